@@ -1,0 +1,136 @@
+"""Blocks of numeric rows: what every pass over the data consumes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from leastwise.core.arrays import EPSILON, Floats, Integers
+from leastwise.core.parallel import map_reduce
+
+T = TypeVar("T")
+
+BLOCK_CELLS = 1 << 22
+
+
+class SparseColumns(NamedTuple):
+    """Mostly-zero columns, such as a category's levels, as compressed rows with no repeated entry."""
+
+    starts: Integers  # row r holds the entries starts[r]:starts[r + 1]
+    columns: Integers
+    values: Floats
+    width: int
+
+    def to_dense(self) -> Floats:
+        count = len(self.starts) - 1
+        entries = slice(self.starts[0], self.starts[-1])
+        dense = np.zeros((count, self.width))
+        dense[np.repeat(np.arange(count), np.diff(self.starts)), self.columns[entries]] = self.values[entries]
+        return dense
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        entries = slice(self.starts[0], self.starts[-1])
+        parts = self.values[entries], self.columns[entries], self.starts - self.starts[0]
+        return csr_array(parts, shape=(len(self.starts) - 1, self.width))
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Some rows. Their columns are numbered in this order: sparse, dense, targets."""
+
+    dense: Floats  # rows × columns, of any real dtype and memory order
+    targets: Floats  # rows × targets
+    weights: Floats | None = None
+    parts: Integers | None = None  # the fold or split of each row; None puts every row in part 0
+    sparse: SparseColumns | None = None
+    precision: Floats | None = None  # each column's relative rounding; None takes it from the dtype
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @property
+    def sparse_width(self) -> int:
+        return self.sparse.width if self.sparse else 0
+
+    @property
+    def width(self) -> int:
+        return self.sparse_width + self.dense.shape[1] + self.targets.shape[1]
+
+    def features(self) -> Floats:
+        """The sparse and dense columns as one array."""
+        return np.hstack([self.sparse.to_dense(), self.dense]) if self.sparse else self.dense
+
+    def column_precision(self) -> Floats:
+        if self.precision is not None:
+            return self.precision
+        precision = np.full(self.width, EPSILON)
+        if self.dense.dtype != np.float64:
+            precision[self.sparse_width : self.width - self.targets.shape[1]] = stored_precision(self.dense)
+        return precision
+
+    def __getitem__(self, rows: slice) -> "Block":
+        sparse = self.sparse and self.sparse._replace(starts=self.sparse.starts[rows.start : rows.stop + 1])
+        weights = None if self.weights is None else self.weights[rows]
+        parts = None if self.parts is None else self.parts[rows]
+        return Block(self.dense[rows], self.targets[rows], weights, parts, sparse, self.precision)
+
+
+def stored_precision(columns: Any) -> Floats:
+    """The relative rounding that each column may carry. Whole numbers stored exactly carry only float64's."""
+    precision = np.full(columns.shape[1], EPSILON)
+    if columns.dtype.kind != "f" or columns.dtype.itemsize >= 8:
+        return precision
+    epsilon = float(np.finfo(columns.dtype).eps)
+
+    def are_whole(values: Floats) -> Any:
+        return ((values == np.rint(values)) & (np.abs(values) <= 2 / epsilon)).all(axis=0)
+
+    whole = are_whole(columns[:32])  # settles most columns without reading them
+    if whole.any():
+        whole[whole] = are_whole(columns[:, whole])
+    precision[~whole] = epsilon
+    return precision
+
+
+class Rows(Protocol):
+    """Rows that can be read block by block, as often as needed: from memory, files or a cluster."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Roughly how many rows, and exactly how many columns."""
+
+    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        """Measure every block, and merge the results in an order that timing cannot change."""
+
+
+@dataclass(frozen=True, slots=True)
+class ArrayRows:
+    """Rows in memory. Their blocks are views, cut by shape alone so that threads change no digit."""
+
+    block: Block
+    threads: int | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.block), self.block.width
+
+    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        stored_width = self.block.width - self.block.sparse_width
+        pieces = block_slices(*self.shape, stored_width)
+        if len(pieces) == 1:
+            return measure(self.block)
+        return map_reduce((partial(measure, self.block[piece]) for piece in pieces), merge, self.threads)
+
+
+def block_slices(rows: int, width: int, stored_width: int) -> list[slice]:
+    """Even cuts, long enough that merging width² moments costs little beside computing them."""
+    longest = max(BLOCK_CELLS // stored_width, 16 * width * width // stored_width)
+    count = -(-rows // longest)
+    if rows * width * (width + 32) > 1 << 26:
+        count += count % 2  # so that neither of two threads waits for the other
+    edges = [rows * index // max(count, 1) for index in range(max(count, 1) + 1)]
+    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]

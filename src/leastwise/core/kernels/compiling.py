@@ -1,0 +1,29 @@
+"""How kernels are compiled: once, cached on disk, and free of the interpreter's lock."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+# Kernels allocate nothing, so they need no reference counts: those are atomic, and stall threads that share an array.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    try:
+        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """For what only kernels call: with no entry from Python, it compiles in half the time."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def read_only(array: Any, dtype: Any = None) -> Any:
+    """A view that compiles alike whether or not the caller's array may be written. A dtype makes it packed."""
+    view = (array if dtype is None else np.ascontiguousarray(array, dtype)).view()
+    view.setflags(False)
+    return view

@@ -1,0 +1,34 @@
+"""Rank-one updates of large matrices, with no temporary."""
+
+from typing import Any
+
+from leastwise.core.arrays import Floats
+from leastwise.core.kernels.compiling import kernel, step
+from leastwise.core.kernels.lanes import fma
+from leastwise.core.kernels.tiles import two_sum
+
+
+@step
+def plus_product(high: Any, low: Any, a: Any, a_low: Any, b: Any, b_low: Any) -> tuple[Any, Any]:
+    """(high + low) + (a + a_low) * (b + b_low), in double-double."""
+    product = a * b
+    total, lost = two_sum(high, product)
+    return two_sum(total, lost + low + fma(a, b_low, fma(a_low, b, fma(a, b, -product))))
+
+
+@kernel
+def add_plain(matrix: Floats, left: Floats, right: Floats) -> None:
+    for i in range(len(left)):
+        row, a = matrix[i], left[i]
+        for j in range(len(right)):
+            row[j] += a * right[j]
+
+
+@kernel
+def add_doubled(
+    high: Floats, low: Floats, left: Floats, left_low: Floats, right: Floats, right_low: Floats
+) -> None:
+    for i in range(len(left)):
+        row, row_low, a, a_low = high[i], low[i], left[i], left_low[i]
+        for j in range(len(right) if a else 0):
+            row[j], row_low[j] = plus_product(row[j], row_low[j], a, a_low, right[j], right_low[j])

@@ -1,0 +1,42 @@
+"""The one threaded reduce. It changes no global setting and leaves no thread behind, so it is safe to fork."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import reduce
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def thread_count(requested: int | None = None) -> int:
+    """The request or else the usable cores, within the limit that joblib and Dask give their workers."""
+    if requested:
+        return requested
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, int(limit))) if limit.isdigit() else cores
+
+
+def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> Iterator[T]:
+    """Run the tasks on threads and yield their results in order, with only a few in flight."""
+    threads = thread_count(threads)
+    if threads == 1:
+        yield from (task() for task in tasks)
+        return
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="leastwise")
+    running: deque[Future[T]] = deque()
+    try:
+        for task in tasks:
+            running.append(pool.submit(task))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def map_reduce(tasks: Iterable[Callable[[], T]], merge: Callable[[T, T], T], threads: int | None = None) -> T:
+    return reduce(merge, in_order(tasks, threads))

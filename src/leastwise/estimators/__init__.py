@@ -1,0 +1,1 @@
+"""Classes with scikit-learn's interface, for arrays and pipelines."""

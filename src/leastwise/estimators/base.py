@@ -1,0 +1,44 @@
+"""What all the estimator classes share: prediction, and the shapes of `coef_` and `intercept_`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from leastwise.core.arrays import Floats
+from leastwise.core.solution import Solution
+from leastwise.estimators.inputs import feature_matrix, not_finite_error
+
+
+class LinearModel(RegressorMixin, BaseEstimator):
+    takes_several_targets = True
+    coef_: Floats
+    intercept_: Any
+
+    def predict(self, X: Any) -> Floats:
+        """X @ coef_ + intercept_, in float64."""
+        if "coef_" not in vars(self):
+            check_is_fitted(self, "coef_")
+        X = feature_matrix(self, X, reset=False)
+        with np.errstate(all="ignore"):
+            predictions = X @ self.coef_.T
+            predictions += self.intercept_
+            if not np.isfinite(predictions.sum()):
+                raise not_finite_error(X=X)
+        return predictions
+
+    def _adopt(self, solution: Solution, flat: bool) -> None:
+        self.coef_ = solution.slopes[:, 0] if flat else solution.slopes.T
+        self.intercept_ = solution.intercepts[0] if flat else solution.intercepts
+        if not self.fit_intercept:
+            self.intercept_ = 0.0
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = self.takes_several_targets
+        return tags

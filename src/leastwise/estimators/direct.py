@@ -1,0 +1,158 @@
+"""`LinearRegression` and `Ridge`."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from leastwise.checks import check_number
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import ArrayRows
+from leastwise.core.doubled import rounded
+from leastwise.core.moments import Moments, merge_partwise
+from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.solution import Solution
+from leastwise.errors import DataError, OptionError
+from leastwise.estimators.base import LinearModel
+from leastwise.estimators.inputs import naming_bad_cells, require_weight, training_block
+from leastwise.solvers.direct import solve_direct
+from leastwise.solvers.wide import is_wide, solve_wide
+
+
+class _DirectModel(LinearModel):
+    _moments: Moments | None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on these rows alone. A weight of 2 counts a row twice."""
+        block, flat = training_block(self, X, y, sample_weight)
+        require_weight(block)
+        alphas, rows = self._alphas(block.targets.shape[1]), ArrayRows(block, self._threads())
+
+        def solve(parts: list[Moments]) -> tuple[Moments | None, Solution]:
+            return parts[0], self._solve(parts[0], alphas)
+
+        with naming_bad_cells(block):
+            if is_wide(block):
+                self._moments, solution = None, solve_wide(block, alphas, self.fit_intercept)
+            else:
+                self._moments, solution = with_enough_precision(
+                    rows, solve, Pass.first(rows.shape, compiled=True)
+                )
+        self._adopt(solution, flat)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those already seen. The result is that of one `fit` on them all."""
+        started = "_moments" in vars(self)
+        block, flat = training_block(self, X, y, sample_weight, reset=not started)
+        alphas, rows = self._alphas(block.targets.shape[1]), ArrayRows(block, self._threads())
+        if started and self._moments is None:
+            raise DataError(
+                "A fit with more columns than rows keeps no moments. Use partial_fit from the start."
+            )
+        if started and self._moments and self._moments.width != block.width:
+            raise DataError(f"y has {len(alphas)} columns, which is not as many as in the earlier rows.")
+        with naming_bad_cells(block):  # these rows cannot be read again, so they get the precise pass at once
+            (moments,) = rows.reduce(
+                Pass.first(rows.shape, compiled=True).refined(rows.shape), merge_partwise
+            )
+        if started and self._moments:
+            moments = self._moments.settled().merge(moments)
+        if moments.rows:
+            self._adopt(self._solve(moments, alphas), flat)
+        self._moments = moments
+        return self
+
+    def _solve(self, moments: Moments, alphas: Floats) -> Solution:
+        if self.positive:
+            raise OptionError("positive=True is not supported.")
+        return solve_direct(moments, alphas, self.fit_intercept)
+
+    def _alphas(self, targets: int) -> Floats:
+        return np.zeros(targets)
+
+    def _threads(self) -> int | None:
+        return None
+
+
+class LinearRegression(_DirectModel):
+    """Least squares. Where the columns are redundant, the shortest of the equally good answers.
+
+    `n_jobs` limits the threads. `copy_X` and `tol` have no effect: X is never changed, and rank is decided
+    from the rounding of the input itself.
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    @property
+    def singular_(self) -> Floats:
+        """The singular values of the centred X, from its moments: good to 1e-8 of the largest."""
+        if (moments := self._moments) is None:
+            raise AttributeError("singular_ is not computed when there are more columns than rows.")
+        cross, count = (
+            rounded((moments if self.fit_intercept else moments.about_zero()).cross),
+            self.n_features_in_,
+        )
+        return np.sqrt(np.linalg.eigvalsh(cross[:count, :count]).clip(0))[::-1][: moments.rows]
+
+    def _adopt(self, solution: Solution, flat: bool) -> None:
+        super()._adopt(solution, flat)
+        self.rank_ = solution.rank
+
+    def _threads(self) -> int | None:
+        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
+
+
+class Ridge(_DirectModel):
+    """Minimises RSS + alpha · |coef|², in the columns' own units, with a free intercept.
+
+    `alpha` may hold one value for each target. The answer is exact, so `solver`, `tol`, `max_iter` and
+    `random_state` have no effect, nor has `copy_X`.
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def _adopt(self, solution: Solution, flat: bool) -> None:
+        super()._adopt(solution, flat)
+        if len(solution.intercepts) == 1:  # as its namesake does, even for a column of targets
+            self.coef_ = self.coef_.ravel()
+        self.n_iter_, self.solver_ = np.ones(len(solution.intercepts), int), "cholesky"
+
+    def _alphas(self, targets: int) -> Floats:
+        alphas = np.ravel(self.alpha).tolist()
+        if len(alphas) not in (1, targets):
+            raise OptionError(f"alpha has {len(alphas)} values for {targets} targets. Give one, or one each.")
+        for alpha in alphas:
+            check_number("alpha", alpha, 0)
+        return np.full(targets, alphas, float)

@@ -1,0 +1,117 @@
+"""From whatever scikit-learn accepts to a block of rows, without copying or scanning a plain array."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block, SparseColumns
+from leastwise.core.passes import NotFiniteError
+from leastwise.errors import DataError, LeastwiseError
+
+
+def _is_plain(array: Any, *dimensions: int) -> bool:
+    return (
+        type(array) is np.ndarray
+        and array.ndim in dimensions
+        and array.dtype.kind in "fiub"
+        and array.size > 0
+    )
+
+
+def feature_matrix(estimator: Any, X: Any, reset: bool) -> Any:
+    """X as an array or CSR matrix, its width and names recorded on the estimator or checked against it."""
+    plain = _is_plain(X, 2) and "feature_names_in_" not in vars(estimator)
+    if plain and (reset or X.shape[1] == estimator.n_features_in_):
+        estimator.n_features_in_ = X.shape[1]
+        return X
+    with _as_data_errors():
+        return validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+
+
+def training_block(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True
+) -> tuple[Block, bool]:
+    """The rows, and whether the target came as a plain vector."""
+    if y is None:
+        raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    X = feature_matrix(estimator, X, reset)
+    with _as_data_errors():
+        if not _is_plain(y, 1, 2):
+            y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
+        if y.ndim > 1 and not estimator.takes_several_targets:
+            y = column_or_1d(y, warn=True)
+    count = X.shape[0]
+    if len(y) != count:
+        raise DataError(f"X has {count:,} rows and y has {len(y):,}: inconsistent numbers of samples.")
+    targets, weights = y.reshape(count, -1), _weights(sample_weight, count)
+    if type(X) is np.ndarray or not sparse.issparse(X):
+        return Block(X, targets, weights), y.ndim == 1
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    columns = SparseColumns(X.indptr, X.indices, X.data, X.shape[1])
+    return Block(np.empty((count, 0)), targets, weights, sparse=columns), y.ndim == 1
+
+
+def _weights(sample_weight: Any, count: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    with _as_data_errors():
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(count, weights)
+    if weights.shape != (count,):
+        raise DataError(
+            f"sample_weight has shape {weights.shape}, but X has {count:,} rows. Give one per row."
+        )
+    if not (weights.min() >= 0 and weights.max() < np.inf):
+        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
+        raise DataError(
+            f"sample_weight[{row}] is {weights[row]:g}. Negative values in data, NaN and infinity cannot be weights."
+        )
+    return weights
+
+
+def require_weight(block: Block) -> None:
+    if block.weights is not None and not block.weights.any():
+        raise DataError("Every sample_weight is zero. At least one weight must be non-zero.")
+
+
+def not_finite_error(**arrays: Any) -> DataError:
+    """An error that names the first cell that is NaN or infinite."""
+    for name, array in arrays.items():
+        cells = sparse.coo_array(array if sparse.issparse(array) else np.where(np.isfinite(array), 0, array))
+        if len(bad := np.flatnonzero(~np.isfinite(cells.data))):
+            value = "NaN" if np.isnan(cells.data[bad[0]]) else "infinity"
+            place = ", ".join(str(axis[bad[0]]) for axis in cells.coords)
+            return DataError(
+                f"Input {name} contains {value}, first at [{place}]. Drop that row, or fill it in."
+            )
+    return DataError("The result is too large for float64. Change the units of X.")
+
+
+@contextmanager
+def naming_bad_cells(block: Block) -> Iterator[None]:
+    """The passes notice NaN and infinity for free. Only then is it worth looking for the cell."""
+    try:
+        yield
+    except NotFiniteError:
+        X = block.sparse.to_scipy() if block.sparse else block.dense
+        raise not_finite_error(
+            X=X, y=block.targets.squeeze(1) if block.targets.shape[1] == 1 else block.targets
+        ) from None
+
+
+@contextmanager
+def _as_data_errors() -> Iterator[None]:
+    try:
+        yield
+    except LeastwiseError:
+        raise
+    except ValueError as error:
+        raise DataError(str(error)) from None

@@ -1,0 +1,1 @@
+"""Solvers: from moments, or from arrays too wide for them, to coefficients."""

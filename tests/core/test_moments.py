@@ -1,0 +1,96 @@
+"""Every route to the moments, against rational arithmetic."""
+
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from leastwise.core.blocks import ArrayRows, Block, SparseColumns
+from leastwise.core.doubled import Doubled
+from leastwise.core.moments import all_but_each, merge_all, merge_partwise
+from leastwise.core.passes import Pass
+from leastwise.errors import DataError
+
+ROUTES = [(compiled, precise) for compiled in (False, True) for precise in (False, True)]
+exact = np.vectorize(lambda value: Fraction(float(value)), otypes=[object])
+
+
+def measure(block, compiled, precise, part_count=1):
+    return Pass(part_count, np.broadcast_to(precise, block.width), compiled)(block)
+
+
+def cross_errors(moments, table, weights):
+    """Relative to the lengths of the two centred columns."""
+    table, weights = exact(table), exact(weights)
+    centred = table - weights @ table / weights.sum()
+    truth = (centred.T * weights) @ centred
+    cross = Doubled.of(moments.cross)
+    lengths = np.sqrt(truth.diagonal().astype(float))
+    return np.abs(exact(cross.high) + exact(cross.low) - truth).astype(float) / np.outer(lengths, lengths)
+
+
+def awkward_table(seed, rows, columns):
+    random = np.random.default_rng(seed)
+    spread = 10.0 ** random.integers(-6, 6, columns)
+    table = (random.normal(size=(rows, columns)) + random.choice([0, 1e3, 1e9], columns)) * spread
+    return table, random.integers(1, 4, rows) ** 2.0
+
+
+@pytest.mark.parametrize(("compiled", "precise"), ROUTES)
+@given(seed=st.integers(0, 999), cuts=st.lists(st.integers(0, 40), max_size=4), order=st.sampled_from("CF"))
+def test_any_chunking_gives_the_exact_moments(compiled, precise, seed, cuts, order):
+    table, weights = awkward_table(seed, 40, 4)
+    block = Block(np.asarray(table[:, :3], order=order), table[:, 3:], weights)
+    chunks = [block[slice(*ends)] for ends in pairwise([0, *sorted(cuts), 40])]
+    moments = merge_all(measure(chunk, compiled, precise)[0] for chunk in chunks)
+    assert moments.rows == 40
+    assert cross_errors(moments, table, weights).max() < (1e-27 if precise else 1e-13)
+
+
+@pytest.mark.parametrize(("compiled", "precise"), ROUTES)
+@pytest.mark.parametrize("columns", [1, 7, 15, 26])
+def test_parts_and_sparse_columns(compiled, precise, columns):
+    table, weights = awkward_table(columns, 300, columns + 1)
+    levels = sparse.random_array((300, 3), density=0.4, format="csr", rng=1)
+    parts = np.random.default_rng(2).integers(0, 3, 300)
+    columns = SparseColumns(levels.indptr, levels.indices, levels.data, 3)
+    moments = measure(Block(table[:, :-1], table[:, -1:], weights, parts, columns), compiled, precise, 3)
+    whole = np.hstack([levels.toarray(), table])
+    assert cross_errors(moments[1], whole[parts == 1], weights[parts == 1]).max() < (
+        1e-27 if precise else 1e-13
+    )
+
+
+def test_a_confined_pass_is_precise_against_every_column():
+    table, weights = awkward_table(5, 60, 20)
+    wanted = np.isin(np.arange(20), [2, 11, 19])
+    (moments,) = measure(Block(table[:, :-1], table[:, -1:], weights), True, wanted)
+    errors = cross_errors(moments, table, weights)
+    assert errors[wanted].max() < 1e-27
+    assert errors.max() < 1e-13
+
+
+def test_an_outlier_in_one_fold_costs_the_others_nothing():
+    table, weights = awkward_table(1, 50, 3)
+    table[0] = 1e18
+    parts = np.arange(50) % 5
+    folds = measure(Block(table[:, :2], table[:, 2:], weights, parts), False, False, 5)
+    assert cross_errors(next(all_but_each(folds)), table[parts > 0], weights[parts > 0]).max() < 1e-13
+
+
+def test_the_thread_count_changes_no_digit():
+    table = np.random.default_rng(0).normal(size=(400_000, 30))
+    block = Block(table[:, 1:], table[:, :1])
+    plan = Pass.first((400_000, 30))
+    one, three = (ArrayRows(block, threads).reduce(plan, merge_partwise)[0] for threads in (1, 3))
+    assert np.array_equal(one.cross, three.cross)
+
+
+@pytest.mark.parametrize("size", [1e-170, 1e170])
+def test_sizes_that_cannot_be_squared_are_refused(size):
+    with pytest.raises(DataError, match="Change its units"):
+        measure(Block(size * np.arange(5.0)[:, None], np.arange(5.0)[:, None]), False, False)

@@ -1,0 +1,54 @@
+"""Least squares in exact rational arithmetic, and the small table that many tests share."""
+
+from fractions import Fraction
+
+import numpy as np
+
+A = np.arange(1.0, 9.0)
+B = np.array([6.0, 2, 7, 3, 9, 1, 8, 4])
+Y = np.array([15.0, 13, 22, 21, 30, 26, 37, 37])
+Y0 = np.array([50.0, 51, 49, 50, 51, 52, 48, 49])
+W = np.array([1.0, 3, 1, 2, 5, 1, 4, 2])
+E = np.array([1.0, -1, 0, 1, -1, 0, 1, -1])
+G = list("ppqqrrpq")
+AB = np.column_stack([A, B])
+
+
+def exact_fit(X, y, weights=None, intercept=True, ridge=0):
+    """The coefficients, intercept first, or None if they are not unique."""
+    rows = [
+        [Fraction(1)] * intercept + [Fraction(float(v)) for v in (*x, t)] for x, t in zip(X, y, strict=True)
+    ]
+    weights = [1] * len(rows) if weights is None else [Fraction(float(w)) for w in weights]
+    size = len(rows[0]) - 1
+    system = [
+        [sum(w * row[i] * row[j] for row, w in zip(rows, weights, strict=True)) for j in range(size + 1)]
+        for i in range(size)
+    ]
+    for i in range(intercept, size):
+        system[i][i] += Fraction(ridge)
+    for k in range(size):
+        if system[k][k] == 0:
+            return None
+        pivot = [value / system[k][k] for value in system[k]]
+        system = [[v - row[k] * p for v, p in zip(row, pivot, strict=True)] for row in system]
+        system[k] = pivot
+    return np.array([float(row[-1]) for row in system])
+
+
+def correct_digits(values, certified):
+    """The fewest among the values, leaving out those certified as zero."""
+    values, certified = np.asarray(values, float), np.asarray(certified, float)
+    errors = np.abs(values - certified)[certified != 0] / np.abs(certified[certified != 0])
+    return -np.log10(errors.max(initial=1e-16))
+
+
+def coefficients(estimator):
+    return np.append(estimator.intercept_, estimator.coef_)
+
+
+def simulated(rows, columns, seed=0, noise=1.0):
+    """Simulated linear data: X, then y."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, columns))
+    return X, 2 + X @ random.normal(size=columns) + noise * random.normal(size=rows)
