@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 
 A = np.arange(1.0, 9.0)
 B = np.array([6.0, 2, 7, 3, 9, 1, 8, 4])
@@ -16,9 +17,7 @@ AB = np.column_stack([A, B])
 
 def exact_fit(X, y, weights=None, intercept=True, ridge=0):
     """The coefficients, intercept first, or None if they are not unique."""
-    rows = [
-        [Fraction(1)] * intercept + [Fraction(float(v)) for v in (*x, t)] for x, t in zip(X, y, strict=True)
-    ]
+    rows = [[Fraction(1)] * intercept + [Fraction(float(v)) for v in (*x, t)] for x, t in zip(X, y, strict=True)]
     weights = [1] * len(rows) if weights is None else [Fraction(float(w)) for w in weights]
     size = len(rows[0]) - 1
     system = [
@@ -52,3 +51,38 @@ def simulated(rows, columns, seed=0, noise=1.0):
     random = np.random.default_rng(seed)
     X = random.normal(size=(rows, columns))
     return X, 2 + X @ random.normal(size=columns) + noise * random.normal(size=rows)
+
+
+def table(**more):
+    """The small table, as columns."""
+    return {"a": A, "b": B, "y": Y, **more}
+
+
+def column(model, field="estimate"):
+    """One field of a model's coefficients, with NaN for what is undefined."""
+    return np.array([entry[field] for entry in model.to_dict()["coefficients"]], float)
+
+
+def terms(model):
+    return [entry["term"] for entry in model.to_dict()["coefficients"]]
+
+
+def messages(model, kind):
+    return " ".join(finding.message for finding in model.findings if finding.kind == kind)
+
+
+def simulated_table(rows, seed=0):
+    """Simulated sales with positive numbers, a category, a flag, a date and weights, as a pandas frame."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "price": random.lognormal(3, 0.4, rows).round(2),
+            "area": random.uniform(500, 9000, rows).round(1),
+            "zone": random.choice(["north", "south", "Île de Ré"], rows, p=[0.5, 0.3, 0.2]),
+            "sale": random.random(rows) < 0.4,
+            "day": pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 700, rows), unit="D"),
+            "w": random.integers(1, 5, rows),
+        }
+    )
+    signal = 90 - 0.5 * frame.price + 0.004 * frame.area + 6 * (frame.zone == "south") + 3 * frame.sale
+    return frame.assign(y=(signal + random.normal(0, 3, rows)).round(3))

@@ -7,6 +7,7 @@ from leastwise.errors import DataError, FileError, LeastwiseError, ModelFileErro
 
 if TYPE_CHECKING:
     from leastwise.estimators.direct import LinearRegression, Ridge
+    from leastwise.model import Model, fit, load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -14,13 +15,19 @@ __all__ = [
     "FileError",
     "LeastwiseError",
     "LinearRegression",
+    "Model",
     "ModelFileError",
     "OptionError",
     "Ridge",
+    "fit",
+    "load",
 ]
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {
+    "Model": "model",
+    "fit": "model",
+    "load": "model",
     "LinearRegression": "estimators.direct",
     "Ridge": "estimators.direct",
 }

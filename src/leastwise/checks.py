@@ -5,7 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
-from leastwise.errors import OptionError, quoted, suggestion
+from leastwise.errors import OptionError
+from leastwise.wording import quoted, suggestion
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:

@@ -20,7 +20,7 @@ exact = np.vectorize(lambda value: Fraction(float(value)), otypes=[object])
 
 
 def measure(block, compiled, precise, part_count=1):
-    return Pass(part_count, np.broadcast_to(precise, block.width), compiled)(block)
+    return Pass(part_count, tuple(np.broadcast_to(precise, block.width)), compiled)(block)
 
 
 def cross_errors(moments, table, weights):
@@ -60,9 +60,7 @@ def test_parts_and_sparse_columns(compiled, precise, columns):
     columns = SparseColumns(levels.indptr, levels.indices, levels.data, 3)
     moments = measure(Block(table[:, :-1], table[:, -1:], weights, parts, columns), compiled, precise, 3)
     whole = np.hstack([levels.toarray(), table])
-    assert cross_errors(moments[1], whole[parts == 1], weights[parts == 1]).max() < (
-        1e-27 if precise else 1e-13
-    )
+    assert cross_errors(moments[1], whole[parts == 1], weights[parts == 1]).max() < (1e-27 if precise else 1e-13)
 
 
 def test_a_confined_pass_is_precise_against_every_column():

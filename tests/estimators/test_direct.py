@@ -37,8 +37,7 @@ def test_nist(data, name, chunk):
 def test_large_ill_conditioned_data_gets_the_precise_pass(data, name):
     X, y, certified = nist.load(data, name)
     assert (
-        correct_digits(fitted(np.tile(X, (3000, 1)), np.tile(y, 3000)), certified["coef"])
-        >= certified["coef_digits"]
+        correct_digits(fitted(np.tile(X, (3000, 1)), np.tile(y, 3000)), certified["coef"]) >= certified["coef_digits"]
     )
 
 
@@ -105,9 +104,7 @@ def test_ridge_with_several_targets_matches_its_namesake(shape, alpha):
     X, y = simulated(*shape)
     targets, weights = np.column_stack([y, y[::-1]]), np.linspace(0.5, 2, len(y))
     ours = lw.Ridge(alpha).fit(X, targets, weights)
-    theirs = linear_model.Ridge(np.array(alpha) if np.ndim(alpha) else alpha, solver="svd").fit(
-        X, targets, weights
-    )
+    theirs = linear_model.Ridge(np.array(alpha) if np.ndim(alpha) else alpha, solver="svd").fit(X, targets, weights)
     assert_allclose(ours.predict(X + 1), theirs.predict(X + 1), rtol=1e-5 if alpha == 1e-9 else 1e-9)
 
 
@@ -118,18 +115,11 @@ def test_weighted_ridge(container):
 
 
 def test_ridge_leaves_the_intercept_free():
-    assert_allclose(
-        coefficients(lw.Ridge(alpha=8).fit(A[:, None], Y + 1000)), [20237 / 20, 59 / 20], rtol=1e-15
-    )
+    assert_allclose(coefficients(lw.Ridge(alpha=8).fit(A[:, None], Y + 1000)), [20237 / 20, 59 / 20], rtol=1e-15)
 
 
 def test_partial_fit_follows_fit_and_ignores_weightless_chunks():
-    model = (
-        lw.LinearRegression()
-        .fit(AB[:4], Y[:4])
-        .partial_fit(AB[4:], Y[4:])
-        .partial_fit(AB * 9, Y, np.zeros(8))
-    )
+    model = lw.LinearRegression().fit(AB[:4], Y[:4]).partial_fit(AB[4:], Y[4:]).partial_fit(AB * 9, Y, np.zeros(8))
     assert_allclose(coefficients(model), [22393 / 5032, 4357 / 1258, 2561 / 2516], rtol=1e-15)
 
 

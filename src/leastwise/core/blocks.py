@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats, Integers
-from leastwise.core.parallel import map_reduce
+from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
+from leastwise.core.parallel import in_order
 
 T = TypeVar("T")
 
@@ -24,18 +25,25 @@ class SparseColumns(NamedTuple):
     width: int
 
     def to_dense(self) -> Floats:
-        count = len(self.starts) - 1
-        entries = slice(self.starts[0], self.starts[-1])
-        dense = np.zeros((count, self.width))
-        dense[np.repeat(np.arange(count), np.diff(self.starts)), self.columns[entries]] = self.values[entries]
+        dense = np.zeros((len(self.starts) - 1, self.width))
+        dense[self._entry_rows(), self.columns] = self.values
         return dense
+
+    def row_sums(self, entries: Any) -> Any:
+        return np.bincount(self._entry_rows(), entries, len(self.starts) - 1)
+
+    def rows(self, rows: slice) -> "SparseColumns":
+        starts = self.starts[rows.start : rows.stop + 1]
+        entries = slice(starts[0], starts[-1])
+        return SparseColumns(starts - starts[0], self.columns[entries], self.values[entries], self.width)
+
+    def _entry_rows(self) -> Integers:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     def to_scipy(self) -> Any:
         from scipy.sparse import csr_array
 
-        entries = slice(self.starts[0], self.starts[-1])
-        parts = self.values[entries], self.columns[entries], self.starts - self.starts[0]
-        return csr_array(parts, shape=(len(self.starts) - 1, self.width))
+        return csr_array((self.values, self.columns, self.starts), shape=(len(self.starts) - 1, self.width))
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +72,17 @@ class Block:
         """The sparse and dense columns as one array."""
         return np.hstack([self.sparse.to_dense(), self.dense]) if self.sparse else self.dense
 
+    def times(self, slopes: Floats) -> Floats:
+        """The features times a slope for each."""
+        total = self.dense @ slopes[self.sparse_width :]
+        return total + self.sparse.row_sums(self.sparse.values * slopes[self.sparse.columns]) if self.sparse else total
+
+    def uses(self, columns: Mask) -> Mask:
+        """The rows that are nonzero in any of these sparse columns."""
+        if not self.sparse:
+            return np.zeros(len(self), bool)
+        return self.sparse.row_sums(columns[self.sparse.columns] & (self.sparse.values != 0)) > 0
+
     def column_precision(self) -> Floats:
         if self.precision is not None:
             return self.precision
@@ -73,7 +92,7 @@ class Block:
         return precision
 
     def __getitem__(self, rows: slice) -> "Block":
-        sparse = self.sparse and self.sparse._replace(starts=self.sparse.starts[rows.start : rows.stop + 1])
+        sparse = self.sparse and self.sparse.rows(rows)
         weights = None if self.weights is None else self.weights[rows]
         parts = None if self.parts is None else self.parts[rows]
         return Block(self.dense[rows], self.targets[rows], weights, parts, sparse, self.precision)
@@ -123,7 +142,7 @@ class ArrayRows:
         pieces = block_slices(*self.shape, stored_width)
         if len(pieces) == 1:
             return measure(self.block)
-        return map_reduce((partial(measure, self.block[piece]) for piece in pieces), merge, self.threads)
+        return reduce(merge, in_order((partial(measure, self.block[piece]) for piece in pieces), self.threads))
 
 
 def block_slices(rows: int, width: int, stored_width: int) -> list[slice]:
@@ -133,4 +152,4 @@ def block_slices(rows: int, width: int, stored_width: int) -> list[slice]:
     if rows * width * (width + 32) > 1 << 26:
         count += count % 2  # so that neither of two threads waits for the other
     edges = [rows * index // max(count, 1) for index in range(max(count, 1) + 1)]
-    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]

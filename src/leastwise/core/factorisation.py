@@ -61,9 +61,7 @@ def _tolerance(features: int) -> float:
     return 1e-14 * max(features, 100)
 
 
-def _by_cholesky(
-    moments: Moments, count: int, ridge: Floats | float, residuals: bool, error: Floats
-) -> Factorisation:
+def _by_cholesky(moments: Moments, count: int, ridge: Floats | float, residuals: bool, error: Floats) -> Factorisation:
     """In float64, for columns that are plainly independent or plainly constant."""
     cross, noise = rounded(moments.cross), moments.noise
     diagonal = cross.diagonal()[:count] + ridge

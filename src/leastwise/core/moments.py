@@ -26,9 +26,7 @@ class Moments:
     precision: Floats  # relative rounding of each column as it was given
 
     @classmethod
-    def from_sums(
-        cls, rows: int, origin: Floats, sums: Numbers, precise: Mask, precision: Floats
-    ) -> "Moments":
+    def from_sums(cls, rows: int, origin: Floats, sums: Numbers, precise: Mask, precision: Floats) -> "Moments":
         """From the weighted cross-products of the columns less `origin`, bordered by a column of ones."""
         weight, totals, cross = sums[-1, -1], sums[-1, :-1], sums[:-1, :-1].copy()
         error = rounded(cross).diagonal() * np.where(precise, PRECISE_EPSILON, EPSILON)

@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import reduce
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -36,7 +35,3 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> It
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def map_reduce(tasks: Iterable[Callable[[], T]], merge: Callable[[T, T], T], threads: int | None = None) -> T:
-    return reduce(merge, in_order(tasks, threads))

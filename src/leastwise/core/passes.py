@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
 
 from leastwise.core import sums as numpy_sums
-from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block, Rows
 from leastwise.core.doubled import rounded
 from leastwise.core.moments import Moments, merge_partwise
@@ -39,22 +40,22 @@ class Pass:
     """One way to measure blocks."""
 
     part_count: int
-    precise: Mask  # the columns whose products, with every column, are summed in double-double
+    precise: tuple[bool, ...]  # the columns whose products, with every column, are summed in double-double
     compiled: bool
 
     def __call__(self, block: Block) -> list[Moments]:
-        origin, precise = _provisional_centre(block), bool(self.precise.any())
+        origin, precise = _provisional_centre(block), np.array(self.precise)
         with np.errstate(all="ignore"):  # what overflowed or was not a number is found from the result
             if self.compiled:
                 from leastwise.core.kernels.sums import shifted_sums
 
-                sums = shifted_sums(block, origin, self.part_count, self.precise)
+                sums = shifted_sums(block, origin, self.part_count, precise)
             else:
-                sums = numpy_sums.shifted_sums(block, origin, self.part_count, precise)
-        _check_magnitudes(block, origin, sum(rounded(part).diagonal() for part in sums))
+                sums = numpy_sums.shifted_sums(block, origin, self.part_count, any(self.precise))
+        _check_magnitudes(block, origin, reduce(np.add, (rounded(part).diagonal() for part in sums)))
         precision = block.column_precision()
         return [
-            Moments.from_sums(count, origin, part, self.precise, precision)
+            Moments.from_sums(count, origin, part, precise, precision)
             for count, part in zip(_row_counts(block, self.part_count), sums, strict=True)
         ]
 
@@ -62,18 +63,18 @@ class Pass:
     def first(cls, shape: tuple[int, int], part_count: int = 1, compiled: bool = False) -> "Pass":
         """The fast pass, unless the precise one costs next to nothing."""
         work = _work(shape)
-        precise = np.full(shape[1], work <= ALWAYS_PRECISE_WORK)
+        precise = (work <= ALWAYS_PRECISE_WORK,) * shape[1]
         return cls(part_count, precise, compiled or work > COMPILED_FROM_WORK)
 
     def refined(self, shape: tuple[int, int], doubtful: Integers | None = None) -> "Pass":
         """A precise pass. On wide data, the first is confined to the doubtful columns if they are few."""
         compiled = self.compiled or _work(shape) * NUMPY_PRECISE_COST > COMPILED_FROM_WORK
-        precise = np.ones_like(self.precise)
-        may_confine = compiled and len(precise) > CONFINED_FROM_WIDTH and not self.precise.any()
+        precise = np.ones(len(self.precise), bool)
+        may_confine = compiled and len(precise) > CONFINED_FROM_WIDTH and not any(self.precise)
         if may_confine and doubtful is not None and 0 < len(doubtful) < len(precise) // 4:
             precise[:] = False
             precise[doubtful] = True
-        return replace(self, precise=precise, compiled=compiled)
+        return replace(self, precise=tuple(precise.tolist()), compiled=compiled)
 
 
 def with_enough_precision(
@@ -84,7 +85,7 @@ def with_enough_precision(
         try:
             return use(parts or rows.reduce(plan, merge_partwise))
         except DoubtError as doubt:
-            assert not plan.precise.all(), "nothing is more precise"
+            assert not all(plan.precise), "nothing is more precise"
             plan, parts = plan.refined(rows.shape, doubt.columns), None
 
 

@@ -13,7 +13,7 @@ SLICE_ROWS = 2 ** (53 - 2 * SLICE_BITS)  # so many products of two slices still 
 def shifted_sums(block: Block, origin: Floats, part_count: int, precise: bool) -> list[Numbers]:
     """For each part, ZᵀZ with Z = √weights · [columns − origin, 1]."""
     table = np.column_stack([block.features(), block.targets, np.ones(len(block))])
-    shifted = (Doubled.of(table) if precise else table) - np.append(origin, 0.0)
+    shifted: Numbers = (Doubled.of(table) if precise else table) - np.append(origin, 0.0)
     if block.weights is not None:
         shifted = shifted * np.sqrt(block.weights)[:, None]
     pieces = [shifted] if block.parts is None else [shifted[block.parts == k] for k in range(part_count)]

@@ -34,9 +34,7 @@ class _DirectModel(LinearModel):
             if is_wide(block):
                 self._moments, solution = None, solve_wide(block, alphas, self.fit_intercept)
             else:
-                self._moments, solution = with_enough_precision(
-                    rows, solve, Pass.first(rows.shape, compiled=True)
-                )
+                self._moments, solution = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled=True))
         self._adopt(solution, flat)
         return self
 
@@ -46,15 +44,11 @@ class _DirectModel(LinearModel):
         block, flat = training_block(self, X, y, sample_weight, reset=not started)
         alphas, rows = self._alphas(block.targets.shape[1]), ArrayRows(block, self._threads())
         if started and self._moments is None:
-            raise DataError(
-                "A fit with more columns than rows keeps no moments. Use partial_fit from the start."
-            )
+            raise DataError("A fit with more columns than rows keeps no moments. Use partial_fit from the start.")
         if started and self._moments and self._moments.width != block.width:
             raise DataError(f"y has {len(alphas)} columns, which is not as many as in the earlier rows.")
         with naming_bad_cells(block):  # these rows cannot be read again, so they get the precise pass at once
-            (moments,) = rows.reduce(
-                Pass.first(rows.shape, compiled=True).refined(rows.shape), merge_partwise
-            )
+            (moments,) = rows.reduce(Pass.first(rows.shape, compiled=True).refined(rows.shape), merge_partwise)
         if started and self._moments:
             moments = self._moments.settled().merge(moments)
         if moments.rows:

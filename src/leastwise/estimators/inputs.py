@@ -15,12 +15,7 @@ from leastwise.errors import DataError, LeastwiseError
 
 
 def _is_plain(array: Any, *dimensions: int) -> bool:
-    return (
-        type(array) is np.ndarray
-        and array.ndim in dimensions
-        and array.dtype.kind in "fiub"
-        and array.size > 0
-    )
+    return type(array) is np.ndarray and array.ndim in dimensions and array.dtype.kind in "fiub" and array.size > 0
 
 
 def feature_matrix(estimator: Any, X: Any, reset: bool) -> Any:
@@ -33,9 +28,7 @@ def feature_matrix(estimator: Any, X: Any, reset: bool) -> Any:
         return validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
 
-def training_block(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True
-) -> tuple[Block, bool]:
+def training_block(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> tuple[Block, bool]:
     """The rows, and whether the target came as a plain vector."""
     if y is None:
         raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
@@ -66,9 +59,7 @@ def _weights(sample_weight: Any, count: int) -> Floats | None:
     if weights.ndim == 0:
         weights = np.full(count, weights)
     if weights.shape != (count,):
-        raise DataError(
-            f"sample_weight has shape {weights.shape}, but X has {count:,} rows. Give one per row."
-        )
+        raise DataError(f"sample_weight has shape {weights.shape}, but X has {count:,} rows. Give one per row.")
     if not (weights.min() >= 0 and weights.max() < np.inf):
         row = int(np.argmin((weights >= 0) & (weights < np.inf)))
         raise DataError(
@@ -89,9 +80,7 @@ def not_finite_error(**arrays: Any) -> DataError:
         if len(bad := np.flatnonzero(~np.isfinite(cells.data))):
             value = "NaN" if np.isnan(cells.data[bad[0]]) else "infinity"
             place = ", ".join(str(axis[bad[0]]) for axis in cells.coords)
-            return DataError(
-                f"Input {name} contains {value}, first at [{place}]. Drop that row, or fill it in."
-            )
+            return DataError(f"Input {name} contains {value}, first at [{place}]. Drop that row, or fill it in.")
     return DataError("The result is too large for float64. Change the units of X.")
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.factorisation import factorise
 from leastwise.core.doubled import rounded
+from leastwise.core.factorisation import factorise
 from leastwise.core.moments import Moments
 from leastwise.core.solution import Solution
 

@@ -61,9 +61,7 @@ def _by_kernel(features: Floats, kernel: Floats, targets: Floats, alpha: float) 
         return None
     duals = linalg.cho_solve((factor, False), targets)
     slopes = features.T @ duals
-    return slopes + features.T @ linalg.cho_solve(
-        (factor, False), targets - features @ slopes - alpha * duals
-    )
+    return slopes + features.T @ linalg.cho_solve((factor, False), targets - features @ slopes - alpha * duals)
 
 
 def _by_orthogonal_factors(features: Floats, targets: Floats, alpha: float) -> tuple[Floats, int]:
@@ -77,7 +75,5 @@ def _by_orthogonal_factors(features: Floats, targets: Floats, alpha: float) -> t
     longest_first = np.argsort(-np.abs(system).max(axis=1, initial=0))  # keeps QR accurate row by row
     orthogonal, triangle, order = linalg.qr(system[longest_first], mode="economic", pivoting=True)
     shortest = np.empty((len(system), targets.shape[1]))
-    shortest[longest_first] = orthogonal @ linalg.solve_triangular(
-        triangle, (basis.T @ targets)[order], trans="T"
-    )
+    shortest[longest_first] = orthogonal @ linalg.solve_triangular(triangle, (basis.T @ targets)[order], trans="T")
     return shortest[: features.shape[1]], rank

@@ -22,8 +22,14 @@ def step(function: Callable[..., Any]) -> Any:
     return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
+def named(name: str, function: Any) -> Any:
+    """For closures of one definition. Cached code links by name, so each needs its own, or one may run for another."""
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
 def read_only(array: Any, dtype: Any = None) -> Any:
     """A view that compiles alike whether or not the caller's array may be written. A dtype makes it packed."""
     view = (array if dtype is None else np.ascontiguousarray(array, dtype)).view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view

@@ -9,6 +9,8 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
+from leastwise.core.kernels.compiling import named
+
 LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 INT32 = ir.IntType(32)
@@ -125,7 +127,7 @@ def _define(python_operator: Any, instruction: str) -> None:
 
     @overload(python_operator)
     def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
-        return (lambda a, b: apply(a, b)) if a == b == lanes else None
+        return named(f"lanes_{instruction}", lambda a, b: apply(a, b)) if a == b == lanes else None
 
 
 for _python_operator, _instruction in (

@@ -25,9 +25,7 @@ def add_plain(matrix: Floats, left: Floats, right: Floats) -> None:
 
 
 @kernel
-def add_doubled(
-    high: Floats, low: Floats, left: Floats, left_low: Floats, right: Floats, right_low: Floats
-) -> None:
+def add_doubled(high: Floats, low: Floats, left: Floats, left_low: Floats, right: Floats, right_low: Floats) -> None:
     for i in range(len(left)):
         row, row_low, a, a_low = high[i], low[i], left[i], left_low[i]
         for j in range(len(right) if a else 0):

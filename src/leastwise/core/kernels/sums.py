@@ -32,7 +32,7 @@ def shifted_sums(block: Block, origin: Floats, part_count: int, precise: Mask) -
     width, chunk = padded(size - corner), max(64, min(size, 128), 48 * min(part_count, 8))
     shape = (part_count, corner + width, corner + width)
     # Row 0 of each buffer is spare: it holds the origin in the first, and column lengths in the second.
-    buffers = aligned_zeros(1 + precise.any(), 1 + chunk, width)
+    buffers = aligned_zeros(1 + bool(precise.any()), 1 + chunk, width)
     buffers[0, 0, : size - 1 - corner] = origin[corner:]
     accumulate = partial(_accumulate, *kernel_arguments(block), buffers, np.arange(chunk + part_count))
     if precise.all():
@@ -84,9 +84,7 @@ def _accumulate(
         _group_by_part(parts, start, count, slots, ends)
         _shift(dense, start, count, origin, slots, buffer, buffer_lows, lows)
         for j in range(dense.shape[1], last):
-            _shift_column(
-                targets[start:, j - dense.shape[1]], count, origin, j, slots, buffer, buffer_lows, lows
-            )
+            _shift_column(targets[start:, j - dense.shape[1]], count, origin, j, slots, buffer, buffer_lows, lows)
         for row in range(count):
             buffer[row, np.uintp(last)] = 1.0
             if lows is not None:
@@ -236,9 +234,7 @@ def _add_product(
     if lows is None:
         sums[part, i, j] += a * b
     else:
-        sums[part, i, j], lows[part, i, j] = plus_product(
-            sums[part, i, j], lows[part, i, j], a, a_low, b, b_low
-        )
+        sums[part, i, j], lows[part, i, j] = plus_product(sums[part, i, j], lows[part, i, j], a, a_low, b, b_low)
 
 
 @step

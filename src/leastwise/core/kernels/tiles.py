@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.doubled import two_sum as _two_sum
-from leastwise.core.kernels.compiling import step
+from leastwise.core.kernels.compiling import named, step
 from leastwise.core.kernels.lanes import (
     LANES,
     VECTOR,
@@ -48,9 +48,7 @@ def _tile(height: int, registers: int) -> Any:
                     b = emit_load(builder, cgutils.gep(builder, right, across))
                     builder.store(emit_fma(builder, a, b, builder.load(total)), total)
             for (down, across), total in totals.items():
-                at = emit_address(
-                    context, builder, sums, sum_array, plus(first_i, down), plus(first_j, across)
-                )
+                at = emit_address(context, builder, sums, sum_array, plus(first_i, down), plus(first_j, across))
                 emit_store(builder, at, builder.fadd(emit_load(builder, at), builder.load(total)))
 
         return types.void(rows, sums, types.intp, types.intp), emit
@@ -62,7 +60,6 @@ def _band(height: int) -> Any:
     """Build the step that fills rows i to i + height of the sums, up to the diagonal."""
     narrow, medium, wide = _tile(height, 1), _tile(height, 2), _tile(height, 3)
 
-    @step
     def add_band(rows: Floats, sums: Floats, i: int) -> None:
         j = 0
         while j + 2 * LANES <= i:
@@ -73,7 +70,7 @@ def _band(height: int) -> Any:
         elif j == i:
             narrow(rows, sums, i, j)
 
-    return add_band
+    return step(named(f"add_band_of_{height}", add_band))
 
 
 _add_band, _add_half_band = _band(LANES), _band(LANES // 2)

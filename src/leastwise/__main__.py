@@ -1,0 +1,5 @@
+import sys
+
+from leastwise.cli import main
+
+sys.exit(main())

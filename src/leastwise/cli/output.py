@@ -1,0 +1,20 @@
+"""Results go to standard output, and notes to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from leastwise.report.blocks import Block
+
+
+def emit(document: Iterable[Block] | dict[str, Any], notes: Iterable[Block], quiet: bool) -> None:
+    """A dict is printed as JSON."""
+    from leastwise.report.terminal import show
+
+    if not quiet:
+        show(notes, sys.stderr)
+    if isinstance(document, dict):
+        print(json.dumps(document, indent=2, allow_nan=False))
+    else:
+        show(document)

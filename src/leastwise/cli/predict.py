@@ -1,0 +1,23 @@
+"""predict new rows from a saved model"""
+
+from typing import Any
+
+from leastwise.cli.arguments import Parser
+from leastwise.cli.output import emit
+from leastwise.options import PredictOptions
+from leastwise.report.blocks import Paragraph
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.usage = "%(prog)s MODEL DATA [options]"
+    parser.add_argument("model", metavar="MODEL", help="a file that fit --save wrote")
+    parser.add_argument("data", metavar="DATA", help="a file, an http(s) address, or - for standard input")
+    parser.add_options(PredictOptions)
+
+
+def run(model: str, data: str, **options: Any) -> None:
+    from leastwise.prediction import write_predictions
+    from leastwise.storage import read_result
+
+    notes = write_predictions(read_result(model), data, PredictOptions.of(**options), [model])
+    emit([], [Paragraph(note, "note") for note in notes], options["quiet"])

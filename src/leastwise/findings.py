@@ -1,0 +1,21 @@
+"""Findings: what a reader should know about the data or the fit, as data."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+# Notes of these kinds describe the file and its unused columns, so a saved model leaves them out.
+ABOUT_THE_FILE = ("assumed", "left_out")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: str
+    message: str
+    terms: tuple[str, ...] = ()
+    level: Literal["note", "warning"] = "warning"
+    evidence: dict[str, float] = field(default_factory=dict)  # the figures behind the message
+
+
+def note(kind: str, message: str, *terms: str) -> Finding:
+    """A finding that says what was done, and needs no action."""
+    return Finding(kind, message, terms, "note")

@@ -1,0 +1,101 @@
+"""The error of a fit on its training rows, under cross-validation, and on the rows held out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.moments import Moments, merge_all, merge_partwise
+from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.errors import DataError
+from leastwise.fitting.problem import Problem
+from leastwise.stats.scores import Line, RowErrors, Score, fold_plan, target_of, training_sets
+from leastwise.tables.dataset import Dataset, TableRows
+
+
+@dataclass(frozen=True, slots=True)
+class _OriginalTarget:
+    restore: Callable[[Floats], Floats]
+    plan: Pass
+
+    def __call__(self, block: Block) -> list[Moments]:
+        return self.plan(Block(block.dense[:, :0], self.restore(block.targets), block.weights, block.parts))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores lines on the parts of some rows, in the target's original units."""
+
+    rows: TableRows
+    parts: list[Moments]
+
+    @cached_property
+    def targets(self) -> list[Moments]:
+        target = self.rows.encoding.target
+        if not target.steps:
+            return [target_of(part) for part in self.parts]
+        plan = Pass.first((self.rows.shape[0], 1), len(self.parts))
+        return self.rows.reduce(_OriginalTarget(target.restore, plan), merge_partwise)
+
+    def score(self, lines: dict[int, tuple[Line, list[int]]]) -> dict[int, Score]:
+        """For each part, the score of a line that the listed parts trained. Rows are read only if they must be."""
+        target = self.rows.encoding.target
+        counted: Floats = np.zeros((len(self.parts), 2))
+        has_new_levels = any(self.parts[part].error[:-1][line.unseen].any() for part, (line, _) in lines.items())
+        if lines and (target.steps or has_new_levels):
+            counted = self.rows.reduce(
+                RowErrors({part: line for part, (line, _) in lines.items()}, target.restore), np.add
+            )
+        scores, trained = {}, {tuple(training) for _, training in lines.values()}
+        means = {training: merge_all(self.targets[part] for part in training) for training in trained}
+        for part, (line, training) in lines.items():
+            error = counted[part, 0] if target.steps else self.parts[part].squared_error(line.slopes, line.intercept)
+            scores[part] = Score.of(self.targets[part], float(error), means[tuple(training)], int(counted[part, 1]))
+        return scores
+
+
+def score_fit(dataset: Dataset, scorer: Scorer, line: Line) -> dict[str, Score]:
+    """On the training rows, and on any validation and test rows."""
+    splitter, options = dataset.splitter, dataset.options
+    training = list(range(splitter.folds))
+    scores = scorer.score({part: (line, training) for part, moments in enumerate(scorer.parts) if moments.rows})
+    named = {"train": reduce(Score.merge, (scores[part] for part in training if part in scores))}
+    for name, share in zip(("validation", "test"), splitter.shares[1:], strict=True):
+        if getattr(splitter, name) in scores:
+            named[name] = scores[getattr(splitter, name)]
+        elif share or getattr(options, name) is not None:
+            fix = "Give it a larger share, or use cross-validation" if share else "Check that table"
+            raise DataError(f"No usable row is left for {name}. {fix}.")
+    return named
+
+
+def cross_validate(dataset: Dataset, problem: Problem, scorer: Scorer) -> list[Score]:
+    """A score for each fold that has rows, and rows to train for it."""
+    folds, in_time = scorer.parts[: dataset.splitter.folds], dataset.splitter.time is not None
+    plan = fold_plan(len(folds), in_time)
+    if dataset.learns_numbers:
+        usable = [
+            (training, held) for training, held in plan if folds[held].rows and any(folds[k].rows for k in training)
+        ]
+        return [_relearn_and_score(dataset, problem, training, held) for training, held in usable]
+    lines = {
+        held: (problem.solve(moments).line, training)
+        for (training, held), moments in zip(plan, training_sets(folds, in_time), strict=True)
+        if moments.rows and folds[held].rows
+    }
+    return list(scorer.score(lines).values())
+
+
+def _relearn_and_score(dataset: Dataset, problem: Problem, training: list[int], held: int) -> Score:
+    """Imputed values and Box-Cox's lambda must not come from the rows that they are scored on."""
+    problem = replace(problem, learned=dataset.learn(training))
+    rows = dataset.rows(problem.learned.encoding)
+
+    def score(parts: list[Moments]) -> Score:
+        line = problem.solve(merge_all(parts[part] for part in training)).line
+        return Scorer(rows, parts).score({held: (line, training)})[held]
+
+    return with_enough_precision(rows, score, Pass.first(rows.shape, dataset.part_count))

@@ -1,0 +1,73 @@
+"""What a saved model leaves out, so that no row can be worked out from it."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.findings import ABOUT_THE_FILE, note
+from leastwise.results import Coefficient, Figures, Result
+from leastwise.tables.dataset import Learned
+from leastwise.tables.placement import Span
+
+FEWEST_ROWS = 5
+
+
+def rare_slots(learned: Learned) -> frozenset[int]:
+    """The slots that only a few training rows fill: rare levels, and numeric columns that are all but zero."""
+    encoding, tally, rare = learned.encoding, learned.tally, set()
+    for term, slots in zip(encoding.terms, encoding.slots, strict=True):
+        spans = [tally.spans[factor.column] for factor in term if factor.column in tally.spans]
+        if any(0 < span.nonzero < min(FEWEST_ROWS, tally.training / 2) for span in spans):
+            rare |= set(slots)
+        if columns := tuple(encoding.categories(term)):
+            sizes, rows = [len(encoding.levels[column]) + 1 for column in columns], Counter[int]()
+            for names, count in tally.levels[columns].rows.items():
+                rows[slots[np.ravel_multi_index(list(map(encoding.code, columns, names)), sizes)]] += count
+            rare |= {slot for slot, count in rows.items() if count < FEWEST_ROWS}
+    return frozenset(rare)
+
+
+def far_limits(span: Span) -> tuple[float, float]:
+    """Half the training range beyond each end, rounded outwards so that the extreme rows' values are not kept."""
+    width = (span.high - span.low) or abs(span.high) or 1.0
+    if not math.isfinite(width):
+        return 0.0, 0.0
+    digits = -math.floor(math.log10(width / 4))
+    unit = 10.0**-digits
+    low, high = math.floor((span.low - width / 2) / unit), math.ceil((span.high + width / 2) / unit)
+    return round(low * unit, digits), round(high * unit, digits)
+
+
+def shareable(result: Result, rare: frozenset[int]) -> Result:
+    """The result without the notes on the file, and without what would single out the rows of a rare slot.
+
+    A one-row level takes its row out of the covariance. Any exact figure that still counts that row, such
+    as a mean, a deviation or R², would give it away by subtraction.
+    """
+    design, summary = result.design, result.summary
+    summary = replace(summary, findings=[finding for finding in summary.findings if finding.kind not in ABOUT_THE_FILE])
+    if not rare:
+        return replace(result, summary=summary)
+    withheld = np.array([slot in rare for slot in design.slots], bool)
+    hides_all = not rare <= {*design.slots, *design.unseen}  # a rare baseline is part of every other estimate
+    uncertainty = None if hides_all or not result.uncertainty else result.uncertainty.without(withheld)
+    hidden = np.append([False] * design.intercept, withheld).astype(bool) | hides_all
+    coefficients = [
+        Coefficient(entry.term, entry.estimate) if hide else replace(entry, standardised=None)
+        for entry, hide in zip(summary.coefficients, hidden, strict=True)
+    ]
+    reach = "predictions" if hides_all else "predictions for those levels"
+    message = (
+        f"Some levels have under {FEWEST_ROWS} rows. To hide those rows, the saved model gives {reach} "
+        "no interval, and rounds its scores."
+    )
+    findings = [*summary.findings, note("withheld", message)]
+    metrics = {name: _blurred(figures) for name, figures in summary.metrics.items()}
+    summary = replace(summary, coefficients=coefficients, metrics=metrics, findings=findings)
+    return replace(result, uncertainty=uncertainty, summary=summary)
+
+
+def _blurred(figures: Figures) -> Figures:
+    return {name: float(f"{value:.2g}") if isinstance(value, float) else value for name, value in figures.items()}

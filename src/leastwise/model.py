@@ -1,0 +1,101 @@
+"""`Model`, and the two ways to get one: `fit` and `load`."""
+
+import os
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from leastwise import prediction
+from leastwise.core.arrays import Floats
+from leastwise.files import PathLike, check_output, replacing
+from leastwise.findings import Finding
+from leastwise.fitting.privacy import shareable
+from leastwise.fitting.route import Provenance, fit_table
+from leastwise.options import FitOptions, PredictOptions, TableOptions
+from leastwise.results import Figures, Result
+from leastwise.tables.sources.frames import as_frame
+
+
+class Model:
+    """A fitted linear model, with its evaluation. Make one with `fit` or `load`."""
+
+    def __init__(self, result: Result, provenance: Provenance) -> None:
+        self._result, self._provenance = result, provenance
+
+    @property
+    def coefficients(self) -> Any:
+        """A frame with a row for each term, in the data's own units."""
+        rows = [asdict(entry) for entry in self._result.summary.coefficients]
+        schema = {name: pl.String if name == "term" else pl.Float64 for name in rows[0]}
+        return as_frame(pl.DataFrame(rows, schema), self._provenance.frame_kind)
+
+    @property
+    def metrics(self) -> dict[str, Figures]:
+        """RMSE and R² under "train" and, where they apply, "cv", "validation" and "test"."""
+        return self.to_dict()["metrics"]
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What was done to the data, and what deserves a second look."""
+        return list(self._result.summary.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `leastwise fit --json` prints."""
+        return self._result.to_dict()
+
+    def predict(self, data: Any, interval: float | None = None, **options: Any) -> Any:
+        """A frame of the same kind as `data`, with a row for each of its rows: `prediction` and `note`.
+
+        `interval`, such as 0.95, adds `lower` and `upper`. The other options are those of `leastwise predict`.
+        With `output`, the rows are written there as they are made, and nothing is returned.
+        """
+        settings = PredictOptions.of(interval=interval, **options)
+        if settings.output is not None:
+            prediction.write_predictions(self._result, data, settings, self._provenance.paths)
+            return None
+        table, frames = prediction.predictions(self._result, data, settings)
+        index = data.index if table.frame_kind == "pandas" else None
+        return as_frame(pl.concat(frames, rechunk=False), table.frame_kind, index)
+
+    def design_matrix(self, data: Any, **reading: Any) -> Floats:
+        """The numeric terms of these rows: a column for each coefficient but the intercept."""
+        return prediction.design_matrix(self._result, data, TableOptions.of(**reading))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON. The file holds no rows, and nothing from which one can be worked out."""
+        from leastwise.storage import encode_result
+
+        with replacing(path, self._provenance.paths) as draft:
+            draft.write_bytes(encode_result(shareable(self._result, self._provenance.rare)))
+
+    def __repr__(self) -> str:
+        from leastwise.report import fit_text, terminal
+
+        return terminal.plain_text(fit_text.brief(self._result, with_notes=True))
+
+
+def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
+    """Fit, evaluate and explain a linear model.
+
+    `data` is a path, an address, or a pandas, polars or Arrow frame. Say what to explain with `target=`,
+    or with a formula such as "sales ~ youtube * facebook". Every option of `leastwise fit` is a keyword,
+    with underscores; those that repeat are lists (`features`, `drop`, `categorical`, `na`).
+    """
+    settings = FitOptions.of(**options)
+    if settings.save is not None:
+        check_output(
+            settings.save,
+            [given for given in (data, settings.validation, settings.test) if isinstance(given, str | os.PathLike)],
+        )
+    model = Model(*fit_table(data, formula, settings))
+    if settings.save is not None:
+        model.save(settings.save)
+    return model
+
+
+def load(path: PathLike) -> Model:
+    """Open a model that `Model.save` wrote, in this or any earlier release."""
+    from leastwise.storage import read_result
+
+    return Model(read_result(path), Provenance())

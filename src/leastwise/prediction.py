@@ -1,0 +1,178 @@
+"""Predictions for the rows of a table: one for each, with an interval and a note."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.blocks import Block, block_slices
+from leastwise.errors import DataError, OptionError
+from leastwise.files import PathLike
+from leastwise.options import PredictOptions, TableOptions
+from leastwise.results import Result
+from leastwise.tables.cells.reading import Reading
+from leastwise.tables.names import loose
+from leastwise.tables.scan import Reader, Scan
+from leastwise.tables.sources.opening import open_table
+from leastwise.tables.specification import replay
+from leastwise.tables.table import Part, Request, Table
+from leastwise.tables.writing import write_table
+from leastwise.wording import counted, quoted
+
+OUTPUT_COLUMNS = ("prediction", "lower", "upper", "note")
+
+
+def open_new_rows(
+    result: Result, data: Any, options: TableOptions, keep: Sequence[str] = (), weighted: bool = False
+) -> tuple[Scan, Reader, dict[str, str]]:
+    """The table, a reader for the model's columns in it, and the output name of each column to keep."""
+    design = result.design
+    table, readings = open_table(data, options, design.readings), dict(design.readings)
+    if weighted and design.weights and loose(design.weights) in map(loose, table.names):
+        readings.setdefault(design.weights, Reading("number"))
+    kept = {name: f"input_{name}" if name in OUTPUT_COLUMNS else name for name in map(table.find, keep)}
+    return *replay(table, readings, Request(tuple(kept), frozenset(kept), empty_rows=True), options), kept
+
+
+def design_matrix(result: Result, data: Any, options: TableOptions) -> Floats:
+    """A column for each slope. A row that gets no prediction is all NaN."""
+    scan, reader, _ = open_new_rows(result, data, options)
+    design, pieces = result.design, []
+    for part in scan.parts():
+        block = design.encoding.encode(part, reader, with_target=False)
+        pieces.append(block.features()[:, list(design.slots)])
+        pieces[-1][block.uses(design.is_unseen) | np.isnan(pieces[-1]).any(axis=1)] = np.nan
+    return np.ascontiguousarray(pieces[0] if len(pieces) == 1 else np.vstack(pieces))
+
+
+def predictions(result: Result, data: Any, options: PredictOptions) -> tuple[Table, Iterator[pl.DataFrame]]:
+    """The table that is read, and its predictions, a frame for each part."""
+    if options.interval is None and options.interval_kind != "auto":
+        raise OptionError("interval_kind needs a level too, such as --interval 0.95.")
+    scan, reader, kept = open_new_rows(result, data, options, options.keep, weighted=options.interval is not None)
+    return scan.table, scan.map(Predictor(result, reader, options.interval, options.interval_kind, kept))
+
+
+def write_predictions(result: Result, data: Any, options: PredictOptions, inputs: Sequence[PathLike] = ()) -> list[str]:
+    """Write them part by part, never over the data or the other `inputs`. Returns notes for the user."""
+    table, frames = predictions(result, data, options)
+    rows = noted = 0
+
+    def counting() -> Iterator[pl.DataFrame]:
+        nonlocal rows, noted
+        for frame in frames:
+            rows, noted = rows + len(frame), noted + len(frame) - frame["note"].null_count()
+            yield frame
+
+    write_table(counting(), options.output, [*inputs, *table.paths])
+    return [*table.notes(), *[f"See the note column for {noted:,} of {counted(rows, 'row')}."] * bool(noted)]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    result: Result
+    reader: Reader
+    interval: float | None
+    kind: str
+    kept: dict[str, str]
+
+    @cached_property
+    def slopes(self) -> Floats:
+        slopes = np.zeros(self.result.design.encoding.width)
+        slopes[list(self.result.design.slots)] = self.result.slopes
+        return slopes
+
+    def __call__(self, part: Part) -> pl.DataFrame:
+        design = self.result.design
+        block = design.encoding.encode(part, self.reader, with_target=False)
+        notes, unseen = _Notes(part.count), block.uses(design.is_unseen)
+        values = block.times(self.slopes) + self.result.intercept
+        values[unseen] = np.nan
+        self._explain(part, notes, unseen)
+        columns = {"prediction": values}
+        if self.interval is not None:
+            margins = self._margins(part, block, self.interval)
+            notes.add(np.isnan(margins) & ~np.isnan(values), "no interval: " + self._why_no_interval())
+            columns |= {"lower": values - margins, "upper": values + margins}
+        restored = {name: design.encoding.target.restore(column) for name, column in columns.items()}
+        if design.encoding.target.steps:
+            beyond = np.isinf(restored["prediction"])
+            notes.add(beyond, "the prediction is beyond the range of the target's transform")
+            restored["prediction"][beyond] = np.nan
+        kept = [part.series(name).alias(output) for name, output in self.kept.items()]
+        return pl.DataFrame(
+            [*kept, *(pl.Series(*entry, nan_to_null=True) for entry in restored.items()), notes.series()]
+        )
+
+    def _margins(self, part: Part, block: Block, level: float) -> Floats:
+        uncertainty, design = self.result.uncertainty, self.result.design
+        if uncertainty is None or not len(block):
+            return np.full(len(block), np.nan)
+        pieces = block_slices(len(block), 1, 8 * block.width + 1)  # levels are spread out a few rows at a time
+        variances = np.concatenate(
+            [uncertainty.mean_variances(block[rows].features()[:, list(design.slots)]) for rows in pieces]
+        )
+        if self.kind != "mean":
+            variances += uncertainty.row_variance / self._relative_weights(part, uncertainty.typical_weight)
+        return uncertainty.critical_value(level) * np.sqrt(variances)
+
+    def _relative_weights(self, part: Part, typical: float) -> Floats | float:
+        """A new row is as precise as its weight says or, with none, as the typical training row."""
+        column = self.result.design.weights
+        if column not in self.reader.readings:
+            return 1.0
+        weights = self.reader.numbers(part, column).values
+        if (weights < 0).any():
+            raise DataError(f"{self.reader.place(part, int((weights < 0).argmax()), column)}: the weight is negative.")
+        return np.where(weights > 0, weights / typical, 1.0)
+
+    def _why_no_interval(self) -> str:
+        summary = self.result.summary
+        if summary.std_errors and any(finding.kind == "withheld" for finding in summary.findings):
+            return "a level has under 5 training rows, and a saved model hides them"
+        return "the model has no estimate of its noise"
+
+    def _explain(self, part: Part, notes: "_Notes", unseen: Mask) -> None:
+        design = self.result.design
+        for column, (low, high) in design.limits.items():
+            numbers = self.reader.numbers(part, column)
+            if numbers.missing:
+                imputed = " and was imputed" if column in design.encoding.fills else ""
+                notes.add(np.isnan(numbers.values), f"{quoted(column)} is missing{imputed}")
+            if numbers.low < low or numbers.high > high:
+                notes.add(
+                    (numbers.values < low) | (numbers.values > high),
+                    f"{quoted(column)} is far outside the training range",
+                )
+        unexplained = unseen.copy()
+        for column, known in design.encoding.levels.items() if unseen.any() else ():
+            levels = self.reader.levels(part, column)
+            is_new = np.array([design.encoding.code(column, name) == len(known) for name in levels.names])[levels.codes]
+            messages = np.array(
+                [f"{quoted(column)} has the unseen level {quoted(name)}" for name in levels.names], object
+            )
+            notes.add(is_new, messages[levels.codes[is_new]])
+            unexplained &= ~is_new
+        notes.add(unexplained, "no training row had this combination of levels")
+
+
+class _Notes:
+    """Most rows have none, so nothing is allocated until one does."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.texts: Any = None
+
+    def add(self, rows: Mask, message: Any) -> None:
+        if rows.any():
+            self.texts = np.full(self.count, "", object) if self.texts is None else self.texts
+            self.texts[rows] += np.where(self.texts[rows] == "", "", "; ").astype(object) + message
+
+    def series(self) -> pl.Series:
+        if self.texts is None:
+            return pl.Series("note", [], pl.String).clear(self.count)
+        return pl.Series("note", [text or None for text in self.texts], pl.String)

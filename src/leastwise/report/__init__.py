@@ -1,0 +1,1 @@
+"""Results for people: wording, the terminal, charts and pages."""

@@ -1,0 +1,1 @@
+"""Statistics from moments and blocks of rows. Nothing here sees a file or a frame."""

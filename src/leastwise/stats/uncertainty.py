@@ -1,0 +1,67 @@
+"""The coefficients' covariance, kept as a square root so that no variance cancels or turns negative."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.doubled import rounded
+from leastwise.core.factorisation import Factorisation
+from leastwise.core.moments import Moments
+
+
+@dataclass(frozen=True, slots=True)
+class Uncertainty:
+    """The variance of the fitted mean at x is |[1, x − centre] @ root|²."""
+
+    centre: Floats
+    root: Floats
+    degrees_of_freedom: float
+    row_variance: float  # of the noise in a row of typical weight
+    typical_weight: float
+    withheld: tuple[int, ...] = ()  # coefficients with no place in `root`: rows that use them get no interval
+
+    def critical_value(self, level: float) -> float:
+        return float(special.stdtrit(self.degrees_of_freedom, (1 + level) / 2))
+
+    def p_values(self, t_values: Floats) -> Floats:
+        return 2 * special.stdtr(self.degrees_of_freedom, -np.abs(t_values))
+
+    def slope_errors(self) -> Floats:
+        return np.linalg.norm(self.root[1:], axis=1)
+
+    def mean_variances(self, features: Floats) -> Floats:
+        spread = (features - self.centre) @ self.root[1:] + self.root[0]
+        variances = np.einsum("ij,ij->i", spread, spread)
+        variances[features[:, list(self.withheld)].any(axis=1)] = np.nan
+        return variances
+
+    def without(self, withheld: Mask) -> "Uncertainty":
+        """The same variances for rows that are zero in these columns, and no trace of the rows that are not.
+
+        The centre moves to where the remaining covariance alone puts it: the old one is the mean of all
+        rows, and the difference would be the very row to hide.
+        """
+        first = self.root[0] - self.centre[withheld] @ self.root[1:][withheld]
+        known = np.flatnonzero(~withheld & self.root[1:].any(axis=1))
+        rest, lengths = self.root[1:][known], self.slope_errors()[known]
+        shift = np.linalg.lstsq(rest.T / lengths, first, rcond=1e-15)[0] / lengths
+        centre, root = np.zeros_like(self.centre), np.zeros((len(self.root), len(known) + 1))
+        centre[known] = self.centre[known] - shift
+        triangle = np.linalg.qr(np.vstack([first - shift @ rest, rest]).T)[1].T
+        root[np.append(0, known + 1), : triangle.shape[1]] = triangle * np.copysign(1, triangle.diagonal()) + 0.0
+        return replace(self, centre=centre, root=root, withheld=tuple(np.flatnonzero(withheld).tolist()))
+
+
+def classical(moments: Moments, fit: Factorisation, intercept: bool, observations: float) -> Uncertainty | None:
+    """For independent noise of one variance. None where no degree of freedom is left to estimate it."""
+    degrees = round(observations - int(fit.kept.sum()) - intercept, 9)
+    if degrees <= 0:
+        return None
+    variance, count = float(fit.residual_sums[0]) / degrees, len(fit.kept)
+    root = np.zeros((count + 1, count + 1))
+    root[0, 0], root[1:, 1:] = intercept / np.sqrt(moments.total_weight), fit.root
+    centre = rounded(moments.mean)[:count] * intercept
+    typical_weight = moments.total_weight / observations
+    return Uncertainty(centre, root * np.sqrt(variance), degrees, variance / typical_weight, typical_weight)

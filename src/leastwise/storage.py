@@ -1,0 +1,98 @@
+"""Saved models: versioned JSON. docs/model-format.md describes it."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from leastwise.errors import FileError, ModelFileError
+from leastwise.files import PathLike
+from leastwise.results import Result
+from leastwise.tables.formula import MAX_TERMS
+
+FORMAT, VERSION = "leastwise-model", 1
+
+
+def encode_result(result: Result) -> bytes:
+    document = {"format": FORMAT, "version": VERSION} | msgspec.to_builtins(
+        result, enc_hook=lambda array: array.tolist()
+    )
+    return msgspec.json.encode(document) + b"\n"
+
+
+def read_document(path: PathLike, kind: str, newest: int, noun: str) -> dict[str, Any]:
+    """One of our JSON files, once its format and version are known to be right."""
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise ModelFileError(f"{path} is damaged, or is not {noun}: it is not valid JSON ({error}).") from None
+    if not isinstance(document, dict) or document.get("format") != kind:
+        raise ModelFileError(f"{path} is not {noun} that Leastwise saved.")
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise ModelFileError(f"{path} is damaged: it has no valid format version.")
+    if version > newest:
+        raise ModelFileError(
+            f"{path} is in the newer format {version}; this release reads up to {newest}. Upgrade Leastwise."
+        )
+    return document
+
+
+def read_result(path: PathLike) -> Result:
+    document = read_document(path, FORMAT, VERSION, "a model")
+    try:
+        result = msgspec.convert(document, Result, dec_hook=decode_array)
+        _check(result)
+    except (msgspec.ValidationError, ValueError, OverflowError) as error:
+        raise ModelFileError(f"{path} is damaged: {error}. Fit and save the model again.") from None
+    return result
+
+
+def decode_array(_: Any, cells: Any) -> np.ndarray:
+    array = np.array(cells, np.float64)
+    if not np.isfinite(array).all():
+        raise ValueError("a number is missing or not finite")
+    return array
+
+
+def _check(result: Result) -> None:
+    """That the parts of a file fit together. Their types have been checked already."""
+    design, encoding, uncertainty = result.design, result.design.encoding, result.uncertainty
+    factors, count = [factor for term in encoding.terms for factor in term], len(design.slots)
+    categories = {name for name, reading in design.readings.items() if reading.kind == "category"}
+    numeric = design.readings.keys() - categories
+    steps = [step for factor in (encoding.target, *factors) for step in factor.steps]
+    estimates = [entry.estimate or 0.0 for entry in result.summary.coefficients]
+    conditions: dict[str, Callable[[], object]] = {
+        "its terms and columns differ": lambda: (
+            all(encoding.terms) and {f.column for f in factors} == design.readings.keys()
+        ),
+        "its levels and columns differ": lambda: categories == encoding.levels.keys() and all(encoding.levels.values()),
+        "its ranges and columns differ": lambda: design.limits.keys() == numeric >= encoding.fills.keys(),
+        "a transform lacks its number": lambda: all(
+            np.isfinite(step.argument or 0) and (step.argument is not None or step.function.startswith(("log", "sqrt")))
+            for step in steps
+        ),
+        "it has too many columns": lambda: encoding.width <= 2 * MAX_TERMS,
+        "a coefficient has no column": lambda: all(0 <= slot < encoding.width for slot in design.slots + design.unseen),
+        "its coefficients do not match its table of them": lambda: (
+            result.slopes.shape == (count,) and estimates == [result.intercept, *result.slopes][not design.intercept :]
+        ),
+        "its covariance does not match its coefficients": lambda: (
+            not uncertainty
+            or (
+                (uncertainty.centre.shape, uncertainty.root.ndim, uncertainty.root.shape[:1])
+                == ((count,), 2, (count + 1,))
+                and all(0 <= at < count for at in uncertainty.withheld)
+                and min(uncertainty.degrees_of_freedom, uncertainty.typical_weight) > 0 <= uncertainty.row_variance
+            )
+        ),
+    }
+    for fault, holds in conditions.items():
+        if not holds():
+            raise ValueError(fault)

@@ -1,0 +1,1 @@
+"""From files and frames to blocks of numbers, by way of a stored `Design`."""

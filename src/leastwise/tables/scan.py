@@ -1,0 +1,89 @@
+"""Passes over the parts of a table, and the values in them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any, TypeVar
+
+from leastwise.core.parallel import in_order
+from leastwise.options import TableOptions
+from leastwise.tables.cells.evidence import Evidence, gather, is_text
+from leastwise.tables.cells.reading import Conventions, Reading
+from leastwise.tables.cells.values import Levels, Numbers, read_levels, read_numbers
+from leastwise.tables.table import Part, Request, Table
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    """Gives the values of a table's columns, by the names that the model knows them by."""
+
+    readings: dict[str, Reading]
+    spellings: dict[str, str]  # the table's own name for each
+    na: tuple[str, ...]
+
+    def is_category(self, column: str) -> bool:
+        return self.readings[column].kind == "category"
+
+    def numbers(self, part: Part, column: str) -> Numbers:
+        return read_numbers(part, self.spellings[column], self.readings[column], self.na)
+
+    def levels(self, part: Part, column: str) -> Levels:
+        return read_levels(part, self.spellings[column], self.na)
+
+    def place(self, part: Part, row: int, column: str) -> str:
+        return part.place(row, self.spellings[column])
+
+
+@dataclass(frozen=True, slots=True)
+class _Survey:
+    columns: tuple[str, ...]
+    na: tuple[str, ...]
+
+    def __call__(self, part: Part) -> dict[str, Evidence]:
+        return {name: gather(part, name, self.na) for name in self.columns}
+
+
+def merge_by_key(first: dict[Any, T], second: dict[Any, T]) -> dict[Any, T]:
+    return {key: value.merge(second[key]) for key, value in first.items()}  # type: ignore[attr-defined]
+
+
+class Scan:
+    """Some columns of a table, ready to be measured any number of times."""
+
+    def __init__(self, table: Table, request: Request, options: TableOptions) -> None:
+        self.table, self.request, self.options = table, request, options
+        self.conventions = Conventions(options, lambda: self._decimal_mark, table.assume)
+        self.answers: list[tuple[Any, Any]] = []  # measures taken ahead of need, and their results
+        self._kept = list(table.parts(request)) if table.fits_in_memory else None
+
+    def parts(self) -> Iterable[Part]:
+        return self._kept or self.table.parts(self.request)
+
+    def map(self, measure: Callable[[Part], T]) -> Iterator[T]:
+        if self._kept and len(self._kept) == 1:
+            return iter([measure(self._kept[0])])
+        return in_order((partial(measure, part) for part in self.parts()), self.options.threads)
+
+    def reduce(self, measure: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+        for asked, answer in self.answers:
+            if asked == measure:
+                return answer
+        return reduce(merge, self.map(measure))
+
+    def evidence(self, columns: Iterable[str]) -> dict[str, Evidence]:
+        return self.reduce(_Survey(tuple(columns), self.options.na), merge_by_key)
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """The mark that the table's unambiguous columns use, or else the one that its separator implies."""
+        sample = self.table.sample()
+        marks = set()
+        for name in filter(lambda name: is_text(sample.columns[name]), sample.columns):
+            evidence = gather(sample, name, self.options.na)
+            if evidence.all_fit(".") != evidence.all_fit(","):
+                marks.add("." if evidence.all_fit(".") else ",")
+        if len(marks) == 1:
+            return marks.pop()
+        return "" if marks or self.table.separator == ";" else "." if self.table.separator == "," else None

@@ -1,0 +1,100 @@
+"""Tables that arrive with typed columns: frames in memory, and columnar files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.blocks import block_slices
+from leastwise.errors import DataError
+from leastwise.tables.names import tidy_names
+from leastwise.tables.table import Part, RawColumn, Request, Table
+
+MEMORY_CELLS = 1 << 24
+STREAMED_PART_CELLS = 1 << 21
+
+
+class FrameTable(Table):
+    """Columns in memory. Only those that are asked for are converted, and numbers are not copied."""
+
+    def __init__(self, frame: Any, label: str) -> None:
+        self.label, self.frame_kind = label, frame_kind(frame)
+        if self.frame_kind != "pandas" and not isinstance(frame, pl.DataFrame):
+            with read_errors(label):
+                frame = pl.DataFrame(frame)
+        self.frame, self.rows = frame, len(frame)
+        self.names, self.assumptions = tidy_names(frame.columns)
+
+    def parts(self, request: Request) -> Iterator[Part]:
+        positions = {name: position for position, name in enumerate(self.names)}
+        if self.frame_kind == "pandas":
+            wanted = {positions[name] for name in request.columns}
+            given = {at: column for at, (_, column) in enumerate(self.frame.items()) if at in wanted}
+            columns = {name: _from_pandas(given[positions[name]]) for name in request.columns}
+        else:
+            columns = {name: self.frame.to_series(positions[name]) for name in request.columns}
+        width = len(columns) + 1
+        for rows in block_slices(self.rows, width, width):
+            pieces = {name: column[rows] for name, column in columns.items()}
+            yield Part(self.label, pieces, rows.stop - rows.start, rows.start + 1, rows.start)
+
+
+class LazyTable(Table):
+    """A polars query, such as the scan of a Parquet file. A large one is read in batches."""
+
+    def __init__(self, query: pl.LazyFrame, label: str) -> None:
+        self.label = label
+        with read_errors(label):
+            given = query.collect_schema().names()
+            self.rows = query.select(pl.len()).collect().item()
+        self.names, self.assumptions = tidy_names(given)
+        self.query = query.select(pl.nth(at).alias(name) for at, name in enumerate(self.names))
+        self.fits_in_memory = self.rows * len(given) <= MEMORY_CELLS
+
+    def parts(self, request: Request) -> Iterator[Part]:
+        query = self.query.select(pl.nth(self.names.index(name)) for name in request.columns or self.names[:1])
+        with read_errors(self.label):
+            if self.fits_in_memory:
+                yield from FrameTable(query.collect(), self.label).parts(request)
+                return
+            first = 0
+            for batch in query.collect_batches(chunk_size=STREAMED_PART_CELLS // (len(request.columns) + 1), lazy=True):
+                yield Part(self.label, batch.to_dict(), len(batch), first + 1, first)
+                first += len(batch)
+
+
+def frame_kind(frame: Any) -> str:
+    """The library in whose frames results go back to the caller."""
+    packages = {base.__module__.partition(".")[0] for base in type(frame).__mro__}
+    return next((kind for kind in ("pandas", "pyarrow") if kind in packages), "polars")
+
+
+def as_frame(frame: pl.DataFrame, kind: str, index: Any = None) -> Any:
+    if kind == "pandas":
+        import pandas
+
+        return pandas.DataFrame({column.name: column.to_numpy(writable=True) for column in frame}, index, copy=False)
+    return frame.to_arrow(compat_level=pl.CompatLevel.oldest()) if kind == "pyarrow" else frame
+
+
+def _from_pandas(column: Any) -> RawColumn:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
+        return column.to_numpy()
+    try:
+        return pl.from_pandas(column)
+    except (ImportError, TypeError, ValueError):  # there is no pyarrow, or the column mixes types
+        return pl.Series(
+            [None if absent else str(cell) for cell, absent in zip(column, column.isna(), strict=True)],
+            dtype=pl.String,
+        )
+
+
+@contextmanager
+def read_errors(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, TypeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise DataError(f"{label} cannot be read as a table: {reason}. Check that it is whole.") from None

@@ -1,0 +1,94 @@
+"""A table, whatever its source: names, and parts of raw columns that can be read again and again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Integers
+from leastwise.tables.names import find_column
+from leastwise.wording import quoted
+
+RawColumn: TypeAlias = Any  # a NumPy array of numbers, or a polars series of anything
+
+
+class Cell(NamedTuple):
+    """A cell to point at in a message."""
+
+    place: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {quoted(self.text)}"
+
+
+@dataclass(eq=False, slots=True)
+class Part:
+    """Consecutive rows of a table."""
+
+    label: str
+    columns: dict[str, RawColumn]
+    count: int
+    numbering: int | Integers  # the row numbers that a spreadsheet would show, or the first of a run of them
+    first: int = 0  # how many rows of the table come before
+    derived: dict[Any, Any] = field(default_factory=dict)  # what has been parsed from the columns
+
+    def row_numbers(self) -> Integers:
+        return np.arange(self.count) + self.numbering if isinstance(self.numbering, int) else self.numbering
+
+    def place(self, row: int, column: str) -> str:
+        number = self.numbering + row if isinstance(self.numbering, int) else self.numbering[row]
+        return f"{self.label}, row {number}, column {quoted(column)}"
+
+    def series(self, name: str) -> pl.Series:
+        column = self.columns[name]
+        return column if isinstance(column, pl.Series) else pl.Series(name, column, nan_to_null=True)
+
+
+class Request(NamedTuple):
+    """What a reader needs of a table."""
+
+    columns: tuple[str, ...]
+    as_text: frozenset[str] = frozenset()  # columns whose spelling matters, though they may look like numbers
+    empty_rows: bool = False  # whether a row of empty cells counts
+
+
+class Table(ABC):
+    label: str
+    names: list[str]
+    assumptions: list[str]  # for the note on how the table was read; reading may add to them
+    rows: int  # exact for a frame, an estimate for a text file
+    fits_in_memory = True
+    paths: Sequence[Path] = ()
+    content: Any = None
+    frame_kind = "polars"
+    separator = ","  # it hints at the decimal mark
+
+    @abstractmethod
+    def parts(self, request: Request) -> Iterator[Part]:
+        """At least one part, in order."""
+
+    def first_part(self, request: Request) -> Part:
+        return next(self.parts(request))
+
+    def sample(self) -> Part:
+        """The first rows of every column, in which to look for the table's conventions."""
+        return self.first_part(Request(tuple(self.names)))
+
+    def find(self, name: str) -> str:
+        return find_column(name, self.names, self.label)
+
+    def assume(self, assumption: str) -> None:
+        if assumption not in self.assumptions:
+            self.assumptions.append(assumption)
+
+    def notes(self) -> list[str]:
+        """One short note on how the table was read, if anything had to be assumed."""
+        if not self.assumptions:
+            return []
+        more = f"; and {len(self.assumptions) - 8} more" if len(self.assumptions) > 8 else ""
+        return [f"Read {self.label}: {'; '.join(self.assumptions[:8])}{more}."]

@@ -1,0 +1,96 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from oracle import simulated_table, table
+
+import leastwise as lw
+
+
+@pytest.fixture
+def path(write):
+    return write(pd.DataFrame(table()).to_csv(index=False))
+
+
+def test_what_a_person_reads(run, path):
+    status, output, errors = run("fit", path, "y ~ a + b")
+    assert (status, errors) == (0, "")
+    assert output.startswith("y ~ a + b\nLeast squares on 8 rows.\n")
+    reference = smf.ols("y ~ a + b", pd.DataFrame(table())).fit()
+    low, high = reference.conf_int().loc["a"]
+    row = f"a {reference.params.a:.3f} {reference.bse.a:.3f} {reference.tvalues.a:.2f} <0.001 {low:.2f} to {high:.2f}"
+    assert row.split() in [line.split() for line in output.splitlines()]
+    assert "5-fold cross-validation" in output
+
+
+def test_json_is_the_models_dict(run, path):
+    output = run("fit", path, "--split", "75/25", "--feature", "a", "--target", "y", "--seed", 3, "--json")[1]
+    assert json.loads(output) == lw.fit(path, target="y", features=["a"], split="75/25", seed=3).to_dict()
+
+
+def test_fit_then_predict(run, path, tmp_path):
+    run("fit", path, "--target", "y", "--save", tmp_path / "m.json")
+    lines = run("predict", tmp_path / "m.json", path, "--interval", 0.95, "--keep", "y")[1].splitlines()
+    assert (lines[0], len(lines)) == ("y,prediction,lower,upper,note", 9)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--target", "yy"], 'Did you mean "y"?'),
+        ([], "Name the column to explain"),
+        (["--taget", "y"], 'Did you mean "--target"?'),
+        (["--target", "y", "--folds", "many"], "folds must be a whole number"),
+        (["--target", "y", "--split", "70/20"], "add up to 100"),
+        (["--target", "y", "--missing", "inpute"], 'Did you mean "impute"?'),
+        (["--target", "y", "--test", "absent.csv"], "There is no file absent.csv"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_leaves_no_output(run, path, tmp_path, arguments, message):
+    status, output, errors = run("fit", path, *arguments, "--save", tmp_path / "m.json")
+    assert (status, output, list(tmp_path.iterdir())) == (2, "", [path])
+    assert message in errors
+
+
+def test_negative_weights_are_named(run, write):
+    errors = run("fit", write("x,w,y\n1,1,2\n2,-3,4\n"), "y ~ x", "--weights", "w")[2]
+    assert 'row 3, column "w": the weight -3 is negative' in errors
+
+
+def test_no_input_is_ever_overwritten(run, path, tmp_path):
+    model, before = tmp_path / "m.json", path.read_bytes()
+    (tmp_path / "link.csv").symlink_to(path)
+    run("fit", path, "y ~ a", "--save", model)
+    for arguments in (
+        ["fit", path, "y ~ a", "--save", tmp_path / "link.csv"],
+        ["predict", model, path, "--output", path],
+        ["predict", model, path, "--output", model],
+    ):
+        assert "is an input" in run(*arguments)[2]
+    assert path.read_bytes() == before
+
+
+def test_names_stay_text_in_the_terminal(run, write):
+    output = run(
+        "fit",
+        write(pd.DataFrame(table()).rename(columns={"a": "[red]\x1b[2J"}).to_csv(index=False)),
+        "--target",
+        "y",
+    )[1]
+    assert "[red]" in output
+    assert "\x1b" not in output
+
+
+def test_a_small_fit_loads_no_heavy_library(write):
+    path = write(simulated_table(200).to_csv(index=False))
+    script = "import sys; from leastwise.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script, "fit", path, "--target", "y"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not {"numba", "sklearn", "matplotlib", "pandas", "scipy.stats"} & set(loaded.stdout.split())

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from oracle import G, column, simulated_table, table
+
+import leastwise as lw
+
+FRAME = simulated_table(120)
+
+
+def limits(predictions):
+    return np.column_stack([predictions[name] for name in ("prediction", "lower", "upper")])
+
+
+def test_columns_are_matched_by_name():
+    predicted = lw.fit(table(), "y ~ a + b").predict({"B": 1, "other": "text", " a": 10}, interval=0.95)
+    assert_allclose(limits(predicted), [[40.102345, 37.281601, 42.923089]], atol=5e-7)
+
+
+def test_a_row_like_the_others_whatever_the_scale_of_the_weights():
+    predicted = lw.fit(table(w=[1000] * 8), "y ~ a", weights="w").predict({"a": 10}, interval=0.95)
+    assert_allclose(limits(predicted), [[44.440476, 33.511294, 55.369658]], atol=5e-7)
+
+
+@pytest.mark.parametrize(("kind", "prefix"), [("mean", "mean_ci"), ("row", "obs_ci")])
+def test_intervals_match_statsmodels(kind, prefix):
+    new, formula = simulated_table(20, seed=1), "y ~ zone * price + area"
+    theirs = smf.wls(formula, FRAME, weights=FRAME.w).fit().get_prediction(new, weights=new.w).summary_frame(0.2)
+    ours = lw.fit(FRAME, formula, weights="w").predict(new, interval=0.8, interval_kind=kind)
+    assert_allclose(limits(ours), theirs[["mean", f"{prefix}_lower", f"{prefix}_upper"]], rtol=1e-9)
+
+
+def test_every_row_gets_an_answer_or_a_reason():
+    new = pd.DataFrame({"a": [4, 4, 4, None, 90], "g": list("psrpp")}, index=list("vwxyz"))
+    predicted = lw.fit(table(g=G), "y ~ a + g").predict(new)
+    assert list(predicted.index) == list("vwxyz")
+    assert_allclose(predicted.prediction[:4], [5081 / 211, np.nan, 4762 / 211, np.nan])
+    assert predicted.note.fillna("").tolist() == [
+        "",
+        '"g" has the unseen level "s"',
+        "",
+        '"a" is missing',
+        '"a" is far outside the training range',
+    ]
+
+
+def test_one_row_predicts_as_it_does_in_a_batch(write):
+    model = lw.fit(
+        write(FRAME.to_csv(index=False, date_format="%m/%d/%Y")),
+        "log(y) ~ day + boxcox(area) + zone:price + C(w)",
+    )
+    row = FRAME[(FRAME.day.dt.day <= 12) & (FRAME.day.dt.day != FRAME.day.dt.month)][:1]
+    alone = write(row.to_csv(index=False, sep=";", decimal=",", date_format="%m/%d/%Y"), "new.csv")
+    assert_allclose(limits(model.predict(alone, 0.9)), limits(model.predict(FRAME, 0.9).loc[row.index]), rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a\n2,5\n", [2.5]),
+        ("a\n1\n\n3\n", [1, np.nan, 3]),
+        ("a,b\n1,1\n,\n\n3,3\n\n", [1, np.nan, 3]),
+        ("a\n", []),
+    ],
+)
+def test_rows_of_small_files_stay_in_line(write, text, expected):
+    predicted = lw.fit(table(), "y ~ a").predict(write(text))["prediction"].to_numpy()
+    assert_allclose(predicted, 261 / 28 + 295 / 84 * np.array(expected))
+
+
+def test_another_unit_is_refused():
+    model = lw.fit(table(a=[f"{k} kg" for k in range(8)]), "y ~ a")
+    with pytest.raises(lw.DataError, match="is in lb, but the model was fitted on kg"):
+        model.predict({"a": "3 lb"})
+
+
+def test_the_design_matrix_gives_the_predictions():
+    model = lw.fit(FRAME, "y ~ price + zone * sale + sqrt(area)")
+    assert_allclose(column(model)[0] + model.design_matrix(FRAME) @ column(model)[1:], model.predict(FRAME).prediction)
+
+
+def test_kept_text_stays_text(write, tmp_path):
+    new = write('a,=id\n1,=1+1\n2,007\n3,-4.5\n4,"@SUM(A1)"\n')
+    lw.fit(table(), "y ~ a").predict(new, keep=["=id"], output=tmp_path / "out.csv")
+    kept = [line.split(",")[0] for line in (tmp_path / "out.csv").read_text().splitlines()]
+    assert kept == ["'=id", "'=1+1", "007", "-4.5", "'@SUM(A1)"]
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("p.parquet", pl.read_parquet),
+        ("p.arrow", pl.read_ipc),
+        ("p.jsonl", pl.read_ndjson),
+        ("p.csv.gz", pl.read_csv),
+    ],
+)
+def test_the_extension_sets_the_format(tmp_path, name, read):
+    model = lw.fit(FRAME, "y ~ price")
+    model.predict(FRAME, output=tmp_path / name)
+    assert_allclose(read(tmp_path / name)["prediction"], model.predict(FRAME).prediction, rtol=1e-15)
