@@ -35,3 +35,12 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> It
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each made on another thread while the caller is busy with the last."""
+    with ThreadPoolExecutor(1, thread_name_prefix="leastwise") as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

@@ -15,7 +15,7 @@ from typing import IO, Any
 from leastwise.errors import DataError, FileError, OptionError
 from leastwise.wording import quoted, suggestion
 
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 16 << 20
 GZIP_RATIO = 4  # a guess at the size of the text, which only steers speed
 NETWORK_TIMEOUT = 60
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first
@@ -94,7 +94,7 @@ class Content:
         """Blocks of whole lines, in UTF-8, with one kind of line end."""
         size, decoder, rest = size or CHUNK_BYTES, _decoder(encoding) if encoding else None, b""
         with self.open() as stream:
-            while block := stream.read(size) + stream.readline(size):
+            while block := self._next_block(stream, size):
                 if decoder is None and (not block.isascii() or b"\0" in block[:4096]):
                     encoding = self._guess_encoding(block)  # ASCII before this point reads alike in every choice
                     decoder = _decoder(encoding)
@@ -108,6 +108,16 @@ class Content:
                 block, rest = _whole_lines(rest + block if rest else block, is_last=not stream.peek(1))
                 if block:
                     yield block
+
+    def _next_block(self, stream: Any, size: int) -> bytes:
+        """So many bytes, and on to the end of the line."""
+        if self.is_compressed:
+            return stream.read(size) + stream.readline(size)
+        start = stream.tell()  # looking ahead for the end spares a copy of the whole block
+        stream.seek(start + size)
+        size += len(stream.readline(size))
+        stream.seek(start)
+        return stream.read(size)
 
     def _guess_encoding(self, block: bytes) -> str:
         import charset_normalizer

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from leastwise.core.parallel import ahead
 from leastwise.errors import DataError, OptionError
 from leastwise.options import ReadingOptions
 from leastwise.tables.cells.text import MISSING_NUMBER
-from leastwise.tables.sources.content import Content
+from leastwise.tables.sources.content import CHUNK_BYTES, Content
 from leastwise.tables.sources.grid import FOOTER_ROWS, Chunk, GridTable
 from leastwise.tables.sources.layout import SAMPLE_ROWS, Layout, Row, count_footer, data_rows, find_layout
 from leastwise.tables.table import Part, Request
@@ -80,16 +81,20 @@ class DelimitedTable(GridTable):
         frame = pl.DataFrame(self.body, dict.fromkeys(self.names, pl.String), orient="row")
         return Part(self.label, frame.to_dict(), len(frame), self.layout.start + 1)
 
+    def first_part(self, request: Request) -> Part:
+        chunk, _ = self.parse(next(self._texts(CHUNK_BYTES // 8))[0], self.layout.start + 1, request, is_last=False)
+        return Part(self.label, chunk.frame.to_dict(), len(chunk.frame), chunk.numbers)
+
     def chunks(self, request: Request) -> Iterator[Chunk]:
         number = self.layout.start + 1
-        for text, is_last in self._texts():
+        for text, is_last in self._texts() if self.content.size < CHUNK_BYTES else ahead(self._texts()):
             chunk, records = self.parse(text, number, request, is_last)
             number += records
             yield chunk
 
-    def _texts(self) -> Iterator[tuple[bytes, bool]]:
+    def _texts(self, size: int | None = None) -> Iterator[tuple[bytes, bool]]:
         """Whole records below the header, and whether they are the last."""
-        blocks = self.content.text(self.encoding, self.assume)
+        blocks = self.content.text(self.encoding, self.assume, size)
         source = io.BytesIO(next(blocks, b""))
         for _ in islice(csv.reader(map(bytes.decode, source), delimiter=self.separator), self.layout.start):
             pass
