@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from leastwise.wording import duration
+
 US = "Leastwise"
 COMMAND = str(Path(sys.executable).with_name("leastwise"))
 HEADER = ["Job", US, "Peers", "Speed-up", "Target"]
@@ -43,13 +45,6 @@ def _time(run):
         run()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
-
-
-def duration(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)):
-        if seconds >= size or unit == "ns":
-            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
-    raise AssertionError
 
 
 def row(job, times, target=1, against=None):

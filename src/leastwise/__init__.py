@@ -3,33 +3,51 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from leastwise.errors import DataError, FileError, LeastwiseError, ModelFileError, OptionError
+from leastwise.errors import (
+    DataError,
+    DivergenceError,
+    FileError,
+    LeastwiseError,
+    ModelFileError,
+    NotConvergedWarning,
+    OptionError,
+)
 
 if TYPE_CHECKING:
+    from leastwise.estimators.descent import GradientDescentRegressor
     from leastwise.estimators.direct import LinearRegression, Ridge
     from leastwise.model import Model, fit, load
+    from leastwise.sweeps import Sweep, sweep
 
 __version__ = "0.1.0"
 __all__ = [
     "DataError",
+    "DivergenceError",
     "FileError",
+    "GradientDescentRegressor",
     "LeastwiseError",
     "LinearRegression",
     "Model",
     "ModelFileError",
+    "NotConvergedWarning",
     "OptionError",
     "Ridge",
+    "Sweep",
     "fit",
     "load",
+    "sweep",
 ]
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {
+    "GradientDescentRegressor": "estimators.descent",
+    "LinearRegression": "estimators.direct",
     "Model": "model",
+    "Ridge": "estimators.direct",
     "fit": "model",
     "load": "model",
-    "LinearRegression": "estimators.direct",
-    "Ridge": "estimators.direct",
+    "Sweep": "sweeps",
+    "sweep": "sweeps",
 }
 
 

@@ -1,5 +1,7 @@
 """The errors that Leastwise raises. Each message gives the place, the value and the fix."""
 
+from typing import Any
+
 
 class LeastwiseError(Exception):
     """Base of every error that bad input can cause."""
@@ -19,5 +21,19 @@ class FileError(LeastwiseError, OSError):
     """A file cannot be opened or written."""
 
 
+class DivergenceError(LeastwiseError, ArithmeticError):
+    """Gradient descent blew up. `descent` holds its status, its history and a rate that is stable."""
+
+    exit_status = 3
+
+    def __init__(self, message: str, descent: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.descent = descent
+
+
 class ModelFileError(LeastwiseError, ValueError):
     """A saved model is damaged, or comes from a newer release."""
+
+
+class NotConvergedWarning(UserWarning):
+    """A solver stopped short of its goal."""

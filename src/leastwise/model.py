@@ -1,27 +1,34 @@
 """`Model`, and the two ways to get one: `fit` and `load`."""
 
-import os
+import warnings
+from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from leastwise import prediction
 from leastwise.core.arrays import Floats
-from leastwise.files import PathLike, check_output, replacing
+from leastwise.errors import NotConvergedWarning
+from leastwise.files import PathLike, replacing
 from leastwise.findings import Finding
 from leastwise.fitting.privacy import shareable
 from leastwise.fitting.route import Provenance, fit_table
 from leastwise.options import FitOptions, PredictOptions, TableOptions
+from leastwise.presenting import Presentation, check_outputs
+from leastwise.report.blocks import Block
 from leastwise.results import Figures, Result
 from leastwise.tables.sources.frames import as_frame
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-class Model:
+
+class Model(Presentation):
     """A fitted linear model, with its evaluation. Make one with `fit` or `load`."""
 
     def __init__(self, result: Result, provenance: Provenance) -> None:
-        self._result, self._provenance = result, provenance
+        self._result, self._provenance, self._inputs = result, provenance, provenance.paths
 
     @property
     def coefficients(self) -> Any:
@@ -39,6 +46,12 @@ class Model:
     def findings(self) -> list[Finding]:
         """What was done to the data, and what deserves a second look."""
         return list(self._result.summary.findings)
+
+    @property
+    def history(self) -> Any:
+        """After descent, a frame with a row for each epoch. Otherwise None."""
+        descent = self._result.summary.descent
+        return descent and as_frame(pl.DataFrame(descent["history"]), self._provenance.frame_kind)
 
     def to_dict(self) -> dict[str, Any]:
         """What `leastwise fit --json` prints."""
@@ -69,10 +82,16 @@ class Model:
         with replacing(path, self._provenance.paths) as draft:
             draft.write_bytes(encode_result(shareable(self._result, self._provenance.rare)))
 
-    def __repr__(self) -> str:
-        from leastwise.report import fit_text, terminal
+    def _brief(self, with_notes: bool) -> list[Block]:
+        from leastwise.report import fit_text
 
-        return terminal.plain_text(fit_text.brief(self._result, with_notes=True))
+        return fit_text.brief(self._result, with_notes)
+
+    def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]:
+        from leastwise.report.charts.fit import fit_charts
+
+        sample = self._provenance.sample if data is None else prediction.sample_of(self._result, data, TableOptions())
+        return fit_charts(self._result, sample)
 
 
 def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
@@ -83,12 +102,12 @@ def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
     with underscores; those that repeat are lists (`features`, `drop`, `categorical`, `na`).
     """
     settings = FitOptions.of(**options)
-    if settings.save is not None:
-        check_output(
-            settings.save,
-            [given for given in (data, settings.validation, settings.test) if isinstance(given, str | os.PathLike)],
-        )
+    check_outputs(settings, data, settings.validation, settings.test)
     model = Model(*fit_table(data, formula, settings))
+    for finding in model.findings:
+        if finding.kind == "not_converged":
+            warnings.warn(finding.message, NotConvergedWarning, stacklevel=2)
+    model._write(settings)
     if settings.save is not None:
         model.save(settings.save)
     return model

@@ -1,5 +1,6 @@
 """Every option, with its default, its check and its help. The command line and Python both read them here."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
@@ -10,7 +11,8 @@ from leastwise.checks import check_choice, check_number, check_whole
 from leastwise.errors import OptionError
 from leastwise.wording import quoted, suggestion
 
-MAX_FOLDS = 100
+MAX_FOLDS, MAX_EPOCHS = 100, 10_000_000
+STOPS = ("optimum", "direct", "patience", "never")
 
 
 def option(
@@ -135,6 +137,50 @@ class InferenceOptions(Options):
 
 
 @dataclass(frozen=True)
+class TrainingOptions(Options):
+    """Descent"""
+
+    momentum: float | None = number(None, "of the updates (default: chosen when the rate is, else 0)", 0, 1)
+    epochs: int | None = whole(None, "the most to run, or with --stop never the number to run", 1, MAX_EPOCHS)
+    stop: str | None = option(None, "when to stop (default: optimum; direct in a sweep)", choices=STOPS)
+    stop_factor: float | None = number(None, "stop at this multiple of the direct RMSE (default: 1.001)", 1, 100, "[]")
+    patience: int = whole(10, "epochs without a better validation error, for --stop patience", 1)
+    scale: str = option("standard", "how features are scaled inside", choices=("standard", "minmax", "mean", "none"))
+    no_shuffle: bool = option(False, "take the rows in their own order")
+    backend: str = option("native", "what applies the updates", choices=("native", "torch", "keras", "mxnet", "jax"))
+    device: str = option("cpu", "for torch and jax, such as cuda or cuda:1", "NAME")
+
+
+@dataclass(frozen=True)
+class DescentOptions(TrainingOptions):
+    """Solver"""
+
+    solver: str | None = option(
+        None, "(default: direct, unless a descent option is set)", choices=("direct", "descent")
+    )
+    batch_size: int | str = whole("auto", "rows in each update", 1, words=("full", "auto"))
+    learning_rate: float | str = number("auto", "the size of each update", 0, math.inf, "()", words=("auto",))
+
+    @property
+    def descends(self) -> bool:
+        settings = [entry for entry in fields(DescentOptions) if entry.name != "solver"]
+        changed = [entry.name for entry in settings if getattr(self, entry.name) != entry.default]
+        if changed and self.solver == "direct":
+            raise OptionError(
+                f"{changed[0]} has no meaning for the direct solver. Use --solver descent, or leave it out."
+            )
+        return bool(changed) or self.solver == "descent"
+
+
+@dataclass(frozen=True)
+class GridOptions(TrainingOptions):
+    """Grid"""
+
+    batch_sizes: Any = option(None, "a list like 8,128,full, or a doubling range like 8..512", "LIST")
+    learning_rates: Any = option(None, "a list, FROM..TO:COUNT in equal ratios, or FROM:TO:STEP", "LIST")
+
+
+@dataclass(frozen=True)
 class RunningOptions(Options):
     """Running"""
 
@@ -147,6 +193,8 @@ class OutputOptions(Options):
     """Output"""
 
     save: str | os.PathLike[str] | None = option(None, "write the model to this file", "MODEL.json")
+    charts: str | os.PathLike[str] | None = option(None, "write every chart into this folder", "FOLDER")
+    chart_format: str = option("png", "of those files", choices=("png", "svg"))
 
 
 @dataclass(frozen=True)
@@ -160,8 +208,18 @@ class DataOptions(TableOptions, EvaluationOptions, ColumnOptions):
 
 
 @dataclass(frozen=True)
-class FitOptions(OutputOptions, InferenceOptions, PenaltyOptions, DataOptions):
+class ModelOptions(InferenceOptions, PenaltyOptions, DataOptions):
+    """All that defines a model, whichever solver finds it."""
+
+
+@dataclass(frozen=True)
+class FitOptions(OutputOptions, DescentOptions, ModelOptions):
     """The options of `fit`."""
+
+
+@dataclass(frozen=True)
+class SweepOptions(OutputOptions, GridOptions, ModelOptions):
+    """The options of `sweep`."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,8 @@ from leastwise.options import PredictOptions, TableOptions
 from leastwise.results import Result
 from leastwise.tables.cells.reading import Reading
 from leastwise.tables.names import loose
+from leastwise.tables.placement import Placement
+from leastwise.tables.sample import Sample, draw_sample
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.specification import replay
@@ -36,6 +37,18 @@ def open_new_rows(
         readings.setdefault(design.weights, Reading("number"))
     kept = {name: f"input_{name}" if name in OUTPUT_COLUMNS else name for name in map(table.find, keep)}
     return *replay(table, readings, Request(tuple(kept), frozenset(kept), empty_rows=True), options), kept
+
+
+def sample_of(result: Result, data: Any, options: TableOptions) -> Sample:
+    """A sample of a table that has the target too, for the charts of a model that holds no rows."""
+    design = result.design
+    readings = design.readings | {design.encoding.target.column: Reading("number")}
+    scan, reader = replay(open_table(data, options, readings), readings, Request(()), options)
+    required = tuple(name for name in readings if not reader.is_category(name) and name not in design.encoding.fills)
+    sample = draw_sample([(scan, Placement(reader, required, False, None, 0))], design.encoding)
+    if not len(known := np.flatnonzero(~sample.block.uses(design.is_unseen))):
+        raise DataError(f"No row of {scan.table.label} has both a target and a prediction.")
+    return sample.take(known)
 
 
 def design_matrix(result: Result, data: Any, options: TableOptions) -> Floats:
@@ -80,17 +93,11 @@ class Predictor:
     kind: str
     kept: dict[str, str]
 
-    @cached_property
-    def slopes(self) -> Floats:
-        slopes = np.zeros(self.result.design.encoding.width)
-        slopes[list(self.result.design.slots)] = self.result.slopes
-        return slopes
-
     def __call__(self, part: Part) -> pl.DataFrame:
         design = self.result.design
         block = design.encoding.encode(part, self.reader, with_target=False)
         notes, unseen = _Notes(part.count), block.uses(design.is_unseen)
-        values = block.times(self.slopes) + self.result.intercept
+        values = self.result.line.predict(block)
         values[unseen] = np.nan
         self._explain(part, notes, unseen)
         columns = {"prediction": values}

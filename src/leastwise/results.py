@@ -1,10 +1,14 @@
 """What a fit produces, as plain data. A saved model is this, less what would give away a row."""
 
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.findings import Finding
+from leastwise.stats.scores import Line
 from leastwise.stats.uncertainty import Uncertainty
 from leastwise.tables.design import Design
 
@@ -34,6 +38,7 @@ class Summary:
     statistics: Figures = field(default_factory=dict)
     weights: dict[str, str] | None = None
     penalty: Figures | None = None
+    descent: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +49,13 @@ class Result:
     uncertainty: Uncertainty | None
     summary: Summary
 
+    @property
+    def line(self) -> Line:
+        """Over all of a block's columns."""
+        slopes = np.zeros(self.design.encoding.width)
+        slopes[list(self.design.slots)] = self.slopes
+        return Line(slopes, self.intercept, self.design.is_unseen)
+
     def to_dict(self) -> dict[str, Any]:
         """Fields that do not apply are absent."""
         summary = {name: value for name, value in asdict(self.summary).items() if value not in (None, {})}
@@ -51,3 +63,41 @@ class Result:
             finding["terms"] = list(finding["terms"])
         baselines = {"baselines": dict(self.design.baselines)} if self.design.baselines else {}
         return {"formula": self.design.formula, **summary, **baselines}
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    runs: list[dict[str, Any]]  # by batch size, then by rate
+    best: int | None
+    result: Result  # of the best run or, if there is none, of the direct solution
+    direct: dict[str, float]
+    stop: str
+
+    def values(self, setting: str) -> list[Any]:
+        return sorted({run[setting] for run in self.runs})
+
+    @cached_property
+    def finished(self) -> list[dict[str, Any]]:
+        return [run for run in self.runs if run["status"] in ("converged", "completed")]
+
+    @property
+    def largest_rates(self) -> dict[int, float | None]:
+        largest = {run["batch_size"]: run["learning_rate"] for run in self.finished}
+        return {size: largest.get(size) for size in self.values("batch_size")}
+
+    def to_dict(self) -> dict[str, Any]:
+        runs = [{name: value for name, value in run.items() if name != "history"} for run in self.runs]
+        fitted, best = self.result.to_dict(), None
+        if self.best is not None:
+            tested = {"test_rmse": fitted["metrics"]["test"]["rmse"]} if "test" in fitted["metrics"] else {}
+            best = runs[self.best] | tested | {name: fitted[name] for name in ("coefficients", "metrics")}
+        largest = [{"batch_size": size, "learning_rate": rate} for size, rate in self.largest_rates.items()]
+        shared = {name: fitted[name] for name in ("formula", "rows", "findings")}
+        return {
+            "runs": runs,
+            "largest_rates": largest,
+            "best": best,
+            "direct": dict(self.direct),
+            "stop": self.stop,
+            **shared,
+        }

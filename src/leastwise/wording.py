@@ -45,3 +45,8 @@ def p_figure(value: float | None) -> str:
 
 def t_figure(value: float | None) -> str:
     return "–" if value is None else f"{value:.2f}" if abs(value) < 1e5 else f"{value:.1e}"
+
+
+def duration(seconds: float) -> str:
+    size, unit = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0]), (1e-9, "ns"))
+    return f"{float(f'{seconds / size:.3g}'):g} {unit}"

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import leastwise as lw
 
-ESTIMATORS = [lw.LinearRegression(), lw.Ridge()]
+ESTIMATORS = [lw.LinearRegression(), lw.Ridge(), lw.GradientDescentRegressor()]
 
 
 @parametrize_with_checks(ESTIMATORS)

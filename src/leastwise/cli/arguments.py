@@ -23,6 +23,14 @@ class Parser(argparse.ArgumentParser):
         hint = suggestion(mistyped, self._option_string_actions) if mistyped.startswith("--") else ""
         raise OptionError(f"{message}. {hint if hint.endswith('?') else f'See {self.prog} --help.'}")
 
+    def add_table_arguments(self, options: type[Options], formula: bool = True) -> None:
+        self.usage = f"%(prog)s DATA {'[FORMULA] ' * formula}[options]"
+        self.add_argument("data", metavar="DATA", help="a file, an http(s) address, or - for standard input")
+        if formula:
+            self.add_argument("formula", metavar="FORMULA", nargs="?", help='such as "y ~ a * b"; or use --target')
+        self.add_argument("--json", action="store_true", help="print the result as JSON")
+        self.add_options(options)
+
     def add_options(self, options: type[Options]) -> None:
         """A group of flags for each class that `options` is made of."""
         for group in reversed(options.__mro__):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+Floats = NDArray[Any]  # float64, except for features, which keep the dtype they came in
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 

@@ -1,6 +1,6 @@
 """Blocks of numeric rows: what every pass over the data consumes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import pairwise
@@ -36,6 +36,17 @@ class SparseColumns(NamedTuple):
         starts = self.starts[rows.start : rows.stop + 1]
         entries = slice(starts[0], starts[-1])
         return SparseColumns(starts - starts[0], self.columns[entries], self.values[entries], self.width)
+
+    @classmethod
+    def of(cls, matrix: Any) -> "SparseColumns":
+        """From a SciPy CSR matrix."""
+        return cls(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1])
+
+    def take(self, rows: Integers) -> "SparseColumns":
+        lengths = self.starts[rows + 1] - self.starts[rows]
+        starts = np.append(0, np.cumsum(lengths))
+        entries = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], lengths)
+        return SparseColumns(starts, self.columns[entries], self.values[entries], self.width)
 
     def _entry_rows(self) -> Integers:
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
@@ -96,6 +107,28 @@ class Block:
         weights = None if self.weights is None else self.weights[rows]
         parts = None if self.parts is None else self.parts[rows]
         return Block(self.dense[rows], self.targets[rows], weights, parts, sparse, self.precision)
+
+    def take(self, rows: Integers) -> "Block":
+        """A copy of these rows."""
+        weights, parts = (None if values is None else values[rows] for values in (self.weights, self.parts))
+        sparse = self.sparse and self.sparse.take(rows)
+        return Block(self.dense[rows], self.targets[rows], weights, parts, sparse, self.precision)
+
+    @classmethod
+    def join(cls, blocks: Sequence["Block"]) -> "Block":
+        if len(blocks) == 1:
+            return blocks[0]
+
+        def joined(name: str, owners: Sequence[Any] = blocks) -> Any:
+            return (
+                None if getattr(owners[0], name) is None else np.concatenate([getattr(owner, name) for owner in owners])
+            )
+
+        sparse = None
+        if pieces := [block.sparse for block in blocks if block.sparse]:
+            starts = np.append(0, np.cumsum(np.concatenate([np.diff(piece.starts) for piece in pieces])))
+            sparse = SparseColumns(starts, joined("columns", pieces), joined("values", pieces), pieces[0].width)
+        return cls(joined("dense"), joined("targets"), joined("weights"), joined("parts"), sparse, blocks[0].precision)
 
 
 def stored_precision(columns: Any) -> Floats:

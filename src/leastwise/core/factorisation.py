@@ -56,6 +56,11 @@ def is_constant(moments: Moments) -> Mask:
     return moments.sums_of_squares + NOISE_MARGIN * moments.error <= NOISE_MARGIN * moments.noise
 
 
+def standardised_ridge(moments: Moments, strength: float) -> Floats:
+    """The ridge on each slope, in its own units, that amounts to this strength on standardised features."""
+    return strength * (moments.sums_of_squares * ~is_constant(moments))[:-1]
+
+
 def _tolerance(features: int) -> float:
     """The relative error that float64 may leave in a fit."""
     return 1e-14 * max(features, 100)

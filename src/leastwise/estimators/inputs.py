@@ -47,8 +47,7 @@ def training_block(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bo
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    columns = SparseColumns(X.indptr, X.indices, X.data, X.shape[1])
-    return Block(np.empty((count, 0)), targets, weights, sparse=columns), y.ndim == 1
+    return Block(np.empty((count, 0)), targets, weights, sparse=SparseColumns.of(X)), y.ndim == 1
 
 
 def _weights(sample_weight: Any, count: int) -> Floats | None:

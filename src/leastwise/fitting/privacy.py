@@ -65,7 +65,8 @@ def shareable(result: Result, rare: frozenset[int]) -> Result:
     )
     findings = [*summary.findings, note("withheld", message)]
     metrics = {name: _blurred(figures) for name, figures in summary.metrics.items()}
-    summary = replace(summary, coefficients=coefficients, metrics=metrics, findings=findings)
+    descent = summary.descent and _blurred(summary.descent) | {"history": []}
+    summary = replace(summary, coefficients=coefficients, metrics=metrics, findings=findings, descent=descent)
     return replace(result, uncertainty=uncertainty, summary=summary)
 
 

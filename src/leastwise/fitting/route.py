@@ -1,4 +1,4 @@
-"""The fit from end to end: learn the encoding, reduce the rows to moments, solve, evaluate, summarise."""
+"""The fit from end to end."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.moments import Moments, merge_all
-from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.descent.backends import backend_maker
 from leastwise.findings import Finding
-from leastwise.fitting.evaluation import Scorer, cross_validate, score_fit
+from leastwise.fitting.descending import Descent, conclude, make_course, with_validation_rows
+from leastwise.fitting.evaluation import score_fit
 from leastwise.fitting.privacy import far_limits, rare_slots
-from leastwise.fitting.problem import Estimate, Problem, check_penalty
+from leastwise.fitting.problem import Estimate, Problem
+from leastwise.fitting.solving import Solved, solve_table
 from leastwise.fitting.summary import coefficient_table, metric_table, redundancy_findings, score_findings
 from leastwise.options import FitOptions
 from leastwise.results import Figures, Result, Summary
@@ -20,8 +21,7 @@ from leastwise.stats.scores import Score
 from leastwise.stats.uncertainty import classical
 from leastwise.tables.dataset import Dataset
 from leastwise.tables.design import Design
-from leastwise.tables.rehearsal import rehearse
-from leastwise.tables.specification import open_and_specify
+from leastwise.tables.sample import Sample, draw_sample
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,35 +31,25 @@ class Provenance:
     paths: tuple[Path, ...] = ()
     frame_kind: str = "polars"
     rare: frozenset[int] = frozenset()
+    sample: Sample | None = None
 
 
 def fit_table(data: Any, formula: str | None, options: FitOptions) -> tuple[Result, Provenance]:
-    check_penalty(options)
-    scan, specification = open_and_specify(data, formula, options)
-    rehearse(scan, lambda stand_in: _first_stages(Dataset(stand_in, specification, options), options))
-    dataset = Dataset(scan, specification, options)
-    problem = Problem(dataset.learn(), dataset.formula.intercept, options)
-    rows = dataset.rows(problem.learned.encoding)
-
-    def solve_and_score(parts: list[Moments]) -> tuple[Estimate, dict[str, Score], int]:
-        scorer = Scorer(rows, parts)
-        estimate = problem.solve(merge_all(parts[: dataset.splitter.folds]), residuals=True)
-        scores, folds = score_fit(dataset, scorer, estimate.line), cross_validate(dataset, problem, scorer)
-        pooled = {"cv": reduce(Score.merge, folds)} if folds else {}
-        return estimate, {"train": scores["train"], **pooled, **scores}, len(folds)
-
-    outcome = with_enough_precision(rows, solve_and_score, Pass.first(rows.shape, dataset.part_count))
-    provenance = Provenance(tuple(dataset.paths), dataset.scan.table.frame_kind, rare_slots(problem.learned))
-    return _result(dataset, problem, *outcome), provenance
+    if not options.descends:
+        return finish(solve_table(data, formula, options), None)
+    backend_maker(options.backend, options.device)  # a missing framework is better found before the data is read
+    stop = options.stop or "optimum"
+    solved = solve_table(data, formula, with_validation_rows(options, stop))
+    course = make_course(solved, options, stop)
+    return finish(solved, conclude(solved, course, *course.fit(options, options.quiet)))
 
 
-def _first_stages(dataset: Dataset, options: FitOptions) -> None:
-    """As far into a fit as its first part can foretell."""
-    problem = Problem(dataset.learn(), dataset.formula.intercept, options)
-    rows = dataset.rows(problem.learned.encoding)
-    if not (dataset.learns_numbers or options.group or options.time):
-        plan = Pass.first(rows.shape, dataset.part_count)
-        with_enough_precision(rows, lambda parts: problem.solve(merge_all(parts), residuals=True), plan)
+def finish(solved: Solved, descent: Descent | None) -> tuple[Result, Provenance]:
+    """Score and summarise the direct solution, or the weights that descent reached."""
+    dataset, learned = solved.dataset, solved.problem.learned
+    sample = draw_sample(dataset.sources, learned.encoding)
+    provenance = Provenance(tuple(dataset.paths), dataset.scan.table.frame_kind, rare_slots(learned), sample)
+    return _result(solved, descent), provenance
 
 
 def _design(dataset: Dataset, problem: Problem, estimate: Estimate) -> Design:
@@ -76,17 +66,27 @@ def _design(dataset: Dataset, problem: Problem, estimate: Estimate) -> Design:
     )
 
 
-def _result(dataset: Dataset, problem: Problem, estimate: Estimate, scores: dict[str, Score], folds: int) -> Result:
+def _result(solved: Solved, descent: Descent | None) -> Result:
+    dataset, problem = solved.dataset, solved.problem
+    estimate = solved.estimate._replace(line=descent.line) if descent else solved.estimate
     design, options, tally = _design(dataset, problem, estimate), problem.options, problem.learned.tally
-    moments, fit = estimate.moments, estimate.factorisation
-    observations = moments.total_weight if options.weight_kind == "frequency" else moments.rows
-    uncertainty = None if options.penalty else classical(moments, fit, design.intercept, observations)
+    is_optimal = not descent or descent.is_at_optimum  # only then do the optimum's errors and folds describe it
+    scores, folds = score_fit(dataset, solved.scorer, estimate.line), len(solved.folds) * is_optimal
+    if folds:
+        scores = {"train": scores["train"], "cv": reduce(Score.merge, solved.folds), **scores}
+    has_inference = is_optimal and not options.penalty
+    uncertainty = (
+        classical(estimate.moments, estimate.factorisation, design.intercept, solved.observations)
+        if has_inference
+        else None
+    )
     coefficients = coefficient_table(design, estimate, uncertainty, options.confidence)
     metrics = metric_table(scores, design.intercept)
     if folds:
         metrics["cv"]["folds"] = folds
     findings = [*dataset.findings(problem.learned), *redundancy_findings(design, estimate)]
-    if not (uncertainty or options.penalty):
+    findings += descent.findings if descent else []
+    if has_inference and not uncertainty:
         message = "There are no more rows than coefficients, so the noise cannot be estimated. Try --penalty ridge."
         findings.append(Finding("saturated", message))
     findings += score_findings(scores, len(coefficients), bool(options.penalty))
@@ -104,9 +104,10 @@ def _result(dataset: Dataset, problem: Problem, estimate: Estimate, scores: dict
         metrics,
         findings,
         options.confidence,
-        std_errors=None if options.penalty else "classical",
+        std_errors="classical" if has_inference else None,
         statistics=statistics,
         weights={"column": weights, "kind": options.weight_kind} if weights else None,
         penalty={"kind": options.penalty, "strength": options.strength} if options.penalty else None,
+        descent=descent.record if descent else None,
     )
     return Result(design, estimate.line.intercept, estimate.line.slopes[estimate.slots], uncertainty, summary)

@@ -20,6 +20,25 @@ def heading(result: Result) -> Iterator[Block]:
     weighted = f", with {summary.weights['kind']} weights from {summary.weights['column']}" if summary.weights else ""
     yield Paragraph(formula, "title")
     yield Paragraph(f"{method} on {counted(int(summary.metrics['train']['rows'] or 0), 'row')}{weighted}.")
+    if descent := summary.descent:
+        batches = (
+            "full batches"
+            if descent["batch_size"] == summary.metrics["train"]["rows"]
+            else f"batches of {descent['batch_size']:,}"
+        )
+        pace = f"{batches} at rate {descent['learning_rate']:.3g}" + (
+            f", momentum {descent['momentum']:.3g}" if descent["momentum"] else ""
+        )
+        ending = {"converged": "converged in", "completed": "ran for", "epoch_limit": "did not converge in"}[
+            descent["status"]
+        ]
+        distance = (
+            ""
+            if descent["distance"] is None
+            else f", {figure(descent['distance'], 2)} standard errors from the optimum"
+        )
+        setting = f"{descent['backend']}; {'adapting, and ending on ' * descent['adapted']}{pace}"
+        yield Paragraph(f"Descent ({setting}) {ending} {counted(descent['epochs'], 'epoch')}{distance}.")
 
 
 def coefficients(result: Result) -> Iterator[Block]:
@@ -70,6 +89,11 @@ def errors(result: Result) -> Iterator[Block]:
         )
     yield Grid(["Error", "Rows", "RMSE", "RMSE of the mean", "R²"], rows)
     asides = [f"Errors are in the units of {target.column}."] if target.steps else []
+    held = metrics.get("validation")
+    if held and not any(finding.kind.endswith("fitting") for finding in result.summary.findings):
+        asides.append(
+            "Held-out error is near training error and below that of the mean: no sign of over- or underfitting."
+        )
     if "centred_r_squared" in metrics["train"]:
         centred = figure(metrics["train"]["centred_r_squared"], 6)
         asides.append(f"With no intercept, training R² is uncentred; centred, it is {centred}.")

@@ -61,7 +61,8 @@ class Table(ABC):
     label: str
     names: list[str]
     assumptions: list[str]  # for the note on how the table was read; reading may add to them
-    rows: int  # exact for a frame, an estimate for a text file
+    rows: int
+    is_counted = False  # whether `rows` is exact
     fits_in_memory = True
     paths: Sequence[Path] = ()
     content: Any = None

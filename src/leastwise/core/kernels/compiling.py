@@ -6,6 +6,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from leastwise.core.blocks import SparseColumns
+
 # Kernels allocate nothing, so they need no reference counts: those are atomic, and stall threads that share an array.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
@@ -33,3 +35,7 @@ def read_only(array: Any, dtype: Any = None) -> Any:
     view = (array if dtype is None else np.ascontiguousarray(array, dtype)).view()
     view.setflags(write=False)
     return view
+
+
+def sparse_arguments(sparse: SparseColumns) -> tuple[Any, Any, Any]:
+    return read_only(sparse.starts, np.int64), read_only(sparse.columns, np.int32), read_only(sparse.values, np.float64)

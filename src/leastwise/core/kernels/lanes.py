@@ -108,16 +108,32 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Start fetching matrix[row, column]. An address past the end is harmless."""
+def total(_: Any, values: Any) -> Any:
+    """The sum of the lanes, by halves."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        (vector,) = arguments
+        while (half := vector.type.count // 2) > 0:
+            picks = (ir.VectorType(INT32, half)(list(range(start, start + half))) for start in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+        return builder.extract_element(vector, INT32(0))
+
+    return types.float64(lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching array[index], where the index is a tuple. An address past the end is harmless."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        address = builder.bitcast(emit_address(context, builder, matrix, *arguments), cgutils.voidptr_t)
+        given = zip(cgutils.unpack_tuple(builder, arguments[1]), index, strict=True)
+        place = [context.cast(builder, value, kind, types.intp) for value, kind in given]
+        address = builder.bitcast(emit_address(context, builder, array, arguments[0], *place), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, INT32(0), INT32(3), INT32(1)])
 
-    return types.void(matrix, types.intp, types.intp), emit
+    return types.void(array, index), emit
 
 
 def _define(python_operator: Any, instruction: str) -> None:

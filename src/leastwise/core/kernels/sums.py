@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.doubled import Doubled, Numbers
-from leastwise.core.kernels.compiling import kernel, read_only, step
+from leastwise.core.kernels.compiling import kernel, read_only, sparse_arguments, step
 from leastwise.core.kernels.lanes import (
     LANES,
     aligned_zeros,
@@ -55,10 +55,7 @@ def kernel_arguments(block: Block) -> tuple[Any, ...]:
     dense = block.dense if block.dense.dtype in (np.float64, np.float32) else block.dense.astype(np.float64)
     weights = None if block.weights is None else read_only(block.weights, np.float64)
     parts = NO_PARTS if block.parts is None else read_only(block.parts, np.int16)
-    sparse = None
-    if block.sparse:
-        starts, columns, values, _ = block.sparse
-        sparse = (read_only(starts, np.int64), read_only(columns, np.int32), read_only(values, np.float64))
+    sparse = block.sparse and sparse_arguments(block.sparse)
     return read_only(dense), read_only(block.targets, np.float64), weights, parts, sparse
 
 
@@ -139,7 +136,7 @@ def _shift(
     if source.strides[1] == source.itemsize:
         for row in range(count):
             for j in range(0, source.shape[1], LANES):
-                prefetch(source, start + count + row, j)
+                prefetch(source, (start + count + row, j))
                 values, centre = load_rest(source, start + row, j), load(origin, 0, j)
                 if precise is None:
                     store(buffer, slots[row], j, values - centre)
@@ -150,7 +147,7 @@ def _shift(
         return
     for j in range(source.shape[1]):
         for ahead in range(0, count, 8):
-            prefetch(source, start + count + ahead, j)
+            prefetch(source, (start + count + ahead, j))
         _shift_column(source[start:, j], count, origin, j, slots, buffer, lows, precise)
 
 

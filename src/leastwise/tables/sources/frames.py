@@ -19,6 +19,8 @@ STREAMED_PART_CELLS = 1 << 21
 class FrameTable(Table):
     """Columns in memory. Only those that are asked for are converted, and numbers are not copied."""
 
+    is_counted = True
+
     def __init__(self, frame: Any, label: str) -> None:
         self.label, self.frame_kind = label, frame_kind(frame)
         if self.frame_kind != "pandas" and not isinstance(frame, pl.DataFrame):
@@ -43,6 +45,8 @@ class FrameTable(Table):
 
 class LazyTable(Table):
     """A polars query, such as the scan of a Parquet file. A large one is read in batches."""
+
+    is_counted = True
 
     def __init__(self, query: pl.LazyFrame, label: str) -> None:
         self.label = label

@@ -1,0 +1,53 @@
+"""A sweep in words and tables."""
+
+from collections.abc import Iterator
+
+from leastwise.report import fit_text
+from leastwise.report.blocks import Block, Grid, Paragraph
+from leastwise.results import SweepResult
+from leastwise.wording import counted, duration, figure
+
+TIMING = "Each time is the run's epochs times the measured length of an epoch of one such fit, run alone."
+
+
+def verdict(sweep: SweepResult) -> Iterator[Block]:
+    if sweep.best is None:
+        yield Paragraph("No run finished. Try smaller rates, larger batches or more epochs.", "warning")
+        return
+    best, metrics = sweep.runs[sweep.best], sweep.result.summary.metrics
+    merit = "lowest error" if sweep.stop in ("never", "patience") else "fastest to converge"
+    tested = f" Its test RMSE is {figure(metrics['test']['rmse'])}." if "test" in metrics else ""
+    yield Paragraph(
+        f"Best ({merit}): batch size {best['batch_size']:,} at rate {best['learning_rate']:g}, in "
+        f"{counted(best['epochs'], 'epoch')} and {duration(best['seconds'])}.{tested}"
+    )
+
+
+def runs(sweep: SweepResult) -> Iterator[Block]:
+    errors = [name for name in ("train_rmse", "validation_rmse") if name in sweep.direct]
+    rows = [
+        [
+            f"{run['batch_size']:,}",
+            f"{run['learning_rate']:g}",
+            run["status"].replace("_", " "),
+            f"{run['epochs']:,}",
+            duration(run["seconds"]),
+        ]
+        + [figure(run[name], 6) for name in errors]
+        for run in sweep.runs
+    ]
+    rows.append(["direct", "", "", "", "", *(figure(sweep.direct[name], 6) for name in errors)])
+    yield Grid(
+        ["Batch", "Rate", "Status", "Epochs", "Time", *["Training RMSE", "Validation RMSE"][: len(errors)]], rows
+    )
+    yield Paragraph(TIMING, "aside")
+
+
+def largest_rates(sweep: SweepResult) -> Iterator[Block]:
+    rows = [[f"{size:,}", f"{rate:g}" if rate else "none"] for size, rate in sweep.largest_rates.items()]
+    yield Grid(["Batch", "Largest rate that converges" if sweep.stop != "never" else "Largest stable rate"], rows)
+
+
+def brief(sweep: SweepResult, with_notes: bool) -> list[Block]:
+    model = fit_text.brief(sweep.result, with_notes) if sweep.best is not None else []
+    return [*runs(sweep), *largest_rates(sweep), *verdict(sweep), *model]
