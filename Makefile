@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test lint bench setup
+.PHONY: demo test lint bench setup frameworks mxnet
 
 demo: setup
 	@mkdir -p build
@@ -12,7 +12,7 @@ demo: setup
 	@head -n 4 build/predictions.csv
 
 test: setup
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(PYTEST)
 
 lint: setup
 	$(BIN)/ruff check
@@ -21,9 +21,19 @@ lint: setup
 	$(BIN)/lint-imports
 
 # The unset variables would slow the peers' BLAS, and every import.
-bench: $(UV)
+bench: frameworks mxnet
 	$(UV) sync --quiet --frozen --inexact --compile-bytecode --group bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m benchmarks $(SUITES)
+
+# torch comes from pip's own wheel folder where there is one: the locked build carries 3 GB of CUDA.
+frameworks: setup
+	$(UV) sync --quiet --frozen --inexact --compile-bytecode --group frameworks
+	$(UV) pip install --quiet --python $(BIN)/python $${PIP_FIND_LINKS:+--find-links "$$PIP_FIND_LINKS"} torch==2.13.0
+
+# MXNet works only with NumPy 1.23 on Python 3.11, so it gets an environment of its own.
+mxnet: $(UV)
+	$(UV) venv --quiet --allow-existing --python 3.11 .venv-mxnet
+	$(UV) pip install --quiet --python .venv-mxnet/bin/python --editable . --group test mxnet==1.9.1 numpy==1.23.5 "pyarrow<26"
 
 setup: $(UV)
 	$(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)

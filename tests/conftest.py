@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 from sklearn.model_selection import train_test_split
 
 from leastwise.cli import main
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile(
     "seeded",
@@ -58,3 +61,15 @@ def seoul(data):
     rest, test = train_test_split(frame, test_size=0.15, random_state=40)
     train, validation = train_test_split(rest, test_size=0.17647, random_state=40)
     return {"data": train, "target": "Temperature(°C)", "validation": validation, "test": test}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require", default="", help="optional libraries whose tests must run: a skip is then a failure")
+
+
+def pytest_runtest_setup(item):
+    for module in (module for mark in item.iter_markers("framework") for module in mark.args):
+        if find_spec(module) is None:
+            if module in item.config.getoption("--require").split(","):
+                pytest.fail(f"{module} is required, but not installed")
+            pytest.skip(f"{module} is not installed (make frameworks and make mxnet install the optional libraries)")

@@ -31,6 +31,10 @@ class DivergenceError(LeastwiseError, ArithmeticError):
         self.descent = descent
 
 
+class MissingLibraryError(LeastwiseError, ImportError):
+    """An optional library is needed. The message has the command that installs it."""
+
+
 class ModelFileError(LeastwiseError, ValueError):
     """A saved model is damaged, or comes from a newer release."""
 

@@ -82,6 +82,15 @@ class Model(Presentation):
         with replacing(path, self._provenance.paths) as draft:
             draft.write_bytes(encode_result(shareable(self._result, self._provenance.rare)))
 
+    def export(self, to: str, output: PathLike | None = None) -> Any:
+        """The model as "sql" (text), "onnx", "torch" or "keras", also written to `output` if one is given.
+
+        SQL reads the raw columns. The others take `design_matrix`, and give a column of predictions.
+        """
+        from leastwise.export import export
+
+        return export(self._result, to, output, self._inputs)
+
     def _brief(self, with_notes: bool) -> list[Block]:
         from leastwise.report import fit_text
 

@@ -5,17 +5,18 @@ import sys
 from collections.abc import Sequence
 
 from leastwise import __version__
-from leastwise.cli import fit, predict, sweep
+from leastwise.cli import export, fit, predict, sweep
 from leastwise.cli.arguments import Parser
 from leastwise.errors import LeastwiseError
 from leastwise.report.blocks import printable
 
-COMMANDS = {"fit": fit, "predict": predict, "sweep": sweep}
+COMMANDS = {"fit": fit, "predict": predict, "sweep": sweep, "export": export}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow would bury our notes under its own
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")

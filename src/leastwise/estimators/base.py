@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from leastwise.core.arrays import Floats
 from leastwise.core.solution import Solution
-from leastwise.estimators.inputs import feature_matrix, not_finite_error
+from leastwise.estimators.inputs import feature_matrix, from_tensor, not_finite_error
 
 
 class LinearModel(RegressorMixin, BaseEstimator):
@@ -27,6 +27,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
             if not np.isfinite(predictions.sum()):
                 raise not_finite_error(X=X)
         return predictions
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions."""
+        return super().score(X, from_tensor(y), from_tensor(sample_weight))
 
     def _adopt(self, solution: Solution, flat: bool) -> None:
         self.coef_ = solution.slopes[:, 0] if flat else solution.slopes.T

@@ -18,8 +18,21 @@ def _is_plain(array: Any, *dimensions: int) -> bool:
     return type(array) is np.ndarray and array.ndim in dimensions and array.dtype.kind in "fiub" and array.size > 0
 
 
+def from_tensor(values: Any) -> Any:
+    """A framework's tensor as an array, wherever it lives and whether or not it records gradients."""
+    package = type(values).__module__.partition(".")[0]
+    if package == "torch":
+        values = values.detach().cpu()
+        return (values.float() if values.is_floating_point() and values.element_size() < 4 else values).numpy()
+    if package in ("tensorflow", "keras", "jax", "jaxlib", "mxnet"):
+        array = values.asnumpy() if package == "mxnet" else np.asarray(values)
+        return array.astype(np.float32) if array.dtype.kind == "V" else array  # bfloat16
+    return values
+
+
 def feature_matrix(estimator: Any, X: Any, reset: bool) -> Any:
     """X as an array or CSR matrix, its width and names recorded on the estimator or checked against it."""
+    X = from_tensor(X)
     plain = _is_plain(X, 2) and "feature_names_in_" not in vars(estimator)
     if plain and (reset or X.shape[1] == estimator.n_features_in_):
         estimator.n_features_in_ = X.shape[1]
@@ -32,7 +45,7 @@ def training_block(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bo
     """The rows, and whether the target came as a plain vector."""
     if y is None:
         raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    X = feature_matrix(estimator, X, reset)
+    X, y, sample_weight = feature_matrix(estimator, X, reset), from_tensor(y), from_tensor(sample_weight)
     with _as_data_errors():
         if not _is_plain(y, 1, 2):
             y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")

@@ -10,14 +10,18 @@ from leastwise.core.blocks import Block
 from leastwise.core.kernels.compiling import read_only, sparse_arguments
 from leastwise.core.kernels.lanes import LANES, aligned_zeros, padded
 from leastwise.descent import kernels
-from leastwise.descent.backends import Objective, State
+from leastwise.descent.backends import Objective, State, cpu_only
 
 BUFFER_CELLS = 2048
 UNROLLED_REGISTERS = 2
 
 
+def find_device(name: str) -> None:
+    cpu_only(name, "native")
+
+
 class Backend:
-    def __init__(self, block: Block, objective: Objective) -> None:
+    def __init__(self, block: Block, objective: Objective, device: None) -> None:
         scaling, count = objective.scaling, block.width - 1
         self.width = padded(max(count, 1))
         constants = aligned_zeros(3, self.width)

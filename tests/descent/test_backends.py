@@ -1,0 +1,152 @@
+"""Every back end follows the native one, which test_updates.py holds to a plain NumPy loop."""
+
+import subprocess
+import sys
+from importlib import import_module
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracle import coefficients, column, simulated, simulated_table
+
+import leastwise as lw
+
+FRAME = simulated_table(203)
+NEEDS = {"torch": ["torch"], "keras": ["keras", "tensorflow"], "mxnet": ["mxnet"], "jax": ["jax"]}
+TENSORS = {
+    "torch": lambda values: import_module("torch").tensor(values, requires_grad=True),
+    "keras": lambda values: import_module("tensorflow").Variable(values),
+    "mxnet": lambda values: import_module("mxnet").nd.array(values),
+    "jax": lambda values: import_module("jax.numpy").array(values),
+}
+
+
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.framework(*needs)) for name, needs in NEEDS.items()])
+def backend(request):
+    return request.param
+
+
+def assert_same_trajectory(backend, **options):
+    ours, theirs = (lw.fit(**options, solver="descent", backend=name) for name in ("native", backend))
+    assert_allclose(column(theirs, "standardised"), column(ours, "standardised"), rtol=1e-9)
+    assert_allclose(theirs.history["train_rmse"], ours.history["train_rmse"], rtol=1e-9)
+
+
+def test_marketing(backend, data):
+    assert_same_trajectory(
+        backend,
+        data=data / "marketing.csv",
+        target="sales",
+        batch_size=10,
+        learning_rate=0.013,
+        stop="never",
+        epochs=20,
+    )
+
+
+def test_seoul(backend, seoul):
+    train = seoul["data"].assign(w=np.arange(6132) % 3 + 0.5)
+    held = {name: seoul[name].assign(w=1) for name in ("validation", "test")}
+    assert_same_trajectory(
+        backend,
+        **seoul | held | {"data": train},
+        weights="w",
+        batch_size=128,
+        learning_rate=0.007,
+        momentum=0.7,
+        stop="direct",
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {
+            "batch_size": 20,
+            "learning_rate": 0.03,
+            "momentum": 0.3,
+            "weights": "w",
+            "penalty": "ridge",
+            "strength": 0.07,
+            "stop": "never",
+            "epochs": 6,
+        },
+        {"batch_size": 1, "learning_rate": 0.003, "no_intercept": True, "stop": "never", "epochs": 2},
+        {},
+    ],
+)
+def test_one_seed_gives_one_trajectory(backend, options):
+    assert_same_trajectory(backend, data=FRAME, target="y", **options)
+
+
+def test_divergence_is_reported_alike(backend):
+    refusals = []
+    for name in ("native", backend):
+        with pytest.raises(lw.DivergenceError) as refusal:
+            lw.fit(FRAME, target="y", backend=name, batch_size=10, learning_rate=1.7)
+        refusals.append(str(refusal.value))
+    assert refusals[0] == refusals[1]
+
+
+def test_a_sweep(backend):
+    grid = {"target": "y", "batch_sizes": [30], "learning_rates": [0.03, 0.2, 1e30], "epochs": 40}
+    ours, theirs = (lw.sweep(FRAME, **grid, backend=name).runs for name in ("native", backend))
+    assert theirs[["status", "epochs"]].equals(ours[["status", "epochs"]])
+    assert_allclose(theirs.train_rmse[:2], ours.train_rmse[:2], rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["LinearRegression", "GradientDescentRegressor"])
+def test_estimators_take_tensors(backend, kind):
+    X, y = (values.astype(np.float32) for values in simulated(60, 3))
+    options, tensor = {"backend": backend} if kind != "LinearRegression" else {}, TENSORS[backend]
+    model, plain = (
+        getattr(lw, kind)(**options).fit(tensor(X), tensor(y), tensor(y**2)),
+        getattr(lw, kind)().fit(X, y, y**2),
+    )
+    assert_allclose(coefficients(model), coefficients(plain), rtol=1e-6)
+    assert model.score(tensor(X), tensor(y)) == pytest.approx(plain.score(X, y))
+
+
+def test_an_absent_device_is_an_error(backend):
+    with pytest.raises(lw.OptionError, match="cuda:99"):
+        lw.fit(FRAME, target="y", backend=backend, device="cuda:99")
+
+
+def test_the_frameworks_settings_are_left_alone(backend):
+    def settings():
+        module = import_module(backend)
+        return {
+            "torch": lambda: (
+                module.get_default_dtype(),
+                module.is_grad_enabled(),
+                module.get_num_threads(),
+                module.get_rng_state().tolist(),
+            ),
+            "keras": lambda: (module.config.floatx(), module.config.dtype_policy().name),
+            "mxnet": lambda: (module.autograd.is_recording(), module.is_np_array()),
+            "jax": lambda: module.config.jax_enable_x64,
+        }[backend]()
+
+    before = settings()
+    lw.fit(FRAME, target="y", backend=backend)
+    assert settings() == before
+
+
+@pytest.mark.framework("torch")
+def test_torch_trains_inside_the_callers_inference_mode():
+    with import_module("torch").inference_mode():
+        assert lw.fit(FRAME, target="y", backend="torch").to_dict()["descent"]["status"] == "converged"
+
+
+def test_a_missing_framework_comes_with_its_install_command(monkeypatch, run):
+    monkeypatch.setattr("leastwise.optional.find_spec", lambda _: None)
+    status, _, errors = run("fit", "unread.csv", "--target", "y", "--backend", "keras")
+    assert status == 2
+    assert "pip install keras tensorflow" in errors
+
+
+def test_no_framework_is_imported_unasked():
+    script = "import sys, leastwise as lw; lw.fit({'x': [1, 2, 4], 'y': [1, 3, 4]}, 'y ~ x', solver='descent')"
+    script += "; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {*NEEDS, "tensorflow"} & set(loaded)
