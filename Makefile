@@ -22,6 +22,8 @@ lint: setup
 
 # The unset variables would slow the peers' BLAS, and every import.
 bench: frameworks mxnet
+	$(UV) venv --quiet --allow-existing .venv-adelie
+	$(UV) pip install --quiet --python .venv-adelie/bin/python --editable . adelie skglm
 	$(UV) sync --quiet --frozen --inexact --compile-bytecode --group bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m benchmarks $(SUITES)
 

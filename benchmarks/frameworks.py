@@ -2,7 +2,6 @@
 
 import json
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 
 import leastwise as lw
 from benchmarks.descent import standardised
-from benchmarks.timing import US, race, row, shape
+from benchmarks.timing import US, elsewhere, race, row, shape
 
 RATE = 0.001
 JOBS = [(6_132, 7, 128), (6_132, 7, 10), (500_000, 32, 128)]
@@ -112,8 +111,7 @@ def measure(backend):
 def epochs():
     for backend in ("torch", "keras", "jax", "mxnet"):
         python = Path(".venv-mxnet/bin/python") if backend == "mxnet" else sys.executable
-        done = subprocess.run([python, "-m", "benchmarks.frameworks", backend], check=True, stdout=subprocess.PIPE)
-        yield from json.loads(done.stdout)
+        yield from elsewhere(python, "benchmarks.frameworks", backend)
 
 
 if __name__ == "__main__":

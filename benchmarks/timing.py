@@ -1,5 +1,6 @@
 """Racing contenders fairly, and writing down the result."""
 
+import json
 import statistics
 import subprocess
 import sys
@@ -63,6 +64,11 @@ def process(*arguments):
         subprocess.run([str(argument) for argument in arguments], check=True, capture_output=True)
 
     return run
+
+
+def elsewhere(python, module, *arguments):
+    """The rows that a suite prints, as JSON, when it runs in a process or an environment of its own."""
+    return json.loads(subprocess.run([python, "-m", module, *arguments], check=True, stdout=subprocess.PIPE).stdout)
 
 
 def simulated(rows, columns, seed=0):

@@ -17,6 +17,9 @@ from leastwise.errors import (
 if TYPE_CHECKING:
     from leastwise.estimators.descent import GradientDescentRegressor
     from leastwise.estimators.direct import LinearRegression, Ridge
+    from leastwise.estimators.penalised import ElasticNet, Lasso
+    from leastwise.estimators.tuned import ElasticNetCV, LassoCV
+    from leastwise.estimators.tuned_ridge import RidgeCV
     from leastwise.model import Model, fit, load
     from leastwise.sweeps import Sweep, sweep
 
@@ -24,8 +27,12 @@ __version__ = "0.1.0"
 __all__ = [
     "DataError",
     "DivergenceError",
+    "ElasticNet",
+    "ElasticNetCV",
     "FileError",
     "GradientDescentRegressor",
+    "Lasso",
+    "LassoCV",
     "LeastwiseError",
     "LinearRegression",
     "MissingLibraryError",
@@ -34,6 +41,7 @@ __all__ = [
     "NotConvergedWarning",
     "OptionError",
     "Ridge",
+    "RidgeCV",
     "Sweep",
     "fit",
     "load",
@@ -42,6 +50,11 @@ __all__ = [
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {
+    "RidgeCV": "estimators.tuned_ridge",
+    "ElasticNetCV": "estimators.tuned",
+    "LassoCV": "estimators.tuned",
+    "ElasticNet": "estimators.penalised",
+    "Lasso": "estimators.penalised",
     "GradientDescentRegressor": "estimators.descent",
     "LinearRegression": "estimators.direct",
     "Model": "model",

@@ -125,8 +125,13 @@ class EvaluationOptions(Options):
 class PenaltyOptions(Options):
     """Penalty"""
 
-    penalty: str | None = option(None, "shrink the standardised slopes", choices=("ridge",))
-    strength: float | None = number(None, "the penalty's strength", 0)
+    penalty: str | None = option(None, "shrink the standardised slopes", choices=("ridge", "lasso", "elastic-net"))
+    strength: float | str | None = number(None, "of the penalty (default: cv)", 0, words=("cv", "cv-1se"))
+    l1_ratio: float | None = number(None, "the lasso's share of an elastic net (default: 0.5)", 0, 1, "[]")
+    penalty_factors: Any = option(
+        (), "multiply a term's penalty; 0 always keeps it", "TERM=X", flag="penalty-factor", append=True
+    )
+    positive: bool = option(False, "allow no negative slope")
 
 
 @dataclass(frozen=True)
@@ -203,12 +208,12 @@ class TableOptions(RunningOptions, ReadingOptions):
 
 
 @dataclass(frozen=True)
-class DataOptions(TableOptions, EvaluationOptions, ColumnOptions):
+class DataOptions(TableOptions, PenaltyOptions, EvaluationOptions, ColumnOptions):
     """All that it takes to turn a table into numeric rows."""
 
 
 @dataclass(frozen=True)
-class ModelOptions(InferenceOptions, PenaltyOptions, DataOptions):
+class ModelOptions(InferenceOptions, DataOptions):
     """All that defines a model, whichever solver finds it."""
 
 

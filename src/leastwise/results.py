@@ -1,9 +1,10 @@
 """What a fit produces, as plain data. A saved model is this, less what would give away a row."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from leastwise.core.arrays import Floats
@@ -37,7 +38,7 @@ class Summary:
     std_errors: str | None = None
     statistics: Figures = field(default_factory=dict)
     weights: dict[str, str] | None = None
-    penalty: Figures | None = None
+    penalty: dict[str, Any] | None = None
     descent: dict[str, Any] | None = None
 
 
@@ -58,7 +59,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Fields that do not apply are absent."""
-        summary = {name: value for name, value in asdict(self.summary).items() if value not in (None, {})}
+        summary = {name: value for name, value in msgspec.to_builtins(self.summary).items() if value not in (None, {})}
         for finding in summary["findings"]:
             finding["terms"] = list(finding["terms"])
         baselines = {"baselines": dict(self.design.baselines)} if self.design.baselines else {}

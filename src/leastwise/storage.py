@@ -78,7 +78,7 @@ def _check(result: Result) -> None:
             np.isfinite(step.argument or 0) and (step.argument is not None or step.function.startswith(("log", "sqrt")))
             for step in steps
         ),
-        "it has too many columns": lambda: encoding.width <= 2 * MAX_TERMS,
+        "it has too many columns": lambda: encoding.width <= MAX_TERMS,
         "a coefficient has no column": lambda: all(0 <= slot < encoding.width for slot in design.slots + design.unseen),
         "its coefficients do not match its table of them": lambda: (
             result.slopes.shape == (count,) and estimates == [result.intercept, *result.slopes][not design.intercept :]

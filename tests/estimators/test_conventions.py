@@ -8,7 +8,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import leastwise as lw
 
-ESTIMATORS = [lw.LinearRegression(), lw.Ridge(), lw.GradientDescentRegressor()]
+ESTIMATORS = [
+    lw.LinearRegression(),
+    lw.Ridge(),
+    lw.GradientDescentRegressor(),
+    lw.LinearRegression(positive=True),
+    lw.Ridge(positive=True),
+]
+ESTIMATORS += [lw.Lasso(), lw.ElasticNet(), lw.RidgeCV(), lw.RidgeCV(cv=3), lw.LassoCV(), lw.ElasticNetCV()]
 
 
 @parametrize_with_checks(ESTIMATORS)

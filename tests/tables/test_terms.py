@@ -130,7 +130,7 @@ def test_many_levels_match_group_means():
         ("y price", 'has no "~"'),
         ("y ~ C(zone, base=nort)", 'Did you mean "north"'),
         ("y ~ " + "(" * 50 + "price" + ")" * 50, "nested more than"),
-        ("y ~ " + "*".join(f"price^{k}" for k in range(1, 31)), "more than 5,000 terms"),
+        ("y ~ " + "*".join(f"price^{k}" for k in range(1, 31)), "more than 50,000 terms"),
         ("y ~ C(price):C(area)", "limit"),
         ("y ~ powers(price, 1000000000)", "from 1 to 30"),
     ],

@@ -44,7 +44,7 @@ class Parser(argparse.ArgumentParser):
                 section.add_argument(
                     f"--{flag}",
                     dest=entry.name,
-                    action="append" if about.get("repeats") else "store",
+                    action="append" if about.get("repeats") or about.get("append") else "store",
                     type=partial(_parsed, about.get("parse", str)),
                     metavar=about["metavar"],
                     help=about["help"] + (f" (default: {entry.default})" if entry.default not in (None, ()) else ""),

@@ -106,9 +106,16 @@ class Moments:
         bias = float(rounded(self.mean @ combination - intercept))
         return max(spread, 0.0) + self.total_weight * bias**2
 
+    def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats:
+        """The same for a row of slopes each, in float64, which is enough to compare them."""
+        combinations = np.full((len(slopes), self.width), -1.0)
+        combinations[:, :-1] = slopes
+        spreads = np.einsum("ij,ij->i", combinations @ rounded(self.cross), combinations)
+        return np.maximum(spreads, 0.0) + self.total_weight * (combinations @ rounded(self.mean) + intercepts) ** 2
+
 
 def merge_all(parts: Iterable[Moments]) -> Moments:
-    return reduce(Moments.merge, parts)
+    return reduce(lambda first, second: first.merge(second), parts)
 
 
 def merge_partwise(first: list[Moments], second: list[Moments]) -> list[Moments]:

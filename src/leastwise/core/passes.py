@@ -44,7 +44,7 @@ class Pass:
     compiled: bool
 
     def __call__(self, block: Block) -> list[Moments]:
-        origin, precise = _provisional_centre(block), np.array(self.precise)
+        origin, precise = provisional_centre(block), np.array(self.precise)
         with np.errstate(all="ignore"):  # what overflowed or was not a number is found from the result
             if self.compiled:
                 from leastwise.core.kernels.sums import shifted_sums
@@ -60,10 +60,12 @@ class Pass:
         ]
 
     @classmethod
-    def first(cls, shape: tuple[int, int], part_count: int = 1, compiled: bool = False) -> "Pass":
+    def first(
+        cls, shape: tuple[int, int], part_count: int = 1, compiled: bool = False, may_be_precise: bool = True
+    ) -> "Pass":
         """The fast pass, unless the precise one costs next to nothing."""
         work = _work(shape)
-        precise = (work <= ALWAYS_PRECISE_WORK,) * shape[1]
+        precise = (may_be_precise and work <= ALWAYS_PRECISE_WORK,) * shape[1]
         return cls(part_count, precise, compiled or work > COMPILED_FROM_WORK)
 
     def refined(self, shape: tuple[int, int], doubtful: Integers | None = None) -> "Pass":
@@ -94,7 +96,7 @@ def _work(shape: tuple[int, int]) -> int:
     return rows * width * (width + 32)
 
 
-def _provisional_centre(block: Block) -> Floats:
+def provisional_centre(block: Block) -> Floats:
     """The median of a few rows: near the mean, unmoved by an outlier, and exact for a constant column."""
     origin = np.zeros(block.width)
     if len(block):

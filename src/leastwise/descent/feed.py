@@ -9,7 +9,7 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import ArrayRows, Block
 from leastwise.descent.backends import Backend, Objective, State
 
-UNINTERRUPTED_WORK = 1 << 27  # cells × runs between looks at the keyboard: a tenth of a second or so
+STRETCH_CELLS = 1 << 20  # at a time: few enough to stay in cache once gathered, and for Ctrl-C to be heard
 
 
 class RowOrder:
@@ -51,7 +51,7 @@ class Feed:
     ) -> None:
         """Use every row once. `advance` hears of each share of the epoch that is done."""
         rows = order.next(self.count, matters=batch_size < self.count)
-        stride = max(1, UNINTERRUPTED_WORK // (self.row_cells * len(rates) * batch_size)) * batch_size
+        stride = max(1, STRETCH_CELLS // (self.row_cells * batch_size)) * batch_size
         for start in range(0, self.count, stride):
             some = rows[start : start + stride]
             self.backend.update(state, some, min(batch_size, self.count), rates, momentum)

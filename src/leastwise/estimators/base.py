@@ -1,14 +1,17 @@
 """What all the estimator classes share: prediction, and the shapes of `coef_` and `intercept_`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from leastwise.core.arrays import Floats
 from leastwise.core.solution import Solution
 from leastwise.estimators.inputs import feature_matrix, from_tensor, not_finite_error
+from leastwise.solvers.paths import Path
 
 
 class LinearModel(RegressorMixin, BaseEstimator):
@@ -32,6 +35,14 @@ class LinearModel(RegressorMixin, BaseEstimator):
         """R² of the predictions."""
         return super().score(X, from_tensor(y), from_tensor(sample_weight))
 
+    def _keep_parameters(self, given: dict[str, Any]) -> None:
+        """Store a constructor's arguments under their own names, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in given.items() if name not in ("self", "__class__")})
+
+    def _threads(self) -> int | None:
+        jobs = getattr(self, "n_jobs", None)
+        return jobs if jobs and jobs > 0 else None
+
     def _adopt(self, solution: Solution, flat: bool) -> None:
         self.coef_ = solution.slopes[:, 0] if flat else solution.slopes.T
         self.intercept_ = solution.intercepts[0] if flat else solution.intercepts
@@ -46,3 +57,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.target_tags.multi_output = self.takes_several_targets
         return tags
+
+
+def warn_if_short(paths: list[Path]) -> None:
+    if shortfall := next(filter(None, (path.shortfall() for path in paths)), None):
+        warnings.warn(shortfall, ConvergenceWarning, stacklevel=2)

@@ -58,21 +58,7 @@ class GradientDescentRegressor(LinearModel):
         patience: int = 10,
         validation_fraction: float = 0.15,
     ) -> None:
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.momentum = momentum
-        self.epochs = epochs
-        self.stop = stop
-        self.scale = scale
-        self.backend = backend
-        self.device = device
-        self.random_state = random_state
-        self.strength = strength
-        self.fit_intercept = fit_intercept
-        self.shuffle = shuffle
-        self.stop_factor = stop_factor
-        self.patience = patience
-        self.validation_fraction = validation_fraction
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Descend from zero weights until the stop rule is met."""

@@ -6,16 +6,19 @@ import numpy as np
 
 from leastwise.checks import check_number
 from leastwise.core.arrays import Floats
-from leastwise.core.blocks import ArrayRows
+from leastwise.core.blocks import ArrayRows, Block
 from leastwise.core.doubled import rounded
 from leastwise.core.moments import Moments, merge_partwise
-from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.passes import Pass
+from leastwise.core.penalty import Penalty
 from leastwise.core.solution import Solution
 from leastwise.errors import DataError, OptionError
-from leastwise.estimators.base import LinearModel
+from leastwise.estimators.base import LinearModel, warn_if_short
 from leastwise.estimators.inputs import naming_bad_cells, require_weight, training_block
+from leastwise.estimators.measuring import each_target, keeps_rows, with_moments
 from leastwise.solvers.direct import solve_direct
-from leastwise.solvers.wide import is_wide, solve_wide
+from leastwise.solvers.paths import solve_at
+from leastwise.solvers.wide import solve_wide
 
 
 class _DirectModel(LinearModel):
@@ -23,18 +26,20 @@ class _DirectModel(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on these rows alone. A weight of 2 counts a row twice."""
-        block, flat = training_block(self, X, y, sample_weight)
-        require_weight(block)
-        alphas, rows = self._alphas(block.targets.shape[1]), ArrayRows(block, self._threads())
+        return self._fit_block(*training_block(self, X, y, sample_weight))
 
-        def solve(parts: list[Moments]) -> tuple[Moments | None, Solution]:
-            return parts[0], self._solve(parts[0], alphas)
+    def _fit_block(self, block: Block, flat: bool) -> Self:
+        require_weight(block)
+        alphas = self._alphas(block.targets.shape[1])
+
+        def solve(moments: Any) -> tuple[Moments | None, Solution]:
+            return moments if isinstance(moments, Moments) else None, self._solve(moments, alphas)
 
         with naming_bad_cells(block):
-            if is_wide(block):
+            if keeps_rows(block) and not (self.positive or block.sparse):
                 self._moments, solution = None, solve_wide(block, alphas, self.fit_intercept)
             else:
-                self._moments, solution = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled=True))
+                self._moments, solution = with_moments(block, solve, self._threads())
         self._adopt(solution, flat)
         return self
 
@@ -56,16 +61,19 @@ class _DirectModel(LinearModel):
         self._moments = moments
         return self
 
-    def _solve(self, moments: Moments, alphas: Floats) -> Solution:
-        if self.positive:
-            raise OptionError("positive=True is not supported.")
-        return solve_direct(moments, alphas, self.fit_intercept)
+    def _solve(self, moments: Any, alphas: Floats) -> Solution:
+        if not self.positive:
+            return solve_direct(moments, alphas, self.fit_intercept)
+        penalty, targets = (
+            Penalty(0.0, False, self.fit_intercept, True),
+            each_target(moments, moments.width - len(alphas)),
+        )
+        paths = [solve_at(one, penalty, alpha / one.total_weight) for one, alpha in zip(targets, alphas, strict=True)]
+        warn_if_short(paths)
+        return Solution.join([Solution(path.slopes.T, path.intercepts) for path in paths])
 
     def _alphas(self, targets: int) -> Floats:
         return np.zeros(targets)
-
-    def _threads(self) -> int | None:
-        return None
 
 
 class LinearRegression(_DirectModel):
@@ -84,11 +92,7 @@ class LinearRegression(_DirectModel):
         n_jobs: int | None = None,
         positive: bool = False,
     ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
+        self._keep_parameters(locals())
 
     @property
     def singular_(self) -> Floats:
@@ -104,9 +108,6 @@ class LinearRegression(_DirectModel):
     def _adopt(self, solution: Solution, flat: bool) -> None:
         super()._adopt(solution, flat)
         self.rank_ = solution.rank
-
-    def _threads(self) -> int | None:
-        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
 
 
 class Ridge(_DirectModel):
@@ -128,14 +129,7 @@ class Ridge(_DirectModel):
         positive: bool = False,
         random_state: Any = None,
     ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
     def _adopt(self, solution: Solution, flat: bool) -> None:
         super()._adopt(solution, flat)

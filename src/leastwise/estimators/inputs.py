@@ -37,7 +37,7 @@ def feature_matrix(estimator: Any, X: Any, reset: bool) -> Any:
     if plain and (reset or X.shape[1] == estimator.n_features_in_):
         estimator.n_features_in_ = X.shape[1]
         return X
-    with _as_data_errors():
+    with as_data_errors():
         return validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
 
@@ -46,7 +46,7 @@ def training_block(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bo
     if y is None:
         raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     X, y, sample_weight = feature_matrix(estimator, X, reset), from_tensor(y), from_tensor(sample_weight)
-    with _as_data_errors():
+    with as_data_errors():
         if not _is_plain(y, 1, 2):
             y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
         if y.ndim > 1 and not estimator.takes_several_targets:
@@ -66,7 +66,7 @@ def training_block(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bo
 def _weights(sample_weight: Any, count: int) -> Floats | None:
     if sample_weight is None:
         return None
-    with _as_data_errors():
+    with as_data_errors():
         weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(count, weights)
@@ -109,7 +109,7 @@ def naming_bad_cells(block: Block) -> Iterator[None]:
 
 
 @contextmanager
-def _as_data_errors() -> Iterator[None]:
+def as_data_errors() -> Iterator[None]:
     try:
         yield
     except LeastwiseError:

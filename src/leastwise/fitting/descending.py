@@ -62,13 +62,16 @@ def with_validation_rows(options: Settings, stop: str) -> Settings:
 
 def make_course(solved: Solved, options: TrainingOptions, stop: str) -> Course:
     estimate, splitter, model = solved.estimate, solved.dataset.splitter, solved.problem.options
-    if model.penalty not in (None, "ridge"):
-        raise OptionError(f"Descent takes a ridge penalty or none, not {model.penalty}. Use the direct solver.")
+    if model.penalty not in (None, "ridge") or model.positive:
+        raise OptionError("Descent takes a ridge penalty or none, and no --positive. Use the direct solver.")
+    if estimate.factorisation is None:
+        raise OptionError("With more columns than rows, the direct solver is far faster than descent. Use it.")
     block = Block.join(solved.scorer.rows.reduce(_TrainingRows(splitter.folds, estimate.slots), operator.add))
     moments, fit = estimate.moments, estimate.factorisation
+    ridge = standardised_ridge(moments, estimate.strength) * solved.problem.factors[estimate.slots]
     extremes = extremes_of(ArrayRows(block), options.scale)
     scaling = Scaling.of(options.scale, moments, fit.kept, solved.problem.intercept, extremes)
-    yardstick = Yardstick.of(moments, fit, standardised_ridge(moments, estimate.strength), scaling, solved.observations)
+    yardstick = Yardstick.of(moments, fit, ridge, scaling, solved.observations)
     parts = solved.scorer.parts
     if len(parts) > splitter.validation and (held := parts[splitter.validation]).rows:
         yardstick.validate_on(solved.problem.as_seen_by(estimate, held))

@@ -1,8 +1,10 @@
 """The error of a fit on its training rows, under cross-validation, and on the rows held out."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,10 +12,14 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.moments import Moments, merge_all, merge_partwise
 from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.wide import WideMoments
 from leastwise.errors import DataError
 from leastwise.fitting.problem import Problem
+from leastwise.fitting.tuning import Tuner
 from leastwise.stats.scores import Line, RowErrors, Score, fold_plan, target_of, training_sets
 from leastwise.tables.dataset import Dataset, TableRows
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,30 +78,45 @@ def score_fit(dataset: Dataset, scorer: Scorer, line: Line) -> dict[str, Score]:
     return named
 
 
-def cross_validate(dataset: Dataset, problem: Problem, scorer: Scorer) -> list[Score]:
-    """A score for each fold that has rows, and rows to train for it."""
+def cross_validate(dataset: Dataset, tuner: Tuner, scorer: Scorer) -> list[Score]:
+    """A score for each fold that has rows, and rows to train for it. Any tuning is redone without that fold."""
     folds, in_time = scorer.parts[: dataset.splitter.folds], dataset.splitter.time is not None
     plan = fold_plan(len(folds), in_time)
     if dataset.learns_numbers:
         usable = [
             (training, held) for training, held in plan if folds[held].rows and any(folds[k].rows for k in training)
         ]
-        return [_relearn_and_score(dataset, problem, training, held) for training, held in usable]
+        return list(filter(None, (_relearn_and_score(dataset, tuner.problem, *split) for split in usable)))
     lines = {
-        held: (problem.solve(moments).line, training)
+        held: (tuner.problem.solve(moments, strength).line, training)
         for (training, held), moments in zip(plan, training_sets(folds, in_time), strict=True)
-        if moments.rows and folds[held].rows
+        if moments.rows and folds[held].rows and (strength := tuner.strength(training)) is not None
     }
     return list(scorer.score(lines).values())
 
 
-def _relearn_and_score(dataset: Dataset, problem: Problem, training: list[int], held: int) -> Score:
+def _relearn_and_score(dataset: Dataset, problem: Problem, training: list[int], held: int) -> Score | None:
     """Imputed values and Box-Cox's lambda must not come from the rows that they are scored on."""
     problem = replace(problem, learned=dataset.learn(training))
     rows = dataset.rows(problem.learned.encoding)
 
-    def score(parts: list[Moments]) -> Score:
-        line = problem.solve(merge_all(parts[part] for part in training)).line
+    def score(parts: list[Moments]) -> Score | None:
+        if (strength := Tuner(problem, parts, dataset.splitter).strength(training)) is None:
+            return None
+        line = problem.solve(merge_all(parts[part] for part in training), strength).line
         return Scorer(rows, parts).score({held: (line, training)})[held]
 
-    return with_enough_precision(rows, score, Pass.first(rows.shape, dataset.part_count))
+    return with_parts(dataset, rows, score)
+
+
+def with_parts(dataset: Dataset, rows: TableRows, use: Callable[[list[Any]], T]) -> T:
+    """Hand `use` the moments of each part, in whichever form suits the table."""
+    if not dataset.keeps_rows(rows.encoding):
+        return with_enough_precision(rows, use, Pass.first(rows.shape, dataset.part_count))
+    block = Block.join(rows.reduce(_alone, operator.add))
+    whole = WideMoments.of(block)
+    return use([whole.only(np.asarray(block.parts == part)) for part in range(dataset.part_count)])
+
+
+def _alone(block: Block) -> list[Block]:
+    return [block]

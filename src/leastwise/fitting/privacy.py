@@ -48,6 +48,10 @@ def shareable(result: Result, rare: frozenset[int]) -> Result:
     """
     design, summary = result.design, result.summary
     summary = replace(summary, findings=[finding for finding in summary.findings if finding.kind not in ABOUT_THE_FILE])
+    if summary.penalty:  # a whole path of solutions would give back the moments that it came from
+        summary = replace(
+            summary, penalty={name: value for name, value in summary.penalty.items() if name != "path" or not rare}
+        )
     if not rare:
         return replace(result, summary=summary)
     withheld = np.array([slot in rare for slot in design.slots], bool)

@@ -1,34 +1,50 @@
 """From the moments of a table's slots to a line through them."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.checks import check_number
+from leastwise.core.arrays import Floats, Mask
 from leastwise.core.doubled import rounded
-from leastwise.core.factorisation import Factorisation, factorise, standardised_ridge
+from leastwise.core.factorisation import Factorisation, factorise, is_constant, standardised_ridge
 from leastwise.core.moments import Moments
+from leastwise.core.penalty import Penalty
 from leastwise.errors import OptionError
-from leastwise.options import ModelOptions
+from leastwise.options import ModelOptions, PenaltyOptions
+from leastwise.solvers.paths import solve_at
 from leastwise.stats.scores import Line
 from leastwise.tables.dataset import Learned
 from leastwise.tables.design import coded_slots
+from leastwise.tables.names import find_column
+from leastwise.tables.terms import term_name
 
 
 class Estimate(NamedTuple):
     line: Line
     slots: list[int]  # those with a coefficient
     moments: Moments  # of those slots and the target
-    factorisation: Factorisation
+    kept: Mask  # those that are not redundant
     sizes: Floats  # of every slot
     strength: float
+    factorisation: Factorisation | None = None  # from the direct solver
+    shortfall: str | None = None  # from an iterative one
 
 
-def check_penalty(options: ModelOptions) -> None:
-    if (options.penalty is None) != (options.strength is None):
-        raise OptionError("--penalty and --strength go together.")
+def check_penalty(options: PenaltyOptions) -> None:
+    for name in ("strength", "l1_ratio", "penalty_factors"):
+        if getattr(options, name) not in (None, ()) and not options.penalty:
+            raise OptionError(f"{name} needs a penalty. Add --penalty ridge, lasso or elastic-net.")
+    if options.l1_ratio is not None and options.penalty != "elastic-net":
+        raise OptionError(f"l1_ratio goes with --penalty elastic-net, not {options.penalty}.")
+
+
+def is_tuned(options: PenaltyOptions) -> bool:
+    return bool(options.penalty) and (options.strength is None or isinstance(options.strength, str))
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,15 @@ class Problem:
     options: ModelOptions
 
     @property
+    def is_tuned(self) -> bool:
+        return is_tuned(self.options)
+
+    @property
+    def l1_ratio(self) -> float:
+        mixed = 0.5 if self.options.l1_ratio is None else self.options.l1_ratio
+        return {"lasso": 1.0, "elastic-net": mixed}.get(self.options.penalty or "", 0.0)
+
+    @property
     def baselines(self) -> dict[str, str]:
         return {} if self.options.penalty else self.learned.baselines
 
@@ -45,14 +70,40 @@ class Problem:
     def _coded(self) -> list[int]:
         return coded_slots(self.learned.encoding, self.intercept, self.baselines)
 
-    def solve(self, training: Moments, residuals: bool = False) -> Estimate:
+    @cached_property
+    def factors(self) -> Floats:
+        """Each slot's multiple of the penalty."""
+        given, encoding = self.options.penalty_factors, self.learned.encoding
+        factors, slots = np.ones(encoding.width), dict(zip(map(term_name, encoding.terms), encoding.slots, strict=True))
+        if isinstance(given, Mapping):
+            pairs = list(given.items())
+        else:
+            pairs = [str(entry).rpartition("=")[::2] for entry in np.ravel(given)]
+        for name, factor in pairs:
+            with suppress(ValueError, TypeError):
+                factor = float(factor)
+            check_number("A penalty factor, given as TERM=X,", factor if name != "" else None, 0)
+            factors[slots[find_column(str(name), list(slots), "The model")]] = factor
+        return factors
+
+    def penalised(self, training: Any) -> tuple[Any, Penalty, list[int], Floats]:
+        """The moments of the slots that these rows fill, the penalty on them, the slots, and every slot's size."""
         sizes = self._sizes(training)
         slots = [slot for slot in self._coded if sizes[slot]]
-        moments, strength = training.select([*slots, training.width - 1]), self.options.strength or 0.0
-        ridge = standardised_ridge(moments, strength)
-        fit = factorise(moments if self.intercept else moments.about_zero(), 1, ridge, residuals=residuals)
-        line = self.line(slots, fit.slopes[:, 0], float(fit.intercepts[0]), sizes)
-        return Estimate(line, slots, moments, fit, sizes, strength)
+        penalty = Penalty(self.l1_ratio, True, self.intercept, self.options.positive, self.factors[slots])
+        return training.select([*slots, training.width - 1]), penalty, slots, sizes
+
+    def solve(self, training: Any, strength: float, residuals: bool = False) -> Estimate:
+        moments, penalty, slots, sizes = self.penalised(training)
+        if isinstance(moments, Moments) and not (penalty.positive or (penalty.l1_ratio and strength)):
+            ridge = standardised_ridge(moments, strength) * penalty.factors
+            fit = factorise(moments if self.intercept else moments.about_zero(), 1, ridge, residuals=residuals)
+            line = self.line(slots, fit.slopes[:, 0], float(fit.intercepts[0]), sizes)
+            return Estimate(line, slots, moments, fit.kept, sizes, strength, fit)
+        path = solve_at(moments, penalty, strength)
+        kept = ~is_constant(moments if self.intercept else moments.about_zero())[:-1]
+        line = self.line(slots, path.slopes[0], float(path.intercepts[0]), sizes)
+        return Estimate(line, slots, moments, kept, sizes, strength, shortfall=path.shortfall())
 
     def as_seen_by(self, estimate: Estimate, held: Moments) -> Moments:
         """Held-out moments in the estimate's own columns. A new level counts as the mix of levels that trained."""
@@ -67,7 +118,7 @@ class Problem:
         offset = rounded(held.offset) @ mixing  # the origin of a sparse column is zero
         return replace(seen, offset=offset, cross=mixing.T @ rounded(held.cross) @ mixing, weight=held.total_weight)
 
-    @property
+    @cached_property
     def _categorical_slots(self) -> list[slice]:
         return [slice(slots.start, slots.stop) for slots in self.learned.encoding.slots if len(slots) > 1]
 
@@ -78,10 +129,13 @@ class Problem:
         return sizes
 
     def line(self, slots: list[int], slopes: Floats, intercept: float, sizes: Floats) -> Line:
-        """A level that the training rows lack gets its term's mean effect, so that every row can be scored."""
-        everywhere, unseen = np.zeros(len(sizes)), sizes == 0
-        everywhere[slots] = slopes
+        return Line(self.everywhere(slots, slopes[None], sizes)[0], intercept, sizes == 0)
+
+    def everywhere(self, slots: list[int], slopes: Floats, sizes: Floats) -> Floats:
+        """Rows of slopes over every slot. A level that did not train gets its term's mean effect, to be scored by."""
+        everywhere = np.zeros((len(slopes), len(sizes)))
+        everywhere[:, slots] = slopes
         for owned in self._categorical_slots:
-            if sizes[owned].any():
-                everywhere[owned][unseen[owned]] = np.average(everywhere[owned], weights=sizes[owned])
-        return Line(everywhere, intercept, unseen)
+            if (shares := sizes[owned]).any():
+                everywhere[:, owned][:, shares == 0] = (everywhere[:, owned] @ shares / shares.sum())[:, None]
+        return everywhere

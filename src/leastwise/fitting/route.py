@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.descent.backends import backend_maker
-from leastwise.findings import Finding
+from leastwise.findings import Finding, note
 from leastwise.fitting.descending import Descent, conclude, make_course, with_validation_rows
 from leastwise.fitting.evaluation import score_fit
 from leastwise.fitting.privacy import far_limits, rare_slots
@@ -74,18 +74,21 @@ def _result(solved: Solved, descent: Descent | None) -> Result:
     scores, folds = score_fit(dataset, solved.scorer, estimate.line), len(solved.folds) * is_optimal
     if folds:
         scores = {"train": scores["train"], "cv": reduce(Score.merge, solved.folds), **scores}
-    has_inference = is_optimal and not options.penalty
-    uncertainty = (
-        classical(estimate.moments, estimate.factorisation, design.intercept, solved.observations)
-        if has_inference
-        else None
-    )
+    has_inference, uncertainty = is_optimal and not (options.penalty or options.positive), None
+    if has_inference and estimate.factorisation:
+        uncertainty = classical(estimate.moments, estimate.factorisation, design.intercept, solved.observations)
     coefficients = coefficient_table(design, estimate, uncertainty, options.confidence)
     metrics = metric_table(scores, design.intercept)
     if folds:
         metrics["cv"]["folds"] = folds
     findings = [*dataset.findings(problem.learned), *redundancy_findings(design, estimate)]
     findings += descent.findings if descent else []
+    if shortfall := estimate.shortfall or solved.tuner.shortfall:
+        findings.append(Finding("not_converged", shortfall))
+    if solved.tuner.uses_validation_rows:
+        findings.append(
+            note("tuned", "The validation rows chose the strength, so their error flatters the model a little.")
+        )
     if has_inference and not uncertainty:
         message = "There are no more rows than coefficients, so the noise cannot be estimated. Try --penalty ridge."
         findings.append(Finding("saturated", message))
@@ -107,7 +110,24 @@ def _result(solved: Solved, descent: Descent | None) -> Result:
         std_errors="classical" if has_inference else None,
         statistics=statistics,
         weights={"column": weights, "kind": options.weight_kind} if weights else None,
-        penalty={"kind": options.penalty, "strength": options.strength} if options.penalty else None,
+        penalty=_penalty_record(solved, design),
         descent=descent.record if descent else None,
     )
     return Result(design, estimate.line.intercept, estimate.line.slopes[estimate.slots], uncertainty, summary)
+
+
+def _penalty_record(solved: Solved, design: Design) -> dict[str, Any] | None:
+    problem, estimate, options = solved.problem, solved.estimate, solved.problem.options
+    if not (options.penalty or options.positive):
+        return None
+    record: dict[str, Any] = {
+        "kind": options.penalty,
+        "strength": estimate.strength,
+        "l1_ratio": problem.l1_ratio,
+        "positive": options.positive,
+        "nonzero": int(np.count_nonzero(estimate.line.slopes[estimate.slots])),
+    }
+    if problem.is_tuned:
+        record["chosen_by"] = "validation" if solved.tuner.uses_validation_rows else options.strength or "cv"
+        record["path"] = solved.tuner.record(design.names, estimate.moments.deviations[:-1])
+    return record

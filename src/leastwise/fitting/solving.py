@@ -1,24 +1,26 @@
 """The exact part of every fit: learn the encoding, reduce the rows to moments, solve, and cross-validate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from leastwise.core.moments import Moments, merge_all
-from leastwise.core.passes import Pass, with_enough_precision
-from leastwise.fitting.evaluation import Scorer, cross_validate
-from leastwise.fitting.problem import Estimate, Problem, check_penalty
+from leastwise.fitting.evaluation import Scorer, cross_validate, with_parts
+from leastwise.fitting.problem import Estimate, Problem, check_penalty, is_tuned
+from leastwise.fitting.tuning import Tuner
 from leastwise.options import ModelOptions
 from leastwise.stats.scores import Score
 from leastwise.tables.dataset import Dataset
 from leastwise.tables.rehearsal import rehearse
 from leastwise.tables.sample import draw_sample
 from leastwise.tables.specification import open_and_specify
+from leastwise.tables.splits import DEFAULT_FOLDS, plain_splitter
 
 
 @dataclass(frozen=True, slots=True)
 class Solved:
     dataset: Dataset
     problem: Problem
+    tuner: Tuner
     scorer: Scorer
     estimate: Estimate
     folds: list[Score]
@@ -31,6 +33,7 @@ class Solved:
 
 def solve_table(data: Any, formula: str | None, options: ModelOptions) -> Solved:
     check_penalty(options)
+    reports_folds, options = options.folds != 0, _with_folds_for_tuning(options)
     scan, specification = open_and_specify(data, formula, options)
     rehearse(scan, lambda stand_in: _first_stages(Dataset(stand_in, specification, options), options))
     dataset = Dataset(scan, specification, options)
@@ -38,11 +41,21 @@ def solve_table(data: Any, formula: str | None, options: ModelOptions) -> Solved
     rows = dataset.rows(problem.learned.encoding)
 
     def solve(parts: list[Moments]) -> Solved:
-        scorer = Scorer(rows, parts)
-        estimate = problem.solve(merge_all(parts[: dataset.splitter.folds]), residuals=True)
-        return Solved(dataset, problem, scorer, estimate, cross_validate(dataset, problem, scorer))
+        scorer, tuner = Scorer(rows, parts), Tuner(problem, parts, dataset.splitter)
+        estimate = problem.solve(merge_all(parts[: dataset.splitter.folds]), tuner.final_strength(), residuals=True)
+        return Solved(
+            dataset, problem, tuner, scorer, estimate, cross_validate(dataset, tuner, scorer) if reports_folds else []
+        )
 
-    return with_enough_precision(rows, solve, Pass.first(rows.shape, dataset.part_count))
+    return with_parts(dataset, rows, solve)
+
+
+def _with_folds_for_tuning(options: ModelOptions) -> ModelOptions:
+    """Validation rows can choose a strength, but the one-standard-error rule needs the spread among folds."""
+    has_validation = options.validation is not None or plain_splitter(options).shares[1] > 0
+    if not is_tuned(options) or options.folds or (has_validation and options.strength != "cv-1se"):
+        return options
+    return replace(options, folds=DEFAULT_FOLDS)
 
 
 def _first_stages(dataset: Dataset, options: ModelOptions) -> None:
@@ -51,5 +64,5 @@ def _first_stages(dataset: Dataset, options: ModelOptions) -> None:
     rows = dataset.rows(problem.learned.encoding)
     if not (dataset.learns_numbers or options.group or options.time):
         draw_sample(dataset.sources[:1], rows.encoding)
-        plan = Pass.first(rows.shape, dataset.part_count)
-        with_enough_precision(rows, lambda parts: problem.solve(merge_all(parts), residuals=True), plan)
+        strength = 0.1 if problem.is_tuned else float(options.strength or 0.0)
+        with_parts(dataset, rows, lambda parts: problem.solve(merge_all(parts), strength, residuals=True))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def coefficient_table(
 ) -> list[Coefficient]:
     line, moments = estimate.line, estimate.moments
     slopes = line.slopes[estimate.slots]
-    estimates = np.append(line.intercept, np.where(estimate.factorisation.kept, slopes, np.nan))
+    estimates = np.append(line.intercept, np.where(estimate.kept, slopes, np.nan))
     standardised = estimates * np.append(1.0, moments.deviations[:-1])
     standardised[0] += rounded(moments.mean)[:-1] @ slopes
     errors = t_values = p_values = margins = np.full(len(estimates), np.nan)
@@ -62,9 +63,11 @@ def metric_table(scores: dict[str, Score], intercept: bool) -> dict[str, Figures
 
 def redundancy_findings(design: Design, estimate: Estimate) -> Iterator[Finding]:
     """Each redundant term with its relation, such as total = u + v."""
-    fit, names = estimate.factorisation, design.names
-    mean, redundant = rounded(estimate.moments.mean)[:-1], np.flatnonzero(~fit.kept)
-    for at, relation in zip(redundant[:MAX_RELATIONS], fit.relations, strict=False):
+    names = design.names
+    mean, redundant = rounded(estimate.moments.mean)[:-1], np.flatnonzero(~estimate.kept)
+    constants = (np.arange(len(names)) == at for at in redundant)
+    relations: Any = estimate.factorisation.relations if estimate.factorisation else constants
+    for at, relation in zip(redundant[:MAX_RELATIONS], relations, strict=False):
         others = [other for other in np.flatnonzero(relation) if other != at]
         constant = mean @ relation if design.intercept else 0.0
         if abs(constant) <= max(1e-9, 8 * estimate.moments.precision.max()) * (np.abs(mean) @ np.abs(relation)):

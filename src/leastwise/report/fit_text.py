@@ -7,19 +7,29 @@ from leastwise.results import Result
 from leastwise.wording import counted, figure, p_figure, t_figure
 
 SET_NAMES = {"train": "training", "cv": "cross-validation", "validation": "validation", "test": "test"}
-LONGEST_FORMULA = 200
+CHOICES = {
+    "cv": "has the least cross-validated error",
+    "cv-1se": "is the greatest whose cross-validated error is within a standard error of the least",
+    "validation": "has the least validation error",
+}
+LONGEST_FORMULA, LONGEST_TABLE = 200, 60
 
 
 def heading(result: Result) -> Iterator[Block]:
     summary, formula = result.summary, result.design.formula
     if len(formula) > LONGEST_FORMULA:
         formula = f"{formula[:LONGEST_FORMULA].rpartition(' + ')[0]} + … ({len(result.design.encoding.terms)} terms)"
-    method = "Least squares"
-    if summary.penalty:
-        method = f"{str(summary.penalty['kind']).capitalize()} at strength {figure(summary.penalty['strength'], 3)}"
+    method, penalty = "Least squares", summary.penalty or {}
+    if penalty.get("kind"):
+        mix = f" (l1 ratio {penalty['l1_ratio']:g})" if penalty["kind"] == "elastic-net" else ""
+        method = f"{penalty['kind'].capitalize().replace('-', ' ')}{mix} at strength {figure(penalty['strength'], 3)}"
+    if penalty.get("positive"):
+        method += " with no negative slope"
     weighted = f", with {summary.weights['kind']} weights from {summary.weights['column']}" if summary.weights else ""
     yield Paragraph(formula, "title")
     yield Paragraph(f"{method} on {counted(int(summary.metrics['train']['rows'] or 0), 'row')}{weighted}.")
+    if "chosen_by" in penalty:
+        yield Paragraph(f"The strength {CHOICES[penalty['chosen_by']]}.")
     if descent := summary.descent:
         batches = (
             "full batches"
@@ -43,7 +53,11 @@ def heading(result: Result) -> Iterator[Block]:
 
 def coefficients(result: Result) -> Iterator[Block]:
     summary, rows = result.summary, []
-    for entry in summary.coefficients:
+    shown = summary.coefficients
+    if summary.penalty and len(shown) > LONGEST_TABLE:
+        largest = sorted(shown, key=lambda entry: -abs(entry.standardised or entry.estimate or 0))[:LONGEST_TABLE]
+        shown = [entry for entry in shown if entry in largest and entry.estimate]
+    for entry in shown:
         row = [entry.term, figure(entry.estimate)]
         if summary.std_errors:
             span = "–" if entry.ci_low is None else f"{figure(entry.ci_low, 3)} to {figure(entry.ci_high, 3)}"
@@ -53,7 +67,10 @@ def coefficients(result: Result) -> Iterator[Block]:
         rows.append(row)
     inference = ["Std. error", "t", "p", f"{100 * summary.confidence:g}% interval"]
     yield Grid(["Term", "Estimate", *(inference if summary.std_errors else ["Standardised"])], rows)
-    if asides := list(_asides(result)):
+    asides = [f"{len(summary.coefficients) - len(shown):,} smaller or zero terms are in the JSON."] * (
+        shown != summary.coefficients
+    )
+    if asides := asides + list(_asides(result)):
         yield Paragraph(" ".join(asides), "aside")
 
 
@@ -61,6 +78,8 @@ def _asides(result: Result) -> Iterator[str]:
     summary, design = result.summary, result.design
     if summary.std_errors and (degrees := summary.statistics.get("degrees_of_freedom")):
         yield f"Standard errors: {summary.std_errors}, {degrees:,.10g} degrees of freedom."
+    if summary.penalty and (summary.penalty["l1_ratio"] or summary.penalty["positive"]):
+        yield f"{summary.penalty['nonzero']:,} of {counted(len(design.slots), 'slope')} are nonzero."
     names = set(design.names)
     if baselines := [
         f"{column} = {level}" for column, level in design.baselines.items() if f"{column}[{level}]" not in names
@@ -89,6 +108,8 @@ def errors(result: Result) -> Iterator[Block]:
         )
     yield Grid(["Error", "Rows", "RMSE", "RMSE of the mean", "R²"], rows)
     asides = [f"Errors are in the units of {target.column}."] if target.steps else []
+    if "cv" in metrics and "chosen_by" in (result.summary.penalty or {}):
+        asides.append("Each fold chose its own strength, so the tuning does not flatter this error.")
     held = metrics.get("validation")
     if held and not any(finding.kind.endswith("fitting") for finding in result.summary.findings):
         asides.append(

@@ -8,12 +8,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.passes import NotFiniteError
 from leastwise.core.solution import Solution
 
-WIDE_FROM_COLUMNS = 128  # below this, moments are cheap however few the rows
 WELL_CONDITIONED = 1e-8
-
-
-def is_wide(block: Block) -> bool:
-    return block.sparse is None and block.dense.shape[1] > max(len(block), WIDE_FROM_COLUMNS)
 
 
 def centred_rows(block: Block, intercept: bool) -> tuple[Floats, Floats, Floats, Floats]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from leastwise.core.blocks import Block
+from leastwise.core.wide import is_wide
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
@@ -26,7 +27,8 @@ from leastwise.wording import counted, quoted, suggestion
 
 T = TypeVar("T")
 
-MAX_MOMENT_BYTES = 2 << 30
+MAX_COLUMNS, MAX_MOMENT_BYTES = 5_000, 2 << 30
+WIDE_FROM, MAX_KEPT_CELLS = 500, 200_000_000
 
 
 @dataclass(frozen=True)
@@ -82,18 +84,20 @@ class Dataset:
         scan, placement = self.sources[0]
         folds = range(self.splitter.folds) if folds is None else folds
         training = tuple(part in folds for part in range(self.splitter.test + 1))
-        crossed = [tuple(f.column for f in term if f.column not in self.numeric) for term in self.formula.terms]
+        crossed = [tuple(f.column for f in term if self.reader.is_category(f.column)) for term in self.formula.terms]
         categories = list(dict.fromkeys(column for columns in crossed for column in columns))
         crossings = tuple(dict.fromkeys([*((column,) for column in categories), *filter(None, crossed)]))
-        tally = scan.reduce(Tallier(placement, training, self.numeric, crossings, self.imputes, MAX_TERMS), Tally.merge)
+        tally = scan.reduce(
+            Tallier(placement, training, self.numeric, crossings, self.imputes, MAX_COLUMNS), Tally.merge
+        )
         if not tally.training:
             raise self._no_rows(tally)
 
         levels, baselines = {}, {}
         for column in categories:
             sizes = self._level_sizes(tally.levels[column,])
-            if len(sizes) > MAX_TERMS:
-                raise too_many_levels(column, MAX_TERMS)
+            if len(sizes) > MAX_COLUMNS:
+                raise too_many_levels(column, MAX_COLUMNS)
             levels[column] = tuple(sorted(sizes, key=_natural_order))
             baselines[column] = max(levels[column], key=sizes.__getitem__)
         fills = {
@@ -122,12 +126,24 @@ class Dataset:
         sizes = counts.weight if self.options.weight_kind == "frequency" else counts.rows
         return {spellings[0][0]: sum(sizes[names] for names in spellings) for spellings in self._spellings(counts)}
 
+    def keeps_rows(self, encoding: Encoding) -> bool:
+        """With a penalty and more columns than rows, the rows themselves are smaller than their moments."""
+        rows = sum(scan.table.rows for scan, _ in self.sources)
+        return (
+            bool(self.options.penalty)
+            and encoding.width > WIDE_FROM
+            and is_wide(rows, encoding.width)
+            and rows * encoding.width <= MAX_KEPT_CELLS
+        )
+
     def _check_size(self, encoding: Encoding) -> None:
+        if self.keeps_rows(encoding) and encoding.width <= MAX_TERMS:
+            return
         columns = sum(math.prod(len(encoding.levels[c]) for c in encoding.categories(term)) for term in encoding.terms)
-        if columns > MAX_TERMS or encoding.width > 2 * MAX_TERMS:
+        if columns > MAX_COLUMNS or encoding.width > 2 * MAX_COLUMNS:
             raise DataError(
-                f"The model would have {max(columns, encoding.width):,} columns; the limit is {MAX_TERMS:,}. "
-                "Use fewer features, products or levels, or the estimator classes."
+                f"The model would have {max(columns, encoding.width):,} columns; the limit is {MAX_COLUMNS:,}, or "
+                f"{MAX_TERMS:,} with a penalty and fewer rows than columns. Use fewer features, products or levels."
             )
         if self.part_count * 8 * encoding.width**2 > MAX_MOMENT_BYTES:
             most = MAX_MOMENT_BYTES // (8 * encoding.width**2) - 2

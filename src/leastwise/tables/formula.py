@@ -17,7 +17,7 @@ from leastwise.errors import OptionError
 from leastwise.tables.terms import BARE_NAME, Factor, Step, Term
 from leastwise.wording import quoted, suggestion
 
-MAX_LENGTH, MAX_TERMS, MAX_DEPTH, MAX_POWER = 100_000, 5_000, 20, 30
+MAX_LENGTH, MAX_TERMS, MAX_DEPTH, MAX_POWER = 1_000_000, 50_000, 20, 30
 FUNCTIONS = ("log", "log2", "log10", "log1p", "sqrt", "boxcox", "powers", "C", "I")
 
 _TOKEN = re.compile(

@@ -1,6 +1,8 @@
 """What is to be fitted: the user's options and formula, resolved against a table."""
 
+from collections.abc import KeysView
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from leastwise.errors import DataError, OptionError
@@ -25,15 +27,15 @@ class Specification:
     roles: dict[str, str]  # the columns of "weights", "group" and "time", where there are any
     optional: tuple[str, ...]  # features that the user did not name, which may yet be left out
 
-    @property
-    def features(self) -> list[str]:
-        return list(dict.fromkeys(factor.column for term in self.formula.terms for factor in term))
+    @cached_property
+    def features(self) -> KeysView[str]:
+        return dict.fromkeys(factor.column for term in self.formula.terms for factor in term).keys()
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([self.formula.target.column, *self.features, *self.roles.values()]))
 
-    @property
+    @cached_property
     def labels(self) -> frozenset[str]:
         """The columns whose cells are labels, even if they look like numbers."""
         groups = {self.roles[role] for role in ("group", "cluster") if role in self.roles} - set(self.features)

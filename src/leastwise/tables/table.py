@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -80,8 +81,12 @@ class Table(ABC):
         """The first rows of every column, in which to look for the table's conventions."""
         return self.first_part(Request(tuple(self.names)))
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
     def find(self, name: str) -> str:
-        return find_column(name, self.names, self.label)
+        return name if name in self.positions else find_column(name, self.names, self.label)
 
     def assume(self, assumption: str) -> None:
         if assumption not in self.assumptions:

@@ -28,12 +28,15 @@ def _epoch(table: Any, decay: Any, state: Any, order: Any, rates: Any, momentum:
 
     def step(state: Any, batch: Any) -> Any:
         weights, velocity = state
-        velocity = momentum * velocity + jax.grad(loss)(weights, table.at[batch].get(mode="promise_in_bounds"))
+        velocity = momentum * velocity + jax.grad(loss)(weights, batch)
         return (weights - rates[:, None] * velocity, velocity), None
 
     whole = len(order) // batch_size * batch_size
-    state, _ = jax.lax.scan(step, tuple(state), order[:whole].reshape(-1, batch_size))
-    return jnp.stack(step(state, order[whole:])[0] if whole < len(order) else state)
+    batches, rest = (
+        table.at[rows].get(mode="promise_in_bounds") for rows in (order[:whole].reshape(-1, batch_size), order[whole:])
+    )
+    state, _ = jax.lax.scan(step, tuple(state), batches)
+    return jnp.stack(step(state, rest)[0] if whole < len(order) else state)
 
 
 class Backend:

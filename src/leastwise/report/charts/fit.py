@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
-from leastwise.report.charts import learning
+from leastwise.report.charts import learning, penalty
 from leastwise.report.charts.canvas import BLUE, GREY, ORANGE, label, panels
 from leastwise.results import Result
 from leastwise.tables.design import INTERCEPT
@@ -84,4 +84,7 @@ def fit_charts(result: Result, sample: Sample | None) -> dict[str, Callable[...,
         charts["feature"] = partial(against_feature, result, sample)
     if result.summary.descent and result.summary.descent["history"]:
         charts["history"] = partial(learning.history, result.summary.descent)
+    if result.summary.penalty and "path" in result.summary.penalty:
+        charts["path"] = partial(penalty.coefficient_path, result.summary.penalty)
+        charts["error_curve"] = partial(penalty.error_curve, result.summary.penalty)
     return charts

@@ -30,7 +30,7 @@ class FrameTable(Table):
         self.names, self.assumptions = tidy_names(frame.columns)
 
     def parts(self, request: Request) -> Iterator[Part]:
-        positions = {name: position for position, name in enumerate(self.names)}
+        positions = self.positions
         if self.frame_kind == "pandas":
             wanted = {positions[name] for name in request.columns}
             given = {at: column for at, (_, column) in enumerate(self.frame.items()) if at in wanted}
@@ -58,7 +58,7 @@ class LazyTable(Table):
         self.fits_in_memory = self.rows * len(given) <= MEMORY_CELLS
 
     def parts(self, request: Request) -> Iterator[Part]:
-        query = self.query.select(pl.nth(self.names.index(name)) for name in request.columns or self.names[:1])
+        query = self.query.select(pl.nth(self.positions[name]) for name in request.columns or self.names[:1])
         with read_errors(self.label):
             if self.fits_in_memory:
                 yield from FrameTable(query.collect(), self.label).parts(request)

@@ -1,0 +1,138 @@
+"""`RidgeCV`."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import check_scoring
+
+from leastwise.checks import check_number
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.penalty import Normalised, Penalty
+from leastwise.core.wide import WideMoments
+from leastwise.errors import DataError, OptionError
+from leastwise.estimators.base import LinearModel
+from leastwise.estimators.direct import Ridge
+from leastwise.estimators.inputs import as_data_errors, naming_bad_cells, require_weight, training_block
+from leastwise.estimators.measuring import each_target, split_moments, with_moments
+from leastwise.solvers.paths import solve_path
+from leastwise.solvers.spectral import Spectrum, left_out_residuals
+
+
+class _Given(RegressorMixin, BaseEstimator):
+    """Lets a scorer score predictions that are already made."""
+
+    def predict(self, predictions: Floats) -> Floats:
+        return predictions
+
+
+class RidgeCV(LinearModel):
+    """`Ridge`, with `alpha` chosen by exact leave-one-out or, given `cv`, by any scikit-learn splitter.
+
+    The default score is the negated mean squared error for leave-one-out, and R² for a splitter.
+    `gcv_mode` has no effect.
+    """
+
+    def __init__(
+        self,
+        alphas: Any = (0.1, 1.0, 10.0),
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        gcv_mode: str | None = None,
+        store_cv_results: bool = False,
+        alpha_per_target: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`groups` goes to the splitter."""
+        block, flat = training_block(self, X, y, sample_weight)
+        require_weight(block)
+        for alpha in np.ravel(self.alphas).tolist() or [None]:
+            check_number("Each of alphas", alpha, 0, ends="()" if self.cv is None else "[)")
+        if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
+            raise OptionError("store_cv_results and alpha_per_target go with leave-one-out only. Set cv=None.")
+        alphas, penalty = np.ravel(self.alphas).astype(float), Penalty(0.0, False, self.fit_intercept)
+        with naming_bad_cells(block):
+            if self.cv is None:
+                scores = with_moments(block, lambda moments: self._leave_one_out(block, moments, penalty, alphas, flat))
+            else:
+                scores = self._by_splits(block, X, groups, penalty, alphas, flat)
+        best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
+        self.alpha_, self.best_score_ = alphas[best], scores.max(axis=0)
+        final = Ridge(self.alpha_, fit_intercept=self.fit_intercept)._fit_block(block, flat)
+        self.coef_, self.intercept_ = final.coef_, final.intercept_
+        return self
+
+    def _leave_one_out(self, block: Block, moments: Any, penalty: Penalty, alphas: Floats, flat: bool) -> Floats:
+        """A score for each alpha or, with `alpha_per_target`, for each alpha and target."""
+        if moments.rows < 2:
+            raise DataError("Leaving one out needs at least 2 rows, not 1 sample.")
+        if isinstance(moments, WideMoments) and block.sparse:
+            raise OptionError(
+                f"Leave-one-out on {self.n_features_in_:,} sparse columns would make them dense. Set cv=5."
+            )
+        keep, found = self.scoring is not None or self.store_cv_results, []
+        for at, one in enumerate(each_target(moments, self.n_features_in_)):
+            problem, rows = Normalised(one, penalty), replace(block, targets=block.targets[:, at : at + 1])
+            found.append(left_out_residuals(problem, Spectrum.of(problem), alphas / one.total_weight, rows, keep))
+        is_apart = self.alpha_per_target and len(found) > 1
+        if not keep:
+            scores = -np.array(found).T / len(block)
+            return scores if is_apart else scores.mean(axis=1)
+        residuals = np.stack(found, axis=1)  # rows × targets × alphas
+        if self.scoring is None:
+            results = residuals**2 * (1.0 if block.weights is None else block.weights[:, None, None])
+            scores = -results.mean(axis=0).T if is_apart else -results.mean(axis=(0, 1))
+        else:
+            results = block.targets[:, :, None] - residuals
+            if is_apart:
+                alone = [replace(block, targets=block.targets[:, [at]]) for at in range(len(found))]
+                scores = np.array([self._scores(one, results[:, [at]], True) for at, one in enumerate(alone)]).T
+            else:
+                scores = self._scores(block, results, flat)
+        if self.store_cv_results:
+            self.cv_results_ = results[:, 0] if flat else results
+        return scores
+
+    def _by_splits(self, block: Block, X: Any, groups: Any, penalty: Penalty, alphas: Floats, flat: bool) -> Floats:
+        scores = []
+        for training, held, rows in split_moments(
+            block, self.cv, X, block.targets[:, 0] if flat else block.targets, groups, None
+        )[1]:
+            paths = [
+                solve_path(one, penalty, alphas / one.total_weight)
+                for one in each_target(training, self.n_features_in_)
+            ]
+            if self.scoring is None:
+                pairs = zip(paths, each_target(held, self.n_features_in_), strict=True)
+                shares = [
+                    one.squared_errors(path.slopes, path.intercepts) / (one.sums_of_squares[-1] or np.nan)
+                    for path, one in pairs
+                ]
+                scores.append(1 - np.mean(shares, axis=0))
+            else:
+                some = block.take(np.arange(len(block))[rows])
+                features = some.sparse.to_scipy() if some.sparse else some.dense
+                scores.append(
+                    self._scores(
+                        some, np.stack([features @ path.slopes.T + path.intercepts for path in paths], axis=1), flat
+                    )
+                )
+        return np.mean(scores, axis=0)
+
+    def _scores(self, block: Block, predictions: Floats, flat: bool) -> Floats:
+        with as_data_errors():
+            scorer = check_scoring(scoring=self.scoring)
+        weighted = {} if block.weights is None else {"sample_weight": block.weights}
+        columns = 0 if flat else slice(None)
+        return np.array(
+            [
+                scorer(_Given(), each[:, columns], block.targets[:, columns], **weighted)
+                for each in np.moveaxis(predictions, 2, 0)
+            ]
+        )
