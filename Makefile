@@ -7,9 +7,10 @@ BIN := .venv/bin
 
 demo: setup
 	@mkdir -p build
-	$(BIN)/leastwise fit examples/simulated_shops.csv --target sales --save build/model.json
+	$(BIN)/leastwise fit examples/simulated_shops.csv --target sales --save build/model.json --report build/report.html
 	$(BIN)/leastwise predict build/model.json examples/simulated_shops.csv --interval 0.95 --keep shop --output build/predictions.csv
 	@head -n 4 build/predictions.csv
+	@echo "The report is build/report.html"
 
 test: setup
 	$(BIN)/python -m pytest $(PYTEST)

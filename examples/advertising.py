@@ -15,7 +15,8 @@ import leastwise as lw
 source, folder = sys.argv[1], Path(sys.argv[2] if len(sys.argv) > 2 else "build/advertising")
 folder.mkdir(parents=True, exist_ok=True)
 
-print(lw.fit(source, target="sales"), end="\n\n")
+print(lw.explore(source, target="sales", report=folder / "explore.html"), end="\n\n")
+print(lw.fit(source, target="sales", report=folder / "fit.html"), end="\n\n")
 print(lw.fit(source, "sales ~ youtube * facebook"), end="\n\n")
 
 figure = Figure(layout="constrained")

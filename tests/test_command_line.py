@@ -21,7 +21,10 @@ def test_what_a_person_reads(run, path):
     assert output.startswith("y ~ a + b\nLeast squares on 8 rows.\n")
     reference = smf.ols("y ~ a + b", pd.DataFrame(table())).fit()
     low, high = reference.conf_int().loc["a"]
-    row = f"a {reference.params.a:.3f} {reference.bse.a:.3f} {reference.tvalues.a:.2f} <0.001 {low:.2f} to {high:.2f}"
+    row = (
+        f"a {reference.params.a:.3f} {reference.params.a * table()['a'].std():.3f} {reference.bse.a:.3f} "
+        f"{reference.tvalues.a:.2f} <0.001 {low:.2f} to {high:.2f}"
+    )
     assert row.split() in [line.split() for line in output.splitlines()]
     assert "5-fold cross-validation" in output
 

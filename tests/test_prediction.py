@@ -29,7 +29,7 @@ def test_a_row_like_the_others_whatever_the_scale_of_the_weights():
 def test_intervals_match_statsmodels(kind, prefix):
     new, formula = simulated_table(20, seed=1), "y ~ zone * price + area"
     theirs = smf.wls(formula, FRAME, weights=FRAME.w).fit().get_prediction(new, weights=new.w).summary_frame(0.2)
-    ours = lw.fit(FRAME, formula, weights="w").predict(new, interval=0.8, interval_kind=kind)
+    ours = lw.fit(FRAME, formula, weights="w", std_errors="classical").predict(new, interval=0.8, interval_kind=kind)
     assert_allclose(limits(ours), theirs[["mean", f"{prefix}_lower", f"{prefix}_upper"]], rtol=1e-9)
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from leastwise.estimators.penalised import ElasticNet, Lasso
     from leastwise.estimators.tuned import ElasticNetCV, LassoCV
     from leastwise.estimators.tuned_ridge import RidgeCV
+    from leastwise.explorations import Exploration, explore
     from leastwise.model import Model, fit, load
     from leastwise.sweeps import Sweep, sweep
 
@@ -29,6 +30,7 @@ __all__ = [
     "DivergenceError",
     "ElasticNet",
     "ElasticNetCV",
+    "Exploration",
     "FileError",
     "GradientDescentRegressor",
     "Lasso",
@@ -43,6 +45,7 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "Sweep",
+    "explore",
     "fit",
     "load",
     "sweep",
@@ -50,6 +53,8 @@ __all__ = [
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {
+    "explore": "explorations",
+    "Exploration": "explorations",
     "RidgeCV": "estimators.tuned_ridge",
     "ElasticNetCV": "estimators.tuned",
     "LassoCV": "estimators.tuned",

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-# Notes of these kinds describe the file and its unused columns, so a saved model leaves them out.
-ABOUT_THE_FILE = ("assumed", "left_out")
+# Findings of these kinds describe the file, its unused columns or single rows, so a saved model leaves them out.
+ABOUT_THE_FILE = ("assumed", "left_out", "outliers", "influential")
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,8 @@ class Finding:
     terms: tuple[str, ...] = ()
     level: Literal["note", "warning"] = "warning"
     evidence: dict[str, float] = field(default_factory=dict)  # the figures behind the message
+    formula: str | None = None  # one to try
+    rows: tuple[int, ...] = ()  # as numbered in the file, the worst first
 
 
 def note(kind: str, message: str, *terms: str) -> Finding:

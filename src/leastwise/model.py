@@ -17,6 +17,7 @@ from leastwise.fitting.route import Provenance, fit_table
 from leastwise.options import FitOptions, PredictOptions, TableOptions
 from leastwise.presenting import Presentation, check_outputs
 from leastwise.report.blocks import Block
+from leastwise.report.command import repeating_command
 from leastwise.results import Figures, Result
 from leastwise.tables.sources.frames import as_frame
 
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
 class Model(Presentation):
     """A fitted linear model, with its evaluation. Make one with `fit` or `load`."""
 
-    def __init__(self, result: Result, provenance: Provenance) -> None:
-        self._result, self._provenance, self._inputs = result, provenance, provenance.paths
+    def __init__(self, result: Result, provenance: Provenance, command: str = "") -> None:
+        self._result, self._provenance, self._inputs, self._command = result, provenance, provenance.paths, command
 
     @property
     def coefficients(self) -> Any:
@@ -99,8 +100,13 @@ class Model(Presentation):
     def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]:
         from leastwise.report.charts.fit import fit_charts
 
-        sample = self._provenance.sample if data is None else prediction.sample_of(self._result, data, TableOptions())
-        return fit_charts(self._result, sample)
+        rows = self._provenance.residuals if data is None else prediction.residuals_of(self._result, data)
+        return fit_charts(self._result, rows)
+
+    def _page(self) -> list[Block]:
+        from leastwise.report import fit_text
+
+        return fit_text.page(self._result)
 
 
 def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
@@ -112,7 +118,7 @@ def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
     """
     settings = FitOptions.of(**options)
     check_outputs(settings, data, settings.validation, settings.test)
-    model = Model(*fit_table(data, formula, settings))
+    model = Model(*fit_table(data, formula, settings), repeating_command("fit", data, formula, settings))
     for finding in model.findings:
         if finding.kind == "not_converged":
             warnings.warn(finding.message, NotConvergedWarning, stacklevel=2)

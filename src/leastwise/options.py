@@ -138,6 +138,12 @@ class PenaltyOptions(Options):
 class InferenceOptions(Options):
     """Inference"""
 
+    std_errors: str = option(
+        "auto", "how to estimate them", choices=("auto", "classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster")
+    )
+    cluster: str | None = option(None, "allow for correlated noise within this column's groups", "COL")
+    lags: int | None = whole(None, "of HAC errors (default: from the autocorrelation)", 0, 100_000)
+    no_checks: bool = option(False, "look for no curvature, outliers or other faults")
     confidence: float = number(0.95, "the level of the coefficients' intervals", 0, 1, "()")
 
 
@@ -194,12 +200,19 @@ class RunningOptions(Options):
 
 
 @dataclass(frozen=True)
-class OutputOptions(Options):
-    """Output"""
+class PageOptions(Options):
+    """Pages and charts"""
 
-    save: str | os.PathLike[str] | None = option(None, "write the model to this file", "MODEL.json")
+    report: str | os.PathLike[str] | None = option(None, "write a self-contained report", "REPORT.html")
     charts: str | os.PathLike[str] | None = option(None, "write every chart into this folder", "FOLDER")
     chart_format: str = option("png", "of those files", choices=("png", "svg"))
+
+
+@dataclass(frozen=True)
+class OutputOptions(PageOptions):
+    """Saving"""
+
+    save: str | os.PathLike[str] | None = option(None, "write the model to this file", "MODEL.json")
 
 
 @dataclass(frozen=True)
@@ -235,10 +248,25 @@ class PredictionOptions(Options):
         None, "write here, in the extension's format (default: CSV on standard output)", "FILE"
     )
     interval: float | None = number(None, "add lower and upper limits at this level, such as 0.95", 0, 1, "()")
-    interval_kind: str = option("auto", "what the interval covers", choices=("auto", "mean", "row"))
+    interval_kind: str = option("auto", "what the interval covers", choices=("auto", "mean", "row", "conformal"))
     keep: tuple[str, ...] = repeated("keep", "a column to copy to the output")
 
 
 @dataclass(frozen=True)
 class PredictOptions(TableOptions, PredictionOptions):
     """The options of `predict`."""
+
+
+@dataclass(frozen=True)
+class SubjectOptions(Options):
+    """Columns"""
+
+    target: str | None = option(None, "the column to set the others against", "COL")
+    features: tuple[str, ...] = repeated("feature", "a column to describe (default: all)")
+    drop: tuple[str, ...] = repeated("drop", "a column to leave out")
+    categorical: tuple[str, ...] = repeated("categorical", "a column to treat as a category")
+
+
+@dataclass(frozen=True)
+class ExploreOptions(PageOptions, TableOptions, SubjectOptions):
+    """The options of `explore`."""

@@ -1,22 +1,23 @@
 """Predictions for the rows of a table: one for each, with an interval and a note."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.blocks import Block, block_slices
+from leastwise.core.blocks import Block
 from leastwise.errors import DataError, OptionError
 from leastwise.files import PathLike
 from leastwise.options import PredictOptions, TableOptions
+from leastwise.residuals import Residuals
 from leastwise.results import Result
 from leastwise.tables.cells.reading import Reading
 from leastwise.tables.names import loose
 from leastwise.tables.placement import Placement
-from leastwise.tables.sample import Sample, draw_sample
+from leastwise.tables.sample import draw_sample
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.specification import replay
@@ -39,16 +40,24 @@ def open_new_rows(
     return *replay(table, readings, Request(tuple(kept), frozenset(kept), empty_rows=True), options), kept
 
 
-def sample_of(result: Result, data: Any, options: TableOptions) -> Sample:
+def residuals_of(result: Result, data: Any) -> Residuals:
     """A sample of a table that has the target too, for the charts of a model that holds no rows."""
-    design = result.design
+    design, options, uncertainty = result.design, TableOptions(), result.uncertainty
     readings = design.readings | {design.encoding.target.column: Reading("number")}
     scan, reader = replay(open_table(data, options, readings), readings, Request(()), options)
     required = tuple(name for name in readings if not reader.is_category(name) and name not in design.encoding.fills)
     sample = draw_sample([(scan, Placement(reader, required, False, None, 0))], design.encoding)
     if not len(known := np.flatnonzero(~sample.block.uses(design.is_unseen))):
         raise DataError(f"No row of {scan.table.label} has both a target and a prediction.")
-    return sample.take(known)
+    unit = None
+    if (
+        uncertainty
+        and uncertainty.row_variance
+        and result.summary.std_errors == "classical"
+        and not uncertainty.withheld
+    ):
+        unit = replace(uncertainty, root=uncertainty.root / np.sqrt(uncertainty.row_variance))
+    return Residuals.of(sample.take(known), 1, result.line, list(design.slots), unit, False)
 
 
 def design_matrix(result: Result, data: Any, options: TableOptions) -> Floats:
@@ -67,7 +76,11 @@ def predictions(result: Result, data: Any, options: PredictOptions) -> tuple[Tab
     if options.interval is None and options.interval_kind != "auto":
         raise OptionError("interval_kind needs a level too, such as --interval 0.95.")
     scan, reader, kept = open_new_rows(result, data, options, options.keep, weighted=options.interval is not None)
-    return scan.table, scan.map(Predictor(result, reader, options.interval, options.interval_kind, kept))
+    kind = options.interval_kind
+    if kind == "auto":
+        is_reached = result.conformal and result.conformal.reaches(options.interval or 0)
+        kind = str(result.summary.statistics.get("interval_kind")) if is_reached or not result.uncertainty else "row"
+    return scan.table, scan.map(Predictor(result, reader, options.interval, kind, kept))
 
 
 def write_predictions(result: Result, data: Any, options: PredictOptions, inputs: Sequence[PathLike] = ()) -> list[str]:
@@ -102,7 +115,7 @@ class Predictor:
         self._explain(part, notes, unseen)
         columns = {"prediction": values}
         if self.interval is not None:
-            margins = self._margins(part, block, self.interval)
+            margins = self._margins(part, block, values, self.interval)
             notes.add(np.isnan(margins) & ~np.isnan(values), "no interval: " + self._why_no_interval())
             columns |= {"lower": values - margins, "upper": values + margins}
         restored = {name: design.encoding.target.restore(column) for name, column in columns.items()}
@@ -115,33 +128,35 @@ class Predictor:
             [*kept, *(pl.Series(*entry, nan_to_null=True) for entry in restored.items()), notes.series()]
         )
 
-    def _margins(self, part: Part, block: Block, level: float) -> Floats:
-        uncertainty, design = self.result.uncertainty, self.result.design
-        if uncertainty is None or not len(block):
+    def _margins(self, part: Part, block: Block, fitted: Floats, level: float) -> Floats:
+        uncertainty, conformal = self.result.uncertainty, self.result.conformal
+        if self.kind == "conformal" and conformal:
+            return conformal.margins(fitted, level) / np.sqrt(self._relative_weights(part))
+        if self.kind == "conformal" or uncertainty is None:
             return np.full(len(block), np.nan)
-        pieces = block_slices(len(block), 1, 8 * block.width + 1)  # levels are spread out a few rows at a time
-        variances = np.concatenate(
-            [uncertainty.mean_variances(block[rows].features()[:, list(design.slots)]) for rows in pieces]
-        )
+        variances = uncertainty.row_variances(block, self.result.design.slots)
         if self.kind != "mean":
-            variances += uncertainty.row_variance / self._relative_weights(part, uncertainty.typical_weight)
+            variances += uncertainty.row_variance / self._relative_weights(part)
         return uncertainty.critical_value(level) * np.sqrt(variances)
 
-    def _relative_weights(self, part: Part, typical: float) -> Floats | float:
+    def _relative_weights(self, part: Part) -> Floats | float:
         """A new row is as precise as its weight says or, with none, as the typical training row."""
         column = self.result.design.weights
         if column not in self.reader.readings:
             return 1.0
         weights = self.reader.numbers(part, column).values
         if (weights < 0).any():
-            raise DataError(f"{self.reader.place(part, int((weights < 0).argmax()), column)}: the weight is negative.")
-        return np.where(weights > 0, weights / typical, 1.0)
+            place = self.reader.place(part, int((weights < 0).argmax()), column)
+            raise DataError(f"{place}: the weight is negative.")
+        return np.where(weights > 0, weights / self.result.design.typical_weight, 1.0)
 
     def _why_no_interval(self) -> str:
         summary = self.result.summary
+        if self.kind == "conformal":
+            return "too few rows were held out for a conformal interval at this level"
         if summary.std_errors and any(finding.kind == "withheld" for finding in summary.findings):
             return "a level has under 5 training rows, and a saved model hides them"
-        return "the model has no estimate of its noise"
+        return "the model has no standard errors"
 
     def _explain(self, part: Part, notes: "_Notes", unseen: Mask) -> None:
         design = self.result.design

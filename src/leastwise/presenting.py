@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from leastwise.errors import OptionError
-from leastwise.files import PathLike, check_output
-from leastwise.options import OutputOptions
+from leastwise.files import PathLike, check_output, replacing
+from leastwise.findings import Finding
+from leastwise.options import PageOptions
 from leastwise.report.blocks import Block
 from leastwise.wording import quoted, suggestion
 
@@ -17,9 +18,20 @@ if TYPE_CHECKING:
 
 class Presentation(ABC):
     _inputs: Sequence[PathLike]  # never to be overwritten
+    _command: str  # that repeats the run
 
     @abstractmethod
     def _brief(self, with_notes: bool) -> list[Block]: ...
+
+    @abstractmethod
+    def _page(self) -> list[Block]: ...
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]: ...
+
+    @property
+    @abstractmethod
+    def findings(self) -> list[Finding]: ...
 
     @abstractmethod
     def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]: ...
@@ -39,9 +51,23 @@ class Presentation(ABC):
         """Write every chart into a folder, as "png" or "svg"."""
         from leastwise.report.charts.canvas import write_charts
 
-        write_charts(self._charts(data), folder, OutputOptions.of(chart_format=chart_format).chart_format, self._inputs)
+        write_charts(self._charts(data), folder, PageOptions.of(chart_format=chart_format).chart_format, self._inputs)
 
-    def _write(self, options: OutputOptions) -> None:
+    def report(self, path: PathLike, data: Any = None) -> None:
+        """Write one self-contained HTML page. After `load`, pass `data` to get the charts of rows."""
+        from leastwise.report.page import page
+
+        with replacing(path, [*self._inputs, *_paths(data)]) as draft:
+            draft.write_bytes(page(self._page(), self._charts(data), self._command).encode())
+
+    def _repr_html_(self) -> str:
+        from leastwise.report.page import fragment
+
+        return fragment(self._brief(with_notes=True))
+
+    def _write(self, options: PageOptions) -> None:
+        if options.report is not None:
+            self.report(options.report)
         if options.charts is not None:
             self.save_charts(options.charts, options.chart_format)
 
@@ -51,8 +77,14 @@ class Presentation(ABC):
         return plain_text(self._brief(with_notes=True))
 
 
-def check_outputs(options: OutputOptions, *sources: Any) -> None:
+def check_outputs(options: PageOptions, *sources: Any) -> None:
     """Before the work, so that a slip in a name costs no time."""
-    inputs = [source for source in sources if isinstance(source, str | os.PathLike)]
-    if options.save is not None:
-        check_output(options.save, inputs)
+    outputs = [output for output in (getattr(options, "save", None), options.report) if output is not None]
+    for output in outputs:
+        check_output(output, _paths(*sources))
+    if len({os.path.realpath(output) for output in outputs}) < len(outputs):
+        raise OptionError(f"The model and the report would both be written to {outputs[0]}. Give each its own name.")
+
+
+def _paths(*sources: Any) -> list[PathLike]:
+    return [source for source in sources if isinstance(source, str | os.PathLike)]

@@ -9,11 +9,12 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.findings import Finding
+from leastwise.stats.conformal import Conformal
 from leastwise.stats.scores import Line
 from leastwise.stats.uncertainty import Uncertainty
 from leastwise.tables.design import Design
 
-Figures = dict[str, int | float | str | None]
+Figures = dict[str, bool | int | float | str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,18 @@ class Coefficient:
     ci_low: float | None = None
     ci_high: float | None = None
     standardised: float | None = None  # per standard deviation of the term; for the intercept, at the means
+    vif: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TermSummary:
+    """A term as a whole: a category has one of these, and a coefficient for each level."""
+
+    term: str
+    degrees_of_freedom: int
+    f_value: float | None
+    p_value: float | None
+    share: float | None  # of R²
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,21 +49,23 @@ class Summary:
     findings: list[Finding]
     confidence: float
     std_errors: str | None = None
+    terms: list[TermSummary] = field(default_factory=list)
     statistics: Figures = field(default_factory=dict)
     weights: dict[str, str] | None = None
     penalty: dict[str, Any] | None = None
     descent: dict[str, Any] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Result:
     design: Design
     intercept: float
     slopes: Floats  # one for each of the design's coefficients; zero for a redundant one
     uncertainty: Uncertainty | None
+    conformal: Conformal | None
     summary: Summary
 
-    @property
+    @cached_property
     def line(self) -> Line:
         """Over all of a block's columns."""
         slopes = np.zeros(self.design.encoding.width)
@@ -59,9 +74,11 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Fields that do not apply are absent."""
-        summary = {name: value for name, value in msgspec.to_builtins(self.summary).items() if value not in (None, {})}
-        for finding in summary["findings"]:
-            finding["terms"] = list(finding["terms"])
+        given = msgspec.json.decode(msgspec.json.encode(self.summary, enc_hook=float))
+        summary = {name: value for name, value in given.items() if value not in (None, {}, []) or name == "findings"}
+        summary["findings"] = [
+            {name: value for name, value in entry.items() if value or name == "terms"} for entry in given["findings"]
+        ]
         baselines = {"baselines": dict(self.design.baselines)} if self.design.baselines else {}
         return {"formula": self.design.formula, **summary, **baselines}
 

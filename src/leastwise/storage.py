@@ -63,6 +63,7 @@ def decode_array(_: Any, cells: Any) -> np.ndarray:
 def _check(result: Result) -> None:
     """That the parts of a file fit together. Their types have been checked already."""
     design, encoding, uncertainty = result.design, result.design.encoding, result.uncertainty
+    conformal = result.conformal
     factors, count = [factor for term in encoding.terms for factor in term], len(design.slots)
     categories = {name for name, reading in design.readings.items() if reading.kind == "category"}
     numeric = design.readings.keys() - categories
@@ -83,13 +84,23 @@ def _check(result: Result) -> None:
         "its coefficients do not match its table of them": lambda: (
             result.slopes.shape == (count,) and estimates == [result.intercept, *result.slopes][not design.intercept :]
         ),
+        "its conformal interval is malformed": lambda: (
+            not conformal
+            or (
+                conformal.knots.shape == conformal.scales.shape == (max(1, conformal.knots.size),)
+                and conformal.levels.shape == conformal.quantiles.shape == (conformal.levels.size,)
+                and (np.diff(conformal.knots) > 0).all()
+            )
+        ),
         "its covariance does not match its coefficients": lambda: (
             not uncertainty
             or (
                 (uncertainty.centre.shape, uncertainty.root.ndim, uncertainty.root.shape[:1])
                 == ((count,), 2, (count + 1,))
                 and all(0 <= at < count for at in uncertainty.withheld)
-                and min(uncertainty.degrees_of_freedom, uncertainty.typical_weight) > 0 <= uncertainty.row_variance
+                and min(uncertainty.degrees_of_freedom, uncertainty.typical_weight, design.typical_weight)
+                > 0
+                <= uncertainty.row_variance
             )
         ),
     }

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from leastwise.errors import OptionError
+from leastwise.findings import Finding
 from leastwise.fitting.route import Provenance
 from leastwise.model import Model
 from leastwise.options import SweepOptions
 from leastwise.presenting import Presentation, check_outputs
 from leastwise.report.blocks import Block
+from leastwise.report.command import repeating_command
 from leastwise.results import SweepResult
 from leastwise.tables.sources.frames import as_frame
 
@@ -21,8 +23,12 @@ if TYPE_CHECKING:
 class Sweep(Presentation):
     """The runs of a grid of batch sizes and learning rates."""
 
-    def __init__(self, result: SweepResult, provenance: Provenance) -> None:
-        self._result, self._provenance, self._inputs = result, provenance, provenance.paths
+    def __init__(self, result: SweepResult, provenance: Provenance, command: str) -> None:
+        self._result, self._provenance, self._inputs, self._command = result, provenance, provenance.paths, command
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self._result.result.summary.findings)
 
     @property
     def runs(self) -> Any:
@@ -60,6 +66,11 @@ class Sweep(Presentation):
 
         return sweep_text.brief(self._result, with_notes)
 
+    def _page(self) -> list[Block]:
+        from leastwise.report import sweep_text
+
+        return sweep_text.page(self._result)
+
     def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]:
         from leastwise.report.charts.learning import sweep_charts
 
@@ -76,7 +87,7 @@ def sweep(data: Any, formula: str | None = None, **options: Any) -> Sweep:
 
     settings = SweepOptions.of(**options)
     check_outputs(settings, data, settings.validation, settings.test)
-    swept = Sweep(*sweep_table(data, formula, settings))
+    swept = Sweep(*sweep_table(data, formula, settings), repeating_command("sweep", data, formula, settings))
     swept._write(settings)
     if settings.save is not None and swept.best:
         swept.model.save(settings.save)

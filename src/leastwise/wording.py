@@ -19,7 +19,7 @@ def listed(names: Iterable[object], limit: int = 8) -> str:
 
 def counted(number: int, noun: str) -> str:
     """'1 row' or '1,200 rows'."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+    return f"{number:,} " + (noun if number == 1 else noun[:-1] + "ies" if noun.endswith("ry") else noun + "s")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -50,3 +50,14 @@ def t_figure(value: float | None) -> str:
 def duration(seconds: float) -> str:
     size, unit = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0]), (1e-9, "ns"))
     return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+
+
+def p_phrase(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}" if value < 0.1 else f"p = {value:.2f}"
+
+
+def joined(words: Iterable[str], limit: int = 6) -> str:
+    """ "a", "a and b", "a, b and c", or the first few and a count."""
+    words = list(words)
+    words = words if len(words) <= limit else [*words[: limit - 1], f"{len(words) - limit + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

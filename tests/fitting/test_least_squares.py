@@ -32,14 +32,20 @@ from leastwise.core import blocks
 def test_nist(data, name):
     X, y, certified = nist.load(data, name)
     columns = {f"x{k}": values for k, values in enumerate(X.T)}
-    model = lw.fit({**columns, "y": y}, target="y", features=columns, no_intercept=not certified["intercept"])
+    model = lw.fit(
+        {**columns, "y": y},
+        target="y",
+        features=columns,
+        no_intercept=not certified["intercept"],
+        std_errors="classical",
+    )
     assert correct_digits(column(model), certified["coef"]) >= certified["coef_digits"]
     assert correct_digits(column(model, "std_error"), certified["std_err"]) >= certified["std_err_digits"]
     assert model.metrics["train"]["r_squared"] == pytest.approx(float(certified["r_squared"]), rel=1e-9)
 
 
 def test_the_advertising_study(data):
-    model = lw.fit(data / "marketing.csv", target="sales")
+    model = lw.fit(data / "marketing.csv", target="sales", std_errors="classical")
     assert terms(model) == ["(intercept)", "youtube", "facebook", "newspaper"]
     assert_allclose(column(model), [3.526667, 0.045765, 0.188530, -0.001037], atol=5e-7)
     assert_allclose(column(model, "standardised")[1:], [4.703104, 3.350475, -0.027046], atol=5e-7)
@@ -62,7 +68,7 @@ def test_the_seoul_study(seoul):
 @pytest.mark.parametrize("formula", ["y ~ price + area", "y ~ price + area - 1"])
 def test_inference_matches_statsmodels(rows, formula):
     frame = simulated_table(rows)
-    ours = lw.fit(frame, formula, weights="w", confidence=0.9)
+    ours = lw.fit(frame, formula, weights="w", confidence=0.9, std_errors="classical")
     theirs = smf.wls(formula, frame, weights=frame.w).fit(method="qr")
     limits = theirs.conf_int(0.1)
     expected = {

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Sequence
 
 from leastwise import __version__
-from leastwise.cli import export, fit, predict, sweep
+from leastwise.cli import explore, export, fit, predict, sweep
 from leastwise.cli.arguments import Parser
 from leastwise.errors import LeastwiseError
 from leastwise.report.blocks import printable
 
-COMMANDS = {"fit": fit, "predict": predict, "sweep": sweep, "export": export}
+COMMANDS = {"fit": fit, "predict": predict, "explore": explore, "sweep": sweep, "export": export}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 from leastwise.cli.arguments import Parser
-from leastwise.cli.output import emit
+from leastwise.cli.output import emit, present
 from leastwise.errors import DivergenceError, NotConvergedWarning
 from leastwise.options import FitOptions
 
@@ -15,7 +15,6 @@ def add_arguments(parser: Parser) -> None:
 
 def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
     from leastwise.model import fit
-    from leastwise.report import fit_text
 
     try:
         with warnings.catch_warnings(category=NotConvergedWarning, action="ignore"):  # the output says so
@@ -24,6 +23,5 @@ def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
         if json:
             emit({"descent": error.descent}, [], quiet=True)
         raise
-    document = model.to_dict() if json else model._brief(with_notes=False)
-    emit(document, fit_text.findings(model._result, "note"), options["quiet"])
+    present(model, json, options["quiet"])
     return DivergenceError.exit_status if any(finding.kind == "not_converged" for finding in model.findings) else 0

@@ -3,9 +3,12 @@
 import json
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from leastwise.report.blocks import Block
+from leastwise.report.blocks import Block, remarks
+
+if TYPE_CHECKING:
+    from leastwise.presenting import Presentation
 
 
 def emit(document: Iterable[Block] | dict[str, Any], notes: Iterable[Block], quiet: bool) -> None:
@@ -18,3 +21,7 @@ def emit(document: Iterable[Block] | dict[str, Any], notes: Iterable[Block], qui
         print(json.dumps(document, indent=2, allow_nan=False))
     else:
         show(document)
+
+
+def present(result: "Presentation", as_json: bool, quiet: bool) -> None:
+    emit(result.to_dict() if as_json else result._brief(with_notes=False), remarks(result.findings, "note"), quiet)

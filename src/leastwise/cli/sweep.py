@@ -3,7 +3,7 @@
 from typing import Any
 
 from leastwise.cli.arguments import Parser
-from leastwise.cli.output import emit
+from leastwise.cli.output import present
 from leastwise.errors import DivergenceError
 from leastwise.options import SweepOptions
 
@@ -13,10 +13,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
-    from leastwise.report import fit_text
     from leastwise.sweeps import sweep
 
     swept = sweep(data, formula, **options)
-    document = swept.to_dict() if json else swept._brief(with_notes=False)
-    emit(document, fit_text.findings(swept._result.result, "note"), options["quiet"])
+    present(swept, json, options["quiet"])
     return 0 if swept.best else DivergenceError.exit_status

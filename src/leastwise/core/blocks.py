@@ -13,7 +13,8 @@ from leastwise.core.parallel import in_order
 
 T = TypeVar("T")
 
-BLOCK_CELLS = 1 << 22
+BLOCK_CELLS, MERGE_ROWS_PER_COLUMN = 1 << 22, 16
+CACHE_CELLS = 1 << 16
 
 
 class SparseColumns(NamedTuple):
@@ -131,6 +132,36 @@ class Block:
         return cls(joined("dense"), joined("targets"), joined("weights"), joined("parts"), sparse, blocks[0].precision)
 
 
+class Identity(NamedTuple):
+    """Who a block's rows are, beyond their numbers."""
+
+    labels: Any  # of each row's file, where there are several; or None
+    numbers: Integers  # as a spreadsheet would show them
+    times: Floats | None = None
+    clusters: Integers | None = None  # places in `cluster_keys`
+    cluster_keys: Any = None
+
+    def place(self, row: int) -> tuple[str, int]:
+        return "" if self.labels is None else self.labels[row], int(self.numbers[row])
+
+    def take(self, rows: Integers) -> "Identity":
+        labels, times, clusters = (
+            None if values is None else values[rows] for values in (self.labels, self.times, self.clusters)
+        )
+        return Identity(labels, self.numbers[rows], times, clusters, self.cluster_keys)
+
+    @classmethod
+    def join(cls, pieces: Sequence["Identity"]) -> "Identity":
+        """Without the clusters. A piece that lacks times or labels gets blanks."""
+
+        def joined(field: int, blank: Any) -> Any:
+            if all(piece[field] is None for piece in pieces):
+                return None
+            return np.concatenate([np.full(len(p.numbers), blank) if p[field] is None else p[field] for p in pieces])
+
+        return cls(joined(0, ""), joined(1, 0), joined(2, np.nan))
+
+
 def stored_precision(columns: Any) -> Floats:
     """The relative rounding that each column may carry. Whole numbers stored exactly carry only float64's."""
     precision = np.full(columns.shape[1], EPSILON)
@@ -179,10 +210,18 @@ class ArrayRows:
 
 
 def block_slices(rows: int, width: int, stored_width: int) -> list[slice]:
-    """Even cuts, long enough that merging width² moments costs little beside computing them."""
-    longest = max(BLOCK_CELLS // stored_width, 16 * width * width // stored_width)
-    count = -(-rows // longest)
+    """Cuts long enough that merging width² moments costs little beside computing them."""
+    count = -(-rows // max(BLOCK_CELLS // stored_width, MERGE_ROWS_PER_COLUMN * width * width // stored_width))
     if rows * width * (width + 32) > 1 << 26:
         count += count % 2  # so that neither of two threads waits for the other
+    return _cut(rows, count)
+
+
+def stretches(rows: int, width: int, cells: int = CACHE_CELLS) -> list[slice]:
+    """Cuts short enough for a dense copy of each to stay in cache."""
+    return _cut(rows, -(-rows // max(512, cells // max(width, 1))))
+
+
+def _cut(rows: int, count: int) -> list[slice]:
     edges = [rows * index // max(count, 1) for index in range(max(count, 1) + 1)]
     return [slice(start, stop) for start, stop in pairwise(edges)]

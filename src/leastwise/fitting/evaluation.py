@@ -17,7 +17,8 @@ from leastwise.errors import DataError
 from leastwise.fitting.problem import Problem
 from leastwise.fitting.tuning import Tuner
 from leastwise.stats.scores import Line, RowErrors, Score, fold_plan, target_of, training_sets
-from leastwise.tables.dataset import Dataset, TableRows
+from leastwise.tables.dataset import Dataset
+from leastwise.tables.rows import TableRows
 
 T = TypeVar("T")
 
@@ -78,21 +79,23 @@ def score_fit(dataset: Dataset, scorer: Scorer, line: Line) -> dict[str, Score]:
     return named
 
 
-def cross_validate(dataset: Dataset, tuner: Tuner, scorer: Scorer) -> list[Score]:
-    """A score for each fold that has rows, and rows to train for it. Any tuning is redone without that fold."""
+def cross_validate(dataset: Dataset, tuner: Tuner, scorer: Scorer) -> tuple[list[Score], dict[int, Line]]:
+    """A score and a line for each fold that has rows, and rows to train for it. Any tuning is redone without it."""
     folds, in_time = scorer.parts[: dataset.splitter.folds], dataset.splitter.time is not None
     plan = fold_plan(len(folds), in_time)
-    if dataset.learns_numbers:
-        usable = [
-            (training, held) for training, held in plan if folds[held].rows and any(folds[k].rows for k in training)
-        ]
-        return list(filter(None, (_relearn_and_score(dataset, tuner.problem, *split) for split in usable)))
     lines = {
         held: (tuner.problem.solve(moments, strength).line, training)
         for (training, held), moments in zip(plan, training_sets(folds, in_time), strict=True)
         if moments.rows and folds[held].rows and (strength := tuner.strength(training)) is not None
     }
-    return list(scorer.score(lines).values())
+    if dataset.learns_numbers:
+        relearned = (
+            _relearn_and_score(dataset, tuner.problem, training, held) for held, (_, training) in lines.items()
+        )
+        scores = list(filter(None, relearned))
+    else:
+        scores = list(scorer.score(lines).values())
+    return scores, {held: line for held, (line, _) in lines.items()}
 
 
 def _relearn_and_score(dataset: Dataset, problem: Problem, training: list[int], held: int) -> Score | None:

@@ -1,5 +1,6 @@
 """The fit from end to end."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -11,17 +12,20 @@ from leastwise.descent.backends import backend_maker
 from leastwise.findings import Finding, note
 from leastwise.fitting.descending import Descent, conclude, make_course, with_validation_rows
 from leastwise.fitting.evaluation import score_fit
+from leastwise.fitting.examining import Examination, check_inference
+from leastwise.fitting.explaining import term_by_term, whole_fit
 from leastwise.fitting.privacy import far_limits, rare_slots
 from leastwise.fitting.problem import Estimate, Problem
 from leastwise.fitting.solving import Solved, solve_table
-from leastwise.fitting.summary import coefficient_table, metric_table, redundancy_findings, score_findings
+from leastwise.fitting.summary import coefficient_table, defined, metric_table, redundancy_findings, score_findings
 from leastwise.options import FitOptions
+from leastwise.residuals import Residuals
 from leastwise.results import Figures, Result, Summary
 from leastwise.stats.scores import Score
-from leastwise.stats.uncertainty import classical
 from leastwise.tables.dataset import Dataset
 from leastwise.tables.design import Design
-from leastwise.tables.sample import Sample, draw_sample
+
+FEW_CLUSTERS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +35,11 @@ class Provenance:
     paths: tuple[Path, ...] = ()
     frame_kind: str = "polars"
     rare: frozenset[int] = frozenset()
-    sample: Sample | None = None
+    residuals: Residuals | None = None
 
 
 def fit_table(data: Any, formula: str | None, options: FitOptions) -> tuple[Result, Provenance]:
+    check_inference(options)
     if not options.descends:
         return finish(solve_table(data, formula, options), None)
     backend_maker(options.backend, options.device)  # a missing framework is better found before the data is read
@@ -45,75 +50,93 @@ def fit_table(data: Any, formula: str | None, options: FitOptions) -> tuple[Resu
 
 
 def finish(solved: Solved, descent: Descent | None) -> tuple[Result, Provenance]:
-    """Score and summarise the direct solution, or the weights that descent reached."""
+    """Score, examine and summarise the direct solution, or the weights that descent reached."""
     dataset, learned = solved.dataset, solved.problem.learned
-    sample = draw_sample(dataset.sources, learned.encoding)
-    provenance = Provenance(tuple(dataset.paths), dataset.scan.table.frame_kind, rare_slots(learned), sample)
-    return _result(solved, descent), provenance
+    estimate = solved.estimate._replace(line=descent.line) if descent else solved.estimate
+    design = _design(dataset, solved.problem, estimate)
+    exam = Examination(solved, design, estimate, is_optimal=not descent or descent.is_at_optimum)
+    slopes, summary = estimate.line.slopes[estimate.slots], _summary(exam, descent)
+    result = Result(design, estimate.line.intercept, slopes, exam.uncertainty, exam.intervals.conformal, summary)
+    table = dataset.scan.table
+    return result, Provenance(tuple(dataset.paths), table.frame_kind, rare_slots(learned), exam.residuals)
 
 
 def _design(dataset: Dataset, problem: Problem, estimate: Estimate) -> Design:
-    learned, weights = problem.learned, dataset.specification.roles.get("weights")
+    learned, features = problem.learned, dataset.specification.features
+    weights = dataset.specification.roles.get("weights") if problem.options.weight_kind == "precision" else None
     return Design(
         learned.encoding,
-        readings={column: dataset.reader.readings[column] for column in dataset.specification.features},
+        readings={column: dataset.reader.readings[column] for column in features},
         intercept=problem.intercept,
         baselines=problem.baselines,
         slots=tuple(estimate.slots),
         unseen=tuple(np.flatnonzero(estimate.line.unseen).tolist()),
-        limits={column: far_limits(span) for column, span in learned.tally.spans.items()},
-        weights=weights if problem.options.weight_kind == "precision" else None,
+        limits={column: far_limits(span) for column, span in learned.tally.spans.items() if column in features},
+        weights=weights,
+        typical_weight=estimate.moments.total_weight / estimate.moments.rows if weights else 1.0,
     )
 
 
-def _result(solved: Solved, descent: Descent | None) -> Result:
-    dataset, problem = solved.dataset, solved.problem
-    estimate = solved.estimate._replace(line=descent.line) if descent else solved.estimate
-    design, options, tally = _design(dataset, problem, estimate), problem.options, problem.learned.tally
-    is_optimal = not descent or descent.is_at_optimum  # only then do the optimum's errors and folds describe it
-    scores, folds = score_fit(dataset, solved.scorer, estimate.line), len(solved.folds) * is_optimal
-    if folds:
+def _summary(exam: Examination, descent: Descent | None) -> Summary:
+    solved, design, options, tally = exam.solved, exam.design, exam.options, exam.solved.problem.learned.tally
+    scores = score_fit(solved.dataset, solved.scorer, exam.estimate.line)
+    if solved.folds and exam.is_optimal:  # the optimum's folds say nothing of other weights
         scores = {"train": scores["train"], "cv": reduce(Score.merge, solved.folds), **scores}
-    has_inference, uncertainty = is_optimal and not (options.penalty or options.positive), None
-    if has_inference and estimate.factorisation:
-        uncertainty = classical(estimate.moments, estimate.factorisation, design.intercept, solved.observations)
-    coefficients = coefficient_table(design, estimate, uncertainty, options.confidence)
-    metrics = metric_table(scores, design.intercept)
-    if folds:
-        metrics["cv"]["folds"] = folds
-    findings = [*dataset.findings(problem.learned), *redundancy_findings(design, estimate)]
-    findings += descent.findings if descent else []
-    if shortfall := estimate.shortfall or solved.tuner.shortfall:
-        findings.append(Finding("not_converged", shortfall))
-    if solved.tuner.uses_validation_rows:
-        findings.append(
-            note("tuned", "The validation rows chose the strength, so their error flatters the model a little.")
-        )
-    if has_inference and not uncertainty:
-        message = "There are no more rows than coefficients, so the noise cannot be estimated. Try --penalty ridge."
-        findings.append(Finding("saturated", message))
-    findings += score_findings(scores, len(coefficients), bool(options.penalty))
-    statistics: Figures = {}
-    if uncertainty:
-        deviation = np.sqrt(uncertainty.row_variance * uncertainty.typical_weight)
-        statistics = {
-            "degrees_of_freedom": uncertainty.degrees_of_freedom,
-            "residual_std_error": float(deviation),
-        }
-    weights = dataset.specification.roles.get("weights")
-    summary = Summary(
+    (terms, about_shares), weights = term_by_term(exam), solved.dataset.specification.roles.get("weights")
+    return Summary(
         {"read": tally.read, "used": tally.used, "dropped": tally.read - tally.used},
-        coefficients,
-        metrics,
-        findings,
+        coefficient_table(design, exam.estimate, exam.uncertainty, options.confidence, exam.inflation()),
+        _metrics(exam, scores),
+        [
+            *solved.dataset.findings(solved.problem.learned),
+            *(descent.findings if descent else ()),
+            *_findings(exam, scores),
+        ],
         options.confidence,
-        std_errors="classical" if has_inference else None,
-        statistics=statistics,
+        std_errors=exam.std_errors,
+        terms=terms,
+        statistics=whole_fit(exam) | about_shares,
         weights={"column": weights, "kind": options.weight_kind} if weights else None,
         penalty=_penalty_record(solved, design),
         descent=descent.record if descent else None,
     )
-    return Result(design, estimate.line.intercept, estimate.line.slopes[estimate.slots], uncertainty, summary)
+
+
+def _metrics(exam: Examination, scores: dict[str, Score]) -> dict[str, Figures]:
+    metrics, splitter, errors = (
+        metric_table(scores, exam.design.intercept),
+        exam.solved.dataset.splitter,
+        exam.inspection.errors,
+    )
+    parts = {
+        "train": range(splitter.folds),
+        "cv": exam.solved.fold_lines,
+        "validation": [splitter.validation],
+        "test": [splitter.test],
+    }
+    for name, figures in metrics.items():
+        weight, own, held_out = errors[list(parts[name])].sum(axis=0)
+        figures["mae"] = defined((held_out if name == "cv" else own) / weight) if weight else None
+        if name != "train":
+            figures["coverage"] = exam.intervals.coverage.get(name)
+    if "cv" in metrics:
+        metrics["cv"]["folds"] = len(exam.solved.folds)
+    return metrics
+
+
+def _findings(exam: Examination, scores: dict[str, Score]) -> Iterator[Finding]:
+    yield from redundancy_findings(exam.design, exam.estimate)
+    if shortfall := exam.estimate.shortfall or exam.solved.tuner.shortfall:
+        yield Finding("not_converged", shortfall)
+    if exam.solved.tuner.uses_validation_rows:
+        yield note("tuned", "The validation rows chose the strength, so their error flatters the model a little.")
+    if exam.has_inference and not exam.uncertainty:
+        message = "There are no more rows than coefficients, so the noise cannot be estimated. Try --penalty ridge."
+        yield Finding("saturated", message)
+    if exam.details.get("clusters", FEW_CLUSTERS) < FEW_CLUSTERS:
+        yield note("few_clusters", f"With only {exam.details['clusters']} clusters, the standard errors are rough.")
+    yield from score_findings(scores, len(exam.design.slots) + exam.design.intercept, bool(exam.options.penalty))
+    yield from exam.findings
 
 
 def _penalty_record(solved: Solved, design: Design) -> dict[str, Any] | None:

@@ -8,7 +8,7 @@ from leastwise.fitting.evaluation import Scorer, cross_validate, with_parts
 from leastwise.fitting.problem import Estimate, Problem, check_penalty, is_tuned
 from leastwise.fitting.tuning import Tuner
 from leastwise.options import ModelOptions
-from leastwise.stats.scores import Score
+from leastwise.stats.scores import Line, Score
 from leastwise.tables.dataset import Dataset
 from leastwise.tables.rehearsal import rehearse
 from leastwise.tables.sample import draw_sample
@@ -24,6 +24,7 @@ class Solved:
     scorer: Scorer
     estimate: Estimate
     folds: list[Score]
+    fold_lines: dict[int, Line]
 
     @property
     def observations(self) -> float:
@@ -43,9 +44,8 @@ def solve_table(data: Any, formula: str | None, options: ModelOptions) -> Solved
     def solve(parts: list[Moments]) -> Solved:
         scorer, tuner = Scorer(rows, parts), Tuner(problem, parts, dataset.splitter)
         estimate = problem.solve(merge_all(parts[: dataset.splitter.folds]), tuner.final_strength(), residuals=True)
-        return Solved(
-            dataset, problem, tuner, scorer, estimate, cross_validate(dataset, tuner, scorer) if reports_folds else []
-        )
+        scores, lines = cross_validate(dataset, tuner, scorer)
+        return Solved(dataset, problem, tuner, scorer, estimate, scores if reports_folds else [], lines)
 
     return with_parts(dataset, rows, solve)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.core.arrays import Floats
 from leastwise.core.doubled import rounded
 from leastwise.findings import Finding, note
 from leastwise.fitting.problem import Estimate
@@ -23,7 +24,7 @@ def defined(value: float | None) -> float | None:
 
 
 def coefficient_table(
-    design: Design, estimate: Estimate, uncertainty: Uncertainty | None, level: float
+    design: Design, estimate: Estimate, uncertainty: Uncertainty | None, level: float, inflation: Floats | None
 ) -> list[Coefficient]:
     line, moments = estimate.line, estimate.moments
     slopes = line.slopes[estimate.slots]
@@ -32,11 +33,11 @@ def coefficient_table(
     standardised[0] += rounded(moments.mean)[:-1] @ slopes
     errors = t_values = p_values = margins = np.full(len(estimates), np.nan)
     if uncertainty:
-        at_zero = uncertainty.mean_variances(np.zeros((1, len(slopes))))
-        errors = np.append(np.sqrt(at_zero), uncertainty.slope_errors()) + 0 * estimates
+        errors = np.append(np.sqrt(uncertainty.at_origin()), uncertainty.slope_errors()) + 0 * estimates
         t_values = estimates / np.where(errors > 0, errors, np.nan)
         p_values, margins = uncertainty.p_values(t_values), uncertainty.critical_value(level) * errors
-    columns = estimates, errors, t_values, p_values, estimates - margins, estimates + margins, standardised
+    vifs = np.append(np.nan, np.nan * slopes if inflation is None else inflation)
+    columns = estimates, errors, t_values, p_values, estimates - margins, estimates + margins, standardised, vifs
     table = zip([INTERCEPT, *design.names], np.column_stack(columns).tolist(), strict=True)
     return [Coefficient(name, *map(defined, figures)) for name, figures in table][not design.intercept :]
 

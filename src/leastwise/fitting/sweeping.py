@@ -4,6 +4,7 @@ from typing import Any
 
 from leastwise.descent.grid import Cell, batch_sizes, learning_rates, run_grid
 from leastwise.fitting.descending import conclude, make_course, with_validation_rows
+from leastwise.fitting.examining import check_inference
 from leastwise.fitting.route import Provenance, finish
 from leastwise.fitting.solving import solve_table
 from leastwise.fitting.summary import defined
@@ -17,6 +18,7 @@ def sweep_table(data: Any, formula: str | None, options: SweepOptions) -> tuple[
         batch_sizes(options.batch_sizes),
         learning_rates(options.learning_rates),
     )
+    check_inference(options)
     solved = solve_table(data, formula, with_validation_rows(options, "direct"))
     course = make_course(solved, options, stop)
     rule = course.rule("direct", True, 2e7)

@@ -1,9 +1,12 @@
 """A fit in words and tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from leastwise.report.blocks import Block, Grid, Paragraph
+from leastwise.report.answers import answers
+from leastwise.report.blocks import Block, Charts, Grid, Paragraph, remarks
 from leastwise.results import Result
+from leastwise.tables.design import INTERCEPT
 from leastwise.wording import counted, figure, p_figure, t_figure
 
 SET_NAMES = {"train": "training", "cv": "cross-validation", "validation": "validation", "test": "test"}
@@ -15,7 +18,7 @@ CHOICES = {
 LONGEST_FORMULA, LONGEST_TABLE = 200, 60
 
 
-def heading(result: Result) -> Iterator[Block]:
+def heading(result: Result) -> Iterator[Paragraph]:
     summary, formula = result.summary, result.design.formula
     if len(formula) > LONGEST_FORMULA:
         formula = f"{formula[:LONGEST_FORMULA].rpartition(' + ')[0]} + … ({len(result.design.encoding.terms)} terms)"
@@ -58,14 +61,16 @@ def coefficients(result: Result) -> Iterator[Block]:
         largest = sorted(shown, key=lambda entry: -abs(entry.standardised or entry.estimate or 0))[:LONGEST_TABLE]
         shown = [entry for entry in shown if entry in largest and entry.estimate]
     for entry in shown:
-        row = [entry.term, figure(entry.estimate)]
+        row = [
+            entry.term,
+            figure(entry.estimate),
+            "" if entry.term == INTERCEPT and summary.std_errors else figure(entry.standardised),
+        ]
         if summary.std_errors:
             span = "–" if entry.ci_low is None else f"{figure(entry.ci_low, 3)} to {figure(entry.ci_high, 3)}"
             row += [figure(entry.std_error, 3), t_figure(entry.t_value), p_figure(entry.p_value), span]
-        else:
-            row.append(figure(entry.standardised))
         rows.append(row)
-    inference = ["Std. error", "t", "p", f"{100 * summary.confidence:g}% interval"]
+    inference = ["Per SD", "Std. error", "t", "p", f"{100 * summary.confidence:g}% interval"]
     yield Grid(["Term", "Estimate", *(inference if summary.std_errors else ["Standardised"])], rows)
     asides = [f"{len(summary.coefficients) - len(shown):,} smaller or zero terms are in the JSON."] * (
         shown != summary.coefficients
@@ -77,7 +82,14 @@ def coefficients(result: Result) -> Iterator[Block]:
 def _asides(result: Result) -> Iterator[str]:
     summary, design = result.summary, result.design
     if summary.std_errors and (degrees := summary.statistics.get("degrees_of_freedom")):
-        yield f"Standard errors: {summary.std_errors}, {degrees:,.10g} degrees of freedom."
+        details = {
+            "hac": f"HAC with {summary.statistics.get('lags')} lags",
+            "cluster": f"in {figure(summary.statistics.get('clusters'))} clusters",
+        }
+        kind = details.get(summary.std_errors) or summary.std_errors.replace("hc", "HC")
+        yield f"Standard errors: {kind}" + (
+            f", {degrees:,.10g} degrees of freedom." if summary.std_errors != "cluster" else "."
+        )
     if summary.penalty and (summary.penalty["l1_ratio"] or summary.penalty["positive"]):
         yield f"{summary.penalty['nonzero']:,} of {counted(len(design.slots), 'slope')} are nonzero."
     names = set(design.names)
@@ -102,14 +114,17 @@ def errors(result: Result) -> Iterator[Block]:
                 label,
                 figure(figures["rows"]),
                 figure(figures["rmse"]),
+                figure(figures.get("mae")),
                 figure(figures["baseline_rmse"]),
                 r_squared,
             ]
         )
-    yield Grid(["Error", "Rows", "RMSE", "RMSE of the mean", "R²"], rows)
+    yield Grid(["Error", "Rows", "RMSE", "MAE", "RMSE of the mean", "R²"], rows)
     asides = [f"Errors are in the units of {target.column}."] if target.steps else []
     if "cv" in metrics and "chosen_by" in (result.summary.penalty or {}):
         asides.append("Each fold chose its own strength, so the tuning does not flatter this error.")
+    if sampled := result.summary.statistics.get("sampled_rows"):
+        asides.append(f"MAE is estimated from {figure(sampled)} sampled rows.")
     held = metrics.get("validation")
     if held and not any(finding.kind.endswith("fitting") for finding in result.summary.findings):
         asides.append(
@@ -122,11 +137,81 @@ def errors(result: Result) -> Iterator[Block]:
         yield Paragraph(" ".join(asides), "aside")
 
 
-def findings(result: Result, level: str) -> Iterator[Block]:
-    return (Paragraph(finding.message, finding.level) for finding in result.summary.findings if finding.level == level)
+def term_table(result: Result) -> Iterator[Block]:
+    if terms := result.summary.terms:
+        rows = [
+            [
+                term.term,
+                str(term.degrees_of_freedom),
+                figure(term.f_value),
+                p_figure(term.p_value),
+                "–" if term.share is None else f"{term.share:.3f}",
+            ]
+            for term in terms
+        ]
+        yield Grid(["Whole term", "df", "F", "p", "Share of R²"], rows)
+
+
+def statistics(result: Result) -> Iterator[Block]:
+    figures = result.summary.statistics
+    if "aic" in figures:
+        names = {
+            "adjusted_r_squared": "Adjusted R²",
+            "residual_std_error": "residual SD",
+            "f_value": "F",
+            "aic": "AIC",
+            "bic": "BIC",
+        }
+        sampled = " Shares are from sampled orders of the terms." * (figures.get("shares") == "sampled")
+        yield Paragraph(
+            ", ".join(f"{name} {figure(figures.get(key))}" for key, name in names.items()) + f".{sampled}", "aside"
+        )
+
+
+def answer_blocks(result: Result, with_details: bool) -> Iterator[Block]:
+    for answer in answers(result):
+        yield Paragraph(answer.text, lead=answer.question)
+        yield from (Paragraph(detail, "detail") for detail in answer.details if with_details)
 
 
 def brief(result: Result, with_notes: bool) -> list[Block]:
     """What the terminal and a notebook show."""
-    notes = findings(result, "note") if with_notes else ()
-    return [*heading(result), *coefficients(result), *errors(result), *findings(result, "warning"), *notes]
+    findings, has_categories = (
+        result.summary.findings,
+        any(term.degrees_of_freedom > 1 for term in result.summary.terms),
+    )
+    return [
+        *heading(result),
+        *answer_blocks(result, with_details=False),
+        *coefficients(result),
+        *(term_table(result) if has_categories else ()),
+        *errors(result),
+        *statistics(result),
+        *remarks(findings, "warning"),
+        *(remarks(findings, "note") if with_notes else ()),
+    ]
+
+
+def page(result: Result) -> list[Block]:
+    """The answers first, then the evidence, then what was done to the data."""
+    summary, (formula, *method) = result.summary, heading(result)
+    warnings = remarks(summary.findings, "warning")
+    return [
+        Paragraph(f"What is associated with {result.design.encoding.target.column}?", "title"),
+        *(replace(line, style="aside") for line in (formula, *method)),
+        *answer_blocks(result, with_details=True),
+        *[Paragraph("What deserves a second look", "heading")] * bool(warnings),
+        *warnings,
+        Paragraph("Effects", "heading"),
+        *coefficients(result),
+        *term_table(result),
+        Charts("", ("effects", "shares")),
+        Paragraph("Errors", "heading"),
+        *errors(result),
+        *statistics(result),
+        Charts("", ("predicted", "residuals", "qq", "leverage", "feature", "partial_residuals")),
+        Charts("How it was fitted", ("history", "path", "error_curve")),
+        Paragraph("What was done to the data", "heading"),
+        Paragraph(f"{counted(summary.rows['read'], 'row')} read, {summary.rows['used']:,} used."),
+        *remarks(summary.findings, "note"),
+    ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from leastwise.report import fit_text
-from leastwise.report.blocks import Block, Grid, Paragraph
+from leastwise.report.blocks import Block, Charts, Grid, Paragraph
 from leastwise.results import SweepResult
 from leastwise.wording import counted, duration, figure
 
@@ -51,3 +51,22 @@ def largest_rates(sweep: SweepResult) -> Iterator[Block]:
 def brief(sweep: SweepResult, with_notes: bool) -> list[Block]:
     model = fit_text.brief(sweep.result, with_notes) if sweep.best is not None else []
     return [*runs(sweep), *largest_rates(sweep), *verdict(sweep), *model]
+
+
+def page(sweep: SweepResult) -> list[Block]:
+    curves = ("epochs_by_batch_size", "time_by_batch_size", "epochs_by_rate", "time_by_rate")
+    model = (
+        [Paragraph("The best run's model", "heading"), *fit_text.page(sweep.result)[1:]]
+        if sweep.best is not None
+        else []
+    )
+    return [
+        Paragraph(f"Batch sizes and learning rates for {sweep.result.design.encoding.target.column}", "title"),
+        *verdict(sweep),
+        *largest_rates(sweep),
+        Charts("", ("heatmap", "total_time", "largest_rates")),
+        Charts("Learning curves", curves),
+        Paragraph("Every run", "heading"),
+        *runs(sweep),
+        *model,
+    ]

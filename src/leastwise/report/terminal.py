@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from leastwise.report.blocks import Block, Grid, Paragraph, printable
+from leastwise.report.blocks import Block, Charts, Grid, Paragraph, printable
 
 STYLES = {"title": "bold", "heading": "bold", "aside": "dim", "note": "dim"}
 WIDEST_PROSE = 100
@@ -17,8 +17,8 @@ WIDEST_PROSE = 100
 
 def show(blocks: Iterable[Block], stream: IO[str] | None = None, **console_options: Any) -> None:
     console = Console(file=stream or sys.stdout, force_jupyter=False, **console_options)
-    previous: Block | None = None
-    for block in blocks:
+    previous: Paragraph | Grid | None = None
+    for block in (block for block in blocks if not isinstance(block, Charts)):
         if previous and _starts_section(previous, block):
             console.print()
         lines = _grid_lines(block) if isinstance(block, Grid) else _paragraph_lines(block, console)
@@ -32,10 +32,12 @@ def plain_text(blocks: Iterable[Block]) -> str:
     return stream.getvalue().rstrip("\n")
 
 
-def _starts_section(previous: Block, block: Block) -> bool:
+def _starts_section(previous: Paragraph | Grid, block: Paragraph | Grid) -> bool:
     if isinstance(block, Grid) or isinstance(previous, Grid):
         return not (isinstance(block, Paragraph) and block.style == "aside")
-    return block.style == "heading" or (block.style != previous.style and previous.style not in ("title", "heading"))
+    if block.style == "title" or bool(block.lead) != bool(previous.lead):
+        return True
+    return block.style != previous.style and previous.style != "title"
 
 
 def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
@@ -44,6 +46,8 @@ def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
         text = Text.assemble(
             (f"{paragraph.style.capitalize()}: ", "yellow" if paragraph.style == "warning" else "dim"), text
         )
+    if paragraph.lead:
+        text = Text.assemble((printable(paragraph.lead) + " ", "bold"), text)
     if not console.is_terminal:  # whole lines can be searched and copied
         return [text]
     lines = list(text.wrap(console, min(console.width, WIDEST_PROSE)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats
-from leastwise.core.blocks import Block
+from leastwise.core.blocks import Block, stretches
 from leastwise.core.doubled import rounded
 from leastwise.core.penalty import Normalised
 from leastwise.core.wide import WideMoments
@@ -73,8 +73,7 @@ def left_out_residuals(problem: Normalised, spectrum: Spectrum, strengths: Float
     shrinkage = 1 / (spectrum.variances[:, None] + strengths)
     effects = shrinkage * (spectrum.projections * problem.target_length)[:, None]
     totals, kept = np.zeros(len(strengths)), []
-    chunk = max(256, CHUNK_CELLS // max(len(strengths), block.width))
-    for rows in (block[start : min(start + chunk, len(block))] for start in range(0, len(block), chunk)):
+    for rows in (block[cut] for cut in stretches(len(block), max(len(strengths), block.width), CHUNK_CELLS)):
         scores = (rows.features() - mean[:-1]) @ rotation
         residuals = scores @ effects
         leverages = np.square(scores, out=scores) @ shrinkage

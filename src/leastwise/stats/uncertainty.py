@@ -1,11 +1,13 @@
 """The coefficients' covariance, kept as a square root so that no variance cancels or turns negative."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.blocks import Block, stretches
 from leastwise.core.doubled import rounded
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import Moments
@@ -20,6 +22,7 @@ class Uncertainty:
     degrees_of_freedom: float
     row_variance: float  # of the noise in a row of typical weight
     typical_weight: float
+    rank: int  # no test can be of more coefficients than this
     withheld: tuple[int, ...] = ()  # coefficients with no place in `root`: rows that use them get no interval
 
     def critical_value(self, level: float) -> float:
@@ -31,11 +34,25 @@ class Uncertainty:
     def slope_errors(self) -> Floats:
         return np.linalg.norm(self.root[1:], axis=1)
 
-    def mean_variances(self, features: Floats) -> Floats:
-        spread = (features - self.centre) @ self.root[1:] + self.root[0]
-        variances = np.einsum("ij,ij->i", spread, spread)
-        variances[features[:, list(self.withheld)].any(axis=1)] = np.nan
-        return variances
+    def at_origin(self) -> float:
+        """The intercept's variance."""
+        return float(np.square(self.root[0] - self.centre @ self.root[1:]).sum())
+
+    def spread(self, block: Block, slots: Sequence[int]) -> Floats:
+        """[1, x − centre] @ root for each row, where the coefficients belong to these columns of the block."""
+        features = block.features()
+        if len(slots) < features.shape[1] or block.sparse:
+            features = features[:, list(slots)]
+        spread = (features - self.centre) @ self.root[1:]
+        spread += self.root[0]
+        if self.withheld:
+            spread[features[:, list(self.withheld)].any(axis=1)] = np.nan
+        return spread
+
+    def row_variances(self, block: Block, slots: Sequence[int]) -> Floats:
+        """Of the fitted mean in each row. Levels are spread out into columns only a few rows at a time."""
+        spreads = (self.spread(block[rows], slots) for rows in stretches(len(block), block.width))
+        return np.concatenate([np.einsum("ij,ij->i", spread, spread) for spread in spreads])
 
     def without(self, withheld: Mask) -> "Uncertainty":
         """The same variances for rows that are zero in these columns, and no trace of the rows that are not.
@@ -54,14 +71,18 @@ class Uncertainty:
         return replace(self, centre=centre, root=root, withheld=tuple(np.flatnonzero(withheld).tolist()))
 
 
-def classical(moments: Moments, fit: Factorisation, intercept: bool, observations: float) -> Uncertainty | None:
-    """For independent noise of one variance. None where no degree of freedom is left to estimate it."""
-    degrees = round(observations - int(fit.kept.sum()) - intercept, 9)
-    if degrees <= 0:
-        return None
-    variance, count = float(fit.residual_sums[0]) / degrees, len(fit.kept)
+def unit_uncertainty(moments: Moments, fit: Factorisation, intercept: bool, observations: float) -> Uncertainty:
+    """For noise of variance one. Its `spread` makes the columns orthonormal, so it also gives leverages."""
+    count, rank = len(fit.kept), int(fit.kept.sum()) + intercept
     root = np.zeros((count + 1, count + 1))
     root[0, 0], root[1:, 1:] = intercept / np.sqrt(moments.total_weight), fit.root
-    centre = rounded(moments.mean)[:count] * intercept
-    typical_weight = moments.total_weight / observations
-    return Uncertainty(centre, root * np.sqrt(variance), degrees, variance / typical_weight, typical_weight)
+    centre, typical_weight = rounded(moments.mean)[:count] * intercept, moments.total_weight / observations
+    return Uncertainty(centre, root, round(observations - rank, 9), 1 / typical_weight, typical_weight, rank)
+
+
+def classical(unit: Uncertainty, residual_sum: float) -> Uncertainty | None:
+    """For independent noise of one variance. None where no degree of freedom is left to estimate it."""
+    if unit.degrees_of_freedom <= 0:
+        return None
+    variance = residual_sum / unit.degrees_of_freedom
+    return replace(unit, root=unit.root * np.sqrt(variance), row_variance=unit.row_variance * variance)

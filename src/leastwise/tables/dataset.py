@@ -2,13 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-from leastwise.core.blocks import Block
 from leastwise.core.wide import is_wide
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
@@ -18,14 +16,13 @@ from leastwise.tables.cells.text import level_key, level_name
 from leastwise.tables.encoding import Encoding
 from leastwise.tables.formula import MAX_TERMS
 from leastwise.tables.placement import ZERO_WEIGHT, LevelCounts, Placement, Tallier, Tally, too_many_levels
+from leastwise.tables.rows import TableRows
 from leastwise.tables.scan import Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.specification import Specification, read_and_select, replay
 from leastwise.tables.splits import by_group, by_time, plain_splitter
-from leastwise.tables.table import Part, Request
+from leastwise.tables.table import Request
 from leastwise.wording import counted, quoted, suggestion
-
-T = TypeVar("T")
 
 MAX_COLUMNS, MAX_MOMENT_BYTES = 5_000, 2 << 30
 WIDE_FROM, MAX_KEPT_CELLS = 500, 200_000_000
@@ -88,7 +85,10 @@ class Dataset:
         categories = list(dict.fromkeys(column for columns in crossed for column in columns))
         crossings = tuple(dict.fromkeys([*((column,) for column in categories), *filter(None, crossed)]))
         tally = scan.reduce(
-            Tallier(placement, training, self.numeric, crossings, self.imputes, MAX_COLUMNS), Tally.merge
+            Tallier(
+                placement, training, (*self.numeric, self.formula.target.column), crossings, self.imputes, MAX_COLUMNS
+            ),
+            Tally.merge,
         )
         if not tally.training:
             raise self._no_rows(tally)
@@ -101,7 +101,9 @@ class Dataset:
             levels[column] = tuple(sorted(sizes, key=_natural_order))
             baselines[column] = max(levels[column], key=sizes.__getitem__)
         fills = {
-            name: span.total / span.weight if span.weight else 0.0 for name, span in tally.spans.items() if self.imputes
+            name: span.total / span.weight if span.weight else 0.0
+            for name, span in tally.spans.items()
+            if self.imputes and name != self.formula.target.column
         }
         encoding = Encoding(self.formula.target, tuple(self.formula.terms), levels, fills, self.options.case_sensitive)
         self._check_size(encoding)
@@ -159,8 +161,9 @@ class Dataset:
             f"No row of {label} can be used: {_causes(tally.dropped)}. Drop such columns, or try --missing impute."
         )
 
-    def rows(self, encoding: Encoding) -> "TableRows":
-        return TableRows(self.sources, encoding)
+    def rows(self, encoding: Encoding) -> TableRows:
+        roles = self.specification.roles
+        return TableRows(self.sources, encoding, roles.get("cluster") or roles.get("group"))
 
     def findings(self, learned: Learned) -> list[Finding]:
         """What was done to the data."""
@@ -184,38 +187,6 @@ class Dataset:
                 message = f"In {quoted(column)}, {example} count as one level{more}. --case-sensitive keeps them apart."
                 findings.append(note("merged_levels", message, column))
         return findings
-
-
-@dataclass(frozen=True, slots=True)
-class _Encoded(Generic[T]):
-    """A measure of blocks, as a measure of parts."""
-
-    encoding: Encoding
-    placement: Placement
-    measure: Callable[[Block], T]
-
-    def __call__(self, part: Part) -> T:
-        placed = self.placement(part)
-        block = self.encoding.encode(part, self.placement.reader, placed.rows)
-        return self.measure(replace(block, weights=placed.weights, parts=placed.parts))
-
-
-@dataclass(frozen=True, slots=True)
-class TableRows:
-    """A dataset's rows as blocks of numbers."""
-
-    sources: list[tuple[Scan, Placement]]
-    encoding: Encoding
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return sum(scan.table.rows for scan, _ in self.sources), self.encoding.width + 1
-
-    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        return reduce(
-            merge,
-            (scan.reduce(_Encoded(self.encoding, placement, measure), merge) for scan, placement in self.sources),
-        )
 
 
 def _dropped_finding(tally: Tally, where: str) -> Finding:

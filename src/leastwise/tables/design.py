@@ -23,6 +23,7 @@ class Design:
     unseen: tuple[int, ...]  # those that no training row filled
     limits: dict[str, tuple[float, float]]  # beyond these, a value is far outside the training range
     weights: str | None = None  # the column of precision weights
+    typical_weight: float = 1.0
 
     @cached_property
     def names(self) -> list[str]:
@@ -35,6 +36,10 @@ class Design:
         return [names[slot] for slot in self.slots]
 
     @cached_property
+    def term_names(self) -> list[str]:
+        return [term_name(term) for term in self.encoding.terms]
+
+    @cached_property
     def is_unseen(self) -> Mask:
         return np.isin(np.arange(self.encoding.width), self.unseen)
 
@@ -44,11 +49,12 @@ class Design:
         positions = {slot: at for at, slot in enumerate(self.slots)}
         return [[positions[slot] for slot in slots if slot in positions] for slots in self.encoding.slots]
 
-    @property
+    @cached_property
     def formula(self) -> str:
         def written(term: Term) -> str:
-            return term_name(term, in_formula=True)
+            return ":".join(f"C({f.name(True)})" if f.column in numbered else f.name(True) for f in term)
 
+        numbered = {column for column, levels in self.encoding.levels.items() if levels[0][:1].isdigit()}
         terms = " + ".join(map(written, self.encoding.terms)) or "1"
         return f"{written((self.encoding.target,))} ~ {terms}" + ("" if self.intercept else " - 1")
 

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.blocks import Identity
 from leastwise.errors import DataError
+from leastwise.tables.cells.text import level_key
 from leastwise.tables.cells.values import Numbers
 from leastwise.tables.scan import Reader, merge_by_key
 from leastwise.tables.splits import Splitter
@@ -30,6 +32,20 @@ class Placement:
     refuse_missing: bool
     weights: str | None
     splitter: Splitter | int  # or the one part of a table that is all held out
+
+    def identity(self, part: Part, rows: Integers | None, cluster: str | None = None) -> Identity:
+        time = None if isinstance(self.splitter, int) else self.splitter.time
+        identity = Identity(
+            np.broadcast_to(np.array(part.label, object), part.count) if part.is_one_of_many else None,
+            part.row_numbers(),
+            self.reader.numbers(part, time).values if time else None,
+        )
+        if cluster:
+            levels = self.reader.levels(part, cluster)
+            identity = identity._replace(
+                clusters=levels.codes, cluster_keys=np.array([level_key(name, False) for name in levels.names])
+            )
+        return identity if rows is None else identity.take(rows)
 
     def __call__(self, part: Part) -> Placed:
         if not (known := part.derived.get(Placement)) or known[0] != self:
@@ -98,6 +114,7 @@ class Tally:
     read: int
     used: int
     training: int
+    log_weights: float  # their sum over the training rows, for the likelihood
     dropped: Counter[str]
     spans: dict[str, Span]
     levels: dict[tuple[str, ...], LevelCounts]
@@ -105,7 +122,7 @@ class Tally:
     def merge(self, other: "Tally") -> "Tally":
         counts = self.read + other.read, self.used + other.used, self.training + other.training
         spans, levels = merge_by_key(self.spans, other.spans), merge_by_key(self.levels, other.levels)
-        return Tally(*counts, self.dropped + other.dropped, spans, levels)
+        return Tally(*counts, self.log_weights + other.log_weights, self.dropped + other.dropped, spans, levels)
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,14 +139,8 @@ class Tallier:
         rows, weights = training_rows(placed, self.training)
         spans = {name: self._span(reader.numbers(part, name), rows, weights) for name in self.numeric}
         levels = {columns: self._levels(part, columns, rows, weights) for columns in self.crossings}
-        return Tally(
-            part.count,
-            len(placed.parts),
-            part.count if rows is None else len(rows),
-            placed.dropped,
-            spans,
-            levels,
-        )
+        counts = part.count, len(placed.parts), part.count if rows is None else len(rows)
+        return Tally(*counts, 0.0 if weights is None else float(np.log(weights).sum()), placed.dropped, spans, levels)
 
     def _span(self, numbers: Numbers, rows: Integers | None, weights: Floats | None) -> Span:
         values = numbers.values if rows is None else numbers.values[rows]

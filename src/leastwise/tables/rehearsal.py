@@ -27,7 +27,7 @@ class _StandIn(Scan):
         self.table = copy(scan.table)
         self.table.assumptions = []
         self.conventions = replace(scan.conventions, assume=self.table.assume)
-        self.first = self.table.first_part(scan.request)
+        self.first = scan.first_part()
         self.questions: list[Question] = []
 
     def map(self, measure: Callable[[Part], Any]) -> Iterator[Any]:

@@ -1,36 +1,49 @@
 """A bounded sample of a table's rows, for charts and checks. It is never saved."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from leastwise.core.arrays import Integers
-from leastwise.core.blocks import Block
+from leastwise.core.blocks import Block, Identity
 from leastwise.core.sampling import in_sample
 from leastwise.tables.encoding import Encoding
 from leastwise.tables.placement import Placement
 from leastwise.tables.scan import Scan
 from leastwise.tables.table import Part
 
-SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
+SAMPLE_ROWS, SAMPLE_CELLS = 10_000, 2_000_000
 RUN = 8  # rows are taken in runs, so that neighbours can be compared
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
     block: Block
+    identity: Identity
     positions: Integers  # in the table
     table_rows: int  # so far
     is_whole: bool
 
     def take(self, rows: Integers) -> "Sample":
-        return replace(self, block=self.block.take(rows), positions=self.positions[rows])
+        return replace(
+            self, block=self.block.take(rows), identity=self.identity.take(rows), positions=self.positions[rows]
+        )
 
-    def join(self, other: "Sample") -> "Sample":
-        block, positions = Block.join([self.block, other.block]), np.append(self.positions, other.positions)
-        return Sample(block, positions, max(self.table_rows, other.table_rows), self.is_whole and other.is_whole)
+    @classmethod
+    def join(cls, pieces: list["Sample"]) -> "Sample":
+        block, identity = (
+            Block.join([piece.block for piece in pieces]),
+            Identity.join([piece.identity for piece in pieces]),
+        )
+        positions = np.concatenate([piece.positions for piece in pieces])
+        return cls(
+            block,
+            identity,
+            positions,
+            max(piece.table_rows for piece in pieces),
+            all(piece.is_whole for piece in pieces),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +54,7 @@ class _Sampler:
 
     @property
     def size(self) -> int:
-        return min(SAMPLE_ROWS, SAMPLE_CELLS // (len(self.encoding.terms) + 1))
+        return min(SAMPLE_ROWS, max(500, SAMPLE_CELLS // (len(self.encoding.terms) + 1)))
 
     def __call__(self, part: Part) -> list[Sample]:
         placed, total = self.placement(part), max(self.known_rows, part.first + part.count)
@@ -57,9 +70,8 @@ class _Sampler:
         block = replace(
             block, weights=None if placed.weights is None else placed.weights[chosen], parts=placed.parts[chosen]
         )
-        return [
-            Sample(block, part.first + (np.arange(part.count) if rows is None else rows), total, total <= self.size)
-        ]
+        positions = part.first + (np.arange(part.count) if rows is None else rows)
+        return [Sample(block, self.placement.identity(part, rows), positions, total, total <= self.size)]
 
     def merge(self, first: list[Sample], second: list[Sample]) -> list[Sample]:
         """Pieces pile up, and are thinned once there are clearly too many rows."""
@@ -67,12 +79,8 @@ class _Sampler:
         return [self.thinned(pieces)] if sum(len(piece.block) for piece in pieces) > 2 * self.size else pieces
 
     def thinned(self, pieces: list[Sample]) -> Sample:
-        total, positions = (
-            max(piece.table_rows for piece in pieces),
-            np.concatenate([piece.positions for piece in pieces]),
-        )
-        sample = Sample(Block.join([piece.block for piece in pieces]), positions, total, total <= self.size)
-        kept = in_sample(positions // RUN, self.size, total)
+        sample = Sample.join(pieces)
+        kept = in_sample(sample.positions // RUN, self.size, sample.table_rows)
         return sample if kept.all() else sample.take(np.flatnonzero(kept))
 
 
@@ -82,4 +90,4 @@ def draw_sample(sources: list[tuple[Scan, Placement]], encoding: Encoding) -> Sa
     for scan, placement in sources:
         sampler = _Sampler(encoding, placement, scan.table.rows if scan.table.is_counted else 0)
         samples.append(sampler.thinned(scan.reduce(sampler, sampler.merge)))
-    return reduce(Sample.join, samples)
+    return Sample.join(samples)

@@ -61,6 +61,9 @@ class Scan:
     def parts(self) -> Iterable[Part]:
         return self._kept or self.table.parts(self.request)
 
+    def first_part(self) -> Part:
+        return self._kept[0] if self._kept else self.table.first_part(self.request)
+
     def map(self, measure: Callable[[Part], T]) -> Iterator[T]:
         if self._kept and len(self._kept) == 1:
             return iter([measure(self._kept[0])])

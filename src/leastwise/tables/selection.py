@@ -84,7 +84,7 @@ def why_unusable(name: str, kind: str, profile: Profile, names: Sequence[str]) -
     if 2 * profile.missing > profile.rows:
         return f"{profile.missing / profile.rows:.0%} empty"
     if kind == "category":
-        return _why_not_a_category(name, len(profile.levels), profile.rows)
+        return why_not_a_category(name, len(profile.levels), profile.rows)
     if profile.low == profile.high:
         return "constant"
     if kind == "number" and profile.whole:
@@ -99,7 +99,7 @@ def why_unusable(name: str, kind: str, profile: Profile, names: Sequence[str]) -
     return None
 
 
-def _why_not_a_category(name: str, levels: int, rows: int) -> str | None:
+def why_not_a_category(name: str, levels: int, rows: int) -> str | None:
     if levels == 1:
         return "constant"
     if levels > MAX_DEFAULT_LEVELS:

@@ -36,6 +36,7 @@ class Part:
     count: int
     numbering: int | Integers  # the row numbers that a spreadsheet would show, or the first of a run of them
     first: int = 0  # how many rows of the table come before
+    is_one_of_many: bool = False  # whether the table has other files
     derived: dict[Any, Any] = field(default_factory=dict)  # what has been parsed from the columns
 
     def row_numbers(self) -> Integers:

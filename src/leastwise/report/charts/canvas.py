@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
@@ -18,6 +19,7 @@ from leastwise.files import PathLike, replacing
 from leastwise.report.blocks import printable
 
 BLUE, ORANGE, GREY, RED = "#2166ac", "#e08214", "#6b6b6b", "#b2182b"
+MOST_DOTS = 2000
 # For scripts that matplotlib's own font lacks. Those that are installed are used.
 WIDE_FONTS = (
     "Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans", "WenQuanYi Micro Hei", "Droid Sans Fallback",
@@ -55,10 +57,10 @@ def styled() -> Iterator[None]:
 
 
 def panels(
-    count: int = 1, size: tuple[float, float] = (6.4, 3.9), across: int = 3, **sharing: Any
+    count: int = 1, size: tuple[float, float] | None = None, across: int = 3, **sharing: Any
 ) -> tuple[Figure, list[Any]]:
     """A figure with so many panels, each of this size."""
-    across = min(across, count)
+    across, size = min(across, count), size or (5.4, 3.6)
     down = math.ceil(count / across)
     figure = Figure((size[0] * across, size[1] * down), layout="constrained")
     axes = list(figure.subplots(down, across, squeeze=False, **sharing).flat)
@@ -71,6 +73,36 @@ def panels(
 def label(name: object, limit: int = 32) -> str:
     text = printable(str(name)).replace("\n", " ")
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def dots(panel: Any, x: Any, y: Any, colour: str = BLUE, small: bool = False, **more: Any) -> None:
+    """Of many rows, an even share and the extremes, drawn as one picture so that files stay small."""
+    if len(x) > MOST_DOTS:
+        extremes = np.concatenate([np.argsort(values)[np.r_[:20, -20:0]] for values in (x, y)])
+        shown = np.union1d(np.linspace(0, len(x) - 1, MOST_DOTS).astype(int), extremes)
+        x, y = x[shown], y[shown]
+    size, opacity = (4, 0.65) if len(x) < 500 else (2.6, 0.35)
+    panel.plot(
+        x,
+        y,
+        "o",
+        color=colour,
+        markersize=size / (1 + small),
+        alpha=opacity,
+        markeredgewidth=0,
+        rasterized=len(x) > 300,
+        **more,
+    )
+
+
+def trend(panel: Any, x: Any, y: Any) -> None:
+    """The mean of y in bins of x that hold equally many rows."""
+    if (count := min(20, int(np.sqrt(len(x) / 3)))) >= 3:
+        bins = np.searchsorted(np.unique(np.quantile(x, np.linspace(0, 1, count + 1)[1:-1])), x)
+        rows = np.bincount(bins)
+        panel.plot(
+            *(np.bincount(bins, values)[rows > 0] / rows[rows > 0] for values in (x, y)), color=ORANGE, linewidth=1.8
+        )
 
 
 def logarithmic(axis: Any) -> None:

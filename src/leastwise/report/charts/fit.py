@@ -2,20 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from leastwise.errors import OptionError
 from leastwise.report.charts import learning, penalty
-from leastwise.report.charts.canvas import BLUE, GREY, ORANGE, label, panels
+from leastwise.report.charts.canvas import BLUE, GREY, label, panels
+from leastwise.report.charts.residuals import row_charts
+from leastwise.residuals import Residuals
 from leastwise.results import Result
 from leastwise.tables.design import INTERCEPT
-from leastwise.tables.names import find_column
-from leastwise.tables.sample import Sample
 
-MOST_BARS, MOST_DOTS = 20, 3000
+MOST_BARS = 20
 
 
 def effects(result: Result) -> Figure:
@@ -24,7 +22,7 @@ def effects(result: Result) -> Figure:
         entry for entry in result.summary.coefficients if entry.term != INTERCEPT and entry.standardised is not None
     ]
     shown = sorted(entries, key=lambda entry: abs(entry.standardised or 0))[-MOST_BARS:]
-    figure, (panel,) = panels(1, (6.4, 1.3 + 0.27 * len(shown)))
+    figure, (panel,) = panels(1, (5.4, 1.3 + 0.27 * len(shown)))
     for at, entry in enumerate(shown):
         if entry.estimate and entry.standardised and entry.ci_low is not None and entry.ci_high is not None:
             panel.plot(
@@ -32,56 +30,38 @@ def effects(result: Result) -> Figure:
             )
     panel.plot([entry.standardised for entry in shown], range(len(shown)), "o", color=BLUE, markersize=5)
     panel.axvline(0, color=GREY, linewidth=0.8)
-    panel.set_yticks(range(len(shown)), [label(entry.term) for entry in shown])
+    panel.set_yticks(range(len(shown)), [label(entry.term, 26) for entry in shown])
     panel.set_ylim(-0.7, len(shown) - 0.3)
     title = "Effects" + (f", with {100 * result.summary.confidence:g}% intervals" if result.uncertainty else "")
-    panel.set_title(title + (f" (the largest {len(shown)} of {len(entries):,})" if len(shown) < len(entries) else ""))
-    panel.set_xlabel(f"change in {label(result.design.encoding.target.name())} per standard deviation")
+    panel.set_title(title + (f" (the top {len(shown)})" if len(shown) < len(entries) else ""))
+    panel.set_xlabel(f"change in {label(result.design.encoding.target.name(), 20)} per SD")
     return figure
 
 
-def dots(panel: Any, x: Any, y: Any, colour: str = BLUE, **more: Any) -> None:
-    """Drawn as one picture, so that a file's size does not grow with the rows."""
-    some = np.linspace(0, len(x) - 1, min(len(x), MOST_DOTS)).astype(int)
-    size, opacity = (4, 0.65) if len(x) < 500 else (2.5, 0.3)
-    panel.plot(
-        x[some],
-        y[some],
-        "o",
-        color=colour,
-        markersize=size,
-        alpha=opacity,
-        markeredgewidth=0,
-        rasterized=len(x) > 300,
-        **more,
+def shares(result: Result) -> Figure:
+    terms = sorted((term for term in result.summary.terms if term.share is not None), key=lambda term: term.share or 0)
+    shown, (figure, (panel,)) = terms[-MOST_BARS:], panels(1, (5.4, 1.3 + 0.27 * min(len(terms), MOST_BARS)))
+    panel.bar_label(
+        panel.barh(range(len(shown)), [term.share for term in shown], 0.6, color=BLUE),
+        fmt="%.3f",
+        padding=3,
+        fontsize=8.5,
     )
-
-
-def against_feature(result: Result, sample: Sample, feature: str | None = None) -> Figure:
-    """Prediction and target against one term: by default the numeric one of largest effect."""
-    design, block = result.design, sample.block
-    numeric = {name: at for at, name in enumerate(design.names) if design.slots[at] >= block.sparse_width}
-    if not numeric:
-        raise OptionError("This chart needs a numeric term, and the model has none.")
-    columns = {name: block.dense[:, design.slots[at] - block.sparse_width] for name, at in numeric.items()}
-    strongest = max(numeric, key=lambda name: abs(result.slopes[numeric[name]]) * columns[name].std())
-    name, target = find_column(feature or strongest, list(numeric), "The model"), design.encoding.target
-    figure, (panel,) = panels()
-    dots(panel, columns[name], target.restore(block.targets[:, 0]), label="actual")
-    dots(panel, columns[name], target.restore(result.line.predict(block)), ORANGE, label="predicted")
-    panel.set(xlabel=label(name, 60), ylabel=label(target.column, 50), title="Actual and predicted")
-    for key in panel.legend(markerscale=2).legend_handles:
-        key.set_alpha(1)
+    panel.set_yticks(range(len(shown)), [label(term.term, 26) for term in shown])
+    panel.margins(x=0.15)
+    panel.set(xlabel="share of R²", title="What matters most" + f" (the top {len(shown)})" * (len(shown) < len(terms)))
     return figure
 
 
-def fit_charts(result: Result, sample: Sample | None) -> dict[str, Callable[..., Figure]]:
-    """Those that apply to this model. Without a sample, only those that need no rows."""
+def fit_charts(result: Result, rows: Residuals | None) -> dict[str, Callable[..., Figure]]:
+    """Those that apply to this model. Without rows, only those that need no rows."""
     charts: dict[str, Callable[..., Figure]] = {}
     if any(entry.standardised is not None for entry in result.summary.coefficients[result.design.intercept :]):
         charts["effects"] = partial(effects, result)
-    if sample and sample.block.dense.shape[1]:
-        charts["feature"] = partial(against_feature, result, sample)
+    if any(term.share for term in result.summary.terms):
+        charts["shares"] = partial(shares, result)
+    if rows is not None:
+        charts |= row_charts(result, rows)
     if result.summary.descent and result.summary.descent["history"]:
         charts["history"] = partial(learning.history, result.summary.descent)
     if result.summary.penalty and "path" in result.summary.penalty:

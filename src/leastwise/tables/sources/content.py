@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import shutil
 import sys
 import tempfile
@@ -54,7 +55,7 @@ class Content:
         import http.client
         import urllib.request
 
-        label = address.partition("?")[0].rpartition("@")[2]  # the rest may hold a token or a password
+        label = without_secrets(address)
         try:
             with urllib.request.urlopen(address, timeout=NETWORK_TIMEOUT) as response:
                 self._spool(response, label)
@@ -128,6 +129,11 @@ class Content:
         if guess is None or "\0" in str(guess):
             raise DataError(f"{self.label} is not UTF-8, UTF-16 or cp1252 text, nor a known format. Set --encoding.")
         return guess.encoding
+
+
+def without_secrets(address: str) -> str:
+    """An address without its query or its user, which may hold a token or a password."""
+    return re.sub(r"(?<=//)[^/]*@|[?#].*", "", address)
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:

@@ -1,0 +1,17 @@
+"""describe a table before modelling"""
+
+from typing import Any
+
+from leastwise.cli.arguments import Parser
+from leastwise.cli.output import present
+from leastwise.options import ExploreOptions
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_table_arguments(ExploreOptions, formula=False)
+
+
+def run(data: str, json: bool, **options: Any) -> None:
+    from leastwise.explorations import explore
+
+    present(explore(data, **options), json, options["quiet"])

@@ -1,0 +1,38 @@
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracle import simulated_table
+
+import leastwise as lw
+from leastwise.core import blocks
+
+FRAME = simulated_table(400)
+FRAME.loc[::7, "price"], FRAME.loc[::5, "area"], FRAME.loc[3, "zone"] = np.nan, np.nan, None
+FRAME["area"] += 1e9
+NUMBERS = ["price", "area", "w", "y"]
+
+
+@pytest.mark.parametrize("cells", [1 << 22, 1])
+def test_the_figures_match_pandas_however_the_rows_are_cut(monkeypatch, cells):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", cells)
+    monkeypatch.setattr(blocks, "MERGE_ROWS_PER_COLUMN", 4)
+    explored = lw.explore(FRAME, target="y")
+    columns = explored.columns.set_index("name")
+    assert columns.kind.tolist() == ["number", "number", "category", "number", "date", "number", "number"]
+    assert columns.missing.tolist() == FRAME.isna().sum().tolist()
+    assert columns.distinct.tolist() == FRAME.nunique().tolist()
+    assert_allclose(
+        columns.loc[NUMBERS, ["mean", "sd", "min", "q1", "median", "q3", "max"]],
+        FRAME[NUMBERS].describe().T.iloc[:, 1:],
+        rtol=1e-10,
+    )
+    assert_allclose(explored.correlations.loc[NUMBERS, NUMBERS], FRAME[NUMBERS].corr(), atol=1e-9)
+
+
+def test_a_column_that_cannot_be_read_is_described_with_the_reason(run, write):
+    status, output, _ = run("explore", write("x,z,empty\n1,5,\n2,6,\noops,8,\n4,9,\n"), "--json")
+    result = json.loads(output)
+    assert (status, [column["kind"] for column in result["columns"]]) == (0, ["unreadable", "number", "number"])
+    assert 'row 4, column "x": "oops"' in result["findings"][0]["message"]
