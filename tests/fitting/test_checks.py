@@ -135,4 +135,4 @@ def test_seoul(data, features):
     assert model.to_dict()["std_errors"] == "hac"
     assert "autocorrelation" in warnings_of(model)
     assert set(frame.index[frame["Humidity(%)"] == 0] + 2) <= set(warnings_of(model)["outliers"].rows)
-    assert "all have Humidity(%) = 0" in messages(model, "outliers")
+    assert "17 have Humidity(%) = 0" in messages(model, "outliers")

@@ -135,3 +135,10 @@ def test_the_charts_show_the_chosen_strength():
     model = lw.fit(FRAME, target="y", penalty="lasso")
     for kind in ("path", "error_curve"):
         assert f"{penalty_of(model)['strength']:.3g}" in model.plot(kind).axes[0].get_xlabel()
+
+
+@pytest.mark.parametrize("penalty", RATIOS)
+def test_a_level_that_every_row_has_gets_no_estimate(penalty):
+    frame = simulated_table(5000)
+    model = lw.fit(frame.assign(kind="same"), "y ~ price + kind", penalty=penalty)
+    assert_allclose(column(model), [*column(lw.fit(frame, "y ~ price", penalty=penalty)), np.nan], rtol=1e-8)

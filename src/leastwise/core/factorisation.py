@@ -52,8 +52,8 @@ def factorise(
 
 
 def is_constant(moments: Moments) -> Mask:
-    """The columns that vary by no more than their own rounding."""
-    return moments.sums_of_squares + NOISE_MARGIN * moments.error <= NOISE_MARGIN * moments.noise
+    """The columns that vary by no more than their own rounding, or the arithmetic's."""
+    return moments.sums_of_squares <= NOISE_MARGIN * (moments.noise + moments.error)
 
 
 def standardised_ridge(moments: Moments, strength: float) -> Floats:

@@ -138,8 +138,7 @@ class WideMoments:
 
     @property
     def noise(self) -> Floats:
-        """Here the arithmetic's own error counts too, since no pass is more precise."""
-        return self.error + self.total_weight * (self.precision * self.mean) ** 2
+        return self.total_weight * (self.precision * self.mean) ** 2
 
     def combine(self, which: Integers | slice, coefficients: Floats) -> Floats:
         """For each column of coefficients, that combination of these centred columns, in every row."""

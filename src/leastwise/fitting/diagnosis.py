@@ -1,6 +1,6 @@
 """Findings about the columns and the rows. Each gives its evidence, its size and a next step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -166,8 +166,8 @@ def _in_common(design: Design, outliers: Suspects, residuals: Residuals) -> str:
     block, best = residuals.sample.block, (2, "")
     for at, name in _plain_terms(design).items():
         column = design.slots[at] - block.sparse_width
-        values: Sequence[float] = [row.values[column] for row in outliers.worst]
-        sharing = int(np.cumprod(np.equal(values, values[0])).sum())
-        if sharing > best[0] and np.mean(block.dense[:, column] == values[0]) < 0.1:
-            best = sharing, f" The furthest {sharing} all have {name} = {values[0]:g}."
+        values = [row.values[column] for row in outliers.worst[: ROWS_NAMED * 2]]
+        sharing = values.count(values[0])
+        if sharing > best[0] and np.mean(block.dense[:, column] == values[0]) < sharing / len(values) / 10:
+            best = sharing, f" Of the furthest, {sharing} have {name} = {values[0]:g}."
     return best[1]

@@ -93,11 +93,13 @@ def _direction(result: Result) -> Answer:
     def subject(group: str, one: str, many: str) -> str:
         return f"{joined(groups[group])} {one if len(groups[group]) == 1 else many}"
 
-    claims = [
-        f"{subject(way, 'is', 'are')} associated with {way} {target.column}"
-        for way in ("higher", "lower")
-        if groups[way]
-    ]
+    # With no tests to go by, the sentence can speak only of the model, and not of the evidence.
+    claims = []
+    for way in (way for way in ("higher", "lower") if groups[way]):
+        if summary.terms:
+            claims.append(f"{subject(way, 'is', 'are')} associated with {way} {target.column}")
+        else:
+            claims.append(f"the model predicts {way} {target.column} for more of {joined(groups[way])}")
     claims += [f"{target.column} {'also ' * bool(claims)}varies with {joined(groups['varying'])}"] * bool(
         groups["varying"]
     )

@@ -136,6 +136,7 @@ def largest_rates(sweep: SweepResult) -> Figure:
 def _batch_axis(panel: Any, sweep: SweepResult) -> None:
     logarithmic(panel.xaxis)
     sizes = _spread(sweep.values("batch_size"), 10)
+    sizes = [size for size, larger in zip(sizes, [*sizes[1:], np.inf], strict=True) if larger > 1.3 * size]
     panel.set_xticks(sizes, [f"{size:,}" for size in sizes])
     panel.set_xticks([], minor=True)
     panel.set_xlabel("batch size")

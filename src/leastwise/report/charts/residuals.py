@@ -77,10 +77,14 @@ def leverage(rows: Residuals) -> Figure:
     leverages, sizes = rows.leverages[rows.is_free], _standardised(rows)[rows.is_free]
     dots(panel, leverages, sizes)
     numbers = rows.sample.identity.numbers[rows.is_free]
+    places = np.column_stack([leverages / leverages.max(), 2 * sizes / (np.ptp(sizes) or 1)])
+    numbered: list[Any] = []
     for at in np.argsort(-(sizes**2) * leverages / (1 - leverages))[:MOST_NUMBERED]:
-        panel.annotate(
-            str(numbers[at]), (leverages[at], sizes[at]), xytext=(4, 2), textcoords="offset points", fontsize=8
-        )
+        if all(np.abs(places[at] - other).max() > 0.08 for other in numbered):
+            numbered.append(places[at])
+            panel.annotate(
+                str(numbers[at]), (leverages[at], sizes[at]), xytext=(4, 2), textcoords="offset points", fontsize=8
+            )
     panel.set(xlim=(0, min(1.0, 1.12 * leverages.max())), ylim=panel.get_ylim())
     along, rank = np.linspace(1e-4, 0.999, 500), rows.unit.rank if rows.unit else 1
     for sign in (1, -1):
