@@ -60,3 +60,38 @@ def files():
 
     times = race({US: lambda: slopes(lw.fit(frame, target="y"))[:3], "sklearn, dense one-hot": one_hot})
     yield row("`lw.fit`, 500,000 rows, a category of 1,000 levels", times, 10)
+
+
+def inference():
+    import statsmodels.api as sm
+
+    frame = simulated_frame(1_000_000, 32).to_pandas()
+    X = sm.add_constant(frame.drop(columns="y"))
+    for kind, target in (("auto", 30), ("classical", 30), ("hc3", 10)):
+        options = {} if kind == "auto" else {"std_errors": kind, "no_checks": True, "folds": 0}
+        contenders = {
+            US: lambda options=options: lw.fit(frame, target="y", **options).coefficients.std_error,
+            "statsmodels": lambda kind=kind: (
+                sm.OLS(frame.y, X).fit(cov_type="HC3" if kind == "hc3" else "nonrobust").bse
+            ),
+        }
+        job = "with its default folds and checks" if kind == "auto" else f"{kind} errors alone"
+        yield row(f"`lw.fit`, 1,000,000 × 32, {job}", race(contenders, rounds=3), target)
+
+
+def reports():
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {rows: Path(folder, f"{rows}.html") for rows in (200, 1_000_000)}
+        models = {rows: lw.fit(simulated_frame(rows, 8), target="y") for rows in paths}
+        times = race(
+            {
+                US: lambda: models[1_000_000].report(paths[1_000_000]),
+                "200 rows": lambda: models[200].report(paths[200]),
+            },
+            rounds=3,
+        )
+        yield row(
+            f"`model.report`, 1,000,000 rows: {paths[1_000_000].stat().st_size / 1e6:.2f} MB (target: under 2)",
+            times,
+            0.5,
+        )

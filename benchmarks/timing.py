@@ -66,6 +66,18 @@ def process(*arguments):
     return run
 
 
+def peak_memory(*arguments):
+    """The seconds that a process takes, and the most megabytes that it holds."""
+    # Through a small go-between, because a child starts with its parent's peak.
+    script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True)"
+    script += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", script, *map(str, arguments)], check=True, stdout=subprocess.PIPE
+    )
+    return time.perf_counter() - start, int(done.stdout) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+
+
 def elsewhere(python, module, *arguments):
     """The rows that a suite prints, as JSON, when it runs in a process or an environment of its own."""
     return json.loads(subprocess.run([python, "-m", module, *arguments], check=True, stdout=subprocess.PIPE).stdout)

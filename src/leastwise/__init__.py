@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from leastwise.errors import (
+    ClusterError,
     DataError,
     DivergenceError,
     FileError,
@@ -22,10 +23,12 @@ if TYPE_CHECKING:
     from leastwise.estimators.tuned_ridge import RidgeCV
     from leastwise.explorations import Exploration, explore
     from leastwise.model import Model, fit, load
+    from leastwise.public_moments import Moments
     from leastwise.sweeps import Sweep, sweep
 
 __version__ = "0.1.0"
 __all__ = [
+    "ClusterError",
     "DataError",
     "DivergenceError",
     "ElasticNet",
@@ -40,6 +43,7 @@ __all__ = [
     "MissingLibraryError",
     "Model",
     "ModelFileError",
+    "Moments",
     "NotConvergedWarning",
     "OptionError",
     "Ridge",
@@ -53,6 +57,7 @@ __all__ = [
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {
+    "Moments": "public_moments",
     "explore": "explorations",
     "Exploration": "explorations",
     "RidgeCV": "estimators.tuned_ridge",

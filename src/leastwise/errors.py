@@ -35,6 +35,10 @@ class MissingLibraryError(LeastwiseError, ImportError):
     """An optional library is needed. The message has the command that installs it."""
 
 
+class ClusterError(LeastwiseError, ConnectionError):
+    """A Dask scheduler cannot be reached, or has no workers."""
+
+
 class ModelFileError(LeastwiseError, ValueError):
     """A saved model is damaged, or comes from a newer release."""
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from leastwise.cluster import connected
+from leastwise.core.parallel import thread_count
 from leastwise.exploring import Description, describe
 from leastwise.findings import Finding
 from leastwise.options import ExploreOptions
@@ -67,6 +69,7 @@ def explore(data: Any, target: str | None = None, **options: Any) -> Exploration
     """
     settings = ExploreOptions.of(target=target, **options)
     check_outputs(settings, data)
-    explored = Exploration(describe(data, settings), repeating_command("explore", data, None, settings))
+    with connected(settings.scheduler, thread_count(settings.threads)):
+        explored = Exploration(describe(data, settings), repeating_command("explore", data, None, settings))
     explored._write(settings)
     return explored

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from leastwise import prediction
+from leastwise.cluster import connected, is_dask
 from leastwise.core.arrays import Floats
+from leastwise.core.parallel import thread_count
 from leastwise.errors import NotConvergedWarning
 from leastwise.files import PathLike, replacing
 from leastwise.findings import Finding
@@ -68,9 +70,12 @@ class Model(Presentation):
         if settings.output is not None:
             prediction.write_predictions(self._result, data, settings, self._provenance.paths)
             return None
-        table, frames = prediction.predictions(self._result, data, settings)
-        index = data.index if table.frame_kind == "pandas" else None
-        return as_frame(pl.concat(frames, rechunk=False), table.frame_kind, index)
+        if is_dask(data):
+            return prediction.lazy_predictions(self._result, data, settings)
+        with connected(settings.scheduler, thread_count(settings.threads)):
+            table, frames = prediction.predictions(self._result, data, settings)
+            index = data.index if table.frame_kind == "pandas" else None
+            return as_frame(pl.concat(frames, rechunk=False), table.frame_kind, index)
 
     def design_matrix(self, data: Any, **reading: Any) -> Floats:
         """The numeric terms of these rows: a column for each coefficient but the intercept."""
@@ -78,10 +83,10 @@ class Model(Presentation):
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. The file holds no rows, and nothing from which one can be worked out."""
-        from leastwise.storage import encode_result
+        from leastwise.storage import MODEL_FILE
 
         with replacing(path, self._provenance.paths) as draft:
-            draft.write_bytes(encode_result(shareable(self._result, self._provenance.rare)))
+            draft.write_bytes(MODEL_FILE.encode(shareable(self._result, self._provenance.rare)))
 
     def export(self, to: str, output: PathLike | None = None) -> Any:
         """The model as "sql" (text), "onnx", "torch" or "keras", also written to `output` if one is given.
@@ -118,7 +123,8 @@ def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
     """
     settings = FitOptions.of(**options)
     check_outputs(settings, data, settings.validation, settings.test)
-    model = Model(*fit_table(data, formula, settings), repeating_command("fit", data, formula, settings))
+    with connected(settings.scheduler, thread_count(settings.threads)):
+        model = Model(*fit_table(data, formula, settings), repeating_command("fit", data, formula, settings))
     for finding in model.findings:
         if finding.kind == "not_converged":
             warnings.warn(finding.message, NotConvergedWarning, stacklevel=2)

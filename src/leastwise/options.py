@@ -105,12 +105,19 @@ class ReadingOptions(Options):
 
 
 @dataclass(frozen=True)
-class EvaluationOptions(Options):
-    """Evaluation"""
+class FoldOptions(Options):
+    """Cross-validation"""
 
     folds: int | None = whole(
         None, "folds of cross-validation; 0 for none (default: 5 without validation rows)", 0, MAX_FOLDS
     )
+    seed: int = whole(0, "for folds, splits and shuffles", 0, 2**63)
+
+
+@dataclass(frozen=True)
+class EvaluationOptions(FoldOptions):
+    """Held-out rows"""
+
     split: str | Sequence[float] | None = option(
         None, "shares for training/test or training/validation/test", "70/15/15"
     )
@@ -118,7 +125,6 @@ class EvaluationOptions(Options):
     test: Any = option(None, "a table of test rows", "FILE")
     group: str | None = option(None, "keep each of this column's groups within one fold or split", "COL")
     time: str | None = option(None, "validate on later rows only, by this column", "COL")
-    seed: int = whole(0, "for folds, splits and shuffles", 0, 2**63)
 
 
 @dataclass(frozen=True)
@@ -135,7 +141,14 @@ class PenaltyOptions(Options):
 
 
 @dataclass(frozen=True)
-class InferenceOptions(Options):
+class ConfidenceOptions(Options):
+    """Intervals"""
+
+    confidence: float = number(0.95, "the level of the coefficients' intervals", 0, 1, "()")
+
+
+@dataclass(frozen=True)
+class InferenceOptions(ConfidenceOptions):
     """Inference"""
 
     std_errors: str = option(
@@ -144,7 +157,6 @@ class InferenceOptions(Options):
     cluster: str | None = option(None, "allow for correlated noise within this column's groups", "COL")
     lags: int | None = whole(None, "of HAC errors (default: from the autocorrelation)", 0, 100_000)
     no_checks: bool = option(False, "look for no curvature, outliers or other faults")
-    confidence: float = number(0.95, "the level of the coefficients' intervals", 0, 1, "()")
 
 
 @dataclass(frozen=True)
@@ -196,6 +208,7 @@ class RunningOptions(Options):
     """Running"""
 
     threads: int | None = whole(None, "threads for the arithmetic (default: every core)", 1, 1024)
+    scheduler: str | None = option(None, "run on this Dask scheduler, or on a cluster started here", "ADDRESS|local")
     quiet: bool = option(False, "print no progress and no notes")
 
 
@@ -270,3 +283,13 @@ class SubjectOptions(Options):
 @dataclass(frozen=True)
 class ExploreOptions(PageOptions, TableOptions, SubjectOptions):
     """The options of `explore`."""
+
+
+@dataclass(frozen=True)
+class MomentOptions(TableOptions, FoldOptions, ColumnOptions):
+    """The options of `Moments.compute`."""
+
+
+@dataclass(frozen=True)
+class MomentFitOptions(ConfidenceOptions, PenaltyOptions):
+    """The options of `Moments.fit`."""

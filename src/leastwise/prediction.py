@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from leastwise.cluster import connected
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
+from leastwise.core.parallel import thread_count
 from leastwise.errors import DataError, OptionError
 from leastwise.files import PathLike
 from leastwise.options import PredictOptions, TableOptions
@@ -19,6 +22,7 @@ from leastwise.tables.names import loose
 from leastwise.tables.placement import Placement
 from leastwise.tables.sample import draw_sample
 from leastwise.tables.scan import Reader, Scan
+from leastwise.tables.sources.frames import as_frame
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.specification import replay
 from leastwise.tables.table import Part, Request, Table
@@ -71,8 +75,7 @@ def design_matrix(result: Result, data: Any, options: TableOptions) -> Floats:
     return np.ascontiguousarray(pieces[0] if len(pieces) == 1 else np.vstack(pieces))
 
 
-def predictions(result: Result, data: Any, options: PredictOptions) -> tuple[Table, Iterator[pl.DataFrame]]:
-    """The table that is read, and its predictions, a frame for each part."""
+def _predictor(result: Result, data: Any, options: PredictOptions) -> tuple[Scan, "Predictor"]:
     if options.interval is None and options.interval_kind != "auto":
         raise OptionError("interval_kind needs a level too, such as --interval 0.95.")
     scan, reader, kept = open_new_rows(result, data, options, options.keep, weighted=options.interval is not None)
@@ -80,21 +83,43 @@ def predictions(result: Result, data: Any, options: PredictOptions) -> tuple[Tab
     if kind == "auto":
         is_reached = result.conformal and result.conformal.reaches(options.interval or 0)
         kind = str(result.summary.statistics.get("interval_kind")) if is_reached or not result.uncertainty else "row"
-    return scan.table, scan.map(Predictor(result, reader, options.interval, kind, kept))
+    return scan, Predictor(result, reader, options.interval, kind, kept)
+
+
+def predictions(result: Result, data: Any, options: PredictOptions) -> tuple[Table, Iterator[pl.DataFrame]]:
+    """The table that is read, and its predictions, a frame for each part."""
+    scan, predictor = _predictor(result, data, options)
+    return scan.table, scan.map(predictor)
+
+
+def lazy_predictions(result: Result, frame: Any, options: PredictOptions) -> Any:
+    """For a Dask frame, a Dask frame with the same partitions and index."""
+    from leastwise.tables.sources.distributed import partition_parts
+
+    scan, predictor = _predictor(result, frame, options)
+    request, firsts = scan.request, list(accumulate(scan.table.lengths, initial=0))  # type: ignore[attr-defined]
+
+    def predict(partition: Any, partition_info: Any = None) -> Any:
+        first = firsts[partition_info["number"]] if partition_info else 0
+        predicted = pl.concat(map(predictor, partition_parts(partition, "the frame", first, request)))
+        return as_frame(predicted, "pandas", partition.index).astype({"note": object})
+
+    return frame.map_partitions(predict, meta=predict(frame._meta))
 
 
 def write_predictions(result: Result, data: Any, options: PredictOptions, inputs: Sequence[PathLike] = ()) -> list[str]:
     """Write them part by part, never over the data or the other `inputs`. Returns notes for the user."""
-    table, frames = predictions(result, data, options)
     rows = noted = 0
 
-    def counting() -> Iterator[pl.DataFrame]:
+    def counting(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         nonlocal rows, noted
         for frame in frames:
             rows, noted = rows + len(frame), noted + len(frame) - frame["note"].null_count()
             yield frame
 
-    write_table(counting(), options.output, [*inputs, *table.paths])
+    with connected(options.scheduler, thread_count(options.threads)):
+        table, frames = predictions(result, data, options)
+        write_table(counting(frames), options.output, [*inputs, *table.paths])
     return [*table.notes(), *[f"See the note column for {noted:,} of {counted(rows, 'row')}."] * bool(noted)]
 
 

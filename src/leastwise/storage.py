@@ -1,9 +1,10 @@
 """Saved models: versioned JSON. docs/model-format.md describes it."""
 
-import json
+import codecs
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -13,54 +14,58 @@ from leastwise.files import PathLike
 from leastwise.results import Result
 from leastwise.tables.formula import MAX_TERMS
 
-FORMAT, VERSION = "leastwise-model", 1
+T = TypeVar("T")
+U = TypeVar("U")
 
 
-def encode_result(result: Result) -> bytes:
-    document = {"format": FORMAT, "version": VERSION} | msgspec.to_builtins(
-        result, enc_hook=lambda array: array.tolist()
-    )
-    return msgspec.json.encode(document) + b"\n"
+@dataclass(frozen=True, slots=True)
+class FileFormat:
+    name: str
+    version: int
+    noun: str
+
+    def encode(self, content: Any) -> bytes:
+        fields = msgspec.to_builtins(content, enc_hook=lambda array: array.tolist())
+        return msgspec.json.encode({"format": self.name, "version": self.version} | fields) + b"\n"
+
+    def read(self, path: PathLike, kind: type[T], finish: Callable[[T], U]) -> U:
+        """`finish` raises ValueError if the content, though of the right types, does not hold together."""
+        try:
+            document = msgspec.json.decode(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8))
+        except OSError as error:
+            raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+            raise ModelFileError(f"{path} is damaged, or is not {self.noun}: it is not valid JSON ({error}).") from None
+        if not isinstance(document, dict) or document.get("format") != self.name:
+            raise ModelFileError(f"{path} is not {self.noun} that Leastwise saved.")
+        version = document.get("version")
+        if type(version) is not int or version < 1:
+            raise ModelFileError(f"{path} is damaged: it has no valid format version.")
+        if version > self.version:
+            raise ModelFileError(
+                f"{path} is in the newer format {version}; this release reads up to {self.version}. Upgrade Leastwise."
+            )
+        try:
+            return finish(msgspec.convert(document, kind, dec_hook=_decode_array))
+        except (msgspec.ValidationError, ValueError, OverflowError) as error:
+            raise ModelFileError(f"{path} is damaged: {error}. Make it again from the data.") from None
 
 
-def read_document(path: PathLike, kind: str, newest: int, noun: str) -> dict[str, Any]:
-    """One of our JSON files, once its format and version are known to be right."""
-    try:
-        document = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except (ValueError, RecursionError) as error:
-        raise ModelFileError(f"{path} is damaged, or is not {noun}: it is not valid JSON ({error}).") from None
-    if not isinstance(document, dict) or document.get("format") != kind:
-        raise ModelFileError(f"{path} is not {noun} that Leastwise saved.")
-    version = document.get("version")
-    if type(version) is not int or version < 1:
-        raise ModelFileError(f"{path} is damaged: it has no valid format version.")
-    if version > newest:
-        raise ModelFileError(
-            f"{path} is in the newer format {version}; this release reads up to {newest}. Upgrade Leastwise."
-        )
-    return document
+MODEL_FILE = FileFormat("leastwise-model", 1, "a model")
 
 
 def read_result(path: PathLike) -> Result:
-    document = read_document(path, FORMAT, VERSION, "a model")
-    try:
-        result = msgspec.convert(document, Result, dec_hook=decode_array)
-        _check(result)
-    except (msgspec.ValidationError, ValueError, OverflowError) as error:
-        raise ModelFileError(f"{path} is damaged: {error}. Fit and save the model again.") from None
-    return result
+    return MODEL_FILE.read(path, Result, _checked)
 
 
-def decode_array(_: Any, cells: Any) -> np.ndarray:
+def _decode_array(_: Any, cells: Any) -> np.ndarray:
     array = np.array(cells, np.float64)
     if not np.isfinite(array).all():
         raise ValueError("a number is missing or not finite")
     return array
 
 
-def _check(result: Result) -> None:
+def _checked(result: Result) -> Result:
     """That the parts of a file fit together. Their types have been checked already."""
     design, encoding, uncertainty = result.design, result.design.encoding, result.uncertainty
     conformal = result.conformal
@@ -107,3 +112,4 @@ def _check(result: Result) -> None:
     for fault, holds in conditions.items():
         if not holds():
             raise ValueError(fault)
+    return result

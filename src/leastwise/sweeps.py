@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from leastwise.cluster import connected
+from leastwise.core.parallel import thread_count
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.route import Provenance
@@ -87,7 +89,8 @@ def sweep(data: Any, formula: str | None = None, **options: Any) -> Sweep:
 
     settings = SweepOptions.of(**options)
     check_outputs(settings, data, settings.validation, settings.test)
-    swept = Sweep(*sweep_table(data, formula, settings), repeating_command("sweep", data, formula, settings))
+    with connected(settings.scheduler, thread_count(settings.threads)):
+        swept = Sweep(*sweep_table(data, formula, settings), repeating_command("sweep", data, formula, settings))
     swept._write(settings)
     if settings.save is not None and swept.best:
         swept.model.save(settings.save)

@@ -1,6 +1,7 @@
 """The `leastwise` command. Each command's module parses its arguments, makes one library call, and prints."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -20,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed, as after Ctrl-C
     try:
         if name not in COMMANDS:
             _overview().parse_args([name])

@@ -77,6 +77,10 @@ class Block:
         return self.sparse.width if self.sparse else 0
 
     @property
+    def target_count(self) -> int:
+        return self.targets.shape[1]
+
+    @property
     def width(self) -> int:
         return self.sparse_width + self.dense.shape[1] + self.targets.shape[1]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +15,7 @@ class Solution:
     slopes: Floats  # features × targets
     intercepts: Floats
     rank: int | None = None  # where the solver finds it out
+    steps: Integers | None = None  # of an iterative solver, for each target
 
     @classmethod
     def join(cls, solutions: Sequence["Solution"]) -> "Solution":

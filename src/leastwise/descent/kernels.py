@@ -53,7 +53,7 @@ def update(
     for start in range(0, len(order), chunk):
         count = min(chunk, len(order) - start)
         _gather(dense, targets, row_weights, constants, registers, order, start, count, buffer, scalars)
-        if batch_size == 1 and momentum == 0 and len(order) > 1:
+        if batch_size == 1 and momentum == 0:
             _step_row_by_row(buffer, scalars, count, constants, one, registers, slopes[WEIGHTS], intercepts, rates)
             continue
         first = 0

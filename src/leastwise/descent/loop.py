@@ -10,8 +10,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.descent.backends import State
-from leastwise.descent.feed import Feed, RowOrder
-from leastwise.descent.schedule import Fixed, Pace
+from leastwise.descent.feed import Feed, Pace, RowOrder
+from leastwise.descent.schedule import Fixed
 from leastwise.descent.yardstick import Yardstick
 
 Status = Literal["converged", "completed", "diverged", "epoch_limit"]
@@ -75,7 +75,7 @@ def descend(
     with np.errstate(all="ignore"):  # a diverging run overflows, and is then judged for it
         for epoch in range(1, rule.epochs + 1):
             pace = schedule.pace(state)
-            feed.epoch(state, order, *pace, advance)
+            feed.epoch(state, order, pace, advance)
             measured, seconds, going = yardstick.measure(state.weights), time.perf_counter() - began, []
             schedule.observe(measured[0][0] < excesses[0])
             for at, (excess, training, validation) in enumerate(measured):

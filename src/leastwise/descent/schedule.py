@@ -1,22 +1,16 @@
 """The batch size, rate and momentum of each epoch. What the user fixes stays fixed; what is left adapts."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.descent.backends import State
-from leastwise.descent.feed import Feed
+from leastwise.descent.feed import Feed, Pace
 from leastwise.descent.yardstick import Yardstick
 
 FIRST_BATCH = 32
-
-
-class Pace(NamedTuple):
-    batch_size: int
-    rates: Floats  # one for each run
-    momentum: float
 
 
 class Fixed:

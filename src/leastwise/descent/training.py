@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from leastwise.core.blocks import Block
+from leastwise.core.blocks import ArrayRows
 from leastwise.core.moments import Moments
 from leastwise.descent.backends import Objective, backend_maker
 from leastwise.descent.feed import Feed, RowOrder
 from leastwise.descent.loop import NEAR_OPTIMUM, Rule, Run, descend
 from leastwise.descent.schedule import choose_schedule, stable_rate
+from leastwise.descent.spool import Spool
 from leastwise.descent.yardstick import Yardstick
 from leastwise.errors import DivergenceError
 from leastwise.options import DescentOptions, TrainingOptions
@@ -30,9 +31,11 @@ class Course:
     seed: int
 
     @classmethod
-    def of(cls, block: Block, yardstick: Yardstick, moments: Moments, options: TrainingOptions, seed: int) -> "Course":
+    def of(
+        cls, rows: ArrayRows | Spool, yardstick: Yardstick, moments: Moments, options: TrainingOptions, seed: int
+    ) -> "Course":
         objective = Objective(yardstick.scaling, yardstick.decay, moments.total_weight / moments.rows)
-        return cls(Feed(block, objective, backend_maker(options.backend, options.device)), yardstick, options, seed)
+        return cls(Feed(rows, objective, backend_maker(options.backend, options.device)), yardstick, options, seed)
 
     def order(self) -> RowOrder:
         return RowOrder(None if self.options.no_shuffle else self.seed)

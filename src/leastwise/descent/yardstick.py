@@ -9,6 +9,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.doubled import rounded
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import Moments
+from leastwise.core.wide import WideMoments
 from leastwise.descent.scaling import Scaling
 
 # Excess below these shares of the target's variance, and of its mean square, is rounding.
@@ -73,14 +74,30 @@ class Yardstick:
             degrees,
         )
 
-    def validate_on(self, held: Moments) -> None:
+    @classmethod
+    def of_rows(
+        cls, training: WideMoments, slopes: Floats, intercept: float, ridge: Floats, scaling: Scaling
+    ) -> "Yardstick":
+        """For data too wide for moments, where each measurement does cost a pass over the rows."""
+        weight, decay = training.total_weight, np.append(0.0, ridge * scaling.factor**2 / training.total_weight)
+        error, degrees = (
+            training.squared_error(slopes, intercept) / weight,
+            training.rows - np.count_nonzero(scaling.factor) - 1,
+        )
+        stretch, target = _RowStretch(training, scaling, decay), training.select([len(slopes)])
+        return cls(scaling, scaling.to_weights(slopes, intercept), stretch, decay, error, target, int(degrees))
+
+    def validate_on(self, held: Moments | WideMoments) -> None:
         slopes, intercept = self.scaling.to_line(self.optimum)
+        self.best_validation_error = held.squared_error(slopes, intercept) / held.total_weight
+        if isinstance(held, WideMoments):
+            self._validation = held
+            return
         factor, mean = np.append(0.0, self.scaling.factor), _scaled_mean(held, self.scaling)
         residual = np.append(slopes, -1.0)
         curvature = np.pad(rounded(held.cross)[:-1, :-1], (1, 0)) * np.outer(factor, factor) / held.total_weight
         tilt = np.append(0.0, rounded(held.cross @ residual)[:-1]) * factor / held.total_weight
         bias = float(rounded(held.mean @ residual + intercept))
-        self.best_validation_error = held.squared_error(slopes, intercept) / held.total_weight
         self._validation = np.column_stack([curvature, mean, 2 * (tilt + bias * mean)])
 
     def measure(self, weights: Floats) -> list[tuple[float, float, float | None]]:
@@ -96,6 +113,8 @@ class Yardstick:
     def _validation_errors(self, gaps: Floats) -> list[Any]:
         if self.best_validation_error is None:
             return [None] * len(gaps)
+        if isinstance(held := self._validation, WideMoments):
+            return [held.squared_error(*self.scaling.to_line(self.optimum + gap)) / held.total_weight for gap in gaps]
         products = gaps @ self._validation
         spreads = (products[:, :-2] * gaps).sum(axis=1).tolist()
         pairs = zip(spreads, products[:, -2:].tolist(), strict=True)
@@ -116,6 +135,26 @@ class Yardstick:
         return value or 1.0
 
 
-def _scaled_mean(moments: Moments, scaling: Scaling) -> Floats:
+class _RowStretch:
+    """`Yardstick.stretch` as an operator: a gap goes to the change in each row's fit, then in each penalty."""
+
+    __array_ufunc__ = None  # makes `array @ stretch` defer to this class
+
+    def __init__(self, moments: WideMoments, scaling: Scaling, decay: Floats) -> None:
+        self.moments, self.factor, self.decay_roots = moments, scaling.factor, np.sqrt(decay)
+        self.mean, self.roots = _scaled_mean(moments, scaling), np.sqrt(moments.weights / moments.total_weight)
+
+    def __rmatmul__(self, gaps: Floats) -> Floats:
+        changes = self.moments.combine(slice(0, -1), (gaps[..., 1:] * self.factor).T) + gaps @ self.mean
+        return np.concatenate([changes.T * self.roots, gaps * self.decay_roots], axis=-1)
+
+    def __matmul__(self, stretched: Floats) -> Floats:
+        rows, penalties = stretched[: len(self.roots)], stretched[len(self.roots) :]
+        changes = np.divide(rows, self.roots, out=np.zeros(len(rows)), where=self.roots > 0)
+        slopes = self.moments.correlate(changes)[:-1] * self.factor / self.moments.total_weight
+        return np.append(0.0, slopes) + self.mean * (rows @ self.roots) + penalties * self.decay_roots
+
+
+def _scaled_mean(moments: Moments | WideMoments, scaling: Scaling) -> Floats:
     centred = (moments.origin[:-1] - scaling.centre) + rounded(moments.offset)[:-1]
     return np.append(float(scaling.intercept), centred * scaling.factor)

@@ -1,6 +1,7 @@
 """What all the estimator classes share: prediction, and the shapes of `coef_` and `intercept_`."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from leastwise.cluster import is_dask
 from leastwise.core.arrays import Floats
+from leastwise.core.blocks import CACHE_CELLS, stretches
 from leastwise.core.solution import Solution
 from leastwise.estimators.inputs import feature_matrix, from_tensor, not_finite_error
 from leastwise.solvers.paths import Path
@@ -24,12 +27,12 @@ class LinearModel(RegressorMixin, BaseEstimator):
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
         X = feature_matrix(self, X, reset=False)
-        with np.errstate(all="ignore"):
-            predictions = X @ self.coef_.T
-            predictions += self.intercept_
-            if not np.isfinite(predictions.sum()):
-                raise not_finite_error(X=X)
-        return predictions
+        if is_dask(X):
+            line = partial(_predict, self.coef_.T, self.intercept_)
+            if self.coef_.ndim == 1:
+                return X.map_blocks(line, drop_axis=1, meta=np.empty(0))
+            return X.map_blocks(line, chunks=(X.chunks[0], len(self.coef_)), meta=np.empty((0, 0)))
+        return _predict(self.coef_.T, self.intercept_, X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions."""
@@ -57,6 +60,18 @@ class LinearModel(RegressorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.target_tags.multi_output = self.takes_several_targets
         return tags
+
+
+def _predict(slopes: Floats, intercepts: Any, X: Any) -> Floats:
+    with np.errstate(all="ignore"):
+        if X.dtype == np.float64 or type(X) is not np.ndarray or X.size < CACHE_CELLS:
+            predictions = X @ slopes
+        else:  # a stretch at a time, or NumPy would first convert the whole matrix
+            predictions = np.concatenate([X[rows].astype(np.float64) @ slopes for rows in stretches(*X.shape)])
+        predictions += intercepts
+        if not np.isfinite(predictions.sum()):
+            raise not_finite_error(X=X)
+    return predictions
 
 
 def warn_if_short(paths: list[Path]) -> None:

@@ -15,15 +15,18 @@ from leastwise.core.moments import Moments
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.sampling import deal, spread_evenly
 from leastwise.core.solution import Solution
+from leastwise.core.wide import WideMoments
 from leastwise.descent.backends import State
 from leastwise.descent.loop import Rule, Run, descend
 from leastwise.descent.scaling import Scaling, extremes_of
 from leastwise.descent.schedule import FIRST_BATCH, DecayingRate, Fixed, stable_rate
+from leastwise.descent.spool import Spool
 from leastwise.descent.training import Course, history_records
 from leastwise.descent.yardstick import Yardstick
 from leastwise.errors import DataError
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.inputs import naming_bad_cells, require_weight, training_block
+from leastwise.estimators.measuring import as_rows, keeps_rows
 from leastwise.options import DescentOptions
 
 
@@ -38,6 +41,7 @@ class GradientDescentRegressor(LinearModel):
     """
 
     takes_several_targets = False
+    _moments: Any
 
     def __init__(
         self,
@@ -65,11 +69,17 @@ class GradientDescentRegressor(LinearModel):
         options, seed = self._options(), self._seed()
         block = _weighted_rows(training_block(self, X, y, sample_weight)[0])
         require_weight(block)
+        is_wide = keeps_rows(block)
         block, held = self._split(block, seed) if self.stop in ("direct", "patience") else (block, None)
-        course = self._course(block, None, options, seed)
+        course = self._wide_course(block, options, seed) if is_wide else self._course(block, None, options, seed)
         if held is not None:
             with naming_bad_cells(held):
-                course.yardstick.validate_on(Pass.first((len(held), held.width), compiled=True)(held)[0])
+                measured = (
+                    WideMoments.of(held, keep_sparse=True)
+                    if is_wide
+                    else Pass.first((len(held), held.width), compiled=True)(held)[0]
+                )
+            course.yardstick.validate_on(measured)
         run, rule = course.fit(options, quiet=False)
         if run.status == "epoch_limit":
             warnings.warn(course.shortfall(run, rule), ConvergenceWarning, stacklevel=2)
@@ -133,6 +143,8 @@ class GradientDescentRegressor(LinearModel):
 
     def _split(self, block: Block, seed: int) -> tuple[Block, Block]:
         check_number("validation_fraction", self.validation_fraction, 0.01, 0.99, "[]")
+        if not isinstance(block, Block):
+            raise DataError(f"stop={self.stop!r} holds rows out in memory, so it cannot take Dask arrays. Use lw.fit.")
         share = round(100 * self.validation_fraction)
         is_held = deal(spread_evenly([100 - share, share]), 0, len(block), seed) == 1
         if is_held.all() or not is_held.any():
@@ -151,14 +163,33 @@ class GradientDescentRegressor(LinearModel):
                 ridge,
             )
 
-        rows = ArrayRows(block)
+        rows = as_rows(block)
         with naming_bad_cells(block):
             self._moments, fit, ridge = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled=True))
+        rows = rows if isinstance(block, Block) else Spool(rows.blocks())
         seen = self._extremes if earlier else None
         self._extremes: Any = extremes_of(rows, options.scale, seen)
         scaling = Scaling.of(options.scale, self._moments, fit.kept, self.fit_intercept, self._extremes)
         return Course.of(
-            block, Yardstick.of(self._moments, fit, ridge, scaling, self._moments.rows), self._moments, options, seed
+            rows, Yardstick.of(self._moments, fit, ridge, scaling, self._moments.rows), self._moments, options, seed
+        )
+
+    def _wide_course(self, block: Block, options: DescentOptions, seed: int) -> Course:
+        from leastwise.solvers.iterative import RowSystem
+
+        with naming_bad_cells(block):
+            moments: Any = WideMoments.of(block, keep_sparse=True)
+        system, rows, ridge = (
+            RowSystem(block, self.fit_intercept),
+            ArrayRows(block),
+            standardised_ridge(moments, self.strength),
+        )
+        scaling = Scaling.of(
+            options.scale, moments, system.varies, self.fit_intercept, extremes_of(rows, options.scale)
+        )
+        self._moments = None
+        return Course.of(
+            rows, Yardstick.of_rows(moments, *system.solve(0, ridge)[:2], ridge, scaling), moments, options, seed
         )
 
     def _finish(self, course: Course, run: Run) -> Self:

@@ -1,21 +1,24 @@
 """`LinearRegression` and `Ridge`."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.checks import check_number
 from leastwise.core.arrays import Floats
-from leastwise.core.blocks import ArrayRows, Block
+from leastwise.core.blocks import Block
 from leastwise.core.doubled import rounded
 from leastwise.core.moments import Moments, merge_partwise
 from leastwise.core.passes import Pass
 from leastwise.core.penalty import Penalty
 from leastwise.core.solution import Solution
+from leastwise.core.wide import MAX_MOMENT_COLUMNS
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.base import LinearModel, warn_if_short
 from leastwise.estimators.inputs import naming_bad_cells, require_weight, training_block
-from leastwise.estimators.measuring import each_target, keeps_rows, with_moments
+from leastwise.estimators.measuring import as_rows, each_target, keeps_rows, with_moments
 from leastwise.solvers.direct import solve_direct
 from leastwise.solvers.paths import solve_at
 from leastwise.solvers.wide import solve_wide
@@ -30,14 +33,16 @@ class _DirectModel(LinearModel):
 
     def _fit_block(self, block: Block, flat: bool) -> Self:
         require_weight(block)
-        alphas = self._alphas(block.targets.shape[1])
+        alphas = self._alphas(block.target_count)
 
         def solve(moments: Any) -> tuple[Moments | None, Solution]:
             return moments if isinstance(moments, Moments) else None, self._solve(moments, alphas)
 
         with naming_bad_cells(block):
-            if keeps_rows(block) and not (self.positive or block.sparse):
-                self._moments, solution = None, solve_wide(block, alphas, self.fit_intercept)
+            if keeps_rows(block) and not self.positive:
+                is_direct = not block.sparse and len(block) <= MAX_MOMENT_COLUMNS
+                self._moments = None
+                solution = solve_wide(block, alphas, self.fit_intercept) if is_direct else self._iterate(block, alphas)
             else:
                 self._moments, solution = with_moments(block, solve, self._threads())
         self._adopt(solution, flat)
@@ -47,9 +52,9 @@ class _DirectModel(LinearModel):
         """Add rows to those already seen. The result is that of one `fit` on them all."""
         started = "_moments" in vars(self)
         block, flat = training_block(self, X, y, sample_weight, reset=not started)
-        alphas, rows = self._alphas(block.targets.shape[1]), ArrayRows(block, self._threads())
+        alphas, rows = self._alphas(block.target_count), as_rows(block, self._threads())
         if started and self._moments is None:
-            raise DataError("A fit with more columns than rows keeps no moments. Use partial_fit from the start.")
+            raise DataError("A fit on data this wide keeps no moments. Use partial_fit from the start.")
         if started and self._moments and self._moments.width != block.width:
             raise DataError(f"y has {len(alphas)} columns, which is not as many as in the earlier rows.")
         with naming_bad_cells(block):  # these rows cannot be read again, so they get the precise pass at once
@@ -71,6 +76,20 @@ class _DirectModel(LinearModel):
         paths = [solve_at(one, penalty, alpha / one.total_weight) for one, alpha in zip(targets, alphas, strict=True)]
         warn_if_short(paths)
         return Solution.join([Solution(path.slopes.T, path.intercepts) for path in paths])
+
+    def _iterate(self, block: Block, alphas: Floats) -> Solution:
+        from leastwise.solvers.iterative import RowSystem
+
+        system = RowSystem(block, self.fit_intercept, self._threads())
+        slopes, intercepts, steps, converged = zip(
+            *(system.solve(*setting) for setting in enumerate(alphas)), strict=True
+        )
+        if not all(converged):
+            message = (
+                f"Conjugate gradients stopped short of the optimum after {max(steps):,} steps. Use a larger alpha."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        return Solution(np.column_stack(slopes), np.array(intercepts), steps=np.array(steps))
 
     def _alphas(self, targets: int) -> Floats:
         return np.zeros(targets)
@@ -98,7 +117,7 @@ class LinearRegression(_DirectModel):
     def singular_(self) -> Floats:
         """The singular values of the centred X, from its moments: good to 1e-8 of the largest."""
         if (moments := self._moments) is None:
-            raise AttributeError("singular_ is not computed when there are more columns than rows.")
+            raise AttributeError("singular_ is not computed for data too wide for moments.")
         cross, count = (
             rounded((moments if self.fit_intercept else moments.about_zero()).cross),
             self.n_features_in_,
@@ -136,6 +155,8 @@ class Ridge(_DirectModel):
         if len(solution.intercepts) == 1:  # as its namesake does, even for a column of targets
             self.coef_ = self.coef_.ravel()
         self.n_iter_, self.solver_ = np.ones(len(solution.intercepts), int), "cholesky"
+        if solution.steps is not None:
+            self.n_iter_, self.solver_ = solution.steps, "sparse_cg"
 
     def _alphas(self, targets: int) -> Floats:
         alphas = np.ravel(self.alpha).tolist()

@@ -13,7 +13,7 @@ from leastwise.core.blocks import ArrayRows, Block
 from leastwise.core.moments import all_but_each, merge_all, merge_partwise
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.wide import MAX_MOMENT_COLUMNS, WIDE_SPARSE_FROM_COLUMNS, WideMoments, is_wide
-from leastwise.errors import DataError
+from leastwise.errors import DataError, OptionError
 from leastwise.estimators.inputs import as_data_errors
 
 T = TypeVar("T")
@@ -21,19 +21,35 @@ T = TypeVar("T")
 MOST_FOLD_CELLS = 1 << 26
 
 
-def keeps_rows(block: Block) -> bool:
-    """Whether the block is too wide for a cross-product matrix to pay, or to fit."""
-    features = block.width - block.targets.shape[1]
-    if block.sparse:
-        return features > WIDE_SPARSE_FROM_COLUMNS
-    return is_wide(len(block), features) or features > MAX_MOMENT_COLUMNS
+def keeps_rows(block: Any) -> bool:
+    """Whether the block is too wide for a cross-product matrix to pay."""
+    features = block.width - block.target_count
+    if not isinstance(block, Block):
+        return False
+    return features > WIDE_SPARSE_FROM_COLUMNS if block.sparse else is_wide(len(block), features)
 
 
-def with_moments(block: Block, use: Callable[[Any], T], threads: int | None = None) -> T:
+def as_rows(block: Any, threads: int | None = None) -> Any:
+    """For a pass that makes a cross-product matrix. One too large is refused before it is allocated."""
+    if block.width > MAX_MOMENT_COLUMNS:
+        raise DataError(
+            f"This needs the moments of {block.width:,} columns; the limit is {MAX_MOMENT_COLUMNS:,}. Wider data "
+            "must be sparse or have fewer rows than columns, and go to fit in one piece."
+        )
+    return ArrayRows(block, threads) if isinstance(block, Block) else block
+
+
+def with_moments(block: Any, use: Callable[[Any], T], threads: int | None = None) -> T:
     if keeps_rows(block):
         return use(WideMoments.of(block, keep_sparse=True))
-    rows = ArrayRows(block, threads)
-    return with_enough_precision(rows, lambda parts: use(parts[0]), Pass.first(rows.shape, compiled=True))
+    rows = as_rows(block, threads)
+    return with_enough_precision(rows, lambda parts: use(_weighty(parts[0])), Pass.first(rows.shape, compiled=True))
+
+
+def _weighty(moments: Any) -> Any:
+    if not moments.rows:
+        raise DataError("There are no rows of non-zero weight.")
+    return moments
 
 
 def each_target(moments: Any, features: int) -> list[Any]:
@@ -48,34 +64,39 @@ class Split(NamedTuple):
     held_rows: Integers | slice
 
 
-def split_moments(
-    block: Block, cv: Any, X: Any, y: Any, groups: Any, threads: int | None
-) -> tuple[Any, Iterator[Split]]:
+def split_moments(block: Any, cv: Any, X: Any, groups: Any, threads: int | None) -> tuple[Any, Iterator[Split]]:
     """The moments of all the rows, and of each split. Folds that share out the rows take a single pass."""
-    count, splits = len(block), _splits(len(block), cv, X, y, groups)
+    if not isinstance(block, Block) and not (cv is None or isinstance(cv, Integral)):
+        raise OptionError("With Dask arrays, cv must be a number of folds: a splitter would list every row.")
+    count, splits = len(block), _splits(block, cv, X, groups)
     if keeps_rows(block):
         whole = WideMoments.of(block, keep_sparse=True)
         return whole, _one_by_one(splits, count, lambda rows: whole.only(np.bincount(rows, minlength=count)))
 
     def measure(rows: Block, part_count: int = 1) -> list[Any]:
-        return ArrayRows(rows, threads).reduce(
+        return as_rows(rows, threads).reduce(
             Pass.first((len(rows), rows.width), part_count, compiled=True, may_be_precise=False), merge_partwise
         )
 
-    labels = _fold_labels(splits, count) if len(splits) * block.width**2 <= MOST_FOLD_CELLS else None
-    if labels is not None:
-        folds = measure(replace(block, parts=labels), len(splits))
+    parted = None
+    if not isinstance(block, Block):
+        parted = replace(block, fold_edges=[held.stop for _, held in splits[:-1]])
+    elif len(splits) * block.width**2 <= MOST_FOLD_CELLS and (labels := _fold_labels(splits, count)) is not None:
+        parted = replace(block, parts=labels)
+    if parted is not None:
+        folds = measure(parted, len(splits))
         trios = zip(all_but_each(folds), folds, splits, strict=True)
         return merge_all(folds), _checked(Split(training, held, rows) for training, held, (_, rows) in trios)
     return measure(block)[0], _one_by_one(splits, count, lambda rows: measure(block.take(rows))[0])
 
 
-def _splits(count: int, cv: Any, X: Any, y: Any, groups: Any) -> list[tuple[Any, Any]]:
+def _splits(block: Any, cv: Any, X: Any, groups: Any) -> list[tuple[Any, Any]]:
     """Training and held-out rows. Plain K folds are slices, with None for "all the others"."""
-    folds = 5 if cv is None else cv
+    folds, count = 5 if cv is None else cv, len(block)
     if isinstance(folds, Integral) and 2 <= int(folds) <= count:
         edges = [at * (count // int(folds)) + min(at, count % int(folds)) for at in range(int(folds) + 1)]
         return [(None, slice(edges[at], edges[at + 1])) for at in range(int(folds))]
+    y = (block.targets[:, 0] if block.target_count == 1 else block.targets) if isinstance(block, Block) else None
     with as_data_errors():
         splits = list(check_cv(cv).split(X, y, **({} if groups is None else {"groups": groups})))
     if not splits:

@@ -54,7 +54,7 @@ class ElasticNetCV(CoordinateModel):
         require_weight(block)
         penalties = [self._penalty(ratio) for ratio in np.ravel(self.l1_ratio).tolist() or [None]]
         with naming_bad_cells(block):
-            whole, splits = split_moments(block, self.cv, X, block.targets[:, 0], groups, self._threads())
+            whole, splits = split_moments(block, self.cv, X, groups, self._threads())
         grids, errors = np.array([self._grid(whole, penalty) for penalty in penalties]), []
         worst: list[Path] = []
         for split in splits:

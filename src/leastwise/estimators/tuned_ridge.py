@@ -1,6 +1,7 @@
 """`RidgeCV`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,8 +18,9 @@ from leastwise.estimators.base import LinearModel
 from leastwise.estimators.direct import Ridge
 from leastwise.estimators.inputs import as_data_errors, naming_bad_cells, require_weight, training_block
 from leastwise.estimators.measuring import each_target, split_moments, with_moments
-from leastwise.solvers.paths import solve_path
-from leastwise.solvers.spectral import Spectrum, left_out_residuals
+from leastwise.solvers.leave_one_out import left_out_by_kernel, left_out_residuals
+from leastwise.solvers.paths import iterated_paths, solve_path
+from leastwise.solvers.spectral import Spectrum
 
 
 class _Given(RegressorMixin, BaseEstimator):
@@ -56,6 +58,10 @@ class RidgeCV(LinearModel):
             check_number("Each of alphas", alpha, 0, ends="()" if self.cv is None else "[)")
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
             raise OptionError("store_cv_results and alpha_per_target go with leave-one-out only. Set cv=None.")
+        if not isinstance(block, Block) and (self.scoring is not None or self.store_cv_results):
+            raise OptionError(
+                "scoring and store_cv_results need every row's prediction, so they cannot take Dask arrays."
+            )
         alphas, penalty = np.ravel(self.alphas).astype(float), Penalty(0.0, False, self.fit_intercept)
         with naming_bad_cells(block):
             if self.cv is None:
@@ -68,18 +74,18 @@ class RidgeCV(LinearModel):
         self.coef_, self.intercept_ = final.coef_, final.intercept_
         return self
 
-    def _leave_one_out(self, block: Block, moments: Any, penalty: Penalty, alphas: Floats, flat: bool) -> Floats:
+    def _leave_one_out(self, block: Any, moments: Any, penalty: Penalty, alphas: Floats, flat: bool) -> Floats:
         """A score for each alpha or, with `alpha_per_target`, for each alpha and target."""
         if moments.rows < 2:
             raise DataError("Leaving one out needs at least 2 rows, not 1 sample.")
-        if isinstance(moments, WideMoments) and block.sparse:
-            raise OptionError(
-                f"Leave-one-out on {self.n_features_in_:,} sparse columns would make them dense. Set cv=5."
-            )
         keep, found = self.scoring is not None or self.store_cv_results, []
         for at, one in enumerate(each_target(moments, self.n_features_in_)):
-            problem, rows = Normalised(one, penalty), replace(block, targets=block.targets[:, at : at + 1])
-            found.append(left_out_residuals(problem, Spectrum.of(problem), alphas / one.total_weight, rows, keep))
+            if isinstance(moments, WideMoments) and block.sparse:
+                found.append(left_out_by_kernel(block, at, alphas, self.fit_intercept, keep))
+                continue
+            problem = Normalised(one, penalty)
+            measure = partial(left_out_residuals, problem, Spectrum.of(problem), alphas / one.total_weight, at, keep)
+            found.append(measure(block) if isinstance(block, Block) else block.reduce(measure, np.add))
         is_apart = self.alpha_per_target and len(found) > 1
         if not keep:
             scores = -np.array(found).T / len(block)
@@ -101,13 +107,14 @@ class RidgeCV(LinearModel):
 
     def _by_splits(self, block: Block, X: Any, groups: Any, penalty: Penalty, alphas: Floats, flat: bool) -> Floats:
         scores = []
-        for training, held, rows in split_moments(
-            block, self.cv, X, block.targets[:, 0] if flat else block.targets, groups, None
-        )[1]:
-            paths = [
-                solve_path(one, penalty, alphas / one.total_weight)
-                for one in each_target(training, self.n_features_in_)
-            ]
+        for training, held, rows in split_moments(block, self.cv, X, groups, None)[1]:
+            if isinstance(training, WideMoments) and block.sparse:
+                paths = iterated_paths(replace(block, weights=training.weights), self.fit_intercept, alphas)
+            else:
+                paths = [
+                    solve_path(one, penalty, alphas / one.total_weight)
+                    for one in each_target(training, self.n_features_in_)
+                ]
             if self.scoring is None:
                 pairs = zip(paths, each_target(held, self.n_features_in_), strict=True)
                 shares = [

@@ -1,6 +1,5 @@
 """Descent on a table's training rows."""
 
-import operator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ from leastwise.core.blocks import ArrayRows, Block, SparseColumns
 from leastwise.core.factorisation import standardised_ridge
 from leastwise.descent.loop import Rule, Run
 from leastwise.descent.scaling import Scaling, extremes_of
+from leastwise.descent.spool import Spool
 from leastwise.descent.training import Course, history_records
 from leastwise.descent.yardstick import Yardstick
 from leastwise.errors import DataError, OptionError
@@ -41,16 +41,16 @@ class _TrainingRows:
     folds: int
     slots: list[int]
 
-    def __call__(self, block: Block) -> list[Block]:
+    def __call__(self, block: Block) -> Block:
         assert block.parts is not None
         if (block.parts >= self.folds).any():
             block = block.take(np.flatnonzero(block.parts < self.folds))
         if not block.sparse or len(self.slots) <= DENSE_UP_TO_COLUMNS:
-            return [Block(np.ascontiguousarray(block.features()[:, self.slots]), block.targets, block.weights)]
+            return Block(np.ascontiguousarray(block.features()[:, self.slots]), block.targets, block.weights)
         from scipy import sparse
 
         columns = sparse.hstack([block.sparse.to_scipy(), sparse.csr_array(block.dense)], "csr")[:, self.slots]
-        return [Block(block.dense[:, :0], block.targets, block.weights, sparse=SparseColumns.of(columns))]
+        return Block(block.dense[:, :0], block.targets, block.weights, sparse=SparseColumns.of(columns))
 
 
 def with_validation_rows(options: Settings, stop: str) -> Settings:
@@ -66,10 +66,11 @@ def make_course(solved: Solved, options: TrainingOptions, stop: str) -> Course:
         raise OptionError("Descent takes a ridge penalty or none, and no --positive. Use the direct solver.")
     if estimate.factorisation is None:
         raise OptionError("With more columns than rows, the direct solver is far faster than descent. Use it.")
-    block = Block.join(solved.scorer.rows.reduce(_TrainingRows(splitter.folds, estimate.slots), operator.add))
+    blocks = solved.scorer.rows.training_table(_TrainingRows(splitter.folds, estimate.slots))
+    rows = ArrayRows(Block.join(list(blocks))) if solved.dataset.scan.table.fits_in_memory else Spool(blocks)
     moments, fit = estimate.moments, estimate.factorisation
     ridge = standardised_ridge(moments, estimate.strength) * solved.problem.factors[estimate.slots]
-    extremes = extremes_of(ArrayRows(block), options.scale)
+    extremes = extremes_of(rows, options.scale)
     scaling = Scaling.of(options.scale, moments, fit.kept, solved.problem.intercept, extremes)
     yardstick = Yardstick.of(moments, fit, ridge, scaling, solved.observations)
     parts = solved.scorer.parts
@@ -79,7 +80,7 @@ def make_course(solved: Solved, options: TrainingOptions, stop: str) -> Course:
         raise DataError(
             f"--stop {stop} needs validation rows. Give three shares, as in --split 70/15/15, or --validation."
         )
-    return Course.of(block, yardstick, moments, options, model.seed)
+    return Course.of(rows, yardstick, moments, options, model.seed)
 
 
 def conclude(solved: Solved, course: Course, run: Run, rule: Rule) -> Descent:

@@ -52,7 +52,7 @@ class Scorer:
         target = self.rows.encoding.target
         counted: Floats = np.zeros((len(self.parts), 2))
         has_new_levels = any(self.parts[part].error[:-1][line.unseen].any() for part, (line, _) in lines.items())
-        if lines and (target.steps or has_new_levels):
+        if lines and self.rows.sources and (target.steps or has_new_levels):
             counted = self.rows.reduce(
                 RowErrors({part: line for part, (line, _) in lines.items()}, target.restore), np.add
             )
@@ -79,15 +79,19 @@ def score_fit(dataset: Dataset, scorer: Scorer, line: Line) -> dict[str, Score]:
     return named
 
 
-def cross_validate(dataset: Dataset, tuner: Tuner, scorer: Scorer) -> tuple[list[Score], dict[int, Line]]:
-    """A score and a line for each fold that has rows, and rows to train for it. Any tuning is redone without it."""
-    folds, in_time = scorer.parts[: dataset.splitter.folds], dataset.splitter.time is not None
-    plan = fold_plan(len(folds), in_time)
-    lines = {
+def fold_lines(tuner: Tuner) -> dict[int, tuple[Line, list[int]]]:
+    """For each fold that has rows, and rows to train for it: a line, tuned without it too, and the folds it used."""
+    folds, in_time = tuner.parts[: tuner.splitter.folds], tuner.splitter.time is not None
+    return {
         held: (tuner.problem.solve(moments, strength).line, training)
-        for (training, held), moments in zip(plan, training_sets(folds, in_time), strict=True)
+        for (training, held), moments in zip(fold_plan(len(folds), in_time), training_sets(folds, in_time), strict=True)
         if moments.rows and folds[held].rows and (strength := tuner.strength(training)) is not None
     }
+
+
+def cross_validate(dataset: Dataset, tuner: Tuner, scorer: Scorer) -> tuple[list[Score], dict[int, Line]]:
+    """A score and a line for each fold."""
+    lines = fold_lines(tuner)
     if dataset.learns_numbers:
         relearned = (
             _relearn_and_score(dataset, tuner.problem, training, held) for held, (_, training) in lines.items()

@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special
 
-from leastwise.core.arrays import Floats
 from leastwise.core.doubled import rounded
 from leastwise.core.parallel import single_threaded_blas
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding
 from leastwise.fitting import diagnosis, linearity
+from leastwise.fitting.explaining import Inference
 from leastwise.fitting.intervals import HeldOut, Intervals, choose_intervals
 from leastwise.fitting.problem import Estimate
 from leastwise.fitting.solving import Solved
 from leastwise.options import ModelOptions
 from leastwise.residuals import Residuals
+from leastwise.results import Figures
 from leastwise.stats import noise, robust
 from leastwise.stats.conformal import Conformal
 from leastwise.stats.inspection import Inspection, Inspector, Scrutiny
@@ -219,16 +220,25 @@ class Examination:
             findings.append(
                 diagnosis.autocorrelation_finding(self.serial, self.clock, self.std_errors, "time" in self.roles)
             )
-        if (inflation := self.inflation()) is not None:
+        if (inflation := self.inference.inflation()) is not None:
             findings += diagnosis.collinearity_findings(design, inflation)
         return [
             *findings,
             *diagnosis.outlier_findings(design, found.outliers, found.influential, residuals, not self.saw_all_rows),
         ]
 
-    def inflation(self) -> Floats | None:
-        """Each slope's variance inflation factor."""
-        if not (self.has_inference and (fit := self.estimate.factorisation)):
-            return None
-        moments = self.estimate.moments if self.design.intercept else self.estimate.moments.about_zero()
-        return np.where(fit.kept, np.square(fit.root).sum(axis=1) * moments.sums_of_squares[:-1], np.nan)
+    @property
+    def inference(self) -> Inference:
+        log_weights = 0.0 if self.by_frequency else self.solved.problem.learned.tally.log_weights
+        given = self.design, self.estimate, self.std_errors, self.uncertainty
+        return Inference(*given, self.solved.observations, log_weights, self.options.seed)
+
+    @property
+    def figures(self) -> Figures:
+        """How the examination was made."""
+        figures: Figures = {
+            "interval_kind": self.intervals.kind,
+            "checked_linearity": self.checked_linearity,
+            **self.details,
+        }
+        return figures if self.saw_all_rows else figures | {"sampled_rows": len(self.sample.block)}

@@ -6,24 +6,27 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from leastwise.descent.backends import backend_maker
 from leastwise.findings import Finding, note
 from leastwise.fitting.descending import Descent, conclude, make_course, with_validation_rows
 from leastwise.fitting.evaluation import score_fit
 from leastwise.fitting.examining import Examination, check_inference
 from leastwise.fitting.explaining import term_by_term, whole_fit
-from leastwise.fitting.privacy import far_limits, rare_slots
-from leastwise.fitting.problem import Estimate, Problem
+from leastwise.fitting.privacy import rare_slots
 from leastwise.fitting.solving import Solved, solve_table
-from leastwise.fitting.summary import coefficient_table, defined, metric_table, redundancy_findings, score_findings
+from leastwise.fitting.summary import (
+    coefficient_table,
+    defined,
+    make_design,
+    metric_table,
+    penalty_record,
+    redundancy_findings,
+    score_findings,
+)
 from leastwise.options import FitOptions
 from leastwise.residuals import Residuals
 from leastwise.results import Figures, Result, Summary
 from leastwise.stats.scores import Score
-from leastwise.tables.dataset import Dataset
-from leastwise.tables.design import Design
 
 FEW_CLUSTERS = 20
 
@@ -53,7 +56,8 @@ def finish(solved: Solved, descent: Descent | None) -> tuple[Result, Provenance]
     """Score, examine and summarise the direct solution, or the weights that descent reached."""
     dataset, learned = solved.dataset, solved.problem.learned
     estimate = solved.estimate._replace(line=descent.line) if descent else solved.estimate
-    design = _design(dataset, solved.problem, estimate)
+    readings = {column: dataset.reader.readings[column] for column in dataset.specification.features}
+    design = make_design(solved.problem, estimate, readings, dataset.specification.roles.get("weights"))
     exam = Examination(solved, design, estimate, is_optimal=not descent or descent.is_at_optimum)
     slopes, summary = estimate.line.slopes[estimate.slots], _summary(exam, descent)
     result = Result(design, estimate.line.intercept, slopes, exam.uncertainty, exam.intervals.conformal, summary)
@@ -61,31 +65,15 @@ def finish(solved: Solved, descent: Descent | None) -> tuple[Result, Provenance]
     return result, Provenance(tuple(dataset.paths), table.frame_kind, rare_slots(learned), exam.residuals)
 
 
-def _design(dataset: Dataset, problem: Problem, estimate: Estimate) -> Design:
-    learned, features = problem.learned, dataset.specification.features
-    weights = dataset.specification.roles.get("weights") if problem.options.weight_kind == "precision" else None
-    return Design(
-        learned.encoding,
-        readings={column: dataset.reader.readings[column] for column in features},
-        intercept=problem.intercept,
-        baselines=problem.baselines,
-        slots=tuple(estimate.slots),
-        unseen=tuple(np.flatnonzero(estimate.line.unseen).tolist()),
-        limits={column: far_limits(span) for column, span in learned.tally.spans.items() if column in features},
-        weights=weights,
-        typical_weight=estimate.moments.total_weight / estimate.moments.rows if weights else 1.0,
-    )
-
-
 def _summary(exam: Examination, descent: Descent | None) -> Summary:
     solved, design, options, tally = exam.solved, exam.design, exam.options, exam.solved.problem.learned.tally
     scores = score_fit(solved.dataset, solved.scorer, exam.estimate.line)
     if solved.folds and exam.is_optimal:  # the optimum's folds say nothing of other weights
         scores = {"train": scores["train"], "cv": reduce(Score.merge, solved.folds), **scores}
-    (terms, about_shares), weights = term_by_term(exam), solved.dataset.specification.roles.get("weights")
+    (terms, about_shares), weights = term_by_term(exam.inference), solved.dataset.specification.roles.get("weights")
     return Summary(
         {"read": tally.read, "used": tally.used, "dropped": tally.read - tally.used},
-        coefficient_table(design, exam.estimate, exam.uncertainty, options.confidence, exam.inflation()),
+        coefficient_table(design, exam.estimate, exam.uncertainty, options.confidence, exam.inference.inflation()),
         _metrics(exam, scores),
         [
             *solved.dataset.findings(solved.problem.learned),
@@ -95,16 +83,16 @@ def _summary(exam: Examination, descent: Descent | None) -> Summary:
         options.confidence,
         std_errors=exam.std_errors,
         terms=terms,
-        statistics=whole_fit(exam) | about_shares,
+        statistics=whole_fit(exam.inference) | exam.figures | about_shares,
         weights={"column": weights, "kind": options.weight_kind} if weights else None,
-        penalty=_penalty_record(solved, design),
+        penalty=penalty_record(solved.tuner, exam.estimate, design),
         descent=descent.record if descent else None,
     )
 
 
 def _metrics(exam: Examination, scores: dict[str, Score]) -> dict[str, Figures]:
     metrics, splitter, errors = (
-        metric_table(scores, exam.design.intercept),
+        metric_table(scores, exam.design.intercept, len(exam.solved.folds)),
         exam.solved.dataset.splitter,
         exam.inspection.errors,
     )
@@ -119,8 +107,6 @@ def _metrics(exam: Examination, scores: dict[str, Score]) -> dict[str, Figures]:
         figures["mae"] = defined((held_out if name == "cv" else own) / weight) if weight else None
         if name != "train":
             figures["coverage"] = exam.intervals.coverage.get(name)
-    if "cv" in metrics:
-        metrics["cv"]["folds"] = len(exam.solved.folds)
     return metrics
 
 
@@ -137,20 +123,3 @@ def _findings(exam: Examination, scores: dict[str, Score]) -> Iterator[Finding]:
         yield note("few_clusters", f"With only {exam.details['clusters']} clusters, the standard errors are rough.")
     yield from score_findings(scores, len(exam.design.slots) + exam.design.intercept, bool(exam.options.penalty))
     yield from exam.findings
-
-
-def _penalty_record(solved: Solved, design: Design) -> dict[str, Any] | None:
-    problem, estimate, options = solved.problem, solved.estimate, solved.problem.options
-    if not (options.penalty or options.positive):
-        return None
-    record: dict[str, Any] = {
-        "kind": options.penalty,
-        "strength": estimate.strength,
-        "l1_ratio": problem.l1_ratio,
-        "positive": options.positive,
-        "nonzero": int(np.count_nonzero(estimate.line.slopes[estimate.slots])),
-    }
-    if problem.is_tuned:
-        record["chosen_by"] = "validation" if solved.tuner.uses_validation_rows else options.strength or "cv"
-        record["path"] = solved.tuner.record(design.names, estimate.moments.deviations[:-1])
-    return record

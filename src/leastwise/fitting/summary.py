@@ -9,10 +9,13 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.doubled import rounded
 from leastwise.findings import Finding, note
-from leastwise.fitting.problem import Estimate
+from leastwise.fitting.privacy import far_limits
+from leastwise.fitting.problem import Estimate, Problem
+from leastwise.fitting.tuning import Tuner
 from leastwise.results import Coefficient, Figures
 from leastwise.stats.scores import Score
 from leastwise.stats.uncertainty import Uncertainty
+from leastwise.tables.cells.reading import Reading
 from leastwise.tables.design import INTERCEPT, Design
 from leastwise.wording import counted, figure
 
@@ -21,6 +24,38 @@ MAX_RELATIONS = 10
 
 def defined(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
+
+
+def make_design(problem: Problem, estimate: Estimate, readings: dict[str, Reading], weights: str | None) -> Design:
+    learned, weights = problem.learned, weights if problem.options.weight_kind == "precision" else None
+    return Design(
+        learned.encoding,
+        readings=readings,
+        intercept=problem.intercept,
+        baselines=problem.baselines,
+        slots=tuple(estimate.slots),
+        unseen=tuple(np.flatnonzero(estimate.line.unseen).tolist()),
+        limits={column: far_limits(span) for column, span in learned.tally.spans.items() if column in readings},
+        weights=weights,
+        typical_weight=estimate.moments.total_weight / estimate.moments.rows if weights else 1.0,
+    )
+
+
+def penalty_record(tuner: Tuner, estimate: Estimate, design: Design) -> dict[str, Any] | None:
+    problem, options = tuner.problem, tuner.problem.options
+    if not (options.penalty or options.positive):
+        return None
+    record: dict[str, Any] = {
+        "kind": options.penalty,
+        "strength": estimate.strength,
+        "l1_ratio": problem.l1_ratio,
+        "positive": options.positive,
+        "nonzero": int(np.count_nonzero(estimate.line.slopes[estimate.slots])),
+    }
+    if problem.is_tuned:
+        record["chosen_by"] = "validation" if tuner.uses_validation_rows else options.strength or "cv"
+        record["path"] = tuner.record(design.names, estimate.moments.deviations[:-1])
+    return record
 
 
 def coefficient_table(
@@ -42,7 +77,7 @@ def coefficient_table(
     return [Coefficient(name, *map(defined, figures)) for name, figures in table][not design.intercept :]
 
 
-def metric_table(scores: dict[str, Score], intercept: bool) -> dict[str, Figures]:
+def metric_table(scores: dict[str, Score], intercept: bool, folds: int) -> dict[str, Figures]:
     metrics: dict[str, Figures] = {}
     for name, score in scores.items():
         figures = {
@@ -52,6 +87,8 @@ def metric_table(scores: dict[str, Score], intercept: bool) -> dict[str, Figures
         }
         metrics[name] = {key: defined(value) for key, value in figures.items()}
         metrics[name]["rows"] = score.target.rows
+    if "cv" in metrics:
+        metrics["cv"]["folds"] = folds
     if not intercept:  # as in R and statsmodels, a line through the origin is compared with predicting zero
         train, uncentred = metrics["train"], defined(scores["train"].r_squared(centred=False))
         train |= {

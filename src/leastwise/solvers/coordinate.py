@@ -13,6 +13,7 @@ from leastwise.solvers import kernels
 
 STRENGTHS_PER_CHECK = 10  # one reading of wide data checks this many solutions for about the price of one
 FIRST_CANDIDATES = 150
+SPARSE_MATRIX_COLUMNS = 1_500  # past this, sparse rows are cheaper to reread than their cross-products are to keep
 
 
 class Solutions(NamedTuple):
@@ -75,6 +76,13 @@ def _with_screening(problem: Normalised, strengths: Floats, most_sweeps: int) ->
         pull = (left if problem.penalty.positive else np.abs(left)) / np.maximum(problem.l1, 1e-200)
         pull[columns], pull[current != 0] = np.inf, np.inf
         wanted = min(count, int(np.isinf(pull).sum()) + extra + int(np.count_nonzero(current)) // 2)
+        if wanted > SPARSE_MATRIX_COLUMNS and not isinstance(problem.moments.table.values, np.ndarray):
+            for at in range(done, len(strengths)):
+                current, found.gaps[at], found.sweeps[at] = _on_sparse_rows(
+                    problem, current, strengths[at], most_sweeps
+                )
+                found.coefficients[at] = current
+            break
         if wanted > MAX_MOMENT_COLUMNS:
             raise DataError(
                 f"Over {MAX_MOMENT_COLUMNS:,} slopes are in play, which is the limit. Use a stronger lasso, or ridge."
@@ -99,3 +107,14 @@ def _with_screening(problem: Normalised, strengths: Floats, most_sweeps: int) ->
             extra *= 2
         done += good
     return found
+
+
+def _on_sparse_rows(problem: Normalised, start: Floats, strength: float, most_sweeps: int) -> tuple[Floats, float, int]:
+    moments, scales = problem.moments, problem.inverse_lengths
+    table, work = moments.table.values[moments.columns[:-1]], np.zeros((4, len(start)))
+    work[kernels.COEFFICIENT], work[kernels.L1], work[kernels.L2] = start, strength * problem.l1, strength * problem.l2
+    residuals = moments.combine(slice(None), np.append(-start, 1.0) * scales)
+    columns = (table.indptr, table.indices, table.data), scales[:-1], moments.offset[:-1]
+    weights, positive = np.array(moments.weights), bool(problem.penalty.positive)
+    gap, sweeps = kernels.descend_sparse(*columns, weights, residuals, work, positive, most_sweeps)
+    return work[kernels.COEFFICIENT], gap, sweeps

@@ -5,6 +5,8 @@ signs are known the objective is quadratic, so one solve with a Cholesky factor 
 is updated as coefficients come and go.
 """
 
+from typing import Any
+
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
@@ -67,16 +69,21 @@ def _move(gram: Floats, work: Floats, j: int, value: float, count: int) -> None:
 
 
 @step
+def _best_value(work: Floats, j: int, length: float, positive: bool) -> float:
+    """Of one coefficient, with the others held still. `length` is its column's, squared."""
+    free = work[GRADIENT, j] + length * work[COEFFICIENT, j]
+    size = (free if positive else abs(free)) - work[L1, j]
+    return np.copysign(size, free) / (length + work[L2, j]) if size > 1e-15 and length > 0 else 0.0
+
+
+@step
 def _sweep(gram: Floats, work: Floats, count: int, positive: bool) -> int:
     """A coefficient that stays at zero costs one comparison. Returns how many are nonzero."""
     nonzero = 0
     for j in range(count):
-        free = work[GRADIENT, j] + gram[j, j] * work[COEFFICIENT, j]
-        size = (free if positive else abs(free)) - work[L1, j]
-        is_in = size > 1e-15 and gram[j, j] > 0
-        value = np.copysign(size, free) / (gram[j, j] + work[L2, j]) if is_in else 0.0
+        value = _best_value(work, j, gram[j, j], positive)
         _move(gram, work, j, value, count)
-        nonzero += is_in
+        nonzero += value != 0
     return nonzero
 
 
@@ -174,12 +181,40 @@ def _remove(factor: Floats, work: Floats, index: Integers, size: int, gone: int)
 
 
 @kernel
-def inflate_residuals(
-    fitted: Floats, leverages: Floats, targets: Floats, weights: Floats, base: float, totals: Floats
-) -> None:
-    """Turn fitted values into leave-one-out residuals, in place, and add their weighted squares to the totals."""
-    for row in range(len(targets)):
-        target, weight, values, own = targets[row], weights[row], fitted[row], leverages[row]
-        for at in range(len(totals)):
-            values[at] = residual = (target - values[at]) / (1 - weight * (base + own[at]))
-            totals[at] += weight * residual * residual
+def descend_sparse(
+    table: Any,
+    scales: Floats,
+    offsets: Floats,
+    weights: Floats,
+    residuals: Floats,
+    work: Floats,
+    positive: bool,
+    most_sweeps: int,
+) -> tuple[float, int]:
+    """The same descent on sparse columns themselves, for when too many coefficients are nonzero for a matrix.
+
+    A column is (entries − offset) · scale. Its offset would touch every residual, so that part is kept apart,
+    as `shift`. Returns the gap and the sweeps made.
+    """
+    (starts, rows, values), count, shift, gap = table, len(scales), 0.0, np.inf
+    for sweep in range(most_sweeps + 1):
+        is_check = sweep % 5 == 0 or sweep == most_sweeps  # which moves nothing, and looks at the zeros too
+        for j in range(count):
+            if not (is_check or work[COEFFICIENT, j] != 0 or abs(work[GRADIENT, j]) > work[L1, j]):
+                continue
+            product, entries = 0.0, range(np.uintp(starts[j]), np.uintp(starts[j + 1]))
+            for entry in entries:
+                row = np.uintp(rows[entry])
+                product += values[entry] * weights[row] * (residuals[row] + shift)
+            work[GRADIENT, j] = product * scales[j]
+            change = 0.0 if is_check else _best_value(work, j, 1.0 * (scales[j] > 0), positive) - work[COEFFICIENT, j]
+            if change != 0:
+                work[COEFFICIENT, j] += change
+                shift += change * scales[j] * offsets[j]
+                for entry in entries:
+                    residuals[np.uintp(rows[entry])] -= change * scales[j] * values[entry]
+        if is_check:
+            gap = _gap(work, count, positive)
+            if gap <= GAP_TOLERANCE:
+                break
+    return gap, sweep

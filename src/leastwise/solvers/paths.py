@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.core.blocks import Block
 from leastwise.core.penalty import Normalised, Penalty
 from leastwise.core.wide import WideMoments
 from leastwise.solvers.direct import solve_direct
@@ -84,6 +85,20 @@ def strongest(moments: Any, penalty: Penalty) -> float:
     used, penalised = np.flatnonzero(free), problem.l1 > 0
     left = correlations_left(problem, used, free[:, used])[0, penalised]
     return float(((left if penalty.positive else np.abs(left)) / problem.l1[penalised]).max(initial=0))
+
+
+def iterated_paths(block: Block, intercept: bool, alphas: Floats) -> list[Path]:
+    """Ridge on sparse rows, for each target, with each solution started from the last."""
+    from leastwise.solvers.iterative import RowSystem
+
+    system, paths = RowSystem(block, intercept), []
+    for target in range(block.target_count):
+        found: list[Any] = []
+        for alpha in alphas:
+            found.append(system.solve(target, alpha, found[-1][0] if found else None))
+        slopes, intercepts, steps, converged = map(np.array, zip(*found, strict=True))
+        paths.append(Path(slopes, intercepts, 1.0 - converged, steps))
+    return paths
 
 
 def held_out_errors(path: Path, held: Any) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,17 @@ from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
 from leastwise.tables.boxcox import with_lambdas
-from leastwise.tables.cells.text import level_key, level_name
 from leastwise.tables.encoding import Encoding
 from leastwise.tables.formula import MAX_TERMS
-from leastwise.tables.placement import ZERO_WEIGHT, LevelCounts, Placement, Tallier, Tally, too_many_levels
+from leastwise.tables.levels import find_level, settle, spellings
+from leastwise.tables.placement import ZERO_WEIGHT, Placement, Tallier, Tally, too_many_levels
 from leastwise.tables.rows import TableRows
 from leastwise.tables.scan import Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.specification import Specification, read_and_select, replay
 from leastwise.tables.splits import by_group, by_time, plain_splitter
 from leastwise.tables.table import Request
-from leastwise.wording import counted, quoted, suggestion
+from leastwise.wording import counted, quoted
 
 MAX_COLUMNS, MAX_MOMENT_BYTES = 5_000, 2 << 30
 WIDE_FROM, MAX_KEPT_CELLS = 500, 200_000_000
@@ -95,11 +95,12 @@ class Dataset:
 
         levels, baselines = {}, {}
         for column in categories:
-            sizes = self._level_sizes(tally.levels[column,])
-            if len(sizes) > MAX_COLUMNS:
+            counts, by_frequency = tally.levels[column,], self.options.weight_kind == "frequency"
+            levels[column], baselines[column] = settle(counts, self.options.case_sensitive, by_frequency)
+            if len(levels[column]) > MAX_COLUMNS:
                 raise too_many_levels(column, MAX_COLUMNS)
-            levels[column] = tuple(sorted(sizes, key=_natural_order))
-            baselines[column] = max(levels[column], key=sizes.__getitem__)
+            if (base := self.formula.categories.get(column)) is not None and len(folds) == self.splitter.folds:
+                baselines[column] = find_level(column, base, levels[column], self.options.case_sensitive)
         fills = {
             name: span.total / span.weight if span.weight else 0.0
             for name, span in tally.spans.items()
@@ -107,26 +108,7 @@ class Dataset:
         }
         encoding = Encoding(self.formula.target, tuple(self.formula.terms), levels, fills, self.options.case_sensitive)
         self._check_size(encoding)
-        for column, level in self.formula.categories.items():
-            if level is not None and column in levels:
-                if (code := encoding.code(column, level_name(level))) < len(levels[column]):
-                    baselines[column] = levels[column][code]
-                elif len(folds) == self.splitter.folds:
-                    raise OptionError(
-                        f"{quoted(column)} has no level {quoted(level)}. {suggestion(level, levels[column])}"
-                    )
         return Learned(with_lambdas(encoding, scan, placement, training), baselines, tally)
-
-    def _spellings(self, counts: LevelCounts) -> Iterable[list[tuple[str, ...]]]:
-        """For each level its spellings, the most frequent first."""
-        spellings: dict[str, list[tuple[str, ...]]] = {}
-        for names in sorted(counts.rows, key=lambda names: (-counts.rows[names], names)):
-            spellings.setdefault(level_key(names[0], self.options.case_sensitive), []).append(names)
-        return spellings.values()
-
-    def _level_sizes(self, counts: LevelCounts) -> dict[str, float]:
-        sizes = counts.weight if self.options.weight_kind == "frequency" else counts.rows
-        return {spellings[0][0]: sum(sizes[names] for names in spellings) for spellings in self._spellings(counts)}
 
     def keeps_rows(self, encoding: Encoding) -> bool:
         """With a penalty and more columns than rows, the rows themselves are smaller than their moments."""
@@ -181,8 +163,10 @@ class Dataset:
             cells = ", ".join(f"{count:,} in {quoted(name)}" for name, count in filled.items())
             findings.append(note("imputed", f"Filled missing numbers with the training rows' mean: {cells}.", *filled))
         for column in learned.encoding.levels:
-            if merged := [names for names in self._spellings(tally.levels[column,]) if len(names) > 1]:
-                example = " and ".join(quoted(names[0]) for names in merged[0][:3])
+            if merged := [
+                names for names in spellings(tally.levels[column,], self.options.case_sensitive) if len(names) > 1
+            ]:
+                example = " and ".join(map(quoted, merged[0][:3]))
                 more = f", and likewise {counted(len(merged) - 1, 'other')}" if len(merged) > 1 else ""
                 message = f"In {quoted(column)}, {example} count as one level{more}. --case-sensitive keeps them apart."
                 findings.append(note("merged_levels", message, column))
@@ -202,12 +186,3 @@ def _causes(dropped: Counter[str]) -> str:
         for cause, count in dropped.most_common(6)
     ]
     return ", ".join(causes) + (f", and gaps in {counted(len(dropped) - 6, 'more column')}" if len(dropped) > 6 else "")
-
-
-def _natural_order(level: str) -> tuple[float, str]:
-    """Numbers by size, then words."""
-    return (
-        (float(level), "")
-        if level.removeprefix("-").replace(".", "", 1).isdecimal()
-        else (math.inf, level.casefold() + level)
-    )

@@ -1,6 +1,6 @@
 """A dataset's rows as blocks of numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, TypeVar
@@ -47,6 +47,11 @@ class TableRows:
         return reduce(
             merge, (scan.reduce(_Encoded(self.encoding, placement, measure), merge) for scan, placement in self.sources)
         )
+
+    def training_table(self, measure: Callable[[Block], T]) -> Iterator[T]:
+        """The measure of each block of the first table, in order."""
+        scan, placement = self.sources[0]
+        return scan.map(_Encoded(self.encoding, placement, measure))
 
     def inspect(self, measure: Callable[[Block, Identity], T], merge: Callable[[T, T], T], clustered: bool) -> T:
         """As `reduce`, for a measure that must know who the rows are."""

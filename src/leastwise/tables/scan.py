@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from leastwise.core.parallel import in_order
 from leastwise.options import TableOptions
+from leastwise.progress import Progress
 from leastwise.tables.cells.evidence import Evidence, gather, is_text
 from leastwise.tables.cells.reading import Conventions, Reading
 from leastwise.tables.cells.values import Levels, Numbers, read_levels, read_numbers
@@ -67,13 +68,23 @@ class Scan:
     def map(self, measure: Callable[[Part], T]) -> Iterator[T]:
         if self._kept and len(self._kept) == 1:
             return iter([measure(self._kept[0])])
-        return in_order((partial(measure, part) for part in self.parts()), self.options.threads)
+        table: Any = self.table
+        if table.is_distributed:
+            return table.map(self.request, measure)
+        return in_order((partial(measure, part) for part in self._kept or self._with_progress()), self.options.threads)
+
+    def _with_progress(self) -> Iterator[Part]:
+        with Progress(f"Reading {self.table.label}", self.table.rows, "rows", self.options.quiet) as progress:
+            for part in self.table.parts(self.request):
+                yield part
+                progress.advance(part.count)
 
     def reduce(self, measure: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         for asked, answer in self.answers:
             if asked == measure:
                 return answer
-        return reduce(merge, self.map(measure))
+        table: Any = self.table
+        return table.reduce(self.request, measure, merge) if table.is_distributed else reduce(merge, self.map(measure))
 
     def evidence(self, columns: Iterable[str]) -> dict[str, Evidence]:
         return self.reduce(_Survey(tuple(columns), self.options.na), merge_by_key)

@@ -66,6 +66,7 @@ class Table(ABC):
     rows: int
     is_counted = False  # whether `rows` is exact
     fits_in_memory = True
+    is_distributed = False
     paths: Sequence[Path] = ()
     content: Any = None
     frame_kind = "polars"
@@ -81,6 +82,21 @@ class Table(ABC):
     def sample(self) -> Part:
         """The first rows of every column, in which to look for the table's conventions."""
         return self.first_part(Request(tuple(self.names)))
+
+    def files(self) -> list["Table"]:
+        return [self]
+
+    def shards(self) -> list["Table"]:
+        """Pieces of one file, for workers to read apart."""
+        return [self]
+
+    def records_read(self) -> int:
+        """Once a shard has been read: how far the row numbers have advanced."""
+        return self.rows
+
+    def starting_at(self, records: int) -> "Table":
+        """This shard, with its row numbers following those of so many records before it."""
+        return self
 
     @cached_property
     def positions(self) -> dict[str, int]:

@@ -1,7 +1,9 @@
 """Writing a table of results, part by part, in the format that its name asks for."""
 
 import gzip
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -19,7 +21,10 @@ _NUMBER = r"^[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?%?$"
 def write_table(frames: Iterator[pl.DataFrame], output: PathLike | None, inputs: Iterable[PathLike]) -> None:
     """With no output, CSV goes to standard output."""
     if output is None:
-        _write_delimited(frames, sys.stdout.buffer, ",", for_terminal=sys.stdout.isatty())
+        with tempfile.SpooledTemporaryFile(1 << 24) as held:  # so that a fault far down leaves no partial output
+            _write_delimited(frames, held, ",", for_terminal=sys.stdout.isatty())
+            held.seek(0)
+            shutil.copyfileobj(held, sys.stdout.buffer)
         return
     name = Path(output).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix

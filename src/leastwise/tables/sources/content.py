@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import re
 import shutil
 import sys
@@ -10,6 +11,7 @@ import weakref
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -34,7 +36,7 @@ class Content:
         elif str(source).lower().startswith(("http://", "https://")):
             self._download(str(source))
         else:
-            self.label, self.path = str(source), Path(source).expanduser()
+            self.label, self.path = str(source), Path(source).expanduser().absolute()
             with self._file_errors():
                 self.is_local = self.path.is_file()
                 if not self.is_local:
@@ -90,11 +92,18 @@ class Content:
             return stream.read(size)
 
     def text(
-        self, encoding: str | None, assume: Callable[[str], None], size: int | None = None
+        self,
+        encoding: str | None,
+        assume: Callable[[str], None],
+        size: int | None = None,
+        span: tuple[int, int] | None = None,
     ) -> Generator[bytes, None, None]:
-        """Blocks of whole lines, in UTF-8, with one kind of line end."""
+        """Blocks of whole lines, in UTF-8, with one kind of line end. A `span` is a range of bytes, between lines."""
         size, decoder, rest = size or CHUNK_BYTES, _decoder(encoding) if encoding else None, b""
         with self.open() as stream:
+            if span:
+                stream.seek(span[0])
+                stream = io.BufferedReader(io.BytesIO(stream.read(span[1] - span[0])))
             while block := self._next_block(stream, size):
                 if decoder is None and (not block.isascii() or b"\0" in block[:4096]):
                     encoding = self._guess_encoding(block)  # ASCII before this point reads alike in every choice
@@ -109,6 +118,16 @@ class Content:
                 block, rest = _whole_lines(rest + block if rest else block, is_last=not stream.peek(1))
                 if block:
                     yield block
+
+    def spans(self, size: int) -> list[tuple[int, int]]:
+        """Ranges of whole lines, each of about this many bytes. Just one, if the bytes cannot be cut like that."""
+        edges, head = [0], self.read(1 << 16)
+        if not self.is_compressed and b"\n" in head and b"\0" not in head:
+            with self.open() as stream:
+                for target in range(size, self.size - size // 2, size):
+                    stream.seek(target)
+                    edges.append(target + len(stream.readline()))
+        return list(pairwise([*dict.fromkeys(edges), self.size]))
 
     def _next_block(self, stream: Any, size: int) -> bytes:
         """So many bytes, and on to the end of the line."""

@@ -9,6 +9,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from copy import copy
 from itertools import islice
 from typing import Any
 
@@ -22,10 +23,10 @@ from leastwise.tables.cells.text import MISSING_NUMBER
 from leastwise.tables.sources.content import CHUNK_BYTES, Content
 from leastwise.tables.sources.grid import FOOTER_ROWS, Chunk, GridTable
 from leastwise.tables.sources.layout import SAMPLE_ROWS, Layout, Row, count_footer, data_rows, find_layout
-from leastwise.tables.table import Part, Request
+from leastwise.tables.table import Part, Request, Table
 from leastwise.wording import quoted
 
-MEMORY_BYTES = 64 << 20
+MEMORY_BYTES = SHARD_BYTES = 64 << 20
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 ONE_COLUMN = "\x1f"  # a separator that no line has
 _PLAIN_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -34,6 +35,9 @@ _END = "\x1e"
 
 
 class DelimitedTable(GridTable):
+    span: tuple[int, int] | None = None  # the bytes of a shard
+    records_before = records = 0
+
     def __init__(self, content: Content, options: ReadingOptions, expected: Collection[str]) -> None:
         self.content, self.label, self.encoding = content, content.label, options.encoding
         self.assumptions = []
@@ -86,17 +90,36 @@ class DelimitedTable(GridTable):
         return Part(self.label, chunk.frame.to_dict(), len(chunk.frame), chunk.numbers)
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        number = self.layout.start + 1
-        for text, is_last in self._texts() if self.content.size < CHUNK_BYTES else ahead(self._texts()):
-            chunk, records = self.parse(text, number, request, is_last)
-            number += records
+        number, self.records = self.layout.start + self.records_before + 1, 0
+        ends_file = not self.span or self.span[1] == self.content.size
+        for text, is_last in self._texts() if self.content.size < CHUNK_BYTES or self.span else ahead(self._texts()):
+            chunk, records = self.parse(text, number, request, is_last and ends_file)
+            number, self.records = number + records, self.records + records
             yield chunk
+
+    def shards(self) -> list[Table]:
+        spans = self.content.spans(SHARD_BYTES)
+        return [self._with(span=span) for span in spans] if len(spans) > 1 else [self]
+
+    def records_read(self) -> int:
+        return self.records
+
+    def starting_at(self, records: int) -> Table:
+        return self._with(records_before=records)
+
+    def whole(self) -> GridTable:
+        return self._with(span=None, records_before=0)
+
+    def _with(self, **changes: Any) -> "DelimitedTable":
+        other = copy(self)
+        vars(other).update(changes)
+        return other
 
     def _texts(self, size: int | None = None) -> Iterator[tuple[bytes, bool]]:
         """Whole records below the header, and whether they are the last."""
-        blocks = self.content.text(self.encoding, self.assume, size)
-        source = io.BytesIO(next(blocks, b""))
-        for _ in islice(csv.reader(map(bytes.decode, source), delimiter=self.separator), self.layout.start):
+        blocks = self.content.text(self.encoding, self.assume, size, self.span)
+        source, above = io.BytesIO(next(blocks, b"")), 0 if self.span and self.span[0] else self.layout.start
+        for _ in islice(csv.reader(map(bytes.decode, source), delimiter=self.separator), above):
             pass
         held = source.read()
         for block in blocks:

@@ -1,7 +1,9 @@
 """Tables that arrive with typed columns: frames in memory, and columnar files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from leastwise.tables.names import tidy_names
 from leastwise.tables.table import Part, RawColumn, Request, Table
 
 MEMORY_CELLS = 1 << 24
-STREAMED_PART_CELLS = 1 << 21
+STREAMED_PART_CELLS, SHARD_CELLS = 1 << 21, 1 << 23
 
 
 class FrameTable(Table):
@@ -49,7 +51,7 @@ class LazyTable(Table):
     is_counted = True
 
     def __init__(self, query: pl.LazyFrame, label: str) -> None:
-        self.label = label
+        self.label, self.offset = label, 0
         with read_errors(label):
             given = query.collect_schema().names()
             self.rows = query.select(pl.len()).collect().item()
@@ -61,12 +63,27 @@ class LazyTable(Table):
         query = self.query.select(pl.nth(self.positions[name]) for name in request.columns or self.names[:1])
         with read_errors(self.label):
             if self.fits_in_memory:
-                yield from FrameTable(query.collect(), self.label).parts(request)
-                return
+                frames: Iterable[pl.DataFrame] = [query.collect()]
+            else:
+                frames = query.collect_batches(chunk_size=STREAMED_PART_CELLS // (len(request.columns) + 1), lazy=True)
             first = 0
-            for batch in query.collect_batches(chunk_size=STREAMED_PART_CELLS // (len(request.columns) + 1), lazy=True):
-                yield Part(self.label, batch.to_dict(), len(batch), first + 1, first)
-                first += len(batch)
+            for frame in frames:
+                for part in FrameTable(frame, self.label).parts(request):
+                    yield replace(part, first=first + part.first, numbering=self.offset + first + part.first + 1)
+                first += len(frame)
+
+    def first_part(self, request: Request) -> Part:
+        return next(self._slice(0, max(1000, STREAMED_PART_CELLS // len(self.names))).parts(request))
+
+    def shards(self) -> list[Table]:
+        size = max(1000, SHARD_CELLS // len(self.names))
+        return [self._slice(start, size) for start in range(0, max(1, self.rows), size)]
+
+    def _slice(self, start: int, size: int) -> "LazyTable":
+        piece = copy(self)
+        piece.query, piece.offset, piece.rows = self.query.slice(start, size), start, min(size, self.rows - start)
+        piece.fits_in_memory = True
+        return piece
 
 
 def frame_kind(frame: Any) -> str:

@@ -25,6 +25,10 @@ class GridTable(Table):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         """The rows below the header, with at least the requested columns."""
 
+    def whole(self) -> "GridTable":
+        """The table that this is a shard of."""
+        return self
+
     def parts(self, request: Request) -> Iterator[Part]:
         return self._parts(request, self._footer_length)
 
@@ -42,7 +46,7 @@ class GridTable(Table):
             self.assume(f"{counted(remarks, 'row')} of remarks below the table skipped")
 
         def rows_above() -> Iterator[Part]:
-            return self._parts(Request(tuple(self.names)), lambda last: count_footer(last.tail) + 1)
+            return self.whole()._parts(Request(tuple(self.names)), lambda last: count_footer(last.tail) + 1)
 
         if length < len(tail) and is_total(tail[-length - 1], self.names, rows_above):
             length += 1

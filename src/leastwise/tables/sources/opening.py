@@ -6,20 +6,40 @@ from typing import Any
 
 import polars as pl
 
+from leastwise.cluster import is_dask
 from leastwise.errors import DataError
-from leastwise.options import ReadingOptions
+from leastwise.options import TableOptions
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.delimited import DelimitedTable
 from leastwise.tables.sources.frames import FrameTable, LazyTable, read_errors
+from leastwise.tables.sources.many import ManyTable, matching_files
 from leastwise.tables.table import Table
 
 
-def open_table(data: Any, options: ReadingOptions, expected: Collection[str] = (), label: str = "the frame") -> Table:
+def open_table(data: Any, options: TableOptions, expected: Collection[str] = (), label: str = "the frame") -> Table:
     """`expected` holds names that the table should have, which help to find its header."""
+    if is_dask(data) and hasattr(data, "columns"):
+        from leastwise.tables.sources.distributed import DaskFrameTable
+
+        return DaskFrameTable(data, label)
+    table = _open(data, options, expected, label)
+    if options.scheduler is None:
+        return table
+    from leastwise.tables.sources.distributed import ClusterFiles
+
+    return ClusterFiles(table)
+
+
+def _open(data: Any, options: TableOptions, expected: Collection[str], label: str) -> Table:
     if isinstance(data, pl.LazyFrame):
         return LazyTable(data, label)
     if isinstance(data, os.PathLike):
         data = os.fspath(data)
+    files: Any = matching_files(data) if isinstance(data, str) else None
+    if isinstance(data, list | tuple) and data and all(isinstance(item, str | os.PathLike) for item in data):
+        files, data = data, f"{data[0]} and others"
+    if files:
+        return ManyTable([_open(os.fspath(file), options, expected, label) for file in files], data)
     if isinstance(data, str) or hasattr(type(data), "read"):
         content = Content(data)
         table = _open_file(content, options, expected)
@@ -39,7 +59,7 @@ def open_table(data: Any, options: ReadingOptions, expected: Collection[str] = (
     return FrameTable(data, label)
 
 
-def _open_file(content: Content, options: ReadingOptions, expected: Collection[str]) -> Table:
+def _open_file(content: Content, options: TableOptions, expected: Collection[str]) -> Table:
     start = content.read(512)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from leastwise.tables.sources.workbook import WorkbookTable

@@ -1,0 +1,73 @@
+"""Sparse input gives the dense answer, on either side of the width where moments stop."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.base import clone
+
+import leastwise as lw
+from leastwise.estimators import measuring
+
+ESTIMATORS = [
+    lw.LinearRegression(),
+    lw.LinearRegression(fit_intercept=False),
+    lw.LinearRegression(positive=True),
+    lw.Ridge(0.3),
+    lw.Lasso(0.01),
+    lw.ElasticNet(0.01),
+    lw.RidgeCV(),
+    lw.RidgeCV(cv=3),
+    lw.LassoCV(alphas=8),
+    lw.ElasticNetCV(alphas=8),
+    lw.GradientDescentRegressor(stop_factor=1, strength=0.1),
+    lw.GradientDescentRegressor(16, 0.01, stop="patience", patience=2),
+]
+
+
+def sparse_problem(rows, columns, density):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((rows, columns), density=density, format="csr", rng=random)
+    return X, 5 + X @ random.normal(size=columns) + random.normal(size=rows), random.uniform(0.5, 2, rows)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.parametrize(("wide_from", "matrix_up_to"), [(2000, 1500), (10, 1500), (10, 0)])
+def test_the_same_answer_as_dense(monkeypatch, estimator, wide_from, matrix_up_to):
+    monkeypatch.setattr(measuring, "WIDE_SPARSE_FROM_COLUMNS", wide_from)
+    monkeypatch.setattr("leastwise.solvers.coordinate.SPARSE_MATRIX_COLUMNS", matrix_up_to)
+    X, y, w = sparse_problem(400, 40, 0.2)
+    scales = np.geomspace(1e-4, 1e2 if isinstance(estimator, lw.RidgeCV) else 1e6, 40) * (np.arange(40) != 7)
+    X = sparse.csc_array(X * scales)
+    ours, dense = clone(estimator).fit(X, y, w), clone(estimator).fit(X.toarray(), y, w)
+    assert_allclose(ours.coef_ * scales, dense.coef_ * scales, atol=1e-8)
+    assert_allclose(ours.predict(X), dense.predict(X.toarray()), rtol=1e-8)
+
+
+def test_one_hot_columns_get_the_shortest_answer(monkeypatch):
+    monkeypatch.setattr(measuring, "WIDE_SPARSE_FROM_COLUMNS", 10)
+    random = np.random.default_rng(0)
+    X, y = np.hstack([np.eye(size)[random.integers(0, size, 500)] for size in (5, 30)]), random.normal(size=500)
+    assert_allclose(
+        lw.LinearRegression().fit(sparse.csr_array(X), y).coef_, lw.LinearRegression().fit(X, y).coef_, atol=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    "estimator", [lw.Ridge(), lw.Lasso(3e-4), lw.RidgeCV(cv=2), lw.GradientDescentRegressor(strength=1.0)], ids=repr
+)
+def test_it_is_never_made_dense(estimator):
+    X, y, _ = sparse_problem(8000, 100_000, 1e-4)
+    clone(estimator).fit(X, y)
+    tracemalloc.start()
+    clone(estimator).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.03 * 8 * np.prod(X.shape)
+
+
+def test_moments_too_large_are_refused_before_they_are_allocated():
+    with pytest.raises(lw.DataError, match="the limit is 10,000"):
+        lw.Ridge().partial_fit(*sparse_problem(10, 1_000_000, 1e-5))
