@@ -48,7 +48,7 @@ class RowSystem:
                 values.T @ self.weights / total * intercept for values in (self.matrix, block.targets)
             )
             if block.sparse:
-                squares = block.sparse._replace(values=self.matrix.data**2).to_scipy().T @ self.weights
+                squares = block.sparse._replace(values=np.square(self.matrix.data)).to_scipy().T @ self.weights
                 self.lengths = squares - total * self.mean**2
             else:
                 self.matrix -= self.mean
