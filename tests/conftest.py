@@ -19,6 +19,7 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=2500)
 settings.load_profile("seeded")
 
 

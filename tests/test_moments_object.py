@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import nist
 import numpy as np
 import pandas as pd
@@ -58,3 +60,8 @@ def test_what_moments_cannot_do_is_refused():
         lw.Moments.compute(FRAME.assign(price=np.abs(FRAME.price)), "log(y) ~ price")
     with pytest.raises(lw.OptionError, match="no option"):
         lw.Moments.compute(FRAME, "y ~ price").fit(std_errors="hc3")
+
+
+def test_the_released_format_opens():
+    model = lw.Moments.load(Path(__file__).parent / "formats" / "moments-1.json").fit()
+    assert_allclose(column(model), column(lw.fit(simulated_table(150), "y ~ price + zone")), rtol=1e-10)

@@ -1,0 +1,56 @@
+"""The examples in the docs run, and print what the docs say that they print."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import leastwise as lw
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.S | re.M)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
+def test_examples(page, run, request, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    blocks = BLOCK.findall(page.read_text())
+    for name in ("marketing.csv", "SeoulBikeData.csv"):
+        if any(name in code for _, code in blocks):
+            shutil.copy(request.getfixturevalue("data") / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for line in (line for kind, code in blocks if kind == "console" for line in code.splitlines()):
+        if line.startswith("$ leastwise "):
+            status, output, errors = run(*shlex.split(line)[2:])
+            assert status == 0, errors
+        elif line != "…":
+            assert line in output
+    script = "\n".join(code for kind, code in blocks if kind == "python")
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / path).exists()
+        headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.M) if anchor else [anchor]
+        assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_public_name_and_option_is_documented():
+    text = "".join(page.read_text() for page in PAGES)
+    flags = {flag for name in ("fit", "predict", "explore", "sweep", "export") for flag in help_flags(name)}
+    assert [name for name in [*lw.__all__, *flags] if name not in text] == []
+    assert all(getattr(lw, name) for name in lw.__all__)
+
+
+def help_flags(command):
+    shown = subprocess.run(
+        [sys.executable, "-m", "leastwise", command, "--help"], capture_output=True, text=True, check=True
+    )
+    return re.findall(r"--[a-z][a-z1-]+", shown.stdout)
