@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from oracle import Y, simulated_table
 
@@ -35,7 +35,8 @@ def use(model, rows=FRAME):
 FACTORS = st.recursive(
     st.sampled_from(["price", "area", "zone", "sale", "day", "w", ".", "1", "0", "`w`", "C(w)", "C(zone, base=south)"]),
     lambda inner: st.builds(str.format, st.sampled_from(
-        ["{} + {}", "{} - {}", "{}:{}", "{} * {}", "({})^2", "{}^-1", "{}^0.5", "{}^30", "log({})", "sqrt({} - 2)", "I({} / {})", "boxcox({})", "boxcox({}, -40)", "powers({}, 4)"]
+        ["{} + {}", "{} - {}", "{}:{}", "{} * {}", "({})^2", "{}^-1", "{}^0.5", "{}^30",
+         "log({})", "sqrt({} - 2)", "I({} / {})", "boxcox({})", "boxcox({}, -40)", "powers({}, 4)"]
     ), inner, inner),
     max_leaves=5,
 )  # fmt: skip
@@ -46,6 +47,8 @@ FACTORS = st.recursive(
     FACTORS,
     strung(*"()~+-*:^`,=.1e ", most=1),
 )
+@example("y", ". - I(area / price)", "")
+@example("y", ". - . + price", "")
 def test_formulas(target, terms, tail):
     with suppress(lw.LeastwiseError):
         use(lw.fit(FRAME, f"{target} ~ {terms}{tail}"))
@@ -79,6 +82,7 @@ CELLS = strung(
 
 
 @given(st.lists(CELLS, min_size=1, max_size=4), st.sampled_from(["1,5", "7", "2024-01-02", "$3", "a", ""]))
+@example(["1e308"], "1,5")
 def test_cells(cells, filler):
     frame = {"x": (cells + [filler] * 8)[:8], "z": [3, 1, 4, 1, 5, 9, 2, 6], "y": Y}
     with suppress(lw.LeastwiseError):

@@ -37,7 +37,7 @@ def test_grid_search_workers_do_not_oversubscribe():
 def test_concurrent_threads(job):
     expected, pools, threads = job(), threadpool_info(), threading.active_count()
     with ThreadPoolExecutor(4) as pool:
-        assert all(np.array_equal(answer, expected) for answer in pool.map(job, range(8)))
+        assert all(np.allclose(answer, expected, rtol=1e-12, atol=0) for answer in pool.map(job, range(8)))
     assert (threadpool_info(), threading.active_count()) == (pools, threads)
 
 

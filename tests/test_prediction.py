@@ -102,3 +102,23 @@ def test_the_extension_sets_the_format(tmp_path, name, read):
     model = lw.fit(FRAME, "y ~ price")
     model.predict(FRAME, output=tmp_path / name)
     assert_allclose(read(tmp_path / name)["prediction"], model.predict(FRAME).prediction, rtol=1e-15)
+
+
+def test_a_last_row_with_only_a_level_is_a_row(write):
+    model = lw.fit(table(g=["New York", "San Jose"] * 4), "y ~ g")
+    assert model.predict(write("g,y\nNew York,\nSan Jose,\n"))["prediction"].to_list() == pytest.approx([26, 24.25])
+
+
+def test_the_training_files_conventions_carry_over(write, tmp_path):
+    lw.fit(write("a;y\n1.000;1\n2.000;2\n3.000,0;3\n-999;9\n"), "y ~ a", na=["-999"], save=tmp_path / "m.json")
+    predicted = lw.load(tmp_path / "m.json").predict(write("a,z\n2.500,1\n-999,1\n", "new.csv"))
+    assert_allclose(predicted["prediction"].to_numpy(), [2.5, np.nan])
+
+
+def test_another_currency_is_refused_and_a_short_form_is_spelled_out():
+    with pytest.raises(lw.DataError, match="is in €"):
+        lw.fit(table(a=[f"${k}" for k in range(8)]), "y ~ a").predict({"a": "€3"})
+    model = lw.fit(table(), "y ~ a")
+    assert model.predict({"a": "0.004k"})["prediction"][0] == pytest.approx(
+        model.predict({"a": [4, 2.5]})["prediction"][0]
+    )

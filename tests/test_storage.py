@@ -74,7 +74,7 @@ def test_the_row_of_a_one_row_level_leaves_no_trace(saved):
         (lambda text: text[:200], "not valid JSON"),
         (lambda text: "[1]", "not a model"),
         (lambda text: text.replace('"version":1', '"version":99'), "newer format 99"),
-        (lambda text: text.replace('"slopes":[', '"slopes":[1,'), "do not match"),
+        (lambda text: text.replace('"slopes":[', '"slopes":[1,'), "does not match its checksum"),
         (lambda text: text.replace('"function":"log"', '"function":"system"'), "damaged"),
         (lambda text: text.replace('"centre":[', '"centre":[null,'), "damaged"),
     ],
@@ -84,6 +84,12 @@ def test_a_damaged_or_newer_file_is_refused(saved, spoil, message):
     path.write_text(spoil(path.read_text()))
     with pytest.raises(lw.ModelFileError, match=message):
         lw.load(path)
+
+
+def test_a_reformatted_file_opens(saved):
+    model, path = saved(FRAME, "y ~ log(price) + zone")
+    path.write_text(json.dumps(json.loads(path.read_text()), indent=2, sort_keys=True))
+    assert lw.load(path).to_dict() == model.to_dict()
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):

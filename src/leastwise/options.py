@@ -96,7 +96,7 @@ class ReadingOptions(Options):
 
     separator: str | None = option(None, 'one character, "tab" or "space"', "CHAR")
     decimal: str | None = option(None, "the decimal mark", choices=(".", ","))
-    date_order: str | None = option(None, "how to read 01/02/2024", choices=("dmy", "mdy"))
+    date_order: str | None = option(None, "how to read 01/02/2024", choices=("dmy", "mdy", "ymd"))
     encoding: str | None = option(None, "such as utf-8 or cp1251", "NAME")
     skip_rows: int | None = whole(None, "rows above the header", 0)
     sheet: str | int | None = option(None, "a workbook's sheet, by name or counted from 1", "NAME")

@@ -36,7 +36,7 @@ def open_new_rows(
     result: Result, data: Any, options: TableOptions, keep: Sequence[str] = (), weighted: bool = False
 ) -> tuple[Scan, Reader, dict[str, str]]:
     """The table, a reader for the model's columns in it, and the output name of each column to keep."""
-    design = result.design
+    design, options = result.design, replace(options, na=(*result.design.na, *options.na))
     table, readings = open_table(data, options, design.readings), dict(design.readings)
     if weighted and design.weights and loose(design.weights) in map(loose, table.names):
         readings.setdefault(design.weights, Reading("number"))
@@ -46,7 +46,7 @@ def open_new_rows(
 
 def residuals_of(result: Result, data: Any) -> Residuals:
     """A sample of a table that has the target too, for the charts of a model that holds no rows."""
-    design, options, uncertainty = result.design, TableOptions(), result.uncertainty
+    design, options, uncertainty = result.design, TableOptions(na=result.design.na), result.uncertainty
     readings = design.readings | {design.encoding.target.column: Reading("number")}
     scan, reader = replay(open_table(data, options, readings), readings, Request(()), options)
     required = tuple(name for name in readings if not reader.is_category(name) and name not in design.encoding.fills)

@@ -60,7 +60,7 @@ class Moments:
 
     @classmethod
     def load(cls, path: PathLike) -> "Moments":
-        return cls(MOMENTS_FILE.read(path, ReducedFile, ReducedFile.restored), Provenance())
+        return cls(MOMENTS_FILE.read(path, ReducedFile).restored(), Provenance())
 
     def __repr__(self) -> str:
         encoding = self._reduced.encoding

@@ -65,6 +65,9 @@ SAVED = {
     "units": HEADER + ",,EUR,m²,,k\n" + "".join(BODY),
     "total": CLEAN + TOTAL,
     "total and remark": CLEAN + TOTAL + "\nSource: simulated data\n",
+    "total, mean and notes": CLEAN + TOTAL + ",Mean,21.5,4700,,101\n\nNotes:\nfrom a simulation\nSource: none, 2024\n",
+    "the target named above the header": "Sample,7,\nResponse,y,\n\n" + CLEAN,
+    "commented header": "# " + CLEAN,
     "empty rows": HEADER + "\n" + "".join(BODY[:9]) + ",,,,,\n\n" + "".join(BODY[9:]) + "\n\n",
     "empty columns": "".join(f",{line.rstrip()},\n" for line in [HEADER, *BODY]),
     "comment and second header": "".join([HEADER, *BODY[:9], "# checked\n", HEADER, *BODY[9:]]),
@@ -77,6 +80,7 @@ SAVED = {
     "currency": respelled("price", "${:.2f}".format),
     "currency after": respelled("price", "{:.2f} €".format),
     "thousands of dollars": respelled("area", lambda v: f"${v / 1000:.4f}K"),
+    "short form": respelled("area", lambda v: f"{v / 1000:.4f}k" if v > 620 else v),
     "percent": respelled("price", "{}%".format),
     "unit": respelled("area", "{} m²".format),
     "levels spaced and decomposed": CLEAN.replace("north", " north ", 5).replace("Ré", " Re\u0301", 3),
@@ -84,7 +88,7 @@ SAVED = {
     "booleans": CLEAN.replace("True", "TRUE").replace("False", "false"),
     **{
         pattern: dated(pattern)
-        for pattern in ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y%m%d", "%d-%b-%y", "%A, %B %d, %Y"]
+        for pattern in ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%m.%d.%Y", "%Y%m%d", "%d-%b-%y", "%A, %B %d, %Y"]
     },
     "instants": dated("%Y-%m-%dT02:00:00+02:00"),
     "twelve-hour clock": dated("%m/%d/%Y 12:00 AM"),
@@ -205,6 +209,7 @@ def test_repeated_names_are_told_apart(write):
         ("x,y\n1,2\n2,3\n3,4,5\n4,5\n5,7\n", "row 4: 3 cells, but the table has 2 columns"),
         ('x,y\n1,2\n3,4\n5,7\n"2,3\n', "row 5: a quote opens and never closes"),
         ("x,z,y\n1,2,3\n2,3,5\n4,1,1\n3,4", "row 5: the file ends after 2 of 3 cells"),
+        ("x,y\n1,15,5\n2,13,5\n3,22,5\n", "3 cells, under a header of 2"),
         ("x,y\n", "has no rows"),
         ("", "has no rows"),
         (gzip.compress(CLEAN.encode())[:300], "cut short"),
@@ -256,3 +261,14 @@ def test_ordinary_files(data):
         assert {name: slopes[name] for name in case["slopes"]} == pytest.approx(case["slopes"], rel=1e-8)
         alone = lw.fit(path, target=case["target"])
         assert alone.metrics["cv"]["rmse"] < alone.metrics["cv"]["baseline_rmse"] or messages(alone, "overfitting")
+
+
+def test_the_folders_of_a_partitioned_table_are_a_column(tmp_path):
+    FRAME.to_parquet(tmp_path, partition_cols=["zone"])
+    assert_allclose(column(lw.fit(tmp_path, "y ~ zone + price")), column(lw.fit(FRAME, "y ~ zone + price")))
+
+
+def test_files_in_different_units_are_not_pooled(write):
+    write("x,y\nkg,m\n1,2\n2,5\n", "a.csv")
+    with pytest.raises(lw.DataError, match='"x" is in kg in'):
+        lw.fit(write("x,y\ng,m\n1000,2\n2000,5\n", "b.csv").parent, target="y")

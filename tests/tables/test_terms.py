@@ -97,8 +97,19 @@ def test_unusable_columns_are_left_out_with_reasons():
         assert reason in messages(model, "left_out")
 
 
-def test_a_counting_column_with_a_meaning_stays():
-    assert terms(lw.fit({"week": np.arange(1, 201), **FRAME}, target="y"))[1] == "week"
+@pytest.mark.parametrize("name", ["week", "dose"])
+def test_a_counting_column_with_a_meaning_stays(name):
+    assert terms(lw.fit({name: np.arange(1, 201), **FRAME}, target="y"))[1] == name
+
+
+def test_pandas_own_dtypes():
+    extra = {
+        "code": pd.Categorical(FRAME.w),
+        "band": pd.cut(FRAME.area, 2),
+        "month": pd.period_range("2001-01", periods=200, freq="M"),
+    }
+    found = terms(lw.fit(FRAME[["y"]].assign(**extra, spans=pd.interval_range(0, 200)), target="y"))
+    assert [name.partition("[")[0] for name in found[1:]] == ["code"] * 3 + ["band", "month"]
 
 
 def test_missing_numbers_are_dropped_and_counted_or_refused():

@@ -65,13 +65,7 @@ class ReducedFile:
         return cls(*shared, (tally.read, tally.used, tally.training, tally.log_weights), tally.spans, levels, folds)
 
     def restored(self) -> Reduced:
-        """Raises ValueError if the pieces do not fit together."""
         width = self.encoding.width + 1
-        shapes = [(f.origin.shape, f.error.shape, f.precision.shape, f.offset.shape, f.cross.shape) for f in self.folds]
-        if not any(f.rows > 0 < f.weight[0] for f in self.folds) or set(shapes) != {
-            (*[(width,)] * 3, (2, width), (2, width, width))
-        }:
-            raise ValueError("its moments do not match its terms")
         levels = {
             columns: LevelCounts(
                 Counter({names: rows for names, rows, _ in cells}),
@@ -79,15 +73,6 @@ class ReducedFile:
             )
             for columns, cells in self.levels
         }
-        crossings = {tuple(self.encoding.categories(term)) for term in self.encoding.terms} | {
-            (column,) for column in self.encoding.levels
-        }
-        columns = {factor.column for term in self.encoding.terms for factor in term}
-        if (
-            crossings - {()} != levels.keys()
-            or not columns == self.readings.keys() <= self.spans.keys() | self.encoding.levels.keys()
-        ):
-            raise ValueError("its counts do not match its terms")
         folds = [
             Moments(
                 f.rows,

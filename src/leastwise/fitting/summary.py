@@ -37,6 +37,7 @@ def make_design(problem: Problem, estimate: Estimate, readings: dict[str, Readin
         unseen=tuple(np.flatnonzero(estimate.line.unseen).tolist()),
         limits={column: far_limits(span) for column, span in learned.tally.spans.items() if column in readings},
         weights=weights,
+        na=problem.options.na,
         typical_weight=estimate.moments.total_weight / estimate.moments.rows if weights else 1.0,
     )
 

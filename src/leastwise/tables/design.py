@@ -24,6 +24,7 @@ class Design:
     limits: dict[str, tuple[float, float]]  # beyond these, a value is far outside the training range
     weights: str | None = None  # the column of precision weights
     typical_weight: float = 1.0
+    na: tuple[str, ...] = ()  # the user's own marks for missing
 
     @cached_property
     def names(self) -> list[str]:

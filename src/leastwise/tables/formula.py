@@ -138,6 +138,9 @@ class _Parser:
         return terms
 
     def call(self, function: str) -> list[Term]:
+        if function == "I" and [token.text for token in self.tokens[-2:]] == ["/", "1"]:
+            del self.tokens[-2:]
+            return [(self.raised(self.single(self.power()), -1),)]
         factor = self.single(self.power())
         if function == "C":
             return [(self.category(factor),)]

@@ -55,7 +55,7 @@ class Scan:
 
     def __init__(self, table: Table, request: Request, options: TableOptions) -> None:
         self.table, self.request, self.options = table, request, options
-        self.conventions = Conventions(options, lambda: self._decimal_mark, table.assume)
+        self.conventions = Conventions(options, lambda: self._decimal_mark, table.separator, table.assume)
         self.answers: list[tuple[Any, Any]] = []  # measures taken ahead of need, and their results
         self._kept = list(table.parts(request)) if table.fits_in_memory else None
 
@@ -91,13 +91,11 @@ class Scan:
 
     @cached_property
     def _decimal_mark(self) -> str | None:
-        """The mark that the table's unambiguous columns use, or else the one that its separator implies."""
+        """The mark that the table's unambiguous columns use, if they agree."""
         sample = self.table.sample()
         marks = set()
         for name in filter(lambda name: is_text(sample.columns[name]), sample.columns):
             evidence = gather(sample, name, self.options.na)
             if evidence.all_fit(".") != evidence.all_fit(","):
                 marks.add("." if evidence.all_fit(".") else ",")
-        if len(marks) == 1:
-            return marks.pop()
-        return "" if marks or self.table.separator == ";" else "." if self.table.separator == "," else None
+        return marks.pop() if len(marks) == 1 else None

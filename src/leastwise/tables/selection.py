@@ -16,11 +16,13 @@ MAX_DEFAULT_LEVELS = 2_000
 _IDENTIFIER = re.compile(r"(^|[\W_])(u?u?id|guid|zip|zip_?code|post_?code)$|^id[\W_]|(?-i:[a-z]I[dD])$", re.I)
 _COUNTER = re.compile(
     r"unnamed: ?0|__index_level_0__|#|index|idx|row(\W?n\w*|\W?index)?|obs|record|instant|key|rownames"
-    r"|(.*[\W_])?(no|nr|n°)\.?|(serial|order|case|record|invoice|account|customer)[\W_]?(num|number)?",
+    r"|(.*[\W_])?((?-i:[Nn]o)|nr|n°)\.?|(serial|order|case|record|invoice|account|customer)[\W_]?(num|number)?",
     re.I,
 )
 _UNNAMED = re.compile(r"column_\d+")
-_TIME = re.compile(r"t|x|.*(time|day|week|month|quarter|year|period|step|trend|hour|age|size|count).*", re.I)
+_MAY_COUNT = re.compile(
+    r"(?-i:X|NO)|n|i|num|number|seq|line|item|entry|sample|subject|.*(index|idx|row|serial).*", re.I
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,12 +91,18 @@ def why_unusable(name: str, kind: str, profile: Profile, names: Sequence[str]) -
         return "constant"
     if kind == "number" and profile.whole:
         counts_rows = profile.rising and profile.low in (0, 1) and profile.high - profile.low == filled - 1
-        is_unnamed = bool(_UNNAMED.fullmatch(name)) and not all(map(_UNNAMED.fullmatch, names))
-        if profile.rising and (is_unnamed or _COUNTER.fullmatch(name)):
+        is_unnamed, has_header = bool(_UNNAMED.fullmatch(name)), not all(map(_UNNAMED.fullmatch, names))
+        if profile.rising and ((is_unnamed and has_header) or _COUNTER.fullmatch(name)):
             return "row numbers"
-        if counts_rows and name == names[0] and len(names) > 2 and filled >= 20 and not _TIME.fullmatch(name):
+        if (
+            counts_rows
+            and name == names[0]
+            and len(names) > 2
+            and filled >= 20
+            and (is_unnamed or _MAY_COUNT.fullmatch(name))
+        ):
             return "row numbers"
-        if _IDENTIFIER.search(name):
+        if _IDENTIFIER.search(name) and profile.high - profile.low > 1:
             return "an identifier"
     return None
 

@@ -80,7 +80,10 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
     formula.terms = [term for term in formula.terms if not any(factor.column in dropped for factor in term)]
     formula.intercept &= not options.no_intercept
     formula.categories = dict.fromkeys(categorical) | formula.categories
-    specification = Specification(formula, roles, tuple(name for name in dict.fromkeys(optional) if name not in named))
+    used = {factor.column for term in formula.terms for factor in term}
+    specification = Specification(
+        formula, roles, tuple(name for name in dict.fromkeys(optional) if name in used and name not in named)
+    )
     if formula.target.column in specification.features:
         raise OptionError(f"{quoted(formula.target.column)} is the target, so it cannot also be a feature.")
     if any(step.function == "power" and (step.argument or 0) < 0 for step in formula.target.steps):
@@ -118,7 +121,11 @@ def read_and_select(scan: Scan, asked: Specification) -> tuple[Reader, Specifica
         )
     for factor in (factor for term in terms for factor in term if factor.steps and reader.is_category(factor.column)):
         raise DataError(f"{factor.name()} needs numbers, but {quoted(factor.column)} is a category.")
-    return reader, chosen, [note("left_out", f"Left out {reasons}.", *left_out)] if left_out else []
+    return (
+        reader,
+        chosen,
+        [note("left_out", f"Left out {reasons}. Naming a column keeps it.", *left_out)] if left_out else [],
+    )
 
 
 def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:

@@ -83,6 +83,11 @@ class Table(ABC):
         """The first rows of every column, in which to look for the table's conventions."""
         return self.first_part(Request(tuple(self.names)))
 
+    @property
+    def units(self) -> dict[str, str]:
+        """Of each column, where a row below the header gives them."""
+        return {}
+
     def files(self) -> list["Table"]:
         return [self]
 

@@ -45,12 +45,13 @@ def parse_dates(lowered: pl.Series) -> dict[str, Floats]:
     a_digits, b_digits, c_digits = (fields[name].str.len_chars().fill_null(0).to_numpy() for name in "abc")
     a_year, b_year, c_year = _year(a, a_digits), _year(b, b_digits), _year(c, c_digits)
     has_day, month = c_digits > 0, np.fmax(b, b_month)
-    dotted = fields["mark"].str.starts_with(".").fill_null(False).to_numpy()
+    spaced = fields["mark"].str.contains(" ").fill_null(False).to_numpy()  # "Jan 11" is a day, with no year
+    month_year = np.where(spaced & (b_digits < 4), np.nan, b_year)
     evident: list[Any] = [
         (a_digits == 4) & ~np.isnan(a), _days(a, month, np.where(has_day, c, 1)),
-        ~np.isnan(a_month), np.where(has_day, _days(c_year, a_month, b), _days(b_year, a_month, 1)),
+        ~np.isnan(a_month), np.where(has_day, _days(c_year, a_month, b), _days(month_year, a_month, 1)),
         ~has_day, _days(np.where(b_digits == 4, b, np.nan), a, 1),
-        ~np.isnan(b_month) | dotted, _days(c_year, month, a),
+        ~np.isnan(b_month), _days(c_year, month, a),
     ]  # fmt: skip
     open_to_doubt = {"dmy": _days(c_year, b, a), "mdy": _days(c_year, a, b), "ymd": _days(a_year, b, c)}
 

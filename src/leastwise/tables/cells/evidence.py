@@ -25,11 +25,14 @@ class Evidence:
     filled: int = 0
     fits: Counter[str] = field(default_factory=Counter)  # cells that fit each style
     misfits: dict[str, Cell] = field(default_factory=dict)  # the first that does not
-    doubles: dict[str, Cell] = field(default_factory=dict)  # the first "number" or "date" with two meanings
+    doubles: dict[str, Cell] = field(
+        default_factory=dict
+    )  # the first "number", "date" or "short year" with two meanings
     affixes: Counter[tuple[str, str]] = field(default_factory=Counter)  # (currency, unit) of nonzero numbers
     affix_cells: dict[tuple[str, str], Cell] = field(default_factory=dict)
     words: int = 0  # at least this many distinct cells are neither numbers nor dates
     unusable: str = ""  # a dtype that cannot be a feature
+    is_declared: bool = False  # a category, by its dtype
 
     def merge(self, later: "Evidence") -> "Evidence":
         return Evidence(
@@ -42,6 +45,7 @@ class Evidence:
             later.affix_cells | self.affix_cells,
             max(self.words, later.words),
             self.unusable or later.unusable,
+            self.is_declared or later.is_declared,
         )
 
     def all_fit(self, style: str) -> bool:
@@ -83,7 +87,7 @@ def gather(part: Part, name: str, na: tuple[str, ...]) -> Evidence:
         return _from_text(part, name, na)
     filled, styles = part.count, ["number", ".", ","]
     if isinstance(column, pl.Series):
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        if not (column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype in (pl.Boolean, pl.Null)):
             return Evidence(unusable=str(column.dtype.base_type()))
         filled -= column.null_count()
         if column.dtype in (pl.Date, pl.Datetime, pl.Boolean):
@@ -132,6 +136,7 @@ def _from_text(part: Part, name: str, na: tuple[str, ...]) -> Evidence:
             days = parsed_dates(part, name)
             fits |= {order: filled & ~np.isnan(days[order]) for order in ORDERS}
             fits["date"] = np.any([fits[order] for order in ORDERS], axis=0)
+            doubles["short year"] = fits["date"] & ~text.distinct.str.contains(r"\d{4}").to_numpy()
             doubles["date"] = fits["dmy"] & fits["mdy"] & (days["dmy"] != days["mdy"])
     return Evidence(
         part.count,
@@ -142,4 +147,5 @@ def _from_text(part: Part, name: str, na: tuple[str, ...]) -> Evidence:
         affixes,
         affix_cells,
         int((filled & ~fits["number"] & ~fits["date"]).sum()),
+        is_declared=part.series(name).dtype != pl.String,
     )

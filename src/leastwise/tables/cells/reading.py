@@ -13,6 +13,8 @@ from leastwise.wording import quoted
 
 Kind = Literal["number", "date", "category"]
 
+FIRST_FIELDS = {"dmy": "day", "mdy": "month", "ymd": "year"}
+
 
 @dataclass(frozen=True, slots=True)
 class Reading:
@@ -29,7 +31,8 @@ class Conventions:
     """What the user and the rest of the table say about a column that could be read two ways."""
 
     options: ReadingOptions
-    decimal: Callable[[], str | None]  # empty if the table is of two minds, None if it gives no hint
+    decimal: Callable[[], str | None]  # the mark that its unambiguous columns agree on
+    separator: str
     assume: Callable[[str], None]
 
 
@@ -38,6 +41,8 @@ def likely_kind(evidence: Evidence) -> Kind:
     numbers, dates, filled = evidence.fits["number"], evidence.fits["date"], evidence.filled
     if evidence.all_fit("boolean"):
         return "number"
+    if evidence.is_declared and dates < filled:
+        return "category"
     if 2 * max(numbers, dates) <= filled or (evidence.words > 20 and max(numbers, dates) < 0.9 * filled):
         return "category"
     return "date" if dates > numbers or dates == filled else "number"
@@ -54,9 +59,10 @@ def decide(kind: Kind, name: str, evidence: Evidence, around: Conventions, train
     if kind == "date":
         return Reading(kind, date_order=_date_order(name, evidence, around, trained))  # type: ignore[arg-type]
     currency, unit, scaled = _affixes(evidence, trained)
-    if trained and trained.unit and unit and unit.lower() != trained.unit.lower():
-        cell = evidence.affix_cells[currency, unit]
-        raise DataError(f"{cell} is in {unit}, but the model was fitted on {trained.unit}. Convert the column.")
+    for ours, theirs in ((unit, trained.unit), (currency, trained.currency)) if trained else ():
+        if ours and theirs and ours.lower().removesuffix("s") != theirs.lower().removesuffix("s"):
+            cell = next(cell for affix, cell in evidence.affix_cells.items() if ours in affix)
+            raise DataError(f"{cell} is in {ours}, but the model was fitted on {theirs}. Convert the column.")
     if currency or unit or scaled:
         around.assume(f"numbers in {currency or unit or 'short form'}" + ", with K, M and B multiplied out" * scaled)
     return Reading(kind, _decimal(evidence, around, trained), currency, unit, scaled)  # type: ignore[arg-type]
@@ -70,8 +76,10 @@ def _stray_cell(kind: Kind, name: str, evidence: Evidence, is_fit: bool) -> Data
     problem = "is infinite" if cell.text.lower() in INFINITIES else f"is not a {kind}"
     if others and cell.text.lower() not in INFINITIES:
         problem += f", though {others:,} other cells are" if others > 1 else ", though another cell is"
+    if not others and cell.text.lower() not in INFINITIES:
+        return DataError(f"{cell} {problem}, nor is any other cell there. Use a column of {kind}s, or recode this one.")
     advice = f"Correct the cell, or treat it as missing with --na {quoted(cell.text)}."
-    if is_fit and evidence.words > 1 and others:
+    if is_fit and evidence.filled - others > 1:
         advice += f" If these are labels, use --categorical {quoted(name)}."
     return DataError(f"{cell} {problem}.\n{advice}")
 
@@ -87,18 +95,23 @@ def _decimal(evidence: Evidence, around: Conventions, trained: Reading | None) -
         )
     mark, double = possible[0], evidence.doubles.get("number")
     if len(possible) > 1 and double:
-        mark = around.decimal() or ("." if "." in double.text and around.decimal() is None else "")
-        if not mark and trained is None:
+        was_comma = trained is not None and trained.decimal == ","
+        mark = around.decimal() or ("," if was_comma else _usual_decimal(around.separator, double.text))
+        if not mark:
             raise DataError(
                 f"{double} could hold a decimal mark or a thousands mark, and no other cell shows which. "
                 'Say so with --decimal "." or --decimal ",".'
             )
-        mark = mark or (trained.decimal if trained else ".")
         if mark not in double.text:
             around.assume(f"{'commas' if mark == '.' else 'points'} in numbers mark thousands")
     if mark == "," and not given:
         around.assume("decimal commas")
     return mark
+
+
+def _usual_decimal(separator: str, cell: str) -> str:
+    """Semicolons stand where commas may be decimal marks, so they leave both marks in doubt."""
+    return "." if separator == "," or ("." in cell and separator != ";") else ""
 
 
 def _affixes(evidence: Evidence, trained: Reading | None) -> tuple[str, str, bool]:
@@ -109,7 +122,7 @@ def _affixes(evidence: Evidence, trained: Reading | None) -> tuple[str, str, boo
         units[unit] += count
     currency = next((sign for sign, _ in currencies.most_common() if sign), "")
     multiples = units.keys() & SCALES.keys()
-    is_count = len(units) > 1 and bool(multiples - {"m"}) and min(units.values()) > 1
+    is_count = bool(multiples - {"m"}) and (len(units) > 1 or "k" in units or bool(trained and not trained.unit))
     scaled = (
         bool(multiples) and units.keys() <= {"", *SCALES} and bool(currency or is_count or (trained and trained.scaled))
     )
@@ -131,22 +144,28 @@ def _affixes(evidence: Evidence, trained: Reading | None) -> tuple[str, str, boo
 
 
 def _date_order(name: str, evidence: Evidence, around: Conventions, trained: Reading | None) -> str:
+    if short := evidence.doubles.get("short year"):
+        around.assume(f"two-digit years, as in {quoted(short.text)}, are 1950 to 2049")
     given = around.options.date_order
     possible = [order for order in ([given] if given else ["dmy", "mdy", "ymd"]) if evidence.all_fit(order)]
     if not possible:
         usual = given or max(("dmy", "mdy"), key=evidence.fits.__getitem__)
-        first = "day" if usual == "dmy" else "month"
-        raise DataError(f"{evidence.misfits[usual]} is not a date if the {first} comes first. Write the dates one way.")
+        raise DataError(
+            f"{evidence.misfits[usual]} is not a date if the {FIRST_FIELDS[usual]} "
+            "comes first. Write the dates one way."
+        )
     if "dmy" in possible and "mdy" in possible:
         if "date" not in evidence.doubles:
             return ""
-        if not (trained and trained.date_order in possible):
+        if "." in evidence.doubles["date"].text[:3] and not (trained and trained.date_order == "mdy"):
+            possible = ["dmy"]  # those who write dates with points put the day first
+        elif trained and trained.date_order in possible:
+            possible = [trained.date_order]
+        else:
             raise DataError(
                 f"{evidence.doubles['date']} could have the day or the month first, and no other cell shows "
                 "which. Say so with --date-order dmy or --date-order mdy."
             )
-        possible = [trained.date_order]
     if not given:
-        first = {"d": "day", "m": "month", "y": "year"}[possible[0][0]]
-        around.assume(f"{quoted(name)} has the {first} first")
+        around.assume(f"{quoted(name)} has the {FIRST_FIELDS[possible[0]]} first")
     return possible[0]

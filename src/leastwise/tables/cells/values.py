@@ -8,6 +8,7 @@ import polars as pl
 
 from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import stored_precision
+from leastwise.core.passes import LARGEST
 from leastwise.errors import DataError
 from leastwise.tables.cells.dates import compact_dates, native_days
 from leastwise.tables.cells.evidence import BOOLEANS, is_text, native_numbers, parsed_dates, parsed_numbers
@@ -84,11 +85,12 @@ def _summarised(values: Floats, part: Part, name: str) -> Numbers:
     if not len(present):
         return Numbers(values, np.inf, -np.inf, len(values), EPSILON)
     high = float(present.max())
-    if np.isinf(low) or np.isinf(high):
-        row = int(np.isinf(values).argmax())
+    if max(-low, high) >= LARGEST:
+        row = int((np.abs(values.astype(float)) >= LARGEST).argmax())
+        problem = "is infinite" if np.isinf(values[row]) else f"{values[row]:g} is past the limit of {LARGEST:g}"
         raise DataError(
-            f"{part.place(row, name)}: the value is infinite.\n"
-            f"Correct the cell, or treat it as missing with --na={values[row]}."
+            f"{part.place(row, name)}: the value {problem}.\nCorrect the cell, or "
+            f"treat it as missing with --na={values[row]}."
         )
     precision = EPSILON if values.dtype == np.float64 else float(stored_precision(present[:, None])[0])
     return Numbers(values, low, high, len(values) - len(present), precision)

@@ -48,7 +48,8 @@ class DelimitedTable(GridTable):
         self.separator = _given(options.separator) if options.separator else _sniff(lines[options.skip_rows :])
         sample, self.layout = self._lay_out(lines, expected, options.skip_rows)
         if not options.separator and self.separator in ", " and _is_one_column(sample, self.layout, expected):
-            self.separator = ONE_COLUMN
+            counts = {len(line.split()) for line in lines[options.skip_rows :] if line.strip()}
+            self.separator = " " if self.separator == "," and len(counts) == 1 and counts != {1} else ONE_COLUMN
             sample, self.layout = self._lay_out(lines, expected, options.skip_rows)
         self.names = self.layout.names
         if self.separator in "\t;| " and not options.separator:

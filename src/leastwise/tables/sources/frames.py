@@ -27,7 +27,7 @@ class FrameTable(Table):
         self.label, self.frame_kind = label, frame_kind(frame)
         if self.frame_kind != "pandas" and not isinstance(frame, pl.DataFrame):
             with read_errors(label):
-                frame = pl.DataFrame(frame)
+                frame = pl.DataFrame(frame, strict=False)
         self.frame, self.rows = frame, len(frame)
         self.names, self.assumptions = tidy_names(frame.columns)
 
@@ -103,9 +103,16 @@ def as_frame(frame: pl.DataFrame, kind: str, index: Any = None) -> Any:
 def _from_pandas(column: Any) -> RawColumn:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return column.to_numpy()
+    if column.dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
+    if column.dtype.name == "category":  # of whatever type its labels are
+        labels = pl.Series([*map(str, column.cat.categories), None], dtype=pl.String).cast(pl.Categorical)
+        return labels.gather(column.cat.codes.to_numpy().astype(np.int64))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "bmM":
+        return pl.Series(column.to_numpy().astype(f"{column.dtype.kind}8[us]" if column.dtype.kind != "b" else bool))
     try:
         return pl.from_pandas(column)
-    except (ImportError, TypeError, ValueError):  # there is no pyarrow, or the column mixes types
+    except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):  # no pyarrow, or no Arrow type
         return pl.Series(
             [None if absent else str(cell) for cell, absent in zip(column, column.isna(), strict=True)],
             dtype=pl.String,

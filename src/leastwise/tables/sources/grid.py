@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
 from leastwise.core.arrays import Integers
-from leastwise.tables.sources.layout import Row, count_footer, is_total
+from leastwise.tables.sources.layout import Layout, Row, count_footer, count_summary, holds_sums
 from leastwise.tables.table import Part, Request, Table
 from leastwise.wording import counted
 
@@ -21,6 +22,12 @@ class Chunk(NamedTuple):
 
 
 class GridTable(Table):
+    layout: Layout
+
+    @property
+    def units(self) -> dict[str, str]:
+        return self.layout.units
+
     @abstractmethod
     def chunks(self, request: Request) -> Iterator[Chunk]:
         """The rows below the header, with at least the requested columns."""
@@ -30,7 +37,9 @@ class GridTable(Table):
         return self
 
     def parts(self, request: Request) -> Iterator[Part]:
-        return self._parts(request, self._footer_length)
+        return self._parts(
+            request, partial(self._footer_length, request.empty_rows and self.names[0] in request.as_text)
+        )
 
     def _parts(self, request: Request, footer_length: Callable[[Chunk], int]) -> Iterator[Part]:
         first = 0
@@ -40,15 +49,28 @@ class GridTable(Table):
             yield Part(self.label, columns, count, chunk.numbers[:count], first)
             first += count
 
-    def _footer_length(self, chunk: Chunk) -> int:
-        tail, length = chunk.tail, count_footer(chunk.tail)
+    def _footer_length(self, first_is_label: bool, chunk: Chunk) -> int:
+        tail, length = chunk.tail, count_footer(chunk.tail, first_is_label)
         if remarks := sum(any(row) for row in tail[len(tail) - length :]):
             self.assume(f"{counted(remarks, 'row')} of remarks below the table skipped")
+        if not (summary := count_summary(tail[: len(tail) - length])):
+            return length
 
         def rows_above() -> Iterator[Part]:
-            return self.whole()._parts(Request(tuple(self.names)), lambda last: count_footer(last.tail) + 1)
+            return self.whole()._parts(
+                Request(tuple(self.names)), lambda last: _with_summary(last.tail, first_is_label)
+            )
 
-        if length < len(tail) and is_total(tail[-length - 1], self.names, rows_above):
-            length += 1
-            self.assume(f"row {chunk.numbers[-length]} holds the column totals and was left out")
-        return length
+        number = chunk.numbers[-length - summary]
+        if not holds_sums(tail[-length - summary], self.names, rows_above):
+            self.assume(f"row {number} is labelled as a total but does not hold the sums, so it was kept")
+            return length
+        self.assume(
+            f"row {number} holds the column totals and was left out" + ", with the rows below it" * (summary > 1)
+        )
+        return length + summary
+
+
+def _with_summary(tail: Sequence[Row], first_is_label: bool) -> int:
+    length = count_footer(tail, first_is_label)
+    return length + count_summary(tail[: len(tail) - length])

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.errors import DataError
+from leastwise.tables.cells.numbers import either_way
 from leastwise.tables.cells.text import MISSING_NUMBER
 from leastwise.tables.names import loose, tidy_names
 from leastwise.tables.table import Part
@@ -20,6 +21,8 @@ Row = Sequence[str]
 SAMPLE_ROWS = 200
 _NUMBER_OR_DATE = re.compile(r"[^\w\[]{0,3}\d[\d.,'/:\s-]*([eE][-+]?\d+|T[\d:.Z+-]+)?([^\w(\[]*|\s+\S{1,6})")
 _TOTAL = re.compile(r"\W*(grand |sub)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|合計|合计)\b.{0,20}", re.I)
+_STATISTIC = re.compile(r"(mean|average|avg|median|min|max|minimum|maximum|count|sd|std\.? ?(dev)?)\W*", re.I)
+_REMARK = re.compile(r"(sources?|notes?)\s*:|\(\d+ rows?\)|```", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,7 @@ class Layout:
     names: list[str]
     start: int  # how many rows come before the data
     assumptions: list[str]
+    units: dict[str, str]  # from a row of them
 
 
 def find_layout(rows: Sequence[Row], label: str, expected: Collection[str], skip_rows: int | None) -> Layout:
@@ -42,13 +46,18 @@ def find_layout(rows: Sequence[Row], label: str, expected: Collection[str], skip
     usual = statistics.median(map(_count, body))
     full = [at for at, row in filled.items() if _count(row) >= min(usual, max(2, 0.6 * usual))]
 
+    filled |= {at: _uncommented(row, body) for at, row in list(filled.items())[:40] if row[0].startswith("#")}
     wanted = {loose(name) for name in expected}
     matches = {at: len(wanted & set(map(loose, filled[at]))) for at in list(filled)[:40]}
     named = [at for at, found in matches.items() if found and (at in full or _count(filled[at]) > 1)]
     if skip_rows is not None:
         top = min(filled)
     elif named:
-        top = max(named, key=lambda at: (matches[at], at in full))
+        # A title or a line of a preamble may mention the names too, but the header is the last such row.
+        data = [at for at in full if not _is_header(filled[at], numeric)]
+        early = [at for at in named if len(data) < 3 or at <= data[2]] or named[:1]
+        top = max(early, key=lambda at: (matches[at], at in full, _is_header(filled[at], numeric), at))
+        top = next(at for at in named if filled[at] == filled[top])
     else:
         top = _first_table_row(filled, full, numeric)
     has_header = top in named or len(filled) == 1 or _is_header(filled[top], numeric)
@@ -57,17 +66,30 @@ def find_layout(rows: Sequence[Row], label: str, expected: Collection[str], skip
     titles = sum(at < top for at in filled)
     assumptions = [f"{counted(titles, 'row')} above the table skipped"] if titles else []
     header, start = (filled[top], top + 1) if has_header else ([], top)
+    units: Row = []
     if has_header and len(below) > 1 and _is_units(filled[below[0]], numeric):
-        start = below.pop(0) + 1
+        start, units = below[0] + 1, filled[below.pop(0)]
         assumptions.append(f"row {start} holds units and was left out")
     width = statistics.mode(len(filled[at]) for at in below) if below else len(filled[top])
     if len(header) == width - 1 and all(filled[at][-1] for at in below):
+        if all(cell.isdecimal() for at in below for cell in filled[at]):
+            raise DataError(
+                f"{label}, row {below[0] + 1}: {width} cells, under a header of {len(header)}. If a comma there is a "
+                "decimal mark, put quotes around such numbers. If the first cell names the row, give it a header too."
+            )
         assumptions.append("the header is one cell short, so the first column holds row names")
         header = ["", *header]
     if not has_header:
         assumptions.append("no header, so the columns are column_1, column_2 and so on")
     names, renamed = tidy_names([*header, *[""] * (width - len(header))])
-    return Layout(header, names, start, assumptions + renamed)
+    return Layout(header, names, start, assumptions + renamed, dict(zip(names, units, strict=False)))
+
+
+def _uncommented(row: list[str], body: Sequence[Row]) -> list[str]:
+    """NumPy writes its header as a comment. A "#" that heads a column of its own stays."""
+    if row[0].startswith("# ") and not row[0].startswith("# of "):
+        return [row[0][2:].strip(), *row[1:]]
+    return row[1:] if row[0] == "#" and len(row) > max(map(len, body)) else row
 
 
 def _count(row: Row) -> int:
@@ -152,21 +174,28 @@ def data_rows(
     return pl.DataFrame(kept, dict.fromkeys(layout.names, pl.String), orient="row"), np.array(numbers, np.int64)
 
 
-def count_footer(tail: Sequence[Row]) -> int:
-    """How many of the last rows are empty, or are remarks: a lone phrase in the first column."""
+def count_footer(tail: Sequence[Row], first_is_label: bool = False) -> int:
+    """How many of the last rows are empty, or are remarks. A lone phrase is one, unless it may be a level."""
     for count, row in enumerate(reversed(tail)):
-        is_remark = len(row) > 1 and _count(row[1:]) == 0 and len(row[0].split()) > 1 and _is_word(row[0].strip())
-        if _count(row) and not is_remark:
+        first = row[0].strip() if row else ""
+        is_phrase = _count(row[1:]) == 0 and len(first.split()) > 1 and _is_word(first) and not first_is_label
+        if _count(row) and not (len(row) > 1 and (is_phrase or _REMARK.match(first))):
             return count
     return len(tail)
 
 
-def is_total(row: Row, names: Sequence[str], rows_above: Callable[[], Iterator[Part]]) -> bool:
-    """Whether a last row is labelled as a total, and most of its numbers are the sums of their columns."""
-    if not any(_TOTAL.fullmatch(cell.strip()) for cell in row):
-        return False
-    from leastwise.tables.cells.numbers import either_way
+def count_summary(tail: Sequence[Row]) -> int:
+    """How many of the last rows are a labelled total and the means and such below it. Zero if there is no total."""
+    for count, row in enumerate(reversed(tail), 1):
+        if any(_TOTAL.fullmatch(cell.strip()) for cell in row):
+            return count
+        if not any(_STATISTIC.fullmatch(cell.strip()) for cell in row):
+            break
+    return 0
 
+
+def holds_sums(row: Row, names: Sequence[str], rows_above: Callable[[], Iterator[Part]]) -> bool:
+    """Whether any of a row's numbers is the sum of its column. Its others may well be averages."""
     claims = {
         name: either_way(pl.Series([cell]))[:, 0]
         for name, cell in zip(names, row, strict=True)
@@ -176,5 +205,4 @@ def is_total(row: Row, names: Sequence[str], rows_above: Callable[[], Iterator[P
     for part in rows_above():
         for name in claims:
             sums[name] += np.nansum(either_way(part.series(name)), axis=1)
-    agreeing = sum(bool(np.isclose(claims[name], sums[name], rtol=2e-3, atol=0.005).any()) for name in claims)
-    return agreeing > 0 and 2 * agreeing >= len(claims)
+    return any((np.isclose(claims[name], sums[name], rtol=2e-3, atol=0) & (sums[name] != 0)).any() for name in claims)

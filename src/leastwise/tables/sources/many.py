@@ -5,12 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
 
 from leastwise.errors import DataError, FileError
 from leastwise.tables.names import loose
 from leastwise.tables.sources.delimited import MEMORY_BYTES
+from leastwise.tables.sources.frames import LazyTable
 from leastwise.tables.table import Part, Request, Table
-from leastwise.wording import counted, listed
+from leastwise.wording import counted, listed, quoted
 
 SUFFIXES = (
     ".csv",
@@ -23,6 +27,7 @@ SUFFIXES = (
     ".pq",
     ".arrow",
     ".feather",
+    ".json",
     ".jsonl",
     ".ndjson",
     ".xlsx",
@@ -52,10 +57,30 @@ def matching_files(name: str) -> list[Path] | None:
     )
 
 
+def with_folder_columns(table: Table, root: str) -> Table:
+    """A partitioned Parquet table keeps some of its columns in the names of its folders, as in year=2024/."""
+    below = [step for step in Path(table.label).parent.parts if "=" in step and step not in Path(root).parts]
+    found = {
+        name: unquote(value) for name, _, value in (step.partition("=") for step in below) if name not in table.names
+    }
+    if not found or not isinstance(table, LazyTable):
+        return table
+    cells = {name: pl.lit("" if value == "__HIVE_DEFAULT_PARTITION__" else value) for name, value in found.items()}
+    wider = LazyTable(table.query.with_columns(**cells), table.label)
+    wider.paths, wider.content = table.paths, table.content
+    return wider
+
+
 class Member(Table):
     """One of the files, under the first one's spelling of the names."""
 
     def __init__(self, table: Table, first: Table) -> None:
+        for name, unit in table.units.items():
+            if first.units.get(name, unit) != unit:
+                raise DataError(
+                    f"{quoted(name)} is in {first.units[name]} in {first.label}, but in "
+                    f"{unit} in {table.label}. Convert one."
+                )
         self.table, self.label, self.names, self.rows = table, table.label, first.names, table.rows
         self.assumptions, self.is_counted = table.assumptions, table.is_counted
         theirs = {loose(name): name for name in table.names}

@@ -12,7 +12,7 @@ from leastwise.options import TableOptions
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.delimited import DelimitedTable
 from leastwise.tables.sources.frames import FrameTable, LazyTable, read_errors
-from leastwise.tables.sources.many import ManyTable, matching_files
+from leastwise.tables.sources.many import ManyTable, matching_files, with_folder_columns
 from leastwise.tables.table import Table
 
 
@@ -39,7 +39,8 @@ def _open(data: Any, options: TableOptions, expected: Collection[str], label: st
     if isinstance(data, list | tuple) and data and all(isinstance(item, str | os.PathLike) for item in data):
         files, data = data, f"{data[0]} and others"
     if files:
-        return ManyTable([_open(os.fspath(file), options, expected, label) for file in files], data)
+        tables = [_open(os.fspath(file), options, expected, label) for file in files]
+        return ManyTable([with_folder_columns(table, data) for table in tables], data)
     if isinstance(data, str) or hasattr(type(data), "read"):
         content = Content(data)
         table = _open_file(content, options, expected)
