@@ -149,3 +149,8 @@ def test_grid_search_over_a_pipeline_agrees_with_the_namesake():
 def test_bad_input_is_named(X, y, weights, message):
     with pytest.raises(lw.LeastwiseError, match=message):
         lw.LinearRegression().fit(X, y, weights)
+
+
+def test_a_float32_column_that_varies_in_its_last_few_bits_keeps_its_slope():
+    X = (1e6 + np.arange(4000) % 10 * 0.25).astype(np.float32)[:, None]
+    assert_allclose(fitted(X, 3 * (X[:, 0] - 1e6)), [-3e6, 3])

@@ -166,3 +166,22 @@ def test_a_solver_that_stops_short_says_so():
     X, y, _ = correlated(80, 60, correlation=0.999)
     with pytest.warns(ConvergenceWarning, match="short of the optimum"):
         lw.Lasso(1e-4, max_iter=1).fit(X, y)
+
+
+def test_ridge_cv_with_a_fold_whose_target_is_constant():
+    X, y, alphas = simulated(60, 20)[0], (np.arange(60) >= 25) * 1.0, [0.01, 1, 30, 1000]
+    ours, theirs = (package.RidgeCV(alphas, cv=5).fit(X, y) for package in (lw, linear_model))
+    assert (ours.alpha_, ours.best_score_) == pytest.approx((theirs.alpha_, theirs.best_score_))
+
+
+def test_wide_leave_one_out_with_one_huge_column():
+    X, y = simulated(20, 200)
+    X[:, 0] *= 1e7
+    refitted = [
+        [
+            (lw.Ridge(alpha).fit(np.delete(X, k, 0), np.delete(y, k)).predict(X[[k]])[0] - y[k]) ** 2
+            for alpha in (0.1, 100)
+        ]
+        for k in range(20)
+    ]
+    assert_allclose(lw.RidgeCV([0.1, 100], store_cv_results=True).fit(X, y).cv_results_, refitted, rtol=1e-5)

@@ -71,3 +71,24 @@ def test_it_is_never_made_dense(estimator):
 def test_moments_too_large_are_refused_before_they_are_allocated():
     with pytest.raises(lw.DataError, match="the limit is 10,000"):
         lw.Ridge().partial_fit(*sparse_problem(10, 1_000_000, 1e-5))
+
+
+@pytest.mark.parametrize("estimator", [lw.LinearRegression(), lw.Lasso(0.01), lw.LassoCV(), lw.RidgeCV()], ids=repr)
+@pytest.mark.parametrize("wide_from", [2000, 10])
+def test_a_timestamp_among_sparse_columns(monkeypatch, estimator, wide_from):
+    monkeypatch.setattr(measuring, "WIDE_SPARSE_FROM_COLUMNS", wide_from)
+    X, y, w = sparse_problem(3000, 20, 0.2)
+    X = np.column_stack([1.7e12 + 100 * w, X.toarray()])
+    assert_allclose(
+        clone(estimator).fit(sparse.csr_array(X), y + w).coef_,
+        clone(estimator).fit(X, y + w).coef_,
+        rtol=1e-7,
+        atol=1e-10,
+    )
+
+
+def test_a_sum_rounded_to_float32_is_redundant():
+    X, y, _ = sparse_problem(3000, 2, 0.7)
+    assert (
+        lw.LinearRegression().fit(sparse.hstack([X, X @ sparse.csr_array([[1], [1]])]).astype("float32"), y).rank_ == 2
+    )

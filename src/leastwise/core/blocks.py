@@ -1,7 +1,7 @@
 """Blocks of numeric rows: what every pass over the data consumes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 BLOCK_CELLS, MERGE_ROWS_PER_COLUMN = 1 << 22, 16
 CACHE_CELLS = 1 << 16
+NARROW_SHARE = 1 / 4  # float32 has few digits to spare, so its noise gets less of a margin than float64's
 
 
 class SparseColumns(NamedTuple):
@@ -99,10 +100,26 @@ class Block:
             return np.zeros(len(self), bool)
         return self.sparse.row_sums(columns[self.sparse.columns] & (self.sparse.values != 0)) > 0
 
+    def with_full_columns_shifted(self) -> tuple["Block", Floats | float]:
+        """A sparse column with no zeros, such as a timestamp, may lie far from zero. Also returns the shifts."""
+        if not self.sparse or self.precision is not None or len(self) < 2:  # a table's levels need none
+            return self, 0.0
+        starts, columns, values, width = self.sparse
+        if np.diff(starts).min() == 0 or not len(np.intersect1d(columns[: starts[1]], columns[starts[-2] :])):
+            return self, 0.0
+        shifts = np.zeros(width)
+        shifts[columns[: starts[1]]] = values[: starts[1]]
+        near = np.abs(values - shifts[columns]) < np.abs(shifts[columns]) / 2  # then the subtraction is exact
+        shifts *= np.bincount(columns[near], minlength=width) == len(self)
+        return replace(self, sparse=self.sparse._replace(values=values - shifts[columns])), shifts
+
     def column_precision(self) -> Floats:
         if self.precision is not None:
             return self.precision
         precision = np.full(self.width, EPSILON)
+        if self.sparse and self.sparse.values.dtype != np.float64:
+            rough = stored_precision(self.sparse.values[None])  # of each entry
+            precision[self.sparse.columns[rough > EPSILON]] = rough.max(initial=0)
         if self.dense.dtype != np.float64:
             precision[self.sparse_width : self.width - self.targets.shape[1]] = stored_precision(self.dense)
         return precision
@@ -179,7 +196,7 @@ def stored_precision(columns: Any) -> Floats:
     whole = are_whole(columns[:32])  # settles most columns without reading them
     if whole.any():
         whole[whole] = are_whole(columns[:, whole])
-    precision[~whole] = epsilon
+    precision[~whole] = epsilon * NARROW_SHARE
     return precision
 
 

@@ -44,6 +44,7 @@ class Pass:
     compiled: bool
 
     def __call__(self, block: Block) -> list[Moments]:
+        precision, (block, shifts) = block.column_precision(), block.with_full_columns_shifted()
         origin, precise = provisional_centre(block), np.array(self.precise)
         with np.errstate(all="ignore"):  # what overflowed or was not a number is found from the result
             if self.compiled:
@@ -53,7 +54,7 @@ class Pass:
             else:
                 sums = numpy_sums.shifted_sums(block, origin, self.part_count, any(self.precise))
         _check_magnitudes(block, origin, reduce(np.add, (rounded(part).diagonal() for part in sums)))
-        precision = block.column_precision()
+        origin[: block.sparse_width] = shifts
         return [
             Moments.from_sums(count, origin, part, precise, precision)
             for count, part in zip(_row_counts(block, self.part_count), sums, strict=True)

@@ -45,6 +45,7 @@ class WideMoments:
 
     @classmethod
     def of(cls, block: Block, keep_sparse: bool = False) -> "WideMoments":
+        precision, (block, shifts) = block.column_precision(), block.with_full_columns_shifted()
         origin = provisional_centre(block)
         if block.sparse and keep_sparse:
             from scipy import sparse
@@ -57,7 +58,8 @@ class WideMoments:
                 np.subtract(features.T, origin[: features.shape[1], None], out=values[: features.shape[1]])
                 values[features.shape[1] :] = (block.targets - origin[features.shape[1] :]).T
         weights = np.ones(len(block)) if block.weights is None else block.weights
-        whole = cls(_Table(values, origin, block.column_precision()), weights, np.arange(block.width))
+        origin[: block.sparse_width] = shifts
+        whole = cls(_Table(values, origin, precision), weights, np.arange(block.width))
         with np.errstate(all="ignore"):
             if not np.isfinite(whole._shifted_squares.sum()):
                 raise NotFiniteError("The data holds NaN or infinity, or values too large to square.")

@@ -71,10 +71,12 @@ class Course:
         size, reached = min(size, self.feed.count), run.history[-1].train_rmse
         growth = f"went from {figure(math.sqrt(self.yardstick.starting_error))} to {figure(reached)}"
         stable = stable_rate(size, min(max(momentum, 0.0), 0.999), self.feed, self.yardstick)
+        advice = f"A rate of {stable:g} is stable here. Use --learning-rate {stable:g}, or leave the rate on auto."
+        if getattr(self.options, "learning_rate", None) == "auto":
+            advice = "The columns are too unequal, or too nearly collinear. Use --scale standard, or the direct solver."
         raise DivergenceError(
             f"Descent diverged in epoch {len(run.history)}: at rate {rate:g} with batches of {size:,}, training RMSE "
-            f"{growth if math.isfinite(reached) else 'overflowed'}.\n"
-            f"A rate of {stable:g} is stable here. Use --learning-rate {stable:g}, or leave the rate on auto.",
+            f"{growth if math.isfinite(reached) else 'overflowed'}.\n{advice}",
             {"status": "diverged", "epochs": len(run.history), "stable_rate": stable, "history": history_records(run)},
         )
 

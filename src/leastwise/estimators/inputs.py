@@ -12,7 +12,7 @@ from leastwise.cluster import is_dask
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block, SparseColumns
 from leastwise.core.passes import NotFiniteError
-from leastwise.errors import DataError, LeastwiseError
+from leastwise.errors import DataError, LeastwiseError, OptionError
 
 
 def _is_plain(array: Any, *dimensions: int) -> bool:
@@ -61,6 +61,9 @@ def _dask_matrix(estimator: Any, X: Any, reset: bool) -> Any:
 
 def training_block(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> tuple[Any, bool]:
     """The rows, as a block or as Dask's, and whether the target came as a plain vector."""
+    for name in ("fit_intercept", "positive"):
+        if not isinstance(switch := getattr(estimator, name, False), bool | np.bool_):
+            raise OptionError(f"{name} must be True or False, not {switch!r}.")
     if y is None:
         raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     X, y, sample_weight = feature_matrix(estimator, X, reset), from_tensor(y), from_tensor(sample_weight)

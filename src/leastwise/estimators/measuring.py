@@ -99,6 +99,8 @@ def _splits(block: Any, cv: Any, X: Any, groups: Any) -> list[tuple[Any, Any]]:
     y = (block.targets[:, 0] if block.target_count == 1 else block.targets) if isinstance(block, Block) else None
     with as_data_errors():
         splits = list(check_cv(cv).split(X, y, **({} if groups is None else {"groups": groups})))
+    if any(np.asarray(rows).dtype != bool and np.max(rows, initial=0) >= count for pair in splits for rows in pair):
+        raise DataError(f"cv names a row past the last, though X has only {count:,}.")
     if not splits:
         raise DataError("cv gave no splits. Was it a generator that has already been used?")
     return [

@@ -11,7 +11,7 @@ from leastwise.core.penalty import Penalty
 from leastwise.core.solution import Solution
 from leastwise.errors import OptionError
 from leastwise.estimators.base import LinearModel, warn_if_short
-from leastwise.estimators.inputs import naming_bad_cells, require_weight, training_block
+from leastwise.estimators.inputs import as_data_errors, naming_bad_cells, require_weight, training_block
 from leastwise.estimators.measuring import each_target, with_moments
 from leastwise.solvers.paths import solve_at
 
@@ -27,7 +27,8 @@ class CoordinateModel(LinearModel):
         check_whole("max_iter", self.max_iter, 1)
         factors: Floats | float = 1.0
         if self.penalty_factors is not None:
-            factors = np.asarray(self.penalty_factors, float)
+            with as_data_errors():
+                factors = np.asarray(self.penalty_factors, float)
             if factors.shape != (self.n_features_in_,) or not (np.isfinite(factors) & (factors >= 0)).all():
                 raise OptionError(
                     f"penalty_factors needs a number of 0 or more for each of the {self.n_features_in_} features."

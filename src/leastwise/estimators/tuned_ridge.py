@@ -1,5 +1,6 @@
 """`RidgeCV`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -11,7 +12,9 @@ from sklearn.metrics import check_scoring
 from leastwise.checks import check_number
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.factorisation import is_constant
 from leastwise.core.penalty import Normalised, Penalty
+from leastwise.core.solution import Solution
 from leastwise.core.wide import WideMoments
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.base import LinearModel
@@ -19,7 +22,7 @@ from leastwise.estimators.direct import Ridge
 from leastwise.estimators.inputs import as_data_errors, naming_bad_cells, require_weight, training_block
 from leastwise.estimators.measuring import each_target, split_moments, with_moments
 from leastwise.solvers.leave_one_out import left_out_by_kernel, left_out_residuals
-from leastwise.solvers.paths import iterated_paths, solve_path
+from leastwise.solvers.paths import Path, iterated_paths, solve_path
 from leastwise.solvers.spectral import Spectrum
 
 
@@ -116,30 +119,37 @@ class RidgeCV(LinearModel):
                     for one in each_target(training, self.n_features_in_)
                 ]
             if self.scoring is None:
-                pairs = zip(paths, each_target(held, self.n_features_in_), strict=True)
-                shares = [
-                    one.squared_errors(path.slopes, path.intercepts) / (one.sums_of_squares[-1] or np.nan)
-                    for path, one in pairs
-                ]
-                scores.append(1 - np.mean(shares, axis=0))
-            else:
-                some = block.take(np.arange(len(block))[rows])
-                features = some.sparse.to_scipy() if some.sparse else some.dense
-                scores.append(
-                    self._scores(
-                        some, np.stack([features @ path.slopes.T + path.intercepts for path in paths], axis=1), flat
-                    )
-                )
+                scores.append(np.mean(list(map(_r_squared, paths, each_target(held, self.n_features_in_))), axis=0))
+                continue
+            some = block.take(np.arange(len(block))[rows])
+            scorer = self._scorer(some, flat)
+            features = some.sparse.to_scipy() if some.sparse else some.dense
+            scores.append(
+                [scorer(self._candidate(paths, alpha, at, flat), features) for at, alpha in enumerate(alphas)]
+            )
         return np.mean(scores, axis=0)
 
-    def _scores(self, block: Block, predictions: Floats, flat: bool) -> Floats:
+    def _candidate(self, paths: list[Path], alpha: float, at: int, flat: bool) -> Ridge:
+        model = Ridge(alpha, fit_intercept=self.fit_intercept)
+        model.n_features_in_ = self.n_features_in_
+        model._adopt(Solution.join([Solution(path.slopes[[at]].T, path.intercepts[[at]]) for path in paths]), flat)
+        return model
+
+    def _scorer(self, block: Block, flat: bool) -> Callable[[Any, Any], float]:
+        """Scores an estimator, given its input, against the block's targets."""
+        if not (isinstance(self.scoring, str) or callable(self.scoring)):
+            raise OptionError(f"scoring must be one name or one function, not {self.scoring!r}.")
         with as_data_errors():
             scorer = check_scoring(scoring=self.scoring)
         weighted = {} if block.weights is None else {"sample_weight": block.weights}
-        columns = 0 if flat else slice(None)
-        return np.array(
-            [
-                scorer(_Given(), each[:, columns], block.targets[:, columns], **weighted)
-                for each in np.moveaxis(predictions, 2, 0)
-            ]
-        )
+        return lambda model, X: scorer(model, X, block.targets[:, 0] if flat else block.targets, **weighted)
+
+    def _scores(self, block: Block, predictions: Floats, flat: bool) -> Floats:
+        scorer = self._scorer(block, flat)
+        return np.array([scorer(_Given(), each[:, 0] if flat else each) for each in np.moveaxis(predictions, 2, 0)])
+
+
+def _r_squared(path: Path, held: Any) -> Floats:
+    """Where the target does not vary, scikit-learn scores 1 for no error and otherwise 0."""
+    errors = held.squared_errors(path.slopes, path.intercepts)
+    return (errors == 0) * 1.0 if is_constant(held)[-1] else 1 - errors / held.sums_of_squares[-1]

@@ -116,6 +116,16 @@ def _findings(exam: Examination, scores: dict[str, Score]) -> Iterator[Finding]:
         yield Finding("not_converged", shortfall)
     if exam.solved.tuner.uses_validation_rows:
         yield note("tuned", "The validation rows chose the strength, so their error flatters the model a little.")
+    if (
+        exam.solved.problem.is_tuned
+        and len(scores) == 1
+        and exam.is_optimal
+        and exam.options.folds != 0
+        and not exam.solved.fold_lines
+    ):
+        yield note(
+            "tuned", "An error that the tuning does not flatter takes 3 or more folds or groups, so none is given."
+        )
     if exam.has_inference and not exam.uncertainty:
         message = "There are no more rows than coefficients, so the noise cannot be estimated. Try --penalty ridge."
         yield Finding("saturated", message)

@@ -1,5 +1,6 @@
 """Least squares and ridge past the width where moments fit: preconditioned conjugate gradients on the rows."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,86 +12,108 @@ from leastwise.core.kernels.compiling import kernel, read_only
 from leastwise.core.parallel import in_order
 from leastwise.core.passes import NotFiniteError
 
-TOLERANCE = 1e-13  # of the gradient, with every column scaled to unit length
+TOLERANCE = 1e-12  # of the gradient, with every column scaled to unit length
 MOST_STEPS = 20_000
 ENTRIES_PER_TASK, MOST_TASKS = 1_000_000, 8
 
 
 @kernel
-def _there_and_back(
-    rows: Any, weights: Floats, slopes: Floats, shift: float, first: int, end: int, sums: Floats
-) -> None:
-    """sums += Xᵀ W (X slopes + shift), with each row read once. The last sum is of the bracket alone."""
+def _there_and_back(rows: Any, weights: Floats, shift: float, first: int, end: int, pairs: Floats) -> float:
+    """pairs[:, 1] += Xᵀ W (X pairs[:, 0] + shift), with each row read once. Returns the sum of W times the bracket.
+
+    A column's slope and its sum lie side by side, so that they cost one miss of the cache and not two.
+    """
     (starts, columns, values), total = rows, 0.0
     for row in range(first, end):
         fitted, entries = shift, range(np.uintp(starts[row]), np.uintp(starts[row + 1]))
         for entry in entries:
-            fitted += values[entry] * slopes[np.uintp(columns[entry])]
+            fitted += values[entry] * pairs[np.uintp(columns[entry]), 0]
         fitted *= weights[row]
         total += fitted
         for entry in entries:
-            sums[np.uintp(columns[entry])] += fitted * values[entry]
-    sums[-1] = total
+            pairs[np.uintp(columns[entry]), 1] += fitted * values[entry]
+    return total
+
+
+@kernel
+def _column_sums(rows: Any, weights: Floats, first: int, end: int, pairs: Floats) -> None:
+    """Each column's weighted sum, and beside it its sum of squares."""
+    starts, columns, values = rows
+    for row in range(first, end):
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            column, weighted = np.uintp(columns[entry]), weights[row] * values[entry]
+            pairs[column, 0] += weighted
+            pairs[column, 1] += weighted * values[entry]
 
 
 class RowSystem:
     """The normal equations of a block, applied without being formed. Centring is done on the side."""
 
     def __init__(self, block: Block, intercept: bool, threads: int | None = None) -> None:
-        self.block, self.threads, self.intercept = block, threads, intercept
-        self.weights = np.ones(len(block)) if block.weights is None else np.ascontiguousarray(block.weights)
-        self.matrix: Any = (
-            block.sparse.to_scipy().astype(np.float64, copy=False) if block.sparse else block.dense.astype(np.float64)
-        )
+        block, self.shifts = block.with_full_columns_shifted() if intercept else (block, 0.0)
+        self.block, self.threads = block, threads
+        self.weights = np.ones(len(block)) if block.weights is None else np.array(block.weights)
         total = self.weights.sum()
         with np.errstate(all="ignore"):
-            self.mean, self.target_mean = (
-                values.T @ self.weights / total * intercept for values in (self.matrix, block.targets)
-            )
+            self.target_mean = np.einsum("i,ij->j", self.weights, block.targets) / total * intercept
             if block.sparse:
-                squares = block.sparse._replace(values=np.square(self.matrix.data)).to_scipy().T @ self.weights
+                self.rows = tuple(map(read_only, block.sparse[:3]))
+                sums, squares = self._transposed(self.weights).T
+                self.mean = sums / total * intercept
                 self.lengths = squares - total * self.mean**2
             else:
-                self.matrix -= self.mean
-                squares = self.lengths = self.weights @ self.matrix**2
-                squares = squares + total * self.mean**2 * EPSILON
+                self.mean = self.weights @ block.dense / total * intercept
+                self.centred = block.dense - self.mean
+                self.lengths = self.weights @ self.centred**2
+                squares = self.lengths + total * self.mean**2 * EPSILON
         if not np.isfinite(squares.sum() + block.targets.sum()):
             raise NotFiniteError("The data holds NaN or infinity.")
         self.varies = self.lengths > 1024 * EPSILON * squares
 
-    def times(self, slopes: Floats) -> Floats:
+    def _in_shares(self, work: Callable[[int, int], Any]) -> Iterator[Any]:
+        """Their number depends on the data alone, so that threads change no digit."""
+        count, entries = len(self.weights), len(self.rows[2])
+        tasks = min(MOST_TASKS, 2 * (entries // ENTRIES_PER_TASK // 16 + 1)) if entries > ENTRIES_PER_TASK else 1
+        shares = (partial(work, count * at // tasks, count * (at + 1) // tasks) for at in range(tasks))
+        return in_order(shares, self.threads if tasks > 1 else 1)
+
+    def _transposed(self, weights: Floats) -> Any:
+        def share(first: int, end: int) -> Floats:
+            pairs = np.zeros((self.block.sparse_width, 2))
+            _column_sums(self.rows, weights, first, end, pairs)
+            return pairs
+
+        return sum(self._in_shares(share))
+
+    def times(self, slopes: Floats) -> Any:
         if not self.block.sparse:
-            return (self.weights * (self.matrix @ slopes)) @ self.matrix
-        rows, count = (
-            tuple(map(read_only, (self.matrix.indptr, self.matrix.indices, self.matrix.data))),
-            len(self.weights),
-        )
-        tasks = (
-            min(MOST_TASKS, 2 * (self.matrix.nnz // ENTRIES_PER_TASK // 8 + 1))
-            if self.matrix.nnz > ENTRIES_PER_TASK
-            else 1
-        )
+            return (self.weights * (self.centred @ slopes)) @ self.centred
         shift = -float(np.einsum("i,i", self.mean, slopes))
 
-        def share(at: int) -> Floats:
-            sums = np.zeros(len(slopes) + 1)
-            _there_and_back(rows, self.weights, slopes, shift, count * at // tasks, count * (at + 1) // tasks, sums)
-            return sums
+        def share(first: int, end: int) -> Floats:
+            pairs = np.zeros((len(slopes), 2))
+            pairs[:, 0] = slopes
+            total = _there_and_back(self.rows, self.weights, shift, first, end, pairs)
+            return pairs[:, 1] - total * self.mean
 
-        sums: Any = sum(in_order((partial(share, at) for at in range(tasks)), self.threads if tasks > 1 else 1))
-        return sums[:-1] - sums[-1] * self.mean
+        return sum(self._in_shares(share))
 
     def solve(self, target: int, ridge: Floats | float, start: Floats | None = None) -> tuple[Floats, float, int, bool]:
         """Slopes, intercept, steps taken, and whether they converged."""
         weighted = self.weights * (self.block.targets[:, target] - self.target_mean[target])
-        pull = (self.matrix.T @ weighted - self.mean * weighted.sum() * bool(self.block.sparse)) * self.varies
+        pull = (
+            self._transposed(weighted)[:, 0] - self.mean * weighted.sum()
+            if self.block.sparse
+            else weighted @ self.centred
+        )
+        pull *= self.varies
         scaling = self.varies / np.where(self.varies, self.lengths + ridge, 1.0)
         slopes, steps, converged = self._conjugate(pull, ridge, scaling, scaling, start, MOST_STEPS)
         if not np.any(ridge):
             # Of many equally good answers, only steps without the preconditioner stay on the shortest.
             shortest, more, reached = self._conjugate(pull, ridge, scaling, self.varies * 1.0, None, 5 * steps + 100)
             slopes, steps = shortest if reached else slopes, steps + more
-        return slopes, float(self.target_mean[target] - self.mean @ slopes), steps, converged
+        return slopes, float(self.target_mean[target] - (self.mean + self.shifts) @ slopes), steps, converged
 
     def _conjugate(
         self,

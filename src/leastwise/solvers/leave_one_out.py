@@ -46,6 +46,7 @@ def left_out_residuals(
 
 def left_out_by_kernel(block: Block, target: int, alphas: Floats, intercept: bool, keep: bool) -> Floats:
     """The same for wide sparse rows, from their products with each other, since centring would fill them in."""
+    block = block.with_full_columns_shifted()[0] if intercept else block
     assert block.sparse
     if len(block) > MAX_MOMENT_COLUMNS:
         raise OptionError(f"On wide sparse data, leave-one-out takes at most {MAX_MOMENT_COLUMNS:,} rows. Set cv=5.")

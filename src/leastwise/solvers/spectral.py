@@ -22,14 +22,19 @@ class Spectrum:
     @classmethod
     def of(cls, problem: Normalised) -> "Spectrum":
         stretch = np.divide(1.0, np.sqrt(problem.l2), out=np.zeros(len(problem.l2)), where=problem.l2 > 0)
+        used = stretch[stretch > 0]
+        is_graded = len(used) and used.max() ** 2 > EVEN_SCALES * used.min() ** 2
         if isinstance(problem.moments, WideMoments):
             table = problem.moments.centred_rows(slice(None))
             table *= (problem.inverse_lengths * np.append(stretch, 1.0))[:, None]
+            if is_graded:
+                roots, left, right = _jacobi(table[:-1], rows_differ=True)
+                return cls(left * stretch[:, None], roots**2, roots * (table[-1] @ right))
             variances, vectors = eigen(table[:-1].T @ table[:-1])
             roots = np.sqrt(variances)
             return cls(table[:-1] @ (vectors / roots) * stretch[:, None], variances, roots * (table[-1] @ vectors))
-        correlations, used = problem.correlations(), stretch[stretch > 0]
-        if len(used) and used.max() ** 2 > EVEN_SCALES * used.min() ** 2:
+        correlations = problem.correlations()
+        if is_graded:
             variances, vectors = _graded_eigen(correlations[:-1, :-1], stretch)
         else:
             variances, vectors = eigen(correlations[:-1, :-1] * stretch * stretch[:, None])
@@ -48,11 +53,17 @@ def eigen(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 def _graded_eigen(correlations: Floats, stretch: Floats) -> tuple[Floats, Floats]:
-    """Of the stretched correlations, by Jacobi's method, which no scaling of the columns can disturb."""
-    from scipy.linalg import lapack
-
+    """Of the stretched correlations."""
     values, vectors = eigen(correlations)
     root = np.zeros_like(correlations)
     root[: len(values)] = (vectors * np.sqrt(values)).T * stretch
-    singular, _, right, scaling, *_ = lapack.dgejsv(root, joba=0, jobr=0, jobp=0)
-    return (singular * (scaling[0] / scaling[1])) ** 2, right
+    singular, _, right = _jacobi(root, rows_differ=False)
+    return singular**2, right
+
+
+def _jacobi(matrix: Floats, rows_differ: bool) -> tuple[Floats, Floats, Floats]:
+    """Singular values and vectors by Jacobi's method, which no scaling of the columns, or the rows, can disturb."""
+    from scipy.linalg import lapack
+
+    singular, left, right, scaling, *_ = lapack.dgejsv(matrix, joba=2 * rows_differ, jobr=0, jobp=0)
+    return singular * (scaling[0] / scaling[1]), left, right

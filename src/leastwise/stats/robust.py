@@ -32,7 +32,7 @@ class Independent:
         sizes = np.abs(weights * residuals)
         if kind in ("hc2", "hc3"):
             leverages = weights * np.einsum("ij,ij->i", spread, spread)
-            room = np.maximum(1 - leverages, 1e-300)
+            room = np.where(leverages > ALONE, 1.0, 1 - leverages)
             sizes /= room if kind == "hc3" else np.sqrt(room)
             # Such a row's residual is zero whatever its noise, so it is given the typical noise.
             sizes[leverages > ALONE] = np.sqrt(variance * weights[leverages > ALONE])

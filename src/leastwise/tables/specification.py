@@ -80,6 +80,8 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
     formula.terms = [term for term in formula.terms if not any(factor.column in dropped for factor in term)]
     formula.intercept &= not options.no_intercept
     formula.categories = dict.fromkeys(categorical) | formula.categories
+    if not (formula.terms or formula.intercept):
+        raise OptionError("The model has no terms and no intercept, so there is nothing to fit.")
     used = {factor.column for term in formula.terms for factor in term}
     specification = Specification(
         formula, roles, tuple(name for name in dict.fromkeys(optional) if name in used and name not in named)
