@@ -1,7 +1,6 @@
 """The `leastwise` command. Each command's module parses its arguments, makes one library call, and prints."""
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
@@ -17,11 +16,9 @@ COMMANDS = {"fit": fit, "predict": predict, "explore": explore, "sweep": sweep, 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow would bury our notes under its own
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed, as after Ctrl-C
     try:
         if name not in COMMANDS:
             _overview().parse_args([name])

@@ -111,16 +111,32 @@ def rounded(numbers: Numbers) -> Floats:
     return numbers.high if isinstance(numbers, Doubled) else numbers
 
 
-def add_outer(matrix: Numbers, left: Numbers, right: Numbers) -> None:
-    """matrix += left ⊗ right, in place. Centring, merging and elimination all come down to this."""
+def _kernels_for(matrix: Numbers) -> Any:
+    """The compiled forms of the two updates below, if the matrix is large or they are loaded anyway."""
     is_loaded = isinstance(matrix, Doubled) and "leastwise.core.kernels.outer" in sys.modules
-    if rounded(matrix).size < COMPILED_FROM_CELLS and not is_loaded:
-        matrix[...] = matrix + left[:, None] * right
-        return
+    if not is_loaded and rounded(matrix).size < COMPILED_FROM_CELLS:
+        return None
     from leastwise.core.kernels import outer
 
-    if isinstance(matrix, Doubled):
+    return outer
+
+
+def add_outer(matrix: Numbers, left: Numbers, right: Numbers) -> None:
+    """matrix += left ⊗ right, in place. Centring, merging and elimination all come down to this."""
+    if (kernels := _kernels_for(matrix)) is None:
+        matrix[...] = matrix + left[:, None] * right
+    elif isinstance(matrix, Doubled):
         left, right = Doubled.of(left).copy(), Doubled.of(right).copy()
-        outer.add_doubled(matrix.high, matrix.low, left.high, left.low, right.high, right.low)
+        kernels.add_doubled(matrix.high, matrix.low, left.high, left.low, right.high, right.low)
     else:
-        outer.add_plain(matrix, left.copy(), right.copy())
+        kernels.add_plain(matrix, left.copy(), right.copy())
+
+
+def eliminate_below(table: Doubled, k: int) -> None:
+    """Clear column k from the rows below row k, and leave in its place the multiple of row k that each got."""
+    if kernels := _kernels_for(table):
+        kernels.eliminate_below(table.high, table.low, k)
+        return
+    multiples = table[k + 1 :, k] / -table[k, k]
+    add_outer(table[k + 1 :], multiples, table[k])
+    table[k + 1 :, k] = multiples

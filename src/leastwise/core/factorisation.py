@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
-from leastwise.core.doubled import Doubled, add_outer, rounded
+from leastwise.core.doubled import Doubled, eliminate_below, rounded
 from leastwise.core.moments import Moments
 from leastwise.core.passes import DoubtError
 
@@ -142,12 +142,10 @@ def _by_elimination(moments: Moments, count: int, ridge: Floats | float, residua
     kept = np.zeros(count, bool)
     for k in range(count):
         kept[k] = stands_out(k, _tolerance(count))
-        column = table[k + 1 :, k].copy()
-        table[k + 1 :, k] = 0.0
         if kept[k]:
-            row = table[k].copy()
-            row[k] = 1.0
-            add_outer(table[k + 1 :], column / -table[k, k], row)
+            eliminate_below(table, k)
+        else:
+            table[k + 1 :, k] = 0.0
     inexact = [not residuals or stands_out(k, RESIDUAL_TOLERANCE) for k in range(count, width)]
 
     result = table.high

@@ -95,6 +95,15 @@ class Moments:
         error = self.error + rounded(cross).diagonal() * np.where(self.precise, PRECISE_EPSILON, EPSILON)
         return replace(self, origin=self.origin * 0.0, offset=self.offset * 0.0, cross=cross, error=error)
 
+    def coarse(self) -> "Moments":
+        """In float64, which is many times quicker to merge and to solve."""
+        cross, error = (
+            rounded(self.cross),
+            self.error + EPSILON * (self.sums_of_squares + self.total_weight * rounded(self.offset) ** 2),
+        )
+        figures = rounded(self.weight), self.origin, rounded(self.offset), cross, error
+        return Moments(self.rows, *figures, np.zeros(self.width, bool), self.precision)
+
     def settled(self) -> "Moments":
         """For rows that cannot be read again: whatever error they carry now counts as noise."""
         return replace(self, cross=Doubled.of(self.cross), precise=np.ones(self.width, bool))
@@ -102,6 +111,10 @@ class Moments:
     def squared_error(self, slopes: Floats, intercept: float) -> float:
         """The weighted sum of squared residuals, over these rows, of a model for the last column."""
         combination = np.append(-slopes, 1.0)
+        if isinstance(self.cross, Doubled):  # its cost is repaid only where float64 would cancel several digits
+            error = self.coarse().squared_error(slopes, intercept)
+            if 1e3 * error > (self.sums_of_squares + 1e-4 * self.total_weight * self.origin**2) @ combination**2:
+                return error
         spread = float(rounded((self.cross @ combination) @ combination))
         bias = float(rounded(self.mean @ combination - intercept))
         return max(spread, 0.0) + self.total_weight * bias**2

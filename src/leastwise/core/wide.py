@@ -154,7 +154,7 @@ class WideMoments:
     def correlate(self, vectors: Floats) -> Floats:
         """Every centred column's weighted product with each of these vectors of rows."""
         weighted = (vectors.T * self.weights).T
-        return (self.table.values @ weighted)[self.columns] - np.multiply.outer(self.offset, weighted.sum(axis=0))
+        return (weighted.T @ self.table.values.T).T[self.columns] - np.multiply.outer(self.offset, weighted.sum(axis=0))
 
     def centred_rows(self, which: Integers | slice) -> Floats:
         """These columns, as rows of a dense table, centred and scaled by √weight, without the weightless rows."""

@@ -184,7 +184,9 @@ def _step_row_by_row(
     rates: Floats,
 ) -> None:
     """The same update for batches of one, with no gradient or velocity to store between rows."""
-    width = _width(buffer, registers)
+    width, has_ridge = _width(buffer, registers), False
+    for j in range(width):
+        has_ridge |= constants[DECAY, j] > 0
     for at in range(count):
         target, row_weight = scalars[TARGET, np.uintp(at)], scalars[ROW_WEIGHT, np.uintp(at)]
         for run in range(len(rates)):
@@ -193,7 +195,8 @@ def _step_row_by_row(
             intercepts[WEIGHTS, np.uintp(run)] = fma(one, stride, intercept)
             for j in range(0, width, LANES):
                 weights = load(slopes, run, j)
-                weights = fma(splat(-rate) * load(constants, DECAY, j), weights, weights)
+                if has_ridge:
+                    weights = fma(splat(-rate) * load(constants, DECAY, j), weights, weights)
                 store(slopes, run, j, fma(splat(stride), load(buffer, at, j), weights))
 
 

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, TypeVar
@@ -10,8 +11,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.doubled import Doubled
 from leastwise.core.moments import Moments, merge_all, merge_partwise
-from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.passes import DoubtError, Pass, with_enough_precision
 from leastwise.core.wide import WideMoments
 from leastwise.errors import DataError
 from leastwise.fitting.problem import Problem
@@ -43,7 +45,7 @@ class Scorer:
     def targets(self) -> list[Moments]:
         target = self.rows.encoding.target
         if not target.steps:
-            return [target_of(part) for part in self.parts]
+            return [target_of(part).coarse() for part in self.parts]
         plan = Pass.first((self.rows.shape[0], 1), len(self.parts))
         return self.rows.reduce(_OriginalTarget(target.restore, plan), merge_partwise)
 
@@ -81,7 +83,15 @@ def score_fit(dataset: Dataset, scorer: Scorer, line: Line) -> dict[str, Score]:
 
 def fold_lines(tuner: Tuner) -> dict[int, tuple[Line, list[int]]]:
     """For each fold that has rows, and rows to train for it: a line, tuned without it too, and the folds it used."""
-    folds, in_time = tuner.parts[: tuner.splitter.folds], tuner.splitter.time is not None
+    folds = tuner.parts[: tuner.splitter.folds]
+    if isinstance(getattr(folds[0], "cross", None), Doubled):
+        with suppress(DoubtError):
+            return _fold_lines(tuner, [fold.coarse() for fold in folds])
+    return _fold_lines(tuner, folds)
+
+
+def _fold_lines(tuner: Tuner, folds: list[Any]) -> dict[int, tuple[Line, list[int]]]:
+    in_time = tuner.splitter.time is not None
     return {
         held: (tuner.problem.solve(moments, strength).line, training)
         for (training, held), moments in zip(fold_plan(len(folds), in_time), training_sets(folds, in_time), strict=True)

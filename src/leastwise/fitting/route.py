@@ -1,11 +1,13 @@
 """The fit from end to end."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from leastwise.core.parallel import single_threaded_blas
 from leastwise.descent.backends import backend_maker
 from leastwise.findings import Finding, note
 from leastwise.fitting.descending import Descent, conclude, make_course, with_validation_rows
@@ -27,8 +29,9 @@ from leastwise.options import FitOptions
 from leastwise.residuals import Residuals
 from leastwise.results import Figures, Result, Summary
 from leastwise.stats.scores import Score
+from leastwise.tables.sample import SAMPLE_ROWS
 
-FEW_CLUSTERS = 20
+FEW_CLUSTERS, NARROW = 20, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +61,14 @@ def finish(solved: Solved, descent: Descent | None) -> tuple[Result, Provenance]
     estimate = solved.estimate._replace(line=descent.line) if descent else solved.estimate
     readings = {column: dataset.reader.readings[column] for column in dataset.specification.features}
     design = make_design(solved.problem, estimate, readings, dataset.specification.roles.get("weights"))
-    exam = Examination(solved, design, estimate, is_optimal=not descent or descent.is_at_optimum)
-    slopes, summary = estimate.line.slopes[estimate.slots], _summary(exam, descent)
+    # On narrow data BLAS gains nothing from its threads, and they go on spinning while ours have work to do.
+    with (
+        single_threaded_blas()
+        if design.encoding.width < NARROW and estimate.moments.rows > SAMPLE_ROWS
+        else nullcontext()
+    ):
+        exam = Examination(solved, design, estimate, is_optimal=not descent or descent.is_at_optimum)
+        slopes, summary = estimate.line.slopes[estimate.slots], _summary(exam, descent)
     result = Result(design, estimate.line.intercept, slopes, exam.uncertainty, exam.intervals.conformal, summary)
     table = dataset.scan.table
     return result, Provenance(tuple(dataset.paths), table.frame_kind, rare_slots(learned), exam.residuals)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.moments import merge_all
+from leastwise.core.moments import Moments, merge_all
 from leastwise.errors import DataError
 from leastwise.fitting.problem import Problem
 from leastwise.solvers.paths import Curve, Path, held_out_errors, solve_path, strongest
@@ -45,6 +45,11 @@ class Tuner:
         return strength
 
     @cached_property
+    def _coarse(self) -> list[Any]:
+        """Paths are solved in float64 anyway."""
+        return [part.coarse() if isinstance(part, Moments) else part for part in self.parts]
+
+    @cached_property
     def grid(self) -> Floats:
         moments, penalty, _, _ = self.problem.penalised(merge_all(self.parts[fold] for fold in self.training))
         if not penalty.l1_ratio:
@@ -80,7 +85,7 @@ class Tuner:
         return self._errors[training]
 
     def _path(self, training: tuple[int, ...]) -> tuple[Path, list[int], Floats]:
-        moments, penalty, slots, sizes = self.problem.penalised(merge_all(self.parts[fold] for fold in training))
+        moments, penalty, slots, sizes = self.problem.penalised(merge_all(self._coarse[fold] for fold in training))
         path = solve_path(moments, penalty, self.grid)
         self.shortfall = self.shortfall or path.shortfall()
         return path, slots, sizes

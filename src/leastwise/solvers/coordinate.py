@@ -11,7 +11,7 @@ from leastwise.core.wide import MAX_MOMENT_COLUMNS, WideMoments
 from leastwise.errors import DataError
 from leastwise.solvers import kernels
 
-STRENGTHS_PER_CHECK = 10  # one reading of wide data checks this many solutions for about the price of one
+STRENGTHS_PER_CHECK = 16  # one reading of wide data checks this many solutions for about the price of one
 FIRST_CANDIDATES = 150
 SPARSE_MATRIX_COLUMNS = 1_500  # past this, sparse rows are cheaper to reread than their cross-products are to keep
 

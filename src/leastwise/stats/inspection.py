@@ -106,7 +106,10 @@ def fitted_and_held_out(block: Block, line: Line, fold_lines: dict[int, Line]) -
     if block.sparse or len(lines) > 12:
         every = np.array([one.predict(block) for one in lines])
     else:
-        every = np.array([one.slopes for one in lines]) @ block.dense.T + np.array([[one.intercept] for one in lines])
+        slopes, every = np.array([one.slopes for one in lines]), np.empty((len(lines), len(block)))
+        for rows in stretches(len(block), block.width):
+            every[:, rows] = slopes @ block.dense[rows].T
+        every += np.array([[one.intercept] for one in lines])
     return every[0], every.ravel().take(choice.take(block.parts) * len(block) + np.arange(len(block)))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block, stretches
@@ -26,9 +25,13 @@ class Uncertainty:
     withheld: tuple[int, ...] = ()  # coefficients with no place in `root`: rows that use them get no interval
 
     def critical_value(self, level: float) -> float:
+        from scipy import special  # loading it takes longer than a small prediction
+
         return float(special.stdtrit(self.degrees_of_freedom, (1 + level) / 2))
 
     def p_values(self, t_values: Floats) -> Floats:
+        from scipy import special
+
         return 2 * special.stdtr(self.degrees_of_freedom, -np.abs(t_values))
 
     def slope_errors(self) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -68,9 +69,7 @@ class Encoding:
         """These rows of a part, or all of them, in float64. A missing number that is not imputed gives NaN."""
         values = _PartValues(self, part, reader, rows)
         numeric = [term for term, slots in zip(self.terms, self.slots, strict=True) if len(slots) == 1]
-        dense = np.empty((values.count, len(numeric)), order="F")
-        for at, term in enumerate(numeric):
-            dense[:, at] = values.product(term)
+        dense = _side_by_side([values.product(term) for term in numeric], values.count)
         targets = values.factor(self.target)[:, None] if with_target else np.empty((values.count, 0))
         precision = np.full(self.width + with_target, EPSILON)
         for term, slots in zip(self.terms, self.slots, strict=True):
@@ -152,3 +151,16 @@ class _PartValues:
 
     def _place(self, at: int, factor: Factor) -> str:
         return self.reader.place(self.part, at if self.rows is None else int(self.rows[at]), factor.column)
+
+
+def _side_by_side(columns: list[Any], count: int) -> Floats:
+    """The columns as one matrix: a view if they are evenly spaced in one array, as in a pandas frame."""
+    if count > 10_000 and len(columns) > 1 and len({(id(column.base), column.strides) for column in columns}) == 1:
+        gaps = set(np.diff([column.ctypes.data for column in columns]).tolist())
+        if len(gaps) == 1 and isinstance(columns[0].base, np.ndarray):
+            strides = columns[0].strides[0], gaps.pop()
+            return np.lib.stride_tricks.as_strided(columns[0], (count, len(columns)), strides, writeable=False)
+    matrix = np.empty((count, len(columns)), order="F")
+    for at, column in enumerate(columns):
+        matrix[:, at] = column
+    return matrix

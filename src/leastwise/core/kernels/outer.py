@@ -27,6 +27,19 @@ def add_plain(matrix: Floats, left: Floats, right: Floats) -> None:
 @kernel
 def add_doubled(high: Floats, low: Floats, left: Floats, left_low: Floats, right: Floats, right_low: Floats) -> None:
     for i in range(len(left)):
-        row, row_low, a, a_low = high[i], low[i], left[i], left_low[i]
-        for j in range(len(right) if a else 0):
-            row[j], row_low[j] = plus_product(row[j], row_low[j], a, a_low, right[j], right_low[j])
+        _add_multiple(high[i], low[i], left[i], left_low[i], right, right_low)
+
+
+@kernel
+def eliminate_below(high: Floats, low: Floats, k: int) -> None:
+    for i in range(k + 1, len(high)):
+        multiple = -high[i, k] / high[k, k]
+        multiple_low = -plus_product(high[i, k], low[i, k], multiple, 0.0, high[k, k], low[k, k])[0] / high[k, k]
+        _add_multiple(high[i], low[i], multiple, multiple_low, high[k], low[k])
+        high[i, k], low[i, k] = two_sum(multiple, multiple_low)
+
+
+@step
+def _add_multiple(row: Floats, row_low: Floats, a: float, a_low: float, other: Floats, other_low: Floats) -> None:
+    for j in range(len(other) if a else 0):
+        row[j], row_low[j] = plus_product(row[j], row_low[j], a, a_low, other[j], other_low[j])

@@ -29,7 +29,8 @@ NO_PARTS = read_only(np.empty(0, np.int16))
 def shifted_sums(block: Block, origin: Floats, part_count: int, precise: Mask) -> list[Numbers]:
     """For each part, ZᵀZ with Z = √weights · [columns − origin, 1]."""
     corner, size = block.sparse_width, block.width + 1
-    width, chunk = padded(size - corner), max(64, min(size, 128), 48 * min(part_count, 8))
+    is_mixed = block.parts is not None and len(set(block.parts[:16].tolist())) > 1  # then a chunk is shared out
+    width, chunk = padded(size - corner), max(64, min(size, 128), 48 * min(part_count, 8) * is_mixed)
     shape = (part_count, corner + width, corner + width)
     # Row 0 of each buffer is spare: it holds the origin in the first, and column lengths in the second.
     buffers = aligned_zeros(1 + bool(precise.any()), 1 + chunk, width)
@@ -92,6 +93,8 @@ def _accumulate(
             _add_sparse(sparse, parts, start, count, slots, last, buffer, buffer_lows, sums, lows)
         for part in range(len(sums)):
             first, end = ends[part - 1] if part else 0, ends[part]
+            if first == end:
+                continue
             if lows is None:
                 add_square(buffer[first:end], last + 1, sums[part], corner)
             else:

@@ -11,9 +11,11 @@ ORDERS = ("dmy", "mdy", "ymd")
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: at for at, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
 _MONTHS |= {f"q{quarter + 1}": 3 * quarter + 1 for quarter in range(4)}
+_WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+DATE_WORDS = "|".join([*_MONTHS, _WEEKDAYS])
 _FIELD = r"[0-9]{1,4}|[a-z]{3,9}|q[1-4]"
 _PARTS = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+    rf"^(?:(?:{_WEEKDAYS})[a-z]*\.?,? )?"
     rf"(?<a>{_FIELD})(?<mark>[-/., 年]{{1,2}})(?<b>{_FIELD})(?:[-/., 月]{{1,2}}(?<c>[0-9]{{1,4}}))?[.月日]?"
     r"(?:(?:t|,? +|,? at )(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-6][0-9](?:[.,][0-9]+)?))?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"

@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.tables.cells.dates import ORDERS, compact_dates, parse_dates
-from leastwise.tables.cells.numbers import parse_numbers
+from leastwise.tables.cells.dates import DATE_WORDS, ORDERS, compact_dates, parse_dates
+from leastwise.tables.cells.numbers import CURRENCY, parse_numbers
 from leastwise.tables.cells.text import MISSING_NUMBER, Text
 from leastwise.tables.table import Cell, Part
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 INFINITIES = ["inf", "+inf", "-inf", "infinity", "-infinity", "∞", "-∞"]
+# A quick look that spares a column of plain labels the full parsers.
+_MAY_BE_NUMBER_OR_DATE = rf"^(?:\P{{L}}|{CURRENCY}|(?i:{DATE_WORDS})).*\d|^\d"
 CODES_AT_MOST = 12  # more distinct cells than this, like 12psi, 31psi…, are measurements and not codes
 
 
@@ -114,7 +116,7 @@ def _from_text(part: Part, name: str, na: tuple[str, ...]) -> Evidence:
     fits: dict[str, Mask] = dict.fromkeys(["number", ".", ",", "date", *ORDERS], nothing)
     fits["boolean"] = text.lowered.is_in(list(BOOLEANS)).to_numpy()
     doubles, affixes, affix_cells = {}, Counter[tuple[str, str]](), {}
-    if text.distinct.str.contains(r"\d").any():
+    if text.distinct.str.contains(_MAY_BE_NUMBER_OR_DATE).any():
         numbers = parsed_numbers(part, name)
         point, comma, codes = (numbers[column].to_numpy() for column in (".", ",", "may_be_code"))
         suffixes = numbers["unit"].filter(codes).unique()

@@ -12,11 +12,11 @@ _ATTACHED_UNITS = (
     "hp kw kwh kb mb gb tb hz ghz cc m2 m² sqft px"
 )
 _SHORT_UNITS = "g m l L s h K k M V W"
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?|zł)"
+CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?|zł)"
 _PARTS = (
-    rf"^(?<sign>[-+(]?) ?(?<before>{_CURRENCY})? ?(?<inner_sign>[-+(]?)"
+    rf"^(?<sign>[-+(]?) ?(?<before>{CURRENCY})? ?(?<inner_sign>[-+(]?)"
     r"(?<digits>[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+)(?<exponent>[eE][-+]?[0-9]+)?(?<end>[-)]?)"
-    rf"(?<space> ?)(?:(?<after>{_CURRENCY})|(?<unit>[%‰°]|[\p{{L}}°][\p{{L}}/°²³·^.]{{0,11}}[23]?))?(?<outer_end>\)?)$"
+    rf"(?<space> ?)(?:(?<after>{CURRENCY})|(?<unit>[%‰°]|[\p{{L}}°][\p{{L}}/°²³·^.]{{0,11}}[23]?))?(?<outer_end>\)?)$"
 )
 _LOOKALIKES = {"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"} | {
     chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,-+%"
