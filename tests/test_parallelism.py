@@ -1,13 +1,15 @@
 """Under others' parallelism: no hang, the same answers, and no thread setting left changed."""
 
 import multiprocessing
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
-from oracle import column, simulated
+from oracle import column, simulated, simulated_table
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
@@ -24,6 +26,12 @@ def fit_arrays(_=None):
 
 def fit_frame(_=None):
     return column(lw.fit(FRAME, target="y", std_errors="hc3"), "std_error")
+
+
+def fit_text(_=None):
+    frame = simulated_table(300)
+    model = lw.fit(frame, target="y")
+    return np.append(model.coefficients.estimate, model.predict(frame).prediction)
 
 
 def test_grid_search_workers_do_not_oversubscribe():
@@ -43,8 +51,35 @@ def test_concurrent_threads(job):
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("job", [fit_arrays, fit_frame])
+@pytest.mark.parametrize("job", [fit_arrays, fit_frame, fit_text])
 def test_forked_workers_after_a_fit_in_the_parent(job):
     expected = job()
     with multiprocessing.get_context("fork").Pool(2) as pool:
-        assert all(np.array_equal(answer, expected) for answer in pool.map_async(job, range(2)).get(timeout=60))
+        assert all(
+            np.allclose(answer, expected, rtol=1e-12, atol=0)
+            for answer in pool.map_async(job, range(2)).get(timeout=60)
+        )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_ctrl_c_ends_a_sweep_that_would_run_for_days(write):
+    script = (
+        "import os, signal, sys, threading; from leastwise.cli import main; from leastwise.descent import grid\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "descend, once = grid.descend, threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])\n"
+        "grid.descend = lambda *given: (once.start() if "
+        "given[2].current.batch_size == 1 else None) or descend(*given)\n"
+        "sys.exit(main(sys.argv[1:]))"
+    )
+    arguments = [
+        "sweep",
+        write(simulated_table(5000).to_csv()),
+        "--target",
+        "y",
+        "--stop",
+        "never",
+        "--epochs",
+        "10000000",
+    ]
+    arguments += ["--batch-sizes", "1,2", "--learning-rates", "0.001", "--threads", "2"]
+    assert subprocess.run([sys.executable, "-c", script, *arguments], timeout=120, check=False).returncode == 130

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from leastwise import forks  # noqa: F401  (it must hear of a fork even before any table is read)
 from leastwise.errors import (
     ClusterError,
     DataError,

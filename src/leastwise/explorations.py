@@ -9,6 +9,7 @@ from leastwise.cluster import connected
 from leastwise.core.parallel import thread_count
 from leastwise.exploring import Description, describe
 from leastwise.findings import Finding
+from leastwise.forks import safe_after_fork
 from leastwise.options import ExploreOptions
 from leastwise.presenting import Presentation, check_outputs
 from leastwise.report import table_text
@@ -62,6 +63,7 @@ class Exploration(Presentation):
         return table_charts(self._description)
 
 
+@safe_after_fork
 def explore(data: Any, target: str | None = None, **options: Any) -> Exploration:
     """Describe a table: each column's kind, gaps and statistics, the correlations, and each against the `target`.
 

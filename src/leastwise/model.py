@@ -16,6 +16,7 @@ from leastwise.files import PathLike, replacing
 from leastwise.findings import Finding
 from leastwise.fitting.privacy import shareable
 from leastwise.fitting.route import Provenance, fit_table
+from leastwise.forks import safe_after_fork
 from leastwise.options import FitOptions, PredictOptions, TableOptions
 from leastwise.presenting import Presentation, check_outputs
 from leastwise.report.blocks import Block
@@ -60,6 +61,7 @@ class Model(Presentation):
         """What `leastwise fit --json` prints."""
         return self._result.to_dict()
 
+    @safe_after_fork
     def predict(self, data: Any, interval: float | None = None, **options: Any) -> Any:
         """A frame of the same kind as `data`, with a row for each of its rows: `prediction` and `note`.
 
@@ -77,6 +79,7 @@ class Model(Presentation):
             index = data.index if table.frame_kind == "pandas" else None
             return as_frame(pl.concat(frames, rechunk=False), table.frame_kind, index)
 
+    @safe_after_fork
     def design_matrix(self, data: Any, **reading: Any) -> Floats:
         """The numeric terms of these rows: a column for each coefficient but the intercept."""
         return prediction.design_matrix(self._result, data, TableOptions.of(**reading))
@@ -114,6 +117,7 @@ class Model(Presentation):
         return fit_text.page(self._result)
 
 
+@safe_after_fork
 def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
     """Fit, evaluate and explain a linear model.
 

@@ -10,6 +10,7 @@ from leastwise.files import PathLike, replacing
 from leastwise.fitting.route import Provenance
 from leastwise.fitting.stored import Reduced, fit_reduced, reduce_table
 from leastwise.fitting.stored_file import ReducedFile
+from leastwise.forks import safe_after_fork
 from leastwise.model import Model
 from leastwise.options import ModelOptions, MomentFitOptions, MomentOptions
 from leastwise.storage import FileFormat
@@ -30,9 +31,7 @@ class Moments:
     @classmethod
     def compute(cls, data: Any, formula: str | None = None, **options: Any) -> "Moments":
         """Read a table once. The options are those of `fit` for columns, reading, `folds`, `seed` and running."""
-        settings = MomentOptions.of(**options)
-        with connected(settings.scheduler, thread_count(settings.threads)):
-            return cls(*reduce_table(data, formula, settings))
+        return cls(*_reduce(data, formula, MomentOptions.of(**options)))
 
     @property
     def rows(self) -> int:
@@ -67,3 +66,9 @@ class Moments:
         return (
             f"<Moments of {self.rows:,} rows: {encoding.target.column} ~ {' + '.join(map(term_name, encoding.terms))}>"
         )
+
+
+@safe_after_fork
+def _reduce(data: Any, formula: str | None, options: MomentOptions) -> tuple[Reduced, Provenance]:
+    with connected(options.scheduler, thread_count(options.threads)):
+        return reduce_table(data, formula, options)

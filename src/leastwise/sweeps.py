@@ -10,6 +10,7 @@ from leastwise.core.parallel import thread_count
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.route import Provenance
+from leastwise.forks import safe_after_fork
 from leastwise.model import Model
 from leastwise.options import SweepOptions
 from leastwise.presenting import Presentation, check_outputs
@@ -79,6 +80,7 @@ class Sweep(Presentation):
         return sweep_charts(self._result) | (self.model._charts(data) if self._result.best is not None else {})
 
 
+@safe_after_fork
 def sweep(data: Any, formula: str | None = None, **options: Any) -> Sweep:
     """Run gradient descent for every pair of `batch_sizes` and `learning_rates`.
 

@@ -28,7 +28,6 @@ class Factorisation:
     intercepts: Floats
     residual_sums: Floats  # with the ridge penalty, if there is one
     root: Floats  # upper triangular, and root @ root.T inverts the kept features' cross-products
-    origin_leverage: float  # meanᵀ (cross-products)⁻¹ mean, which sets the intercept's variance
     relations: Floats  # a row for each redundant feature: a combination of features that is constant
 
 
@@ -97,10 +96,9 @@ def _by_cholesky(moments: Moments, count: int, ridge: Floats | float, residuals:
     if residuals and (error[count:] + error[:count] @ slopes**2 > RESIDUAL_TOLERANCE * residual_sums).any():
         raise DoubtError
     mean = rounded(moments.mean)
-    centre = mean[:count] @ root
     relations = np.zeros((0, count)) if kept.all() else np.eye(count)[~kept]
     intercepts = mean[count:] - mean[:count] @ slopes
-    return Factorisation(kept, slopes, intercepts, residual_sums, root, float(centre @ centre), relations)
+    return Factorisation(kept, slopes, intercepts, residual_sums, root, relations)
 
 
 def _inverse_root(gram: Floats) -> Floats | None:
@@ -162,6 +160,5 @@ def _by_elimination(moments: Moments, count: int, ridge: Floats | float, residua
         intercepts=result[width, count:width].copy(),
         residual_sums=np.where(inexact, np.maximum(remainders[count:width], 0.0), 0.0),
         root=combinations.T * (kept / np.sqrt(np.where(kept, remainders[:count], 1.0))),
-        origin_leverage=-float(remainders[width]),
         relations=relations,
     )

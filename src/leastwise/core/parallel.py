@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -21,6 +21,13 @@ def thread_count(requested: int | None = None) -> int:
     return max(1, min(cores, int(limit))) if limit.isdigit() else cores
 
 
+def result_of(future: Future[T]) -> T:
+    """Waits in short spells: once polars has set its own handler for Ctrl-C, a plain wait sleeps through it."""
+    while not wait([future], timeout=0.1).done:
+        pass
+    return future.result()
+
+
 def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> Iterator[T]:
     """Run the tasks on threads and yield their results in order, with only a few in flight."""
     threads = thread_count(threads)
@@ -33,9 +40,9 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> It
         for task in tasks:
             running.append(pool.submit(task))
             if len(running) > threads:
-                yield running.popleft().result()
+                yield result_of(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield result_of(running.popleft())
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -44,7 +51,7 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
     """The same items, each made on another thread while the caller is busy with the last."""
     with ThreadPoolExecutor(1, thread_name_prefix="leastwise") as pool:
         coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
+        while (item := result_of(coming)) is not None:
             coming = pool.submit(next, items, None)
             yield item
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.checks import check_number, check_whole
-from leastwise.core.parallel import thread_count
+from leastwise.core.parallel import result_of, thread_count
 from leastwise.descent.loop import Rule, Run, descend
 from leastwise.descent.schedule import Fixed
 from leastwise.descent.training import Course
@@ -118,11 +118,12 @@ def run_grid(
             progress.advance(rule.epochs - max(len(run.history) for run in runs))
             return [Cell(size, rate, run) for rate, run in zip(some, runs, strict=True)]
 
-        cells = [
-            cell
-            for done in (pool.map if threads > 1 else map)(share_a_pass, *zip(*passes, strict=True))
-            for cell in done
-        ]
+        if threads == 1:
+            cells = [cell for one in passes for cell in share_a_pass(*one)]
+        else:
+            cells = [
+                cell for future in [pool.submit(share_a_pass, *one) for one in passes] for cell in result_of(future)
+            ]
     for size in batches:
         alone = _seconds_per_epoch(course, size)
         for run in (cell.run for cell in cells if cell.batch_size == size):
