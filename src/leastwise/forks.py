@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -48,6 +48,7 @@ def _serve() -> None:
 
     function, arguments, keywords = pickle.load(sys.stdin.buffer)
     reply, sys.stdout = sys.stdout.buffer, sys.stderr
+    outcome: tuple[Any, Exception | None]
     try:
         outcome = function(*arguments, **keywords), None
     except Exception as error:
