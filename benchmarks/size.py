@@ -7,6 +7,7 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -93,6 +94,7 @@ def cluster(workers):
 
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with (
+        mock.patch.dict(os.environ),  # Dask would leave later suites with OMP_NUM_THREADS=1
         LocalCluster(n_workers=workers, threads_per_worker=1, env={"POLARS_MAX_THREADS": "1"}, **loopback) as running,
         Client(running) as client,
     ):

@@ -198,10 +198,14 @@ def test_estimators_take_dask_arrays(client, name):
 
 
 @needs_dask
-def test_a_local_cluster_starts_and_stops(folder):
+def test_a_local_cluster_starts_and_stops(folder, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
     before = set(multiprocessing.active_children())
     assert_same(lw.fit(folder / "parts", target="y", scheduler="local", threads=1), lw.fit(FRAME, target="y"))
     assert set(multiprocessing.active_children()) <= before
+    assert os.environ["OMP_NUM_THREADS"] == "2"
+    assert "MKL_NUM_THREADS" not in os.environ
 
 
 @needs_dask

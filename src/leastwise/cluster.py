@@ -1,6 +1,7 @@
 """Running a reduce on Dask. Workers load their own rows inside each task, so a lost worker loses no data."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -52,13 +53,29 @@ def _local_cluster(distributed: Any, workers: int) -> Iterator[Any]:
 
     import dask
 
-    with tempfile.TemporaryDirectory(prefix="leastwise-") as scratch, dask.config.set(temporary_directory=scratch):
+    with (
+        _environment_kept(),
+        tempfile.TemporaryDirectory(prefix="leastwise-") as scratch,
+        dask.config.set(temporary_directory=scratch),
+    ):
         loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
         quiet = {"silence_logs": logging.CRITICAL, "scheduler_kwargs": {"dashboard": False}}
         with distributed.LocalCluster(
             n_workers=workers, threads_per_worker=1, env={"POLARS_MAX_THREADS": "1"}, **loopback, **quiet
         ) as cluster:
             yield cluster
+
+
+@contextmanager
+def _environment_kept() -> Iterator[None]:
+    """Dask sets its workers' variables in this process too, and OMP_NUM_THREADS=1 would slow every later fit."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @dataclass(frozen=True)
