@@ -51,8 +51,11 @@ def solve_wide(block: Block, alphas: Floats, intercept: bool) -> Solution:
 def _by_kernel(features: Floats, kernel: Floats, targets: Floats, alpha: float) -> Floats | None:
     """From the rows' own cross-products, if one round of refinement will restore every digit."""
     lifted = kernel + alpha * np.eye(len(kernel))
-    factor, failed = linalg.lapack.dpotrf(lifted)
-    if failed or linalg.lapack.dpocon(factor, np.abs(lifted).sum(axis=0).max())[0] < WELL_CONDITIONED:
+    try:  # NumPy's, because SciPy's BLAS has threads of its own, which would wait for NumPy's to stop spinning
+        factor = np.linalg.cholesky(lifted).T
+    except np.linalg.LinAlgError:
+        return None
+    if linalg.lapack.dpocon(factor, np.abs(lifted).sum(axis=0).max())[0] < WELL_CONDITIONED:
         return None
     duals = linalg.cho_solve((factor, False), targets)
     slopes = features.T @ duals
