@@ -87,5 +87,5 @@ def _year(number: Floats, digits: Floats) -> Floats:
 def _days(year: Floats, month: Floats, day: Floats | int) -> Floats:
     is_valid = (year >= 1000) & (month >= 1) & (month <= 12) & (day >= 1)
     months = np.where(is_valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
-    start, end = ((months + step).astype("datetime64[D]").astype(np.int64) for step in (0, 1))
+    start, end = ((months + np.timedelta64(step, "M")).astype("datetime64[D]").astype(np.int64) for step in (0, 1))
     return np.where(is_valid & (day <= end - start), start + day - 1, np.nan)
