@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from leastwise.checks import check_number
 from leastwise.cluster import is_dask
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block, SparseColumns
@@ -150,3 +151,9 @@ def as_data_errors() -> Iterator[None]:
         raise
     except ValueError as error:
         raise DataError(str(error)) from None
+
+
+def checked_alphas(alphas: Any, allow_zero: bool = True) -> Floats:
+    for alpha in np.ravel(alphas).tolist() or [None]:
+        check_number("Each of alphas", alpha, 0, ends="[)" if allow_zero else "()")
+    return np.ravel(alphas).astype(float)

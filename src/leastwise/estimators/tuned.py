@@ -11,7 +11,7 @@ from leastwise.core.penalty import Penalty
 from leastwise.core.wide import WideMoments
 from leastwise.errors import OptionError
 from leastwise.estimators.base import warn_if_short
-from leastwise.estimators.inputs import naming_bad_cells, require_weight, training_block
+from leastwise.estimators.inputs import checked_alphas, naming_bad_cells, require_weight, training_block
 from leastwise.estimators.measuring import split_moments
 from leastwise.estimators.penalised import CoordinateModel
 from leastwise.solvers.paths import Path, held_out_errors, solve_path, strongest
@@ -80,9 +80,7 @@ class ElasticNetCV(CoordinateModel):
 
     def _grid(self, whole: Any, penalty: Penalty) -> Floats:
         if not isinstance(self.alphas, Integral):
-            for alpha in np.ravel(self.alphas).tolist() or [None]:
-                check_number("Each of alphas", alpha, 0)
-            return np.sort(np.ravel(self.alphas).astype(float))[::-1]
+            return np.sort(checked_alphas(self.alphas))[::-1]
         check_whole("alphas", self.alphas, 1, 100_000)
         check_number("eps", self.eps, 0, 1, "(]")
         if not penalty.l1_ratio:

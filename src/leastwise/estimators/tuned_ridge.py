@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
 
-from leastwise.checks import check_number
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.factorisation import is_constant
@@ -19,7 +18,7 @@ from leastwise.core.wide import WideMoments
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.direct import Ridge
-from leastwise.estimators.inputs import as_data_errors, naming_bad_cells, require_weight, training_block
+from leastwise.estimators.inputs import as_data_errors, checked_alphas, naming_bad_cells, require_weight, training_block
 from leastwise.estimators.measuring import each_target, split_moments, with_moments
 from leastwise.solvers.leave_one_out import left_out_by_kernel, left_out_residuals
 from leastwise.solvers.paths import Path, iterated_paths, solve_path
@@ -57,15 +56,14 @@ class RidgeCV(LinearModel):
         """`groups` goes to the splitter."""
         block, flat = training_block(self, X, y, sample_weight)
         require_weight(block)
-        for alpha in np.ravel(self.alphas).tolist() or [None]:
-            check_number("Each of alphas", alpha, 0, ends="()" if self.cv is None else "[)")
+        alphas = checked_alphas(self.alphas, allow_zero=self.cv is not None)
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
             raise OptionError("store_cv_results and alpha_per_target go with leave-one-out only. Set cv=None.")
         if not isinstance(block, Block) and (self.scoring is not None or self.store_cv_results):
             raise OptionError(
                 "scoring and store_cv_results need every row's prediction, so they cannot take Dask arrays."
             )
-        alphas, penalty = np.ravel(self.alphas).astype(float), Penalty(0.0, False, self.fit_intercept)
+        penalty = Penalty(0.0, False, self.fit_intercept)
         with naming_bad_cells(block):
             if self.cv is None:
                 scores = with_moments(block, lambda moments: self._leave_one_out(block, moments, penalty, alphas, flat))
