@@ -86,10 +86,10 @@ class Model(Presentation):
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. The file holds no rows, and nothing from which one can be worked out."""
-        from leastwise.storage import MODEL_FILE
+        from leastwise.saving.model import encode_model
 
         with replacing(path, self._provenance.paths) as draft:
-            draft.write_bytes(MODEL_FILE.encode(shareable(self._result, self._provenance.rare)))
+            draft.write_bytes(encode_model(shareable(self._result, self._provenance.rare)))
 
     def export(self, to: str, output: PathLike | None = None) -> Any:
         """The model as "sql" (text), "onnx", "torch" or "keras", also written to `output` if one is given.
@@ -140,6 +140,6 @@ def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
 
 def load(path: PathLike) -> Model:
     """Open a model that `Model.save` wrote, in this or any earlier release."""
-    from leastwise.storage import read_result
+    from leastwise.saving.model import read_model
 
-    return Model(read_result(path), Provenance())
+    return Model(read_model(path), Provenance())

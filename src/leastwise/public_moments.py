@@ -9,14 +9,11 @@ from leastwise.errors import OptionError
 from leastwise.files import PathLike, replacing
 from leastwise.fitting.route import Provenance
 from leastwise.fitting.stored import Reduced, fit_reduced, reduce_table
-from leastwise.fitting.stored_file import ReducedFile
 from leastwise.forks import safe_after_fork
 from leastwise.model import Model
 from leastwise.options import ModelOptions, MomentFitOptions, MomentOptions
-from leastwise.storage import FileFormat
+from leastwise.saving.moments import encode_moments, read_moments
 from leastwise.tables.terms import term_name
-
-MOMENTS_FILE = FileFormat("leastwise-moments", 1, "a file of moments")
 
 
 class Moments:
@@ -55,11 +52,11 @@ class Moments:
 
     def save(self, path: PathLike) -> None:
         with replacing(path, self._provenance.paths) as draft:
-            draft.write_bytes(MOMENTS_FILE.encode(ReducedFile.of(self._reduced)))
+            draft.write_bytes(encode_moments(self._reduced))
 
     @classmethod
     def load(cls, path: PathLike) -> "Moments":
-        return cls(MOMENTS_FILE.read(path, ReducedFile).restored(), Provenance())
+        return cls(read_moments(path), Provenance())
 
     def __repr__(self) -> str:
         encoding = self._reduced.encoding

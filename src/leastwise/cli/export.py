@@ -15,9 +15,9 @@ def add_arguments(parser: Parser) -> None:
 
 def run(model: str, to: str, output: str | None) -> None:
     from leastwise.export import SUFFIXES, export
-    from leastwise.storage import read_result
+    from leastwise.saving.model import read_model
 
-    result = read_result(model)
+    result = read_model(model)
     if output is None and to != "sql":
         output = str(Path(model).with_suffix(SUFFIXES.get(to, "")))
     exported = export(result, to, output, [model])

@@ -17,7 +17,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(model: str, data: str, **options: Any) -> None:
     from leastwise.prediction import write_predictions
-    from leastwise.storage import read_result
+    from leastwise.saving.model import read_model
 
-    notes = write_predictions(read_result(model), data, PredictOptions.of(**options), [model])
+    notes = write_predictions(read_model(model), data, PredictOptions.of(**options), [model])
     emit([], [Paragraph(note, "note") for note in notes], options["quiet"])

@@ -1,0 +1,64 @@
+"""The terms and the columns' types, to and from their saved form."""
+
+from leastwise.saving.schemas import encoding as schema
+from leastwise.tables.cells.reading import Reading
+from leastwise.tables.encoding import Encoding
+from leastwise.tables.terms import Factor, Step
+
+
+def save_encoding(encoding: Encoding) -> schema.Encoding:
+    return schema.Encoding(
+        target=_save_factor(encoding.target),
+        terms=[[_save_factor(factor) for factor in term] for term in encoding.terms],
+        levels=encoding.levels,
+        fills=encoding.fills,
+        case_sensitive=encoding.case_sensitive,
+    )
+
+
+def restore_encoding(saved: schema.Encoding) -> Encoding:
+    return Encoding(
+        target=_restore_factor(saved.target),
+        terms=tuple(tuple(map(_restore_factor, term)) for term in saved.terms),
+        levels=saved.levels,
+        fills=saved.fills,
+        case_sensitive=saved.case_sensitive,
+    )
+
+
+def _save_factor(factor: Factor) -> schema.Factor:
+    steps = [schema.Step(function=step.function, argument=step.argument, fitted=step.fitted) for step in factor.steps]
+    return schema.Factor(column=factor.column, steps=steps)
+
+
+def _restore_factor(saved: schema.Factor) -> Factor:
+    steps = (Step(function=step.function, argument=step.argument, fitted=step.fitted) for step in saved.steps)
+    return Factor(column=saved.column, steps=tuple(steps))
+
+
+def save_readings(readings: dict[str, Reading]) -> dict[str, schema.Reading]:
+    return {
+        column: schema.Reading(
+            kind=reading.kind,
+            decimal=reading.decimal,
+            currency=reading.currency,
+            unit=reading.unit,
+            scaled=reading.scaled,
+            date_order=reading.date_order,
+        )
+        for column, reading in readings.items()
+    }
+
+
+def restore_readings(saved: dict[str, schema.Reading]) -> dict[str, Reading]:
+    return {
+        column: Reading(
+            kind=entry.kind,
+            decimal=entry.decimal,
+            currency=entry.currency,
+            unit=entry.unit,
+            scaled=entry.scaled,
+            date_order=entry.date_order,
+        )
+        for column, entry in saved.items()
+    }

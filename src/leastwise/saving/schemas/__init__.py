@@ -1,0 +1,4 @@
+"""Every field that a saved file may hold. docs/model-format.md says what they mean.
+
+These names are a promise to files that already exist, so they do not follow the live classes.
+"""

@@ -1,0 +1,33 @@
+"""The part of format 1 that models and moments share: how a table's columns become numbers."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Step(Struct):
+    function: Literal["log", "log2", "log10", "sqrt", "boxcox", "power", "shift"]
+    argument: float | None
+    fitted: bool
+
+
+class Factor(Struct):
+    column: str
+    steps: list[Step]
+
+
+class Encoding(Struct):
+    target: Factor
+    terms: list[list[Factor]]
+    levels: dict[str, tuple[str, ...]]
+    fills: dict[str, float]
+    case_sensitive: bool
+
+
+class Reading(Struct):
+    kind: Literal["number", "date", "category"]
+    decimal: Literal[".", ","]
+    currency: str
+    unit: str
+    scaled: bool
+    date_order: Literal["", "dmy", "mdy", "ymd"]
