@@ -17,7 +17,7 @@ from sklearn import linear_model
 import leastwise as lw
 from benchmarks.tables import simulated_frame
 from benchmarks.timing import COMMAND, US, peak_memory, race, row
-from leastwise.wording import duration
+from leastwise.support.wording import duration
 
 PANDAS_SCRIPT = """
 import sys, pandas, sklearn.linear_model

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leastwise.wording import duration
+from leastwise.support.wording import duration
 
 US = "Leastwise"
 COMMAND = str(Path(sys.executable).with_name("leastwise"))

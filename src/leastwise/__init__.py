@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from leastwise import forks  # noqa: F401  (it must hear of a fork even before any table is read)
 from leastwise.errors import (
     ClusterError,
     DataError,
@@ -15,17 +14,18 @@ from leastwise.errors import (
     NotConvergedWarning,
     OptionError,
 )
+from leastwise.parallel import forks  # noqa: F401  (it must hear of a fork even before any table is read)
 
 if TYPE_CHECKING:
+    from leastwise.api.explore import Exploration, explore
+    from leastwise.api.model import Model, fit, load
+    from leastwise.api.moments import Moments
+    from leastwise.api.sweep import Sweep, sweep
     from leastwise.estimators.descent import GradientDescentRegressor
-    from leastwise.estimators.direct import LinearRegression, Ridge
-    from leastwise.estimators.penalised import ElasticNet, Lasso
-    from leastwise.estimators.tuned import ElasticNetCV, LassoCV
+    from leastwise.estimators.lasso import ElasticNet, Lasso
+    from leastwise.estimators.least_squares import LinearRegression, Ridge
+    from leastwise.estimators.tuned_lasso import ElasticNetCV, LassoCV
     from leastwise.estimators.tuned_ridge import RidgeCV
-    from leastwise.explorations import Exploration, explore
-    from leastwise.model import Model, fit, load
-    from leastwise.public_moments import Moments
-    from leastwise.sweeps import Sweep, sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -58,22 +58,22 @@ __all__ = [
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {
-    "Moments": "public_moments",
-    "explore": "explorations",
-    "Exploration": "explorations",
+    "Moments": "api.moments",
+    "explore": "api.explore",
+    "Exploration": "api.explore",
     "RidgeCV": "estimators.tuned_ridge",
-    "ElasticNetCV": "estimators.tuned",
-    "LassoCV": "estimators.tuned",
-    "ElasticNet": "estimators.penalised",
-    "Lasso": "estimators.penalised",
+    "ElasticNetCV": "estimators.tuned_lasso",
+    "LassoCV": "estimators.tuned_lasso",
+    "ElasticNet": "estimators.lasso",
+    "Lasso": "estimators.lasso",
     "GradientDescentRegressor": "estimators.descent",
-    "LinearRegression": "estimators.direct",
-    "Model": "model",
-    "Ridge": "estimators.direct",
-    "fit": "model",
-    "load": "model",
-    "Sweep": "sweeps",
-    "sweep": "sweeps",
+    "LinearRegression": "estimators.least_squares",
+    "Model": "api.model",
+    "Ridge": "estimators.least_squares",
+    "fit": "api.model",
+    "load": "api.model",
+    "Sweep": "api.sweep",
+    "sweep": "api.sweep",
 }
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, fields
 from functools import cache, partial
 from typing import Any, Self
 
-from leastwise.checks import check_choice, check_number, check_whole
 from leastwise.errors import OptionError
-from leastwise.wording import quoted, suggestion
+from leastwise.support.arguments import check_choice, check_number, check_whole
+from leastwise.support.wording import quoted, suggestion
 
 MAX_FOLDS, MAX_EPOCHS = 100, 10_000_000
 STOPS = ("optimum", "direct", "patience", "never")

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.coefficients import Line
+from leastwise.design.model_matrix import Design
 from leastwise.findings import Finding
-from leastwise.stats.conformal import Conformal
-from leastwise.stats.scores import Line
-from leastwise.stats.uncertainty import Uncertainty
-from leastwise.tables.design import Design
+from leastwise.inference.conformal import Conformal
+from leastwise.inference.covariance import Uncertainty
 
 Figures = dict[str, bool | int | float | str | None]
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from leastwise.core.blocks import ArrayRows, Block, SparseColumns
-from leastwise.core.doubled import Doubled
+from leastwise.core.double_double import Doubled
 from leastwise.core.moments import all_but_each, merge_all, merge_partwise
 from leastwise.core.passes import Pass
 from leastwise.errors import DataError

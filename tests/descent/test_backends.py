@@ -139,7 +139,7 @@ def test_torch_trains_inside_the_callers_inference_mode():
 
 
 def test_a_missing_framework_comes_with_its_install_command(monkeypatch, run):
-    monkeypatch.setattr("leastwise.optional.find_spec", lambda _: None)
+    monkeypatch.setattr("leastwise.support.optional.find_spec", lambda _: None)
     status, _, errors = run("fit", "unread.csv", "--target", "y", "--backend", "keras")
     assert status == 2
     assert "pip install keras tensorflow" in errors

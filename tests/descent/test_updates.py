@@ -9,7 +9,7 @@ from oracle import coefficients, simulated
 from scipy import sparse
 
 import leastwise as lw
-from leastwise.descent.feed import RowOrder
+from leastwise.descent.batches import RowOrder
 
 SCALINGS = {
     "standard": lambda X, w: (np.average(X, 0, w), np.sqrt(np.average((X - np.average(X, 0, w)) ** 2, 0, w))),

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import leastwise as lw
-from leastwise.estimators import measuring
+from leastwise.estimators import moments as measuring
 
 ESTIMATORS = [
     lw.LinearRegression(),

@@ -9,7 +9,7 @@ from sklearn import linear_model
 
 import leastwise as lw
 from leastwise.core.sampling import deal
-from leastwise.tables import dataset
+from leastwise.design import dataset
 
 X, _ = simulated(90, 12)
 Y = X[:, :3] @ [1, -0.6, 0.3] + np.random.default_rng(5).normal(size=90)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from leastwise import __version__
 from leastwise.cli import explore, export, fit, predict, sweep
-from leastwise.cli.arguments import Parser
+from leastwise.cli.parser import Parser
 from leastwise.errors import LeastwiseError
-from leastwise.report.blocks import printable
+from leastwise.report.document import printable
 
 COMMANDS = {"fit": fit, "predict": predict, "explore": explore, "sweep": sweep, "export": export}
 

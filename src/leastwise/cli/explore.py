@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from leastwise.cli.arguments import Parser
 from leastwise.cli.output import present
+from leastwise.cli.parser import Parser
 from leastwise.options import ExploreOptions
 
 
@@ -12,6 +12,6 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(data: str, json: bool, **options: Any) -> None:
-    from leastwise.explorations import explore
+    from leastwise.api.explore import explore
 
     present(explore(data, **options), json, options["quiet"])

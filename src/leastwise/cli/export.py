@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from leastwise.cli.arguments import Parser
-from leastwise.report.blocks import printable
+from leastwise.cli.parser import Parser
+from leastwise.report.document import printable
 
 
 def add_arguments(parser: Parser) -> None:

@@ -3,8 +3,8 @@
 import warnings
 from typing import Any
 
-from leastwise.cli.arguments import Parser
 from leastwise.cli.output import emit, present
+from leastwise.cli.parser import Parser
 from leastwise.errors import DivergenceError, NotConvergedWarning
 from leastwise.options import FitOptions
 
@@ -14,7 +14,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
-    from leastwise.model import fit
+    from leastwise.api.model import fit
 
     try:
         with warnings.catch_warnings(category=NotConvergedWarning, action="ignore"):  # the output says so

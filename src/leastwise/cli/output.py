@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from leastwise.report.blocks import Block, remarks
+from leastwise.report.document import Block, remarks
 
 if TYPE_CHECKING:
-    from leastwise.presenting import Presentation
+    from leastwise.api.presentation import Presentation
 
 
 def emit(document: Iterable[Block] | dict[str, Any], notes: Iterable[Block], quiet: bool) -> None:

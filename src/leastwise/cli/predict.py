@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from leastwise.cli.arguments import Parser
 from leastwise.cli.output import emit
+from leastwise.cli.parser import Parser
 from leastwise.options import PredictOptions
-from leastwise.report.blocks import Paragraph
+from leastwise.report.document import Paragraph
 
 
 def add_arguments(parser: Parser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(model: str, data: str, **options: Any) -> None:
-    from leastwise.prediction import write_predictions
+    from leastwise.postfit.predict import write_predictions
     from leastwise.saving.model import read_model
 
     notes = write_predictions(read_model(model), data, PredictOptions.of(**options), [model])

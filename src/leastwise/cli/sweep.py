@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from leastwise.cli.arguments import Parser
 from leastwise.cli.output import present
+from leastwise.cli.parser import Parser
 from leastwise.errors import DivergenceError
 from leastwise.options import SweepOptions
 
@@ -13,7 +13,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
-    from leastwise.sweeps import sweep
+    from leastwise.api.sweep import sweep
 
     swept = sweep(data, formula, **options)
     present(swept, json, options["quiet"])

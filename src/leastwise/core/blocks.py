@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
-from leastwise.core.parallel import in_order
+from leastwise.parallel.threads import in_order
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
-from leastwise.core.doubled import Doubled, eliminate_below, rounded
+from leastwise.core.double_double import Doubled, eliminate_below, rounded
 from leastwise.core.moments import Moments
 from leastwise.core.passes import DoubtError
 

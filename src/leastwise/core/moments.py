@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
-from leastwise.core.doubled import Doubled, Numbers, add_outer, rounded
+from leastwise.core.double_double import Doubled, Numbers, add_outer, rounded
 
 PRECISE_EPSILON = 2.0**-96
 

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from leastwise.core import sums as numpy_sums
+from leastwise.core.accumulators import plain as numpy_sums
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block, Rows
-from leastwise.core.doubled import rounded
+from leastwise.core.double_double import rounded
 from leastwise.core.moments import Moments, merge_partwise
 from leastwise.errors import DataError
 
@@ -48,7 +48,7 @@ class Pass:
         origin, precise = provisional_centre(block), np.array(self.precise)
         with np.errstate(all="ignore"):  # what overflowed or was not a number is found from the result
             if self.compiled:
-                from leastwise.core.kernels.sums import shifted_sums
+                from leastwise.core.accumulators.compiled import shifted_sums
 
                 sums = shifted_sums(block, origin, self.part_count, precise)
             else:

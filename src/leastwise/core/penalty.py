@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.doubled import rounded
+from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import is_constant
 
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.checks import check_number, check_whole
-from leastwise.core.parallel import result_of, thread_count
 from leastwise.descent.loop import Rule, Run, descend
+from leastwise.descent.problem import Course
 from leastwise.descent.schedule import Fixed
-from leastwise.descent.training import Course
 from leastwise.errors import OptionError
-from leastwise.progress import Progress
-from leastwise.wording import quoted
+from leastwise.parallel.threads import result_of, thread_count
+from leastwise.support.arguments import check_number, check_whole
+from leastwise.support.progress import Progress
+from leastwise.support.wording import quoted
 
 MAX_RUNS = 2_000
 DEFAULT_SIZES = (8, 32, 128, 512, "full")

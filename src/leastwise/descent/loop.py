@@ -10,9 +10,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.descent.backends import State
-from leastwise.descent.feed import Feed, Pace, RowOrder
+from leastwise.descent.batches import Feed, Pace, RowOrder
+from leastwise.descent.optimality_gap import Yardstick
 from leastwise.descent.schedule import Fixed
-from leastwise.descent.yardstick import Yardstick
 
 Status = Literal["converged", "completed", "diverged", "epoch_limit"]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block, Rows
-from leastwise.core.doubled import rounded
+from leastwise.core.double_double import rounded
 from leastwise.core.moments import Moments
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.descent.backends import State
-from leastwise.descent.feed import Feed, Pace
-from leastwise.descent.yardstick import Yardstick
+from leastwise.descent.batches import Feed, Pace
+from leastwise.descent.optimality_gap import Yardstick
 
 FIRST_BATCH = 32
 

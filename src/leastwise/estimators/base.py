@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from leastwise.cluster import is_dask
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import CACHE_CELLS, stretches
-from leastwise.core.solution import Solution
 from leastwise.estimators.inputs import feature_matrix, from_tensor, not_finite_error
+from leastwise.parallel.dask_tasks import is_dask
 from leastwise.solvers.paths import Path
+from leastwise.solvers.solution import Solution
 
 
 class LinearModel(RegressorMixin, BaseEstimator):

@@ -8,26 +8,26 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from leastwise.checks import check_number
 from leastwise.core.blocks import ArrayRows, Block
 from leastwise.core.factorisation import Factorisation, factorise, standardised_ridge
 from leastwise.core.moments import Moments
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.sampling import deal, spread_evenly
-from leastwise.core.solution import Solution
 from leastwise.core.wide import WideMoments
 from leastwise.descent.backends import State
 from leastwise.descent.loop import Rule, Run, descend
+from leastwise.descent.optimality_gap import Yardstick
+from leastwise.descent.problem import Course, history_records
 from leastwise.descent.scaling import Scaling, extremes_of
 from leastwise.descent.schedule import FIRST_BATCH, DecayingRate, Fixed, stable_rate
 from leastwise.descent.spool import Spool
-from leastwise.descent.training import Course, history_records
-from leastwise.descent.yardstick import Yardstick
 from leastwise.errors import DataError
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.inputs import naming_bad_cells, require_weight, training_block
-from leastwise.estimators.measuring import as_rows, keeps_rows
+from leastwise.estimators.moments import as_rows, keeps_rows
 from leastwise.options import DescentOptions
+from leastwise.solvers.solution import Solution
+from leastwise.support.arguments import check_number
 
 
 class GradientDescentRegressor(LinearModel):

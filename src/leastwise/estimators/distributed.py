@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from leastwise import cluster
 from leastwise.core.blocks import Block
 from leastwise.errors import DataError
 from leastwise.estimators.inputs import array_block, naming_bad_cells
+from leastwise.parallel import dask_tasks
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class DaskRows:
         import dask.array
 
         others = [
-            by_rows(given) if cluster.is_dask(given) else dask.array.asarray(given)
+            by_rows(given) if dask_tasks.is_dask(given) else dask.array.asarray(given)
             for given in (y, sample_weight)
             if given is not None
         ]
@@ -78,12 +78,12 @@ class DaskRows:
         chunks = zip(*(array.to_delayed().ravel() for array in self.arrays), strict=True)
         firsts = accumulate(self.arrays[0].chunks[0], initial=0)
         return [
-            cluster.task(partial(_measure_chunk, measure, first, self.fold_edges), *chunk)
+            dask_tasks.task(partial(_measure_chunk, measure, first, self.fold_edges), *chunk)
             for chunk, first in zip(chunks, firsts, strict=False)
         ]
 
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        return cluster.merge_in_tree(self._tasks(measure), merge)
+        return dask_tasks.merge_in_tree(self._tasks(measure), merge)
 
     def blocks(self) -> Iterator[Block]:
-        return cluster.in_waves(self._tasks(lambda block: block))
+        return dask_tasks.in_waves(self._tasks(lambda block: block))

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from leastwise.checks import check_number
-from leastwise.cluster import is_dask
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block, SparseColumns
 from leastwise.core.passes import NotFiniteError
 from leastwise.errors import DataError, LeastwiseError, OptionError
+from leastwise.parallel.dask_tasks import is_dask
+from leastwise.support.arguments import check_number
 
 
 def _is_plain(array: Any, *dimensions: int) -> bool:

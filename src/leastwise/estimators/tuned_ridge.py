@@ -13,15 +13,15 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.factorisation import is_constant
 from leastwise.core.penalty import Normalised, Penalty
-from leastwise.core.solution import Solution
 from leastwise.core.wide import WideMoments
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.base import LinearModel
-from leastwise.estimators.direct import Ridge
 from leastwise.estimators.inputs import as_data_errors, checked_alphas, naming_bad_cells, require_weight, training_block
-from leastwise.estimators.measuring import each_target, split_moments, with_moments
+from leastwise.estimators.least_squares import Ridge
+from leastwise.estimators.moments import each_target, split_moments, with_moments
 from leastwise.solvers.leave_one_out import left_out_by_kernel, left_out_residuals
 from leastwise.solvers.paths import Path, iterated_paths, solve_path
+from leastwise.solvers.solution import Solution
 from leastwise.solvers.spectral import Spectrum
 
 

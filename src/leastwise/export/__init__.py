@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from leastwise.checks import check_choice
 from leastwise.errors import OptionError
-from leastwise.files import PathLike, replacing
-from leastwise.optional import import_with
 from leastwise.results import Result
+from leastwise.support.arguments import check_choice
+from leastwise.support.files import PathLike, replacing
+from leastwise.support.optional import import_with
 
 SUFFIXES = {"sql": ".sql", "onnx": ".onnx", "torch": ".pt2", "keras": ".keras"}
 

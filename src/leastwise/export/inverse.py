@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from leastwise.tables.terms import Factor
+from leastwise.design.terms import Factor
 
 Operation = tuple[Literal["add", "multiply", "maximum", "power", "exp"], float]
 

@@ -8,13 +8,13 @@ import re
 import unicodedata
 from pathlib import Path
 
+from leastwise.design.model_matrix import Design
+from leastwise.design.terms import Factor, Step
 from leastwise.errors import OptionError
 from leastwise.export.inverse import inverse_operations
 from leastwise.results import Result
+from leastwise.support.wording import quoted
 from leastwise.tables.cells.text import MISSING_LEVEL, MISSING_NAME
-from leastwise.tables.design import Design
-from leastwise.tables.terms import Factor, Step
-from leastwise.wording import quoted
 
 LONGEST_SUM = 100  # engines limit the depth of an expression, so longer sums are bracketed in groups
 INVERSES = {

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.design.model_matrix import Design
+from leastwise.design.training_summary import Span
+from leastwise.diagnostics.residuals import Residuals
 from leastwise.findings import Finding
-from leastwise.residuals import Residuals
-from leastwise.stats.inspection import Suspects
-from leastwise.stats.noise import Autocorrelation, Unevenness
-from leastwise.tables.design import Design
-from leastwise.tables.placement import Span
-from leastwise.wording import counted, figure, listed, p_phrase, quoted
+from leastwise.inference.inspection import Suspects
+from leastwise.inference.noise import Autocorrelation, Unevenness
+from leastwise.support.wording import counted, figure, listed, p_phrase, quoted
 
 HIGH_VIF, NEARLY_EQUAL = 10.0, 0.99
 MISSING_CODES = {

@@ -5,26 +5,28 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special
 
-from leastwise.core.doubled import rounded
-from leastwise.core.parallel import single_threaded_blas
+from leastwise.core.double_double import rounded
+from leastwise.design.model_matrix import Design
+from leastwise.design.sample import draw_sample
+from leastwise.diagnostics import linearity
+from leastwise.diagnostics.residuals import Residuals
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding
-from leastwise.fitting import diagnosis, linearity
+from leastwise.fitting import diagnosis
 from leastwise.fitting.explaining import Inference
 from leastwise.fitting.intervals import HeldOut, Intervals, choose_intervals
 from leastwise.fitting.problem import Estimate
 from leastwise.fitting.solving import Solved
+from leastwise.inference import noise
+from leastwise.inference import sandwich as robust
+from leastwise.inference.conformal import Conformal
+from leastwise.inference.covariance import Uncertainty, classical, unit_uncertainty
+from leastwise.inference.inspection import Inspection, Inspector, Scrutiny
 from leastwise.options import ModelOptions
-from leastwise.residuals import Residuals
+from leastwise.parallel.threads import single_threaded_blas
 from leastwise.results import Figures
-from leastwise.stats import noise, robust
-from leastwise.stats.conformal import Conformal
-from leastwise.stats.inspection import Inspection, Inspector, Scrutiny
-from leastwise.stats.uncertainty import Uncertainty, classical, unit_uncertainty
-from leastwise.tables.design import Design
+from leastwise.support.wording import quoted
 from leastwise.tables.order import find_clock, never_decreases
-from leastwise.tables.sample import draw_sample
-from leastwise.wording import quoted
 
 MOST_DRIVERS = 100
 GROSS, FAR = 8.0, 8.0  # a residual in robust standard deviations, and a feature's value in ordinary ones

@@ -6,14 +6,14 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.penalty import Normalised, Penalty
+from leastwise.design.model_matrix import Design
+from leastwise.design.terms import term_name
 from leastwise.fitting.problem import Estimate
 from leastwise.fitting.summary import defined
+from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.hypotheses import Test, f_test, information, wald_test
+from leastwise.inference.shares import shapley_shares
 from leastwise.results import Figures, TermSummary
-from leastwise.stats.inference import Test, f_test, information, wald_test
-from leastwise.stats.shares import shapley_shares
-from leastwise.stats.uncertainty import Uncertainty
-from leastwise.tables.design import Design
-from leastwise.tables.terms import term_name
 
 
 class Inference(NamedTuple):

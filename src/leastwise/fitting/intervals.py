@@ -7,11 +7,11 @@ from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
-from leastwise.stats.conformal import Conformal
-from leastwise.stats.inspection import fitted_and_held_out
-from leastwise.stats.scores import Line
-from leastwise.stats.uncertainty import Uncertainty
-from leastwise.tables.splits import Splitter
+from leastwise.core.coefficients import Line
+from leastwise.design.splits import Splitter
+from leastwise.inference.conformal import Conformal
+from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.inspection import fitted_and_held_out
 
 LEVEL, TOLERANCE = 0.95, 0.015
 

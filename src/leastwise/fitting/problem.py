@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwise.checks import check_number
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.doubled import rounded
+from leastwise.core.coefficients import Line
+from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation, factorise, is_constant, standardised_ridge
 from leastwise.core.moments import Moments
 from leastwise.core.penalty import Penalty
+from leastwise.design.encoder import Learned
+from leastwise.design.model_matrix import coded_slots
+from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
 from leastwise.options import ModelOptions, PenaltyOptions
 from leastwise.solvers.paths import solve_at
-from leastwise.stats.scores import Line
-from leastwise.tables.dataset import Learned
-from leastwise.tables.design import coded_slots
+from leastwise.support.arguments import check_number
 from leastwise.tables.names import find_column
-from leastwise.tables.terms import term_name
 
 
 class Estimate(NamedTuple):

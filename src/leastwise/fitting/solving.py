@@ -3,17 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from leastwise.core.coefficients import Line
 from leastwise.core.moments import Moments, merge_all
-from leastwise.fitting.evaluation import Scorer, cross_validate, with_parts
+from leastwise.design.dataset import Dataset
+from leastwise.design.sample import draw_sample
+from leastwise.design.specification import open_and_specify
+from leastwise.design.splits import DEFAULT_FOLDS, plain_splitter
+from leastwise.fitting.cross_validation import Scorer, cross_validate, with_parts
 from leastwise.fitting.problem import Estimate, Problem, check_penalty, is_tuned
 from leastwise.fitting.tuning import Tuner
+from leastwise.inference.scores import Score
 from leastwise.options import ModelOptions
-from leastwise.stats.scores import Line, Score
-from leastwise.tables.dataset import Dataset
-from leastwise.tables.rehearsal import rehearse
-from leastwise.tables.sample import draw_sample
-from leastwise.tables.specification import open_and_specify
-from leastwise.tables.splits import DEFAULT_FOLDS, plain_splitter
+from leastwise.tables.fusion import rehearse
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.doubled import rounded
+from leastwise.core.double_double import rounded
+from leastwise.design.model_matrix import INTERCEPT, Design
+from leastwise.design.training_summary import far_limits
 from leastwise.findings import Finding, note
-from leastwise.fitting.privacy import far_limits
 from leastwise.fitting.problem import Estimate, Problem
 from leastwise.fitting.tuning import Tuner
+from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.scores import Score
 from leastwise.results import Coefficient, Figures
-from leastwise.stats.scores import Score
-from leastwise.stats.uncertainty import Uncertainty
-from leastwise.tables.cells.reading import Reading
-from leastwise.tables.design import INTERCEPT, Design
-from leastwise.wording import counted, figure
+from leastwise.support.wording import counted, figure
+from leastwise.tables.cells.column_types import Reading
 
 MAX_RELATIONS = 10
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.moments import Moments, merge_all
+from leastwise.design.splits import Splitter
 from leastwise.errors import DataError
 from leastwise.fitting.problem import Problem
+from leastwise.inference.scores import fold_plan
 from leastwise.solvers.paths import Curve, Path, held_out_errors, solve_path, strongest
-from leastwise.stats.scores import fold_plan
-from leastwise.tables.splits import Splitter
 
 GRID_SIZE = 100
 MOST_TRACED = 50  # terms whose paths are kept for the chart

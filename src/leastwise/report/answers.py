@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from leastwise.results import Coefficient, Result, TermSummary
-from leastwise.wording import figure, joined, p_phrase
+from leastwise.support.wording import figure, joined, p_phrase
 
 MOST_SENTENCES = 10
 HELD_OUT = {"test": "On the test rows", "cv": "Under cross-validation", "validation": "On the validation rows"}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leastwise.design.model_matrix import INTERCEPT
 from leastwise.report.answers import answers
-from leastwise.report.blocks import Block, Charts, Grid, Paragraph, remarks
+from leastwise.report.document import Block, Charts, Grid, Paragraph, remarks
 from leastwise.results import Result
-from leastwise.tables.design import INTERCEPT
-from leastwise.wording import counted, figure, p_figure, t_figure
+from leastwise.support.wording import counted, figure, p_figure, t_figure
 
 SET_NAMES = {"train": "training", "cv": "cross-validation", "validation": "validation", "test": "test"}
 CHOICES = {

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from leastwise import __version__
-from leastwise.report.blocks import Block, Charts, printable
+from leastwise.report.document import Block, Charts, printable
 
 HALF_PAGE_INCHES = 6.0
 CAPTIONS = {

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from leastwise.report import fit_text
-from leastwise.report.blocks import Block, Charts, Grid, Paragraph
+from leastwise.report.document import Block, Charts, Grid, Paragraph
 from leastwise.results import SweepResult
-from leastwise.wording import counted, duration, figure
+from leastwise.support.wording import counted, duration, figure
 
 TIMING = "Each time is the run's epochs times the measured length of an epoch of one such fit, run alone."
 

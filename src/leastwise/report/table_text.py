@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from leastwise.exploring import Description
-from leastwise.report.blocks import Block, Charts, Grid, Paragraph, remarks
-from leastwise.tables.description import MOST_DISTINCT
-from leastwise.wording import counted, figure, joined
+from leastwise.describe.description import Description
+from leastwise.describe.digest import MOST_DISTINCT
+from leastwise.report.document import Block, Charts, Grid, Paragraph, remarks
+from leastwise.support.wording import counted, figure, joined
 
 STRONG = 0.9
 

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from leastwise.report.blocks import Block, Charts, Grid, Paragraph, printable
+from leastwise.report.document import Block, Charts, Grid, Paragraph, printable
 
 STYLES = {"title": "bold", "heading": "bold", "aside": "dim", "note": "dim"}
 WIDEST_PROSE = 100

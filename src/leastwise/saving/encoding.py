@@ -1,9 +1,9 @@
 """The terms and the columns' types, to and from their saved form."""
 
+from leastwise.design.encoder import Encoding
+from leastwise.design.terms import Factor, Step
 from leastwise.saving.schemas import encoding as schema
-from leastwise.tables.cells.reading import Reading
-from leastwise.tables.encoding import Encoding
-from leastwise.tables.terms import Factor, Step
+from leastwise.tables.cells.column_types import Reading
 
 
 def save_encoding(encoding: Encoding) -> schema.Encoding:

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from leastwise.errors import FileError, ModelFileError
-from leastwise.files import PathLike
+from leastwise.support.files import PathLike
 
 Schema = TypeVar("Schema", bound=msgspec.Struct)
 Live = TypeVar("Live")

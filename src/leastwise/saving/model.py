@@ -3,14 +3,14 @@
 import msgspec
 import numpy as np
 
-from leastwise.files import PathLike
+from leastwise.design.model_matrix import Design
+from leastwise.inference.conformal import Conformal
+from leastwise.inference.covariance import Uncertainty
 from leastwise.results import Result, Summary
 from leastwise.saving.encoding import restore_encoding, restore_readings, save_encoding, save_readings
 from leastwise.saving.envelope import FileFormat
 from leastwise.saving.schemas import model as schema
-from leastwise.stats.conformal import Conformal
-from leastwise.stats.uncertainty import Uncertainty
-from leastwise.tables.design import Design
+from leastwise.support.files import PathLike
 
 MODEL_FILE = FileFormat(name="leastwise-model", version=1, noun="a model", schema=schema.Model)
 

@@ -4,14 +4,14 @@ from collections import Counter
 
 import numpy as np
 
-from leastwise.core.doubled import Doubled
+from leastwise.core.double_double import Doubled
 from leastwise.core.moments import Moments
-from leastwise.files import PathLike
-from leastwise.fitting.stored import Reduced
+from leastwise.design.training_summary import LevelCounts, Span, Tally
+from leastwise.fitting.saved_moments import Reduced
 from leastwise.saving.encoding import restore_encoding, restore_readings, save_encoding, save_readings
 from leastwise.saving.envelope import FileFormat
 from leastwise.saving.schemas import moments as schema
-from leastwise.tables.placement import LevelCounts, Span, Tally
+from leastwise.support.files import PathLike
 
 MOMENTS_FILE = FileFormat(name="leastwise-moments", version=1, noun="a file of moments", schema=schema.Moments)
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.doubled import rounded
+from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import factorise
 from leastwise.core.moments import Moments
-from leastwise.core.solution import Solution
+from leastwise.solvers.solution import Solution
 
 
 def solve_direct(moments: Moments, alphas: Floats, intercept: bool) -> Solution:

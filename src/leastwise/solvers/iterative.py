@@ -9,8 +9,8 @@ import numpy as np
 from leastwise.core.arrays import EPSILON, Floats
 from leastwise.core.blocks import Block
 from leastwise.core.kernels.compiling import kernel, read_only
-from leastwise.core.parallel import in_order
 from leastwise.core.passes import NotFiniteError
+from leastwise.parallel.threads import in_order
 
 TOLERANCE = 1e-12  # of the gradient, with every column scaled to unit length
 MOST_STEPS = 20_000

@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block, stretches
-from leastwise.core.doubled import rounded
+from leastwise.core.double_double import rounded
 from leastwise.core.kernels.compiling import kernel
 from leastwise.core.penalty import Normalised
 from leastwise.core.wide import MAX_MOMENT_COLUMNS

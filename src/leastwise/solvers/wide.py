@@ -6,7 +6,7 @@ from scipy import linalg
 from leastwise.core.arrays import EPSILON, Floats
 from leastwise.core.blocks import Block
 from leastwise.core.passes import NotFiniteError
-from leastwise.core.solution import Solution
+from leastwise.solvers.solution import Solution
 
 WELL_CONDITIONED = 1e-8
 

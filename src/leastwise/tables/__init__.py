@@ -1,1 +1,1 @@
-"""From files and frames to blocks of numbers, by way of a stored `Design`."""
+"""Reading and writing tables, with no idea of models."""

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from leastwise.errors import DataError
-from leastwise.wording import listed, quoted, suggestion
+from leastwise.support.wording import listed, quoted, suggestion
 
 
 def tidy_names(header: Iterable[object]) -> tuple[list[str], list[str]]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.errors import DataError
+from leastwise.tables.cells.column_types import decide, likely_kind
 from leastwise.tables.cells.evidence import gather
-from leastwise.tables.cells.reading import decide, likely_kind
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Part, Request
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
-from leastwise.core.parallel import in_order
 from leastwise.options import TableOptions
-from leastwise.progress import Progress
+from leastwise.parallel.threads import in_order
+from leastwise.support.progress import Progress
+from leastwise.tables.cells.column_types import Conventions, Reading
 from leastwise.tables.cells.evidence import Evidence, gather, is_text
-from leastwise.tables.cells.reading import Conventions, Reading
 from leastwise.tables.cells.values import Levels, Numbers, read_levels, read_numbers
 from leastwise.tables.table import Part, Request, Table
 

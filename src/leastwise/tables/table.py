@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers
+from leastwise.support.wording import quoted
 from leastwise.tables.names import find_column
-from leastwise.wording import quoted
 
 RawColumn: TypeAlias = Any  # a NumPy array of numbers, or a polars series of anything
 

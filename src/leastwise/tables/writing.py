@@ -12,8 +12,8 @@ from typing import IO, Any
 import polars as pl
 
 from leastwise.errors import OptionError
-from leastwise.files import PathLike, replacing
-from leastwise.wording import quoted
+from leastwise.support.files import PathLike, replacing
+from leastwise.support.wording import quoted
 
 _NUMBER = r"^[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?%?$"
 

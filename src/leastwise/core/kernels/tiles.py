@@ -7,7 +7,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.doubled import two_sum as _two_sum
+from leastwise.core.double_double import two_sum as _two_sum
 from leastwise.core.kernels.compiling import named, step
 from leastwise.core.kernels.lanes import (
     LANES,

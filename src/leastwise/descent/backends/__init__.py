@@ -16,8 +16,8 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.descent.scaling import Scaling
 from leastwise.errors import OptionError
-from leastwise.optional import import_with
-from leastwise.wording import quoted
+from leastwise.support.optional import import_with
+from leastwise.support.wording import quoted
 
 
 @dataclass(frozen=True, slots=True)

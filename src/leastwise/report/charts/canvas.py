@@ -15,8 +15,8 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 
 from leastwise.errors import FileError
-from leastwise.files import PathLike, replacing
-from leastwise.report.blocks import printable
+from leastwise.report.document import printable
+from leastwise.support.files import PathLike, replacing
 
 BLUE, ORANGE, GREY, RED = "#2166ac", "#e08214", "#6b6b6b", "#b2182b"
 MOST_DOTS = 2000

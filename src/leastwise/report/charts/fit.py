@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from leastwise.design.model_matrix import INTERCEPT
+from leastwise.diagnostics.residuals import Residuals
 from leastwise.report.charts import learning, penalty
 from leastwise.report.charts.canvas import BLUE, GREY, label, panels
 from leastwise.report.charts.residuals import row_charts
-from leastwise.residuals import Residuals
 from leastwise.results import Result
-from leastwise.tables.design import INTERCEPT
 
 MOST_BARS = 20
 

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from leastwise.report.charts.canvas import BLUE, GREY, ORANGE, RED, logarithmic, panels
 from leastwise.results import SweepResult
-from leastwise.wording import duration
+from leastwise.support.wording import duration
 
 MOST_PANELS, MOST_POINTS, MOST_KEYS = 12, 200, 14
 NAMES = {"batch_size": "batch", "learning_rate": "rate", "epoch": "epoch", "seconds": "seconds"}

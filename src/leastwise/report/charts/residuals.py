@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import special
 
+from leastwise.diagnostics.residuals import Residuals
 from leastwise.errors import OptionError
 from leastwise.report.charts.canvas import GREY, ORANGE, RED, dots, label, panels, trend
-from leastwise.residuals import Residuals
 from leastwise.results import Result
 from leastwise.tables.names import find_column
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from leastwise.exploring import Description
+from leastwise.describe.description import Description
 from leastwise.report.charts.canvas import BLUE, ORANGE, dots, label, panels, trend
 
 MOST_FEATURES, MOST_CORRELATED, MOST_SCATTERED, MOST_LEVELS = 24, 20, 5, 8

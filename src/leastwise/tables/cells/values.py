@@ -10,10 +10,10 @@ from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import stored_precision
 from leastwise.core.passes import LARGEST
 from leastwise.errors import DataError
+from leastwise.tables.cells.column_types import Reading
 from leastwise.tables.cells.dates import compact_dates, native_days
 from leastwise.tables.cells.evidence import BOOLEANS, is_text, native_numbers, parsed_dates, parsed_numbers
 from leastwise.tables.cells.numbers import SCALES
-from leastwise.tables.cells.reading import Reading
 from leastwise.tables.cells.text import MISSING_LEVEL, MISSING_NAME, MISSING_NUMBER, Text, level_name
 from leastwise.tables.table import Part
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from leastwise.errors import DataError, FileError, OptionError
-from leastwise.wording import quoted, suggestion
+from leastwise.support.wording import quoted, suggestion
 
 CHUNK_BYTES = 16 << 20
 GZIP_RATIO = 4  # a guess at the size of the text, which only steers speed

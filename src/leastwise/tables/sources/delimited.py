@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.core.parallel import ahead
 from leastwise.errors import DataError, OptionError
 from leastwise.options import ReadingOptions
+from leastwise.parallel.threads import ahead
+from leastwise.support.wording import quoted
 from leastwise.tables.cells.text import MISSING_NUMBER
 from leastwise.tables.sources.content import CHUNK_BYTES, Content
 from leastwise.tables.sources.grid import FOOTER_ROWS, Chunk, GridTable
 from leastwise.tables.sources.layout import SAMPLE_ROWS, Layout, Row, count_footer, data_rows, find_layout
 from leastwise.tables.table import Part, Request, Table
-from leastwise.wording import quoted
 
 MEMORY_BYTES = SHARD_BYTES = 64 << 20
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}

@@ -7,8 +7,8 @@ from functools import cached_property, partial, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from leastwise import cluster
 from leastwise.errors import LeastwiseError
+from leastwise.parallel import dask_tasks
 from leastwise.tables.names import tidy_names
 from leastwise.tables.sources.frames import FrameTable
 from leastwise.tables.table import Part, Request, Table
@@ -28,11 +28,11 @@ class DistributedTable(Table):
         return self.map(request, lambda part: part)
 
     def map(self, request: Request, measure: Callable[[Part], Any]) -> Iterator[Any]:
-        for results in cluster.in_waves(self.tasks(request, lambda parts: list(map(measure, parts)))):
+        for results in dask_tasks.in_waves(self.tasks(request, lambda parts: list(map(measure, parts)))):
             yield from results
 
     def reduce(self, request: Request, measure: Callable[[Part], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        return cluster.merge_in_tree(self.tasks(request, lambda parts: reduce(merge, map(measure, parts))), merge)
+        return dask_tasks.merge_in_tree(self.tasks(request, lambda parts: reduce(merge, map(measure, parts))), merge)
 
 
 class _Count(NamedTuple):
@@ -80,22 +80,25 @@ class ClusterFiles(DistributedTable):
     def tasks(self, request: Request, use: Use) -> list[Any]:
         if request.empty_rows not in self._placed:
             self._placed[request.empty_rows] = self._place(request.empty_rows)
-        return [cluster.task(_Job(shard, first, request, use)) for shard, first in self._placed[request.empty_rows]]
+        return [dask_tasks.task(_Job(shard, first, request, use)) for shard, first in self._placed[request.empty_rows]]
 
     def _place(self, empty_rows: bool) -> list[tuple[Table, int]]:
         """Each shard, and how many rows come before it. Folds go by position, so the rows are counted first."""
         files = self.table.files()
         shards = [file.shards() for file in files]
         counting = (
-            cluster.task(partial(_count, shard, empty_rows)) for own in shards for shard in own if not shard.is_counted
+            dask_tasks.task(partial(_count, shard, empty_rows))
+            for own in shards
+            for shard in own
+            if not shard.is_counted
         )
-        counted, placed, first = iter(cluster.gather(list(counting))), [], 0
+        counted, placed, first = iter(dask_tasks.gather(list(counting))), [], 0
         for file, own in zip(files, shards, strict=True):
             counts: list[Any] = [_count(shard, empty_rows) if shard.is_counted else next(counted) for shard in own]
             if None in counts:  # a cut fell inside a quoted cell, or the file has a fault that the real pass will name
                 own, counts = (
                     [file],
-                    [cluster.gather([cluster.task(partial(_count, file, empty_rows))])[0] or _Count(0, 0, [])],
+                    [dask_tasks.gather([dask_tasks.task(partial(_count, file, empty_rows))])[0] or _Count(0, 0, [])],
                 )
             records = 0
             for shard, count in zip(own, counts, strict=True):
@@ -122,7 +125,7 @@ class DaskFrameTable(DistributedTable):
     def __init__(self, frame: Any, label: str) -> None:
         self.frame, self.label = frame, label
         self.names, self.assumptions = tidy_names(frame.columns)
-        self.lengths = cluster.gather([frame.map_partitions(len)])[0].tolist()
+        self.lengths = dask_tasks.gather([frame.map_partitions(len)])[0].tolist()
         self.rows = sum(self.lengths)
 
     def _projected(self, request: Request) -> Any:
@@ -136,14 +139,14 @@ class DaskFrameTable(DistributedTable):
         if len(partitions) != len(self.lengths):  # its optimiser fuses narrow partitions, unless told not to
             partitions = self._projected(request).to_delayed(optimize_graph=False)
         return [
-            cluster.task(partial(_use_partition, self.label, first, request, use), partition)
+            dask_tasks.task(partial(_use_partition, self.label, first, request, use), partition)
             for partition, first in zip(partitions, accumulate(self.lengths, initial=0), strict=False)
         ]
 
     @cached_property
     def _head(self) -> Any:
         at = next((at for at, length in enumerate(self.lengths) if length), 0)
-        return cluster.gather(
+        return dask_tasks.gather(
             [
                 self.frame.partitions[at].head(50_000, compute=False)
                 if self.lengths[at] > 50_000

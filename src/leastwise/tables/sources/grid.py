@@ -8,9 +8,9 @@ from typing import NamedTuple
 import polars as pl
 
 from leastwise.core.arrays import Integers
+from leastwise.support.wording import counted
 from leastwise.tables.sources.layout import Layout, Row, count_footer, count_summary, holds_sums
 from leastwise.tables.table import Part, Request, Table
-from leastwise.wording import counted
 
 FOOTER_ROWS = 20
 

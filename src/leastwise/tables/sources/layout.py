@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from leastwise.errors import DataError
+from leastwise.support.wording import counted, quoted
 from leastwise.tables.cells.numbers import either_way
 from leastwise.tables.cells.text import MISSING_NUMBER
 from leastwise.tables.names import loose, tidy_names
 from leastwise.tables.table import Part
-from leastwise.wording import counted, quoted
 
 Row = Sequence[str]
 

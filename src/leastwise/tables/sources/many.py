@@ -10,11 +10,11 @@ from urllib.parse import unquote
 import polars as pl
 
 from leastwise.errors import DataError, FileError
+from leastwise.support.wording import counted, listed, quoted
 from leastwise.tables.names import loose
 from leastwise.tables.sources.delimited import MEMORY_BYTES
 from leastwise.tables.sources.frames import LazyTable
 from leastwise.tables.table import Part, Request, Table
-from leastwise.wording import counted, listed, quoted
 
 SUFFIXES = (
     ".csv",

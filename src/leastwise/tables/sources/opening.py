@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from leastwise.cluster import is_dask
 from leastwise.errors import DataError
 from leastwise.options import TableOptions
+from leastwise.parallel.dask_tasks import is_dask
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.delimited import DelimitedTable
 from leastwise.tables.sources.frames import FrameTable, LazyTable, read_errors

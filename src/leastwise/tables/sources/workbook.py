@@ -8,11 +8,11 @@ import polars as pl
 
 from leastwise.errors import DataError, OptionError
 from leastwise.options import ReadingOptions
+from leastwise.support.wording import quoted, suggestion
 from leastwise.tables.names import loose
 from leastwise.tables.sources.grid import FOOTER_ROWS, Chunk, GridTable
 from leastwise.tables.sources.layout import SAMPLE_ROWS, data_rows, find_layout
 from leastwise.tables.table import Request
-from leastwise.wording import quoted, suggestion
 
 
 class WorkbookTable(GridTable):

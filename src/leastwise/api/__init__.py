@@ -1,0 +1,1 @@
+"""What `lw.` gives: the public functions and objects. They hold no arithmetic."""

@@ -1,0 +1,1 @@
+"""A table described before any model: `explore`'s work."""

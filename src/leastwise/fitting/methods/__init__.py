@@ -1,0 +1,1 @@
+"""The ways to fit. Each is a file, reached through the `Method` protocol."""

@@ -1,0 +1,114 @@
+"""Descent on a table's training rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from leastwise.core.blocks import ArrayRows, Block, SparseColumns
+from leastwise.core.coefficients import Line
+from leastwise.core.factorisation import standardised_ridge
+from leastwise.descent.loop import Rule, Run
+from leastwise.descent.optimality_gap import Yardstick
+from leastwise.descent.problem import Course, history_records
+from leastwise.descent.scaling import Scaling, extremes_of
+from leastwise.descent.spool import Spool
+from leastwise.errors import DataError, OptionError
+from leastwise.findings import Finding, note
+from leastwise.fitting.problem import Estimate
+from leastwise.fitting.solving import Solved
+from leastwise.options import ModelOptions, TrainingOptions
+
+Settings = TypeVar("Settings", bound=ModelOptions)
+
+DENSE_UP_TO_COLUMNS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Descent:
+    """How a descent ended."""
+
+    line: Line
+    is_at_optimum: bool
+    record: dict[str, Any]
+    findings: list[Finding]
+
+
+@dataclass(frozen=True, slots=True)
+class _TrainingRows:
+    """The training rows of a block, with just the model's columns, in one array."""
+
+    folds: int
+    slots: list[int]
+
+    def __call__(self, block: Block) -> Block:
+        assert block.parts is not None
+        if (block.parts >= self.folds).any():
+            block = block.take(np.flatnonzero(block.parts < self.folds))
+        if not block.sparse or len(self.slots) <= DENSE_UP_TO_COLUMNS:
+            return Block(np.ascontiguousarray(block.features()[:, self.slots]), block.targets, block.weights)
+        from scipy import sparse
+
+        columns = sparse.hstack([block.sparse.to_scipy(), sparse.csr_array(block.dense)], "csr")[:, self.slots]
+        return Block(block.dense[:, :0], block.targets, block.weights, sparse=SparseColumns.of(columns))
+
+
+def with_validation_rows(options: Settings, stop: str) -> Settings:
+    """The stops that watch validation rows get some, unless the user's own split leaves none."""
+    if stop not in ("direct", "patience") or options.validation is not None or options.split is not None:
+        return options
+    return replace(options, split="70/15/15" if options.test is None else "85/15/0")
+
+
+def make_course(solved: Solved, options: TrainingOptions, stop: str) -> Course:
+    estimate, splitter, model = solved.estimate, solved.dataset.splitter, solved.problem.options
+    if model.penalty not in (None, "ridge") or model.positive:
+        raise OptionError("Descent takes a ridge penalty or none, and no --positive. Use the direct solver.")
+    if estimate.factorisation is None:
+        raise OptionError("With more columns than rows, the direct solver is far faster than descent. Use it.")
+    blocks = solved.scorer.rows.training_table(_TrainingRows(splitter.folds, estimate.slots))
+    rows = ArrayRows(Block.join(list(blocks))) if solved.dataset.scan.table.fits_in_memory else Spool(blocks)
+    moments, fit = estimate.moments, estimate.factorisation
+    ridge = standardised_ridge(moments, estimate.strength) * solved.problem.factors[estimate.slots]
+    extremes = extremes_of(rows, options.scale)
+    scaling = Scaling.of(options.scale, moments, fit.kept, solved.problem.intercept, extremes)
+    yardstick = Yardstick.of(moments, fit, ridge, scaling, solved.observations)
+    parts = solved.scorer.parts
+    if len(parts) > splitter.validation and (held := parts[splitter.validation]).rows:
+        yardstick.validate_on(solved.problem.as_seen_by(estimate, held))
+    elif stop in ("direct", "patience"):
+        raise DataError(
+            f"--stop {stop} needs validation rows. Give three shares, as in --split 70/15/15, or --validation."
+        )
+    return Course.of(rows, yardstick, moments, options, model.seed)
+
+
+def conclude(solved: Solved, course: Course, run: Run, rule: Rule) -> Descent:
+    assert run.pace
+    estimate: Estimate = solved.estimate
+    line = solved.problem.line(estimate.slots, *course.yardstick.scaling.to_line(run.weights), estimate.sizes)
+    (size, (rate,), momentum), options = run.pace, course.options
+    record = {
+        "status": run.status,
+        "epochs": len(run.history),
+        "stop": rule.kind,
+        "batch_size": min(size, course.feed.count),
+        "learning_rate": float(rate),
+        "momentum": float(momentum),
+        "adapted": not run.was_fixed,
+        "scale": options.scale,
+        "backend": options.backend,
+        "distance": run.history[run.best_epoch - 1].distance,
+        "direct_train_rmse": course.yardstick.best_error**0.5,
+        "history": history_records(run),
+    }
+    if course.yardstick.best_validation_error is not None:
+        record["direct_validation_rmse"] = course.yardstick.best_validation_error**0.5
+    findings, is_at_optimum = [], course.is_at_optimum(run)
+    if run.status == "epoch_limit":
+        findings.append(Finding("not_converged", course.shortfall(run, rule)))
+    elif not is_at_optimum:
+        findings.append(
+            note("not_at_optimum", "The weights stopped short of the optimum, so they get no p-values or intervals.")
+        )
+    return Descent(line, is_at_optimum, record, findings)

@@ -1,0 +1,1 @@
+"""Running work on threads, on Dask, and in forked processes."""

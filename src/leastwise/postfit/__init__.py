@@ -1,0 +1,1 @@
+"""What uses only a result and new rows."""

@@ -1,0 +1,225 @@
+"""Predictions for the rows of a table: one for each, with an interval and a note."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.blocks import Block
+from leastwise.design.row_filter import Placement
+from leastwise.design.sample import draw_sample
+from leastwise.design.specification import replay
+from leastwise.diagnostics.residuals import Residuals
+from leastwise.errors import DataError, OptionError
+from leastwise.options import PredictOptions, TableOptions
+from leastwise.parallel.dask_tasks import connected
+from leastwise.parallel.threads import thread_count
+from leastwise.results import Result
+from leastwise.support.files import PathLike
+from leastwise.support.wording import counted, quoted
+from leastwise.tables.cells.column_types import Reading
+from leastwise.tables.names import loose
+from leastwise.tables.scan import Reader, Scan
+from leastwise.tables.sources.frames import as_frame
+from leastwise.tables.sources.opening import open_table
+from leastwise.tables.table import Part, Request, Table
+from leastwise.tables.writing import write_table
+
+OUTPUT_COLUMNS = ("prediction", "lower", "upper", "note")
+
+
+def open_new_rows(
+    result: Result, data: Any, options: TableOptions, keep: Sequence[str] = (), weighted: bool = False
+) -> tuple[Scan, Reader, dict[str, str]]:
+    """The table, a reader for the model's columns in it, and the output name of each column to keep."""
+    design, options = result.design, replace(options, na=(*result.design.na, *options.na))
+    table, readings = open_table(data, options, design.readings), dict(design.readings)
+    if weighted and design.weights and loose(design.weights) in map(loose, table.names):
+        readings.setdefault(design.weights, Reading("number"))
+    kept = {name: f"input_{name}" if name in OUTPUT_COLUMNS else name for name in map(table.find, keep)}
+    return *replay(table, readings, Request(tuple(kept), frozenset(kept), empty_rows=True), options), kept
+
+
+def residuals_of(result: Result, data: Any) -> Residuals:
+    """A sample of a table that has the target too, for the charts of a model that holds no rows."""
+    design, options, uncertainty = result.design, TableOptions(na=result.design.na), result.uncertainty
+    readings = design.readings | {design.encoding.target.column: Reading("number")}
+    scan, reader = replay(open_table(data, options, readings), readings, Request(()), options)
+    required = tuple(name for name in readings if not reader.is_category(name) and name not in design.encoding.fills)
+    sample = draw_sample([(scan, Placement(reader, required, False, None, 0))], design.encoding)
+    if not len(known := np.flatnonzero(~sample.block.uses(design.is_unseen))):
+        raise DataError(f"No row of {scan.table.label} has both a target and a prediction.")
+    unit = None
+    if (
+        uncertainty
+        and uncertainty.row_variance
+        and result.summary.std_errors == "classical"
+        and not uncertainty.withheld
+    ):
+        unit = replace(uncertainty, root=uncertainty.root / np.sqrt(uncertainty.row_variance))
+    return Residuals.of(sample.take(known), 1, result.line, list(design.slots), unit, False)
+
+
+def design_matrix(result: Result, data: Any, options: TableOptions) -> Floats:
+    """A column for each slope. A row that gets no prediction is all NaN."""
+    scan, reader, _ = open_new_rows(result, data, options)
+    design, pieces = result.design, []
+    for part in scan.parts():
+        block = design.encoding.encode(part, reader, with_target=False)
+        pieces.append(block.features()[:, list(design.slots)])
+        pieces[-1][block.uses(design.is_unseen) | np.isnan(pieces[-1]).any(axis=1)] = np.nan
+    return np.ascontiguousarray(pieces[0] if len(pieces) == 1 else np.vstack(pieces))
+
+
+def _predictor(result: Result, data: Any, options: PredictOptions) -> tuple[Scan, "Predictor"]:
+    if options.interval is None and options.interval_kind != "auto":
+        raise OptionError("interval_kind needs a level too, such as --interval 0.95.")
+    scan, reader, kept = open_new_rows(result, data, options, options.keep, weighted=options.interval is not None)
+    kind = options.interval_kind
+    if kind == "auto":
+        is_reached = result.conformal and result.conformal.reaches(options.interval or 0)
+        kind = str(result.summary.statistics.get("interval_kind")) if is_reached or not result.uncertainty else "row"
+    return scan, Predictor(result, reader, options.interval, kind, kept)
+
+
+def predictions(result: Result, data: Any, options: PredictOptions) -> tuple[Table, Iterator[pl.DataFrame]]:
+    """The table that is read, and its predictions, a frame for each part."""
+    scan, predictor = _predictor(result, data, options)
+    return scan.table, scan.map(predictor)
+
+
+def lazy_predictions(result: Result, frame: Any, options: PredictOptions) -> Any:
+    """For a Dask frame, a Dask frame with the same partitions and index."""
+    from leastwise.tables.sources.distributed import partition_parts
+
+    scan, predictor = _predictor(result, frame, options)
+    request, firsts = scan.request, list(accumulate(scan.table.lengths, initial=0))  # type: ignore[attr-defined]
+
+    def predict(partition: Any, partition_info: Any = None) -> Any:
+        first = firsts[partition_info["number"]] if partition_info else 0
+        predicted = pl.concat(map(predictor, partition_parts(partition, "the frame", first, request)))
+        return as_frame(predicted, "pandas", partition.index).astype({"note": object})
+
+    return frame.map_partitions(predict, meta=predict(frame._meta))
+
+
+def write_predictions(result: Result, data: Any, options: PredictOptions, inputs: Sequence[PathLike] = ()) -> list[str]:
+    """Write them part by part, never over the data or the other `inputs`. Returns notes for the user."""
+    rows = noted = 0
+
+    def counting(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        nonlocal rows, noted
+        for frame in frames:
+            rows, noted = rows + len(frame), noted + len(frame) - frame["note"].null_count()
+            yield frame
+
+    with connected(options.scheduler, thread_count(options.threads)):
+        table, frames = predictions(result, data, options)
+        write_table(counting(frames), options.output, [*inputs, *table.paths])
+    return [*table.notes(), *[f"See the note column for {noted:,} of {counted(rows, 'row')}."] * bool(noted)]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    result: Result
+    reader: Reader
+    interval: float | None
+    kind: str
+    kept: dict[str, str]
+
+    def __call__(self, part: Part) -> pl.DataFrame:
+        design = self.result.design
+        block = design.encoding.encode(part, self.reader, with_target=False)
+        notes, unseen = _Notes(part.count), block.uses(design.is_unseen)
+        values = self.result.line.predict(block)
+        values[unseen] = np.nan
+        self._explain(part, notes, unseen)
+        columns = {"prediction": values}
+        if self.interval is not None:
+            margins = self._margins(part, block, values, self.interval)
+            notes.add(np.isnan(margins) & ~np.isnan(values), "no interval: " + self._why_no_interval())
+            columns |= {"lower": values - margins, "upper": values + margins}
+        restored = {name: design.encoding.target.restore(column) for name, column in columns.items()}
+        if design.encoding.target.steps:
+            beyond = np.isinf(restored["prediction"])
+            notes.add(beyond, "the prediction is beyond the range of the target's transform")
+            restored["prediction"][beyond] = np.nan
+        kept = [part.series(name).alias(output) for name, output in self.kept.items()]
+        return pl.DataFrame(
+            [*kept, *(pl.Series(*entry, nan_to_null=True) for entry in restored.items()), notes.series()]
+        )
+
+    def _margins(self, part: Part, block: Block, fitted: Floats, level: float) -> Floats:
+        uncertainty, conformal = self.result.uncertainty, self.result.conformal
+        if self.kind == "conformal" and conformal:
+            return conformal.margins(fitted, level) / np.sqrt(self._relative_weights(part))
+        if self.kind == "conformal" or uncertainty is None:
+            return np.full(len(block), np.nan)
+        variances = uncertainty.row_variances(block, self.result.design.slots)
+        if self.kind != "mean":
+            variances += uncertainty.row_variance / self._relative_weights(part)
+        return uncertainty.critical_value(level) * np.sqrt(variances)
+
+    def _relative_weights(self, part: Part) -> Floats | float:
+        """A new row is as precise as its weight says or, with none, as the typical training row."""
+        column = self.result.design.weights
+        if column not in self.reader.readings:
+            return 1.0
+        weights = self.reader.numbers(part, column).values
+        if (weights < 0).any():
+            place = self.reader.place(part, int((weights < 0).argmax()), column)
+            raise DataError(f"{place}: the weight is negative.")
+        return np.where(weights > 0, weights / self.result.design.typical_weight, 1.0)
+
+    def _why_no_interval(self) -> str:
+        summary = self.result.summary
+        if self.kind == "conformal":
+            return "too few rows were held out for a conformal interval at this level"
+        if summary.std_errors and any(finding.kind == "withheld" for finding in summary.findings):
+            return "a level has under 5 training rows, and a saved model hides them"
+        return "the model has no standard errors"
+
+    def _explain(self, part: Part, notes: "_Notes", unseen: Mask) -> None:
+        design = self.result.design
+        for column, (low, high) in design.limits.items():
+            numbers = self.reader.numbers(part, column)
+            if numbers.missing:
+                imputed = " and was imputed" if column in design.encoding.fills else ""
+                notes.add(np.isnan(numbers.values), f"{quoted(column)} is missing{imputed}")
+            if numbers.low < low or numbers.high > high:
+                notes.add(
+                    (numbers.values < low) | (numbers.values > high),
+                    f"{quoted(column)} is far outside the training range",
+                )
+        unexplained = unseen.copy()
+        for column, known in design.encoding.levels.items() if unseen.any() else ():
+            levels = self.reader.levels(part, column)
+            is_new = np.array([design.encoding.code(column, name) == len(known) for name in levels.names])[levels.codes]
+            messages = np.array(
+                [f"{quoted(column)} has the unseen level {quoted(name)}" for name in levels.names], object
+            )
+            notes.add(is_new, messages[levels.codes[is_new]])
+            unexplained &= ~is_new
+        notes.add(unexplained, "no training row had this combination of levels")
+
+
+class _Notes:
+    """Most rows have none, so nothing is allocated until one does."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.texts: Any = None
+
+    def add(self, rows: Mask, message: Any) -> None:
+        if rows.any():
+            self.texts = np.full(self.count, "", object) if self.texts is None else self.texts
+            self.texts[rows] += np.where(self.texts[rows] == "", "", "; ").astype(object) + message
+
+    def series(self) -> pl.Series:
+        if self.texts is None:
+            return pl.Series("note", [], pl.String).clear(self.count)
+        return pl.Series("note", [text or None for text in self.texts], pl.String)

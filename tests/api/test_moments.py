@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import nist
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from oracle import column, correct_digits, simulated_table, terms
+
+import leastwise as lw
+
+FRAME = simulated_table(500)
+FRAME.loc[480:, "zone"] = "east"
+FORMULA = "y ~ zone * price + C(w):sale + log(area)"
+
+
+def test_yesterdays_moments_take_todays_rows_and_a_new_level(tmp_path):
+    lw.Moments.compute(FRAME[:300], FORMULA).save(tmp_path / "moments.json")
+    today = lw.Moments.compute(FRAME[300:][FRAME.zone[300:] != "south"], FORMULA)
+    merged, rows = (
+        lw.Moments.load(tmp_path / "moments.json").merge(today),
+        pd.concat([FRAME[:300], FRAME[300:][FRAME.zone[300:] != "south"]]),
+    )
+    model, expected = merged.fit(), lw.fit(rows, FORMULA, std_errors="classical")
+    assert (merged.rows, terms(model)) == (len(rows), terms(expected))
+    for field in ("estimate", "std_error"):
+        assert_allclose(column(model, field), column(expected, field), rtol=1e-10)
+    assert_allclose(
+        model.predict(FRAME, 0.9).upper, expected.predict(FRAME, 0.9, interval_kind="row").upper, rtol=1e-10
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": "lasso"}])
+def test_a_fit_from_moments_is_cross_validated_and_can_be_saved(options, tmp_path):
+    model = lw.Moments.compute(FRAME, target="y", weights="w").fit(**options)
+    assert model.metrics["cv"]["rmse"] == pytest.approx(
+        lw.fit(FRAME, target="y", weights="w", **options).metrics["cv"]["rmse"], rel=1e-9
+    )
+    model.save(tmp_path / "m.json")
+    assert repr(lw.load(tmp_path / "m.json")) == repr(model)
+
+
+def test_saved_moments_keep_every_digit(data, tmp_path):
+    X, y, certified = nist.load(data, "Wampler5")
+    frame = pd.DataFrame(X).assign(y=y)
+    for name, rows in (("a", frame[:9]), ("b", frame[9:])):
+        lw.Moments.compute(rows, target="y", features=range(5)).save(tmp_path / name)
+    assert (
+        correct_digits(
+            column((lw.Moments.load(tmp_path / "a") + lw.Moments.load(tmp_path / "b")).fit()), certified["coef"]
+        )
+        > 13
+    )
+
+
+def test_what_moments_cannot_do_is_refused():
+    with pytest.raises(lw.DataError, match=r'different terms \("area"\)'):
+        lw.Moments.compute(FRAME, "y ~ price").merge(lw.Moments.compute(FRAME, "y ~ price + area"))
+    with pytest.raises(lw.OptionError, match="need the rows"):
+        lw.Moments.compute(FRAME.assign(price=np.abs(FRAME.price)), "log(y) ~ price")
+    with pytest.raises(lw.OptionError, match="no option"):
+        lw.Moments.compute(FRAME, "y ~ price").fit(std_errors="hc3")
+
+
+def test_the_released_format_opens():
+    model = lw.Moments.load(Path(__file__).parents[1] / "formats" / "moments-1.json").fit()
+    assert_allclose(column(model), column(lw.fit(simulated_table(150), "y ~ price + zone")), rtol=1e-10)

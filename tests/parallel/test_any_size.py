@@ -1,0 +1,264 @@
+"""In memory, streamed and on a cluster, the same call gives the same model."""
+
+import multiprocessing
+import os
+import socket
+import time
+from importlib import import_module
+
+import nist
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from oracle import coefficients, column, correct_digits, simulated, simulated_table, terms
+
+import leastwise as lw
+from leastwise.descent.batches import RowOrder
+from leastwise.tables.sources import content, delimited, frames, many
+
+needs_dask = pytest.mark.framework("distributed")
+
+FRAME = simulated_table(14_000)
+FRAME.loc[13_990:, "zone"] = "late"
+FRAME.loc[::501, "price"] = np.nan
+PIECES = [FRAME[:5000], FRAME[:0], FRAME[5000:9001], FRAME[9001:]]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tables")
+    FRAME.to_csv(folder / "whole.csv", index=False)
+    FRAME.to_parquet(folder / "whole.parquet", row_group_size=3000)
+    (folder / "parts").mkdir()
+    for number, piece in zip((1, 2, 9, 10), PIECES, strict=True):
+        piece[piece.columns[:: -1 if number == 9 else 1]].to_csv(folder / "parts" / f"part-{number}.csv", index=False)
+    return folder
+
+
+@pytest.fixture
+def small_memory(monkeypatch):
+    limits = {
+        content: ["CHUNK_BYTES"],
+        delimited: ["CHUNK_BYTES", "MEMORY_BYTES", "SHARD_BYTES"],
+        many: ["MEMORY_BYTES"],
+    }
+    for module, names in limits.items():
+        for name in names:
+            monkeypatch.setattr(module, name, 1 << 17)
+    for name in ("MEMORY_CELLS", "STREAMED_PART_CELLS", "SHARD_CELLS"):
+        monkeypatch.setattr(frames, name, 1 << 14)
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = import_module("distributed")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def dask_frame(pieces):
+    return import_module("dask.dataframe").from_map(pd.DataFrame.copy, pieces, meta=pieces[0][:0])
+
+
+ROUTES = ["whole.csv", "whole.parquet", "parts", "parts/*.csv", "lazy"]
+ROUTES += [
+    pytest.param(name, marks=needs_dask)
+    for name in ("dask", "cluster whole.csv", "cluster whole.parquet", "cluster parts")
+]
+
+
+@pytest.fixture(params=ROUTES)
+def route(request, folder, small_memory):
+    """The data, and the options that send it this way."""
+    if request.param == "lazy":
+        return pl.scan_parquet(folder / "whole.parquet"), {}
+    if request.param == "dask":
+        request.getfixturevalue("client")
+        return dask_frame(PIECES), {}
+    options = {"scheduler": request.getfixturevalue("client").scheduler.address} if " " in request.param else {}
+    return str(folder / request.param.split()[-1]), options
+
+
+def assert_same(model, expected):
+    order = [terms(model).index(name) for name in terms(expected)]
+    for field in ("estimate", "std_error"):
+        assert_allclose(column(model, field)[order], column(expected, field), rtol=1e-10)
+    for name, figures in expected.metrics.items():
+        assert model.metrics[name]["rmse"] == pytest.approx(figures["rmse"], rel=1e-10)
+    assert model.to_dict()["rows"] == expected.to_dict()["rows"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"std_errors": "hc3", "weights": "w", "split": "80/20", "folds": 3},
+        {"lags": 5},
+        {"group": "day"},
+        {"penalty": "lasso", "time": "day"},
+    ],
+    ids=lambda options: "-".join(options),
+)
+def test_every_route_gives_the_same_model(route, options):
+    data, running = route
+    assert_same(lw.fit(data, target="y", **options, **running), lw.fit(FRAME, target="y", **options))
+
+
+def test_predict_and_explore_take_every_route(route):
+    (data, running), model = route, lw.fit(FRAME, target="y")
+    predicted = model.predict(data, 0.9, **running)
+    assert_allclose(np.asarray(predicted["upper"]), model.predict(FRAME, 0.9).upper, rtol=1e-12)
+    ours, theirs = (
+        lw.explore(*given, **more).to_dict()["columns"] for given, more in (([data], running), ([FRAME], {}))
+    )
+    assert [entry.get("sd", 0) for entry in ours] == pytest.approx([entry.get("sd", 0) for entry in theirs], rel=1e-10)
+
+
+def test_a_large_file_is_read_once(write, small_memory, monkeypatch):
+    reads, chunks = [], delimited.DelimitedTable.chunks
+    monkeypatch.setattr(delimited.DelimitedTable, "chunks", lambda *arguments: reads.append(1) or chunks(*arguments))
+    lw.fit(write(simulated_table(40_000).drop(columns="day").to_csv(index=False)), target="y", penalty="lasso")
+    assert len(reads) == 1
+
+
+@pytest.mark.parametrize("name", nist.NAMES)
+@pytest.mark.parametrize("way", ["files", pytest.param("dask", marks=needs_dask)])
+def test_nist_accuracy_holds_on_every_route(request, data, name, way, tmp_path, monkeypatch):
+    X, y, certified = nist.load(data, name)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    pieces = [frame[start : start + 7] for start in range(0, len(frame), 7)]
+    monkeypatch.setattr(many, "MEMORY_BYTES", 0)
+    for number, piece in enumerate(pieces):
+        piece.to_csv(tmp_path / f"{number}.csv", index=False)
+    source = tmp_path if way == "files" else request.getfixturevalue("client") and dask_frame(pieces)
+    model = lw.fit(
+        source, target="y", features=frame.columns[:-1], no_intercept=not certified["intercept"], std_errors="classical"
+    )
+    assert correct_digits(column(model), certified["coef"]) >= certified["coef_digits"]
+    assert correct_digits(column(model, "std_error"), certified["std_err"]) >= certified["std_err_digits"]
+
+
+@pytest.mark.parametrize("batch_size", [1, 100, 5000, "full"])
+def test_streamed_descent_makes_the_same_updates(folder, small_memory, batch_size):
+    options = {
+        "target": "y",
+        "batch_size": batch_size,
+        "learning_rate": 0.0002,
+        "momentum": 0.4,
+        "stop": "never",
+        "epochs": 3,
+        "no_shuffle": True,
+    }
+    assert_allclose(column(lw.fit(folder / "parts", **options)), column(lw.fit(FRAME, **options)), rtol=1e-9)
+
+
+def test_streamed_descent_shuffles_chunks_and_rows(folder, small_memory, monkeypatch):
+    shuffled, draw = [], RowOrder.next
+    monkeypatch.setattr(
+        RowOrder, "next", lambda self, count, matters: shuffled.append(count * matters) or draw(self, count, matters)
+    )
+    assert lw.fit(folder / "whole.csv", "y ~ price + area", batch_size=64).to_dict()["descent"]["status"] == "converged"
+    assert shuffled[0] > 3
+    assert sum(shuffled[1 : 1 + shuffled[0]]) == FRAME.price.count()
+
+
+@needs_dask
+def test_a_worker_killed_mid_fit_changes_nothing(client, tmp_path):
+    def die_on_the_second_read(piece):
+        (tmp_path / f"{time.monotonic_ns()}").touch()
+        if len(list(tmp_path.iterdir())) > 9 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), 9)
+        return piece
+
+    frame = import_module("dask.dataframe").from_map(die_on_the_second_read, PIECES, meta=FRAME[:0])
+    assert_same(lw.fit(frame, target="y"), lw.fit(FRAME, target="y"))
+    assert (tmp_path / "killed").exists()
+
+
+@needs_dask
+@pytest.mark.parametrize(
+    "name", ["LinearRegression", "Ridge", "Lasso", "RidgeCV", "ElasticNetCV", "GradientDescentRegressor"]
+)
+def test_estimators_take_dask_arrays(client, name):
+    array, (X, y), w = import_module("dask.array"), simulated(900, 5), np.linspace(1, 2, 900)
+    lazy = array.from_array(X, chunks=((400, 0, 500), 2))
+    model, expected = (
+        getattr(lw, name)().fit(lazy, array.from_array(y, chunks=250), w),
+        getattr(lw, name)().fit(X, y, w),
+    )
+    assert_allclose(coefficients(model), coefficients(expected), rtol=1e-10)
+    assert_allclose(model.predict(lazy).compute(), expected.predict(X), rtol=1e-9)
+
+
+@needs_dask
+def test_a_local_cluster_starts_and_stops(folder, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
+    before = set(multiprocessing.active_children())
+    assert_same(lw.fit(folder / "parts", target="y", scheduler="local", threads=1), lw.fit(FRAME, target="y"))
+    assert set(multiprocessing.active_children()) <= before
+    assert os.environ["OMP_NUM_THREADS"] == "2"
+    assert "MKL_NUM_THREADS" not in os.environ
+
+
+@needs_dask
+def test_an_unreachable_scheduler_is_named(run, folder, monkeypatch):
+    monkeypatch.setattr("leastwise.parallel.dask_tasks.CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        status, _, errors = run("fit", folder / "whole.csv", "--target", "y", "--scheduler", address)
+    assert status == 2
+    assert f"Cannot reach a Dask scheduler at {address}" in errors
+
+
+@pytest.mark.parametrize("on_cluster", [False, pytest.param(True, marks=needs_dask)])
+class TestFaults:
+    @pytest.fixture
+    def running(self, request, on_cluster, small_memory):
+        return {"scheduler": request.getfixturevalue("client").scheduler.address} if on_cluster else {}
+
+    def test_a_bad_cell_deep_in_a_file(self, running, write):
+        path = write("x,y\n" + "1.5,2\n\n2.5,3\n" * 30_000 + "oops,4\n" + "1.5,2\n" * 50_000)
+        with pytest.raises(lw.DataError, match=r'table.csv, row 90002, column "x": "oops"'):
+            lw.fit(path, target="y", **running)
+
+    def test_quoted_line_ends_and_a_total_survive_the_cuts(self, running, write):
+        path = write("x,y\n" + '"a\n\n\n\n\n\n\nb",1\nc,2\n' * 30_000 + "Total,90000\n")
+        assert column(lw.fit(path, target="y", **running)) == pytest.approx([1, 1])
+
+    def test_files_whose_columns_differ(self, running, write):
+        write("x,y\n1,2\n", "a.csv")
+        with pytest.raises(lw.DataError, match=r'b.csv differ from those of .*a.csv: it lacks "x" and adds "z"'):
+            lw.fit(write("z,y\n1,2\n", "b.csv").parent, target="y", **running)
+
+    def test_a_truncated_file(self, running, write):
+        with pytest.raises(lw.DataError, match="row 60002: the file ends after 1 of 2 cells"):
+            lw.fit(write("x,y\n" + "1.5,2\n2.5,3\n" * 30_000 + "1."), target="y", **running)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_fault_while_writing_leaves_nothing(run, folder, tmp_path, small_memory, monkeypatch, fault, name):
+    lw.fit(FRAME, target="y", save=tmp_path / "m.json")
+    predictor, predict = (
+        import_module("leastwise.postfit.predict").Predictor,
+        import_module("leastwise.postfit.predict").Predictor.__call__,
+    )
+
+    def fail_later(self, part):
+        if part.first > 5000:
+            raise fault
+        return predict(self, part)
+
+    monkeypatch.setattr(predictor, "__call__", fail_later)
+    status, _, errors = run("predict", tmp_path / "m.json", folder / "whole.csv", "--output", tmp_path / name)
+    assert (status, os.listdir(tmp_path)) == (2 if isinstance(fault, OSError) else 130, ["m.json"])  # noqa: PTH208
+    assert status == 130 or f"{name}: No space left" in errors
