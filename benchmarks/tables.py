@@ -12,7 +12,7 @@ from sklearn import linear_model
 import leastwise as lw
 from benchmarks.timing import COMMAND, US, process, race, row, simulated
 from leastwise.core.blocks import ArrayRows, Block
-from leastwise.core.moments import merge_partwise
+from leastwise.core.moments import merge_foldwise
 from leastwise.core.passes import Pass
 
 STATSMODELS_SCRIPT = """
@@ -46,7 +46,7 @@ def files():
         def unchecked():
             """What a clean file would cost if nothing about it were examined: parse, and reduce."""
             table = pl.read_csv(path).to_numpy()
-            ArrayRows(Block(table[:, :-1], table[:, -1:])).reduce(Pass.first(table.shape), merge_partwise)
+            ArrayRows(Block(table[:, :-1], table[:, -1:])).reduce(Pass.first(table.shape), merge_foldwise)
 
         times = race({US: lambda: slopes(lw.fit(path, target="y")), "polars and bare moments": unchecked})
         yield row("`lw.fit` on a clean CSV, 1,000,000 × 22: the cost of the checks", times, 0.87)

@@ -8,17 +8,17 @@ import msgspec
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.coefficients import Line
+from leastwise.core.coefficients import Coefficients
 from leastwise.design.model_matrix import Design
 from leastwise.findings import Finding
 from leastwise.inference.conformal import Conformal
-from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.covariance import Covariance
 
 Figures = dict[str, bool | int | float | str | None]
 
 
 @dataclass(frozen=True, slots=True)
-class Coefficient:
+class CoefficientRow:
     term: str
     estimate: float | None  # None for a redundant term
     std_error: float | None = None
@@ -44,7 +44,7 @@ class TermSummary:
 @dataclass(frozen=True, slots=True)
 class Summary:
     rows: dict[str, int]
-    coefficients: list[Coefficient]
+    coefficients: list[CoefficientRow]
     metrics: dict[str, Figures]
     findings: list[Finding]
     confidence: float
@@ -61,16 +61,16 @@ class Result:
     design: Design
     intercept: float
     slopes: Floats  # one for each of the design's coefficients; zero for a redundant one
-    uncertainty: Uncertainty | None
+    covariance: Covariance | None
     conformal: Conformal | None
     summary: Summary
 
     @cached_property
-    def line(self) -> Line:
+    def coefficients(self) -> Coefficients:
         """Over all of a block's columns."""
         slopes = np.zeros(self.design.encoding.width)
-        slopes[list(self.design.slots)] = self.slopes
-        return Line(slopes, self.intercept, self.design.is_unseen)
+        slopes[list(self.design.matrix_columns)] = self.slopes
+        return Coefficients(slopes, self.intercept, self.design.is_unseen)
 
     def to_dict(self) -> dict[str, Any]:
         """Fields that do not apply are absent."""

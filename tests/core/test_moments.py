@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from leastwise.core.blocks import ArrayRows, Block, SparseColumns
-from leastwise.core.double_double import Doubled
-from leastwise.core.moments import all_but_each, merge_all, merge_partwise
+from leastwise.core.double_double import DoubleDouble
+from leastwise.core.moments import all_but_each, merge_all, merge_foldwise
 from leastwise.core.passes import Pass
 from leastwise.errors import DataError
 
@@ -19,8 +19,8 @@ ROUTES = [(compiled, precise) for compiled in (False, True) for precise in (Fals
 exact = np.vectorize(lambda value: Fraction(float(value)), otypes=[object])
 
 
-def measure(block, compiled, precise, part_count=1):
-    return Pass(part_count, tuple(np.broadcast_to(precise, block.width)), compiled)(block)
+def measure(block, compiled, precise, fold_count=1):
+    return Pass(fold_count, tuple(np.broadcast_to(precise, block.width)), compiled)(block)
 
 
 def cross_errors(moments, table, weights):
@@ -28,7 +28,7 @@ def cross_errors(moments, table, weights):
     table, weights = exact(table), exact(weights)
     centred = table - weights @ table / weights.sum()
     truth = (centred.T * weights) @ centred
-    cross = Doubled.of(moments.cross)
+    cross = DoubleDouble.of(moments.cross)
     lengths = np.sqrt(truth.diagonal().astype(float))
     return np.abs(exact(cross.high) + exact(cross.low) - truth).astype(float) / np.outer(lengths, lengths)
 
@@ -56,11 +56,11 @@ def test_any_chunking_gives_the_exact_moments(compiled, precise, seed, cuts, ord
 def test_parts_and_sparse_columns(compiled, precise, columns):
     table, weights = awkward_table(columns, 300, columns + 1)
     levels = sparse.random_array((300, 3), density=0.4, format="csr", rng=1)
-    parts = np.random.default_rng(2).integers(0, 3, 300)
+    folds = np.random.default_rng(2).integers(0, 3, 300)
     columns = SparseColumns(levels.indptr, levels.indices, levels.data, 3)
-    moments = measure(Block(table[:, :-1], table[:, -1:], weights, parts, columns), compiled, precise, 3)
+    moments = measure(Block(table[:, :-1], table[:, -1:], weights, folds, columns), compiled, precise, 3)
     whole = np.hstack([levels.toarray(), table])
-    assert cross_errors(moments[1], whole[parts == 1], weights[parts == 1]).max() < (1e-27 if precise else 1e-13)
+    assert cross_errors(moments[1], whole[folds == 1], weights[folds == 1]).max() < (1e-27 if precise else 1e-13)
 
 
 def test_a_confined_pass_is_precise_against_every_column():
@@ -75,16 +75,16 @@ def test_a_confined_pass_is_precise_against_every_column():
 def test_an_outlier_in_one_fold_costs_the_others_nothing():
     table, weights = awkward_table(1, 50, 3)
     table[0] = 1e18
-    parts = np.arange(50) % 5
-    folds = measure(Block(table[:, :2], table[:, 2:], weights, parts), False, False, 5)
-    assert cross_errors(next(all_but_each(folds)), table[parts > 0], weights[parts > 0]).max() < 1e-13
+    fold_moments = np.arange(50) % 5
+    folds = measure(Block(table[:, :2], table[:, 2:], weights, fold_moments), False, False, 5)
+    assert cross_errors(next(all_but_each(folds)), table[fold_moments > 0], weights[fold_moments > 0]).max() < 1e-13
 
 
 def test_the_thread_count_changes_no_digit():
     table = np.random.default_rng(0).normal(size=(400_000, 30))
     block = Block(table[:, 1:], table[:, :1])
     plan = Pass.first((400_000, 30))
-    one, three = (ArrayRows(block, threads).reduce(plan, merge_partwise)[0] for threads in (1, 3))
+    one, three = (ArrayRows(block, threads).reduce(plan, merge_foldwise)[0] for threads in (1, 3))
     assert np.array_equal(one.cross, three.cross)
 
 

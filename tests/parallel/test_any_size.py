@@ -47,7 +47,7 @@ def small_memory(monkeypatch):
     for module, names in limits.items():
         for name in names:
             monkeypatch.setattr(module, name, 1 << 17)
-    for name in ("MEMORY_CELLS", "STREAMED_PART_CELLS", "SHARD_CELLS"):
+    for name in ("MEMORY_CELLS", "STREAMED_CHUNK_CELLS", "SHARD_CELLS"):
         monkeypatch.setattr(frames, name, 1 << 14)
 
 
@@ -121,8 +121,10 @@ def test_predict_and_explore_take_every_route(route):
 
 
 def test_a_large_file_is_read_once(write, small_memory, monkeypatch):
-    reads, chunks = [], delimited.DelimitedTable.chunks
-    monkeypatch.setattr(delimited.DelimitedTable, "chunks", lambda *arguments: reads.append(1) or chunks(*arguments))
+    reads, chunks = [], delimited.DelimitedTable.raw_chunks
+    monkeypatch.setattr(
+        delimited.DelimitedTable, "raw_chunks", lambda *arguments: reads.append(1) or chunks(*arguments)
+    )
     lw.fit(write(simulated_table(40_000).drop(columns="day").to_csv(index=False)), target="y", penalty="lasso")
     assert len(reads) == 1
 

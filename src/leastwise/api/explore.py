@@ -14,7 +14,7 @@ from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
 from leastwise.report import table_text
 from leastwise.report.command import repeating_command
-from leastwise.report.document import Block
+from leastwise.report.document import Element
 from leastwise.tables.sources.frames import as_frame
 
 if TYPE_CHECKING:
@@ -51,10 +51,10 @@ class Exploration(Presentation):
         """What `leastwise explore --json` prints."""
         return self._description.to_dict()
 
-    def _brief(self, with_notes: bool) -> list[Block]:
+    def _brief(self, with_notes: bool) -> list[Element]:
         return table_text.brief(self._description, with_notes)
 
-    def _page(self) -> list[Block]:
+    def _page(self) -> list[Element]:
         return table_text.page(self._description)
 
     def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]:

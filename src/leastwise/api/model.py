@@ -18,7 +18,7 @@ from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
 from leastwise.postfit import predict as prediction
 from leastwise.report.command import repeating_command
-from leastwise.report.document import Block
+from leastwise.report.document import Element
 from leastwise.results import Figures, Result
 from leastwise.saving.privacy import shareable
 from leastwise.support.files import PathLike, replacing
@@ -100,7 +100,7 @@ class Model(Presentation):
 
         return export(self._result, to, output, self._inputs)
 
-    def _brief(self, with_notes: bool) -> list[Block]:
+    def _brief(self, with_notes: bool) -> list[Element]:
         from leastwise.report import fit_text
 
         return fit_text.brief(self._result, with_notes)
@@ -111,7 +111,7 @@ class Model(Presentation):
         rows = self._provenance.residuals if data is None else prediction.residuals_of(self._result, data)
         return fit_charts(self._result, rows)
 
-    def _page(self) -> list[Block]:
+    def _page(self) -> list[Element]:
         from leastwise.report import fit_text
 
         return fit_text.page(self._result)

@@ -7,7 +7,7 @@ from leastwise.api.model import Model
 from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
 from leastwise.fitting.pipeline import Provenance
-from leastwise.fitting.saved_moments import Reduced, fit_reduced, reduce_table
+from leastwise.fitting.saved_moments import SavedMoments, fit_reduced, reduce_table
 from leastwise.options import ModelOptions, MomentFitOptions, MomentOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
@@ -22,8 +22,8 @@ class Moments:
     Unlike a saved model, they can give rows away. Keep them as confidential as the rows themselves.
     """
 
-    def __init__(self, reduced: Reduced, provenance: Provenance) -> None:
-        self._reduced, self._provenance = reduced, provenance
+    def __init__(self, saved_moments: SavedMoments, provenance: Provenance) -> None:
+        self._saved_moments, self._provenance = saved_moments, provenance
 
     @classmethod
     def compute(cls, data: Any, formula: str | None = None, **options: Any) -> "Moments":
@@ -32,7 +32,7 @@ class Moments:
 
     @property
     def rows(self) -> int:
-        return self._reduced.tally.used
+        return self._saved_moments.summary.used
 
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both tables' rows. Either may have levels that the other lacks."""
@@ -41,31 +41,31 @@ class Moments:
                 f"Moments merge with other Moments, not a {type(other).__name__}. Use Moments.compute first."
             )
         paths = self._provenance.paths + other._provenance.paths
-        return Moments(self._reduced.merge(other._reduced), replace(self._provenance, paths=paths))
+        return Moments(self._saved_moments.merge(other._saved_moments), replace(self._provenance, paths=paths))
 
     __add__ = merge
 
     def fit(self, **options: Any) -> Model:
         """A model, with its cross-validated error. The options are those of `fit` for the penalty, and `confidence`."""
-        result, rare = fit_reduced(self._reduced, ModelOptions(**vars(MomentFitOptions.of(**options))))
+        result, rare = fit_reduced(self._saved_moments, ModelOptions(**vars(MomentFitOptions.of(**options))))
         return Model(result, replace(self._provenance, rare=rare))
 
     def save(self, path: PathLike) -> None:
         with replacing(path, self._provenance.paths) as draft:
-            draft.write_bytes(encode_moments(self._reduced))
+            draft.write_bytes(encode_moments(self._saved_moments))
 
     @classmethod
     def load(cls, path: PathLike) -> "Moments":
         return cls(read_moments(path), Provenance())
 
     def __repr__(self) -> str:
-        encoding = self._reduced.encoding
+        encoding = self._saved_moments.encoding
         return (
             f"<Moments of {self.rows:,} rows: {encoding.target.column} ~ {' + '.join(map(term_name, encoding.terms))}>"
         )
 
 
 @safe_after_fork
-def _reduce(data: Any, formula: str | None, options: MomentOptions) -> tuple[Reduced, Provenance]:
+def _reduce(data: Any, formula: str | None, options: MomentOptions) -> tuple[SavedMoments, Provenance]:
     with connected(options.scheduler, thread_count(options.threads)):
         return reduce_table(data, formula, options)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.options import PageOptions
-from leastwise.report.document import Block
+from leastwise.report.document import Element
 from leastwise.support.files import PathLike, check_output, replacing
 from leastwise.support.wording import quoted, suggestion
 
@@ -21,10 +21,10 @@ class Presentation(ABC):
     _command: str  # that repeats the run
 
     @abstractmethod
-    def _brief(self, with_notes: bool) -> list[Block]: ...
+    def _brief(self, with_notes: bool) -> list[Element]: ...
 
     @abstractmethod
-    def _page(self) -> list[Block]: ...
+    def _page(self) -> list[Element]: ...
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]: ...

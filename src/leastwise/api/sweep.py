@@ -15,7 +15,7 @@ from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
 from leastwise.report.command import repeating_command
-from leastwise.report.document import Block
+from leastwise.report.document import Element
 from leastwise.results import SweepResult
 from leastwise.tables.sources.frames import as_frame
 
@@ -64,12 +64,12 @@ class Sweep(Presentation):
         """What `leastwise sweep --json` prints."""
         return self._result.to_dict()
 
-    def _brief(self, with_notes: bool) -> list[Block]:
+    def _brief(self, with_notes: bool) -> list[Element]:
         from leastwise.report import sweep_text
 
         return sweep_text.brief(self._result, with_notes)
 
-    def _page(self) -> list[Block]:
+    def _page(self) -> list[Element]:
         from leastwise.report import sweep_text
 
         return sweep_text.page(self._result)

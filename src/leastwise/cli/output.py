@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from leastwise.report.document import Block, remarks
+from leastwise.report.document import Element, remarks
 
 if TYPE_CHECKING:
     from leastwise.api.presentation import Presentation
 
 
-def emit(document: Iterable[Block] | dict[str, Any], notes: Iterable[Block], quiet: bool) -> None:
+def emit(document: Iterable[Element] | dict[str, Any], notes: Iterable[Element], quiet: bool) -> None:
     """A dict is printed as JSON."""
     from leastwise.report.terminal import show
 

@@ -66,7 +66,7 @@ class Block:
     dense: Floats  # rows × columns, of any real dtype and memory order
     targets: Floats  # rows × targets
     weights: Floats | None = None
-    parts: Integers | None = None  # the fold or split of each row; None puts every row in part 0
+    folds: Integers | None = None  # the fold or split of each row; None puts every row in part 0
     sparse: SparseColumns | None = None
     precision: Floats | None = None  # each column's relative rounding; None takes it from the dtype
 
@@ -127,14 +127,14 @@ class Block:
     def __getitem__(self, rows: slice) -> "Block":
         sparse = self.sparse and self.sparse.rows(rows)
         weights = None if self.weights is None else self.weights[rows]
-        parts = None if self.parts is None else self.parts[rows]
-        return Block(self.dense[rows], self.targets[rows], weights, parts, sparse, self.precision)
+        folds = None if self.folds is None else self.folds[rows]
+        return Block(self.dense[rows], self.targets[rows], weights, folds, sparse, self.precision)
 
     def take(self, rows: Integers) -> "Block":
         """A copy of these rows."""
-        weights, parts = (None if values is None else values[rows] for values in (self.weights, self.parts))
+        weights, folds = (None if values is None else values[rows] for values in (self.weights, self.folds))
         sparse = self.sparse and self.sparse.take(rows)
-        return Block(self.dense[rows], self.targets[rows], weights, parts, sparse, self.precision)
+        return Block(self.dense[rows], self.targets[rows], weights, folds, sparse, self.precision)
 
     @classmethod
     def join(cls, blocks: Sequence["Block"]) -> "Block":
@@ -150,7 +150,7 @@ class Block:
         if pieces := [block.sparse for block in blocks if block.sparse]:
             starts = np.append(0, np.cumsum(np.concatenate([np.diff(piece.starts) for piece in pieces])))
             sparse = SparseColumns(starts, joined("columns", pieces), joined("values", pieces), pieces[0].width)
-        return cls(joined("dense"), joined("targets"), joined("weights"), joined("parts"), sparse, blocks[0].precision)
+        return cls(joined("dense"), joined("targets"), joined("weights"), joined("folds"), sparse, blocks[0].precision)
 
 
 class Identity(NamedTuple):

@@ -6,7 +6,7 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
 
 
-class Line(NamedTuple):
+class Coefficients(NamedTuple):
     """A fitted model over all of a block's columns."""
 
     slopes: Floats

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 
-# A float64 array or a Doubled. They share their operators, so the algebra of moments is written once.
+# A float64 array or a DoubleDouble. They share their operators, so the algebra of moments is written once.
 Numbers: TypeAlias = Any
 
 COMPILED_FROM_CELLS = 128 * 128
@@ -33,7 +33,7 @@ def _halves(a: Any) -> tuple[Any, Any]:
     return top, a - top
 
 
-class Doubled:
+class DoubleDouble:
     """An array of double-double numbers, with NumPy's operators, indexing and broadcasting."""
 
     __slots__ = ("high", "low")
@@ -43,53 +43,53 @@ class Doubled:
         self.high, self.low = high, low
 
     @classmethod
-    def of(cls, numbers: Numbers) -> "Doubled":
-        return numbers if isinstance(numbers, Doubled) else cls(numbers, numbers * 0.0)
+    def of(cls, numbers: Numbers) -> "DoubleDouble":
+        return numbers if isinstance(numbers, DoubleDouble) else cls(numbers, numbers * 0.0)
 
     @classmethod
-    def zeros(cls, *shape: int) -> "Doubled":
+    def zeros(cls, *shape: int) -> "DoubleDouble":
         return cls(np.zeros(shape), np.zeros(shape))
 
-    def copy(self) -> "Doubled":
-        return Doubled(self.high.copy(), self.low.copy())
+    def copy(self) -> "DoubleDouble":
+        return DoubleDouble(self.high.copy(), self.low.copy())
 
-    def __getitem__(self, index: Any) -> "Doubled":
-        return Doubled(self.high[index], self.low[index])
+    def __getitem__(self, index: Any) -> "DoubleDouble":
+        return DoubleDouble(self.high[index], self.low[index])
 
     def __setitem__(self, index: Any, numbers: Numbers) -> None:
-        numbers = Doubled.of(numbers)
+        numbers = DoubleDouble.of(numbers)
         self.high[index], self.low[index] = numbers.high, numbers.low
 
-    def __neg__(self) -> "Doubled":
-        return Doubled(-self.high, -self.low)
+    def __neg__(self) -> "DoubleDouble":
+        return DoubleDouble(-self.high, -self.low)
 
-    def __add__(self, other: Numbers) -> "Doubled":
-        other = Doubled.of(other)
+    def __add__(self, other: Numbers) -> "DoubleDouble":
+        other = DoubleDouble.of(other)
         total, lost = two_sum(self.high, other.high)
-        return Doubled(*two_sum(total, lost + (self.low + other.low)))
+        return DoubleDouble(*two_sum(total, lost + (self.low + other.low)))
 
-    def __sub__(self, other: Numbers) -> "Doubled":
+    def __sub__(self, other: Numbers) -> "DoubleDouble":
         return self + -other
 
-    def __rsub__(self, other: Numbers) -> "Doubled":
+    def __rsub__(self, other: Numbers) -> "DoubleDouble":
         return -self + other
 
-    def __mul__(self, other: Numbers) -> "Doubled":
-        other = Doubled.of(other)
+    def __mul__(self, other: Numbers) -> "DoubleDouble":
+        other = DoubleDouble.of(other)
         product, lost = two_product(self.high, other.high)
         return _renormalised(product, lost + (self.high * other.low + self.low * other.high))
 
-    def __truediv__(self, other: Numbers) -> "Doubled":
-        other = Doubled.of(other)
+    def __truediv__(self, other: Numbers) -> "DoubleDouble":
+        other = DoubleDouble.of(other)
         quotient = self.high / other.high
         product, lost = two_product(quotient, other.high)
         remainder = ((self.high - product) - lost) + (self.low - quotient * other.low)
         return _renormalised(quotient, remainder / other.high)
 
-    def __rtruediv__(self, other: Numbers) -> "Doubled":
-        return Doubled.of(other) / self
+    def __rtruediv__(self, other: Numbers) -> "DoubleDouble":
+        return DoubleDouble.of(other) / self
 
-    def __matmul__(self, vector: Numbers) -> "Doubled":
+    def __matmul__(self, vector: Numbers) -> "DoubleDouble":
         terms = self * vector
         while (count := terms.high.shape[-1]) > 1:
             half = count // 2
@@ -101,19 +101,19 @@ class Doubled:
     __rmul__ = __mul__
 
 
-def _renormalised(large: Any, small: Any) -> Doubled:
+def _renormalised(large: Any, small: Any) -> DoubleDouble:
     high = large + small
-    return Doubled(high, small - (high - large))
+    return DoubleDouble(high, small - (high - large))
 
 
 def rounded(numbers: Numbers) -> Floats:
     """The nearest float64 values."""
-    return numbers.high if isinstance(numbers, Doubled) else numbers
+    return numbers.high if isinstance(numbers, DoubleDouble) else numbers
 
 
 def _kernels_for(matrix: Numbers) -> Any:
     """The compiled forms of the two updates below, if the matrix is large or they are loaded anyway."""
-    is_loaded = isinstance(matrix, Doubled) and "leastwise.core.kernels.outer" in sys.modules
+    is_loaded = isinstance(matrix, DoubleDouble) and "leastwise.core.kernels.outer" in sys.modules
     if not is_loaded and rounded(matrix).size < COMPILED_FROM_CELLS:
         return None
     from leastwise.core.kernels import outer
@@ -125,14 +125,14 @@ def add_outer(matrix: Numbers, left: Numbers, right: Numbers) -> None:
     """matrix += left ⊗ right, in place. Centring, merging and elimination all come down to this."""
     if (kernels := _kernels_for(matrix)) is None:
         matrix[...] = matrix + left[:, None] * right
-    elif isinstance(matrix, Doubled):
-        left, right = Doubled.of(left).copy(), Doubled.of(right).copy()
-        kernels.add_doubled(matrix.high, matrix.low, left.high, left.low, right.high, right.low)
+    elif isinstance(matrix, DoubleDouble):
+        left, right = DoubleDouble.of(left).copy(), DoubleDouble.of(right).copy()
+        kernels.add_double_double(matrix.high, matrix.low, left.high, left.low, right.high, right.low)
     else:
         kernels.add_plain(matrix, left.copy(), right.copy())
 
 
-def eliminate_below(table: Doubled, k: int) -> None:
+def eliminate_below(table: DoubleDouble, k: int) -> None:
     """Clear column k from the rows below row k, and leave in its place the multiple of row k that each got."""
     if kernels := _kernels_for(table):
         kernels.eliminate_below(table.high, table.low, k)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
-from leastwise.core.double_double import Doubled, eliminate_below, rounded
-from leastwise.core.moments import Moments
-from leastwise.core.passes import DoubtError
+from leastwise.core.double_double import DoubleDouble, eliminate_below, rounded
+from leastwise.core.moments import DenseMoments
+from leastwise.core.passes import NeedsPrecision
 
 NOISE_MARGIN = 8.0**2  # on sums of squares
 RESIDUAL_TOLERANCE = 1e-10
@@ -32,30 +32,30 @@ class Factorisation:
 
 
 def factorise(
-    moments: Moments, targets: int = 1, ridge: Floats | float = 0.0, *, residuals: bool = False
+    moments: DenseMoments, targets: int = 1, ridge: Floats | float = 0.0, *, residuals: bool = False
 ) -> Factorisation:
-    """Minimise RSS + Σ ridge · slope². Raises DoubtError if the moments cannot give the answer's digits.
+    """Minimise RSS + Σ ridge · slope². Raises NeedsPrecision if the moments cannot give the answer's digits.
 
     `residuals` asks for an accurate residual sum too, which near zero takes more precision than the slopes.
     """
     features = moments.width - targets
-    if not isinstance(moments.cross, Doubled):
+    if not isinstance(moments.cross, DoubleDouble):
         return _by_cholesky(moments, features, ridge, residuals, moments.error)
     if features > ALWAYS_ELIMINATED_WIDTH:
         try:
             error = moments.error + EPSILON * moments.sums_of_squares
             return _by_cholesky(moments, features, ridge, residuals, error)
-        except DoubtError:
+        except NeedsPrecision:
             pass
     return _by_elimination(moments, features, ridge, residuals)
 
 
-def is_constant(moments: Moments) -> Mask:
+def is_constant(moments: DenseMoments) -> Mask:
     """The columns that vary by no more than their own rounding, or the arithmetic's."""
     return moments.sums_of_squares <= NOISE_MARGIN * (moments.noise + moments.error)
 
 
-def standardised_ridge(moments: Moments, strength: float) -> Floats:
+def standardised_ridge(moments: DenseMoments, strength: float) -> Floats:
     """The ridge on each slope, in its own units, that amounts to this strength on standardised features."""
     return strength * (moments.sums_of_squares * ~is_constant(moments))[:-1]
 
@@ -65,7 +65,9 @@ def _tolerance(features: int) -> float:
     return 1e-14 * max(features, 100)
 
 
-def _by_cholesky(moments: Moments, count: int, ridge: Floats | float, residuals: bool, error: Floats) -> Factorisation:
+def _by_cholesky(
+    moments: DenseMoments, count: int, ridge: Floats | float, residuals: bool, error: Floats
+) -> Factorisation:
     """In float64, for columns that are plainly independent or plainly constant."""
     cross, noise = rounded(moments.cross), moments.noise
     diagonal = cross.diagonal()[:count] + ridge
@@ -80,7 +82,7 @@ def _by_cholesky(moments: Moments, count: int, ridge: Floats | float, residuals:
     if root is None:  # a slight lift gets past the singularity, to show which columns cause it
         np.fill_diagonal(gram, diagonal + 64 * count * (error[:count] + EPSILON * diagonal))
         if (root := _inverse_root(gram)) is None:
-            raise DoubtError
+            raise NeedsPrecision
     if not kept.all():
         root[~kept] = 0.0
     risk = error[:count] / _tolerance(count) + NOISE_MARGIN * noise[:count]
@@ -88,13 +90,13 @@ def _by_cholesky(moments: Moments, count: int, ridge: Floats | float, residuals:
     doubtful = risk @ squared_root > 1
     if singular or doubtful.any():
         involved = risk * squared_root[:, doubtful].max(axis=1, initial=0) > 1 / count
-        raise DoubtError(np.flatnonzero(np.append(involved, np.ones(moments.width - count))))
+        raise NeedsPrecision(np.flatnonzero(np.append(involved, np.ones(moments.width - count))))
 
     projections = root.T @ cross[:count, count:]
     slopes = root @ projections
     residual_sums = cross.diagonal()[count:] - (projections * projections).sum(axis=0)
     if residuals and (error[count:] + error[:count] @ slopes**2 > RESIDUAL_TOLERANCE * residual_sums).any():
-        raise DoubtError
+        raise NeedsPrecision
     mean = rounded(moments.mean)
     relations = np.zeros((0, count)) if kept.all() else np.eye(count)[~kept]
     intercepts = mean[count:] - mean[:count] @ slopes
@@ -111,7 +113,7 @@ def _inverse_root(gram: Floats) -> Floats | None:
     return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
 
 
-def _by_elimination(moments: Moments, count: int, ridge: Floats | float, residuals: bool) -> Factorisation:
+def _by_elimination(moments: DenseMoments, count: int, ridge: Floats | float, residuals: bool) -> Factorisation:
     """Gaussian elimination in double-double, on the cross-products bordered by the means.
 
     Once column k's turn comes, row k holds, left of the diagonal, the combination of earlier columns that
@@ -119,7 +121,7 @@ def _by_elimination(moments: Moments, count: int, ridge: Floats | float, residua
     holding the slopes and residual sums, and the border the intercepts, all to full precision.
     """
     width, features = moments.width, np.arange(count)
-    table = Doubled.zeros(width + 1, width + 1)
+    table = DoubleDouble.zeros(width + 1, width + 1)
     table[:width, :width] = moments.cross
     table[width, :width] = table[:width, width] = moments.mean
     if np.any(ridge):
@@ -134,7 +136,7 @@ def _by_elimination(moments: Moments, count: int, ridge: Floats | float, residua
         squares, remainder = table.high[k, :end] ** 2, table.high[k, k]
         limit = floor[k] + squares @ floor[:end]
         if confined and coarse[k] + squares @ coarse[:end] > max(tolerance * remainder, limit / NOISE_MARGIN):
-            raise DoubtError
+            raise NeedsPrecision
         return bool(remainder > limit)
 
     kept = np.zeros(count, bool)

@@ -7,13 +7,13 @@ from functools import reduce
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
-from leastwise.core.double_double import Doubled, Numbers, add_outer, rounded
+from leastwise.core.double_double import DoubleDouble, Numbers, add_outer, rounded
 
 PRECISE_EPSILON = 2.0**-96
 
 
 @dataclass(frozen=True, slots=True)
-class Moments:
+class DenseMoments:
     """Weighted means and centred cross-products of some columns, in float64 or double-double."""
 
     rows: int  # those of positive weight
@@ -26,7 +26,7 @@ class Moments:
     precision: Floats  # relative rounding of each column as it was given
 
     @classmethod
-    def from_sums(cls, rows: int, origin: Floats, sums: Numbers, precise: Mask, precision: Floats) -> "Moments":
+    def from_sums(cls, rows: int, origin: Floats, sums: Numbers, precise: Mask, precision: Floats) -> "DenseMoments":
         """From the weighted cross-products of the columns less `origin`, bordered by a column of ones."""
         weight, totals, cross = sums[-1, -1], sums[-1, :-1], sums[:-1, :-1].copy()
         error = rounded(cross).diagonal() * np.where(precise, PRECISE_EPSILON, EPSILON)
@@ -62,12 +62,12 @@ class Moments:
         mean = self.origin + rounded(self.offset)
         return self.precision**2 * self.sums_of_squares + self.total_weight * (self.precision * mean) ** 2
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: "DenseMoments") -> "DenseMoments":
         """The moments of both sets of rows (Chan, Golub and LeVeque's update)."""
         if not (self.rows and other.rows):
             return self if self.rows else other
         cross, weight = self.cross + other.cross, self.weight + other.weight
-        other_origin = Doubled.of(other.origin) if isinstance(cross, Doubled) else other.origin
+        other_origin = DoubleDouble.of(other.origin) if isinstance(cross, DoubleDouble) else other.origin
         gap = (other_origin - self.origin) + (other.offset - self.offset)
         step = gap * (other.weight / weight)
         pull = step * self.weight
@@ -77,41 +77,41 @@ class Moments:
         error = self.error + other.error + added_error
         precision = np.maximum(self.precision, other.precision)
         rows = self.rows + other.rows
-        return Moments(rows, weight, self.origin, self.offset + step, cross, error, precise, precision)
+        return DenseMoments(rows, weight, self.origin, self.offset + step, cross, error, precise, precision)
 
-    def select(self, columns: Sequence[int] | Integers) -> "Moments":
+    def select(self, columns: Sequence[int] | Integers) -> "DenseMoments":
         """The moments of these columns, in this order."""
         at = np.asarray(columns, dtype=np.intp)
         if np.array_equal(at, np.arange(self.width)):
             return self
         origin, offset, cross = self.origin[at], self.offset[at], self.cross[np.ix_(at, at)]
         error, precise, precision = self.error[at], self.precise[at], self.precision[at]
-        return Moments(self.rows, self.weight, origin, offset, cross, error, precise, precision)
+        return DenseMoments(self.rows, self.weight, origin, offset, cross, error, precise, precision)
 
-    def about_zero(self) -> "Moments":
+    def about_zero(self) -> "DenseMoments":
         """Moments for a model through the origin: zero means, and uncentred cross-products."""
         mean, cross = self.mean, self.cross.copy()
         add_outer(cross, mean * self.weight, mean)
         error = self.error + rounded(cross).diagonal() * np.where(self.precise, PRECISE_EPSILON, EPSILON)
         return replace(self, origin=self.origin * 0.0, offset=self.offset * 0.0, cross=cross, error=error)
 
-    def coarse(self) -> "Moments":
+    def coarse(self) -> "DenseMoments":
         """In float64, which is many times quicker to merge and to solve."""
         cross, error = (
             rounded(self.cross),
             self.error + EPSILON * (self.sums_of_squares + self.total_weight * rounded(self.offset) ** 2),
         )
         figures = rounded(self.weight), self.origin, rounded(self.offset), cross, error
-        return Moments(self.rows, *figures, np.zeros(self.width, bool), self.precision)
+        return DenseMoments(self.rows, *figures, np.zeros(self.width, bool), self.precision)
 
-    def settled(self) -> "Moments":
+    def settled(self) -> "DenseMoments":
         """For rows that cannot be read again: whatever error they carry now counts as noise."""
-        return replace(self, cross=Doubled.of(self.cross), precise=np.ones(self.width, bool))
+        return replace(self, cross=DoubleDouble.of(self.cross), precise=np.ones(self.width, bool))
 
     def squared_error(self, slopes: Floats, intercept: float) -> float:
         """The weighted sum of squared residuals, over these rows, of a model for the last column."""
         combination = np.append(-slopes, 1.0)
-        if isinstance(self.cross, Doubled):  # its cost is repaid only where float64 would cancel several digits
+        if isinstance(self.cross, DoubleDouble):  # its cost is repaid only where float64 would cancel several digits
             error = self.coarse().squared_error(slopes, intercept)
             if 1e3 * error > (self.sums_of_squares + 1e-4 * self.total_weight * self.origin**2) @ combination**2:
                 return error
@@ -127,23 +127,23 @@ class Moments:
         return np.maximum(spreads, 0.0) + self.total_weight * (combinations @ rounded(self.mean) + intercepts) ** 2
 
 
-def merge_all(parts: Iterable[Moments]) -> Moments:
-    return reduce(lambda first, second: first.merge(second), parts)
+def merge_all(folds: Iterable[DenseMoments]) -> DenseMoments:
+    return reduce(lambda first, second: first.merge(second), folds)
 
 
-def merge_partwise(first: list[Moments], second: list[Moments]) -> list[Moments]:
+def merge_foldwise(first: list[DenseMoments], second: list[DenseMoments]) -> list[DenseMoments]:
     return [ours.merge(theirs) for ours, theirs in zip(first, second, strict=True)]
 
 
-def all_but_each(parts: Sequence[Moments], outside: Moments | None = None) -> Iterator[Moments]:
+def all_but_each(folds: Sequence[DenseMoments], outside: DenseMoments | None = None) -> Iterator[DenseMoments]:
     """For each part in turn, the moments of all the others.
 
     They are merged, in k log k steps: subtracting a part that holds an outlier would cancel every digit.
     """
-    if len(parts) == 1:
+    if len(folds) == 1:
         assert outside is not None
         yield outside
         return
-    halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    halves = folds[: len(folds) // 2], folds[len(folds) // 2 :]
     for inside, rest in (halves, halves[::-1]):
         yield from all_but_each(inside, merge_all([*rest, outside] if outside else rest))

@@ -11,7 +11,7 @@ from leastwise.core.accumulators import plain as numpy_sums
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block, Rows
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import Moments, merge_partwise
+from leastwise.core.moments import DenseMoments, merge_foldwise
 from leastwise.errors import DataError
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ CONFINED_FROM_WIDTH = 100
 SMALLEST, LARGEST = 1e-130, 1e130  # magnitudes whose squares keep all their double-double digits
 
 
-class DoubtError(Exception):
+class NeedsPrecision(Exception):
     """The moments are too coarse for what is asked of them. `columns` are those to sum again."""
 
     def __init__(self, columns: Integers | None = None) -> None:
@@ -39,35 +39,35 @@ class NotFiniteError(DataError):
 class Pass:
     """One way to measure blocks."""
 
-    part_count: int
+    fold_count: int
     precise: tuple[bool, ...]  # the columns whose products, with every column, are summed in double-double
     compiled: bool
 
-    def __call__(self, block: Block) -> list[Moments]:
+    def __call__(self, block: Block) -> list[DenseMoments]:
         precision, (block, shifts) = block.column_precision(), block.with_full_columns_shifted()
         origin, precise = provisional_centre(block), np.array(self.precise)
         with np.errstate(all="ignore"):  # what overflowed or was not a number is found from the result
             if self.compiled:
                 from leastwise.core.accumulators.compiled import shifted_sums
 
-                sums = shifted_sums(block, origin, self.part_count, precise)
+                sums = shifted_sums(block, origin, self.fold_count, precise)
             else:
-                sums = numpy_sums.shifted_sums(block, origin, self.part_count, any(self.precise))
-        _check_magnitudes(block, origin, reduce(np.add, (rounded(part).diagonal() for part in sums)))
+                sums = numpy_sums.shifted_sums(block, origin, self.fold_count, any(self.precise))
+        _check_magnitudes(block, origin, reduce(np.add, (rounded(fold).diagonal() for fold in sums)))
         origin[: block.sparse_width] = shifts
         return [
-            Moments.from_sums(count, origin, part, precise, precision)
-            for count, part in zip(_row_counts(block, self.part_count), sums, strict=True)
+            DenseMoments.from_sums(count, origin, fold, precise, precision)
+            for count, fold in zip(_row_counts(block, self.fold_count), sums, strict=True)
         ]
 
     @classmethod
     def first(
-        cls, shape: tuple[int, int], part_count: int = 1, compiled: bool = False, may_be_precise: bool = True
+        cls, shape: tuple[int, int], fold_count: int = 1, compiled: bool = False, may_be_precise: bool = True
     ) -> "Pass":
         """The fast pass, unless the precise one costs next to nothing."""
         work = _work(shape)
         precise = (may_be_precise and work <= ALWAYS_PRECISE_WORK,) * shape[1]
-        return cls(part_count, precise, compiled or work > COMPILED_FROM_WORK)
+        return cls(fold_count, precise, compiled or work > COMPILED_FROM_WORK)
 
     def refined(self, shape: tuple[int, int], doubtful: Integers | None = None) -> "Pass":
         """A precise pass. On wide data, the first is confined to the doubtful columns if they are few."""
@@ -81,15 +81,15 @@ class Pass:
 
 
 def with_enough_precision(
-    rows: Rows, use: Callable[[list[Moments]], T], plan: Pass, parts: list[Moments] | None = None
+    rows: Rows, use: Callable[[list[DenseMoments]], T], plan: Pass, folds: list[DenseMoments] | None = None
 ) -> T:
     """Hand `use` the moments of each part, and read the rows again, more precisely, if it doubts them."""
     while True:
         try:
-            return use(parts or rows.reduce(plan, merge_partwise))
-        except DoubtError as doubt:
+            return use(folds or rows.reduce(plan, merge_foldwise))
+        except NeedsPrecision as doubt:
             assert not all(plan.precise), "nothing is more precise"
-            plan, parts = plan.refined(rows.shape, doubt.columns), None
+            plan, folds = plan.refined(rows.shape, doubt.columns), None
 
 
 def _work(shape: tuple[int, int]) -> int:
@@ -108,11 +108,11 @@ def provisional_centre(block: Block) -> Floats:
     return origin
 
 
-def _row_counts(block: Block, part_count: int) -> list[int]:
-    if block.parts is None:
+def _row_counts(block: Block, fold_count: int) -> list[int]:
+    if block.folds is None:
         return [len(block) if block.weights is None else int(np.count_nonzero(block.weights))]
-    parts = block.parts if block.weights is None else block.parts[block.weights > 0]
-    return [int(np.count_nonzero(parts == part)) for part in range(part_count)]
+    folds = block.folds if block.weights is None else block.folds[block.weights > 0]
+    return [int(np.count_nonzero(folds == fold)) for fold in range(fold_count)]
 
 
 def _check_magnitudes(block: Block, origin: Floats, squares: Floats) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block
-from leastwise.core.moments import Moments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import NotFiniteError, provisional_centre
 
 WIDE_FROM_COLUMNS = 128  # below this, a cross-product matrix is cheap however few the rows
@@ -77,7 +77,7 @@ class WideMoments:
         if len(columns) == 1:
             cross, precise = chosen.sums_of_squares[:, None], np.zeros(1, bool)
             figures = chosen.origin, chosen.offset, cross, chosen.error, precise, chosen.precision
-            return Moments(self.rows, np.float64(self.total_weight), *figures)
+            return DenseMoments(self.rows, np.float64(self.total_weight), *figures)
         return chosen
 
     def about_zero(self) -> "WideMoments":

@@ -14,7 +14,7 @@ from leastwise.descent.spool import Spool
 STRETCH_CELLS = 1 << 20  # at a time: few enough to stay in cache once gathered, and for Ctrl-C to be heard
 
 
-class Pace(NamedTuple):
+class StepSettings(NamedTuple):
     batch_size: int
     rates: Floats  # one for each run
     momentum: float
@@ -37,7 +37,7 @@ class RowOrder:
         return self.order
 
 
-class Feed:
+class Batches:
     """Rows in memory, or chunks of them on disk."""
 
     def __init__(
@@ -51,12 +51,14 @@ class Feed:
     def largest_square(self) -> float:
         return self.rows.reduce(self.objective.scaling.largest_square, max) / self.objective.mean_weight
 
-    def epoch(self, state: State, order: RowOrder, pace: Pace, advance: Callable[[float], None]) -> None:
+    def epoch(
+        self, state: State, order: RowOrder, step_settings: StepSettings, advance: Callable[[float], None]
+    ) -> None:
         """Use every row once. `advance` hears of each share of the epoch that is done."""
-        size = min(pace.batch_size, self.count)
+        size = min(step_settings.batch_size, self.count)
         if self.backend:
             self._whole_batches(
-                self.backend, state, order.next(self.count, matters=size < self.count), size, pace, advance
+                self.backend, state, order.next(self.count, matters=size < self.count), size, step_settings, advance
             )
             return
         assert isinstance(self.rows, Spool)
@@ -68,23 +70,29 @@ class Feed:
             end = finishing + (len(rows) - finishing) // size * size
             for some, is_whole in ((rows[:finishing], False), (rows[finishing:end], True), (rows[end:], False)):
                 if is_whole:
-                    self._whole_batches(backend, state, some, size, pace, advance)
+                    self._whole_batches(backend, state, some, size, step_settings, advance)
                 elif len(some):
                     gradients, pending = gradients + len(some) * _gradient(backend, state, some), pending + len(some)
                     advance(len(some) / self.count)
                 if pending == size:
-                    _step(state, gradients / pending, pace)
+                    _step(state, gradients / pending, step_settings)
                     gradients, pending = 0 * gradients, 0
         if pending:
-            _step(state, gradients / pending, pace)
+            _step(state, gradients / pending, step_settings)
 
     def _whole_batches(
-        self, backend: Backend, state: State, rows: Integers, size: int, pace: Pace, advance: Callable[[float], None]
+        self,
+        backend: Backend,
+        state: State,
+        rows: Integers,
+        size: int,
+        step_settings: StepSettings,
+        advance: Callable[[float], None],
     ) -> None:
         stride = max(1, STRETCH_CELLS // (self.row_cells * size)) * size
         for start in range(0, len(rows), stride):
             some = rows[start : start + stride]
-            backend.update(state, some, size, pace.rates, pace.momentum)
+            backend.update(state, some, size, step_settings.rates, step_settings.momentum)
             advance(len(some) / self.count)
 
 
@@ -95,6 +103,6 @@ def _gradient(backend: Backend, state: State, rows: Integers) -> Floats:
     return probe.velocity
 
 
-def _step(state: State, gradient: Floats, pace: Pace) -> None:
-    state.velocity[:] = pace.momentum * state.velocity + gradient
-    state.weights -= pace.rates[:, None] * state.velocity
+def _step(state: State, gradient: Floats, step_settings: StepSettings) -> None:
+    state.velocity[:] = step_settings.momentum * state.velocity + gradient
+    state.weights -= step_settings.rates[:, None] * state.velocity

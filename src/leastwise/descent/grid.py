@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.descent.loop import Rule, Run, descend
-from leastwise.descent.problem import Course
+from leastwise.descent.problem import DescentProblem
 from leastwise.descent.schedule import Fixed
 from leastwise.errors import OptionError
 from leastwise.parallel.threads import result_of, thread_count
@@ -98,13 +98,18 @@ def _values(name: str, given: Any, expand: Callable[[str], list[Any]]) -> list[A
 
 
 def run_grid(
-    course: Course, rule: Rule, sizes: list[int | str], rates: list[float], threads: int | None, quiet: bool
+    descent_problem: DescentProblem,
+    rule: Rule,
+    sizes: list[int | str],
+    rates: list[float],
+    threads: int | None,
+    quiet: bool,
 ) -> list[Cell]:
-    count = course.feed.count
+    count = descent_problem.batches.count
     batches = sorted({count if isinstance(size, str) else min(int(size), count) for size in sizes})
     if len(batches) * len(rates) > MAX_RUNS:
         raise OptionError(f"The grid has {len(batches) * len(rates):,} runs; the limit is {MAX_RUNS:,}. Thin it out.")
-    threads = thread_count(threads) if course.options.backend == "native" else 1  # a framework threads itself
+    threads = thread_count(threads) if descent_problem.options.backend == "native" else 1  # a framework threads itself
     groups = min(len(rates), max(-(-threads // len(batches)), -(-len(rates) // RATES_PER_PASS)))
     passes = [(size, rates[group::groups]) for size in reversed(batches) for group in range(groups)]
 
@@ -114,7 +119,7 @@ def run_grid(
     ):
 
         def share_a_pass(size: int, some: list[float]) -> list[Cell]:
-            runs = _descend(course, rule, size, some, progress.advance)
+            runs = _descend(descent_problem, rule, size, some, progress.advance)
             progress.advance(rule.epochs - max(len(run.history) for run in runs))
             return [Cell(size, rate, run) for rate, run in zip(some, runs, strict=True)]
 
@@ -125,21 +130,25 @@ def run_grid(
                 cell for future in [pool.submit(share_a_pass, *one) for one in passes] for cell in result_of(future)
             ]
     for size in batches:
-        alone = _seconds_per_epoch(course, size)
+        alone = _seconds_per_epoch(descent_problem, size)
         for run in (cell.run for cell in cells if cell.batch_size == size):
             run.history = [epoch._replace(seconds=epoch.epoch * alone) for epoch in run.history]
     return sorted(cells, key=lambda cell: (cell.batch_size, cell.rate))
 
 
-def _descend(course: Course, rule: Rule, size: int, rates: list[float], advance: Callable[[float], None]) -> list[Run]:
-    schedule = Fixed(size, np.array(rates), course.options.momentum or 0.0)
-    return descend(course.feed, course.yardstick, schedule, rule, course.order(), advance)
+def _descend(
+    descent_problem: DescentProblem, rule: Rule, size: int, rates: list[float], advance: Callable[[float], None]
+) -> list[Run]:
+    schedule = Fixed(size, np.array(rates), descent_problem.options.momentum or 0.0)
+    return descend(
+        descent_problem.batches, descent_problem.optimality_gap, schedule, rule, descent_problem.order(), advance
+    )
 
 
-def _seconds_per_epoch(course: Course, size: int) -> float:
+def _seconds_per_epoch(descent_problem: DescentProblem, size: int) -> float:
     """What one run takes when it has the loop and the machine to itself. The rate makes no difference to that."""
-    epochs = max(1, min(15, 300_000 // course.feed.count))
-    (run,) = _descend(course, Rule("partial", epochs, None, 0), size, [0.0], lambda _: None)
+    epochs = max(1, min(15, 300_000 // descent_problem.batches.count))
+    (run,) = _descend(descent_problem, Rule("partial", epochs, None, 0), size, [0.0], lambda _: None)
     return statistics.median(
         later - earlier for earlier, later in pairwise([0.0, *(epoch.seconds for epoch in run.history)])
     )

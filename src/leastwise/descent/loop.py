@@ -10,8 +10,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.descent.backends import State
-from leastwise.descent.batches import Feed, Pace, RowOrder
-from leastwise.descent.optimality_gap import Yardstick
+from leastwise.descent.batches import Batches, RowOrder, StepSettings
+from leastwise.descent.optimality_gap import OptimalityGap
 from leastwise.descent.schedule import Fixed
 
 Status = Literal["converged", "completed", "diverged", "epoch_limit"]
@@ -37,12 +37,14 @@ class Rule:
     factor: float | None
     patience: int
 
-    def allowed_excess(self, yardstick: Yardstick) -> float:
-        allowed = (self.factor**2 - 1) * yardstick.best_error if self.factor else NEAR_OPTIMUM * yardstick.noise
-        return max(allowed, yardstick.floor)
+    def allowed_excess(self, optimality_gap: OptimalityGap) -> float:
+        allowed = (
+            (self.factor**2 - 1) * optimality_gap.best_error if self.factor else NEAR_OPTIMUM * optimality_gap.noise
+        )
+        return max(allowed, optimality_gap.floor)
 
-    def allowed_validation_error(self, yardstick: Yardstick) -> float:
-        return (self.factor or 1.0) ** 2 * (yardstick.best_validation_error or 0.0) + yardstick.floor
+    def allowed_validation_error(self, optimality_gap: OptimalityGap) -> float:
+        return (self.factor or 1.0) ** 2 * (optimality_gap.best_validation_error or 0.0) + optimality_gap.floor
 
 
 @dataclass(slots=True)
@@ -51,15 +53,15 @@ class Run:
     history: list[Epoch] = field(default_factory=list)
     weights: Floats = field(default_factory=lambda: np.zeros(0))
     excess: float = math.inf  # of `weights`
-    pace: Pace | None = None  # of its last epoch
+    step_settings: StepSettings | None = None  # of its last epoch
     was_fixed: bool = True  # whether every epoch had that pace
     least_error: float = math.inf  # on the validation rows, and the epoch that reached it
     best_epoch: int = 0
 
 
 def descend(
-    feed: Feed,
-    yardstick: Yardstick,
+    batches: Batches,
+    optimality_gap: OptimalityGap,
     schedule: Fixed,
     rule: Rule,
     order: RowOrder,
@@ -67,31 +69,38 @@ def descend(
     state: State | None = None,
 ) -> list[Run]:
     """A run for each of the schedule's rates, from zero weights unless a state is given to continue."""
-    state = state or State.zeros(len(schedule.current.rates), len(yardstick.optimum))
+    state = state or State.zeros(len(schedule.current.rates), len(optimality_gap.optimum))
     active = runs = [
-        Run(excess=excess, was_fixed=type(schedule) is Fixed) for excess, _, _ in yardstick.measure(state.weights)
+        Run(excess=excess, was_fixed=type(schedule) is Fixed) for excess, _, _ in optimality_gap.measure(state.weights)
     ]
-    judge, excesses, began = _Judge(yardstick, rule), [run.excess for run in runs], time.perf_counter()
+    judge, excesses, began = _Judge(optimality_gap, rule), [run.excess for run in runs], time.perf_counter()
     with np.errstate(all="ignore"):  # a diverging run overflows, and is then judged for it
         for epoch in range(1, rule.epochs + 1):
-            pace = schedule.pace(state)
-            feed.epoch(state, order, pace, advance)
-            measured, seconds, going = yardstick.measure(state.weights), time.perf_counter() - began, []
+            step_settings = schedule.step_settings(state)
+            batches.epoch(state, order, step_settings, advance)
+            measured, seconds, going = optimality_gap.measure(state.weights), time.perf_counter() - began, []
             schedule.observe(measured[0][0] < excesses[0])
             for at, (excess, training, validation) in enumerate(measured):
                 run = active[at]
-                distance = math.sqrt(excess / yardstick.noise) if yardstick.noise else None
+                distance = math.sqrt(excess / optimality_gap.noise) if optimality_gap.noise else None
                 run.history.append(
                     Epoch(epoch, math.sqrt(training), validation and math.sqrt(validation), seconds, distance)
                 )
-                rising = excess > excesses[at] and excess > yardstick.floor
+                rising = excess > excesses[at] and excess > optimality_gap.floor
                 status = judge(
-                    run, excess, training, validation, rising and schedule.is_given and judge.is_unstable(pace, at)
+                    run,
+                    excess,
+                    training,
+                    validation,
+                    rising and schedule.is_given and judge.is_unstable(step_settings, at),
                 )
                 if run.best_epoch == epoch or (status and not run.best_epoch):
                     run.weights, run.excess = state.weights[at].copy(), excess
                 if status:
-                    run.status, run.pace = status, pace._replace(rates=pace.rates[at : at + 1])
+                    run.status, run.step_settings = (
+                        status,
+                        step_settings._replace(rates=step_settings.rates[at : at + 1]),
+                    )
                 else:
                     going.append(at)
             if not going:
@@ -104,19 +113,19 @@ def descend(
 
 
 class _Judge:
-    def __init__(self, yardstick: Yardstick, rule: Rule) -> None:
-        self.yardstick, self.rule = yardstick, rule
-        self.allowed_excess = rule.allowed_excess(yardstick) if rule.kind == "optimum" else -1.0
-        self.allowed_error = rule.allowed_validation_error(yardstick) if rule.kind == "direct" else -1.0
+    def __init__(self, optimality_gap: OptimalityGap, rule: Rule) -> None:
+        self.optimality_gap, self.rule = optimality_gap, rule
+        self.allowed_excess = rule.allowed_excess(optimality_gap) if rule.kind == "optimum" else -1.0
+        self.allowed_error = rule.allowed_validation_error(optimality_gap) if rule.kind == "direct" else -1.0
 
-    def is_unstable(self, pace: Pace, run: int) -> bool:
+    def is_unstable(self, step_settings: StepSettings, run: int) -> bool:
         """Past this rate even exact gradients overshoot by more at every step, so there is no need to wait and see."""
-        return bool(pace.rates[run] * self.yardstick.steepest > 2 * (1 + pace.momentum))
+        return bool(step_settings.rates[run] * self.optimality_gap.steepest > 2 * (1 + step_settings.momentum))
 
     def __call__(
         self, run: Run, excess: float, training: float, validation: float | None, is_doomed: bool
     ) -> Status | None:
-        epoch, start = len(run.history), self.yardstick.starting_error
+        epoch, start = len(run.history), self.optimality_gap.starting_error
         if is_doomed or not training <= BLOWN_UP * start:
             return "diverged"
         if excess <= self.allowed_excess or (validation is not None and validation <= self.allowed_error):

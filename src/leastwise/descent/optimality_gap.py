@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import Moments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.wide import WideMoments
 from leastwise.descent.scaling import Scaling
 
@@ -16,7 +16,7 @@ from leastwise.descent.scaling import Scaling
 VARIANCE_FLOOR, SQUARE_FLOOR = 1e-20, 1e-28
 
 
-class Yardstick:
+class OptimalityGap:
     """All errors are mean squares, and each is exactly quadratic in the gap between weights and optimum.
 
     `stretch` maps a gap to a vector whose squared length is the excess of the objective, doubled. A sum of
@@ -30,7 +30,7 @@ class Yardstick:
         stretch: Any,
         decay: Floats,
         best_error: float,
-        target: Moments,
+        target: DenseMoments,
         degrees: float,
     ) -> None:
         self.scaling, self.optimum, self.stretch, self.decay, self.best_error = (
@@ -50,8 +50,8 @@ class Yardstick:
 
     @classmethod
     def of(
-        cls, training: Moments, fit: Factorisation, ridge: Floats, scaling: Scaling, observations: float
-    ) -> "Yardstick":
+        cls, training: DenseMoments, fit: Factorisation, ridge: Floats, scaling: Scaling, observations: float
+    ) -> "OptimalityGap":
         from scipy.linalg import lapack
 
         weight, count, kept = training.total_weight, len(fit.kept), np.flatnonzero(fit.kept)
@@ -77,7 +77,7 @@ class Yardstick:
     @classmethod
     def of_rows(
         cls, training: WideMoments, slopes: Floats, intercept: float, ridge: Floats, scaling: Scaling
-    ) -> "Yardstick":
+    ) -> "OptimalityGap":
         """For data too wide for moments, where each measurement does cost a pass over the rows."""
         weight, decay = training.total_weight, np.append(0.0, ridge * scaling.factor**2 / training.total_weight)
         error, degrees = (
@@ -87,8 +87,8 @@ class Yardstick:
         stretch, target = _RowStretch(training, scaling, decay), training.select([len(slopes)])
         return cls(scaling, scaling.to_weights(slopes, intercept), stretch, decay, error, target, int(degrees))
 
-    def validate_on(self, held: Moments | WideMoments) -> None:
-        slopes, intercept = self.scaling.to_line(self.optimum)
+    def validate_on(self, held: DenseMoments | WideMoments) -> None:
+        slopes, intercept = self.scaling.to_coefficients(self.optimum)
         self.best_validation_error = held.squared_error(slopes, intercept) / held.total_weight
         if isinstance(held, WideMoments):
             self._validation = held
@@ -114,7 +114,10 @@ class Yardstick:
         if self.best_validation_error is None:
             return [None] * len(gaps)
         if isinstance(held := self._validation, WideMoments):
-            return [held.squared_error(*self.scaling.to_line(self.optimum + gap)) / held.total_weight for gap in gaps]
+            return [
+                held.squared_error(*self.scaling.to_coefficients(self.optimum + gap)) / held.total_weight
+                for gap in gaps
+            ]
         products = gaps @ self._validation
         spreads = (products[:, :-2] * gaps).sum(axis=1).tolist()
         pairs = zip(spreads, products[:, -2:].tolist(), strict=True)
@@ -155,6 +158,6 @@ class _RowStretch:
         return np.append(0.0, slopes) + self.mean * (rows @ self.roots) + penalties * self.decay_roots
 
 
-def _scaled_mean(moments: Moments | WideMoments, scaling: Scaling) -> Floats:
+def _scaled_mean(moments: DenseMoments | WideMoments, scaling: Scaling) -> Floats:
     centred = (moments.origin[:-1] - scaling.centre) + rounded(moments.offset)[:-1]
     return np.append(float(scaling.intercept), centred * scaling.factor)

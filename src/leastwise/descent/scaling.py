@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block, Rows
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import Moments
+from leastwise.core.moments import DenseMoments
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Scaling:
     intercept: bool
 
     @classmethod
-    def of(cls, kind: str, moments: Moments, kept: Mask, intercept: bool, extremes: Floats) -> "Scaling":
+    def of(cls, kind: str, moments: DenseMoments, kept: Mask, intercept: bool, extremes: Floats) -> "Scaling":
         """From the training rows. A line through the origin cannot be centred, so it is only stretched."""
         centre = rounded(moments.mean)[:-1]
         spread = (moments if intercept else moments.about_zero()).deviations[:-1]
@@ -36,7 +36,7 @@ class Scaling:
         np.multiply(block.features() - self.centre, self.factor, out=scaled[:, 1:])
         return scaled
 
-    def to_line(self, weights: Floats) -> tuple[Floats, float]:
+    def to_coefficients(self, weights: Floats) -> tuple[Floats, float]:
         """Slopes and intercept in the data's own units."""
         slopes = weights[1:] * self.factor
         return slopes, float(weights[0] - self.centre @ slopes)

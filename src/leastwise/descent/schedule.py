@@ -7,8 +7,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.descent.backends import State
-from leastwise.descent.batches import Feed, Pace
-from leastwise.descent.optimality_gap import Yardstick
+from leastwise.descent.batches import Batches, StepSettings
+from leastwise.descent.optimality_gap import OptimalityGap
 
 FIRST_BATCH = 32
 
@@ -19,9 +19,9 @@ class Fixed:
     is_given = True  # the rate, that is
 
     def __init__(self, batch_size: int, rates: Floats, momentum: float) -> None:
-        self.current = Pace(batch_size, rates, momentum)
+        self.current = StepSettings(batch_size, rates, momentum)
 
-    def pace(self, state: State) -> Pace:
+    def step_settings(self, state: State) -> StepSettings:
         return self.current
 
     def observe(self, improved: bool) -> None:
@@ -60,18 +60,18 @@ class Conjugate(Fixed):
 
     is_given = False
 
-    def __init__(self, rows: int, yardstick: Yardstick) -> None:
+    def __init__(self, rows: int, optimality_gap: OptimalityGap) -> None:
         super().__init__(rows, np.zeros(1), 0.0)
-        self.yardstick, self.curved = yardstick, np.zeros(len(yardstick.optimum))
+        self.optimality_gap, self.curved = optimality_gap, np.zeros(len(optimality_gap.optimum))
 
-    def pace(self, state: State) -> Pace:
-        velocity, times = state.velocity[0], self.yardstick.curvature_times
-        gradient = times(state.weights[0] - self.yardstick.optimum)
+    def step_settings(self, state: State) -> StepSettings:
+        velocity, times = state.velocity[0], self.optimality_gap.curvature_times
+        gradient = times(state.weights[0] - self.optimality_gap.optimum)
         momentum = -_ratio(gradient @ self.curved, velocity @ self.curved)
         direction = momentum * velocity + gradient
         self.curved = times(direction)
         rate = _ratio(gradient @ direction, direction @ self.curved)
-        self.current = Pace(self.current.batch_size, np.array([rate]), momentum)
+        self.current = StepSettings(self.current.batch_size, np.array([rate]), momentum)
         return self.current
 
 
@@ -80,26 +80,26 @@ def _ratio(above: Any, below: Any) -> float:
 
 
 def choose_schedule(
-    batch_size: int | str, rate: float | str, momentum: float | None, feed: Feed, yardstick: Yardstick
+    batch_size: int | str, rate: float | str, momentum: float | None, batches: Batches, optimality_gap: OptimalityGap
 ) -> Fixed:
-    size = feed.count if isinstance(batch_size, str) else min(int(batch_size), feed.count)
+    size = batches.count if isinstance(batch_size, str) else min(int(batch_size), batches.count)
     if not isinstance(rate, str):
         if batch_size == "auto":
             return GrowingBatch(FIRST_BATCH, np.array([float(rate)]), momentum or 0.0)
         return Fixed(size, np.array([float(rate)]), momentum or 0.0)
-    if size < feed.count:
-        return DecayingRate(size, stable_rate(size, momentum or 0.0, feed, yardstick), momentum or 0.0)
+    if size < batches.count:
+        return DecayingRate(size, stable_rate(size, momentum or 0.0, batches, optimality_gap), momentum or 0.0)
     if momentum is None:
-        return Conjugate(size, yardstick)
-    return Fixed(size, np.array([stable_rate(size, momentum, feed, yardstick)]), momentum)
+        return Conjugate(size, optimality_gap)
+    return Fixed(size, np.array([stable_rate(size, momentum, batches, optimality_gap)]), momentum)
 
 
-def stable_rate(batch_size: int, momentum: float, feed: Feed, yardstick: Yardstick) -> float:
+def stable_rate(batch_size: int, momentum: float, batches: Batches, optimality_gap: OptimalityGap) -> float:
     """A rate at which this batch size cannot diverge, rounded down to two digits."""
-    rate = 1 / yardstick.steepest
-    if batch_size < feed.count:  # the longest row sets the curvature of its batch, the more so in a short one
-        last = feed.count % batch_size or batch_size
-        usual = min(feed.largest_square, len(yardstick.optimum) * yardstick.steepest)
-        rate = (1 - momentum) / (yardstick.steepest + max(feed.largest_square / batch_size, usual / last))
+    rate = 1 / optimality_gap.steepest
+    if batch_size < batches.count:  # the longest row sets the curvature of its batch, the more so in a short one
+        last = batches.count % batch_size or batch_size
+        usual = min(batches.largest_square, len(optimality_gap.optimum) * optimality_gap.steepest)
+        rate = (1 - momentum) / (optimality_gap.steepest + max(batches.largest_square / batch_size, usual / last))
     digits = 1 - math.floor(math.log10(rate))
     return round(math.floor(rate * 10.0**digits) / 10.0**digits, digits)

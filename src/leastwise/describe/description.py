@@ -17,7 +17,7 @@ from leastwise.options import ExploreOptions
 from leastwise.parallel.threads import single_threaded_blas
 from leastwise.tables.cells.column_types import decide, likely_kind
 from leastwise.tables.cells.text import MISSING_NAME, level_key
-from leastwise.tables.fusion import rehearse
+from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.table import Request
@@ -103,7 +103,7 @@ def describe(data: Any, options: ExploreOptions) -> Description:
         )
     scan = Scan(table, Request(names, frozenset(map(table.find, options.categorical)) - {target}), options)
     with single_threaded_blas():
-        rehearse(scan, lambda stand_in: _digest(stand_in, target))
+        fuse_passes(scan, lambda stand_in: _digest(stand_in, target))
         digester, digest, problems = _digest(scan, target)
     if not digest.rows:
         raise DataError(f"{table.label} has no rows of data.")
@@ -132,7 +132,10 @@ def describe(data: Any, options: ExploreOptions) -> Description:
         )
         missing = digest.rows - int(counts[at, at])
         columns[name] = Column(
-            digester.reader.readings[name].kind, missing, distinct if distinct <= MOST_DISTINCT else None, statistics
+            digester.reader.column_types[name].kind,
+            missing,
+            distinct if distinct <= MOST_DISTINCT else None,
+            statistics,
         )
     for name, levels in zip(digester.categories, digest.levels, strict=True):
         columns[name] = _category(name, levels, digest.rows, options.case_sensitive)
@@ -155,22 +158,24 @@ def describe(data: Any, options: ExploreOptions) -> Description:
 
 
 def _digest(scan: Scan, target: str | None) -> tuple[Digester, Digest, list[Finding]]:
-    readings, problems, origins = {}, [], {}
-    first = scan.first_part()
+    column_types, problems, origins = {}, [], {}
+    first = scan.first_chunk()
     for name, evidence in scan.evidence(scan.request.columns).items():
         try:
             kind = "number" if name == target else "category" if name in scan.request.as_text else likely_kind(evidence)
-            reading = decide(kind, name, evidence, scan.conventions)
+            column_type = decide(kind, name, evidence, scan.conventions)
             if kind != "category":
-                values = Reader({name: reading}, {name: name}, scan.options.na).numbers(first, name).values
+                values = Reader({name: column_type}, {name: name}, scan.options.na).numbers(first, name).values
                 origins[name] = float(np.median(early)) if len(early := values[~np.isnan(values)][:15]) else 0.0
-            readings[name] = reading
+            column_types[name] = column_type
         except DataError as error:
             if name == target:
                 raise
             problems.append(Finding("unreadable", str(error).replace("\n", " "), (name,)))
-    reader = Reader(readings, {name: name for name in readings}, scan.options.na)
-    digester = Digester(reader, tuple(origins), tuple(origins.values()), tuple(filter(reader.is_category, readings)))
+    reader = Reader(column_types, {name: name for name in column_types}, scan.options.na)
+    digester = Digester(
+        reader, tuple(origins), tuple(origins.values()), tuple(filter(reader.is_category, column_types))
+    )
     return digester, scan.reduce(digester, Digest.merge), problems
 
 

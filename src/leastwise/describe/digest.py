@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.sampling import in_sample
 from leastwise.tables.scan import Reader
-from leastwise.tables.table import Part
+from leastwise.tables.table import Chunk
 
 MOST_DISTINCT, SAMPLE_ROWS = 20_000, 25_000
 
@@ -49,20 +49,22 @@ class Digester:
     origins: tuple[float, ...]  # near each numeric column's values, so that its squares do not cancel
     categories: tuple[str, ...]
 
-    def __call__(self, part: Part) -> Digest:
-        numbers = [self.reader.numbers(part, name) for name in self.numeric]
-        positions = part.first + np.arange(part.count)
-        chosen = np.flatnonzero(in_sample(positions, SAMPLE_ROWS, part.first + part.count))
+    def __call__(self, chunk: Chunk) -> Digest:
+        numbers = [self.reader.numbers(chunk, name) for name in self.numeric]
+        positions = chunk.first + np.arange(chunk.count)
+        chosen = np.flatnonzero(in_sample(positions, SAMPLE_ROWS, chunk.first + chunk.count))
         sample, counts = [column.values[chosen].astype(float) for column in numbers], []
-        for levels in (self.reader.levels(part, name) for name in self.categories):
+        for levels in (self.reader.levels(chunk, name) for name in self.categories):
             sample.append(np.array(levels.names, object)[levels.codes[chosen]])
             counts.append(Counter[str]())
             for name, count in zip(levels.names, np.bincount(levels.codes).tolist(), strict=True):
                 counts[-1][name] += count
         extremes = np.array([[-column.low for column in numbers], [column.high for column in numbers]])
         distinct = [_distinct(column.values) for column in numbers]
-        sums = self._sums([column.values for column in numbers], part.count, any(column.missing for column in numbers))
-        return Digest(part.count, part.first + part.count, extremes, sums, distinct, counts, positions[chosen], sample)
+        sums = self._sums([column.values for column in numbers], chunk.count, any(column.missing for column in numbers))
+        return Digest(
+            chunk.count, chunk.first + chunk.count, extremes, sums, distinct, counts, positions[chosen], sample
+        )
 
     def _sums(self, columns: list[Floats], count: int, has_gaps: bool) -> Floats:
         shifted = np.empty((len(columns), count))

@@ -7,10 +7,10 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.sampling import in_sample
 from leastwise.design.encoder import Encoding
-from leastwise.design.row_filter import Placement, training_rows
+from leastwise.design.row_filter import RowFilter, training_rows
 from leastwise.design.terms import Factor, Step
 from leastwise.tables.scan import Scan
-from leastwise.tables.table import Part
+from leastwise.tables.table import Chunk
 
 SAMPLE_ROWS = 200_000
 LIMIT = 5.0
@@ -19,15 +19,15 @@ LIMIT = 5.0
 @dataclass(frozen=True, slots=True)
 class _LogSampler:
     encoding: Encoding  # whose target is the logarithm of the values
-    placement: Placement
+    row_filter: RowFilter
     training: tuple[bool, ...]
 
-    def __call__(self, part: Part) -> tuple[int, Floats]:
+    def __call__(self, chunk: Chunk) -> tuple[int, Floats]:
         """The rows so far, and a table of position, logarithm and weight."""
-        rows, weights = training_rows(self.placement(part), self.training)
-        logs = self.encoding.encode(part, self.placement.reader, rows).targets[:, 0]
-        positions = part.first + (np.arange(part.count) if rows is None else rows)
-        return part.first + part.count, np.column_stack(
+        rows, weights = training_rows(self.row_filter(chunk), self.training)
+        logs = self.encoding.encode(chunk, self.row_filter.reader, rows).targets[:, 0]
+        positions = chunk.first + (np.arange(chunk.count) if rows is None else rows)
+        return chunk.first + chunk.count, np.column_stack(
             [positions, logs, np.ones(len(logs)) if weights is None else weights]
         )
 
@@ -37,7 +37,7 @@ def _merge(first: tuple[int, Floats], second: tuple[int, Floats]) -> tuple[int, 
     return total, table[in_sample(table[:, 0].astype(np.int64), SAMPLE_ROWS, total)]
 
 
-def with_lambdas(encoding: Encoding, scan: Scan, placement: Placement, training: tuple[bool, ...]) -> Encoding:
+def with_lambdas(encoding: Encoding, scan: Scan, row_filter: RowFilter, training: tuple[bool, ...]) -> Encoding:
     """The encoding with each lambda that was left open filled in."""
     known: dict[Factor, Step] = {}
 
@@ -46,7 +46,7 @@ def with_lambdas(encoding: Encoding, scan: Scan, placement: Placement, training:
         for step in factor.steps:
             if step.fitted and done not in known:
                 logs = replace(encoding, target=done.then(Step("log")), terms=())
-                sample = scan.reduce(_LogSampler(logs, placement, training), _merge)
+                sample = scan.reduce(_LogSampler(logs, row_filter, training), _merge)
                 _, table = _merge(sample, (0, sample[1][:0]))
                 known[done] = replace(step, argument=_most_likely(table[:, 1], table[:, 2]))
             done = done.then(known[done] if step.fitted else step)

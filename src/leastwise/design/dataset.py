@@ -9,14 +9,14 @@ from typing import Any
 
 from leastwise.core.wide import is_wide
 from leastwise.design.boxcox import with_lambdas
-from leastwise.design.encoder import Encoding, Learned
+from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.formula import MAX_TERMS
 from leastwise.design.levels import find_level, settle, spellings
-from leastwise.design.row_filter import ZERO_WEIGHT, Placement
+from leastwise.design.row_filter import ZERO_WEIGHT, RowFilter
 from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification, read_and_select, replay
 from leastwise.design.splits import by_group, by_time, plain_splitter
-from leastwise.design.training_summary import Tallier, Tally, too_many_levels
+from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
@@ -43,20 +43,22 @@ class Dataset:
 
         scored = [self.formula.target.column, *([roles["weights"]] if "weights" in roles else [])]
         required = tuple(dict.fromkeys([*scored, *(() if self.imputes else self.numeric)]))
-        placement = Placement(self.reader, required, options.missing == "error", roles.get("weights"), self.splitter)
+        row_filter = RowFilter(self.reader, required, options.missing == "error", roles.get("weights"), self.splitter)
         timed = (*required, roles["time"]) if "time" in roles else required
-        self.sources = [(scan, replace(placement, required=timed))]
+        self.sources = [(scan, replace(row_filter, required=timed))]
         for name in ("validation", "test"):
             if (data := getattr(options, name)) is not None:
-                readings = {column: self.reader.readings[column] for column in [*scored, *self.specification.features]}
-                table = open_table(data, options, readings, f"the {name} frame")
-                other, reader = replay(table, readings, Request(()), options)
-                self.sources.append((other, replace(placement, reader=reader, splitter=getattr(self.splitter, name))))
+                column_types = {
+                    column: self.reader.column_types[column] for column in [*scored, *self.specification.features]
+                }
+                table = open_table(data, options, column_types, f"the {name} frame")
+                other, reader = replay(table, column_types, Request(()), options)
+                self.sources.append((other, replace(row_filter, reader=reader, splitter=getattr(self.splitter, name))))
 
     @property
-    def part_count(self) -> int:
+    def fold_count(self) -> int:
         """The training folds, then validation and test if any rows are held out."""
-        return self.splitter.folds + (2 if len(self.sources) > 1 or any(self.splitter.shares[1:]) else 0)
+        return self.splitter.training_folds + (2 if len(self.sources) > 1 or any(self.splitter.shares[1:]) else 0)
 
     @property
     def paths(self) -> list[Path]:
@@ -68,39 +70,39 @@ class Dataset:
         factors = [self.formula.target, *(factor for term in self.formula.terms for factor in term)]
         return self.imputes or any(step.fitted for factor in factors for step in factor.steps)
 
-    def learn(self, folds: Collection[int] | None = None) -> Learned:
+    def learn(self, folds: Collection[int] | None = None) -> FittedEncoder:
         """From these folds, or from all the training rows."""
-        scan, placement = self.sources[0]
-        folds = range(self.splitter.folds) if folds is None else folds
-        training = tuple(part in folds for part in range(self.splitter.test + 1))
+        scan, row_filter = self.sources[0]
+        folds = range(self.splitter.training_folds) if folds is None else folds
+        training = tuple(fold in folds for fold in range(self.splitter.test + 1))
         crossed = [tuple(f.column for f in term if self.reader.is_category(f.column)) for term in self.formula.terms]
         categories = list(dict.fromkeys(column for columns in crossed for column in columns))
         crossings = tuple(dict.fromkeys([*((column,) for column in categories), *filter(None, crossed)]))
-        tally = scan.reduce(
-            Tallier(
-                placement, training, (*self.numeric, self.formula.target.column), crossings, self.imputes, MAX_COLUMNS
+        summary = scan.reduce(
+            Summariser(
+                row_filter, training, (*self.numeric, self.formula.target.column), crossings, self.imputes, MAX_COLUMNS
             ),
-            Tally.merge,
+            TrainingSummary.merge,
         )
-        if not tally.training:
-            raise self._no_rows(tally)
+        if not summary.training:
+            raise self._no_rows(summary)
 
         levels, baselines = {}, {}
         for column in categories:
-            counts, by_frequency = tally.levels[column,], self.options.weight_kind == "frequency"
+            counts, by_frequency = summary.levels[column,], self.options.weight_kind == "frequency"
             levels[column], baselines[column] = settle(counts, self.options.case_sensitive, by_frequency)
             if len(levels[column]) > MAX_COLUMNS:
                 raise too_many_levels(column, MAX_COLUMNS)
-            if (base := self.formula.categories.get(column)) is not None and len(folds) == self.splitter.folds:
+            if (base := self.formula.categories.get(column)) is not None and len(folds) == self.splitter.training_folds:
                 baselines[column] = find_level(column, base, levels[column], self.options.case_sensitive)
         fills = {
-            name: span.total / span.weight if span.weight else 0.0
-            for name, span in tally.spans.items()
+            name: column_range.total / column_range.weight if column_range.weight else 0.0
+            for name, column_range in summary.ranges.items()
             if self.imputes and name != self.formula.target.column
         }
         encoding = Encoding(self.formula.target, tuple(self.formula.terms), levels, fills, self.options.case_sensitive)
         self._check_size(encoding)
-        return Learned(with_lambdas(encoding, scan, placement, training), baselines, tally)
+        return FittedEncoder(with_lambdas(encoding, scan, row_filter, training), baselines, summary)
 
     def keeps_rows(self, encoding: Encoding) -> bool:
         """With a penalty and more columns than rows, the rows themselves are smaller than their moments."""
@@ -121,42 +123,44 @@ class Dataset:
                 f"The model would have {max(columns, encoding.width):,} columns; the limit is {MAX_COLUMNS:,}, or "
                 f"{MAX_TERMS:,} with a penalty and fewer rows than columns. Use fewer features, products or levels."
             )
-        if self.part_count * 8 * encoding.width**2 > MAX_MOMENT_BYTES:
+        if self.fold_count * 8 * encoding.width**2 > MAX_MOMENT_BYTES:
             most = MAX_MOMENT_BYTES // (8 * encoding.width**2) - 2
             raise OptionError(f"With {encoding.width:,} columns, the limit is {most} folds. Set --folds.")
 
-    def _no_rows(self, tally: Tally) -> DataError:
+    def _no_rows(self, summary: TrainingSummary) -> DataError:
         label = self.scan.table.label
-        if not tally.read:
+        if not summary.read:
             return DataError(f"{label} has no rows of data.")
-        if tally.used:
-            return DataError(f"{label} has {counted(tally.used, 'usable row')}, too few to split. Leave out --split.")
+        if summary.used:
+            return DataError(f"{label} has {counted(summary.used, 'usable row')}, too few to split. Leave out --split.")
         return DataError(
-            f"No row of {label} can be used: {_causes(tally.dropped)}. Drop such columns, or try --missing impute."
+            f"No row of {label} can be used: {_causes(summary.dropped)}. Drop such columns, or try --missing impute."
         )
 
     def rows(self, encoding: Encoding) -> TableRows:
         roles = self.specification.roles
         return TableRows(self.sources, encoding, roles.get("cluster") or roles.get("group"))
 
-    def findings(self, learned: Learned) -> list[Finding]:
+    def findings(self, encoder: FittedEncoder) -> list[Finding]:
         """What was done to the data."""
-        tables, tally = [scan.table for scan, _ in self.sources], learned.tally
+        tables, summary = [scan.table for scan, _ in self.sources], encoder.summary
         findings = [note("assumed", message) for table in tables for message in table.notes()]
         findings += self._left_out
         held_out = [
-            scan.reduce(Tallier(placement, (False,) * self.part_count, (), (), False, 0), Tally.merge)
-            for scan, placement in self.sources[1:]
+            scan.reduce(Summariser(row_filter, (False,) * self.fold_count, (), (), False, 0), TrainingSummary.merge)
+            for scan, row_filter in self.sources[1:]
         ]
-        for table, counts in zip(tables, [tally, *held_out], strict=True):
+        for table, counts in zip(tables, [summary, *held_out], strict=True):
             if counts.dropped:
-                findings.append(_dropped_finding(counts, "" if counts is tally else f" of {table.label}"))
-        if filled := {name: span.missing for name, span in tally.spans.items() if span.missing}:
+                findings.append(_dropped_finding(counts, "" if counts is summary else f" of {table.label}"))
+        if filled := {
+            name: column_range.missing for name, column_range in summary.ranges.items() if column_range.missing
+        }:
             cells = ", ".join(f"{count:,} in {quoted(name)}" for name, count in filled.items())
             findings.append(note("imputed", f"Filled missing numbers with the training rows' mean: {cells}.", *filled))
-        for column in learned.encoding.levels:
+        for column in encoder.encoding.levels:
             if merged := [
-                names for names in spellings(tally.levels[column,], self.options.case_sensitive) if len(names) > 1
+                names for names in spellings(summary.levels[column,], self.options.case_sensitive) if len(names) > 1
             ]:
                 example = " and ".join(map(quoted, merged[0][:3]))
                 more = f", and likewise {counted(len(merged) - 1, 'other')}" if len(merged) > 1 else ""
@@ -165,10 +169,12 @@ class Dataset:
         return findings
 
 
-def _dropped_finding(tally: Tally, where: str) -> Finding:
-    message = f"Dropped {tally.read - tally.used:,} of {counted(tally.read, 'row')}{where}: {_causes(tally.dropped)}."
-    by_column: dict[str, float] = {cause: count for cause, count in tally.dropped.items() if cause != ZERO_WEIGHT}
-    level: Any = "warning" if 2 * tally.used < tally.read else "note"
+def _dropped_finding(summary: TrainingSummary, where: str) -> Finding:
+    message = (
+        f"Dropped {summary.read - summary.used:,} of {counted(summary.read, 'row')}{where}: {_causes(summary.dropped)}."
+    )
+    by_column: dict[str, float] = {cause: count for cause, count in summary.dropped.items() if cause != ZERO_WEIGHT}
+    level: Any = "warning" if 2 * summary.used < summary.read else "note"
     return Finding("dropped_rows", message, tuple(by_column), level, by_column)
 
 

@@ -13,12 +13,12 @@ import numpy as np
 from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block, SparseColumns
 from leastwise.design.terms import Factor, Term, term_name
-from leastwise.design.training_summary import Tally
+from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.text import level_key
 from leastwise.tables.scan import Reader
-from leastwise.tables.table import Part
+from leastwise.tables.table import Chunk
 
 FEWEST_ROWS = 5
 
@@ -41,17 +41,17 @@ class Encoding:
         return [factor.column for factor in term if factor.column in self.levels]
 
     @cached_property
-    def slots(self) -> list[range]:
+    def term_columns(self) -> list[range]:
         """For each term. Those with categories come first, since they are a block's sparse columns."""
         sizes = [math.prod(len(self.levels[column]) + 1 for column in self.categories(term)) for term in self.terms]
-        slots, start = [range(0)] * len(sizes), 0
+        matrix_columns, start = [range(0)] * len(sizes), 0
         for at in sorted(range(len(sizes)), key=lambda at: sizes[at] == 1):
-            slots[at], start = range(start, start + sizes[at]), start + sizes[at]
-        return slots
+            matrix_columns[at], start = range(start, start + sizes[at]), start + sizes[at]
+        return matrix_columns
 
     @cached_property
     def width(self) -> int:
-        return max((slots.stop for slots in self.slots), default=0)
+        return max((matrix_columns.stop for matrix_columns in self.term_columns), default=0)
 
     def combinations(self, term: Term) -> Iterator[dict[str, str | None]]:
         """The levels of each of a term's slots, with None for a new one."""
@@ -69,45 +69,51 @@ class Encoding:
     def code(self, column: str, level: str) -> int:
         return self._codes[column].get(level_key(level, self.case_sensitive), len(self.levels[column]))
 
-    def encode(self, part: Part, reader: Reader, rows: Integers | None = None, with_target: bool = True) -> Block:
+    def encode(self, chunk: Chunk, reader: Reader, rows: Integers | None = None, with_target: bool = True) -> Block:
         """These rows of a part, or all of them, in float64. A missing number that is not imputed gives NaN."""
-        values = _PartValues(self, part, reader, rows)
-        numeric = [term for term, slots in zip(self.terms, self.slots, strict=True) if len(slots) == 1]
+        values = _ChunkValues(self, chunk, reader, rows)
+        numeric = [
+            term for term, matrix_columns in zip(self.terms, self.term_columns, strict=True) if len(matrix_columns) == 1
+        ]
         dense = _side_by_side([values.product(term) for term in numeric], values.count)
         targets = values.factor(self.target)[:, None] if with_target else np.empty((values.count, 0))
         precision = np.full(self.width + with_target, EPSILON)
-        for term, slots in zip(self.terms, self.slots, strict=True):
-            precision[slots.start : slots.stop] = values.precision(term)
+        for term, matrix_columns in zip(self.terms, self.term_columns, strict=True):
+            precision[matrix_columns.start : matrix_columns.stop] = values.precision(term)
         precision[self.width :] = values.precision((self.target,)) if with_target else ()
         return Block(dense, targets, sparse=self._sparse(values, self.width - len(numeric)), precision=precision)
 
-    def _sparse(self, values: "_PartValues", width: int) -> SparseColumns | None:
+    def _sparse(self, values: "_ChunkValues", width: int) -> SparseColumns | None:
         """Each term with categories puts one entry in each row, so no one-hot matrix is ever made."""
-        owners = [(term, slots) for term, slots in zip(self.terms, self.slots, strict=True) if len(slots) > 1]
+        owners = [
+            (term, matrix_columns)
+            for term, matrix_columns in zip(self.terms, self.term_columns, strict=True)
+            if len(matrix_columns) > 1
+        ]
         if not owners:
             return None
         columns, entries = (
             np.empty((values.count, len(owners)), np.int32),
             np.empty((values.count, len(owners))),
         )
-        for at, (term, slots) in enumerate(owners):
+        for at, (term, matrix_columns) in enumerate(owners):
             combination: Integers | int = 0
             for column in self.categories(term):
                 combination = combination * (len(self.levels[column]) + 1) + values.codes(column)
-            columns[:, at], entries[:, at] = combination + slots.start, values.product(term)
+            columns[:, at], entries[:, at] = combination + matrix_columns.start, values.product(term)
         return SparseColumns(np.arange(values.count + 1) * len(owners), columns.ravel(), entries.ravel(), width)
 
 
-class _PartValues:
+class _ChunkValues:
     """The factors' values in some rows of one part, each computed once."""
 
-    def __init__(self, encoding: Encoding, part: Part, reader: Reader, rows: Integers | None) -> None:
-        self.encoding, self.part, self.reader, self.rows = encoding, part, reader, rows
-        self.count = part.count if rows is None else len(rows)
+    def __init__(self, encoding: Encoding, chunk: Chunk, reader: Reader, rows: Integers | None) -> None:
+        self.encoding, self.chunk, self.reader, self.rows = encoding, chunk, reader, rows
+        self.count = chunk.count if rows is None else len(rows)
         self.known: dict[Factor, Floats] = {}
 
     def codes(self, column: str) -> Integers:
-        levels = self.reader.levels(self.part, column)
+        levels = self.reader.levels(self.chunk, column)
         codes = np.array([self.encoding.code(column, name) for name in levels.names], np.int32)
         return codes[levels.codes if self.rows is None else levels.codes[self.rows]]
 
@@ -126,10 +132,10 @@ class _PartValues:
 
     def precision(self, term: Term) -> float:
         columns = [factor.column for factor in term if factor.column not in self.encoding.levels]
-        return max((self.reader.numbers(self.part, column).precision for column in columns), default=EPSILON)
+        return max((self.reader.numbers(self.chunk, column).precision for column in columns), default=EPSILON)
 
     def _column(self, column: str) -> Floats:
-        numbers = self.reader.numbers(self.part, column)
+        numbers = self.reader.numbers(self.chunk, column)
         values = (numbers.values if self.rows is None else numbers.values[self.rows]).astype(np.float64, copy=False)
         if numbers.missing and column in self.encoding.fills:
             return np.where(np.isnan(values), self.encoding.fills[column], values)
@@ -154,7 +160,7 @@ class _PartValues:
         return values
 
     def _place(self, at: int, factor: Factor) -> str:
-        return self.reader.place(self.part, at if self.rows is None else int(self.rows[at]), factor.column)
+        return self.reader.place(self.chunk, at if self.rows is None else int(self.rows[at]), factor.column)
 
 
 def _side_by_side(columns: list[Any], count: int) -> Floats:
@@ -171,24 +177,24 @@ def _side_by_side(columns: list[Any], count: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Learned:
+class FittedEncoder:
     """What some training rows decide."""
 
     encoding: Encoding
     baselines: dict[str, str]
-    tally: Tally
+    summary: TrainingSummary
 
 
-def rare_slots(learned: Learned) -> frozenset[int]:
+def rare_columns(encoder: FittedEncoder) -> frozenset[int]:
     """The slots that only a few training rows fill: rare levels, and numeric columns that are all but zero."""
-    encoding, tally, rare = learned.encoding, learned.tally, set()
-    for term, slots in zip(encoding.terms, encoding.slots, strict=True):
-        spans = [tally.spans[factor.column] for factor in term if factor.column in tally.spans]
-        if any(0 < span.nonzero < min(FEWEST_ROWS, tally.training / 2) for span in spans):
-            rare |= set(slots)
+    encoding, summary, rare = encoder.encoding, encoder.summary, set()
+    for term, matrix_columns in zip(encoding.terms, encoding.term_columns, strict=True):
+        ranges = [summary.ranges[factor.column] for factor in term if factor.column in summary.ranges]
+        if any(0 < column_range.nonzero < min(FEWEST_ROWS, summary.training / 2) for column_range in ranges):
+            rare |= set(matrix_columns)
         if columns := tuple(encoding.categories(term)):
             sizes, rows = [len(encoding.levels[column]) + 1 for column in columns], Counter[int]()
-            for names, count in tally.levels[columns].rows.items():
-                rows[slots[np.ravel_multi_index(list(map(encoding.code, columns, names)), sizes)]] += count
-            rare |= {slot for slot, count in rows.items() if count < FEWEST_ROWS}
+            for names, count in summary.levels[columns].rows.items():
+                rows[matrix_columns[np.ravel_multi_index(list(map(encoding.code, columns, names)), sizes)]] += count
+            rare |= {matrix_column for matrix_column, count in rows.items() if count < FEWEST_ROWS}
     return frozenset(rare)

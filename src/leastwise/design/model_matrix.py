@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Mask
 from leastwise.design.encoder import Encoding
 from leastwise.design.terms import Term, term_name
-from leastwise.tables.cells.column_types import Reading
+from leastwise.tables.cells.column_types import ColumnType
 
 INTERCEPT = "(intercept)"
 
@@ -16,10 +16,10 @@ INTERCEPT = "(intercept)"
 @dataclass(frozen=True)
 class Design:
     encoding: Encoding
-    readings: dict[str, Reading]  # of the columns that predicting needs
+    column_types: dict[str, ColumnType]  # of the columns that predicting needs
     intercept: bool
     baselines: dict[str, str]  # none in a penalised fit, which keeps every level
-    slots: tuple[int, ...]  # those that have a coefficient, in the coefficients' order
+    matrix_columns: tuple[int, ...]  # those that have a coefficient, in the coefficients' order
     unseen: tuple[int, ...]  # those that no training row filled
     limits: dict[str, tuple[float, float]]  # beyond these, a value is far outside the training range
     weights: str | None = None  # the column of precision weights
@@ -30,11 +30,11 @@ class Design:
     def names(self) -> list[str]:
         """Of the coefficients, less the intercept."""
         names = {}
-        for term, slots in zip(self.encoding.terms, self.encoding.slots, strict=True):
-            for slot, levels in zip(slots, self.encoding.combinations(term), strict=True):
+        for term, matrix_columns in zip(self.encoding.terms, self.encoding.term_columns, strict=True):
+            for matrix_column, levels in zip(matrix_columns, self.encoding.combinations(term), strict=True):
                 factors = (f"{f.column}[{levels[f.column]}]" if f.column in levels else f.name() for f in term)
-                names[slot] = ":".join(factors)
-        return [names[slot] for slot in self.slots]
+                names[matrix_column] = ":".join(factors)
+        return [names[matrix_column] for matrix_column in self.matrix_columns]
 
     @cached_property
     def term_names(self) -> list[str]:
@@ -47,8 +47,11 @@ class Design:
     @cached_property
     def members(self) -> list[list[int]]:
         """For each term, the positions of its coefficients."""
-        positions = {slot: at for at, slot in enumerate(self.slots)}
-        return [[positions[slot] for slot in slots if slot in positions] for slots in self.encoding.slots]
+        positions = {matrix_column: at for at, matrix_column in enumerate(self.matrix_columns)}
+        return [
+            [positions[matrix_column] for matrix_column in matrix_columns if matrix_column in positions]
+            for matrix_columns in self.encoding.term_columns
+        ]
 
     @cached_property
     def formula(self) -> str:
@@ -60,16 +63,16 @@ class Design:
         return f"{written((self.encoding.target,))} ~ {terms}" + ("" if self.intercept else " - 1")
 
 
-def coded_slots(encoding: Encoding, intercept: bool, baselines: dict[str, str]) -> list[int]:
+def coded_columns(encoding: Encoding, intercept: bool, baselines: dict[str, str]) -> list[int]:
     """The slots to estimate. As in R, a category gives up its baseline where the term without it is present."""
     present: set[frozenset[object]] = {frozenset()} if intercept else set()
     coded = []
-    for term, slots in zip(encoding.terms, encoding.slots, strict=True):
+    for term, matrix_columns in zip(encoding.terms, encoding.term_columns, strict=True):
         whole = frozenset(term)
         contrasted = [f.column for f in term if f.column in baselines and whole - {f} in present]
-        for slot, levels in zip(slots, encoding.combinations(term), strict=True):
+        for matrix_column, levels in zip(matrix_columns, encoding.combinations(term), strict=True):
             if None not in levels.values() and all(levels[column] != baselines[column] for column in contrasted):
-                coded.append(slot)
+                coded.append(matrix_column)
         present.add(whole)
         if len(categories := [f for f in term if f.column in encoding.levels]) == 1:
             present.add(whole - set(categories))  # all its levels together stand for the term without it

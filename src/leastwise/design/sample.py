@@ -9,9 +9,9 @@ from leastwise.core.arrays import Integers
 from leastwise.core.blocks import Block, Identity
 from leastwise.core.sampling import in_sample
 from leastwise.design.encoder import Encoding
-from leastwise.design.row_filter import Placement
+from leastwise.design.row_filter import RowFilter
 from leastwise.tables.scan import Scan
-from leastwise.tables.table import Part
+from leastwise.tables.table import Chunk
 
 SAMPLE_ROWS, SAMPLE_CELLS = 10_000, 2_000_000
 RUN = 8  # rows are taken in runs, so that neighbours can be compared
@@ -49,29 +49,29 @@ class Sample:
 @dataclass(frozen=True, slots=True)
 class _Sampler:
     encoding: Encoding
-    placement: Placement
+    row_filter: RowFilter
     known_rows: int  # the table has at least so many
 
     @property
     def size(self) -> int:
         return min(SAMPLE_ROWS, max(500, SAMPLE_CELLS // (len(self.encoding.terms) + 1)))
 
-    def __call__(self, part: Part) -> list[Sample]:
-        placed, total = self.placement(part), max(self.known_rows, part.first + part.count)
-        rows = placed.rows
+    def __call__(self, chunk: Chunk) -> list[Sample]:
+        filtered, total = self.row_filter(chunk), max(self.known_rows, chunk.first + chunk.count)
+        rows = filtered.rows
         chosen: Any = slice(None)
         if total > self.size:
-            runs = np.arange(part.first // RUN, (part.first + part.count) // RUN + 1)
-            rows = (runs[in_sample(runs, self.size, total), None] * RUN + np.arange(RUN) - part.first).ravel()
-            rows = chosen = rows[(rows >= 0) & (rows < part.count)]
-            if placed.rows is not None:
-                rows, _, chosen = np.intersect1d(rows, placed.rows, assume_unique=True, return_indices=True)
-        block = self.encoding.encode(part, self.placement.reader, rows)
+            runs = np.arange(chunk.first // RUN, (chunk.first + chunk.count) // RUN + 1)
+            rows = (runs[in_sample(runs, self.size, total), None] * RUN + np.arange(RUN) - chunk.first).ravel()
+            rows = chosen = rows[(rows >= 0) & (rows < chunk.count)]
+            if filtered.rows is not None:
+                rows, _, chosen = np.intersect1d(rows, filtered.rows, assume_unique=True, return_indices=True)
+        block = self.encoding.encode(chunk, self.row_filter.reader, rows)
         block = replace(
-            block, weights=None if placed.weights is None else placed.weights[chosen], parts=placed.parts[chosen]
+            block, weights=None if filtered.weights is None else filtered.weights[chosen], folds=filtered.folds[chosen]
         )
-        positions = part.first + (np.arange(part.count) if rows is None else rows)
-        return [Sample(block, self.placement.identity(part, rows), positions, total, total <= self.size)]
+        positions = chunk.first + (np.arange(chunk.count) if rows is None else rows)
+        return [Sample(block, self.row_filter.identity(chunk, rows), positions, total, total <= self.size)]
 
     def merge(self, first: list[Sample], second: list[Sample]) -> list[Sample]:
         """Pieces pile up, and are thinned once there are clearly too many rows."""
@@ -84,10 +84,10 @@ class _Sampler:
         return sample if kept.all() else sample.take(np.flatnonzero(kept))
 
 
-def draw_sample(sources: list[tuple[Scan, Placement]], encoding: Encoding) -> Sample:
+def draw_sample(sources: list[tuple[Scan, RowFilter]], encoding: Encoding) -> Sample:
     """Every row of a small table. The same rows of a large one, however it is read."""
     samples = []
-    for scan, placement in sources:
-        sampler = _Sampler(encoding, placement, scan.table.rows if scan.table.is_counted else 0)
+    for scan, row_filter in sources:
+        sampler = _Sampler(encoding, row_filter, scan.table.rows if scan.table.is_counted else 0)
         samples.append(sampler.thinned(scan.reduce(sampler, sampler.merge)))
     return Sample.join(samples)

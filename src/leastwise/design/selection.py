@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.support.wording import counted
 from leastwise.tables.cells.text import MISSING_NAME, Text, level_key
 from leastwise.tables.scan import Reader
-from leastwise.tables.table import Part
+from leastwise.tables.table import Chunk
 
 MAX_DEFAULT_LEVELS = 2_000
 
@@ -55,28 +55,28 @@ class Profiler:
     columns: tuple[str, ...]
     case_sensitive: bool
 
-    def __call__(self, part: Part) -> dict[str, Profile]:
+    def __call__(self, chunk: Chunk) -> dict[str, Profile]:
         return {
-            name: (self._of_levels if self.reader.is_category(name) else self._of_numbers)(part, name)
+            name: (self._of_levels if self.reader.is_category(name) else self._of_numbers)(chunk, name)
             for name in self.columns
         }
 
-    def _of_levels(self, part: Part, name: str) -> Profile:
-        text = Text.of(part, name)
+    def _of_levels(self, chunk: Chunk, name: str) -> Profile:
+        text = Text.of(chunk, name)
         if len(text.distinct) > 10 * MAX_DEFAULT_LEVELS:  # not worth tidying each one
-            return Profile(part.count, 0, levels=frozenset(text.distinct[: 2 * MAX_DEFAULT_LEVELS]))
-        names = self.reader.levels(part, name).names
+            return Profile(chunk.count, 0, levels=frozenset(text.distinct[: 2 * MAX_DEFAULT_LEVELS]))
+        names = self.reader.levels(chunk, name).names
         missing = int(text.counts @ [level == MISSING_NAME for level in names])
-        return Profile(part.count, missing, levels=frozenset(level_key(level, self.case_sensitive) for level in names))
+        return Profile(chunk.count, missing, levels=frozenset(level_key(level, self.case_sensitive) for level in names))
 
-    def _of_numbers(self, part: Part, name: str) -> Profile:
-        numbers = self.reader.numbers(part, name)
-        whole = rising = numbers.missing == part.count or numbers.low % 1 == numbers.high % 1 == 0
+    def _of_numbers(self, chunk: Chunk, name: str) -> Profile:
+        numbers = self.reader.numbers(chunk, name)
+        whole = rising = numbers.missing == chunk.count or numbers.low % 1 == numbers.high % 1 == 0
         if whole:
             present = numbers.values[~np.isnan(numbers.values)] if numbers.missing else numbers.values
             rising = all((some[1:] > some[:-1]).all() for some in (present[:16], present))
             whole = (rising or bool(_IDENTIFIER.search(name))) and bool((present % 1 == 0).all())
-        return Profile(part.count, numbers.missing, numbers.low, numbers.high, whole, rising)
+        return Profile(chunk.count, numbers.missing, numbers.low, numbers.high, whole, rising)
 
 
 def why_unusable(name: str, kind: str, profile: Profile, names: Sequence[str]) -> str | None:

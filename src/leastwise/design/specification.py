@@ -12,7 +12,7 @@ from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
 from leastwise.support.wording import listed, quoted
-from leastwise.tables.cells.column_types import Kind, Reading, decide, likely_kind
+from leastwise.tables.cells.column_types import ColumnType, Kind, decide, likely_kind
 from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.scan import Reader, Scan, merge_by_key
 from leastwise.tables.sources.opening import open_table
@@ -97,22 +97,22 @@ def read_and_select(scan: Scan, asked: Specification) -> tuple[Reader, Specifica
     """Decide how each column is read, and leave out the optional ones that cannot be features."""
     evidence = scan.evidence(asked.columns)
     left_out = {name: f"of type {evidence[name].unusable}" for name in asked.optional if evidence[name].unusable}
-    readings: dict[str, Reading] = {}
+    column_types: dict[str, ColumnType] = {}
     for name in (name for name in asked.columns if name not in left_out):
         try:
-            readings[name] = decide(_kind(name, evidence[name], asked), name, evidence[name], scan.conventions)
+            column_types[name] = decide(_kind(name, evidence[name], asked), name, evidence[name], scan.conventions)
         except DataError:
             if name not in asked.optional or 2 * evidence[name].filled >= evidence[name].rows:
                 raise
             left_out[name] = "mostly empty"
-    reader = Reader(readings, {name: name for name in readings}, scan.options.na)
+    reader = Reader(column_types, {name: name for name in column_types}, scan.options.na)
 
-    candidates = tuple(name for name in asked.optional if name in readings and name in asked.features)
+    candidates = tuple(name for name in asked.optional if name in column_types and name in asked.features)
     profiles = (
         scan.reduce(Profiler(reader, candidates, scan.options.case_sensitive), merge_by_key) if candidates else {}
     )
     for name, profile in profiles.items():
-        if profile.rows and (reason := why_unusable(name, readings[name].kind, profile, scan.table.names)):
+        if profile.rows and (reason := why_unusable(name, column_types[name].kind, profile, scan.table.names)):
             left_out[name] = reason
     terms = [term for term in asked.formula.terms if not any(factor.column in left_out for factor in term)]
     chosen = replace(asked, formula=replace(asked.formula, terms=terms))
@@ -139,10 +139,10 @@ def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:
     return "date" if kind == "category" and name == asked.roles.get("time") else kind
 
 
-def replay(table: Table, readings: dict[str, Reading], request: Request, options: Any) -> tuple[Scan, Reader]:
+def replay(table: Table, column_types: dict[str, ColumnType], request: Request, options: Any) -> tuple[Scan, Reader]:
     """Read another table's columns as the training table's were, whatever its own dialect."""
-    spellings = {name: table.find(name) for name in readings}
-    labels = {spellings[name] for name, reading in readings.items() if reading.kind == "category"}
+    spellings = {name: table.find(name) for name in column_types}
+    labels = {spellings[name] for name, column_type in column_types.items() if column_type.kind == "category"}
     columns = tuple(dict.fromkeys([*spellings.values(), *request.columns]))
     scan = Scan(table, request._replace(columns=columns, as_text=request.as_text | labels), options)
     evidence = scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)
@@ -154,6 +154,6 @@ def replay(table: Table, readings: dict[str, Reading], request: Request, options
             scan.conventions,
             trained,
         )
-        for name, trained in readings.items()
+        for name, trained in column_types.items()
     }
     return scan, Reader(own, spellings, options.na)

@@ -16,39 +16,39 @@ from leastwise.options import EvaluationOptions
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.text import level_key
 from leastwise.tables.scan import Reader, Scan
-from leastwise.tables.table import Part
+from leastwise.tables.table import Chunk
 
 DEFAULT_FOLDS = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Splitter:
-    folds: int  # training parts; one if there is no cross-validation
+    training_folds: int  # training parts; one if there is no cross-validation
     shares: tuple[int, int, int] = (1, 0, 0)  # training, validation, test
     seed: int = 0
     group: str | None = None
-    group_parts: dict[str, int] | None = None
+    group_folds: dict[str, int] | None = None
     time: str | None = None
     time_edges: tuple[float, ...] = ()  # the last time in each part but the last
 
     @property
     def validation(self) -> int:
-        return self.folds
+        return self.training_folds
 
     @property
     def test(self) -> int:
-        return self.folds + 1
+        return self.training_folds + 1
 
-    def label(self, part: Part, reader: Reader) -> Integers:
+    def label(self, chunk: Chunk, reader: Reader) -> Integers:
         if self.time:
-            return np.searchsorted(self.time_edges, reader.numbers(part, self.time).values).astype(np.int16)
-        if self.group and self.group_parts:
-            levels = reader.levels(part, self.group)
-            return np.array([self.group_parts[level_key(name, False)] for name in levels.names], np.int16)[levels.codes]
-        labels = deal(np.arange(self.folds, dtype=np.int16), part.first, part.count, self.seed)
+            return np.searchsorted(self.time_edges, reader.numbers(chunk, self.time).values).astype(np.int16)
+        if self.group and self.group_folds:
+            levels = reader.levels(chunk, self.group)
+            return np.array([self.group_folds[level_key(name, False)] for name in levels.names], np.int16)[levels.codes]
+        labels = deal(np.arange(self.training_folds, dtype=np.int16), chunk.first, chunk.count, self.seed)
         if sum(self.shares[1:]):
-            held_out = deal(spread_evenly(list(self.shares)), part.first, part.count, self.seed + 1)
-            return np.where(held_out > 0, held_out + (self.folds - 1), labels)
+            held_out = deal(spread_evenly(list(self.shares)), chunk.first, chunk.count, self.seed + 1)
+            return np.where(held_out > 0, held_out + (self.training_folds - 1), labels)
         return labels
 
 
@@ -89,8 +89,8 @@ class _Groups:
     reader: Reader
     column: str
 
-    def __call__(self, part: Part) -> Counter[str]:
-        levels, sizes = self.reader.levels(part, self.column), Counter[str]()
+    def __call__(self, chunk: Chunk) -> Counter[str]:
+        levels, sizes = self.reader.levels(chunk, self.column), Counter[str]()
         for name, size in zip(levels.names, np.bincount(levels.codes).tolist(), strict=True):
             sizes[level_key(name, False)] += size
         return sizes
@@ -105,16 +105,16 @@ def by_group(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Spl
         key=lambda key: -sizes[key],
     )
     held_out = [label for label in (1, 2) if splitter.shares[label]]
-    if len(keys) < max(len(held_out) + 1, min(2, splitter.folds)):
+    if len(keys) < max(len(held_out) + 1, min(2, splitter.training_folds)):
         raise DataError(f"Column {quoted(column)} has too few groups ({len(keys)}) to hold any out. Leave out --group.")
     labels = deal(spread_evenly(list(splitter.shares)), 0, len(keys), splitter.seed)
     if len(set(labels)) <= len(held_out):  # so few groups that a part got none
         labels[:] = 0
         labels[len(keys) - len(held_out) :] = held_out
     training = labels == 0
-    labels += splitter.folds - 1
-    labels[training] = deal(np.arange(splitter.folds), 0, int(training.sum()), splitter.seed)
-    return replace(splitter, group=column, group_parts=dict(zip(keys, labels.tolist(), strict=True)))
+    labels += splitter.training_folds - 1
+    labels[training] = deal(np.arange(splitter.training_folds), 0, int(training.sum()), splitter.seed)
+    return replace(splitter, group=column, group_folds=dict(zip(keys, labels.tolist(), strict=True)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,8 +122,8 @@ class _Times:
     reader: Reader
     column: str
 
-    def __call__(self, part: Part) -> list[Floats]:
-        times = self.reader.numbers(part, self.column).values
+    def __call__(self, chunk: Chunk) -> list[Floats]:
+        times = self.reader.numbers(chunk, self.column).values
         return [times[~np.isnan(times)]]
 
 
@@ -133,5 +133,5 @@ def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Spli
     if not len(times) or times.min() == times.max():
         raise DataError(f"Column {quoted(column)} does not vary, so no rows are later than others. Leave out --time.")
     training, validation, _ = np.cumsum(splitter.shares) / sum(splitter.shares)
-    shares = [*np.linspace(0, training, splitter.folds + 1)[1:], validation]
+    shares = [*np.linspace(0, training, splitter.training_folds + 1)[1:], validation]
     return replace(splitter, time=column, time_edges=tuple(np.quantile(times, shares, method="inverted_cdf").tolist()))

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.design.row_filter import Placement, training_rows
+from leastwise.design.row_filter import RowFilter, training_rows
 from leastwise.errors import DataError
 from leastwise.tables.cells.values import Numbers
 from leastwise.tables.scan import merge_by_key
-from leastwise.tables.table import Part
+from leastwise.tables.table import Chunk
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class ColumnRange:
     """A numeric column's training values."""
 
     low: float
@@ -25,9 +25,9 @@ class Span:
     total: float = 0.0  # weighted, as is `weight`; both are kept only for imputing
     weight: float = 0.0
 
-    def merge(self, other: "Span") -> "Span":
+    def merge(self, other: "ColumnRange") -> "ColumnRange":
         sums = (getattr(self, name) + getattr(other, name) for name in ("missing", "nonzero", "total", "weight"))
-        return Span(min(self.low, other.low), max(self.high, other.high), *sums)
+        return ColumnRange(min(self.low, other.low), max(self.high, other.high), *sums)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,58 +42,62 @@ class LevelCounts:
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class TrainingSummary:
     read: int
     used: int
     training: int
     log_weights: float  # their sum over the training rows, for the likelihood
     dropped: Counter[str]
-    spans: dict[str, Span]
+    ranges: dict[str, ColumnRange]
     levels: dict[tuple[str, ...], LevelCounts]
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: "TrainingSummary") -> "TrainingSummary":
         counts = self.read + other.read, self.used + other.used, self.training + other.training
-        spans, levels = merge_by_key(self.spans, other.spans), merge_by_key(self.levels, other.levels)
-        return Tally(*counts, self.log_weights + other.log_weights, self.dropped + other.dropped, spans, levels)
+        ranges, levels = merge_by_key(self.ranges, other.ranges), merge_by_key(self.levels, other.levels)
+        return TrainingSummary(
+            *counts, self.log_weights + other.log_weights, self.dropped + other.dropped, ranges, levels
+        )
 
 
 @dataclass(frozen=True, slots=True)
-class Tallier:
-    placement: Placement
+class Summariser:
+    row_filter: RowFilter
     training: tuple[bool, ...]  # for each part
     numeric: tuple[str, ...]
     crossings: tuple[tuple[str, ...], ...]  # each category, and each set of them that a term multiplies
     impute: bool
     max_levels: int
 
-    def __call__(self, part: Part) -> Tally:
-        placed, reader = self.placement(part), self.placement.reader
-        rows, weights = training_rows(placed, self.training)
-        spans = {name: self._span(reader.numbers(part, name), rows, weights) for name in self.numeric}
-        levels = {columns: self._levels(part, columns, rows, weights) for columns in self.crossings}
-        counts = part.count, len(placed.parts), part.count if rows is None else len(rows)
-        return Tally(*counts, 0.0 if weights is None else float(np.log(weights).sum()), placed.dropped, spans, levels)
+    def __call__(self, chunk: Chunk) -> TrainingSummary:
+        filtered, reader = self.row_filter(chunk), self.row_filter.reader
+        rows, weights = training_rows(filtered, self.training)
+        ranges = {name: self._span(reader.numbers(chunk, name), rows, weights) for name in self.numeric}
+        levels = {columns: self._levels(chunk, columns, rows, weights) for columns in self.crossings}
+        counts = chunk.count, len(filtered.folds), chunk.count if rows is None else len(rows)
+        return TrainingSummary(
+            *counts, 0.0 if weights is None else float(np.log(weights).sum()), filtered.dropped, ranges, levels
+        )
 
-    def _span(self, numbers: Numbers, rows: Integers | None, weights: Floats | None) -> Span:
+    def _span(self, numbers: Numbers, rows: Integers | None, weights: Floats | None) -> ColumnRange:
         values = numbers.values if rows is None else numbers.values[rows]
         count, low, high = len(values), numbers.low, numbers.high
         if numbers.missing:
             present = ~np.isnan(values)
             values, weights = values[present], None if weights is None else weights[present]
         if not len(values):
-            return Span(np.inf, -np.inf, count, 0)
+            return ColumnRange(np.inf, -np.inf, count, 0)
         if rows is not None:
             low, high = float(values.min()), float(values.max())
         nonzero = len(values) if low * high else int(np.count_nonzero(values != 0))
         if not self.impute:
-            return Span(low, high, count - len(values), nonzero)
+            return ColumnRange(low, high, count - len(values), nonzero)
         weights = np.ones(len(values)) if weights is None else weights
-        return Span(low, high, count - len(values), nonzero, float(weights @ values), float(weights.sum()))
+        return ColumnRange(low, high, count - len(values), nonzero, float(weights @ values), float(weights.sum()))
 
     def _levels(
-        self, part: Part, columns: tuple[str, ...], rows: Integers | None, weights: Floats | None
+        self, chunk: Chunk, columns: tuple[str, ...], rows: Integers | None, weights: Floats | None
     ) -> LevelCounts:
-        levels = [self.placement.reader.levels(part, column) for column in columns]
+        levels = [self.row_filter.reader.levels(chunk, column) for column in columns]
         sizes = [max(1, len(level.names)) for level in levels]
         if np.prod(sizes, dtype=float) > 20 * self.max_levels:
             raise too_many_levels(":".join(columns), self.max_levels)
@@ -112,12 +116,12 @@ def too_many_levels(name: str, limit: int) -> DataError:
     return DataError(f'"{name}" has more than {limit:,} levels, which is the limit. Group its levels, or leave it out.')
 
 
-def far_limits(span: Span) -> tuple[float, float]:
+def far_limits(column_range: ColumnRange) -> tuple[float, float]:
     """Half the training range beyond each end, rounded outwards so that the extreme rows' values are not kept."""
-    width = (span.high - span.low) or abs(span.high) or 1.0
+    width = (column_range.high - column_range.low) or abs(column_range.high) or 1.0
     if not math.isfinite(width):
         return 0.0, 0.0
     digits = -math.floor(math.log10(width / 4))
     unit = 10.0**-digits
-    low, high = math.floor((span.low - width / 2) / unit), math.ceil((span.high + width / 2) / unit)
+    low, high = math.floor((column_range.low - width / 2) / unit), math.ceil((column_range.high + width / 2) / unit)
     return round(low * unit, digits), round(high * unit, digits)

@@ -21,8 +21,8 @@ LONGEST_FORMULA = 110
 def can_check(residuals: Residuals) -> bool:
     return (
         residuals.unit is not None
-        and len(residuals.slots) <= MOST_COLUMNS
-        and len(residuals) >= len(residuals.slots) + 10
+        and len(residuals.matrix_columns) <= MOST_COLUMNS
+        and len(residuals) >= len(residuals.matrix_columns) + 10
     )
 
 
@@ -32,16 +32,16 @@ def linearity_findings(design: Design, residuals: Residuals) -> Iterator[Finding
     trial = Trial(residuals.spread[some], residuals.raw[some], residuals.weights[some])
     block, numeric = residuals.sample.block, {}
     categories: dict[Factor, Floats] = {}
-    for term, slots in zip(design.encoding.terms, design.encoding.slots, strict=True):
-        if len(term) == 1 and len(slots) == 1:
-            values = np.ascontiguousarray(block.dense[some, slots.start - block.sparse_width])
+    for term, matrix_columns in zip(design.encoding.terms, design.encoding.term_columns, strict=True):
+        if len(term) == 1 and len(matrix_columns) == 1:
+            values = np.ascontiguousarray(block.dense[some, matrix_columns.start - block.sparse_width])
             if deviation := values.std():
                 numeric[term[0]] = (
-                    abs(residuals.line.slopes[slots.start]) * deviation,
+                    abs(residuals.coefficients.slopes[matrix_columns.start]) * deviation,
                     values,
                     (values - values.mean()) / deviation,
                 )
-        elif len(term) == 1 and len(slots) <= MOST_LEVELS + 1 and len(categories) < 6:
+        elif len(term) == 1 and len(matrix_columns) <= MOST_LEVELS + 1 and len(categories) < 6:
             categories[term[0]] = residuals.features[some][:, design.members[design.encoding.terms.index(term)]]
     strongest = sorted(numeric, key=lambda factor: -numeric[factor][0])
 
@@ -52,7 +52,7 @@ def linearity_findings(design: Design, residuals: Residuals) -> Iterator[Finding
             (f"{name}^2", (factor.column,), squares := z * z),
             (f"powers({name}, 3)", (factor.column,), squares * z),
         ]
-        if values.min() > 0 and design.readings[factor.column].kind == "number":
+        if values.min() > 0 and design.column_types[factor.column].kind == "number":
             curves.append((f"log({name})", (factor.column,), np.log(values / values.mean())))
     if curves and (found := trial.best(np.array([column for *_, column in curves]), [])):
         curve, columns, _ = curves[found.candidate]

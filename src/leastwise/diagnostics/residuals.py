@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.core.coefficients import Line
+from leastwise.core.coefficients import Coefficients
 from leastwise.design.sample import Sample
-from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.covariance import Covariance
 
 MOST_CELLS = 2_000_000  # once the levels are spread out into columns
 MOST_REPEATS = 10_000
@@ -17,20 +17,32 @@ MOST_REPEATS = 10_000
 @dataclass(frozen=True)
 class Residuals:
     sample: Sample
-    line: Line
-    slots: list[int]
-    unit: Uncertainty | None  # for least squares
+    coefficients: Coefficients
+    matrix_columns: list[int]
+    unit: Covariance | None  # for least squares
     by_frequency: bool
 
     @classmethod
     def of(
-        cls, sample: Sample, folds: int, line: Line, slots: list[int], unit: Uncertainty | None, by_frequency: bool
+        cls,
+        sample: Sample,
+        folds: int,
+        coefficients: Coefficients,
+        matrix_columns: list[int],
+        unit: Covariance | None,
+        by_frequency: bool,
     ) -> "Residuals":
-        assert sample.block.parts is not None
-        rows, most = np.flatnonzero(sample.block.parts < folds), max(500, MOST_CELLS // sample.block.width)
+        assert sample.block.folds is not None
+        rows, most = np.flatnonzero(sample.block.folds < folds), max(500, MOST_CELLS // sample.block.width)
         if len(rows) > most:
             rows = rows[np.arange(len(rows)) // 8 % -(-len(rows) // most) == 0]
-        return cls(sample if len(rows) == len(sample.block) else sample.take(rows), line, slots, unit, by_frequency)
+        return cls(
+            sample if len(rows) == len(sample.block) else sample.take(rows),
+            coefficients,
+            matrix_columns,
+            unit,
+            by_frequency,
+        )
 
     def __len__(self) -> int:
         return len(self.sample.block)
@@ -38,11 +50,11 @@ class Residuals:
     @cached_property
     def features(self) -> Floats:
         features = self.sample.block.features()
-        return features if self.slots == list(range(features.shape[1])) else features[:, self.slots]
+        return features if self.matrix_columns == list(range(features.shape[1])) else features[:, self.matrix_columns]
 
     @cached_property
     def fitted(self) -> Floats:
-        return self.line.predict(self.sample.block)
+        return self.coefficients.predict(self.sample.block)
 
     @cached_property
     def raw(self) -> Floats:
@@ -59,7 +71,7 @@ class Residuals:
     @cached_property
     def spread(self) -> Floats:
         assert self.unit
-        return self.unit.spread(self.sample.block, self.slots)
+        return self.unit.spread(self.sample.block, self.matrix_columns)
 
     @cached_property
     def leverages(self) -> Floats:
@@ -80,6 +92,6 @@ class Residuals:
         return np.searchsorted(reached, (np.arange(count) + 0.5) * reached[-1] / max(count, 1))
 
     @cached_property
-    def even(self) -> Floats:
+    def studentised(self) -> Floats:
         """Residuals that would all have one variance if the model were right."""
         return self.raw * np.sqrt(self.precisions / np.maximum(1 - self.leverages, 1e-8)) * self.is_free

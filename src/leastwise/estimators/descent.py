@@ -10,14 +10,14 @@ from sklearn.utils import check_random_state
 
 from leastwise.core.blocks import ArrayRows, Block
 from leastwise.core.factorisation import Factorisation, factorise, standardised_ridge
-from leastwise.core.moments import Moments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.sampling import deal, spread_evenly
 from leastwise.core.wide import WideMoments
 from leastwise.descent.backends import State
 from leastwise.descent.loop import Rule, Run, descend
-from leastwise.descent.optimality_gap import Yardstick
-from leastwise.descent.problem import Course, history_records
+from leastwise.descent.optimality_gap import OptimalityGap
+from leastwise.descent.problem import DescentProblem, history_records
 from leastwise.descent.scaling import Scaling, extremes_of
 from leastwise.descent.schedule import FIRST_BATCH, DecayingRate, Fixed, stable_rate
 from leastwise.descent.spool import Spool
@@ -71,7 +71,11 @@ class GradientDescentRegressor(LinearModel):
         require_weight(block)
         is_wide = keeps_rows(block)
         block, held = self._split(block, seed) if self.stop in ("direct", "patience") else (block, None)
-        course = self._wide_course(block, options, seed) if is_wide else self._course(block, None, options, seed)
+        descent_problem = (
+            self._wide_descent_problem(block, options, seed)
+            if is_wide
+            else self._descent_problem(block, None, options, seed)
+        )
         if held is not None:
             with naming_bad_cells(held):
                 measured = (
@@ -79,13 +83,13 @@ class GradientDescentRegressor(LinearModel):
                     if is_wide
                     else Pass.first((len(held), held.width), compiled=True)(held)[0]
                 )
-            course.yardstick.validate_on(measured)
-        run, rule = course.fit(options, quiet=False)
+            descent_problem.optimality_gap.validate_on(measured)
+        run, rule = descent_problem.fit(options, quiet=False)
         if run.status == "epoch_limit":
-            warnings.warn(course.shortfall(run, rule), ConvergenceWarning, stacklevel=2)
-        self._order, self._damping, self._velocity = course.order(), 1.0, np.zeros(len(run.weights))
+            warnings.warn(descent_problem.shortfall(run, rule), ConvergenceWarning, stacklevel=2)
+        self._order, self._damping, self._velocity = descent_problem.order(), 1.0, np.zeros(len(run.weights))
         self.history_: list[dict[str, Any]] = []
-        return self._finish(course, run)
+        return self._finish(descent_problem, run)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """One epoch over these rows, from the present weights. Scaling follows all the rows seen so far."""
@@ -93,33 +97,39 @@ class GradientDescentRegressor(LinearModel):
         block = _weighted_rows(training_block(self, X, y, sample_weight, reset=not started)[0])
         if not len(block) or (block.weights is not None and not block.weights.any()):
             return self
-        course = self._course(block, self._moments if started else None, options, self._seed())
-        yardstick, state = course.yardstick, State.zeros(1, block.width)
+        descent_problem = self._descent_problem(block, self._moments if started else None, options, self._seed())
+        optimality_gap, state = descent_problem.optimality_gap, State.zeros(1, block.width)
         if started:
             state.weights[0], state.velocity[0] = (
-                yardstick.scaling.to_weights(self.coef_, self.intercept_),
+                optimality_gap.scaling.to_weights(self.coef_, self.intercept_),
                 self._velocity,
             )
         else:
-            self._order, self._damping, self.history_ = course.order(), 1.0, []
+            self._order, self._damping, self.history_ = descent_problem.order(), 1.0, []
         size = min(
             len(block), {"auto": FIRST_BATCH, "full": len(block)}.get(str(self.batch_size)) or int(self.batch_size)
         )
         momentum = self.momentum or 0.0
         if isinstance(self.learning_rate, str):  # a chunk is a mini-batch of the whole, however much of it is taken
             ceiling = min(
-                stable_rate(size, momentum, course.feed, yardstick),
-                size / course.feed.largest_square if course.feed.largest_square else 1,
+                stable_rate(size, momentum, descent_problem.batches, optimality_gap),
+                size / descent_problem.batches.largest_square if descent_problem.batches.largest_square else 1,
             )
             schedule: Fixed = DecayingRate(size, ceiling, momentum, self._damping)
         else:
             schedule = Fixed(size, np.array([float(self.learning_rate)]), momentum)
         (run,) = descend(
-            course.feed, yardstick, schedule, Rule("partial", 1, None, 0), self._order, lambda _: None, state
+            descent_problem.batches,
+            optimality_gap,
+            schedule,
+            Rule("partial", 1, None, 0),
+            self._order,
+            lambda _: None,
+            state,
         )
-        course.refuse_divergence(run)
+        descent_problem.refuse_divergence(run)
         self._damping, self._velocity = getattr(schedule, "damping", 1.0), state.velocity[0]
-        return self._finish(course, run)
+        return self._finish(descent_problem, run)
 
     def _options(self) -> DescentOptions:
         check_number("strength", self.strength, 0)
@@ -153,9 +163,11 @@ class GradientDescentRegressor(LinearModel):
             )
         return block.take(np.flatnonzero(~is_held)), block.take(np.flatnonzero(is_held))
 
-    def _course(self, block: Block, earlier: Moments | None, options: DescentOptions, seed: int) -> Course:
-        def solve(parts: list[Moments]) -> tuple[Moments, Factorisation, Any]:
-            moments = earlier.settled().merge(parts[0]) if earlier else parts[0]
+    def _descent_problem(
+        self, block: Block, earlier: DenseMoments | None, options: DescentOptions, seed: int
+    ) -> DescentProblem:
+        def solve(folds: list[DenseMoments]) -> tuple[DenseMoments, Factorisation, Any]:
+            moments = earlier.settled().merge(folds[0]) if earlier else folds[0]
             ridge = standardised_ridge(moments, self.strength)
             return (
                 moments,
@@ -170,11 +182,11 @@ class GradientDescentRegressor(LinearModel):
         seen = self._extremes if earlier else None
         self._extremes: Any = extremes_of(rows, options.scale, seen)
         scaling = Scaling.of(options.scale, self._moments, fit.kept, self.fit_intercept, self._extremes)
-        return Course.of(
-            rows, Yardstick.of(self._moments, fit, ridge, scaling, self._moments.rows), self._moments, options, seed
+        return DescentProblem.of(
+            rows, OptimalityGap.of(self._moments, fit, ridge, scaling, self._moments.rows), self._moments, options, seed
         )
 
-    def _wide_course(self, block: Block, options: DescentOptions, seed: int) -> Course:
+    def _wide_descent_problem(self, block: Block, options: DescentOptions, seed: int) -> DescentProblem:
         from leastwise.solvers.iterative import RowSystem
 
         with naming_bad_cells(block):
@@ -188,12 +200,12 @@ class GradientDescentRegressor(LinearModel):
             options.scale, moments, system.varies, self.fit_intercept, extremes_of(rows, options.scale)
         )
         self._moments = None
-        return Course.of(
-            rows, Yardstick.of_rows(moments, *system.solve(0, ridge)[:2], ridge, scaling), moments, options, seed
+        return DescentProblem.of(
+            rows, OptimalityGap.of_rows(moments, *system.solve(0, ridge)[:2], ridge, scaling), moments, options, seed
         )
 
-    def _finish(self, course: Course, run: Run) -> Self:
-        slopes, intercept = course.yardstick.scaling.to_line(run.weights)
+    def _finish(self, descent_problem: DescentProblem, run: Run) -> Self:
+        slopes, intercept = descent_problem.optimality_gap.scaling.to_coefficients(run.weights)
         self._adopt(Solution(slopes[:, None], np.array([intercept])), flat=True)
         done = len(self.history_)
         self.history_ += [record | {"epoch": done + record["epoch"]} for record in history_records(run)]

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import Moments, merge_partwise
+from leastwise.core.moments import DenseMoments, merge_foldwise
 from leastwise.core.passes import Pass
 from leastwise.core.penalty import Penalty
 from leastwise.core.wide import MAX_MOMENT_COLUMNS
@@ -25,7 +25,7 @@ from leastwise.support.arguments import check_number
 
 
 class _DirectModel(LinearModel):
-    _moments: Moments | None
+    _moments: DenseMoments | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on these rows alone. A weight of 2 counts a row twice."""
@@ -35,8 +35,8 @@ class _DirectModel(LinearModel):
         require_weight(block)
         alphas = self._alphas(block.target_count)
 
-        def solve(moments: Any) -> tuple[Moments | None, Solution]:
-            return moments if isinstance(moments, Moments) else None, self._solve(moments, alphas)
+        def solve(moments: Any) -> tuple[DenseMoments | None, Solution]:
+            return moments if isinstance(moments, DenseMoments) else None, self._solve(moments, alphas)
 
         with naming_bad_cells(block):
             if keeps_rows(block) and not self.positive:
@@ -58,7 +58,7 @@ class _DirectModel(LinearModel):
         if started and self._moments and self._moments.width != block.width:
             raise DataError(f"y has {len(alphas)} columns, which is not as many as in the earlier rows.")
         with naming_bad_cells(block):  # these rows cannot be read again, so they get the precise pass at once
-            (moments,) = rows.reduce(Pass.first(rows.shape, compiled=True).refined(rows.shape), merge_partwise)
+            (moments,) = rows.reduce(Pass.first(rows.shape, compiled=True).refined(rows.shape), merge_foldwise)
         if started and self._moments:
             moments = self._moments.settled().merge(moments)
         if moments.rows:

@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 
 from leastwise.core.arrays import Integers
 from leastwise.core.blocks import ArrayRows, Block
-from leastwise.core.moments import all_but_each, merge_all, merge_partwise
+from leastwise.core.moments import all_but_each, merge_all, merge_foldwise
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.wide import MAX_MOMENT_COLUMNS, WIDE_SPARSE_FROM_COLUMNS, WideMoments, is_wide
 from leastwise.errors import DataError, OptionError
@@ -43,7 +43,7 @@ def with_moments(block: Any, use: Callable[[Any], T], threads: int | None = None
     if keeps_rows(block):
         return use(WideMoments.of(block, keep_sparse=True))
     rows = as_rows(block, threads)
-    return with_enough_precision(rows, lambda parts: use(_weighty(parts[0])), Pass.first(rows.shape, compiled=True))
+    return with_enough_precision(rows, lambda folds: use(_weighty(folds[0])), Pass.first(rows.shape, compiled=True))
 
 
 def _weighty(moments: Any) -> Any:
@@ -73,16 +73,16 @@ def split_moments(block: Any, cv: Any, X: Any, groups: Any, threads: int | None)
         whole = WideMoments.of(block, keep_sparse=True)
         return whole, _one_by_one(splits, count, lambda rows: whole.only(np.bincount(rows, minlength=count)))
 
-    def measure(rows: Block, part_count: int = 1) -> list[Any]:
+    def measure(rows: Block, fold_count: int = 1) -> list[Any]:
         return as_rows(rows, threads).reduce(
-            Pass.first((len(rows), rows.width), part_count, compiled=True, may_be_precise=False), merge_partwise
+            Pass.first((len(rows), rows.width), fold_count, compiled=True, may_be_precise=False), merge_foldwise
         )
 
     parted = None
     if not isinstance(block, Block):
         parted = replace(block, fold_edges=[held.stop for _, held in splits[:-1]])
     elif len(splits) * block.width**2 <= MOST_FOLD_CELLS and (labels := _fold_labels(splits, count)) is not None:
-        parted = replace(block, parts=labels)
+        parted = replace(block, folds=labels)
     if parted is not None:
         folds = measure(parted, len(splits))
         trios = zip(all_but_each(folds), folds, splits, strict=True)

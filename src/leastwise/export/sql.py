@@ -27,10 +27,13 @@ INVERSES = {
 
 
 def build(result: Result) -> str:
-    design, slopes = result.design, result.line.slopes
+    design, slopes = result.design, result.coefficients.slopes
     addends = [_number(result.intercept)]
-    for term, slots in zip(design.encoding.terms, design.encoding.slots, strict=True):
-        effects = [None if design.is_unseen[slot] else _number(slopes[slot]) for slot in slots]
+    for term, matrix_columns in zip(design.encoding.terms, design.encoding.term_columns, strict=True):
+        effects = [
+            None if design.is_unseen[matrix_column] else _number(slopes[matrix_column])
+            for matrix_column in matrix_columns
+        ]
         numeric = [_factor(factor, design) for factor in term if factor.column not in design.encoding.levels]
         addends.append(" * ".join([_by_level(design.encoding.categories(term), effects, design) or "NULL", *numeric]))
     while len(addends) > 1:
@@ -94,7 +97,7 @@ def _factor(factor: Factor, design: Design) -> str:
     column = factor.column
     value = (
         _days(column)
-        if design.readings[column].kind == "date"
+        if design.column_types[column].kind == "date"
         else "CAST({} AS DOUBLE PRECISION)".format(_quote(column, '"'))
     )
     if column in design.encoding.fills:

@@ -6,11 +6,11 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.design.model_matrix import Design
-from leastwise.design.training_summary import Span
+from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.findings import Finding
 from leastwise.inference.inspection import Suspects
-from leastwise.inference.noise import Autocorrelation, Unevenness
+from leastwise.inference.noise import Autocorrelation, Heteroscedasticity
 from leastwise.support.wording import counted, figure, listed, p_phrase, quoted
 
 HIGH_VIF, NEARLY_EQUAL = 10.0, 0.99
@@ -24,7 +24,9 @@ MISSING_CODES |= {-9.0, -888.0, 888.0, -998.0, 998.0, -32768.0}
 ROWS_NAMED = 20
 
 
-def uneven_noise_finding(design: Design, found: Unevenness, driver: str | None, std_errors: str | None) -> Finding:
+def uneven_noise_finding(
+    design: Design, found: Heteroscedasticity, driver: str | None, std_errors: str | None
+) -> Finding:
     along = quoted(driver) if driver else "the fitted values"
     step = (
         "Standard errors allow for it."
@@ -62,11 +64,11 @@ def autocorrelation_finding(
 
 def _plain_terms(design: Design) -> dict[int, str]:
     """The numeric columns that stand as terms by themselves, by their place among the coefficients."""
-    terms = zip(design.encoding.terms, design.encoding.slots, design.members, strict=True)
+    terms = zip(design.encoding.terms, design.encoding.term_columns, design.members, strict=True)
     return {
         members[0]: term[0].column
-        for term, slots, members in terms
-        if len(slots) == len(term) == 1 and not term[0].steps
+        for term, matrix_columns, members in terms
+        if len(matrix_columns) == len(term) == 1 and not term[0].steps
     }
 
 
@@ -99,11 +101,11 @@ def leak_findings(design: Design, correlations: Floats) -> Iterator[Finding]:
             yield Finding("leakage", message, (name,), evidence={"correlation": float(correlations[at])})
 
 
-def missing_code_findings(design: Design, spans: dict[str, Span], residuals: Residuals) -> Iterator[Finding]:
+def missing_code_findings(design: Design, ranges: dict[str, ColumnRange], residuals: Residuals) -> Iterator[Finding]:
     """A column's extreme that is a string of nines, and lies far from all its other values."""
     target, places = design.encoding.target, {name: at for at, name in _plain_terms(design).items()}
     for name in [*places, target.column]:
-        for code in MISSING_CODES & {spans[name].low, spans[name].high}:
+        for code in MISSING_CODES & {ranges[name].low, ranges[name].high}:
             values = (
                 residuals.features[:, places[name]]
                 if name in places
@@ -165,7 +167,7 @@ def _in_common(design: Design, outliers: Suspects, residuals: Residuals) -> str:
     """A rare value that the furthest rows share is usually their cause."""
     block, best = residuals.sample.block, (2, "")
     for at, name in _plain_terms(design).items():
-        column = design.slots[at] - block.sparse_width
+        column = design.matrix_columns[at] - block.sparse_width
         values = [row.values[column] for row in outliers.worst[: ROWS_NAMED * 2]]
         sharing = values.count(values[0])
         if sharing > best[0] and np.mean(block.dense[:, column] == values[0]) < sharing / len(values) / 10:

@@ -20,7 +20,7 @@ from leastwise.fitting.solving import Solved
 from leastwise.inference import noise
 from leastwise.inference import sandwich as robust
 from leastwise.inference.conformal import Conformal
-from leastwise.inference.covariance import Uncertainty, classical, unit_uncertainty
+from leastwise.inference.covariance import Covariance, classical, unit_covariance
 from leastwise.inference.inspection import Inspection, Inspector, Scrutiny
 from leastwise.options import ModelOptions
 from leastwise.parallel.threads import single_threaded_blas
@@ -64,16 +64,21 @@ class Examination:
         self.by_frequency, self.roles = self.options.weight_kind == "frequency", dataset.specification.roles
         self.sample = draw_sample(dataset.sources, self.design.encoding)
         self.has_inference = self.is_optimal and not (self.options.penalty or self.options.positive)
-        unit = self.uncertainty = None
+        unit = self.covariance = None
         if self.has_inference and (fit := estimate.factorisation):
-            unit = unit_uncertainty(estimate.moments, fit, self.design.intercept, self.solved.observations)
-            self.uncertainty = classical(unit, float(fit.residual_sums[0]))
+            unit = unit_covariance(estimate.moments, fit, self.design.intercept, self.solved.observations)
+            self.covariance = classical(unit, float(fit.residual_sums[0]))
         self.residuals = Residuals.of(
-            self.sample, dataset.splitter.folds, estimate.line, estimate.slots, unit, self.by_frequency
+            self.sample,
+            dataset.splitter.training_folds,
+            estimate.coefficients,
+            estimate.matrix_columns,
+            unit,
+            self.by_frequency,
         )
-        size = np.abs(self.residuals.even).max(initial=0)
+        size = np.abs(self.residuals.studentised).max(initial=0)
         is_exact = (
-            self.uncertainty.row_variance == 0 if self.uncertainty else size <= 1e-10 * estimate.moments.deviations[-1]
+            self.covariance.row_variance == 0 if self.covariance else size <= 1e-10 * estimate.moments.deviations[-1]
         )
         self.is_checked = self.is_optimal and not is_exact and not self.options.no_checks and len(self.residuals) > 2
         self.checked_linearity = self.is_checked and linearity.can_check(self.residuals)
@@ -85,7 +90,7 @@ class Examination:
             self.findings = self._findings()
 
     def _check_noise(self, needed: bool) -> None:
-        residuals, self.unevenness, self.serial, self.clock = (
+        residuals, self.heteroscedasticity, self.serial, self.clock = (
             self.residuals,
             None,
             noise.Autocorrelation(0.0, 1.0),
@@ -94,18 +99,23 @@ class Examination:
         if not needed:
             return
         free = residuals.observations
-        effects = np.abs(self.estimate.line.slopes[self.estimate.slots]) * self.estimate.moments.deviations[:-1]
+        effects = (
+            np.abs(self.estimate.coefficients.slopes[self.estimate.matrix_columns])
+            * self.estimate.moments.deviations[:-1]
+        )
         self.drivers = np.sort(np.argsort(-effects, kind="stable")[:MOST_DRIVERS])
         features = residuals.features if len(self.drivers) == len(effects) else residuals.features[:, self.drivers]
-        self.unevenness = noise.uneven_noise(residuals.even[free], np.column_stack([residuals.fitted, features])[free])
+        self.heteroscedasticity = noise.uneven_noise(
+            residuals.studentised[free], np.column_stack([residuals.fitted, features])[free]
+        )
         identity = residuals.sample.identity
         if identity.times is not None:
             order, follows = np.argsort(identity.times, kind="stable"), np.ones(len(residuals) - 1, bool)
             if not residuals.sample.is_whole and (np.diff(identity.times) >= 0).all():
                 follows = np.diff(residuals.sample.positions) <= 2
-            self.serial = noise.autocorrelation(residuals.even[order], follows)
+            self.serial = noise.autocorrelation(residuals.studentised[order], follows)
         else:
-            self.serial = noise.autocorrelation(residuals.even, np.diff(residuals.sample.positions) <= 2)
+            self.serial = noise.autocorrelation(residuals.studentised, np.diff(residuals.sample.positions) <= 2)
         if self.serial.is_marked and not self.clock:
             self.clock = find_clock(self.solved.dataset.scan)
 
@@ -118,15 +128,19 @@ class Examination:
             return "hac"
         if "cluster" in self.roles or "group" in self.roles:
             return "cluster"
-        return "hac" if self.clock and self.serial.is_marked else "hc3" if self.unevenness else "classical"
+        return "hac" if self.clock and self.serial.is_marked else "hc3" if self.heteroscedasticity else "classical"
 
-    def _inspect(self, unit: Uncertainty | None) -> Inspection:
+    def _inspect(self, unit: Covariance | None) -> Inspection:
         """All the rows if they are at hand or must be read again anyway, and otherwise the sample."""
-        dataset, plain = self.solved.dataset, self.uncertainty
+        dataset, plain = self.solved.dataset, self.covariance
         scrutiny = self._scrutiny(unit, plain) if unit and plain else None
-        lines = self.solved.fold_lines if self.is_optimal else {}
+        fits = self.solved.fold_coefficients if self.is_optimal else {}
         inspector = Inspector(
-            self.estimate.line, lines, self.design.encoding.target.restore, dataset.splitter.folds, scrutiny
+            self.estimate.coefficients,
+            fits,
+            self.design.encoding.target.restore,
+            dataset.splitter.training_folds,
+            scrutiny,
         )
         is_robust = scrutiny is not None and scrutiny.kind != "classical"
         is_at_hand = all(scan.table.fits_in_memory for scan, _ in dataset.sources) and not self.options.no_checks
@@ -145,12 +159,10 @@ class Examination:
                         f"{quoted(column)} makes only one cluster. Use another column, or --std-errors hc3."
                     )
             if plain.row_variance:
-                self.uncertainty = robust.sandwich(
-                    scrutiny.kind, inspection.meat, unit, plain, self.solved.observations
-                )
+                self.covariance = robust.sandwich(scrutiny.kind, inspection.meat, unit, plain, self.solved.observations)
         return inspection
 
-    def _scrutiny(self, unit: Uncertainty, plain: Uncertainty) -> Scrutiny:
+    def _scrutiny(self, unit: Covariance, plain: Covariance) -> Scrutiny:
         residuals, dataset, rows = self.residuals, self.solved.dataset, self.estimate.moments.rows
         variance, degrees, cutoff, curve, usual = (
             plain.row_variance * plain.typical_weight,
@@ -164,10 +176,10 @@ class Examination:
             bound = max(4.0, -special.stdtrit(degrees - 1, noise.ALARM_RATE / rows / 4))
             cutoff = bound * np.sqrt(degrees / (degrees - 1 + bound**2))
             if degrees > noise.FEWEST_ROWS:  # several outliers inflate the deviation, and so hide each other
-                typical = 1.4826 * np.median(np.abs(residuals.even)) / np.sqrt(variance)
+                typical = 1.4826 * np.median(np.abs(residuals.studentised)) / np.sqrt(variance)
                 cutoff = min(cutoff, max(2.5, GROSS * typical))
-            if self.unevenness:
-                curve = Conformal.of(residuals.fitted, residuals.even, np.ones(len(residuals)), adapts=True)
+            if self.heteroscedasticity:
+                curve = Conformal.of(residuals.fitted, residuals.studentised, np.ones(len(residuals)), adapts=True)
                 usual = float(np.sqrt(np.mean(curve.scale(residuals.fitted) ** 2)))
         if self.std_errors == "hac":
             asked = self.options.lags
@@ -176,37 +188,41 @@ class Examination:
         is_sorted = self.std_errors != "hac" or not time or never_decreases(dataset.scan, dataset.reader, time)
         looks = cutoff, curve, usual, self._has_far_rows()
         sandwich = self.std_errors or "classical", self.details.get("lags", 0), is_sorted
-        return Scrutiny(unit, self.estimate.slots, variance, self.by_frequency, *looks, *sandwich)
+        return Scrutiny(unit, self.estimate.matrix_columns, variance, self.by_frequency, *looks, *sandwich)
 
     def _has_far_rows(self) -> bool:
         """Among many rows, only one that is extreme in some column can have a high leverage."""
-        design, moments, spans = self.design, self.estimate.moments, self.solved.problem.learned.tally.spans
+        design, moments, ranges = self.design, self.estimate.moments, self.solved.problem.encoder.summary.ranges
         mean, deviations = rounded(moments.mean), moments.deviations
-        for term, members, slots in zip(design.encoding.terms, design.members, design.encoding.slots, strict=True):
-            if len(slots) == 1 and not self.sample.is_whole:
-                span, at = spans[term[0].column], members[0]
+        for term, members, matrix_columns in zip(
+            design.encoding.terms, design.members, design.encoding.term_columns, strict=True
+        ):
+            if len(matrix_columns) == 1 and not self.sample.is_whole:
+                column_range, at = ranges[term[0].column], members[0]
                 if (
                     len(term) > 1
                     or term[0].steps
-                    or max(span.high - mean[at], mean[at] - span.low) > FAR * deviations[at]
+                    or max(column_range.high - mean[at], mean[at] - column_range.low) > FAR * deviations[at]
                 ):
                     return moments.width <= 200
         return self.sample.is_whole and len(self.residuals) == moments.rows
 
     def _intervals(self) -> Intervals:
-        moments, lines = self.estimate.moments, self.solved.fold_lines if self.is_optimal else {}
+        moments, fits = self.estimate.moments, self.solved.fold_coefficients if self.is_optimal else {}
         typical = None if self.by_frequency else moments.total_weight / moments.rows
         block = (
             self.residuals.sample.block
-            if self.solved.dataset.part_count == self.solved.dataset.splitter.folds
+            if self.solved.dataset.fold_count == self.solved.dataset.splitter.training_folds
             else self.sample.block
         )
-        held = HeldOut(block, self.estimate.line, lines, self.solved.dataset.splitter, typical)
-        return choose_intervals(held, self.uncertainty, self.estimate.slots, self.unevenness is not None)
+        held = HeldOut(block, self.estimate.coefficients, fits, self.solved.dataset.splitter, typical)
+        return choose_intervals(
+            held, self.covariance, self.estimate.matrix_columns, self.heteroscedasticity is not None
+        )
 
     def _findings(self) -> list[Finding]:
         design, residuals, found = self.design, self.residuals, self.inspection
-        findings = list(diagnosis.missing_code_findings(design, self.solved.problem.learned.tally.spans, residuals))
+        findings = list(diagnosis.missing_code_findings(design, self.solved.problem.encoder.summary.ranges, residuals))
         if self.estimate.factorisation:
             lengths = np.sqrt(self.estimate.moments.sums_of_squares)
             correlations = rounded(self.estimate.moments.cross)[-1] / np.where(
@@ -215,9 +231,13 @@ class Examination:
             findings += diagnosis.leak_findings(design, correlations)
         if self.checked_linearity:
             findings += linearity.linearity_findings(design, residuals)
-        if self.unevenness:
-            driver = design.names[self.drivers[self.unevenness.driver - 1]] if self.unevenness.driver else None
-            findings.append(diagnosis.uneven_noise_finding(design, self.unevenness, driver, self.std_errors))
+        if self.heteroscedasticity:
+            driver = (
+                design.names[self.drivers[self.heteroscedasticity.driver - 1]]
+                if self.heteroscedasticity.driver
+                else None
+            )
+            findings.append(diagnosis.uneven_noise_finding(design, self.heteroscedasticity, driver, self.std_errors))
         if self.serial.is_marked and self.std_errors != "cluster":
             findings.append(
                 diagnosis.autocorrelation_finding(self.serial, self.clock, self.std_errors, "time" in self.roles)
@@ -231,8 +251,8 @@ class Examination:
 
     @property
     def inference(self) -> Inference:
-        log_weights = 0.0 if self.by_frequency else self.solved.problem.learned.tally.log_weights
-        given = self.design, self.estimate, self.std_errors, self.uncertainty
+        log_weights = 0.0 if self.by_frequency else self.solved.problem.encoder.summary.log_weights
+        given = self.design, self.estimate, self.std_errors, self.covariance
         return Inference(*given, self.solved.observations, log_weights, self.options.seed)
 
     @property

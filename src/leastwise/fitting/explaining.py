@@ -10,7 +10,7 @@ from leastwise.design.model_matrix import Design
 from leastwise.design.terms import term_name
 from leastwise.fitting.problem import Estimate
 from leastwise.fitting.summary import defined
-from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.covariance import Covariance
 from leastwise.inference.hypotheses import Test, f_test, information, wald_test
 from leastwise.inference.shares import shapley_shares
 from leastwise.results import Figures, TermSummary
@@ -20,7 +20,7 @@ class Inference(NamedTuple):
     design: Design
     estimate: Estimate
     std_errors: str | None  # None after a penalty, or short of the optimum
-    uncertainty: Uncertainty | None
+    covariance: Covariance | None
     observations: float
     log_weights: float
     seed: int
@@ -34,19 +34,21 @@ class Inference(NamedTuple):
 
 
 def whole_fit(inference: Inference) -> Figures:
-    fit, uncertainty, intercept = inference.estimate.factorisation, inference.uncertainty, inference.design.intercept
+    fit, covariance, intercept = inference.estimate.factorisation, inference.covariance, inference.design.intercept
     if not (fit and inference.std_errors):
         return {}
     observations, rank, residual_sum = inference.observations, int(fit.kept.sum()), float(fit.residual_sums[0])
     degrees, target = round(observations - rank - intercept, 9), inference.estimate.moments.select([len(fit.kept)])
     total = float((target if intercept else target.about_zero()).sums_of_squares[0])
     test = Test(rank)
-    if uncertainty and residual_sum and rank:
+    if covariance and residual_sum and rank:
         if inference.std_errors == "classical":
             test = f_test(max(0.0, total - residual_sum) / rank / (residual_sum / degrees), rank, degrees)
         else:
             test = wald_test(
-                inference.estimate.line.slopes[inference.estimate.slots], np.flatnonzero(fit.kept).tolist(), uncertainty
+                inference.estimate.coefficients.slopes[inference.estimate.matrix_columns],
+                np.flatnonzero(fit.kept).tolist(),
+                covariance,
             )
     return {
         "degrees_of_freedom": max(degrees, 0),
@@ -65,10 +67,10 @@ def term_by_term(inference: Inference) -> tuple[list[TermSummary], Figures]:
     design, estimate = inference.design, inference.estimate
     if not inference.std_errors or not estimate.kept.any():
         return [], {}
-    slopes, kept = estimate.line.slopes[estimate.slots], np.flatnonzero(estimate.kept)
+    slopes, kept = estimate.coefficients.slopes[estimate.matrix_columns], np.flatnonzero(estimate.kept)
     members = [[at for at in term if estimate.kept[at]] for term in design.members]
     tests = [
-        wald_test(slopes, term, inference.uncertainty) if inference.uncertainty else Test(len(term)) for term in members
+        wald_test(slopes, term, inference.covariance) if inference.covariance else Test(len(term)) for term in members
     ]
     problem = Normalised(estimate.moments.select([*kept, len(slopes)]), Penalty(0.0, True, design.intercept))
     shares, is_exact = np.full(len(members), np.nan), True

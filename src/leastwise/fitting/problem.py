@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.coefficients import Line
+from leastwise.core.coefficients import Coefficients
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation, factorise, is_constant, standardised_ridge
-from leastwise.core.moments import Moments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.penalty import Penalty
-from leastwise.design.encoder import Learned
-from leastwise.design.model_matrix import coded_slots
+from leastwise.design.encoder import FittedEncoder
+from leastwise.design.model_matrix import coded_columns
 from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
 from leastwise.options import ModelOptions, PenaltyOptions
@@ -25,9 +25,9 @@ from leastwise.tables.names import find_column
 
 
 class Estimate(NamedTuple):
-    line: Line
-    slots: list[int]  # those with a coefficient
-    moments: Moments  # of those slots and the target
+    coefficients: Coefficients
+    matrix_columns: list[int]  # those with a coefficient
+    moments: DenseMoments  # of those slots and the target
     kept: Mask  # those that are not redundant
     sizes: Floats  # of every slot
     strength: float
@@ -49,7 +49,7 @@ def is_tuned(options: PenaltyOptions) -> bool:
 
 @dataclass(frozen=True)
 class Problem:
-    learned: Learned
+    encoder: FittedEncoder
     intercept: bool
     options: ModelOptions
 
@@ -64,17 +64,20 @@ class Problem:
 
     @property
     def baselines(self) -> dict[str, str]:
-        return {} if self.options.penalty else self.learned.baselines
+        return {} if self.options.penalty else self.encoder.baselines
 
     @cached_property
     def _coded(self) -> list[int]:
-        return coded_slots(self.learned.encoding, self.intercept, self.baselines)
+        return coded_columns(self.encoder.encoding, self.intercept, self.baselines)
 
     @cached_property
     def factors(self) -> Floats:
         """Each slot's multiple of the penalty."""
-        given, encoding = self.options.penalty_factors, self.learned.encoding
-        factors, slots = np.ones(encoding.width), dict(zip(map(term_name, encoding.terms), encoding.slots, strict=True))
+        given, encoding = self.options.penalty_factors, self.encoder.encoding
+        factors, matrix_columns = (
+            np.ones(encoding.width),
+            dict(zip(map(term_name, encoding.terms), encoding.term_columns, strict=True)),
+        )
         if isinstance(given, Mapping):
             pairs = list(given.items())
         else:
@@ -83,35 +86,35 @@ class Problem:
             with suppress(ValueError, TypeError):
                 factor = float(factor)
             check_number("A penalty factor, given as TERM=X,", factor if name != "" else None, 0)
-            factors[slots[find_column(str(name), list(slots), "The model")]] = factor
+            factors[matrix_columns[find_column(str(name), list(matrix_columns), "The model")]] = factor
         return factors
 
     def penalised(self, training: Any) -> tuple[Any, Penalty, list[int], Floats]:
         """The moments of the slots that these rows fill, the penalty on them, the slots, and every slot's size."""
         sizes = self._sizes(training)
-        slots = [slot for slot in self._coded if sizes[slot]]
-        penalty = Penalty(self.l1_ratio, True, self.intercept, self.options.positive, self.factors[slots])
-        return training.select([*slots, training.width - 1]), penalty, slots, sizes
+        matrix_columns = [matrix_column for matrix_column in self._coded if sizes[matrix_column]]
+        penalty = Penalty(self.l1_ratio, True, self.intercept, self.options.positive, self.factors[matrix_columns])
+        return training.select([*matrix_columns, training.width - 1]), penalty, matrix_columns, sizes
 
     def solve(self, training: Any, strength: float, residuals: bool = False) -> Estimate:
-        moments, penalty, slots, sizes = self.penalised(training)
-        if isinstance(moments, Moments) and not (penalty.positive or (penalty.l1_ratio and strength)):
+        moments, penalty, matrix_columns, sizes = self.penalised(training)
+        if isinstance(moments, DenseMoments) and not (penalty.positive or (penalty.l1_ratio and strength)):
             ridge = standardised_ridge(moments, strength) * penalty.factors
             fit = factorise(moments if self.intercept else moments.about_zero(), 1, ridge, residuals=residuals)
-            line = self.line(slots, fit.slopes[:, 0], float(fit.intercepts[0]), sizes)
-            return Estimate(line, slots, moments, fit.kept, sizes, strength, fit)
+            coefficients = self.coefficients(matrix_columns, fit.slopes[:, 0], float(fit.intercepts[0]), sizes)
+            return Estimate(coefficients, matrix_columns, moments, fit.kept, sizes, strength, fit)
         path = solve_at(moments, penalty, strength)
         kept = ~is_constant(moments if self.intercept else moments.about_zero())[:-1]
-        line = self.line(slots, path.slopes[0], float(path.intercepts[0]), sizes)
-        return Estimate(line, slots, moments, kept, sizes, strength, shortfall=path.shortfall())
+        coefficients = self.coefficients(matrix_columns, path.slopes[0], float(path.intercepts[0]), sizes)
+        return Estimate(coefficients, matrix_columns, moments, kept, sizes, strength, shortfall=path.shortfall())
 
-    def as_seen_by(self, estimate: Estimate, held: Moments) -> Moments:
+    def as_seen_by(self, estimate: Estimate, held: DenseMoments) -> DenseMoments:
         """Held-out moments in the estimate's own columns. A new level counts as the mix of levels that trained."""
-        columns = [*estimate.slots, held.width - 1]
-        if not held.error[:-1][estimate.line.unseen].any():
+        columns = [*estimate.matrix_columns, held.width - 1]
+        if not held.error[:-1][estimate.coefficients.unseen].any():
             return held.select(columns)
         mixing = np.eye(held.width)
-        for owned in self._categorical_slots:
+        for owned in self._categorical_columns:
             if (sizes := estimate.sizes[owned]).any():
                 mixing[owned, owned][sizes == 0] = sizes / sizes.sum()
         mixing, seen = mixing[:, columns], held.select(columns)
@@ -119,23 +122,29 @@ class Problem:
         return replace(seen, offset=offset, cross=mixing.T @ rounded(held.cross) @ mixing, weight=held.total_weight)
 
     @cached_property
-    def _categorical_slots(self) -> list[slice]:
-        return [slice(slots.start, slots.stop) for slots in self.learned.encoding.slots if len(slots) > 1]
+    def _categorical_columns(self) -> list[slice]:
+        return [
+            slice(matrix_columns.start, matrix_columns.stop)
+            for matrix_columns in self.encoder.encoding.term_columns
+            if len(matrix_columns) > 1
+        ]
 
-    def _sizes(self, training: Moments) -> Floats:
+    def _sizes(self, training: DenseMoments) -> Floats:
         """Each slot's sum of squares, which for a level is its weight. A numeric slot is never empty."""
         sizes = (training.sums_of_squares + training.total_weight * rounded(training.mean) ** 2)[:-1]
-        sizes[[slots.start for slots in self.learned.encoding.slots if len(slots) == 1]] = 1.0
+        sizes[
+            [matrix_columns.start for matrix_columns in self.encoder.encoding.term_columns if len(matrix_columns) == 1]
+        ] = 1.0
         return sizes
 
-    def line(self, slots: list[int], slopes: Floats, intercept: float, sizes: Floats) -> Line:
-        return Line(self.everywhere(slots, slopes[None], sizes)[0], intercept, sizes == 0)
+    def coefficients(self, matrix_columns: list[int], slopes: Floats, intercept: float, sizes: Floats) -> Coefficients:
+        return Coefficients(self.everywhere(matrix_columns, slopes[None], sizes)[0], intercept, sizes == 0)
 
-    def everywhere(self, slots: list[int], slopes: Floats, sizes: Floats) -> Floats:
+    def everywhere(self, matrix_columns: list[int], slopes: Floats, sizes: Floats) -> Floats:
         """Rows of slopes over every slot. A level that did not train gets its term's mean effect, to be scored by."""
         everywhere = np.zeros((len(slopes), len(sizes)))
-        everywhere[:, slots] = slopes
-        for owned in self._categorical_slots:
+        everywhere[:, matrix_columns] = slopes
+        for owned in self._categorical_columns:
             if (shares := sizes[owned]).any():
                 everywhere[:, owned][:, shares == 0] = (everywhere[:, owned] @ shares / shares.sum())[:, None]
         return everywhere

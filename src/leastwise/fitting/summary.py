@@ -13,11 +13,11 @@ from leastwise.design.training_summary import far_limits
 from leastwise.findings import Finding, note
 from leastwise.fitting.problem import Estimate, Problem
 from leastwise.fitting.tuning import Tuner
-from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.covariance import Covariance
 from leastwise.inference.scores import Score
-from leastwise.results import Coefficient, Figures
+from leastwise.results import CoefficientRow, Figures
 from leastwise.support.wording import counted, figure
-from leastwise.tables.cells.column_types import Reading
+from leastwise.tables.cells.column_types import ColumnType
 
 MAX_RELATIONS = 10
 
@@ -26,16 +26,22 @@ def defined(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
-def make_design(problem: Problem, estimate: Estimate, readings: dict[str, Reading], weights: str | None) -> Design:
-    learned, weights = problem.learned, weights if problem.options.weight_kind == "precision" else None
+def make_design(
+    problem: Problem, estimate: Estimate, column_types: dict[str, ColumnType], weights: str | None
+) -> Design:
+    encoder, weights = problem.encoder, weights if problem.options.weight_kind == "precision" else None
     return Design(
-        learned.encoding,
-        readings=readings,
+        encoder.encoding,
+        column_types=column_types,
         intercept=problem.intercept,
         baselines=problem.baselines,
-        slots=tuple(estimate.slots),
-        unseen=tuple(np.flatnonzero(estimate.line.unseen).tolist()),
-        limits={column: far_limits(span) for column, span in learned.tally.spans.items() if column in readings},
+        matrix_columns=tuple(estimate.matrix_columns),
+        unseen=tuple(np.flatnonzero(estimate.coefficients.unseen).tolist()),
+        limits={
+            column: far_limits(column_range)
+            for column, column_range in encoder.summary.ranges.items()
+            if column in column_types
+        },
         weights=weights,
         na=problem.options.na,
         typical_weight=estimate.moments.total_weight / estimate.moments.rows if weights else 1.0,
@@ -51,7 +57,7 @@ def penalty_record(tuner: Tuner, estimate: Estimate, design: Design) -> dict[str
         "strength": estimate.strength,
         "l1_ratio": problem.l1_ratio,
         "positive": options.positive,
-        "nonzero": int(np.count_nonzero(estimate.line.slopes[estimate.slots])),
+        "nonzero": int(np.count_nonzero(estimate.coefficients.slopes[estimate.matrix_columns])),
     }
     if problem.is_tuned:
         record["chosen_by"] = "validation" if tuner.uses_validation_rows else options.strength or "cv"
@@ -60,22 +66,22 @@ def penalty_record(tuner: Tuner, estimate: Estimate, design: Design) -> dict[str
 
 
 def coefficient_table(
-    design: Design, estimate: Estimate, uncertainty: Uncertainty | None, level: float, inflation: Floats | None
-) -> list[Coefficient]:
-    line, moments = estimate.line, estimate.moments
-    slopes = line.slopes[estimate.slots]
-    estimates = np.append(line.intercept, np.where(estimate.kept, slopes, np.nan))
+    design: Design, estimate: Estimate, covariance: Covariance | None, level: float, inflation: Floats | None
+) -> list[CoefficientRow]:
+    coefficients, moments = estimate.coefficients, estimate.moments
+    slopes = coefficients.slopes[estimate.matrix_columns]
+    estimates = np.append(coefficients.intercept, np.where(estimate.kept, slopes, np.nan))
     standardised = estimates * np.append(1.0, moments.deviations[:-1])
     standardised[0] += rounded(moments.mean)[:-1] @ slopes
     errors = t_values = p_values = margins = np.full(len(estimates), np.nan)
-    if uncertainty:
-        errors = np.append(np.sqrt(uncertainty.at_origin()), uncertainty.slope_errors()) + 0 * estimates
+    if covariance:
+        errors = np.append(np.sqrt(covariance.at_origin()), covariance.slope_errors()) + 0 * estimates
         t_values = estimates / np.where(errors > 0, errors, np.nan)
-        p_values, margins = uncertainty.p_values(t_values), uncertainty.critical_value(level) * errors
+        p_values, margins = covariance.p_values(t_values), covariance.critical_value(level) * errors
     vifs = np.append(np.nan, np.nan * slopes if inflation is None else inflation)
     columns = estimates, errors, t_values, p_values, estimates - margins, estimates + margins, standardised, vifs
     table = zip([INTERCEPT, *design.names], np.column_stack(columns).tolist(), strict=True)
-    return [Coefficient(name, *map(defined, figures)) for name, figures in table][not design.intercept :]
+    return [CoefficientRow(name, *map(defined, figures)) for name, figures in table][not design.intercept :]
 
 
 def metric_table(scores: dict[str, Score], intercept: bool, folds: int) -> dict[str, Figures]:

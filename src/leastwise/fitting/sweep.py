@@ -4,7 +4,7 @@ from typing import Any
 
 from leastwise.descent.grid import Cell, batch_sizes, learning_rates, run_grid
 from leastwise.fitting.examining import check_inference
-from leastwise.fitting.methods.descent import conclude, make_course, with_validation_rows
+from leastwise.fitting.methods.descent import conclude, make_descent_problem, with_validation_rows
 from leastwise.fitting.pipeline import Provenance, finish
 from leastwise.fitting.solving import solve_table
 from leastwise.fitting.summary import defined
@@ -20,17 +20,17 @@ def sweep_table(data: Any, formula: str | None, options: SweepOptions) -> tuple[
     )
     check_inference(options)
     solved = solve_table(data, formula, with_validation_rows(options, "direct"))
-    course = make_course(solved, options, stop)
-    rule = course.rule("direct", True, 2e7)
-    cells = run_grid(course, rule, sizes, rates, options.threads, options.quiet)
+    descent_problem = make_descent_problem(solved, options, stop)
+    rule = descent_problem.rule("direct", True, 2e7)
+    cells = run_grid(descent_problem, rule, sizes, rates, options.threads, options.quiet)
 
     finished = [cell for cell in cells if cell.run.status in ("converged", "completed")]
     best = min(finished, key=Cell.error if stop in ("never", "patience") else Cell.seconds, default=None)
-    result, provenance = finish(solved, conclude(solved, course, best.run, rule) if best else None)
-    yardstick = course.yardstick
-    direct = {"train_rmse": yardstick.best_error**0.5}
-    if yardstick.best_validation_error is not None:
-        direct["validation_rmse"] = yardstick.best_validation_error**0.5
+    result, provenance = finish(solved, conclude(solved, descent_problem, best.run, rule) if best else None)
+    optimality_gap = descent_problem.optimality_gap
+    direct = {"train_rmse": optimality_gap.best_error**0.5}
+    if optimality_gap.best_validation_error is not None:
+        direct["validation_rmse"] = optimality_gap.best_validation_error**0.5
     return SweepResult(
         [_record(cell) for cell in cells], cells.index(best) if best else None, result, direct, stop
     ), provenance

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.moments import Moments, merge_all
+from leastwise.core.moments import DenseMoments, merge_all
 from leastwise.design.splits import Splitter
 from leastwise.errors import DataError
 from leastwise.fitting.problem import Problem
@@ -18,15 +18,15 @@ MOST_TRACED = 50  # terms whose paths are kept for the chart
 
 
 class Tuner:
-    def __init__(self, problem: Problem, parts: list[Any], splitter: Splitter) -> None:
-        self.problem, self.parts, self.splitter = problem, parts, splitter
-        self.training = [fold for fold in range(splitter.folds) if parts[fold].rows]
+    def __init__(self, problem: Problem, folds: list[Any], splitter: Splitter) -> None:
+        self.problem, self.folds, self.splitter = problem, folds, splitter
+        self.training = [fold for fold in range(splitter.training_folds) if folds[fold].rows]
         self._errors: dict[tuple[int, ...], dict[int, Floats]] = {}
         self.shortfall: str | None = None
 
     @property
     def uses_validation_rows(self) -> bool:
-        return self.problem.is_tuned and self.splitter.folds == 1
+        return self.problem.is_tuned and self.splitter.training_folds == 1
 
     def strength(self, training: list[int]) -> float | None:
         """As chosen from these folds alone. None if they are too few to choose from."""
@@ -47,18 +47,18 @@ class Tuner:
     @cached_property
     def _coarse(self) -> list[Any]:
         """Paths are solved in float64 anyway."""
-        return [part.coarse() if isinstance(part, Moments) else part for part in self.parts]
+        return [fold.coarse() if isinstance(fold, DenseMoments) else fold for fold in self.folds]
 
     @cached_property
     def grid(self) -> Floats:
-        moments, penalty, _, _ = self.problem.penalised(merge_all(self.parts[fold] for fold in self.training))
+        moments, penalty, _, _ = self.problem.penalised(merge_all(self.folds[fold] for fold in self.training))
         if not penalty.l1_ratio:
             return np.geomspace(1e3 * max(1, moments.width / moments.rows), 1e-7, GRID_SIZE)
         top = strongest(moments, penalty) or 1.0
         return np.geomspace(top, top * (1e-2 if moments.width > moments.rows else 1e-4), GRID_SIZE)
 
     def curve(self, training: list[int]) -> Curve | None:
-        training = [fold for fold in training if self.parts[fold].rows]
+        training = [fold for fold in training if self.folds[fold].rows]
         plan = [
             ([training[at] for at in inner], training[held])
             for inner, held in fold_plan(len(training), self.splitter.time is not None)
@@ -66,29 +66,31 @@ class Tuner:
         if self.uses_validation_rows:
             plan = [(training, self.splitter.validation)]
         folds = [
-            (self._held_out(tuple(inner))[held], self.parts[held].total_weight)
+            (self._held_out(tuple(inner))[held], self.folds[held].total_weight)
             for inner, held in plan
-            if self.parts[held].rows
+            if self.folds[held].rows
         ]
         return Curve.over(folds) if folds else None
 
     def _held_out(self, training: tuple[int, ...]) -> dict[int, Floats]:
         """One path serves every part that it did not train on, which halves the cost of nesting."""
         if training not in self._errors:
-            path, slots, sizes = self._path(training)
+            path, matrix_columns, sizes = self._path(training)
             others = [self.splitter.validation] if self.uses_validation_rows else set(self.training) - set(training)
-            slopes = self.problem.everywhere(slots, path.slopes, sizes)
+            slopes = self.problem.everywhere(matrix_columns, path.slopes, sizes)
             everywhere = Path(slopes, path.intercepts, path.gaps, path.sweeps)
             self._errors[training] = {
-                part: held_out_errors(everywhere, self.parts[part]) for part in others if self.parts[part].rows
+                fold: held_out_errors(everywhere, self.folds[fold]) for fold in others if self.folds[fold].rows
             }
         return self._errors[training]
 
     def _path(self, training: tuple[int, ...]) -> tuple[Path, list[int], Floats]:
-        moments, penalty, slots, sizes = self.problem.penalised(merge_all(self._coarse[fold] for fold in training))
+        moments, penalty, matrix_columns, sizes = self.problem.penalised(
+            merge_all(self._coarse[fold] for fold in training)
+        )
         path = solve_path(moments, penalty, self.grid)
         self.shortfall = self.shortfall or path.shortfall()
-        return path, slots, sizes
+        return path, matrix_columns, sizes
 
     def record(self, names: list[str], deviations: Floats) -> dict[str, Any]:
         """The error curve, and the standardised slopes along the path."""

@@ -9,11 +9,11 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block, stretches
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import Moments
+from leastwise.core.moments import DenseMoments
 
 
 @dataclass(frozen=True, slots=True)
-class Uncertainty:
+class Covariance:
     """The variance of the fitted mean at x is |[1, x − centre] @ root|²."""
 
     centre: Floats
@@ -41,23 +41,23 @@ class Uncertainty:
         """The intercept's variance."""
         return float(np.square(self.root[0] - self.centre @ self.root[1:]).sum())
 
-    def spread(self, block: Block, slots: Sequence[int]) -> Floats:
+    def spread(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
         """[1, x − centre] @ root for each row, where the coefficients belong to these columns of the block."""
         features = block.features()
-        if len(slots) < features.shape[1] or block.sparse:
-            features = features[:, list(slots)]
+        if len(matrix_columns) < features.shape[1] or block.sparse:
+            features = features[:, list(matrix_columns)]
         spread = (features - self.centre) @ self.root[1:]
         spread += self.root[0]
         if self.withheld:
             spread[features[:, list(self.withheld)].any(axis=1)] = np.nan
         return spread
 
-    def row_variances(self, block: Block, slots: Sequence[int]) -> Floats:
+    def row_variances(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
         """Of the fitted mean in each row. Levels are spread out into columns only a few rows at a time."""
-        spreads = (self.spread(block[rows], slots) for rows in stretches(len(block), block.width))
+        spreads = (self.spread(block[rows], matrix_columns) for rows in stretches(len(block), block.width))
         return np.concatenate([np.einsum("ij,ij->i", spread, spread) for spread in spreads])
 
-    def without(self, withheld: Mask) -> "Uncertainty":
+    def without(self, withheld: Mask) -> "Covariance":
         """The same variances for rows that are zero in these columns, and no trace of the rows that are not.
 
         The centre moves to where the remaining covariance alone puts it: the old one is the mean of all
@@ -74,16 +74,16 @@ class Uncertainty:
         return replace(self, centre=centre, root=root, withheld=tuple(np.flatnonzero(withheld).tolist()))
 
 
-def unit_uncertainty(moments: Moments, fit: Factorisation, intercept: bool, observations: float) -> Uncertainty:
+def unit_covariance(moments: DenseMoments, fit: Factorisation, intercept: bool, observations: float) -> Covariance:
     """For noise of variance one. Its `spread` makes the columns orthonormal, so it also gives leverages."""
     count, rank = len(fit.kept), int(fit.kept.sum()) + intercept
     root = np.zeros((count + 1, count + 1))
     root[0, 0], root[1:, 1:] = intercept / np.sqrt(moments.total_weight), fit.root
     centre, typical_weight = rounded(moments.mean)[:count] * intercept, moments.total_weight / observations
-    return Uncertainty(centre, root, round(observations - rank, 9), 1 / typical_weight, typical_weight, rank)
+    return Covariance(centre, root, round(observations - rank, 9), 1 / typical_weight, typical_weight, rank)
 
 
-def classical(unit: Uncertainty, residual_sum: float) -> Uncertainty | None:
+def classical(unit: Covariance, residual_sum: float) -> Covariance | None:
     """For independent noise of one variance. None where no degree of freedom is left to estimate it."""
     if unit.degrees_of_freedom <= 0:
         return None

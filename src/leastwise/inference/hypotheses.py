@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats
-from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.covariance import Covariance
 
 
 class Test(NamedTuple):
@@ -16,11 +16,11 @@ class Test(NamedTuple):
     p_value: float | None = None
 
 
-def wald_test(slopes: Floats, which: list[int], uncertainty: Uncertainty) -> Test:
+def wald_test(slopes: Floats, which: list[int], covariance: Covariance) -> Test:
     """That these slopes are all zero. With classical errors it is the F test for dropping them."""
-    rows = uncertainty.root[1:][which]
+    rows = covariance.root[1:][which]
     lengths = np.linalg.norm(rows, axis=1)
-    if not which or not lengths.all() or len(which) > uncertainty.rank:
+    if not which or not lengths.all() or len(which) > covariance.rank:
         return Test(len(which))
     whitened = slopes[which] / lengths
     if len(which) > 1:
@@ -28,7 +28,7 @@ def wald_test(slopes: Floats, which: list[int], uncertainty: Uncertainty) -> Tes
         if np.abs(triangle.diagonal()).min() < 1e-13:
             return Test(len(which))
         whitened = np.linalg.solve(triangle.T, whitened)
-    return f_test(float(whitened @ whitened) / len(which), len(which), uncertainty.degrees_of_freedom)
+    return f_test(float(whitened @ whitened) / len(which), len(which), covariance.degrees_of_freedom)
 
 
 def f_test(value: float, above: int, below: float) -> Test:

@@ -9,9 +9,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import BLOCK_CELLS, CACHE_CELLS, Block, Identity, stretches
-from leastwise.core.coefficients import Line
+from leastwise.core.coefficients import Coefficients
 from leastwise.inference.conformal import Conformal
-from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.covariance import Covariance
 from leastwise.inference.sandwich import ALONE, Clustered, Independent, Serial, Unsorted
 
 MOST_SUSPECTS = 100
@@ -56,8 +56,8 @@ class Inspection:
 class Scrutiny:
     """What a least-squares fit brings to the inspection of its training rows."""
 
-    unit: Uncertainty
-    slots: list[int]
+    unit: Covariance
+    matrix_columns: list[int]
     variance: float
     by_frequency: bool
     cutoff: float  # for a standardised residual
@@ -71,46 +71,48 @@ class Scrutiny:
 
 @dataclass(frozen=True, slots=True)
 class Inspector:
-    line: Line
-    fold_lines: dict[int, Line]
+    coefficients: Coefficients
+    fold_coefficients: dict[int, Coefficients]
     restore: Callable[[Floats], Floats]
     folds: int
     scrutiny: Scrutiny | None
 
     def __call__(self, block: Block, identity: Identity) -> Inspection:
-        assert block.parts is not None
-        fitted, own = fitted_and_held_out(block, self.line, self.fold_lines)
+        assert block.folds is not None
+        fitted, own = fitted_and_held_out(block, self.coefficients, self.fold_coefficients)
         actual, errors = self.restore(block.targets[:, 0]), np.zeros((self.folds + 2, 3))
-        errors[:, 0] = np.bincount(block.parts, block.weights, self.folds + 2)
+        errors[:, 0] = np.bincount(block.folds, block.weights, self.folds + 2)
         for at, predicted in enumerate((fitted, own), 1):
             sizes = np.abs(actual - self.restore(predicted))
             errors[:, at] = np.bincount(
-                block.parts, sizes if block.weights is None else sizes * block.weights, self.folds + 2
+                block.folds, sizes if block.weights is None else sizes * block.weights, self.folds + 2
             )
         if self.scrutiny is None or not errors[: self.folds, 0].any():
             return Inspection(errors, NOBODY, NOBODY, None)
         if errors[self.folds :, 0].any():
-            training = np.flatnonzero(block.parts < self.folds)
+            training = np.flatnonzero(block.folds < self.folds)
             block, identity, fitted = block.take(training), identity.take(training), fitted[training]
         residuals = block.targets[:, 0] - fitted
         outliers, influential = _suspects(self.scrutiny, block, identity, fitted, residuals)
         return Inspection(errors, outliers, influential, _meat(self.scrutiny, block, identity, residuals))
 
 
-def fitted_and_held_out(block: Block, line: Line, fold_lines: dict[int, Line]) -> tuple[Floats, Floats]:
+def fitted_and_held_out(
+    block: Block, coefficients: Coefficients, fold_coefficients: dict[int, Coefficients]
+) -> tuple[Floats, Floats]:
     """Each row's prediction by the model, and by the line that was fitted without its part, if there is one."""
-    assert block.parts is not None
-    lines = [line, *fold_lines.values()]
-    choice = np.zeros(max([int(block.parts.max(initial=0)), *fold_lines]) + 1, np.intp)
-    choice[list(fold_lines)] = np.arange(1, len(lines))
-    if block.sparse or len(lines) > 12:
-        every = np.array([one.predict(block) for one in lines])
+    assert block.folds is not None
+    fits = [coefficients, *fold_coefficients.values()]
+    choice = np.zeros(max([int(block.folds.max(initial=0)), *fold_coefficients]) + 1, np.intp)
+    choice[list(fold_coefficients)] = np.arange(1, len(fits))
+    if block.sparse or len(fits) > 12:
+        every = np.array([one.predict(block) for one in fits])
     else:
-        slopes, every = np.array([one.slopes for one in lines]), np.empty((len(lines), len(block)))
+        slopes, every = np.array([one.slopes for one in fits]), np.empty((len(fits), len(block)))
         for rows in stretches(len(block), block.width):
             every[:, rows] = slopes @ block.dense[rows].T
-        every += np.array([[one.intercept] for one in lines])
-    return every[0], every.ravel().take(choice.take(block.parts) * len(block) + np.arange(len(block)))
+        every += np.array([[one.intercept] for one in fits])
+    return every[0], every.ravel().take(choice.take(block.folds) * len(block) + np.arange(len(block)))
 
 
 def _precisions_and_copies(scrutiny: Scrutiny, block: Block) -> tuple[Floats, Floats]:
@@ -130,7 +132,7 @@ def _suspects(
     )
     rows = np.arange(len(block)) if scrutiny.has_far_rows else np.flatnonzero(sizes > 0.9 * scrutiny.cutoff)
     leverages = precisions[rows] * scrutiny.unit.row_variances(
-        block if scrutiny.has_far_rows else block.take(rows), scrutiny.slots
+        block if scrutiny.has_far_rows else block.take(rows), scrutiny.matrix_columns
     )
     rows, leverages = rows[leverages < ALONE], leverages[leverages < ALONE]
     standardised = sizes[rows] / np.sqrt(1 - leverages)
@@ -153,7 +155,7 @@ def _meat(scrutiny: Scrutiny, block: Block, identity: Identity, residuals: Float
     precisions, copies = _precisions_and_copies(scrutiny, block)
 
     def of(rows: slice) -> Any:
-        spread = scrutiny.unit.spread(block[rows], scrutiny.slots)
+        spread = scrutiny.unit.spread(block[rows], scrutiny.matrix_columns)
         if scrutiny.kind.startswith("hc"):
             return Independent.of(
                 scrutiny.kind, spread, residuals[rows], precisions[rows], copies[rows], scrutiny.variance

@@ -12,13 +12,13 @@ FEWEST_ROWS = 30
 MARKED_RATIO, MARKED_CORRELATION = 1.5, 0.2
 
 
-class Unevenness(NamedTuple):
+class Heteroscedasticity(NamedTuple):
     driver: int
     ratio: float  # of the residuals' spread where it is widest and where it is narrowest
     p_value: float
 
 
-def uneven_noise(residuals: Floats, drivers: Floats) -> Unevenness | None:
+def uneven_noise(residuals: Floats, drivers: Floats) -> Heteroscedasticity | None:
     """Whether the residuals' size rises, falls, or grows towards both ends of any column of `drivers`."""
     count, sizes = len(residuals), np.abs(residuals)
     if count < FEWEST_ROWS:
@@ -37,7 +37,7 @@ def uneven_noise(residuals: Floats, drivers: Floats) -> Unevenness | None:
     p_values = special.fdtrc(1, count - 2, strengths / (1 - strengths) * (count - 2)) * 2 * len(strengths)
     for driver in np.argsort(-strengths)[:3]:
         if p_values[driver] < ALARM_RATE and (ratio := _spread_ratio(sizes, drivers[:, driver])) > MARKED_RATIO:
-            return Unevenness(int(driver), ratio, float(p_values[driver]))
+            return Heteroscedasticity(int(driver), ratio, float(p_values[driver]))
     return None
 
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.covariance import Covariance
 
 ALONE = 1 - 1e-8  # a row with this leverage has a coefficient to itself
 
@@ -123,7 +123,7 @@ def automatic_lags(rows: int, autocorrelation: float) -> int:
     return max(1, min(rows // 4, max(math.ceil(bandwidth), int(4 * (rows / 100) ** (2 / 9)))))
 
 
-def sandwich(kind: str, meat: Meat, unit: Uncertainty, classical: Uncertainty, observations: float) -> Uncertainty:
+def sandwich(kind: str, meat: Meat, unit: Covariance, classical: Covariance, observations: float) -> Covariance:
     """The small-sample factors and degrees of freedom are those of statsmodels and Stata."""
     degrees, rank = classical.degrees_of_freedom, classical.rank
     factor = observations / degrees if kind == "hc1" else 1.0

@@ -8,21 +8,23 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.coefficients import Line
+from leastwise.core.coefficients import Coefficients
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import is_constant
-from leastwise.core.moments import Moments, all_but_each, merge_all
+from leastwise.core.moments import DenseMoments, all_but_each, merge_all
 
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    target: Moments  # of the target alone, over the rows scored
+    target: DenseMoments  # of the target alone, over the rows scored
     squared_error: float
     baseline_error: float  # of predicting the training rows' mean
     unseen_rows: int = 0
 
     @classmethod
-    def of(cls, target: Moments, squared_error: float, training_target: Moments, unseen_rows: int = 0) -> "Score":
+    def of(
+        cls, target: DenseMoments, squared_error: float, training_target: DenseMoments, unseen_rows: int = 0
+    ) -> "Score":
         baseline = target.squared_error(np.zeros(0), float(rounded(training_target.mean)[0]))
         return cls(target, squared_error, baseline, unseen_rows)
 
@@ -42,7 +44,7 @@ class Score:
         return None if is_constant(target)[0] else 1 - self.squared_error / float(target.sums_of_squares[0])
 
 
-def target_of(moments: Moments) -> Moments:
+def target_of(moments: DenseMoments) -> DenseMoments:
     return moments.select([moments.width - 1])
 
 
@@ -53,7 +55,7 @@ def fold_plan(count: int, in_time: bool) -> list[tuple[list[int], int]]:
     return [([fold for fold in range(count) if fold != held], held) for held in range(count) if count > 1]
 
 
-def training_sets(folds: Sequence[Moments], in_time: bool) -> Iterator[Moments]:
+def training_sets(folds: Sequence[DenseMoments], in_time: bool) -> Iterator[DenseMoments]:
     """The training moments for each entry of `fold_plan`."""
     if in_time:
         yield from (merge_all(folds[:held]) for held in range(1, len(folds)))
@@ -65,16 +67,16 @@ def training_sets(folds: Sequence[Moments], in_time: bool) -> Iterator[Moments]:
 class RowErrors:
     """Measures one line in each part: its errors in the target's original units, and its rows of new levels."""
 
-    lines: dict[int, Line]
+    fits: dict[int, Coefficients]
     restore: Callable[[Floats], Floats]
 
     def __call__(self, block: Block) -> Floats:
-        assert block.parts is not None
-        totals = np.zeros((max(self.lines) + 1, 2))
-        for part, line in self.lines.items():
-            rows = block.parts == part
-            errors = self.restore(block.targets[rows, 0]) - self.restore(line.predict(block)[rows])
+        assert block.folds is not None
+        totals = np.zeros((max(self.fits) + 1, 2))
+        for fold, coefficients in self.fits.items():
+            rows = block.folds == fold
+            errors = self.restore(block.targets[rows, 0]) - self.restore(coefficients.predict(block)[rows])
             with np.errstate(over="ignore"):
-                totals[part, 0] = errors @ (errors if block.weights is None else errors * block.weights[rows])
-            totals[part, 1] = np.count_nonzero(block.uses(line.unseen)[rows])
+                totals[fold, 0] = errors @ (errors if block.weights is None else errors * block.weights[rows])
+            totals[fold, 1] = np.count_nonzero(block.uses(coefficients.unseen)[rows])
         return totals

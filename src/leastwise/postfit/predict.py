@@ -10,7 +10,7 @@ import polars as pl
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
-from leastwise.design.row_filter import Placement
+from leastwise.design.row_filter import RowFilter
 from leastwise.design.sample import draw_sample
 from leastwise.design.specification import replay
 from leastwise.diagnostics.residuals import Residuals
@@ -21,12 +21,12 @@ from leastwise.parallel.threads import thread_count
 from leastwise.results import Result
 from leastwise.support.files import PathLike
 from leastwise.support.wording import counted, quoted
-from leastwise.tables.cells.column_types import Reading
+from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.names import loose
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.sources.frames import as_frame
 from leastwise.tables.sources.opening import open_table
-from leastwise.tables.table import Part, Request, Table
+from leastwise.tables.table import Chunk, Request, Table
 from leastwise.tables.writing import write_table
 
 OUTPUT_COLUMNS = ("prediction", "lower", "upper", "note")
@@ -37,40 +37,37 @@ def open_new_rows(
 ) -> tuple[Scan, Reader, dict[str, str]]:
     """The table, a reader for the model's columns in it, and the output name of each column to keep."""
     design, options = result.design, replace(options, na=(*result.design.na, *options.na))
-    table, readings = open_table(data, options, design.readings), dict(design.readings)
+    table, column_types = open_table(data, options, design.column_types), dict(design.column_types)
     if weighted and design.weights and loose(design.weights) in map(loose, table.names):
-        readings.setdefault(design.weights, Reading("number"))
+        column_types.setdefault(design.weights, ColumnType("number"))
     kept = {name: f"input_{name}" if name in OUTPUT_COLUMNS else name for name in map(table.find, keep)}
-    return *replay(table, readings, Request(tuple(kept), frozenset(kept), empty_rows=True), options), kept
+    return *replay(table, column_types, Request(tuple(kept), frozenset(kept), empty_rows=True), options), kept
 
 
 def residuals_of(result: Result, data: Any) -> Residuals:
     """A sample of a table that has the target too, for the charts of a model that holds no rows."""
-    design, options, uncertainty = result.design, TableOptions(na=result.design.na), result.uncertainty
-    readings = design.readings | {design.encoding.target.column: Reading("number")}
-    scan, reader = replay(open_table(data, options, readings), readings, Request(()), options)
-    required = tuple(name for name in readings if not reader.is_category(name) and name not in design.encoding.fills)
-    sample = draw_sample([(scan, Placement(reader, required, False, None, 0))], design.encoding)
+    design, options, covariance = result.design, TableOptions(na=result.design.na), result.covariance
+    column_types = design.column_types | {design.encoding.target.column: ColumnType("number")}
+    scan, reader = replay(open_table(data, options, column_types), column_types, Request(()), options)
+    required = tuple(
+        name for name in column_types if not reader.is_category(name) and name not in design.encoding.fills
+    )
+    sample = draw_sample([(scan, RowFilter(reader, required, False, None, 0))], design.encoding)
     if not len(known := np.flatnonzero(~sample.block.uses(design.is_unseen))):
         raise DataError(f"No row of {scan.table.label} has both a target and a prediction.")
     unit = None
-    if (
-        uncertainty
-        and uncertainty.row_variance
-        and result.summary.std_errors == "classical"
-        and not uncertainty.withheld
-    ):
-        unit = replace(uncertainty, root=uncertainty.root / np.sqrt(uncertainty.row_variance))
-    return Residuals.of(sample.take(known), 1, result.line, list(design.slots), unit, False)
+    if covariance and covariance.row_variance and result.summary.std_errors == "classical" and not covariance.withheld:
+        unit = replace(covariance, root=covariance.root / np.sqrt(covariance.row_variance))
+    return Residuals.of(sample.take(known), 1, result.coefficients, list(design.matrix_columns), unit, False)
 
 
 def design_matrix(result: Result, data: Any, options: TableOptions) -> Floats:
     """A column for each slope. A row that gets no prediction is all NaN."""
     scan, reader, _ = open_new_rows(result, data, options)
     design, pieces = result.design, []
-    for part in scan.parts():
-        block = design.encoding.encode(part, reader, with_target=False)
-        pieces.append(block.features()[:, list(design.slots)])
+    for chunk in scan.chunks():
+        block = design.encoding.encode(chunk, reader, with_target=False)
+        pieces.append(block.features()[:, list(design.matrix_columns)])
         pieces[-1][block.uses(design.is_unseen) | np.isnan(pieces[-1]).any(axis=1)] = np.nan
     return np.ascontiguousarray(pieces[0] if len(pieces) == 1 else np.vstack(pieces))
 
@@ -82,7 +79,7 @@ def _predictor(result: Result, data: Any, options: PredictOptions) -> tuple[Scan
     kind = options.interval_kind
     if kind == "auto":
         is_reached = result.conformal and result.conformal.reaches(options.interval or 0)
-        kind = str(result.summary.statistics.get("interval_kind")) if is_reached or not result.uncertainty else "row"
+        kind = str(result.summary.statistics.get("interval_kind")) if is_reached or not result.covariance else "row"
     return scan, Predictor(result, reader, options.interval, kind, kept)
 
 
@@ -94,14 +91,14 @@ def predictions(result: Result, data: Any, options: PredictOptions) -> tuple[Tab
 
 def lazy_predictions(result: Result, frame: Any, options: PredictOptions) -> Any:
     """For a Dask frame, a Dask frame with the same partitions and index."""
-    from leastwise.tables.sources.distributed import partition_parts
+    from leastwise.tables.sources.distributed import partition_chunks
 
     scan, predictor = _predictor(result, frame, options)
     request, firsts = scan.request, list(accumulate(scan.table.lengths, initial=0))  # type: ignore[attr-defined]
 
     def predict(partition: Any, partition_info: Any = None) -> Any:
         first = firsts[partition_info["number"]] if partition_info else 0
-        predicted = pl.concat(map(predictor, partition_parts(partition, "the frame", first, request)))
+        predicted = pl.concat(map(predictor, partition_chunks(partition, "the frame", first, request)))
         return as_frame(predicted, "pandas", partition.index).astype({"note": object})
 
     return frame.map_partitions(predict, meta=predict(frame._meta))
@@ -131,16 +128,16 @@ class Predictor:
     kind: str
     kept: dict[str, str]
 
-    def __call__(self, part: Part) -> pl.DataFrame:
+    def __call__(self, chunk: Chunk) -> pl.DataFrame:
         design = self.result.design
-        block = design.encoding.encode(part, self.reader, with_target=False)
-        notes, unseen = _Notes(part.count), block.uses(design.is_unseen)
-        values = self.result.line.predict(block)
+        block = design.encoding.encode(chunk, self.reader, with_target=False)
+        notes, unseen = _Notes(chunk.count), block.uses(design.is_unseen)
+        values = self.result.coefficients.predict(block)
         values[unseen] = np.nan
-        self._explain(part, notes, unseen)
+        self._explain(chunk, notes, unseen)
         columns = {"prediction": values}
         if self.interval is not None:
-            margins = self._margins(part, block, values, self.interval)
+            margins = self._margins(chunk, block, values, self.interval)
             notes.add(np.isnan(margins) & ~np.isnan(values), "no interval: " + self._why_no_interval())
             columns |= {"lower": values - margins, "upper": values + margins}
         restored = {name: design.encoding.target.restore(column) for name, column in columns.items()}
@@ -148,30 +145,30 @@ class Predictor:
             beyond = np.isinf(restored["prediction"])
             notes.add(beyond, "the prediction is beyond the range of the target's transform")
             restored["prediction"][beyond] = np.nan
-        kept = [part.series(name).alias(output) for name, output in self.kept.items()]
+        kept = [chunk.series(name).alias(output) for name, output in self.kept.items()]
         return pl.DataFrame(
             [*kept, *(pl.Series(*entry, nan_to_null=True) for entry in restored.items()), notes.series()]
         )
 
-    def _margins(self, part: Part, block: Block, fitted: Floats, level: float) -> Floats:
-        uncertainty, conformal = self.result.uncertainty, self.result.conformal
+    def _margins(self, chunk: Chunk, block: Block, fitted: Floats, level: float) -> Floats:
+        covariance, conformal = self.result.covariance, self.result.conformal
         if self.kind == "conformal" and conformal:
-            return conformal.margins(fitted, level) / np.sqrt(self._relative_weights(part))
-        if self.kind == "conformal" or uncertainty is None:
+            return conformal.margins(fitted, level) / np.sqrt(self._relative_weights(chunk))
+        if self.kind == "conformal" or covariance is None:
             return np.full(len(block), np.nan)
-        variances = uncertainty.row_variances(block, self.result.design.slots)
+        variances = covariance.row_variances(block, self.result.design.matrix_columns)
         if self.kind != "mean":
-            variances += uncertainty.row_variance / self._relative_weights(part)
-        return uncertainty.critical_value(level) * np.sqrt(variances)
+            variances += covariance.row_variance / self._relative_weights(chunk)
+        return covariance.critical_value(level) * np.sqrt(variances)
 
-    def _relative_weights(self, part: Part) -> Floats | float:
+    def _relative_weights(self, chunk: Chunk) -> Floats | float:
         """A new row is as precise as its weight says or, with none, as the typical training row."""
         column = self.result.design.weights
-        if column not in self.reader.readings:
+        if column not in self.reader.column_types:
             return 1.0
-        weights = self.reader.numbers(part, column).values
+        weights = self.reader.numbers(chunk, column).values
         if (weights < 0).any():
-            place = self.reader.place(part, int((weights < 0).argmax()), column)
+            place = self.reader.place(chunk, int((weights < 0).argmax()), column)
             raise DataError(f"{place}: the weight is negative.")
         return np.where(weights > 0, weights / self.result.design.typical_weight, 1.0)
 
@@ -183,10 +180,10 @@ class Predictor:
             return "a level has under 5 training rows, and a saved model hides them"
         return "the model has no standard errors"
 
-    def _explain(self, part: Part, notes: "_Notes", unseen: Mask) -> None:
+    def _explain(self, chunk: Chunk, notes: "_Notes", unseen: Mask) -> None:
         design = self.result.design
         for column, (low, high) in design.limits.items():
-            numbers = self.reader.numbers(part, column)
+            numbers = self.reader.numbers(chunk, column)
             if numbers.missing:
                 imputed = " and was imputed" if column in design.encoding.fills else ""
                 notes.add(np.isnan(numbers.values), f"{quoted(column)} is missing{imputed}")
@@ -197,7 +194,7 @@ class Predictor:
                 )
         unexplained = unseen.copy()
         for column, known in design.encoding.levels.items() if unseen.any() else ():
-            levels = self.reader.levels(part, column)
+            levels = self.reader.levels(chunk, column)
             is_new = np.array([design.encoding.code(column, name) == len(known) for name in levels.names])[levels.codes]
             messages = np.array(
                 [f"{quoted(column)} has the unseen level {quoted(name)}" for name in levels.names], object

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from leastwise.results import Coefficient, Result, TermSummary
+from leastwise.results import CoefficientRow, Result, TermSummary
 from leastwise.support.wording import figure, joined, p_phrase
 
 MOST_SENTENCES = 10
@@ -17,7 +17,7 @@ class Answer(NamedTuple):
 
 
 def answers(result: Result) -> list[Answer]:
-    if not result.design.slots:
+    if not result.design.matrix_columns:
         return [_prediction(result)]
     return [_relation(result), _direction(result), *_importance(result), *_linearity(result), _prediction(result)]
 
@@ -50,7 +50,7 @@ def _relation(result: Result) -> Answer:
     )
 
 
-def _ranked(result: Result) -> list[tuple[TermSummary, list[Coefficient]]]:
+def _ranked(result: Result) -> list[tuple[TermSummary, list[CoefficientRow]]]:
     """Terms and their coefficients, by share of R² or, where there are no shares, by standardised size."""
     design, slopes = result.design, result.summary.coefficients[result.design.intercept :]
     terms = result.summary.terms or [TermSummary(name, 0, None, None, None) for name in design.term_names]
@@ -81,7 +81,7 @@ def _direction(result: Result) -> Answer:
         )
         groups[group].append(term.term)
         if group in ("higher", "lower"):
-            unit = "day" if design.readings[factors[0].column].kind == "date" and not factors[0].steps else "unit"
+            unit = "day" if design.column_types[factors[0].column].kind == "date" and not factors[0].steps else "unit"
             limits = f"{figure(entry.ci_low, 3)} to {figure(entry.ci_high, 3)}"
             span = "" if entry.ci_low is None else f" ({100 * summary.confidence:g}% interval {limits})"
             spread = f", or {figure(entry.standardised, 3)} per standard deviation" if entry.standardised else ""

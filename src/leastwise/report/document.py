@@ -33,10 +33,10 @@ class Charts:
     names: Sequence[str]
 
 
-Block = Paragraph | Grid | Charts
+Element = Paragraph | Grid | Charts
 
 
-def remarks(findings: Iterable[Finding], level: str) -> list[Block]:
+def remarks(findings: Iterable[Finding], level: str) -> list[Element]:
     return [Paragraph(finding.message, finding.level) for finding in findings if finding.level == level]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from leastwise.design.model_matrix import INTERCEPT
 from leastwise.report.answers import answers
-from leastwise.report.document import Block, Charts, Grid, Paragraph, remarks
+from leastwise.report.document import Charts, Element, Grid, Paragraph, remarks
 from leastwise.results import Result
 from leastwise.support.wording import counted, figure, p_figure, t_figure
 
@@ -54,7 +54,7 @@ def heading(result: Result) -> Iterator[Paragraph]:
         yield Paragraph(f"Descent ({setting}) {ending} {counted(descent['epochs'], 'epoch')}{distance}.")
 
 
-def coefficients(result: Result) -> Iterator[Block]:
+def coefficients(result: Result) -> Iterator[Element]:
     summary, rows = result.summary, []
     shown = summary.coefficients
     if summary.penalty and len(shown) > LONGEST_TABLE:
@@ -91,20 +91,20 @@ def _asides(result: Result) -> Iterator[str]:
             f", {degrees:,.10g} degrees of freedom." if summary.std_errors != "cluster" else "."
         )
     if summary.penalty and (summary.penalty["l1_ratio"] or summary.penalty["positive"]):
-        yield f"{summary.penalty['nonzero']:,} of {counted(len(design.slots), 'slope')} are nonzero."
+        yield f"{summary.penalty['nonzero']:,} of {counted(len(design.matrix_columns), 'slope')} are nonzero."
     names = set(design.names)
     if baselines := [
         f"{column} = {level}" for column, level in design.baselines.items() if f"{column}[{level}]" not in names
     ]:
         yield f"Baselines: {', '.join(baselines)}."
-    if dates := [column for column, reading in design.readings.items() if reading.kind == "date"]:
+    if dates := [column for column, column_type in design.column_types.items() if column_type.kind == "date"]:
         yield f"{', '.join(dates)}: per day, counted from 1970-01-01."
     factors = [design.encoding.target, *(factor for term in design.encoding.terms for factor in term)]
     for column, power in {f.column: step.argument for f in factors for step in f.steps if step.fitted}.items():
         yield f"Box-Cox lambda for {column}: {figure(power)}."
 
 
-def errors(result: Result) -> Iterator[Block]:
+def errors(result: Result) -> Iterator[Element]:
     metrics, target, rows = result.summary.metrics, result.design.encoding.target, []
     for name, figures in metrics.items():
         label = f"{figures['folds']}-fold {SET_NAMES[name]}" if "folds" in figures else SET_NAMES[name]
@@ -137,7 +137,7 @@ def errors(result: Result) -> Iterator[Block]:
         yield Paragraph(" ".join(asides), "aside")
 
 
-def term_table(result: Result) -> Iterator[Block]:
+def term_table(result: Result) -> Iterator[Element]:
     if terms := result.summary.terms:
         rows = [
             [
@@ -152,7 +152,7 @@ def term_table(result: Result) -> Iterator[Block]:
         yield Grid(["Whole term", "df", "F", "p", "Share of R²"], rows)
 
 
-def statistics(result: Result) -> Iterator[Block]:
+def statistics(result: Result) -> Iterator[Element]:
     figures = result.summary.statistics
     if "aic" in figures:
         names = {
@@ -168,13 +168,13 @@ def statistics(result: Result) -> Iterator[Block]:
         )
 
 
-def answer_blocks(result: Result, with_details: bool) -> Iterator[Block]:
+def answer_blocks(result: Result, with_details: bool) -> Iterator[Element]:
     for answer in answers(result):
         yield Paragraph(answer.text, lead=answer.question)
         yield from (Paragraph(detail, "detail") for detail in answer.details if with_details)
 
 
-def brief(result: Result, with_notes: bool) -> list[Block]:
+def brief(result: Result, with_notes: bool) -> list[Element]:
     """What the terminal and a notebook show."""
     findings, has_categories = (
         result.summary.findings,
@@ -192,7 +192,7 @@ def brief(result: Result, with_notes: bool) -> list[Block]:
     ]
 
 
-def page(result: Result) -> list[Block]:
+def page(result: Result) -> list[Element]:
     """The answers first, then the evidence, then what was done to the data."""
     summary, (formula, *method) = result.summary, heading(result)
     warnings = remarks(summary.findings, "warning")

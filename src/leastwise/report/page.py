@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from leastwise import __version__
-from leastwise.report.document import Block, Charts, printable
+from leastwise.report.document import Charts, Element, printable
 
 HALF_PAGE_INCHES = 6.0
 CAPTIONS = {
@@ -41,11 +41,11 @@ def _template() -> Any:
     return environment.get_template("page.html")
 
 
-def fragment(blocks: Sequence[Block]) -> str:
+def fragment(blocks: Sequence[Element]) -> str:
     return _template().render(blocks=blocks, whole=False)
 
 
-def page(blocks: Sequence[Block], charts: Mapping[str, Callable[[], Any]], command: str) -> str:
+def page(blocks: Sequence[Element], charts: Mapping[str, Callable[[], Any]], command: str) -> str:
     from leastwise.report.charts.canvas import render, styled
 
     pictures = {}

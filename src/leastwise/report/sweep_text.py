@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from leastwise.report import fit_text
-from leastwise.report.document import Block, Charts, Grid, Paragraph
+from leastwise.report.document import Charts, Element, Grid, Paragraph
 from leastwise.results import SweepResult
 from leastwise.support.wording import counted, duration, figure
 
 TIMING = "Each time is the run's epochs times the measured length of an epoch of one such fit, run alone."
 
 
-def verdict(sweep: SweepResult) -> Iterator[Block]:
+def verdict(sweep: SweepResult) -> Iterator[Element]:
     if sweep.best is None:
         yield Paragraph("No run finished. Try smaller rates, larger batches or more epochs.", "warning")
         return
@@ -23,7 +23,7 @@ def verdict(sweep: SweepResult) -> Iterator[Block]:
     )
 
 
-def runs(sweep: SweepResult) -> Iterator[Block]:
+def runs(sweep: SweepResult) -> Iterator[Element]:
     errors = [name for name in ("train_rmse", "validation_rmse") if name in sweep.direct]
     rows = [
         [
@@ -43,17 +43,17 @@ def runs(sweep: SweepResult) -> Iterator[Block]:
     yield Paragraph(TIMING, "aside")
 
 
-def largest_rates(sweep: SweepResult) -> Iterator[Block]:
+def largest_rates(sweep: SweepResult) -> Iterator[Element]:
     rows = [[f"{size:,}", f"{rate:g}" if rate else "none"] for size, rate in sweep.largest_rates.items()]
     yield Grid(["Batch", "Largest rate that converges" if sweep.stop != "never" else "Largest stable rate"], rows)
 
 
-def brief(sweep: SweepResult, with_notes: bool) -> list[Block]:
+def brief(sweep: SweepResult, with_notes: bool) -> list[Element]:
     model = fit_text.brief(sweep.result, with_notes) if sweep.best is not None else []
     return [*runs(sweep), *largest_rates(sweep), *verdict(sweep), *model]
 
 
-def page(sweep: SweepResult) -> list[Block]:
+def page(sweep: SweepResult) -> list[Element]:
     curves = ("epochs_by_batch_size", "time_by_batch_size", "epochs_by_rate", "time_by_rate")
     model = (
         [Paragraph("The best run's model", "heading"), *fit_text.page(sweep.result)[1:]]

@@ -7,13 +7,13 @@ import numpy as np
 
 from leastwise.describe.description import Description
 from leastwise.describe.digest import MOST_DISTINCT
-from leastwise.report.document import Block, Charts, Grid, Paragraph, remarks
+from leastwise.report.document import Charts, Element, Grid, Paragraph, remarks
 from leastwise.support.wording import counted, figure, joined
 
 STRONG = 0.9
 
 
-def _overview(table: Description) -> Iterator[Block]:
+def _overview(table: Description) -> Iterator[Element]:
     counts = Counter(column.kind for column in table.columns.values())
     kinds = joined(
         f"{count} {kind}" if kind in ("text", "unreadable") else counted(count, kind) for kind, count in counts.items()
@@ -22,7 +22,7 @@ def _overview(table: Description) -> Iterator[Block]:
     yield Paragraph(f"{counted(table.rows, 'row')} and {counted(len(table.columns), 'column')}: {kinds}.")
 
 
-def _answers(table: Description) -> Iterator[Block]:
+def _answers(table: Description) -> Iterator[Element]:
     gaps = sorted(((column.missing, name) for name, column in table.columns.items() if column.missing), reverse=True)
     yield Paragraph(
         joined(f"{name} ({count:,})" for count, name in gaps) + "." if gaps else "Nothing.", lead="What is missing?"
@@ -45,7 +45,7 @@ def _answers(table: Description) -> Iterator[Block]:
         yield Paragraph(joined(alike, 4) + ".", lead="Which columns nearly repeat each other?")
 
 
-def _columns(table: Description) -> Iterator[Block]:
+def _columns(table: Description) -> Iterator[Element]:
     numbers, others, shown = [], [], ("mean", "sd", "min", "median", "max")
     for name, column in table.columns.items():
         distinct = (
@@ -83,12 +83,12 @@ def _columns(table: Description) -> Iterator[Block]:
         yield Grid(["Column", "Kind", "Missing", "Distinct", "Range, or most frequent"], others)
 
 
-def brief(table: Description, with_notes: bool) -> list[Block]:
+def brief(table: Description, with_notes: bool) -> list[Element]:
     notes = remarks(table.findings, "note") if with_notes else []
     return [*_overview(table), *_columns(table), *_answers(table), *remarks(table.findings, "warning"), *notes]
 
 
-def page(table: Description) -> list[Block]:
+def page(table: Description) -> list[Element]:
     return [
         *_overview(table),
         *_answers(table),

@@ -9,13 +9,13 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from leastwise.report.document import Block, Charts, Grid, Paragraph, printable
+from leastwise.report.document import Charts, Element, Grid, Paragraph, printable
 
 STYLES = {"title": "bold", "heading": "bold", "aside": "dim", "note": "dim"}
 WIDEST_PROSE = 100
 
 
-def show(blocks: Iterable[Block], stream: IO[str] | None = None, **console_options: Any) -> None:
+def show(blocks: Iterable[Element], stream: IO[str] | None = None, **console_options: Any) -> None:
     console = Console(file=stream or sys.stdout, force_jupyter=False, **console_options)
     previous: Paragraph | Grid | None = None
     for block in (block for block in blocks if not isinstance(block, Charts)):
@@ -26,7 +26,7 @@ def show(blocks: Iterable[Block], stream: IO[str] | None = None, **console_optio
         previous = block
 
 
-def plain_text(blocks: Iterable[Block]) -> str:
+def plain_text(blocks: Iterable[Element]) -> str:
     stream = io.StringIO()
     show(blocks, stream, color_system=None, width=WIDEST_PROSE)
     return stream.getvalue().rstrip("\n")

@@ -3,7 +3,7 @@
 from leastwise.design.encoder import Encoding
 from leastwise.design.terms import Factor, Step
 from leastwise.saving.schemas import encoding as schema
-from leastwise.tables.cells.column_types import Reading
+from leastwise.tables.cells.column_types import ColumnType
 
 
 def save_encoding(encoding: Encoding) -> schema.Encoding:
@@ -36,23 +36,23 @@ def _restore_factor(saved: schema.Factor) -> Factor:
     return Factor(column=saved.column, steps=tuple(steps))
 
 
-def save_readings(readings: dict[str, Reading]) -> dict[str, schema.Reading]:
+def save_column_types(column_types: dict[str, ColumnType]) -> dict[str, schema.Reading]:
     return {
         column: schema.Reading(
-            kind=reading.kind,
-            decimal=reading.decimal,
-            currency=reading.currency,
-            unit=reading.unit,
-            scaled=reading.scaled,
-            date_order=reading.date_order,
+            kind=column_type.kind,
+            decimal=column_type.decimal,
+            currency=column_type.currency,
+            unit=column_type.unit,
+            scaled=column_type.scaled,
+            date_order=column_type.date_order,
         )
-        for column, reading in readings.items()
+        for column, column_type in column_types.items()
     }
 
 
-def restore_readings(saved: dict[str, schema.Reading]) -> dict[str, Reading]:
+def restore_column_types(saved: dict[str, schema.Reading]) -> dict[str, ColumnType]:
     return {
-        column: Reading(
+        column: ColumnType(
             kind=entry.kind,
             decimal=entry.decimal,
             currency=entry.currency,

@@ -5,9 +5,9 @@ import numpy as np
 
 from leastwise.design.model_matrix import Design
 from leastwise.inference.conformal import Conformal
-from leastwise.inference.covariance import Uncertainty
+from leastwise.inference.covariance import Covariance
 from leastwise.results import Result, Summary
-from leastwise.saving.encoding import restore_encoding, restore_readings, save_encoding, save_readings
+from leastwise.saving.encoding import restore_column_types, restore_encoding, save_column_types, save_encoding
 from leastwise.saving.envelope import FileFormat
 from leastwise.saving.schemas import model as schema
 from leastwise.support.files import PathLike
@@ -20,7 +20,7 @@ def encode_model(result: Result) -> bytes:
         design=_save_design(result.design),
         intercept=result.intercept,
         slopes=result.slopes.tolist(),
-        uncertainty=_save_uncertainty(result.uncertainty) if result.uncertainty else None,
+        uncertainty=_save_covariance(result.covariance) if result.covariance else None,
         conformal=_save_conformal(result.conformal) if result.conformal else None,
         summary=_save_summary(result.summary),
     )
@@ -36,7 +36,7 @@ def _restore(saved: schema.Model) -> Result:
         design=_restore_design(saved.design),
         intercept=saved.intercept,
         slopes=np.array(saved.slopes),
-        uncertainty=_restore_uncertainty(saved.uncertainty) if saved.uncertainty else None,
+        covariance=_restore_covariance(saved.uncertainty) if saved.uncertainty else None,
         conformal=_restore_conformal(saved.conformal) if saved.conformal else None,
         summary=_restore_summary(saved.summary),
     )
@@ -45,10 +45,10 @@ def _restore(saved: schema.Model) -> Result:
 def _save_design(design: Design) -> schema.Design:
     return schema.Design(
         encoding=save_encoding(design.encoding),
-        readings=save_readings(design.readings),
+        readings=save_column_types(design.column_types),
         intercept=design.intercept,
         baselines=design.baselines,
-        slots=design.slots,
+        slots=design.matrix_columns,
         unseen=design.unseen,
         limits=design.limits,
         weights=design.weights,
@@ -60,10 +60,10 @@ def _save_design(design: Design) -> schema.Design:
 def _restore_design(saved: schema.Design) -> Design:
     return Design(
         encoding=restore_encoding(saved.encoding),
-        readings=restore_readings(saved.readings),
+        column_types=restore_column_types(saved.readings),
         intercept=saved.intercept,
         baselines=saved.baselines,
-        slots=saved.slots,
+        matrix_columns=saved.slots,
         unseen=saved.unseen,
         limits=saved.limits,
         weights=saved.weights,
@@ -72,20 +72,20 @@ def _restore_design(saved: schema.Design) -> Design:
     )
 
 
-def _save_uncertainty(uncertainty: Uncertainty) -> schema.Uncertainty:
+def _save_covariance(covariance: Covariance) -> schema.Uncertainty:
     return schema.Uncertainty(
-        centre=uncertainty.centre.tolist(),
-        root=uncertainty.root.tolist(),
-        degrees_of_freedom=uncertainty.degrees_of_freedom,
-        row_variance=uncertainty.row_variance,
-        typical_weight=uncertainty.typical_weight,
-        rank=uncertainty.rank,
-        withheld=uncertainty.withheld,
+        centre=covariance.centre.tolist(),
+        root=covariance.root.tolist(),
+        degrees_of_freedom=covariance.degrees_of_freedom,
+        row_variance=covariance.row_variance,
+        typical_weight=covariance.typical_weight,
+        rank=covariance.rank,
+        withheld=covariance.withheld,
     )
 
 
-def _restore_uncertainty(saved: schema.Uncertainty) -> Uncertainty:
-    return Uncertainty(
+def _restore_covariance(saved: schema.Uncertainty) -> Covariance:
+    return Covariance(
         centre=np.array(saved.centre),
         root=np.array(saved.root),
         degrees_of_freedom=saved.degrees_of_freedom,

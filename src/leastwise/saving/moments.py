@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from leastwise.core.double_double import Doubled
-from leastwise.core.moments import Moments
-from leastwise.design.training_summary import LevelCounts, Span, Tally
-from leastwise.fitting.saved_moments import Reduced
-from leastwise.saving.encoding import restore_encoding, restore_readings, save_encoding, save_readings
+from leastwise.core.double_double import DoubleDouble
+from leastwise.core.moments import DenseMoments
+from leastwise.design.training_summary import ColumnRange, LevelCounts, TrainingSummary
+from leastwise.fitting.saved_moments import SavedMoments
+from leastwise.saving.encoding import restore_column_types, restore_encoding, save_column_types, save_encoding
 from leastwise.saving.envelope import FileFormat
 from leastwise.saving.schemas import moments as schema
 from leastwise.support.files import PathLike
@@ -16,57 +16,64 @@ from leastwise.support.files import PathLike
 MOMENTS_FILE = FileFormat(name="leastwise-moments", version=1, noun="a file of moments", schema=schema.Moments)
 
 
-def encode_moments(reduced: Reduced) -> bytes:
-    tally = reduced.tally
+def encode_moments(saved_moments: SavedMoments) -> bytes:
+    summary = saved_moments.summary
     saved = schema.Moments(
-        encoding=save_encoding(reduced.encoding),
-        readings=save_readings(reduced.readings),
-        intercept=reduced.intercept,
-        bases=reduced.bases,
-        weights=reduced.weights,
-        weight_kind="frequency" if reduced.weight_kind == "frequency" else "precision",
-        counts=schema.Counts(read=tally.read, used=tally.used, training=tally.training, log_weights=tally.log_weights),
-        spans={column: _save_span(span) for column, span in tally.spans.items()},
-        levels=[_save_levels(columns, counts) for columns, counts in tally.levels.items()],
-        folds=[_save_fold(fold) for fold in reduced.folds],
+        encoding=save_encoding(saved_moments.encoding),
+        readings=save_column_types(saved_moments.column_types),
+        intercept=saved_moments.intercept,
+        bases=saved_moments.bases,
+        weights=saved_moments.weights,
+        weight_kind="frequency" if saved_moments.weight_kind == "frequency" else "precision",
+        counts=schema.Counts(
+            read=summary.read, used=summary.used, training=summary.training, log_weights=summary.log_weights
+        ),
+        spans={column: _save_span(column_range) for column, column_range in summary.ranges.items()},
+        levels=[_save_levels(columns, counts) for columns, counts in summary.levels.items()],
+        folds=[_save_fold(fold) for fold in saved_moments.folds],
     )
     return MOMENTS_FILE.encode(saved)
 
 
-def read_moments(path: PathLike) -> Reduced:
+def read_moments(path: PathLike) -> SavedMoments:
     return MOMENTS_FILE.read(path, _restore)
 
 
-def _restore(saved: schema.Moments) -> Reduced:
-    tally = Tally(
+def _restore(saved: schema.Moments) -> SavedMoments:
+    summary = TrainingSummary(
         read=saved.counts.read,
         used=saved.counts.used,
         training=saved.counts.training,
         log_weights=saved.counts.log_weights,
         dropped=Counter(),
-        spans={column: _restore_span(span) for column, span in saved.spans.items()},
+        ranges={column: _restore_span(column_range) for column, column_range in saved.spans.items()},
         levels={crossing.columns: _restore_levels(crossing) for crossing in saved.levels},
     )
-    return Reduced(
+    return SavedMoments(
         encoding=restore_encoding(saved.encoding),
-        readings=restore_readings(saved.readings),
+        column_types=restore_column_types(saved.readings),
         intercept=saved.intercept,
         bases=saved.bases,
         weights=saved.weights,
         weight_kind=saved.weight_kind,
-        tally=tally,
+        summary=summary,
         folds=[_restore_fold(fold) for fold in saved.folds],
     )
 
 
-def _save_span(span: Span) -> schema.Span:
+def _save_span(column_range: ColumnRange) -> schema.Span:
     return schema.Span(
-        low=span.low, high=span.high, missing=span.missing, nonzero=span.nonzero, total=span.total, weight=span.weight
+        low=column_range.low,
+        high=column_range.high,
+        missing=column_range.missing,
+        nonzero=column_range.nonzero,
+        total=column_range.total,
+        weight=column_range.weight,
     )
 
 
-def _restore_span(saved: schema.Span) -> Span:
-    return Span(
+def _restore_span(saved: schema.Span) -> ColumnRange:
+    return ColumnRange(
         low=saved.low,
         high=saved.high,
         missing=saved.missing,
@@ -91,10 +98,10 @@ def _restore_levels(saved: schema.Crossing) -> LevelCounts:
     )
 
 
-def _save_fold(fold: Moments) -> schema.Fold:
-    weight = Doubled.of(fold.weight)
-    offset = Doubled.of(fold.offset)
-    cross = Doubled.of(fold.cross)
+def _save_fold(fold: DenseMoments) -> schema.Fold:
+    weight = DoubleDouble.of(fold.weight)
+    offset = DoubleDouble.of(fold.offset)
+    cross = DoubleDouble.of(fold.cross)
     return schema.Fold(
         rows=fold.rows,
         weight=(float(weight.high), float(weight.low)),
@@ -106,13 +113,13 @@ def _save_fold(fold: Moments) -> schema.Fold:
     )
 
 
-def _restore_fold(saved: schema.Fold) -> Moments:
-    return Moments(
+def _restore_fold(saved: schema.Fold) -> DenseMoments:
+    return DenseMoments(
         rows=saved.rows,
-        weight=Doubled(*np.array(saved.weight)),
+        weight=DoubleDouble(*np.array(saved.weight)),
         origin=np.array(saved.origin),
-        offset=Doubled(*np.array(saved.offset)),
-        cross=Doubled(*np.array(saved.cross)),
+        offset=DoubleDouble(*np.array(saved.offset)),
+        cross=DoubleDouble(*np.array(saved.cross)),
         error=np.array(saved.error),
         precise=np.ones(len(saved.origin), bool),
         precision=np.array(saved.precision),

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.design.encoder import FEWEST_ROWS
 from leastwise.findings import ABOUT_THE_FILE, note
-from leastwise.results import Coefficient, Result
+from leastwise.results import CoefficientRow, Result
 
 
 def shareable(result: Result, rare: frozenset[int]) -> Result:
@@ -20,12 +20,12 @@ def shareable(result: Result, rare: frozenset[int]) -> Result:
     summary = replace(summary, findings=[finding for finding in summary.findings if finding.kind not in ABOUT_THE_FILE])
     if not rare:
         return replace(result, summary=summary)
-    withheld = np.array([slot in rare for slot in design.slots], bool)
-    hides_all = not rare <= {*design.slots, *design.unseen}  # a rare baseline is part of every other estimate
-    uncertainty = None if hides_all or not result.uncertainty else result.uncertainty.without(withheld)
+    withheld = np.array([matrix_column in rare for matrix_column in design.matrix_columns], bool)
+    hides_all = not rare <= {*design.matrix_columns, *design.unseen}  # a rare baseline is part of every other estimate
+    covariance = None if hides_all or not result.covariance else result.covariance.without(withheld)
     hidden = np.append([False] * design.intercept, withheld).astype(bool) | hides_all
     coefficients = [
-        Coefficient(entry.term, entry.estimate) if hide else replace(entry, standardised=None, vif=None)
+        CoefficientRow(entry.term, entry.estimate) if hide else replace(entry, standardised=None, vif=None)
         for entry, hide in zip(summary.coefficients, hidden, strict=True)
     ]
     reach = "predictions" if hides_all else "predictions for those levels"
@@ -52,7 +52,7 @@ def shareable(result: Result, rare: frozenset[int]) -> Result:
         descent=summary.descent and _blurred(summary.descent) | {"history": []},
         penalty=summary.penalty and {name: value for name, value in summary.penalty.items() if name != "path"},
     )
-    return replace(result, uncertainty=uncertainty, summary=summary)
+    return replace(result, covariance=covariance, summary=summary)
 
 
 def _blurred(figures: dict[str, Any], but: tuple[str, ...] = ()) -> dict[str, Any]:

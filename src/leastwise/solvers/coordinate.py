@@ -24,7 +24,7 @@ class Solutions(NamedTuple):
     sweeps: Integers
 
 
-def descend(problem: Normalised, strengths: Floats, most_sweeps: int) -> Solutions:
+def coordinate_descent(problem: Normalised, strengths: Floats, most_sweeps: int) -> Solutions:
     """The strengths run from strongest to weakest."""
     if isinstance(problem.moments, WideMoments):
         return _with_screening(problem, strengths, most_sweeps)

@@ -5,11 +5,11 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import factorise
-from leastwise.core.moments import Moments
+from leastwise.core.moments import DenseMoments
 from leastwise.solvers.solution import Solution
 
 
-def solve_direct(moments: Moments, alphas: Floats, intercept: bool) -> Solution:
+def solve_direct(moments: DenseMoments, alphas: Floats, intercept: bool) -> Solution:
     """Minimise RSS + alpha · |slopes|², with one alpha for each of the last columns, the targets.
 
     Where many slopes do equally well, this gives the shortest.

@@ -41,9 +41,9 @@ def solve_path(moments: Any, penalty: Penalty, strengths: Floats, most_sweeps: i
     problem, zeros = Normalised(moments, penalty), np.zeros(len(strengths))
     if not (penalty.l1_ratio or penalty.positive) and np.all(penalty.factors):
         return Path(*problem.to_own_units(Spectrum.of(problem).coefficients(strengths)), zeros, zeros.astype(int))
-    from leastwise.solvers.coordinate import descend
+    from leastwise.solvers.coordinate import coordinate_descent
 
-    coefficients, gaps, sweeps = descend(problem, strengths, most_sweeps)
+    coefficients, gaps, sweeps = coordinate_descent(problem, strengths, most_sweeps)
     return Path(*problem.to_own_units(coefficients), gaps, sweeps)
 
 
@@ -74,13 +74,13 @@ def _polished(moments: Any, penalty: Penalty, path: Path, may_retry: bool = True
 
 def strongest(moments: Any, penalty: Penalty) -> float:
     """The weakest strength that keeps every penalised slope at zero."""
-    from leastwise.solvers.coordinate import correlations_left, descend
+    from leastwise.solvers.coordinate import coordinate_descent, correlations_left
 
     problem = Normalised(moments, penalty)
     free = (
         np.zeros((1, len(problem.l1)))
         if np.all(penalty.factors)
-        else descend(problem, np.array([1e100]), MOST_SWEEPS)[0]
+        else coordinate_descent(problem, np.array([1e100]), MOST_SWEEPS)[0]
     )
     used, penalised = np.flatnonzero(free), problem.l1 > 0
     left = correlations_left(problem, used, free[:, used])[0, penalised]

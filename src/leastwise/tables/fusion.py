@@ -14,9 +14,9 @@ from typing import Any
 
 from leastwise.errors import LeastwiseError
 from leastwise.tables.scan import Scan
-from leastwise.tables.table import Part
+from leastwise.tables.table import Chunk
 
-Question = tuple[Callable[[Part], Any], Callable[[Any, Any], Any]]
+Question = tuple[Callable[[Chunk], Any], Callable[[Any, Any], Any]]
 
 
 class _StandIn(Scan):
@@ -27,13 +27,13 @@ class _StandIn(Scan):
         self.table = copy(scan.table)
         self.table.assumptions = []
         self.conventions = replace(scan.conventions, assume=self.table.assume)
-        self.first = scan.first_part()
+        self.first = scan.first_chunk()
         self.questions: list[Question] = []
 
-    def map(self, measure: Callable[[Part], Any]) -> Iterator[Any]:
+    def map(self, measure: Callable[[Chunk], Any]) -> Iterator[Any]:
         yield measure(self.first)
 
-    def reduce(self, measure: Callable[[Part], Any], merge: Callable[[Any, Any], Any]) -> Any:
+    def reduce(self, measure: Callable[[Chunk], Any], merge: Callable[[Any, Any], Any]) -> Any:
         self.questions.append((measure, merge))
         return measure(self.first)
 
@@ -44,11 +44,11 @@ class _Together:
 
     questions: list[Question]
 
-    def __call__(self, part: Part) -> list[Any]:
+    def __call__(self, chunk: Chunk) -> list[Any]:
         answers: list[Any] = [None] * len(self.questions)
         for at, (measure, _) in enumerate(self.questions):
             with suppress(Exception):  # a guess from the first part may not suit this one at all
-                answers[at] = measure(part)
+                answers[at] = measure(chunk)
         return answers
 
     def merge(self, first: list[Any], second: list[Any]) -> list[Any]:
@@ -56,7 +56,7 @@ class _Together:
         return [None if ours is None or theirs is None else merge(ours, theirs) for (_, merge), ours, theirs in pairs]
 
 
-def rehearse(scan: Scan, job: Callable[[Scan], object]) -> None:
+def fuse_passes(scan: Scan, job: Callable[[Scan], object]) -> None:
     """Leave the scan ready with the answers that this job is likely to want."""
     if scan.table.fits_in_memory:
         return

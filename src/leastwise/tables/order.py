@@ -9,7 +9,7 @@ from leastwise.errors import DataError
 from leastwise.tables.cells.column_types import decide, likely_kind
 from leastwise.tables.cells.evidence import gather
 from leastwise.tables.scan import Reader, Scan
-from leastwise.tables.table import Part, Request
+from leastwise.tables.table import Chunk, Request
 
 Stretch = tuple[bool, float, float]  # whether it never decreases, and its least and greatest value
 
@@ -19,8 +19,8 @@ class _Order:
     reader: Reader
     column: str
 
-    def __call__(self, part: Part) -> Stretch:
-        numbers = self.reader.numbers(part, self.column)
+    def __call__(self, chunk: Chunk) -> Stretch:
+        numbers = self.reader.numbers(chunk, self.column)
         values = numbers.values[~np.isnan(numbers.values)] if numbers.missing else numbers.values
         return bool((values[1:] >= values[:-1]).all()), numbers.low, numbers.high
 
@@ -40,7 +40,9 @@ def find_clock(scan: Scan) -> str | None:
     for name in (name for name in sample.columns if likely_kind(gather(sample, name, na)) == "date"):
         with suppress(DataError):  # dates that cannot be read say nothing of the order
             own = scan if name in scan.request.columns else Scan(scan.table, Request((name,)), scan.options)
-            reading = decide("date", name, own.evidence([name])[name], replace(own.conventions, assume=lambda _: None))
-            if never_decreases(own, Reader({name: reading}, {name: name}, na), name):
+            column_type = decide(
+                "date", name, own.evidence([name])[name], replace(own.conventions, assume=lambda _: None)
+            )
+            if never_decreases(own, Reader({name: column_type}, {name: name}, na), name):
                 return name
     return None

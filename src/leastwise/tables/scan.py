@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 from leastwise.options import TableOptions
 from leastwise.parallel.threads import in_order
 from leastwise.support.progress import Progress
-from leastwise.tables.cells.column_types import Conventions, Reading
+from leastwise.tables.cells.column_types import ColumnType, Conventions
 from leastwise.tables.cells.evidence import Evidence, gather, is_text
 from leastwise.tables.cells.values import Levels, Numbers, read_levels, read_numbers
-from leastwise.tables.table import Part, Request, Table
+from leastwise.tables.table import Chunk, Request, Table
 
 T = TypeVar("T")
 
@@ -20,21 +20,21 @@ T = TypeVar("T")
 class Reader:
     """Gives the values of a table's columns, by the names that the model knows them by."""
 
-    readings: dict[str, Reading]
+    column_types: dict[str, ColumnType]
     spellings: dict[str, str]  # the table's own name for each
     na: tuple[str, ...]
 
     def is_category(self, column: str) -> bool:
-        return self.readings[column].kind == "category"
+        return self.column_types[column].kind == "category"
 
-    def numbers(self, part: Part, column: str) -> Numbers:
-        return read_numbers(part, self.spellings[column], self.readings[column], self.na)
+    def numbers(self, chunk: Chunk, column: str) -> Numbers:
+        return read_numbers(chunk, self.spellings[column], self.column_types[column], self.na)
 
-    def levels(self, part: Part, column: str) -> Levels:
-        return read_levels(part, self.spellings[column], self.na)
+    def levels(self, chunk: Chunk, column: str) -> Levels:
+        return read_levels(chunk, self.spellings[column], self.na)
 
-    def place(self, part: Part, row: int, column: str) -> str:
-        return part.place(row, self.spellings[column])
+    def place(self, chunk: Chunk, row: int, column: str) -> str:
+        return chunk.place(row, self.spellings[column])
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +42,8 @@ class _Survey:
     columns: tuple[str, ...]
     na: tuple[str, ...]
 
-    def __call__(self, part: Part) -> dict[str, Evidence]:
-        return {name: gather(part, name, self.na) for name in self.columns}
+    def __call__(self, chunk: Chunk) -> dict[str, Evidence]:
+        return {name: gather(chunk, name, self.na) for name in self.columns}
 
 
 def merge_by_key(first: dict[Any, T], second: dict[Any, T]) -> dict[Any, T]:
@@ -57,29 +57,31 @@ class Scan:
         self.table, self.request, self.options = table, request, options
         self.conventions = Conventions(options, lambda: self._decimal_mark, table.separator, table.assume)
         self.answers: list[tuple[Any, Any]] = []  # measures taken ahead of need, and their results
-        self._kept = list(table.parts(request)) if table.fits_in_memory else None
+        self._kept = list(table.chunks(request)) if table.fits_in_memory else None
 
-    def parts(self) -> Iterable[Part]:
-        return self._kept or self.table.parts(self.request)
+    def chunks(self) -> Iterable[Chunk]:
+        return self._kept or self.table.chunks(self.request)
 
-    def first_part(self) -> Part:
-        return self._kept[0] if self._kept else self.table.first_part(self.request)
+    def first_chunk(self) -> Chunk:
+        return self._kept[0] if self._kept else self.table.first_chunk(self.request)
 
-    def map(self, measure: Callable[[Part], T]) -> Iterator[T]:
+    def map(self, measure: Callable[[Chunk], T]) -> Iterator[T]:
         if self._kept and len(self._kept) == 1:
             return iter([measure(self._kept[0])])
         table: Any = self.table
         if table.is_distributed:
             return table.map(self.request, measure)
-        return in_order((partial(measure, part) for part in self._kept or self._with_progress()), self.options.threads)
+        return in_order(
+            (partial(measure, chunk) for chunk in self._kept or self._with_progress()), self.options.threads
+        )
 
-    def _with_progress(self) -> Iterator[Part]:
+    def _with_progress(self) -> Iterator[Chunk]:
         with Progress(f"Reading {self.table.label}", self.table.rows, "rows", self.options.quiet) as progress:
-            for part in self.table.parts(self.request):
-                yield part
-                progress.advance(part.count)
+            for chunk in self.table.chunks(self.request):
+                yield chunk
+                progress.advance(chunk.count)
 
-    def reduce(self, measure: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+    def reduce(self, measure: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         for asked, answer in self.answers:
             if asked == measure:
                 return answer

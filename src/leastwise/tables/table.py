@@ -28,7 +28,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Part:
+class Chunk:
     """Consecutive rows of a table."""
 
     label: str
@@ -73,15 +73,15 @@ class Table(ABC):
     separator = ","  # it hints at the decimal mark
 
     @abstractmethod
-    def parts(self, request: Request) -> Iterator[Part]:
+    def chunks(self, request: Request) -> Iterator[Chunk]:
         """At least one part, in order."""
 
-    def first_part(self, request: Request) -> Part:
-        return next(self.parts(request))
+    def first_chunk(self, request: Request) -> Chunk:
+        return next(self.chunks(request))
 
-    def sample(self) -> Part:
+    def sample(self) -> Chunk:
         """The first rows of every column, in which to look for the table's conventions."""
-        return self.first_part(Request(tuple(self.names)))
+        return self.first_chunk(Request(tuple(self.names)))
 
     @property
     def units(self) -> dict[str, str]:

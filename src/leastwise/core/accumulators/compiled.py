@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.core.double_double import Doubled, Numbers
+from leastwise.core.double_double import DoubleDouble, Numbers
 from leastwise.core.kernels.compiling import kernel, read_only, sparse_arguments, step
 from leastwise.core.kernels.lanes import (
     LANES,
@@ -23,41 +23,41 @@ from leastwise.core.kernels.lanes import (
 from leastwise.core.kernels.outer import plus_product
 from leastwise.core.kernels.tiles import add_precise_square, add_square, two_sum
 
-NO_PARTS = read_only(np.empty(0, np.int16))
+NO_FOLDS = read_only(np.empty(0, np.int16))
 
 
-def shifted_sums(block: Block, origin: Floats, part_count: int, precise: Mask) -> list[Numbers]:
+def shifted_sums(block: Block, origin: Floats, fold_count: int, precise: Mask) -> list[Numbers]:
     """For each part, ZᵀZ with Z = √weights · [columns − origin, 1]."""
     corner, size = block.sparse_width, block.width + 1
-    is_mixed = block.parts is not None and len(set(block.parts[:16].tolist())) > 1  # then a chunk is shared out
-    width, chunk = padded(size - corner), max(64, min(size, 128), 48 * min(part_count, 8) * is_mixed)
-    shape = (part_count, corner + width, corner + width)
+    is_mixed = block.folds is not None and len(set(block.folds[:16].tolist())) > 1  # then a chunk is shared out
+    width, chunk = padded(size - corner), max(64, min(size, 128), 48 * min(fold_count, 8) * is_mixed)
+    shape = (fold_count, corner + width, corner + width)
     # Row 0 of each buffer is spare: it holds the origin in the first, and column lengths in the second.
     buffers = aligned_zeros(1 + bool(precise.any()), 1 + chunk, width)
     buffers[0, 0, : size - 1 - corner] = origin[corner:]
-    accumulate = partial(_accumulate, *kernel_arguments(block), buffers, np.arange(chunk + part_count))
+    accumulate = partial(_accumulate, *kernel_arguments(block), buffers, np.arange(chunk + fold_count))
     if precise.all():
-        sums: Numbers = Doubled.zeros(*shape)
+        sums: Numbers = DoubleDouble.zeros(*shape)
         accumulate(sums.high, sums.low, np.ones(size - corner, bool))
     else:
         sums = aligned_zeros(*shape)
         accumulate(sums, None, None)
         if len(buffers) > 1:
             wanted = np.append(precise[corner:], True)
-            strip, sums = Doubled.zeros(*shape), Doubled(sums, np.zeros(shape))
+            strip, sums = DoubleDouble.zeros(*shape), DoubleDouble(sums, np.zeros(shape))
             accumulate(strip.high, strip.low, wanted)
             exact = np.flatnonzero(np.append(np.ones(corner), wanted))
             sums[:, exact], sums[:, :, exact] = strip[:, exact], strip[:, :, exact]
-    return [sums[part, :size, :size] for part in range(part_count)]
+    return [sums[fold, :size, :size] for fold in range(fold_count)]
 
 
 def kernel_arguments(block: Block) -> tuple[Any, ...]:
     """The block's arrays in the few types that kernels are compiled for. Float features are not copied."""
     dense = block.dense if block.dense.dtype in (np.float64, np.float32) else block.dense.astype(np.float64)
     weights = None if block.weights is None else read_only(block.weights, np.float64)
-    parts = NO_PARTS if block.parts is None else read_only(block.parts, np.int16)
+    folds = NO_FOLDS if block.folds is None else read_only(block.folds, np.int16)
     sparse = block.sparse and sparse_arguments(block.sparse)
-    return read_only(dense), read_only(block.targets, np.float64), weights, parts, sparse
+    return read_only(dense), read_only(block.targets, np.float64), weights, folds, sparse
 
 
 @kernel
@@ -65,7 +65,7 @@ def _accumulate(
     dense: Floats,
     targets: Floats,
     weights: Floats | None,
-    parts: Integers,
+    folds: Integers,
     sparse: Any,
     buffers: Floats,
     places: Integers,
@@ -79,7 +79,7 @@ def _accumulate(
     slots, ends, last = places[:chunk], places[chunk:], dense.shape[1] + targets.shape[1]
     for start in range(0, len(dense), chunk):
         count = min(chunk, len(dense) - start)
-        _group_by_part(parts, start, count, slots, ends)
+        _group_by_fold(folds, start, count, slots, ends)
         _shift(dense, start, count, origin, slots, buffer, buffer_lows, lows)
         for j in range(dense.shape[1], last):
             _shift_column(targets[start:, j - dense.shape[1]], count, origin, j, slots, buffer, buffer_lows, lows)
@@ -90,38 +90,38 @@ def _accumulate(
         if weights is not None:
             _weigh(weights, start, count, slots, buffer, buffer_lows, lows)
         if sparse is not None:
-            _add_sparse(sparse, parts, start, count, slots, last, buffer, buffer_lows, sums, lows)
-        for part in range(len(sums)):
-            first, end = ends[part - 1] if part else 0, ends[part]
+            _add_sparse(sparse, folds, start, count, slots, last, buffer, buffer_lows, sums, lows)
+        for fold in range(len(sums)):
+            first, end = ends[fold - 1] if fold else 0, ends[fold]
             if first == end:
                 continue
             if lows is None:
-                add_square(buffer[first:end], last + 1, sums[part], corner)
+                add_square(buffer[first:end], last + 1, sums[fold], corner)
             else:
                 rows, row_lows = buffer[first:end], buffer_lows[first:end]
-                add_precise_square(rows, row_lows, sums[part], lows[part], corner, wanted, lengths)
-    for part in range(len(sums)):
-        _mirror(sums[part], corner, wanted)
+                add_precise_square(rows, row_lows, sums[fold], lows[fold], corner, wanted, lengths)
+    for fold in range(len(sums)):
+        _mirror(sums[fold], corner, wanted)
         if lows is not None:
-            _mirror(lows[part], corner, wanted)
+            _mirror(lows[fold], corner, wanted)
 
 
 @step
-def _group_by_part(parts: Integers, start: int, count: int, slots: Integers, ends: Integers) -> None:
+def _group_by_fold(folds: Integers, start: int, count: int, slots: Integers, ends: Integers) -> None:
     """A counting sort: row r goes to slots[r], and part k ends at ends[k]."""
-    if not len(parts):
+    if not len(folds):
         ends[0] = count
         return
-    for part in range(len(ends)):
-        ends[part] = 0
+    for fold in range(len(ends)):
+        ends[fold] = 0
     for row in range(count):
-        ends[parts[start + row]] += 1
+        ends[folds[start + row]] += 1
     filled = 0
-    for part in range(len(ends)):
-        ends[part], filled = filled, filled + ends[part]
+    for fold in range(len(ends)):
+        ends[fold], filled = filled, filled + ends[fold]
     for row in range(count):
-        slots[row] = ends[parts[start + row]]
-        ends[parts[start + row]] += 1
+        slots[row] = ends[folds[start + row]]
+        ends[folds[start + row]] += 1
 
 
 @step
@@ -191,7 +191,7 @@ def _weigh(
 @step
 def _add_sparse(
     sparse: Any,
-    parts: Integers,
+    folds: Integers,
     start: int,
     count: int,
     slots: Integers,
@@ -205,25 +205,25 @@ def _add_sparse(
     starts, columns, values = sparse
     corner = np.uintp(sums.shape[1] - buffer.shape[1])
     for row in range(count):
-        part, slot = parts[start + row] if len(parts) else 0, slots[row]
+        fold, slot = folds[start + row] if len(folds) else 0, slots[row]
         root, first = buffer[slot, last], starts[start + row]
         for entry in range(first, starts[start + row + 1]):
             i, a = columns[entry], values[entry] * root
             a_low = fma(values[entry], root, -a)
             for j in range(np.uintp(last + 1)):
                 b_low = 0.0 if lows is None else buffer_lows[slot, j]
-                _add_product(sums, lows, part, i, corner + j, a, a_low, buffer[slot, j], b_low)
+                _add_product(sums, lows, fold, i, corner + j, a, a_low, buffer[slot, j], b_low)
             for other in range(first, entry + 1):
                 k, b = columns[other], values[other] * root
                 b_low = fma(values[other], root, -b)
-                _add_product(sums, lows, part, max(i, k), min(i, k), a, a_low, b, b_low)
+                _add_product(sums, lows, fold, max(i, k), min(i, k), a, a_low, b, b_low)
 
 
 @step
 def _add_product(
     sums: Floats,
     lows: Floats | None,
-    part: int,
+    fold: int,
     i: int,
     j: int,
     a: float,
@@ -232,9 +232,9 @@ def _add_product(
     b_low: float,
 ) -> None:
     if lows is None:
-        sums[part, i, j] += a * b
+        sums[fold, i, j] += a * b
     else:
-        sums[part, i, j], lows[part, i, j] = plus_product(sums[part, i, j], lows[part, i, j], a, a_low, b, b_low)
+        sums[fold, i, j], lows[fold, i, j] = plus_product(sums[fold, i, j], lows[fold, i, j], a, a_low, b, b_low)
 
 
 @step

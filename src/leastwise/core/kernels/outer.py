@@ -25,7 +25,9 @@ def add_plain(matrix: Floats, left: Floats, right: Floats) -> None:
 
 
 @kernel
-def add_doubled(high: Floats, low: Floats, left: Floats, left_low: Floats, right: Floats, right_low: Floats) -> None:
+def add_double_double(
+    high: Floats, low: Floats, left: Floats, left_low: Floats, right: Floats, right_low: Floats
+) -> None:
     for i in range(len(left)):
         _add_multiple(high[i], low[i], left[i], left_low[i], right, right_low)
 

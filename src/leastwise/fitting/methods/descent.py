@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leastwise.core.blocks import ArrayRows, Block, SparseColumns
-from leastwise.core.coefficients import Line
+from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import standardised_ridge
 from leastwise.descent.loop import Rule, Run
-from leastwise.descent.optimality_gap import Yardstick
-from leastwise.descent.problem import Course, history_records
+from leastwise.descent.optimality_gap import OptimalityGap
+from leastwise.descent.problem import DescentProblem, history_records
 from leastwise.descent.scaling import Scaling, extremes_of
 from leastwise.descent.spool import Spool
 from leastwise.errors import DataError, OptionError
@@ -28,7 +28,7 @@ DENSE_UP_TO_COLUMNS = 300
 class Descent:
     """How a descent ended."""
 
-    line: Line
+    coefficients: Coefficients
     is_at_optimum: bool
     record: dict[str, Any]
     findings: list[Finding]
@@ -39,17 +39,17 @@ class _TrainingRows:
     """The training rows of a block, with just the model's columns, in one array."""
 
     folds: int
-    slots: list[int]
+    matrix_columns: list[int]
 
     def __call__(self, block: Block) -> Block:
-        assert block.parts is not None
-        if (block.parts >= self.folds).any():
-            block = block.take(np.flatnonzero(block.parts < self.folds))
-        if not block.sparse or len(self.slots) <= DENSE_UP_TO_COLUMNS:
-            return Block(np.ascontiguousarray(block.features()[:, self.slots]), block.targets, block.weights)
+        assert block.folds is not None
+        if (block.folds >= self.folds).any():
+            block = block.take(np.flatnonzero(block.folds < self.folds))
+        if not block.sparse or len(self.matrix_columns) <= DENSE_UP_TO_COLUMNS:
+            return Block(np.ascontiguousarray(block.features()[:, self.matrix_columns]), block.targets, block.weights)
         from scipy import sparse
 
-        columns = sparse.hstack([block.sparse.to_scipy(), sparse.csr_array(block.dense)], "csr")[:, self.slots]
+        columns = sparse.hstack([block.sparse.to_scipy(), sparse.csr_array(block.dense)], "csr")[:, self.matrix_columns]
         return Block(block.dense[:, :0], block.targets, block.weights, sparse=SparseColumns.of(columns))
 
 
@@ -60,55 +60,57 @@ def with_validation_rows(options: Settings, stop: str) -> Settings:
     return replace(options, split="70/15/15" if options.test is None else "85/15/0")
 
 
-def make_course(solved: Solved, options: TrainingOptions, stop: str) -> Course:
+def make_descent_problem(solved: Solved, options: TrainingOptions, stop: str) -> DescentProblem:
     estimate, splitter, model = solved.estimate, solved.dataset.splitter, solved.problem.options
     if model.penalty not in (None, "ridge") or model.positive:
         raise OptionError("Descent takes a ridge penalty or none, and no --positive. Use the direct solver.")
     if estimate.factorisation is None:
         raise OptionError("With more columns than rows, the direct solver is far faster than descent. Use it.")
-    blocks = solved.scorer.rows.training_table(_TrainingRows(splitter.folds, estimate.slots))
+    blocks = solved.scorer.rows.training_table(_TrainingRows(splitter.training_folds, estimate.matrix_columns))
     rows = ArrayRows(Block.join(list(blocks))) if solved.dataset.scan.table.fits_in_memory else Spool(blocks)
     moments, fit = estimate.moments, estimate.factorisation
-    ridge = standardised_ridge(moments, estimate.strength) * solved.problem.factors[estimate.slots]
+    ridge = standardised_ridge(moments, estimate.strength) * solved.problem.factors[estimate.matrix_columns]
     extremes = extremes_of(rows, options.scale)
     scaling = Scaling.of(options.scale, moments, fit.kept, solved.problem.intercept, extremes)
-    yardstick = Yardstick.of(moments, fit, ridge, scaling, solved.observations)
-    parts = solved.scorer.parts
-    if len(parts) > splitter.validation and (held := parts[splitter.validation]).rows:
-        yardstick.validate_on(solved.problem.as_seen_by(estimate, held))
+    optimality_gap = OptimalityGap.of(moments, fit, ridge, scaling, solved.observations)
+    folds = solved.scorer.folds
+    if len(folds) > splitter.validation and (held := folds[splitter.validation]).rows:
+        optimality_gap.validate_on(solved.problem.as_seen_by(estimate, held))
     elif stop in ("direct", "patience"):
         raise DataError(
             f"--stop {stop} needs validation rows. Give three shares, as in --split 70/15/15, or --validation."
         )
-    return Course.of(rows, yardstick, moments, options, model.seed)
+    return DescentProblem.of(rows, optimality_gap, moments, options, model.seed)
 
 
-def conclude(solved: Solved, course: Course, run: Run, rule: Rule) -> Descent:
-    assert run.pace
+def conclude(solved: Solved, descent_problem: DescentProblem, run: Run, rule: Rule) -> Descent:
+    assert run.step_settings
     estimate: Estimate = solved.estimate
-    line = solved.problem.line(estimate.slots, *course.yardstick.scaling.to_line(run.weights), estimate.sizes)
-    (size, (rate,), momentum), options = run.pace, course.options
+    coefficients = solved.problem.coefficients(
+        estimate.matrix_columns, *descent_problem.optimality_gap.scaling.to_coefficients(run.weights), estimate.sizes
+    )
+    (size, (rate,), momentum), options = run.step_settings, descent_problem.options
     record = {
         "status": run.status,
         "epochs": len(run.history),
         "stop": rule.kind,
-        "batch_size": min(size, course.feed.count),
+        "batch_size": min(size, descent_problem.batches.count),
         "learning_rate": float(rate),
         "momentum": float(momentum),
         "adapted": not run.was_fixed,
         "scale": options.scale,
         "backend": options.backend,
         "distance": run.history[run.best_epoch - 1].distance,
-        "direct_train_rmse": course.yardstick.best_error**0.5,
+        "direct_train_rmse": descent_problem.optimality_gap.best_error**0.5,
         "history": history_records(run),
     }
-    if course.yardstick.best_validation_error is not None:
-        record["direct_validation_rmse"] = course.yardstick.best_validation_error**0.5
-    findings, is_at_optimum = [], course.is_at_optimum(run)
+    if descent_problem.optimality_gap.best_validation_error is not None:
+        record["direct_validation_rmse"] = descent_problem.optimality_gap.best_validation_error**0.5
+    findings, is_at_optimum = [], descent_problem.is_at_optimum(run)
     if run.status == "epoch_limit":
-        findings.append(Finding("not_converged", course.shortfall(run, rule)))
+        findings.append(Finding("not_converged", descent_problem.shortfall(run, rule)))
     elif not is_at_optimum:
         findings.append(
             note("not_at_optimum", "The weights stopped short of the optimum, so they get no p-values or intervals.")
         )
-    return Descent(line, is_at_optimum, record, findings)
+    return Descent(coefficients, is_at_optimum, record, findings)

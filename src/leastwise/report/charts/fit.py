@@ -32,7 +32,7 @@ def effects(result: Result) -> Figure:
     panel.axvline(0, color=GREY, linewidth=0.8)
     panel.set_yticks(range(len(shown)), [label(entry.term, 26) for entry in shown])
     panel.set_ylim(-0.7, len(shown) - 0.3)
-    title = "Effects" + (f", with {100 * result.summary.confidence:g}% intervals" if result.uncertainty else "")
+    title = "Effects" + (f", with {100 * result.summary.confidence:g}% intervals" if result.covariance else "")
     panel.set_title(title + (f" (the top {len(shown)})" if len(shown) < len(entries) else ""))
     panel.set_xlabel(f"change in {label(result.design.encoding.target.name(), 20)} per SD")
     return figure

@@ -20,7 +20,11 @@ MOST_PARTIALS, MOST_NUMBERED = 6, 4
 def _numeric_terms(result: Result, rows: Residuals) -> dict[str, int]:
     """Their places among the coefficients, the largest effect first."""
     design, effects = result.design, np.abs(result.slopes) * rows.features.std(axis=0)
-    return {design.names[at]: at for at in np.argsort(-effects) if design.slots[at] >= rows.sample.block.sparse_width}
+    return {
+        design.names[at]: at
+        for at in np.argsort(-effects)
+        if design.matrix_columns[at] >= rows.sample.block.sparse_width
+    }
 
 
 def predicted(result: Result, rows: Residuals) -> Figure:
@@ -60,7 +64,7 @@ def residuals(result: Result, rows: Residuals) -> Figure:
 
 
 def _standardised(rows: Residuals) -> Any:
-    return rows.even / (np.sqrt(np.mean(rows.even[rows.is_free] ** 2)) or 1.0)
+    return rows.studentised / (np.sqrt(np.mean(rows.studentised[rows.is_free] ** 2)) or 1.0)
 
 
 def quantiles(rows: Residuals) -> Figure:

@@ -17,7 +17,7 @@ FIRST_FIELDS = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ColumnType:
     kind: Kind
     decimal: Literal[".", ","] = "."
     currency: str = ""
@@ -48,16 +48,18 @@ def likely_kind(evidence: Evidence) -> Kind:
     return "date" if dates > numbers or dates == filled else "number"
 
 
-def decide(kind: Kind, name: str, evidence: Evidence, around: Conventions, trained: Reading | None = None) -> Reading:
+def decide(
+    kind: Kind, name: str, evidence: Evidence, around: Conventions, trained: ColumnType | None = None
+) -> ColumnType:
     """The reading of a column as this kind. `trained` is how a model's own data was read."""
     if evidence.unusable:
         raise DataError(f"Column {quoted(name)} holds values of type {evidence.unusable}, which cannot be fitted.")
     if kind == "category" or (kind == "number" and evidence.all_fit("boolean")):
-        return Reading(kind)
+        return ColumnType(kind)
     if not evidence.all_fit(kind):
         raise _stray_cell(kind, name, evidence, trained is None)
     if kind == "date":
-        return Reading(kind, date_order=_date_order(name, evidence, around, trained))  # type: ignore[arg-type]
+        return ColumnType(kind, date_order=_date_order(name, evidence, around, trained))  # type: ignore[arg-type]
     currency, unit, scaled = _affixes(evidence, trained)
     for ours, theirs in ((unit, trained.unit), (currency, trained.currency)) if trained else ():
         if ours and theirs and ours.lower().removesuffix("s") != theirs.lower().removesuffix("s"):
@@ -65,7 +67,7 @@ def decide(kind: Kind, name: str, evidence: Evidence, around: Conventions, train
             raise DataError(f"{cell} is in {ours}, but the model was fitted on {theirs}. Convert the column.")
     if currency or unit or scaled:
         around.assume(f"numbers in {currency or unit or 'short form'}" + ", with K, M and B multiplied out" * scaled)
-    return Reading(kind, _decimal(evidence, around, trained), currency, unit, scaled)  # type: ignore[arg-type]
+    return ColumnType(kind, _decimal(evidence, around, trained), currency, unit, scaled)  # type: ignore[arg-type]
 
 
 def _stray_cell(kind: Kind, name: str, evidence: Evidence, is_fit: bool) -> DataError:
@@ -84,7 +86,7 @@ def _stray_cell(kind: Kind, name: str, evidence: Evidence, is_fit: bool) -> Data
     return DataError(f"{cell} {problem}.\n{advice}")
 
 
-def _decimal(evidence: Evidence, around: Conventions, trained: Reading | None) -> str:
+def _decimal(evidence: Evidence, around: Conventions, trained: ColumnType | None) -> str:
     given = around.options.decimal
     possible = [mark for mark in given or ".," if evidence.all_fit(mark)]
     if not possible:
@@ -114,7 +116,7 @@ def _usual_decimal(separator: str, cell: str) -> str:
     return "." if separator == "," or ("." in cell and separator != ";") else ""
 
 
-def _affixes(evidence: Evidence, trained: Reading | None) -> tuple[str, str, bool]:
+def _affixes(evidence: Evidence, trained: ColumnType | None) -> tuple[str, str, bool]:
     """The one currency and the one unit of a column, and whether K, M and B are multiples."""
     currencies, units = Counter[str](), Counter[str]()
     for (currency, unit), count in evidence.affixes.items():
@@ -143,7 +145,7 @@ def _affixes(evidence: Evidence, trained: Reading | None) -> tuple[str, str, boo
     return currency, unit, scaled
 
 
-def _date_order(name: str, evidence: Evidence, around: Conventions, trained: Reading | None) -> str:
+def _date_order(name: str, evidence: Evidence, around: Conventions, trained: ColumnType | None) -> str:
     if short := evidence.doubles.get("short year"):
         around.assume(f"two-digit years, as in {quoted(short.text)}, are 1950 to 2049")
     given = around.options.date_order

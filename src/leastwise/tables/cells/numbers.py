@@ -38,13 +38,13 @@ def _value(decimal: str) -> pl.Expr:
 def parse_numbers(cells: pl.Series) -> pl.DataFrame:
     """For each cell: its value under either decimal mark ("." and ","), its currency and its unit."""
     unwrapped = cells.str.replace_many(_LOOKALIKES).str.replace(r"""^(?:'(.*)|="(.*)")$""", "$1$2")
-    parts = unwrapped.str.extract_groups(_PARTS).struct.unnest().lazy()
+    chunks = unwrapped.str.extract_groups(_PARTS).struct.unnest().lazy()
     unit = pl.col("unit").fill_null("")
     currency = pl.coalesce("before", "after", pl.lit(""))
     is_known = unit.str.to_lowercase().is_in(_ATTACHED_UNITS.split()) | unit.is_in(_SHORT_UNITS.split())
     is_code = (pl.col("space") == "") & (currency == "") & unit.str.contains(r"^\p{L}") & ~is_known
     columns = {".": _value("."), ",": _value(","), "currency": currency, "unit": unit}
-    return parts.select(**columns, may_be_code=is_code.fill_null(False)).collect()
+    return chunks.select(**columns, may_be_code=is_code.fill_null(False)).collect()
 
 
 def either_way(cells: pl.Series) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
-from leastwise.tables.table import Cell, Part
+from leastwise.tables.table import Cell, Chunk
 
 _SPREADSHEET_ERRORS = "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #nv #wert!"
 MISSING_LEVEL = frozenset(["", *f"na n/a n.a. <na> nan nat null \\n ? - -- – — {_SPREADSHEET_ERRORS}".split()])
@@ -42,16 +42,16 @@ class Text:
     codes: Integers
 
     @classmethod
-    def of(cls, part: Part, name: str) -> "Text":
-        if (cls, name) not in part.derived:
-            cells = part.series(name)
+    def of(cls, chunk: Chunk, name: str) -> "Text":
+        if (cls, name) not in chunk.derived:
+            cells = chunk.series(name)
             if cells.dtype.is_float():
                 cells = cells.fill_nan(None)
             cells = cells.cast(pl.String).fill_null("")
             distinct = cells.unique(maintain_order=True)
             codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
-            part.derived[cls, name] = cls(distinct.str.strip_chars(" \t\n\r\u00a0\u202f\u3000\u200b\ufeff"), codes)
-        return part.derived[cls, name]
+            chunk.derived[cls, name] = cls(distinct.str.strip_chars(" \t\n\r\u00a0\u202f\u3000\u200b\ufeff"), codes)
+        return chunk.derived[cls, name]
 
     @cached_property
     def counts(self) -> Integers:
@@ -64,10 +64,10 @@ class Text:
     def is_missing(self, marks: frozenset[str], own_marks: tuple[str, ...]) -> Mask:
         return self.lowered.is_in([*marks, *(mark.strip().lower() for mark in own_marks)]).to_numpy()
 
-    def first(self, chosen: Mask, part: Part, name: str) -> Cell:
+    def first(self, chosen: Mask, chunk: Chunk, name: str) -> Cell:
         """The first cell among these distinct ones, which stand in order of appearance."""
         code = int(chosen.argmax())
-        return Cell(part.place(int((self.codes == code).argmax()), name), self.distinct[code])
+        return Cell(chunk.place(int((self.codes == code).argmax()), name), self.distinct[code])
 
 
 def level_name(cell: str) -> str:

@@ -22,9 +22,9 @@ from leastwise.parallel.threads import ahead
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.text import MISSING_NUMBER
 from leastwise.tables.sources.content import CHUNK_BYTES, Content
-from leastwise.tables.sources.grid import FOOTER_ROWS, Chunk, GridTable
+from leastwise.tables.sources.grid import FOOTER_ROWS, GridTable, RawChunk
 from leastwise.tables.sources.layout import SAMPLE_ROWS, Layout, Row, count_footer, data_rows, find_layout
-from leastwise.tables.table import Part, Request, Table
+from leastwise.tables.table import Chunk, Request, Table
 
 MEMORY_BYTES = SHARD_BYTES = 64 << 20
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -82,21 +82,21 @@ class DelimitedTable(GridTable):
         # A mark such as "None" may be a level in another column, so it is left to the column's own reading.
         return plain, sorted(marks & {"NA", "?", "NULL", "null", "N/A", "#N/A", "-"})
 
-    def sample(self) -> Part:
+    def sample(self) -> Chunk:
         frame = pl.DataFrame(self.body, dict.fromkeys(self.names, pl.String), orient="row")
-        return Part(self.label, frame.to_dict(), len(frame), self.layout.start + 1)
+        return Chunk(self.label, frame.to_dict(), len(frame), self.layout.start + 1)
 
-    def first_part(self, request: Request) -> Part:
-        chunk, _ = self.parse(next(self._texts(CHUNK_BYTES // 8))[0], self.layout.start + 1, request, is_last=False)
-        return Part(self.label, chunk.frame.to_dict(), len(chunk.frame), chunk.numbers)
+    def first_chunk(self, request: Request) -> Chunk:
+        raw_chunk, _ = self.parse(next(self._texts(CHUNK_BYTES // 8))[0], self.layout.start + 1, request, is_last=False)
+        return Chunk(self.label, raw_chunk.frame.to_dict(), len(raw_chunk.frame), raw_chunk.numbers)
 
-    def chunks(self, request: Request) -> Iterator[Chunk]:
+    def raw_chunks(self, request: Request) -> Iterator[RawChunk]:
         number, self.records = self.layout.start + self.records_before + 1, 0
         ends_file = not self.span or self.span[1] == self.content.size
         for text, is_last in self._texts() if self.content.size < CHUNK_BYTES or self.span else ahead(self._texts()):
-            chunk, records = self.parse(text, number, request, is_last and ends_file)
+            raw_chunk, records = self.parse(text, number, request, is_last and ends_file)
             number, self.records = number + records, self.records + records
-            yield chunk
+            yield raw_chunk
 
     def shards(self) -> list[Table]:
         spans = self.content.spans(SHARD_BYTES)
@@ -136,7 +136,7 @@ class DelimitedTable(GridTable):
             return False
         return len(text) < MEMORY_BYTES and not self._all_records(text)[1]  # the odd one may be an inch mark
 
-    def parse(self, text: bytes, number: int, request: Request, is_last: bool) -> tuple[Chunk, int]:
+    def parse(self, text: bytes, number: int, request: Request, is_last: bool) -> tuple[RawChunk, int]:
         """The rows of a chunk that starts at this row number, and how many records it held."""
         tail: list[Row] = []
         if is_last:
@@ -144,7 +144,7 @@ class DelimitedTable(GridTable):
             tail = [next(self._records(line.decode()), []) for line in lines]
         is_regular = not self.is_padded and all(len(row) == len(self.names) for row in tail)
         if is_regular and (frame := self._parse_regular(text, request)) is not None:
-            return Chunk(frame, np.arange(number, number + len(frame)), tail), len(frame)
+            return RawChunk(frame, np.arange(number, number + len(frame)), tail), len(frame)
 
         records, is_closed = self._all_records(text)
         last = number + len(records) - 1
@@ -162,7 +162,7 @@ class DelimitedTable(GridTable):
                     "show which is missing. Write NA in its place."
                 )
         frame, numbers = data_rows(enumerate(records, number), self.layout, self.label, request.empty_rows, self.assume)
-        return Chunk(frame, numbers, frame.tail(FOOTER_ROWS).rows() if is_last else ()), len(records)
+        return RawChunk(frame, numbers, frame.tail(FOOTER_ROWS).rows() if is_last else ()), len(records)
 
     def _is_cut_short(self, row: Row) -> bool:
         return len(row) < len(self.names) and not count_footer([[*row, ""]]) and not row[0].startswith("#")

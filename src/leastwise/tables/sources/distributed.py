@@ -11,9 +11,9 @@ from leastwise.errors import LeastwiseError
 from leastwise.parallel import dask_tasks
 from leastwise.tables.names import tidy_names
 from leastwise.tables.sources.frames import FrameTable
-from leastwise.tables.table import Part, Request, Table
+from leastwise.tables.table import Chunk, Request, Table
 
-Use = Callable[[Iterator[Part]], Any]
+Use = Callable[[Iterator[Chunk]], Any]
 
 
 class DistributedTable(Table):
@@ -24,15 +24,15 @@ class DistributedTable(Table):
     def tasks(self, request: Request, use: Use) -> list[Any]:
         """One for each shard, which hands its parts to `use` on a worker."""
 
-    def parts(self, request: Request) -> Iterator[Part]:
-        return self.map(request, lambda part: part)
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        return self.map(request, lambda chunk: chunk)
 
-    def map(self, request: Request, measure: Callable[[Part], Any]) -> Iterator[Any]:
-        for results in dask_tasks.in_waves(self.tasks(request, lambda parts: list(map(measure, parts)))):
+    def map(self, request: Request, measure: Callable[[Chunk], Any]) -> Iterator[Any]:
+        for results in dask_tasks.in_waves(self.tasks(request, lambda chunks: list(map(measure, chunks)))):
             yield from results
 
-    def reduce(self, request: Request, measure: Callable[[Part], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        return dask_tasks.merge_in_tree(self.tasks(request, lambda parts: reduce(merge, map(measure, parts))), merge)
+    def reduce(self, request: Request, measure: Callable[[Chunk], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        return dask_tasks.merge_in_tree(self.tasks(request, lambda chunks: reduce(merge, map(measure, chunks))), merge)
 
 
 class _Count(NamedTuple):
@@ -45,7 +45,7 @@ def _count(shard: Table, empty_rows: bool) -> _Count | None:
     if shard.is_counted:
         return _Count(shard.rows, shard.rows, [])
     try:
-        rows = sum(part.count for part in shard.parts(Request((), empty_rows=empty_rows)))
+        rows = sum(chunk.count for chunk in shard.chunks(Request((), empty_rows=empty_rows)))
     except LeastwiseError:
         return None
     return _Count(rows, shard.records_read(), shard.assumptions)
@@ -59,7 +59,7 @@ class _Job:
     use: Use
 
     def __call__(self) -> Any:
-        return self.use(replace(part, first=part.first + self.first) for part in self.shard.parts(self.request))
+        return self.use(replace(chunk, first=chunk.first + self.first) for chunk in self.shard.chunks(self.request))
 
 
 class ClusterFiles(DistributedTable):
@@ -71,10 +71,10 @@ class ClusterFiles(DistributedTable):
         self.is_counted, self.frame_kind = table.is_counted, table.frame_kind
         self._placed: dict[bool, list[tuple[Table, int]]] = {}
 
-    def first_part(self, request: Request) -> Part:
-        return self.table.first_part(request)
+    def first_chunk(self, request: Request) -> Chunk:
+        return self.table.first_chunk(request)
 
-    def sample(self) -> Part:
+    def sample(self) -> Chunk:
         return self.table.sample()
 
     def tasks(self, request: Request, use: Use) -> list[Any]:
@@ -109,13 +109,13 @@ class ClusterFiles(DistributedTable):
         return placed
 
 
-def partition_parts(frame: Any, label: str, first: int, request: Request) -> Iterator[Part]:
-    for part in FrameTable(frame, label).parts(request):
-        yield replace(part, first=first + part.first, numbering=first + part.first + 1)
+def partition_chunks(frame: Any, label: str, first: int, request: Request) -> Iterator[Chunk]:
+    for chunk in FrameTable(frame, label).chunks(request):
+        yield replace(chunk, first=first + chunk.first, numbering=first + chunk.first + 1)
 
 
 def _use_partition(label: str, first: int, request: Request, use: Use, frame: Any) -> Any:
-    return use(partition_parts(frame, label, first, request))
+    return use(partition_chunks(frame, label, first, request))
 
 
 class DaskFrameTable(DistributedTable):
@@ -154,5 +154,5 @@ class DaskFrameTable(DistributedTable):
             ]
         )[0]
 
-    def first_part(self, request: Request) -> Part:
-        return next(partition_parts(self._head, self.label, 0, request))
+    def first_chunk(self, request: Request) -> Chunk:
+        return next(partition_chunks(self._head, self.label, 0, request))

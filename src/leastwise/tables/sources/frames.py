@@ -12,10 +12,10 @@ import polars as pl
 from leastwise.core.blocks import block_slices
 from leastwise.errors import DataError
 from leastwise.tables.names import tidy_names
-from leastwise.tables.table import Part, RawColumn, Request, Table
+from leastwise.tables.table import Chunk, RawColumn, Request, Table
 
 MEMORY_CELLS = 1 << 24
-STREAMED_PART_CELLS, SHARD_CELLS = 1 << 21, 1 << 23
+STREAMED_CHUNK_CELLS, SHARD_CELLS = 1 << 21, 1 << 23
 
 
 class FrameTable(Table):
@@ -31,7 +31,7 @@ class FrameTable(Table):
         self.frame, self.rows = frame, len(frame)
         self.names, self.assumptions = tidy_names(frame.columns)
 
-    def parts(self, request: Request) -> Iterator[Part]:
+    def chunks(self, request: Request) -> Iterator[Chunk]:
         positions = self.positions
         if self.frame_kind == "pandas":
             wanted = {positions[name] for name in request.columns}
@@ -42,7 +42,7 @@ class FrameTable(Table):
         width = len(columns) + 1
         for rows in block_slices(self.rows, width, width):
             pieces = {name: column[rows] for name, column in columns.items()}
-            yield Part(self.label, pieces, rows.stop - rows.start, rows.start + 1, rows.start)
+            yield Chunk(self.label, pieces, rows.stop - rows.start, rows.start + 1, rows.start)
 
 
 class LazyTable(Table):
@@ -59,21 +59,21 @@ class LazyTable(Table):
         self.query = query.select(pl.nth(at).alias(name) for at, name in enumerate(self.names))
         self.fits_in_memory = self.rows * len(given) <= MEMORY_CELLS
 
-    def parts(self, request: Request) -> Iterator[Part]:
+    def chunks(self, request: Request) -> Iterator[Chunk]:
         query = self.query.select(pl.nth(self.positions[name]) for name in request.columns or self.names[:1])
         with read_errors(self.label):
             if self.fits_in_memory:
                 frames: Iterable[pl.DataFrame] = [query.collect()]
             else:
-                frames = query.collect_batches(chunk_size=STREAMED_PART_CELLS // (len(request.columns) + 1), lazy=True)
+                frames = query.collect_batches(chunk_size=STREAMED_CHUNK_CELLS // (len(request.columns) + 1), lazy=True)
             first = 0
             for frame in frames:
-                for part in FrameTable(frame, self.label).parts(request):
-                    yield replace(part, first=first + part.first, numbering=self.offset + first + part.first + 1)
+                for chunk in FrameTable(frame, self.label).chunks(request):
+                    yield replace(chunk, first=first + chunk.first, numbering=self.offset + first + chunk.first + 1)
                 first += len(frame)
 
-    def first_part(self, request: Request) -> Part:
-        return next(self._slice(0, max(1000, STREAMED_PART_CELLS // len(self.names))).parts(request))
+    def first_chunk(self, request: Request) -> Chunk:
+        return next(self._slice(0, max(1000, STREAMED_CHUNK_CELLS // len(self.names))).chunks(request))
 
     def shards(self) -> list[Table]:
         size = max(1000, SHARD_CELLS // len(self.names))

@@ -10,12 +10,12 @@ import polars as pl
 from leastwise.core.arrays import Integers
 from leastwise.support.wording import counted
 from leastwise.tables.sources.layout import Layout, Row, count_footer, count_summary, holds_sums
-from leastwise.tables.table import Part, Request, Table
+from leastwise.tables.table import Chunk, Request, Table
 
 FOOTER_ROWS = 20
 
 
-class Chunk(NamedTuple):
+class RawChunk(NamedTuple):
     frame: pl.DataFrame
     numbers: Integers  # of its rows
     tail: Sequence[Row] = ()  # in the last chunk, the last few rows of the frame, whole and as text
@@ -29,39 +29,39 @@ class GridTable(Table):
         return self.layout.units
 
     @abstractmethod
-    def chunks(self, request: Request) -> Iterator[Chunk]:
+    def raw_chunks(self, request: Request) -> Iterator[RawChunk]:
         """The rows below the header, with at least the requested columns."""
 
     def whole(self) -> "GridTable":
         """The table that this is a shard of."""
         return self
 
-    def parts(self, request: Request) -> Iterator[Part]:
-        return self._parts(
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        return self._chunks(
             request, partial(self._footer_length, request.empty_rows and self.names[0] in request.as_text)
         )
 
-    def _parts(self, request: Request, footer_length: Callable[[Chunk], int]) -> Iterator[Part]:
+    def _chunks(self, request: Request, footer_length: Callable[[RawChunk], int]) -> Iterator[Chunk]:
         first = 0
-        for chunk in self.chunks(request):
-            count = len(chunk.frame) - (footer_length(chunk) if chunk.tail else 0)
-            columns = {name: chunk.frame.get_column(name)[:count] for name in request.columns}
-            yield Part(self.label, columns, count, chunk.numbers[:count], first)
+        for raw_chunk in self.raw_chunks(request):
+            count = len(raw_chunk.frame) - (footer_length(raw_chunk) if raw_chunk.tail else 0)
+            columns = {name: raw_chunk.frame.get_column(name)[:count] for name in request.columns}
+            yield Chunk(self.label, columns, count, raw_chunk.numbers[:count], first)
             first += count
 
-    def _footer_length(self, first_is_label: bool, chunk: Chunk) -> int:
-        tail, length = chunk.tail, count_footer(chunk.tail, first_is_label)
+    def _footer_length(self, first_is_label: bool, raw_chunk: RawChunk) -> int:
+        tail, length = raw_chunk.tail, count_footer(raw_chunk.tail, first_is_label)
         if remarks := sum(any(row) for row in tail[len(tail) - length :]):
             self.assume(f"{counted(remarks, 'row')} of remarks below the table skipped")
         if not (summary := count_summary(tail[: len(tail) - length])):
             return length
 
-        def rows_above() -> Iterator[Part]:
-            return self.whole()._parts(
+        def rows_above() -> Iterator[Chunk]:
+            return self.whole()._chunks(
                 Request(tuple(self.names)), lambda last: _with_summary(last.tail, first_is_label)
             )
 
-        number = chunk.numbers[-length - summary]
+        number = raw_chunk.numbers[-length - summary]
         if not holds_sums(tail[-length - summary], self.names, rows_above):
             self.assume(f"row {number} is labelled as a total but does not hold the sums, so it was kept")
             return length

@@ -14,7 +14,7 @@ from leastwise.support.wording import counted, quoted
 from leastwise.tables.cells.numbers import either_way
 from leastwise.tables.cells.text import MISSING_NUMBER
 from leastwise.tables.names import loose, tidy_names
-from leastwise.tables.table import Part
+from leastwise.tables.table import Chunk
 
 Row = Sequence[str]
 
@@ -194,7 +194,7 @@ def count_summary(tail: Sequence[Row]) -> int:
     return 0
 
 
-def holds_sums(row: Row, names: Sequence[str], rows_above: Callable[[], Iterator[Part]]) -> bool:
+def holds_sums(row: Row, names: Sequence[str], rows_above: Callable[[], Iterator[Chunk]]) -> bool:
     """Whether any of a row's numbers is the sum of its column. Its others may well be averages."""
     claims = {
         name: either_way(pl.Series([cell]))[:, 0]
@@ -202,7 +202,7 @@ def holds_sums(row: Row, names: Sequence[str], rows_above: Callable[[], Iterator
         if _is_number(cell.strip())
     }
     sums = {name: np.zeros(2) for name in claims}
-    for part in rows_above():
+    for chunk in rows_above():
         for name in claims:
-            sums[name] += np.nansum(either_way(part.series(name)), axis=1)
+            sums[name] += np.nansum(either_way(chunk.series(name)), axis=1)
     return any((np.isclose(claims[name], sums[name], rtol=2e-3, atol=0) & (sums[name] != 0)).any() for name in claims)

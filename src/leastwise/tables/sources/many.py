@@ -14,7 +14,7 @@ from leastwise.support.wording import counted, listed, quoted
 from leastwise.tables.names import loose
 from leastwise.tables.sources.delimited import MEMORY_BYTES
 from leastwise.tables.sources.frames import LazyTable
-from leastwise.tables.table import Part, Request, Table
+from leastwise.tables.table import Chunk, Request, Table
 
 SUFFIXES = (
     ".csv",
@@ -94,20 +94,20 @@ class Member(Table):
                 f"{' and '.join(differences)}. Make them agree, or leave that file out."
             )
 
-    def parts(self, request: Request) -> Iterator[Part]:
-        return (self._renamed(part, request) for part in self.table.parts(self._own(request)))
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        return (self._renamed(chunk, request) for chunk in self.table.chunks(self._own(request)))
 
-    def first_part(self, request: Request) -> Part:
-        return self._renamed(self.table.first_part(self._own(request)), request)
+    def first_chunk(self, request: Request) -> Chunk:
+        return self._renamed(self.table.first_chunk(self._own(request)), request)
 
     def _own(self, request: Request) -> Request:
         columns, as_text = ([str(self.spellings[name]) for name in names] for names in request[:2])
         return Request(tuple(columns), frozenset(as_text), request.empty_rows)
 
-    def _renamed(self, part: Part, request: Request) -> Part:
+    def _renamed(self, chunk: Chunk, request: Request) -> Chunk:
         return replace(
-            part,
-            columns={name: part.columns[str(self.spellings[name])] for name in request.columns},
+            chunk,
+            columns={name: chunk.columns[str(self.spellings[name])] for name in request.columns},
             is_one_of_many=True,
         )
 
@@ -136,20 +136,20 @@ class ManyTable(Table):
         )
         self.fits_in_memory &= self.rows * len(self.names) <= MEMORY_BYTES // 4
 
-    def parts(self, request: Request) -> Iterator[Part]:
+    def chunks(self, request: Request) -> Iterator[Chunk]:
         first = 0
         for member in self.members:
-            for part in member.parts(request):
-                yield replace(part, first=first)
-                first += part.count
+            for chunk in member.chunks(request):
+                yield replace(chunk, first=first)
+                first += chunk.count
             for assumption in member.assumptions:
                 self.assume(assumption)
 
-    def first_part(self, request: Request) -> Part:
-        parts = (member.first_part(request) for member in self.members)
-        return next((part for part in parts if part.count), self.members[0].first_part(request))
+    def first_chunk(self, request: Request) -> Chunk:
+        chunks = (member.first_chunk(request) for member in self.members)
+        return next((chunk for chunk in chunks if chunk.count), self.members[0].first_chunk(request))
 
-    def sample(self) -> Part:
+    def sample(self) -> Chunk:
         return self.members[0].table.sample()
 
     def files(self) -> list[Table]:

@@ -10,7 +10,7 @@ from leastwise.errors import DataError, OptionError
 from leastwise.options import ReadingOptions
 from leastwise.support.wording import quoted, suggestion
 from leastwise.tables.names import loose
-from leastwise.tables.sources.grid import FOOTER_ROWS, Chunk, GridTable
+from leastwise.tables.sources.grid import FOOTER_ROWS, GridTable, RawChunk
 from leastwise.tables.sources.layout import SAMPLE_ROWS, data_rows, find_layout
 from leastwise.tables.table import Request
 
@@ -28,10 +28,10 @@ class WorkbookTable(GridTable):
         self.label, self.names, self.rows = label, self.layout.names, len(self.grid)
         self.assumptions = [f"sheet {quoted(sheet)}"] * (len(book.sheet_names) > 1) + self.layout.assumptions
 
-    def chunks(self, request: Request) -> Iterator[Chunk]:
+    def raw_chunks(self, request: Request) -> Iterator[RawChunk]:
         numbered = enumerate(self.grid[self.layout.start :], self.layout.start + 1)
         frame, numbers = data_rows(numbered, self.layout, self.label, request.empty_rows, self.assume)
-        yield Chunk(frame, numbers, frame.tail(FOOTER_ROWS).rows())
+        yield RawChunk(frame, numbers, frame.tail(FOOTER_ROWS).rows())
 
 
 def _choose_sheet(book: Any, asked: str | int | None, expected: Collection[str], label: str) -> str:
