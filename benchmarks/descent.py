@@ -11,7 +11,12 @@ from sklearn.model_selection import train_test_split
 import leastwise as lw
 from benchmarks.timing import US, race, row, shape, simulated
 
-SHAPES = {(6_000, 8): 100, (2_000_000, 8): 5, (1_000_000, 32): 5, (300_000, 200): 5}  # and their epochs
+SHAPES = {
+    (6_000, 8): 100,
+    (2_000_000, 8): 5,
+    (1_000_000, 32): 5,
+    (300_000, 200): 5,
+}  # and their epochs
 RATE = 1e-4
 
 
@@ -29,7 +34,11 @@ def numpy_epoch(Z, y, weights, batch_size, rate, random):
 
 
 def sgd(X, y, epochs, rate=RATE):
-    return SGDRegressor(penalty=None, learning_rate="constant", eta0=rate, max_iter=epochs, tol=None).fit(X, y).coef_
+    return (
+        SGDRegressor(penalty=None, learning_rate="constant", eta0=rate, max_iter=epochs, tol=None)
+        .fit(X, y)
+        .coef_
+    )
 
 
 def contenders(X, y, epochs, batch_size):
@@ -57,16 +66,35 @@ def rows():
 
 def many_rates(X, y, epochs):
     rates, frame = np.geomspace(RATE / 30, RATE, 32), pd.DataFrame(X).assign(y=y)
-    options = {"batch_sizes": [1], "learning_rates": rates, "stop": "never", "epochs": epochs, "split": "100/0"}
+    options = {
+        "batch_sizes": [1],
+        "learning_rates": rates,
+        "stop": "never",
+        "epochs": epochs,
+        "split": "100/0",
+    }
     one_by_one = {"32 SGDRegressor fits": lambda: [sgd(X, y, epochs, rate) for rate in rates]}
-    return race({US: lambda: lw.sweep(frame, target="y", **options)} | one_by_one, agree=None, rounds=3, budget=6)
+    return race(
+        {US: lambda: lw.sweep(frame, target="y", **options)} | one_by_one,
+        agree=None,
+        rounds=3,
+        budget=6,
+    )
 
 
 def sweeps():
     for size, epochs in SHAPES.items():
-        yield row(f"{shape(*size)}, 32 rates, batch 1, {epochs} epochs", many_rates(*standardised(*size), epochs), 20)
+        yield row(
+            f"{shape(*size)}, 32 rates, batch 1, {epochs} epochs",
+            many_rates(*standardised(*size), epochs),
+            20,
+        )
     if folder := os.environ.get("LEASTWISE_DATA"):
-        yield row("The Seoul study, 5 batch sizes × 11 rates", seoul_study(Path(folder, "SeoulBikeData.csv")), 10)
+        yield row(
+            "The Seoul study, 5 batch sizes × 11 rates",
+            seoul_study(Path(folder, "SeoulBikeData.csv")),
+            10,
+        )
 
 
 def seoul_study(path):
@@ -82,7 +110,10 @@ def seoul_study(path):
     def plain():
         mean, spread = train.mean(), train.std(ddof=0)
         (Z, y), (held_Z, held_y) = (
-            (np.column_stack([np.ones(len(part)), ((part - mean) / spread).iloc[:, 1:]]), part.iloc[:, 0].to_numpy())
+            (
+                np.column_stack([np.ones(len(part)), ((part - mean) / spread).iloc[:, 1:]]),
+                part.iloc[:, 0].to_numpy(),
+            )
             for part in (train, validation)
         )
         goal, counts = 1.001 * np.linalg.norm(held_Z @ np.linalg.lstsq(Z, y)[0] - held_y), []
@@ -91,7 +122,9 @@ def seoul_study(path):
                 weights, random, history = np.zeros(8), np.random.default_rng(0), []
                 while not history or history[-1][1] > goal:
                     numpy_epoch(Z, y, weights, size, rate, random)
-                    history.append((np.linalg.norm(Z @ weights - y), np.linalg.norm(held_Z @ weights - held_y)))
+                    history.append(
+                        (np.linalg.norm(Z @ weights - y), np.linalg.norm(held_Z @ weights - held_y))
+                    )
                 counts.append(len(history))
         return counts
 

@@ -11,7 +11,13 @@ from sklearn import linear_model
 import leastwise as lw
 from benchmarks.timing import US, race, row, shape, simulated
 
-SHAPES = {(6_132, 7): 1, (5_000_000, 8): 3, (1_000_000, 32): 3, (500_000, 100): 2, (50_000, 1_000): 1.4}
+SHAPES = {
+    (6_132, 7): 1,
+    (5_000_000, 8): 3,
+    (1_000_000, 32): 3,
+    (500_000, 100): 2,
+    (50_000, 1_000): 1.4,
+}
 
 
 def peers(X, y):
@@ -41,7 +47,9 @@ def redundant():
     for size in SHAPES:
         X, y = simulated(*size)
         for kind, remainder in (("redundant", 0), ("nearly redundant", 1e-5)):
-            X[:, -1] = X[:, 0] + X[:, 1] + remainder * np.random.default_rng(1).standard_normal(len(y))
+            X[:, -1] = (
+                X[:, 0] + X[:, 1] + remainder * np.random.default_rng(1).standard_normal(len(y))
+            )
             contenders = peers(X, y)
             yield row(
                 f"{shape(*size)}, {kind}",
@@ -58,7 +66,12 @@ def memory():
         lw.LinearRegression().fit(X, y)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        yield [shape(*size), f"{X.nbytes / 1e6:.0f} MB", f"{peak / 1e6:.2f} MB", f"{peak / X.nbytes:.2%}"]
+        yield [
+            shape(*size),
+            f"{X.nbytes / 1e6:.0f} MB",
+            f"{peak / 1e6:.2f} MB",
+            f"{peak / X.nbytes:.2%}",
+        ]
 
 
 memory.header = ["Shape", "Input", "Extra memory at the peak", "Share (target: under 10%)"]

@@ -35,7 +35,9 @@ def torch_loop(X, y, batch_size):
 def keras_loop(X, y, batch_size):
     import keras
 
-    model = keras.Sequential([keras.Input(X.shape[1:], dtype="float64"), keras.layers.Dense(1, dtype="float64")])
+    model = keras.Sequential(
+        [keras.Input(X.shape[1:], dtype="float64"), keras.layers.Dense(1, dtype="float64")]
+    )
     model.compile(keras.optimizers.SGD(RATE), "mse")
     return {"fit": lambda: model.fit(X, y, batch_size, verbose=0) and None}
 
@@ -68,11 +70,15 @@ def jax_loop(X, y, batch_size):
 
     @jax.jit
     def step(weights, features, targets):
-        return weights - RATE * jax.grad(lambda w: ((features @ w - targets) ** 2).mean() / 2)(weights)
+        return weights - RATE * jax.grad(lambda w: ((features @ w - targets) ** 2).mean() / 2)(
+            weights
+        )
 
     @jax.jit
     def scan(weights, batches, Z, y):
-        return jax.lax.scan(lambda w, batch: (step(w, Z[batch], y[batch]), None), weights, batches)[0]
+        return jax.lax.scan(lambda w, batch: (step(w, Z[batch], y[batch]), None), weights, batches)[
+            0
+        ]
 
     def stepped():
         weights, order = np.zeros(Z.shape[1]), random.permutation(len(y))
@@ -81,7 +87,9 @@ def jax_loop(X, y, batch_size):
         weights.block_until_ready()
 
     def scanned():
-        batches = random.permutation(len(y))[: len(y) // batch_size * batch_size].reshape(-1, batch_size)
+        batches = random.permutation(len(y))[: len(y) // batch_size * batch_size].reshape(
+            -1, batch_size
+        )
         scan(np.zeros(Z.shape[1]), batches, *on_device).block_until_ready()
 
     return {"jitted step": stepped, "lax.scan": scanned}
@@ -90,7 +98,9 @@ def jax_loop(X, y, batch_size):
 def our_epoch(X, y, batch_size, backend):
     """The median epoch of a fit, from its own history, so the shared loop's work counts and compiling does not."""
     epochs = 30 if len(y) < 10_000 else 4
-    model = lw.GradientDescentRegressor(batch_size, RATE, epochs=epochs, stop="never", backend=backend).fit(X, y)
+    model = lw.GradientDescentRegressor(
+        batch_size, RATE, epochs=epochs, stop="never", backend=backend
+    ).fit(X, y)
     return statistics.median(np.diff([epoch["seconds"] for epoch in model.history_]))
 
 
@@ -98,13 +108,18 @@ def measure(backend):
     for rows, columns, batch_size in JOBS:
         X, y = standardised(rows, columns)
         usual = race(globals()[f"{backend}_loop"](X, y, batch_size), agree=None, rounds=3, budget=8)
-        job, ours = f"{shape(rows, columns)}, batch {batch_size}", {US: our_epoch(X, y, batch_size, backend)}
+        job, ours = (
+            f"{shape(rows, columns)}, batch {batch_size}",
+            {US: our_epoch(X, y, batch_size, backend)},
+        )
         first = next(iter(usual))
         yield row(f"{backend}: {job}", ours | {first: usual[first]}, 4 if batch_size == 128 else 1)
         if (rows, batch_size) == (6_132, 128) and backend in ("torch", "jax"):
             peer, target = ("DataLoader", 200) if backend == "torch" else ("lax.scan", 3)
             yield row(
-                f"native: {job}", {US: our_epoch(X, y, batch_size, "native"), f"{backend} {peer}": usual[peer]}, target
+                f"native: {job}",
+                {US: our_epoch(X, y, batch_size, "native"), f"{backend} {peer}": usual[peer]},
+                target,
             )
 
 

@@ -40,14 +40,18 @@ def mixed_frame(rows, columns=9, categories=2, levels=7):
     X, y = simulated(rows, columns, seed=3)
     frame, random = pd.DataFrame(X.round(4)).add_prefix("x"), np.random.default_rng(3)
     for at in range(categories):
-        frame[f"c{at}"] = np.array([f"level {k}" for k in range(levels)])[random.integers(0, levels, rows)]
+        frame[f"c{at}"] = np.array([f"level {k}" for k in range(levels)])[
+            random.integers(0, levels, rows)
+        ]
     return frame.assign(y=y.round(4))
 
 
 def beside(name, *data, method="fit", peers=(), **options):
     """One of our classes beside its namesake and any other peers."""
     contenders = {
-        label: lambda package=package: getattr(getattr(package, name)(**options), method)(*data).coef_
+        label: lambda package=package: (
+            getattr(getattr(package, name)(**options), method)(*data).coef_
+        )
         for label, package in ((US, lw), ("sklearn", linear_model))
     }
     return race(contenders | dict(peers), agree=2e-2, rounds=3, budget=4)
@@ -70,8 +74,15 @@ def estimators():
     for data in (simulated(97, 5), (X, y)):
         for name, options in (("Lasso", {"alpha": 0.1}), ("ElasticNetCV", {}), ("RidgeCV", {})):
             yield row(f"`{name}.fit`, {shape(*data[0].shape)}", beside(name, *data, **options))
-        descents = {US: lw.GradientDescentRegressor(), "SGDRegressor": linear_model.SGDRegressor(eta0=1e-3, tol=1e-2)}
-        times = race({name: lambda one=one, data=data: one.fit(*data) for name, one in descents.items()}, None, 3)
+        descents = {
+            US: lw.GradientDescentRegressor(),
+            "SGDRegressor": linear_model.SGDRegressor(eta0=1e-3, tol=1e-2),
+        }
+        times = race(
+            {name: lambda one=one, data=data: one.fit(*data) for name, one in descents.items()},
+            None,
+            3,
+        )
         yield row(f"`GradientDescentRegressor.fit`, {shape(*data[0].shape)}", times)
 
     tiny = [simulated(23, 3, seed) for seed in range(10_000)]
@@ -82,13 +93,22 @@ def estimators():
     }
     yield row(
         "10,000 fits of 23 × 3",
-        race({name: lambda fit=fit: [fit(*data) for data in tiny] for name, fit in fits.items()}, rounds=2),
+        race(
+            {name: lambda fit=fit: [fit(*data) for data in tiny] for name, fit in fits.items()},
+            rounds=2,
+        ),
     )
     fitted = {US: lw.Ridge().fit(X, y), "sklearn": linear_model.Ridge().fit(X, y)}
     for job, rows in (("one row", X[:1]), (size, X), (f"{size}, float32", variants["float32"][0])):
         yield row(
             f"`Ridge.predict`, {job}",
-            race({name: lambda one=one, rows=rows: one.predict(rows) for name, one in fitted.items()}, rounds=3),
+            race(
+                {
+                    name: lambda one=one, rows=rows: one.predict(rows)
+                    for name, one in fitted.items()
+                },
+                rounds=3,
+            ),
         )
 
 
@@ -124,26 +144,43 @@ def table_fits(frame):
     yield (
         "explore",
         lambda: lw.explore(frame, "y"),
-        {"pandas": lambda: (frame.describe(include="all"), frame.nunique(), frame.corr(numeric_only=True))},
+        {
+            "pandas": lambda: (
+                frame.describe(include="all"),
+                frame.nunique(),
+                frame.corr(numeric_only=True),
+            )
+        },
     )
     yield (
         "predict, with intervals",
         lambda: model.predict(frame, 0.95),
         {"statsmodels": lambda: reference.get_prediction(frame).conf_int(obs=True)},
     )
-    yield "predict one row", lambda: model.predict(few), {"statsmodels": lambda: reference.predict(few)}
+    yield (
+        "predict one row",
+        lambda: model.predict(few),
+        {"statsmodels": lambda: reference.predict(few)},
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
-        peers = {"statsmodels pickle": lambda: (reference.save(path), pickle.loads(path.read_bytes()))}
+        peers = {
+            "statsmodels pickle": lambda: (reference.save(path), pickle.loads(path.read_bytes()))
+        }
         yield "save and load", lambda: (model.save(path), lw.load(path)), peers
 
 
 def tables():
     for rows in (173, 250_007):
         for job, ours, peers in table_fits(mixed_frame(rows)):
-            yield row(f"{job}, {rows:,} rows", race({US: ours} | peers, agree=None, rounds=3, budget=4))
+            yield row(
+                f"{job}, {rows:,} rows", race({US: ours} | peers, agree=None, rounds=3, budget=4)
+            )
     job, ours, peers = next(table_fits(mixed_frame(50_021, 3, 25, 12)))
-    yield row(f"{job}, 50,021 rows, 25 categories", race({US: ours} | peers, agree=None, rounds=3, budget=4))
+    yield row(
+        f"{job}, 50,021 rows, 25 categories",
+        race({US: ours} | peers, agree=None, rounds=3, budget=4),
+    )
 
 
 def commands():
@@ -175,7 +212,8 @@ def commands():
             for job, arguments in jobs.items():
                 script = process(sys.executable, "-c", PRELUDE + SCRIPTS[job], path)
                 yield row(
-                    f"{job}, {rows:,} rows", race({US: process(COMMAND, *arguments), "a script": script}, rounds=2)
+                    f"{job}, {rows:,} rows",
+                    race({US: process(COMMAND, *arguments), "a script": script}, rounds=2),
                 )
 
 
@@ -187,15 +225,15 @@ def first_calls():
         "`GradientDescentRegressor.fit`": "GradientDescentRegressor()",
     }
     for job, call in calls.items():
-        script = (
-            f"import numpy as np, leastwise as lw; X = np.random.rand(5000, 9); lw.{call}.fit(X[:, 1:].copy(), X[:, 0])"
-        )
+        script = f"import numpy as np, leastwise as lw; X = np.random.rand(5000, 9); lw.{call}.fit(X[:, 1:].copy(), X[:, 0])"
         with tempfile.TemporaryDirectory() as cache:
             os.environ["NUMBA_CACHE_DIR"], times = cache, []
             for code in (
                 script,
                 script,
-                script.replace("leastwise", "sklearn.linear_model").replace("GradientDescent", "SGD"),
+                script.replace("leastwise", "sklearn.linear_model").replace(
+                    "GradientDescent", "SGD"
+                ),
             ):
                 start = time.perf_counter()
                 process(sys.executable, "-c", code)()

@@ -36,7 +36,9 @@ def lasso_contenders(X, y, folds, eps):
         return np.mean(errors, axis=0)
 
     def adelie_path(X, y):
-        state = adelie.grpnet(X, adelie.glm.gaussian(y), lmda_path=grid, early_exit=False, progress_bar=False)
+        state = adelie.grpnet(
+            X, adelie.glm.gaussian(y), lmda_path=grid, early_exit=False, progress_bar=False
+        )
         return state.betas.toarray().T, state.intercepts
 
     def skglm_path(X, y):
@@ -58,7 +60,12 @@ def measure_lasso():
         del contenders["skglm"]  # built for wide data, and minutes slower here
         yield row(f"{shape(*size)}, 10 folds", race(contenders, agree=0.01, rounds=3, budget=8), 30)
     for size, correlation, eps in [((500, 20_000), 0.0, 1e-2), ((2_000, 200), 0.95, 1e-3)]:
-        times = race(lasso_contenders(*sparse_signal(*size, correlation), 5, eps), agree=0.05, rounds=3, budget=8)
+        times = race(
+            lasso_contenders(*sparse_signal(*size, correlation), 5, eps),
+            agree=0.05,
+            rounds=3,
+            budget=8,
+        )
         yield row(f"{shape(*size)}, correlation {correlation:g}, 5 folds", times, 2)
 
 

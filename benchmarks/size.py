@@ -44,18 +44,34 @@ def large_file():
 
 def measured(*arguments, rounds=3):
     runs = [peak_memory(*arguments) for _ in range(rounds + 1)][1:]
-    return statistics.median(seconds for seconds, _ in runs), max(megabytes for _, megabytes in runs)
+    return statistics.median(seconds for seconds, _ in runs), max(
+        megabytes for _, megabytes in runs
+    )
 
 
 def files():
     with large_file() as path:
-        parquet, model, output, tenfold = (path.with_name(name) for name in ("l.parquet", "m.json", "o.csv", "x10.csv"))
+        parquet, model, output, tenfold = (
+            path.with_name(name) for name in ("l.parquet", "m.json", "o.csv", "x10.csv")
+        )
         pl.scan_csv(path).sink_parquet(parquet)
         size = f"{path.stat().st_size / 1e6:.0f} MB CSV"
         jobs = {
-            f"fit, {size}": (["fit", path, "--target", "y", "--save", model], [PANDAS_SCRIPT, path], 3),
-            "fit, the same as Parquet": (["fit", parquet, "--target", "y"], [PANDAS_SCRIPT, parquet], 1),
-            f"predict, {size}": (["predict", model, path, "--output", output], [PANDAS_PREDICT, path, output], 1),
+            f"fit, {size}": (
+                ["fit", path, "--target", "y", "--save", model],
+                [PANDAS_SCRIPT, path],
+                3,
+            ),
+            "fit, the same as Parquet": (
+                ["fit", parquet, "--target", "y"],
+                [PANDAS_SCRIPT, parquet],
+                1,
+            ),
+            f"predict, {size}": (
+                ["predict", model, path, "--output", output],
+                [PANDAS_PREDICT, path, output],
+                1,
+            ),
         }
         found = {}
         for job, (ours, theirs, target) in jobs.items():
@@ -85,17 +101,30 @@ def files():
         ]
 
 
-files.header = ["Job, whole process", US, "Peers", "Speed-up", "Target", "Peak memory (target: under 700 MB)"]
+files.header = [
+    "Job, whole process",
+    US,
+    "Peers",
+    "Speed-up",
+    "Target",
+    "Peak memory (target: under 700 MB)",
+]
 
 
 @contextmanager
 def cluster(workers):
     from distributed import Client, LocalCluster
 
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
     with (
         mock.patch.dict(os.environ),  # Dask would leave later suites with OMP_NUM_THREADS=1
-        LocalCluster(n_workers=workers, threads_per_worker=1, env={"POLARS_MAX_THREADS": "1"}, **loopback) as running,
+        LocalCluster(
+            n_workers=workers, threads_per_worker=1, env={"POLARS_MAX_THREADS": "1"}, **loopback
+        ) as running,
         Client(running) as client,
     ):
         yield client
@@ -113,7 +142,13 @@ def clusters():
             with cluster(workers) as client:
                 address = client.scheduler.address
                 times[workers] = race(
-                    {US: lambda address=address: lw.fit(path.parent, target="y", scheduler=address)}, None, 2
+                    {
+                        US: lambda address=address: lw.fit(
+                            path.parent, target="y", scheduler=address
+                        )
+                    },
+                    None,
+                    2,
                 )[US]
         yield row(
             f"`lw.fit`, {4 * path.stat().st_size / 1e9:.1f} GB of CSV, two workers",
@@ -121,24 +156,40 @@ def clusters():
             1.6,
         )
     with cluster(2):
-        X = dask.array.random.default_rng(0).standard_normal((4_000_000, 20), chunks=(500_000, 20)).persist()
+        X = (
+            dask.array.random.default_rng(0)
+            .standard_normal((4_000_000, 20), chunks=(500_000, 20))
+            .persist()
+        )
         y = (
-            X @ np.linspace(-1, 1, 20) + dask.array.random.default_rng(1).standard_normal(len(X), chunks=500_000)
+            X @ np.linspace(-1, 1, 20)
+            + dask.array.random.default_rng(1).standard_normal(len(X), chunks=500_000)
         ).persist()
         contenders = {
             US: lambda: lw.LinearRegression().fit(X, y).coef_,
             "dask-ml": lambda: LinearRegression(C=1e9).fit(X, y).coef_,
         }
-        yield row("`LinearRegression`, a Dask array of 4,000,000 × 20, two workers", race(contenders, 1e-3, 3), 5)
+        yield row(
+            "`LinearRegression`, a Dask array of 4,000,000 × 20, two workers",
+            race(contenders, 1e-3, 3),
+            5,
+        )
 
 
 def sparse_ridge():
     random = np.random.default_rng(0)
     X = sparse.random_array((1_000_000, 100_000), density=2e-4, format="csr", rng=random)
     y = X @ random.normal(size=X.shape[1]) + random.normal(size=X.shape[0])
-    for name, matrix in (("even", X), ("uneven", sparse.csr_array(X * 10 ** random.uniform(-1, 1, X.shape[1])))):
+    for name, matrix in (
+        ("even", X),
+        ("uneven", sparse.csr_array(X * 10 ** random.uniform(-1, 1, X.shape[1]))),
+    ):
         contenders = {
             US: lambda matrix=matrix: lw.Ridge().fit(matrix, y).coef_,
             "sklearn": lambda matrix=matrix: linear_model.Ridge(tol=1e-12).fit(matrix, y).coef_,
         }
-        yield row(f"`Ridge`, sparse 1,000,000 × 100,000, 20 entries a row, {name} scales", race(contenders, 1e-8, 3), 2)
+        yield row(
+            f"`Ridge`, sparse 1,000,000 × 100,000, 20 entries a row, {name} scales",
+            race(contenders, 1e-8, 3),
+            2,
+        )

@@ -46,19 +46,27 @@ def files():
         def unchecked():
             """What a clean file would cost if nothing about it were examined: parse, and reduce."""
             table = pl.read_csv(path).to_numpy()
-            ArrayRows(Block(table[:, :-1], table[:, -1:])).reduce(Pass.first(table.shape), merge_foldwise)
+            ArrayRows(Block(table[:, :-1], table[:, -1:])).reduce(
+                Pass.first(table.shape), merge_foldwise
+            )
 
-        times = race({US: lambda: slopes(lw.fit(path, target="y")), "polars and bare moments": unchecked})
+        times = race(
+            {US: lambda: slopes(lw.fit(path, target="y")), "polars and bare moments": unchecked}
+        )
         yield row("`lw.fit` on a clean CSV, 1,000,000 × 22: the cost of the checks", times, 0.87)
 
     frame = simulated_frame(500_000, 3).to_pandas()
-    frame["shop"] = [f"shop {number}" for number in np.random.default_rng(0).integers(0, 1000, len(frame))]
+    frame["shop"] = [
+        f"shop {number}" for number in np.random.default_rng(0).integers(0, 1000, len(frame))
+    ]
 
     def one_hot():
         X = pd.get_dummies(frame.drop(columns="y"), drop_first=True, dtype=float)
         return linear_model.LinearRegression().fit(X, frame.y).coef_[:3]
 
-    times = race({US: lambda: slopes(lw.fit(frame, target="y"))[:3], "sklearn, dense one-hot": one_hot})
+    times = race(
+        {US: lambda: slopes(lw.fit(frame, target="y"))[:3], "sklearn, dense one-hot": one_hot}
+    )
     yield row("`lw.fit`, 500,000 rows, a category of 1,000 levels", times, 10)
 
 

@@ -29,7 +29,10 @@ def race(contenders, agree=1e-6, rounds=5, budget=20.0):
             gap = np.abs(theirs - ours).max() / np.abs(ours).max()
             assert gap <= agree, f"{name} differs from {US} by {gap:.1e}"
     # A peer that would use up the budget in one go is timed by its first run alone.
-    samples = {name: [first[name]] if name != US and first[name] > budget / 2 else [] for name in contenders}
+    samples = {
+        name: [first[name]] if name != US and first[name] > budget / 2 else []
+        for name in contenders
+    }
     timed = [name for name in contenders if not samples[name]]
     for round_number in range(rounds):
         for name in timed:
@@ -53,7 +56,11 @@ def row(job, times, target=1, against=None):
     peers = {name: seconds for name, seconds in times.items() if name != US}
     ratio = (peers[against] if against else min(peers.values())) / times[US]
     listed = ", ".join(f"{name} {duration(peers[name])}" for name in sorted(peers, key=peers.get))
-    goal = f"{target:g}×" + (f" {against}" if against else "") + ("" if ratio >= target else ", **missed**")
+    goal = (
+        f"{target:g}×"
+        + (f" {against}" if against else "")
+        + ("" if ratio >= target else ", **missed**")
+    )
     return [job, duration(times[US]), listed, f"{float(f'{ratio:.3g}'):g}×", goal]
 
 
@@ -73,14 +80,22 @@ def peak_memory(*arguments):
     script += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
     start = time.perf_counter()
     done = subprocess.run(
-        [sys.executable, "-S", "-c", script, *map(str, arguments)], check=True, stdout=subprocess.PIPE
+        [sys.executable, "-S", "-c", script, *map(str, arguments)],
+        check=True,
+        stdout=subprocess.PIPE,
     )
-    return time.perf_counter() - start, int(done.stdout) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return time.perf_counter() - start, int(done.stdout) / (
+        1e6 if sys.platform == "darwin" else 1e6 / 1024
+    )
 
 
 def elsewhere(python, module, *arguments):
     """The rows that a suite prints, as JSON, when it runs in a process or an environment of its own."""
-    return json.loads(subprocess.run([python, "-m", module, *arguments], check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(
+        subprocess.run(
+            [python, "-m", module, *arguments], check=True, stdout=subprocess.PIPE
+        ).stdout
+    )
 
 
 def simulated(rows, columns, seed=0):

@@ -24,7 +24,13 @@ panel = figure.subplots()
 for at, backend in enumerate(["native", "torch", "keras", "mxnet", "jax"]):
     try:
         model = lw.fit(
-            source, target="sales", backend=backend, batch_size=10, learning_rate=0.01, stop="never", epochs=40
+            source,
+            target="sales",
+            backend=backend,
+            batch_size=10,
+            learning_rate=0.01,
+            stop="never",
+            epochs=40,
         )
     except lw.MissingLibraryError:
         print(f"{backend:7} is not installed")
@@ -32,8 +38,16 @@ for at, backend in enumerate(["native", "torch", "keras", "mxnet", "jax"]):
     print(f"{backend:7}", *(f"{weight:14.10f}" for weight in model.coefficients["standardised"]))
     # The curves coincide, so each back end marks different epochs.
     panel.plot(
-        model.history["epoch"], model.history["train_rmse"], marker="os^Dv"[at], markevery=(at, 5), label=backend
+        model.history["epoch"],
+        model.history["train_rmse"],
+        marker="os^Dv"[at],
+        markevery=(at, 5),
+        label=backend,
     )
-panel.set(xlabel="epoch", ylabel="training RMSE", title="One seed, one trajectory: batches of 10 on z-scores")
+panel.set(
+    xlabel="epoch",
+    ylabel="training RMSE",
+    title="One seed, one trajectory: batches of 10 on z-scores",
+)
 panel.legend()
 figure.savefig(folder / "loss.png", dpi=130)

@@ -19,7 +19,9 @@ settings.register_profile(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=2500)
+settings.register_profile(
+    "long", settings.get_profile("seeded"), derandomize=False, max_examples=2500
+)
 settings.load_profile("seeded")
 
 
@@ -28,7 +30,9 @@ def data():
     """The folder of public data sets, which are not part of this repository."""
     folder = os.environ.get("LEASTWISE_DATA")
     if not folder:
-        pytest.skip("set LEASTWISE_DATA to the folder of public data sets (see docs/contributing.md)")
+        pytest.skip(
+            "set LEASTWISE_DATA to the folder of public data sets (see docs/contributing.md)"
+        )
     return Path(folder)
 
 
@@ -58,14 +62,20 @@ def write(tmp_path):
 @pytest.fixture(scope="session")
 def seoul(data):
     """The Seoul study's split, as keywords for `fit`."""
-    frame = pd.read_csv(data / "SeoulBikeData.csv", encoding="cp1252").loc[:, "Temperature(°C)":"Snowfall (cm)"]
+    frame = pd.read_csv(data / "SeoulBikeData.csv", encoding="cp1252").loc[
+        :, "Temperature(°C)":"Snowfall (cm)"
+    ]
     rest, test = train_test_split(frame, test_size=0.15, random_state=40)
     train, validation = train_test_split(rest, test_size=0.17647, random_state=40)
     return {"data": train, "target": "Temperature(°C)", "validation": validation, "test": test}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require", default="", help="optional libraries whose tests must run: a skip is then a failure")
+    parser.addoption(
+        "--require",
+        default="",
+        help="optional libraries whose tests must run: a skip is then a failure",
+    )
 
 
 def pytest_runtest_setup(item):
@@ -73,4 +83,6 @@ def pytest_runtest_setup(item):
         if find_spec(module) is None:
             if module in item.config.getoption("--require").split(","):
                 pytest.fail(f"{module} is required, but not installed")
-            pytest.skip(f"{module} is not installed (make frameworks and make mxnet install the optional libraries)")
+            pytest.skip(
+                f"{module} is not installed (make frameworks and make mxnet install the optional libraries)"
+            )

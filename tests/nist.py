@@ -4,7 +4,15 @@ import json
 
 import numpy as np
 
-NAMES = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{k}" for k in range(1, 6))]
+NAMES = [
+    "Norris",
+    "Pontius",
+    "NoInt1",
+    "NoInt2",
+    "Filip",
+    "Longley",
+    *(f"Wampler{k}" for k in range(1, 6)),
+]
 
 
 def load(data, name):
@@ -15,5 +23,7 @@ def load(data, name):
     if certified["model"] != "linear":
         X = X ** np.arange(1, certified["model"] + 1)
     # Rounding Filip's powers to float64 already costs half of the digits.
-    certified["coef_digits"], certified["std_err_digits"] = (7.5, 7) if name == "Filip" else (13, 12)
+    certified["coef_digits"], certified["std_err_digits"] = (
+        (7.5, 7) if name == "Filip" else (13, 12)
+    )
     return X, y, certified

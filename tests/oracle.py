@@ -17,11 +17,17 @@ AB = np.column_stack([A, B])
 
 def exact_fit(X, y, weights=None, intercept=True, ridge=0):
     """The coefficients, intercept first, or None if they are not unique."""
-    rows = [[Fraction(1)] * intercept + [Fraction(float(v)) for v in (*x, t)] for x, t in zip(X, y, strict=True)]
+    rows = [
+        [Fraction(1)] * intercept + [Fraction(float(v)) for v in (*x, t)]
+        for x, t in zip(X, y, strict=True)
+    ]
     weights = [1] * len(rows) if weights is None else [Fraction(float(w)) for w in weights]
     size = len(rows[0]) - 1
     system = [
-        [sum(w * row[i] * row[j] for row, w in zip(rows, weights, strict=True)) for j in range(size + 1)]
+        [
+            sum(w * row[i] * row[j] for row, w in zip(rows, weights, strict=True))
+            for j in range(size + 1)
+        ]
         for i in range(size)
     ]
     for i in range(intercept, size):
@@ -80,9 +86,12 @@ def simulated_table(rows, seed=0):
             "area": random.uniform(500, 9000, rows).round(1),
             "zone": random.choice(["north", "south", "Île de Ré"], rows, p=[0.5, 0.3, 0.2]),
             "sale": random.random(rows) < 0.4,
-            "day": pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 700, rows), unit="D"),
+            "day": pd.Timestamp("2023-01-01")
+            + pd.to_timedelta(random.integers(0, 700, rows), unit="D"),
             "w": random.integers(1, 5, rows),
         }
     )
-    signal = 90 - 0.5 * frame.price + 0.004 * frame.area + 6 * (frame.zone == "south") + 3 * frame.sale
+    signal = (
+        90 - 0.5 * frame.price + 0.004 * frame.area + 6 * (frame.zone == "south") + 3 * frame.sale
+    )
     return frame.assign(y=(signal + random.normal(0, 3, rows)).round(3))

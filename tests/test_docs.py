@@ -16,7 +16,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
+)
 def test_examples(page, run, request, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     blocks = BLOCK.findall(page.read_text())
@@ -38,19 +40,28 @@ def test_examples(page, run, request, tmp_path, monkeypatch):
 def test_links(page):
     for path, anchor in re.findall(r"\]\(([^)#:]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / path).exists()
-        headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.M) if anchor else [anchor]
+        headings = (
+            re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.M) if anchor else [anchor]
+        )
         assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
 def test_every_public_name_and_option_is_documented():
     text = "".join(page.read_text() for page in PAGES)
-    flags = {flag for name in ("fit", "predict", "explore", "sweep", "export") for flag in help_flags(name)}
+    flags = {
+        flag
+        for name in ("fit", "predict", "explore", "sweep", "export")
+        for flag in help_flags(name)
+    }
     assert [name for name in [*lw.__all__, *flags] if name not in text] == []
     assert all(getattr(lw, name) for name in lw.__all__)
 
 
 def help_flags(command):
     shown = subprocess.run(
-        [sys.executable, "-m", "leastwise", command, "--help"], capture_output=True, text=True, check=True
+        [sys.executable, "-m", "leastwise", command, "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
     )
     return re.findall(r"--[a-z][a-z1-]+", shown.stdout)

@@ -21,7 +21,9 @@ FRAME = simulated_table(60)
 
 
 def strung(*pieces, most=12):
-    return st.lists(st.sampled_from(pieces) | st.characters(codec="utf-8"), max_size=most).map("".join)
+    return st.lists(st.sampled_from(pieces) | st.characters(codec="utf-8"), max_size=most).map(
+        "".join
+    )
 
 
 def use(model, rows=FRAME):
@@ -54,7 +56,22 @@ def test_formulas(target, terms, tail):
         use(lw.fit(FRAME, f"{target} ~ {terms}{tail}"))
 
 
-@given(strung("y", "~", "price", "log", "C", "I", "base", "boxcox", "lambda", "1e999", *"()+-*/:^`'\",=.019 ", most=16))
+@given(
+    strung(
+        "y",
+        "~",
+        "price",
+        "log",
+        "C",
+        "I",
+        "base",
+        "boxcox",
+        "lambda",
+        "1e999",
+        *"()+-*/:^`'\",=.019 ",
+        most=16,
+    )
+)
 def test_formula_soup(text):
     with suppress(lw.LeastwiseError):
         lw.fit(FRAME, "y ~ " + text)
@@ -81,7 +98,10 @@ CELLS = strung(
 )
 
 
-@given(st.lists(CELLS, min_size=1, max_size=4), st.sampled_from(["1,5", "7", "2024-01-02", "$3", "a", ""]))
+@given(
+    st.lists(CELLS, min_size=1, max_size=4),
+    st.sampled_from(["1,5", "7", "2024-01-02", "$3", "a", ""]),
+)
 @example(["1e308"], "1,5")
 def test_cells(cells, filler):
     frame = {"x": (cells + [filler] * 8)[:8], "z": [3, 1, 4, 1, 5, 9, 2, 6], "y": Y}
@@ -102,40 +122,77 @@ def test_a_number_comes_back_however_it_is_written(value, marks, pattern):
 
 @given(
     st.datetimes(datetime(1951, 1, 1), datetime(2049, 1, 1)),
-    st.sampled_from(["%Y-%m-%d %H:%M:%S", "%d %b %y %I:%M:%S %p", "%a, %B %d, %Y %H:%M:%S", "%d.%m.%Y %H:%M:%S"]),
+    st.sampled_from(
+        ["%Y-%m-%d %H:%M:%S", "%d %b %y %I:%M:%S %p", "%a, %B %d, %Y %H:%M:%S", "%d.%m.%Y %H:%M:%S"]
+    ),
 )
 def test_a_date_comes_back_however_it_is_written(moment, pattern):
     days = (moment.replace(microsecond=0) - datetime(1970, 1, 1)).total_seconds() / 86400
-    assert lw.explore({"x": [moment.strftime(pattern)]}).to_dict()["columns"][0]["min"] == pytest.approx(days, abs=1e-9)
+    assert lw.explore({"x": [moment.strftime(pattern)]}).to_dict()["columns"][0][
+        "min"
+    ] == pytest.approx(days, abs=1e-9)
 
 
 @given(
     st.lists(
-        strung("x", "y", "1", "2", "3.5", "Total", "#", '"', ",", ",", ",", ";", "\t", " ", "\r", most=6), max_size=8
+        strung(
+            "x",
+            "y",
+            "1",
+            "2",
+            "3.5",
+            "Total",
+            "#",
+            '"',
+            ",",
+            ",",
+            ",",
+            ";",
+            "\t",
+            " ",
+            "\r",
+            most=6,
+        ),
+        max_size=8,
     ),
     st.booleans(),
 )
 def test_text_files(lines, has_header):
     with tempfile.TemporaryDirectory() as folder, suppress(lw.LeastwiseError):
-        (path := Path(folder, "t.csv")).write_text("x,y\n1,2\n" * has_header + "\n".join(lines), encoding="utf-8")
+        (path := Path(folder, "t.csv")).write_text(
+            "x,y\n1,2\n" * has_header + "\n".join(lines), encoding="utf-8"
+        )
         lw.explore(path)
         use(lw.fit(path, target="y"), path)
 
 
 def places(value, path=()):
     yield path
-    for key in value if isinstance(value, dict) else range(min(2, len(value))) if isinstance(value, list) else ():
+    for key in (
+        value
+        if isinstance(value, dict)
+        else range(min(2, len(value)))
+        if isinstance(value, list)
+        else ()
+    ):
         yield from places(value[key], (*path, key))
 
 
 SAVED = {path.name: path.read_text() for path in (Path(__file__).parent / "formats").glob("*.json")}
-PLACES = [(name, path) for name, text in sorted(SAVED.items()) for path in places(json.loads(text)) if path]
+PLACES = [
+    (name, path)
+    for name, text in sorted(SAVED.items())
+    for path in places(json.loads(text))
+    if path
+]
 REMOVED = object()
 
 
 @given(
     st.sampled_from(PLACES),
-    st.sampled_from([REMOVED, None, True, -1, 0, 1e300, 10**30, "", "x", [], {}, [[]], [1.5], ["x"]]),
+    st.sampled_from(
+        [REMOVED, None, True, -1, 0, 1e300, 10**30, "", "x", [], {}, [[]], [1.5], ["x"]]
+    ),
 )
 def test_saved_files(place, value):
     name, (*parents, key) = place
@@ -145,6 +202,10 @@ def test_saved_files(place, value):
     holder[key] = value
     if value is REMOVED:
         del holder[key]
-    with tempfile.TemporaryDirectory() as folder, suppress(lw.LeastwiseError), np.errstate(all="ignore"):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        suppress(lw.LeastwiseError),
+        np.errstate(all="ignore"),
+    ):
         (path := Path(folder, name)).write_text(json.dumps(document))
         use(lw.load(path) if name.startswith("model") else lw.Moments.load(path).fit())

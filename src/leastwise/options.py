@@ -16,19 +16,27 @@ STOPS = ("optimum", "direct", "patience", "never")
 
 
 def option(
-    default: Any, help: str, metavar: str = "", check: Callable[[str, Any], None] | None = None, **more: Any
+    default: Any,
+    help: str,
+    metavar: str = "",
+    check: Callable[[str, Any], None] | None = None,
+    **more: Any,
 ) -> Any:
     """`more` may hold `choices`, `parse` for the command line's text, `flag`, and `repeats`."""
     if choices := more.get("choices"):
         check, metavar = partial(check_choice, choices=choices), "|".join(choices)
-    return field(default=default, metadata={"help": help, "metavar": metavar, "check": check, **more})
+    return field(
+        default=default, metadata={"help": help, "metavar": metavar, "check": check, **more}
+    )
 
 
 def repeated(flag: str, help: str, metavar: str = "COL") -> Any:
     return option((), help, metavar, flag=flag, repeats=True)
 
 
-def whole(default: Any, help: str, low: int, high: float = float("inf"), words: Sequence[str] = ()) -> Any:
+def whole(
+    default: Any, help: str, low: int, high: float = float("inf"), words: Sequence[str] = ()
+) -> Any:
     check = _or_words(words, partial(check_whole, low=low, high=high))
     return option(default, help, "|".join(["N", *words]), check, parse=int)
 
@@ -39,7 +47,9 @@ def number(default: Any, help: str, *limits: Any, words: Sequence[str] = ()) -> 
     return option(default, help, "|".join(["X", *words]), check, parse=float)
 
 
-def _or_words(words: Sequence[str], check: Callable[[str, Any], None]) -> Callable[[str, Any], None]:
+def _or_words(
+    words: Sequence[str], check: Callable[[str, Any], None]
+) -> Callable[[str, Any], None]:
     def check_unless_word(name: str, value: Any) -> None:
         if not (isinstance(value, str) and value in words):
             check(f"{name}, unless {' or '.join(words)}," if words else name, value)
@@ -65,10 +75,16 @@ class Options:
                 continue
             about = known[name].metadata
             if about.get("repeats"):
-                value = (str(value),) if isinstance(value, str | int | float) else tuple(map(str, value))
+                value = (
+                    (str(value),)
+                    if isinstance(value, str | int | float)
+                    else tuple(map(str, value))
+                )
             elif about["metavar"] == "COL":
                 if not isinstance(value, str | int):
-                    raise OptionError(f"{name} must be the name of one column, not a {type(value).__name__}.")
+                    raise OptionError(
+                        f"{name} must be the name of one column, not a {type(value).__name__}."
+                    )
                 value = str(value)
             elif about["check"]:
                 about["check"](name, value)
@@ -81,13 +97,19 @@ class ColumnOptions(Options):
     """Columns"""
 
     target: str | None = option(None, "the column to explain", "COL")
-    features: tuple[str, ...] = repeated("feature", "a column to explain it by (default: every usable one)")
+    features: tuple[str, ...] = repeated(
+        "feature", "a column to explain it by (default: every usable one)"
+    )
     drop: tuple[str, ...] = repeated("drop", "a column to leave out")
     categorical: tuple[str, ...] = repeated("categorical", "a column to treat as a category")
     no_intercept: bool = option(False, "fit through the origin")
     weights: str | None = option(None, "the column of row weights", "COL")
-    weight_kind: str = option("precision", "what a weight means", choices=("precision", "frequency"))
-    missing: str = option("drop", "what to do with a missing number", choices=("drop", "impute", "error"))
+    weight_kind: str = option(
+        "precision", "what a weight means", choices=("precision", "frequency")
+    )
+    missing: str = option(
+        "drop", "what to do with a missing number", choices=("drop", "impute", "error")
+    )
 
 
 @dataclass(frozen=True)
@@ -109,7 +131,10 @@ class FoldOptions(Options):
     """Cross-validation"""
 
     folds: int | None = whole(
-        None, "folds of cross-validation; 0 for none (default: 5 without validation rows)", 0, MAX_FOLDS
+        None,
+        "folds of cross-validation; 0 for none (default: 5 without validation rows)",
+        0,
+        MAX_FOLDS,
     )
     seed: int = whole(0, "for folds, splits and shuffles", 0, 2**63)
 
@@ -123,7 +148,9 @@ class EvaluationOptions(FoldOptions):
     )
     validation: Any = option(None, "a table of validation rows", "FILE")
     test: Any = option(None, "a table of test rows", "FILE")
-    group: str | None = option(None, "keep each of this column's groups within one fold or split", "COL")
+    group: str | None = option(
+        None, "keep each of this column's groups within one fold or split", "COL"
+    )
     time: str | None = option(None, "validate on later rows only, by this column", "COL")
 
 
@@ -131,11 +158,21 @@ class EvaluationOptions(FoldOptions):
 class PenaltyOptions(Options):
     """Penalty"""
 
-    penalty: str | None = option(None, "shrink the standardised slopes", choices=("ridge", "lasso", "elastic-net"))
-    strength: float | str | None = number(None, "of the penalty (default: cv)", 0, words=("cv", "cv-1se"))
-    l1_ratio: float | None = number(None, "the lasso's share of an elastic net (default: 0.5)", 0, 1, "[]")
+    penalty: str | None = option(
+        None, "shrink the standardised slopes", choices=("ridge", "lasso", "elastic-net")
+    )
+    strength: float | str | None = number(
+        None, "of the penalty (default: cv)", 0, words=("cv", "cv-1se")
+    )
+    l1_ratio: float | None = number(
+        None, "the lasso's share of an elastic net (default: 0.5)", 0, 1, "[]"
+    )
     penalty_factors: Any = option(
-        (), "multiply a term's penalty; 0 always keeps it", "TERM=X", flag="penalty-factor", append=True
+        (),
+        "multiply a term's penalty; 0 always keeps it",
+        "TERM=X",
+        flag="penalty-factor",
+        append=True,
     )
     positive: bool = option(False, "allow no negative slope")
 
@@ -152,9 +189,13 @@ class InferenceOptions(ConfidenceOptions):
     """Inference"""
 
     std_errors: str = option(
-        "auto", "how to estimate them", choices=("auto", "classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster")
+        "auto",
+        "how to estimate them",
+        choices=("auto", "classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster"),
     )
-    cluster: str | None = option(None, "allow for correlated noise within this column's groups", "COL")
+    cluster: str | None = option(
+        None, "allow for correlated noise within this column's groups", "COL"
+    )
     lags: int | None = whole(None, "of HAC errors (default: from the autocorrelation)", 0, 100_000)
     no_checks: bool = option(False, "look for no curvature, outliers or other faults")
 
@@ -163,14 +204,26 @@ class InferenceOptions(ConfidenceOptions):
 class TrainingOptions(Options):
     """Descent"""
 
-    momentum: float | None = number(None, "of the updates (default: chosen when the rate is, else 0)", 0, 1)
-    epochs: int | None = whole(None, "the most to run, or with --stop never the number to run", 1, MAX_EPOCHS)
-    stop: str | None = option(None, "when to stop (default: optimum; direct in a sweep)", choices=STOPS)
-    stop_factor: float | None = number(None, "stop at this multiple of the direct RMSE (default: 1.001)", 1, 100, "[]")
+    momentum: float | None = number(
+        None, "of the updates (default: chosen when the rate is, else 0)", 0, 1
+    )
+    epochs: int | None = whole(
+        None, "the most to run, or with --stop never the number to run", 1, MAX_EPOCHS
+    )
+    stop: str | None = option(
+        None, "when to stop (default: optimum; direct in a sweep)", choices=STOPS
+    )
+    stop_factor: float | None = number(
+        None, "stop at this multiple of the direct RMSE (default: 1.001)", 1, 100, "[]"
+    )
     patience: int = whole(10, "epochs without a better validation error, for --stop patience", 1)
-    scale: str = option("standard", "how features are scaled inside", choices=("standard", "minmax", "mean", "none"))
+    scale: str = option(
+        "standard", "how features are scaled inside", choices=("standard", "minmax", "mean", "none")
+    )
     no_shuffle: bool = option(False, "take the rows in their own order")
-    backend: str = option("native", "what applies the updates", choices=("native", "torch", "keras", "mxnet", "jax"))
+    backend: str = option(
+        "native", "what applies the updates", choices=("native", "torch", "keras", "mxnet", "jax")
+    )
     device: str = option("cpu", "for torch and jax, such as cuda or cuda:1", "NAME")
 
 
@@ -182,7 +235,9 @@ class DescentOptions(TrainingOptions):
         None, "(default: direct, unless a descent option is set)", choices=("direct", "descent")
     )
     batch_size: int | str = whole("auto", "rows in each update", 1, words=("full", "auto"))
-    learning_rate: float | str = number("auto", "the size of each update", 0, math.inf, "()", words=("auto",))
+    learning_rate: float | str = number(
+        "auto", "the size of each update", 0, math.inf, "()", words=("auto",)
+    )
 
     @property
     def descends(self) -> bool:
@@ -199,8 +254,12 @@ class DescentOptions(TrainingOptions):
 class GridOptions(TrainingOptions):
     """Grid"""
 
-    batch_sizes: Any = option(None, "a list like 8,128,full, or a doubling range like 8..512", "LIST")
-    learning_rates: Any = option(None, "a list, FROM..TO:COUNT in equal ratios, or FROM:TO:STEP", "LIST")
+    batch_sizes: Any = option(
+        None, "a list like 8,128,full, or a doubling range like 8..512", "LIST"
+    )
+    learning_rates: Any = option(
+        None, "a list, FROM..TO:COUNT in equal ratios, or FROM:TO:STEP", "LIST"
+    )
 
 
 @dataclass(frozen=True)
@@ -208,7 +267,9 @@ class RunningOptions(Options):
     """Running"""
 
     threads: int | None = whole(None, "threads for the arithmetic (default: every core)", 1, 1024)
-    scheduler: str | None = option(None, "run on this Dask scheduler, or on a cluster started here", "ADDRESS|local")
+    scheduler: str | None = option(
+        None, "run on this Dask scheduler, or on a cluster started here", "ADDRESS|local"
+    )
     quiet: bool = option(False, "print no progress and no notes")
 
 
@@ -216,8 +277,12 @@ class RunningOptions(Options):
 class PageOptions(Options):
     """Pages and charts"""
 
-    report: str | os.PathLike[str] | None = option(None, "write a self-contained report", "REPORT.html")
-    charts: str | os.PathLike[str] | None = option(None, "write every chart into this folder", "FOLDER")
+    report: str | os.PathLike[str] | None = option(
+        None, "write a self-contained report", "REPORT.html"
+    )
+    charts: str | os.PathLike[str] | None = option(
+        None, "write every chart into this folder", "FOLDER"
+    )
     chart_format: str = option("png", "of those files", choices=("png", "svg"))
 
 
@@ -260,8 +325,12 @@ class PredictionOptions(Options):
     output: str | os.PathLike[str] | None = option(
         None, "write here, in the extension's format (default: CSV on standard output)", "FILE"
     )
-    interval: float | None = number(None, "add lower and upper limits at this level, such as 0.95", 0, 1, "()")
-    interval_kind: str = option("auto", "what the interval covers", choices=("auto", "mean", "row", "conformal"))
+    interval: float | None = number(
+        None, "add lower and upper limits at this level, such as 0.95", 0, 1, "()"
+    )
+    interval_kind: str = option(
+        "auto", "what the interval covers", choices=("auto", "mean", "row", "conformal")
+    )
     keep: tuple[str, ...] = repeated("keep", "a column to copy to the output")
 
 

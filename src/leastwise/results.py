@@ -26,7 +26,9 @@ class CoefficientRow:
     p_value: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
-    standardised: float | None = None  # per standard deviation of the term; for the intercept, at the means
+    standardised: float | None = (
+        None  # per standard deviation of the term; for the intercept, at the means
+    )
     vif: float | None = None
 
 
@@ -75,9 +77,14 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Fields that do not apply are absent."""
         given = msgspec.json.decode(msgspec.json.encode(self.summary, enc_hook=float))
-        summary = {name: value for name, value in given.items() if value not in (None, {}, []) or name == "findings"}
+        summary = {
+            name: value
+            for name, value in given.items()
+            if value not in (None, {}, []) or name == "findings"
+        }
         summary["findings"] = [
-            {name: value for name, value in entry.items() if value or name == "terms"} for entry in given["findings"]
+            {name: value for name, value in entry.items() if value or name == "terms"}
+            for entry in given["findings"]
         ]
         baselines = {"baselines": dict(self.design.baselines)} if self.design.baselines else {}
         return {"formula": self.design.formula, **summary, **baselines}
@@ -104,12 +111,24 @@ class SweepResult:
         return {size: largest.get(size) for size in self.values("batch_size")}
 
     def to_dict(self) -> dict[str, Any]:
-        runs = [{name: value for name, value in run.items() if name != "history"} for run in self.runs]
+        runs = [
+            {name: value for name, value in run.items() if name != "history"} for run in self.runs
+        ]
         fitted, best = self.result.to_dict(), None
         if self.best is not None:
-            tested = {"test_rmse": fitted["metrics"]["test"]["rmse"]} if "test" in fitted["metrics"] else {}
-            best = runs[self.best] | tested | {name: fitted[name] for name in ("coefficients", "metrics")}
-        largest = [{"batch_size": size, "learning_rate": rate} for size, rate in self.largest_rates.items()]
+            tested = (
+                {"test_rmse": fitted["metrics"]["test"]["rmse"]}
+                if "test" in fitted["metrics"]
+                else {}
+            )
+            best = (
+                runs[self.best]
+                | tested
+                | {name: fitted[name] for name in ("coefficients", "metrics")}
+            )
+        largest = [
+            {"batch_size": size, "learning_rate": rate} for size, rate in self.largest_rates.items()
+        ]
         shared = {name: fitted[name] for name in ("formula", "rows", "findings")}
         return {
             "runs": runs,

@@ -26,7 +26,9 @@ def test_yesterdays_moments_take_todays_rows_and_a_new_level(tmp_path):
     for field in ("estimate", "std_error"):
         assert_allclose(column(model, field), column(expected, field), rtol=1e-10)
     assert_allclose(
-        model.predict(FRAME, 0.9).upper, expected.predict(FRAME, 0.9, interval_kind="row").upper, rtol=1e-10
+        model.predict(FRAME, 0.9).upper,
+        expected.predict(FRAME, 0.9, interval_kind="row").upper,
+        rtol=1e-10,
     )
 
 
@@ -47,7 +49,8 @@ def test_saved_moments_keep_every_digit(data, tmp_path):
         lw.Moments.compute(rows, target="y", features=range(5)).save(tmp_path / name)
     assert (
         correct_digits(
-            column((lw.Moments.load(tmp_path / "a") + lw.Moments.load(tmp_path / "b")).fit()), certified["coef"]
+            column((lw.Moments.load(tmp_path / "a") + lw.Moments.load(tmp_path / "b")).fit()),
+            certified["coef"],
         )
         > 13
     )
@@ -64,4 +67,6 @@ def test_what_moments_cannot_do_is_refused():
 
 def test_the_released_format_opens():
     model = lw.Moments.load(Path(__file__).parents[1] / "formats" / "moments-1.json").fit()
-    assert_allclose(column(model), column(lw.fit(simulated_table(150), "y ~ price + zone")), rtol=1e-10)
+    assert_allclose(
+        column(model), column(lw.fit(simulated_table(150), "y ~ price + zone")), rtol=1e-10
+    )

@@ -30,13 +30,20 @@ def test_what_a_person_reads(run, path):
 
 
 def test_json_is_the_models_dict(run, path):
-    output = run("fit", path, "--split", "75/25", "--feature", "a", "--target", "y", "--seed", 3, "--json")[1]
-    assert json.loads(output) == lw.fit(path, target="y", features=["a"], split="75/25", seed=3).to_dict()
+    output = run(
+        "fit", path, "--split", "75/25", "--feature", "a", "--target", "y", "--seed", 3, "--json"
+    )[1]
+    assert (
+        json.loads(output)
+        == lw.fit(path, target="y", features=["a"], split="75/25", seed=3).to_dict()
+    )
 
 
 def test_fit_then_predict(run, path, tmp_path):
     run("fit", path, "--target", "y", "--save", tmp_path / "m.json")
-    lines = run("predict", tmp_path / "m.json", path, "--interval", 0.95, "--keep", "y")[1].splitlines()
+    lines = run("predict", tmp_path / "m.json", path, "--interval", 0.95, "--keep", "y")[
+        1
+    ].splitlines()
     assert (lines[0], len(lines)) == ("y,prediction,lower,upper,note", 9)
 
 
@@ -96,4 +103,6 @@ def test_a_small_fit_loads_no_heavy_library(write):
         text=True,
         check=True,
     )
-    assert not {"numba", "sklearn", "matplotlib", "pandas", "scipy.stats"} & set(loaded.stdout.split())
+    assert not {"numba", "sklearn", "matplotlib", "pandas", "scipy.stats"} & set(
+        loaded.stdout.split()
+    )

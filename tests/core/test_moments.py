@@ -30,7 +30,9 @@ def cross_errors(moments, table, weights):
     truth = (centred.T * weights) @ centred
     cross = DoubleDouble.of(moments.cross)
     lengths = np.sqrt(truth.diagonal().astype(float))
-    return np.abs(exact(cross.high) + exact(cross.low) - truth).astype(float) / np.outer(lengths, lengths)
+    return np.abs(exact(cross.high) + exact(cross.low) - truth).astype(float) / np.outer(
+        lengths, lengths
+    )
 
 
 def awkward_table(seed, rows, columns):
@@ -41,7 +43,11 @@ def awkward_table(seed, rows, columns):
 
 
 @pytest.mark.parametrize(("compiled", "precise"), ROUTES)
-@given(seed=st.integers(0, 999), cuts=st.lists(st.integers(0, 40), max_size=4), order=st.sampled_from("CF"))
+@given(
+    seed=st.integers(0, 999),
+    cuts=st.lists(st.integers(0, 40), max_size=4),
+    order=st.sampled_from("CF"),
+)
 def test_any_chunking_gives_the_exact_moments(compiled, precise, seed, cuts, order):
     table, weights = awkward_table(seed, 40, 4)
     block = Block(np.asarray(table[:, :3], order=order), table[:, 3:], weights)
@@ -58,9 +64,13 @@ def test_parts_and_sparse_columns(compiled, precise, columns):
     levels = sparse.random_array((300, 3), density=0.4, format="csr", rng=1)
     folds = np.random.default_rng(2).integers(0, 3, 300)
     columns = SparseColumns(levels.indptr, levels.indices, levels.data, 3)
-    moments = measure(Block(table[:, :-1], table[:, -1:], weights, folds, columns), compiled, precise, 3)
+    moments = measure(
+        Block(table[:, :-1], table[:, -1:], weights, folds, columns), compiled, precise, 3
+    )
     whole = np.hstack([levels.toarray(), table])
-    assert cross_errors(moments[1], whole[folds == 1], weights[folds == 1]).max() < (1e-27 if precise else 1e-13)
+    assert cross_errors(moments[1], whole[folds == 1], weights[folds == 1]).max() < (
+        1e-27 if precise else 1e-13
+    )
 
 
 def test_a_confined_pass_is_precise_against_every_column():
@@ -77,7 +87,12 @@ def test_an_outlier_in_one_fold_costs_the_others_nothing():
     table[0] = 1e18
     fold_moments = np.arange(50) % 5
     folds = measure(Block(table[:, :2], table[:, 2:], weights, fold_moments), False, False, 5)
-    assert cross_errors(next(all_but_each(folds)), table[fold_moments > 0], weights[fold_moments > 0]).max() < 1e-13
+    assert (
+        cross_errors(
+            next(all_but_each(folds)), table[fold_moments > 0], weights[fold_moments > 0]
+        ).max()
+        < 1e-13
+    )
 
 
 def test_the_thread_count_changes_no_digit():

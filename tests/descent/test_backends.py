@@ -21,13 +21,19 @@ TENSORS = {
 }
 
 
-@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.framework(*needs)) for name, needs in NEEDS.items()])
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=pytest.mark.framework(*needs)) for name, needs in NEEDS.items()
+    ]
+)
 def backend(request):
     return request.param
 
 
 def assert_same_trajectory(backend, **options):
-    ours, theirs = (lw.fit(**options, solver="descent", backend=name) for name in ("native", backend))
+    ours, theirs = (
+        lw.fit(**options, solver="descent", backend=name) for name in ("native", backend)
+    )
     assert_allclose(column(theirs, "standardised"), column(ours, "standardised"), rtol=1e-9)
     assert_allclose(theirs.history["train_rmse"], ours.history["train_rmse"], rtol=1e-9)
 
@@ -71,7 +77,13 @@ def test_seoul(backend, seoul):
             "stop": "never",
             "epochs": 6,
         },
-        {"batch_size": 1, "learning_rate": 0.003, "no_intercept": True, "stop": "never", "epochs": 2},
+        {
+            "batch_size": 1,
+            "learning_rate": 0.003,
+            "no_intercept": True,
+            "stop": "never",
+            "epochs": 2,
+        },
         {},
     ],
 )
@@ -135,7 +147,9 @@ def test_the_frameworks_settings_are_left_alone(backend):
 @pytest.mark.framework("torch")
 def test_torch_trains_inside_the_callers_inference_mode():
     with import_module("torch").inference_mode():
-        assert lw.fit(FRAME, target="y", backend="torch").to_dict()["descent"]["status"] == "converged"
+        assert (
+            lw.fit(FRAME, target="y", backend="torch").to_dict()["descent"]["status"] == "converged"
+        )
 
 
 def test_a_missing_framework_comes_with_its_install_command(monkeypatch, run):
@@ -148,5 +162,7 @@ def test_a_missing_framework_comes_with_its_install_command(monkeypatch, run):
 def test_no_framework_is_imported_unasked():
     script = "import sys, leastwise as lw; lw.fit({'x': [1, 2, 4], 'y': [1, 3, 4]}, 'y ~ x', solver='descent')"
     script += "; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert not {*NEEDS, "tensorflow"} & set(loaded)

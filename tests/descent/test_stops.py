@@ -20,7 +20,9 @@ def descent(model):
 def assert_at_optimum(data, **options):
     """By the rows' own residuals, not by the yardstick that stopped the run."""
     exact, found = (lw.fit(data, **options, **more) for more in ({}, {"solver": "descent"}))
-    gaps = np.asarray(found.predict(data)["prediction"]) - np.asarray(exact.predict(data)["prediction"])
+    gaps = np.asarray(found.predict(data)["prediction"]) - np.asarray(
+        exact.predict(data)["prediction"]
+    )
     variance = exact.to_dict()["statistics"]["residual_std_error"] ** 2
     assert descent(found)["status"] == "converged"
     assert np.nansum(gaps**2) < 0.0101 * variance
@@ -29,7 +31,12 @@ def assert_at_optimum(data, **options):
 
 @pytest.mark.parametrize(
     ("name", "target"),
-    [("SeoulBikeData", "Temperature(°C)"), ("marketing", "sales"), ("Fish", "Weight"), ("mtcars", "mpg")],
+    [
+        ("SeoulBikeData", "Temperature(°C)"),
+        ("marketing", "sales"),
+        ("Fish", "Weight"),
+        ("mtcars", "mpg"),
+    ],
 )
 def test_defaults_reach_the_optimum(data, name, target):
     assert_at_optimum(data / f"{name}.csv", target=target)
@@ -45,7 +52,9 @@ def test_defaults_reach_the_optimum_on_ordinary_files(data):
         assert excess * exact.to_dict()["statistics"]["degrees_of_freedom"] < 0.0101, case["file"]
 
 
-@pytest.mark.parametrize("options", [{"no_intercept": True}, {"features": ["price", "zone"], "drop": ["area"]}])
+@pytest.mark.parametrize(
+    "options", [{"no_intercept": True}, {"features": ["price", "zone"], "drop": ["area"]}]
+)
 def test_other_models_reach_it_too(options):
     assert_at_optimum(FRAME, target="y", **options)
 
@@ -64,9 +73,13 @@ def test_many_levels_descend_without_a_dense_matrix():
     )
 
 
-@pytest.mark.parametrize("options", [{}, {"batch_size": 16}, {"scale": "minmax"}, {"scale": "none"}, {"momentum": 0.5}])
+@pytest.mark.parametrize(
+    "options", [{}, {"batch_size": 16}, {"scale": "minmax"}, {"scale": "none"}, {"momentum": 0.5}]
+)
 def test_the_route_never_changes_the_answer(options):
-    model = lw.fit({"x": np.tile(10 * A, 25), "y": np.tile(Y, 25)}, target="y", solver="descent", **options)
+    model = lw.fit(
+        {"x": np.tile(10 * A, 25), "y": np.tile(Y, 25)}, target="y", solver="descent", **options
+    )
     assert (np.abs(column(model) - [261 / 28, 59 / 168]) < 0.1 * column(model, "std_error")).all()
 
 
@@ -107,12 +120,23 @@ def test_the_seoul_epoch_table(seoul, batch_size, rate, epochs):
         "penalty": "ridge",
         "strength": 1 / 6132,
     }
-    found = [descent(lw.fit(**seoul, **options, seed=seed))["epochs"] for seed in range(15 if batch_size == 8 else 1)]
+    found = [
+        descent(lw.fit(**seoul, **options, seed=seed))["epochs"]
+        for seed in range(15 if batch_size == 8 else 1)
+    ]
     assert statistics.median(found) == pytest.approx(epochs, rel=0.02, abs=1)
 
 
 def test_history_is_the_true_error_and_short_runs_get_no_p_values():
-    model = lw.fit(FRAME, target="y", split="60/20/20", batch_size=32, learning_rate=0.01, stop="never", epochs=5)
+    model = lw.fit(
+        FRAME,
+        target="y",
+        split="60/20/20",
+        batch_size=32,
+        learning_rate=0.01,
+        stop="never",
+        epochs=5,
+    )
     last = descent(model)["history"][-1]
     assert (descent(model)["status"], len(model.history)) == ("completed", 5)
     assert [last["train_rmse"], last["validation_rmse"]] == pytest.approx(
@@ -122,8 +146,16 @@ def test_history_is_the_true_error_and_short_runs_get_no_p_values():
 
 
 def test_validation_rows_with_a_new_level_are_scored_alike_in_the_loop():
-    model = lw.fit(FRAME, target="y", validation=FRAME[:50].assign(zone=["moon", "south"] * 25), stop="never", epochs=3)
-    assert descent(model)["history"][-1]["validation_rmse"] == pytest.approx(model.metrics["validation"]["rmse"])
+    model = lw.fit(
+        FRAME,
+        target="y",
+        validation=FRAME[:50].assign(zone=["moon", "south"] * 25),
+        stop="never",
+        epochs=3,
+    )
+    assert descent(model)["history"][-1]["validation_rmse"] == pytest.approx(
+        model.metrics["validation"]["rmse"]
+    )
 
 
 def test_patience_keeps_the_best_epoch():
@@ -156,10 +188,16 @@ def test_exit_statuses(run, write, tmp_path):
         32,
     ]
     status, output, _ = run(*arguments, "--learning-rate", 5)
-    assert (status, json.loads(output)["descent"]["status"], (tmp_path / "m.json").exists()) == (3, "diverged", False)
+    assert (status, json.loads(output)["descent"]["status"], (tmp_path / "m.json").exists()) == (
+        3,
+        "diverged",
+        False,
+    )
     status, output, _ = run(*arguments, "--learning-rate", 0.001, "--epochs", 2)
     assert (status, json.loads(output)["descent"]["status"]) == (3, "epoch_limit")
-    assert "standard errors from the optimum" in messages(lw.load(tmp_path / "m.json"), "not_converged")
+    assert "standard errors from the optimum" in messages(
+        lw.load(tmp_path / "m.json"), "not_converged"
+    )
     assert run(*arguments, "--stop", "never", "--epochs", 2)[0] == 0
     assert "no meaning for the direct solver" in run(*arguments, "--solver", "direct")[2]
 

@@ -8,7 +8,13 @@ import leastwise as lw
 from leastwise.descent.grid import batch_sizes, learning_rates
 
 FRAME = simulated_table(600)
-GRID = {"target": "y", "batch_sizes": [1, 32, "full"], "learning_rates": [0.01, 0.1, 3.0], "epochs": 300, "seed": 4}
+GRID = {
+    "target": "y",
+    "batch_sizes": [1, 32, "full"],
+    "learning_rates": [0.01, 0.1, 3.0],
+    "epochs": 300,
+    "seed": 4,
+}
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +27,18 @@ def test_each_cell_is_the_single_fit(swept):
     for cell in swept.to_dict()["runs"]:
         setting = {name: cell[name] for name in ("batch_size", "learning_rate")}
         try:
-            alone = lw.fit(FRAME, target="y", **setting, stop="direct", split="70/15/15", epochs=300, seed=4)
+            alone = lw.fit(
+                FRAME, target="y", **setting, stop="direct", split="70/15/15", epochs=300, seed=4
+            )
         except lw.DivergenceError as error:
             assert (cell["status"], cell["epochs"]) == ("diverged", error.descent["epochs"])  # noqa: PT017
             continue
         assert (cell["status"], cell["epochs"]) == tuple(
             alone.to_dict()["descent"][name] for name in ("status", "epochs")
         )
-        assert cell["validation_rmse"] == pytest.approx(alone.metrics["validation"]["rmse"], rel=1e-10)
+        assert cell["validation_rmse"] == pytest.approx(
+            alone.metrics["validation"]["rmse"], rel=1e-10
+        )
         if setting.items() <= swept.best.items():
             assert_allclose(column(swept.model), column(alone), rtol=1e-12)
 
@@ -37,7 +47,9 @@ def test_threads_change_nothing_but_the_times(swept):
     for threads in (1, 5):
         runs = lw.sweep(FRAME, **GRID, threads=threads).runs
         assert runs.status.tolist() == swept.runs.status.tolist()
-        assert_allclose(runs[["epochs", "train_rmse"]], swept.runs[["epochs", "train_rmse"]], rtol=1e-12)
+        assert_allclose(
+            runs[["epochs", "train_rmse"]], swept.runs[["epochs", "train_rmse"]], rtol=1e-12
+        )
 
 
 def test_the_best_is_the_fastest_to_converge(swept):
@@ -53,7 +65,14 @@ def test_the_best_is_the_fastest_to_converge(swept):
 
 def test_lists_and_ranges():
     assert batch_sizes("8..64,100:300:100,full") == [8, 16, 32, 64, 100, 200, 300, "full"]
-    assert learning_rates("0.001..0.1:3,0.005:0.007:0.001") == [0.001, 0.005, 0.006, 0.007, 0.01, 0.1]
+    assert learning_rates("0.001..0.1:3,0.005:0.007:0.001") == [
+        0.001,
+        0.005,
+        0.006,
+        0.007,
+        0.01,
+        0.1,
+    ]
     for wrong in ("fast", "0", "1:0:1", "0.1..0.01"):
         with pytest.raises(lw.OptionError):
             learning_rates(wrong)
@@ -84,6 +103,8 @@ def test_the_command_writes_every_chart(run, write, tmp_path):
 
 
 def test_a_grid_that_only_diverges_has_no_best(run, write, tmp_path):
-    status, output, _ = run("sweep", write(FRAME.to_csv()), "y ~ price", "--learning-rates", "50", "--charts", tmp_path)
+    status, output, _ = run(
+        "sweep", write(FRAME.to_csv()), "y ~ price", "--learning-rates", "50", "--charts", tmp_path
+    )
     assert status == 3
     assert "No run finished" in output

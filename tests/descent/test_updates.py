@@ -12,7 +12,10 @@ import leastwise as lw
 from leastwise.descent.batches import RowOrder
 
 SCALINGS = {
-    "standard": lambda X, w: (np.average(X, 0, w), np.sqrt(np.average((X - np.average(X, 0, w)) ** 2, 0, w))),
+    "standard": lambda X, w: (
+        np.average(X, 0, w),
+        np.sqrt(np.average((X - np.average(X, 0, w)) ** 2, 0, w)),
+    ),
     "minmax": lambda X, w: (X.min(0), np.ptp(X, axis=0)),
     "mean": lambda X, w: (np.average(X, 0, w), np.ptp(X, axis=0)),
     "none": lambda X, w: (np.zeros(X.shape[1]), np.ones(X.shape[1])),
@@ -27,7 +30,9 @@ def plain_loop(X, y, w, batch_size, rate, momentum, strength, scale, epochs, see
     for _ in range(epochs):
         rows = order.next(len(y))
         for batch in (rows[start : start + batch_size] for start in range(0, len(y), batch_size)):
-            gradient = (w[batch] / w.mean() * (Z[batch] @ weights - y[batch])) @ Z[batch] / len(batch) + decay * weights
+            gradient = (w[batch] / w.mean() * (Z[batch] @ weights - y[batch])) @ Z[batch] / len(
+                batch
+            ) + decay * weights
             velocity = momentum * velocity + gradient
             weights = weights - rate * velocity
         errors.append(np.sqrt(np.average((Z @ weights - y) ** 2, weights=w)))
@@ -67,7 +72,9 @@ def test_each_epoch_uses_every_row_once_in_a_fresh_and_fair_order():
 @pytest.mark.parametrize("scale", SCALINGS)
 def test_partial_fit_repeated_is_fit(scale):
     X, y = simulated(200, 3)
-    whole, stepped = (lw.GradientDescentRegressor(16, 0.02, 0.5, 3, "never", scale) for _ in range(2))
+    whole, stepped = (
+        lw.GradientDescentRegressor(16, 0.02, 0.5, 3, "never", scale) for _ in range(2)
+    )
     for _ in range(3):
         stepped.partial_fit(X, y)
     assert_allclose(coefficients(stepped), coefficients(whole.fit(X, y)), rtol=1e-10)

@@ -20,7 +20,15 @@ def test_the_figures_match_pandas_however_the_rows_are_cut(monkeypatch, cells):
     monkeypatch.setattr(blocks, "MERGE_ROWS_PER_COLUMN", 4)
     explored = lw.explore(FRAME, target="y")
     columns = explored.columns.set_index("name")
-    assert columns.kind.tolist() == ["number", "number", "category", "number", "date", "number", "number"]
+    assert columns.kind.tolist() == [
+        "number",
+        "number",
+        "category",
+        "number",
+        "date",
+        "number",
+        "number",
+    ]
     assert columns.missing.tolist() == FRAME.isna().sum().tolist()
     assert columns.distinct.tolist() == FRAME.nunique().tolist()
     assert_allclose(
@@ -34,5 +42,8 @@ def test_the_figures_match_pandas_however_the_rows_are_cut(monkeypatch, cells):
 def test_a_column_that_cannot_be_read_is_described_with_the_reason(run, write):
     status, output, _ = run("explore", write("x,z,empty\n1,5,\n2,6,\noops,8,\n4,9,\n"), "--json")
     result = json.loads(output)
-    assert (status, [column["kind"] for column in result["columns"]]) == (0, ["unreadable", "number", "number"])
+    assert (status, [column["kind"] for column in result["columns"]]) == (
+        0,
+        ["unreadable", "number", "number"],
+    )
     assert 'row 4, column "x": "oops"' in result["findings"][0]["message"]

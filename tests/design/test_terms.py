@@ -24,8 +24,14 @@ FRAME = simulated_table(200).drop(columns="day")
         ("y ~ (price + area + w)^2 - area:w", "y ~ (price + area + w)**2 - area:w"),
         ("y ~ . - sale - w", "y ~ price + area + zone"),
         ("y ~ powers(price, 3)", "y ~ price + I(price**2) + I(price**3)"),
-        ("y ~ I(price^2) + log(area + 1):sqrt(price)", "y ~ I(price**2) + np.log(area + 1):np.sqrt(price)"),
-        ("y ~ I(price / area) + boxcox(area, 0.3)", "y ~ I(price / area) + I((area**0.3 - 1) / 0.3)"),
+        (
+            "y ~ I(price^2) + log(area + 1):sqrt(price)",
+            "y ~ I(price**2) + np.log(area + 1):np.sqrt(price)",
+        ),
+        (
+            "y ~ I(price / area) + boxcox(area, 0.3)",
+            "y ~ I(price / area) + I((area**0.3 - 1) / 0.3)",
+        ),
     ],
 )
 def test_formulas_span_what_statsmodels_fits(ours, theirs):
@@ -36,9 +42,16 @@ def test_formulas_span_what_statsmodels_fits(ours, theirs):
 
 def test_names_and_baselines():
     model = lw.fit(
-        FRAME.rename(columns={"area": "floor m²"}), "y ~ C(zone, base=south) + log(`floor m²`) + price^2:sale"
+        FRAME.rename(columns={"area": "floor m²"}),
+        "y ~ C(zone, base=south) + log(`floor m²`) + price^2:sale",
     )
-    assert terms(model) == ["(intercept)", "zone[north]", "zone[Île de Ré]", "log(floor m²)", "price^2:sale"]
+    assert terms(model) == [
+        "(intercept)",
+        "zone[north]",
+        "zone[Île de Ré]",
+        "log(floor m²)",
+        "price^2:sale",
+    ]
     assert lw.fit(FRAME, "y ~ zone").to_dict()["baselines"] == {"zone": "north"}
     assert len(terms(lw.fit(FRAME, "y ~ zone", penalty="ridge", strength=0.1))) == 4
 
@@ -61,13 +74,18 @@ def test_terms_are_computed_in_float64():
 
 
 def test_dates_are_a_trend_per_day():
-    model = lw.fit({"day": pd.date_range("2024-02-25", periods=8).date.tolist(), "y": Y}, target="y")
+    model = lw.fit(
+        {"day": pd.date_range("2024-02-25", periods=8).date.tolist(), "y": Y}, target="y"
+    )
     assert column(model)[1:] == pytest.approx([295 / 84])
 
 
 def test_a_missing_category_is_a_level_and_none_is_not_missing():
     model = lw.fit({"g": ["a", "a", "a", None, "NA", "None", "None", ""], "y": Y}, target="y")
-    assert (terms(model)[1:], model.to_dict()["baselines"]) == (["g[a]", "g[None]"], {"g": "(missing)"})
+    assert (terms(model)[1:], model.to_dict()["baselines"]) == (
+        ["g[a]", "g[None]"],
+        {"g": "(missing)"},
+    )
 
 
 def test_case_merges_levels_aloud_unless_told_not_to():
@@ -123,9 +141,13 @@ def test_missing_numbers_are_dropped_and_counted_or_refused():
 
 def test_many_levels_match_group_means():
     random = np.random.default_rng(0)
-    frame = pd.DataFrame({"shop": random.integers(0, 300, 20_000).astype(str), "y": random.normal(size=20_000)})
+    frame = pd.DataFrame(
+        {"shop": random.integers(0, 300, 20_000).astype(str), "y": random.normal(size=20_000)}
+    )
     model = lw.fit(frame, "y ~ C(shop)")
-    assert_allclose(model.predict(frame).prediction, frame.groupby("shop").y.transform("mean"), atol=1e-12)
+    assert_allclose(
+        model.predict(frame).prediction, frame.groupby("shop").y.transform("mean"), atol=1e-12
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,16 @@ import leastwise as lw
 def clean(rows, seed):
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(
-        {"a": random.normal(size=rows), "b": random.uniform(0, 10, rows), "c": random.normal(50, 5, rows)}
+        {
+            "a": random.normal(size=rows),
+            "b": random.uniform(0, 10, rows),
+            "c": random.normal(50, 5, rows),
+        }
     )
     frame["g"], frame["noise"] = random.choice(list("pqr"), rows), random.normal(size=rows)
-    return frame.assign(y=1 + 2 * frame.a + 0.5 * frame.b - 0.2 * frame.c + (frame.g == "q") + frame.noise)
+    return frame.assign(
+        y=1 + 2 * frame.a + 0.5 * frame.b - 0.2 * frame.c + (frame.g == "q") + frame.noise
+    )
 
 
 def fit(frame, **options):
@@ -77,7 +83,13 @@ def test_automatic_standard_errors():
         lw.fit(frame.assign(day=days), "y ~ a + b + c + g"),
         lw.fit(frame.assign(day=days[::-1]), "y ~ a + b + c + g"),
     ]
-    assert [model.to_dict()["std_errors"] for model in chosen] == ["classical", "hc3", "classical", "hac", "classical"]
+    assert [model.to_dict()["std_errors"] for model in chosen] == [
+        "classical",
+        "hc3",
+        "classical",
+        "hac",
+        "classical",
+    ]
 
 
 def covered(model, new):
@@ -117,7 +129,9 @@ def test_with_uneven_noise_intervals_cover_in_every_fifth(spread, seed):
 
 def test_marketing(data):
     text = repr(lw.fit(data / "marketing.csv", target="sales"))
-    assert "youtube and facebook are associated with higher sales; newspaper shows no evidence" in text
+    assert (
+        "youtube and facebook are associated with higher sales; newspaper shows no evidence" in text
+    )
     assert "What matters most? youtube" in text
     assert "Try: sales ~ youtube + facebook + newspaper + youtube:facebook" in text
 
@@ -131,8 +145,12 @@ def test_fish(data):
 @pytest.mark.parametrize("features", [slice(0), slice(4, 11)])
 def test_seoul(data, features):
     frame = pd.read_csv(data / "SeoulBikeData.csv", encoding="cp1252")
-    model = lw.fit(data / "SeoulBikeData.csv", target="Temperature(°C)", features=frame.columns[features])
+    model = lw.fit(
+        data / "SeoulBikeData.csv", target="Temperature(°C)", features=frame.columns[features]
+    )
     assert model.to_dict()["std_errors"] == "hac"
     assert "autocorrelation" in warnings_of(model)
-    assert set(frame.index[frame["Humidity(%)"] == 0] + 2) <= set(warnings_of(model)["outliers"].rows)
+    assert set(frame.index[frame["Humidity(%)"] == 0] + 2) <= set(
+        warnings_of(model)["outliers"].rows
+    )
     assert "17 have Humidity(%) = 0" in messages(model, "outliers")

@@ -15,7 +15,14 @@ ESTIMATORS = [
     lw.LinearRegression(positive=True),
     lw.Ridge(positive=True),
 ]
-ESTIMATORS += [lw.Lasso(), lw.ElasticNet(), lw.RidgeCV(), lw.RidgeCV(cv=3), lw.LassoCV(), lw.ElasticNetCV()]
+ESTIMATORS += [
+    lw.Lasso(),
+    lw.ElasticNet(),
+    lw.RidgeCV(),
+    lw.RidgeCV(cv=3),
+    lw.LassoCV(),
+    lw.ElasticNetCV(),
+]
 
 
 @parametrize_with_checks(ESTIMATORS)

@@ -37,7 +37,8 @@ def test_nist(data, name, chunk):
 def test_large_ill_conditioned_data_gets_the_precise_pass(data, name):
     X, y, certified = nist.load(data, name)
     assert (
-        correct_digits(fitted(np.tile(X, (3000, 1)), np.tile(y, 3000)), certified["coef"]) >= certified["coef_digits"]
+        correct_digits(fitted(np.tile(X, (3000, 1)), np.tile(y, 3000)), certified["coef"])
+        >= certified["coef_digits"]
     )
 
 
@@ -54,7 +55,9 @@ def test_weights_and_row_order_against_rational_arithmetic(seed, intercept, alph
         assert_allclose(coefficients(model.fit(*arguments))[not intercept :], expected, rtol=1e-11)
 
 
-@given(seeds, st.lists(st.integers(-40, 40), min_size=3, max_size=3), st.sampled_from([0, 1e4, 1e10]))
+@given(
+    seeds, st.lists(st.integers(-40, 40), min_size=3, max_size=3), st.sampled_from([0, 1e4, 1e10])
+)
 def test_units_and_origin_cost_no_digit(seed, exponents, origin):
     X, y = simulated(15, 3, seed)
     X = (X + origin) * 10.0 ** np.array(exponents)
@@ -62,7 +65,9 @@ def test_units_and_origin_cost_no_digit(seed, exponents, origin):
 
 
 def test_timestamps_and_a_cubic_in_calendar_year():
-    assert_allclose(fitted((1750000000 + 60 * A)[:, None], Y), [-25812497651 / 252, 59 / 1008], rtol=1e-15)
+    assert_allclose(
+        fitted((1750000000 + 60 * A)[:, None], Y), [-25812497651 / 252, 59 / 1008], rtol=1e-15
+    )
     cubic = fitted((2015 + A)[:, None] ** [1, 2, 3], (A - 4) ** 3 + E)
     assert_allclose(cubic, [-7855796795, 3595265701 / 308, -254391 / 44, 21 / 22], rtol=1e-14)
 
@@ -71,7 +76,10 @@ def test_timestamps_and_a_cubic_in_calendar_year():
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 def test_whole_numbers_are_exact_in_any_dtype(origin, dtype):
     i = np.arange(4000)
-    X, y = np.column_stack([origin + i % 10, i % 7]).astype(dtype), (3 * (i % 10) + 2 * (i % 7)).astype(dtype)
+    X, y = (
+        np.column_stack([origin + i % 10, i % 7]).astype(dtype),
+        (3 * (i % 10) + 2 * (i % 7)).astype(dtype),
+    )
     assert_allclose(fitted(X, y), [-3 * origin, 3, 2], rtol=1e-13)
 
 
@@ -89,7 +97,9 @@ def test_rank_deficient_data_gets_the_shortest_answer(shape, intercept):
     X[:, 3], X[:, 1], X[-1] = X[:, 0] - 2 * X[:, 2], 0.1, X[0]
     centred = X - X.mean(axis=0) * intercept
     expected = np.linalg.pinv(centred, 1e-10) @ (y - y.mean() * intercept)
-    assert_allclose(lw.LinearRegression(fit_intercept=intercept).fit(X, y).coef_, expected, atol=1e-10)
+    assert_allclose(
+        lw.LinearRegression(fit_intercept=intercept).fit(X, y).coef_, expected, atol=1e-10
+    )
 
 
 def test_a_nearly_redundant_column_in_wide_data_keeps_its_slope():
@@ -104,33 +114,50 @@ def test_ridge_with_several_targets_matches_its_namesake(shape, alpha):
     X, y = simulated(*shape)
     targets, weights = np.column_stack([y, y[::-1]]), np.linspace(0.5, 2, len(y))
     ours = lw.Ridge(alpha).fit(X, targets, weights)
-    theirs = linear_model.Ridge(np.array(alpha) if np.ndim(alpha) else alpha, solver="svd").fit(X, targets, weights)
-    assert_allclose(ours.predict(X + 1), theirs.predict(X + 1), rtol=1e-5 if alpha == 1e-9 else 1e-9)
+    theirs = linear_model.Ridge(np.array(alpha) if np.ndim(alpha) else alpha, solver="svd").fit(
+        X, targets, weights
+    )
+    assert_allclose(
+        ours.predict(X + 1), theirs.predict(X + 1), rtol=1e-5 if alpha == 1e-9 else 1e-9
+    )
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array, sparse.csc_matrix])
 def test_weighted_ridge(container):
     model = lw.Ridge(alpha=2).fit(container(AB), Y, W)
-    assert_allclose(coefficients(model), [1078851 / 236485, 822692 / 236485, 45077 / 47297], rtol=1e-14)
+    assert_allclose(
+        coefficients(model), [1078851 / 236485, 822692 / 236485, 45077 / 47297], rtol=1e-14
+    )
 
 
 def test_ridge_leaves_the_intercept_free():
-    assert_allclose(coefficients(lw.Ridge(alpha=8).fit(A[:, None], Y + 1000)), [20237 / 20, 59 / 20], rtol=1e-15)
+    assert_allclose(
+        coefficients(lw.Ridge(alpha=8).fit(A[:, None], Y + 1000)), [20237 / 20, 59 / 20], rtol=1e-15
+    )
 
 
 def test_partial_fit_follows_fit_and_ignores_weightless_chunks():
-    model = lw.LinearRegression().fit(AB[:4], Y[:4]).partial_fit(AB[4:], Y[4:]).partial_fit(AB * 9, Y, np.zeros(8))
+    model = (
+        lw.LinearRegression()
+        .fit(AB[:4], Y[:4])
+        .partial_fit(AB[4:], Y[4:])
+        .partial_fit(AB * 9, Y, np.zeros(8))
+    )
     assert_allclose(coefficients(model), [22393 / 5032, 4357 / 1258, 2561 / 2516], rtol=1e-15)
 
 
 def test_singular_values():
-    assert_allclose(lw.LinearRegression().fit(AB, Y).singular_, np.linalg.svd(AB - AB.mean(axis=0))[1])
+    assert_allclose(
+        lw.LinearRegression().fit(AB, Y).singular_, np.linalg.svd(AB - AB.mean(axis=0))[1]
+    )
 
 
 def test_grid_search_over_a_pipeline_agrees_with_the_namesake():
     X, y = simulated(80, 20, noise=5)
     ours, theirs = (
-        GridSearchCV(make_pipeline(StandardScaler(), ridge()), {"ridge__alpha": [0.1, 10, 1000]}).fit(X, y)
+        GridSearchCV(
+            make_pipeline(StandardScaler(), ridge()), {"ridge__alpha": [0.1, 10, 1000]}
+        ).fit(X, y)
         for ridge in (lw.Ridge, linear_model.Ridge)
     )
     assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])

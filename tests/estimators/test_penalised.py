@@ -39,13 +39,19 @@ def test_the_optimality_conditions_hold(seed, shape, l1_ratio, alpha, flaw, posi
     if flaw == "free":
         factors[[1, 5]] = 0, 7
     model = lw.ElasticNet(
-        alpha, l1_ratio=l1_ratio, positive=positive, fit_intercept=intercept, penalty_factors=factors
+        alpha,
+        l1_ratio=l1_ratio,
+        positive=positive,
+        fit_intercept=intercept,
+        penalty_factors=factors,
     ).fit(X, y, w)
     slopes, residuals = model.coef_, y - model.predict(X)
     pull = (w * residuals) @ X / w.sum() - alpha * (1 - l1_ratio) * factors * slopes
     limit = alpha * l1_ratio * factors
     violations = np.where(
-        slopes != 0, np.abs(pull - limit * np.sign(slopes)), (pull if positive else np.abs(pull)) - limit
+        slopes != 0,
+        np.abs(pull - limit * np.sign(slopes)),
+        (pull if positive else np.abs(pull)) - limit,
     )
     assert (violations / X.std(axis=0)).max() < 1e-8 * y.std()
     assert not positive or slopes.min() >= 0
@@ -72,7 +78,9 @@ def test_with_a_duplicated_column_the_objective_matches():
     X, y, _ = correlated(60, 8)
     X[:, 7] = X[:, 0]
     fits = lw.Lasso(0.02).fit(X, y), linear_model.Lasso(0.02, **TIGHT).fit(X, y)
-    ours, theirs = (np.mean((y - fit.predict(X)) ** 2) / 2 + 0.02 * np.abs(fit.coef_).sum() for fit in fits)
+    ours, theirs = (
+        np.mean((y - fit.predict(X)) ** 2) / 2 + 0.02 * np.abs(fit.coef_).sum() for fit in fits
+    )
     assert ours == pytest.approx(theirs, rel=1e-10)
 
 
@@ -98,7 +106,9 @@ SPLITTERS = [
 
 @pytest.mark.parametrize("cv", SPLITTERS, ids=lambda cv: type(cv).__name__)
 @pytest.mark.parametrize("columns", [9, 150])
-@pytest.mark.parametrize(("name", "options"), [("LassoCV", {}), ("ElasticNetCV", {"l1_ratio": [0.3, 0.9]})])
+@pytest.mark.parametrize(
+    ("name", "options"), [("LassoCV", {}), ("ElasticNetCV", {"l1_ratio": [0.3, 0.9]})]
+)
 def test_the_same_folds_choose_the_same_strength(name, options, columns, cv):
     X, y, w = correlated(61, columns, correlation=0.3)
     options = options | {"cv": cv, "alphas": 15, "eps": 0.02}
@@ -125,7 +135,10 @@ def test_leave_one_out_is_exact_even_with_badly_scaled_columns(intercept):
     for row in range(12):
         rest = np.delete(X, row, 0), np.delete(y, row)
         terms = np.append(1, X[row])[not intercept :]
-        errors = [(y[row] - terms @ exact_fit(*rest, intercept=intercept, ridge=alpha)) ** 2 for alpha in alphas]
+        errors = [
+            (y[row] - terms @ exact_fit(*rest, intercept=intercept, ridge=alpha)) ** 2
+            for alpha in alphas
+        ]
         assert_allclose(model.cv_results_[row], errors, rtol=1e-8)
 
 
@@ -143,7 +156,9 @@ def test_leave_one_out_is_exact_even_with_badly_scaled_columns(intercept):
 def test_ridge_cv_matches_its_namesake(columns, options):
     X, y, w = correlated(50, columns)
     targets, alphas = np.column_stack([y, y[::-1]]), np.geomspace(0.01, 1000, 12)
-    ours, theirs = (package.RidgeCV(alphas, **options).fit(X, targets, w) for package in (lw, linear_model))
+    ours, theirs = (
+        package.RidgeCV(alphas, **options).fit(X, targets, w) for package in (lw, linear_model)
+    )
     for attribute in (
         "alpha_",
         "best_score_",
@@ -157,7 +172,10 @@ def test_ridge_cv_matches_its_namesake(columns, options):
 @pytest.mark.parametrize("alpha", [0, 4.0])
 def test_positive_slopes_match_scipy(alpha):
     X, y, _ = correlated(70, 10)
-    system = np.vstack([X - X.mean(axis=0), np.sqrt(alpha) * np.eye(10)]), np.append(y - y.mean(), np.zeros(10))
+    system = (
+        np.vstack([X - X.mean(axis=0), np.sqrt(alpha) * np.eye(10)]),
+        np.append(y - y.mean(), np.zeros(10)),
+    )
     model = lw.Ridge(alpha, positive=True) if alpha else lw.LinearRegression(positive=True)
     assert_allclose(model.fit(X, y).coef_, optimize.nnls(*system)[0], atol=1e-10)
 
@@ -179,9 +197,12 @@ def test_wide_leave_one_out_with_one_huge_column():
     X[:, 0] *= 1e7
     refitted = [
         [
-            (lw.Ridge(alpha).fit(np.delete(X, k, 0), np.delete(y, k)).predict(X[[k]])[0] - y[k]) ** 2
+            (lw.Ridge(alpha).fit(np.delete(X, k, 0), np.delete(y, k)).predict(X[[k]])[0] - y[k])
+            ** 2
             for alpha in (0.1, 100)
         ]
         for k in range(20)
     ]
-    assert_allclose(lw.RidgeCV([0.1, 100], store_cv_results=True).fit(X, y).cv_results_, refitted, rtol=1e-5)
+    assert_allclose(
+        lw.RidgeCV([0.1, 100], store_cv_results=True).fit(X, y).cv_results_, refitted, rtol=1e-5
+    )

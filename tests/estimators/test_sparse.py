@@ -30,7 +30,11 @@ ESTIMATORS = [
 def sparse_problem(rows, columns, density):
     random = np.random.default_rng(0)
     X = sparse.random_array((rows, columns), density=density, format="csr", rng=random)
-    return X, 5 + X @ random.normal(size=columns) + random.normal(size=rows), random.uniform(0.5, 2, rows)
+    return (
+        X,
+        5 + X @ random.normal(size=columns) + random.normal(size=rows),
+        random.uniform(0.5, 2, rows),
+    )
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
@@ -39,7 +43,9 @@ def test_the_same_answer_as_dense(monkeypatch, estimator, wide_from, matrix_up_t
     monkeypatch.setattr(measuring, "WIDE_SPARSE_FROM_COLUMNS", wide_from)
     monkeypatch.setattr("leastwise.solvers.coordinate.SPARSE_MATRIX_COLUMNS", matrix_up_to)
     X, y, w = sparse_problem(400, 40, 0.2)
-    scales = np.geomspace(1e-4, 1e2 if isinstance(estimator, lw.RidgeCV) else 1e6, 40) * (np.arange(40) != 7)
+    scales = np.geomspace(1e-4, 1e2 if isinstance(estimator, lw.RidgeCV) else 1e6, 40) * (
+        np.arange(40) != 7
+    )
     X = sparse.csc_array(X * scales)
     ours, dense = clone(estimator).fit(X, y, w), clone(estimator).fit(X.toarray(), y, w)
     assert_allclose(ours.coef_ * scales, dense.coef_ * scales, atol=1e-8)
@@ -49,14 +55,21 @@ def test_the_same_answer_as_dense(monkeypatch, estimator, wide_from, matrix_up_t
 def test_one_hot_columns_get_the_shortest_answer(monkeypatch):
     monkeypatch.setattr(measuring, "WIDE_SPARSE_FROM_COLUMNS", 10)
     random = np.random.default_rng(0)
-    X, y = np.hstack([np.eye(size)[random.integers(0, size, 500)] for size in (5, 30)]), random.normal(size=500)
+    X, y = (
+        np.hstack([np.eye(size)[random.integers(0, size, 500)] for size in (5, 30)]),
+        random.normal(size=500),
+    )
     assert_allclose(
-        lw.LinearRegression().fit(sparse.csr_array(X), y).coef_, lw.LinearRegression().fit(X, y).coef_, atol=1e-9
+        lw.LinearRegression().fit(sparse.csr_array(X), y).coef_,
+        lw.LinearRegression().fit(X, y).coef_,
+        atol=1e-9,
     )
 
 
 @pytest.mark.parametrize(
-    "estimator", [lw.Ridge(), lw.Lasso(3e-4), lw.RidgeCV(cv=2), lw.GradientDescentRegressor(strength=1.0)], ids=repr
+    "estimator",
+    [lw.Ridge(), lw.Lasso(3e-4), lw.RidgeCV(cv=2), lw.GradientDescentRegressor(strength=1.0)],
+    ids=repr,
 )
 def test_it_is_never_made_dense(estimator):
     X, y, _ = sparse_problem(8000, 100_000, 1e-4)
@@ -73,7 +86,9 @@ def test_moments_too_large_are_refused_before_they_are_allocated():
         lw.Ridge().partial_fit(*sparse_problem(10, 1_000_000, 1e-5))
 
 
-@pytest.mark.parametrize("estimator", [lw.LinearRegression(), lw.Lasso(0.01), lw.LassoCV(), lw.RidgeCV()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [lw.LinearRegression(), lw.Lasso(0.01), lw.LassoCV(), lw.RidgeCV()], ids=repr
+)
 @pytest.mark.parametrize("wide_from", [2000, 10])
 def test_a_timestamp_among_sparse_columns(monkeypatch, estimator, wide_from):
     monkeypatch.setattr(measuring, "WIDE_SPARSE_FROM_COLUMNS", wide_from)
@@ -90,5 +105,8 @@ def test_a_timestamp_among_sparse_columns(monkeypatch, estimator, wide_from):
 def test_a_sum_rounded_to_float32_is_redundant():
     X, y, _ = sparse_problem(3000, 2, 0.7)
     assert (
-        lw.LinearRegression().fit(sparse.hstack([X, X @ sparse.csr_array([[1], [1]])]).astype("float32"), y).rank_ == 2
+        lw.LinearRegression()
+        .fit(sparse.hstack([X, X @ sparse.csr_array([[1], [1]])]).astype("float32"), y)
+        .rank_
+        == 2
     )

@@ -14,7 +14,11 @@ from oracle import simulated_table
 import leastwise as lw
 
 AWKWARD = "O'Brien\"; --"
-FRAME = simulated_table(240).replace({"zone": {"north": AWKWARD}}).rename(columns={"area": 'floor "m²"; --'})
+FRAME = (
+    simulated_table(240)
+    .replace({"zone": {"north": AWKWARD}})
+    .rename(columns={"area": 'floor "m²"; --'})
+)
 FRAME.loc[::17, "zone"] = None
 FRAME["day"] += pd.to_timedelta(FRAME.index * 3607 % 86400, unit="s")
 AREA = '`floor "m²"; --`'
@@ -48,23 +52,37 @@ class TestSql:
         rows = FRAME.copy()
         rows.loc[1, "zone"], rows.loc[2, "price"], rows.loc[3, "zone"] = "moon", np.nan, " SOUTH "
         assert_allclose(
-            np.array(engine(model.export("sql"), rows), float)[:, 0], model.predict(rows).prediction, rtol=1e-9
+            np.array(engine(model.export("sql"), rows), float)[:, 0],
+            model.predict(rows).prediction,
+            rtol=1e-9,
         )
 
     def test_imputed_numbers_plain_dates_and_many_terms(self, engine):
         dates = pd.date_range("1899-12-01", "2101-03-01", periods=1300).date
-        rows = pd.DataFrame(np.random.default_rng(0).normal(size=(1300, 1100))).add_prefix("x").assign(day=dates)
+        rows = (
+            pd.DataFrame(np.random.default_rng(0).normal(size=(1300, 1100)))
+            .add_prefix("x")
+            .assign(day=dates)
+        )
         rows.loc[::5, "x1"] = np.nan
         model = lw.fit(rows, target="x0", missing="impute", penalty="ridge", strength=1, folds=0)
-        assert_allclose(np.ravel(engine(model.export("sql"), rows)), model.predict(rows).prediction, atol=1e-12)
+        assert_allclose(
+            np.ravel(engine(model.export("sql"), rows)), model.predict(rows).prediction, atol=1e-12
+        )
 
 
 @pytest.mark.framework("onnx", "onnxruntime")
 def test_onnx(model, tmp_path):
-    import_module("onnx").checker.check_model(model.export("onnx", tmp_path / "m.onnx"), full_check=True)
-    session = import_module("onnxruntime").InferenceSession(tmp_path / "m.onnx", providers=["CPUExecutionProvider"])
+    import_module("onnx").checker.check_model(
+        model.export("onnx", tmp_path / "m.onnx"), full_check=True
+    )
+    session = import_module("onnxruntime").InferenceSession(
+        tmp_path / "m.onnx", providers=["CPUExecutionProvider"]
+    )
     assert_allclose(
-        session.run(None, {"terms": model.design_matrix(FRAME)})[0][:, 0], model.predict(FRAME).prediction, rtol=1e-9
+        session.run(None, {"terms": model.design_matrix(FRAME)})[0][:, 0],
+        model.predict(FRAME).prediction,
+        rtol=1e-9,
     )
 
 
@@ -72,19 +90,29 @@ def test_onnx(model, tmp_path):
 def test_torch(model, tmp_path):
     torch = import_module("torch")
     terms = torch.tensor(model.design_matrix(FRAME))
-    for module in (model.export("torch", tmp_path / "m.pt2"), torch.export.load(tmp_path / "m.pt2").module()):
+    for module in (
+        model.export("torch", tmp_path / "m.pt2"),
+        torch.export.load(tmp_path / "m.pt2").module(),
+    ):
         assert_allclose(module(terms).detach()[:, 0], model.predict(FRAME).prediction, rtol=1e-9)
         module(terms[:1]).sum().backward()
         assert all(parameter.grad.any() for parameter in module.parameters())
     with zipfile.ZipFile(tmp_path / "m.pt2") as archive:
-        assert not any(archive.read(name).startswith((b"PK", b"\x80\x02")) for name in archive.namelist()), "a pickle"
+        assert not any(
+            archive.read(name).startswith((b"PK", b"\x80\x02")) for name in archive.namelist()
+        ), "a pickle"
 
 
 @pytest.mark.framework("keras", "tensorflow")
 def test_keras(model, tmp_path):
     keras, terms = import_module("keras"), model.design_matrix(FRAME)
-    for network in (model.export("keras", tmp_path / "m.keras"), keras.saving.load_model(tmp_path / "m.keras")):
-        assert_allclose(network.predict_on_batch(terms)[:, 0], model.predict(FRAME).prediction, rtol=1e-9)
+    for network in (
+        model.export("keras", tmp_path / "m.keras"),
+        keras.saving.load_model(tmp_path / "m.keras"),
+    ):
+        assert_allclose(
+            network.predict_on_batch(terms)[:, 0], model.predict(FRAME).prediction, rtol=1e-9
+        )
     before = network.get_weights()[0]
     network.compile(keras.optimizers.Adam(1e-9), "mse")
     network.train_on_batch(terms, FRAME.y.to_numpy() + 1)
@@ -94,7 +122,10 @@ def test_keras(model, tmp_path):
 def test_the_command(run, tmp_path):
     model = lw.fit(FRAME, "y ~ zone", save=tmp_path / "m.json")
     assert run("export", tmp_path / "m.json", "--to", "sql")[1] == model.export("sql") + "\n"
-    assert "is an input" in run("export", tmp_path / "m.json", "--to", "sql", "--output", tmp_path / "m.json")[2]
+    assert (
+        "is an input"
+        in run("export", tmp_path / "m.json", "--to", "sql", "--output", tmp_path / "m.json")[2]
+    )
     assert 'Did you mean "onnx"' in run("export", tmp_path / "m.json", "--to", "onx")[2]
 
 

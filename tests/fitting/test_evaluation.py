@@ -28,7 +28,9 @@ def rmse(errors):
 def test_dealing_is_even_and_free_of_chunks(count, cut, seed):
     hand, cut = spread_evenly([14, 3, 3]), min(cut, count)
     whole = deal(hand, 0, count, seed)
-    assert np.array_equal(whole, np.append(deal(hand, 0, cut, seed), deal(hand, cut, count - cut, seed)))
+    assert np.array_equal(
+        whole, np.append(deal(hand, 0, cut, seed), deal(hand, cut, count - cut, seed))
+    )
     assert np.abs(np.bincount(whole, minlength=3) - count * np.array([0.7, 0.15, 0.15])).max() < 2
 
 
@@ -47,7 +49,9 @@ def test_cross_validation(rows, seed):
     assert cv["rmse"] == pytest.approx(
         rmse([held.y - refitted(rest.price, rest.y, held.price) for rest, held in pairs])
     )
-    assert cv["baseline_rmse"] == pytest.approx(rmse([held.y - rest.y.mean() for rest, held in pairs]))
+    assert cv["baseline_rmse"] == pytest.approx(
+        rmse([held.y - rest.y.mean() for rest, held in pairs])
+    )
 
 
 def test_each_fold_learns_its_own_fill_and_lambda():
@@ -58,11 +62,14 @@ def test_each_fold_learns_its_own_fill_and_lambda():
         transformed, power = stats.boxcox(rest.y)
         fill = rest.price.mean()
         errors.append(
-            held.y - special.inv_boxcox(refitted(rest.price.fillna(fill), transformed, held.price.fillna(fill)), power)
+            held.y
+            - special.inv_boxcox(
+                refitted(rest.price.fillna(fill), transformed, held.price.fillna(fill)), power
+            )
         )
-    assert lw.fit(frame, "boxcox(y) ~ price", missing="impute").metrics["cv"]["rmse"] == pytest.approx(
-        rmse(errors), rel=1e-6
-    )
+    assert lw.fit(frame, "boxcox(y) ~ price", missing="impute").metrics["cv"][
+        "rmse"
+    ] == pytest.approx(rmse(errors), rel=1e-6)
 
 
 def test_a_log_target_is_scored_in_its_own_units():
@@ -83,11 +90,14 @@ def test_a_split_has_its_exact_shares(rows, expected):
 def test_test_rows_decide_nothing():
     frame = simulated_table(100)
     is_test = deal(spread_evenly([4, 0, 1]), 0, 100, 1) == 2
-    spoiled = frame.assign(price=frame.price.mask(is_test, 1e6), zone=frame.zone.mask(is_test, "south"))
+    spoiled = frame.assign(
+        price=frame.price.mask(is_test, 1e6), zone=frame.zone.mask(is_test, "south")
+    )
     for table in (frame, spoiled):
         table.loc[::9, "price"] = np.nan
     clean, dirty = (
-        lw.fit(table, "y ~ boxcox(price) + zone", split="80/20", missing="impute") for table in (frame, spoiled)
+        lw.fit(table, "y ~ boxcox(price) + zone", split="80/20", missing="impute")
+        for table in (frame, spoiled)
     )
     assert column(dirty) == pytest.approx(column(clean), rel=1e-12)
 

@@ -40,8 +40,13 @@ def test_nist(data, name):
         std_errors="classical",
     )
     assert correct_digits(column(model), certified["coef"]) >= certified["coef_digits"]
-    assert correct_digits(column(model, "std_error"), certified["std_err"]) >= certified["std_err_digits"]
-    assert model.metrics["train"]["r_squared"] == pytest.approx(float(certified["r_squared"]), rel=1e-9)
+    assert (
+        correct_digits(column(model, "std_error"), certified["std_err"])
+        >= certified["std_err_digits"]
+    )
+    assert model.metrics["train"]["r_squared"] == pytest.approx(
+        float(certified["r_squared"]), rel=1e-9
+    )
 
 
 def test_the_advertising_study(data):
@@ -89,12 +94,16 @@ def test_frequency_weights_are_repeated_rows_in_any_order_units_and_origin(seed,
     weights = np.random.default_rng(seed).integers(1, 4, 12)
     frame = pd.DataFrame({"u": X[:, 0], "v": X[:, 1], "y": y, "w": weights})
     weighted = lw.fit(frame, "y ~ u + v", weights="w", weight_kind="frequency")
-    repeated = lw.fit(frame.loc[frame.index.repeat(weights)].sample(frac=1, random_state=seed), "y ~ u + v")
+    repeated = lw.fit(
+        frame.loc[frame.index.repeat(weights)].sample(frac=1, random_state=seed), "y ~ u + v"
+    )
     assert_allclose(column(weighted), exact_fit(X, y, weights), rtol=1e-11)
     assert_allclose(column(weighted, "std_error"), column(repeated, "std_error"), rtol=1e-11)
 
 
-@pytest.mark.parametrize("options", [{}, {"split": "60/20/20", "folds": 3}, {"group": "w"}, {"time": "day"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"split": "60/20/20", "folds": 3}, {"group": "w"}, {"time": "day"}]
+)
 def test_chunking_changes_nothing(monkeypatch, options):
     frame = simulated_table(900)
     whole = lw.fit(frame, target="y", **options)
@@ -114,14 +123,20 @@ def test_frames_of_each_kind_go_in_and_come_out(kind):
 
 def test_float32_whole_numbers_far_from_zero():
     i = np.arange(4000)
-    frame = pd.DataFrame({"u": 4e6 + i % 10, "v": i % 7, "y": 3 * (i % 10) + 2 * (i % 7)}, dtype="float32")
+    frame = pd.DataFrame(
+        {"u": 4e6 + i % 10, "v": i % 7, "y": 3 * (i % 10) + 2 * (i % 7)}, dtype="float32"
+    )
     assert_allclose(column(lw.fit(frame, target="y")), [-12e6, 3, 2], rtol=1e-14)
 
 
 def test_a_complement_is_named_as_redundant():
     m = np.array([1, 0, 0, 1, 1, 0, 0, 1])
     model = lw.fit({"m": m, "rest": 1 - m, "y": Y0}, target="y")
-    assert_allclose([column(model, field)[1] for field in ("estimate", "std_error", "p_value")], [0, 1, 1], atol=1e-15)
+    assert_allclose(
+        [column(model, field)[1] for field in ("estimate", "std_error", "p_value")],
+        [0, 1, 1],
+        atol=1e-15,
+    )
     assert np.isnan(column(model)[2])
     assert "rest = 1 - m" in messages(model, "redundant")
 
@@ -129,11 +144,14 @@ def test_a_complement_is_named_as_redundant():
 @pytest.mark.parametrize("copies", [1, 5000])
 def test_a_typed_total_is_named_as_redundant(write, copies):
     rows = [
-        f"{100 + a / 10:.1f},{200 + b / 10:.1f},{300 + (a + b) / 10:.1f},{y}\n" for a, b, y in zip(A, B, Y, strict=True)
+        f"{100 + a / 10:.1f},{200 + b / 10:.1f},{300 + (a + b) / 10:.1f},{y}\n"
+        for a, b, y in zip(A, B, Y, strict=True)
     ]
     model = lw.fit(write("u,v,total,y\n" + "".join(rows) * copies), target="y")
     assert "total = u + v," in messages(model, "redundant")
-    assert_allclose(column(model), [-27649607 / 5032, 21785 / 629, 12805 / 1258, np.nan], rtol=1e-11)
+    assert_allclose(
+        column(model), [-27649607 / 5032, 21785 / 629, 12805 / 1258, np.nan], rtol=1e-11
+    )
 
 
 def test_a_constant_gets_no_slope():
@@ -146,7 +164,11 @@ def test_zero_weights_take_no_degrees_of_freedom():
     model = lw.fit(table(w=[1] * 5 + [0] * 3), "y ~ a", weights="w")
     assert_allclose(column(model), [44 / 5, 19 / 5], rtol=1e-15)
     assert model.to_dict()["statistics"]["degrees_of_freedom"] == 3
-    assert_allclose([column(model, "std_error")[1], column(model, "p_value")[1]], [1.0708252, 0.038127], atol=5e-7)
+    assert_allclose(
+        [column(model, "std_error")[1], column(model, "p_value")[1]],
+        [1.0708252, 0.038127],
+        atol=5e-7,
+    )
 
 
 def test_frequency_weights():
@@ -161,7 +183,11 @@ def test_no_intercept_says_which_r_squared():
     model = lw.fit(table(y=Y0), "y ~ a - 1")
     train = model.metrics["train"]
     assert_allclose(column(model), [299 / 34], rtol=1e-15)
-    assert (train["r_squared_kind"], round(train["r_squared"], 6), round(train["centred_r_squared"], 6)) == (
+    assert (
+        train["r_squared_kind"],
+        round(train["r_squared"], 6),
+        round(train["centred_r_squared"], 6),
+    ) == (
         "uncentred",
         0.788359,
         -351.946078,
@@ -183,5 +209,10 @@ def test_more_columns_than_rows():
 
 
 def test_ridge_is_free_of_units():
-    fits = [lw.fit(table(y=Y * k, b=B * k), target="y", penalty="ridge", strength=0.3) for k in (1, 1000)]
-    assert fits[0].metrics["train"]["r_squared"] == pytest.approx(fits[1].metrics["train"]["r_squared"], rel=1e-13)
+    fits = [
+        lw.fit(table(y=Y * k, b=B * k), target="y", penalty="ridge", strength=0.3)
+        for k in (1, 1000)
+    ]
+    assert fits[0].metrics["train"]["r_squared"] == pytest.approx(
+        fits[1].metrics["train"]["r_squared"], rel=1e-13
+    )

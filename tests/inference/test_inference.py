@@ -32,9 +32,10 @@ def case(request):
         )
     else:
         frame = pd.read_csv(request.getfixturevalue("data") / f"{request.param}.csv")
-        formula = {"Fish": "Weight ~ Length1 + Height + Width + Height:Width", "mtcars": "mpg ~ wt + hp + qsec - 1"}[
-            request.param
-        ]
+        formula = {
+            "Fish": "Weight ~ Length1 + Height + Width + Height:Width",
+            "mtcars": "mpg ~ wt + hp + qsec - 1",
+        }[request.param]
     return frame.assign(w=1 + frame.index % 4, g=frame.index * 7 % 13), formula
 
 
@@ -71,10 +72,15 @@ def test_standard_errors_and_tests(monkeypatch, case, kind, weighted):
         "log_likelihood": reference.llf,
         "residual_std_error": reference.scale**0.5,
     }
-    assert {name: result["statistics"][name] for name in expected} == pytest.approx(expected, rel=1e-8)
+    assert {name: result["statistics"][name] for name in expected} == pytest.approx(
+        expected, rel=1e-8
+    )
     tests = reference.wald_test_terms(scalar=True).table.drop("Intercept", errors="ignore")
     assert_allclose(
-        [[term["f_value"], term["p_value"], term["degrees_of_freedom"]] for term in result["terms"]],
+        [
+            [term["f_value"], term["p_value"], term["degrees_of_freedom"]]
+            for term in result["terms"]
+        ],
         tests.iloc[:, :3].astype(float),
         rtol=1e-8,
     )
@@ -92,26 +98,41 @@ def test_frequency_weights_repeat_rows_in_robust_errors_too():
 def test_hac_follows_the_time_column_whatever_the_order_of_the_rows():
     frame = simulated_table(300).assign(t=np.arange(300))
     shuffled = lw.fit(frame.sample(frac=1, random_state=0), FORMULA, time="t", lags=4)
-    assert_allclose(column(shuffled, "std_error"), column(lw.fit(frame, FORMULA, lags=4), "std_error"), rtol=1e-10)
+    assert_allclose(
+        column(shuffled, "std_error"),
+        column(lw.fit(frame, FORMULA, lags=4), "std_error"),
+        rtol=1e-10,
+    )
 
 
 def test_groups_cluster_the_errors_and_held_out_rows_take_no_part():
     frame = simulated_table(300).assign(g=np.arange(300) % 30)
     grouped = lw.fit(frame, FORMULA, group="g", test=simulated_table(50, seed=1))
-    assert_allclose(column(grouped, "std_error"), column(lw.fit(frame, FORMULA, cluster="g"), "std_error"), rtol=1e-10)
+    assert_allclose(
+        column(grouped, "std_error"),
+        column(lw.fit(frame, FORMULA, cluster="g"), "std_error"),
+        rtol=1e-10,
+    )
 
 
 def test_variance_inflation_and_influence():
     X, y = simulated(60, 3)
     X[:, 2] += 4 * X[:, 0]
     X[7], y[7] = [9, -9, 0], 60
-    model, reference = lw.fit(pd.DataFrame(X).assign(y=y), target="y"), sm.OLS(y, sm.add_constant(X)).fit()
+    model, reference = (
+        lw.fit(pd.DataFrame(X).assign(y=y), target="y"),
+        sm.OLS(y, sm.add_constant(X)).fit(),
+    )
     assert_allclose(
-        column(model, "vif")[1:], [variance_inflation_factor(sm.add_constant(X), at) for at in (1, 2, 3)], rtol=1e-8
+        column(model, "vif")[1:],
+        [variance_inflation_factor(sm.add_constant(X), at) for at in (1, 2, 3)],
+        rtol=1e-8,
     )
     (found,) = (finding for finding in model.findings if finding.kind == "influential")
     assert found.rows == (8,)
-    assert found.evidence["cooks_distance"] == pytest.approx(reference.get_influence().cooks_distance[0][7], rel=1e-8)
+    assert found.evidence["cooks_distance"] == pytest.approx(
+        reference.get_influence().cooks_distance[0][7], rel=1e-8
+    )
 
 
 def test_shares_are_the_mean_gain_over_every_order(monkeypatch):
@@ -123,10 +144,15 @@ def test_shares_are_the_mean_gain_over_every_order(monkeypatch):
         for size in range(1, 5):
             if (subset := tuple(sorted(order[:size]))) not in explained:
                 explained[subset] = smf.ols("y ~ " + " + ".join(subset), frame).fit().rsquared
-            gains[order[size - 1]] += (explained[subset] - explained[tuple(sorted(order[: size - 1]))]) / 24
+            gains[order[size - 1]] += (
+                explained[subset] - explained[tuple(sorted(order[: size - 1]))]
+            ) / 24
 
     def found():
-        return {term["term"]: term["share"] for term in lw.fit(frame, target="y", features=names).to_dict()["terms"]}
+        return {
+            term["term"]: term["share"]
+            for term in lw.fit(frame, target="y", features=names).to_dict()["terms"]
+        }
 
     assert found() == pytest.approx(gains, abs=1e-10)
     monkeypatch.setattr(shares, "EXACT_TERMS", 0)
@@ -135,8 +161,14 @@ def test_shares_are_the_mean_gain_over_every_order(monkeypatch):
 
 def test_what_is_undefined_is_null():
     result = lw.fit(table(y=[3] * 8), "y ~ a + b").to_dict()
-    assert [result["statistics"][name] for name in ("f_value", "aic", "adjusted_r_squared")] == [None] * 3
-    assert (result["metrics"]["train"]["r_squared"], result["terms"][0]["p_value"], result["terms"][0]["share"]) == (
+    assert [result["statistics"][name] for name in ("f_value", "aic", "adjusted_r_squared")] == [
+        None
+    ] * 3
+    assert (
+        result["metrics"]["train"]["r_squared"],
+        result["terms"][0]["p_value"],
+        result["terms"][0]["share"],
+    ) == (
         None,
         None,
         None,

@@ -33,7 +33,9 @@ def folder(tmp_path_factory):
     FRAME.to_parquet(folder / "whole.parquet", row_group_size=3000)
     (folder / "parts").mkdir()
     for number, piece in zip((1, 2, 9, 10), PIECES, strict=True):
-        piece[piece.columns[:: -1 if number == 9 else 1]].to_csv(folder / "parts" / f"part-{number}.csv", index=False)
+        piece[piece.columns[:: -1 if number == 9 else 1]].to_csv(
+            folder / "parts" / f"part-{number}.csv", index=False
+        )
     return folder
 
 
@@ -54,7 +56,11 @@ def small_memory(monkeypatch):
 @pytest.fixture(scope="module")
 def client():
     distributed = import_module("distributed")
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
         distributed.Client(cluster) as client,
@@ -81,7 +87,11 @@ def route(request, folder, small_memory):
     if request.param == "dask":
         request.getfixturevalue("client")
         return dask_frame(PIECES), {}
-    options = {"scheduler": request.getfixturevalue("client").scheduler.address} if " " in request.param else {}
+    options = (
+        {"scheduler": request.getfixturevalue("client").scheduler.address}
+        if " " in request.param
+        else {}
+    )
     return str(folder / request.param.split()[-1]), options
 
 
@@ -107,7 +117,9 @@ def assert_same(model, expected):
 )
 def test_every_route_gives_the_same_model(route, options):
     data, running = route
-    assert_same(lw.fit(data, target="y", **options, **running), lw.fit(FRAME, target="y", **options))
+    assert_same(
+        lw.fit(data, target="y", **options, **running), lw.fit(FRAME, target="y", **options)
+    )
 
 
 def test_predict_and_explore_take_every_route(route):
@@ -115,17 +127,26 @@ def test_predict_and_explore_take_every_route(route):
     predicted = model.predict(data, 0.9, **running)
     assert_allclose(np.asarray(predicted["upper"]), model.predict(FRAME, 0.9).upper, rtol=1e-12)
     ours, theirs = (
-        lw.explore(*given, **more).to_dict()["columns"] for given, more in (([data], running), ([FRAME], {}))
+        lw.explore(*given, **more).to_dict()["columns"]
+        for given, more in (([data], running), ([FRAME], {}))
     )
-    assert [entry.get("sd", 0) for entry in ours] == pytest.approx([entry.get("sd", 0) for entry in theirs], rel=1e-10)
+    assert [entry.get("sd", 0) for entry in ours] == pytest.approx(
+        [entry.get("sd", 0) for entry in theirs], rel=1e-10
+    )
 
 
 def test_a_large_file_is_read_once(write, small_memory, monkeypatch):
     reads, chunks = [], delimited.DelimitedTable.raw_chunks
     monkeypatch.setattr(
-        delimited.DelimitedTable, "raw_chunks", lambda *arguments: reads.append(1) or chunks(*arguments)
+        delimited.DelimitedTable,
+        "raw_chunks",
+        lambda *arguments: reads.append(1) or chunks(*arguments),
     )
-    lw.fit(write(simulated_table(40_000).drop(columns="day").to_csv(index=False)), target="y", penalty="lasso")
+    lw.fit(
+        write(simulated_table(40_000).drop(columns="day").to_csv(index=False)),
+        target="y",
+        penalty="lasso",
+    )
     assert len(reads) == 1
 
 
@@ -138,12 +159,21 @@ def test_nist_accuracy_holds_on_every_route(request, data, name, way, tmp_path, 
     monkeypatch.setattr(many, "MEMORY_BYTES", 0)
     for number, piece in enumerate(pieces):
         piece.to_csv(tmp_path / f"{number}.csv", index=False)
-    source = tmp_path if way == "files" else request.getfixturevalue("client") and dask_frame(pieces)
+    source = (
+        tmp_path if way == "files" else request.getfixturevalue("client") and dask_frame(pieces)
+    )
     model = lw.fit(
-        source, target="y", features=frame.columns[:-1], no_intercept=not certified["intercept"], std_errors="classical"
+        source,
+        target="y",
+        features=frame.columns[:-1],
+        no_intercept=not certified["intercept"],
+        std_errors="classical",
     )
     assert correct_digits(column(model), certified["coef"]) >= certified["coef_digits"]
-    assert correct_digits(column(model, "std_error"), certified["std_err"]) >= certified["std_err_digits"]
+    assert (
+        correct_digits(column(model, "std_error"), certified["std_err"])
+        >= certified["std_err_digits"]
+    )
 
 
 @pytest.mark.parametrize("batch_size", [1, 100, 5000, "full"])
@@ -157,15 +187,24 @@ def test_streamed_descent_makes_the_same_updates(folder, small_memory, batch_siz
         "epochs": 3,
         "no_shuffle": True,
     }
-    assert_allclose(column(lw.fit(folder / "parts", **options)), column(lw.fit(FRAME, **options)), rtol=1e-9)
+    assert_allclose(
+        column(lw.fit(folder / "parts", **options)), column(lw.fit(FRAME, **options)), rtol=1e-9
+    )
 
 
 def test_streamed_descent_shuffles_chunks_and_rows(folder, small_memory, monkeypatch):
     shuffled, draw = [], RowOrder.next
     monkeypatch.setattr(
-        RowOrder, "next", lambda self, count, matters: shuffled.append(count * matters) or draw(self, count, matters)
+        RowOrder,
+        "next",
+        lambda self, count, matters: shuffled.append(count * matters) or draw(self, count, matters),
     )
-    assert lw.fit(folder / "whole.csv", "y ~ price + area", batch_size=64).to_dict()["descent"]["status"] == "converged"
+    assert (
+        lw.fit(folder / "whole.csv", "y ~ price + area", batch_size=64).to_dict()["descent"][
+            "status"
+        ]
+        == "converged"
+    )
     assert shuffled[0] > 3
     assert sum(shuffled[1 : 1 + shuffled[0]]) == FRAME.price.count()
 
@@ -186,7 +225,8 @@ def test_a_worker_killed_mid_fit_changes_nothing(client, tmp_path):
 
 @needs_dask
 @pytest.mark.parametrize(
-    "name", ["LinearRegression", "Ridge", "Lasso", "RidgeCV", "ElasticNetCV", "GradientDescentRegressor"]
+    "name",
+    ["LinearRegression", "Ridge", "Lasso", "RidgeCV", "ElasticNetCV", "GradientDescentRegressor"],
 )
 def test_estimators_take_dask_arrays(client, name):
     array, (X, y), w = import_module("dask.array"), simulated(900, 5), np.linspace(1, 2, 900)
@@ -204,7 +244,10 @@ def test_a_local_cluster_starts_and_stops(folder, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
     before = set(multiprocessing.active_children())
-    assert_same(lw.fit(folder / "parts", target="y", scheduler="local", threads=1), lw.fit(FRAME, target="y"))
+    assert_same(
+        lw.fit(folder / "parts", target="y", scheduler="local", threads=1),
+        lw.fit(FRAME, target="y"),
+    )
     assert set(multiprocessing.active_children()) <= before
     assert os.environ["OMP_NUM_THREADS"] == "2"
     assert "MKL_NUM_THREADS" not in os.environ
@@ -216,7 +259,9 @@ def test_an_unreachable_scheduler_is_named(run, folder, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        status, _, errors = run("fit", folder / "whole.csv", "--target", "y", "--scheduler", address)
+        status, _, errors = run(
+            "fit", folder / "whole.csv", "--target", "y", "--scheduler", address
+        )
     assert status == 2
     assert f"Cannot reach a Dask scheduler at {address}" in errors
 
@@ -225,7 +270,9 @@ def test_an_unreachable_scheduler_is_named(run, folder, monkeypatch):
 class TestFaults:
     @pytest.fixture
     def running(self, request, on_cluster, small_memory):
-        return {"scheduler": request.getfixturevalue("client").scheduler.address} if on_cluster else {}
+        return (
+            {"scheduler": request.getfixturevalue("client").scheduler.address} if on_cluster else {}
+        )
 
     def test_a_bad_cell_deep_in_a_file(self, running, write):
         path = write("x,y\n" + "1.5,2\n\n2.5,3\n" * 30_000 + "oops,4\n" + "1.5,2\n" * 50_000)
@@ -238,7 +285,9 @@ class TestFaults:
 
     def test_files_whose_columns_differ(self, running, write):
         write("x,y\n1,2\n", "a.csv")
-        with pytest.raises(lw.DataError, match=r'b.csv differ from those of .*a.csv: it lacks "x" and adds "z"'):
+        with pytest.raises(
+            lw.DataError, match=r'b.csv differ from those of .*a.csv: it lacks "x" and adds "z"'
+        ):
             lw.fit(write("z,y\n1,2\n", "b.csv").parent, target="y", **running)
 
     def test_a_truncated_file(self, running, write):
@@ -248,7 +297,9 @@ class TestFaults:
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])
-def test_a_fault_while_writing_leaves_nothing(run, folder, tmp_path, small_memory, monkeypatch, fault, name):
+def test_a_fault_while_writing_leaves_nothing(
+    run, folder, tmp_path, small_memory, monkeypatch, fault, name
+):
     lw.fit(FRAME, target="y", save=tmp_path / "m.json")
     predictor, predict = (
         import_module("leastwise.postfit.predict").Predictor,
@@ -261,6 +312,8 @@ def test_a_fault_while_writing_leaves_nothing(run, folder, tmp_path, small_memor
         return predict(self, part)
 
     monkeypatch.setattr(predictor, "__call__", fail_later)
-    status, _, errors = run("predict", tmp_path / "m.json", folder / "whole.csv", "--output", tmp_path / name)
+    status, _, errors = run(
+        "predict", tmp_path / "m.json", folder / "whole.csv", "--output", tmp_path / name
+    )
     assert (status, os.listdir(tmp_path)) == (2 if isinstance(fault, OSError) else 130, ["m.json"])  # noqa: PTH208
     assert status == 130 or f"{name}: No space left" in errors

@@ -36,7 +36,9 @@ def fit_text(_=None):
 
 def test_grid_search_workers_do_not_oversubscribe():
     scoring = {"fit": "r2", "threads": lambda *_: thread_count()}
-    search = GridSearchCV(lw.Ridge(), {"alpha": [1, 1e6]}, cv=2, n_jobs=2, scoring=scoring, refit="fit").fit(X, Y)
+    search = GridSearchCV(
+        lw.Ridge(), {"alpha": [1, 1e6]}, cv=2, n_jobs=2, scoring=scoring, refit="fit"
+    ).fit(X, Y)
     assert search.best_params_ == {"alpha": 1}
     assert search.cv_results_["mean_test_threads"].max() <= max(1, multiprocessing.cpu_count() // 2)
 
@@ -45,11 +47,15 @@ def test_grid_search_workers_do_not_oversubscribe():
 def test_concurrent_threads(job):
     expected, pools, threads = job(), threadpool_info(), threading.active_count()
     with ThreadPoolExecutor(4) as pool:
-        assert all(np.allclose(answer, expected, rtol=1e-12, atol=0) for answer in pool.map(job, range(8)))
+        assert all(
+            np.allclose(answer, expected, rtol=1e-12, atol=0) for answer in pool.map(job, range(8))
+        )
     assert (threadpool_info(), threading.active_count()) == (pools, threads)
 
 
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
+@pytest.mark.skipif(
+    "fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork"
+)
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("job", [fit_arrays, fit_frame, fit_text])
 def test_forked_workers_after_a_fit_in_the_parent(job):
@@ -82,4 +88,9 @@ def test_ctrl_c_ends_a_sweep_that_would_run_for_days(write):
         "10000000",
     ]
     arguments += ["--batch-sizes", "1,2", "--learning-rates", "0.001", "--threads", "2"]
-    assert subprocess.run([sys.executable, "-c", script, *arguments], timeout=120, check=False).returncode == 130
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", script, *arguments], timeout=120, check=False
+        ).returncode
+        == 130
+    )

@@ -13,13 +13,19 @@ from oracle import simulated_table
 import leastwise as lw
 
 NAMES = {"price": "<script>window.hacked=1</script>", "area": "$x$ [red] 面积", "y": "売上 & co"}
-FRAME = simulated_table(400).rename(columns=NAMES).replace({"zone": {"south": '"><img src=x onerror=alert(1)>'}})
+FRAME = (
+    simulated_table(400)
+    .rename(columns=NAMES)
+    .replace({"zone": {"south": '"><img src=x onerror=alert(1)>'}})
+)
 TARGET = NAMES["y"]
 MAKERS = {
     "fit": lambda: lw.fit(FRAME, target=TARGET),
     "lasso": lambda: lw.fit(FRAME, target=TARGET, penalty="lasso"),
     "explore": lambda: lw.explore(FRAME, target=TARGET),
-    "sweep": lambda: lw.sweep(FRAME, target=TARGET, batch_sizes=[16, "full"], learning_rates=[0.05, 3.0]),
+    "sweep": lambda: lw.sweep(
+        FRAME, target=TARGET, batch_sizes=[16, "full"], learning_rates=[0.05, 3.0]
+    ),
 }
 
 
@@ -31,7 +37,10 @@ def report(request, tmp_path_factory):
 
 
 def pictures(path):
-    return [base64.b64decode(data).decode() for data in re.findall(r'svg\+xml;base64,([^"]+)', path.read_text())]
+    return [
+        base64.b64decode(data).decode()
+        for data in re.findall(r'svg\+xml;base64,([^"]+)', path.read_text())
+    ]
 
 
 def test_names_stay_text_in_the_page_and_its_charts(report):
@@ -43,7 +52,10 @@ def test_names_stay_text_in_the_page_and_its_charts(report):
 def test_in_a_browser(report):
     with import_module("playwright.sync_api").sync_playwright() as driver:
         quiet = ["--disable-background-networking", "--disable-component-update"]
-        page, requests = driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page(), []
+        page, requests = (
+            driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page(),
+            [],
+        )
         page.on("request", lambda request: requests.append(request.url))
         page.set_viewport_size({"width": 375, "height": 800})
         page.goto(report.as_uri())
@@ -70,7 +82,13 @@ def test_the_answers_come_first_and_the_command_repeats_the_fit(run, write, tmp_
     ]
     first = run(*arguments, "--report", tmp_path / "r.html")
     text = (tmp_path / "r.html").read_text()
-    landmarks = ["Is there a relation?", "Is it linear?", "<h2>Effects", "What was done to the data", "To repeat this"]
+    landmarks = [
+        "Is there a relation?",
+        "Is it linear?",
+        "<h2>Effects",
+        "What was done to the data",
+        "To repeat this",
+    ]
     assert sorted(landmarks, key=text.index) == landmarks
     assert run(*shlex.split(unescape(re.search("<pre>(.*)</pre>", text)[1]))[1:]) == first
 

@@ -25,7 +25,9 @@ def saved(tmp_path):
 def test_a_saved_model_replays_every_kind_of_term(saved):
     frame = FRAME.assign(area=FRAME.area.mask(FRAME.index % 11 == 0))
     model, path = saved(frame, EVERY_TERM, missing="impute")
-    pd.testing.assert_frame_equal(lw.load(path).predict(frame, 0.9), model.predict(frame, 0.9), check_exact=True)
+    pd.testing.assert_frame_equal(
+        lw.load(path).predict(frame, 0.9), model.predict(frame, 0.9), check_exact=True
+    )
     assert lw.load(path).to_dict() == model.to_dict()
 
 
@@ -44,7 +46,9 @@ def test_the_file_holds_no_rows_and_nothing_of_an_unused_column(saved):
     assert "secret" not in text
     assert "diagnosis" not in text
     assert len(text) < 8000
-    assert not any(repr(value) in text for value in (frame.price.max(), frame.area.min(), frame.y.max()))
+    assert not any(
+        repr(value) in text for value in (frame.price.max(), frame.area.min(), frame.y.max())
+    )
 
 
 def test_the_row_of_a_one_row_level_leaves_no_trace(saved):
@@ -58,7 +62,11 @@ def test_the_row_of_a_one_row_level_leaves_no_trace(saved):
 
     def numbers(value):
         if isinstance(value, dict | list):
-            return [n for inner in (value.values() if isinstance(value, dict) else value) for n in numbers(inner)]
+            return [
+                n
+                for inner in (value.values() if isinstance(value, dict) else value)
+                for n in numbers(inner)
+            ]
         return [value] if isinstance(value, float) else []
 
     assert_allclose(numbers(after), numbers(before), rtol=1e-8, atol=1e-12)

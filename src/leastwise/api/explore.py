@@ -30,7 +30,10 @@ class Exploration(Presentation):
     @property
     def columns(self) -> Any:
         """A frame with a row for each column: its kind, counts and summary statistics."""
-        rows = [{name: value for name, value in row.items() if name != "levels"} for row in self.to_dict()["columns"]]
+        rows = [
+            {name: value for name, value in row.items() if name != "levels"}
+            for row in self.to_dict()["columns"]
+        ]
         return as_frame(pl.DataFrame(rows, infer_schema_length=None), self._description.frame_kind)
 
     @property
@@ -72,6 +75,8 @@ def explore(data: Any, target: str | None = None, **options: Any) -> Exploration
     settings = ExploreOptions.of(target=target, **options)
     check_outputs(settings, data)
     with connected(settings.scheduler, thread_count(settings.threads)):
-        explored = Exploration(describe(data, settings), repeating_command("explore", data, None, settings))
+        explored = Exploration(
+            describe(data, settings), repeating_command("explore", data, None, settings)
+        )
     explored._write(settings)
     return explored

@@ -32,7 +32,12 @@ class Model(Presentation):
     """A fitted linear model, with its evaluation. Make one with `fit` or `load`."""
 
     def __init__(self, result: Result, provenance: Provenance, command: str = "") -> None:
-        self._result, self._provenance, self._inputs, self._command = result, provenance, provenance.paths, command
+        self._result, self._provenance, self._inputs, self._command = (
+            result,
+            provenance,
+            provenance.paths,
+            command,
+        )
 
     @property
     def coefficients(self) -> Any:
@@ -108,7 +113,11 @@ class Model(Presentation):
     def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]:
         from leastwise.report.charts.fit import fit_charts
 
-        rows = self._provenance.residuals if data is None else prediction.residuals_of(self._result, data)
+        rows = (
+            self._provenance.residuals
+            if data is None
+            else prediction.residuals_of(self._result, data)
+        )
         return fit_charts(self._result, rows)
 
     def _page(self) -> list[Element]:
@@ -128,7 +137,9 @@ def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
     settings = FitOptions.of(**options)
     check_outputs(settings, data, settings.validation, settings.test)
     with connected(settings.scheduler, thread_count(settings.threads)):
-        model = Model(*fit_table(data, formula, settings), repeating_command("fit", data, formula, settings))
+        model = Model(
+            *fit_table(data, formula, settings), repeating_command("fit", data, formula, settings)
+        )
     for finding in model.findings:
         if finding.kind == "not_converged":
             warnings.warn(finding.message, NotConvergedWarning, stacklevel=2)

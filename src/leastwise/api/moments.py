@@ -41,13 +41,17 @@ class Moments:
                 f"Moments merge with other Moments, not a {type(other).__name__}. Use Moments.compute first."
             )
         paths = self._provenance.paths + other._provenance.paths
-        return Moments(self._saved_moments.merge(other._saved_moments), replace(self._provenance, paths=paths))
+        return Moments(
+            self._saved_moments.merge(other._saved_moments), replace(self._provenance, paths=paths)
+        )
 
     __add__ = merge
 
     def fit(self, **options: Any) -> Model:
         """A model, with its cross-validated error. The options are those of `fit` for the penalty, and `confidence`."""
-        result, rare = fit_reduced(self._saved_moments, ModelOptions(**vars(MomentFitOptions.of(**options))))
+        result, rare = fit_reduced(
+            self._saved_moments, ModelOptions(**vars(MomentFitOptions.of(**options)))
+        )
         return Model(result, replace(self._provenance, rare=rare))
 
     def save(self, path: PathLike) -> None:
@@ -60,12 +64,12 @@ class Moments:
 
     def __repr__(self) -> str:
         encoding = self._saved_moments.encoding
-        return (
-            f"<Moments of {self.rows:,} rows: {encoding.target.column} ~ {' + '.join(map(term_name, encoding.terms))}>"
-        )
+        return f"<Moments of {self.rows:,} rows: {encoding.target.column} ~ {' + '.join(map(term_name, encoding.terms))}>"
 
 
 @safe_after_fork
-def _reduce(data: Any, formula: str | None, options: MomentOptions) -> tuple[SavedMoments, Provenance]:
+def _reduce(
+    data: Any, formula: str | None, options: MomentOptions
+) -> tuple[SavedMoments, Provenance]:
     with connected(options.scheduler, thread_count(options.threads)):
         return reduce_table(data, formula, options)

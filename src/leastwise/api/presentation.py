@@ -43,7 +43,9 @@ class Presentation(ABC):
         charts = self._charts(data)
         if kind not in charts:
             hint = suggestion(kind, charts) if charts else ""
-            raise OptionError(f"There is no chart {quoted(kind)} here. {hint} After load, charts of rows need data=.")
+            raise OptionError(
+                f"There is no chart {quoted(kind)} here. {hint} After load, charts of rows need data=."
+            )
         with styled():
             return charts[kind](**details)
 
@@ -51,7 +53,12 @@ class Presentation(ABC):
         """Write every chart into a folder, as "png" or "svg"."""
         from leastwise.report.charts.canvas import write_charts
 
-        write_charts(self._charts(data), folder, PageOptions.of(chart_format=chart_format).chart_format, self._inputs)
+        write_charts(
+            self._charts(data),
+            folder,
+            PageOptions.of(chart_format=chart_format).chart_format,
+            self._inputs,
+        )
 
     def report(self, path: PathLike, data: Any = None) -> None:
         """Write one self-contained HTML page. After `load`, pass `data` to get the charts of rows."""
@@ -79,11 +86,15 @@ class Presentation(ABC):
 
 def check_outputs(options: PageOptions, *sources: Any) -> None:
     """Before the work, so that a slip in a name costs no time."""
-    outputs = [output for output in (getattr(options, "save", None), options.report) if output is not None]
+    outputs = [
+        output for output in (getattr(options, "save", None), options.report) if output is not None
+    ]
     for output in outputs:
         check_output(output, _paths(*sources))
     if len({os.path.realpath(output) for output in outputs}) < len(outputs):
-        raise OptionError(f"The model and the report would both be written to {outputs[0]}. Give each its own name.")
+        raise OptionError(
+            f"The model and the report would both be written to {outputs[0]}. Give each its own name."
+        )
 
 
 def _paths(*sources: Any) -> list[PathLike]:

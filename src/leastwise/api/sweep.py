@@ -27,7 +27,12 @@ class Sweep(Presentation):
     """The runs of a grid of batch sizes and learning rates."""
 
     def __init__(self, result: SweepResult, provenance: Provenance, command: str) -> None:
-        self._result, self._provenance, self._inputs, self._command = result, provenance, provenance.paths, command
+        self._result, self._provenance, self._inputs, self._command = (
+            result,
+            provenance,
+            provenance.paths,
+            command,
+        )
 
     @property
     def findings(self) -> list[Finding]:
@@ -36,13 +41,20 @@ class Sweep(Presentation):
     @property
     def runs(self) -> Any:
         """A frame with a row for each run: its status, epochs, time and RMSE."""
-        return as_frame(pl.DataFrame(self.to_dict()["runs"], infer_schema_length=None), self._provenance.frame_kind)
+        return as_frame(
+            pl.DataFrame(self.to_dict()["runs"], infer_schema_length=None),
+            self._provenance.frame_kind,
+        )
 
     @property
     def history(self) -> Any:
         """A frame with a row for each epoch of each run."""
         rows = [
-            {"batch_size": run["batch_size"], "learning_rate": run["learning_rate"], **epoch._asdict()}
+            {
+                "batch_size": run["batch_size"],
+                "learning_rate": run["learning_rate"],
+                **epoch._asdict(),
+            }
             for run in self._result.runs
             for epoch in run["history"]
         ]
@@ -57,7 +69,9 @@ class Sweep(Presentation):
     def model(self) -> Model:
         """The model that the best run reached."""
         if self._result.best is None:
-            raise OptionError("No run finished, so there is no best model. Try smaller rates or more epochs.")
+            raise OptionError(
+                "No run finished, so there is no best model. Try smaller rates or more epochs."
+            )
         return Model(self._result.result, self._provenance)
 
     def to_dict(self) -> dict[str, Any]:
@@ -77,7 +91,9 @@ class Sweep(Presentation):
     def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]:
         from leastwise.report.charts.learning import sweep_charts
 
-        return sweep_charts(self._result) | (self.model._charts(data) if self._result.best is not None else {})
+        return sweep_charts(self._result) | (
+            self.model._charts(data) if self._result.best is not None else {}
+        )
 
 
 @safe_after_fork
@@ -92,7 +108,10 @@ def sweep(data: Any, formula: str | None = None, **options: Any) -> Sweep:
     settings = SweepOptions.of(**options)
     check_outputs(settings, data, settings.validation, settings.test)
     with connected(settings.scheduler, thread_count(settings.threads)):
-        swept = Sweep(*sweep_table(data, formula, settings), repeating_command("sweep", data, formula, settings))
+        swept = Sweep(
+            *sweep_table(data, formula, settings),
+            repeating_command("sweep", data, formula, settings),
+        )
     swept._write(settings)
     if settings.save is not None and swept.best:
         swept.model.save(settings.save)

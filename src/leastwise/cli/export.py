@@ -10,7 +10,9 @@ from leastwise.report.document import printable
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file that fit --save wrote")
     parser.add_argument("--to", required=True, metavar="sql|onnx|torch|keras")
-    parser.add_argument("--output", metavar="FILE", help="(default: standard output for sql, else beside the model)")
+    parser.add_argument(
+        "--output", metavar="FILE", help="(default: standard output for sql, else beside the model)"
+    )
 
 
 def run(model: str, to: str, output: str | None) -> None:

@@ -17,11 +17,17 @@ def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
     from leastwise.api.model import fit
 
     try:
-        with warnings.catch_warnings(category=NotConvergedWarning, action="ignore"):  # the output says so
+        with warnings.catch_warnings(
+            category=NotConvergedWarning, action="ignore"
+        ):  # the output says so
             model = fit(data, formula, **options)
     except DivergenceError as error:
         if json:
             emit({"descent": error.descent}, [], quiet=True)
         raise
     present(model, json, options["quiet"])
-    return DivergenceError.exit_status if any(finding.kind == "not_converged" for finding in model.findings) else 0
+    return (
+        DivergenceError.exit_status
+        if any(finding.kind == "not_converged" for finding in model.findings)
+        else 0
+    )

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from leastwise.api.presentation import Presentation
 
 
-def emit(document: Iterable[Element] | dict[str, Any], notes: Iterable[Element], quiet: bool) -> None:
+def emit(
+    document: Iterable[Element] | dict[str, Any], notes: Iterable[Element], quiet: bool
+) -> None:
     """A dict is printed as JSON."""
     from leastwise.report.terminal import show
 
@@ -24,4 +26,8 @@ def emit(document: Iterable[Element] | dict[str, Any], notes: Iterable[Element],
 
 
 def present(result: "Presentation", as_json: bool, quiet: bool) -> None:
-    emit(result.to_dict() if as_json else result._brief(with_notes=False), remarks(result.findings, "note"), quiet)
+    emit(
+        result.to_dict() if as_json else result._brief(with_notes=False),
+        remarks(result.findings, "note"),
+        quiet,
+    )

@@ -11,7 +11,9 @@ from leastwise.report.document import Paragraph
 def add_arguments(parser: Parser) -> None:
     parser.usage = "%(prog)s MODEL DATA [options]"
     parser.add_argument("model", metavar="MODEL", help="a file that fit --save wrote")
-    parser.add_argument("data", metavar="DATA", help="a file, an http(s) address, or - for standard input")
+    parser.add_argument(
+        "data", metavar="DATA", help="a file, an http(s) address, or - for standard input"
+    )
     parser.add_options(PredictOptions)
 
 

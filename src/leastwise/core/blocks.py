@@ -15,7 +15,9 @@ T = TypeVar("T")
 
 BLOCK_CELLS, MERGE_ROWS_PER_COLUMN = 1 << 22, 16
 CACHE_CELLS = 1 << 16
-NARROW_SHARE = 1 / 4  # float32 has few digits to spare, so its noise gets less of a margin than float64's
+NARROW_SHARE = (
+    1 / 4
+)  # float32 has few digits to spare, so its noise gets less of a margin than float64's
 
 
 class SparseColumns(NamedTuple):
@@ -37,7 +39,9 @@ class SparseColumns(NamedTuple):
     def rows(self, rows: slice) -> "SparseColumns":
         starts = self.starts[rows.start : rows.stop + 1]
         entries = slice(starts[0], starts[-1])
-        return SparseColumns(starts - starts[0], self.columns[entries], self.values[entries], self.width)
+        return SparseColumns(
+            starts - starts[0], self.columns[entries], self.values[entries], self.width
+        )
 
     @classmethod
     def of(cls, matrix: Any) -> "SparseColumns":
@@ -56,7 +60,9 @@ class SparseColumns(NamedTuple):
     def to_scipy(self) -> Any:
         from scipy.sparse import csr_array
 
-        return csr_array((self.values, self.columns, self.starts), shape=(len(self.starts) - 1, self.width))
+        return csr_array(
+            (self.values, self.columns, self.starts), shape=(len(self.starts) - 1, self.width)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +98,11 @@ class Block:
     def times(self, slopes: Floats) -> Floats:
         """The features times a slope for each."""
         total = self.dense @ slopes[self.sparse_width :]
-        return total + self.sparse.row_sums(self.sparse.values * slopes[self.sparse.columns]) if self.sparse else total
+        return (
+            total + self.sparse.row_sums(self.sparse.values * slopes[self.sparse.columns])
+            if self.sparse
+            else total
+        )
 
     def uses(self, columns: Mask) -> Mask:
         """The rows that are nonzero in any of these sparse columns."""
@@ -102,14 +112,20 @@ class Block:
 
     def with_full_columns_shifted(self) -> tuple["Block", Floats | float]:
         """A sparse column with no zeros, such as a timestamp, may lie far from zero. Also returns the shifts."""
-        if not self.sparse or self.precision is not None or len(self) < 2:  # a table's levels need none
+        if (
+            not self.sparse or self.precision is not None or len(self) < 2
+        ):  # a table's levels need none
             return self, 0.0
         starts, columns, values, width = self.sparse
-        if np.diff(starts).min() == 0 or not len(np.intersect1d(columns[: starts[1]], columns[starts[-2] :])):
+        if np.diff(starts).min() == 0 or not len(
+            np.intersect1d(columns[: starts[1]], columns[starts[-2] :])
+        ):
             return self, 0.0
         shifts = np.zeros(width)
         shifts[columns[: starts[1]]] = values[: starts[1]]
-        near = np.abs(values - shifts[columns]) < np.abs(shifts[columns]) / 2  # then the subtraction is exact
+        near = (
+            np.abs(values - shifts[columns]) < np.abs(shifts[columns]) / 2
+        )  # then the subtraction is exact
         shifts *= np.bincount(columns[near], minlength=width) == len(self)
         return replace(self, sparse=self.sparse._replace(values=values - shifts[columns])), shifts
 
@@ -121,7 +137,9 @@ class Block:
             rough = stored_precision(self.sparse.values[None])  # of each entry
             precision[self.sparse.columns[rough > EPSILON]] = rough.max(initial=0)
         if self.dense.dtype != np.float64:
-            precision[self.sparse_width : self.width - self.targets.shape[1]] = stored_precision(self.dense)
+            precision[self.sparse_width : self.width - self.targets.shape[1]] = stored_precision(
+                self.dense
+            )
         return precision
 
     def __getitem__(self, rows: slice) -> "Block":
@@ -132,7 +150,9 @@ class Block:
 
     def take(self, rows: Integers) -> "Block":
         """A copy of these rows."""
-        weights, folds = (None if values is None else values[rows] for values in (self.weights, self.folds))
+        weights, folds = (
+            None if values is None else values[rows] for values in (self.weights, self.folds)
+        )
         sparse = self.sparse and self.sparse.take(rows)
         return Block(self.dense[rows], self.targets[rows], weights, folds, sparse, self.precision)
 
@@ -143,14 +163,27 @@ class Block:
 
         def joined(name: str, owners: Sequence[Any] = blocks) -> Any:
             return (
-                None if getattr(owners[0], name) is None else np.concatenate([getattr(owner, name) for owner in owners])
+                None
+                if getattr(owners[0], name) is None
+                else np.concatenate([getattr(owner, name) for owner in owners])
             )
 
         sparse = None
         if pieces := [block.sparse for block in blocks if block.sparse]:
-            starts = np.append(0, np.cumsum(np.concatenate([np.diff(piece.starts) for piece in pieces])))
-            sparse = SparseColumns(starts, joined("columns", pieces), joined("values", pieces), pieces[0].width)
-        return cls(joined("dense"), joined("targets"), joined("weights"), joined("folds"), sparse, blocks[0].precision)
+            starts = np.append(
+                0, np.cumsum(np.concatenate([np.diff(piece.starts) for piece in pieces]))
+            )
+            sparse = SparseColumns(
+                starts, joined("columns", pieces), joined("values", pieces), pieces[0].width
+            )
+        return cls(
+            joined("dense"),
+            joined("targets"),
+            joined("weights"),
+            joined("folds"),
+            sparse,
+            blocks[0].precision,
+        )
 
 
 class Identity(NamedTuple):
@@ -167,7 +200,8 @@ class Identity(NamedTuple):
 
     def take(self, rows: Integers) -> "Identity":
         labels, times, clusters = (
-            None if values is None else values[rows] for values in (self.labels, self.times, self.clusters)
+            None if values is None else values[rows]
+            for values in (self.labels, self.times, self.clusters)
         )
         return Identity(labels, self.numbers[rows], times, clusters, self.cluster_keys)
 
@@ -178,7 +212,9 @@ class Identity(NamedTuple):
         def joined(field: int, blank: Any) -> Any:
             if all(piece[field] is None for piece in pieces):
                 return None
-            return np.concatenate([np.full(len(p.numbers), blank) if p[field] is None else p[field] for p in pieces])
+            return np.concatenate(
+                [np.full(len(p.numbers), blank) if p[field] is None else p[field] for p in pieces]
+            )
 
         return cls(joined(0, ""), joined(1, 0), joined(2, np.nan))
 
@@ -227,12 +263,17 @@ class ArrayRows:
         pieces = block_slices(*self.shape, stored_width)
         if len(pieces) == 1:
             return measure(self.block)
-        return reduce(merge, in_order((partial(measure, self.block[piece]) for piece in pieces), self.threads))
+        return reduce(
+            merge, in_order((partial(measure, self.block[piece]) for piece in pieces), self.threads)
+        )
 
 
 def block_slices(rows: int, width: int, stored_width: int) -> list[slice]:
     """Cuts long enough that merging width² moments costs little beside computing them."""
-    count = -(-rows // max(BLOCK_CELLS // stored_width, MERGE_ROWS_PER_COLUMN * width * width // stored_width))
+    count = -(
+        -rows
+        // max(BLOCK_CELLS // stored_width, MERGE_ROWS_PER_COLUMN * width * width // stored_width)
+    )
     if rows * width * (width + 32) > 1 << 26:
         count += count % 2  # so that neither of two threads waits for the other
     return _cut(rows, count)

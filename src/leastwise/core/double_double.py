@@ -127,7 +127,9 @@ def add_outer(matrix: Numbers, left: Numbers, right: Numbers) -> None:
         matrix[...] = matrix + left[:, None] * right
     elif isinstance(matrix, DoubleDouble):
         left, right = DoubleDouble.of(left).copy(), DoubleDouble.of(right).copy()
-        kernels.add_double_double(matrix.high, matrix.low, left.high, left.low, right.high, right.low)
+        kernels.add_double_double(
+            matrix.high, matrix.low, left.high, left.low, right.high, right.low
+        )
     else:
         kernels.add_plain(matrix, left.copy(), right.copy())
 

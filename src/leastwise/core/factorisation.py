@@ -28,7 +28,9 @@ class Factorisation:
     intercepts: Floats
     residual_sums: Floats  # with the ridge penalty, if there is one
     root: Floats  # upper triangular, and root @ root.T inverts the kept features' cross-products
-    relations: Floats  # a row for each redundant feature: a combination of features that is constant
+    relations: (
+        Floats  # a row for each redundant feature: a combination of features that is constant
+    )
 
 
 def factorise(
@@ -95,7 +97,10 @@ def _by_cholesky(
     projections = root.T @ cross[:count, count:]
     slopes = root @ projections
     residual_sums = cross.diagonal()[count:] - (projections * projections).sum(axis=0)
-    if residuals and (error[count:] + error[:count] @ slopes**2 > RESIDUAL_TOLERANCE * residual_sums).any():
+    if (
+        residuals
+        and (error[count:] + error[:count] @ slopes**2 > RESIDUAL_TOLERANCE * residual_sums).any()
+    ):
         raise NeedsPrecision
     mean = rounded(moments.mean)
     relations = np.zeros((0, count)) if kept.all() else np.eye(count)[~kept]
@@ -113,7 +118,9 @@ def _inverse_root(gram: Floats) -> Floats | None:
     return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
 
 
-def _by_elimination(moments: DenseMoments, count: int, ridge: Floats | float, residuals: bool) -> Factorisation:
+def _by_elimination(
+    moments: DenseMoments, count: int, ridge: Floats | float, residuals: bool
+) -> Factorisation:
     """Gaussian elimination in double-double, on the cross-products bordered by the means.
 
     Once column k's turn comes, row k holds, left of the diagonal, the combination of earlier columns that
@@ -135,7 +142,9 @@ def _by_elimination(moments: DenseMoments, count: int, ridge: Floats | float, re
         end = min(k, count)
         squares, remainder = table.high[k, :end] ** 2, table.high[k, k]
         limit = floor[k] + squares @ floor[:end]
-        if confined and coarse[k] + squares @ coarse[:end] > max(tolerance * remainder, limit / NOISE_MARGIN):
+        if confined and coarse[k] + squares @ coarse[:end] > max(
+            tolerance * remainder, limit / NOISE_MARGIN
+        ):
             raise NeedsPrecision
         return bool(remainder > limit)
 

@@ -26,7 +26,9 @@ class DenseMoments:
     precision: Floats  # relative rounding of each column as it was given
 
     @classmethod
-    def from_sums(cls, rows: int, origin: Floats, sums: Numbers, precise: Mask, precision: Floats) -> "DenseMoments":
+    def from_sums(
+        cls, rows: int, origin: Floats, sums: Numbers, precise: Mask, precision: Floats
+    ) -> "DenseMoments":
         """From the weighted cross-products of the columns less `origin`, bordered by a column of ones."""
         weight, totals, cross = sums[-1, -1], sums[-1, :-1], sums[:-1, :-1].copy()
         error = rounded(cross).diagonal() * np.where(precise, PRECISE_EPSILON, EPSILON)
@@ -60,14 +62,19 @@ class DenseMoments:
     def noise(self) -> Floats:
         """The sum of squares that rounding the input alone could have given each column."""
         mean = self.origin + rounded(self.offset)
-        return self.precision**2 * self.sums_of_squares + self.total_weight * (self.precision * mean) ** 2
+        return (
+            self.precision**2 * self.sums_of_squares
+            + self.total_weight * (self.precision * mean) ** 2
+        )
 
     def merge(self, other: "DenseMoments") -> "DenseMoments":
         """The moments of both sets of rows (Chan, Golub and LeVeque's update)."""
         if not (self.rows and other.rows):
             return self if self.rows else other
         cross, weight = self.cross + other.cross, self.weight + other.weight
-        other_origin = DoubleDouble.of(other.origin) if isinstance(cross, DoubleDouble) else other.origin
+        other_origin = (
+            DoubleDouble.of(other.origin) if isinstance(cross, DoubleDouble) else other.origin
+        )
         gap = (other_origin - self.origin) + (other.offset - self.offset)
         step = gap * (other.weight / weight)
         pull = step * self.weight
@@ -77,7 +84,9 @@ class DenseMoments:
         error = self.error + other.error + added_error
         precision = np.maximum(self.precision, other.precision)
         rows = self.rows + other.rows
-        return DenseMoments(rows, weight, self.origin, self.offset + step, cross, error, precise, precision)
+        return DenseMoments(
+            rows, weight, self.origin, self.offset + step, cross, error, precise, precision
+        )
 
     def select(self, columns: Sequence[int] | Integers) -> "DenseMoments":
         """The moments of these columns, in this order."""
@@ -86,20 +95,27 @@ class DenseMoments:
             return self
         origin, offset, cross = self.origin[at], self.offset[at], self.cross[np.ix_(at, at)]
         error, precise, precision = self.error[at], self.precise[at], self.precision[at]
-        return DenseMoments(self.rows, self.weight, origin, offset, cross, error, precise, precision)
+        return DenseMoments(
+            self.rows, self.weight, origin, offset, cross, error, precise, precision
+        )
 
     def about_zero(self) -> "DenseMoments":
         """Moments for a model through the origin: zero means, and uncentred cross-products."""
         mean, cross = self.mean, self.cross.copy()
         add_outer(cross, mean * self.weight, mean)
-        error = self.error + rounded(cross).diagonal() * np.where(self.precise, PRECISE_EPSILON, EPSILON)
-        return replace(self, origin=self.origin * 0.0, offset=self.offset * 0.0, cross=cross, error=error)
+        error = self.error + rounded(cross).diagonal() * np.where(
+            self.precise, PRECISE_EPSILON, EPSILON
+        )
+        return replace(
+            self, origin=self.origin * 0.0, offset=self.offset * 0.0, cross=cross, error=error
+        )
 
     def coarse(self) -> "DenseMoments":
         """In float64, which is many times quicker to merge and to solve."""
         cross, error = (
             rounded(self.cross),
-            self.error + EPSILON * (self.sums_of_squares + self.total_weight * rounded(self.offset) ** 2),
+            self.error
+            + EPSILON * (self.sums_of_squares + self.total_weight * rounded(self.offset) ** 2),
         )
         figures = rounded(self.weight), self.origin, rounded(self.offset), cross, error
         return DenseMoments(self.rows, *figures, np.zeros(self.width, bool), self.precision)
@@ -111,9 +127,15 @@ class DenseMoments:
     def squared_error(self, slopes: Floats, intercept: float) -> float:
         """The weighted sum of squared residuals, over these rows, of a model for the last column."""
         combination = np.append(-slopes, 1.0)
-        if isinstance(self.cross, DoubleDouble):  # its cost is repaid only where float64 would cancel several digits
+        if isinstance(
+            self.cross, DoubleDouble
+        ):  # its cost is repaid only where float64 would cancel several digits
             error = self.coarse().squared_error(slopes, intercept)
-            if 1e3 * error > (self.sums_of_squares + 1e-4 * self.total_weight * self.origin**2) @ combination**2:
+            if (
+                1e3 * error
+                > (self.sums_of_squares + 1e-4 * self.total_weight * self.origin**2)
+                @ combination**2
+            ):
                 return error
         spread = float(rounded((self.cross @ combination) @ combination))
         bias = float(rounded(self.mean @ combination - intercept))
@@ -124,7 +146,10 @@ class DenseMoments:
         combinations = np.full((len(slopes), self.width), -1.0)
         combinations[:, :-1] = slopes
         spreads = np.einsum("ij,ij->i", combinations @ rounded(self.cross), combinations)
-        return np.maximum(spreads, 0.0) + self.total_weight * (combinations @ rounded(self.mean) + intercepts) ** 2
+        return (
+            np.maximum(spreads, 0.0)
+            + self.total_weight * (combinations @ rounded(self.mean) + intercepts) ** 2
+        )
 
 
 def merge_all(folds: Iterable[DenseMoments]) -> DenseMoments:
@@ -135,7 +160,9 @@ def merge_foldwise(first: list[DenseMoments], second: list[DenseMoments]) -> lis
     return [ours.merge(theirs) for ours, theirs in zip(first, second, strict=True)]
 
 
-def all_but_each(folds: Sequence[DenseMoments], outside: DenseMoments | None = None) -> Iterator[DenseMoments]:
+def all_but_each(
+    folds: Sequence[DenseMoments], outside: DenseMoments | None = None
+) -> Iterator[DenseMoments]:
     """For each part in turn, the moments of all the others.
 
     They are merged, in k log k steps: subtracting a part that holds an outlier would cancel every digit.

@@ -40,20 +40,26 @@ class Pass:
     """One way to measure blocks."""
 
     fold_count: int
-    precise: tuple[bool, ...]  # the columns whose products, with every column, are summed in double-double
+    precise: tuple[
+        bool, ...
+    ]  # the columns whose products, with every column, are summed in double-double
     compiled: bool
 
     def __call__(self, block: Block) -> list[DenseMoments]:
         precision, (block, shifts) = block.column_precision(), block.with_full_columns_shifted()
         origin, precise = provisional_centre(block), np.array(self.precise)
-        with np.errstate(all="ignore"):  # what overflowed or was not a number is found from the result
+        with np.errstate(
+            all="ignore"
+        ):  # what overflowed or was not a number is found from the result
             if self.compiled:
                 from leastwise.core.accumulators.compiled import shifted_sums
 
                 sums = shifted_sums(block, origin, self.fold_count, precise)
             else:
                 sums = numpy_sums.shifted_sums(block, origin, self.fold_count, any(self.precise))
-        _check_magnitudes(block, origin, reduce(np.add, (rounded(fold).diagonal() for fold in sums)))
+        _check_magnitudes(
+            block, origin, reduce(np.add, (rounded(fold).diagonal() for fold in sums))
+        )
         origin[: block.sparse_width] = shifts
         return [
             DenseMoments.from_sums(count, origin, fold, precise, precision)
@@ -62,7 +68,11 @@ class Pass:
 
     @classmethod
     def first(
-        cls, shape: tuple[int, int], fold_count: int = 1, compiled: bool = False, may_be_precise: bool = True
+        cls,
+        shape: tuple[int, int],
+        fold_count: int = 1,
+        compiled: bool = False,
+        may_be_precise: bool = True,
     ) -> "Pass":
         """The fast pass, unless the precise one costs next to nothing."""
         work = _work(shape)
@@ -81,7 +91,10 @@ class Pass:
 
 
 def with_enough_precision(
-    rows: Rows, use: Callable[[list[DenseMoments]], T], plan: Pass, folds: list[DenseMoments] | None = None
+    rows: Rows,
+    use: Callable[[list[DenseMoments]], T],
+    plan: Pass,
+    folds: list[DenseMoments] | None = None,
 ) -> T:
     """Hand `use` the moments of each part, and read the rows again, more precisely, if it doubts them."""
     while True:

@@ -31,7 +31,9 @@ class Normalised:
         self.moments = moments if penalty.intercept else moments.about_zero()
         self.penalty, varies = penalty, ~is_constant(self.moments)
         lengths = np.sqrt(self.moments.sums_of_squares)
-        self.inverse_lengths = varies / np.where(varies, lengths, 1.0)  # zero takes a constant out of the problem
+        self.inverse_lengths = varies / np.where(
+            varies, lengths, 1.0
+        )  # zero takes a constant out of the problem
         self.target_length = float(lengths[-1])
         if not penalty.standardised:
             units = np.sqrt(moments.total_weight) * self.inverse_lengths
@@ -48,5 +50,8 @@ class Normalised:
 
     def to_own_units(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """Slopes and intercepts, from a row of coefficients for each solution."""
-        slopes, mean = coefficients * (self.target_length * self.inverse_lengths[:-1]), rounded(self.moments.mean)
+        slopes, mean = (
+            coefficients * (self.target_length * self.inverse_lengths[:-1]),
+            rounded(self.moments.mean),
+        )
         return slopes, mean[-1] - slopes @ mean[:-1]

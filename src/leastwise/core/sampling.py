@@ -9,7 +9,9 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 def scrambled(numbers: Integers, seed: int) -> Integers:
     """The SplitMix64 hash of each number."""
-    mixed = (numbers.astype(np.uint64) + np.uint64(seed * 0xD1342543DE82EF95 % 2**64)) * _GOLDEN + _GOLDEN
+    mixed = (
+        numbers.astype(np.uint64) + np.uint64(seed * 0xD1342543DE82EF95 % 2**64)
+    ) * _GOLDEN + _GOLDEN
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return mixed ^ (mixed >> np.uint64(31))
@@ -30,7 +32,9 @@ def deal(hand: Integers, first: int, count: int, seed: int) -> Integers:
 def spread_evenly(counts: list[int]) -> Integers:
     """A hand with so many of each label, in which every stretch is as near to those shares as can be."""
     places = np.concatenate([(np.arange(count) + 0.5) / max(count, 1) for count in counts])
-    return np.repeat(np.arange(len(counts), dtype=np.int16), counts)[np.argsort(places, kind="stable")]
+    return np.repeat(np.arange(len(counts), dtype=np.int16), counts)[
+        np.argsort(places, kind="stable")
+    ]
 
 
 def in_sample(positions: Integers, size: int, total: int) -> Mask:

@@ -51,18 +51,24 @@ class WideMoments:
             from scipy import sparse
 
             stored = np.hstack([block.dense, block.targets]) - origin[block.sparse_width :]
-            values = sparse.vstack([block.sparse.to_scipy().T.tocsr(), sparse.csr_array(stored.T)], "csr", np.float64)
+            values = sparse.vstack(
+                [block.sparse.to_scipy().T.tocsr(), sparse.csr_array(stored.T)], "csr", np.float64
+            )
         else:
             values, features = np.empty((block.width, len(block))), block.features()
             with np.errstate(invalid="ignore"):
-                np.subtract(features.T, origin[: features.shape[1], None], out=values[: features.shape[1]])
+                np.subtract(
+                    features.T, origin[: features.shape[1], None], out=values[: features.shape[1]]
+                )
                 values[features.shape[1] :] = (block.targets - origin[features.shape[1] :]).T
         weights = np.ones(len(block)) if block.weights is None else block.weights
         origin[: block.sparse_width] = shifts
         whole = cls(_Table(values, origin, precision), weights, np.arange(block.width))
         with np.errstate(all="ignore"):
             if not np.isfinite(whole._shifted_squares.sum()):
-                raise NotFiniteError("The data holds NaN or infinity, or values too large to square.")
+                raise NotFiniteError(
+                    "The data holds NaN or infinity, or values too large to square."
+                )
         return whole
 
     def only(self, counts: Floats) -> "WideMoments":
@@ -127,7 +133,9 @@ class WideMoments:
 
     @cached_property
     def sums_of_squares(self) -> Floats:
-        squares = self._shifted_squares + self.total_weight * self.offset * (self.offset - 2 * self._shifted_mean)
+        squares = self._shifted_squares + self.total_weight * self.offset * (
+            self.offset - 2 * self._shifted_mean
+        )
         return np.where(squares > 1024 * self.error, squares, 0.0)
 
     @property
@@ -154,7 +162,9 @@ class WideMoments:
     def correlate(self, vectors: Floats) -> Floats:
         """Every centred column's weighted product with each of these vectors of rows."""
         weighted = (vectors.T * self.weights).T
-        return (weighted.T @ self.table.values.T).T[self.columns] - np.multiply.outer(self.offset, weighted.sum(axis=0))
+        return (weighted.T @ self.table.values.T).T[self.columns] - np.multiply.outer(
+            self.offset, weighted.sum(axis=0)
+        )
 
     def centred_rows(self, which: Integers | slice) -> Floats:
         """These columns, as rows of a dense table, centred and scaled by √weight, without the weightless rows."""
@@ -168,9 +178,15 @@ class WideMoments:
         if isinstance(self.table.values, np.ndarray):
             values = self.centred_rows(which)
             return values @ values.T
-        values, offset, mean = self.table.values[self.columns[which]], self.offset[which], self._shifted_mean[which]
+        values, offset, mean = (
+            self.table.values[self.columns[which]],
+            self.offset[which],
+            self._shifted_mean[which],
+        )
         correction = np.outer(offset - mean, offset - mean) - np.outer(mean, mean)
-        return (values.multiply(self.weights).tocsr() @ values.T).toarray() + self.total_weight * correction
+        return (
+            values.multiply(self.weights).tocsr() @ values.T
+        ).toarray() + self.total_weight * correction
 
     def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats:
         """As for `Moments`."""

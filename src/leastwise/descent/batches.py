@@ -11,7 +11,9 @@ from leastwise.core.blocks import ArrayRows, Block
 from leastwise.descent.backends import Backend, Objective, State
 from leastwise.descent.spool import Spool
 
-STRETCH_CELLS = 1 << 20  # at a time: few enough to stay in cache once gathered, and for Ctrl-C to be heard
+STRETCH_CELLS = (
+    1 << 20
+)  # at a time: few enough to stay in cache once gathered, and for Ctrl-C to be heard
 
 
 class StepSettings(NamedTuple):
@@ -41,7 +43,10 @@ class Batches:
     """Rows in memory, or chunks of them on disk."""
 
     def __init__(
-        self, rows: ArrayRows | Spool, objective: Objective, make_backend: Callable[[Block, Objective], Backend]
+        self,
+        rows: ArrayRows | Spool,
+        objective: Objective,
+        make_backend: Callable[[Block, Objective], Backend],
     ) -> None:
         self.rows, self.objective, self.make_backend = rows, objective, make_backend
         self.count, self.row_cells = rows.shape[0], rows.shape[1] + 16
@@ -49,30 +54,52 @@ class Batches:
 
     @cached_property
     def largest_square(self) -> float:
-        return self.rows.reduce(self.objective.scaling.largest_square, max) / self.objective.mean_weight
+        return (
+            self.rows.reduce(self.objective.scaling.largest_square, max)
+            / self.objective.mean_weight
+        )
 
     def epoch(
-        self, state: State, order: RowOrder, step_settings: StepSettings, advance: Callable[[float], None]
+        self,
+        state: State,
+        order: RowOrder,
+        step_settings: StepSettings,
+        advance: Callable[[float], None],
     ) -> None:
         """Use every row once. `advance` hears of each share of the epoch that is done."""
         size = min(step_settings.batch_size, self.count)
         if self.backend:
             self._whole_batches(
-                self.backend, state, order.next(self.count, matters=size < self.count), size, step_settings, advance
+                self.backend,
+                state,
+                order.next(self.count, matters=size < self.count),
+                size,
+                step_settings,
+                advance,
             )
             return
         assert isinstance(self.rows, Spool)
         gradients, pending = np.zeros_like(state.weights), 0  # of a batch that spans chunks
         for index in order.next(len(self.rows), matters=size < self.count).copy():
             block = self.rows[index]
-            backend, rows = self.make_backend(block, self.objective), order.next(len(block), matters=size < self.count)
+            backend, rows = (
+                self.make_backend(block, self.objective),
+                order.next(len(block), matters=size < self.count),
+            )
             finishing = min(len(rows), -pending % size)
             end = finishing + (len(rows) - finishing) // size * size
-            for some, is_whole in ((rows[:finishing], False), (rows[finishing:end], True), (rows[end:], False)):
+            for some, is_whole in (
+                (rows[:finishing], False),
+                (rows[finishing:end], True),
+                (rows[end:], False),
+            ):
                 if is_whole:
                     self._whole_batches(backend, state, some, size, step_settings, advance)
                 elif len(some):
-                    gradients, pending = gradients + len(some) * _gradient(backend, state, some), pending + len(some)
+                    gradients, pending = (
+                        gradients + len(some) * _gradient(backend, state, some),
+                        pending + len(some),
+                    )
                     advance(len(some) / self.count)
                 if pending == size:
                     _step(state, gradients / pending, step_settings)

@@ -79,14 +79,24 @@ def _steps(text: str, parse: Callable[[str], Any]) -> list[Any]:
     first, last, step = map(parse, text.split(":"))
     if not (step > 0 and 0 <= (last - first) / step < MAX_RUNS):
         raise ValueError
-    return [round(first + step * count, 12) for count in range(int((last - first) / step + 1e-9) + 1)]
+    return [
+        round(first + step * count, 12) for count in range(int((last - first) / step + 1e-9) + 1)
+    ]
 
 
 def _values(name: str, given: Any, expand: Callable[[str], list[Any]]) -> list[Any]:
-    entries = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
+    entries = (
+        given.split(",")
+        if isinstance(given, str)
+        else given
+        if isinstance(given, Iterable)
+        else [given]
+    )
     try:
         values = [
-            value for entry in entries for value in (expand(entry.strip()) if isinstance(entry, str) else [entry])
+            value
+            for entry in entries
+            for value in (expand(entry.strip()) if isinstance(entry, str) else [entry])
         ]
     except ValueError:
         values = []
@@ -108,8 +118,12 @@ def run_grid(
     count = descent_problem.batches.count
     batches = sorted({count if isinstance(size, str) else min(int(size), count) for size in sizes})
     if len(batches) * len(rates) > MAX_RUNS:
-        raise OptionError(f"The grid has {len(batches) * len(rates):,} runs; the limit is {MAX_RUNS:,}. Thin it out.")
-    threads = thread_count(threads) if descent_problem.options.backend == "native" else 1  # a framework threads itself
+        raise OptionError(
+            f"The grid has {len(batches) * len(rates):,} runs; the limit is {MAX_RUNS:,}. Thin it out."
+        )
+    threads = (
+        thread_count(threads) if descent_problem.options.backend == "native" else 1
+    )  # a framework threads itself
     groups = min(len(rates), max(-(-threads // len(batches)), -(-len(rates) // RATES_PER_PASS)))
     passes = [(size, rates[group::groups]) for size in reversed(batches) for group in range(groups)]
 
@@ -127,7 +141,9 @@ def run_grid(
             cells = [cell for one in passes for cell in share_a_pass(*one)]
         else:
             cells = [
-                cell for future in [pool.submit(share_a_pass, *one) for one in passes] for cell in result_of(future)
+                cell
+                for future in [pool.submit(share_a_pass, *one) for one in passes]
+                for cell in result_of(future)
             ]
     for size in batches:
         alone = _seconds_per_epoch(descent_problem, size)
@@ -137,18 +153,30 @@ def run_grid(
 
 
 def _descend(
-    descent_problem: DescentProblem, rule: Rule, size: int, rates: list[float], advance: Callable[[float], None]
+    descent_problem: DescentProblem,
+    rule: Rule,
+    size: int,
+    rates: list[float],
+    advance: Callable[[float], None],
 ) -> list[Run]:
     schedule = Fixed(size, np.array(rates), descent_problem.options.momentum or 0.0)
     return descend(
-        descent_problem.batches, descent_problem.optimality_gap, schedule, rule, descent_problem.order(), advance
+        descent_problem.batches,
+        descent_problem.optimality_gap,
+        schedule,
+        rule,
+        descent_problem.order(),
+        advance,
     )
 
 
 def _seconds_per_epoch(descent_problem: DescentProblem, size: int) -> float:
     """What one run takes when it has the loop and the machine to itself. The rate makes no difference to that."""
     epochs = max(1, min(15, 300_000 // descent_problem.batches.count))
-    (run,) = _descend(descent_problem, Rule("partial", epochs, None, 0), size, [0.0], lambda _: None)
+    (run,) = _descend(
+        descent_problem, Rule("partial", epochs, None, 0), size, [0.0], lambda _: None
+    )
     return statistics.median(
-        later - earlier for earlier, later in pairwise([0.0, *(epoch.seconds for epoch in run.history)])
+        later - earlier
+        for earlier, later in pairwise([0.0, *(epoch.seconds for epoch in run.history)])
     )

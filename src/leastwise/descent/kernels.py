@@ -22,7 +22,10 @@ def shuffle(order: Integers, generator: Any) -> None:
         state += np.uint64(0x9E3779B97F4A7C15)
         mixed = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        other, here = ((mixed >> np.uint64(32)) * np.uint64(last + 1)) >> np.uint64(32), np.uint64(last)
+        other, here = (
+            ((mixed >> np.uint64(32)) * np.uint64(last + 1)) >> np.uint64(32),
+            np.uint64(last),
+        )
         order[here], order[other] = order[other], order[here]
     generator[0] = state
 
@@ -52,9 +55,21 @@ def update(
     chunk, in_batch = len(buffer) - 1, 0
     for start in range(0, len(order), chunk):
         count = min(chunk, len(order) - start)
-        _gather(dense, targets, row_weights, constants, registers, order, start, count, buffer, scalars)
+        _gather(
+            dense, targets, row_weights, constants, registers, order, start, count, buffer, scalars
+        )
         if batch_size == 1 and momentum == 0:
-            _step_row_by_row(buffer, scalars, count, constants, one, registers, slopes[WEIGHTS], intercepts, rates)
+            _step_row_by_row(
+                buffer,
+                scalars,
+                count,
+                constants,
+                one,
+                registers,
+                slopes[WEIGHTS],
+                intercepts,
+                rates,
+            )
             continue
         first = 0
         while first < count:
@@ -64,7 +79,17 @@ def update(
             for run in range(len(rates)):
                 _add_gradient(buffer, scalars, first, end, registers, slopes, intercepts, run)
                 if is_complete:
-                    _step(constants, one, registers, slopes, intercepts, run, 1 / in_batch, rates[run], momentum)
+                    _step(
+                        constants,
+                        one,
+                        registers,
+                        slopes,
+                        intercepts,
+                        run,
+                        1 / in_batch,
+                        rates[run],
+                        momentum,
+                    )
             first, in_batch = end, 0 if is_complete else in_batch
     _exchange(weights, slopes[WEIGHTS], intercepts[WEIGHTS], False)
     _exchange(velocity, slopes[VELOCITY], intercepts[VELOCITY], False)
@@ -112,7 +137,13 @@ def _gather(
         prefetch(dense, (later, dense.shape[1] - 1))
         for j in range(0, width, LANES):
             prefetch(dense, (later, j))
-            store(buffer, at, j, (load_rest(dense, row, j) - load(constants, CENTRE, j)) * load(constants, FACTOR, j))
+            store(
+                buffer,
+                at,
+                j,
+                (load_rest(dense, row, j) - load(constants, CENTRE, j))
+                * load(constants, FACTOR, j),
+            )
         scalars[TARGET, slot], scalars[ROW_WEIGHT, slot] = targets[row], 1.0
         if len(row_weights):
             prefetch(row_weights, (later,))
@@ -129,12 +160,21 @@ def _dot(buffer: Floats, at: int, slopes: Floats, run: int, width: int) -> float
 
 @step
 def _add_gradient(
-    buffer: Floats, scalars: Floats, first: int, end: int, registers: Any, slopes: Floats, intercepts: Floats, run: int
+    buffer: Floats,
+    scalars: Floats,
+    first: int,
+    end: int,
+    registers: Any,
+    slopes: Floats,
+    intercepts: Floats,
+    run: int,
 ) -> None:
     width, intercept, residual_sum = _width(buffer, registers), intercepts[WEIGHTS, run], 0.0
     for at in range(first, end):
         slot = np.uintp(at)
-        residual = _dot(buffer, at, slopes[WEIGHTS], run, width) + (intercept - scalars[TARGET, slot])
+        residual = _dot(buffer, at, slopes[WEIGHTS], run, width) + (
+            intercept - scalars[TARGET, slot]
+        )
         scalars[RESIDUAL, slot] = residual = residual * scalars[ROW_WEIGHT, slot]
         residual_sum += residual
     intercepts[GRADIENT, run] += residual_sum
@@ -161,12 +201,16 @@ def _step(
 ) -> None:
     for j in range(0, _width(constants, registers), LANES):
         weights = load(slopes[WEIGHTS], run, j)
-        gradient = fma(load(slopes[GRADIENT], run, j), splat(share), load(constants, DECAY, j) * weights)
+        gradient = fma(
+            load(slopes[GRADIENT], run, j), splat(share), load(constants, DECAY, j) * weights
+        )
         velocity = fma(splat(momentum), load(slopes[VELOCITY], run, j), gradient)
         store(slopes[WEIGHTS], run, j, fma(splat(-rate), velocity, weights))
         store(slopes[VELOCITY], run, j, velocity)
         store(slopes[GRADIENT], run, j, splat(0.0))
-    intercepts[VELOCITY, run] = momentum * intercepts[VELOCITY, run] + one * share * intercepts[GRADIENT, run]
+    intercepts[VELOCITY, run] = (
+        momentum * intercepts[VELOCITY, run] + one * share * intercepts[GRADIENT, run]
+    )
     intercepts[WEIGHTS, run] -= rate * intercepts[VELOCITY, run]
     intercepts[GRADIENT, run] = 0.0
 
@@ -191,7 +235,9 @@ def _step_row_by_row(
         target, row_weight = scalars[TARGET, np.uintp(at)], scalars[ROW_WEIGHT, np.uintp(at)]
         for run in range(len(rates)):
             rate, intercept = rates[np.uintp(run)], intercepts[WEIGHTS, np.uintp(run)]
-            stride = (_dot(buffer, at, slopes, run, width) + (intercept - target)) * (-rate * row_weight)
+            stride = (_dot(buffer, at, slopes, run, width) + (intercept - target)) * (
+                -rate * row_weight
+            )
             intercepts[WEIGHTS, np.uintp(run)] = fma(one, stride, intercept)
             for j in range(0, width, LANES):
                 weights = load(slopes, run, j)
@@ -216,7 +262,12 @@ def update_sparse(
     momentum: float,
 ) -> None:
     """Centring would fill in a sparse row, so the weights go to the rows' own units and the gradient comes back."""
-    (starts, columns, values), slopes, sums, count = rows, scratch[0], scratch[1], weights.shape[1] - 1
+    (starts, columns, values), slopes, sums, count = (
+        rows,
+        scratch[0],
+        scratch[1],
+        weights.shape[1] - 1,
+    )
     for run in range(len(rates)):
         for first in range(0, len(order), batch_size):
             batch, intercept, residual_sum = order[first : first + batch_size], weights[run, 0], 0.0
@@ -235,7 +286,9 @@ def update_sparse(
             for j in range(count):
                 gradient = (sums[j] - residual_sum * constants[CENTRE, j]) * constants[FACTOR, j]
                 velocity[run, j + 1] = (
-                    momentum * velocity[run, j + 1] + gradient + constants[DECAY, j] * weights[run, j + 1]
+                    momentum * velocity[run, j + 1]
+                    + gradient
+                    + constants[DECAY, j] * weights[run, j + 1]
                 )
             for j in range(count + 1):
                 weights[run, j] -= rates[run] * velocity[run, j]

@@ -39,12 +39,16 @@ class Rule:
 
     def allowed_excess(self, optimality_gap: OptimalityGap) -> float:
         allowed = (
-            (self.factor**2 - 1) * optimality_gap.best_error if self.factor else NEAR_OPTIMUM * optimality_gap.noise
+            (self.factor**2 - 1) * optimality_gap.best_error
+            if self.factor
+            else NEAR_OPTIMUM * optimality_gap.noise
         )
         return max(allowed, optimality_gap.floor)
 
     def allowed_validation_error(self, optimality_gap: OptimalityGap) -> float:
-        return (self.factor or 1.0) ** 2 * (optimality_gap.best_validation_error or 0.0) + optimality_gap.floor
+        return (self.factor or 1.0) ** 2 * (
+            optimality_gap.best_validation_error or 0.0
+        ) + optimality_gap.floor
 
 
 @dataclass(slots=True)
@@ -71,20 +75,37 @@ def descend(
     """A run for each of the schedule's rates, from zero weights unless a state is given to continue."""
     state = state or State.zeros(len(schedule.current.rates), len(optimality_gap.optimum))
     active = runs = [
-        Run(excess=excess, was_fixed=type(schedule) is Fixed) for excess, _, _ in optimality_gap.measure(state.weights)
+        Run(excess=excess, was_fixed=type(schedule) is Fixed)
+        for excess, _, _ in optimality_gap.measure(state.weights)
     ]
-    judge, excesses, began = _Judge(optimality_gap, rule), [run.excess for run in runs], time.perf_counter()
+    judge, excesses, began = (
+        _Judge(optimality_gap, rule),
+        [run.excess for run in runs],
+        time.perf_counter(),
+    )
     with np.errstate(all="ignore"):  # a diverging run overflows, and is then judged for it
         for epoch in range(1, rule.epochs + 1):
             step_settings = schedule.step_settings(state)
             batches.epoch(state, order, step_settings, advance)
-            measured, seconds, going = optimality_gap.measure(state.weights), time.perf_counter() - began, []
+            measured, seconds, going = (
+                optimality_gap.measure(state.weights),
+                time.perf_counter() - began,
+                [],
+            )
             schedule.observe(measured[0][0] < excesses[0])
             for at, (excess, training, validation) in enumerate(measured):
                 run = active[at]
-                distance = math.sqrt(excess / optimality_gap.noise) if optimality_gap.noise else None
+                distance = (
+                    math.sqrt(excess / optimality_gap.noise) if optimality_gap.noise else None
+                )
                 run.history.append(
-                    Epoch(epoch, math.sqrt(training), validation and math.sqrt(validation), seconds, distance)
+                    Epoch(
+                        epoch,
+                        math.sqrt(training),
+                        validation and math.sqrt(validation),
+                        seconds,
+                        distance,
+                    )
                 )
                 rising = excess > excesses[at] and excess > optimality_gap.floor
                 status = judge(
@@ -107,7 +128,10 @@ def descend(
                 break
             excesses = [measured[at][0] for at in going]
             if len(going) < len(active):
-                active, state = [active[at] for at in going], State(state.weights[going], state.velocity[going])
+                active, state = (
+                    [active[at] for at in going],
+                    State(state.weights[going], state.velocity[going]),
+                )
                 schedule.keep(going)
     return runs
 
@@ -115,12 +139,19 @@ def descend(
 class _Judge:
     def __init__(self, optimality_gap: OptimalityGap, rule: Rule) -> None:
         self.optimality_gap, self.rule = optimality_gap, rule
-        self.allowed_excess = rule.allowed_excess(optimality_gap) if rule.kind == "optimum" else -1.0
-        self.allowed_error = rule.allowed_validation_error(optimality_gap) if rule.kind == "direct" else -1.0
+        self.allowed_excess = (
+            rule.allowed_excess(optimality_gap) if rule.kind == "optimum" else -1.0
+        )
+        self.allowed_error = (
+            rule.allowed_validation_error(optimality_gap) if rule.kind == "direct" else -1.0
+        )
 
     def is_unstable(self, step_settings: StepSettings, run: int) -> bool:
         """Past this rate even exact gradients overshoot by more at every step, so there is no need to wait and see."""
-        return bool(step_settings.rates[run] * self.optimality_gap.steepest > 2 * (1 + step_settings.momentum))
+        return bool(
+            step_settings.rates[run] * self.optimality_gap.steepest
+            > 2 * (1 + step_settings.momentum)
+        )
 
     def __call__(
         self, run: Run, excess: float, training: float, validation: float | None, is_doomed: bool
@@ -128,17 +159,23 @@ class _Judge:
         epoch, start = len(run.history), self.optimality_gap.starting_error
         if is_doomed or not training <= BLOWN_UP * start:
             return "diverged"
-        if excess <= self.allowed_excess or (validation is not None and validation <= self.allowed_error):
+        if excess <= self.allowed_excess or (
+            validation is not None and validation <= self.allowed_error
+        ):
             return "converged"
         if self.rule.kind == "patience" and validation is not None:
             if validation < run.least_error:
                 run.least_error, run.best_epoch = validation, epoch
             if epoch - run.best_epoch >= self.rule.patience:
                 return (
-                    "converged" if run.history[run.best_epoch - 1].train_rmse ** 2 <= start * (1 + 1e-9) else "diverged"
+                    "converged"
+                    if run.history[run.best_epoch - 1].train_rmse ** 2 <= start * (1 + 1e-9)
+                    else "diverged"
                 )
         if epoch < self.rule.epochs:
             return None
-        if training > start * (1 + 1e-9) and self.rule.kind != "partial":  # one small chunk may well mislead
+        if (
+            training > start * (1 + 1e-9) and self.rule.kind != "partial"
+        ):  # one small chunk may well mislead
             return "diverged"
         return "completed" if self.rule.kind in ("never", "partial") else "epoch_limit"

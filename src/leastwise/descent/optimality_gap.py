@@ -43,14 +43,21 @@ class OptimalityGap:
         variance, mean = float(target.deviations[0] ** 2), float(rounded(target.mean)[0])
         self.starting_error = variance + mean**2
         self.floor = VARIANCE_FLOOR * variance + SQUARE_FLOOR * self.starting_error
-        self.noise = best_error / degrees if degrees > 0 else 0.0  # the excess at one standard error
+        self.noise = (
+            best_error / degrees if degrees > 0 else 0.0
+        )  # the excess at one standard error
         self.best_validation_error: float | None = None
         self._validation: Any = None
         self._is_penalised = bool(decay.any())
 
     @classmethod
     def of(
-        cls, training: DenseMoments, fit: Factorisation, ridge: Floats, scaling: Scaling, observations: float
+        cls,
+        training: DenseMoments,
+        fit: Factorisation,
+        ridge: Floats,
+        scaling: Scaling,
+        observations: float,
     ) -> "OptimalityGap":
         from scipy.linalg import lapack
 
@@ -60,8 +67,14 @@ class OptimalityGap:
         stretch[:, 0] = _scaled_mean(training, scaling) * scaling.intercept
         if len(kept):
             upper = lapack.dtrtri(fit.root[np.ix_(kept, kept)])[0]
-            stretch[np.ix_(kept + 1, kept + 1)] = upper.T * scaling.factor[kept, None] / np.sqrt(weight)
-        error = training.squared_error(slopes, intercept) if ridge.any() else max(0.0, float(fit.residual_sums[0]))
+            stretch[np.ix_(kept + 1, kept + 1)] = (
+                upper.T * scaling.factor[kept, None] / np.sqrt(weight)
+            )
+        error = (
+            training.squared_error(slopes, intercept)
+            if ridge.any()
+            else max(0.0, float(fit.residual_sums[0]))
+        )
         decay = np.append(0.0, ridge * scaling.factor**2 / weight)
         degrees = observations - len(kept) - scaling.intercept
         return cls(
@@ -76,16 +89,32 @@ class OptimalityGap:
 
     @classmethod
     def of_rows(
-        cls, training: WideMoments, slopes: Floats, intercept: float, ridge: Floats, scaling: Scaling
+        cls,
+        training: WideMoments,
+        slopes: Floats,
+        intercept: float,
+        ridge: Floats,
+        scaling: Scaling,
     ) -> "OptimalityGap":
         """For data too wide for moments, where each measurement does cost a pass over the rows."""
-        weight, decay = training.total_weight, np.append(0.0, ridge * scaling.factor**2 / training.total_weight)
+        weight, decay = (
+            training.total_weight,
+            np.append(0.0, ridge * scaling.factor**2 / training.total_weight),
+        )
         error, degrees = (
             training.squared_error(slopes, intercept) / weight,
             training.rows - np.count_nonzero(scaling.factor) - 1,
         )
         stretch, target = _RowStretch(training, scaling, decay), training.select([len(slopes)])
-        return cls(scaling, scaling.to_weights(slopes, intercept), stretch, decay, error, target, int(degrees))
+        return cls(
+            scaling,
+            scaling.to_weights(slopes, intercept),
+            stretch,
+            decay,
+            error,
+            target,
+            int(degrees),
+        )
 
     def validate_on(self, held: DenseMoments | WideMoments) -> None:
         slopes, intercept = self.scaling.to_coefficients(self.optimum)
@@ -95,7 +124,11 @@ class OptimalityGap:
             return
         factor, mean = np.append(0.0, self.scaling.factor), _scaled_mean(held, self.scaling)
         residual = np.append(slopes, -1.0)
-        curvature = np.pad(rounded(held.cross)[:-1, :-1], (1, 0)) * np.outer(factor, factor) / held.total_weight
+        curvature = (
+            np.pad(rounded(held.cross)[:-1, :-1], (1, 0))
+            * np.outer(factor, factor)
+            / held.total_weight
+        )
         tilt = np.append(0.0, rounded(held.cross @ residual)[:-1]) * factor / held.total_weight
         bias = float(rounded(held.mean @ residual + intercept))
         self._validation = np.column_stack([curvature, mean, 2 * (tilt + bias * mean)])
@@ -104,10 +137,16 @@ class OptimalityGap:
         """For each row of weights: the excess over the optimum, the training error, and the validation error."""
         gaps = weights - self.optimum
         excess = np.square(gaps @ self.stretch).sum(axis=1)
-        training = excess - (gaps * (weights + self.optimum)) @ self.decay if self._is_penalised else excess
+        training = (
+            excess - (gaps * (weights + self.optimum)) @ self.decay
+            if self._is_penalised
+            else excess
+        )
         return [
             (above, abs(self.best_error + rise), held)
-            for above, rise, held in zip(excess.tolist(), training.tolist(), self._validation_errors(gaps), strict=True)
+            for above, rise, held in zip(
+                excess.tolist(), training.tolist(), self._validation_errors(gaps), strict=True
+            )
         ]
 
     def _validation_errors(self, gaps: Floats) -> list[Any]:
@@ -115,13 +154,17 @@ class OptimalityGap:
             return [None] * len(gaps)
         if isinstance(held := self._validation, WideMoments):
             return [
-                held.squared_error(*self.scaling.to_coefficients(self.optimum + gap)) / held.total_weight
+                held.squared_error(*self.scaling.to_coefficients(self.optimum + gap))
+                / held.total_weight
                 for gap in gaps
             ]
         products = gaps @ self._validation
         spreads = (products[:, :-2] * gaps).sum(axis=1).tolist()
         pairs = zip(spreads, products[:, -2:].tolist(), strict=True)
-        return [abs(self.best_validation_error + spread + shift * shift + tilt) for spread, (shift, tilt) in pairs]
+        return [
+            abs(self.best_validation_error + spread + shift * shift + tilt)
+            for spread, (shift, tilt) in pairs
+        ]
 
     def curvature_times(self, direction: Floats) -> Floats:
         return self.stretch @ (direction @ self.stretch)
@@ -145,17 +188,24 @@ class _RowStretch:
 
     def __init__(self, moments: WideMoments, scaling: Scaling, decay: Floats) -> None:
         self.moments, self.factor, self.decay_roots = moments, scaling.factor, np.sqrt(decay)
-        self.mean, self.roots = _scaled_mean(moments, scaling), np.sqrt(moments.weights / moments.total_weight)
+        self.mean, self.roots = (
+            _scaled_mean(moments, scaling),
+            np.sqrt(moments.weights / moments.total_weight),
+        )
 
     def __rmatmul__(self, gaps: Floats) -> Floats:
-        changes = self.moments.combine(slice(0, -1), (gaps[..., 1:] * self.factor).T) + gaps @ self.mean
+        changes = (
+            self.moments.combine(slice(0, -1), (gaps[..., 1:] * self.factor).T) + gaps @ self.mean
+        )
         return np.concatenate([changes.T * self.roots, gaps * self.decay_roots], axis=-1)
 
     def __matmul__(self, stretched: Floats) -> Floats:
         rows, penalties = stretched[: len(self.roots)], stretched[len(self.roots) :]
         changes = np.divide(rows, self.roots, out=np.zeros(len(rows)), where=self.roots > 0)
         slopes = self.moments.correlate(changes)[:-1] * self.factor / self.moments.total_weight
-        return np.append(0.0, slopes) + self.mean * (rows @ self.roots) + penalties * self.decay_roots
+        return (
+            np.append(0.0, slopes) + self.mean * (rows @ self.roots) + penalties * self.decay_roots
+        )
 
 
 def _scaled_mean(moments: DenseMoments | WideMoments, scaling: Scaling) -> Floats:

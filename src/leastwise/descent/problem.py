@@ -39,9 +39,14 @@ class DescentProblem:
         options: TrainingOptions,
         seed: int,
     ) -> "DescentProblem":
-        objective = Objective(optimality_gap.scaling, optimality_gap.decay, moments.total_weight / moments.rows)
+        objective = Objective(
+            optimality_gap.scaling, optimality_gap.decay, moments.total_weight / moments.rows
+        )
         return cls(
-            Batches(rows, objective, backend_maker(options.backend, options.device)), optimality_gap, options, seed
+            Batches(rows, objective, backend_maker(options.backend, options.device)),
+            optimality_gap,
+            options,
+            seed,
         )
 
     def order(self) -> RowOrder:
@@ -55,20 +60,30 @@ class DescentProblem:
             if kind == "never"
             else int(min(10_000, max(row_budget / self.batches.count, row_budget / 1e6)))
         )
-        factor = options.stop_factor or (USUAL_FACTOR if rate_is_fixed or kind == "direct" else None)
+        factor = options.stop_factor or (
+            USUAL_FACTOR if rate_is_fixed or kind == "direct" else None
+        )
         return Rule(kind, options.epochs or limit, factor, options.patience)
 
     def is_at_optimum(self, run: Run) -> bool:
-        return run.excess <= max(NEAR_OPTIMUM * self.optimality_gap.noise, self.optimality_gap.floor)
+        return run.excess <= max(
+            NEAR_OPTIMUM * self.optimality_gap.noise, self.optimality_gap.floor
+        )
 
     def fit(self, options: DescentOptions, quiet: bool) -> tuple[Run, Rule]:
         """Raises DivergenceError rather than return weights that blew up."""
         schedule = choose_schedule(
-            options.batch_size, options.learning_rate, options.momentum, self.batches, self.optimality_gap
+            options.batch_size,
+            options.learning_rate,
+            options.momentum,
+            self.batches,
+            self.optimality_gap,
         )
         rule = self.rule("optimum", options.learning_rate != "auto", 5e8)
         with Progress("Descending", rule.epochs, "epochs", quiet) as progress:
-            (run,) = descend(self.batches, self.optimality_gap, schedule, rule, self.order(), progress.advance)
+            (run,) = descend(
+                self.batches, self.optimality_gap, schedule, rule, self.order(), progress.advance
+            )
         self.refuse_divergence(run)
         return run, rule
 
@@ -79,14 +94,21 @@ class DescentProblem:
         size, (rate,), momentum = run.step_settings
         size, reached = min(size, self.batches.count), run.history[-1].train_rmse
         growth = f"went from {figure(math.sqrt(self.optimality_gap.starting_error))} to {figure(reached)}"
-        stable = stable_rate(size, min(max(momentum, 0.0), 0.999), self.batches, self.optimality_gap)
+        stable = stable_rate(
+            size, min(max(momentum, 0.0), 0.999), self.batches, self.optimality_gap
+        )
         advice = f"A rate of {stable:g} is stable here. Use --learning-rate {stable:g}, or leave the rate on auto."
         if getattr(self.options, "learning_rate", None) == "auto":
             advice = "The columns are too unequal, or too nearly collinear. Use --scale standard, or the direct solver."
         raise DivergenceError(
             f"Descent diverged in epoch {len(run.history)}: at rate {rate:g} with batches of {size:,}, training RMSE "
             f"{growth if math.isfinite(reached) else 'overflowed'}.\n{advice}",
-            {"status": "diverged", "epochs": len(run.history), "stable_rate": stable, "history": history_records(run)},
+            {
+                "status": "diverged",
+                "epochs": len(run.history),
+                "stable_rate": stable,
+                "history": history_records(run),
+            },
         )
 
     def shortfall(self, run: Run, rule: Rule) -> str:
@@ -99,7 +121,9 @@ class DescentProblem:
             best = figure(math.sqrt(optimality_gap.best_error), 6)
             gap = f"training RMSE is {figure(last.train_rmse, 6)}, against {best} at the optimum"
         if last.distance is not None:
-            gap += f", and the weights are {figure(last.distance, 3)} standard errors from the optimum"
+            gap += (
+                f", and the weights are {figure(last.distance, 3)} standard errors from the optimum"
+            )
         return (
             f"Descent did not meet its stop rule ({rule.kind}) in {counted(rule.epochs, 'epoch')}: {gap}. "
             "Allow more epochs, or leave the batch size, rate and scale at their defaults."
@@ -115,6 +139,7 @@ def history_records(run: Run) -> list[dict[str, Any]]:
     ]
     records = [{name: getattr(epoch, name) for name in names} for epoch in run.history]
     records[-1] = {
-        name: value if value is None or math.isfinite(value) else None for name, value in records[-1].items()
+        name: value if value is None or math.isfinite(value) else None
+        for name, value in records[-1].items()
     }
     return records

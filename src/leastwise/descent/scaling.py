@@ -19,7 +19,9 @@ class Scaling:
     intercept: bool
 
     @classmethod
-    def of(cls, kind: str, moments: DenseMoments, kept: Mask, intercept: bool, extremes: Floats) -> "Scaling":
+    def of(
+        cls, kind: str, moments: DenseMoments, kept: Mask, intercept: bool, extremes: Floats
+    ) -> "Scaling":
         """From the training rows. A line through the origin cannot be centred, so it is only stretched."""
         centre = rounded(moments.mean)[:-1]
         spread = (moments if intercept else moments.about_zero()).deviations[:-1]
@@ -54,11 +56,16 @@ class Scaling:
         if block.sparse:
             at, values = block.sparse.columns, block.sparse.values
             lengths = (
-                block.sparse.row_sums(values * (values - 2 * self.centre[at]) * squares[at]) + self.centre**2 @ squares
+                block.sparse.row_sums(values * (values - 2 * self.centre[at]) * squares[at])
+                + self.centre**2 @ squares
             )
         else:
             lengths = (block.dense - self.centre) ** 2 @ squares
-        return float(((lengths + self.intercept) * (1.0 if block.weights is None else block.weights)).max(initial=0))
+        return float(
+            ((lengths + self.intercept) * (1.0 if block.weights is None else block.weights)).max(
+                initial=0
+            )
+        )
 
 
 def extremes_of(rows: Rows, kind: str, earlier: Floats | None = None) -> Floats:
@@ -75,5 +82,7 @@ def _extremes(block: Block) -> Floats:
         return np.full((2, block.width - 1), -np.inf)
     if block.sparse:
         columns = block.sparse.to_scipy()
-        return np.array([-columns.min(axis=0).toarray().ravel(), columns.max(axis=0).toarray().ravel()])
+        return np.array(
+            [-columns.min(axis=0).toarray().ravel(), columns.max(axis=0).toarray().ravel()]
+        )
     return np.array([-block.dense.min(axis=0).astype(float), block.dense.max(axis=0)])

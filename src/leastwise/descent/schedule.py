@@ -42,7 +42,9 @@ class GrowingBatch(Fixed):
 class DecayingRate(Fixed):
     """For a fixed batch size: start at a stable rate, cut it when noise stops the progress, and let it creep back."""
 
-    def __init__(self, batch_size: int, ceiling: float, momentum: float, damping: float = 1.0) -> None:
+    def __init__(
+        self, batch_size: int, ceiling: float, momentum: float, damping: float = 1.0
+    ) -> None:
         super().__init__(batch_size, np.array([ceiling * damping]), momentum)
         self.ceiling, self.damping = ceiling, damping
 
@@ -80,7 +82,11 @@ def _ratio(above: Any, below: Any) -> float:
 
 
 def choose_schedule(
-    batch_size: int | str, rate: float | str, momentum: float | None, batches: Batches, optimality_gap: OptimalityGap
+    batch_size: int | str,
+    rate: float | str,
+    momentum: float | None,
+    batches: Batches,
+    optimality_gap: OptimalityGap,
 ) -> Fixed:
     size = batches.count if isinstance(batch_size, str) else min(int(batch_size), batches.count)
     if not isinstance(rate, str):
@@ -88,18 +94,26 @@ def choose_schedule(
             return GrowingBatch(FIRST_BATCH, np.array([float(rate)]), momentum or 0.0)
         return Fixed(size, np.array([float(rate)]), momentum or 0.0)
     if size < batches.count:
-        return DecayingRate(size, stable_rate(size, momentum or 0.0, batches, optimality_gap), momentum or 0.0)
+        return DecayingRate(
+            size, stable_rate(size, momentum or 0.0, batches, optimality_gap), momentum or 0.0
+        )
     if momentum is None:
         return Conjugate(size, optimality_gap)
     return Fixed(size, np.array([stable_rate(size, momentum, batches, optimality_gap)]), momentum)
 
 
-def stable_rate(batch_size: int, momentum: float, batches: Batches, optimality_gap: OptimalityGap) -> float:
+def stable_rate(
+    batch_size: int, momentum: float, batches: Batches, optimality_gap: OptimalityGap
+) -> float:
     """A rate at which this batch size cannot diverge, rounded down to two digits."""
     rate = 1 / optimality_gap.steepest
-    if batch_size < batches.count:  # the longest row sets the curvature of its batch, the more so in a short one
+    if (
+        batch_size < batches.count
+    ):  # the longest row sets the curvature of its batch, the more so in a short one
         last = batches.count % batch_size or batch_size
         usual = min(batches.largest_square, len(optimality_gap.optimum) * optimality_gap.steepest)
-        rate = (1 - momentum) / (optimality_gap.steepest + max(batches.largest_square / batch_size, usual / last))
+        rate = (1 - momentum) / (
+            optimality_gap.steepest + max(batches.largest_square / batch_size, usual / last)
+        )
     digits = 1 - math.floor(math.log10(rate))
     return round(math.floor(rate * 10.0**digits) / 10.0**digits, digits)

@@ -50,17 +50,22 @@ class Description:
     def with_target(self, name: str) -> float | None:
         if self.target not in self.correlated or name not in self.correlated:
             return None
-        value = float(self.correlations[self.correlated.index(name), self.correlated.index(self.target)])
+        value = float(
+            self.correlations[self.correlated.index(name), self.correlated.index(self.target)]
+        )
         return None if np.isnan(value) else value
 
     def by_relevance(self, with_categories: bool) -> list[str]:
         """The columns worth drawing, those most correlated with the target first."""
         kinds = ("number", "date", "category")[: 2 + with_categories]
         varying = [
-            name for name, column in self.columns.items() if column.kind in kinds and column.distinct not in (0, 1)
+            name
+            for name, column in self.columns.items()
+            if column.kind in kinds and column.distinct not in (0, 1)
         ]
         return sorted(
-            (name for name in varying if name != self.target), key=lambda name: -abs(self.with_target(name) or 0.3)
+            (name for name in varying if name != self.target),
+            key=lambda name: -abs(self.with_target(name) or 0.3),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -73,10 +78,17 @@ class Description:
                 **column.statistics,
             }
             | ({"levels": column.levels} if column.levels else {})
-            | ({"correlation": self.with_target(name)} if self.target and name in self.correlated else {})
+            | (
+                {"correlation": self.with_target(name)}
+                if self.target and name in self.correlated
+                else {}
+            )
             for name, column in self.columns.items()
         ]
-        matrix = [[None if np.isnan(value) else value for value in row] for row in self.correlations.tolist()]
+        matrix = [
+            [None if np.isnan(value) else value for value in row]
+            for row in self.correlations.tolist()
+        ]
         findings = [
             {"kind": one.kind, "terms": list(one.terms), "message": one.message, "level": one.level}
             for one in self.findings
@@ -92,16 +104,25 @@ class Description:
 
 
 def describe(data: Any, options: ExploreOptions) -> Description:
-    table = open_table(data, options, [name for name in (options.target, *options.features) if name])
-    target, dropped = options.target and table.find(options.target), set(map(table.find, options.drop))
+    table = open_table(
+        data, options, [name for name in (options.target, *options.features) if name]
+    )
+    target, dropped = (
+        options.target and table.find(options.target),
+        set(map(table.find, options.drop)),
+    )
     chosen = {target, *map(table.find, options.features or table.names)}
-    names = tuple(name for name in table.names if name in chosen and (name == target or name not in dropped))
+    names = tuple(
+        name for name in table.names if name in chosen and (name == target or name not in dropped)
+    )
     if len(names) > MOST_COLUMNS:
         raise DataError(
             f"{table.label} has {len(names):,} columns; the limit for explore is "
             f"{MOST_COLUMNS:,}. Choose some with --feature."
         )
-    scan = Scan(table, Request(names, frozenset(map(table.find, options.categorical)) - {target}), options)
+    scan = Scan(
+        table, Request(names, frozenset(map(table.find, options.categorical)) - {target}), options
+    )
     with single_threaded_blas():
         fuse_passes(scan, lambda stand_in: _digest(stand_in, target))
         digester, digest, problems = _digest(scan, target)
@@ -111,7 +132,9 @@ def describe(data: Any, options: ExploreOptions) -> Description:
     counts, sums, squares, products = digest.sums
     with np.errstate(all="ignore"):  # a column with no values, or one value, has no such figures
         spreads = np.maximum(squares - sums**2 / counts, 0)
-        correlations = ((products - sums * sums.T / counts) / np.sqrt(spreads * spreads.T)).clip(-1, 1)
+        correlations = ((products - sums * sums.T / counts) / np.sqrt(spreads * spreads.T)).clip(
+            -1, 1
+        )
         correlations[~(spreads * spreads.T > 0)] = np.nan
         means, deviations = (
             digester.origins + sums.diagonal() / counts.diagonal(),
@@ -122,7 +145,13 @@ def describe(data: Any, options: ExploreOptions) -> Description:
     for at, name in enumerate(digester.numeric):
         present, distinct = sample[name][~np.isnan(sample[name])], len(digest.distinct[at])
         quartiles = np.quantile(present, [0.25, 0.5, 0.75]) if len(present) else [np.nan] * 3
-        figures = means[at], deviations[at], -digest.extremes[0, at], *quartiles, digest.extremes[1, at]
+        figures = (
+            means[at],
+            deviations[at],
+            -digest.extremes[0, at],
+            *quartiles,
+            digest.extremes[1, at],
+        )
         statistics = dict(
             zip(
                 ("mean", "sd", "min", "q1", "median", "q3", "max"),
@@ -139,9 +168,9 @@ def describe(data: Any, options: ExploreOptions) -> Description:
         )
     for name, levels in zip(digester.categories, digest.levels, strict=True):
         columns[name] = _category(name, levels, digest.rows, options.case_sensitive)
-    notes = table.notes() + [f"Quartiles and charts are from a sample of {len(digest.positions):,} rows."] * (
-        digest.rows > SAMPLE_ROWS
-    )
+    notes = table.notes() + [
+        f"Quartiles and charts are from a sample of {len(digest.positions):,} rows."
+    ] * (digest.rows > SAMPLE_ROWS)
     findings = [*(note("assumed", message) for message in notes), *problems]
     return Description(
         table.label,
@@ -162,11 +191,23 @@ def _digest(scan: Scan, target: str | None) -> tuple[Digester, Digest, list[Find
     first = scan.first_chunk()
     for name, evidence in scan.evidence(scan.request.columns).items():
         try:
-            kind = "number" if name == target else "category" if name in scan.request.as_text else likely_kind(evidence)
+            kind = (
+                "number"
+                if name == target
+                else "category"
+                if name in scan.request.as_text
+                else likely_kind(evidence)
+            )
             column_type = decide(kind, name, evidence, scan.conventions)
             if kind != "category":
-                values = Reader({name: column_type}, {name: name}, scan.options.na).numbers(first, name).values
-                origins[name] = float(np.median(early)) if len(early := values[~np.isnan(values)][:15]) else 0.0
+                values = (
+                    Reader({name: column_type}, {name: name}, scan.options.na)
+                    .numbers(first, name)
+                    .values
+                )
+                origins[name] = (
+                    float(np.median(early)) if len(early := values[~np.isnan(values)][:15]) else 0.0
+                )
             column_types[name] = column_type
         except DataError as error:
             if name == target:
@@ -174,7 +215,10 @@ def _digest(scan: Scan, target: str | None) -> tuple[Digester, Digest, list[Find
             problems.append(Finding("unreadable", str(error).replace("\n", " "), (name,)))
     reader = Reader(column_types, {name: name for name in column_types}, scan.options.na)
     digester = Digester(
-        reader, tuple(origins), tuple(origins.values()), tuple(filter(reader.is_category, column_types))
+        reader,
+        tuple(origins),
+        tuple(origins.values()),
+        tuple(filter(reader.is_category, column_types)),
     )
     return digester, scan.reduce(digester, Digest.merge), problems
 

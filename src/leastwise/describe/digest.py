@@ -36,7 +36,10 @@ class Digest:
                 a if len(a) > MOST_DISTINCT else np.union1d(a, b)
                 for a, b in zip(self.distinct, later.distinct, strict=True)
             ],
-            [a if len(a) > MOST_DISTINCT else a + b for a, b in zip(self.levels, later.levels, strict=True)],
+            [
+                a if len(a) > MOST_DISTINCT else a + b
+                for a, b in zip(self.levels, later.levels, strict=True)
+            ],
             positions[kept],
             [np.append(a, b)[kept] for a, b in zip(self.sample, later.sample, strict=True)],
         )
@@ -46,7 +49,9 @@ class Digest:
 class Digester:
     reader: Reader
     numeric: tuple[str, ...]
-    origins: tuple[float, ...]  # near each numeric column's values, so that its squares do not cancel
+    origins: tuple[
+        float, ...
+    ]  # near each numeric column's values, so that its squares do not cancel
     categories: tuple[str, ...]
 
     def __call__(self, chunk: Chunk) -> Digest:
@@ -59,11 +64,24 @@ class Digester:
             counts.append(Counter[str]())
             for name, count in zip(levels.names, np.bincount(levels.codes).tolist(), strict=True):
                 counts[-1][name] += count
-        extremes = np.array([[-column.low for column in numbers], [column.high for column in numbers]])
+        extremes = np.array(
+            [[-column.low for column in numbers], [column.high for column in numbers]]
+        )
         distinct = [_distinct(column.values) for column in numbers]
-        sums = self._sums([column.values for column in numbers], chunk.count, any(column.missing for column in numbers))
+        sums = self._sums(
+            [column.values for column in numbers],
+            chunk.count,
+            any(column.missing for column in numbers),
+        )
         return Digest(
-            chunk.count, chunk.first + chunk.count, extremes, sums, distinct, counts, positions[chosen], sample
+            chunk.count,
+            chunk.first + chunk.count,
+            extremes,
+            sums,
+            distinct,
+            counts,
+            positions[chosen],
+            sample,
         )
 
     def _sums(self, columns: list[Floats], count: int, has_gaps: bool) -> Floats:
@@ -76,11 +94,17 @@ class Digester:
             return np.array([*(np.outer(figures, everywhere) for figures in own), products])
         present = (~np.isnan(shifted)).astype(float)
         shifted[present == 0] = 0.0
-        return np.array([present @ present.T, shifted @ present.T, shifted**2 @ present.T, shifted @ shifted.T])
+        return np.array(
+            [present @ present.T, shifted @ present.T, shifted**2 @ present.T, shifted @ shifted.T]
+        )
 
 
 def _distinct(values: Floats) -> Floats:
     """A column of measurements shows that it has too many values long before its end."""
     found = np.unique(values[: MOST_DISTINCT + MOST_DISTINCT // 4])
-    found = found if len(found) > MOST_DISTINCT + 1 or len(values) <= MOST_DISTINCT else np.unique(values)
+    found = (
+        found
+        if len(found) > MOST_DISTINCT + 1 or len(values) <= MOST_DISTINCT
+        else np.unique(values)
+    )
     return found[~np.isnan(found)]

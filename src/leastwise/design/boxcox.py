@@ -37,7 +37,9 @@ def _merge(first: tuple[int, Floats], second: tuple[int, Floats]) -> tuple[int, 
     return total, table[in_sample(table[:, 0].astype(np.int64), SAMPLE_ROWS, total)]
 
 
-def with_lambdas(encoding: Encoding, scan: Scan, row_filter: RowFilter, training: tuple[bool, ...]) -> Encoding:
+def with_lambdas(
+    encoding: Encoding, scan: Scan, row_filter: RowFilter, training: tuple[bool, ...]
+) -> Encoding:
     """The encoding with each lambda that was left open filled in."""
     known: dict[Factor, Step] = {}
 
@@ -66,7 +68,11 @@ def _most_likely(logs: Floats, weights: Floats) -> float:
 
     def variance(power: float) -> float:
         transformed = np.expm1(power * (logs - mean)) / power if power else logs
-        return float(np.average((transformed - np.average(transformed, weights=weights)) ** 2, weights=weights))
+        return float(
+            np.average(
+                (transformed - np.average(transformed, weights=weights)) ** 2, weights=weights
+            )
+        )
 
     # Far enough below zero, every value would round to -1 / lambda, and the column would be lost.
     reach = min(LIMIT, 100 / np.abs(logs - mean).max())

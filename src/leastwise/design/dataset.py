@@ -38,27 +38,39 @@ class Dataset:
             self.splitter = by_group(self.splitter, scan, self.reader, roles["group"])
         if "time" in roles:
             self.splitter = by_time(self.splitter, scan, self.reader, roles["time"])
-        self.numeric = tuple(name for name in self.specification.features if not self.reader.is_category(name))
+        self.numeric = tuple(
+            name for name in self.specification.features if not self.reader.is_category(name)
+        )
         self.imputes = options.missing == "impute"
 
         scored = [self.formula.target.column, *([roles["weights"]] if "weights" in roles else [])]
         required = tuple(dict.fromkeys([*scored, *(() if self.imputes else self.numeric)]))
-        row_filter = RowFilter(self.reader, required, options.missing == "error", roles.get("weights"), self.splitter)
+        row_filter = RowFilter(
+            self.reader, required, options.missing == "error", roles.get("weights"), self.splitter
+        )
         timed = (*required, roles["time"]) if "time" in roles else required
         self.sources = [(scan, replace(row_filter, required=timed))]
         for name in ("validation", "test"):
             if (data := getattr(options, name)) is not None:
                 column_types = {
-                    column: self.reader.column_types[column] for column in [*scored, *self.specification.features]
+                    column: self.reader.column_types[column]
+                    for column in [*scored, *self.specification.features]
                 }
                 table = open_table(data, options, column_types, f"the {name} frame")
                 other, reader = replay(table, column_types, Request(()), options)
-                self.sources.append((other, replace(row_filter, reader=reader, splitter=getattr(self.splitter, name))))
+                self.sources.append(
+                    (
+                        other,
+                        replace(row_filter, reader=reader, splitter=getattr(self.splitter, name)),
+                    )
+                )
 
     @property
     def fold_count(self) -> int:
         """The training folds, then validation and test if any rows are held out."""
-        return self.splitter.training_folds + (2 if len(self.sources) > 1 or any(self.splitter.shares[1:]) else 0)
+        return self.splitter.training_folds + (
+            2 if len(self.sources) > 1 or any(self.splitter.shares[1:]) else 0
+        )
 
     @property
     def paths(self) -> list[Path]:
@@ -75,12 +87,22 @@ class Dataset:
         scan, row_filter = self.sources[0]
         folds = range(self.splitter.training_folds) if folds is None else folds
         training = tuple(fold in folds for fold in range(self.splitter.test + 1))
-        crossed = [tuple(f.column for f in term if self.reader.is_category(f.column)) for term in self.formula.terms]
+        crossed = [
+            tuple(f.column for f in term if self.reader.is_category(f.column))
+            for term in self.formula.terms
+        ]
         categories = list(dict.fromkeys(column for columns in crossed for column in columns))
-        crossings = tuple(dict.fromkeys([*((column,) for column in categories), *filter(None, crossed)]))
+        crossings = tuple(
+            dict.fromkeys([*((column,) for column in categories), *filter(None, crossed)])
+        )
         summary = scan.reduce(
             Summariser(
-                row_filter, training, (*self.numeric, self.formula.target.column), crossings, self.imputes, MAX_COLUMNS
+                row_filter,
+                training,
+                (*self.numeric, self.formula.target.column),
+                crossings,
+                self.imputes,
+                MAX_COLUMNS,
             ),
             TrainingSummary.merge,
         )
@@ -90,17 +112,29 @@ class Dataset:
         levels, baselines = {}, {}
         for column in categories:
             counts, by_frequency = summary.levels[column,], self.options.weight_kind == "frequency"
-            levels[column], baselines[column] = settle(counts, self.options.case_sensitive, by_frequency)
+            levels[column], baselines[column] = settle(
+                counts, self.options.case_sensitive, by_frequency
+            )
             if len(levels[column]) > MAX_COLUMNS:
                 raise too_many_levels(column, MAX_COLUMNS)
-            if (base := self.formula.categories.get(column)) is not None and len(folds) == self.splitter.training_folds:
-                baselines[column] = find_level(column, base, levels[column], self.options.case_sensitive)
+            if (base := self.formula.categories.get(column)) is not None and len(
+                folds
+            ) == self.splitter.training_folds:
+                baselines[column] = find_level(
+                    column, base, levels[column], self.options.case_sensitive
+                )
         fills = {
             name: column_range.total / column_range.weight if column_range.weight else 0.0
             for name, column_range in summary.ranges.items()
             if self.imputes and name != self.formula.target.column
         }
-        encoding = Encoding(self.formula.target, tuple(self.formula.terms), levels, fills, self.options.case_sensitive)
+        encoding = Encoding(
+            self.formula.target,
+            tuple(self.formula.terms),
+            levels,
+            fills,
+            self.options.case_sensitive,
+        )
         self._check_size(encoding)
         return FittedEncoder(with_lambdas(encoding, scan, row_filter, training), baselines, summary)
 
@@ -117,7 +151,10 @@ class Dataset:
     def _check_size(self, encoding: Encoding) -> None:
         if self.keeps_rows(encoding) and encoding.width <= MAX_TERMS:
             return
-        columns = sum(math.prod(len(encoding.levels[c]) for c in encoding.categories(term)) for term in encoding.terms)
+        columns = sum(
+            math.prod(len(encoding.levels[c]) for c in encoding.categories(term))
+            for term in encoding.terms
+        )
         if columns > MAX_COLUMNS or encoding.width > 2 * MAX_COLUMNS:
             raise DataError(
                 f"The model would have {max(columns, encoding.width):,} columns; the limit is {MAX_COLUMNS:,}, or "
@@ -125,14 +162,18 @@ class Dataset:
             )
         if self.fold_count * 8 * encoding.width**2 > MAX_MOMENT_BYTES:
             most = MAX_MOMENT_BYTES // (8 * encoding.width**2) - 2
-            raise OptionError(f"With {encoding.width:,} columns, the limit is {most} folds. Set --folds.")
+            raise OptionError(
+                f"With {encoding.width:,} columns, the limit is {most} folds. Set --folds."
+            )
 
     def _no_rows(self, summary: TrainingSummary) -> DataError:
         label = self.scan.table.label
         if not summary.read:
             return DataError(f"{label} has no rows of data.")
         if summary.used:
-            return DataError(f"{label} has {counted(summary.used, 'usable row')}, too few to split. Leave out --split.")
+            return DataError(
+                f"{label} has {counted(summary.used, 'usable row')}, too few to split. Leave out --split."
+            )
         return DataError(
             f"No row of {label} can be used: {_causes(summary.dropped)}. Drop such columns, or try --missing impute."
         )
@@ -147,40 +188,61 @@ class Dataset:
         findings = [note("assumed", message) for table in tables for message in table.notes()]
         findings += self._left_out
         held_out = [
-            scan.reduce(Summariser(row_filter, (False,) * self.fold_count, (), (), False, 0), TrainingSummary.merge)
+            scan.reduce(
+                Summariser(row_filter, (False,) * self.fold_count, (), (), False, 0),
+                TrainingSummary.merge,
+            )
             for scan, row_filter in self.sources[1:]
         ]
         for table, counts in zip(tables, [summary, *held_out], strict=True):
             if counts.dropped:
-                findings.append(_dropped_finding(counts, "" if counts is summary else f" of {table.label}"))
+                findings.append(
+                    _dropped_finding(counts, "" if counts is summary else f" of {table.label}")
+                )
         if filled := {
-            name: column_range.missing for name, column_range in summary.ranges.items() if column_range.missing
+            name: column_range.missing
+            for name, column_range in summary.ranges.items()
+            if column_range.missing
         }:
             cells = ", ".join(f"{count:,} in {quoted(name)}" for name, count in filled.items())
-            findings.append(note("imputed", f"Filled missing numbers with the training rows' mean: {cells}.", *filled))
+            findings.append(
+                note(
+                    "imputed",
+                    f"Filled missing numbers with the training rows' mean: {cells}.",
+                    *filled,
+                )
+            )
         for column in encoder.encoding.levels:
             if merged := [
-                names for names in spellings(summary.levels[column,], self.options.case_sensitive) if len(names) > 1
+                names
+                for names in spellings(summary.levels[column,], self.options.case_sensitive)
+                if len(names) > 1
             ]:
                 example = " and ".join(map(quoted, merged[0][:3]))
-                more = f", and likewise {counted(len(merged) - 1, 'other')}" if len(merged) > 1 else ""
+                more = (
+                    f", and likewise {counted(len(merged) - 1, 'other')}" if len(merged) > 1 else ""
+                )
                 message = f"In {quoted(column)}, {example} count as one level{more}. --case-sensitive keeps them apart."
                 findings.append(note("merged_levels", message, column))
         return findings
 
 
 def _dropped_finding(summary: TrainingSummary, where: str) -> Finding:
-    message = (
-        f"Dropped {summary.read - summary.used:,} of {counted(summary.read, 'row')}{where}: {_causes(summary.dropped)}."
-    )
-    by_column: dict[str, float] = {cause: count for cause, count in summary.dropped.items() if cause != ZERO_WEIGHT}
+    message = f"Dropped {summary.read - summary.used:,} of {counted(summary.read, 'row')}{where}: {_causes(summary.dropped)}."
+    by_column: dict[str, float] = {
+        cause: count for cause, count in summary.dropped.items() if cause != ZERO_WEIGHT
+    }
     level: Any = "warning" if 2 * summary.used < summary.read else "note"
     return Finding("dropped_rows", message, tuple(by_column), level, by_column)
 
 
 def _causes(dropped: Counter[str]) -> str:
     causes = [
-        f"{count:,} with zero weight" if cause == ZERO_WEIGHT else f"{count:,} with no {quoted(cause)}"
+        f"{count:,} with zero weight"
+        if cause == ZERO_WEIGHT
+        else f"{count:,} with no {quoted(cause)}"
         for cause, count in dropped.most_common(6)
     ]
-    return ", ".join(causes) + (f", and gaps in {counted(len(dropped) - 6, 'more column')}" if len(dropped) > 6 else "")
+    return ", ".join(causes) + (
+        f", and gaps in {counted(len(dropped) - 6, 'more column')}" if len(dropped) > 6 else ""
+    )

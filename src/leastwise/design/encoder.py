@@ -43,7 +43,10 @@ class Encoding:
     @cached_property
     def term_columns(self) -> list[range]:
         """For each term. Those with categories come first, since they are a block's sparse columns."""
-        sizes = [math.prod(len(self.levels[column]) + 1 for column in self.categories(term)) for term in self.terms]
+        sizes = [
+            math.prod(len(self.levels[column]) + 1 for column in self.categories(term))
+            for term in self.terms
+        ]
         matrix_columns, start = [range(0)] * len(sizes), 0
         for at in sorted(range(len(sizes)), key=lambda at: sizes[at] == 1):
             matrix_columns[at], start = range(start, start + sizes[at]), start + sizes[at]
@@ -67,21 +70,34 @@ class Encoding:
         }
 
     def code(self, column: str, level: str) -> int:
-        return self._codes[column].get(level_key(level, self.case_sensitive), len(self.levels[column]))
+        return self._codes[column].get(
+            level_key(level, self.case_sensitive), len(self.levels[column])
+        )
 
-    def encode(self, chunk: Chunk, reader: Reader, rows: Integers | None = None, with_target: bool = True) -> Block:
+    def encode(
+        self, chunk: Chunk, reader: Reader, rows: Integers | None = None, with_target: bool = True
+    ) -> Block:
         """These rows of a part, or all of them, in float64. A missing number that is not imputed gives NaN."""
         values = _ChunkValues(self, chunk, reader, rows)
         numeric = [
-            term for term, matrix_columns in zip(self.terms, self.term_columns, strict=True) if len(matrix_columns) == 1
+            term
+            for term, matrix_columns in zip(self.terms, self.term_columns, strict=True)
+            if len(matrix_columns) == 1
         ]
         dense = _side_by_side([values.product(term) for term in numeric], values.count)
-        targets = values.factor(self.target)[:, None] if with_target else np.empty((values.count, 0))
+        targets = (
+            values.factor(self.target)[:, None] if with_target else np.empty((values.count, 0))
+        )
         precision = np.full(self.width + with_target, EPSILON)
         for term, matrix_columns in zip(self.terms, self.term_columns, strict=True):
             precision[matrix_columns.start : matrix_columns.stop] = values.precision(term)
         precision[self.width :] = values.precision((self.target,)) if with_target else ()
-        return Block(dense, targets, sparse=self._sparse(values, self.width - len(numeric)), precision=precision)
+        return Block(
+            dense,
+            targets,
+            sparse=self._sparse(values, self.width - len(numeric)),
+            precision=precision,
+        )
 
     def _sparse(self, values: "_ChunkValues", width: int) -> SparseColumns | None:
         """Each term with categories puts one entry in each row, so no one-hot matrix is ever made."""
@@ -100,14 +116,21 @@ class Encoding:
             combination: Integers | int = 0
             for column in self.categories(term):
                 combination = combination * (len(self.levels[column]) + 1) + values.codes(column)
-            columns[:, at], entries[:, at] = combination + matrix_columns.start, values.product(term)
-        return SparseColumns(np.arange(values.count + 1) * len(owners), columns.ravel(), entries.ravel(), width)
+            columns[:, at], entries[:, at] = (
+                combination + matrix_columns.start,
+                values.product(term),
+            )
+        return SparseColumns(
+            np.arange(values.count + 1) * len(owners), columns.ravel(), entries.ravel(), width
+        )
 
 
 class _ChunkValues:
     """The factors' values in some rows of one part, each computed once."""
 
-    def __init__(self, encoding: Encoding, chunk: Chunk, reader: Reader, rows: Integers | None) -> None:
+    def __init__(
+        self, encoding: Encoding, chunk: Chunk, reader: Reader, rows: Integers | None
+    ) -> None:
         self.encoding, self.chunk, self.reader, self.rows = encoding, chunk, reader, rows
         self.count = chunk.count if rows is None else len(rows)
         self.known: dict[Factor, Floats] = {}
@@ -119,7 +142,9 @@ class _ChunkValues:
 
     def product(self, term: Term) -> Floats | float:
         """Of the term's numeric factors."""
-        factors = [self.factor(factor) for factor in term if factor.column not in self.encoding.levels]
+        factors = [
+            self.factor(factor) for factor in term if factor.column not in self.encoding.levels
+        ]
         if len(factors) < 2:
             return factors[0] if factors else 1.0
         with np.errstate(over="ignore"):
@@ -127,16 +152,23 @@ class _ChunkValues:
 
     def factor(self, factor: Factor) -> Floats:
         if factor not in self.known:
-            self.known[factor] = self._transformed(factor) if factor.steps else self._column(factor.column)
+            self.known[factor] = (
+                self._transformed(factor) if factor.steps else self._column(factor.column)
+            )
         return self.known[factor]
 
     def precision(self, term: Term) -> float:
         columns = [factor.column for factor in term if factor.column not in self.encoding.levels]
-        return max((self.reader.numbers(self.chunk, column).precision for column in columns), default=EPSILON)
+        return max(
+            (self.reader.numbers(self.chunk, column).precision for column in columns),
+            default=EPSILON,
+        )
 
     def _column(self, column: str) -> Floats:
         numbers = self.reader.numbers(self.chunk, column)
-        values = (numbers.values if self.rows is None else numbers.values[self.rows]).astype(np.float64, copy=False)
+        values = (numbers.values if self.rows is None else numbers.values[self.rows]).astype(
+            np.float64, copy=False
+        )
         if numbers.missing and column in self.encoding.fills:
             return np.where(np.isnan(values), self.encoding.fills[column], values)
         return values
@@ -156,20 +188,30 @@ class _ChunkValues:
     def _finite(self, values: Floats, term: Term) -> Floats:
         if (overflowed := np.isinf(values)).any():
             place = self._place(int(overflowed.argmax()), term[0])
-            raise DataError(f"{place}: {quoted(term_name(term))} is too large for float64. Change the column's units.")
+            raise DataError(
+                f"{place}: {quoted(term_name(term))} is too large for float64. Change the column's units."
+            )
         return values
 
     def _place(self, at: int, factor: Factor) -> str:
-        return self.reader.place(self.chunk, at if self.rows is None else int(self.rows[at]), factor.column)
+        return self.reader.place(
+            self.chunk, at if self.rows is None else int(self.rows[at]), factor.column
+        )
 
 
 def _side_by_side(columns: list[Any], count: int) -> Floats:
     """The columns as one matrix: a view if they are evenly spaced in one array, as in a pandas frame."""
-    if count > 10_000 and len(columns) > 1 and len({(id(column.base), column.strides) for column in columns}) == 1:
+    if (
+        count > 10_000
+        and len(columns) > 1
+        and len({(id(column.base), column.strides) for column in columns}) == 1
+    ):
         gaps = set(np.diff([column.ctypes.data for column in columns]).tolist())
         if len(gaps) == 1 and isinstance(columns[0].base, np.ndarray):
             strides = columns[0].strides[0], gaps.pop()
-            return np.lib.stride_tricks.as_strided(columns[0], (count, len(columns)), strides, writeable=False)
+            return np.lib.stride_tricks.as_strided(
+                columns[0], (count, len(columns)), strides, writeable=False
+            )
     matrix = np.empty((count, len(columns)), order="F")
     for at, column in enumerate(columns):
         matrix[:, at] = column
@@ -189,12 +231,21 @@ def rare_columns(encoder: FittedEncoder) -> frozenset[int]:
     """The slots that only a few training rows fill: rare levels, and numeric columns that are all but zero."""
     encoding, summary, rare = encoder.encoding, encoder.summary, set()
     for term, matrix_columns in zip(encoding.terms, encoding.term_columns, strict=True):
-        ranges = [summary.ranges[factor.column] for factor in term if factor.column in summary.ranges]
-        if any(0 < column_range.nonzero < min(FEWEST_ROWS, summary.training / 2) for column_range in ranges):
+        ranges = [
+            summary.ranges[factor.column] for factor in term if factor.column in summary.ranges
+        ]
+        if any(
+            0 < column_range.nonzero < min(FEWEST_ROWS, summary.training / 2)
+            for column_range in ranges
+        ):
             rare |= set(matrix_columns)
         if columns := tuple(encoding.categories(term)):
             sizes, rows = [len(encoding.levels[column]) + 1 for column in columns], Counter[int]()
             for names, count in summary.levels[columns].rows.items():
-                rows[matrix_columns[np.ravel_multi_index(list(map(encoding.code, columns, names)), sizes)]] += count
+                rows[
+                    matrix_columns[
+                        np.ravel_multi_index(list(map(encoding.code, columns, names)), sizes)
+                    ]
+                ] += count
             rare |= {matrix_column for matrix_column, count in rows.items() if count < FEWEST_ROWS}
     return frozenset(rare)

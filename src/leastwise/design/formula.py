@@ -37,14 +37,20 @@ class Formula:
     target: Factor
     terms: list[Term]
     intercept: bool = True
-    categories: dict[str, str | None] = field(default_factory=dict)  # columns in C(), and their baselines
+    categories: dict[str, str | None] = field(
+        default_factory=dict
+    )  # columns in C(), and their baselines
 
 
 def tokens_of(formula: str) -> list[Token]:
     if not isinstance(formula, str):
-        raise OptionError(f'The formula must be text, such as "y ~ a + b", not a {type(formula).__name__}.')
+        raise OptionError(
+            f'The formula must be text, such as "y ~ a + b", not a {type(formula).__name__}.'
+        )
     if len(formula) > MAX_LENGTH:
-        raise OptionError(f"The formula has {len(formula):,} characters; the limit is {MAX_LENGTH:,}. Try y ~ .")
+        raise OptionError(
+            f"The formula has {len(formula):,} characters; the limit is {MAX_LENGTH:,}. Try y ~ ."
+        )
     found = [(match.lastgroup or "", match) for match in _TOKEN.finditer(formula.rstrip())]
     return [Token(kind, match[kind].replace("``", "`"), match.start(kind)) for kind, match in found]
 
@@ -53,20 +59,26 @@ def mentioned_names(formula: str) -> list[str]:
     return [token.text for token in tokens_of(formula) if token.kind in ("name", "quoted")]
 
 
-def parse_formula(formula: str, find: Callable[[str], str], others: Callable[[str], list[str]]) -> Formula:
+def parse_formula(
+    formula: str, find: Callable[[str], str], others: Callable[[str], list[str]]
+) -> Formula:
     """`find` gives a column's own spelling, and `others` the columns that "." stands for, given the target."""
     return _Parser(formula, find, others).formula()
 
 
 class _Parser:
-    def __init__(self, text: str, find: Callable[[str], str], others: Callable[[str], list[str]]) -> None:
+    def __init__(
+        self, text: str, find: Callable[[str], str], others: Callable[[str], list[str]]
+    ) -> None:
         self.text, self.find, self.others = text, find, others
         self.tokens = [Token("end", "", len(text)), *reversed(tokens_of(text))]
         self.result, self.depth = Formula(Factor(""), []), 0
 
     def formula(self) -> Formula:
         if not any(token[:2] == ("symbol", "~") for token in self.tokens):
-            raise OptionError(f'The formula {quoted(self.text)} has no "~". Write it as: target ~ a + b')
+            raise OptionError(
+                f'The formula {quoted(self.text)} has no "~". Write it as: target ~ a + b'
+            )
         self.result.target = self.single(self.power())
         self.expect("~")
         self.result.terms = sorted(self.sum(), key=len)
@@ -109,7 +121,9 @@ class _Parser:
             return terms
         if len(base) == 1 and len(base[0]) == 1:
             return [(self.raised(base[0][0], self.number()),)]
-        for _ in range(self.degree() - 1):  # as in R, (a + b)^2 is every interaction up to that order
+        for _ in range(
+            self.degree() - 1
+        ):  # as in R, (a + b)^2 is every interaction up to that order
             terms = _distinct([*terms, *self.multiply(terms, base)])
         return terms
 
@@ -119,12 +133,17 @@ class _Parser:
         if self.take("("):
             return self.nested(self.sum)
         if self.tokens[-1].kind not in ("name", "quoted"):
-            self.fail("expected a column. Put a name with spaces or symbols, or a number, in `backticks`")
+            self.fail(
+                "expected a column. Put a name with spaces or symbols, or a number, in `backticks`"
+            )
         name = self.tokens.pop()
         if name.kind == "name" and self.take("("):
             if name.text not in FUNCTIONS:
                 hint = suggestion(name.text, FUNCTIONS)
-                self.fail(f"there is no such function. {hint} Put a column name with brackets in `backticks`", name)
+                self.fail(
+                    f"there is no such function. {hint} Put a column name with brackets in `backticks`",
+                    name,
+                )
             return self.nested(lambda: self.call(name.text))
         return [(Factor(self.find(name.text)),)]
 
@@ -152,7 +171,11 @@ class _Parser:
             self.expect(",")
             return [(self.raised(factor, exponent + 1),) for exponent in range(self.degree())]
         if function == "boxcox":
-            step = Step("boxcox", self.number(keyword="lambda")) if self.take(",") else Step("boxcox", fitted=True)
+            step = (
+                Step("boxcox", self.number(keyword="lambda"))
+                if self.take(",")
+                else Step("boxcox", fitted=True)
+            )
             return [(factor.then(step),)]
         if function == "log1p":
             return [(factor.then(Step("shift", 1.0)).then(Step("log")),)]
@@ -188,7 +211,9 @@ class _Parser:
         return factor if exponent == 1 else factor.then(Step("power", float(exponent)))
 
     def multiply(self, left: list[Term], right: list[Term]) -> list[Term]:
-        self.check_size(len(left) * len(right) // 4)  # before any work; repeats may yet bring it down
+        self.check_size(
+            len(left) * len(right) // 4
+        )  # before any work; repeats may yet bring it down
         terms = _distinct(tuple(dict.fromkeys(a + b)) for a in left for b in right)
         self.check_size(len(terms))
         return terms
@@ -215,10 +240,16 @@ class _Parser:
 
     def check_size(self, count: int) -> None:
         if count > MAX_TERMS:
-            self.fail(f"this makes more than {MAX_TERMS:,} terms, which is the limit. Use fewer products")
+            self.fail(
+                f"this makes more than {MAX_TERMS:,} terms, which is the limit. Use fewer products"
+            )
 
     def take(self, *symbols: str) -> str:
-        return self.tokens.pop().text if self.tokens[-1].kind == "symbol" and self.tokens[-1].text in symbols else ""
+        return (
+            self.tokens.pop().text
+            if self.tokens[-1].kind == "symbol" and self.tokens[-1].text in symbols
+            else ""
+        )
 
     def expect(self, symbol: str) -> None:
         if not self.take(symbol):
@@ -226,7 +257,11 @@ class _Parser:
 
     def fail(self, problem: str, token: Token | None = None) -> NoReturn:
         token = token or self.tokens[-1]
-        place = "at its end" if token.kind == "end" else f"at {quoted(token.text)} (character {token.position + 1})"
+        place = (
+            "at its end"
+            if token.kind == "end"
+            else f"at {quoted(token.text)} (character {token.position + 1})"
+        )
         raise OptionError(f"In the formula, {place}: {problem}.")
 
 

@@ -17,10 +17,14 @@ def spellings(counts: LevelCounts, case_sensitive: bool) -> Iterable[list[str]]:
     return found.values()
 
 
-def settle(counts: LevelCounts, case_sensitive: bool, by_frequency: bool) -> tuple[tuple[str, ...], str]:
+def settle(
+    counts: LevelCounts, case_sensitive: bool, by_frequency: bool
+) -> tuple[tuple[str, ...], str]:
     """The levels in order, and the most frequent."""
     each = counts.weight if by_frequency else counts.rows
-    sizes = {names[0]: sum(each[name,] for name in names) for names in spellings(counts, case_sensitive)}
+    sizes = {
+        names[0]: sum(each[name,] for name in names) for names in spellings(counts, case_sensitive)
+    }
     levels = tuple(sorted(sizes, key=_natural_order))
     return levels, max(levels, key=sizes.__getitem__)
 

@@ -35,14 +35,17 @@ class RowFilter:
     def identity(self, chunk: Chunk, rows: Integers | None, cluster: str | None = None) -> Identity:
         time = None if isinstance(self.splitter, int) else self.splitter.time
         identity = Identity(
-            np.broadcast_to(np.array(chunk.label, object), chunk.count) if chunk.is_one_of_many else None,
+            np.broadcast_to(np.array(chunk.label, object), chunk.count)
+            if chunk.is_one_of_many
+            else None,
             chunk.row_numbers(),
             self.reader.numbers(chunk, time).values if time else None,
         )
         if cluster:
             levels = self.reader.levels(chunk, cluster)
             identity = identity._replace(
-                clusters=levels.codes, cluster_keys=np.array([level_key(name, False) for name in levels.names])
+                clusters=levels.codes,
+                cluster_keys=np.array([level_key(name, False) for name in levels.names]),
             )
         return identity if rows is None else identity.take(rows)
 
@@ -58,7 +61,9 @@ class RowFilter:
                 unusable[column] = np.isnan(numbers.values)
                 if self.refuse_missing:
                     place = self.reader.place(chunk, int(unusable[column].argmax()), column)
-                    raise DataError(f"{place}: the value is missing.\nFill it in, or use --missing drop or impute.")
+                    raise DataError(
+                        f"{place}: the value is missing.\nFill it in, or use --missing drop or impute."
+                    )
         weights = self._weights(chunk, self.weights) if self.weights else None
         if weights is not None and (weightless := weights == 0).any():
             unusable[ZERO_WEIGHT] = weightless
@@ -77,11 +82,15 @@ class RowFilter:
         if numbers.low < 0:
             row = int((numbers.values < 0).argmax())
             place = self.reader.place(chunk, row, column)
-            raise DataError(f"{place}: the weight {numbers.values[row]:g} is negative. Weights must be 0 or more.")
+            raise DataError(
+                f"{place}: the weight {numbers.values[row]:g} is negative. Weights must be 0 or more."
+            )
         return numbers.values.astype(np.float64, copy=False)
 
 
-def training_rows(filtered: FilteredRows, training: tuple[bool, ...]) -> tuple[Integers | None, Floats | None]:
+def training_rows(
+    filtered: FilteredRows, training: tuple[bool, ...]
+) -> tuple[Integers | None, Floats | None]:
     """Their places in the part, or None for all of it, and their weights."""
     if all(training[: int(filtered.folds.max(initial=0)) + 1]):
         return filtered.rows, filtered.weights

@@ -46,7 +46,10 @@ class TableRows:
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         return reduce(
             merge,
-            (scan.reduce(_Encoded(self.encoding, row_filter, measure), merge) for scan, row_filter in self.sources),
+            (
+                scan.reduce(_Encoded(self.encoding, row_filter, measure), merge)
+                for scan, row_filter in self.sources
+            ),
         )
 
     def training_table(self, measure: Callable[[Block], T]) -> Iterator[T]:
@@ -54,11 +57,19 @@ class TableRows:
         scan, row_filter = self.sources[0]
         return scan.map(_Encoded(self.encoding, row_filter, measure))
 
-    def inspect(self, measure: Callable[[Block, Identity], T], merge: Callable[[T, T], T], clustered: bool) -> T:
+    def inspect(
+        self, measure: Callable[[Block, Identity], T], merge: Callable[[T, T], T], clustered: bool
+    ) -> T:
         """As `reduce`, for a measure that must know who the rows are."""
         clusters = [self.cluster if clustered else None, None, None]
         measures = (
             _Encoded(self.encoding, row_filter, measure, True, cluster)
             for (_, row_filter), cluster in zip(self.sources, clusters, strict=False)
         )
-        return reduce(merge, (scan.reduce(one, merge) for (scan, _), one in zip(self.sources, measures, strict=True)))
+        return reduce(
+            merge,
+            (
+                scan.reduce(one, merge)
+                for (scan, _), one in zip(self.sources, measures, strict=True)
+            ),
+        )

@@ -27,7 +27,10 @@ class Sample:
 
     def take(self, rows: Integers) -> "Sample":
         return replace(
-            self, block=self.block.take(rows), identity=self.identity.take(rows), positions=self.positions[rows]
+            self,
+            block=self.block.take(rows),
+            identity=self.identity.take(rows),
+            positions=self.positions[rows],
         )
 
     @classmethod
@@ -62,21 +65,35 @@ class _Sampler:
         chosen: Any = slice(None)
         if total > self.size:
             runs = np.arange(chunk.first // RUN, (chunk.first + chunk.count) // RUN + 1)
-            rows = (runs[in_sample(runs, self.size, total), None] * RUN + np.arange(RUN) - chunk.first).ravel()
+            rows = (
+                runs[in_sample(runs, self.size, total), None] * RUN + np.arange(RUN) - chunk.first
+            ).ravel()
             rows = chosen = rows[(rows >= 0) & (rows < chunk.count)]
             if filtered.rows is not None:
-                rows, _, chosen = np.intersect1d(rows, filtered.rows, assume_unique=True, return_indices=True)
+                rows, _, chosen = np.intersect1d(
+                    rows, filtered.rows, assume_unique=True, return_indices=True
+                )
         block = self.encoding.encode(chunk, self.row_filter.reader, rows)
         block = replace(
-            block, weights=None if filtered.weights is None else filtered.weights[chosen], folds=filtered.folds[chosen]
+            block,
+            weights=None if filtered.weights is None else filtered.weights[chosen],
+            folds=filtered.folds[chosen],
         )
         positions = chunk.first + (np.arange(chunk.count) if rows is None else rows)
-        return [Sample(block, self.row_filter.identity(chunk, rows), positions, total, total <= self.size)]
+        return [
+            Sample(
+                block, self.row_filter.identity(chunk, rows), positions, total, total <= self.size
+            )
+        ]
 
     def merge(self, first: list[Sample], second: list[Sample]) -> list[Sample]:
         """Pieces pile up, and are thinned once there are clearly too many rows."""
         pieces = first + second
-        return [self.thinned(pieces)] if sum(len(piece.block) for piece in pieces) > 2 * self.size else pieces
+        return (
+            [self.thinned(pieces)]
+            if sum(len(piece.block) for piece in pieces) > 2 * self.size
+            else pieces
+        )
 
     def thinned(self, pieces: list[Sample]) -> Sample:
         sample = Sample.join(pieces)

@@ -33,19 +33,29 @@ class Specification:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([self.formula.target.column, *self.features, *self.roles.values()]))
+        return tuple(
+            dict.fromkeys([self.formula.target.column, *self.features, *self.roles.values()])
+        )
 
     @cached_property
     def labels(self) -> frozenset[str]:
         """The columns whose cells are labels, even if they look like numbers."""
-        groups = {self.roles[role] for role in ("group", "cluster") if role in self.roles} - set(self.features)
+        groups = {self.roles[role] for role in ("group", "cluster") if role in self.roles} - set(
+            self.features
+        )
         return frozenset(groups | (self.formula.categories.keys() & set(self.features)))
 
 
-def open_and_specify(data: Any, formula: str | None, options: DataOptions) -> tuple[Scan, Specification]:
+def open_and_specify(
+    data: Any, formula: str | None, options: DataOptions
+) -> tuple[Scan, Specification]:
     if formula is not None and (options.target is not None or options.features):
         raise OptionError("Give a formula, or a target and features, but not both.")
-    expected = mentioned_names(formula) if formula is not None else [options.target or "", *options.features]
+    expected = (
+        mentioned_names(formula)
+        if formula is not None
+        else [options.target or "", *options.features]
+    )
     table = open_table(data, options, [name for name in expected if name])
     specification = _specify(table, formula, options)
     return Scan(table, Request(specification.columns, specification.labels), options), specification
@@ -54,7 +64,10 @@ def open_and_specify(data: Any, formula: str | None, options: DataOptions) -> tu
 def _specify(table: Table, text: str | None, options: DataOptions) -> Specification:
     given = {role: getattr(options, role, None) for role in ("weights", "group", "time", "cluster")}
     roles = {role: table.find(name) for role, name in given.items() if name is not None}
-    dropped, categorical = set(map(table.find, options.drop)), list(map(table.find, options.categorical))
+    dropped, categorical = (
+        set(map(table.find, options.drop)),
+        list(map(table.find, options.categorical)),
+    )
     named = set(categorical)
     optional: list[str] = []
 
@@ -75,58 +88,97 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
         )
     else:
         target = find(options.target)
-        features = dict.fromkeys(map(find, options.features)) if options.features else others(target)
+        features = (
+            dict.fromkeys(map(find, options.features)) if options.features else others(target)
+        )
         formula = Formula(Factor(target), [(Factor(name),) for name in features])
-    formula.terms = [term for term in formula.terms if not any(factor.column in dropped for factor in term)]
+    formula.terms = [
+        term for term in formula.terms if not any(factor.column in dropped for factor in term)
+    ]
     formula.intercept &= not options.no_intercept
     formula.categories = dict.fromkeys(categorical) | formula.categories
     if not (formula.terms or formula.intercept):
         raise OptionError("The model has no terms and no intercept, so there is nothing to fit.")
     used = {factor.column for term in formula.terms for factor in term}
     specification = Specification(
-        formula, roles, tuple(name for name in dict.fromkeys(optional) if name in used and name not in named)
+        formula,
+        roles,
+        tuple(name for name in dict.fromkeys(optional) if name in used and name not in named),
     )
     if formula.target.column in specification.features:
-        raise OptionError(f"{quoted(formula.target.column)} is the target, so it cannot also be a feature.")
+        raise OptionError(
+            f"{quoted(formula.target.column)} is the target, so it cannot also be a feature."
+        )
     if any(step.function == "power" and (step.argument or 0) < 0 for step in formula.target.steps):
-        raise OptionError("The target cannot have a negative power. Use boxcox(y, -1) for a reciprocal.")
+        raise OptionError(
+            "The target cannot have a negative power. Use boxcox(y, -1) for a reciprocal."
+        )
     return specification
 
 
-def read_and_select(scan: Scan, asked: Specification) -> tuple[Reader, Specification, list[Finding]]:
+def read_and_select(
+    scan: Scan, asked: Specification
+) -> tuple[Reader, Specification, list[Finding]]:
     """Decide how each column is read, and leave out the optional ones that cannot be features."""
     evidence = scan.evidence(asked.columns)
-    left_out = {name: f"of type {evidence[name].unusable}" for name in asked.optional if evidence[name].unusable}
+    left_out = {
+        name: f"of type {evidence[name].unusable}"
+        for name in asked.optional
+        if evidence[name].unusable
+    }
     column_types: dict[str, ColumnType] = {}
     for name in (name for name in asked.columns if name not in left_out):
         try:
-            column_types[name] = decide(_kind(name, evidence[name], asked), name, evidence[name], scan.conventions)
+            column_types[name] = decide(
+                _kind(name, evidence[name], asked), name, evidence[name], scan.conventions
+            )
         except DataError:
             if name not in asked.optional or 2 * evidence[name].filled >= evidence[name].rows:
                 raise
             left_out[name] = "mostly empty"
     reader = Reader(column_types, {name: name for name in column_types}, scan.options.na)
 
-    candidates = tuple(name for name in asked.optional if name in column_types and name in asked.features)
+    candidates = tuple(
+        name for name in asked.optional if name in column_types and name in asked.features
+    )
     profiles = (
-        scan.reduce(Profiler(reader, candidates, scan.options.case_sensitive), merge_by_key) if candidates else {}
+        scan.reduce(Profiler(reader, candidates, scan.options.case_sensitive), merge_by_key)
+        if candidates
+        else {}
     )
     for name, profile in profiles.items():
-        if profile.rows and (reason := why_unusable(name, column_types[name].kind, profile, scan.table.names)):
+        if profile.rows and (
+            reason := why_unusable(name, column_types[name].kind, profile, scan.table.names)
+        ):
             left_out[name] = reason
-    terms = [term for term in asked.formula.terms if not any(factor.column in left_out for factor in term)]
+    terms = [
+        term
+        for term in asked.formula.terms
+        if not any(factor.column in left_out for factor in term)
+    ]
     chosen = replace(asked, formula=replace(asked.formula, terms=terms))
-    reasons = ", ".join(f"{quoted(name)} ({left_out[name]})" for name in scan.table.names if name in left_out)
+    reasons = ", ".join(
+        f"{quoted(name)} ({left_out[name]})" for name in scan.table.names if name in left_out
+    )
     if left_out and not terms:
         raise DataError(
             f"{scan.table.label} has no column to explain the target by: {reasons}. Name one with --feature."
         )
-    for factor in (factor for term in terms for factor in term if factor.steps and reader.is_category(factor.column)):
-        raise DataError(f"{factor.name()} needs numbers, but {quoted(factor.column)} is a category.")
+    for factor in (
+        factor
+        for term in terms
+        for factor in term
+        if factor.steps and reader.is_category(factor.column)
+    ):
+        raise DataError(
+            f"{factor.name()} needs numbers, but {quoted(factor.column)} is a category."
+        )
     return (
         reader,
         chosen,
-        [note("left_out", f"Left out {reasons}. Naming a column keeps it.", *left_out)] if left_out else [],
+        [note("left_out", f"Left out {reasons}. Naming a column keeps it.", *left_out)]
+        if left_out
+        else [],
     )
 
 
@@ -139,10 +191,16 @@ def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:
     return "date" if kind == "category" and name == asked.roles.get("time") else kind
 
 
-def replay(table: Table, column_types: dict[str, ColumnType], request: Request, options: Any) -> tuple[Scan, Reader]:
+def replay(
+    table: Table, column_types: dict[str, ColumnType], request: Request, options: Any
+) -> tuple[Scan, Reader]:
     """Read another table's columns as the training table's were, whatever its own dialect."""
     spellings = {name: table.find(name) for name in column_types}
-    labels = {spellings[name] for name, column_type in column_types.items() if column_type.kind == "category"}
+    labels = {
+        spellings[name]
+        for name, column_type in column_types.items()
+        if column_type.kind == "category"
+    }
     columns = tuple(dict.fromkeys([*spellings.values(), *request.columns]))
     scan = Scan(table, request._replace(columns=columns, as_text=request.as_text | labels), options)
     evidence = scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)

@@ -29,7 +29,9 @@ class Step:
             case "shift":
                 return values + argument
             case "boxcox":
-                return np.expm1(argument * np.log(values)) / argument if argument else np.log(values)
+                return (
+                    np.expm1(argument * np.log(values)) / argument if argument else np.log(values)
+                )
         return getattr(np, self.function)(values)
 
     def undo(self, values: Floats) -> Floats:
@@ -46,7 +48,11 @@ class Step:
     def outside_domain(self, values: Floats) -> tuple[Mask | None, str]:
         """Which values the transform cannot take, if it is choosy, and what it needs."""
         exponent = self.argument if self.function == "power" else 0.5
-        if self.function == "boxcox" or self.function in _LOG_BASES or (exponent and exponent < 0 and exponent % 1):
+        if (
+            self.function == "boxcox"
+            or self.function in _LOG_BASES
+            or (exponent and exponent < 0 and exponent % 1)
+        ):
             return values <= 0, "above 0"
         if self.function == "shift" or not exponent or (exponent > 0 and exponent % 1 == 0):
             return None, ""
@@ -59,7 +65,9 @@ class Step:
         if self.function == "shift":
             return f"{inner} + {argument}".replace("+ -", "- ")
         has_argument = self.function == "boxcox" and not self.fitted
-        return f"{self.function}({inner}, {argument})" if has_argument else f"{self.function}({inner})"
+        return (
+            f"{self.function}({inner}, {argument})" if has_argument else f"{self.function}({inner})"
+        )
 
 
 @dataclass(frozen=True, slots=True)

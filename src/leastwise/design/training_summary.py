@@ -26,7 +26,10 @@ class ColumnRange:
     weight: float = 0.0
 
     def merge(self, other: "ColumnRange") -> "ColumnRange":
-        sums = (getattr(self, name) + getattr(other, name) for name in ("missing", "nonzero", "total", "weight"))
+        sums = (
+            getattr(self, name) + getattr(other, name)
+            for name in ("missing", "nonzero", "total", "weight")
+        )
         return ColumnRange(min(self.low, other.low), max(self.high, other.high), *sums)
 
 
@@ -53,9 +56,16 @@ class TrainingSummary:
 
     def merge(self, other: "TrainingSummary") -> "TrainingSummary":
         counts = self.read + other.read, self.used + other.used, self.training + other.training
-        ranges, levels = merge_by_key(self.ranges, other.ranges), merge_by_key(self.levels, other.levels)
+        ranges, levels = (
+            merge_by_key(self.ranges, other.ranges),
+            merge_by_key(self.levels, other.levels),
+        )
         return TrainingSummary(
-            *counts, self.log_weights + other.log_weights, self.dropped + other.dropped, ranges, levels
+            *counts,
+            self.log_weights + other.log_weights,
+            self.dropped + other.dropped,
+            ranges,
+            levels,
         )
 
 
@@ -64,18 +74,28 @@ class Summariser:
     row_filter: RowFilter
     training: tuple[bool, ...]  # for each part
     numeric: tuple[str, ...]
-    crossings: tuple[tuple[str, ...], ...]  # each category, and each set of them that a term multiplies
+    crossings: tuple[
+        tuple[str, ...], ...
+    ]  # each category, and each set of them that a term multiplies
     impute: bool
     max_levels: int
 
     def __call__(self, chunk: Chunk) -> TrainingSummary:
         filtered, reader = self.row_filter(chunk), self.row_filter.reader
         rows, weights = training_rows(filtered, self.training)
-        ranges = {name: self._span(reader.numbers(chunk, name), rows, weights) for name in self.numeric}
-        levels = {columns: self._levels(chunk, columns, rows, weights) for columns in self.crossings}
+        ranges = {
+            name: self._span(reader.numbers(chunk, name), rows, weights) for name in self.numeric
+        }
+        levels = {
+            columns: self._levels(chunk, columns, rows, weights) for columns in self.crossings
+        }
         counts = chunk.count, len(filtered.folds), chunk.count if rows is None else len(rows)
         return TrainingSummary(
-            *counts, 0.0 if weights is None else float(np.log(weights).sum()), filtered.dropped, ranges, levels
+            *counts,
+            0.0 if weights is None else float(np.log(weights).sum()),
+            filtered.dropped,
+            ranges,
+            levels,
         )
 
     def _span(self, numbers: Numbers, rows: Integers | None, weights: Floats | None) -> ColumnRange:
@@ -92,7 +112,9 @@ class Summariser:
         if not self.impute:
             return ColumnRange(low, high, count - len(values), nonzero)
         weights = np.ones(len(values)) if weights is None else weights
-        return ColumnRange(low, high, count - len(values), nonzero, float(weights @ values), float(weights.sum()))
+        return ColumnRange(
+            low, high, count - len(values), nonzero, float(weights @ values), float(weights.sum())
+        )
 
     def _levels(
         self, chunk: Chunk, columns: tuple[str, ...], rows: Integers | None, weights: Floats | None
@@ -101,7 +123,9 @@ class Summariser:
         sizes = [max(1, len(level.names)) for level in levels]
         if np.prod(sizes, dtype=float) > 20 * self.max_levels:
             raise too_many_levels(":".join(columns), self.max_levels)
-        cells = np.ravel_multi_index([level.codes if rows is None else level.codes[rows] for level in levels], sizes)
+        cells = np.ravel_multi_index(
+            [level.codes if rows is None else level.codes[rows] for level in levels], sizes
+        )
         cell_rows = np.bincount(cells)
         cell_weights = cell_rows if weights is None else np.bincount(cells, weights)
         counts, filled = LevelCounts(Counter(), Counter()), np.flatnonzero(cell_rows)
@@ -113,7 +137,9 @@ class Summariser:
 
 
 def too_many_levels(name: str, limit: int) -> DataError:
-    return DataError(f'"{name}" has more than {limit:,} levels, which is the limit. Group its levels, or leave it out.')
+    return DataError(
+        f'"{name}" has more than {limit:,} levels, which is the limit. Group its levels, or leave it out.'
+    )
 
 
 def far_limits(column_range: ColumnRange) -> tuple[float, float]:
@@ -123,5 +149,8 @@ def far_limits(column_range: ColumnRange) -> tuple[float, float]:
         return 0.0, 0.0
     digits = -math.floor(math.log10(width / 4))
     unit = 10.0**-digits
-    low, high = math.floor((column_range.low - width / 2) / unit), math.ceil((column_range.high + width / 2) / unit)
+    low, high = (
+        math.floor((column_range.low - width / 2) / unit),
+        math.ceil((column_range.high + width / 2) / unit),
+    )
     return round(low * unit, digits), round(high * unit, digits)

@@ -32,9 +32,13 @@ def linearity_findings(design: Design, residuals: Residuals) -> Iterator[Finding
     trial = Trial(residuals.spread[some], residuals.raw[some], residuals.weights[some])
     block, numeric = residuals.sample.block, {}
     categories: dict[Factor, Floats] = {}
-    for term, matrix_columns in zip(design.encoding.terms, design.encoding.term_columns, strict=True):
+    for term, matrix_columns in zip(
+        design.encoding.terms, design.encoding.term_columns, strict=True
+    ):
         if len(term) == 1 and len(matrix_columns) == 1:
-            values = np.ascontiguousarray(block.dense[some, matrix_columns.start - block.sparse_width])
+            values = np.ascontiguousarray(
+                block.dense[some, matrix_columns.start - block.sparse_width]
+            )
             if deviation := values.std():
                 numeric[term[0]] = (
                     abs(residuals.coefficients.slopes[matrix_columns.start]) * deviation,
@@ -42,7 +46,9 @@ def linearity_findings(design: Design, residuals: Residuals) -> Iterator[Finding
                     (values - values.mean()) / deviation,
                 )
         elif len(term) == 1 and len(matrix_columns) <= MOST_LEVELS + 1 and len(categories) < 6:
-            categories[term[0]] = residuals.features[some][:, design.members[design.encoding.terms.index(term)]]
+            categories[term[0]] = residuals.features[some][
+                :, design.members[design.encoding.terms.index(term)]
+            ]
     strongest = sorted(numeric, key=lambda factor: -numeric[factor][0])
 
     curves: list[tuple[str, tuple[str, ...], Floats]] = []
@@ -56,19 +62,39 @@ def linearity_findings(design: Design, residuals: Residuals) -> Iterator[Finding
             curves.append((f"log({name})", (factor.column,), np.log(values / values.mean())))
     if curves and (found := trial.best(np.array([column for *_, column in curves]), [])):
         curve, columns, _ = curves[found.candidate]
-        yield _finding("curvature", f"The relation with {quoted(columns[0])} is curved", design, curve, columns, found)
+        yield _finding(
+            "curvature",
+            f"The relation with {quoted(columns[0])} is curved",
+            design,
+            curve,
+            columns,
+            found,
+        )
 
     crossed = [factor for factor in numeric if factor in strongest[:MOST_CROSSED]]
     pairs = list(combinations(crossed, 2))
-    singles = np.array([numeric[a][2] * numeric[b][2] for a, b in pairs]).reshape(len(pairs), len(trial.residuals))
+    singles = np.array([numeric[a][2] * numeric[b][2] for a, b in pairs]).reshape(
+        len(pairs), len(trial.residuals)
+    )
     mixed = [(category, factor) for category in categories for factor in strongest[:5]]
-    if (pairs or mixed) and (found := trial.best(singles, [categories[c] * numeric[f][2][:, None] for c, f in mixed])):
+    if (pairs or mixed) and (
+        found := trial.best(singles, [categories[c] * numeric[f][2][:, None] for c, f in mixed])
+    ):
         a, b = (pairs + mixed)[found.candidate]
         claim = f"The slope of {quoted(b.name())} changes with {quoted(a.name())}"
-        yield _finding("interaction", claim, design, f"{a.name(True)}:{b.name(True)}", (a.column, b.column), found)
+        yield _finding(
+            "interaction",
+            claim,
+            design,
+            f"{a.name(True)}:{b.name(True)}",
+            (a.column, b.column),
+            found,
+        )
 
 
-def _finding(kind: str, claim: str, design: Design, term: str, columns: tuple[str, ...], found: Improvement) -> Finding:
+def _finding(
+    kind: str, claim: str, design: Design, term: str, columns: tuple[str, ...], found: Improvement
+) -> Finding:
     formula, gain = f"{design.formula} + {term}", 1 - found.after / found.before
     step = f"Try: {formula}" if len(formula) <= LONGEST_FORMULA else "Try adding it to the formula."
     scale = f" of {design.encoding.target.name()}" if design.encoding.target.steps else ""
@@ -76,5 +102,10 @@ def _finding(kind: str, claim: str, design: Design, term: str, columns: tuple[st
         f"{claim}: adding {term} lowers the leave-one-out RMSE{scale} by {gain:.0%}, from {figure(found.before)} to "
         f"{figure(found.after)} ({p_phrase(found.p_value)}). {step}"
     )
-    evidence = {"gain": gain, "rmse": found.before, "rmse_with_term": found.after, "p_value": found.p_value}
+    evidence = {
+        "gain": gain,
+        "rmse": found.before,
+        "rmse_with_term": found.after,
+        "p_value": found.p_value,
+    }
     return Finding(kind, message, columns, evidence=evidence, formula=formula)

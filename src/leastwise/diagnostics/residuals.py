@@ -33,7 +33,10 @@ class Residuals:
         by_frequency: bool,
     ) -> "Residuals":
         assert sample.block.folds is not None
-        rows, most = np.flatnonzero(sample.block.folds < folds), max(500, MOST_CELLS // sample.block.width)
+        rows, most = (
+            np.flatnonzero(sample.block.folds < folds),
+            max(500, MOST_CELLS // sample.block.width),
+        )
         if len(rows) > most:
             rows = rows[np.arange(len(rows)) // 8 % -(-len(rows) // most) == 0]
         return cls(
@@ -50,7 +53,11 @@ class Residuals:
     @cached_property
     def features(self) -> Floats:
         features = self.sample.block.features()
-        return features if self.matrix_columns == list(range(features.shape[1])) else features[:, self.matrix_columns]
+        return (
+            features
+            if self.matrix_columns == list(range(features.shape[1]))
+            else features[:, self.matrix_columns]
+        )
 
     @cached_property
     def fitted(self) -> Floats:
@@ -62,7 +69,9 @@ class Residuals:
 
     @property
     def weights(self) -> Floats:
-        return np.ones(len(self)) if self.sample.block.weights is None else self.sample.block.weights
+        return (
+            np.ones(len(self)) if self.sample.block.weights is None else self.sample.block.weights
+        )
 
     @property
     def precisions(self) -> Floats:
@@ -75,7 +84,11 @@ class Residuals:
 
     @cached_property
     def leverages(self) -> Floats:
-        return self.precisions * np.einsum("ij,ij->i", self.spread, self.spread) if self.unit else np.zeros(len(self))
+        return (
+            self.precisions * np.einsum("ij,ij->i", self.spread, self.spread)
+            if self.unit
+            else np.zeros(len(self))
+        )
 
     @cached_property
     def is_free(self) -> Mask:
@@ -94,4 +107,8 @@ class Residuals:
     @cached_property
     def studentised(self) -> Floats:
         """Residuals that would all have one variance if the model were right."""
-        return self.raw * np.sqrt(self.precisions / np.maximum(1 - self.leverages, 1e-8)) * self.is_free
+        return (
+            self.raw
+            * np.sqrt(self.precisions / np.maximum(1 - self.leverages, 1e-8))
+            * self.is_free
+        )

@@ -40,7 +40,9 @@ class LinearModel(RegressorMixin, BaseEstimator):
 
     def _keep_parameters(self, given: dict[str, Any]) -> None:
         """Store a constructor's arguments under their own names, as scikit-learn requires."""
-        self.__dict__.update({name: value for name, value in given.items() if name not in ("self", "__class__")})
+        self.__dict__.update(
+            {name: value for name, value in given.items() if name not in ("self", "__class__")}
+        )
 
     def _threads(self) -> int | None:
         jobs = getattr(self, "n_jobs", None)
@@ -67,7 +69,9 @@ def _predict(slopes: Floats, intercepts: Any, X: Any) -> Floats:
         if X.dtype == np.float64 or type(X) is not np.ndarray or X.size < CACHE_CELLS:
             predictions = X @ slopes
         else:  # a stretch at a time, or NumPy would first convert the whole matrix
-            predictions = np.concatenate([X[rows].astype(np.float64) @ slopes for rows in stretches(*X.shape)])
+            predictions = np.concatenate(
+                [X[rows].astype(np.float64) @ slopes for rows in stretches(*X.shape)]
+            )
         predictions += intercepts
         if not np.isfinite(predictions.sum()):
             raise not_finite_error(X=X)

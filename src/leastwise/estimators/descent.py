@@ -70,7 +70,9 @@ class GradientDescentRegressor(LinearModel):
         block = _weighted_rows(training_block(self, X, y, sample_weight)[0])
         require_weight(block)
         is_wide = keeps_rows(block)
-        block, held = self._split(block, seed) if self.stop in ("direct", "patience") else (block, None)
+        block, held = (
+            self._split(block, seed) if self.stop in ("direct", "patience") else (block, None)
+        )
         descent_problem = (
             self._wide_descent_problem(block, options, seed)
             if is_wide
@@ -87,7 +89,11 @@ class GradientDescentRegressor(LinearModel):
         run, rule = descent_problem.fit(options, quiet=False)
         if run.status == "epoch_limit":
             warnings.warn(descent_problem.shortfall(run, rule), ConvergenceWarning, stacklevel=2)
-        self._order, self._damping, self._velocity = descent_problem.order(), 1.0, np.zeros(len(run.weights))
+        self._order, self._damping, self._velocity = (
+            descent_problem.order(),
+            1.0,
+            np.zeros(len(run.weights)),
+        )
         self.history_: list[dict[str, Any]] = []
         return self._finish(descent_problem, run)
 
@@ -97,7 +103,9 @@ class GradientDescentRegressor(LinearModel):
         block = _weighted_rows(training_block(self, X, y, sample_weight, reset=not started)[0])
         if not len(block) or (block.weights is not None and not block.weights.any()):
             return self
-        descent_problem = self._descent_problem(block, self._moments if started else None, options, self._seed())
+        descent_problem = self._descent_problem(
+            block, self._moments if started else None, options, self._seed()
+        )
         optimality_gap, state = descent_problem.optimality_gap, State.zeros(1, block.width)
         if started:
             state.weights[0], state.velocity[0] = (
@@ -107,13 +115,19 @@ class GradientDescentRegressor(LinearModel):
         else:
             self._order, self._damping, self.history_ = descent_problem.order(), 1.0, []
         size = min(
-            len(block), {"auto": FIRST_BATCH, "full": len(block)}.get(str(self.batch_size)) or int(self.batch_size)
+            len(block),
+            {"auto": FIRST_BATCH, "full": len(block)}.get(str(self.batch_size))
+            or int(self.batch_size),
         )
         momentum = self.momentum or 0.0
-        if isinstance(self.learning_rate, str):  # a chunk is a mini-batch of the whole, however much of it is taken
+        if isinstance(
+            self.learning_rate, str
+        ):  # a chunk is a mini-batch of the whole, however much of it is taken
             ceiling = min(
                 stable_rate(size, momentum, descent_problem.batches, optimality_gap),
-                size / descent_problem.batches.largest_square if descent_problem.batches.largest_square else 1,
+                size / descent_problem.batches.largest_square
+                if descent_problem.batches.largest_square
+                else 1,
             )
             schedule: Fixed = DecayingRate(size, ceiling, momentum, self._damping)
         else:
@@ -145,16 +159,24 @@ class GradientDescentRegressor(LinearModel):
             "stop_factor",
             "patience",
         )
-        return DescentOptions.of(**{name: getattr(self, name) for name in shared}, no_shuffle=not self.shuffle)
+        return DescentOptions.of(
+            **{name: getattr(self, name) for name in shared}, no_shuffle=not self.shuffle
+        )
 
     def _seed(self) -> int:
         state = self.random_state
-        return int(state) % 2**63 if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
+        return (
+            int(state) % 2**63
+            if isinstance(state, Integral)
+            else int(check_random_state(state).randint(2**31))
+        )
 
     def _split(self, block: Block, seed: int) -> tuple[Block, Block]:
         check_number("validation_fraction", self.validation_fraction, 0.01, 0.99, "[]")
         if not isinstance(block, Block):
-            raise DataError(f"stop={self.stop!r} holds rows out in memory, so it cannot take Dask arrays. Use lw.fit.")
+            raise DataError(
+                f"stop={self.stop!r} holds rows out in memory, so it cannot take Dask arrays. Use lw.fit."
+            )
         share = round(100 * self.validation_fraction)
         is_held = deal(spread_evenly([100 - share, share]), 0, len(block), seed) == 1
         if is_held.all() or not is_held.any():
@@ -171,22 +193,37 @@ class GradientDescentRegressor(LinearModel):
             ridge = standardised_ridge(moments, self.strength)
             return (
                 moments,
-                factorise(moments if self.fit_intercept else moments.about_zero(), 1, ridge, residuals=True),
+                factorise(
+                    moments if self.fit_intercept else moments.about_zero(),
+                    1,
+                    ridge,
+                    residuals=True,
+                ),
                 ridge,
             )
 
         rows = as_rows(block)
         with naming_bad_cells(block):
-            self._moments, fit, ridge = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled=True))
+            self._moments, fit, ridge = with_enough_precision(
+                rows, solve, Pass.first(rows.shape, compiled=True)
+            )
         rows = rows if isinstance(block, Block) else Spool(rows.blocks())
         seen = self._extremes if earlier else None
         self._extremes: Any = extremes_of(rows, options.scale, seen)
-        scaling = Scaling.of(options.scale, self._moments, fit.kept, self.fit_intercept, self._extremes)
+        scaling = Scaling.of(
+            options.scale, self._moments, fit.kept, self.fit_intercept, self._extremes
+        )
         return DescentProblem.of(
-            rows, OptimalityGap.of(self._moments, fit, ridge, scaling, self._moments.rows), self._moments, options, seed
+            rows,
+            OptimalityGap.of(self._moments, fit, ridge, scaling, self._moments.rows),
+            self._moments,
+            options,
+            seed,
         )
 
-    def _wide_descent_problem(self, block: Block, options: DescentOptions, seed: int) -> DescentProblem:
+    def _wide_descent_problem(
+        self, block: Block, options: DescentOptions, seed: int
+    ) -> DescentProblem:
         from leastwise.solvers.iterative import RowSystem
 
         with naming_bad_cells(block):
@@ -197,18 +234,28 @@ class GradientDescentRegressor(LinearModel):
             standardised_ridge(moments, self.strength),
         )
         scaling = Scaling.of(
-            options.scale, moments, system.varies, self.fit_intercept, extremes_of(rows, options.scale)
+            options.scale,
+            moments,
+            system.varies,
+            self.fit_intercept,
+            extremes_of(rows, options.scale),
         )
         self._moments = None
         return DescentProblem.of(
-            rows, OptimalityGap.of_rows(moments, *system.solve(0, ridge)[:2], ridge, scaling), moments, options, seed
+            rows,
+            OptimalityGap.of_rows(moments, *system.solve(0, ridge)[:2], ridge, scaling),
+            moments,
+            options,
+            seed,
         )
 
     def _finish(self, descent_problem: DescentProblem, run: Run) -> Self:
         slopes, intercept = descent_problem.optimality_gap.scaling.to_coefficients(run.weights)
         self._adopt(Solution(slopes[:, None], np.array([intercept])), flat=True)
         done = len(self.history_)
-        self.history_ += [record | {"epoch": done + record["epoch"]} for record in history_records(run)]
+        self.history_ += [
+            record | {"epoch": done + record["epoch"]} for record in history_records(run)
+        ]
         self.status_, self.n_iter_ = run.status, len(self.history_)
         return self
 

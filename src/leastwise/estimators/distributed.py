@@ -30,7 +30,9 @@ def _measure_chunk(
 ) -> T:
     block = array_block(X, y, weights, first)
     if fold_edges is not None:
-        block = replace(block, folds=np.searchsorted(fold_edges, first + np.arange(len(block)), side="right"))
+        block = replace(
+            block, folds=np.searchsorted(fold_edges, first + np.arange(len(block)), side="right")
+        )
     with naming_bad_cells(block, first):
         return measure(block)
 

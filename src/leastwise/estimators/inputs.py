@@ -17,7 +17,12 @@ from leastwise.support.arguments import check_number
 
 
 def _is_plain(array: Any, *dimensions: int) -> bool:
-    return type(array) is np.ndarray and array.ndim in dimensions and array.dtype.kind in "fiub" and array.size > 0
+    return (
+        type(array) is np.ndarray
+        and array.ndim in dimensions
+        and array.dtype.kind in "fiub"
+        and array.size > 0
+    )
 
 
 def from_tensor(values: Any) -> Any:
@@ -25,7 +30,9 @@ def from_tensor(values: Any) -> Any:
     package = type(values).__module__.partition(".")[0]
     if package == "torch":
         values = values.detach().cpu()
-        return (values.float() if values.is_floating_point() and values.element_size() < 4 else values).numpy()
+        return (
+            values.float() if values.is_floating_point() and values.element_size() < 4 else values
+        ).numpy()
     if package in ("tensorflow", "keras", "jax", "jaxlib", "mxnet"):
         array = values.asnumpy() if package == "mxnet" else np.asarray(values)
         return array.astype(np.float32) if array.dtype.kind == "V" else array  # bfloat16
@@ -42,7 +49,9 @@ def feature_matrix(estimator: Any, X: Any, reset: bool) -> Any:
         estimator.n_features_in_ = X.shape[1]
         return X
     with as_data_errors():
-        return validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        return validate_data(
+            estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
+        )
 
 
 def _dask_matrix(estimator: Any, X: Any, reset: bool) -> Any:
@@ -60,24 +69,36 @@ def _dask_matrix(estimator: Any, X: Any, reset: bool) -> Any:
     return by_rows(X)
 
 
-def training_block(estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> tuple[Any, bool]:
+def training_block(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool = True
+) -> tuple[Any, bool]:
     """The rows, as a block or as Dask's, and whether the target came as a plain vector."""
     for name in ("fit_intercept", "positive"):
         if not isinstance(switch := getattr(estimator, name, False), bool | np.bool_):
             raise OptionError(f"{name} must be True or False, not {switch!r}.")
     if y is None:
-        raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    X, y, sample_weight = feature_matrix(estimator, X, reset), from_tensor(y), from_tensor(sample_weight)
+        raise DataError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    X, y, sample_weight = (
+        feature_matrix(estimator, X, reset),
+        from_tensor(y),
+        from_tensor(sample_weight),
+    )
     if is_dask(X):
         from leastwise.estimators.distributed import DaskRows
 
         rows = DaskRows.of(X, y, sample_weight)
         if rows.target_count > 1 and not estimator.takes_several_targets:
-            raise DataError(f"{type(estimator).__name__} takes one target, not {rows.target_count}.")
+            raise DataError(
+                f"{type(estimator).__name__} takes one target, not {rows.target_count}."
+            )
         return rows, rows.arrays[1].ndim == 1
     with as_data_errors():
         if not _is_plain(y, 1, 2):
-            y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
+            y = check_array(
+                y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y"
+            )
         if y.ndim > 1 and not estimator.takes_several_targets:
             y = column_or_1d(y, warn=True)
     return array_block(X, y, sample_weight), y.ndim == 1
@@ -87,7 +108,9 @@ def array_block(X: Any, y: Any, sample_weight: Any, first: int = 0) -> Block:
     """`first` is the place of the first row, where these are a chunk of more."""
     count = X.shape[0]
     if len(y) != count:
-        raise DataError(f"X has {count:,} rows and y has {len(y):,}: inconsistent numbers of samples.")
+        raise DataError(
+            f"X has {count:,} rows and y has {len(y):,}: inconsistent numbers of samples."
+        )
     targets, weights = y[:, None] if y.ndim == 1 else y, _weights(sample_weight, count, first)
     if type(X) is np.ndarray or not sparse.issparse(X):
         return Block(X, targets, weights)
@@ -105,7 +128,9 @@ def _weights(sample_weight: Any, count: int, first: int) -> Floats | None:
     if weights.ndim == 0:
         weights = np.full(count, weights)
     if weights.shape != (count,):
-        raise DataError(f"sample_weight has shape {weights.shape}, but X has {count:,} rows. Give one per row.")
+        raise DataError(
+            f"sample_weight has shape {weights.shape}, but X has {count:,} rows. Give one per row."
+        )
     if not (weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf):
         row = int(np.argmin((weights >= 0) & (weights < np.inf)))
         raise DataError(
@@ -123,11 +148,17 @@ def require_weight(block: Block) -> None:
 def not_finite_error(first: int = 0, **arrays: Any) -> DataError:
     """An error that names the first cell that is NaN or infinite."""
     for name, array in arrays.items():
-        cells = sparse.coo_array(array if sparse.issparse(array) else np.where(np.isfinite(array), 0, array))
+        cells = sparse.coo_array(
+            array if sparse.issparse(array) else np.where(np.isfinite(array), 0, array)
+        )
         if len(bad := np.flatnonzero(~np.isfinite(cells.data))):
             value = "NaN" if np.isnan(cells.data[bad[0]]) else "infinity"
-            place = ", ".join(str(axis[bad[0]] + first * (at == 0)) for at, axis in enumerate(cells.coords))
-            return DataError(f"Input {name} contains {value}, first at [{place}]. Drop that row, or fill it in.")
+            place = ", ".join(
+                str(axis[bad[0]] + first * (at == 0)) for at, axis in enumerate(cells.coords)
+            )
+            return DataError(
+                f"Input {name} contains {value}, first at [{place}]. Drop that row, or fill it in."
+            )
     return DataError("The result is too large for float64. Change the units of X.")
 
 

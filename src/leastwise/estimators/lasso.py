@@ -9,7 +9,12 @@ from leastwise.core.arrays import Floats
 from leastwise.core.penalty import Penalty
 from leastwise.errors import OptionError
 from leastwise.estimators.base import LinearModel, warn_if_short
-from leastwise.estimators.inputs import as_data_errors, naming_bad_cells, require_weight, training_block
+from leastwise.estimators.inputs import (
+    as_data_errors,
+    naming_bad_cells,
+    require_weight,
+    training_block,
+)
 from leastwise.estimators.moments import each_target, with_moments
 from leastwise.solvers.paths import solve_at
 from leastwise.solvers.solution import Solution
@@ -29,7 +34,10 @@ class CoordinateModel(LinearModel):
         if self.penalty_factors is not None:
             with as_data_errors():
                 factors = np.asarray(self.penalty_factors, float)
-            if factors.shape != (self.n_features_in_,) or not (np.isfinite(factors) & (factors >= 0)).all():
+            if (
+                factors.shape != (self.n_features_in_,)
+                or not (np.isfinite(factors) & (factors >= 0)).all()
+            ):
                 raise OptionError(
                     f"penalty_factors needs a number of 0 or more for each of the {self.n_features_in_} features."
                 )
@@ -39,10 +47,17 @@ class CoordinateModel(LinearModel):
         targets = each_target(moments, self.n_features_in_)
         paths = [solve_at(one, penalty, alpha, self.max_iter) for one in targets]
         warn_if_short(paths)
-        self._adopt(Solution.join([Solution(path.slopes.T, path.intercepts) for path in paths]), flat)
-        gaps = [float(path.gaps[0] * one.deviations[-1] ** 2) for path, one in zip(paths, targets, strict=True)]
+        self._adopt(
+            Solution.join([Solution(path.slopes.T, path.intercepts) for path in paths]), flat
+        )
+        gaps = [
+            float(path.gaps[0] * one.deviations[-1] ** 2)
+            for path, one in zip(paths, targets, strict=True)
+        ]
         sweeps = [max(1, int(path.sweeps[0])) for path in paths]
-        self.dual_gap_, self.n_iter_ = (gaps[0], sweeps[0]) if len(paths) == 1 else (np.array(gaps), sweeps)
+        self.dual_gap_, self.n_iter_ = (
+            (gaps[0], sweeps[0]) if len(paths) == 1 else (np.array(gaps), sweeps)
+        )
         if len(paths) == 1:
             self.coef_ = self.coef_.ravel()
 

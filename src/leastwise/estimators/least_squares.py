@@ -36,13 +36,19 @@ class _DirectModel(LinearModel):
         alphas = self._alphas(block.target_count)
 
         def solve(moments: Any) -> tuple[DenseMoments | None, Solution]:
-            return moments if isinstance(moments, DenseMoments) else None, self._solve(moments, alphas)
+            return moments if isinstance(moments, DenseMoments) else None, self._solve(
+                moments, alphas
+            )
 
         with naming_bad_cells(block):
             if keeps_rows(block) and not self.positive:
                 is_direct = not block.sparse and len(block) <= MAX_MOMENT_COLUMNS
                 self._moments = None
-                solution = solve_wide(block, alphas, self.fit_intercept) if is_direct else self._iterate(block, alphas)
+                solution = (
+                    solve_wide(block, alphas, self.fit_intercept)
+                    if is_direct
+                    else self._iterate(block, alphas)
+                )
             else:
                 self._moments, solution = with_moments(block, solve, self._threads())
         self._adopt(solution, flat)
@@ -54,11 +60,19 @@ class _DirectModel(LinearModel):
         block, flat = training_block(self, X, y, sample_weight, reset=not started)
         alphas, rows = self._alphas(block.target_count), as_rows(block, self._threads())
         if started and self._moments is None:
-            raise DataError("A fit on data this wide keeps no moments. Use partial_fit from the start.")
+            raise DataError(
+                "A fit on data this wide keeps no moments. Use partial_fit from the start."
+            )
         if started and self._moments and self._moments.width != block.width:
-            raise DataError(f"y has {len(alphas)} columns, which is not as many as in the earlier rows.")
-        with naming_bad_cells(block):  # these rows cannot be read again, so they get the precise pass at once
-            (moments,) = rows.reduce(Pass.first(rows.shape, compiled=True).refined(rows.shape), merge_foldwise)
+            raise DataError(
+                f"y has {len(alphas)} columns, which is not as many as in the earlier rows."
+            )
+        with naming_bad_cells(
+            block
+        ):  # these rows cannot be read again, so they get the precise pass at once
+            (moments,) = rows.reduce(
+                Pass.first(rows.shape, compiled=True).refined(rows.shape), merge_foldwise
+            )
         if started and self._moments:
             moments = self._moments.settled().merge(moments)
         if moments.rows:
@@ -73,7 +87,10 @@ class _DirectModel(LinearModel):
             Penalty(0.0, False, self.fit_intercept, True),
             each_target(moments, moments.width - len(alphas)),
         )
-        paths = [solve_at(one, penalty, alpha / one.total_weight) for one, alpha in zip(targets, alphas, strict=True)]
+        paths = [
+            solve_at(one, penalty, alpha / one.total_weight)
+            for one, alpha in zip(targets, alphas, strict=True)
+        ]
         warn_if_short(paths)
         return Solution.join([Solution(path.slopes.T, path.intercepts) for path in paths])
 
@@ -85,9 +102,7 @@ class _DirectModel(LinearModel):
             *(system.solve(*setting) for setting in enumerate(alphas)), strict=True
         )
         if not all(converged):
-            message = (
-                f"Conjugate gradients stopped short of the optimum after {max(steps):,} steps. Use a larger alpha."
-            )
+            message = f"Conjugate gradients stopped short of the optimum after {max(steps):,} steps. Use a larger alpha."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return Solution(np.column_stack(slopes), np.array(intercepts), steps=np.array(steps))
 
@@ -161,7 +176,9 @@ class Ridge(_DirectModel):
     def _alphas(self, targets: int) -> Floats:
         alphas = np.ravel(self.alpha).tolist()
         if len(alphas) not in (1, targets):
-            raise OptionError(f"alpha has {len(alphas)} values for {targets} targets. Give one, or one each.")
+            raise OptionError(
+                f"alpha has {len(alphas)} values for {targets} targets. Give one, or one each."
+            )
         for alpha in alphas:
             check_number("alpha", alpha, 0)
         return np.full(targets, alphas, float)

@@ -43,7 +43,9 @@ def with_moments(block: Any, use: Callable[[Any], T], threads: int | None = None
     if keeps_rows(block):
         return use(WideMoments.of(block, keep_sparse=True))
     rows = as_rows(block, threads)
-    return with_enough_precision(rows, lambda folds: use(_weighty(folds[0])), Pass.first(rows.shape, compiled=True))
+    return with_enough_precision(
+        rows, lambda folds: use(_weighty(folds[0])), Pass.first(rows.shape, compiled=True)
+    )
 
 
 def _weighty(moments: Any) -> Any:
@@ -64,29 +66,41 @@ class Split(NamedTuple):
     held_rows: Integers | slice
 
 
-def split_moments(block: Any, cv: Any, X: Any, groups: Any, threads: int | None) -> tuple[Any, Iterator[Split]]:
+def split_moments(
+    block: Any, cv: Any, X: Any, groups: Any, threads: int | None
+) -> tuple[Any, Iterator[Split]]:
     """The moments of all the rows, and of each split. Folds that share out the rows take a single pass."""
     if not isinstance(block, Block) and not (cv is None or isinstance(cv, Integral)):
-        raise OptionError("With Dask arrays, cv must be a number of folds: a splitter would list every row.")
+        raise OptionError(
+            "With Dask arrays, cv must be a number of folds: a splitter would list every row."
+        )
     count, splits = len(block), _splits(block, cv, X, groups)
     if keeps_rows(block):
         whole = WideMoments.of(block, keep_sparse=True)
-        return whole, _one_by_one(splits, count, lambda rows: whole.only(np.bincount(rows, minlength=count)))
+        return whole, _one_by_one(
+            splits, count, lambda rows: whole.only(np.bincount(rows, minlength=count))
+        )
 
     def measure(rows: Block, fold_count: int = 1) -> list[Any]:
         return as_rows(rows, threads).reduce(
-            Pass.first((len(rows), rows.width), fold_count, compiled=True, may_be_precise=False), merge_foldwise
+            Pass.first((len(rows), rows.width), fold_count, compiled=True, may_be_precise=False),
+            merge_foldwise,
         )
 
     parted = None
     if not isinstance(block, Block):
         parted = replace(block, fold_edges=[held.stop for _, held in splits[:-1]])
-    elif len(splits) * block.width**2 <= MOST_FOLD_CELLS and (labels := _fold_labels(splits, count)) is not None:
+    elif (
+        len(splits) * block.width**2 <= MOST_FOLD_CELLS
+        and (labels := _fold_labels(splits, count)) is not None
+    ):
         parted = replace(block, folds=labels)
     if parted is not None:
         folds = measure(parted, len(splits))
         trios = zip(all_but_each(folds), folds, splits, strict=True)
-        return merge_all(folds), _checked(Split(training, held, rows) for training, held, (_, rows) in trios)
+        return merge_all(folds), _checked(
+            Split(training, held, rows) for training, held, (_, rows) in trios
+        )
     return measure(block)[0], _one_by_one(splits, count, lambda rows: measure(block.take(rows))[0])
 
 
@@ -94,25 +108,44 @@ def _splits(block: Any, cv: Any, X: Any, groups: Any) -> list[tuple[Any, Any]]:
     """Training and held-out rows. Plain K folds are slices, with None for "all the others"."""
     folds, count = 5 if cv is None else cv, len(block)
     if isinstance(folds, Integral) and 2 <= int(folds) <= count:
-        edges = [at * (count // int(folds)) + min(at, count % int(folds)) for at in range(int(folds) + 1)]
+        edges = [
+            at * (count // int(folds)) + min(at, count % int(folds)) for at in range(int(folds) + 1)
+        ]
         return [(None, slice(edges[at], edges[at + 1])) for at in range(int(folds))]
-    y = (block.targets[:, 0] if block.target_count == 1 else block.targets) if isinstance(block, Block) else None
+    y = (
+        (block.targets[:, 0] if block.target_count == 1 else block.targets)
+        if isinstance(block, Block)
+        else None
+    )
     with as_data_errors():
         splits = list(check_cv(cv).split(X, y, **({} if groups is None else {"groups": groups})))
-    if any(np.asarray(rows).dtype != bool and np.max(rows, initial=0) >= count for pair in splits for rows in pair):
+    if any(
+        np.asarray(rows).dtype != bool and np.max(rows, initial=0) >= count
+        for pair in splits
+        for rows in pair
+    ):
         raise DataError(f"cv names a row past the last, though X has only {count:,}.")
     if not splits:
         raise DataError("cv gave no splits. Was it a generator that has already been used?")
     return [
-        tuple(np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.asarray(rows, np.intp) for rows in pair)
+        tuple(
+            np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.asarray(rows, np.intp)
+            for rows in pair
+        )
         for pair in splits
     ]
 
 
-def _one_by_one(splits: list[tuple[Any, Any]], count: int, measure: Callable[[Integers], Any]) -> Iterator[Split]:
+def _one_by_one(
+    splits: list[tuple[Any, Any]], count: int, measure: Callable[[Integers], Any]
+) -> Iterator[Split]:
     rows = np.arange(count)
     return _checked(
-        Split(measure(np.delete(rows, held) if training is None else rows[training]), measure(rows[held]), held)
+        Split(
+            measure(np.delete(rows, held) if training is None else rows[training]),
+            measure(rows[held]),
+            held,
+        )
         for training, held in splits
     )
 
@@ -135,5 +168,7 @@ def _fold_labels(splits: list[tuple[Any, Any]], count: int) -> Integers | None:
 def _checked(splits: Iterator[Split]) -> Iterator[Split]:
     for at, split in enumerate(splits):
         if not (split.training.rows and split.held.rows):
-            raise DataError(f"Split {at} of cv has no rows of positive weight on one side. Use other folds.")
+            raise DataError(
+                f"Split {at} of cv has no rows of positive weight on one side. Use other folds."
+            )
         yield split

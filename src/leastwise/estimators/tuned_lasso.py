@@ -10,7 +10,12 @@ from leastwise.core.penalty import Penalty
 from leastwise.core.wide import WideMoments
 from leastwise.errors import OptionError
 from leastwise.estimators.base import warn_if_short
-from leastwise.estimators.inputs import checked_alphas, naming_bad_cells, require_weight, training_block
+from leastwise.estimators.inputs import (
+    checked_alphas,
+    naming_bad_cells,
+    require_weight,
+    training_block,
+)
 from leastwise.estimators.lasso import CoordinateModel
 from leastwise.estimators.moments import split_moments
 from leastwise.solvers.paths import Path, held_out_errors, solve_path, strongest
@@ -59,7 +64,8 @@ class ElasticNetCV(CoordinateModel):
         worst: list[Path] = []
         for split in splits:
             paths = [
-                solve_path(split.training, *setting, self.max_iter) for setting in zip(penalties, grids, strict=True)
+                solve_path(split.training, *setting, self.max_iter)
+                for setting in zip(penalties, grids, strict=True)
             ]
             errors.append([held_out_errors(path, split.held) for path in paths])
             worst = worst or [path for path in paths if path.shortfall()]

@@ -16,7 +16,13 @@ from leastwise.core.penalty import Normalised, Penalty
 from leastwise.core.wide import WideMoments
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.base import LinearModel
-from leastwise.estimators.inputs import as_data_errors, checked_alphas, naming_bad_cells, require_weight, training_block
+from leastwise.estimators.inputs import (
+    as_data_errors,
+    checked_alphas,
+    naming_bad_cells,
+    require_weight,
+    training_block,
+)
 from leastwise.estimators.least_squares import Ridge
 from leastwise.estimators.moments import each_target, split_moments, with_moments
 from leastwise.solvers.leave_one_out import left_out_by_kernel, left_out_residuals
@@ -58,7 +64,9 @@ class RidgeCV(LinearModel):
         require_weight(block)
         alphas = checked_alphas(self.alphas, allow_zero=self.cv is not None)
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
-            raise OptionError("store_cv_results and alpha_per_target go with leave-one-out only. Set cv=None.")
+            raise OptionError(
+                "store_cv_results and alpha_per_target go with leave-one-out only. Set cv=None."
+            )
         if not isinstance(block, Block) and (self.scoring is not None or self.store_cv_results):
             raise OptionError(
                 "scoring and store_cv_results need every row's prediction, so they cannot take Dask arrays."
@@ -66,7 +74,10 @@ class RidgeCV(LinearModel):
         penalty = Penalty(0.0, False, self.fit_intercept)
         with naming_bad_cells(block):
             if self.cv is None:
-                scores = with_moments(block, lambda moments: self._leave_one_out(block, moments, penalty, alphas, flat))
+                scores = with_moments(
+                    block,
+                    lambda moments: self._leave_one_out(block, moments, penalty, alphas, flat),
+                )
             else:
                 scores = self._by_splits(block, X, groups, penalty, alphas, flat)
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
@@ -75,7 +86,9 @@ class RidgeCV(LinearModel):
         self.coef_, self.intercept_ = final.coef_, final.intercept_
         return self
 
-    def _leave_one_out(self, block: Any, moments: Any, penalty: Penalty, alphas: Floats, flat: bool) -> Floats:
+    def _leave_one_out(
+        self, block: Any, moments: Any, penalty: Penalty, alphas: Floats, flat: bool
+    ) -> Floats:
         """A score for each alpha or, with `alpha_per_target`, for each alpha and target."""
         if moments.rows < 2:
             raise DataError("Leaving one out needs at least 2 rows, not 1 sample.")
@@ -85,52 +98,79 @@ class RidgeCV(LinearModel):
                 found.append(left_out_by_kernel(block, at, alphas, self.fit_intercept, keep))
                 continue
             problem = Normalised(one, penalty)
-            measure = partial(left_out_residuals, problem, Spectrum.of(problem), alphas / one.total_weight, at, keep)
-            found.append(measure(block) if isinstance(block, Block) else block.reduce(measure, np.add))
+            measure = partial(
+                left_out_residuals,
+                problem,
+                Spectrum.of(problem),
+                alphas / one.total_weight,
+                at,
+                keep,
+            )
+            found.append(
+                measure(block) if isinstance(block, Block) else block.reduce(measure, np.add)
+            )
         is_apart = self.alpha_per_target and len(found) > 1
         if not keep:
             scores = -np.array(found).T / len(block)
             return scores if is_apart else scores.mean(axis=1)
         residuals = np.stack(found, axis=1)  # rows × targets × alphas
         if self.scoring is None:
-            results = residuals**2 * (1.0 if block.weights is None else block.weights[:, None, None])
+            results = residuals**2 * (
+                1.0 if block.weights is None else block.weights[:, None, None]
+            )
             scores = -results.mean(axis=0).T if is_apart else -results.mean(axis=(0, 1))
         else:
             results = block.targets[:, :, None] - residuals
             if is_apart:
                 alone = [replace(block, targets=block.targets[:, [at]]) for at in range(len(found))]
-                scores = np.array([self._scores(one, results[:, [at]], True) for at, one in enumerate(alone)]).T
+                scores = np.array(
+                    [self._scores(one, results[:, [at]], True) for at, one in enumerate(alone)]
+                ).T
             else:
                 scores = self._scores(block, results, flat)
         if self.store_cv_results:
             self.cv_results_ = results[:, 0] if flat else results
         return scores
 
-    def _by_splits(self, block: Block, X: Any, groups: Any, penalty: Penalty, alphas: Floats, flat: bool) -> Floats:
+    def _by_splits(
+        self, block: Block, X: Any, groups: Any, penalty: Penalty, alphas: Floats, flat: bool
+    ) -> Floats:
         scores = []
         for training, held, rows in split_moments(block, self.cv, X, groups, None)[1]:
             if isinstance(training, WideMoments) and block.sparse:
-                paths = iterated_paths(replace(block, weights=training.weights), self.fit_intercept, alphas)
+                paths = iterated_paths(
+                    replace(block, weights=training.weights), self.fit_intercept, alphas
+                )
             else:
                 paths = [
                     solve_path(one, penalty, alphas / one.total_weight)
                     for one in each_target(training, self.n_features_in_)
                 ]
             if self.scoring is None:
-                scores.append(np.mean(list(map(_r_squared, paths, each_target(held, self.n_features_in_))), axis=0))
+                scores.append(
+                    np.mean(
+                        list(map(_r_squared, paths, each_target(held, self.n_features_in_))), axis=0
+                    )
+                )
                 continue
             some = block.take(np.arange(len(block))[rows])
             scorer = self._scorer(some, flat)
             features = some.sparse.to_scipy() if some.sparse else some.dense
             scores.append(
-                [scorer(self._candidate(paths, alpha, at, flat), features) for at, alpha in enumerate(alphas)]
+                [
+                    scorer(self._candidate(paths, alpha, at, flat), features)
+                    for at, alpha in enumerate(alphas)
+                ]
             )
         return np.mean(scores, axis=0)
 
     def _candidate(self, paths: list[Path], alpha: float, at: int, flat: bool) -> Ridge:
         model = Ridge(alpha, fit_intercept=self.fit_intercept)
         model.n_features_in_ = self.n_features_in_
-        model._adopt(Solution.join([Solution(path.slopes[[at]].T, path.intercepts[[at]]) for path in paths]), flat)
+        model._adopt(
+            Solution.join([Solution(path.slopes[[at]].T, path.intercepts[[at]]) for path in paths]),
+            flat,
+        )
         return model
 
     def _scorer(self, block: Block, flat: bool) -> Callable[[Any, Any], float]:
@@ -140,11 +180,18 @@ class RidgeCV(LinearModel):
         with as_data_errors():
             scorer = check_scoring(scoring=self.scoring)
         weighted = {} if block.weights is None else {"sample_weight": block.weights}
-        return lambda model, X: scorer(model, X, block.targets[:, 0] if flat else block.targets, **weighted)
+        return lambda model, X: scorer(
+            model, X, block.targets[:, 0] if flat else block.targets, **weighted
+        )
 
     def _scores(self, block: Block, predictions: Floats, flat: bool) -> Floats:
         scorer = self._scorer(block, flat)
-        return np.array([scorer(_Given(), each[:, 0] if flat else each) for each in np.moveaxis(predictions, 2, 0)])
+        return np.array(
+            [
+                scorer(_Given(), each[:, 0] if flat else each)
+                for each in np.moveaxis(predictions, 2, 0)
+            ]
+        )
 
 
 def _r_squared(path: Path, held: Any) -> Floats:

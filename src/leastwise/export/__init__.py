@@ -16,7 +16,9 @@ def export(result: Result, to: str, output: PathLike | None, inputs: Iterable[Pa
     """The format's own object, which is also written to `output` if there is one."""
     check_choice("to", to, SUFFIXES)
     if to != "sql" and not len(result.slopes):
-        raise OptionError(f"{to} cannot express a model with no terms: its input would have no columns. Use sql.")
+        raise OptionError(
+            f"{to} cannot express a model with no terms: its input would have no columns. Use sql."
+        )
     if to in ("torch", "keras") and output is not None and not str(output).endswith(SUFFIXES[to]):
         raise OptionError(
             f"{to} opens such a model only from a file whose name ends in {SUFFIXES[to]}, unlike {output}."

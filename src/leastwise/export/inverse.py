@@ -17,7 +17,12 @@ def inverse_operations(target: Factor) -> list[Operation]:
         elif step.function in ("power", "sqrt"):
             operations += [("maximum", 0.0), ("power", 1 / (argument or 0.5))]
         elif step.function == "boxcox" and argument:
-            operations += [("multiply", argument), ("add", 1.0), ("maximum", 0.0), ("power", 1 / argument)]
+            operations += [
+                ("multiply", argument),
+                ("add", 1.0),
+                ("maximum", 0.0),
+                ("power", 1 / argument),
+            ]
         elif step.function in ("log2", "log10"):
             operations += [("multiply", math.log(int(step.function[3:]))), ("exp", 0.0)]
         else:

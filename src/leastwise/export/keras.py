@@ -18,10 +18,16 @@ def build(result: Result) -> Any:
         )
     terms = keras.Input((len(result.slopes),), dtype="float64", name="terms")
     linear = keras.layers.Dense(
-        1, use_bias=result.design.intercept, kernel_initializer="zeros", dtype="float64", name="linear"
+        1,
+        use_bias=result.design.intercept,
+        kernel_initializer="zeros",
+        dtype="float64",
+        name="linear",
     )
     values = linear(terms)
-    linear.set_weights([result.slopes[:, None], np.array([result.intercept])][: 1 + result.design.intercept])
+    linear.set_weights(
+        [result.slopes[:, None], np.array([result.intercept])][: 1 + result.design.intercept]
+    )
     for name, number in inverse_operations(result.design.encoding.target):
         operation = getattr(keras.ops, name)
         values = operation(values) if name == "exp" else operation(values, np.array(number))

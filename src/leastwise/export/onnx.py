@@ -15,18 +15,30 @@ OPERATORS = {"add": "Add", "multiply": "Mul", "maximum": "Max", "power": "Pow", 
 
 def build(result: Result) -> ModelProto:
     steps = [("MatMul", result.slopes[:, None]), ("Add", np.array(result.intercept))]
-    steps += [(OPERATORS[name], np.array(number)) for name, number in inverse_operations(result.design.encoding.target)]
+    steps += [
+        (OPERATORS[name], np.array(number))
+        for name, number in inverse_operations(result.design.encoding.target)
+    ]
     names = ["terms", *(f"value_{at}" for at in range(1, len(steps))), "prediction"]
     nodes, constants = [], []
     for at, (operator, constant) in enumerate(steps):
-        operands = [] if operator == "Exp" else [numpy_helper.from_array(constant, f"constant_{at}")]
-        nodes.append(helper.make_node(operator, [names[at], *(operand.name for operand in operands)], [names[at + 1]]))
+        operands = (
+            [] if operator == "Exp" else [numpy_helper.from_array(constant, f"constant_{at}")]
+        )
+        nodes.append(
+            helper.make_node(
+                operator, [names[at], *(operand.name for operand in operands)], [names[at + 1]]
+            )
+        )
         constants += operands
     terms = helper.make_tensor_value_info("terms", TensorProto.DOUBLE, ["rows", len(result.slopes)])
     prediction = helper.make_tensor_value_info("prediction", TensorProto.DOUBLE, ["rows", 1])
     graph = helper.make_graph(nodes, "leastwise", [terms], [prediction], constants)
     model = helper.make_model(
-        graph, producer_name="leastwise", ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)]
+        graph,
+        producer_name="leastwise",
+        ir_version=IR_VERSION,
+        opset_imports=[helper.make_opsetid("", OPSET)],
     )
     helper.set_model_props(model, {"terms": json.dumps(result.design.names)})
     return model

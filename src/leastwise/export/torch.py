@@ -27,7 +27,9 @@ def build(result: Result) -> torch.nn.Module:
     linear = torch.nn.Linear(len(result.slopes), 1, bias=result.design.intercept, device="meta")
     linear.weight = torch.nn.Parameter(torch.tensor(result.slopes[None], device="cpu"))
     if result.design.intercept:
-        linear.bias = torch.nn.Parameter(torch.tensor([result.intercept], dtype=torch.float64, device="cpu"))
+        linear.bias = torch.nn.Parameter(
+            torch.tensor([result.intercept], dtype=torch.float64, device="cpu")
+        )
     operations = inverse_operations(result.design.encoding.target)
     return torch.nn.Sequential(linear, OriginalUnits(operations)) if operations else linear
 
@@ -35,7 +37,9 @@ def build(result: Result) -> torch.nn.Module:
 def write(module: torch.nn.Module, path: Path) -> None:
     """As an exported program, which holds a graph and raw weights where `torch.save` would use pickle."""
     example = next(module.parameters()).detach().repeat(2, 1)
-    program = torch.export.export(module, (example,), dynamic_shapes=({0: torch.export.Dim("rows")},))
+    program = torch.export.export(
+        module, (example,), dynamic_shapes=({0: torch.export.Dim("rows")},)
+    )
     program.example_inputs = None  # these would be pickled
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)  # and these hold paths on this machine

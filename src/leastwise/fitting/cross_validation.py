@@ -32,7 +32,9 @@ class _OriginalTarget:
     plan: Pass
 
     def __call__(self, block: Block) -> list[DenseMoments]:
-        return self.plan(Block(block.dense[:, :0], self.restore(block.targets), block.weights, block.folds))
+        return self.plan(
+            Block(block.dense[:, :0], self.restore(block.targets), block.weights, block.folds)
+        )
 
 
 @dataclass(frozen=True)
@@ -55,21 +57,29 @@ class Scorer:
         target = self.rows.encoding.target
         counted: Floats = np.zeros((len(self.folds), 2))
         has_new_levels = any(
-            self.folds[fold].error[:-1][coefficients.unseen].any() for fold, (coefficients, _) in fits.items()
+            self.folds[fold].error[:-1][coefficients.unseen].any()
+            for fold, (coefficients, _) in fits.items()
         )
         if fits and self.rows.sources and (target.steps or has_new_levels):
             counted = self.rows.reduce(
-                RowErrors({fold: coefficients for fold, (coefficients, _) in fits.items()}, target.restore), np.add
+                RowErrors(
+                    {fold: coefficients for fold, (coefficients, _) in fits.items()}, target.restore
+                ),
+                np.add,
             )
         scores, trained = {}, {tuple(training) for _, training in fits.values()}
-        means = {training: merge_all(self.targets[fold] for fold in training) for training in trained}
+        means = {
+            training: merge_all(self.targets[fold] for fold in training) for training in trained
+        }
         for fold, (coefficients, training) in fits.items():
             error = (
                 counted[fold, 0]
                 if target.steps
                 else self.folds[fold].squared_error(coefficients.slopes, coefficients.intercept)
             )
-            scores[fold] = Score.of(self.targets[fold], float(error), means[tuple(training)], int(counted[fold, 1]))
+            scores[fold] = Score.of(
+                self.targets[fold], float(error), means[tuple(training)], int(counted[fold, 1])
+            )
         return scores
 
 
@@ -77,7 +87,13 @@ def score_fit(dataset: Dataset, scorer: Scorer, coefficients: Coefficients) -> d
     """On the training rows, and on any validation and test rows."""
     splitter, options = dataset.splitter, dataset.options
     training = list(range(splitter.training_folds))
-    scores = scorer.score({fold: (coefficients, training) for fold, moments in enumerate(scorer.folds) if moments.rows})
+    scores = scorer.score(
+        {
+            fold: (coefficients, training)
+            for fold, moments in enumerate(scorer.folds)
+            if moments.rows
+        }
+    )
     named = {"train": reduce(Score.merge, (scores[fold] for fold in training if fold in scores))}
     for name, share in zip(("validation", "test"), splitter.shares[1:], strict=True):
         if getattr(splitter, name) in scores:
@@ -101,23 +117,32 @@ def _fold_coefficients(tuner: Tuner, folds: list[Any]) -> dict[int, tuple[Coeffi
     in_time = tuner.splitter.time is not None
     return {
         held: (tuner.problem.solve(moments, strength).coefficients, training)
-        for (training, held), moments in zip(fold_plan(len(folds), in_time), training_sets(folds, in_time), strict=True)
+        for (training, held), moments in zip(
+            fold_plan(len(folds), in_time), training_sets(folds, in_time), strict=True
+        )
         if moments.rows and folds[held].rows and (strength := tuner.strength(training)) is not None
     }
 
 
-def cross_validate(dataset: Dataset, tuner: Tuner, scorer: Scorer) -> tuple[list[Score], dict[int, Coefficients]]:
+def cross_validate(
+    dataset: Dataset, tuner: Tuner, scorer: Scorer
+) -> tuple[list[Score], dict[int, Coefficients]]:
     """A score and a line for each fold."""
     fits = fold_coefficients(tuner)
     if dataset.learns_numbers:
-        relearned = (_relearn_and_score(dataset, tuner.problem, training, held) for held, (_, training) in fits.items())
+        relearned = (
+            _relearn_and_score(dataset, tuner.problem, training, held)
+            for held, (_, training) in fits.items()
+        )
         scores = list(filter(None, relearned))
     else:
         scores = list(scorer.score(fits).values())
     return scores, {held: coefficients for held, (coefficients, _) in fits.items()}
 
 
-def _relearn_and_score(dataset: Dataset, problem: Problem, training: list[int], held: int) -> Score | None:
+def _relearn_and_score(
+    dataset: Dataset, problem: Problem, training: list[int], held: int
+) -> Score | None:
     """Imputed values and Box-Cox's lambda must not come from the rows that they are scored on."""
     problem = replace(problem, encoder=dataset.learn(training))
     rows = dataset.rows(problem.encoder.encoding)
@@ -125,7 +150,9 @@ def _relearn_and_score(dataset: Dataset, problem: Problem, training: list[int], 
     def score(folds: list[DenseMoments]) -> Score | None:
         if (strength := Tuner(problem, folds, dataset.splitter).strength(training)) is None:
             return None
-        coefficients = problem.solve(merge_all(folds[fold] for fold in training), strength).coefficients
+        coefficients = problem.solve(
+            merge_all(folds[fold] for fold in training), strength
+        ).coefficients
         return Scorer(rows, folds).score({held: (coefficients, training)})[held]
 
     return with_fold_moments(dataset, rows, score)

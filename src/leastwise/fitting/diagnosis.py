@@ -58,8 +58,14 @@ def autocorrelation_finding(
     elif std_errors:
         message += " If the rows are in time order, use --std-errors hac; if they come in groups, --cluster."
     if not has_time_folds:
-        message += f" Random folds may flatter a forecast: try --time {quoted(clock) if clock else 'COL'}."
-    return Finding("autocorrelation", message, evidence={"autocorrelation": found.value, "p_value": found.p_value})
+        message += (
+            f" Random folds may flatter a forecast: try --time {quoted(clock) if clock else 'COL'}."
+        )
+    return Finding(
+        "autocorrelation",
+        message,
+        evidence={"autocorrelation": found.value, "p_value": found.p_value},
+    )
 
 
 def _plain_terms(design: Design) -> dict[int, str]:
@@ -98,10 +104,14 @@ def leak_findings(design: Design, correlations: Floats) -> Iterator[Finding]:
                 f"{quoted(name)} all but equals the target: their correlation is {correlations[at]:.4f}. If it is "
                 f"computed from the target, or is not known when predicting, use --drop {quoted(name)}."
             )
-            yield Finding("leakage", message, (name,), evidence={"correlation": float(correlations[at])})
+            yield Finding(
+                "leakage", message, (name,), evidence={"correlation": float(correlations[at])}
+            )
 
 
-def missing_code_findings(design: Design, ranges: dict[str, ColumnRange], residuals: Residuals) -> Iterator[Finding]:
+def missing_code_findings(
+    design: Design, ranges: dict[str, ColumnRange], residuals: Residuals
+) -> Iterator[Finding]:
     """A column's extreme that is a string of nines, and lies far from all its other values."""
     target, places = design.encoding.target, {name: at for at, name in _plain_terms(design).items()}
     for name in [*places, target.column]:
@@ -112,13 +122,17 @@ def missing_code_findings(design: Design, ranges: dict[str, ColumnRange], residu
                 else target.restore(residuals.sample.block.targets[:, 0])
             )
             others = np.unique(values[~np.isclose(values, code)])
-            if len(others) > 2 and (np.abs(others - code).min() > np.ptp(others) or code < -9 <= 0 <= others[0]):
+            if len(others) > 2 and (
+                np.abs(others - code).min() > np.ptp(others) or code < -9 <= 0 <= others[0]
+            ):
                 message = (
                     f"{quoted(name)} holds {code:.10g}, far from its other values. If that is a code for missing, "
                     f"use --na={code:.10g}."
                 )
                 share = max(float(np.isclose(values, code).mean()), 1 / residuals.sample.table_rows)
-                yield Finding("missing_code", message, (name,), evidence={"code": code, "share": share})
+                yield Finding(
+                    "missing_code", message, (name,), evidence={"code": code, "share": share}
+                )
 
 
 def outlier_findings(
@@ -156,7 +170,8 @@ def _rows(suspects: Suspects) -> str:
     for row in shown:
         by_file.setdefault(row.label, []).append(row.number)
     places = "; ".join(
-        ", ".join(map(str, sorted(numbers))) + (f" of {label}" if label else "") for label, numbers in by_file.items()
+        ", ".join(map(str, sorted(numbers))) + (f" of {label}" if label else "")
+        for label, numbers in by_file.items()
     )
     if suspects.count > len(shown):
         return f"{counted(suspects.count, 'row')}, of which the furthest are rows {places}"
@@ -170,6 +185,9 @@ def _in_common(design: Design, outliers: Suspects, residuals: Residuals) -> str:
         column = design.matrix_columns[at] - block.sparse_width
         values = [row.values[column] for row in outliers.worst[: ROWS_NAMED * 2]]
         sharing = values.count(values[0])
-        if sharing > best[0] and np.mean(block.dense[:, column] == values[0]) < sharing / len(values) / 10:
+        if (
+            sharing > best[0]
+            and np.mean(block.dense[:, column] == values[0]) < sharing / len(values) / 10
+        ):
             best = sharing, f" Of the furthest, {sharing} have {name} = {values[0]:g}."
     return best[1]

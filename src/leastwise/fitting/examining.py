@@ -29,7 +29,10 @@ from leastwise.support.wording import quoted
 from leastwise.tables.order import find_clock, never_decreases
 
 MOST_DRIVERS = 100
-GROSS, FAR = 8.0, 8.0  # a residual in robust standard deviations, and a feature's value in ordinary ones
+GROSS, FAR = (
+    8.0,
+    8.0,
+)  # a residual in robust standard deviations, and a feature's value in ordinary ones
 
 
 def check_inference(options: ModelOptions) -> None:
@@ -39,9 +42,15 @@ def check_inference(options: ModelOptions) -> None:
         if getattr(options, name) != default
     ]
     if asked and (options.penalty or options.positive):
-        raise OptionError(f"{asked[0]} has no meaning after a penalty or --positive, which leave no standard errors.")
-    if options.cluster and (options.std_errors not in ("auto", "cluster") or options.lags is not None):
-        raise OptionError("--cluster gives clustered standard errors. Leave out --std-errors and --lags.")
+        raise OptionError(
+            f"{asked[0]} has no meaning after a penalty or --positive, which leave no standard errors."
+        )
+    if options.cluster and (
+        options.std_errors not in ("auto", "cluster") or options.lags is not None
+    ):
+        raise OptionError(
+            "--cluster gives clustered standard errors. Leave out --std-errors and --lags."
+        )
     if options.std_errors == "cluster" and not (options.cluster or options.group):
         raise OptionError("Clustered standard errors need the clusters. Use --cluster COL.")
     if options.lags is not None and options.std_errors not in ("auto", "hac"):
@@ -57,16 +66,27 @@ class Examination:
     estimate: Estimate
     is_optimal: bool
     findings: list[Finding] = field(default_factory=list)
-    details: dict[str, int] = field(default_factory=dict)  # of the standard errors: their lags or clusters
+    details: dict[str, int] = field(
+        default_factory=dict
+    )  # of the standard errors: their lags or clusters
 
     def __post_init__(self) -> None:
-        dataset, estimate, self.options = self.solved.dataset, self.estimate, self.solved.problem.options
-        self.by_frequency, self.roles = self.options.weight_kind == "frequency", dataset.specification.roles
+        dataset, estimate, self.options = (
+            self.solved.dataset,
+            self.estimate,
+            self.solved.problem.options,
+        )
+        self.by_frequency, self.roles = (
+            self.options.weight_kind == "frequency",
+            dataset.specification.roles,
+        )
         self.sample = draw_sample(dataset.sources, self.design.encoding)
         self.has_inference = self.is_optimal and not (self.options.penalty or self.options.positive)
         unit = self.covariance = None
         if self.has_inference and (fit := estimate.factorisation):
-            unit = unit_covariance(estimate.moments, fit, self.design.intercept, self.solved.observations)
+            unit = unit_covariance(
+                estimate.moments, fit, self.design.intercept, self.solved.observations
+            )
             self.covariance = classical(unit, float(fit.residual_sums[0]))
         self.residuals = Residuals.of(
             self.sample,
@@ -78,9 +98,16 @@ class Examination:
         )
         size = np.abs(self.residuals.studentised).max(initial=0)
         is_exact = (
-            self.covariance.row_variance == 0 if self.covariance else size <= 1e-10 * estimate.moments.deviations[-1]
+            self.covariance.row_variance == 0
+            if self.covariance
+            else size <= 1e-10 * estimate.moments.deviations[-1]
         )
-        self.is_checked = self.is_optimal and not is_exact and not self.options.no_checks and len(self.residuals) > 2
+        self.is_checked = (
+            self.is_optimal
+            and not is_exact
+            and not self.options.no_checks
+            and len(self.residuals) > 2
+        )
         self.checked_linearity = self.is_checked and linearity.can_check(self.residuals)
         self._check_noise(needed=not is_exact and len(self.residuals) > 2)
         self.std_errors = self._choose_std_errors()
@@ -104,18 +131,27 @@ class Examination:
             * self.estimate.moments.deviations[:-1]
         )
         self.drivers = np.sort(np.argsort(-effects, kind="stable")[:MOST_DRIVERS])
-        features = residuals.features if len(self.drivers) == len(effects) else residuals.features[:, self.drivers]
+        features = (
+            residuals.features
+            if len(self.drivers) == len(effects)
+            else residuals.features[:, self.drivers]
+        )
         self.heteroscedasticity = noise.uneven_noise(
             residuals.studentised[free], np.column_stack([residuals.fitted, features])[free]
         )
         identity = residuals.sample.identity
         if identity.times is not None:
-            order, follows = np.argsort(identity.times, kind="stable"), np.ones(len(residuals) - 1, bool)
+            order, follows = (
+                np.argsort(identity.times, kind="stable"),
+                np.ones(len(residuals) - 1, bool),
+            )
             if not residuals.sample.is_whole and (np.diff(identity.times) >= 0).all():
                 follows = np.diff(residuals.sample.positions) <= 2
             self.serial = noise.autocorrelation(residuals.studentised[order], follows)
         else:
-            self.serial = noise.autocorrelation(residuals.studentised, np.diff(residuals.sample.positions) <= 2)
+            self.serial = noise.autocorrelation(
+                residuals.studentised, np.diff(residuals.sample.positions) <= 2
+            )
         if self.serial.is_marked and not self.clock:
             self.clock = find_clock(self.solved.dataset.scan)
 
@@ -128,7 +164,13 @@ class Examination:
             return "hac"
         if "cluster" in self.roles or "group" in self.roles:
             return "cluster"
-        return "hac" if self.clock and self.serial.is_marked else "hc3" if self.heteroscedasticity else "classical"
+        return (
+            "hac"
+            if self.clock and self.serial.is_marked
+            else "hc3"
+            if self.heteroscedasticity
+            else "classical"
+        )
 
     def _inspect(self, unit: Covariance | None) -> Inspection:
         """All the rows if they are at hand or must be read again anyway, and otherwise the sample."""
@@ -143,11 +185,16 @@ class Examination:
             scrutiny,
         )
         is_robust = scrutiny is not None and scrutiny.kind != "classical"
-        is_at_hand = all(scan.table.fits_in_memory for scan, _ in dataset.sources) and not self.options.no_checks
+        is_at_hand = (
+            all(scan.table.fits_in_memory for scan, _ in dataset.sources)
+            and not self.options.no_checks
+        )
         self.saw_all_rows = self.sample.is_whole or is_robust or is_at_hand
         if self.saw_all_rows and (not self.sample.is_whole or self.std_errors == "cluster"):
             with single_threaded_blas():
-                inspection = self.solved.scorer.rows.inspect(inspector, Inspection.merge, self.std_errors == "cluster")
+                inspection = self.solved.scorer.rows.inspect(
+                    inspector, Inspection.merge, self.std_errors == "cluster"
+                )
         else:
             inspection = inspector(self.sample.block, self.sample.identity)
         if scrutiny and unit and plain and is_robust:
@@ -159,7 +206,9 @@ class Examination:
                         f"{quoted(column)} makes only one cluster. Use another column, or --std-errors hc3."
                     )
             if plain.row_variance:
-                self.covariance = robust.sandwich(scrutiny.kind, inspection.meat, unit, plain, self.solved.observations)
+                self.covariance = robust.sandwich(
+                    scrutiny.kind, inspection.meat, unit, plain, self.solved.observations
+                )
         return inspection
 
     def _scrutiny(self, unit: Covariance, plain: Covariance) -> Scrutiny:
@@ -175,24 +224,42 @@ class Examination:
             # Bonferroni's bound on the externally studentised residual, in terms of the internally studentised one.
             bound = max(4.0, -special.stdtrit(degrees - 1, noise.ALARM_RATE / rows / 4))
             cutoff = bound * np.sqrt(degrees / (degrees - 1 + bound**2))
-            if degrees > noise.FEWEST_ROWS:  # several outliers inflate the deviation, and so hide each other
+            if (
+                degrees > noise.FEWEST_ROWS
+            ):  # several outliers inflate the deviation, and so hide each other
                 typical = 1.4826 * np.median(np.abs(residuals.studentised)) / np.sqrt(variance)
                 cutoff = min(cutoff, max(2.5, GROSS * typical))
             if self.heteroscedasticity:
-                curve = Conformal.of(residuals.fitted, residuals.studentised, np.ones(len(residuals)), adapts=True)
+                curve = Conformal.of(
+                    residuals.fitted, residuals.studentised, np.ones(len(residuals)), adapts=True
+                )
                 usual = float(np.sqrt(np.mean(curve.scale(residuals.fitted) ** 2)))
         if self.std_errors == "hac":
             asked = self.options.lags
-            self.details["lags"] = robust.automatic_lags(rows, self.serial.value) if asked is None else min(asked, rows)
+            self.details["lags"] = (
+                robust.automatic_lags(rows, self.serial.value)
+                if asked is None
+                else min(asked, rows)
+            )
         time = self.roles.get("time")
-        is_sorted = self.std_errors != "hac" or not time or never_decreases(dataset.scan, dataset.reader, time)
+        is_sorted = (
+            self.std_errors != "hac"
+            or not time
+            or never_decreases(dataset.scan, dataset.reader, time)
+        )
         looks = cutoff, curve, usual, self._has_far_rows()
         sandwich = self.std_errors or "classical", self.details.get("lags", 0), is_sorted
-        return Scrutiny(unit, self.estimate.matrix_columns, variance, self.by_frequency, *looks, *sandwich)
+        return Scrutiny(
+            unit, self.estimate.matrix_columns, variance, self.by_frequency, *looks, *sandwich
+        )
 
     def _has_far_rows(self) -> bool:
         """Among many rows, only one that is extreme in some column can have a high leverage."""
-        design, moments, ranges = self.design, self.estimate.moments, self.solved.problem.encoder.summary.ranges
+        design, moments, ranges = (
+            self.design,
+            self.estimate.moments,
+            self.solved.problem.encoder.summary.ranges,
+        )
         mean, deviations = rounded(moments.mean), moments.deviations
         for term, members, matrix_columns in zip(
             design.encoding.terms, design.members, design.encoding.term_columns, strict=True
@@ -202,27 +269,37 @@ class Examination:
                 if (
                     len(term) > 1
                     or term[0].steps
-                    or max(column_range.high - mean[at], mean[at] - column_range.low) > FAR * deviations[at]
+                    or max(column_range.high - mean[at], mean[at] - column_range.low)
+                    > FAR * deviations[at]
                 ):
                     return moments.width <= 200
         return self.sample.is_whole and len(self.residuals) == moments.rows
 
     def _intervals(self) -> Intervals:
-        moments, fits = self.estimate.moments, self.solved.fold_coefficients if self.is_optimal else {}
+        moments, fits = (
+            self.estimate.moments,
+            self.solved.fold_coefficients if self.is_optimal else {},
+        )
         typical = None if self.by_frequency else moments.total_weight / moments.rows
         block = (
             self.residuals.sample.block
             if self.solved.dataset.fold_count == self.solved.dataset.splitter.training_folds
             else self.sample.block
         )
-        held = HeldOut(block, self.estimate.coefficients, fits, self.solved.dataset.splitter, typical)
+        held = HeldOut(
+            block, self.estimate.coefficients, fits, self.solved.dataset.splitter, typical
+        )
         return choose_intervals(
             held, self.covariance, self.estimate.matrix_columns, self.heteroscedasticity is not None
         )
 
     def _findings(self) -> list[Finding]:
         design, residuals, found = self.design, self.residuals, self.inspection
-        findings = list(diagnosis.missing_code_findings(design, self.solved.problem.encoder.summary.ranges, residuals))
+        findings = list(
+            diagnosis.missing_code_findings(
+                design, self.solved.problem.encoder.summary.ranges, residuals
+            )
+        )
         if self.estimate.factorisation:
             lengths = np.sqrt(self.estimate.moments.sums_of_squares)
             correlations = rounded(self.estimate.moments.cross)[-1] / np.where(
@@ -237,16 +314,24 @@ class Examination:
                 if self.heteroscedasticity.driver
                 else None
             )
-            findings.append(diagnosis.uneven_noise_finding(design, self.heteroscedasticity, driver, self.std_errors))
+            findings.append(
+                diagnosis.uneven_noise_finding(
+                    design, self.heteroscedasticity, driver, self.std_errors
+                )
+            )
         if self.serial.is_marked and self.std_errors != "cluster":
             findings.append(
-                diagnosis.autocorrelation_finding(self.serial, self.clock, self.std_errors, "time" in self.roles)
+                diagnosis.autocorrelation_finding(
+                    self.serial, self.clock, self.std_errors, "time" in self.roles
+                )
             )
         if (inflation := self.inference.inflation()) is not None:
             findings += diagnosis.collinearity_findings(design, inflation)
         return [
             *findings,
-            *diagnosis.outlier_findings(design, found.outliers, found.influential, residuals, not self.saw_all_rows),
+            *diagnosis.outlier_findings(
+                design, found.outliers, found.influential, residuals, not self.saw_all_rows
+            ),
         ]
 
     @property

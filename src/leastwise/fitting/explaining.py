@@ -29,21 +29,38 @@ class Inference(NamedTuple):
         """Each slope's variance inflation factor."""
         if not (self.std_errors and (fit := self.estimate.factorisation)):
             return None
-        moments = self.estimate.moments if self.design.intercept else self.estimate.moments.about_zero()
-        return np.where(fit.kept, np.square(fit.root).sum(axis=1) * moments.sums_of_squares[:-1], np.nan)
+        moments = (
+            self.estimate.moments if self.design.intercept else self.estimate.moments.about_zero()
+        )
+        return np.where(
+            fit.kept, np.square(fit.root).sum(axis=1) * moments.sums_of_squares[:-1], np.nan
+        )
 
 
 def whole_fit(inference: Inference) -> Figures:
-    fit, covariance, intercept = inference.estimate.factorisation, inference.covariance, inference.design.intercept
+    fit, covariance, intercept = (
+        inference.estimate.factorisation,
+        inference.covariance,
+        inference.design.intercept,
+    )
     if not (fit and inference.std_errors):
         return {}
-    observations, rank, residual_sum = inference.observations, int(fit.kept.sum()), float(fit.residual_sums[0])
-    degrees, target = round(observations - rank - intercept, 9), inference.estimate.moments.select([len(fit.kept)])
+    observations, rank, residual_sum = (
+        inference.observations,
+        int(fit.kept.sum()),
+        float(fit.residual_sums[0]),
+    )
+    degrees, target = (
+        round(observations - rank - intercept, 9),
+        inference.estimate.moments.select([len(fit.kept)]),
+    )
     total = float((target if intercept else target.about_zero()).sums_of_squares[0])
     test = Test(rank)
     if covariance and residual_sum and rank:
         if inference.std_errors == "classical":
-            test = f_test(max(0.0, total - residual_sum) / rank / (residual_sum / degrees), rank, degrees)
+            test = f_test(
+                max(0.0, total - residual_sum) / rank / (residual_sum / degrees), rank, degrees
+            )
         else:
             test = wald_test(
                 inference.estimate.coefficients.slopes[inference.estimate.matrix_columns],
@@ -67,15 +84,24 @@ def term_by_term(inference: Inference) -> tuple[list[TermSummary], Figures]:
     design, estimate = inference.design, inference.estimate
     if not inference.std_errors or not estimate.kept.any():
         return [], {}
-    slopes, kept = estimate.coefficients.slopes[estimate.matrix_columns], np.flatnonzero(estimate.kept)
+    slopes, kept = (
+        estimate.coefficients.slopes[estimate.matrix_columns],
+        np.flatnonzero(estimate.kept),
+    )
     members = [[at for at in term if estimate.kept[at]] for term in design.members]
     tests = [
-        wald_test(slopes, term, inference.covariance) if inference.covariance else Test(len(term)) for term in members
+        wald_test(slopes, term, inference.covariance) if inference.covariance else Test(len(term))
+        for term in members
     ]
-    problem = Normalised(estimate.moments.select([*kept, len(slopes)]), Penalty(0.0, True, design.intercept))
+    problem = Normalised(
+        estimate.moments.select([*kept, len(slopes)]), Penalty(0.0, True, design.intercept)
+    )
     shares, is_exact = np.full(len(members), np.nan), True
     if problem.inverse_lengths[-1]:
-        places, present = np.cumsum(estimate.kept) - 1, [at for at, term in enumerate(members) if term]
+        places, present = (
+            np.cumsum(estimate.kept) - 1,
+            [at for at, term in enumerate(members) if term],
+        )
         shares[present], is_exact = shapley_shares(
             problem.correlations(), [places[members[at]].tolist() for at in present], inference.seed
         )

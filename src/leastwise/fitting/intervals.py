@@ -38,7 +38,9 @@ class HeldOut:
         self.block, self.folds = block, block.folds
         self.fitted, predicted = fitted_and_held_out(block, coefficients, fold_coefficients)
         weights = np.ones(len(block)) if block.weights is None else block.weights
-        self.precisions = np.ones(len(block)) if typical_weight is None else weights / typical_weight
+        self.precisions = (
+            np.ones(len(block)) if typical_weight is None else weights / typical_weight
+        )
         self.copies = weights if typical_weight is None else np.ones(len(block))
         self.errors = (block.targets[:, 0] - predicted) * np.sqrt(self.precisions)
         sets = {
@@ -50,10 +52,16 @@ class HeldOut:
         self.calibrating: Mask = sets["cv"] | sets["validation"]  # test rows decide nothing
 
     def conformal(self, rows: Mask, adapts: bool) -> Conformal | None:
-        return Conformal.of(self.fitted[rows], self.errors[rows], self.copies[rows], adapts) if rows.any() else None
+        return (
+            Conformal.of(self.fitted[rows], self.errors[rows], self.copies[rows], adapts)
+            if rows.any()
+            else None
+        )
 
     def coverage(self, margins: Floats, rows: Mask) -> float:
-        return float(np.average(np.abs(self.errors[rows]) <= margins[rows], weights=self.copies[rows]))
+        return float(
+            np.average(np.abs(self.errors[rows]) <= margins[rows], weights=self.copies[rows])
+        )
 
 
 def choose_intervals(
@@ -63,12 +71,21 @@ def choose_intervals(
     conformal = held.conformal(held.calibrating, is_uneven)
     is_usable = conformal is not None and conformal.reaches(LEVEL)
     if covariance and not (is_usable and is_uneven and covariance.row_variance):
-        variances = covariance.row_variance + held.precisions * covariance.row_variances(held.block, matrix_columns)
+        variances = covariance.row_variance + held.precisions * covariance.row_variances(
+            held.block, matrix_columns
+        )
         margins = covariance.critical_value(LEVEL) * np.sqrt(variances)
         if not covariance.row_variance:
             return Intervals("row", conformal, {})
-        if not (is_usable and _misses(held.coverage(margins, held.calibrating), int(held.calibrating.sum()))):
-            return Intervals("row", conformal, {name: held.coverage(margins, rows) for name, rows in held.sets.items()})
+        if not (
+            is_usable
+            and _misses(held.coverage(margins, held.calibrating), int(held.calibrating.sum()))
+        ):
+            return Intervals(
+                "row",
+                conformal,
+                {name: held.coverage(margins, rows) for name, rows in held.sets.items()},
+            )
     if conformal is None or not is_usable:
         return Intervals("conformal" if conformal else None, conformal, {})
     # Rows that set the interval would flatter it, so each is judged by an interval from the others.
@@ -77,7 +94,9 @@ def choose_intervals(
         others = held.conformal(held.calibrating & ~rows, is_uneven)
         margins[rows] = others.margins(held.fitted[rows], LEVEL) if others else np.nan
     coverage = {
-        name: held.coverage(margins, rows) for name, rows in held.sets.items() if not np.isnan(margins[rows]).any()
+        name: held.coverage(margins, rows)
+        for name, rows in held.sets.items()
+        if not np.isnan(margins[rows]).any()
     }
     return Intervals("conformal", conformal, coverage)
 

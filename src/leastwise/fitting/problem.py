@@ -86,27 +86,46 @@ class Problem:
             with suppress(ValueError, TypeError):
                 factor = float(factor)
             check_number("A penalty factor, given as TERM=X,", factor if name != "" else None, 0)
-            factors[matrix_columns[find_column(str(name), list(matrix_columns), "The model")]] = factor
+            factors[matrix_columns[find_column(str(name), list(matrix_columns), "The model")]] = (
+                factor
+            )
         return factors
 
     def penalised(self, training: Any) -> tuple[Any, Penalty, list[int], Floats]:
         """The moments of the slots that these rows fill, the penalty on them, the slots, and every slot's size."""
         sizes = self._sizes(training)
         matrix_columns = [matrix_column for matrix_column in self._coded if sizes[matrix_column]]
-        penalty = Penalty(self.l1_ratio, True, self.intercept, self.options.positive, self.factors[matrix_columns])
-        return training.select([*matrix_columns, training.width - 1]), penalty, matrix_columns, sizes
+        penalty = Penalty(
+            self.l1_ratio, True, self.intercept, self.options.positive, self.factors[matrix_columns]
+        )
+        return (
+            training.select([*matrix_columns, training.width - 1]),
+            penalty,
+            matrix_columns,
+            sizes,
+        )
 
     def solve(self, training: Any, strength: float, residuals: bool = False) -> Estimate:
         moments, penalty, matrix_columns, sizes = self.penalised(training)
-        if isinstance(moments, DenseMoments) and not (penalty.positive or (penalty.l1_ratio and strength)):
+        if isinstance(moments, DenseMoments) and not (
+            penalty.positive or (penalty.l1_ratio and strength)
+        ):
             ridge = standardised_ridge(moments, strength) * penalty.factors
-            fit = factorise(moments if self.intercept else moments.about_zero(), 1, ridge, residuals=residuals)
-            coefficients = self.coefficients(matrix_columns, fit.slopes[:, 0], float(fit.intercepts[0]), sizes)
+            fit = factorise(
+                moments if self.intercept else moments.about_zero(), 1, ridge, residuals=residuals
+            )
+            coefficients = self.coefficients(
+                matrix_columns, fit.slopes[:, 0], float(fit.intercepts[0]), sizes
+            )
             return Estimate(coefficients, matrix_columns, moments, fit.kept, sizes, strength, fit)
         path = solve_at(moments, penalty, strength)
         kept = ~is_constant(moments if self.intercept else moments.about_zero())[:-1]
-        coefficients = self.coefficients(matrix_columns, path.slopes[0], float(path.intercepts[0]), sizes)
-        return Estimate(coefficients, matrix_columns, moments, kept, sizes, strength, shortfall=path.shortfall())
+        coefficients = self.coefficients(
+            matrix_columns, path.slopes[0], float(path.intercepts[0]), sizes
+        )
+        return Estimate(
+            coefficients, matrix_columns, moments, kept, sizes, strength, shortfall=path.shortfall()
+        )
 
     def as_seen_by(self, estimate: Estimate, held: DenseMoments) -> DenseMoments:
         """Held-out moments in the estimate's own columns. A new level counts as the mix of levels that trained."""
@@ -119,7 +138,12 @@ class Problem:
                 mixing[owned, owned][sizes == 0] = sizes / sizes.sum()
         mixing, seen = mixing[:, columns], held.select(columns)
         offset = rounded(held.offset) @ mixing  # the origin of a sparse column is zero
-        return replace(seen, offset=offset, cross=mixing.T @ rounded(held.cross) @ mixing, weight=held.total_weight)
+        return replace(
+            seen,
+            offset=offset,
+            cross=mixing.T @ rounded(held.cross) @ mixing,
+            weight=held.total_weight,
+        )
 
     @cached_property
     def _categorical_columns(self) -> list[slice]:
@@ -131,14 +155,24 @@ class Problem:
 
     def _sizes(self, training: DenseMoments) -> Floats:
         """Each slot's sum of squares, which for a level is its weight. A numeric slot is never empty."""
-        sizes = (training.sums_of_squares + training.total_weight * rounded(training.mean) ** 2)[:-1]
+        sizes = (training.sums_of_squares + training.total_weight * rounded(training.mean) ** 2)[
+            :-1
+        ]
         sizes[
-            [matrix_columns.start for matrix_columns in self.encoder.encoding.term_columns if len(matrix_columns) == 1]
+            [
+                matrix_columns.start
+                for matrix_columns in self.encoder.encoding.term_columns
+                if len(matrix_columns) == 1
+            ]
         ] = 1.0
         return sizes
 
-    def coefficients(self, matrix_columns: list[int], slopes: Floats, intercept: float, sizes: Floats) -> Coefficients:
-        return Coefficients(self.everywhere(matrix_columns, slopes[None], sizes)[0], intercept, sizes == 0)
+    def coefficients(
+        self, matrix_columns: list[int], slopes: Floats, intercept: float, sizes: Floats
+    ) -> Coefficients:
+        return Coefficients(
+            self.everywhere(matrix_columns, slopes[None], sizes)[0], intercept, sizes == 0
+        )
 
     def everywhere(self, matrix_columns: list[int], slopes: Floats, sizes: Floats) -> Floats:
         """Rows of slopes over every slot. A level that did not train gets its term's mean effect, to be scored by."""
@@ -146,5 +180,7 @@ class Problem:
         everywhere[:, matrix_columns] = slopes
         for owned in self._categorical_columns:
             if (shares := sizes[owned]).any():
-                everywhere[:, owned][:, shares == 0] = (everywhere[:, owned] @ shares / shares.sum())[:, None]
+                everywhere[:, owned][:, shares == 0] = (
+                    everywhere[:, owned] @ shares / shares.sum()
+                )[:, None]
         return everywhere

@@ -54,7 +54,10 @@ class SavedMoments:
 
     def merge(self, other: "SavedMoments") -> "SavedMoments":
         for aspect, ours, theirs in zip(
-            ("terms", "kinds of column", "weights", "folds"), self._aspects(), other._aspects(), strict=True
+            ("terms", "kinds of column", "weights", "folds"),
+            self._aspects(),
+            other._aspects(),
+            strict=True,
         ):
             if ours != theirs:
                 differing = listed(sorted(set(ours) ^ set(theirs)) or ours)
@@ -63,7 +66,10 @@ class SavedMoments:
                     "both with the same formula and options."
                 )
         summary, case_sensitive = self.summary.merge(other.summary), self.encoding.case_sensitive
-        levels = {column: settle(summary.levels[column,], case_sensitive, False)[0] for column in self.encoding.levels}
+        levels = {
+            column: settle(summary.levels[column,], case_sensitive, False)[0]
+            for column in self.encoding.levels
+        }
         encoding = replace(self.encoding, levels=levels)
         return replace(
             self,
@@ -89,18 +95,24 @@ class SavedMoments:
         if wider == self.encoding:
             return self.folds
         sources = np.full(wider.width + 1, self.encoding.width)
-        for term, matrix_columns, own in zip(wider.terms, wider.term_columns, self.encoding.term_columns, strict=True):
+        for term, matrix_columns, own in zip(
+            wider.terms, wider.term_columns, self.encoding.term_columns, strict=True
+        ):
             sizes = [len(self.encoding.levels[column]) + 1 for column in wider.categories(term)]
             for matrix_column, levels in zip(matrix_columns, wider.combinations(term), strict=True):
                 codes = [
                     size - 1 if level is None else self.encoding.code(column, level)
                     for (column, level), size in zip(levels.items(), sizes, strict=True)
                 ]
-                sources[matrix_column] = own[int(np.ravel_multi_index(codes, sizes)) if codes else 0]
+                sources[matrix_column] = own[
+                    int(np.ravel_multi_index(codes, sizes)) if codes else 0
+                ]
         return [fold.select(sources) for fold in self.folds]
 
 
-def reduce_table(data: Any, formula: str | None, given: MomentOptions) -> tuple[SavedMoments, Provenance]:
+def reduce_table(
+    data: Any, formula: str | None, given: MomentOptions
+) -> tuple[SavedMoments, Provenance]:
     options = ModelOptions(**vars(given))
     scan, specification = open_and_specify(data, formula, options)
 
@@ -112,8 +124,12 @@ def reduce_table(data: Any, formula: str | None, given: MomentOptions) -> tuple[
             )
         encoder = dataset.learn()
         rows = dataset.rows(encoder.encoding)
-        folds = rows.reduce(Pass.first(rows.shape, dataset.fold_count).refined(rows.shape), merge_foldwise)
-        column_types = {name: dataset.reader.column_types[name] for name in dataset.specification.features}
+        folds = rows.reduce(
+            Pass.first(rows.shape, dataset.fold_count).refined(rows.shape), merge_foldwise
+        )
+        column_types = {
+            name: dataset.reader.column_types[name] for name in dataset.specification.features
+        }
         bases = {
             column: level
             for column, level in dataset.formula.categories.items()
@@ -135,7 +151,9 @@ def reduce_table(data: Any, formula: str | None, given: MomentOptions) -> tuple[
     return saved_moments(scan), Provenance(tuple(scan.table.paths), scan.table.frame_kind)
 
 
-def fit_reduced(saved_moments: SavedMoments, options: ModelOptions) -> tuple[Result, frozenset[int]]:
+def fit_reduced(
+    saved_moments: SavedMoments, options: ModelOptions
+) -> tuple[Result, frozenset[int]]:
     """The result, and its rare slots."""
     check_penalty(options)
     encoding, summary, folds, by_frequency = (
@@ -145,7 +163,8 @@ def fit_reduced(saved_moments: SavedMoments, options: ModelOptions) -> tuple[Res
         saved_moments.weight_kind == "frequency",
     )
     baselines = {
-        column: settle(summary.levels[column,], encoding.case_sensitive, by_frequency)[1] for column in encoding.levels
+        column: settle(summary.levels[column,], encoding.case_sensitive, by_frequency)[1]
+        for column in encoding.levels
     }
     baselines |= {
         column: find_level(column, level, encoding.levels[column], encoding.case_sensitive)
@@ -166,19 +185,34 @@ def fit_reduced(saved_moments: SavedMoments, options: ModelOptions) -> tuple[Res
         list(range(len(folds))),
     )
     estimate = problem.solve(merge_all(folds), tuner.final_strength(), residuals=True)
-    fits = {"train": dict.fromkeys(tuner.training, (estimate.coefficients, everything)), "cv": fold_coefficients(tuner)}
-    scores = {name: reduce(Score.merge, scorer.score(own).values()) for name, own in fits.items() if own}
+    fits = {
+        "train": dict.fromkeys(tuner.training, (estimate.coefficients, everything)),
+        "cv": fold_coefficients(tuner),
+    }
+    scores = {
+        name: reduce(Score.merge, scorer.score(own).values()) for name, own in fits.items() if own
+    }
 
     design = make_design(problem, estimate, saved_moments.column_types, saved_moments.weights)
-    observations, covariance = estimate.moments.total_weight if by_frequency else estimate.moments.rows, None
+    observations, covariance = (
+        estimate.moments.total_weight if by_frequency else estimate.moments.rows,
+        None,
+    )
     is_plain = not (options.penalty or options.positive)
     if is_plain and (fit := estimate.factorisation):
         covariance = classical(
-            unit_covariance(estimate.moments, fit, saved_moments.intercept, observations), float(fit.residual_sums[0])
+            unit_covariance(estimate.moments, fit, saved_moments.intercept, observations),
+            float(fit.residual_sums[0]),
         )
     log_weights = 0.0 if by_frequency else summary.log_weights
     inference = Inference(
-        design, estimate, "classical" if is_plain else None, covariance, observations, log_weights, options.seed
+        design,
+        estimate,
+        "classical" if is_plain else None,
+        covariance,
+        observations,
+        log_weights,
+        options.seed,
     )
     (terms, about_shares), metrics = (
         term_by_term(inference),
@@ -189,7 +223,9 @@ def fit_reduced(saved_moments: SavedMoments, options: ModelOptions) -> tuple[Res
         *score_findings(scores, len(design.matrix_columns) + 1, not is_plain),
     ]
     findings += [
-        Finding("not_converged", shortfall) for shortfall in [estimate.shortfall or tuner.shortfall] if shortfall
+        Finding("not_converged", shortfall)
+        for shortfall in [estimate.shortfall or tuner.shortfall]
+        if shortfall
     ]
     findings.append(
         note(
@@ -206,7 +242,9 @@ def fit_reduced(saved_moments: SavedMoments, options: ModelOptions) -> tuple[Res
         inference.std_errors,
         terms,
         whole_fit(inference) | about_shares,
-        {"column": saved_moments.weights, "kind": saved_moments.weight_kind} if saved_moments.weights else None,
+        {"column": saved_moments.weights, "kind": saved_moments.weight_kind}
+        if saved_moments.weights
+        else None,
         penalty_record(tuner, estimate, design),
     )
     return Result(

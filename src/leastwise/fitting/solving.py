@@ -30,14 +30,20 @@ class Solved:
     @property
     def observations(self) -> float:
         moments = self.estimate.moments
-        return moments.total_weight if self.problem.options.weight_kind == "frequency" else moments.rows
+        return (
+            moments.total_weight
+            if self.problem.options.weight_kind == "frequency"
+            else moments.rows
+        )
 
 
 def solve_table(data: Any, formula: str | None, options: ModelOptions) -> Solved:
     check_penalty(options)
     reports_folds, options = options.folds != 0, _with_folds_for_tuning(options)
     scan, specification = open_and_specify(data, formula, options)
-    fuse_passes(scan, lambda stand_in: _first_stages(Dataset(stand_in, specification, options), options))
+    fuse_passes(
+        scan, lambda stand_in: _first_stages(Dataset(stand_in, specification, options), options)
+    )
     dataset = Dataset(scan, specification, options)
     problem = Problem(dataset.learn(), dataset.formula.intercept, options)
     rows = dataset.rows(problem.encoder.encoding)
@@ -45,10 +51,14 @@ def solve_table(data: Any, formula: str | None, options: ModelOptions) -> Solved
     def solve(folds: list[DenseMoments]) -> Solved:
         scorer, tuner = Scorer(rows, folds), Tuner(problem, folds, dataset.splitter)
         estimate = problem.solve(
-            merge_all(folds[: dataset.splitter.training_folds]), tuner.final_strength(), residuals=True
+            merge_all(folds[: dataset.splitter.training_folds]),
+            tuner.final_strength(),
+            residuals=True,
         )
         scores, fits = cross_validate(dataset, tuner, scorer)
-        return Solved(dataset, problem, tuner, scorer, estimate, scores if reports_folds else [], fits)
+        return Solved(
+            dataset, problem, tuner, scorer, estimate, scores if reports_folds else [], fits
+        )
 
     return with_fold_moments(dataset, rows, solve)
 
@@ -68,4 +78,6 @@ def _first_stages(dataset: Dataset, options: ModelOptions) -> None:
     if not (dataset.learns_numbers or options.group or options.time):
         draw_sample(dataset.sources[:1], rows.encoding)
         strength = 0.1 if problem.is_tuned else float(options.strength or 0.0)
-        with_fold_moments(dataset, rows, lambda folds: problem.solve(merge_all(folds), strength, residuals=True))
+        with_fold_moments(
+            dataset, rows, lambda folds: problem.solve(merge_all(folds), strength, residuals=True)
+        )

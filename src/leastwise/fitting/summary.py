@@ -29,7 +29,10 @@ def defined(value: float | None) -> float | None:
 def make_design(
     problem: Problem, estimate: Estimate, column_types: dict[str, ColumnType], weights: str | None
 ) -> Design:
-    encoder, weights = problem.encoder, weights if problem.options.weight_kind == "precision" else None
+    encoder, weights = (
+        problem.encoder,
+        weights if problem.options.weight_kind == "precision" else None,
+    )
     return Design(
         encoder.encoding,
         column_types=column_types,
@@ -60,13 +63,19 @@ def penalty_record(tuner: Tuner, estimate: Estimate, design: Design) -> dict[str
         "nonzero": int(np.count_nonzero(estimate.coefficients.slopes[estimate.matrix_columns])),
     }
     if problem.is_tuned:
-        record["chosen_by"] = "validation" if tuner.uses_validation_rows else options.strength or "cv"
+        record["chosen_by"] = (
+            "validation" if tuner.uses_validation_rows else options.strength or "cv"
+        )
         record["path"] = tuner.record(design.names, estimate.moments.deviations[:-1])
     return record
 
 
 def coefficient_table(
-    design: Design, estimate: Estimate, covariance: Covariance | None, level: float, inflation: Floats | None
+    design: Design,
+    estimate: Estimate,
+    covariance: Covariance | None,
+    level: float,
+    inflation: Floats | None,
 ) -> list[CoefficientRow]:
     coefficients, moments = estimate.coefficients, estimate.moments
     slopes = coefficients.slopes[estimate.matrix_columns]
@@ -75,13 +84,26 @@ def coefficient_table(
     standardised[0] += rounded(moments.mean)[:-1] @ slopes
     errors = t_values = p_values = margins = np.full(len(estimates), np.nan)
     if covariance:
-        errors = np.append(np.sqrt(covariance.at_origin()), covariance.slope_errors()) + 0 * estimates
+        errors = (
+            np.append(np.sqrt(covariance.at_origin()), covariance.slope_errors()) + 0 * estimates
+        )
         t_values = estimates / np.where(errors > 0, errors, np.nan)
         p_values, margins = covariance.p_values(t_values), covariance.critical_value(level) * errors
     vifs = np.append(np.nan, np.nan * slopes if inflation is None else inflation)
-    columns = estimates, errors, t_values, p_values, estimates - margins, estimates + margins, standardised, vifs
+    columns = (
+        estimates,
+        errors,
+        t_values,
+        p_values,
+        estimates - margins,
+        estimates + margins,
+        standardised,
+        vifs,
+    )
     table = zip([INTERCEPT, *design.names], np.column_stack(columns).tolist(), strict=True)
-    return [CoefficientRow(name, *map(defined, figures)) for name, figures in table][not design.intercept :]
+    return [CoefficientRow(name, *map(defined, figures)) for name, figures in table][
+        not design.intercept :
+    ]
 
 
 def metric_table(scores: dict[str, Score], intercept: bool, folds: int) -> dict[str, Figures]:
@@ -96,7 +118,9 @@ def metric_table(scores: dict[str, Score], intercept: bool, folds: int) -> dict[
         metrics[name]["rows"] = score.target.rows
     if "cv" in metrics:
         metrics["cv"]["folds"] = folds
-    if not intercept:  # as in R and statsmodels, a line through the origin is compared with predicting zero
+    if (
+        not intercept
+    ):  # as in R and statsmodels, a line through the origin is compared with predicting zero
         train, uncentred = metrics["train"], defined(scores["train"].r_squared(centred=False))
         train |= {
             "r_squared": uncentred,
@@ -115,12 +139,16 @@ def redundancy_findings(design: Design, estimate: Estimate) -> Iterator[Finding]
     for at, relation in zip(redundant[:MAX_RELATIONS], relations, strict=False):
         others = [other for other in np.flatnonzero(relation) if other != at]
         constant = mean @ relation if design.intercept else 0.0
-        if abs(constant) <= max(1e-9, 8 * estimate.moments.precision.max()) * (np.abs(mean) @ np.abs(relation)):
+        if abs(constant) <= max(1e-9, 8 * estimate.moments.precision.max()) * (
+            np.abs(mean) @ np.abs(relation)
+        ):
             constant = 0.0
         pieces = [_signed(constant, "")] * bool(constant or not others) + [
             _signed(-relation[k], names[k]) for k in others
         ]
-        shown = "".join(pieces[:8]) + (f" and {len(pieces) - 8} more terms" if len(pieces) > 8 else "")
+        shown = "".join(pieces[:8]) + (
+            f" and {len(pieces) - 8} more terms" if len(pieces) > 8 else ""
+        )
         equation = f"{names[at]} = " + (shown[3:] if shown[1] == "+" else "-" + shown[3:])
         yield Finding(
             "redundant",
@@ -128,30 +156,52 @@ def redundancy_findings(design: Design, estimate: Estimate) -> Iterator[Finding]
             (names[at], *(names[k] for k in others)),
         )
     if rest := [names[at] for at in redundant[MAX_RELATIONS:]]:
-        yield Finding("redundant", f"{len(rest):,} more terms are redundant, and get no estimate.", tuple(rest))
+        yield Finding(
+            "redundant",
+            f"{len(rest):,} more terms are redundant, and get no estimate.",
+            tuple(rest),
+        )
 
 
 def _signed(number: float, name: str) -> str:
     size = f"{abs(number):.6g}"
-    return (" - " if number < 0 else " + ") + (name if name and size == "1" else f"{size} {name}".strip())
+    return (" - " if number < 0 else " + ") + (
+        name if name and size == "1" else f"{size} {name}".strip()
+    )
 
 
-def score_findings(scores: dict[str, Score], coefficients: int, is_penalised: bool) -> Iterator[Finding]:
+def score_findings(
+    scores: dict[str, Score], coefficients: int, is_penalised: bool
+) -> Iterator[Finding]:
     for name, score in scores.items():
         if score.unseen_rows:
             rows = counted(score.unseen_rows, "held-out row" if name == "cv" else f"{name} row")
-            yield note("unseen_levels", f"{rows} had a level that the training rows lacked, and got the mean effect.")
-    train, held = scores["train"], scores.get("validation") or scores.get("cv") or scores.get("test")
+            yield note(
+                "unseen_levels",
+                f"{rows} had a level that the training rows lacked, and got the mean effect.",
+            )
+    train, held = (
+        scores["train"],
+        scores.get("validation") or scores.get("cv") or scores.get("test"),
+    )
     if not held or coefficients < 2 or not held.baseline_error:
         return
-    errors = f"{figure(train.rmse())} on the training rows but {figure(held.rmse())} on held-out rows"
+    errors = (
+        f"{figure(train.rmse())} on the training rows but {figure(held.rmse())} on held-out rows"
+    )
     advice = "fewer features or more rows" if is_penalised else "--penalty ridge, or fewer features"
     if not held.squared_error < held.baseline_error:
         if (train.r_squared() or 0) > 0.1:
-            verdict = f"The model overfits: its RMSE is {errors}, no better than predicting the mean"
-            yield Finding("overfitting", f"{verdict} ({figure(held.baseline_rmse())}). Try {advice}.")
+            verdict = (
+                f"The model overfits: its RMSE is {errors}, no better than predicting the mean"
+            )
+            yield Finding(
+                "overfitting", f"{verdict} ({figure(held.baseline_rmse())}). Try {advice}."
+            )
         else:
-            verdict = "The model underfits: on held-out rows it does no better than predicting the mean"
+            verdict = (
+                "The model underfits: on held-out rows it does no better than predicting the mean"
+            )
             yield Finding("underfitting", f"{verdict}. Try other features, products or transforms.")
     elif held.rmse() > 1.5 * train.rmse() and held.squared_error > 1e-20 * held.baseline_error:
         yield Finding("overfitting", f"The model overfits: its RMSE is {errors}. Try {advice}.")

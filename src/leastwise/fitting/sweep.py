@@ -12,7 +12,9 @@ from leastwise.options import SweepOptions
 from leastwise.results import SweepResult
 
 
-def sweep_table(data: Any, formula: str | None, options: SweepOptions) -> tuple[SweepResult, Provenance]:
+def sweep_table(
+    data: Any, formula: str | None, options: SweepOptions
+) -> tuple[SweepResult, Provenance]:
     stop, sizes, rates = (
         options.stop or "direct",
         batch_sizes(options.batch_sizes),
@@ -25,8 +27,12 @@ def sweep_table(data: Any, formula: str | None, options: SweepOptions) -> tuple[
     cells = run_grid(descent_problem, rule, sizes, rates, options.threads, options.quiet)
 
     finished = [cell for cell in cells if cell.run.status in ("converged", "completed")]
-    best = min(finished, key=Cell.error if stop in ("never", "patience") else Cell.seconds, default=None)
-    result, provenance = finish(solved, conclude(solved, descent_problem, best.run, rule) if best else None)
+    best = min(
+        finished, key=Cell.error if stop in ("never", "patience") else Cell.seconds, default=None
+    )
+    result, provenance = finish(
+        solved, conclude(solved, descent_problem, best.run, rule) if best else None
+    )
     optimality_gap = descent_problem.optimality_gap
     direct = {"train_rmse": optimality_gap.best_error**0.5}
     if optimality_gap.best_validation_error is not None:

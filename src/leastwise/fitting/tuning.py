@@ -34,7 +34,9 @@ class Tuner:
         if not self.problem.is_tuned:
             return float(options.strength or 0.0)
         curve = self.curve(training)
-        return None if curve is None else float(self.grid[curve.choice(options.strength == "cv-1se")])
+        return (
+            None if curve is None else float(self.grid[curve.choice(options.strength == "cv-1se")])
+        )
 
     def final_strength(self) -> float:
         strength = self.strength(self.training)
@@ -51,7 +53,9 @@ class Tuner:
 
     @cached_property
     def grid(self) -> Floats:
-        moments, penalty, _, _ = self.problem.penalised(merge_all(self.folds[fold] for fold in self.training))
+        moments, penalty, _, _ = self.problem.penalised(
+            merge_all(self.folds[fold] for fold in self.training)
+        )
         if not penalty.l1_ratio:
             return np.geomspace(1e3 * max(1, moments.width / moments.rows), 1e-7, GRID_SIZE)
         top = strongest(moments, penalty) or 1.0
@@ -76,11 +80,17 @@ class Tuner:
         """One path serves every part that it did not train on, which halves the cost of nesting."""
         if training not in self._errors:
             path, matrix_columns, sizes = self._path(training)
-            others = [self.splitter.validation] if self.uses_validation_rows else set(self.training) - set(training)
+            others = (
+                [self.splitter.validation]
+                if self.uses_validation_rows
+                else set(self.training) - set(training)
+            )
             slopes = self.problem.everywhere(matrix_columns, path.slopes, sizes)
             everywhere = Path(slopes, path.intercepts, path.gaps, path.sweeps)
             self._errors[training] = {
-                fold: held_out_errors(everywhere, self.folds[fold]) for fold in others if self.folds[fold].rows
+                fold: held_out_errors(everywhere, self.folds[fold])
+                for fold in others
+                if self.folds[fold].rows
             }
         return self._errors[training]
 

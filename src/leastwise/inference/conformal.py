@@ -6,7 +6,25 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 
-LEVELS = (0.1, 0.3, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.925, 0.95, 0.96, 0.975, 0.98, 0.99, 0.995, 0.999)
+LEVELS = (
+    0.1,
+    0.3,
+    0.5,
+    0.6,
+    0.7,
+    0.75,
+    0.8,
+    0.85,
+    0.9,
+    0.925,
+    0.95,
+    0.96,
+    0.975,
+    0.98,
+    0.99,
+    0.995,
+    0.999,
+)
 ROWS_PER_KNOT, MOST_KNOTS = 25, 9
 
 
@@ -27,8 +45,15 @@ class Conformal:
         order = np.argsort(scores)
         reached = np.cumsum(copies[order])
         levels = np.array(LEVELS)
-        ranks = np.searchsorted(reached, levels * (reached[-1] + 1) - 1e-9)  # the extra one is the new row itself
-        return cls(knots, scales, levels[ranks < len(order)], _three_digits(scores[order[ranks[ranks < len(order)]]]))
+        ranks = np.searchsorted(
+            reached, levels * (reached[-1] + 1) - 1e-9
+        )  # the extra one is the new row itself
+        return cls(
+            knots,
+            scales,
+            levels[ranks < len(order)],
+            _three_digits(scores[order[ranks[ranks < len(order)]]]),
+        )
 
     def scale(self, fitted: Floats) -> Floats:
         """Past the last knot the noise goes on growing if it was, and otherwise stays level."""
@@ -44,18 +69,23 @@ class Conformal:
 
     def margins(self, fitted: Floats, level: float) -> Floats:
         quantile = (
-            np.interp(level, np.append(0, self.levels), np.append(0, self.quantiles)) if self.reaches(level) else np.nan
+            np.interp(level, np.append(0, self.levels), np.append(0, self.quantiles))
+            if self.reaches(level)
+            else np.nan
         )
         return quantile * self.scale(fitted)
 
 
 def _noise_curve(fitted: Floats, sizes: Floats, copies: Floats) -> tuple[Floats, Floats]:
     count = int(np.clip(np.sqrt(len(fitted) / ROWS_PER_KNOT) + 1, 1, MOST_KNOTS))
-    shares = (1 - np.cos(np.linspace(0, np.pi, count + 1)[1:-1])) / 2  # finer at the ends, where the noise changes most
+    shares = (
+        1 - np.cos(np.linspace(0, np.pi, count + 1)[1:-1])
+    ) / 2  # finer at the ends, where the noise changes most
     bins = np.searchsorted(np.unique(np.quantile(fitted, shares)), fitted)
     weights = np.bincount(bins, copies)
     knots, scales = (
-        np.bincount(bins, copies * values)[weights >= 5] / weights[weights >= 5] for values in (fitted, sizes)
+        np.bincount(bins, copies * values)[weights >= 5] / weights[weights >= 5]
+        for values in (fitted, sizes)
     )
     if len(knots) < 2 or not scales.any():
         return np.zeros(1), np.ones(1)

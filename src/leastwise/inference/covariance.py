@@ -22,7 +22,9 @@ class Covariance:
     row_variance: float  # of the noise in a row of typical weight
     typical_weight: float
     rank: int  # no test can be of more coefficients than this
-    withheld: tuple[int, ...] = ()  # coefficients with no place in `root`: rows that use them get no interval
+    withheld: tuple[
+        int, ...
+    ] = ()  # coefficients with no place in `root`: rows that use them get no interval
 
     def critical_value(self, level: float) -> float:
         from scipy import special  # loading it takes longer than a small prediction
@@ -54,7 +56,9 @@ class Covariance:
 
     def row_variances(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
         """Of the fitted mean in each row. Levels are spread out into columns only a few rows at a time."""
-        spreads = (self.spread(block[rows], matrix_columns) for rows in stretches(len(block), block.width))
+        spreads = (
+            self.spread(block[rows], matrix_columns) for rows in stretches(len(block), block.width)
+        )
         return np.concatenate([np.einsum("ij,ij->i", spread, spread) for spread in spreads])
 
     def without(self, withheld: Mask) -> "Covariance":
@@ -70,17 +74,28 @@ class Covariance:
         centre, root = np.zeros_like(self.centre), np.zeros((len(self.root), len(known) + 1))
         centre[known] = self.centre[known] - shift
         triangle = np.linalg.qr(np.vstack([first - shift @ rest, rest]).T)[1].T
-        root[np.append(0, known + 1), : triangle.shape[1]] = triangle * np.copysign(1, triangle.diagonal()) + 0.0
-        return replace(self, centre=centre, root=root, withheld=tuple(np.flatnonzero(withheld).tolist()))
+        root[np.append(0, known + 1), : triangle.shape[1]] = (
+            triangle * np.copysign(1, triangle.diagonal()) + 0.0
+        )
+        return replace(
+            self, centre=centre, root=root, withheld=tuple(np.flatnonzero(withheld).tolist())
+        )
 
 
-def unit_covariance(moments: DenseMoments, fit: Factorisation, intercept: bool, observations: float) -> Covariance:
+def unit_covariance(
+    moments: DenseMoments, fit: Factorisation, intercept: bool, observations: float
+) -> Covariance:
     """For noise of variance one. Its `spread` makes the columns orthonormal, so it also gives leverages."""
     count, rank = len(fit.kept), int(fit.kept.sum()) + intercept
     root = np.zeros((count + 1, count + 1))
     root[0, 0], root[1:, 1:] = intercept / np.sqrt(moments.total_weight), fit.root
-    centre, typical_weight = rounded(moments.mean)[:count] * intercept, moments.total_weight / observations
-    return Covariance(centre, root, round(observations - rank, 9), 1 / typical_weight, typical_weight, rank)
+    centre, typical_weight = (
+        rounded(moments.mean)[:count] * intercept,
+        moments.total_weight / observations,
+    )
+    return Covariance(
+        centre, root, round(observations - rank, 9), 1 / typical_weight, typical_weight, rank
+    )
 
 
 def classical(unit: Covariance, residual_sum: float) -> Covariance | None:
@@ -88,4 +103,6 @@ def classical(unit: Covariance, residual_sum: float) -> Covariance | None:
     if unit.degrees_of_freedom <= 0:
         return None
     variance = residual_sum / unit.degrees_of_freedom
-    return replace(unit, root=unit.root * np.sqrt(variance), row_variance=unit.row_variance * variance)
+    return replace(
+        unit, root=unit.root * np.sqrt(variance), row_variance=unit.row_variance * variance
+    )

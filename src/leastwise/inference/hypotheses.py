@@ -28,7 +28,9 @@ def wald_test(slopes: Floats, which: list[int], covariance: Covariance) -> Test:
         if np.abs(triangle.diagonal()).min() < 1e-13:
             return Test(len(which))
         whitened = np.linalg.solve(triangle.T, whitened)
-    return f_test(float(whitened @ whitened) / len(which), len(which), covariance.degrees_of_freedom)
+    return f_test(
+        float(whitened @ whitened) / len(which), len(which), covariance.degrees_of_freedom
+    )
 
 
 def f_test(value: float, above: int, below: float) -> Test:
@@ -41,7 +43,9 @@ def information(
     """As statsmodels counts them. R also counts the noise's variance, which adds 2 to AIC and log n to BIC."""
     if residual_sum <= 0:
         return dict.fromkeys(("log_likelihood", "aic", "bic"))
-    likelihood = (log_weights - observations * (math.log(2 * math.pi * residual_sum / observations) + 1)) / 2
+    likelihood = (
+        log_weights - observations * (math.log(2 * math.pi * residual_sum / observations) + 1)
+    ) / 2
     return {
         "log_likelihood": likelihood,
         "aic": 2 * parameters - 2 * likelihood,

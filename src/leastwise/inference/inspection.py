@@ -32,7 +32,8 @@ class Suspects:
 
     def merge(self, other: "Suspects") -> "Suspects":
         return Suspects(
-            self.count + other.count, sorted(self.worst + other.worst, key=lambda row: -row.size)[:MOST_SUSPECTS]
+            self.count + other.count,
+            sorted(self.worst + other.worst, key=lambda row: -row.size)[:MOST_SUSPECTS],
         )
 
 
@@ -61,7 +62,9 @@ class Scrutiny:
     variance: float
     by_frequency: bool
     cutoff: float  # for a standardised residual
-    noise: Conformal | None  # its scale, over `usual_scale`, raises the cutoff where the noise is larger
+    noise: (
+        Conformal | None
+    )  # its scale, over `usual_scale`, raises the cutoff where the noise is larger
     usual_scale: float
     has_far_rows: bool  # if not, only a large residual can make a row influential
     kind: str
@@ -85,16 +88,24 @@ class Inspector:
         for at, predicted in enumerate((fitted, own), 1):
             sizes = np.abs(actual - self.restore(predicted))
             errors[:, at] = np.bincount(
-                block.folds, sizes if block.weights is None else sizes * block.weights, self.folds + 2
+                block.folds,
+                sizes if block.weights is None else sizes * block.weights,
+                self.folds + 2,
             )
         if self.scrutiny is None or not errors[: self.folds, 0].any():
             return Inspection(errors, NOBODY, NOBODY, None)
         if errors[self.folds :, 0].any():
             training = np.flatnonzero(block.folds < self.folds)
-            block, identity, fitted = block.take(training), identity.take(training), fitted[training]
+            block, identity, fitted = (
+                block.take(training),
+                identity.take(training),
+                fitted[training],
+            )
         residuals = block.targets[:, 0] - fitted
         outliers, influential = _suspects(self.scrutiny, block, identity, fitted, residuals)
-        return Inspection(errors, outliers, influential, _meat(self.scrutiny, block, identity, residuals))
+        return Inspection(
+            errors, outliers, influential, _meat(self.scrutiny, block, identity, residuals)
+        )
 
 
 def fitted_and_held_out(
@@ -112,7 +123,9 @@ def fitted_and_held_out(
         for rows in stretches(len(block), block.width):
             every[:, rows] = slopes @ block.dense[rows].T
         every += np.array([[one.intercept] for one in fits])
-    return every[0], every.ravel().take(choice.take(block.folds) * len(block) + np.arange(len(block)))
+    return every[0], every.ravel().take(
+        choice.take(block.folds) * len(block) + np.arange(len(block))
+    )
 
 
 def _precisions_and_copies(scrutiny: Scrutiny, block: Block) -> tuple[Floats, Floats]:
@@ -128,20 +141,33 @@ def _suspects(
         return NOBODY, NOBODY
     precisions = _precisions_and_copies(scrutiny, block)[0]
     sizes = np.abs(residuals) * (
-        scrutiny.variance**-0.5 if block.weights is None else np.sqrt(precisions / scrutiny.variance)
+        scrutiny.variance**-0.5
+        if block.weights is None
+        else np.sqrt(precisions / scrutiny.variance)
     )
-    rows = np.arange(len(block)) if scrutiny.has_far_rows else np.flatnonzero(sizes > 0.9 * scrutiny.cutoff)
+    rows = (
+        np.arange(len(block))
+        if scrutiny.has_far_rows
+        else np.flatnonzero(sizes > 0.9 * scrutiny.cutoff)
+    )
     leverages = precisions[rows] * scrutiny.unit.row_variances(
         block if scrutiny.has_far_rows else block.take(rows), scrutiny.matrix_columns
     )
     rows, leverages = rows[leverages < ALONE], leverages[leverages < ALONE]
     standardised = sizes[rows] / np.sqrt(1 - leverages)
     distances = standardised**2 * leverages / (1 - leverages) / max(1, scrutiny.unit.rank)
-    bar = np.maximum(1.0, scrutiny.noise.scale(fitted[rows]) / scrutiny.usual_scale) if scrutiny.noise else 1.0
+    bar = (
+        np.maximum(1.0, scrutiny.noise.scale(fitted[rows]) / scrutiny.usual_scale)
+        if scrutiny.noise
+        else 1.0
+    )
 
     def named(values: Floats, chosen: Any) -> Suspects:
         worst = np.flatnonzero(chosen)[np.argsort(-values[chosen], kind="stable")[:MOST_SUSPECTS]]
-        found = [Suspect(float(values[at]), *identity.place(rows[at]), block.dense[rows[at]].copy()) for at in worst]
+        found = [
+            Suspect(float(values[at]), *identity.place(rows[at]), block.dense[rows[at]].copy())
+            for at in worst
+        ]
         return Suspects(int(chosen.sum()), found)
 
     return named(standardised, standardised > scrutiny.cutoff * bar), named(
@@ -158,7 +184,12 @@ def _meat(scrutiny: Scrutiny, block: Block, identity: Identity, residuals: Float
         spread = scrutiny.unit.spread(block[rows], scrutiny.matrix_columns)
         if scrutiny.kind.startswith("hc"):
             return Independent.of(
-                scrutiny.kind, spread, residuals[rows], precisions[rows], copies[rows], scrutiny.variance
+                scrutiny.kind,
+                spread,
+                residuals[rows],
+                precisions[rows],
+                copies[rows],
+                scrutiny.variance,
             )
         spread *= (residuals[rows] * precisions[rows] * copies[rows])[:, None]
         if scrutiny.kind == "cluster":
@@ -170,4 +201,7 @@ def _meat(scrutiny: Scrutiny, block: Block, identity: Identity, residuals: Float
 
     # Independent rows go in cache-sized stretches. The other kinds cost more to merge, so they take long ones.
     cells = CACHE_CELLS if scrutiny.kind.startswith("hc") and block.width < 200 else BLOCK_CELLS
-    return reduce(lambda first, second: first.merge(second), map(of, stretches(len(block), block.width, cells)))
+    return reduce(
+        lambda first, second: first.merge(second),
+        map(of, stretches(len(block), block.width, cells)),
+    )

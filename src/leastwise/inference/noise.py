@@ -31,12 +31,19 @@ def uneven_noise(residuals: Floats, drivers: Floats) -> Heteroscedasticity | Non
         squares = np.einsum("ij,ij->j", shape, shape)
         spread = squares - count * shape.mean(axis=0) ** 2
         correlations.append(
-            (centred @ shape) ** 2 / np.where(spread > 1e-9 * squares, spread, np.inf) / (centred @ centred or 1.0)
+            (centred @ shape) ** 2
+            / np.where(spread > 1e-9 * squares, spread, np.inf)
+            / (centred @ centred or 1.0)
         )
     strengths = np.max(correlations, axis=0).clip(0, 1 - 1e-12)
-    p_values = special.fdtrc(1, count - 2, strengths / (1 - strengths) * (count - 2)) * 2 * len(strengths)
+    p_values = (
+        special.fdtrc(1, count - 2, strengths / (1 - strengths) * (count - 2)) * 2 * len(strengths)
+    )
     for driver in np.argsort(-strengths)[:3]:
-        if p_values[driver] < ALARM_RATE and (ratio := _spread_ratio(sizes, drivers[:, driver])) > MARKED_RATIO:
+        if (
+            p_values[driver] < ALARM_RATE
+            and (ratio := _spread_ratio(sizes, drivers[:, driver])) > MARKED_RATIO
+        ):
             return Heteroscedasticity(int(driver), ratio, float(p_values[driver]))
     return None
 
@@ -46,7 +53,11 @@ def _spread_ratio(sizes: Floats, driver: Floats) -> float:
     bins = np.searchsorted(edges, driver, side="left" if edges[-1] < driver.max() else "right")
     counts = np.bincount(bins)
     means = np.bincount(bins, sizes)[counts >= 10] / counts[counts >= 10]
-    return float(means.max() / max(means.min(), 1e-6 * means.max())) if len(means) and means.any() else 1.0
+    return (
+        float(means.max() / max(means.min(), 1e-6 * means.max()))
+        if len(means) and means.any()
+        else 1.0
+    )
 
 
 class Autocorrelation(NamedTuple):

@@ -26,7 +26,13 @@ class Independent:
 
     @classmethod
     def of(
-        cls, kind: str, spread: Floats, residuals: Floats, weights: Floats, copies: Floats, variance: float
+        cls,
+        kind: str,
+        spread: Floats,
+        residuals: Floats,
+        weights: Floats,
+        copies: Floats,
+        variance: float,
     ) -> "Independent":
         """`weights` are precisions and `copies` frequencies. `spread` is overwritten."""
         sizes = np.abs(weights * residuals)
@@ -57,7 +63,10 @@ class Clustered:
         used, codes = np.unique(codes, return_inverse=True)
         distinct, places = np.unique(keys[used], return_inverse=True)
         rows = places[codes]
-        return cls(distinct, np.column_stack([np.bincount(rows, column, len(distinct)) for column in scores.T]))
+        return cls(
+            distinct,
+            np.column_stack([np.bincount(rows, column, len(distinct)) for column in scores.T]),
+        )
 
     def merge(self, later: "Clustered") -> "Clustered":
         keys = np.append(self.keys, later.keys)
@@ -78,14 +87,22 @@ class Serial:
 
     @classmethod
     def of(cls, lags: int, scores: Floats) -> "Serial":
-        return cls(lags, _bartlett(scores, lags), scores[:lags].copy(), scores[max(0, len(scores) - lags) :].copy())
+        return cls(
+            lags,
+            _bartlett(scores, lags),
+            scores[:lags].copy(),
+            scores[max(0, len(scores) - lags) :].copy(),
+        )
 
     def merge(self, later: "Serial") -> "Serial":
         seam = _bartlett(np.vstack([self.tail, later.head]), self.lags)
         across = seam - _bartlett(self.tail, self.lags) - _bartlett(later.head, self.lags)
         head, tail = np.vstack([self.head, later.head]), np.vstack([self.tail, later.tail])
         return Serial(
-            self.lags, self.within + later.within + across, head[: self.lags], tail[max(0, len(tail) - self.lags) :]
+            self.lags,
+            self.within + later.within + across,
+            head[: self.lags],
+            tail[max(0, len(tail) - self.lags) :],
         )
 
     def total(self) -> Floats:
@@ -104,7 +121,9 @@ class Unsorted:
         return Unsorted(self.lags, self.times + later.times, self.scores + later.scores)
 
     def total(self) -> Floats:
-        return _bartlett(np.vstack(self.scores)[np.argsort(np.concatenate(self.times), kind="stable")], self.lags)
+        return _bartlett(
+            np.vstack(self.scores)[np.argsort(np.concatenate(self.times), kind="stable")], self.lags
+        )
 
 
 def _bartlett(scores: Floats, lags: int) -> Floats:
@@ -123,14 +142,23 @@ def automatic_lags(rows: int, autocorrelation: float) -> int:
     return max(1, min(rows // 4, max(math.ceil(bandwidth), int(4 * (rows / 100) ** (2 / 9)))))
 
 
-def sandwich(kind: str, meat: Meat, unit: Covariance, classical: Covariance, observations: float) -> Covariance:
+def sandwich(
+    kind: str, meat: Meat, unit: Covariance, classical: Covariance, observations: float
+) -> Covariance:
     """The small-sample factors and degrees of freedom are those of statsmodels and Stata."""
     degrees, rank = classical.degrees_of_freedom, classical.rank
     factor = observations / degrees if kind == "hc1" else 1.0
     if isinstance(meat, Clustered):
         clusters = len(meat.keys)
-        factor, degrees, rank = clusters / (clusters - 1) * (observations - 1) / degrees, clusters - 1, clusters - 1
+        factor, degrees, rank = (
+            clusters / (clusters - 1) * (observations - 1) / degrees,
+            clusters - 1,
+            clusters - 1,
+        )
     values, vectors = np.linalg.eigh(meat.total() * factor)
     return replace(
-        classical, root=unit.root @ (vectors * np.sqrt(values.clip(0))), degrees_of_freedom=float(degrees), rank=rank
+        classical,
+        root=unit.root @ (vectors * np.sqrt(values.clip(0))),
+        degrees_of_freedom=float(degrees),
+        rank=rank,
     )

@@ -23,13 +23,20 @@ class Score:
 
     @classmethod
     def of(
-        cls, target: DenseMoments, squared_error: float, training_target: DenseMoments, unseen_rows: int = 0
+        cls,
+        target: DenseMoments,
+        squared_error: float,
+        training_target: DenseMoments,
+        unseen_rows: int = 0,
     ) -> "Score":
         baseline = target.squared_error(np.zeros(0), float(rounded(training_target.mean)[0]))
         return cls(target, squared_error, baseline, unseen_rows)
 
     def merge(self, other: "Score") -> "Score":
-        errors = self.squared_error + other.squared_error, self.baseline_error + other.baseline_error
+        errors = (
+            self.squared_error + other.squared_error,
+            self.baseline_error + other.baseline_error,
+        )
         return Score(self.target.merge(other.target), *errors, self.unseen_rows + other.unseen_rows)
 
     def rmse(self) -> float:
@@ -41,7 +48,11 @@ class Score:
     def r_squared(self, centred: bool = True) -> float | None:
         """None if the target does not vary."""
         target = self.target if centred else self.target.about_zero()
-        return None if is_constant(target)[0] else 1 - self.squared_error / float(target.sums_of_squares[0])
+        return (
+            None
+            if is_constant(target)[0]
+            else 1 - self.squared_error / float(target.sums_of_squares[0])
+        )
 
 
 def target_of(moments: DenseMoments) -> DenseMoments:
@@ -52,7 +63,11 @@ def fold_plan(count: int, in_time: bool) -> list[tuple[list[int], int]]:
     """For each fold that is held out, the folds that train for it."""
     if in_time:
         return [(list(range(held)), held) for held in range(1, count)]
-    return [([fold for fold in range(count) if fold != held], held) for held in range(count) if count > 1]
+    return [
+        ([fold for fold in range(count) if fold != held], held)
+        for held in range(count)
+        if count > 1
+    ]
 
 
 def training_sets(folds: Sequence[DenseMoments], in_time: bool) -> Iterator[DenseMoments]:
@@ -75,8 +90,12 @@ class RowErrors:
         totals = np.zeros((max(self.fits) + 1, 2))
         for fold, coefficients in self.fits.items():
             rows = block.folds == fold
-            errors = self.restore(block.targets[rows, 0]) - self.restore(coefficients.predict(block)[rows])
+            errors = self.restore(block.targets[rows, 0]) - self.restore(
+                coefficients.predict(block)[rows]
+            )
             with np.errstate(over="ignore"):
-                totals[fold, 0] = errors @ (errors if block.weights is None else errors * block.weights[rows])
+                totals[fold, 0] = errors @ (
+                    errors if block.weights is None else errors * block.weights[rows]
+                )
             totals[fold, 1] = np.count_nonzero(block.uses(coefficients.unseen)[rows])
         return totals

@@ -35,16 +35,29 @@ class Trial:
         singles = singles * self.roots
         squares = np.einsum("ij,ij->i", singles, singles)
         remainders = squares - np.square(singles @ self.basis).sum(axis=1)
-        gains = list((singles @ self.residuals) ** 2 / np.where(remainders > 1e-9 * squares, remainders, np.inf))
+        gains = list(
+            (singles @ self.residuals) ** 2
+            / np.where(remainders > 1e-9 * squares, remainders, np.inf)
+        )
         added = [self._new_directions(group * self.roots[:, None]) for group in groups]
         gains += [np.square(self.residuals @ directions).sum() for directions in added]
         sizes = np.array([1] * len(singles) + [max(1, directions.shape[1]) for directions in added])
         left, total = np.maximum(self.degrees - sizes, 1), self.residuals @ self.residuals
-        f_values = np.array(gains) / sizes / np.maximum((total - np.array(gains)) / left, 1e-18 * total)
-        p_values = np.where(self.degrees > sizes, special.fdtrc(sizes, left, f_values) * len(gains), 1.0)
+        f_values = (
+            np.array(gains) / sizes / np.maximum((total - np.array(gains)) / left, 1e-18 * total)
+        )
+        p_values = np.where(
+            self.degrees > sizes, special.fdtrc(sizes, left, f_values) * len(gains), 1.0
+        )
         found = []
-        for at in (at for at in np.lexsort((-np.array(gains), p_values))[:4] if p_values[at] < ALARM_RATE):
-            directions = added[at - len(singles)] if at >= len(singles) else self._new_directions(singles[at][:, None])
+        for at in (
+            at for at in np.lexsort((-np.array(gains), p_values))[:4] if p_values[at] < ALARM_RATE
+        ):
+            directions = (
+                added[at - len(singles)]
+                if at >= len(singles)
+                else self._new_directions(singles[at][:, None])
+            )
             found.append(Improvement(int(at), *self._errors(directions), float(p_values[at])))
         worthwhile = [one for one in found if one.after < (1 - WORTHWHILE_GAIN) * one.before]
         return min(worthwhile, key=lambda one: one.after, default=None)

@@ -15,7 +15,10 @@ def shapley_shares(correlations: Floats, terms: list[list[int]], seed: int) -> t
     lifted = correlations + 1e-13 * np.eye(len(correlations))
     widest_first = sorted(range(len(terms)), key=lambda term: -len(terms[term]))
     left = np.cumsum([len(terms[term]) for term in reversed(widest_first)], dtype=float)[::-1]
-    if len(terms) <= EXACT_TERMS and (2.0 ** np.arange(len(terms)) * left**2)[1:].sum() <= EXACT_CELLS:
+    if (
+        len(terms) <= EXACT_TERMS
+        and (2.0 ** np.arange(len(terms)) * left**2)[1:].sum() <= EXACT_CELLS
+    ):
         shares = np.empty(len(terms))
         shares[widest_first] = _exact(lifted, [terms[term] for term in widest_first])
         return shares, True
@@ -29,7 +32,9 @@ def _exact(correlations: Floats, terms: list[list[int]]) -> Floats:
     for size in map(len, terms):
         own, mixed, rest = stack[:, :size, :size], stack[:, :size, size:], stack[:, size:, size:]
         solved = mixed / own if size == 1 else np.linalg.solve(own, mixed)
-        stack = np.concatenate([rest, rest - np.einsum("kij,kil->kjl", mixed, solved, optimize=size > 8)])
+        stack = np.concatenate(
+            [rest, rest - np.einsum("kij,kil->kjl", mixed, solved, optimize=size > 8)]
+        )
     explained, count = 1 - stack[:, 0, 0], len(terms)
     members = np.arange(2**count)[:, None] >> np.arange(count) & 1
     sizes, weights = (
@@ -44,7 +49,10 @@ def _sampled(correlations: Floats, terms: list[list[int]], random: np.random.Gen
     owners = np.empty(len(correlations) - 1, np.intp)
     for at, term in enumerate(terms):
         owners[term] = at
-    shares, pairs = np.zeros(len(terms)), int(np.clip(SAMPLED_WORK / len(correlations) ** 3, 2, MOST_ORDERS) // 2)
+    shares, pairs = (
+        np.zeros(len(terms)),
+        int(np.clip(SAMPLED_WORK / len(correlations) ** 3, 2, MOST_ORDERS) // 2),
+    )
     ranks = random.random((min(pairs, 32 if len(terms) > 24 else pairs), len(terms)))
     orders = np.argsort(np.vstack([ranks, -ranks])[:, owners], axis=1, kind="stable")
     for order in orders:

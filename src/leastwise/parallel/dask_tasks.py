@@ -30,7 +30,11 @@ def connected(address: str | None, workers: int) -> Iterator[None]:
     distributed = import_with("dask", "distributed")
     with ExitStack() as stack:
         try:
-            scheduler = stack.enter_context(_local_cluster(distributed, workers)) if address == "local" else address
+            scheduler = (
+                stack.enter_context(_local_cluster(distributed, workers))
+                if address == "local"
+                else address
+            )
             client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
             stack.callback(client.close)
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
@@ -58,10 +62,18 @@ def _local_cluster(distributed: Any, workers: int) -> Iterator[Any]:
         tempfile.TemporaryDirectory(prefix="leastwise-") as scratch,
         dask.config.set(temporary_directory=scratch),
     ):
-        loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+        loopback = {
+            "host": "127.0.0.1",
+            "dashboard_address": "127.0.0.1:0",
+            "worker_dashboard_address": "127.0.0.1:0",
+        }
         quiet = {"silence_logs": logging.CRITICAL, "scheduler_kwargs": {"dashboard": False}}
         with distributed.LocalCluster(
-            n_workers=workers, threads_per_worker=1, env={"POLARS_MAX_THREADS": "1"}, **loopback, **quiet
+            n_workers=workers,
+            threads_per_worker=1,
+            env={"POLARS_MAX_THREADS": "1"},
+            **loopback,
+            **quiet,
         ) as cluster:
             yield cluster
 
@@ -98,7 +110,9 @@ def task(function: Callable[..., Any], *inputs: Any) -> Any:
     """A lazy call. The inputs are other tasks, or partitions of a Dask collection."""
     import dask
 
-    return dask.delayed(_Guarded(function), name=f"leastwise-{uuid4().hex}", traverse=False)(*inputs)
+    return dask.delayed(_Guarded(function), name=f"leastwise-{uuid4().hex}", traverse=False)(
+        *inputs
+    )
 
 
 def gather(tasks: Sequence[Any]) -> list[Any]:
@@ -116,7 +130,8 @@ def merge_in_tree(tasks: Sequence[Any], merge: Callable[[Any, Any], Any]) -> Any
     """Neighbours merge pair by pair, so the order of the arithmetic never depends on timing."""
     while len(tasks) > 1:
         tasks = [
-            task(merge, *tasks[at : at + 2]) if at + 1 < len(tasks) else tasks[at] for at in range(0, len(tasks), 2)
+            task(merge, *tasks[at : at + 2]) if at + 1 < len(tasks) else tasks[at]
+            for at in range(0, len(tasks), 2)
         ]
     return gather(tasks)[0]
 

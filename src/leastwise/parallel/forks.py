@@ -33,9 +33,15 @@ def safe_after_fork(function: Callable[P, T]) -> Callable[P, T]:
         import pickle  # between two of our own processes, through a pipe, as multiprocessing does
         import subprocess
 
-        command = [sys.executable, "-c", f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as f; f._serve()"]
+        command = [
+            sys.executable,
+            "-c",
+            f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as f; f._serve()",
+        ]
         request = pickle.dumps((call, arguments, keywords))
-        result, error = pickle.loads(subprocess.run(command, input=request, stdout=subprocess.PIPE, check=True).stdout)
+        result, error = pickle.loads(
+            subprocess.run(command, input=request, stdout=subprocess.PIPE, check=True).stdout
+        )
         if error:
             raise error
         return result

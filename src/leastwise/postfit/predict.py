@@ -33,32 +33,55 @@ OUTPUT_COLUMNS = ("prediction", "lower", "upper", "note")
 
 
 def open_new_rows(
-    result: Result, data: Any, options: TableOptions, keep: Sequence[str] = (), weighted: bool = False
+    result: Result,
+    data: Any,
+    options: TableOptions,
+    keep: Sequence[str] = (),
+    weighted: bool = False,
 ) -> tuple[Scan, Reader, dict[str, str]]:
     """The table, a reader for the model's columns in it, and the output name of each column to keep."""
     design, options = result.design, replace(options, na=(*result.design.na, *options.na))
     table, column_types = open_table(data, options, design.column_types), dict(design.column_types)
     if weighted and design.weights and loose(design.weights) in map(loose, table.names):
         column_types.setdefault(design.weights, ColumnType("number"))
-    kept = {name: f"input_{name}" if name in OUTPUT_COLUMNS else name for name in map(table.find, keep)}
-    return *replay(table, column_types, Request(tuple(kept), frozenset(kept), empty_rows=True), options), kept
+    kept = {
+        name: f"input_{name}" if name in OUTPUT_COLUMNS else name for name in map(table.find, keep)
+    }
+    return *replay(
+        table, column_types, Request(tuple(kept), frozenset(kept), empty_rows=True), options
+    ), kept
 
 
 def residuals_of(result: Result, data: Any) -> Residuals:
     """A sample of a table that has the target too, for the charts of a model that holds no rows."""
-    design, options, covariance = result.design, TableOptions(na=result.design.na), result.covariance
+    design, options, covariance = (
+        result.design,
+        TableOptions(na=result.design.na),
+        result.covariance,
+    )
     column_types = design.column_types | {design.encoding.target.column: ColumnType("number")}
-    scan, reader = replay(open_table(data, options, column_types), column_types, Request(()), options)
+    scan, reader = replay(
+        open_table(data, options, column_types), column_types, Request(()), options
+    )
     required = tuple(
-        name for name in column_types if not reader.is_category(name) and name not in design.encoding.fills
+        name
+        for name in column_types
+        if not reader.is_category(name) and name not in design.encoding.fills
     )
     sample = draw_sample([(scan, RowFilter(reader, required, False, None, 0))], design.encoding)
     if not len(known := np.flatnonzero(~sample.block.uses(design.is_unseen))):
         raise DataError(f"No row of {scan.table.label} has both a target and a prediction.")
     unit = None
-    if covariance and covariance.row_variance and result.summary.std_errors == "classical" and not covariance.withheld:
+    if (
+        covariance
+        and covariance.row_variance
+        and result.summary.std_errors == "classical"
+        and not covariance.withheld
+    ):
         unit = replace(covariance, root=covariance.root / np.sqrt(covariance.row_variance))
-    return Residuals.of(sample.take(known), 1, result.coefficients, list(design.matrix_columns), unit, False)
+    return Residuals.of(
+        sample.take(known), 1, result.coefficients, list(design.matrix_columns), unit, False
+    )
 
 
 def design_matrix(result: Result, data: Any, options: TableOptions) -> Floats:
@@ -75,15 +98,23 @@ def design_matrix(result: Result, data: Any, options: TableOptions) -> Floats:
 def _predictor(result: Result, data: Any, options: PredictOptions) -> tuple[Scan, "Predictor"]:
     if options.interval is None and options.interval_kind != "auto":
         raise OptionError("interval_kind needs a level too, such as --interval 0.95.")
-    scan, reader, kept = open_new_rows(result, data, options, options.keep, weighted=options.interval is not None)
+    scan, reader, kept = open_new_rows(
+        result, data, options, options.keep, weighted=options.interval is not None
+    )
     kind = options.interval_kind
     if kind == "auto":
         is_reached = result.conformal and result.conformal.reaches(options.interval or 0)
-        kind = str(result.summary.statistics.get("interval_kind")) if is_reached or not result.covariance else "row"
+        kind = (
+            str(result.summary.statistics.get("interval_kind"))
+            if is_reached or not result.covariance
+            else "row"
+        )
     return scan, Predictor(result, reader, options.interval, kind, kept)
 
 
-def predictions(result: Result, data: Any, options: PredictOptions) -> tuple[Table, Iterator[pl.DataFrame]]:
+def predictions(
+    result: Result, data: Any, options: PredictOptions
+) -> tuple[Table, Iterator[pl.DataFrame]]:
     """The table that is read, and its predictions, a frame for each part."""
     scan, predictor = _predictor(result, data, options)
     return scan.table, scan.map(predictor)
@@ -98,13 +129,17 @@ def lazy_predictions(result: Result, frame: Any, options: PredictOptions) -> Any
 
     def predict(partition: Any, partition_info: Any = None) -> Any:
         first = firsts[partition_info["number"]] if partition_info else 0
-        predicted = pl.concat(map(predictor, partition_chunks(partition, "the frame", first, request)))
+        predicted = pl.concat(
+            map(predictor, partition_chunks(partition, "the frame", first, request))
+        )
         return as_frame(predicted, "pandas", partition.index).astype({"note": object})
 
     return frame.map_partitions(predict, meta=predict(frame._meta))
 
 
-def write_predictions(result: Result, data: Any, options: PredictOptions, inputs: Sequence[PathLike] = ()) -> list[str]:
+def write_predictions(
+    result: Result, data: Any, options: PredictOptions, inputs: Sequence[PathLike] = ()
+) -> list[str]:
     """Write them part by part, never over the data or the other `inputs`. Returns notes for the user."""
     rows = noted = 0
 
@@ -117,7 +152,10 @@ def write_predictions(result: Result, data: Any, options: PredictOptions, inputs
     with connected(options.scheduler, thread_count(options.threads)):
         table, frames = predictions(result, data, options)
         write_table(counting(frames), options.output, [*inputs, *table.paths])
-    return [*table.notes(), *[f"See the note column for {noted:,} of {counted(rows, 'row')}."] * bool(noted)]
+    return [
+        *table.notes(),
+        *[f"See the note column for {noted:,} of {counted(rows, 'row')}."] * bool(noted),
+    ]
 
 
 @dataclass(frozen=True)
@@ -138,16 +176,24 @@ class Predictor:
         columns = {"prediction": values}
         if self.interval is not None:
             margins = self._margins(chunk, block, values, self.interval)
-            notes.add(np.isnan(margins) & ~np.isnan(values), "no interval: " + self._why_no_interval())
+            notes.add(
+                np.isnan(margins) & ~np.isnan(values), "no interval: " + self._why_no_interval()
+            )
             columns |= {"lower": values - margins, "upper": values + margins}
-        restored = {name: design.encoding.target.restore(column) for name, column in columns.items()}
+        restored = {
+            name: design.encoding.target.restore(column) for name, column in columns.items()
+        }
         if design.encoding.target.steps:
             beyond = np.isinf(restored["prediction"])
             notes.add(beyond, "the prediction is beyond the range of the target's transform")
             restored["prediction"][beyond] = np.nan
         kept = [chunk.series(name).alias(output) for name, output in self.kept.items()]
         return pl.DataFrame(
-            [*kept, *(pl.Series(*entry, nan_to_null=True) for entry in restored.items()), notes.series()]
+            [
+                *kept,
+                *(pl.Series(*entry, nan_to_null=True) for entry in restored.items()),
+                notes.series(),
+            ]
         )
 
     def _margins(self, chunk: Chunk, block: Block, fitted: Floats, level: float) -> Floats:
@@ -195,9 +241,12 @@ class Predictor:
         unexplained = unseen.copy()
         for column, known in design.encoding.levels.items() if unseen.any() else ():
             levels = self.reader.levels(chunk, column)
-            is_new = np.array([design.encoding.code(column, name) == len(known) for name in levels.names])[levels.codes]
+            is_new = np.array(
+                [design.encoding.code(column, name) == len(known) for name in levels.names]
+            )[levels.codes]
             messages = np.array(
-                [f"{quoted(column)} has the unseen level {quoted(name)}" for name in levels.names], object
+                [f"{quoted(column)} has the unseen level {quoted(name)}" for name in levels.names],
+                object,
             )
             notes.add(is_new, messages[levels.codes[is_new]])
             unexplained &= ~is_new

@@ -7,7 +7,11 @@ from leastwise.results import CoefficientRow, Result, TermSummary
 from leastwise.support.wording import figure, joined, p_phrase
 
 MOST_SENTENCES = 10
-HELD_OUT = {"test": "On the test rows", "cv": "Under cross-validation", "validation": "On the validation rows"}
+HELD_OUT = {
+    "test": "On the test rows",
+    "cv": "Under cross-validation",
+    "validation": "On the validation rows",
+}
 
 
 class Answer(NamedTuple):
@@ -19,47 +23,86 @@ class Answer(NamedTuple):
 def answers(result: Result) -> list[Answer]:
     if not result.design.matrix_columns:
         return [_prediction(result)]
-    return [_relation(result), _direction(result), *_importance(result), *_linearity(result), _prediction(result)]
+    return [
+        _relation(result),
+        _direction(result),
+        *_importance(result),
+        *_linearity(result),
+        _prediction(result),
+    ]
 
 
 def _percent(share: Any) -> str:
-    return f"{share:.0%}" if 0.095 < abs(share) < 0.99 else f"{share:.1%}" if share < 0.9995 else "over 99.9%"
+    return (
+        f"{share:.0%}"
+        if 0.095 < abs(share) < 0.99
+        else f"{share:.1%}"
+        if share < 0.9995
+        else "over 99.9%"
+    )
 
 
 def _held_out(result: Result) -> tuple[str, dict[str, Any]] | None:
-    return next(((name, result.summary.metrics[name]) for name in HELD_OUT if name in result.summary.metrics), None)
+    return next(
+        (
+            (name, result.summary.metrics[name])
+            for name in HELD_OUT
+            if name in result.summary.metrics
+        ),
+        None,
+    )
 
 
 def _relation(result: Result) -> Answer:
     summary, target = result.summary, result.design.encoding.target.column
-    r_squared = summary.metrics["train"].get("centred_r_squared", summary.metrics["train"]["r_squared"])
+    r_squared = summary.metrics["train"].get(
+        "centred_r_squared", summary.metrics["train"]["r_squared"]
+    )
     p_value: Any = summary.statistics.get("f_p_value")
     if r_squared is None:
-        return Answer("Is there a relation?", f"There is nothing to explain: {target} does not vary.")
+        return Answer(
+            "Is there a relation?", f"There is nothing to explain: {target} does not vary."
+        )
     strength = f"The model accounts for {_percent(max(0.0, float(r_squared)))} of the variation in {target}"
     if p_value is not None:
         verdict = "Yes." if p_value < 1 - summary.confidence else "There is no evidence of one."
-        return Answer("Is there a relation?", f"{verdict} {strength} (F test, {p_phrase(p_value)}).")
+        return Answer(
+            "Is there a relation?", f"{verdict} {strength} (F test, {p_phrase(p_value)})."
+        )
     held = _held_out(result)
     if held is None or held[1]["rmse"] is None:
-        return Answer("Is there a relation?", f"{strength} on its own rows. None were held out to confirm it.")
+        return Answer(
+            "Is there a relation?", f"{strength} on its own rows. None were held out to confirm it."
+        )
     if held[1]["rmse"] < held[1]["baseline_rmse"]:
-        return Answer("Is there a relation?", f"Yes. {strength}, and beats the mean on held-out rows.")
+        return Answer(
+            "Is there a relation?", f"Yes. {strength}, and beats the mean on held-out rows."
+        )
     return Answer(
-        "Is there a relation?", f"There is no evidence of one. {strength}, but does not beat the mean on held-out rows."
+        "Is there a relation?",
+        f"There is no evidence of one. {strength}, but does not beat the mean on held-out rows.",
     )
 
 
 def _ranked(result: Result) -> list[tuple[TermSummary, list[CoefficientRow]]]:
     """Terms and their coefficients, by share of R² or, where there are no shares, by standardised size."""
     design, slopes = result.design, result.summary.coefficients[result.design.intercept :]
-    terms = result.summary.terms or [TermSummary(name, 0, None, None, None) for name in design.term_names]
-    pairs = [(term, [slopes[at] for at in members]) for term, members in zip(terms, design.members, strict=True)]
+    terms = result.summary.terms or [
+        TermSummary(name, 0, None, None, None) for name in design.term_names
+    ]
+    pairs = [
+        (term, [slopes[at] for at in members])
+        for term, members in zip(terms, design.members, strict=True)
+    ]
     pairs = [(term, own) for term, own in pairs if any(entry.estimate is not None for entry in own)]
     return sorted(
         pairs,
         key=lambda pair: (
-            -(pair[0].share or sum((entry.standardised or 0) ** 2 for entry in pair[1]) * (pair[0].share is None))
+            -(
+                pair[0].share
+                or sum((entry.standardised or 0) ** 2 for entry in pair[1])
+                * (pair[0].share is None)
+            )
         ),
     )
 
@@ -72,19 +115,43 @@ def _direction(result: Result) -> Answer:
     details = []
     for term, own in _ranked(result):
         factors, entry = structure[term.term], own[0]
-        is_plain = len(factors) == 1 and used.count(factors[0].column) == 1 and not design.encoding.categories(factors)
+        is_plain = (
+            len(factors) == 1
+            and used.count(factors[0].column) == 1
+            and not design.encoding.categories(factors)
+        )
         is_absent = (
-            term.p_value >= 1 - summary.confidence if term.p_value is not None else not any(one.estimate for one in own)
+            term.p_value >= 1 - summary.confidence
+            if term.p_value is not None
+            else not any(one.estimate for one in own)
         )
         group = (
-            "none" if is_absent else "varying" if not is_plain else "higher" if (entry.estimate or 0) > 0 else "lower"
+            "none"
+            if is_absent
+            else "varying"
+            if not is_plain
+            else "higher"
+            if (entry.estimate or 0) > 0
+            else "lower"
         )
         groups[group].append(term.term)
         if group in ("higher", "lower"):
-            unit = "day" if design.column_types[factors[0].column].kind == "date" and not factors[0].steps else "unit"
+            unit = (
+                "day"
+                if design.column_types[factors[0].column].kind == "date" and not factors[0].steps
+                else "unit"
+            )
             limits = f"{figure(entry.ci_low, 3)} to {figure(entry.ci_high, 3)}"
-            span = "" if entry.ci_low is None else f" ({100 * summary.confidence:g}% interval {limits})"
-            spread = f", or {figure(entry.standardised, 3)} per standard deviation" if entry.standardised else ""
+            span = (
+                ""
+                if entry.ci_low is None
+                else f" ({100 * summary.confidence:g}% interval {limits})"
+            )
+            spread = (
+                f", or {figure(entry.standardised, 3)} per standard deviation"
+                if entry.standardised
+                else ""
+            )
             details.append(
                 f"Each {unit} of {term.term} goes with a change of "
                 f"{figure(entry.estimate, 3)} in {target.name()}{span}{spread}."
@@ -99,10 +166,12 @@ def _direction(result: Result) -> Answer:
         if summary.terms:
             claims.append(f"{subject(way, 'is', 'are')} associated with {way} {target.column}")
         else:
-            claims.append(f"the model predicts {way} {target.column} for more of {joined(groups[way])}")
-    claims += [f"{target.column} {'also ' * bool(claims)}varies with {joined(groups['varying'])}"] * bool(
-        groups["varying"]
-    )
+            claims.append(
+                f"the model predicts {way} {target.column} for more of {joined(groups[way])}"
+            )
+    claims += [
+        f"{target.column} {'also ' * bool(claims)}varies with {joined(groups['varying'])}"
+    ] * bool(groups["varying"])
     if groups["none"] and summary.terms:
         claims.append(f"{subject('none', 'shows', 'show')} no evidence of an association")
     elif groups["none"]:
@@ -120,13 +189,19 @@ def _importance(result: Result) -> Iterator[Answer]:
     if len(ranked) < 2:
         return
     if whole := sum(term.share or 0 for term in ranked):
-        first, *rest = (f"{term.term} ({_percent((term.share or 0) / whole)}" for term in ranked[:3])
+        first, *rest = (
+            f"{term.term} ({_percent((term.share or 0) / whole)}" for term in ranked[:3]
+        )
         yield Answer(
-            "What matters most?", f"{first} of what is explained), then {joined(name + ')' for name in rest)}."
+            "What matters most?",
+            f"{first} of what is explained), then {joined(name + ')' for name in rest)}.",
         )
     elif any(entry.standardised for entry in result.summary.coefficients):
         names = [term.term for term in ranked[:3]]
-        yield Answer("What matters most?", f"{names[0]}, then {joined(names[1:])}, by effect per standard deviation.")
+        yield Answer(
+            "What matters most?",
+            f"{names[0]}, then {joined(names[1:])}, by effect per standard deviation.",
+        )
 
 
 def _linearity(result: Result) -> Iterator[Answer]:
@@ -135,10 +210,14 @@ def _linearity(result: Result) -> Iterator[Answer]:
         best = max(found, key=lambda finding: finding.evidence["gain"])
         term = (best.formula or "").removeprefix(f"{result.design.formula} + ")
         yield Answer(
-            "Is it linear?", f"No. Adding {term} would lower the held-out error by {best.evidence['gain']:.0%}."
+            "Is it linear?",
+            f"No. Adding {term} would lower the held-out error by {best.evidence['gain']:.0%}.",
         )
     elif result.summary.statistics.get("checked_linearity"):
-        yield Answer("Is it linear?", "As far as can be seen: no curved term or product would lower the error much.")
+        yield Answer(
+            "Is it linear?",
+            "As far as can be seen: no curved term or product would lower the error much.",
+        )
 
 
 def _prediction(result: Result) -> Answer:
@@ -150,6 +229,10 @@ def _prediction(result: Result) -> Answer:
         f"{figure(figures['baseline_rmse'])} for predicting the mean."
     )
     if figures.get("coverage") is not None:
-        kind = "conformal" if result.summary.statistics.get("interval_kind") == "conformal" else "classical"
+        kind = (
+            "conformal"
+            if result.summary.statistics.get("interval_kind") == "conformal"
+            else "classical"
+        )
         text += f" Its 95% intervals ({kind}) cover {figures['coverage']:.0%} of held-out rows."
     return Answer("How well will it predict?", text)

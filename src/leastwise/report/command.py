@@ -12,11 +12,18 @@ from leastwise.tables.sources.content import without_secrets
 
 def repeating_command(name: str, data: Any, formula: str | None, options: Options) -> str:
     changed = {
-        entry: value for entry in fields(options) if _differs(value := getattr(options, entry.name), entry.default)
+        entry: value
+        for entry in fields(options)
+        if _differs(value := getattr(options, entry.name), entry.default)
     }
-    tables = [data, *(value for entry, value in changed.items() if entry.name in ("validation", "test"))]
+    tables = [
+        data,
+        *(value for entry, value in changed.items() if entry.name in ("validation", "test")),
+    ]
     if not all(isinstance(table, str | os.PathLike) for table in tables):
-        keywords = [f"{entry.name}={_python(value, entry.name)}" for entry, value in changed.items()]
+        keywords = [
+            f"{entry.name}={_python(value, entry.name)}" for entry, value in changed.items()
+        ]
         return f"lw.{name}({', '.join([_python(data, 'frame'), *[repr(formula)] * bool(formula), *keywords])})"
     words = ["leastwise", name, _text(data), *[formula] * bool(formula)]
     for entry, value in changed.items():
@@ -28,12 +35,20 @@ def repeating_command(name: str, data: Any, formula: str | None, options: Option
         elif entry.default != ():
             value = [("/" if entry.name == "split" else ",").join(map(str, value))]
         for text in map(_text, value):
-            words += [flag] if entry.default is False else [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+            words += (
+                [flag]
+                if entry.default is False
+                else [f"{flag}={text}"]
+                if text.startswith("-")
+                else [flag, text]
+            )
     return shlex.join(map(str, words))
 
 
 def _differs(value: Any, default: Any) -> bool:
-    return value is not default and not (isinstance(value, str | int | float | tuple) and value == default)
+    return value is not default and not (
+        isinstance(value, str | int | float | tuple) and value == default
+    )
 
 
 def _is_list(value: Any) -> bool:
@@ -50,4 +65,8 @@ def _python(value: Any, stand_in: str) -> str:
         return stand_in
     if isinstance(value, str | os.PathLike):
         return repr(_text(value))
-    return repr([getattr(item, "item", lambda item=item: item)() for item in value] if _is_list(value) else value)
+    return repr(
+        [getattr(item, "item", lambda item=item: item)() for item in value]
+        if _is_list(value)
+        else value
+    )

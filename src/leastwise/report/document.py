@@ -37,7 +37,9 @@ Element = Paragraph | Grid | Charts
 
 
 def remarks(findings: Iterable[Finding], level: str) -> list[Element]:
-    return [Paragraph(finding.message, finding.level) for finding in findings if finding.level == level]
+    return [
+        Paragraph(finding.message, finding.level) for finding in findings if finding.level == level
+    ]
 
 
 def printable(text: str) -> str:

@@ -9,7 +9,12 @@ from leastwise.report.document import Charts, Element, Grid, Paragraph, remarks
 from leastwise.results import Result
 from leastwise.support.wording import counted, figure, p_figure, t_figure
 
-SET_NAMES = {"train": "training", "cv": "cross-validation", "validation": "validation", "test": "test"}
+SET_NAMES = {
+    "train": "training",
+    "cv": "cross-validation",
+    "validation": "validation",
+    "test": "test",
+}
 CHOICES = {
     "cv": "has the least cross-validated error",
     "cv-1se": "is the greatest whose cross-validated error is within a standard error of the least",
@@ -28,9 +33,15 @@ def heading(result: Result) -> Iterator[Paragraph]:
         method = f"{penalty['kind'].capitalize().replace('-', ' ')}{mix} at strength {figure(penalty['strength'], 3)}"
     if penalty.get("positive"):
         method += " with no negative slope"
-    weighted = f", with {summary.weights['kind']} weights from {summary.weights['column']}" if summary.weights else ""
+    weighted = (
+        f", with {summary.weights['kind']} weights from {summary.weights['column']}"
+        if summary.weights
+        else ""
+    )
     yield Paragraph(formula, "title")
-    yield Paragraph(f"{method} on {counted(int(summary.metrics['train']['rows'] or 0), 'row')}{weighted}.")
+    yield Paragraph(
+        f"{method} on {counted(int(summary.metrics['train']['rows'] or 0), 'row')}{weighted}."
+    )
     if "chosen_by" in penalty:
         yield Paragraph(f"The strength {CHOICES[penalty['chosen_by']]}.")
     if descent := summary.descent:
@@ -42,23 +53,29 @@ def heading(result: Result) -> Iterator[Paragraph]:
         pace = f"{batches} at rate {descent['learning_rate']:.3g}" + (
             f", momentum {descent['momentum']:.3g}" if descent["momentum"] else ""
         )
-        ending = {"converged": "converged in", "completed": "ran for", "epoch_limit": "did not converge in"}[
-            descent["status"]
-        ]
+        ending = {
+            "converged": "converged in",
+            "completed": "ran for",
+            "epoch_limit": "did not converge in",
+        }[descent["status"]]
         distance = (
             ""
             if descent["distance"] is None
             else f", {figure(descent['distance'], 2)} standard errors from the optimum"
         )
         setting = f"{descent['backend']}; {'adapting, and ending on ' * descent['adapted']}{pace}"
-        yield Paragraph(f"Descent ({setting}) {ending} {counted(descent['epochs'], 'epoch')}{distance}.")
+        yield Paragraph(
+            f"Descent ({setting}) {ending} {counted(descent['epochs'], 'epoch')}{distance}."
+        )
 
 
 def coefficients(result: Result) -> Iterator[Element]:
     summary, rows = result.summary, []
     shown = summary.coefficients
     if summary.penalty and len(shown) > LONGEST_TABLE:
-        largest = sorted(shown, key=lambda entry: -abs(entry.standardised or entry.estimate or 0))[:LONGEST_TABLE]
+        largest = sorted(shown, key=lambda entry: -abs(entry.standardised or entry.estimate or 0))[
+            :LONGEST_TABLE
+        ]
         shown = [entry for entry in shown if entry in largest and entry.estimate]
     for entry in shown:
         row = [
@@ -67,14 +84,23 @@ def coefficients(result: Result) -> Iterator[Element]:
             "" if entry.term == INTERCEPT and summary.std_errors else figure(entry.standardised),
         ]
         if summary.std_errors:
-            span = "–" if entry.ci_low is None else f"{figure(entry.ci_low, 3)} to {figure(entry.ci_high, 3)}"
-            row += [figure(entry.std_error, 3), t_figure(entry.t_value), p_figure(entry.p_value), span]
+            span = (
+                "–"
+                if entry.ci_low is None
+                else f"{figure(entry.ci_low, 3)} to {figure(entry.ci_high, 3)}"
+            )
+            row += [
+                figure(entry.std_error, 3),
+                t_figure(entry.t_value),
+                p_figure(entry.p_value),
+                span,
+            ]
         rows.append(row)
     inference = ["Per SD", "Std. error", "t", "p", f"{100 * summary.confidence:g}% interval"]
     yield Grid(["Term", "Estimate", *(inference if summary.std_errors else ["Standardised"])], rows)
-    asides = [f"{len(summary.coefficients) - len(shown):,} smaller or zero terms are in the JSON."] * (
-        shown != summary.coefficients
-    )
+    asides = [
+        f"{len(summary.coefficients) - len(shown):,} smaller or zero terms are in the JSON."
+    ] * (shown != summary.coefficients)
     if asides := asides + list(_asides(result)):
         yield Paragraph(" ".join(asides), "aside")
 
@@ -94,20 +120,31 @@ def _asides(result: Result) -> Iterator[str]:
         yield f"{summary.penalty['nonzero']:,} of {counted(len(design.matrix_columns), 'slope')} are nonzero."
     names = set(design.names)
     if baselines := [
-        f"{column} = {level}" for column, level in design.baselines.items() if f"{column}[{level}]" not in names
+        f"{column} = {level}"
+        for column, level in design.baselines.items()
+        if f"{column}[{level}]" not in names
     ]:
         yield f"Baselines: {', '.join(baselines)}."
-    if dates := [column for column, column_type in design.column_types.items() if column_type.kind == "date"]:
+    if dates := [
+        column for column, column_type in design.column_types.items() if column_type.kind == "date"
+    ]:
         yield f"{', '.join(dates)}: per day, counted from 1970-01-01."
-    factors = [design.encoding.target, *(factor for term in design.encoding.terms for factor in term)]
-    for column, power in {f.column: step.argument for f in factors for step in f.steps if step.fitted}.items():
+    factors = [
+        design.encoding.target,
+        *(factor for term in design.encoding.terms for factor in term),
+    ]
+    for column, power in {
+        f.column: step.argument for f in factors for step in f.steps if step.fitted
+    }.items():
         yield f"Box-Cox lambda for {column}: {figure(power)}."
 
 
 def errors(result: Result) -> Iterator[Element]:
     metrics, target, rows = result.summary.metrics, result.design.encoding.target, []
     for name, figures in metrics.items():
-        label = f"{figures['folds']}-fold {SET_NAMES[name]}" if "folds" in figures else SET_NAMES[name]
+        label = (
+            f"{figures['folds']}-fold {SET_NAMES[name]}" if "folds" in figures else SET_NAMES[name]
+        )
         r_squared = "–" if figures["r_squared"] is None else f"{figures['r_squared']:.4f}"
         rows.append(
             [
@@ -122,7 +159,9 @@ def errors(result: Result) -> Iterator[Element]:
     yield Grid(["Error", "Rows", "RMSE", "MAE", "RMSE of the mean", "R²"], rows)
     asides = [f"Errors are in the units of {target.column}."] if target.steps else []
     if "cv" in metrics and "chosen_by" in (result.summary.penalty or {}):
-        asides.append("Each fold chose its own strength, so the tuning does not flatter this error.")
+        asides.append(
+            "Each fold chose its own strength, so the tuning does not flatter this error."
+        )
     if sampled := result.summary.statistics.get("sampled_rows"):
         asides.append(f"MAE is estimated from {figure(sampled)} sampled rows.")
     held = metrics.get("validation")
@@ -162,9 +201,13 @@ def statistics(result: Result) -> Iterator[Element]:
             "aic": "AIC",
             "bic": "BIC",
         }
-        sampled = " Shares are from sampled orders of the terms." * (figures.get("shares") == "sampled")
+        sampled = " Shares are from sampled orders of the terms." * (
+            figures.get("shares") == "sampled"
+        )
         yield Paragraph(
-            ", ".join(f"{name} {figure(figures.get(key))}" for key, name in names.items()) + f".{sampled}", "aside"
+            ", ".join(f"{name} {figure(figures.get(key))}" for key, name in names.items())
+            + f".{sampled}",
+            "aside",
         )
 
 

@@ -49,7 +49,13 @@ def page(blocks: Sequence[Element], charts: Mapping[str, Callable[[], Any]], com
     from leastwise.report.charts.canvas import render, styled
 
     pictures = {}
-    for name in (name for block in blocks if isinstance(block, Charts) for name in block.names if name in charts):
+    for name in (
+        name
+        for block in blocks
+        if isinstance(block, Charts)
+        for name in block.names
+        if name in charts
+    ):
         with styled():
             figure = charts[name]()
         pictures[name] = {
@@ -58,4 +64,6 @@ def page(blocks: Sequence[Element], charts: Mapping[str, Callable[[], Any]], com
             "caption": CAPTIONS.get(name, ""),
             "is_wide": figure.get_figwidth() > HALF_PAGE_INCHES,
         }
-    return _template().render(blocks=blocks, pictures=pictures, command=command, version=__version__, whole=True)
+    return _template().render(
+        blocks=blocks, pictures=pictures, command=command, version=__version__, whole=True
+    )

@@ -12,7 +12,9 @@ TIMING = "Each time is the run's epochs times the measured length of an epoch of
 
 def verdict(sweep: SweepResult) -> Iterator[Element]:
     if sweep.best is None:
-        yield Paragraph("No run finished. Try smaller rates, larger batches or more epochs.", "warning")
+        yield Paragraph(
+            "No run finished. Try smaller rates, larger batches or more epochs.", "warning"
+        )
         return
     best, metrics = sweep.runs[sweep.best], sweep.result.summary.metrics
     merit = "lowest error" if sweep.stop in ("never", "patience") else "fastest to converge"
@@ -38,14 +40,30 @@ def runs(sweep: SweepResult) -> Iterator[Element]:
     ]
     rows.append(["direct", "", "", "", "", *(figure(sweep.direct[name], 6) for name in errors)])
     yield Grid(
-        ["Batch", "Rate", "Status", "Epochs", "Time", *["Training RMSE", "Validation RMSE"][: len(errors)]], rows
+        [
+            "Batch",
+            "Rate",
+            "Status",
+            "Epochs",
+            "Time",
+            *["Training RMSE", "Validation RMSE"][: len(errors)],
+        ],
+        rows,
     )
     yield Paragraph(TIMING, "aside")
 
 
 def largest_rates(sweep: SweepResult) -> Iterator[Element]:
-    rows = [[f"{size:,}", f"{rate:g}" if rate else "none"] for size, rate in sweep.largest_rates.items()]
-    yield Grid(["Batch", "Largest rate that converges" if sweep.stop != "never" else "Largest stable rate"], rows)
+    rows = [
+        [f"{size:,}", f"{rate:g}" if rate else "none"] for size, rate in sweep.largest_rates.items()
+    ]
+    yield Grid(
+        [
+            "Batch",
+            "Largest rate that converges" if sweep.stop != "never" else "Largest stable rate",
+        ],
+        rows,
+    )
 
 
 def brief(sweep: SweepResult, with_notes: bool) -> list[Element]:
@@ -61,7 +79,10 @@ def page(sweep: SweepResult) -> list[Element]:
         else []
     )
     return [
-        Paragraph(f"Batch sizes and learning rates for {sweep.result.design.encoding.target.column}", "title"),
+        Paragraph(
+            f"Batch sizes and learning rates for {sweep.result.design.encoding.target.column}",
+            "title",
+        ),
         *verdict(sweep),
         *largest_rates(sweep),
         Charts("", ("heatmap", "total_time", "largest_rates")),

@@ -16,16 +16,23 @@ STRONG = 0.9
 def _overview(table: Description) -> Iterator[Element]:
     counts = Counter(column.kind for column in table.columns.values())
     kinds = joined(
-        f"{count} {kind}" if kind in ("text", "unreadable") else counted(count, kind) for kind, count in counts.items()
+        f"{count} {kind}" if kind in ("text", "unreadable") else counted(count, kind)
+        for kind, count in counts.items()
     )
     yield Paragraph(table.label, "title")
-    yield Paragraph(f"{counted(table.rows, 'row')} and {counted(len(table.columns), 'column')}: {kinds}.")
+    yield Paragraph(
+        f"{counted(table.rows, 'row')} and {counted(len(table.columns), 'column')}: {kinds}."
+    )
 
 
 def _answers(table: Description) -> Iterator[Element]:
-    gaps = sorted(((column.missing, name) for name, column in table.columns.items() if column.missing), reverse=True)
+    gaps = sorted(
+        ((column.missing, name) for name, column in table.columns.items() if column.missing),
+        reverse=True,
+    )
     yield Paragraph(
-        joined(f"{name} ({count:,})" for count, name in gaps) + "." if gaps else "Nothing.", lead="What is missing?"
+        joined(f"{name} ({count:,})" for count, name in gaps) + "." if gaps else "Nothing.",
+        lead="What is missing?",
     )
     if related := [
         (name, value)
@@ -41,7 +48,9 @@ def _answers(table: Description) -> Iterator[Element]:
         (names[a], names[b], table.correlations[a, b])
         for a, b in sorted(np.argwhere(strengths > STRONG), key=lambda at: -strengths[tuple(at)])
     ]
-    if alike := [f"{a} with {b} ({value:.2f})" for a, b, value in pairs if table.target not in (a, b)]:
+    if alike := [
+        f"{a} with {b} ({value:.2f})" for a, b, value in pairs if table.target not in (a, b)
+    ]:
         yield Paragraph(joined(alike, 4) + ".", lead="Which columns nearly repeat each other?")
 
 
@@ -54,9 +63,9 @@ def _columns(table: Description) -> Iterator[Element]:
             else figure(column.distinct)
         )
         if column.kind == "number":
-            correlation = [f"{value:.2f}" if (value := table.with_target(name)) is not None else "–"] * bool(
-                table.target
-            )
+            correlation = [
+                f"{value:.2f}" if (value := table.with_target(name)) is not None else "–"
+            ] * bool(table.target)
             numbers.append(
                 [
                     name,
@@ -72,11 +81,25 @@ def _columns(table: Description) -> Iterator[Element]:
             for end in ("min", "max")
             if (days := column.statistics.get(end)) is not None
         ]
-        frequent = ", ".join(f"{level[:20]} ({count:,})" for level, count in list(column.levels.items())[:3])
-        others.append([name, column.kind, figure(column.missing), distinct, " to ".join(ends) or frequent])
+        frequent = ", ".join(
+            f"{level[:20]} ({count:,})" for level, count in list(column.levels.items())[:3]
+        )
+        others.append(
+            [name, column.kind, figure(column.missing), distinct, " to ".join(ends) or frequent]
+        )
     if numbers:
         yield Grid(
-            ["Number", "Missing", "Distinct", "Mean", "SD", "Min", "Median", "Max", *["r"] * bool(table.target)],
+            [
+                "Number",
+                "Missing",
+                "Distinct",
+                "Mean",
+                "SD",
+                "Min",
+                "Median",
+                "Max",
+                *["r"] * bool(table.target),
+            ],
             numbers,
         )
     if others:
@@ -85,7 +108,13 @@ def _columns(table: Description) -> Iterator[Element]:
 
 def brief(table: Description, with_notes: bool) -> list[Element]:
     notes = remarks(table.findings, "note") if with_notes else []
-    return [*_overview(table), *_columns(table), *_answers(table), *remarks(table.findings, "warning"), *notes]
+    return [
+        *_overview(table),
+        *_columns(table),
+        *_answers(table),
+        *remarks(table.findings, "warning"),
+        *notes,
+    ]
 
 
 def page(table: Description) -> list[Element]:

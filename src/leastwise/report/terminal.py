@@ -44,7 +44,11 @@ def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
     text = Text(printable(paragraph.text), STYLES.get(paragraph.style, ""))
     if paragraph.style in ("warning", "note"):
         text = Text.assemble(
-            (f"{paragraph.style.capitalize()}: ", "yellow" if paragraph.style == "warning" else "dim"), text
+            (
+                f"{paragraph.style.capitalize()}: ",
+                "yellow" if paragraph.style == "warning" else "dim",
+            ),
+            text,
         )
     if paragraph.lead:
         text = Text.assemble((printable(paragraph.lead) + " ", "bold"), text)
@@ -58,7 +62,9 @@ def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
 
 def _grid_lines(grid: Grid) -> list[Text]:
     """Figures are never cut or wrapped, however narrow the terminal."""
-    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in (grid.header, *grid.rows)]
+    rows = [
+        [printable(cell).replace("\n", " ") for cell in row] for row in (grid.header, *grid.rows)
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def line(row: list[str]) -> str:

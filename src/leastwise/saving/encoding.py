@@ -27,12 +27,18 @@ def restore_encoding(saved: schema.Encoding) -> Encoding:
 
 
 def _save_factor(factor: Factor) -> schema.Factor:
-    steps = [schema.Step(function=step.function, argument=step.argument, fitted=step.fitted) for step in factor.steps]
+    steps = [
+        schema.Step(function=step.function, argument=step.argument, fitted=step.fitted)
+        for step in factor.steps
+    ]
     return schema.Factor(column=factor.column, steps=steps)
 
 
 def _restore_factor(saved: schema.Factor) -> Factor:
-    steps = (Step(function=step.function, argument=step.argument, fitted=step.fitted) for step in saved.steps)
+    steps = (
+        Step(function=step.function, argument=step.argument, fitted=step.fitted)
+        for step in saved.steps
+    )
     return Factor(column=saved.column, steps=tuple(steps))
 
 

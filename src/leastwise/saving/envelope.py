@@ -42,7 +42,9 @@ class FileFormat(Generic[Schema]):
                 raise ValueError("its content does not match its checksum")
             return restore(msgspec.convert(fields, self.schema))
         except (msgspec.MsgspecError, ValueError, OverflowError, RecursionError) as error:
-            raise ModelFileError(f"{path} is damaged: {error}. Make it again from the data.") from None
+            raise ModelFileError(
+                f"{path} is damaged: {error}. Make it again from the data."
+            ) from None
 
     def _document(self, path: PathLike) -> dict[str, object]:
         """The file as JSON, once its header shows that this release can read it."""
@@ -51,7 +53,9 @@ class FileFormat(Generic[Schema]):
         except OSError as error:
             raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-            raise ModelFileError(f"{path} is damaged, or is not {self.noun}: it is not valid JSON ({error}).") from None
+            raise ModelFileError(
+                f"{path} is damaged, or is not {self.noun}: it is not valid JSON ({error})."
+            ) from None
         if not isinstance(document, dict) or document.get("format") != self.name:
             raise ModelFileError(f"{path} is not {self.noun} that Leastwise saved.")
         version = document.get("version")

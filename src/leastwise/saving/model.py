@@ -7,7 +7,12 @@ from leastwise.design.model_matrix import Design
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
 from leastwise.results import Result, Summary
-from leastwise.saving.encoding import restore_column_types, restore_encoding, save_column_types, save_encoding
+from leastwise.saving.encoding import (
+    restore_column_types,
+    restore_encoding,
+    save_column_types,
+    save_encoding,
+)
 from leastwise.saving.envelope import FileFormat
 from leastwise.saving.schemas import model as schema
 from leastwise.support.files import PathLike
@@ -118,7 +123,9 @@ def _restore_conformal(saved: schema.Conformal) -> Conformal:
 
 
 def _save_summary(summary: Summary) -> schema.Summary:
-    return msgspec.convert(msgspec.to_builtins(summary, enc_hook=lambda number: number.item()), schema.Summary)
+    return msgspec.convert(
+        msgspec.to_builtins(summary, enc_hook=lambda number: number.item()), schema.Summary
+    )
 
 
 def _restore_summary(saved: schema.Summary) -> Summary:

@@ -8,12 +8,19 @@ from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import DenseMoments
 from leastwise.design.training_summary import ColumnRange, LevelCounts, TrainingSummary
 from leastwise.fitting.saved_moments import SavedMoments
-from leastwise.saving.encoding import restore_column_types, restore_encoding, save_column_types, save_encoding
+from leastwise.saving.encoding import (
+    restore_column_types,
+    restore_encoding,
+    save_column_types,
+    save_encoding,
+)
 from leastwise.saving.envelope import FileFormat
 from leastwise.saving.schemas import moments as schema
 from leastwise.support.files import PathLike
 
-MOMENTS_FILE = FileFormat(name="leastwise-moments", version=1, noun="a file of moments", schema=schema.Moments)
+MOMENTS_FILE = FileFormat(
+    name="leastwise-moments", version=1, noun="a file of moments", schema=schema.Moments
+)
 
 
 def encode_moments(saved_moments: SavedMoments) -> bytes:
@@ -26,7 +33,10 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
         weights=saved_moments.weights,
         weight_kind="frequency" if saved_moments.weight_kind == "frequency" else "precision",
         counts=schema.Counts(
-            read=summary.read, used=summary.used, training=summary.training, log_weights=summary.log_weights
+            read=summary.read,
+            used=summary.used,
+            training=summary.training,
+            log_weights=summary.log_weights,
         ),
         spans={column: _save_span(column_range) for column, column_range in summary.ranges.items()},
         levels=[_save_levels(columns, counts) for columns, counts in summary.levels.items()],
@@ -46,7 +56,9 @@ def _restore(saved: schema.Moments) -> SavedMoments:
         training=saved.counts.training,
         log_weights=saved.counts.log_weights,
         dropped=Counter(),
-        ranges={column: _restore_span(column_range) for column, column_range in saved.spans.items()},
+        ranges={
+            column: _restore_span(column_range) for column, column_range in saved.spans.items()
+        },
         levels={crossing.columns: _restore_levels(crossing) for crossing in saved.levels},
     )
     return SavedMoments(

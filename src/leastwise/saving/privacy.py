@@ -17,15 +17,23 @@ def shareable(result: Result, rare: frozenset[int]) -> Result:
     as a mean, a deviation or R², would give it away by subtraction.
     """
     design, summary = result.design, result.summary
-    summary = replace(summary, findings=[finding for finding in summary.findings if finding.kind not in ABOUT_THE_FILE])
+    summary = replace(
+        summary,
+        findings=[finding for finding in summary.findings if finding.kind not in ABOUT_THE_FILE],
+    )
     if not rare:
         return replace(result, summary=summary)
     withheld = np.array([matrix_column in rare for matrix_column in design.matrix_columns], bool)
-    hides_all = not rare <= {*design.matrix_columns, *design.unseen}  # a rare baseline is part of every other estimate
+    hides_all = not rare <= {
+        *design.matrix_columns,
+        *design.unseen,
+    }  # a rare baseline is part of every other estimate
     covariance = None if hides_all or not result.covariance else result.covariance.without(withheld)
     hidden = np.append([False] * design.intercept, withheld).astype(bool) | hides_all
     coefficients = [
-        CoefficientRow(entry.term, entry.estimate) if hide else replace(entry, standardised=None, vif=None)
+        CoefficientRow(entry.term, entry.estimate)
+        if hide
+        else replace(entry, standardised=None, vif=None)
         for entry, hide in zip(summary.coefficients, hidden, strict=True)
     ]
     reach = "predictions" if hides_all else "predictions for those levels"
@@ -33,7 +41,9 @@ def shareable(result: Result, rare: frozenset[int]) -> Result:
         f"Some levels have under {FEWEST_ROWS} rows. To hide those rows, the saved model gives {reach} "
         "no interval, and rounds its scores."
     )
-    findings = [replace(finding, evidence=_blurred(finding.evidence)) for finding in summary.findings]
+    findings = [
+        replace(finding, evidence=_blurred(finding.evidence)) for finding in summary.findings
+    ]
     terms = [
         replace(
             term,
@@ -50,7 +60,8 @@ def shareable(result: Result, rare: frozenset[int]) -> Result:
         metrics={name: _blurred(figures) for name, figures in summary.metrics.items()},
         statistics=_blurred(summary.statistics, but=("degrees_of_freedom", "residual_std_error")),
         descent=summary.descent and _blurred(summary.descent) | {"history": []},
-        penalty=summary.penalty and {name: value for name, value in summary.penalty.items() if name != "path"},
+        penalty=summary.penalty
+        and {name: value for name, value in summary.penalty.items() if name != "path"},
     )
     return replace(result, covariance=covariance, summary=summary)
 

@@ -18,7 +18,9 @@ def solve_direct(moments: DenseMoments, alphas: Floats, intercept: bool) -> Solu
     count = moments.width - targets
     if targets > 1 and np.ptp(alphas):
         alone = [moments.select([*range(count), count + target]) for target in range(targets)]
-        return Solution.join([solve_direct(one, alphas[[k]], intercept) for k, one in enumerate(alone)])
+        return Solution.join(
+            [solve_direct(one, alphas[[k]], intercept) for k, one in enumerate(alone)]
+        )
     if not intercept:
         moments = moments.about_zero()
     fit = factorise(moments, targets, alphas[0])

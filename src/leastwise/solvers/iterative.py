@@ -18,7 +18,9 @@ ENTRIES_PER_TASK, MOST_TASKS = 1_000_000, 8
 
 
 @kernel
-def _there_and_back(rows: Any, weights: Floats, shift: float, first: int, end: int, pairs: Floats) -> float:
+def _there_and_back(
+    rows: Any, weights: Floats, shift: float, first: int, end: int, pairs: Floats
+) -> float:
     """pairs[:, 1] += Xᵀ W (X pairs[:, 0] + shift), with each row read once. Returns the sum of W times the bracket.
 
     A column's slope and its sum lie side by side, so that they cost one miss of the cache and not two.
@@ -73,8 +75,14 @@ class RowSystem:
     def _in_shares(self, work: Callable[[int, int], Any]) -> Iterator[Any]:
         """Their number depends on the data alone, so that threads change no digit."""
         count, entries = len(self.weights), len(self.rows[2])
-        tasks = min(MOST_TASKS, 2 * (entries // ENTRIES_PER_TASK // 16 + 1)) if entries > ENTRIES_PER_TASK else 1
-        shares = (partial(work, count * at // tasks, count * (at + 1) // tasks) for at in range(tasks))
+        tasks = (
+            min(MOST_TASKS, 2 * (entries // ENTRIES_PER_TASK // 16 + 1))
+            if entries > ENTRIES_PER_TASK
+            else 1
+        )
+        shares = (
+            partial(work, count * at // tasks, count * (at + 1) // tasks) for at in range(tasks)
+        )
         return in_order(shares, self.threads if tasks > 1 else 1)
 
     def _transposed(self, weights: Floats) -> Any:
@@ -98,7 +106,9 @@ class RowSystem:
 
         return sum(self._in_shares(share))
 
-    def solve(self, target: int, ridge: Floats | float, start: Floats | None = None) -> tuple[Floats, float, int, bool]:
+    def solve(
+        self, target: int, ridge: Floats | float, start: Floats | None = None
+    ) -> tuple[Floats, float, int, bool]:
         """Slopes, intercept, steps taken, and whether they converged."""
         weighted = self.weights * (self.block.targets[:, target] - self.target_mean[target])
         pull = (
@@ -111,9 +121,16 @@ class RowSystem:
         slopes, steps, converged = self._conjugate(pull, ridge, scaling, scaling, start, MOST_STEPS)
         if not np.any(ridge):
             # Of many equally good answers, only steps without the preconditioner stay on the shortest.
-            shortest, more, reached = self._conjugate(pull, ridge, scaling, self.varies * 1.0, None, 5 * steps + 100)
+            shortest, more, reached = self._conjugate(
+                pull, ridge, scaling, self.varies * 1.0, None, 5 * steps + 100
+            )
             slopes, steps = shortest if reached else slopes, steps + more
-        return slopes, float(self.target_mean[target] - (self.mean + self.shifts) @ slopes), steps, converged
+        return (
+            slopes,
+            float(self.target_mean[target] - (self.mean + self.shifts) @ slopes),
+            steps,
+            converged,
+        )
 
     def _conjugate(
         self,
@@ -125,11 +142,17 @@ class RowSystem:
         most: int,
     ) -> tuple[Floats, int, bool]:
         def dot(a: Floats, b: Floats) -> float:
-            return float(np.einsum("i,i", a, b))  # BLAS would wake its threads, which then fight ours
+            return float(
+                np.einsum("i,i", a, b)
+            )  # BLAS would wake its threads, which then fight ours
 
         slopes = np.zeros(len(pull)) if start is None else start.copy()
         left = pull.copy() if start is None else pull - self.times(slopes) - ridge * slopes
-        goal, direction, previous = TOLERANCE**2 * dot(pull, scaling * pull), np.zeros(len(pull)), 1.0
+        goal, direction, previous = (
+            TOLERANCE**2 * dot(pull, scaling * pull),
+            np.zeros(len(pull)),
+            1.0,
+        )
         for step in range(most):
             if dot(left, scaling * left) <= goal:
                 return slopes, step, True

@@ -14,7 +14,9 @@ from leastwise.core.kernels.compiling import kernel, step
 from leastwise.core.kernels.lanes import LANES, fma, load, splat, store, total
 
 COEFFICIENT, GRADIENT, L1, L2, DIAGONAL, STEP, COSINE, SINE = range(8)  # rows of `work`
-MEMBER, PLACE = range(2)  # rows of `index`: the factor's columns, and one more than each column's place there
+MEMBER, PLACE = range(
+    2
+)  # rows of `index`: the factor's columns, and one more than each column's place there
 GAP_TOLERANCE = 1e-13  # as a share of the target's variance
 JITTER = 1e-12  # lets the factor hold dependent columns; the long step that follows drives one of them to zero
 
@@ -56,7 +58,9 @@ def descend_path(
 
 
 @step
-def _add_row(source: Floats, row: int, multiple: float, work: Floats, target: int, length: int) -> None:
+def _add_row(
+    source: Floats, row: int, multiple: float, work: Floats, target: int, length: int
+) -> None:
     for j in range(0, length, LANES):
         store(work, target, j, fma(splat(multiple), load(source, row, j), load(work, target, j)))
 
@@ -97,7 +101,9 @@ def _gap(work: Floats, count: int, positive: bool) -> float:
     for j in range(count):
         value, gradient, l1, l2 = work[COEFFICIENT, j], work[GRADIENT, j], work[L1, j], work[L2, j]
         excess = max(0.0, (gradient if positive else abs(gradient)) - l1 - rounding)
-        conjugate = 1e3 * length * excess  # over a generous box, since without a ridge it has no bound
+        conjugate = (
+            1e3 * length * excess
+        )  # over a generous box, since without a ridge it has no bound
         if l2 > 0 and excess > 0:
             conjugate = min(conjugate, excess * excess / (2 * l2))
         gap += l1 * abs(value) + l2 * value * value / 2 - value * gradient + conjugate
@@ -105,7 +111,15 @@ def _gap(work: Floats, count: int, positive: bool) -> float:
 
 
 @step
-def _newton(gram: Floats, work: Floats, factor: Floats, index: Integers, size: int, count: int, positive: bool) -> int:
+def _newton(
+    gram: Floats,
+    work: Floats,
+    factor: Floats,
+    index: Integers,
+    size: int,
+    count: int,
+    positive: bool,
+) -> int:
     """Go to the optimum for the present signs. Any coefficient that reaches zero on the way is dropped."""
     while True:
         for place in range(size - 1, -1, -1):
@@ -117,7 +131,9 @@ def _newton(gram: Floats, work: Floats, factor: Floats, index: Integers, size: i
         for place in range(size):
             j = index[MEMBER, place]
             value = work[COEFFICIENT, j]
-            work[STEP, place] = work[GRADIENT, j] - np.copysign(work[L1, j], value) - work[L2, j] * value
+            work[STEP, place] = (
+                work[GRADIENT, j] - np.copysign(work[L1, j], value) - work[L2, j] * value
+            )
         _solve_lower(factor, work, size)
         for place in range(size - 1, -1, -1):
             work[STEP, place] /= work[DIAGONAL, place]
@@ -170,7 +186,10 @@ def _remove(factor: Floats, work: Floats, index: Integers, size: int, gone: int)
         lost = factor[place, gone]
         for j in range(gone + 1, place):
             cosine, sine, entry = work[COSINE, j], work[SINE, j], factor[place, j]
-            factor[place - 1, j - 1], lost = cosine * entry + sine * lost, cosine * lost - sine * entry
+            factor[place - 1, j - 1], lost = (
+                cosine * entry + sine * lost,
+                cosine * lost - sine * entry,
+            )
         length = np.sqrt(work[DIAGONAL, place] ** 2 + lost**2)
         work[COSINE, place], work[SINE, place] = work[DIAGONAL, place] / length, lost / length
         work[DIAGONAL, place - 1], index[MEMBER, place - 1] = length, index[MEMBER, place]
@@ -198,7 +217,9 @@ def descend_sparse(
     """
     (starts, rows, values), count, shift, gap = table, len(scales), 0.0, np.inf
     for sweep in range(most_sweeps + 1):
-        is_check = sweep % 5 == 0 or sweep == most_sweeps  # which moves nothing, and looks at the zeros too
+        is_check = (
+            sweep % 5 == 0 or sweep == most_sweeps
+        )  # which moves nothing, and looks at the zeros too
         for j in range(count):
             if not (is_check or work[COEFFICIENT, j] != 0 or abs(work[GRADIENT, j]) > work[L1, j]):
                 continue
@@ -207,7 +228,11 @@ def descend_sparse(
                 row = np.uintp(rows[entry])
                 product += values[entry] * weights[row] * (residuals[row] + shift)
             work[GRADIENT, j] = product * scales[j]
-            change = 0.0 if is_check else _best_value(work, j, 1.0 * (scales[j] > 0), positive) - work[COEFFICIENT, j]
+            change = (
+                0.0
+                if is_check
+                else _best_value(work, j, 1.0 * (scales[j] > 0), positive) - work[COEFFICIENT, j]
+            )
             if change != 0:
                 work[COEFFICIENT, j] += change
                 shift += change * scales[j] * offsets[j]

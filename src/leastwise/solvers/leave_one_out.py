@@ -15,7 +15,12 @@ CHUNK_CELLS = 1 << 17
 
 
 def left_out_residuals(
-    problem: Normalised, spectrum: Spectrum, strengths: Floats, target: int, keep: bool, block: Block
+    problem: Normalised,
+    spectrum: Spectrum,
+    strengths: Floats,
+    target: int,
+    keep: bool,
+    block: Block,
 ) -> Floats:
     """Each row's residual under the ridge fit to all the other rows, which is its own over (1 − leverage).
 
@@ -27,7 +32,9 @@ def left_out_residuals(
     shrinkage = 1 / (spectrum.variances[:, None] + strengths)
     effects = shrinkage * (spectrum.projections * problem.target_length)[:, None]
     totals, kept = np.zeros(len(strengths)), []
-    for rows in (block[cut] for cut in stretches(len(block), max(len(strengths), block.width), CHUNK_CELLS)):
+    for rows in (
+        block[cut] for cut in stretches(len(block), max(len(strengths), block.width), CHUNK_CELLS)
+    ):
         scores = (rows.features() - mean[:-1]) @ rotation
         residuals = scores @ effects
         leverages = np.square(scores, out=scores) @ shrinkage
@@ -44,17 +51,25 @@ def left_out_residuals(
     return np.vstack(kept) if keep else totals
 
 
-def left_out_by_kernel(block: Block, target: int, alphas: Floats, intercept: bool, keep: bool) -> Floats:
+def left_out_by_kernel(
+    block: Block, target: int, alphas: Floats, intercept: bool, keep: bool
+) -> Floats:
     """The same for wide sparse rows, from their products with each other, since centring would fill them in."""
     block = block.with_full_columns_shifted()[0] if intercept else block
     assert block.sparse
     if len(block) > MAX_MOMENT_COLUMNS:
-        raise OptionError(f"On wide sparse data, leave-one-out takes at most {MAX_MOMENT_COLUMNS:,} rows. Set cv=5.")
+        raise OptionError(
+            f"On wide sparse data, leave-one-out takes at most {MAX_MOMENT_COLUMNS:,} rows. Set cv=5."
+        )
     rows, weights = (
         block.sparse.to_scipy().astype(float),
         np.ones(len(block)) if block.weights is None else block.weights,
     )
-    products, targets, shares = (rows @ rows.T).toarray(), block.targets[:, target], intercept * weights / weights.sum()
+    products, targets, shares = (
+        (rows @ rows.T).toarray(),
+        block.targets[:, target],
+        intercept * weights / weights.sum(),
+    )
     means = products @ shares
     products, targets, roots = (
         products - means - means[:, None] + means @ shares,
@@ -62,9 +77,14 @@ def left_out_by_kernel(block: Block, target: int, alphas: Floats, intercept: boo
         np.sqrt(weights),
     )
     variances, vectors = eigen(products * roots * roots[:, None])
-    scores, shrinkage = products @ (vectors * roots[:, None] / np.sqrt(variances)), 1 / (variances[:, None] + alphas)
+    scores, shrinkage = (
+        products @ (vectors * roots[:, None] / np.sqrt(variances)),
+        1 / (variances[:, None] + alphas),
+    )
     fitted = scores @ (shrinkage * ((weights * targets) @ scores)[:, None])
-    residuals = (targets[:, None] - fitted) / (1 - shares[:, None] - weights[:, None] * (scores**2 @ shrinkage))
+    residuals = (targets[:, None] - fitted) / (
+        1 - shares[:, None] - weights[:, None] * (scores**2 @ shrinkage)
+    )
     return residuals if keep else weights @ residuals**2
 
 

@@ -36,32 +36,50 @@ class Path:
         )
 
 
-def solve_path(moments: Any, penalty: Penalty, strengths: Floats, most_sweeps: int = MOST_SWEEPS) -> Path:
+def solve_path(
+    moments: Any, penalty: Penalty, strengths: Floats, most_sweeps: int = MOST_SWEEPS
+) -> Path:
     """The strengths run from strongest to weakest."""
     problem, zeros = Normalised(moments, penalty), np.zeros(len(strengths))
     if not (penalty.l1_ratio or penalty.positive) and np.all(penalty.factors):
-        return Path(*problem.to_own_units(Spectrum.of(problem).coefficients(strengths)), zeros, zeros.astype(int))
+        return Path(
+            *problem.to_own_units(Spectrum.of(problem).coefficients(strengths)),
+            zeros,
+            zeros.astype(int),
+        )
     from leastwise.solvers.coordinate import coordinate_descent
 
     coefficients, gaps, sweeps = coordinate_descent(problem, strengths, most_sweeps)
     return Path(*problem.to_own_units(coefficients), gaps, sweeps)
 
 
-def solve_at(moments: Any, penalty: Penalty, strength: float, most_sweeps: int = MOST_SWEEPS) -> Path:
+def solve_at(
+    moments: Any, penalty: Penalty, strength: float, most_sweeps: int = MOST_SWEEPS
+) -> Path:
     """One solution. With more columns than rows, it is reached fastest by way of stronger penalties."""
     strengths = np.array([float(strength)])
-    if penalty.l1_ratio and moments.width > moments.rows and 0 < strength < (top := strongest(moments, penalty)):
+    if (
+        penalty.l1_ratio
+        and moments.width > moments.rows
+        and 0 < strength < (top := strongest(moments, penalty))
+    ):
         strengths = np.geomspace(top, strength, min(40, 2 + int(8 * math.log10(top / strength))))
     path = solve_path(moments, penalty, strengths, most_sweeps)
-    path = Path(path.slopes[-1:], path.intercepts[-1:], path.gaps[-1:], path.sweeps.max(keepdims=True))
-    return path if strength or isinstance(moments, WideMoments) else _polished(moments, penalty, path)
+    path = Path(
+        path.slopes[-1:], path.intercepts[-1:], path.gaps[-1:], path.sweeps.max(keepdims=True)
+    )
+    return (
+        path if strength or isinstance(moments, WideMoments) else _polished(moments, penalty, path)
+    )
 
 
 def _polished(moments: Any, penalty: Penalty, path: Path, may_retry: bool = True) -> Path:
     """With no penalty, the nonzero slopes are plain least squares, which the direct solver gets to every digit."""
     used = np.flatnonzero(path.slopes[0])
     exact = solve_direct(moments.select([*used, moments.width - 1]), np.zeros(1), penalty.intercept)
-    if may_retry and exact.rank != len(used):  # of the many answers, a vanishing ridge picks the shortest
+    if may_retry and exact.rank != len(
+        used
+    ):  # of the many answers, a vanishing ridge picks the shortest
         ridge = Penalty(0.0, False, penalty.intercept, penalty.positive)
         slight = 1e-7 * moments.deviations[used].min(keepdims=True) ** 2
         return _polished(moments, penalty, solve_path(moments, ridge, slight), may_retry=False)
@@ -84,7 +102,9 @@ def strongest(moments: Any, penalty: Penalty) -> float:
     )
     used, penalised = np.flatnonzero(free), problem.l1 > 0
     left = correlations_left(problem, used, free[:, used])[0, penalised]
-    return float(((left if penalty.positive else np.abs(left)) / problem.l1[penalised]).max(initial=0))
+    return float(
+        ((left if penalty.positive else np.abs(left)) / problem.l1[penalised]).max(initial=0)
+    )
 
 
 def iterated_paths(block: Block, intercept: bool, alphas: Floats) -> list[Path]:
@@ -123,4 +143,8 @@ class Curve(NamedTuple):
     def choice(self, within_one_error: bool) -> int:
         """The minimum or, by the one-standard-error rule, the strongest penalty that is as good within the noise."""
         best = int(self.errors.argmin())
-        return int((self.errors <= self.errors[best] + within_one_error * self.standard_errors[best]).argmax())
+        return int(
+            (
+                self.errors <= self.errors[best] + within_one_error * self.standard_errors[best]
+            ).argmax()
+        )

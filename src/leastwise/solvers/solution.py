@@ -21,4 +21,6 @@ class Solution:
     def join(cls, solutions: Sequence["Solution"]) -> "Solution":
         """One solution for several targets that were solved apart."""
         slopes = np.hstack([solution.slopes for solution in solutions])
-        return cls(slopes, np.hstack([solution.intercepts for solution in solutions]), solutions[0].rank)
+        return cls(
+            slopes, np.hstack([solution.intercepts for solution in solutions]), solutions[0].rank
+        )

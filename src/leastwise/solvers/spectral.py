@@ -8,7 +8,9 @@ from leastwise.core.arrays import EPSILON, Floats
 from leastwise.core.penalty import Normalised
 from leastwise.core.wide import WideMoments
 
-EVEN_SCALES = 1e6  # past this ratio of variances, a symmetric eigensolver would lose the small columns
+EVEN_SCALES = (
+    1e6  # past this ratio of variances, a symmetric eigensolver would lose the small columns
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +23,9 @@ class Spectrum:
 
     @classmethod
     def of(cls, problem: Normalised) -> "Spectrum":
-        stretch = np.divide(1.0, np.sqrt(problem.l2), out=np.zeros(len(problem.l2)), where=problem.l2 > 0)
+        stretch = np.divide(
+            1.0, np.sqrt(problem.l2), out=np.zeros(len(problem.l2)), where=problem.l2 > 0
+        )
         used = stretch[stretch > 0]
         is_graded = len(used) and used.max() ** 2 > EVEN_SCALES * used.min() ** 2
         if isinstance(problem.moments, WideMoments):
@@ -32,7 +36,11 @@ class Spectrum:
                 return cls(left * stretch[:, None], roots**2, roots * (table[-1] @ right))
             variances, vectors = eigen(table[:-1].T @ table[:-1])
             roots = np.sqrt(variances)
-            return cls(table[:-1] @ (vectors / roots) * stretch[:, None], variances, roots * (table[-1] @ vectors))
+            return cls(
+                table[:-1] @ (vectors / roots) * stretch[:, None],
+                variances,
+                roots * (table[-1] @ vectors),
+            )
         correlations = problem.correlations()
         if is_graded:
             variances, vectors = _graded_eigen(correlations[:-1, :-1], stretch)

@@ -18,7 +18,9 @@ def centred_rows(block: Block, intercept: bool) -> tuple[Floats, Floats, Floats,
         mean = np.zeros(columns.shape[1])
         centred = np.array(columns, dtype=np.float64)
         with np.errstate(invalid="ignore"):
-            for _ in range(2 if intercept else 0):  # the second round removes the first one's rounding
+            for _ in range(
+                2 if intercept else 0
+            ):  # the second round removes the first one's rounding
                 step = np.average(centred, axis=0, weights=block.weights)
                 centred -= step
                 mean += step
@@ -59,19 +61,27 @@ def _by_kernel(features: Floats, kernel: Floats, targets: Floats, alpha: float) 
         return None
     duals = linalg.cho_solve((factor, False), targets)
     slopes = features.T @ duals
-    return slopes + features.T @ linalg.cho_solve((factor, False), targets - features @ slopes - alpha * duals)
+    return slopes + features.T @ linalg.cho_solve(
+        (factor, False), targets - features @ slopes - alpha * duals
+    )
 
 
 def _by_orthogonal_factors(features: Floats, targets: Floats, alpha: float) -> tuple[Floats, int]:
     """Find the rank on columns of equal length, so that units cannot decide it, then solve in that space."""
     lengths = np.linalg.norm(features, axis=0)
-    left, singular, _ = linalg.svd(features / np.where(lengths > 0, lengths, 1.0), full_matrices=False)
+    left, singular, _ = linalg.svd(
+        features / np.where(lengths > 0, lengths, 1.0), full_matrices=False
+    )
     basis = left[:, singular > singular[0] * EPSILON * max(features.shape)]
     rank = basis.shape[1]
     # Ridge is the shortest exact solution once each row has a slack column of its own.
     system = np.vstack([features.T @ basis, np.sqrt(alpha) * np.eye(rank)])
-    longest_first = np.argsort(-np.abs(system).max(axis=1, initial=0))  # keeps QR accurate row by row
+    longest_first = np.argsort(
+        -np.abs(system).max(axis=1, initial=0)
+    )  # keeps QR accurate row by row
     orthogonal, triangle, order = linalg.qr(system[longest_first], mode="economic", pivoting=True)
     shortest = np.empty((len(system), targets.shape[1]))
-    shortest[longest_first] = orthogonal @ linalg.solve_triangular(triangle, (basis.T @ targets)[order], trans="T")
+    shortest[longest_first] = orthogonal @ linalg.solve_triangular(
+        triangle, (basis.T @ targets)[order], trans="T"
+    )
     return shortest[: features.shape[1]], rank

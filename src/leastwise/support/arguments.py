@@ -15,15 +15,29 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
 
 
 def check_whole(name: str, value: Any, low: int, high: float = math.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | Integral) or not low <= int(value) <= high:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | Integral)
+        or not low <= int(value) <= high
+    ):
         span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
         raise OptionError(f"{name} must be a whole number {span}, not {value!r}.")
 
 
-def check_number(name: str, value: Any, low: float, high: float = math.inf, ends: str = "[)") -> None:
+def check_number(
+    name: str, value: Any, low: float, high: float = math.inf, ends: str = "[)"
+) -> None:
     """`ends` says, in interval notation, whether each limit is itself allowed."""
-    number = float(value) if isinstance(value, float | Real) and not isinstance(value, bool) else math.nan
-    if low < number < high or (number == low and ends[0] == "[") or (number == high and ends[1] == "]"):
+    number = (
+        float(value)
+        if isinstance(value, float | Real) and not isinstance(value, bool)
+        else math.nan
+    )
+    if (
+        low < number < high
+        or (number == low and ends[0] == "[")
+        or (number == high and ends[1] == "]")
+    ):
         return
     span = f"at least {low:g}" if ends[0] == "[" else f"above {low:g}"
     if high < math.inf:

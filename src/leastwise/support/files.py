@@ -17,16 +17,22 @@ def check_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     if path.is_dir():
         raise FileError(f"{path} is a folder. Give the name of a file to write.")
     if not path.parent.is_dir():
-        raise FileError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
+        raise FileError(
+            f"Cannot write {path}: the folder {path.parent} does not exist. Create it first."
+        )
     if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
-        raise FileError(f"{path} is an input, and writing there would destroy it. Choose another name.")
+        raise FileError(
+            f"{path} is an input, and writing there would destroy it. Choose another name."
+        )
 
 
 @contextmanager
 def replacing(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
     """Yield a path to write. It takes the output's place if the block succeeds, and is removed if not."""
     check_output(output, inputs)
-    if Path(output).exists() and not Path(output).is_file():  # a pipe or a device cannot be replaced
+    if (
+        Path(output).exists() and not Path(output).is_file()
+    ):  # a pipe or a device cannot be replaced
         with _naming(output):
             yield Path(output)
         return
@@ -52,4 +58,6 @@ def _naming(output: PathLike) -> Iterator[None]:
     except LeastwiseError:
         raise
     except OSError as error:
-        raise FileError(f"Cannot write {output}: {error.strerror or error}. Nothing was changed.") from None
+        raise FileError(
+            f"Cannot write {output}: {error.strerror or error}. Nothing was changed."
+        ) from None

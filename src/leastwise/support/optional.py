@@ -24,11 +24,15 @@ def import_with(library: str, module: str) -> ModuleType:
     """One of our modules, which needs this library."""
     packages, command = _NEEDS.get(library, ([], ""))
     if missing := [package for package in packages if find_spec(package) is None]:
-        raise MissingLibraryError(f"This needs {missing[0]}, which is not installed. Run: {command}")
+        raise MissingLibraryError(
+            f"This needs {missing[0]}, which is not installed. Run: {command}"
+        )
     try:
         return import_module(module)
     except (ImportError, AttributeError, OSError) as error:
         if not packages:
             raise
         reason = str(error).partition("\n")[0]
-        raise MissingLibraryError(f"{library} is installed, but does not load ({reason}). Run: {command}") from error
+        raise MissingLibraryError(
+            f"{library} is installed, but does not load ({reason}). Run: {command}"
+        ) from error

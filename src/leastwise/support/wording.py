@@ -19,7 +19,9 @@ def listed(names: Iterable[object], limit: int = 8) -> str:
 
 def counted(number: int, noun: str) -> str:
     """'1 row' or '1,200 rows'."""
-    return f"{number:,} " + (noun if number == 1 else noun[:-1] + "ies" if noun.endswith("ry") else noun + "s")
+    return f"{number:,} " + (
+        noun if number == 1 else noun[:-1] + "ies" if noun.endswith("ry") else noun + "s"
+    )
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -36,7 +38,13 @@ def figure(value: object, digits: int = 4) -> str:
         return "–"
     if isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e9:
         return f"{value:,.0f}"
-    return f"{value:#.{digits}g}" if 1e-4 <= abs(value) < 1e9 else f"{value:.{digits - 1}e}" if value else "0"
+    return (
+        f"{value:#.{digits}g}"
+        if 1e-4 <= abs(value) < 1e9
+        else f"{value:.{digits - 1}e}"
+        if value
+        else "0"
+    )
 
 
 def p_figure(value: float | None) -> str:
@@ -48,16 +56,23 @@ def t_figure(value: float | None) -> str:
 
 
 def duration(seconds: float) -> str:
-    size, unit = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0]), (1e-9, "ns"))
+    size, unit = next(
+        (pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0]),
+        (1e-9, "ns"),
+    )
     return f"{float(f'{seconds / size:.3g}'):g} {unit}"
 
 
 def p_phrase(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}" if value < 0.1 else f"p = {value:.2f}"
+    return (
+        "p < 0.001" if value < 0.001 else f"p = {value:.3f}" if value < 0.1 else f"p = {value:.2f}"
+    )
 
 
 def joined(words: Iterable[str], limit: int = 6) -> str:
     """ "a", "a and b", "a, b and c", or the first few and a count."""
     words = list(words)
-    words = words if len(words) <= limit else [*words[: limit - 1], f"{len(words) - limit + 1:,} more"]
+    words = (
+        words if len(words) <= limit else [*words[: limit - 1], f"{len(words) - limit + 1:,} more"]
+    )
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -53,7 +53,10 @@ class _Together:
 
     def merge(self, first: list[Any], second: list[Any]) -> list[Any]:
         pairs = zip(self.questions, first, second, strict=True)
-        return [None if ours is None or theirs is None else merge(ours, theirs) for (_, merge), ours, theirs in pairs]
+        return [
+            None if ours is None or theirs is None else merge(ours, theirs)
+            for (_, merge), ours, theirs in pairs
+        ]
 
 
 def fuse_passes(scan: Scan, job: Callable[[Scan], object]) -> None:

@@ -10,7 +10,9 @@ from leastwise.support.wording import listed, quoted, suggestion
 
 def tidy_names(header: Iterable[object]) -> tuple[list[str], list[str]]:
     """Distinct, non-empty names, and a note if any had to be changed to make them distinct."""
-    given = [unicodedata.normalize("NFC", str(cell)).strip().strip("\ufeff\u200b") for cell in header]
+    given = [
+        unicodedata.normalize("NFC", str(cell)).strip().strip("\ufeff\u200b") for cell in header
+    ]
     names, taken, renamed = [], set(given), []
     seen: Counter[str] = Counter()
     for position, name in enumerate(given, 1):
@@ -40,7 +42,9 @@ def find_column(name: str, names: Sequence[str], label: str) -> str:
     wanted = loose(name)
     matches = [known for known in names if loose(known) == wanted]
     if len(matches) > 1:
-        raise DataError(f"{label}: {quoted(name)} could be any of {listed(matches)}. Spell it exactly.")
+        raise DataError(
+            f"{label}: {quoted(name)} could be any of {listed(matches)}. Spell it exactly."
+        )
     if not matches:
         raise DataError(f"{label} has no column {quoted(name)}. {suggestion(name, names)}")
     return matches[0]

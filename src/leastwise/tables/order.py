@@ -26,7 +26,11 @@ class _Order:
 
 
 def _merge(first: Stretch, second: Stretch) -> Stretch:
-    return first[0] and second[0] and first[2] <= second[1], min(first[1], second[1]), max(first[2], second[2])
+    return (
+        first[0] and second[0] and first[2] <= second[1],
+        min(first[1], second[1]),
+        max(first[2], second[2]),
+    )
 
 
 def never_decreases(scan: Scan, reader: Reader, column: str) -> bool:
@@ -37,11 +41,20 @@ def never_decreases(scan: Scan, reader: Reader, column: str) -> bool:
 def find_clock(scan: Scan) -> str | None:
     """A date column that never decreases, whether or not the model uses it."""
     sample, na = scan.table.sample(), scan.options.na
-    for name in (name for name in sample.columns if likely_kind(gather(sample, name, na)) == "date"):
+    for name in (
+        name for name in sample.columns if likely_kind(gather(sample, name, na)) == "date"
+    ):
         with suppress(DataError):  # dates that cannot be read say nothing of the order
-            own = scan if name in scan.request.columns else Scan(scan.table, Request((name,)), scan.options)
+            own = (
+                scan
+                if name in scan.request.columns
+                else Scan(scan.table, Request((name,)), scan.options)
+            )
             column_type = decide(
-                "date", name, own.evidence([name])[name], replace(own.conventions, assume=lambda _: None)
+                "date",
+                name,
+                own.evidence([name])[name],
+                replace(own.conventions, assume=lambda _: None),
             )
             if never_decreases(own, Reader({name: column_type}, {name: name}, na), name):
                 return name

@@ -55,7 +55,9 @@ class Scan:
 
     def __init__(self, table: Table, request: Request, options: TableOptions) -> None:
         self.table, self.request, self.options = table, request, options
-        self.conventions = Conventions(options, lambda: self._decimal_mark, table.separator, table.assume)
+        self.conventions = Conventions(
+            options, lambda: self._decimal_mark, table.separator, table.assume
+        )
         self.answers: list[tuple[Any, Any]] = []  # measures taken ahead of need, and their results
         self._kept = list(table.chunks(request)) if table.fits_in_memory else None
 
@@ -72,11 +74,14 @@ class Scan:
         if table.is_distributed:
             return table.map(self.request, measure)
         return in_order(
-            (partial(measure, chunk) for chunk in self._kept or self._with_progress()), self.options.threads
+            (partial(measure, chunk) for chunk in self._kept or self._with_progress()),
+            self.options.threads,
         )
 
     def _with_progress(self) -> Iterator[Chunk]:
-        with Progress(f"Reading {self.table.label}", self.table.rows, "rows", self.options.quiet) as progress:
+        with Progress(
+            f"Reading {self.table.label}", self.table.rows, "rows", self.options.quiet
+        ) as progress:
             for chunk in self.table.chunks(self.request):
                 yield chunk
                 progress.advance(chunk.count)
@@ -86,7 +91,11 @@ class Scan:
             if asked == measure:
                 return answer
         table: Any = self.table
-        return table.reduce(self.request, measure, merge) if table.is_distributed else reduce(merge, self.map(measure))
+        return (
+            table.reduce(self.request, measure, merge)
+            if table.is_distributed
+            else reduce(merge, self.map(measure))
+        )
 
     def evidence(self, columns: Iterable[str]) -> dict[str, Evidence]:
         return self.reduce(_Survey(tuple(columns), self.options.na), merge_by_key)

@@ -34,13 +34,19 @@ class Chunk:
     label: str
     columns: dict[str, RawColumn]
     count: int
-    numbering: int | Integers  # the row numbers that a spreadsheet would show, or the first of a run of them
+    numbering: (
+        int | Integers
+    )  # the row numbers that a spreadsheet would show, or the first of a run of them
     first: int = 0  # how many rows of the table come before
     is_one_of_many: bool = False  # whether the table has other files
     derived: dict[Any, Any] = field(default_factory=dict)  # what has been parsed from the columns
 
     def row_numbers(self) -> Integers:
-        return np.arange(self.count) + self.numbering if isinstance(self.numbering, int) else self.numbering
+        return (
+            np.arange(self.count) + self.numbering
+            if isinstance(self.numbering, int)
+            else self.numbering
+        )
 
     def place(self, row: int, column: str) -> str:
         number = self.numbering + row if isinstance(self.numbering, int) else self.numbering[row]
@@ -48,14 +54,18 @@ class Chunk:
 
     def series(self, name: str) -> pl.Series:
         column = self.columns[name]
-        return column if isinstance(column, pl.Series) else pl.Series(name, column, nan_to_null=True)
+        return (
+            column if isinstance(column, pl.Series) else pl.Series(name, column, nan_to_null=True)
+        )
 
 
 class Request(NamedTuple):
     """What a reader needs of a table."""
 
     columns: tuple[str, ...]
-    as_text: frozenset[str] = frozenset()  # columns whose spelling matters, though they may look like numbers
+    as_text: frozenset[str] = (
+        frozenset()
+    )  # columns whose spelling matters, though they may look like numbers
     empty_rows: bool = False  # whether a row of empty cells counts
 
 

@@ -18,10 +18,14 @@ from leastwise.support.wording import quoted
 _NUMBER = r"^[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?%?$"
 
 
-def write_table(frames: Iterator[pl.DataFrame], output: PathLike | None, inputs: Iterable[PathLike]) -> None:
+def write_table(
+    frames: Iterator[pl.DataFrame], output: PathLike | None, inputs: Iterable[PathLike]
+) -> None:
     """With no output, CSV goes to standard output."""
     if output is None:
-        with tempfile.SpooledTemporaryFile(1 << 24) as held:  # so that a fault far down leaves no partial output
+        with tempfile.SpooledTemporaryFile(
+            1 << 24
+        ) as held:  # so that a fault far down leaves no partial output
             _write_delimited(frames, held, ",", for_terminal=sys.stdout.isatty())
             held.seek(0)
             shutil.copyfileobj(held, sys.stdout.buffer)
@@ -68,17 +72,27 @@ def _write_columnar(frames: Iterator[pl.DataFrame], stream: Any, suffix: str) ->
 
 
 def _write_delimited(
-    frames: Iterator[pl.DataFrame], stream: IO[bytes] | Any, separator: str, for_terminal: bool = False
+    frames: Iterator[pl.DataFrame],
+    stream: IO[bytes] | Any,
+    separator: str,
+    for_terminal: bool = False,
 ) -> None:
     for index, frame in enumerate(frames):
         names = _inert(pl.Series(frame.columns), for_terminal)
-        columns = [_inert(column.cast(pl.String), for_terminal) if _may_be_text(column) else column for column in frame]
-        safe = pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
+        columns = [
+            _inert(column.cast(pl.String), for_terminal) if _may_be_text(column) else column
+            for column in frame
+        ]
+        safe = pl.DataFrame(
+            [column.alias(name) for column, name in zip(columns, names, strict=True)]
+        )
         stream.write(safe.write_csv(separator=separator, include_header=index == 0).encode())
 
 
 def _may_be_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum) and column.null_count() < len(column)
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum) and column.null_count() < len(
+        column
+    )
 
 
 def _inert(cells: pl.Series, for_terminal: bool) -> pl.Series:

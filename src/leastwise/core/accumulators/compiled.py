@@ -29,13 +29,20 @@ NO_FOLDS = read_only(np.empty(0, np.int16))
 def shifted_sums(block: Block, origin: Floats, fold_count: int, precise: Mask) -> list[Numbers]:
     """For each part, ZᵀZ with Z = √weights · [columns − origin, 1]."""
     corner, size = block.sparse_width, block.width + 1
-    is_mixed = block.folds is not None and len(set(block.folds[:16].tolist())) > 1  # then a chunk is shared out
-    width, chunk = padded(size - corner), max(64, min(size, 128), 48 * min(fold_count, 8) * is_mixed)
+    is_mixed = (
+        block.folds is not None and len(set(block.folds[:16].tolist())) > 1
+    )  # then a chunk is shared out
+    width, chunk = (
+        padded(size - corner),
+        max(64, min(size, 128), 48 * min(fold_count, 8) * is_mixed),
+    )
     shape = (fold_count, corner + width, corner + width)
     # Row 0 of each buffer is spare: it holds the origin in the first, and column lengths in the second.
     buffers = aligned_zeros(1 + bool(precise.any()), 1 + chunk, width)
     buffers[0, 0, : size - 1 - corner] = origin[corner:]
-    accumulate = partial(_accumulate, *kernel_arguments(block), buffers, np.arange(chunk + fold_count))
+    accumulate = partial(
+        _accumulate, *kernel_arguments(block), buffers, np.arange(chunk + fold_count)
+    )
     if precise.all():
         sums: Numbers = DoubleDouble.zeros(*shape)
         accumulate(sums.high, sums.low, np.ones(size - corner, bool))
@@ -53,7 +60,11 @@ def shifted_sums(block: Block, origin: Floats, fold_count: int, precise: Mask) -
 
 def kernel_arguments(block: Block) -> tuple[Any, ...]:
     """The block's arrays in the few types that kernels are compiled for. Float features are not copied."""
-    dense = block.dense if block.dense.dtype in (np.float64, np.float32) else block.dense.astype(np.float64)
+    dense = (
+        block.dense
+        if block.dense.dtype in (np.float64, np.float32)
+        else block.dense.astype(np.float64)
+    )
     weights = None if block.weights is None else read_only(block.weights, np.float64)
     folds = NO_FOLDS if block.folds is None else read_only(block.folds, np.int16)
     sparse = block.sparse and sparse_arguments(block.sparse)
@@ -74,7 +85,12 @@ def _accumulate(
     wanted: Any,
 ) -> None:
     """Shift a cache-sized chunk into a buffer, grouped by part, then add each part's square to its sums."""
-    origin, buffer, lengths, buffer_lows = buffers[0, :1], buffers[0, 1:], buffers[-1, :1], buffers[-1, 1:]
+    origin, buffer, lengths, buffer_lows = (
+        buffers[0, :1],
+        buffers[0, 1:],
+        buffers[-1, :1],
+        buffers[-1, 1:],
+    )
     chunk, corner = len(buffer), sums.shape[1] - buffer.shape[1]
     slots, ends, last = places[:chunk], places[chunk:], dense.shape[1] + targets.shape[1]
     for start in range(0, len(dense), chunk):
@@ -82,7 +98,16 @@ def _accumulate(
         _group_by_fold(folds, start, count, slots, ends)
         _shift(dense, start, count, origin, slots, buffer, buffer_lows, lows)
         for j in range(dense.shape[1], last):
-            _shift_column(targets[start:, j - dense.shape[1]], count, origin, j, slots, buffer, buffer_lows, lows)
+            _shift_column(
+                targets[start:, j - dense.shape[1]],
+                count,
+                origin,
+                j,
+                slots,
+                buffer,
+                buffer_lows,
+                lows,
+            )
         for row in range(count):
             buffer[row, np.uintp(last)] = 1.0
             if lows is not None:
@@ -107,7 +132,9 @@ def _accumulate(
 
 
 @step
-def _group_by_fold(folds: Integers, start: int, count: int, slots: Integers, ends: Integers) -> None:
+def _group_by_fold(
+    folds: Integers, start: int, count: int, slots: Integers, ends: Integers
+) -> None:
     """A counting sort: row r goes to slots[r], and part k ends at ends[k]."""
     if not len(folds):
         ends[0] = count
@@ -176,7 +203,13 @@ def _shift_column(
 
 @step
 def _weigh(
-    weights: Floats, start: int, count: int, slots: Integers, buffer: Floats, lows: Floats, precise: Any
+    weights: Floats,
+    start: int,
+    count: int,
+    slots: Integers,
+    buffer: Floats,
+    lows: Floats,
+    precise: Any,
 ) -> None:
     for row in range(count):
         root, slot = splat(np.sqrt(weights[start + row])), slots[row]
@@ -234,7 +267,9 @@ def _add_product(
     if lows is None:
         sums[fold, i, j] += a * b
     else:
-        sums[fold, i, j], lows[fold, i, j] = plus_product(sums[fold, i, j], lows[fold, i, j], a, a_low, b, b_low)
+        sums[fold, i, j], lows[fold, i, j] = plus_product(
+            sums[fold, i, j], lows[fold, i, j], a, a_low, b, b_low
+        )
 
 
 @step

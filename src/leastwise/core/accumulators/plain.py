@@ -16,7 +16,9 @@ def shifted_sums(block: Block, origin: Floats, fold_count: int, precise: bool) -
     shifted: Numbers = (DoubleDouble.of(table) if precise else table) - np.append(origin, 0.0)
     if block.weights is not None:
         shifted = shifted * np.sqrt(block.weights)[:, None]
-    pieces = [shifted] if block.folds is None else [shifted[block.folds == k] for k in range(fold_count)]
+    pieces = (
+        [shifted] if block.folds is None else [shifted[block.folds == k] for k in range(fold_count)]
+    )
     return [_precise_square(piece) if precise else piece.T @ piece for piece in pieces]
 
 

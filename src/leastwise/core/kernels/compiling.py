@@ -38,4 +38,8 @@ def read_only(array: Any, dtype: Any = None) -> Any:
 
 
 def sparse_arguments(sparse: SparseColumns) -> tuple[Any, Any, Any]:
-    return read_only(sparse.starts, np.int64), read_only(sparse.columns, np.int32), read_only(sparse.values, np.float64)
+    return (
+        read_only(sparse.starts, np.int64),
+        read_only(sparse.columns, np.int32),
+        read_only(sparse.values, np.float64),
+    )

@@ -51,7 +51,9 @@ def emit_splat(builder: Any, scalar: Any) -> Any:
 def emit_fma(builder: Any, *operands: Any) -> Any:
     kind = operands[0].type
     name = f"llvm.fma.v{LANES}f64" if kind == VECTOR else "llvm.fma.f64"
-    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name)
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(kind, [kind] * 3), name
+    )
     return builder.call(function, operands)
 
 
@@ -70,11 +72,15 @@ def load_rest(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """As `load`, from float32 too, and with zeros for what lies past the end of the row."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        width = builder.extract_value(context.make_array(matrix)(context, builder, arguments[0]).shape, 1)
+        width = builder.extract_value(
+            context.make_array(matrix)(context, builder, arguments[0]).shape, 1
+        )
         remaining = emit_splat(builder, builder.trunc(builder.sub(width, arguments[2]), INT32))
         mask = builder.icmp_signed("<", remaining.type(list(range(LANES))), remaining)
         stored = ir.VectorType(context.get_value_type(matrix.dtype), LANES)
-        address = builder.bitcast(emit_address(context, builder, matrix, *arguments), stored.as_pointer())
+        address = builder.bitcast(
+            emit_address(context, builder, matrix, *arguments), stored.as_pointer()
+        )
         kind = ir.FunctionType(stored, [address.type, INT32, mask.type, stored])
         name = f"llvm.masked.load.v{LANES}f{matrix.dtype.bitwidth}.p0"
         function = cgutils.get_or_insert_function(builder.module, kind, name)
@@ -114,7 +120,9 @@ def total(_: Any, values: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         (vector,) = arguments
         while (half := vector.type.count // 2) > 0:
-            picks = (ir.VectorType(INT32, half)(list(range(start, start + half))) for start in (0, half))
+            picks = (
+                ir.VectorType(INT32, half)(list(range(start, start + half))) for start in (0, half)
+            )
             vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
         return builder.extract_element(vector, INT32(0))
 
@@ -128,7 +136,9 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         given = zip(cgutils.unpack_tuple(builder, arguments[1]), index, strict=True)
         place = [context.cast(builder, value, kind, types.intp) for value, kind in given]
-        address = builder.bitcast(emit_address(context, builder, array, arguments[0], *place), cgutils.voidptr_t)
+        address = builder.bitcast(
+            emit_address(context, builder, array, arguments[0], *place), cgutils.voidptr_t
+        )
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, INT32(0), INT32(3), INT32(1)])
@@ -139,7 +149,9 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 def _define(python_operator: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
-        return lanes(lanes, lanes), lambda _, builder, __, pair: getattr(builder, instruction)(*pair)
+        return lanes(lanes, lanes), lambda _, builder, __, pair: getattr(builder, instruction)(
+            *pair
+        )
 
     @overload(python_operator)
     def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's

@@ -36,12 +36,17 @@ def add_double_double(
 def eliminate_below(high: Floats, low: Floats, k: int) -> None:
     for i in range(k + 1, len(high)):
         multiple = -high[i, k] / high[k, k]
-        multiple_low = -plus_product(high[i, k], low[i, k], multiple, 0.0, high[k, k], low[k, k])[0] / high[k, k]
+        multiple_low = (
+            -plus_product(high[i, k], low[i, k], multiple, 0.0, high[k, k], low[k, k])[0]
+            / high[k, k]
+        )
         _add_multiple(high[i], low[i], multiple, multiple_low, high[k], low[k])
         high[i, k], low[i, k] = two_sum(multiple, multiple_low)
 
 
 @step
-def _add_multiple(row: Floats, row_low: Floats, a: float, a_low: float, other: Floats, other_low: Floats) -> None:
+def _add_multiple(
+    row: Floats, row_low: Floats, a: float, a_low: float, other: Floats, other_low: Floats
+) -> None:
     for j in range(len(other) if a else 0):
         row[j], row_low[j] = plus_product(row[j], row_low[j], a, a_low, other[j], other_low[j])

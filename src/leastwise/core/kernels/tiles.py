@@ -39,7 +39,9 @@ def _tile(height: int, registers: int) -> Any:
                 return builder.add(base, base.type(amount))
 
             totals = {cell: cgutils.alloca_once_value(builder, VECTOR(None)) for cell in cells}
-            count = builder.extract_value(context.make_array(rows)(context, builder, row_array).shape, 0)
+            count = builder.extract_value(
+                context.make_array(rows)(context, builder, row_array).shape, 0
+            )
             with cgutils.for_range(builder, count) as loop:
                 left = emit_address(context, builder, rows, row_array, loop.index, first_i)
                 right = emit_address(context, builder, rows, row_array, loop.index, first_j)
@@ -48,7 +50,9 @@ def _tile(height: int, registers: int) -> Any:
                     b = emit_load(builder, cgutils.gep(builder, right, across))
                     builder.store(emit_fma(builder, a, b, builder.load(total)), total)
             for (down, across), total in totals.items():
-                at = emit_address(context, builder, sums, sum_array, plus(first_i, down), plus(first_j, across))
+                at = emit_address(
+                    context, builder, sums, sum_array, plus(first_i, down), plus(first_j, across)
+                )
                 emit_store(builder, at, builder.fadd(emit_load(builder, at), builder.load(total)))
 
         return types.void(rows, sums, types.intp, types.intp), emit
@@ -88,7 +92,13 @@ def add_square(rows: Floats, used: int, sums: Floats, corner: int) -> None:
 
 @step
 def add_precise_square(
-    rows: Floats, row_lows: Floats, sums: Floats, lows: Floats, corner: int, wanted: Mask, lengths: Floats
+    rows: Floats,
+    row_lows: Floats,
+    sums: Floats,
+    lows: Floats,
+    corner: int,
+    wanted: Mask,
+    lengths: Floats,
 ) -> None:
     """As `add_square` in double-double: the lower triangle or, if only some columns are wanted, their rows.
 

@@ -24,7 +24,9 @@ from leastwise.support.wording import quoted
 class Objective:
     scaling: Scaling
     decay: Floats  # the ridge penalty on each weight
-    mean_weight: float  # row weights are divided by this, so that a rate means the same with them as without
+    mean_weight: (
+        float  # row weights are divided by this, so that a rate means the same with them as without
+    )
 
     def columns(self, block: Block) -> list[Floats]:
         """For a framework's tensors: the scaled rows, their targets and their weights, each as a float64 matrix."""
@@ -49,7 +51,9 @@ class State:
 
 
 class Backend(Protocol):
-    def update(self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float) -> None:
+    def update(
+        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+    ) -> None:
         """Step through these rows in batches, the last of which may be short."""
 
 
@@ -68,4 +72,6 @@ def cpu_only(device: str, backend: str) -> None:
 
 def absent_device(device: str, backend: str, error: Exception) -> OptionError:
     reason = str(error).partition("\n")[0].rstrip(".")
-    return OptionError(f"{backend} has no device {quoted(device)} for float64 here ({reason}). Use --device cpu.")
+    return OptionError(
+        f"{backend} has no device {quoted(device)} for float64 here ({reason}). Use --device cpu."
+    )

@@ -21,10 +21,14 @@ def find_device(name: str) -> Any:
 
 
 @partial(jax.jit, static_argnames="batch_size")
-def _epoch(table: Any, decay: Any, state: Any, order: Any, rates: Any, momentum: Any, batch_size: int) -> Any:
+def _epoch(
+    table: Any, decay: Any, state: Any, order: Any, rates: Any, momentum: Any, batch_size: int
+) -> Any:
     def loss(weights: Any, rows: Any) -> Any:
         residuals = (rows[None, :, :-2] * weights[:, None]).sum(axis=2) - rows[None, :, -2]
-        return ((rows[None, :, -1] * residuals**2).mean(axis=1).sum() + (decay[None] * weights**2).sum()) / 2
+        return (
+            (rows[None, :, -1] * residuals**2).mean(axis=1).sum() + (decay[None] * weights**2).sum()
+        ) / 2
 
     def step(state: Any, batch: Any) -> Any:
         weights, velocity = state
@@ -33,7 +37,8 @@ def _epoch(table: Any, decay: Any, state: Any, order: Any, rates: Any, momentum:
 
     whole = len(order) // batch_size * batch_size
     batches, rest = (
-        table.at[rows].get(mode="promise_in_bounds") for rows in (order[:whole].reshape(-1, batch_size), order[whole:])
+        table.at[rows].get(mode="promise_in_bounds")
+        for rows in (order[:whole].reshape(-1, batch_size), order[whole:])
     )
     state, _ = jax.lax.scan(step, tuple(state), batches)
     return jnp.stack(step(state, rest)[0] if whole < len(order) else state)
@@ -42,9 +47,13 @@ def _epoch(table: Any, decay: Any, state: Any, order: Any, rates: Any, momentum:
 class Backend:
     def __init__(self, block: Block, objective: Objective, device: Any) -> None:
         with jax.enable_x64(True):
-            self.fixed = jax.device_put((np.hstack(objective.columns(block)), objective.decay), device)
+            self.fixed = jax.device_put(
+                (np.hstack(objective.columns(block)), objective.decay), device
+            )
 
-    def update(self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float) -> None:
+    def update(
+        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+    ) -> None:
         with jax.enable_x64(True):
             start = np.stack([state.weights, state.velocity])
             state.weights[:], state.velocity[:] = np.asarray(

@@ -17,7 +17,9 @@ MATRIX, VECTOR = tf.TensorSpec([None, None], tf.float64), tf.TensorSpec([None], 
 def find_device(name: str) -> str:
     cpu_only(name, "keras")
     if keras.backend.backend() != "tensorflow":
-        raise OptionError(f"Keras is set to run on {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow.")
+        raise OptionError(
+            f"Keras is set to run on {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow."
+        )
     return "/CPU:0"
 
 
@@ -35,7 +37,14 @@ def find_device(name: str) -> str:
     autograph=False,
 )
 def _epoch(
-    table: Any, decay: Any, weights: Any, velocity: Any, order: Any, rates: Any, momentum: Any, batch_size: Any
+    table: Any,
+    decay: Any,
+    weights: Any,
+    velocity: Any,
+    order: Any,
+    rates: Any,
+    momentum: Any,
+    batch_size: Any,
 ) -> Any:
     ops = keras.ops
 
@@ -45,8 +54,14 @@ def _epoch(
         with tf.GradientTape() as tape:
             tape.watch(weights)
             predictions = ops.matmul(features, weights)
-        slope_of_loss = (predictions - targets) * row_weights / ops.cast(ops.shape(rows)[0], "float64")
-        velocity = momentum * velocity + tape.gradient(predictions, weights, slope_of_loss) + decay[:, None] * weights
+        slope_of_loss = (
+            (predictions - targets) * row_weights / ops.cast(ops.shape(rows)[0], "float64")
+        )
+        velocity = (
+            momentum * velocity
+            + tape.gradient(predictions, weights, slope_of_loss)
+            + decay[:, None] * weights
+        )
         return start + batch_size, weights - rates * velocity, velocity
 
     return tf.while_loop(lambda start, *_: start < tf.size(order), step, (0, weights, velocity))[1:]
@@ -56,9 +71,14 @@ class Backend:
     def __init__(self, block: Block, objective: Objective, device: str) -> None:
         self.device = device
         with tf.device(device):
-            self.fixed = tf.constant(np.hstack(objective.columns(block))), tf.constant(objective.decay)
+            self.fixed = (
+                tf.constant(np.hstack(objective.columns(block))),
+                tf.constant(objective.decay),
+            )
 
-    def update(self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float) -> None:
+    def update(
+        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+    ) -> None:
         with tf.device(self.device):
             given = (
                 state.weights.T,

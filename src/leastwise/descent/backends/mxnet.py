@@ -24,11 +24,15 @@ class Backend:
     def _array(self, values: Any) -> Any:
         return nd.array(values, ctx=self.device, dtype="float64")
 
-    def update(self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float) -> None:
+    def update(
+        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+    ) -> None:
         # Plain numbers would reach the operators as float32, so every setting is an array.
         zero = 0 * state.weights.T
         weights, velocity = self._array(state.weights.T), self._array(state.velocity.T)
-        steps, inertia, decay = (self._array(zero + setting) for setting in (rates, momentum, self.decay))
+        steps, inertia, decay = (
+            self._array(zero + setting) for setting in (rates, momentum, self.decay)
+        )
         rows, sizes = self._array(order), order * 0.0 + batch_size
         sizes[len(order) // batch_size * batch_size :] = len(order) % batch_size
         features, targets, row_weights = (nd.take(column, rows) for column in self.columns)
@@ -40,7 +44,13 @@ class Backend:
             with autograd.record():
                 predictions = nd.dot(z, weights)
             with autograd.pause():
-                predictions.backward(nd.broadcast_mul(nd.broadcast_sub(predictions, targets[batch]), shares[batch]))
-                velocity = nd.add_n(nd.elemwise_mul(inertia, velocity), weights.grad, nd.elemwise_mul(decay, weights))
+                predictions.backward(
+                    nd.broadcast_mul(nd.broadcast_sub(predictions, targets[batch]), shares[batch])
+                )
+                velocity = nd.add_n(
+                    nd.elemwise_mul(inertia, velocity),
+                    weights.grad,
+                    nd.elemwise_mul(decay, weights),
+                )
                 nd.elemwise_sub(weights, nd.elemwise_mul(steps, velocity), out=weights)
         state.weights[:], state.velocity[:] = weights.asnumpy().T, velocity.asnumpy().T

@@ -27,7 +27,12 @@ class Backend:
         constants = aligned_zeros(3, self.width)
         constants[:, :count] = scaling.centre, scaling.factor, objective.decay[1:]
         weights = np.empty(0) if block.weights is None else block.weights / objective.mean_weight
-        shared = read_only(block.targets[:, 0], np.float64), read_only(weights), constants, float(scaling.intercept)
+        shared = (
+            read_only(block.targets[:, 0], np.float64),
+            read_only(weights),
+            constants,
+            float(scaling.intercept),
+        )
         self.is_sparse, self.scratch = (
             block.sparse is not None,
             threading.local(),
@@ -35,15 +40,23 @@ class Backend:
         if block.sparse:
             self.kernel = partial(kernels.update_sparse, sparse_arguments(block.sparse), *shared)
             return
-        dense = read_only(block.dense, np.float32 if block.dense.dtype == np.float32 else np.float64)
+        dense = read_only(
+            block.dense, np.float32 if block.dense.dtype == np.float32 else np.float64
+        )
         # The length of this tuple is known when compiling, which lets narrow rows do without loops.
-        registers = (0,) * (self.width // LANES) if self.width <= UNROLLED_REGISTERS * LANES else None
+        registers = (
+            (0,) * (self.width // LANES) if self.width <= UNROLLED_REGISTERS * LANES else None
+        )
         self.kernel = partial(kernels.update, dense, *shared, registers)
 
-    def update(self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float) -> None:
+    def update(
+        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+    ) -> None:
         if getattr(self.scratch, "runs", 0) != len(rates):
             self.scratch.runs, self.scratch.arrays = len(rates), self._workspace(len(rates))
-        self.kernel(*self.scratch.arrays, state.weights, state.velocity, order, batch_size, rates, momentum)
+        self.kernel(
+            *self.scratch.arrays, state.weights, state.velocity, order, batch_size, rates, momentum
+        )
 
     def _workspace(self, runs: int) -> tuple[Floats, ...]:
         if self.is_sparse:

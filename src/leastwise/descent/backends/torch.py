@@ -24,9 +24,12 @@ class Backend:
 
     @torch.inference_mode(False)
     @torch.enable_grad()
-    def update(self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float) -> None:
+    def update(
+        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+    ) -> None:
         weights, velocity, steps = (
-            torch.tensor(array, device=self.device) for array in (state.weights.T, state.velocity.T, rates)
+            torch.tensor(array, device=self.device)
+            for array in (state.weights.T, state.velocity.T, rates)
         )
         rows = torch.tensor(order.astype("int64"), device=self.device)
         features, targets, row_weights = (column.index_select(0, rows) for column in self.columns)
@@ -34,7 +37,9 @@ class Backend:
         if short := len(order) % batch_size:
             shares[-short:] = row_weights[-short:] / short
         tracked = weights.detach().requires_grad_()  # the same memory, so it follows each step
-        for z, y, share in zip(*(column.split(batch_size) for column in (features, targets, shares)), strict=True):
+        for z, y, share in zip(
+            *(column.split(batch_size) for column in (features, targets, shares)), strict=True
+        ):
             residuals = torch.addmm(y, z, tracked, beta=-1)
             (gradient,) = torch.autograd.grad(residuals, tracked, residuals.detach() * share)
             velocity = gradient.addcmul_(self.decay, weights).add_(velocity, alpha=momentum)

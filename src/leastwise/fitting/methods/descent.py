@@ -46,16 +46,28 @@ class _TrainingRows:
         if (block.folds >= self.folds).any():
             block = block.take(np.flatnonzero(block.folds < self.folds))
         if not block.sparse or len(self.matrix_columns) <= DENSE_UP_TO_COLUMNS:
-            return Block(np.ascontiguousarray(block.features()[:, self.matrix_columns]), block.targets, block.weights)
+            return Block(
+                np.ascontiguousarray(block.features()[:, self.matrix_columns]),
+                block.targets,
+                block.weights,
+            )
         from scipy import sparse
 
-        columns = sparse.hstack([block.sparse.to_scipy(), sparse.csr_array(block.dense)], "csr")[:, self.matrix_columns]
-        return Block(block.dense[:, :0], block.targets, block.weights, sparse=SparseColumns.of(columns))
+        columns = sparse.hstack([block.sparse.to_scipy(), sparse.csr_array(block.dense)], "csr")[
+            :, self.matrix_columns
+        ]
+        return Block(
+            block.dense[:, :0], block.targets, block.weights, sparse=SparseColumns.of(columns)
+        )
 
 
 def with_validation_rows(options: Settings, stop: str) -> Settings:
     """The stops that watch validation rows get some, unless the user's own split leaves none."""
-    if stop not in ("direct", "patience") or options.validation is not None or options.split is not None:
+    if (
+        stop not in ("direct", "patience")
+        or options.validation is not None
+        or options.split is not None
+    ):
         return options
     return replace(options, split="70/15/15" if options.test is None else "85/15/0")
 
@@ -63,13 +75,26 @@ def with_validation_rows(options: Settings, stop: str) -> Settings:
 def make_descent_problem(solved: Solved, options: TrainingOptions, stop: str) -> DescentProblem:
     estimate, splitter, model = solved.estimate, solved.dataset.splitter, solved.problem.options
     if model.penalty not in (None, "ridge") or model.positive:
-        raise OptionError("Descent takes a ridge penalty or none, and no --positive. Use the direct solver.")
+        raise OptionError(
+            "Descent takes a ridge penalty or none, and no --positive. Use the direct solver."
+        )
     if estimate.factorisation is None:
-        raise OptionError("With more columns than rows, the direct solver is far faster than descent. Use it.")
-    blocks = solved.scorer.rows.training_table(_TrainingRows(splitter.training_folds, estimate.matrix_columns))
-    rows = ArrayRows(Block.join(list(blocks))) if solved.dataset.scan.table.fits_in_memory else Spool(blocks)
+        raise OptionError(
+            "With more columns than rows, the direct solver is far faster than descent. Use it."
+        )
+    blocks = solved.scorer.rows.training_table(
+        _TrainingRows(splitter.training_folds, estimate.matrix_columns)
+    )
+    rows = (
+        ArrayRows(Block.join(list(blocks)))
+        if solved.dataset.scan.table.fits_in_memory
+        else Spool(blocks)
+    )
     moments, fit = estimate.moments, estimate.factorisation
-    ridge = standardised_ridge(moments, estimate.strength) * solved.problem.factors[estimate.matrix_columns]
+    ridge = (
+        standardised_ridge(moments, estimate.strength)
+        * solved.problem.factors[estimate.matrix_columns]
+    )
     extremes = extremes_of(rows, options.scale)
     scaling = Scaling.of(options.scale, moments, fit.kept, solved.problem.intercept, extremes)
     optimality_gap = OptimalityGap.of(moments, fit, ridge, scaling, solved.observations)
@@ -87,7 +112,9 @@ def conclude(solved: Solved, descent_problem: DescentProblem, run: Run, rule: Ru
     assert run.step_settings
     estimate: Estimate = solved.estimate
     coefficients = solved.problem.coefficients(
-        estimate.matrix_columns, *descent_problem.optimality_gap.scaling.to_coefficients(run.weights), estimate.sizes
+        estimate.matrix_columns,
+        *descent_problem.optimality_gap.scaling.to_coefficients(run.weights),
+        estimate.sizes,
     )
     (size, (rate,), momentum), options = run.step_settings, descent_problem.options
     record = {
@@ -111,6 +138,9 @@ def conclude(solved: Solved, descent_problem: DescentProblem, run: Run, rule: Ru
         findings.append(Finding("not_converged", descent_problem.shortfall(run, rule)))
     elif not is_at_optimum:
         findings.append(
-            note("not_at_optimum", "The weights stopped short of the optimum, so they get no p-values or intervals.")
+            note(
+                "not_at_optimum",
+                "The weights stopped short of the optimum, so they get no p-values or intervals.",
+            )
         )
     return Descent(coefficients, is_at_optimum, record, findings)

@@ -101,7 +101,9 @@ def trend(panel: Any, x: Any, y: Any) -> None:
         bins = np.searchsorted(np.unique(np.quantile(x, np.linspace(0, 1, count + 1)[1:-1])), x)
         rows = np.bincount(bins)
         panel.plot(
-            *(np.bincount(bins, values)[rows > 0] / rows[rows > 0] for values in (x, y)), color=ORANGE, linewidth=1.8
+            *(np.bincount(bins, values)[rows > 0] / rows[rows > 0] for values in (x, y)),
+            color=ORANGE,
+            linewidth=1.8,
         )
 
 
@@ -124,12 +126,17 @@ def render(figure: Figure, kind: str) -> bytes:
         if kind == "svg":
             warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(
-            stream, format=kind, dpi=130, metadata={"Date": None, "Creator": None} if kind == "svg" else None
+            stream,
+            format=kind,
+            dpi=130,
+            metadata={"Date": None, "Creator": None} if kind == "svg" else None,
         )
     return stream.getvalue()
 
 
-def write_charts(charts: Mapping[str, Callable[[], Figure]], folder: PathLike, kind: str, inputs: Any) -> None:
+def write_charts(
+    charts: Mapping[str, Callable[[], Figure]], folder: PathLike, kind: str, inputs: Any
+) -> None:
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:

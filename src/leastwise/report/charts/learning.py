@@ -29,14 +29,18 @@ def history(descent: dict[str, Any]) -> Figure:
     for panel, along in zip(axes, ("epoch", "seconds"), strict=True):
         for name, colour in (("train", BLUE), ("validation", ORANGE)):
             if f"{name}_rmse" in records[0]:
-                points = [[record[field] for record in records] for field in (along, f"{name}_rmse")]
+                points = [
+                    [record[field] for record in records] for field in (along, f"{name}_rmse")
+                ]
                 panel.plot(
                     *points,
                     color=colour,
                     marker="." if len(records) < 30 else "",
                     label=name.replace("train", "training"),
                 )
-                panel.axhline(descent[f"direct_{name}_rmse"], color=colour, linestyle=":", linewidth=1)
+                panel.axhline(
+                    descent[f"direct_{name}_rmse"], color=colour, linestyle=":", linewidth=1
+                )
         if len(descent["history"]) > 50:
             logarithmic(panel.xaxis)
         else:
@@ -54,9 +58,15 @@ def curves(sweep: SweepResult, along: str, panel_by: str) -> Figure:
     """RMSE against epoch or time: a panel for each batch size and a colour for each rate, or the reverse."""
     colour_by = "learning_rate" if panel_by == "batch_size" else "batch_size"
     shown, coloured = _spread(sweep.values(panel_by), MOST_PANELS), sweep.values(colour_by)
-    colours = dict(zip(coloured, colormaps["viridis"](np.linspace(0, 0.92, len(coloured))), strict=True))
+    colours = dict(
+        zip(coloured, colormaps["viridis"](np.linspace(0, 0.92, len(coloured))), strict=True)
+    )
     figure, axes = panels(
-        len(shown), (3.3, 2.7) if len(shown) > 1 else (6.4, 3.9), 3 if len(shown) < 10 else 4, sharex=True, sharey=True
+        len(shown),
+        (3.3, 2.7) if len(shown) > 1 else (6.4, 3.9),
+        3 if len(shown) < 10 else 4,
+        sharex=True,
+        sharey=True,
     )
     best = min(sweep.direct.values())
     firsts = [run["history"][0].train_rmse for run in sweep.runs if run["status"] != "diverged"]
@@ -91,31 +101,44 @@ def curves(sweep: SweepResult, along: str, panel_by: str) -> Figure:
         "diverged": ("", "x"),
     }
     keys += [
-        Line2D([], [], color=GREY, linestyle=line, marker=marker, label=name) for name, (line, marker) in styles.items()
+        Line2D([], [], color=GREY, linestyle=line, marker=marker, label=name)
+        for name, (line, marker) in styles.items()
     ]
     figure.legend(
-        handles=keys, loc="outside right center", fontsize=8.5, ncols=1 + (len(shown) <= 3 and len(keys) > 12)
+        handles=keys,
+        loc="outside right center",
+        fontsize=8.5,
+        ncols=1 + (len(shown) <= 3 and len(keys) > 12),
     )
-    figure.suptitle(f"RMSE against {'epoch' if along == 'epoch' else 'time'}, for each {panel_by.replace('_', ' ')}")
+    figure.suptitle(
+        f"RMSE against {'epoch' if along == 'epoch' else 'time'}, for each {panel_by.replace('_', ' ')}"
+    )
     figure.supxlabel(along)
     figure.supylabel("RMSE")
     return figure
 
 
 def _spread(values: list[Any], most: int) -> list[Any]:
-    return [values[at] for at in np.unique(np.linspace(0, len(values) - 1, most).round().astype(int))]
+    return [
+        values[at] for at in np.unique(np.linspace(0, len(values) - 1, most).round().astype(int))
+    ]
 
 
 def total_time(sweep: SweepResult) -> Figure:
     figure, (panel,) = panels()
     rates = _spread(sweep.values("learning_rate"), MOST_KEYS)
-    for rate, colour in zip(rates, colormaps["viridis"](np.linspace(0, 0.92, len(rates))), strict=True):
+    for rate, colour in zip(
+        rates, colormaps["viridis"](np.linspace(0, 0.92, len(rates))), strict=True
+    ):
         if runs := [run for run in sweep.finished if run["learning_rate"] == rate]:
             points = [[run[field] for run in runs] for field in ("batch_size", "seconds")]
             panel.plot(*points, "o-", color=colour, markersize=4, label=f"rate {rate:g}")
     _batch_axis(panel, sweep)
     logarithmic(panel.yaxis)
-    panel.set(ylabel="seconds for one fit", title="Total time against batch size, for the runs that finished")
+    panel.set(
+        ylabel="seconds for one fit",
+        title="Total time against batch size, for the runs that finished",
+    )
     figure.legend(loc="outside right center", fontsize=8.5)
     return figure
 
@@ -125,7 +148,9 @@ def largest_rates(sweep: SweepResult) -> Figure:
     largest = {size: rate for size, rate in sweep.largest_rates.items() if rate}
     panel.plot(list(largest), list(largest.values()), "o-", color=BLUE)
     for size, rate in largest.items():
-        panel.annotate(f"{rate:g}", (size, rate), xytext=(0, 6), textcoords="offset points", ha="center")
+        panel.annotate(
+            f"{rate:g}", (size, rate), xytext=(0, 6), textcoords="offset points", ha="center"
+        )
     _batch_axis(panel, sweep)
     logarithmic(panel.yaxis)
     panel.margins(y=0.15)
@@ -136,7 +161,11 @@ def largest_rates(sweep: SweepResult) -> Figure:
 def _batch_axis(panel: Any, sweep: SweepResult) -> None:
     logarithmic(panel.xaxis)
     sizes = _spread(sweep.values("batch_size"), 10)
-    sizes = [size for size, larger in zip(sizes, [*sizes[1:], np.inf], strict=True) if larger > 1.3 * size]
+    sizes = [
+        size
+        for size, larger in zip(sizes, [*sizes[1:], np.inf], strict=True)
+        if larger > 1.3 * size
+    ]
     panel.set_xticks(sizes, [f"{size:,}" for size in sizes])
     panel.set_xticks([], minor=True)
     panel.set_xlabel("batch size")
@@ -144,30 +173,45 @@ def _batch_axis(panel: Any, sweep: SweepResult) -> None:
 
 def heat_map(sweep: SweepResult) -> Figure:
     sizes, rates = sweep.values("batch_size"), sweep.values("learning_rate")
-    figure, (panel,) = panels(1, (min(14, max(6.4, 2 + 0.72 * len(rates))), min(12, 1.7 + 0.5 * len(sizes))))
-    seconds = np.array([run["seconds"] if run in sweep.finished else np.nan for run in sweep.runs]).reshape(
-        len(sizes), len(rates)
+    figure, (panel,) = panels(
+        1, (min(14, max(6.4, 2 + 0.72 * len(rates))), min(12, 1.7 + 0.5 * len(sizes)))
     )
-    scale = LogNorm(np.nanmin(seconds), np.nanmax(seconds) * 1.01) if sweep.finished else LogNorm(1, 2)
-    image = panel.imshow(seconds, cmap=colormaps["YlGnBu"].with_extremes(bad="#eeeeee"), norm=scale, aspect="auto")
+    seconds = np.array(
+        [run["seconds"] if run in sweep.finished else np.nan for run in sweep.runs]
+    ).reshape(len(sizes), len(rates))
+    scale = (
+        LogNorm(np.nanmin(seconds), np.nanmax(seconds) * 1.01) if sweep.finished else LogNorm(1, 2)
+    )
+    image = panel.imshow(
+        seconds, cmap=colormaps["YlGnBu"].with_extremes(bad="#eeeeee"), norm=scale, aspect="auto"
+    )
     for at, run in enumerate(sweep.runs if len(rates) <= 20 and len(sizes) <= 20 else ()):
         down, across = divmod(at, len(rates))
         text, colour = {"diverged": ("diverged", RED), "epoch_limit": ("limit", GREY)}.get(
             run["status"], (f"{run['epochs']:,}", "")
         )
         colour = colour or ("white" if scale(run["seconds"]) > 0.55 else "black")
-        frame = {"boxstyle": "round", "facecolor": "none", "edgecolor": RED} if at == sweep.best else None
-        panel.text(across, down, text, ha="center", va="center", color=colour, fontsize=8, bbox=frame)
+        frame = (
+            {"boxstyle": "round", "facecolor": "none", "edgecolor": RED}
+            if at == sweep.best
+            else None
+        )
+        panel.text(
+            across, down, text, ha="center", va="center", color=colour, fontsize=8, bbox=frame
+        )
     for axis, values in ((panel.xaxis, rates), (panel.yaxis, sizes)):
         ticks = _spread(list(range(len(values))), 16)
         axis.set_ticks(ticks, [f"{values[at]:,g}" for at in ticks])
     panel.set(
-        xlabel="learning rate", ylabel="batch size", title="Epochs to finish, coloured by time (ringed: the best)"
+        xlabel="learning rate",
+        ylabel="batch size",
+        title="Epochs to finish, coloured by time (ringed: the best)",
     )
     if sweep.finished:
         bar = figure.colorbar(image, label="time for one fit")
         bar.set_ticks(
-            ticks := np.geomspace(scale.vmin or 1, scale.vmax or 2, 4).tolist(), labels=list(map(duration, ticks))
+            ticks := np.geomspace(scale.vmin or 1, scale.vmax or 2, 4).tolist(),
+            labels=list(map(duration, ticks)),
         )
         bar.minorticks_off()
     return figure
@@ -179,5 +223,8 @@ def sweep_charts(sweep: SweepResult) -> dict[str, Callable[[], Figure]]:
         charts[f"{name}_by_batch_size"] = partial(curves, sweep, along, "batch_size")
         charts[f"{name}_by_rate"] = partial(curves, sweep, along, "learning_rate")
     if sweep.finished:
-        charts |= {"total_time": partial(total_time, sweep), "largest_rates": partial(largest_rates, sweep)}
+        charts |= {
+            "total_time": partial(total_time, sweep),
+            "largest_rates": partial(largest_rates, sweep),
+        }
     return charts

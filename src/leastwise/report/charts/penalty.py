@@ -20,21 +20,28 @@ def coefficient_path(penalty: dict[str, Any]) -> Figure:
     path, (figure, (panel,)) = penalty["path"], panels()
     lines = [
         panel.plot(
-            path["strengths"], slopes, color=colormaps["tab10"](at) if at < MOST_NAMED else "#cccccc", zorder=-at
+            path["strengths"],
+            slopes,
+            color=colormaps["tab10"](at) if at < MOST_NAMED else "#cccccc",
+            zorder=-at,
         )[0]
         for at, slopes in enumerate(path["standardised"].values())
     ]
     panel.axhline(0, color=GREY, linewidth=0.8)
     _strength_axis(panel, penalty)
     panel.set(ylabel="effect per standard deviation", title="The coefficient path")
-    names = [" " + label(name, 24) for name in path["standardised"]]  # a leading underscore would hide a key
+    names = [
+        " " + label(name, 24) for name in path["standardised"]
+    ]  # a leading underscore would hide a key
     figure.legend(lines[:MOST_NAMED], names[:MOST_NAMED], loc="outside right center", fontsize=8.5)
     return figure
 
 
 def error_curve(penalty: dict[str, Any]) -> Figure:
     path, (figure, (panel,)) = penalty["path"], panels()
-    panel.fill_between(path["strengths"], path["rmse_low"], path["rmse_high"], color=BLUE, alpha=0.2, linewidth=0)
+    panel.fill_between(
+        path["strengths"], path["rmse_low"], path["rmse_high"], color=BLUE, alpha=0.2, linewidth=0
+    )
     panel.plot(path["strengths"], path["rmse"], color=BLUE)
     if path["rmse"][-1] > 2 * path["rmse"][0]:  # a weak penalty can overfit off the scale
         panel.set_ylim(0.9 * min(path["rmse_low"]), 2 * path["rmse"][0])

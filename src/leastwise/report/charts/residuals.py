@@ -45,10 +45,28 @@ def against_feature(result: Result, rows: Residuals, feature: str | None = None)
     numeric, target = _numeric_terms(result, rows), result.design.encoding.target
     if not numeric:
         raise OptionError("This chart needs a numeric term, and the model has none.")
-    name, (figure, (panel,)) = find_column(feature or next(iter(numeric)), list(numeric), "The model"), panels()
-    dots(panel, rows.features[:, numeric[name]], target.restore(rows.sample.block.targets[:, 0]), label="actual")
-    dots(panel, rows.features[:, numeric[name]], target.restore(rows.fitted), ORANGE, label="predicted")
-    panel.set(xlabel=label(name, 50), ylabel=label(target.column), title="Actual and predicted, against one term")
+    name, (figure, (panel,)) = (
+        find_column(feature or next(iter(numeric)), list(numeric), "The model"),
+        panels(),
+    )
+    dots(
+        panel,
+        rows.features[:, numeric[name]],
+        target.restore(rows.sample.block.targets[:, 0]),
+        label="actual",
+    )
+    dots(
+        panel,
+        rows.features[:, numeric[name]],
+        target.restore(rows.fitted),
+        ORANGE,
+        label="predicted",
+    )
+    panel.set(
+        xlabel=label(name, 50),
+        ylabel=label(target.column),
+        title="Actual and predicted, against one term",
+    )
     for key in panel.legend(markerscale=2).legend_handles:
         key.set_alpha(1)
     return figure
@@ -59,7 +77,11 @@ def residuals(result: Result, rows: Residuals) -> Figure:
     dots(panel, rows.fitted, rows.raw)
     trend(panel, rows.fitted, rows.raw)
     panel.axhline(0, color=GREY, linewidth=1)
-    panel.set(xlabel=f"fitted {label(result.design.encoding.target.name())}", ylabel="residual", title="Residuals")
+    panel.set(
+        xlabel=f"fitted {label(result.design.encoding.target.name())}",
+        ylabel="residual",
+        title="Residuals",
+    )
     return figure
 
 
@@ -87,15 +109,27 @@ def leverage(rows: Residuals) -> Figure:
         if all(np.abs(places[at] - other).max() > 0.08 for other in numbered):
             numbered.append(places[at])
             panel.annotate(
-                str(numbers[at]), (leverages[at], sizes[at]), xytext=(4, 2), textcoords="offset points", fontsize=8
+                str(numbers[at]),
+                (leverages[at], sizes[at]),
+                xytext=(4, 2),
+                textcoords="offset points",
+                fontsize=8,
             )
     panel.set(xlim=(0, min(1.0, 1.12 * leverages.max())), ylim=panel.get_ylim())
     along, rank = np.linspace(1e-4, 0.999, 500), rows.unit.rank if rows.unit else 1
     for sign in (1, -1):
-        panel.plot(along, sign * np.sqrt(rank * (1 - along) / along), color=RED, linestyle="--", linewidth=0.8)
+        panel.plot(
+            along,
+            sign * np.sqrt(rank * (1 - along) / along),
+            color=RED,
+            linestyle="--",
+            linewidth=0.8,
+        )
     panel.axhline(0, color=GREY, linewidth=1)
     panel.set(
-        xlabel="leverage", ylabel="standardised residual", title="Leverage, with the most influential rows numbered"
+        xlabel="leverage",
+        ylabel="standardised residual",
+        title="Leverage, with the most influential rows numbered",
     )
     return figure
 

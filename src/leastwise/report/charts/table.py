@@ -14,16 +14,27 @@ MOST_FEATURES, MOST_CORRELATED, MOST_SCATTERED, MOST_LEVELS = 24, 20, 5, 8
 
 def against_target(table: Description) -> Figure:
     assert table.target
-    shown, target = table.by_relevance(with_categories=True)[:MOST_FEATURES], table.sample[table.target]
-    figure, axes = panels(len(shown), (2.7, 2.3) if len(shown) > 1 else None, 2 if len(shown) < 5 else 3, sharey=True)
+    shown, target = (
+        table.by_relevance(with_categories=True)[:MOST_FEATURES],
+        table.sample[table.target],
+    )
+    figure, axes = panels(
+        len(shown), (2.7, 2.3) if len(shown) > 1 else None, 2 if len(shown) < 5 else 3, sharey=True
+    )
     for panel, name in zip(axes, shown, strict=True):
         values = table.sample[name]
         if values.dtype == object:
             levels = list(table.columns[name].levels)[:MOST_LEVELS]
             groups = [target[(values == level) & ~np.isnan(target)] for level in levels]
-            panel.boxplot(groups, showfliers=False, medianprops={"color": ORANGE}, boxprops={"color": BLUE})
+            panel.boxplot(
+                groups, showfliers=False, medianprops={"color": ORANGE}, boxprops={"color": BLUE}
+            )
             panel.set_xticks(
-                range(1, len(levels) + 1), [label(level, 10) for level in levels], rotation=40, ha="right", fontsize=8
+                range(1, len(levels) + 1),
+                [label(level, 10) for level in levels],
+                rotation=40,
+                ha="right",
+                fontsize=8,
             )
         else:
             both = ~np.isnan(values + target)
@@ -51,9 +62,17 @@ def correlations(table: Description) -> Figure:
     for (down, across), value in np.ndenumerate(matrix if len(names) <= 14 else np.zeros((0, 0))):
         text = "" if np.isnan(value) else f"{value:.2f}".replace("0.", ".").replace("1.00", "1")
         panel.text(
-            across, down, text, ha="center", va="center", fontsize=7.5, color="white" if abs(value) > 0.6 else "black"
+            across,
+            down,
+            text,
+            ha="center",
+            va="center",
+            fontsize=7.5,
+            color="white" if abs(value) > 0.6 else "black",
         )
-    panel.set_xticks(range(len(names)), [label(name, 20) for name in names], rotation=45, ha="right")
+    panel.set_xticks(
+        range(len(names)), [label(name, 20) for name in names], rotation=45, ha="right"
+    )
     panel.set_yticks(range(len(names)), [label(name, 20) for name in names])
     panel.set_title("Correlations")
     return figure
@@ -69,7 +88,9 @@ def scatter_matrix(table: Description) -> Figure:
         if down == across:
             panel.hist(
                 x[~np.isnan(x)],
-                20 if np.ptp(x[~np.isnan(x)]) > 1e-9 * np.nanmax(np.abs(x)) else [x[~np.isnan(x)][0]] * 2,
+                20
+                if np.ptp(x[~np.isnan(x)]) > 1e-9 * np.nanmax(np.abs(x))
+                else [x[~np.isnan(x)][0]] * 2,
                 color=BLUE,
                 alpha=0.7,
             )
@@ -79,7 +100,8 @@ def scatter_matrix(table: Description) -> Figure:
         panel.locator_params(axis="x", nbins=3)
         panel.tick_params(labelsize=7.5, labelleft=not across)
         panel.set(
-            xlabel=label(names[across], 16) * (down == len(names) - 1), ylabel=label(names[down], 16) * (not across)
+            xlabel=label(names[across], 16) * (down == len(names) - 1),
+            ylabel=label(names[down], 16) * (not across),
         )
     figure.suptitle("Scatter matrix")
     return figure
@@ -90,5 +112,8 @@ def table_charts(table: Description) -> dict[str, Callable[..., Figure]]:
     if table.target and table.by_relevance(with_categories=True):
         charts["features"] = partial(against_target, table)
     if len(_leading(table, 2)) > 1:
-        charts |= {"correlations": partial(correlations, table), "scatter_matrix": partial(scatter_matrix, table)}
+        charts |= {
+            "correlations": partial(correlations, table),
+            "scatter_matrix": partial(scatter_matrix, table),
+        }
     return charts

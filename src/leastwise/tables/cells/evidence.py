@@ -16,7 +16,9 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 INFINITIES = ["inf", "+inf", "-inf", "infinity", "-infinity", "∞", "-∞"]
 # A quick look that spares a column of plain labels the full parsers.
 _MAY_BE_NUMBER_OR_DATE = rf"^(?:\P{{L}}|{CURRENCY}|(?i:{DATE_WORDS})).*\d|^\d"
-CODES_AT_MOST = 12  # more distinct cells than this, like 12psi, 31psi…, are measurements and not codes
+CODES_AT_MOST = (
+    12  # more distinct cells than this, like 12psi, 31psi…, are measurements and not codes
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,9 @@ class Evidence:
     doubles: dict[str, Cell] = field(
         default_factory=dict
     )  # the first "number", "date" or "short year" with two meanings
-    affixes: Counter[tuple[str, str]] = field(default_factory=Counter)  # (currency, unit) of nonzero numbers
+    affixes: Counter[tuple[str, str]] = field(
+        default_factory=Counter
+    )  # (currency, unit) of nonzero numbers
     affix_cells: dict[tuple[str, str], Cell] = field(default_factory=dict)
     words: int = 0  # at least this many distinct cells are neither numbers nor dates
     unusable: str = ""  # a dtype that cannot be a feature
@@ -89,7 +93,11 @@ def gather(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
         return _from_text(chunk, name, na)
     filled, styles = chunk.count, ["number", ".", ","]
     if isinstance(column, pl.Series):
-        if not (column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype in (pl.Boolean, pl.Null)):
+        if not (
+            column.dtype.is_numeric()
+            or column.dtype.is_temporal()
+            or column.dtype in (pl.Boolean, pl.Null)
+        ):
             return Evidence(unusable=str(column.dtype.base_type()))
         filled -= column.null_count()
         if column.dtype in (pl.Date, pl.Datetime, pl.Boolean):
@@ -97,7 +105,12 @@ def gather(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
             return Evidence(chunk.count, filled, Counter(dict.fromkeys(styles, filled)))
     if _are_compact_dates(chunk, name):
         styles += ["date", *ORDERS]
-    return Evidence(chunk.count, filled, Counter(dict.fromkeys(styles, filled)), affixes=Counter({("", ""): filled}))
+    return Evidence(
+        chunk.count,
+        filled,
+        Counter(dict.fromkeys(styles, filled)),
+        affixes=Counter({("", ""): filled}),
+    )
 
 
 def _are_compact_dates(chunk: Chunk, name: str) -> bool:
@@ -106,7 +119,9 @@ def _are_compact_dates(chunk: Chunk, name: str) -> bool:
         return False
     numbers = native_numbers(chunk, name).astype(float)
     numbers = numbers[np.isfinite(numbers)]
-    return bool(len(numbers)) and not any(np.isnan(compact_dates(some)).any() for some in (numbers[:8], numbers))
+    return bool(len(numbers)) and not any(
+        np.isnan(compact_dates(some)).any() for some in (numbers[:8], numbers)
+    )
 
 
 def _from_text(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
@@ -120,7 +135,9 @@ def _from_text(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
         numbers = parsed_numbers(chunk, name)
         point, comma, codes = (numbers[column].to_numpy() for column in (".", ",", "may_be_code"))
         suffixes = numbers["unit"].filter(codes).unique()
-        are_measurements = codes.sum() > CODES_AT_MOST and len(suffixes) == 1 and len(suffixes[0]) > 1
+        are_measurements = (
+            codes.sum() > CODES_AT_MOST and len(suffixes) == 1 and len(suffixes[0]) > 1
+        )
         possible = filled if are_measurements else filled & ~codes
         fits["."], fits[","] = possible & ~np.isnan(point), possible & ~np.isnan(comma)
         fits["number"] = fits["."] | fits[","]
@@ -130,8 +147,12 @@ def _from_text(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
             .with_columns(rows=text.counts)
             .filter(fits["number"] & (np.fmax(point, comma) != 0))
         )
-        groups = nonzero.group_by("currency", "unit", maintain_order=True).agg(pl.first("index"), pl.sum("rows"))
-        for currency, unit, code, rows in groups.sort("rows", descending=True, maintain_order=True).head(20).rows():
+        groups = nonzero.group_by("currency", "unit", maintain_order=True).agg(
+            pl.first("index"), pl.sum("rows")
+        )
+        for currency, unit, code, rows in (
+            groups.sort("rows", descending=True, maintain_order=True).head(20).rows()
+        ):
             affixes[currency, unit] = rows
             affix_cells[currency, unit] = text.first(np.arange(len(filled)) == code, chunk, name)
         if (filled & ~fits["number"]).any() or (np.fmin(point, comma)[filled] >= 19000101).all():
@@ -144,7 +165,11 @@ def _from_text(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
         chunk.count,
         int(text.counts @ filled),
         Counter({style: int(text.counts @ (fit & filled)) for style, fit in fits.items()}),
-        {style: text.first(filled & ~fit, chunk, name) for style, fit in fits.items() if (filled & ~fit).any()},
+        {
+            style: text.first(filled & ~fit, chunk, name)
+            for style, fit in fits.items()
+            if (filled & ~fit).any()
+        },
         {kind: text.first(double, chunk, name) for kind, double in doubles.items() if double.any()},
         affixes,
         affix_cells,

@@ -12,7 +12,9 @@ _ATTACHED_UNITS = (
     "hp kw kwh kb mb gb tb hz ghz cc m2 m² sqft px"
 )
 _SHORT_UNITS = "g m l L s h K k M V W"
-CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?|zł)"
+CURRENCY = (
+    r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?|zł)"
+)
 _PARTS = (
     rf"^(?<sign>[-+(]?) ?(?<before>{CURRENCY})? ?(?<inner_sign>[-+(]?)"
     r"(?<digits>[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+)(?<exponent>[eE][-+]?[0-9]+)?(?<end>[-)]?)"
@@ -32,7 +34,9 @@ def _value(decimal: str) -> pl.Expr:
     bare = digits.str.replace_all(rf"[{mark}' ]", "").str.replace(",", ".", literal=True)
     size = (bare + pl.col("exponent").fill_null("")).cast(pl.Float64, strict=False)
     signs = pl.concat_str("sign", "inner_sign", "end", "outer_end")
-    return pl.when(fits).then(size * signs.replace_strict({"": 1, "+": 1, "-": -1, "()": -1}, default=None))
+    return pl.when(fits).then(
+        size * signs.replace_strict({"": 1, "+": 1, "-": -1, "()": -1}, default=None)
+    )
 
 
 def parse_numbers(cells: pl.Series) -> pl.DataFrame:
@@ -41,7 +45,9 @@ def parse_numbers(cells: pl.Series) -> pl.DataFrame:
     chunks = unwrapped.str.extract_groups(_PARTS).struct.unnest().lazy()
     unit = pl.col("unit").fill_null("")
     currency = pl.coalesce("before", "after", pl.lit(""))
-    is_known = unit.str.to_lowercase().is_in(_ATTACHED_UNITS.split()) | unit.is_in(_SHORT_UNITS.split())
+    is_known = unit.str.to_lowercase().is_in(_ATTACHED_UNITS.split()) | unit.is_in(
+        _SHORT_UNITS.split()
+    )
     is_code = (pl.col("space") == "") & (currency == "") & unit.str.contains(r"^\p{L}") & ~is_known
     columns = {".": _value("."), ",": _value(","), "currency": currency, "unit": unit}
     return chunks.select(**columns, may_be_code=is_code.fill_null(False)).collect()

@@ -12,7 +12,9 @@ from leastwise.core.arrays import Integers, Mask
 from leastwise.tables.table import Cell, Chunk
 
 _SPREADSHEET_ERRORS = "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #nv #wert!"
-MISSING_LEVEL = frozenset(["", *f"na n/a n.a. <na> nan nat null \\n ? - -- – — {_SPREADSHEET_ERRORS}".split()])
+MISSING_LEVEL = frozenset(
+    ["", *f"na n/a n.a. <na> nan nat null \\n ? - -- – — {_SPREADSHEET_ERRORS}".split()]
+)
 # These are missing among numbers, but may well be levels of a category.
 MISSING_NUMBER = MISSING_LEVEL | {
     "none",
@@ -50,7 +52,9 @@ class Text:
             cells = cells.cast(pl.String).fill_null("")
             distinct = cells.unique(maintain_order=True)
             codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
-            chunk.derived[cls, name] = cls(distinct.str.strip_chars(" \t\n\r\u00a0\u202f\u3000\u200b\ufeff"), codes)
+            chunk.derived[cls, name] = cls(
+                distinct.str.strip_chars(" \t\n\r\u00a0\u202f\u3000\u200b\ufeff"), codes
+            )
         return chunk.derived[cls, name]
 
     @cached_property
@@ -62,7 +66,9 @@ class Text:
         return self.distinct.str.to_lowercase()
 
     def is_missing(self, marks: frozenset[str], own_marks: tuple[str, ...]) -> Mask:
-        return self.lowered.is_in([*marks, *(mark.strip().lower() for mark in own_marks)]).to_numpy()
+        return self.lowered.is_in(
+            [*marks, *(mark.strip().lower() for mark in own_marks)]
+        ).to_numpy()
 
     def first(self, chosen: Mask, chunk: Chunk, name: str) -> Cell:
         """The first cell among these distinct ones, which stand in order of appearance."""
@@ -78,5 +84,7 @@ def level_name(cell: str) -> str:
 
 def level_key(name: str, case_sensitive: bool) -> str:
     """Names with one key are one level."""
-    key = unicodedata.normalize("NFKC", name.replace(",", ".") if _DECIMAL_COMMA.fullmatch(name) else name)
+    key = unicodedata.normalize(
+        "NFKC", name.replace(",", ".") if _DECIMAL_COMMA.fullmatch(name) else name
+    )
     return key if case_sensitive else (key.removesuffix(".") or key).casefold()

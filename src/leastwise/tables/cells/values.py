@@ -12,9 +12,21 @@ from leastwise.core.passes import LARGEST
 from leastwise.errors import DataError
 from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.cells.dates import compact_dates, native_days
-from leastwise.tables.cells.evidence import BOOLEANS, is_text, native_numbers, parsed_dates, parsed_numbers
+from leastwise.tables.cells.evidence import (
+    BOOLEANS,
+    is_text,
+    native_numbers,
+    parsed_dates,
+    parsed_numbers,
+)
 from leastwise.tables.cells.numbers import SCALES
-from leastwise.tables.cells.text import MISSING_LEVEL, MISSING_NAME, MISSING_NUMBER, Text, level_name
+from leastwise.tables.cells.text import (
+    MISSING_LEVEL,
+    MISSING_NAME,
+    MISSING_NUMBER,
+    Text,
+    level_name,
+)
 from leastwise.tables.table import Chunk
 
 
@@ -87,10 +99,16 @@ def _summarised(values: Floats, chunk: Chunk, name: str) -> Numbers:
     high = float(present.max())
     if max(-low, high) >= LARGEST:
         row = int((np.abs(values.astype(float)) >= LARGEST).argmax())
-        problem = "is infinite" if np.isinf(values[row]) else f"{values[row]:g} is past the limit of {LARGEST:g}"
+        problem = (
+            "is infinite"
+            if np.isinf(values[row])
+            else f"{values[row]:g} is past the limit of {LARGEST:g}"
+        )
         raise DataError(
             f"{chunk.place(row, name)}: the value {problem}.\nCorrect the cell, or "
             f"treat it as missing with --na={values[row]}."
         )
-    precision = EPSILON if values.dtype == np.float64 else float(stored_precision(present[:, None])[0])
+    precision = (
+        EPSILON if values.dtype == np.float64 else float(stored_precision(present[:, None])[0])
+    )
     return Numbers(values, low, high, len(values) - len(present), precision)

@@ -48,10 +48,15 @@ class Content:
 
     def _spool(self, stream: IO[Any], label: str) -> None:
         self.label = label
-        with self._file_errors(), tempfile.NamedTemporaryFile(prefix="leastwise-", delete=False) as copy:
+        with (
+            self._file_errors(),
+            tempfile.NamedTemporaryFile(prefix="leastwise-", delete=False) as copy,
+        ):
             self.path = Path(copy.name)
             weakref.finalize(self, self.path.unlink, missing_ok=True)
-            shutil.copyfileobj(stream, codecs.getwriter("utf-8")(copy) if stream.read(0) == "" else copy)
+            shutil.copyfileobj(
+                stream, codecs.getwriter("utf-8")(copy) if stream.read(0) == "" else copy
+            )
 
     def _download(self, address: str) -> None:
         import http.client
@@ -64,8 +69,14 @@ class Content:
                 if response.length:
                     raise http.client.IncompleteRead(b"", response.length)
         except (OSError, ValueError, http.client.HTTPException) as error:
-            reason = "it is not a valid address" if isinstance(error, ValueError | http.client.InvalidURL) else error
-            raise FileError(f"Cannot download {label}: {reason}. Check the address and try again.") from None
+            reason = (
+                "it is not a valid address"
+                if isinstance(error, ValueError | http.client.InvalidURL)
+                else error
+            )
+            raise FileError(
+                f"Cannot download {label}: {reason}. Check the address and try again."
+            ) from None
 
     @contextmanager
     def _file_errors(self) -> Iterator[None]:
@@ -78,13 +89,18 @@ class Content:
                 f"There is no file {self.label}. {hint if hint.endswith('?') else 'Check the path.'}"
             ) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise DataError(f"{self.label} is cut short or damaged ({error}). Fetch it again.") from None
+            raise DataError(
+                f"{self.label} is cut short or damaged ({error}). Fetch it again."
+            ) from None
         except OSError as error:
             raise FileError(f"Cannot read {self.label}: {error.strerror or error}.") from None
 
     @contextmanager
     def open(self) -> Iterator[Any]:
-        with self._file_errors(), (gzip.open if self.is_compressed else open)(self.path, "rb") as stream:
+        with (
+            self._file_errors(),
+            (gzip.open if self.is_compressed else open)(self.path, "rb") as stream,
+        ):
             yield stream
 
     def read(self, size: int = -1) -> bytes:
@@ -106,16 +122,26 @@ class Content:
                 stream = io.BufferedReader(io.BytesIO(stream.read(span[1] - span[0])))
             while block := self._next_block(stream, size):
                 if decoder is None and (not block.isascii() or b"\0" in block[:4096]):
-                    encoding = self._guess_encoding(block)  # ASCII before this point reads alike in every choice
+                    encoding = self._guess_encoding(
+                        block
+                    )  # ASCII before this point reads alike in every choice
                     decoder = _decoder(encoding)
                     if encoding != "utf_8":
                         assume(f"encoding {encoding.replace('_', '-')}")
                 if decoder:
                     try:
-                        block = decoder.decode(block, final=not stream.peek(1)).removeprefix("\ufeff").encode()
+                        block = (
+                            decoder.decode(block, final=not stream.peek(1))
+                            .removeprefix("\ufeff")
+                            .encode()
+                        )
                     except UnicodeError as error:
-                        raise DataError(f"{self.label} is not {encoding} text: {error}. Set --encoding.") from None
-                block, rest = _whole_lines(rest + block if rest else block, is_last=not stream.peek(1))
+                        raise DataError(
+                            f"{self.label} is not {encoding} text: {error}. Set --encoding."
+                        ) from None
+                block, rest = _whole_lines(
+                    rest + block if rest else block, is_last=not stream.peek(1)
+                )
                 if block:
                     yield block
 
@@ -142,11 +168,15 @@ class Content:
     def _guess_encoding(self, block: bytes) -> str:
         import charset_normalizer
 
-        block = block[: len(block) // 2 * 2] if block[-1:] == b"\n" else block  # UTF-16 may be cut mid-character
+        block = (
+            block[: len(block) // 2 * 2] if block[-1:] == b"\n" else block
+        )  # UTF-16 may be cut mid-character
         possible = charset_normalizer.from_bytes(block, cp_isolation=ENCODINGS, threshold=10)
         guess = min(possible, key=lambda match: ENCODINGS.index(match.encoding), default=None)
         if guess is None or "\0" in str(guess):
-            raise DataError(f"{self.label} is not UTF-8, UTF-16 or cp1252 text, nor a known format. Set --encoding.")
+            raise DataError(
+                f"{self.label} is not UTF-8, UTF-16 or cp1252 text, nor a known format. Set --encoding."
+            )
         return guess.encoding
 
 
@@ -160,11 +190,19 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
         "".encode(encoding)  # refuses codecs that are not for text
         return codecs.getincrementaldecoder(encoding)()
     except LookupError:
-        raise OptionError(f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or shift_jis.") from None
+        raise OptionError(
+            f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or shift_jis."
+        ) from None
 
 
 def _whole_lines(block: bytes, is_last: bool) -> tuple[bytes, bytes]:
     """The lines that are complete, and the rest. A last carriage return may be half of a line end."""
-    end = len(block) if is_last else max(block.rfind(b"\n"), block.rfind(b"\r", -CHUNK_BYTES // 64, -1)) + 1
+    end = (
+        len(block)
+        if is_last
+        else max(block.rfind(b"\n"), block.rfind(b"\r", -CHUNK_BYTES // 64, -1)) + 1
+    )
     lines = block[:end]
-    return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines, block[end:]
+    return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines, block[
+        end:
+    ]

@@ -23,7 +23,14 @@ from leastwise.support.wording import quoted
 from leastwise.tables.cells.text import MISSING_NUMBER
 from leastwise.tables.sources.content import CHUNK_BYTES, Content
 from leastwise.tables.sources.grid import FOOTER_ROWS, GridTable, RawChunk
-from leastwise.tables.sources.layout import SAMPLE_ROWS, Layout, Row, count_footer, data_rows, find_layout
+from leastwise.tables.sources.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    Row,
+    count_footer,
+    data_rows,
+    find_layout,
+)
 from leastwise.tables.table import Chunk, Request, Table
 
 MEMORY_BYTES = SHARD_BYTES = 64 << 20
@@ -38,18 +45,30 @@ class DelimitedTable(GridTable):
     span: tuple[int, int] | None = None  # the bytes of a shard
     records_before = records = 0
 
-    def __init__(self, content: Content, options: ReadingOptions, expected: Collection[str]) -> None:
+    def __init__(
+        self, content: Content, options: ReadingOptions, expected: Collection[str]
+    ) -> None:
         self.content, self.label, self.encoding = content, content.label, options.encoding
         self.assumptions = []
         with closing(content.text(self.encoding, self.assume, 1 << 18)) as blocks:
             head = next(blocks, b"").decode()
         lines = head.split("\n", 4 * SAMPLE_ROWS + (options.skip_rows or 0))
-        lines = lines[:-1] if len(lines) > 1 and (len(head) > 1 << 17 or "\n" in lines[-1]) else lines
-        self.separator = _given(options.separator) if options.separator else _sniff(lines[options.skip_rows :])
+        lines = (
+            lines[:-1] if len(lines) > 1 and (len(head) > 1 << 17 or "\n" in lines[-1]) else lines
+        )
+        self.separator = (
+            _given(options.separator) if options.separator else _sniff(lines[options.skip_rows :])
+        )
         sample, self.layout = self._lay_out(lines, expected, options.skip_rows)
-        if not options.separator and self.separator in ", " and _is_one_column(sample, self.layout, expected):
+        if (
+            not options.separator
+            and self.separator in ", "
+            and _is_one_column(sample, self.layout, expected)
+        ):
             counts = {len(line.split()) for line in lines[options.skip_rows :] if line.strip()}
-            self.separator = " " if self.separator == "," and len(counts) == 1 and counts != {1} else ONE_COLUMN
+            self.separator = (
+                " " if self.separator == "," and len(counts) == 1 and counts != {1} else ONE_COLUMN
+            )
             sample, self.layout = self._lay_out(lines, expected, options.skip_rows)
         self.names = self.layout.names
         if self.separator in "\t;| " and not options.separator:
@@ -58,10 +77,14 @@ class DelimitedTable(GridTable):
         self.body = [row for row in sample[self.layout.start :] if len(row) == len(self.names)]
         self.rows = content.size * len(lines) // (sum(map(len, lines)) + len(lines))
         self.fits_in_memory = content.size <= MEMORY_BYTES
-        self.is_padded = self.separator == " " or any(f'{self.separator} "' in line for line in lines)
+        self.is_padded = self.separator == " " or any(
+            f'{self.separator} "' in line for line in lines
+        )
         self.plain, self.marks = self._plain_columns(options)
 
-    def _lay_out(self, lines: list[str], expected: Collection[str], skip_rows: int | None) -> tuple[list[Row], Layout]:
+    def _lay_out(
+        self, lines: list[str], expected: Collection[str], skip_rows: int | None
+    ) -> tuple[list[Row], Layout]:
         sample = list(islice(self._records("\n".join(lines)), SAMPLE_ROWS + (skip_rows or 0)))
         return sample, find_layout(sample, self.label, expected, skip_rows)
 
@@ -71,7 +94,11 @@ class DelimitedTable(GridTable):
         for name, cells in zip(self.names, zip(*self.body[:64], strict=True), strict=False):
             numbers = {cell for cell in cells if _PLAIN_NUMBER.fullmatch(cell)}
             odd = set(cells) - numbers
-            if not numbers or options.decimal == "," or any(cell.casefold() not in MISSING_NUMBER for cell in odd):
+            if (
+                not numbers
+                or options.decimal == ","
+                or any(cell.casefold() not in MISSING_NUMBER for cell in odd)
+            ):
                 continue
             pointed = [cell for cell in numbers if not cell.removeprefix("-").isdecimal()]
             if not pointed:
@@ -87,13 +114,17 @@ class DelimitedTable(GridTable):
         return Chunk(self.label, frame.to_dict(), len(frame), self.layout.start + 1)
 
     def first_chunk(self, request: Request) -> Chunk:
-        raw_chunk, _ = self.parse(next(self._texts(CHUNK_BYTES // 8))[0], self.layout.start + 1, request, is_last=False)
+        raw_chunk, _ = self.parse(
+            next(self._texts(CHUNK_BYTES // 8))[0], self.layout.start + 1, request, is_last=False
+        )
         return Chunk(self.label, raw_chunk.frame.to_dict(), len(raw_chunk.frame), raw_chunk.numbers)
 
     def raw_chunks(self, request: Request) -> Iterator[RawChunk]:
         number, self.records = self.layout.start + self.records_before + 1, 0
         ends_file = not self.span or self.span[1] == self.content.size
-        for text, is_last in self._texts() if self.content.size < CHUNK_BYTES or self.span else ahead(self._texts()):
+        for text, is_last in (
+            self._texts() if self.content.size < CHUNK_BYTES or self.span else ahead(self._texts())
+        ):
             raw_chunk, records = self.parse(text, number, request, is_last and ends_file)
             number, self.records = number + records, self.records + records
             yield raw_chunk
@@ -119,12 +150,17 @@ class DelimitedTable(GridTable):
     def _texts(self, size: int | None = None) -> Iterator[tuple[bytes, bool]]:
         """Whole records below the header, and whether they are the last."""
         blocks = self.content.text(self.encoding, self.assume, size, self.span)
-        source, above = io.BytesIO(next(blocks, b"")), 0 if self.span and self.span[0] else self.layout.start
+        source, above = (
+            io.BytesIO(next(blocks, b"")),
+            0 if self.span and self.span[0] else self.layout.start,
+        )
         for _ in islice(csv.reader(map(bytes.decode, source), delimiter=self.separator), above):
             pass
         held = source.read()
         for block in blocks:
-            if len(block) < 1 << 16 or self._ends_inside_quotes(held):  # a footer must lie within one chunk
+            if len(block) < 1 << 16 or self._ends_inside_quotes(
+                held
+            ):  # a footer must lie within one chunk
                 held += block
             else:
                 yield held, False
@@ -134,9 +170,13 @@ class DelimitedTable(GridTable):
     def _ends_inside_quotes(self, text: bytes) -> bool:
         if b'"' not in text or text.count(b'"') % 2 == 0:
             return False
-        return len(text) < MEMORY_BYTES and not self._all_records(text)[1]  # the odd one may be an inch mark
+        return (
+            len(text) < MEMORY_BYTES and not self._all_records(text)[1]
+        )  # the odd one may be an inch mark
 
-    def parse(self, text: bytes, number: int, request: Request, is_last: bool) -> tuple[RawChunk, int]:
+    def parse(
+        self, text: bytes, number: int, request: Request, is_last: bool
+    ) -> tuple[RawChunk, int]:
         """The rows of a chunk that starts at this row number, and how many records it held."""
         tail: list[Row] = []
         if is_last:
@@ -149,7 +189,9 @@ class DelimitedTable(GridTable):
         records, is_closed = self._all_records(text)
         last = number + len(records) - 1
         if not is_closed:
-            raise DataError(f"{self.label}, row {last}: a quote opens and never closes. Close it, or remove it.")
+            raise DataError(
+                f"{self.label}, row {last}: a quote opens and never closes. Close it, or remove it."
+            )
         if is_last and records and not text.endswith(b"\n") and self._is_cut_short(records[-1]):
             raise DataError(
                 f"{self.label}, row {last}: the file ends after {len(records[-1])} of {len(self.names)} cells, so "
@@ -161,11 +203,19 @@ class DelimitedTable(GridTable):
                     f"{self.label}, row {row_number}: {len(row)} of {len(self.names)} cells, and spaces cannot "
                     "show which is missing. Write NA in its place."
                 )
-        frame, numbers = data_rows(enumerate(records, number), self.layout, self.label, request.empty_rows, self.assume)
-        return RawChunk(frame, numbers, frame.tail(FOOTER_ROWS).rows() if is_last else ()), len(records)
+        frame, numbers = data_rows(
+            enumerate(records, number), self.layout, self.label, request.empty_rows, self.assume
+        )
+        return RawChunk(frame, numbers, frame.tail(FOOTER_ROWS).rows() if is_last else ()), len(
+            records
+        )
 
     def _is_cut_short(self, row: Row) -> bool:
-        return len(row) < len(self.names) and not count_footer([[*row, ""]]) and not row[0].startswith("#")
+        return (
+            len(row) < len(self.names)
+            and not count_footer([[*row, ""]])
+            and not row[0].startswith("#")
+        )
 
     def _parse_regular(self, text: bytes, request: Request) -> pl.DataFrame | None:
         """The chunk, if every line is a row of data."""
@@ -181,9 +231,14 @@ class DelimitedTable(GridTable):
                     text,
                     has_header=False,
                     separator=self.separator,
-                    schema={name: self.plain[name] if name in numeric else pl.String for name in self.names},
+                    schema={
+                        name: self.plain[name] if name in numeric else pl.String
+                        for name in self.names
+                    },
                     columns=wanted if project else None,
-                    null_values=self.marks if numeric and self.marks and not request.as_text else None,
+                    null_values=self.marks
+                    if numeric and self.marks and not request.as_text
+                    else None,
                 )
                 break
             except pl.exceptions.PolarsError:
@@ -200,7 +255,10 @@ class DelimitedTable(GridTable):
         """Whether any row may be empty, a comment, or the header again."""
         first = frame.to_series(0)
         if first.dtype != pl.String:
-            return first.has_nulls() and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+            return (
+                first.has_nulls()
+                and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+            )
         first = first.fill_null("").str.strip_chars()
         is_header = (first == self.layout.header[0]) if self.layout.header else False
         suspects = frame.filter((first == "") | first.str.starts_with("#") | is_header)
@@ -209,11 +267,17 @@ class DelimitedTable(GridTable):
 
     def _records(self, text: str) -> Iterator[Row]:
         lines = io.StringIO(text)
-        source = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines) if self.separator == " " else lines
+        source = (
+            (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+            if self.separator == " "
+            else lines
+        )
         try:
             yield from csv.reader(source, delimiter=self.separator, skipinitialspace=True)
         except csv.Error as error:
-            raise DataError(f"{self.label} is not a table of text ({error}). Look for a quote left open.") from None
+            raise DataError(
+                f"{self.label} is not a table of text ({error}). Look for a quote left open."
+            ) from None
 
     def _all_records(self, text: bytes) -> tuple[list[Row], bool]:
         """The records, and whether the last one closes its quotes."""
@@ -224,13 +288,18 @@ class DelimitedTable(GridTable):
 def _given(separator: str) -> str:
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
     if len(separator.encode()) != 1 or separator in '"\n\r':
-        raise OptionError(f'separator must be one ASCII character, "tab" or "space", not {quoted(separator)}.')
+        raise OptionError(
+            f'separator must be one ASCII character, "tab" or "space", not {quoted(separator)}.'
+        )
     return separator
 
 
 def _sniff(lines: list[str]) -> str:
     """Titles, footers and quoted text mislead the sniffer, so it is shown the bare middle of the table."""
-    lines = [re.sub(" +", " ", line.strip(" ")) for line in re.sub(r'"[^"]*"', "x", "\n".join(lines)).split("\n")]
+    lines = [
+        re.sub(" +", " ", line.strip(" "))
+        for line in re.sub(r'"[^"]*"', "x", "\n".join(lines)).split("\n")
+    ]
     lines = [line for line in lines if line.strip() and not line.startswith("#")][:100]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATOR_NAMES)
@@ -247,4 +316,8 @@ def _sniff(lines: list[str]) -> str:
 def _is_one_column(sample: list[Row], layout: Layout, expected: Collection[str]) -> bool:
     """Whether the cells only seem to be split, as "1,5" or "New York" would be under a one-word header."""
     above = [row for row in sample[: layout.start] if row]
-    return len(above) == 1 and len(above[0]) == 1 and not any(name.startswith("column_") for name in expected)
+    return (
+        len(above) == 1
+        and len(above[0]) == 1
+        and not any(name.startswith("column_") for name in expected)
+    )

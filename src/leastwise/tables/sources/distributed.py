@@ -28,11 +28,17 @@ class DistributedTable(Table):
         return self.map(request, lambda chunk: chunk)
 
     def map(self, request: Request, measure: Callable[[Chunk], Any]) -> Iterator[Any]:
-        for results in dask_tasks.in_waves(self.tasks(request, lambda chunks: list(map(measure, chunks)))):
+        for results in dask_tasks.in_waves(
+            self.tasks(request, lambda chunks: list(map(measure, chunks)))
+        ):
             yield from results
 
-    def reduce(self, request: Request, measure: Callable[[Chunk], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        return dask_tasks.merge_in_tree(self.tasks(request, lambda chunks: reduce(merge, map(measure, chunks))), merge)
+    def reduce(
+        self, request: Request, measure: Callable[[Chunk], Any], merge: Callable[[Any, Any], Any]
+    ) -> Any:
+        return dask_tasks.merge_in_tree(
+            self.tasks(request, lambda chunks: reduce(merge, map(measure, chunks))), merge
+        )
 
 
 class _Count(NamedTuple):
@@ -59,7 +65,10 @@ class _Job:
     use: Use
 
     def __call__(self) -> Any:
-        return self.use(replace(chunk, first=chunk.first + self.first) for chunk in self.shard.chunks(self.request))
+        return self.use(
+            replace(chunk, first=chunk.first + self.first)
+            for chunk in self.shard.chunks(self.request)
+        )
 
 
 class ClusterFiles(DistributedTable):
@@ -67,7 +76,11 @@ class ClusterFiles(DistributedTable):
 
     def __init__(self, table: Table) -> None:
         self.table, self.label, self.names, self.rows = table, table.label, table.names, table.rows
-        self.assumptions, self.paths, self.separator = table.assumptions, table.paths, table.separator
+        self.assumptions, self.paths, self.separator = (
+            table.assumptions,
+            table.paths,
+            table.separator,
+        )
         self.is_counted, self.frame_kind = table.is_counted, table.frame_kind
         self._placed: dict[bool, list[tuple[Table, int]]] = {}
 
@@ -80,7 +93,10 @@ class ClusterFiles(DistributedTable):
     def tasks(self, request: Request, use: Use) -> list[Any]:
         if request.empty_rows not in self._placed:
             self._placed[request.empty_rows] = self._place(request.empty_rows)
-        return [dask_tasks.task(_Job(shard, first, request, use)) for shard, first in self._placed[request.empty_rows]]
+        return [
+            dask_tasks.task(_Job(shard, first, request, use))
+            for shard, first in self._placed[request.empty_rows]
+        ]
 
     def _place(self, empty_rows: bool) -> list[tuple[Table, int]]:
         """Each shard, and how many rows come before it. Folds go by position, so the rows are counted first."""
@@ -94,11 +110,18 @@ class ClusterFiles(DistributedTable):
         )
         counted, placed, first = iter(dask_tasks.gather(list(counting))), [], 0
         for file, own in zip(files, shards, strict=True):
-            counts: list[Any] = [_count(shard, empty_rows) if shard.is_counted else next(counted) for shard in own]
-            if None in counts:  # a cut fell inside a quoted cell, or the file has a fault that the real pass will name
+            counts: list[Any] = [
+                _count(shard, empty_rows) if shard.is_counted else next(counted) for shard in own
+            ]
+            if (
+                None in counts
+            ):  # a cut fell inside a quoted cell, or the file has a fault that the real pass will name
                 own, counts = (
                     [file],
-                    [dask_tasks.gather([dask_tasks.task(partial(_count, file, empty_rows))])[0] or _Count(0, 0, [])],
+                    [
+                        dask_tasks.gather([dask_tasks.task(partial(_count, file, empty_rows))])[0]
+                        or _Count(0, 0, [])
+                    ],
                 )
             records = 0
             for shard, count in zip(own, counts, strict=True):
@@ -136,11 +159,15 @@ class DaskFrameTable(DistributedTable):
 
     def tasks(self, request: Request, use: Use) -> list[Any]:
         partitions = self._projected(request).to_delayed()
-        if len(partitions) != len(self.lengths):  # its optimiser fuses narrow partitions, unless told not to
+        if len(partitions) != len(
+            self.lengths
+        ):  # its optimiser fuses narrow partitions, unless told not to
             partitions = self._projected(request).to_delayed(optimize_graph=False)
         return [
             dask_tasks.task(partial(_use_partition, self.label, first, request, use), partition)
-            for partition, first in zip(partitions, accumulate(self.lengths, initial=0), strict=False)
+            for partition, first in zip(
+                partitions, accumulate(self.lengths, initial=0), strict=False
+            )
         ]
 
     @cached_property

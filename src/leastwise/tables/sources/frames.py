@@ -35,7 +35,9 @@ class FrameTable(Table):
         positions = self.positions
         if self.frame_kind == "pandas":
             wanted = {positions[name] for name in request.columns}
-            given = {at: column for at, (_, column) in enumerate(self.frame.items()) if at in wanted}
+            given = {
+                at: column for at, (_, column) in enumerate(self.frame.items()) if at in wanted
+            }
             columns = {name: _from_pandas(given[positions[name]]) for name in request.columns}
         else:
             columns = {name: self.frame.to_series(positions[name]) for name in request.columns}
@@ -60,20 +62,30 @@ class LazyTable(Table):
         self.fits_in_memory = self.rows * len(given) <= MEMORY_CELLS
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        query = self.query.select(pl.nth(self.positions[name]) for name in request.columns or self.names[:1])
+        query = self.query.select(
+            pl.nth(self.positions[name]) for name in request.columns or self.names[:1]
+        )
         with read_errors(self.label):
             if self.fits_in_memory:
                 frames: Iterable[pl.DataFrame] = [query.collect()]
             else:
-                frames = query.collect_batches(chunk_size=STREAMED_CHUNK_CELLS // (len(request.columns) + 1), lazy=True)
+                frames = query.collect_batches(
+                    chunk_size=STREAMED_CHUNK_CELLS // (len(request.columns) + 1), lazy=True
+                )
             first = 0
             for frame in frames:
                 for chunk in FrameTable(frame, self.label).chunks(request):
-                    yield replace(chunk, first=first + chunk.first, numbering=self.offset + first + chunk.first + 1)
+                    yield replace(
+                        chunk,
+                        first=first + chunk.first,
+                        numbering=self.offset + first + chunk.first + 1,
+                    )
                 first += len(frame)
 
     def first_chunk(self, request: Request) -> Chunk:
-        return next(self._slice(0, max(1000, STREAMED_CHUNK_CELLS // len(self.names))).chunks(request))
+        return next(
+            self._slice(0, max(1000, STREAMED_CHUNK_CELLS // len(self.names))).chunks(request)
+        )
 
     def shards(self) -> list[Table]:
         size = max(1000, SHARD_CELLS // len(self.names))
@@ -81,7 +93,11 @@ class LazyTable(Table):
 
     def _slice(self, start: int, size: int) -> "LazyTable":
         piece = copy(self)
-        piece.query, piece.offset, piece.rows = self.query.slice(start, size), start, min(size, self.rows - start)
+        piece.query, piece.offset, piece.rows = (
+            self.query.slice(start, size),
+            start,
+            min(size, self.rows - start),
+        )
         piece.fits_in_memory = True
         return piece
 
@@ -96,7 +112,9 @@ def as_frame(frame: pl.DataFrame, kind: str, index: Any = None) -> Any:
     if kind == "pandas":
         import pandas
 
-        return pandas.DataFrame({column.name: column.to_numpy(writable=True) for column in frame}, index, copy=False)
+        return pandas.DataFrame(
+            {column.name: column.to_numpy(writable=True) for column in frame}, index, copy=False
+        )
     return frame.to_arrow(compat_level=pl.CompatLevel.oldest()) if kind == "pyarrow" else frame
 
 
@@ -106,15 +124,30 @@ def _from_pandas(column: Any) -> RawColumn:
     if column.dtype.name.startswith("period"):
         column = column.dt.to_timestamp()
     if column.dtype.name == "category":  # of whatever type its labels are
-        labels = pl.Series([*map(str, column.cat.categories), None], dtype=pl.String).cast(pl.Categorical)
+        labels = pl.Series([*map(str, column.cat.categories), None], dtype=pl.String).cast(
+            pl.Categorical
+        )
         return labels.gather(column.cat.codes.to_numpy().astype(np.int64))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "bmM":
-        return pl.Series(column.to_numpy().astype(f"{column.dtype.kind}8[us]" if column.dtype.kind != "b" else bool))
+        return pl.Series(
+            column.to_numpy().astype(
+                f"{column.dtype.kind}8[us]" if column.dtype.kind != "b" else bool
+            )
+        )
     try:
         return pl.from_pandas(column)
-    except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):  # no pyarrow, or no Arrow type
+    except (
+        ImportError,
+        TypeError,
+        ValueError,
+        OverflowError,
+        NotImplementedError,
+    ):  # no pyarrow, or no Arrow type
         return pl.Series(
-            [None if absent else str(cell) for cell, absent in zip(column, column.isna(), strict=True)],
+            [
+                None if absent else str(cell)
+                for cell, absent in zip(column, column.isna(), strict=True)
+            ],
             dtype=pl.String,
         )
 
@@ -125,4 +158,6 @@ def read_errors(label: str) -> Iterator[None]:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, TypeError) as error:
         reason = str(error).partition("\n")[0]
-        raise DataError(f"{label} cannot be read as a table: {reason}. Check that it is whole.") from None
+        raise DataError(
+            f"{label} cannot be read as a table: {reason}. Check that it is whole."
+        ) from None

@@ -38,10 +38,13 @@ class GridTable(Table):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         return self._chunks(
-            request, partial(self._footer_length, request.empty_rows and self.names[0] in request.as_text)
+            request,
+            partial(self._footer_length, request.empty_rows and self.names[0] in request.as_text),
         )
 
-    def _chunks(self, request: Request, footer_length: Callable[[RawChunk], int]) -> Iterator[Chunk]:
+    def _chunks(
+        self, request: Request, footer_length: Callable[[RawChunk], int]
+    ) -> Iterator[Chunk]:
         first = 0
         for raw_chunk in self.raw_chunks(request):
             count = len(raw_chunk.frame) - (footer_length(raw_chunk) if raw_chunk.tail else 0)
@@ -63,10 +66,13 @@ class GridTable(Table):
 
         number = raw_chunk.numbers[-length - summary]
         if not holds_sums(tail[-length - summary], self.names, rows_above):
-            self.assume(f"row {number} is labelled as a total but does not hold the sums, so it was kept")
+            self.assume(
+                f"row {number} is labelled as a total but does not hold the sums, so it was kept"
+            )
             return length
         self.assume(
-            f"row {number} holds the column totals and was left out" + ", with the rows below it" * (summary > 1)
+            f"row {number} holds the column totals and was left out"
+            + ", with the rows below it" * (summary > 1)
         )
         return length + summary
 

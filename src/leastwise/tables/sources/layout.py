@@ -19,9 +19,15 @@ from leastwise.tables.table import Chunk
 Row = Sequence[str]
 
 SAMPLE_ROWS = 200
-_NUMBER_OR_DATE = re.compile(r"[^\w\[]{0,3}\d[\d.,'/:\s-]*([eE][-+]?\d+|T[\d:.Z+-]+)?([^\w(\[]*|\s+\S{1,6})")
-_TOTAL = re.compile(r"\W*(grand |sub)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|合計|合计)\b.{0,20}", re.I)
-_STATISTIC = re.compile(r"(mean|average|avg|median|min|max|minimum|maximum|count|sd|std\.? ?(dev)?)\W*", re.I)
+_NUMBER_OR_DATE = re.compile(
+    r"[^\w\[]{0,3}\d[\d.,'/:\s-]*([eE][-+]?\d+|T[\d:.Z+-]+)?([^\w(\[]*|\s+\S{1,6})"
+)
+_TOTAL = re.compile(
+    r"\W*(grand |sub)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|合計|合计)\b.{0,20}", re.I
+)
+_STATISTIC = re.compile(
+    r"(mean|average|avg|median|min|max|minimum|maximum|count|sd|std\.? ?(dev)?)\W*", re.I
+)
 _REMARK = re.compile(r"(sources?|notes?)\s*:|\(\d+ rows?\)|```", re.I)
 
 
@@ -34,10 +40,14 @@ class Layout:
     units: dict[str, str]  # from a row of them
 
 
-def find_layout(rows: Sequence[Row], label: str, expected: Collection[str], skip_rows: int | None) -> Layout:
+def find_layout(
+    rows: Sequence[Row], label: str, expected: Collection[str], skip_rows: int | None
+) -> Layout:
     """`expected` holds column names that the user has given: the row that has them is the header."""
     filled = {
-        at: [cell.strip() for cell in row] for at, row in enumerate(rows) if at >= (skip_rows or 0) and _count(row)
+        at: [cell.strip() for cell in row]
+        for at, row in enumerate(rows)
+        if at >= (skip_rows or 0) and _count(row)
     }
     if not filled:
         raise DataError(f"{label} has no rows.")
@@ -46,17 +56,25 @@ def find_layout(rows: Sequence[Row], label: str, expected: Collection[str], skip
     usual = statistics.median(map(_count, body))
     full = [at for at, row in filled.items() if _count(row) >= min(usual, max(2, 0.6 * usual))]
 
-    filled |= {at: _uncommented(row, body) for at, row in list(filled.items())[:40] if row[0].startswith("#")}
+    filled |= {
+        at: _uncommented(row, body)
+        for at, row in list(filled.items())[:40]
+        if row[0].startswith("#")
+    }
     wanted = {loose(name) for name in expected}
     matches = {at: len(wanted & set(map(loose, filled[at]))) for at in list(filled)[:40]}
-    named = [at for at, found in matches.items() if found and (at in full or _count(filled[at]) > 1)]
+    named = [
+        at for at, found in matches.items() if found and (at in full or _count(filled[at]) > 1)
+    ]
     if skip_rows is not None:
         top = min(filled)
     elif named:
         # A title or a line of a preamble may mention the names too, but the header is the last such row.
         data = [at for at in full if not _is_header(filled[at], numeric)]
         early = [at for at in named if len(data) < 3 or at <= data[2]] or named[:1]
-        top = max(early, key=lambda at: (matches[at], at in full, _is_header(filled[at], numeric), at))
+        top = max(
+            early, key=lambda at: (matches[at], at in full, _is_header(filled[at], numeric), at)
+        )
         top = next(at for at in named if filled[at] == filled[top])
     else:
         top = _first_table_row(filled, full, numeric)
@@ -82,7 +100,9 @@ def find_layout(rows: Sequence[Row], label: str, expected: Collection[str], skip
     if not has_header:
         assumptions.append("no header, so the columns are column_1, column_2 and so on")
     names, renamed = tidy_names([*header, *[""] * (width - len(header))])
-    return Layout(header, names, start, assumptions + renamed, dict(zip(names, units, strict=False)))
+    return Layout(
+        header, names, start, assumptions + renamed, dict(zip(names, units, strict=False))
+    )
 
 
 def _uncommented(row: list[str], body: Sequence[Row]) -> list[str]:
@@ -129,7 +149,9 @@ def _is_header(row: Row, numeric: list[int]) -> bool:
     if 2 * sum(map(_is_word, cells)) >= len(cells):
         return True
     whole = [int(cell) for cell in cells if cell.isdecimal() and len(cell) <= 4]
-    are_years = all(1800 <= year <= 2200 for year in whole) and all(a < b for a, b in pairwise(whole))
+    are_years = all(1800 <= year <= 2200 for year in whole) and all(
+        a < b for a, b in pairwise(whole)
+    )
     return len(whole) >= max(3, len(cells) - 2) and (are_years or whole == list(range(len(cells))))
 
 
@@ -161,7 +183,11 @@ def data_rows(
         elif row[0].lstrip().startswith("#") and width > 1 and (count == 1 or len(row) != width):
             assume("comment lines skipped")
             continue
-        elif layout.header and row[-1].strip() == layout.header[-1] and [cell.strip() for cell in row] == layout.header:
+        elif (
+            layout.header
+            and row[-1].strip() == layout.header[-1]
+            and [cell.strip() for cell in row] == layout.header
+        ):
             assume("repeats of the header skipped")
             continue
         if _count(row[width:]):
@@ -171,14 +197,21 @@ def data_rows(
             )
         kept.append([*row[:width], *[""] * (width - len(row))])
         numbers.append(number)
-    return pl.DataFrame(kept, dict.fromkeys(layout.names, pl.String), orient="row"), np.array(numbers, np.int64)
+    return pl.DataFrame(kept, dict.fromkeys(layout.names, pl.String), orient="row"), np.array(
+        numbers, np.int64
+    )
 
 
 def count_footer(tail: Sequence[Row], first_is_label: bool = False) -> int:
     """How many of the last rows are empty, or are remarks. A lone phrase is one, unless it may be a level."""
     for count, row in enumerate(reversed(tail)):
         first = row[0].strip() if row else ""
-        is_phrase = _count(row[1:]) == 0 and len(first.split()) > 1 and _is_word(first) and not first_is_label
+        is_phrase = (
+            _count(row[1:]) == 0
+            and len(first.split()) > 1
+            and _is_word(first)
+            and not first_is_label
+        )
         if _count(row) and not (len(row) > 1 and (is_phrase or _REMARK.match(first))):
             return count
     return len(tail)
@@ -205,4 +238,7 @@ def holds_sums(row: Row, names: Sequence[str], rows_above: Callable[[], Iterator
     for chunk in rows_above():
         for name in claims:
             sums[name] += np.nansum(either_way(chunk.series(name)), axis=1)
-    return any((np.isclose(claims[name], sums[name], rtol=2e-3, atol=0) & (sums[name] != 0)).any() for name in claims)
+    return any(
+        (np.isclose(claims[name], sums[name], rtol=2e-3, atol=0) & (sums[name] != 0)).any()
+        for name in claims
+    )

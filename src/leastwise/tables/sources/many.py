@@ -53,19 +53,31 @@ def matching_files(name: str) -> list[Path] | None:
         raise FileError(f"There is no table at {name}. Check the path.")
     return sorted(
         files,
-        key=lambda file: [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(file))],
+        key=lambda file: [
+            piece.zfill(20) if piece.isdecimal() else piece
+            for piece in re.split(r"(\d+)", str(file))
+        ],
     )
 
 
 def with_folder_columns(table: Table, root: str) -> Table:
     """A partitioned Parquet table keeps some of its columns in the names of its folders, as in year=2024/."""
-    below = [step for step in Path(table.label).parent.parts if "=" in step and step not in Path(root).parts]
+    below = [
+        step
+        for step in Path(table.label).parent.parts
+        if "=" in step and step not in Path(root).parts
+    ]
     found = {
-        name: unquote(value) for name, _, value in (step.partition("=") for step in below) if name not in table.names
+        name: unquote(value)
+        for name, _, value in (step.partition("=") for step in below)
+        if name not in table.names
     }
     if not found or not isinstance(table, LazyTable):
         return table
-    cells = {name: pl.lit("" if value == "__HIVE_DEFAULT_PARTITION__" else value) for name, value in found.items()}
+    cells = {
+        name: pl.lit("" if value == "__HIVE_DEFAULT_PARTITION__" else value)
+        for name, value in found.items()
+    }
     wider = LazyTable(table.query.with_columns(**cells), table.label)
     wider.paths, wider.content = table.paths, table.content
     return wider
@@ -84,11 +96,18 @@ class Member(Table):
         self.table, self.label, self.names, self.rows = table, table.label, first.names, table.rows
         self.assumptions, self.is_counted = table.assumptions, table.is_counted
         theirs = {loose(name): name for name in table.names}
-        self.spellings = {name: name if name in table.positions else theirs.get(loose(name)) for name in first.names}
+        self.spellings = {
+            name: name if name in table.positions else theirs.get(loose(name))
+            for name in first.names
+        }
         lacking = [name for name, spelling in self.spellings.items() if spelling is None]
         extra = [name for name in table.names if name not in set(self.spellings.values())]
         if lacking or extra:
-            differences = [f"{verb} {listed(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names]
+            differences = [
+                f"{verb} {listed(names)}"
+                for verb, names in (("lacks", lacking), ("adds", extra))
+                if names
+            ]
             raise DataError(
                 f"The columns of {table.label} differ from those of {first.label}: it "
                 f"{' and '.join(differences)}. Make them agree, or leave that file out."
@@ -126,7 +145,10 @@ class ManyTable(Table):
         first = tables[0]
         self.members = [Member(table, first) for table in tables]
         self.label, self.names, self.separator = label, first.names, first.separator
-        self.rows, self.is_counted = sum(table.rows for table in tables), all(table.is_counted for table in tables)
+        self.rows, self.is_counted = (
+            sum(table.rows for table in tables),
+            all(table.is_counted for table in tables),
+        )
         self.paths, self.assumptions = (
             [path for table in tables for path in table.paths],
             [counted(len(tables), "file")],
@@ -147,7 +169,9 @@ class ManyTable(Table):
 
     def first_chunk(self, request: Request) -> Chunk:
         chunks = (member.first_chunk(request) for member in self.members)
-        return next((chunk for chunk in chunks if chunk.count), self.members[0].first_chunk(request))
+        return next(
+            (chunk for chunk in chunks if chunk.count), self.members[0].first_chunk(request)
+        )
 
     def sample(self) -> Chunk:
         return self.members[0].table.sample()

@@ -16,7 +16,9 @@ from leastwise.tables.sources.many import ManyTable, matching_files, with_folder
 from leastwise.tables.table import Table
 
 
-def open_table(data: Any, options: TableOptions, expected: Collection[str] = (), label: str = "the frame") -> Table:
+def open_table(
+    data: Any, options: TableOptions, expected: Collection[str] = (), label: str = "the frame"
+) -> Table:
     """`expected` holds names that the table should have, which help to find its header."""
     if is_dask(data) and hasattr(data, "columns"):
         from leastwise.tables.sources.distributed import DaskFrameTable
@@ -36,7 +38,11 @@ def _open(data: Any, options: TableOptions, expected: Collection[str], label: st
     if isinstance(data, os.PathLike):
         data = os.fspath(data)
     files: Any = matching_files(data) if isinstance(data, str) else None
-    if isinstance(data, list | tuple) and data and all(isinstance(item, str | os.PathLike) for item in data):
+    if (
+        isinstance(data, list | tuple)
+        and data
+        and all(isinstance(item, str | os.PathLike) for item in data)
+    ):
         files, data = data, f"{data[0]} and others"
     if files:
         tables = [_open(os.fspath(file), options, expected, label) for file in files]
@@ -49,10 +55,14 @@ def _open(data: Any, options: TableOptions, expected: Collection[str], label: st
         return table
     if isinstance(data, Mapping):
         data = {
-            str(name): cells if hasattr(cells, "__len__") and not isinstance(cells, str) else [cells]
+            str(name): cells
+            if hasattr(cells, "__len__") and not isinstance(cells, str)
+            else [cells]
             for name, cells in data.items()
         }
-    elif not hasattr(data, "columns") and not (isinstance(data, list) and data and isinstance(data[0], Mapping)):
+    elif not hasattr(data, "columns") and not (
+        isinstance(data, list) and data and isinstance(data[0], Mapping)
+    ):
         raise DataError(
             f"A {type(data).__name__} is not a table with named columns. Pass a path, a frame or a dict of "
             "columns; for bare arrays, use lw.LinearRegression."

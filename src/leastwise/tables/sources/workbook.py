@@ -16,21 +16,29 @@ from leastwise.tables.table import Request
 
 
 class WorkbookTable(GridTable):
-    def __init__(self, content: bytes, label: str, options: ReadingOptions, expected: Collection[str]) -> None:
+    def __init__(
+        self, content: bytes, label: str, options: ReadingOptions, expected: Collection[str]
+    ) -> None:
         try:
             book = fastexcel.read_excel(content)
             sheet = _choose_sheet(book, options.sheet, expected, label)
             self.grid = _cells(book, sheet).rows()
         except fastexcel.FastExcelError as error:
             reason = str(error).partition("\n")[0]
-            raise DataError(f"{label} cannot be read as a workbook: {reason}. Check that it is whole.") from None
+            raise DataError(
+                f"{label} cannot be read as a workbook: {reason}. Check that it is whole."
+            ) from None
         self.layout = find_layout(self.grid[:SAMPLE_ROWS], label, expected, options.skip_rows)
         self.label, self.names, self.rows = label, self.layout.names, len(self.grid)
-        self.assumptions = [f"sheet {quoted(sheet)}"] * (len(book.sheet_names) > 1) + self.layout.assumptions
+        self.assumptions = [f"sheet {quoted(sheet)}"] * (
+            len(book.sheet_names) > 1
+        ) + self.layout.assumptions
 
     def raw_chunks(self, request: Request) -> Iterator[RawChunk]:
         numbered = enumerate(self.grid[self.layout.start :], self.layout.start + 1)
-        frame, numbers = data_rows(numbered, self.layout, self.label, request.empty_rows, self.assume)
+        frame, numbers = data_rows(
+            numbered, self.layout, self.label, request.empty_rows, self.assume
+        )
         yield RawChunk(frame, numbers, frame.tail(FOOTER_ROWS).rows())
 
 
@@ -38,9 +46,13 @@ def _choose_sheet(book: Any, asked: str | int | None, expected: Collection[str],
     """The one asked for, or else the first with the expected columns, or else the first with a table."""
     names: list[str] = book.sheet_names
     if asked is not None:
-        known = {str(at): name for at, name in enumerate(names, 1)} | {loose(name): name for name in names}
+        known = {str(at): name for at, name in enumerate(names, 1)} | {
+            loose(name): name for name in names
+        }
         if loose(str(asked)) not in known:
-            raise OptionError(f"{label} has no sheet {quoted(asked)}. {suggestion(str(asked), names)}")
+            raise OptionError(
+                f"{label} has no sheet {quoted(asked)}. {suggestion(str(asked), names)}"
+            )
         return known[loose(str(asked))]
 
     def merit(name: str) -> tuple[int, bool]:
