@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
 from leastwise.design.model_matrix import Design
+from leastwise.figures import DescentRecord, Metrics, PenaltyRecord, Statistics
 from leastwise.findings import Finding
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
@@ -47,15 +48,15 @@ class TermSummary:
 class Summary:
     rows: dict[str, int]
     coefficients: list[CoefficientRow]
-    metrics: dict[str, Figures]
+    metrics: dict[str, Metrics]
     findings: list[Finding]
     confidence: float
     std_errors: str | None = None
     terms: list[TermSummary] = field(default_factory=list)
-    statistics: Figures = field(default_factory=dict)
+    statistics: Statistics = field(default_factory=Statistics)
     weights: dict[str, str] | None = None
-    penalty: dict[str, Any] | None = None
-    descent: dict[str, Any] | None = None
+    penalty: PenaltyRecord | None = None
+    descent: DescentRecord | None = None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
 from leastwise.core.double_double import DoubleDouble, eliminate_below, rounded
-from leastwise.core.moments import DenseMoments
+from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import NeedsPrecision
 
 NOISE_MARGIN = 8.0**2  # on sums of squares
@@ -52,12 +52,12 @@ def factorise(
     return _by_elimination(moments, features, ridge, residuals)
 
 
-def is_constant(moments: DenseMoments) -> Mask:
+def is_constant(moments: ColumnMoments) -> Mask:
     """The columns that vary by no more than their own rounding, or the arithmetic's."""
     return moments.sums_of_squares <= NOISE_MARGIN * (moments.noise + moments.error)
 
 
-def standardised_ridge(moments: DenseMoments, strength: float) -> Floats:
+def standardised_ridge(moments: ColumnMoments, strength: float) -> Floats:
     """The ridge on each slope, in its own units, that amounts to this strength on standardised features."""
     return strength * (moments.sums_of_squares * ~is_constant(moments))[:-1]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -10,6 +11,55 @@ from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.double_double import DoubleDouble, Numbers, add_outer, rounded
 
 PRECISE_EPSILON = 2.0**-96
+
+
+class ColumnMoments(Protocol):
+    """What a solver may ask of a set of rows, whether or not their cross-products are stored.
+
+    `DenseMoments` stores the matrix. `WideMoments` keeps the rows, for data too wide for one.
+    """
+
+    @property
+    def rows(self) -> int:
+        """How many have a positive weight."""
+
+    @property
+    def width(self) -> int:
+        """How many columns there are, the targets last."""
+
+    @property
+    def total_weight(self) -> float: ...
+
+    @property
+    def mean(self) -> Numbers: ...
+
+    @property
+    def sums_of_squares(self) -> Floats: ...
+
+    @property
+    def deviations(self) -> Floats: ...
+
+    @property
+    def precision(self) -> Floats: ...
+
+    @property
+    def error(self) -> Floats: ...
+
+    @property
+    def noise(self) -> Floats: ...
+
+    def merge(self, other: Self) -> Self: ...
+
+    def select(self, columns: Sequence[int] | Integers) -> "ColumnMoments": ...
+
+    def about_zero(self) -> Self: ...
+
+    def squared_error(self, slopes: Floats, intercept: float) -> float: ...
+
+    def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats: ...
+
+
+M = TypeVar("M", bound=ColumnMoments)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +202,7 @@ class DenseMoments:
         )
 
 
-def merge_all(folds: Iterable[DenseMoments]) -> DenseMoments:
+def merge_all(folds: Iterable[M]) -> M:
     return reduce(lambda first, second: first.merge(second), folds)
 
 

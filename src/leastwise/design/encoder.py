@@ -40,6 +40,10 @@ class Encoding:
     def categories(self, term: Term) -> list[str]:
         return [factor.column for factor in term if factor.column in self.levels]
 
+    def is_numeric(self, term: Term) -> bool:
+        """Whether the term has no category among its factors."""
+        return not self.categories(term)
+
     @cached_property
     def term_columns(self) -> list[range]:
         """For each term. Those with categories come first, since they are a block's sparse columns."""

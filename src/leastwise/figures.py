@@ -1,0 +1,83 @@
+"""The sections of a summary that are plain dictionaries. Their keys are those of `--json`."""
+
+from typing import Literal, NotRequired, TypedDict
+
+
+class Metrics(TypedDict):
+    """The error on one set of rows, in the target's own units. What is undefined is None."""
+
+    rmse: float | None
+    r_squared: float | None
+    baseline_rmse: float | None  # of predicting the training rows' mean
+    rows: int
+    folds: NotRequired[int]
+    r_squared_kind: NotRequired[Literal["uncentred"]]
+    centred_r_squared: NotRequired[float | None]
+    mae: NotRequired[float | None]
+    coverage: NotRequired[float | None]  # of 95% intervals
+
+
+class Statistics(TypedDict, total=False):
+    """Figures of the fit as a whole, and of how it was examined."""
+
+    degrees_of_freedom: int | float
+    residual_std_error: float | None
+    adjusted_r_squared: float | None
+    f_value: float | None
+    f_p_value: float | None
+    log_likelihood: float | None
+    aic: float | None
+    bic: float | None
+    interval_kind: str | None
+    checked_linearity: bool
+    lags: int
+    clusters: int
+    sampled_rows: int
+    shares: str  # "exact" or "sampled"
+
+
+class PenaltyPath(TypedDict):
+    """The held-out error, and the standardised slopes, at each strength that was tried."""
+
+    strengths: list[float]
+    rmse: list[float]
+    rmse_low: list[float]
+    rmse_high: list[float]
+    nonzero: list[int]
+    standardised: dict[str, list[float]]
+
+
+class PenaltyRecord(TypedDict):
+    kind: str | None
+    strength: float
+    l1_ratio: int | float
+    positive: bool
+    nonzero: int
+    chosen_by: NotRequired[str]
+    path: NotRequired[PenaltyPath]
+
+
+class EpochRecord(TypedDict):
+    epoch: int
+    train_rmse: float | None
+    validation_rmse: NotRequired[float | None]
+    seconds: float
+    distance: float | None  # from the optimum, in standard errors
+
+
+class DescentRecord(TypedDict):
+    """How a descent ended, and its last epoch's settings."""
+
+    status: str
+    epochs: int
+    stop: str
+    batch_size: int
+    learning_rate: float
+    momentum: float
+    adapted: bool
+    scale: str
+    backend: str
+    distance: float | None
+    direct_train_rmse: float
+    history: list[EpochRecord]
+    direct_validation_rmse: NotRequired[float]

@@ -1,0 +1,10 @@
+"""Names for the tables that callers hand in and get back."""
+
+from typing import Any, TypeAlias
+
+# A path, a pattern, an address, a list of those, an open file, a dict of columns, or any library's
+# frame. Those libraries are optional, so the kind is found out where the table is opened.
+TableSource: TypeAlias = object
+
+# A pandas, polars, Arrow or Dask frame: whichever kind the caller gave.
+Frame: TypeAlias = Any
