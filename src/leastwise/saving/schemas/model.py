@@ -23,7 +23,7 @@ class Design(Struct):
 class Uncertainty(Struct):
     centre: list[float]
     root: list[list[float]]
-    degrees_of_freedom: float
+    degrees_of_freedom: int | float
     row_variance: float
     typical_weight: float
     rank: int
