@@ -11,9 +11,10 @@ from sklearn import linear_model
 
 import leastwise as lw
 from benchmarks.timing import COMMAND, US, process, race, row, simulated
-from leastwise.core.blocks import ArrayRows, Block
+from leastwise.core.blocks import Block
 from leastwise.core.moments import merge_foldwise
 from leastwise.core.passes import Pass
+from leastwise.core.rows import ArrayRows
 
 STATSMODELS_SCRIPT = """
 import sys, pandas, statsmodels.api as sm

@@ -9,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from leastwise.core.blocks import ArrayRows, Block, SparseColumns
+from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import all_but_each, merge_all, merge_foldwise
 from leastwise.core.passes import Pass
+from leastwise.core.rows import ArrayRows
+from leastwise.core.sparse_columns import SparseColumns
 from leastwise.errors import DataError
 
 ROUTES = [(compiled, precise) for compiled in (False, True) for precise in (False, True)]

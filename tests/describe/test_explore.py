@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from oracle import simulated_table
 
 import leastwise as lw
-from leastwise.core import blocks
 
 FRAME = simulated_table(400)
 FRAME.loc[::7, "price"], FRAME.loc[::5, "area"], FRAME.loc[3, "zone"] = np.nan, np.nan, None
@@ -16,8 +15,8 @@ NUMBERS = ["price", "area", "w", "y"]
 
 @pytest.mark.parametrize("cells", [1 << 22, 1])
 def test_the_figures_match_pandas_however_the_rows_are_cut(monkeypatch, cells):
-    monkeypatch.setattr(blocks, "BLOCK_CELLS", cells)
-    monkeypatch.setattr(blocks, "MERGE_ROWS_PER_COLUMN", 4)
+    monkeypatch.setattr("leastwise.core.rows.BLOCK_CELLS", cells)
+    monkeypatch.setattr("leastwise.core.rows.MERGE_ROWS_PER_COLUMN", 4)
     explored = lw.explore(FRAME, target="y")
     columns = explored.columns.set_index("name")
     assert columns.kind.tolist() == [

@@ -25,7 +25,6 @@ from oracle import (
 )
 
 import leastwise as lw
-from leastwise.core import blocks
 
 
 @pytest.mark.parametrize("name", nist.NAMES)
@@ -107,7 +106,7 @@ def test_frequency_weights_are_repeated_rows_in_any_order_units_and_origin(seed,
 def test_chunking_changes_nothing(monkeypatch, options):
     frame = simulated_table(900)
     whole = lw.fit(frame, target="y", **options)
-    monkeypatch.setattr(blocks, "BLOCK_CELLS", 1)
+    monkeypatch.setattr("leastwise.core.rows.BLOCK_CELLS", 1)
     chunked = lw.fit(frame, target="y", **options)
     assert_allclose(column(chunked), column(whole), rtol=1e-11)
     for name, figures in whole.metrics.items():

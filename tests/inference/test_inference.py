@@ -12,7 +12,6 @@ from oracle import W, column, simulated, simulated_table, table
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import leastwise as lw
-from leastwise.core import blocks
 from leastwise.inference import shares
 
 FORMULA = "y ~ price + area + C(zone, base=north)"
@@ -42,7 +41,7 @@ def case(request):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("kind", ["classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster"])
 def test_standard_errors_and_tests(monkeypatch, case, kind, weighted):
-    monkeypatch.setattr(blocks, "BLOCK_CELLS", 20_000)
+    monkeypatch.setattr("leastwise.core.rows.BLOCK_CELLS", 20_000)
     frame, formula = case
     ours, theirs = {
         "classical": ({"std_errors": kind}, {}),

@@ -1,68 +1,17 @@
 """Blocks of numeric rows: what every pass over the data consumes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from itertools import pairwise
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any
 
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
-from leastwise.parallel.threads import in_order
+from leastwise.core.sparse_columns import SparseColumns
 
-T = TypeVar("T")
-
-BLOCK_CELLS, MERGE_ROWS_PER_COLUMN = 1 << 22, 16
-CACHE_CELLS = 1 << 16
 NARROW_SHARE = (
     1 / 4
 )  # float32 has few digits to spare, so its noise gets less of a margin than float64's
-
-
-class SparseColumns(NamedTuple):
-    """Mostly-zero columns, such as a category's levels, as compressed rows with no repeated entry."""
-
-    starts: Integers  # row r holds the entries starts[r]:starts[r + 1]
-    columns: Integers
-    values: Floats
-    width: int
-
-    def to_dense(self) -> Floats:
-        dense = np.zeros((len(self.starts) - 1, self.width))
-        dense[self._entry_rows(), self.columns] = self.values
-        return dense
-
-    def row_sums(self, entries: Any) -> Any:
-        return np.bincount(self._entry_rows(), entries, len(self.starts) - 1)
-
-    def rows(self, rows: slice) -> "SparseColumns":
-        starts = self.starts[rows.start : rows.stop + 1]
-        entries = slice(starts[0], starts[-1])
-        return SparseColumns(
-            starts - starts[0], self.columns[entries], self.values[entries], self.width
-        )
-
-    @classmethod
-    def of(cls, matrix: Any) -> "SparseColumns":
-        """From a SciPy CSR matrix."""
-        return cls(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1])
-
-    def take(self, rows: Integers) -> "SparseColumns":
-        lengths = self.starts[rows + 1] - self.starts[rows]
-        starts = np.append(0, np.cumsum(lengths))
-        entries = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], lengths)
-        return SparseColumns(starts, self.columns[entries], self.values[entries], self.width)
-
-    def _entry_rows(self) -> Integers:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-
-    def to_scipy(self) -> Any:
-        from scipy.sparse import csr_array
-
-        return csr_array(
-            (self.values, self.columns, self.starts), shape=(len(self.starts) - 1, self.width)
-        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,39 +135,6 @@ class Block:
         )
 
 
-class Identity(NamedTuple):
-    """Who a block's rows are, beyond their numbers."""
-
-    labels: Any  # of each row's file, where there are several; or None
-    numbers: Integers  # as a spreadsheet would show them
-    times: Floats | None = None
-    clusters: Integers | None = None  # places in `cluster_keys`
-    cluster_keys: Any = None
-
-    def place(self, row: int) -> tuple[str, int]:
-        return "" if self.labels is None else self.labels[row], int(self.numbers[row])
-
-    def take(self, rows: Integers) -> "Identity":
-        labels, times, clusters = (
-            None if values is None else values[rows]
-            for values in (self.labels, self.times, self.clusters)
-        )
-        return Identity(labels, self.numbers[rows], times, clusters, self.cluster_keys)
-
-    @classmethod
-    def join(cls, pieces: Sequence["Identity"]) -> "Identity":
-        """Without the clusters. A piece that lacks times or labels gets blanks."""
-
-        def joined(field: int, blank: Any) -> Any:
-            if all(piece[field] is None for piece in pieces):
-                return None
-            return np.concatenate(
-                [np.full(len(p.numbers), blank) if p[field] is None else p[field] for p in pieces]
-            )
-
-        return cls(joined(0, ""), joined(1, 0), joined(2, np.nan))
-
-
 def stored_precision(columns: Any) -> Floats:
     """The relative rounding that each column may carry. Whole numbers stored exactly carry only float64's."""
     precision = np.full(columns.shape[1], EPSILON)
@@ -234,56 +150,3 @@ def stored_precision(columns: Any) -> Floats:
         whole[whole] = are_whole(columns[:, whole])
     precision[~whole] = epsilon * NARROW_SHARE
     return precision
-
-
-class Rows(Protocol):
-    """Rows that can be read block by block, as often as needed: from memory, files or a cluster."""
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """Roughly how many rows, and exactly how many columns."""
-
-    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        """Measure every block, and merge the results in an order that timing cannot change."""
-
-
-@dataclass(frozen=True, slots=True)
-class ArrayRows:
-    """Rows in memory. Their blocks are views, cut by shape alone so that threads change no digit."""
-
-    block: Block
-    threads: int | None = None
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.block), self.block.width
-
-    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        stored_width = self.block.width - self.block.sparse_width
-        pieces = block_slices(*self.shape, stored_width)
-        if len(pieces) == 1:
-            return measure(self.block)
-        return reduce(
-            merge, in_order((partial(measure, self.block[piece]) for piece in pieces), self.threads)
-        )
-
-
-def block_slices(rows: int, width: int, stored_width: int) -> list[slice]:
-    """Cuts long enough that merging width² moments costs little beside computing them."""
-    count = -(
-        -rows
-        // max(BLOCK_CELLS // stored_width, MERGE_ROWS_PER_COLUMN * width * width // stored_width)
-    )
-    if rows * width * (width + 32) > 1 << 26:
-        count += count % 2  # so that neither of two threads waits for the other
-    return _cut(rows, count)
-
-
-def stretches(rows: int, width: int, cells: int = CACHE_CELLS) -> list[slice]:
-    """Cuts short enough for a dense copy of each to stay in cache."""
-    return _cut(rows, -(-rows // max(512, cells // max(width, 1))))
-
-
-def _cut(rows: int, count: int) -> list[slice]:
-    edges = [rows * index // max(count, 1) for index in range(max(count, 1) + 1)]
-    return [slice(start, stop) for start, stop in pairwise(edges)]

@@ -9,9 +9,10 @@ import numpy as np
 
 from leastwise.core.accumulators import plain as numpy_sums
 from leastwise.core.arrays import Floats, Integers
-from leastwise.core.blocks import Block, Rows
+from leastwise.core.blocks import Block
 from leastwise.core.double_double import rounded
 from leastwise.core.moments import DenseMoments, merge_foldwise
+from leastwise.core.rows import Rows
 from leastwise.errors import DataError
 
 T = TypeVar("T")

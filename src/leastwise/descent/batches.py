@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.core.blocks import ArrayRows, Block
+from leastwise.core.blocks import Block
+from leastwise.core.rows import ArrayRows
 from leastwise.descent.backends import Backend, Objective, State
 from leastwise.descent.spool import Spool
 

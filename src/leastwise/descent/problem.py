@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from leastwise.core.blocks import ArrayRows
 from leastwise.core.moments import DenseMoments
+from leastwise.core.rows import ArrayRows
 from leastwise.descent.backends import Objective, backend_maker
 from leastwise.descent.batches import Batches, RowOrder
 from leastwise.descent.loop import NEAR_OPTIMUM, Rule, Run, descend

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.blocks import Block, Rows
+from leastwise.core.blocks import Block
 from leastwise.core.double_double import rounded
 from leastwise.core.moments import DenseMoments
+from leastwise.core.rows import Rows
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from leastwise.core.blocks import Block, SparseColumns
+from leastwise.core.blocks import Block
+from leastwise.core.sparse_columns import SparseColumns
 from leastwise.errors import FileError
 
 T = TypeVar("T")

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers
-from leastwise.core.blocks import Block, SparseColumns
+from leastwise.core.blocks import Block
+from leastwise.core.sparse_columns import SparseColumns
 from leastwise.design.terms import Factor, Term, term_name
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.core.blocks import Identity
+from leastwise.core.identity import Identity
 from leastwise.design.splits import Splitter
 from leastwise.errors import DataError
 from leastwise.tables.cells.text import level_key

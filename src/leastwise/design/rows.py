@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, TypeVar
 
-from leastwise.core.blocks import Block, Identity
+from leastwise.core.blocks import Block
+from leastwise.core.identity import Identity
 from leastwise.design.encoder import Encoding
 from leastwise.design.row_filter import RowFilter
 from leastwise.tables.scan import Scan

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Integers
-from leastwise.core.blocks import Block, Identity
+from leastwise.core.blocks import Block
+from leastwise.core.identity import Identity
 from leastwise.core.sampling import in_sample
 from leastwise.design.encoder import Encoding
 from leastwise.design.row_filter import RowFilter

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from leastwise.core.arrays import Floats
-from leastwise.core.blocks import CACHE_CELLS, stretches
+from leastwise.core.rows import CACHE_CELLS, stretches
 from leastwise.estimators.inputs import feature_matrix, from_tensor, not_finite_error
 from leastwise.parallel.dask_tasks import is_dask
 from leastwise.solvers.paths import Path

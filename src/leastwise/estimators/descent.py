@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from leastwise.core.blocks import ArrayRows, Block
+from leastwise.core.blocks import Block
 from leastwise.core.factorisation import Factorisation, factorise, standardised_ridge
 from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.rows import ArrayRows
 from leastwise.core.sampling import deal, spread_evenly
 from leastwise.core.wide import WideMoments
 from leastwise.descent.backends import State

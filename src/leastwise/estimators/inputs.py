@@ -9,8 +9,9 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from leastwise.core.arrays import Floats
-from leastwise.core.blocks import Block, SparseColumns
+from leastwise.core.blocks import Block
 from leastwise.core.passes import NotFiniteError
+from leastwise.core.sparse_columns import SparseColumns
 from leastwise.errors import DataError, LeastwiseError, OptionError
 from leastwise.parallel.dask_tasks import is_dask
 from leastwise.support.arguments import check_number

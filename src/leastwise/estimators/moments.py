@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from leastwise.core.arrays import Integers
-from leastwise.core.blocks import ArrayRows, Block
+from leastwise.core.blocks import Block
 from leastwise.core.moments import all_but_each, merge_all, merge_foldwise
 from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.rows import ArrayRows
 from leastwise.core.wide import MAX_MOMENT_COLUMNS, WIDE_SPARSE_FROM_COLUMNS, WideMoments, is_wide
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.inputs import as_data_errors

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.blocks import Block, stretches
+from leastwise.core.blocks import Block
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import DenseMoments
+from leastwise.core.rows import stretches
 
 
 @dataclass(frozen=True, slots=True)

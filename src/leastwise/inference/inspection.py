@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.blocks import BLOCK_CELLS, CACHE_CELLS, Block, Identity, stretches
+from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.identity import Identity
+from leastwise.core.rows import BLOCK_CELLS, CACHE_CELLS, stretches
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.sandwich import ALONE, Clustered, Independent, Serial, Unsorted

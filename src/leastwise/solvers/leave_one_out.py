@@ -3,10 +3,11 @@
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.blocks import Block, stretches
+from leastwise.core.blocks import Block
 from leastwise.core.double_double import rounded
 from leastwise.core.kernels.compiling import kernel
 from leastwise.core.penalty import Normalised
+from leastwise.core.rows import stretches
 from leastwise.core.wide import MAX_MOMENT_COLUMNS
 from leastwise.errors import OptionError
 from leastwise.solvers.spectral import Spectrum, eigen

@@ -6,7 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from leastwise.core.blocks import SparseColumns
+from leastwise.core.sparse_columns import SparseColumns
 
 # Kernels allocate nothing, so they need no reference counts: those are atomic, and stall threads that share an array.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}

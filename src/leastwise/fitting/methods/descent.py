@@ -5,9 +5,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from leastwise.core.blocks import ArrayRows, Block, SparseColumns
+from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import standardised_ridge
+from leastwise.core.rows import ArrayRows
+from leastwise.core.sparse_columns import SparseColumns
 from leastwise.descent.loop import Rule, Run
 from leastwise.descent.optimality_gap import OptimalityGap
 from leastwise.descent.problem import DescentProblem, history_records

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.core.blocks import block_slices
+from leastwise.core.rows import block_slices
 from leastwise.errors import DataError
 from leastwise.tables.names import tidy_names
 from leastwise.tables.table import Chunk, RawColumn, Request, Table
