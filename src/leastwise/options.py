@@ -1,129 +1,109 @@
-"""Every option, with its default, its check and its help. The command line and Python both read them here."""
+"""Every option, with its default, its check and its help. Python and the command line share them.
 
-import math
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
-from functools import cache, partial
-from typing import Any, Self
+To add an option, give it a field in one of the groups below and a line in `api/keywords.py`, which
+is what editors and type checkers read. A test holds the two equal. Its flag needs no more work.
+
+A group's docstring is the heading of its flags in `--help`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Literal, Self
 
 from leastwise.errors import OptionError
-from leastwise.support.arguments import check_choice, check_number, check_whole
+from leastwise.support.declarations import (
+    Declaration,
+    choice,
+    column,
+    declaration_of,
+    number,
+    option,
+    pairs,
+    repeated,
+    switch,
+    whole,
+)
+from leastwise.support.files import PathLike
+from leastwise.support.frames import TableSource
 from leastwise.support.wording import quoted, suggestion
 
-MAX_FOLDS, MAX_EPOCHS = 100, 10_000_000
-STOPS = ("optimum", "direct", "patience", "never")
+MAX_FOLDS = 100  # each fold keeps a matrix of moments
+MAX_EPOCHS = 10_000_000  # each epoch keeps a row of history
 
+Backend = Literal["native", "torch", "keras", "mxnet", "jax"]
+BatchSizeRule = Literal["full", "auto"]
+ChartFormat = Literal["png", "svg"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal[".", ","]
+IntervalKind = Literal["auto", "mean", "row", "conformal"]
+LearningRateRule = Literal["auto"]
+MissingRule = Literal["drop", "impute", "error"]
+PenaltyKind = Literal["ridge", "lasso", "elastic-net"]
+ScaleKind = Literal["standard", "minmax", "mean", "none"]
+SolverKind = Literal["direct", "descent"]
+StdErrorKind = Literal["auto", "classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster"]
+StopKind = Literal["optimum", "direct", "patience", "never"]
+StrengthRule = Literal["cv", "cv-1se"]
+WeightKind = Literal["precision", "frequency"]
 
-def option(
-    default: Any,
-    help: str,
-    metavar: str = "",
-    check: Callable[[str, Any], None] | None = None,
-    **more: Any,
-) -> Any:
-    """`more` may hold `choices`, `parse` for the command line's text, `flag`, and `repeats`."""
-    if choices := more.get("choices"):
-        check, metavar = partial(check_choice, choices=choices), "|".join(choices)
-    return field(
-        default=default, metadata={"help": help, "metavar": metavar, "check": check, **more}
-    )
-
-
-def repeated(flag: str, help: str, metavar: str = "COL") -> Any:
-    return option((), help, metavar, flag=flag, repeats=True)
-
-
-def whole(
-    default: Any, help: str, low: int, high: float = float("inf"), words: Sequence[str] = ()
-) -> Any:
-    check = _or_words(words, partial(check_whole, low=low, high=high))
-    return option(default, help, "|".join(["N", *words]), check, parse=int)
-
-
-def number(default: Any, help: str, *limits: Any, words: Sequence[str] = ()) -> Any:
-    """`limits` are those of `check_number`."""
-    check = _or_words(words, lambda name, value: check_number(name, value, *limits))
-    return option(default, help, "|".join(["X", *words]), check, parse=float)
-
-
-def _or_words(
-    words: Sequence[str], check: Callable[[str, Any], None]
-) -> Callable[[str, Any], None]:
-    def check_unless_word(name: str, value: Any) -> None:
-        if not (isinstance(value, str) and value in words):
-            check(f"{name}, unless {' or '.join(words)}," if words else name, value)
-
-    return check_unless_word
-
-
-@cache
-def _fields(group: type) -> dict[str, Any]:
-    return {entry.name: entry for entry in fields(group)}
+# The values along one side of a sweep's grid: a list, or text that stands for one.
+GridValues = str | float | Iterable[str | float]
 
 
 @dataclass(frozen=True)
 class Options:
+    """The base of every group of options."""
+
     @classmethod
-    def of(cls, **given: Any) -> Self:
-        """Checked options. None stands for the default."""
-        known, values = _fields(cls), {}  # type: ignore[arg-type]
+    def of(cls, **given: object) -> Self:
+        """The options that a caller gave, checked. None stands for the default."""
+        known = cls.declarations()
+        values = {}
         for name, value in given.items():
             if name not in known:
                 raise OptionError(f"There is no option {quoted(name)}. {suggestion(name, known)}")
-            if value is None:
-                continue
-            about = known[name].metadata
-            if about.get("repeats"):
-                value = (
-                    (str(value),)
-                    if isinstance(value, str | int | float)
-                    else tuple(map(str, value))
-                )
-            elif about["metavar"] == "COL":
-                if not isinstance(value, str | int):
-                    raise OptionError(
-                        f"{name} must be the name of one column, not a {type(value).__name__}."
-                    )
-                value = str(value)
-            elif about["check"]:
-                about["check"](name, value)
-            values[name] = value
+            if value is not None:
+                values[name] = known[name].accept(name, value)
         return cls(**values)
+
+    @classmethod
+    @cache
+    def declarations(cls) -> Mapping[str, Declaration]:
+        """Each option's declaration, by name."""
+        return {entry.name: declaration_of(entry) for entry in fields(cls)}
 
 
 @dataclass(frozen=True)
 class ColumnOptions(Options):
     """Columns"""
 
-    target: str | None = option(None, "the column to explain", "COL")
+    target: str | None = column("the column to explain")
     features: tuple[str, ...] = repeated(
-        "feature", "a column to explain it by (default: every usable one)"
+        "a column to explain it by (default: every usable one)", flag="feature"
     )
-    drop: tuple[str, ...] = repeated("drop", "a column to leave out")
-    categorical: tuple[str, ...] = repeated("categorical", "a column to treat as a category")
-    no_intercept: bool = option(False, "fit through the origin")
-    weights: str | None = option(None, "the column of row weights", "COL")
-    weight_kind: str = option(
-        "precision", "what a weight means", choices=("precision", "frequency")
-    )
-    missing: str = option(
-        "drop", "what to do with a missing number", choices=("drop", "impute", "error")
-    )
+    drop: tuple[str, ...] = repeated("a column to leave out", flag="drop")
+    categorical: tuple[str, ...] = repeated("a column to treat as a category", flag="categorical")
+    no_intercept: bool = switch("fit through the origin")
+    weights: str | None = column("the column of row weights")
+    weight_kind: WeightKind = choice("precision", "what a weight means", among=WeightKind)
+    missing: MissingRule = choice("drop", "what to do with a missing number", among=MissingRule)
 
 
 @dataclass(frozen=True)
 class ReadingOptions(Options):
     """Reading (each is detected unless given)"""
 
-    separator: str | None = option(None, 'one character, "tab" or "space"', "CHAR")
-    decimal: str | None = option(None, "the decimal mark", choices=(".", ","))
-    date_order: str | None = option(None, "how to read 01/02/2024", choices=("dmy", "mdy", "ymd"))
-    encoding: str | None = option(None, "such as utf-8 or cp1251", "NAME")
-    skip_rows: int | None = whole(None, "rows above the header", 0)
-    sheet: str | int | None = option(None, "a workbook's sheet, by name or counted from 1", "NAME")
-    na: tuple[str, ...] = repeated("na", "another mark for a missing value", "TEXT")
-    case_sensitive: bool = option(False, "keep apart levels that differ only in letter case")
+    separator: str | None = option(None, 'one character, "tab" or "space"', metavar="CHAR")
+    decimal: DecimalMark | None = choice(None, "the decimal mark", among=DecimalMark)
+    date_order: DateOrder | None = choice(None, "how to read 01/02/2024", among=DateOrder)
+    encoding: str | None = option(None, "such as utf-8 or cp1251", metavar="NAME")
+    skip_rows: int | None = whole(None, "rows above the header", low=0)
+    sheet: str | int | None = option(
+        None, "a workbook's sheet, by name or counted from 1", metavar="NAME"
+    )
+    na: tuple[str, ...] = repeated("another mark for a missing value", flag="na", metavar="TEXT")
+    case_sensitive: bool = switch("keep apart levels that differ only in letter case")
 
 
 @dataclass(frozen=True)
@@ -133,10 +113,10 @@ class FoldOptions(Options):
     folds: int | None = whole(
         None,
         "folds of cross-validation; 0 for none (default: 5 without validation rows)",
-        0,
-        MAX_FOLDS,
+        low=0,
+        high=MAX_FOLDS,
     )
-    seed: int = whole(0, "for folds, splits and shuffles", 0, 2**63)
+    seed: int = whole(0, "for folds, splits and shuffles", low=0, high=2**63)
 
 
 @dataclass(frozen=True)
@@ -144,60 +124,50 @@ class EvaluationOptions(FoldOptions):
     """Held-out rows"""
 
     split: str | Sequence[float] | None = option(
-        None, "shares for training/test or training/validation/test", "70/15/15"
+        None, "shares for training/test or training/validation/test", metavar="70/15/15"
     )
-    validation: Any = option(None, "a table of validation rows", "FILE")
-    test: Any = option(None, "a table of test rows", "FILE")
-    group: str | None = option(
-        None, "keep each of this column's groups within one fold or split", "COL"
-    )
-    time: str | None = option(None, "validate on later rows only, by this column", "COL")
+    validation: TableSource | None = option(None, "a table of validation rows", metavar="FILE")
+    test: TableSource | None = option(None, "a table of test rows", metavar="FILE")
+    group: str | None = column("keep each of this column's groups within one fold or split")
+    time: str | None = column("validate on later rows only, by this column")
 
 
 @dataclass(frozen=True)
 class PenaltyOptions(Options):
     """Penalty"""
 
-    penalty: str | None = option(
-        None, "shrink the standardised slopes", choices=("ridge", "lasso", "elastic-net")
-    )
-    strength: float | str | None = number(
-        None, "of the penalty (default: cv)", 0, words=("cv", "cv-1se")
+    penalty: PenaltyKind | None = choice(None, "shrink the standardised slopes", among=PenaltyKind)
+    strength: float | StrengthRule | None = number(
+        None, "of the penalty (default: cv)", low=0, unless=StrengthRule
     )
     l1_ratio: float | None = number(
-        None, "the lasso's share of an elastic net (default: 0.5)", 0, 1, "[]"
+        None, "the lasso's share of an elastic net (default: 0.5)", low=0, high=1, ends="[]"
     )
-    penalty_factors: Any = option(
-        (),
-        "multiply a term's penalty; 0 always keeps it",
-        "TERM=X",
-        flag="penalty-factor",
-        append=True,
+    penalty_factors: Mapping[str, float] | Sequence[str] = pairs(
+        "multiply a term's penalty; 0 always keeps it", flag="penalty-factor", metavar="TERM=X"
     )
-    positive: bool = option(False, "allow no negative slope")
+    positive: bool = switch("allow no negative slope")
 
 
 @dataclass(frozen=True)
 class ConfidenceOptions(Options):
     """Intervals"""
 
-    confidence: float = number(0.95, "the level of the coefficients' intervals", 0, 1, "()")
+    confidence: float = number(
+        0.95, "the level of the coefficients' intervals", low=0, high=1, ends="()"
+    )
 
 
 @dataclass(frozen=True)
 class InferenceOptions(ConfidenceOptions):
     """Inference"""
 
-    std_errors: str = option(
-        "auto",
-        "how to estimate them",
-        choices=("auto", "classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster"),
+    std_errors: StdErrorKind = choice("auto", "how to estimate them", among=StdErrorKind)
+    cluster: str | None = column("allow for correlated noise within this column's groups")
+    lags: int | None = whole(
+        None, "of HAC errors (default: from the autocorrelation)", low=0, high=100_000
     )
-    cluster: str | None = option(
-        None, "allow for correlated noise within this column's groups", "COL"
-    )
-    lags: int | None = whole(None, "of HAC errors (default: from the autocorrelation)", 0, 100_000)
-    no_checks: bool = option(False, "look for no curvature, outliers or other faults")
+    no_checks: bool = switch("look for no curvature, outliers or other faults")
 
 
 @dataclass(frozen=True)
@@ -205,47 +175,53 @@ class TrainingOptions(Options):
     """Descent"""
 
     momentum: float | None = number(
-        None, "of the updates (default: chosen when the rate is, else 0)", 0, 1
+        None, "of the updates (default: chosen when the rate is, else 0)", low=0, high=1
     )
     epochs: int | None = whole(
-        None, "the most to run, or with --stop never the number to run", 1, MAX_EPOCHS
+        None, "the most to run, or with --stop never the number to run", low=1, high=MAX_EPOCHS
     )
-    stop: str | None = option(
-        None, "when to stop (default: optimum; direct in a sweep)", choices=STOPS
+    stop: StopKind | None = choice(
+        None, "when to stop (default: optimum; direct in a sweep)", among=StopKind
     )
     stop_factor: float | None = number(
-        None, "stop at this multiple of the direct RMSE (default: 1.001)", 1, 100, "[]"
+        None,
+        "stop at this multiple of the direct RMSE (default: 1.001)",
+        low=1,
+        high=100,
+        ends="[]",
     )
-    patience: int = whole(10, "epochs without a better validation error, for --stop patience", 1)
-    scale: str = option(
-        "standard", "how features are scaled inside", choices=("standard", "minmax", "mean", "none")
+    patience: int = whole(
+        10, "epochs without a better validation error, for --stop patience", low=1
     )
-    no_shuffle: bool = option(False, "take the rows in their own order")
-    backend: str = option(
-        "native", "what applies the updates", choices=("native", "torch", "keras", "mxnet", "jax")
-    )
-    device: str = option("cpu", "for torch and jax, such as cuda or cuda:1", "NAME")
+    scale: ScaleKind = choice("standard", "how features are scaled inside", among=ScaleKind)
+    no_shuffle: bool = switch("take the rows in their own order")
+    backend: Backend = choice("native", "what applies the updates", among=Backend)
+    device: str = option("cpu", "for torch and jax, such as cuda or cuda:1", metavar="NAME")
 
 
 @dataclass(frozen=True)
 class DescentOptions(TrainingOptions):
     """Solver"""
 
-    solver: str | None = option(
-        None, "(default: direct, unless a descent option is set)", choices=("direct", "descent")
+    solver: SolverKind | None = choice(
+        None, "(default: direct, unless a descent option is set)", among=SolverKind
     )
-    batch_size: int | str = whole("auto", "rows in each update", 1, words=("full", "auto"))
-    learning_rate: float | str = number(
-        "auto", "the size of each update", 0, math.inf, "()", words=("auto",)
+    batch_size: int | BatchSizeRule = whole(
+        "auto", "rows in each update", low=1, unless=BatchSizeRule
+    )
+    learning_rate: float | LearningRateRule = number(
+        "auto", "the size of each update", low=0, ends="()", unless=LearningRateRule
     )
 
     @property
     def descends(self) -> bool:
+        """Whether descent was asked for, by name or by changing one of its settings."""
         settings = [entry for entry in fields(DescentOptions) if entry.name != "solver"]
         changed = [entry.name for entry in settings if getattr(self, entry.name) != entry.default]
         if changed and self.solver == "direct":
             raise OptionError(
-                f"{changed[0]} has no meaning for the direct solver. Use --solver descent, or leave it out."
+                f"{changed[0]} has no meaning for the direct solver. "
+                "Use --solver descent, or leave it out."
             )
         return bool(changed) or self.solver == "descent"
 
@@ -254,11 +230,11 @@ class DescentOptions(TrainingOptions):
 class GridOptions(TrainingOptions):
     """Grid"""
 
-    batch_sizes: Any = option(
-        None, "a list like 8,128,full, or a doubling range like 8..512", "LIST"
+    batch_sizes: GridValues | None = option(
+        None, "a list like 8,128,full, or a doubling range like 8..512", metavar="LIST"
     )
-    learning_rates: Any = option(
-        None, "a list, FROM..TO:COUNT in equal ratios, or FROM:TO:STEP", "LIST"
+    learning_rates: GridValues | None = option(
+        None, "a list, FROM..TO:COUNT in equal ratios, or FROM:TO:STEP", metavar="LIST"
     )
 
 
@@ -266,31 +242,58 @@ class GridOptions(TrainingOptions):
 class RunningOptions(Options):
     """Running"""
 
-    threads: int | None = whole(None, "threads for the arithmetic (default: every core)", 1, 1024)
-    scheduler: str | None = option(
-        None, "run on this Dask scheduler, or on a cluster started here", "ADDRESS|local"
+    threads: int | None = whole(
+        None, "threads for the arithmetic (default: every core)", low=1, high=1024
     )
-    quiet: bool = option(False, "print no progress and no notes")
+    scheduler: str | None = option(
+        None, "run on this Dask scheduler, or on a cluster started here", metavar="ADDRESS|local"
+    )
+    quiet: bool = switch("print no progress and no notes")
 
 
 @dataclass(frozen=True)
 class PageOptions(Options):
     """Pages and charts"""
 
-    report: str | os.PathLike[str] | None = option(
-        None, "write a self-contained report", "REPORT.html"
-    )
-    charts: str | os.PathLike[str] | None = option(
-        None, "write every chart into this folder", "FOLDER"
-    )
-    chart_format: str = option("png", "of those files", choices=("png", "svg"))
+    report: PathLike | None = option(None, "write a self-contained report", metavar="REPORT.html")
+    charts: PathLike | None = option(None, "write every chart into this folder", metavar="FOLDER")
+    chart_format: ChartFormat = choice("png", "of those files", among=ChartFormat)
 
 
 @dataclass(frozen=True)
 class OutputOptions(PageOptions):
     """Saving"""
 
-    save: str | os.PathLike[str] | None = option(None, "write the model to this file", "MODEL.json")
+    save: PathLike | None = option(None, "write the model to this file", metavar="MODEL.json")
+
+
+@dataclass(frozen=True)
+class PredictionOptions(Options):
+    """Prediction"""
+
+    output: PathLike | None = option(
+        None,
+        "write here, in the extension's format (default: CSV on standard output)",
+        metavar="FILE",
+    )
+    interval: float | None = number(
+        None, "add lower and upper limits at this level, such as 0.95", low=0, high=1, ends="()"
+    )
+    interval_kind: IntervalKind = choice("auto", "what the interval covers", among=IntervalKind)
+    keep: tuple[str, ...] = repeated("a column to copy to the output", flag="keep")
+
+
+@dataclass(frozen=True)
+class SubjectOptions(Options):
+    """Columns"""
+
+    target: str | None = column("the column to set the others against")
+    features: tuple[str, ...] = repeated("a column to describe (default: all)", flag="feature")
+    drop: tuple[str, ...] = repeated("a column to leave out", flag="drop")
+    categorical: tuple[str, ...] = repeated("a column to treat as a category", flag="categorical")
+
+
+# The classes below only combine groups. `--help` lists a class's bases from the last to the first.
 
 
 @dataclass(frozen=True)
@@ -319,34 +322,8 @@ class SweepOptions(OutputOptions, GridOptions, ModelOptions):
 
 
 @dataclass(frozen=True)
-class PredictionOptions(Options):
-    """Prediction"""
-
-    output: str | os.PathLike[str] | None = option(
-        None, "write here, in the extension's format (default: CSV on standard output)", "FILE"
-    )
-    interval: float | None = number(
-        None, "add lower and upper limits at this level, such as 0.95", 0, 1, "()"
-    )
-    interval_kind: str = option(
-        "auto", "what the interval covers", choices=("auto", "mean", "row", "conformal")
-    )
-    keep: tuple[str, ...] = repeated("keep", "a column to copy to the output")
-
-
-@dataclass(frozen=True)
 class PredictOptions(TableOptions, PredictionOptions):
     """The options of `predict`."""
-
-
-@dataclass(frozen=True)
-class SubjectOptions(Options):
-    """Columns"""
-
-    target: str | None = option(None, "the column to set the others against", "COL")
-    features: tuple[str, ...] = repeated("feature", "a column to describe (default: all)")
-    drop: tuple[str, ...] = repeated("drop", "a column to leave out")
-    categorical: tuple[str, ...] = repeated("categorical", "a column to treat as a category")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,10 @@ from leastwise.options import ExploreOptions
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_table_arguments(ExploreOptions, formula=False)
+    parser.usage = "%(prog)s DATA [options]"
+    parser.add_data()
+    parser.add_json()
+    parser.add_options(ExploreOptions)
 
 
 def run(data: str, json: bool, **options: Any) -> None:

@@ -10,7 +10,11 @@ from leastwise.options import FitOptions
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_table_arguments(FitOptions)
+    parser.usage = "%(prog)s DATA [FORMULA] [options]"
+    parser.add_data()
+    parser.add_formula()
+    parser.add_json()
+    parser.add_options(FitOptions)
 
 
 def run(data: str, formula: str | None, json: bool, **options: Any) -> int:

@@ -3,70 +3,85 @@
 import argparse
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import fields
+from dataclasses import Field, fields
 from functools import partial
 from typing import Any, NoReturn
 
 from leastwise.errors import OptionError
 from leastwise.options import Options
+from leastwise.support.declarations import declaration_of, flag_of
 from leastwise.support.wording import suggestion
+
+HELP_COLUMN = 34  # leaves room for most flags and their help on one line
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, prog: str, **more: Any) -> None:
-        layout = partial(argparse.HelpFormatter, max_help_position=34)
-        super().__init__(prog, allow_abbrev=False, formatter_class=layout, **more)
+    """A parser that knows the arguments which commands share, and raises `OptionError`."""
+
+    def __init__(self, prog: str, **settings: Any) -> None:
+        layout = partial(argparse.HelpFormatter, max_help_position=HELP_COLUMN)
+        super().__init__(prog, allow_abbrev=False, formatter_class=layout, **settings)
 
     def error(self, message: str) -> NoReturn:
-        mistyped = message.removeprefix("unrecognized arguments: ").split()[0]
-        hint = (
-            suggestion(mistyped, self._option_string_actions) if mistyped.startswith("--") else ""
-        )
-        raise OptionError(
-            f"{message}. {hint if hint.endswith('?') else f'See {self.prog} --help.'}"
-        )
+        raise OptionError(f"{message}. {self._hint(message)}")
 
-    def add_table_arguments(self, options: type[Options], formula: bool = True) -> None:
-        self.usage = f"%(prog)s DATA {'[FORMULA] ' * formula}[options]"
+    def add_model(self) -> None:
+        self.add_argument("model", metavar="MODEL", help="a file that fit --save wrote")
+
+    def add_data(self) -> None:
         self.add_argument(
             "data", metavar="DATA", help="a file, an http(s) address, or - for standard input"
         )
-        if formula:
-            self.add_argument(
-                "formula", metavar="FORMULA", nargs="?", help='such as "y ~ a * b"; or use --target'
-            )
+
+    def add_formula(self) -> None:
+        self.add_argument(
+            "formula", metavar="FORMULA", nargs="?", help='such as "y ~ a * b"; or use --target'
+        )
+
+    def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="print the result as JSON")
-        self.add_options(options)
 
     def add_options(self, options: type[Options]) -> None:
-        """A group of flags for each class that `options` is made of."""
+        """Add a section of flags for each group that `options` is made of."""
         for group in reversed(options.__mro__):
-            own = [
-                entry for entry in fields(options) if entry.name in inspect.get_annotations(group)
-            ]
-            section = self.add_argument_group(group.__doc__) if own else self
-            for entry in own:
-                about, flag = (
-                    entry.metadata,
-                    entry.metadata.get("flag", entry.name.replace("_", "-")),
-                )
-                if entry.default is False:
-                    section.add_argument(f"--{flag}", action="store_true", help=about["help"])
-                    continue
-                section.add_argument(
-                    f"--{flag}",
-                    dest=entry.name,
-                    action="append" if about.get("repeats") or about.get("append") else "store",
-                    type=partial(_parsed, about.get("parse", str)),
-                    metavar=about["metavar"],
-                    help=about["help"]
-                    + (f" (default: {entry.default})" if entry.default not in (None, ()) else ""),
-                )
+            declared_here = inspect.get_annotations(group)
+            entries = [entry for entry in fields(options) if entry.name in declared_here]
+            if not entries:
+                continue
+            section = self.add_argument_group(group.__doc__)
+            for entry in entries:
+                _add_flag(section, entry)
+
+    def _hint(self, message: str) -> str:
+        """The flag that was probably meant or, failing that, where to look."""
+        mistyped = message.removeprefix("unrecognized arguments: ").split()[0]
+        if mistyped.startswith("--"):
+            guess = suggestion(mistyped, self._option_string_actions)
+            if guess.endswith("?"):  # and not a list of every flag
+                return guess
+        return f"See {self.prog} --help."
 
 
-def _parsed(parse: Callable[[str], Any], text: str) -> Any:
-    """Text that does not parse is passed on: it may be a word like "auto", and if not the option's check says why."""
-    with suppress(ValueError):
+def _add_flag(section: argparse._ArgumentGroup, entry: Field[Any]) -> None:
+    declaration = declaration_of(entry)
+    if entry.default is False:
+        section.add_argument(flag_of(entry), action="store_true", help=declaration.help)
+        return
+    help_text = declaration.help
+    if entry.default not in (None, ()):
+        help_text += f" (default: {entry.default})"
+    section.add_argument(
+        flag_of(entry),
+        dest=entry.name,
+        action="append" if declaration.repeats else "store",
+        type=partial(_parsed, declaration.parse),
+        metavar=declaration.metavar,
+        help=help_text,
+    )
+
+
+def _parsed(parse: Callable[[str], object], text: str) -> object:
+    try:
         return parse(text)
-    return text
+    except ValueError:
+        return text  # it may be a word like "auto", and if not the option's check says why

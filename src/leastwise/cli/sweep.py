@@ -9,7 +9,11 @@ from leastwise.options import SweepOptions
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_table_arguments(SweepOptions)
+    parser.usage = "%(prog)s DATA [FORMULA] [options]"
+    parser.add_data()
+    parser.add_formula()
+    parser.add_json()
+    parser.add_options(SweepOptions)
 
 
 def run(data: str, formula: str | None, json: bool, **options: Any) -> int:

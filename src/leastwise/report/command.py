@@ -7,6 +7,7 @@ from dataclasses import fields
 from typing import Any
 
 from leastwise.options import Options
+from leastwise.support.declarations import flag_of
 from leastwise.tables.sources.content import without_secrets
 
 
@@ -27,7 +28,7 @@ def repeating_command(name: str, data: Any, formula: str | None, options: Option
         return f"lw.{name}({', '.join([_python(data, 'frame'), *[repr(formula)] * bool(formula), *keywords])})"
     words = ["leastwise", name, _text(data), *[formula] * bool(formula)]
     for entry, value in changed.items():
-        flag = "--" + entry.metadata.get("flag", entry.name.replace("_", "-"))
+        flag = flag_of(entry)
         if isinstance(value, Mapping):
             value = [f"{term}={factor}" for term, factor in value.items()]
         if not _is_list(value):

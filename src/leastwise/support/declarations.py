@@ -1,0 +1,141 @@
+"""The kinds of option. Each function here makes a dataclass field that carries a `Declaration`."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import Field, dataclass, field
+from functools import partial
+from typing import Any, TypeVar, get_args
+
+from leastwise.errors import OptionError
+from leastwise.support.arguments import check_choice, check_number, check_whole
+
+T = TypeVar("T")
+
+# Both take an option's name and a caller's value, and raise OptionError if the value is invalid.
+Check = Callable[[str, Any], None]
+Accept = Callable[[str, Any], object]  # returns the value to keep
+
+
+def _as_given(name: str, value: object) -> object:
+    return value
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Declaration:
+    """How an option is checked, and how the command line shows and reads it."""
+
+    help: str
+    accept: Accept = _as_given
+    words: tuple[str, ...] = ()  # its choices, or what may stand in place of a number
+    metavar: str = ""  # stands for the value in `--help`
+    parse: Callable[[str], object] = str  # reads the command line's text
+    flag: str | None = None  # where it is not the option's name, with hyphens
+    repeats: bool = False  # whether the flag may be given several times
+
+
+def declaration_of(entry: Field[Any]) -> Declaration:
+    return entry.metadata["declaration"]
+
+
+def flag_of(entry: Field[Any]) -> str:
+    """The option's spelling on the command line, such as "--std-errors"."""
+    flag = declaration_of(entry).flag or entry.name.replace("_", "-")
+    return f"--{flag}"
+
+
+def switch(help: str) -> bool:
+    """An option that is off unless it is given."""
+    return _declare(False, Declaration(help=help))
+
+
+def option(default: T, help: str, *, metavar: str) -> T:
+    """A value that is checked where it is used, such as a path or a table."""
+    return _declare(default, Declaration(help=help, metavar=metavar))
+
+
+def column(help: str) -> str | None:
+    """The name of one column."""
+    return _declare(None, Declaration(help=help, accept=_one_name, metavar="COL"))
+
+
+def repeated(help: str, *, flag: str, metavar: str = "COL") -> tuple[str, ...]:
+    """Any number of names: a list in Python, and a flag for each on the command line."""
+    return _declare(
+        (), Declaration(help=help, accept=_names, metavar=metavar, flag=flag, repeats=True)
+    )
+
+
+def pairs(help: str, *, flag: str, metavar: str) -> tuple[str, ...]:
+    """A value for each of some names: a dict in Python, and NAME=VALUE on the command line."""
+    return _declare((), Declaration(help=help, metavar=metavar, flag=flag, repeats=True))
+
+
+def choice(default: T, help: str, *, among: object) -> T:
+    """One of the words of the Literal type `among`."""
+    words = get_args(among)
+    accept = _checked_by(partial(check_choice, choices=words))
+    return _declare(
+        default, Declaration(help=help, accept=accept, words=words, metavar="|".join(words))
+    )
+
+
+def whole(default: T, help: str, *, low: int, high: float = math.inf, unless: object = None) -> T:
+    """A whole number from `low` to `high`, or a word of the Literal type `unless`."""
+    check = partial(check_whole, low=low, high=high)
+    return _declare(default, _numeric(help, check, get_args(unless), symbol="N", parse=int))
+
+
+def number(
+    default: T,
+    help: str,
+    *,
+    low: float,
+    high: float = math.inf,
+    ends: str = "[)",
+    unless: object = None,
+) -> T:
+    """A number between `low` and `high`, or a word of the Literal type `unless`.
+
+    `ends` says, in interval notation, whether each limit is itself allowed.
+    """
+    check = partial(check_number, low=low, high=high, ends=ends)
+    return _declare(default, _numeric(help, check, get_args(unless), symbol="X", parse=float))
+
+
+def _declare(default: T, declaration: Declaration) -> T:
+    return field(default=default, metadata={"declaration": declaration})
+
+
+def _numeric(
+    help: str, check: Check, words: tuple[str, ...], *, symbol: str, parse: Callable[[str], object]
+) -> Declaration:
+    exception = f", unless {' or '.join(words)}," if words else ""
+
+    def accept(name: str, value: object) -> object:
+        is_word = isinstance(value, str) and value in words
+        if not is_word:
+            check(name + exception, value)
+        return value
+
+    metavar = "|".join([symbol, *words])
+    return Declaration(help=help, accept=accept, words=words, metavar=metavar, parse=parse)
+
+
+def _checked_by(check: Check) -> Accept:
+    def accept(name: str, value: object) -> object:
+        check(name, value)
+        return value
+
+    return accept
+
+
+def _one_name(name: str, value: object) -> str:
+    if not isinstance(value, str | int):
+        raise OptionError(f"{name} must be the name of one column, not a {type(value).__name__}.")
+    return str(value)
+
+
+def _names(name: str, value: str | float | Iterable[object]) -> tuple[str, ...]:
+    if isinstance(value, str | int | float):
+        return (str(value),)
+    return tuple(map(str, value))
