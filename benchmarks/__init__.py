@@ -1,1 +1,4 @@
-"""Leastwise beside its peers. `make bench` runs every suite and rewrites the tables in docs/benchmarks.md."""
+"""Leastwise beside its peers.
+
+`make bench` runs every suite and rewrites the tables in docs/benchmarks.md.
+"""

@@ -1,4 +1,7 @@
-"""python -m benchmarks [SUITE ...]: run suites, and put each table between its marks on the benchmark page."""
+"""Run suites, and put each table between its marks on the benchmark page.
+
+Usage: python -m benchmarks [SUITE ...]
+"""
 
 import importlib
 import importlib.metadata
@@ -22,8 +25,9 @@ def machine():
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in LIBRARIES)
+    processor = named[1] if named else platform.processor()
     return (
-        f"{named[1] if named else platform.processor()}, {os.cpu_count()} cores, {platform.system()}, "
+        f"{processor}, {os.cpu_count()} cores, {platform.system()}, "
         f"BLAS kernel {', '.join(kernels)}. Python {platform.python_version()}, {versions}."
     )
 

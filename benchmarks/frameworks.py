@@ -1,4 +1,7 @@
-"""One epoch on each back end, beside its framework's usual loop. Each framework runs in a process of its own."""
+"""One epoch on each back end, beside its framework's usual loop.
+
+Each framework runs in a process of its own.
+"""
 
 import json
 import statistics
@@ -96,7 +99,7 @@ def jax_loop(X, y, batch_size):
 
 
 def our_epoch(X, y, batch_size, backend):
-    """The median epoch of a fit, from its own history, so the shared loop's work counts and compiling does not."""
+    """The median epoch in a fit's own history: the shared loop counts, and compiling does not."""
     epochs = 30 if len(y) < 10_000 else 4
     model = lw.GradientDescentRegressor(
         batch_size, RATE, epochs=epochs, stop="never", backend=backend

@@ -21,17 +21,33 @@ PRELUDE = (
     "pd.get_dummies(table.drop(columns='y'), dtype=float)\n"
 )
 SCRIPTS = {
-    "lasso": "from sklearn.linear_model import LassoCV\nLassoCV().fit((X - X.mean()) / X.std(), table.y)",
+    "lasso": (
+        "from sklearn.linear_model import LassoCV\nLassoCV().fit((X - X.mean()) / X.std(), table.y)"
+    ),
     "hc3": "import statsmodels.api as sm\nprint(sm.OLS(table.y, X).fit(cov_type='HC3').summary())",
-    "descent": "from sklearn.linear_model import SGDRegressor\nSGDRegressor().fit((X - X.mean()) / X.std(), table.y)",
-    "sweep": "from sklearn.linear_model import SGDRegressor as S\nZ = (X - X.mean()) / X.std()\n"
-    "for rate in (0.0003, 0.001, 0.003, 0.01): S(learning_rate='constant', "
-    "eta0=rate, max_iter=5, tol=None).fit(Z, table.y)",
-    "explore": "print(table.describe(include='all'), table.nunique(), table.corr(numeric_only=True))",
-    "report": "import statsmodels.api as sm, matplotlib; matplotlib.use('svg')\nfit = sm.OLS(table.y, X).fit()\n"
-    "import matplotlib.pyplot as plt\nsome = slice(2000)\nfor at in range(8):\n"
-    "    plt.figure(layout='constrained'); plt.plot(X.iloc[some, at], fit.resid[some], '.', "
-    "rasterized=True); plt.savefig(sys.argv[1] + '.svg')",
+    "descent": (
+        "from sklearn.linear_model import SGDRegressor\n"
+        "SGDRegressor().fit((X - X.mean()) / X.std(), table.y)"
+    ),
+    "sweep": (
+        "from sklearn.linear_model import SGDRegressor as S\n"
+        "Z = (X - X.mean()) / X.std()\n"
+        "for rate in (0.0003, 0.001, 0.003, 0.01): "
+        "S(learning_rate='constant', eta0=rate, max_iter=5, tol=None).fit(Z, table.y)"
+    ),
+    "explore": (
+        "print(table.describe(include='all'), table.nunique(), table.corr(numeric_only=True))"
+    ),
+    "report": (
+        "import statsmodels.api as sm, matplotlib; matplotlib.use('svg')\n"
+        "fit = sm.OLS(table.y, X).fit()\n"
+        "import matplotlib.pyplot as plt\n"
+        "some = slice(2000)\n"
+        "for at in range(8):\n"
+        "    plt.figure(layout='constrained'); "
+        "plt.plot(X.iloc[some, at], fit.resid[some], '.', rasterized=True); "
+        "plt.savefig(sys.argv[1] + '.svg')"
+    ),
     "predict": "(X @ ([1.0] * X.shape[1])).to_csv(sys.argv[1] + '.out', index=False)",
 }
 
@@ -218,14 +234,17 @@ def commands():
 
 
 def first_calls():
-    """Each in a new process: once with no compiled kernels, as after installing, and once with them cached."""
+    """Each in a new process: with no compiled kernels, as after installing, then with a cache."""
     calls = {
         "`LinearRegression.fit`": "LinearRegression()",
         "`LassoCV.fit`": "LassoCV()",
         "`GradientDescentRegressor.fit`": "GradientDescentRegressor()",
     }
     for job, call in calls.items():
-        script = f"import numpy as np, leastwise as lw; X = np.random.rand(5000, 9); lw.{call}.fit(X[:, 1:].copy(), X[:, 0])"
+        script = (
+            "import numpy as np, leastwise as lw; X = np.random.rand(5000, 9); "
+            f"lw.{call}.fit(X[:, 1:].copy(), X[:, 0])"
+        )
         with tempfile.TemporaryDirectory() as cache:
             os.environ["NUMBA_CACHE_DIR"], times = cache, []
             for code in (

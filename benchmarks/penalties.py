@@ -1,4 +1,7 @@
-"""Tuned penalties. The lasso's peers run in an environment of their own, since adelie needs NumPy 1."""
+"""Tuned penalties.
+
+The lasso's peers run in an environment of their own, since adelie needs NumPy 1.
+"""
 
 import json
 import warnings

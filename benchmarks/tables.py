@@ -99,8 +99,7 @@ def reports():
             },
             rounds=3,
         )
+        megabytes = paths[1_000_000].stat().st_size / 1e6
         yield row(
-            f"`model.report`, 1,000,000 rows: {paths[1_000_000].stat().st_size / 1e6:.2f} MB (target: under 2)",
-            times,
-            0.5,
+            f"`model.report`, 1,000,000 rows: {megabytes:.2f} MB (target: under 2)", times, 0.5
         )

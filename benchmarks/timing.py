@@ -17,7 +17,7 @@ HEADER = ["Job", US, "Peers", "Speed-up", "Target"]
 
 
 def race(contenders, agree=1e-6, rounds=5, budget=20.0):
-    """Median seconds for each contender, interleaved, after a warm-up whose answers must agree with ours."""
+    """Each contender's median seconds, interleaved. Its warm-up's answer must agree with ours."""
     answers, first = {}, {}
     for name, run in contenders.items():
         start = time.perf_counter()
@@ -76,8 +76,11 @@ def process(*arguments):
 def peak_memory(*arguments):
     """The seconds that a process takes, and the most megabytes that it holds."""
     # Through a small go-between, because a child starts with its parent's peak.
-    script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True)"
-    script += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    script = (
+        "import resource as r, subprocess as s, sys; "
+        "s.run(sys.argv[1:], check=True, capture_output=True); "
+        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    )
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-S", "-c", script, *map(str, arguments)],
@@ -90,7 +93,7 @@ def peak_memory(*arguments):
 
 
 def elsewhere(python, module, *arguments):
-    """The rows that a suite prints, as JSON, when it runs in a process or an environment of its own."""
+    """The rows that a suite prints as JSON, run in a process or an environment of its own."""
     return json.loads(
         subprocess.run(
             [python, "-m", module, *arguments], check=True, stdout=subprocess.PIPE

@@ -1,4 +1,4 @@
-"""The advertising study: which medium sells? One model, trained on every back end that is installed.
+"""The advertising study: which medium sells? One model, trained on every installed back end.
 
     python examples/advertising.py marketing.csv [FOLDER]
 

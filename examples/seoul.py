@@ -2,8 +2,8 @@
 
     python examples/seoul.py SeoulBikeData.csv [FOLDER]
 
-Give the file's path or address. Charts go into the folder. The data is by Sathishkumar, Park and Cho
-(UCI repository, doi:10.24432/C5F62R, CC BY 4.0).
+Give the file's path or address. Charts go into the folder. The data is by Sathishkumar, Park and
+Cho (UCI repository, doi:10.24432/C5F62R, CC BY 4.0).
 """
 
 import sys

@@ -26,7 +26,8 @@ def test_examples(page, run, request, tmp_path, monkeypatch):
         if any(name in code for _, code in blocks):
             shutil.copy(request.getfixturevalue("data") / name, tmp_path)
     monkeypatch.chdir(tmp_path)
-    for line in (line for kind, code in blocks if kind == "console" for line in code.splitlines()):
+    transcript = "".join(code for kind, code in blocks if kind == "console")
+    for line in transcript.splitlines():
         if line.startswith("$ leastwise "):
             status, output, errors = run(*shlex.split(line)[2:])
             assert status == 0, errors
@@ -39,11 +40,11 @@ def test_examples(page, run, request, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links(page):
     for path, anchor in re.findall(r"\]\(([^)#:]+)#?([^)]*)\)", page.read_text()):
-        assert (page.parent / path).exists()
-        headings = (
-            re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.M) if anchor else [anchor]
-        )
-        assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        linked = page.parent / path
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
 def test_every_public_name_and_option_is_documented():
