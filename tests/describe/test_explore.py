@@ -8,7 +8,9 @@ from oracle import simulated_table
 import leastwise as lw
 
 FRAME = simulated_table(400)
-FRAME.loc[::7, "price"], FRAME.loc[::5, "area"], FRAME.loc[3, "zone"] = np.nan, np.nan, None
+FRAME.loc[::7, "price"] = np.nan
+FRAME.loc[::5, "area"] = np.nan
+FRAME.loc[3, "zone"] = None
 FRAME["area"] += 1e9
 NUMBERS = ["price", "area", "w", "y"]
 
@@ -19,15 +21,8 @@ def test_the_figures_match_pandas_however_the_rows_are_cut(monkeypatch, cells):
     monkeypatch.setattr("leastwise.core.rows.MERGE_ROWS_PER_COLUMN", 4)
     explored = lw.explore(FRAME, target="y")
     columns = explored.columns.set_index("name")
-    assert columns.kind.tolist() == [
-        "number",
-        "number",
-        "category",
-        "number",
-        "date",
-        "number",
-        "number",
-    ]
+    kinds = ["number", "number", "category", "number", "date", "number", "number"]
+    assert columns.kind.tolist() == kinds
     assert columns.missing.tolist() == FRAME.isna().sum().tolist()
     assert columns.distinct.tolist() == FRAME.nunique().tolist()
     assert_allclose(
@@ -41,8 +36,6 @@ def test_the_figures_match_pandas_however_the_rows_are_cut(monkeypatch, cells):
 def test_a_column_that_cannot_be_read_is_described_with_the_reason(run, write):
     status, output, _ = run("explore", write("x,z,empty\n1,5,\n2,6,\noops,8,\n4,9,\n"), "--json")
     result = json.loads(output)
-    assert (status, [column["kind"] for column in result["columns"]]) == (
-        0,
-        ["unreadable", "number", "number"],
-    )
+    assert status == 0
+    assert [column["kind"] for column in result["columns"]] == ["unreadable", "number", "number"]
     assert 'row 4, column "x": "oops"' in result["findings"][0]["message"]

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from leastwise.api.presentation import Presentation, check_outputs
-from leastwise.describe.description import Description, describe
+from leastwise.describe.description import Description
+from leastwise.describe.table import describe
 from leastwise.findings import Finding
 from leastwise.options import ExploreOptions
 from leastwise.parallel.dask_tasks import connected

@@ -1,4 +1,4 @@
-"""Summaries of a table's columns that merge: counts, moments, pairwise correlations and a sample."""
+"""What one pass over a table gathers for its description: a digest of each chunk, merged."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -7,104 +7,137 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.sampling import in_sample
+from leastwise.describe.pairwise import PairwiseSums
+from leastwise.tables.cells.values import Levels, Numbers
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
-MOST_DISTINCT, SAMPLE_ROWS = 20_000, 25_000
+MOST_DISTINCT = 20_000  # counting stops past this many values, so that memory stays bounded
+SAMPLE_ROWS = 25_000  # enough for quartiles and charts
+HEAD_ROWS = MOST_DISTINCT + MOST_DISTINCT // 4  # enough to pass that limit despite some ties
+
+
+@dataclass(frozen=True, slots=True)
+class NumericDigest:
+    low: float
+    high: float
+    distinct: Floats  # its values, until there are too many
+    sample: Floats
+
+    def merge(self, later: "NumericDigest", kept: Integers) -> "NumericDigest":
+        """`kept` says which rows of the two samples, joined, stay in the sample."""
+        distinct = self.distinct
+        if len(distinct) <= MOST_DISTINCT:
+            distinct = np.union1d(distinct, later.distinct)
+        return NumericDigest(
+            low=np.minimum(self.low, later.low),
+            high=np.maximum(self.high, later.high),
+            distinct=distinct,
+            sample=np.append(self.sample, later.sample)[kept],
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class CategoryDigest:
+    spellings: Counter[str]  # the rows that have each, until there are too many
+    sample: np.ndarray
+
+    def merge(self, later: "CategoryDigest", kept: Integers) -> "CategoryDigest":
+        """`kept` says which rows of the two samples, joined, stay in the sample."""
+        spellings = self.spellings
+        if len(spellings) <= MOST_DISTINCT:
+            spellings = spellings + later.spellings
+        return CategoryDigest(
+            spellings=spellings, sample=np.append(self.sample, later.sample)[kept]
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Digest:
+    """A summary of consecutive rows. Its size does not grow with their number."""
+
     rows: int
-    end: int  # of the rows' positions
-    extremes: Floats  # each numeric column's least value, negated, and its greatest
-    sums: Floats  # over the rows that have both of two columns: the count, the first's sum and squares, the products
-    distinct: list[Floats]  # each numeric column's values, until there are too many
-    levels: list[Counter[str]]
-    positions: Integers
-    sample: list[np.ndarray]  # numeric columns, then categories
+    end: int  # the position after the last row
+    sampled: Integers  # the positions of the rows in the columns' samples
+    numeric: dict[str, NumericDigest]
+    categories: dict[str, CategoryDigest]
+    pairwise: PairwiseSums  # of the numeric columns, each less its origin
 
     def merge(self, later: "Digest") -> "Digest":
-        positions = np.append(self.positions, later.positions)
-        kept = in_sample(positions, SAMPLE_ROWS, later.end)
+        sampled = np.append(self.sampled, later.sampled)
+        kept = np.flatnonzero(in_sample(sampled, SAMPLE_ROWS, later.end))
         return Digest(
-            self.rows + later.rows,
-            later.end,
-            np.maximum(self.extremes, later.extremes),
-            self.sums + later.sums,
-            [
-                a if len(a) > MOST_DISTINCT else np.union1d(a, b)
-                for a, b in zip(self.distinct, later.distinct, strict=True)
-            ],
-            [
-                a if len(a) > MOST_DISTINCT else a + b
-                for a, b in zip(self.levels, later.levels, strict=True)
-            ],
-            positions[kept],
-            [np.append(a, b)[kept] for a, b in zip(self.sample, later.sample, strict=True)],
+            rows=self.rows + later.rows,
+            end=later.end,
+            sampled=sampled[kept],
+            numeric={
+                name: column.merge(later.numeric[name], kept)
+                for name, column in self.numeric.items()
+            },
+            categories={
+                name: column.merge(later.categories[name], kept)
+                for name, column in self.categories.items()
+            },
+            pairwise=self.pairwise.merge(later.pairwise),
         )
 
 
 @dataclass(frozen=True, slots=True)
 class Digester:
+    """The measure that makes a chunk's digest."""
+
     reader: Reader
-    numeric: tuple[str, ...]
-    origins: tuple[
-        float, ...
-    ]  # near each numeric column's values, so that its squares do not cancel
+    origins: dict[str, float]  # near each numeric column's values, so that squares do not cancel
     categories: tuple[str, ...]
 
     def __call__(self, chunk: Chunk) -> Digest:
-        numbers = [self.reader.numbers(chunk, name) for name in self.numeric]
+        end = chunk.first + chunk.count
         positions = chunk.first + np.arange(chunk.count)
-        chosen = np.flatnonzero(in_sample(positions, SAMPLE_ROWS, chunk.first + chunk.count))
-        sample, counts = [column.values[chosen].astype(float) for column in numbers], []
-        for levels in (self.reader.levels(chunk, name) for name in self.categories):
-            sample.append(np.array(levels.names, object)[levels.codes[chosen]])
-            counts.append(Counter[str]())
-            for name, count in zip(levels.names, np.bincount(levels.codes).tolist(), strict=True):
-                counts[-1][name] += count
-        extremes = np.array(
-            [[-column.low for column in numbers], [column.high for column in numbers]]
-        )
-        distinct = [_distinct(column.values) for column in numbers]
-        sums = self._sums(
-            [column.values for column in numbers],
-            chunk.count,
-            any(column.missing for column in numbers),
-        )
+        chosen = np.flatnonzero(in_sample(positions, SAMPLE_ROWS, end))
+        numbers = {name: self.reader.numbers(chunk, name) for name in self.origins}
         return Digest(
-            chunk.count,
-            chunk.first + chunk.count,
-            extremes,
-            sums,
-            distinct,
-            counts,
-            positions[chosen],
-            sample,
+            rows=chunk.count,
+            end=end,
+            sampled=positions[chosen],
+            numeric={name: _digest_numbers(column, chosen) for name, column in numbers.items()},
+            categories={
+                name: _digest_levels(self.reader.levels(chunk, name), chosen)
+                for name in self.categories
+            },
+            pairwise=self._pairwise_sums(numbers, chunk.count),
         )
 
-    def _sums(self, columns: list[Floats], count: int, has_gaps: bool) -> Floats:
-        shifted = np.empty((len(columns), count))
-        for row, values, origin in zip(shifted, columns, self.origins, strict=True):
-            np.subtract(values, origin, out=row, dtype=np.float64)
-        if not has_gaps:
-            products, everywhere = shifted @ shifted.T, np.ones(len(columns))
-            own = everywhere * count, shifted.sum(axis=1), products.diagonal()
-            return np.array([*(np.outer(figures, everywhere) for figures in own), products])
-        present = (~np.isnan(shifted)).astype(float)
-        shifted[present == 0] = 0.0
-        return np.array(
-            [present @ present.T, shifted @ present.T, shifted**2 @ present.T, shifted @ shifted.T]
-        )
+    def _pairwise_sums(self, numbers: dict[str, Numbers], rows: int) -> PairwiseSums:
+        shifted = np.empty((len(numbers), rows))
+        for at, (name, column) in enumerate(numbers.items()):
+            np.subtract(column.values, self.origins[name], out=shifted[at], dtype=np.float64)
+        if any(column.missing for column in numbers.values()):
+            return PairwiseSums.of_incomplete(shifted)
+        return PairwiseSums.of_complete(shifted)
+
+
+def _digest_numbers(numbers: Numbers, chosen: Integers) -> NumericDigest:
+    return NumericDigest(
+        low=numbers.low,
+        high=numbers.high,
+        distinct=_distinct(numbers.values),
+        sample=numbers.values[chosen].astype(float),
+    )
+
+
+def _digest_levels(levels: Levels, chosen: Integers) -> CategoryDigest:
+    spellings = Counter[str]()
+    for name, count in zip(levels.names, np.bincount(levels.codes).tolist(), strict=True):
+        spellings[name] += count
+    names = np.array(levels.names, object)
+    return CategoryDigest(spellings=spellings, sample=names[levels.codes[chosen]])
 
 
 def _distinct(values: Floats) -> Floats:
-    """A column of measurements shows that it has too many values long before its end."""
-    found = np.unique(values[: MOST_DISTINCT + MOST_DISTINCT // 4])
-    found = (
-        found
-        if len(found) > MOST_DISTINCT + 1 or len(values) <= MOST_DISTINCT
-        else np.unique(values)
-    )
+    """The different values, or enough of them to show that there are too many."""
+    # A column of measurements shows that it has too many long before its end.
+    found = np.unique(values[:HEAD_ROWS])
+    has_too_many = len(found) > MOST_DISTINCT + 1  # one of them may be NaN
+    if not has_too_many and len(values) > MOST_DISTINCT:
+        found = np.unique(values)
     return found[~np.isnan(found)]
