@@ -6,7 +6,7 @@ from typing import Any
 class LeastwiseError(Exception):
     """Base of every error that bad input can cause."""
 
-    exit_status = 2
+    exit_status = 2  # of the command that it ends
 
 
 class DataError(LeastwiseError, ValueError):
@@ -22,7 +22,7 @@ class FileError(LeastwiseError, OSError):
 
 
 class DivergenceError(LeastwiseError, ArithmeticError):
-    """Gradient descent blew up. `descent` holds its status, its history and a rate that is stable."""
+    """Gradient descent blew up. `descent` holds its status, its history and a stable rate."""
 
     exit_status = 3
 

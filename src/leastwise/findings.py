@@ -3,15 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-# Findings of these kinds describe the file, its unused columns or single rows, so a saved model leaves them out.
+# Findings of these kinds describe the file, its unused columns or single rows, so a saved model
+# leaves them out.
 ABOUT_THE_FILE = ("assumed", "left_out", "outliers", "influential")
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """One thing to know: a message for people, and the same facts for programs."""
+
     kind: str
     message: str
-    terms: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()  # those that it concerns
     level: Literal["note", "warning"] = "warning"
     evidence: dict[str, float] = field(default_factory=dict)  # the figures behind the message
     formula: str | None = None  # one to try
@@ -20,4 +23,4 @@ class Finding:
 
 def note(kind: str, message: str, *terms: str) -> Finding:
     """A finding that says what was done, and needs no action."""
-    return Finding(kind, message, terms, "note")
+    return Finding(kind=kind, message=message, terms=terms, level="note")

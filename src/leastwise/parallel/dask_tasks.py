@@ -1,4 +1,7 @@
-"""Running a reduce on Dask. Workers load their own rows inside each task, so a lost worker loses no data."""
+"""Running a reduce on Dask.
+
+Workers load their own rows inside each task, so a lost worker loses no data.
+"""
 
 import logging
 import os
@@ -6,53 +9,74 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
 from leastwise.errors import ClusterError, LeastwiseError
 from leastwise.support.optional import import_with
 
-CONNECT_SECONDS, WORKER_SECONDS = 5, 30
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+    from dask.distributed import Client, LocalCluster
 
-_client: ContextVar[Any] = ContextVar("client", default=None)
+T = TypeVar("T")
+
+CONNECT_SECONDS = 5  # a scheduler that is running answers at once
+WORKER_SECONDS = 30  # its workers may still be starting
+
+_TASKS_PER_THREAD = 2  # in a wave: one that runs, and one that waits its turn
+_WAVE_WITHOUT_CLIENT = 4  # tasks, where there is no client to count the threads
+
+_client: "ContextVar[Client | None]" = ContextVar("client", default=None)
 
 
-def is_dask(data: Any) -> bool:
+def is_dask(data: object) -> bool:
+    """Whether this is a Dask collection. It does not import Dask."""
     return hasattr(type(data), "__dask_graph__")
 
 
 @contextmanager
 def connected(address: str | None, workers: int) -> Iterator[None]:
-    """Use the scheduler at this address, or with "local" a cluster on loopback that lasts as long as the block."""
+    """Within the block, run tasks on the scheduler at this address.
+
+    "local" starts a cluster of so many workers on loopback, which lasts as long as the block.
+    """
     if address is None:
         yield
         return
     distributed = import_with("dask", "distributed")
     with ExitStack() as stack:
-        try:
-            scheduler = (
-                stack.enter_context(_local_cluster(distributed, workers))
-                if address == "local"
-                else address
-            )
+        with _reported_as_cluster_error(address):
+            scheduler = address
+            if address == "local":
+                scheduler = stack.enter_context(_local_cluster(distributed, workers))
             client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
             stack.callback(client.close)
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError:
-            raise ClusterError(
-                f"The Dask scheduler at {address} has no workers. Start one with: dask worker {address}"
-            ) from None
-        except (OSError, ValueError) as error:
-            raise ClusterError(
-                f"Cannot reach a Dask scheduler at {address} ({error}). Check that it "
-                "is running, or use --scheduler local."
-            ) from None
-        stack.callback(_client.reset, _client.set(client))
+        token = _client.set(client)
+        stack.callback(_client.reset, token)
         yield
 
 
 @contextmanager
-def _local_cluster(distributed: Any, workers: int) -> Iterator[Any]:
+def _reported_as_cluster_error(address: str) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise ClusterError(
+            f"The Dask scheduler at {address} has no workers. Start one with: dask worker {address}"
+        ) from None
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Check that it "
+            "is running, or use --scheduler local."
+        ) from None
+
+
+@contextmanager
+def _local_cluster(distributed: ModuleType, workers: int) -> Iterator["LocalCluster"]:
+    """A quiet cluster of single-threaded workers, on loopback alone, that leaves no files."""
     import tempfile
 
     import dask
@@ -61,26 +85,27 @@ def _local_cluster(distributed: Any, workers: int) -> Iterator[Any]:
         _environment_kept(),
         tempfile.TemporaryDirectory(prefix="leastwise-") as scratch,
         dask.config.set(temporary_directory=scratch),
-    ):
-        loopback = {
-            "host": "127.0.0.1",
-            "dashboard_address": "127.0.0.1:0",
-            "worker_dashboard_address": "127.0.0.1:0",
-        }
-        quiet = {"silence_logs": logging.CRITICAL, "scheduler_kwargs": {"dashboard": False}}
-        with distributed.LocalCluster(
+        distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             env={"POLARS_MAX_THREADS": "1"},
-            **loopback,
-            **quiet,
-        ) as cluster:
-            yield cluster
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            silence_logs=logging.CRITICAL,
+            scheduler_kwargs={"dashboard": False},
+        ) as cluster,
+    ):
+        yield cluster
 
 
 @contextmanager
 def _environment_kept() -> Iterator[None]:
-    """Dask sets its workers' variables in this process too, and OMP_NUM_THREADS=1 would slow every later fit."""
+    """Restore the environment variables after the block.
+
+    Dask sets its workers' variables in this process too, and OMP_NUM_THREADS=1 would slow every
+    later fit.
+    """
     before = dict(os.environ)
     try:
         yield
@@ -92,11 +117,14 @@ def _environment_kept() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class _Guarded:
-    """Carries bad input back as a value, so that the first fault in the table is the one reported."""
+    """A function that returns our errors as values, and passes on any that it is given.
 
-    function: Callable[..., Any]
+    So the fault that is reported is the first in the table, not the first that a worker finds.
+    """
 
-    def __call__(self, *arguments: Any) -> Any:
+    function: Callable[..., object]
+
+    def __call__(self, *arguments: object) -> object:
         for argument in arguments:
             if isinstance(argument, LeastwiseError):
                 return argument
@@ -106,17 +134,16 @@ class _Guarded:
             return error
 
 
-def task(function: Callable[..., Any], *inputs: Any) -> Any:
+def task(function: Callable[..., object], *inputs: object) -> "Delayed":
     """A lazy call. The inputs are other tasks, or partitions of a Dask collection."""
     import dask
 
-    return dask.delayed(_Guarded(function), name=f"leastwise-{uuid4().hex}", traverse=False)(
-        *inputs
-    )
+    lazy = dask.delayed(_Guarded(function), name=f"leastwise-{uuid4().hex}", traverse=False)
+    return lazy(*inputs)
 
 
-def gather(tasks: Sequence[Any]) -> list[Any]:
-    """On the scheduler that `connected` names, or else on Dask's current one."""
+def gather(tasks: Sequence["Delayed"]) -> list[Any]:
+    """The tasks' results, from the scheduler that `connected` names or else Dask's current one."""
     import dask
 
     results = list(dask.compute(*tasks, scheduler=_client.get()))
@@ -126,19 +153,23 @@ def gather(tasks: Sequence[Any]) -> list[Any]:
     return results
 
 
-def merge_in_tree(tasks: Sequence[Any], merge: Callable[[Any, Any], Any]) -> Any:
-    """Neighbours merge pair by pair, so the order of the arithmetic never depends on timing."""
+def merge_in_tree(tasks: Sequence["Delayed"], merge: Callable[[T, T], T]) -> T:
+    """Merge neighbouring results pair by pair, so that timing cannot reorder the arithmetic."""
     while len(tasks) > 1:
-        tasks = [
-            task(merge, *tasks[at : at + 2]) if at + 1 < len(tasks) else tasks[at]
-            for at in range(0, len(tasks), 2)
-        ]
+        pairs = [tasks[start : start + 2] for start in range(0, len(tasks), 2)]
+        tasks = [task(merge, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
     return gather(tasks)[0]
 
 
-def in_waves(tasks: Sequence[Any]) -> Iterator[Any]:
+def in_waves(tasks: Sequence["Delayed"]) -> Iterator[Any]:
     """The results in order, with only as many held at once as keep the workers busy."""
-    client = _client.get()
-    size = 2 * sum(client.nthreads().values()) if client else 4
+    size = _wave_size()
     for start in range(0, len(tasks), size):
         yield from gather(tasks[start : start + size])
+
+
+def _wave_size() -> int:
+    client = _client.get()
+    if not client:
+        return _WAVE_WITHOUT_CLIENT
+    return _TASKS_PER_THREAD * sum(client.nthreads().values())

@@ -1,14 +1,16 @@
 """Table work in a forked process.
 
-A fork copies polars' thread pool without its threads, and the next query waits for them for ever. So a
-process that was forked after polars was loaded hands each call on a table to a fresh interpreter.
+A fork copies polars' thread pool without its threads, and the next query waits for them for ever.
+So a process that was forked after polars was loaded hands each call on a table to a fresh
+interpreter. The call and its outcome are pickled through a pipe between two of our own processes,
+as multiprocessing does.
 """
 
 import os
 import sys
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from functools import partial, wraps
+from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,38 +28,44 @@ if hasattr(os, "register_at_fork"):
 
 
 def safe_after_fork(function: Callable[P, T]) -> Callable[P, T]:
+    """Decorate a function that uses polars, so that it works in a forked process too."""
+
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
-        if not _has_dead_pool:
-            return function(*arguments, **keywords)
-        import pickle  # between two of our own processes, through a pipe, as multiprocessing does
-        import subprocess
-
-        command = [
-            sys.executable,
-            "-c",
-            f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as f; f._serve()",
-        ]
-        request = pickle.dumps((call, arguments, keywords))
-        result, error = pickle.loads(
-            subprocess.run(command, input=request, stdout=subprocess.PIPE, check=True).stdout
-        )
-        if error:
-            raise error
-        return result
+        if _has_dead_pool:
+            # Pickle finds a function by its name, and that name now belongs to `call`.
+            return _in_fresh_interpreter(partial(call, *arguments, **keywords))
+        return function(*arguments, **keywords)
 
     return call
 
 
+def _in_fresh_interpreter(job: Callable[[], T]) -> T:
+    """Have another process `_serve` the job. Return what it returns, or raise what it raises."""
+    import pickle
+    import subprocess
+
+    script = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as forks; forks._serve()"
+    served = subprocess.run(
+        [sys.executable, "-c", script], input=pickle.dumps(job), stdout=subprocess.PIPE, check=True
+    )
+    result, error = pickle.loads(served.stdout)
+    if error:
+        raise error
+    return result
+
+
 def _serve() -> None:
+    """Run the job on standard input, and write its result and its error to standard output."""
     import pickle
 
-    function, arguments, keywords = pickle.load(sys.stdin.buffer)
-    reply, sys.stdout = sys.stdout.buffer, sys.stderr
-    outcome: tuple[Any, Exception | None]
+    job = pickle.load(sys.stdin.buffer)
+    reply = sys.stdout.buffer
+    sys.stdout = sys.stderr  # whatever the job prints must stay out of the reply
+    outcome: tuple[object, Exception | None]
     try:
-        outcome = function(*arguments, **keywords), None
+        outcome = (job(), None)
     except Exception as error:
-        outcome = None, error
+        outcome = (None, error)
     reply.write(pickle.dumps(outcome))
     reply.flush()

@@ -1,31 +1,49 @@
-"""The one threaded reduce. It leaves no thread behind and no setting changed, so it is safe to fork."""
+"""Work on threads. It leaves no thread behind and no setting changed, so it is safe to fork."""
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
+_THREAD_NAME = "leastwise"
+_WAIT_SECONDS = 0.1  # the longest that Ctrl-C goes unnoticed
+
 
 def thread_count(requested: int | None = None) -> int:
-    """The request or else the usable cores, within the limit that joblib and Dask give their workers."""
+    """The number requested, or else the usable cores.
+
+    Those are held within the limit that joblib and Dask give their workers.
+    """
     if requested:
         return requested
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = _usable_cores()
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(limit))) if limit.isdigit() else cores
+    if not limit.isdigit():
+        return cores
+    return max(1, min(cores, int(limit)))
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def result_of(future: Future[T]) -> T:
-    """Waits in short spells: once polars has set its own handler for Ctrl-C, a plain wait sleeps through it."""
-    while not wait([future], timeout=0.1).done:
+    """The future's result, waited for in short spells.
+
+    Once polars has set its own handler for Ctrl-C, a plain wait sleeps through it.
+    """
+    while not wait([future], timeout=_WAIT_SECONDS).done:
         pass
     return future.result()
 
@@ -34,9 +52,10 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> It
     """Run the tasks on threads and yield their results in order, with only a few in flight."""
     threads = thread_count(threads)
     if threads == 1:
-        yield from (task() for task in tasks)
+        for task in tasks:
+            yield task()
         return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="leastwise")
+    pool = ThreadPoolExecutor(threads, thread_name_prefix=_THREAD_NAME)
     running: deque[Future[T]] = deque()
     try:
         for task in tasks:
@@ -51,7 +70,7 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> It
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
     """The same items, each made on another thread while the caller is busy with the last."""
-    with ThreadPoolExecutor(1, thread_name_prefix="leastwise") as pool:
+    with ThreadPoolExecutor(1, thread_name_prefix=_THREAD_NAME) as pool:
         coming = pool.submit(next, items, None)
         while (item := result_of(coming)) is not None:
             coming = pool.submit(next, items, None)
@@ -59,14 +78,32 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
 
 
 class _BlasLimit:
-    """Counts its users, so that when calls overlap only the last to leave restores the setting."""
+    """Holds BLAS to one thread. When users overlap, only the last to leave restores the setting."""
 
-    lock, users = threading.Lock(), 0
-    limiter: Any = None
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._restoration = ExitStack()
+
+    def acquire(self) -> None:
+        with self._lock:
+            if not self._users:
+                limiter = _controller().limit(limits=1, user_api="blas")
+                self._restoration.callback(limiter.restore_original_limits)
+            self._users += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._restoration.close()
+
+
+_blas_limit = _BlasLimit()
 
 
 @cache
-def _controller() -> Any:
+def _controller() -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
@@ -74,15 +111,9 @@ def _controller() -> Any:
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """For passes whose own threads call BLAS, which would otherwise oversubscribe the cores."""
-    with _BlasLimit.lock:
-        if not _BlasLimit.users:
-            _BlasLimit.limiter = _controller().limit(limits=1, user_api="blas")
-        _BlasLimit.users += 1
+    """Hold BLAS to one thread, lest passes whose own threads call it oversubscribe the cores."""
+    _blas_limit.acquire()
     try:
         yield
     finally:
-        with _BlasLimit.lock:
-            _BlasLimit.users -= 1
-            if not _BlasLimit.users:
-                _BlasLimit.limiter.restore_original_limits()
+        _blas_limit.release()

@@ -3,43 +3,53 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
 
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted, suggestion
 
 
-def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse anything but one of the choices."""
     if not isinstance(value, str) or value not in choices:
         raise OptionError(f"{name} cannot be {quoted(value)}. {suggestion(str(value), choices)}")
 
 
-def check_whole(name: str, value: Any, low: int, high: float = math.inf) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | Integral)
-        or not low <= int(value) <= high
-    ):
-        span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
-        raise OptionError(f"{name} must be a whole number {span}, not {value!r}.")
+def check_whole(name: str, value: object, low: int, high: float = math.inf) -> None:
+    """Refuse anything but a whole number from `low` to `high`, both included."""
+    if _is_whole_between(value, low, high):
+        return
+    allowed = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+    raise OptionError(f"{name} must be a whole number {allowed}, not {value!r}.")
 
 
 def check_number(
-    name: str, value: Any, low: float, high: float = math.inf, ends: str = "[)"
+    name: str, value: object, low: float, high: float = math.inf, ends: str = "[)"
 ) -> None:
-    """`ends` says, in interval notation, whether each limit is itself allowed."""
-    number = (
-        float(value)
-        if isinstance(value, float | Real) and not isinstance(value, bool)
-        else math.nan
-    )
-    if (
-        low < number < high
-        or (number == low and ends[0] == "[")
-        or (number == high and ends[1] == "]")
-    ):
+    """Refuse anything but a number between `low` and `high`.
+
+    `ends` says, in interval notation, whether each limit is itself allowed.
+    """
+    number = _number_or_nan(value)
+    if low < number < high:
         return
-    span = f"at least {low:g}" if ends[0] == "[" else f"above {low:g}"
+    allows_low = ends[0] == "["
+    allows_high = ends[1] == "]"
+    if (allows_low and number == low) or (allows_high and number == high):
+        return
+    allowed = f"at least {low:g}" if allows_low else f"above {low:g}"
     if high < math.inf:
-        span += f" and at most {high:g}" if ends[1] == "]" else f" and below {high:g}"
-    raise OptionError(f"{name} must be a number {span}, not {value!r}.")
+        allowed += f" and at most {high:g}" if allows_high else f" and below {high:g}"
+    raise OptionError(f"{name} must be a number {allowed}, not {value!r}.")
+
+
+def _is_whole_between(value: object, low: int, high: float) -> bool:
+    if isinstance(value, bool) or not isinstance(value, int | Integral):
+        return False
+    return low <= int(value) <= high
+
+
+def _number_or_nan(value: object) -> float:
+    """What is not a number becomes NaN, which lies in no interval."""
+    if isinstance(value, bool) or not isinstance(value, float | Real):
+        return math.nan
+    return float(value)

@@ -28,36 +28,43 @@ def check_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 @contextmanager
 def replacing(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
-    """Yield a path to write. It takes the output's place if the block succeeds, and is removed if not."""
+    """Yield the path of a draft to write.
+
+    The draft takes the output's place if the block succeeds, and is removed if it does not.
+    """
     check_output(output, inputs)
-    if (
-        Path(output).exists() and not Path(output).is_file()
-    ):  # a pipe or a device cannot be replaced
-        with _naming(output):
-            yield Path(output)
+    path = Path(output)
+    is_pipe_or_device = path.exists() and not path.is_file()
+    if is_pipe_or_device:  # it cannot be replaced, so it is written directly
+        with _reported_as_file_error(output):
+            yield path
         return
-    final = Path(output).resolve()
+    final = path.resolve()
     draft = final.with_name(f".{os.urandom(6).hex()}{final.suffix}")
     try:
-        with _naming(output):
+        with _reported_as_file_error(output):
             draft.touch()
             if final.exists():
                 shutil.copymode(final, draft)
             yield draft
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
+            _flush_to_disk(draft)
             draft.replace(final)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def _flush_to_disk(path: Path) -> None:
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
 @contextmanager
-def _naming(output: PathLike) -> Iterator[None]:
+def _reported_as_file_error(output: PathLike) -> Iterator[None]:
+    """Turn the system's errors into one that names the output."""
     try:
         yield
-    except LeastwiseError:
+    except LeastwiseError:  # some are OSErrors too, and already have their message
         raise
     except OSError as error:
-        raise FileError(
-            f"Cannot write {output}: {error.strerror or error}. Nothing was changed."
-        ) from None
+        reason = error.strerror or error
+        raise FileError(f"Cannot write {output}: {reason}. Nothing was changed.") from None
