@@ -1,72 +1,93 @@
 """One read of a large table, where a fit would ask for several.
 
-A fit measures a table in stages, and each stage depends on the last: what the cells are, which columns to
-use, which levels there are, and only then the moments. Rehearsed on the first part, the fit shows what it
-will probably ask, and one pass measures all of that. If the rest of the table holds a surprise, the real
-fit asks something else, and that alone costs another pass.
+A fit measures a table in stages, and each stage depends on the last: what the cells are, which
+columns to use, which levels there are, and only then the moments. A trial run on the first chunk
+shows what the fit will probably ask, and one pass measures all of that. If the rest of the table
+holds a surprise, the real fit asks something else, and that alone costs another pass.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from leastwise.errors import LeastwiseError
-from leastwise.tables.scan import Scan
+from leastwise.tables.scan import Answer, Scan
 from leastwise.tables.table import Chunk
 
-Question = tuple[Callable[[Chunk], Any], Callable[[Any, Any], Any]]
-
-
-class _StandIn(Scan):
-    """Answers from the first part alone, and records the questions."""
-
-    def __init__(self, scan: Scan) -> None:
-        vars(self).update(vars(scan))
-        self.table = copy(scan.table)
-        self.table.assumptions = []
-        self.conventions = replace(scan.conventions, assume=self.table.assume)
-        self.first = scan.first_chunk()
-        self.questions: list[Question] = []
-
-    def map(self, measure: Callable[[Chunk], Any]) -> Iterator[Any]:
-        yield measure(self.first)
-
-    def reduce(self, measure: Callable[[Chunk], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        self.questions.append((measure, merge))
-        return measure(self.first)
-
-
-@dataclass(frozen=True, slots=True)
-class _Together:
-    """Several measures as one. None marks a measure that failed: the real fit will ask again, and say why."""
-
-    questions: list[Question]
-
-    def __call__(self, chunk: Chunk) -> list[Any]:
-        answers: list[Any] = [None] * len(self.questions)
-        for at, (measure, _) in enumerate(self.questions):
-            with suppress(Exception):  # a guess from the first part may not suit this one at all
-                answers[at] = measure(chunk)
-        return answers
-
-    def merge(self, first: list[Any], second: list[Any]) -> list[Any]:
-        pairs = zip(self.questions, first, second, strict=True)
-        return [
-            None if ours is None or theirs is None else merge(ours, theirs)
-            for (_, merge), ours, theirs in pairs
-        ]
+T = TypeVar("T")
 
 
 def fuse_passes(scan: Scan, job: Callable[[Scan], object]) -> None:
     """Leave the scan ready with the answers that this job is likely to want."""
     if scan.table.fits_in_memory:
         return
-    stand_in = _StandIn(scan)
-    with suppress(LeastwiseError):
-        job(stand_in)
-    together = _Together(stand_in.questions)
-    del stand_in
-    answers = zip(together.questions, scan.reduce(together, together.merge), strict=True)
-    scan.answers += [(measure, answer) for (measure, _), answer in answers if answer is not None]
+    questions = _likely_questions(scan, job)
+    fused = _FusedMeasure(questions)
+    results = scan.reduce(fused, fused.merge)
+    for question, result in zip(questions, results, strict=True):
+        if result is not None:
+            scan.answers.append(Answer(measure=question.measure, result=result))
+
+
+@dataclass(frozen=True, slots=True)
+class _Question(Generic[T]):
+    """The arguments of one call to `Scan.reduce`."""
+
+    measure: Callable[[Chunk], T]
+    merge: Callable[[T, T], T]
+
+    def try_measure(self, chunk: Chunk) -> T | None:
+        """None marks a failure: the real fit will ask again, and say why it fails."""
+        with suppress(Exception):  # a guess from the first chunk may not suit this one at all
+            return self.measure(chunk)
+        return None
+
+    def try_merge(self, first: T | None, second: T | None) -> T | None:
+        if first is None or second is None:
+            return None
+        return self.merge(first, second)
+
+
+def _likely_questions(scan: Scan, job: Callable[[Scan], object]) -> list[_Question[Any]]:
+    trial = _TrialScan(scan)
+    with suppress(LeastwiseError):  # the real run will raise it, if the whole table bears it out
+        job(trial)
+    return trial.questions
+
+
+class _TrialScan(Scan):
+    """Stands in for the scan of a large table: answers from its first chunk, and keeps a record."""
+
+    def __init__(self, scan: Scan) -> None:
+        # What is assumed from one chunk may be wrong, so it must stay out of the real table's note.
+        table = copy(scan.table)
+        table.assumptions = []
+        super().__init__(table, scan.request, scan.options)
+        self.conventions = replace(scan.conventions, assume=table.assume)
+        self.questions: list[_Question[Any]] = []
+        self._chunk = scan.first_chunk()
+
+    def map(self, measure: Callable[[Chunk], T]) -> Iterator[T]:
+        yield measure(self._chunk)
+
+    def reduce(self, measure: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+        self.questions.append(_Question(measure=measure, merge=merge))
+        return measure(self._chunk)
+
+
+@dataclass(frozen=True, slots=True)
+class _FusedMeasure:
+    """Several measures as one, whose result is the list of theirs."""
+
+    questions: list[_Question[Any]]
+
+    def __call__(self, chunk: Chunk) -> list[object]:
+        return [question.try_measure(chunk) for question in self.questions]
+
+    def merge(self, first: list[object], second: list[object]) -> list[object]:
+        return [
+            question.try_merge(earlier, later)
+            for question, earlier, later in zip(self.questions, first, second, strict=True)
+        ]

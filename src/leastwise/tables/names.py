@@ -3,18 +3,27 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from leastwise.errors import DataError
 from leastwise.support.wording import listed, quoted, suggestion
 
+# The byte-order mark and the zero-width space, which `str.strip` does not count as space.
+_INVISIBLE = "\ufeff\u200b"
 
-def tidy_names(header: Iterable[object]) -> tuple[list[str], list[str]]:
-    """Distinct, non-empty names, and a note if any had to be changed to make them distinct."""
-    given = [
-        unicodedata.normalize("NFC", str(cell)).strip().strip("\ufeff\u200b") for cell in header
-    ]
-    names, taken, renamed = [], set(given), []
+
+class TidyNames(NamedTuple):
+    names: list[str]
+    assumptions: list[str]  # a note, if any name had to change to be distinct
+
+
+def tidy_names(header: Iterable[object]) -> TidyNames:
+    """Distinct, non-empty names: a second "x" becomes x_2, and a blank third cell column_3."""
+    given = [unicodedata.normalize("NFC", str(cell)).strip().strip(_INVISIBLE) for cell in header]
+    taken = set(given)
     seen: Counter[str] = Counter()
+    names = []
+    renamed = []
     for position, name in enumerate(given, 1):
         seen[name] += 1
         if name and seen[name] == 1:
@@ -27,16 +36,18 @@ def tidy_names(header: Iterable[object]) -> tuple[list[str], list[str]]:
         names.append(fresh)
         if name:
             renamed.append(fresh)
-    return names, [f"repeated names became {listed(renamed)}"] if renamed else []
+    assumptions = [f"repeated names became {listed(renamed)}"] if renamed else []
+    return TidyNames(names=names, assumptions=assumptions)
 
 
 def loose(name: str) -> str:
     """What is left of a name when spacing, letter case and Unicode form do not count."""
-    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())
+    folded = unicodedata.normalize("NFKC", name).replace("_", " ").casefold()
+    return " ".join(folded.split())
 
 
 def find_column(name: str, names: Sequence[str], label: str) -> str:
-    """The table's own spelling of a name."""
+    """The table's own spelling of a name: an exact match, or else the only loose one."""
     if name in names:
         return name
     wanted = loose(name)

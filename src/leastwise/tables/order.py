@@ -11,51 +11,61 @@ from leastwise.tables.cells.evidence import gather
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk, Request
 
-Stretch = tuple[bool, float, float]  # whether it never decreases, and its least and greatest value
+
+def find_clock(scan: Scan) -> str | None:
+    """The first date column that never decreases, whether or not the model uses it."""
+    sample = scan.table.sample()
+    for name in sample.columns:
+        if likely_kind(gather(sample, name, scan.options.na)) != "date":
+            continue
+        with suppress(DataError):  # dates that cannot be read say nothing of the order
+            if _dates_never_decrease(scan, name):
+                return name
+    return None
+
+
+def never_decreases(scan: Scan, reader: Reader, column: str) -> bool:
+    """Whether a column is sorted, apart from its missing values, and is not constant."""
+    whole = scan.reduce(_MeasureOrder(reader, column), _Order.merge)
+    return whole.is_sorted and whole.low < whole.high
+
+
+def _dates_never_decrease(scan: Scan, name: str) -> bool:
+    if name not in scan.request.columns:
+        scan = Scan(scan.table, Request((name,)), scan.options)
+    # The model may not use this column, so how it is read stays out of the table's note.
+    silent = replace(scan.conventions, assume=lambda _: None)
+    evidence = scan.evidence([name])[name]
+    column_type = decide("date", name, evidence, silent)
+    reader = Reader(column_types={name: column_type}, spellings={name: name}, na=scan.options.na)
+    return never_decreases(scan, reader, name)
 
 
 @dataclass(frozen=True, slots=True)
 class _Order:
+    """Whether a stretch of a column is sorted, and its least and greatest value."""
+
+    is_sorted: bool
+    low: float
+    high: float
+
+    def merge(self, later: "_Order") -> "_Order":
+        return _Order(
+            is_sorted=self.is_sorted and later.is_sorted and self.high <= later.low,
+            low=min(self.low, later.low),
+            high=max(self.high, later.high),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class _MeasureOrder:
     reader: Reader
     column: str
 
-    def __call__(self, chunk: Chunk) -> Stretch:
+    def __call__(self, chunk: Chunk) -> _Order:
         numbers = self.reader.numbers(chunk, self.column)
-        values = numbers.values[~np.isnan(numbers.values)] if numbers.missing else numbers.values
-        return bool((values[1:] >= values[:-1]).all()), numbers.low, numbers.high
-
-
-def _merge(first: Stretch, second: Stretch) -> Stretch:
-    return (
-        first[0] and second[0] and first[2] <= second[1],
-        min(first[1], second[1]),
-        max(first[2], second[2]),
-    )
-
-
-def never_decreases(scan: Scan, reader: Reader, column: str) -> bool:
-    is_sorted, low, high = scan.reduce(_Order(reader, column), _merge)
-    return is_sorted and low < high
-
-
-def find_clock(scan: Scan) -> str | None:
-    """A date column that never decreases, whether or not the model uses it."""
-    sample, na = scan.table.sample(), scan.options.na
-    for name in (
-        name for name in sample.columns if likely_kind(gather(sample, name, na)) == "date"
-    ):
-        with suppress(DataError):  # dates that cannot be read say nothing of the order
-            own = (
-                scan
-                if name in scan.request.columns
-                else Scan(scan.table, Request((name,)), scan.options)
-            )
-            column_type = decide(
-                "date",
-                name,
-                own.evidence([name])[name],
-                replace(own.conventions, assume=lambda _: None),
-            )
-            if never_decreases(own, Reader({name: column_type}, {name: name}, na), name):
-                return name
-    return None
+        values = numbers.values
+        if numbers.missing:
+            values = values[~np.isnan(values)]
+        is_sorted = bool((values[1:] >= values[:-1]).all())
+        return _Order(is_sorted=is_sorted, low=numbers.low, high=numbers.high)

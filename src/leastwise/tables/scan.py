@@ -1,19 +1,34 @@
-"""Passes over the parts of a table, and the values in them."""
+"""Passes over the chunks of a table, and the values in them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from leastwise.options import TableOptions
 from leastwise.parallel.threads import in_order
-from leastwise.support.progress import Progress
-from leastwise.tables.cells.column_types import ColumnType, Conventions
-from leastwise.tables.cells.evidence import Evidence, gather, is_text
+from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.cells.conventions import Conventions, agreed_decimal_mark
+from leastwise.tables.cells.evidence import Evidence, gather
+from leastwise.tables.cells.numbers import DecimalMark
 from leastwise.tables.cells.values import Levels, Numbers, read_levels, read_numbers
 from leastwise.tables.table import Chunk, Request, Table
 
+
+class Mergeable(Protocol):
+    """A summary of some rows that can be joined to the summary of the rows after them."""
+
+    def merge(self, later: Self, /) -> Self: ...
+
+
 T = TypeVar("T")
+Key = TypeVar("Key")
+Summary = TypeVar("Summary", bound=Mergeable)
+
+
+def merge_by_key(first: dict[Key, Summary], second: dict[Key, Summary]) -> dict[Key, Summary]:
+    """Merge two dictionaries of summaries that have the same keys."""
+    return {key: summary.merge(second[key]) for key, summary in first.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +37,7 @@ class Reader:
 
     column_types: dict[str, ColumnType]
     spellings: dict[str, str]  # the table's own name for each
-    na: tuple[str, ...]
+    na: tuple[str, ...]  # the user's own marks for a missing value
 
     def is_category(self, column: str) -> bool:
         return self.column_types[column].kind == "category"
@@ -37,29 +52,31 @@ class Reader:
         return chunk.place(row, self.spellings[column])
 
 
-@dataclass(frozen=True, slots=True)
-class _Survey:
-    columns: tuple[str, ...]
-    na: tuple[str, ...]
+class Answer(NamedTuple):
+    """A measure that was taken ahead of need, and its result for the whole table."""
 
-    def __call__(self, chunk: Chunk) -> dict[str, Evidence]:
-        return {name: gather(chunk, name, self.na) for name in self.columns}
-
-
-def merge_by_key(first: dict[Any, T], second: dict[Any, T]) -> dict[Any, T]:
-    return {key: value.merge(second[key]) for key, value in first.items()}  # type: ignore[attr-defined]
+    measure: Callable[[Chunk], object]
+    result: Any  # of whatever type the measure returns
 
 
 class Scan:
-    """Some columns of a table, ready to be measured any number of times."""
+    """Some columns of a table, ready to be measured any number of times.
+
+    A table that fits in memory is read once and kept. Any other is read again by each pass.
+    """
 
     def __init__(self, table: Table, request: Request, options: TableOptions) -> None:
-        self.table, self.request, self.options = table, request, options
+        self.table = table
+        self.request = request
+        self.options = options
         self.conventions = Conventions(
-            options, lambda: self._decimal_mark, table.separator, table.assume
+            options=options,
+            agreed_decimal_mark=lambda: self._agreed_decimal_mark,
+            separator=table.separator,
+            assume=table.assume,
         )
-        self.answers: list[tuple[Any, Any]] = []  # measures taken ahead of need, and their results
-        self._kept = list(table.chunks(request)) if table.fits_in_memory else None
+        self.answers: list[Answer] = []
+        self._kept = list(table.chunks(request)) if table.fits_in_memory else []
 
     def chunks(self) -> Iterable[Chunk]:
         return self._kept or self.table.chunks(self.request)
@@ -68,45 +85,39 @@ class Scan:
         return self._kept[0] if self._kept else self.table.first_chunk(self.request)
 
     def map(self, measure: Callable[[Chunk], T]) -> Iterator[T]:
-        if self._kept and len(self._kept) == 1:
+        """The measure of each chunk, in order."""
+        if not self._kept:
+            return self.table.map(self.request, measure, self.options)
+        if len(self._kept) == 1:  # not worth starting a thread
             return iter([measure(self._kept[0])])
-        table: Any = self.table
-        if table.is_distributed:
-            return table.map(self.request, measure)
-        return in_order(
-            (partial(measure, chunk) for chunk in self._kept or self._with_progress()),
-            self.options.threads,
-        )
-
-    def _with_progress(self) -> Iterator[Chunk]:
-        with Progress(
-            f"Reading {self.table.label}", self.table.rows, "rows", self.options.quiet
-        ) as progress:
-            for chunk in self.table.chunks(self.request):
-                yield chunk
-                progress.advance(chunk.count)
+        return in_order((partial(measure, chunk) for chunk in self._kept), self.options.threads)
 
     def reduce(self, measure: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        for asked, answer in self.answers:
-            if asked == measure:
-                return answer
-        table: Any = self.table
-        return (
-            table.reduce(self.request, measure, merge)
-            if table.is_distributed
-            else reduce(merge, self.map(measure))
-        )
+        """The measure of the whole table, merged from those of its chunks in a fixed order.
+
+        A measure should be a frozen dataclass: then it can travel to a worker, and it compares
+        equal to one that was taken ahead of need.
+        """
+        for answer in self.answers:
+            if answer.measure == measure:
+                return answer.result
+        if self._kept:
+            return reduce(merge, self.map(measure))
+        return self.table.reduce(self.request, measure, merge, self.options)
 
     def evidence(self, columns: Iterable[str]) -> dict[str, Evidence]:
-        return self.reduce(_Survey(tuple(columns), self.options.na), merge_by_key)
+        """What the cells of each of these columns could be, over the whole table."""
+        return self.reduce(_GatherEvidence(tuple(columns), self.options.na), merge_by_key)
 
     @cached_property
-    def _decimal_mark(self) -> str | None:
-        """The mark that the table's unambiguous columns use, if they agree."""
-        sample = self.table.sample()
-        marks = set()
-        for name in filter(lambda name: is_text(sample.columns[name]), sample.columns):
-            evidence = gather(sample, name, self.options.na)
-            if evidence.all_fit(".") != evidence.all_fit(","):
-                marks.add("." if evidence.all_fit(".") else ",")
-        return marks.pop() if len(marks) == 1 else None
+    def _agreed_decimal_mark(self) -> DecimalMark | None:
+        return agreed_decimal_mark(self.table.sample(), self.options.na)
+
+
+@dataclass(frozen=True, slots=True)
+class _GatherEvidence:
+    columns: tuple[str, ...]
+    na: tuple[str, ...]
+
+    def __call__(self, chunk: Chunk) -> dict[str, Evidence]:
+        return {name: gather(chunk, name, self.na) for name in self.columns}

@@ -1,20 +1,32 @@
-"""A table, whatever its source: names, and parts of raw columns that can be read again and again."""
+"""A table from any source: its column names, and chunks of raw columns that can be reread."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import Integers
+from leastwise.core.arrays import Floats, Integers
+from leastwise.options import TableOptions
+from leastwise.parallel.threads import in_order
+from leastwise.support.progress import Progress
 from leastwise.support.wording import quoted
 from leastwise.tables.names import find_column
 
-RawColumn: TypeAlias = Any  # a NumPy array of numbers, or a polars series of anything
+if TYPE_CHECKING:
+    from leastwise.tables.sources.content import Content
+
+T = TypeVar("T")
+
+# Plain numbers may arrive as an array, so that they are not copied. All else is a series.
+RawColumn: TypeAlias = Floats | pl.Series
+
+# The note on how a table was read lists only so many assumptions, to stay short.
+ASSUMPTIONS_SHOWN = 8
 
 
 class Cell(NamedTuple):
@@ -34,57 +46,55 @@ class Chunk:
     label: str
     columns: dict[str, RawColumn]
     count: int
-    numbering: (
-        int | Integers
-    )  # the row numbers that a spreadsheet would show, or the first of a run of them
+    # The row numbers that a spreadsheet would show, or only the first if they have no gaps.
+    numbering: int | Integers
     first: int = 0  # how many rows of the table come before
     is_one_of_many: bool = False  # whether the table has other files
-    derived: dict[Any, Any] = field(default_factory=dict)  # what has been parsed from the columns
+    derived: dict[object, Any] = field(default_factory=dict)  # parsed from the columns so far
 
     def row_numbers(self) -> Integers:
-        return (
-            np.arange(self.count) + self.numbering
-            if isinstance(self.numbering, int)
-            else self.numbering
-        )
+        if isinstance(self.numbering, int):
+            return np.arange(self.count) + self.numbering
+        return self.numbering
 
     def place(self, row: int, column: str) -> str:
+        """Where a cell is, in words for a message."""
         number = self.numbering + row if isinstance(self.numbering, int) else self.numbering[row]
         return f"{self.label}, row {number}, column {quoted(column)}"
 
     def series(self, name: str) -> pl.Series:
         column = self.columns[name]
-        return (
-            column if isinstance(column, pl.Series) else pl.Series(name, column, nan_to_null=True)
-        )
+        if isinstance(column, pl.Series):
+            return column
+        return pl.Series(name, column, nan_to_null=True)
 
 
 class Request(NamedTuple):
     """What a reader needs of a table."""
 
     columns: tuple[str, ...]
-    as_text: frozenset[str] = (
-        frozenset()
-    )  # columns whose spelling matters, though they may look like numbers
+    # Columns whose spelling matters, though they may look like numbers.
+    as_text: frozenset[str] = frozenset()
     empty_rows: bool = False  # whether a row of empty cells counts
 
 
 class Table(ABC):
-    label: str
+    """Named columns that are read in chunks. A new source need only supply `chunks`."""
+
+    label: str  # what messages call it
     names: list[str]
     assumptions: list[str]  # for the note on how the table was read; reading may add to them
     rows: int
-    is_counted = False  # whether `rows` is exact
+    is_counted = False  # whether `rows` is exact, and not an estimate
     fits_in_memory = True
-    is_distributed = False
-    paths: Sequence[Path] = ()
-    content: Any = None
-    frame_kind = "polars"
+    paths: Sequence[Path] = ()  # the local files behind it, which no output may overwrite
+    content: "Content | None" = None  # the bytes of a table that is one file
+    frame_kind = "polars"  # the library in whose frames results go back
     separator = ","  # it hints at the decimal mark
 
     @abstractmethod
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        """At least one part, in order."""
+        """The rows in order, in at least one chunk."""
 
     def first_chunk(self, request: Request) -> Chunk:
         return next(self.chunks(request))
@@ -95,10 +105,38 @@ class Table(ABC):
 
     @property
     def units(self) -> dict[str, str]:
-        """Of each column, where a row below the header gives them."""
+        """The unit of each column, where a row below the header gives them."""
         return {}
 
+    # Passes. They run on this machine's threads, unless a subclass knows a better place.
+
+    def map(
+        self, request: Request, measure: Callable[[Chunk], T], options: TableOptions
+    ) -> Iterator[T]:
+        """Read the table once, and yield the measure of each chunk, in order."""
+        chunks = self._chunks_with_progress(request, quiet=options.quiet)
+        return in_order((partial(measure, chunk) for chunk in chunks), options.threads)
+
+    def reduce(
+        self,
+        request: Request,
+        measure: Callable[[Chunk], T],
+        merge: Callable[[T, T], T],
+        options: TableOptions,
+    ) -> T:
+        """Read the table once, and merge the measures of its chunks in a fixed order."""
+        return reduce(merge, self.map(request, measure, options))
+
+    def _chunks_with_progress(self, request: Request, *, quiet: bool) -> Iterator[Chunk]:
+        with Progress(f"Reading {self.label}", self.rows, "rows", quiet=quiet) as progress:
+            for chunk in self.chunks(request):
+                yield chunk
+                progress.advance(chunk.count)
+
+    # Dividing the table among the workers of a cluster.
+
     def files(self) -> list["Table"]:
+        """One table for each file."""
         return [self]
 
     def shards(self) -> list["Table"]:
@@ -106,21 +144,27 @@ class Table(ABC):
         return [self]
 
     def records_read(self) -> int:
-        """Once a shard has been read: how far the row numbers have advanced."""
+        """How far the row numbers have advanced, once this shard has been read."""
         return self.rows
 
     def starting_at(self, records: int) -> "Table":
         """This shard, with its row numbers following those of so many records before it."""
         return self
 
+    # Names and notes.
+
     @cached_property
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
     def find(self, name: str) -> str:
-        return name if name in self.positions else find_column(name, self.names, self.label)
+        """The table's own spelling of a column's name."""
+        if name in self.positions:
+            return name
+        return find_column(name, self.names, self.label)
 
     def assume(self, assumption: str) -> None:
+        """Record, once, something that had to be guessed in order to read the table."""
         if assumption not in self.assumptions:
             self.assumptions.append(assumption)
 
@@ -128,5 +172,8 @@ class Table(ABC):
         """One short note on how the table was read, if anything had to be assumed."""
         if not self.assumptions:
             return []
-        more = f"; and {len(self.assumptions) - 8} more" if len(self.assumptions) > 8 else ""
-        return [f"Read {self.label}: {'; '.join(self.assumptions[:8])}{more}."]
+        clauses = self.assumptions[:ASSUMPTIONS_SHOWN]
+        not_shown = len(self.assumptions) - len(clauses)
+        if not_shown:
+            clauses.append(f"and {not_shown} more")
+        return [f"Read {self.label}: {'; '.join(clauses)}."]

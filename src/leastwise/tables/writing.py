@@ -1,13 +1,12 @@
-"""Writing a table of results, part by part, in the format that its name asks for."""
+"""Writing a table of results, chunk by chunk, in the format that its name asks for."""
 
 import gzip
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, cast
 
 import polars as pl
 
@@ -15,56 +14,87 @@ from leastwise.errors import OptionError
 from leastwise.support.files import PathLike, replacing
 from leastwise.support.wording import quoted
 
+# Standard output is held back in memory up to this size, and beyond it on disk.
+HELD_BYTES = 16 << 20
+
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
+_COLUMNAR_SUFFIXES = (".parquet", ".arrow", ".feather", ".ipc")
+
+_STARTS_LIKE_FORMULA = (
+    r"^\s*[-=+@＝＋－＠]"  # a sign that opens a formula, or its full-width twin
+    r"|^[\t\r]"  # or a character that a spreadsheet skips to find one
+)
+# Such as -1,234.5e3 or +5%: it may start with a sign, but it is harmless.
 _NUMBER = r"^[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?%?$"
+_CONTROL_CHARACTER = r"\p{Cc}"
 
 
 def write_table(
     frames: Iterator[pl.DataFrame], output: PathLike | None, inputs: Iterable[PathLike]
 ) -> None:
-    """With no output, CSV goes to standard output."""
+    """Write the frames as one table, never over an input. With no output, print it as CSV."""
     if output is None:
-        with tempfile.SpooledTemporaryFile(
-            1 << 24
-        ) as held:  # so that a fault far down leaves no partial output
-            _write_delimited(frames, held, ",", for_terminal=sys.stdout.isatty())
-            held.seek(0)
-            shutil.copyfileobj(held, sys.stdout.buffer)
+        _print_csv(frames)
         return
     name = Path(output).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in (".xlsx", ".xls", ".ods"):
+    if suffix in _WORKBOOK_SUFFIXES:
         raise OptionError(
-            f"Cannot write {quoted(suffix)}. Use .csv, which spreadsheets open, or .tsv, .parquet, .arrow or .jsonl."
+            f"Cannot write {quoted(suffix)}. Use .csv, which spreadsheets open, "
+            "or .tsv, .parquet, .arrow or .jsonl."
         )
-    with (
-        replacing(output, inputs) as path,
-        (gzip.open if name.endswith(".gz") else open)(path, "wb") as stream,
-    ):
-        if suffix in (".parquet", ".arrow", ".feather", ".ipc"):
-            _write_columnar(frames, stream, suffix)
-        elif suffix in (".jsonl", ".ndjson"):
-            for frame in frames:
-                stream.write(frame.write_ndjson().encode())
-        elif suffix == ".json":
-            stream.write(pl.concat(frames).write_json().encode())
-        else:
-            _write_delimited(frames, stream, "\t" if suffix in (".tsv", ".tab") else ",")
+    with replacing(output, inputs) as path, _create(path, compress=name.endswith(".gz")) as stream:
+        _write(frames, stream, suffix)
 
 
-def _write_columnar(frames: Iterator[pl.DataFrame], stream: Any, suffix: str) -> None:
+def _create(path: Path, *, compress: bool) -> IO[bytes]:
+    if compress:
+        return cast(IO[bytes], gzip.open(path, "wb"))
+    return path.open("wb")
+
+
+def _print_csv(frames: Iterator[pl.DataFrame]) -> None:
+    """Print nothing until all is written, so that a fault far down leaves no partial output."""
+    with tempfile.SpooledTemporaryFile(HELD_BYTES) as held:
+        _write_delimited(frames, held, ",", for_terminal=sys.stdout.isatty())
+        held.seek(0)
+        shutil.copyfileobj(held, sys.stdout.buffer)
+
+
+def _write(frames: Iterator[pl.DataFrame], stream: IO[bytes], suffix: str) -> None:
+    if suffix in _COLUMNAR_SUFFIXES:
+        _write_columnar(frames, stream, suffix)
+    elif suffix in (".jsonl", ".ndjson"):
+        for frame in frames:
+            stream.write(frame.write_ndjson().encode())
+    elif suffix == ".json":
+        stream.write(pl.concat(frames).write_json().encode())
+    elif suffix in (".tsv", ".tab"):
+        _write_delimited(frames, stream, "\t")
+    else:
+        _write_delimited(frames, stream, ",")
+
+
+def _write_columnar(frames: Iterator[pl.DataFrame], stream: IO[bytes], suffix: str) -> None:
+    """Stream the frames through a polars query, so that they are never all in memory."""
     from polars.io.plugins import register_io_source
 
-    first, failures = next(frames), []
+    first = next(frames)
+    failures: list[BaseException] = []
 
-    def source(*_: Any) -> Iterator[pl.DataFrame]:
+    def source(*_: object) -> Iterator[pl.DataFrame]:
         try:
-            yield from chain([first], frames)
+            yield first
+            yield from frames
         except BaseException as error:  # polars would wrap it in an error of its own
             failures.append(error)
 
     query = register_io_source(source, schema=first.schema)
     try:
-        query.sink_parquet(stream) if suffix == ".parquet" else query.sink_ipc(stream)
+        if suffix == ".parquet":
+            query.sink_parquet(stream)
+        else:
+            query.sink_ipc(stream)
     except pl.exceptions.ComputeError as error:
         raise OSError(str(error)) from None
     if failures:
@@ -73,30 +103,40 @@ def _write_columnar(frames: Iterator[pl.DataFrame], stream: Any, suffix: str) ->
 
 def _write_delimited(
     frames: Iterator[pl.DataFrame],
-    stream: IO[bytes] | Any,
+    stream: IO[bytes],
     separator: str,
+    *,
     for_terminal: bool = False,
 ) -> None:
     for index, frame in enumerate(frames):
-        names = _inert(pl.Series(frame.columns), for_terminal)
-        columns = [
-            _inert(column.cast(pl.String), for_terminal) if _may_be_text(column) else column
-            for column in frame
-        ]
-        safe = pl.DataFrame(
-            [column.alias(name) for column, name in zip(columns, names, strict=True)]
-        )
-        stream.write(safe.write_csv(separator=separator, include_header=index == 0).encode())
+        safe = _defused_frame(frame, for_terminal=for_terminal)
+        text = safe.write_csv(separator=separator, include_header=index == 0)
+        stream.write(text.encode())
 
 
-def _may_be_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum) and column.null_count() < len(
-        column
-    )
+def _defused_frame(frame: pl.DataFrame, *, for_terminal: bool) -> pl.DataFrame:
+    names = _defused(pl.Series(frame.columns), for_terminal=for_terminal)
+    columns = []
+    for column, name in zip(frame, names, strict=True):
+        if _holds_text(column):
+            column = _defused(column.cast(pl.String), for_terminal=for_terminal)
+        columns.append(column.alias(name))
+    return pl.DataFrame(columns)
 
 
-def _inert(cells: pl.Series, for_terminal: bool) -> pl.Series:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    is_formula = cells.str.contains(r"^\s*[-=+@＝＋－＠]|^[\t\r]") & ~cells.str.contains(_NUMBER)
+def _holds_text(column: pl.Series) -> bool:
+    has_text_type = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return has_text_type and column.null_count() < len(column)
+
+
+def _defused(cells: pl.Series, *, for_terminal: bool) -> pl.Series:
+    """The cells, changed so that nothing that displays them will obey them.
+
+    A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first, and
+    a terminal obeys control characters.
+    """
+    is_formula = cells.str.contains(_STARTS_LIKE_FORMULA) & ~cells.str.contains(_NUMBER)
     cells = ("'" + cells).zip_with(is_formula.fill_null(False), cells)
-    return cells.str.replace_all(r"\p{Cc}", "\ufffd") if for_terminal else cells
+    if for_terminal:
+        return cells.str.replace_all(_CONTROL_CHARACTER, "\N{REPLACEMENT CHARACTER}")
+    return cells

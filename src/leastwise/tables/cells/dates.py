@@ -1,120 +1,189 @@
-"""Dates in their usual spellings, as days since 1970-01-01."""
+"""Dates in their usual spellings, as days since 1970-01-01. NaN stands for no date."""
 
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 
-ORDERS = ("dmy", "mdy", "ymd")
+DateOrder = Literal["dmy", "mdy", "ymd"]
+ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+
+# A whole number between these two may be a date, written like 20240131.
+FIRST_COMPACT_DATE = 19000101
+LAST_COMPACT_DATE = 20991231
+
+SECONDS_PER_DAY = 86_400
+MICROSECONDS_PER_DAY = 86_400_000_000
+
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
 _MONTHS = {
-    name[:length]: at for at, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for spelling in (name[:3], name[:4], name)
 }
-_MONTHS |= {f"q{quarter + 1}": 3 * quarter + 1 for quarter in range(4)}
+_MONTHS |= {"q1": 1, "q2": 4, "q3": 7, "q4": 10}  # a quarter stands for its first month
 _WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+
+# The patterns below are for polars, so they are in the syntax of Rust's regex crate. They expect
+# lower case.
 DATE_WORDS = "|".join([*_MONTHS, _WEEKDAYS])
-_FIELD = r"[0-9]{1,4}|[a-z]{3,9}|q[1-4]"
-_PARTS = (
-    rf"^(?:(?:{_WEEKDAYS})[a-z]*\.?,? )?"
-    rf"(?<a>{_FIELD})(?<mark>[-/., 年]{{1,2}})(?<b>{_FIELD})(?:[-/., 月]{{1,2}}(?<c>[0-9]{{1,4}}))?[.月日]?"
-    r"(?:(?:t|,? +|,? at )(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-6][0-9](?:[.,][0-9]+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+
+_WEEKDAY = rf"(?:{_WEEKDAYS})[a-z]*\.?,? "
+_FIELD = r"[0-9]{1,4}|[a-z]{3,9}|q[1-4]"  # a number, a month's name or a quarter
+_DATE = (
+    rf"(?<first>{_FIELD})"
+    r"(?<mark>[-/., 年]{1,2})"
+    rf"(?<middle>{_FIELD})"
+    r"(?:[-/., 月]{1,2}(?<last>[0-9]{1,4}))?"  # absent where only a month is meant
+    r"[.月日]?"
 )
-_SPACED_OUT = {
-    r"([0-9])(?:st|nd|rd|th)\b": "$1",
-    r"^([0-9]{4})(q[1-4])$": "$1-$2",
-    r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})$": "$1-$2-$3",
-    r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])$": "$1-$2-$3",
-    r"[\u00a0\u202f ]+": " ",
+_TIME = (
+    r"(?:t|,? +|,? at )"  # what joins it to the date
+    r"(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-6][0-9](?:[.,][0-9]+)?))?"
+    r" ?(?<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?"
+    r"(?:(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?"  # the offset from UTC
+)
+_DATE_AND_TIME = rf"^(?:{_WEEKDAY})?{_DATE}(?:{_TIME})?$"
+
+# Applied first and in this order, so that one pattern serves every spelling.
+_RESPELLINGS = {
+    r"([0-9])(?:st|nd|rd|th)\b": "$1",  # 31st → 31
+    r"^([0-9]{4})(q[1-4])$": "$1-$2",  # 2024q1 → 2024-q1
+    r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})$": "$1-$2-$3",  # 31jan2024 → 31-jan-2024
+    r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])$": "$1-$2-$3",  # 20240131 → 2024-01-31
+    r"[\u00a0\u202f ]+": " ",  # any run of spaces → one
 }
 
 
-def parse_dates(lowered: pl.Series) -> dict[str, Floats]:
-    """The days under each order of fields, with NaN for no date. A cell that shows its own order fits all."""
-    for pattern, replacement in _SPACED_OUT.items():
+class _Field(NamedTuple):
+    """One of the three fields of a date, for every cell."""
+
+    number: Floats  # NaN where it is a word, or absent
+    length: Integers  # in characters; 0 where it is absent
+
+    def as_year(self) -> Floats:
+        """Four digits are a year as they stand, and two stand for 1950 to 2049."""
+        century = np.where(self.number < 50, 2000, 1900)
+        return np.select(
+            [self.length == 4, self.length == 2], [self.number, self.number + century], np.nan
+        )
+
+
+def parse_dates(lowered: pl.Series) -> dict[DateOrder, Floats]:
+    """The days under each order of the fields. A cell that shows its own order fits them all."""
+    for pattern, replacement in _RESPELLINGS.items():
         lowered = lowered.str.replace_all(pattern, replacement)
-    fields = lowered.str.extract_groups(_PARTS).struct.unnest()
-    if fields["a"].null_count() == len(fields):
-        return dict.fromkeys(ORDERS, np.full(len(fields), np.nan))
-
-    def numbers(name: str) -> Floats:
-        return fields[name].str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
-
-    a, b, c = map(numbers, "abc")
-    a_month, b_month = (
-        fields[name].replace_strict(_MONTHS, default=None, return_dtype=pl.Float64).to_numpy()
-        for name in "ab"
-    )
-    a_digits, b_digits, c_digits = (
-        fields[name].str.len_chars().fill_null(0).to_numpy() for name in "abc"
-    )
-    a_year, b_year, c_year = _year(a, a_digits), _year(b, b_digits), _year(c, c_digits)
-    has_day, month = c_digits > 0, np.fmax(b, b_month)
-    spaced = (
-        fields["mark"].str.contains(" ").fill_null(False).to_numpy()
-    )  # "Jan 11" is a day, with no year
-    month_year = np.where(spaced & (b_digits < 4), np.nan, b_year)
-    evident: list[Any] = [
-        (a_digits == 4) & ~np.isnan(a), _days(a, month, np.where(has_day, c, 1)),
-        ~np.isnan(a_month), np.where(has_day, _days(c_year, a_month, b), _days(month_year, a_month, 1)),
-        ~has_day, _days(np.where(b_digits == 4, b, np.nan), a, 1),
-        ~np.isnan(b_month), _days(c_year, month, a),
-    ]  # fmt: skip
-    open_to_doubt = {
-        "dmy": _days(c_year, b, a),
-        "mdy": _days(c_year, a, b),
-        "ymd": _days(a_year, b, c),
-    }
-
-    hour, half = np.nan_to_num(numbers("hour")), fields["half"].fill_null("").to_numpy()
-    hour = np.where(half == "", np.where(hour <= 24, hour, np.nan), hour % 12 + 12 * (half == "pm"))
-    zone = np.nan_to_num(numbers("zone"))
-    minutes = np.nan_to_num(numbers("minute")) - np.copysign(
-        np.nan_to_num(numbers("zone_minute")), zone
-    )
-    seconds = ((hour - zone) * 60 + minutes) * 60 + np.nan_to_num(numbers("second"))
-    return {
-        order: np.select(evident[::2], evident[1::2], days) + seconds / 86400
-        for order, days in open_to_doubt.items()
-    }
+    pieces = lowered.str.extract_groups(_DATE_AND_TIME).struct.unnest()
+    if pieces["first"].null_count() == len(pieces):
+        return dict.fromkeys(ORDERS, np.full(len(pieces), np.nan))
+    time_of_day = _seconds_past_midnight(pieces) / SECONDS_PER_DAY
+    return {order: days + time_of_day for order, days in _whole_days(pieces).items()}
 
 
 def compact_dates(numbers: Floats) -> Floats:
     """Days from numbers such as 20240131."""
-    year = np.where(
-        (numbers >= 19000101) & (numbers <= 20991231) & (numbers % 1 == 0), numbers // 10000, np.nan
-    )
-    return _days(year, numbers // 100 % 100, numbers % 100)
+    is_in_range = (numbers >= FIRST_COMPACT_DATE) & (numbers <= LAST_COMPACT_DATE)
+    is_whole = numbers % 1 == 0
+    year = np.where(is_in_range & is_whole, numbers // 10000, np.nan)
+    return _days(year, month=numbers // 100 % 100, day=numbers % 100)
 
 
 def native_days(dates: pl.Series) -> Floats:
-    """Days from a column of dates or instants, split as for text so that both give the same float."""
+    """Days from a column of dates or instants.
+
+    Whole days and seconds are added as they are for text, so that both give the same float.
+    """
     microseconds = dates.dt.epoch("us")
-    return (microseconds // 86_400_000_000).to_numpy() + (
-        microseconds % 86_400_000_000
-    ).to_numpy() / 1e6 / 86400
+    whole_days = (microseconds // MICROSECONDS_PER_DAY).to_numpy()
+    seconds = (microseconds % MICROSECONDS_PER_DAY).to_numpy() / 1e6
+    return whole_days + seconds / SECONDS_PER_DAY
 
 
-def _year(number: Floats, digits: Floats) -> Floats:
-    """Two digits stand for 1950 to 2049."""
-    return np.select(
-        [digits == 4, digits == 2], [number, number + np.where(number < 50, 2000, 1900)], np.nan
-    )
+def _whole_days(pieces: pl.DataFrame) -> dict[DateOrder, Floats]:
+    first = _field(pieces["first"])
+    middle = _field(pieces["middle"])
+    last = _field(pieces["last"])
+    first_as_name = _named_month(pieces["first"])
+    middle_as_name = _named_month(pieces["middle"])
+    middle_as_month = np.fmax(middle.number, middle_as_name)
+    last_as_year = last.as_year()
+    has_day = last.length > 0
+
+    # "Jan-11" is a month of 2011, but "Jan 11" is a day, with no year.
+    is_spaced = pieces["mark"].str.contains(" ").fill_null(False).to_numpy()
+    year_after_name = np.where(is_spaced & (middle.length < 4), np.nan, middle.as_year())
+    year_after_number = np.where(middle.length == 4, middle.number, np.nan)
+
+    # Four spellings show their own order. The first that applies is taken.
+    is_evident = [
+        (first.length == 4) & ~np.isnan(first.number),  # 2024-01-31, 2024-01
+        ~np.isnan(first_as_name),  # Jan 31, 2024; Jan 2024
+        ~has_day,  # 01/2024
+        ~np.isnan(middle_as_name),  # 31 Jan 2024
+    ]
+    evident_days = [
+        _days(first.number, middle_as_month, day=np.where(has_day, last.number, 1)),
+        np.where(
+            has_day,
+            _days(last_as_year, first_as_name, day=middle.number),
+            _days(year_after_name, first_as_name, day=1),
+        ),
+        _days(year_after_number, month=first.number, day=1),
+        _days(last_as_year, middle_as_month, day=first.number),
+    ]
+    otherwise: dict[DateOrder, Floats] = {
+        "dmy": _days(last_as_year, month=middle.number, day=first.number),
+        "mdy": _days(last_as_year, month=first.number, day=middle.number),
+        "ymd": _days(first.as_year(), month=middle.number, day=last.number),
+    }
+    return {order: np.select(is_evident, evident_days, days) for order, days in otherwise.items()}
+
+
+def _seconds_past_midnight(pieces: pl.DataFrame) -> Floats:
+    """The time of day in UTC: 0 where there is none, and NaN where the hour is impossible."""
+
+    def or_zero(name: str) -> Floats:
+        return np.nan_to_num(_numbers(pieces[name]))
+
+    written_hour = or_zero("hour")
+    half = pieces["half"].fill_null("").to_numpy()
+    on_24_hour_clock = np.where(written_hour <= 24, written_hour, np.nan)
+    on_12_hour_clock = written_hour % 12 + np.where(half == "pm", 12, 0)
+    hour = np.where(half == "", on_24_hour_clock, on_12_hour_clock)
+
+    zone_hours = or_zero("zone")
+    zone_minutes = np.copysign(or_zero("zone_minute"), zone_hours)
+    hours = hour - zone_hours
+    minutes = or_zero("minute") - zone_minutes
+    return (hours * 60 + minutes) * 60 + or_zero("second")
+
+
+def _field(cells: pl.Series) -> _Field:
+    return _Field(number=_numbers(cells), length=cells.str.len_chars().fill_null(0).to_numpy())
+
+
+def _numbers(cells: pl.Series) -> Floats:
+    return cells.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+
+
+def _named_month(cells: pl.Series) -> Floats:
+    return cells.replace_strict(_MONTHS, default=None, return_dtype=pl.Float64).to_numpy()
 
 
 def _days(year: Floats, month: Floats, day: Floats | int) -> Floats:
-    is_valid = (year >= 1000) & (month >= 1) & (month <= 12) & (day >= 1)
-    months = (
-        np.where(is_valid, (year - 1970) * 12 + month - 1, 0)
-        .astype(np.int64)
-        .astype("datetime64[M]")
-    )
-    start, end = (
-        (months + np.timedelta64(step, "M")).astype("datetime64[D]").astype(np.int64)
-        for step in (0, 1)
-    )
-    return np.where(is_valid & (day <= end - start), start + day - 1, np.nan)
+    """Days since 1970-01-01, or NaN where the calendar has no such day."""
+    is_plausible = (year >= 1000) & (month >= 1) & (month <= 12) & (day >= 1)
+    months_since_1970 = np.where(is_plausible, (year - 1970) * 12 + month - 1, 0).astype(np.int64)
+    start = _first_day(months_since_1970)
+    month_length = _first_day(months_since_1970 + 1) - start
+    return np.where(is_plausible & (day <= month_length), start + day - 1, np.nan)
+
+
+def _first_day(months_since_1970: Integers) -> Integers:
+    return months_since_1970.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)

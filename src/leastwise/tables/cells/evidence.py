@@ -1,178 +1,245 @@
-"""What a column's cells could be. Evidence merges, so a cell far down a file counts like one at the top."""
+"""What a column's cells could be.
+
+Evidence merges, so a cell far down a file counts like one at the top.
+"""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.tables.cells.dates import DATE_WORDS, ORDERS, compact_dates, parse_dates
-from leastwise.tables.cells.numbers import CURRENCY, parse_numbers
-from leastwise.tables.cells.text import MISSING_NUMBER, Text
-from leastwise.tables.table import Cell, Chunk
-
-BOOLEANS = {"true": 1.0, "false": 0.0}
-INFINITIES = ["inf", "+inf", "-inf", "infinity", "-infinity", "∞", "-∞"]
-# A quick look that spares a column of plain labels the full parsers.
-_MAY_BE_NUMBER_OR_DATE = rf"^(?:\P{{L}}|{CURRENCY}|(?i:{DATE_WORDS})).*\d|^\d"
-CODES_AT_MOST = (
-    12  # more distinct cells than this, like 12psi, 31psi…, are measurements and not codes
+from leastwise.tables.cells.dates import DATE_WORDS, FIRST_COMPACT_DATE, ORDERS, compact_dates
+from leastwise.tables.cells.numbers import CURRENCY, DECIMAL_MARKS
+from leastwise.tables.cells.parsing import (
+    BOOLEANS,
+    is_text,
+    native_numbers,
+    parsed_dates,
+    parsed_numbers,
 )
+from leastwise.tables.cells.text import MISSING_NUMBER, Text
+from leastwise.tables.table import Cell, Chunk, RawColumn
+
+# A style is a way to read a cell: "boolean", or one of these.
+_NUMBER_STYLES = ("number", *DECIMAL_MARKS)  # with either decimal mark, and with each
+_DATE_STYLES = ("date", *ORDERS)  # with its fields in any order, and in each
+
+# How a cell can have two meanings: 1,234 and 01/02/2024 and 31/12/49.
+Ambiguity = Literal["number", "date", "short year"]
+
+# More distinct cells than this, like 12psi, 31psi…, are measurements and not codes.
+CODES_AT_MOST = 12
+# Only the commonest affixes of a chunk are kept, because free text can have thousands.
+AFFIXES_KEPT = 20
+
+# A quick look that spares a column of plain labels the full parsers.
+_MAY_BE_NUMBER_OR_DATE = (
+    rf"^(?:\P{{L}}|{CURRENCY}|(?i:{DATE_WORDS}))"  # no letter first, but a currency's or a date's,
+    r".*\d"  # and a digit later;
+    r"|^\d"  # or a digit first
+)
+_FULL_YEAR = r"\d{4}"
+
+
+class Affix(NamedTuple):
+    """What is written around a number. Either may be empty."""
+
+    currency: str
+    unit: str
+
+
+_BARE = Affix(currency="", unit="")
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """The styles are "number", ".", ",", "date", each order of a date's fields, and "boolean"."""
+    """How many cells of a column fit each style, with cells to point at if it must be refused."""
 
     rows: int = 0
-    filled: int = 0
-    fits: Counter[str] = field(default_factory=Counter)  # cells that fit each style
+    filled: int = 0  # the rows that are not missing
+    fits: Counter[str] = field(default_factory=Counter)  # how many cells fit each style
     misfits: dict[str, Cell] = field(default_factory=dict)  # the first that does not
-    doubles: dict[str, Cell] = field(
-        default_factory=dict
-    )  # the first "number", "date" or "short year" with two meanings
-    affixes: Counter[tuple[str, str]] = field(
-        default_factory=Counter
-    )  # (currency, unit) of nonzero numbers
-    affix_cells: dict[tuple[str, str], Cell] = field(default_factory=dict)
+    ambiguous: dict[Ambiguity, Cell] = field(default_factory=dict)  # the first of each kind
+    affixes: Counter[Affix] = field(default_factory=Counter)  # of the numbers other than zero
+    affix_cells: dict[Affix, Cell] = field(default_factory=dict)  # the first with each
     words: int = 0  # at least this many distinct cells are neither numbers nor dates
     unusable: str = ""  # a dtype that cannot be a feature
-    is_declared: bool = False  # a category, by its dtype
+    is_declared: bool = False  # whether its dtype makes it a category
 
     def merge(self, later: "Evidence") -> "Evidence":
+        """The evidence of both stretches of rows. Where each has an example, the earlier stays."""
         return Evidence(
-            self.rows + later.rows,
-            self.filled + later.filled,
-            self.fits + later.fits,
-            later.misfits | self.misfits,
-            later.doubles | self.doubles,
-            self.affixes + later.affixes,
-            later.affix_cells | self.affix_cells,
-            max(self.words, later.words),
-            self.unusable or later.unusable,
-            self.is_declared or later.is_declared,
+            rows=self.rows + later.rows,
+            filled=self.filled + later.filled,
+            fits=self.fits + later.fits,
+            misfits=later.misfits | self.misfits,
+            ambiguous=later.ambiguous | self.ambiguous,
+            affixes=self.affixes + later.affixes,
+            affix_cells=later.affix_cells | self.affix_cells,
+            words=max(self.words, later.words),
+            unusable=self.unusable or later.unusable,
+            is_declared=self.is_declared or later.is_declared,
         )
 
     def all_fit(self, style: str) -> bool:
         return self.fits[style] == self.filled
 
 
-def is_text(column: object) -> bool:
-    return isinstance(column, pl.Series) and column.dtype in (pl.String, pl.Categorical, pl.Enum)
-
-
-def native_numbers(chunk: Chunk, name: str) -> Floats:
-    """A column that is not text, as an array, with NaN for null. Plain numbers are not copied."""
-    column = chunk.columns[name]
-    if isinstance(column, np.ndarray):
-        return column
-    if column.dtype == pl.Duration:
-        return column.dt.total_microseconds().to_numpy() / 86_400e6
-    if column.dtype == pl.Time:
-        return column.to_physical().to_numpy() / 3600e9
-    is_plain = column.dtype.is_float() or (column.dtype.is_integer() and column.dtype != pl.Int128)
-    return (column if is_plain else column.cast(pl.Float64)).to_numpy()
-
-
-def parsed_numbers(chunk: Chunk, name: str) -> pl.DataFrame:
-    if ("numbers", name) not in chunk.derived:
-        chunk.derived["numbers", name] = parse_numbers(Text.of(chunk, name).distinct)
-    return chunk.derived["numbers", name]
-
-
-def parsed_dates(chunk: Chunk, name: str) -> dict[str, Floats]:
-    if ("dates", name) not in chunk.derived:
-        chunk.derived["dates", name] = parse_dates(Text.of(chunk, name).lowered)
-    return chunk.derived["dates", name]
-
-
 def gather(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
+    """The evidence of one column of one chunk. `na` holds the user's own marks for missing."""
     column = chunk.columns[name]
     if is_text(column):
-        return _from_text(chunk, name, na)
-    filled, styles = chunk.count, ["number", ".", ","]
-    if isinstance(column, pl.Series):
-        if not (
-            column.dtype.is_numeric()
-            or column.dtype.is_temporal()
-            or column.dtype in (pl.Boolean, pl.Null)
-        ):
-            return Evidence(unusable=str(column.dtype.base_type()))
-        filled -= column.null_count()
-        if column.dtype in (pl.Date, pl.Datetime, pl.Boolean):
-            styles = ["boolean"] if column.dtype == pl.Boolean else ["date", *ORDERS]
-            return Evidence(chunk.count, filled, Counter(dict.fromkeys(styles, filled)))
-    if _are_compact_dates(chunk, name):
-        styles += ["date", *ORDERS]
+        return _TextSurvey(chunk, name, na).evidence()
+    if isinstance(column, np.ndarray):
+        return _of_numbers(column, rows=chunk.count, filled=chunk.count)
+    return _of_typed_series(column, rows=chunk.count)
+
+
+def _of_typed_series(column: pl.Series, rows: int) -> Evidence:
+    dtype = column.dtype
+    is_usable = dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.Boolean, pl.Null)
+    if not is_usable:
+        return Evidence(unusable=str(dtype.base_type()))
+    filled = rows - column.null_count()
+    if dtype == pl.Boolean:
+        return Evidence(rows=rows, filled=filled, fits=_all_fitting(["boolean"], filled))
+    if dtype in (pl.Date, pl.Datetime):
+        return Evidence(rows=rows, filled=filled, fits=_all_fitting(_DATE_STYLES, filled))
+    return _of_numbers(column, rows=rows, filled=filled)
+
+
+def _of_numbers(column: RawColumn, rows: int, filled: int) -> Evidence:
+    styles: tuple[str, ...] = _NUMBER_STYLES
+    if rows and _are_compact_dates(column):
+        styles += _DATE_STYLES
     return Evidence(
-        chunk.count,
-        filled,
-        Counter(dict.fromkeys(styles, filled)),
-        affixes=Counter({("", ""): filled}),
+        rows=rows,
+        filled=filled,
+        fits=_all_fitting(styles, filled),
+        affixes=Counter({_BARE: filled}),
     )
 
 
-def _are_compact_dates(chunk: Chunk, name: str) -> bool:
-    first = chunk.columns[name][0] if chunk.count else 0
-    if isinstance(first, int | float | np.number) and abs(float(first)) < 19000101:
+def _all_fitting(styles: Iterable[str], filled: int) -> Counter[str]:
+    return Counter(dict.fromkeys(styles, filled))
+
+
+def _are_compact_dates(column: RawColumn) -> bool:
+    """Whether every number reads as a date like 20240131.
+
+    Few columns do, so the first cell and then the first few are tried before the whole.
+    """
+    first = column[0]
+    if isinstance(first, int | float | np.number) and abs(float(first)) < FIRST_COMPACT_DATE:
         return False
-    numbers = native_numbers(chunk, name).astype(float)
+    numbers = native_numbers(column).astype(float)
     numbers = numbers[np.isfinite(numbers)]
-    return bool(len(numbers)) and not any(
-        np.isnan(compact_dates(some)).any() for some in (numbers[:8], numbers)
-    )
+    return len(numbers) > 0 and _all_dates(numbers[:8]) and _all_dates(numbers)
 
 
-def _from_text(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
-    text = Text.of(chunk, name)
-    filled = ~text.is_missing(MISSING_NUMBER, na)
-    nothing = np.zeros(len(filled), bool)
-    fits: dict[str, Mask] = dict.fromkeys(["number", ".", ",", "date", *ORDERS], nothing)
-    fits["boolean"] = text.lowered.is_in(list(BOOLEANS)).to_numpy()
-    doubles, affixes, affix_cells = {}, Counter[tuple[str, str]](), {}
-    if text.distinct.str.contains(_MAY_BE_NUMBER_OR_DATE).any():
-        numbers = parsed_numbers(chunk, name)
-        point, comma, codes = (numbers[column].to_numpy() for column in (".", ",", "may_be_code"))
-        suffixes = numbers["unit"].filter(codes).unique()
-        are_measurements = (
-            codes.sum() > CODES_AT_MOST and len(suffixes) == 1 and len(suffixes[0]) > 1
+def _all_dates(numbers: Floats) -> bool:
+    return not np.isnan(compact_dates(numbers)).any()
+
+
+class _TextSurvey:
+    """Tries a column of text in every style. Each mask has one entry for each distinct cell."""
+
+    def __init__(self, chunk: Chunk, name: str, na: tuple[str, ...]) -> None:
+        self.chunk = chunk
+        self.name = name
+        self.text = Text.of(chunk, name)
+        self.filled = ~self.text.is_missing(MISSING_NUMBER, na)
+        no_cell = np.zeros(len(self.filled), bool)
+        self.fits: dict[str, Mask] = dict.fromkeys(_NUMBER_STYLES + _DATE_STYLES, no_cell)
+        self.ambiguous: dict[Ambiguity, Mask] = {}
+        self.affixes: Counter[Affix] = Counter()
+        self.affix_cells: dict[Affix, Cell] = {}
+
+    def evidence(self) -> Evidence:
+        self.fits["boolean"] = self.text.lowered.is_in(list(BOOLEANS)).to_numpy()
+        if self.text.matches(_MAY_BE_NUMBER_OR_DATE).any():
+            self._try_numbers_and_dates()
+        return self._summary()
+
+    def _try_numbers_and_dates(self) -> None:
+        numbers = parsed_numbers(self.chunk, self.name)
+        with_point = numbers["."].to_numpy()
+        with_comma = numbers[","].to_numpy()
+        candidates = self.filled & ~_codes(numbers)
+        self.fits["."] = candidates & ~np.isnan(with_point)
+        self.fits[","] = candidates & ~np.isnan(with_comma)
+        self.fits["number"] = self.fits["."] | self.fits[","]
+        self.ambiguous["number"] = self.fits["."] & self.fits[","] & (with_point != with_comma)
+
+        # Zero is the same in every unit, and is often written without one.
+        is_nonzero = np.fmax(with_point, with_comma) != 0
+        self._count_affixes(numbers, self.fits["number"] & is_nonzero)
+
+        # A column of numbers is not worth parsing as dates, unless they all look like 20240131.
+        has_other_cells = (self.filled & ~self.fits["number"]).any()
+        values = np.fmin(with_point, with_comma)[self.filled]
+        if has_other_cells or (values >= FIRST_COMPACT_DATE).all():
+            self._try_dates()
+
+    def _count_affixes(self, numbers: pl.DataFrame, chosen: Mask) -> None:
+        commonest = (
+            numbers.with_row_index("code")
+            .with_columns(rows=self.text.counts)
+            .filter(chosen)
+            .group_by("currency", "unit", maintain_order=True)
+            .agg(pl.first("code"), pl.sum("rows"))
+            .sort("rows", descending=True, maintain_order=True)
+            .head(AFFIXES_KEPT)
         )
-        possible = filled if are_measurements else filled & ~codes
-        fits["."], fits[","] = possible & ~np.isnan(point), possible & ~np.isnan(comma)
-        fits["number"] = fits["."] | fits[","]
-        doubles["number"] = fits["."] & fits[","] & (point != comma)
-        nonzero = (
-            numbers.with_row_index()
-            .with_columns(rows=text.counts)
-            .filter(fits["number"] & (np.fmax(point, comma) != 0))
+        for currency, unit, code, rows in commonest.rows():
+            affix = Affix(currency=currency, unit=unit)
+            self.affixes[affix] = rows
+            self.affix_cells[affix] = self.text.first_with_code(code, self.chunk, self.name)
+
+    def _try_dates(self) -> None:
+        days = parsed_dates(self.chunk, self.name)
+        for order in ORDERS:
+            self.fits[order] = self.filled & ~np.isnan(days[order])
+        self.fits["date"] = np.any([self.fits[order] for order in ORDERS], axis=0)
+        has_full_year = self.text.matches(_FULL_YEAR)
+        self.ambiguous["short year"] = self.fits["date"] & ~has_full_year
+        self.ambiguous["date"] = self.fits["dmy"] & self.fits["mdy"] & (days["dmy"] != days["mdy"])
+
+    def _summary(self) -> Evidence:
+        fits: Counter[str] = Counter()
+        misfits = {}
+        for style, is_fit in self.fits.items():
+            fits[style] = self.text.count_rows(self.filled & is_fit)
+            is_misfit = self.filled & ~is_fit
+            if is_misfit.any():
+                misfits[style] = self._first(is_misfit)
+        ambiguous = {kind: self._first(mask) for kind, mask in self.ambiguous.items() if mask.any()}
+        is_word = self.filled & ~self.fits["number"] & ~self.fits["date"]
+        return Evidence(
+            rows=self.chunk.count,
+            filled=self.text.count_rows(self.filled),
+            fits=fits,
+            misfits=misfits,
+            ambiguous=ambiguous,
+            affixes=self.affixes,
+            affix_cells=self.affix_cells,
+            words=int(is_word.sum()),
+            is_declared=self.chunk.series(self.name).dtype != pl.String,
         )
-        groups = nonzero.group_by("currency", "unit", maintain_order=True).agg(
-            pl.first("index"), pl.sum("rows")
-        )
-        for currency, unit, code, rows in (
-            groups.sort("rows", descending=True, maintain_order=True).head(20).rows()
-        ):
-            affixes[currency, unit] = rows
-            affix_cells[currency, unit] = text.first(np.arange(len(filled)) == code, chunk, name)
-        if (filled & ~fits["number"]).any() or (np.fmin(point, comma)[filled] >= 19000101).all():
-            days = parsed_dates(chunk, name)
-            fits |= {order: filled & ~np.isnan(days[order]) for order in ORDERS}
-            fits["date"] = np.any([fits[order] for order in ORDERS], axis=0)
-            doubles["short year"] = fits["date"] & ~text.distinct.str.contains(r"\d{4}").to_numpy()
-            doubles["date"] = fits["dmy"] & fits["mdy"] & (days["dmy"] != days["mdy"])
-    return Evidence(
-        chunk.count,
-        int(text.counts @ filled),
-        Counter({style: int(text.counts @ (fit & filled)) for style, fit in fits.items()}),
-        {
-            style: text.first(filled & ~fit, chunk, name)
-            for style, fit in fits.items()
-            if (filled & ~fit).any()
-        },
-        {kind: text.first(double, chunk, name) for kind, double in doubles.items() if double.any()},
-        affixes,
-        affix_cells,
-        int((filled & ~fits["number"] & ~fits["date"]).sum()),
-        is_declared=chunk.series(name).dtype != pl.String,
-    )
+
+    def _first(self, chosen: Mask) -> Cell:
+        return self.text.first(chosen, self.chunk, self.name)
+
+
+def _codes(numbers: pl.DataFrame) -> Mask:
+    """Which cells are codes, such as 1Fam. None is, if many share a suffix that must be a unit."""
+    may_be_code = numbers["may_be_code"].to_numpy()
+    suffixes = numbers["unit"].filter(may_be_code).unique()
+    share_a_word = len(suffixes) == 1 and len(suffixes[0]) > 1
+    if share_a_word and may_be_code.sum() > CODES_AT_MOST:
+        return np.zeros_like(may_be_code)
+    return may_be_code

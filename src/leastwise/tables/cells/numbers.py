@@ -1,56 +1,89 @@
 """Numbers as people write them: 1.234,5 and (1,234.50) and $159K and 4.6 sec."""
 
+from typing import Literal
+
 import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats
 
+DecimalMark = Literal[".", ","]
+DECIMAL_MARKS: tuple[DecimalMark, ...] = (".", ",")
+
+# What the letters of a short form, such as 159K, multiply by.
 SCALES = {"k": 1e3, "K": 1e3, "m": 1e6, "M": 1e6, "B": 1e9, "b": 1e9, "bn": 1e9}
+
 # Units that may follow a number with no space. Any other letters make a code, such as 1Fam or 2B.
 _ATTACHED_UNITS = (
     "mm cm km ft in mi mg kg lb lbs oz ml ms min sec hr hrs yrs mph kph kmh km/h "
     "hp kw kwh kb mb gb tb hz ghz cc m2 m² sqft px"
 )
+# One letter is so often a code that these count only in this very case.
 _SHORT_UNITS = "g m l L s h K k M V W"
+
+# The patterns below are for polars, so they are in the syntax of Rust's regex crate.
 CURRENCY = (
-    r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?|zł)"
+    r"(?:[A-Z]{0,2}\p{Sc}"  # a symbol, perhaps after its country: €, R$, US$
+    r"|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|SEK|NOK|DKK|PLN|BRL"
+    r"|Rs\.?|kr\.?|zł)"
 )
-_PARTS = (
-    rf"^(?<sign>[-+(]?) ?(?<before>{CURRENCY})? ?(?<inner_sign>[-+(]?)"
-    r"(?<digits>[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+)(?<exponent>[eE][-+]?[0-9]+)?(?<end>[-)]?)"
-    rf"(?<space> ?)(?:(?<after>{CURRENCY})|(?<unit>[%‰°]|[\p{{L}}°][\p{{L}}/°²³·^.]{{0,11}}[23]?))?(?<outer_end>\)?)$"
+_DIGITS = (
+    r"[0-9](?:[0-9.,' ]*[0-9])?\.?"  # with any marks among them, which `_value` makes sense of
+    r"|[.,][0-9]+"  # or a bare fraction: .5
 )
-_LOOKALIKES = {"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"} | {
-    chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,-+%"
+_UNIT = (
+    r"[%‰°]"
+    r"|[\p{L}°][\p{L}/°²³·^.]{0,11}[23]?"  # or a short word: kg, °C, km/h, m2
+)
+_NUMBER = (
+    r"^(?<sign>[-+(]?) ?"  # accountants put a negative number in brackets
+    rf"(?<before>{CURRENCY})? ?"
+    r"(?<inner_sign>[-+(]?)"  # the sign may also follow the currency: $-5
+    rf"(?<digits>{_DIGITS})"
+    r"(?<exponent>[eE][-+]?[0-9]+)?"
+    r"(?<end>[-)]?)"  # a trailing minus, or the closing bracket
+    r"(?<space> ?)"
+    rf"(?:(?<after>{CURRENCY})|(?<unit>{_UNIT}))?"
+    r"(?<outer_end>\)?)$"  # the bracket may also close after the unit: (5%)
+)
+# All of a cell's signs and brackets, joined. Any other combination is no number.
+_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
+
+# '123 and ="123", the two ways to make a spreadsheet keep a number as text.
+_KEPT_AS_TEXT = r"""^(?:'(.*)|="(.*)")$"""
+_STARTS_WITH_LETTER = r"^\p{L}"
+
+_FULL_WIDTH_OFFSET = 0xFEE0  # from an ASCII character to its twin in East Asian text
+_LOOKALIKES = {
+    "\N{MINUS SIGN}": "-",
+    "\N{EN DASH}": "-",
+    "\N{NO-BREAK SPACE}": " ",
+    "\N{NARROW NO-BREAK SPACE}": " ",
+    "\N{THIN SPACE}": " ",
+    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+    **{chr(ord(plain) + _FULL_WIDTH_OFFSET): plain for plain in "0123456789.,-+%"},
 }
 
 
-def _value(decimal: str) -> pl.Expr:
-    """The number if this is the decimal mark, or null if the other marks do not then group thousands."""
-    mark = "," if decimal == "." else r"\."
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{mark}' ][0-9]{{3}})+|[1-9][0-9]?(?:{mark}[0-9]{{2}})+{mark}[0-9]{{3}}"
-    digits = pl.col("digits")
-    fits = digits.str.contains(rf"^(?:[0-9]*|{grouped})(?:[{decimal}][0-9]*)?$")
-    bare = digits.str.replace_all(rf"[{mark}' ]", "").str.replace(",", ".", literal=True)
-    size = (bare + pl.col("exponent").fill_null("")).cast(pl.Float64, strict=False)
-    signs = pl.concat_str("sign", "inner_sign", "end", "outer_end")
-    return pl.when(fits).then(
-        size * signs.replace_strict({"": 1, "+": 1, "-": -1, "()": -1}, default=None)
-    )
-
-
 def parse_numbers(cells: pl.Series) -> pl.DataFrame:
-    """For each cell: its value under either decimal mark ("." and ","), its currency and its unit."""
-    unwrapped = cells.str.replace_many(_LOOKALIKES).str.replace(r"""^(?:'(.*)|="(.*)")$""", "$1$2")
-    chunks = unwrapped.str.extract_groups(_PARTS).struct.unnest().lazy()
+    """A row for each cell, with these columns:
+
+    "." and ",":  its value if that is the decimal mark, or null
+    currency:     such as "$", or empty
+    unit:         such as "kg", or empty
+    may_be_code:  whether the letters after the digits may make a code, and not a unit
+    """
+    plain = cells.str.replace_many(_LOOKALIKES).str.replace(_KEPT_AS_TEXT, "$1$2")
+    pieces = plain.str.extract_groups(_NUMBER).struct.unnest().lazy()
     unit = pl.col("unit").fill_null("")
     currency = pl.coalesce("before", "after", pl.lit(""))
-    is_known = unit.str.to_lowercase().is_in(_ATTACHED_UNITS.split()) | unit.is_in(
-        _SHORT_UNITS.split()
-    )
-    is_code = (pl.col("space") == "") & (currency == "") & unit.str.contains(r"^\p{L}") & ~is_known
-    columns = {".": _value("."), ",": _value(","), "currency": currency, "unit": unit}
-    return chunks.select(**columns, may_be_code=is_code.fill_null(False)).collect()
+    return pieces.select(
+        _value(".").alias("."),
+        _value(",").alias(","),
+        currency=currency,
+        unit=unit,
+        may_be_code=_may_be_code(currency, unit),
+    ).collect()
 
 
 def either_way(cells: pl.Series) -> Floats:
@@ -58,3 +91,29 @@ def either_way(cells: pl.Series) -> Floats:
     if cells.dtype.is_numeric():
         return np.tile(cells.to_numpy(), (2, 1))
     return parse_numbers(cells.str.strip_chars()).select(".", ",").to_numpy().T
+
+
+def _value(decimal: DecimalMark) -> pl.Expr:
+    """The number if this is the decimal mark, or null if the other marks do not group thousands."""
+    other = "," if decimal == "." else r"\."
+    group_mark = rf"[{other}' ]"
+    in_threes = rf"[1-9][0-9]{{0,2}}(?:{group_mark}[0-9]{{3}})+"  # 1,234,567
+    in_lakhs = rf"[1-9][0-9]?(?:{other}[0-9]{{2}})+{other}[0-9]{{3}}"  # 12,34,567, as in India
+    fraction = rf"[{decimal}][0-9]*"
+
+    digits = pl.col("digits")
+    is_well_formed = digits.str.contains(rf"^(?:[0-9]*|{in_threes}|{in_lakhs})(?:{fraction})?$")
+    bare = digits.str.replace_all(group_mark, "").str.replace(",", ".", literal=True)
+    magnitude = (bare + pl.col("exponent").fill_null("")).cast(pl.Float64, strict=False)
+    signs = pl.concat_str("sign", "inner_sign", "end", "outer_end")
+    return pl.when(is_well_formed).then(magnitude * signs.replace_strict(_SIGNS, default=None))
+
+
+def _may_be_code(currency: pl.Expr, unit: pl.Expr) -> pl.Expr:
+    """Whether letters follow the digits directly, and neither a currency nor a list vouches."""
+    is_attached = pl.col("space") == ""
+    is_word = unit.str.contains(_STARTS_WITH_LETTER)
+    is_long_unit = unit.str.to_lowercase().is_in(_ATTACHED_UNITS.split())
+    is_short_unit = unit.is_in(_SHORT_UNITS.split())
+    is_code = is_attached & (currency == "") & is_word & ~(is_long_unit | is_short_unit)
+    return is_code.fill_null(False)

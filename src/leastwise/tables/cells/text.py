@@ -11,28 +11,24 @@ import polars as pl
 from leastwise.core.arrays import Integers, Mask
 from leastwise.tables.table import Cell, Chunk
 
+_USUAL_MARKS = "na n/a n.a. <na> nan nat null \\n ? - -- – —"
 _SPREADSHEET_ERRORS = "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #nv #wert!"
-MISSING_LEVEL = frozenset(
-    ["", *f"na n/a n.a. <na> nan nat null \\n ? - -- – — {_SPREADSHEET_ERRORS}".split()]
-)
 # These are missing among numbers, but may well be levels of a category.
-MISSING_NUMBER = MISSING_LEVEL | {
-    "none",
-    "nil",
-    "missing",
-    "unknown",
-    "n.a",
-    "n/d",
-    "-nan",
-    ".",
-    "..",
-    "...",
-    "…",
-    "---",
-}
+_MARKS_AMONG_NUMBERS = "none nil missing unknown n.a n/d -nan . .. ... … ---"
+
+# The cells, in lower case, that stand for a missing value in a category and among numbers.
+MISSING_LEVEL = frozenset(["", *_USUAL_MARKS.split(), *_SPREADSHEET_ERRORS.split()])
+MISSING_NUMBER = MISSING_LEVEL | frozenset(_MARKS_AMONG_NUMBERS.split())
+
+# The level that a category's missing cells form.
 MISSING_NAME = "(missing)"
 
-_NEEDLESS_DECIMALS = re.compile(r"(-?\d+)[.,]00?")
+# Ordinary, no-break, ideographic and zero-width spaces, and the byte-order mark.
+_PADDING = " \t\n\r\u00a0\u202f\u3000\u200b\ufeff"
+
+# Such as 4.0 or 4,00. Three zeros are left alone, because they may be thousands.
+_NEEDLESS_DECIMALS = re.compile(r"(?P<whole>-?\d+)[.,]00?")
+# Such as 1,5, which is the same level as 1.5.
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
@@ -40,25 +36,29 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 class Text:
     """A column as its distinct cells, trimmed, and the position of each row's cell among them."""
 
-    distinct: pl.Series
+    distinct: pl.Series  # in order of first appearance
     codes: Integers
 
     @classmethod
     def of(cls, chunk: Chunk, name: str) -> "Text":
-        if (cls, name) not in chunk.derived:
-            cells = chunk.series(name)
-            if cells.dtype.is_float():
-                cells = cells.fill_nan(None)
-            cells = cells.cast(pl.String).fill_null("")
-            distinct = cells.unique(maintain_order=True)
-            codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
-            chunk.derived[cls, name] = cls(
-                distinct.str.strip_chars(" \t\n\r\u00a0\u202f\u3000\u200b\ufeff"), codes
-            )
-        return chunk.derived[cls, name]
+        """A chunk's column as text, worked out once."""
+        key = (cls, name)
+        if key not in chunk.derived:
+            chunk.derived[key] = cls._from_cells(chunk.series(name))
+        return chunk.derived[key]
+
+    @classmethod
+    def _from_cells(cls, cells: pl.Series) -> "Text":
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
+        cells = cells.cast(pl.String).fill_null("")
+        distinct = cells.unique(maintain_order=True)
+        codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        return cls(distinct=distinct.str.strip_chars(_PADDING), codes=codes)
 
     @cached_property
     def counts(self) -> Integers:
+        """How many rows hold each distinct cell."""
         return np.bincount(self.codes, minlength=len(self.distinct))
 
     @cached_property
@@ -66,25 +66,42 @@ class Text:
         return self.distinct.str.to_lowercase()
 
     def is_missing(self, marks: frozenset[str], own_marks: tuple[str, ...]) -> Mask:
-        return self.lowered.is_in(
-            [*marks, *(mark.strip().lower() for mark in own_marks)]
-        ).to_numpy()
+        """Which distinct cells are among the usual marks for missing, or the user's own."""
+        own_lowered = [mark.strip().lower() for mark in own_marks]
+        return self.lowered.is_in([*marks, *own_lowered]).to_numpy()
+
+    def matches(self, pattern: str) -> Mask:
+        """Which distinct cells this regular expression is found in."""
+        return self.distinct.str.contains(pattern).to_numpy()
+
+    def count_rows(self, chosen: Mask) -> int:
+        """How many rows hold one of the chosen distinct cells."""
+        return int(self.counts @ chosen)
 
     def first(self, chosen: Mask, chunk: Chunk, name: str) -> Cell:
-        """The first cell among these distinct ones, which stand in order of appearance."""
-        code = int(chosen.argmax())
-        return Cell(chunk.place(int((self.codes == code).argmax()), name), self.distinct[code])
+        """The first cell of the column that is one of the chosen distinct cells."""
+        return self.first_with_code(int(chosen.argmax()), chunk, name)
+
+    def first_with_code(self, code: int, chunk: Chunk, name: str) -> Cell:
+        row = int((self.codes == code).argmax())
+        return Cell(place=chunk.place(row, name), text=self.distinct[code])
 
 
 def level_name(cell: str) -> str:
-    """Spacing, Unicode form, and 4.0 for 4 make no new level."""
+    """The level that a cell names. Spacing, Unicode form, and 4.0 for 4 make no new level."""
     name = " ".join(unicodedata.normalize("NFC", cell).split())
-    return whole[1] if name[-1:] == "0" and (whole := _NEEDLESS_DECIMALS.fullmatch(name)) else name
+    if not name.endswith("0"):  # spares most names the regular expression
+        return name
+    match = _NEEDLESS_DECIMALS.fullmatch(name)
+    return match["whole"] if match else name
 
 
 def level_key(name: str, case_sensitive: bool) -> str:
-    """Names with one key are one level."""
-    key = unicodedata.normalize(
-        "NFKC", name.replace(",", ".") if _DECIMAL_COMMA.fullmatch(name) else name
-    )
-    return key if case_sensitive else (key.removesuffix(".") or key).casefold()
+    """What is compared to tell levels apart: names with one key are one level."""
+    if _DECIMAL_COMMA.fullmatch(name):
+        name = name.replace(",", ".")
+    key = unicodedata.normalize("NFKC", name)
+    if case_sensitive:
+        return key
+    without_full_stop = key.removesuffix(".") or key
+    return without_full_stop.casefold()

@@ -12,14 +12,14 @@ from leastwise.core.passes import LARGEST
 from leastwise.errors import DataError
 from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.cells.dates import compact_dates, native_days
-from leastwise.tables.cells.evidence import (
+from leastwise.tables.cells.numbers import SCALES
+from leastwise.tables.cells.parsing import (
     BOOLEANS,
     is_text,
     native_numbers,
     parsed_dates,
     parsed_numbers,
 )
-from leastwise.tables.cells.numbers import SCALES
 from leastwise.tables.cells.text import (
     MISSING_LEVEL,
     MISSING_NAME,
@@ -27,88 +27,113 @@ from leastwise.tables.cells.text import (
     Text,
     level_name,
 )
-from leastwise.tables.table import Chunk
+from leastwise.tables.table import Chunk, RawColumn
 
 
 @dataclass(frozen=True, slots=True)
 class Numbers:
+    """A chunk's column of numbers or dates."""
+
     values: Floats  # of the dtype they came in
-    low: float
-    high: float
+    low: float  # ∞ if every value is missing
+    high: float  # −∞ likewise
     missing: int
-    precision: float
+    precision: float  # the relative rounding error that they were stored with
 
 
 @dataclass(frozen=True, slots=True)
 class Levels:
+    """A chunk's column of a category: row i has the level `names[codes[i]]`."""
+
     names: list[str]  # two spellings may share a name
     codes: Integers
 
 
 def read_levels(chunk: Chunk, name: str, na: tuple[str, ...]) -> Levels:
-    if (Levels, name) not in chunk.derived:
+    """A chunk's column as levels, worked out once."""
+    key = (Levels, name)
+    if key not in chunk.derived:
         text = Text.of(chunk, name)
         cells = zip(text.distinct.to_list(), text.is_missing(MISSING_LEVEL, na), strict=True)
         names = [MISSING_NAME if is_missing else level_name(cell) for cell, is_missing in cells]
-        chunk.derived[Levels, name] = Levels(names, text.codes)
-    return chunk.derived[Levels, name]
+        chunk.derived[key] = Levels(names=names, codes=text.codes)
+    return chunk.derived[key]
 
 
 def read_numbers(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str, ...]) -> Numbers:
-    if (column_type, name) not in chunk.derived:
-        read = _from_text if is_text(chunk.columns[name]) else _from_native
-        values = read(chunk, name, column_type, na)
-        for mark in na if column_type.kind == "number" else ():
-            with suppress(ValueError):
-                values = np.where(values == float(mark), np.nan, values)
-        chunk.derived[column_type, name] = _summarised(values, chunk, name)
-    return chunk.derived[column_type, name]
+    """A chunk's column as numbers, worked out once. Dates are days since 1970-01-01."""
+    key = (column_type, name)
+    if key not in chunk.derived:
+        column = chunk.columns[name]
+        if is_text(column):
+            values = _from_text(chunk, name, column_type, na)
+        else:
+            values = _from_native(column, column_type)
+        if column_type.kind == "number":
+            values = _without_sentinels(values, na)
+        chunk.derived[key] = _summarised(values, chunk, name)
+    return chunk.derived[key]
 
 
-def _from_native(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str, ...]) -> Floats:
-    column = chunk.columns[name]
+def _from_native(column: RawColumn, column_type: ColumnType) -> Floats:
     if isinstance(column, pl.Series) and column.dtype in (pl.Date, pl.Datetime):
         return native_days(column)
-    numbers = native_numbers(chunk, name)
-    return compact_dates(numbers.astype(float)) if column_type.kind == "date" else numbers
+    numbers = native_numbers(column)
+    if column_type.kind == "date":
+        return compact_dates(numbers.astype(float))
+    return numbers
 
 
 def _from_text(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str, ...]) -> Floats:
     text = Text.of(chunk, name)
     if column_type.kind == "date":
-        values = parsed_dates(chunk, name)[column_type.date_order or "dmy"]
+        order = column_type.date_order or "dmy"  # any will do where no cell depended on it
+        distinct_values = parsed_dates(chunk, name)[order]
     else:
-        parsed = parsed_numbers(chunk, name)
-        numbers = parsed[column_type.decimal]
-        if column_type.scaled:
-            numbers *= parsed["unit"].replace_strict(SCALES, default=1.0)
-        values = numbers.fill_null(
-            text.lowered.replace_strict(BOOLEANS, default=None, return_dtype=pl.Float64)
-        ).to_numpy()
-    return np.where(text.is_missing(MISSING_NUMBER, na), np.nan, values)[text.codes]
+        distinct_values = _distinct_numbers(parsed_numbers(chunk, name), text, column_type)
+    distinct_values = np.where(text.is_missing(MISSING_NUMBER, na), np.nan, distinct_values)
+    return distinct_values[text.codes]
+
+
+def _distinct_numbers(parsed: pl.DataFrame, text: Text, column_type: ColumnType) -> Floats:
+    numbers = parsed[column_type.decimal]
+    if column_type.scaled:
+        numbers = numbers * parsed["unit"].replace_strict(SCALES, default=1.0)
+    booleans = text.lowered.replace_strict(BOOLEANS, default=None, return_dtype=pl.Float64)
+    return numbers.fill_null(booleans).to_numpy()
+
+
+def _without_sentinels(values: Floats, na: tuple[str, ...]) -> Floats:
+    """The values, with NaN for those that the user has named as missing, such as −999."""
+    for mark in na:
+        with suppress(ValueError):  # the mark is not a number
+            values = np.where(values == float(mark), np.nan, values)
+    return values
 
 
 def _summarised(values: Floats, chunk: Chunk, name: str) -> Numbers:
     present = values
     low = float(values.min()) if len(values) else np.inf
-    if np.isnan(low):
+    if np.isnan(low):  # the minimum shows whether any is missing, with no pass of its own
         present = values[~np.isnan(values)]
         low = float(present.min(initial=np.inf))
+    missing = len(values) - len(present)
     if not len(present):
-        return Numbers(values, np.inf, -np.inf, len(values), EPSILON)
+        return Numbers(values=values, low=np.inf, high=-np.inf, missing=missing, precision=EPSILON)
     high = float(present.max())
     if max(-low, high) >= LARGEST:
-        row = int((np.abs(values.astype(float)) >= LARGEST).argmax())
-        problem = (
-            "is infinite"
-            if np.isinf(values[row])
-            else f"{values[row]:g} is past the limit of {LARGEST:g}"
-        )
-        raise DataError(
-            f"{chunk.place(row, name)}: the value {problem}.\nCorrect the cell, or "
-            f"treat it as missing with --na={values[row]}."
-        )
-    precision = (
-        EPSILON if values.dtype == np.float64 else float(stored_precision(present[:, None])[0])
+        raise _too_large_error(values, chunk, name)
+    precision = EPSILON
+    if values.dtype != np.float64:
+        precision = float(stored_precision(present[:, None])[0])
+    return Numbers(values=values, low=low, high=high, missing=missing, precision=precision)
+
+
+def _too_large_error(values: Floats, chunk: Chunk, name: str) -> DataError:
+    row = int((np.abs(values.astype(float)) >= LARGEST).argmax())
+    value = values[row]
+    problem = "is infinite" if np.isinf(value) else f"{value:g} is past the limit of {LARGEST:g}"
+    return DataError(
+        f"{chunk.place(row, name)}: the value {problem}.\n"
+        f"Correct the cell, or treat it as missing with --na={value}."
     )
-    return Numbers(values, low, high, len(values) - len(present), precision)

@@ -1,1 +1,1 @@
-"""Where tables come from. Each source yields parts of raw columns."""
+"""Where tables come from. Each source yields chunks of raw columns."""

@@ -13,19 +13,48 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, TypeAlias
 
-from leastwise.errors import DataError, FileError, OptionError
-from leastwise.support.wording import quoted, suggestion
+from leastwise.errors import DataError, FileError
+from leastwise.support.wording import suggestion
+from leastwise.tables.sources.decoding import Decoder
 
+# How much text is read and parsed at a time.
 CHUNK_BYTES = 16 << 20
-GZIP_RATIO = 4  # a guess at the size of the text, which only steers speed
+# A guess at how much larger the text of a compressed file is, which only steers speed.
+GZIP_RATIO = 4
+# How many seconds a server may stay silent.
 NETWORK_TIMEOUT = 60
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first
+# This much of a file shows whether it can be cut at its line feeds.
+PROBE_BYTES = 64 << 10
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_SECRETS = (
+    r"(?<=//)[^/]*@"  # user:password@
+    r"|[?#].*"  # the query and the fragment
+)
+
+_Stream: TypeAlias = io.BufferedReader | gzip.GzipFile
+
+
+class ByteRange(NamedTuple):
+    """A stretch of a file that starts and stops between lines."""
+
+    start: int
+    stop: int
 
 
 class Content:
-    """Bytes that can be read more than once. What can be read only once is first copied to a private file."""
+    """Bytes that can be read more than once.
+
+    What can be read only once is first copied to a private file, which lasts as long as this does.
+    """
+
+    label: str
+    path: Path
+    is_local: bool  # whether `path` is the user's own file
+    is_compressed: bool
+    size: int  # in bytes; an estimate if they are compressed
 
     def __init__(self, source: str | Path | IO[Any]) -> None:
         self.is_local = False
@@ -36,27 +65,34 @@ class Content:
         elif str(source).lower().startswith(("http://", "https://")):
             self._download(str(source))
         else:
-            self.label, self.path = str(source), Path(source).expanduser().absolute()
-            with self._file_errors():
-                self.is_local = self.path.is_file()
-                if not self.is_local:
-                    with self.path.open("rb") as pipe:
-                        self._spool(pipe, self.label)
+            self._locate(source)
         with self._file_errors(), self.path.open("rb") as stream:
-            self.is_compressed = stream.read(2) == b"\x1f\x8b"
-        self.size = self.path.stat().st_size * (GZIP_RATIO if self.is_compressed else 1)
+            self.is_compressed = stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+        self.size = self.path.stat().st_size
+        if self.is_compressed:
+            self.size *= GZIP_RATIO
+
+    def _locate(self, name: str | Path) -> None:
+        self.label = str(name)
+        self.path = Path(name).expanduser().absolute()
+        with self._file_errors():
+            self.is_local = self.path.is_file()
+            if not self.is_local:
+                with self.path.open("rb") as pipe:
+                    self._spool(pipe, self.label)
 
     def _spool(self, stream: IO[Any], label: str) -> None:
+        """Copy a stream, of bytes or of text, to a private file."""
         self.label = label
         with (
             self._file_errors(),
-            tempfile.NamedTemporaryFile(prefix="leastwise-", delete=False) as copy,
+            tempfile.NamedTemporaryFile(prefix="leastwise-", delete=False) as private,
         ):
-            self.path = Path(copy.name)
+            self.path = Path(private.name)
             weakref.finalize(self, self.path.unlink, missing_ok=True)
-            shutil.copyfileobj(
-                stream, codecs.getwriter("utf-8")(copy) if stream.read(0) == "" else copy
-            )
+            is_text = stream.read(0) == ""
+            destination = codecs.getwriter("utf-8")(private) if is_text else private
+            shutil.copyfileobj(stream, destination)
 
     def _download(self, address: str) -> None:
         import http.client
@@ -66,45 +102,19 @@ class Content:
         try:
             with urllib.request.urlopen(address, timeout=NETWORK_TIMEOUT) as response:
                 self._spool(response, label)
-                if response.length:
+                if response.length:  # bytes that were promised and never came
                     raise http.client.IncompleteRead(b"", response.length)
         except (OSError, ValueError, http.client.HTTPException) as error:
-            reason = (
-                "it is not a valid address"
-                if isinstance(error, ValueError | http.client.InvalidURL)
-                else error
-            )
+            # The complaint about a malformed address would quote it, secrets and all.
+            is_malformed = isinstance(error, ValueError | http.client.InvalidURL)
+            reason = "it is not a valid address" if is_malformed else str(error)
             raise FileError(
                 f"Cannot download {label}: {reason}. Check the address and try again."
             ) from None
 
-    @contextmanager
-    def _file_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except FileNotFoundError:
-            beside = [path.name for path in self.path.parent.glob("*.*")]
-            hint = suggestion(self.path.name, beside)
-            raise FileError(
-                f"There is no file {self.label}. {hint if hint.endswith('?') else 'Check the path.'}"
-            ) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise DataError(
-                f"{self.label} is cut short or damaged ({error}). Fetch it again."
-            ) from None
-        except OSError as error:
-            raise FileError(f"Cannot read {self.label}: {error.strerror or error}.") from None
-
-    @contextmanager
-    def open(self) -> Iterator[Any]:
-        with (
-            self._file_errors(),
-            (gzip.open if self.is_compressed else open)(self.path, "rb") as stream,
-        ):
-            yield stream
-
     def read(self, size: int = -1) -> bytes:
-        with self.open() as stream:
+        """The first bytes, or all of them, decompressed."""
+        with self._open() as stream:
             return stream.read(size)
 
     def text(
@@ -112,97 +122,105 @@ class Content:
         encoding: str | None,
         assume: Callable[[str], None],
         size: int | None = None,
-        span: tuple[int, int] | None = None,
+        byte_range: ByteRange | None = None,
     ) -> Generator[bytes, None, None]:
-        """Blocks of whole lines, in UTF-8, with one kind of line end. A `span` is a range of bytes, between lines."""
-        size, decoder, rest = size or CHUNK_BYTES, _decoder(encoding) if encoding else None, b""
-        with self.open() as stream:
-            if span:
-                stream.seek(span[0])
-                stream = io.BufferedReader(io.BytesIO(stream.read(span[1] - span[0])))
+        """Blocks of about `size` bytes of whole lines, in UTF-8, with line feeds for line ends."""
+        size = size or CHUNK_BYTES
+        decoder = Decoder(self.label, encoding, assume)
+        unfinished = b""  # the start of a line that the next block ends
+        with self._open() as whole:
+            stream = whole if byte_range is None else _excerpt(whole, byte_range)
             while block := self._next_block(stream, size):
-                if decoder is None and (not block.isascii() or b"\0" in block[:4096]):
-                    encoding = self._guess_encoding(
-                        block
-                    )  # ASCII before this point reads alike in every choice
-                    decoder = _decoder(encoding)
-                    if encoding != "utf_8":
-                        assume(f"encoding {encoding.replace('_', '-')}")
-                if decoder:
-                    try:
-                        block = (
-                            decoder.decode(block, final=not stream.peek(1))
-                            .removeprefix("\ufeff")
-                            .encode()
-                        )
-                    except UnicodeError as error:
-                        raise DataError(
-                            f"{self.label} is not {encoding} text: {error}. Set --encoding."
-                        ) from None
-                block, rest = _whole_lines(
-                    rest + block if rest else block, is_last=not stream.peek(1)
-                )
+                decoder.detect(block)
+                is_last = not stream.peek(1)
+                block = decoder.to_utf8(block, is_last=is_last)
+                if unfinished:
+                    block = unfinished + block
+                end = len(block) if is_last else _end_of_last_line(block)
+                unfinished = block[end:]
+                block = _with_line_feeds(block[:end])
                 if block:
                     yield block
 
-    def spans(self, size: int) -> list[tuple[int, int]]:
-        """Ranges of whole lines, each of about this many bytes. Just one, if the bytes cannot be cut like that."""
-        edges, head = [0], self.read(1 << 16)
-        if not self.is_compressed and b"\n" in head and b"\0" not in head:
-            with self.open() as stream:
-                for target in range(size, self.size - size // 2, size):
-                    stream.seek(target)
-                    edges.append(target + len(stream.readline()))
-        return list(pairwise([*dict.fromkeys(edges), self.size]))
+    def byte_ranges(self, size: int) -> list[ByteRange]:
+        """Ranges of whole lines, of about this size each. Just one, if the file cannot be cut."""
+        head = self.read(PROBE_BYTES)
+        is_utf16 = b"\0" in head
+        if self.is_compressed or is_utf16 or b"\n" not in head:
+            return [ByteRange(start=0, stop=self.size)]
+        starts = [0]
+        last_cut_before = self.size - size // 2  # so that the last range is no sliver
+        with self._open() as stream:
+            for target in range(size, last_cut_before, size):
+                stream.seek(target)
+                next_line = target + len(stream.readline())
+                if next_line != starts[-1]:  # one long line may span two targets
+                    starts.append(next_line)
+        edges = [*starts, self.size]
+        return [ByteRange(start=start, stop=stop) for start, stop in pairwise(edges)]
 
-    def _next_block(self, stream: Any, size: int) -> bytes:
+    def _next_block(self, stream: _Stream, size: int) -> bytes:
         """So many bytes, and on to the end of the line."""
         if self.is_compressed:
             return stream.read(size) + stream.readline(size)
         start = stream.tell()  # looking ahead for the end spares a copy of the whole block
         stream.seek(start + size)
-        size += len(stream.readline(size))
+        rest_of_line = len(stream.readline(size))
         stream.seek(start)
-        return stream.read(size)
+        return stream.read(size + rest_of_line)
 
-    def _guess_encoding(self, block: bytes) -> str:
-        import charset_normalizer
+    @contextmanager
+    def _open(self) -> Iterator[_Stream]:
+        with self._file_errors(), self.path.open("rb") as stream:
+            yield gzip.GzipFile(fileobj=stream) if self.is_compressed else stream
 
-        block = (
-            block[: len(block) // 2 * 2] if block[-1:] == b"\n" else block
-        )  # UTF-16 may be cut mid-character
-        possible = charset_normalizer.from_bytes(block, cp_isolation=ENCODINGS, threshold=10)
-        guess = min(possible, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-        if guess is None or "\0" in str(guess):
+    @contextmanager
+    def _file_errors(self) -> Iterator[None]:
+        """Turn the system's errors into messages for the user."""
+        try:
+            yield
+        except FileNotFoundError:
+            raise FileError(f"There is no file {self.label}. {_path_hint(self.path)}") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise DataError(
-                f"{self.label} is not UTF-8, UTF-16 or cp1252 text, nor a known format. Set --encoding."
-            )
-        return guess.encoding
+                f"{self.label} is cut short or damaged ({error}). Fetch it again."
+            ) from None
+        except OSError as error:
+            raise FileError(f"Cannot read {self.label}: {error.strerror or error}.") from None
 
 
 def without_secrets(address: str) -> str:
     """An address without its query or its user, which may hold a token or a password."""
-    return re.sub(r"(?<=//)[^/]*@|[?#].*", "", address)
+    return re.sub(_SECRETS, "", address)
 
 
-def _decoder(encoding: str) -> codecs.IncrementalDecoder:
-    try:
-        "".encode(encoding)  # refuses codecs that are not for text
-        return codecs.getincrementaldecoder(encoding)()
-    except LookupError:
-        raise OptionError(
-            f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or shift_jis."
-        ) from None
+def _path_hint(missing: Path) -> str:
+    """The nearest name in the same folder, if one is near. The folder itself is never listed."""
+    neighbours = [path.name for path in missing.parent.glob("*.*")]
+    hint = suggestion(missing.name, neighbours)
+    is_near_miss = hint.endswith("?")
+    return hint if is_near_miss else "Check the path."
 
 
-def _whole_lines(block: bytes, is_last: bool) -> tuple[bytes, bytes]:
-    """The lines that are complete, and the rest. A last carriage return may be half of a line end."""
-    end = (
-        len(block)
-        if is_last
-        else max(block.rfind(b"\n"), block.rfind(b"\r", -CHUNK_BYTES // 64, -1)) + 1
-    )
-    lines = block[:end]
-    return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines, block[
-        end:
-    ]
+def _excerpt(stream: _Stream, byte_range: ByteRange) -> _Stream:
+    stream.seek(byte_range.start)
+    excerpt = stream.read(byte_range.stop - byte_range.start)
+    return io.BufferedReader(io.BytesIO(excerpt))
+
+
+def _end_of_last_line(block: bytes) -> int:
+    """Where the complete lines stop.
+
+    Most files have no carriage return, so one is looked for only near the end. One that is the
+    very last byte does not count, as it may be half of a line end.
+    """
+    near_end = CHUNK_BYTES // 64
+    last_line_feed = block.rfind(b"\n")
+    last_carriage_return = block.rfind(b"\r", -near_end, -1)
+    return max(last_line_feed, last_carriage_return) + 1
+
+
+def _with_line_feeds(lines: bytes) -> bytes:
+    if b"\r" not in lines:
+        return lines
+    return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -1,323 +1,254 @@
-"""CSV and its relatives, read chunk by chunk.
+"""CSV and its relatives, read block by block.
 
-polars parses each chunk if it is regular. One that is not (ragged, commented, oddly quoted) goes through
-the csv module, which can say what is wrong and where.
+polars parses each block that is regular. One that is not (ragged, commented, oddly quoted) goes
+through the csv module, which can say what is wrong and where.
 """
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from copy import copy
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from leastwise.errors import DataError, OptionError
 from leastwise.options import ReadingOptions
 from leastwise.parallel.threads import ahead
-from leastwise.support.wording import quoted
-from leastwise.tables.cells.text import MISSING_NUMBER
-from leastwise.tables.sources.content import CHUNK_BYTES, Content
-from leastwise.tables.sources.grid import FOOTER_ROWS, GridTable, RawChunk
-from leastwise.tables.sources.layout import (
-    SAMPLE_ROWS,
-    Layout,
-    Row,
-    count_footer,
-    data_rows,
-    find_layout,
+from leastwise.tables.sources.careful_parser import CarefulParser
+from leastwise.tables.sources.content import CHUNK_BYTES, ByteRange, Content
+from leastwise.tables.sources.fast_parser import FastParser
+from leastwise.tables.sources.footer import FOOTER_ROWS
+from leastwise.tables.sources.grid import GridTable, RawChunk
+from leastwise.tables.sources.layout import SAMPLE_ROWS, data_rows, find_layout, text_frame
+from leastwise.tables.sources.rows import Row
+from leastwise.tables.sources.separators import (
+    ONE_COLUMN,
+    SEPARATOR_NAMES,
+    given_separator,
+    is_false_split,
+    separator_after_false_split,
+    sniff_separator,
 )
 from leastwise.tables.table import Chunk, Request, Table
 
-MEMORY_BYTES = SHARD_BYTES = 64 << 20
-SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-ONE_COLUMN = "\x1f"  # a separator that no line has
-_PLAIN_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_END = "\x1e"
+# A file up to this size is parsed once and kept. A larger one is read again by each pass.
+MEMORY_BYTES = 64 << 20
+# How much of a file one worker of a cluster reads in one task.
+SHARD_BYTES = 64 << 20
+# The separator and the layout are found from this much of the file...
+HEAD_BYTES = 256 << 10
+# ...and from at most this many lines, which leaves room for records that span several.
+HEAD_LINES = 4 * SAMPLE_ROWS
+# A smaller block joins the one before it, because a footer must lie within one chunk.
+SMALLEST_BLOCK_BYTES = 64 << 10
+
+
+class _Block(NamedTuple):
+    text: bytes  # whole records
+    is_last: bool
+
+
+class _ParsedBlock(NamedTuple):
+    chunk: RawChunk
+    records: int  # with those that hold no data
 
 
 class DelimitedTable(GridTable):
-    span: tuple[int, int] | None = None  # the bytes of a shard
-    records_before = records = 0
+    """A text file with a record on each line, or a shard of one."""
+
+    content: Content
 
     def __init__(
         self, content: Content, options: ReadingOptions, expected: Collection[str]
     ) -> None:
-        self.content, self.label, self.encoding = content, content.label, options.encoding
+        self.content = content
+        self.label = content.label
         self.assumptions = []
-        with closing(content.text(self.encoding, self.assume, 1 << 18)) as blocks:
-            head = next(blocks, b"").decode()
-        lines = head.split("\n", 4 * SAMPLE_ROWS + (options.skip_rows or 0))
-        lines = (
-            lines[:-1] if len(lines) > 1 and (len(head) > 1 << 17 or "\n" in lines[-1]) else lines
-        )
-        self.separator = (
-            _given(options.separator) if options.separator else _sniff(lines[options.skip_rows :])
-        )
-        sample, self.layout = self._lay_out(lines, expected, options.skip_rows)
-        if (
-            not options.separator
-            and self.separator in ", "
-            and _is_one_column(sample, self.layout, expected)
-        ):
-            counts = {len(line.split()) for line in lines[options.skip_rows :] if line.strip()}
-            self.separator = (
-                " " if self.separator == "," and len(counts) == 1 and counts != {1} else ONE_COLUMN
-            )
-            sample, self.layout = self._lay_out(lines, expected, options.skip_rows)
-        self.names = self.layout.names
-        if self.separator in "\t;| " and not options.separator:
-            self.assume(f"separated by {SEPARATOR_NAMES[self.separator]}")
-        self.assumptions += self.layout.assumptions
-        self.body = [row for row in sample[self.layout.start :] if len(row) == len(self.names)]
-        self.rows = content.size * len(lines) // (sum(map(len, lines)) + len(lines))
         self.fits_in_memory = content.size <= MEMORY_BYTES
-        self.is_padded = self.separator == " " or any(
-            f'{self.separator} "' in line for line in lines
-        )
-        self.plain, self.marks = self._plain_columns(options)
+        self._encoding = options.encoding
+        self._byte_range: ByteRange | None = None  # of a shard
+        self._records_before = 0  # in the shards before this one
+        self._records_read = 0
+
+        lines = self._first_lines(options.skip_rows or 0)
+        sample = self._find_separator_and_layout(lines, options, expected)
+        self.names = self.layout.names
+        self.assumptions += self.layout.assumptions
+        self.rows = _estimated_rows(content.size, lines)
+        body = sample[self.layout.start :]
+        self._first_rows = [row for row in body if len(row) == len(self.names)]
+        self._fast = FastParser(self.layout, self.separator, self._first_rows, options.decimal)
+        # polars cannot skip the spaces that align columns, or that come before a quote.
+        spaced_quote = f'{self.separator} "'
+        self._is_padded = self.separator == " " or any(spaced_quote in line for line in lines)
+
+    # Opening.
+
+    def _first_lines(self, skipped: int) -> list[str]:
+        with closing(self.content.text(self._encoding, self.assume, HEAD_BYTES)) as blocks:
+            head = next(blocks, b"").decode()
+        lines = head.split("\n", HEAD_LINES + skipped)
+        # The last piece is no line if it is the unsplit rest, or if the file goes on beyond it.
+        may_go_on = len(head) > HEAD_BYTES // 2
+        if len(lines) > 1 and (may_go_on or "\n" in lines[-1]):
+            lines.pop()
+        return lines
+
+    def _find_separator_and_layout(
+        self, lines: list[str], options: ReadingOptions, expected: Collection[str]
+    ) -> list[Row]:
+        """Set both, and return the first records as they are then split."""
+        skip_rows = options.skip_rows
+        if options.separator:
+            return self._lay_out(given_separator(options.separator), lines, expected, skip_rows)
+        unskipped = lines[skip_rows:]
+        sample = self._lay_out(sniff_separator(unskipped), lines, expected, skip_rows)
+        if is_false_split(self.separator, sample, self.layout, expected):
+            separator = separator_after_false_split(self.separator, unskipped)
+            sample = self._lay_out(separator, lines, expected, skip_rows)
+        if self.separator not in (",", ONE_COLUMN):
+            self.assume(f"separated by {SEPARATOR_NAMES[self.separator]}")
+        return sample
 
     def _lay_out(
-        self, lines: list[str], expected: Collection[str], skip_rows: int | None
-    ) -> tuple[list[Row], Layout]:
-        sample = list(islice(self._records("\n".join(lines)), SAMPLE_ROWS + (skip_rows or 0)))
-        return sample, find_layout(sample, self.label, expected, skip_rows)
+        self, separator: str, lines: list[str], expected: Collection[str], skip_rows: int | None
+    ) -> list[Row]:
+        """Adopt this separator and the layout that follows, and return the first records."""
+        self.separator = separator
+        records = self._careful.records("\n".join(lines))
+        sample = list(islice(records, SAMPLE_ROWS + (skip_rows or 0)))
+        self.layout = find_layout(sample, self.label, expected, skip_rows)
+        return sample
 
-    def _plain_columns(self, options: ReadingOptions) -> tuple[dict[str, Any], list[str]]:
-        """The columns that start with plain numbers, the type polars may parse each as, and marks for missing."""
-        plain, marks = {}, set()
-        for name, cells in zip(self.names, zip(*self.body[:64], strict=True), strict=False):
-            numbers = {cell for cell in cells if _PLAIN_NUMBER.fullmatch(cell)}
-            odd = set(cells) - numbers
-            if (
-                not numbers
-                or options.decimal == ","
-                or any(cell.casefold() not in MISSING_NUMBER for cell in odd)
-            ):
-                continue
-            pointed = [cell for cell in numbers if not cell.removeprefix("-").isdecimal()]
-            if not pointed:
-                plain[name] = pl.Float64 if self.separator == "," else pl.Int64
-            elif not all(map(_MAY_BE_THOUSANDS.fullmatch, pointed)):
-                plain[name] = pl.Float64
-            marks |= odd
-        # A mark such as "None" may be a level in another column, so it is left to the column's own reading.
-        return plain, sorted(marks & {"NA", "?", "NULL", "null", "N/A", "#N/A", "-"})
+    @property
+    def _careful(self) -> CarefulParser:
+        return CarefulParser(separator=self.separator, label=self.label)
+
+    # Reading.
 
     def sample(self) -> Chunk:
-        frame = pl.DataFrame(self.body, dict.fromkeys(self.names, pl.String), orient="row")
-        return Chunk(self.label, frame.to_dict(), len(frame), self.layout.start + 1)
+        frame = text_frame(self._first_rows, self.names)
+        return Chunk(
+            label=self.label,
+            columns=dict(frame.to_dict()),
+            count=len(frame),
+            numbering=self.layout.start + 1,
+        )
 
     def first_chunk(self, request: Request) -> Chunk:
-        raw_chunk, _ = self.parse(
-            next(self._texts(CHUNK_BYTES // 8))[0], self.layout.start + 1, request, is_last=False
+        block = next(self._blocks(CHUNK_BYTES // 8))  # a small one, as it will be read again
+        raw = self._parse(block.text, self.layout.start + 1, request, ends_file=False).chunk
+        return Chunk(
+            label=self.label,
+            columns=dict(raw.frame.to_dict()),
+            count=len(raw.frame),
+            numbering=raw.row_numbers,
         )
-        return Chunk(self.label, raw_chunk.frame.to_dict(), len(raw_chunk.frame), raw_chunk.numbers)
 
     def raw_chunks(self, request: Request) -> Iterator[RawChunk]:
-        number, self.records = self.layout.start + self.records_before + 1, 0
-        ends_file = not self.span or self.span[1] == self.content.size
-        for text, is_last in (
-            self._texts() if self.content.size < CHUNK_BYTES or self.span else ahead(self._texts())
-        ):
-            raw_chunk, records = self.parse(text, number, request, is_last and ends_file)
-            number, self.records = number + records, self.records + records
-            yield raw_chunk
-
-    def shards(self) -> list[Table]:
-        spans = self.content.spans(SHARD_BYTES)
-        return [self._with(span=span) for span in spans] if len(spans) > 1 else [self]
-
-    def records_read(self) -> int:
-        return self.records
-
-    def starting_at(self, records: int) -> Table:
-        return self._with(records_before=records)
-
-    def whole(self) -> GridTable:
-        return self._with(span=None, records_before=0)
-
-    def _with(self, **changes: Any) -> "DelimitedTable":
-        other = copy(self)
-        vars(other).update(changes)
-        return other
-
-    def _texts(self, size: int | None = None) -> Iterator[tuple[bytes, bool]]:
-        """Whole records below the header, and whether they are the last."""
-        blocks = self.content.text(self.encoding, self.assume, size, self.span)
-        source, above = (
-            io.BytesIO(next(blocks, b"")),
-            0 if self.span and self.span[0] else self.layout.start,
-        )
-        for _ in islice(csv.reader(map(bytes.decode, source), delimiter=self.separator), above):
-            pass
-        held = source.read()
+        number = self.layout.start + self._records_before + 1
+        self._records_read = 0
+        reaches_end = self._byte_range is None or self._byte_range.stop == self.content.size
+        blocks = self._blocks()
+        if self._byte_range is None and self.content.size >= CHUNK_BYTES:
+            blocks = ahead(blocks)  # read the next while this one is parsed
         for block in blocks:
-            if len(block) < 1 << 16 or self._ends_inside_quotes(
-                held
-            ):  # a footer must lie within one chunk
-                held += block
+            parsed = self._parse(
+                block.text, number, request, ends_file=block.is_last and reaches_end
+            )
+            number += parsed.records
+            self._records_read += parsed.records
+            yield parsed.chunk
+
+    def _blocks(self, size: int | None = None) -> Iterator[_Block]:
+        """The text below the header, cut between records."""
+        pieces = self.content.text(self._encoding, self.assume, size, self._byte_range)
+        held = self._below_header(next(pieces, b""))
+        for piece in pieces:
+            if len(piece) < SMALLEST_BLOCK_BYTES or self._ends_inside_quotes(held):
+                held += piece
             else:
-                yield held, False
-                held = block
-        yield held, True
+                yield _Block(text=held, is_last=False)
+                held = piece
+        yield _Block(text=held, is_last=True)
+
+    def _below_header(self, text: bytes) -> bytes:
+        starts_file = self._byte_range is None or self._byte_range.start == 0
+        if not starts_file:
+            return text
+        stream = io.BytesIO(text)
+        records = csv.reader(map(bytes.decode, stream), delimiter=self.separator)
+        for _ in islice(records, self.layout.start):
+            pass
+        return stream.read()
 
     def _ends_inside_quotes(self, text: bytes) -> bool:
         if b'"' not in text or text.count(b'"') % 2 == 0:
             return False
-        return (
-            len(text) < MEMORY_BYTES and not self._all_records(text)[1]
-        )  # the odd one may be an inch mark
+        if len(text) >= MEMORY_BYTES:  # no cell is so long: let the parser report the quote
+            return False
+        return self._careful.has_open_quote(text)  # the odd one may be an inch mark
 
-    def parse(
-        self, text: bytes, number: int, request: Request, is_last: bool
-    ) -> tuple[RawChunk, int]:
-        """The rows of a chunk that starts at this row number, and how many records it held."""
-        tail: list[Row] = []
-        if is_last:
-            lines = text.removesuffix(b"\n").rsplit(b"\n", FOOTER_ROWS)[-FOOTER_ROWS:]
-            tail = [next(self._records(line.decode()), []) for line in lines]
-        is_regular = not self.is_padded and all(len(row) == len(self.names) for row in tail)
-        if is_regular and (frame := self._parse_regular(text, request)) is not None:
-            return RawChunk(frame, np.arange(number, number + len(frame)), tail), len(frame)
+    def _parse(
+        self, text: bytes, first_number: int, request: Request, *, ends_file: bool
+    ) -> _ParsedBlock:
+        """The rows of a block whose first record has this row number."""
+        tail = self._last_lines(text) if ends_file else []
+        is_regular = not self._is_padded and all(len(row) == len(self.names) for row in tail)
+        frame = self._fast.parse(text, request) if is_regular else None
+        if frame is None:
+            return self._parse_carefully(text, first_number, request, ends_file=ends_file)
+        row_numbers = np.arange(first_number, first_number + len(frame))
+        chunk = RawChunk(frame=frame, row_numbers=row_numbers, tail=tail)
+        return _ParsedBlock(chunk=chunk, records=len(frame))
 
-        records, is_closed = self._all_records(text)
-        last = number + len(records) - 1
-        if not is_closed:
-            raise DataError(
-                f"{self.label}, row {last}: a quote opens and never closes. Close it, or remove it."
-            )
-        if is_last and records and not text.endswith(b"\n") and self._is_cut_short(records[-1]):
-            raise DataError(
-                f"{self.label}, row {last}: the file ends after {len(records[-1])} of {len(self.names)} cells, so "
-                "it may have been cut short. Fetch it again, or complete or remove that row."
-            )
-        for row_number, row in enumerate(records, number) if self.separator == " " else ():
-            if 0 < len(row) < len(self.names) and not row[0].startswith("#"):
-                raise DataError(
-                    f"{self.label}, row {row_number}: {len(row)} of {len(self.names)} cells, and spaces cannot "
-                    "show which is missing. Write NA in its place."
-                )
-        frame, numbers = data_rows(
-            enumerate(records, number), self.layout, self.label, request.empty_rows, self.assume
+    def _last_lines(self, text: bytes) -> list[Row]:
+        """The lines that a footer could be in, each split into cells."""
+        lines = text.removesuffix(b"\n").rsplit(b"\n", FOOTER_ROWS)[-FOOTER_ROWS:]
+        parser = self._careful
+        return [next(parser.records(line.decode()), []) for line in lines]
+
+    def _parse_carefully(
+        self, text: bytes, first_number: int, request: Request, *, ends_file: bool
+    ) -> _ParsedBlock:
+        records = self._careful.checked_records(
+            text, first_number=first_number, width=len(self.names), ends_file=ends_file
         )
-        return RawChunk(frame, numbers, frame.tail(FOOTER_ROWS).rows() if is_last else ()), len(
-            records
+        numbered = enumerate(records, first_number)
+        frame, row_numbers = data_rows(
+            numbered, self.layout, self.label, keep_empty=request.empty_rows, assume=self.assume
         )
+        tail = frame.tail(FOOTER_ROWS).rows() if ends_file else []
+        chunk = RawChunk(frame=frame, row_numbers=row_numbers, tail=tail)
+        return _ParsedBlock(chunk=chunk, records=len(records))
 
-    def _is_cut_short(self, row: Row) -> bool:
-        return (
-            len(row) < len(self.names)
-            and not count_footer([[*row, ""]])
-            and not row[0].startswith("#")
-        )
+    # Shards.
 
-    def _parse_regular(self, text: bytes, request: Request) -> pl.DataFrame | None:
-        """The chunk, if every line is a row of data."""
-        if not text or text.isspace():
-            return None
-        # With a projection polars no longer counts the cells in a row. Without quotes we can count them here.
-        needed = {*request.columns, self.names[0]}
-        project = len(needed) < len(self.names) and b'"' not in text
-        wanted = [at for at, name in enumerate(self.names) if name in needed or not project]
-        for numeric in (self.plain.keys() - request.as_text, set()):
-            try:
-                frame = pl.read_csv(
-                    text,
-                    has_header=False,
-                    separator=self.separator,
-                    schema={
-                        name: self.plain[name] if name in numeric else pl.String
-                        for name in self.names
-                    },
-                    columns=wanted if project else None,
-                    null_values=self.marks
-                    if numeric and self.marks and not request.as_text
-                    else None,
-                )
-                break
-            except pl.exceptions.PolarsError:
-                continue
-        else:
-            return None
-        if project:
-            separators = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(self.separator))
-            if separators != len(frame) * (len(self.names) - 1):
-                return None
-        return None if self._has_junk(frame) else frame
+    def shards(self) -> list[Table]:
+        byte_ranges = self.content.byte_ranges(SHARD_BYTES)
+        if len(byte_ranges) <= 1:
+            return [self]
+        return [self._shard(byte_range, self._records_before) for byte_range in byte_ranges]
 
-    def _has_junk(self, frame: pl.DataFrame) -> bool:
-        """Whether any row may be empty, a comment, or the header again."""
-        first = frame.to_series(0)
-        if first.dtype != pl.String:
-            return (
-                first.has_nulls()
-                and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
-            )
-        first = first.fill_null("").str.strip_chars()
-        is_header = (first == self.layout.header[0]) if self.layout.header else False
-        suspects = frame.filter((first == "") | first.str.starts_with("#") | is_header)
-        last = suspects.to_series(-1).cast(pl.String).fill_null("").str.strip_chars()
-        return bool(last.is_in(["", last.name]).any())
+    def records_read(self) -> int:
+        return self._records_read
 
-    def _records(self, text: str) -> Iterator[Row]:
-        lines = io.StringIO(text)
-        source = (
-            (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-            if self.separator == " "
-            else lines
-        )
-        try:
-            yield from csv.reader(source, delimiter=self.separator, skipinitialspace=True)
-        except csv.Error as error:
-            raise DataError(
-                f"{self.label} is not a table of text ({error}). Look for a quote left open."
-            ) from None
+    def starting_at(self, records: int) -> Table:
+        return self._shard(self._byte_range, records_before=records)
 
-    def _all_records(self, text: bytes) -> tuple[list[Row], bool]:
-        """The records, and whether the last one closes its quotes."""
-        records = list(self._records(text.decode().removesuffix("\n") + f"\n{_END}"))
-        return (records[:-1], True) if records[-1] == [_END] else (records, False)
+    def whole(self) -> GridTable:
+        return self._shard(byte_range=None, records_before=0)
+
+    def _shard(self, byte_range: ByteRange | None, records_before: int) -> "DelimitedTable":
+        shard = copy(self)
+        shard._byte_range = byte_range
+        shard._records_before = records_before
+        return shard
 
 
-def _given(separator: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
-    if len(separator.encode()) != 1 or separator in '"\n\r':
-        raise OptionError(
-            f'separator must be one ASCII character, "tab" or "space", not {quoted(separator)}.'
-        )
-    return separator
-
-
-def _sniff(lines: list[str]) -> str:
-    """Titles, footers and quoted text mislead the sniffer, so it is shown the bare middle of the table."""
-    lines = [
-        re.sub(" +", " ", line.strip(" "))
-        for line in re.sub(r'"[^"]*"', "x", "\n".join(lines)).split("\n")
-    ]
-    lines = [line for line in lines if line.strip() and not line.startswith("#")][:100]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATOR_NAMES)
-    middle = lines[len(lines) // 2 : len(lines) - len(lines) // 6]
-    for sample in (lines, middle, middle[:1]):
-        for choices in ("\t;|,", " ") if sample is not lines else ("\t;|,",):
-            try:
-                return sniffer.sniff("\n".join(sample).replace("'", ""), choices).delimiter
-            except csv.Error:
-                continue
-    return ONE_COLUMN
-
-
-def _is_one_column(sample: list[Row], layout: Layout, expected: Collection[str]) -> bool:
-    """Whether the cells only seem to be split, as "1,5" or "New York" would be under a one-word header."""
-    above = [row for row in sample[: layout.start] if row]
-    return (
-        len(above) == 1
-        and len(above[0]) == 1
-        and not any(name.startswith("column_") for name in expected)
-    )
+def _estimated_rows(size: int, first_lines: list[str]) -> int:
+    """How many lines a file of this size has, if they are as long as its first."""
+    characters = sum(len(line) + 1 for line in first_lines)
+    return size * len(first_lines) // characters

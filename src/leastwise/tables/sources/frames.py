@@ -4,47 +4,65 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import polars as pl
 
 from leastwise.core.rows import block_slices
 from leastwise.errors import DataError
+from leastwise.support.frames import Frame
 from leastwise.tables.names import tidy_names
 from leastwise.tables.table import Chunk, RawColumn, Request, Table
 
+if TYPE_CHECKING:
+    import pandas
+
+# A query up to this size is collected once and kept. A larger one is run again by each pass.
 MEMORY_CELLS = 1 << 24
-STREAMED_CHUNK_CELLS, SHARD_CELLS = 1 << 21, 1 << 23
+# How much of a larger one is collected at a time.
+STREAMED_CHUNK_CELLS = 1 << 21
+# How much of it one worker of a cluster reads in one task.
+SHARD_CELLS = 1 << 23
+# However wide the table, a slice of it has this many rows, so as to be worth its overhead.
+FEWEST_SLICE_ROWS = 1000
 
 
 class FrameTable(Table):
-    """Columns in memory. Only those that are asked for are converted, and numbers are not copied."""
+    """Columns in memory. Only those that are asked for are converted, and no number is copied."""
 
     is_counted = True
 
-    def __init__(self, frame: Any, label: str) -> None:
-        self.label, self.frame_kind = label, frame_kind(frame)
+    def __init__(self, frame: Frame, label: str) -> None:
+        self.label = label
+        self.frame_kind = frame_kind(frame)
         if self.frame_kind != "pandas" and not isinstance(frame, pl.DataFrame):
             with read_errors(label):
                 frame = pl.DataFrame(frame, strict=False)
-        self.frame, self.rows = frame, len(frame)
+        self.frame = frame
+        self.rows = len(frame)
         self.names, self.assumptions = tidy_names(frame.columns)
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        positions = self.positions
-        if self.frame_kind == "pandas":
-            wanted = {positions[name] for name in request.columns}
-            given = {
-                at: column for at, (_, column) in enumerate(self.frame.items()) if at in wanted
-            }
-            columns = {name: _from_pandas(given[positions[name]]) for name in request.columns}
-        else:
-            columns = {name: self.frame.to_series(positions[name]) for name in request.columns}
+        columns = self._columns(request.columns)
         width = len(columns) + 1
         for rows in block_slices(self.rows, width, width):
-            pieces = {name: column[rows] for name, column in columns.items()}
-            yield Chunk(self.label, pieces, rows.stop - rows.start, rows.start + 1, rows.start)
+            yield Chunk(
+                label=self.label,
+                columns={name: column[rows] for name, column in columns.items()},
+                count=rows.stop - rows.start,
+                numbering=rows.start + 1,
+                first=rows.start,
+            )
+
+    def _columns(self, names: tuple[str, ...]) -> dict[str, RawColumn]:
+        """Found by position, because the frame's own names may repeat, or may not be text."""
+        positions = self.positions
+        if self.frame_kind != "pandas":
+            return {name: self.frame.to_series(positions[name]) for name in names}
+        wanted = {positions[name] for name in names}
+        series = {at: column for at, (_, column) in enumerate(self.frame.items()) if at in wanted}
+        return {name: _from_pandas(series[positions[name]]) for name in names}
 
 
 class LazyTable(Table):
@@ -53,107 +71,77 @@ class LazyTable(Table):
     is_counted = True
 
     def __init__(self, query: pl.LazyFrame, label: str) -> None:
-        self.label, self.offset = label, 0
+        self.label = label
         with read_errors(label):
             given = query.collect_schema().names()
             self.rows = query.select(pl.len()).collect().item()
         self.names, self.assumptions = tidy_names(given)
         self.query = query.select(pl.nth(at).alias(name) for at, name in enumerate(self.names))
         self.fits_in_memory = self.rows * len(given) <= MEMORY_CELLS
+        self._rows_before = 0  # in the table that this is a slice of
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        query = self.query.select(
-            pl.nth(self.positions[name]) for name in request.columns or self.names[:1]
-        )
+        names = request.columns or self.names[:1]  # with no column, there would be no rows to count
+        query = self.query.select(pl.nth(self.positions[name]) for name in names)
         with read_errors(self.label):
-            if self.fits_in_memory:
-                frames: Iterable[pl.DataFrame] = [query.collect()]
-            else:
-                frames = query.collect_batches(
-                    chunk_size=STREAMED_CHUNK_CELLS // (len(request.columns) + 1), lazy=True
-                )
-            first = 0
-            for frame in frames:
-                for chunk in FrameTable(frame, self.label).chunks(request):
-                    yield replace(
-                        chunk,
-                        first=first + chunk.first,
-                        numbering=self.offset + first + chunk.first + 1,
-                    )
-                first += len(frame)
+            batch_start = 0
+            for batch in self._batches(query, width=len(request.columns) + 1):
+                for chunk in FrameTable(batch, self.label).chunks(request):
+                    first = batch_start + chunk.first
+                    yield replace(chunk, first=first, numbering=self._rows_before + first + 1)
+                batch_start += len(batch)
+
+    def _batches(self, query: pl.LazyFrame, width: int) -> Iterable[pl.DataFrame]:
+        if self.fits_in_memory:
+            return [query.collect()]
+        return query.collect_batches(chunk_size=STREAMED_CHUNK_CELLS // width, lazy=True)
 
     def first_chunk(self, request: Request) -> Chunk:
-        return next(
-            self._slice(0, max(1000, STREAMED_CHUNK_CELLS // len(self.names))).chunks(request)
-        )
+        head = self._slice(0, self._rows_holding(STREAMED_CHUNK_CELLS))
+        return next(head.chunks(request))
 
     def shards(self) -> list[Table]:
-        size = max(1000, SHARD_CELLS // len(self.names))
-        return [self._slice(start, size) for start in range(0, max(1, self.rows), size)]
+        size = self._rows_holding(SHARD_CELLS)
+        starts = range(0, max(1, self.rows), size)  # even an empty table has one
+        return [self._slice(start, size) for start in starts]
+
+    def _rows_holding(self, cells: int) -> int:
+        return max(FEWEST_SLICE_ROWS, cells // len(self.names))
 
     def _slice(self, start: int, size: int) -> "LazyTable":
         piece = copy(self)
-        piece.query, piece.offset, piece.rows = (
-            self.query.slice(start, size),
-            start,
-            min(size, self.rows - start),
-        )
+        piece.query = self.query.slice(start, size)
+        piece.rows = min(size, self.rows - start)
         piece.fits_in_memory = True
+        piece._rows_before = start
         return piece
 
 
-def frame_kind(frame: Any) -> str:
-    """The library in whose frames results go back to the caller."""
+def frame_kind(frame: Frame) -> str:
+    """The library in whose frames results go back to the caller, found without importing it."""
     packages = {base.__module__.partition(".")[0] for base in type(frame).__mro__}
-    return next((kind for kind in ("pandas", "pyarrow") if kind in packages), "polars")
+    if "pandas" in packages:
+        return "pandas"
+    if "pyarrow" in packages:
+        return "pyarrow"
+    return "polars"
 
 
-def as_frame(frame: pl.DataFrame, kind: str, index: Any = None) -> Any:
+def as_frame(frame: pl.DataFrame, kind: str, index: "pandas.Index | None" = None) -> Frame:
+    """The same columns in a frame of this library."""
     if kind == "pandas":
         import pandas
 
-        return pandas.DataFrame(
-            {column.name: column.to_numpy(writable=True) for column in frame}, index, copy=False
-        )
-    return frame.to_arrow(compat_level=pl.CompatLevel.oldest()) if kind == "pyarrow" else frame
-
-
-def _from_pandas(column: Any) -> RawColumn:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
-        return column.to_numpy()
-    if column.dtype.name.startswith("period"):
-        column = column.dt.to_timestamp()
-    if column.dtype.name == "category":  # of whatever type its labels are
-        labels = pl.Series([*map(str, column.cat.categories), None], dtype=pl.String).cast(
-            pl.Categorical
-        )
-        return labels.gather(column.cat.codes.to_numpy().astype(np.int64))
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "bmM":
-        return pl.Series(
-            column.to_numpy().astype(
-                f"{column.dtype.kind}8[us]" if column.dtype.kind != "b" else bool
-            )
-        )
-    try:
-        return pl.from_pandas(column)
-    except (
-        ImportError,
-        TypeError,
-        ValueError,
-        OverflowError,
-        NotImplementedError,
-    ):  # no pyarrow, or no Arrow type
-        return pl.Series(
-            [
-                None if absent else str(cell)
-                for cell, absent in zip(column, column.isna(), strict=True)
-            ],
-            dtype=pl.String,
-        )
+        columns = {column.name: column.to_numpy(writable=True) for column in frame}
+        return pandas.DataFrame(columns, index, copy=False)
+    if kind == "pyarrow":
+        return frame.to_arrow(compat_level=pl.CompatLevel.oldest())
+    return frame
 
 
 @contextmanager
 def read_errors(label: str) -> Iterator[None]:
+    """Turn polars' errors into a message for the user."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, TypeError) as error:
@@ -161,3 +149,45 @@ def read_errors(label: str) -> Iterator[None]:
         raise DataError(
             f"{label} cannot be read as a table: {reason}. Check that it is whole."
         ) from None
+
+
+def _from_pandas(column: "pandas.Series") -> RawColumn:
+    """The usual dtypes are converted here, because polars would need pyarrow for them."""
+    if _numpy_kind(column) in ("f", "i", "u"):
+        return column.to_numpy()
+    if column.dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
+    if column.dtype.name == "category":
+        return _from_pandas_category(column)
+    match _numpy_kind(column):
+        case "b":
+            return pl.Series(column.to_numpy().astype(bool))
+        case "m":
+            return pl.Series(column.to_numpy().astype("timedelta64[us]"))
+        case "M":
+            return pl.Series(column.to_numpy().astype("datetime64[us]"))
+    try:
+        return cast(pl.Series, pl.from_pandas(column))
+    except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
+        return _from_pandas_as_text(column)  # there is no pyarrow, or no Arrow type
+
+
+def _numpy_kind(column: "pandas.Series") -> str | None:
+    """NumPy's letter for the column's dtype, or None if the dtype is one of pandas' own."""
+    dtype = column.dtype
+    return dtype.kind if isinstance(dtype, np.dtype) else None
+
+
+def _from_pandas_category(column: "pandas.Series") -> pl.Series:
+    """A category of text, whatever type its labels had."""
+    names = [str(label) for label in column.cat.categories]
+    # pandas gives a missing value the code −1, which picks the null at the end.
+    labels = pl.Series([*names, None], dtype=pl.String).cast(pl.Categorical)
+    codes = column.cat.codes
+    return labels.gather(codes.to_numpy().astype(np.int64))
+
+
+def _from_pandas_as_text(column: "pandas.Series") -> pl.Series:
+    cells = zip(column, column.isna(), strict=True)
+    texts = [None if is_missing else str(cell) for cell, is_missing in cells]
+    return pl.Series(texts, dtype=pl.String)

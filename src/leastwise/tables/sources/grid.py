@@ -9,19 +9,34 @@ import polars as pl
 
 from leastwise.core.arrays import Integers
 from leastwise.support.wording import counted
-from leastwise.tables.sources.layout import Layout, Row, count_footer, count_summary, holds_sums
+from leastwise.tables.sources.footer import count_remarks, count_summary, holds_sums
+from leastwise.tables.sources.layout import Layout
+from leastwise.tables.sources.rows import Row
 from leastwise.tables.table import Chunk, Request, Table
-
-FOOTER_ROWS = 20
 
 
 class RawChunk(NamedTuple):
+    """A chunk that may still end in a footer."""
+
     frame: pl.DataFrame
-    numbers: Integers  # of its rows
+    row_numbers: Integers
     tail: Sequence[Row] = ()  # in the last chunk, the last few rows of the frame, whole and as text
 
 
+class _Footer(NamedTuple):
+    """The rows at the end of a table that look like no data."""
+
+    summary: Sequence[Row]  # a row that is labelled as a total, and any statistics below it
+    remarks: Sequence[Row]  # below those, with the empty rows
+
+    @property
+    def length(self) -> int:
+        return len(self.summary) + len(self.remarks)
+
+
 class GridTable(Table):
+    """A table that was laid out for people to read."""
+
     layout: Layout
 
     @property
@@ -37,46 +52,59 @@ class GridTable(Table):
         return self
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        return self._chunks(
-            request,
-            partial(self._footer_length, request.empty_rows and self.names[0] in request.as_text),
-        )
+        # Among rows to predict for, a label with nothing beside it is a row and not a remark.
+        first_is_label = request.empty_rows and self.names[0] in request.as_text
+        return self._chunks(request, partial(self._footer_length, first_is_label=first_is_label))
 
     def _chunks(
         self, request: Request, footer_length: Callable[[RawChunk], int]
     ) -> Iterator[Chunk]:
         first = 0
-        for raw_chunk in self.raw_chunks(request):
-            count = len(raw_chunk.frame) - (footer_length(raw_chunk) if raw_chunk.tail else 0)
-            columns = {name: raw_chunk.frame.get_column(name)[:count] for name in request.columns}
-            yield Chunk(self.label, columns, count, raw_chunk.numbers[:count], first)
+        for raw in self.raw_chunks(request):
+            count = len(raw.frame)
+            if raw.tail:
+                count -= footer_length(raw)
+            yield Chunk(
+                label=self.label,
+                columns={name: raw.frame.get_column(name)[:count] for name in request.columns},
+                count=count,
+                numbering=raw.row_numbers[:count],
+                first=first,
+            )
             first += count
 
-    def _footer_length(self, first_is_label: bool, raw_chunk: RawChunk) -> int:
-        tail, length = raw_chunk.tail, count_footer(raw_chunk.tail, first_is_label)
-        if remarks := sum(any(row) for row in tail[len(tail) - length :]):
-            self.assume(f"{counted(remarks, 'row')} of remarks below the table skipped")
-        if not (summary := count_summary(tail[: len(tail) - length])):
-            return length
+    def _footer_length(self, last: RawChunk, *, first_is_label: bool) -> int:
+        """How many rows to cut off. A level may be called "Total", so a total must add up."""
+        footer = _find_footer(last.tail, first_is_label=first_is_label)
+        written = [row for row in footer.remarks if any(row)]
+        if written:
+            self.assume(f"{counted(len(written), 'row')} of remarks below the table skipped")
+        if not footer.summary:
+            return len(footer.remarks)
 
-        def rows_above() -> Iterator[Chunk]:
-            return self.whole()._chunks(
-                Request(tuple(self.names)), lambda last: _with_summary(last.tail, first_is_label)
-            )
-
-        number = raw_chunk.numbers[-length - summary]
-        if not holds_sums(tail[-length - summary], self.names, rows_above):
+        number = last.row_numbers[-footer.length]
+        rows_above = self.whole()._above_footer(first_is_label=first_is_label)
+        if not holds_sums(footer.summary[0], self.names, rows_above):
             self.assume(
                 f"row {number} is labelled as a total but does not hold the sums, so it was kept"
             )
-            return length
-        self.assume(
-            f"row {number} holds the column totals and was left out"
-            + ", with the rows below it" * (summary > 1)
-        )
-        return length + summary
+            return len(footer.remarks)
+        assumption = f"row {number} holds the column totals and was left out"
+        if len(footer.summary) > 1:
+            assumption += ", with the rows below it"
+        self.assume(assumption)
+        return footer.length
+
+    def _above_footer(self, *, first_is_label: bool) -> Iterator[Chunk]:
+        """Every column, down to the row that is labelled as a total."""
+
+        def footer_length(last: RawChunk) -> int:
+            return _find_footer(last.tail, first_is_label=first_is_label).length
+
+        return self._chunks(Request(tuple(self.names)), footer_length)
 
 
-def _with_summary(tail: Sequence[Row], first_is_label: bool) -> int:
-    length = count_footer(tail, first_is_label)
-    return length + count_summary(tail[: len(tail) - length])
+def _find_footer(tail: Sequence[Row], *, first_is_label: bool) -> _Footer:
+    remarks_start = len(tail) - count_remarks(tail, first_is_label=first_is_label)
+    summary_start = remarks_start - count_summary(tail[:remarks_start])
+    return _Footer(summary=tail[summary_start:remarks_start], remarks=tail[remarks_start:])

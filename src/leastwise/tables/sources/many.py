@@ -16,147 +16,94 @@ from leastwise.tables.sources.delimited import MEMORY_BYTES
 from leastwise.tables.sources.frames import LazyTable
 from leastwise.tables.table import Chunk, Request, Table
 
-SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".txt",
-    ".dat",
-    ".gz",
-    ".parquet",
-    ".pq",
-    ".arrow",
-    ".feather",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".xlsx",
-    ".xls",
-)
+# The files of a folder that are taken for tables.
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".json", ".jsonl", ".ndjson")
+_BINARY_SUFFIXES = (".gz", ".parquet", ".pq", ".arrow", ".feather", ".xlsx", ".xls")
+SUFFIXES = _TEXT_SUFFIXES + _BINARY_SUFFIXES
+# Hidden files, the bookkeeping of Spark and its kin, and Excel's lock files.
+_IGNORED_PREFIXES = (".", "_", "~$")
+# What Hive, and all who follow it, call the folder of a missing value.
+_MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# Columnar files are compressed, so their cells are counted too, at about this size in text.
+_BYTES_PER_CELL = 4
+
+_RUN_OF_DIGITS = r"(\d+)"
+_PADDED_DIGITS = 20  # more than any number in a file's name has
 
 
 def matching_files(name: str) -> list[Path] | None:
     """The files of a folder or a pattern, in natural order. None if the name is neither."""
     path = Path(name).expanduser()
     if path.is_dir():
-        found = [file for file in path.rglob("*") if file.suffix.lower() in SUFFIXES]
-        found = [
-            file
-            for file in found
-            if not any(step.startswith((".", "_", "~$")) for step in file.relative_to(path).parts)
-        ]
-    elif not path.exists() and "://" not in name and any(mark in name for mark in "*?["):
-        found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207  (Path.glob refuses absolute patterns)
+        found = [file for file in path.rglob("*") if _is_table(file.relative_to(path))]
+    elif not path.exists() and _is_pattern(name):
+        # Path.glob refuses absolute patterns.
+        found = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     else:
         return None
-    if not (files := [file for file in found if file.is_file()]):
+    files = [file for file in found if file.is_file()]
+    if not files:
         raise FileError(f"There is no table at {name}. Check the path.")
-    return sorted(
-        files,
-        key=lambda file: [
-            piece.zfill(20) if piece.isdecimal() else piece
-            for piece in re.split(r"(\d+)", str(file))
-        ],
-    )
+    return sorted(files, key=_natural_order)
+
+
+def _is_table(relative: Path) -> bool:
+    is_ignored = any(step.startswith(_IGNORED_PREFIXES) for step in relative.parts)
+    return relative.suffix.lower() in SUFFIXES and not is_ignored
+
+
+def _is_pattern(name: str) -> bool:
+    is_address = "://" in name
+    return not is_address and any(wildcard in name for wildcard in "*?[")
+
+
+def _natural_order(file: Path) -> list[str]:
+    """A key that puts 2.csv before 10.csv."""
+    pieces = re.split(_RUN_OF_DIGITS, str(file))
+    return [piece.zfill(_PADDED_DIGITS) if piece.isdecimal() else piece for piece in pieces]
 
 
 def with_folder_columns(table: Table, root: str) -> Table:
-    """A partitioned Parquet table keeps some of its columns in the names of its folders, as in year=2024/."""
-    below = [
-        step
-        for step in Path(table.label).parent.parts
-        if "=" in step and step not in Path(root).parts
-    ]
-    found = {
-        name: unquote(value)
-        for name, _, value in (step.partition("=") for step in below)
-        if name not in table.names
-    }
-    if not found or not isinstance(table, LazyTable):
+    """A file of a partitioned table, with the columns that its folders name, as in year=2024/."""
+    if not isinstance(table, LazyTable):  # only columnar files are partitioned in this way
         return table
-    cells = {
-        name: pl.lit("" if value == "__HIVE_DEFAULT_PARTITION__" else value)
-        for name, value in found.items()
-    }
-    wider = LazyTable(table.query.with_columns(**cells), table.label)
-    wider.paths, wider.content = table.paths, table.content
+    columns = {}
+    for folder in Path(table.label).parent.parts:
+        if "=" not in folder or folder in Path(root).parts:
+            continue
+        name, _, escaped = folder.partition("=")
+        value = unquote(escaped)
+        if name not in table.names:
+            columns[name] = pl.lit("" if value == _MISSING_PARTITION else value)
+    if not columns:
+        return table
+    wider = LazyTable(table.query.with_columns(**columns), table.label)
+    wider.paths = table.paths
+    wider.content = table.content
     return wider
 
 
-class Member(Table):
-    """One of the files, under the first one's spelling of the names."""
+class MultiFileTable(Table):
+    """Files with the same columns, one after another."""
 
-    def __init__(self, table: Table, first: Table) -> None:
-        for name, unit in table.units.items():
-            if first.units.get(name, unit) != unit:
-                raise DataError(
-                    f"{quoted(name)} is in {first.units[name]} in {first.label}, but in "
-                    f"{unit} in {table.label}. Convert one."
-                )
-        self.table, self.label, self.names, self.rows = table, table.label, first.names, table.rows
-        self.assumptions, self.is_counted = table.assumptions, table.is_counted
-        theirs = {loose(name): name for name in table.names}
-        self.spellings = {
-            name: name if name in table.positions else theirs.get(loose(name))
-            for name in first.names
-        }
-        lacking = [name for name, spelling in self.spellings.items() if spelling is None]
-        extra = [name for name in table.names if name not in set(self.spellings.values())]
-        if lacking or extra:
-            differences = [
-                f"{verb} {listed(names)}"
-                for verb, names in (("lacks", lacking), ("adds", extra))
-                if names
-            ]
-            raise DataError(
-                f"The columns of {table.label} differ from those of {first.label}: it "
-                f"{' and '.join(differences)}. Make them agree, or leave that file out."
-            )
-
-    def chunks(self, request: Request) -> Iterator[Chunk]:
-        return (self._renamed(chunk, request) for chunk in self.table.chunks(self._own(request)))
-
-    def first_chunk(self, request: Request) -> Chunk:
-        return self._renamed(self.table.first_chunk(self._own(request)), request)
-
-    def _own(self, request: Request) -> Request:
-        columns, as_text = ([str(self.spellings[name]) for name in names] for names in request[:2])
-        return Request(tuple(columns), frozenset(as_text), request.empty_rows)
-
-    def _renamed(self, chunk: Chunk, request: Request) -> Chunk:
-        return replace(
-            chunk,
-            columns={name: chunk.columns[str(self.spellings[name])] for name in request.columns},
-            is_one_of_many=True,
-        )
-
-    def shards(self) -> list[Table]:
-        return [Member(shard, self) for shard in self.table.shards()]
-
-    def records_read(self) -> int:
-        return self.table.records_read()
-
-    def starting_at(self, records: int) -> Table:
-        return Member(self.table.starting_at(records), self)
-
-
-class ManyTable(Table):
     def __init__(self, tables: Sequence[Table], label: str) -> None:
         first = tables[0]
-        self.members = [Member(table, first) for table in tables]
-        self.label, self.names, self.separator = label, first.names, first.separator
-        self.rows, self.is_counted = (
-            sum(table.rows for table in tables),
-            all(table.is_counted for table in tables),
+        self.members = [_Member(table, first) for table in tables]
+        self.label = label
+        self.names = first.names
+        self.separator = first.separator
+        self.rows = sum(table.rows for table in tables)
+        self.is_counted = all(table.is_counted for table in tables)
+        self.paths = [path for table in tables for path in table.paths]
+        self.assumptions = [counted(len(tables), "file")]
+
+        sizes = [table.content.size for table in tables]  # type: ignore[union-attr]
+        cells = self.rows * len(self.names)
+        self.fits_in_memory = (
+            sum(sizes) <= MEMORY_BYTES
+            and cells <= MEMORY_BYTES // _BYTES_PER_CELL
+            and all(table.fits_in_memory for table in tables)
         )
-        self.paths, self.assumptions = (
-            [path for table in tables for path in table.paths],
-            [counted(len(tables), "file")],
-        )
-        self.fits_in_memory = sum(table.content.size for table in tables) <= MEMORY_BYTES and all(
-            table.fits_in_memory for table in tables
-        )
-        self.fits_in_memory &= self.rows * len(self.names) <= MEMORY_BYTES // 4
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         first = 0
@@ -168,13 +115,94 @@ class ManyTable(Table):
                 self.assume(assumption)
 
     def first_chunk(self, request: Request) -> Chunk:
-        chunks = (member.first_chunk(request) for member in self.members)
-        return next(
-            (chunk for chunk in chunks if chunk.count), self.members[0].first_chunk(request)
-        )
+        """From the first file that has any rows."""
+        for member in self.members:
+            chunk = member.first_chunk(request)
+            if chunk.count:
+                return chunk
+        return self.members[0].first_chunk(request)
 
     def sample(self) -> Chunk:
         return self.members[0].table.sample()
 
     def files(self) -> list[Table]:
         return list(self.members)
+
+
+class _Member(Table):
+    """One of the files, under the first one's spelling of the names."""
+
+    def __init__(self, table: Table, first: Table) -> None:
+        _check_same_units(table, first)
+        self.table = table
+        self.spellings = _match_columns(table, first)
+        self.label = table.label
+        self.names = first.names
+        self.rows = table.rows
+        self.is_counted = table.is_counted
+        self.assumptions = table.assumptions  # the same list, as reading adds to it
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        for chunk in self.table.chunks(self._respelled(request)):
+            yield self._renamed(chunk, request)
+
+    def first_chunk(self, request: Request) -> Chunk:
+        chunk = self.table.first_chunk(self._respelled(request))
+        return self._renamed(chunk, request)
+
+    def shards(self) -> list[Table]:
+        return [_Member(shard, self) for shard in self.table.shards()]
+
+    def records_read(self) -> int:
+        return self.table.records_read()
+
+    def starting_at(self, records: int) -> Table:
+        return _Member(self.table.starting_at(records), self)
+
+    def _respelled(self, request: Request) -> Request:
+        """The request, in this file's own names."""
+        return Request(
+            columns=tuple(self.spellings[name] for name in request.columns),
+            as_text=frozenset(self.spellings[name] for name in request.as_text),
+            empty_rows=request.empty_rows,
+        )
+
+    def _renamed(self, chunk: Chunk, request: Request) -> Chunk:
+        """The chunk, in the first file's names."""
+        columns = {name: chunk.columns[self.spellings[name]] for name in request.columns}
+        return replace(chunk, columns=columns, is_one_of_many=True)
+
+
+def _check_same_units(table: Table, first: Table) -> None:
+    for name, unit in table.units.items():
+        if first.units.get(name, unit) != unit:
+            raise DataError(
+                f"{quoted(name)} is in {first.units[name]} in {first.label}, but in "
+                f"{unit} in {table.label}. Convert one."
+            )
+
+
+def _match_columns(table: Table, first: Table) -> dict[str, str]:
+    """The table's own spelling of each of the first file's names. It may have no other column."""
+    by_loose_name = {loose(name): name for name in table.names}
+    spellings = {}
+    for name in first.names:
+        if name in table.positions:
+            spellings[name] = name
+        elif loose(name) in by_loose_name:
+            spellings[name] = by_loose_name[loose(name)]
+
+    matched = set(spellings.values())
+    lacking = [name for name in first.names if name not in spellings]
+    extra = [name for name in table.names if name not in matched]
+    differences = []
+    if lacking:
+        differences.append(f"lacks {listed(lacking)}")
+    if extra:
+        differences.append(f"adds {listed(extra)}")
+    if differences:
+        raise DataError(
+            f"The columns of {table.label} differ from those of {first.label}: it "
+            f"{' and '.join(differences)}. Make them agree, or leave that file out."
+        )
+    return spellings

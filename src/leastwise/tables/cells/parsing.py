@@ -1,0 +1,50 @@
+"""A chunk's column as numbers or dates, before it is known which reading is the right one."""
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Floats
+from leastwise.tables.cells.dates import MICROSECONDS_PER_DAY, DateOrder, parse_dates
+from leastwise.tables.cells.numbers import parse_numbers
+from leastwise.tables.cells.text import Text
+from leastwise.tables.table import Chunk, RawColumn
+
+BOOLEANS = {"true": 1.0, "false": 0.0}
+_NANOSECONDS_PER_HOUR = 3600e9
+
+
+def is_text(column: RawColumn) -> bool:
+    return isinstance(column, pl.Series) and column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def native_numbers(column: RawColumn) -> Floats:
+    """A column that is not text, as an array with NaN for null.
+
+    Durations become days, and times of day become hours. Plain numbers are not copied.
+    """
+    if isinstance(column, np.ndarray):
+        return column
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds().to_numpy() / float(MICROSECONDS_PER_DAY)
+    if column.dtype == pl.Time:
+        return column.to_physical().to_numpy() / _NANOSECONDS_PER_HOUR
+    is_numpy_integer = column.dtype.is_integer() and column.dtype != pl.Int128
+    if column.dtype.is_float() or is_numpy_integer:
+        return column.to_numpy()
+    return column.cast(pl.Float64).to_numpy()
+
+
+def parsed_numbers(chunk: Chunk, name: str) -> pl.DataFrame:
+    """`parse_numbers` of a text column's distinct cells, worked out once."""
+    key = ("numbers", name)
+    if key not in chunk.derived:
+        chunk.derived[key] = parse_numbers(Text.of(chunk, name).distinct)
+    return chunk.derived[key]
+
+
+def parsed_dates(chunk: Chunk, name: str) -> dict[DateOrder, Floats]:
+    """`parse_dates` of a text column's distinct cells, worked out once."""
+    key = ("dates", name)
+    if key not in chunk.derived:
+        chunk.derived[key] = parse_dates(Text.of(chunk, name).lowered)
+    return chunk.derived[key]

@@ -1,0 +1,176 @@
+"""Which of the first rows of a grid is the header, among titles, preambles and rows of units.
+
+The main clue is in the columns that hold numbers further down: a header has words there.
+"""
+
+import statistics
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from leastwise.tables.names import loose
+from leastwise.tables.sources.rows import Row, count_filled, is_number, is_word
+
+# A header with the user's names in it is looked for among this many rows.
+NAMED_HEADER_WITHIN = 40
+# With no names to go by the risk of taking data for a header is higher, so the search is shorter.
+UNNAMED_HEADER_WITHIN = 12
+# So many rows are enough to tell whether a column holds numbers.
+NUMERIC_SAMPLE_ROWS = 30
+# A title fills few cells. A row of the table fills at least this share of the usual number.
+FULL_SHARE = 0.6
+# A line or two of a preamble may look like data, but after this many rows the table has begun.
+DATA_ROWS_THAT_SETTLE = 3
+# A word any longer is more likely a remark than a unit.
+LONGEST_UNIT = 8
+# Column headings in this range are taken for years.
+PLAUSIBLE_YEARS = range(1800, 2201)
+
+
+class TopRow(NamedTuple):
+    """The first row of the table proper."""
+
+    position: int
+    is_header: bool
+
+
+class Head:
+    """The first rows of a grid, without the empty ones. A row is known by its position."""
+
+    def __init__(self, filled_rows: dict[int, list[str]]) -> None:
+        # Titles and preambles are at the top, so the lower half shows what data looks like.
+        body = list(filled_rows.values())[len(filled_rows) // 2 :]
+        self._numeric_columns = _numeric_columns(body)
+        self._full = _full_rows(filled_rows, body)
+        self._candidates = list(filled_rows)[:NAMED_HEADER_WITHIN]
+
+        self.rows = dict(filled_rows)
+        width = max(map(len, body))
+        for at in self._candidates:
+            self.rows[at] = _uncommented(self.rows[at], width)
+
+    def find_top(self, expected: Collection[str], *, is_first_row: bool) -> TopRow:
+        """Where the table starts. `is_first_row` means that the user has skipped all above it."""
+        named = self._rows_with_names(expected)
+        if is_first_row:
+            top = min(self.rows)
+        elif named:
+            top = self._best_named_row(named)
+        else:
+            top = self._first_table_row()
+        is_header = top in named or len(self.rows) == 1 or self._looks_like_header(top)
+        return TopRow(position=top, is_header=is_header)
+
+    def looks_like_units(self, at: int) -> bool:
+        """Whether a row has short words, and no numbers, where the rows below have numbers."""
+        row = self.rows[at]
+        is_all_dashes = not "".join(row).strip("-–—=_")
+        if count_filled(row) > 2 and is_all_dashes:  # a rule, or a dash for each unit
+            return True
+        cells = self._over_numbers(at)
+        words = [cell for cell in cells if is_word(cell)]
+        if not words or any(map(is_number, cells)):
+            return False
+        is_short = len(words[0]) <= LONGEST_UNIT
+        if len(words) > 1:
+            # One long word throughout, such as "suppressed", is a row of data with no values.
+            return len(set(words)) > 1 or is_short
+        # A single word may be a slip in the first row of data, so it needs more in its favour.
+        is_bracketed = words[0].startswith(("[", "("))
+        return is_bracketed or (count_filled(row) == 1 and is_short)
+
+    def _looks_like_header(self, at: int) -> bool:
+        cells = [cell for cell in self._over_numbers(at) if cell]
+        words = [cell for cell in cells if is_word(cell)]
+        return 2 * len(words) >= len(cells) or _are_numbered_headings(cells)
+
+    def _over_numbers(self, at: int) -> list[str]:
+        """A row's cells in the columns that hold numbers further down."""
+        row = self.rows[at]
+        return [row[column] for column in self._numeric_columns if column < len(row)]
+
+    def _rows_with_names(self, expected: Collection[str]) -> dict[int, int]:
+        """How many of the expected names each row has, for the rows that have any."""
+        wanted = {loose(name) for name in expected}
+        named = {}
+        for at in self._candidates:
+            row = self.rows[at]
+            matches = len(wanted & set(map(loose, row)))
+            is_title = at not in self._full and count_filled(row) <= 1
+            if matches and not is_title:
+                named[at] = matches
+        return named
+
+    def _best_named_row(self, named: dict[int, int]) -> int:
+        """A title or a preamble may mention the names too, but the header is the last to do so."""
+        data_rows = [at for at in self._full if not self._looks_like_header(at)]
+        early = list(named)
+        if len(data_rows) >= DATA_ROWS_THAT_SETTLE:
+            table_has_begun = data_rows[DATA_ROWS_THAT_SETTLE - 1]
+            early = [at for at in named if at <= table_has_begun] or early[:1]
+
+        def merit(at: int) -> tuple[int, bool, bool, int]:
+            return named[at], at in self._full, self._looks_like_header(at), at
+
+        best = self.rows[max(early, key=merit)]
+        # Files that were joined end to end repeat their header, and the table starts at the first.
+        return next(at for at in named if self.rows[at] == best)
+
+    def _first_table_row(self) -> int:
+        """The first full row, unless it is a line of a preamble that a header follows."""
+        top = self._full[0]
+        if not self._numeric_columns:  # then every row looks like a header
+            return top
+        for at in self._full[1:UNNAMED_HEADER_WITHIN]:
+            if not self._looks_like_header(at):
+                continue
+            follows_a_row = at - 1 in self.rows
+            if follows_a_row and self.looks_like_units(at):
+                continue
+            is_narrower = count_filled(self.rows[at]) < count_filled(self.rows[top])
+            if is_narrower or self.rows[at] == self.rows[top]:
+                break
+            top = at
+        return top
+
+
+def _numeric_columns(body: Sequence[Row]) -> list[int]:
+    """The positions of the columns that have more numbers than words."""
+    sample = body[:NUMERIC_SAMPLE_ROWS]
+    numeric = []
+    for column in range(max(map(len, body))):
+        cells = [row[column] for row in sample if column < len(row)]
+        numbers = [cell for cell in cells if is_number(cell)]
+        words = [cell for cell in cells if is_word(cell)]
+        if len(numbers) > len(words):
+            numeric.append(column)
+    return numeric
+
+
+def _full_rows(rows: dict[int, list[str]], body: Sequence[Row]) -> list[int]:
+    """The positions of the rows that fill enough cells to be part of the table."""
+    usual = statistics.median(map(count_filled, body))
+    more_than_a_title = max(2, FULL_SHARE * usual)
+    enough = min(usual, more_than_a_title)  # a table may have only one column
+    return [at for at, row in rows.items() if count_filled(row) >= enough]
+
+
+def _uncommented(row: list[str], width: int) -> list[str]:
+    """NumPy writes its header as a comment. A "#" that heads a column of its own stays."""
+    first = row[0]
+    if first.startswith("# ") and not first.startswith("# of "):
+        return [first.removeprefix("# ").strip(), *row[1:]]
+    if first == "#" and len(row) > width:
+        return row[1:]
+    return row
+
+
+def _are_numbered_headings(cells: list[str]) -> bool:
+    """Whether nearly all the cells are rising years, or all count from 0, as pandas writes them."""
+    numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) <= 4]
+    # Fewer than three could be chance. Two other headings may stand beside them, such as "Total".
+    if len(numbers) < max(3, len(cells) - 2):
+        return False
+    are_years = all(number in PLAUSIBLE_YEARS for number in numbers)
+    are_rising = all(earlier < later for earlier, later in pairwise(numbers))
+    return (are_years and are_rising) or numbers == list(range(len(cells)))

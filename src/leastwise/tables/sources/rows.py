@@ -1,0 +1,34 @@
+"""Rows of text, as a file or a sheet holds them, and quick guesses at what their cells are."""
+
+import re
+from collections.abc import Sequence
+
+from leastwise.tables.cells.text import MISSING_NUMBER
+
+Row = Sequence[str]
+
+# No number is this long, and the pattern below would be slow to find that out.
+_TOO_LONG_FOR_A_NUMBER = 64
+
+# Only enough to tell data from headings. The real parsers are in `tables.cells`.
+_NUMBER_OR_DATE = re.compile(
+    r"[^\w\[]{0,3}"  # a sign or a currency, but not the bracket of a unit such as [1/s]
+    r"\d[\d.,'/:\s-]*"  # digits, and the marks that numbers and dates have among them
+    r"([eE][-+]?\d+|T[\d:.Z+-]+)?"  # an exponent, or a time of day
+    r"([^\w(\[]*|\s+\S{1,6})"  # symbols such as %, or a short unit after a space
+)
+
+
+def count_filled(row: Row) -> int:
+    """How many of the cells are not blank."""
+    return len([cell for cell in row if cell.strip()])
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number or a date."""
+    return len(cell) < _TOO_LONG_FOR_A_NUMBER and _NUMBER_OR_DATE.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a number, nor a date, nor missing."""
+    return cell.casefold() not in MISSING_NUMBER and not is_number(cell)
