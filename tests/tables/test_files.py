@@ -21,10 +21,25 @@ FRAME = simulated_table(60)[["day", "zone", "price", "area", "sale", "y"]]
 CLEAN = FRAME.to_csv(index=False)
 HEADER, *BODY = CLEAN.splitlines(keepends=True)
 TOTAL = f",Total,{FRAME.price.sum():.2f},{FRAME.area.sum():.1f},,{FRAME.y.sum():.3f}\n"
+MEAN_AND_NOTES = ",Mean,21.5,4700,,101\n\nNotes:\nfrom a simulation\nSource: none, 2024\n"
+DATE_FORMATS = [
+    "%d/%m/%Y",
+    "%m/%d/%y",
+    "%d.%m.%Y",
+    "%m.%d.%Y",
+    "%Y%m%d",
+    "%d-%b-%y",
+    "%A, %B %d, %Y",
+]
 
 
 def respelled(name, spell, **saving):
     return FRAME.assign(**{name: FRAME[name].map(spell)}).to_csv(index=False, **saving)
+
+
+def continental(number):
+    """1234.5 as 1.234,5."""
+    return f"{number:_.1f}".replace(".", ",").replace("_", ".")
 
 
 def dated(pattern):
@@ -42,9 +57,8 @@ def workbook():
     with xlsxwriter.Workbook(stream, {"default_date_format": "dd/mm/yyyy"}) as book:
         book.add_worksheet("About").write(0, 0, "Simulated sales")
         sheet = book.add_worksheet("Sales")
-        for at, row in enumerate(
-            [["Sales, by day"], [], FRAME.columns, *FRAME.itertuples(index=False)]
-        ):
+        rows = [["Sales, by day"], [], FRAME.columns, *FRAME.itertuples(index=False)]
+        for at, row in enumerate(rows):
             sheet.write_row(at, 1, row)
     return stream.getvalue()
 
@@ -67,9 +81,7 @@ SAVED = {
     "units": HEADER + ",,EUR,m²,,k\n" + "".join(BODY),
     "total": CLEAN + TOTAL,
     "total and remark": CLEAN + TOTAL + "\nSource: simulated data\n",
-    "total, mean and notes": CLEAN
-    + TOTAL
-    + ",Mean,21.5,4700,,101\n\nNotes:\nfrom a simulation\nSource: none, 2024\n",
+    "total, mean and notes": CLEAN + TOTAL + MEAN_AND_NOTES,
     "the target named above the header": "Sample,7,\nResponse,y,\n\n" + CLEAN,
     "commented header": "# " + CLEAN,
     "empty rows": HEADER + "\n" + "".join(BODY[:9]) + ",,,,,\n\n" + "".join(BODY[9:]) + "\n\n",
@@ -79,9 +91,7 @@ SAVED = {
     "row numbers": FRAME.to_csv(),
     "row names without a header cell": FRAME.to_csv(index_label=False),
     "thousands": respelled("area", "{:,.1f}".format),
-    "continental thousands": respelled(
-        "area", lambda v: f"{v:_.1f}".replace(".", ",").replace("_", ".")
-    ),
+    "continental thousands": respelled("area", continental),
     "spaced thousands": respelled("area", lambda v: f"{v:_.1f}".replace("_", "\u202f")),
     "currency": respelled("price", "${:.2f}".format),
     "currency after": respelled("price", "{:.2f} €".format),
@@ -94,18 +104,7 @@ SAVED = {
     ),
     "levels in another case": CLEAN.replace("south", "SOUTH", 4),
     "booleans": CLEAN.replace("True", "TRUE").replace("False", "false"),
-    **{
-        pattern: dated(pattern)
-        for pattern in [
-            "%d/%m/%Y",
-            "%m/%d/%y",
-            "%d.%m.%Y",
-            "%m.%d.%Y",
-            "%Y%m%d",
-            "%d-%b-%y",
-            "%A, %B %d, %Y",
-        ]
-    },
+    **{pattern: dated(pattern) for pattern in DATE_FORMATS},
     "instants": dated("%Y-%m-%dT02:00:00+02:00"),
     "twelve-hour clock": dated("%m/%d/%Y 12:00 AM"),
     "parquet": binary("write_parquet"),
@@ -114,6 +113,10 @@ SAVED = {
     "json lines": binary("write_ndjson"),
     "workbook": workbook(),
 }
+
+
+def estimates(model):
+    return dict(zip(terms(model), column(model), strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -143,9 +146,8 @@ def test_every_way_of_saving_gives_the_same_model(write, expected, way):
 @pytest.mark.parametrize("way", SAVED)
 def test_every_way_of_saving_gives_the_same_predictions(write, way):
     model = lw.fit(FRAME, target="y")
-    assert_allclose(
-        model.predict(write(SAVED[way]))["prediction"].drop_nulls(), model.predict(FRAME).prediction
-    )
+    from_file = model.predict(write(SAVED[way]))["prediction"].drop_nulls()
+    assert_allclose(from_file, model.predict(FRAME).prediction)
 
 
 def test_no_header(write, expected):
@@ -175,9 +177,8 @@ def test_a_workbook_keeps_every_digit(tmp_path):
         sheet = book.add_worksheet()
         for at, row in enumerate([["x", "y"], *([k * 1.23456789e-12, k] for k in range(1, 9))]):
             sheet.write_row(at, 0, row)
-    assert column(lw.fit(tmp_path / "tiny.xlsx", target="y"))[1] == pytest.approx(
-        1 / 1.23456789e-12, rel=1e-13
-    )
+    slope = column(lw.fit(tmp_path / "tiny.xlsx", target="y"))[1]
+    assert slope == pytest.approx(1 / 1.23456789e-12, rel=1e-13)
 
 
 def test_what_was_assumed_is_noted(write):
@@ -194,19 +195,13 @@ def test_what_was_assumed_is_noted(write):
 
 
 def test_a_last_row_called_total_that_is_no_sum_stays(write):
-    assert (
-        lw.fit(write(CLEAN + "2024-01-01,Total,20,900,True,80\n"), target="y").to_dict()["rows"][
-            "used"
-        ]
-        == 61
-    )
+    model = lw.fit(write(CLEAN + "2024-01-01,Total,20,900,True,80\n"), target="y")
+    assert model.to_dict()["rows"]["used"] == 61
 
 
 def test_repeated_names_are_told_apart(write):
-    assert terms(lw.fit(write(CLEAN.replace("area", "price")), target="y"))[-3:-1] == [
-        "price",
-        "price_2",
-    ]
+    model = lw.fit(write(CLEAN.replace("area", "price")), target="y")
+    assert terms(model)[-3:-1] == ["price", "price_2"]
 
 
 @pytest.mark.parametrize(
@@ -256,14 +251,12 @@ class TestFarDownTheFile:
     @pytest.fixture(autouse=True)
     def small_chunks(self, monkeypatch, streamed):
         monkeypatch.setattr(content, "CHUNK_BYTES", 1 << 16)
-        monkeypatch.setattr(delimited, "MEMORY_BYTES", 1 << (17 if streamed else 30))
+        monkeypatch.setattr(delimited, "MEMORY_BYTES", 1 << 17 if streamed else 1 << 30)
 
     def test_a_stray_word(self, write):
+        text = "x,y\n" + "1.5,2\n2.5,3\n" * 30_000 + "oops,4\n" + "1.5,2\n" * 20_000
         with pytest.raises(lw.DataError, match=r'row 60002, column "x": "oops"'):
-            lw.fit(
-                write("x,y\n" + "1.5,2\n2.5,3\n" * 30_000 + "oops,4\n" + "1.5,2\n" * 20_000),
-                target="y",
-            )
+            lw.fit(write(text), target="y")
 
     def test_the_one_date_that_shows_the_order(self, write):
         text = "x,y\n" + "01/02/2024,1\n01/03/2024,2\n" * 10_000 + "01/13/2024,12\n"
@@ -276,33 +269,29 @@ class TestFarDownTheFile:
     def test_a_new_level_a_new_encoding_and_a_total(self, write):
         text = "x,y\n" + '"a\nb",1\nc,2\n' * 20_000 + "é,5\n" + "Total,60005\n"
         model = lw.fit(write(text.encode("cp1252")), target="y")
-        assert dict(zip(terms(model), column(model), strict=True)) == pytest.approx(
-            {"(intercept)": 1, "x[c]": 1, "x[é]": 4}
-        )
+        assert estimates(model) == pytest.approx({"(intercept)": 1, "x[c]": 1, "x[é]": 4})
 
 
 def test_ordinary_files(data):
     for case in json.loads((data / "ordinary" / "expected.json").read_text()):
         path = data / "ordinary" / case["file"]
         model = lw.fit(path, target=case["target"], features=case["features"])
-        slopes, train = dict(zip(terms(model), column(model), strict=True)), model.metrics["train"]
+        train = model.metrics["train"]
         assert (train["rows"], train["r_squared"], train["rmse"]) == pytest.approx(
             (case["rows_used"], case["r_squared"], case["rmse"]), rel=1e-9
         )
-        assert {name: slopes[name] for name in case["slopes"]} == pytest.approx(
-            case["slopes"], rel=1e-8
-        )
-        alone = lw.fit(path, target=case["target"])
-        assert alone.metrics["cv"]["rmse"] < alone.metrics["cv"]["baseline_rmse"] or messages(
-            alone, "overfitting"
-        )
+        slopes = {name: estimates(model)[name] for name in case["slopes"]}
+        assert slopes == pytest.approx(case["slopes"], rel=1e-8)
+
+        with_defaults = lw.fit(path, target=case["target"])
+        cv = with_defaults.metrics["cv"]
+        assert cv["rmse"] < cv["baseline_rmse"] or messages(with_defaults, "overfitting")
 
 
 def test_the_folders_of_a_partitioned_table_are_a_column(tmp_path):
     FRAME.to_parquet(tmp_path, partition_cols=["zone"])
-    assert_allclose(
-        column(lw.fit(tmp_path, "y ~ zone + price")), column(lw.fit(FRAME, "y ~ zone + price"))
-    )
+    formula = "y ~ zone + price"
+    assert_allclose(column(lw.fit(tmp_path, formula)), column(lw.fit(FRAME, formula)))
 
 
 def test_files_in_different_units_are_not_pooled(write):
