@@ -16,7 +16,7 @@ from oracle import coefficients, column, correct_digits, simulated, simulated_ta
 
 import leastwise as lw
 from leastwise.descent.batches import RowOrder
-from leastwise.tables.sources import content, delimited, frames, many
+from leastwise.tables.sources import content, delimited, frames, multi_file
 
 needs_dask = pytest.mark.framework("distributed")
 
@@ -44,7 +44,7 @@ def small_memory(monkeypatch):
     limits = {
         content: ["CHUNK_BYTES"],
         delimited: ["CHUNK_BYTES", "MEMORY_BYTES", "SHARD_BYTES"],
-        many: ["MEMORY_BYTES"],
+        multi_file: ["MEMORY_BYTES"],
     }
     for module, names in limits.items():
         for name in names:
@@ -156,7 +156,7 @@ def test_nist_accuracy_holds_on_every_route(request, data, name, way, tmp_path, 
     X, y, certified = nist.load(data, name)
     frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
     pieces = [frame[start : start + 7] for start in range(0, len(frame), 7)]
-    monkeypatch.setattr(many, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(multi_file, "MEMORY_BYTES", 0)
     for number, piece in enumerate(pieces):
         piece.to_csv(tmp_path / f"{number}.csv", index=False)
     source = (

@@ -26,7 +26,7 @@ from leastwise.options import ModelOptions
 from leastwise.parallel.threads import single_threaded_blas
 from leastwise.results import Figures
 from leastwise.support.wording import quoted
-from leastwise.tables.order import find_clock, never_decreases
+from leastwise.tables.time_order import find_clock, never_decreases
 
 MOST_DRIVERS = 100
 GROSS, FAR = (

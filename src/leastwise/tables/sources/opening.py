@@ -14,7 +14,7 @@ from leastwise.support.frames import TableSource
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.delimited import DelimitedTable
 from leastwise.tables.sources.frames import FrameTable, LazyTable, read_errors
-from leastwise.tables.sources.many import MultiFileTable, matching_files, with_folder_columns
+from leastwise.tables.sources.multi_file import MultiFileTable, matching_files, with_folder_columns
 from leastwise.tables.table import Table
 
 # Enough of a file to tell its format, even after some white space.
