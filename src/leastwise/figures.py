@@ -1,5 +1,6 @@
 """The sections of a summary that are plain dictionaries. Their keys are those of `--json`."""
 
+import math
 from typing import Literal, NotRequired, TypedDict
 
 
@@ -81,3 +82,8 @@ class DescentRecord(TypedDict):
     direct_train_rmse: float
     history: list[EpochRecord]
     direct_validation_rmse: NotRequired[float]
+
+
+def defined(value: float | None) -> float | None:
+    """A figure as JSON can hold it: None in place of NaN or infinity."""
+    return float(value) if value is not None and math.isfinite(value) else None

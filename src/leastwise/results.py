@@ -15,11 +15,11 @@ from leastwise.findings import Finding
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
 
-Figures = dict[str, bool | int | float | str | None]
-
 
 @dataclass(frozen=True, slots=True)
 class CoefficientRow:
+    """`standardised` is per standard deviation of the term; for the intercept, at the means."""
+
     term: str
     estimate: float | None  # None for a redundant term
     std_error: float | None = None
@@ -27,9 +27,7 @@ class CoefficientRow:
     p_value: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
-    standardised: float | None = (
-        None  # per standard deviation of the term; for the intercept, at the means
-    )
+    standardised: float | None = None
     vif: float | None = None
 
 
@@ -76,19 +74,21 @@ class Result:
         return Coefficients(slopes, self.intercept, self.design.is_unseen)
 
     def to_dict(self) -> dict[str, Any]:
-        """Fields that do not apply are absent."""
-        given = msgspec.json.decode(msgspec.json.encode(self.summary, enc_hook=float))
-        summary = {
-            name: value
-            for name, value in given.items()
-            if value not in (None, {}, []) or name == "findings"
-        }
-        summary["findings"] = [
-            {name: value for name, value in entry.items() if value or name == "terms"}
-            for entry in given["findings"]
-        ]
-        baselines = {"baselines": dict(self.design.baselines)} if self.design.baselines else {}
-        return {"formula": self.design.formula, **summary, **baselines}
+        """What `--json` prints. Fields that do not apply are absent."""
+        summary = msgspec.json.decode(msgspec.json.encode(self.summary, enc_hook=float))
+        document: dict[str, Any] = {"formula": self.design.formula}
+        for name, value in summary.items():
+            if name == "findings":
+                document[name] = [_without_blanks(finding) for finding in value]
+            elif value not in (None, {}, []):
+                document[name] = value
+        if self.design.baselines:
+            document["baselines"] = dict(self.design.baselines)
+        return document
+
+
+def _without_blanks(finding: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in finding.items() if value or name == "terms"}
 
 
 @dataclass(frozen=True)

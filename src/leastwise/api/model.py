@@ -10,8 +10,10 @@ import polars as pl
 from leastwise.api.presentation import Presentation, check_outputs
 from leastwise.core.arrays import Floats
 from leastwise.errors import NotConvergedWarning
+from leastwise.figures import Metrics
 from leastwise.findings import Finding
-from leastwise.fitting.pipeline import Provenance, fit_table
+from leastwise.fitting.entry import fit_table
+from leastwise.fitting.fitted import Provenance
 from leastwise.options import FitOptions, PredictOptions, TableOptions
 from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.forks import safe_after_fork
@@ -19,7 +21,7 @@ from leastwise.parallel.threads import thread_count
 from leastwise.postfit import predict as prediction
 from leastwise.report.command import repeating_command
 from leastwise.report.document import Element
-from leastwise.results import Figures, Result
+from leastwise.results import Result
 from leastwise.saving.privacy import shareable
 from leastwise.support.files import PathLike, replacing
 from leastwise.tables.sources.frames import as_frame
@@ -47,7 +49,7 @@ class Model(Presentation):
         return as_frame(pl.DataFrame(rows, schema), self._provenance.frame_kind)
 
     @property
-    def metrics(self) -> dict[str, Figures]:
+    def metrics(self) -> dict[str, Metrics]:
         """RMSE and R² under "train" and, where they apply, "cv", "validation" and "test"."""
         return self.to_dict()["metrics"]
 

@@ -6,8 +6,9 @@ from typing import Any
 from leastwise.api.model import Model
 from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
-from leastwise.fitting.pipeline import Provenance
-from leastwise.fitting.saved_moments import SavedMoments, fit_reduced, reduce_table
+from leastwise.fitting.data.moments import SavedMoments, compute_moments
+from leastwise.fitting.entry import fit_moments
+from leastwise.fitting.fitted import Provenance
 from leastwise.options import ModelOptions, MomentFitOptions, MomentOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
@@ -49,10 +50,10 @@ class Moments:
 
     def fit(self, **options: Any) -> Model:
         """A model, with its cross-validated error. The options are those of `fit` for the penalty, and `confidence`."""
-        result, rare = fit_reduced(
+        result, provenance = fit_moments(
             self._saved_moments, ModelOptions(**vars(MomentFitOptions.of(**options)))
         )
-        return Model(result, replace(self._provenance, rare=rare))
+        return Model(result, replace(self._provenance, rare=provenance.rare))
 
     def save(self, path: PathLike) -> None:
         with replacing(path, self._provenance.paths) as draft:
@@ -72,4 +73,4 @@ def _reduce(
     data: Any, formula: str | None, options: MomentOptions
 ) -> tuple[SavedMoments, Provenance]:
     with connected(options.scheduler, thread_count(options.threads)):
-        return reduce_table(data, formula, options)
+        return compute_moments(data, formula, ModelOptions(**vars(options)))

@@ -210,9 +210,7 @@ def merge_foldwise(first: list[DenseMoments], second: list[DenseMoments]) -> lis
     return [ours.merge(theirs) for ours, theirs in zip(first, second, strict=True)]
 
 
-def all_but_each(
-    folds: Sequence[DenseMoments], outside: DenseMoments | None = None
-) -> Iterator[DenseMoments]:
+def all_but_each(folds: Sequence[M], outside: M | None = None) -> Iterator[M]:
     """For each part in turn, the moments of all the others.
 
     They are merged, in k log k steps: subtracting a part that holds an outlier would cancel every digit.

@@ -1,1 +1,1 @@
-"""The one route from a table to a result."""
+"""The one route from training data to a result. Start at `pipeline.py`."""

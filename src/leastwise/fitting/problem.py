@@ -1,10 +1,9 @@
-"""From the moments of a table's slots to a line through them."""
+"""A table's least-squares problem: from the moments of its model matrix to coefficients."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,175 +11,201 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation, factorise, is_constant, standardised_ridge
-from leastwise.core.moments import DenseMoments
+from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.penalty import Penalty
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.model_matrix import coded_columns
 from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
-from leastwise.options import ModelOptions, PenaltyOptions
+from leastwise.fitting.folds import has_values
+from leastwise.options import PenaltyOptions
 from leastwise.solvers.paths import solve_at
 from leastwise.support.arguments import check_number
 from leastwise.tables.names import find_column
 
-
-class Estimate(NamedTuple):
-    coefficients: Coefficients
-    matrix_columns: list[int]  # those with a coefficient
-    moments: DenseMoments  # of those slots and the target
-    kept: Mask  # those that are not redundant
-    sizes: Floats  # of every slot
-    strength: float
-    factorisation: Factorisation | None = None  # from the direct solver
-    shortfall: str | None = None  # from an iterative one
+DEFAULT_L1_RATIO = 0.5  # of an elastic net
 
 
 def check_penalty(options: PenaltyOptions) -> None:
-    for name in ("strength", "l1_ratio", "penalty_factors"):
-        if getattr(options, name) not in (None, ()) and not options.penalty:
+    """Refuse settings of a penalty that is not there."""
+    settings = {
+        "strength": options.strength,
+        "l1_ratio": options.l1_ratio,
+        "penalty_factors": options.penalty_factors,
+    }
+    for name, value in settings.items():
+        if value not in (None, ()) and not options.penalty:
             raise OptionError(f"{name} needs a penalty. Add --penalty ridge, lasso or elastic-net.")
     if options.l1_ratio is not None and options.penalty != "elastic-net":
         raise OptionError(f"l1_ratio goes with --penalty elastic-net, not {options.penalty}.")
 
 
 def is_tuned(options: PenaltyOptions) -> bool:
-    return bool(options.penalty) and (options.strength is None or isinstance(options.strength, str))
+    """Whether the penalty's strength is to be chosen from the data."""
+    return bool(options.penalty) and options.strength in (None, "cv", "cv-1se")
+
+
+@dataclass(frozen=True, slots=True)
+class Restricted:
+    """The problem on just the columns of the model matrix that some training rows fill."""
+
+    matrix_columns: list[int]
+    moments: ColumnMoments  # of those columns, and the target
+    penalty: Penalty
+    sizes: Floats  # of every column: a level's weight, and one for a number
+
+
+@dataclass(frozen=True, slots=True)
+class Optimum:
+    coefficients: Coefficients
+    matrix_columns: list[int]  # those that have a slope
+    moments: ColumnMoments  # of those columns, and the target
+    kept: Mask  # the slopes that are not redundant
+    sizes: Floats  # as in `Restricted`
+    strength: float
+    factorisation: Factorisation | None  # from the direct solver
+    shortfall: str | None  # from an iterative one that did not converge
 
 
 @dataclass(frozen=True)
 class Problem:
     encoder: FittedEncoder
     intercept: bool
-    options: ModelOptions
-
-    @property
-    def is_tuned(self) -> bool:
-        return is_tuned(self.options)
+    options: PenaltyOptions
 
     @property
     def l1_ratio(self) -> float:
-        mixed = 0.5 if self.options.l1_ratio is None else self.options.l1_ratio
-        return {"lasso": 1.0, "elastic-net": mixed}.get(self.options.penalty or "", 0.0)
+        if self.options.penalty == "elastic-net":
+            return DEFAULT_L1_RATIO if self.options.l1_ratio is None else self.options.l1_ratio
+        return 1.0 if self.options.penalty == "lasso" else 0.0
 
     @property
     def baselines(self) -> dict[str, str]:
+        """None under a penalty, which would otherwise shrink every level towards the baseline."""
         return {} if self.options.penalty else self.encoder.baselines
 
     @cached_property
-    def _coded(self) -> list[int]:
-        return coded_columns(self.encoder.encoding, self.intercept, self.baselines)
-
-    @cached_property
     def factors(self) -> Floats:
-        """Each slot's multiple of the penalty."""
-        given, encoding = self.options.penalty_factors, self.encoder.encoding
-        factors, matrix_columns = (
-            np.ones(encoding.width),
-            dict(zip(map(term_name, encoding.terms), encoding.term_columns, strict=True)),
-        )
-        if isinstance(given, Mapping):
-            pairs = list(given.items())
-        else:
-            pairs = [str(entry).rpartition("=")[::2] for entry in np.ravel(given)]
-        for name, factor in pairs:
+        """Each column's multiple of the penalty."""
+        encoding = self.encoder.encoding
+        by_term = dict(zip(map(term_name, encoding.terms), encoding.term_columns, strict=True))
+        factors = np.ones(encoding.width)
+        for name, factor in _named_factors(self.options.penalty_factors):
             with suppress(ValueError, TypeError):
                 factor = float(factor)
-            check_number("A penalty factor, given as TERM=X,", factor if name != "" else None, 0)
-            factors[matrix_columns[find_column(str(name), list(matrix_columns), "The model")]] = (
-                factor
-            )
+            check_number("A penalty factor, given as TERM=X,", factor if name else None, 0)
+            factors[by_term[find_column(name, list(by_term), "The model")]] = factor
         return factors
 
-    def penalised(self, training: Any) -> tuple[Any, Penalty, list[int], Floats]:
-        """The moments of the slots that these rows fill, the penalty on them, the slots, and every slot's size."""
+    def restrict(self, training: ColumnMoments) -> Restricted:
         sizes = self._sizes(training)
-        matrix_columns = [matrix_column for matrix_column in self._coded if sizes[matrix_column]]
+        columns = [column for column in self._coded_columns if sizes[column]]
         penalty = Penalty(
-            self.l1_ratio, True, self.intercept, self.options.positive, self.factors[matrix_columns]
+            l1_ratio=self.l1_ratio,
+            standardised=True,
+            intercept=self.intercept,
+            positive=self.options.positive,
+            factors=self.factors[columns],
         )
-        return (
-            training.select([*matrix_columns, training.width - 1]),
-            penalty,
-            matrix_columns,
-            sizes,
-        )
+        moments = training.select([*columns, training.width - 1])
+        return Restricted(matrix_columns=columns, moments=moments, penalty=penalty, sizes=sizes)
 
-    def solve(self, training: Any, strength: float, residuals: bool = False) -> Estimate:
-        moments, penalty, matrix_columns, sizes = self.penalised(training)
-        if isinstance(moments, DenseMoments) and not (
-            penalty.positive or (penalty.l1_ratio and strength)
-        ):
+    def solve(self, training: ColumnMoments, strength: float, residuals: bool = False) -> Optimum:
+        """`residuals` asks for an accurate residual sum too, which may take more precision."""
+        restricted = self.restrict(training)
+        moments = restricted.moments
+        penalty = restricted.penalty
+        needs_iteration = penalty.positive or (penalty.l1_ratio and strength)
+        factorisation = None
+        shortfall = None
+        if isinstance(moments, DenseMoments) and not needs_iteration:
             ridge = standardised_ridge(moments, strength) * penalty.factors
-            fit = factorise(
-                moments if self.intercept else moments.about_zero(), 1, ridge, residuals=residuals
-            )
-            coefficients = self.coefficients(
-                matrix_columns, fit.slopes[:, 0], float(fit.intercepts[0]), sizes
-            )
-            return Estimate(coefficients, matrix_columns, moments, fit.kept, sizes, strength, fit)
-        path = solve_at(moments, penalty, strength)
-        kept = ~is_constant(moments if self.intercept else moments.about_zero())[:-1]
-        coefficients = self.coefficients(
-            matrix_columns, path.slopes[0], float(path.intercepts[0]), sizes
+            centred = moments if self.intercept else moments.about_zero()
+            factorisation = factorise(centred, 1, ridge, residuals=residuals)
+            slopes = factorisation.slopes[:, 0]
+            intercept = factorisation.intercepts[0]
+            kept = factorisation.kept
+        else:
+            path = solve_at(moments, penalty, strength)
+            slopes = path.slopes[0]
+            intercept = path.intercepts[0]
+            kept = ~is_constant(moments if self.intercept else moments.about_zero())[:-1]
+            shortfall = path.shortfall()
+        columns = restricted.matrix_columns
+        return Optimum(
+            coefficients=self.coefficients(columns, slopes, float(intercept), restricted.sizes),
+            matrix_columns=columns,
+            moments=moments,
+            kept=kept,
+            sizes=restricted.sizes,
+            strength=strength,
+            factorisation=factorisation,
+            shortfall=shortfall,
         )
-        return Estimate(
-            coefficients, matrix_columns, moments, kept, sizes, strength, shortfall=path.shortfall()
-        )
-
-    def as_seen_by(self, estimate: Estimate, held: DenseMoments) -> DenseMoments:
-        """Held-out moments in the estimate's own columns. A new level counts as the mix of levels that trained."""
-        columns = [*estimate.matrix_columns, held.width - 1]
-        if not held.error[:-1][estimate.coefficients.unseen].any():
-            return held.select(columns)
-        mixing = np.eye(held.width)
-        for owned in self._categorical_columns:
-            if (sizes := estimate.sizes[owned]).any():
-                mixing[owned, owned][sizes == 0] = sizes / sizes.sum()
-        mixing, seen = mixing[:, columns], held.select(columns)
-        offset = rounded(held.offset) @ mixing  # the origin of a sparse column is zero
-        return replace(
-            seen,
-            offset=offset,
-            cross=mixing.T @ rounded(held.cross) @ mixing,
-            weight=held.total_weight,
-        )
-
-    @cached_property
-    def _categorical_columns(self) -> list[slice]:
-        return [
-            slice(matrix_columns.start, matrix_columns.stop)
-            for matrix_columns in self.encoder.encoding.term_columns
-            if len(matrix_columns) > 1
-        ]
-
-    def _sizes(self, training: DenseMoments) -> Floats:
-        """Each slot's sum of squares, which for a level is its weight. A numeric slot is never empty."""
-        sizes = (training.sums_of_squares + training.total_weight * rounded(training.mean) ** 2)[
-            :-1
-        ]
-        sizes[
-            [
-                matrix_columns.start
-                for matrix_columns in self.encoder.encoding.term_columns
-                if len(matrix_columns) == 1
-            ]
-        ] = 1.0
-        return sizes
 
     def coefficients(
         self, matrix_columns: list[int], slopes: Floats, intercept: float, sizes: Floats
     ) -> Coefficients:
-        return Coefficients(
-            self.everywhere(matrix_columns, slopes[None], sizes)[0], intercept, sizes == 0
-        )
+        """Slopes on these columns, as coefficients of the whole model matrix."""
+        (everywhere,) = self.on_every_column(matrix_columns, slopes[None], sizes)
+        return Coefficients(slopes=everywhere, intercept=intercept, unseen=sizes == 0)
 
-    def everywhere(self, matrix_columns: list[int], slopes: Floats, sizes: Floats) -> Floats:
-        """Rows of slopes over every slot. A level that did not train gets its term's mean effect, to be scored by."""
+    def on_every_column(self, matrix_columns: list[int], slopes: Floats, sizes: Floats) -> Floats:
+        """Rows of slopes, widened. A level that did not train gets its term's mean effect."""
         everywhere = np.zeros((len(slopes), len(sizes)))
         everywhere[:, matrix_columns] = slopes
-        for owned in self._categorical_columns:
-            if (shares := sizes[owned]).any():
-                everywhere[:, owned][:, shares == 0] = (
-                    everywhere[:, owned] @ shares / shares.sum()
-                )[:, None]
+        for levels in self._level_columns:
+            weights = sizes[levels]
+            if weights.any():
+                effects = everywhere[:, levels]
+                effects[:, weights == 0] = (effects @ weights / weights.sum())[:, None]
         return everywhere
+
+    def as_seen_by(self, optimum: Optimum, held_out: DenseMoments) -> DenseMoments:
+        """Held-out moments in the optimum's columns. A new level is a mix of the known ones."""
+        columns = [*optimum.matrix_columns, held_out.width - 1]
+        seen = held_out.select(columns)
+        if not has_values(held_out, optimum.coefficients.unseen):
+            return seen
+        mixing = np.eye(held_out.width)
+        for levels in self._level_columns:
+            weights = optimum.sizes[levels]
+            if weights.any():
+                mixing[levels, levels][weights == 0] = weights / weights.sum()
+        mixing = mixing[:, columns]
+        return replace(
+            seen,
+            offset=rounded(held_out.offset) @ mixing,  # the origin of a level's column is zero
+            cross=mixing.T @ rounded(held_out.cross) @ mixing,
+            weight=held_out.total_weight,
+        )
+
+    @cached_property
+    def _coded_columns(self) -> list[int]:
+        return coded_columns(self.encoder.encoding, self.intercept, self.baselines)
+
+    @cached_property
+    def _level_columns(self) -> list[slice]:
+        """The columns of each term that has a category."""
+        encoding = self.encoder.encoding
+        return [
+            slice(columns.start, columns.stop)
+            for term, columns in zip(encoding.terms, encoding.term_columns, strict=True)
+            if not encoding.is_numeric(term)
+        ]
+
+    def _sizes(self, training: ColumnMoments) -> Floats:
+        """A level's sum of squares, which is its weight. A numeric column is never empty."""
+        squares = training.sums_of_squares + training.total_weight * rounded(training.mean) ** 2
+        sizes = np.ones(training.width - 1)
+        for levels in self._level_columns:
+            sizes[levels] = squares[levels]
+        return sizes
+
+
+def _named_factors(given: Mapping[str, float] | Sequence[str]) -> list[tuple[str, float | str]]:
+    """From a dictionary, or from texts such as "price=0"."""
+    if isinstance(given, Mapping):
+        return [(str(name), factor) for name, factor in given.items()]
+    pieces = (str(entry).rpartition("=") for entry in np.ravel(given))
+    return [(name, factor) for name, _, factor in pieces]

@@ -3,43 +3,71 @@
 from typing import Any
 
 from leastwise.descent.grid import Cell, batch_sizes, learning_rates, run_grid
-from leastwise.fitting.examining import check_inference
-from leastwise.fitting.methods.descent import conclude, make_descent_problem, with_validation_rows
-from leastwise.fitting.pipeline import Provenance, finish
-from leastwise.fitting.solving import solve_table
-from leastwise.fitting.summary import defined
-from leastwise.options import SweepOptions
+from leastwise.figures import defined
+from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.entry import fit_table_by
+from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.fitted import Provenance
+from leastwise.fitting.methods.descent import DescentMethod, with_validation_rows
+from leastwise.fitting.standard_errors import check_inference
+from leastwise.options import ModelOptions, SweepOptions
 from leastwise.results import SweepResult
+from leastwise.support.frames import TableSource
+
+
+class BestOfGrid(DescentMethod):
+    """Implements `Method`: descend at every setting, and keep the best run. Remembers them all."""
+
+    def __init__(self, options: SweepOptions) -> None:
+        self.batch_sizes = batch_sizes(options.batch_sizes)
+        self.learning_rates = learning_rates(options.learning_rates)
+        check_inference(options)
+        super().__init__(options, options.stop or "direct")
+        self.cells: list[Cell] = []
+        self.best: Cell | None = None
+        self.direct: dict[str, float] = {}
+
+    def hold_out(self, options: ModelOptions) -> ModelOptions:
+        return super().hold_out(with_validation_rows(options, "direct"))
+
+    def fit(self, data: TrainingData) -> Estimate:
+        """The best run's estimate or, if no run finishes, the exact one."""
+        solved = self.solve(data)
+        problem = self.set_up(data, solved)
+        rule = problem.rule("direct", True, 2e7)
+        self.cells = run_grid(
+            problem,
+            rule,
+            self.batch_sizes,
+            self.learning_rates,
+            self.options.threads,
+            self.options.quiet,
+        )
+        finished = [cell for cell in self.cells if cell.run.status in ("converged", "completed")]
+        merit = Cell.error if self.stop in ("never", "patience") else Cell.seconds
+        self.best = min(finished, key=merit, default=None)
+        gap = problem.optimality_gap
+        self.direct = {"train_rmse": gap.best_error**0.5}
+        if gap.best_validation_error is not None:
+            self.direct["validation_rmse"] = gap.best_validation_error**0.5
+        if self.best is None:
+            return self.estimate(data, solved)
+        return self.conclude(data, solved, problem, self.best.run, rule)
 
 
 def sweep_table(
-    data: Any, formula: str | None, options: SweepOptions
+    source: TableSource, formula: str | None, options: SweepOptions
 ) -> tuple[SweepResult, Provenance]:
-    stop, sizes, rates = (
-        options.stop or "direct",
-        batch_sizes(options.batch_sizes),
-        learning_rates(options.learning_rates),
+    method = BestOfGrid(options)
+    result, provenance = fit_table_by(method, source, formula, options)
+    swept = SweepResult(
+        runs=[_record(cell) for cell in method.cells],
+        best=method.cells.index(method.best) if method.best else None,
+        result=result,
+        direct=method.direct,
+        stop=method.stop,
     )
-    check_inference(options)
-    solved = solve_table(data, formula, with_validation_rows(options, "direct"))
-    descent_problem = make_descent_problem(solved, options, stop)
-    rule = descent_problem.rule("direct", True, 2e7)
-    cells = run_grid(descent_problem, rule, sizes, rates, options.threads, options.quiet)
-
-    finished = [cell for cell in cells if cell.run.status in ("converged", "completed")]
-    best = min(
-        finished, key=Cell.error if stop in ("never", "patience") else Cell.seconds, default=None
-    )
-    result, provenance = finish(
-        solved, conclude(solved, descent_problem, best.run, rule) if best else None
-    )
-    optimality_gap = descent_problem.optimality_gap
-    direct = {"train_rmse": optimality_gap.best_error**0.5}
-    if optimality_gap.best_validation_error is not None:
-        direct["validation_rmse"] = optimality_gap.best_validation_error**0.5
-    return SweepResult(
-        [_record(cell) for cell in cells], cells.index(best) if best else None, result, direct, stop
-    ), provenance
+    return swept, provenance
 
 
 def _record(cell: Cell) -> dict[str, Any]:

@@ -1,118 +1,134 @@
-"""Choosing a penalty's strength from the moments of the parts, for the whole fit and afresh within each fold."""
+"""Choosing a penalty's strength from moments: for the whole fit, and afresh within each fold."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.moments import DenseMoments, merge_all
+from leastwise.core.moments import ColumnMoments, merge_all
 from leastwise.design.splits import Splitter
 from leastwise.errors import DataError
-from leastwise.fitting.problem import Problem
-from leastwise.inference.scores import fold_plan
+from leastwise.figures import PenaltyPath
+from leastwise.fitting.folds import Round, coarse, fold_plan
+from leastwise.fitting.problem import Problem, Restricted, is_tuned
 from leastwise.solvers.paths import Curve, Path, held_out_errors, solve_path, strongest
 
 GRID_SIZE = 100
+STRONGEST_RIDGE = 1e3  # leaves almost nothing of a standardised slope
+WEAKEST_RIDGE = 1e-7
+LASSO_SPAN = 1e-4  # the weakest strength over the strongest, as in glmnet
+WIDE_LASSO_SPAN = 1e-2  # with more columns than rows
 MOST_TRACED = 50  # terms whose paths are kept for the chart
 
 
 class Tuner:
-    def __init__(self, problem: Problem, folds: list[Any], splitter: Splitter) -> None:
-        self.problem, self.folds, self.splitter = problem, folds, splitter
+    def __init__(
+        self, problem: Problem, folds: Sequence[ColumnMoments], splitter: Splitter
+    ) -> None:
+        self.problem = problem
+        self.folds = folds
+        self.splitter = splitter
         self.training = [fold for fold in range(splitter.training_folds) if folds[fold].rows]
+        self.shortfall: str | None = None  # of the first path that did not converge
         self._errors: dict[tuple[int, ...], dict[int, Floats]] = {}
-        self.shortfall: str | None = None
 
     @property
     def uses_validation_rows(self) -> bool:
-        return self.problem.is_tuned and self.splitter.training_folds == 1
+        return is_tuned(self.problem.options) and self.splitter.training_folds == 1
 
     def strength(self, training: list[int]) -> float | None:
         """As chosen from these folds alone. None if they are too few to choose from."""
         options = self.problem.options
-        if not self.problem.is_tuned:
+        if not is_tuned(options):
             return float(options.strength or 0.0)
         curve = self.curve(training)
-        return (
-            None if curve is None else float(self.grid[curve.choice(options.strength == "cv-1se")])
-        )
+        if curve is None:
+            return None
+        return float(self.grid[curve.choice(within_one_error=options.strength == "cv-1se")])
 
     def final_strength(self) -> float:
+        """As chosen from all the training rows."""
         strength = self.strength(self.training)
         if strength is None:
             raise DataError(
-                "There are too few rows or groups to choose a strength from. Give one, such as --strength 0.1."
+                "There are too few rows or groups to choose a strength from. "
+                "Give one, such as --strength 0.1."
             )
         return strength
 
     @cached_property
-    def _coarse(self) -> list[Any]:
-        """Paths are solved in float64 anyway."""
-        return [fold.coarse() if isinstance(fold, DenseMoments) else fold for fold in self.folds]
-
-    @cached_property
     def grid(self) -> Floats:
-        moments, penalty, _, _ = self.problem.penalised(
-            merge_all(self.folds[fold] for fold in self.training)
-        )
-        if not penalty.l1_ratio:
-            return np.geomspace(1e3 * max(1, moments.width / moments.rows), 1e-7, GRID_SIZE)
-        top = strongest(moments, penalty) or 1.0
-        return np.geomspace(top, top * (1e-2 if moments.width > moments.rows else 1e-4), GRID_SIZE)
+        """The strengths to try, the strongest first."""
+        restricted = self.problem.restrict(merge_all(self.folds[fold] for fold in self.training))
+        moments = restricted.moments
+        if not restricted.penalty.l1_ratio:
+            top = STRONGEST_RIDGE * max(1, moments.width / moments.rows)
+            return np.geomspace(top, WEAKEST_RIDGE, GRID_SIZE)
+        top = strongest(moments, restricted.penalty) or 1.0
+        span = WIDE_LASSO_SPAN if moments.width > moments.rows else LASSO_SPAN
+        return np.geomspace(top, top * span, GRID_SIZE)
 
     def curve(self, training: list[int]) -> Curve | None:
-        training = [fold for fold in training if self.folds[fold].rows]
-        plan = [
-            ([training[at] for at in inner], training[held])
-            for inner, held in fold_plan(len(training), self.splitter.time is not None)
+        """The held-out error at each strength, from these folds alone."""
+        errors = [
+            (self._held_out_errors(tuple(inner))[held_out], self.folds[held_out].total_weight)
+            for inner, held_out in self._rounds(training)
+            if self.folds[held_out].rows
         ]
-        if self.uses_validation_rows:
-            plan = [(training, self.splitter.validation)]
-        folds = [
-            (self._held_out(tuple(inner))[held], self.folds[held].total_weight)
-            for inner, held in plan
-            if self.folds[held].rows
-        ]
-        return Curve.over(folds) if folds else None
+        return Curve.over(errors) if errors else None
 
-    def _held_out(self, training: tuple[int, ...]) -> dict[int, Floats]:
-        """One path serves every part that it did not train on, which halves the cost of nesting."""
-        if training not in self._errors:
-            path, matrix_columns, sizes = self._path(training)
-            others = (
-                [self.splitter.validation]
-                if self.uses_validation_rows
-                else set(self.training) - set(training)
-            )
-            slopes = self.problem.everywhere(matrix_columns, path.slopes, sizes)
-            everywhere = Path(slopes, path.intercepts, path.gaps, path.sweeps)
-            self._errors[training] = {
-                fold: held_out_errors(everywhere, self.folds[fold])
-                for fold in others
-                if self.folds[fold].rows
-            }
-        return self._errors[training]
-
-    def _path(self, training: tuple[int, ...]) -> tuple[Path, list[int], Floats]:
-        moments, penalty, matrix_columns, sizes = self.problem.penalised(
-            merge_all(self._coarse[fold] for fold in training)
-        )
-        path = solve_path(moments, penalty, self.grid)
-        self.shortfall = self.shortfall or path.shortfall()
-        return path, matrix_columns, sizes
-
-    def record(self, names: list[str], deviations: Floats) -> dict[str, Any]:
+    def record(self, names: list[str], deviations: Floats) -> PenaltyPath:
         """The error curve, and the standardised slopes along the path."""
-        curve, path = self.curve(self.training), self._path(tuple(self.training))[0]
+        curve = self.curve(self.training)
         assert curve
+        path, _ = self._path(tuple(self.training))
         standardised = path.slopes * deviations
         largest = np.argsort(-np.abs(standardised).sum(axis=0), kind="stable")[:MOST_TRACED]
-        return {
-            "strengths": self.grid.tolist(),
-            "rmse": np.sqrt(curve.errors).tolist(),
-            "rmse_low": np.sqrt(np.maximum(curve.errors - curve.standard_errors, 0)).tolist(),
-            "rmse_high": np.sqrt(curve.errors + curve.standard_errors).tolist(),
-            "nonzero": np.count_nonzero(path.slopes, axis=1).tolist(),
-            "standardised": {names[at]: standardised[:, at].tolist() for at in largest},
+        return PenaltyPath(
+            strengths=self.grid.tolist(),
+            rmse=np.sqrt(curve.errors).tolist(),
+            rmse_low=np.sqrt(np.maximum(curve.errors - curve.standard_errors, 0)).tolist(),
+            rmse_high=np.sqrt(curve.errors + curve.standard_errors).tolist(),
+            nonzero=np.count_nonzero(path.slopes, axis=1).tolist(),
+            standardised={names[at]: standardised[:, at].tolist() for at in largest},
+        )
+
+    def _rounds(self, training: list[int]) -> list[Round]:
+        filled = [fold for fold in training if self.folds[fold].rows]
+        if self.uses_validation_rows:
+            return [Round(filled, self.splitter.validation)]
+        plan = fold_plan(len(filled), in_time=self.splitter.time is not None)
+        return [Round([filled[at] for at in inner], filled[held_out]) for inner, held_out in plan]
+
+    def _held_out_errors(self, training: tuple[int, ...]) -> dict[int, Floats]:
+        """One path serves every fold that it did not train on, which halves the cost of nesting."""
+        if training in self._errors:
+            return self._errors[training]
+        path, restricted = self._path(training)
+        slopes = self.problem.on_every_column(
+            restricted.matrix_columns, path.slopes, restricted.sizes
+        )
+        widened = replace(path, slopes=slopes)
+        if self.uses_validation_rows:
+            others = {self.splitter.validation}
+        else:
+            others = set(self.training) - set(training)
+        self._errors[training] = {
+            fold: held_out_errors(widened, self.folds[fold])
+            for fold in others
+            if self.folds[fold].rows
         }
+        return self._errors[training]
+
+    def _path(self, training: tuple[int, ...]) -> tuple[Path, Restricted]:
+        restricted = self.problem.restrict(merge_all(self._coarse_folds[fold] for fold in training))
+        path = solve_path(restricted.moments, restricted.penalty, self.grid)
+        self.shortfall = self.shortfall or path.shortfall()
+        return path, restricted
+
+    @cached_property
+    def _coarse_folds(self) -> list[ColumnMoments]:
+        """Paths are solved in float64 anyway."""
+        return [coarse(fold) for fold in self.folds]

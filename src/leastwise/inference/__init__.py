@@ -1,1 +1,1 @@
-"""Statistics from moments and blocks of rows. Nothing here sees a file or a frame."""
+"""Covariances, tests, shares of R² and conformal quantiles, from moments and blocks of rows."""

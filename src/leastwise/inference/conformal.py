@@ -1,4 +1,7 @@
-"""Conformal intervals: quantiles of held-out errors, in units of the noise at each fitted value."""
+"""Conformal intervals: quantiles of held-out errors, in units of the noise at each fitted value.
+
+See Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), on locally weighted conformal inference.
+"""
 
 from dataclasses import dataclass
 
@@ -6,31 +9,20 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 
+# A saved model keeps the quantiles at these levels, and interpolates between them.
 LEVELS = (
-    0.1,
-    0.3,
-    0.5,
-    0.6,
-    0.7,
-    0.75,
-    0.8,
-    0.85,
-    0.9,
-    0.925,
-    0.95,
-    0.96,
-    0.975,
-    0.98,
-    0.99,
-    0.995,
-    0.999,
-)
-ROWS_PER_KNOT, MOST_KNOTS = 25, 9
+    0.1, 0.3, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.925,
+    0.95, 0.96, 0.975, 0.98, 0.99, 0.995, 0.999,
+)  # fmt: skip
+ROWS_PER_KNOT = 25  # the number of knots grows as the root of the rows over this
+MOST_KNOTS = 9
+LEAST_KNOT_WEIGHT = 5  # a mean of fewer rows is too rough, and too near to the rows themselves
+LEAST_SCALE = 0.02  # of the largest, so that no interval shrinks to nothing
 
 
 @dataclass(frozen=True, slots=True)
 class Conformal:
-    """Every figure is rounded up to three digits, so none is any row's residual."""
+    """Every figure is rounded up to three digits, so that none is any row's residual."""
 
     knots: Floats  # fitted values
     scales: Floats  # the mean absolute error near each
@@ -38,61 +30,73 @@ class Conformal:
     quantiles: Floats  # of absolute error over scale
 
     @classmethod
-    def of(cls, fitted: Floats, errors: Floats, copies: Floats, adapts: bool) -> "Conformal":
+    def of(cls, fitted: Floats, errors: Floats, frequencies: Floats, adapts: bool) -> "Conformal":
+        """From held-out errors. With `adapts`, the intervals follow the size of the noise."""
         sizes = np.abs(errors)
-        knots, scales = _noise_curve(fitted, sizes, copies) if adapts else (np.zeros(1), np.ones(1))
-        scores = sizes / cls(knots, scales, np.zeros(0), np.zeros(0)).scale(fitted)
+        knots, scales = _noise_curve(fitted, sizes, frequencies) if adapts else _level_curve()
+        scores = sizes / _scale_at(fitted, knots, scales)
         order = np.argsort(scores)
-        reached = np.cumsum(copies[order])
+        counts = np.cumsum(frequencies[order])
         levels = np.array(LEVELS)
-        ranks = np.searchsorted(
-            reached, levels * (reached[-1] + 1) - 1e-9
-        )  # the extra one is the new row itself
+        total = counts[-1] + 1  # the new row counts too
+        ranks = np.searchsorted(counts, levels * total - 1e-9)
+        is_reached = ranks < len(order)
         return cls(
-            knots,
-            scales,
-            levels[ranks < len(order)],
-            _three_digits(scores[order[ranks[ranks < len(order)]]]),
+            knots=knots,
+            scales=scales,
+            levels=levels[is_reached],
+            quantiles=_up_to_three_digits(scores[order[ranks[is_reached]]]),
         )
 
     def scale(self, fitted: Floats) -> Floats:
-        """Past the last knot the noise goes on growing if it was, and otherwise stays level."""
-        scale = np.interp(fitted, self.knots, self.scales)
-        for end, inner in ((0, 1), (-1, -2)) if len(self.knots) > 1 else ():
-            beyond = (fitted - self.knots[end]) / (self.knots[end] - self.knots[inner])
-            scale += np.maximum(beyond, 0) * max(0.0, self.scales[end] - self.scales[inner])
-        return scale
+        """The size of the noise at these fitted values."""
+        return _scale_at(fitted, self.knots, self.scales)
 
     def reaches(self, level: float) -> bool:
-        """A level of 95% takes at least 19 held-out rows."""
-        return bool(len(self.levels)) and level <= self.levels[-1]
+        """Whether enough rows were held out for this level: 95% takes 19."""
+        return len(self.levels) > 0 and level <= self.levels[-1]
 
     def margins(self, fitted: Floats, level: float) -> Floats:
-        quantile = (
-            np.interp(level, np.append(0, self.levels), np.append(0, self.quantiles))
-            if self.reaches(level)
-            else np.nan
-        )
+        """Half the width of each interval, or NaN if the level is out of reach."""
+        if not self.reaches(level):
+            return np.full(len(fitted), np.nan)
+        quantile = np.interp(level, np.append(0, self.levels), np.append(0, self.quantiles))
         return quantile * self.scale(fitted)
 
 
-def _noise_curve(fitted: Floats, sizes: Floats, copies: Floats) -> tuple[Floats, Floats]:
+def _scale_at(fitted: Floats, knots: Floats, scales: Floats) -> Floats:
+    """Linear between the knots. Past an end, the noise goes on growing if it was growing."""
+    scale = np.interp(fitted, knots, scales)
+    if len(knots) < 2:
+        return scale
+    for end, inner in ((0, 1), (-1, -2)):
+        steps_beyond = (fitted - knots[end]) / (knots[end] - knots[inner])
+        growth = max(0.0, scales[end] - scales[inner])
+        scale += np.maximum(steps_beyond, 0) * growth
+    return scale
+
+
+def _level_curve() -> tuple[Floats, Floats]:
+    return np.zeros(1), np.ones(1)
+
+
+def _noise_curve(fitted: Floats, sizes: Floats, frequencies: Floats) -> tuple[Floats, Floats]:
+    """The mean fitted value and the mean size of error, in bins of the fitted values."""
     count = int(np.clip(np.sqrt(len(fitted) / ROWS_PER_KNOT) + 1, 1, MOST_KNOTS))
-    shares = (
-        1 - np.cos(np.linspace(0, np.pi, count + 1)[1:-1])
-    ) / 2  # finer at the ends, where the noise changes most
+    # The bins are finer at the ends, where the noise changes most.
+    shares = (1 - np.cos(np.linspace(0, np.pi, count + 1)[1:-1])) / 2
     bins = np.searchsorted(np.unique(np.quantile(fitted, shares)), fitted)
-    weights = np.bincount(bins, copies)
-    knots, scales = (
-        np.bincount(bins, copies * values)[weights >= 5] / weights[weights >= 5]
-        for values in (fitted, sizes)
-    )
+    weights = np.bincount(bins, frequencies)
+    is_full = weights >= LEAST_KNOT_WEIGHT
+    knots = np.bincount(bins, frequencies * fitted)[is_full] / weights[is_full]
+    scales = np.bincount(bins, frequencies * sizes)[is_full] / weights[is_full]
     if len(knots) < 2 or not scales.any():
-        return np.zeros(1), np.ones(1)
-    knots = np.round(knots, 1 - int(np.floor(np.log10(np.diff(knots).min()))))
-    return knots, _three_digits(np.maximum(scales, 0.02 * scales.max()))
+        return _level_curve()
+    decimals = 1 - int(np.floor(np.log10(np.diff(knots).min())))  # enough to keep the knots apart
+    scales = np.maximum(scales, LEAST_SCALE * scales.max())
+    return np.round(knots, decimals), _up_to_three_digits(scales)
 
 
-def _three_digits(values: Floats) -> Floats:
+def _up_to_three_digits(values: Floats) -> Floats:
     unit = 10 ** (np.floor(np.log10(np.maximum(values, 1e-300))) - 2)
     return np.array([float(f"{value:.3g}") for value in np.ceil(values / unit) * unit])

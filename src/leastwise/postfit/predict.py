@@ -13,7 +13,7 @@ from leastwise.core.blocks import Block
 from leastwise.design.row_filter import RowFilter
 from leastwise.design.sample import draw_sample
 from leastwise.design.specification import replay
-from leastwise.diagnostics.residuals import Residuals
+from leastwise.diagnostics.residuals import Residuals, training_sample
 from leastwise.errors import DataError, OptionError
 from leastwise.options import PredictOptions, TableOptions
 from leastwise.parallel.dask_tasks import connected
@@ -79,8 +79,12 @@ def residuals_of(result: Result, data: Any) -> Residuals:
         and not covariance.withheld
     ):
         unit = replace(covariance, root=covariance.root / np.sqrt(covariance.row_variance))
-    return Residuals.of(
-        sample.take(known), 1, result.coefficients, list(design.matrix_columns), unit, False
+    return Residuals(
+        sample=training_sample(sample.take(known), training_folds=1),
+        coefficients=result.coefficients,
+        matrix_columns=list(design.matrix_columns),
+        bread=unit,
+        by_frequency=False,
     )
 
 

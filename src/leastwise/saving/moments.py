@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import DenseMoments
 from leastwise.design.training_summary import ColumnRange, LevelCounts, TrainingSummary
-from leastwise.fitting.saved_moments import SavedMoments
+from leastwise.fitting.data.moments import SavedMoments
 from leastwise.saving.encoding import (
     restore_column_types,
     restore_encoding,

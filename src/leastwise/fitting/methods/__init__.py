@@ -1,1 +1,1 @@
-"""The ways to fit. Each is a file, reached through the `Method` protocol."""
+"""The ways to fit. A new loss is a file here that implements `Method`, and a line in `choice`."""

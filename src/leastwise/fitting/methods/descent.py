@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leastwise.core.blocks import Block
-from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import standardised_ridge
+from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import ArrayRows
 from leastwise.core.sparse_columns import SparseColumns
+from leastwise.descent.backends import backend_maker
 from leastwise.descent.loop import Rule, Run
 from leastwise.descent.optimality_gap import OptimalityGap
 from leastwise.descent.problem import DescentProblem, history_records
@@ -17,23 +18,51 @@ from leastwise.descent.scaling import Scaling, extremes_of
 from leastwise.descent.spool import Spool
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
-from leastwise.fitting.problem import Estimate
-from leastwise.fitting.solving import Solved
-from leastwise.options import ModelOptions, TrainingOptions
+from leastwise.fitting.data.protocol import TrainingData, observations
+from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.methods.least_squares import LeastSquares, Solved
+from leastwise.options import FitOptions, ModelOptions, SweepOptions
 
 Settings = TypeVar("Settings", bound=ModelOptions)
 
 DENSE_UP_TO_COLUMNS = 300
 
 
-@dataclass(frozen=True, slots=True)
-class Descent:
-    """How a descent ended."""
+class DescentMethod(LeastSquares):
+    """What a single descent and a sweep share: both are measured against the exact solution."""
 
-    coefficients: Coefficients
-    is_at_optimum: bool
-    record: dict[str, Any]
-    findings: list[Finding]
+    def __init__(self, options: FitOptions | SweepOptions, stop: str) -> None:
+        super().__init__(options)
+        self.options = options
+        self.stop = stop
+
+    def set_up(self, data: TrainingData, solved: Solved) -> DescentProblem:
+        return make_descent_problem(data, solved, self.options, self.stop)
+
+    def conclude(
+        self, data: TrainingData, solved: Solved, problem: DescentProblem, run: Run, rule: Rule
+    ) -> Estimate:
+        """The exact estimate, with the coefficients that this run reached in place of its own."""
+        return conclude(self.estimate(data, solved), solved, problem, run, rule)
+
+
+class GradientDescent(DescentMethod):
+    """Implements `Method`."""
+
+    options: FitOptions
+
+    def __init__(self, options: FitOptions) -> None:
+        backend_maker(options.backend, options.device)  # a missing framework is best found early
+        super().__init__(options, options.stop or "optimum")
+
+    def hold_out(self, options: ModelOptions) -> ModelOptions:
+        return super().hold_out(with_validation_rows(options, self.stop))
+
+    def fit(self, data: TrainingData) -> Estimate:
+        solved = self.solve(data)
+        problem = self.set_up(data, solved)
+        run, rule = problem.fit(self.options, self.options.quiet)
+        return self.conclude(data, solved, problem, run, rule)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,8 +103,11 @@ def with_validation_rows(options: Settings, stop: str) -> Settings:
     return replace(options, split="70/15/15" if options.test is None else "85/15/0")
 
 
-def make_descent_problem(solved: Solved, options: TrainingOptions, stop: str) -> DescentProblem:
-    estimate, splitter, model = solved.estimate, solved.dataset.splitter, solved.problem.options
+def make_descent_problem(
+    data: TrainingData, solved: Solved, options: FitOptions | SweepOptions, stop: str
+) -> DescentProblem:
+    estimate, splitter, model = solved.optimum, data.splitter, options
+    assert data.dataset
     if model.penalty not in (None, "ridge") or model.positive:
         raise OptionError(
             "Descent takes a ridge penalty or none, and no --positive. Use the direct solver."
@@ -84,24 +116,26 @@ def make_descent_problem(solved: Solved, options: TrainingOptions, stop: str) ->
         raise OptionError(
             "With more columns than rows, the direct solver is far faster than descent. Use it."
         )
-    blocks = solved.scorer.rows.training_table(
+    blocks = data.dataset.rows(data.encoder.encoding).training_table(
         _TrainingRows(splitter.training_folds, estimate.matrix_columns)
     )
     rows = (
         ArrayRows(Block.join(list(blocks)))
-        if solved.dataset.scan.table.fits_in_memory
+        if data.dataset.scan.table.fits_in_memory
         else Spool(blocks)
     )
     moments, fit = estimate.moments, estimate.factorisation
+    assert isinstance(moments, DenseMoments)
     ridge = (
         standardised_ridge(moments, estimate.strength)
         * solved.problem.factors[estimate.matrix_columns]
     )
     extremes = extremes_of(rows, options.scale)
     scaling = Scaling.of(options.scale, moments, fit.kept, solved.problem.intercept, extremes)
-    optimality_gap = OptimalityGap.of(moments, fit, ridge, scaling, solved.observations)
-    folds = solved.scorer.folds
+    optimality_gap = OptimalityGap.of(moments, fit, ridge, scaling, observations(data, moments))
+    folds = data.folds
     if len(folds) > splitter.validation and (held := folds[splitter.validation]).rows:
+        assert isinstance(held, DenseMoments)
         optimality_gap.validate_on(solved.problem.as_seen_by(estimate, held))
     elif stop in ("direct", "patience"):
         raise DataError(
@@ -110,16 +144,18 @@ def make_descent_problem(solved: Solved, options: TrainingOptions, stop: str) ->
     return DescentProblem.of(rows, optimality_gap, moments, options, model.seed)
 
 
-def conclude(solved: Solved, descent_problem: DescentProblem, run: Run, rule: Rule) -> Descent:
+def conclude(
+    exact: Estimate, solved: Solved, descent_problem: DescentProblem, run: Run, rule: Rule
+) -> Estimate:
     assert run.step_settings
-    estimate: Estimate = solved.estimate
+    estimate = solved.optimum
     coefficients = solved.problem.coefficients(
         estimate.matrix_columns,
         *descent_problem.optimality_gap.scaling.to_coefficients(run.weights),
         estimate.sizes,
     )
     (size, (rate,), momentum), options = run.step_settings, descent_problem.options
-    record = {
+    record: Any = {
         "status": run.status,
         "epochs": len(run.history),
         "stop": rule.kind,
@@ -145,4 +181,11 @@ def conclude(solved: Solved, descent_problem: DescentProblem, run: Run, rule: Ru
                 "The weights stopped short of the optimum, so they get no p-values or intervals.",
             )
         )
-    return Descent(coefficients, is_at_optimum, record, findings)
+    return replace(
+        exact,
+        coefficients=coefficients,
+        fold_fits=exact.fold_fits if is_at_optimum else {},  # they say nothing of other weights
+        findings=[*findings, *exact.findings],
+        is_optimal=is_at_optimum,
+        descent=record,
+    )

@@ -116,7 +116,7 @@ def leverage(rows: Residuals) -> Figure:
                 fontsize=8,
             )
     panel.set(xlim=(0, min(1.0, 1.12 * leverages.max())), ylim=panel.get_ylim())
-    along, rank = np.linspace(1e-4, 0.999, 500), rows.unit.rank if rows.unit else 1
+    along, rank = np.linspace(1e-4, 0.999, 500), rows.bread.rank if rows.bread else 1
     for sign in (1, -1):
         panel.plot(
             along,

@@ -1,0 +1,71 @@
+"""Autocorrelation: does each residual resemble the one before it?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from leastwise.core.arrays import Floats, Mask
+from leastwise.diagnostics.residuals import Residuals
+from leastwise.diagnostics.thresholds import ALARM_RATE, FEWEST_ROWS
+from leastwise.findings import Finding
+from leastwise.support.wording import p_phrase, quoted
+
+MARKED_CORRELATION = 0.2
+NEIGHBOURS_WITHIN = 2  # rows, so that one dropped row does not part them
+
+
+@dataclass(frozen=True, slots=True)
+class Autocorrelation:
+    value: float = 0.0
+    p_value: float = 1.0
+
+    @property
+    def is_marked(self) -> bool:
+        return abs(self.value) > MARKED_CORRELATION and self.p_value < ALARM_RATE
+
+
+def measure_autocorrelation(residuals: Residuals) -> Autocorrelation:
+    """At lag one, in the order of the time column or else of the rows."""
+    sample = residuals.sample
+    times = sample.identity.times
+    are_neighbours = np.diff(sample.positions) <= NEIGHBOURS_WITHIN
+    if times is None:
+        return _at_lag_one(residuals.studentised, are_neighbours)
+    is_in_time_order = (np.diff(times) >= 0).all()
+    if sample.is_whole or not is_in_time_order:  # then a row's neighbour is the next in time
+        are_neighbours[:] = True
+    return _at_lag_one(residuals.studentised[np.argsort(times, kind="stable")], are_neighbours)
+
+
+def _at_lag_one(residuals: Floats, are_neighbours: Mask) -> Autocorrelation:
+    """Under independence, the correlation of n pairs is near normal, with variance 1 / n."""
+    earlier = residuals[:-1][are_neighbours]
+    later = residuals[1:][are_neighbours]
+    scale = np.sqrt((earlier @ earlier) * (later @ later))
+    if len(earlier) < FEWEST_ROWS or not scale:
+        return Autocorrelation()
+    value = float(earlier @ later / scale)
+    return Autocorrelation(value, float(2 * special.ndtr(-abs(value) * np.sqrt(len(earlier)))))
+
+
+def autocorrelation_finding(
+    found: Autocorrelation, clock: str | None, std_errors: str | None, has_time_folds: bool
+) -> Finding:
+    """`clock` is a column that puts the rows in time order, if one is known."""
+    sentences = [
+        f"The residuals are autocorrelated: neighbouring rows' correlate at {found.value:.2f} "
+        f"({p_phrase(found.p_value)})."
+    ]
+    if std_errors == "hac":
+        sentences.append("Standard errors are HAC, to allow for it.")
+    elif std_errors:
+        sentences.append(
+            "If the rows are in time order, use --std-errors hac; "
+            "if they come in groups, --cluster."
+        )
+    if not has_time_folds:
+        column = quoted(clock) if clock else "COL"
+        sentences.append(f"Random folds may flatter a forecast: try --time {column}.")
+    evidence = {"autocorrelation": found.value, "p_value": found.p_value}
+    return Finding("autocorrelation", " ".join(sentences), evidence=evidence)

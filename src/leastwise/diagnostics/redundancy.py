@@ -1,0 +1,62 @@
+"""Redundancy: a term that the others determine exactly is named, with the relation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.double_double import rounded
+from leastwise.core.factorisation import Factorisation
+from leastwise.core.moments import ColumnMoments
+from leastwise.design.model_matrix import Design
+from leastwise.findings import Finding
+
+MOST_RELATIONS = 10  # that are written out
+MOST_ADDENDS = 8  # in one relation
+
+
+def check_redundancy(
+    design: Design, moments: ColumnMoments, kept: Mask, factorisation: Factorisation | None
+) -> Iterator[Finding]:
+    """A finding such as "total = u + v" for each term that is not `kept`."""
+    names = design.names
+    redundant = np.flatnonzero(~kept)
+    for number, slope in enumerate(redundant[:MOST_RELATIONS]):
+        if factorisation:
+            relation = factorisation.relations[number]
+        else:  # an iterative solver drops only constants
+            relation = (np.arange(len(names)) == slope).astype(float)
+        others = [other for other in np.flatnonzero(relation) if other != slope]
+        constant = _constant(relation, moments) if design.intercept else 0.0
+        addends = [(-relation[other], names[other]) for other in others]
+        if constant or not others:
+            addends.insert(0, (constant, ""))
+        message = f"{names[slope]} = {_written_sum(addends)}, so {names[slope]} gets no estimate."
+        yield Finding("redundant", message, terms=tuple(names[at] for at in (slope, *others)))
+    rest = tuple(names[slope] for slope in redundant[MOST_RELATIONS:])
+    if rest:
+        message = f"{len(rest):,} more terms are redundant, and get no estimate."
+        yield Finding("redundant", message, terms=rest)
+
+
+def _constant(relation: Floats, moments: ColumnMoments) -> float:
+    """The value that this combination of columns has in every row, with rounding taken as zero."""
+    means = rounded(moments.mean)[:-1]
+    constant = float(means @ relation)
+    rounding = max(1e-9, 8 * moments.precision.max()) * (np.abs(means) @ np.abs(relation))
+    return constant if abs(constant) > rounding else 0.0
+
+
+def _written_sum(addends: list[tuple[float, str]]) -> str:
+    """Multiples of names as text, such as "-3 + 2 a - b"."""
+    text = ""
+    for multiple, name in addends[:MOST_ADDENDS]:
+        size = f"{abs(multiple):.6g}"
+        product = name if name and size == "1" else f"{size} {name}".strip()
+        if text:
+            text += f" - {product}" if multiple < 0 else f" + {product}"
+        else:
+            text = f"-{product}" if multiple < 0 else product
+    if len(addends) > MOST_ADDENDS:
+        text += f" and {len(addends) - MOST_ADDENDS} more terms"
+    return text

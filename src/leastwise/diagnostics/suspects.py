@@ -1,0 +1,51 @@
+"""The rows that a check singles out, and how a message names them."""
+
+from dataclasses import dataclass, field
+
+from leastwise.core.arrays import Floats
+from leastwise.support.wording import counted
+
+MOST_KEPT = 100
+MOST_NAMED = 20  # in a message
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    size: float  # of the check's statistic
+    file: str  # empty unless the table has several
+    number: int  # as a spreadsheet would show it
+    values: Floats  # of its numeric terms
+
+
+@dataclass(frozen=True, slots=True)
+class Suspects:
+    count: int = 0
+    worst: list[Suspect] = field(default_factory=list)  # the largest first
+
+    def merge(self, other: "Suspects") -> "Suspects":
+        worst = sorted(self.worst + other.worst, key=lambda row: -row.size)
+        return Suspects(count=self.count + other.count, worst=worst[:MOST_KEPT])
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return tuple(row.number for row in self.worst)
+
+    def named(self) -> str:
+        """Such as "rows 4, 17 of a.csv; 9 of b.csv"."""
+        shown = self.worst[:MOST_NAMED]
+        by_file: dict[str, list[int]] = {}
+        for row in shown:
+            by_file.setdefault(row.file, []).append(row.number)
+        places = "; ".join(_in_file(numbers, file) for file, numbers in by_file.items())
+        if self.count > len(shown):
+            return f"{counted(self.count, 'row')}, of which the furthest are rows {places}"
+        return f"rows {places}" if len(shown) > 1 else f"row {places}"
+
+
+def _in_file(numbers: list[int], file: str) -> str:
+    text = ", ".join(map(str, sorted(numbers)))
+    return f"{text} of {file}" if file else text
+
+
+def where_checked(saw_all_rows: bool) -> str:
+    return "" if saw_all_rows else " in the sample that was checked"

@@ -1,0 +1,184 @@
+"""A table reduced to its moments, which can be kept, merged, and fitted without the rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise
+from leastwise.core.passes import Pass
+from leastwise.design.dataset import Dataset
+from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.levels import find_level, settle
+from leastwise.design.specification import open_and_specify
+from leastwise.design.splits import Splitter
+from leastwise.design.terms import term_name
+from leastwise.design.training_summary import TrainingSummary
+from leastwise.errors import DataError, OptionError
+from leastwise.findings import Finding
+from leastwise.fitting.data.table import TableData
+from leastwise.fitting.fitted import Provenance
+from leastwise.fitting.folds import target_alone
+from leastwise.options import DataOptions
+from leastwise.support.frames import TableSource
+from leastwise.support.wording import listed
+from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.fusion import fuse_passes
+from leastwise.tables.scan import Scan
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SavedMoments:
+    """Implements `TrainingData`."""
+
+    encoding: Encoding
+    column_types: dict[str, ColumnType]
+    intercept: bool
+    bases: dict[str, str]  # the baselines that the formula asked for
+    weights: str | None
+    weight_kind: str
+    summary: TrainingSummary
+    folds: list[DenseMoments]  # in double-double, since the rows cannot be read again
+
+    @property
+    def dataset(self) -> None:
+        return None
+
+    @property
+    def na(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def splitter(self) -> Splitter:
+        return Splitter(len(self.folds))
+
+    @cached_property
+    def encoder(self) -> FittedEncoder:
+        """A baseline is chosen only now, since merging may change which level is the commonest."""
+        encoding = self.encoding
+        by_frequency = self.weight_kind == "frequency"
+        baselines = {}
+        for column, levels in encoding.levels.items():
+            if column in self.bases:
+                asked = self.bases[column]
+                baselines[column] = find_level(column, asked, levels, encoding.case_sensitive)
+            else:
+                counts = self.summary.levels[column,]
+                _, baselines[column] = settle(counts, encoding.case_sensitive, by_frequency)
+        return FittedEncoder(encoding=encoding, baselines=baselines, summary=self.summary)
+
+    @property
+    def original_targets(self) -> list[ColumnMoments]:
+        return [target_alone(fold) for fold in self.folds]
+
+    def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
+        return use(self.folds)
+
+    def findings(self) -> list[Finding]:
+        return []
+
+    def merge(self, other: "SavedMoments") -> "SavedMoments":
+        """The moments of both tables' rows, with every level that either has."""
+        self._check_mergeable(other)
+        summary = self.summary.merge(other.summary)
+        levels = {}
+        for column in self.encoding.levels:
+            counts = summary.levels[column,]
+            levels[column], _ = settle(counts, self.encoding.case_sensitive, by_frequency=False)
+        encoding = replace(self.encoding, levels=levels)
+        folds = merge_foldwise(self._widened(encoding), other._widened(encoding))
+        return replace(self, encoding=encoding, summary=summary, folds=folds)
+
+    def _check_mergeable(self, other: "SavedMoments") -> None:
+        their_aspects = other._aspects()
+        for aspect, ours in self._aspects().items():
+            theirs = their_aspects[aspect]
+            if ours != theirs:
+                differing = listed(sorted(set(ours) ^ set(theirs)) or ours)
+                raise DataError(
+                    f"These moments have different {aspect} ({differing}). "
+                    "Compute both with the same formula and options."
+                )
+
+    def _aspects(self) -> dict[str, list[str]]:
+        """What two sets of moments must have in common, in words that a message can show."""
+        encoding = self.encoding
+        terms = [f"{encoding.target.column} ~", *map(term_name, encoding.terms)]
+        if not self.intercept:
+            terms.append("- 1")
+        case = " by case" if encoding.case_sensitive else ""
+        kinds = [f"{name}: {entry.kind}{case}" for name, entry in self.column_types.items()]
+        return {
+            "terms": terms,
+            "kinds of column": kinds,
+            "weights": [f"{self.weights}, {self.weight_kind}"],
+            "folds": [str(len(self.folds))],
+        }
+
+    def _widened(self, wider: Encoding) -> list[DenseMoments]:
+        """The folds, in the columns of an encoding that has more levels.
+
+        A level that these rows lack is zero in all of them, just like the column for a new level.
+        """
+        own = self.encoding
+        if wider == own:
+            return self.folds
+        sources = np.full(wider.width + 1, own.width)  # the last is the target
+        for term, wider_columns, own_columns in zip(
+            wider.terms, wider.term_columns, own.term_columns, strict=True
+        ):
+            for column, levels in zip(wider_columns, wider.combinations(term), strict=True):
+                sources[column] = own_columns[_position_in_term(own, levels)]
+        return [fold.select(sources) for fold in self.folds]
+
+
+def _position_in_term(encoding: Encoding, levels: dict[str, str | None]) -> int:
+    """Which of a term's columns has these levels. None stands for a new one."""
+    position = 0
+    for column, level in levels.items():
+        new = len(encoding.levels[column])
+        position = position * (new + 1) + (new if level is None else encoding.code(column, level))
+    return position
+
+
+def compute_moments(
+    source: TableSource, formula: str | None, options: DataOptions
+) -> tuple[SavedMoments, Provenance]:
+    """Read a table once."""
+    scan, specification = open_and_specify(source, formula, options)
+
+    def reduce(scan: Scan) -> SavedMoments:
+        return _moments_of(Dataset(scan, specification, options))
+
+    fuse_passes(scan, reduce)
+    provenance = Provenance(paths=tuple(scan.table.paths), frame_kind=scan.table.frame_kind)
+    return reduce(scan), provenance
+
+
+def _moments_of(dataset: Dataset) -> SavedMoments:
+    if dataset.learns_numbers or dataset.formula.target.steps:
+        raise OptionError(
+            "Moments cannot hold imputed values, a fitted boxcox() or a transformed target: "
+            "those need the rows."
+        )
+    data = TableData(dataset)
+    precise = Pass.first(data.rows.shape, dataset.fold_count).refined(data.rows.shape)
+    bases = {
+        column: level
+        for column, level in dataset.formula.categories.items()
+        if level is not None and column in data.column_types
+    }
+    return SavedMoments(
+        encoding=data.encoder.encoding,
+        column_types=data.column_types,
+        intercept=data.intercept,
+        bases=bases,
+        weights=data.weights,
+        weight_kind=data.weight_kind,
+        summary=data.encoder.summary,
+        folds=data.rows.reduce(precise, merge_foldwise),
+    )

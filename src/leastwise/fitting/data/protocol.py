@@ -1,0 +1,64 @@
+"""What the pipeline and the methods may ask of their training data."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+from leastwise.core.moments import ColumnMoments
+from leastwise.design.dataset import Dataset
+from leastwise.design.encoder import FittedEncoder
+from leastwise.design.splits import Splitter
+from leastwise.findings import Finding
+from leastwise.tables.cells.column_types import ColumnType
+
+T = TypeVar("T")
+
+
+class TrainingData(Protocol):
+    """Rows in folds. Validation and test rows, if there are any, are two more folds at the end."""
+
+    @property
+    def encoder(self) -> FittedEncoder: ...
+
+    @property
+    def column_types(self) -> dict[str, ColumnType]:
+        """Of the features."""
+
+    @property
+    def intercept(self) -> bool: ...
+
+    @property
+    def weights(self) -> str | None:
+        """The name of their column."""
+
+    @property
+    def weight_kind(self) -> str: ...
+
+    @property
+    def na(self) -> tuple[str, ...]:
+        """The user's own marks for missing."""
+
+    @property
+    def splitter(self) -> Splitter: ...
+
+    @property
+    def dataset(self) -> Dataset | None:
+        """The rows themselves, if they can still be read."""
+
+    @property
+    def folds(self) -> Sequence[ColumnMoments]:
+        """Each fold's moments, as precise as `with_enough_precision` last needed them."""
+
+    @property
+    def original_targets(self) -> Sequence[ColumnMoments]:
+        """Each fold's moments of the target alone, with any transform undone."""
+
+    def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
+        """Call `use` on the folds' moments, and again on better ones if they prove too coarse."""
+
+    def findings(self) -> list[Finding]:
+        """What was done to the data."""
+
+
+def observations(data: TrainingData, moments: ColumnMoments) -> float:
+    """How many rows the moments hold, each counted as often as its frequency weight says."""
+    return moments.total_weight if data.weight_kind == "frequency" else moments.rows

@@ -1,0 +1,120 @@
+"""A table as training data."""
+
+import operator
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise
+from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.wide import WideMoments
+from leastwise.design.dataset import Dataset
+from leastwise.design.sample import draw_sample
+from leastwise.design.specification import open_and_specify
+from leastwise.findings import Finding
+from leastwise.fitting.folds import target_alone
+from leastwise.options import DataOptions
+from leastwise.support.frames import TableSource
+from leastwise.tables.fusion import fuse_passes
+from leastwise.tables.scan import Scan
+
+T = TypeVar("T")
+
+
+class TableData:
+    """Implements `TrainingData`. Making one learns the encoder; moments are summed on demand."""
+
+    def __init__(self, dataset: Dataset, learn_from: Collection[int] | None = None) -> None:
+        """The encoder learns from the folds in `learn_from`, or from all the training rows."""
+        specification = dataset.specification
+        self.dataset = dataset
+        self.encoder = dataset.learn(learn_from)
+        self.rows = dataset.rows(self.encoder.encoding)
+        self.column_types = {
+            column: dataset.reader.column_types[column] for column in specification.features
+        }
+        self.intercept = dataset.formula.intercept
+        self.weights = specification.roles.get("weights")
+        self.weight_kind = dataset.options.weight_kind
+        self.na = dataset.options.na
+        self.splitter = dataset.splitter
+        self.folds: Sequence[ColumnMoments] = []
+
+    @classmethod
+    def read(
+        cls,
+        source: TableSource,
+        formula: str | None,
+        options: DataOptions,
+        anticipate: Callable[["TableData"], object],
+    ) -> "TableData":
+        """Open a table. If it is large, the same read also measures what `anticipate` asks for."""
+        scan, specification = open_and_specify(source, formula, options)
+
+        def prepare(scan: Scan) -> TableData:
+            return cls(Dataset(scan, specification, options))
+
+        def first_passes(first_chunk: Scan) -> None:
+            data = prepare(first_chunk)
+            # One chunk cannot foretell learned numbers, or folds by group or time.
+            if not (data.dataset.learns_numbers or options.group or options.time):
+                draw_sample(data.dataset.sources[:1], data.encoder.encoding)
+                anticipate(data)
+
+        fuse_passes(scan, first_passes)
+        return prepare(scan)
+
+    def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
+        def keep_and_use(folds: Sequence[ColumnMoments]) -> T:
+            self.folds = folds
+            return use(folds)
+
+        if self.dataset.keeps_rows(self.encoder.encoding):
+            return keep_and_use(self._wide_folds())
+        plan = Pass.first(self.rows.shape, self.dataset.fold_count)
+        return with_enough_precision(self.rows, keep_and_use, plan)
+
+    def _wide_folds(self) -> list[WideMoments]:
+        block = Block.join(self.rows.reduce(_in_list, operator.add))
+        whole = WideMoments.of(block)
+        return [
+            whole.only(np.asarray(block.folds == fold)) for fold in range(self.dataset.fold_count)
+        ]
+
+    @cached_property
+    def original_targets(self) -> Sequence[ColumnMoments]:
+        target = self.encoder.encoding.target
+        if not target.steps:
+            return [target_alone(fold) for fold in self.folds]
+        row_count, _ = self.rows.shape
+        plan = Pass.first((row_count, 1), self.dataset.fold_count)
+        return self.rows.reduce(_OriginalTarget(target.restore, plan), merge_foldwise)
+
+    def findings(self) -> list[Finding]:
+        return self.dataset.findings(self.encoder)
+
+
+@dataclass(frozen=True, slots=True)
+class _OriginalTarget:
+    """Sums the moments of a block's target alone, with its transform undone."""
+
+    restore: Callable[[Floats], Floats]
+    plan: Pass
+
+    def __call__(self, block: Block) -> list[DenseMoments]:
+        alone = Block(
+            dense=block.dense[:, :0],
+            targets=self.restore(block.targets),
+            weights=block.weights,
+            folds=block.folds,
+        )
+        return self.plan(alone)
+
+
+def _in_list(block: Block) -> list[Block]:
+    return [block]

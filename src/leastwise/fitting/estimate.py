@@ -1,0 +1,47 @@
+"""What a method of fitting returns."""
+
+from dataclasses import dataclass
+
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.coefficients import Coefficients
+from leastwise.core.factorisation import Factorisation
+from leastwise.core.moments import ColumnMoments
+from leastwise.design.model_matrix import Design
+from leastwise.figures import DescentRecord, PenaltyRecord
+from leastwise.findings import Finding
+
+
+@dataclass(frozen=True, slots=True)
+class FoldFit:
+    """Coefficients, and the folds that they were fitted on."""
+
+    coefficients: Coefficients
+    training: list[int]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    design: Design
+    coefficients: Coefficients
+    moments: ColumnMoments  # of the columns that have a slope, and the target
+    kept: Mask  # the slopes that are not redundant
+    factorisation: Factorisation | None  # of those moments, if the solver made one
+    fold_fits: dict[int, FoldFit]  # for each fold, a fit without it
+    findings: list[Finding]  # the method's own
+    is_optimal: bool = True  # whether the coefficients minimise the loss, near enough
+    penalty: PenaltyRecord | None = None
+    descent: DescentRecord | None = None
+
+    @property
+    def matrix_columns(self) -> list[int]:
+        """The columns of the model matrix that have a slope."""
+        return list(self.design.matrix_columns)
+
+    @property
+    def slopes(self) -> Floats:
+        """One for each of those columns; zero for a redundant one."""
+        return self.coefficients.slopes[self.matrix_columns]
+
+    @property
+    def fold_coefficients(self) -> dict[int, Coefficients]:
+        return {fold: fit.coefficients for fold, fit in self.fold_fits.items()}

@@ -1,0 +1,136 @@
+"""What only the rows can tell, once the coefficients are known, measured block by block."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.coefficients import Coefficients
+from leastwise.core.identity import Identity
+from leastwise.core.rows import stretches
+from leastwise.diagnostics.row_screen import RowScreen, UnusualRows
+from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.inference.sandwich.meat import Meat, Sandwich, measure_meat
+
+MOST_STACKED = 12  # fits that are applied in one matrix product
+
+
+@dataclass(frozen=True, slots=True)
+class AbsoluteErrors:
+    """Weighted sums for each fold, in the target's own units."""
+
+    weights: Floats
+    fitted: Floats  # of the model's errors
+    held_out: Floats  # of the errors of the fit that was made without the fold
+
+    def merge(self, other: "AbsoluteErrors") -> "AbsoluteErrors":
+        return AbsoluteErrors(
+            weights=self.weights + other.weights,
+            fitted=self.fitted + other.fitted,
+            held_out=self.held_out + other.held_out,
+        )
+
+    def mean(self, folds: Iterable[int], held_out: bool) -> float | None:
+        """The mean absolute error over these folds, if they have rows."""
+        errors = self.held_out if held_out else self.fitted
+        folds = list(folds)
+        weight = sum(self.weights[folds])
+        return float(sum(errors[folds]) / weight) if weight else None
+
+
+@dataclass(frozen=True, slots=True)
+class Measurements:
+    absolute_errors: AbsoluteErrors
+    unusual_rows: UnusualRows
+    meat: Meat | None
+    saw_all_rows: bool = True  # if not, these are from the sample
+
+    def merge(self, later: "Measurements") -> "Measurements":
+        meat = self.meat or later.meat  # a block of held-out rows has none
+        if self.meat and later.meat:
+            meat = self.meat.merge(later.meat)
+        return Measurements(
+            absolute_errors=self.absolute_errors.merge(later.absolute_errors),
+            unusual_rows=self.unusual_rows.merge(later.unusual_rows),
+            meat=meat,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """Takes all the measurements of a block together, since they share its fitted values."""
+
+    coefficients: Coefficients
+    fold_coefficients: dict[int, Coefficients]
+    restore: Callable[[Floats], Floats]  # undoes the target's transform
+    training_folds: int
+    equations: EstimatingEquations | None
+    screen: RowScreen | None
+    sandwich: Sandwich | None
+
+    def __call__(self, block: Block, identity: Identity) -> Measurements:
+        assert block.folds is not None
+        fitted, held_out = fitted_and_held_out(block, self.coefficients, self.fold_coefficients)
+        errors = self._absolute_errors(block, fitted, held_out)
+        has_training_rows = errors.weights[: self.training_folds].any()
+        if not has_training_rows or not (self.screen or self.sandwich):
+            return Measurements(absolute_errors=errors, unusual_rows=UnusualRows(), meat=None)
+
+        if errors.weights[self.training_folds :].any():
+            training = np.flatnonzero(block.folds < self.training_folds)
+            block = block.take(training)
+            identity = identity.take(training)
+            fitted = fitted[training]
+        residuals = block.targets[:, 0] - fitted
+        unusual = self.screen(block, identity, fitted, residuals) if self.screen else UnusualRows()
+        meat = None
+        if self.sandwich and self.equations:
+            meat = measure_meat(self.sandwich, self.equations, block, identity, residuals)
+        return Measurements(absolute_errors=errors, unusual_rows=unusual, meat=meat)
+
+    def _absolute_errors(self, block: Block, fitted: Floats, held_out: Floats) -> AbsoluteErrors:
+        folds = block.folds
+        assert folds is not None
+        count = self.training_folds + 2  # validation and test
+        actual = self.restore(block.targets[:, 0])
+
+        def summed_errors(predicted: Floats) -> Floats:
+            sizes = np.abs(actual - self.restore(predicted))
+            return np.bincount(
+                folds, sizes if block.weights is None else sizes * block.weights, count
+            )
+
+        return AbsoluteErrors(
+            weights=np.bincount(folds, block.weights, count),
+            fitted=summed_errors(fitted),
+            held_out=summed_errors(held_out),
+        )
+
+
+def fitted_and_held_out(
+    block: Block, coefficients: Coefficients, fold_coefficients: dict[int, Coefficients]
+) -> tuple[Floats, Floats]:
+    """Each row's prediction by the model, and by the fit made without its fold if there is one."""
+    assert block.folds is not None
+    fits = [coefficients, *fold_coefficients.values()]
+    last_fold = max([int(block.folds.max(initial=0)), *fold_coefficients])
+    fit_of_fold = np.zeros(last_fold + 1, np.intp)
+    fit_of_fold[list(fold_coefficients)] = np.arange(1, len(fits))
+    predictions = _predict_with_each(block, fits)
+    # Indexing the flat array is several times quicker than indexing by fit and by row.
+    own = fit_of_fold.take(block.folds) * len(block) + np.arange(len(block))
+    return predictions[0], predictions.ravel().take(own)
+
+
+def _predict_with_each(block: Block, fits: list[Coefficients]) -> Floats:
+    """A row of predictions for each fit."""
+    if block.sparse or len(fits) > MOST_STACKED:
+        return np.array([fit.predict(block) for fit in fits])
+    slopes = np.array([fit.slopes for fit in fits])
+    predictions = np.empty((len(fits), len(block)))
+    for rows in stretches(len(block), block.width):
+        predictions[:, rows] = slopes @ block.dense[rows].T
+    predictions += np.array([[fit.intercept] for fit in fits])
+    return predictions

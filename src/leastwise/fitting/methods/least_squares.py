@@ -1,0 +1,204 @@
+"""Least squares, with or without a penalty, solved exactly from the folds' moments."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.coefficients import Coefficients
+from leastwise.core.moments import ColumnMoments, merge_all
+from leastwise.core.passes import NeedsPrecision
+from leastwise.design.model_matrix import Design
+from leastwise.design.splits import DEFAULT_FOLDS, plain_splitter
+from leastwise.design.training_summary import far_limits
+from leastwise.diagnostics.redundancy import check_redundancy
+from leastwise.figures import PenaltyRecord
+from leastwise.findings import Finding, note
+from leastwise.fitting.data.protocol import TrainingData, observations
+from leastwise.fitting.estimate import Estimate, FoldFit
+from leastwise.fitting.folds import coarse, fold_plan, is_precise, training_sets
+from leastwise.fitting.problem import Optimum, Problem, check_penalty, is_tuned
+from leastwise.fitting.squared_error import squared_errors
+from leastwise.fitting.tuning import Tuner
+from leastwise.inference.estimating_equations import EstimatingEquations, least_squares_bread
+from leastwise.inference.prediction_error import PredictionError
+from leastwise.options import ModelOptions, PenaltyOptions
+
+TYPICAL_STRENGTH = 0.1  # stands in for one that is yet to be tuned
+
+
+@dataclass(frozen=True, slots=True)
+class Solved:
+    """The exact solution, for all the training rows and without each fold."""
+
+    problem: Problem
+    tuner: Tuner
+    optimum: Optimum
+    fold_fits: dict[int, FoldFit]
+
+
+class LeastSquares:
+    """Implements `Method`."""
+
+    def __init__(self, options: PenaltyOptions) -> None:
+        check_penalty(options)
+        self.penalty = options
+        self.is_tuned = is_tuned(options)
+
+    def hold_out(self, options: ModelOptions) -> ModelOptions:
+        if not self.is_tuned or options.folds:
+            return options
+        _, validation_share, _ = plain_splitter(options).shares
+        has_validation = options.validation is not None or validation_share > 0
+        if has_validation and options.strength != "cv-1se":  # that rule needs the folds' spread
+            return options
+        return replace(options, folds=DEFAULT_FOLDS)
+
+    def anticipate(self, data: TrainingData) -> None:
+        """A plain solve shows whether the moments will be needed in double-double."""
+        problem = self._problem(data)
+        strength = TYPICAL_STRENGTH if self.is_tuned else float(self.penalty.strength or 0.0)
+        data.with_enough_precision(
+            lambda folds: problem.solve(merge_all(folds), strength, residuals=True)
+        )
+
+    def fit(self, data: TrainingData) -> Estimate:
+        return self.estimate(data, self.solve(data))
+
+    def solve(self, data: TrainingData) -> Solved:
+        problem = self._problem(data)
+
+        def solve_all(folds: Sequence[ColumnMoments]) -> Solved:
+            tuner = Tuner(problem, folds, data.splitter)
+            training = merge_all(folds[: data.splitter.training_folds])
+            optimum = problem.solve(training, tuner.final_strength(), residuals=True)
+            return Solved(problem, tuner, optimum, fold_fits=_fit_without_each_fold(tuner))
+
+        return data.with_enough_precision(solve_all)
+
+    def estimate(self, data: TrainingData, solved: Solved) -> Estimate:
+        optimum = solved.optimum
+        design = _design(data, solved)
+        findings = list(_findings(design, solved))
+        return Estimate(
+            design=design,
+            coefficients=optimum.coefficients,
+            moments=optimum.moments,
+            kept=optimum.kept,
+            factorisation=optimum.factorisation,
+            fold_fits=solved.fold_fits,
+            findings=findings,
+            penalty=_penalty_record(design, solved),
+        )
+
+    def refit(self, data: TrainingData, training: list[int]) -> Coefficients | None:
+        problem = self._problem(data)
+
+        def solve(folds: Sequence[ColumnMoments]) -> Coefficients | None:
+            strength = Tuner(problem, folds, data.splitter).strength(training)
+            if strength is None:
+                return None
+            return problem.solve(merge_all(folds[fold] for fold in training), strength).coefficients
+
+        return data.with_enough_precision(solve)
+
+    def score(self, data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, PredictionError]:
+        return squared_errors(data, fits)
+
+    def estimating_equations(
+        self, data: TrainingData, estimate: Estimate
+    ) -> EstimatingEquations | None:
+        factorisation = estimate.factorisation
+        if estimate.penalty or not estimate.is_optimal or factorisation is None:
+            return None
+        count = observations(data, estimate.moments)
+        return EstimatingEquations(
+            bread=least_squares_bread(estimate.moments, factorisation, data.intercept, count),
+            matrix_columns=estimate.matrix_columns,
+            psi=_derivative_of_half_square,
+            residual_sum=float(factorisation.residual_sums[0]),
+            observations=count,
+            by_frequency=data.weight_kind == "frequency",
+        )
+
+    def _problem(self, data: TrainingData) -> Problem:
+        return Problem(encoder=data.encoder, intercept=data.intercept, options=self.penalty)
+
+
+def _derivative_of_half_square(residuals: Floats) -> Floats:
+    return residuals
+
+
+def _fit_without_each_fold(tuner: Tuner) -> dict[int, FoldFit]:
+    """Folds are only scored, so float64 serves unless the solver doubts it."""
+    folds = tuner.folds[: tuner.splitter.training_folds]
+    if is_precise(folds[0]):
+        with suppress(NeedsPrecision):
+            return _fit_folds(tuner, [coarse(fold) for fold in folds])
+    return _fit_folds(tuner, folds)
+
+
+def _fit_folds(tuner: Tuner, folds: Sequence[ColumnMoments]) -> dict[int, FoldFit]:
+    """Each fold's strength is tuned without it too. One with no rows on either side is left out."""
+    in_time = tuner.splitter.time is not None
+    fits = {}
+    plan = fold_plan(len(folds), in_time)
+    for (training, held_out), moments in zip(plan, training_sets(folds, in_time), strict=True):
+        if not (moments.rows and folds[held_out].rows):
+            continue
+        strength = tuner.strength(training)
+        if strength is not None:
+            fits[held_out] = FoldFit(tuner.problem.solve(moments, strength).coefficients, training)
+    return fits
+
+
+def _design(data: TrainingData, solved: Solved) -> Design:
+    optimum = solved.optimum
+    ranges = data.encoder.summary.ranges
+    precisions = data.weights if data.weight_kind == "precision" else None
+    mean_weight = optimum.moments.total_weight / optimum.moments.rows
+    return Design(
+        encoding=data.encoder.encoding,
+        column_types=data.column_types,
+        intercept=data.intercept,
+        baselines=solved.problem.baselines,
+        matrix_columns=tuple(optimum.matrix_columns),
+        unseen=tuple(np.flatnonzero(optimum.coefficients.unseen).tolist()),
+        limits={name: far_limits(ranges[name]) for name in ranges if name in data.column_types},
+        weights=precisions,
+        typical_weight=mean_weight if precisions else 1.0,
+        na=data.na,
+    )
+
+
+def _findings(design: Design, solved: Solved) -> Iterator[Finding]:
+    optimum = solved.optimum
+    yield from check_redundancy(design, optimum.moments, optimum.kept, optimum.factorisation)
+    if shortfall := optimum.shortfall or solved.tuner.shortfall:
+        yield Finding("not_converged", shortfall)
+    if solved.tuner.uses_validation_rows:
+        yield note(
+            "tuned",
+            "The validation rows chose the strength, so their error flatters the model a little.",
+        )
+
+
+def _penalty_record(design: Design, solved: Solved) -> PenaltyRecord | None:
+    options = solved.problem.options
+    optimum = solved.optimum
+    if not (options.penalty or options.positive):
+        return None
+    record = PenaltyRecord(
+        kind=options.penalty,
+        strength=optimum.strength,
+        l1_ratio=solved.problem.l1_ratio,
+        positive=options.positive,
+        nonzero=int(np.count_nonzero(optimum.coefficients.slopes[optimum.matrix_columns])),
+    )
+    if is_tuned(options):
+        rule = str(options.strength or "cv")
+        record["chosen_by"] = "validation" if solved.tuner.uses_validation_rows else rule
+        record["path"] = solved.tuner.record(design.names, optimum.moments.deviations[:-1])
+    return record

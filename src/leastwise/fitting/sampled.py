@@ -1,0 +1,74 @@
+"""A first look at the residuals, on a sample: it decides how the rows are to be read again."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.design.sample import Sample, draw_sample
+from leastwise.diagnostics.autocorrelation import Autocorrelation, measure_autocorrelation
+from leastwise.diagnostics.heteroscedasticity import Heteroscedasticity, find_heteroscedasticity
+from leastwise.diagnostics.residuals import Residuals, training_sample
+from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.estimate import Estimate
+from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.options import ModelOptions
+from leastwise.tables.time_order import find_clock
+
+EXACT = 1e-10  # of the target's deviation: smaller residuals are rounding
+
+
+@dataclass(frozen=True, slots=True)
+class Sampled:
+    sample: Sample  # held-out rows too
+    residuals: Residuals  # training rows only
+    is_checked: bool  # whether the checks are wanted, and have noise to judge
+    heteroscedasticity: Heteroscedasticity | None
+    autocorrelation: Autocorrelation
+    clock: str | None  # a column that puts the rows in time order
+
+
+def study_sample(
+    data: TrainingData,
+    estimate: Estimate,
+    equations: EstimatingEquations | None,
+    options: ModelOptions,
+) -> Sampled | None:
+    """None if there are no rows to sample."""
+    dataset = data.dataset
+    if dataset is None:
+        return None
+    sample = draw_sample(dataset.sources, estimate.design.encoding)
+    residuals = Residuals(
+        sample=training_sample(sample, data.splitter.training_folds),
+        coefficients=estimate.coefficients,
+        matrix_columns=estimate.matrix_columns,
+        bread=equations.bread if equations else None,
+        by_frequency=data.weight_kind == "frequency",
+    )
+    has_noise = len(residuals) > 2 and not _is_exact(estimate, equations, residuals)
+    heteroscedasticity = None
+    autocorrelation = Autocorrelation()
+    if has_noise:
+        effects = np.abs(estimate.slopes) * estimate.moments.deviations[:-1]
+        heteroscedasticity = find_heteroscedasticity(residuals, effects)
+        autocorrelation = measure_autocorrelation(residuals)
+    clock = data.splitter.time
+    if clock is None and autocorrelation.is_marked:
+        clock = find_clock(dataset.scan)
+    return Sampled(
+        sample=sample,
+        residuals=residuals,
+        is_checked=has_noise and estimate.is_optimal and not options.no_checks,
+        heteroscedasticity=heteroscedasticity,
+        autocorrelation=autocorrelation,
+        clock=clock,
+    )
+
+
+def _is_exact(
+    estimate: Estimate, equations: EstimatingEquations | None, residuals: Residuals
+) -> bool:
+    if equations and equations.classical:
+        return equations.noise_variance == 0
+    largest = np.abs(residuals.studentised).max(initial=0)
+    return bool(largest <= EXACT * estimate.moments.deviations[-1])

@@ -1,0 +1,88 @@
+"""Squared errors in the target's own units: from moments or, where need be, from the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.coefficients import Coefficients
+from leastwise.core.moments import merge_all
+from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.estimate import FoldFit
+from leastwise.fitting.folds import has_values
+from leastwise.inference.prediction_error import PredictionError
+
+
+@dataclass(frozen=True, slots=True)
+class RowTotals:
+    """For each fold, what its moments cannot tell."""
+
+    squared_errors: Floats  # after the target's transform is undone
+    unseen_rows: Floats  # how many have a level that the fit's training rows lacked
+
+    def merge(self, other: "RowTotals") -> "RowTotals":
+        return RowTotals(
+            squared_errors=self.squared_errors + other.squared_errors,
+            unseen_rows=self.unseen_rows + other.unseen_rows,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class _MeasureRows:
+    fits: dict[int, Coefficients]  # for each fold to be scored
+    restore: Callable[[Floats], Floats]
+
+    def __call__(self, block: Block) -> RowTotals:
+        count = max(self.fits) + 1
+        totals = RowTotals(squared_errors=np.zeros(count), unseen_rows=np.zeros(count))
+        for fold, coefficients in self.fits.items():
+            rows = block.folds == fold
+            predicted = coefficients.predict(block)[rows]
+            errors = self.restore(block.targets[rows, 0]) - self.restore(predicted)
+            with np.errstate(over="ignore"):
+                weighted = errors if block.weights is None else errors * block.weights[rows]
+                totals.squared_errors[fold] = errors @ weighted
+            totals.unseen_rows[fold] = np.count_nonzero(block.uses(coefficients.unseen)[rows])
+        return totals
+
+
+def squared_errors(data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, PredictionError]:
+    """The error of each fit on the fold that it is listed under."""
+    is_transformed = bool(data.encoder.encoding.target.steps)
+    totals = _row_totals(data, fits)
+    targets = data.original_targets
+    training_targets = {
+        training: merge_all(targets[fold] for fold in training)
+        for training in {tuple(fit.training) for fit in fits.values()}
+    }
+    errors = {}
+    for fold, fit in fits.items():
+        if totals and is_transformed:
+            squared_error = totals.squared_errors[fold]
+        else:
+            coefficients = fit.coefficients
+            squared_error = data.folds[fold].squared_error(
+                coefficients.slopes, coefficients.intercept
+            )
+        errors[fold] = PredictionError.of(
+            target=targets[fold],
+            squared_error=float(squared_error),
+            training_target=training_targets[tuple(fit.training)],
+            unseen_rows=int(totals.unseen_rows[fold]) if totals else 0,
+        )
+    return errors
+
+
+def _row_totals(data: TrainingData, fits: dict[int, FoldFit]) -> RowTotals | None:
+    """Read the rows, but only if the target is transformed or a fold has a new level."""
+    encoding = data.encoder.encoding
+    has_new_levels = any(
+        has_values(data.folds[fold], fit.coefficients.unseen) for fold, fit in fits.items()
+    )
+    if data.dataset is None or not fits or not (encoding.target.steps or has_new_levels):
+        return None
+    coefficients = {fold: fit.coefficients for fold, fit in fits.items()}
+    measure = _MeasureRows(coefficients, encoding.target.restore)
+    return data.dataset.rows(encoding).reduce(measure, RowTotals.merge)

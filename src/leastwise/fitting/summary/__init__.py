@@ -1,0 +1,38 @@
+"""A fit as the figures that a reader sees: per coefficient, per term, and for the whole."""
+
+from leastwise.findings import Finding
+from leastwise.fitting.fitted import Fitted
+from leastwise.fitting.summary.coefficients import coefficient_table
+from leastwise.fitting.summary.metrics import metric_table
+from leastwise.fitting.summary.statistics import how_examined, whole_fit
+from leastwise.fitting.summary.terms import term_table
+from leastwise.options import ModelOptions
+from leastwise.results import Result, Summary
+
+
+def summarise(fitted: Fitted, findings: list[Finding], options: ModelOptions) -> Result:
+    data = fitted.data
+    estimate = fitted.estimate
+    rows = data.encoder.summary
+    terms, how_shared = term_table(fitted, options.seed)
+    summary = Summary(
+        rows={"read": rows.read, "used": rows.used, "dropped": rows.read - rows.used},
+        coefficients=coefficient_table(fitted, options.confidence),
+        metrics=metric_table(fitted),
+        findings=findings,
+        confidence=options.confidence,
+        std_errors=fitted.std_errors.kind,
+        terms=terms,
+        statistics=whole_fit(fitted) | how_examined(fitted) | how_shared,
+        weights={"column": data.weights, "kind": data.weight_kind} if data.weights else None,
+        penalty=estimate.penalty,
+        descent=estimate.descent,
+    )
+    return Result(
+        design=estimate.design,
+        intercept=estimate.coefficients.intercept,
+        slopes=estimate.slopes,
+        covariance=fitted.covariance,
+        conformal=fitted.intervals.conformal if fitted.intervals else None,
+        summary=summary,
+    )

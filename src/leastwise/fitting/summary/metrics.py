@@ -1,0 +1,44 @@
+"""The table of errors: on the training rows, and on each set that was held out."""
+
+from leastwise.figures import Metrics, defined
+from leastwise.fitting.fitted import Fitted
+from leastwise.inference.prediction_error import PredictionError
+
+
+def metric_table(fitted: Fitted) -> dict[str, Metrics]:
+    table = {}
+    for name, error in fitted.errors.items():
+        metrics = Metrics(
+            rmse=defined(error.rmse()),
+            r_squared=defined(error.r_squared()),
+            baseline_rmse=defined(error.baseline_rmse()),
+            rows=error.target.rows,
+        )
+        if name == "cv":
+            metrics["folds"] = error.folds
+        if name == "train" and not fitted.data.intercept:
+            _use_uncentred_r_squared(metrics, error)
+        if fitted.measured:
+            errors = fitted.measured.absolute_errors
+            metrics["mae"] = defined(errors.mean(_folds_of(name, fitted), held_out=name == "cv"))
+        if fitted.intervals and name != "train":
+            metrics["coverage"] = fitted.intervals.coverage.get(name)
+        table[name] = metrics
+    return table
+
+
+def _use_uncentred_r_squared(metrics: Metrics, error: PredictionError) -> None:
+    """As in R and statsmodels, a fit through the origin is compared with predicting zero."""
+    metrics["r_squared_kind"] = "uncentred"
+    metrics["centred_r_squared"] = metrics["r_squared"]
+    metrics["r_squared"] = defined(error.r_squared(centred=False))
+
+
+def _folds_of(name: str, fitted: Fitted) -> list[int]:
+    splitter = fitted.data.splitter
+    return {
+        "train": list(range(splitter.training_folds)),
+        "cv": list(fitted.estimate.fold_fits),
+        "validation": [splitter.validation],
+        "test": [splitter.test],
+    }[name]

@@ -1,0 +1,92 @@
+"""What a method of fitting hands over, so that every kind of standard error can serve it.
+
+An estimate solves Σ w ψ(r) x = 0, where r is a row's residual and ψ the derivative of the loss. Its
+covariance is then bread · meat · bread, as in R's sandwich (Zeileis, 2006).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
+from leastwise.core.double_double import rounded
+from leastwise.core.factorisation import Factorisation
+from leastwise.core.moments import ColumnMoments
+from leastwise.inference.covariance import Covariance
+
+FULL_LEVERAGE = 1 - 1e-8  # past this, a row has a coefficient to itself, and its residual is zero
+
+
+@dataclass(frozen=True)
+class EstimatingEquations:
+    bread: Covariance  # (XᵀWX)⁻¹: the covariance for noise of variance one
+    matrix_columns: list[int]  # those that have a slope
+    psi: Callable[[Floats], Floats]
+    residual_sum: float  # Σ w ψ(r)²
+    observations: float  # the rows, each counted as often as its frequency weight says
+    by_frequency: bool
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """The residual degrees of freedom."""
+        return self.bread.degrees_of_freedom
+
+    @cached_property
+    def classical(self) -> Covariance | None:
+        """The covariance for independent, even noise. None if it cannot be estimated."""
+        if self.degrees_of_freedom <= 0:
+            return None
+        variance = self.residual_sum / self.degrees_of_freedom
+        return replace(
+            self.bread,
+            root=self.bread.root * np.sqrt(variance),
+            row_variance=self.bread.row_variance * variance,
+        )
+
+    @property
+    def noise_variance(self) -> float:
+        """The variance of the noise in a row of weight one, or zero if it cannot be estimated."""
+        if self.classical is None:
+            return 0.0
+        return self.classical.row_variance * self.classical.typical_weight
+
+    def precisions(self, block: Block) -> Floats:
+        """One over each row's relative variance."""
+        if self.by_frequency or block.weights is None:
+            return np.ones(len(block))
+        return block.weights
+
+    def frequencies(self, block: Block) -> Floats:
+        """How many observations each row stands for."""
+        if self.by_frequency and block.weights is not None:
+            return block.weights
+        return np.ones(len(block))
+
+
+def least_squares_bread(
+    moments: ColumnMoments, factorisation: Factorisation, intercept: bool, observations: float
+) -> Covariance:
+    """(XᵀWX)⁻¹. Rows that it whitens are orthonormal, so it also gives their leverages."""
+    slopes = len(factorisation.kept)
+    rank = int(factorisation.kept.sum())
+    root = np.zeros((slopes + 1, slopes + 1))
+    root[1:, 1:] = factorisation.root
+    centre = rounded(moments.mean)[:slopes].copy()
+    if intercept:
+        rank += 1
+        root[0, 0] = 1 / np.sqrt(moments.total_weight)
+    else:
+        centre *= 0.0
+    typical_weight = moments.total_weight / observations
+    return Covariance(
+        centre=centre,
+        root=root,
+        degrees_of_freedom=residual_degrees_of_freedom(observations, rank),
+        row_variance=1 / typical_weight,
+        typical_weight=typical_weight,
+        rank=rank,
+    )

@@ -1,0 +1,57 @@
+"""How well a model predicts a set of rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.core.double_double import rounded
+from leastwise.core.factorisation import is_constant
+from leastwise.core.moments import ColumnMoments
+
+
+@dataclass(frozen=True, slots=True)
+class PredictionError:
+    target: ColumnMoments  # of the target alone, over these rows
+    squared_error: float
+    baseline_error: float  # of predicting the training rows' mean
+    unseen_rows: int = 0  # those with a level that no training row had
+    folds: int = 1  # how many were pooled
+
+    @classmethod
+    def of(
+        cls,
+        target: ColumnMoments,
+        squared_error: float,
+        training_target: ColumnMoments,
+        unseen_rows: int,
+    ) -> "PredictionError":
+        training_mean = float(rounded(training_target.mean)[0])
+        return cls(
+            target=target,
+            squared_error=squared_error,
+            baseline_error=target.squared_error(np.zeros(0), training_mean),
+            unseen_rows=unseen_rows,
+        )
+
+    def merge(self, other: "PredictionError") -> "PredictionError":
+        return PredictionError(
+            target=self.target.merge(other.target),
+            squared_error=self.squared_error + other.squared_error,
+            baseline_error=self.baseline_error + other.baseline_error,
+            unseen_rows=self.unseen_rows + other.unseen_rows,
+            folds=self.folds + other.folds,
+        )
+
+    def rmse(self) -> float:
+        return math.sqrt(self.squared_error / self.target.total_weight)
+
+    def baseline_rmse(self) -> float:
+        return math.sqrt(self.baseline_error / self.target.total_weight)
+
+    def r_squared(self, centred: bool = True) -> float | None:
+        """1 − RSS / TSS, or None if the target does not vary."""
+        target = self.target if centred else self.target.about_zero()
+        if is_constant(target)[0]:
+            return None
+        return 1 - self.squared_error / float(target.sums_of_squares[0])

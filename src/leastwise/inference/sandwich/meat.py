@@ -1,0 +1,91 @@
+"""What every sandwich estimator shares: the rows' scores go in, and a covariance comes out.
+
+Scores are summed in whitened coordinates, where the bread is an identity, so that badly scaled
+columns lose no digits.
+"""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Protocol, Self
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.identity import Identity
+from leastwise.core.rows import stretches
+from leastwise.inference.covariance import Covariance
+from leastwise.inference.estimating_equations import EstimatingEquations
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredRows:
+    """A stretch of a block's training rows, with what their scores are made from."""
+
+    whitened: Floats  # the features; a sandwich may overwrite them
+    psi: Floats
+    precisions: Floats
+    frequencies: Floats
+    identity: Identity  # of the whole block
+    stretch: slice  # where in the block these rows are
+
+    def scores(self) -> Floats:
+        """w ψ(r) x for each row, written over the features."""
+        sizes = self.psi * self.precisions * self.frequencies
+        return np.multiply(self.whitened, sizes[:, None], out=self.whitened)
+
+
+class Meat(Protocol):
+    """The scores of some rows, summed as far as they can be before the other rows are seen."""
+
+    def merge(self, later: Self) -> Self: ...
+
+    def covariance(self, equations: EstimatingEquations) -> Covariance:
+        """The covariance, once the meat holds every training row."""
+
+
+class Sandwich(Protocol):
+    """One kind of standard error."""
+
+    def cells_at_once(self, width: int) -> int:
+        """How large a stretch of rows it should be given."""
+
+    def meat(self, rows: ScoredRows) -> Meat: ...
+
+
+def measure_meat(
+    sandwich: Sandwich,
+    equations: EstimatingEquations,
+    block: Block,
+    identity: Identity,
+    residuals: Floats,
+) -> Meat:
+    """The meat of a block of training rows."""
+    psi = equations.psi(residuals)
+    precisions = equations.precisions(block)
+    frequencies = equations.frequencies(block)
+
+    def meat_of(stretch: slice) -> Meat:
+        rows = ScoredRows(
+            whitened=equations.bread.whiten(block[stretch], equations.matrix_columns),
+            psi=psi[stretch],
+            precisions=precisions[stretch],
+            frequencies=frequencies[stretch],
+            identity=identity,
+            stretch=stretch,
+        )
+        return sandwich.meat(rows)
+
+    cuts = stretches(len(block), block.width, sandwich.cells_at_once(block.width))
+    return reduce(lambda first, later: first.merge(later), map(meat_of, cuts))
+
+
+def between_bread(meat: Floats, equations: EstimatingEquations) -> Covariance:
+    """bread · meat · bread, with the residual degrees of freedom."""
+    assert equations.classical
+    values, vectors = np.linalg.eigh(meat)
+    return replace(
+        equations.classical,
+        root=equations.bread.root @ (vectors * np.sqrt(values.clip(0))),
+        degrees_of_freedom=float(equations.degrees_of_freedom),
+    )
