@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
-from leastwise.options import TableOptions
+from leastwise.options import DecimalMark, TableOptions
 from leastwise.parallel.threads import in_order
 from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.cells.conventions import Conventions, agreed_decimal_mark
 from leastwise.tables.cells.evidence import Evidence, gather
-from leastwise.tables.cells.numbers import DecimalMark
 from leastwise.tables.cells.values import Levels, Numbers, read_levels, read_numbers
 from leastwise.tables.table import Chunk, Request, Table
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from leastwise.errors import DataError
+from leastwise.options import DecimalMark
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.conventions import (
     ChosenOrder,
@@ -15,7 +16,6 @@ from leastwise.tables.cells.conventions import (
     choose_decimal_mark,
 )
 from leastwise.tables.cells.evidence import Evidence
-from leastwise.tables.cells.numbers import DecimalMark
 from leastwise.tables.cells.units import Units, choose_units
 
 Kind = Literal["number", "date", "category"]

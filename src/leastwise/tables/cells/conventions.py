@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from leastwise.errors import DataError
-from leastwise.options import ReadingOptions
+from leastwise.options import DateOrder, DecimalMark, ReadingOptions
 from leastwise.support.wording import quoted
-from leastwise.tables.cells.dates import ORDERS, DateOrder
+from leastwise.tables.cells.dates import ORDERS
 from leastwise.tables.cells.evidence import Evidence, gather
-from leastwise.tables.cells.numbers import DECIMAL_MARKS, DecimalMark
+from leastwise.tables.cells.numbers import DECIMAL_MARKS
 from leastwise.tables.cells.parsing import is_text
 from leastwise.tables.table import Cell, Chunk
 
@@ -101,7 +101,8 @@ def choose_date_order(
     allowed = [order for order in ORDERS if not given or order == given]
     possible = [order for order in allowed if evidence.all_fit(order)]
     if not possible:
-        usual = given or max(("dmy", "mdy"), key=lambda order: evidence.fits[order])
+        commoner = "mdy" if evidence.fits["mdy"] > evidence.fits["dmy"] else "dmy"
+        usual = given or commoner
         raise DataError(
             f"{evidence.misfits[usual]} is not a date if the {_FIRST_FIELDS[usual]} "
             "comes first. Write the dates one way."

@@ -1,13 +1,13 @@
 """Dates in their usual spellings, as days since 1970-01-01. NaN stands for no date."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.options import DateOrder
 
-DateOrder = Literal["dmy", "mdy", "ymd"]
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 # A whole number between these two may be a date, written like 20240131.

@@ -1,13 +1,11 @@
 """Numbers as people write them: 1.234,5 and (1,234.50) and $159K and 4.6 sec."""
 
-from typing import Literal
-
 import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats
+from leastwise.options import DecimalMark
 
-DecimalMark = Literal[".", ","]
 DECIMAL_MARKS: tuple[DecimalMark, ...] = (".", ",")
 
 # What the letters of a short form, such as 159K, multiply by.

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats
-from leastwise.tables.cells.dates import MICROSECONDS_PER_DAY, DateOrder, parse_dates
+from leastwise.options import DateOrder
+from leastwise.tables.cells.dates import MICROSECONDS_PER_DAY, parse_dates
 from leastwise.tables.cells.numbers import parse_numbers
 from leastwise.tables.cells.text import Text
 from leastwise.tables.table import Chunk, RawColumn
