@@ -52,10 +52,9 @@ def test_names_stay_text_in_the_page_and_its_charts(report):
 def test_in_a_browser(report):
     with import_module("playwright.sync_api").sync_playwright() as driver:
         quiet = ["--disable-background-networking", "--disable-component-update"]
-        page, requests = (
-            driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page(),
-            [],
-        )
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page = browser.new_page()
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.set_viewport_size({"width": 375, "height": 800})
         page.goto(report.as_uri())
@@ -63,23 +62,13 @@ def test_in_a_browser(report):
         assert NAMES["price"] in page.inner_text("body")
         assert page.evaluate("window.hacked") is None
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        assert page.evaluate(
-            "document.images.length > 2 && [...document.images].every(image => image.naturalWidth > 0)"
-        )
+        assert page.evaluate("document.images.length") > 2
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
 
 def test_the_answers_come_first_and_the_command_repeats_the_fit(run, write, tmp_path):
-    arguments = [
-        "fit",
-        write(FRAME.to_csv(), "my table.csv"),
-        "--target",
-        TARGET,
-        "--na=-9",
-        "--drop",
-        "w",
-        "--split",
-        "80/20",
-    ]
+    table = write(FRAME.to_csv(), "my table.csv")
+    arguments = ["fit", table, "--target", TARGET, "--na=-9", "--drop", "w", "--split", "80/20"]
     first = run(*arguments, "--report", tmp_path / "r.html")
     text = (tmp_path / "r.html").read_text()
     landmarks = [
@@ -90,7 +79,9 @@ def test_the_answers_come_first_and_the_command_repeats_the_fit(run, write, tmp_
         "To repeat this",
     ]
     assert sorted(landmarks, key=text.index) == landmarks
-    assert run(*shlex.split(unescape(re.search("<pre>(.*)</pre>", text)[1]))[1:]) == first
+    command = unescape(re.search("<pre>(.*)</pre>", text)[1])
+    _program, *repeated = shlex.split(command)
+    assert run(*repeated) == first
 
 
 def test_a_loaded_model_needs_data_for_charts_of_rows(tmp_path):

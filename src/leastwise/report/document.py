@@ -1,4 +1,4 @@
-"""A document as data, so that the terminal and the page say the same thing."""
+"""A document as a list of elements, so that the terminal and the page say the same thing."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,6 +7,7 @@ from typing import Literal
 
 from leastwise.findings import Finding
 
+# Control characters other than the line feed, marks that reorder text, and lone surrogates.
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -19,7 +20,7 @@ class Paragraph:
 
 @dataclass(frozen=True, slots=True)
 class Grid:
-    """The first column holds names, and the others figures."""
+    """A table whose first column holds names, and whose others hold figures."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -27,7 +28,10 @@ class Grid:
 
 @dataclass(frozen=True, slots=True)
 class Charts:
-    """For pages only. Those that do not apply are passed over, and with them the heading."""
+    """The place of some charts on a page. The terminal ignores it.
+
+    A chart that does not apply is left out. If none applies, so is the heading.
+    """
 
     heading: str
     names: Sequence[str]
@@ -37,11 +41,12 @@ Element = Paragraph | Grid | Charts
 
 
 def remarks(findings: Iterable[Finding], level: str) -> list[Element]:
+    """A paragraph for each finding of this level: "note" or "warning"."""
     return [
         Paragraph(finding.message, finding.level) for finding in findings if finding.level == level
     ]
 
 
 def printable(text: str) -> str:
-    """Users' text with nothing left in it that a terminal would obey."""
+    """A user's text, with a replacement character for whatever a terminal would obey."""
     return _CONTROLS.sub("\ufffd", text)

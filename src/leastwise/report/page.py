@@ -1,22 +1,41 @@
-"""Documents as HTML: one self-contained file, or a fragment for a notebook. The template escapes all text."""
+"""Documents as HTML: one self-contained file, or a fragment for a notebook.
+
+The template escapes all text.
+"""
 
 import base64
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from leastwise import __version__
 from leastwise.report.document import Charts, Element, printable
 
-HALF_PAGE_INCHES = 6.0
+if TYPE_CHECKING:
+    from jinja2 import Template
+    from matplotlib.figure import Figure
+
+HALF_PAGE_INCHES = 6.0  # a wider chart gets a row to itself
 CAPTIONS = {
-    "effects": "The change in the target for one standard deviation of each term, with the others held equal.",
-    "shares": "What each term adds to R², averaged over the orders in which terms can be added. They sum to R².",
+    "effects": (
+        "The change in the target for one standard deviation of each term, "
+        "with the others held equal."
+    ),
+    "shares": (
+        "What each term adds to R², averaged over the orders in which terms can be added. "
+        "They sum to R²."
+    ),
     "predicted": "A perfect model would put every row on the line.",
     "residuals": "A level band is good. A bend is a missing term, and a funnel is uneven noise.",
     "qq": "Normal noise lies along the line. Ends that peel away are heavy tails or outliers.",
-    "leverage": "Rows far to the right have unusual features. Past a dashed line, Cook's distance is over 1.",
-    "partial_residuals": "Grey is the fitted slope, and orange the local mean. Where they part, the term is curved.",
+    "leverage": (
+        "Rows far to the right have unusual features. "
+        "Past a dashed line, Cook's distance is over 1."
+    ),
+    "partial_residuals": (
+        "Grey is the fitted slope, and orange the local mean. Where they part, the term is curved."
+    ),
     "history": "The error after each epoch.",
     "path": "Slopes enter, from right to left, as the penalty weakens.",
     "error_curve": "The strength is chosen from this curve.",
@@ -25,8 +44,48 @@ CAPTIONS = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class _Picture:
+    """A chart, drawn and ready to embed."""
+
+    base64_svg: str
+    title: str
+    caption: str
+    is_wide: bool
+
+
+def fragment(elements: Sequence[Element]) -> str:
+    """HTML for a notebook's cell."""
+    return _template().render(elements=elements, whole=False)
+
+
+def page(
+    elements: Sequence[Element], charts: Mapping[str, Callable[[], "Figure"]], command: str
+) -> str:
+    """A whole page, with the charts that the document asks for and the command that repeats it."""
+    places = [element for element in elements if isinstance(element, Charts)]
+    names = [name for place in places for name in place.names if name in charts]
+    pictures = {name: _picture(name, charts[name]) for name in names}
+    return _template().render(
+        elements=elements, pictures=pictures, command=command, version=__version__, whole=True
+    )
+
+
+def _picture(name: str, draw: Callable[[], "Figure"]) -> _Picture:
+    from leastwise.report.charts.canvas import render, styled
+
+    with styled():
+        figure = draw()
+    return _Picture(
+        base64_svg=base64.b64encode(render(figure, "svg")).decode(),
+        title=figure.get_suptitle() or figure.axes[0].get_title(),
+        caption=CAPTIONS.get(name, ""),
+        is_wide=figure.get_figwidth() > HALF_PAGE_INCHES,
+    )
+
+
 @cache
-def _template() -> Any:
+def _template() -> "Template":
     import jinja2
 
     environment = jinja2.Environment(
@@ -37,33 +96,5 @@ def _template() -> Any:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["kind"] = lambda element: type(element).__name__
     return environment.get_template("page.html")
-
-
-def fragment(blocks: Sequence[Element]) -> str:
-    return _template().render(blocks=blocks, whole=False)
-
-
-def page(blocks: Sequence[Element], charts: Mapping[str, Callable[[], Any]], command: str) -> str:
-    from leastwise.report.charts.canvas import render, styled
-
-    pictures = {}
-    for name in (
-        name
-        for block in blocks
-        if isinstance(block, Charts)
-        for name in block.names
-        if name in charts
-    ):
-        with styled():
-            figure = charts[name]()
-        pictures[name] = {
-            "data": base64.b64encode(render(figure, "svg")).decode(),
-            "title": figure.get_suptitle() or figure.axes[0].get_title(),
-            "caption": CAPTIONS.get(name, ""),
-            "is_wide": figure.get_figwidth() > HALF_PAGE_INCHES,
-        }
-    return _template().render(
-        blocks=blocks, pictures=pictures, command=command, version=__version__, whole=True
-    )

@@ -1,9 +1,12 @@
-"""Documents in a terminal. All text goes in as `Text`, so brackets in a name are never taken for markup."""
+"""Documents in a terminal.
+
+All text reaches rich as `Text`, so brackets in a name are never taken for markup.
+"""
 
 import io
 import sys
 from collections.abc import Iterable
-from typing import IO, Any
+from typing import IO
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -11,45 +14,56 @@ from rich.text import Text
 
 from leastwise.report.document import Charts, Element, Grid, Paragraph, printable
 
-STYLES = {"title": "bold", "heading": "bold", "aside": "dim", "note": "dim"}
-WIDEST_PROSE = 100
+TEXT_STYLES = {"title": "bold", "heading": "bold", "aside": "dim", "note": "dim"}
+PREFIXES = {"warning": ("Warning: ", "yellow"), "note": ("Note: ", "dim")}  # text and style
+WIDEST_PROSE = 100  # longer lines are hard to read, however wide the terminal
 
 
-def show(blocks: Iterable[Element], stream: IO[str] | None = None, **console_options: Any) -> None:
-    console = Console(file=stream or sys.stdout, force_jupyter=False, **console_options)
-    previous: Paragraph | Grid | None = None
-    for block in (block for block in blocks if not isinstance(block, Charts)):
-        if previous and _starts_section(previous, block):
-            console.print()
-        lines = _grid_lines(block) if isinstance(block, Grid) else _paragraph_lines(block, console)
-        console.print(Text("\n").join(lines), soft_wrap=True)
-        previous = block
+def show(elements: Iterable[Element], stream: IO[str] | None = None) -> None:
+    """Print a document, by default to standard output."""
+    _print(elements, Console(file=stream or sys.stdout, force_jupyter=False))
 
 
-def plain_text(blocks: Iterable[Element]) -> str:
+def plain_text(elements: Iterable[Element]) -> str:
+    """A document as text without colour."""
     stream = io.StringIO()
-    show(blocks, stream, color_system=None, width=WIDEST_PROSE)
+    console = Console(file=stream, force_jupyter=False, color_system=None, width=WIDEST_PROSE)
+    _print(elements, console)
     return stream.getvalue().rstrip("\n")
 
 
-def _starts_section(previous: Paragraph | Grid, block: Paragraph | Grid) -> bool:
-    if isinstance(block, Grid) or isinstance(previous, Grid):
-        return not (isinstance(block, Paragraph) and block.style == "aside")
-    if block.style == "title" or bool(block.lead) != bool(previous.lead):
+def _print(elements: Iterable[Element], console: Console) -> None:
+    previous: Paragraph | Grid | None = None
+    for element in elements:
+        match element:
+            case Charts():
+                continue
+            case Grid():
+                lines = _grid_lines(element)
+            case Paragraph():
+                lines = _paragraph_lines(element, console)
+        if previous and _needs_blank_line(previous, element):
+            console.print()
+        console.print(Text("\n").join(lines), soft_wrap=True)
+        previous = element
+
+
+def _needs_blank_line(above: Paragraph | Grid, below: Paragraph | Grid) -> bool:
+    """Tables stand apart, as does each run of paragraphs of one sort."""
+    if isinstance(below, Grid):
         return True
-    return block.style != previous.style and previous.style != "title"
+    if isinstance(above, Grid):
+        return below.style != "aside"  # an aside is the table's footnote
+    starts_or_ends_answers = bool(below.lead) != bool(above.lead)
+    if below.style == "title" or starts_or_ends_answers:
+        return True
+    return below.style != above.style and above.style != "title"
 
 
 def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
-    text = Text(printable(paragraph.text), STYLES.get(paragraph.style, ""))
-    if paragraph.style in ("warning", "note"):
-        text = Text.assemble(
-            (
-                f"{paragraph.style.capitalize()}: ",
-                "yellow" if paragraph.style == "warning" else "dim",
-            ),
-            text,
-        )
+    text = Text(printable(paragraph.text), TEXT_STYLES.get(paragraph.style, ""))
+    if paragraph.style in PREFIXES:
+        text = Text.assemble(PREFIXES[paragraph.style], text)
     if paragraph.lead:
         text = Text.assemble((printable(paragraph.lead) + " ", "bold"), text)
     if not console.is_terminal:  # whole lines can be searched and copied
@@ -61,16 +75,18 @@ def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
 
 
 def _grid_lines(grid: Grid) -> list[Text]:
-    """Figures are never cut or wrapped, however narrow the terminal."""
+    """The header and the rows. Figures are never cut or wrapped, however narrow the terminal."""
     rows = [
         [printable(cell).replace("\n", " ") for cell in row] for row in (grid.header, *grid.rows)
     ]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    header, *body = (_aligned(row, widths) for row in rows)
+    return [Text(header, "bold"), *map(Text, body)]
 
-    def line(row: list[str]) -> str:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        return "  ".join(
-            [row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]
-        ).rstrip()
 
-    return [Text(line(rows[0]), "bold"), *(Text(line(row)) for row in rows[1:])]
+def _aligned(row: list[str], widths: list[int]) -> str:
+    """The name to the left of its column, and each figure to the right of its own."""
+    gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+    name = row[0] + gaps[0]
+    figures = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
+    return "  ".join([name, *figures]).rstrip()

@@ -1,142 +1,210 @@
-"""What every chart shares: its look, and how users' names are kept as text."""
+"""What every chart shares: its look, its panels, and how it is written."""
 
 import io
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.figure import Figure
 
+from leastwise.core.arrays import Floats, Integers
 from leastwise.errors import FileError
 from leastwise.report.document import printable
 from leastwise.support.files import PathLike, replacing
 
-BLUE, ORANGE, GREY, RED = "#2166ac", "#e08214", "#6b6b6b", "#b2182b"
-MOST_DOTS = 2000
+BLUE = "#2166ac"  # the data
+ORANGE = "#e08214"  # what is compared with it
+GREY = "#6b6b6b"  # axes and reference lines
+RED = "#b2182b"  # limits and choices
+
+PANEL_INCHES = (5.4, 3.6)  # two fit across a page
+SMALL_PANEL_INCHES = (2.7, 2.3)  # for a chart with a panel for each term
+DOTS_PER_INCH = 130
+
+MOST_DOTS = 2000  # more would make the file larger, and show nothing new
+EXTREME_DOTS = 20  # at each end of each axis, these are always drawn
+CROWDED_FROM_DOTS = 500  # from here on they overlap, so they are smaller and fainter
+MOST_VECTOR_DOTS = 300  # more are drawn as one picture, so that an SVG file stays small
+FEWEST_TREND_BINS = 3  # two points show no bend
+MOST_TREND_BINS = 20
+
 # For scripts that matplotlib's own font lacks. Those that are installed are used.
-WIDE_FONTS = (
-    "Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans", "WenQuanYi Micro Hei", "Droid Sans Fallback",
-    "Arial Unicode MS", "PingFang SC", "Hiragino Sans", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Nirmala UI",
-)  # fmt: skip
+FALLBACK_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Noto Sans",
+    "WenQuanYi Micro Hei",
+    "Droid Sans Fallback",
+    "Arial Unicode MS",
+    "PingFang SC",
+    "Hiragino Sans",
+    "Microsoft YaHei",
+    "Yu Gothic",
+    "Malgun Gothic",
+    "Nirmala UI",
+)
 
 
 @cache
-def _style() -> Any:
+def _fonts() -> list[str]:
     installed = set(font_manager.get_font_names())
-    return {
-        "font.family": ["DejaVu Sans", *(name for name in WIDE_FONTS if name in installed)],
-        "font.size": 9.5,
-        "text.parse_math": False,  # so that "$x$" in a name stays as it is
-        "text.usetex": False,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.edgecolor": GREY,
-        "axes.titlesize": 10,
-        "axes.formatter.useoffset": False,
-        "axes.formatter.use_mathtext": False,
-        "figure.titlesize": 11,
-        "figure.titleweight": "bold",
-        "figure.labelsize": 9.5,
-        "legend.frameon": False,
-        "svg.fonttype": "none",  # the viewer's own fonts then draw every script
-        "svg.hashsalt": "leastwise",
-    }
+    return ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed)]
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    with mpl.rc_context(_style()):
+    """Draw in our style, and then put back the user's own settings."""
+    with mpl.rc_context(
+        {
+            "font.family": _fonts(),
+            "font.size": 9.5,
+            "text.parse_math": False,  # so that "$x$" in a name stays as it is
+            "text.usetex": False,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.edgecolor": GREY,
+            "axes.titlesize": 10,
+            "axes.formatter.useoffset": False,
+            "axes.formatter.use_mathtext": False,
+            "figure.titlesize": 11,
+            "figure.titleweight": "bold",
+            "figure.labelsize": 9.5,
+            "legend.frameon": False,
+            "svg.fonttype": "none",  # the viewer's own fonts then draw every script
+            "svg.hashsalt": "leastwise",  # the same chart then gives the same bytes
+        }
+    ):
         yield
 
 
 def panels(
-    count: int = 1, size: tuple[float, float] | None = None, across: int = 3, **sharing: Any
-) -> tuple[Figure, list[Any]]:
-    """A figure with so many panels, each of this size."""
-    across, size = min(across, count), size or (5.4, 3.6)
+    count: int = 1,
+    size: tuple[float, float] = PANEL_INCHES,
+    across: int = 3,
+    *,
+    sharex: bool | Literal["col"] = False,
+    sharey: bool = False,
+) -> tuple[Figure, list[Axes]]:
+    """A figure with so many panels, each of this width and height, in rows of at most `across`."""
+    width, height = size
+    across = min(across, count)
     down = math.ceil(count / across)
-    figure = Figure((size[0] * across, size[1] * down), layout="constrained")
-    axes = list(figure.subplots(down, across, squeeze=False, **sharing).flat)
-    for at in range(count, len(axes)):
-        axes[at].remove()
-        axes[at - across].tick_params(labelbottom=True)
+    figure = Figure((width * across, height * down), layout="constrained")
+    grid = figure.subplots(down, across, squeeze=False, sharex=sharex, sharey=sharey)
+    axes = list(grid.flat)
+    for spare in range(count, len(axes)):
+        axes[spare].remove()
+        axes[spare - across].tick_params(labelbottom=True)  # now the lowest of its column
     return figure, axes[:count]
 
 
+def one_panel(size: tuple[float, float] = PANEL_INCHES) -> tuple[Figure, Axes]:
+    figure, (panel,) = panels(size=size)
+    return figure, panel
+
+
 def label(name: object, limit: int = 32) -> str:
+    """A user's name for something, on one line of at most `limit` characters."""
     text = printable(str(name)).replace("\n", " ")
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def dots(panel: Any, x: Any, y: Any, colour: str = BLUE, small: bool = False, **more: Any) -> None:
-    """Of many rows, an even share and the extremes, drawn as one picture so that files stay small."""
+def dots(
+    panel: Axes,
+    x: Floats,
+    y: Floats,
+    *,
+    colour: str = BLUE,
+    small: bool = False,
+    legend: str | None = None,
+) -> None:
+    """Draw a scatter of the rows or, if they are many, of an even share and the extremes."""
     if len(x) > MOST_DOTS:
-        extremes = np.concatenate([np.argsort(values)[np.r_[:20, -20:0]] for values in (x, y)])
-        shown = np.union1d(np.linspace(0, len(x) - 1, MOST_DOTS).astype(int), extremes)
-        x, y = x[shown], y[shown]
-    size, opacity = (4, 0.65) if len(x) < 500 else (2.6, 0.35)
+        shown = _thinned_rows(x, y)
+        x = x[shown]
+        y = y[shown]
+    is_crowded = len(x) >= CROWDED_FROM_DOTS
+    size = 2.6 if is_crowded else 4.0
     panel.plot(
         x,
         y,
         "o",
         color=colour,
-        markersize=size / (1 + small),
-        alpha=opacity,
+        markersize=size / 2 if small else size,
+        alpha=0.35 if is_crowded else 0.65,
         markeredgewidth=0,
-        rasterized=len(x) > 300,
-        **more,
+        rasterized=len(x) > MOST_VECTOR_DOTS,
+        label=legend,
     )
 
 
-def trend(panel: Any, x: Any, y: Any) -> None:
-    """The mean of y in bins of x that hold equally many rows."""
-    if (count := min(20, int(np.sqrt(len(x) / 3)))) >= 3:
-        bins = np.searchsorted(np.unique(np.quantile(x, np.linspace(0, 1, count + 1)[1:-1])), x)
-        rows = np.bincount(bins)
-        panel.plot(
-            *(np.bincount(bins, values)[rows > 0] / rows[rows > 0] for values in (x, y)),
-            color=ORANGE,
-            linewidth=1.8,
-        )
+def _thinned_rows(x: Floats, y: Floats) -> Integers:
+    ends = np.r_[:EXTREME_DOTS, -EXTREME_DOTS:0]
+    extremes = np.concatenate([np.argsort(x)[ends], np.argsort(y)[ends]])
+    evenly_spread = np.linspace(0, len(x) - 1, MOST_DOTS).astype(int)
+    return np.union1d(evenly_spread, extremes)
 
 
-def logarithmic(axis: Any) -> None:
-    """A log scale with plain labels. The usual ones are maths, which is switched off."""
-    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+def trend(panel: Axes, x: Floats, y: Floats) -> None:
+    """Draw the mean of y in bins of x that hold equally many rows."""
+    bin_count = min(MOST_TREND_BINS, int(np.sqrt(len(x) / 3)))
+    if bin_count < FEWEST_TREND_BINS:
+        return
+    edges = np.unique(np.quantile(x, np.linspace(0, 1, bin_count + 1)[1:-1]))
+    bins = np.searchsorted(edges, x)
+    rows = np.bincount(bins)
+    is_filled = rows > 0
+    mean_x = np.bincount(bins, x)[is_filled] / rows[is_filled]
+    mean_y = np.bincount(bins, y)[is_filled] / rows[is_filled]
+    panel.plot(mean_x, mean_y, color=ORANGE, linewidth=1.8)
 
-    def minor(value: float, _: object) -> str:
+
+def logarithmic(axis: XAxis | YAxis) -> None:
+    """Give the axis a log scale with plain labels. The usual ones are maths, which is off."""
+    if axis.axis_name == "x":
+        axis.axes.set_xscale("log")
+    else:
+        axis.axes.set_yscale("log")
+
+    def minor_label(value: float, _position: object) -> str:
+        """The fewer powers of ten are in view, the more of the ticks between them get a label."""
         low, high = sorted(axis.get_view_interval())
-        leading = round(value / 10 ** math.floor(math.log10(value)))
-        return f"{value:g}" if high < 4 * low or (high < 60 * low and leading in (2, 5)) else ""
+        leading_digit = round(value / 10 ** math.floor(math.log10(value)))
+        has_room = high < 4 * low or (high < 60 * low and leading_digit in (2, 5))
+        return f"{value:g}" if has_room else ""
 
-    axis.set_major_formatter(lambda value, _: f"{value:g}")
-    axis.set_minor_formatter(minor)
+    axis.set_major_formatter(lambda value, _position: f"{value:g}")
+    axis.set_minor_formatter(minor_label)
 
 
 def render(figure: Figure, kind: str) -> bytes:
+    """The figure as the bytes of a "png" or an "svg" file."""
     stream = io.BytesIO()
+    metadata = None
     with styled(), warnings.catch_warnings():
         if kind == "svg":
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(
-            stream,
-            format=kind,
-            dpi=130,
-            metadata={"Date": None, "Creator": None} if kind == "svg" else None,
-        )
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer draws the text
+            metadata = {"Date": None, "Creator": None}
+        figure.savefig(stream, format=kind, dpi=DOTS_PER_INCH, metadata=metadata)
     return stream.getvalue()
 
 
 def write_charts(
-    charts: Mapping[str, Callable[[], Figure]], folder: PathLike, kind: str, inputs: Any
+    charts: Mapping[str, Callable[[], Figure]],
+    folder: PathLike,
+    kind: str,
+    inputs: Sequence[PathLike],
 ) -> None:
+    """Draw each chart into a file of its name, but never over one of the `inputs`."""
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -2,34 +2,57 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
+from leastwise.core.arrays import Floats, Integers
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.errors import OptionError
-from leastwise.report.charts.canvas import GREY, ORANGE, RED, dots, label, panels, trend
+from leastwise.report.charts.canvas import (
+    GREY,
+    ORANGE,
+    PANEL_INCHES,
+    RED,
+    SMALL_PANEL_INCHES,
+    dots,
+    label,
+    one_panel,
+    panels,
+    trend,
+)
 from leastwise.results import Result
 from leastwise.tables.names import find_column
 
-MOST_PARTIALS, MOST_NUMBERED = 6, 4
+MOST_PARTIALS = 6  # three rows of two panels
+MOST_NUMBERED = 4  # influential rows; more numbers would hide the dots
+CLOSEST_NUMBERS = 0.08  # as a share of the panel's width; any closer, and they overlap
 
 
-def _numeric_terms(result: Result, rows: Residuals) -> dict[str, int]:
-    """Their places among the coefficients, the largest effect first."""
-    design, effects = result.design, np.abs(result.slopes) * rows.features.std(axis=0)
-    return {
-        design.names[at]: at
-        for at in np.argsort(-effects)
-        if design.matrix_columns[at] >= rows.sample.block.sparse_width
+def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figure]]:
+    """The charts that these rows allow, by name."""
+    charts: dict[str, Callable[..., Figure]] = {
+        "predicted": partial(predicted, result, rows),
+        "residuals": partial(residuals, result, rows),
     }
+    if rows.is_free.any():
+        charts["qq"] = partial(quantiles, rows)
+        if rows.leverages.any():
+            charts["leverage"] = partial(leverage, rows)
+    encoding = result.design.encoding
+    if any(map(encoding.is_numeric, encoding.terms)):
+        charts["partial_residuals"] = partial(partial_residuals, result, rows)
+        charts["feature"] = partial(against_feature, result, rows)
+    return charts
 
 
 def predicted(result: Result, rows: Residuals) -> Figure:
-    target, (figure, (panel,)) = result.design.encoding.target, panels()
-    actual = target.restore(rows.sample.block.targets[:, 0])
+    """The target against its prediction, in the target's own units."""
+    target = result.design.encoding.target
+    actual = _actual(result, rows)
+    figure, panel = one_panel()
     dots(panel, target.restore(rows.fitted), actual)
     panel.axline((actual.mean(), actual.mean()), slope=1, color=GREY, linewidth=1)
     panel.set(
@@ -41,90 +64,64 @@ def predicted(result: Result, rows: Residuals) -> Figure:
 
 
 def against_feature(result: Result, rows: Residuals, feature: str | None = None) -> Figure:
-    """Prediction and target against one term: by default the numeric one of largest effect."""
-    numeric, target = _numeric_terms(result, rows), result.design.encoding.target
-    if not numeric:
+    """Prediction and target against one term: by default, the numeric one of largest effect."""
+    positions = _numeric_terms(result, rows)
+    if not positions:
         raise OptionError("This chart needs a numeric term, and the model has none.")
-    name, (figure, (panel,)) = (
-        find_column(feature or next(iter(numeric)), list(numeric), "The model"),
-        panels(),
-    )
-    dots(
-        panel,
-        rows.features[:, numeric[name]],
-        target.restore(rows.sample.block.targets[:, 0]),
-        label="actual",
-    )
-    dots(
-        panel,
-        rows.features[:, numeric[name]],
-        target.restore(rows.fitted),
-        ORANGE,
-        label="predicted",
-    )
+    names = list(positions)
+    name = find_column(feature or names[0], names, "The model")
+    values = rows.features[:, positions[name]]
+    target = result.design.encoding.target
+
+    figure, panel = one_panel()
+    dots(panel, values, _actual(result, rows), legend="actual")
+    dots(panel, values, target.restore(rows.fitted), colour=ORANGE, legend="predicted")
     panel.set(
         xlabel=label(name, 50),
         ylabel=label(target.column),
         title="Actual and predicted, against one term",
     )
-    for key in panel.legend(markerscale=2).legend_handles:
+    legend = panel.legend(markerscale=2)
+    for key in filter(None, legend.legend_handles):
         key.set_alpha(1)
     return figure
 
 
 def residuals(result: Result, rows: Residuals) -> Figure:
-    figure, (panel,) = panels()
+    """The residuals against the fitted values, with their local mean."""
+    target = result.design.encoding.target
+    figure, panel = one_panel()
     dots(panel, rows.fitted, rows.raw)
     trend(panel, rows.fitted, rows.raw)
     panel.axhline(0, color=GREY, linewidth=1)
-    panel.set(
-        xlabel=f"fitted {label(result.design.encoding.target.name())}",
-        ylabel="residual",
-        title="Residuals",
-    )
+    panel.set(xlabel=f"fitted {label(target.name())}", ylabel="residual", title="Residuals")
     return figure
 
 
-def _standardised(rows: Residuals) -> Any:
-    return rows.studentised / (np.sqrt(np.mean(rows.studentised[rows.is_free] ** 2)) or 1.0)
-
-
 def quantiles(rows: Residuals) -> Figure:
-    figure, (panel,) = panels()
-    ordered = np.sort(_standardised(rows)[rows.is_free])
-    dots(panel, special.ndtri((np.arange(len(ordered)) + 0.5) / len(ordered)), ordered)
+    """The sorted standardised residuals against the normal quantiles at (i − ½) / n."""
+    observed = np.sort(_standardised_residuals(rows))
+    expected = special.ndtri((np.arange(len(observed)) + 0.5) / len(observed))
+    figure, panel = one_panel()
+    dots(panel, expected, observed)
     panel.axline((0, 0), slope=1, color=GREY, linewidth=1)
     panel.set(xlabel="normal quantile", ylabel="standardised residual", title="Normal Q-Q")
     return figure
 
 
 def leverage(rows: Residuals) -> Figure:
-    figure, (panel,) = panels()
-    leverages, sizes = rows.leverages[rows.is_free], _standardised(rows)[rows.is_free]
-    dots(panel, leverages, sizes)
-    numbers = rows.sample.identity.numbers[rows.is_free]
-    places = np.column_stack([leverages / leverages.max(), 2 * sizes / (np.ptp(sizes) or 1)])
-    numbered: list[Any] = []
-    for at in np.argsort(-(sizes**2) * leverages / (1 - leverages))[:MOST_NUMBERED]:
-        if all(np.abs(places[at] - other).max() > 0.08 for other in numbered):
-            numbered.append(places[at])
-            panel.annotate(
-                str(numbers[at]),
-                (leverages[at], sizes[at]),
-                xytext=(4, 2),
-                textcoords="offset points",
-                fontsize=8,
-            )
+    """The standardised residuals against the leverages, with the contour of Cook's distance."""
+    leverages = rows.leverages[rows.is_free]
+    standardised = _standardised_residuals(rows)
+    row_numbers = rows.sample.identity.numbers[rows.is_free]
+    rank = rows.bread.rank if rows.bread else 1
+
+    figure, panel = one_panel()
+    dots(panel, leverages, standardised)
+    _number_influential_rows(panel, leverages, standardised, row_numbers)
+    # The limits are fixed here, so that the contour does not stretch them.
     panel.set(xlim=(0, min(1.0, 1.12 * leverages.max())), ylim=panel.get_ylim())
-    along, rank = np.linspace(1e-4, 0.999, 500), rows.bread.rank if rows.bread else 1
-    for sign in (1, -1):
-        panel.plot(
-            along,
-            sign * np.sqrt(rank * (1 - along) / along),
-            color=RED,
-            linestyle="--",
-            linewidth=0.8,
-        )
+    _draw_cooks_contour(panel, rank)
     panel.axhline(0, color=GREY, linewidth=1)
     panel.set(
         xlabel="leverage",
@@ -134,35 +131,74 @@ def leverage(rows: Residuals) -> Figure:
     return figure
 
 
+def _number_influential_rows(
+    panel: Axes, leverages: Floats, standardised: Floats, row_numbers: Integers
+) -> None:
+    influence = standardised**2 * leverages / (1 - leverages)  # in proportion to Cook's distance
+    across = leverages / leverages.max()
+    up = 2 * standardised / (np.ptp(standardised) or 1)  # doubled: a number is wider than tall
+    places = np.column_stack([across, up])
+    taken: list[Floats] = []
+    for row in np.argsort(-influence)[:MOST_NUMBERED]:
+        has_room = all(np.abs(places[row] - other).max() > CLOSEST_NUMBERS for other in taken)
+        if has_room:
+            taken.append(places[row])
+            panel.annotate(
+                str(row_numbers[row]),
+                (leverages[row], standardised[row]),
+                xytext=(4, 2),
+                textcoords="offset points",
+                fontsize=8,
+            )
+
+
+def _draw_cooks_contour(panel: Axes, rank: int) -> None:
+    """Cook's distance, r² h / (p (1 − h)), is 1 where r = ±√(p (1 − h) / h)."""
+    leverages = np.linspace(1e-4, 0.999, 500)
+    limits = np.sqrt(rank * (1 - leverages) / leverages)
+    for sign in (1, -1):
+        panel.plot(leverages, sign * limits, color=RED, linestyle="--", linewidth=0.8)
+
+
 def partial_residuals(result: Result, rows: Residuals) -> Figure:
-    """Each term's own contribution, with the residuals added back: a bend shows what the model lacks."""
+    """Each term's own contribution plus the residuals. A bend shows what the model lacks."""
     shown = list(_numeric_terms(result, rows).items())[:MOST_PARTIALS]
-    figure, axes = panels(len(shown), (2.7, 2.3) if len(shown) > 1 else None, 2)
-    for panel, (name, at) in zip(axes, shown, strict=True):
-        values = rows.features[:, at]
-        contribution = result.slopes[at] * (values - values.mean())
-        dots(panel, values, contribution + rows.raw)
+    size = SMALL_PANEL_INCHES if len(shown) > 1 else PANEL_INCHES
+    figure, axes = panels(len(shown), size=size, across=2)
+    for panel, (name, position) in zip(axes, shown, strict=True):
+        values = rows.features[:, position]
+        contribution = result.slopes[position] * (values - values.mean())
+        with_residuals = contribution + rows.raw
         ends = [values.argmin(), values.argmax()]
+        dots(panel, values, with_residuals)
         panel.plot(values[ends], contribution[ends], color=GREY, linewidth=1)
-        trend(panel, values, contribution + rows.raw)
+        trend(panel, values, with_residuals)
         panel.set_xlabel(label(name, 28))
         panel.locator_params(nbins=4)
     figure.suptitle("Partial residuals")
     return figure
 
 
-def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figure]]:
-    charts: dict[str, Callable[..., Figure]] = {
-        "predicted": partial(predicted, result, rows),
-        "residuals": partial(residuals, result, rows),
+def _actual(result: Result, rows: Residuals) -> Floats:
+    """The rows' target, in its own units."""
+    target = result.design.encoding.target
+    block = rows.sample.block
+    return target.restore(block.targets[:, 0])
+
+
+def _standardised_residuals(rows: Residuals) -> Floats:
+    """The free rows' studentised residuals, scaled to a root mean square of 1."""
+    studentised = rows.studentised[rows.is_free]
+    return studentised / (np.sqrt(np.mean(studentised**2)) or 1.0)
+
+
+def _numeric_terms(result: Result, rows: Residuals) -> dict[str, int]:
+    """Each numeric term's position among the slopes, the largest standardised effect first."""
+    design = result.design
+    effects = np.abs(result.slopes) * rows.features.std(axis=0)
+    first_numeric_column = rows.sample.block.sparse_width
+    return {
+        design.names[position]: position
+        for position in np.argsort(-effects)
+        if design.matrix_columns[position] >= first_numeric_column
     }
-    if rows.is_free.any():
-        charts["qq"] = partial(quantiles, rows)
-        if rows.leverages.any():
-            charts["leverage"] = partial(leverage, rows)
-    if rows.sample.block.dense.shape[1]:
-        charts |= {
-            "partial_residuals": partial(partial_residuals, result, rows),
-            "feature": partial(against_feature, result, rows),
-        }
-    return charts
