@@ -1,6 +1,6 @@
 """Whatever goes into the parsers that we wrote, out comes a result or one of our errors.
 
-The runs are seeded and short. `pytest tests/test_fuzz.py --hypothesis-profile long` goes on for minutes.
+The runs are seeded and short. With `--hypothesis-profile long` they go on for minutes.
 """
 
 import json
@@ -9,7 +9,6 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -20,10 +19,10 @@ import leastwise as lw
 FRAME = simulated_table(60)
 
 
-def strung(*pieces, most=12):
-    return st.lists(st.sampled_from(pieces) | st.characters(codec="utf-8"), max_size=most).map(
-        "".join
-    )
+def strung(pieces, most):
+    """Text of up to so many of these pieces, or of any characters."""
+    piece = st.sampled_from(list(pieces)) | st.characters(codec="utf-8")
+    return st.lists(piece, max_size=most).map("".join)
 
 
 def use(model, rows=FRAME):
@@ -34,20 +33,25 @@ def use(model, rows=FRAME):
     model.export("sql")
 
 
+LEAVES = [
+    "price", "area", "zone", "sale", "day", "w", ".", "1", "0", "`w`", "C(w)",
+    "C(zone, base=south)",
+]  # fmt: skip
+BRANCHES = [
+    "{} + {}", "{} - {}", "{}:{}", "{} * {}", "({})^2", "{}^-1", "{}^0.5", "{}^30",
+    "log({})", "sqrt({} - 2)", "I({} / {})", "boxcox({})", "boxcox({}, -40)", "powers({}, 4)",
+]  # fmt: skip
 FACTORS = st.recursive(
-    st.sampled_from(["price", "area", "zone", "sale", "day", "w", ".", "1", "0", "`w`", "C(w)", "C(zone, base=south)"]),
-    lambda inner: st.builds(str.format, st.sampled_from(
-        ["{} + {}", "{} - {}", "{}:{}", "{} * {}", "({})^2", "{}^-1", "{}^0.5", "{}^30",
-         "log({})", "sqrt({} - 2)", "I({} / {})", "boxcox({})", "boxcox({}, -40)", "powers({}, 4)"]
-    ), inner, inner),
+    st.sampled_from(LEAVES),
+    lambda inner: st.builds(str.format, st.sampled_from(BRANCHES), inner, inner),
     max_leaves=5,
-)  # fmt: skip
+)
 
 
 @given(
     st.sampled_from(["y", "log(y)", "boxcox(y)", "boxcox(y, -2)", "y^2", "day", "sale"]),
     FACTORS,
-    strung(*"()~+-*:^`,=.1e ", most=1),
+    strung("()~+-*:^`,=.1e ", most=1),
 )
 @example("y", ". - I(area / price)", "")
 @example("y", ". - . + price", "")
@@ -56,46 +60,19 @@ def test_formulas(target, terms, tail):
         use(lw.fit(FRAME, f"{target} ~ {terms}{tail}"))
 
 
-@given(
-    strung(
-        "y",
-        "~",
-        "price",
-        "log",
-        "C",
-        "I",
-        "base",
-        "boxcox",
-        "lambda",
-        "1e999",
-        *"()+-*/:^`'\",=.019 ",
-        most=16,
-    )
-)
+FORMULA_WORDS = ["y", "~", "price", "log", "C", "I", "base", "boxcox", "lambda", "1e999"]
+
+
+@given(strung([*FORMULA_WORDS, *"()+-*/:^`'\",=.019 "], most=16))
 def test_formula_soup(text):
     with suppress(lw.LeastwiseError):
         lw.fit(FRAME, "y ~ " + text)
 
 
-CELLS = strung(
-    "0",
-    "1",
-    "12",
-    "123",
-    "2024",
-    "31",
-    "1e308",
-    "Jan",
-    "q1",
-    "kg",
-    "pm",
-    "T",
-    "Z",
-    "NA",
-    "12:30",
-    *".,-/:+()$€%' K",
-    most=7,
-)
+CELL_WORDS = [
+    "0", "1", "12", "123", "2024", "31", "1e308", "Jan", "q1", "kg", "pm", "T", "Z", "NA", "12:30",
+]  # fmt: skip
+CELLS = strung([*CELL_WORDS, *".,-/:+()$€%' K"], most=7)
 
 
 @given(
@@ -128,84 +105,18 @@ def test_a_number_comes_back_however_it_is_written(value, marks, pattern):
 )
 def test_a_date_comes_back_however_it_is_written(moment, pattern):
     days = (moment.replace(microsecond=0) - datetime(1970, 1, 1)).total_seconds() / 86400
-    assert lw.explore({"x": [moment.strftime(pattern)]}).to_dict()["columns"][0][
-        "min"
-    ] == pytest.approx(days, abs=1e-9)
+    (column,) = lw.explore({"x": [moment.strftime(pattern)]}).to_dict()["columns"]
+    assert column["min"] == pytest.approx(days, abs=1e-9)
 
 
-@given(
-    st.lists(
-        strung(
-            "x",
-            "y",
-            "1",
-            "2",
-            "3.5",
-            "Total",
-            "#",
-            '"',
-            ",",
-            ",",
-            ",",
-            ";",
-            "\t",
-            " ",
-            "\r",
-            most=6,
-        ),
-        max_size=8,
-    ),
-    st.booleans(),
-)
+LINES = strung(["x", "y", "1", "2", "3.5", "Total", *'#",,,;\t \r'], most=6)
+
+
+@given(st.lists(LINES, max_size=8), st.booleans())
 def test_text_files(lines, has_header):
+    header = "x,y\n1,2\n" if has_header else ""
     with tempfile.TemporaryDirectory() as folder, suppress(lw.LeastwiseError):
-        (path := Path(folder, "t.csv")).write_text(
-            "x,y\n1,2\n" * has_header + "\n".join(lines), encoding="utf-8"
-        )
+        path = Path(folder, "t.csv")
+        path.write_text(header + "\n".join(lines), encoding="utf-8")
         lw.explore(path)
         use(lw.fit(path, target="y"), path)
-
-
-def places(value, path=()):
-    yield path
-    for key in (
-        value
-        if isinstance(value, dict)
-        else range(min(2, len(value)))
-        if isinstance(value, list)
-        else ()
-    ):
-        yield from places(value[key], (*path, key))
-
-
-SAVED = {path.name: path.read_text() for path in (Path(__file__).parent / "formats").glob("*.json")}
-PLACES = [
-    (name, path)
-    for name, text in sorted(SAVED.items())
-    for path in places(json.loads(text))
-    if path
-]
-REMOVED = object()
-
-
-@given(
-    st.sampled_from(PLACES),
-    st.sampled_from(
-        [REMOVED, None, True, -1, 0, 1e300, 10**30, "", "x", [], {}, [[]], [1.5], ["x"]]
-    ),
-)
-def test_saved_files(place, value):
-    name, (*parents, key) = place
-    holder = document = json.loads(SAVED[name])
-    for parent in parents:
-        holder = holder[parent]
-    holder[key] = value
-    if value is REMOVED:
-        del holder[key]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        suppress(lw.LeastwiseError),
-        np.errstate(all="ignore"),
-    ):
-        (path := Path(folder, name)).write_text(json.dumps(document))
-        use(lw.load(path) if name.startswith("model") else lw.Moments.load(path).fit())

@@ -10,7 +10,10 @@ from oracle import column, simulated_table
 import leastwise as lw
 
 FRAME = simulated_table(150)
-EVERY_TERM = "boxcox(y) ~ day + sale + C(w) + zone * log(price + 1) + powers(area, 2) + boxcox(price):sqrt(area)"
+EVERY_TERM = (
+    "boxcox(y) ~ day + sale + C(w) + zone * log(price + 1) + powers(area, 2)"
+    " + boxcox(price):sqrt(area)"
+)
 FORMATS = Path(__file__).parents[1] / "formats"
 
 
@@ -33,7 +36,7 @@ def test_a_saved_model_replays_every_kind_of_term(saved):
 
 @pytest.mark.parametrize("path", sorted(FORMATS.glob("model-*.json")), ids=lambda path: path.stem)
 def test_each_released_format_opens(path):
-    """The model was fitted on simulated data, and the CSV beside it holds what it predicted then."""
+    """The CSV beside each model holds what it predicted when it was released."""
     rows = pd.read_csv(path.with_suffix(".csv"))
     columns = ["prediction", "lower", "upper"]
     assert_allclose(lw.load(path).predict(rows, 0.95)[columns], rows[columns], rtol=1e-12)
@@ -51,23 +54,91 @@ def test_the_file_holds_no_rows_and_nothing_of_an_unused_column(saved):
     )
 
 
+def test_a_key_that_the_schema_does_not_list_is_not_written(saved):
+    model, path = saved(FRAME, "y ~ price + zone", penalty="ridge", solver="descent", weights="w")
+    before = path.read_text()
+    summary = model._result.summary
+    sections = [
+        summary.rows,
+        summary.metrics["train"],
+        summary.statistics,
+        summary.weights,
+        summary.penalty,
+        summary.penalty["path"],
+        summary.descent,
+        summary.descent["history"][0],
+    ]
+    for section in sections:
+        section["first_row"] = 12345
+    assert json.dumps(model.to_dict()).count("first_row") == len(sections)
+    model.save(path)
+    assert path.read_text() == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"positive": 1, "case_sensitive": 1},
+        {"positive": np.True_, "confidence": np.float32(0.5)},
+        {"penalty": np.str_("elastic-net"), "l1_ratio": 1, "folds": np.int32(3)},
+        {"std_errors": "hac", "lags": np.int64(2)},
+        {"cluster": "w"},
+        {"stop": "patience"},
+    ],
+    ids=str,
+)
+def test_a_fit_with_unusual_options_opens_again(saved, options):
+    model, path = saved(FRAME, "y ~ price + zone", **options)
+    assert lw.load(path).coefficients["estimate"].to_list() == list(model.coefficients["estimate"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "formula"),
+    [
+        (150, "y ~ 1"),
+        (150, "y ~ zone - 1"),
+        (150, "flat ~ price"),
+        (150, "exact ~ price"),
+        (150, "y ~ price + exact"),
+        (3, "y ~ price + area"),
+        (1, "y ~ price"),
+    ],
+)
+def test_a_degenerate_fit_opens_again(saved, rows, formula):
+    frame = FRAME.assign(flat=2, exact=3 * FRAME.price)[:rows]
+    model, path = saved(frame, formula)
+    pd.testing.assert_frame_equal(lw.load(path).predict(frame), model.predict(frame))
+    moments = lw.Moments.compute(frame, formula)
+    moments.save(path)
+    assert lw.Moments.load(path).fit().to_dict() == moments.fit().to_dict()
+
+
+def test_a_figure_that_overflowed_is_null_and_the_file_opens(saved):
+    with np.errstate(all="ignore"):
+        model, path = saved(FRAME.assign(y=1e99 * FRAME.y), "y ~ price", penalty="ridge")
+    assert None in json.loads(path.read_text())["summary"]["penalty"]["path"]["rmse_high"]
+    assert lw.load(path).to_dict()["penalty"] == model.to_dict()["penalty"]
+
+
+def numbers(value):
+    """Every float in a document."""
+    if isinstance(value, dict):
+        return numbers(list(value.values()))
+    if isinstance(value, list):
+        return [number for inner in value for number in numbers(inner)]
+    return [value] if isinstance(value, float) else []
+
+
 def test_the_row_of_a_one_row_level_leaves_no_trace(saved):
-    """Move that row along the fitted plane. If the file does not change, it cannot tell where the row is."""
-    frame, formula = simulated_table(3000), "y ~ price + area + zone"
+    """Move that row along the fitted plane. An unchanged file cannot tell where it is."""
+    frame = simulated_table(3000)
+    formula = "y ~ price + area + zone"
     frame.loc[0, "zone"] = "castle"
     model, path = saved(frame, formula, folds=0)
     before = json.loads(path.read_text())
     frame.loc[0, ["price", "area", "y"]] += [4, 900, column(model)[1:3] @ [4, 900]]
-    after = json.loads(saved(frame, formula, folds=0)[1].read_text())
-
-    def numbers(value):
-        if isinstance(value, dict | list):
-            return [
-                n
-                for inner in (value.values() if isinstance(value, dict) else value)
-                for n in numbers(inner)
-            ]
-        return [value] if isinstance(value, float) else []
+    saved(frame, formula, folds=0)
+    after = json.loads(path.read_text())
 
     assert_allclose(numbers(after), numbers(before), rtol=1e-8, atol=1e-12)
     reloaded = lw.load(path).predict(frame, 0.95)

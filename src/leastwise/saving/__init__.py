@@ -1,1 +1,1 @@
-"""Saved models and saved moments: what each file may hold, and the way to and from the live classes."""
+"""Saved models and moments: what each file may hold, and the way to and from the live classes."""

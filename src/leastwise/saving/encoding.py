@@ -1,7 +1,7 @@
 """The terms and the columns' types, to and from their saved form."""
 
 from leastwise.design.encoder import Encoding
-from leastwise.design.terms import Factor, Step
+from leastwise.design.terms import Factor, Step, Term
 from leastwise.saving.schemas import encoding as schema
 from leastwise.tables.cells.column_types import ColumnType
 
@@ -9,7 +9,7 @@ from leastwise.tables.cells.column_types import ColumnType
 def save_encoding(encoding: Encoding) -> schema.Encoding:
     return schema.Encoding(
         target=_save_factor(encoding.target),
-        terms=[[_save_factor(factor) for factor in term] for term in encoding.terms],
+        terms=[_save_term(term) for term in encoding.terms],
         levels=encoding.levels,
         fills=encoding.fills,
         case_sensitive=encoding.case_sensitive,
@@ -19,11 +19,19 @@ def save_encoding(encoding: Encoding) -> schema.Encoding:
 def restore_encoding(saved: schema.Encoding) -> Encoding:
     return Encoding(
         target=_restore_factor(saved.target),
-        terms=tuple(tuple(map(_restore_factor, term)) for term in saved.terms),
+        terms=tuple(_restore_term(term) for term in saved.terms),
         levels=saved.levels,
         fills=saved.fills,
-        case_sensitive=saved.case_sensitive,
+        case_sensitive=bool(saved.case_sensitive),
     )
+
+
+def _save_term(term: Term) -> list[schema.Factor]:
+    return [_save_factor(factor) for factor in term]
+
+
+def _restore_term(saved: list[schema.Factor]) -> Term:
+    return tuple(_restore_factor(factor) for factor in saved)
 
 
 def _save_factor(factor: Factor) -> schema.Factor:

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from leastwise.errors import FileError, ModelFileError
+from leastwise.saving.validation.rules import InconsistentError, require
 from leastwise.support.files import PathLike
 
 Schema = TypeVar("Schema", bound=msgspec.Struct)
@@ -21,51 +22,62 @@ HEADER = ("format", "version", "checksum")
 
 @dataclass(frozen=True, slots=True)
 class FileFormat(Generic[Schema]):
+    """One kind of saved file, at the version that this release writes."""
+
     name: str
     version: int
-    noun: str  # for messages
+    noun: str  # for messages, such as "a model"
     schema: type[Schema]
+    validate: Callable[[Schema], None]  # raises InconsistentError
 
     def encode(self, content: Schema) -> bytes:
-        """The file's bytes. The content passes through the schema, which drops whatever it does not list."""
-        given = msgspec.to_builtins(content, enc_hook=_python_number)
-        fields = msgspec.to_builtins(msgspec.convert(given, self.schema))
+        """The file's bytes. They hold only what the schema lists."""
+        fields = msgspec.to_builtins(conform(content, self.schema))
         header = {"format": self.name, "version": self.version, "checksum": checksum(fields)}
         return msgspec.json.encode(header | fields) + b"\n"
 
     def read(self, path: PathLike, restore: Callable[[Schema], Live]) -> Live:
-        """What `restore` makes of the file's content. It may raise ValueError to call the file damaged."""
-        document = self._document(path)
+        """What `restore` makes of the content, once its checksum, types and sense are checked."""
+        document = self._read_json(path)
+        if not isinstance(document, dict) or document.get("format") != self.name:
+            raise ModelFileError(f"{path} is not {self.noun} that Leastwise saved.")
+        self._check_version(path, document.get("version"))
+
         fields = {name: value for name, value in document.items() if name not in HEADER}
         try:
-            if document.get("checksum") != checksum(fields):
-                raise ValueError("its content does not match its checksum")
-            return restore(msgspec.convert(fields, self.schema))
-        except (msgspec.MsgspecError, ValueError, OverflowError, RecursionError) as error:
+            is_intact = document.get("checksum") == checksum(fields)
+            require(is_intact, "its content does not match its checksum")
+            content = msgspec.convert(fields, self.schema)
+            self.validate(content)
+            return restore(content)
+        except (InconsistentError, msgspec.MsgspecError, OverflowError, RecursionError) as error:
             raise ModelFileError(
                 f"{path} is damaged: {error}. Make it again from the data."
             ) from None
 
-    def _document(self, path: PathLike) -> dict[str, object]:
-        """The file as JSON, once its header shows that this release can read it."""
+    def _read_json(self, path: PathLike) -> object:
         try:
-            document = msgspec.json.decode(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8))
+            return msgspec.json.decode(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8))
         except OSError as error:
             raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
             raise ModelFileError(
                 f"{path} is damaged, or is not {self.noun}: it is not valid JSON ({error})."
             ) from None
-        if not isinstance(document, dict) or document.get("format") != self.name:
-            raise ModelFileError(f"{path} is not {self.noun} that Leastwise saved.")
-        version = document.get("version")
-        if type(version) is not int or version < 1:
+
+    def _check_version(self, path: PathLike, version: object) -> None:
+        if type(version) is not int or version < 1:  # `isinstance` would let `true` through
             raise ModelFileError(f"{path} is damaged: it has no valid format version.")
         if version > self.version:
             raise ModelFileError(
-                f"{path} is in the newer format {version}; this release reads up to {self.version}. Upgrade Leastwise."
+                f"{path} is in the newer format {version}; "
+                f"this release reads up to {self.version}. Upgrade Leastwise."
             )
-        return document
+
+
+def conform(content: object, schema: type[Schema]) -> Schema:
+    """The content in the schema's own types, without any field or key that it does not list."""
+    return msgspec.convert(msgspec.to_builtins(content, enc_hook=_without_numpy), schema)
 
 
 def checksum(fields: Mapping[str, object]) -> str:
@@ -73,5 +85,6 @@ def checksum(fields: Mapping[str, object]) -> str:
     return hashlib.sha256(msgspec.json.encode(fields, order="sorted")).hexdigest()
 
 
-def _python_number(number: np.generic) -> object:
-    return number.item()
+def _without_numpy(scalar: np.generic) -> object:
+    """An option may have been given as a NumPy scalar, and a figure may have stayed one."""
+    return scalar.tolist()

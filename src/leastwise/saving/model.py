@@ -1,8 +1,11 @@
 """A result, to and from a model file."""
 
+import math
+
 import msgspec
 import numpy as np
 
+from leastwise.core.arrays import Floats
 from leastwise.design.model_matrix import Design
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
@@ -13,14 +16,22 @@ from leastwise.saving.encoding import (
     save_column_types,
     save_encoding,
 )
-from leastwise.saving.envelope import FileFormat
+from leastwise.saving.envelope import FileFormat, conform
 from leastwise.saving.schemas import model as schema
+from leastwise.saving.validation.model import validate_model
 from leastwise.support.files import PathLike
 
-MODEL_FILE = FileFormat(name="leastwise-model", version=1, noun="a model", schema=schema.Model)
+MODEL_FILE = FileFormat(
+    name="leastwise-model", version=1, noun="a model", schema=schema.Model, validate=validate_model
+)
+
+# Figures of a summary that are never None in memory, but are null in a file if they overflowed.
+PENALTY_FLOATS = {"strength", "path"}
+DESCENT_FLOATS = {"learning_rate", "momentum", "direct_train_rmse", "direct_validation_rmse"}
 
 
 def encode_model(result: Result) -> bytes:
+    """The bytes of a model file. It hides nothing: `privacy.shareable` does that, beforehand."""
     saved = schema.Model(
         design=_save_design(result.design),
         intercept=result.intercept,
@@ -33,14 +44,15 @@ def encode_model(result: Result) -> bytes:
 
 
 def read_model(path: PathLike) -> Result:
+    """The result in a model file. Raises ModelFileError if the file is damaged or too new."""
     return MODEL_FILE.read(path, _restore)
 
 
 def _restore(saved: schema.Model) -> Result:
     return Result(
         design=_restore_design(saved.design),
-        intercept=saved.intercept,
-        slopes=np.array(saved.slopes),
+        intercept=_number(saved.intercept),
+        slopes=_array(saved.slopes),
         covariance=_restore_covariance(saved.uncertainty) if saved.uncertainty else None,
         conformal=_restore_conformal(saved.conformal) if saved.conformal else None,
         summary=_restore_summary(saved.summary),
@@ -91,10 +103,10 @@ def _save_covariance(covariance: Covariance) -> schema.Uncertainty:
 
 def _restore_covariance(saved: schema.Uncertainty) -> Covariance:
     return Covariance(
-        centre=np.array(saved.centre),
-        root=np.array(saved.root),
-        degrees_of_freedom=saved.degrees_of_freedom,
-        row_variance=saved.row_variance,
+        centre=_array(saved.centre),
+        root=_array(saved.root),
+        degrees_of_freedom=float(saved.degrees_of_freedom),
+        row_variance=_number(saved.row_variance),
         typical_weight=saved.typical_weight,
         rank=saved.rank,
         withheld=saved.withheld,
@@ -112,10 +124,10 @@ def _save_conformal(conformal: Conformal) -> schema.Conformal:
 
 def _restore_conformal(saved: schema.Conformal) -> Conformal:
     return Conformal(
-        knots=np.array(saved.knots),
-        scales=np.array(saved.scales),
-        levels=np.array(saved.levels),
-        quantiles=np.array(saved.quantiles),
+        knots=_array(saved.knots),
+        scales=_array(saved.scales),
+        levels=_array(saved.levels),
+        quantiles=_array(saved.quantiles),
     )
 
 
@@ -123,10 +135,38 @@ def _restore_conformal(saved: schema.Conformal) -> Conformal:
 
 
 def _save_summary(summary: Summary) -> schema.Summary:
-    return msgspec.convert(
-        msgspec.to_builtins(summary, enc_hook=lambda number: number.item()), schema.Summary
-    )
+    return conform(summary, schema.Summary)
 
 
 def _restore_summary(saved: schema.Summary) -> Summary:
-    return msgspec.convert(msgspec.to_builtins(saved), Summary)
+    summary = msgspec.to_builtins(saved)
+    for finding in summary["findings"]:
+        finding["evidence"] = _nulls_as_nan(finding["evidence"])
+    if penalty := summary["penalty"]:
+        penalty["positive"] = bool(penalty["positive"])
+        for name in penalty.keys() & PENALTY_FLOATS:
+            penalty[name] = _nulls_as_nan(penalty[name])
+    if descent := summary["descent"]:
+        for name in descent.keys() & DESCENT_FLOATS:
+            descent[name] = _nulls_as_nan(descent[name])
+    return msgspec.convert(summary, Summary)
+
+
+def _nulls_as_nan(figures: object) -> object:
+    """A figure, or lists and dictionaries of them to any depth."""
+    match figures:
+        case None:
+            return math.nan
+        case list():
+            return [_nulls_as_nan(inner) for inner in figures]
+        case dict():
+            return {name: _nulls_as_nan(inner) for name, inner in figures.items()}
+    return figures
+
+
+def _number(figure: schema.Figure) -> float:
+    return math.nan if figure is None else figure
+
+
+def _array(figures: list[schema.Figure] | list[list[schema.Figure]]) -> Floats:
+    return np.array(figures, dtype=np.float64)  # which reads None as NaN

@@ -16,14 +16,20 @@ from leastwise.saving.encoding import (
 )
 from leastwise.saving.envelope import FileFormat
 from leastwise.saving.schemas import moments as schema
+from leastwise.saving.validation.moments import validate_moments
 from leastwise.support.files import PathLike
 
 MOMENTS_FILE = FileFormat(
-    name="leastwise-moments", version=1, noun="a file of moments", schema=schema.Moments
+    name="leastwise-moments",
+    version=1,
+    noun="a file of moments",
+    schema=schema.Moments,
+    validate=validate_moments,
 )
 
 
 def encode_moments(saved_moments: SavedMoments) -> bytes:
+    """The bytes of a file of moments."""
     summary = saved_moments.summary
     saved = schema.Moments(
         encoding=save_encoding(saved_moments.encoding),
@@ -38,7 +44,7 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
             training=summary.training,
             log_weights=summary.log_weights,
         ),
-        spans={column: _save_span(column_range) for column, column_range in summary.ranges.items()},
+        spans={column: _save_range(extent) for column, extent in summary.ranges.items()},
         levels=[_save_levels(columns, counts) for columns, counts in summary.levels.items()],
         folds=[_save_fold(fold) for fold in saved_moments.folds],
     )
@@ -46,6 +52,7 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
 
 
 def read_moments(path: PathLike) -> SavedMoments:
+    """The moments in a file. Raises ModelFileError if the file is damaged or too new."""
     return MOMENTS_FILE.read(path, _restore)
 
 
@@ -56,9 +63,7 @@ def _restore(saved: schema.Moments) -> SavedMoments:
         training=saved.counts.training,
         log_weights=saved.counts.log_weights,
         dropped=Counter(),
-        ranges={
-            column: _restore_span(column_range) for column, column_range in saved.spans.items()
-        },
+        ranges={column: _restore_range(span) for column, span in saved.spans.items()},
         levels={crossing.columns: _restore_levels(crossing) for crossing in saved.levels},
     )
     return SavedMoments(
@@ -73,7 +78,7 @@ def _restore(saved: schema.Moments) -> SavedMoments:
     )
 
 
-def _save_span(column_range: ColumnRange) -> schema.Span:
+def _save_range(column_range: ColumnRange) -> schema.Span:
     return schema.Span(
         low=column_range.low,
         high=column_range.high,
@@ -84,7 +89,7 @@ def _save_span(column_range: ColumnRange) -> schema.Span:
     )
 
 
-def _restore_span(saved: schema.Span) -> ColumnRange:
+def _restore_range(saved: schema.Span) -> ColumnRange:
     return ColumnRange(
         low=saved.low,
         high=saved.high,
@@ -128,11 +133,16 @@ def _save_fold(fold: DenseMoments) -> schema.Fold:
 def _restore_fold(saved: schema.Fold) -> DenseMoments:
     return DenseMoments(
         rows=saved.rows,
-        weight=DoubleDouble(*np.array(saved.weight)),
+        weight=_restore_double_double(saved.weight),
         origin=np.array(saved.origin),
-        offset=DoubleDouble(*np.array(saved.offset)),
-        cross=DoubleDouble(*np.array(saved.cross)),
+        offset=_restore_double_double(saved.offset),
+        cross=_restore_double_double(saved.cross),
         error=np.array(saved.error),
         precise=np.ones(len(saved.origin), bool),
         precision=np.array(saved.precision),
     )
+
+
+def _restore_double_double(pair: tuple[object, object]) -> DoubleDouble:
+    high, low = np.array(pair)
+    return DoubleDouble(high, low)

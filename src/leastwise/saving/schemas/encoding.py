@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+# An option that is on or off, as the user gave it: `1` was accepted, and written, for `True`.
+Switch = object
+
 
 class Step(Struct):
     function: Literal["log", "log2", "log10", "sqrt", "boxcox", "power", "shift"]
@@ -21,7 +24,7 @@ class Encoding(Struct):
     terms: list[list[Factor]]
     levels: dict[str, tuple[str, ...]]
     fills: dict[str, float]
-    case_sensitive: bool
+    case_sensitive: Switch
 
 
 class Reading(Struct):

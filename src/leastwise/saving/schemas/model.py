@@ -4,7 +4,10 @@ from typing import Literal, NotRequired, TypedDict
 
 from msgspec import Struct
 
-from leastwise.saving.schemas.encoding import Encoding, Reading
+from leastwise.saving.schemas.encoding import Encoding, Reading, Switch
+
+# JSON has no infinity and no NaN, so a figure that overflowed or is undefined is written as null.
+Figure = float | None
 
 
 class Design(Struct):
@@ -21,20 +24,20 @@ class Design(Struct):
 
 
 class Uncertainty(Struct):
-    centre: list[float]
-    root: list[list[float]]
+    centre: list[Figure]
+    root: list[list[Figure]]
     degrees_of_freedom: int | float
-    row_variance: float
+    row_variance: Figure
     typical_weight: float
     rank: int
     withheld: tuple[int, ...]
 
 
 class Conformal(Struct):
-    knots: list[float]
-    scales: list[float]
-    levels: list[float]
-    quantiles: list[float]
+    knots: list[Figure]
+    scales: list[Figure]
+    levels: list[Figure]
+    quantiles: list[Figure]
 
 
 class RowCounts(TypedDict):
@@ -45,26 +48,26 @@ class RowCounts(TypedDict):
 
 class Coefficient(Struct):
     term: str
-    estimate: float | None
-    std_error: float | None
-    t_value: float | None
-    p_value: float | None
-    ci_low: float | None
-    ci_high: float | None
-    standardised: float | None
-    vif: float | None
+    estimate: Figure
+    std_error: Figure
+    t_value: Figure
+    p_value: Figure
+    ci_low: Figure
+    ci_high: Figure
+    standardised: Figure
+    vif: Figure
 
 
 class Metrics(TypedDict):
-    rmse: float | None
-    r_squared: float | None
-    baseline_rmse: float | None
+    rmse: Figure
+    r_squared: Figure
+    baseline_rmse: Figure
     rows: int
     folds: NotRequired[int]
     r_squared_kind: NotRequired[Literal["uncentred"]]
-    centred_r_squared: NotRequired[float | None]
-    mae: NotRequired[float | None]
-    coverage: NotRequired[float | None]
+    centred_r_squared: NotRequired[Figure]
+    mae: NotRequired[Figure]
+    coverage: NotRequired[Figure]
 
 
 class Finding(Struct):
@@ -72,7 +75,7 @@ class Finding(Struct):
     message: str
     terms: tuple[str, ...]
     level: Literal["note", "warning"]
-    evidence: dict[str, int | float]
+    evidence: dict[str, int | Figure]
     formula: str | None
     rows: tuple[int, ...]
 
@@ -80,20 +83,20 @@ class Finding(Struct):
 class Term(Struct):
     term: str
     degrees_of_freedom: int
-    f_value: float | None
-    p_value: float | None
-    share: float | None
+    f_value: Figure
+    p_value: Figure
+    share: Figure
 
 
 class Statistics(TypedDict, total=False):
     degrees_of_freedom: int | float
-    residual_std_error: float | None
-    adjusted_r_squared: float | None
-    f_value: float | None
-    f_p_value: float | None
-    log_likelihood: float | None
-    aic: float | None
-    bic: float | None
+    residual_std_error: Figure
+    adjusted_r_squared: Figure
+    f_value: Figure
+    f_p_value: Figure
+    log_likelihood: Figure
+    aic: Figure
+    bic: Figure
     interval_kind: Literal["row", "conformal"] | None
     checked_linearity: bool
     lags: int
@@ -108,19 +111,19 @@ class Weights(TypedDict):
 
 
 class PenaltyPath(TypedDict):
-    strengths: list[float]
-    rmse: list[float]
-    rmse_low: list[float]
-    rmse_high: list[float]
+    strengths: list[Figure]
+    rmse: list[Figure]
+    rmse_low: list[Figure]
+    rmse_high: list[Figure]
     nonzero: list[int]
-    standardised: dict[str, list[float]]
+    standardised: dict[str, list[Figure]]
 
 
 class Penalty(TypedDict):
     kind: Literal["ridge", "lasso", "elastic-net"] | None
-    strength: float
+    strength: Figure
     l1_ratio: int | float
-    positive: bool
+    positive: Switch
     nonzero: int
     chosen_by: NotRequired[Literal["cv", "cv-1se", "validation"]]
     path: NotRequired[PenaltyPath]
@@ -128,10 +131,10 @@ class Penalty(TypedDict):
 
 class Epoch(TypedDict):
     epoch: int
-    train_rmse: float | None
-    validation_rmse: NotRequired[float | None]
+    train_rmse: Figure
+    validation_rmse: NotRequired[Figure]
     seconds: float
-    distance: float | None
+    distance: Figure
 
 
 class Descent(TypedDict):
@@ -139,15 +142,15 @@ class Descent(TypedDict):
     epochs: int
     stop: Literal["optimum", "direct", "patience", "never"]
     batch_size: int
-    learning_rate: float
-    momentum: float
+    learning_rate: Figure
+    momentum: Figure
     adapted: bool
     scale: Literal["standard", "minmax", "mean", "none"]
     backend: Literal["native", "torch", "keras", "mxnet", "jax"]
-    distance: float | None
-    direct_train_rmse: float
+    distance: Figure
+    direct_train_rmse: Figure
     history: list[Epoch]
-    direct_validation_rmse: NotRequired[float]
+    direct_validation_rmse: NotRequired[Figure]
 
 
 class Summary(Struct):
@@ -166,8 +169,8 @@ class Summary(Struct):
 
 class Model(Struct):
     design: Design
-    intercept: float
-    slopes: list[float]
+    intercept: Figure
+    slopes: list[Figure]
     uncertainty: Uncertainty | None
     conformal: Conformal | None
     summary: Summary
