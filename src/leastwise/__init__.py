@@ -1,7 +1,7 @@
 """Linear regression from the table you really have: exact, fast and explained."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from leastwise.errors import (
     ClusterError,
@@ -14,7 +14,9 @@ from leastwise.errors import (
     NotConvergedWarning,
     OptionError,
 )
-from leastwise.parallel import forks  # noqa: F401  (it must hear of a fork even before any table is read)
+
+# It must hear of a fork even before any table is read.
+from leastwise.parallel import forks  # noqa: F401
 
 if TYPE_CHECKING:
     from leastwise.api.explore import Exploration, explore
@@ -58,30 +60,34 @@ __all__ = [
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {
-    "Moments": "api.moments",
-    "explore": "api.explore",
-    "Exploration": "api.explore",
-    "RidgeCV": "estimators.tuned_ridge",
-    "ElasticNetCV": "estimators.tuned_lasso",
-    "LassoCV": "estimators.tuned_lasso",
     "ElasticNet": "estimators.lasso",
-    "Lasso": "estimators.lasso",
+    "ElasticNetCV": "estimators.tuned_lasso",
+    "Exploration": "api.explore",
     "GradientDescentRegressor": "estimators.descent",
+    "Lasso": "estimators.lasso",
+    "LassoCV": "estimators.tuned_lasso",
     "LinearRegression": "estimators.least_squares",
     "Model": "api.model",
+    "Moments": "api.moments",
     "Ridge": "estimators.least_squares",
+    "RidgeCV": "estimators.tuned_ridge",
+    "Sweep": "api.sweep",
+    "explore": "api.explore",
     "fit": "api.model",
     "load": "api.model",
-    "Sweep": "api.sweep",
     "sweep": "api.sweep",
 }
 
+# A type checker that saw this function would accept any name at all, such as `lw.Rigde`.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'leastwise' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"leastwise.{_HOMES[name]}"), name)
-    return value
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'leastwise' has no attribute {name!r}")
+        home = import_module(f"leastwise.{_HOMES[name]}")
+        value = getattr(home, name)
+        globals()[name] = value  # so that the next use does not come here
+        return value
 
 
 def __dir__() -> list[str]:

@@ -16,12 +16,11 @@ FORMULA = "y ~ zone * price + C(w):sale + log(area)"
 
 def test_yesterdays_moments_take_todays_rows_and_a_new_level(tmp_path):
     lw.Moments.compute(FRAME[:300], FORMULA).save(tmp_path / "moments.json")
-    today = lw.Moments.compute(FRAME[300:][FRAME.zone[300:] != "south"], FORMULA)
-    merged, rows = (
-        lw.Moments.load(tmp_path / "moments.json").merge(today),
-        pd.concat([FRAME[:300], FRAME[300:][FRAME.zone[300:] != "south"]]),
-    )
-    model, expected = merged.fit(), lw.fit(rows, FORMULA, std_errors="classical")
+    today = FRAME[300:][FRAME.zone[300:] != "south"]
+    merged = lw.Moments.load(tmp_path / "moments.json").merge(lw.Moments.compute(today, FORMULA))
+    rows = pd.concat([FRAME[:300], today])
+    model = merged.fit()
+    expected = lw.fit(rows, FORMULA, std_errors="classical")
     assert (merged.rows, terms(model)) == (len(rows), terms(expected))
     for field in ("estimate", "std_error"):
         assert_allclose(column(model, field), column(expected, field), rtol=1e-10)
@@ -47,13 +46,8 @@ def test_saved_moments_keep_every_digit(data, tmp_path):
     frame = pd.DataFrame(X).assign(y=y)
     for name, rows in (("a", frame[:9]), ("b", frame[9:])):
         lw.Moments.compute(rows, target="y", features=range(5)).save(tmp_path / name)
-    assert (
-        correct_digits(
-            column((lw.Moments.load(tmp_path / "a") + lw.Moments.load(tmp_path / "b")).fit()),
-            certified["coef"],
-        )
-        > 13
-    )
+    merged = lw.Moments.load(tmp_path / "a") + lw.Moments.load(tmp_path / "b")
+    assert correct_digits(column(merged.fit()), certified["coef"]) > 13
 
 
 def test_what_moments_cannot_do_is_refused():

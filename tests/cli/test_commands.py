@@ -21,8 +21,9 @@ def test_what_a_person_reads(run, path):
     assert output.startswith("y ~ a + b\nLeast squares on 8 rows.\n")
     reference = smf.ols("y ~ a + b", pd.DataFrame(table())).fit()
     low, high = reference.conf_int().loc["a"]
+    slope = reference.params.a
     row = (
-        f"a {reference.params.a:.3f} {reference.params.a * table()['a'].std():.3f} {reference.bse.a:.3f} "
+        f"a {slope:.3f} {slope * table()['a'].std():.3f} {reference.bse.a:.3f} "
         f"{reference.tvalues.a:.2f} <0.001 {low:.2f} to {high:.2f}"
     )
     assert row.split() in [line.split() for line in output.splitlines()]
@@ -30,20 +31,16 @@ def test_what_a_person_reads(run, path):
 
 
 def test_json_is_the_models_dict(run, path):
-    output = run(
-        "fit", path, "--split", "75/25", "--feature", "a", "--target", "y", "--seed", 3, "--json"
-    )[1]
-    assert (
-        json.loads(output)
-        == lw.fit(path, target="y", features=["a"], split="75/25", seed=3).to_dict()
-    )
+    flags = ["--split", "75/25", "--feature", "a", "--target", "y", "--seed", 3]
+    _, output, _ = run("fit", path, *flags, "--json")
+    model = lw.fit(path, target="y", features=["a"], split="75/25", seed=3)
+    assert json.loads(output) == model.to_dict()
 
 
 def test_fit_then_predict(run, path, tmp_path):
     run("fit", path, "--target", "y", "--save", tmp_path / "m.json")
-    lines = run("predict", tmp_path / "m.json", path, "--interval", 0.95, "--keep", "y")[
-        1
-    ].splitlines()
+    _, output, _ = run("predict", tmp_path / "m.json", path, "--interval", 0.95, "--keep", "y")
+    lines = output.splitlines()
     assert (lines[0], len(lines)) == ("y,prediction,lower,upper,note", 9)
 
 
@@ -71,25 +68,23 @@ def test_negative_weights_are_named(run, write):
 
 
 def test_no_input_is_ever_overwritten(run, path, tmp_path):
-    model, before = tmp_path / "m.json", path.read_bytes()
+    model = tmp_path / "m.json"
+    before = path.read_bytes()
     (tmp_path / "link.csv").symlink_to(path)
     run("fit", path, "y ~ a", "--save", model)
     for arguments in (
         ["fit", path, "y ~ a", "--save", tmp_path / "link.csv"],
         ["predict", model, path, "--output", path],
         ["predict", model, path, "--output", model],
+        ["export", model, "--to", "sql", "--output", model],
     ):
         assert "is an input" in run(*arguments)[2]
     assert path.read_bytes() == before
 
 
 def test_names_stay_text_in_the_terminal(run, write):
-    output = run(
-        "fit",
-        write(pd.DataFrame(table()).rename(columns={"a": "[red]\x1b[2J"}).to_csv(index=False)),
-        "--target",
-        "y",
-    )[1]
+    frame = pd.DataFrame(table()).rename(columns={"a": "[red]\x1b[2J"})
+    _, output, _ = run("fit", write(frame.to_csv(index=False)), "--target", "y")
     assert "[red]" in output
     assert "\x1b" not in output
 
@@ -103,6 +98,5 @@ def test_a_small_fit_loads_no_heavy_library(write):
         text=True,
         check=True,
     )
-    assert not {"numba", "sklearn", "matplotlib", "pandas", "scipy.stats"} & set(
-        loaded.stdout.split()
-    )
+    heavy = {"numba", "sklearn", "matplotlib", "pandas", "scipy.stats"}
+    assert not heavy & set(loaded.stdout.split())

@@ -1,20 +1,19 @@
 """`Model`, and the two ways to get one: `fit` and `load`."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, Unpack, overload
 
 import polars as pl
 
-from leastwise.api.presentation import Presentation, check_outputs
+from leastwise.api.keywords import FitKeywords, PredictKeywords, TableKeywords
+from leastwise.api.presentation import ChartMakers, Presentation, check_outputs, write_pages
 from leastwise.core.arrays import Floats
 from leastwise.errors import NotConvergedWarning
-from leastwise.figures import Metrics
 from leastwise.findings import Finding
 from leastwise.fitting.entry import fit_table
 from leastwise.fitting.fitted import Provenance
-from leastwise.options import FitOptions, PredictOptions, TableOptions
+from leastwise.options import ExportFormat, FitOptions, PredictOptions, TableOptions
 from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
@@ -24,32 +23,27 @@ from leastwise.report.document import Element
 from leastwise.results import Result
 from leastwise.saving.privacy import shareable
 from leastwise.support.files import PathLike, replacing
+from leastwise.support.frames import Frame, TableSource
 from leastwise.tables.sources.frames import as_frame
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Model(Presentation):
     """A fitted linear model, with its evaluation. Make one with `fit` or `load`."""
 
     def __init__(self, result: Result, provenance: Provenance, command: str = "") -> None:
-        self._result, self._provenance, self._inputs, self._command = (
-            result,
-            provenance,
-            provenance.paths,
-            command,
-        )
+        super().__init__(inputs=provenance.paths, command=command)
+        self._result = result
+        self._provenance = provenance
 
     @property
-    def coefficients(self) -> Any:
+    def coefficients(self) -> Frame:
         """A frame with a row for each term, in the data's own units."""
         rows = [asdict(entry) for entry in self._result.summary.coefficients]
         schema = {name: pl.String if name == "term" else pl.Float64 for name in rows[0]}
         return as_frame(pl.DataFrame(rows, schema), self._provenance.frame_kind)
 
     @property
-    def metrics(self) -> dict[str, Metrics]:
+    def metrics(self) -> dict[str, dict[str, Any]]:
         """RMSE and R² under "train" and, where they apply, "cv", "validation" and "test"."""
         return self.to_dict()["metrics"]
 
@@ -59,93 +53,104 @@ class Model(Presentation):
         return list(self._result.summary.findings)
 
     @property
-    def history(self) -> Any:
+    def history(self) -> Frame:
         """After descent, a frame with a row for each epoch. Otherwise None."""
         descent = self._result.summary.descent
-        return descent and as_frame(pl.DataFrame(descent["history"]), self._provenance.frame_kind)
+        if descent is None:
+            return None
+        return as_frame(pl.DataFrame(descent["history"]), self._provenance.frame_kind)
 
     def to_dict(self) -> dict[str, Any]:
         """What `leastwise fit --json` prints."""
         return self._result.to_dict()
 
     @safe_after_fork
-    def predict(self, data: Any, interval: float | None = None, **options: Any) -> Any:
-        """A frame of the same kind as `data`, with a row for each of its rows: `prediction` and `note`.
+    def predict(
+        self, data: TableSource, interval: float | None = None, **options: Unpack[PredictKeywords]
+    ) -> Frame:
+        """A frame of the same kind as `data`, with a `prediction` and a `note` for each row.
 
-        `interval`, such as 0.95, adds `lower` and `upper`. The other options are those of `leastwise predict`.
-        With `output`, the rows are written there as they are made, and nothing is returned.
+        `interval`, such as 0.95, adds `lower` and `upper`. The other options are those of
+        `leastwise predict`. With `output`, the rows are written there as they are made, and
+        nothing is returned.
         """
         settings = PredictOptions.of(interval=interval, **options)
         if settings.output is not None:
-            prediction.write_predictions(self._result, data, settings, self._provenance.paths)
+            prediction.write_predictions(self._result, data, settings, self._inputs)
             return None
         if is_dask(data):
             return prediction.lazy_predictions(self._result, data, settings)
         with connected(settings.scheduler, thread_count(settings.threads)):
             table, frames = prediction.predictions(self._result, data, settings)
-            index = data.index if table.frame_kind == "pandas" else None
-            return as_frame(pl.concat(frames, rechunk=False), table.frame_kind, index)
+            predicted = pl.concat(frames, rechunk=False)
+        return _like(data, predicted, table.frame_kind)
 
     @safe_after_fork
-    def design_matrix(self, data: Any, **reading: Any) -> Floats:
+    def design_matrix(self, data: TableSource, **reading: Unpack[TableKeywords]) -> Floats:
         """The numeric terms of these rows: a column for each coefficient but the intercept."""
         return prediction.design_matrix(self._result, data, TableOptions.of(**reading))
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON. The file holds no rows, and nothing from which one can be worked out."""
+        """Write the model as JSON. The file holds no row, and none can be worked out from it."""
         from leastwise.saving.model import encode_model
 
-        with replacing(path, self._provenance.paths) as draft:
-            draft.write_bytes(encode_model(shareable(self._result, self._provenance.rare)))
+        with replacing(path, self._inputs) as draft:
+            without_rows = shareable(self._result, self._provenance.rare)
+            draft.write_bytes(encode_model(without_rows))
 
-    def export(self, to: str, output: PathLike | None = None) -> Any:
-        """The model as "sql" (text), "onnx", "torch" or "keras", also written to `output` if one is given.
+    @overload
+    def export(self, to: Literal["sql"], output: PathLike | None = None) -> str: ...
 
-        SQL reads the raw columns. The others take `design_matrix`, and give a column of predictions.
+    @overload
+    def export(self, to: ExportFormat, output: PathLike | None = None) -> Any: ...
+
+    def export(self, to: ExportFormat, output: PathLike | None = None) -> Any:
+        """The model as "sql" (text), or as an object of "onnx", "torch" or "keras".
+
+        It is also written to `output`, if there is one. SQL reads the raw columns. The others take
+        `design_matrix`, and give a column of predictions.
         """
         from leastwise.export import export
 
         return export(self._result, to, output, self._inputs)
 
-    def _brief(self, with_notes: bool) -> list[Element]:
+    def _brief(self, *, with_notes: bool) -> list[Element]:
         from leastwise.report import fit_text
 
-        return fit_text.brief(self._result, with_notes)
-
-    def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]:
-        from leastwise.report.charts.fit import fit_charts
-
-        rows = (
-            self._provenance.residuals
-            if data is None
-            else prediction.residuals_of(self._result, data)
-        )
-        return fit_charts(self._result, rows)
+        return fit_text.brief(self._result, with_notes=with_notes)
 
     def _page(self) -> list[Element]:
         from leastwise.report import fit_text
 
         return fit_text.page(self._result)
 
+    def _charts(self, data: TableSource | None) -> ChartMakers:
+        from leastwise.report.charts.fit import fit_charts
+
+        if data is None:
+            return fit_charts(self._result, self._provenance.residuals)
+        return fit_charts(self._result, prediction.residuals_of(self._result, data))
+
 
 @safe_after_fork
-def fit(data: Any, formula: str | None = None, **options: Any) -> Model:
+def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeywords]) -> Model:
     """Fit, evaluate and explain a linear model.
 
-    `data` is a path, an address, or a pandas, polars or Arrow frame. Say what to explain with `target=`,
-    or with a formula such as "sales ~ youtube * facebook". Every option of `leastwise fit` is a keyword,
-    with underscores; those that repeat are lists (`features`, `drop`, `categorical`, `na`).
+    `data` is a path, an address, or a pandas, polars or Arrow frame. Say what to explain with
+    `target=`, or with a formula such as "sales ~ youtube * facebook". Every option of
+    `leastwise fit` is a keyword, with underscores; those that repeat are lists (`features`,
+    `drop`, `categorical`, `na`). None stands for an option's default.
     """
     settings = FitOptions.of(**options)
-    check_outputs(settings, data, settings.validation, settings.test)
+    sources = [data, settings.validation, settings.test]
+    check_outputs(sources, report=settings.report, save=settings.save)
     with connected(settings.scheduler, thread_count(settings.threads)):
-        model = Model(
-            *fit_table(data, formula, settings), repeating_command("fit", data, formula, settings)
-        )
+        result, provenance = fit_table(data, formula, settings)
+    model = Model(result, provenance, repeating_command("fit", data, formula, settings))
     for finding in model.findings:
         if finding.kind == "not_converged":
             warnings.warn(finding.message, NotConvergedWarning, stacklevel=2)
-    model._write(settings)
+    write_pages(model, settings)
     if settings.save is not None:
         model.save(settings.save)
     return model
@@ -156,3 +161,9 @@ def load(path: PathLike) -> Model:
     from leastwise.saving.model import read_model
 
     return Model(read_model(path), Provenance())
+
+
+def _like(data: Frame, predicted: pl.DataFrame, frame_kind: str) -> Frame:
+    """The predictions in the data's own kind of frame and, for pandas, with its index."""
+    index = data.index if frame_kind == "pandas" else None
+    return as_frame(predicted, frame_kind, index)

@@ -1,8 +1,9 @@
 """`Moments`: a table reduced once, to be saved, merged and fitted."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
+from leastwise.api.keywords import MomentFitKeywords, MomentKeywords
 from leastwise.api.model import Model
 from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
@@ -15,6 +16,7 @@ from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
 from leastwise.saving.moments import encode_moments, read_moments
 from leastwise.support.files import PathLike, replacing
+from leastwise.support.frames import TableSource
 
 
 class Moments:
@@ -24,53 +26,71 @@ class Moments:
     """
 
     def __init__(self, saved_moments: SavedMoments, provenance: Provenance) -> None:
-        self._saved_moments, self._provenance = saved_moments, provenance
+        self._saved_moments = saved_moments
+        self._provenance = provenance
 
     @classmethod
-    def compute(cls, data: Any, formula: str | None = None, **options: Any) -> "Moments":
-        """Read a table once. The options are those of `fit` for columns, reading, `folds`, `seed` and running."""
-        return cls(*_reduce(data, formula, MomentOptions.of(**options)))
+    def compute(
+        cls, data: TableSource, formula: str | None = None, **options: Unpack[MomentKeywords]
+    ) -> "Moments":
+        """Read a table once.
+
+        The options are those of `fit` for columns, reading and running, with `folds` and `seed`.
+        """
+        saved_moments, provenance = _compute(data, formula, MomentOptions.of(**options))
+        return cls(saved_moments, provenance)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Moments":
+        """Open moments that `save` wrote, in this or any earlier release."""
+        return cls(read_moments(path), Provenance())
 
     @property
     def rows(self) -> int:
+        """The number of rows that were used."""
         return self._saved_moments.summary.used
 
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both tables' rows. Either may have levels that the other lacks."""
         if not isinstance(other, Moments):
             raise OptionError(
-                f"Moments merge with other Moments, not a {type(other).__name__}. Use Moments.compute first."
+                f"Moments merge with other Moments, not a {type(other).__name__}. "
+                "Use Moments.compute first."
             )
+        merged = self._saved_moments.merge(other._saved_moments)
         paths = self._provenance.paths + other._provenance.paths
-        return Moments(
-            self._saved_moments.merge(other._saved_moments), replace(self._provenance, paths=paths)
-        )
+        return Moments(merged, replace(self._provenance, paths=paths))
 
     __add__ = merge
 
-    def fit(self, **options: Any) -> Model:
-        """A model, with its cross-validated error. The options are those of `fit` for the penalty, and `confidence`."""
-        result, provenance = fit_moments(
-            self._saved_moments, ModelOptions(**vars(MomentFitOptions.of(**options)))
-        )
+    def fit(self, **options: Unpack[MomentFitKeywords]) -> Model:
+        """A model, with its cross-validated error.
+
+        The options are those of `fit` for the penalty, and `confidence`.
+        """
+        settings = MomentFitOptions.of(**options)
+        result, provenance = fit_moments(self._saved_moments, _with_defaults(settings))
         return Model(result, replace(self._provenance, rare=provenance.rare))
 
     def save(self, path: PathLike) -> None:
+        """Write the moments as JSON, with every digit."""
         with replacing(path, self._provenance.paths) as draft:
             draft.write_bytes(encode_moments(self._saved_moments))
 
-    @classmethod
-    def load(cls, path: PathLike) -> "Moments":
-        return cls(read_moments(path), Provenance())
-
     def __repr__(self) -> str:
         encoding = self._saved_moments.encoding
-        return f"<Moments of {self.rows:,} rows: {encoding.target.column} ~ {' + '.join(map(term_name, encoding.terms))}>"
+        terms = " + ".join(map(term_name, encoding.terms))
+        return f"<Moments of {self.rows:,} rows: {encoding.target.column} ~ {terms}>"
 
 
 @safe_after_fork
-def _reduce(
-    data: Any, formula: str | None, options: MomentOptions
+def _compute(
+    data: TableSource, formula: str | None, options: MomentOptions
 ) -> tuple[SavedMoments, Provenance]:
     with connected(options.scheduler, thread_count(options.threads)):
-        return compute_moments(data, formula, ModelOptions(**vars(options)))
+        return compute_moments(data, formula, _with_defaults(options))
+
+
+def _with_defaults(options: MomentOptions | MomentFitOptions) -> ModelOptions:
+    """A whole model's options, in which those that moments do not take have their defaults."""
+    return ModelOptions(**vars(options))

@@ -1,4 +1,4 @@
-"""What a model and a sweep have in common: they print, plot and write files in the same way."""
+"""What a model, a sweep and an exploration share: they print, plot and write files alike."""
 
 import os
 from abc import ABC, abstractmethod
@@ -7,76 +7,85 @@ from typing import TYPE_CHECKING, Any
 
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
-from leastwise.options import PageOptions
+from leastwise.options import ChartFormat, PageOptions
 from leastwise.report.document import Element
 from leastwise.support.files import PathLike, check_output, replacing
+from leastwise.support.frames import TableSource
 from leastwise.support.wording import quoted, suggestion
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+ChartMakers = dict[str, Callable[..., "Figure"]]  # by the chart's name
+
 
 class Presentation(ABC):
-    _inputs: Sequence[PathLike]  # never to be overwritten
-    _command: str  # that repeats the run
+    """A result that can be shown. A subclass supplies its data, its text and its charts."""
 
-    @abstractmethod
-    def _brief(self, with_notes: bool) -> list[Element]: ...
-
-    @abstractmethod
-    def _page(self) -> list[Element]: ...
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]: ...
+    def __init__(self, *, inputs: Sequence[PathLike], command: str) -> None:
+        self._inputs = inputs  # never to be overwritten
+        self._command = command  # repeats the run
 
     @property
     @abstractmethod
-    def findings(self) -> list[Finding]: ...
+    def findings(self) -> list[Finding]:
+        """What was done to the data, and what deserves a second look."""
 
     @abstractmethod
-    def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]: ...
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
 
-    def plot(self, kind: str, data: Any = None, **details: Any) -> "Figure":
-        """One chart, as a matplotlib figure. A loaded model has no rows, so pass `data` for charts of rows."""
+    @abstractmethod
+    def _brief(self, *, with_notes: bool) -> list[Element]:
+        """The text for a terminal or a notebook."""
+
+    @abstractmethod
+    def _page(self) -> list[Element]:
+        """The text of the report."""
+
+    @abstractmethod
+    def _charts(self, data: TableSource | None) -> ChartMakers:
+        """The charts that apply. Those of rows show `data`, if there is any."""
+
+    def plot(self, kind: str, data: TableSource | None = None, **details: object) -> "Figure":
+        """One chart, as a matplotlib figure. After `load`, charts of rows need `data`."""
         from leastwise.report.charts.canvas import styled
 
         charts = self._charts(data)
         if kind not in charts:
             hint = suggestion(kind, charts) if charts else ""
             raise OptionError(
-                f"There is no chart {quoted(kind)} here. {hint} After load, charts of rows need data=."
+                f"There is no chart {quoted(kind)} here. {hint} "
+                "After load, charts of rows need data=."
             )
         with styled():
             return charts[kind](**details)
 
-    def save_charts(self, folder: PathLike, chart_format: str = "png", data: Any = None) -> None:
+    def save_charts(
+        self,
+        folder: PathLike,
+        chart_format: ChartFormat | None = "png",
+        data: TableSource | None = None,
+    ) -> None:
         """Write every chart into a folder, as "png" or "svg"."""
         from leastwise.report.charts.canvas import write_charts
 
-        write_charts(
-            self._charts(data),
-            folder,
-            PageOptions.of(chart_format=chart_format).chart_format,
-            self._inputs,
-        )
+        charts = self._charts(data)
+        settings = PageOptions.of(chart_format=chart_format)
+        write_charts(charts, folder, settings.chart_format, self._inputs)
 
-    def report(self, path: PathLike, data: Any = None) -> None:
-        """Write one self-contained HTML page. After `load`, pass `data` to get the charts of rows."""
+    def report(self, path: PathLike, data: TableSource | None = None) -> None:
+        """Write one self-contained HTML page. After `load`, charts of rows need `data`."""
         from leastwise.report.page import page
 
-        with replacing(path, [*self._inputs, *_paths(data)]) as draft:
-            draft.write_bytes(page(self._page(), self._charts(data), self._command).encode())
+        with replacing(path, [*self._inputs, *_paths([data])]) as draft:
+            html = page(self._page(), self._charts(data), self._command)
+            draft.write_bytes(html.encode())
 
     def _repr_html_(self) -> str:
         from leastwise.report.page import fragment
 
         return fragment(self._brief(with_notes=True))
-
-    def _write(self, options: PageOptions) -> None:
-        if options.report is not None:
-            self.report(options.report)
-        if options.charts is not None:
-            self.save_charts(options.charts, options.chart_format)
 
     def __repr__(self) -> str:
         from leastwise.report.terminal import plain_text
@@ -84,18 +93,32 @@ class Presentation(ABC):
         return plain_text(self._brief(with_notes=True))
 
 
-def check_outputs(options: PageOptions, *sources: Any) -> None:
-    """Before the work, so that a slip in a name costs no time."""
-    outputs = [
-        output for output in (getattr(options, "save", None), options.report) if output is not None
-    ]
+def brief_without_notes(result: Presentation) -> list[Element]:
+    """The text of `print(result)`, for a caller that shows the notes elsewhere."""
+    return result._brief(with_notes=False)
+
+
+def write_pages(result: Presentation, options: PageOptions) -> None:
+    """Write the report and the charts, if the options ask for them."""
+    if options.report is not None:
+        result.report(options.report)
+    if options.charts is not None:
+        result.save_charts(options.charts, options.chart_format)
+
+
+def check_outputs(
+    sources: Sequence[TableSource | None], *, report: PathLike | None, save: PathLike | None = None
+) -> None:
+    """Refuse outputs that cannot be written. Done before the work, a slip costs no time."""
+    outputs = [output for output in (save, report) if output is not None]
     for output in outputs:
-        check_output(output, _paths(*sources))
-    if len({os.path.realpath(output) for output in outputs}) < len(outputs):
+        check_output(output, _paths(sources))
+    files = {os.path.realpath(output) for output in outputs}
+    if len(files) < len(outputs):
         raise OptionError(
-            f"The model and the report would both be written to {outputs[0]}. Give each its own name."
+            f"The model and the report would both be written to {save}. Give each its own name."
         )
 
 
-def _paths(*sources: Any) -> list[PathLike]:
+def _paths(sources: Sequence[TableSource | None]) -> list[PathLike]:
     return [source for source in sources if isinstance(source, str | os.PathLike)]

@@ -1,12 +1,12 @@
 """`sweep`, and the `Sweep` that it returns."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 import polars as pl
 
+from leastwise.api.keywords import SweepKeywords
 from leastwise.api.model import Model
-from leastwise.api.presentation import Presentation, check_outputs
+from leastwise.api.presentation import ChartMakers, Presentation, check_outputs, write_pages
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.fitted import Provenance
@@ -17,47 +17,37 @@ from leastwise.parallel.threads import thread_count
 from leastwise.report.command import repeating_command
 from leastwise.report.document import Element
 from leastwise.results import SweepResult
+from leastwise.support.frames import Frame, TableSource
 from leastwise.tables.sources.frames import as_frame
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Sweep(Presentation):
-    """The runs of a grid of batch sizes and learning rates."""
+    """The runs of a grid of batch sizes and learning rates. Make one with `sweep`."""
 
     def __init__(self, result: SweepResult, provenance: Provenance, command: str) -> None:
-        self._result, self._provenance, self._inputs, self._command = (
-            result,
-            provenance,
-            provenance.paths,
-            command,
-        )
+        super().__init__(inputs=provenance.paths, command=command)
+        self._result = result
+        self._provenance = provenance
 
     @property
     def findings(self) -> list[Finding]:
-        return list(self._result.result.summary.findings)
+        """Those of the best run or, if no run finished, of the direct solution."""
+        fitted = self._result.result
+        return list(fitted.summary.findings)
 
     @property
-    def runs(self) -> Any:
+    def runs(self) -> Frame:
         """A frame with a row for each run: its status, epochs, time and RMSE."""
-        return as_frame(
-            pl.DataFrame(self.to_dict()["runs"], infer_schema_length=None),
-            self._provenance.frame_kind,
-        )
+        runs = pl.DataFrame(self.to_dict()["runs"], infer_schema_length=None)
+        return as_frame(runs, self._provenance.frame_kind)
 
     @property
-    def history(self) -> Any:
+    def history(self) -> Frame:
         """A frame with a row for each epoch of each run."""
-        rows = [
-            {
-                "batch_size": run["batch_size"],
-                "learning_rate": run["learning_rate"],
-                **epoch._asdict(),
-            }
-            for run in self._result.runs
-            for epoch in run["history"]
-        ]
+        rows = []
+        for run in self._result.runs:
+            settings = {"batch_size": run["batch_size"], "learning_rate": run["learning_rate"]}
+            rows += [settings | epoch._asdict() for epoch in run["history"]]
         return as_frame(pl.DataFrame(rows), self._provenance.frame_kind)
 
     @property
@@ -78,41 +68,42 @@ class Sweep(Presentation):
         """What `leastwise sweep --json` prints."""
         return self._result.to_dict()
 
-    def _brief(self, with_notes: bool) -> list[Element]:
+    def _brief(self, *, with_notes: bool) -> list[Element]:
         from leastwise.report import sweep_text
 
-        return sweep_text.brief(self._result, with_notes)
+        return sweep_text.brief(self._result, with_notes=with_notes)
 
     def _page(self) -> list[Element]:
         from leastwise.report import sweep_text
 
         return sweep_text.page(self._result)
 
-    def _charts(self, data: Any) -> dict[str, Callable[..., "Figure"]]:
+    def _charts(self, data: TableSource | None) -> ChartMakers:
         from leastwise.report.charts.learning import sweep_charts
 
-        return sweep_charts(self._result) | (
-            self.model._charts(data) if self._result.best is not None else {}
-        )
+        charts = sweep_charts(self._result)
+        if self._result.best is None:
+            return charts
+        return charts | self.model._charts(data)
 
 
 @safe_after_fork
-def sweep(data: Any, formula: str | None = None, **options: Any) -> Sweep:
+def sweep(data: TableSource, formula: str | None = None, **options: Unpack[SweepKeywords]) -> Sweep:
     """Run gradient descent for every pair of `batch_sizes` and `learning_rates`.
 
-    The data, the formula and the other options are as for `fit`. Unless they say otherwise, the rows are split
-    70/15/15, and each run stops once its validation RMSE is within 1.001 of the direct solution's.
+    The data, the formula and the other options are as for `fit`. Unless they say otherwise, the
+    rows are split 70/15/15, and each run stops once its validation RMSE is at most 1.001 times the
+    direct solution's.
     """
     from leastwise.fitting.sweep import sweep_table
 
     settings = SweepOptions.of(**options)
-    check_outputs(settings, data, settings.validation, settings.test)
+    sources = [data, settings.validation, settings.test]
+    check_outputs(sources, report=settings.report, save=settings.save)
     with connected(settings.scheduler, thread_count(settings.threads)):
-        swept = Sweep(
-            *sweep_table(data, formula, settings),
-            repeating_command("sweep", data, formula, settings),
-        )
-    swept._write(settings)
+        result, provenance = sweep_table(data, formula, settings)
+    swept = Sweep(result, provenance, repeating_command("sweep", data, formula, settings))
+    write_pages(swept, settings)
     if settings.save is not None and swept.best:
         swept.model.save(settings.save)
     return swept

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from leastwise.cli.output import present
+from leastwise.cli.output import print_result
 from leastwise.cli.parser import Parser
 from leastwise.options import ExploreOptions
 
@@ -14,7 +14,9 @@ def add_arguments(parser: Parser) -> None:
     parser.add_options(ExploreOptions)
 
 
-def run(data: str, json: bool, **options: Any) -> None:
+def run(data: str, json: bool, **options: Any) -> int:
     from leastwise.api.explore import explore
 
-    present(explore(data, **options), json, options["quiet"])
+    explored = explore(data, **options)
+    print_result(explored, as_json=json, quiet=options["quiet"])
+    return 0

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from leastwise.cli.output import emit, present
+from leastwise.cli.output import print_json, print_result
 from leastwise.cli.parser import Parser
 from leastwise.errors import DivergenceError, NotConvergedWarning
 from leastwise.options import FitOptions
@@ -21,17 +21,14 @@ def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
     from leastwise.api.model import fit
 
     try:
-        with warnings.catch_warnings(
-            category=NotConvergedWarning, action="ignore"
-        ):  # the output says so
+        # A warning would repeat what the output says.
+        with warnings.catch_warnings(category=NotConvergedWarning, action="ignore"):
             model = fit(data, formula, **options)
     except DivergenceError as error:
         if json:
-            emit({"descent": error.descent}, [], quiet=True)
+            print_json({"descent": error.descent})
         raise
-    present(model, json, options["quiet"])
-    return (
-        DivergenceError.exit_status
-        if any(finding.kind == "not_converged" for finding in model.findings)
-        else 0
-    )
+    print_result(model, as_json=json, quiet=options["quiet"])
+    if any(finding.kind == "not_converged" for finding in model.findings):
+        return DivergenceError.exit_status
+    return 0

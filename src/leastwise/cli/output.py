@@ -2,8 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from leastwise.report.document import Element, remarks
 
@@ -11,23 +11,23 @@ if TYPE_CHECKING:
     from leastwise.api.presentation import Presentation
 
 
-def emit(
-    document: Iterable[Element] | dict[str, Any], notes: Iterable[Element], quiet: bool
-) -> None:
-    """A dict is printed as JSON."""
+def print_result(result: "Presentation", *, as_json: bool, quiet: bool) -> None:
+    from leastwise.api.presentation import brief_without_notes
     from leastwise.report.terminal import show
 
     if not quiet:
-        show(notes, sys.stderr)
-    if isinstance(document, dict):
-        print(json.dumps(document, indent=2, allow_nan=False))
+        print_notes(remarks(result.findings, "note"))
+    if as_json:
+        print_json(result.to_dict())
     else:
-        show(document)
+        show(brief_without_notes(result))
 
 
-def present(result: "Presentation", as_json: bool, quiet: bool) -> None:
-    emit(
-        result.to_dict() if as_json else result._brief(with_notes=False),
-        remarks(result.findings, "note"),
-        quiet,
-    )
+def print_notes(notes: Iterable[Element]) -> None:
+    from leastwise.report.terminal import show
+
+    show(notes, sys.stderr)
+
+
+def print_json(record: Mapping[str, object]) -> None:
+    print(json.dumps(record, indent=2, allow_nan=False))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from leastwise.cli.output import present
+from leastwise.cli.output import print_result
 from leastwise.cli.parser import Parser
 from leastwise.errors import DivergenceError
 from leastwise.options import SweepOptions
@@ -20,5 +20,5 @@ def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
     from leastwise.api.sweep import sweep
 
     swept = sweep(data, formula, **options)
-    present(swept, json, options["quiet"])
+    print_result(swept, as_json=json, quiet=options["quiet"])
     return 0 if swept.best else DivergenceError.exit_status

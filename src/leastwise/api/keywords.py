@@ -1,0 +1,175 @@
+"""The options as keywords, for editors and type checkers. They check nothing at run time.
+
+Each class mirrors the one of the same stem in `options.py`, and a test holds the two equal. The
+types here are what a caller may pass, so they are wider: None always stands for the default.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict
+
+from leastwise.options import (
+    Backend,
+    BatchSizeRule,
+    ChartFormat,
+    DateOrder,
+    DecimalMark,
+    GridValues,
+    IntervalKind,
+    LearningRateRule,
+    MissingRule,
+    PenaltyKind,
+    ScaleKind,
+    SolverKind,
+    StdErrorKind,
+    StopKind,
+    StrengthRule,
+    WeightKind,
+)
+from leastwise.support.files import PathLike
+from leastwise.support.frames import TableSource
+
+ColumnName = str | int  # a frame made from an array has numbers for names
+ColumnNames = ColumnName | Iterable[ColumnName]
+
+
+class ColumnKeywords(TypedDict, total=False):
+    target: ColumnName | None
+    features: ColumnNames | None
+    drop: ColumnNames | None
+    categorical: ColumnNames | None
+    no_intercept: bool | None
+    weights: ColumnName | None
+    weight_kind: WeightKind | None
+    missing: MissingRule | None
+
+
+class ReadingKeywords(TypedDict, total=False):
+    separator: str | None
+    decimal: DecimalMark | None
+    date_order: DateOrder | None
+    encoding: str | None
+    skip_rows: int | None
+    sheet: str | int | None
+    na: str | float | Iterable[str | float] | None
+    case_sensitive: bool | None
+
+
+class FoldKeywords(TypedDict, total=False):
+    folds: int | None
+    seed: int | None
+
+
+class EvaluationKeywords(FoldKeywords, total=False):
+    split: str | Sequence[float] | None
+    validation: TableSource | None
+    test: TableSource | None
+    group: ColumnName | None
+    time: ColumnName | None
+
+
+class PenaltyKeywords(TypedDict, total=False):
+    penalty: PenaltyKind | None
+    strength: float | StrengthRule | None
+    l1_ratio: float | None
+    penalty_factors: Mapping[str, float] | Sequence[str] | None
+    positive: bool | None
+
+
+class ConfidenceKeywords(TypedDict, total=False):
+    confidence: float | None
+
+
+class InferenceKeywords(ConfidenceKeywords, total=False):
+    std_errors: StdErrorKind | None
+    cluster: ColumnName | None
+    lags: int | None
+    no_checks: bool | None
+
+
+class TrainingKeywords(TypedDict, total=False):
+    momentum: float | None
+    epochs: int | None
+    stop: StopKind | None
+    stop_factor: float | None
+    patience: int | None
+    scale: ScaleKind | None
+    no_shuffle: bool | None
+    backend: Backend | None
+    device: str | None
+
+
+class DescentKeywords(TrainingKeywords, total=False):
+    solver: SolverKind | None
+    batch_size: int | BatchSizeRule | None
+    learning_rate: float | LearningRateRule | None
+
+
+class GridKeywords(TrainingKeywords, total=False):
+    batch_sizes: GridValues | None
+    learning_rates: GridValues | None
+
+
+class RunningKeywords(TypedDict, total=False):
+    threads: int | None
+    scheduler: str | None
+    quiet: bool | None
+
+
+class PageKeywords(TypedDict, total=False):
+    report: PathLike | None
+    charts: PathLike | None
+    chart_format: ChartFormat | None
+
+
+class OutputKeywords(PageKeywords, total=False):
+    save: PathLike | None
+
+
+class PredictionKeywords(TypedDict, total=False):
+    # `interval` is a parameter of `predict` itself.
+    output: PathLike | None
+    interval_kind: IntervalKind | None
+    keep: ColumnNames | None
+
+
+class SubjectKeywords(TypedDict, total=False):
+    # `target` is a parameter of `explore` itself.
+    features: ColumnNames | None
+    drop: ColumnNames | None
+    categorical: ColumnNames | None
+
+
+class TableKeywords(RunningKeywords, ReadingKeywords):
+    """The keywords of `Model.design_matrix`."""
+
+
+class DataKeywords(TableKeywords, PenaltyKeywords, EvaluationKeywords, ColumnKeywords):
+    """All that it takes to turn a table into numeric rows."""
+
+
+class ModelKeywords(InferenceKeywords, DataKeywords):
+    """All that defines a model, whichever solver finds it."""
+
+
+class FitKeywords(OutputKeywords, DescentKeywords, ModelKeywords):
+    """The keywords of `fit`."""
+
+
+class SweepKeywords(OutputKeywords, GridKeywords, ModelKeywords):
+    """The keywords of `sweep`."""
+
+
+class PredictKeywords(TableKeywords, PredictionKeywords):
+    """The keywords of `Model.predict`."""
+
+
+class ExploreKeywords(PageKeywords, TableKeywords, SubjectKeywords):
+    """The keywords of `explore`."""
+
+
+class MomentKeywords(TableKeywords, FoldKeywords, ColumnKeywords):
+    """The keywords of `Moments.compute`."""
+
+
+class MomentFitKeywords(ConfidenceKeywords, PenaltyKeywords):
+    """The keywords of `Moments.fit`."""
