@@ -9,4 +9,4 @@ Floats = NDArray[Any]  # float64, except for features, which keep the dtype they
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
-EPSILON = float(np.finfo(np.float64).eps)
+EPSILON = float(np.finfo(np.float64).eps)  # the gap between 1 and the next float64

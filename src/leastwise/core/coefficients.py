@@ -7,11 +7,12 @@ from leastwise.core.blocks import Block
 
 
 class Coefficients(NamedTuple):
-    """A fitted model over all of a block's columns."""
+    """A slope for each of a block's features, and an intercept."""
 
     slopes: Floats
     intercept: float
-    unseen: Mask  # columns that were empty in its training rows
+    unseen: Mask  # the columns that were empty in the rows that trained these coefficients
 
     def predict(self, block: Block) -> Floats:
+        """The fitted value of each row."""
         return block.times(self.slopes) + self.intercept

@@ -1,55 +1,62 @@
 """Solving the normal equations, and the one decision on rank.
 
-Columns are taken in order. One is redundant when what remains of it, after projecting on those kept, is
-within a small multiple of the rounding noise of the columns involved. Both scale with the columns, so
-units never change the decision.
+Columns are taken in order. One is redundant when what remains of it, after projecting on those
+kept, is within a small multiple of the rounding noise of the columns involved. Both scale with the
+columns, so units never change the decision.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
-from leastwise.core.double_double import DoubleDouble, eliminate_below, rounded
+from leastwise.core.double_double import DoubleDouble, rounded
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import NeedsPrecision
+from leastwise.core.rank_one import eliminate_below
 
-NOISE_MARGIN = 8.0**2  # on sums of squares
+# A column must be eight times as long as its noise. The margin applies to sums of squares.
+NOISE_MARGIN = 8.0**2
+
+# The relative error allowed in a residual sum of squares, where an accurate one is asked for.
 RESIDUAL_TOLERANCE = 1e-10
+
+# Up to this many features, elimination in double-double is too quick for float64 to be worth a try.
 ALWAYS_ELIMINATED_WIDTH = 48
+
+# Raising a diagonal by this multiple of its error, for each feature, gets past a singularity.
+LIFT = 64
 
 
 @dataclass(frozen=True, slots=True)
 class Factorisation:
     """The least-squares fit of the last columns of some moments on the first."""
 
-    kept: Mask
+    kept: Mask  # the features that are not redundant
     slopes: Floats  # features × targets; zero for a redundant feature
     intercepts: Floats
     residual_sums: Floats  # with the ridge penalty, if there is one
     root: Floats  # upper triangular, and root @ root.T inverts the kept features' cross-products
-    relations: (
-        Floats  # a row for each redundant feature: a combination of features that is constant
-    )
+    relations: Floats  # for each redundant feature, a combination of features that is constant
 
 
 def factorise(
     moments: DenseMoments, targets: int = 1, ridge: Floats | float = 0.0, *, residuals: bool = False
 ) -> Factorisation:
-    """Minimise RSS + Σ ridge · slope². Raises NeedsPrecision if the moments cannot give the answer's digits.
+    """Minimise RSS + Σ ridge · slope².
 
-    `residuals` asks for an accurate residual sum too, which near zero takes more precision than the slopes.
+    Raises NeedsPrecision if the moments cannot give the answer's digits. `residuals` asks for an
+    accurate residual sum too, which near zero takes more precision than the slopes.
     """
-    features = moments.width - targets
+    count = moments.width - targets
     if not isinstance(moments.cross, DoubleDouble):
-        return _by_cholesky(moments, features, ridge, residuals, moments.error)
-    if features > ALWAYS_ELIMINATED_WIDTH:
-        try:
-            error = moments.error + EPSILON * moments.sums_of_squares
-            return _by_cholesky(moments, features, ridge, residuals, error)
-        except NeedsPrecision:
-            pass
-    return _by_elimination(moments, features, ridge, residuals)
+        return _by_cholesky(moments, count, ridge, moments.error, residuals=residuals)
+    if count > ALWAYS_ELIMINATED_WIDTH:
+        error_once_rounded = moments.error + EPSILON * moments.sums_of_squares
+        with suppress(NeedsPrecision):
+            return _by_cholesky(moments, count, ridge, error_once_rounded, residuals=residuals)
+    return _Elimination(moments, count, ridge).solve(residuals=residuals)
 
 
 def is_constant(moments: ColumnMoments) -> Mask:
@@ -58,8 +65,9 @@ def is_constant(moments: ColumnMoments) -> Mask:
 
 
 def standardised_ridge(moments: ColumnMoments, strength: float) -> Floats:
-    """The ridge on each slope, in its own units, that amounts to this strength on standardised features."""
-    return strength * (moments.sums_of_squares * ~is_constant(moments))[:-1]
+    """The ridge on each slope, in its own units, that is this strength on standardised features."""
+    squares = np.where(is_constant(moments), 0.0, moments.sums_of_squares)
+    return strength * squares[:-1]
 
 
 def _tolerance(features: int) -> float:
@@ -68,44 +76,73 @@ def _tolerance(features: int) -> float:
 
 
 def _by_cholesky(
-    moments: DenseMoments, count: int, ridge: Floats | float, residuals: bool, error: Floats
+    moments: DenseMoments, count: int, ridge: Floats | float, error: Floats, *, residuals: bool
 ) -> Factorisation:
-    """In float64, for columns that are plainly independent or plainly constant."""
-    cross, noise = rounded(moments.cross), moments.noise
+    """Fit on `count` features in float64, if each is plainly independent or plainly constant."""
+    cross = rounded(moments.cross)
+    noise = moments.noise[:count]
+    feature_error = error[:count]
     diagonal = cross.diagonal()[:count] + ridge
-    kept = diagonal + NOISE_MARGIN * error[:count] > NOISE_MARGIN * noise[:count]
-    gram = cross[:count, :count].copy()
-    if not kept.all():
-        gram[~kept], gram[:, ~kept], diagonal[~kept] = 0.0, 0.0, 1.0
-    np.fill_diagonal(gram, diagonal)
+    kept = diagonal + NOISE_MARGIN * feature_error > NOISE_MARGIN * noise
 
-    root = _inverse_root(gram)
-    singular = root is None
-    if root is None:  # a slight lift gets past the singularity, to show which columns cause it
-        np.fill_diagonal(gram, diagonal + 64 * count * (error[:count] + EPSILON * diagonal))
-        if (root := _inverse_root(gram)) is None:
-            raise NeedsPrecision
+    gram = _gram_matrix(cross[:count, :count], diagonal, kept)
+    root, is_singular = _inverse_root_or_lifted(gram, feature_error)
     if not kept.all():
         root[~kept] = 0.0
-    risk = error[:count] / _tolerance(count) + NOISE_MARGIN * noise[:count]
+
+    # Column k of the root combines the features into what remains of feature k, at unit length.
+    risk = feature_error / _tolerance(count) + NOISE_MARGIN * noise
     squared_root = root * root
     doubtful = risk @ squared_root > 1
-    if singular or doubtful.any():
+    if is_singular or doubtful.any():
         involved = risk * squared_root[:, doubtful].max(axis=1, initial=0) > 1 / count
-        raise NeedsPrecision(np.flatnonzero(np.append(involved, np.ones(moments.width - count))))
+        targets = np.arange(count, moments.width)
+        raise NeedsPrecision(np.append(np.flatnonzero(involved), targets))
 
     projections = root.T @ cross[:count, count:]
     slopes = root @ projections
     residual_sums = cross.diagonal()[count:] - (projections * projections).sum(axis=0)
-    if (
-        residuals
-        and (error[count:] + error[:count] @ slopes**2 > RESIDUAL_TOLERANCE * residual_sums).any()
-    ):
-        raise NeedsPrecision
+    if residuals:
+        residual_errors = error[count:] + feature_error @ slopes**2
+        if (residual_errors > RESIDUAL_TOLERANCE * residual_sums).any():
+            raise NeedsPrecision
     mean = rounded(moments.mean)
-    relations = np.zeros((0, count)) if kept.all() else np.eye(count)[~kept]
-    intercepts = mean[count:] - mean[:count] @ slopes
-    return Factorisation(kept, slopes, intercepts, residual_sums, root, relations)
+    return Factorisation(
+        kept=kept,
+        slopes=slopes,
+        intercepts=mean[count:] - mean[:count] @ slopes,
+        residual_sums=residual_sums,
+        root=root,
+        relations=np.zeros((0, count)) if kept.all() else np.eye(count)[~kept],
+    )
+
+
+def _gram_matrix(cross: Floats, diagonal: Floats, kept: Mask) -> Floats:
+    """The cross-products with this diagonal, and the identity's in place of the constants'."""
+    gram = cross.copy()
+    if not kept.all():
+        gram[~kept] = 0.0
+        gram[:, ~kept] = 0.0
+        diagonal = np.where(kept, diagonal, 1.0)
+    np.fill_diagonal(gram, diagonal)
+    return gram
+
+
+def _inverse_root_or_lifted(gram: Floats, error: Floats) -> tuple[Floats, bool]:
+    """The inverse root, and whether the matrix is singular.
+
+    If it is, its diagonal is lifted slightly, in place, to get a root that shows which columns are
+    the cause.
+    """
+    root = _inverse_root(gram)
+    if root is not None:
+        return root, False
+    diagonal = gram.diagonal()
+    np.fill_diagonal(gram, diagonal + LIFT * len(gram) * (error + EPSILON * diagonal))
+    root = _inverse_root(gram)
+    if root is None:
+        raise NeedsPrecision
+    return root, True
 
 
 def _inverse_root(gram: Floats) -> Floats | None:
@@ -115,61 +152,105 @@ def _inverse_root(gram: Floats) -> Floats | None:
     if not len(gram):
         return gram
     lower, failed = lapack.dpotrf(gram.T, lower=True)
-    return None if failed else lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T
+    if failed:
+        return None
+    inverse, _ = lapack.dtrtri(lower, lower=True, overwrite_c=True)
+    return inverse.T
 
 
-def _by_elimination(
-    moments: DenseMoments, count: int, ridge: Floats | float, residuals: bool
-) -> Factorisation:
+class _Elimination:
     """Gaussian elimination in double-double, on the cross-products bordered by the means.
 
-    Once column k's turn comes, row k holds, left of the diagonal, the combination of earlier columns that
-    leaves its remainder, and on the diagonal that remainder's sum of squares. So the targets' rows end up
-    holding the slopes and residual sums, and the border the intercepts, all to full precision.
+    Once column k's turn comes, row k holds, left of the diagonal, the combination of earlier
+    columns that leaves its remainder, and on the diagonal that remainder's sum of squares. So the
+    targets' rows end up holding the slopes and residual sums, and the border the intercepts, all to
+    full precision.
     """
-    width, features = moments.width, np.arange(count)
-    table = DoubleDouble.zeros(width + 1, width + 1)
-    table[:width, :width] = moments.cross
-    table[width, :width] = table[:width, width] = moments.mean
-    if np.any(ridge):
-        table[features, features] = table[features, features] + ridge
-    coarse = np.where(moments.precise, 0.0, moments.error)
-    floor = NOISE_MARGIN * (moments.noise + moments.error - coarse)
-    confined = not moments.precise.all()
 
-    def stands_out(k: int, tolerance: float) -> bool:
+    moments: DenseMoments
+    count: int  # of features
+    table: DoubleDouble
+    is_confined: bool  # whether some columns were summed in float64 only
+    coarse_error: Floats  # of those columns: a precise pass would remove it
+    floor: Floats  # the sum of squares that each column's other errors and noise can explain
+
+    def __init__(self, moments: DenseMoments, count: int, ridge: Floats | float) -> None:
+        self.moments = moments
+        self.count = count
+        self.table = _bordered_table(moments, count, ridge)
+        self.is_confined = not moments.precise.all()
+        self.coarse_error = np.where(moments.precise, 0.0, moments.error)
+        self.floor = NOISE_MARGIN * (moments.noise + moments.error - self.coarse_error)
+
+    def solve(self, *, residuals: bool) -> Factorisation:
+        kept = self._eliminate_features()
+        count = self.count
+        border = self.moments.width
+        targets = slice(count, border)
+        result = self.table.high
+        remainders = result.diagonal()
+
+        has_residual = [
+            not residuals or self._stands_out(target, RESIDUAL_TOLERANCE)
+            for target in range(count, border)
+        ]
+        combinations = np.tril(result[:count, :count], -1) + np.eye(count)
+        inverse_lengths = np.zeros(count)
+        inverse_lengths[kept] = 1 / np.sqrt(remainders[:count][kept])
+        return Factorisation(
+            kept=kept,
+            slopes=0.0 - result[targets, :count].T,  # negation would give -0.0
+            intercepts=result[border, targets].copy(),
+            residual_sums=np.where(has_residual, np.maximum(remainders[targets], 0.0), 0.0),
+            root=combinations.T * inverse_lengths,
+            relations=self._relations(combinations, kept),
+        )
+
+    def _eliminate_features(self) -> Mask:
+        """Eliminate each feature that is not redundant, and return which those are."""
+        tolerance = _tolerance(self.count)
+        kept = np.zeros(self.count, bool)
+        for k in range(self.count):
+            kept[k] = self._stands_out(k, tolerance)
+            if kept[k]:
+                eliminate_below(self.table, k)
+            else:
+                self.table[k + 1 :, k] = 0.0
+        return kept
+
+    def _stands_out(self, k: int, tolerance: float) -> bool:
         """Whether more remains of column k than rounding can explain."""
-        end = min(k, count)
-        squares, remainder = table.high[k, :end] ** 2, table.high[k, k]
-        limit = floor[k] + squares @ floor[:end]
-        if confined and coarse[k] + squares @ coarse[:end] > max(
-            tolerance * remainder, limit / NOISE_MARGIN
-        ):
-            raise NeedsPrecision
+        earlier = slice(min(k, self.count))
+        squared_multiples = self.table.high[k, earlier] ** 2
+        remainder = self.table.high[k, k]
+        limit = self.floor[k] + squared_multiples @ self.floor[earlier]
+        if self.is_confined:
+            coarse_error = self.coarse_error[k] + squared_multiples @ self.coarse_error[earlier]
+            if coarse_error > max(tolerance * remainder, limit / NOISE_MARGIN):
+                raise NeedsPrecision
         return bool(remainder > limit)
 
-    kept = np.zeros(count, bool)
-    for k in range(count):
-        kept[k] = stands_out(k, _tolerance(count))
-        if kept[k]:
-            eliminate_below(table, k)
-        else:
-            table[k + 1 :, k] = 0.0
-    inexact = [not residuals or stands_out(k, RESIDUAL_TOLERANCE) for k in range(count, width)]
+    def _relations(self, combinations: Floats, kept: Mask) -> Floats:
+        """The redundant features' combinations, without what adds no more than their own noise."""
+        relations = combinations[~kept]
+        squares = relations**2
+        noise = squares @ self.floor[: self.count]
+        contributions = squares * self.moments.sums_of_squares[: self.count]
+        relations[contributions <= noise[:, None]] = 0.0
+        redundant = np.flatnonzero(~kept)
+        relations[np.arange(len(redundant)), redundant] = 1.0  # each is part of its own relation
+        return relations
 
-    result = table.high
-    remainders = result.diagonal()
-    combinations = np.tril(result[:count, :count], -1) + np.eye(count)
-    relations = combinations[~kept]
-    # A column that adds no more than the relation's own noise is not part of it.
-    relation_noise = relations**2 @ floor[:count]
-    relations[relations**2 * moments.sums_of_squares[:count] <= relation_noise[:, None]] = 0.0
-    relations[np.arange(len(relations)), np.flatnonzero(~kept)] = 1.0
-    return Factorisation(
-        kept,
-        slopes=0.0 - result[count:width, :count].T,
-        intercepts=result[width, count:width].copy(),
-        residual_sums=np.where(inexact, np.maximum(remainders[count:width], 0.0), 0.0),
-        root=combinations.T * (kept / np.sqrt(np.where(kept, remainders[:count], 1.0))),
-        relations=relations,
-    )
+
+def _bordered_table(moments: DenseMoments, count: int, ridge: Floats | float) -> DoubleDouble:
+    """The cross-products with the ridge added, and the means as a last row and column."""
+    width = moments.width
+    mean = moments.mean
+    table = DoubleDouble.zeros(width + 1, width + 1)
+    table[:width, :width] = moments.cross
+    table[width, :width] = mean
+    table[:width, width] = mean
+    if np.any(ridge):
+        features = np.arange(count)
+        table[features, features] = table[features, features] + ridge
+    return table

@@ -1,41 +1,57 @@
-"""Where each row of a block came from."""
+"""What is known of a block's rows beyond their values: their files, times and clusters."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastwise.core.arrays import Floats, Integers
 
 
 class Identity(NamedTuple):
-    """Who a block's rows are, beyond their numbers."""
+    """Which rows of the table a block holds."""
 
-    labels: Any  # of each row's file, where there are several; or None
+    labels: NDArray[np.object_] | None  # of each row's file, where there are several
     numbers: Integers  # as a spreadsheet would show them
     times: Floats | None = None
     clusters: Integers | None = None  # places in `cluster_keys`
-    cluster_keys: Any = None
-
-    def place(self, row: int) -> tuple[str, int]:
-        return "" if self.labels is None else self.labels[row], int(self.numbers[row])
-
-    def take(self, rows: Integers) -> "Identity":
-        labels, times, clusters = (
-            None if values is None else values[rows]
-            for values in (self.labels, self.times, self.clusters)
-        )
-        return Identity(labels, self.numbers[rows], times, clusters, self.cluster_keys)
+    cluster_keys: NDArray[np.generic] | None = None  # they name a cluster alike in every block
 
     @classmethod
     def join(cls, pieces: Sequence["Identity"]) -> "Identity":
-        """Without the clusters. A piece that lacks times or labels gets blanks."""
+        """The pieces' rows, one after another, without their clusters."""
+        lengths = [len(piece.numbers) for piece in pieces]
+        return cls(
+            labels=_joined([piece.labels for piece in pieces], lengths, blank=""),
+            numbers=np.concatenate([piece.numbers for piece in pieces]),
+            times=_joined([piece.times for piece in pieces], lengths, blank=np.nan),
+        )
 
-        def joined(field: int, blank: Any) -> Any:
-            if all(piece[field] is None for piece in pieces):
-                return None
-            return np.concatenate(
-                [np.full(len(p.numbers), blank) if p[field] is None else p[field] for p in pieces]
-            )
+    def place(self, row: int) -> tuple[str, int]:
+        """The label of a row's file, or "" if there is only one, and the row's number in it."""
+        label = "" if self.labels is None else self.labels[row]
+        return label, int(self.numbers[row])
 
-        return cls(joined(0, ""), joined(1, 0), joined(2, np.nan))
+    def take(self, rows: Integers) -> "Identity":
+        """A copy of these rows."""
+        return Identity(
+            labels=None if self.labels is None else self.labels[rows],
+            numbers=self.numbers[rows],
+            times=None if self.times is None else self.times[rows],
+            clusters=None if self.clusters is None else self.clusters[rows],
+            cluster_keys=self.cluster_keys,
+        )
+
+
+def _joined(
+    pieces: Sequence[np.ndarray | None], lengths: Sequence[int], blank: str | float
+) -> np.ndarray | None:
+    """The pieces end to end, with blanks for those that are missing. None if all are."""
+    if all(piece is None for piece in pieces):
+        return None
+    filled = [
+        np.full(length, blank) if piece is None else piece
+        for piece, length in zip(pieces, lengths, strict=True)
+    ]
+    return np.concatenate(filled)

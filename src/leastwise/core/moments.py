@@ -8,9 +8,16 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
-from leastwise.core.double_double import DoubleDouble, Numbers, add_outer, rounded
+from leastwise.core.double_double import DoubleDouble, Numbers, rounded
+from leastwise.core.rank_one import add_outer
 
+# The relative error of a sum in double-double: its 106 bits, less ten for accumulation.
 PRECISE_EPSILON = 2.0**-96
+
+# A squared error is taken in float64 unless that would cancel its terms by more than this factor.
+TOLERATED_CANCELLATION = 1e3
+# A far origin cancels before squaring, so it counts as a term with only this share of its square.
+ORIGIN_SHARE = 1e-4
 
 
 class ColumnMoments(Protocol):
@@ -21,42 +28,57 @@ class ColumnMoments(Protocol):
 
     @property
     def rows(self) -> int:
-        """How many have a positive weight."""
+        """How many rows have a positive weight."""
 
     @property
     def width(self) -> int:
         """How many columns there are, the targets last."""
 
     @property
-    def total_weight(self) -> float: ...
+    def total_weight(self) -> float:
+        """The sum of the rows' weights."""
 
     @property
-    def mean(self) -> Numbers: ...
+    def mean(self) -> Numbers:
+        """Each column's weighted mean."""
 
     @property
-    def sums_of_squares(self) -> Floats: ...
+    def sums_of_squares(self) -> Floats:
+        """Each column's weighted sum of squares about its mean."""
 
     @property
-    def deviations(self) -> Floats: ...
+    def deviations(self) -> Floats:
+        """Each column's population standard deviation."""
 
     @property
-    def precision(self) -> Floats: ...
+    def precision(self) -> Floats:
+        """The relative rounding of each column as it was given."""
 
     @property
-    def error(self) -> Floats: ...
+    def error(self) -> Floats:
+        """About how far arithmetic has moved each column's sum of squares."""
 
     @property
-    def noise(self) -> Floats: ...
+    def noise(self) -> Floats:
+        """The sum of squares that rounding the input alone could have given each column."""
 
-    def merge(self, other: Self) -> Self: ...
+    def cross_products(self) -> Floats:
+        """The width × width matrix of centred cross-products, in float64. Do not write to it."""
 
-    def select(self, columns: Sequence[int] | Integers) -> "ColumnMoments": ...
+    def merge(self, other: Self) -> Self:
+        """The moments of both sets of rows."""
 
-    def about_zero(self) -> Self: ...
+    def select(self, columns: Sequence[int] | Integers) -> "ColumnMoments":
+        """The moments of these columns, in this order."""
 
-    def squared_error(self, slopes: Floats, intercept: float) -> float: ...
+    def about_zero(self) -> Self:
+        """Moments for a model through the origin: zero means, and uncentred cross-products."""
 
-    def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats: ...
+    def squared_error(self, slopes: Floats, intercept: float) -> float:
+        """The weighted sum of squared residuals of a model for the last column."""
+
+    def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats:
+        """The same for each row of slopes, in float64, which is enough to compare them."""
 
 
 M = TypeVar("M", bound=ColumnMoments)
@@ -64,27 +86,41 @@ M = TypeVar("M", bound=ColumnMoments)
 
 @dataclass(frozen=True, slots=True)
 class DenseMoments:
-    """Weighted means and centred cross-products of some columns, in float64 or double-double."""
+    """`ColumnMoments` as weighted means and centred cross-products, in float64 or double-double.
 
-    rows: int  # those of positive weight
-    weight: Numbers
-    origin: Floats  # the mean is origin + offset; apart, they keep the digits that a far origin would take
+    The mean is origin + offset. Apart, they keep the digits that a far origin would take.
+    """
+
+    rows: int
+    weight: Numbers | float  # the total
+    origin: Floats
     offset: Numbers
     cross: Numbers
     error: Floats  # arithmetic has moved cross[i, j] by about sqrt(error[i] * error[j])
     precise: Mask  # the columns whose cross-products were summed in double-double
-    precision: Floats  # relative rounding of each column as it was given
+    precision: Floats
 
     @classmethod
     def from_sums(
         cls, rows: int, origin: Floats, sums: Numbers, precise: Mask, precision: Floats
     ) -> "DenseMoments":
-        """From the weighted cross-products of the columns less `origin`, bordered by a column of ones."""
-        weight, totals, cross = sums[-1, -1], sums[-1, :-1], sums[:-1, :-1].copy()
-        error = rounded(cross).diagonal() * np.where(precise, PRECISE_EPSILON, EPSILON)
+        """Centre the sums ZᵀZ, where Z = √weights · [columns − origin, 1]."""
+        weight = sums[-1, -1]
+        totals = sums[-1, :-1]
+        cross = sums[:-1, :-1].copy()
+        error = rounded(cross).diagonal() * _epsilons(precise)
         offset = totals / weight if rows else totals
         add_outer(cross, -offset, totals)
-        return cls(rows, weight, origin, offset, cross, error, precise, precision)
+        return cls(
+            rows=rows,
+            weight=weight,
+            origin=origin,
+            offset=offset,
+            cross=cross,
+            error=error,
+            precise=precise,
+            precision=precision,
+        )
 
     @property
     def width(self) -> int:
@@ -100,125 +136,142 @@ class DenseMoments:
 
     @property
     def sums_of_squares(self) -> Floats:
-        """Each column's, about its mean."""
         return np.maximum(rounded(self.cross).diagonal(), 0.0)
 
     @property
     def deviations(self) -> Floats:
-        """Population standard deviations."""
         return np.sqrt(self.sums_of_squares / self.total_weight)
 
     @property
     def noise(self) -> Floats:
-        """The sum of squares that rounding the input alone could have given each column."""
         mean = self.origin + rounded(self.offset)
-        return (
-            self.precision**2 * self.sums_of_squares
-            + self.total_weight * (self.precision * mean) ** 2
-        )
+        from_spread = self.precision**2 * self.sums_of_squares
+        from_mean = self.total_weight * (self.precision * mean) ** 2
+        return from_spread + from_mean
+
+    def cross_products(self) -> Floats:
+        return rounded(self.cross)
 
     def merge(self, other: "DenseMoments") -> "DenseMoments":
-        """The moments of both sets of rows (Chan, Golub and LeVeque's update)."""
-        if not (self.rows and other.rows):
-            return self if self.rows else other
-        cross, weight = self.cross + other.cross, self.weight + other.weight
-        other_origin = (
-            DoubleDouble.of(other.origin) if isinstance(cross, DoubleDouble) else other.origin
-        )
+        """Chan, Golub and LeVeque's update: C = C₁ + C₂ + ddᵀ w₁w₂ / (w₁ + w₂), d = m₂ − m₁."""
+        if not self.rows:
+            return other
+        if not other.rows:
+            return self
+        weight = self.weight + other.weight
+        cross = self.cross + other.cross
+        other_origin: Numbers = other.origin
+        if isinstance(cross, DoubleDouble):
+            other_origin = DoubleDouble.of(other_origin)  # so that the origins subtract exactly
         gap = (other_origin - self.origin) + (other.offset - self.offset)
         step = gap * (other.weight / weight)
-        pull = step * self.weight
-        add_outer(cross, pull, gap)
+        weighted_gap = step * self.weight
+        add_outer(cross, weighted_gap, gap)
         precise = self.precise & other.precise
-        added_error = rounded(pull) * rounded(gap) * np.where(precise, PRECISE_EPSILON, EPSILON)
-        error = self.error + other.error + added_error
-        precision = np.maximum(self.precision, other.precision)
-        rows = self.rows + other.rows
+        added_error = rounded(weighted_gap) * rounded(gap) * _epsilons(precise)
         return DenseMoments(
-            rows, weight, self.origin, self.offset + step, cross, error, precise, precision
+            rows=self.rows + other.rows,
+            weight=weight,
+            origin=self.origin,
+            offset=self.offset + step,
+            cross=cross,
+            error=self.error + other.error + added_error,
+            precise=precise,
+            precision=np.maximum(self.precision, other.precision),
         )
 
     def select(self, columns: Sequence[int] | Integers) -> "DenseMoments":
-        """The moments of these columns, in this order."""
-        at = np.asarray(columns, dtype=np.intp)
-        if np.array_equal(at, np.arange(self.width)):
+        chosen = np.asarray(columns, dtype=np.intp)
+        if np.array_equal(chosen, np.arange(self.width)):
             return self
-        origin, offset, cross = self.origin[at], self.offset[at], self.cross[np.ix_(at, at)]
-        error, precise, precision = self.error[at], self.precise[at], self.precision[at]
         return DenseMoments(
-            self.rows, self.weight, origin, offset, cross, error, precise, precision
+            rows=self.rows,
+            weight=self.weight,
+            origin=self.origin[chosen],
+            offset=self.offset[chosen],
+            cross=self.cross[np.ix_(chosen, chosen)],
+            error=self.error[chosen],
+            precise=self.precise[chosen],
+            precision=self.precision[chosen],
         )
 
     def about_zero(self) -> "DenseMoments":
-        """Moments for a model through the origin: zero means, and uncentred cross-products."""
-        mean, cross = self.mean, self.cross.copy()
+        mean = self.mean
+        cross = self.cross.copy()
         add_outer(cross, mean * self.weight, mean)
-        error = self.error + rounded(cross).diagonal() * np.where(
-            self.precise, PRECISE_EPSILON, EPSILON
-        )
+        error = self.error + rounded(cross).diagonal() * _epsilons(self.precise)
         return replace(
             self, origin=self.origin * 0.0, offset=self.offset * 0.0, cross=cross, error=error
         )
 
     def coarse(self) -> "DenseMoments":
-        """In float64, which is many times quicker to merge and to solve."""
-        cross, error = (
-            rounded(self.cross),
-            self.error
-            + EPSILON * (self.sums_of_squares + self.total_weight * rounded(self.offset) ** 2),
+        """The same moments in float64, which is many times quicker to merge and to solve."""
+        offset = rounded(self.offset)
+        squares_about_origin = self.sums_of_squares + self.total_weight * offset**2
+        return DenseMoments(
+            rows=self.rows,
+            weight=rounded(self.weight),
+            origin=self.origin,
+            offset=offset,
+            cross=rounded(self.cross),
+            error=self.error + EPSILON * squares_about_origin,
+            precise=np.zeros(self.width, bool),
+            precision=self.precision,
         )
-        figures = rounded(self.weight), self.origin, rounded(self.offset), cross, error
-        return DenseMoments(self.rows, *figures, np.zeros(self.width, bool), self.precision)
 
     def settled(self) -> "DenseMoments":
-        """For rows that cannot be read again: whatever error they carry now counts as noise."""
+        """The same moments for rows that cannot be read again: their error now counts as noise."""
         return replace(self, cross=DoubleDouble.of(self.cross), precise=np.ones(self.width, bool))
 
     def squared_error(self, slopes: Floats, intercept: float) -> float:
-        """The weighted sum of squared residuals, over these rows, of a model for the last column."""
+        """cᵀCc + w (mᵀc − intercept)², where c = [−slopes, 1] combines columns into residuals."""
         combination = np.append(-slopes, 1.0)
-        if isinstance(
-            self.cross, DoubleDouble
-        ):  # its cost is repaid only where float64 would cancel several digits
-            error = self.coarse().squared_error(slopes, intercept)
-            if (
-                1e3 * error
-                > (self.sums_of_squares + 1e-4 * self.total_weight * self.origin**2)
-                @ combination**2
-            ):
-                return error
+        if isinstance(self.cross, DoubleDouble):
+            # Its cost is repaid only where float64 would cancel several digits.
+            in_float64 = self.coarse().squared_error(slopes, intercept)
+            sizes = self.sums_of_squares + ORIGIN_SHARE * self.total_weight * self.origin**2
+            if TOLERATED_CANCELLATION * in_float64 > sizes @ combination**2:
+                return in_float64
         spread = float(rounded((self.cross @ combination) @ combination))
         bias = float(rounded(self.mean @ combination - intercept))
         return max(spread, 0.0) + self.total_weight * bias**2
 
     def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats:
-        """The same for a row of slopes each, in float64, which is enough to compare them."""
         combinations = np.full((len(slopes), self.width), -1.0)
         combinations[:, :-1] = slopes
         spreads = np.einsum("ij,ij->i", combinations @ rounded(self.cross), combinations)
-        return (
-            np.maximum(spreads, 0.0)
-            + self.total_weight * (combinations @ rounded(self.mean) + intercepts) ** 2
-        )
+        biases = combinations @ rounded(self.mean) + intercepts
+        return np.maximum(spreads, 0.0) + self.total_weight * biases**2
+
+
+def _epsilons(precise: Mask) -> Floats:
+    """The relative error of the arithmetic that sums each column."""
+    return np.where(precise, PRECISE_EPSILON, EPSILON)
 
 
 def merge_all(folds: Iterable[M]) -> M:
+    """The moments of all these sets of rows, merged from left to right."""
     return reduce(lambda first, second: first.merge(second), folds)
 
 
 def merge_foldwise(first: list[DenseMoments], second: list[DenseMoments]) -> list[DenseMoments]:
+    """Given the moments of each fold in two blocks, those of each fold in both."""
     return [ours.merge(theirs) for ours, theirs in zip(first, second, strict=True)]
 
 
 def all_but_each(folds: Sequence[M], outside: M | None = None) -> Iterator[M]:
-    """For each part in turn, the moments of all the others.
+    """For each fold in turn, the moments of all the others, and of `outside` if it is given.
 
-    They are merged, in k log k steps: subtracting a part that holds an outlier would cancel every digit.
+    They are merged, in k log k steps, because subtracting a fold that holds an outlier would cancel
+    every digit.
     """
     if len(folds) == 1:
         assert outside is not None
         yield outside
         return
-    halves = folds[: len(folds) // 2], folds[len(folds) // 2 :]
-    for inside, rest in (halves, halves[::-1]):
-        yield from all_but_each(inside, merge_all([*rest, outside] if outside else rest))
+    middle = len(folds) // 2
+    left = folds[:middle]
+    right = folds[middle:]
+    beyond = [] if outside is None else [outside]
+    yield from all_but_each(left, outside=merge_all([*right, *beyond]))
+    yield from all_but_each(right, outside=merge_all([*left, *beyond]))

@@ -7,22 +7,30 @@ from typing import TypeVar
 
 import numpy as np
 
-from leastwise.core.accumulators import plain as numpy_sums
-from leastwise.core.arrays import Floats, Integers
+from leastwise.core.accumulators import plain
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.core.double_double import rounded
+from leastwise.core.double_double import Numbers, rounded
 from leastwise.core.moments import DenseMoments, merge_foldwise
-from leastwise.core.rows import Rows
+from leastwise.core.rows import Rows, moment_work
 from leastwise.errors import DataError
 
 T = TypeVar("T")
 
-# Work is rows × width × (width + 32): the arithmetic, and the handling of each cell.
-ALWAYS_PRECISE_WORK = 400_000
-COMPILED_FROM_WORK = 100_000_000
-NUMPY_PRECISE_COST = 8
+# Work is counted by `moment_work`.
+ALWAYS_PRECISE_WORK = 400_000  # so little that double-double costs next to nothing
+COMPILED_FROM_WORK = 100_000_000  # enough to repay loading numba
+NUMPY_PRECISE_COST = 8  # of a precise pass in NumPy, counted in fast ones
+
+# A precise pass is confined to the doubtful columns only where that saves much.
 CONFINED_FROM_WIDTH = 100
-SMALLEST, LARGEST = 1e-130, 1e130  # magnitudes whose squares keep all their double-double digits
+CONFINED_BELOW_ONE_IN = 4
+
+# Between these magnitudes, squares keep all their double-double digits.
+SMALLEST = 1e-130
+LARGEST = 1e130
+
+CENTRE_ROWS = 15  # the median of about so many lies near enough to the mean
 
 
 class NeedsPrecision(Exception):
@@ -38,57 +46,66 @@ class NotFiniteError(DataError):
 
 @dataclass(frozen=True, slots=True)
 class Pass:
-    """One way to measure blocks."""
+    """One way to measure blocks. Called on a block, it gives the moments of each fold."""
 
     fold_count: int
-    precise: tuple[
-        bool, ...
-    ]  # the columns whose products, with every column, are summed in double-double
+    # The columns whose products, with every column, are summed in double-double.
+    precise: tuple[bool, ...]
     compiled: bool
-
-    def __call__(self, block: Block) -> list[DenseMoments]:
-        precision, (block, shifts) = block.column_precision(), block.with_full_columns_shifted()
-        origin, precise = provisional_centre(block), np.array(self.precise)
-        with np.errstate(
-            all="ignore"
-        ):  # what overflowed or was not a number is found from the result
-            if self.compiled:
-                from leastwise.core.accumulators.compiled import shifted_sums
-
-                sums = shifted_sums(block, origin, self.fold_count, precise)
-            else:
-                sums = numpy_sums.shifted_sums(block, origin, self.fold_count, any(self.precise))
-        _check_magnitudes(
-            block, origin, reduce(np.add, (rounded(fold).diagonal() for fold in sums))
-        )
-        origin[: block.sparse_width] = shifts
-        return [
-            DenseMoments.from_sums(count, origin, fold, precise, precision)
-            for count, fold in zip(_row_counts(block, self.fold_count), sums, strict=True)
-        ]
 
     @classmethod
     def first(
         cls,
         shape: tuple[int, int],
         fold_count: int = 1,
+        *,
         compiled: bool = False,
         may_be_precise: bool = True,
     ) -> "Pass":
         """The fast pass, unless the precise one costs next to nothing."""
-        work = _work(shape)
-        precise = (may_be_precise and work <= ALWAYS_PRECISE_WORK,) * shape[1]
-        return cls(fold_count, precise, compiled or work > COMPILED_FROM_WORK)
+        rows, width = shape
+        work = moment_work(rows, width)
+        is_precise = may_be_precise and work <= ALWAYS_PRECISE_WORK
+        return cls(
+            fold_count=fold_count,
+            precise=(is_precise,) * width,
+            compiled=compiled or work > COMPILED_FROM_WORK,
+        )
 
     def refined(self, shape: tuple[int, int], doubtful: Integers | None = None) -> "Pass":
-        """A precise pass. On wide data, the first is confined to the doubtful columns if they are few."""
-        compiled = self.compiled or _work(shape) * NUMPY_PRECISE_COST > COMPILED_FROM_WORK
-        precise = np.ones(len(self.precise), bool)
-        may_confine = compiled and len(precise) > CONFINED_FROM_WIDTH and not any(self.precise)
-        if may_confine and doubtful is not None and 0 < len(doubtful) < len(precise) // 4:
-            precise[:] = False
+        """A precise pass. On wide data, the first is confined to a few doubtful columns."""
+        compiled = self.compiled or moment_work(*shape) * NUMPY_PRECISE_COST > COMPILED_FROM_WORK
+        width = len(self.precise)
+        may_confine = compiled and width > CONFINED_FROM_WIDTH and not any(self.precise)
+        are_few = doubtful is not None and 0 < len(doubtful) < width // CONFINED_BELOW_ONE_IN
+        if may_confine and are_few:
+            precise = np.zeros(width, bool)
             precise[doubtful] = True
+        else:
+            precise = np.ones(width, bool)
         return replace(self, precise=tuple(precise.tolist()), compiled=compiled)
+
+    def __call__(self, block: Block) -> list[DenseMoments]:
+        precision = block.column_precision()
+        block, sparse_shifts = block.with_full_columns_shifted()
+        origin = provisional_centre(block)
+        precise = np.array(self.precise)
+        with np.errstate(all="ignore"):  # overflow and NaN are found from the result
+            sums = self._shifted_sums(block, origin, precise)
+        _check_magnitudes(block, origin, sums)
+        origin[: block.sparse_width] = sparse_shifts
+        row_counts = _row_counts(block, self.fold_count)
+        return [
+            DenseMoments.from_sums(rows, origin, fold_sums, precise, precision)
+            for rows, fold_sums in zip(row_counts, sums, strict=True)
+        ]
+
+    def _shifted_sums(self, block: Block, origin: Floats, precise: Mask) -> list[Numbers]:
+        if not self.compiled:
+            return plain.shifted_sums(block, origin, self.fold_count, precise=any(self.precise))
+        from leastwise.core.accumulators import compiled
+
+        return compiled.shifted_sums(block, origin, self.fold_count, precise=precise)
 
 
 def with_enough_precision(
@@ -97,51 +114,66 @@ def with_enough_precision(
     plan: Pass,
     folds: list[DenseMoments] | None = None,
 ) -> T:
-    """Hand `use` the moments of each part, and read the rows again, more precisely, if it doubts them."""
+    """Hand `use` the moments of each fold. While it needs more precision, read the rows again.
+
+    `folds` are the moments that the plan gives, if they have been measured already.
+    """
     while True:
         try:
             return use(folds or rows.reduce(plan, merge_foldwise))
-        except NeedsPrecision as doubt:
+        except NeedsPrecision as need:
             assert not all(plan.precise), "nothing is more precise"
-            plan, folds = plan.refined(rows.shape, doubt.columns), None
-
-
-def _work(shape: tuple[int, int]) -> int:
-    rows, width = shape
-    return rows * width * (width + 32)
+            plan = plan.refined(rows.shape, need.columns)
+            folds = None
 
 
 def provisional_centre(block: Block) -> Floats:
-    """The median of a few rows: near the mean, unmoved by an outlier, and exact for a constant column."""
+    """The median of a few rows, and zero for the sparse columns.
+
+    It is near the mean, unmoved by an outlier, and exact for a constant column.
+    """
     origin = np.zeros(block.width)
     if len(block):
-        few = slice(None, None, max(1, len(block) // 15))
-        sample = np.concatenate([block.dense[few], block.targets[few]], axis=1)
+        stride = max(1, len(block) // CENTRE_ROWS)
+        sample = np.concatenate([block.dense[::stride], block.targets[::stride]], axis=1)
         sample.sort(axis=0)
         origin[block.sparse_width :] = sample[len(sample) // 2]
     return origin
 
 
 def _row_counts(block: Block, fold_count: int) -> list[int]:
+    """How many rows of each fold have a positive weight."""
     if block.folds is None:
         return [len(block) if block.weights is None else int(np.count_nonzero(block.weights))]
     folds = block.folds if block.weights is None else block.folds[block.weights > 0]
     return [int(np.count_nonzero(folds == fold)) for fold in range(fold_count)]
 
 
-def _check_magnitudes(block: Block, origin: Floats, squares: Floats) -> None:
-    """Refuse what squaring would turn into infinity or zero. The sums show where to look, if anywhere."""
-    size = np.sqrt(squares[:-1]) + np.abs(origin)
-    if size.min() > SMALLEST and size.max() < LARGEST:
+def _check_magnitudes(block: Block, origin: Floats, sums: list[Numbers]) -> None:
+    """Refuse what squaring would turn into infinity or zero. The sums show where to look."""
+    squares = reduce(np.add, (rounded(fold_sums).diagonal() for fold_sums in sums))
+    sizes = np.sqrt(squares[:-1]) + np.abs(origin)
+    if sizes.min() > SMALLEST and sizes.max() < LARGEST:
         return
+    is_in_range = (sizes > SMALLEST) & (sizes < LARGEST)
     stored = [*block.dense.T, *block.targets.T]
-    for index in np.flatnonzero(~((size > SMALLEST) & (size < LARGEST))) - block.sparse_width:
-        values = stored[index] if index >= 0 else block.sparse.values  # type: ignore[union-attr]
-        largest = float(np.abs(values.astype(float)).max(initial=0))
-        if not np.isfinite(largest):
-            raise NotFiniteError("The data holds NaN or infinity. Remove or replace those values.")
-        if largest and (largest < SMALLEST or not size[index + block.sparse_width] < LARGEST):
-            raise DataError(
-                f"A column whose values reach {largest:.3g} is out of range: sizes, times the root of the "
-                f"total weight, must lie between {SMALLEST:.0e} and {LARGEST:.0e}. Change its units."
-            )
+    for column in np.flatnonzero(~is_in_range):
+        if block.sparse and column < block.sparse_width:
+            values = block.sparse.values
+        else:
+            values = stored[column - block.sparse_width]
+        _check_column(values, sizes[column])
+
+
+def _check_column(values: Floats, size: float) -> None:
+    """Refuse a column whose size is out of range, unless that is because it is all zeros."""
+    largest = float(np.abs(values.astype(float)).max(initial=0))
+    if not np.isfinite(largest):
+        raise NotFiniteError("The data holds NaN or infinity. Remove or replace those values.")
+    overflows = not size < LARGEST  # an overflow may have left NaN
+    if largest and (largest < SMALLEST or overflows):
+        raise DataError(
+            f"A column whose values reach {largest:.3g} is out of range: sizes, times the root of "
+            f"the total weight, must lie between {SMALLEST:.0e} and {LARGEST:.0e}. "
+            "Change its units."
+        )

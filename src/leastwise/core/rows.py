@@ -1,5 +1,6 @@
 """Rows that are read block by block, and where to cut them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -11,8 +12,13 @@ from leastwise.parallel.threads import in_order
 
 T = TypeVar("T")
 
-BLOCK_CELLS, MERGE_ROWS_PER_COLUMN = 1 << 22, 16
-CACHE_CELLS = 1 << 16
+BLOCK_CELLS = 1 << 22  # enough to repay handing a block to a thread
+MERGE_ROWS_PER_COLUMN = 16  # enough to repay merging a block's moments
+CACHE_CELLS = 1 << 16  # half a megabyte of float64, which stays in cache
+SHORTEST_STRETCH = 512  # rows; fewer would not repay the calls into NumPy
+
+HANDLING_WORK = 32  # fetching and shifting a cell costs about so many multiplications
+SHARED_FROM_WORK = 1 << 26  # enough to repay a second thread
 
 
 class Rows(Protocol):
@@ -28,7 +34,7 @@ class Rows(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class ArrayRows:
-    """Rows in memory. Their blocks are views, cut by shape alone so that threads change no digit."""
+    """Rows in memory. Their blocks are views, cut by shape alone, so threads change no digit."""
 
     block: Block
     threads: int | None = None
@@ -38,31 +44,40 @@ class ArrayRows:
         return len(self.block), self.block.width
 
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        stored_width = self.block.width - self.block.sparse_width
-        pieces = block_slices(*self.shape, stored_width)
-        if len(pieces) == 1:
+        rows, width = self.shape
+        cuts = block_slices(rows, width, stored_width=width - self.block.sparse_width)
+        if len(cuts) == 1:
             return measure(self.block)
-        return reduce(
-            merge, in_order((partial(measure, self.block[piece]) for piece in pieces), self.threads)
-        )
+        tasks = (partial(measure, self.block[cut]) for cut in cuts)
+        return reduce(merge, in_order(tasks, self.threads))
+
+
+def moment_work(rows: int, width: int) -> int:
+    """The cost of measuring moments, in multiplications: the products, and handling each cell."""
+    return rows * width * (width + HANDLING_WORK)
 
 
 def block_slices(rows: int, width: int, stored_width: int) -> list[slice]:
-    """Cuts long enough that merging width² moments costs little beside computing them."""
-    count = -(
-        -rows
-        // max(BLOCK_CELLS // stored_width, MERGE_ROWS_PER_COLUMN * width * width // stored_width)
-    )
-    if rows * width * (width + 32) > 1 << 26:
+    """Cuts long enough that merging width² moments costs little beside computing them.
+
+    `stored_width` counts the cells that a row takes in memory, where sparse columns take few.
+    """
+    cells = max(BLOCK_CELLS, MERGE_ROWS_PER_COLUMN * width * width)
+    longest = cells // stored_width
+    count = math.ceil(rows / longest)
+    if moment_work(rows, width) > SHARED_FROM_WORK:
         count += count % 2  # so that neither of two threads waits for the other
-    return _cut(rows, count)
+    return _equal_cuts(rows, count)
 
 
 def stretches(rows: int, width: int, cells: int = CACHE_CELLS) -> list[slice]:
     """Cuts short enough for a dense copy of each to stay in cache."""
-    return _cut(rows, -(-rows // max(512, cells // max(width, 1))))
+    longest = max(SHORTEST_STRETCH, cells // max(width, 1))
+    return _equal_cuts(rows, math.ceil(rows / longest))
 
 
-def _cut(rows: int, count: int) -> list[slice]:
-    edges = [rows * index // max(count, 1) for index in range(max(count, 1) + 1)]
+def _equal_cuts(rows: int, count: int) -> list[slice]:
+    """So many slices, and at least one, whose lengths differ by no more than a row."""
+    count = max(count, 1)
+    edges = [rows * index // count for index in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(edges)]

@@ -1,44 +1,64 @@
-"""Seeded choices of rows that depend on their positions alone, so that chunking cannot change them."""
+"""Seeded choices of rows that depend on their positions alone, so chunking cannot change them."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from leastwise.core.arrays import Integers, Mask
 
+# 2⁶⁴ over the golden ratio. Its multiples, modulo 2⁶⁴, spread as evenly as any can.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+# Large and odd, so that neighbouring seeds start far apart.
+_SEED_STRIDE = 0xD1342543DE82EF95
+
+_HALF_WORD = np.uint64(32)
 
 
 def scrambled(numbers: Integers, seed: int) -> Integers:
-    """The SplitMix64 hash of each number."""
-    mixed = (
-        numbers.astype(np.uint64) + np.uint64(seed * 0xD1342543DE82EF95 % 2**64)
-    ) * _GOLDEN + _GOLDEN
+    """The SplitMix64 hash of each number. The shifts and multipliers are that generator's own."""
+    start = np.uint64(seed * _SEED_STRIDE % 2**64)
+    mixed = (numbers.astype(np.uint64) + start) * _GOLDEN + _GOLDEN
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return mixed ^ (mixed >> np.uint64(31))
 
 
 def deal(hand: Integers, first: int, count: int, seed: int) -> Integers:
-    """Labels for the positions from `first` on. Each run of len(hand) gets the hand, cut at a random place.
+    """Labels for `count` positions from `first` on.
 
-    So every label has its exact share, even of ten rows, and no period in the data lines up with a label.
+    Each run of len(hand) positions gets the labels in the hand, cut at a random place. So every
+    label has its exact share, even of ten rows, and no period in the data lines up with a label.
     """
     size = len(hand)
-    runs = np.arange(first // size, (first + count) // size + 1)
-    cuts = (scrambled(runs, seed) >> np.uint64(32)) * np.uint64(size) >> np.uint64(32)
-    rotations = np.lib.stride_tricks.sliding_window_view(np.concatenate([hand, hand]), size).copy()
-    return rotations.take(cuts.astype(np.intp), axis=0).ravel()[first % size :][:count]
+    first_run, skipped = divmod(first, size)
+    last_run = (first + count) // size
+    runs = np.arange(first_run, last_run + 1)
+    cuts = _below(size, scrambled(runs, seed))
+    rotations = sliding_window_view(np.concatenate([hand, hand]), size).copy()
+    labels = rotations.take(cuts, axis=0).ravel()
+    return labels[skipped : skipped + count]
+
+
+def _below(limit: int, hashes: Integers) -> Integers:
+    """Scale 64-bit hashes to whole numbers below the limit, without a division."""
+    fractions = hashes >> _HALF_WORD  # of 2³²
+    scaled = (fractions * np.uint64(limit)) >> _HALF_WORD
+    return scaled.astype(np.intp)
 
 
 def spread_evenly(counts: list[int]) -> Integers:
-    """A hand with so many of each label, in which every stretch is as near to those shares as can be."""
+    """A hand with so many of each label, whose every stretch is as near those shares as can be."""
+    labels = np.repeat(np.arange(len(counts), dtype=np.int16), counts)
     places = np.concatenate([(np.arange(count) + 0.5) / max(count, 1) for count in counts])
-    return np.repeat(np.arange(len(counts), dtype=np.int16), counts)[
-        np.argsort(places, kind="stable")
-    ]
+    return labels[np.argsort(places, kind="stable")]
 
 
 def in_sample(positions: Integers, size: int, total: int) -> Mask:
-    """Marks about `size` of `total` positions, evenly spread. A larger total marks a subset of the same."""
+    """Mark about `size` of `total` positions, evenly spread.
+
+    A larger total marks a subset of the same positions.
+    """
     if total <= size:
         return np.ones(len(positions), bool)
-    return positions.astype(np.uint64) * _GOLDEN < np.uint64(2**64 * size // total)
+    threshold = np.uint64(2**64 * size // total)
+    return positions.astype(np.uint64) * _GOLDEN < threshold

@@ -1,9 +1,12 @@
-"""Moments for data too wide for a cross-product matrix: the rows are kept, and products are made on demand."""
+"""Moments for data too wide for a cross-product matrix.
+
+The rows are kept, and products are made on demand.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,80 +14,115 @@ from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import NotFiniteError, provisional_centre
+from leastwise.core.sparse_columns import SparseColumns
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 WIDE_FROM_COLUMNS = 128  # below this, a cross-product matrix is cheap however few the rows
-MAX_MOMENT_COLUMNS = 10_000
-WIDE_SPARSE_FROM_COLUMNS = 2_000
+WIDE_SPARSE_FROM_COLUMNS = 2_000  # from here, sparse rows are cheaper to keep than their matrix
+MAX_MOMENT_COLUMNS = 10_000  # their cross-product matrix takes 800 MB
+
+# A sum of squares within this multiple of its arithmetic error counts as zero.
+ERROR_MARGIN = 1024
 
 
 def is_wide(rows: int, columns: int) -> bool:
+    """Whether the rows are cheaper to keep than their cross-product matrix."""
     return columns > max(rows, WIDE_FROM_COLUMNS)
 
 
 @dataclass(frozen=True)
 class _Table:
-    """Every row, less an origin, with a row of this table for each column. Dense, or SciPy sparse."""
+    """A block's columns less an origin, transposed, so that each lies together in memory."""
 
-    values: Any
+    values: "Floats | csr_array"  # columns × rows
     origin: Floats
     precision: Floats
 
+    @classmethod
+    def of(cls, block: Block, *, keep_sparse: bool) -> "_Table":
+        precision = block.column_precision()
+        block, sparse_shifts = block.with_full_columns_shifted()
+        origin = provisional_centre(block)
+        if block.sparse and keep_sparse:
+            values = _sparse_transpose(block, block.sparse, origin)
+        else:
+            values = _dense_transpose(block, origin)
+        origin[: block.sparse_width] = sparse_shifts
+        return cls(values=values, origin=origin, precision=precision)
+
     @cached_property
-    def squares(self) -> Any:
+    def squares(self) -> "Floats | csr_array":
         return self.values * self.values
+
+
+def _dense_transpose(block: Block, origin: Floats) -> Floats:
+    values = np.empty((block.width, len(block)))
+    features = block.features()
+    count = features.shape[1]
+    with np.errstate(invalid="ignore"):  # what is not finite is found from the squares
+        np.subtract(features.T, origin[:count, None], out=values[:count])
+        values[count:] = (block.targets - origin[count:]).T
+    return values
+
+
+def _sparse_transpose(block: Block, sparse_columns: SparseColumns, origin: Floats) -> "csr_array":
+    from scipy import sparse
+
+    shifted = np.hstack([block.dense, block.targets]) - origin[block.sparse_width :]
+    pieces = [sparse_columns.to_scipy().T.tocsr(), sparse.csr_array(shifted.T)]
+    return sparse.vstack(pieces, format="csr", dtype=np.float64)
 
 
 @dataclass(frozen=True)
 class WideMoments:
-    """Stands in for `Moments`. A set of rows is a vector of weights, so parts and their merges copy nothing."""
+    """`ColumnMoments` from the rows themselves.
+
+    A set of rows is a vector of weights on one shared table, so folds and merges copy no rows.
+    """
 
     table: _Table
-    weights: Floats
-    columns: Integers
-    centred: bool = True
+    weights: Floats  # of every row of the table; zero leaves one out
+    columns: Integers  # places in the table
+    centred: bool = True  # on the means; otherwise on zero
 
     @classmethod
-    def of(cls, block: Block, keep_sparse: bool = False) -> "WideMoments":
-        precision, (block, shifts) = block.column_precision(), block.with_full_columns_shifted()
-        origin = provisional_centre(block)
-        if block.sparse and keep_sparse:
-            from scipy import sparse
-
-            stored = np.hstack([block.dense, block.targets]) - origin[block.sparse_width :]
-            values = sparse.vstack(
-                [block.sparse.to_scipy().T.tocsr(), sparse.csr_array(stored.T)], "csr", np.float64
-            )
-        else:
-            values, features = np.empty((block.width, len(block))), block.features()
-            with np.errstate(invalid="ignore"):
-                np.subtract(
-                    features.T, origin[: features.shape[1], None], out=values[: features.shape[1]]
-                )
-                values[features.shape[1] :] = (block.targets - origin[features.shape[1] :]).T
-        weights = np.ones(len(block)) if block.weights is None else block.weights
-        origin[: block.sparse_width] = shifts
-        whole = cls(_Table(values, origin, precision), weights, np.arange(block.width))
+    def of(cls, block: Block, *, keep_sparse: bool = False) -> "WideMoments":
+        """The moments of all the block's rows and columns."""
+        whole = cls(
+            table=_Table.of(block, keep_sparse=keep_sparse),
+            weights=np.ones(len(block)) if block.weights is None else block.weights,
+            columns=np.arange(block.width),
+        )
         with np.errstate(all="ignore"):
-            if not np.isfinite(whole._shifted_squares.sum()):
-                raise NotFiniteError(
-                    "The data holds NaN or infinity, or values too large to square."
-                )
+            is_finite = np.isfinite(whole._shifted_squares.sum())
+        if not is_finite:
+            raise NotFiniteError("The data holds NaN or infinity, or values too large to square.")
         return whole
 
     def only(self, counts: Floats) -> "WideMoments":
-        """With each row counted so many times."""
+        """The moments with each row counted so many times."""
         return replace(self, weights=self.weights * counts)
 
     def merge(self, other: "WideMoments") -> "WideMoments":
         return replace(self, weights=self.weights + other.weights)
 
-    def select(self, columns: Sequence[int] | Integers) -> Any:
+    def select(self, columns: Sequence[int] | Integers) -> "WideMoments | DenseMoments":
+        """The moments of these columns. Those of a single column are dense."""
         chosen = replace(self, columns=self.columns[np.asarray(columns, np.intp)])
-        if len(columns) == 1:
-            cross, precise = chosen.sums_of_squares[:, None], np.zeros(1, bool)
-            figures = chosen.origin, chosen.offset, cross, chosen.error, precise, chosen.precision
-            return DenseMoments(self.rows, np.float64(self.total_weight), *figures)
-        return chosen
+        if len(columns) != 1:
+            return chosen
+        return DenseMoments(
+            rows=self.rows,
+            weight=np.float64(self.total_weight),
+            origin=chosen.origin,
+            offset=chosen.offset,
+            cross=chosen.sums_of_squares[:, None],
+            error=chosen.error,
+            precise=np.zeros(1, bool),
+            precision=chosen.precision,
+        )
 
     def about_zero(self) -> "WideMoments":
         return replace(self, centred=False)
@@ -101,30 +139,13 @@ class WideMoments:
     def total_weight(self) -> float:
         return float(self.weights.sum())
 
-    def _sums(self, values: Any) -> Floats:
-        if self.width == 1:
-            return values[self.columns] @ self.weights
-        return (values @ self.weights)[self.columns]
-
-    @cached_property
-    def _shifted_mean(self) -> Floats:
-        return self._sums(self.table.values) / (self.total_weight or 1.0)
-
-    @cached_property
-    def _shifted_squares(self) -> Floats:
-        return self._sums(self.table.squares)
-
     @cached_property
     def origin(self) -> Floats:
         return self.table.origin[self.columns]
 
-    @property
-    def precision(self) -> Floats:
-        return self.table.precision[self.columns]
-
     @cached_property
     def offset(self) -> Floats:
-        """From the origin to the point that the columns are centred on."""
+        """The step from the origin to the point that the columns are centred on."""
         return self._shifted_mean if self.centred else -self.origin
 
     @property
@@ -133,14 +154,18 @@ class WideMoments:
 
     @cached_property
     def sums_of_squares(self) -> Floats:
-        squares = self._shifted_squares + self.total_weight * self.offset * (
-            self.offset - 2 * self._shifted_mean
-        )
-        return np.where(squares > 1024 * self.error, squares, 0.0)
+        """Σ w (z − offset)² = Σ w z² + W · offset · (offset − 2 z̄), for each shifted column z."""
+        centring = self.total_weight * self.offset * (self.offset - 2 * self._shifted_mean)
+        squares = self._shifted_squares + centring
+        return np.where(squares > ERROR_MARGIN * self.error, squares, 0.0)
 
     @property
     def deviations(self) -> Floats:
         return np.sqrt(self.sums_of_squares / self.total_weight)
+
+    @property
+    def precision(self) -> Floats:
+        return self.table.precision[self.columns]
 
     @property
     def error(self) -> Floats:
@@ -150,50 +175,73 @@ class WideMoments:
     def noise(self) -> Floats:
         return self.total_weight * (self.precision * self.mean) ** 2
 
+    @cached_property
+    def _shifted_mean(self) -> Floats:
+        return self._weighted_sums(self.table.values) / (self.total_weight or 1.0)
+
+    @cached_property
+    def _shifted_squares(self) -> Floats:
+        return self._weighted_sums(self.table.squares)
+
+    def _weighted_sums(self, values: "Floats | csr_array") -> Floats:
+        if self.width == 1:
+            return values[self.columns] @ self.weights
+        return (values @ self.weights)[self.columns]  # quicker than copying many columns out
+
     def combine(self, which: Integers | slice, coefficients: Floats) -> Floats:
-        """For each column of coefficients, that combination of these centred columns, in every row."""
+        """XB: these centred columns, in every row, times one or more columns of coefficients."""
         values = self.table.values
+        centring = self.offset[which] @ coefficients
         if not isinstance(which, slice):
-            return values[self.columns[which]].T @ coefficients - self.offset[which] @ coefficients
-        everywhere = np.zeros((values.shape[0], *coefficients.shape[1:]))
-        everywhere[self.columns[which]] = coefficients
-        return values.T @ everywhere - self.offset[which] @ coefficients
+            return values[self.columns[which]].T @ coefficients - centring
+        # A slice takes most of the columns, so padding with zeros is quicker than copying them.
+        padded = np.zeros((values.shape[0], *coefficients.shape[1:]))
+        padded[self.columns[which]] = coefficients
+        return values.T @ padded - centring
 
     def correlate(self, vectors: Floats) -> Floats:
-        """Every centred column's weighted product with each of these vectors of rows."""
+        """XᵀWV: every centred column's weighted product with each of these vectors of rows."""
         weighted = (vectors.T * self.weights).T
-        return (weighted.T @ self.table.values.T).T[self.columns] - np.multiply.outer(
-            self.offset, weighted.sum(axis=0)
-        )
+        products = (weighted.T @ self.table.values.T).T
+        centring = np.multiply.outer(self.offset, weighted.sum(axis=0))
+        return products[self.columns] - centring
 
     def centred_rows(self, which: Integers | slice) -> Floats:
-        """These columns, as rows of a dense table, centred and scaled by √weight, without the weightless rows."""
-        values, used = self.table.values[self.columns[which]], np.flatnonzero(self.weights)
-        values = values if len(used) == len(self.weights) else values[:, used]
-        values = values if isinstance(values, np.ndarray) else values.toarray()
+        """(√W X)ᵀ as a dense array: these centred columns, without the rows of zero weight."""
+        values = self.table.values[self.columns[which]]
+        used = np.flatnonzero(self.weights)
+        if len(used) < len(self.weights):
+            values = values[:, used]
+        if not isinstance(values, np.ndarray):
+            values = values.toarray()
         values -= self.offset[which, None]
-        return np.multiply(values, np.sqrt(self.weights[used]), out=values)
+        values *= np.sqrt(self.weights[used])
+        return values
 
     def cross_block(self, which: Integers) -> Floats:
+        """XᵀWX: the cross-products of these centred columns."""
         if isinstance(self.table.values, np.ndarray):
-            values = self.centred_rows(which)
-            return values @ values.T
-        values, offset, mean = (
-            self.table.values[self.columns[which]],
-            self.offset[which],
-            self._shifted_mean[which],
-        )
-        correction = np.outer(offset - mean, offset - mean) - np.outer(mean, mean)
-        return (
-            values.multiply(self.weights).tocsr() @ values.T
-        ).toarray() + self.total_weight * correction
+            centred = self.centred_rows(which)
+            return centred @ centred.T
+        # Centring would fill sparse columns in, so their products are centred afterwards.
+        values = self.table.values[self.columns[which]]
+        products = (values.multiply(self.weights).tocsr() @ values.T).toarray()
+        mean = self._shifted_mean[which]
+        gap = self.offset[which] - mean
+        centring = np.outer(gap, gap) - np.outer(mean, mean)
+        return products + self.total_weight * centring
+
+    def cross_products(self) -> Floats:
+        return self.cross_block(np.arange(self.width))
 
     def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats:
-        """As for `Moments`."""
-        used = np.append(np.flatnonzero(slopes.any(axis=0)), self.width - 1)
-        combinations = np.vstack([-slopes[:, used[:-1]].T, np.ones(len(slopes))])
-        residuals = self.combine(used, combinations) + (self.mean[used] @ combinations - intercepts)
+        features = np.flatnonzero(slopes.any(axis=0))
+        used = np.append(features, self.width - 1)
+        combinations = np.vstack([-slopes[:, features].T, np.ones(len(slopes))])
+        biases = self.mean[used] @ combinations - intercepts
+        residuals = self.combine(used, combinations) + biases
         return self.weights @ residuals**2
 
     def squared_error(self, slopes: Floats, intercept: float) -> float:
-        return float(self.squared_errors(slopes[None], np.array([intercept]))[0])
+        (error,) = self.squared_errors(slopes[None], np.array([intercept]))
+        return float(error)

@@ -1,74 +1,98 @@
-"""A block's shifted cross-products in one sweep of memory, whatever its layout and however it is parted."""
+"""A block's shifted cross-products in one sweep of memory, whatever its layout and its folds.
 
+A few rows at a time are shifted into a buffer that stays in cache, and multiplied by themselves
+there. The buffer holds the dense columns, the targets and a column of ones, padded to a whole
+number of registers. The sums have the sparse columns first, and the buffer's from `corner` on.
+"""
+
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble, Numbers
-from leastwise.core.kernels.compiling import kernel, read_only, sparse_arguments, step
-from leastwise.core.kernels.lanes import (
-    LANES,
-    aligned_zeros,
-    fma,
-    load,
-    load_rest,
-    padded,
-    prefetch,
-    splat,
-    store,
-)
-from leastwise.core.kernels.outer import plus_product
-from leastwise.core.kernels.tiles import add_precise_square, add_square, two_sum
+from leastwise.core.kernels.buffering import group_by_fold, shift_column, shift_rows, weigh_rows
+from leastwise.core.kernels.compiling import SparseArrays, kernel, read_only, sparse_arguments, step
+from leastwise.core.kernels.lanes import aligned_zeros, padded
+from leastwise.core.kernels.sparse_products import add_sparse_products
+from leastwise.core.kernels.tiles import add_precise_square, add_square
 
 NO_FOLDS = read_only(np.empty(0, np.int16))
 
+# The buffer must be long enough to repay updating the sums, and short enough to stay in cache.
+FEWEST_BUFFER_ROWS = 64
+WIDE_BUFFER_ROWS = 128  # it has a row for each column, up to so many
+ROWS_PER_MIXED_FOLD = 48  # folds whose rows alternate share the buffer, so each adds to it
+MOST_MIXED_FOLDS = 8
+GLANCE_ROWS = 16  # enough to tell whether folds alternate
 
-def shifted_sums(block: Block, origin: Floats, fold_count: int, precise: Mask) -> list[Numbers]:
-    """For each part, ZᵀZ with Z = √weights · [columns − origin, 1]."""
-    corner, size = block.sparse_width, block.width + 1
-    is_mixed = (
-        block.folds is not None and len(set(block.folds[:16].tolist())) > 1
-    )  # then a chunk is shared out
-    width, chunk = (
-        padded(size - corner),
-        max(64, min(size, 128), 48 * min(fold_count, 8) * is_mixed),
-    )
-    shape = (fold_count, corner + width, corner + width)
-    # Row 0 of each buffer is spare: it holds the origin in the first, and column lengths in the second.
-    buffers = aligned_zeros(1 + bool(precise.any()), 1 + chunk, width)
-    buffers[0, 0, : size - 1 - corner] = origin[corner:]
-    accumulate = partial(
-        _accumulate, *kernel_arguments(block), buffers, np.arange(chunk + fold_count)
-    )
+MIRROR_ROWS = 16  # a band of so many rows stays in cache while it is transposed
+
+
+def shifted_sums(block: Block, origin: Floats, fold_count: int, *, precise: Mask) -> list[Numbers]:
+    """For each fold, ZᵀZ with Z = √weights · [columns − origin, 1]."""
+    size = block.width + 1
+    corner = block.sparse_width
+    padded_size = corner + padded(size - corner)
+    shape = (fold_count, padded_size, padded_size)
+    is_any_precise = bool(precise.any())
+    accumulate = _accumulator(block, origin, fold_count, with_lows=is_any_precise)
+
+    sums: Numbers
     if precise.all():
-        sums: Numbers = DoubleDouble.zeros(*shape)
+        sums = DoubleDouble.zeros(*shape)
         accumulate(sums.high, sums.low, np.ones(size - corner, bool))
     else:
         sums = aligned_zeros(*shape)
         accumulate(sums, None, None)
-        if len(buffers) > 1:
-            wanted = np.append(precise[corner:], True)
-            strip, sums = DoubleDouble.zeros(*shape), DoubleDouble(sums, np.zeros(shape))
-            accumulate(strip.high, strip.low, wanted)
-            exact = np.flatnonzero(np.append(np.ones(corner), wanted))
-            sums[:, exact], sums[:, :, exact] = strip[:, exact], strip[:, :, exact]
+        if is_any_precise:
+            sums = _refined(sums, accumulate, precise, corner)
     return [sums[fold, :size, :size] for fold in range(fold_count)]
 
 
-def kernel_arguments(block: Block) -> tuple[Any, ...]:
-    """The block's arrays in the few types that kernels are compiled for. Float features are not copied."""
-    dense = (
-        block.dense
-        if block.dense.dtype in (np.float64, np.float32)
-        else block.dense.astype(np.float64)
-    )
+def _refined(
+    coarse: Floats, accumulate: Callable[..., None], precise: Mask, corner: int
+) -> DoubleDouble:
+    """The sums, with those of the precise columns, the sparse ones and the ones summed again."""
+    wanted = np.append(precise[corner:], True)
+    strips = DoubleDouble.zeros(*coarse.shape)
+    accumulate(strips.high, strips.low, wanted)
+    columns = np.flatnonzero(np.append(np.ones(corner, bool), wanted))
+    sums = DoubleDouble(coarse, np.zeros(coarse.shape))
+    sums[:, columns] = strips[:, columns]
+    sums[:, :, columns] = strips[:, :, columns]
+    return sums
+
+
+def _accumulator(
+    block: Block, origin: Floats, fold_count: int, *, with_lows: bool
+) -> Callable[[Floats, Floats | None, Mask | None], None]:
+    """`_accumulate`, given its scratch space and the block in the few types it is compiled for."""
+    dense = block.dense
+    if dense.dtype not in (np.float64, np.float32):  # float features are not copied
+        dense = dense.astype(np.float64)
+    targets = read_only(block.targets, np.float64)
     weights = None if block.weights is None else read_only(block.weights, np.float64)
     folds = NO_FOLDS if block.folds is None else read_only(block.folds, np.int16)
-    sparse = block.sparse and sparse_arguments(block.sparse)
-    return read_only(dense), read_only(block.targets, np.float64), weights, folds, sparse
+    sparse = sparse_arguments(block.sparse) if block.sparse else None
+
+    buffer_rows = _buffer_rows(block, fold_count)
+    buffer_count = 2 if with_lows else 1
+    stored_origin = origin[block.sparse_width :]
+    buffers = aligned_zeros(buffer_count, 1 + buffer_rows, padded(len(stored_origin) + 1))
+    buffers[0, 0, : len(stored_origin)] = stored_origin
+    places = np.arange(buffer_rows + fold_count)
+    return partial(_accumulate, read_only(dense), targets, weights, folds, sparse, buffers, places)
+
+
+def _buffer_rows(block: Block, fold_count: int) -> int:
+    rows = max(FEWEST_BUFFER_ROWS, min(block.width + 1, WIDE_BUFFER_ROWS))
+    folds_alternate = block.folds is not None and len(set(block.folds[:GLANCE_ROWS].tolist())) > 1
+    if folds_alternate:
+        return max(rows, ROWS_PER_MIXED_FOLD * min(fold_count, MOST_MIXED_FOLDS))
+    return rows
 
 
 @kernel
@@ -77,54 +101,62 @@ def _accumulate(
     targets: Floats,
     weights: Floats | None,
     folds: Integers,
-    sparse: Any,
+    sparse: SparseArrays | None,
     buffers: Floats,
     places: Integers,
     sums: Floats,
     lows: Floats | None,
-    wanted: Any,
+    wanted: Mask | None,
 ) -> None:
-    """Shift a cache-sized chunk into a buffer, grouped by part, then add each part's square to its sums."""
-    origin, buffer, lengths, buffer_lows = (
-        buffers[0, :1],
-        buffers[0, 1:],
-        buffers[-1, :1],
-        buffers[-1, 1:],
-    )
-    chunk, corner = len(buffer), sums.shape[1] - buffer.shape[1]
-    slots, ends, last = places[:chunk], places[chunk:], dense.shape[1] + targets.shape[1]
-    for start in range(0, len(dense), chunk):
-        count = min(chunk, len(dense) - start)
-        _group_by_fold(folds, start, count, slots, ends)
-        _shift(dense, start, count, origin, slots, buffer, buffer_lows, lows)
-        for j in range(dense.shape[1], last):
-            _shift_column(
-                targets[start:, j - dense.shape[1]],
-                count,
-                origin,
-                j,
-                slots,
-                buffer,
-                buffer_lows,
-                lows,
-            )
+    """Add each fold's cross-products to its sums.
+
+    In a precise pass, `lows` are the sums' low parts, and `wanted` marks the columns of the buffer
+    to sum. In a fast pass both are None.
+
+    Kernels allocate nothing, so `buffers` and `places` are scratch space. Row 0 of each buffer is
+    spare: it holds the origin in the first, and column lengths in the second.
+    """
+    origin = buffers[0, :1]
+    buffer = buffers[0, 1:]
+    lengths = buffers[-1, :1]
+    buffer_lows = buffers[-1, 1:]
+    buffer_rows = len(buffer)
+    positions = places[:buffer_rows]  # of each row in the buffer
+    fold_ends = places[buffer_rows:]
+    corner = sums.shape[1] - buffer.shape[1]
+    first_target = dense.shape[1]
+    ones_column = first_target + targets.shape[1]
+
+    for start in range(0, len(dense), buffer_rows):
+        count = min(buffer_rows, len(dense) - start)
+        group_by_fold(folds, start, count, positions, fold_ends)
+        shift_rows(dense, start, count, origin, positions, buffer, buffer_lows, lows)
+        for j in range(first_target, ones_column):
+            target = targets[start:, j - first_target]
+            shift_column(target, count, origin, j, positions, buffer, buffer_lows, lows)
         for row in range(count):
-            buffer[row, np.uintp(last)] = 1.0
+            buffer[row, np.uintp(ones_column)] = 1.0
             if lows is not None:
-                buffer_lows[row, np.uintp(last)] = 0.0
+                buffer_lows[row, np.uintp(ones_column)] = 0.0
         if weights is not None:
-            _weigh(weights, start, count, slots, buffer, buffer_lows, lows)
+            weigh_rows(weights, start, count, positions, buffer, buffer_lows, lows)
+
         if sparse is not None:
-            _add_sparse(sparse, folds, start, count, slots, last, buffer, buffer_lows, sums, lows)
+            add_sparse_products(
+                sparse, folds, start, count, positions, ones_column, buffer, buffer_lows, sums, lows
+            )
         for fold in range(len(sums)):
-            first, end = ends[fold - 1] if fold else 0, ends[fold]
+            first = fold_ends[fold - 1] if fold else 0
+            end = fold_ends[fold]
             if first == end:
                 continue
+            rows = buffer[first:end]
             if lows is None:
-                add_square(buffer[first:end], last + 1, sums[fold], corner)
+                add_square(rows, ones_column + 1, sums[fold], corner)
             else:
-                rows, row_lows = buffer[first:end], buffer_lows[first:end]
+                row_lows = buffer_lows[first:end]
                 add_precise_square(rows, row_lows, sums[fold], lows[fold], corner, wanted, lengths)
+
     for fold in range(len(sums)):
         _mirror(sums[fold], corner, wanted)
         if lows is not None:
@@ -132,156 +164,19 @@ def _accumulate(
 
 
 @step
-def _group_by_fold(
-    folds: Integers, start: int, count: int, slots: Integers, ends: Integers
-) -> None:
-    """A counting sort: row r goes to slots[r], and part k ends at ends[k]."""
-    if not len(folds):
-        ends[0] = count
-        return
-    for fold in range(len(ends)):
-        ends[fold] = 0
-    for row in range(count):
-        ends[folds[start + row]] += 1
-    filled = 0
-    for fold in range(len(ends)):
-        ends[fold], filled = filled, filled + ends[fold]
-    for row in range(count):
-        slots[row] = ends[folds[start + row]]
-        ends[folds[start + row]] += 1
+def _mirror(sums: Floats, corner: int, wanted: Mask | None) -> None:
+    """Copy each product from the side of the diagonal on which it was summed to the other.
 
-
-@step
-def _shift(
-    source: Floats,
-    start: int,
-    count: int,
-    origin: Floats,
-    slots: Integers,
-    buffer: Floats,
-    lows: Floats,
-    precise: Any,
-) -> None:
-    """Read along whichever axis lies together in memory, and fetch the next chunk meanwhile."""
-    if source.strides[1] == source.itemsize:
-        for row in range(count):
-            for j in range(0, source.shape[1], LANES):
-                prefetch(source, (start + count + row, j))
-                values, centre = load_rest(source, start + row, j), load(origin, 0, j)
-                if precise is None:
-                    store(buffer, slots[row], j, values - centre)
-                else:
-                    high, low = two_sum(values, splat(0.0) - centre)
-                    store(buffer, slots[row], j, high)
-                    store(lows, slots[row], j, low)
-        return
-    for j in range(source.shape[1]):
-        for ahead in range(0, count, 8):
-            prefetch(source, (start + count + ahead, j))
-        _shift_column(source[start:, j], count, origin, j, slots, buffer, lows, precise)
-
-
-@step
-def _shift_column(
-    values: Floats,
-    count: int,
-    origin: Floats,
-    j: int,
-    slots: Integers,
-    buffer: Floats,
-    lows: Floats,
-    precise: Any,
-) -> None:
-    centre = origin[0, j]
-    for row in range(count):
-        at = np.uintp(slots[row]), np.uintp(j)  # unsigned indices skip the test for negative ones
-        if precise is None:
-            buffer[at] = values[row] - centre
-        else:
-            buffer[at], lows[at] = two_sum(np.float64(values[row]), -centre)
-
-
-@step
-def _weigh(
-    weights: Floats,
-    start: int,
-    count: int,
-    slots: Integers,
-    buffer: Floats,
-    lows: Floats,
-    precise: Any,
-) -> None:
-    for row in range(count):
-        root, slot = splat(np.sqrt(weights[start + row])), slots[row]
-        for j in range(0, buffer.shape[1], LANES):
-            values = load(buffer, slot, j)
-            store(buffer, slot, j, values * root)
-            if precise is not None:
-                lost = fma(values, root, splat(0.0) - values * root)
-                store(lows, slot, j, fma(load(lows, slot, j), root, lost))
-
-
-@step
-def _add_sparse(
-    sparse: Any,
-    folds: Integers,
-    start: int,
-    count: int,
-    slots: Integers,
-    last: int,
-    buffer: Floats,
-    buffer_lows: Floats,
-    sums: Floats,
-    lows: Floats | None,
-) -> None:
-    """Products with a sparse column are group sums: each entry adds its row to one row of the sums."""
-    starts, columns, values = sparse
-    corner = np.uintp(sums.shape[1] - buffer.shape[1])
-    for row in range(count):
-        fold, slot = folds[start + row] if len(folds) else 0, slots[row]
-        root, first = buffer[slot, last], starts[start + row]
-        for entry in range(first, starts[start + row + 1]):
-            i, a = columns[entry], values[entry] * root
-            a_low = fma(values[entry], root, -a)
-            for j in range(np.uintp(last + 1)):
-                b_low = 0.0 if lows is None else buffer_lows[slot, j]
-                _add_product(sums, lows, fold, i, corner + j, a, a_low, buffer[slot, j], b_low)
-            for other in range(first, entry + 1):
-                k, b = columns[other], values[other] * root
-                b_low = fma(values[other], root, -b)
-                _add_product(sums, lows, fold, max(i, k), min(i, k), a, a_low, b, b_low)
-
-
-@step
-def _add_product(
-    sums: Floats,
-    lows: Floats | None,
-    fold: int,
-    i: int,
-    j: int,
-    a: float,
-    a_low: float,
-    b: float,
-    b_low: float,
-) -> None:
-    if lows is None:
-        sums[fold, i, j] += a * b
-    else:
-        sums[fold, i, j], lows[fold, i, j] = plus_product(
-            sums[fold, i, j], lows[fold, i, j], a, a_low, b, b_low
-        )
-
-
-@step
-def _mirror(sums: Floats, corner: int, wanted: Any) -> None:
-    """Copy each product from the side of the diagonal on which it was summed to the other."""
-    for first in range(0, len(sums), 16):
-        for j in range(min(len(sums), first + 16)):
-            for i in range(max(first, j + 1), min(len(sums), first + 16)):
-                above = j < corner <= i
+    It was summed below, unless the row above is a sparse column's or the row below is unwanted.
+    """
+    for first in range(0, len(sums), MIRROR_ROWS):
+        end = min(len(sums), first + MIRROR_ROWS)
+        for j in range(end):
+            for i in range(max(first, j + 1), end):
+                was_summed_above = j < corner <= i
                 if wanted is not None and corner <= j and i - corner < len(wanted):
-                    above = not wanted[i - corner]
-                if above:
+                    was_summed_above = not wanted[i - corner]
+                if was_summed_above:
                     sums[i, j] = sums[j, i]
                 else:
                     sums[j, i] = sums[i, j]

@@ -6,37 +6,57 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble, Numbers
 
-SLICE_BITS = 22
-SLICE_ROWS = 2 ** (53 - 2 * SLICE_BITS)  # so many products of two slices still sum exactly
+SIGNIFICAND_BITS = 53
+SLICE_BITS = 22  # a product of two slices leaves nine bits of a float64 to spare
+SLICE_ROWS = 2 ** (SIGNIFICAND_BITS - 2 * SLICE_BITS)  # so many such products still sum exactly
 
 
-def shifted_sums(block: Block, origin: Floats, fold_count: int, precise: bool) -> list[Numbers]:
-    """For each part, ZᵀZ with Z = √weights · [columns − origin, 1]."""
-    table = np.column_stack([block.features(), block.targets, np.ones(len(block))])
-    shifted: Numbers = (DoubleDouble.of(table) if precise else table) - np.append(origin, 0.0)
+def shifted_sums(block: Block, origin: Floats, fold_count: int, *, precise: bool) -> list[Numbers]:
+    """For each fold, ZᵀZ with Z = √weights · [columns − origin, 1]."""
+    table: Numbers = np.column_stack([block.features(), block.targets, np.ones(len(block))])
+    if precise:
+        table = DoubleDouble.of(table)
+    shifted = table - np.append(origin, 0.0)
     if block.weights is not None:
         shifted = shifted * np.sqrt(block.weights)[:, None]
-    pieces = (
-        [shifted] if block.folds is None else [shifted[block.folds == k] for k in range(fold_count)]
-    )
-    return [_precise_square(piece) if precise else piece.T @ piece for piece in pieces]
+    if block.folds is None:
+        return [_square(shifted)]
+    return [_square(shifted[block.folds == fold]) for fold in range(fold_count)]
+
+
+def _square(table: Numbers) -> Numbers:
+    """tableᵀ table, in the table's own precision."""
+    if isinstance(table, DoubleDouble):
+        return _precise_square(table)
+    return table.T @ table
 
 
 def _precise_square(table: DoubleDouble) -> DoubleDouble:
-    """Cut each column into short-mantissa slices, whose products an ordinary matrix product gets exactly."""
+    """Square by ordinary matrix products, which are exact on slices with short significands."""
     count, width = table.high.shape
     square = DoubleDouble.zeros(width, width)
     for start in range(0, count, SLICE_ROWS):
-        rows = table[start : start + SLICE_ROWS]
-        ceiling = np.ldexp(1.0, np.frexp(np.abs(rows.high).max(axis=0))[1])
-        top = _to_multiple(rows.high, ceiling * 2.0**-SLICE_BITS)
-        middle = _to_multiple(rows.high - top, ceiling * 4.0**-SLICE_BITS)
-        bottom = (rows.high - top - middle) + rows.low
-        mixed, tiny, rest = top.T @ middle, top.T @ bottom, middle + bottom
-        square = square + top.T @ top + DoubleDouble(mixed + mixed.T, tiny + tiny.T + rest.T @ rest)
+        top, middle, bottom = _slices(table[start : start + SLICE_ROWS])
+        rest = middle + bottom
+        mixed = top.T @ middle
+        tiny = top.T @ bottom
+        smaller_terms = DoubleDouble(high=mixed + mixed.T, low=tiny + tiny.T + rest.T @ rest)
+        square = square + top.T @ top + smaller_terms
     return square
 
 
+def _slices(rows: DoubleDouble) -> tuple[Floats, Floats, Floats]:
+    """Three arrays that sum to the rows: each column's first SLICE_BITS, its next, and the rest."""
+    _, exponents = np.frexp(np.abs(rows.high).max(axis=0))
+    ceiling = np.ldexp(1.0, exponents)
+    top = _to_multiple(rows.high, ceiling * 2.0**-SLICE_BITS)
+    below_top = rows.high - top
+    middle = _to_multiple(below_top, ceiling * 4.0**-SLICE_BITS)
+    bottom = (below_top - middle) + rows.low
+    return top, middle, bottom
+
+
 def _to_multiple(values: Floats, unit: Floats) -> Floats:
-    magnet = unit * (1.5 * 2.0**52)
-    return (values + magnet) - magnet
+    """Round to a multiple of a power of two, by adding a number whose last bit is worth that."""
+    rounder = unit * (1.5 * 2.0 ** (SIGNIFICAND_BITS - 1))
+    return (values + rounder) - rounder

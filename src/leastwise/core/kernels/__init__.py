@@ -1,1 +1,1 @@
-"""Compiled loops. Importing one loads numba, so callers import them only when the work repays it."""
+"""Compiled loops. Importing one loads numba, so callers do that only when the work repays it."""

@@ -1,43 +1,66 @@
 """How kernels are compiled: once, cached on disk, and free of the interpreter's lock."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
+from numpy.typing import DTypeLike
 
+from leastwise.core.arrays import Floats, Integers
 from leastwise.core.sparse_columns import SparseColumns
 
-# Kernels allocate nothing, so they need no reference counts: those are atomic, and stall threads that share an array.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+F = TypeVar("F", bound=Callable[..., object])
+
+# The starts, columns and values of `SparseColumns`, as a plain tuple for numba.
+SparseArrays: TypeAlias = tuple[Integers, Integers, Floats]
+
+_OPTIONS = {
+    "error_model": "numpy",  # no test for zero before each division
+    "no_cfunc_wrapper": True,  # nothing calls them from C
+    # Kernels allocate nothing, so they need no reference counts. Those are atomic, and stall
+    # threads that share an array.
+    "_nrt": False,
+}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., object]) -> Callable[..., Any]:
+    """Compile a function that Python calls. numba takes its types from each call's arguments."""
     try:
         return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
         return numba.njit(function, nogil=True, **_OPTIONS)
 
 
-def step(function: Callable[..., Any]) -> Any:
-    """For what only kernels call: with no entry from Python, it compiles in half the time."""
+def step(function: Callable[..., object]) -> Callable[..., Any]:
+    """Compile a function that only kernels call, in half the time, with no entry from Python."""
     return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
-def named(name: str, function: Any) -> Any:
-    """For closures of one definition. Cached code links by name, so each needs its own, or one may run for another."""
-    function.__name__ = function.__qualname__ = name
+def named(name: str, function: F) -> F:
+    """Give a closure a name of its own.
+
+    Cached code links by name, so of two closures of one definition, one might run for the other.
+    """
+    function.__name__ = name
+    function.__qualname__ = name
     return function
 
 
-def read_only(array: Any, dtype: Any = None) -> Any:
-    """A view that compiles alike whether or not the caller's array may be written. A dtype makes it packed."""
-    view = (array if dtype is None else np.ascontiguousarray(array, dtype)).view()
+def read_only(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
+    """A view that compiles alike whether or not the caller's array may be written.
+
+    Given a dtype, it is also contiguous and of that dtype, which may take a copy.
+    """
+    if dtype is not None:
+        array = np.ascontiguousarray(array, dtype)
+    view = array.view()
     view.setflags(write=False)
     return view
 
 
-def sparse_arguments(sparse: SparseColumns) -> tuple[Any, Any, Any]:
+def sparse_arguments(sparse: SparseColumns) -> SparseArrays:
+    """Sparse columns in the one set of types that kernels are compiled for."""
     return (
         read_only(sparse.starts, np.int64),
         read_only(sparse.columns, np.int32),

@@ -1,22 +1,50 @@
-"""A register of float64 lanes as a numba type, for loops that the compiler cannot vectorise unaided."""
+"""A register of float64 lanes as a numba type, for loops that the compiler cannot vectorise.
+
+Kernels call the intrinsics here as ordinary functions, without the first parameter. While it
+compiles such a call, numba runs the intrinsic on the arguments' types. That gives it a signature,
+and a function that emits the instructions.
+"""
 
 import math
 import operator
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.types.containers import BaseTuple
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
 
+from leastwise.core.arrays import Floats
 from leastwise.core.kernels.compiling import named
+from leastwise.core.kernels.instructions import LANES as LANES
+from leastwise.core.kernels.instructions import (
+    VECTOR,
+    emit_address,
+    emit_fma,
+    emit_length,
+    emit_load,
+    emit_masked_load,
+    emit_prefetch,
+    emit_splat,
+    emit_store,
+    emit_total,
+)
 
-LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
-VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-INT32 = ir.IntType(32)
+Values: TypeAlias = Sequence[ir.Value]
+Emitter: TypeAlias = Callable[[BaseContext, ir.IRBuilder, Signature, Values], ir.Value | None]
+Definition: TypeAlias = tuple[Signature, Emitter]
+
+FLOAT_BYTES = 8
+CACHE_LINE_FLOATS = 8
 
 
 class Lanes(types.Type):
+    """The numba type of LANES float64 values in one register. They add, subtract and multiply."""
+
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
@@ -26,153 +54,121 @@ lanes = Lanes()
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
+    def __init__(self, manager: object, numba_type: Lanes) -> None:
         super().__init__(manager, numba_type, VECTOR)
 
 
-def emit_address(context: Any, builder: Any, array_type: Any, array: Any, *index: Any) -> Any:
-    array = context.make_array(array_type)(context, builder, array)
-    return cgutils.get_item_pointer(context, builder, array_type, array, index)
-
-
-def emit_load(builder: Any, address: Any) -> Any:
-    return builder.load(builder.bitcast(address, VECTOR.as_pointer()), align=8)
-
-
-def emit_store(builder: Any, address: Any, value: Any) -> None:
-    builder.store(value, builder.bitcast(address, VECTOR.as_pointer()), align=8)
-
-
-def emit_splat(builder: Any, scalar: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, INT32(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(INT32, LANES)(None))
-
-
-def emit_fma(builder: Any, *operands: Any) -> Any:
-    kind = operands[0].type
-    name = f"llvm.fma.v{LANES}f64" if kind == VECTOR else "llvm.fma.f64"
-    function = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(kind, [kind] * 3), name
-    )
-    return builder.call(function, operands)
-
-
 @intrinsic
-def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+def load(_: object, matrix: types.Array, row: types.Integer, column: types.Integer) -> Definition:
     """matrix[row, column : column + LANES]"""
 
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return emit_load(builder, emit_address(context, builder, matrix, *arguments))
+    def emit(context: BaseContext, builder: ir.IRBuilder, _: Signature, given: Values) -> ir.Value:
+        return emit_load(builder, emit_address(context, builder, matrix, *given))
 
     return lanes(matrix, types.intp, types.intp), emit
 
 
 @intrinsic
-def load_rest(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+def load_rest(
+    _: object, matrix: types.Array, row: types.Integer, column: types.Integer
+) -> Definition:
     """As `load`, from float32 too, and with zeros for what lies past the end of the row."""
 
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        width = builder.extract_value(
-            context.make_array(matrix)(context, builder, arguments[0]).shape, 1
-        )
-        remaining = emit_splat(builder, builder.trunc(builder.sub(width, arguments[2]), INT32))
-        mask = builder.icmp_signed("<", remaining.type(list(range(LANES))), remaining)
-        stored = ir.VectorType(context.get_value_type(matrix.dtype), LANES)
-        address = builder.bitcast(
-            emit_address(context, builder, matrix, *arguments), stored.as_pointer()
-        )
-        kind = ir.FunctionType(stored, [address.type, INT32, mask.type, stored])
-        name = f"llvm.masked.load.v{LANES}f{matrix.dtype.bitwidth}.p0"
-        function = cgutils.get_or_insert_function(builder.module, kind, name)
-        values = builder.call(function, [address, INT32(1), mask, stored(None)])
-        return values if stored == VECTOR else builder.fpext(values, VECTOR)
+    def emit(context: BaseContext, builder: ir.IRBuilder, _: Signature, given: Values) -> ir.Value:
+        array, i, j = given
+        width = emit_length(context, builder, matrix, array, axis=1)
+        remaining = builder.sub(width, j)
+        address = emit_address(context, builder, matrix, array, i, j)
+        element_type = context.get_value_type(matrix.dtype)
+        return emit_masked_load(builder, address, remaining, element_type)
 
     return lanes(matrix, types.intp, types.intp), emit
 
 
 @intrinsic
-def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
+def store(
+    _: object, matrix: types.Array, row: types.Integer, column: types.Integer, value: Lanes
+) -> Definition:
     """matrix[row, column : column + LANES] = value"""
 
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        emit_store(builder, emit_address(context, builder, matrix, *arguments[:3]), arguments[3])
+    def emit(context: BaseContext, builder: ir.IRBuilder, _: Signature, given: Values) -> None:
+        array, i, j, vector = given
+        emit_store(builder, emit_address(context, builder, matrix, array, i, j), vector)
 
     return types.void(matrix, types.intp, types.intp, lanes), emit
 
 
 @intrinsic
-def splat(_: Any, value: Any) -> Any:
+def splat(_: object, value: types.Number) -> Definition:
     """The value in every lane."""
-    return lanes(types.float64), lambda _, builder, __, arguments: emit_splat(builder, *arguments)
+    return lanes(types.float64), _emitter(emit_splat)
 
 
 @intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+def fma(_: object, a: types.Type, b: types.Type, c: types.Type) -> Definition:
     """a * b + c with a single rounding, for floats or lanes."""
     kind = lanes if a == lanes else types.float64
-    return kind(kind, kind, kind), lambda _, builder, __, arguments: emit_fma(builder, *arguments)
+    return kind(kind, kind, kind), _emitter(emit_fma)
 
 
 @intrinsic
-def total(_: Any, values: Any) -> Any:
-    """The sum of the lanes, by halves."""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        (vector,) = arguments
-        while (half := vector.type.count // 2) > 0:
-            picks = (
-                ir.VectorType(INT32, half)(list(range(start, start + half))) for start in (0, half)
-            )
-            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
-        return builder.extract_element(vector, INT32(0))
-
-    return types.float64(lanes), emit
+def total(_: object, values: Lanes) -> Definition:
+    """The sum of the lanes."""
+    return types.float64(lanes), _emitter(emit_total)
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start fetching array[index], where the index is a tuple. An address past the end is harmless."""
+def prefetch(_: object, array: types.Array, index: BaseTuple) -> Definition:
+    """Start fetching array[index], where the index is a tuple. Past the end is harmless."""
 
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        given = zip(cgutils.unpack_tuple(builder, arguments[1]), index, strict=True)
-        place = [context.cast(builder, value, kind, types.intp) for value, kind in given]
-        address = builder.bitcast(
-            emit_address(context, builder, array, arguments[0], *place), cgutils.voidptr_t
-        )
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, INT32(0), INT32(3), INT32(1)])
+    def emit(context: BaseContext, builder: ir.IRBuilder, _: Signature, given: Values) -> None:
+        array_value, index_value = given
+        coordinates = cgutils.unpack_tuple(builder, index_value)
+        place = [
+            context.cast(builder, coordinate, kind, types.intp)
+            for coordinate, kind in zip(coordinates, index, strict=True)
+        ]
+        emit_prefetch(builder, emit_address(context, builder, array, array_value, *place))
 
     return types.void(array, index), emit
 
 
-def _define(python_operator: Any, instruction: str) -> None:
+def _emitter(instruction: Callable[..., ir.Value]) -> Emitter:
+    """An emitter that hands the builder and the call's arguments straight to an instruction."""
+    return lambda _context, builder, _signature, given: instruction(builder, *given)
+
+
+def _define_operator(
+    python_operator: Callable[..., object], instruction: Callable[..., ir.Value]
+) -> None:
+    """Make the operator work on two values of type `Lanes`."""
+
     @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        return lanes(lanes, lanes), lambda _, builder, __, pair: getattr(builder, instruction)(
-            *pair
-        )
+    def apply(_: object, a: Lanes, b: Lanes) -> Definition:
+        return lanes(lanes, lanes), _emitter(instruction)
 
+    # numba compares this signature with the lambda's, so it can have no annotations.
     @overload(python_operator)
-    def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
-        return named(f"lanes_{instruction}", lambda a, b: apply(a, b)) if a == b == lanes else None
+    def choose(a, b):  # type: ignore[no-untyped-def]
+        if not a == b == lanes:
+            return None
+        return named(f"lanes_{python_operator.__name__}", lambda a, b: apply(a, b))
 
 
-for _python_operator, _instruction in (
-    (operator.add, "fadd"),
-    (operator.sub, "fsub"),
-    (operator.mul, "fmul"),
-):
-    _define(_python_operator, _instruction)
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
 
 
 def padded(count: int) -> int:
-    """The next whole number of registers."""
-    return -(-count // LANES) * LANES
+    """The count, rounded up to a whole number of registers."""
+    return math.ceil(count / LANES) * LANES
 
 
-def aligned_zeros(*shape: int) -> Any:
+def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that no load straddles two."""
-    memory = np.zeros(math.prod(shape) + 8)
-    start = -memory.__array_interface__["data"][0] // 8 % 8
-    return memory[start : start - 8].reshape(shape)
+    size = math.prod(shape)
+    memory = np.zeros(size + CACHE_LINE_FLOATS)
+    address, _ = memory.__array_interface__["data"]
+    floats_to_next_line = -(address // FLOAT_BYTES) % CACHE_LINE_FLOATS
+    return memory[floats_to_next_line : floats_to_next_line + size].reshape(shape)

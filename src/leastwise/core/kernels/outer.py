@@ -1,6 +1,7 @@
-"""Rank-one updates of large matrices, with no temporary."""
+"""Rank-one updates of large matrices, with no temporary. `core/rank_one.py` chooses them.
 
-from typing import Any
+A double-double number or array is passed as two arguments: its high part, then its low part.
+"""
 
 from leastwise.core.arrays import Floats
 from leastwise.core.kernels.compiling import kernel, step
@@ -9,37 +10,43 @@ from leastwise.core.kernels.tiles import two_sum
 
 
 @step
-def plus_product(high: Any, low: Any, a: Any, a_low: Any, b: Any, b_low: Any) -> tuple[Any, Any]:
+def plus_product(
+    high: float, low: float, a: float, a_low: float, b: float, b_low: float
+) -> tuple[float, float]:
     """(high + low) + (a + a_low) * (b + b_low), in double-double."""
     product = a * b
     total, lost = two_sum(high, product)
-    return two_sum(total, lost + low + fma(a, b_low, fma(a_low, b, fma(a, b, -product))))
+    product_lost = fma(a, b, -product)
+    product_low = fma(a, b_low, fma(a_low, b, product_lost))
+    return two_sum(total, lost + low + product_low)
 
 
 @kernel
 def add_plain(matrix: Floats, left: Floats, right: Floats) -> None:
+    """matrix += left ⊗ right, in float64."""
     for i in range(len(left)):
-        row, a = matrix[i], left[i]
+        row = matrix[i]
+        multiple = left[i]
         for j in range(len(right)):
-            row[j] += a * right[j]
+            row[j] += multiple * right[j]
 
 
 @kernel
 def add_double_double(
     high: Floats, low: Floats, left: Floats, left_low: Floats, right: Floats, right_low: Floats
 ) -> None:
+    """matrix += left ⊗ right, in double-double."""
     for i in range(len(left)):
         _add_multiple(high[i], low[i], left[i], left_low[i], right, right_low)
 
 
 @kernel
 def eliminate_below(high: Floats, low: Floats, k: int) -> None:
+    """Add to each row below k the multiple of row k that clears column k, and store it there."""
     for i in range(k + 1, len(high)):
         multiple = -high[i, k] / high[k, k]
-        multiple_low = (
-            -plus_product(high[i, k], low[i, k], multiple, 0.0, high[k, k], low[k, k])[0]
-            / high[k, k]
-        )
+        remainder, _ = plus_product(high[i, k], low[i, k], multiple, 0.0, high[k, k], low[k, k])
+        multiple_low = -remainder / high[k, k]
         _add_multiple(high[i], low[i], multiple, multiple_low, high[k], low[k])
         high[i, k], low[i, k] = two_sum(multiple, multiple_low)
 
@@ -48,5 +55,8 @@ def eliminate_below(high: Floats, low: Floats, k: int) -> None:
 def _add_multiple(
     row: Floats, row_low: Floats, a: float, a_low: float, other: Floats, other_low: Floats
 ) -> None:
-    for j in range(len(other) if a else 0):
+    """row += a * other, in double-double."""
+    if a == 0:
+        return
+    for j in range(len(other)):
         row[j], row_low[j] = plus_product(row[j], row_low[j], a, a_low, other[j], other_low[j])

@@ -1,0 +1,105 @@
+"""The LLVM instructions from which `lanes` and `tiles` are built. Each function emits a few."""
+
+from collections.abc import Sequence
+
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.core.base import BaseContext
+
+# How many float64 values one of this processor's vector registers holds.
+LANES: int = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+
+VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+INT32 = ir.IntType(32)
+
+_FLOAT_ALIGNMENT = 8  # bytes: a vector may start at any float64
+
+
+def emit_length(
+    context: BaseContext, builder: ir.IRBuilder, array_type: types.Array, array: ir.Value, axis: int
+) -> ir.Value:
+    """array.shape[axis]"""
+    fields = context.make_array(array_type)(context, builder, array)
+    return builder.extract_value(fields.shape, axis)
+
+
+def emit_address(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    array_type: types.Array,
+    array: ir.Value,
+    *index: ir.Value,
+) -> ir.Value:
+    """The address of array[index], with no check on its bounds."""
+    fields = context.make_array(array_type)(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, array_type, fields, index)
+
+
+def emit_load(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    """The vector that starts at this address."""
+    return builder.load(builder.bitcast(address, VECTOR.as_pointer()), align=_FLOAT_ALIGNMENT)
+
+
+def emit_masked_load(
+    builder: ir.IRBuilder, address: ir.Value, count: ir.Value, element_type: ir.Type
+) -> ir.Value:
+    """A vector of the first `count` float32 or float64 values at this address, then zeros."""
+    stored = ir.VectorType(element_type, LANES)
+    counts = emit_splat(builder, builder.trunc(count, INT32))
+    lane_numbers = counts.type(list(range(LANES)))
+    mask = builder.icmp_signed("<", lane_numbers, counts)
+    pointer = builder.bitcast(address, stored.as_pointer())
+    alignment = INT32(1)
+    zeros = stored(None)
+    name = f"llvm.masked.load.v{LANES}{element_type.intrinsic_name}.p0"
+    values = _emit_call(builder, name, stored, [pointer, alignment, mask, zeros])
+    return values if stored == VECTOR else builder.fpext(values, VECTOR)
+
+
+def emit_store(builder: ir.IRBuilder, address: ir.Value, vector: ir.Value) -> None:
+    """Write a vector, starting at this address."""
+    builder.store(vector, builder.bitcast(address, VECTOR.as_pointer()), align=_FLOAT_ALIGNMENT)
+
+
+def emit_splat(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
+    """A vector with the scalar in every lane."""
+    zeros = ir.VectorType(scalar.type, LANES)(None)
+    in_first_lane = builder.insert_element(zeros, scalar, INT32(0))
+    all_from_first = ir.VectorType(INT32, LANES)(None)
+    return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first)
+
+
+def emit_fma(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
+    """a * b + c with a single rounding, for floats or vectors."""
+    name = f"llvm.fma.v{LANES}f64" if a.type == VECTOR else "llvm.fma.f64"
+    return _emit_call(builder, name, a.type, [a, b, c])
+
+
+def emit_total(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    """The sum of the lanes, by adding halves until one is left."""
+    while vector.type.count > 1:
+        half = vector.type.count // 2
+        picks = ir.VectorType(INT32, half)
+        lower = builder.shuffle_vector(vector, vector, picks(list(range(half))))
+        upper = builder.shuffle_vector(vector, vector, picks(list(range(half, 2 * half))))
+        vector = builder.fadd(lower, upper)
+    return builder.extract_element(vector, INT32(0))
+
+
+def emit_prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
+    """Start fetching this address into the nearest cache."""
+    pointer = builder.bitcast(address, cgutils.voidptr_t)
+    for_reading = INT32(0)
+    keep_nearest = INT32(3)
+    as_data = INT32(1)
+    arguments = [pointer, for_reading, keep_nearest, as_data]
+    _emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), arguments)
+
+
+def _emit_call(
+    builder: ir.IRBuilder, name: str, result_type: ir.Type, arguments: Sequence[ir.Value]
+) -> ir.Value:
+    """Call one of LLVM's own functions."""
+    function_type = ir.FunctionType(result_type, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, function_type, name)
+    return builder.call(function, arguments)
