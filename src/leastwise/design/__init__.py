@@ -1,1 +1,13 @@
-"""From typed columns to a model matrix."""
+"""From a formula and a table to a model matrix.
+
+A formula becomes columns in three steps:
+
+1. `formula` parses the text into `terms`: products of columns, each perhaps under `transforms`.
+2. `dataset` learns what those terms need from the training rows: levels, means and lambdas.
+3. `encoder` gives each term its columns of the model matrix, and `Encoding.encode` fills them.
+
+`model_matrix` then says which of those columns have a coefficient, and names them.
+
+Which columns of the table are used is settled in `specification`, `reading` and `selection`, and
+which rows in `row_filter` and `splits`. A fit reads the encoded rows through `rows` and `sample`.
+"""

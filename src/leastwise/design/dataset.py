@@ -1,145 +1,125 @@
-"""A table made ready to fit: read, selected, split, and able to learn an encoding from any training parts."""
+"""A table made ready to fit: its columns typed and selected, and its rows split into folds.
+
+`Dataset.learn` gives the encoding that turns the formula's terms into columns (see `encoder`), and
+`Dataset.rows` gives the rows so encoded.
+"""
 
 import math
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from leastwise.core.wide import is_wide
+from leastwise.design import cleaning
 from leastwise.design.boxcox import with_lambdas
 from leastwise.design.encoder import Encoding, FittedEncoder
-from leastwise.design.formula import MAX_TERMS
-from leastwise.design.levels import find_level, settle, spellings
-from leastwise.design.row_filter import ZERO_WEIGHT, RowFilter
+from leastwise.design.formula import MAX_TERMS, Formula
+from leastwise.design.levels import Category, find_level, settle
+from leastwise.design.reading import read_and_select, replay
+from leastwise.design.row_filter import RowFilter, Source
 from leastwise.design.rows import TableRows
-from leastwise.design.specification import Specification, read_and_select, replay
-from leastwise.design.splits import by_group, by_time, plain_splitter
+from leastwise.design.specification import Specification
+from leastwise.design.splits import OneFold, Splitter, by_group, by_time, plain_splitter
 from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
-from leastwise.support.wording import counted, quoted
-from leastwise.tables.scan import Scan
+from leastwise.support.frames import TableSource
+from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.table import Request
 
-MAX_COLUMNS, MAX_MOMENT_BYTES = 5_000, 2 << 30
-WIDE_FROM, MAX_KEPT_CELLS = 500, 200_000_000
+MAX_COLUMNS = 5_000  # the moments take the square of this in memory, and the cube in time
+MAX_MOMENT_BYTES = 2 << 30  # for the moments of all the folds together
+WIDE_FROM = 500  # up to this many columns the moments are cheap, however few the rows
+MAX_KEPT_CELLS = 200_000_000  # bounds the memory of a fit that keeps its rows
+FLOAT64_BYTES = 8
+HELD_OUT_FOLDS = 2  # validation and test
 
 
 class Dataset:
+    """A training table and any held-out ones. It can learn an encoding from any of its folds."""
+
+    scan: Scan  # of the training table
+    reader: Reader  # likewise
+    options: DataOptions
+    specification: Specification
+    formula: Formula
+    splitter: Splitter
+    numeric: tuple[str, ...]  # the features that are not categories
+    imputes: bool
+    sources: list[Source]  # the training table, then any that are held out
+
     def __init__(self, scan: Scan, asked: Specification, options: DataOptions) -> None:
-        self.scan, self.options, self.splitter = scan, options, plain_splitter(options)
-        self.reader, self.specification, self._left_out = read_and_select(scan, asked)
-        self.formula, roles = self.specification.formula, self.specification.roles
-        if "group" in roles:
-            self.splitter = by_group(self.splitter, scan, self.reader, roles["group"])
-        if "time" in roles:
-            self.splitter = by_time(self.splitter, scan, self.reader, roles["time"])
+        splitter = plain_splitter(options)  # first, to refuse bad options before any reading
+        selection = read_and_select(scan, asked)
+        self.scan = scan
+        self.reader = selection.reader
+        self.options = options
+        self.specification = selection.specification
+        self.formula = selection.specification.formula
+        self.splitter = self._following_roles(splitter)
         self.numeric = tuple(
             name for name in self.specification.features if not self.reader.is_category(name)
         )
         self.imputes = options.missing == "impute"
-
-        scored = [self.formula.target.column, *([roles["weights"]] if "weights" in roles else [])]
-        required = tuple(dict.fromkeys([*scored, *(() if self.imputes else self.numeric)]))
-        row_filter = RowFilter(
-            self.reader, required, options.missing == "error", roles.get("weights"), self.splitter
-        )
-        timed = (*required, roles["time"]) if "time" in roles else required
-        self.sources = [(scan, replace(row_filter, required=timed))]
-        for name in ("validation", "test"):
-            if (data := getattr(options, name)) is not None:
-                column_types = {
-                    column: self.reader.column_types[column]
-                    for column in [*scored, *self.specification.features]
-                }
-                table = open_table(data, options, column_types, f"the {name} frame")
-                other, reader = replay(table, column_types, Request(()), options)
-                self.sources.append(
-                    (
-                        other,
-                        replace(row_filter, reader=reader, splitter=getattr(self.splitter, name)),
-                    )
-                )
+        self.sources = self._open_sources()
+        self._selection_findings = selection.findings
 
     @property
     def fold_count(self) -> int:
         """The training folds, then validation and test if any rows are held out."""
-        return self.splitter.training_folds + (
-            2 if len(self.sources) > 1 or any(self.splitter.shares[1:]) else 0
-        )
+        if len(self.sources) > 1 or self.splitter.shares.holds_out:
+            return self.splitter.training_folds + HELD_OUT_FOLDS
+        return self.splitter.training_folds
 
     @property
     def paths(self) -> list[Path]:
+        """The files that the rows come from."""
         return [path for scan, _ in self.sources for path in scan.table.paths]
 
     @property
     def learns_numbers(self) -> bool:
-        """Whether the columns' values depend on which rows train: then each fold must learn its own."""
-        factors = [self.formula.target, *(factor for term in self.formula.terms for factor in term)]
+        """Whether the columns' values depend on which rows train, so each fold learns its own."""
+        features = (factor for term in self.formula.terms for factor in term)
+        factors = [self.formula.target, *features]
         return self.imputes or any(step.fitted for factor in factors for step in factor.steps)
 
     def learn(self, folds: Collection[int] | None = None) -> FittedEncoder:
-        """From these folds, or from all the training rows."""
+        """The levels, baselines, means and lambdas of these folds, or of all the training rows."""
         scan, row_filter = self.sources[0]
-        folds = range(self.splitter.training_folds) if folds is None else folds
+        if folds is None:
+            folds = range(self.splitter.training_folds)
         training = tuple(fold in folds for fold in range(self.splitter.test + 1))
-        crossed = [
-            tuple(f.column for f in term if self.reader.is_category(f.column))
-            for term in self.formula.terms
-        ]
-        categories = list(dict.fromkeys(column for columns in crossed for column in columns))
-        crossings = tuple(
-            dict.fromkeys([*((column,) for column in categories), *filter(None, crossed)])
-        )
-        summary = scan.reduce(
-            Summariser(
-                row_filter,
-                training,
-                (*self.numeric, self.formula.target.column),
-                crossings,
-                self.imputes,
-                MAX_COLUMNS,
-            ),
-            TrainingSummary.merge,
-        )
-        if not summary.training:
-            raise self._no_rows(summary)
+        summary = self._summarise(training)
 
-        levels, baselines = {}, {}
-        for column in categories:
-            counts, by_frequency = summary.levels[column,], self.options.weight_kind == "frequency"
-            levels[column], baselines[column] = settle(
-                counts, self.options.case_sensitive, by_frequency
-            )
-            if len(levels[column]) > MAX_COLUMNS:
-                raise too_many_levels(column, MAX_COLUMNS)
-            if (base := self.formula.categories.get(column)) is not None and len(
-                folds
-            ) == self.splitter.training_folds:
-                baselines[column] = find_level(
-                    column, base, levels[column], self.options.case_sensitive
-                )
-        fills = {
-            name: column_range.total / column_range.weight if column_range.weight else 0.0
-            for name, column_range in summary.ranges.items()
-            if self.imputes and name != self.formula.target.column
+        # One fold's training rows may lack the baseline that the user asked for.
+        is_whole = len(folds) == self.splitter.training_folds
+        categories = {
+            column: self._settle_category(column, summary, use_asked_baseline=is_whole)
+            for column in self._category_columns()
         }
         encoding = Encoding(
-            self.formula.target,
-            tuple(self.formula.terms),
-            levels,
-            fills,
-            self.options.case_sensitive,
+            target=self.formula.target,
+            terms=tuple(self.formula.terms),
+            levels={column: category.levels for column, category in categories.items()},
+            fills=self._fills(summary),
+            case_sensitive=self.options.case_sensitive,
         )
         self._check_size(encoding)
-        return FittedEncoder(with_lambdas(encoding, scan, row_filter, training), baselines, summary)
+        return FittedEncoder(
+            encoding=with_lambdas(encoding, scan, row_filter, training),
+            baselines={column: category.baseline for column, category in categories.items()},
+            summary=summary,
+        )
+
+    def rows(self, encoding: Encoding) -> TableRows:
+        """The usable rows of every table, as blocks of the model matrix."""
+        cluster = self.specification.roles.clustering
+        return TableRows(sources=self.sources, encoding=encoding, cluster=cluster)
 
     def keeps_rows(self, encoding: Encoding) -> bool:
-        """With a penalty and more columns than rows, the rows themselves are smaller than their moments."""
+        """With a penalty and more columns than rows, the rows are smaller than their moments."""
         rows = sum(scan.table.rows for scan, _ in self.sources)
         return (
             bool(self.options.penalty)
@@ -148,101 +128,140 @@ class Dataset:
             and rows * encoding.width <= MAX_KEPT_CELLS
         )
 
+    def findings(self, encoder: FittedEncoder) -> list[Finding]:
+        """What was assumed about the data, and what was done to it."""
+        findings = [
+            note("assumed", message) for scan, _ in self.sources for message in scan.table.notes()
+        ]
+        findings += self._selection_findings
+        findings += cleaning.dropped_rows(encoder.summary)
+        for scan, row_filter in self.sources[1:]:
+            counter = Summariser(row_filter=row_filter, training=(False,) * self.fold_count)
+            counts = scan.reduce(counter, TrainingSummary.merge)
+            findings += cleaning.dropped_rows(counts, scan.table.label)
+        findings += cleaning.imputed_numbers(encoder.summary)
+        findings += cleaning.merged_levels(encoder)
+        return findings
+
+    # Setting up
+
+    def _following_roles(self, splitter: Splitter) -> Splitter:
+        """The splitter, made to follow the groups or the times if there are any."""
+        roles = self.specification.roles
+        if roles.group is not None:
+            return by_group(splitter, self.scan, self.reader, roles.group)
+        if roles.time is not None:
+            return by_time(splitter, self.scan, self.reader, roles.time)
+        return splitter
+
+    def _open_sources(self) -> list[Source]:
+        roles = self.specification.roles
+        required = self._scoring_columns()
+        if not self.imputes:
+            required += self.numeric
+        row_filter = RowFilter(
+            reader=self.reader,
+            required=tuple(dict.fromkeys(required)),
+            refuse_missing=self.options.missing == "error",
+            weights=roles.weights,
+            splitter=self.splitter,
+        )
+        # Only the training table is split by time, so only its rows need one.
+        training_filter = row_filter
+        if roles.time is not None:
+            training_filter = replace(row_filter, required=(*row_filter.required, roles.time))
+        sources = [Source(self.scan, training_filter)]
+
+        held_out = (
+            ("validation", self.options.validation, self.splitter.validation),
+            ("test", self.options.test, self.splitter.test),
+        )
+        for name, data, fold in held_out:
+            if data is not None:
+                scan, reader = self._open_held_out(data, label=f"the {name} frame")
+                held_out_filter = replace(row_filter, reader=reader, splitter=OneFold(fold))
+                sources.append(Source(scan, held_out_filter))
+        return sources
+
+    def _open_held_out(self, data: TableSource, label: str) -> tuple[Scan, Reader]:
+        columns = [*self._scoring_columns(), *self.specification.features]
+        column_types = {column: self.reader.column_types[column] for column in columns}
+        table = open_table(data, self.options, column_types, label)
+        return replay(table, column_types, Request(columns=()), self.options)
+
+    def _scoring_columns(self) -> list[str]:
+        """The target and any weights, without which a row can be neither fitted nor scored."""
+        target = self.formula.target.column
+        weights = self.specification.roles.weights
+        return [target] if weights is None else [target, weights]
+
+    # Learning
+
+    def _category_columns(self) -> list[str]:
+        return [name for name in self.specification.features if self.reader.is_category(name)]
+
+    def _crossings(self) -> tuple[tuple[str, ...], ...]:
+        """Each category alone, and then each set of categories that a term multiplies."""
+        crossings: list[tuple[str, ...]] = [(column,) for column in self._category_columns()]
+        for term in self.formula.terms:
+            crossed = [factor.column for factor in term if self.reader.is_category(factor.column)]
+            if crossed:
+                crossings.append(tuple(crossed))
+        return tuple(dict.fromkeys(crossings))
+
+    def _summarise(self, training: tuple[bool, ...]) -> TrainingSummary:
+        scan, row_filter = self.sources[0]
+        summariser = Summariser(
+            row_filter=row_filter,
+            training=training,
+            numeric=(*self.numeric, self.formula.target.column),
+            crossings=self._crossings(),
+            impute=self.imputes,
+            max_levels=MAX_COLUMNS,
+        )
+        summary = scan.reduce(summariser, TrainingSummary.merge)
+        if not summary.training:
+            raise cleaning.no_training_rows(summary, scan.table.label)
+        return summary
+
+    def _settle_category(
+        self, column: str, summary: TrainingSummary, *, use_asked_baseline: bool
+    ) -> Category:
+        case_sensitive = self.options.case_sensitive
+        by_frequency = self.options.weight_kind == "frequency"
+        category = settle(summary.levels[(column,)], case_sensitive, by_frequency)
+        if len(category.levels) > MAX_COLUMNS:
+            raise too_many_levels(column, MAX_COLUMNS)
+        asked = self.formula.categories.get(column)
+        if asked is None or not use_asked_baseline:
+            return category
+        baseline = find_level(column, asked, category.levels, case_sensitive)
+        return category._replace(baseline=baseline)
+
+    def _fills(self, summary: TrainingSummary) -> dict[str, float]:
+        """What stands in for a missing number, in each numeric feature."""
+        if not self.imputes:
+            return {}
+        return {name: summary.ranges[name].mean for name in self.numeric}
+
     def _check_size(self, encoding: Encoding) -> None:
+        """Refuse a model whose moments would take too much memory."""
         if self.keeps_rows(encoding) and encoding.width <= MAX_TERMS:
             return
+        # The user's count of columns leaves out those kept for unseen levels.
         columns = sum(
-            math.prod(len(encoding.levels[c]) for c in encoding.categories(term))
+            math.prod(len(encoding.levels[column]) for column in encoding.categories(term))
             for term in encoding.terms
         )
         if columns > MAX_COLUMNS or encoding.width > 2 * MAX_COLUMNS:
             raise DataError(
-                f"The model would have {max(columns, encoding.width):,} columns; the limit is {MAX_COLUMNS:,}, or "
-                f"{MAX_TERMS:,} with a penalty and fewer rows than columns. Use fewer features, products or levels."
+                f"The model would have {max(columns, encoding.width):,} columns; "
+                f"the limit is {MAX_COLUMNS:,}, or {MAX_TERMS:,} with a penalty and fewer rows "
+                "than columns. Use fewer features, products or levels."
             )
-        if self.fold_count * 8 * encoding.width**2 > MAX_MOMENT_BYTES:
-            most = MAX_MOMENT_BYTES // (8 * encoding.width**2) - 2
+        bytes_per_fold = FLOAT64_BYTES * encoding.width**2
+        if self.fold_count * bytes_per_fold > MAX_MOMENT_BYTES:
+            most_folds = MAX_MOMENT_BYTES // bytes_per_fold - HELD_OUT_FOLDS
             raise OptionError(
-                f"With {encoding.width:,} columns, the limit is {most} folds. Set --folds."
+                f"With {encoding.width:,} columns, the limit is {most_folds} folds. Set --folds."
             )
-
-    def _no_rows(self, summary: TrainingSummary) -> DataError:
-        label = self.scan.table.label
-        if not summary.read:
-            return DataError(f"{label} has no rows of data.")
-        if summary.used:
-            return DataError(
-                f"{label} has {counted(summary.used, 'usable row')}, too few to split. Leave out --split."
-            )
-        return DataError(
-            f"No row of {label} can be used: {_causes(summary.dropped)}. Drop such columns, or try --missing impute."
-        )
-
-    def rows(self, encoding: Encoding) -> TableRows:
-        roles = self.specification.roles
-        return TableRows(self.sources, encoding, roles.get("cluster") or roles.get("group"))
-
-    def findings(self, encoder: FittedEncoder) -> list[Finding]:
-        """What was done to the data."""
-        tables, summary = [scan.table for scan, _ in self.sources], encoder.summary
-        findings = [note("assumed", message) for table in tables for message in table.notes()]
-        findings += self._left_out
-        held_out = [
-            scan.reduce(
-                Summariser(row_filter, (False,) * self.fold_count, (), (), False, 0),
-                TrainingSummary.merge,
-            )
-            for scan, row_filter in self.sources[1:]
-        ]
-        for table, counts in zip(tables, [summary, *held_out], strict=True):
-            if counts.dropped:
-                findings.append(
-                    _dropped_finding(counts, "" if counts is summary else f" of {table.label}")
-                )
-        if filled := {
-            name: column_range.missing
-            for name, column_range in summary.ranges.items()
-            if column_range.missing
-        }:
-            cells = ", ".join(f"{count:,} in {quoted(name)}" for name, count in filled.items())
-            findings.append(
-                note(
-                    "imputed",
-                    f"Filled missing numbers with the training rows' mean: {cells}.",
-                    *filled,
-                )
-            )
-        for column in encoder.encoding.levels:
-            if merged := [
-                names
-                for names in spellings(summary.levels[column,], self.options.case_sensitive)
-                if len(names) > 1
-            ]:
-                example = " and ".join(map(quoted, merged[0][:3]))
-                more = (
-                    f", and likewise {counted(len(merged) - 1, 'other')}" if len(merged) > 1 else ""
-                )
-                message = f"In {quoted(column)}, {example} count as one level{more}. --case-sensitive keeps them apart."
-                findings.append(note("merged_levels", message, column))
-        return findings
-
-
-def _dropped_finding(summary: TrainingSummary, where: str) -> Finding:
-    message = f"Dropped {summary.read - summary.used:,} of {counted(summary.read, 'row')}{where}: {_causes(summary.dropped)}."
-    by_column: dict[str, float] = {
-        cause: count for cause, count in summary.dropped.items() if cause != ZERO_WEIGHT
-    }
-    level: Any = "warning" if 2 * summary.used < summary.read else "note"
-    return Finding("dropped_rows", message, tuple(by_column), level, by_column)
-
-
-def _causes(dropped: Counter[str]) -> str:
-    causes = [
-        f"{count:,} with zero weight"
-        if cause == ZERO_WEIGHT
-        else f"{count:,} with no {quoted(cause)}"
-        for cause, count in dropped.most_common(6)
-    ]
-    return ", ".join(causes) + (
-        f", and gaps in {counted(len(dropped) - 6, 'more column')}" if len(dropped) > 6 else ""
-    )

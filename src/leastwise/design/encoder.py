@@ -1,4 +1,4 @@
-"""From values to numeric columns: the one encoder, for fitting and for predicting."""
+"""Where a formula's terms become columns: `Encoding.encode`, for fitting and predicting alike."""
 
 import math
 from collections import Counter
@@ -6,66 +6,162 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.sparse_columns import SparseColumns
-from leastwise.design.terms import Factor, Term, term_name
+from leastwise.design.factor_values import FactorValues
+from leastwise.design.terms import Factor, Term
 from leastwise.design.training_summary import TrainingSummary
-from leastwise.errors import DataError
-from leastwise.support.wording import quoted
 from leastwise.tables.cells.text import level_key
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
-FEWEST_ROWS = 5
+FEWEST_ROWS = 5  # a column that fewer rows fill could give those rows away in a saved model
+VIEW_ABOVE_ROWS = 10_000  # with fewer, copying the columns is quicker than looking for a view
+
+
+class _PlacedTerm(NamedTuple):
+    term: Term
+    matrix_columns: range
 
 
 @dataclass(frozen=True)
 class Encoding:
     """The terms, and what they learned from the training rows.
 
-    Each term owns a range of slots, which are a block's columns. A numeric term has one. A term with
-    categories has one for each combination of levels, counting one more level for any that is new.
+    Each term owns a range of the model matrix's columns. A numeric term has one column. A term
+    with categories has one for each combination of levels, where each category counts one more
+    level, its last, for any that training did not see.
     """
 
     target: Factor
     terms: tuple[Term, ...]
-    levels: dict[str, tuple[str, ...]]
+    levels: dict[str, tuple[str, ...]]  # of each category
     fills: dict[str, float]  # for missing numbers, if they are imputed
     case_sensitive: bool
 
     def categories(self, term: Term) -> list[str]:
+        """The table's columns that enter the term as categories."""
         return [factor.column for factor in term if factor.column in self.levels]
+
+    def numeric_factors(self, term: Term) -> list[Factor]:
+        return [factor for factor in term if factor.column not in self.levels]
 
     def is_numeric(self, term: Term) -> bool:
         """Whether the term has no category among its factors."""
         return not self.categories(term)
 
+    def code(self, column: str, level: str) -> int:
+        """The level's place among the category's levels. An unseen level comes after them all."""
+        unseen = len(self.levels[column])
+        return self._codes[column].get(level_key(level, self.case_sensitive), unseen)
+
+    def code_count(self, column: str) -> int:
+        """The category's levels, and one more for any that is unseen."""
+        return len(self.levels[column]) + 1
+
+    def combinations(self, term: Term) -> Iterator[dict[str, str | None]]:
+        """The levels that each of the term's columns stands for, with None for an unseen one."""
+        categories = self.categories(term)
+        choices = [(*self.levels[column], None) for column in categories]
+        for levels in product(*choices):
+            yield dict(zip(categories, levels, strict=True))
+
     @cached_property
     def term_columns(self) -> list[range]:
-        """For each term. Those with categories come first, since they are a block's sparse columns."""
-        sizes = [
-            math.prod(len(self.levels[column]) + 1 for column in self.categories(term))
-            for term in self.terms
-        ]
-        matrix_columns, start = [range(0)] * len(sizes), 0
-        for at in sorted(range(len(sizes)), key=lambda at: sizes[at] == 1):
-            matrix_columns[at], start = range(start, start + sizes[at]), start + sizes[at]
-        return matrix_columns
+        """Each term's columns of the model matrix.
+
+        The terms with categories take the first columns, since a block numbers its sparse columns
+        before its dense ones.
+        """
+        terms = self.terms
+        sparse_first = sorted(range(len(terms)), key=lambda at: self.is_numeric(terms[at]))
+        term_columns = [range(0)] * len(terms)
+        start = 0
+        for at in sparse_first:
+            size = math.prod(map(self.code_count, self.categories(terms[at])))
+            term_columns[at] = range(start, start + size)
+            start += size
+        return term_columns
 
     @cached_property
     def width(self) -> int:
-        return max((matrix_columns.stop for matrix_columns in self.term_columns), default=0)
+        """How many columns the model matrix has."""
+        return sum(map(len, self.term_columns))
 
-    def combinations(self, term: Term) -> Iterator[dict[str, str | None]]:
-        """The levels of each of a term's slots, with None for a new one."""
-        columns = self.categories(term)
-        for levels in product(*((*self.levels[column], None) for column in columns)):
-            yield dict(zip(columns, levels, strict=True))
+    def encode(
+        self, chunk: Chunk, reader: Reader, rows: Integers | None = None, with_target: bool = True
+    ) -> Block:
+        """The model matrix of these rows of a chunk, or of all of them, in float64.
+
+        A missing number that is not imputed gives NaN.
+        """
+        values = FactorValues(chunk, reader, rows, self.fills)
+        numeric_columns = [values.product(term, term) for term in self._numeric_terms]
+        dense = _side_by_side(numeric_columns, values.count)
+        if with_target:
+            targets = values.factor(self.target)[:, None]
+        else:
+            targets = np.empty((values.count, 0))
+        precision = self._precision(values, with_target=with_target)
+        return Block(
+            dense=dense, targets=targets, sparse=self._sparse_columns(values), precision=precision
+        )
+
+    def _sparse_columns(self, values: FactorValues) -> SparseColumns | None:
+        """The columns of the terms with categories.
+
+        Each such term puts one entry in each row, so no one-hot matrix is ever made.
+        """
+        placed = self._categorical_terms
+        if not placed:
+            return None
+        columns = np.empty((values.count, len(placed)), np.int32)
+        entries = np.empty((values.count, len(placed)))
+        for at, (term, matrix_columns) in enumerate(placed):
+            columns[:, at] = self._combination_codes(values, term) + matrix_columns.start
+            factors = self.numeric_factors(term)
+            entries[:, at] = values.product(factors, term) if factors else 1.0
+        return SparseColumns(
+            starts=np.arange(values.count + 1) * len(placed),
+            columns=columns.ravel(),
+            values=entries.ravel(),
+            width=self.width - len(self._numeric_terms),
+        )
+
+    def _combination_codes(self, values: FactorValues, term: Term) -> Integers | int:
+        """For each row, the place of its levels among the term's `combinations`."""
+        combination: Integers | int = 0
+        for column in self.categories(term):
+            codes = values.level_codes(column, self.code)
+            combination = combination * self.code_count(column) + codes
+        return combination
+
+    def _precision(self, values: FactorValues, *, with_target: bool) -> Floats:
+        """The relative rounding that each of a block's columns carries from the table."""
+        block_width = self.width + 1 if with_target else self.width
+        precision = np.full(block_width, EPSILON)
+        for term, columns in zip(self.terms, self.term_columns, strict=True):
+            precision[columns.start : columns.stop] = values.precision(self.numeric_factors(term))
+        if with_target:
+            precision[-1] = values.precision(self.numeric_factors((self.target,)))
+        return precision
+
+    @cached_property
+    def _numeric_terms(self) -> list[Term]:
+        return [term for term in self.terms if self.is_numeric(term)]
+
+    @cached_property
+    def _categorical_terms(self) -> list[_PlacedTerm]:
+        return [
+            _PlacedTerm(term, matrix_columns)
+            for term, matrix_columns in zip(self.terms, self.term_columns, strict=True)
+            if not self.is_numeric(term)
+        ]
 
     @cached_property
     def _codes(self) -> dict[str, dict[str, int]]:
@@ -74,183 +170,75 @@ class Encoding:
             for column, names in self.levels.items()
         }
 
-    def code(self, column: str, level: str) -> int:
-        return self._codes[column].get(
-            level_key(level, self.case_sensitive), len(self.levels[column])
-        )
 
-    def encode(
-        self, chunk: Chunk, reader: Reader, rows: Integers | None = None, with_target: bool = True
-    ) -> Block:
-        """These rows of a part, or all of them, in float64. A missing number that is not imputed gives NaN."""
-        values = _ChunkValues(self, chunk, reader, rows)
-        numeric = [
-            term
-            for term, matrix_columns in zip(self.terms, self.term_columns, strict=True)
-            if len(matrix_columns) == 1
-        ]
-        dense = _side_by_side([values.product(term) for term in numeric], values.count)
-        targets = (
-            values.factor(self.target)[:, None] if with_target else np.empty((values.count, 0))
-        )
-        precision = np.full(self.width + with_target, EPSILON)
-        for term, matrix_columns in zip(self.terms, self.term_columns, strict=True):
-            precision[matrix_columns.start : matrix_columns.stop] = values.precision(term)
-        precision[self.width :] = values.precision((self.target,)) if with_target else ()
-        return Block(
-            dense,
-            targets,
-            sparse=self._sparse(values, self.width - len(numeric)),
-            precision=precision,
-        )
-
-    def _sparse(self, values: "_ChunkValues", width: int) -> SparseColumns | None:
-        """Each term with categories puts one entry in each row, so no one-hot matrix is ever made."""
-        owners = [
-            (term, matrix_columns)
-            for term, matrix_columns in zip(self.terms, self.term_columns, strict=True)
-            if len(matrix_columns) > 1
-        ]
-        if not owners:
-            return None
-        columns, entries = (
-            np.empty((values.count, len(owners)), np.int32),
-            np.empty((values.count, len(owners))),
-        )
-        for at, (term, matrix_columns) in enumerate(owners):
-            combination: Integers | int = 0
-            for column in self.categories(term):
-                combination = combination * (len(self.levels[column]) + 1) + values.codes(column)
-            columns[:, at], entries[:, at] = (
-                combination + matrix_columns.start,
-                values.product(term),
-            )
-        return SparseColumns(
-            np.arange(values.count + 1) * len(owners), columns.ravel(), entries.ravel(), width
-        )
-
-
-class _ChunkValues:
-    """The factors' values in some rows of one part, each computed once."""
-
-    def __init__(
-        self, encoding: Encoding, chunk: Chunk, reader: Reader, rows: Integers | None
-    ) -> None:
-        self.encoding, self.chunk, self.reader, self.rows = encoding, chunk, reader, rows
-        self.count = chunk.count if rows is None else len(rows)
-        self.known: dict[Factor, Floats] = {}
-
-    def codes(self, column: str) -> Integers:
-        levels = self.reader.levels(self.chunk, column)
-        codes = np.array([self.encoding.code(column, name) for name in levels.names], np.int32)
-        return codes[levels.codes if self.rows is None else levels.codes[self.rows]]
-
-    def product(self, term: Term) -> Floats | float:
-        """Of the term's numeric factors."""
-        factors = [
-            self.factor(factor) for factor in term if factor.column not in self.encoding.levels
-        ]
-        if len(factors) < 2:
-            return factors[0] if factors else 1.0
-        with np.errstate(over="ignore"):
-            return self._finite(math.prod(factors), term)  # type: ignore[arg-type]
-
-    def factor(self, factor: Factor) -> Floats:
-        if factor not in self.known:
-            self.known[factor] = (
-                self._transformed(factor) if factor.steps else self._column(factor.column)
-            )
-        return self.known[factor]
-
-    def precision(self, term: Term) -> float:
-        columns = [factor.column for factor in term if factor.column not in self.encoding.levels]
-        return max(
-            (self.reader.numbers(self.chunk, column).precision for column in columns),
-            default=EPSILON,
-        )
-
-    def _column(self, column: str) -> Floats:
-        numbers = self.reader.numbers(self.chunk, column)
-        values = (numbers.values if self.rows is None else numbers.values[self.rows]).astype(
-            np.float64, copy=False
-        )
-        if numbers.missing and column in self.encoding.fills:
-            return np.where(np.isnan(values), self.encoding.fills[column], values)
-        return values
-
-    def _transformed(self, factor: Factor) -> Floats:
-        step, values = factor.steps[-1], self.factor(Factor(factor.column, factor.steps[:-1]))
-        outside, needed = step.outside_domain(values)
-        if outside is not None and outside.any():
-            at = int(outside.argmax())
-            raise DataError(
-                f"{self._place(at, factor)}: {factor.name()} needs values {needed}, but gets {values[at]:g}.\n"
-                "Correct or remove such rows, or shift the column, as in log(x + 1)."
-            )
-        with np.errstate(over="ignore"):
-            return self._finite(step.apply(values), (factor,))
-
-    def _finite(self, values: Floats, term: Term) -> Floats:
-        if (overflowed := np.isinf(values)).any():
-            place = self._place(int(overflowed.argmax()), term[0])
-            raise DataError(
-                f"{place}: {quoted(term_name(term))} is too large for float64. Change the column's units."
-            )
-        return values
-
-    def _place(self, at: int, factor: Factor) -> str:
-        return self.reader.place(
-            self.chunk, at if self.rows is None else int(self.rows[at]), factor.column
-        )
-
-
-def _side_by_side(columns: list[Any], count: int) -> Floats:
-    """The columns as one matrix: a view if they are evenly spaced in one array, as in a pandas frame."""
-    if (
-        count > 10_000
-        and len(columns) > 1
-        and len({(id(column.base), column.strides) for column in columns}) == 1
-    ):
-        gaps = set(np.diff([column.ctypes.data for column in columns]).tolist())
-        if len(gaps) == 1 and isinstance(columns[0].base, np.ndarray):
-            strides = columns[0].strides[0], gaps.pop()
-            return np.lib.stride_tricks.as_strided(
-                columns[0], (count, len(columns)), strides, writeable=False
-            )
-    matrix = np.empty((count, len(columns)), order="F")
+def _side_by_side(columns: list[Floats], row_count: int) -> Floats:
+    """The columns as one matrix, without copying a large table if that can be avoided."""
+    if row_count > VIEW_ABOVE_ROWS:
+        view = _as_one_view(columns)
+        if view is not None:
+            return view
+    matrix = np.empty((row_count, len(columns)), order="F")
     for at, column in enumerate(columns):
         matrix[:, at] = column
     return matrix
 
 
+def _as_one_view(columns: list[Floats]) -> Floats | None:
+    """A view of the columns, if they are evenly spaced in one array, as in a pandas frame."""
+    layouts = {(id(column.base), column.strides) for column in columns}
+    if len(layouts) != 1:
+        return None
+    first = columns[0]
+    addresses = [column.ctypes.data for column in columns]
+    gaps = set(np.diff(addresses).tolist())
+    if len(gaps) != 1 or not isinstance(first.base, np.ndarray):
+        return None
+    return np.lib.stride_tricks.as_strided(
+        first,
+        shape=(len(first), len(columns)),
+        strides=(first.strides[0], gaps.pop()),
+        writeable=False,
+    )
+
+
 @dataclass(frozen=True)
 class FittedEncoder:
-    """What some training rows decide."""
+    """An encoding, with what else was learned from the same training rows."""
 
     encoding: Encoding
-    baselines: dict[str, str]
+    baselines: dict[str, str]  # of each category
     summary: TrainingSummary
 
 
 def rare_columns(encoder: FittedEncoder) -> frozenset[int]:
-    """The slots that only a few training rows fill: rare levels, and numeric columns that are all but zero."""
-    encoding, summary, rare = encoder.encoding, encoder.summary, set()
+    """The model matrix's columns that only a few training rows fill.
+
+    They belong to rare levels, or to terms with a numeric column that is nearly always zero.
+    """
+    encoding = encoder.encoding
+    rare: set[int] = set()
     for term, matrix_columns in zip(encoding.terms, encoding.term_columns, strict=True):
-        ranges = [
-            summary.ranges[factor.column] for factor in term if factor.column in summary.ranges
-        ]
-        if any(
-            0 < column_range.nonzero < min(FEWEST_ROWS, summary.training / 2)
-            for column_range in ranges
-        ):
-            rare |= set(matrix_columns)
-        if columns := tuple(encoding.categories(term)):
-            sizes, rows = [len(encoding.levels[column]) + 1 for column in columns], Counter[int]()
-            for names, count in summary.levels[columns].rows.items():
-                rows[
-                    matrix_columns[
-                        np.ravel_multi_index(list(map(encoding.code, columns, names)), sizes)
-                    ]
-                ] += count
-            rare |= {matrix_column for matrix_column, count in rows.items() if count < FEWEST_ROWS}
+        if any(_is_nearly_always_zero(factor.column, encoder.summary) for factor in term):
+            rare.update(matrix_columns)
+        if not encoding.is_numeric(term):
+            rare.update(matrix_columns[code] for code in _rare_combinations(term, encoder))
     return frozenset(rare)
+
+
+def _is_nearly_always_zero(column: str, summary: TrainingSummary) -> bool:
+    if column not in summary.ranges:
+        return False
+    return 0 < summary.ranges[column].nonzero < min(FEWEST_ROWS, summary.training / 2)
+
+
+def _rare_combinations(term: Term, encoder: FittedEncoder) -> list[int]:
+    """The places, among the term's `combinations`, of those that only a few training rows have."""
+    encoding = encoder.encoding
+    categories = tuple(encoding.categories(term))
+    shape = [encoding.code_count(column) for column in categories]
+    counts = encoder.summary.levels[categories]
+    rows: Counter[int] = Counter()
+    for levels, count in counts.rows.items():  # several spellings may be one combination
+        codes = list(map(encoding.code, categories, levels))
+        rows[int(np.ravel_multi_index(codes, shape))] += count
+    return [combination for combination, count in rows.items() if count < FEWEST_ROWS]

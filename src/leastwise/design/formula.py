@@ -1,97 +1,86 @@
-"""The formula parser.
+"""The formula parser: from text to terms. `encoder` turns those terms into columns.
 
-formula  = product "~" sum
-sum      = ["-"] crossing { ("+" | "-") crossing }
-crossing = product { "*" product }
-product  = power { ":" power }
-power    = atom [ ("^" | "**") number ]
-atom     = name | "." | "0" | "1" | "(" sum ")" | function "(" arguments ")"
+It is a recursive-descent parser, with a method for each rule of this grammar:
+
+    formula  = power "~" sum
+    sum      = ["-"] crossing { ("+" | "-") crossing }
+    crossing = product { "*" product }
+    product  = power { ":" power }
+    power    = atom [ ("^" | "**") number ]
+    atom     = name | "." | "0" | "1" | "(" sum ")" | function "(" arguments ")"
 """
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, NoReturn
 
-from leastwise.design.terms import BARE_NAME, Factor, Step, Term
+from leastwise.design.terms import Factor, Step, Term
+from leastwise.design.tokens import Token, TokenStream
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted, suggestion
 
-MAX_LENGTH, MAX_TERMS, MAX_DEPTH, MAX_POWER = 1_000_000, 50_000, 20, 30
 FUNCTIONS = ("log", "log2", "log10", "log1p", "sqrt", "boxcox", "powers", "C", "I")
 
-_TOKEN = re.compile(
-    rf"\s*(?:`(?P<quoted>(?:[^`]|``)+)`|(?P<name>{BARE_NAME})|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
-    r"""|(?P<text>"[^"]*"|'[^']*')|(?P<symbol>\*\*|\S))"""
-)
+MAX_TERMS = 50_000  # products multiply, so a short formula can ask for any number of terms
+MAX_DEPTH = 20  # of brackets; it keeps the parser well inside Python's limit on recursion
+MAX_POWER = 30  # the largest exponent or degree
+MAX_NUMBER = 1e100  # the largest shift or lambda
 
 
-class Token(NamedTuple):
-    kind: str
-    text: str
-    position: int
-
-
-@dataclass
+@dataclass(frozen=True)
 class Formula:
     target: Factor
     terms: list[Term]
     intercept: bool = True
-    categories: dict[str, str | None] = field(
-        default_factory=dict
-    )  # columns in C(), and their baselines
-
-
-def tokens_of(formula: str) -> list[Token]:
-    if not isinstance(formula, str):
-        raise OptionError(
-            f'The formula must be text, such as "y ~ a + b", not a {type(formula).__name__}.'
-        )
-    if len(formula) > MAX_LENGTH:
-        raise OptionError(
-            f"The formula has {len(formula):,} characters; the limit is {MAX_LENGTH:,}. Try y ~ ."
-        )
-    found = [(match.lastgroup or "", match) for match in _TOKEN.finditer(formula.rstrip())]
-    return [Token(kind, match[kind].replace("``", "`"), match.start(kind)) for kind, match in found]
-
-
-def mentioned_names(formula: str) -> list[str]:
-    return [token.text for token in tokens_of(formula) if token.kind in ("name", "quoted")]
+    # The columns in C(), each with the baseline that was asked for, if one was.
+    categories: dict[str, str | None] = field(default_factory=dict)
 
 
 def parse_formula(
     formula: str, find: Callable[[str], str], others: Callable[[str], list[str]]
 ) -> Formula:
-    """`find` gives a column's own spelling, and `others` the columns that "." stands for, given the target."""
-    return _Parser(formula, find, others).formula()
+    """The formula's target and terms, with main effects before interactions.
+
+    `find` gives the table's own spelling of a name. Given the target, `others` gives the columns
+    that "." stands for.
+    """
+    tokens = TokenStream(formula)
+    if not tokens.has_symbol("~"):
+        raise OptionError(f'The formula {quoted(formula)} has no "~". Write it as: target ~ a + b')
+    return _Parser(tokens, find, others).formula()
 
 
 class _Parser:
     def __init__(
-        self, text: str, find: Callable[[str], str], others: Callable[[str], list[str]]
+        self, tokens: TokenStream, find: Callable[[str], str], others: Callable[[str], list[str]]
     ) -> None:
-        self.text, self.find, self.others = text, find, others
-        self.tokens = [Token("end", "", len(text)), *reversed(tokens_of(text))]
-        self.result, self.depth = Formula(Factor(""), []), 0
+        self.tokens = tokens
+        self.find = find
+        self.others = others
+        self.target = Factor("")
+        self.intercept = True
+        self.categories: dict[str, str | None] = {}
+        self.depth = 0
+
+    # The rules of the grammar
 
     def formula(self) -> Formula:
-        if not any(token[:2] == ("symbol", "~") for token in self.tokens):
-            raise OptionError(
-                f'The formula {quoted(self.text)} has no "~". Write it as: target ~ a + b'
+        self.target = self.one_factor()
+        self.tokens.expect("~")
+        terms = sorted(self.sum(), key=len)
+        if self.tokens.next.kind != "end":
+            self.tokens.fail(
+                "expected + or the end. Put a name with spaces or symbols in `backticks`"
             )
-        self.result.target = self.single(self.power())
-        self.expect("~")
-        self.result.terms = sorted(self.sum(), key=len)
-        if self.tokens[-1].kind != "end":
-            self.fail("expected + or the end. Put a name with spaces or symbols in `backticks`")
-        return self.result
+        return Formula(
+            target=self.target, terms=terms, intercept=self.intercept, categories=self.categories
+        )
 
     def sum(self) -> list[Term]:
         terms: dict[frozenset[Factor], Term] = {}
-        sign = self.take("-", "+") or "+"
+        sign = self.tokens.take("-", "+") or "+"
         while sign:
-            if self.tokens[-1][:2] in (("number", "0"), ("number", "1")):
-                self.result.intercept = (self.tokens.pop().text == "1") == (sign == "+")
+            if self.tokens.next.kind == "number" and self.tokens.next.text in ("0", "1"):
+                self.intercept = sign + self.tokens.advance().text in ("+1", "-0")
             elif sign == "+":
                 for term in self.crossing():
                     terms.setdefault(frozenset(term), term)
@@ -99,174 +88,189 @@ class _Parser:
             else:
                 for term in self.crossing():
                     terms.pop(frozenset(term), None)
-            sign = self.take("+", "-")
+            sign = self.tokens.take("+", "-")
         return list(terms.values())
 
     def crossing(self) -> list[Term]:
         terms = self.product()
-        while self.take("*"):
+        while self.tokens.take("*"):
             right = self.product()
             terms = _distinct([*terms, *right, *self.multiply(terms, right)])
         return terms
 
     def product(self) -> list[Term]:
         terms = self.power()
-        while self.take(":"):
+        while self.tokens.take(":"):
             terms = self.multiply(terms, self.power())
         return terms
 
     def power(self) -> list[Term]:
-        terms = base = self.atom()
-        if not self.take("^", "**"):
-            return terms
-        if len(base) == 1 and len(base[0]) == 1:
-            return [(self.raised(base[0][0], self.number()),)]
-        for _ in range(
-            self.degree() - 1
-        ):  # as in R, (a + b)^2 is every interaction up to that order
+        base = self.atom()
+        if not self.tokens.take("^", "**"):
+            return base
+        if factor := _only_factor(base):
+            return [(self.raised(factor, self.number()),)]
+        # As in R, (a + b)^2 is every interaction up to that order.
+        terms = base
+        for _ in range(self.degree() - 1):
             terms = _distinct([*terms, *self.multiply(terms, base)])
         return terms
 
     def atom(self) -> list[Term]:
-        if self.take("."):
-            return [(Factor(column),) for column in self.others(self.result.target.column)]
-        if self.take("("):
-            return self.nested(self.sum)
-        if self.tokens[-1].kind not in ("name", "quoted"):
-            self.fail(
+        if self.tokens.take("."):
+            return [(Factor(column),) for column in self.others(self.target.column)]
+        if self.tokens.take("("):
+            return self.in_brackets(self.sum)
+        if not self.tokens.next.is_name:
+            self.tokens.fail(
                 "expected a column. Put a name with spaces or symbols, or a number, in `backticks`"
             )
-        name = self.tokens.pop()
-        if name.kind == "name" and self.take("("):
-            if name.text not in FUNCTIONS:
-                hint = suggestion(name.text, FUNCTIONS)
-                self.fail(
-                    f"there is no such function. {hint} Put a column name with brackets in `backticks`",
-                    name,
-                )
-            return self.nested(lambda: self.call(name.text))
+        name = self.tokens.advance()
+        if name.kind == "name" and self.tokens.take("("):
+            self.check_function(name)
+            return self.in_brackets(lambda: self.call(name.text))
         return [(Factor(self.find(name.text)),)]
 
-    def nested(self, inside: Callable[[], list[Term]]) -> list[Term]:
+    def in_brackets(self, inside: Callable[[], list[Term]]) -> list[Term]:
+        """What follows an opening bracket, up to the closing one."""
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            self.fail(f"brackets are nested more than {MAX_DEPTH} deep")
+            self.tokens.fail(f"brackets are nested more than {MAX_DEPTH} deep")
         terms = inside()
-        self.expect(")")
+        self.tokens.expect(")")
         self.depth -= 1
         return terms
 
-    def call(self, function: str) -> list[Term]:
-        if function == "I" and [token.text for token in self.tokens[-2:]] == ["/", "1"]:
-            del self.tokens[-2:]
-            return [(self.raised(self.single(self.power()), -1),)]
-        factor = self.single(self.power())
-        if function == "C":
-            return [(self.category(factor),)]
-        if function == "I" and self.tokens[-1].text in ("*", "/"):
-            return [self.arithmetic(factor)]
-        if self.tokens[-1].text in ("+", "-"):
-            factor = factor.then(Step("shift", self.number()))
-        if function == "powers":
-            self.expect(",")
-            return [(self.raised(factor, exponent + 1),) for exponent in range(self.degree())]
-        if function == "boxcox":
-            step = (
-                Step("boxcox", self.number(keyword="lambda"))
-                if self.take(",")
-                else Step("boxcox", fitted=True)
-            )
-            return [(factor.then(step),)]
-        if function == "log1p":
-            return [(factor.then(Step("shift", 1.0)).then(Step("log")),)]
-        return [(factor if function == "I" else factor.then(Step(function)),)]  # type: ignore[arg-type]
+    # The arguments of functions
 
-    def arithmetic(self, first: Factor) -> Term:
-        """The rest of I(a * b / c)."""
+    def call(self, function: str) -> list[Term]:
+        if function == "C":
+            return [(self.category(),)]
+        if function == "I":
+            return [self.arithmetic()]
+        factor = self.shifted(self.one_factor())
+        if function == "powers":
+            self.tokens.expect(",")
+            return [(self.raised(factor, exponent),) for exponent in range(1, self.degree() + 1)]
+        return [(self.transformed(factor, function),)]
+
+    def category(self) -> Factor:
+        """The inside of C(column) or C(column, base=LEVEL)."""
+        factor = self.one_factor()
+        if factor.steps:
+            self.tokens.fail("C() takes a plain column")
+        if self.tokens.take(","):
+            self.categories[factor.column] = self.baseline()
+        else:
+            self.categories.setdefault(factor.column, None)
+        return factor
+
+    def baseline(self) -> str:
+        if not self.tokens.take_sequence("base"):
+            self.tokens.fail("expected base=LEVEL")
+        self.tokens.expect("=")
+        if self.tokens.next.kind in ("symbol", "end"):
+            self.tokens.fail("expected a level, in quotes if it has spaces or symbols")
+        level = self.tokens.advance()
+        return level.text[1:-1] if level.kind == "text" else level.text
+
+    def arithmetic(self) -> Term:
+        """The inside of I(1 / a), I(a + 3) or I(a * b / c)."""
+        if self.tokens.take_sequence("1", "/"):
+            return (self.raised(self.one_factor(), -1),)
+        first = self.one_factor()
+        if self.tokens.next.text not in ("*", "/"):
+            return (self.shifted(first),)
         exponents = {first: 1.0}
-        while operator := self.take("*", "/"):
-            factor = self.single(self.power())
-            exponents[factor] = exponents.get(factor, 0.0) + (1 if operator == "*" else -1)
+        while operator := self.tokens.take("*", "/"):
+            factor = self.one_factor()
+            change = 1 if operator == "*" else -1
+            exponents[factor] = exponents.get(factor, 0.0) + change
         return tuple(self.raised(factor, exponent) for factor, exponent in exponents.items())
 
-    def category(self, factor: Factor) -> Factor:
-        if factor.steps:
-            self.fail("C() takes a plain column")
-        base = self.result.categories.get(factor.column)
-        if self.take(","):
-            if self.tokens[-1].text != "base":
-                self.fail("expected base=LEVEL")
-            self.tokens.pop()
-            self.expect("=")
-            if self.tokens[-1].kind in ("symbol", "end"):
-                self.fail("expected a level, in quotes if it has spaces or symbols")
-            token = self.tokens.pop()
-            base = token.text[1:-1] if token.kind == "text" else token.text
-        self.result.categories[factor.column] = base
+    def transformed(self, factor: Factor, function: str) -> Factor:
+        match function:
+            case "log" | "log2" | "log10" | "sqrt":
+                return factor.then(Step(function))
+            case "log1p":
+                return factor.then(Step("shift", 1.0)).then(Step("log"))
+            case _:
+                return factor.then(self.boxcox())
+
+    def boxcox(self) -> Step:
+        """The end of boxcox(x), boxcox(x, 0.5) or boxcox(x, lambda=0.5)."""
+        if not self.tokens.take(","):
+            return Step("boxcox", fitted=True)
+        if self.tokens.take_sequence("lambda"):
+            self.tokens.expect("=")
+        return Step("boxcox", self.number())
+
+    def shifted(self, factor: Factor) -> Factor:
+        """The factor plus or minus the number that follows it, if one does."""
+        if self.tokens.next.text in ("+", "-"):
+            return factor.then(Step("shift", self.number()))
         return factor
+
+    # Pieces that several rules share
+
+    def one_factor(self) -> Factor:
+        factor = _only_factor(self.power())
+        if factor is None:
+            self.tokens.fail("expected one column before this")
+        return factor
+
+    def number(self) -> float:
+        sign = self.tokens.take("-", "+")
+        if self.tokens.next.kind != "number" or float(self.tokens.next.text) > MAX_NUMBER:
+            self.tokens.fail("expected a number")
+        return float(sign + self.tokens.advance().text)
+
+    def degree(self) -> int:
+        token = self.tokens.next
+        degree = self.number()
+        if degree not in range(1, MAX_POWER + 1):
+            self.tokens.fail(f"expected a whole number from 1 to {MAX_POWER}", at=token)
+        return int(degree)
 
     def raised(self, factor: Factor, exponent: float) -> Factor:
         if not 0 < abs(exponent) <= MAX_POWER:
-            self.fail(f"a power must be nonzero, and at most {MAX_POWER} in size")
+            self.tokens.fail(f"a power must be nonzero, and at most {MAX_POWER} in size")
         return factor if exponent == 1 else factor.then(Step("power", float(exponent)))
 
     def multiply(self, left: list[Term], right: list[Term]) -> list[Term]:
-        self.check_size(
-            len(left) * len(right) // 4
-        )  # before any work; repeats may yet bring it down
-        terms = _distinct(tuple(dict.fromkeys(a + b)) for a in left for b in right)
+        """Each term on the left times each on the right. As in R, a:a is a."""
+        # Checked before any work, and leniently, since repeats may yet bring the count down.
+        self.check_size(len(left) * len(right) // 4)
+        products = (tuple(dict.fromkeys(first + second)) for first in left for second in right)
+        terms = _distinct(products)
         self.check_size(len(terms))
         return terms
 
-    def number(self, keyword: str = "") -> float:
-        if keyword and self.tokens[-1].text == keyword:
-            self.tokens.pop()
-            self.expect("=")
-        sign = self.take("-", "+")
-        if self.tokens[-1].kind != "number" or float(self.tokens[-1].text) > 1e100:
-            self.fail("expected a number")
-        return float(sign + self.tokens.pop().text)
+    def check_function(self, name: Token) -> None:
+        if name.text not in FUNCTIONS:
+            self.tokens.fail(
+                f"there is no such function. {suggestion(name.text, FUNCTIONS)} "
+                "Put a column name with brackets in `backticks`",
+                at=name,
+            )
 
-    def degree(self) -> int:
-        token, degree = self.tokens[-1], self.number()
-        if degree not in range(1, MAX_POWER + 1):
-            self.fail(f"expected a whole number from 1 to {MAX_POWER}", token)
-        return int(degree)
-
-    def single(self, terms: list[Term]) -> Factor:
-        if len(terms) != 1 or len(terms[0]) != 1:
-            self.fail("expected one column before this")
-        return terms[0][0]
-
-    def check_size(self, count: int) -> None:
-        if count > MAX_TERMS:
-            self.fail(
+    def check_size(self, term_count: int) -> None:
+        if term_count > MAX_TERMS:
+            self.tokens.fail(
                 f"this makes more than {MAX_TERMS:,} terms, which is the limit. Use fewer products"
             )
 
-    def take(self, *symbols: str) -> str:
-        return (
-            self.tokens.pop().text
-            if self.tokens[-1].kind == "symbol" and self.tokens[-1].text in symbols
-            else ""
-        )
 
-    def expect(self, symbol: str) -> None:
-        if not self.take(symbol):
-            self.fail(f'expected "{symbol}". Put a name with spaces or symbols in `backticks`')
-
-    def fail(self, problem: str, token: Token | None = None) -> NoReturn:
-        token = token or self.tokens[-1]
-        place = (
-            "at its end"
-            if token.kind == "end"
-            else f"at {quoted(token.text)} (character {token.position + 1})"
-        )
-        raise OptionError(f"In the formula, {place}: {problem}.")
+def _only_factor(terms: list[Term]) -> Factor | None:
+    """The factor, if the terms are just one term of one factor."""
+    match terms:
+        case [(factor,)]:
+            return factor
+    return None
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:
-    """Without repeats, where b:a repeats a:b."""
+    """The terms without repeats, where b:a repeats a:b."""
     first: dict[frozenset[Factor], Term] = {}
     for term in terms:
         first.setdefault(frozenset(term), term)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from leastwise.design.training_summary import LevelCounts
 from leastwise.errors import OptionError
@@ -9,34 +10,43 @@ from leastwise.support.wording import quoted, suggestion
 from leastwise.tables.cells.text import level_key, level_name
 
 
+class Category(NamedTuple):
+    levels: tuple[str, ...]  # in natural order, each in its most frequent spelling
+    baseline: str  # the most frequent level
+
+
 def spellings(counts: LevelCounts, case_sensitive: bool) -> Iterable[list[str]]:
     """For each level, the ways in which it is spelled, the most frequent first."""
-    found: dict[str, list[str]] = {}
-    for (name,) in sorted(counts.rows, key=lambda names: (-counts.rows[names], names)):
-        found.setdefault(level_key(name, case_sensitive), []).append(name)
-    return found.values()
+    most_frequent_first = sorted(counts.rows, key=lambda names: (-counts.rows[names], names))
+    by_level: dict[str, list[str]] = {}
+    for (name,) in most_frequent_first:
+        by_level.setdefault(level_key(name, case_sensitive), []).append(name)
+    return by_level.values()
 
 
-def settle(
-    counts: LevelCounts, case_sensitive: bool, by_frequency: bool
-) -> tuple[tuple[str, ...], str]:
-    """The levels in order, and the most frequent."""
-    each = counts.weight if by_frequency else counts.rows
+def settle(counts: LevelCounts, case_sensitive: bool, by_frequency: bool) -> Category:
+    """A category's levels and baseline. With `by_frequency`, a weight counts as so many rows."""
+    spelling_sizes = counts.weight if by_frequency else counts.rows
     sizes = {
-        names[0]: sum(each[name,] for name in names) for names in spellings(counts, case_sensitive)
+        names[0]: sum(spelling_sizes[(name,)] for name in names)
+        for names in spellings(counts, case_sensitive)
     }
     levels = tuple(sorted(sizes, key=_natural_order))
-    return levels, max(levels, key=sizes.__getitem__)
+    return Category(levels=levels, baseline=max(levels, key=lambda level: sizes[level]))
 
 
 def find_level(column: str, asked: str, levels: tuple[str, ...], case_sensitive: bool) -> str:
+    """The level that the user means, in its own spelling."""
+    key = level_key(level_name(asked), case_sensitive)
     for level in levels:
-        if level_key(level, case_sensitive) == level_key(level_name(asked), case_sensitive):
+        if level_key(level, case_sensitive) == key:
             return level
     raise OptionError(f"{quoted(column)} has no level {quoted(asked)}. {suggestion(asked, levels)}")
 
 
 def _natural_order(level: str) -> tuple[float, str]:
-    """Numbers by size, then words."""
+    """A sort key that puts numbers first, by size, and then words."""
     is_number = level.removeprefix("-").replace(".", "", 1).isdecimal()
-    return (float(level), level) if is_number else (math.inf, level.casefold() + level)
+    if is_number:
+        return float(level), level
+    return math.inf, level.casefold() + level

@@ -1,4 +1,7 @@
-"""The design: how a table becomes a model's columns. It is learned once, saved, and replayed."""
+"""Which of the model matrix's columns have a coefficient, and what they are called.
+
+The columns themselves are made in `encoder`.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +10,7 @@ import numpy as np
 
 from leastwise.core.arrays import Mask
 from leastwise.design.encoder import Encoding
-from leastwise.design.terms import Term, term_name
+from leastwise.design.terms import Factor, Term, term_name
 from leastwise.tables.cells.column_types import ColumnType
 
 INTERCEPT = "(intercept)"
@@ -15,35 +18,28 @@ INTERCEPT = "(intercept)"
 
 @dataclass(frozen=True)
 class Design:
+    """How a table becomes a fitted model's columns. It is learned once, saved, and replayed."""
+
     encoding: Encoding
-    column_types: dict[str, ColumnType]  # of the columns that predicting needs
+    column_types: dict[str, ColumnType]  # of the table's columns that predicting needs
     intercept: bool
     baselines: dict[str, str]  # none in a penalised fit, which keeps every level
     matrix_columns: tuple[int, ...]  # those that have a coefficient, in the coefficients' order
-    unseen: tuple[int, ...]  # those that no training row filled
-    limits: dict[
-        str, tuple[float, float]
-    ]  # beyond these, a value is far outside the training range
+    unseen: tuple[int, ...]  # the matrix's columns that no training row filled
+    limits: dict[str, tuple[float, float]]  # a value beyond these is far outside the training range
     weights: str | None = None  # the column of precision weights
     typical_weight: float = 1.0
     na: tuple[str, ...] = ()  # the user's own marks for missing
 
     @cached_property
     def names(self) -> list[str]:
-        """Of the coefficients, less the intercept."""
+        """The coefficients' names, such as "zone[north]:price", without the intercept's."""
+        encoding = self.encoding
         names = {}
-        for term, matrix_columns in zip(
-            self.encoding.terms, self.encoding.term_columns, strict=True
-        ):
-            for matrix_column, levels in zip(
-                matrix_columns, self.encoding.combinations(term), strict=True
-            ):
-                factors = (
-                    f"{f.column}[{levels[f.column]}]" if f.column in levels else f.name()
-                    for f in term
-                )
-                names[matrix_column] = ":".join(factors)
-        return [names[matrix_column] for matrix_column in self.matrix_columns]
+        for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
+            for column, levels in zip(columns, encoding.combinations(term), strict=True):
+                names[column] = ":".join(_name_at_level(factor, levels) for factor in term)
+        return [names[column] for column in self.matrix_columns]
 
     @cached_property
     def term_names(self) -> list[str]:
@@ -51,50 +47,72 @@ class Design:
 
     @cached_property
     def is_unseen(self) -> Mask:
+        """For each column of the model matrix, whether no training row filled it."""
         return np.isin(np.arange(self.encoding.width), self.unseen)
 
     @cached_property
     def members(self) -> list[list[int]]:
         """For each term, the positions of its coefficients."""
-        positions = {matrix_column: at for at, matrix_column in enumerate(self.matrix_columns)}
+        positions = {column: at for at, column in enumerate(self.matrix_columns)}
         return [
-            [
-                positions[matrix_column]
-                for matrix_column in matrix_columns
-                if matrix_column in positions
-            ]
-            for matrix_columns in self.encoding.term_columns
+            [positions[column] for column in columns if column in positions]
+            for columns in self.encoding.term_columns
         ]
 
     @cached_property
     def formula(self) -> str:
-        def written(term: Term) -> str:
-            return ":".join(
-                f"C({f.name(True)})" if f.column in numbered else f.name(True) for f in term
-            )
-
+        """A formula that would give this design again."""
+        # Without C(), a category whose levels are numbers would be read back as a number.
         numbered = {
             column for column, levels in self.encoding.levels.items() if levels[0][:1].isdigit()
         }
-        terms = " + ".join(map(written, self.encoding.terms)) or "1"
-        return f"{written((self.encoding.target,))} ~ {terms}" + ("" if self.intercept else " - 1")
+
+        def written(factor: Factor) -> str:
+            name = factor.name(in_formula=True)
+            return f"C({name})" if factor.column in numbered else name
+
+        terms = " + ".join(":".join(map(written, term)) for term in self.encoding.terms)
+        formula = f"{written(self.encoding.target)} ~ {terms or '1'}"
+        return formula if self.intercept else f"{formula} - 1"
+
+
+def _name_at_level(factor: Factor, levels: dict[str, str | None]) -> str:
+    if factor.column in levels:
+        return f"{factor.column}[{levels[factor.column]}]"
+    return factor.name()
 
 
 def coded_columns(encoding: Encoding, intercept: bool, baselines: dict[str, str]) -> list[int]:
-    """The slots to estimate. As in R, a category gives up its baseline where the term without it is present."""
-    present: set[frozenset[object]] = {frozenset()} if intercept else set()
+    """The model matrix's columns that get a coefficient, under treatment coding.
+
+    As in R, a category gives up its baseline in a term if the model already spans the term without
+    that category. The intercept is the term with no factors.
+    """
+    spanned: set[frozenset[Factor]] = {frozenset()} if intercept else set()
     coded = []
-    for term, matrix_columns in zip(encoding.terms, encoding.term_columns, strict=True):
-        whole = frozenset(term)
-        contrasted = [f.column for f in term if f.column in baselines and whole - {f} in present]
-        for matrix_column, levels in zip(matrix_columns, encoding.combinations(term), strict=True):
-            if None not in levels.values() and all(
-                levels[column] != baselines[column] for column in contrasted
-            ):
-                coded.append(matrix_column)
-        present.add(whole)
-        if len(categories := [f for f in term if f.column in encoding.levels]) == 1:
-            present.add(
-                whole - set(categories)
-            )  # all its levels together stand for the term without it
+    for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
+        factors = frozenset(term)
+        omitted = {
+            factor.column: baselines[factor.column]
+            for factor in term
+            if factor.column in baselines and factors - {factor} in spanned
+        }
+        for column, levels in zip(columns, encoding.combinations(term), strict=True):
+            if _has_coefficient(levels, omitted):
+                coded.append(column)
+        spanned.update(_spanned_by(term, encoding))
     return coded
+
+
+def _has_coefficient(levels: dict[str, str | None], omitted: dict[str, str]) -> bool:
+    """Whether a combination of levels holds neither an unseen level nor an omitted baseline."""
+    if None in levels.values():
+        return False
+    return all(levels[column] != baseline for column, baseline in omitted.items())
+
+
+def _spanned_by(term: Term, encoding: Encoding) -> list[frozenset[Factor]]:
+    """The term and, if it has one category, the term without it: the sum over all the levels."""
+    if len(encoding.categories(term)) == 1:
+        return [frozenset(term), frozenset(encoding.numeric_factors(term))]
+    return [frozenset(term)]

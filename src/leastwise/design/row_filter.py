@@ -1,4 +1,4 @@
-"""Which rows are used, with what weight and in which part, and what the training rows among them hold."""
+"""Which rows of a chunk are used, with what weight, and in which fold."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,93 +8,136 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.identity import Identity
-from leastwise.design.splits import Splitter
+from leastwise.design.splits import OneFold, Splitter, group_key
 from leastwise.errors import DataError
-from leastwise.tables.cells.text import level_key
-from leastwise.tables.scan import Reader
+from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
 
-ZERO_WEIGHT = ""  # the cause of a dropped row, where it is not a column with a missing number
+# The cause of a dropped row is the name of a column whose number is missing, or else this.
+ZERO_WEIGHT = ""
 
 
 class FilteredRows(NamedTuple):
-    rows: Integers | None  # None if every row is used
+    """The rows of a chunk that can be used."""
+
+    rows: Integers | None  # their places in the chunk; None if every row is used
     weights: Floats | None
     folds: Integers
-    dropped: Counter[str]
+    dropped: Counter[str]  # how many of the other rows each cause applies to
+
+
+class TrainingRows(NamedTuple):
+    """The rows of a chunk that train the model."""
+
+    rows: Integers | None  # their places in the chunk; None if every row trains
+    weights: Floats | None
 
 
 @dataclass(frozen=True, slots=True)
 class RowFilter:
+    """Called on a chunk, it drops the rows that cannot be used and gives the rest their folds."""
+
     reader: Reader
     required: tuple[str, ...]  # a row that lacks one of these numbers cannot be used
-    refuse_missing: bool
-    weights: str | None
-    splitter: Splitter | int  # or the one part of a table that is all held out
-
-    def identity(self, chunk: Chunk, rows: Integers | None, cluster: str | None = None) -> Identity:
-        time = None if isinstance(self.splitter, int) else self.splitter.time
-        identity = Identity(
-            np.broadcast_to(np.array(chunk.label, object), chunk.count)
-            if chunk.is_one_of_many
-            else None,
-            chunk.row_numbers(),
-            self.reader.numbers(chunk, time).values if time else None,
-        )
-        if cluster:
-            levels = self.reader.levels(chunk, cluster)
-            identity = identity._replace(
-                clusters=levels.codes,
-                cluster_keys=np.array([level_key(name, False) for name in levels.names]),
-            )
-        return identity if rows is None else identity.take(rows)
+    refuse_missing: bool  # whether such a row is an error
+    weights: str | None  # the column
+    splitter: Splitter | OneFold
 
     def __call__(self, chunk: Chunk) -> FilteredRows:
-        if not (known := chunk.derived.get(RowFilter)) or known[0] != self:
-            known = chunk.derived[RowFilter] = self, self._place(chunk)
-        return known[1]
+        # Every pass asks again, so the chunk remembers the last filter and its answer.
+        last_filter, filtered = chunk.derived.get(RowFilter, (None, None))
+        if last_filter != self:
+            filtered = self._filter(chunk)
+            chunk.derived[RowFilter] = (self, filtered)
+        return filtered
 
-    def _place(self, chunk: Chunk) -> FilteredRows:
-        unusable: dict[str, Mask] = {}
-        for column in self.required:
-            if (numbers := self.reader.numbers(chunk, column)).missing:
-                unusable[column] = np.isnan(numbers.values)
-                if self.refuse_missing:
-                    place = self.reader.place(chunk, int(unusable[column].argmax()), column)
-                    raise DataError(
-                        f"{place}: the value is missing.\nFill it in, or use --missing drop or impute."
-                    )
-        weights = self._weights(chunk, self.weights) if self.weights else None
-        if weights is not None and (weightless := weights == 0).any():
-            unusable[ZERO_WEIGHT] = weightless
-        if isinstance(self.splitter, int):
-            folds: Integers = np.full(chunk.count, self.splitter, np.int16)
-        else:
-            folds = self.splitter.label(chunk, self.reader)
+    def identity(self, chunk: Chunk, rows: Integers | None, cluster: str | None = None) -> Identity:
+        """The file, number and time of these rows and, given that column, their cluster."""
+        labels = None
+        if chunk.is_one_of_many:
+            labels = np.broadcast_to(np.array(chunk.label, object), chunk.count)
+        time = self.splitter.time
+        times = self.reader.numbers(chunk, time).values if time else None
+        identity = Identity(labels=labels, numbers=chunk.row_numbers(), times=times)
+        if cluster:
+            levels = self.reader.levels(chunk, cluster)
+            keys = np.array([group_key(name) for name in levels.names])
+            identity = identity._replace(clusters=levels.codes, cluster_keys=keys)
+        return identity if rows is None else identity.take(rows)
+
+    def _filter(self, chunk: Chunk) -> FilteredRows:
+        unusable = self._missing_numbers(chunk)
+        weights = None
+        if self.weights:
+            weights = self._read_weights(chunk, self.weights)
+            is_weightless = weights == 0
+            if is_weightless.any():
+                unusable[ZERO_WEIGHT] = is_weightless
+        folds = self.splitter.label(chunk, self.reader)
         if not unusable:
-            return FilteredRows(None, weights, folds, Counter())
-        rows = np.flatnonzero(~np.logical_or.reduce(list(unusable.values())))
-        dropped = Counter({cause: int(mask.sum()) for cause, mask in unusable.items()})
-        return FilteredRows(rows, None if weights is None else weights[rows], folds[rows], dropped)
+            return FilteredRows(rows=None, weights=weights, folds=folds, dropped=Counter())
 
-    def _weights(self, chunk: Chunk, column: str) -> Floats:
+        is_dropped = np.logical_or.reduce(list(unusable.values()))
+        rows = np.flatnonzero(~is_dropped)
+        return FilteredRows(
+            rows=rows,
+            weights=None if weights is None else weights[rows],
+            folds=folds[rows],
+            dropped=Counter({cause: int(mask.sum()) for cause, mask in unusable.items()}),
+        )
+
+    def _missing_numbers(self, chunk: Chunk) -> dict[str, Mask]:
+        """For each required column that has gaps, the rows that they are in."""
+        missing: dict[str, Mask] = {}
+        for column in self.required:
+            numbers = self.reader.numbers(chunk, column)
+            if not numbers.missing:
+                continue
+            missing[column] = np.isnan(numbers.values)
+            if self.refuse_missing:
+                place = self.reader.place(chunk, int(missing[column].argmax()), column)
+                raise DataError(
+                    f"{place}: the value is missing.\nFill it in, or use --missing drop or impute."
+                )
+        return missing
+
+    def _read_weights(self, chunk: Chunk, column: str) -> Floats:
         numbers = self.reader.numbers(chunk, column)
         if numbers.low < 0:
             row = int((numbers.values < 0).argmax())
             place = self.reader.place(chunk, row, column)
             raise DataError(
-                f"{place}: the weight {numbers.values[row]:g} is negative. Weights must be 0 or more."
+                f"{place}: the weight {numbers.values[row]:g} is negative. "
+                "Weights must be 0 or more."
             )
         return numbers.values.astype(np.float64, copy=False)
 
 
-def training_rows(
-    filtered: FilteredRows, training: tuple[bool, ...]
-) -> tuple[Integers | None, Floats | None]:
-    """Their places in the part, or None for all of it, and their weights."""
-    if all(training[: int(filtered.folds.max(initial=0)) + 1]):
-        return filtered.rows, filtered.weights
+class Source(NamedTuple):
+    """A table that supplies rows, and the filter that chooses among them."""
+
+    scan: Scan
+    row_filter: RowFilter
+
+
+def training_rows(filtered: FilteredRows, training: tuple[bool, ...]) -> TrainingRows:
+    """Those of the filtered rows that train. `training` says, for each fold, whether it does."""
+    last_fold = int(filtered.folds.max(initial=0))
+    if all(training[: last_fold + 1]):
+        return TrainingRows(rows=filtered.rows, weights=filtered.weights)
     chosen = np.flatnonzero(np.array(training)[filtered.folds])
-    return chosen if filtered.rows is None else filtered.rows[
-        chosen
-    ], None if filtered.weights is None else filtered.weights[chosen]
+    return TrainingRows(
+        rows=chosen if filtered.rows is None else filtered.rows[chosen],
+        weights=None if filtered.weights is None else filtered.weights[chosen],
+    )
+
+
+def take_rows(values: Floats, rows: Integers | None) -> Floats:
+    """The values in these rows of a chunk, where None means all of them."""
+    return values if rows is None else values[rows]
+
+
+def table_positions(chunk: Chunk, rows: Integers | None) -> Integers:
+    """The positions in the whole table of these rows of a chunk, where None means all of them."""
+    places = np.arange(chunk.count) if rows is None else rows
+    return chunk.first + places

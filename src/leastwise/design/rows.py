@@ -1,76 +1,94 @@
-"""A dataset's rows as blocks of numbers."""
+"""A dataset's rows as blocks of the model matrix, which a fit can read as often as it needs."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
 from leastwise.design.encoder import Encoding
-from leastwise.design.row_filter import RowFilter
-from leastwise.tables.scan import Scan
+from leastwise.design.row_filter import FilteredRows, RowFilter, Source
 from leastwise.tables.table import Chunk
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class _Encoded:
-    """A measure of blocks, as a measure of parts."""
-
-    encoding: Encoding
-    row_filter: RowFilter
-    measure: Callable[..., Any]
-    identified: bool = False
-    cluster: str | None = None
-
-    def __call__(self, chunk: Chunk) -> Any:
-        filtered = self.row_filter(chunk)
-        block = self.encoding.encode(chunk, self.row_filter.reader, filtered.rows)
-        block = replace(block, weights=filtered.weights, folds=filtered.folds)
-        if self.identified:
-            return self.measure(block, self.row_filter.identity(chunk, filtered.rows, self.cluster))
-        return self.measure(block)
-
-
-@dataclass(frozen=True, slots=True)
 class TableRows:
-    sources: list[tuple[Scan, RowFilter]]  # the training table, then any that are held out
+    """The usable rows of some tables. Each chunk is encoded as it is read, and then let go."""
+
+    sources: list[Source]  # the training table, then any that are held out
     encoding: Encoding
-    cluster: str | None
+    cluster: str | None  # the column that says which cluster a row is in
 
     @property
     def shape(self) -> tuple[int, int]:
-        return sum(scan.table.rows for scan, _ in self.sources), self.encoding.width + 1
+        """Roughly how many rows there are, and exactly how many columns, counting the target."""
+        rows = sum(scan.table.rows for scan, _ in self.sources)
+        return rows, self.encoding.width + 1
 
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        return reduce(
-            merge,
-            (
-                scan.reduce(_Encoded(self.encoding, row_filter, measure), merge)
-                for scan, row_filter in self.sources
-            ),
+        """Measure every block of every table, and merge the results in order."""
+        measured = (
+            scan.reduce(_BlockMeasure(self.encoding, row_filter, measure), merge)
+            for scan, row_filter in self.sources
         )
+        return reduce(merge, measured)
 
     def training_table(self, measure: Callable[[Block], T]) -> Iterator[T]:
         """The measure of each block of the first table, in order."""
         scan, row_filter = self.sources[0]
-        return scan.map(_Encoded(self.encoding, row_filter, measure))
+        return scan.map(_BlockMeasure(self.encoding, row_filter, measure))
 
     def inspect(
         self, measure: Callable[[Block, Identity], T], merge: Callable[[T, T], T], clustered: bool
     ) -> T:
-        """As `reduce`, for a measure that must know who the rows are."""
-        clusters = [self.cluster if clustered else None, None, None]
-        measures = (
-            _Encoded(self.encoding, row_filter, measure, True, cluster)
-            for (_, row_filter), cluster in zip(self.sources, clusters, strict=False)
-        )
-        return reduce(
-            merge,
-            (
-                scan.reduce(one, merge)
-                for (scan, _), one in zip(self.sources, measures, strict=True)
-            ),
-        )
+        """As `reduce`, for a measure that must know which rows it is given."""
+        measured = []
+        for at, (scan, row_filter) in enumerate(self.sources):
+            is_training_table = at == 0  # the others need not have the clusters' column
+            of_chunk = _IdentifiedMeasure(
+                encoding=self.encoding,
+                row_filter=row_filter,
+                measure=measure,
+                cluster=self.cluster if clustered and is_training_table else None,
+            )
+            measured.append(scan.reduce(of_chunk, merge))
+        return reduce(merge, measured)
+
+
+@dataclass(frozen=True, slots=True)
+class _BlockMeasure(Generic[T]):
+    """A measure of blocks, as a measure of chunks."""
+
+    encoding: Encoding
+    row_filter: RowFilter
+    measure: Callable[[Block], T]
+
+    def __call__(self, chunk: Chunk) -> T:
+        filtered = self.row_filter(chunk)
+        return self.measure(_encode(chunk, self.encoding, self.row_filter, filtered))
+
+
+@dataclass(frozen=True, slots=True)
+class _IdentifiedMeasure(Generic[T]):
+    """A measure of blocks and their rows' identity, as a measure of chunks."""
+
+    encoding: Encoding
+    row_filter: RowFilter
+    measure: Callable[[Block, Identity], T]
+    cluster: str | None
+
+    def __call__(self, chunk: Chunk) -> T:
+        filtered = self.row_filter(chunk)
+        block = _encode(chunk, self.encoding, self.row_filter, filtered)
+        identity = self.row_filter.identity(chunk, filtered.rows, self.cluster)
+        return self.measure(block, identity)
+
+
+def _encode(
+    chunk: Chunk, encoding: Encoding, row_filter: RowFilter, filtered: FilteredRows
+) -> Block:
+    block = encoding.encode(chunk, row_filter.reader, filtered.rows)
+    return replace(block, weights=filtered.weights, folds=filtered.folds)

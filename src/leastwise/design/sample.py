@@ -1,7 +1,6 @@
 """A bounded sample of a table's rows, for charts and checks. It is never saved."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -10,21 +9,24 @@ from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
 from leastwise.core.sampling import in_sample
 from leastwise.design.encoder import Encoding
-from leastwise.design.row_filter import RowFilter
-from leastwise.tables.scan import Scan
+from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions
 from leastwise.tables.table import Chunk
 
-SAMPLE_ROWS, SAMPLE_CELLS = 10_000, 2_000_000
-RUN = 8  # rows are taken in runs, so that neighbours can be compared
+SAMPLE_ROWS = 10_000  # enough for any chart or check, and quick at any size of table
+SAMPLE_CELLS = 2_000_000  # a model with many terms gets fewer rows, to bound the memory
+MIN_SAMPLE_ROWS = 500  # but never so few that the checks see nothing
+RUN = 8  # rows are taken in runs of this length, so that neighbours can be compared
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """Some encoded rows, and where they came from."""
+
     block: Block
     identity: Identity
     positions: Integers  # in the table
-    table_rows: int  # so far
-    is_whole: bool
+    table_rows: int  # how many the table is so far known to have
+    is_whole: bool  # whether no usable row was passed over
 
     def take(self, rows: Integers) -> "Sample":
         return replace(
@@ -36,76 +38,87 @@ class Sample:
 
     @classmethod
     def join(cls, pieces: list["Sample"]) -> "Sample":
-        block, identity = (
-            Block.join([piece.block for piece in pieces]),
-            Identity.join([piece.identity for piece in pieces]),
-        )
-        positions = np.concatenate([piece.positions for piece in pieces])
         return cls(
-            block,
-            identity,
-            positions,
-            max(piece.table_rows for piece in pieces),
-            all(piece.is_whole for piece in pieces),
+            block=Block.join([piece.block for piece in pieces]),
+            identity=Identity.join([piece.identity for piece in pieces]),
+            positions=np.concatenate([piece.positions for piece in pieces]),
+            table_rows=max(piece.table_rows for piece in pieces),
+            is_whole=all(piece.is_whole for piece in pieces),
         )
+
+
+def draw_sample(sources: list[Source], encoding: Encoding) -> Sample:
+    """Every row of a small table. Of a large one, the same rows however it is read."""
+    samples = []
+    for scan, row_filter in sources:
+        known_rows = scan.table.rows if scan.table.is_counted else 0
+        sampler = _Sampler(encoding=encoding, row_filter=row_filter, known_rows=known_rows)
+        pieces = scan.reduce(sampler, sampler.merge)
+        samples.append(sampler.thinned(pieces))
+    return Sample.join(samples)
 
 
 @dataclass(frozen=True, slots=True)
 class _Sampler:
+    """Samples each chunk as if the table ended with it. `thinned` then drops the surplus."""
+
     encoding: Encoding
     row_filter: RowFilter
     known_rows: int  # the table has at least so many
 
     @property
     def size(self) -> int:
-        return min(SAMPLE_ROWS, max(500, SAMPLE_CELLS // (len(self.encoding.terms) + 1)))
+        """About how many rows the sample should end with."""
+        cells_per_row = len(self.encoding.terms) + 1
+        return min(SAMPLE_ROWS, max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // cells_per_row))
 
     def __call__(self, chunk: Chunk) -> list[Sample]:
-        filtered, total = self.row_filter(chunk), max(self.known_rows, chunk.first + chunk.count)
-        rows = filtered.rows
-        chosen: Any = slice(None)
-        if total > self.size:
-            runs = np.arange(chunk.first // RUN, (chunk.first + chunk.count) // RUN + 1)
-            rows = (
-                runs[in_sample(runs, self.size, total), None] * RUN + np.arange(RUN) - chunk.first
-            ).ravel()
-            rows = chosen = rows[(rows >= 0) & (rows < chunk.count)]
-            if filtered.rows is not None:
-                rows, _, chosen = np.intersect1d(
-                    rows, filtered.rows, assume_unique=True, return_indices=True
-                )
-        block = self.encoding.encode(chunk, self.row_filter.reader, rows)
-        block = replace(
-            block,
-            weights=None if filtered.weights is None else filtered.weights[chosen],
-            folds=filtered.folds[chosen],
+        table_rows = max(self.known_rows, chunk.first + chunk.count)
+        is_whole = table_rows <= self.size
+        chosen = self.row_filter(chunk)
+        if not is_whole:
+            chosen = _only(chosen, self._sampled_rows(chunk, table_rows))
+        block = self.encoding.encode(chunk, self.row_filter.reader, chosen.rows)
+        sample = Sample(
+            block=replace(block, weights=chosen.weights, folds=chosen.folds),
+            identity=self.row_filter.identity(chunk, chosen.rows),
+            positions=table_positions(chunk, chosen.rows),
+            table_rows=table_rows,
+            is_whole=is_whole,
         )
-        positions = chunk.first + (np.arange(chunk.count) if rows is None else rows)
-        return [
-            Sample(
-                block, self.row_filter.identity(chunk, rows), positions, total, total <= self.size
-            )
-        ]
+        return [sample]
 
     def merge(self, first: list[Sample], second: list[Sample]) -> list[Sample]:
         """Pieces pile up, and are thinned once there are clearly too many rows."""
         pieces = first + second
-        return (
-            [self.thinned(pieces)]
-            if sum(len(piece.block) for piece in pieces) > 2 * self.size
-            else pieces
-        )
+        if sum(len(piece.block) for piece in pieces) > 2 * self.size:
+            return [self.thinned(pieces)]
+        return pieces
 
     def thinned(self, pieces: list[Sample]) -> Sample:
+        """The pieces as one, with only the runs that belong in a sample of the table so far."""
         sample = Sample.join(pieces)
         kept = in_sample(sample.positions // RUN, self.size, sample.table_rows)
         return sample if kept.all() else sample.take(np.flatnonzero(kept))
 
+    def _sampled_rows(self, chunk: Chunk, table_rows: int) -> Integers:
+        """The places in the chunk of the rows whose runs are in the sample."""
+        runs = np.arange(chunk.first // RUN, (chunk.first + chunk.count) // RUN + 1)
+        sampled_runs = runs[in_sample(runs, self.size, table_rows)]
+        positions = sampled_runs[:, None] * RUN + np.arange(RUN)
+        rows = positions.ravel() - chunk.first
+        return rows[(rows >= 0) & (rows < chunk.count)]
 
-def draw_sample(sources: list[tuple[Scan, RowFilter]], encoding: Encoding) -> Sample:
-    """Every row of a small table. The same rows of a large one, however it is read."""
-    samples = []
-    for scan, row_filter in sources:
-        sampler = _Sampler(encoding, row_filter, scan.table.rows if scan.table.is_counted else 0)
-        samples.append(sampler.thinned(scan.reduce(sampler, sampler.merge)))
-    return Sample.join(samples)
+
+def _only(filtered: FilteredRows, rows: Integers) -> FilteredRows:
+    """Those of the filtered rows that are at these places in the chunk."""
+    among_filtered = rows
+    if filtered.rows is not None:
+        rows, _, among_filtered = np.intersect1d(
+            rows, filtered.rows, assume_unique=True, return_indices=True
+        )
+    return filtered._replace(
+        rows=rows,
+        weights=None if filtered.weights is None else filtered.weights[among_filtered],
+        folds=filtered.folds[among_filtered],
+    )

@@ -1,217 +1,176 @@
-"""What is to be fitted: the user's options and formula, resolved against a table."""
+"""What is to be fitted: the user's formula and options, resolved against a table's names."""
 
-from collections.abc import KeysView
+from collections.abc import Container, KeysView
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
-from leastwise.design.formula import Formula, mentioned_names, parse_formula
-from leastwise.design.selection import Profiler, why_unusable
-from leastwise.design.terms import Factor
-from leastwise.errors import DataError, OptionError
-from leastwise.findings import Finding, note
-from leastwise.options import DataOptions
+from leastwise.design.formula import Formula, parse_formula
+from leastwise.design.terms import Factor, Term
+from leastwise.design.tokens import mentioned_names
+from leastwise.errors import OptionError
+from leastwise.options import DataOptions, InferenceOptions
+from leastwise.support.frames import TableSource
 from leastwise.support.wording import listed, quoted
-from leastwise.tables.cells.column_types import ColumnType, Kind, decide, likely_kind
-from leastwise.tables.cells.evidence import Evidence
-from leastwise.tables.scan import Reader, Scan, merge_by_key
+from leastwise.tables.scan import Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.table import Request, Table
 
 
+@dataclass(frozen=True, slots=True)
+class Roles:
+    """The columns that say something about the rows, apart from the formula."""
+
+    weights: str | None = None
+    group: str | None = None  # rows of one group stay in one fold
+    time: str | None = None  # the folds follow its order
+    cluster: str | None = None  # for clustered standard errors
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that were given."""
+        roles = (self.weights, self.group, self.time, self.cluster)
+        return [column for column in roles if column is not None]
+
+    @property
+    def clustering(self) -> str | None:
+        """The column that standard errors are clustered by: the groups, if no other is given."""
+        return self.cluster or self.group
+
+
 @dataclass(frozen=True)
 class Specification:
-    """Every name here is in the table's own spelling."""
+    """The formula and the columns' roles. Every name here is in the table's own spelling."""
 
     formula: Formula
-    roles: dict[str, str]  # the columns of "weights", "group" and "time", where there are any
+    roles: Roles
     optional: tuple[str, ...]  # features that the user did not name, which may yet be left out
 
     @cached_property
     def features(self) -> KeysView[str]:
-        return dict.fromkeys(factor.column for term in self.formula.terms for factor in term).keys()
+        """The columns that the terms use, in order."""
+        columns = (factor.column for term in self.formula.terms for factor in term)
+        return dict.fromkeys(columns).keys()
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(
-            dict.fromkeys([self.formula.target.column, *self.features, *self.roles.values()])
-        )
+        """Every column that must be read."""
+        columns = [self.formula.target.column, *self.features, *self.roles.columns]
+        return tuple(dict.fromkeys(columns))
 
     @cached_property
     def labels(self) -> frozenset[str]:
         """The columns whose cells are labels, even if they look like numbers."""
-        groups = {self.roles[role] for role in ("group", "cluster") if role in self.roles} - set(
-            self.features
-        )
-        return frozenset(groups | (self.formula.categories.keys() & set(self.features)))
+        groupings = {name for name in (self.roles.group, self.roles.cluster) if name is not None}
+        categories = self.formula.categories.keys() & self.features
+        return frozenset((groupings - self.features) | categories)
 
 
 def open_and_specify(
-    data: Any, formula: str | None, options: DataOptions
+    data: TableSource, formula: str | None, options: DataOptions
 ) -> tuple[Scan, Specification]:
-    if formula is not None and (options.target is not None or options.features):
+    """A scan of the columns that the fit needs, and what is to be fitted to them."""
+    if formula is None:
+        expected = [name for name in (options.target, *options.features) if name]
+    elif options.target is not None or options.features:
         raise OptionError("Give a formula, or a target and features, but not both.")
-    expected = (
-        mentioned_names(formula)
-        if formula is not None
-        else [options.target or "", *options.features]
-    )
-    table = open_table(data, options, [name for name in expected if name])
+    else:
+        expected = mentioned_names(formula)
+    table = open_table(data, options, expected)
     specification = _specify(table, formula, options)
-    return Scan(table, Request(specification.columns, specification.labels), options), specification
+    request = Request(columns=specification.columns, as_text=specification.labels)
+    return Scan(table, request, options), specification
+
+
+def terms_without(terms: list[Term], columns: Container[str]) -> list[Term]:
+    """The terms that use none of these columns."""
+    return [term for term in terms if not any(factor.column in columns for factor in term)]
 
 
 def _specify(table: Table, text: str | None, options: DataOptions) -> Specification:
-    given = {role: getattr(options, role, None) for role in ("weights", "group", "time", "cluster")}
-    roles = {role: table.find(name) for role, name in given.items() if name is not None}
-    dropped, categorical = (
-        set(map(table.find, options.drop)),
-        list(map(table.find, options.categorical)),
+    roles = _find_roles(table, options)
+    dropped = {table.find(name) for name in options.drop}
+    # Time is not reserved, since it may well be a feature too.
+    names = _Names(table, reserved={*dropped, roles.weights, roles.group, roles.cluster})
+    categorical = [names.find(name) for name in options.categorical]
+    if text is None:
+        written = _formula_from_options(names, options)
+    else:
+        written = parse_formula(text, names.find, names.others)
+    formula = replace(
+        written,
+        terms=terms_without(written.terms, dropped),
+        intercept=written.intercept and not options.no_intercept,
+        categories=dict.fromkeys(categorical) | written.categories,
     )
-    named = set(categorical)
-    optional: list[str] = []
+    features = {factor.column for term in formula.terms for factor in term}
+    _check_formula(formula, features)
+    optional = tuple(name for name in names.only_implied() if name in features)
+    return Specification(formula=formula, roles=roles, optional=optional)
 
-    def find(name: str) -> str:
-        named.add(column := table.find(name))
+
+def _find_roles(table: Table, options: DataOptions) -> Roles:
+    def find(name: str | None) -> str | None:
+        return None if name is None else table.find(name)
+
+    cluster = options.cluster if isinstance(options, InferenceOptions) else None
+    return Roles(
+        weights=find(options.weights),
+        group=find(options.group),
+        time=find(options.time),
+        cluster=find(cluster),
+    )
+
+
+class _Names:
+    """Finds a table's columns, and remembers which the user named and which were only implied."""
+
+    def __init__(self, table: Table, reserved: Container[str | None]) -> None:
+        self.table = table
+        self._reserved = reserved  # never implied
+        self._named: set[str] = set()
+        self._implied: list[str] = []
+
+    def find(self, name: str) -> str:
+        """The table's own spelling of a name that the user gave."""
+        column = self.table.find(name)
+        self._named.add(column)
         return column
 
-    def others(target: str) -> list[str]:
-        reserved = {target, *dropped, *(column for role, column in roles.items() if role != "time")}
-        optional.extend(name for name in table.names if name not in reserved)
-        return [name for name in table.names if name not in reserved]
+    def others(self, target: str) -> list[str]:
+        """The columns that "." stands for."""
+        others = [
+            name for name in self.table.names if name != target and name not in self._reserved
+        ]
+        self._implied += others
+        return others
 
-    if text is not None:
-        formula = parse_formula(text, find, others)
-    elif options.target is None:
+    def only_implied(self) -> list[str]:
+        return [name for name in dict.fromkeys(self._implied) if name not in self._named]
+
+
+def _formula_from_options(names: _Names, options: DataOptions) -> Formula:
+    """The target on the features that the options list, or else on every other column."""
+    if options.target is None:
+        table = names.table
         raise OptionError(
-            f"Name the column to explain, with --target or a formula. {table.label} has {listed(table.names, 12)}."
+            "Name the column to explain, with --target or a formula. "
+            f"{table.label} has {listed(table.names, 12)}."
         )
+    target = names.find(options.target)
+    if options.features:
+        features = list(dict.fromkeys(map(names.find, options.features)))
     else:
-        target = find(options.target)
-        features = (
-            dict.fromkeys(map(find, options.features)) if options.features else others(target)
-        )
-        formula = Formula(Factor(target), [(Factor(name),) for name in features])
-    formula.terms = [
-        term for term in formula.terms if not any(factor.column in dropped for factor in term)
-    ]
-    formula.intercept &= not options.no_intercept
-    formula.categories = dict.fromkeys(categorical) | formula.categories
+        features = names.others(target)
+    return Formula(target=Factor(target), terms=[(Factor(name),) for name in features])
+
+
+def _check_formula(formula: Formula, features: Container[str]) -> None:
+    target = formula.target
     if not (formula.terms or formula.intercept):
         raise OptionError("The model has no terms and no intercept, so there is nothing to fit.")
-    used = {factor.column for term in formula.terms for factor in term}
-    specification = Specification(
-        formula,
-        roles,
-        tuple(name for name in dict.fromkeys(optional) if name in used and name not in named),
-    )
-    if formula.target.column in specification.features:
-        raise OptionError(
-            f"{quoted(formula.target.column)} is the target, so it cannot also be a feature."
-        )
-    if any(step.function == "power" and (step.argument or 0) < 0 for step in formula.target.steps):
+    if target.column in features:
+        raise OptionError(f"{quoted(target.column)} is the target, so it cannot also be a feature.")
+    if any(step.function == "power" and (step.argument or 0) < 0 for step in target.steps):
         raise OptionError(
             "The target cannot have a negative power. Use boxcox(y, -1) for a reciprocal."
         )
-    return specification
-
-
-def read_and_select(
-    scan: Scan, asked: Specification
-) -> tuple[Reader, Specification, list[Finding]]:
-    """Decide how each column is read, and leave out the optional ones that cannot be features."""
-    evidence = scan.evidence(asked.columns)
-    left_out = {
-        name: f"of type {evidence[name].unusable}"
-        for name in asked.optional
-        if evidence[name].unusable
-    }
-    column_types: dict[str, ColumnType] = {}
-    for name in (name for name in asked.columns if name not in left_out):
-        try:
-            column_types[name] = decide(
-                _kind(name, evidence[name], asked), name, evidence[name], scan.conventions
-            )
-        except DataError:
-            if name not in asked.optional or 2 * evidence[name].filled >= evidence[name].rows:
-                raise
-            left_out[name] = "mostly empty"
-    reader = Reader(column_types, {name: name for name in column_types}, scan.options.na)
-
-    candidates = tuple(
-        name for name in asked.optional if name in column_types and name in asked.features
-    )
-    profiles = (
-        scan.reduce(Profiler(reader, candidates, scan.options.case_sensitive), merge_by_key)
-        if candidates
-        else {}
-    )
-    for name, profile in profiles.items():
-        if profile.rows and (
-            reason := why_unusable(name, column_types[name].kind, profile, scan.table.names)
-        ):
-            left_out[name] = reason
-    terms = [
-        term
-        for term in asked.formula.terms
-        if not any(factor.column in left_out for factor in term)
-    ]
-    chosen = replace(asked, formula=replace(asked.formula, terms=terms))
-    reasons = ", ".join(
-        f"{quoted(name)} ({left_out[name]})" for name in scan.table.names if name in left_out
-    )
-    if left_out and not terms:
-        raise DataError(
-            f"{scan.table.label} has no column to explain the target by: {reasons}. Name one with --feature."
-        )
-    for factor in (
-        factor
-        for term in terms
-        for factor in term
-        if factor.steps and reader.is_category(factor.column)
-    ):
-        raise DataError(
-            f"{factor.name()} needs numbers, but {quoted(factor.column)} is a category."
-        )
-    return (
-        reader,
-        chosen,
-        [note("left_out", f"Left out {reasons}. Naming a column keeps it.", *left_out)]
-        if left_out
-        else [],
-    )
-
-
-def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:
-    if name in (asked.formula.target.column, asked.roles.get("weights")):
-        return "number"
-    if name in asked.labels:
-        return "category"
-    kind = likely_kind(evidence)
-    return "date" if kind == "category" and name == asked.roles.get("time") else kind
-
-
-def replay(
-    table: Table, column_types: dict[str, ColumnType], request: Request, options: Any
-) -> tuple[Scan, Reader]:
-    """Read another table's columns as the training table's were, whatever its own dialect."""
-    spellings = {name: table.find(name) for name in column_types}
-    labels = {
-        spellings[name]
-        for name, column_type in column_types.items()
-        if column_type.kind == "category"
-    }
-    columns = tuple(dict.fromkeys([*spellings.values(), *request.columns]))
-    scan = Scan(table, request._replace(columns=columns, as_text=request.as_text | labels), options)
-    evidence = scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)
-    own = {
-        name: decide(
-            trained.kind,
-            spellings[name],
-            evidence.get(spellings[name], Evidence()),
-            scan.conventions,
-            trained,
-        )
-        for name, trained in column_types.items()
-    }
-    return scan, Reader(own, spellings, options.na)

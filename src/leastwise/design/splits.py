@@ -1,4 +1,8 @@
-"""Which part each row belongs to: one of the training folds, then validation, then test."""
+"""Which fold each row is in.
+
+The training folds are numbered from 0. The validation rows and the test rows count as two more
+folds after them.
+"""
 
 import math
 import operator
@@ -6,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,128 +24,211 @@ from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
 
 DEFAULT_FOLDS = 5
+SHARE_RESOLUTION = 1000  # shares are rounded up to whole thousandths
+SHARE_DECIMALS = 6  # beyond these, a share holds only rounding error, as in 0.7 + 0.2 + 0.1
+
+# The labels that dealing by `Shares` gives.
+_TRAINING = 0
+_VALIDATION = 1
+_TEST = 2
+
+
+class Shares(NamedTuple):
+    """The proportions of a split, in lowest terms."""
+
+    training: int
+    validation: int
+    test: int
+
+    @property
+    def holds_out(self) -> bool:
+        return self.validation > 0 or self.test > 0
+
+
+ALL_TRAINING = Shares(training=1, validation=0, test=0)
 
 
 @dataclass(frozen=True, slots=True)
 class Splitter:
-    training_folds: int  # training parts; one if there is no cross-validation
-    shares: tuple[int, int, int] = (1, 0, 0)  # training, validation, test
+    """Puts each row in a fold: by its time, by its group, or else at random."""
+
+    training_folds: int  # one if there is no cross-validation
+    shares: Shares = ALL_TRAINING
     seed: int = 0
-    group: str | None = None
-    group_folds: dict[str, int] | None = None
-    time: str | None = None
-    time_edges: tuple[float, ...] = ()  # the last time in each part but the last
+    group: str | None = None  # the column
+    group_folds: dict[str, int] | None = None  # by `group_key`
+    time: str | None = None  # the column
+    time_edges: tuple[float, ...] = ()  # the last time in each fold but the last
 
     @property
     def validation(self) -> int:
+        """The fold of the validation rows."""
         return self.training_folds
 
     @property
     def test(self) -> int:
+        """The fold of the test rows."""
         return self.training_folds + 1
 
     def label(self, chunk: Chunk, reader: Reader) -> Integers:
+        """The fold of each row."""
         if self.time:
-            return np.searchsorted(self.time_edges, reader.numbers(chunk, self.time).values).astype(
-                np.int16
-            )
+            times = reader.numbers(chunk, self.time).values
+            return np.searchsorted(self.time_edges, times).astype(np.int16)
         if self.group and self.group_folds:
             levels = reader.levels(chunk, self.group)
-            return np.array(
-                [self.group_folds[level_key(name, False)] for name in levels.names], np.int16
-            )[levels.codes]
-        labels = deal(
-            np.arange(self.training_folds, dtype=np.int16), chunk.first, chunk.count, self.seed
-        )
-        if sum(self.shares[1:]):
-            held_out = deal(
-                spread_evenly(list(self.shares)), chunk.first, chunk.count, self.seed + 1
-            )
-            return np.where(held_out > 0, held_out + (self.training_folds - 1), labels)
-        return labels
+            level_folds = [self.group_folds[group_key(name)] for name in levels.names]
+            return np.array(level_folds, np.int16)[levels.codes]
+        return self._label_at_random(chunk)
+
+    def _label_at_random(self, chunk: Chunk) -> Integers:
+        training_folds = np.arange(self.training_folds, dtype=np.int16)
+        folds = deal(training_folds, chunk.first, chunk.count, self.seed)
+        if not self.shares.holds_out:
+            return folds
+        splits = deal(spread_evenly(list(self.shares)), chunk.first, chunk.count, self.seed + 1)
+        return np.where(splits == _TRAINING, folds, _held_out_folds(splits, self))
+
+
+@dataclass(frozen=True, slots=True)
+class OneFold:
+    """In place of a splitter, for a table that is not split: one of test rows, for example."""
+
+    fold: int
+    time: ClassVar[None] = None
+
+    def label(self, chunk: Chunk, reader: Reader) -> Integers:
+        return np.full(chunk.count, self.fold, np.int16)
+
+
+def _held_out_folds(splits: Integers, splitter: Splitter) -> Integers:
+    """The folds that the labels for validation and test stand for."""
+    return splits + (splitter.validation - _VALIDATION)
+
+
+def group_key(name: str) -> str:
+    """What identifies a group or a cluster. Letter case never tells two of them apart."""
+    return level_key(name, case_sensitive=False)
 
 
 def plain_splitter(options: EvaluationOptions) -> Splitter:
-    """The splitter, short of what it must learn about groups or times."""
+    """The splitter that the options ask for, before it has learned about groups or times."""
     if options.folds == 1:
         raise OptionError(
             "One fold leaves nothing to hold out. Use 2 or more, or 0 for no cross-validation."
         )
     if options.group and options.time:
         raise OptionError(
-            "Folds can follow groups or time, not both. Keep --time, and give the groups to --cluster."
+            "Folds can follow groups or time, not both. "
+            "Keep --time, and give the groups to --cluster."
         )
-    shares = _shares(options.split) if options.split is not None else (1, 0, 0)
-    for name, share in zip(("validation", "test"), shares[1:], strict=True):
-        if share and getattr(options, name) is not None:
-            raise OptionError(f"The {name} rows come from --split or from --{name}, not both.")
-    default = 0 if options.split is not None or options.validation is not None else DEFAULT_FOLDS
-    folds = default if options.folds is None else options.folds
-    # In time order the first stretch is never held out, so there is one more part than there are folds.
-    return Splitter(max(1, folds + bool(folds and options.time)), shares, options.seed)
+    shares = ALL_TRAINING if options.split is None else _parse_shares(options.split)
+    if shares.validation and options.validation is not None:
+        raise OptionError("The validation rows come from --split or from --validation, not both.")
+    if shares.test and options.test is not None:
+        raise OptionError("The test rows come from --split or from --test, not both.")
+    return Splitter(training_folds=_count_training_folds(options), shares=shares, seed=options.seed)
 
 
-def _shares(split: str | Sequence[float]) -> tuple[int, int, int]:
+def _count_training_folds(options: EvaluationOptions) -> int:
+    folds = options.folds
+    if folds is None:
+        has_holdout = options.split is not None or options.validation is not None
+        folds = 0 if has_holdout else DEFAULT_FOLDS
+    if folds == 0:
+        return 1
+    # In time order the first stretch is never held out, so it is one more than was asked for.
+    return folds + 1 if options.time else folds
+
+
+def _parse_shares(split: str | Sequence[float]) -> Shares:
+    """The shares in a split such as "80/20", "70%, 15%, 15%" or (0.8, 0.2)."""
+    pieces = re.split(r"[/,:]", split.replace("%", "")) if isinstance(split, str) else split
     try:
-        given = [
-            float(share)
-            for share in (
-                re.split(r"[/,:]", split.replace("%", "")) if isinstance(split, str) else split
-            )
-        ]
+        given = [float(piece) for piece in pieces]
     except (TypeError, ValueError):
         given = []
-    if (
-        len(given) not in (2, 3)
-        or min(given) < 0
-        or not given[0]
-        or round(sum(given), 6) not in (1, 100)
-    ):
+    if not _is_valid_split(given):
         raise OptionError(
-            f"split must be two or three shares that add up to 100, like 80/20 or 70/15/15, not {quoted(split)}."
+            "split must be two or three shares that add up to 100, like 80/20 or 70/15/15, "
+            f"not {quoted(split)}."
         )
-    counts = [math.ceil(round(1000 * share / sum(given), 6)) for share in given]
-    training, *validation, test = (count // math.gcd(*counts) for count in counts)
-    return training, sum(validation), test
+    exact = [round(SHARE_RESOLUTION * share / sum(given), SHARE_DECIMALS) for share in given]
+    counts = [math.ceil(count) for count in exact]
+    if len(counts) == 2:
+        counts.insert(_VALIDATION, 0)
+    training, validation, test = (count // math.gcd(*counts) for count in counts)
+    return Shares(training=training, validation=validation, test=test)
+
+
+def _is_valid_split(shares: list[float]) -> bool:
+    if len(shares) not in (2, 3) or min(shares) < 0 or shares[_TRAINING] == 0:
+        return False
+    return round(sum(shares), SHARE_DECIMALS) in (1, 100)
+
+
+def by_group(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Splitter:
+    """The splitter, made to deal out whole groups as it would have dealt rows."""
+    sizes: Counter[str] = scan.reduce(_GroupSizes(reader, column), operator.add)
+    keys = _largest_first(sizes, splitter.seed)
+    splits = _split_groups(len(keys), splitter, column)
+
+    is_training = splits == _TRAINING
+    folds = _held_out_folds(splits, splitter)
+    training_folds = np.arange(splitter.training_folds)
+    folds[is_training] = deal(training_folds, 0, int(is_training.sum()), splitter.seed)
+    return replace(splitter, group=column, group_folds=dict(zip(keys, folds.tolist(), strict=True)))
+
+
+def _largest_first(sizes: Counter[str], seed: int) -> list[str]:
+    """The groups by size, so that dealing them makes even folds. Ties fall at random."""
+    keys = sorted(sizes)
+    shuffled = [keys[at] for at in np.random.default_rng(seed).permutation(len(keys))]
+    return sorted(shuffled, key=lambda key: -sizes[key])
+
+
+def _split_groups(group_count: int, splitter: Splitter, column: str) -> Integers:
+    """For each group, whether it is for training, validation or test."""
+    held_out = [split for split in (_VALIDATION, _TEST) if splitter.shares[split]]
+    split_count = len(held_out) + 1
+    if group_count < max(split_count, min(2, splitter.training_folds)):
+        raise DataError(
+            f"Column {quoted(column)} has too few groups ({group_count}) to hold any out. "
+            "Leave out --group."
+        )
+    splits = deal(spread_evenly(list(splitter.shares)), 0, group_count, splitter.seed)
+    if len(set(splits)) < split_count:
+        # There are so few groups that a split got none. Hold out the smallest, one for each.
+        splits[:] = _TRAINING
+        splits[group_count - len(held_out) :] = held_out
+    return splits
 
 
 @dataclass(frozen=True, slots=True)
-class _Groups:
+class _GroupSizes:
     reader: Reader
     column: str
 
     def __call__(self, chunk: Chunk) -> Counter[str]:
-        levels, sizes = self.reader.levels(chunk, self.column), Counter[str]()
+        levels = self.reader.levels(chunk, self.column)
+        sizes: Counter[str] = Counter()
         for name, size in zip(levels.names, np.bincount(levels.codes).tolist(), strict=True):
-            sizes[level_key(name, False)] += size
+            sizes[group_key(name)] += size
         return sizes
 
 
-def by_group(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Splitter:
-    """Deal out the groups as rows would be dealt, largest first so that the parts come out even."""
-    sizes: Counter[str] = scan.reduce(_Groups(reader, column), operator.add)
-    keys = sorted(sizes)
-    keys = sorted(
-        (keys[at] for at in np.random.default_rng(splitter.seed).permutation(len(keys))),
-        key=lambda key: -sizes[key],
-    )
-    held_out = [label for label in (1, 2) if splitter.shares[label]]
-    if len(keys) < max(len(held_out) + 1, min(2, splitter.training_folds)):
+def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Splitter:
+    """The splitter, made to cut time into stretches. Rows with equal times stay together."""
+    times = np.concatenate(scan.reduce(_Times(reader, column), list.__add__))
+    if len(times) == 0 or times.min() == times.max():
         raise DataError(
-            f"Column {quoted(column)} has too few groups ({len(keys)}) to hold any out. Leave out --group."
+            f"Column {quoted(column)} does not vary, so no rows are later than others. "
+            "Leave out --time."
         )
-    labels = deal(spread_evenly(list(splitter.shares)), 0, len(keys), splitter.seed)
-    if len(set(labels)) <= len(held_out):  # so few groups that a part got none
-        labels[:] = 0
-        labels[len(keys) - len(held_out) :] = held_out
-    training = labels == 0
-    labels += splitter.training_folds - 1
-    labels[training] = deal(
-        np.arange(splitter.training_folds), 0, int(training.sum()), splitter.seed
-    )
-    return replace(
-        splitter, group=column, group_folds=dict(zip(keys, labels.tolist(), strict=True))
-    )
+    training_end, validation_end, _ = np.cumsum(splitter.shares) / sum(splitter.shares)
+    fold_ends = np.linspace(0, training_end, splitter.training_folds + 1)[1:]
+    edges = np.quantile(times, [*fold_ends, validation_end], method="inverted_cdf")
+    return replace(splitter, time=column, time_edges=tuple(edges.tolist()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,19 +239,3 @@ class _Times:
     def __call__(self, chunk: Chunk) -> list[Floats]:
         times = self.reader.numbers(chunk, self.column).values
         return [times[~np.isnan(times)]]
-
-
-def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Splitter:
-    """Consecutive stretches of time. Rows with equal times stay together."""
-    times = np.concatenate(scan.reduce(_Times(reader, column), list.__add__))
-    if not len(times) or times.min() == times.max():
-        raise DataError(
-            f"Column {quoted(column)} does not vary, so no rows are later than others. Leave out --time."
-        )
-    training, validation, _ = np.cumsum(splitter.shares) / sum(splitter.shares)
-    shares = [*np.linspace(0, training, splitter.training_folds + 1)[1:], validation]
-    return replace(
-        splitter,
-        time=column,
-        time_edges=tuple(np.quantile(times, shares, method="inverted_cdf").tolist()),
-    )

@@ -1,4 +1,4 @@
-"""What the training rows hold: counts, ranges and levels."""
+"""What the training rows hold: counts, ranges and levels, measured in one pass."""
 
 import math
 from collections import Counter
@@ -6,151 +6,181 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers
-from leastwise.design.row_filter import RowFilter, training_rows
+from leastwise.design.row_filter import RowFilter, TrainingRows, take_rows, training_rows
 from leastwise.errors import DataError
 from leastwise.tables.cells.values import Numbers
 from leastwise.tables.scan import merge_by_key
 from leastwise.tables.table import Chunk
 
+# Several spellings may yet turn out to be one level, so a chunk is refused only when it has this
+# many times the levels that a model may have.
+SPELLINGS_PER_LEVEL = 20
+
 
 @dataclass(frozen=True, slots=True)
 class ColumnRange:
-    """A numeric column's training values."""
+    """A summary of a numeric column's training values."""
 
     low: float
     high: float
     missing: int
-    nonzero: int  # or more
-    total: float = 0.0  # weighted, as is `weight`; both are kept only for imputing
-    weight: float = 0.0
+    nonzero: int  # an upper bound: zeros are counted only where the range ends at zero
+    total: float = 0.0  # the weighted sum, kept only for imputing
+    weight: float = 0.0  # of the rows in that sum
+
+    @property
+    def mean(self) -> float:
+        """The weighted mean, or 0 if there were no values to sum."""
+        return self.total / self.weight if self.weight else 0.0
 
     def merge(self, other: "ColumnRange") -> "ColumnRange":
-        sums = (
-            getattr(self, name) + getattr(other, name)
-            for name in ("missing", "nonzero", "total", "weight")
+        return ColumnRange(
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
+            missing=self.missing + other.missing,
+            nonzero=self.nonzero + other.nonzero,
+            total=self.total + other.total,
+            weight=self.weight + other.weight,
         )
-        return ColumnRange(min(self.low, other.low), max(self.high, other.high), *sums)
 
 
 @dataclass(frozen=True, slots=True)
 class LevelCounts:
-    """How many training rows, and how much weight, each combination of some categories' levels has."""
+    """The training rows, and their weight, in each combination of some categories' levels."""
 
     rows: Counter[tuple[str, ...]]
     weight: Counter[tuple[str, ...]]
 
     def merge(self, other: "LevelCounts") -> "LevelCounts":
-        return LevelCounts(self.rows + other.rows, self.weight + other.weight)
+        return LevelCounts(rows=self.rows + other.rows, weight=self.weight + other.weight)
 
 
 @dataclass(frozen=True, slots=True)
 class TrainingSummary:
+    """How many of a table's rows were read, used and trained on, and what the last hold."""
+
     read: int
     used: int
     training: int
     log_weights: float  # their sum over the training rows, for the likelihood
-    dropped: Counter[str]
-    ranges: dict[str, ColumnRange]
-    levels: dict[tuple[str, ...], LevelCounts]
+    dropped: Counter[str]  # rows, by cause
+    ranges: dict[str, ColumnRange]  # by numeric column
+    levels: dict[tuple[str, ...], LevelCounts]  # by crossing of categories
 
     def merge(self, other: "TrainingSummary") -> "TrainingSummary":
-        counts = self.read + other.read, self.used + other.used, self.training + other.training
-        ranges, levels = (
-            merge_by_key(self.ranges, other.ranges),
-            merge_by_key(self.levels, other.levels),
-        )
         return TrainingSummary(
-            *counts,
-            self.log_weights + other.log_weights,
-            self.dropped + other.dropped,
-            ranges,
-            levels,
+            read=self.read + other.read,
+            used=self.used + other.used,
+            training=self.training + other.training,
+            log_weights=self.log_weights + other.log_weights,
+            dropped=self.dropped + other.dropped,
+            ranges=merge_by_key(self.ranges, other.ranges),
+            levels=merge_by_key(self.levels, other.levels),
         )
 
 
 @dataclass(frozen=True, slots=True)
 class Summariser:
+    """Gives a chunk's `TrainingSummary`. With no columns to describe, it only counts the rows."""
+
     row_filter: RowFilter
-    training: tuple[bool, ...]  # for each part
-    numeric: tuple[str, ...]
-    crossings: tuple[
-        tuple[str, ...], ...
-    ]  # each category, and each set of them that a term multiplies
-    impute: bool
-    max_levels: int
+    training: tuple[bool, ...]  # for each fold, whether it trains
+    numeric: tuple[str, ...] = ()
+    crossings: tuple[tuple[str, ...], ...] = ()  # each category, and each set that a term crosses
+    impute: bool = False
+    max_levels: int = 0
 
     def __call__(self, chunk: Chunk) -> TrainingSummary:
-        filtered, reader = self.row_filter(chunk), self.row_filter.reader
-        rows, weights = training_rows(filtered, self.training)
-        ranges = {
-            name: self._span(reader.numbers(chunk, name), rows, weights) for name in self.numeric
-        }
-        levels = {
-            columns: self._levels(chunk, columns, rows, weights) for columns in self.crossings
-        }
-        counts = chunk.count, len(filtered.folds), chunk.count if rows is None else len(rows)
+        reader = self.row_filter.reader
+        filtered = self.row_filter(chunk)
+        training = training_rows(filtered, self.training)
+        ranges = {name: self._range(reader.numbers(chunk, name), training) for name in self.numeric}
+        levels = {names: self._count_levels(chunk, names, training) for names in self.crossings}
         return TrainingSummary(
-            *counts,
-            0.0 if weights is None else float(np.log(weights).sum()),
-            filtered.dropped,
-            ranges,
-            levels,
+            read=chunk.count,
+            used=len(filtered.folds),
+            training=chunk.count if training.rows is None else len(training.rows),
+            log_weights=0.0 if training.weights is None else float(np.log(training.weights).sum()),
+            dropped=filtered.dropped,
+            ranges=ranges,
+            levels=levels,
         )
 
-    def _span(self, numbers: Numbers, rows: Integers | None, weights: Floats | None) -> ColumnRange:
-        values = numbers.values if rows is None else numbers.values[rows]
-        count, low, high = len(values), numbers.low, numbers.high
+    def _range(self, numbers: Numbers, training: TrainingRows) -> ColumnRange:
+        values = take_rows(numbers.values, training.rows)
+        weights = training.weights
+        row_count = len(values)
         if numbers.missing:
-            present = ~np.isnan(values)
-            values, weights = values[present], None if weights is None else weights[present]
-        if not len(values):
-            return ColumnRange(np.inf, -np.inf, count, 0)
-        if rows is not None:
-            low, high = float(values.min()), float(values.max())
-        nonzero = len(values) if low * high else int(np.count_nonzero(values != 0))
+            is_present = ~np.isnan(values)
+            values = values[is_present]
+            weights = None if weights is None else weights[is_present]
+        missing = row_count - len(values)
+        if len(values) == 0:
+            return ColumnRange(low=np.inf, high=-np.inf, missing=missing, nonzero=0)
+
+        # The range of the whole chunk is known from reading it.
+        low = numbers.low if training.rows is None else float(values.min())
+        high = numbers.high if training.rows is None else float(values.max())
+        ends_at_zero = low * high == 0
+        nonzero = int(np.count_nonzero(values != 0)) if ends_at_zero else len(values)
         if not self.impute:
-            return ColumnRange(low, high, count - len(values), nonzero)
-        weights = np.ones(len(values)) if weights is None else weights
+            return ColumnRange(low=low, high=high, missing=missing, nonzero=nonzero)
+
+        if weights is None:
+            weights = np.ones(len(values))
         return ColumnRange(
-            low, high, count - len(values), nonzero, float(weights @ values), float(weights.sum())
+            low=low,
+            high=high,
+            missing=missing,
+            nonzero=nonzero,
+            total=float(weights @ values),
+            weight=float(weights.sum()),
         )
 
-    def _levels(
-        self, chunk: Chunk, columns: tuple[str, ...], rows: Integers | None, weights: Floats | None
+    def _count_levels(
+        self, chunk: Chunk, columns: tuple[str, ...], training: TrainingRows
     ) -> LevelCounts:
-        levels = [self.row_filter.reader.levels(chunk, column) for column in columns]
-        sizes = [max(1, len(level.names)) for level in levels]
-        if np.prod(sizes, dtype=float) > 20 * self.max_levels:
+        """The filled cells of these categories' contingency table."""
+        categories = [self.row_filter.reader.levels(chunk, column) for column in columns]
+        shape = [max(1, len(category.names)) for category in categories]
+        if np.prod(shape, dtype=float) > SPELLINGS_PER_LEVEL * self.max_levels:
             raise too_many_levels(":".join(columns), self.max_levels)
-        cells = np.ravel_multi_index(
-            [level.codes if rows is None else level.codes[rows] for level in levels], sizes
-        )
-        cell_rows = np.bincount(cells)
-        cell_weights = cell_rows if weights is None else np.bincount(cells, weights)
-        counts, filled = LevelCounts(Counter(), Counter()), np.flatnonzero(cell_rows)
-        for cell, *codes in zip(filled, *np.unravel_index(filled, sizes), strict=True):
-            names = tuple(level.names[code] for level, code in zip(levels, codes, strict=True))
-            counts.rows[names] += int(cell_rows[cell])
-            counts.weight[names] += cell_weights[cell].item()
+        row_codes = [take_rows(category.codes, training.rows) for category in categories]
+        cells = np.ravel_multi_index(row_codes, shape)
+        rows = np.bincount(cells)
+        weights = rows if training.weights is None else np.bincount(cells, training.weights)
+
+        counts = LevelCounts(rows=Counter(), weight=Counter())
+        filled = np.flatnonzero(rows)
+        filled_codes = zip(*np.unravel_index(filled, shape), strict=True)
+        for cell, codes in zip(filled, filled_codes, strict=True):
+            levels = tuple(
+                category.names[code] for category, code in zip(categories, codes, strict=True)
+            )
+            counts.rows[levels] += int(rows[cell])
+            counts.weight[levels] += weights[cell].item()
         return counts
 
 
 def too_many_levels(name: str, limit: int) -> DataError:
     return DataError(
-        f'"{name}" has more than {limit:,} levels, which is the limit. Group its levels, or leave it out.'
+        f'"{name}" has more than {limit:,} levels, which is the limit. '
+        "Group its levels, or leave it out."
     )
 
 
 def far_limits(column_range: ColumnRange) -> tuple[float, float]:
-    """Half the training range beyond each end, rounded outwards so that the extreme rows' values are not kept."""
+    """The values beyond which a new one is far outside the training range.
+
+    They lie half the range beyond each end, and are rounded outwards so that a saved model does
+    not keep the extreme rows' values.
+    """
     width = (column_range.high - column_range.low) or abs(column_range.high) or 1.0
     if not math.isfinite(width):
         return 0.0, 0.0
-    digits = -math.floor(math.log10(width / 4))
-    unit = 10.0**-digits
-    low, high = (
-        math.floor((column_range.low - width / 2) / unit),
-        math.ceil((column_range.high + width / 2) / unit),
-    )
-    return round(low * unit, digits), round(high * unit, digits)
+    # Round to the largest power of ten that is at most a quarter of the width.
+    decimals = -math.floor(math.log10(width / 4))
+    unit = 10.0**-decimals
+    low = math.floor((column_range.low - width / 2) / unit) * unit
+    high = math.ceil((column_range.high + width / 2) / unit) * unit
+    return round(low, decimals), round(high, decimals)

@@ -1,1 +1,1 @@
-"""What uses only a result and new rows."""
+"""What can be done after a fit, with only its result and new rows."""

@@ -39,7 +39,7 @@ class TableData:
             column: dataset.reader.column_types[column] for column in specification.features
         }
         self.intercept = dataset.formula.intercept
-        self.weights = specification.roles.get("weights")
+        self.weights = specification.roles.weights
         self.weight_kind = dataset.options.weight_kind
         self.na = dataset.options.na
         self.splitter = dataset.splitter

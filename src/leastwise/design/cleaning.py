@@ -1,0 +1,89 @@
+"""What the user is told of the cleaning of their data: rows dropped, gaps filled, levels merged."""
+
+from collections import Counter
+
+from leastwise.design.encoder import FittedEncoder
+from leastwise.design.levels import spellings
+from leastwise.design.row_filter import ZERO_WEIGHT
+from leastwise.design.training_summary import TrainingSummary
+from leastwise.errors import DataError
+from leastwise.findings import Finding, note
+from leastwise.support.wording import counted, quoted
+
+# How many of each a message lists, so that it stays a line or two long.
+CAUSES_SHOWN = 6
+SPELLINGS_SHOWN = 3
+
+
+def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
+    """The error for a table, so labelled, that leaves no row to train on."""
+    if not summary.read:
+        return DataError(f"{label} has no rows of data.")
+    if summary.used:
+        usable = counted(summary.used, "usable row")
+        return DataError(f"{label} has {usable}, too few to split. Leave out --split.")
+    return DataError(
+        f"No row of {label} can be used: {_causes(summary.dropped)}. "
+        "Drop such columns, or try --missing impute."
+    )
+
+
+def dropped_rows(summary: TrainingSummary, label: str | None = None) -> list[Finding]:
+    """The finding that rows were dropped, if any were. `label` names a held-out table."""
+    if not summary.dropped:
+        return []
+    dropped = summary.read - summary.used
+    rows = counted(summary.read, "row")
+    where = "" if label is None else f" of {label}"
+    by_column: dict[str, float] = {
+        cause: count for cause, count in summary.dropped.items() if cause != ZERO_WEIGHT
+    }
+    finding = Finding(
+        kind="dropped_rows",
+        message=f"Dropped {dropped:,} of {rows}{where}: {_causes(summary.dropped)}.",
+        terms=tuple(by_column),
+        level="warning" if dropped > summary.used else "note",
+        evidence=by_column,
+    )
+    return [finding]
+
+
+def imputed_numbers(summary: TrainingSummary) -> list[Finding]:
+    """The note that missing numbers were filled in, if any were."""
+    filled = {name: values.missing for name, values in summary.ranges.items() if values.missing}
+    if not filled:
+        return []
+    cells = ", ".join(f"{count:,} in {quoted(name)}" for name, count in filled.items())
+    message = f"Filled missing numbers with the training rows' mean: {cells}."
+    return [note("imputed", message, *filled)]
+
+
+def merged_levels(encoder: FittedEncoder) -> list[Finding]:
+    """A note for each category in which several spellings count as one level."""
+    encoding = encoder.encoding
+    notes = []
+    for column in encoding.levels:
+        counts = encoder.summary.levels[(column,)]
+        merged = [names for names in spellings(counts, encoding.case_sensitive) if len(names) > 1]
+        if not merged:
+            continue
+        first, *others = merged
+        example = " and ".join(map(quoted, first[:SPELLINGS_SHOWN]))
+        likewise = f", and likewise {counted(len(others), 'other')}" if others else ""
+        message = (
+            f"In {quoted(column)}, {example} count as one level{likewise}. "
+            "--case-sensitive keeps them apart."
+        )
+        notes.append(note("merged_levels", message, column))
+    return notes
+
+
+def _causes(dropped: Counter[str]) -> str:
+    """Why rows were dropped, the commonest cause first."""
+    causes = []
+    for cause, count in dropped.most_common(CAUSES_SHOWN):
+        lack = "zero weight" if cause == ZERO_WEIGHT else f"no {quoted(cause)}"
+        causes.append(f"{count:,} with {lack}")
+    if len(dropped) > CAUSES_SHOWN:
+        causes.append(f"and gaps in {counted(len(dropped) - CAUSES_SHOWN, 'more column')}")
+    return ", ".join(causes)

@@ -1,0 +1,143 @@
+"""How each of a model's columns is read: decided on the training table, and replayed on others."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from leastwise.design.selection import Profiler, why_unusable
+from leastwise.design.specification import Specification, terms_without
+from leastwise.design.terms import Term
+from leastwise.errors import DataError
+from leastwise.findings import Finding, note
+from leastwise.options import TableOptions
+from leastwise.support.wording import quoted
+from leastwise.tables.cells.column_types import ColumnType, Kind, decide, likely_kind
+from leastwise.tables.cells.evidence import Evidence
+from leastwise.tables.scan import Reader, Scan, merge_by_key
+from leastwise.tables.table import Request, Table
+
+Reasons = dict[str, str]  # for each column that is left out, why
+
+
+class Selection(NamedTuple):
+    """What the training table's cells have settled."""
+
+    reader: Reader
+    specification: Specification  # without the columns that were left out
+    findings: list[Finding]
+
+
+def read_and_select(scan: Scan, asked: Specification) -> Selection:
+    """Decide how each column is read, and leave out the optional ones that cannot be features."""
+    column_types, unreadable = _decide_column_types(scan, asked)
+    reader = Reader(
+        column_types=column_types,
+        spellings={name: name for name in column_types},
+        na=scan.options.na,
+    )
+    left_out = unreadable | _unusable_features(scan, reader, asked)
+    terms = terms_without(asked.formula.terms, left_out)
+
+    findings = []
+    if left_out:
+        table = scan.table
+        reasons = ", ".join(
+            f"{quoted(name)} ({left_out[name]})" for name in table.names if name in left_out
+        )
+        if not terms:
+            raise DataError(
+                f"{table.label} has no column to explain the target by: {reasons}. "
+                "Name one with --feature."
+            )
+        message = f"Left out {reasons}. Naming a column keeps it."
+        findings.append(note("left_out", message, *left_out))
+    _refuse_transformed_categories(terms, reader)
+    chosen = replace(asked, formula=replace(asked.formula, terms=terms))
+    return Selection(reader=reader, specification=chosen, findings=findings)
+
+
+def _decide_column_types(scan: Scan, asked: Specification) -> tuple[dict[str, ColumnType], Reasons]:
+    """The type of each column that can be read, and the optional columns that cannot."""
+    evidence = scan.evidence(asked.columns)
+    unreadable = {
+        name: f"of type {evidence[name].unusable}"
+        for name in asked.optional
+        if evidence[name].unusable
+    }
+    column_types = {}
+    for name in asked.columns:
+        if name in unreadable:
+            continue
+        cells = evidence[name]
+        try:
+            column_types[name] = decide(_kind(name, cells, asked), name, cells, scan.conventions)
+        except DataError:
+            # A stray cell is no reason to stop, in a column that would be left out anyway.
+            is_mostly_empty = 2 * cells.filled < cells.rows
+            if not (is_mostly_empty and name in asked.optional):
+                raise
+            unreadable[name] = "mostly empty"
+    return column_types, unreadable
+
+
+def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:
+    """The kind that a column's role demands, or else the kind that most of its cells are."""
+    if name in (asked.formula.target.column, asked.roles.weights):
+        return "number"
+    if name in asked.labels:
+        return "category"
+    kind = likely_kind(evidence)
+    if kind == "category" and name == asked.roles.time:
+        return "date"
+    return kind
+
+
+def _unusable_features(scan: Scan, reader: Reader, asked: Specification) -> Reasons:
+    """The optional columns that can be read, but would be no use as features."""
+    candidates = tuple(
+        name for name in asked.optional if name in reader.column_types and name in asked.features
+    )
+    if not candidates:
+        return {}
+    profiler = Profiler(
+        reader=reader, columns=candidates, case_sensitive=scan.options.case_sensitive
+    )
+    unusable = {}
+    for name, profile in scan.reduce(profiler, merge_by_key).items():
+        if profile.rows == 0:
+            continue
+        kind = reader.column_types[name].kind
+        if reason := why_unusable(name, kind, profile, scan.table.names):
+            unusable[name] = reason
+    return unusable
+
+
+def _refuse_transformed_categories(terms: list[Term], reader: Reader) -> None:
+    for term in terms:
+        for factor in term:
+            if factor.steps and reader.is_category(factor.column):
+                raise DataError(
+                    f"{factor.name()} needs numbers, but {quoted(factor.column)} is a category."
+                )
+
+
+def replay(
+    table: Table, column_types: dict[str, ColumnType], request: Request, options: TableOptions
+) -> tuple[Scan, Reader]:
+    """Read another table's columns as the training table's were, whatever its own dialect.
+
+    `request` is what the caller needs of the table besides those columns.
+    """
+    spellings = {name: table.find(name) for name in column_types}
+    labels = {
+        spellings[name] for name, trained in column_types.items() if trained.kind == "category"
+    }
+    columns = tuple(dict.fromkeys([*spellings.values(), *request.columns]))
+    scan = Scan(table, request._replace(columns=columns, as_text=request.as_text | labels), options)
+
+    evidence = scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)
+    own_types = {}
+    for name, trained in column_types.items():
+        spelling = spellings[name]
+        cells = evidence.get(spelling, Evidence())
+        own_types[name] = decide(trained.kind, spelling, cells, scan.conventions, trained)
+    return scan, Reader(column_types=own_types, spellings=spellings, na=options.na)

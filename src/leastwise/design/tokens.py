@@ -1,0 +1,105 @@
+"""A formula's text cut into tokens, for the parser to take one at a time."""
+
+import re
+from typing import NamedTuple, NoReturn
+
+from leastwise.design.terms import BARE_NAME
+from leastwise.errors import OptionError
+from leastwise.support.wording import quoted
+
+MAX_LENGTH = 1_000_000  # characters; it bounds the work that a formula can ask of the parser
+
+# The name of the group that matches is the token's kind.
+_TOKEN = re.compile(
+    r"\s*(?:"
+    r"`(?P<quoted>(?:[^`]|``)+)`"
+    rf"|(?P<name>{BARE_NAME})"
+    r"|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+    r"""|(?P<text>"[^"]*"|'[^']*')"""
+    r"|(?P<symbol>\*\*|\S)"
+    r")"
+)
+
+
+class Token(NamedTuple):
+    kind: str  # "quoted", "name", "number", "text", "symbol" or "end"
+    text: str
+    position: int  # in the formula, from 0
+
+    @property
+    def is_name(self) -> bool:
+        """Whether it is a name, in backticks or not."""
+        return self.kind in ("name", "quoted")
+
+
+def tokenise(formula: str) -> list[Token]:
+    if not isinstance(formula, str):
+        raise OptionError(
+            f'The formula must be text, such as "y ~ a + b", not a {type(formula).__name__}.'
+        )
+    if len(formula) > MAX_LENGTH:
+        raise OptionError(
+            f"The formula has {len(formula):,} characters; the limit is {MAX_LENGTH:,}. Try y ~ ."
+        )
+    tokens = []
+    for match in _TOKEN.finditer(formula.rstrip()):
+        kind = match.lastgroup or ""
+        text = match[kind].replace("``", "`")
+        tokens.append(Token(kind=kind, text=text, position=match.start(kind)))
+    return tokens
+
+
+def mentioned_names(formula: str) -> list[str]:
+    """The names in a formula, of columns and functions alike."""
+    return [token.text for token in tokenise(formula) if token.is_name]
+
+
+class TokenStream:
+    """The tokens that the parser has yet to read. The last is always of the kind "end"."""
+
+    def __init__(self, formula: str) -> None:
+        self._tokens = tokenise(formula)
+        self._tokens.append(Token(kind="end", text="", position=len(formula)))
+        self._at = 0
+
+    @property
+    def next(self) -> Token:
+        return self._tokens[self._at]
+
+    def has_symbol(self, symbol: str) -> bool:
+        """Whether the symbol occurs anywhere in the formula."""
+        return any(token.kind == "symbol" and token.text == symbol for token in self._tokens)
+
+    def advance(self) -> Token:
+        """Take the next token, whatever it is."""
+        token = self.next
+        self._at += 1
+        return token
+
+    def take(self, *symbols: str) -> str:
+        """Take the next token if it is one of these symbols, and return it. Otherwise ""."""
+        token = self.next
+        if token.kind == "symbol" and token.text in symbols:
+            return self.advance().text
+        return ""
+
+    def take_sequence(self, *texts: str) -> bool:
+        """Take the next tokens if these are their texts, and say whether they were."""
+        upcoming = self._tokens[self._at : self._at + len(texts)]
+        if tuple(token.text for token in upcoming) != texts:
+            return False
+        self._at += len(texts)
+        return True
+
+    def expect(self, symbol: str) -> None:
+        if not self.take(symbol):
+            self.fail(f'expected "{symbol}". Put a name with spaces or symbols in `backticks`')
+
+    def fail(self, problem: str, at: Token | None = None) -> NoReturn:
+        """Refuse the formula, pointing at a token: by default, the next."""
+        token = at or self.next
+        if token.kind == "end":
+            place = "at its end"
+        else:
+            place = f"at {quoted(token.text)} (character {token.position + 1})"
+        raise OptionError(f"In the formula, {place}: {problem}.")

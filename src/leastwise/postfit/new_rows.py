@@ -1,0 +1,60 @@
+"""A new table, opened so that its columns are read as the training table's were."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from leastwise.design.model_matrix import Design
+from leastwise.design.reading import replay
+from leastwise.design.row_filter import RowFilter, Source
+from leastwise.design.splits import OneFold
+from leastwise.options import TableOptions
+from leastwise.support.frames import TableSource
+from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.names import loose
+from leastwise.tables.scan import Reader, Scan
+from leastwise.tables.sources.opening import open_table
+from leastwise.tables.table import Request
+
+
+class NewRows(NamedTuple):
+    scan: Scan
+    reader: Reader  # for the model's columns
+    kept: tuple[str, ...]  # the columns to copy to the output, in the table's own spelling
+
+
+def open_new_rows(
+    design: Design,
+    data: TableSource,
+    options: TableOptions,
+    *,
+    keep: Sequence[str] = (),
+    with_weights: bool = False,
+) -> NewRows:
+    """The rows to predict for. `with_weights` reads their weights too, if the table has them."""
+    options = replace(options, na=(*design.na, *options.na))
+    table = open_table(data, options, design.column_types)
+    column_types = dict(design.column_types)
+    if with_weights and design.weights and loose(design.weights) in map(loose, table.names):
+        column_types.setdefault(design.weights, ColumnType("number"))
+    kept = tuple(dict.fromkeys(map(table.find, keep)))
+    # Empty rows count, so that the predictions stay in line with the table.
+    request = Request(columns=kept, as_text=frozenset(kept), empty_rows=True)
+    scan, reader = replay(table, column_types, request, options)
+    return NewRows(scan=scan, reader=reader, kept=kept)
+
+
+def open_with_target(design: Design, data: TableSource) -> Source:
+    """The rows that have the target and every number that the model needs, unweighted."""
+    options = TableOptions(na=design.na)
+    encoding = design.encoding
+    column_types = design.column_types | {encoding.target.column: ColumnType("number")}
+    table = open_table(data, options, column_types)
+    scan, reader = replay(table, column_types, Request(columns=()), options)
+    required = tuple(
+        name for name in column_types if not reader.is_category(name) and name not in encoding.fills
+    )
+    row_filter = RowFilter(
+        reader=reader, required=required, refuse_missing=False, weights=None, splitter=OneFold(0)
+    )
+    return Source(scan=scan, row_filter=row_filter)
