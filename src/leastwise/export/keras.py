@@ -1,40 +1,56 @@
 """A trainable float64 Keras model, of standard layers only."""
 
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
 
+from leastwise.design.transforms import Operation
 from leastwise.errors import OptionError
-from leastwise.export.inverse import inverse_operations
 from leastwise.results import Result
 
+FUNCTIONS = {
+    "add": keras.ops.add,
+    "multiply": keras.ops.multiply,
+    "maximum": keras.ops.maximum,
+    "power": keras.ops.power,
+}
 
-def build(result: Result) -> Any:
-    if keras.backend.backend() != "tensorflow":
+
+def build(result: Result) -> keras.Model:
+    """A dense layer on the design matrix, followed by the inverse of the target's transform."""
+    backend = keras.backend.backend()
+    if backend != "tensorflow":
         raise OptionError(
-            f"Keras on {keras.backend.backend()} would round the model to float32. Set KERAS_BACKEND=tensorflow."
+            f"Keras on {backend} would round the model to float32. Set KERAS_BACKEND=tensorflow."
         )
+    design = result.design
     terms = keras.Input((len(result.slopes),), dtype="float64", name="terms")
     linear = keras.layers.Dense(
-        1,
-        use_bias=result.design.intercept,
+        units=1,
+        use_bias=design.intercept,
         kernel_initializer="zeros",
         dtype="float64",
         name="linear",
     )
-    values = linear(terms)
-    linear.set_weights(
-        [result.slopes[:, None], np.array([result.intercept])][: 1 + result.design.intercept]
-    )
-    for name, number in inverse_operations(result.design.encoding.target):
-        operation = getattr(keras.ops, name)
-        values = operation(values) if name == "exp" else operation(values, np.array(number))
+    values = linear(terms)  # the layer has no weights to set until it has been called
+    weights = [result.slopes[:, None]]
+    if design.intercept:
+        weights.append(np.array([result.intercept]))
+    linear.set_weights(weights)
+
+    for operation in design.encoding.target.portable_inverse():
+        values = _apply(operation, values)
     model = keras.Model(terms, values, name="leastwise")
     model.dtype_policy = "float64"
     return model
 
 
-def write(model: Any, path: Path) -> None:
+def write(model: keras.Model, path: Path) -> None:
     model.save(path)
+
+
+def _apply(operation: Operation, values: keras.KerasTensor) -> keras.KerasTensor:
+    if operation.name == "exp":
+        return keras.ops.exp(values)
+    return FUNCTIONS[operation.name](values, np.array(operation.operand))

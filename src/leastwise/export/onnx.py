@@ -2,40 +2,32 @@
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
-from leastwise.export.inverse import inverse_operations
+from leastwise.core.arrays import Floats
 from leastwise.results import Result
 
-OPSET, IR_VERSION = 17, 8  # runtimes lag behind the library's own defaults
+# Both are older than the library's own defaults, which runtimes lag behind.
+OPSET = 17
+IR_VERSION = 8
+
 OPERATORS = {"add": "Add", "multiply": "Mul", "maximum": "Max", "power": "Pow", "exp": "Exp"}
 
 
+class _Node(NamedTuple):
+    """An operator, applied to the last node's output and to a constant if it takes one."""
+
+    operator: str
+    constant: Floats | None
+
+
 def build(result: Result) -> ModelProto:
-    steps = [("MatMul", result.slopes[:, None]), ("Add", np.array(result.intercept))]
-    steps += [
-        (OPERATORS[name], np.array(number))
-        for name, number in inverse_operations(result.design.encoding.target)
-    ]
-    names = ["terms", *(f"value_{at}" for at in range(1, len(steps))), "prediction"]
-    nodes, constants = [], []
-    for at, (operator, constant) in enumerate(steps):
-        operands = (
-            [] if operator == "Exp" else [numpy_helper.from_array(constant, f"constant_{at}")]
-        )
-        nodes.append(
-            helper.make_node(
-                operator, [names[at], *(operand.name for operand in operands)], [names[at + 1]]
-            )
-        )
-        constants += operands
-    terms = helper.make_tensor_value_info("terms", TensorProto.DOUBLE, ["rows", len(result.slopes)])
-    prediction = helper.make_tensor_value_info("prediction", TensorProto.DOUBLE, ["rows", 1])
-    graph = helper.make_graph(nodes, "leastwise", [terms], [prediction], constants)
+    """The model, with the names of the design matrix's columns in its metadata."""
     model = helper.make_model(
-        graph,
+        _chain(_nodes(result), width=len(result.slopes)),
         producer_name="leastwise",
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
@@ -46,3 +38,38 @@ def build(result: Result) -> ModelProto:
 
 def write(model: ModelProto, path: Path) -> None:
     path.write_bytes(model.SerializeToString())
+
+
+def _nodes(result: Result) -> list[_Node]:
+    """The linear model, followed by the inverse of the target's transform."""
+    nodes = [
+        _Node(operator="MatMul", constant=result.slopes[:, None]),
+        _Node(operator="Add", constant=np.array(result.intercept)),
+    ]
+    encoding = result.design.encoding
+    for operation in encoding.target.portable_inverse():
+        constant = None if operation.name == "exp" else np.array(operation.operand)
+        nodes.append(_Node(operator=OPERATORS[operation.name], constant=constant))
+    return nodes
+
+
+def _chain(nodes: list[_Node], width: int) -> GraphProto:
+    """A graph that passes a matrix of so many columns through each node in turn."""
+    between = [f"value_{at}" for at in range(1, len(nodes))]
+    value_names = ["terms", *between, "prediction"]
+    graph_nodes = []
+    constants = []
+    for at, node in enumerate(nodes):
+        inputs = [value_names[at]]
+        if node.constant is not None:
+            constant = numpy_helper.from_array(node.constant, f"constant_{at}")
+            constants.append(constant)
+            inputs.append(constant.name)
+        graph_nodes.append(helper.make_node(node.operator, inputs, outputs=[value_names[at + 1]]))
+    return helper.make_graph(
+        nodes=graph_nodes,
+        name="leastwise",
+        inputs=[helper.make_tensor_value_info("terms", TensorProto.DOUBLE, ["rows", width])],
+        outputs=[helper.make_tensor_value_info("prediction", TensorProto.DOUBLE, ["rows", 1])],
+        initializer=constants,
+    )

@@ -8,54 +8,41 @@ import re
 import unicodedata
 from pathlib import Path
 
+from leastwise.design.encoder import Encoding
 from leastwise.design.model_matrix import Design
-from leastwise.design.terms import Factor, Step
+from leastwise.design.terms import Factor, Step, Term
 from leastwise.errors import OptionError
-from leastwise.export.inverse import inverse_operations
 from leastwise.results import Result
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.text import MISSING_LEVEL, MISSING_NAME
 
-LONGEST_SUM = (
-    100  # engines limit the depth of an expression, so longer sums are bracketed in groups
-)
-INVERSES = {
-    "add": "({0} + {1})",
-    "multiply": "({0} * {1})",
-    "maximum": "((ABS({0}) + {0}) / 2)",  # with zero; the engines name that function differently
-    "power": "POWER({0}, {1})",
-    "exp": "EXP({0})",
+# Engines limit the depth of an expression, so longer sums are bracketed in groups.
+LONGEST_SUM = 100
+
+OPERATIONS = {
+    "add": "({value} + {operand})",
+    "multiply": "({value} * {operand})",
+    # The operand is always zero, and the engines have different names for this function.
+    "maximum": "((ABS({value}) + {value}) / 2)",
+    "power": "POWER({value}, {operand})",
+    "exp": "EXP({value})",
 }
+BOOLEAN_DIGITS = {"true": "1", "false": "0"}
+
+UNIX_EPOCH = 719469  # the day count in `_days_since_1970` that 1 January 1970 has
+TIMESTAMP_LENGTH = len("1970-01-01 00:00:00")
 
 
 def build(result: Result) -> str:
-    design, slopes = result.design, result.coefficients.slopes
+    """The intercept plus each term, inside the inverse of the target's transform."""
+    encoding = result.design.encoding
     addends = [_number(result.intercept)]
-    for term, matrix_columns in zip(
-        design.encoding.terms, design.encoding.term_columns, strict=True
-    ):
-        effects = [
-            None if design.is_unseen[matrix_column] else _number(slopes[matrix_column])
-            for matrix_column in matrix_columns
-        ]
-        numeric = [
-            _factor(factor, design)
-            for factor in term
-            if factor.column not in design.encoding.levels
-        ]
-        addends.append(
-            " * ".join(
-                [_by_level(design.encoding.categories(term), effects, design) or "NULL", *numeric]
-            )
-        )
-    while len(addends) > 1:
-        addends = [
-            "(" + "\n  + ".join(addends[at : at + LONGEST_SUM]) + ")"
-            for at in range(0, len(addends), LONGEST_SUM)
-        ]
-    expression = addends[0]
-    for name, number in inverse_operations(design.encoding.target):
-        expression = INVERSES[name].format(expression, _number(number))
+    for term, matrix_columns in zip(encoding.terms, encoding.term_columns, strict=True):
+        addends.append(_term(term, matrix_columns, result))
+    expression = _sum(addends)
+    for operation in encoding.target.portable_inverse():
+        template = OPERATIONS[operation.name]
+        expression = template.format(value=expression, operand=_number(operation.operand))
     return expression
 
 
@@ -63,68 +50,84 @@ def write(expression: str, path: Path) -> None:
     path.write_bytes(f"{expression}\n".encode())
 
 
-def _number(value: float) -> str:
-    """With an exponent, or some engines would read a decimal of limited precision."""
-    text = repr(float(value))
-    return ("({})" if text[0] == "-" else "{}").format(text if "e" in text else text + "e0")
+def _sum(addends: list[str]) -> str:
+    while len(addends) > 1:
+        groups = [addends[at : at + LONGEST_SUM] for at in range(0, len(addends), LONGEST_SUM)]
+        addends = ["(" + "\n  + ".join(group) + ")" for group in groups]
+    return addends[0]
 
 
-def _quote(text: str, mark: str) -> str:
-    if "\0" in text:
-        raise OptionError(
-            f"SQL cannot express {quoted(text)}, which holds a NUL character. Rename it."
-        )
-    return mark + text.replace(mark, mark * 2) + mark
+def _term(term: Term, matrix_columns: range, result: Result) -> str:
+    """The coefficient for the row's levels, times the term's numeric factors."""
+    design = result.design
+    encoding = design.encoding
+    slopes = result.coefficients.slopes
+    coefficients = [
+        None if design.is_unseen[column] else _number(slopes[column]) for column in matrix_columns
+    ]
+    factors = [_factor(factor, design) for factor in encoding.numeric_factors(term)]
+    coefficient = _by_level(encoding.categories(term), coefficients, encoding)
+    return " * ".join([coefficient or "NULL", *factors])
 
 
-def _as_text(column: str) -> str:
-    return "CAST({} AS TEXT)".format(_quote(column, '"'))
+# Categories
 
 
-def _by_level(columns: list[str], effects: list[str | None], design: Design) -> str | None:
-    """A CASE on each category in turn, down to the effect of that combination of levels."""
-    if not columns:
-        return effects[0]
-    levels, fold = (
-        design.encoding.levels[columns[0]],
-        "{}" if design.encoding.case_sensitive else "LOWER({})",
-    )
-    cell, size, branches = (
-        fold.format(f"TRIM(COALESCE({_as_text(columns[0])}, ''))"),
-        len(effects) // (len(levels) + 1),
-        [],
-    )
+def _by_level(
+    categories: list[str], coefficients: list[str | None], encoding: Encoding
+) -> str | None:
+    """A CASE on each category in turn, down to the coefficient of that combination of levels.
+
+    `coefficients` has one for each combination, or None where training did not see it. The result
+    is None if training saw none of them.
+    """
+    if not categories:
+        return coefficients[0]
+    column, *inner_categories = categories
+    levels = encoding.levels[column]
+    per_level = len(coefficients) // encoding.code_count(column)
+
+    def folded(text: str) -> str:
+        return text if encoding.case_sensitive else f"LOWER({text})"
+
+    cell = folded(f"TRIM(COALESCE({_as_text(column)}, ''))")
+    branches = []
     for code, level in enumerate(levels):
-        if effect := _by_level(columns[1:], effects[code * size : (code + 1) * size], design):
-            subject = f"LOWER({cell})" if level == MISSING_NAME else cell
-            spellings = ", ".join(
-                fold.format(_quote(spelling, "'")) for spelling in _spellings(level, levels)
-            )
-            branches.append(f"\n    WHEN {subject} IN ({spellings}) THEN {effect}")
+        of_level = coefficients[code * per_level : (code + 1) * per_level]
+        coefficient = _by_level(inner_categories, of_level, encoding)
+        if coefficient is None:
+            continue
+        # The marks for a missing level match in any case, even if the other levels do not.
+        subject = f"LOWER({cell})" if level == MISSING_NAME else cell
+        spellings = ", ".join(folded(_string(spelling)) for spelling in _spellings(level, levels))
+        branches.append(f"\n    WHEN {subject} IN ({spellings}) THEN {coefficient}")
     return f"CASE{''.join(branches)} END" if branches else None
 
 
 def _spellings(level: str, levels: tuple[str, ...]) -> list[str]:
-    """How an engine may hold a level: 4 may be 4.0, true may be 1, and accents may be decomposed."""
+    """How an engine may hold a level: 4 as 4.0, true as 1, and accents decomposed."""
     if level == MISSING_NAME:
         return sorted(MISSING_LEVEL)
-    others = [
-        unicodedata.normalize("NFD", level),
-        {"true": "1", "false": "0"}.get(level.lower(), level),
-    ]
-    others += [f"{level}.0"] if re.fullmatch(r"-?\d+", level) else []
-    return [level, *sorted(set(others) - set(levels))]
+    others = {unicodedata.normalize("NFD", level)}
+    if level.lower() in BOOLEAN_DIGITS:
+        others.add(BOOLEAN_DIGITS[level.lower()])
+    if re.fullmatch(r"-?\d+", level):
+        others.add(f"{level}.0")
+    return [level, *sorted(others - set(levels))]
+
+
+# Numbers and dates
 
 
 def _factor(factor: Factor, design: Design) -> str:
     column = factor.column
-    value = (
-        _days(column)
-        if design.column_types[column].kind == "date"
-        else "CAST({} AS DOUBLE PRECISION)".format(_quote(column, '"'))
-    )
-    if column in design.encoding.fills:
-        value = f"COALESCE({value}, {_number(design.encoding.fills[column])})"
+    if design.column_types[column].kind == "date":
+        value = _days_since_1970(column)
+    else:
+        value = _as_double(_identifier(column))
+    fills = design.encoding.fills
+    if column in fills:
+        value = f"COALESCE({value}, {_number(fills[column])})"
     for step in factor.steps:
         value = _step(step, value)
     return value
@@ -139,22 +142,75 @@ def _step(step: Step, value: str) -> str:
             return f"POWER({value}, {argument})"
         case "sqrt":
             return f"SQRT({value})"
+        case "log2":
+            return f"(LN({value}) / {_number(math.log(2))})"
+        case "log10":
+            return f"(LN({value}) / {_number(math.log(10))})"
         case "boxcox" if step.argument:
             return f"((POWER({value}, {argument}) - 1) / {argument})"
-        case "log2" | "log10":
-            return f"(LN({value}) / {_number(math.log(int(step.function[3:])))})"
-    return f"LN({value})"
+        case "log" | "boxcox":
+            return f"LN({value})"
 
 
-def _days(column: str) -> str:
-    """Days since 1970, by arithmetic on the ISO text of a date: the engines have no date function in common."""
+def _days_since_1970(column: str) -> str:
+    """Arithmetic on a date's ISO text, since the engines have no date function in common."""
     text = _as_text(column)
 
-    def field(start: int, length: int = 2) -> str:
-        return f"CAST(SUBSTR({text}, {start}, {length}) AS DOUBLE PRECISION)"
+    def digits(start: int, length: int = 2) -> str:
+        return _as_double(f"SUBSTR({text}, {start}, {length})")
 
-    early = f"(CASE WHEN {field(6)} < 3 THEN 1 ELSE 0 END)"  # years start in March, which puts leap days last
-    year, month = f"({field(1, 4)} - {early})", f"({field(6)} - 3 + 12 * {early})"
-    days = f"FLOOR(365.25e0 * {year}) - FLOOR({year} / 100) + FLOOR({year} / 400) + FLOOR((153 * {month} + 2) / 5)"
-    clock = f"CASE WHEN LENGTH({text}) < 19 THEN 0 ELSE (3600 * {field(12)} + 60 * {field(15)} + {field(18)}) / 86400 END"
-    return f"CASE WHEN {text} LIKE '____-__-__%' THEN\n    {days}\n    + {field(9)} - 719469 + {clock} END"
+    calendar_year = digits(start=1, length=4)
+    calendar_month = digits(start=6)
+    day = digits(start=9)
+    hour = digits(start=12)
+    minute = digits(start=15)
+    second = digits(start=18)
+
+    # Years start in March, which puts leap days last. Then every five months have 153 days.
+    before_march = f"(CASE WHEN {calendar_month} < 3 THEN 1 ELSE 0 END)"
+    year = f"({calendar_year} - {before_march})"
+    month = f"({calendar_month} - 3 + 12 * {before_march})"
+    days_before_year = f"FLOOR(365.25e0 * {year}) - FLOOR({year} / 100) + FLOOR({year} / 400)"
+    days_before_month = f"FLOOR((153 * {month} + 2) / 5)"
+    seconds = f"(3600 * {hour} + 60 * {minute} + {second})"
+    clock = f"CASE WHEN LENGTH({text}) < {TIMESTAMP_LENGTH} THEN 0 ELSE {seconds} / 86400 END"
+    return (
+        f"CASE WHEN {text} LIKE '____-__-__%' THEN\n"
+        f"    {days_before_year} + {days_before_month}\n"
+        f"    + {day} - {UNIX_EPOCH} + {clock} END"
+    )
+
+
+# Literals, names and casts
+
+
+def _number(value: float) -> str:
+    """A literal with an exponent. Without one, some engines read a decimal of limited precision."""
+    text = repr(float(value))
+    if "e" not in text:
+        text += "e0"
+    return f"({text})" if text.startswith("-") else text
+
+
+def _string(text: str) -> str:
+    return _quote(text, mark="'")
+
+
+def _identifier(column: str) -> str:
+    return _quote(column, mark='"')
+
+
+def _quote(text: str, mark: str) -> str:
+    if "\0" in text:
+        raise OptionError(
+            f"SQL cannot express {quoted(text)}, which holds a NUL character. Rename it."
+        )
+    return mark + text.replace(mark, mark * 2) + mark
+
+
+def _as_text(column: str) -> str:
+    return f"CAST({_identifier(column)} AS TEXT)"
+
+
+def _as_double(value: str) -> str:
+    return f"CAST({value} AS DOUBLE PRECISION)"

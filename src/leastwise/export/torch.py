@@ -4,8 +4,15 @@ from pathlib import Path
 
 import torch
 
-from leastwise.export.inverse import Operation, inverse_operations
+from leastwise.design.transforms import Operation
 from leastwise.results import Result
+
+METHODS = {
+    "add": torch.Tensor.add,
+    "multiply": torch.Tensor.multiply,
+    "maximum": torch.Tensor.clamp_min,
+    "power": torch.Tensor.pow,
+}
 
 
 class OriginalUnits(torch.nn.Module):
@@ -16,31 +23,33 @@ class OriginalUnits(torch.nn.Module):
         self.operations = operations
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
-        for name, number in self.operations:
-            method = getattr(values, {"maximum": "clamp_min", "power": "pow"}.get(name, name))
-            values = method() if name == "exp" else method(number)
+        for name, operand in self.operations:
+            values = values.exp() if name == "exp" else METHODS[name](values, operand)
         return values
 
 
 def build(result: Result) -> torch.nn.Module:
+    """A linear layer on the design matrix, followed by the inverse of the target's transform."""
+    design = result.design
     # On the meta device the layer draws no random numbers from the caller's generator.
-    linear = torch.nn.Linear(len(result.slopes), 1, bias=result.design.intercept, device="meta")
+    linear = torch.nn.Linear(len(result.slopes), 1, bias=design.intercept, device="meta")
     linear.weight = torch.nn.Parameter(torch.tensor(result.slopes[None], device="cpu"))
-    if result.design.intercept:
-        linear.bias = torch.nn.Parameter(
-            torch.tensor([result.intercept], dtype=torch.float64, device="cpu")
-        )
-    operations = inverse_operations(result.design.encoding.target)
-    return torch.nn.Sequential(linear, OriginalUnits(operations)) if operations else linear
+    if design.intercept:
+        bias = torch.tensor([result.intercept], dtype=torch.float64, device="cpu")
+        linear.bias = torch.nn.Parameter(bias)
+    inverse = design.encoding.target.portable_inverse()
+    if not inverse:
+        return linear
+    return torch.nn.Sequential(linear, OriginalUnits(inverse))
 
 
 def write(module: torch.nn.Module, path: Path) -> None:
-    """As an exported program, which holds a graph and raw weights where `torch.save` would use pickle."""
-    example = next(module.parameters()).detach().repeat(2, 1)
-    program = torch.export.export(
-        module, (example,), dynamic_shapes=({0: torch.export.Dim("rows")},)
-    )
+    """Save an exported program: a graph and raw weights, where `torch.save` would use pickle."""
+    weights = next(module.parameters()).detach()
+    example = weights.repeat(2, 1)  # two rows, since a size of one would be taken for a constant
+    any_number_of_rows = {0: torch.export.Dim("rows")}
+    program = torch.export.export(module, (example,), dynamic_shapes=(any_number_of_rows,))
     program.example_inputs = None  # these would be pickled
     for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)  # and these hold paths on this machine
+        node.meta.pop("stack_trace", None)  # and these hold paths on the user's machine
     torch.export.save(program, path)
