@@ -35,7 +35,8 @@ FRAME = simulated_table(200).drop(columns="day")
     ],
 )
 def test_formulas_span_what_statsmodels_fits(ours, theirs):
-    model, reference = lw.fit(FRAME, ours), smf.ols(theirs or ours, FRAME).fit(method="qr")
+    model = lw.fit(FRAME, ours)
+    reference = smf.ols(theirs or ours, FRAME).fit(method="qr")
     assert len(terms(model)) == len(reference.params)
     assert_allclose(model.predict(FRAME).prediction, reference.fittedvalues, rtol=1e-9)
 
@@ -74,18 +75,15 @@ def test_terms_are_computed_in_float64():
 
 
 def test_dates_are_a_trend_per_day():
-    model = lw.fit(
-        {"day": pd.date_range("2024-02-25", periods=8).date.tolist(), "y": Y}, target="y"
-    )
+    days = pd.date_range("2024-02-25", periods=8).date.tolist()
+    model = lw.fit({"day": days, "y": Y}, target="y")
     assert column(model)[1:] == pytest.approx([295 / 84])
 
 
 def test_a_missing_category_is_a_level_and_none_is_not_missing():
     model = lw.fit({"g": ["a", "a", "a", None, "NA", "None", "None", ""], "y": Y}, target="y")
-    assert (terms(model)[1:], model.to_dict()["baselines"]) == (
-        ["g[a]", "g[None]"],
-        {"g": "(missing)"},
-    )
+    assert terms(model)[1:] == ["g[a]", "g[None]"]
+    assert model.to_dict()["baselines"] == {"g": "(missing)"}
 
 
 def test_case_merges_levels_aloud_unless_told_not_to():
@@ -125,8 +123,9 @@ def test_pandas_own_dtypes():
         "code": pd.Categorical(FRAME.w),
         "band": pd.cut(FRAME.area, 2),
         "month": pd.period_range("2001-01", periods=200, freq="M"),
+        "spans": pd.interval_range(0, 200),
     }
-    found = terms(lw.fit(FRAME[["y"]].assign(**extra, spans=pd.interval_range(0, 200)), target="y"))
+    found = terms(lw.fit(FRAME[["y"]].assign(**extra), target="y"))
     assert [name.partition("[")[0] for name in found[1:]] == ["code"] * 3 + ["band", "month"]
 
 
@@ -141,13 +140,11 @@ def test_missing_numbers_are_dropped_and_counted_or_refused():
 
 def test_many_levels_match_group_means():
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(
-        {"shop": random.integers(0, 300, 20_000).astype(str), "y": random.normal(size=20_000)}
-    )
+    shops = random.integers(0, 300, 20_000).astype(str)
+    frame = pd.DataFrame({"shop": shops, "y": random.normal(size=20_000)})
     model = lw.fit(frame, "y ~ C(shop)")
-    assert_allclose(
-        model.predict(frame).prediction, frame.groupby("shop").y.transform("mean"), atol=1e-12
-    )
+    shop_means = frame.groupby("shop").y.transform("mean")
+    assert_allclose(model.predict(frame).prediction, shop_means, atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -50,83 +50,74 @@ def in_sqlite(expression, rows):
 class TestSql:
     def test_it_matches_predict_and_its_gaps(self, model, engine):
         rows = FRAME.copy()
-        rows.loc[1, "zone"], rows.loc[2, "price"], rows.loc[3, "zone"] = "moon", np.nan, " SOUTH "
-        assert_allclose(
-            np.array(engine(model.export("sql"), rows), float)[:, 0],
-            model.predict(rows).prediction,
-            rtol=1e-9,
-        )
+        rows.loc[1, "zone"] = "moon"
+        rows.loc[2, "price"] = np.nan
+        rows.loc[3, "zone"] = " SOUTH "
+        selected = np.array(engine(model.export("sql"), rows), float)
+        assert_allclose(selected[:, 0], model.predict(rows).prediction, rtol=1e-9)
 
     def test_imputed_numbers_plain_dates_and_many_terms(self, engine):
         dates = pd.date_range("1899-12-01", "2101-03-01", periods=1300).date
-        rows = (
-            pd.DataFrame(np.random.default_rng(0).normal(size=(1300, 1100)))
-            .add_prefix("x")
-            .assign(day=dates)
-        )
+        numbers = np.random.default_rng(0).normal(size=(1300, 1100))
+        rows = pd.DataFrame(numbers).add_prefix("x").assign(day=dates)
         rows.loc[::5, "x1"] = np.nan
         model = lw.fit(rows, target="x0", missing="impute", penalty="ridge", strength=1, folds=0)
-        assert_allclose(
-            np.ravel(engine(model.export("sql"), rows)), model.predict(rows).prediction, atol=1e-12
-        )
+        selected = np.ravel(engine(model.export("sql"), rows))
+        assert_allclose(selected, model.predict(rows).prediction, atol=1e-12)
 
 
 @pytest.mark.framework("onnx", "onnxruntime")
 def test_onnx(model, tmp_path):
-    import_module("onnx").checker.check_model(
-        model.export("onnx", tmp_path / "m.onnx"), full_check=True
-    )
-    session = import_module("onnxruntime").InferenceSession(
-        tmp_path / "m.onnx", providers=["CPUExecutionProvider"]
-    )
-    assert_allclose(
-        session.run(None, {"terms": model.design_matrix(FRAME)})[0][:, 0],
-        model.predict(FRAME).prediction,
-        rtol=1e-9,
-    )
+    onnx = import_module("onnx")
+    onnxruntime = import_module("onnxruntime")
+    path = tmp_path / "m.onnx"
+    onnx.checker.check_model(model.export("onnx", path), full_check=True)
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    (predicted,) = session.run(None, {"terms": model.design_matrix(FRAME)})
+    assert_allclose(predicted[:, 0], model.predict(FRAME).prediction, rtol=1e-9)
 
 
 @pytest.mark.framework("torch")
 def test_torch(model, tmp_path):
     torch = import_module("torch")
     terms = torch.tensor(model.design_matrix(FRAME))
-    for module in (
-        model.export("torch", tmp_path / "m.pt2"),
-        torch.export.load(tmp_path / "m.pt2").module(),
-    ):
+    path = tmp_path / "m.pt2"
+    exported = model.export("torch", path)
+    loaded = torch.export.load(path).module()
+    for module in (exported, loaded):
         assert_allclose(module(terms).detach()[:, 0], model.predict(FRAME).prediction, rtol=1e-9)
         module(terms[:1]).sum().backward()
         assert all(parameter.grad.any() for parameter in module.parameters())
-    with zipfile.ZipFile(tmp_path / "m.pt2") as archive:
-        assert not any(
-            archive.read(name).startswith((b"PK", b"\x80\x02")) for name in archive.namelist()
-        ), "a pickle"
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            assert not archive.read(name).startswith((b"PK", b"\x80\x02")), "a pickle"
 
 
 @pytest.mark.framework("keras", "tensorflow")
 def test_keras(model, tmp_path):
-    keras, terms = import_module("keras"), model.design_matrix(FRAME)
-    for network in (
-        model.export("keras", tmp_path / "m.keras"),
-        keras.saving.load_model(tmp_path / "m.keras"),
-    ):
-        assert_allclose(
-            network.predict_on_batch(terms)[:, 0], model.predict(FRAME).prediction, rtol=1e-9
-        )
-    before = network.get_weights()[0]
-    network.compile(keras.optimizers.Adam(1e-9), "mse")
-    network.train_on_batch(terms, FRAME.y.to_numpy() + 1)
-    assert not np.array_equal(network.get_weights()[0], before)
+    keras = import_module("keras")
+    terms = model.design_matrix(FRAME)
+    path = tmp_path / "m.keras"
+    exported = model.export("keras", path)
+    loaded = keras.saving.load_model(path)
+    for network in (exported, loaded):
+        predicted = network.predict_on_batch(terms)
+        assert_allclose(predicted[:, 0], model.predict(FRAME).prediction, rtol=1e-9)
+    before = loaded.get_weights()[0]
+    loaded.compile(keras.optimizers.Adam(1e-9), "mse")
+    loaded.train_on_batch(terms, FRAME.y.to_numpy() + 1)
+    assert not np.array_equal(loaded.get_weights()[0], before)
 
 
 def test_the_command(run, tmp_path):
-    model = lw.fit(FRAME, "y ~ zone", save=tmp_path / "m.json")
-    assert run("export", tmp_path / "m.json", "--to", "sql")[1] == model.export("sql") + "\n"
-    assert (
-        "is an input"
-        in run("export", tmp_path / "m.json", "--to", "sql", "--output", tmp_path / "m.json")[2]
-    )
-    assert 'Did you mean "onnx"' in run("export", tmp_path / "m.json", "--to", "onx")[2]
+    saved = tmp_path / "m.json"
+    model = lw.fit(FRAME, "y ~ zone", save=saved)
+    _, output, _ = run("export", saved, "--to", "sql")
+    assert output == model.export("sql") + "\n"
+    _, _, errors = run("export", saved, "--to", "sql", "--output", saved)
+    assert "is an input" in errors
+    _, _, errors = run("export", saved, "--to", "onx")
+    assert 'Did you mean "onnx"' in errors
 
 
 def test_what_a_format_cannot_express_is_refused_by_name():

@@ -1,3 +1,5 @@
+"""Predictions for new rows, with their intervals and notes."""
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,9 +18,8 @@ def limits(predictions):
 
 
 def test_columns_are_matched_by_name():
-    predicted = lw.fit(table(), "y ~ a + b").predict(
-        {"B": 1, "other": "text", " a": 10}, interval=0.95
-    )
+    model = lw.fit(table(), "y ~ a + b")
+    predicted = model.predict({"B": 1, "other": "text", " a": 10}, interval=0.95)
     assert_allclose(limits(predicted), [[40.102345, 37.281601, 42.923089]], atol=5e-7)
 
 
@@ -29,16 +30,12 @@ def test_a_row_like_the_others_whatever_the_scale_of_the_weights():
 
 @pytest.mark.parametrize(("kind", "prefix"), [("mean", "mean_ci"), ("row", "obs_ci")])
 def test_intervals_match_statsmodels(kind, prefix):
-    new, formula = simulated_table(20, seed=1), "y ~ zone * price + area"
-    theirs = (
-        smf.wls(formula, FRAME, weights=FRAME.w)
-        .fit()
-        .get_prediction(new, weights=new.w)
-        .summary_frame(0.2)
-    )
-    ours = lw.fit(FRAME, formula, weights="w", std_errors="classical").predict(
-        new, interval=0.8, interval_kind=kind
-    )
+    new = simulated_table(20, seed=1)
+    formula = "y ~ zone * price + area"
+    reference = smf.wls(formula, FRAME, weights=FRAME.w).fit()
+    theirs = reference.get_prediction(new, weights=new.w).summary_frame(alpha=0.2)
+    model = lw.fit(FRAME, formula, weights="w", std_errors="classical")
+    ours = model.predict(new, interval=0.8, interval_kind=kind)
     assert_allclose(limits(ours), theirs[["mean", f"{prefix}_lower", f"{prefix}_upper"]], rtol=1e-9)
 
 
@@ -61,7 +58,9 @@ def test_one_row_predicts_as_it_does_in_a_batch(write):
         write(FRAME.to_csv(index=False, date_format="%m/%d/%Y")),
         "log(y) ~ day + boxcox(area) + zone:price + C(w)",
     )
-    row = FRAME[(FRAME.day.dt.day <= 12) & (FRAME.day.dt.day != FRAME.day.dt.month)][:1]
+    dates = FRAME.day.dt
+    is_ambiguous = (dates.day <= 12) & (dates.day != dates.month)
+    row = FRAME[is_ambiguous][:1]
     alone = write(row.to_csv(index=False, sep=";", decimal=",", date_format="%m/%d/%Y"), "new.csv")
     assert_allclose(
         limits(model.predict(alone, 0.9)),
@@ -92,10 +91,9 @@ def test_another_unit_is_refused():
 
 def test_the_design_matrix_gives_the_predictions():
     model = lw.fit(FRAME, "y ~ price + zone * sale + sqrt(area)")
-    assert_allclose(
-        column(model)[0] + model.design_matrix(FRAME) @ column(model)[1:],
-        model.predict(FRAME).prediction,
-    )
+    intercept, *slopes = column(model)
+    by_hand = intercept + model.design_matrix(FRAME) @ slopes
+    assert_allclose(by_hand, model.predict(FRAME).prediction)
 
 
 def test_kept_text_stays_text(write, tmp_path):
@@ -117,25 +115,19 @@ def test_kept_text_stays_text(write, tmp_path):
 def test_the_extension_sets_the_format(tmp_path, name, read):
     model = lw.fit(FRAME, "y ~ price")
     model.predict(FRAME, output=tmp_path / name)
-    assert_allclose(
-        read(tmp_path / name)["prediction"], model.predict(FRAME).prediction, rtol=1e-15
-    )
+    written = read(tmp_path / name)
+    assert_allclose(written["prediction"], model.predict(FRAME).prediction, rtol=1e-15)
 
 
 def test_a_last_row_with_only_a_level_is_a_row(write):
     model = lw.fit(table(g=["New York", "San Jose"] * 4), "y ~ g")
-    assert model.predict(write("g,y\nNew York,\nSan Jose,\n"))[
-        "prediction"
-    ].to_list() == pytest.approx([26, 24.25])
+    predicted = model.predict(write("g,y\nNew York,\nSan Jose,\n"))
+    assert predicted["prediction"].to_list() == pytest.approx([26, 24.25])
 
 
 def test_the_training_files_conventions_carry_over(write, tmp_path):
-    lw.fit(
-        write("a;y\n1.000;1\n2.000;2\n3.000,0;3\n-999;9\n"),
-        "y ~ a",
-        na=["-999"],
-        save=tmp_path / "m.json",
-    )
+    training = write("a;y\n1.000;1\n2.000;2\n3.000,0;3\n-999;9\n")
+    lw.fit(training, "y ~ a", na=["-999"], save=tmp_path / "m.json")
     predicted = lw.load(tmp_path / "m.json").predict(write("a,z\n2.500,1\n-999,1\n", "new.csv"))
     assert_allclose(predicted["prediction"].to_numpy(), [2.5, np.nan])
 
@@ -144,6 +136,6 @@ def test_another_currency_is_refused_and_a_short_form_is_spelled_out():
     with pytest.raises(lw.DataError, match="is in €"):
         lw.fit(table(a=[f"${k}" for k in range(8)]), "y ~ a").predict({"a": "€3"})
     model = lw.fit(table(), "y ~ a")
-    assert model.predict({"a": "0.004k"})["prediction"][0] == pytest.approx(
-        model.predict({"a": [4, 2.5]})["prediction"][0]
-    )
+    from_short_form = model.predict({"a": "0.004k"})["prediction"][0]
+    from_number = model.predict({"a": [4, 2.5]})["prediction"][0]
+    assert from_short_form == pytest.approx(from_number)
