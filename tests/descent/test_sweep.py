@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from oracle import column, simulated_table
 
 import leastwise as lw
-from leastwise.descent.grid import batch_sizes, learning_rates
+from leastwise.descent.ranges import batch_sizes, learning_rates
 
 FRAME = simulated_table(600)
 GRID = {
@@ -23,23 +23,24 @@ def swept():
 
 
 @pytest.mark.filterwarnings("ignore::leastwise.NotConvergedWarning")
-def test_each_cell_is_the_single_fit(swept):
-    for cell in swept.to_dict()["runs"]:
-        setting = {name: cell[name] for name in ("batch_size", "learning_rate")}
+def test_each_run_is_the_single_fit(swept):
+    for run in swept.to_dict()["runs"]:
+        setting = {name: run[name] for name in ("batch_size", "learning_rate")}
         try:
             alone = lw.fit(
                 FRAME, target="y", **setting, stop="direct", split="70/15/15", epochs=300, seed=4
             )
         except lw.DivergenceError as error:
-            assert (cell["status"], cell["epochs"]) == ("diverged", error.descent["epochs"])  # noqa: PT017
+            assert run["status"] == "diverged"
+            assert run["epochs"] == error.descent["epochs"]  # noqa: PT017
             continue
-        assert (cell["status"], cell["epochs"]) == tuple(
-            alone.to_dict()["descent"][name] for name in ("status", "epochs")
-        )
-        assert cell["validation_rmse"] == pytest.approx(
-            alone.metrics["validation"]["rmse"], rel=1e-10
-        )
-        if setting.items() <= swept.best.items():
+        descent = alone.to_dict()["descent"]
+        assert run["status"] == descent["status"]
+        assert run["epochs"] == descent["epochs"]
+        validation_rmse = alone.metrics["validation"]["rmse"]
+        assert run["validation_rmse"] == pytest.approx(validation_rmse, rel=1e-10)
+        is_best = setting.items() <= swept.best.items()
+        if is_best:
             assert_allclose(column(swept.model), column(alone), rtol=1e-12)
 
 
@@ -65,31 +66,18 @@ def test_the_best_is_the_fastest_to_converge(swept):
 
 def test_lists_and_ranges():
     assert batch_sizes("8..64,100:300:100,full") == [8, 16, 32, 64, 100, 200, 300, "full"]
-    assert learning_rates("0.001..0.1:3,0.005:0.007:0.001") == [
-        0.001,
-        0.005,
-        0.006,
-        0.007,
-        0.01,
-        0.1,
-    ]
+    rates = learning_rates("0.001..0.1:3,0.005:0.007:0.001")
+    assert rates == [0.001, 0.005, 0.006, 0.007, 0.01, 0.1]
     for wrong in ("fast", "0", "1:0:1", "0.1..0.01"):
         with pytest.raises(lw.OptionError):
             learning_rates(wrong)
 
 
 def test_the_command_writes_every_chart(run, write, tmp_path):
-    status, output, _ = run(
-        "sweep",
-        write(FRAME.to_csv()),
-        "y ~ price + area",
-        "--json",
-        "--charts",
-        tmp_path / "charts",
-        "--chart-format",
-        "svg",
-    )
-    assert (status, len(json.loads(output)["runs"])) == (0, 4 * 7)
+    charts = ["--charts", tmp_path / "charts", "--chart-format", "svg"]
+    status, output, _ = run("sweep", write(FRAME.to_csv()), "y ~ price + area", "--json", *charts)
+    assert status == 0
+    assert len(json.loads(output)["runs"]) == 4 * 7
     names = {path.stem for path in (tmp_path / "charts").glob("*.svg")}
     assert names >= {
         "heatmap",

@@ -79,7 +79,7 @@ class Sweep(Presentation):
         return sweep_text.page(self._result)
 
     def _charts(self, data: TableSource | None) -> ChartMakers:
-        from leastwise.report.charts.learning import sweep_charts
+        from leastwise.report.charts.sweep import sweep_charts
 
         charts = sweep_charts(self._result)
         if self._result.best is None:

@@ -1,182 +1,141 @@
-"""A grid of batch sizes and rates. Rates share each pass over the rows, and batch sizes share the cores."""
+"""A run for every pair of a batch size and a rate.
 
-import re
+Rates share each pass over the rows, and batch sizes share the cores.
+"""
+
+import math
 import statistics
-from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.descent.loop import Rule, Run, descend
+from leastwise.descent.batches import Advance, ignore_progress
+from leastwise.descent.loop import descend
 from leastwise.descent.problem import DescentProblem
-from leastwise.descent.schedule import Fixed
+from leastwise.descent.ranges import MAX_RUNS
+from leastwise.descent.schedule import Schedule, rows_per_batch
+from leastwise.descent.stopping import StopRule
+from leastwise.descent.trajectory import Trajectory
 from leastwise.errors import OptionError
 from leastwise.parallel.threads import result_of, thread_count
-from leastwise.support.arguments import check_number, check_whole
 from leastwise.support.progress import Progress
-from leastwise.support.wording import quoted
 
-MAX_RUNS = 2_000
-DEFAULT_SIZES = (8, 32, 128, 512, "full")
-DEFAULT_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 RATES_PER_PASS = 32  # more would push their weights out of the fastest cache
+
+# An epoch is timed over about this many rows in all, but at least once.
+TIMED_ROWS = 300_000
+MAX_TIMED_EPOCHS = 15
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Cell:
+class GridPoint:
+    """A batch size and a rate, and the run that they gave."""
+
     batch_size: int
     rate: float
-    run: Run
+    run: Trajectory
 
     def seconds(self) -> float:
+        """How long the run would take alone."""
         return self.run.history[-1].seconds
 
     def error(self) -> float:
-        kept = self.run.history[self.run.best_epoch - 1]
+        """The RMSE of the weights that the run keeps: on the validation rows, if there are any."""
+        kept = self.run.kept_epoch
         return kept.train_rmse if kept.validation_rmse is None else kept.validation_rmse
 
 
-def batch_sizes(given: Any) -> list[int | str]:
-    """From a list, or text such as "8,128,full" or "8..512", which doubles."""
+class _RunGroup(NamedTuple):
+    """Runs that share their passes over the rows."""
 
-    def expand(text: str) -> list[Any]:
-        if doubling := re.fullmatch(r"(\d+)\.\.(\d+)", text):
-            first, last = map(int, doubling.groups())
-            return [first << step for step in range(63) if 0 < first << step <= last]
-        return _steps(text, int) if text != "full" else [text]
-
-    sizes = _values("batch_sizes", DEFAULT_SIZES if given is None else given, expand)
-    for size in sizes:
-        if size != "full":
-            check_whole("Each batch size, unless full,", size, 1)
-    return sizes
-
-
-def learning_rates(given: Any) -> list[float]:
-    """From a list, or text such as "0.01,0.1", "0.001..1:7" in equal ratios, or "0.005:0.015:0.001" in steps."""
-
-    def expand(text: str) -> list[float]:
-        if not (spread := re.fullmatch(r"(.+?)\.\.([^:]+)(?::(\d{1,4}))?", text)):
-            return _steps(text, float)
-        first, last = float(spread[1]), float(spread[2])
-        if not 0 < first < last < np.inf:
-            raise ValueError
-        count = int(spread[3] or round(2 * (np.log10(last) - np.log10(first))) + 1)
-        return [float(f"{rate:.3g}") for rate in np.geomspace(first, last, count)]
-
-    rates = _values("learning_rates", DEFAULT_RATES if given is None else given, expand)
-    for rate in rates:
-        check_number("Each learning rate", rate, 0, ends="()")
-    return sorted(set(map(float, rates)))
-
-
-def _steps(text: str, parse: Callable[[str], Any]) -> list[Any]:
-    if ":" not in text:
-        return [parse(text)]
-    first, last, step = map(parse, text.split(":"))
-    if not (step > 0 and 0 <= (last - first) / step < MAX_RUNS):
-        raise ValueError
-    return [
-        round(first + step * count, 12) for count in range(int((last - first) / step + 1e-9) + 1)
-    ]
-
-
-def _values(name: str, given: Any, expand: Callable[[str], list[Any]]) -> list[Any]:
-    entries = (
-        given.split(",")
-        if isinstance(given, str)
-        else given
-        if isinstance(given, Iterable)
-        else [given]
-    )
-    try:
-        values = [
-            value
-            for entry in entries
-            for value in (expand(entry.strip()) if isinstance(entry, str) else [entry])
-        ]
-    except ValueError:
-        values = []
-    if not values:
-        raise OptionError(
-            f"{name} cannot be {quoted(given)}. Give a list like 8,32, or a range like 8..512 or 10:50:10."
-        )
-    return values
+    batch_size: int
+    rates: list[float]
 
 
 def run_grid(
-    descent_problem: DescentProblem,
-    rule: Rule,
-    sizes: list[int | str],
+    problem: DescentProblem,
+    rule: StopRule,
+    batch_sizes: list[int | str],
     rates: list[float],
+    *,
     threads: int | None,
     quiet: bool,
-) -> list[Cell]:
-    count = descent_problem.batches.count
-    batches = sorted({count if isinstance(size, str) else min(int(size), count) for size in sizes})
-    if len(batches) * len(rates) > MAX_RUNS:
-        raise OptionError(
-            f"The grid has {len(batches) * len(rates):,} runs; the limit is {MAX_RUNS:,}. Thin it out."
-        )
-    threads = (
-        thread_count(threads) if descent_problem.options.backend == "native" else 1
-    )  # a framework threads itself
-    groups = min(len(rates), max(-(-threads // len(batches)), -(-len(rates) // RATES_PER_PASS)))
-    passes = [(size, rates[group::groups]) for size in reversed(batches) for group in range(groups)]
+) -> list[GridPoint]:
+    """Every point of the grid, by batch size and then by rate."""
+    sizes = sorted({rows_per_batch(size, problem.batches.count) for size in batch_sizes})
+    runs = len(sizes) * len(rates)
+    if runs > MAX_RUNS:
+        raise OptionError(f"The grid has {runs:,} runs; the limit is {MAX_RUNS:,}. Thin it out.")
 
+    # A framework has threads of its own.
+    threads = thread_count(threads) if problem.options.backend == "native" else 1
+    groups = _group_runs(sizes, rates, threads)
+    points = _run_groups(problem, rule, groups, threads, quiet=quiet)
+
+    # Runs that shared passes and cores cannot be timed apart, so each size is timed alone.
+    for size in sizes:
+        seconds_per_epoch = _seconds_per_epoch(problem, size)
+        for point in points:
+            if point.batch_size == size:
+                _retime(point.run, seconds_per_epoch)
+    return sorted(points, key=lambda point: (point.batch_size, point.rate))
+
+
+def _group_runs(sizes: list[int], rates: list[float], threads: int) -> list[_RunGroup]:
+    """Deal each size's rates into as few groups as keep every thread busy and fit in cache."""
+    to_fill_threads = math.ceil(threads / len(sizes))
+    to_fit_cache = math.ceil(len(rates) / RATES_PER_PASS)
+    per_size = min(len(rates), max(to_fill_threads, to_fit_cache))
+    return [
+        _RunGroup(batch_size=size, rates=rates[first::per_size])
+        for size in reversed(sizes)
+        for first in range(per_size)
+    ]
+
+
+def _run_groups(
+    problem: DescentProblem, rule: StopRule, groups: list[_RunGroup], threads: int, *, quiet: bool
+) -> list[GridPoint]:
     with (
         ThreadPoolExecutor(threads) as pool,
-        Progress("Sweeping", len(passes) * rule.epochs, "epochs", quiet) as progress,
+        Progress("Sweeping", len(groups) * rule.epochs, "epochs", quiet=quiet) as progress,
     ):
 
-        def share_a_pass(size: int, some: list[float]) -> list[Cell]:
-            runs = _descend(descent_problem, rule, size, some, progress.advance)
-            progress.advance(rule.epochs - max(len(run.history) for run in runs))
-            return [Cell(size, rate, run) for rate, run in zip(some, runs, strict=True)]
+        def run_group(group: _RunGroup) -> list[GridPoint]:
+            runs = _descend(problem, rule, group, progress.advance)
+            unused_epochs = rule.epochs - max(len(run.history) for run in runs)
+            progress.advance(unused_epochs)
+            return [
+                GridPoint(batch_size=group.batch_size, rate=rate, run=run)
+                for rate, run in zip(group.rates, runs, strict=True)
+            ]
 
         if threads == 1:
-            cells = [cell for one in passes for cell in share_a_pass(*one)]
-        else:
-            cells = [
-                cell
-                for future in [pool.submit(share_a_pass, *one) for one in passes]
-                for cell in result_of(future)
-            ]
-    for size in batches:
-        alone = _seconds_per_epoch(descent_problem, size)
-        for run in (cell.run for cell in cells if cell.batch_size == size):
-            run.history = [epoch._replace(seconds=epoch.epoch * alone) for epoch in run.history]
-    return sorted(cells, key=lambda cell: (cell.batch_size, cell.rate))
+            return [point for group in groups for point in run_group(group)]
+        futures = [pool.submit(run_group, group) for group in groups]
+        return [point for future in futures for point in result_of(future)]
 
 
 def _descend(
-    descent_problem: DescentProblem,
-    rule: Rule,
-    size: int,
-    rates: list[float],
-    advance: Callable[[float], None],
-) -> list[Run]:
-    schedule = Fixed(size, np.array(rates), descent_problem.options.momentum or 0.0)
-    return descend(
-        descent_problem.batches,
-        descent_problem.optimality_gap,
-        schedule,
-        rule,
-        descent_problem.order(),
-        advance,
-    )
+    problem: DescentProblem, rule: StopRule, group: _RunGroup, advance: Advance
+) -> list[Trajectory]:
+    momentum = problem.options.momentum or 0.0
+    schedule = Schedule(group.batch_size, np.array(group.rates), momentum)
+    order = problem.row_order()
+    return descend(problem.batches, problem.optimality_gap, schedule, rule, order, advance)
 
 
-def _seconds_per_epoch(descent_problem: DescentProblem, size: int) -> float:
-    """What one run takes when it has the loop and the machine to itself. The rate makes no difference to that."""
-    epochs = max(1, min(15, 300_000 // descent_problem.batches.count))
-    (run,) = _descend(
-        descent_problem, Rule("partial", epochs, None, 0), size, [0.0], lambda _: None
-    )
-    return statistics.median(
-        later - earlier
-        for earlier, later in pairwise([0.0, *(epoch.seconds for epoch in run.history)])
-    )
+def _seconds_per_epoch(problem: DescentProblem, batch_size: int) -> float:
+    """The median time of an epoch, for a run that has the loop and the machine to itself."""
+    epochs = max(1, min(MAX_TIMED_EPOCHS, TIMED_ROWS // problem.batches.count))
+    standing_still = _RunGroup(batch_size, rates=[0.0])  # the rate makes no difference to the time
+    (run,) = _descend(problem, StopRule("partial", epochs), standing_still, ignore_progress)
+    times = [0.0, *(epoch.seconds for epoch in run.history)]
+    return statistics.median(later - earlier for earlier, later in pairwise(times))
+
+
+def _retime(run: Trajectory, seconds_per_epoch: float) -> None:
+    run.history = [entry._replace(seconds=entry.epoch * seconds_per_epoch) for entry in run.history]

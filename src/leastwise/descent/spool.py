@@ -1,11 +1,11 @@
-"""Rows that do not fit in memory, parsed once and kept in a nameless file so that chunks can come in any order."""
+"""Rows that do not fit in memory: parsed once, and kept on disk to be read in any order."""
 
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,42 +16,67 @@ from leastwise.errors import FileError
 T = TypeVar("T")
 
 
+class _Chunk(NamedTuple):
+    """Where a block's arrays start in the file, and what is needed to read them back."""
+
+    offset: int
+    sparse_width: int | None  # None if the block has no sparse columns
+
+
 class Spool:
+    """A sequence of blocks in a temporary file. Several threads may read it at once."""
+
     def __init__(self, blocks: Iterable[Block]) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it has no name, so nothing is left however we exit)
+        # The file has no name, so nothing is left behind however we exit.
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
-        self._places: list[tuple[int, int, int]] = []  # offset, arrays, sparse width
-        self.shape = 0, 0
-        for block in filter(len, blocks):
-            arrays = [
-                block.dense,
-                block.targets,
-                np.zeros(0) if block.weights is None else block.weights,
-                *(block.sparse or ())[:3],
-            ]
-            self._places.append((self._file.tell(), len(arrays), block.sparse_width))
-            self.shape = self.shape[0] + len(block), block.width
-            try:
-                for array in arrays:
-                    np.save(self._file, array, allow_pickle=False)
-            except OSError as error:
-                folder = tempfile.gettempdir()
-                raise FileError(
-                    f"Cannot keep the rows for descent in {folder}: "
-                    f"{error.strerror or 'it is full'}. Set TMPDIR to a larger disk."
-                ) from None
+        self._chunks: list[_Chunk] = []
+        self.shape = (0, 0)
+        for block in blocks:
+            if len(block):
+                self._append(block)
 
     def __len__(self) -> int:
-        return len(self._places)
+        """The number of chunks."""
+        return len(self._chunks)
 
     def __getitem__(self, index: int) -> Block:
-        offset, count, sparse_width = self._places[index]
+        chunk = self._chunks[index]
+        sparse = None
         with self._lock:
-            self._file.seek(offset)
-            dense, targets, weights, *sparse = (np.load(self._file) for _ in range(count))
-        columns = SparseColumns(sparse[0], sparse[1], sparse[2], sparse_width) if sparse else None
-        return Block(dense, targets, weights if len(weights) else None, sparse=columns)
+            self._file.seek(chunk.offset)
+            dense = np.load(self._file)
+            targets = np.load(self._file)
+            weights = np.load(self._file)
+            if chunk.sparse_width is not None:
+                sparse = SparseColumns(
+                    starts=np.load(self._file),
+                    columns=np.load(self._file),
+                    values=np.load(self._file),
+                    width=chunk.sparse_width,
+                )
+        return Block(dense, targets, weights=weights if len(weights) else None, sparse=sparse)
 
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        """Measure every chunk, and merge the results in order."""
         return reduce(merge, (measure(self[index]) for index in range(len(self))))
+
+    def _append(self, block: Block) -> None:
+        weights = np.zeros(0) if block.weights is None else block.weights
+        arrays = [block.dense, block.targets, weights]
+        sparse_width = None
+        if block.sparse:
+            arrays += [block.sparse.starts, block.sparse.columns, block.sparse.values]
+            sparse_width = block.sparse.width
+
+        self._chunks.append(_Chunk(offset=self._file.tell(), sparse_width=sparse_width))
+        self.shape = (self.shape[0] + len(block), block.width)
+        try:
+            for array in arrays:
+                np.save(self._file, array, allow_pickle=False)
+        except OSError as error:
+            raise FileError(
+                f"Cannot keep the rows for descent in {tempfile.gettempdir()}: "
+                f"{error.strerror or 'it is full'}. Set TMPDIR to a larger disk."
+            ) from None

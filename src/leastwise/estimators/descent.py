@@ -8,24 +8,28 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.factorisation import Factorisation, factorise, standardised_ridge
+from leastwise.core.factorisation import factorise, standardised_ridge
 from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import ArrayRows
 from leastwise.core.sampling import deal, spread_evenly
 from leastwise.core.wide import WideMoments
-from leastwise.descent.backends import State
-from leastwise.descent.loop import Rule, Run, descend
-from leastwise.descent.optimality_gap import OptimalityGap
-from leastwise.descent.problem import DescentProblem, history_records
-from leastwise.descent.scaling import Scaling, extremes_of
-from leastwise.descent.schedule import FIRST_BATCH, DecayingRate, Fixed, stable_rate
+from leastwise.descent.backends import Iterates
+from leastwise.descent.batches import RowOrder
+from leastwise.descent.exact import FactorisedSolution, WideSolution
+from leastwise.descent.failures import shortfall_message
+from leastwise.descent.problem import DescentProblem, StreamState
+from leastwise.descent.scaling import Extremes
 from leastwise.descent.spool import Spool
+from leastwise.descent.stopping import STOPS_THAT_VALIDATE
+from leastwise.descent.trajectory import Status, Trajectory
 from leastwise.errors import DataError
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.inputs import naming_bad_cells, require_weight, training_block
 from leastwise.estimators.moments import as_rows, keeps_rows
+from leastwise.figures import EpochRecord
 from leastwise.options import DescentOptions
 from leastwise.solvers.solution import Solution
 from leastwise.support.arguments import check_number
@@ -34,15 +38,25 @@ from leastwise.support.arguments import check_number
 class GradientDescentRegressor(LinearModel):
     """Least squares or ridge by gradient descent, checked each epoch against the exact optimum.
 
-    The parameters are those of `fit(solver="descent")`. Features are scaled inside, and `coef_` is in their
-    own units. `strength` is the ridge penalty on standardised features. The stops "direct" and "patience"
-    hold out `validation_fraction` of the rows. Divergence raises `DivergenceError`.
+    The parameters are those of `fit(solver="descent")`. Features are scaled inside, and `coef_` is
+    in their own units. `strength` is the ridge penalty on standardised features. The stops "direct"
+    and "patience" hold out `validation_fraction` of the rows. Divergence raises `DivergenceError`.
 
     After fitting, `status_`, `n_iter_` and `history_` say how it went.
     """
 
     takes_several_targets = False
-    _moments: Any
+
+    status_: Status
+    n_iter_: int
+    history_: list[EpochRecord]
+
+    # What `partial_fit` continues from, beside the coefficients.
+    _moments: DenseMoments | None  # of every row so far; None if they were too wide
+    _extremes: Extremes | None
+    _order: RowOrder
+    _damping: float
+    _velocity: Floats
 
     def __init__(
         self,
@@ -54,7 +68,7 @@ class GradientDescentRegressor(LinearModel):
         scale: str = "standard",
         backend: str = "native",
         device: str = "cpu",
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
         *,
         strength: float = 0.0,
         fit_intercept: bool = True,
@@ -67,202 +81,183 @@ class GradientDescentRegressor(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Descend from zero weights until the stop rule is met."""
-        options, seed = self._options(), self._seed()
-        block = _weighted_rows(training_block(self, X, y, sample_weight)[0])
+        options = self._options()
+        seed = self._seed()
+        block, _ = training_block(self, X, y, sample_weight)
+        block = _without_weightless_rows(block)
         require_weight(block)
+
         is_wide = keeps_rows(block)
-        block, held = (
-            self._split(block, seed) if self.stop in ("direct", "patience") else (block, None)
-        )
-        descent_problem = (
-            self._wide_descent_problem(block, options, seed)
-            if is_wide
-            else self._descent_problem(block, None, options, seed)
-        )
+        held = None
+        if self.stop in STOPS_THAT_VALIDATE:
+            block, held = self._hold_out(block, seed)
+        if is_wide:
+            problem = self._wide_problem(block, options, seed)
+        else:
+            problem = self._problem(block, options, seed, earlier=None)
         if held is not None:
-            with naming_bad_cells(held):
-                measured = (
-                    WideMoments.of(held, keep_sparse=True)
-                    if is_wide
-                    else Pass.first((len(held), held.width), compiled=True)(held)[0]
-                )
-            descent_problem.optimality_gap.validate_on(measured)
-        run, rule = descent_problem.fit(options, quiet=False)
+            _validate_on(problem, held, is_wide=is_wide)
+
+        run, rule = problem.fit(options, quiet=False)
         if run.status == "epoch_limit":
-            warnings.warn(descent_problem.shortfall(run, rule), ConvergenceWarning, stacklevel=2)
-        self._order, self._damping, self._velocity = (
-            descent_problem.order(),
-            1.0,
-            np.zeros(len(run.weights)),
-        )
-        self.history_: list[dict[str, Any]] = []
-        return self._finish(descent_problem, run)
+            message = shortfall_message(run, rule, problem.optimality_gap)
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self._start_stream(problem)
+        self._adopt_run(problem, run)
+        return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One epoch over these rows, from the present weights. Scaling follows all the rows seen so far."""
-        options, started = self._options(), self.__sklearn_is_fitted__()
-        block = _weighted_rows(training_block(self, X, y, sample_weight, reset=not started)[0])
-        if not len(block) or (block.weights is not None and not block.weights.any()):
+        """One epoch over these rows, from the present weights.
+
+        The scaling follows all the rows seen so far.
+        """
+        options = self._options()
+        is_started = self.__sklearn_is_fitted__()
+        block, _ = training_block(self, X, y, sample_weight, reset=not is_started)
+        block = _without_weightless_rows(block)
+        is_weightless = block.weights is not None and not block.weights.any()
+        if not len(block) or is_weightless:
             return self
-        descent_problem = self._descent_problem(
-            block, self._moments if started else None, options, self._seed()
-        )
-        optimality_gap, state = descent_problem.optimality_gap, State.zeros(1, block.width)
-        if started:
-            state.weights[0], state.velocity[0] = (
-                optimality_gap.scaling.to_weights(self.coef_, self.intercept_),
-                self._velocity,
-            )
+
+        earlier = self._moments if is_started else None
+        problem = self._problem(block, options, self._seed(), earlier)
+        iterates = Iterates.zeros(runs=1, size=block.width)
+        if is_started:
+            iterates.weights[0] = problem.scaling.to_weights(self.coef_, self.intercept_)
+            iterates.velocity[0] = self._velocity
         else:
-            self._order, self._damping, self.history_ = descent_problem.order(), 1.0, []
-        size = min(
-            len(block),
-            {"auto": FIRST_BATCH, "full": len(block)}.get(str(self.batch_size))
-            or int(self.batch_size),
-        )
-        momentum = self.momentum or 0.0
-        if isinstance(
-            self.learning_rate, str
-        ):  # a chunk is a mini-batch of the whole, however much of it is taken
-            ceiling = min(
-                stable_rate(size, momentum, descent_problem.batches, optimality_gap),
-                size / descent_problem.batches.largest_square
-                if descent_problem.batches.largest_square
-                else 1,
-            )
-            schedule: Fixed = DecayingRate(size, ceiling, momentum, self._damping)
-        else:
-            schedule = Fixed(size, np.array([float(self.learning_rate)]), momentum)
-        (run,) = descend(
-            descent_problem.batches,
-            optimality_gap,
-            schedule,
-            Rule("partial", 1, None, 0),
-            self._order,
-            lambda _: None,
-            state,
-        )
-        descent_problem.refuse_divergence(run)
-        self._damping, self._velocity = getattr(schedule, "damping", 1.0), state.velocity[0]
-        return self._finish(descent_problem, run)
+            self._start_stream(problem)
+
+        stream = StreamState(iterates=iterates, order=self._order, damping=self._damping)
+        run = problem.fit_chunk(options, stream)
+        self._damping = stream.damping
+        self._velocity = iterates.velocity[0]
+        self._adopt_run(problem, run)
+        return self
 
     def _options(self) -> DescentOptions:
+        """The parameters, checked."""
         check_number("strength", self.strength, 0)
-        shared = (
-            "batch_size",
-            "learning_rate",
-            "momentum",
-            "epochs",
-            "stop",
-            "scale",
-            "backend",
-            "device",
-            "stop_factor",
-            "patience",
-        )
         return DescentOptions.of(
-            **{name: getattr(self, name) for name in shared}, no_shuffle=not self.shuffle
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            momentum=self.momentum,
+            epochs=self.epochs,
+            stop=self.stop,
+            scale=self.scale,
+            backend=self.backend,
+            device=self.device,
+            stop_factor=self.stop_factor,
+            patience=self.patience,
+            no_shuffle=not self.shuffle,
         )
 
     def _seed(self) -> int:
-        state = self.random_state
-        return (
-            int(state) % 2**63
-            if isinstance(state, Integral)
-            else int(check_random_state(state).randint(2**31))
-        )
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state) % 2**63
+        return int(check_random_state(self.random_state).randint(2**31))
 
-    def _split(self, block: Block, seed: int) -> tuple[Block, Block]:
-        check_number("validation_fraction", self.validation_fraction, 0.01, 0.99, "[]")
+    def _hold_out(self, block: Block, seed: int) -> tuple[Block, Block]:
+        """The training rows and the validation rows."""
+        check_number("validation_fraction", self.validation_fraction, 0.01, 0.99, ends="[]")
         if not isinstance(block, Block):
             raise DataError(
-                f"stop={self.stop!r} holds rows out in memory, so it cannot take Dask arrays. Use lw.fit."
+                f"stop={self.stop!r} holds rows out in memory, so it cannot take Dask arrays. "
+                "Use lw.fit."
             )
-        share = round(100 * self.validation_fraction)
-        is_held = deal(spread_evenly([100 - share, share]), 0, len(block), seed) == 1
+        percent_held = round(100 * self.validation_fraction)
+        pattern = spread_evenly([100 - percent_held, percent_held])
+        is_held = deal(pattern, 0, len(block), seed) == 1
         if is_held.all() or not is_held.any():
             raise DataError(
-                f"With {len(block)} sample(s), validation_fraction leaves one side empty. Use stop='optimum'."
+                f"With {len(block)} sample(s), validation_fraction leaves one side empty. "
+                "Use stop='optimum'."
             )
         return block.take(np.flatnonzero(~is_held)), block.take(np.flatnonzero(is_held))
 
-    def _descent_problem(
-        self, block: Block, earlier: DenseMoments | None, options: DescentOptions, seed: int
+    def _problem(
+        self, block: Block, options: DescentOptions, seed: int, earlier: DenseMoments | None
     ) -> DescentProblem:
-        def solve(folds: list[DenseMoments]) -> tuple[DenseMoments, Factorisation, Any]:
+        """A descent through this block, towards the optimum of its rows and the earlier ones."""
+
+        def solve(folds: list[DenseMoments]) -> FactorisedSolution:
             moments = earlier.settled().merge(folds[0]) if earlier else folds[0]
-            ridge = standardised_ridge(moments, self.strength)
-            return (
-                moments,
-                factorise(
-                    moments if self.fit_intercept else moments.about_zero(),
-                    1,
-                    ridge,
-                    residuals=True,
-                ),
-                ridge,
-            )
+            return self._solve_exactly(moments)
 
         rows = as_rows(block)
         with naming_bad_cells(block):
-            self._moments, fit, ridge = with_enough_precision(
-                rows, solve, Pass.first(rows.shape, compiled=True)
-            )
-        rows = rows if isinstance(block, Block) else Spool(rows.blocks())
-        seen = self._extremes if earlier else None
-        self._extremes: Any = extremes_of(rows, options.scale, seen)
-        scaling = Scaling.of(
-            options.scale, self._moments, fit.kept, self.fit_intercept, self._extremes
-        )
-        return DescentProblem.of(
-            rows,
-            OptimalityGap.of(self._moments, fit, ridge, scaling, self._moments.rows),
-            self._moments,
-            options,
-            seed,
+            exact = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled=True))
+        self._moments = exact.moments
+
+        # Dask's blocks are fetched once, and not in every epoch.
+        local_rows = rows if isinstance(block, Block) else Spool(rows.blocks())
+        earlier_extremes = self._extremes if earlier else None
+        problem = DescentProblem.of(local_rows, exact, options, seed, earlier_extremes)
+        self._extremes = problem.extremes
+        return problem
+
+    def _solve_exactly(self, moments: DenseMoments) -> FactorisedSolution:
+        ridge = standardised_ridge(moments, self.strength)
+        solved_moments = moments if self.fit_intercept else moments.about_zero()
+        return FactorisedSolution(
+            moments=moments,
+            factorisation=factorise(solved_moments, ridge=ridge, residuals=True),
+            ridge=ridge,
+            has_intercept=self.fit_intercept,
+            observations=moments.rows,
         )
 
-    def _wide_descent_problem(
-        self, block: Block, options: DescentOptions, seed: int
-    ) -> DescentProblem:
+    def _wide_problem(self, block: Block, options: DescentOptions, seed: int) -> DescentProblem:
+        """A descent through a block that is too wide for a cross-product matrix."""
         from leastwise.solvers.iterative import RowSystem
 
         with naming_bad_cells(block):
-            moments: Any = WideMoments.of(block, keep_sparse=True)
-        system, rows, ridge = (
-            RowSystem(block, self.fit_intercept),
-            ArrayRows(block),
-            standardised_ridge(moments, self.strength),
-        )
-        scaling = Scaling.of(
-            options.scale,
-            moments,
-            system.varies,
-            self.fit_intercept,
-            extremes_of(rows, options.scale),
+            moments = WideMoments.of(block, keep_sparse=True)
+        system = RowSystem(block, self.fit_intercept)
+        ridge = standardised_ridge(moments, self.strength)
+        slopes, intercept, _, _ = system.solve(0, ridge)
+        exact = WideSolution(
+            moments=moments,
+            slopes=slopes,
+            intercept=intercept,
+            kept=system.varies,
+            ridge=ridge,
+            has_intercept=self.fit_intercept,
         )
         self._moments = None
-        return DescentProblem.of(
-            rows,
-            OptimalityGap.of_rows(moments, *system.solve(0, ridge)[:2], ridge, scaling),
-            moments,
-            options,
-            seed,
-        )
+        return DescentProblem.of(ArrayRows(block), exact, options, seed)
 
-    def _finish(self, descent_problem: DescentProblem, run: Run) -> Self:
-        slopes, intercept = descent_problem.optimality_gap.scaling.to_coefficients(run.weights)
-        self._adopt(Solution(slopes[:, None], np.array([intercept])), flat=True)
-        done = len(self.history_)
-        self.history_ += [
-            record | {"epoch": done + record["epoch"]} for record in history_records(run)
-        ]
-        self.status_, self.n_iter_ = run.status, len(self.history_)
-        return self
+    def _start_stream(self, problem: DescentProblem) -> None:
+        """Forget earlier epochs, so that `partial_fit` goes on from rest."""
+        self._order = problem.row_order()
+        self._damping = 1.0
+        self._velocity = np.zeros(len(problem.optimality_gap.optimum))
+        self.history_ = []
+
+    def _adopt_run(self, problem: DescentProblem, run: Trajectory) -> None:
+        """Take the run's weights as the coefficients, and add its epochs to the history."""
+        slopes, intercept = problem.scaling.to_coefficients(run.weights)
+        self._adopt(Solution(slopes=slopes[:, None], intercepts=np.array([intercept])), flat=True)
+
+        earlier_epochs = len(self.history_)
+        for record in run.history_records():
+            record["epoch"] += earlier_epochs
+            self.history_.append(record)
+        self.status_ = run.status
+        self.n_iter_ = len(self.history_)
 
 
-def _weighted_rows(block: Block) -> Block:
-    """Without the rows of zero weight, which would only dilute their batches."""
+def _validate_on(problem: DescentProblem, held: Block, *, is_wide: bool) -> None:
+    with naming_bad_cells(held):
+        if is_wide:
+            problem.optimality_gap.validate_on_wide(WideMoments.of(held, keep_sparse=True))
+        else:
+            measure = Pass.first((len(held), held.width), compiled=True)
+            problem.optimality_gap.validate_on(measure(held)[0])
+
+
+def _without_weightless_rows(block: Block) -> Block:
+    """Rows of zero weight would only dilute their batches."""
     if block.weights is None or block.weights.all() or not block.weights.any():
         return block
     return block.take(np.flatnonzero(block.weights))

@@ -1,8 +1,9 @@
 """A sweep on a table: the grid's runs, and the whole result of the best."""
 
-from typing import Any
-
-from leastwise.descent.grid import Cell, batch_sizes, learning_rates, run_grid
+from leastwise.descent.grid import GridPoint, run_grid
+from leastwise.descent.optimality_gap import OptimalityGap
+from leastwise.descent.ranges import batch_sizes, learning_rates
+from leastwise.descent.stopping import StopRule
 from leastwise.figures import defined
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.entry import fit_table_by
@@ -11,8 +12,28 @@ from leastwise.fitting.fitted import Provenance
 from leastwise.fitting.methods.descent import DescentMethod, with_validation_rows
 from leastwise.fitting.standard_errors import check_inference
 from leastwise.options import ModelOptions, SweepOptions
-from leastwise.results import SweepResult
+from leastwise.results import FINISHED_STATUSES, SweepResult, SweepRun, ranks_by_error
 from leastwise.support.frames import TableSource
+
+# The rows that each run may visit, unless the user sets the epochs. A sweep makes many runs, so
+# this is less than a single fit gets.
+RUN_ROW_BUDGET = 2e7
+
+
+def sweep_table(
+    source: TableSource, formula: str | None, options: SweepOptions
+) -> tuple[SweepResult, Provenance]:
+    """Descend at every batch size and rate, and examine the best run as any other fit."""
+    method = BestOfGrid(options)
+    result, provenance = fit_table_by(method, source, formula, options)
+    swept = SweepResult(
+        runs=[_record(point) for point in method.points],
+        best=method.points.index(method.best) if method.best else None,
+        result=result,
+        direct=method.direct_errors,
+        stop=method.stop,
+    )
+    return swept, provenance
 
 
 class BestOfGrid(DescentMethod):
@@ -23,65 +44,66 @@ class BestOfGrid(DescentMethod):
         self.learning_rates = learning_rates(options.learning_rates)
         check_inference(options)
         super().__init__(options, options.stop or "direct")
-        self.cells: list[Cell] = []
-        self.best: Cell | None = None
-        self.direct: dict[str, float] = {}
+
+        # Filled in by `fit`.
+        self.points: list[GridPoint] = []
+        self.best: GridPoint | None = None
+        self.direct_errors: dict[str, float] = {}
 
     def hold_out(self, options: ModelOptions) -> ModelOptions:
-        return super().hold_out(with_validation_rows(options, "direct"))
+        return super().hold_out(with_validation_rows(options))
 
     def fit(self, data: TrainingData) -> Estimate:
         """The best run's estimate or, if no run finishes, the exact one."""
         solved = self.solve(data)
         problem = self.set_up(data, solved)
-        rule = problem.rule("direct", True, 2e7)
-        self.cells = run_grid(
+        rule = StopRule.of(
+            self.options,
+            default_kind=self.stop,
+            rate_is_fixed=True,
+            rows=problem.batches.count,
+            row_budget=RUN_ROW_BUDGET,
+        )
+        self.points = run_grid(
             problem,
             rule,
             self.batch_sizes,
             self.learning_rates,
-            self.options.threads,
-            self.options.quiet,
+            threads=self.options.threads,
+            quiet=self.options.quiet,
         )
-        finished = [cell for cell in self.cells if cell.run.status in ("converged", "completed")]
-        merit = Cell.error if self.stop in ("never", "patience") else Cell.seconds
-        self.best = min(finished, key=merit, default=None)
-        gap = problem.optimality_gap
-        self.direct = {"train_rmse": gap.best_error**0.5}
-        if gap.best_validation_error is not None:
-            self.direct["validation_rmse"] = gap.best_validation_error**0.5
+        self.best = _best(self.points, self.stop)
+        self.direct_errors = _direct_errors(problem.optimality_gap)
         if self.best is None:
             return self.estimate(data, solved)
         return self.conclude(data, solved, problem, self.best.run, rule)
 
 
-def sweep_table(
-    source: TableSource, formula: str | None, options: SweepOptions
-) -> tuple[SweepResult, Provenance]:
-    method = BestOfGrid(options)
-    result, provenance = fit_table_by(method, source, formula, options)
-    swept = SweepResult(
-        runs=[_record(cell) for cell in method.cells],
-        best=method.cells.index(method.best) if method.best else None,
-        result=result,
-        direct=method.direct,
-        stop=method.stop,
+def _best(points: list[GridPoint], stop: str) -> GridPoint | None:
+    finished = [point for point in points if point.run.status in FINISHED_STATUSES]
+    cost = GridPoint.error if ranks_by_error(stop) else GridPoint.seconds
+    return min(finished, key=cost, default=None)
+
+
+def _direct_errors(gap: OptimalityGap) -> dict[str, float]:
+    errors = {"train_rmse": gap.best_error**0.5}
+    if gap.best_validation_error is not None:
+        errors["validation_rmse"] = gap.best_validation_error**0.5
+    return errors
+
+
+def _record(point: GridPoint) -> SweepRun:
+    run = point.run
+    kept = run.kept_epoch
+    record = SweepRun(
+        batch_size=point.batch_size,
+        learning_rate=point.rate,
+        status=run.status,
+        epochs=len(run.history),
+        seconds=point.seconds(),
+        train_rmse=defined(kept.train_rmse),
+        history=run.history,
     )
-    return swept, provenance
-
-
-def _record(cell: Cell) -> dict[str, Any]:
-    run = cell.run
-    kept = run.history[run.best_epoch - 1]
-    errors = {"train_rmse": defined(kept.train_rmse)}
     if kept.validation_rmse is not None:
-        errors["validation_rmse"] = defined(kept.validation_rmse)
-    return {
-        "batch_size": cell.batch_size,
-        "learning_rate": cell.rate,
-        "status": run.status,
-        "epochs": len(run.history),
-        "seconds": cell.seconds(),
-        **errors,
-        "history": run.history,
-    }
+        record["validation_rmse"] = defined(kept.validation_rmse)
+    return record

@@ -1,93 +1,93 @@
 """A sweep in words and tables."""
 
-from collections.abc import Iterator
-
 from leastwise.report import fit_text
 from leastwise.report.document import Charts, Element, Grid, Paragraph
-from leastwise.results import SweepResult
+from leastwise.results import SweepResult, SweepRun, ranks_by_error
 from leastwise.support.wording import counted, duration, figure
 
-TIMING = "Each time is the run's epochs times the measured length of an epoch of one such fit, run alone."
+RMSE_DIGITS = 6  # enough to tell a run that converged from the direct solution
 
-
-def verdict(sweep: SweepResult) -> Iterator[Element]:
-    if sweep.best is None:
-        yield Paragraph(
-            "No run finished. Try smaller rates, larger batches or more epochs.", "warning"
-        )
-        return
-    best, metrics = sweep.runs[sweep.best], sweep.result.summary.metrics
-    merit = "lowest error" if sweep.stop in ("never", "patience") else "fastest to converge"
-    tested = f" Its test RMSE is {figure(metrics['test']['rmse'])}." if "test" in metrics else ""
-    yield Paragraph(
-        f"Best ({merit}): batch size {best['batch_size']:,} at rate {best['learning_rate']:g}, in "
-        f"{counted(best['epochs'], 'epoch')} and {duration(best['seconds'])}.{tested}"
-    )
-
-
-def runs(sweep: SweepResult) -> Iterator[Element]:
-    errors = [name for name in ("train_rmse", "validation_rmse") if name in sweep.direct]
-    rows = [
-        [
-            f"{run['batch_size']:,}",
-            f"{run['learning_rate']:g}",
-            run["status"].replace("_", " "),
-            f"{run['epochs']:,}",
-            duration(run["seconds"]),
-        ]
-        + [figure(run[name], 6) for name in errors]
-        for run in sweep.runs
-    ]
-    rows.append(["direct", "", "", "", "", *(figure(sweep.direct[name], 6) for name in errors)])
-    yield Grid(
-        [
-            "Batch",
-            "Rate",
-            "Status",
-            "Epochs",
-            "Time",
-            *["Training RMSE", "Validation RMSE"][: len(errors)],
-        ],
-        rows,
-    )
-    yield Paragraph(TIMING, "aside")
-
-
-def largest_rates(sweep: SweepResult) -> Iterator[Element]:
-    rows = [
-        [f"{size:,}", f"{rate:g}" if rate else "none"] for size, rate in sweep.largest_rates.items()
-    ]
-    yield Grid(
-        [
-            "Batch",
-            "Largest rate that converges" if sweep.stop != "never" else "Largest stable rate",
-        ],
-        rows,
-    )
+HOW_RUNS_ARE_TIMED = (
+    "Each time is the run's epochs times the measured length of an epoch of one such fit, "
+    "run alone."
+)
+OVERVIEW_CHARTS = ("heatmap", "total_time", "largest_rates")
+CURVE_CHARTS = ("epochs_by_batch_size", "time_by_batch_size", "epochs_by_rate", "time_by_rate")
 
 
 def brief(sweep: SweepResult, with_notes: bool) -> list[Element]:
-    model = fit_text.brief(sweep.result, with_notes) if sweep.best is not None else []
-    return [*runs(sweep), *largest_rates(sweep), *verdict(sweep), *model]
+    """What the terminal shows: the runs, the verdict, and the best run's model."""
+    elements = [*_every_run(sweep), _largest_rates(sweep), _verdict(sweep)]
+    if sweep.best is not None:
+        elements += fit_text.brief(sweep.result, with_notes)
+    return elements
 
 
 def page(sweep: SweepResult) -> list[Element]:
-    curves = ("epochs_by_batch_size", "time_by_batch_size", "epochs_by_rate", "time_by_rate")
-    model = (
-        [Paragraph("The best run's model", "heading"), *fit_text.page(sweep.result)[1:]]
-        if sweep.best is not None
-        else []
-    )
-    return [
-        Paragraph(
-            f"Batch sizes and learning rates for {sweep.result.design.encoding.target.column}",
-            "title",
-        ),
-        *verdict(sweep),
-        *largest_rates(sweep),
-        Charts("", ("heatmap", "total_time", "largest_rates")),
-        Charts("Learning curves", curves),
+    """The whole report, with its charts."""
+    encoding = sweep.result.design.encoding
+    elements: list[Element] = [
+        Paragraph(f"Batch sizes and learning rates for {encoding.target.column}", "title"),
+        _verdict(sweep),
+        _largest_rates(sweep),
+        Charts("", OVERVIEW_CHARTS),
+        Charts("Learning curves", CURVE_CHARTS),
         Paragraph("Every run", "heading"),
-        *runs(sweep),
-        *model,
+        *_every_run(sweep),
     ]
+    if sweep.best is not None:
+        _title, *model = fit_text.page(sweep.result)
+        elements += [Paragraph("The best run's model", "heading"), *model]
+    return elements
+
+
+def _verdict(sweep: SweepResult) -> Paragraph:
+    """Which run is best, and by what measure."""
+    if sweep.best is None:
+        advice = "No run finished. Try smaller rates, larger batches or more epochs."
+        return Paragraph(advice, "warning")
+
+    best = sweep.runs[sweep.best]
+    merit = "lowest error" if ranks_by_error(sweep.stop) else "fastest to converge"
+    text = (
+        f"Best ({merit}): batch size {best['batch_size']:,} at rate {best['learning_rate']:g}, "
+        f"in {counted(best['epochs'], 'epoch')} and {duration(best['seconds'])}."
+    )
+    metrics = sweep.result.summary.metrics
+    if "test" in metrics:
+        text += f" Its test RMSE is {figure(metrics['test']['rmse'])}."
+    return Paragraph(text)
+
+
+def _every_run(sweep: SweepResult) -> list[Element]:
+    """A table with a row for each run, and a last row for the direct solution."""
+    header = ["Batch", "Rate", "Status", "Epochs", "Time", "Training RMSE"]
+    direct_row = ["direct", "", "", "", "", figure(sweep.direct["train_rmse"], RMSE_DIGITS)]
+    if "validation_rmse" in sweep.direct:
+        header.append("Validation RMSE")
+        direct_row.append(figure(sweep.direct["validation_rmse"], RMSE_DIGITS))
+    rows = [_run_row(run) for run in sweep.runs]
+    return [Grid(header, [*rows, direct_row]), Paragraph(HOW_RUNS_ARE_TIMED, "aside")]
+
+
+def _run_row(run: SweepRun) -> list[str]:
+    row = [
+        f"{run['batch_size']:,}",
+        f"{run['learning_rate']:g}",
+        run["status"].replace("_", " "),
+        f"{run['epochs']:,}",
+        duration(run["seconds"]),
+        figure(run["train_rmse"], RMSE_DIGITS),
+    ]
+    if "validation_rmse" in run:
+        row.append(figure(run["validation_rmse"], RMSE_DIGITS))
+    return row
+
+
+def _largest_rates(sweep: SweepResult) -> Grid:
+    """A table of the largest rate at which each batch size finished."""
+    heading = "Largest stable rate" if sweep.stop == "never" else "Largest rate that converges"
+    rows = [
+        [f"{size:,}", f"{rate:g}" if rate else "none"] for size, rate in sweep.largest_rates.items()
+    ]
+    return Grid(["Batch", heading], rows)

@@ -1,14 +1,17 @@
-"""Back ends. Each applies the same update to batches of rows, and decides nothing.
+"""Back ends. Each applies the same update to batches of scaled rows z, and decides nothing.
 
-gradient = mean over the batch of (row weight · residual · z) + decay · weights
-velocity = momentum · velocity + gradient
-weights  = weights − rate · velocity
+    gradient = mean over the batch of (row weight · residual · z) + decay · weights
+    velocity = momentum · velocity + gradient
+    weights  = weights − rate · velocity
+
+A back end is a module of this package with a function `find_device(name)` and a class
+`Backend(block, objective, device)`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,57 +23,84 @@ from leastwise.support.optional import import_with
 from leastwise.support.wording import quoted
 
 
+class ScaledRows(NamedTuple):
+    """A block as a framework takes it: three float64 matrices with the same rows."""
+
+    features: Floats  # the intercept's column first
+    targets: Floats
+    row_weights: Floats
+
+
 @dataclass(frozen=True, slots=True)
 class Objective:
+    """What is minimised: half of the weighted mean squared residual plus Σ decay · weight²."""
+
     scaling: Scaling
     decay: Floats  # the ridge penalty on each weight
-    mean_weight: (
-        float  # row weights are divided by this, so that a rate means the same with them as without
-    )
+    # Row weights are divided by this, so that a rate means the same with them as without.
+    mean_weight: float
 
-    def columns(self, block: Block) -> list[Floats]:
-        """For a framework's tensors: the scaled rows, their targets and their weights, each as a float64 matrix."""
+    def scaled_rows(self, block: Block) -> ScaledRows:
         if block.sparse:
             raise OptionError(
-                "Only the native back end takes sparse rows, or hundreds of levels. Use --backend native."
+                "Only the native back end takes sparse rows, or hundreds of levels. "
+                "Use --backend native."
             )
         weights = np.ones(len(block)) if block.weights is None else block.weights / self.mean_weight
-        return [self.scaling.apply(block), block.targets.astype(np.float64), weights[:, None]]
+        return ScaledRows(
+            features=self.scaling.apply(block),
+            targets=block.targets.astype(np.float64),
+            row_weights=weights[:, None],
+        )
 
 
 @dataclass(slots=True)
-class State:
-    """A row for each run. Runs share the rows and their order, and differ in rate."""
+class Iterates:
+    """The present weights and velocity, with a row for each run.
+
+    The runs share the rows and their order, and differ in rate.
+    """
 
     weights: Floats
     velocity: Floats
 
     @classmethod
-    def zeros(cls, runs: int, size: int) -> "State":
-        return cls(np.zeros((runs, size)), np.zeros((runs, size)))
+    def zeros(cls, runs: int, size: int) -> "Iterates":
+        return cls(weights=np.zeros((runs, size)), velocity=np.zeros((runs, size)))
+
+    def take(self, runs: list[int]) -> "Iterates":
+        """A copy that holds only these runs."""
+        return Iterates(weights=self.weights[runs], velocity=self.velocity[runs])
 
 
 class Backend(Protocol):
+    """Applies updates from the rows of one block."""
+
     def update(
-        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+        self, iterates: Iterates, order: Integers, batch_size: int, rates: Floats, momentum: float
     ) -> None:
-        """Step through these rows in batches, the last of which may be short."""
+        """Step through these rows in batches, the last of which may be short. Works in place."""
 
 
-def backend_maker(name: str, device: str) -> Callable[[Block, Objective], Backend]:
+BackendMaker = Callable[[Block, Objective], Backend]
+
+
+def backend_maker(name: str, device: str) -> BackendMaker:
     """Import a back end, and find its device."""
     module = import_with(name, f"{__name__}.{name}")
     return partial(module.Backend, device=module.find_device(device))
 
 
-def cpu_only(device: str, backend: str) -> None:
+def require_cpu(device: str, backend: str) -> None:
     if device != "cpu":
         raise OptionError(
-            f"The {backend} back end runs on the CPU only. For {quoted(device)}, use --backend torch or jax."
+            f"The {backend} back end runs on the CPU only. "
+            f"For {quoted(device)}, use --backend torch or jax."
         )
 
 
 def absent_device(device: str, backend: str, error: Exception) -> OptionError:
+    """Our error for a device that a framework refused, with the first line of its reason."""
     reason = str(error).partition("\n")[0].rstrip(".")
     return OptionError(
         f"{backend} has no device {quoted(device)} for float64 here ({reason}). Use --device cpu."

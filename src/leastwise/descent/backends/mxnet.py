@@ -1,56 +1,69 @@
-"""MXNet. The gradient comes from autograd on its own arrays, which its engine runs behind the Python loop."""
-
-from typing import Any
+"""MXNet. Autograd gives the gradient, on arrays that MXNet's engine runs behind the Python loop."""
 
 import mxnet as mx
+import numpy as np
 from mxnet import autograd, nd
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
-from leastwise.descent.backends import Objective, State, cpu_only
+from leastwise.descent.backends import Iterates, Objective, require_cpu
 
 
-def find_device(name: str) -> Any:
-    cpu_only(name, "mxnet")
+def find_device(name: str) -> mx.Context:
+    require_cpu(name, "mxnet")
     return mx.cpu()
 
 
 class Backend:
-    def __init__(self, block: Block, objective: Objective, device: Any) -> None:
+    def __init__(self, block: Block, objective: Objective, device: mx.Context) -> None:
         self.device = device
-        self.columns = [self._array(array) for array in objective.columns(block)]
+        rows = objective.scaled_rows(block)
+        self.features = self._array(rows.features)
+        self.targets = self._array(rows.targets)
+        self.row_weights = self._array(rows.row_weights)
         self.decay = objective.decay[:, None]
 
-    def _array(self, values: Any) -> Any:
-        return nd.array(values, ctx=self.device, dtype="float64")
-
     def update(
-        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+        self, iterates: Iterates, order: Integers, batch_size: int, rates: Floats, momentum: float
     ) -> None:
+        weights = self._array(iterates.weights.T)
+        velocity = self._array(iterates.velocity.T)
+
         # Plain numbers would reach the operators as float32, so every setting is an array.
-        zero = 0 * state.weights.T
-        weights, velocity = self._array(state.weights.T), self._array(state.velocity.T)
-        steps, inertia, decay = (
-            self._array(zero + setting) for setting in (rates, momentum, self.decay)
-        )
-        rows, sizes = self._array(order), order * 0.0 + batch_size
-        sizes[len(order) // batch_size * batch_size :] = len(order) % batch_size
-        features, targets, row_weights = (nd.take(column, rows) for column in self.columns)
-        shares = row_weights / self._array(sizes[:, None])
+        zeros = 0 * iterates.weights.T
+        rate_array = self._array(zeros + rates)
+        momentum_array = self._array(zeros + momentum)
+        decay_array = self._array(zeros + self.decay)
+
+        rows = self._array(order)
+        features = nd.take(self.features, rows)
+        targets = nd.take(self.targets, rows)
+        sizes = self._array(_size_of_each_rows_batch(len(order), batch_size))
+        shares = nd.take(self.row_weights, rows) / sizes
+
         weights.attach_grad()
         for start in range(0, len(order), batch_size):
             batch = slice(start, min(start + batch_size, len(order)))
-            z = features[batch]
+            batch_features = features[batch]
             with autograd.record():
-                predictions = nd.dot(z, weights)
+                predictions = nd.dot(batch_features, weights)
             with autograd.pause():
-                predictions.backward(
-                    nd.broadcast_mul(nd.broadcast_sub(predictions, targets[batch]), shares[batch])
-                )
-                velocity = nd.add_n(
-                    nd.elemwise_mul(inertia, velocity),
-                    weights.grad,
-                    nd.elemwise_mul(decay, weights),
-                )
-                nd.elemwise_sub(weights, nd.elemwise_mul(steps, velocity), out=weights)
-        state.weights[:], state.velocity[:] = weights.asnumpy().T, velocity.asnumpy().T
+                residuals = nd.broadcast_sub(predictions, targets[batch])
+                predictions.backward(nd.broadcast_mul(residuals, shares[batch]))
+                carried = nd.elemwise_mul(momentum_array, velocity)
+                penalty = nd.elemwise_mul(decay_array, weights)
+                velocity = nd.add_n(carried, weights.grad, penalty)
+                nd.elemwise_sub(weights, nd.elemwise_mul(rate_array, velocity), out=weights)
+        iterates.weights[:] = weights.asnumpy().T
+        iterates.velocity[:] = velocity.asnumpy().T
+
+    def _array(self, values: Floats) -> nd.NDArray:
+        return nd.array(values, ctx=self.device, dtype="float64")
+
+
+def _size_of_each_rows_batch(rows: int, batch_size: int) -> Floats:
+    """A column that holds `batch_size`, except in the rows of a short last batch."""
+    sizes = np.full((rows, 1), float(batch_size))
+    left_over = rows % batch_size
+    sizes[rows - left_over :] = left_over
+    return sizes

@@ -9,62 +9,99 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.kernels.compiling import read_only, sparse_arguments
 from leastwise.core.kernels.lanes import LANES, aligned_zeros, padded
-from leastwise.descent import kernels
-from leastwise.descent.backends import Objective, State, cpu_only
+from leastwise.descent.backends import Iterates, Objective, require_cpu
+from leastwise.descent.kernels import CENTRE, DECAY, FACTOR
+from leastwise.descent.kernels.dense import Registers, update_dense
+from leastwise.descent.kernels.sparse import update_sparse
 
-BUFFER_CELLS = 2048
-UNROLLED_REGISTERS = 2
+BUFFER_CELLS = 2048  # 16 KiB of gathered rows, which stay in the fastest cache
+MIN_BUFFER_ROWS = 8
+MAX_BUFFER_ROWS = 128
+UNROLLED_REGISTERS = 2  # up to this many to a row, each width is compiled apart, without loops
 
 
 def find_device(name: str) -> None:
-    cpu_only(name, "native")
+    require_cpu(name, "native")
+
+
+class _Workspace(threading.local):
+    """A kernel's scratch arrays. Each thread has its own, as a sweep's threads share a back end."""
+
+    runs = 0  # how many the arrays have room for
+    arrays: tuple[Floats, ...] = ()
 
 
 class Backend:
     def __init__(self, block: Block, objective: Objective, device: None) -> None:
-        scaling, count = objective.scaling, block.width - 1
-        self.width = padded(max(count, 1))
-        constants = aligned_zeros(3, self.width)
-        constants[:, :count] = scaling.centre, scaling.factor, objective.decay[1:]
-        weights = np.empty(0) if block.weights is None else block.weights / objective.mean_weight
-        shared = (
-            read_only(block.targets[:, 0], np.float64),
-            read_only(weights),
-            constants,
-            float(scaling.intercept),
-        )
-        self.is_sparse, self.scratch = (
-            block.sparse is not None,
-            threading.local(),
-        )  # a sweep's threads share this object
+        features = block.width - 1
+        self.width = padded(max(features, 1))
+        self.is_sparse = block.sparse is not None
+        self.workspace = _Workspace()
+
+        targets = read_only(block.targets[:, 0], np.float64)
+        row_weights = read_only(_relative_weights(block, objective))
+        constants = _constants(objective, features, self.width)
+        intercept_column = objective.scaling.intercept_column
         if block.sparse:
-            self.kernel = partial(kernels.update_sparse, sparse_arguments(block.sparse), *shared)
-            return
-        dense = read_only(
-            block.dense, np.float32 if block.dense.dtype == np.float32 else np.float64
-        )
-        # The length of this tuple is known when compiling, which lets narrow rows do without loops.
-        registers = (
-            (0,) * (self.width // LANES) if self.width <= UNROLLED_REGISTERS * LANES else None
-        )
-        self.kernel = partial(kernels.update, dense, *shared, registers)
+            rows = sparse_arguments(block.sparse)
+            self.kernel = partial(
+                update_sparse, rows, targets, row_weights, constants, intercept_column
+            )
+        else:
+            dtype = np.float32 if block.dense.dtype == np.float32 else np.float64
+            dense = read_only(block.dense, dtype)
+            registers = _registers(self.width)
+            self.kernel = partial(
+                update_dense, dense, targets, row_weights, constants, intercept_column, registers
+            )
 
     def update(
-        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+        self, iterates: Iterates, order: Integers, batch_size: int, rates: Floats, momentum: float
     ) -> None:
-        if getattr(self.scratch, "runs", 0) != len(rates):
-            self.scratch.runs, self.scratch.arrays = len(rates), self._workspace(len(rates))
+        workspace = self.workspace
+        if workspace.runs != len(rates):
+            workspace.arrays = self._scratch_arrays(len(rates))
+            workspace.runs = len(rates)
         self.kernel(
-            *self.scratch.arrays, state.weights, state.velocity, order, batch_size, rates, momentum
+            *workspace.arrays,
+            iterates.weights,
+            iterates.velocity,
+            order,
+            batch_size,
+            rates,
+            momentum,
         )
 
-    def _workspace(self, runs: int) -> tuple[Floats, ...]:
+    def _scratch_arrays(self, runs: int) -> tuple[Floats, ...]:
+        """In the order of the kernel's parameters."""
         if self.is_sparse:
-            return (np.zeros((2, self.width)),)
-        rows = 1 + min(128, max(8, BUFFER_CELLS // self.width))
-        return (
-            aligned_zeros(rows, self.width),
-            np.zeros((3, rows)),
-            aligned_zeros(3, runs, self.width),
-            np.zeros((3, runs)),
-        )
+            slopes_and_sums = np.zeros((2, self.width))
+            return (slopes_and_sums,)
+        capacity = min(MAX_BUFFER_ROWS, max(MIN_BUFFER_ROWS, BUFFER_CELLS // self.width))
+        rows = capacity + 1  # the kernel reads rows in pairs, and so may read one too many
+        buffer = aligned_zeros(rows, self.width)
+        scalars = np.zeros((3, rows))
+        slopes = aligned_zeros(3, runs, self.width)
+        intercepts = np.zeros((3, runs))
+        return buffer, scalars, slopes, intercepts
+
+
+def _relative_weights(block: Block, objective: Objective) -> Floats:
+    """The row weights over their mean. The kernels take an empty array to mean all ones."""
+    if block.weights is None:
+        return np.empty(0)
+    return block.weights / objective.mean_weight
+
+
+def _constants(objective: Objective, features: int, width: int) -> Floats:
+    """Each feature's centre, factor and decay, padded with zeros to this width."""
+    constants = aligned_zeros(3, width)
+    constants[CENTRE, :features] = objective.scaling.centre
+    constants[FACTOR, :features] = objective.scaling.factor
+    constants[DECAY, :features] = objective.decay[1:]
+    return constants
+
+
+def _registers(width: int) -> Registers:
+    count = width // LANES
+    return (0,) * count if count <= UNROLLED_REGISTERS else None

@@ -1,13 +1,14 @@
-"""PyTorch. An epoch's rows are gathered in one call, which leaves autograd as the only work for each batch."""
+"""PyTorch. An epoch's rows are gathered in one call, which leaves each batch only its autograd."""
 
 import torch
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
-from leastwise.descent.backends import Objective, State, absent_device
+from leastwise.descent.backends import Iterates, Objective, absent_device
 
 
 def find_device(name: str) -> torch.device:
+    """The device of this name, once it has shown that it can hold a float64."""
     try:
         torch.ones(1, dtype=torch.float64, device=name).item()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
@@ -16,32 +17,55 @@ def find_device(name: str) -> torch.device:
 
 
 class Backend:
+    """Its methods switch autograd on for themselves, since the caller may have it off."""
+
     @torch.inference_mode(False)
     def __init__(self, block: Block, objective: Objective, device: torch.device) -> None:
         self.device = device
-        self.columns = [torch.tensor(array, device=device) for array in objective.columns(block)]
-        self.decay = torch.tensor(objective.decay[:, None], device=device)
+        rows = objective.scaled_rows(block)
+        self.features = self._tensor(rows.features)
+        self.targets = self._tensor(rows.targets)
+        self.row_weights = self._tensor(rows.row_weights)
+        self.decay = self._tensor(objective.decay[:, None])
 
     @torch.inference_mode(False)
     @torch.enable_grad()
     def update(
-        self, state: State, order: Integers, batch_size: int, rates: Floats, momentum: float
+        self, iterates: Iterates, order: Integers, batch_size: int, rates: Floats, momentum: float
     ) -> None:
-        weights, velocity, steps = (
-            torch.tensor(array, device=self.device)
-            for array in (state.weights.T, state.velocity.T, rates)
+        weights = self._tensor(iterates.weights.T)
+        velocity = self._tensor(iterates.velocity.T)
+        rate_tensor = self._tensor(rates)
+
+        rows = self._tensor(order.astype("int64"))
+        features = self.features.index_select(0, rows)
+        targets = self.targets.index_select(0, rows)
+        shares = _shares_of_batch(self.row_weights.index_select(0, rows), batch_size)
+        batches = zip(
+            features.split(batch_size),
+            targets.split(batch_size),
+            shares.split(batch_size),
+            strict=True,
         )
-        rows = torch.tensor(order.astype("int64"), device=self.device)
-        features, targets, row_weights = (column.index_select(0, rows) for column in self.columns)
-        shares = row_weights / batch_size
-        if short := len(order) % batch_size:
-            shares[-short:] = row_weights[-short:] / short
+
         tracked = weights.detach().requires_grad_()  # the same memory, so it follows each step
-        for z, y, share in zip(
-            *(column.split(batch_size) for column in (features, targets, shares)), strict=True
-        ):
-            residuals = torch.addmm(y, z, tracked, beta=-1)
-            (gradient,) = torch.autograd.grad(residuals, tracked, residuals.detach() * share)
-            velocity = gradient.addcmul_(self.decay, weights).add_(velocity, alpha=momentum)
-            weights.addcmul_(velocity, steps, value=-1)
-        state.weights[:], state.velocity[:] = weights.T.cpu().numpy(), velocity.T.cpu().numpy()
+        for batch_features, batch_targets, batch_shares in batches:
+            residuals = torch.addmm(batch_targets, batch_features, tracked, beta=-1)
+            (gradient,) = torch.autograd.grad(residuals, tracked, residuals.detach() * batch_shares)
+            gradient.addcmul_(self.decay, weights)
+            velocity = gradient.add_(velocity, alpha=momentum)
+            weights.addcmul_(velocity, rate_tensor, value=-1)
+        iterates.weights[:] = weights.T.cpu().numpy()
+        iterates.velocity[:] = velocity.T.cpu().numpy()
+
+    def _tensor(self, values: Floats) -> torch.Tensor:
+        return torch.tensor(values, device=self.device)
+
+
+def _shares_of_batch(row_weights: torch.Tensor, batch_size: int) -> torch.Tensor:
+    """Each row's weight, divided by the size of its batch. The last batch may be short."""
+    shares = row_weights / batch_size
+    left_over = len(row_weights) % batch_size
+    if left_over:
+        shares[-left_over:] = row_weights[-left_over:] / left_over
+    return shares

@@ -1,7 +1,6 @@
-"""Descent on a table's training rows."""
+"""Least squares or ridge by gradient descent, on a table's training rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,11 +10,12 @@ from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import ArrayRows
 from leastwise.core.sparse_columns import SparseColumns
 from leastwise.descent.backends import backend_maker
-from leastwise.descent.loop import Rule, Run
-from leastwise.descent.optimality_gap import OptimalityGap
-from leastwise.descent.problem import DescentProblem, history_records
-from leastwise.descent.scaling import Scaling, extremes_of
+from leastwise.descent.exact import FactorisedSolution
+from leastwise.descent.failures import shortfall_message
+from leastwise.descent.problem import DescentProblem
 from leastwise.descent.spool import Spool
+from leastwise.descent.stopping import STOPS_THAT_VALIDATE, StopRule
+from leastwise.descent.trajectory import Trajectory
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.fitting.data.protocol import TrainingData, observations
@@ -23,9 +23,7 @@ from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.least_squares import LeastSquares, Solved
 from leastwise.options import FitOptions, ModelOptions, SweepOptions
 
-Settings = TypeVar("Settings", bound=ModelOptions)
-
-DENSE_UP_TO_COLUMNS = 300
+DENSE_UP_TO_COLUMNS = 300  # with more, a category's levels stay sparse
 
 
 class DescentMethod(LeastSquares):
@@ -37,17 +35,52 @@ class DescentMethod(LeastSquares):
         self.stop = stop
 
     def set_up(self, data: TrainingData, solved: Solved) -> DescentProblem:
-        return make_descent_problem(data, solved, self.options, self.stop)
+        """A descent through the training rows, towards the exact solution."""
+        if self.options.penalty not in (None, "ridge") or self.options.positive:
+            raise OptionError(
+                "Descent takes a ridge penalty or none, and no --positive. Use the direct solver."
+            )
+        exact = _exact_solution(data, solved)
+        held = _validation_moments(data, solved)
+        if held is None and self.stop in STOPS_THAT_VALIDATE:
+            raise DataError(
+                f"--stop {self.stop} needs validation rows. "
+                "Give three shares, as in --split 70/15/15, or --validation."
+            )
+        rows = _read_training_rows(data, solved.optimum.matrix_columns)
+        problem = DescentProblem.of(rows, exact, self.options, self.options.seed)
+        if held is not None:
+            problem.optimality_gap.validate_on(held)
+        return problem
 
     def conclude(
-        self, data: TrainingData, solved: Solved, problem: DescentProblem, run: Run, rule: Rule
+        self,
+        data: TrainingData,
+        solved: Solved,
+        problem: DescentProblem,
+        run: Trajectory,
+        rule: StopRule,
     ) -> Estimate:
         """The exact estimate, with the coefficients that this run reached in place of its own."""
-        return conclude(self.estimate(data, solved), solved, problem, run, rule)
+        exact = self.estimate(data, solved)
+        optimum = solved.optimum
+        slopes, intercept = problem.scaling.to_coefficients(run.weights)
+        coefficients = solved.problem.coefficients(
+            optimum.matrix_columns, slopes, intercept, optimum.sizes
+        )
+        is_at_optimum = problem.is_at_optimum(run)
+        return replace(
+            exact,
+            coefficients=coefficients,
+            fold_fits=exact.fold_fits if is_at_optimum else {},  # they say nothing of other weights
+            findings=[*_findings(problem, run, rule), *exact.findings],
+            is_optimal=is_at_optimum,
+            descent=problem.record(run, rule),
+        )
 
 
 class GradientDescent(DescentMethod):
-    """Implements `Method`."""
+    """Implements `Method`, with a single run."""
 
     options: FitOptions
 
@@ -56,136 +89,97 @@ class GradientDescent(DescentMethod):
         super().__init__(options, options.stop or "optimum")
 
     def hold_out(self, options: ModelOptions) -> ModelOptions:
-        return super().hold_out(with_validation_rows(options, self.stop))
+        if self.stop in STOPS_THAT_VALIDATE:
+            options = with_validation_rows(options)
+        return super().hold_out(options)
 
     def fit(self, data: TrainingData) -> Estimate:
         solved = self.solve(data)
         problem = self.set_up(data, solved)
-        run, rule = problem.fit(self.options, self.options.quiet)
+        run, rule = problem.fit(self.options, quiet=self.options.quiet)
         return self.conclude(data, solved, problem, run, rule)
 
 
-@dataclass(frozen=True, slots=True)
-class _TrainingRows:
-    """The training rows of a block, with just the model's columns, in one array."""
-
-    folds: int
-    matrix_columns: list[int]
-
-    def __call__(self, block: Block) -> Block:
-        assert block.folds is not None
-        if (block.folds >= self.folds).any():
-            block = block.take(np.flatnonzero(block.folds < self.folds))
-        if not block.sparse or len(self.matrix_columns) <= DENSE_UP_TO_COLUMNS:
-            return Block(
-                np.ascontiguousarray(block.features()[:, self.matrix_columns]),
-                block.targets,
-                block.weights,
-            )
-        from scipy import sparse
-
-        columns = sparse.hstack([block.sparse.to_scipy(), sparse.csr_array(block.dense)], "csr")[
-            :, self.matrix_columns
-        ]
-        return Block(
-            block.dense[:, :0], block.targets, block.weights, sparse=SparseColumns.of(columns)
-        )
-
-
-def with_validation_rows(options: Settings, stop: str) -> Settings:
-    """The stops that watch validation rows get some, unless the user's own split leaves none."""
-    if (
-        stop not in ("direct", "patience")
-        or options.validation is not None
-        or options.split is not None
-    ):
+def with_validation_rows(options: ModelOptions) -> ModelOptions:
+    """Options that hold some rows out for validation, unless the user has made that choice."""
+    if options.validation is not None or options.split is not None:
         return options
     return replace(options, split="70/15/15" if options.test is None else "85/15/0")
 
 
-def make_descent_problem(
-    data: TrainingData, solved: Solved, options: FitOptions | SweepOptions, stop: str
-) -> DescentProblem:
-    estimate, splitter, model = solved.optimum, data.splitter, options
-    assert data.dataset
-    if model.penalty not in (None, "ridge") or model.positive:
-        raise OptionError(
-            "Descent takes a ridge penalty or none, and no --positive. Use the direct solver."
-        )
-    if estimate.factorisation is None:
+def _exact_solution(data: TrainingData, solved: Solved) -> FactorisedSolution:
+    optimum = solved.optimum
+    if optimum.factorisation is None:
         raise OptionError(
             "With more columns than rows, the direct solver is far faster than descent. Use it."
         )
-    blocks = data.dataset.rows(data.encoder.encoding).training_table(
-        _TrainingRows(splitter.training_folds, estimate.matrix_columns)
+    moments = optimum.moments
+    assert isinstance(moments, DenseMoments), "only these are factorised"
+    penalty_factors = solved.problem.factors[optimum.matrix_columns]
+    return FactorisedSolution(
+        moments=moments,
+        factorisation=optimum.factorisation,
+        ridge=standardised_ridge(moments, optimum.strength) * penalty_factors,
+        has_intercept=solved.problem.intercept,
+        observations=observations(data, moments),
     )
-    rows = (
-        ArrayRows(Block.join(list(blocks)))
-        if data.dataset.scan.table.fits_in_memory
-        else Spool(blocks)
-    )
-    moments, fit = estimate.moments, estimate.factorisation
-    assert isinstance(moments, DenseMoments)
-    ridge = (
-        standardised_ridge(moments, estimate.strength)
-        * solved.problem.factors[estimate.matrix_columns]
-    )
-    extremes = extremes_of(rows, options.scale)
-    scaling = Scaling.of(options.scale, moments, fit.kept, solved.problem.intercept, extremes)
-    optimality_gap = OptimalityGap.of(moments, fit, ridge, scaling, observations(data, moments))
-    folds = data.folds
-    if len(folds) > splitter.validation and (held := folds[splitter.validation]).rows:
-        assert isinstance(held, DenseMoments)
-        optimality_gap.validate_on(solved.problem.as_seen_by(estimate, held))
-    elif stop in ("direct", "patience"):
-        raise DataError(
-            f"--stop {stop} needs validation rows. Give three shares, as in --split 70/15/15, or --validation."
+
+
+def _validation_moments(data: TrainingData, solved: Solved) -> DenseMoments | None:
+    """The validation rows' moments, in the model's own columns, if there are such rows."""
+    fold = data.splitter.validation
+    if fold >= len(data.folds):
+        return None
+    held = data.folds[fold]
+    if not held.rows:
+        return None
+    assert isinstance(held, DenseMoments), "as the training rows' are"
+    return solved.problem.as_seen_by(solved.optimum, held)
+
+
+def _read_training_rows(data: TrainingData, matrix_columns: list[int]) -> ArrayRows | Spool:
+    """The rows that every epoch goes through: in memory if the table fits, and else on disk."""
+    dataset = data.dataset
+    assert dataset, "descent needs the rows themselves"
+    select = _TrainingRows(data.splitter.training_folds, matrix_columns)
+    blocks = dataset.rows(data.encoder.encoding).training_table(select)
+    if dataset.scan.table.fits_in_memory:
+        return ArrayRows(Block.join(list(blocks)))
+    return Spool(blocks)
+
+
+@dataclass(frozen=True, slots=True)
+class _TrainingRows:
+    """The training rows of a block, with just the model's columns, all dense or all sparse."""
+
+    training_folds: int
+    matrix_columns: list[int]
+
+    def __call__(self, block: Block) -> Block:
+        assert block.folds is not None
+        is_training = block.folds < self.training_folds
+        if not is_training.all():
+            block = block.take(np.flatnonzero(is_training))
+
+        if not block.sparse or len(self.matrix_columns) <= DENSE_UP_TO_COLUMNS:
+            dense = np.ascontiguousarray(block.features()[:, self.matrix_columns])
+            return Block(dense=dense, targets=block.targets, weights=block.weights)
+
+        from scipy import sparse
+
+        features = sparse.hstack([block.sparse.to_scipy(), sparse.csr_array(block.dense)], "csr")
+        return Block(
+            dense=block.dense[:, :0],
+            targets=block.targets,
+            weights=block.weights,
+            sparse=SparseColumns.of(features[:, self.matrix_columns]),
         )
-    return DescentProblem.of(rows, optimality_gap, moments, options, model.seed)
 
 
-def conclude(
-    exact: Estimate, solved: Solved, descent_problem: DescentProblem, run: Run, rule: Rule
-) -> Estimate:
-    assert run.step_settings
-    estimate = solved.optimum
-    coefficients = solved.problem.coefficients(
-        estimate.matrix_columns,
-        *descent_problem.optimality_gap.scaling.to_coefficients(run.weights),
-        estimate.sizes,
-    )
-    (size, (rate,), momentum), options = run.step_settings, descent_problem.options
-    record: Any = {
-        "status": run.status,
-        "epochs": len(run.history),
-        "stop": rule.kind,
-        "batch_size": min(size, descent_problem.batches.count),
-        "learning_rate": float(rate),
-        "momentum": float(momentum),
-        "adapted": not run.was_fixed,
-        "scale": options.scale,
-        "backend": options.backend,
-        "distance": run.history[run.best_epoch - 1].distance,
-        "direct_train_rmse": descent_problem.optimality_gap.best_error**0.5,
-        "history": history_records(run),
-    }
-    if descent_problem.optimality_gap.best_validation_error is not None:
-        record["direct_validation_rmse"] = descent_problem.optimality_gap.best_validation_error**0.5
-    findings, is_at_optimum = [], descent_problem.is_at_optimum(run)
+def _findings(problem: DescentProblem, run: Trajectory, rule: StopRule) -> list[Finding]:
     if run.status == "epoch_limit":
-        findings.append(Finding("not_converged", descent_problem.shortfall(run, rule)))
-    elif not is_at_optimum:
-        findings.append(
-            note(
-                "not_at_optimum",
-                "The weights stopped short of the optimum, so they get no p-values or intervals.",
-            )
-        )
-    return replace(
-        exact,
-        coefficients=coefficients,
-        fold_fits=exact.fold_fits if is_at_optimum else {},  # they say nothing of other weights
-        findings=[*findings, *exact.findings],
-        is_optimal=is_at_optimum,
-        descent=record,
-    )
+        return [Finding("not_converged", shortfall_message(run, rule, problem.optimality_gap))]
+    if not problem.is_at_optimum(run):
+        message = "The weights stopped short of the optimum, so they get no p-values or intervals."
+        return [note("not_at_optimum", message)]
+    return []
