@@ -31,9 +31,8 @@ def backend(request):
 
 
 def assert_same_trajectory(backend, **options):
-    ours, theirs = (
-        lw.fit(**options, solver="descent", backend=name) for name in ("native", backend)
-    )
+    ours = lw.fit(**options, solver="descent", backend="native")
+    theirs = lw.fit(**options, solver="descent", backend=backend)
     assert_allclose(column(theirs, "standardised"), column(ours, "standardised"), rtol=1e-9)
     assert_allclose(theirs.history["train_rmse"], ours.history["train_rmse"], rtol=1e-9)
 
@@ -102,7 +101,8 @@ def test_divergence_is_reported_alike(backend):
 
 def test_a_sweep(backend):
     grid = {"target": "y", "batch_sizes": [30], "learning_rates": [0.03, 0.2, 1e30], "epochs": 40}
-    ours, theirs = (lw.sweep(FRAME, **grid, backend=name).runs for name in ("native", backend))
+    ours = lw.sweep(FRAME, **grid, backend="native").runs
+    theirs = lw.sweep(FRAME, **grid, backend=backend).runs
     assert theirs[["status", "epochs"]].equals(ours[["status", "epochs"]])
     assert_allclose(theirs.train_rmse[:2], ours.train_rmse[:2], rtol=1e-9)
 
@@ -110,11 +110,11 @@ def test_a_sweep(backend):
 @pytest.mark.parametrize("kind", ["LinearRegression", "GradientDescentRegressor"])
 def test_estimators_take_tensors(backend, kind):
     X, y = (values.astype(np.float32) for values in simulated(60, 3))
-    options, tensor = {"backend": backend} if kind != "LinearRegression" else {}, TENSORS[backend]
-    model, plain = (
-        getattr(lw, kind)(**options).fit(tensor(X), tensor(y), tensor(y**2)),
-        getattr(lw, kind)().fit(X, y, y**2),
-    )
+    estimator = getattr(lw, kind)
+    options = {} if kind == "LinearRegression" else {"backend": backend}
+    tensor = TENSORS[backend]
+    model = estimator(**options).fit(tensor(X), tensor(y), tensor(y**2))
+    plain = estimator().fit(X, y, y**2)
     assert_allclose(coefficients(model), coefficients(plain), rtol=1e-6)
     assert model.score(tensor(X), tensor(y)) == pytest.approx(plain.score(X, y))
 
@@ -147,9 +147,8 @@ def test_the_frameworks_settings_are_left_alone(backend):
 @pytest.mark.framework("torch")
 def test_torch_trains_inside_the_callers_inference_mode():
     with import_module("torch").inference_mode():
-        assert (
-            lw.fit(FRAME, target="y", backend="torch").to_dict()["descent"]["status"] == "converged"
-        )
+        model = lw.fit(FRAME, target="y", backend="torch")
+        assert model.to_dict()["descent"]["status"] == "converged"
 
 
 def test_a_missing_framework_comes_with_its_install_command(monkeypatch, run):
@@ -160,8 +159,11 @@ def test_a_missing_framework_comes_with_its_install_command(monkeypatch, run):
 
 
 def test_no_framework_is_imported_unasked():
-    script = "import sys, leastwise as lw; lw.fit({'x': [1, 2, 4], 'y': [1, 3, 4]}, 'y ~ x', solver='descent')"
-    script += "; print(*sys.modules)"
+    script = (
+        "import sys, leastwise as lw\n"
+        "lw.fit({'x': [1, 2, 4], 'y': [1, 3, 4]}, 'y ~ x', solver='descent')\n"
+        "print(*sys.modules)"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -1,3 +1,5 @@
+"""Descent reaches the optimum, stops when its rule says, and reports how it ended."""
+
 import json
 import re
 import statistics
@@ -17,12 +19,15 @@ def descent(model):
     return model.to_dict()["descent"]
 
 
+def predictions(model, data):
+    return np.asarray(model.predict(data)["prediction"])
+
+
 def assert_at_optimum(data, **options):
-    """By the rows' own residuals, not by the yardstick that stopped the run."""
-    exact, found = (lw.fit(data, **options, **more) for more in ({}, {"solver": "descent"}))
-    gaps = np.asarray(found.predict(data)["prediction"]) - np.asarray(
-        exact.predict(data)["prediction"]
-    )
+    """By the rows' own residuals, not by the optimality gap that stopped the run."""
+    exact = lw.fit(data, **options)
+    found = lw.fit(data, **options, solver="descent")
+    gaps = predictions(found, data) - predictions(exact, data)
     variance = exact.to_dict()["statistics"]["residual_std_error"] ** 2
     assert descent(found)["status"] == "converged"
     assert np.nansum(gaps**2) < 0.0101 * variance
@@ -44,10 +49,9 @@ def test_defaults_reach_the_optimum(data, name, target):
 
 def test_defaults_reach_the_optimum_on_ordinary_files(data):
     for case in json.loads((data / "ordinary" / "expected.json").read_text()):
-        exact, found = (
-            lw.fit(data / "ordinary" / case["file"], target=case["target"], solver=solver)
-            for solver in ("direct", "descent")
-        )
+        path = data / "ordinary" / case["file"]
+        exact = lw.fit(path, target=case["target"], solver="direct")
+        found = lw.fit(path, target=case["target"], solver="descent")
         excess = (found.metrics["train"]["rmse"] / exact.metrics["train"]["rmse"]) ** 2 - 1
         assert excess * exact.to_dict()["statistics"]["degrees_of_freedom"] < 0.0101, case["file"]
 
@@ -61,16 +65,12 @@ def test_other_models_reach_it_too(options):
 
 def test_many_levels_descend_without_a_dense_matrix():
     random = np.random.default_rng(0)
-    assert_at_optimum(
-        pd.DataFrame(
-            {
-                "g": [f"g{k}" for k in random.integers(0, 400, 9000)],
-                "x": random.normal(size=9000),
-                "y": random.normal(size=9000),
-            }
-        ),
-        target="y",
-    )
+    columns = {
+        "g": [f"g{k}" for k in random.integers(0, 400, 9000)],
+        "x": random.normal(size=9000),
+        "y": random.normal(size=9000),
+    }
+    assert_at_optimum(pd.DataFrame(columns), target="y")
 
 
 @pytest.mark.parametrize(
@@ -176,28 +176,20 @@ def test_divergence_is_found_early_and_names_a_rate_that_works(unit, batch_size,
 
 
 def test_exit_statuses(run, write, tmp_path):
-    arguments = [
-        "fit",
-        write(FRAME.to_csv()),
-        "--target",
-        "y",
-        "--json",
-        "--save",
-        tmp_path / "m.json",
-        "--batch-size",
-        32,
-    ]
+    saved = tmp_path / "m.json"
+    table = write(FRAME.to_csv())
+    arguments = ["fit", table, "--target", "y", "--json", "--save", saved, "--batch-size", 32]
+
     status, output, _ = run(*arguments, "--learning-rate", 5)
-    assert (status, json.loads(output)["descent"]["status"], (tmp_path / "m.json").exists()) == (
-        3,
-        "diverged",
-        False,
-    )
+    assert status == 3
+    assert json.loads(output)["descent"]["status"] == "diverged"
+    assert not saved.exists()
+
     status, output, _ = run(*arguments, "--learning-rate", 0.001, "--epochs", 2)
-    assert (status, json.loads(output)["descent"]["status"]) == (3, "epoch_limit")
-    assert "standard errors from the optimum" in messages(
-        lw.load(tmp_path / "m.json"), "not_converged"
-    )
+    assert status == 3
+    assert json.loads(output)["descent"]["status"] == "epoch_limit"
+    assert "standard errors from the optimum" in messages(lw.load(saved), "not_converged")
+
     assert run(*arguments, "--stop", "never", "--epochs", 2)[0] == 0
     assert "no meaning for the direct solver" in run(*arguments, "--solver", "direct")[2]
 

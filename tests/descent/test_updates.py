@@ -11,28 +11,39 @@ from scipy import sparse
 import leastwise as lw
 from leastwise.descent.batches import RowOrder
 
+
+def weighted_mean(X, w):
+    return np.average(X, axis=0, weights=w)
+
+
+def weighted_deviation(X, w):
+    return np.sqrt(weighted_mean((X - weighted_mean(X, w)) ** 2, w))
+
+
+# The centre and the spread that each kind of scaling uses.
 SCALINGS = {
-    "standard": lambda X, w: (
-        np.average(X, 0, w),
-        np.sqrt(np.average((X - np.average(X, 0, w)) ** 2, 0, w)),
-    ),
-    "minmax": lambda X, w: (X.min(0), np.ptp(X, axis=0)),
-    "mean": lambda X, w: (np.average(X, 0, w), np.ptp(X, axis=0)),
+    "standard": lambda X, w: (weighted_mean(X, w), weighted_deviation(X, w)),
+    "minmax": lambda X, w: (X.min(axis=0), np.ptp(X, axis=0)),
+    "mean": lambda X, w: (weighted_mean(X, w), np.ptp(X, axis=0)),
     "none": lambda X, w: (np.zeros(X.shape[1]), np.ones(X.shape[1])),
 }
 
 
 def plain_loop(X, y, w, batch_size, rate, momentum, strength, scale, epochs, seed):
+    """The coefficients that the textbook's loop reaches, and its RMSE after each epoch."""
     centre, spread = SCALINGS[scale](X, w)
     Z = np.column_stack([np.ones(len(y)), (X - centre) / spread])
-    decay = np.append(0, strength * (SCALINGS["standard"](X, w)[1] / spread) ** 2)
-    weights, velocity, order, errors = np.zeros(Z.shape[1]), 0, RowOrder(seed), []
+    decay = np.append(0, strength * (weighted_deviation(X, w) / spread) ** 2)
+    weights = np.zeros(Z.shape[1])
+    velocity = np.zeros(Z.shape[1])
+    order = RowOrder(seed)
+    errors = []
     for _ in range(epochs):
         rows = order.next(len(y))
-        for batch in (rows[start : start + batch_size] for start in range(0, len(y), batch_size)):
-            gradient = (w[batch] / w.mean() * (Z[batch] @ weights - y[batch])) @ Z[batch] / len(
-                batch
-            ) + decay * weights
+        for start in range(0, len(y), batch_size):
+            batch = rows[start : start + batch_size]
+            residuals = w[batch] / w.mean() * (Z[batch] @ weights - y[batch])
+            gradient = residuals @ Z[batch] / len(batch) + decay * weights
             velocity = momentum * velocity + gradient
             weights = weights - rate * velocity
         errors.append(np.sqrt(np.average((Z @ weights - y) ** 2, weights=w)))
@@ -51,7 +62,8 @@ def plain_loop(X, y, w, batch_size, rate, momentum, strength, scale, epochs, see
 )
 def test_a_plain_numpy_loop_agrees(columns, batch_size, momentum, strength, scale, container, seed):
     X, y = simulated(301, columns, seed)
-    X, w = X + 0.3, np.random.default_rng(seed).uniform(0.5, 2, 301)
+    X = X + 0.3
+    w = np.random.default_rng(seed).uniform(0.5, 2, 301)
     expected, errors = plain_loop(X, y, w, batch_size, 0.003, momentum, strength, scale, 4, seed)
     model = lw.GradientDescentRegressor(
         batch_size, 0.003, momentum, 4, "never", scale, random_state=seed, strength=strength
@@ -72,9 +84,9 @@ def test_each_epoch_uses_every_row_once_in_a_fresh_and_fair_order():
 @pytest.mark.parametrize("scale", SCALINGS)
 def test_partial_fit_repeated_is_fit(scale):
     X, y = simulated(200, 3)
-    whole, stepped = (
-        lw.GradientDescentRegressor(16, 0.02, 0.5, 3, "never", scale) for _ in range(2)
-    )
+    settings = {"batch_size": 16, "learning_rate": 0.02, "momentum": 0.5, "scale": scale}
+    whole = lw.GradientDescentRegressor(**settings, epochs=3, stop="never")
+    stepped = lw.GradientDescentRegressor(**settings, epochs=3, stop="never")
     for _ in range(3):
         stepped.partial_fit(X, y)
     assert_allclose(coefficients(stepped), coefficients(whole.fit(X, y)), rtol=1e-10)
