@@ -1,3 +1,5 @@
+"""Fixtures, Hypothesis's profiles, and the marker for tests that need an optional library."""
+
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -38,7 +40,7 @@ def data():
 
 @pytest.fixture
 def run(capsysbinary):
-    """Run the command in this process, and return its status, standard output and standard error."""
+    """Run the command in this process, and return its status, its output and its errors."""
 
     def run(*arguments):
         status = main([str(argument) for argument in arguments])
@@ -53,8 +55,9 @@ def write(tmp_path):
     """Write text or bytes to a file, and return its path."""
 
     def write(content, name="table.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
 
     return write
 
@@ -62,9 +65,8 @@ def write(tmp_path):
 @pytest.fixture(scope="session")
 def seoul(data):
     """The Seoul study's split, as keywords for `fit`."""
-    frame = pd.read_csv(data / "SeoulBikeData.csv", encoding="cp1252").loc[
-        :, "Temperature(°C)":"Snowfall (cm)"
-    ]
+    whole = pd.read_csv(data / "SeoulBikeData.csv", encoding="cp1252")
+    frame = whole.loc[:, "Temperature(°C)":"Snowfall (cm)"]
     rest, test = train_test_split(frame, test_size=0.15, random_state=40)
     train, validation = train_test_split(rest, test_size=0.17647, random_state=40)
     return {"data": train, "target": "Temperature(°C)", "validation": validation, "test": test}
@@ -79,10 +81,14 @@ def pytest_addoption(parser):
 
 
 def pytest_runtest_setup(item):
-    for module in (module for mark in item.iter_markers("framework") for module in mark.args):
-        if find_spec(module) is None:
-            if module in item.config.getoption("--require").split(","):
-                pytest.fail(f"{module} is required, but not installed")
-            pytest.skip(
-                f"{module} is not installed (make frameworks and make mxnet install the optional libraries)"
-            )
+    """Skip a test whose framework is not installed, or fail it if that one is required."""
+    needed = [module for mark in item.iter_markers("framework") for module in mark.args]
+    for module in needed:
+        if find_spec(module) is not None:
+            continue
+        if module in item.config.getoption("--require").split(","):
+            pytest.fail(f"{module} is required, but not installed")
+        pytest.skip(
+            f"{module} is not installed "
+            "(make frameworks and make mxnet install the optional libraries)"
+        )

@@ -19,11 +19,12 @@ def load(data, name):
     """X, y, and the certified values with the digits that we require of them."""
     certified = json.loads((data / "nist" / "certified.json").read_text())[name]
     table = np.loadtxt(data / "nist" / f"{name}.csv", delimiter=",", skiprows=1)
-    y, X = table[:, 0], table[:, 1:]
+    y = table[:, 0]
+    X = table[:, 1:]
     if certified["model"] != "linear":
         X = X ** np.arange(1, certified["model"] + 1)
-    # Rounding Filip's powers to float64 already costs half of the digits.
-    certified["coef_digits"], certified["std_err_digits"] = (
-        (7.5, 7) if name == "Filip" else (13, 12)
-    )
+    if name == "Filip":  # rounding its powers to float64 already costs half of the digits
+        certified.update(coef_digits=7.5, std_err_digits=7)
+    else:
+        certified.update(coef_digits=13, std_err_digits=12)
     return X, y, certified

@@ -17,22 +17,27 @@ AB = np.column_stack([A, B])
 
 def exact_fit(X, y, weights=None, intercept=True, ridge=0):
     """The coefficients, intercept first, or None if they are not unique."""
-    rows = [
-        [Fraction(1)] * intercept + [Fraction(float(v)) for v in (*x, t)]
-        for x, t in zip(X, y, strict=True)
-    ]
-    weights = [1] * len(rows) if weights is None else [Fraction(float(w)) for w in weights]
+    ones = [Fraction(1)] if intercept else []
+    rows = [ones + _fractions([*x, target]) for x, target in zip(X, y, strict=True)]
+    weights = [1] * len(rows) if weights is None else _fractions(weights)
     size = len(rows[0]) - 1
-    system = [
-        [
-            sum(w * row[i] * row[j] for row, w in zip(rows, weights, strict=True))
-            for j in range(size + 1)
-        ]
-        for i in range(size)
-    ]
-    for i in range(intercept, size):
-        system[i][i] += Fraction(ridge)
-    for k in range(size):
+
+    def cross_product(i, j):
+        return sum(weight * row[i] * row[j] for row, weight in zip(rows, weights, strict=True))
+
+    normal_equations = [[cross_product(i, j) for j in range(size + 1)] for i in range(size)]
+    for i in range(len(ones), size):
+        normal_equations[i][i] += Fraction(ridge)
+    return _solve(normal_equations)
+
+
+def _fractions(values):
+    return [Fraction(float(value)) for value in values]
+
+
+def _solve(system):
+    """Gauss-Jordan elimination on rows that end in their right-hand sides. None if singular."""
+    for k in range(len(system)):
         if system[k][k] == 0:
             return None
         pivot = [value / system[k][k] for value in system[k]]
@@ -42,9 +47,11 @@ def exact_fit(X, y, weights=None, intercept=True, ridge=0):
 
 
 def correct_digits(values, certified):
-    """The fewest among the values, leaving out those certified as zero."""
-    values, certified = np.asarray(values, float), np.asarray(certified, float)
-    errors = np.abs(values - certified)[certified != 0] / np.abs(certified[certified != 0])
+    """The fewest correct digits among the values, leaving out those certified as zero."""
+    values = np.asarray(values, float)
+    certified = np.asarray(certified, float)
+    nonzero = certified != 0
+    errors = np.abs(values - certified)[nonzero] / np.abs(certified[nonzero])
     return -np.log10(errors.max(initial=1e-16))
 
 
@@ -78,7 +85,7 @@ def messages(model, kind):
 
 
 def simulated_table(rows, seed=0):
-    """Simulated sales with positive numbers, a category, a flag, a date and weights, as a pandas frame."""
+    """A pandas frame of simulated sales: numbers, a category, a flag, a date and weights."""
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {

@@ -16,6 +16,7 @@ from oracle import coefficients, column, correct_digits, simulated, simulated_ta
 
 import leastwise as lw
 from leastwise.descent.batches import RowOrder
+from leastwise.postfit.predict import Predictor
 from leastwise.tables.sources import content, delimited, frames, multi_file
 
 needs_dask = pytest.mark.framework("distributed")
@@ -33,9 +34,8 @@ def folder(tmp_path_factory):
     FRAME.to_parquet(folder / "whole.parquet", row_group_size=3000)
     (folder / "parts").mkdir()
     for number, piece in zip((1, 2, 9, 10), PIECES, strict=True):
-        piece[piece.columns[:: -1 if number == 9 else 1]].to_csv(
-            folder / "parts" / f"part-{number}.csv", index=False
-        )
+        columns = piece.columns[::-1] if number == 9 else piece.columns
+        piece[columns].to_csv(folder / "parts" / f"part-{number}.csv", index=False)
     return folder
 
 
@@ -68,6 +68,11 @@ def client():
         yield client
 
 
+def on_the_cluster(request):
+    """The option that sends a call to the shared cluster, which starts when first asked for."""
+    return {"scheduler": request.getfixturevalue("client").scheduler.address}
+
+
 def dask_frame(pieces):
     return import_module("dask.dataframe").from_map(pd.DataFrame.copy, pieces, meta=pieces[0][:0])
 
@@ -87,12 +92,10 @@ def route(request, folder, small_memory):
     if request.param == "dask":
         request.getfixturevalue("client")
         return dask_frame(PIECES), {}
-    options = (
-        {"scheduler": request.getfixturevalue("client").scheduler.address}
-        if " " in request.param
-        else {}
-    )
-    return str(folder / request.param.split()[-1]), options
+    path = str(folder / request.param.removeprefix("cluster "))
+    if request.param.startswith("cluster "):
+        return path, on_the_cluster(request)
+    return path, {}
 
 
 def assert_same(model, expected):
@@ -117,36 +120,34 @@ def assert_same(model, expected):
 )
 def test_every_route_gives_the_same_model(route, options):
     data, running = route
-    assert_same(
-        lw.fit(data, target="y", **options, **running), lw.fit(FRAME, target="y", **options)
-    )
+    model = lw.fit(data, target="y", **options, **running)
+    assert_same(model, lw.fit(FRAME, target="y", **options))
 
 
 def test_predict_and_explore_take_every_route(route):
-    (data, running), model = route, lw.fit(FRAME, target="y")
+    data, running = route
+    model = lw.fit(FRAME, target="y")
     predicted = model.predict(data, 0.9, **running)
     assert_allclose(np.asarray(predicted["upper"]), model.predict(FRAME, 0.9).upper, rtol=1e-12)
-    ours, theirs = (
-        lw.explore(*given, **more).to_dict()["columns"]
-        for given, more in (([data], running), ([FRAME], {}))
-    )
-    assert [entry.get("sd", 0) for entry in ours] == pytest.approx(
-        [entry.get("sd", 0) for entry in theirs], rel=1e-10
-    )
+
+    def deviations(exploration):
+        return [entry.get("sd", 0) for entry in exploration.to_dict()["columns"]]
+
+    expected = deviations(lw.explore(FRAME))
+    assert deviations(lw.explore(data, **running)) == pytest.approx(expected, rel=1e-10)
 
 
 def test_a_large_file_is_read_once(write, small_memory, monkeypatch):
-    reads, chunks = [], delimited.DelimitedTable.raw_chunks
-    monkeypatch.setattr(
-        delimited.DelimitedTable,
-        "raw_chunks",
-        lambda *arguments: reads.append(1) or chunks(*arguments),
-    )
-    lw.fit(
-        write(simulated_table(40_000).drop(columns="day").to_csv(index=False)),
-        target="y",
-        penalty="lasso",
-    )
+    reads = []
+    raw_chunks = delimited.DelimitedTable.raw_chunks
+
+    def count_and_read(*arguments, **keywords):
+        reads.append(1)
+        return raw_chunks(*arguments, **keywords)
+
+    monkeypatch.setattr(delimited.DelimitedTable, "raw_chunks", count_and_read)
+    path = write(simulated_table(40_000).drop(columns="day").to_csv(index=False))
+    lw.fit(path, target="y", penalty="lasso")
     assert len(reads) == 1
 
 
@@ -159,9 +160,10 @@ def test_nist_accuracy_holds_on_every_route(request, data, name, way, tmp_path, 
     monkeypatch.setattr(multi_file, "MEMORY_BYTES", 0)
     for number, piece in enumerate(pieces):
         piece.to_csv(tmp_path / f"{number}.csv", index=False)
-    source = (
-        tmp_path if way == "files" else request.getfixturevalue("client") and dask_frame(pieces)
-    )
+    source = tmp_path
+    if way == "dask":
+        request.getfixturevalue("client")
+        source = dask_frame(pieces)
     model = lw.fit(
         source,
         target="y",
@@ -170,10 +172,8 @@ def test_nist_accuracy_holds_on_every_route(request, data, name, way, tmp_path, 
         std_errors="classical",
     )
     assert correct_digits(column(model), certified["coef"]) >= certified["coef_digits"]
-    assert (
-        correct_digits(column(model, "std_error"), certified["std_err"])
-        >= certified["std_err_digits"]
-    )
+    std_errors = column(model, "std_error")
+    assert correct_digits(std_errors, certified["std_err"]) >= certified["std_err_digits"]
 
 
 @pytest.mark.parametrize("batch_size", [1, 100, 5000, "full"])
@@ -187,26 +187,24 @@ def test_streamed_descent_makes_the_same_updates(folder, small_memory, batch_siz
         "epochs": 3,
         "no_shuffle": True,
     }
-    assert_allclose(
-        column(lw.fit(folder / "parts", **options)), column(lw.fit(FRAME, **options)), rtol=1e-9
-    )
+    streamed = lw.fit(folder / "parts", **options)
+    assert_allclose(column(streamed), column(lw.fit(FRAME, **options)), rtol=1e-9)
 
 
 def test_streamed_descent_shuffles_chunks_and_rows(folder, small_memory, monkeypatch):
-    shuffled, draw = [], RowOrder.next
-    monkeypatch.setattr(
-        RowOrder,
-        "next",
-        lambda self, count, matters: shuffled.append(count * matters) or draw(self, count, matters),
-    )
-    assert (
-        lw.fit(folder / "whole.csv", "y ~ price + area", batch_size=64).to_dict()["descent"][
-            "status"
-        ]
-        == "converged"
-    )
-    assert shuffled[0] > 3
-    assert sum(shuffled[1 : 1 + shuffled[0]]) == FRAME.price.count()
+    shuffled = []
+    draw = RowOrder.next
+
+    def record_and_draw(self, count, matters):
+        shuffled.append(count if matters else 0)
+        return draw(self, count, matters=matters)
+
+    monkeypatch.setattr(RowOrder, "next", record_and_draw)
+    model = lw.fit(folder / "whole.csv", "y ~ price + area", batch_size=64)
+    assert model.to_dict()["descent"]["status"] == "converged"
+    chunk_count, *row_counts = shuffled
+    assert chunk_count > 3
+    assert sum(row_counts[:chunk_count]) == FRAME.price.count()
 
 
 @needs_dask
@@ -229,12 +227,13 @@ def test_a_worker_killed_mid_fit_changes_nothing(client, tmp_path):
     ["LinearRegression", "Ridge", "Lasso", "RidgeCV", "ElasticNetCV", "GradientDescentRegressor"],
 )
 def test_estimators_take_dask_arrays(client, name):
-    array, (X, y), w = import_module("dask.array"), simulated(900, 5), np.linspace(1, 2, 900)
+    array = import_module("dask.array")
+    estimator = getattr(lw, name)
+    X, y = simulated(900, 5)
+    weights = np.linspace(1, 2, 900)
     lazy = array.from_array(X, chunks=((400, 0, 500), 2))
-    model, expected = (
-        getattr(lw, name)().fit(lazy, array.from_array(y, chunks=250), w),
-        getattr(lw, name)().fit(X, y, w),
-    )
+    model = estimator().fit(lazy, array.from_array(y, chunks=250), weights)
+    expected = estimator().fit(X, y, weights)
     assert_allclose(coefficients(model), coefficients(expected), rtol=1e-10)
     assert_allclose(model.predict(lazy).compute(), expected.predict(X), rtol=1e-9)
 
@@ -270,9 +269,7 @@ def test_an_unreachable_scheduler_is_named(run, folder, monkeypatch):
 class TestFaults:
     @pytest.fixture
     def running(self, request, on_cluster, small_memory):
-        return (
-            {"scheduler": request.getfixturevalue("client").scheduler.address} if on_cluster else {}
-        )
+        return on_the_cluster(request) if on_cluster else {}
 
     def test_a_bad_cell_deep_in_a_file(self, running, write):
         path = write("x,y\n" + "1.5,2\n\n2.5,3\n" * 30_000 + "oops,4\n" + "1.5,2\n" * 50_000)
@@ -301,19 +298,20 @@ def test_a_fault_while_writing_leaves_nothing(
     run, folder, tmp_path, small_memory, monkeypatch, fault, name
 ):
     lw.fit(FRAME, target="y", save=tmp_path / "m.json")
-    predictor, predict = (
-        import_module("leastwise.postfit.predict").Predictor,
-        import_module("leastwise.postfit.predict").Predictor.__call__,
-    )
+    predict = Predictor.__call__
 
-    def fail_later(self, part):
-        if part.first > 5000:
+    def fail_later(self, chunk):
+        if chunk.first > 5000:
             raise fault
-        return predict(self, part)
+        return predict(self, chunk)
 
-    monkeypatch.setattr(predictor, "__call__", fail_later)
+    monkeypatch.setattr(Predictor, "__call__", fail_later)
     status, _, errors = run(
         "predict", tmp_path / "m.json", folder / "whole.csv", "--output", tmp_path / name
     )
-    assert (status, os.listdir(tmp_path)) == (2 if isinstance(fault, OSError) else 130, ["m.json"])  # noqa: PTH208
-    assert status == 130 or f"{name}: No space left" in errors
+    assert [path.name for path in tmp_path.iterdir()] == ["m.json"]
+    if isinstance(fault, OSError):
+        assert status == 2
+        assert f"{name}: No space left" in errors
+    else:
+        assert status == 130

@@ -34,23 +34,29 @@ def fit_text(_=None):
     return np.append(model.coefficients.estimate, model.predict(frame).prediction)
 
 
+def assert_all_equal(answers, expected):
+    for answer in answers:
+        assert np.allclose(answer, expected, rtol=1e-12, atol=0)
+
+
 def test_grid_search_workers_do_not_oversubscribe():
     scoring = {"fit": "r2", "threads": lambda *_: thread_count()}
-    search = GridSearchCV(
-        lw.Ridge(), {"alpha": [1, 1e6]}, cv=2, n_jobs=2, scoring=scoring, refit="fit"
-    ).fit(X, Y)
+    grid = {"alpha": [1, 1e6]}
+    search = GridSearchCV(lw.Ridge(), grid, cv=2, n_jobs=2, scoring=scoring, refit="fit")
+    search.fit(X, Y)
     assert search.best_params_ == {"alpha": 1}
     assert search.cv_results_["mean_test_threads"].max() <= max(1, multiprocessing.cpu_count() // 2)
 
 
 @pytest.mark.parametrize("job", [fit_arrays, fit_frame])
 def test_concurrent_threads(job):
-    expected, pools, threads = job(), threadpool_info(), threading.active_count()
+    expected = job()
+    pools_before = threadpool_info()
+    threads_before = threading.active_count()
     with ThreadPoolExecutor(4) as pool:
-        assert all(
-            np.allclose(answer, expected, rtol=1e-12, atol=0) for answer in pool.map(job, range(8))
-        )
-    assert (threadpool_info(), threading.active_count()) == (pools, threads)
+        assert_all_equal(pool.map(job, range(8)), expected)
+    assert threadpool_info() == pools_before
+    assert threading.active_count() == threads_before
 
 
 @pytest.mark.skipif(
@@ -61,36 +67,33 @@ def test_concurrent_threads(job):
 def test_forked_workers_after_a_fit_in_the_parent(job):
     expected = job()
     with multiprocessing.get_context("fork").Pool(2) as pool:
-        assert all(
-            np.allclose(answer, expected, rtol=1e-12, atol=0)
-            for answer in pool.map_async(job, range(2)).get(timeout=60)
-        )
+        assert_all_equal(pool.map_async(job, range(2)).get(timeout=60), expected)
+
+
+# The command, which sends itself Ctrl-C soon after it starts to descend with batches of one row.
+INTERRUPTED_COMMAND = """
+import os, signal, sys, threading
+from leastwise.cli import main
+from leastwise.descent import grid
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+interruption = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
+descend = grid.descend
+
+def descend_and_interrupt(batches, gap, schedule, *others, **keywords):
+    if schedule.current.batch_size == 1:
+        interruption.start()
+    return descend(batches, gap, schedule, *others, **keywords)
+
+grid.descend = descend_and_interrupt
+sys.exit(main(sys.argv[1:]))
+"""
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
 def test_ctrl_c_ends_a_sweep_that_would_run_for_days(write):
-    script = (
-        "import os, signal, sys, threading; from leastwise.cli import main; from leastwise.descent import grid\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "descend, once = grid.descend, threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])\n"
-        "grid.descend = lambda *given: (once.start() if "
-        "given[2].current.batch_size == 1 else None) or descend(*given)\n"
-        "sys.exit(main(sys.argv[1:]))"
-    )
-    arguments = [
-        "sweep",
-        write(simulated_table(5000).to_csv()),
-        "--target",
-        "y",
-        "--stop",
-        "never",
-        "--epochs",
-        "10000000",
-    ]
+    path = write(simulated_table(5000).to_csv())
+    arguments = ["sweep", path, "--target", "y", "--stop", "never", "--epochs", "10000000"]
     arguments += ["--batch-sizes", "1,2", "--learning-rates", "0.001", "--threads", "2"]
-    assert (
-        subprocess.run(
-            [sys.executable, "-c", script, *arguments], timeout=120, check=False
-        ).returncode
-        == 130
-    )
+    command = [sys.executable, "-c", INTERRUPTED_COMMAND, *arguments]
+    assert subprocess.run(command, timeout=120, check=False).returncode == 130
