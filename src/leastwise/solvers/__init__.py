@@ -1,1 +1,13 @@
-"""Solvers: from moments, or from arrays too wide for them, to coefficients."""
+"""Solvers: from moments, or from rows too wide for them, to a `Solution`.
+
+=============  ==========================================================================
+direct         least squares and ridge, by factorising a cross-product matrix
+wide           the same for dense rows that are fewer than their columns
+iterative      the same for sparse or very many wide rows, by conjugate gradients
+spectral       ridge at every strength, from one eigendecomposition
+coordinate     lasso, elastic net and non-negative slopes, on a correlation matrix
+screening      the same for wide rows, on a few likely columns at a time
+=============  ==========================================================================
+
+`choice` says which of the first three applies, and `paths` leads to the last three.
+"""

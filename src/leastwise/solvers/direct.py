@@ -1,4 +1,4 @@
-"""Least squares and ridge on arrays, in the columns' own units, as scikit-learn defines them."""
+"""Least squares and ridge from a cross-product matrix, as scikit-learn defines them."""
 
 import numpy as np
 
@@ -9,23 +9,41 @@ from leastwise.core.moments import DenseMoments
 from leastwise.solvers.solution import Solution
 
 
-def solve_direct(moments: DenseMoments, alphas: Floats, intercept: bool) -> Solution:
-    """Minimise RSS + alpha · |slopes|², with one alpha for each of the last columns, the targets.
+def solve_direct(moments: DenseMoments, alphas: Floats, *, intercept: bool) -> Solution:
+    """Minimise RSS + alpha · |slopes|², in the columns' own units.
 
-    Where many slopes do equally well, this gives the shortest.
+    The last columns are the targets, and each has its alpha. Where many slopes do equally well,
+    this gives the shortest.
     """
     targets = len(alphas)
-    count = moments.width - targets
+    features = moments.width - targets
     if targets > 1 and np.ptp(alphas):
-        alone = [moments.select([*range(count), count + target]) for target in range(targets)]
-        return Solution.join(
-            [solve_direct(one, alphas[[k]], intercept) for k, one in enumerate(alone)]
-        )
+        return _target_by_target(moments, alphas, intercept=intercept)
     if not intercept:
         moments = moments.about_zero()
+
     fit = factorise(moments, targets, alphas[0])
-    slopes, intercepts = fit.slopes, fit.intercepts
-    if len(fit.relations):
-        slack = fit.relations.T @ np.linalg.lstsq(fit.relations.T, slopes, rcond=0)[0]
-        slopes, intercepts = slopes - slack, intercepts + rounded(moments.mean)[:count] @ slack
-    return Solution(slopes, intercepts, count - len(fit.relations))
+    rank = features - len(fit.relations)
+    if rank == features:
+        return Solution(slopes=fit.slopes, intercepts=fit.intercepts, rank=rank)
+
+    # Adding a relation to the slopes moves every fitted value by the same amount, which the
+    # intercept can take up. So the shortest slopes have no component along any relation.
+    relations = fit.relations.T
+    slack = relations @ np.linalg.lstsq(relations, fit.slopes, rcond=0)[0]
+    feature_means = rounded(moments.mean)[:features]
+    return Solution(
+        slopes=fit.slopes - slack,
+        intercepts=fit.intercepts + feature_means @ slack,
+        rank=rank,
+    )
+
+
+def _target_by_target(moments: DenseMoments, alphas: Floats, *, intercept: bool) -> Solution:
+    """Targets with different alphas cannot share a factorisation."""
+    features = moments.width - len(alphas)
+    solutions = []
+    for target in range(len(alphas)):
+        alone = moments.select([*range(features), features + target])
+        solutions.append(solve_direct(alone, alphas[[target]], intercept=intercept))
+    return Solution.join(solutions)

@@ -1,167 +1,254 @@
-"""Least squares and ridge past the width where moments fit: preconditioned conjugate gradients on the rows."""
+"""Least squares and ridge past the width where moments fit, by conjugate gradients on the rows.
 
-from collections.abc import Callable, Iterator
+The normal equations (XᵀWX + ridge) b = XᵀWy, with X and y centred, are applied without being
+formed (Hestenes and Stiefel, 1952). Their diagonal is the preconditioner.
+"""
+
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats
 from leastwise.core.blocks import Block
-from leastwise.core.kernels.compiling import kernel, read_only
+from leastwise.core.kernels.compiling import read_only
 from leastwise.core.passes import NotFiniteError
+from leastwise.core.sparse_columns import SparseColumns
 from leastwise.parallel.threads import in_order
+from leastwise.solvers.kernels.sparse_products import add_column_sums, add_normal_product
+from leastwise.solvers.solution import Iteration, Solution
 
 TOLERANCE = 1e-12  # of the gradient, with every column scaled to unit length
 MOST_STEPS = 20_000
-ENTRIES_PER_TASK, MOST_TASKS = 1_000_000, 8
+# A column varies if centring leaves more than this share of its sum of squares.
+ROUNDING_SHARE = 1024 * EPSILON
+# Without the preconditioner, a search may take this many times the steps, and a few more.
+PLAIN_STEPS_FACTOR = 5
+PLAIN_STEPS_EXTRA = 100
+# Each task fills a vector as long as the slopes, so tasks are few and large.
+THREADED_FROM_ENTRIES = 1_000_000
+ENTRIES_PER_PAIR_OF_TASKS = 16_000_000
+MOST_TASKS = 8
 
 
-@kernel
-def _there_and_back(
-    rows: Any, weights: Floats, shift: float, first: int, end: int, pairs: Floats
-) -> float:
-    """pairs[:, 1] += Xᵀ W (X pairs[:, 0] + shift), with each row read once. Returns the sum of W times the bracket.
+class _Features(Protocol):
+    """The centred features X and the rows' weights W, as far as the normal equations need them."""
 
-    A column's slope and its sum lie side by side, so that they cost one miss of the cache and not two.
-    """
-    (starts, columns, values), total = rows, 0.0
-    for row in range(first, end):
-        fitted, entries = shift, range(np.uintp(starts[row]), np.uintp(starts[row + 1]))
-        for entry in entries:
-            fitted += values[entry] * pairs[np.uintp(columns[entry]), 0]
-        fitted *= weights[row]
-        total += fitted
-        for entry in entries:
-            pairs[np.uintp(columns[entry]), 1] += fitted * values[entry]
-    return total
+    mean: Floats
+    lengths: Floats  # the diagonal of XᵀWX
+    squares: Floats  # the sums whose rounding those lengths carry
+
+    def transposed_times(self, vector: Floats) -> Floats:
+        """Xᵀ vector."""
+
+    def normal_times(self, slopes: Floats) -> Floats:
+        """XᵀWX slopes."""
 
 
-@kernel
-def _column_sums(rows: Any, weights: Floats, first: int, end: int, pairs: Floats) -> None:
-    """Each column's weighted sum, and beside it its sum of squares."""
-    starts, columns, values = rows
-    for row in range(first, end):
-        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            column, weighted = np.uintp(columns[entry]), weights[row] * values[entry]
-            pairs[column, 0] += weighted
-            pairs[column, 1] += weighted * values[entry]
+class _DenseFeatures:
+    """A centred copy of the rows."""
+
+    def __init__(self, dense: Floats, weights: Floats, *, intercept: bool) -> None:
+        total_weight = weights.sum()
+        self._weights = weights
+        self.mean = weights @ dense / total_weight if intercept else np.zeros(dense.shape[1])
+        self._centred = dense - self.mean
+        self.lengths = weights @ self._centred**2
+        self.squares = self.lengths + total_weight * self.mean**2 * EPSILON
+
+    def transposed_times(self, vector: Floats) -> Floats:
+        return vector @ self._centred
+
+    def normal_times(self, slopes: Floats) -> Floats:
+        return (self._weights * (self._centred @ slopes)) @ self._centred
+
+
+class _SparseFeatures:
+    """The rows as they are. Centring would fill them in, so it is done on the side."""
+
+    def __init__(
+        self, sparse: SparseColumns, weights: Floats, threads: int | None, *, intercept: bool
+    ) -> None:
+        self._rows = (read_only(sparse.starts), read_only(sparse.columns), read_only(sparse.values))
+        self._width = sparse.width
+        self._weights = weights
+        self._row_ranges = _row_ranges(len(weights), len(sparse.values))
+        self._threads = threads if len(self._row_ranges) > 1 else 1
+
+        total_weight = weights.sum()
+        sums, self.squares = self._sums_and_squares(weights).T
+        self.mean = sums / total_weight if intercept else np.zeros(sparse.width)
+        self.lengths = self.squares - total_weight * self.mean**2
+
+    def transposed_times(self, vector: Floats) -> Floats:
+        sums, _ = self._sums_and_squares(vector).T
+        return sums - self.mean * vector.sum()
+
+    def normal_times(self, slopes: Floats) -> Floats:
+        shift = -_dot(self.mean, slopes)
+
+        def product(first: int, end: int) -> Floats:
+            pairs = np.zeros((self._width, 2))
+            pairs[:, 0] = slopes
+            total = add_normal_product(self._rows, self._weights, shift, first, end, pairs)
+            return pairs[:, 1] - total * self.mean
+
+        return self._sum_over_rows(product)
+
+    def _sums_and_squares(self, weights: Floats) -> Floats:
+        def sums(first: int, end: int) -> Floats:
+            pairs = np.zeros((self._width, 2))
+            add_column_sums(self._rows, weights, first, end, pairs)
+            return pairs
+
+        return self._sum_over_rows(sums)
+
+    def _sum_over_rows(self, measure: Callable[[int, int], Floats]) -> Floats:
+        tasks = (partial(measure, first, end) for first, end in self._row_ranges)
+        return sum(in_order(tasks, self._threads), start=np.zeros(()))
+
+
+def _row_ranges(rows: int, entries: int) -> list[tuple[int, int]]:
+    """Each task's rows. Their number depends on the data alone, so that threads change no digit."""
+    tasks = 1
+    if entries > THREADED_FROM_ENTRIES:
+        pairs_of_tasks = entries // ENTRIES_PER_PAIR_OF_TASKS + 1
+        tasks = min(MOST_TASKS, 2 * pairs_of_tasks)
+    return list(pairwise(rows * task // tasks for task in range(tasks + 1)))
+
+
+class _Search(NamedTuple):
+    """Where one run of conjugate gradients ended."""
+
+    slopes: Floats
+    steps: int
+    converged: bool
+
+
+class _Equations(NamedTuple):
+    """The normal equations of one target, at one ridge."""
+
+    features: _Features
+    ridge: Floats | float
+    right_side: Floats
+    inverse_diagonal: Floats  # zero for a constant column
+
+    def search(self, preconditioner: Floats, start: Floats | None, most_steps: int) -> _Search:
+        """Preconditioned conjugate gradients, from `start` or from zero."""
+        if start is None:
+            slopes = np.zeros(len(self.right_side))
+            residual = self.right_side.copy()
+        else:
+            slopes = start.copy()
+            residual = self.right_side - self.features.normal_times(slopes) - self.ridge * slopes
+        goal = TOLERANCE**2 * self._squared_norm(self.right_side)
+        direction = np.zeros(len(slopes))
+        previous_size = 1.0
+
+        for step in range(most_steps):
+            if self._squared_norm(residual) <= goal:
+                return _Search(slopes=slopes, steps=step, converged=True)
+            preconditioned = preconditioner * residual
+            size = _dot(residual, preconditioned)
+            direction = preconditioned + size / previous_size * direction
+            image = self.features.normal_times(direction) + self.ridge * direction
+            curvature = _dot(direction, image)
+            if curvature <= 0:
+                return _Search(slopes=slopes, steps=step, converged=False)
+            distance = size / curvature
+            slopes += distance * direction
+            residual = residual - distance * image
+            previous_size = size
+        return _Search(slopes=slopes, steps=most_steps, converged=False)
+
+    def _squared_norm(self, gradient: Floats) -> float:
+        """As it would be with every column scaled to unit length."""
+        return _dot(gradient, self.inverse_diagonal * gradient)
 
 
 class RowSystem:
-    """The normal equations of a block, applied without being formed. Centring is done on the side."""
+    """A block's rows, ready to be solved for any of its targets and at any ridge.
+
+    `varies` marks the features that are not constant. The others get a slope of zero.
+    """
 
     def __init__(self, block: Block, intercept: bool, threads: int | None = None) -> None:
-        block, self.shifts = block.with_full_columns_shifted() if intercept else (block, 0.0)
-        self.block, self.threads = block, threads
-        self.weights = np.ones(len(block)) if block.weights is None else np.array(block.weights)
-        total = self.weights.sum()
+        self._shifts: Floats | float = 0.0
+        if intercept:
+            block, self._shifts = block.with_full_columns_shifted()
+        self._targets = block.targets
+        self._weights = np.ones(len(block)) if block.weights is None else np.array(block.weights)
+
+        self._target_means = np.zeros(block.target_count)
+        self._features: _Features
         with np.errstate(all="ignore"):
-            self.target_mean = np.einsum("i,ij->j", self.weights, block.targets) / total * intercept
+            if intercept:
+                target_sums = np.einsum("i,ij->j", self._weights, block.targets)
+                self._target_means = target_sums / self._weights.sum()
             if block.sparse:
-                self.rows = tuple(map(read_only, block.sparse[:3]))
-                sums, squares = self._transposed(self.weights).T
-                self.mean = sums / total * intercept
-                self.lengths = squares - total * self.mean**2
+                self._features = _SparseFeatures(
+                    block.sparse, self._weights, threads, intercept=intercept
+                )
             else:
-                self.mean = self.weights @ block.dense / total * intercept
-                self.centred = block.dense - self.mean
-                self.lengths = self.weights @ self.centred**2
-                squares = self.lengths + total * self.mean**2 * EPSILON
-        if not np.isfinite(squares.sum() + block.targets.sum()):
+                self._features = _DenseFeatures(block.dense, self._weights, intercept=intercept)
+        if not np.isfinite(self._features.squares.sum() + block.targets.sum()):
             raise NotFiniteError("The data holds NaN or infinity.")
-        self.varies = self.lengths > 1024 * EPSILON * squares
+        self.varies = self._features.lengths > ROUNDING_SHARE * self._features.squares
 
-    def _in_shares(self, work: Callable[[int, int], Any]) -> Iterator[Any]:
-        """Their number depends on the data alone, so that threads change no digit."""
-        count, entries = len(self.weights), len(self.rows[2])
-        tasks = (
-            min(MOST_TASKS, 2 * (entries // ENTRIES_PER_TASK // 16 + 1))
-            if entries > ENTRIES_PER_TASK
-            else 1
-        )
-        shares = (
-            partial(work, count * at // tasks, count * (at + 1) // tasks) for at in range(tasks)
-        )
-        return in_order(shares, self.threads if tasks > 1 else 1)
-
-    def _transposed(self, weights: Floats) -> Any:
-        def share(first: int, end: int) -> Floats:
-            pairs = np.zeros((self.block.sparse_width, 2))
-            _column_sums(self.rows, weights, first, end, pairs)
-            return pairs
-
-        return sum(self._in_shares(share))
-
-    def times(self, slopes: Floats) -> Any:
-        if not self.block.sparse:
-            return (self.weights * (self.centred @ slopes)) @ self.centred
-        shift = -float(np.einsum("i,i", self.mean, slopes))
-
-        def share(first: int, end: int) -> Floats:
-            pairs = np.zeros((len(slopes), 2))
-            pairs[:, 0] = slopes
-            total = _there_and_back(self.rows, self.weights, shift, first, end, pairs)
-            return pairs[:, 1] - total * self.mean
-
-        return sum(self._in_shares(share))
-
-    def solve(
-        self, target: int, ridge: Floats | float, start: Floats | None = None
-    ) -> tuple[Floats, float, int, bool]:
-        """Slopes, intercept, steps taken, and whether they converged."""
-        weighted = self.weights * (self.block.targets[:, target] - self.target_mean[target])
-        pull = (
-            self._transposed(weighted)[:, 0] - self.mean * weighted.sum()
-            if self.block.sparse
-            else weighted @ self.centred
-        )
-        pull *= self.varies
-        scaling = self.varies / np.where(self.varies, self.lengths + ridge, 1.0)
-        slopes, steps, converged = self._conjugate(pull, ridge, scaling, scaling, start, MOST_STEPS)
+    def solve(self, target: int, ridge: Floats | float, start: Floats | None = None) -> Solution:
+        """Minimise RSS + Σ ridge · slope² for one target, from the slopes `start` or from zero."""
+        equations = self._equations(target, ridge)
+        search = equations.search(equations.inverse_diagonal, start, MOST_STEPS)
         if not np.any(ridge):
-            # Of many equally good answers, only steps without the preconditioner stay on the shortest.
-            shortest, more, reached = self._conjugate(
-                pull, ridge, scaling, self.varies * 1.0, None, 5 * steps + 100
-            )
-            slopes, steps = shortest if reached else slopes, steps + more
-        return (
-            slopes,
-            float(self.target_mean[target] - (self.mean + self.shifts) @ slopes),
-            steps,
-            converged,
+            search = self._shortened(equations, search)
+        feature_means = self._features.mean + self._shifts
+        intercept = self._target_means[target] - feature_means @ search.slopes
+        return Solution(
+            slopes=search.slopes[:, None],
+            intercepts=np.array([intercept]),
+            iteration=Iteration.CONJUGATE_GRADIENTS,
+            steps=np.array([search.steps]),
+            converged=np.array([search.converged]),
         )
 
-    def _conjugate(
-        self,
-        pull: Floats,
-        ridge: Floats | float,
-        scaling: Floats,
-        preconditioner: Floats,
-        start: Floats | None,
-        most: int,
-    ) -> tuple[Floats, int, bool]:
-        def dot(a: Floats, b: Floats) -> float:
-            return float(
-                np.einsum("i,i", a, b)
-            )  # BLAS would wake its threads, which then fight ours
+    def solve_path(self, target: int, alphas: Floats) -> Solution:
+        """A fit at each alpha, each started from the one before."""
+        solutions = []
+        start = None
+        for alpha in alphas:
+            solution = self.solve(target, alpha, start)
+            solutions.append(solution)
+            start = solution.coefficients().slopes
+        return Solution.join(solutions)
 
-        slopes = np.zeros(len(pull)) if start is None else start.copy()
-        left = pull.copy() if start is None else pull - self.times(slopes) - ridge * slopes
-        goal, direction, previous = (
-            TOLERANCE**2 * dot(pull, scaling * pull),
-            np.zeros(len(pull)),
-            1.0,
+    def _equations(self, target: int, ridge: Floats | float) -> _Equations:
+        centred_target = self._targets[:, target] - self._target_means[target]
+        right_side = self._features.transposed_times(self._weights * centred_target)
+        right_side[~self.varies] = 0.0
+        diagonal = np.where(self.varies, self._features.lengths + ridge, np.inf)
+        return _Equations(
+            features=self._features,
+            ridge=ridge,
+            right_side=right_side,
+            inverse_diagonal=1 / diagonal,
         )
-        for step in range(most):
-            if dot(left, scaling * left) <= goal:
-                return slopes, step, True
-            suggested = preconditioner * left
-            size = dot(left, suggested)
-            direction = suggested + size / previous * direction
-            curved = self.times(direction) + ridge * direction
-            if (curvature := dot(direction, curved)) <= 0:
-                return slopes, step, False
-            slopes += size / curvature * direction
-            left, previous = left - size / curvature * curved, size
-        return slopes, most, False
+
+    def _shortened(self, equations: _Equations, found: _Search) -> _Search:
+        """Of many equally good answers, the shortest, if it can be reached in reasonable time.
+
+        Only steps from zero, without the preconditioner, stay on the way to it.
+        """
+        most_steps = PLAIN_STEPS_FACTOR * found.steps + PLAIN_STEPS_EXTRA
+        plain = equations.search(np.where(self.varies, 1.0, 0.0), None, most_steps)
+        return _Search(
+            slopes=plain.slopes if plain.converged else found.slopes,
+            steps=found.steps + plain.steps,
+            converged=found.converged,
+        )
+
+
+def _dot(first: Floats, second: Floats) -> float:
+    # Not by BLAS, which would wake its threads, and they would then fight ours.
+    return float(np.einsum("i,i", first, second))

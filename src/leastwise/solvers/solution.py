@@ -1,26 +1,86 @@
 """What every solver returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers
+from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.coefficients import Coefficients
 
 
-@dataclass(frozen=True, slots=True)
-class Solution:
-    """Coefficients in the data's own units."""
+class Iteration(Enum):
+    """The iterative methods, each with its own kind of step."""
 
-    slopes: Floats  # features × targets
+    CONJUGATE_GRADIENTS = auto()
+    COORDINATE_DESCENT = auto()
+
+
+class Solution(NamedTuple):
+    """One or more fits, and how the solver fared.
+
+    There is a fit for each target or, along a path, for each strength of the penalty. `steps`,
+    `gaps` and `converged` have an entry for each fit, or are empty if the solver has none to give.
+    """
+
+    slopes: Floats  # features × fits
     intercepts: Floats
-    rank: int | None = None  # where the solver finds it out
-    steps: Integers | None = None  # of an iterative solver, for each target
+    rank: int | None = None  # of the features, where the solver finds it out
+    iteration: Iteration | None = None  # None for an answer in closed form
+    steps: Integers = np.zeros(0, np.int64)
+    gaps: Floats = np.zeros(0)  # duality gaps, as shares of the target's variance
+    converged: Mask = np.zeros(0, bool)
 
     @classmethod
     def join(cls, solutions: Sequence["Solution"]) -> "Solution":
-        """One solution for several targets that were solved apart."""
-        slopes = np.hstack([solution.slopes for solution in solutions])
+        """The fits of several solutions by one solver, side by side."""
+        first = solutions[0]
+        if len(solutions) == 1:
+            return first
         return cls(
-            slopes, np.hstack([solution.intercepts for solution in solutions]), solutions[0].rank
+            slopes=np.hstack([solution.slopes for solution in solutions]),
+            intercepts=np.concatenate([solution.intercepts for solution in solutions]),
+            rank=first.rank,
+            iteration=first.iteration,
+            steps=np.concatenate([solution.steps for solution in solutions]),
+            gaps=np.concatenate([solution.gaps for solution in solutions]),
+            converged=np.concatenate([solution.converged for solution in solutions]),
+        )
+
+    def only(self, fit: int) -> "Solution":
+        """One of the fits, with its status."""
+        chosen = slice(fit, fit + 1)
+        return Solution(
+            slopes=self.slopes[:, chosen].copy(),  # a view would keep the whole path in memory
+            intercepts=self.intercepts[chosen],
+            rank=self.rank,
+            iteration=self.iteration,
+            steps=self.steps[chosen],
+            gaps=self.gaps[chosen],
+            converged=self.converged[chosen],
+        )
+
+    def coefficients(self, fit: int = 0) -> Coefficients:
+        """One of the fits, as a function of the solver's columns."""
+        return Coefficients(
+            slopes=self.slopes[:, fit],
+            intercept=float(self.intercepts[fit]),
+            unseen=np.zeros(len(self.slopes), bool),
+        )
+
+    def shortfall(self) -> str | None:
+        """A warning for the user, if any fit stopped short of its optimum."""
+        if self.converged.all():
+            return None
+        steps = self.steps.max()
+        if self.iteration is Iteration.CONJUGATE_GRADIENTS:
+            return (
+                f"Conjugate gradients stopped short of the optimum after {steps:,} steps. "
+                "Use a larger alpha."
+            )
+        return (
+            f"Coordinate descent stopped after {steps:,} sweeps, short of the optimum by up to "
+            f"{self.gaps.max():.1e} of the target's variance. "
+            "Use a stronger penalty, or allow more sweeps."
         )

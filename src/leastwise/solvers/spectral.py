@@ -1,6 +1,11 @@
-"""Ridge at every strength from one decomposition."""
+"""Ridge at every strength from one decomposition.
+
+Stretching each feature by 1 / √(its penalty) makes the penalty the same in every direction. Along
+the eigenvectors of the stretched correlations, each coefficient then shrinks by itself.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,70 +13,108 @@ from leastwise.core.arrays import EPSILON, Floats
 from leastwise.core.penalty import Normalised
 from leastwise.core.wide import WideMoments
 
-EVEN_SCALES = (
-    1e6  # past this ratio of variances, a symmetric eigensolver would lose the small columns
-)
+# Past this ratio of variances, a symmetric eigensolver would lose the small columns.
+EVEN_SCALES = 1e6
+# An eigenvalue is only rounding below this share of the largest, for each row of the matrix.
+EIGENVALUE_ROUNDING = 4 * EPSILON
+# Values of dgejsv's JOBA, which say what scaling must not spoil the accuracy.
+SCALED_COLUMNS = 0
+SCALED_ROWS_AND_COLUMNS = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Spectrum:
-    """Directions in which the features are uncorrelated and the penalty is plain: each shrinks by itself."""
+    """Directions in which the features are uncorrelated and the ridge penalty is the same."""
 
     directions: Floats  # features × directions, in normalised coordinates
     variances: Floats
     projections: Floats  # each direction's product with the target
 
     @classmethod
-    def of(cls, problem: Normalised) -> "Spectrum":
-        stretch = np.divide(
-            1.0, np.sqrt(problem.l2), out=np.zeros(len(problem.l2)), where=problem.l2 > 0
-        )
-        used = stretch[stretch > 0]
-        is_graded = len(used) and used.max() ** 2 > EVEN_SCALES * used.min() ** 2
-        if isinstance(problem.moments, WideMoments):
-            table = problem.moments.centred_rows(slice(None))
-            table *= (problem.inverse_lengths * np.append(stretch, 1.0))[:, None]
-            if is_graded:
-                roots, left, right = _jacobi(table[:-1], rows_differ=True)
-                return cls(left * stretch[:, None], roots**2, roots * (table[-1] @ right))
-            variances, vectors = eigen(table[:-1].T @ table[:-1])
-            roots = np.sqrt(variances)
-            return cls(
-                table[:-1] @ (vectors / roots) * stretch[:, None],
-                variances,
-                roots * (table[-1] @ vectors),
-            )
-        correlations = problem.correlations()
-        if is_graded:
-            variances, vectors = _graded_eigen(correlations[:-1, :-1], stretch)
+    def of_matrix(cls, problem: Normalised, correlations: Floats) -> "Spectrum":
+        """From the correlations of every column with every other, the target last."""
+        stretch = _stretch(problem)
+        among_features = correlations[:-1, :-1]
+        if _is_graded(stretch):
+            variances, vectors = _graded_eigen(among_features, stretch)
         else:
-            variances, vectors = eigen(correlations[:-1, :-1] * stretch * stretch[:, None])
+            variances, vectors = eigen(among_features * stretch * stretch[:, None])
         directions = vectors * stretch[:, None]
-        return cls(directions, variances, correlations[-1, :-1] @ directions)
+        return cls(
+            directions=directions,
+            variances=variances,
+            projections=correlations[-1, :-1] @ directions,
+        )
+
+    @classmethod
+    def of_rows(cls, problem: Normalised, moments: WideMoments) -> "Spectrum":
+        """From wide rows, by way of their singular vectors, with no features × features matrix."""
+        stretch = _stretch(problem)
+        columns = moments.centred_rows(slice(None))
+        columns *= (problem.inverse_lengths * np.append(stretch, 1.0))[:, None]
+        features = columns[:-1]  # features × rows
+        target = columns[-1]
+        if _is_graded(stretch):
+            left, singular, right = _jacobi_svd(features, SCALED_ROWS_AND_COLUMNS)
+            variances = singular**2
+        else:
+            variances, right = eigen(features.T @ features)
+            singular = np.sqrt(variances)
+            left = features @ (right / singular)
+        return cls(
+            directions=left * stretch[:, None],
+            variances=variances,
+            projections=singular * (target @ right),
+        )
 
     def coefficients(self, strengths: Floats) -> Floats:
-        return self.projections / (self.variances + strengths[:, None]) @ self.directions.T
+        """A row for each strength, in normalised coordinates."""
+        along_directions = self.projections / (self.variances + strengths[:, None])
+        return along_directions @ self.directions.T
 
 
-def eigen(matrix: Floats) -> tuple[Floats, Floats]:
-    """Without the directions in which there is only rounding."""
+class Eigen(NamedTuple):
+    values: Floats
+    vectors: Floats  # a column for each value
+
+
+class _SingularFactors(NamedTuple):
+    left: Floats
+    singular: Floats
+    right: Floats
+
+
+def eigen(matrix: Floats) -> Eigen:
+    """Decompose a symmetric matrix, without the directions in which there is only rounding."""
     values, vectors = np.linalg.eigh(matrix)
-    real = values > 4 * EPSILON * len(values) * values.max(initial=0)
-    return values[real], vectors[:, real]
+    kept = values > EIGENVALUE_ROUNDING * len(values) * values.max(initial=0)
+    return Eigen(values=values[kept], vectors=vectors[:, kept])
 
 
-def _graded_eigen(correlations: Floats, stretch: Floats) -> tuple[Floats, Floats]:
-    """Of the stretched correlations."""
+def _stretch(problem: Normalised) -> Floats:
+    """1 / √(each feature's ridge penalty), or zero for a constant feature, which has none."""
+    return np.divide(1.0, np.sqrt(problem.l2), out=np.zeros(len(problem.l2)), where=problem.l2 > 0)
+
+
+def _is_graded(stretch: Floats) -> bool:
+    """Whether the stretched features differ too much in size for a symmetric eigensolver."""
+    used = stretch[stretch > 0]
+    return len(used) > 0 and used.max() ** 2 > EVEN_SCALES * used.min() ** 2
+
+
+def _graded_eigen(correlations: Floats, stretch: Floats) -> Eigen:
+    """Decompose the stretched correlations, by the singular values of a square root of them."""
     values, vectors = eigen(correlations)
     root = np.zeros_like(correlations)
     root[: len(values)] = (vectors * np.sqrt(values)).T * stretch
-    singular, _, right = _jacobi(root, rows_differ=False)
-    return singular**2, right
+    factors = _jacobi_svd(root, SCALED_COLUMNS)
+    return Eigen(values=factors.singular**2, vectors=factors.right)
 
 
-def _jacobi(matrix: Floats, rows_differ: bool) -> tuple[Floats, Floats, Floats]:
-    """Singular values and vectors by Jacobi's method, which no scaling of the columns, or the rows, can disturb."""
+def _jacobi_svd(matrix: Floats, scaling: int) -> _SingularFactors:
+    """Singular values and vectors by Jacobi's method, which such scaling cannot disturb."""
     from scipy.linalg import lapack
 
-    singular, left, right, scaling, *_ = lapack.dgejsv(matrix, joba=2 * rows_differ, jobr=0, jobp=0)
-    return singular * (scaling[0] / scaling[1]), left, right
+    singular, left, right, work, *_ = lapack.dgejsv(matrix, joba=scaling, jobr=0, jobp=0)
+    overflow_guard = work[0] / work[1]  # LAPACK returns the values divided by this
+    return _SingularFactors(left=left, singular=singular * overflow_guard, right=right)

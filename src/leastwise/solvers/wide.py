@@ -1,4 +1,9 @@
-"""Least squares and ridge with more columns than rows, solved in the space of the rows."""
+"""Least squares and ridge with more columns than rows, solved in the space of the rows.
+
+With X and y centred, the slopes are Xᵀ (X Xᵀ + alpha · I)⁻¹ y. X Xᵀ is called the kernel.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -8,80 +13,109 @@ from leastwise.core.blocks import Block
 from leastwise.core.passes import NotFiniteError
 from leastwise.solvers.solution import Solution
 
+# Down to this reciprocal condition number, one round of refinement restores every digit.
 WELL_CONDITIONED = 1e-8
+# The second round removes the first one's rounding.
+CENTRING_ROUNDS = 2
 
 
-def centred_rows(block: Block, intercept: bool) -> tuple[Floats, Floats, Floats, Floats]:
-    """Features and targets, centred and scaled by √weight, then the means of each."""
-    results = []
-    for columns in (block.dense, block.targets):
-        mean = np.zeros(columns.shape[1])
-        centred = np.array(columns, dtype=np.float64)
-        with np.errstate(invalid="ignore"):
-            for _ in range(
-                2 if intercept else 0
-            ):  # the second round removes the first one's rounding
-                step = np.average(centred, axis=0, weights=block.weights)
-                centred -= step
-                mean += step
-            if not np.isfinite(centred.sum()):
-                raise NotFiniteError("The data holds NaN or infinity.")
-        if block.weights is not None:
-            centred *= np.sqrt(block.weights)[:, None]
-        results.append((centred, mean))
-    (features, feature_means), (targets, target_means) = results
-    return features, targets, feature_means, target_means
+class _Centred(NamedTuple):
+    values: Floats  # less the mean, and with each row scaled by √weight
+    mean: Floats
 
 
-def solve_wide(block: Block, alphas: Floats, intercept: bool) -> Solution:
+def solve_wide(block: Block, alphas: Floats, *, intercept: bool) -> Solution:
     """The same answer as `solve_direct`, with no columns × columns matrix."""
-    features, targets, feature_means, target_means = centred_rows(block, intercept)
-    kernel = features @ features.T
-    if intercept:  # centring leaves this direction empty, and the centred targets have none of it
-        roots = np.ones(len(block)) if block.weights is None else np.sqrt(block.weights)
-        kernel += np.outer(roots, roots) * (kernel.trace() / len(block) / (roots @ roots))
-    slopes, rank = np.empty((features.shape[1], len(alphas))), len(block) - intercept
+    features = _centred(block.dense, block.weights, intercept=intercept)
+    targets = _centred(block.targets, block.weights, intercept=intercept)
+    kernel = features.values @ features.values.T
+    rank = len(block)
+    if intercept:
+        _fill_constant_direction(kernel, block.weights)
+        rank -= 1
+
+    slopes = np.empty((len(features.mean), len(alphas)))
     for alpha in np.unique(alphas):
-        wanted = targets[:, alphas == alpha]
-        answer = _by_kernel(features, kernel, wanted, alpha)
+        chosen = alphas == alpha
+        wanted = targets.values[:, chosen]
+        answer = _by_kernel(features.values, kernel, wanted, alpha)
         if answer is None:
-            answer, rank = _by_orthogonal_factors(features, wanted, alpha)
-        slopes[:, alphas == alpha] = answer
-    return Solution(slopes, target_means - feature_means @ slopes, rank)
+            basis = _column_space(features.values)
+            answer = _by_orthogonal_factors(features.values, basis, wanted, alpha)
+            rank = basis.shape[1]
+        slopes[:, chosen] = answer
+    return Solution(slopes=slopes, intercepts=targets.mean - features.mean @ slopes, rank=rank)
+
+
+def _centred(columns: Floats, weights: Floats | None, *, intercept: bool) -> _Centred:
+    """A copy in float64. Without an intercept, the mean is taken to be zero."""
+    values = np.array(columns, dtype=np.float64)
+    mean = np.zeros(columns.shape[1])
+    with np.errstate(invalid="ignore"):
+        if intercept:
+            for _ in range(CENTRING_ROUNDS):
+                remaining = np.average(values, axis=0, weights=weights)
+                values -= remaining
+                mean += remaining
+        if not np.isfinite(values.sum()):
+            raise NotFiniteError("The data holds NaN or infinity.")
+    if weights is not None:
+        values *= np.sqrt(weights)[:, None]
+    return _Centred(values=values, mean=mean)
+
+
+def _fill_constant_direction(kernel: Floats, weights: Floats | None) -> None:
+    """Give the direction that centring left empty an average eigenvalue, in place.
+
+    The kernel can then be inverted. The centred targets have none of that direction, so the answer
+    is the same.
+    """
+    roots = np.ones(len(kernel)) if weights is None else np.sqrt(weights)
+    average_eigenvalue = kernel.trace() / len(kernel)
+    kernel += np.outer(roots, roots) * (average_eigenvalue / (roots @ roots))
 
 
 def _by_kernel(features: Floats, kernel: Floats, targets: Floats, alpha: float) -> Floats | None:
-    """From the rows' own cross-products, if one round of refinement will restore every digit."""
+    """The slopes from a Cholesky factor of the kernel, or None if it is ill conditioned."""
     lifted = kernel + alpha * np.eye(len(kernel))
-    try:  # NumPy's, because SciPy's BLAS has threads of its own, which would wait for NumPy's to stop spinning
-        factor = np.linalg.cholesky(lifted).T
+    try:
+        # NumPy's, because SciPy's BLAS has threads of its own, which would wait for NumPy's to
+        # stop spinning.
+        upper = np.linalg.cholesky(lifted).T
     except np.linalg.LinAlgError:
         return None
-    if linalg.lapack.dpocon(factor, np.abs(lifted).sum(axis=0).max())[0] < WELL_CONDITIONED:
+    one_norm = np.abs(lifted).sum(axis=0).max()
+    reciprocal_condition, _ = linalg.lapack.dpocon(upper, one_norm)
+    if reciprocal_condition < WELL_CONDITIONED:
         return None
-    duals = linalg.cho_solve((factor, False), targets)
+
+    factor = (upper, False)  # SciPy's way to say that it is not the lower one
+    duals = linalg.cho_solve(factor, targets)
     slopes = features.T @ duals
-    return slopes + features.T @ linalg.cho_solve(
-        (factor, False), targets - features @ slopes - alpha * duals
-    )
+    unmet = targets - features @ slopes - alpha * duals
+    return slopes + features.T @ linalg.cho_solve(factor, unmet)
 
 
-def _by_orthogonal_factors(features: Floats, targets: Floats, alpha: float) -> tuple[Floats, int]:
-    """Find the rank on columns of equal length, so that units cannot decide it, then solve in that space."""
+def _column_space(features: Floats) -> Floats:
+    """An orthonormal basis, found on columns of equal length so that units cannot set the rank."""
     lengths = np.linalg.norm(features, axis=0)
-    left, singular, _ = linalg.svd(
-        features / np.where(lengths > 0, lengths, 1.0), full_matrices=False
-    )
-    basis = left[:, singular > singular[0] * EPSILON * max(features.shape)]
+    unit_columns = features / np.where(lengths > 0, lengths, 1.0)
+    left, singular, _ = linalg.svd(unit_columns, full_matrices=False)
+    rounding = singular[0] * EPSILON * max(features.shape)
+    return left[:, singular > rounding]
+
+
+def _by_orthogonal_factors(
+    features: Floats, basis: Floats, targets: Floats, alpha: float
+) -> Floats:
+    """The slopes by a pivoted QR factorisation, within the features' column space."""
     rank = basis.shape[1]
     # Ridge is the shortest exact solution once each row has a slack column of its own.
     system = np.vstack([features.T @ basis, np.sqrt(alpha) * np.eye(rank)])
-    longest_first = np.argsort(
-        -np.abs(system).max(axis=1, initial=0)
-    )  # keeps QR accurate row by row
-    orthogonal, triangle, order = linalg.qr(system[longest_first], mode="economic", pivoting=True)
+    # This order keeps QR accurate row by row.
+    longest_first = np.argsort(-np.abs(system).max(axis=1, initial=0))
+    orthogonal, triangle, pivots = linalg.qr(system[longest_first], mode="economic", pivoting=True)
+    projected = (basis.T @ targets)[pivots]
     shortest = np.empty((len(system), targets.shape[1]))
-    shortest[longest_first] = orthogonal @ linalg.solve_triangular(
-        triangle, (basis.T @ targets)[order], trans="T"
-    )
-    return shortest[: features.shape[1]], rank
+    shortest[longest_first] = orthogonal @ linalg.solve_triangular(triangle, projected, trans="T")
+    return shortest[: features.shape[1]]
