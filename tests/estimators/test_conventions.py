@@ -14,8 +14,6 @@ ESTIMATORS = [
     lw.GradientDescentRegressor(),
     lw.LinearRegression(positive=True),
     lw.Ridge(positive=True),
-]
-ESTIMATORS += [
     lw.Lasso(),
     lw.ElasticNet(),
     lw.RidgeCV(),

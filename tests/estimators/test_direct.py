@@ -1,3 +1,5 @@
+"""`LinearRegression` and `Ridge`, against certified values and exact arithmetic."""
+
 import nist
 import numpy as np
 import pytest
@@ -27,8 +29,9 @@ def test_nist(data, name, chunk):
     model = lw.LinearRegression(fit_intercept=certified["intercept"])
     if chunk is None:
         model.fit(X, y)
-    for start in range(0, len(y) if chunk else 0, chunk or 1):
-        model.partial_fit(X[start : start + chunk], y[start : start + chunk])
+    else:
+        for start in range(0, len(y), chunk):
+            model.partial_fit(X[start : start + chunk], y[start : start + chunk])
     found = coefficients(model) if certified["intercept"] else model.coef_
     assert correct_digits(found, certified["coef"]) >= certified["coef_digits"]
 
@@ -36,10 +39,8 @@ def test_nist(data, name, chunk):
 @pytest.mark.parametrize("name", ["Filip", "Longley", "Wampler5"])
 def test_large_ill_conditioned_data_gets_the_precise_pass(data, name):
     X, y, certified = nist.load(data, name)
-    assert (
-        correct_digits(fitted(np.tile(X, (3000, 1)), np.tile(y, 3000)), certified["coef"])
-        >= certified["coef_digits"]
-    )
+    found = fitted(np.tile(X, (3000, 1)), np.tile(y, 3000))
+    assert correct_digits(found, certified["coef"]) >= certified["coef_digits"]
 
 
 @given(seeds, st.booleans(), st.sampled_from([0, 0.5]))
@@ -52,7 +53,9 @@ def test_weights_and_row_order_against_rational_arithmetic(seed, intercept, alph
     repeated = random.permutation(np.repeat(np.arange(12), weights))
     model = lw.Ridge(alpha, fit_intercept=intercept)
     for arguments in ((X, y, weights), (X[repeated], y[repeated])):
-        assert_allclose(coefficients(model.fit(*arguments))[not intercept :], expected, rtol=1e-11)
+        model.fit(*arguments)
+        found = coefficients(model) if intercept else model.coef_
+        assert_allclose(found, expected, rtol=1e-11)
 
 
 @given(
@@ -76,10 +79,8 @@ def test_timestamps_and_a_cubic_in_calendar_year():
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 def test_whole_numbers_are_exact_in_any_dtype(origin, dtype):
     i = np.arange(4000)
-    X, y = (
-        np.column_stack([origin + i % 10, i % 7]).astype(dtype),
-        (3 * (i % 10) + 2 * (i % 7)).astype(dtype),
-    )
+    X = np.column_stack([origin + i % 10, i % 7]).astype(dtype)
+    y = (3 * (i % 10) + 2 * (i % 7)).astype(dtype)
     assert_allclose(fitted(X, y), [-3 * origin, 3, 2], rtol=1e-13)
 
 
@@ -94,9 +95,12 @@ def test_a_sum_rounded_to_float32_is_redundant():
 @pytest.mark.parametrize("intercept", [True, False])
 def test_rank_deficient_data_gets_the_shortest_answer(shape, intercept):
     X, y = simulated(*shape)
-    X[:, 3], X[:, 1], X[-1] = X[:, 0] - 2 * X[:, 2], 0.1, X[0]
-    centred = X - X.mean(axis=0) * intercept
-    expected = np.linalg.pinv(centred, 1e-10) @ (y - y.mean() * intercept)
+    X[:, 3] = X[:, 0] - 2 * X[:, 2]
+    X[:, 1] = 0.1
+    X[-1] = X[0]
+    features = X - X.mean(axis=0) if intercept else X
+    target = y - y.mean() if intercept else y
+    expected = np.linalg.pinv(features, 1e-10) @ target
     assert_allclose(
         lw.LinearRegression(fit_intercept=intercept).fit(X, y).coef_, expected, atol=1e-10
     )
@@ -112,14 +116,13 @@ def test_a_nearly_redundant_column_in_wide_data_keeps_its_slope():
 @pytest.mark.parametrize("alpha", [1e-9, 3.0, [0.1, 10.0]])
 def test_ridge_with_several_targets_matches_its_namesake(shape, alpha):
     X, y = simulated(*shape)
-    targets, weights = np.column_stack([y, y[::-1]]), np.linspace(0.5, 2, len(y))
+    targets = np.column_stack([y, y[::-1]])
+    weights = np.linspace(0.5, 2, len(y))
     ours = lw.Ridge(alpha).fit(X, targets, weights)
-    theirs = linear_model.Ridge(np.array(alpha) if np.ndim(alpha) else alpha, solver="svd").fit(
-        X, targets, weights
-    )
-    assert_allclose(
-        ours.predict(X + 1), theirs.predict(X + 1), rtol=1e-5 if alpha == 1e-9 else 1e-9
-    )
+    their_alpha = np.array(alpha) if np.ndim(alpha) else alpha
+    theirs = linear_model.Ridge(their_alpha, solver="svd").fit(X, targets, weights)
+    tolerance = 1e-5 if alpha == 1e-9 else 1e-9
+    assert_allclose(ours.predict(X + 1), theirs.predict(X + 1), rtol=tolerance)
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array, sparse.csc_matrix])

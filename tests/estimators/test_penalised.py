@@ -1,3 +1,5 @@
+"""The lasso, the elastic net and the classes that choose their own penalty."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,7 +35,8 @@ def test_the_optimality_conditions_hold(seed, shape, l1_ratio, alpha, flaw, posi
     X, y, w = correlated(*shape, seed, 0.99)
     factors = np.ones(shape[1])
     if flaw == "duplicate":
-        X[:, 3], X[:, 4] = X[:, 0], X[:, 1] + X[:, 2]
+        X[:, 3] = X[:, 0]
+        X[:, 4] = X[:, 1] + X[:, 2]
     if flaw == "scales":
         X *= 10.0 ** np.random.default_rng(seed).integers(-5, 5, shape[1])
     if flaw == "free":
@@ -45,7 +48,8 @@ def test_the_optimality_conditions_hold(seed, shape, l1_ratio, alpha, flaw, posi
         fit_intercept=intercept,
         penalty_factors=factors,
     ).fit(X, y, w)
-    slopes, residuals = model.coef_, y - model.predict(X)
+    slopes = model.coef_
+    residuals = y - model.predict(X)
     pull = (w * residuals) @ X / w.sum() - alpha * (1 - l1_ratio) * factors * slopes
     limit = alpha * l1_ratio * factors
     violations = np.where(
@@ -66,10 +70,8 @@ def test_coefficients_match_scikit_learn(name, shape, container):
     X[:, 1] *= 1e4
     X[:, 2] *= 1e-3
     targets = np.column_stack([y, y[::-1]])
-    ours, theirs = (
-        getattr(lw, name)(0.05).fit(container(X), targets, w),
-        getattr(linear_model, name)(0.05, **TIGHT).fit(X, targets, w),
-    )
+    ours = getattr(lw, name)(0.05).fit(container(X), targets, w)
+    theirs = getattr(linear_model, name)(0.05, **TIGHT).fit(X, targets, w)
     assert_allclose(ours.coef_, theirs.coef_, rtol=1e-6, atol=1e-10)
     assert_allclose(ours.intercept_, theirs.intercept_, rtol=1e-6)
 
@@ -112,17 +114,16 @@ SPLITTERS = [
 def test_the_same_folds_choose_the_same_strength(name, options, columns, cv):
     X, y, w = correlated(61, columns, correlation=0.3)
     options = options | {"cv": cv, "alphas": 15, "eps": 0.02}
-    ours, theirs = (
-        getattr(lw, name)(**options).fit(X, y, w),
-        getattr(linear_model, name)(**options, **TIGHT).fit(X, y, w),
-    )
+    ours = getattr(lw, name)(**options).fit(X, y, w)
+    theirs = getattr(linear_model, name)(**options, **TIGHT).fit(X, y, w)
     for attribute in ("alphas_", "alpha_", "mse_path_", "coef_", "intercept_"):
         assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), rtol=1e-6, atol=1e-9)
 
 
 def test_groups_reach_the_splitter():
     X, y, _ = correlated(60, 5)
-    splitter, groups = model_selection.GroupKFold(3), np.arange(60) % 7
+    splitter = model_selection.GroupKFold(3)
+    groups = np.arange(60) % 7
     listed = lw.LassoCV(cv=list(splitter.split(X, y, groups))).fit(X, y)
     assert_allclose(lw.LassoCV(cv=splitter).fit(X, y, groups=groups).mse_path_, listed.mse_path_)
 
@@ -130,11 +131,12 @@ def test_groups_reach_the_splitter():
 @pytest.mark.parametrize("intercept", [True, False])
 def test_leave_one_out_is_exact_even_with_badly_scaled_columns(intercept):
     X, y, _ = correlated(12, 4)
-    X, alphas = X * [1e-6, 1, 1e9, 1e3], [1e-12, 0.5, 1e7]
+    X = X * [1e-6, 1, 1e9, 1e3]
+    alphas = [1e-12, 0.5, 1e7]
     model = lw.RidgeCV(alphas, store_cv_results=True, fit_intercept=intercept).fit(X, y)
     for row in range(12):
         rest = np.delete(X, row, 0), np.delete(y, row)
-        terms = np.append(1, X[row])[not intercept :]
+        terms = np.append(1, X[row]) if intercept else X[row]
         errors = [
             (y[row] - terms @ exact_fit(*rest, intercept=intercept, ridge=alpha)) ** 2
             for alpha in alphas
@@ -155,29 +157,25 @@ def test_leave_one_out_is_exact_even_with_badly_scaled_columns(intercept):
 )
 def test_ridge_cv_matches_its_namesake(columns, options):
     X, y, w = correlated(50, columns)
-    targets, alphas = np.column_stack([y, y[::-1]]), np.geomspace(0.01, 1000, 12)
+    targets = np.column_stack([y, y[::-1]])
+    alphas = np.geomspace(0.01, 1000, 12)
     ours, theirs = (
         package.RidgeCV(alphas, **options).fit(X, targets, w) for package in (lw, linear_model)
     )
-    for attribute in (
-        "alpha_",
-        "best_score_",
-        "coef_",
-        "intercept_",
-        *["cv_results_"] * ("store_cv_results" in options),
-    ):
+    attributes = ["alpha_", "best_score_", "coef_", "intercept_"]
+    if "store_cv_results" in options:
+        attributes.append("cv_results_")
+    for attribute in attributes:
         assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), rtol=1e-7)
 
 
 @pytest.mark.parametrize("alpha", [0, 4.0])
 def test_positive_slopes_match_scipy(alpha):
     X, y, _ = correlated(70, 10)
-    system = (
-        np.vstack([X - X.mean(axis=0), np.sqrt(alpha) * np.eye(10)]),
-        np.append(y - y.mean(), np.zeros(10)),
-    )
+    features = np.vstack([X - X.mean(axis=0), np.sqrt(alpha) * np.eye(10)])
+    target = np.append(y - y.mean(), np.zeros(10))
     model = lw.Ridge(alpha, positive=True) if alpha else lw.LinearRegression(positive=True)
-    assert_allclose(model.fit(X, y).coef_, optimize.nnls(*system)[0], atol=1e-10)
+    assert_allclose(model.fit(X, y).coef_, optimize.nnls(features, target)[0], atol=1e-10)
 
 
 def test_a_solver_that_stops_short_says_so():
@@ -187,7 +185,9 @@ def test_a_solver_that_stops_short_says_so():
 
 
 def test_ridge_cv_with_a_fold_whose_target_is_constant():
-    X, y, alphas = simulated(60, 20)[0], (np.arange(60) >= 25) * 1.0, [0.01, 1, 30, 1000]
+    X, _ = simulated(60, 20)
+    y = np.repeat([0.0, 1.0], [25, 35])
+    alphas = [0.01, 1, 30, 1000]
     ours, theirs = (package.RidgeCV(alphas, cv=5).fit(X, y) for package in (lw, linear_model))
     assert (ours.alpha_, ours.best_score_) == pytest.approx((theirs.alpha_, theirs.best_score_))
 
@@ -195,14 +195,12 @@ def test_ridge_cv_with_a_fold_whose_target_is_constant():
 def test_wide_leave_one_out_with_one_huge_column():
     X, y = simulated(20, 200)
     X[:, 0] *= 1e7
-    refitted = [
-        [
-            (lw.Ridge(alpha).fit(np.delete(X, k, 0), np.delete(y, k)).predict(X[[k]])[0] - y[k])
-            ** 2
-            for alpha in (0.1, 100)
-        ]
-        for k in range(20)
-    ]
-    assert_allclose(
-        lw.RidgeCV([0.1, 100], store_cv_results=True).fit(X, y).cv_results_, refitted, rtol=1e-5
-    )
+    alphas = [0.1, 100]
+
+    def squared_error_without(row, alpha):
+        model = lw.Ridge(alpha).fit(np.delete(X, row, 0), np.delete(y, row))
+        return (model.predict(X[[row]])[0] - y[row]) ** 2
+
+    refitted = [[squared_error_without(row, alpha) for alpha in alphas] for row in range(20)]
+    model = lw.RidgeCV(alphas, store_cv_results=True).fit(X, y)
+    assert_allclose(model.cv_results_, refitted, rtol=1e-5)

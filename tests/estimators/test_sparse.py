@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import leastwise as lw
-from leastwise.estimators import moments as measuring
+from leastwise.core import wide
 
 ESTIMATORS = [
     lw.LinearRegression(),
@@ -30,35 +30,31 @@ ESTIMATORS = [
 def sparse_problem(rows, columns, density):
     random = np.random.default_rng(0)
     X = sparse.random_array((rows, columns), density=density, format="csr", rng=random)
-    return (
-        X,
-        5 + X @ random.normal(size=columns) + random.normal(size=rows),
-        random.uniform(0.5, 2, rows),
-    )
+    y = 5 + X @ random.normal(size=columns) + random.normal(size=rows)
+    return X, y, random.uniform(0.5, 2, rows)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 @pytest.mark.parametrize(("wide_from", "matrix_up_to"), [(2000, 1500), (10, 1500), (10, 0)])
 def test_the_same_answer_as_dense(monkeypatch, estimator, wide_from, matrix_up_to):
-    monkeypatch.setattr(measuring, "WIDE_SPARSE_FROM_COLUMNS", wide_from)
-    monkeypatch.setattr("leastwise.solvers.coordinate.SPARSE_MATRIX_COLUMNS", matrix_up_to)
+    monkeypatch.setattr(wide, "WIDE_SPARSE_FROM_COLUMNS", wide_from)
+    monkeypatch.setattr("leastwise.solvers.screening.SPARSE_MATRIX_COLUMNS", matrix_up_to)
     X, y, w = sparse_problem(400, 40, 0.2)
-    scales = np.geomspace(1e-4, 1e2 if isinstance(estimator, lw.RidgeCV) else 1e6, 40) * (
-        np.arange(40) != 7
-    )
+    largest_scale = 1e2 if isinstance(estimator, lw.RidgeCV) else 1e6
+    scales = np.geomspace(1e-4, largest_scale, 40)
+    scales[7] = 0.0
     X = sparse.csc_array(X * scales)
-    ours, dense = clone(estimator).fit(X, y, w), clone(estimator).fit(X.toarray(), y, w)
+    ours = clone(estimator).fit(X, y, w)
+    dense = clone(estimator).fit(X.toarray(), y, w)
     assert_allclose(ours.coef_ * scales, dense.coef_ * scales, atol=1e-8)
     assert_allclose(ours.predict(X), dense.predict(X.toarray()), rtol=1e-8)
 
 
 def test_one_hot_columns_get_the_shortest_answer(monkeypatch):
-    monkeypatch.setattr(measuring, "WIDE_SPARSE_FROM_COLUMNS", 10)
+    monkeypatch.setattr(wide, "WIDE_SPARSE_FROM_COLUMNS", 10)
     random = np.random.default_rng(0)
-    X, y = (
-        np.hstack([np.eye(size)[random.integers(0, size, 500)] for size in (5, 30)]),
-        random.normal(size=500),
-    )
+    X = np.hstack([np.eye(size)[random.integers(0, size, 500)] for size in (5, 30)])
+    y = random.normal(size=500)
     assert_allclose(
         lw.LinearRegression().fit(sparse.csr_array(X), y).coef_,
         lw.LinearRegression().fit(X, y).coef_,
@@ -91,7 +87,7 @@ def test_moments_too_large_are_refused_before_they_are_allocated():
 )
 @pytest.mark.parametrize("wide_from", [2000, 10])
 def test_a_timestamp_among_sparse_columns(monkeypatch, estimator, wide_from):
-    monkeypatch.setattr(measuring, "WIDE_SPARSE_FROM_COLUMNS", wide_from)
+    monkeypatch.setattr(wide, "WIDE_SPARSE_FROM_COLUMNS", wide_from)
     X, y, w = sparse_problem(3000, 20, 0.2)
     X = np.column_stack([1.7e12 + 100 * w, X.toarray()])
     assert_allclose(
@@ -104,9 +100,5 @@ def test_a_timestamp_among_sparse_columns(monkeypatch, estimator, wide_from):
 
 def test_a_sum_rounded_to_float32_is_redundant():
     X, y, _ = sparse_problem(3000, 2, 0.7)
-    assert (
-        lw.LinearRegression()
-        .fit(sparse.hstack([X, X @ sparse.csr_array([[1], [1]])]).astype("float32"), y)
-        .rank_
-        == 2
-    )
+    with_sum = sparse.hstack([X, X @ sparse.csr_array([[1], [1]])]).astype("float32")
+    assert lw.LinearRegression().fit(with_sum, y).rank_ == 2

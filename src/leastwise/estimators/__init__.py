@@ -1,1 +1,1 @@
-"""Classes with scikit-learn's interface, for arrays and pipelines."""
+"""Classes with scikit-learn's interface. Each validates, calls a solver, and sets attributes."""

@@ -1,83 +1,123 @@
-"""What all the estimator classes share: prediction, and the shapes of `coef_` and `intercept_`."""
+"""What all the estimator classes share: input, prediction, and the shapes of their results."""
 
 import warnings
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from leastwise.core.arrays import Floats
 from leastwise.core.rows import CACHE_CELLS, stretches
-from leastwise.estimators.inputs import feature_matrix, from_tensor, not_finite_error
+from leastwise.estimators.arrays import from_tensor, not_finite_error
+from leastwise.estimators.inputs import check_switch, feature_matrix, training_rows
+from leastwise.estimators.rows import TrainingRows
 from leastwise.parallel.dask_tasks import is_dask
-from leastwise.solvers.paths import Path
 from leastwise.solvers.solution import Solution
 
 
 class LinearModel(RegressorMixin, BaseEstimator):
+    """An estimator that predicts X @ coef_ + intercept_."""
+
     takes_several_targets = True
+
+    # Parameters. The last two have no default here: a class that does not take one must not seem
+    # to, since meta-estimators look with `hasattr`.
+    fit_intercept: bool
+    positive: bool
+    n_jobs: int | None
+
+    n_features_in_: int
     coef_: Floats
-    intercept_: Any
+    intercept_: Any  # a number, or an array with one for each target
 
     def predict(self, X: Any) -> Floats:
         """X @ coef_ + intercept_, in float64."""
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
         X = feature_matrix(self, X, reset=False)
-        if is_dask(X):
-            line = partial(_predict, self.coef_.T, self.intercept_)
-            if self.coef_.ndim == 1:
-                return X.map_blocks(line, drop_axis=1, meta=np.empty(0))
-            return X.map_blocks(line, chunks=(X.chunks[0], len(self.coef_)), meta=np.empty((0, 0)))
-        return _predict(self.coef_.T, self.intercept_, X)
+        if not is_dask(X):
+            return _predict(self.coef_.T, self.intercept_, X)
+        predict_chunk = partial(_predict, self.coef_.T, self.intercept_)
+        if self.coef_.ndim == 1:
+            return X.map_blocks(predict_chunk, drop_axis=1, meta=np.empty(0))
+        chunks = (X.chunks[0], len(self.coef_))
+        return X.map_blocks(predict_chunk, chunks=chunks, meta=np.empty((0, 0)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions."""
         return super().score(X, from_tensor(y), from_tensor(sample_weight))
 
-    def _keep_parameters(self, given: dict[str, Any]) -> None:
-        """Store a constructor's arguments under their own names, as scikit-learn requires."""
+    def _keep_parameters(self, arguments: dict[str, object]) -> None:
+        """Store a constructor's `locals()` under their own names, as scikit-learn requires."""
         self.__dict__.update(
-            {name: value for name, value in given.items() if name not in ("self", "__class__")}
+            {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
+        )
+
+    def _training_rows(
+        self, X: Any, y: Any, sample_weight: Any, *, reset: bool = True
+    ) -> TrainingRows:
+        """The arguments of `fit`, validated. Without `reset`, X must match the earlier ones."""
+        check_switch("fit_intercept", self.fit_intercept)
+        check_switch("positive", getattr(self, "positive", False))
+        return training_rows(
+            self,
+            X,
+            y,
+            sample_weight,
+            several_targets=self.takes_several_targets,
+            threads=self._threads(),
+            reset=reset,
         )
 
     def _threads(self) -> int | None:
+        """The limit that `n_jobs` sets, if any."""
         jobs = getattr(self, "n_jobs", None)
         return jobs if jobs and jobs > 0 else None
 
-    def _adopt(self, solution: Solution, flat: bool) -> None:
-        self.coef_ = solution.slopes[:, 0] if flat else solution.slopes.T
-        self.intercept_ = solution.intercepts[0] if flat else solution.intercepts
+    def _adopt(self, solution: Solution, *, flat: bool) -> None:
+        """Set the fitted attributes. `flat` drops the axis of targets."""
+        if flat:
+            self.coef_ = solution.slopes[:, 0]
+            self.intercept_ = solution.intercepts[0]
+        else:
+            self.coef_ = solution.slopes.T
+            self.intercept_ = solution.intercepts
         if not self.fit_intercept:
             self.intercept_ = 0.0
 
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in vars(self)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.target_tags.multi_output = self.takes_several_targets
         return tags
 
 
-def _predict(slopes: Floats, intercepts: Any, X: Any) -> Floats:
+def warn_if_short(solutions: Iterable[Solution]) -> None:
+    """Warn of the first solution that stopped short of its optimum."""
+    for solution in solutions:
+        if shortfall := solution.shortfall():
+            warnings.warn(shortfall, ConvergenceWarning, stacklevel=2)
+            return
+
+
+def _predict(slopes: Floats, intercepts: Floats | float, X: Floats | sparse.csr_array) -> Floats:
     with np.errstate(all="ignore"):
         if X.dtype == np.float64 or type(X) is not np.ndarray or X.size < CACHE_CELLS:
             predictions = X @ slopes
-        else:  # a stretch at a time, or NumPy would first convert the whole matrix
-            predictions = np.concatenate(
-                [X[rows].astype(np.float64) @ slopes for rows in stretches(*X.shape)]
-            )
+        else:
+            # A stretch at a time, or NumPy would first convert the whole matrix.
+            pieces = [X[rows].astype(np.float64) @ slopes for rows in stretches(*X.shape)]
+            predictions = np.concatenate(pieces)
         predictions += intercepts
         if not np.isfinite(predictions.sum()):
             raise not_finite_error(X=X)
     return predictions
-
-
-def warn_if_short(paths: list[Path]) -> None:
-    if shortfall := next(filter(None, (path.shortfall() for path in paths)), None):
-        warnings.warn(shortfall, ConvergenceWarning, stacklevel=2)

@@ -3,19 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from leastwise.core.arrays import Floats
+from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Penalty
 from leastwise.errors import OptionError
+from leastwise.estimators.arrays import as_data_errors
 from leastwise.estimators.base import LinearModel, warn_if_short
-from leastwise.estimators.inputs import (
-    as_data_errors,
-    naming_bad_cells,
-    require_weight,
-    training_block,
-)
-from leastwise.estimators.moments import each_target, with_moments
+from leastwise.estimators.moments import each_target
 from leastwise.solvers.paths import solve_at
 from leastwise.solvers.solution import Solution
 from leastwise.support.arguments import check_number, check_whole
@@ -24,55 +21,78 @@ from leastwise.support.arguments import check_number, check_whole
 class CoordinateModel(LinearModel):
     """What the lasso and elastic-net classes share, with and without cross-validation."""
 
-    dual_gap_: Any
-    n_iter_: Any
+    max_iter: int
+    penalty_factors: ArrayLike | None
 
-    def _penalty(self, l1_ratio: float) -> Penalty:
-        check_number("l1_ratio", l1_ratio, 0, 1, "[]")
-        check_whole("max_iter", self.max_iter, 1)
-        factors: Floats | float = 1.0
-        if self.penalty_factors is not None:
-            with as_data_errors():
-                factors = np.asarray(self.penalty_factors, float)
-            if (
-                factors.shape != (self.n_features_in_,)
-                or not (np.isfinite(factors) & (factors >= 0)).all()
-            ):
-                raise OptionError(
-                    f"penalty_factors needs a number of 0 or more for each of the {self.n_features_in_} features."
-                )
-        return Penalty(float(l1_ratio), False, self.fit_intercept, self.positive, factors)
-
-    def _solve(self, moments: Any, penalty: Penalty, alpha: float, flat: bool) -> None:
-        targets = each_target(moments, self.n_features_in_)
-        paths = [solve_at(one, penalty, alpha, self.max_iter) for one in targets]
-        warn_if_short(paths)
-        self._adopt(
-            Solution.join([Solution(path.slopes.T, path.intercepts) for path in paths]), flat
-        )
-        gaps = [
-            float(path.gaps[0] * one.deviations[-1] ** 2)
-            for path, one in zip(paths, targets, strict=True)
-        ]
-        sweeps = [max(1, int(path.sweeps[0])) for path in paths]
-        self.dual_gap_, self.n_iter_ = (
-            (gaps[0], sweeps[0]) if len(paths) == 1 else (np.array(gaps), sweeps)
-        )
-        if len(paths) == 1:
-            self.coef_ = self.coef_.ravel()
+    dual_gap_: Floats | float
+    n_iter_: list[int] | int
 
     @property
-    def sparse_coef_(self) -> Any:
+    def sparse_coef_(self) -> sparse.csr_array:
+        """`coef_` as a sparse matrix, with a row for each target."""
         return sparse.csr_array(np.atleast_2d(self.coef_))
+
+    def _penalty(self, l1_ratio: float) -> Penalty:
+        """The penalty that the parameters describe, once they are checked."""
+        check_number("l1_ratio", l1_ratio, 0, 1, "[]")
+        check_whole("max_iter", self.max_iter, 1)
+        return Penalty(
+            l1_ratio=float(l1_ratio),
+            standardised=False,
+            intercept=self.fit_intercept,
+            positive=self.positive,
+            factors=self._checked_factors(),
+        )
+
+    def _checked_factors(self) -> Floats | float:
+        if self.penalty_factors is None:
+            return 1.0
+        with as_data_errors():
+            factors = np.asarray(self.penalty_factors, float)
+        is_valid = np.isfinite(factors) & (factors >= 0)
+        if factors.shape != (self.n_features_in_,) or not is_valid.all():
+            raise OptionError(
+                "penalty_factors needs a number of 0 or more for each of the "
+                f"{self.n_features_in_} features."
+            )
+        return factors
+
+    def _fit_moments(
+        self, moments: ColumnMoments, penalty: Penalty, alpha: float, *, flat: bool
+    ) -> None:
+        """Solve for each target, and set the fitted attributes."""
+        targets = each_target(moments, self.n_features_in_)
+        solutions = [solve_at(target, penalty, alpha, self.max_iter) for target in targets]
+        warn_if_short(solutions)
+        solution = Solution.join(solutions)
+        self._adopt(solution, flat=flat)
+
+        # scikit-learn gives the gap in the target's own units, and counts at least one sweep.
+        gaps = [
+            float(gap * target.deviations[-1] ** 2)
+            for gap, target in zip(solution.gaps.tolist(), targets, strict=True)
+        ]
+        sweeps = [max(1, steps) for steps in solution.steps.tolist()]
+        if len(targets) == 1:
+            self.coef_ = self.coef_.ravel()
+            self.dual_gap_ = gaps[0]
+            self.n_iter_ = sweeps[0]
+        else:
+            self.dual_gap_ = np.array(gaps)
+            self.n_iter_ = sweeps
 
 
 class ElasticNet(CoordinateModel):
-    """Minimises RSS / 2n + alpha · (l1_ratio · |coef|₁ + (1 − l1_ratio) / 2 · |coef|²), in the columns' own units.
+    """Minimises RSS / 2n + alpha · (l1_ratio · |coef|₁ + (1 − l1_ratio) / 2 · |coef|²).
 
-    `penalty_factors` multiplies each feature's penalty; zero always keeps it. `max_iter` limits the sweeps.
-    The duality gap is always taken to 1e-13 of the target's variance, so `tol`, `precompute`, `warm_start`,
-    `selection`, `random_state` and `copy_X` have no effect.
+    The coefficients are in the columns' own units. `penalty_factors` multiplies each feature's
+    penalty; zero always keeps it. `max_iter` limits the sweeps. The duality gap is always taken to
+    1e-13 of the target's variance, so `tol`, `precompute`, `warm_start`, `selection`,
+    `random_state` and `copy_X` have no effect.
     """
+
+    alpha: float
+    l1_ratio: float
 
     def __init__(
         self,
@@ -80,26 +100,28 @@ class ElasticNet(CoordinateModel):
         *,
         l1_ratio: float = 0.5,
         fit_intercept: bool = True,
-        precompute: Any = False,
+        precompute: ArrayLike = False,
         max_iter: int = 1000,
         copy_X: bool = True,
         tol: float = 1e-4,
         warm_start: bool = False,
         positive: bool = False,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         selection: str = "cyclic",
-        penalty_factors: Any = None,
+        penalty_factors: ArrayLike | None = None,
     ) -> None:
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """A weight of 2 counts a row twice."""
-        block, flat = training_block(self, X, y, sample_weight)
-        require_weight(block)
+        """Fit on these rows. A weight of 2 counts a row twice."""
+        rows = self._training_rows(X, y, sample_weight)
+        rows.require_weight()
         check_number("alpha", self.alpha, 0)
         penalty = self._penalty(self.l1_ratio)
-        with naming_bad_cells(block):
-            with_moments(block, lambda moments: self._solve(moments, penalty, self.alpha, flat))
+        with rows.naming_bad_cells():
+            rows.with_moments(
+                lambda moments: self._fit_moments(moments, penalty, self.alpha, flat=rows.is_flat)
+            )
         return self
 
 
@@ -113,14 +135,14 @@ class Lasso(ElasticNet):
         alpha: float = 1.0,
         *,
         fit_intercept: bool = True,
-        precompute: Any = False,
+        precompute: ArrayLike = False,
         copy_X: bool = True,
         max_iter: int = 1000,
         tol: float = 1e-4,
         warm_start: bool = False,
         positive: bool = False,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         selection: str = "cyclic",
-        penalty_factors: Any = None,
+        penalty_factors: ArrayLike | None = None,
     ) -> None:
         self._keep_parameters(locals())

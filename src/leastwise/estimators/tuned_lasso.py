@@ -1,45 +1,59 @@
 """`LassoCV` and `ElasticNetCV`: every fold's whole path from one pass over the rows."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
+from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Penalty
-from leastwise.core.wide import WideMoments
 from leastwise.errors import OptionError
 from leastwise.estimators.base import warn_if_short
-from leastwise.estimators.inputs import (
-    checked_alphas,
-    naming_bad_cells,
-    require_weight,
-    training_block,
-)
+from leastwise.estimators.inputs import checked_alphas
 from leastwise.estimators.lasso import CoordinateModel
-from leastwise.estimators.moments import split_moments
-from leastwise.solvers.paths import Path, held_out_errors, solve_path, strongest
+from leastwise.estimators.splits import Split
+from leastwise.solvers.choice import can_solve_directly
+from leastwise.solvers.held_out import held_out_errors
+from leastwise.solvers.paths import solve_path, strongest
+from leastwise.solvers.solution import Solution
 from leastwise.support.arguments import check_number, check_whole
+
+MOST_ALPHAS = 100_000  # a path holds every slope at each of them
+# Where no feature is correlated with the target, scikit-learn's grid starts here.
+SMALLEST_TOP_ALPHA = float(np.finfo(float).resolution)
 
 
 class ElasticNetCV(CoordinateModel):
     """`ElasticNet`, with `alpha` and `l1_ratio` chosen by cross-validation.
 
-    `alphas` is a grid, or how many values to spread over the ratio `eps`. `cv` is a number of folds or any
-    scikit-learn splitter. `n_jobs` limits the threads. `verbose` has no effect, nor have the solver's
-    settings that `ElasticNet` lists.
+    `alphas` is a grid, or how many values to spread over the ratio `eps`. `cv` is a number of folds
+    or any scikit-learn splitter. `n_jobs` limits the threads. `verbose` has no effect, nor have the
+    solver's settings that `ElasticNet` lists.
     """
 
     takes_several_targets = False
 
+    l1_ratio: ArrayLike
+    eps: float
+    alphas: ArrayLike
+    cv: Any
+
+    alpha_: float
+    alphas_: Floats
+    l1_ratio_: float
+    mse_path_: Floats
+
     def __init__(
         self,
         *,
-        l1_ratio: Any = 0.5,
+        l1_ratio: ArrayLike = 0.5,
         eps: float = 1e-3,
-        alphas: Any = 100,
+        alphas: ArrayLike = 100,
         fit_intercept: bool = True,
-        precompute: Any = "auto",
+        precompute: ArrayLike = "auto",
         max_iter: int = 1000,
         tol: float = 1e-4,
         cv: Any = None,
@@ -47,58 +61,73 @@ class ElasticNetCV(CoordinateModel):
         verbose: int = 0,
         n_jobs: int | None = None,
         positive: bool = False,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         selection: str = "cyclic",
-        penalty_factors: Any = None,
+        penalty_factors: ArrayLike | None = None,
     ) -> None:
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """`groups` goes to the splitter."""
-        block, _ = training_block(self, X, y, sample_weight)
-        require_weight(block)
-        penalties = [self._penalty(ratio) for ratio in np.ravel(self.l1_ratio).tolist() or [None]]
-        with naming_bad_cells(block):
-            whole, splits = split_moments(block, self.cv, X, groups, self._threads())
-        grids, errors = np.array([self._grid(whole, penalty) for penalty in penalties]), []
-        worst: list[Path] = []
-        for split in splits:
-            paths = [
-                solve_path(split.training, *setting, self.max_iter)
-                for setting in zip(penalties, grids, strict=True)
-            ]
-            errors.append([held_out_errors(path, split.held) for path in paths])
-            worst = worst or [path for path in paths if path.shortfall()]
-        warn_if_short(worst)
-        by_fold: Floats = np.moveaxis(np.array(errors), 0, -1)
-        ratio, at = np.unravel_index(by_fold.mean(axis=-1).argmin(), grids.shape)
-        self.alpha_, self.mse_path_ = float(grids[ratio, at]), by_fold.squeeze()
-        self.alphas_ = grids if len(grids) > 1 and isinstance(self.alphas, Integral) else grids[0]
-        if "l1_ratio" in vars(self):
-            self.l1_ratio_ = penalties[ratio].l1_ratio
-        self._solve(
-            whole if self.alpha_ or isinstance(whole, WideMoments) else whole.settled(),
-            penalties[ratio],
-            self.alpha_,
-            flat=True,
-        )
+        """Choose the penalty, then fit on all the rows. `groups` goes to the splitter."""
+        rows = self._training_rows(X, y, sample_weight)
+        rows.require_weight()
+        ratios = np.ravel(self.l1_ratio).tolist() or [None]  # an empty list is refused too
+        penalties = [self._penalty(ratio) for ratio in ratios]
+        with rows.naming_bad_cells():
+            whole, splits = rows.split_moments(self.cv, X, groups)
+
+        grids = np.array([self._grid(whole, penalty) for penalty in penalties])
+        errors = self._held_out_errors(splits, penalties, grids)
+        best_ratio, best_alpha = np.unravel_index(errors.mean(axis=-1).argmin(), grids.shape)
+        penalty = penalties[best_ratio]
+
+        self.alpha_ = float(grids[best_ratio, best_alpha])
+        self.mse_path_ = errors.squeeze()
+        grids_differ = len(grids) > 1 and isinstance(self.alphas, Integral)
+        self.alphas_ = grids if grids_differ else grids[0]
+        if "l1_ratio" in vars(self):  # for `LassoCV` it is not a parameter
+            self.l1_ratio_ = penalty.l1_ratio
+
+        if not self.alpha_ and can_solve_directly(whole):
+            # The direct solver will finish this fit, and must not ask for another pass.
+            whole = whole.settled()
+        self._fit_moments(whole, penalty, self.alpha_, flat=True)
         return self
 
-    def _grid(self, whole: Any, penalty: Penalty) -> Floats:
+    def _grid(self, whole: ColumnMoments, penalty: Penalty) -> Floats:
+        """The alphas to try, from strongest to weakest."""
         if not isinstance(self.alphas, Integral):
             return np.sort(checked_alphas(self.alphas))[::-1]
-        check_whole("alphas", self.alphas, 1, 100_000)
+        check_whole("alphas", self.alphas, 1, MOST_ALPHAS)
         check_number("eps", self.eps, 0, 1, "(]")
         if not penalty.l1_ratio:
             raise OptionError(
-                "With l1_ratio=0 no alpha is large enough to start a grid from. Give alphas, or use RidgeCV."
+                "With l1_ratio=0 no alpha is large enough to start a grid from. "
+                "Give alphas, or use RidgeCV."
             )
-        top = strongest(whole, penalty) or float(np.finfo(float).resolution)
+        top = strongest(whole, penalty) or SMALLEST_TOP_ALPHA
         return top * self.eps ** np.linspace(0, 1, int(self.alphas))
+
+    def _held_out_errors(
+        self, splits: Iterable[Split], penalties: list[Penalty], grids: Floats
+    ) -> Floats:
+        """Mean squared errors: penalties × alphas × splits."""
+        errors = []
+        unfinished: list[Solution] = []
+        for split in splits:
+            paths = [
+                solve_path(split.training, penalty, grid, self.max_iter)
+                for penalty, grid in zip(penalties, grids, strict=True)
+            ]
+            errors.append([held_out_errors(path, split.held) for path in paths])
+            if not unfinished:
+                unfinished = [path for path in paths if not path.converged.all()]
+        warn_if_short(unfinished)
+        return np.moveaxis(np.array(errors), 0, -1)
 
 
 class LassoCV(ElasticNetCV):
-    """`Lasso`, with `alpha` chosen by cross-validation. The parameters are as for `ElasticNetCV`."""
+    """`Lasso`, with `alpha` chosen by cross-validation. Its parameters are `ElasticNetCV`'s."""
 
     l1_ratio = 1.0
 
@@ -106,9 +135,9 @@ class LassoCV(ElasticNetCV):
         self,
         *,
         eps: float = 1e-3,
-        alphas: Any = 100,
+        alphas: ArrayLike = 100,
         fit_intercept: bool = True,
-        precompute: Any = "auto",
+        precompute: ArrayLike = "auto",
         max_iter: int = 1000,
         tol: float = 1e-4,
         copy_X: bool = True,
@@ -116,8 +145,8 @@ class LassoCV(ElasticNetCV):
         verbose: bool = False,
         n_jobs: int | None = None,
         positive: bool = False,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         selection: str = "cyclic",
-        penalty_factors: Any = None,
+        penalty_factors: ArrayLike | None = None,
     ) -> None:
         self._keep_parameters(locals())

@@ -1,56 +1,54 @@
 """`RidgeCV`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import check_scoring
+from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.factorisation import is_constant
+from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Normalised, Penalty
-from leastwise.core.wide import WideMoments
 from leastwise.errors import DataError, OptionError
+from leastwise.estimators.arrays import features_of
 from leastwise.estimators.base import LinearModel
-from leastwise.estimators.inputs import (
-    as_data_errors,
-    checked_alphas,
-    naming_bad_cells,
-    require_weight,
-    training_block,
-)
+from leastwise.estimators.inputs import checked_alphas
 from leastwise.estimators.least_squares import Ridge
-from leastwise.estimators.moments import each_target, split_moments, with_moments
-from leastwise.solvers.leave_one_out import left_out_by_kernel, left_out_residuals
-from leastwise.solvers.paths import Path, iterated_paths, solve_path
+from leastwise.estimators.moments import each_target
+from leastwise.estimators.rows import TrainingRows
+from leastwise.estimators.scoring import Scorer, Scoring, r_squared
+from leastwise.estimators.splits import Split
+from leastwise.solvers.correlations import correlations_of
+from leastwise.solvers.leave_one_out import left_out_by_kernel, left_out_by_spectrum
+from leastwise.solvers.paths import solve_path
 from leastwise.solvers.solution import Solution
-from leastwise.solvers.spectral import Spectrum
-
-
-class _Given(RegressorMixin, BaseEstimator):
-    """Lets a scorer score predictions that are already made."""
-
-    def predict(self, predictions: Floats) -> Floats:
-        return predictions
 
 
 class RidgeCV(LinearModel):
-    """`Ridge`, with `alpha` chosen by exact leave-one-out or, given `cv`, by any scikit-learn splitter.
+    """`Ridge`, with `alpha` chosen by exact leave-one-out or, given `cv`, by any splitter.
 
     The default score is the negated mean squared error for leave-one-out, and R² for a splitter.
     `gcv_mode` has no effect.
     """
 
+    alphas: ArrayLike
+    scoring: Scoring | None
+    cv: Any
+    store_cv_results: bool
+    alpha_per_target: bool
+
+    alpha_: Floats | float
+    best_score_: Floats | float
+    cv_results_: Floats
+
     def __init__(
         self,
-        alphas: Any = (0.1, 1.0, 10.0),
+        alphas: ArrayLike = (0.1, 1.0, 10.0),
         *,
         fit_intercept: bool = True,
-        scoring: Any = None,
+        scoring: Scoring | None = None,
         cv: Any = None,
         gcv_mode: str | None = None,
         store_cv_results: bool = False,
@@ -59,142 +57,158 @@ class RidgeCV(LinearModel):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """`groups` goes to the splitter."""
-        block, flat = training_block(self, X, y, sample_weight)
-        require_weight(block)
+        """Choose `alpha`, then fit on all the rows. `groups` goes to the splitter."""
+        rows = self._training_rows(X, y, sample_weight)
+        rows.require_weight()
         alphas = checked_alphas(self.alphas, allow_zero=self.cv is not None)
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
             raise OptionError(
                 "store_cv_results and alpha_per_target go with leave-one-out only. Set cv=None."
             )
-        if not isinstance(block, Block) and (self.scoring is not None or self.store_cv_results):
+        if self._needs_each_row and rows.block is None:
             raise OptionError(
-                "scoring and store_cv_results need every row's prediction, so they cannot take Dask arrays."
+                "scoring and store_cv_results need every row's prediction, "
+                "so they cannot take Dask arrays."
             )
-        penalty = Penalty(0.0, False, self.fit_intercept)
-        with naming_bad_cells(block):
+
+        with rows.naming_bad_cells():
             if self.cv is None:
-                scores = with_moments(
-                    block,
-                    lambda moments: self._leave_one_out(block, moments, penalty, alphas, flat),
-                )
+                scores = rows.with_moments(partial(self._leave_one_out_scores, rows, alphas))
             else:
-                scores = self._by_splits(block, X, groups, penalty, alphas, flat)
+                _, splits = rows.split_moments(self.cv, X, groups)
+                by_split = [self._split_scores(rows, alphas, split) for split in splits]
+                scores = np.mean(by_split, axis=0)
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
-        self.alpha_, self.best_score_ = alphas[best], scores.max(axis=0)
-        final = Ridge(self.alpha_, fit_intercept=self.fit_intercept)._fit_block(block, flat)
-        self.coef_, self.intercept_ = final.coef_, final.intercept_
+        self.alpha_ = alphas[best]
+        self.best_score_ = scores.max(axis=0)
+
+        final = Ridge(self.alpha_, fit_intercept=self.fit_intercept)._fit_rows(rows)
+        self.coef_ = final.coef_
+        self.intercept_ = final.intercept_
         return self
 
-    def _leave_one_out(
-        self, block: Any, moments: Any, penalty: Penalty, alphas: Floats, flat: bool
+    @property
+    def _needs_each_row(self) -> bool:
+        return self.scoring is not None or self.store_cv_results
+
+    @property
+    def _penalty(self) -> Penalty:
+        return Penalty(l1_ratio=0.0, standardised=False, intercept=self.fit_intercept)
+
+    def _leave_one_out_scores(
+        self, rows: TrainingRows, alphas: Floats, moments: ColumnMoments
     ) -> Floats:
-        """A score for each alpha or, with `alpha_per_target`, for each alpha and target."""
+        """A score for each alpha or, with `alpha_per_target`, alphas × targets."""
         if moments.rows < 2:
             raise DataError("Leaving one out needs at least 2 rows, not 1 sample.")
-        keep, found = self.scoring is not None or self.store_cv_results, []
-        for at, one in enumerate(each_target(moments, self.n_features_in_)):
-            if isinstance(moments, WideMoments) and block.sparse:
-                found.append(left_out_by_kernel(block, at, alphas, self.fit_intercept, keep))
-                continue
-            problem = Normalised(one, penalty)
-            measure = partial(
-                left_out_residuals,
-                problem,
-                Spectrum.of(problem),
-                alphas / one.total_weight,
-                at,
-                keep,
+        errors = [
+            self._left_out_errors(rows, alphas, target, target_moments)
+            for target, target_moments in enumerate(each_target(moments, self.n_features_in_))
+        ]
+        per_target = self.alpha_per_target and len(errors) > 1
+        if self._needs_each_row and rows.block is not None:
+            residuals = np.stack(errors, axis=1)
+            return self._score_residuals(
+                rows.block, residuals, per_target=per_target, flat=rows.is_flat
             )
-            found.append(
-                measure(block) if isinstance(block, Block) else block.reduce(measure, np.add)
+        count, _ = rows.shape
+        scores = -np.array(errors).T / count
+        return scores if per_target else scores.mean(axis=1)
+
+    def _left_out_errors(
+        self, rows: TrainingRows, alphas: Floats, target: int, moments: ColumnMoments
+    ) -> Floats:
+        """One target's residuals, rows × alphas, or only their sums of squares if those will do."""
+        wide_block = rows.wide_block
+        if wide_block is not None and wide_block.sparse:
+            return left_out_by_kernel(
+                wide_block,
+                target=target,
+                alphas=alphas,
+                intercept=self.fit_intercept,
+                per_row=self._needs_each_row,
             )
-        is_apart = self.alpha_per_target and len(found) > 1
-        if not keep:
-            scores = -np.array(found).T / len(block)
-            return scores if is_apart else scores.mean(axis=1)
-        residuals = np.stack(found, axis=1)  # rows × targets × alphas
+        problem = Normalised(moments, self._penalty)
+        measure = partial(
+            left_out_by_spectrum,
+            target=target,
+            problem=problem,
+            spectrum=correlations_of(problem).spectrum(),
+            strengths=alphas / moments.total_weight,
+            per_row=self._needs_each_row,
+        )
+        return rows.add_up(measure)
+
+    def _score_residuals(
+        self, block: Block, residuals: Floats, *, per_target: bool, flat: bool
+    ) -> Floats:
+        """Scores from residuals that are rows × targets × alphas. Sets `cv_results_` if asked."""
         if self.scoring is None:
-            results = residuals**2 * (
-                1.0 if block.weights is None else block.weights[:, None, None]
-            )
-            scores = -results.mean(axis=0).T if is_apart else -results.mean(axis=(0, 1))
+            results = residuals**2
+            if block.weights is not None:
+                results *= block.weights[:, None, None]
+            scores = -results.mean(axis=0).T if per_target else -results.mean(axis=(0, 1))
         else:
             results = block.targets[:, :, None] - residuals
-            if is_apart:
-                alone = [replace(block, targets=block.targets[:, [at]]) for at in range(len(found))]
-                scores = np.array(
-                    [self._scores(one, results[:, [at]], True) for at, one in enumerate(alone)]
-                ).T
+            if per_target:
+                scores = _score_each_target(self.scoring, block, results)
             else:
-                scores = self._scores(block, results, flat)
+                scores = Scorer(self.scoring, block, flat=flat).of_predictions(results)
         if self.store_cv_results:
             self.cv_results_ = results[:, 0] if flat else results
         return scores
 
-    def _by_splits(
-        self, block: Block, X: Any, groups: Any, penalty: Penalty, alphas: Floats, flat: bool
-    ) -> Floats:
-        scores = []
-        for training, held, rows in split_moments(block, self.cv, X, groups, None)[1]:
-            if isinstance(training, WideMoments) and block.sparse:
-                paths = iterated_paths(
-                    replace(block, weights=training.weights), self.fit_intercept, alphas
-                )
-            else:
-                paths = [
-                    solve_path(one, penalty, alphas / one.total_weight)
-                    for one in each_target(training, self.n_features_in_)
-                ]
-            if self.scoring is None:
-                scores.append(
-                    np.mean(
-                        list(map(_r_squared, paths, each_target(held, self.n_features_in_))), axis=0
-                    )
-                )
-                continue
-            some = block.take(np.arange(len(block))[rows])
-            scorer = self._scorer(some, flat)
-            features = some.sparse.to_scipy() if some.sparse else some.dense
-            scores.append(
-                [
-                    scorer(self._candidate(paths, alpha, at, flat), features)
-                    for at, alpha in enumerate(alphas)
-                ]
-            )
-        return np.mean(scores, axis=0)
+    def _split_scores(self, rows: TrainingRows, alphas: Floats, split: Split) -> Floats:
+        """Each alpha's score on the held-out side of one split."""
+        paths = self._paths(rows, alphas, split)
+        if self.scoring is None:
+            held_targets = each_target(split.held, self.n_features_in_)
+            by_target = [
+                r_squared(path, held) for path, held in zip(paths, held_targets, strict=True)
+            ]
+            return np.mean(by_target, axis=0)
 
-    def _candidate(self, paths: list[Path], alpha: float, at: int, flat: bool) -> Ridge:
+        block = rows.block
+        assert block is not None, "fit refuses a scorer for rows on Dask"
+        held_block = block.take(np.arange(len(block))[split.held_rows])
+        scorer = Scorer(self.scoring, held_block, flat=rows.is_flat)
+        held_features = features_of(held_block)
+        scores = []
+        for at, alpha in enumerate(alphas):
+            solution = Solution.join([path.only(at) for path in paths])
+            model = self._as_ridge(solution, alpha, flat=rows.is_flat)
+            scores.append(scorer.of_model(model, held_features))
+        return np.array(scores)
+
+    def _paths(self, rows: TrainingRows, alphas: Floats, split: Split) -> list[Solution]:
+        """For each target, the fit at every alpha on the training side of one split."""
+        wide_block = rows.wide_block
+        if wide_block is not None and wide_block.sparse:
+            from leastwise.solvers.iterative import RowSystem
+
+            training = replace(wide_block, weights=split.training_weights)
+            system = RowSystem(training, self.fit_intercept)
+            return [system.solve_path(target, alphas) for target in range(rows.target_count)]
+        return [
+            solve_path(target, self._penalty, alphas / target.total_weight)
+            for target in each_target(split.training, self.n_features_in_)
+        ]
+
+    def _as_ridge(self, solution: Solution, alpha: float, *, flat: bool) -> Ridge:
+        """A fitted estimator to show to a scorer."""
         model = Ridge(alpha, fit_intercept=self.fit_intercept)
         model.n_features_in_ = self.n_features_in_
-        model._adopt(
-            Solution.join([Solution(path.slopes[[at]].T, path.intercepts[[at]]) for path in paths]),
-            flat,
-        )
+        # Without the status, which is that of a step on a path and not of a fit by itself.
+        bare = Solution(slopes=solution.slopes, intercepts=solution.intercepts)
+        model._adopt(bare, flat=flat)
         return model
 
-    def _scorer(self, block: Block, flat: bool) -> Callable[[Any, Any], float]:
-        """Scores an estimator, given its input, against the block's targets."""
-        if not (isinstance(self.scoring, str) or callable(self.scoring)):
-            raise OptionError(f"scoring must be one name or one function, not {self.scoring!r}.")
-        with as_data_errors():
-            scorer = check_scoring(scoring=self.scoring)
-        weighted = {} if block.weights is None else {"sample_weight": block.weights}
-        return lambda model, X: scorer(
-            model, X, block.targets[:, 0] if flat else block.targets, **weighted
-        )
 
-    def _scores(self, block: Block, predictions: Floats, flat: bool) -> Floats:
-        scorer = self._scorer(block, flat)
-        return np.array(
-            [
-                scorer(_Given(), each[:, 0] if flat else each)
-                for each in np.moveaxis(predictions, 2, 0)
-            ]
-        )
-
-
-def _r_squared(path: Path, held: Any) -> Floats:
-    """Where the target does not vary, scikit-learn scores 1 for no error and otherwise 0."""
-    errors = held.squared_errors(path.slopes, path.intercepts)
-    return (errors == 0) * 1.0 if is_constant(held)[-1] else 1 - errors / held.sums_of_squares[-1]
+def _score_each_target(scoring: Scoring, block: Block, predictions: Floats) -> Floats:
+    """Scores, alphas × targets, from predictions that are rows × targets × alphas."""
+    scores = []
+    for target in range(block.target_count):
+        alone = replace(block, targets=block.targets[:, [target]])
+        scorer = Scorer(scoring, alone, flat=True)
+        scores.append(scorer.of_predictions(predictions[:, [target]]))
+    return np.array(scores).T

@@ -1,0 +1,112 @@
+"""An estimator's training rows, in memory."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.core.blocks import Block
+from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.rows import ArrayRows, Rows
+from leastwise.core.wide import WideMoments, is_wide
+from leastwise.errors import DataError
+from leastwise.estimators.arrays import naming_bad_cells, targets_of
+from leastwise.estimators.moments import fold_moments, with_dense_moments
+from leastwise.estimators.splits import (
+    RowSplit,
+    Split,
+    SplitMoments,
+    fold_labels,
+    list_splits,
+)
+
+T = TypeVar("T")
+
+# Every fold's matrix is held at once only while together they have no more cells than this.
+MOST_FOLD_CELLS = 1 << 26
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryRows(ArrayRows):
+    """The `TrainingRows` of NumPy and SciPy arrays."""
+
+    is_flat: bool = True
+
+    @property
+    def target_count(self) -> int:
+        return self.block.target_count
+
+    @property
+    def wide_block(self) -> Block | None:
+        block = self.block
+        features = block.width - block.target_count
+        return block if is_wide(len(block), features, sparse=block.sparse is not None) else None
+
+    def require_weight(self) -> None:
+        weights = self.block.weights
+        if weights is not None and not weights.any():
+            raise DataError("Every sample_weight is zero. At least one weight must be non-zero.")
+
+    def naming_bad_cells(self) -> AbstractContextManager[None]:
+        return naming_bad_cells(self.block)
+
+    def add_up(self, measure: Callable[[Block], Floats]) -> Floats:
+        return measure(self.block)
+
+    def held_locally(self) -> Rows:
+        return self
+
+    def with_moments(self, use: Callable[[ColumnMoments], T]) -> T:
+        if self.wide_block is not None:
+            return use(WideMoments.of(self.block, keep_sparse=True))
+        return with_dense_moments(self, use)
+
+    def split_moments(self, cv: Any, X: Any, groups: Any) -> SplitMoments:
+        """Folds that share out the rows take a single pass. Other splits take one for each side."""
+        count = len(self.block)
+        splits = list_splits(cv, count, X, targets_of(self.block), groups)
+        if self.wide_block is not None:
+            return self._reweighted(splits)
+
+        has_room = len(splits) * self.block.width**2 <= MOST_FOLD_CELLS
+        labels = fold_labels(splits, count) if has_room else None
+        if labels is not None:
+            labelled = ArrayRows(replace(self.block, folds=labels), self.threads)
+            return SplitMoments.of_folds(fold_moments(labelled, len(splits)), splits)
+
+        (whole,) = fold_moments(self)
+        return SplitMoments.of(whole, map(self._copied_and_measured, splits))
+
+    def _reweighted(self, splits: list[RowSplit]) -> SplitMoments:
+        """Wide moments keep their rows, so each side of a split is only a change of weights."""
+        count = len(self.block)
+        whole = WideMoments.of(self.block, keep_sparse=True)
+
+        def moments_of(rows: Integers) -> WideMoments:
+            return whole.only(np.bincount(rows, minlength=count))
+
+        def measured(split: RowSplit) -> Split:
+            training = moments_of(split.training_rows(count))
+            return Split(
+                training=training,
+                held=moments_of(split.held_rows(count)),
+                held_rows=split.held,
+                training_weights=training.weights,
+            )
+
+        return SplitMoments.of(whole, map(measured, splits))
+
+    def _copied_and_measured(self, split: RowSplit) -> Split:
+        count = len(self.block)
+        return Split(
+            training=self._moments_of(split.training_rows(count)),
+            held=self._moments_of(split.held_rows(count)),
+            held_rows=split.held,
+        )
+
+    def _moments_of(self, rows: Integers) -> DenseMoments:
+        (moments,) = fold_moments(ArrayRows(self.block.take(rows), self.threads))
+        return moments

@@ -1,0 +1,50 @@
+"""What an estimator may ask of its training rows, whether they are in memory or on Dask."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeVar
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.moments import ColumnMoments
+from leastwise.core.rows import Rows
+from leastwise.estimators.splits import SplitMoments
+
+T = TypeVar("T")
+
+
+class TrainingRows(Rows, Protocol):
+    """`MemoryRows` or `DaskRows`. `inputs.training_rows` chooses between them."""
+
+    @property
+    def target_count(self) -> int: ...
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether y came as a plain vector, so that `coef_` should be one too."""
+
+    @property
+    def block(self) -> Block | None:
+        """All the rows at once, if they are in memory."""
+
+    @property
+    def wide_block(self) -> Block | None:
+        """The same, but only if they are too wide for a cross-product matrix to pay."""
+
+    def require_weight(self) -> None:
+        """Refuse weights that are all zero, if that can be seen without a pass."""
+
+    def naming_bad_cells(self) -> AbstractContextManager[None]:
+        """A context in which an error about NaN or infinity says where the cell is."""
+
+    def add_up(self, measure: Callable[[Block], Floats]) -> Floats:
+        """The sum of an array over the rows' chunks. Rows in memory are a single chunk."""
+
+    def held_locally(self) -> Rows:
+        """The rows on this machine, for reading many times: Dask's are fetched only once."""
+
+    def with_moments(self, use: Callable[[ColumnMoments], T]) -> T:
+        """Hand `use` the rows' moments, and again more precisely if it raises `NeedsPrecision`."""
+
+    def split_moments(self, cv: Any, X: Any, groups: Any) -> SplitMoments:
+        """The moments of all the rows, and of each split. X and `groups` go to the splitter."""

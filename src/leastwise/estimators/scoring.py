@@ -1,0 +1,58 @@
+"""Scoring with whatever scikit-learn accepts as `scoring`."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import check_scoring
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.factorisation import is_constant
+from leastwise.core.moments import ColumnMoments
+from leastwise.errors import OptionError
+from leastwise.estimators.arrays import as_data_errors
+from leastwise.solvers.solution import Solution
+
+Scoring = str | Callable[..., float]
+
+
+class Scorer:
+    """A scikit-learn scorer, bound to some rows' targets and weights."""
+
+    def __init__(self, scoring: Scoring, block: Block, *, flat: bool) -> None:
+        """With `flat`, the scorer sees its one target as a vector."""
+        if not (isinstance(scoring, str) or callable(scoring)):
+            raise OptionError(f"scoring must be one name or one function, not {scoring!r}.")
+        with as_data_errors():
+            self._scorer = check_scoring(scoring=scoring)
+        self._flat = flat
+        self._targets = block.targets[:, 0] if flat else block.targets
+        self._weighting = {} if block.weights is None else {"sample_weight": block.weights}
+
+    def of_model(self, model: BaseEstimator, X: Floats | sparse.csr_array) -> float:
+        return self._scorer(model, X, self._targets, **self._weighting)
+
+    def of_predictions(self, predictions: Floats) -> Floats:
+        """A score for each alpha, from predictions that are rows × targets × alphas."""
+        by_alpha = np.moveaxis(predictions, -1, 0)
+        if self._flat:
+            by_alpha = by_alpha[:, :, 0]
+        return np.array([self.of_model(_Echo(), predicted) for predicted in by_alpha])
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    """Predicts its own input, which lets a scorer score predictions that are already made."""
+
+    def predict(self, predictions: Floats) -> Floats:
+        return predictions
+
+
+def r_squared(path: Solution, held: ColumnMoments) -> Floats:
+    """The R² of each fit on held-out rows, from their moments alone."""
+    errors = held.squared_errors(path.slopes.T, path.intercepts)
+    if is_constant(held)[-1]:
+        # Where the target does not vary, scikit-learn scores 1 for no error and otherwise 0.
+        return np.where(errors == 0, 1.0, 0.0)
+    return 1 - errors / held.sums_of_squares[-1]
