@@ -35,8 +35,7 @@ def test_the_optimality_conditions_hold(seed, shape, l1_ratio, alpha, flaw, posi
     X, y, w = correlated(*shape, seed, 0.99)
     factors = np.ones(shape[1])
     if flaw == "duplicate":
-        X[:, 3] = X[:, 0]
-        X[:, 4] = X[:, 1] + X[:, 2]
+        X[:, 3], X[:, 4] = X[:, 0], X[:, 1] + X[:, 2]
     if flaw == "scales":
         X *= 10.0 ** np.random.default_rng(seed).integers(-5, 5, shape[1])
     if flaw == "free":
@@ -48,8 +47,7 @@ def test_the_optimality_conditions_hold(seed, shape, l1_ratio, alpha, flaw, posi
         fit_intercept=intercept,
         penalty_factors=factors,
     ).fit(X, y, w)
-    slopes = model.coef_
-    residuals = y - model.predict(X)
+    slopes, residuals = model.coef_, y - model.predict(X)
     pull = (w * residuals) @ X / w.sum() - alpha * (1 - l1_ratio) * factors * slopes
     limit = alpha * l1_ratio * factors
     violations = np.where(

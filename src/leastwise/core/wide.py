@@ -3,6 +3,7 @@
 The rows are kept, and products are made on demand.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,9 +28,22 @@ MAX_MOMENT_COLUMNS = 10_000  # their cross-product matrix takes 800 MB
 ERROR_MARGIN = 1024
 
 
-def is_wide(rows: int, columns: int) -> bool:
-    """Whether the rows are cheaper to keep than their cross-product matrix."""
-    return columns > max(rows, WIDE_FROM_COLUMNS)
+def is_wide(
+    rows: int,
+    columns: int,
+    *,
+    sparse: bool = False,
+    from_columns: int = WIDE_FROM_COLUMNS,
+    most_cells: float = math.inf,
+) -> bool:
+    """Whether the rows are cheaper to keep than their cross-product matrix.
+
+    Rows that are kept sparse are judged by their width alone. Dense ones need more columns than
+    rows, more than `from_columns`, and no more than `most_cells` in all.
+    """
+    if sparse:
+        return columns > WIDE_SPARSE_FROM_COLUMNS
+    return columns > max(rows, from_columns) and rows * columns <= most_cells
 
 
 @dataclass(frozen=True)

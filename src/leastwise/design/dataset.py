@@ -121,12 +121,8 @@ class Dataset:
     def keeps_rows(self, encoding: Encoding) -> bool:
         """With a penalty and more columns than rows, the rows are smaller than their moments."""
         rows = sum(scan.table.rows for scan, _ in self.sources)
-        return (
-            bool(self.options.penalty)
-            and encoding.width > WIDE_FROM
-            and is_wide(rows, encoding.width)
-            and rows * encoding.width <= MAX_KEPT_CELLS
-        )
+        wide = is_wide(rows, encoding.width, from_columns=WIDE_FROM, most_cells=MAX_KEPT_CELLS)
+        return wide and bool(self.options.penalty)
 
     def findings(self, encoder: FittedEncoder) -> list[Finding]:
         """What was assumed about the data, and what was done to it."""

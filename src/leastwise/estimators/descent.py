@@ -22,13 +22,14 @@ from leastwise.descent.exact import FactorisedSolution, WideSolution
 from leastwise.descent.failures import shortfall_message
 from leastwise.descent.problem import DescentProblem, StreamState
 from leastwise.descent.scaling import Extremes
-from leastwise.descent.spool import Spool
 from leastwise.descent.stopping import STOPS_THAT_VALIDATE
 from leastwise.descent.trajectory import Status, Trajectory
 from leastwise.errors import DataError
+from leastwise.estimators.arrays import naming_bad_cells
 from leastwise.estimators.base import LinearModel
-from leastwise.estimators.inputs import naming_bad_cells, require_weight, training_block
-from leastwise.estimators.moments import as_rows, keeps_rows
+from leastwise.estimators.in_memory import MemoryRows
+from leastwise.estimators.moments import require_room_for_matrix
+from leastwise.estimators.rows import TrainingRows
 from leastwise.figures import EpochRecord
 from leastwise.options import DescentOptions
 from leastwise.solvers.solution import Solution
@@ -83,18 +84,17 @@ class GradientDescentRegressor(LinearModel):
         """Descend from zero weights until the stop rule is met."""
         options = self._options()
         seed = self._seed()
-        block, _ = training_block(self, X, y, sample_weight)
-        block = _without_weightless_rows(block)
-        require_weight(block)
+        rows = _without_weightless_rows(self._training_rows(X, y, sample_weight))
+        rows.require_weight()
 
-        is_wide = keeps_rows(block)
+        is_wide = rows.wide_block is not None
         held = None
         if self.stop in STOPS_THAT_VALIDATE:
-            block, held = self._hold_out(block, seed)
-        if is_wide:
-            problem = self._wide_problem(block, options, seed)
+            rows, held = self._hold_out(rows, seed)
+        if is_wide and rows.block is not None:
+            problem = self._wide_problem(rows.block, options, seed)
         else:
-            problem = self._problem(block, options, seed, earlier=None)
+            problem = self._problem(rows, options, seed, earlier=None)
         if held is not None:
             _validate_on(problem, held, is_wide=is_wide)
 
@@ -113,15 +113,17 @@ class GradientDescentRegressor(LinearModel):
         """
         options = self._options()
         is_started = self.__sklearn_is_fitted__()
-        block, _ = training_block(self, X, y, sample_weight, reset=not is_started)
-        block = _without_weightless_rows(block)
-        is_weightless = block.weights is not None and not block.weights.any()
-        if not len(block) or is_weightless:
+        rows = self._training_rows(X, y, sample_weight, reset=not is_started)
+        rows = _without_weightless_rows(rows)
+        count, width = rows.shape
+        weights = None if rows.block is None else rows.block.weights
+        is_weightless = weights is not None and not weights.any()
+        if not count or is_weightless:
             return self
 
         earlier = self._moments if is_started else None
-        problem = self._problem(block, options, self._seed(), earlier)
-        iterates = Iterates.zeros(runs=1, size=block.width)
+        problem = self._problem(rows, options, self._seed(), earlier)
+        iterates = Iterates.zeros(runs=1, size=width)
         if is_started:
             iterates.weights[0] = problem.scaling.to_weights(self.coef_, self.intercept_)
             iterates.velocity[0] = self._velocity
@@ -157,10 +159,11 @@ class GradientDescentRegressor(LinearModel):
             return int(self.random_state) % 2**63
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _hold_out(self, block: Block, seed: int) -> tuple[Block, Block]:
+    def _hold_out(self, rows: TrainingRows, seed: int) -> tuple[TrainingRows, Block]:
         """The training rows and the validation rows."""
         check_number("validation_fraction", self.validation_fraction, 0.01, 0.99, ends="[]")
-        if not isinstance(block, Block):
+        block = rows.block
+        if block is None:
             raise DataError(
                 f"stop={self.stop!r} holds rows out in memory, so it cannot take Dask arrays. "
                 "Use lw.fit."
@@ -173,26 +176,25 @@ class GradientDescentRegressor(LinearModel):
                 f"With {len(block)} sample(s), validation_fraction leaves one side empty. "
                 "Use stop='optimum'."
             )
-        return block.take(np.flatnonzero(~is_held)), block.take(np.flatnonzero(is_held))
+        training = MemoryRows(block.take(np.flatnonzero(~is_held)))
+        return training, block.take(np.flatnonzero(is_held))
 
     def _problem(
-        self, block: Block, options: DescentOptions, seed: int, earlier: DenseMoments | None
+        self, rows: TrainingRows, options: DescentOptions, seed: int, earlier: DenseMoments | None
     ) -> DescentProblem:
-        """A descent through this block, towards the optimum of its rows and the earlier ones."""
+        """A descent through these rows, towards the optimum of them and the earlier ones."""
 
         def solve(folds: list[DenseMoments]) -> FactorisedSolution:
             moments = earlier.settled().merge(folds[0]) if earlier else folds[0]
             return self._solve_exactly(moments)
 
-        rows = as_rows(block)
-        with naming_bad_cells(block):
+        require_room_for_matrix(rows)
+        with rows.naming_bad_cells():
             exact = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled=True))
         self._moments = exact.moments
 
-        # Dask's blocks are fetched once, and not in every epoch.
-        local_rows = rows if isinstance(block, Block) else Spool(rows.blocks())
         earlier_extremes = self._extremes if earlier else None
-        problem = DescentProblem.of(local_rows, exact, options, seed, earlier_extremes)
+        problem = DescentProblem.of(rows.held_locally(), exact, options, seed, earlier_extremes)
         self._extremes = problem.extremes
         return problem
 
@@ -215,11 +217,11 @@ class GradientDescentRegressor(LinearModel):
             moments = WideMoments.of(block, keep_sparse=True)
         system = RowSystem(block, self.fit_intercept)
         ridge = standardised_ridge(moments, self.strength)
-        slopes, intercept, _, _ = system.solve(0, ridge)
+        optimum = system.solve(0, ridge).coefficients()
         exact = WideSolution(
             moments=moments,
-            slopes=slopes,
-            intercept=intercept,
+            slopes=optimum.slopes,
+            intercept=optimum.intercept,
             kept=system.varies,
             ridge=ridge,
             has_intercept=self.fit_intercept,
@@ -256,8 +258,9 @@ def _validate_on(problem: DescentProblem, held: Block, *, is_wide: bool) -> None
             problem.optimality_gap.validate_on(measure(held)[0])
 
 
-def _without_weightless_rows(block: Block) -> Block:
+def _without_weightless_rows(rows: TrainingRows) -> TrainingRows:
     """Rows of zero weight would only dilute their batches."""
-    if block.weights is None or block.weights.all() or not block.weights.any():
-        return block
-    return block.take(np.flatnonzero(block.weights))
+    block = rows.block
+    if block is None or block.weights is None or block.weights.all() or not block.weights.any():
+        return rows
+    return MemoryRows(block.take(np.flatnonzero(block.weights)))

@@ -14,7 +14,6 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments
-from leastwise.core.rows import Rows
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.arrays import array_block, naming_bad_cells
 from leastwise.estimators.moments import fold_moments, with_dense_moments
@@ -24,6 +23,8 @@ from leastwise.parallel import dask_tasks
 if TYPE_CHECKING:
     from dask.array import Array
     from dask.delayed import Delayed
+
+    from leastwise.descent.spool import Spool
 
 T = TypeVar("T")
 
@@ -80,7 +81,7 @@ class DaskRows:
     def add_up(self, measure: Callable[[Block], Floats]) -> Floats:
         return self.reduce(measure, np.add)
 
-    def held_locally(self) -> Rows:
+    def held_locally(self) -> "Spool":
         from leastwise.descent.spool import Spool
 
         return Spool(dask_tasks.in_waves(self._tasks(lambda block: block)))

@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments, DenseMoments
-from leastwise.core.rows import ArrayRows, Rows
+from leastwise.core.rows import ArrayRows
 from leastwise.core.wide import WideMoments, is_wide
 from leastwise.errors import DataError
 from leastwise.estimators.arrays import naming_bad_cells, targets_of
@@ -56,7 +56,7 @@ class MemoryRows(ArrayRows):
     def add_up(self, measure: Callable[[Block], Floats]) -> Floats:
         return measure(self.block)
 
-    def held_locally(self) -> Rows:
+    def held_locally(self) -> ArrayRows:
         return self
 
     def with_moments(self, use: Callable[[ColumnMoments], T]) -> T:

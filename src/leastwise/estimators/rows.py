@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments
-from leastwise.core.rows import Rows
+from leastwise.core.rows import ArrayRows, Rows
 from leastwise.estimators.splits import SplitMoments
+
+if TYPE_CHECKING:
+    from leastwise.descent.spool import Spool
 
 T = TypeVar("T")
 
@@ -40,7 +43,7 @@ class TrainingRows(Rows, Protocol):
     def add_up(self, measure: Callable[[Block], Floats]) -> Floats:
         """The sum of an array over the rows' chunks. Rows in memory are a single chunk."""
 
-    def held_locally(self) -> Rows:
+    def held_locally(self) -> "ArrayRows | Spool":
         """The rows on this machine, for reading many times: Dask's are fetched only once."""
 
     def with_moments(self, use: Callable[[ColumnMoments], T]) -> T:

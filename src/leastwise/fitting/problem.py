@@ -19,6 +19,7 @@ from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
 from leastwise.fitting.folds import has_values
 from leastwise.options import PenaltyOptions
+from leastwise.solvers.choice import can_solve_directly
 from leastwise.solvers.paths import solve_at
 from leastwise.support.arguments import check_number
 from leastwise.tables.names import find_column
@@ -115,10 +116,10 @@ class Problem:
         restricted = self.restrict(training)
         moments = restricted.moments
         penalty = restricted.penalty
-        needs_iteration = penalty.positive or (penalty.l1_ratio and strength)
+        has_lasso = bool(penalty.l1_ratio and strength)
         factorisation = None
         shortfall = None
-        if isinstance(moments, DenseMoments) and not needs_iteration:
+        if can_solve_directly(moments, positive=penalty.positive, has_lasso=has_lasso):
             ridge = standardised_ridge(moments, strength) * penalty.factors
             centred = moments if self.intercept else moments.about_zero()
             factorisation = factorise(centred, 1, ridge, residuals=residuals)
@@ -126,11 +127,10 @@ class Problem:
             intercept = factorisation.intercepts[0]
             kept = factorisation.kept
         else:
-            path = solve_at(moments, penalty, strength)
-            slopes = path.slopes[0]
-            intercept = path.intercepts[0]
+            solution = solve_at(moments, penalty, strength)
+            slopes, intercept, _ = solution.coefficients()
             kept = ~is_constant(moments if self.intercept else moments.about_zero())[:-1]
-            shortfall = path.shortfall()
+            shortfall = solution.shortfall()
         columns = restricted.matrix_columns
         return Optimum(
             coefficients=self.coefficients(columns, slopes, float(intercept), restricted.sizes),

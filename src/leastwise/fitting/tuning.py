@@ -1,7 +1,6 @@
 """Choosing a penalty's strength from moments: for the whole fit, and afresh within each fold."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +12,9 @@ from leastwise.errors import DataError
 from leastwise.figures import PenaltyPath
 from leastwise.fitting.folds import Round, coarse, fold_plan
 from leastwise.fitting.problem import Problem, Restricted, is_tuned
-from leastwise.solvers.paths import Curve, Path, held_out_errors, solve_path, strongest
+from leastwise.solvers.held_out import Curve, held_out_errors
+from leastwise.solvers.paths import solve_path, strongest
+from leastwise.solvers.solution import Solution
 
 GRID_SIZE = 100
 STRONGEST_RIDGE = 1e3  # leaves almost nothing of a standardised slope
@@ -84,14 +85,14 @@ class Tuner:
         curve = self.curve(self.training)
         assert curve
         path, _ = self._path(tuple(self.training))
-        standardised = path.slopes * deviations
+        standardised = path.slopes.T * deviations
         largest = np.argsort(-np.abs(standardised).sum(axis=0), kind="stable")[:MOST_TRACED]
         return PenaltyPath(
             strengths=self.grid.tolist(),
             rmse=np.sqrt(curve.errors).tolist(),
             rmse_low=np.sqrt(np.maximum(curve.errors - curve.standard_errors, 0)).tolist(),
             rmse_high=np.sqrt(curve.errors + curve.standard_errors).tolist(),
-            nonzero=np.count_nonzero(path.slopes, axis=1).tolist(),
+            nonzero=np.count_nonzero(path.slopes, axis=0).tolist(),
             standardised={names[at]: standardised[:, at].tolist() for at in largest},
         )
 
@@ -108,9 +109,9 @@ class Tuner:
             return self._errors[training]
         path, restricted = self._path(training)
         slopes = self.problem.on_every_column(
-            restricted.matrix_columns, path.slopes, restricted.sizes
+            restricted.matrix_columns, path.slopes.T, restricted.sizes
         )
-        widened = replace(path, slopes=slopes)
+        widened = path._replace(slopes=slopes.T)
         if self.uses_validation_rows:
             others = {self.splitter.validation}
         else:
@@ -122,7 +123,7 @@ class Tuner:
         }
         return self._errors[training]
 
-    def _path(self, training: tuple[int, ...]) -> tuple[Path, Restricted]:
+    def _path(self, training: tuple[int, ...]) -> tuple[Solution, Restricted]:
         restricted = self.problem.restrict(merge_all(self._coarse_folds[fold] for fold in training))
         path = solve_path(restricted.moments, restricted.penalty, self.grid)
         self.shortfall = self.shortfall or path.shortfall()

@@ -5,6 +5,7 @@ solution that no other column would improve, as the optimality conditions show.
 """
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from leastwise.solvers.coordinate import Subproblem, descend, descended
 from leastwise.solvers.kernels.coordinate import descend_sparse
 from leastwise.solvers.kernels.workspace import COEFFICIENT, L1, L2, SPARSE_WORK_ROWS
 from leastwise.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # One reading of wide data checks this many solutions for about the price of one.
 STRENGTHS_PER_CHECK = 16
@@ -136,7 +140,7 @@ class Screening:
         problem = self._problem
         moments = self._moments
         scales = problem.inverse_lengths
-        features = moments.table.values[moments.columns[:-1]]
+        features: csr_array = moments.table.values[moments.columns[:-1]]
         residuals = moments.combine(slice(None), np.append(-self._coefficients, 1.0) * scales)
 
         work = np.zeros((SPARSE_WORK_ROWS, len(self._coefficients)))
