@@ -1,4 +1,4 @@
-"""Seeded simulations: clean data raises few alarms, each planted fault is found, and intervals cover."""
+"""Seeded simulations: clean data raises few alarms, planted faults are found, intervals cover."""
 
 import numpy as np
 import pandas as pd

@@ -23,7 +23,7 @@ def their_formula(formula):
 
 @pytest.fixture(params=["simulated", "large", "Fish", "mtcars"])
 def case(request):
-    """A frame with weights w and clusters g, and a formula whose terms both libraries put in one order."""
+    """A frame with weights w and clusters g, and a formula that both libraries order alike."""
     if request.param in ("simulated", "large"):
         frame, formula = (
             simulated_table(150 if request.param == "simulated" else 25_000),
