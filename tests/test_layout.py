@@ -1,6 +1,10 @@
 import graphlib
+import re
+from pathlib import Path
 
 import pytest
+
+ROOT = Path(__file__).parent.parent
 
 
 def test_no_import_cycle_hides_inside_a_function():
@@ -8,3 +12,11 @@ def test_no_import_cycle_hides_inside_a_function():
     graph = grimp.build_graph("leastwise", exclude_type_checking_imports=True, cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)
+
+
+def test_every_path_on_the_architecture_page_exists():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    paths = re.findall(r"`(\w+/[\w/.]+)`", page)
+    missing = [path for path in paths if not (ROOT / "src" / "leastwise" / path).exists()]
+    assert paths
+    assert not missing

@@ -50,7 +50,8 @@ class _MeasureRows:
 
 def squared_errors(data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, PredictionError]:
     """The error of each fit on the fold that it is listed under."""
-    is_transformed = bool(data.encoder.encoding.target.steps)
+    encoding = data.encoder.encoding
+    is_transformed = bool(encoding.target.steps)
     totals = _row_totals(data, fits)
     targets = data.original_targets
     training_targets = {

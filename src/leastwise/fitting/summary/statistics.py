@@ -33,7 +33,8 @@ def whole_fit(fitted: Fitted) -> Statistics:
         f_value=test.f_value,
         f_p_value=test.p_value,
     )
-    log_weights = 0.0 if equations.by_frequency else fitted.data.encoder.summary.log_weights
+    rows = fitted.data.encoder.summary
+    log_weights = 0.0 if equations.by_frequency else rows.log_weights
     return statistics | _information_criteria(equations, log_weights)
 
 
