@@ -62,7 +62,7 @@ def test_a_given_strength(penalty):
 
 @pytest.mark.parametrize("penalty", ["lasso", "ridge"])
 def test_the_choice_of_strength_and_its_nested_error(monkeypatch, penalty):
-    monkeypatch.setattr("leastwise.fitting.tuning.GRID_SIZE", 20)
+    monkeypatch.setattr("leastwise.fitting.methods.least_squares.tuning.GRID_SIZE", 20)
     model = lw.fit(FRAME, target="y", penalty=penalty)
     grid = np.array(penalty_of(model)["path"]["strengths"])
     errors = fold_errors(penalty, grid, range(5))

@@ -11,7 +11,7 @@ from oracle import simulated, table
 
 import leastwise as lw
 from leastwise.fitting.entry import fit_table_by
-from leastwise.fitting.methods.least_squares import LeastSquares
+from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.options import FitOptions
 
 NOISE = pd.DataFrame(np.random.default_rng(3).normal(size=(200, 2)), columns=["x", "y"])

@@ -12,7 +12,7 @@ from leastwise.core.arrays import Floats
 from leastwise.errors import NotConvergedWarning
 from leastwise.findings import Finding
 from leastwise.fitting.entry import fit_table
-from leastwise.fitting.fitted import Provenance
+from leastwise.fitting.provenance import Provenance
 from leastwise.options import ExportFormat, FitOptions, PredictOptions, TableOptions
 from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.forks import safe_after_fork

@@ -9,7 +9,7 @@ from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
 from leastwise.fitting.data.moments import SavedMoments, compute_moments
 from leastwise.fitting.entry import fit_moments
-from leastwise.fitting.fitted import Provenance
+from leastwise.fitting.provenance import Provenance
 from leastwise.options import ModelOptions, MomentFitOptions, MomentOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork

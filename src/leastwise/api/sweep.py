@@ -9,7 +9,7 @@ from leastwise.api.model import Model
 from leastwise.api.presentation import ChartMakers, Presentation, check_outputs, write_pages
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
-from leastwise.fitting.fitted import Provenance
+from leastwise.fitting.provenance import Provenance
 from leastwise.options import SweepOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork

@@ -71,6 +71,13 @@ class ColumnMoments(Protocol):
     def select(self, columns: Sequence[int] | Integers) -> "ColumnMoments":
         """The moments of these columns, in this order."""
 
+    @property
+    def is_precise(self) -> bool:
+        """Whether they are held in double-double."""
+
+    def coarse(self) -> Self:
+        """The same moments in float64, which is many times quicker to merge and to solve."""
+
     def about_zero(self) -> Self:
         """Moments for a model through the origin: zero means, and uncentred cross-products."""
 
@@ -204,8 +211,11 @@ class DenseMoments:
             self, origin=self.origin * 0.0, offset=self.offset * 0.0, cross=cross, error=error
         )
 
+    @property
+    def is_precise(self) -> bool:
+        return isinstance(self.cross, DoubleDouble)
+
     def coarse(self) -> "DenseMoments":
-        """The same moments in float64, which is many times quicker to merge and to solve."""
         offset = rounded(self.offset)
         squares_about_origin = self.sums_of_squares + self.total_weight * offset**2
         return DenseMoments(
@@ -275,3 +285,13 @@ def all_but_each(folds: Sequence[M], outside: M | None = None) -> Iterator[M]:
     beyond = [] if outside is None else [outside]
     yield from all_but_each(left, outside=merge_all([*right, *beyond]))
     yield from all_but_each(right, outside=merge_all([*left, *beyond]))
+
+
+def target_alone(moments: ColumnMoments) -> ColumnMoments:
+    """The moments of the last column."""
+    return moments.select([moments.width - 1])
+
+
+def has_rows_in(moments: ColumnMoments, levels: Mask) -> bool:
+    """Whether any row has one of these levels: only a column of exact zeros carries no error."""
+    return bool(moments.error[:-1][levels].any())

@@ -138,6 +138,13 @@ class WideMoments:
             precision=chosen.precision,
         )
 
+    @property
+    def is_precise(self) -> bool:
+        return False
+
+    def coarse(self) -> "WideMoments":
+        return self
+
     def about_zero(self) -> "WideMoments":
         return replace(self, centred=False)
 

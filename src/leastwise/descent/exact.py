@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.wide import WideMoments
@@ -55,9 +56,7 @@ class FactorisedSolution:
         else:
             residual_sum = max(0.0, float(self.factorisation.residual_sums[0]))
 
-        degrees_of_freedom = self.observations - int(np.count_nonzero(self.kept))
-        if self.has_intercept:
-            degrees_of_freedom -= 1
+        rank = int(np.count_nonzero(self.kept)) + int(self.has_intercept)
         return OptimalityGap(
             scaling=scaling,
             optimum=scaling.to_weights(slopes, intercept),
@@ -65,7 +64,7 @@ class FactorisedSolution:
             decay=_decay(self.ridge, scaling, moments),
             best_error=residual_sum / moments.total_weight,
             target=moments.select([len(slopes)]),
-            degrees_of_freedom=degrees_of_freedom,
+            degrees_of_freedom=residual_degrees_of_freedom(self.observations, rank),
         )
 
 
@@ -84,6 +83,7 @@ class WideSolution:
         moments = self.moments
         decay = _decay(self.ridge, scaling, moments)
         residual_sum = moments.squared_error(self.slopes, self.intercept)
+        rank = int(np.count_nonzero(scaling.factor)) + 1
         return OptimalityGap(
             scaling=scaling,
             optimum=scaling.to_weights(self.slopes, self.intercept),
@@ -91,7 +91,7 @@ class WideSolution:
             decay=decay,
             best_error=residual_sum / moments.total_weight,
             target=moments.select([len(self.slopes)]),
-            degrees_of_freedom=moments.rows - int(np.count_nonzero(scaling.factor)) - 1,
+            degrees_of_freedom=residual_degrees_of_freedom(moments.rows, rank),
         )
 
 

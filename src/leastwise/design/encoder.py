@@ -71,6 +71,11 @@ class Encoding:
         for levels in product(*choices):
             yield dict(zip(categories, levels, strict=True))
 
+    def position(self, term: Term, codes: list[int]) -> int:
+        """The place, among the term's `combinations`, of the one whose levels have these codes."""
+        shape = [self.code_count(column) for column in self.categories(term)]
+        return int(np.ravel_multi_index(codes, shape)) if codes else 0
+
     @cached_property
     def term_columns(self) -> list[range]:
         """Each term's columns of the model matrix.
@@ -235,10 +240,9 @@ def _rare_combinations(term: Term, encoder: FittedEncoder) -> list[int]:
     """The places, among the term's `combinations`, of those that only a few training rows have."""
     encoding = encoder.encoding
     categories = tuple(encoding.categories(term))
-    shape = [encoding.code_count(column) for column in categories]
     counts = encoder.summary.levels[categories]
     rows: Counter[int] = Counter()
     for levels, count in counts.rows.items():  # several spellings may be one combination
         codes = list(map(encoding.code, categories, levels))
-        rows[int(np.ravel_multi_index(codes, shape))] += count
+        rows[encoding.position(term, codes)] += count
     return [combination for combination, count in rows.items() if count < FEWEST_ROWS]

@@ -26,7 +26,7 @@ class FilteredRows(NamedTuple):
     dropped: Counter[str]  # how many of the other rows each cause applies to
 
 
-class TrainingRows(NamedTuple):
+class UsableRows(NamedTuple):
     """The rows of a chunk that train the model."""
 
     rows: Integers | None  # their places in the chunk; None if every row trains
@@ -120,13 +120,13 @@ class Source(NamedTuple):
     row_filter: RowFilter
 
 
-def training_rows(filtered: FilteredRows, training: tuple[bool, ...]) -> TrainingRows:
+def training_rows(filtered: FilteredRows, training: tuple[bool, ...]) -> UsableRows:
     """Those of the filtered rows that train. `training` says, for each fold, whether it does."""
     last_fold = int(filtered.folds.max(initial=0))
     if all(training[: last_fold + 1]):
-        return TrainingRows(rows=filtered.rows, weights=filtered.weights)
+        return UsableRows(rows=filtered.rows, weights=filtered.weights)
     chosen = np.flatnonzero(np.array(training)[filtered.folds])
-    return TrainingRows(
+    return UsableRows(
         rows=chosen if filtered.rows is None else filtered.rows[chosen],
         weights=None if filtered.weights is None else filtered.weights[chosen],
     )

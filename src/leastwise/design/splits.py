@@ -27,13 +27,13 @@ DEFAULT_FOLDS = 5
 SHARE_RESOLUTION = 1000  # shares are rounded up to whole thousandths
 SHARE_DECIMALS = 6  # beyond these, a share holds only rounding error, as in 0.7 + 0.2 + 0.1
 
-# The labels that dealing by `Shares` gives.
+# The labels that dealing by `SplitShares` gives.
 _TRAINING = 0
 _VALIDATION = 1
 _TEST = 2
 
 
-class Shares(NamedTuple):
+class SplitShares(NamedTuple):
     """The proportions of a split, in lowest terms."""
 
     training: int
@@ -45,7 +45,7 @@ class Shares(NamedTuple):
         return self.validation > 0 or self.test > 0
 
 
-ALL_TRAINING = Shares(training=1, validation=0, test=0)
+ALL_TRAINING = SplitShares(training=1, validation=0, test=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Splitter:
     """Puts each row in a fold: by its time, by its group, or else at random."""
 
     training_folds: int  # one if there is no cross-validation
-    shares: Shares = ALL_TRAINING
+    shares: SplitShares = ALL_TRAINING
     seed: int = 0
     group: str | None = None  # the column
     group_folds: dict[str, int] | None = None  # by `group_key`
@@ -141,7 +141,7 @@ def _count_training_folds(options: EvaluationOptions) -> int:
     return folds + 1 if options.time else folds
 
 
-def _parse_shares(split: str | Sequence[float]) -> Shares:
+def _parse_shares(split: str | Sequence[float]) -> SplitShares:
     """The shares in a split such as "80/20", "70%, 15%, 15%" or (0.8, 0.2)."""
     pieces = re.split(r"[/,:]", split.replace("%", "")) if isinstance(split, str) else split
     try:
@@ -158,7 +158,7 @@ def _parse_shares(split: str | Sequence[float]) -> Shares:
     if len(counts) == 2:
         counts.insert(_VALIDATION, 0)
     training, validation, test = (count // math.gcd(*counts) for count in counts)
-    return Shares(training=training, validation=validation, test=test)
+    return SplitShares(training=training, validation=validation, test=test)
 
 
 def _is_valid_split(shares: list[float]) -> bool:

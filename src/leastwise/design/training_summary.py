@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.design.row_filter import RowFilter, TrainingRows, take_rows, training_rows
+from leastwise.design.row_filter import RowFilter, UsableRows, take_rows, training_rows
 from leastwise.errors import DataError
 from leastwise.tables.cells.values import Numbers
 from leastwise.tables.scan import merge_by_key
@@ -106,7 +106,7 @@ class Summariser:
             levels=levels,
         )
 
-    def _range(self, numbers: Numbers, training: TrainingRows) -> ColumnRange:
+    def _range(self, numbers: Numbers, training: UsableRows) -> ColumnRange:
         values = take_rows(numbers.values, training.rows)
         weights = training.weights
         row_count = len(values)
@@ -138,7 +138,7 @@ class Summariser:
         )
 
     def _count_levels(
-        self, chunk: Chunk, columns: tuple[str, ...], training: TrainingRows
+        self, chunk: Chunk, columns: tuple[str, ...], training: UsableRows
     ) -> LevelCounts:
         """The filled cells of these categories' contingency table."""
         categories = [self.row_filter.reader.levels(chunk, column) for column in columns]

@@ -31,11 +31,11 @@ def measure_autocorrelation(residuals: Residuals) -> Autocorrelation:
     times = sample.identity.times
     are_neighbours = np.diff(sample.positions) <= NEIGHBOURS_WITHIN
     if times is None:
-        return _at_lag_one(residuals.studentised, are_neighbours)
+        return _at_lag_one(residuals.adjusted, are_neighbours)
     is_in_time_order = (np.diff(times) >= 0).all()
     if sample.is_whole or not is_in_time_order:  # then a row's neighbour is the next in time
         are_neighbours[:] = True
-    return _at_lag_one(residuals.studentised[np.argsort(times, kind="stable")], are_neighbours)
+    return _at_lag_one(residuals.adjusted[np.argsort(times, kind="stable")], are_neighbours)
 
 
 def _at_lag_one(residuals: Floats, are_neighbours: Mask) -> Autocorrelation:

@@ -31,8 +31,8 @@ class Heteroscedasticity:
 
 def find_heteroscedasticity(residuals: Residuals, effects: Floats) -> Heteroscedasticity | None:
     """`effects` are the slopes' sizes, per standard deviation."""
-    rows = residuals.observations
-    sizes = np.abs(residuals.studentised[rows])
+    rows = residuals.informative_rows
+    sizes = np.abs(residuals.adjusted[rows])
     if len(sizes) < FEWEST_ROWS:
         return None
     sizes = np.minimum(sizes, CLIPPED_AT * sizes.mean())

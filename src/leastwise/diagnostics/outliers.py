@@ -16,9 +16,10 @@ from leastwise.findings import Finding
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.estimating_equations import EstimatingEquations
 
+LEAST_FREEDOM = 5  # with no more residual degrees of freedom than this, no row is judged
 LEAST_BOUND = 4.0  # on an externally studentised residual, however few the rows
 GROSS = 8.0  # robust standard deviations: so far out is outlying, whatever the bound
-LEAST_GROSS_CUTOFF = 2.5
+LEAST_GROSS_CUTOFF = 2.5  # ordinary deviations, even if most rows fit almost exactly
 MEDIAN_TO_DEVIATION = 1.4826  # for the absolute values of normal noise
 FEWEST_SHARING = 3  # outliers with one value, for that value to be mentioned
 RARER_BY = 10  # among all the rows than among the outliers
@@ -42,16 +43,17 @@ def outlier_rule(
 ) -> OutlierRule:
     """Bonferroni's bound for so many rows, or a gross error by a robust measure of the noise."""
     freedom = equations.degrees_of_freedom
-    external = max(LEAST_BOUND, -special.stdtrit(freedom - 1, ALARM_RATE / rows / 4))
+    tail = ALARM_RATE / rows / 4  # two tails, and half the rate is left for gross errors
+    external = max(LEAST_BOUND, -special.stdtrit(freedom - 1, tail))
     cutoff = external * np.sqrt(freedom / (freedom - 1 + external**2))
     if freedom > FEWEST_ROWS:  # several outliers inflate the deviation, and so hide each other
-        robust_deviation = MEDIAN_TO_DEVIATION * np.median(np.abs(residuals.studentised))
+        robust_deviation = MEDIAN_TO_DEVIATION * np.median(np.abs(residuals.adjusted))
         relative = robust_deviation / np.sqrt(equations.noise_variance)
         cutoff = min(cutoff, max(LEAST_GROSS_CUTOFF, GROSS * relative))
     if not is_uneven:
         return OutlierRule(cutoff)
     fitted = residuals.fitted
-    curve = Conformal.of(fitted, residuals.studentised, np.ones(len(residuals)), adapts=True)
+    curve = Conformal.of(fitted, residuals.adjusted, np.ones(len(residuals)), adapts=True)
     usual_noise = float(np.sqrt(np.mean(curve.scale(fitted) ** 2)))
     return OutlierRule(cutoff, noise_curve=curve, usual_noise=usual_noise)
 

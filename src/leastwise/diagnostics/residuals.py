@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.weights import precisions_of
 from leastwise.design.sample import RUN, Sample
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE
@@ -66,7 +67,7 @@ class Residuals:
 
     @property
     def precisions(self) -> Floats:
-        return np.ones(len(self)) if self.by_frequency else self.weights
+        return precisions_of(self.sample.block, self.by_frequency)
 
     @cached_property
     def whitened(self) -> Floats:
@@ -87,7 +88,7 @@ class Residuals:
         return self.leverages < FULL_LEVERAGE
 
     @cached_property
-    def observations(self) -> Integers | slice:
+    def informative_rows(self) -> Integers | slice:
         """The free rows, each as often as its frequency weight says, up to a limit on the total."""
         if not self.by_frequency or self.sample.block.weights is None:
             return slice(None) if self.is_free.all() else np.flatnonzero(self.is_free)
@@ -97,7 +98,7 @@ class Residuals:
         return np.searchsorted(running_total, evenly_spaced)
 
     @cached_property
-    def studentised(self) -> Floats:
-        """r √(w / (1 − h)), in the target's units: of one variance if the model is right."""
+    def adjusted(self) -> Floats:
+        """r √(w / (1 − h)), which has one variance in every row if the model is right."""
         freedom = np.maximum(1 - self.leverages, 1e-8)
         return self.raw * np.sqrt(self.precisions / freedom) * self.is_free

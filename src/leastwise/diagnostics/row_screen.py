@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
+from leastwise.core.weights import precisions_of
 from leastwise.diagnostics.influence import cooks_distance, is_influential
 from leastwise.diagnostics.outliers import OutlierRule
 from leastwise.diagnostics.suspects import MOST_KEPT, Suspect, Suspects
@@ -37,7 +38,7 @@ class RowScreen:
         self, block: Block, identity: Identity, fitted: Floats, residuals: Floats
     ) -> UnusualRows:
         equations = self.equations
-        precisions = equations.precisions(block)
+        precisions = precisions_of(block, equations.by_frequency)
         if block.weights is None:
             sizes = np.abs(residuals) * equations.noise_variance**-0.5
         else:
@@ -49,7 +50,7 @@ class RowScreen:
         else:
             rows = np.flatnonzero(sizes > NEAR_CUTOFF * self.outlier_rule.cutoff)
             candidates = block.take(rows)
-        variances = equations.bread.row_variances(candidates, equations.matrix_columns)
+        variances = equations.bread.mean_variances(candidates, equations.matrix_columns)
         leverages = precisions[rows] * variances
         is_free = leverages < FULL_LEVERAGE
         rows = rows[is_free]

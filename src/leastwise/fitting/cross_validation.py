@@ -12,10 +12,10 @@ from leastwise.fitting.methods.protocol import Method
 from leastwise.inference.prediction_error import PredictionError
 
 
-def prediction_errors(
+def evaluate(
     method: Method, data: TrainingData, estimate: Estimate, cross_validates: bool
 ) -> dict[str, PredictionError]:
-    """Under "train" and, where they apply, "cv", "validation" and "test"."""
+    """The errors under "train" and, where they apply, "cv", "validation" and "test"."""
     splitter = data.splitter
     training = list(range(splitter.training_folds))
     whole = FoldFit(estimate.coefficients, training)

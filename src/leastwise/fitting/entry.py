@@ -3,11 +3,11 @@
 from leastwise.errors import OptionError
 from leastwise.fitting.data.moments import SavedMoments
 from leastwise.fitting.data.table import TableData
-from leastwise.fitting.fitted import Provenance
 from leastwise.fitting.methods.choice import choose_method
-from leastwise.fitting.methods.least_squares import LeastSquares
+from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import fit
+from leastwise.fitting.provenance import Provenance
 from leastwise.fitting.standard_errors import check_inference
 from leastwise.options import FitOptions, ModelOptions
 from leastwise.results import Result
@@ -17,7 +17,7 @@ from leastwise.support.frames import TableSource
 def fit_table(
     source: TableSource, formula: str | None, options: FitOptions
 ) -> tuple[Result, Provenance]:
-    """By the method that the options ask for."""
+    """Fit a table by the method that the options ask for."""
     check_inference(options)
     return fit_table_by(choose_method(options), source, formula, options)
 
@@ -25,12 +25,13 @@ def fit_table(
 def fit_table_by(
     method: Method, source: TableSource, formula: str | None, options: ModelOptions
 ) -> tuple[Result, Provenance]:
+    """Read a table as this method needs it, and fit it."""
     data = TableData.read(source, formula, method.hold_out(options), method.anticipate)
     return fit(data, method, options)
 
 
 def fit_moments(moments: SavedMoments, options: ModelOptions) -> tuple[Result, Provenance]:
-    """By least squares, which is all that moments can serve."""
+    """Fit saved moments by least squares, which is all that moments can serve."""
     method = LeastSquares(options)
     if method.is_tuned and len(moments.folds) < 2:
         raise OptionError(

@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from leastwise.core.arrays import Mask
-from leastwise.core.double_double import DoubleDouble
-from leastwise.core.moments import ColumnMoments, DenseMoments, all_but_each, merge_all
+from leastwise.core.moments import ColumnMoments, all_but_each, merge_all
 
 
 class Round(NamedTuple):
@@ -33,22 +31,3 @@ def training_sets(folds: Sequence[ColumnMoments], in_time: bool) -> Iterator[Col
         yield from (merge_all(folds[:held_out]) for held_out in range(1, len(folds)))
     elif len(folds) > 1:
         yield from all_but_each(folds)
-
-
-def coarse(moments: ColumnMoments) -> ColumnMoments:
-    """In float64, which is many times quicker to merge and to solve."""
-    return moments.coarse() if isinstance(moments, DenseMoments) else moments
-
-
-def is_precise(moments: ColumnMoments) -> bool:
-    """Whether they are held in double-double."""
-    return isinstance(moments, DenseMoments) and isinstance(moments.cross, DoubleDouble)
-
-
-def target_alone(moments: ColumnMoments) -> ColumnMoments:
-    return coarse(moments.select([moments.width - 1]))
-
-
-def has_values(moments: ColumnMoments, columns: Mask) -> bool:
-    """Whether any row is nonzero in these columns of levels: only exact zeros carry no error."""
-    return bool(moments.error[:-1][columns].any())

@@ -7,10 +7,11 @@ from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
+from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import fitted_and_held_out
-from leastwise.fitting.sampled import Sampled
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
 
@@ -24,7 +25,7 @@ CALIBRATION_GROUPS = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Intervals:
+class IntervalChoice:
     kind: str | None  # "row" or "conformal"
     conformal: Conformal | None
     coverage: dict[str, float] = field(default_factory=dict)  # of the 95% interval, by set of rows
@@ -53,48 +54,44 @@ class _HeldOut:
 
 
 def choose_intervals(
-    data: TrainingData, estimate: Estimate, sampled: Sampled | None, covariance: Covariance | None
-) -> Intervals | None:
+    data: TrainingData,
+    estimate: Estimate,
+    first_look: FirstLook | None,
+    covariance: Covariance | None,
+) -> IntervalChoice | None:
     """The classical interval where it holds and covers as it should, and else a conformal one."""
-    if sampled is None:
+    if first_look is None:
         return None
-    held_out = _held_out(data, estimate, sampled)
-    is_uneven = sampled.heteroscedasticity is not None
+    held_out = _held_out(data, estimate, first_look)
+    is_uneven = first_look.heteroscedasticity is not None
     conformal = held_out.conformal(held_out.calibrating, adapts=is_uneven)
-    has_choice = conformal is not None and conformal.reaches(LEVEL)
-
-    if covariance and not covariance.row_variance:  # an exact fit
-        return Intervals("row", conformal)
-    if covariance and not (has_choice and is_uneven):
-        margins = _classical_margins(held_out, covariance, estimate.matrix_columns)
-        if not (has_choice and _miscovers(held_out, margins)):
-            sets = held_out.sets
-            return Intervals(
-                "row", conformal, {n: held_out.coverage(margins, sets[n]) for n in sets}
-            )
-    if conformal is None:
-        return Intervals(None, None)
-    if not has_choice:
-        return Intervals("conformal", conformal)
-    return Intervals("conformal", conformal, _conformal_coverage(held_out, conformal, is_uneven))
+    if covariance and not covariance.typical_noise_variance:  # an exact fit
+        return IntervalChoice(kind="row", conformal=conformal)
+    usable = conformal if conformal and conformal.reaches(LEVEL) else None
+    prefers_conformal = usable is not None and is_uneven
+    if covariance and not prefers_conformal:
+        coverage = _classical_coverage(held_out, covariance, estimate.matrix_columns)
+        if usable is None or not _miscovers(coverage, held_out):
+            by_set = {name: coverage[name] for name in held_out.sets if name in coverage}
+            return IntervalChoice(kind="row", conformal=conformal, coverage=by_set)
+    if usable is None:
+        return IntervalChoice(kind="conformal" if conformal else None, conformal=conformal)
+    coverage = _conformal_coverage(held_out, usable, is_uneven)
+    return IntervalChoice(kind="conformal", conformal=usable, coverage=coverage)
 
 
-def _held_out(data: TrainingData, estimate: Estimate, sampled: Sampled) -> _HeldOut:
+def _held_out(data: TrainingData, estimate: Estimate, first_look: FirstLook) -> _HeldOut:
     splitter = data.splitter
     has_other_rows = len(data.folds) > splitter.training_folds
-    sample = sampled.sample if has_other_rows else sampled.residuals.sample
+    sample = first_look.sample if has_other_rows else first_look.residuals.sample
     block = sample.block
     assert block.folds is not None
     fitted, predicted = fitted_and_held_out(
         block, estimate.coefficients, estimate.fold_coefficients
     )
 
-    precisions = np.ones(len(block))
-    frequencies = np.ones(len(block))
-    if block.weights is not None and data.weight_kind == "frequency":
-        frequencies = block.weights
-    elif block.weights is not None:
-        precisions = block.weights / estimate.design.typical_weight
+    by_frequency = data.weight_kind == "frequency"
+    precisions = precisions_of(block, by_frequency) / estimate.design.typical_weight
     sets = {
         "cv": np.isin(block.folds, list(estimate.fold_fits)),
         "validation": block.folds == splitter.validation,
@@ -105,23 +102,26 @@ def _held_out(data: TrainingData, estimate: Estimate, sampled: Sampled) -> _Held
         fitted=fitted,
         errors=(block.targets[:, 0] - predicted) * np.sqrt(precisions),
         precisions=precisions,
-        frequencies=frequencies,
+        frequencies=frequencies_of(block, by_frequency),
         sets={name: rows for name, rows in sets.items() if rows.any()},
         calibrating=sets["cv"] | sets["validation"],
     )
 
 
-def _classical_margins(
+def _classical_coverage(
     held_out: _HeldOut, covariance: Covariance, matrix_columns: list[int]
-) -> Floats:
-    mean_variances = covariance.row_variances(held_out.block, matrix_columns)
-    variances = covariance.row_variance + held_out.precisions * mean_variances
-    return covariance.critical_value(LEVEL) * np.sqrt(variances)
+) -> dict[str, float]:
+    """For each set, and for the calibrating rows together."""
+    mean_variances = covariance.mean_variances(held_out.block, matrix_columns)
+    variances = covariance.typical_noise_variance + held_out.precisions * mean_variances
+    margins = covariance.critical_value(LEVEL) * np.sqrt(variances)
+    sets = held_out.sets | {"calibrating": held_out.calibrating}
+    return {name: held_out.coverage(margins, rows) for name, rows in sets.items() if rows.any()}
 
 
-def _miscovers(held_out: _HeldOut, margins: Floats) -> bool:
+def _miscovers(coverage: dict[str, float], held_out: _HeldOut) -> bool:
     rows = int(held_out.calibrating.sum())
-    gap = abs(held_out.coverage(margins, held_out.calibrating) - LEVEL)
+    gap = abs(coverage["calibrating"] - LEVEL)
     z_value = gap / np.sqrt(LEVEL * (1 - LEVEL) / rows)
     return rows >= FEWEST_ROWS and gap > TOLERANCE and special.ndtr(-z_value) < CHANCE
 

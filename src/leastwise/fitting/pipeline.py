@@ -3,14 +3,15 @@
 from contextlib import AbstractContextManager, nullcontext
 
 from leastwise.design.sample import SAMPLE_ROWS
+from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.checks import run_checks
-from leastwise.fitting.cross_validation import prediction_errors
+from leastwise.fitting.cross_validation import evaluate
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
-from leastwise.fitting.fitted import Fitted, Provenance
+from leastwise.fitting.first_look import look_at_sample
 from leastwise.fitting.intervals import choose_intervals
 from leastwise.fitting.methods.protocol import Method
-from leastwise.fitting.sampled import study_sample
+from leastwise.fitting.provenance import Provenance
 from leastwise.fitting.second_pass import read_again
 from leastwise.fitting.standard_errors import choose_standard_errors
 from leastwise.fitting.summary import summarise
@@ -24,24 +25,24 @@ NARROW = 200  # columns
 def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Result, Provenance]:
     """Estimate, validate, find the standard errors, check and summarise."""
     estimate = method.fit(data)
-    errors = prediction_errors(method, data, estimate, cross_validates=options.folds != 0)
+    prediction_errors = evaluate(method, data, estimate, cross_validates=options.folds != 0)
     equations = method.estimating_equations(data, estimate)
     with _blas_threads_for(estimate):
-        sampled = study_sample(data, estimate, equations, options)
-        std_errors = choose_standard_errors(data, estimate, equations, sampled, options)
-        measured = read_again(data, estimate, sampled, std_errors, options)  # one read, or none
+        first_look = look_at_sample(data, estimate, equations, options)
+        std_errors = choose_standard_errors(data, estimate, equations, first_look, options)
+        measured = read_again(data, estimate, first_look, std_errors, options)  # one read, or none
         covariance = std_errors.covariance(measured)
-        fitted = Fitted(
+        analysis = Analysis(
             data=data,
             estimate=estimate,
-            errors=errors,
-            sampled=sampled,
+            prediction_errors=prediction_errors,
+            first_look=first_look,
             measured=measured,
             std_errors=std_errors,
             covariance=covariance,
-            intervals=choose_intervals(data, estimate, sampled, covariance),
+            intervals=choose_intervals(data, estimate, first_look, covariance),
         )
-        return summarise(fitted, run_checks(fitted, options), options), fitted.provenance()
+        return summarise(analysis, run_checks(analysis, options), options), analysis.provenance()
 
 
 def _blas_threads_for(estimate: Estimate) -> AbstractContextManager[None]:

@@ -3,29 +3,27 @@
 from dataclasses import replace
 
 from leastwise.diagnostics.influence import needs_every_leverage
-from leastwise.diagnostics.outliers import outlier_rule
+from leastwise.diagnostics.outliers import LEAST_FREEDOM, outlier_rule
 from leastwise.diagnostics.row_screen import RowScreen
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measure, Measurements
-from leastwise.fitting.sampled import Sampled
 from leastwise.fitting.standard_errors import StandardErrors
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.options import ModelOptions
 from leastwise.parallel.threads import single_threaded_blas
 
-LEAST_FREEDOM = 5  # with no more residual degrees of freedom than this, no row is judged
-
 
 def read_again(
     data: TrainingData,
     estimate: Estimate,
-    sampled: Sampled | None,
+    first_look: FirstLook | None,
     std_errors: StandardErrors,
     options: ModelOptions,
 ) -> Measurements | None:
     """Measure every row if that is cheap or must be done anyway, and otherwise the sample."""
-    if sampled is None or data.dataset is None:
+    if first_look is None or data.dataset is None:
         return None
     encoding = estimate.design.encoding
     measure = Measure(
@@ -34,10 +32,10 @@ def read_again(
         restore=encoding.target.restore,
         training_folds=data.splitter.training_folds,
         equations=std_errors.equations,
-        screen=_row_screen(data, estimate, sampled, std_errors.equations),
+        screen=_row_screen(data, estimate, first_look, std_errors.equations),
         sandwich=std_errors.sandwich,
     )
-    sample = sampled.sample
+    sample = first_look.sample
     is_clustered = std_errors.cluster_column is not None  # the sample does not hold the clusters
     is_in_memory = all(scan.table.fits_in_memory for scan, _ in data.dataset.sources)
     wants_all_rows = std_errors.sandwich is not None or (is_in_memory and not options.no_checks)
@@ -48,18 +46,25 @@ def read_again(
 
 
 def _row_screen(
-    data: TrainingData, estimate: Estimate, sampled: Sampled, equations: EstimatingEquations | None
+    data: TrainingData,
+    estimate: Estimate,
+    first_look: FirstLook,
+    equations: EstimatingEquations | None,
 ) -> RowScreen | None:
-    if not sampled.is_checked or equations is None or equations.degrees_of_freedom <= LEAST_FREEDOM:
+    if (
+        not first_look.is_checked
+        or equations is None
+        or equations.degrees_of_freedom <= LEAST_FREEDOM
+    ):
         return None
-    residuals = sampled.residuals
+    residuals = first_look.residuals
     moments = estimate.moments
-    if sampled.sample.is_whole:
+    if first_look.sample.is_whole:
         every_leverage = len(residuals) == moments.rows
     else:
         ranges = data.encoder.summary.ranges
         every_leverage = needs_every_leverage(estimate.design, moments, ranges)
-    is_uneven = sampled.heteroscedasticity is not None
+    is_uneven = first_look.heteroscedasticity is not None
     return RowScreen(
         equations=equations,
         outlier_rule=outlier_rule(residuals, equations, moments.rows, is_uneven),

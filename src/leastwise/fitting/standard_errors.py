@@ -6,8 +6,8 @@ from leastwise.design.dataset import Dataset
 from leastwise.errors import DataError, OptionError
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measurements
-from leastwise.fitting.sampled import Sampled
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.sandwich.clustered import ClusteredSandwich, ClusterSums
@@ -74,15 +74,17 @@ def choose_standard_errors(
     data: TrainingData,
     estimate: Estimate,
     equations: EstimatingEquations | None,
-    sampled: Sampled | None,
+    first_look: FirstLook | None,
     options: ModelOptions,
 ) -> StandardErrors:
     """Those that were asked for, or else those that the sample's residuals call for."""
     if equations is None:
         return StandardErrors()
-    if sampled is None or data.dataset is None:  # the other kinds need the rows
+    if first_look is None or data.dataset is None:  # the other kinds need the rows
         return StandardErrors("classical", equations)
-    kind = _automatic_kind(sampled, options) if options.std_errors == "auto" else options.std_errors
+    kind = (
+        _automatic_kind(first_look, options) if options.std_errors == "auto" else options.std_errors
+    )
     if kind == "classical" or equations.classical is None:
         return StandardErrors(kind, equations)
     if kind == "cluster":
@@ -91,7 +93,7 @@ def choose_standard_errors(
     if kind == "hac":
         rows = estimate.moments.rows
         if options.lags is None:
-            lags = automatic_lags(rows, sampled.autocorrelation.value)
+            lags = automatic_lags(rows, first_look.autocorrelation.value)
         else:
             lags = min(options.lags, rows)
         sandwich = SerialSandwich(lags, is_sorted=_is_in_time_order(data.dataset))
@@ -99,14 +101,14 @@ def choose_standard_errors(
     return StandardErrors(kind, equations, HeteroscedasticSandwich(kind, equations.noise_variance))
 
 
-def _automatic_kind(sampled: Sampled, options: ModelOptions) -> str:
+def _automatic_kind(first_look: FirstLook, options: ModelOptions) -> str:
     if options.lags is not None:
         return "hac"
     if options.cluster is not None or options.group is not None:
         return "cluster"
-    if sampled.clock and sampled.autocorrelation.is_marked:
+    if first_look.clock and first_look.autocorrelation.is_marked:
         return "hac"
-    return "hc3" if sampled.heteroscedasticity else "classical"
+    return "hc3" if first_look.heteroscedasticity else "classical"
 
 
 def _is_in_time_order(dataset: Dataset) -> bool:

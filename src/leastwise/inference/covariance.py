@@ -20,7 +20,7 @@ class Covariance:
     centre: Floats
     root: Floats
     degrees_of_freedom: float
-    row_variance: float  # of the noise in a row of typical weight
+    typical_noise_variance: float  # in a row of typical weight
     typical_weight: float
     rank: int  # no test can be of more coefficients than this
     withheld: tuple[int, ...] = ()  # slopes left out of `root`: rows that use them get no interval
@@ -56,7 +56,7 @@ class Covariance:
             whitened[features[:, list(self.withheld)].any(axis=1)] = np.nan
         return whitened
 
-    def row_variances(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
+    def mean_variances(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
         """The variance of the fitted mean in each row."""
         variances = []
         for rows in stretches(len(block), block.width):  # levels become dense a few rows at a time

@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.blocks import Block
 from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
@@ -44,7 +43,7 @@ class EstimatingEquations:
         return replace(
             self.bread,
             root=self.bread.root * np.sqrt(variance),
-            row_variance=self.bread.row_variance * variance,
+            typical_noise_variance=self.bread.typical_noise_variance * variance,
         )
 
     @property
@@ -52,19 +51,7 @@ class EstimatingEquations:
         """The variance of the noise in a row of weight one, or zero if it cannot be estimated."""
         if self.classical is None:
             return 0.0
-        return self.classical.row_variance * self.classical.typical_weight
-
-    def precisions(self, block: Block) -> Floats:
-        """One over each row's relative variance."""
-        if self.by_frequency or block.weights is None:
-            return np.ones(len(block))
-        return block.weights
-
-    def frequencies(self, block: Block) -> Floats:
-        """How many observations each row stands for."""
-        if self.by_frequency and block.weights is not None:
-            return block.weights
-        return np.ones(len(block))
+        return self.classical.typical_noise_variance * self.classical.typical_weight
 
 
 def least_squares_bread(
@@ -86,7 +73,7 @@ def least_squares_bread(
         centre=centre,
         root=root,
         degrees_of_freedom=residual_degrees_of_freedom(observations, rank),
-        row_variance=1 / typical_weight,
+        typical_noise_variance=1 / typical_weight,
         typical_weight=typical_weight,
         rank=rank,
     )

@@ -43,9 +43,9 @@ class Intervals:
             return conformal.margins(fitted, self.level) / np.sqrt(self._relative_weights(chunk))
         if self.kind == "conformal" or covariance is None:
             return np.full(len(block), np.nan)
-        variances = covariance.row_variances(block, self.result.design.matrix_columns)
+        variances = covariance.mean_variances(block, self.result.design.matrix_columns)
         if self.kind != "mean":
-            variances += covariance.row_variance / self._relative_weights(chunk)
+            variances += covariance.typical_noise_variance / self._relative_weights(chunk)
         return covariance.critical_value(self.level) * np.sqrt(variances)
 
     def why_missing(self) -> str:

@@ -184,6 +184,6 @@ def _bread(result: Result) -> Covariance | None:
     covariance = result.covariance
     if covariance is None or result.summary.std_errors != "classical":
         return None
-    if covariance.withheld or not covariance.row_variance:
+    if covariance.withheld or not covariance.typical_noise_variance:
         return None
-    return replace(covariance, root=covariance.root / np.sqrt(covariance.row_variance))
+    return replace(covariance, root=covariance.root / np.sqrt(covariance.typical_noise_variance))

@@ -10,9 +10,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.kernels.compiling import step
+from leastwise.core.kernels.instructions import LANES
 from leastwise.core.kernels.lanes import (
     CACHE_LINE_FLOATS,
-    LANES,
     fma,
     load,
     load_rest,

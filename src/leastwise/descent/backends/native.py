@@ -8,7 +8,8 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.kernels.compiling import read_only, sparse_arguments
-from leastwise.core.kernels.lanes import LANES, aligned_zeros, padded
+from leastwise.core.kernels.instructions import LANES
+from leastwise.core.kernels.lanes import aligned_zeros, padded
 from leastwise.descent.backends import Iterates, Objective, require_cpu
 from leastwise.descent.kernels import CENTRE, DECAY, FACTOR
 from leastwise.descent.kernels.dense import Registers, update_dense

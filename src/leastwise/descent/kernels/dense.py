@@ -15,7 +15,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.kernels.compiling import kernel, step
-from leastwise.core.kernels.lanes import LANES, fma, load, load_rest, prefetch, splat, store, total
+from leastwise.core.kernels.instructions import LANES
+from leastwise.core.kernels.lanes import fma, load, load_rest, prefetch, splat, store, total
 from leastwise.descent.kernels import CENTRE, DECAY, FACTOR
 
 # A tuple's length is known when compiling, which lets narrow rows do without loops.

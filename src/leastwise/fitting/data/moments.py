@@ -7,20 +7,19 @@ from typing import TypeVar
 
 import numpy as np
 
-from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise
+from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
 from leastwise.core.passes import Pass
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.levels import find_level, settle
 from leastwise.design.specification import open_and_specify
 from leastwise.design.splits import Splitter
-from leastwise.design.terms import term_name
+from leastwise.design.terms import Term, term_name
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.data.table import TableData
-from leastwise.fitting.fitted import Provenance
-from leastwise.fitting.folds import target_alone
+from leastwise.fitting.provenance import Provenance
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import listed
@@ -73,7 +72,7 @@ class SavedMoments:
 
     @property
     def original_targets(self) -> list[ColumnMoments]:
-        return [target_alone(fold) for fold in self.folds]
+        return [target_alone(fold).coarse() for fold in self.folds]
 
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
         return use(self.folds)
@@ -132,17 +131,17 @@ class SavedMoments:
             wider.terms, wider.term_columns, own.term_columns, strict=True
         ):
             for column, levels in zip(wider_columns, wider.combinations(term), strict=True):
-                sources[column] = own_columns[_position_in_term(own, levels)]
+                sources[column] = own_columns[_position_in_term(own, term, levels)]
         return [fold.select(sources) for fold in self.folds]
 
 
-def _position_in_term(encoding: Encoding, levels: dict[str, str | None]) -> int:
+def _position_in_term(encoding: Encoding, term: Term, levels: dict[str, str | None]) -> int:
     """Which of a term's columns has these levels. None stands for a new one."""
-    position = 0
-    for column, level in levels.items():
-        new = len(encoding.levels[column])
-        position = position * (new + 1) + (new if level is None else encoding.code(column, level))
-    return position
+    codes = [
+        len(encoding.levels[column]) if level is None else encoding.code(column, level)
+        for column, level in levels.items()
+    ]
+    return encoding.position(term, codes)
 
 
 def compute_moments(

@@ -10,14 +10,13 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise
+from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.wide import WideMoments
 from leastwise.design.dataset import Dataset
 from leastwise.design.sample import draw_sample
 from leastwise.design.specification import open_and_specify
 from leastwise.findings import Finding
-from leastwise.fitting.folds import target_alone
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
@@ -90,7 +89,7 @@ class TableData:
     def original_targets(self) -> Sequence[ColumnMoments]:
         target = self.encoder.encoding.target
         if not target.steps:
-            return [target_alone(fold) for fold in self.folds]
+            return [target_alone(fold).coarse() for fold in self.folds]
         row_count, _ = self.rows.shape
         plan = Pass.first((row_count, 1), self.dataset.fold_count)
         return self.rows.reduce(_OriginalTarget(target.restore, plan), merge_foldwise)

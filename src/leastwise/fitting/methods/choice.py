@@ -1,7 +1,7 @@
 """Which method the options ask for."""
 
 from leastwise.fitting.methods.descent import GradientDescent
-from leastwise.fitting.methods.least_squares import LeastSquares
+from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.options import FitOptions
 

@@ -20,7 +20,7 @@ from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate
-from leastwise.fitting.methods.least_squares import LeastSquares, Solved
+from leastwise.fitting.methods.least_squares.method import ExactFits, LeastSquares
 from leastwise.options import FitOptions, ModelOptions, SweepOptions
 
 DENSE_UP_TO_COLUMNS = 300  # with more, a category's levels stay sparse
@@ -34,20 +34,20 @@ class DescentMethod(LeastSquares):
         self.options = options
         self.stop = stop
 
-    def set_up(self, data: TrainingData, solved: Solved) -> DescentProblem:
+    def set_up(self, data: TrainingData, exact_fits: ExactFits) -> DescentProblem:
         """A descent through the training rows, towards the exact solution."""
         if self.options.penalty not in (None, "ridge") or self.options.positive:
             raise OptionError(
                 "Descent takes a ridge penalty or none, and no --positive. Use the direct solver."
             )
-        exact = _exact_solution(data, solved)
-        held = _validation_moments(data, solved)
+        exact = _exact_solution(data, exact_fits)
+        held = _validation_moments(data, exact_fits)
         if held is None and self.stop in STOPS_THAT_VALIDATE:
             raise DataError(
                 f"--stop {self.stop} needs validation rows. "
                 "Give three shares, as in --split 70/15/15, or --validation."
             )
-        rows = _read_training_rows(data, solved.optimum.matrix_columns)
+        rows = _read_training_rows(data, exact_fits.optimum.matrix_columns)
         problem = DescentProblem.of(rows, exact, self.options, self.options.seed)
         if held is not None:
             problem.optimality_gap.validate_on(held)
@@ -56,16 +56,16 @@ class DescentMethod(LeastSquares):
     def conclude(
         self,
         data: TrainingData,
-        solved: Solved,
+        exact_fits: ExactFits,
         problem: DescentProblem,
         run: Trajectory,
         rule: StopRule,
     ) -> Estimate:
         """The exact estimate, with the coefficients that this run reached in place of its own."""
-        exact = self.estimate(data, solved)
-        optimum = solved.optimum
+        exact = self.estimate(data, exact_fits)
+        optimum = exact_fits.optimum
         slopes, intercept = problem.scaling.to_coefficients(run.weights)
-        coefficients = solved.problem.coefficients(
+        coefficients = exact_fits.problem.coefficients(
             optimum.matrix_columns, slopes, intercept, optimum.sizes
         )
         is_at_optimum = problem.is_at_optimum(run)
@@ -94,10 +94,10 @@ class GradientDescent(DescentMethod):
         return super().hold_out(options)
 
     def fit(self, data: TrainingData) -> Estimate:
-        solved = self.solve(data)
-        problem = self.set_up(data, solved)
+        exact_fits = self.solve(data)
+        problem = self.set_up(data, exact_fits)
         run, rule = problem.fit(self.options, quiet=self.options.quiet)
-        return self.conclude(data, solved, problem, run, rule)
+        return self.conclude(data, exact_fits, problem, run, rule)
 
 
 def with_validation_rows(options: ModelOptions) -> ModelOptions:
@@ -107,25 +107,25 @@ def with_validation_rows(options: ModelOptions) -> ModelOptions:
     return replace(options, split="70/15/15" if options.test is None else "85/15/0")
 
 
-def _exact_solution(data: TrainingData, solved: Solved) -> FactorisedSolution:
-    optimum = solved.optimum
+def _exact_solution(data: TrainingData, exact_fits: ExactFits) -> FactorisedSolution:
+    optimum = exact_fits.optimum
     if optimum.factorisation is None:
         raise OptionError(
             "With more columns than rows, the direct solver is far faster than descent. Use it."
         )
     moments = optimum.moments
     assert isinstance(moments, DenseMoments), "only these are factorised"
-    penalty_factors = solved.problem.factors[optimum.matrix_columns]
+    penalty_factors = exact_fits.problem.penalty_factors[optimum.matrix_columns]
     return FactorisedSolution(
         moments=moments,
         factorisation=optimum.factorisation,
         ridge=standardised_ridge(moments, optimum.strength) * penalty_factors,
-        has_intercept=solved.problem.intercept,
+        has_intercept=exact_fits.problem.intercept,
         observations=observations(data, moments),
     )
 
 
-def _validation_moments(data: TrainingData, solved: Solved) -> DenseMoments | None:
+def _validation_moments(data: TrainingData, exact_fits: ExactFits) -> DenseMoments | None:
     """The validation rows' moments, in the model's own columns, if there are such rows."""
     fold = data.splitter.validation
     if fold >= len(data.folds):
@@ -134,7 +134,7 @@ def _validation_moments(data: TrainingData, solved: Solved) -> DenseMoments | No
     if not held.rows:
         return None
     assert isinstance(held, DenseMoments), "as the training rows' are"
-    return solved.problem.as_seen_by(solved.optimum, held)
+    return exact_fits.problem.as_seen_by(exact_fits.optimum, held)
 
 
 def _read_training_rows(data: TrainingData, matrix_columns: list[int]) -> ArrayRows | Spool:

@@ -1,7 +1,7 @@
 """A fit as the figures that a reader sees: per coefficient, per term, and for the whole."""
 
 from leastwise.findings import Finding
-from leastwise.fitting.fitted import Fitted
+from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.summary.coefficients import coefficient_table
 from leastwise.fitting.summary.metrics import metric_table
 from leastwise.fitting.summary.statistics import how_examined, whole_fit
@@ -10,20 +10,20 @@ from leastwise.options import ModelOptions
 from leastwise.results import Result, Summary
 
 
-def summarise(fitted: Fitted, findings: list[Finding], options: ModelOptions) -> Result:
-    data = fitted.data
-    estimate = fitted.estimate
+def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions) -> Result:
+    data = analysis.data
+    estimate = analysis.estimate
     rows = data.encoder.summary
-    terms, how_shared = term_table(fitted, options.seed)
+    terms, how_shared = term_table(analysis, options.seed)
     summary = Summary(
         rows={"read": rows.read, "used": rows.used, "dropped": rows.read - rows.used},
-        coefficients=coefficient_table(fitted, options.confidence),
-        metrics=metric_table(fitted),
+        coefficients=coefficient_table(analysis, options.confidence),
+        metrics=metric_table(analysis),
         findings=findings,
         confidence=options.confidence,
-        std_errors=fitted.std_errors.kind,
+        std_errors=analysis.std_errors.kind,
         terms=terms,
-        statistics=whole_fit(fitted) | how_examined(fitted) | how_shared,
+        statistics=whole_fit(analysis) | how_examined(analysis) | how_shared,
         weights={"column": data.weights, "kind": data.weight_kind} if data.weights else None,
         penalty=estimate.penalty,
         descent=estimate.descent,
@@ -32,7 +32,7 @@ def summarise(fitted: Fitted, findings: list[Finding], options: ModelOptions) ->
         design=estimate.design,
         intercept=estimate.coefficients.intercept,
         slopes=estimate.slopes,
-        covariance=fitted.covariance,
-        conformal=fitted.intervals.conformal if fitted.intervals else None,
+        covariance=analysis.covariance,
+        conformal=analysis.intervals.conformal if analysis.intervals else None,
         summary=summary,
     )

@@ -1,13 +1,13 @@
 """The table of errors: on the training rows, and on each set that was held out."""
 
 from leastwise.figures import Metrics, defined
-from leastwise.fitting.fitted import Fitted
+from leastwise.fitting.analysis import Analysis
 from leastwise.inference.prediction_error import PredictionError
 
 
-def metric_table(fitted: Fitted) -> dict[str, Metrics]:
+def metric_table(analysis: Analysis) -> dict[str, Metrics]:
     table = {}
-    for name, error in fitted.errors.items():
+    for name, error in analysis.prediction_errors.items():
         metrics = Metrics(
             rmse=defined(error.rmse()),
             r_squared=defined(error.r_squared()),
@@ -16,13 +16,13 @@ def metric_table(fitted: Fitted) -> dict[str, Metrics]:
         )
         if name == "cv":
             metrics["folds"] = error.folds
-        if name == "train" and not fitted.data.intercept:
+        if name == "train" and not analysis.data.intercept:
             _use_uncentred_r_squared(metrics, error)
-        if fitted.measured:
-            errors = fitted.measured.absolute_errors
-            metrics["mae"] = defined(errors.mean(_folds_of(name, fitted), held_out=name == "cv"))
-        if fitted.intervals and name != "train":
-            metrics["coverage"] = fitted.intervals.coverage.get(name)
+        if analysis.measured:
+            errors = analysis.measured.absolute_errors
+            metrics["mae"] = defined(errors.mean(_folds_of(name, analysis), held_out=name == "cv"))
+        if analysis.intervals and name != "train":
+            metrics["coverage"] = analysis.intervals.coverage.get(name)
         table[name] = metrics
     return table
 
@@ -34,11 +34,11 @@ def _use_uncentred_r_squared(metrics: Metrics, error: PredictionError) -> None:
     metrics["r_squared"] = defined(error.r_squared(centred=False))
 
 
-def _folds_of(name: str, fitted: Fitted) -> list[int]:
-    splitter = fitted.data.splitter
+def _folds_of(name: str, analysis: Analysis) -> list[int]:
+    splitter = analysis.data.splitter
     return {
         "train": list(range(splitter.training_folds)),
-        "cv": list(fitted.estimate.fold_fits),
+        "cv": list(analysis.estimate.fold_fits),
         "validation": [splitter.validation],
         "test": [splitter.test],
     }[name]

@@ -4,17 +4,17 @@ import numpy as np
 
 from leastwise.core.penalty import Normalised, Penalty
 from leastwise.figures import Statistics, defined
+from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.estimate import Estimate
-from leastwise.fitting.fitted import Fitted
 from leastwise.inference.hypotheses import FTest, wald_test
 from leastwise.inference.shares import Shares, shapley_shares
 from leastwise.results import TermSummary
 
 
-def term_table(fitted: Fitted, seed: int) -> tuple[list[TermSummary], Statistics]:
+def term_table(analysis: Analysis, seed: int) -> tuple[list[TermSummary], Statistics]:
     """The table, and how its shares were found."""
-    estimate = fitted.estimate
-    if fitted.std_errors.kind is None or not estimate.kept.any():
+    estimate = analysis.estimate
+    if analysis.std_errors.kind is None or not estimate.kept.any():
         return [], Statistics()
     design = estimate.design
     slopes = estimate.slopes
@@ -22,7 +22,9 @@ def term_table(fitted: Fitted, seed: int) -> tuple[list[TermSummary], Statistics
     shares = _shares(estimate, members, seed)
     table = []
     for name, own, share in zip(design.term_names, members, shares.values.clip(0), strict=True):
-        test = wald_test(slopes, own, fitted.covariance) if fitted.covariance else FTest(len(own))
+        test = (
+            wald_test(slopes, own, analysis.covariance) if analysis.covariance else FTest(len(own))
+        )
         table.append(
             TermSummary(
                 term=name,

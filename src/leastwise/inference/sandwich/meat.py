@@ -14,6 +14,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
 from leastwise.core.rows import stretches
+from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
 
@@ -62,8 +63,8 @@ def measure_meat(
 ) -> Meat:
     """The meat of a block of training rows."""
     psi = equations.psi(residuals)
-    precisions = equations.precisions(block)
-    frequencies = equations.frequencies(block)
+    precisions = precisions_of(block, equations.by_frequency)
+    frequencies = frequencies_of(block, equations.by_frequency)
 
     def meat_of(stretch: slice) -> Meat:
         rows = ScoredRows(

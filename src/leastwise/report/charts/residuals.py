@@ -188,7 +188,7 @@ def _actual(result: Result, rows: Residuals) -> Floats:
 
 def _standardised_residuals(rows: Residuals) -> Floats:
     """The free rows' studentised residuals, scaled to a root mean square of 1."""
-    studentised = rows.studentised[rows.is_free]
+    studentised = rows.adjusted[rows.is_free]
     return studentised / (np.sqrt(np.mean(studentised**2)) or 1.0)
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.kernels.compiling import step
-from leastwise.core.kernels.lanes import LANES, fma, load, splat, total
+from leastwise.core.kernels.instructions import LANES
+from leastwise.core.kernels.lanes import fma, load, splat, total
 from leastwise.solvers.kernels.workspace import (
     COSINE,
     DIAGONAL,

@@ -5,7 +5,8 @@ Its vectors are the rows of two arrays, `work` and `index`, which keeps the kern
 
 from leastwise.core.arrays import Floats
 from leastwise.core.kernels.compiling import step
-from leastwise.core.kernels.lanes import LANES, fma, load, splat, store
+from leastwise.core.kernels.instructions import LANES
+from leastwise.core.kernels.lanes import fma, load, splat, store
 
 # Rows of `work` with an entry for each feature. Descent on sparse columns needs only these.
 COEFFICIENT = 0

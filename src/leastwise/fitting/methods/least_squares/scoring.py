@@ -8,10 +8,9 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
-from leastwise.core.moments import merge_all
+from leastwise.core.moments import has_rows_in, merge_all
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import FoldFit
-from leastwise.fitting.folds import has_values
 from leastwise.inference.prediction_error import PredictionError
 
 
@@ -80,7 +79,7 @@ def _row_totals(data: TrainingData, fits: dict[int, FoldFit]) -> RowTotals | Non
     """Read the rows, but only if the target is transformed or a fold has a new level."""
     encoding = data.encoder.encoding
     has_new_levels = any(
-        has_values(data.folds[fold], fit.coefficients.unseen) for fold, fit in fits.items()
+        has_rows_in(data.folds[fold], fit.coefficients.unseen) for fold, fit in fits.items()
     )
     if data.dataset is None or not fits or not (encoding.target.steps or has_new_levels):
         return None

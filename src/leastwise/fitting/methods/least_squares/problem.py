@@ -11,13 +11,12 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation, factorise, is_constant, standardised_ridge
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import ColumnMoments, DenseMoments, has_rows_in
 from leastwise.core.penalty import Penalty
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.model_matrix import coded_columns
 from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
-from leastwise.fitting.folds import has_values
 from leastwise.options import PenaltyOptions
 from leastwise.solvers.choice import can_solve_directly
 from leastwise.solvers.paths import solve_at
@@ -69,7 +68,7 @@ class Optimum:
 
 
 @dataclass(frozen=True)
-class Problem:
+class LeastSquaresProblem:
     encoder: FittedEncoder
     intercept: bool
     options: PenaltyOptions
@@ -82,11 +81,11 @@ class Problem:
 
     @property
     def baselines(self) -> dict[str, str]:
-        """None under a penalty, which would otherwise shrink every level towards the baseline."""
+        """Empty under a penalty, which would otherwise shrink every level towards the baseline."""
         return {} if self.options.penalty else self.encoder.baselines
 
     @cached_property
-    def factors(self) -> Floats:
+    def penalty_factors(self) -> Floats:
         """Each column's multiple of the penalty."""
         encoding = self.encoder.encoding
         by_term = dict(zip(map(term_name, encoding.terms), encoding.term_columns, strict=True))
@@ -106,7 +105,7 @@ class Problem:
             standardised=True,
             intercept=self.intercept,
             positive=self.options.positive,
-            factors=self.factors[columns],
+            factors=self.penalty_factors[columns],
         )
         moments = training.select([*columns, training.width - 1])
         return Restricted(matrix_columns=columns, moments=moments, penalty=penalty, sizes=sizes)
@@ -165,7 +164,7 @@ class Problem:
         """Held-out moments in the optimum's columns. A new level is a mix of the known ones."""
         columns = [*optimum.matrix_columns, held_out.width - 1]
         seen = held_out.select(columns)
-        if not has_values(held_out, optimum.coefficients.unseen):
+        if not has_rows_in(held_out, optimum.coefficients.unseen):
             return seen
         mixing = np.eye(held_out.width)
         for levels in self._level_columns:

@@ -2,44 +2,33 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from leastwise.core.arrays import Floats
 from leastwise.design.encoder import rare_columns
 from leastwise.diagnostics.collinearity import variance_inflation
-from leastwise.diagnostics.residuals import Residuals
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
-from leastwise.fitting.intervals import Intervals
+from leastwise.fitting.first_look import FirstLook
+from leastwise.fitting.intervals import IntervalChoice
 from leastwise.fitting.measurements import Measurements
-from leastwise.fitting.sampled import Sampled
+from leastwise.fitting.provenance import Provenance
 from leastwise.fitting.standard_errors import StandardErrors
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.prediction_error import PredictionError
 
 
-@dataclass(frozen=True, slots=True)
-class Provenance:
-    """What a model remembers of its data while it is in memory. None of it is saved."""
-
-    paths: tuple[Path, ...] = ()
-    frame_kind: str = "polars"
-    rare: frozenset[int] = frozenset()  # columns of the model matrix that few rows fill
-    residuals: Residuals | None = None
-
-
 @dataclass(frozen=True)
-class Fitted:
-    """What needs rows is None after a fit from saved moments."""
+class Analysis:
+    """An estimate and all that was learned of it. What needs rows is None for saved moments."""
 
     data: TrainingData
     estimate: Estimate
-    errors: dict[str, PredictionError]  # under "train", "cv", "validation" and "test"
-    sampled: Sampled | None
+    prediction_errors: dict[str, PredictionError]  # by set of rows
+    first_look: FirstLook | None
     measured: Measurements | None
     std_errors: StandardErrors
     covariance: Covariance | None
-    intervals: Intervals | None
+    intervals: IntervalChoice | None
 
     @cached_property
     def inflation(self) -> Floats | None:
@@ -52,11 +41,11 @@ class Fitted:
     def provenance(self) -> Provenance:
         rare = rare_columns(self.data.encoder)
         dataset = self.data.dataset
-        if dataset is None or self.sampled is None:
+        if dataset is None or self.first_look is None:
             return Provenance(rare=rare)
         return Provenance(
             paths=tuple(dataset.paths),
             frame_kind=dataset.scan.table.frame_kind,
             rare=rare,
-            residuals=self.sampled.residuals,
+            residuals=self.first_look.residuals,
         )

@@ -10,8 +10,12 @@ from leastwise.core.moments import ColumnMoments, merge_all
 from leastwise.design.splits import Splitter
 from leastwise.errors import DataError
 from leastwise.figures import PenaltyPath
-from leastwise.fitting.folds import Round, coarse, fold_plan
-from leastwise.fitting.problem import Problem, Restricted, is_tuned
+from leastwise.fitting.folds import Round, fold_plan
+from leastwise.fitting.methods.least_squares.problem import (
+    LeastSquaresProblem,
+    Restricted,
+    is_tuned,
+)
 from leastwise.solvers.held_out import Curve, held_out_errors
 from leastwise.solvers.paths import solve_path, strongest
 from leastwise.solvers.solution import Solution
@@ -26,7 +30,7 @@ MOST_TRACED = 50  # terms whose paths are kept for the chart
 
 class Tuner:
     def __init__(
-        self, problem: Problem, folds: Sequence[ColumnMoments], splitter: Splitter
+        self, problem: LeastSquaresProblem, folds: Sequence[ColumnMoments], splitter: Splitter
     ) -> None:
         self.problem = problem
         self.folds = folds
@@ -132,4 +136,4 @@ class Tuner:
     @cached_property
     def _coarse_folds(self) -> list[ColumnMoments]:
         """Paths are solved in float64 anyway."""
-        return [coarse(fold) for fold in self.folds]
+        return [fold.coarse() for fold in self.folds]

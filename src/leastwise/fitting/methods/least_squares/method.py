@@ -18,10 +18,15 @@ from leastwise.figures import PenaltyRecord
 from leastwise.findings import Finding, note
 from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate, FoldFit
-from leastwise.fitting.folds import coarse, fold_plan, is_precise, training_sets
-from leastwise.fitting.problem import Optimum, Problem, check_penalty, is_tuned
-from leastwise.fitting.squared_error import squared_errors
-from leastwise.fitting.tuning import Tuner
+from leastwise.fitting.folds import fold_plan, training_sets
+from leastwise.fitting.methods.least_squares.problem import (
+    LeastSquaresProblem,
+    Optimum,
+    check_penalty,
+    is_tuned,
+)
+from leastwise.fitting.methods.least_squares.scoring import squared_errors
+from leastwise.fitting.methods.least_squares.tuning import Tuner
 from leastwise.inference.estimating_equations import EstimatingEquations, least_squares_bread
 from leastwise.inference.prediction_error import PredictionError
 from leastwise.options import ModelOptions, PenaltyOptions
@@ -30,10 +35,10 @@ TYPICAL_STRENGTH = 0.1  # stands in for one that is yet to be tuned
 
 
 @dataclass(frozen=True, slots=True)
-class Solved:
+class ExactFits:
     """The exact solution, for all the training rows and without each fold."""
 
-    problem: Problem
+    problem: LeastSquaresProblem
     tuner: Tuner
     optimum: Optimum
     fold_fits: dict[int, FoldFit]
@@ -44,7 +49,7 @@ class LeastSquares:
 
     def __init__(self, options: PenaltyOptions) -> None:
         check_penalty(options)
-        self.penalty = options
+        self.penalty_options = options
         self.is_tuned = is_tuned(options)
 
     def hold_out(self, options: ModelOptions) -> ModelOptions:
@@ -59,7 +64,9 @@ class LeastSquares:
     def anticipate(self, data: TrainingData) -> None:
         """A plain solve shows whether the moments will be needed in double-double."""
         problem = self._problem(data)
-        strength = TYPICAL_STRENGTH if self.is_tuned else float(self.penalty.strength or 0.0)
+        strength = (
+            TYPICAL_STRENGTH if self.is_tuned else float(self.penalty_options.strength or 0.0)
+        )
         data.with_enough_precision(
             lambda folds: problem.solve(merge_all(folds), strength, residuals=True)
         )
@@ -67,30 +74,30 @@ class LeastSquares:
     def fit(self, data: TrainingData) -> Estimate:
         return self.estimate(data, self.solve(data))
 
-    def solve(self, data: TrainingData) -> Solved:
+    def solve(self, data: TrainingData) -> ExactFits:
         problem = self._problem(data)
 
-        def solve_all(folds: Sequence[ColumnMoments]) -> Solved:
+        def solve_all(folds: Sequence[ColumnMoments]) -> ExactFits:
             tuner = Tuner(problem, folds, data.splitter)
             training = merge_all(folds[: data.splitter.training_folds])
             optimum = problem.solve(training, tuner.final_strength(), residuals=True)
-            return Solved(problem, tuner, optimum, fold_fits=_fit_without_each_fold(tuner))
+            return ExactFits(problem, tuner, optimum, fold_fits=_fit_without_each_fold(tuner))
 
         return data.with_enough_precision(solve_all)
 
-    def estimate(self, data: TrainingData, solved: Solved) -> Estimate:
-        optimum = solved.optimum
-        design = _design(data, solved)
-        findings = list(_findings(design, solved))
+    def estimate(self, data: TrainingData, exact_fits: ExactFits) -> Estimate:
+        optimum = exact_fits.optimum
+        design = _design(data, exact_fits)
+        findings = list(_findings(design, exact_fits))
         return Estimate(
             design=design,
             coefficients=optimum.coefficients,
             moments=optimum.moments,
             kept=optimum.kept,
             factorisation=optimum.factorisation,
-            fold_fits=solved.fold_fits,
+            fold_fits=exact_fits.fold_fits,
             findings=findings,
-            penalty=_penalty_record(design, solved),
+            penalty=_penalty_record(design, exact_fits),
         )
 
     def refit(self, data: TrainingData, training: list[int]) -> Coefficients | None:
@@ -123,8 +130,10 @@ class LeastSquares:
             by_frequency=data.weight_kind == "frequency",
         )
 
-    def _problem(self, data: TrainingData) -> Problem:
-        return Problem(encoder=data.encoder, intercept=data.intercept, options=self.penalty)
+    def _problem(self, data: TrainingData) -> LeastSquaresProblem:
+        return LeastSquaresProblem(
+            encoder=data.encoder, intercept=data.intercept, options=self.penalty_options
+        )
 
 
 def _derivative_of_half_square(residuals: Floats) -> Floats:
@@ -134,9 +143,9 @@ def _derivative_of_half_square(residuals: Floats) -> Floats:
 def _fit_without_each_fold(tuner: Tuner) -> dict[int, FoldFit]:
     """Folds are only scored, so float64 serves unless the solver doubts it."""
     folds = tuner.folds[: tuner.splitter.training_folds]
-    if is_precise(folds[0]):
+    if folds[0].is_precise:
         with suppress(NeedsPrecision):
-            return _fit_folds(tuner, [coarse(fold) for fold in folds])
+            return _fit_folds(tuner, [fold.coarse() for fold in folds])
     return _fit_folds(tuner, folds)
 
 
@@ -154,8 +163,8 @@ def _fit_folds(tuner: Tuner, folds: Sequence[ColumnMoments]) -> dict[int, FoldFi
     return fits
 
 
-def _design(data: TrainingData, solved: Solved) -> Design:
-    optimum = solved.optimum
+def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
+    optimum = exact_fits.optimum
     ranges = data.encoder.summary.ranges
     precisions = data.weights if data.weight_kind == "precision" else None
     mean_weight = optimum.moments.total_weight / optimum.moments.rows
@@ -163,7 +172,7 @@ def _design(data: TrainingData, solved: Solved) -> Design:
         encoding=data.encoder.encoding,
         column_types=data.column_types,
         intercept=data.intercept,
-        baselines=solved.problem.baselines,
+        baselines=exact_fits.problem.baselines,
         matrix_columns=tuple(optimum.matrix_columns),
         unseen=tuple(np.flatnonzero(optimum.coefficients.unseen).tolist()),
         limits={name: far_limits(ranges[name]) for name in ranges if name in data.column_types},
@@ -173,32 +182,32 @@ def _design(data: TrainingData, solved: Solved) -> Design:
     )
 
 
-def _findings(design: Design, solved: Solved) -> Iterator[Finding]:
-    optimum = solved.optimum
+def _findings(design: Design, exact_fits: ExactFits) -> Iterator[Finding]:
+    optimum = exact_fits.optimum
     yield from check_redundancy(design, optimum.moments, optimum.kept, optimum.factorisation)
-    if shortfall := optimum.shortfall or solved.tuner.shortfall:
+    if shortfall := optimum.shortfall or exact_fits.tuner.shortfall:
         yield Finding("not_converged", shortfall)
-    if solved.tuner.uses_validation_rows:
+    if exact_fits.tuner.uses_validation_rows:
         yield note(
             "tuned",
             "The validation rows chose the strength, so their error flatters the model a little.",
         )
 
 
-def _penalty_record(design: Design, solved: Solved) -> PenaltyRecord | None:
-    options = solved.problem.options
-    optimum = solved.optimum
+def _penalty_record(design: Design, exact_fits: ExactFits) -> PenaltyRecord | None:
+    options = exact_fits.problem.options
+    optimum = exact_fits.optimum
     if not (options.penalty or options.positive):
         return None
     record = PenaltyRecord(
         kind=options.penalty,
         strength=optimum.strength,
-        l1_ratio=solved.problem.l1_ratio,
+        l1_ratio=exact_fits.problem.l1_ratio,
         positive=options.positive,
         nonzero=int(np.count_nonzero(optimum.coefficients.slopes[optimum.matrix_columns])),
     )
     if is_tuned(options):
         rule = str(options.strength or "cv")
-        record["chosen_by"] = "validation" if solved.tuner.uses_validation_rows else rule
-        record["path"] = solved.tuner.record(design.names, optimum.moments.deviations[:-1])
+        record["chosen_by"] = "validation" if exact_fits.tuner.uses_validation_rows else rule
+        record["path"] = exact_fits.tuner.record(design.names, optimum.moments.deviations[:-1])
     return record

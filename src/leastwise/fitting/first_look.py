@@ -18,7 +18,7 @@ EXACT = 1e-10  # of the target's deviation: smaller residuals are rounding
 
 
 @dataclass(frozen=True, slots=True)
-class Sampled:
+class FirstLook:
     sample: Sample  # held-out rows too
     residuals: Residuals  # training rows only
     is_checked: bool  # whether the checks are wanted, and have noise to judge
@@ -27,12 +27,12 @@ class Sampled:
     clock: str | None  # a column that puts the rows in time order
 
 
-def study_sample(
+def look_at_sample(
     data: TrainingData,
     estimate: Estimate,
     equations: EstimatingEquations | None,
     options: ModelOptions,
-) -> Sampled | None:
+) -> FirstLook | None:
     """None if there are no rows to sample."""
     dataset = data.dataset
     if dataset is None:
@@ -55,7 +55,7 @@ def study_sample(
     clock = data.splitter.time
     if clock is None and autocorrelation.is_marked:
         clock = find_clock(dataset.scan)
-    return Sampled(
+    return FirstLook(
         sample=sample,
         residuals=residuals,
         is_checked=has_noise and estimate.is_optimal and not options.no_checks,
@@ -70,5 +70,5 @@ def _is_exact(
 ) -> bool:
     if equations and equations.classical:
         return equations.noise_variance == 0
-    largest = np.abs(residuals.studentised).max(initial=0)
+    largest = np.abs(residuals.adjusted).max(initial=0)
     return bool(largest <= EXACT * estimate.moments.deviations[-1])

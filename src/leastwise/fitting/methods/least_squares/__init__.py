@@ -1,0 +1,1 @@
+"""Least squares, with or without a penalty. Start at `method.py`."""
