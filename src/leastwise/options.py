@@ -52,7 +52,8 @@ WeightKind = Literal["precision", "frequency"]
 GridValues = str | float | Iterable[str | float]
 
 
-@dataclass(frozen=True)
+# Nothing compares or prints options, and generating those methods would slow every start-up.
+@dataclass(frozen=True, eq=False, repr=False)
 class Options:
     """The base of every group of options."""
 
@@ -75,7 +76,7 @@ class Options:
         return {entry.name: declaration_of(entry) for entry in fields(cls)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ColumnOptions(Options):
     """Columns"""
 
@@ -91,7 +92,7 @@ class ColumnOptions(Options):
     missing: MissingRule = choice("drop", "what to do with a missing number", among=MissingRule)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ReadingOptions(Options):
     """Reading (each is detected unless given)"""
 
@@ -107,7 +108,7 @@ class ReadingOptions(Options):
     case_sensitive: bool = switch("keep apart levels that differ only in letter case")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FoldOptions(Options):
     """Cross-validation"""
 
@@ -120,7 +121,7 @@ class FoldOptions(Options):
     seed: int = whole(0, "for folds, splits and shuffles", low=0, high=2**63)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class EvaluationOptions(FoldOptions):
     """Held-out rows"""
 
@@ -133,7 +134,7 @@ class EvaluationOptions(FoldOptions):
     time: str | None = column("validate on later rows only, by this column")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PenaltyOptions(Options):
     """Penalty"""
 
@@ -150,7 +151,7 @@ class PenaltyOptions(Options):
     positive: bool = switch("allow no negative slope")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ConfidenceOptions(Options):
     """Intervals"""
 
@@ -159,7 +160,7 @@ class ConfidenceOptions(Options):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class InferenceOptions(ConfidenceOptions):
     """Inference"""
 
@@ -171,7 +172,7 @@ class InferenceOptions(ConfidenceOptions):
     no_checks: bool = switch("look for no curvature, outliers or other faults")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TrainingOptions(Options):
     """Descent"""
 
@@ -200,7 +201,7 @@ class TrainingOptions(Options):
     device: str = option("cpu", "for torch and jax, such as cuda or cuda:1", metavar="NAME")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class DescentOptions(TrainingOptions):
     """Solver"""
 
@@ -227,7 +228,7 @@ class DescentOptions(TrainingOptions):
         return bool(changed) or self.solver == "descent"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GridOptions(TrainingOptions):
     """Grid"""
 
@@ -239,7 +240,7 @@ class GridOptions(TrainingOptions):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RunningOptions(Options):
     """Running"""
 
@@ -252,7 +253,7 @@ class RunningOptions(Options):
     quiet: bool = switch("print no progress and no notes")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PageOptions(Options):
     """Pages and charts"""
 
@@ -261,14 +262,14 @@ class PageOptions(Options):
     chart_format: ChartFormat = choice("png", "of those files", among=ChartFormat)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class OutputOptions(PageOptions):
     """Saving"""
 
     save: PathLike | None = option(None, "write the model to this file", metavar="MODEL.json")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PredictionOptions(Options):
     """Prediction"""
 
@@ -284,7 +285,7 @@ class PredictionOptions(Options):
     keep: tuple[str, ...] = repeated("a column to copy to the output", flag="keep")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class SubjectOptions(Options):
     """Columns"""
 
@@ -297,46 +298,46 @@ class SubjectOptions(Options):
 # The classes below only combine groups. `--help` lists a class's bases from the last to the first.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TableOptions(RunningOptions, ReadingOptions):
     """All that it takes to read a table."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class DataOptions(TableOptions, PenaltyOptions, EvaluationOptions, ColumnOptions):
     """All that it takes to turn a table into numeric rows."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ModelOptions(InferenceOptions, DataOptions):
     """All that defines a model, whichever solver finds it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FitOptions(OutputOptions, DescentOptions, ModelOptions):
     """The options of `fit`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class SweepOptions(OutputOptions, GridOptions, ModelOptions):
     """The options of `sweep`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PredictOptions(TableOptions, PredictionOptions):
     """The options of `predict`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ExploreOptions(PageOptions, TableOptions, SubjectOptions):
     """The options of `explore`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MomentOptions(TableOptions, FoldOptions, ColumnOptions):
     """The options of `Moments.compute`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MomentFitOptions(ConfidenceOptions, PenaltyOptions):
     """The options of `Moments.fit`."""
