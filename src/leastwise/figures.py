@@ -21,6 +21,10 @@ class Metrics(TypedDict):
 class Statistics(TypedDict, total=False):
     """Figures of the fit as a whole, and of how it was examined."""
 
+    r_squared: float | None  # on the fitted scale, as all of these are
+    r_squared_kind: Literal["uncentred"]  # for a model with no constant
+    held_out_r_squared: float | None  # against predicting the training rows' mean
+    beats_mean: bool  # on held-out rows, by more than chance
     degrees_of_freedom: int | float
     residual_std_error: float | None
     adjusted_r_squared: float | None
@@ -34,7 +38,7 @@ class Statistics(TypedDict, total=False):
     lags: int
     clusters: int
     sampled_rows: int
-    shares: str  # "exact" or "sampled"
+    shares: str  # "exact" or "sampled"; absent where they would cost too much
 
 
 class PenaltyPath(TypedDict):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
 import msgspec
 import numpy as np
@@ -14,6 +14,8 @@ from leastwise.figures import DescentRecord, Metrics, PenaltyRecord, Statistics
 from leastwise.findings import Finding
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
+from leastwise.inference.estimability import Estimability
+from leastwise.shapes import Shape
 
 if TYPE_CHECKING:
     from leastwise.descent.trajectory import Epoch, Status
@@ -44,7 +46,31 @@ class TermSummary:
     degrees_of_freedom: int
     f_value: float | None
     p_value: float | None
-    share: float | None  # of R²
+    share: float | None  # its variable's share of R², if it is that variable's only term
+
+
+Direction = Literal["higher", "lower", "mixed", "varies", "none", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class VariableRow:
+    """One of the table's columns, with all the terms that use it. None marks what is not known."""
+
+    variable: str
+    degrees_of_freedom: int | None = None  # of the joint test of those terms
+    f_value: float | None = None
+    p_value: float | None = None
+    # On the fitted scale: the average slope, or the average difference between two levels.
+    effect: float | None = None
+    effect_std_error: float | None = None
+    effect_low: float | None = None
+    effect_high: float | None = None
+    direction: Direction = "unknown"
+    share: float | None = None  # of R²
+    unique_share: float | None = None  # what R² loses without the variable
+    standardised: float | None = None  # the effect, per standard deviation of a number
+    level: str | None = None  # for a category of two levels: the effect is this one's
+    compared_with: str | None = None  # less this one's
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +86,8 @@ class Summary:
     weights: dict[str, str] | None = None
     penalty: PenaltyRecord | None = None
     descent: DescentRecord | None = None
+    variables: list[VariableRow] = field(default_factory=list)
+    shapes: dict[str, Shape] = field(default_factory=dict)  # by variable; not in the JSON
 
 
 @dataclass(frozen=True)
@@ -70,6 +98,7 @@ class Result:
     covariance: Covariance | None
     conformal: Conformal | None
     summary: Summary
+    estimability: Estimability | None = None  # None if the columns obey no relation
 
     @cached_property
     def coefficients(self) -> Coefficients:
@@ -85,7 +114,7 @@ class Result:
         for name, value in summary.items():
             if name == "findings":
                 document[name] = [_without_blanks(finding) for finding in value]
-            elif value not in (None, {}, []):
+            elif name != "shapes" and value not in (None, {}, []):
                 document[name] = value
         if self.design.baselines:
             document["baselines"] = dict(self.design.baselines)

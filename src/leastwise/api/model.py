@@ -1,7 +1,7 @@
 """`Model`, and the two ways to get one: `fit` and `load`."""
 
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any, Literal, Unpack, overload
 
 import polars as pl
@@ -20,11 +20,19 @@ from leastwise.parallel.threads import thread_count
 from leastwise.postfit import predict as prediction
 from leastwise.report.command import repeating_command
 from leastwise.report.document import Element
-from leastwise.results import Result
+from leastwise.results import Result, VariableRow
 from leastwise.saving.privacy import shareable
 from leastwise.support.files import PathLike, replacing
 from leastwise.support.frames import Frame, TableSource
 from leastwise.tables.sources.frames import as_frame
+
+VARIABLE_SCHEMA = {field.name: pl.Float64() for field in fields(VariableRow)} | {
+    "variable": pl.String(),
+    "degrees_of_freedom": pl.Int64(),
+    "direction": pl.String(),
+    "level": pl.String(),
+    "compared_with": pl.String(),
+}
 
 
 class Model(Presentation):
@@ -43,9 +51,22 @@ class Model(Presentation):
         return as_frame(pl.DataFrame(rows, schema), self._provenance.frame_kind)
 
     @property
+    def variables(self) -> Frame:
+        """A frame with a row for each column used: its test, effect, direction and share of R²."""
+        rows = [asdict(row) for row in self._result.summary.variables]
+        return as_frame(pl.DataFrame(rows, VARIABLE_SCHEMA), self._provenance.frame_kind)
+
+    @property
+    def answers(self) -> dict[str, str]:
+        """Sentences under "relation", "direction", "importance", "linearity" and "prediction"."""
+        from leastwise.report.answers import answer_texts
+
+        return answer_texts(self._result)
+
+    @property
     def metrics(self) -> dict[str, dict[str, Any]]:
         """RMSE and R² under "train" and, where they apply, "cv", "validation" and "test"."""
-        return self.to_dict()["metrics"]
+        return self._result.to_dict()["metrics"]
 
     @property
     def findings(self) -> list[Finding]:
@@ -62,7 +83,7 @@ class Model(Presentation):
 
     def to_dict(self) -> dict[str, Any]:
         """What `leastwise fit --json` prints."""
-        return self._result.to_dict()
+        return self._result.to_dict() | {"answers": self.answers}
 
     @safe_after_fork
     def predict(

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -71,6 +71,32 @@ class Encoding:
         for levels in product(*choices):
             yield dict(zip(categories, levels, strict=True))
 
+    def combination(self, term: Term, codes_of: Callable[[str], Integers]) -> Integers | int:
+        """For each row, the place of its levels among the term's `combinations`."""
+        combination: Integers | int = 0
+        for column in self.categories(term):
+            combination = combination * self.code_count(column) + codes_of(column)
+        return combination
+
+    @cached_property
+    def variables(self) -> dict[str, list[int]]:
+        """Each column of the table that the model uses, and the positions of its terms."""
+        variables: dict[str, list[int]] = {}
+        for position, term in enumerate(self.terms):
+            for column in dict.fromkeys(factor.column for factor in term):
+                variables.setdefault(column, []).append(position)
+        return variables
+
+    def partners(self, variable: str) -> list[str]:
+        """The other variables that it shares a term with."""
+        columns = (factor.column for at in self.variables[variable] for factor in self.terms[at])
+        return [column for column in dict.fromkeys(columns) if column != variable]
+
+    def is_plain(self, variable: str) -> bool:
+        """Whether its only term is itself, so that its effect is the same in every row."""
+        first, *others = self.variables[variable]
+        return not others and self.terms[first] == (Factor(variable),)
+
     def position(self, term: Term, codes: list[int]) -> int:
         """The place, among the term's `combinations`, of the one whose levels have these codes."""
         shape = [self.code_count(column) for column in self.categories(term)]
@@ -127,8 +153,9 @@ class Encoding:
             return None
         columns = np.empty((values.count, len(placed)), np.int32)
         entries = np.empty((values.count, len(placed)))
+        codes_of = partial(values.level_codes, code=self.code)
         for at, (term, matrix_columns) in enumerate(placed):
-            columns[:, at] = self._combination_codes(values, term) + matrix_columns.start
+            columns[:, at] = self.combination(term, codes_of) + matrix_columns.start
             factors = self.numeric_factors(term)
             entries[:, at] = values.product(factors, term) if factors else 1.0
         return SparseColumns(
@@ -137,14 +164,6 @@ class Encoding:
             values=entries.ravel(),
             width=self.width - len(self._numeric_terms),
         )
-
-    def _combination_codes(self, values: FactorValues, term: Term) -> Integers | int:
-        """For each row, the place of its levels among the term's `combinations`."""
-        combination: Integers | int = 0
-        for column in self.categories(term):
-            codes = values.level_codes(column, self.code)
-            combination = combination * self.code_count(column) + codes
-        return combination
 
     def _precision(self, values: FactorValues, *, with_target: bool) -> Floats:
         """The relative rounding that each of a block's columns carries from the table."""

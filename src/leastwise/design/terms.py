@@ -27,6 +27,9 @@ class Step:
     def apply(self, values: Floats) -> Floats:
         return TRANSFORMS[self.function].apply(values, self.argument or 0.0)
 
+    def derivative(self, values: Floats) -> Floats:
+        return TRANSFORMS[self.function].derivative(values, self.argument or 0.0)
+
     def inverse(self) -> list[Operation]:
         return TRANSFORMS[self.function].inverse(self.argument or 0.0)
 
@@ -49,6 +52,17 @@ class Factor:
     def then(self, step: Step) -> "Factor":
         """This factor with one more transform applied to it."""
         return replace(self, steps=(*self.steps, step))
+
+    def apply(self, values: Floats) -> Floats:
+        """The column's values, transformed."""
+        for step in self.steps:
+            values = step.apply(values)
+        return values
+
+    @property
+    def is_logarithm(self) -> bool:
+        """Whether its last step is one, so that a change in it is a percentage."""
+        return bool(self.steps) and self.steps[-1].function in ("log", "log2", "log10")
 
     def inverse(self) -> list[Operation]:
         """The operations that lead from transformed values back to the column's own units."""

@@ -65,6 +65,7 @@ class Transform:
     """All that is known of one function. Each field takes its argument, such as the exponent."""
 
     apply: Callable[[Floats, float], Floats]
+    derivative: Callable[[Floats, float], Floats]
     # A value beyond the function's range maps to the nearest end of its domain.
     inverse: Callable[[float], list[Operation]]
     # None where any number will do.
@@ -110,42 +111,49 @@ def _boxcox_inverse(power: float) -> list[Operation]:
 TRANSFORMS: dict[Function, Transform] = {
     "log": Transform(
         apply=lambda values, _: np.log(values),
+        derivative=lambda values, _: 1 / values,
         inverse=lambda _: [Operation("exp")],
         domain=lambda _: POSITIVE,
         name=lambda inner, _: f"log({inner})",
     ),
     "log2": Transform(
         apply=lambda values, _: np.log2(values),
+        derivative=lambda values, _: 1 / (values * math.log(2)),
         inverse=lambda _: _exponential(base=2),
         domain=lambda _: POSITIVE,
         name=lambda inner, _: f"log2({inner})",
     ),
     "log10": Transform(
         apply=lambda values, _: np.log10(values),
+        derivative=lambda values, _: 1 / (values * math.log(10)),
         inverse=lambda _: _exponential(base=10),
         domain=lambda _: POSITIVE,
         name=lambda inner, _: f"log10({inner})",
     ),
     "sqrt": Transform(
         apply=lambda values, _: np.sqrt(values),
+        derivative=lambda values, _: 0.5 / np.sqrt(values),
         inverse=_power_inverse,
         domain=lambda _: NOT_NEGATIVE,
         name=lambda inner, _: f"sqrt({inner})",
     ),
     "boxcox": Transform(
         apply=_boxcox,
+        derivative=lambda values, power: values ** (power - 1),
         inverse=_boxcox_inverse,
         domain=lambda _: POSITIVE,
         name=lambda inner, power: f"boxcox({inner}, {power})" if power else f"boxcox({inner})",
     ),
     "power": Transform(
         apply=lambda values, exponent: values**exponent,
+        derivative=lambda values, exponent: exponent * values ** (exponent - 1),
         inverse=_power_inverse,
         domain=_power_domain,
         name=lambda inner, exponent: f"{inner}^{exponent}",
     ),
     "shift": Transform(
         apply=lambda values, shift: values + shift,
+        derivative=lambda values, _: np.ones_like(values),
         inverse=lambda shift: [Operation("add", -shift)],
         domain=lambda _: None,
         name=lambda inner, shift: f"{inner} + {shift}".replace("+ -", "- "),

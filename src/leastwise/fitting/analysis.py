@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from leastwise.core.arrays import Floats
+import numpy as np
+
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.factorisation import is_constant
 from leastwise.design.encoder import rare_columns
 from leastwise.diagnostics.collinearity import variance_inflation
 from leastwise.fitting.data.protocol import TrainingData
@@ -13,7 +16,10 @@ from leastwise.fitting.intervals import IntervalChoice
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.provenance import Provenance
 from leastwise.fitting.standard_errors import StandardErrors
+from leastwise.fitting.submodels import Submodels
 from leastwise.inference.covariance import Covariance
+from leastwise.inference.estimability import Estimability
+from leastwise.inference.hypotheses import Wald
 from leastwise.inference.prediction_error import PredictionError
 
 
@@ -37,6 +43,43 @@ class Analysis:
         if self.std_errors.kind is None or estimate.factorisation is None:
             return None
         return variance_inflation(estimate.moments, estimate.factorisation, self.data.intercept)
+
+    @cached_property
+    def wald(self) -> Wald:
+        return Wald(self.estimate.slopes, self.covariance)
+
+    @cached_property
+    def submodels(self) -> Submodels:
+        return Submodels(self.estimate)
+
+    @cached_property
+    def estimability(self) -> Estimability | None:
+        """None if the columns obey no relation, or a penalty makes the slopes unique anyway."""
+        estimate = self.estimate
+        factorisation = estimate.factorisation
+        if estimate.penalty or factorisation is None or factorisation.kept.all():
+            return None
+        return Estimability.of(estimate.moments, factorisation, self.data.intercept)
+
+    @cached_property
+    def variables_in_relations(self) -> dict[str, Mask]:
+        """For each variable, which of the relations involve one of its terms."""
+        assert self.estimability
+        design = self.estimate.design
+        involved = {}
+        for variable, terms in design.encoding.variables.items():
+            slopes = [slope for term in terms for slope in design.members[term]]
+            involved[variable] = np.count_nonzero(self.estimability.relations[:, slopes], 1) > 0
+        return involved
+
+    @cached_property
+    def total_sum_of_squares(self) -> float:
+        """Of the fitted target: about its mean or, if the model has no constant, about zero."""
+        moments = self.estimate.moments
+        target = moments.select([moments.width - 1])
+        if not self.submodels.has_constant:
+            target = target.about_zero()
+        return 0.0 if is_constant(target)[0] else float(target.sums_of_squares[0])
 
     def provenance(self) -> Provenance:
         rare = rare_columns(self.data.encoder)

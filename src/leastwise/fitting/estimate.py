@@ -24,6 +24,7 @@ class Estimate:
     design: Design
     coefficients: Coefficients
     moments: ColumnMoments  # of the columns that have a slope, and the target
+    all_moments: ColumnMoments  # of every column of the model matrix, baselines too
     kept: Mask  # the slopes that are not redundant
     factorisation: Factorisation | None  # of those moments, if the solver made one
     fold_fits: dict[int, FoldFit]  # for each fold, a fit without it

@@ -1,21 +1,18 @@
 """The analyst's questions, answered in plain sentences.
 
-They speak of association, never of cause.
+They speak of variables and not of coefficients, and of association and never of cause.
 """
 
+from itertools import islice
 from typing import NamedTuple
 
-from leastwise.report.associations import (
-    Association,
-    direction_sentence,
-    ranked_associations,
-    slope_sentences,
-)
+from leastwise.report.directions import direction_sentence, size_sentences
+from leastwise.report.importance import importance_sentence
+from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
-from leastwise.support.wording import figure, joined, p_phrase
+from leastwise.support.wording import counted, figure, p_phrase
 
-MOST_DETAILS = 10  # the table of coefficients has the rest
-MOST_RANKED = 3  # terms named as mattering most
+MOST_DETAILS = 10  # the table of variables has the rest
 
 # The sets of held-out rows, the one to quote first.
 HELD_OUT = {
@@ -26,107 +23,128 @@ HELD_OUT = {
 
 
 class Answer(NamedTuple):
+    key: str  # in the JSON
     question: str
     text: str
-    details: tuple[str, ...] = ()  # for a page; the terminal's tables already hold them
+    details: tuple[str, ...] = ()  # how much, for each variable
 
 
 def answers(result: Result) -> list[Answer]:
     """Each question that this model can answer, in the order in which they are read."""
-    prediction = Answer("How well will it predict?", _prediction(result.summary))
-    if not result.design.matrix_columns:
+    prediction = Answer("prediction", "How well will it predict?", _prediction(result))
+    if not result.summary.variables:
         return [prediction]
-
-    ranked = ranked_associations(result)
-    details = tuple(slope_sentences(result, ranked)[:MOST_DETAILS])
-    candidates = [
-        Answer("Is there a relation?", _relation(result)),
-        Answer("In which direction?", direction_sentence(result, ranked), details=details),
-        Answer("What matters most?", _importance(result.summary, ranked)),
-        Answer("Is it linear?", _linearity(result)),
+    details = tuple(islice(size_sentences(result), MOST_DETAILS))
+    return [
+        Answer("relation", "Is there a relation?", _relation(result)),
+        Answer("direction", "In which direction?", _direction(result), details=details),
+        Answer("importance", "What matters most?", importance_sentence(result)),
+        Answer("linearity", "Is it linear?", _linearity(result)),
         prediction,
     ]
-    return [answer for answer in candidates if answer.text]
+
+
+def answer_texts(result: Result) -> dict[str, str]:
+    """The answers as the JSON holds them."""
+    return {answer.key: " ".join([answer.text, *answer.details]) for answer in answers(result)}
+
+
+def _has_finding(summary: Summary, kind: str) -> bool:
+    return any(finding.kind == kind for finding in summary.findings)
 
 
 def _relation(result: Result) -> str:
-    """Judged by the F test or, where there is none, by the error on held-out rows."""
+    """Judged by the F test or, for a fit that has no tests, by the error on held-out rows."""
     summary = result.summary
+    statistics = summary.statistics
     target = result.design.encoding.target
-    training = summary.metrics["train"]
-    r_squared = training.get("centred_r_squared", training["r_squared"])
+    r_squared = statistics.get("r_squared")
     if r_squared is None:
         return f"There is nothing to explain: {target.column} does not vary."
-    explained = _percent(max(0.0, r_squared))
-    strength = f"The model accounts for {explained} of the variation in {target.column}"
+    about = " about zero, since it has no intercept" if "r_squared_kind" in statistics else ""
+    strength = (
+        f"The model accounts for {percent(max(0.0, r_squared))} of the variation in "
+        f"{target.name()}{about}"
+    )
+    if _has_finding(summary, "trending"):
+        return (
+            f"Cannot tell. {strength}, but unrelated series that trend often do as much. "
+            "Fit their differences from one time to the next instead."
+        )
+    if summary.std_errors is None:
+        return _relation_on_held_out_rows(summary, strength)
 
-    p_value = summary.statistics.get("f_p_value")
+    p_value = statistics.get("f_p_value")
     if p_value is not None:
         verdict = "Yes." if p_value < 1 - summary.confidence else "There is no evidence of one."
         return f"{verdict} {strength} (F test, {p_phrase(p_value)})."
+    if not statistics.get("degrees_of_freedom"):
+        return "Cannot tell: with no more rows than coefficients, any target would fit exactly."
+    if statistics.get("residual_std_error") == 0:
+        return f"Yes, an exact one: the model gives {target.name()} with no error."
+    if all(shape.obstacle == "constant" for shape in summary.shapes.values()):
+        return "Cannot tell: no variable varies."
+    # One variable's test is enough, if it allows for how many were tried (Bonferroni).
+    p_values = [row.p_value for row in summary.variables if row.p_value is not None]
+    if p_values and min(p_values) * len(p_values) < 1 - summary.confidence:
+        return f"Yes. {strength}, though these standard errors allow no test of it as a whole."
+    return f"Cannot tell. {strength}, but these standard errors allow no test of it as a whole."
 
-    beats_the_mean = _beats_the_mean(summary)
-    if beats_the_mean is None:
-        return f"{strength} on its own rows. None were held out to confirm it."
-    if beats_the_mean:
+
+def _relation_on_held_out_rows(summary: Summary, strength: str) -> str:
+    beats_mean = summary.statistics.get("beats_mean")
+    if beats_mean is None:
+        return f"{strength} on its own rows. No held-out error confirms it."
+    if beats_mean:
         return f"Yes. {strength}, and beats the mean on held-out rows."
-    return f"There is no evidence of one. {strength}, but does not beat the mean on held-out rows."
+    return (
+        f"There is no evidence of one. {strength}, "
+        "but does not clearly beat the mean on held-out rows."
+    )
 
 
-def _beats_the_mean(summary: Summary) -> bool | None:
-    """Whether the held-out error is below that of predicting the mean. None if it is not known."""
-    name = _held_out_set(summary)
-    if name is None:
-        return None
-    rmse = summary.metrics[name]["rmse"]
-    baseline_rmse = summary.metrics[name]["baseline_rmse"]
-    if rmse is None or baseline_rmse is None:
-        return None
-    return rmse < baseline_rmse
-
-
-def _importance(summary: Summary, ranked: list[Association]) -> str:
-    """The leading terms. Empty if there are not two to compare, or nothing to compare them by."""
-    nonzero = [association for association in ranked if association.is_nonzero]
-    if len(nonzero) < 2:
-        return ""
-    first, *others = nonzero[:MOST_RANKED]
-
-    explained = sum(association.share or 0 for association in nonzero)
-    if explained:
-
-        def share(association: Association) -> str:
-            return _percent((association.share or 0) / explained)
-
-        rest = joined(f"{other.name} ({share(other)})" for other in others)
-        return f"{first.name} ({share(first)} of what is explained), then {rest}."
-
-    if any(row.standardised for row in summary.coefficients):
-        rest = joined(other.name for other in others)
-        return f"{first.name}, then {rest}, by effect per standard deviation."
-    return ""
+def _direction(result: Result) -> str:
+    """With a caution if some variables pass their tests while the model as a whole does not."""
+    summary = result.summary
+    sentence = direction_sentence(result)
+    p_value = summary.statistics.get("f_p_value")
+    is_doubtful = p_value is not None and p_value >= 1 - summary.confidence
+    if is_doubtful and any(row.direction not in ("none", "unknown") for row in summary.variables):
+        tried = counted(len(summary.variables), "variable")
+        return f"{sentence} Among {tried}, chance alone could give this."
+    return sentence
 
 
 def _linearity(result: Result) -> str:
-    """The term that would help most, if one would. Empty if linearity was not checked."""
+    """The term that would help most, if one would."""
     summary = result.summary
-    suggestions = [finding for finding in summary.findings if finding.formula]
+    encoding = result.design.encoding
+    suggestions = [one for one in summary.findings if one.kind in ("curvature", "interaction")]
     best = max(suggestions, key=lambda finding: finding.evidence["gain"], default=None)
     if best and best.formula:
         term = best.formula.removeprefix(f"{result.design.formula} + ")
-        return f"No. Adding {term} would lower the held-out error by {best.evidence['gain']:.0%}."
-    if summary.statistics.get("checked_linearity"):
+        scale = f" of {encoding.target.name()}" if encoding.target.steps else ""
+        gain = best.evidence["gain"]
+        return f"No. Adding {term} would lower the held-out error{scale} by {gain:.0%}."
+    if summary.statistics.get("residual_std_error") == 0:
+        return "The model as written fits exactly."
+    if not summary.statistics.get("checked_linearity"):
+        return "That was not checked."
+    if all(map(encoding.is_plain, encoding.variables)) and not encoding.target.steps:
         return "As far as can be seen: no curved term or product would lower the error much."
-    return ""
+    return "In the terms as written, yes: no further curve or product was found to help much."
 
 
-def _prediction(summary: Summary) -> str:
-    name = _held_out_set(summary)
+def _prediction(result: Result) -> str:
+    summary = result.summary
+    name = next((name for name in HELD_OUT if name in summary.metrics), None)
     if name is None:
         return "Not known, since no rows were held out."
     metrics = summary.metrics[name]
+    target = result.design.encoding.target
+    units = f" in the units of {target.column}" if target.steps else ""
     text = (
-        f"{HELD_OUT[name]} its RMSE is {figure(metrics['rmse'])}, against "
+        f"{HELD_OUT[name]} its RMSE is {figure(metrics['rmse'])}{units}, against "
         f"{figure(metrics['baseline_rmse'])} for predicting the mean."
     )
     coverage = metrics.get("coverage")
@@ -135,16 +153,3 @@ def _prediction(summary: Summary) -> str:
         kind = "conformal" if is_conformal else "classical"
         text += f" Its 95% intervals ({kind}) cover {coverage:.0%} of held-out rows."
     return text
-
-
-def _held_out_set(summary: Summary) -> str | None:
-    return next((name for name in HELD_OUT if name in summary.metrics), None)
-
-
-def _percent(share: float) -> str:
-    """A whole percentage, but with a decimal near the ends, and never rounded up to 100%."""
-    if 0.095 < abs(share) < 0.99:
-        return f"{share:.0%}"
-    if share < 0.9995:
-        return f"{share:.1%}"
-    return "over 99.9%"

@@ -29,7 +29,7 @@ def brief(result: Result, with_notes: bool) -> list[Element]:
     summary = result.summary
     elements: list[Element] = [Paragraph(_short_formula(result.design), "title")]
     elements += [Paragraph(sentence) for sentence in _method_sentences(summary)]
-    elements += [Paragraph(answer.text, lead=answer.question) for answer in answers(result)]
+    elements += _answers_with_details(result)
     elements += coefficient_table(result)
     if any(term.degrees_of_freedom > 1 for term in summary.terms):
         elements += term_table(summary)  # otherwise it would repeat the coefficients' tests

@@ -17,6 +17,7 @@ from leastwise.design.dataset import Dataset
 from leastwise.design.sample import draw_sample
 from leastwise.design.specification import open_and_specify
 from leastwise.findings import Finding
+from leastwise.fitting.effects.averages import measure_changes
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
@@ -63,6 +64,7 @@ class TableData:
             # One chunk cannot foretell learned numbers, or folds by group or time.
             if not (data.dataset.learns_numbers or options.group or options.time):
                 draw_sample(data.dataset.sources[:1], data.encoder.encoding)
+                measure_changes(data.dataset, data.encoder.encoding)
                 anticipate(data)
 
         fuse_passes(scan, first_passes)

@@ -6,6 +6,7 @@ from leastwise.fitting.summary.coefficients import coefficient_table
 from leastwise.fitting.summary.metrics import metric_table
 from leastwise.fitting.summary.statistics import how_examined, whole_fit
 from leastwise.fitting.summary.terms import term_table
+from leastwise.fitting.summary.variables import variable_table
 from leastwise.options import ModelOptions
 from leastwise.results import Result, Summary
 
@@ -14,7 +15,7 @@ def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions
     data = analysis.data
     estimate = analysis.estimate
     rows = data.encoder.summary
-    terms, how_shared = term_table(analysis, options.seed)
+    variables = variable_table(analysis, findings, options.confidence)
     summary = Summary(
         rows={"read": rows.read, "used": rows.used, "dropped": rows.read - rows.used},
         coefficients=coefficient_table(analysis, options.confidence),
@@ -22,11 +23,13 @@ def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions
         findings=findings,
         confidence=options.confidence,
         std_errors=analysis.std_errors.kind,
-        terms=terms,
-        statistics=whole_fit(analysis) | how_examined(analysis) | how_shared,
+        terms=term_table(analysis, variables.rows),
+        statistics=whole_fit(analysis) | how_examined(analysis) | variables.how_shared,
         weights={"column": data.weights, "kind": data.weight_kind} if data.weights else None,
         penalty=estimate.penalty,
         descent=estimate.descent,
+        variables=variables.rows,
+        shapes=variables.shapes,
     )
     return Result(
         design=estimate.design,
@@ -35,4 +38,5 @@ def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions
         covariance=analysis.covariance,
         conformal=analysis.intervals.conformal if analysis.intervals else None,
         summary=summary,
+        estimability=analysis.estimability,
     )

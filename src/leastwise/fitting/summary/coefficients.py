@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from leastwise.core.arrays import Mask
 from leastwise.core.double_double import rounded
 from leastwise.design.model_matrix import INTERCEPT
 from leastwise.figures import defined
@@ -23,7 +24,7 @@ def coefficient_table(analysis: Analysis, level: float) -> list[CoefficientRow]:
     std_errors = t_values = p_values = margins = undefined
     if covariance := analysis.covariance:
         std_errors = np.append(np.sqrt(covariance.intercept_variance()), covariance.slope_errors())
-        std_errors[np.isnan(estimates)] = np.nan
+        std_errors[np.isnan(estimates) | _depends_on_names(analysis)] = np.nan
         t_values = estimates / np.where(std_errors > 0, std_errors, np.nan)
         p_values = covariance.p_values(t_values)
         margins = covariance.critical_value(level) * std_errors
@@ -43,3 +44,27 @@ def coefficient_table(analysis: Analysis, level: float) -> list[CoefficientRow]:
         for at, name in enumerate([INTERCEPT, *estimate.design.names])
     ]
     return table if estimate.design.intercept else table[1:]
+
+
+def _depends_on_names(analysis: Analysis) -> Mask:
+    """The intercept and slopes that would change if some levels had other names.
+
+    Of numbers in a relation, the one that the user wrote last is dropped, and the rest are tested
+    without it. Which level is dropped is nobody's choice, so what depends on it gets no test.
+    """
+    design = analysis.estimate.design
+    estimability = analysis.estimability
+    if estimability is None:
+        return np.zeros(1 + len(design.matrix_columns), bool)
+    encoding = design.encoding
+    of_levels = [
+        slope
+        for term, slopes in zip(encoding.terms, design.members, strict=True)
+        if not encoding.is_numeric(term)
+        for slope in slopes
+    ]
+    has_level = estimability.relations[:, of_levels].any(axis=1)
+    has_constant = np.abs(estimability.constants) > estimability.slacks
+    return np.append(
+        (has_level & has_constant).any(), estimability.relations[has_level].any(axis=0)
+    )

@@ -1,29 +1,27 @@
-"""The figures of a fit as a whole. Its F test, adjusted R² and AIC are those of squared loss."""
+"""The figures of a fit as a whole."""
 
 import math
 
-import numpy as np
-
 from leastwise.diagnostics.linearity import can_check_linearity
-from leastwise.figures import Statistics
+from leastwise.figures import Statistics, defined
 from leastwise.fitting.analysis import Analysis
 from leastwise.inference.estimating_equations import EstimatingEquations
-from leastwise.inference.hypotheses import FTest, f_test, wald_test
+from leastwise.inference.hypotheses import FTest, f_test
 
 
 def whole_fit(analysis: Analysis) -> Statistics:
-    """Nothing for a fit that has no standard errors."""
+    """R² and, for a fit that has standard errors, the figures that go with them."""
     equations = analysis.std_errors.equations
     if equations is None:
-        return Statistics()
+        return _r_squared(analysis)
     freedom = equations.degrees_of_freedom
-    total = _total_sum_of_squares(analysis)
+    total = analysis.total_sum_of_squares
     residual_std_error = adjusted_r_squared = None
     if freedom > 0:
         variance = equations.residual_sum / freedom
         residual_std_error = variance**0.5
         if total:
-            total_variance = total / (equations.observations - int(analysis.data.intercept))
+            total_variance = total / (equations.observations - int(analysis.submodels.has_constant))
             adjusted_r_squared = 1 - variance / total_variance
     test = _overall_test(analysis, equations, total)
     statistics = Statistics(
@@ -35,29 +33,37 @@ def whole_fit(analysis: Analysis) -> Statistics:
     )
     rows = analysis.data.encoder.summary
     log_weights = 0.0 if equations.by_frequency else rows.log_weights
-    return statistics | _information_criteria(equations, log_weights)
+    return _r_squared(analysis) | statistics | _information_criteria(equations, log_weights)
 
 
-def _total_sum_of_squares(analysis: Analysis) -> float:
-    """Of the target: about its mean or, with no intercept, about zero."""
-    moments = analysis.estimate.moments
-    target = moments.select([moments.width - 1])
-    if not analysis.data.intercept:
-        target = target.about_zero()
-    return float(target.sums_of_squares[0])
+def _r_squared(analysis: Analysis) -> Statistics:
+    estimate = analysis.estimate
+    if equations := analysis.std_errors.equations:
+        residual_sum = equations.residual_sum
+    else:
+        residual_sum = estimate.moments.squared_error(
+            estimate.slopes, estimate.coefficients.intercept
+        )
+    total = analysis.total_sum_of_squares
+    statistics = Statistics(r_squared=defined(1 - residual_sum / total) if total else None)
+    if not analysis.submodels.has_constant:
+        statistics["r_squared_kind"] = "uncentred"
+    return statistics
 
 
 def _overall_test(analysis: Analysis, equations: EstimatingEquations, total: float) -> FTest:
-    """That every slope is zero."""
-    tested = np.flatnonzero(analysis.estimate.kept).tolist()
+    """That nothing but a constant is needed."""
+    every_term = range(len(analysis.estimate.design.term_names))
+    hypothesis = analysis.submodels.without(every_term)
+    tested = len(hypothesis)
     residual_sum = equations.residual_sum
     if not (analysis.covariance and residual_sum and tested):
-        return FTest(len(tested))
+        return FTest(tested)
     if analysis.std_errors.kind != "classical":
-        return wald_test(analysis.estimate.slopes, tested, analysis.covariance)
+        return analysis.wald.test(hypothesis)
     freedom = equations.degrees_of_freedom
-    explained = max(0.0, total - residual_sum)
-    return f_test(explained / len(tested) / (residual_sum / freedom), len(tested), freedom)
+    explained = max(0.0, total - residual_sum)  # the same figure, without inverting anything
+    return f_test(explained / tested / (residual_sum / freedom), tested, freedom)
 
 
 def _information_criteria(equations: EstimatingEquations, log_weights: float) -> Statistics:

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from leastwise.design.model_matrix import INTERCEPT
 from leastwise.diagnostics.residuals import Residuals
-from leastwise.report.associations import slope_rows
 from leastwise.report.charts import learning, penalty
 from leastwise.report.charts.canvas import BLUE, GREY, label, one_panel
 from leastwise.report.charts.residuals import row_charts
@@ -22,7 +21,10 @@ def fit_charts(result: Result, rows: Residuals | None) -> dict[str, Callable[...
     """The charts that apply to this model, by name. Without rows, only those that need none."""
     summary = result.summary
     charts: dict[str, Callable[..., Figure]] = {}
-    if any(row.standardised is not None for row in slope_rows(result)):
+    if any(
+        row.standardised is not None
+        for row in result.summary.coefficients[int(result.design.intercept) :]
+    ):
         charts["effects"] = partial(effects, result)
     if any(term.share for term in summary.terms):
         charts["shares"] = partial(shares, result)

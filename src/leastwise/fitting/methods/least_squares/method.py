@@ -93,6 +93,7 @@ class LeastSquares:
             design=design,
             coefficients=optimum.coefficients,
             moments=optimum.moments,
+            all_moments=optimum.all_moments,
             kept=optimum.kept,
             factorisation=optimum.factorisation,
             fold_fits=exact_fits.fold_fits,

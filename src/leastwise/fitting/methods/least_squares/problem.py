@@ -60,6 +60,7 @@ class Optimum:
     coefficients: Coefficients
     matrix_columns: list[int]  # those that have a slope
     moments: ColumnMoments  # of those columns, and the target
+    all_moments: ColumnMoments  # of every column
     kept: Mask  # the slopes that are not redundant
     sizes: Floats  # as in `Restricted`
     strength: float
@@ -132,6 +133,7 @@ class LeastSquaresProblem:
             shortfall = solution.shortfall()
         columns = restricted.matrix_columns
         return Optimum(
+            all_moments=training,
             coefficients=self.coefficients(columns, slopes, float(intercept), restricted.sizes),
             matrix_columns=columns,
             moments=moments,

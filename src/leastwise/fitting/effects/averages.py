@@ -1,0 +1,146 @@
+"""How the model matrix changes with each variable, on average over the training rows.
+
+The derivative of x:z by x is z, and the moments know its mean if z is a term too. Other averages,
+such as that of 1 / x for log(x), are measured on the rows. That pass also samples the variables.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.core.sampling import in_sample
+from leastwise.design.dataset import Dataset
+from leastwise.design.derivatives import Points, changes, common_transform
+from leastwise.design.encoder import Encoding
+from leastwise.design.factor_values import FactorValues
+from leastwise.design.row_filter import RowFilter, table_positions, training_rows
+from leastwise.design.sample import SAMPLE_ROWS
+from leastwise.design.terms import Factor, Step, Term
+from leastwise.tables.table import Chunk
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeTotals:
+    """Weighted sums of the changes in some training rows, and a sample of those rows."""
+
+    weight: float
+    totals: dict[Factor, Floats]
+    points: Points
+    positions: Integers  # of the points, in the table
+    table_rows: int  # so far
+
+    def merge(self, later: "ChangeTotals") -> "ChangeTotals":
+        ours = self.points
+        values = {
+            name: np.append(ours.values[name], later.points.values[name]) for name in ours.values
+        }
+        points = Points(values, np.append(ours.weights, later.points.weights))
+        positions = np.append(self.positions, later.positions)
+        kept = np.flatnonzero(in_sample(positions, SAMPLE_ROWS, later.table_rows))
+        return ChangeTotals(
+            weight=self.weight + later.weight,
+            totals={by: total + later.totals[by] for by, total in self.totals.items()},
+            points=points.take(kept),
+            positions=positions[kept],
+            table_rows=later.table_rows,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class _MeasureChanges:
+    encoding: Encoding
+    row_filter: RowFilter
+    training: tuple[bool, ...]  # for each fold
+    variables: tuple[str, ...]
+    summed: tuple[Factor, ...]
+
+    def __call__(self, chunk: Chunk) -> ChangeTotals:
+        encoding = self.encoding
+        rows, weights = training_rows(self.row_filter(chunk), self.training)
+        factors = FactorValues(chunk, self.row_filter.reader, rows, encoding.fills)
+        values: dict[str, Floats] = {}
+        for variable in self.variables:
+            if variable in encoding.levels:
+                values[variable] = factors.level_codes(variable, encoding.code)
+            else:
+                values[variable] = factors.factor(Factor(variable))
+        points = Points(values, np.ones(factors.count) if weights is None else weights)
+        positions = table_positions(chunk, rows)
+        table_rows = chunk.first + chunk.count
+        sampled = np.flatnonzero(in_sample(positions, SAMPLE_ROWS, table_rows))
+        return ChangeTotals(
+            weight=float(points.weights.sum()),
+            totals={by: changes(encoding, points, by).total(points.weights) for by in self.summed},
+            points=points.take(sampled),
+            positions=positions[sampled],
+            table_rows=table_rows,
+        )
+
+
+def measure_changes(dataset: Dataset, encoding: Encoding) -> ChangeTotals | None:
+    """None, and no pass, if every variable is a term by itself and nothing more."""
+    variables = tuple(name for name in encoding.variables if not encoding.is_plain(name))
+    if not variables:
+        return None
+    wanted = dict.fromkeys(
+        by
+        for name in variables
+        if name not in encoding.levels or len(encoding.levels[name]) == 2
+        for by in (Factor(name), common_transform(encoding, name))
+    )
+    any_means = np.zeros(encoding.width)
+    summed = tuple(by for by in wanted if average_from_means(encoding, by, any_means) is None)
+    scan, row_filter = dataset.sources[0]
+    folds = dataset.splitter.training_folds
+    training = tuple(fold < folds for fold in range(dataset.splitter.test + 1))
+    measure = _MeasureChanges(encoding, row_filter, training, variables, summed)
+    return scan.reduce(measure, ChangeTotals.merge)
+
+
+def average_from_means(encoding: Encoding, by: Factor, means: Floats) -> Floats | None:
+    """The average change, from the model matrix's means. None if they do not tell."""
+    average = np.zeros(encoding.width)
+    for position in encoding.variables[by.column]:
+        term = encoding.terms[position]
+        (factor, *repeats) = (factor for factor in term if factor.column == by.column)
+        derivative = _derivative_as_term(factor, by)
+        if repeats or derivative is None:
+            return None
+        multiple, lowered = derivative
+        rest = tuple(other for other in term if other != factor)
+        rest_means = _term_means(encoding, (*rest, *lowered), means)
+        if rest_means is None:
+            return None
+        columns = encoding.term_columns[position]
+        if by.column in encoding.levels:  # the second level, less the first
+            axis = encoding.categories(term).index(by.column)
+            signs = np.array([-1.0, 1.0, 0.0])
+            rest_means = np.moveaxis(np.multiply.outer(signs, rest_means), 0, axis)
+        average[columns.start : columns.stop] = multiple * rest_means.ravel()
+    return average
+
+
+def _derivative_as_term(factor: Factor, by: Factor) -> tuple[float, Term] | None:
+    """k and xᵏ⁻¹ for a power, 1 and no factor for x itself, and None for other functions."""
+    if factor == by:
+        return 1.0, ()
+    outer, *further = factor.steps[len(by.steps) :]
+    if further or outer.function != "power" or outer.argument is None:
+        return None
+    lowered = by if outer.argument == 2 else by.then(Step("power", outer.argument - 1))
+    return outer.argument, (lowered,)
+
+
+def _term_means(encoding: Encoding, wanted: Term, means: Floats) -> Floats | None:
+    """The means of a term's columns, with an axis for each category. None if it is not a term."""
+    if not wanted:
+        return np.ones(())
+    for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
+        if len(term) == len(wanted) and set(term) == set(wanted):
+            categories = encoding.categories(term)
+            grid = means[columns.start : columns.stop].reshape(
+                [encoding.code_count(column) for column in categories]
+            )
+            return grid.transpose([categories.index(name) for name in encoding.categories(wanted)])
+    return None

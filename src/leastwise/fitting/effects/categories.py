@@ -1,0 +1,60 @@
+"""How the fitted target differs among a category's levels, with the other variables held equal."""
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.fitting.effects.surface import Surface
+from leastwise.shapes import LevelGap
+
+MOST_CELLS = 2_000_000  # levels times rows, to average a category that is in a product
+
+
+def level_spread(surface: Surface, variable: str) -> tuple[LevelGap | None, float]:
+    """The widest gap between two levels, if it can be estimated, and their standard deviation."""
+    levels = surface.encoding.levels[variable]
+    effects = _level_effects(surface, variable)
+    if effects is None:
+        return None, 0.0
+    weights = surface.level_weights(variable)
+    deviation = float(np.sqrt(weights @ (effects - weights @ effects) ** 2))
+    highest = int(effects.argmax())
+    lowest = int(effects.argmin())
+    if not _are_comparable(surface, variable):
+        return None, deviation
+    gap = float(effects[highest] - effects[lowest])
+    return LevelGap(highest=levels[highest], lowest=levels[lowest], gap=gap), deviation
+
+
+def _level_effects(surface: Surface, variable: str) -> Floats | None:
+    """The mean fitted target if every row had each level, up to a constant."""
+    encoding = surface.encoding
+    if encoding.is_plain(variable):
+        return surface.slopes[_own_columns(surface, variable)]
+    rows = _mean_rows(surface, variable)
+    return None if rows is None else rows @ surface.slopes
+
+
+def _are_comparable(surface: Surface, variable: str) -> bool:
+    """Whether every difference between two levels is estimable."""
+    analysis = surface.analysis
+    if not surface.encoding.is_plain(variable):
+        rows = _mean_rows(surface, variable)
+        return rows is not None and bool(surface.is_estimable(rows[1:] - rows[0]).all())
+    if analysis.std_errors.kind is None:
+        return True
+    tested = analysis.submodels.without(surface.encoding.variables[variable])
+    return len(tested) == len(surface.encoding.levels[variable]) - 1
+
+
+def _own_columns(surface: Surface, variable: str) -> slice:
+    (term,) = surface.encoding.variables[variable]
+    columns = surface.encoding.term_columns[term]
+    return slice(columns.start, columns.stop - 1)  # the last is for a new level
+
+
+def _mean_rows(surface: Surface, variable: str) -> Floats | None:
+    count = len(surface.encoding.levels[variable])
+    points = surface.points(variable) if surface.has_rows else None
+    if points is None or count * len(points) > MOST_CELLS:
+        return None
+    return np.array([surface.mean_row_at(points, variable, level) for level in range(count)])

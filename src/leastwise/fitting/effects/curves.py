@@ -1,0 +1,92 @@
+"""Where a variable's fitted curve turns, and whether its slope changes sign within the data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.design.derivatives import Points, changes
+from leastwise.design.terms import Factor
+from leastwise.fitting.effects.surface import Surface
+from leastwise.shapes import Turn
+
+# Slopes are tested at these quantiles of the rows, so that a stray row cannot make them mixed.
+QUANTILES = np.array([0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99])
+GRID = 33  # values along the variable, at which the slope's sign is looked at
+REFINEMENTS = 3  # each narrows a turn down by another such grid
+MOST_TURNS = 3
+MOST_AVERAGED = 500  # rows, over which the other variables are averaged
+
+
+class Signs(NamedTuple):
+    """What the slopes in the rows show."""
+
+    takes_both: bool  # as fitted
+    clearly_takes_both: bool  # with intervals that leave out zero, where there are intervals
+    root_mean_square: float
+
+
+def slope_signs(surface: Surface, points: Points, by: Factor) -> Signs:
+    found = changes(surface.encoding, points, by)
+    slopes = found.times(surface.slopes)
+    finite = np.flatnonzero(np.isfinite(slopes))
+    if not len(finite):
+        return Signs(takes_both=False, clearly_takes_both=False, root_mean_square=0.0)
+    ordered = finite[np.argsort(slopes[finite])]
+    shares = np.cumsum(points.weights[ordered]) / points.weights[ordered].sum()
+    rows = found.rows(ordered[np.searchsorted(shares, QUANTILES)])
+    effects = surface.effects(rows[surface.is_estimable(rows)])
+    lows, highs = effects.lows, effects.highs
+    if surface.analysis.std_errors.kind is None:
+        lows = highs = effects.values
+    mean_square = np.average(slopes[finite] ** 2, weights=points.weights[finite])
+    return Signs(
+        takes_both=bool((effects.values > 0).any() and (effects.values < 0).any()),
+        clearly_takes_both=bool((lows > 0).any() and (highs < 0).any()),
+        root_mean_square=float(np.sqrt(mean_square)),
+    )
+
+
+def turns(surface: Surface, points: Points, variable: str) -> tuple[Turn, ...]:
+    """The peaks and troughs of the fitted target along a number, with the others averaged over."""
+    encoding = surface.encoding
+    factors = (factor for at in encoding.variables[variable] for factor in encoding.terms[at])
+    if not any(factor.column == variable and factor.steps for factor in factors):
+        return ()
+    others = _averaged_over(surface, points, variable)
+    if others is None:
+        return ()
+
+    def slopes_at(grid: Floats) -> Floats:
+        every = others.take(np.tile(np.arange(len(others)), len(grid)))
+        every = every.setting(variable, np.repeat(grid, len(others)))
+        slopes = changes(encoding, every, Factor(variable)).times(surface.slopes)
+        with np.errstate(invalid="ignore"):
+            return slopes.reshape(len(grid), -1) @ others.weights
+
+    # Quantiles find a turn among skewed values, and even steps one in the sparse tail.
+    values = surface.ranges[variable]
+    quantiles = np.quantile(points.values[variable], np.linspace(0, 1, GRID))
+    grid = np.union1d(np.linspace(values.low, values.high, GRID), quantiles)
+    slopes = slopes_at(grid)
+    has_sign = np.abs(slopes) > 0
+    grid = grid[has_sign]
+    is_rising = slopes[has_sign] > 0
+    found = []
+    for at in np.flatnonzero(is_rising[:-1] != is_rising[1:])[:MOST_TURNS]:
+        bracket = grid[at : at + 2]
+        for _ in range(REFINEMENTS):
+            finer = np.linspace(bracket[0], bracket[1], GRID)
+            crossed = max(1, int(np.argmax((slopes_at(finer) > 0) != is_rising[at])))
+            bracket = finer[crossed - 1 : crossed + 1]
+        found.append(Turn(at=float(bracket.mean()), is_peak=bool(is_rising[at])))
+    return tuple(found)
+
+
+def _averaged_over(surface: Surface, points: Points, variable: str) -> Points | None:
+    """Rows that stand for the variable's partners, or None if the rows are gone."""
+    if not surface.encoding.partners(variable):
+        return points.take(np.zeros(1, np.intp))
+    if not surface.has_rows:
+        return None
+    return points.take(np.arange(0, len(points), 1 + len(points) // MOST_AVERAGED))

@@ -1,0 +1,130 @@
+"""The fitted surface, seen along one variable at a time."""
+
+import math
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.double_double import rounded
+from leastwise.design.derivatives import Points, changes, contributions
+from leastwise.design.terms import Factor
+from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.effects.averages import average_from_means, measure_changes
+from leastwise.inference.hypotheses import Combinations, Estimates
+
+GRID_VALUES = 9  # of each number, where saved moments have only its range
+MOST_GRID_POINTS = 10_000
+
+
+class Surface:
+    """A "change" is a row of the model matrix's width: times the slopes, it is an effect."""
+
+    def __init__(self, analysis: Analysis, confidence: float) -> None:
+        self.analysis = analysis
+        self.confidence = confidence
+        self.encoding = analysis.estimate.design.encoding
+        self.slopes = analysis.estimate.coefficients.slopes
+        self.ranges = analysis.data.encoder.summary.ranges
+        dataset = analysis.data.dataset
+        self._measured = measure_changes(dataset, self.encoding) if dataset else None
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether `points` are real rows, and so can be averaged over."""
+        return self._measured is not None
+
+    def average_change(self, by: Factor) -> Floats | None:
+        """Over all the training rows. None if it is infinite, or needs rows that are gone."""
+        if self._measured and by in self._measured.totals:
+            average = self._measured.totals[by] / self._measured.weight
+            return average if np.isfinite(average).all() else None
+        return average_from_means(self.encoding, by, self._means)
+
+    def mean_change(self, points: Points, by: Factor) -> Floats:
+        """Over those of these points where the change is finite."""
+        found = changes(self.encoding, points, by)
+        is_finite = np.isfinite(found.entries).all(axis=1)
+        found.entries[~is_finite] = 0.0
+        return found.total(points.weights) / (points.weights @ is_finite or 1.0)
+
+    def mean_row_at(self, points: Points, variable: str, level: int) -> Floats:
+        """The variable's part of the mean row, if every point had this level."""
+        at_level = contributions(self.encoding, points.setting(variable, level), variable)
+        return at_level.total(points.weights) / points.weights.sum()
+
+    def is_estimable(self, rows: Floats) -> Mask:
+        """For each change: whether the data determine its effect."""
+        design = self.analysis.estimate.design
+        is_estimable = np.count_nonzero(rows[:, design.is_unseen], axis=1) == 0
+        if estimability := self.analysis.estimability:
+            on_slopes = rows[:, self._matrix_columns]
+            is_estimable &= estimability.holds_for(on_slopes, with_intercept=False)
+        return is_estimable
+
+    def effects(self, rows: Floats) -> Estimates:
+        """The effect of each change, with its interval."""
+        combinations = Combinations.of_rows(rows[:, self._matrix_columns])
+        return self.analysis.wald.estimate(combinations, self.confidence)
+
+    def points(self, variable: str) -> Points | None:
+        """FirstLook rows or, with none left, a grid over the variable and its partners."""
+        if self._measured:
+            return self._measured.points
+        names = [variable, *self.encoding.partners(variable)]
+        axes = [self._grid_values(name) for name in names]
+        if math.prod(map(len, axes)) > MOST_GRID_POINTS:
+            return None
+        columns = map(np.array, zip(*product(*axes), strict=True))
+        values = dict(zip(names, columns, strict=True))
+        return Points(values, np.ones(len(values[variable])))
+
+    def level_weights(self, variable: str) -> Floats:
+        """Each level's share of the training rows."""
+        counts = self.analysis.data.encoder.summary.levels[variable,]
+        by_frequency = self.analysis.data.weight_kind == "frequency"
+        weights = np.zeros(len(self.encoding.levels[variable]))
+        for (name,), count in (counts.weight if by_frequency else counts.rows).items():
+            weights[self.encoding.code(variable, name)] += count
+        return weights / weights.sum()
+
+    def mean_and_deviation(self, variable: str) -> tuple[float, float] | None:
+        """Of a number: from the moments if it is a term, and otherwise from the sampled rows."""
+        column = self._own_columns.get(variable)
+        if column is not None:
+            return float(self._means[column]), float(self._deviations[column])
+        if self._measured is None:
+            return None
+        points = self._measured.points
+        mean = np.average(points.values[variable], weights=points.weights)
+        variance = np.average((points.values[variable] - mean) ** 2, weights=points.weights)
+        return float(mean), math.sqrt(variance)
+
+    def _grid_values(self, variable: str) -> Floats:
+        if variable in self.encoding.levels:
+            return np.arange(len(self.encoding.levels[variable]))
+        values = self.ranges[variable]
+        return np.linspace(values.low, values.high, GRID_VALUES)
+
+    @cached_property
+    def _matrix_columns(self) -> Integers:
+        return np.array(self.analysis.estimate.matrix_columns, np.intp)
+
+    @cached_property
+    def _own_columns(self) -> dict[str, int]:
+        """The model matrix's column for each number that is a term as it stands."""
+        encoding = self.encoding
+        return {
+            term[0].column: columns.start
+            for term, columns in zip(encoding.terms, encoding.term_columns, strict=True)
+            if term == (Factor(term[0].column),) and encoding.is_numeric(term)
+        }
+
+    @cached_property
+    def _means(self) -> Floats:
+        return rounded(self.analysis.estimate.all_moments.mean)[:-1]
+
+    @cached_property
+    def _deviations(self) -> Floats:
+        return self.analysis.estimate.all_moments.deviations[:-1]

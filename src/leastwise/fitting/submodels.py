@@ -1,0 +1,116 @@
+"""The model without some of its terms, as a hypothesis about the slopes.
+
+Usually that says: these terms' slopes are zero. But a term that stays may have lent its columns to
+one that goes, through a relation or through the coding of levels. Those directions stay too, so
+that no test depends on the baseline, on the levels' names or on the order of the terms.
+"""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.double_double import rounded
+from leastwise.core.moments import DenseMoments
+from leastwise.design.terms import Factor
+from leastwise.fitting.estimate import Estimate
+from leastwise.inference.hypotheses import Combinations
+
+NEGLIGIBLE = 1e-7  # of a direction's length; relations among float32 columns are no better
+
+
+class Submodels:
+    def __init__(self, estimate: Estimate) -> None:
+        self._estimate = estimate
+        self._design = estimate.design
+        self._terms = estimate.design.encoding.terms
+
+    @cached_property
+    def has_constant(self) -> bool:
+        """Whether the model has an intercept, or columns that add up to one, as all levels do."""
+        return self._design.intercept or self._constant_direction is not None
+
+    def without(self, dropped: Collection[int]) -> Combinations:
+        """What is zero if the terms at these positions can go. A constant always stays."""
+        members = self._design.members
+        kept = self._estimate.kept
+        positions = [slope for term in sorted(dropped) for slope in members[term] if kept[slope]]
+        staying = [direction for term, direction in self._borrowed if term not in dropped]
+        if self._constant_direction is not None:
+            staying.append(self._constant_direction)
+        if not staying or not positions:
+            return Combinations(positions)
+
+        scaled = np.array(staying) * self._lengths  # so that units decide nothing
+        sizes = np.linalg.norm(scaled, axis=1, keepdims=True)
+        overlap = scaled[:, positions] / np.where(sizes > 0, sizes, 1.0)
+        overlap = overlap[np.abs(overlap).max(axis=1) > NEGLIGIBLE]
+        if not len(overlap):
+            return Combinations(positions)
+        _, singular_values, directions = np.linalg.svd(overlap)
+        rank = int((singular_values > NEGLIGIBLE).sum())
+        return Combinations(positions, directions[rank:] * self._lengths[positions])
+
+    def containing(self, term: int) -> set[int]:
+        """The other terms that have all of this term's factors."""
+        factors = set(self._terms[term])
+        candidates = self._design.encoding.variables[self._terms[term][0].column]
+        return {other for other in candidates if factors < set(self._terms[other])}
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        """Of each slope's column, about the mean if there is an intercept."""
+        moments = self._estimate.moments
+        centred = moments if self._design.intercept else moments.about_zero()
+        return np.sqrt(centred.sums_of_squares[:-1])
+
+    @cached_property
+    def _borrowed(self) -> list[tuple[int, Floats]]:
+        """Directions that a term spans but has no slope for, as multiples of the kept slopes."""
+        members = self._design.members
+        encoding = self._design.encoding
+        borrowed = [
+            (term, self._in_kept_slopes([slope]))
+            for term, slopes in enumerate(members)
+            for slope in slopes
+            if not self._estimate.kept[slope]
+        ]
+        # In x:g + x:h, h gives up its baseline because the levels of x:g add up to x.
+        numeric_terms = {frozenset(term) for term in self._terms if encoding.is_numeric(term)}
+        first_with: dict[frozenset[Factor], int] = {}
+        for position, term in enumerate(self._terms):
+            numbers = frozenset(encoding.numeric_factors(term))
+            if len(encoding.categories(term)) == 1 and numbers and numbers not in numeric_terms:
+                lender = first_with.setdefault(numbers, position)
+                if lender != position:
+                    borrowed.append((position, self._in_kept_slopes(members[lender])))
+        return borrowed
+
+    def _in_kept_slopes(self, slopes: list[int]) -> Floats:
+        """The sum of these slopes' columns, with each redundant one replaced by its relation."""
+        kept = self._estimate.kept
+        factorisation = self._estimate.factorisation
+        assert factorisation
+        direction = np.zeros(len(kept))
+        direction[slopes] = 1.0
+        redundant = direction[~kept]
+        return direction - redundant[redundant != 0] @ factorisation.relations[redundant != 0]
+
+    @cached_property
+    def _constant_direction(self) -> Floats | None:
+        """With no intercept: the multiples of the columns that add up to one, if there are any."""
+        factorisation = self._estimate.factorisation
+        if self._design.intercept or factorisation is None:
+            return None
+        moments = self._estimate.moments
+        assert isinstance(moments, DenseMoments)
+        weight = moments.total_weight
+        root = factorisation.root
+        multiples = root @ (root.T @ (weight * rounded(moments.mean)[:-1]))  # ones, regressed
+        if abs(multiples @ rounded(moments.mean)[:-1] - 1) > NEGLIGIBLE:
+            return None
+        # A column that is merely far from zero comes close too, but nothing in it cancels.
+        variation = multiples @ rounded(moments.cross)[:-1, :-1] @ multiples
+        uncancelled = multiples**2 @ moments.sums_of_squares[:-1]
+        return multiples if variation <= 1e-12 * uncancelled + 1e-24 * weight else None

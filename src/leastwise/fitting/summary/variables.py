@@ -1,0 +1,36 @@
+"""The table of variables: for each column of the table, its evidence, effect and share of R²."""
+
+from dataclasses import dataclass, replace
+
+from leastwise.figures import Statistics
+from leastwise.findings import Finding
+from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.effects.description import describe_variable
+from leastwise.fitting.effects.evidence import weigh_evidence
+from leastwise.fitting.effects.surface import Surface
+from leastwise.fitting.summary.shares import variable_shares
+from leastwise.results import VariableRow
+from leastwise.shapes import Shape
+
+
+@dataclass(frozen=True, slots=True)
+class VariableTable:
+    rows: list[VariableRow]
+    shapes: dict[str, Shape]
+    how_shared: Statistics
+
+
+def variable_table(analysis: Analysis, findings: list[Finding], confidence: float) -> VariableTable:
+    """In the order in which the formula first uses the variables."""
+    is_trending = any(finding.kind == "trending" for finding in findings)
+    surface = Surface(analysis, confidence)
+    shares = variable_shares(analysis)
+    table = VariableTable(rows=[], shapes={}, how_shared=Statistics())
+    for variable in surface.encoding.variables:
+        evidence = weigh_evidence(analysis, variable, confidence, is_trending)
+        described = describe_variable(surface, variable, evidence)
+        table.rows.append(replace(described.row, share=shares.values[variable] if shares else None))
+        table.shapes[variable] = described.shape
+    if shares:
+        table.how_shared["shares"] = "exact" if shares.is_exact else "sampled"
+    return table

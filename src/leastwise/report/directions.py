@@ -1,0 +1,177 @@
+"""In which direction does each variable go with the target, and by how much?"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from leastwise.design.model_matrix import Design
+from leastwise.report.quantities import Comparison, TargetScale, comparison
+from leastwise.results import Result, VariableRow
+from leastwise.shapes import Amount, Modifier, Shape
+from leastwise.support.wording import figure, joined
+
+OBSTACLES = {
+    "constant": ("does not vary", "do not vary"),
+    "empty_cells": (
+        "matters, but has no average effect, since some combinations of levels have no rows",
+        "matter, but have no average effect, since some combinations of levels have no rows",
+    ),
+    "untested": ("cannot be tested", "cannot be tested"),
+    "trending": ("cannot be told from a shared trend", "cannot be told from a shared trend"),
+}
+MOST_TIES_NAMED = 2  # inseparable variables that get a clause of their own
+
+
+def ranked(result: Result) -> list[VariableRow]:
+    """The variables by share of R² or, where there are none, by the next best measure."""
+    summary = result.summary
+
+    def weight(row: VariableRow) -> float:
+        for measure in (row.share, row.unique_share):
+            if measure is not None:
+                return round(measure, 12)  # so that rounding cannot order equals
+        return summary.shapes[row.variable].size
+
+    return sorted(summary.variables, key=lambda row: (-weight(row), row.variable))
+
+
+def direction_sentence(result: Result) -> str:
+    """One sentence on which way every variable goes."""
+    rows = ranked(result)
+    claims = [*_claims(result, rows), *_obstacles(result, rows)]
+    sentence = "; ".join(claims) + "."
+    if len(rows) > 1 and any(row.direction != "unknown" for row in rows):
+        return f"With the other variables held equal, {sentence}"
+    return sentence
+
+
+def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
+    """With no tests to go by, the claims can speak only of the model, and not of the evidence."""
+    was_tested = result.summary.std_errors is not None
+    target = result.design.encoding.target.column
+
+    def having(direction: str) -> list[VariableRow]:
+        return [row for row in rows if row.direction == direction]
+
+    for direction in ("higher", "lower"):
+        names = [_with_level(row) for row in having(direction)]
+        if names and was_tested:
+            yield f"{_with_verb(names, 'is', 'are')} associated with {direction} {target}"
+        elif names:
+            yield f"the model predicts {direction} {target} with {joined(names)}"
+    if mixed := [row.variable for row in having("mixed")]:
+        subject = _with_verb(mixed, "goes", "go")
+        yield f"{subject} with higher {target} in some rows and lower in others"
+    if varying := [row.variable for row in having("varies")]:
+        subject = target if was_tested else f"the predicted {target}"
+        yield f"{subject} varies with {joined(varying)}"
+    absent = [row.variable for row in having("none")]
+    if absent and was_tested:
+        yield f"{_with_verb(absent, 'shows', 'show')} no evidence of an association"
+    elif absent:
+        yield f"{_with_verb(absent, 'is', 'are')} set to zero"
+
+
+def _obstacles(result: Result, rows: list[VariableRow]) -> Iterator[str]:
+    """Why some directions are unknown."""
+    shapes = result.summary.shapes
+    by_obstacle: dict[str, list[str]] = {}
+    for row in rows:
+        if row.direction == "unknown":
+            by_obstacle.setdefault(shapes[row.variable].obstacle or "untested", []).append(
+                row.variable
+            )
+    tied = by_obstacle.pop("inseparable", [])
+    partners = {partner for name in tied for partner in shapes[name].tied_to}
+    if len(tied) > 1 and partners <= set(tied):
+        yield f"{joined(tied)} cannot be separated from one another"
+    elif len(tied) > MOST_TIES_NAMED:
+        yield f"{joined(tied)} cannot be separated from other variables"
+    else:
+        for name in tied:
+            others = joined(shapes[name].tied_to) or "the other terms"
+            yield f"{name} cannot be separated from {others}"
+    for obstacle, names in by_obstacle.items():
+        yield _with_verb(names, *OBSTACLES[obstacle])
+
+
+def _with_level(row: VariableRow) -> str:
+    return row.variable if row.level is None else f"{row.variable} = {row.level}"
+
+
+def _with_verb(names: list[str], singular: str, plural: str) -> str:
+    return f"{joined(names)} {singular if len(names) == 1 else plural}"
+
+
+def size_sentences(result: Result) -> Iterator[str]:
+    """How much, for each variable that has a direction, the most important first."""
+    for row in ranked(result):
+        if row.direction != "none":
+            shape = result.summary.shapes[row.variable]
+            if sentences := list(_sentences(result, row, shape)):
+                yield " ".join(sentences)
+
+
+def _sentences(result: Result, row: VariableRow, shape: Shape) -> Iterator[str]:
+    design = result.design
+    if shape.level_gap:
+        gap = shape.level_gap
+        scale = TargetScale.of(design.encoding.target, gap.gap)
+        average = "" if shape.is_even else " on average"
+        yield (
+            f"Where {row.variable} is {gap.highest} rather than {gap.lowest}, the widest gap, the "
+            f"fitted {scale.name} is {scale.compared(gap.gap)}{average}."
+        )
+        return
+    step = comparison(design, row, shape)
+    if shape.amount:
+        yield _amount_sentence(result, shape, shape.amount, step)
+    for modifier in shape.modifiers:
+        opening = "That depends" if shape.amount else f"{step.phrase}, the change depends"
+        yield f"{opening} on {modifier.variable}: {_two_effects(design, modifier, step)}."
+    if shape.turns:
+        places = [
+            f"{'peaks' if turn.is_peak else 'is lowest'} at {_value(design, row.variable, turn.at)}"
+            for turn in shape.turns
+        ]
+        doubt = "" if row.direction == "mixed" else ", but the data do not clearly show a turn"
+        yield f"The fitted curve {joined(places)}{doubt}."
+
+
+def _amount_sentence(result: Result, shape: Shape, amount: Amount, step: Comparison) -> str:
+    limits = [limit for limit in (amount.low, amount.high) if limit is not None]
+    largest = step.size * max(map(abs, [amount.value, *limits]))
+    scale = TargetScale.of(result.design.encoding.target, largest)
+    subject = scale.name if result.summary.std_errors else f"the predicted {scale.name}"
+    sentence = f"{step.phrase}, {subject} is {scale.compared(step.size * amount.value)}"
+    if not shape.is_even:
+        sentence += " on average"
+    if limits and limits[0] != limits[1]:
+        low, high = (scale.signed(step.size * limit) for limit in limits)
+        sentence += f" ({100 * result.summary.confidence:g}% interval {low} to {high})"
+    if step.is_relative and scale.log_base:
+        elasticity = amount.value * step.size * math.log(scale.log_base) / math.log(1.01)
+        sentence += f": an elasticity of {figure(elasticity, 3)}"
+    return sentence + "."
+
+
+def _two_effects(design: Design, modifier: Modifier, step: Comparison) -> str:
+    changes = [step.size * effect for effect in modifier.effects]
+    scale = TargetScale.of(design.encoding.target, max(map(abs, changes)))
+    return ", and ".join(
+        f"{scale.signed(change)} at {_value(design, modifier.variable, value)}"
+        for change, value in zip(changes, modifier.values, strict=True)
+    )
+
+
+def _value(design: Design, variable: str, value: float | str) -> str:
+    """Such as "age = 25.27", "day = 2024-03-01" or "region = north"."""
+    if isinstance(value, str):
+        return f"{variable} = {value}"
+    if design.column_types[variable].kind == "date":
+        return f"{variable} = {np.datetime64(math.floor(value), 'D')}"
+    # Enough decimals to place the value within the range, however far that is from zero.
+    low, high = design.limits[variable]
+    decimals = max(0, 4 - math.floor(math.log10(high - low or 1.0)) - 1)
+    return f"{variable} = {round(value, decimals):.12g}"

@@ -1,0 +1,104 @@
+"""Amounts in words: in the user's own units, or as percentages where there is a logarithm."""
+
+import math
+from dataclasses import dataclass
+
+from leastwise.design.model_matrix import Design
+from leastwise.design.terms import Factor
+from leastwise.results import VariableRow
+from leastwise.shapes import Shape
+from leastwise.support.wording import figure
+
+LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
+ONE_PERCENT = 1.01
+LARGEST_EXPONENT = 50.0  # past this, a percentage says nothing, and may overflow
+DAYS_IN_YEAR = 365.25
+YEARLY_FROM_DAYS = 1_000  # a longer range of dates is spoken of by the year
+
+
+def percent(share: float) -> str:
+    """A whole percentage, but with a decimal near the ends, and never rounded up to 100%."""
+    if 0.095 < abs(share) < 0.99:
+        return f"{share:.0%}"
+    if share < 0.9995:
+        return f"{share:.1%}"
+    return "over 99.9%"
+
+
+def _before_last_step(factor: Factor) -> str:
+    """What a logarithm is taken of, such as "x + 1"."""
+    name = Factor(factor.column, factor.steps[:-1]).name()
+    return name[2:-1] if name.startswith("I(") and factor.steps[:-1] else name
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """The change in a variable that its effect is quoted for."""
+
+    phrase: str  # such as "For each kg of weight"
+    size: float  # in the units of its slope
+    is_relative: bool = False  # whether it is a change of 1%
+
+
+def comparison(design: Design, row: VariableRow, shape: Shape) -> Comparison:
+    name = row.variable
+    if row.level is not None:
+        return Comparison(f"Where {name} is {row.level} rather than {row.compared_with}", 1.0)
+    if shape.steps:
+        factor = _measured_factor(design, name, shape.steps)
+        if not factor.is_logarithm:
+            return Comparison(f"For each unit of {factor.name()}", 1.0)
+        size = math.log(ONE_PERCENT, LOG_BASES[factor.steps[-1].function])
+        return Comparison(f"For each 1% more {_before_last_step(factor)}", size, is_relative=True)
+    if shape.is_binary:
+        return Comparison(f"Where {name} is 1 rather than 0", 1.0)
+    column_type = design.column_types[name]
+    if column_type.kind == "date":
+        low, high = design.limits[name]
+        if high - low > 2 * YEARLY_FROM_DAYS:  # the limits span twice the training range
+            return Comparison(f"For each year later in {name}", DAYS_IN_YEAR)
+        if shape.step_size >= 1:
+            return Comparison(f"For each day later in {name}", 1.0)
+        return Comparison(f"For each hour later in {name}", 1 / 24)
+    unit = "percentage point" if column_type.unit == "%" else column_type.unit
+    size = shape.step_size
+    if column_type.currency:
+        return Comparison(f"For each {column_type.currency}{size:g} of {name}", size)
+    count = "" if size == 1 else f"{size:g} "
+    return Comparison(f"For each {count}{unit or 'unit'} of {name}", size)
+
+
+def _measured_factor(design: Design, variable: str, steps: int) -> Factor:
+    encoding = design.encoding
+    first_term = encoding.terms[encoding.variables[variable][0]]
+    factor = next(factor for factor in first_term if factor.column == variable)
+    return Factor(variable, factor.steps[:steps])
+
+
+@dataclass(frozen=True, slots=True)
+class TargetScale:
+    """How a change in the fitted target is put: a percentage of it under a log, else a number."""
+
+    name: str
+    log_base: float | None
+
+    @classmethod
+    def of(cls, target: Factor, largest_change: float = 0.0) -> "TargetScale":
+        if target.is_logarithm and abs(largest_change) < LARGEST_EXPONENT:
+            return cls(_before_last_step(target), LOG_BASES[target.steps[-1].function])
+        return cls(target.name(), None)
+
+    def signed(self, change: float) -> str:
+        """Such as "+4.20" or "-12.5%"."""
+        sign = "-" if change < 0 else "+"
+        return sign + self._size(change)
+
+    def compared(self, change: float) -> str:
+        """Such as "4.20 higher" or "12.5% lower"."""
+        return f"{self._size(change)} {'lower' if change < 0 else 'higher'}"
+
+    def _size(self, change: float) -> str:
+        if self.log_base is None:
+            return figure(abs(change), 3).removesuffix(".")
+        relative = math.expm1(change * math.log(self.log_base))
+        return figure(100 * abs(relative), 3).removesuffix(".") + "%"

@@ -1,0 +1,58 @@
+"""The form of a variable's effect: what the sentences need beyond the table of variables."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Amount:
+    """An average change in the fitted target, with its interval if it has one."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """Where the fitted curve changes direction, within the variable's range."""
+
+    at: float
+    is_peak: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Modifier:
+    """Another variable that the effect depends on, and the effect at two of its values."""
+
+    variable: str
+    values: tuple[float | str, float | str]  # numbers, or levels
+    effects: tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class LevelGap:
+    """The levels of a category with the highest and lowest fitted target, other things equal."""
+
+    highest: str
+    lowest: str
+    gap: float
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    # How many of the variable's transforms the amounts are measured after: one for log(x).
+    steps: int = 0
+    amount: Amount | None = None
+    is_even: bool = True  # whether that amount is the same in every row
+    is_binary: bool = False  # whether the variable is always 0 or 1
+    step_size: float = 1.0  # a round change in the variable that is small beside its range
+    size: float = 0.0  # how much it moves the fitted target, roughly as a standard deviation
+    turns: tuple[Turn, ...] = ()
+    modifiers: tuple[Modifier, ...] = ()
+    level_gap: LevelGap | None = None
+    # Why the direction is unknown, and the variables that this one cannot be separated from.
+    obstacle: Literal["constant", "inseparable", "empty_cells", "untested", "trending"] | None = (
+        None
+    )
+    tied_to: tuple[str, ...] = ()
