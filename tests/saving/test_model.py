@@ -152,7 +152,7 @@ def test_the_row_of_a_one_row_level_leaves_no_trace(saved):
     [
         (lambda text: text[:200], "not valid JSON"),
         (lambda text: "[1]", "not a model"),
-        (lambda text: text.replace('"version":1', '"version":99'), "newer format 99"),
+        (lambda text: text.replace('"version":2', '"version":99'), "newer format 99"),
         (lambda text: text.replace('"slopes":[', '"slopes":[1,'), "does not match its checksum"),
         (lambda text: text.replace('"function":"log"', '"function":"system"'), "damaged"),
         (lambda text: text.replace('"centre":[', '"centre":[null,'), "damaged"),

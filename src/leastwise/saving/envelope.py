@@ -3,7 +3,7 @@
 import codecs
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -29,6 +29,7 @@ class FileFormat(Generic[Schema]):
     noun: str  # for messages, such as "a model"
     schema: type[Schema]
     validate: Callable[[Schema], None]  # raises InconsistentError
+    earlier_schemas: Mapping[int, type[msgspec.Struct]] = field(default_factory=dict)  # by version
 
     def encode(self, content: Schema) -> bytes:
         """The file's bytes. They hold only what the schema lists."""
@@ -36,20 +37,25 @@ class FileFormat(Generic[Schema]):
         header = {"format": self.name, "version": self.version, "checksum": checksum(fields)}
         return msgspec.json.encode(header | fields) + b"\n"
 
-    def read(self, path: PathLike, restore: Callable[[Schema], Live]) -> Live:
-        """What `restore` makes of the content, once its checksum, types and sense are checked."""
+    def read(self, path: PathLike, restore: Callable[[Schema, int], Live]) -> Live:
+        """What `restore` makes of the content and its version, once the content is checked.
+
+        An earlier version must fit its own schema. It gets the defaults of the fields added since.
+        """
         document = self._read_json(path)
         if not isinstance(document, dict) or document.get("format") != self.name:
             raise ModelFileError(f"{path} is not {self.noun} that Leastwise saved.")
-        self._check_version(path, document.get("version"))
+        version = self._checked_version(path, document.get("version"))
 
         fields = {name: value for name, value in document.items() if name not in HEADER}
         try:
             is_intact = document.get("checksum") == checksum(fields)
             require(is_intact, "its content does not match its checksum")
+            if version < self.version:
+                fields = msgspec.to_builtins(conform(fields, self.earlier_schemas[version]))
             content = msgspec.convert(fields, self.schema)
             self.validate(content)
-            return restore(content)
+            return restore(content, version)
         except (InconsistentError, msgspec.MsgspecError, OverflowError, RecursionError) as error:
             raise ModelFileError(
                 f"{path} is damaged: {error}. Make it again from the data."
@@ -65,7 +71,7 @@ class FileFormat(Generic[Schema]):
                 f"{path} is damaged, or is not {self.noun}: it is not valid JSON ({error})."
             ) from None
 
-    def _check_version(self, path: PathLike, version: object) -> None:
+    def _checked_version(self, path: PathLike, version: object) -> int:
         if type(version) is not int or version < 1:  # `isinstance` would let `true` through
             raise ModelFileError(f"{path} is damaged: it has no valid format version.")
         if version > self.version:
@@ -73,6 +79,7 @@ class FileFormat(Generic[Schema]):
                 f"{path} is in the newer format {version}; "
                 f"this release reads up to {self.version}. Upgrade Leastwise."
             )
+        return version
 
 
 def conform(content: object, schema: type[Schema]) -> Schema:

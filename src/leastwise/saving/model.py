@@ -9,6 +9,7 @@ from leastwise.core.arrays import Floats
 from leastwise.design.model_matrix import Design
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
+from leastwise.inference.estimability import Estimability
 from leastwise.results import Result, Summary
 from leastwise.saving.encoding import (
     restore_column_types,
@@ -18,11 +19,17 @@ from leastwise.saving.encoding import (
 )
 from leastwise.saving.envelope import FileFormat, conform
 from leastwise.saving.schemas import model as schema
+from leastwise.saving.schemas import model_1
 from leastwise.saving.validation.model import validate_model
 from leastwise.support.files import PathLike
 
 MODEL_FILE = FileFormat(
-    name="leastwise-model", version=1, noun="a model", schema=schema.Model, validate=validate_model
+    name="leastwise-model",
+    version=2,
+    noun="a model",
+    schema=schema.Model,
+    validate=validate_model,
+    earlier_schemas={1: model_1.Model},
 )
 
 # Figures of a summary that are never None in memory, but are null in a file if they overflowed.
@@ -39,6 +46,7 @@ def encode_model(result: Result) -> bytes:
         uncertainty=_save_covariance(result.covariance) if result.covariance else None,
         conformal=_save_conformal(result.conformal) if result.conformal else None,
         summary=_save_summary(result.summary),
+        estimability=_save_estimability(result.estimability) if result.estimability else None,
     )
     return MODEL_FILE.encode(saved)
 
@@ -48,7 +56,7 @@ def read_model(path: PathLike) -> Result:
     return MODEL_FILE.read(path, _restore)
 
 
-def _restore(saved: schema.Model) -> Result:
+def _restore(saved: schema.Model, _version: int) -> Result:
     return Result(
         design=_restore_design(saved.design),
         intercept=_number(saved.intercept),
@@ -56,6 +64,7 @@ def _restore(saved: schema.Model) -> Result:
         covariance=_restore_covariance(saved.uncertainty) if saved.uncertainty else None,
         conformal=_restore_conformal(saved.conformal) if saved.conformal else None,
         summary=_restore_summary(saved.summary),
+        estimability=_restore_estimability(saved.estimability) if saved.estimability else None,
     )
 
 
@@ -131,6 +140,24 @@ def _restore_conformal(saved: schema.Conformal) -> Conformal:
     )
 
 
+def _save_estimability(estimability: Estimability) -> schema.Estimability:
+    return schema.Estimability(
+        relations=estimability.relations.tolist(),
+        constants=estimability.constants.tolist(),
+        slacks=estimability.slacks.tolist(),
+        tolerance=estimability.tolerance,
+    )
+
+
+def _restore_estimability(saved: schema.Estimability) -> Estimability:
+    return Estimability(
+        relations=_array(saved.relations),
+        constants=_array(saved.constants),
+        slacks=_array(saved.slacks),
+        tolerance=saved.tolerance,
+    )
+
+
 # A summary's names are those of `--json`, which are public, so they are matched by name.
 
 
@@ -142,6 +169,12 @@ def _restore_summary(saved: schema.Summary) -> Summary:
     summary = msgspec.to_builtins(saved)
     for finding in summary["findings"]:
         finding["evidence"] = _nulls_as_nan(finding["evidence"])
+    for shape in summary["shapes"].values():
+        shape["size"] = _number(shape["size"])
+        for modifier in shape["modifiers"]:
+            modifier["effects"] = [_number(effect) for effect in modifier["effects"]]
+        if level_gap := shape["level_gap"]:
+            level_gap["gap"] = _number(level_gap["gap"])
     if penalty := summary["penalty"]:
         penalty["positive"] = bool(penalty["positive"])
         for name in penalty.keys() & PENALTY_FLOATS:

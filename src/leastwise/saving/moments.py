@@ -53,7 +53,7 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
 
 def read_moments(path: PathLike) -> SavedMoments:
     """The moments in a file. Raises ModelFileError if the file is damaged or too new."""
-    return MOMENTS_FILE.read(path, _restore)
+    return MOMENTS_FILE.read(path, lambda saved, _version: _restore(saved))
 
 
 def _restore(saved: schema.Moments) -> SavedMoments:

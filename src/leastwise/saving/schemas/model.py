@@ -1,170 +1,109 @@
-"""Format 1 of a saved model. A figure that is not listed here is not written."""
+"""Format 2 of a saved model, as what it adds to format 1. What is not listed is not written.
 
-from typing import Literal, NotRequired, TypedDict
+A new field has a default, which is what a file of format 1 is read with.
+"""
+
+from typing import Literal
 
 from msgspec import Struct
 
-from leastwise.saving.schemas.encoding import Encoding, Reading, Switch
+from leastwise.saving.schemas import model_1
 
-# JSON has no infinity and no NaN, so a figure that overflowed or is undefined is written as null.
-Figure = float | None
-
-
-class Design(Struct):
-    encoding: Encoding
-    readings: dict[str, Reading]
-    intercept: bool
-    baselines: dict[str, str]
-    slots: tuple[int, ...]
-    unseen: tuple[int, ...]
-    limits: dict[str, tuple[float, float]]
-    weights: str | None
-    typical_weight: float
-    na: tuple[str, ...]
+# The parts that have not changed.
+Figure = model_1.Figure
+Design = model_1.Design
+Uncertainty = model_1.Uncertainty
+Conformal = model_1.Conformal
+Coefficient = model_1.Coefficient
+Metrics = model_1.Metrics
+Term = model_1.Term
+PenaltyPath = model_1.PenaltyPath
+Penalty = model_1.Penalty
+Descent = model_1.Descent
 
 
-class Uncertainty(Struct):
-    centre: list[Figure]
-    root: list[list[Figure]]
-    degrees_of_freedom: int | float
-    row_variance: Figure
-    typical_weight: float
-    rank: int
-    withheld: tuple[int, ...]
+class Estimability(Struct):
+    relations: list[list[Figure]]
+    constants: list[Figure]
+    slacks: list[Figure]
+    tolerance: float
 
 
-class Conformal(Struct):
-    knots: list[Figure]
-    scales: list[Figure]
-    levels: list[Figure]
-    quantiles: list[Figure]
-
-
-class RowCounts(TypedDict):
-    read: int
-    used: int
-    dropped: int
-
-
-class Coefficient(Struct):
-    term: str
-    estimate: Figure
-    std_error: Figure
-    t_value: Figure
-    p_value: Figure
-    ci_low: Figure
-    ci_high: Figure
-    standardised: Figure
-    vif: Figure
-
-
-class Metrics(TypedDict):
-    rmse: Figure
+class Statistics(model_1.Statistics, total=False):
     r_squared: Figure
-    baseline_rmse: Figure
-    rows: int
-    folds: NotRequired[int]
-    r_squared_kind: NotRequired[Literal["uncentred"]]
-    centred_r_squared: NotRequired[Figure]
-    mae: NotRequired[Figure]
-    coverage: NotRequired[Figure]
+    r_squared_kind: Literal["uncentred"]
+    held_out_r_squared: Figure
+    beats_mean: bool
 
 
-class Finding(Struct):
-    kind: str
-    message: str
-    terms: tuple[str, ...]
-    level: Literal["note", "warning"]
-    evidence: dict[str, int | Figure]
-    formula: str | None
-    rows: tuple[int, ...]
-
-
-class Term(Struct):
-    term: str
-    degrees_of_freedom: int
+class Variable(Struct):
+    variable: str
+    degrees_of_freedom: int | None
     f_value: Figure
     p_value: Figure
+    effect: Figure
+    effect_std_error: Figure
+    effect_low: Figure
+    effect_high: Figure
+    direction: Literal["higher", "lower", "mixed", "varies", "none", "unknown"]
     share: Figure
+    unique_share: Figure
+    standardised: Figure
+    level: str | None
+    compared_with: str | None
 
 
-class Statistics(TypedDict, total=False):
-    degrees_of_freedom: int | float
-    residual_std_error: Figure
-    adjusted_r_squared: Figure
-    f_value: Figure
-    f_p_value: Figure
-    log_likelihood: Figure
-    aic: Figure
-    bic: Figure
-    interval_kind: Literal["row", "conformal"] | None
-    checked_linearity: bool
-    lags: int
-    clusters: int
-    sampled_rows: int
-    shares: Literal["exact", "sampled"]
+class Amount(Struct):
+    value: float
+    low: Figure
+    high: Figure
 
 
-class Weights(TypedDict):
-    column: str
-    kind: Literal["precision", "frequency"]
+class Turn(Struct):
+    at: float
+    is_peak: bool
 
 
-class PenaltyPath(TypedDict):
-    strengths: list[Figure]
-    rmse: list[Figure]
-    rmse_low: list[Figure]
-    rmse_high: list[Figure]
-    nonzero: list[int]
-    standardised: dict[str, list[Figure]]
+class Modifier(Struct):
+    variable: str
+    values: tuple[float | str, float | str]
+    effects: tuple[Figure, Figure]
 
 
-class Penalty(TypedDict):
-    kind: Literal["ridge", "lasso", "elastic-net"] | None
-    strength: Figure
-    l1_ratio: int | float
-    positive: Switch
-    nonzero: int
-    chosen_by: NotRequired[Literal["cv", "cv-1se", "validation"]]
-    path: NotRequired[PenaltyPath]
+class LevelGap(Struct):
+    highest: str
+    lowest: str
+    gap: Figure
 
 
-class Epoch(TypedDict):
-    epoch: int
-    train_rmse: Figure
-    validation_rmse: NotRequired[Figure]
-    seconds: float
-    distance: Figure
-
-
-class Descent(TypedDict):
-    status: Literal["converged", "completed", "epoch_limit"]
-    epochs: int
-    stop: Literal["optimum", "direct", "patience", "never"]
-    batch_size: int
-    learning_rate: Figure
-    momentum: Figure
-    adapted: bool
-    scale: Literal["standard", "minmax", "mean", "none"]
-    backend: Literal["native", "torch", "keras", "mxnet", "jax"]
-    distance: Figure
-    direct_train_rmse: Figure
-    history: list[Epoch]
-    direct_validation_rmse: NotRequired[Figure]
+class Shape(Struct):
+    steps: int
+    amount: Amount | None
+    is_even: bool
+    is_binary: bool
+    step_size: float
+    size: Figure
+    turns: tuple[Turn, ...]
+    modifiers: tuple[Modifier, ...]
+    level_gap: LevelGap | None
+    obstacle: Literal["constant", "inseparable", "empty_cells", "untested", "trending"] | None
+    tied_to: tuple[str, ...]
 
 
 class Summary(Struct):
-    rows: RowCounts
+    rows: model_1.RowCounts
     coefficients: list[Coefficient]
     metrics: dict[Literal["train", "cv", "validation", "test"], Metrics]
-    findings: list[Finding]
+    findings: list[model_1.Finding]
     confidence: float
-    std_errors: Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster"] | None
+    std_errors: Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster", "cr3"] | None
     terms: list[Term]
     statistics: Statistics
-    weights: Weights | None
+    weights: model_1.Weights | None
     penalty: Penalty | None
     descent: Descent | None
+    variables: list[Variable] = []
+    shapes: dict[str, Shape] = {}
 
 
 class Model(Struct):
@@ -174,3 +113,4 @@ class Model(Struct):
     uncertainty: Uncertainty | None
     conformal: Conformal | None
     summary: Summary
+    estimability: Estimability | None = None

@@ -14,6 +14,7 @@ from leastwise.saving.validation.rules import (
     require_not_negative,
     require_positive,
 )
+from leastwise.saving.validation.variables import validate_variables
 from leastwise.support.wording import quoted
 
 
@@ -25,6 +26,8 @@ def validate_model(model: schema.Model) -> None:
         _validate_uncertainty(model.uncertainty, slope_count)
     if model.conformal:
         _validate_conformal(model.conformal)
+    if model.estimability:
+        _validate_estimability(model.estimability, slope_count)
     _validate_summary(model.summary, model.design)
 
 
@@ -69,6 +72,16 @@ def _validate_conformal(conformal: schema.Conformal) -> None:
     require_not_negative("quantiles", conformal.quantiles)
 
 
+def _validate_estimability(estimability: schema.Estimability, slope_count: int) -> None:
+    require(estimability.relations, "`relations` is empty")
+    for relation in estimability.relations:
+        require_length("relations", relation, slope_count)
+    require_length("constants", estimability.constants, len(estimability.relations))
+    require_length("slacks", estimability.slacks, len(estimability.relations))
+    require_not_negative("slacks", estimability.slacks)
+    require_positive("tolerance", estimability.tolerance)
+
+
 def _validate_summary(summary: schema.Summary, design: schema.Design) -> None:
     rows = summary.rows
     require_counts("rows", [rows["read"], rows["used"], rows["dropped"]])
@@ -77,6 +90,7 @@ def _validate_summary(summary: schema.Summary, design: schema.Design) -> None:
 
     _validate_coefficients(summary.coefficients, design)
     _validate_terms(summary.terms, design)
+    validate_variables(summary, design)
     require("train" in summary.metrics, "`metrics` lacks `train`")
     for name, metrics in summary.metrics.items():
         _validate_metrics(f"metrics.{name}", metrics)
