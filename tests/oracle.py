@@ -102,3 +102,8 @@ def simulated_table(rows, seed=0):
         90 - 0.5 * frame.price + 0.004 * frame.area + 6 * (frame.zone == "south") + 3 * frame.sale
     )
     return frame.assign(y=(signal + random.normal(0, 3, rows)).round(3))
+
+
+def variables(model):
+    """The rows of a model's table of variables, by name."""
+    return {row["variable"]: row for row in model.to_dict()["variables"]}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.design.model_matrix import Design
-from leastwise.report.quantities import Comparison, TargetScale, comparison
+from leastwise.report.quantities import ONE_PERCENT, Comparison, TargetScale, comparison
 from leastwise.results import Result, VariableRow
 from leastwise.shapes import Amount, Modifier, Shape
 from leastwise.support.wording import figure, joined
@@ -120,8 +120,8 @@ def _sentences(result: Result, row: VariableRow, shape: Shape) -> Iterator[str]:
         scale = TargetScale.of(design.encoding.target, gap.gap)
         average = "" if shape.is_even else " on average"
         yield (
-            f"Where {row.variable} is {gap.highest} rather than {gap.lowest}, the widest gap, the "
-            f"fitted {scale.name} is {scale.compared(gap.gap)}{average}."
+            f"Where {row.variable} is {gap.highest} rather than {gap.lowest}, the fitted "
+            f"{scale.name} is {scale.compared(gap.gap)}{average}; no two common levels differ more."
         )
         return
     step = comparison(design, row, shape)
@@ -151,7 +151,7 @@ def _amount_sentence(result: Result, shape: Shape, amount: Amount, step: Compari
         low, high = (scale.signed(step.size * limit) for limit in limits)
         sentence += f" ({100 * result.summary.confidence:g}% interval {low} to {high})"
     if step.is_relative and scale.log_base:
-        elasticity = amount.value * step.size * math.log(scale.log_base) / math.log(1.01)
+        elasticity = amount.value * step.size * math.log(scale.log_base) / math.log(ONE_PERCENT)
         sentence += f": an elasticity of {figure(elasticity, 3)}"
     return sentence + "."
 

@@ -9,8 +9,8 @@ from leastwise.support.wording import joined
 
 MOST_NAMED = 3
 # A variable is a stand-in if nearly all its share is also the others', and the rest is not certain.
-STAND_IN_SHARE = 0.02
-CERTAIN = 0.001  # as a p-value
+STAND_IN_SHARE = 0.1
+CERTAIN = 0.005  # as a p-value
 MOSTLY_CHANCE = 0.5  # of a category's share
 
 

@@ -56,10 +56,10 @@ def comparison(design: Design, row: VariableRow, shape: Shape) -> Comparison:
     if column_type.kind == "date":
         low, high = design.limits[name]
         if high - low > 2 * YEARLY_FROM_DAYS:  # the limits span twice the training range
-            return Comparison(f"For each year later in {name}", DAYS_IN_YEAR)
+            return Comparison(f"As {name} moves on by a year", DAYS_IN_YEAR)
         if shape.step_size >= 1:
-            return Comparison(f"For each day later in {name}", 1.0)
-        return Comparison(f"For each hour later in {name}", 1 / 24)
+            return Comparison(f"As {name} moves on by a day", 1.0)
+        return Comparison(f"As {name} moves on by an hour", 1 / 24)
     unit = "percentage point" if column_type.unit == "%" else column_type.unit
     size = shape.step_size
     if column_type.currency:

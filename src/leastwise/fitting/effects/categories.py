@@ -3,6 +3,7 @@
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.design.encoder import FEWEST_ROWS
 from leastwise.fitting.effects.surface import Surface
 from leastwise.shapes import LevelGap
 
@@ -10,15 +11,19 @@ MOST_CELLS = 2_000_000  # levels times rows, to average a category that is in a 
 
 
 def level_spread(surface: Surface, variable: str) -> tuple[LevelGap | None, float]:
-    """The widest gap between two levels, if it can be estimated, and their standard deviation."""
+    """The widest gap between common levels, if it is estimable, and all levels' deviation."""
     levels = surface.encoding.levels[variable]
     effects = _level_effects(surface, variable)
     if effects is None:
         return None, 0.0
     weights = surface.level_weights(variable)
     deviation = float(np.sqrt(weights @ (effects - weights @ effects) ** 2))
-    highest = int(effects.argmax())
-    lowest = int(effects.argmin())
+    # The extremes among rare levels are mostly noise.
+    rows = weights * surface.analysis.estimate.moments.rows
+    common = np.flatnonzero(rows.round(6) >= FEWEST_ROWS)
+    compared = common if len(common) > 1 else np.arange(len(levels))
+    highest = int(compared[effects[compared].argmax()])
+    lowest = int(compared[effects[compared].argmin()])
     if not _are_comparable(surface, variable):
         return None, deviation
     gap = float(effects[highest] - effects[lowest])

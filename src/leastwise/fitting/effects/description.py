@@ -55,7 +55,10 @@ def _judged(described: Described, evidence: Evidence) -> Described:
         return Described(replace(described.row, direction="unknown"), shape)
     if not evidence.is_found:
         shape = replace(described.shape, turns=(), modifiers=(), level_gap=None, obstacle=None)
-        return Described(replace(described.row, direction="none"), shape)
+        row = replace(described.row, direction="none")
+        if row.effect_std_error == 0:  # what an exact fit leaves of this effect is rounding
+            row = replace(row, effect=0.0, effect_low=0.0, effect_high=0.0, standardised=0.0)
+        return Described(row, shape)
     if described.row.direction == "unknown":  # it matters, but its average is not estimable
         obstacle: Literal["inseparable", "empty_cells"]
         obstacle = "inseparable" if evidence.tied_to else "empty_cells"
