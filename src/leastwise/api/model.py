@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
 import polars as pl
@@ -39,7 +40,7 @@ class Model(Presentation):
     """A fitted linear model, with its evaluation. Make one with `fit` or `load`."""
 
     def __init__(self, result: Result, provenance: Provenance, command: str = "") -> None:
-        super().__init__(inputs=provenance.paths, command=command)
+        super().__init__(inputs=provenance.paths + provenance.loaded_from, command=command)
         self._result = result
         self._provenance = provenance
 
@@ -115,7 +116,7 @@ class Model(Presentation):
         """Write the model as JSON. The file holds no row, and none can be worked out from it."""
         from leastwise.saving.model import encode_model
 
-        with replacing(path, self._inputs) as draft:
+        with replacing(path, self._provenance.paths) as draft:
             without_rows = shareable(self._result, self._provenance.rare)
             draft.write_bytes(encode_model(without_rows))
 
@@ -181,7 +182,7 @@ def load(path: PathLike) -> Model:
     """Open a model that `Model.save` wrote, in this or any earlier release."""
     from leastwise.saving.model import read_model
 
-    return Model(read_model(path), Provenance())
+    return Model(read_model(path), Provenance(loaded_from=(Path(path).absolute(),)))
 
 
 def _like(data: Frame, predicted: pl.DataFrame, frame_kind: str) -> Frame:

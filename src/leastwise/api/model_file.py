@@ -9,7 +9,7 @@ from leastwise.support.frames import TableSource
 
 
 class ModelFile:
-    """Unlike a loaded `Model`, it never writes over its file, and imports nothing that fits."""
+    """Unlike a loaded `Model`, it imports nothing that fits, and so starts sooner."""
 
     def __init__(self, path: PathLike) -> None:
         self._result = read_model(path)

@@ -1,6 +1,7 @@
 """`Moments`: a table reduced once, to be saved, merged and fitted."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
 from leastwise.api.keywords import MomentFitKeywords, MomentKeywords
@@ -43,7 +44,7 @@ class Moments:
     @classmethod
     def load(cls, path: PathLike) -> "Moments":
         """Open moments that `save` wrote, in this or any earlier release."""
-        return cls(read_moments(path), Provenance())
+        return cls(read_moments(path), Provenance(loaded_from=(Path(path).absolute(),)))
 
     @property
     def rows(self) -> int:
@@ -59,7 +60,8 @@ class Moments:
             )
         merged = self._saved_moments.merge(other._saved_moments)
         paths = self._provenance.paths + other._provenance.paths
-        return Moments(merged, replace(self._provenance, paths=paths))
+        loaded_from = self._provenance.loaded_from + other._provenance.loaded_from
+        return Moments(merged, replace(self._provenance, paths=paths, loaded_from=loaded_from))
 
     __add__ = merge
 
@@ -70,7 +72,9 @@ class Moments:
         """
         settings = MomentFitOptions.of(**options)
         result, provenance = fit_moments(self._saved_moments, _with_defaults(settings))
-        return Model(result, replace(self._provenance, rare=provenance.rare))
+        inputs = self._provenance.paths + self._provenance.loaded_from
+        frame_kind = self._provenance.frame_kind
+        return Model(result, replace(provenance, paths=inputs, frame_kind=frame_kind))
 
     def save(self, path: PathLike) -> None:
         """Write the moments as JSON, with every digit."""

@@ -10,9 +10,28 @@ from typing import Any, NoReturn
 from leastwise.errors import OptionError
 from leastwise.options import Options
 from leastwise.support.declarations import declaration_of, flag_of
-from leastwise.support.wording import suggestion
+from leastwise.support.wording import quoted, suggestion
 
 HELP_COLUMN = 34  # leaves room for most flags and their help on one line
+
+
+class _StoreOnce(argparse.Action):
+    """Keeps a flag's one value. Given two, argparse would quietly keep the last."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        value: object,
+        flag: str | None = None,
+    ) -> None:
+        earlier = getattr(namespace, self.dest, None)
+        if flag and earlier not in (None, value):
+            raise OptionError(
+                f"{flag} takes one value, but was given {quoted(earlier)} and {quoted(value)}. "
+                "Keep one."
+            )
+        setattr(namespace, self.dest, value)
 
 
 class Parser(argparse.ArgumentParser):
@@ -21,6 +40,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, **settings: Any) -> None:
         layout = partial(argparse.HelpFormatter, max_help_position=HELP_COLUMN)
         super().__init__(prog, allow_abbrev=False, formatter_class=layout, **settings)
+        self.register("action", None, _StoreOnce)  # for any argument that names no action
 
     def error(self, message: str) -> NoReturn:
         raise OptionError(f"{message}. {self._hint(message)}")
@@ -73,7 +93,7 @@ def _add_flag(section: argparse._ArgumentGroup, entry: Field[Any]) -> None:
     section.add_argument(
         flag_of(entry),
         dest=entry.name,
-        action="append" if declaration.repeats else "store",
+        action="append" if declaration.repeats else _StoreOnce,
         type=partial(_parsed, declaration.parse),
         metavar=declaration.metavar,
         help=help_text,

@@ -160,7 +160,10 @@ class _Parser:
         if factor.steps:
             self.tokens.fail("C() takes a plain column")
         if self.tokens.take(","):
-            self.categories[factor.column] = self.baseline()
+            baseline = self.baseline()
+            if self.categories.get(factor.column) not in (None, baseline):
+                self.tokens.fail(f"{quoted(factor.column)} already has another baseline. Keep one")
+            self.categories[factor.column] = baseline
         else:
             self.categories.setdefault(factor.column, None)
         return factor

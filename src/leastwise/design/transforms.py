@@ -108,6 +108,12 @@ def _boxcox_inverse(power: float) -> list[Operation]:
     return [Operation("multiply", power), Operation("root1p", power)]
 
 
+def _shift_name(inner: str, shift: str) -> str:
+    if shift.startswith("-"):
+        return f"{inner} - {shift.removeprefix('-')}"
+    return f"{inner} + {shift}"
+
+
 TRANSFORMS: dict[Function, Transform] = {
     "log": Transform(
         apply=lambda values, _: np.log(values),
@@ -156,6 +162,6 @@ TRANSFORMS: dict[Function, Transform] = {
         derivative=lambda values, _: np.ones_like(values),
         inverse=lambda shift: [Operation("add", -shift)],
         domain=lambda _: None,
-        name=lambda inner, shift: f"{inner} + {shift}".replace("+ -", "- "),
+        name=_shift_name,
     ),
 }

@@ -11,6 +11,7 @@ class Provenance:
     """None of it is saved."""
 
     paths: tuple[Path, ...] = ()
+    loaded_from: tuple[Path, ...] = ()  # only `save`, of the same kind of thing, may replace these
     frame_kind: str = "polars"
     rare: frozenset[int] = frozenset()  # columns of the model matrix that few rows fill
     residuals: Residuals | None = None

@@ -7,6 +7,7 @@ from dataclasses import Field, fields
 from typing import NamedTuple, TypeGuard
 
 from leastwise.options import Options
+from leastwise.support.arguments import without_numpy
 from leastwise.support.declarations import flag_of
 from leastwise.tables.sources.content import without_secrets
 
@@ -96,13 +97,8 @@ def _python_literal(value: object) -> str:
     if _is_path(value):
         return repr(_text(value))
     if _is_list(value):
-        return repr([_without_numpy(entry) for entry in value])
+        return repr([without_numpy(entry) for entry in value])
     return repr(value)
-
-
-def _without_numpy(entry: object) -> object:
-    """A NumPy scalar as Python's own, whose repr needs no import to run."""
-    return entry.item() if hasattr(entry, "item") else entry
 
 
 def _text(value: object) -> str:

@@ -42,6 +42,12 @@ def check_number(
     raise OptionError(f"{name} must be a number {allowed}, not {value!r}.")
 
 
+def without_numpy(value: object) -> object:
+    """A NumPy scalar as Python's own, which compares and prints plainly. Anything else as it is."""
+    is_scalar = getattr(value, "ndim", None) == 0
+    return value.item() if is_scalar and hasattr(value, "item") else value
+
+
 def _is_whole_between(value: object, low: int, high: float) -> bool:
     if isinstance(value, bool) or not isinstance(value, int | Integral):
         return False

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar, get_args
 
 from leastwise.errors import OptionError
-from leastwise.support.arguments import check_choice, check_number, check_whole
+from leastwise.support.arguments import check_choice, check_number, check_whole, without_numpy
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ def flag_of(entry: Field[Any]) -> str:
 
 def switch(help: str) -> bool:
     """An option that is off unless it is given."""
-    return _declare(False, Declaration(help=help))
+    return _declare(False, Declaration(help=help, accept=_on_or_off))
 
 
 def option(default: T, help: str, *, metavar: str) -> T:
@@ -115,7 +115,7 @@ def _numeric(
         is_word = isinstance(value, str) and value in words
         if not is_word:
             check(name + exception, value)
-        return value
+        return without_numpy(value)
 
     metavar = "|".join([symbol, *words])
     return Declaration(help=help, accept=accept, words=words, metavar=metavar, parse=parse)
@@ -127,6 +127,14 @@ def _checked_by(check: Check) -> Accept:
         return value
 
     return accept
+
+
+def _on_or_off(name: str, value: object) -> bool:
+    """Any text would count as true, "no" included, so only truth values, 0 and 1 will do."""
+    plain = without_numpy(value)
+    if not isinstance(plain, int) or plain not in (0, 1):
+        raise OptionError(f"{name} must be True or False, not {value!r}.")
+    return bool(plain)
 
 
 def _one_name(name: str, value: object) -> str:

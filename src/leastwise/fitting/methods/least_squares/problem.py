@@ -21,6 +21,7 @@ from leastwise.options import PenaltyOptions
 from leastwise.solvers.choice import can_solve_directly
 from leastwise.solvers.paths import solve_at
 from leastwise.support.arguments import check_number
+from leastwise.support.wording import quoted
 from leastwise.tables.names import find_column
 
 DEFAULT_L1_RATIO = 0.5  # of an elastic net
@@ -91,11 +92,15 @@ class LeastSquaresProblem:
         encoding = self.encoder.encoding
         by_term = dict(zip(map(term_name, encoding.terms), encoding.term_columns, strict=True))
         factors = np.ones(encoding.width)
+        given: dict[str, float | str] = {}
         for name, factor in _named_factors(self.options.penalty_factors):
             with suppress(ValueError, TypeError):
                 factor = float(factor)
             check_number("A penalty factor, given as TERM=X,", factor if name else None, 0)
-            factors[by_term[find_column(name, list(by_term), "The model")]] = factor
+            term = find_column(name, list(by_term), "The model")
+            if given.setdefault(term, factor) != factor:
+                raise OptionError(f"{quoted(term)} was given two penalty factors. Keep one.")
+            factors[by_term[term]] = factor
         return factors
 
     def restrict(self, training: ColumnMoments) -> Restricted:
