@@ -132,6 +132,9 @@ class EvaluationOptions(FoldOptions):
     test: TableSource | None = option(None, "a table of test rows", metavar="FILE")
     group: str | None = column("keep each of this column's groups within one fold or split")
     time: str | None = column("validate on later rows only, by this column")
+    gap: int | None = whole(
+        None, "with --time, periods to leave out between training and held-out rows", low=0
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -65,6 +65,7 @@ class EvaluationKeywords(FoldKeywords, total=False):
     test: TableSource | None
     group: ColumnName | None
     time: ColumnName | None
+    gap: int | None
 
 
 class PenaltyKeywords(TypedDict, total=False):

@@ -16,7 +16,7 @@ from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.formula import MAX_TERMS, Formula
 from leastwise.design.levels import Category, find_level, settle
 from leastwise.design.reading import read_and_select, replay
-from leastwise.design.row_filter import RowFilter, Source
+from leastwise.design.row_filter import IN_GAP, RowFilter, Source
 from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification
 from leastwise.design.splits import OneFold, Splitter, by_group, by_time, plain_splitter
@@ -25,6 +25,7 @@ from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
+from leastwise.support.wording import counted
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.table import Request
@@ -130,7 +131,8 @@ class Dataset:
             note("assumed", message) for scan, _ in self.sources for message in scan.table.notes()
         ]
         findings += self._selection_findings
-        findings += cleaning.dropped_rows(encoder.summary)
+        findings += cleaning.dropped_rows(encoder.summary.apart_from_gaps())
+        findings += self._gap_notes(encoder.summary)
         for scan, row_filter in self.sources[1:]:
             counter = Summariser(row_filter=row_filter, training=(False,) * self.fold_count)
             counts = scan.reduce(counter, TrainingSummary.merge)
@@ -138,6 +140,24 @@ class Dataset:
         findings += cleaning.imputed_numbers(encoder.summary)
         findings += cleaning.merged_levels(encoder)
         return findings
+
+    def _gap_notes(self, summary: TrainingSummary) -> list[Finding]:
+        """What --gap left out, and where it could not apply."""
+        if not self.options.gap:
+            return []
+        periods = counted(self.options.gap, "period")
+        sentences = []
+        if self.splitter.stretches:
+            sentences.append(f"Each fold was predicted without the {periods} before it.")
+        if self.splitter.gaps:
+            rows = counted(summary.dropped[IN_GAP], "row")
+            sentences.append(
+                f"Left out {rows}, to keep a gap of {periods} before each held-out part of the "
+                "split."
+            )
+        if len(self.sources) > 1:
+            sentences.append("No gap is kept before the rows of a separate table.")
+        return [note("gap", " ".join(sentences))]
 
     # Setting up
 
@@ -147,7 +167,7 @@ class Dataset:
         if roles.group is not None:
             return by_group(splitter, self.scan, self.reader, roles.group)
         if roles.time is not None:
-            return by_time(splitter, self.scan, self.reader, roles.time)
+            return by_time(splitter, self.scan, self.reader, roles.time, self.options.gap or 0)
         return splitter
 
     def _open_sources(self) -> list[Source]:
@@ -217,7 +237,7 @@ class Dataset:
         )
         summary = scan.reduce(summariser, TrainingSummary.merge)
         if not summary.training:
-            raise cleaning.no_training_rows(summary, scan.table.label)
+            raise cleaning.no_training_rows(summary.apart_from_gaps(), scan.table.label)
         return summary
 
     def _settle_category(

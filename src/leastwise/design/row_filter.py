@@ -15,6 +15,7 @@ from leastwise.tables.table import Chunk
 
 # The cause of a dropped row is the name of a column whose number is missing, or else this.
 ZERO_WEIGHT = ""
+IN_GAP = " "  # or this, for a usable row that --gap leaves out; no column has either name
 
 
 class FilteredRows(NamedTuple):
@@ -73,6 +74,9 @@ class RowFilter:
             is_weightless = weights == 0
             if is_weightless.any():
                 unusable[ZERO_WEIGHT] = is_weightless
+        if isinstance(self.splitter, Splitter) and self.splitter.gaps:
+            is_in_gap = self.splitter.is_in_gap(chunk, self.reader)
+            unusable[IN_GAP] = is_in_gap & ~np.any(list(unusable.values()), axis=0)
         folds = self.splitter.label(chunk, self.reader)
         if not unusable:
             return FilteredRows(rows=None, weights=weights, folds=folds, dropped=Counter())

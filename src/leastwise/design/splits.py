@@ -1,24 +1,28 @@
 """Which fold each row is in.
 
 The training folds are numbered from 0. The validation rows and the test rows count as two more
-folds after them.
+folds after them. In time order, each round of cross-validation holds out a stretch of time. That is
+one fold, unless a gap cuts it: the rows in one round's gap train in later rounds, so they need a
+fold of their own.
 """
 
 import math
 import operator
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.sampling import deal, spread_evenly
 from leastwise.errors import DataError, OptionError
 from leastwise.options import EvaluationOptions
-from leastwise.support.wording import quoted
+from leastwise.support.wording import counted, quoted
 from leastwise.tables.cells.text import level_key
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
@@ -48,6 +52,13 @@ class SplitShares(NamedTuple):
 ALL_TRAINING = SplitShares(training=1, validation=0, test=0)
 
 
+class Stretch(NamedTuple):
+    """The folds that one round of cross-validation in time holds out, and those that it fits."""
+
+    training: range
+    held_out: range
+
+
 @dataclass(frozen=True, slots=True)
 class Splitter:
     """Puts each row in a fold: by its time, by its group, or else at random."""
@@ -59,6 +70,10 @@ class Splitter:
     group_folds: dict[str, int] | None = None  # by `group_key`
     time: str | None = None  # the column
     time_edges: tuple[float, ...] = ()  # the last time in each fold but the last
+    stretches: tuple[Stretch, ...] = ()  # all but the first, which is never held out
+    # The times after the first of each pair, up to the second, come just before validation or test
+    # rows, and are not used at all.
+    gaps: tuple[tuple[float, float], ...] = ()
 
     @property
     def validation(self) -> int:
@@ -80,6 +95,12 @@ class Splitter:
             level_folds = [self.group_folds[group_key(name)] for name in levels.names]
             return np.array(level_folds, np.int16)[levels.codes]
         return self._label_at_random(chunk)
+
+    def is_in_gap(self, chunk: Chunk, reader: Reader) -> Mask:
+        """The rows that are left out before the validation or test rows."""
+        assert self.time
+        times = reader.numbers(chunk, self.time).values.astype(np.float64, copy=False)
+        return np.any([(start < times) & (times <= end) for start, end in self.gaps], axis=0)
 
     def _label_at_random(self, chunk: Chunk) -> Integers:
         training_folds = np.arange(self.training_folds, dtype=np.int16)
@@ -122,6 +143,8 @@ def plain_splitter(options: EvaluationOptions) -> Splitter:
             "Folds can follow groups or time, not both. "
             "Keep --time, and give the groups to --cluster."
         )
+    if options.gap is not None and not options.time:
+        raise OptionError("--gap counts periods of time, so it needs --time. Name that column.")
     shares = ALL_TRAINING if options.split is None else _parse_shares(options.split)
     if shares.validation and options.validation is not None:
         raise OptionError("The validation rows come from --split or from --validation, not both.")
@@ -217,8 +240,11 @@ class _GroupSizes:
         return sizes
 
 
-def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Splitter:
-    """The splitter, made to cut time into stretches. Rows with equal times stay together."""
+def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str, gap: int) -> Splitter:
+    """The splitter, made to cut time into stretches. Rows with equal times stay together.
+
+    The last `gap` periods before held-out rows are kept out of the fit that is scored on them.
+    """
     times = np.concatenate(scan.reduce(_Times(reader, column), list.__add__))
     if len(times) == 0 or times.min() == times.max():
         raise DataError(
@@ -227,8 +253,70 @@ def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Spli
         )
     training_end, validation_end, _ = np.cumsum(splitter.shares) / sum(splitter.shares)
     fold_ends = np.linspace(0, training_end, splitter.training_folds + 1)[1:]
-    edges = np.quantile(times, [*fold_ends, validation_end], method="inverted_cdf")
-    return replace(splitter, time=column, time_edges=tuple(edges.tolist()))
+    edges = np.quantile(times, [*fold_ends, validation_end], method="inverted_cdf").tolist()
+    stretches = [Stretch(range(at), range(at, at + 1)) for at in range(1, splitter.training_folds)]
+    splitter = replace(splitter, time=column, time_edges=tuple(edges), stretches=tuple(stretches))
+    if not gap:
+        return splitter
+    if not (stretches or splitter.shares.holds_out):
+        raise OptionError(
+            "--gap has no meaning here, since no rows of the table are held out. "
+            "Add --folds or --split, or leave it out."
+        )
+    return _with_gap(splitter, _Gap(size=gap, periods=np.unique(times)))
+
+
+class _Gap(NamedTuple):
+    size: int  # in periods
+    periods: Floats  # the distinct times, in order
+
+    def before(self, end: float) -> float:
+        """The last time that is left if the gap is taken from the times up to `end`."""
+        remaining = int(np.searchsorted(self.periods, end, side="right")) - self.size
+        return float(self.periods[remaining - 1]) if remaining > 0 else -math.inf
+
+    def too_long(self, purpose: str) -> DataError:
+        return DataError(
+            f"--gap {self.size} leaves no rows for {purpose}: the table has "
+            f"{counted(len(self.periods), 'period')}. Use a smaller gap."
+        )
+
+
+def _with_gap(splitter: Splitter, gap: _Gap) -> Splitter:
+    """The splitter, with the gap taken from the end of whatever comes before held-out rows."""
+    *stretch_ends, validation_end = splitter.time_edges
+    training_end = stretch_ends[-1]
+    gaps = []
+    if splitter.shares.holds_out:
+        last_training = gap.before(training_end)
+        if last_training == -math.inf:
+            raise gap.too_long("training")
+        gaps.append((last_training, training_end))
+        stretch_ends = [min(end, last_training) for end in stretch_ends]
+    if splitter.shares.validation and splitter.shares.test:
+        last_validation = gap.before(validation_end)
+        if last_validation <= training_end:
+            raise gap.too_long("validation")
+        gaps.append((last_validation, validation_end))
+
+    fold_ends = sorted([*stretch_ends, *map(gap.before, stretch_ends[:-1])])
+    stretches = [
+        Stretch(
+            training=range(bisect_right(fold_ends, gap.before(start))),
+            held_out=range(bisect_right(fold_ends, start), bisect_right(fold_ends, end)),
+        )
+        for start, end in pairwise(stretch_ends)
+        if start < end and gap.before(start) > -math.inf
+    ]
+    if splitter.stretches and not stretches:
+        raise gap.too_long("cross-validation")
+    return replace(
+        splitter,
+        training_folds=len(fold_ends),
+        time_edges=(*fold_ends, validation_end),
+        stretches=tuple(stretches),
+        gaps=tuple(gaps),
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.design.row_filter import RowFilter, UsableRows, take_rows, training_rows
+from leastwise.design.row_filter import IN_GAP, RowFilter, UsableRows, take_rows, training_rows
 from leastwise.errors import DataError
 from leastwise.tables.cells.values import Numbers
 from leastwise.tables.scan import merge_by_key
@@ -66,6 +66,12 @@ class TrainingSummary:
     dropped: Counter[str]  # rows, by cause
     ranges: dict[str, ColumnRange]  # by numeric column
     levels: dict[tuple[str, ...], LevelCounts]  # by crossing of categories
+
+    def apart_from_gaps(self) -> "TrainingSummary":
+        """With the rows that --gap left out counted as used, since nothing is amiss in them."""
+        in_gap = self.dropped[IN_GAP]
+        dropped = self.dropped - Counter({IN_GAP: in_gap})
+        return replace(self, used=self.used + in_gap, dropped=dropped)
 
     def merge(self, other: "TrainingSummary") -> "TrainingSummary":
         return TrainingSummary(

@@ -1,13 +1,16 @@
 """A fit's error on its training rows, under cross-validation, and on the rows held out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import reduce
+from itertools import groupby
 
 from leastwise.design.dataset import Dataset
 from leastwise.errors import DataError
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.data.table import TableData
 from leastwise.fitting.estimate import Estimate, FoldFit
+from leastwise.fitting.folds import Round
 from leastwise.fitting.methods.protocol import Method
 from leastwise.inference.prediction_error import PredictionError
 
@@ -34,21 +37,37 @@ def evaluate(
 
 
 def cross_validate(method: Method, data: TrainingData, estimate: Estimate) -> list[PredictionError]:
-    """Each fold's error under the fit that was made without it."""
+    """Each round's error on its held-out rows, under the fit that was made without them."""
+    rounds = _rounds(estimate.fold_fits)
     if data.dataset and data.dataset.learns_numbers:
-        return list(_relearn_and_score(method, data.dataset, estimate))
-    return list(method.score(data, estimate.fold_fits).values())
+        by_fold = _relearn_and_score(method, data.dataset, rounds)
+    else:
+        by_fold = method.score(data, estimate.fold_fits)
+    return [
+        replace(_pooled(by_fold[fold] for fold in one.held_out), folds=1)
+        for one in rounds
+        if one.held_out[0] in by_fold
+    ]
+
+
+def _rounds(fits: dict[int, FoldFit]) -> list[Round]:
+    """Folds whose fits have the same training rows were held out together."""
+    by_training = groupby(fits, key=lambda fold: fits[fold].training)
+    return [Round(training, list(held_out)) for training, held_out in by_training]
 
 
 def _relearn_and_score(
-    method: Method, dataset: Dataset, estimate: Estimate
-) -> Iterator[PredictionError]:
+    method: Method, dataset: Dataset, rounds: list[Round]
+) -> dict[int, PredictionError]:
     """Imputed values and Box-Cox's lambda must not come from the rows that they are scored on."""
-    for held_out, fit in estimate.fold_fits.items():
-        relearned = TableData(dataset, learn_from=fit.training)
-        coefficients = method.refit(relearned, fit.training)
+    errors: dict[int, PredictionError] = {}
+    for training, held_out in rounds:
+        relearned = TableData(dataset, learn_from=training)
+        coefficients = method.refit(relearned, training)
         if coefficients is not None:
-            yield method.score(relearned, {held_out: FoldFit(coefficients, fit.training)})[held_out]
+            fit = FoldFit(coefficients, training)
+            errors |= method.score(relearned, dict.fromkeys(held_out, fit))
+    return errors
 
 
 def _pooled(errors: Iterable[PredictionError]) -> PredictionError:

@@ -18,7 +18,7 @@ from leastwise.figures import PenaltyRecord
 from leastwise.findings import Finding, note
 from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate, FoldFit
-from leastwise.fitting.folds import fold_plan, training_sets
+from leastwise.fitting.folds import rounds_with_moments
 from leastwise.fitting.methods.least_squares.problem import (
     LeastSquaresProblem,
     Optimum,
@@ -152,15 +152,15 @@ def _fit_without_each_fold(tuner: Tuner) -> dict[int, FoldFit]:
 
 def _fit_folds(tuner: Tuner, folds: Sequence[ColumnMoments]) -> dict[int, FoldFit]:
     """Each fold's strength is tuned without it too. One with no rows on either side is left out."""
-    in_time = tuner.splitter.time is not None
-    fits = {}
-    plan = fold_plan(len(folds), in_time)
-    for (training, held_out), moments in zip(plan, training_sets(folds, in_time), strict=True):
-        if not (moments.rows and folds[held_out].rows):
+    fits: dict[int, FoldFit] = {}
+    for (training, held_out), moments in rounds_with_moments(folds, tuner.splitter):
+        filled = [fold for fold in held_out if folds[fold].rows]
+        if not (moments.rows and filled):
             continue
         strength = tuner.strength(training)
         if strength is not None:
-            fits[held_out] = FoldFit(tuner.problem.solve(moments, strength).coefficients, training)
+            fit = FoldFit(tuner.problem.solve(moments, strength).coefficients, training)
+            fits |= dict.fromkeys(filled, fit)
     return fits
 
 

@@ -78,9 +78,9 @@ class Tuner:
     def curve(self, training: list[int]) -> Curve | None:
         """The held-out error at each strength, from these folds alone."""
         errors = [
-            (self._held_out_errors(tuple(inner))[held_out], self.folds[held_out].total_weight)
-            for inner, held_out in self._rounds(training)
-            if self.folds[held_out].rows
+            self._round_errors(one)
+            for one in self._rounds(training)
+            if all(self.folds[fold].rows for fold in one.held_out)
         ]
         return Curve.over(errors) if errors else None
 
@@ -103,9 +103,15 @@ class Tuner:
     def _rounds(self, training: list[int]) -> list[Round]:
         filled = [fold for fold in training if self.folds[fold].rows]
         if self.uses_validation_rows:
-            return [Round(filled, self.splitter.validation)]
-        plan = fold_plan(len(filled), in_time=self.splitter.time is not None)
-        return [Round([filled[at] for at in inner], filled[held_out]) for inner, held_out in plan]
+            return [Round(filled, [self.splitter.validation])]
+        return fold_plan(filled, self.splitter)
+
+    def _round_errors(self, one: Round) -> tuple[Floats, float]:
+        """The mean squared error at each strength, and the weight of the rows that were scored."""
+        by_fold = self._held_out_errors(tuple(one.training))
+        errors = np.array([by_fold[fold] for fold in one.held_out])
+        weights = np.array([self.folds[fold].total_weight for fold in one.held_out])
+        return (weights / weights.sum()) @ errors, float(weights.sum())
 
     def _held_out_errors(self, training: tuple[int, ...]) -> dict[int, Floats]:
         """One path serves every fold that it did not train on, which halves the cost of nesting."""
