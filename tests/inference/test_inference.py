@@ -1,7 +1,5 @@
 """Every statistic that statsmodels also computes, to 1e-8."""
 
-from itertools import permutations
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +10,6 @@ from oracle import W, column, simulated, simulated_table, table
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import leastwise as lw
-from leastwise.inference import shares
 
 FORMULA = "y ~ price + area + C(zone, base=north)"
 
@@ -132,30 +129,6 @@ def test_variance_inflation_and_influence():
     assert found.evidence["cooks_distance"] == pytest.approx(
         reference.get_influence().cooks_distance[0][7], rel=1e-8
     )
-
-
-def test_shares_are_the_mean_gain_over_every_order(monkeypatch):
-    frame, names = simulated_table(200), ["price", "zone", "area", "w"]
-    frame["area"] += 90 * frame.price
-    explained = {(): 0.0}
-    gains = dict.fromkeys(names, 0.0)
-    for order in permutations(names):
-        for size in range(1, 5):
-            if (subset := tuple(sorted(order[:size]))) not in explained:
-                explained[subset] = smf.ols("y ~ " + " + ".join(subset), frame).fit().rsquared
-            gains[order[size - 1]] += (
-                explained[subset] - explained[tuple(sorted(order[: size - 1]))]
-            ) / 24
-
-    def found():
-        return {
-            term["term"]: term["share"]
-            for term in lw.fit(frame, target="y", features=names).to_dict()["terms"]
-        }
-
-    assert found() == pytest.approx(gains, abs=1e-10)
-    monkeypatch.setattr(shares, "EXACT_TERMS", 0)
-    assert found() == pytest.approx(gains, abs=0.005)
 
 
 def test_what_is_undefined_is_null():

@@ -36,7 +36,7 @@ class Submodels:
         members = self._design.members
         kept = self._estimate.kept
         positions = [slope for term in sorted(dropped) for slope in members[term] if kept[slope]]
-        staying = [direction for term, direction in self._borrowed if term not in dropped]
+        staying = [direction for term, direction in self.borrowed if term not in dropped]
         if self._constant_direction is not None:
             staying.append(self._constant_direction)
         if not staying or not positions:
@@ -66,7 +66,7 @@ class Submodels:
         return np.sqrt(centred.sums_of_squares[:-1])
 
     @cached_property
-    def _borrowed(self) -> list[tuple[int, Floats]]:
+    def borrowed(self) -> list[tuple[int, Floats]]:
         """Directions that a term spans but has no slope for, as multiples of the kept slopes."""
         members = self._design.members
         encoding = self._design.encoding

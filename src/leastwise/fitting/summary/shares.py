@@ -1,8 +1,19 @@
-"""Each variable's share of R²."""
+"""Each variable's share of R²: from a fit to the game whose Shapley values those are."""
 
+from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.factorisation import factorise
+from leastwise.core.moments import DenseMoments
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.submodels import Submodels
+from leastwise.inference.shares.game import Block, Game, orthonormal_blocks
+from leastwise.inference.shares.shapley import may_be_affordable, shapley_shares
 
 
 class VariableShares(NamedTuple):
@@ -12,4 +23,70 @@ class VariableShares(NamedTuple):
 
 def variable_shares(analysis: Analysis) -> VariableShares | None:
     """None for a fit without tests, a target that does not vary, or a cost that is too high."""
-    return None
+    equations = analysis.std_errors.equations
+    total = analysis.total_sum_of_squares
+    estimate = analysis.estimate
+    names = sorted(estimate.design.encoding.variables)  # so that the formula's order moves nothing
+    if equations is None or not total or not names:
+        return None
+    r_squared = max(0.0, 1 - equations.residual_sum / total)
+    if len(names) == 1:
+        return VariableShares({names[0]: r_squared}, is_exact=True)
+    if not may_be_affordable(len(names), rank=int(estimate.kept.sum())):
+        return None
+    if analysis.submodels.has_constant and not estimate.design.intercept:
+        estimate = _with_intercept(estimate)
+    if not estimate.kept.any():
+        return VariableShares(dict.fromkeys(names, 0.0), is_exact=True)
+    shares = shapley_shares(_game(estimate, names, total))
+    if shares is None:
+        return None
+    return VariableShares(dict(zip(names, shares.values.tolist(), strict=True)), shares.is_exact)
+
+
+def _with_intercept(estimate: Estimate) -> Estimate:
+    """The same model, factorised with its constant apart, since every set of variables has that."""
+    assert isinstance(estimate.moments, DenseMoments)
+    factorisation = factorise(estimate.moments.settled())
+    design = replace(estimate.design, intercept=True)
+    return replace(estimate, design=design, kept=factorisation.kept, factorisation=factorisation)
+
+
+def _game(estimate: Estimate, names: list[str], total: float) -> Game:
+    """In the coordinates that the fit's factorisation makes orthonormal.
+
+    Those keep the digits that cross-products in float64 would lose.
+    """
+    factorisation = estimate.factorisation
+    assert factorisation
+    kept = estimate.kept
+    coordinates = np.zeros((kept.sum(), len(kept)))
+    coordinates[:, kept] = np.linalg.inv(factorisation.root[np.ix_(kept, kept)])
+    return Game(
+        count=len(names),
+        blocks=orthonormal_blocks(_blocks(estimate, names, coordinates)),
+        target=coordinates @ factorisation.slopes[:, 0] / total**0.5,
+    )
+
+
+def _blocks(estimate: Estimate, names: list[str], coordinates: Floats) -> list[Block]:
+    """All that the terms of each set of variables span, whichever columns the fit dropped."""
+    design = estimate.design
+    numbers = {name: number for number, name in enumerate(names)}
+    made_of = [
+        frozenset(numbers[factor.column] for factor in term) for term in design.encoding.terms
+    ]
+    lengths = np.linalg.norm(coordinates, axis=0)
+    columns: dict[frozenset[int], list[Floats]] = defaultdict(list)
+    for variables, slopes in zip(made_of, design.members, strict=True):
+        columns[variables] += [coordinates[:, at] / lengths[at] for at in slopes if lengths[at]]
+    borrowers = set()
+    for term, multiples in Submodels(estimate).borrowed:
+        if uncancelled := np.abs(multiples) @ lengths:
+            columns[made_of[term]].append(coordinates @ multiples / uncancelled)
+            borrowers.add(made_of[term])
+    return [
+        Block(variables, np.array(vectors).T, is_independent=variables not in borrowers)
+        for variables, vectors in columns.items()
+        if vectors
+    ]
