@@ -1,6 +1,7 @@
 """What the user is told of the cleaning of their data: rows dropped, gaps filled, levels merged."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.levels import spellings
@@ -8,11 +9,13 @@ from leastwise.design.row_filter import ZERO_WEIGHT
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
-from leastwise.support.wording import counted, quoted
+from leastwise.support.wording import counted, joined, quoted
 
 # How many of each a message lists, so that it stays a line or two long.
 CAUSES_SHOWN = 6
 SPELLINGS_SHOWN = 3
+
+HEAVY_LOSS = 0.1  # of the rows: past this, those that are left may not stand for them all
 
 
 def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
@@ -28,7 +31,9 @@ def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
     )
 
 
-def dropped_rows(summary: TrainingSummary, label: str | None = None) -> list[Finding]:
+def dropped_rows(
+    summary: TrainingSummary, features: Collection[str], label: str | None = None
+) -> list[Finding]:
     """The finding that rows were dropped, if any were. `label` names a held-out table."""
     if not summary.dropped:
         return []
@@ -38,14 +43,29 @@ def dropped_rows(summary: TrainingSummary, label: str | None = None) -> list[Fin
     by_column: dict[str, float] = {
         cause: count for cause, count in summary.dropped.items() if cause != ZERO_WEIGHT
     }
+    message = f"Dropped {dropped:,} of {rows}{where}: {_causes(summary.dropped)}."
+    lost = dropped - summary.dropped[ZERO_WEIGHT]  # a weight of zero is the user's own choice
+    is_heavy = lost > HEAVY_LOSS * summary.read
+    if is_heavy:
+        message += f" {_way_out(summary.dropped, features)}"
     finding = Finding(
         kind="dropped_rows",
-        message=f"Dropped {dropped:,} of {rows}{where}: {_causes(summary.dropped)}.",
+        message=message,
         terms=tuple(by_column),
-        level="warning" if dropped > summary.used else "note",
+        level="warning" if is_heavy or dropped > summary.used else "note",
         evidence=by_column,
     )
     return [finding]
+
+
+def _way_out(dropped: Counter[str], features: Collection[str]) -> str:
+    """How to keep more rows. Only a feature can be left out or filled in, not a target."""
+    caution = "The rows that are left may not be typical."
+    gappy = [cause for cause, _ in dropped.most_common() if cause in features]
+    if not gappy:
+        return caution
+    columns = joined(map(quoted, gappy), limit=CAUSES_SHOWN)
+    return f"{caution} To keep more, leave out {columns} (--drop), or use --missing impute."
 
 
 def imputed_numbers(summary: TrainingSummary) -> list[Finding]:

@@ -131,12 +131,12 @@ class Dataset:
             note("assumed", message) for scan, _ in self.sources for message in scan.table.notes()
         ]
         findings += self._selection_findings
-        findings += cleaning.dropped_rows(encoder.summary.apart_from_gaps())
+        findings += cleaning.dropped_rows(encoder.summary.apart_from_gaps(), self.numeric)
         findings += self._gap_notes(encoder.summary)
         for scan, row_filter in self.sources[1:]:
             counter = Summariser(row_filter=row_filter, training=(False,) * self.fold_count)
             counts = scan.reduce(counter, TrainingSummary.merge)
-            findings += cleaning.dropped_rows(counts, scan.table.label)
+            findings += cleaning.dropped_rows(counts, self.numeric, scan.table.label)
         findings += cleaning.imputed_numbers(encoder.summary)
         findings += cleaning.merged_levels(encoder)
         return findings

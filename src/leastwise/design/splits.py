@@ -85,6 +85,11 @@ class Splitter:
         """The fold of the test rows."""
         return self.training_folds + 1
 
+    @property
+    def has_related_rows(self) -> bool:
+        """Whether rows are kept in one fold because they are not independent."""
+        return self.group is not None
+
     def label(self, chunk: Chunk, reader: Reader) -> Integers:
         """The fold of each row."""
         if self.time:

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import special
 
 from leastwise.core.arrays import Floats
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
 from leastwise.design.model_matrix import Design
 from leastwise.diagnostics.plain_columns import plain_columns
+from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.findings import Finding
 from leastwise.support.wording import figure, listed
 
@@ -26,22 +28,39 @@ def variance_inflation(
     return np.where(factorisation.kept, inverse_diagonal * moments.sums_of_squares[:-1], np.nan)
 
 
-def check_collinearity(design: Design, inflation: Floats) -> Iterator[Finding]:
+def check_collinearity(
+    design: Design, inflation: Floats, degrees_of_freedom: float, can_penalise: bool
+) -> Iterator[Finding]:
+    """`degrees_of_freedom` are those of the fit's residuals."""
+    least = max(HIGH_VIF, _chance_inflation(int(np.isfinite(inflation).sum()), degrees_of_freedom))
     # Powers and products are collinear with their own columns by design, so those are passed over.
     uses = Counter(factor.column for term in design.encoding.terms for factor in term)
     high = {
         column: float(inflation[slope])
         for column, slope in plain_columns(design).items()
-        if inflation[slope] > HIGH_VIF and uses[column] == 1
+        if inflation[slope] > least and uses[column] == 1
     }
     if not high:
         return
     worst_first = sorted(high, key=lambda column: -high[column])
     worst = high[worst_first[0]]
+    ridge = ", or use --penalty ridge" if can_penalise else ""
     message = (
         f"Collinear: {listed(worst_first)} can be largely predicted from the other terms (VIF up "
         f"to {figure(worst, 3)}), so standard errors are up to {figure(worst**0.5, 2)} times as "
-        "large. Predictions are sound; for separate effects, keep one of each such set, or use "
-        "--penalty ridge."
+        f"large. Predictions are sound; for separate effects, keep one of each such set{ridge}."
     )
     yield Finding("collinearity", message, terms=tuple(worst_first), evidence=high)
+
+
+def _chance_inflation(slopes: int, degrees_of_freedom: float) -> float:
+    """The VIF that some one of so many unrelated columns would reach at the alarm rate.
+
+    It comes from the F test of one column's fit on the others.
+    """
+    others = slopes - 1
+    freedom = degrees_of_freedom + 1
+    if others < 1 or freedom < 1:
+        return np.inf
+    f_value = special.fdtri(others, freedom, 1 - ALARM_RATE / slopes)
+    return float(1 + f_value * others / freedom)

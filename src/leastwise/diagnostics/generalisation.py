@@ -1,8 +1,17 @@
 """Overfitting and underfitting: how does the error on held-out rows compare?"""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
+from scipy import special
+
+from leastwise.core.arrays import Floats
+from leastwise.design.terms import Factor
+from leastwise.diagnostics.thresholds import ALARM_RATE, correlation_margin
 from leastwise.findings import Finding
+from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.prediction_error import PredictionError
 from leastwise.support.wording import figure
 
@@ -10,30 +19,88 @@ OVERFITTING_RATIO = 1.5  # of held-out RMSE to training RMSE
 EXPLAINS_LITTLE = 0.1  # as training R²
 ROUNDING = 1e-20  # of the squared error of the mean: an exact fit's errors have no meaningful ratio
 
+# On a handful of rows even the true model has twice the error on held-out rows, and one far row
+# does the same to any model. So overfitting also takes slopes that may be fitting only noise.
+FEWEST_IDLE_SLOPES = 6
+IDLE_WITHIN = 2.0  # standard errors of zero
+# Later rows may simply differ from earlier ones. In time order, idle slopes must be this common.
+IDLE_PER_ROW_IN_TIME = 0.1
+
+
+class Generalisation(NamedTuple):
+    """A fit's errors, on the fitted scale."""
+
+    training: PredictionError
+    held_out: PredictionError
+    beats_mean: bool  # on the held-out rows, by more than chance
+    in_time: bool  # whether the held-out rows are later ones
+
+    @property
+    def held_out_r_squared(self) -> float | None:
+        """Against predicting the training rows' mean. None if the target does not vary."""
+        if self.held_out.r_squared() is None or not self.held_out.baseline_error:
+            return None
+        return 1 - self.held_out.squared_error / self.held_out.baseline_error
+
+
+def count_idle_slopes(slopes: Floats, equations: EstimatingEquations | None) -> int:
+    """The slopes in use that the rows do not show to be needed: all, for a fit with no tests."""
+    is_idle = slopes != 0
+    if equations and equations.classical:
+        std_errors = np.linalg.norm(equations.classical.root[1:], axis=1)
+        is_idle &= np.abs(slopes) < IDLE_WITHIN * std_errors
+    return int(is_idle.sum())
+
 
 def check_generalisation(
-    errors: dict[str, PredictionError], coefficients: int, is_penalised: bool
+    found: Generalisation, target: Factor, idle_slopes: int, can_penalise: bool
 ) -> Iterator[Finding]:
-    training = errors["train"]
-    held_out = errors.get("validation") or errors.get("cv") or errors.get("test")
-    if not held_out or coefficients < 2 or not held_out.baseline_error:
+    held_out_r_squared = found.held_out_r_squared
+    if held_out_r_squared is None or 1 - held_out_r_squared <= ROUNDING:
         return
-    overfits = (
-        f"The model overfits: its RMSE is {figure(training.rmse())} on the training rows but "
-        f"{figure(held_out.rmse())} on held-out rows"
-    )
-    advice = "fewer features or more rows" if is_penalised else "--penalty ridge, or fewer features"
-    if held_out.squared_error < held_out.baseline_error:
-        is_exact = held_out.squared_error <= ROUNDING * held_out.baseline_error
-        if held_out.rmse() > OVERFITTING_RATIO * training.rmse() and not is_exact:
-            yield Finding("overfitting", f"{overfits}. Try {advice}.")
-    elif (training.r_squared() or 0) > EXPLAINS_LITTLE:
-        baseline = figure(held_out.baseline_rmse())
-        message = f"{overfits}, no better than predicting the mean ({baseline}). Try {advice}."
-        yield Finding("overfitting", message)
-    else:
+    loses_to_mean = held_out_r_squared <= 0
+    if loses_to_mean and _explains_little(found.training):
         message = (
             "The model underfits: on held-out rows it does no better than predicting the mean. "
             "Try other features, products or transforms."
         )
         yield Finding("underfitting", message)
+    elif _has_room_to_overfit(found, idle_slopes):
+        ratio = 1.0 if loses_to_mean else OVERFITTING_RATIO
+        if _ratio_p_value(found, ratio) < ALARM_RATE:
+            yield _overfitting_finding(found, target, loses_to_mean, can_penalise)
+
+
+def _explains_little(training: PredictionError) -> bool:
+    """Whether R² is small, on enough rows to show it."""
+    r_squared = max(training.r_squared() or 0.0, 0.0)
+    if r_squared >= EXPLAINS_LITTLE:
+        return False
+    shortfall = math.atanh(EXPLAINS_LITTLE**0.5) - math.atanh(r_squared**0.5)
+    return shortfall > correlation_margin(training.target.rows)
+
+
+def _has_room_to_overfit(found: Generalisation, idle_slopes: int) -> bool:
+    if found.in_time and idle_slopes < IDLE_PER_ROW_IN_TIME * found.training.target.rows:
+        return False
+    return idle_slopes >= FEWEST_IDLE_SLOPES and (found.training.r_squared() or 0) > EXPLAINS_LITTLE
+
+
+def _ratio_p_value(found: Generalisation, ratio: float) -> float:
+    """Of an F test that held-out RMSE is no more than this multiple of training RMSE."""
+    inverse = (ratio * found.training.rmse() / found.held_out.rmse()) ** 2
+    return float(special.fdtr(found.training.target.rows, found.held_out.target.rows, inverse))
+
+
+def _overfitting_finding(
+    found: Generalisation, target: Factor, loses_to_mean: bool, can_penalise: bool
+) -> Finding:
+    scale = f" of {target.name()}" if target.steps else ""
+    claim = (
+        f"The model overfits: its RMSE{scale} is {figure(found.training.rmse())} on the training "
+        f"rows but {figure(found.held_out.rmse())} on held-out rows"
+    )
+    if loses_to_mean:
+        claim += f", no better than predicting the mean ({figure(found.held_out.baseline_rmse())})"
+    advice = "--penalty ridge, or fewer features" if can_penalise else "fewer features or more rows"
+    return Finding("overfitting", f"{claim}. Try {advice}.")

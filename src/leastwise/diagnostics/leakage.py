@@ -1,5 +1,6 @@
 """Leakage: is one feature all but a copy of the target?"""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,21 +9,25 @@ from leastwise.core.double_double import rounded
 from leastwise.core.moments import DenseMoments
 from leastwise.design.model_matrix import Design
 from leastwise.diagnostics.plain_columns import plain_columns
+from leastwise.diagnostics.thresholds import correlation_margin
 from leastwise.findings import Finding
 from leastwise.support.wording import quoted
 
-NEARLY_EQUAL = 0.99  # as R²
+NEARLY_EQUAL = 0.99  # as R², which the rows must show to be exceeded
 
 
 def check_leakage(design: Design, moments: DenseMoments) -> Iterator[Finding]:
-    if len(design.encoding.terms) < 2:  # a lone feature that fits so well is a calibration
+    if len(design.encoding.variables) < 2:  # a lone feature that fits so well is a calibration
         return
     lengths = np.sqrt(moments.sums_of_squares)
     scales = lengths * lengths[-1]
     correlations = rounded(moments.cross)[-1] / np.where(scales > 0, scales, np.inf)
-    for column, slope in plain_columns(design).items():
+    columns = plain_columns(design)
+    margin = correlation_margin(moments.rows, tries=max(len(columns), 1))
+    least_correlation = math.tanh(math.atanh(NEARLY_EQUAL**0.5) + margin)
+    for column, slope in columns.items():
         correlation = float(correlations[slope])
-        if correlation**2 > NEARLY_EQUAL:
+        if min(abs(correlation), 1.0) > least_correlation:
             message = (
                 f"{quoted(column)} all but equals the target: their correlation is "
                 f"{correlation:.4f}. If it is computed from the target, or is not known when "

@@ -27,11 +27,11 @@ def check_redundancy(
         else:  # an iterative solver drops only constants
             relation = (np.arange(len(names)) == slope).astype(float)
         others = [other for other in np.flatnonzero(relation) if other != slope]
-        constant = _constant(relation, moments) if design.intercept else 0.0
+        constant = constant_of(np.append(relation, 0.0), moments) if design.intercept else 0.0
         addends = [(-relation[other], names[other]) for other in others]
         if constant or not others:
             addends.insert(0, (constant, ""))
-        message = f"{names[slope]} = {_written_sum(addends)}, so {names[slope]} gets no estimate."
+        message = f"{names[slope]} = {written_sum(addends)}, so {names[slope]} gets no estimate."
         yield Finding("redundant", message, terms=tuple(names[at] for at in (slope, *others)))
     rest = tuple(names[slope] for slope in redundant[MOST_RELATIONS:])
     if rest:
@@ -39,15 +39,15 @@ def check_redundancy(
         yield Finding("redundant", message, terms=rest)
 
 
-def _constant(relation: Floats, moments: ColumnMoments) -> float:
-    """The value that this combination of columns has in every row, with rounding taken as zero."""
-    means = rounded(moments.mean)[:-1]
+def constant_of(relation: Floats, moments: ColumnMoments) -> float:
+    """The value in every row of this combination of features and target. Rounding is zero."""
+    means = rounded(moments.mean)
     constant = float(means @ relation)
     rounding = max(1e-9, 8 * moments.precision.max()) * (np.abs(means) @ np.abs(relation))
     return constant if abs(constant) > rounding else 0.0
 
 
-def _written_sum(addends: list[tuple[float, str]]) -> str:
+def written_sum(addends: list[tuple[float, str]]) -> str:
     """Multiples of names as text, such as "-3 + 2 a - b"."""
     text = ""
     for multiple, name in addends[:MOST_ADDENDS]:

@@ -9,9 +9,11 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.factorisation import is_constant
 from leastwise.design.encoder import rare_columns
 from leastwise.diagnostics.collinearity import variance_inflation
+from leastwise.diagnostics.generalisation import Generalisation
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
+from leastwise.fitting.held_out import measure_generalisation
 from leastwise.fitting.intervals import IntervalChoice
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.provenance import Provenance
@@ -43,6 +45,11 @@ class Analysis:
         if self.std_errors.kind is None or estimate.factorisation is None:
             return None
         return variance_inflation(estimate.moments, estimate.factorisation, self.data.intercept)
+
+    @cached_property
+    def generalisation(self) -> Generalisation | None:
+        """Training and held-out error on the fitted scale, if any rows were held out."""
+        return measure_generalisation(self.data, self.estimate, self.prediction_errors)
 
     @cached_property
     def wald(self) -> Wald:

@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from leastwise.core.moments import DenseMoments
 from leastwise.diagnostics.autocorrelation import autocorrelation_finding
 from leastwise.diagnostics.collinearity import check_collinearity
-from leastwise.diagnostics.generalisation import check_generalisation
+from leastwise.diagnostics.generalisation import check_generalisation, count_idle_slopes
 from leastwise.diagnostics.heteroscedasticity import heteroscedasticity_finding
+from leastwise.diagnostics.identity import check_identity
 from leastwise.diagnostics.influence import check_influence
 from leastwise.diagnostics.leakage import check_leakage
 from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
 from leastwise.diagnostics.missing_codes import check_missing_codes
 from leastwise.diagnostics.outliers import check_outliers
+from leastwise.diagnostics.trending import check_trending
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.first_look import FirstLook
@@ -27,16 +29,17 @@ FEW_CLUSTERS = 20
 
 def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
     """What was done to the data, what the method found, and what deserves a second look."""
-    design = analysis.estimate.design
-    coefficients = len(design.matrix_columns) + int(design.intercept)
+    can_penalise = _can_penalise(options)
     findings = [
         *analysis.data.findings(),
         *analysis.estimate.findings,
-        *_limits_of_the_figures(analysis),
-        *check_generalisation(
-            analysis.prediction_errors, coefficients, is_penalised=bool(options.penalty)
-        ),
+        *_limits_of_the_figures(analysis, can_penalise),
+        *_check_generalisation(analysis, can_penalise),
     ]
+    estimate = analysis.estimate
+    equations = analysis.std_errors.equations
+    if equations and not options.no_checks:
+        findings += check_identity(estimate.design, estimate.moments, estimate.slopes, equations)
     if analysis.first_look is None or analysis.measured is None:
         message = (
             "Fitted from moments, without the rows: "
@@ -44,11 +47,28 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
         )
         findings.append(note("from_moments", message))
     elif analysis.first_look.is_checked:
-        findings += _check_rows(analysis, analysis.first_look, analysis.measured)
+        findings += _check_rows(analysis, analysis.first_look, analysis.measured, can_penalise)
     return findings
 
 
-def _limits_of_the_figures(analysis: Analysis) -> Iterator[Finding]:
+def _can_penalise(options: ModelOptions) -> bool:
+    """Whether a penalty can be advised: the fit has none, nor standard errors that it would end."""
+    has_chosen_errors = options.std_errors != "auto" or options.lags is not None
+    return not (options.penalty or options.cluster or options.group or has_chosen_errors)
+
+
+def _check_generalisation(analysis: Analysis, can_penalise: bool) -> Iterator[Finding]:
+    estimate = analysis.estimate
+    if analysis.generalisation and estimate.matrix_columns:
+        yield from check_generalisation(
+            analysis.generalisation,
+            target=estimate.design.encoding.target,
+            idle_slopes=count_idle_slopes(estimate.slopes, analysis.std_errors.equations),
+            can_penalise=can_penalise,
+        )
+
+
+def _limits_of_the_figures(analysis: Analysis, can_penalise: bool) -> Iterator[Finding]:
     """Why a figure is missing, or rough."""
     estimate = analysis.estimate
     is_tuned = estimate.penalty is not None and "chosen_by" in estimate.penalty
@@ -60,10 +80,11 @@ def _limits_of_the_figures(analysis: Analysis) -> Iterator[Finding]:
             "so none is given.",
         )
     if analysis.std_errors.kind and not analysis.covariance:
+        advice = "--penalty ridge" if can_penalise else "fewer features"
         yield Finding(
             "saturated",
             "There are no more rows than coefficients, so the noise cannot be estimated. "
-            "Try --penalty ridge.",
+            f"Try {advice}.",
         )
     clusters = analysis.std_errors.clusters(analysis.measured)
     if clusters and clusters < FEW_CLUSTERS:
@@ -76,7 +97,7 @@ def _limits_of_the_figures(analysis: Analysis) -> Iterator[Finding]:
 
 
 def _check_rows(
-    analysis: Analysis, first_look: FirstLook, measured: Measurements
+    analysis: Analysis, first_look: FirstLook, measured: Measurements, can_penalise: bool
 ) -> Iterator[Finding]:
     data = analysis.data
     estimate = analysis.estimate
@@ -86,9 +107,12 @@ def _check_rows(
     unusual = measured.unusual_rows
 
     yield from check_missing_codes(design, data.encoder.summary.ranges, residuals)
-    if estimate.factorisation and isinstance(estimate.moments, DenseMoments):
+    # Series that trend correlate closely, and seem to curve, by chance.
+    trending = list(check_trending(design, residuals)) if first_look.clock else []
+    yield from trending
+    if estimate.factorisation and isinstance(estimate.moments, DenseMoments) and not trending:
         yield from check_leakage(design, estimate.moments)
-    if can_check_linearity(residuals):
+    if can_check_linearity(residuals) and not trending:
         yield from check_linearity(design, residuals)
     if first_look.heteroscedasticity:
         yield heteroscedasticity_finding(first_look.heteroscedasticity, design, std_errors)
@@ -97,7 +121,8 @@ def _check_rows(
         yield autocorrelation_finding(
             first_look.autocorrelation, first_look.clock, std_errors, has_time_folds
         )
-    if analysis.inflation is not None:
-        yield from check_collinearity(design, analysis.inflation)
+    if analysis.inflation is not None and (equations := analysis.std_errors.equations):
+        freedom = equations.degrees_of_freedom
+        yield from check_collinearity(design, analysis.inflation, freedom, can_penalise)
     yield from check_outliers(unusual.outliers, design, residuals, measured.saw_all_rows)
     yield from check_influence(unusual.influential, measured.saw_all_rows)

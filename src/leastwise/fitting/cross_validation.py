@@ -25,9 +25,9 @@ def evaluate(
     filled = [fold for fold, moments in enumerate(data.folds) if moments.rows]
     by_fold = method.score(data, dict.fromkeys(filled, whole))
 
-    errors = {"train": _pooled(by_fold[fold] for fold in training if fold in by_fold)}
+    errors = {"train": pooled(by_fold[fold] for fold in training if fold in by_fold)}
     if cross_validates and (folds := cross_validate(method, data, estimate)):
-        errors["cv"] = _pooled(folds)
+        errors["cv"] = pooled(folds)
     for name, fold in (("validation", splitter.validation), ("test", splitter.test)):
         if fold in by_fold:
             errors[name] = by_fold[fold]
@@ -44,7 +44,7 @@ def cross_validate(method: Method, data: TrainingData, estimate: Estimate) -> li
     else:
         by_fold = method.score(data, estimate.fold_fits)
     return [
-        replace(_pooled(by_fold[fold] for fold in one.held_out), folds=1)
+        replace(pooled(by_fold[fold] for fold in one.held_out), folds=1)
         for one in rounds
         if one.held_out[0] in by_fold
     ]
@@ -70,7 +70,8 @@ def _relearn_and_score(
     return errors
 
 
-def _pooled(errors: Iterable[PredictionError]) -> PredictionError:
+def pooled(errors: Iterable[PredictionError]) -> PredictionError:
+    """The error over all these sets of rows."""
     return reduce(PredictionError.merge, errors)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from leastwise.design.model_matrix import INTERCEPT, Design
+from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
 from leastwise.figures import Metrics, Statistics
 from leastwise.report.document import Element, Grid, Paragraph
 from leastwise.results import CoefficientRow, Result, Summary
@@ -161,10 +162,7 @@ def _error_notes(result: Result) -> Iterator[str]:
     if sampled_rows := summary.statistics.get("sampled_rows"):
         yield f"MAE is estimated from {figure(sampled_rows)} sampled rows."
 
-    fits_badly = any(
-        finding.kind in ("overfitting", "underfitting") for finding in summary.findings
-    )
-    if "validation" in summary.metrics and not fits_badly:
+    if _generalises(summary):
         yield (
             "Held-out error is near training error and below that of the mean: "
             "no sign of over- or underfitting."
@@ -197,3 +195,14 @@ def _footnote(sentences: Iterable[str]) -> list[Element]:
     """The sentences as one aside, or nothing if there are none."""
     text = " ".join(sentences)
     return [Paragraph(text, "aside")] if text else []
+
+
+def _generalises(summary: Summary) -> bool:
+    """Whether the validation rows show a sound fit. That no warning was given is not enough."""
+    if any(finding.kind in ("overfitting", "underfitting") for finding in summary.findings):
+        return False
+    validation = summary.metrics.get("validation")
+    if validation is None or validation["rmse"] is None or not summary.statistics.get("beats_mean"):
+        return False
+    is_near = validation["rmse"] <= OVERFITTING_RATIO * (summary.metrics["train"]["rmse"] or 0)
+    return is_near and validation["rmse"] < (validation["baseline_rmse"] or 0)

@@ -48,6 +48,9 @@ def _r_squared(analysis: Analysis) -> Statistics:
     statistics = Statistics(r_squared=defined(1 - residual_sum / total) if total else None)
     if not analysis.submodels.has_constant:
         statistics["r_squared_kind"] = "uncentred"
+    if generalisation := analysis.generalisation:
+        statistics["held_out_r_squared"] = defined(generalisation.held_out_r_squared)
+        statistics["beats_mean"] = generalisation.beats_mean
     return statistics
 
 

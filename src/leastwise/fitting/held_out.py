@@ -1,0 +1,72 @@
+"""Training and held-out error side by side, on the scale that the model was fitted on."""
+
+import numpy as np
+
+from leastwise.core.double_double import rounded
+from leastwise.core.moments import merge_all, target_alone
+from leastwise.diagnostics.generalisation import Generalisation
+from leastwise.fitting.cross_validation import pooled
+from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.estimate import Estimate, FoldFit
+from leastwise.inference.held_out_gain import Departures, beats_mean
+from leastwise.inference.prediction_error import PredictionError
+
+HELD_OUT_SETS = ("cv", "validation", "test")  # the first that a fit has is the one that is judged
+
+
+def measure_generalisation(
+    data: TrainingData, estimate: Estimate, errors: dict[str, PredictionError]
+) -> Generalisation | None:
+    """None if no rows were held out. `errors` are in the target's own units."""
+    name = next((name for name in HELD_OUT_SETS if name in errors), None)
+    if name is None:
+        return None
+    splitter = data.splitter
+    whole = FoldFit(estimate.coefficients, list(range(splitter.training_folds)))
+    fits = {
+        "cv": estimate.fold_fits,
+        "validation": {splitter.validation: whole},
+        "test": {splitter.test: whole},
+    }[name]
+
+    training = errors["train"]
+    held_out = errors[name]
+    if estimate.design.encoding.target.steps:
+        filled = [fold for fold in whole.training if data.folds[fold].rows]
+        training = _fitted_error(data, dict.fromkeys(filled, whole))
+        held_out = _fitted_error(data, fits)
+    is_better = held_out.squared_error < held_out.baseline_error
+    return Generalisation(
+        training=training,
+        held_out=held_out,
+        beats_mean=is_better and beats_mean(_departures(data, fits), splitter.has_related_rows),
+        in_time=splitter.time is not None,
+    )
+
+
+def _fitted_error(data: TrainingData, fits: dict[int, FoldFit]) -> PredictionError:
+    """The error of each fit on the fold that it is listed under, with no transform undone."""
+    targets = [target_alone(fold).coarse() for fold in data.folds]
+    errors = []
+    for fold, fit in fits.items():
+        coefficients = fit.coefficients
+        squared_error = data.folds[fold].squared_error(coefficients.slopes, coefficients.intercept)
+        error = PredictionError.of(
+            target=targets[fold],
+            squared_error=squared_error,
+            training_target=merge_all(targets[other] for other in fit.training),
+            unseen_rows=0,
+        )
+        errors.append(error)
+    return pooled(errors)
+
+
+def _departures(data: TrainingData, fits: dict[int, FoldFit]) -> list[Departures]:
+    folds = [fold.coarse() for fold in data.folds]
+    means = np.array([rounded(fold.mean)[-1] for fold in folds])
+    weights = np.array([fold.total_weight for fold in folds])
+    departures = []
+    for fold, fit in fits.items():
+        training_mean = np.average(means[fit.training], weights=weights[fit.training])
+        departures.append(Departures.of(folds[fold], fit.coefficients, float(training_mean)))
+    return departures
