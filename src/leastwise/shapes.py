@@ -3,6 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Obstacle = Literal[
+    "constant",
+    "inseparable",
+    "empty_cells",
+    "untested",
+    "trending",
+    "test_not_saved",  # by an earlier release
+    "direction_not_saved",
+]
+
 
 @dataclass(frozen=True, slots=True)
 class Amount:
@@ -52,7 +62,5 @@ class Shape:
     modifiers: tuple[Modifier, ...] = ()
     level_gap: LevelGap | None = None
     # Why the direction is unknown, and the variables that this one cannot be separated from.
-    obstacle: Literal["constant", "inseparable", "empty_cells", "untested", "trending"] | None = (
-        None
-    )
+    obstacle: Obstacle | None = None
     tied_to: tuple[str, ...] = ()

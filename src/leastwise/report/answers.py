@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from leastwise.report.directions import direction_sentence, size_sentences
+from leastwise.report.earlier_release import NOT_KNOWN, lacks_relation
 from leastwise.report.importance import importance_sentence
 from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
@@ -58,6 +59,8 @@ def _relation(result: Result) -> str:
     summary = result.summary
     statistics = summary.statistics
     target = result.design.encoding.target
+    if lacks_relation(summary):
+        return NOT_KNOWN
     r_squared = statistics.get("r_squared")
     if r_squared is None:
         return f"There is nothing to explain: {target.column} does not vary."

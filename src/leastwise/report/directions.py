@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.design.model_matrix import Design
+from leastwise.report.earlier_release import FIT_AGAIN, lacks_direction
 from leastwise.report.quantities import ONE_PERCENT, Comparison, TargetScale, comparison
 from leastwise.results import Result, VariableRow
 from leastwise.shapes import Amount, Modifier, Shape
@@ -19,6 +20,11 @@ OBSTACLES = {
     ),
     "untested": ("cannot be tested", "cannot be tested"),
     "trending": ("cannot be told from a shared trend", "cannot be told from a shared trend"),
+    "test_not_saved": ("cannot be judged from the file", "cannot be judged from the file"),
+    "direction_not_saved": (
+        "matters, in a direction that was not saved",
+        "matter, in directions that were not saved",
+    ),
 }
 MOST_TIES_NAMED = 2  # inseparable variables that get a clause of their own
 
@@ -41,6 +47,8 @@ def direction_sentence(result: Result) -> str:
     rows = ranked(result)
     claims = [*_claims(result, rows), *_obstacles(result, rows)]
     sentence = "; ".join(claims) + "."
+    if lacks_direction(result.summary):
+        sentence += f" {FIT_AGAIN}"
     if len(rows) > 1 and any(row.direction != "unknown" for row in rows):
         return f"With the other variables held equal, {sentence}"
     return sentence

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from leastwise.report.directions import ranked
+from leastwise.report.earlier_release import NOT_KNOWN, lacks_importance
 from leastwise.report.quantities import percent
 from leastwise.results import Result, VariableRow
 from leastwise.support.wording import joined
@@ -16,6 +17,8 @@ MOSTLY_CHANCE = 0.5  # of a category's share
 
 def importance_sentence(result: Result) -> str:
     summary = result.summary
+    if lacks_importance(summary):
+        return NOT_KNOWN
     rows = ranked(result)
     if any(shape.obstacle == "trending" for shape in summary.shapes.values()):
         return "Cannot tell, since series that trend explain each other by chance."
@@ -67,7 +70,7 @@ def _is_mostly_chance(result: Result, row: VariableRow) -> bool:
 
 
 def _has_own_evidence(result: Result, row: VariableRow) -> bool:
-    is_shared = (row.unique_share or 0.0) < STAND_IN_SHARE * _share(row)
+    is_shared = row.unique_share is not None and row.unique_share < STAND_IN_SHARE * _share(row)
     is_stand_in = is_shared and (row.p_value or 0.0) > CERTAIN
     return _is_found(result, row) and not is_stand_in and not _is_mostly_chance(result, row)
 

@@ -56,8 +56,8 @@ def read_model(path: PathLike) -> Result:
     return MODEL_FILE.read(path, _restore)
 
 
-def _restore(saved: schema.Model, _version: int) -> Result:
-    return Result(
+def _restore(saved: schema.Model, version: int) -> Result:
+    result = Result(
         design=_restore_design(saved.design),
         intercept=_number(saved.intercept),
         slopes=_array(saved.slopes),
@@ -66,6 +66,11 @@ def _restore(saved: schema.Model, _version: int) -> Result:
         summary=_restore_summary(saved.summary),
         estimability=_restore_estimability(saved.estimability) if saved.estimability else None,
     )
+    if version == 1:
+        from leastwise.saving.migration import from_format_1  # which imports SciPy
+
+        return from_format_1(result)
+    return result
 
 
 def _save_design(design: Design) -> schema.Design:

@@ -76,6 +76,17 @@ class LevelGap(Struct):
     gap: Figure
 
 
+Obstacle = Literal[
+    "constant",
+    "inseparable",
+    "empty_cells",
+    "untested",
+    "trending",
+    "test_not_saved",
+    "direction_not_saved",
+]
+
+
 class Shape(Struct):
     steps: int
     amount: Amount | None
@@ -86,7 +97,7 @@ class Shape(Struct):
     turns: tuple[Turn, ...]
     modifiers: tuple[Modifier, ...]
     level_gap: LevelGap | None
-    obstacle: Literal["constant", "inseparable", "empty_cells", "untested", "trending"] | None
+    obstacle: Obstacle | None
     tied_to: tuple[str, ...]
 
 
