@@ -32,6 +32,7 @@ MAX_FOLDS = 100  # each fold keeps a matrix of moments
 MAX_EPOCHS = 10_000_000  # each epoch keeps a row of history
 
 Backend = Literal["native", "torch", "keras", "mxnet", "jax"]
+BackTransform = Literal["median", "mean"]
 BatchSizeRule = Literal["full", "auto"]
 ChartFormat = Literal["png", "svg"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -285,6 +286,9 @@ class PredictionOptions(Options):
         None, "add lower and upper limits at this level, such as 0.95", low=0, high=1, ends="()"
     )
     interval_kind: IntervalKind = choice("auto", "what the interval covers", among=IntervalKind)
+    back_transform: BackTransform = choice(
+        "median", "what to predict of a transformed target", among=BackTransform
+    )
     keep: tuple[str, ...] = repeated("a column to copy to the output", flag="keep")
 
 

@@ -15,6 +15,7 @@ from leastwise.findings import Finding
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimability import Estimability
+from leastwise.inference.smearing import Smearing
 from leastwise.shapes import Shape
 
 if TYPE_CHECKING:
@@ -99,6 +100,7 @@ class Result:
     conformal: Conformal | None
     summary: Summary
     estimability: Estimability | None = None  # None if the columns obey no relation
+    smearing: Smearing | None = None  # None if the target is not transformed, and in format 1
 
     @cached_property
     def coefficients(self) -> Coefficients:

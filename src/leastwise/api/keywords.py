@@ -9,6 +9,7 @@ from typing import TypedDict
 
 from leastwise.options import (
     Backend,
+    BackTransform,
     BatchSizeRule,
     ChartFormat,
     DateOrder,
@@ -130,6 +131,7 @@ class PredictionKeywords(TypedDict, total=False):
     # `interval` is a parameter of `predict` itself.
     output: PathLike | None
     interval_kind: IntervalKind | None
+    back_transform: BackTransform | None
     keep: ColumnNames | None
 
 

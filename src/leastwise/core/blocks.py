@@ -97,6 +97,11 @@ class Block:
         products = self.sparse.values * slopes[self.sparse.columns]
         return from_dense + self.sparse.row_sums(products)
 
+    def absolute(self) -> "Block":
+        """The block with the size of each feature in place of its value."""
+        sparse = self.sparse._replace(values=np.abs(self.sparse.values)) if self.sparse else None
+        return replace(self, dense=np.abs(self.dense), sparse=sparse)
+
     def uses(self, columns: Mask) -> Mask:
         """The rows that are nonzero in any of these sparse columns."""
         if not self.sparse:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Mask
 from leastwise.design.transforms import TRANSFORMS, Domain, Function, Operation
 
 # A name that needs no backticks. It may start with digits, unless it reads as a number like 1e5.
@@ -80,6 +80,25 @@ class Factor:
             for operation in self.inverse():
                 values = operation.apply(values)
         return values
+
+    def is_beyond_range(self, values: Floats) -> Mask:
+        """Which of these no value of the column would transform into, such as a negative root."""
+        is_beyond = np.zeros(values.shape, bool)
+        with np.errstate(over="ignore", divide="ignore"):
+            for operation in self.inverse():
+                is_beyond |= operation.clips(values)
+                values = operation.apply(values)
+        return is_beyond
+
+    @property
+    def growth_rate(self) -> float | None:
+        """c, if `restore` is exp(c x) apart from shifts."""
+        match [operation for operation in self.inverse() if operation.name != "add"]:
+            case [Operation("exp")]:
+                return 1.0
+            case [Operation("multiply", rate), Operation("exp")]:
+                return rate
+        return None
 
     def name(self, in_formula: bool = False) -> str:
         """The factor as text. With `in_formula`, text that the parser would read back."""

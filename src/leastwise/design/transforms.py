@@ -41,6 +41,14 @@ class Operation(NamedTuple):
                 # 1 + x would round away the digits of a small x, which log1p keeps.
                 return np.exp(np.log1p(np.maximum(values, -1.0)) / self.operand)
 
+    def clips(self, values: Floats) -> Mask:
+        """The values that it moves to a limit, because the transform cannot give them."""
+        if self.name == "maximum":
+            return values < self.operand
+        if self.name == "root1p":
+            return values < -1
+        return np.zeros(values.shape, bool)
+
     def portable(self) -> list["Operation"]:
         """The same without "root1p", and so in operations that every export format has."""
         if self.name == "root1p":

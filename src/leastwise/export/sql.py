@@ -1,6 +1,7 @@
 """One SQL expression on the raw columns, in the standard SQL that DuckDB and SQLite share.
 
-It gives NULL where `predict` gives no prediction: for a missing number, or a level that is new.
+It gives NULL where `predict` gives no prediction: for a missing number, a level that is new, or a
+row that breaks a relation among the training rows' columns.
 """
 
 import math
@@ -8,10 +9,14 @@ import re
 import unicodedata
 from pathlib import Path
 
+import numpy as np
+
+from leastwise.core.arrays import Floats
 from leastwise.design.encoder import Encoding
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import Factor, Step, Term
 from leastwise.errors import OptionError
+from leastwise.inference.estimability import Estimability
 from leastwise.results import Result
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.text import MISSING_LEVEL, MISSING_NAME
@@ -35,14 +40,19 @@ TIMESTAMP_LENGTH = len("1970-01-01 00:00:00")
 
 def build(result: Result) -> str:
     """The intercept plus each term, inside the inverse of the target's transform."""
-    encoding = result.design.encoding
+    design = result.design
+    encoding = design.encoding
     addends = [_number(result.intercept)]
-    for term, matrix_columns in zip(encoding.terms, encoding.term_columns, strict=True):
-        addends.append(_term(term, matrix_columns, result))
+    slopes = result.coefficients.slopes
+    for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
+        coefficients = [None if design.is_unseen[at] else _number(slopes[at]) for at in columns]
+        addends.append(_term(term, coefficients, design))
     expression = _sum(addends)
     for operation in encoding.target.portable_inverse():
         template = OPERATIONS[operation.name]
         expression = template.format(value=expression, operand=_number(operation.operand))
+    if result.estimability:
+        return _null_unless_estimable(expression, design, result.estimability)
     return expression
 
 
@@ -57,17 +67,42 @@ def _sum(addends: list[str]) -> str:
     return addends[0]
 
 
-def _term(term: Term, matrix_columns: range, result: Result) -> str:
-    """The coefficient for the row's levels, times the term's numeric factors."""
-    design = result.design
+def _term(term: Term, coefficients: list[str | None], design: Design) -> str:
+    """The coefficient for the row's levels, or else NULL, times the term's numeric factors."""
     encoding = design.encoding
-    slopes = result.coefficients.slopes
-    coefficients = [
-        None if design.is_unseen[column] else _number(slopes[column]) for column in matrix_columns
-    ]
     factors = [_factor(factor, design) for factor in encoding.numeric_factors(term)]
     coefficient = _by_level(encoding.categories(term), coefficients, encoding)
     return " * ".join([coefficient or "NULL", *factors])
+
+
+# Relations
+
+
+def _null_unless_estimable(expression: str, design: Design, estimability: Estimability) -> str:
+    """The test of `Estimability.breaking_rows`, for each relation in turn."""
+    branches = []
+    for relation, constant, slack in zip(
+        estimability.relations, estimability.constants, estimability.slacks, strict=True
+    ):
+        addends = _relation_addends(relation, design)
+        gap = _sum([*addends, _number(-constant)])
+        size = _sum([f"ABS({addend})" for addend in addends])
+        allowed = f"{_number(slack)} + {_number(estimability.tolerance)} * {size}"
+        branches.append(f"\n  WHEN ABS({gap}) > {allowed} THEN NULL")
+    return f"CASE{''.join(branches)}\n  ELSE {expression} END"
+
+
+def _relation_addends(relation: Floats, design: Design) -> list[str]:
+    """One for each term in the relation. It is zero for the levels that take no part."""
+    encoding = design.encoding
+    multiples = np.zeros(encoding.width)
+    multiples[list(design.matrix_columns)] = relation
+    addends = []
+    for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
+        coefficients = [_number(multiples[at]) if multiples[at] else None for at in columns]
+        if any(coefficients):
+            addends.append(f"COALESCE({_term(term, coefficients, design)}, 0)")
+    return addends
 
 
 # Categories

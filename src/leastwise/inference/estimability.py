@@ -5,17 +5,18 @@ They agree on c·β only if c obeys the relation too (Searle, 1971, chapter 5). 
 predictions all ask here.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import rounded
-from leastwise.core.factorisation import Factorisation
+from leastwise.core.factorisation import NOISE_MARGIN, Factorisation
 from leastwise.core.moments import ColumnMoments
-from leastwise.core.rows import stretches
 
 LEAST_TOLERANCE = 1e-10  # well above float64's rounding, summed over any number of rows
 ROUNDING_MARGIN = 256  # times the input's own rounding, which matters for float32
@@ -27,18 +28,21 @@ class Estimability:
 
     relations: Floats
     constants: Floats
-    slacks: Floats  # what rounding may leave of each relation in a typical row
-    tolerance: float  # and in any row, as a share of the sizes that cancel
+    slacks: Floats  # what rounding may leave of each relation, in a row of any size
+    tolerance: float  # and besides that, as a share of the sizes that cancel in the row
 
     @classmethod
     def of(cls, moments: ColumnMoments, fit: Factorisation, intercept: bool) -> "Estimability":
         means = rounded(moments.mean)[:-1]
         typical_sizes = np.abs(means) + moments.deviations[:-1]
         tolerance = max(LEAST_TOLERANCE, ROUNDING_MARGIN * float(moments.precision[:-1].max()))
+        # Rank is decided by sums of squares, so one row may hold what all the rows were allowed.
+        in_one_row = math.sqrt(NOISE_MARGIN * moments.rows) * moments.precision[:-1]
+        allowances = np.maximum(tolerance, in_one_row) * typical_sizes
         return cls(
             relations=fit.relations,
             constants=fit.relations @ means if intercept else np.zeros(len(fit.relations)),
-            slacks=tolerance * (np.abs(fit.relations) @ typical_sizes),
+            slacks=np.abs(fit.relations) @ allowances,
             tolerance=tolerance,
         )
 
@@ -53,8 +57,17 @@ class Estimability:
 
     def holds_in_rows(self, block: Block, matrix_columns: Sequence[int]) -> Mask:
         """Which rows have a prediction that does not depend on an arbitrary choice."""
-        pieces = (block[rows].features() for rows in stretches(len(block), block.width))
-        columns = list(matrix_columns)
-        return np.concatenate(
-            [self.holds_for(piece[:, columns], with_intercept=True) for piece in pieces]
-        )
+        return ~reduce(np.logical_or, self.breaking_rows(block, matrix_columns))
+
+    def breaking_rows(self, block: Block, matrix_columns: Sequence[int]) -> Iterator[Mask]:
+        """For each relation, the rows that break it. They may be coarser than the training rows."""
+        sizes = block.absolute()
+        width = block.width - block.target_count
+        tolerances = np.maximum(self.tolerance, ROUNDING_MARGIN * block.column_precision()[:width])
+        for relation, constant, slack in zip(
+            self.relations, self.constants, self.slacks, strict=True
+        ):
+            multiples = np.zeros(width)
+            multiples[list(matrix_columns)] = relation
+            gaps = block.times(multiples) - constant
+            yield np.abs(gaps) > slack + sizes.times(tolerances * np.abs(multiples))

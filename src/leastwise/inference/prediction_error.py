@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import is_constant
 from leastwise.core.moments import ColumnMoments
+from leastwise.inference.smearing import ResidualSummary
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +18,7 @@ class PredictionError:
     baseline_error: float  # of predicting the training rows' mean
     unseen_rows: int = 0  # those with a level that no training row had
     folds: int = 1  # how many were pooled
+    residuals: ResidualSummary | None = None  # of a transformed target's training rows
 
     @classmethod
     def of(
@@ -25,6 +27,7 @@ class PredictionError:
         squared_error: float,
         training_target: ColumnMoments,
         unseen_rows: int,
+        residuals: ResidualSummary | None = None,
     ) -> "PredictionError":
         training_mean = float(rounded(training_target.mean)[0])
         return cls(
@@ -32,6 +35,7 @@ class PredictionError:
             squared_error=squared_error,
             baseline_error=target.squared_error(np.zeros(0), training_mean),
             unseen_rows=unseen_rows,
+            residuals=residuals,
         )
 
     def merge(self, other: "PredictionError") -> "PredictionError":
@@ -41,6 +45,7 @@ class PredictionError:
             baseline_error=self.baseline_error + other.baseline_error,
             unseen_rows=self.unseen_rows + other.unseen_rows,
             folds=self.folds + other.folds,
+            residuals=self.residuals and other.residuals and self.residuals.merge(other.residuals),
         )
 
     def rmse(self) -> float:

@@ -4,10 +4,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from leastwise.core.arrays import Mask
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.blocks import Block
 from leastwise.design.encoder import Encoding
 from leastwise.design.model_matrix import Design
-from leastwise.support.wording import quoted
+from leastwise.design.terms import Factor
+from leastwise.inference.estimability import Estimability
+from leastwise.support.wording import joined, quoted
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
@@ -72,3 +75,31 @@ def _note_levels(
         notes.add(has_new_level, messages[levels.codes[has_new_level]])
         is_unexplained &= ~has_new_level
     notes.add(is_unexplained, "no training row had this combination of levels")
+
+
+def note_broken_relations(
+    notes: Notes, block: Block, design: Design, estimability: Estimability, among: Mask
+) -> Mask:
+    """Name the columns of each relation that one of these rows breaks, and return such rows."""
+    by_message: dict[str, Mask] = {}  # a category nested in another makes many relations alike
+    is_broken = np.zeros(len(block), bool)
+    breaking_rows = estimability.breaking_rows(block, design.matrix_columns)
+    for relation, breaks in zip(estimability.relations, breaking_rows, strict=True):
+        rows = breaks & among
+        if rows.any():
+            message = _broken_relation(relation, design)
+            by_message[message] = by_message.get(message, rows) | rows
+            is_broken |= rows
+    for message, rows in by_message.items():
+        notes.add(rows, f"not estimable: {message}")
+    return is_broken
+
+
+def _broken_relation(relation: Floats, design: Design) -> str:
+    members = zip(design.encoding.terms, design.members, strict=True)
+    terms = [term for term, slopes in members if relation[slopes].any()]
+    columns = list(dict.fromkeys(factor.column for term in terms for factor in term))
+    if terms == [(Factor(columns[0]),)] and columns[0] not in design.encoding.levels:
+        return f"{quoted(columns[0])} was constant in training, and has another value here"
+    verb = "breaks" if len(columns) == 1 else "break"
+    return f"{joined(map(quoted, columns))} {verb} a relation that held in every training row"

@@ -7,7 +7,8 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.blocks import Block
 from leastwise.design.sample import draw_sample
 from leastwise.diagnostics.residuals import Residuals, training_sample
 from leastwise.errors import DataError, OptionError
@@ -17,7 +18,13 @@ from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.threads import thread_count
 from leastwise.postfit.intervals import Intervals, choose_interval_kind
 from leastwise.postfit.new_rows import open_new_rows, open_with_target
-from leastwise.postfit.notes import Notes, notes_on_inputs
+from leastwise.postfit.notes import Notes, note_broken_relations, notes_on_inputs
+from leastwise.postfit.original_units import (
+    Restore,
+    choose_back_transform,
+    flag_beyond_range,
+    in_original_units,
+)
 from leastwise.results import Result
 from leastwise.support.files import PathLike
 from leastwise.support.frames import Frame, TableSource
@@ -37,6 +44,7 @@ class Predictor:
     result: Result
     reader: Reader
     intervals: Intervals | None
+    back_transform: Restore
     kept: tuple[str, ...]  # the columns to copy from the table
 
     def __call__(self, chunk: Chunk) -> pl.DataFrame:
@@ -46,6 +54,9 @@ class Predictor:
         fitted = self.result.coefficients.predict(block)
         fitted[is_unseen] = np.nan
         notes = notes_on_inputs(chunk, self.reader, design, is_unseen)
+        if estimability := self.result.estimability:
+            is_broken = note_broken_relations(notes, block, design, estimability, among=~is_unseen)
+            fitted[is_broken] = np.nan
 
         columns = {"prediction": fitted}
         if self.intervals is not None:
@@ -62,14 +73,20 @@ class Predictor:
 
     def _in_original_units(self, columns: dict[str, Floats], notes: Notes) -> dict[str, Floats]:
         """The columns with the target's transform undone, noting the rows where it cannot be."""
-        encoding = self.result.design.encoding
-        if not encoding.target.steps:
+        if not self.result.design.encoding.target.steps:
             return columns
-        restored = {name: encoding.target.restore(values) for name, values in columns.items()}
-        is_beyond = np.isinf(restored["prediction"])
-        notes.add(is_beyond, "the prediction is beyond the range of the target's transform")
-        restored["prediction"][is_beyond] = np.nan
+        kind = self.intervals.kind if self.intervals else None
+        restored = in_original_units(columns, self.result, self.back_transform, kind)
+        flag_beyond_range(columns, restored, self.result, notes)
         return restored
+
+
+def _is_predictable(result: Result, block: Block) -> Mask:
+    """The rows whose levels training saw, and that obey every relation that held there."""
+    is_seen = ~block.uses(result.design.is_unseen)
+    if result.estimability is None:
+        return is_seen
+    return is_seen & result.estimability.holds_in_rows(block, result.design.matrix_columns)
 
 
 def _output_name(kept: str) -> str:
@@ -80,6 +97,7 @@ def _prepare(result: Result, data: TableSource, options: PredictOptions) -> tupl
     level = options.interval
     if level is None and options.interval_kind != "auto":
         raise OptionError("interval_kind needs a level too, such as --interval 0.95.")
+    back_transform = choose_back_transform(result, options.back_transform)
     rows = open_new_rows(
         result.design, data, options, keep=options.keep, with_weights=level is not None
     )
@@ -87,7 +105,13 @@ def _prepare(result: Result, data: TableSource, options: PredictOptions) -> tupl
     if level is not None:
         kind = choose_interval_kind(result, options.interval_kind, level)
         intervals = Intervals(result=result, reader=rows.reader, level=level, kind=kind)
-    predictor = Predictor(result=result, reader=rows.reader, intervals=intervals, kept=rows.kept)
+    predictor = Predictor(
+        result=result,
+        reader=rows.reader,
+        intervals=intervals,
+        back_transform=back_transform,
+        kept=rows.kept,
+    )
     return rows.scan, predictor
 
 
@@ -151,7 +175,7 @@ def design_matrix(result: Result, data: TableSource, options: TableOptions) -> F
     for chunk in rows.scan.chunks():
         block = design.encoding.encode(chunk, rows.reader, with_target=False)
         piece = block.features()[:, list(design.matrix_columns)]
-        has_no_prediction = block.uses(design.is_unseen) | np.isnan(piece).any(axis=1)
+        has_no_prediction = ~_is_predictable(result, block) | np.isnan(piece).any(axis=1)
         piece[has_no_prediction] = np.nan
         pieces.append(piece)
     matrix = pieces[0] if len(pieces) == 1 else np.vstack(pieces)
@@ -166,7 +190,7 @@ def residuals_of(result: Result, data: TableSource) -> Residuals:
     design = result.design
     source = open_with_target(design, data)
     sample = draw_sample([source], design.encoding)
-    predictable = np.flatnonzero(~sample.block.uses(design.is_unseen))
+    predictable = np.flatnonzero(_is_predictable(result, sample.block))
     if len(predictable) == 0:
         table = source.scan.table
         raise DataError(f"No row of {table.label} has both a target and a prediction.")

@@ -10,6 +10,7 @@ from leastwise.design.model_matrix import Design
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimability import Estimability
+from leastwise.inference.smearing import Smearing
 from leastwise.results import Result, Summary
 from leastwise.saving.encoding import (
     restore_column_types,
@@ -47,6 +48,7 @@ def encode_model(result: Result) -> bytes:
         conformal=_save_conformal(result.conformal) if result.conformal else None,
         summary=_save_summary(result.summary),
         estimability=_save_estimability(result.estimability) if result.estimability else None,
+        smearing=_save_smearing(result.smearing) if result.smearing else None,
     )
     return MODEL_FILE.encode(saved)
 
@@ -65,6 +67,7 @@ def _restore(saved: schema.Model, version: int) -> Result:
         conformal=_restore_conformal(saved.conformal) if saved.conformal else None,
         summary=_restore_summary(saved.summary),
         estimability=_restore_estimability(saved.estimability) if saved.estimability else None,
+        smearing=_restore_smearing(saved.smearing) if saved.smearing else None,
     )
     if version == 1:
         from leastwise.saving.migration import from_format_1  # which imports SciPy
@@ -161,6 +164,14 @@ def _restore_estimability(saved: schema.Estimability) -> Estimability:
         slacks=_array(saved.slacks),
         tolerance=saved.tolerance,
     )
+
+
+def _save_smearing(smearing: Smearing) -> schema.Smearing:
+    return schema.Smearing(nodes=smearing.nodes.tolist(), weights=smearing.weights.tolist())
+
+
+def _restore_smearing(saved: schema.Smearing) -> Smearing:
+    return Smearing(nodes=np.array(saved.nodes), weights=np.array(saved.weights))
 
 
 # A summary's names are those of `--json`, which are public, so they are matched by name.

@@ -31,6 +31,7 @@ def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions
         variables=variables.rows,
         shapes=variables.shapes,
     )
+    residuals = analysis.prediction_errors["train"].residuals
     return Result(
         design=estimate.design,
         intercept=estimate.coefficients.intercept,
@@ -39,4 +40,5 @@ def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions
         conformal=analysis.intervals.conformal if analysis.intervals else None,
         summary=summary,
         estimability=analysis.estimability,
+        smearing=residuals.smearing(rows.training) if residuals else None,
     )

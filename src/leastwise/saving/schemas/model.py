@@ -29,6 +29,11 @@ class Estimability(Struct):
     tolerance: float
 
 
+class Smearing(Struct):
+    nodes: list[float]
+    weights: list[float]
+
+
 class Statistics(model_1.Statistics, total=False):
     r_squared: Figure
     r_squared_kind: Literal["uncentred"]
@@ -125,3 +130,4 @@ class Model(Struct):
     conformal: Conformal | None
     summary: Summary
     estimability: Estimability | None = None
+    smearing: Smearing | None = None

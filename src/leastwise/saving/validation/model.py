@@ -26,6 +26,8 @@ def validate_model(model: schema.Model) -> None:
         _validate_uncertainty(model.uncertainty, slope_count)
     if model.conformal:
         _validate_conformal(model.conformal)
+    if model.smearing:
+        _validate_smearing(model.smearing)
     if model.estimability:
         _validate_estimability(model.estimability, slope_count)
     _validate_summary(model.summary, model.design)
@@ -80,6 +82,11 @@ def _validate_estimability(estimability: schema.Estimability, slope_count: int) 
     require_length("slacks", estimability.slacks, len(estimability.relations))
     require_not_negative("slacks", estimability.slacks)
     require_positive("tolerance", estimability.tolerance)
+
+
+def _validate_smearing(smearing: schema.Smearing) -> None:
+    require_length("smearing.weights", smearing.weights, len(smearing.nodes))
+    require(round(sum(smearing.weights), 3) == 1, "`smearing.weights` do not add up to 1")
 
 
 def _validate_summary(summary: schema.Summary, design: schema.Design) -> None:

@@ -1,6 +1,5 @@
 """Squared errors in the target's own units: from moments or, where need be, from the rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,12 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.moments import has_rows_in, merge_all
+from leastwise.design.terms import Factor
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import FoldFit
 from leastwise.inference.prediction_error import PredictionError
+from leastwise.inference.smearing import ResidualSummary
+from leastwise.tables.scan import merge_by_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,30 +22,41 @@ class RowTotals:
 
     squared_errors: Floats  # after the target's transform is undone
     unseen_rows: Floats  # how many have a level that the fit's training rows lacked
+    residuals: dict[int, ResidualSummary]  # for smearing
 
     def merge(self, other: "RowTotals") -> "RowTotals":
         return RowTotals(
             squared_errors=self.squared_errors + other.squared_errors,
             unseen_rows=self.unseen_rows + other.unseen_rows,
+            residuals=merge_by_key(self.residuals, other.residuals),
         )
 
 
 @dataclass(frozen=True, slots=True)
 class _MeasureRows:
     fits: dict[int, Coefficients]  # for each fold to be scored
-    restore: Callable[[Floats], Floats]
+    target: Factor
+    smeared: frozenset[int]  # the folds whose residuals are to be summarised
 
     def __call__(self, block: Block) -> RowTotals:
         count = max(self.fits) + 1
-        totals = RowTotals(squared_errors=np.zeros(count), unseen_rows=np.zeros(count))
+        totals = RowTotals(
+            squared_errors=np.zeros(count), unseen_rows=np.zeros(count), residuals={}
+        )
         for fold, coefficients in self.fits.items():
             rows = block.folds == fold
             predicted = coefficients.predict(block)[rows]
-            errors = self.restore(block.targets[rows, 0]) - self.restore(predicted)
+            targets = block.targets[rows, 0]
+            errors = self.target.restore(targets) - self.target.restore(predicted)
             with np.errstate(over="ignore"):
                 weighted = errors if block.weights is None else errors * block.weights[rows]
                 totals.squared_errors[fold] = errors @ weighted
             totals.unseen_rows[fold] = np.count_nonzero(block.uses(coefficients.unseen)[rows])
+            if fold in self.smeared:
+                weights = np.ones(len(targets)) if block.weights is None else block.weights[rows]
+                totals.residuals[fold] = ResidualSummary.of(
+                    targets - predicted, weights, self.target.growth_rate
+                )
         return totals
 
 
@@ -71,6 +84,7 @@ def squared_errors(data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, Pr
             squared_error=float(squared_error),
             training_target=training_targets[tuple(fit.training)],
             unseen_rows=int(totals.unseen_rows[fold]) if totals else 0,
+            residuals=totals.residuals.get(fold) if totals else None,
         )
     return errors
 
@@ -84,5 +98,7 @@ def _row_totals(data: TrainingData, fits: dict[int, FoldFit]) -> RowTotals | Non
     if data.dataset is None or not fits or not (encoding.target.steps or has_new_levels):
         return None
     coefficients = {fold: fit.coefficients for fold, fit in fits.items()}
-    measure = _MeasureRows(coefficients, encoding.target.restore)
+    trained_on = frozenset(fold for fold, fit in fits.items() if fold in fit.training)
+    smeared = trained_on if encoding.target.steps else frozenset()
+    measure = _MeasureRows(fits=coefficients, target=encoding.target, smeared=smeared)
     return data.dataset.rows(encoding).reduce(measure, RowTotals.merge)

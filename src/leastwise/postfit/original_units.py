@@ -1,0 +1,71 @@
+"""Predictions of a transformed target, in the column's own units."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Mask
+from leastwise.errors import OptionError
+from leastwise.postfit.notes import Notes
+from leastwise.results import Result
+
+ROUNDING = 1e-12  # of the fit's own sizes: a fitted value this near the range's end is within it
+
+Restore = Callable[[Floats], Floats]
+
+
+def choose_back_transform(result: Result, asked: str) -> Restore:
+    """What turns a fitted value into the target's median or, by smearing, its mean."""
+    target = result.design.encoding.target
+    if asked == "median" or not target.steps:
+        return target.restore
+    if result.smearing is None:
+        raise OptionError(
+            "--back-transform mean needs a summary of the residuals, which this model lacks: "
+            "an earlier release saved it. Fit it again, or use median."
+        )
+    return partial(result.smearing.means, restore=target.restore)
+
+
+def in_original_units(
+    columns: dict[str, Floats], result: Result, back_transform: Restore, interval_kind: str | None
+) -> dict[str, Floats]:
+    """The prediction and any limits, with the transform undone.
+
+    Limits for a new row are quantiles, and stay so. Limits for the mean go with the prediction.
+    """
+    target = result.design.encoding.target
+    restore_limit = back_transform if interval_kind == "mean" else target.restore
+    return {
+        name: back_transform(values) if name == "prediction" else restore_limit(values)
+        for name, values in columns.items()
+    }
+
+
+def flag_beyond_range(
+    fitted: dict[str, Floats], restored: dict[str, Floats], result: Result, notes: Notes
+) -> None:
+    """Note the fitted values that no target could have, and blank what says nothing of one."""
+    is_beyond = _is_beyond_range(fitted["prediction"], result)
+    notes.add(is_beyond, "the fit has left the range of the target's transform")
+
+    is_infinite = np.isinf(restored["prediction"])
+    notes.add(
+        is_infinite & ~is_beyond, "the prediction is beyond the range of the target's transform"
+    )
+    restored["prediction"][is_infinite] = np.nan
+
+    if "lower" in fitted:
+        is_collapsed = is_beyond & _is_beyond_range(fitted["lower"], result)
+        is_collapsed &= _is_beyond_range(fitted["upper"], result)
+        notes.add(is_collapsed, "no interval: all of it is outside that range")
+        restored["lower"][is_collapsed] = np.nan
+        restored["upper"][is_collapsed] = np.nan
+
+
+def _is_beyond_range(values: Floats, result: Result) -> Mask:
+    target = result.design.encoding.target
+    noise = result.summary.statistics.get("residual_std_error") or 0.0
+    slack = ROUNDING * (abs(result.intercept) + noise)
+    return target.is_beyond_range(values - slack) & target.is_beyond_range(values + slack)
