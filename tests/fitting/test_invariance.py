@@ -11,7 +11,7 @@ import leastwise as lw
 
 # Each brings its own lower terms.
 PIECES = ["a", "b", "g", "h", "a * b", "a * g", "b * h", "g * h", "a + a^2", "a * b * h", "log(c)"]
-FIGURES = ("degrees_of_freedom", "f_value", "p_value", "share", "unique_share", "direction")
+FIGURES = ("degrees_of_freedom", "f_value", "p_value", "share", "unique_share")
 
 
 def random_table(random):
@@ -69,6 +69,7 @@ def test_answers_survive_any_disguise(seed, pieces, std_errors):
     assert term_tests(other) == pytest.approx(term_tests(model), rel=1e-5)
     for name, row in variables(model).items():
         other_row = variables(other)[name]
+        assert other_row["direction"] == row["direction"]
         expected = {field: row[field] for field in FIGURES}
         assert {field: other_row[field] for field in FIGURES} == pytest.approx(expected, rel=1e-5)
         if row["effect"] is not None:

@@ -1,5 +1,7 @@
 """What the sentences say, on models where a coefficient alone would mislead."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,3 +128,14 @@ def test_a_penalised_fit_speaks_of_its_predictions_and_not_of_evidence():
     assert "the model predicts higher y with a" in answers["direction"]
     assert "c is set to zero" in answers["direction"]
     assert answers["importance"].startswith("a, then b")
+
+
+def test_a_line_forced_through_zero_does_not_mistake_the_mean_for_a_relation():
+    frame = noise(100, "x") + 50
+    assert lw.fit(frame, "y ~ x - 1").answers["relation"].startswith("Cannot tell")
+
+
+def test_the_houses_of_ames(data):
+    model = lw.fit(data / "ordinary" / "ames_train.csv", target="SalePrice")
+    named = re.findall(r"(\w+) \(", model.answers["importance"])
+    assert named == ["Neighborhood", "OverallQual", "BsmtQual"]

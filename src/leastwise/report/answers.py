@@ -74,6 +74,11 @@ def _relation(result: Result) -> str:
             f"Cannot tell. {strength}, but unrelated series that trend often do as much. "
             "Fit their differences from one time to the next instead."
         )
+    if (summary.metrics["train"].get("centred_r_squared") or 0.0) < 0 and about:
+        return (
+            f"Cannot tell: with no intercept, the model fits {target.column} worse than its mean "
+            "does. Unless the line must pass through zero, fit one with an intercept."
+        )
     if summary.std_errors is None:
         return _relation_on_held_out_rows(summary, strength)
 
@@ -110,6 +115,8 @@ def _direction(result: Result) -> str:
     """With a caution if some variables pass their tests while the model as a whole does not."""
     summary = result.summary
     sentence = direction_sentence(result)
+    if "r_squared_kind" in summary.statistics:
+        sentence += " This assumes that there is no intercept."
     p_value = summary.statistics.get("f_p_value")
     is_doubtful = p_value is not None and p_value >= 1 - summary.confidence
     if is_doubtful and any(row.direction not in ("none", "unknown") for row in summary.variables):

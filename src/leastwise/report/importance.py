@@ -1,5 +1,6 @@
 """What matters most? Only a variable with evidence of its own is named as important."""
 
+import math
 from collections.abc import Iterator
 
 from leastwise.report.directions import ranked
@@ -9,10 +10,9 @@ from leastwise.results import Result, VariableRow
 from leastwise.support.wording import joined
 
 MOST_NAMED = 3
-# A variable is a stand-in if nearly all its share is also the others', and the rest is not certain.
-STAND_IN_SHARE = 0.1
-CERTAIN = 0.005  # as a p-value
+STAND_IN_SHARE = 0.1  # of a variable's share: the most that a stand-in has to itself
 MOSTLY_CHANCE = 0.5  # of a category's share
+TIE = 1e-12  # shares that differ by less are equal but for rounding
 
 
 def importance_sentence(result: Result) -> str:
@@ -69,10 +69,18 @@ def _is_mostly_chance(result: Result, row: VariableRow) -> bool:
     return is_category and _chance_share(result, row) > MOSTLY_CHANCE * _share(row)
 
 
+def _is_stand_in(result: Result, row: VariableRow) -> bool:
+    """Whether nearly all its share is also the others', and chance could give it the rest."""
+    own = row.unique_share or 0.0
+    columns = row.degrees_of_freedom or 1
+    # In units of the noise's variance, chance gives χ²: this is about its 99.9th percentile.
+    reach_of_chance = 1 + (4 + 4 * math.sqrt(2 * columns)) / columns
+    return own < STAND_IN_SHARE * _share(row) and own < reach_of_chance * _chance_share(result, row)
+
+
 def _has_own_evidence(result: Result, row: VariableRow) -> bool:
-    is_shared = row.unique_share is not None and row.unique_share < STAND_IN_SHARE * _share(row)
-    is_stand_in = is_shared and (row.p_value or 0.0) > CERTAIN
-    return _is_found(result, row) and not is_stand_in and not _is_mostly_chance(result, row)
+    is_doubtful = _is_stand_in(result, row) or _is_mostly_chance(result, row)
+    return _is_found(result, row) and not is_doubtful
 
 
 def _no_leader(result: Result, rows: list[VariableRow]) -> str:
@@ -103,20 +111,24 @@ def _passed_over(
     result: Result, rows: list[VariableRow], leaders: list[VariableRow]
 ) -> Iterator[str]:
     """Why a variable with a larger share than one of the leaders is not ahead of it."""
-    reasons: dict[str, list[str]] = {}
+    inseparable = []
+    overlapping = []
+    has_many_levels = False
     for row in rows:
-        later = leaders[: leaders.index(row)] if row in leaders else leaders
-        if not any(_share(row) > _share(leader) + 1e-12 for leader in later):
+        ahead = leaders[: leaders.index(row)] if row in leaders else leaders
+        if not any(_share(row) > _share(leader) + TIE for leader in ahead):
             continue
         if row.p_value is None:
-            reason = "cannot be tested apart from the other variables"
-        elif _is_mostly_chance(result, row) or _has_own_evidence(result, row):
-            reason = "is partly chance, from having many coefficients"
-        else:
-            reason = "is mostly shared with the other variables"
-        reasons.setdefault(reason, []).append(row.variable)
-    for reason, names in reasons.items():
-        subject = (
-            f"The share of {names[0]}" if len(names) == 1 else f"Each share of {joined(names, 4)}"
-        )
-        yield f"{subject} {reason}."
+            inseparable.append(row.variable)
+        elif row in leaders or _is_mostly_chance(result, row):
+            has_many_levels = True
+        elif _share(row) > _share(leaders[0]):
+            overlapping.append(row.variable)
+    if len(overlapping) == 1:
+        yield f"{overlapping[0]} has a larger share, but adds little to the other variables."
+    elif overlapping:
+        yield f"{joined(overlapping, 4)} have larger shares, but each adds little to the others."
+    if inseparable:
+        yield f"{joined(inseparable, 4)} may matter as much, but cannot be tested apart."
+    if has_many_levels:
+        yield "This allows for the share that a category gets by chance, from having many levels."

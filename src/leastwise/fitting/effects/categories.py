@@ -3,7 +3,6 @@
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.encoder import FEWEST_ROWS
 from leastwise.fitting.effects.surface import Surface
 from leastwise.shapes import LevelGap
 
@@ -18,10 +17,7 @@ def level_spread(surface: Surface, variable: str) -> tuple[LevelGap | None, floa
         return None, 0.0
     weights = surface.level_weights(variable)
     deviation = float(np.sqrt(weights @ (effects - weights @ effects) ** 2))
-    # The extremes among rare levels are mostly noise.
-    rows = weights * surface.analysis.estimate.moments.rows
-    common = np.flatnonzero(rows.round(6) >= FEWEST_ROWS)
-    compared = common if len(common) > 1 else np.arange(len(levels))
+    compared = surface.common_levels(variable)
     highest = int(compared[effects[compared].argmax()])
     lowest = int(compared[effects[compared].argmin()])
     if not _are_comparable(surface, variable):

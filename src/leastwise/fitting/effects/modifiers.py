@@ -41,7 +41,10 @@ def _modifier(surface: Surface, points: Points, by: Factor, partner: str) -> Mod
     levels = surface.encoding.levels.get(partner)
     if levels and len(levels) > MOST_LEVELS:
         return None
-    values = list(range(len(levels))) if levels else _low_and_high(surface, points, partner)
+    if levels:
+        values = surface.common_levels(partner).tolist()
+    else:
+        values = _low_and_high(surface, points, partner)
     rows = np.array([surface.mean_change(points.setting(partner, value), by) for value in values])
     estimable = np.flatnonzero(surface.is_estimable(rows))
     effects = rows @ surface.slopes
@@ -50,8 +53,9 @@ def _modifier(surface: Surface, points: Points, by: Factor, partner: str) -> Mod
     if levels:
         first = estimable[effects[estimable].argmin()]
         second = estimable[effects[estimable].argmax()]
-        return Modifier(partner, (levels[first], levels[second]), (effects[first], effects[second]))
-    return Modifier(partner, (values[0], values[1]), (effects[0], effects[1]))
+        named = (levels[values[first]], levels[values[second]])
+        return Modifier(partner, named, (float(effects[first]), float(effects[second])))
+    return Modifier(partner, (values[0], values[1]), (float(effects[0]), float(effects[1])))
 
 
 def _low_and_high(surface: Surface, points: Points, variable: str) -> list[float]:

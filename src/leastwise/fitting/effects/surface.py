@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.double_double import rounded
 from leastwise.design.derivatives import Points, changes, contributions
+from leastwise.design.encoder import FEWEST_ROWS
 from leastwise.design.terms import Factor
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.effects.averages import average_from_means, measure_changes
@@ -16,6 +17,7 @@ from leastwise.inference.hypotheses import Combinations, Estimates
 
 GRID_VALUES = 9  # of each number, where saved moments have only its range
 MOST_GRID_POINTS = 10_000
+RARE_SHARE = 0.1  # of the rows that the average level has
 
 
 class Surface:
@@ -88,6 +90,15 @@ class Surface:
         for (name,), count in (counts.weight if by_frequency else counts.rows).items():
             weights[self.encoding.code(variable, name)] += count
         return weights / weights.sum()
+
+    def common_levels(self, variable: str) -> Integers:
+        """The levels to quote, since the extremes among rare ones are mostly noise.
+
+        If fewer than two are common, that is all of them.
+        """
+        rows = self.level_weights(variable) * self.analysis.estimate.moments.rows
+        common = np.flatnonzero(rows.round(6) >= max(FEWEST_ROWS, RARE_SHARE * rows.mean()))
+        return common if len(common) > 1 else np.arange(len(rows))
 
     def mean_and_deviation(self, variable: str) -> tuple[float, float] | None:
         """Of a number: from the moments if it is a term, and otherwise from the sampled rows."""
