@@ -111,6 +111,11 @@ class Dataset:
         return FittedEncoder(
             encoding=with_lambdas(encoding, scan, row_filter, training),
             baselines={column: category.baseline for column, category in categories.items()},
+            declared={
+                column: asked
+                for column, asked in self.formula.categories.items()
+                if column in categories
+            },
             summary=summary,
         )
 

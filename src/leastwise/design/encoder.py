@@ -231,6 +231,7 @@ class FittedEncoder:
 
     encoding: Encoding
     baselines: dict[str, str]  # of each category
+    declared: dict[str, str | None]  # as `Formula.categories`, for those that the terms use
     summary: TrainingSummary
 
 

@@ -11,8 +11,10 @@ from leastwise.tables.cells.text import level_key, level_name
 
 
 class Category(NamedTuple):
-    levels: tuple[str, ...]  # in natural order, each in its most frequent spelling
-    baseline: str  # the most frequent level
+    levels: tuple[
+        str, ...
+    ]  # in their declared or else natural order, each in its most frequent spelling
+    baseline: str  # the first of ordered levels, or else the most frequent
 
 
 def spellings(counts: LevelCounts, case_sensitive: bool) -> Iterable[list[str]]:
@@ -32,6 +34,9 @@ def settle(counts: LevelCounts, case_sensitive: bool, by_frequency: bool) -> Cat
         for names in spellings(counts, case_sensitive)
     }
     levels = tuple(sorted(sizes, key=_natural_order))
+    if counts.order:
+        levels = _in_declared_order(levels, counts.order, case_sensitive)
+        return Category(levels=levels, baseline=levels[0])
     return Category(levels=levels, baseline=max(levels, key=lambda level: sizes[level]))
 
 
@@ -42,6 +47,17 @@ def find_level(column: str, asked: str, levels: tuple[str, ...], case_sensitive:
         if level_key(level, case_sensitive) == key:
             return level
     raise OptionError(f"{quoted(column)} has no level {quoted(asked)}. {suggestion(asked, levels)}")
+
+
+def _in_declared_order(
+    levels: tuple[str, ...], order: tuple[str, ...], case_sensitive: bool
+) -> tuple[str, ...]:
+    """Levels that the order lacks, such as that of the missing cells, come last."""
+    keys = dict.fromkeys(level_key(name, case_sensitive) for name in order)
+    ranks = {key: rank for rank, key in enumerate(keys)}
+    return tuple(
+        sorted(levels, key=lambda level: ranks.get(level_key(level, case_sensitive), len(ranks)))
+    )
 
 
 def _natural_order(level: str) -> tuple[float, str]:

@@ -3,14 +3,15 @@
 The columns themselves are made in `encoder`.
 """
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from leastwise.core.arrays import Mask
 from leastwise.design.encoder import Encoding
-from leastwise.design.terms import Factor, Term, term_name
+from leastwise.design.terms import BARE_NAME, Factor, Term, quote_name, term_name
 from leastwise.tables.cells.column_types import ColumnType
 
 INTERCEPT = "(intercept)"
@@ -30,6 +31,8 @@ class Design:
     weights: str | None = None  # the column of precision weights
     typical_weight: float = 1.0
     na: tuple[str, ...] = ()  # the user's own marks for missing
+    # The columns that the user made categories, each with the baseline asked for, if one was.
+    declared: dict[str, str | None] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:
@@ -62,18 +65,30 @@ class Design:
     @cached_property
     def formula(self) -> str:
         """A formula that would give this design again."""
-        # Without C(), a category whose levels are numbers would be read back as a number.
-        numbered = {
-            column for column, levels in self.encoding.levels.items() if levels[0][:1].isdigit()
-        }
-
-        def written(factor: Factor) -> str:
-            name = factor.name(in_formula=True)
-            return f"C({name})" if factor.column in numbered else name
-
-        terms = " + ".join(":".join(map(written, term)) for term in self.encoding.terms)
-        formula = f"{written(self.encoding.target)} ~ {terms or '1'}"
+        terms = " + ".join(":".join(map(self._written, term)) for term in self.encoding.terms)
+        formula = f"{self._written(self.encoding.target)} ~ {terms or '1'}"
         return formula if self.intercept else f"{formula} - 1"
+
+    def _written(self, factor: Factor) -> str:
+        name = factor.name(in_formula=True)
+        levels = self.encoding.levels.get(factor.column)
+        if levels is None:
+            return name
+        baseline = self.declared.get(factor.column)
+        if baseline is not None:
+            return f"C({name}, base={_written_level(baseline)})"
+        # Without C(), a category whose levels are numbers would be read back as a number.
+        is_numbered = levels[0].removeprefix("-")[:1].isdigit()
+        return f"C({name})" if is_numbered or factor.column in self.declared else name
+
+
+def _written_level(level: str) -> str:
+    """In quotes, unless it is a plain word or number. Only backticks can hold any text."""
+    if re.fullmatch(rf"{BARE_NAME}|\d+(\.\d+)?", level):
+        return level
+    if "'" in level or "`" in level:
+        return quote_name(level)
+    return f"'{level}'"
 
 
 def _name_at_level(factor: Factor, levels: dict[str, str | None]) -> str:

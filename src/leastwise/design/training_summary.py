@@ -50,9 +50,14 @@ class LevelCounts:
 
     rows: Counter[tuple[str, ...]]
     weight: Counter[tuple[str, ...]]
+    order: tuple[str, ...] = ()  # of one category's levels, if its type declares one
 
     def merge(self, other: "LevelCounts") -> "LevelCounts":
-        return LevelCounts(rows=self.rows + other.rows, weight=self.weight + other.weight)
+        return LevelCounts(
+            rows=self.rows + other.rows,
+            weight=self.weight + other.weight,
+            order=tuple(dict.fromkeys(self.order + other.order)),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,7 +161,8 @@ class Summariser:
         rows = np.bincount(cells)
         weights = rows if training.weights is None else np.bincount(cells, training.weights)
 
-        counts = LevelCounts(rows=Counter(), weight=Counter())
+        order = self.row_filter.reader.order(chunk, columns[0]) if len(columns) == 1 else ()
+        counts = LevelCounts(rows=Counter(), weight=Counter(), order=order)
         filled = np.flatnonzero(rows)
         filled_codes = zip(*np.unravel_index(filled, shape), strict=True)
         for cell, codes in zip(filled, filled_codes, strict=True):

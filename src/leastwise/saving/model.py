@@ -88,6 +88,7 @@ def _save_design(design: Design) -> schema.Design:
         weights=design.weights,
         typical_weight=design.typical_weight,
         na=design.na,
+        declared=design.declared,
     )
 
 
@@ -103,6 +104,7 @@ def _restore_design(saved: schema.Design) -> Design:
         weights=saved.weights,
         typical_weight=saved.typical_weight,
         na=saved.na,
+        declared=saved.declared,
     )
 
 

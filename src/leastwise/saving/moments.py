@@ -31,11 +31,12 @@ MOMENTS_FILE = FileFormat(
 def encode_moments(saved_moments: SavedMoments) -> bytes:
     """The bytes of a file of moments."""
     summary = saved_moments.summary
+    declared = saved_moments.declared
     saved = schema.Moments(
         encoding=save_encoding(saved_moments.encoding),
         readings=save_column_types(saved_moments.column_types),
         intercept=saved_moments.intercept,
-        bases=saved_moments.bases,
+        bases={column: level for column, level in declared.items() if level is not None},
         weights=saved_moments.weights,
         weight_kind="frequency" if saved_moments.weight_kind == "frequency" else "precision",
         counts=schema.Counts(
@@ -47,6 +48,10 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
         spans={column: _save_range(extent) for column, extent in summary.ranges.items()},
         levels=[_save_levels(columns, counts) for columns, counts in summary.levels.items()],
         folds=[_save_fold(fold) for fold in saved_moments.folds],
+        declared=[column for column, level in declared.items() if level is None],
+        orders={
+            columns[0]: counts.order for columns, counts in summary.levels.items() if counts.order
+        },
     )
     return MOMENTS_FILE.encode(saved)
 
@@ -64,13 +69,15 @@ def _restore(saved: schema.Moments) -> SavedMoments:
         log_weights=saved.counts.log_weights,
         dropped=Counter(),
         ranges={column: _restore_range(span) for column, span in saved.spans.items()},
-        levels={crossing.columns: _restore_levels(crossing) for crossing in saved.levels},
+        levels={
+            crossing.columns: _restore_levels(crossing, saved.orders) for crossing in saved.levels
+        },
     )
     return SavedMoments(
         encoding=restore_encoding(saved.encoding),
         column_types=restore_column_types(saved.readings),
         intercept=saved.intercept,
-        bases=saved.bases,
+        declared=dict.fromkeys(saved.declared) | saved.bases,
         weights=saved.weights,
         weight_kind=saved.weight_kind,
         summary=summary,
@@ -108,10 +115,12 @@ def _save_levels(columns: tuple[str, ...], counts: LevelCounts) -> schema.Crossi
     return schema.Crossing(columns=columns, cells=cells)
 
 
-def _restore_levels(saved: schema.Crossing) -> LevelCounts:
+def _restore_levels(saved: schema.Crossing, orders: dict[str, tuple[str, ...]]) -> LevelCounts:
+    column, *crossed_with = saved.columns
     return LevelCounts(
         rows=Counter({cell.levels: cell.rows for cell in saved.cells}),
         weight=Counter({cell.levels: cell.weight for cell in saved.cells}),
+        order=() if crossed_with else orders.get(column, ()),
     )
 
 

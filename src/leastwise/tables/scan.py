@@ -10,7 +10,7 @@ from leastwise.parallel.threads import in_order
 from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.cells.conventions import Conventions, agreed_decimal_mark
 from leastwise.tables.cells.evidence import Evidence, gather
-from leastwise.tables.cells.values import Levels, Numbers, read_levels, read_numbers
+from leastwise.tables.cells.values import Levels, Numbers, declared_order, read_levels, read_numbers
 from leastwise.tables.table import Chunk, Request, Table
 
 
@@ -46,6 +46,9 @@ class Reader:
 
     def levels(self, chunk: Chunk, column: str) -> Levels:
         return read_levels(chunk, self.spellings[column], self.na)
+
+    def order(self, chunk: Chunk, column: str) -> tuple[str, ...]:
+        return declared_order(chunk, self.spellings[column])
 
     def place(self, chunk: Chunk, row: int, column: str) -> str:
         return chunk.place(row, self.spellings[column])

@@ -37,7 +37,7 @@ class SavedMoments:
     encoding: Encoding
     column_types: dict[str, ColumnType]
     intercept: bool
-    bases: dict[str, str]  # the baselines that the formula asked for
+    declared: dict[str, str | None]  # the categories that the user named, with any baseline
     weights: str | None
     weight_kind: str
     summary: TrainingSummary
@@ -62,13 +62,15 @@ class SavedMoments:
         by_frequency = self.weight_kind == "frequency"
         baselines = {}
         for column, levels in encoding.levels.items():
-            if column in self.bases:
-                asked = self.bases[column]
+            asked = self.declared.get(column)
+            if asked is not None:
                 baselines[column] = find_level(column, asked, levels, encoding.case_sensitive)
             else:
                 counts = self.summary.levels[column,]
                 _, baselines[column] = settle(counts, encoding.case_sensitive, by_frequency)
-        return FittedEncoder(encoding=encoding, baselines=baselines, summary=self.summary)
+        return FittedEncoder(
+            encoding=encoding, baselines=baselines, declared=self.declared, summary=self.summary
+        )
 
     @property
     def original_targets(self) -> list[ColumnMoments]:
@@ -166,16 +168,11 @@ def _moments_of(dataset: Dataset) -> SavedMoments:
         )
     data = TableData(dataset)
     precise = Pass.first(data.rows.shape, dataset.fold_count).refined(data.rows.shape)
-    bases = {
-        column: level
-        for column, level in dataset.formula.categories.items()
-        if level is not None and column in data.column_types
-    }
     return SavedMoments(
         encoding=data.encoder.encoding,
         column_types=data.column_types,
         intercept=data.intercept,
-        bases=bases,
+        declared=data.encoder.declared,
         weights=data.weights,
         weight_kind=data.weight_kind,
         summary=data.encoder.summary,

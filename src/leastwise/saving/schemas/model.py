@@ -5,13 +5,12 @@ A new field has a default, which is what a file of format 1 is read with.
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from leastwise.saving.schemas import model_1
 
 # The parts that have not changed.
 Figure = model_1.Figure
-Design = model_1.Design
 Uncertainty = model_1.Uncertainty
 Conformal = model_1.Conformal
 Coefficient = model_1.Coefficient
@@ -20,6 +19,10 @@ Term = model_1.Term
 PenaltyPath = model_1.PenaltyPath
 Penalty = model_1.Penalty
 Descent = model_1.Descent
+
+
+class Design(model_1.Design):
+    declared: dict[str, str | None] = field(default_factory=dict)
 
 
 class Estimability(Struct):

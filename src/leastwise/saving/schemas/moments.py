@@ -51,7 +51,7 @@ class Fold(Struct):
     precision: Vector
 
 
-class Moments(Struct):
+class Moments(Struct, omit_defaults=True):
     encoding: Encoding
     readings: dict[str, Reading]
     intercept: bool
@@ -62,3 +62,6 @@ class Moments(Struct):
     spans: dict[str, Span]
     levels: list[Crossing]
     folds: list[Fold]
+    # These change no fitted value, so a file or a release may do without them.
+    declared: list[str] = []  # the categories that the user named without a baseline
+    orders: dict[str, tuple[str, ...]] = {}  # of each ordered category's levels

@@ -40,3 +40,8 @@ def _validate_steps(factor: Factor) -> None:
         if step.function in FUNCTIONS_WITH_ARGUMENT:
             complaint = f"the {step.function} of {quoted(factor.column)} has no argument"
             require(step.argument is not None, complaint)
+
+
+def require_categories(field: str, columns: Iterable[str], encoding: Encoding) -> None:
+    for column in columns:
+        require(column in encoding.levels, f"`{field}` names {quoted(column)}, which has no levels")

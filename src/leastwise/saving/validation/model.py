@@ -3,7 +3,11 @@
 from leastwise.design.terms import term_name
 from leastwise.saving.encoding import restore_encoding
 from leastwise.saving.schemas import model as schema
-from leastwise.saving.validation.encoding import require_numeric, validate_encoding
+from leastwise.saving.validation.encoding import (
+    require_categories,
+    require_numeric,
+    validate_encoding,
+)
 from leastwise.saving.validation.rules import (
     require,
     require_ascending,
@@ -44,6 +48,7 @@ def _validate_design(design: schema.Design) -> None:
         is_level = level in encoding.levels.get(column, ())
         require(is_level, f"the baseline {quoted(level)} is not a level of {quoted(column)}")
 
+    require_categories("declared", design.declared, design.encoding)
     require_numeric("limits", design.limits, design.readings)
     for column, limits in design.limits.items():
         require_ascending(f"limits.{column}", limits)
@@ -124,11 +129,18 @@ def _validate_terms(terms: list[schema.Term], design: schema.Design) -> None:
     if not terms:  # a model without tests has none
         return
     names = [term_name(term) for term in restore_encoding(design.encoding).terms]
-    require([term.term for term in terms] == names, "`summary.terms` are not the design's terms")
+    saved_names = [_as_in_format_1(term.term) for term in terms]
+    is_same = saved_names == list(map(_as_in_format_1, names))
+    require(is_same, "`summary.terms` are not the design's terms")
     require_counts("terms.degrees_of_freedom", [term.degrees_of_freedom for term in terms])
     require_not_negative("terms.f_value", [term.f_value for term in terms])
     require_not_negative("terms.share", [term.share for term in terms])
     require_between("terms.p_value", [term.p_value for term in terms], 0, 1)
+
+
+def _as_in_format_1(name: str) -> str:
+    """That format wrote "+ -" as "- " anywhere in a shifted term, even within a column's name."""
+    return name.replace("+ -", "- ")
 
 
 def _validate_metrics(field: str, metrics: schema.Metrics) -> None:

@@ -6,7 +6,7 @@ from leastwise.core.arrays import Floats
 from leastwise.design.encoder import Encoding
 from leastwise.saving.encoding import restore_encoding
 from leastwise.saving.schemas import moments as schema
-from leastwise.saving.validation.encoding import validate_encoding
+from leastwise.saving.validation.encoding import require_categories, validate_encoding
 from leastwise.saving.validation.rules import (
     require,
     require_ascending,
@@ -17,7 +17,7 @@ from leastwise.saving.validation.rules import (
     require_not_negative,
     require_positive,
 )
-from leastwise.support.wording import listed, quoted
+from leastwise.support.wording import listed
 
 # Measuring refuses values beyond 1e130. These leave room for the sums of any number of merges.
 LARGEST_MEAN = 1e140
@@ -71,8 +71,9 @@ def _validate_levels(moments: schema.Moments, encoding: Encoding) -> None:
     require(set(counted) == alone | together, "`levels` does not count the terms' categories")
     for crossing in moments.levels:
         _validate_crossing(crossing, encoding, moments.counts.training)
-    for column in moments.bases:
-        require(column in encoding.levels, f"`bases` names {quoted(column)}, which has no levels")
+    named = {"bases": moments.bases, "declared": moments.declared, "orders": moments.orders}
+    for field, columns in named.items():
+        require_categories(field, columns, moments.encoding)
 
 
 def _validate_crossing(crossing: schema.Crossing, encoding: Encoding, rows: int) -> None:

@@ -60,6 +60,12 @@ def read_levels(chunk: Chunk, name: str, na: tuple[str, ...]) -> Levels:
     return chunk.derived[key]
 
 
+def declared_order(chunk: Chunk, name: str) -> tuple[str, ...]:
+    """The levels of an ordered category, in their order. Any other column has none."""
+    dtype = chunk.columns[name].dtype
+    return tuple(map(level_name, dtype.categories)) if isinstance(dtype, pl.Enum) else ()
+
+
 def read_numbers(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str, ...]) -> Numbers:
     """A chunk's column as numbers, worked out once. Dates are days since 1970-01-01."""
     key = (column_type, name)

@@ -179,10 +179,11 @@ def _numpy_kind(column: "pandas.Series") -> str | None:
 
 
 def _from_pandas_category(column: "pandas.Series") -> pl.Series:
-    """A category of text, whatever type its labels had."""
+    """A category of text, whatever type its labels had. An Enum keeps their order."""
     names = [str(label) for label in column.cat.categories]
+    dtype = pl.Enum(list(dict.fromkeys(names))) if column.cat.ordered else pl.Categorical()
     # pandas gives a missing value the code −1, which picks the null at the end.
-    labels = pl.Series([*names, None], dtype=pl.String).cast(pl.Categorical)
+    labels = pl.Series([*names, None], dtype=pl.String).cast(dtype)
     codes = column.cat.codes
     return labels.gather(codes.to_numpy().astype(np.int64))
 
