@@ -16,6 +16,8 @@ from leastwise.tables.table import Chunk
 # many times the levels that a model may have.
 SPELLINGS_PER_LEVEL = 20
 
+GLANCED_ROWS = 64  # a column that starts with so many nonzero values is not worth counting
+
 
 @dataclass(frozen=True, slots=True)
 class ColumnRange:
@@ -24,7 +26,7 @@ class ColumnRange:
     low: float
     high: float
     missing: int
-    nonzero: int  # an upper bound: zeros are counted only where the range ends at zero
+    nonzero: int  # an upper bound, which is exact if it is small
     total: float = 0.0  # the weighted sum, kept only for imputing
     weight: float = 0.0  # of the rows in that sum
 
@@ -132,8 +134,8 @@ class Summariser:
         # The range of the whole chunk is known from reading it.
         low = numbers.low if training.rows is None else float(values.min())
         high = numbers.high if training.rows is None else float(values.max())
-        ends_at_zero = low * high == 0
-        nonzero = int(np.count_nonzero(values != 0)) if ends_at_zero else len(values)
+        may_be_mostly_zero = not values[:GLANCED_ROWS].all()
+        nonzero = int(np.count_nonzero(values != 0)) if may_be_mostly_zero else len(values)
         if not self.impute:
             return ColumnRange(low=low, high=high, missing=missing, nonzero=nonzero)
 

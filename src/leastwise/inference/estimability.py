@@ -24,7 +24,11 @@ ROUNDING_MARGIN = 256  # times the input's own rounding, which matters for float
 
 @dataclass(frozen=True, slots=True)
 class Estimability:
-    """In every training row, relations @ x = constants, where x has a column for each slope."""
+    """In every training row, relations @ x = constants, where x has a column for each slope.
+
+    In a saved model, a multiple that would give away a row is NaN. Its relation then says nothing
+    about any x that is not zero there.
+    """
 
     relations: Floats
     constants: Floats
@@ -48,8 +52,12 @@ class Estimability:
 
     def holds_for(self, combinations: Floats, *, with_intercept: bool) -> Mask:
         """For each row of multiples of the slopes, perhaps plus the intercept: is it estimable?"""
-        gaps = combinations @ self.relations.T
-        allowed = self.tolerance * (np.abs(combinations) @ np.abs(self.relations).T)
+        is_withheld = np.isnan(self.relations)
+        relations = np.where(is_withheld, 0.0, self.relations)
+        gaps = combinations @ relations.T
+        allowed = self.tolerance * (np.abs(combinations) @ np.abs(relations).T)
+        if is_withheld.any():
+            allowed[(combinations != 0) @ is_withheld.T] = np.inf
         if with_intercept:
             gaps -= self.constants
             allowed += self.slacks

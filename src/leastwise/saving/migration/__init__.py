@@ -8,6 +8,7 @@ can show. For the rest, the sentences ask for the model to be fitted again.
 from dataclasses import replace
 
 from leastwise.design.sample import SAMPLE_ROWS
+from leastwise.diagnostics.generalisation import FEWEST_IDLE_SLOPES, IDLE_WITHIN
 from leastwise.figures import Statistics
 from leastwise.findings import EARLIER_RELEASE, Finding, note
 from leastwise.results import Result, TermSummary, VariableRow
@@ -21,7 +22,7 @@ FEWEST_ROWS_TO_JUDGE = 50
 def from_format_1(result: Result) -> Result:
     old = OldFit(result)
     variables = [recover_variable(old, name) for name in result.design.encoding.variables]
-    findings = [one for one in result.summary.findings if _still_stands(one, result)]
+    findings = [one for one in result.summary.findings if _still_stands(one, old)]
     summary = replace(
         result.summary,
         findings=[*findings, _earlier_release_note(old)],
@@ -33,10 +34,16 @@ def from_format_1(result: Result) -> Result:
     return replace(result, summary=summary)
 
 
-def _still_stands(finding: Finding, result: Result) -> bool:
-    rows = result.summary.metrics["train"]["rows"]
-    if finding.kind in ("overfitting", "underfitting"):  # these were judged in the target's units
-        return rows >= FEWEST_ROWS_TO_JUDGE and not result.design.encoding.target.steps
+def _still_stands(finding: Finding, old: OldFit) -> bool:
+    rows = old.summary.metrics["train"]["rows"]
+    # The errors were compared in the target's own units, which may not be those of the fit.
+    was_judged_fairly = rows >= FEWEST_ROWS_TO_JUDGE and not old.encoding.target.steps
+    if finding.kind == "underfitting":
+        return was_judged_fairly
+    if finding.kind == "overfitting":
+        in_use = (row for row in old.slope_rows if row.estimate)
+        idle_slopes = sum(abs(row.t_value or 0.0) < IDLE_WITHIN for row in in_use)
+        return was_judged_fairly and idle_slopes >= FEWEST_IDLE_SLOPES
     if finding.kind == "autocorrelation":  # one wild row outside the sample could mimic it
         return rows <= SAMPLE_ROWS
     return True

@@ -11,13 +11,20 @@ from typing import TypeVar, cast
 import numpy as np
 
 from leastwise.design.encoder import FEWEST_ROWS
-from leastwise.figures import DescentRecord, PenaltyRecord
+from leastwise.figures import DescentRecord, PenaltyRecord, Statistics
 from leastwise.findings import ABOUT_THE_FILE, Finding, note
 from leastwise.results import CoefficientRow, Result, Summary, TermSummary
+from leastwise.saving.privacy.relations import RareRelations
+from leastwise.saving.privacy.rounding import (
+    rounded,
+    rounded_if_known,
+    rounded_p_value,
+    rounded_share,
+)
+from leastwise.saving.privacy.variables import blurred_share, blurred_variables
 
 Section = TypeVar("Section", bound=Mapping[str, object])
 
-KEPT_DIGITS = 2  # enough to judge the model by, and too few to subtract
 EXACT_STATISTICS = ("degrees_of_freedom", "residual_std_error")  # the covariance holds them anyway
 
 
@@ -33,23 +40,27 @@ def shareable(result: Result, rare: frozenset[int]) -> Result:
 
 def _hide_rare_rows(result: Result, rare: frozenset[int]) -> Result:
     design = result.design
-    is_rare = [column in rare for column in design.matrix_columns]
+    is_rare = np.array([column in rare for column in design.matrix_columns], dtype=bool)
     # A baseline has no coefficient of its own. It is part of every other estimate.
     has_rare_baseline = not rare <= {*design.matrix_columns, *design.unseen}
+    lacks_interval = is_rare | has_rare_baseline
 
     covariance = None
     if result.covariance and not has_rare_baseline:
-        covariance = result.covariance.without(np.array(is_rare, dtype=bool))
+        covariance = result.covariance.without(is_rare)
+    relations = RareRelations(design, is_rare, has_rare_baseline)
+    estimability = relations.withhold(result.estimability) if result.estimability else None
 
-    row_is_rare = [False, *is_rare] if design.intercept else is_rare
+    row_is_hidden = [has_rare_baseline, *lacks_interval] if design.intercept else lacks_interval
     coefficients = [
-        _estimate_only(row) if is_hidden or has_rare_baseline else _without_spread(row)
-        for row, is_hidden in zip(result.summary.coefficients, row_is_rare, strict=True)
+        _estimate_only(row) if is_hidden else _without_spread(row)
+        for row, is_hidden in zip(result.summary.coefficients, row_is_hidden, strict=True)
     ]
-    summary = _blurred_summary(result.summary)
-    findings = [*summary.findings, _withheld_note(every_interval=has_rare_baseline)]
+    summary = _blurred_summary(blurred_variables(result, lacks_interval, is_rare))
+    findings = [relations.reword(finding) for finding in summary.findings]
+    findings.append(_withheld_note(every_interval=has_rare_baseline))
     summary = replace(summary, coefficients=coefficients, findings=findings)
-    return replace(result, covariance=covariance, summary=summary)
+    return replace(result, covariance=covariance, summary=summary, estimability=estimability)
 
 
 def _estimate_only(row: CoefficientRow) -> CoefficientRow:
@@ -66,7 +77,7 @@ def _withheld_note(*, every_interval: bool) -> Finding:
     return note(
         "withheld",
         f"Some levels have under {FEWEST_ROWS} rows. To hide those rows, the saved model gives "
-        f"{affected} no interval, and rounds its scores.",
+        f"{affected} no interval, rounds its scores, and quotes no effect that is an average.",
     )
 
 
@@ -74,22 +85,31 @@ def _blurred_summary(summary: Summary) -> Summary:
     """With its scores rounded, and without the tuning path or the history of descent."""
     return replace(
         summary,
-        terms=[_blurred_term(term) for term in summary.terms],
+        terms=[_blurred_term(term, summary) for term in summary.terms],
         findings=[replace(one, evidence=_blurred(one.evidence)) for one in summary.findings],
         metrics={name: _blurred(metrics) for name, metrics in summary.metrics.items()},
-        statistics=_blurred(summary.statistics, exact=EXACT_STATISTICS),
+        statistics=_blurred_statistics(summary),
         descent=_blurred_descent(summary.descent) if summary.descent else None,
         penalty=_without_path(summary.penalty) if summary.penalty else None,
     )
 
 
-def _blurred_term(term: TermSummary) -> TermSummary:
+def _blurred_term(term: TermSummary, summary: Summary) -> TermSummary:
     return replace(
         term,
-        f_value=None if term.f_value is None else _rounded(term.f_value),
-        p_value=None if term.p_value is None else _rounded(term.p_value),
-        share=None if term.share is None else round(term.share, KEPT_DIGITS),
+        f_value=rounded_if_known(term.f_value),
+        p_value=rounded_p_value(term.p_value, summary.confidence),
+        share=blurred_share(term.share, summary),
     )
+
+
+def _blurred_statistics(summary: Summary) -> Statistics:
+    statistics = _blurred(summary.statistics, exact=EXACT_STATISTICS)
+    if r_squared := summary.statistics.get("r_squared"):
+        statistics["r_squared"] = rounded_share(r_squared)
+    if p_value := summary.statistics.get("f_p_value"):
+        statistics["f_p_value"] = rounded_p_value(p_value, summary.confidence)
+    return statistics
 
 
 def _blurred_descent(descent: DescentRecord) -> DescentRecord:
@@ -107,11 +127,7 @@ def _without_path(penalty: PenaltyRecord) -> PenaltyRecord:
 def _blurred(section: Section, exact: Collection[str] = ()) -> Section:
     """A copy in which every float is rounded, but for those named `exact`."""
     blurred = {
-        name: _rounded(value) if isinstance(value, float) and name not in exact else value
+        name: rounded(value) if isinstance(value, float) and name not in exact else value
         for name, value in section.items()
     }
     return cast(Section, blurred)  # the same keys, with values of the same types
-
-
-def _rounded(figure: float) -> float:
-    return float(f"{figure:.{KEPT_DIGITS}g}")
