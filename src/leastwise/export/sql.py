@@ -84,11 +84,17 @@ def _null_unless_estimable(expression: str, design: Design, estimability: Estima
     for relation, constant, slack in zip(
         estimability.relations, estimability.constants, estimability.slacks, strict=True
     ):
-        addends = _relation_addends(relation, design)
+        addends = _relation_addends(np.nan_to_num(relation), design)
+        if not addends:  # the whole relation is withheld
+            continue
         gap = _sum([*addends, _number(-constant)])
         size = _sum([f"ABS({addend})" for addend in addends])
         allowed = f"{_number(slack)} + {_number(estimability.tolerance)} * {size}"
-        branches.append(f"\n  WHEN ABS({gap}) > {allowed} THEN NULL")
+        withheld = _relation_addends(np.isnan(relation).astype(float), design)
+        conditions = [f"ABS({gap}) > {allowed}", *(f"{addend} = 0" for addend in withheld)]
+        branches.append(f"\n  WHEN {' AND '.join(conditions)} THEN NULL")
+    if not branches:
+        return expression
     return f"CASE{''.join(branches)}\n  ELSE {expression} END"
 
 

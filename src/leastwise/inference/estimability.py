@@ -52,12 +52,8 @@ class Estimability:
 
     def holds_for(self, combinations: Floats, *, with_intercept: bool) -> Mask:
         """For each row of multiples of the slopes, perhaps plus the intercept: is it estimable?"""
-        is_withheld = np.isnan(self.relations)
-        relations = np.where(is_withheld, 0.0, self.relations)
-        gaps = combinations @ relations.T
-        allowed = self.tolerance * (np.abs(combinations) @ np.abs(relations).T)
-        if is_withheld.any():
-            allowed[(combinations != 0) @ is_withheld.T] = np.inf
+        gaps = combinations @ self.relations.T
+        allowed = self.tolerance * (np.abs(combinations) @ np.abs(self.relations).T)
         if with_intercept:
             gaps -= self.constants
             allowed += self.slacks
@@ -76,6 +72,21 @@ class Estimability:
             self.relations, self.constants, self.slacks, strict=True
         ):
             multiples = np.zeros(width)
-            multiples[list(matrix_columns)] = relation
+            multiples[list(matrix_columns)] = np.nan_to_num(relation)
             gaps = block.times(multiples) - constant
-            yield np.abs(gaps) > slack + sizes.times(tolerances * np.abs(multiples))
+            breaks = np.abs(gaps) > slack + sizes.times(tolerances * np.abs(multiples))
+            yield breaks & ~_uses_any(block, matrix_columns, np.isnan(relation))
+
+    def unchecked_rows(self, block: Block, matrix_columns: Sequence[int]) -> Mask:
+        """The rows that some relation says nothing about, since a multiple is withheld."""
+        is_withheld = np.isnan(self.relations).sum(axis=0) > 0
+        return _uses_any(block, matrix_columns, is_withheld)
+
+
+def _uses_any(block: Block, matrix_columns: Sequence[int], slopes: Mask) -> Mask:
+    """The rows that are not zero in one of these slopes' columns."""
+    if not slopes.any():
+        return np.zeros(len(block), bool)
+    marks = np.zeros(block.width - block.target_count)
+    marks[list(matrix_columns)] = slopes
+    return block.absolute().times(marks) > 0

@@ -62,7 +62,7 @@ def beats_mean(folds: Sequence[Departures], has_related_rows: bool) -> bool:
     variance = CROSS_VALIDATION_VARIANCE if len(folds) > 1 else 1.0
     if has_related_rows and len(folds) > 2 and not _folds_agree(folds):
         return False
-    explained = pooled.products**2 / pooled.predicted_squares
+    explained = pooled.products * (pooled.products / pooled.predicted_squares)
     freedom = pooled.rows - 2
     noise = (pooled.target_squares - explained) / freedom
     return bool(explained > special.stdtrit(freedom, LEVEL) ** 2 * variance * noise)

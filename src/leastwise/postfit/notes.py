@@ -92,6 +92,11 @@ def note_broken_relations(
             is_broken |= rows
     for message, rows in by_message.items():
         notes.add(rows, f"not estimable: {message}")
+    is_unchecked = estimability.unchecked_rows(block, design.matrix_columns)
+    notes.add(
+        is_unchecked & among & ~is_broken,
+        "may not be estimable: to hide a rare level's rows, the saved model lacks a relation",
+    )
     return is_broken
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from leastwise.report.directions import direction_sentence, size_sentences
-from leastwise.report.earlier_release import NOT_KNOWN, lacks_relation
+from leastwise.report.earlier_release import FIT_AGAIN, NOT_KNOWN, lacks_overall_test
 from leastwise.report.importance import importance_sentence
 from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
@@ -59,9 +59,9 @@ def _relation(result: Result) -> str:
     summary = result.summary
     statistics = summary.statistics
     target = result.design.encoding.target
-    if lacks_relation(summary):
+    if "r_squared" not in statistics:  # only a model from an earlier release lacks it
         return NOT_KNOWN
-    r_squared = statistics.get("r_squared")
+    r_squared = statistics["r_squared"]
     if r_squared is None:
         return f"There is nothing to explain: {target.column} does not vary."
     about = " about zero, since it has no intercept" if "r_squared_kind" in statistics else ""
@@ -69,6 +69,8 @@ def _relation(result: Result) -> str:
         f"The model accounts for {percent(max(0.0, r_squared))} of the variation in "
         f"{target.name()}{about}"
     )
+    if lacks_overall_test(summary):
+        return f"{strength}. Whether that is more than chance is not known. {FIT_AGAIN}"
     if _has_finding(summary, "trending"):
         return (
             f"Cannot tell. {strength}, but unrelated series that trend often do as much. "
@@ -153,9 +155,10 @@ def _prediction(result: Result) -> str:
     metrics = summary.metrics[name]
     target = result.design.encoding.target
     units = f" in the units of {target.column}" if target.steps else ""
+    digits = 2 if _has_finding(summary, "withheld") else 4  # that model's scores are rounded
     text = (
-        f"{HELD_OUT[name]} its RMSE is {figure(metrics['rmse'])}{units}, against "
-        f"{figure(metrics['baseline_rmse'])} for predicting the mean."
+        f"{HELD_OUT[name]} its RMSE is {figure(metrics['rmse'], digits)}{units}, against "
+        f"{figure(metrics['baseline_rmse'], digits)} for predicting the mean."
     )
     coverage = metrics.get("coverage")
     if coverage is not None:

@@ -11,12 +11,12 @@ def is_from_earlier_release(summary: Summary) -> bool:
     return any(finding.kind == EARLIER_RELEASE for finding in summary.findings)
 
 
-def lacks_relation(summary: Summary) -> bool:
-    """Whether it lacks R², or a test of the whole. An exact fit needs no test."""
+def lacks_overall_test(summary: Summary) -> bool:
+    """An exact fit needs none."""
     statistics = summary.statistics
     is_exact = statistics.get("residual_std_error") == 0
     is_judged = is_exact or statistics.get("f_p_value") is not None
-    return is_from_earlier_release(summary) and not (is_judged and "r_squared" in statistics)
+    return is_from_earlier_release(summary) and not is_judged
 
 
 def lacks_direction(summary: Summary) -> bool:

@@ -1,0 +1,86 @@
+"""Write the models of one format into this folder, each beside its rows and their predictions.
+
+    python tests/formats/freeze.py 2
+
+Run it only for a format that is not yet released: the files of a released one must never change.
+Those of format 1 were written with the release that made it first on the path.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import leastwise as lw
+
+FOLDER = Path(__file__).parent
+
+
+def simulated_rows(count, seed):
+    random = np.random.default_rng(seed)
+    rows = pd.DataFrame(
+        {
+            "a": random.uniform(10, 14, count).round(2),
+            "b": random.uniform(20, 24, count).round(2),
+            "size": random.lognormal(3, 1, count).round(2),
+            "idle": random.normal(0, 1, count).round(2),
+            "sale": np.resize(["no", "no", "yes"], count),
+            "town": np.resize(["p1", "p2", "q1", "q2"], count),
+            "firm": np.arange(count) // 5,
+        }
+    )
+    noise = random.normal(0, 1, count)
+    rows["state"] = rows.town.str[0]
+    rows["tax"] = rows.town.map({"p1": 3, "p2": 5, "q1": 4, "q2": 9})
+    rows["flat"] = (50 + noise).round(3)
+    rows["total"] = rows.a + rows.b
+    rows["y"] = (5 + 2 * rows.a - rows.b + rows.tax + 3 * (rows.sale == "yes") + noise).round(3)
+    product = (rows.a - 11) * (rows.b - 21)
+    rows["price"] = np.exp(0.7 * np.log(rows["size"]) + 0.3 * product + 0.4 * noise).round(3)
+    return rows
+
+
+ROWS = simulated_rows(40, seed=0)
+WITH_RARE_LEVEL = ROWS.assign(town=ROWS.town.mask(ROWS.index == 0, "castle"))
+
+# For each format: the end of the file's name, and the rows, formula and options of its fit.
+MODELS = {
+    1: {
+        "-plain": (ROWS, "y ~ a + b + sale + idle + town", {}),
+        "-products": (ROWS, "log(price) ~ log(size) + a * b + idle", {}),
+        "-levels": (ROWS, "flat ~ town - 1", {}),
+        "-tied": (ROWS, "y ~ a + tax + town", {}),
+        "-exact": (ROWS, "total ~ a + b + idle", {}),
+        "-clusters": (ROWS, "y ~ state", {"cluster": "state"}),
+        "-six-rows": (simulated_rows(6, seed=3), "total ~ a", {}),
+    },
+    2: {
+        "": (ROWS, "log(price) ~ log(size) + a * b + idle + idle^2 + C(sale, base=yes)", {}),
+        "-relations": (ROWS, "y ~ a + state + town + tax", {}),
+        "-rare": (WITH_RARE_LEVEL, "y ~ a * town + b", {}),
+        "-clusters": (ROWS, "y ~ a + town", {"cluster": "firm"}),
+        "-lasso": (ROWS, "y ~ a + b + idle + town", {"penalty": "lasso", "strength": 0.2}),
+    },
+}
+
+
+def freeze(version):
+    for ending, (rows, formula, options) in MODELS[version].items():
+        with tempfile.TemporaryDirectory() as folder:
+            draft = Path(folder, "model.json")
+            lw.fit(rows, formula, save=draft, **options)
+            text = draft.read_bytes()
+        if json.loads(text)["version"] != version:
+            sys.exit(f"This release does not write format {version}.")
+        path = FOLDER / f"model-{version}{ending}.json"
+        path.write_bytes(text)
+        predicted = lw.load(path).predict(rows, 0.95)[["prediction", "lower", "upper"]]
+        used = [name for name in rows if name in formula or name in options.values()]
+        rows[used].join(predicted).to_csv(path.with_suffix(".csv"), index=False)
+
+
+if __name__ == "__main__":
+    freeze(int(sys.argv[1]))
