@@ -12,7 +12,8 @@ from leastwise.core.moments import DenseMoments
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
-from leastwise.inference.shares.game import Block, Game, orthonormal_blocks
+from leastwise.inference.shares.blocks import Block
+from leastwise.inference.shares.game import Game
 from leastwise.inference.shares.shapley import may_be_affordable, shapley_shares
 
 
@@ -62,9 +63,9 @@ def _game(estimate: Estimate, names: list[str], total: float) -> Game:
     kept = estimate.kept
     coordinates = np.zeros((kept.sum(), len(kept)))
     coordinates[:, kept] = np.linalg.inv(factorisation.root[np.ix_(kept, kept)])
-    return Game(
+    return Game.of(
         count=len(names),
-        blocks=orthonormal_blocks(_blocks(estimate, names, coordinates)),
+        blocks=_blocks(estimate, names, coordinates),
         target=coordinates @ factorisation.slopes[:, 0] / total**0.5,
     )
 

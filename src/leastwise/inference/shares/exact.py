@@ -11,12 +11,17 @@ from leastwise.core.arrays import Floats
 from leastwise.inference.shares.game import Game
 
 MOST_VARIABLES = 20  # each one doubles the memory, which is then about 50 MB
+SLIGHT_WORK = 1e7  # steps: exact values are worth this much, even if sampling would be quicker
 
 
-def exact_shares(game: Game) -> Floats:
+def explained_by_every_set(game: Game) -> Floats:
+    """The R² of each set, in the order of their numbers."""
+    return _by_elimination(game) if game.is_well_conditioned else _set_by_set(game)
+
+
+def shapley_values(explained: Floats) -> Floats:
     """Σ over sets S without the variable of |S|! (k − |S| − 1)! / k! times what it adds to S."""
-    count = game.count
-    explained = _by_elimination(game) if game.is_well_conditioned else _set_by_set(game)
+    count = len(explained).bit_length() - 1
     sizes = np.zeros(1, np.int8)
     for _ in range(count):
         sizes = np.concatenate([sizes, sizes + 1])
@@ -35,11 +40,12 @@ def exact_shares(game: Game) -> Floats:
 
 
 def exact_work(game: Game) -> float:
-    """The steps that `exact_shares` takes."""
+    """The steps that the Shapley values of this game take."""
     if game.count > MOST_VARIABLES:
         return math.inf
     if not game.is_well_conditioned:
-        return 2**game.count * game.work(np.arange(game.count)[None], game.count)
+        positions = np.argsort(_widest_first(game))
+        return 2**game.count * game.work(positions[None], depth=game.count // 2 + 1)
     turns = _turns(game)
     work = 30.0 * 2**game.count
     columns_left = game.widths.sum() + 1.0

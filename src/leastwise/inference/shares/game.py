@@ -1,19 +1,16 @@
 """What the variables explain, as they are added in some order.
 
-Columns are vectors in an orthonormal basis of the whole model, so their number of rows is its rank.
 Work is counted in steps, each about a nanosecond of one core, and never read from a clock.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers
+from leastwise.inference.shares.blocks import ROUNDING, Block, orthonormal_blocks
 
-# What remains of a column that others span exactly is shorter than this share of it.
-ROUNDING = 1e-11
 # If a combination of the columns is shorter than this, cross-products keep under half their digits.
 NEARLY_SINGULAR = 1e-4
 # A ridge of this many roundings for each column gets a Cholesky factor past exact relations.
@@ -24,42 +21,6 @@ BATCH_CELLS = 2**15
 QR_SLOWNESS = 8
 
 
-class Block(NamedTuple):
-    """The columns of the terms that are made of just these variables."""
-
-    variables: frozenset[int]
-    columns: Floats  # each divided by the size that its rounding is relative to
-    is_independent: bool  # whether none of them was redundant in the whole model
-
-
-def orthonormal_blocks(blocks: list[Block]) -> list[Block]:
-    """An orthonormal basis of what each block adds to the blocks that always come with it.
-
-    That changes no set's span. But it leaves no trace of coding, units or origin, nor of the
-    collinearity of powers and products.
-    """
-    done: list[Block] = []
-    for block in sorted(blocks, key=lambda block: len(block.variables)):
-        lower = [other for other in done if other.variables < block.variables]
-        is_independent = all(other.is_independent for other in [block, *lower])
-        remainder = block.columns
-        if lower:
-            spanned = _basis(np.hstack([other.columns for other in lower]), is_independent)
-            for _ in range(2):  # the second time removes the rounding of the first
-                remainder = remainder - spanned @ (spanned.T @ remainder)
-        done.append(Block(block.variables, _basis(remainder, is_independent), is_independent))
-    return [block for block in done if block.columns.size]
-
-
-def _basis(columns: Floats, is_independent: bool) -> Floats:
-    if not is_independent:
-        directions, lengths, _ = np.linalg.svd(columns, full_matrices=False)
-        return directions[:, lengths > ROUNDING]
-    if columns.shape[1] == 1:
-        return columns / np.linalg.norm(columns)
-    return np.linalg.qr(columns)[0]
-
-
 @dataclass(frozen=True)
 class Game:
     """A set of variables explains the target's projection on the blocks made only of them."""
@@ -67,6 +28,31 @@ class Game:
     count: int  # of variables
     blocks: list[Block]  # orthonormal, each within itself
     target: Floats  # its squared length is R²
+    has_relations: bool  # whether some blocks span directions of others
+    is_well_conditioned: bool  # whether, apart from those, cross-products are accurate enough
+
+    @classmethod
+    def of(cls, count: int, blocks: list[Block], target: Floats) -> "Game":
+        """From any blocks that together span the whole model."""
+        orthonormal = orthonormal_blocks(blocks)
+        columns = np.hstack([block.columns for block in orthonormal])
+        rank, width = columns.shape
+        return cls(
+            count=count,
+            blocks=orthonormal,
+            target=target,
+            has_relations=width > rank,
+            is_well_conditioned=_is_well_conditioned(columns),
+        )
+
+    def among(self, variables: list[int]) -> "Game":
+        """The game of these variables alone, numbered in this order."""
+        blocks = [
+            block._replace(variables=frozenset(map(variables.index, block.variables)))
+            for block in self.blocks
+            if block.variables.issubset(variables)
+        ]
+        return replace(self, count=len(variables), blocks=blocks)
 
     @cached_property
     def widths(self) -> Integers:
@@ -74,21 +60,11 @@ class Game:
         return np.array([block.columns.shape[1] for block in self.blocks])
 
     @cached_property
-    def is_well_conditioned(self) -> bool:
-        """Whether cross-products are accurate enough. Exact relations do not count against it."""
-        columns = self._columns
-        try:
-            np.linalg.cholesky(columns @ columns.T - NEARLY_SINGULAR**2 * np.eye(len(columns)))
-        except np.linalg.LinAlgError:
-            return False
-        return True
-
-    @cached_property
     def cross_products(self) -> Floats:
         """Of the columns and then the target, with a slight ridge if there are relations."""
-        vectors = np.column_stack([self._columns, self.target])
+        vectors = self._vectors
         cross = vectors.T @ vectors
-        if self._has_relations:
+        if self.has_relations:
             cross += RIDGE_ROUNDINGS * len(cross) * EPSILON * np.eye(len(cross))
         cross[-1, -1] += 1.0  # decides no projection, and lets an exact fit be factorised
         return cross
@@ -117,7 +93,7 @@ class Game:
     def work(self, positions: Integers, depth: int) -> float:
         """The steps that `gains` takes."""
         counts = np.count_nonzero(self._arrivals(positions) < depth, axis=1).astype(float)
-        sorting = 10.0 * self.widths.sum()
+        sorting = 25.0 * (self.widths.sum() + self.count)
         if self.is_well_conditioned:
             return float(np.sum(sorting + order_work(counts)))
         return float(np.sum(sorting + QR_SLOWNESS * order_work(counts, len(self._ridged))))
@@ -139,18 +115,15 @@ class Game:
         return np.linalg.cholesky(matrices)[:, -1, :-1]
 
     @cached_property
-    def _columns(self) -> Floats:
-        return np.hstack([block.columns for block in self.blocks])
-
-    @property
-    def _has_relations(self) -> bool:
-        return bool(self.widths.sum() > len(self.target))
+    def _vectors(self) -> Floats:
+        """The columns, and then the target."""
+        return np.column_stack([*(block.columns for block in self.blocks), self.target])
 
     @cached_property
     def _ridged(self) -> Floats:
         """The columns and the target, with rows that outweigh the rounding in any relations."""
-        vectors = np.column_stack([self._columns, self.target])
-        if not self._has_relations:
+        vectors = self._vectors
+        if not self.has_relations:
             return vectors
         width = vectors.shape[1]
         return np.vstack([vectors, 10 * ROUNDING * np.eye(width - 1, width)])
@@ -162,7 +135,16 @@ class Game:
         return np.array([(list(block.variables) * most)[:most] for block in self.blocks])
 
 
+def _is_well_conditioned(columns: Floats) -> bool:
+    """Whether no direction of the model is nearly missing from all the columns."""
+    try:
+        np.linalg.cholesky(columns @ columns.T - NEARLY_SINGULAR**2 * np.eye(len(columns)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 def order_work(columns: Floats, rows: int = 0) -> Floats:
     """The steps to gather and factorise a matrix of so many columns, square unless it is taller."""
     cells = columns * np.maximum(columns, rows)
-    return 500 + cells * (6 + columns / 80)
+    return 1500 + cells * (5.5 + columns / 100)

@@ -5,12 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.inference.shares.exact import MOST_VARIABLES, exact_shares, exact_work
+from leastwise.inference.shares.exact import (
+    MOST_VARIABLES,
+    SLIGHT_WORK,
+    exact_work,
+    explained_by_every_set,
+    shapley_values,
+)
 from leastwise.inference.shares.game import Game
-from leastwise.inference.shares.sampled import TOLERATED_ERROR, least_work, sampled_shares
+from leastwise.inference.shares.sampled import least_work, sampled_shares
 
 MOST_WORK = 5e8  # steps: about half a second
-SLIGHT_WORK = 2e7  # exact shares are worth this much, even if sampling would be quicker
 PREPARATION = 0.3  # the steps to make a game, for each cube of the model's rank
 
 
@@ -31,11 +36,12 @@ def shapley_shares(game: Game) -> Shares | None:
     work_if_exact = exact_work(game)
     if work_if_exact > SLIGHT_WORK:
         sampled = sampled_shares(game, min(work_if_exact, MOST_WORK))
-        if sampled and sampled.largest_error <= TOLERATED_ERROR:
-            return Shares(_summing_to_r_squared(sampled.shares, game), is_exact=False)
+        if sampled is not None:
+            return Shares(_summing_to_r_squared(sampled, game), is_exact=False)
     if work_if_exact > MOST_WORK:
         return None
-    return Shares(_summing_to_r_squared(exact_shares(game), game), is_exact=True)
+    exact = shapley_values(explained_by_every_set(game))
+    return Shares(_summing_to_r_squared(exact, game), is_exact=True)
 
 
 def _summing_to_r_squared(shares: Floats, game: Game) -> Floats:
