@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import leastwise as lw
-from leastwise.inference.shares import shapley
+from leastwise.inference.shares import sampled, shapley
 
 
 def table(rows=240, seed=0):
@@ -179,6 +179,10 @@ def many_variables(kind, count=18):
     if kind == "three copies":
         features[:, :3] = features[:, :1] + 0.05 * features[:, :3]
         slopes[0] = 20
+    if kind == "many copies":
+        features[:, :-4] = features[:, :1] + 0.05 * features[:, :-4]
+        features[:, -4:] += features[:, :1]
+        slopes = np.abs(slopes)
     frame = pd.DataFrame(features).add_prefix("v")
     return frame.assign(y=features @ slopes + random.normal(size=400))
 
@@ -197,16 +201,16 @@ def sampled_and_exact(monkeypatch, *arguments, **options):
     return shares_of(*arguments, how="sampled", **options), exact
 
 
-@pytest.mark.parametrize("kind", ["independent", "one factor", "three copies"])
+@pytest.mark.parametrize("kind", ["independent", "one factor", "three copies", "many copies"])
 def test_sampled_shares_are_close_to_exact_ones(monkeypatch, kind):
-    sampled, exact = sampled_and_exact(monkeypatch, many_variables(kind), target="y")
-    assert sampled == pytest.approx(exact, abs=0.003)
+    found, exact = sampled_and_exact(monkeypatch, many_variables(kind), target="y")
+    assert found == pytest.approx(exact, abs=0.003)
 
 
 def test_sampling_allows_for_products_categories_and_relations(monkeypatch):
     frame, terms = every_kind_of_term()
-    sampled, exact = sampled_and_exact(monkeypatch, frame, "y ~ " + " + ".join(terms), weights="w")
-    assert sampled == pytest.approx(exact, abs=0.003)
+    found, exact = sampled_and_exact(monkeypatch, frame, "y ~ " + " + ".join(terms), weights="w")
+    assert found == pytest.approx(exact, abs=0.003)
 
 
 def test_no_arbitrary_choice_moves_a_sampled_share(monkeypatch):
@@ -226,9 +230,20 @@ def test_hundreds_of_variables_get_no_shares():
 
 
 def test_shares_that_stay_unstable_are_withheld(monkeypatch):
-    monkeypatch.setattr(shapley, "MOST_WORK", 1e7)
-    shares = shares_of(many_variables("three copies", 24), target="y", how=None)
-    assert set(shares.values()) == {None}
+    frame = many_variables("many copies", 40)
+    shares_of(frame, target="y", how="sampled")
+    monkeypatch.setattr(sampled, "WANTED_ERROR", 1e-5)
+    monkeypatch.setattr(sampled, "TOLERATED_ERROR", 1e-5)
+    monkeypatch.setattr(shapley, "MOST_WORK", 2e7)
+    assert set(shares_of(frame, target="y", how=None).values()) == {None}
+
+
+def test_copies_among_many_variables_share_alike_for_little_work(monkeypatch):
+    monkeypatch.setattr(shapley, "MOST_WORK", 2e7)
+    frame = many_variables("three copies", 60).assign(v1=lambda frame: frame.v0)
+    shares = shares_of(frame, target="y", how="sampled")
+    assert shares["v0"] > 0.2
+    assert shares["v1"] == pytest.approx(shares["v0"], abs=0.003)
 
 
 def test_the_tutorial_has_the_shares_that_r_gives(data):
@@ -241,3 +256,23 @@ def test_a_useless_square_does_not_demote_its_variable(data):
     shares = shares_of(frame, "y ~ age + age^2 + z")
     assert shares == pytest.approx(brute_force(frame, ["age", "age^2", "z"]), abs=1e-9)
     assert shares["age"] > shares["z"]
+
+
+def ames_shares(data, **options):
+    path = data / "ordinary" / "ames_train.csv"
+    return shares_of(path, target="SalePrice", how="sampled", **options)
+
+
+def test_the_ames_houses_have_the_shares_of_a_long_run(data):
+    """From 12,000 plain random orders of every level's columns, with standard errors of 0.001."""
+    expected = {
+        "Neighborhood": 0.0661,
+        "OverallQual": 0.0602,
+        "GrLivArea": 0.0549,  # the sum of three other columns, so the fit drops it
+        "BsmtQual": 0.0411,
+        "Foundation": 0.0162,
+    }
+    shares = ames_shares(data)
+    assert {name: shares[name] for name in expected} == pytest.approx(expected, abs=0.004)
+    assert sorted(shares, key=shares.get, reverse=True)[:3] == list(expected)[:3]
+    assert ames_shares(data, seed=7) == pytest.approx(shares, abs=1e-9)

@@ -1,6 +1,7 @@
 """Each variable's share of R²: from a fit to the game whose Shapley values those are."""
 
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +16,10 @@ from leastwise.fitting.submodels import Submodels
 from leastwise.inference.shares.blocks import Block
 from leastwise.inference.shares.game import Game
 from leastwise.inference.shares.shapley import may_be_affordable, shapley_shares
+from leastwise.parallel.threads import single_threaded_blas
+
+# From about this rank BLAS starts threads, which only slow so many small factorisations.
+THREADED_RANK = 48
 
 
 class VariableShares(NamedTuple):
@@ -33,13 +38,15 @@ def variable_shares(analysis: Analysis) -> VariableShares | None:
     r_squared = max(0.0, 1 - equations.residual_sum / total)
     if len(names) == 1:
         return VariableShares({names[0]: r_squared}, is_exact=True)
-    if not may_be_affordable(len(names), rank=int(estimate.kept.sum())):
+    rank = int(estimate.kept.sum())
+    if not may_be_affordable(len(names), rank):
         return None
     if analysis.submodels.has_constant and not estimate.design.intercept:
         estimate = _with_intercept(estimate)
     if not estimate.kept.any():
         return VariableShares(dict.fromkeys(names, 0.0), is_exact=True)
-    shares = shapley_shares(_game(estimate, names, total))
+    with single_threaded_blas() if rank > THREADED_RANK else nullcontext():
+        shares = shapley_shares(_game(estimate, names, total))
     if shares is None:
         return None
     return VariableShares(dict(zip(names, shares.values.tolist(), strict=True)), shares.is_exact)

@@ -24,7 +24,7 @@ CONTROL_GAIN = 2  # a control must divide the largest error by this, since it bl
 
 
 def least_work(variables: int, columns: int) -> float:
-    """The steps that the first round takes, or fewer than that if columns are nearly collinear."""
+    """The steps that the first round takes, unless nearly collinear columns slow it."""
     orders = 2 * _first_pairs(variables) * variables
     return orders * float(order_work(np.array(float(columns))))
 
