@@ -34,7 +34,8 @@ class Smearing(NamedTuple):
         for node, weight in zip(self.nodes, self.weights, strict=True):
             restored = restore(fitted + node)
             total += np.where(np.isinf(restored), np.inf, weight * restored)
-        return total
+        # A weight below zero must not take the mean out of the target's range.
+        return np.maximum(total, restore(fitted + self.nodes.min()))
 
 
 class ResidualSummary(NamedTuple):
