@@ -6,12 +6,14 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.diagnostics.residuals import Residuals
+from leastwise.design.sample import RUN
+from leastwise.diagnostics.residuals import Residuals, robust_deviation
 from leastwise.diagnostics.thresholds import ALARM_RATE, FEWEST_ROWS
 from leastwise.findings import Finding
 from leastwise.support.wording import p_phrase, quoted
 
 MARKED_CORRELATION = 0.2
+CLIPPED_AT = 4  # robust deviations, which normal noise all but never reaches
 NEIGHBOURS_WITHIN = 2  # rows, so that one dropped row does not part them
 
 
@@ -26,16 +28,33 @@ class Autocorrelation:
 
 
 def measure_autocorrelation(residuals: Residuals) -> Autocorrelation:
-    """At lag one, in the order of the time column or else of the rows."""
+    """At lag one, in the order of the time column or else of the rows.
+
+    Rows of one time count as one, by their sum, so their order does not matter.
+    """
     sample = residuals.sample
-    times = sample.identity.times
+    values = _without_extremes(residuals.adjusted)
     are_neighbours = np.diff(sample.positions) <= NEIGHBOURS_WITHIN
+    times = sample.identity.times
     if times is None:
-        return _at_lag_one(residuals.adjusted, are_neighbours)
-    is_in_time_order = (np.diff(times) >= 0).all()
-    if sample.is_whole or not is_in_time_order:  # then a row's neighbour is the next in time
-        are_neighbours[:] = True
-    return _at_lag_one(residuals.adjusted[np.argsort(times, kind="stable")], are_neighbours)
+        return _at_lag_one(values, are_neighbours)
+
+    _, periods, counts = np.unique(times, return_inverse=True, return_counts=True)
+    sums = np.bincount(periods, values) / np.sqrt(counts)
+    steps = np.diff(periods)
+    if sample.is_whole or (steps < 0).any():  # then a period's neighbour is the next in time
+        return _at_lag_one(sums, np.ones(len(sums) - 1, bool))
+    # Long periods are sampled without a gap, even if the rows on their borders are not.
+    is_long = counts > RUN
+    return _at_lag_one(sums, are_neighbours[steps > 0] | is_long[1:] | is_long[:-1])
+
+
+def _without_extremes(residuals: Floats) -> Floats:
+    """Clipped, so that a few outliers neither make a correlation nor hide one, and centred."""
+    centred = residuals - np.median(residuals)
+    limit = CLIPPED_AT * robust_deviation(centred[centred != 0])
+    clipped = centred.clip(-limit, limit)
+    return clipped - clipped.mean()
 
 
 def _at_lag_one(residuals: Floats, are_neighbours: Mask) -> Autocorrelation:

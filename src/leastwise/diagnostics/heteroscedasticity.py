@@ -3,57 +3,110 @@
 The test is Glejser's (1969): the absolute residuals are correlated with each candidate.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
+from leastwise.core.coefficients import Coefficients
 from leastwise.design.model_matrix import Design
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.thresholds import ALARM_RATE, FEWEST_ROWS
 from leastwise.findings import Finding
+from leastwise.inference.conformal import scale_at
 from leastwise.support.wording import p_phrase, quoted
 
 MARKED_RATIO = 1.5  # of the widest spread to the narrowest
-MOST_DRIVERS = 100  # the columns of largest effect are tried
+MOST_DRIVERS = 100  # the commonest levels are tried, and as many columns of largest effect
 MOST_MEASURED = 3  # the strongest candidates get their ratio measured
 CLIPPED_AT = 3  # mean sizes: a few outliers are another check's business
+ORDINARY = 0.95  # so many of the sizes count in full in that mean
 LEAST_BIN = 10  # rows, for a spread that can be trusted
 
 
-@dataclass(frozen=True, slots=True)
-class Heteroscedasticity:
-    driver: int | None  # the position of a slope, or None for the fitted values
+class Heteroscedasticity(NamedTuple):
+    column: int | None  # of the model matrix, or None for the fitted values
+    driver: Coefficients  # its predictions are the values of that
     ratio: float  # of the residuals' spread where it is widest and where it is narrowest
     p_value: float
 
 
-def find_heteroscedasticity(residuals: Residuals, effects: Floats) -> Heteroscedasticity | None:
-    """`effects` are the slopes' sizes, per standard deviation."""
+class NoiseCurve(NamedTuple):
+    """The size of the noise along its driver, as a multiple of its root mean square."""
+
+    knots: Floats
+    scales: Floats
+
+    @classmethod
+    def of(cls, driver: Floats, residuals: Floats) -> "NoiseCurve":
+        bins = _bins(driver)
+        rows = np.bincount(bins)
+        knots = np.bincount(bins, driver)[rows > 0] / rows[rows > 0]
+        spreads = np.bincount(bins, np.abs(residuals))[rows > 0] / rows[rows > 0]
+        usual = np.sqrt(np.average(spreads**2, weights=rows[rows > 0]))
+        return cls(knots=knots, scales=spreads / (usual or 1.0))
+
+    def times_usual(self, driver: Floats) -> Floats:
+        """At these values, and never under one: a quiet stretch does not make outliers."""
+        return np.maximum(scale_at(driver, self.knots, self.scales), 1.0)
+
+
+def find_heteroscedasticity(residuals: Residuals) -> Heteroscedasticity | None:
     rows = residuals.informative_rows
     sizes = np.abs(residuals.adjusted[rows])
     if len(sizes) < FEWEST_ROWS:
         return None
-    sizes = np.minimum(sizes, CLIPPED_AT * sizes.mean())
+    last_ordinary = int(ORDINARY * len(sizes)) - 1
+    mean_size = np.minimum(sizes, np.partition(sizes, last_ordinary)[last_ordinary]).mean()
+    sizes = np.minimum(sizes, CLIPPED_AT * mean_size)
 
-    slopes = np.sort(np.argsort(-effects, kind="stable")[:MOST_DRIVERS])
-    features = residuals.features
-    if len(slopes) < len(effects):
-        features = features[:, slopes]
+    tried = _columns_to_try(residuals)
+    features = residuals.sample.block.features()
+    if len(tried) < features.shape[1]:
+        features = features[:, tried]
     candidates = np.column_stack([residuals.fitted, features])[rows]
-    drivers = [None, *slopes.tolist()]
+    columns = [None, *tried.tolist()]
 
     strengths = _squared_correlations(sizes, candidates)
     freedom = len(sizes) - 2
-    tries = 2 * len(drivers)  # two shapes for each
+    tries = 2 * len(columns)  # two shapes for each
     p_values = special.fdtrc(1, freedom, strengths / (1 - strengths) * freedom) * tries
-    for at in np.argsort(-strengths)[:MOST_MEASURED]:
+    # A straight line's fitted values tie with its one column, and rounding must not choose.
+    for at in np.argsort(-strengths.round(9), kind="stable")[:MOST_MEASURED]:
         if p_values[at] < ALARM_RATE:
             ratio = _spread_ratio(sizes, candidates[:, at])
             if ratio > MARKED_RATIO:
-                return Heteroscedasticity(drivers[at], ratio, float(p_values[at]))
+                return Heteroscedasticity(
+                    column=columns[at],
+                    driver=_driver(columns[at], residuals.coefficients),
+                    ratio=ratio,
+                    p_value=float(p_values[at]),
+                )
     return None
+
+
+def _columns_to_try(residuals: Residuals) -> Integers:
+    """Of the model matrix. A baseline is tried like any other level."""
+    block = residuals.sample.block
+    numeric = np.arange(block.dense.shape[1])
+    if len(numeric) > MOST_DRIVERS:
+        slopes = residuals.coefficients.slopes[block.sparse_width :]
+        effects = np.abs(slopes) * block.dense.std(axis=0)
+        numeric = np.sort(np.argsort(-effects, kind="stable")[:MOST_DRIVERS])
+    if not block.sparse:
+        return numeric
+    rows = np.bincount(block.sparse.columns, minlength=block.sparse_width)
+    commonest = np.sort(np.argsort(-rows, kind="stable")[:MOST_DRIVERS])
+    return np.concatenate([commonest[rows[commonest] > 0], numeric + block.sparse_width])
+
+
+def _driver(column: int | None, fit: Coefficients) -> Coefficients:
+    if column is None:
+        return fit
+    slopes = np.zeros_like(fit.slopes)
+    slopes[column] = 1.0
+    return fit._replace(slopes=slopes, intercept=0.0)
 
 
 def _squared_correlations(sizes: Floats, candidates: Floats) -> Floats:
@@ -70,11 +123,16 @@ def _squared_correlations(sizes: Floats, candidates: Floats) -> Floats:
     return np.max(strengths, axis=0).clip(0, 1 - 1e-12)
 
 
-def _spread_ratio(sizes: Floats, driver: Floats) -> float:
-    """The largest mean size over the smallest, in fifths of the driver, or thirds of few rows."""
-    count = 5 if len(sizes) >= 100 else 3
+def _bins(driver: Floats) -> Integers:
+    """Each row's fifth of the driver, or its third if the rows are few."""
+    count = 5 if len(driver) >= 100 else 3
     edges = np.unique(np.quantile(driver, np.linspace(0, 1, count + 1)[1:-1]))
-    bins = np.searchsorted(edges, driver, side="left" if edges[-1] < driver.max() else "right")
+    return np.searchsorted(edges, driver, side="left" if edges[-1] < driver.max() else "right")
+
+
+def _spread_ratio(sizes: Floats, driver: Floats) -> float:
+    """The largest mean size over the smallest, in bins of the driver."""
+    bins = _bins(driver)
     rows = np.bincount(bins)
     means = np.bincount(bins, sizes)[rows >= LEAST_BIN] / rows[rows >= LEAST_BIN]
     if not means.any():
@@ -85,10 +143,16 @@ def _spread_ratio(sizes: Floats, driver: Floats) -> float:
 def heteroscedasticity_finding(
     found: Heteroscedasticity, design: Design, std_errors: str | None
 ) -> Finding:
-    terms = () if found.driver is None else (design.names[found.driver],)
-    along = quoted(terms[0]) if terms else "the fitted values"
+    terms: tuple[str, ...] = ()
+    where = "along the fitted values"
+    encoding = design.encoding
+    for at, columns in enumerate(encoding.term_columns):
+        if found.column is not None and found.column in columns:
+            terms = (design.term_names[at],)
+            has_numbers = encoding.numeric_factors(encoding.terms[at])
+            where = f"{'along' if has_numbers else 'between levels of'} {quoted(terms[0])}"
     sentences = [
-        f"The noise is uneven: its spread changes {found.ratio:.1f}-fold along {along} "
+        f"The noise is uneven: its spread changes {found.ratio:.1f}-fold {where} "
         f"({p_phrase(found.p_value)})."
     ]
     if std_errors == "classical":

@@ -1,73 +1,130 @@
 """Outliers: which rows lie further from the fit than the noise can explain?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.blocks import Block
+from leastwise.core.coefficients import Coefficients
+from leastwise.core.weights import precisions_of
 from leastwise.design.model_matrix import Design
+from leastwise.diagnostics.bulk import Bulk
+from leastwise.diagnostics.forward_search import outlier_bound
+from leastwise.diagnostics.heteroscedasticity import Heteroscedasticity, NoiseCurve
 from leastwise.diagnostics.plain_columns import plain_columns
 from leastwise.diagnostics.residuals import Residuals
-from leastwise.diagnostics.suspects import MOST_NAMED, Suspects, where_checked
-from leastwise.diagnostics.thresholds import ALARM_RATE, FEWEST_ROWS
+from leastwise.diagnostics.suspects import MOST_NAMED, Suspects
 from leastwise.findings import Finding
-from leastwise.inference.conformal import Conformal
-from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.inference.covariance import Covariance
+from leastwise.support.wording import figure
 
-LEAST_FREEDOM = 5  # with no more residual degrees of freedom than this, no row is judged
-LEAST_BOUND = 4.0  # on an externally studentised residual, however few the rows
-GROSS = 8.0  # robust standard deviations: so far out is outlying, whatever the bound
-LEAST_GROSS_CUTOFF = 2.5  # ordinary deviations, even if most rows fit almost exactly
-MEDIAN_TO_DEVIATION = 1.4826  # for the absolute values of normal noise
+LEAST_REMAINDER = 1e-13  # of the residual sum, once a row is left out: any less is rounding
+LARGEST_TOLD = 1e6  # standard deviations; past this, rounding blurs the figure
 FEWEST_SHARING = 3  # outliers with one value, for that value to be mentioned
 RARER_BY = 10  # among all the rows than among the outliers
 
 
-@dataclass(frozen=True, slots=True)
-class OutlierRule:
-    cutoff: float  # on an internally studentised residual
-    noise_curve: Conformal | None = None  # raises the cutoff where the noise is larger than usual
-    usual_noise: float = 1.0
+def externally_studentised(internal: Floats, freedom: float) -> Floats:
+    """Each residual over its standard error, with the noise estimated from the other rows."""
+    remainder = np.maximum(freedom - internal**2, LEAST_REMAINDER * freedom)
+    return internal * np.sqrt((freedom - 1) / remainder)
 
-    def flags(self, studentised: Floats, fitted: Floats) -> Mask:
-        if self.noise_curve is None:
-            return studentised > self.cutoff
-        local_noise = self.noise_curve.scale(fitted) / self.usual_noise
-        return studentised > self.cutoff * np.maximum(1.0, local_noise)
+
+def internally_studentised(external: float, freedom: float) -> float:
+    """The inverse of `externally_studentised`."""
+    return float(external * np.sqrt(freedom / (freedom - 1 + external**2)))
+
+
+class OutlierRule(NamedTuple):
+    """Bonferroni's bound, raised where the noise is larger than usual."""
+
+    bound: float  # on an externally studentised residual
+    driver: Coefficients | None = None  # of uneven noise
+    noise_curve: NoiseCurve | None = None
+
+    def excess(self, studentised: Floats, block: Block) -> Floats:
+        """Each row's size as a multiple of its bound."""
+        if self.driver is None or self.noise_curve is None:
+            return studentised / self.bound
+        return studentised / self.bound / self.noise_curve.times_usual(self.driver.predict(block))
+
+    def flags(self, studentised: Floats, block: Block) -> Mask:
+        return self.excess(studentised, block) > 1
 
 
 def outlier_rule(
-    residuals: Residuals, equations: EstimatingEquations, rows: int, is_uneven: bool
+    residuals: Residuals, uneven: Heteroscedasticity | None, rows: int, freedom: float
 ) -> OutlierRule:
-    """Bonferroni's bound for so many rows, or a gross error by a robust measure of the noise."""
-    freedom = equations.degrees_of_freedom
-    tail = ALARM_RATE / rows / 4  # two tails, and half the rate is left for gross errors
-    external = max(LEAST_BOUND, -special.stdtrit(freedom - 1, tail))
-    cutoff = external * np.sqrt(freedom / (freedom - 1 + external**2))
-    if freedom > FEWEST_ROWS:  # several outliers inflate the deviation, and so hide each other
-        robust_deviation = MEDIAN_TO_DEVIATION * np.median(np.abs(residuals.adjusted))
-        relative = robust_deviation / np.sqrt(equations.noise_variance)
-        cutoff = min(cutoff, max(LEAST_GROSS_CUTOFF, GROSS * relative))
-    if not is_uneven:
-        return OutlierRule(cutoff)
-    fitted = residuals.fitted
-    curve = Conformal.of(fitted, residuals.adjusted, np.ones(len(residuals)), adapts=True)
-    usual_noise = float(np.sqrt(np.mean(curve.scale(fitted) ** 2)))
-    return OutlierRule(cutoff, noise_curve=curve, usual_noise=usual_noise)
+    """For so many rows, where the other rows estimate the noise with so many degrees of freedom."""
+    bound = outlier_bound(rows, freedom)
+    if uneven is None:
+        return OutlierRule(bound)
+    curve = NoiseCurve.of(uneven.driver.predict(residuals.sample.block), residuals.adjusted)
+    return OutlierRule(bound, driver=uneven.driver, noise_curve=curve)
+
+
+class BulkRule(NamedTuple):
+    """Judges rows by the fit to the bulk, from which no outlier can hide."""
+
+    coefficients: Coefficients
+    bread: Covariance
+    matrix_columns: list[int]
+    noise_variance: float
+    by_frequency: bool
+    rule: OutlierRule
+
+    @classmethod
+    def of(cls, bulk: Bulk, uneven: Heteroscedasticity | None, rows: int) -> "BulkRule":
+        residuals = bulk.residuals
+        assert residuals.bread
+        rule = outlier_rule(residuals, uneven, rows, residuals.bread.degrees_of_freedom)
+        # The bulk may hold rows that only a curve explains. An outlier is further out than any.
+        sizes = np.abs(residuals.adjusted) / np.sqrt(bulk.noise_variance)
+        widest = rule.excess(sizes, residuals.sample.block).max()
+        return cls(
+            coefficients=residuals.coefficients,
+            bread=residuals.bread,
+            matrix_columns=residuals.matrix_columns,
+            noise_variance=bulk.noise_variance,
+            by_frequency=residuals.by_frequency,
+            rule=rule._replace(bound=rule.bound * max(1.0, float(widest))),
+        )
+
+    def far_rows(self, block: Block) -> tuple[Integers, Floats]:
+        """The outliers, and each one's error over the standard error of predicting it."""
+        precisions = precisions_of(block, self.by_frequency)
+        errors = np.abs(block.targets[:, 0] - self.coefficients.predict(block))
+        sizes = errors * np.sqrt(precisions / self.noise_variance)
+        rows = np.flatnonzero(sizes > self.rule.bound)
+        candidates = block.take(rows)
+        uncertainty = precisions[rows] * self.bread.mean_variances(candidates, self.matrix_columns)
+        sizes = sizes[rows] / np.sqrt(1 + uncertainty)
+        is_far = self.rule.flags(sizes, candidates)
+        return rows[is_far], sizes[is_far]
 
 
 def check_outliers(
-    outliers: Suspects, design: Design, residuals: Residuals, saw_all_rows: bool
+    alone: Suspects, together: Suspects, design: Design, residuals: Residuals
 ) -> Iterator[Finding]:
+    """The rows that stand out `alone` from the model's fit, or `together` from the bulk's."""
+    are_masked = together.count > alone.count
+    outliers = together if are_masked else alone
     if not outliers.count:
         return
     largest = outliers.worst[0].size
+    distance = f"{largest:.1f}" if largest < 100 else figure(largest, 3)
+    if largest > LARGEST_TOLD:
+        distance = "over a million"
+    if outliers.count > 1:
+        distance = f"up to {distance}"
+    advice = "Check for errors in the data."
+    if are_masked and outliers.count > 1:
+        advice = "Check for errors in the data, or for something that sets these rows apart."
     message = (
-        f"Outlying{where_checked(saw_all_rows)}: {outliers.named()}, up to {largest:.1f} standard "
-        f"deviations from the fit.{_shared_value(outliers, design, residuals)} "
-        "Check for errors in the data."
+        f"Outlying: {outliers.named()}, {distance} standard deviations from a fit to the other "
+        f"rows.{_shared_value(outliers, design, residuals)} {advice}"
     )
     evidence = {"count": outliers.count, "largest": largest}
     yield Finding("outliers", message, evidence=evidence, rows=outliers.numbers)

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.coefficients import Coefficients
-from leastwise.core.weights import precisions_of
+from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.design.sample import RUN, Sample
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE
@@ -16,6 +16,17 @@ from leastwise.inference.estimating_equations import FULL_LEVERAGE
 MOST_CELLS = 2_000_000  # once the levels are spread out into columns
 LEAST_ROWS = 500  # however wide the model
 MOST_OBSERVATIONS = 10_000  # once rows are repeated by their frequency weights
+MEDIAN_TO_DEVIATION = 1.4826  # for the absolute values of normal noise
+ROUNDING = 1e-12  # of a typical target: smaller residuals come from the arithmetic
+OFF_GRID = 1e-3  # of a step: so near a multiple of it, a value is on the grid
+
+
+def robust_deviation(residuals: Floats) -> float:
+    """The noise's standard deviation, from the median size of the residuals."""
+    if not len(residuals):
+        return 0.0
+    middle = len(residuals) // 2
+    return MEDIAN_TO_DEVIATION * float(np.partition(np.abs(residuals), middle)[middle])
 
 
 def training_sample(sample: Sample, training_folds: int) -> Sample:
@@ -68,6 +79,29 @@ class Residuals:
     @property
     def precisions(self) -> Floats:
         return precisions_of(self.sample.block, self.by_frequency)
+
+    @property
+    def observations(self) -> float:
+        """The rows, each counted as often as its frequency weight says."""
+        return float(frequencies_of(self.sample.block, self.by_frequency).sum())
+
+    @cached_property
+    def least_variance(self) -> float:
+        """Of the noise in a row of weight one, as far as these targets can show it.
+
+        Targets on a grid, such as counts, can fit exactly by luck. Rounding to a step d has a
+        variance of d² / 12.
+        """
+        targets = np.sort(self.targets)
+        typical = max(abs(targets[len(targets) // 4]), abs(targets[3 * len(targets) // 4]))
+        deviation = max(ROUNDING * typical, 1e-150)
+        gaps = np.diff(targets)
+        gaps = gaps[gaps > deviation]
+        if len(gaps) and gaps.max() * ROUNDING < gaps.min():
+            steps = gaps / gaps.min()
+            if np.abs(steps - np.rint(steps)).max() < OFF_GRID:
+                deviation = max(deviation, gaps.min() / np.sqrt(12))
+        return float(deviation**2 * self.precisions.mean())
 
     @cached_property
     def whitened(self) -> Floats:

@@ -1,15 +1,22 @@
-"""One sweep of a block that applies the rules of `outliers` and of `influence` to every row."""
+"""One sweep of a block that applies the rules of `outliers`, `influence` and `levers` to it."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
 from leastwise.core.weights import precisions_of
+from leastwise.diagnostics.forward_search import LEAST_BOUND
 from leastwise.diagnostics.influence import cooks_distance, is_influential
-from leastwise.diagnostics.outliers import OutlierRule
+from leastwise.diagnostics.levers import Lever
+from leastwise.diagnostics.outliers import (
+    BulkRule,
+    OutlierRule,
+    externally_studentised,
+    internally_studentised,
+)
 from leastwise.diagnostics.suspects import MOST_KEPT, Suspect, Suspects
 from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
 
@@ -18,13 +25,22 @@ NEAR_CUTOFF = 0.9  # a modest leverage cannot lift a smaller residual past the c
 
 @dataclass(frozen=True, slots=True)
 class UnusualRows:
-    outliers: Suspects = field(default_factory=Suspects)
+    outliers: Suspects = field(default_factory=Suspects)  # each by itself, from the model's fit
+    apart_from_bulk: Suspects = field(default_factory=Suspects)
     influential: Suspects = field(default_factory=Suspects)
+    levers: tuple[Lever, ...] = ()  # there can be few more than there are coefficients
+
+    @property
+    def is_any(self) -> bool:
+        """Levers do not count, since a level with one row is among them."""
+        return bool(self.outliers.count or self.apart_from_bulk.count or self.influential.count)
 
     def merge(self, other: "UnusualRows") -> "UnusualRows":
         return UnusualRows(
             outliers=self.outliers.merge(other.outliers),
+            apart_from_bulk=self.apart_from_bulk.merge(other.apart_from_bulk),
             influential=self.influential.merge(other.influential),
+            levers=self.levers + other.levers,
         )
 
 
@@ -32,42 +48,77 @@ class UnusualRows:
 class RowScreen:
     equations: EstimatingEquations
     outlier_rule: OutlierRule
+    bulk_rule: BulkRule | None
+    least_variance: float  # that the noise is taken to have, however well the other rows fit
+    least_lever: float  # as a leverage
     every_leverage: bool  # if not, only rows with a large residual get theirs computed
 
-    def __call__(
-        self, block: Block, identity: Identity, fitted: Floats, residuals: Floats
-    ) -> UnusualRows:
+    def __call__(self, block: Block, identity: Identity, residuals: Floats) -> UnusualRows:
+        apart_from_bulk = Suspects()
+        if self.bulk_rule:
+            apart_from_bulk = _suspects(block, identity, *self.bulk_rule.far_rows(block))
+
         equations = self.equations
+        freedom = equations.degrees_of_freedom
+        deviation = np.sqrt(equations.noise_variance)
         precisions = precisions_of(block, equations.by_frequency)
-        if block.weights is None:
-            sizes = np.abs(residuals) * equations.noise_variance**-0.5
-        else:
-            sizes = np.abs(residuals) * np.sqrt(precisions / equations.noise_variance)
+        if block.weights is not None:
+            residuals = residuals * np.sqrt(precisions)
+        if not self.every_leverage:
+            cutoff = internally_studentised(self.outlier_rule.bound, freedom)
+            rows = np.flatnonzero(np.abs(residuals) > NEAR_CUTOFF * cutoff * deviation)
+            block = block.take(rows)
+            identity = identity.take(rows)
+            residuals = residuals[rows]
+            precisions = precisions[rows]
 
-        if self.every_leverage:
-            rows = np.arange(len(block))
-            candidates = block
-        else:
-            rows = np.flatnonzero(sizes > NEAR_CUTOFF * self.outlier_rule.cutoff)
-            candidates = block.take(rows)
-        variances = equations.bread.mean_variances(candidates, equations.matrix_columns)
-        leverages = precisions[rows] * variances
+        leverages = precisions * equations.bread.mean_variances(block, equations.matrix_columns)
         is_free = leverages < FULL_LEVERAGE
-        rows = rows[is_free]
-        leverages = leverages[is_free]
-        studentised = sizes[rows] / np.sqrt(1 - leverages)
-        distances = cooks_distance(studentised, leverages, equations.bread.rank)
+        adjusted = np.abs(residuals) * is_free / np.sqrt(np.where(is_free, 1 - leverages, 1.0))
+        rows = np.flatnonzero(adjusted > LEAST_BOUND * np.sqrt(self.least_variance))
+        internal = adjusted[rows] / deviation
+        external = externally_studentised(internal, freedom)
+        is_outlier = external > self.outlier_rule.bound
+        if is_outlier.any():
+            far = block.take(rows[is_outlier])
+            is_outlier[is_outlier] = self.outlier_rule.flags(external[is_outlier], far)
+        moves_fit = is_influential(internal, leverages[rows], equations)
+        distances = cooks_distance(internal, leverages[rows], equations.bread.rank)
 
-        def suspects(statistic: Floats, is_flagged: Mask) -> Suspects:
-            largest_first = np.argsort(-statistic[is_flagged], kind="stable")
-            worst = []
-            for at in np.flatnonzero(is_flagged)[largest_first[:MOST_KEPT]]:
-                file, number = identity.place(rows[at])
-                values = block.dense[rows[at]].copy()
-                worst.append(Suspect(float(statistic[at]), file=file, number=number, values=values))
-            return Suspects(count=int(is_flagged.sum()), worst=worst)
-
+        is_lever = leverages >= self.least_lever
+        is_lever[rows[moves_fit]] = False  # it is named already
         return UnusualRows(
-            outliers=suspects(studentised, self.outlier_rule.flags(studentised, fitted[rows])),
-            influential=suspects(distances, is_influential(distances, studentised)),
+            outliers=_suspects(block, identity, rows[is_outlier], external[is_outlier]),
+            apart_from_bulk=apart_from_bulk,
+            influential=_suspects(block, identity, rows[moves_fit], distances[moves_fit]),
+            levers=self._levers(block, identity, np.flatnonzero(is_lever), residuals),
         )
+
+    def _levers(
+        self, block: Block, identity: Identity, rows: Integers, residuals: Floats
+    ) -> tuple[Lever, ...]:
+        if not len(rows):
+            return ()
+        equations = self.equations
+        chosen = block.take(rows)
+        roots = np.sqrt(precisions_of(chosen, equations.by_frequency))
+        whitened = equations.bread.whiten(chosen, equations.matrix_columns) * roots[:, None]
+        return tuple(
+            Lever(
+                row=_suspect(block, identity, row, size=min(point @ point, 1.0)),
+                whitened=point,
+                residual=float(residuals[row]),
+            )
+            for row, point in zip(rows, whitened, strict=True)
+        )
+
+
+def _suspects(block: Block, identity: Identity, rows: Integers, sizes: Floats) -> Suspects:
+    largest_first = np.argsort(-sizes, kind="stable")[:MOST_KEPT]
+    worst = [_suspect(block, identity, rows[at], sizes[at]) for at in largest_first]
+    return Suspects(count=len(rows), worst=worst)
+
+
+def _suspect(block: Block, identity: Identity, row: int, size: float) -> Suspect:
+    file, number = identity.place(row)
+    return Suspect(float(size), file=file, number=number, values=block.dense[row].copy())

@@ -45,7 +45,3 @@ class Suspects:
 def _in_file(numbers: list[int], file: str) -> str:
     text = ", ".join(map(str, sorted(numbers)))
     return f"{text} of {file}" if file else text
-
-
-def where_checked(saw_all_rows: bool) -> str:
-    return "" if saw_all_rows else " in the sample that was checked"

@@ -4,18 +4,23 @@ Each check lives in `diagnostics`. The notes worded here only say why a figure i
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from leastwise.core.moments import DenseMoments
+from leastwise.design.model_matrix import Design
 from leastwise.diagnostics.autocorrelation import autocorrelation_finding
+from leastwise.diagnostics.bulk import Bulk
 from leastwise.diagnostics.collinearity import check_collinearity
 from leastwise.diagnostics.generalisation import check_generalisation, count_idle_slopes
 from leastwise.diagnostics.heteroscedasticity import heteroscedasticity_finding
 from leastwise.diagnostics.identity import check_identity
 from leastwise.diagnostics.influence import check_influence
 from leastwise.diagnostics.leakage import check_leakage
+from leastwise.diagnostics.levers import check_levers
 from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
 from leastwise.diagnostics.missing_codes import check_missing_codes
 from leastwise.diagnostics.outliers import check_outliers
+from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.trending import check_trending
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
@@ -25,6 +30,7 @@ from leastwise.options import ModelOptions
 from leastwise.support.wording import counted
 
 FEW_CLUSTERS = 20
+BENT_BELOW = 0.8  # the noise variance without the outliers, over that with them
 
 
 def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
@@ -60,12 +66,15 @@ def _can_penalise(options: ModelOptions) -> bool:
 def _check_generalisation(analysis: Analysis, can_penalise: bool) -> Iterator[Finding]:
     estimate = analysis.estimate
     if analysis.generalisation and estimate.matrix_columns:
-        yield from check_generalisation(
+        findings = check_generalisation(
             analysis.generalisation,
             target=estimate.design.encoding.target,
             idle_slopes=count_idle_slopes(estimate.slopes, analysis.std_errors.equations),
             can_penalise=can_penalise,
         )
+        # Where outliers swamp the error, other features are not the remedy.
+        is_swamped = _bulk_if_bent(analysis) is not None
+        yield from (one for one in findings if not (is_swamped and one.kind == "underfitting"))
 
 
 def _limits_of_the_figures(analysis: Analysis, can_penalise: bool) -> Iterator[Finding]:
@@ -113,7 +122,7 @@ def _check_rows(
     if estimate.factorisation and isinstance(estimate.moments, DenseMoments) and not trending:
         yield from check_leakage(design, estimate.moments)
     if can_check_linearity(residuals) and not trending:
-        yield from check_linearity(design, residuals)
+        yield from _check_linearity(design, residuals, _bulk_if_bent(analysis))
     if first_look.heteroscedasticity:
         yield heteroscedasticity_finding(first_look.heteroscedasticity, design, std_errors)
     if first_look.autocorrelation.is_marked and std_errors != "cluster":
@@ -124,5 +133,29 @@ def _check_rows(
     if analysis.inflation is not None and (equations := analysis.std_errors.equations):
         freedom = equations.degrees_of_freedom
         yield from check_collinearity(design, analysis.inflation, freedom, can_penalise)
-    yield from check_outliers(unusual.outliers, design, residuals, measured.saw_all_rows)
-    yield from check_influence(unusual.influential, measured.saw_all_rows)
+    yield from check_outliers(unusual.outliers, unusual.apart_from_bulk, design, residuals)
+    yield from check_influence(unusual.influential)
+    if equations := analysis.std_errors.equations:
+        ranges = data.encoder.summary.ranges
+        yield from check_levers(unusual.levers, design, ranges, estimate.slopes, equations)
+
+
+def _bulk_if_bent(analysis: Analysis) -> Bulk | None:
+    """The sample without its outliers, if they are a large part of the model's error."""
+    bulk = analysis.first_look.bulk if analysis.first_look else None
+    equations = analysis.std_errors.equations
+    if bulk and equations and bulk.noise_variance < BENT_BELOW * equations.noise_variance:
+        return bulk
+    return None
+
+
+def _check_linearity(design: Design, residuals: Residuals, bulk: Bulk | None) -> Iterator[Finding]:
+    """A curve that only reaches for outliers is not reported, and one that they hide is."""
+    findings = check_linearity(design, residuals)
+    if bulk is None:
+        yield from findings
+    elif can_check_linearity(bulk.residuals):
+        of_all_rows = {(finding.kind, finding.terms): finding for finding in findings}
+        for finding in check_linearity(design, bulk.residuals):
+            message = f"Outliers aside, {finding.message[0].lower()}{finding.message[1:]}"
+            yield of_all_rows.get((finding.kind, finding.terms), replace(finding, message=message))

@@ -6,6 +6,7 @@ import numpy as np
 
 from leastwise.design.sample import Sample, draw_sample
 from leastwise.diagnostics.autocorrelation import Autocorrelation, measure_autocorrelation
+from leastwise.diagnostics.bulk import Bulk, find_bulk
 from leastwise.diagnostics.heteroscedasticity import Heteroscedasticity, find_heteroscedasticity
 from leastwise.diagnostics.residuals import Residuals, training_sample
 from leastwise.fitting.data.protocol import TrainingData
@@ -21,6 +22,7 @@ EXACT = 1e-10  # of the target's deviation: smaller residuals are rounding
 class FirstLook:
     sample: Sample  # held-out rows too
     residuals: Residuals  # training rows only
+    bulk: Bulk | None  # those rows without any outliers, if the table has some
     is_checked: bool  # whether the checks are wanted, and have noise to judge
     heteroscedasticity: Heteroscedasticity | None
     autocorrelation: Autocorrelation
@@ -46,23 +48,35 @@ def look_at_sample(
         by_frequency=data.weight_kind == "frequency",
     )
     has_noise = len(residuals) > 2 and not _is_exact(estimate, equations, residuals)
+    bulk = None
     heteroscedasticity = None
     autocorrelation = Autocorrelation()
     if has_noise:
-        effects = np.abs(estimate.slopes) * estimate.moments.deviations[:-1]
-        heteroscedasticity = find_heteroscedasticity(residuals, effects)
-        autocorrelation = measure_autocorrelation(residuals)
+        if equations:
+            bulk = find_bulk(residuals, equations, estimate.moments.rows)
+        ordinary = bulk.residuals if bulk else residuals
+        heteroscedasticity = find_heteroscedasticity(ordinary)
+        if _has_an_order(options):
+            autocorrelation = measure_autocorrelation(ordinary)
     clock = data.splitter.time
     if clock is None and autocorrelation.is_marked:
         clock = find_clock(dataset.scan)
     return FirstLook(
         sample=sample,
         residuals=residuals,
+        bulk=bulk,
         is_checked=has_noise and estimate.is_optimal and not options.no_checks,
         heteroscedasticity=heteroscedasticity,
         autocorrelation=autocorrelation,
         clock=clock,
     )
+
+
+def _has_an_order(options: ModelOptions) -> bool:
+    """Rows in groups are alike within each, so their order says nothing unless it is of time."""
+    is_grouped = options.cluster or options.group
+    asks_for_hac = options.std_errors == "hac" or options.lags is not None
+    return not is_grouped or options.time is not None or asks_for_hac
 
 
 def _is_exact(

@@ -84,7 +84,7 @@ class Measure:
             identity = identity.take(training)
             fitted = fitted[training]
         residuals = block.targets[:, 0] - fitted
-        unusual = self.screen(block, identity, fitted, residuals) if self.screen else UnusualRows()
+        unusual = self.screen(block, identity, residuals) if self.screen else UnusualRows()
         meat = None
         if self.sandwich and self.equations:
             meat = measure_meat(self.sandwich, self.equations, block, identity, residuals)

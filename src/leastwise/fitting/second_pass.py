@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
-from leastwise.diagnostics.influence import needs_every_leverage
-from leastwise.diagnostics.outliers import LEAST_FREEDOM, outlier_rule
+from leastwise.design.extreme_rows import find_extreme_rows
+from leastwise.diagnostics.bulk import LEAST_FREEDOM
+from leastwise.diagnostics.influence import has_dominant_row, needs_every_leverage
+from leastwise.diagnostics.levers import least_leverage
+from leastwise.diagnostics.outliers import BulkRule, outlier_rule
 from leastwise.diagnostics.row_screen import RowScreen
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
@@ -22,7 +25,7 @@ def read_again(
     std_errors: StandardErrors,
     options: ModelOptions,
 ) -> Measurements | None:
-    """Measure every row if that is cheap or must be done anyway, and otherwise the sample."""
+    """Measure every row if that is cheap, needed anyway or likely to name one; else a sample."""
     if first_look is None or data.dataset is None:
         return None
     encoding = estimate.design.encoding
@@ -39,10 +42,26 @@ def read_again(
     is_clustered = std_errors.cluster_column is not None  # the sample does not hold the clusters
     is_in_memory = all(scan.table.fits_in_memory for scan, _ in data.dataset.sources)
     wants_all_rows = std_errors.sandwich is not None or (is_in_memory and not options.no_checks)
-    if is_clustered or (wants_all_rows and not sample.is_whole):
-        with single_threaded_blas():
-            return data.dataset.rows(encoding).inspect(measure, Measurements.merge, is_clustered)
-    return replace(measure(sample.block, sample.identity), saw_all_rows=sample.is_whole)
+    if not is_clustered and (sample.is_whole or not wants_all_rows):
+        of_sample = replace(measure(sample.block, sample.identity), saw_all_rows=sample.is_whole)
+        if sample.is_whole or not _has_unusual_rows(data, estimate, measure, of_sample):
+            return of_sample
+    with single_threaded_blas():
+        return data.dataset.rows(encoding).inspect(measure, Measurements.merge, is_clustered)
+
+
+def _has_unusual_rows(
+    data: TrainingData, estimate: Estimate, measure: Measure, of_sample: Measurements
+) -> bool:
+    """Whether the first read of a streamed table gave a reason to screen all its rows."""
+    if measure.screen is None or data.dataset is None:
+        return False
+    if of_sample.unusual_rows.is_any:
+        return True
+    if has_dominant_row(estimate.design, estimate.moments, data.encoder.summary.ranges):
+        return True
+    extremes = find_extreme_rows(data.dataset.sources[0], estimate.design.encoding)
+    return measure(extremes.block, extremes.identity).unusual_rows.is_any
 
 
 def _row_screen(
@@ -54,7 +73,7 @@ def _row_screen(
     if (
         not first_look.is_checked
         or equations is None
-        or equations.degrees_of_freedom <= LEAST_FREEDOM
+        or equations.degrees_of_freedom < LEAST_FREEDOM
     ):
         return None
     residuals = first_look.residuals
@@ -64,9 +83,14 @@ def _row_screen(
     else:
         ranges = data.encoder.summary.ranges
         every_leverage = needs_every_leverage(estimate.design, moments, ranges)
-    is_uneven = first_look.heteroscedasticity is not None
+    uneven = first_look.heteroscedasticity
+    bulk = first_look.bulk
+    ordinary = bulk.residuals if bulk else residuals
     return RowScreen(
         equations=equations,
-        outlier_rule=outlier_rule(residuals, equations, moments.rows, is_uneven),
+        outlier_rule=outlier_rule(ordinary, uneven, moments.rows, equations.degrees_of_freedom - 1),
+        bulk_rule=BulkRule.of(bulk, uneven, moments.rows) if bulk else None,
+        least_variance=residuals.least_variance,
+        least_lever=least_leverage(equations),
         every_leverage=every_leverage,
     )

@@ -34,7 +34,7 @@ class Conformal:
         """From held-out errors. With `adapts`, the intervals follow the size of the noise."""
         sizes = np.abs(errors)
         knots, scales = _noise_curve(fitted, sizes, frequencies) if adapts else _level_curve()
-        scores = sizes / _scale_at(fitted, knots, scales)
+        scores = sizes / scale_at(fitted, knots, scales)
         order = np.argsort(scores)
         counts = np.cumsum(frequencies[order])
         levels = np.array(LEVELS)
@@ -50,7 +50,7 @@ class Conformal:
 
     def scale(self, fitted: Floats) -> Floats:
         """The size of the noise at these fitted values."""
-        return _scale_at(fitted, self.knots, self.scales)
+        return scale_at(fitted, self.knots, self.scales)
 
     def reaches(self, level: float) -> bool:
         """Whether enough rows were held out for this level: 95% takes 19."""
@@ -64,7 +64,7 @@ class Conformal:
         return quantile * self.scale(fitted)
 
 
-def _scale_at(fitted: Floats, knots: Floats, scales: Floats) -> Floats:
+def scale_at(fitted: Floats, knots: Floats, scales: Floats) -> Floats:
     """Linear between the knots. Past an end, the noise goes on growing if it was growing."""
     scale = np.interp(fitted, knots, scales)
     if len(knots) < 2:

@@ -7,7 +7,8 @@ iterative      the same for sparse or very many wide rows, by conjugate gradient
 spectral       ridge at every strength, from one eigendecomposition
 coordinate     lasso, elastic net and non-negative slopes, on a correlation matrix
 screening      the same for wide rows, on a few likely columns at a time
+trimmed        least trimmed squares, on rows: a fit that outliers cannot move
 =============  ==========================================================================
 
-`choice` says which of the first three applies, and `paths` leads to the last three.
+`choice` says which of the first three applies, and `paths` leads to the next three.
 """

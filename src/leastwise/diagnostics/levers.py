@@ -1,0 +1,126 @@
+"""Levers: does one row, far from the others in a numeric term, set that term's slope?
+
+Such a row pulls the fit to itself, so its residual is small whether or not it is right.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.design.model_matrix import Design
+from leastwise.design.training_summary import ColumnRange
+from leastwise.diagnostics.influence import is_flag_for_one_row
+from leastwise.diagnostics.suspects import Suspect, Suspects
+from leastwise.diagnostics.thresholds import ALARM_RATE
+from leastwise.findings import Finding
+from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
+from leastwise.support.wording import figure, quoted
+
+# Shares of all that is known of a slope, which come from one row.
+MOST = 0.9  # enough, if the evidence for the slope goes with the row
+NEARLY_ALL = 0.995  # enough by itself; the top of a tenfold series of dilutions has 0.992
+
+LEVER_RATE = 0.4 * ALARM_RATE  # of so high a leverage, were the features normal
+LEVEL = 0.95  # at which a slope is shown
+MOST_REPORTED = 3
+
+
+class Lever(NamedTuple):
+    """A row of high leverage."""
+
+    row: Suspect  # its size is its leverage
+    whitened: Floats  # times the root of its precision
+    residual: float  # likewise
+
+
+def least_leverage(equations: EstimatingEquations) -> float:
+    """One that is high, and that chance seldom gives: among a few rows, some row always is far.
+
+    With normal features, (h − 1/n) / (1 − 1/n) has a beta distribution (Belsley, Kuh and Welsch,
+    1980).
+    """
+    rows = equations.observations
+    slopes = max(equations.bread.rank - 1, 1)
+    rest = special.betaincinv(equations.degrees_of_freedom / 2, slopes / 2, LEVER_RATE / rows)
+    return float(np.clip(1 - rest * (1 - 1 / rows), MOST, FULL_LEVERAGE))
+
+
+def check_levers(
+    levers: tuple[Lever, ...],
+    design: Design,
+    ranges: dict[str, ColumnRange],
+    slopes: Floats,
+    equations: EstimatingEquations,
+) -> Iterator[Finding]:
+    if not levers:
+        return
+    numeric = np.array(_numeric_slopes(design, ranges), np.intp)
+    numeric = numeric[equations.bread.slope_errors()[numeric] > 0]
+    findings = (_finding(lever, numeric, design, slopes, equations) for lever in levers)
+    yield from [finding for finding in findings if finding][:MOST_REPORTED]
+
+
+def _numeric_slopes(design: Design, ranges: dict[str, ColumnRange]) -> list[int]:
+    """Those of numeric terms, but not of a flag for one row, nor of a baseline level's slope."""
+    encoding = design.encoding
+    by_level = {
+        frozenset(encoding.numeric_factors(term))
+        for term in encoding.terms
+        if not encoding.is_numeric(term)
+    }
+    flags = {column for column, values in ranges.items() if is_flag_for_one_row(values)}
+    return [
+        slopes[0]
+        for term, slopes in zip(encoding.terms, design.members, strict=True)
+        if encoding.is_numeric(term)
+        and frozenset(term) not in by_level
+        and flags.isdisjoint(factor.column for factor in term)
+    ]
+
+
+def _finding(
+    lever: Lever, numeric: Integers, design: Design, slopes: Floats, fit: EstimatingEquations
+) -> Finding | None:
+    """For the slope that owes most to the row, by the formulas for leaving one row out."""
+    if not len(numeric):
+        return None
+    leverage = lever.row.size
+    room = 1 - min(leverage, FULL_LEVERAGE)
+    roots = fit.bread.root[1:][numeric]
+    pulls = roots @ lever.whitened
+    variances = np.einsum("ij,ij->i", roots, roots)
+    variances_without = variances + pulls**2 / room
+    shares = 1 - variances / variances_without
+    at = int(shares.argmax())
+    if shares[at] < MOST:
+        return None
+
+    slope = slopes[numeric[at]]
+    slope_without = slope - pulls[at] * lever.residual / room
+    sum_without = max(fit.residual_sum - lever.residual**2 / room, 0.0)
+    noise_without = sum_without / (fit.degrees_of_freedom - 1)
+    critical = fit.bread.critical_value(LEVEL) ** 2
+    is_shown = slope**2 > critical * variances[at] * fit.noise_variance
+    is_shown_without = slope_without**2 > critical * variances_without[at] * noise_without
+    if shares[at] < NEARLY_ALL and (is_shown_without or not is_shown):
+        return None
+
+    if leverage >= FULL_LEVERAGE:
+        without = "the other rows say next to nothing of that slope"
+    else:
+        error_without = float(np.sqrt(variances_without[at] * noise_without))
+        without = (
+            f"the slope would be {figure(float(slope_without), 3)} (standard error "
+            f"{figure(error_without, 2)}), where it is now {figure(float(slope), 3)}"
+        )
+    term = design.names[numeric[at]]
+    row = Suspects(count=1, worst=[lever.row])
+    message = (
+        f"Influential: {row.named()} sets the slope of {quoted(term)}, with a leverage of "
+        f"{leverage:.3f}. Without it, {without}. Check that row, or add rows like it."
+    )
+    evidence = {"count": 1, "leverage": leverage}
+    return Finding("influential", message, terms=(term,), evidence=evidence, rows=row.numbers)

@@ -1,0 +1,95 @@
+"""Least trimmed squares: the fit whose smallest squared residuals have the least sum.
+
+Rows outside the covered share cannot move it, however far they lie in the target or the features
+(Rousseeuw, 1984). The search is that of Rousseeuw and Van Driessen (2006): many rough fits, each
+improved by refitting to the rows nearest to it.
+"""
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.sampling import scrambled
+from leastwise.solvers.solution import Solution
+
+MOST_STARTS = 24  # of each of the two seeded kinds
+FEWEST_STARTS = 4  # likewise
+STEP_BUDGET = 1_000_000  # multiplications in one step from the starts of one kind
+FIRST_STEPS = 1  # from every start
+FINALISTS = 4
+LAST_STEPS = 3  # from each finalist
+
+# A subset may lack a level. In the directions that it leaves open, this keeps to least squares.
+RIDGE = 1e-10
+DEPENDENT = 1e-12  # of the largest eigenvalue: a direction that the rows do not span
+
+
+def least_trimmed_squares(features: Floats, targets: Floats, covered: int, seed: int) -> Solution:
+    """The fit to the best `covered` rows that the search finds.
+
+    Give a column of ones for an intercept, and multiply each row by the root of its precision
+    weight. The fitted values depend only on the span of the columns, so not on their units, order
+    or coding. The starts are drawn by position: sort the rows, if their order must not matter.
+    """
+    to_basis = _orthonormalising(features)
+    basis = features @ to_basis
+    least_squares = targets @ basis
+    residuals = targets - basis @ least_squares
+
+    fits = _fit_subsets(basis, residuals, _starts(basis, residuals, covered, seed))
+    fits = _concentrated(basis, residuals, fits, covered, steps=FIRST_STEPS)
+    fits = _concentrated(basis, residuals, fits[:FINALISTS], covered, steps=LAST_STEPS)
+    slopes = to_basis @ (least_squares + fits[0])
+    return Solution(slopes=slopes[:, None], intercepts=np.zeros(1), rank=basis.shape[1])
+
+
+def _orthonormalising(features: Floats) -> Floats:
+    """A matrix that turns the features into orthonormal columns with the same span."""
+    lengths = np.linalg.norm(features, axis=0)
+    lengths[lengths == 0] = 1.0
+    scaled = features / lengths
+    values, vectors = np.linalg.eigh(scaled.T @ scaled)
+    is_spanned = values > DEPENDENT * values.max(initial=0)
+    return vectors[:, is_spanned] / np.sqrt(values[is_spanned]) / lengths[:, None]
+
+
+def _starts(basis: Floats, residuals: Floats, covered: int, seed: int) -> Mask:
+    """Subsets of the rows, of which one at least should be nearly free of outliers."""
+    rows, width = basis.shape
+    count = int(np.clip(STEP_BUDGET // (rows * max(width, 1) ** 2), FEWEST_STARTS, MOST_STARTS))
+    draws = scrambled(np.arange(count * rows), seed).reshape(count, rows)
+    elemental = _smallest(draws, width + 1)
+
+    # With many columns, few such subsets are clean. But a cluster of outliers lies to one side of
+    # the other rows, and any of its members points that way.
+    points = np.column_stack([basis, residuals / (np.linalg.norm(residuals) or 1.0)])
+    points -= points.mean(axis=0)
+    towards_a_row = points[draws.argmin(axis=1)] @ points.T
+    is_on_its_side = ~_smallest(towards_a_row, covered)
+    towards_its_side = (is_on_its_side @ points) @ points.T
+
+    distances = np.einsum("ij,ij->i", points, points)
+    rankings = np.vstack([towards_its_side, distances, np.abs(residuals), residuals, -residuals])
+    return np.vstack([elemental, _smallest(rankings, covered)])
+
+
+def _concentrated(basis: Floats, targets: Floats, fits: Floats, covered: int, steps: int) -> Floats:
+    """The fits after so many refits to their nearest rows, the best first. None gets worse."""
+    for _ in range(steps):
+        nearest = _smallest(np.abs(targets - fits @ basis.T), covered)
+        fits = _fit_subsets(basis, targets, nearest)
+    squares = np.square(targets - fits @ basis.T)
+    trimmed_sums = np.sort(squares, axis=1)[:, :covered].sum(axis=1)
+    return fits[np.argsort(trimmed_sums, kind="stable")]
+
+
+def _smallest(values: Floats | Integers, count: int) -> Mask:
+    """In each row of values, the `count` smallest, and any that tie with them."""
+    last = min(count, values.shape[1]) - 1
+    return values <= np.sort(values, axis=1)[:, last, None]
+
+
+def _fit_subsets(basis: Floats, targets: Floats, subsets: Mask) -> Floats:
+    """A row of least-squares coefficients for each subset."""
+    chosen = np.ascontiguousarray(basis.T) * subsets.astype(float)[:, None, :]
+    products = chosen @ basis + RIDGE * np.eye(basis.shape[1])
+    return np.linalg.solve(products, (chosen @ targets)[..., None])[..., 0]
