@@ -8,20 +8,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.diagnostics.forward_search import LEAST_BOUND, RIDGE, ForwardSearch
+from leastwise.diagnostics.curved_search import allowing_for_curves
+from leastwise.diagnostics.forward_search import LEAST_BOUND, ForwardSearch
 from leastwise.diagnostics.heteroscedasticity import NoiseCurve, find_heteroscedasticity
-from leastwise.diagnostics.residuals import Residuals, robust_deviation
+from leastwise.diagnostics.residuals import MEDIAN_TO_DEVIATION, Residuals, robust_deviation
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.solvers.trimmed import least_trimmed_squares
 
 COVERED = 0.6  # of the rows, by the trimmed fit: so up to two fifths may be outliers
+CENTRAL_WITHIN = 3.0  # robust deviations of each column
 SURELY_WITHIN = 2.5  # robust deviations of the trimmed fit: the search starts from these rows
 LEAST_FREEDOM = 2  # one row can then be left out, and the noise still be estimated
 INFLATED = 1.1  # the model's noise variance over the sample's, if it has outliers elsewhere
-CURVED_BELOW = 0.01  # as a p-value; a curve that is not real only makes the search more wary
 FEWEST_ON_A_SIDE = 0.2  # of the far rows, for them to look like wide noise and not like a cluster
 
 # These bound the cost.
@@ -29,7 +29,6 @@ MOST_COLUMNS = 400  # for any search
 MOST_TRIMMED_COLUMNS = 60  # a wider search starts from least squares
 TRIMMED_ROWS = 300  # or so many for each column:
 TRIMMED_ROWS_PER_COLUMN = 8
-MOST_BENT_COLUMNS = 12  # with more numeric columns, only the fitted values are tried for a curve
 
 
 class Bulk(NamedTuple):
@@ -52,11 +51,15 @@ def find_bulk(residuals: Residuals, equations: EstimatingEquations, table_rows: 
         table_rows=table_rows,
         least_variance=residuals.least_variance,
     )
-    kept = search.grow(_core(search, residuals.adjusted[rows]))
-    if np.ptp(residuals.targets[rows][kept]) == 0:  # a common value, such as zero, is not a fit
-        return None
+    numeric = residuals.sample.block.dense[rows]
+    central = _central_rows(numeric, fewest=_covered(len(rows), rank))
+    kept = search.grow(_core(search, central, residuals.adjusted[rows]))
     if not kept.all():
-        kept = _allowing_for_patterns(search, kept, residuals, rows, copied_from)
+        kept = allowing_for_curves(search, kept, numeric, central, roots)
+    if not kept.all():
+        kept = _allowing_for_uneven_noise(search, kept, residuals, rows, copied_from)
+    if not kept.all() and not _is_a_bulk(kept, residuals.targets[rows]):
+        kept[:] = True
     if kept.all() and not _has_outliers_elsewhere(residuals, equations, table_rows):
         return None
     return _refit(residuals, kept[copied_from])
@@ -80,46 +83,56 @@ def _distinct_rows(residuals: Residuals) -> tuple[Integers, Integers]:
     return order[is_new], places
 
 
-def _core(search: ForwardSearch, adjusted: Floats) -> Mask:
+def _central_rows(numeric: Floats, fewest: int) -> Mask:
+    """Those that are not far from the median of any column.
+
+    A line through a distant cluster and a part of the other rows can fit so well that even a
+    trimmed fit prefers it. So distant rows have no say until the others are seen to agree.
+    """
+    some = np.sort(numeric[:: math.ceil(len(numeric) / TRIMMED_ROWS)], axis=0)
+    middle = len(some) // 2
+    spreads = MEDIAN_TO_DEVIATION * np.sort(np.abs(some - some[middle]), axis=0)[middle]
+    distances = np.abs(numeric - some[middle])
+    distances /= np.where(spreads > 0, spreads, np.inf)  # a flag has no far values
+    furthest = distances.max(axis=1, initial=0)
+    return furthest <= max(CENTRAL_WITHIN, np.partition(furthest, fewest - 1)[fewest - 1])
+
+
+def _core(search: ForwardSearch, central: Mask, adjusted: Floats) -> Mask:
     """The rows that lie near a fit that outliers cannot move, or else near least squares."""
-    rows, width = search.basis.shape
+    width = search.basis.shape[1]
     if width > MOST_TRIMMED_COLUMNS:
         return np.abs(adjusted) <= LEAST_BOUND * robust_deviation(adjusted[adjusted != 0])
+    rows = np.flatnonzero(central)
     most = max(TRIMMED_ROWS, TRIMMED_ROWS_PER_COLUMN * width)
-    some = slice(None, None, math.ceil(rows / most))
-    targets = search.targets[some]
-    trimmed = least_trimmed_squares(search.basis[some], targets, _covered(len(targets), width), 0)
+    some = rows[:: math.ceil(len(rows) / most)]
+    trimmed = least_trimmed_squares(
+        search.basis[some], search.targets[some], covered=_covered(len(some), width), seed=0
+    )
     sizes = np.abs(search.targets - search.basis @ trimmed.slopes[:, 0])
-    last_covered = np.sort(sizes)[_covered(rows, width) - 1]
-    return sizes <= max(last_covered, SURELY_WITHIN * robust_deviation(sizes))
+    last_covered = np.sort(sizes[rows])[_covered(len(rows), width) - 1]
+    return central & (sizes <= max(last_covered, SURELY_WITHIN * robust_deviation(sizes[rows])))
 
 
 def _covered(rows: int, width: int) -> int:
     return max(math.ceil(COVERED * rows), (rows + width + 1) // 2)
 
 
-def _allowing_for_patterns(
+def _is_a_bulk(kept: Mask, sorted_targets: Floats) -> bool:
+    """Most of the rows, but not just those that share one target, such as zero."""
+    targets = sorted_targets[kept]
+    return kept.mean() > 0.5 and np.mean(targets == targets[len(targets) // 2]) <= 0.5
+
+
+def _allowing_for_uneven_noise(
     search: ForwardSearch, kept: Mask, residuals: Residuals, rows: Integers, copied_from: Integers
 ) -> Mask:
-    """Also keep the rows that a curve among the kept ones, or uneven noise, would explain."""
-    fit = search.fit(kept)
-    share_above = np.mean(fit.residuals[~kept] > 0)
-    is_two_sided = FEWEST_ON_A_SIDE <= share_above <= 1 - FEWEST_ON_A_SIDE
-    roots = np.sqrt(residuals.precisions[rows])
-    fitted = (search.targets - fit.residuals) / roots
-    numeric = residuals.sample.block.dense[rows]
-    if numeric.shape[1] > MOST_BENT_COLUMNS:
-        numeric = numeric[:, :0]
-    curved = _with_curves(search, kept, np.column_stack([fitted, numeric]), roots)
-    if curved:
-        search = curved
-        kept = search.grow(kept)
-    if kept.all():
-        return kept
-
+    """Also keep the rows that are within the bound for the noise where they lie."""
     uneven = find_heteroscedasticity(_refit(residuals, kept[copied_from]).residuals)
-    if uneven is None and is_two_sided:
-        uneven = find_heteroscedasticity(residuals)
+    if uneven is None:
+        share_above = np.mean(search.fit(kept).residuals[~kept] > 0)
+        if FEWEST_ON_A_SIDE <= share_above <= 1 - FEWEST_ON_A_SIDE:
+            uneven = find_heteroscedasticity(residuals)
     if uneven is None:
         return kept
     driver = uneven.driver.predict(residuals.sample.block)[rows]
@@ -128,33 +141,6 @@ def _allowing_for_patterns(
         return NoiseCurve.of(driver[so_far], errors[so_far]).times_usual(driver)
 
     return search.grow(kept, noise)
-
-
-def _with_curves(
-    search: ForwardSearch, kept: Mask, columns: Floats, roots: Floats
-) -> ForwardSearch | None:
-    """The search with these columns' squares and cubes, if the kept rows call for them."""
-    deviations = columns[kept].std(axis=0)
-    varies = deviations > 0
-    standardised = (columns - columns[kept].mean(axis=0))[:, varies] / deviations[varies]
-    squares = standardised * standardised
-    curves = np.column_stack([squares, squares * standardised]) * roots[:, None]
-
-    # Only the directions that are new among the kept rows count as columns.
-    straight = search.fit(kept)
-    size = np.square(curves[kept]).sum()
-    curves -= search.basis @ (straight.inverse @ (search.basis[kept].T @ curves[kept]))
-    values, vectors = np.linalg.eigh(curves[kept].T @ curves[kept])
-    curves = curves @ vectors[:, values > np.sqrt(RIDGE) * size]
-    added = curves.shape[1]
-    if not 0 < added < straight.freedom:
-        return None
-    length = np.linalg.norm(search.basis) / np.sqrt(search.basis.shape[1])
-    curved = search.with_columns(curves * length / np.linalg.norm(curves, axis=0))
-    bent = curved.fit(kept)
-    variance = max(bent.residual_sum / bent.freedom, search.least_variance)
-    f_value = (straight.residual_sum - bent.residual_sum) / added / variance
-    return curved if special.fdtrc(added, bent.freedom, f_value) < CURVED_BELOW else None
 
 
 def _has_outliers_elsewhere(
