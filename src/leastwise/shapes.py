@@ -6,7 +6,7 @@ from typing import Literal
 Obstacle = Literal[
     "constant",
     "inseparable",
-    "empty_cells",
+    "no_average",
     "untested",
     "trending",
     "test_not_saved",  # by an earlier release

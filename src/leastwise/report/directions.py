@@ -14,9 +14,9 @@ from leastwise.support.wording import figure, joined
 
 OBSTACLES = {
     "constant": ("does not vary", "do not vary"),
-    "empty_cells": (
-        "matters, but has no average effect, since some combinations of levels have no rows",
-        "matter, but have no average effect, since some combinations of levels have no rows",
+    "no_average": (
+        "matters, but the data do not give its effect in every row, so it has no average",
+        "matter, but the data do not give their effects in every row, so they have no average",
     ),
     "untested": ("cannot be tested", "cannot be tested"),
     "trending": ("cannot be told from a shared trend", "cannot be told from a shared trend"),

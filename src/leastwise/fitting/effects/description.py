@@ -1,179 +1,185 @@
 """One variable's row of the table of variables, and the form of its effect."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
+from typing import NamedTuple
 
-from leastwise.core.arrays import Floats
-from leastwise.design.derivatives import common_transform
+from leastwise.design.derivatives import Points, common_transform
 from leastwise.design.terms import Factor
-from leastwise.figures import defined
 from leastwise.fitting.effects.categories import level_spread
 from leastwise.fitting.effects.curves import Signs, slope_signs, turns
 from leastwise.fitting.effects.evidence import Evidence
 from leastwise.fitting.effects.modifiers import modifiers
-from leastwise.fitting.effects.surface import Surface
+from leastwise.fitting.effects.surface import Effect, Surface
 from leastwise.results import Direction, VariableRow
 from leastwise.shapes import Amount, Shape
 
-ONE_SIGN = Signs(takes_both=False, clearly_takes_both=False, root_mean_square=0.0)
+NO_EFFECT = Effect(value=0.0, std_error=0.0, low=0.0, high=0.0)
 
 
-@dataclass(frozen=True, slots=True)
-class Described:
-    row: VariableRow
+class AsFitted(NamedTuple):
+    """What the fitted surface shows of a variable, whatever the evidence for it."""
+
+    direction: Direction
     shape: Shape
+    effect: Effect | None = None
+    level: str | None = None
+    compared_with: str | None = None
 
 
-def describe_variable(surface: Surface, variable: str, evidence: Evidence) -> Described:
-    """All but its share, which depends on the other variables."""
+def describe_variable(
+    surface: Surface, variable: str, evidence: Evidence, share: float | None
+) -> tuple[VariableRow, Shape]:
     levels = surface.encoding.levels.get(variable)
+    if levels is None:
+        as_fitted = _number(surface, variable)
+    elif len(levels) == 2:
+        as_fitted = _two_levels(surface, variable, levels)
+    else:
+        level_gap, size = level_spread(surface, variable)
+        is_even = surface.encoding.is_plain(variable)
+        as_fitted = AsFitted("varies", Shape(level_gap=level_gap, size=size, is_even=is_even))
+    claimed = _as_far_as_evidence_goes(as_fitted, evidence)
+
     test = evidence.test
+    effect = claimed.effect
+    per_deviation = 1.0 if levels else surface.deviation(variable)
     row = VariableRow(
         variable=variable,
         degrees_of_freedom=test.degrees_of_freedom if test else None,
         f_value=test.f_value if test else None,
         p_value=test.p_value if test else None,
+        effect=effect.value if effect else None,
+        effect_std_error=effect.std_error if effect else None,
+        effect_low=effect.low if effect else None,
+        effect_high=effect.high if effect else None,
+        direction=claimed.direction,
+        share=share,
         unique_share=evidence.unique_share,
+        standardised=effect.value * per_deviation if effect and per_deviation else None,
+        level=claimed.level,
+        compared_with=claimed.compared_with,
     )
-    if levels is None:
-        described = _with_effect(surface, row, _number_shape(surface, variable))
-    elif len(levels) == 2:
-        described = _two_levels(surface, row, levels)
-    else:
-        level_gap, size = level_spread(surface, variable)
-        is_even = surface.encoding.is_plain(variable)
-        shape = Shape(level_gap=level_gap, size=size, is_even=is_even)
-        described = Described(replace(row, direction="varies"), shape)
-    return _judged(described, evidence)
+    return row, claimed.shape
 
 
-def _judged(described: Described, evidence: Evidence) -> Described:
+def _as_far_as_evidence_goes(as_fitted: AsFitted, evidence: Evidence) -> AsFitted:
     """Without evidence, the fitted direction and form are not claimed."""
+    shape = as_fitted.shape
+    effect = as_fitted.effect
     if evidence.obstacle:
+        if evidence.obstacle in ("constant", "inseparable"):
+            effect = None
         shape = Shape(obstacle=evidence.obstacle, tied_to=evidence.tied_to)
-        return Described(replace(described.row, direction="unknown"), shape)
+        return as_fitted._replace(direction="unknown", shape=shape, effect=effect)
     if not evidence.is_found:
-        shape = replace(described.shape, turns=(), modifiers=(), level_gap=None, obstacle=None)
-        row = replace(described.row, direction="none")
-        if row.effect_std_error == 0:  # what an exact fit leaves of this effect is rounding
-            row = replace(row, effect=0.0, effect_low=0.0, effect_high=0.0, standardised=0.0)
-        return Described(row, shape)
-    if described.row.direction == "unknown":  # it matters, but its average is not estimable
-        obstacle: Literal["inseparable", "empty_cells"]
-        obstacle = "inseparable" if evidence.tied_to else "empty_cells"
-        shape = replace(described.shape, obstacle=obstacle, tied_to=evidence.tied_to, turns=())
-        return replace(described, shape=shape)
-    return described
+        if effect and effect.std_error == 0:  # what an exact fit leaves of it is rounding
+            effect = NO_EFFECT
+        return as_fitted._replace(direction="none", shape=Shape(size=shape.size), effect=effect)
+    if as_fitted.direction == "unknown":
+        return as_fitted._replace(shape=replace(shape, obstacle="no_average", turns=()))
+    return as_fitted
 
 
-def _number_shape(surface: Surface, variable: str) -> Shape:
+def _number(surface: Surface, variable: str) -> AsFitted:
+    is_binary = surface.is_binary(variable)
+    step_size = 1.0 if is_binary else _step_size(surface, variable)
+    if not surface.encoding.is_plain(variable):
+        return _uneven(surface, variable, Shape(is_binary=is_binary, step_size=step_size), sign=1.0)
+    effect = surface.plain_effects[variable]
+    shape = Shape(
+        amount=_amount(effect),
+        is_binary=is_binary,
+        step_size=step_size,
+        size=_size(surface, variable, effect.value if effect else 0.0),
+    )
+    return AsFitted(_direction(effect, signs=None), shape, effect)
+
+
+def _step_size(surface: Surface, variable: str) -> float:
+    """One unit or, if the whole range is no more than that, a power of ten well within it."""
     values = surface.ranges[variable]
     width = values.high - values.low
-    is_binary = False
-    if (values.low, values.high) == (0, 1) and (found := surface.mean_and_deviation(variable)):
-        mean, deviation = found
-        is_binary = math.isclose(deviation**2, mean * (1 - mean), rel_tol=1e-9)
-    # One unit, unless the whole range is no more than that.
-    step_size = (
-        1.0 if is_binary or not 0 < width <= 1 else 10.0 ** math.floor(math.log10(width / 2))
-    )
-    return Shape(is_binary=is_binary, step_size=step_size)
+    if not 0 < width <= 1:
+        return 1.0
+    return 10.0 ** math.floor(math.log10(width / 2))
 
 
-def _two_levels(surface: Surface, row: VariableRow, levels: tuple[str, ...]) -> Described:
+def _two_levels(surface: Surface, variable: str, levels: tuple[str, ...]) -> AsFitted:
     """The rarer level less the commoner or, if they tie, the higher less the lower.
 
     So neither the baseline nor the levels' names can turn the direction round.
     """
-    first_weight, second_weight = surface.level_weights(row.variable)
+    first_weight, second_weight = surface.level_weights(variable)
     is_reversed = first_weight < second_weight
     if math.isclose(first_weight, second_weight):
-        average = surface.average_change(Factor(row.variable))
+        average = surface.average_change(Factor(variable))
         is_reversed = average is not None and average @ surface.slopes < 0
+    sign = -1.0 if is_reversed else 1.0
+    if surface.encoding.is_plain(variable):
+        effect = surface.average_effect(Factor(variable), sign)
+        size = _size(surface, variable, effect.value if effect else 0.0)
+        as_fitted = AsFitted(
+            _direction(effect, None), Shape(amount=_amount(effect), size=size), effect
+        )
+    else:
+        as_fitted = _uneven(surface, variable, Shape(), sign)
     compared_with, level = levels[::-1] if is_reversed else levels
-    row = replace(row, level=level, compared_with=compared_with)
-    return _with_effect(surface, row, Shape(), sign=-1.0 if is_reversed else 1.0)
+    return as_fitted._replace(level=level, compared_with=compared_with)
 
 
-def _with_effect(surface: Surface, row: VariableRow, shape: Shape, sign: float = 1.0) -> Described:
-    """Add the average effect, the direction that the fit shows, and the effect's form."""
-    variable = row.variable
+def _uneven(surface: Surface, variable: str, shape: Shape, sign: float) -> AsFitted:
+    """A variable in a curve or a product, whose effect differs from row to row."""
     encoding = surface.encoding
-    deviation = _deviation(surface, variable)
-    average = surface.average_change(Factor(variable))
-    if average is not None:
-        row = _with_average(surface, row, sign * average)
-    if row.effect is not None and deviation is not None:
-        is_category = variable in encoding.levels
-        row = replace(row, standardised=row.effect if is_category else row.effect * deviation)
-    if encoding.is_plain(variable):
-        amount = None if row.effect is None else Amount(row.effect, row.effect_low, row.effect_high)
-        shape = replace(shape, amount=amount, size=abs(row.effect or 0.0) * (deviation or 0.0))
-        return Described(replace(row, direction=_direction(amount, ONE_SIGN)), shape)
+    itself = Factor(variable)
+    effect = surface.average_effect(itself, sign)
+    has_average = surface.average_change(itself) is not None
 
     # A logarithm is spoken of in percentages, and √x by its own units if its slope is infinite.
     common = common_transform(encoding, variable)
-    by = common if common.is_logarithm or average is None else Factor(variable)
-    spoken = surface.average_change(by)
-    amount = None if spoken is None else _amount(surface, sign * spoken)
-    is_even = [encoding.terms[term] for term in encoding.variables[variable]] == [(by,)]
-    shape = replace(shape, steps=len(by.steps), amount=amount, is_even=is_even)
-    points = surface.points(variable)
-    overall = None if average is None else _amount(surface, sign * average)
-    if points is None:
-        return Described(replace(row, direction=_direction(overall, ONE_SIGN)), shape)
-    if average is None:
-        overall = _amount(surface, sign * surface.mean_change(points, Factor(variable)))
-    signs = slope_signs(surface, points, Factor(variable))
-    found = (
-        replace(one, effects=(sign * one.effects[0], sign * one.effects[1]))
-        for one in modifiers(surface, points, by)
-    )
+    spoken_by = common if common.is_logarithm or not has_average else itself
+    own_terms = [encoding.terms[term] for term in encoding.variables[variable]]
     shape = replace(
         shape,
-        size=signs.root_mean_square * (deviation or 0.0),
+        steps=len(spoken_by.steps),
+        amount=_amount(effect if spoken_by == itself else surface.average_effect(spoken_by, sign)),
+        is_even=own_terms == [(spoken_by,)],
+    )
+    points = surface.points(variable)
+    if points is None:
+        return AsFitted(_direction(effect, signs=None), shape, effect)
+
+    signs = slope_signs(surface, points, itself)
+    shape = replace(
+        shape,
+        size=_size(surface, variable, signs.root_mean_square),
         turns=turns(surface, points, variable),
-        modifiers=tuple(found),
+        modifiers=modifiers(surface, points, spoken_by, sign),
     )
-    return Described(replace(row, direction=_direction(overall, signs)), shape)
+    typical = effect if has_average else _effect_where_finite(surface, points, itself, sign)
+    return AsFitted(_direction(typical, signs), shape, effect)
 
 
-def _deviation(surface: Surface, variable: str) -> float | None:
-    """The variable's standard deviation, with two levels counted as 0 and 1."""
-    if variable in surface.encoding.levels:
-        return math.sqrt(surface.level_weights(variable).prod())
-    found = surface.mean_and_deviation(variable)
-    return found[1] if found else None
+def _effect_where_finite(
+    surface: Surface, points: Points, by: Factor, sign: float
+) -> Effect | None:
+    return surface.effect(sign * surface.mean_change(points, by))
 
 
-def _with_average(surface: Surface, row: VariableRow, change: Floats) -> VariableRow:
-    if not surface.is_estimable(change[None])[0]:
-        return row
-    effect = surface.effects(change[None])
-    return replace(
-        row,
-        effect=defined(effect.values[0]),
-        effect_std_error=defined(effect.std_errors[0]),
-        effect_low=defined(effect.lows[0]),
-        effect_high=defined(effect.highs[0]),
-    )
+def _size(surface: Surface, variable: str, slope: float) -> float:
+    return abs(slope) * (surface.deviation(variable) or 0.0)
 
 
-def _amount(surface: Surface, change: Floats) -> Amount | None:
-    row = _with_average(surface, VariableRow(""), change)
-    return None if row.effect is None else Amount(row.effect, row.effect_low, row.effect_high)
+def _amount(effect: Effect | None) -> Amount | None:
+    return Amount(value=effect.value, low=effect.low, high=effect.high) if effect else None
 
 
-def _direction(average: Amount | None, signs: Signs) -> Direction:
+def _direction(average: Effect | None, signs: Signs | None) -> Direction:
     """Mixed if the sign clearly changes, or if it changes and the average is not clear of zero."""
-    if signs.clearly_takes_both:
+    if signs and signs.clearly_takes_both:
         return "mixed"
     if average is None:
         return "unknown"
-    is_unclear = (
-        average.low is not None and average.high is not None and average.low < 0 < average.high
-    )
-    if signs.takes_both and (is_unclear or average.value == 0):
+    if signs and signs.takes_both and average.may_be_zero:
         return "mixed"
     return "higher" if average.value > 0 else "lower"

@@ -28,13 +28,16 @@ def weigh_evidence(
     if _is_constant(analysis, variable):
         return Evidence(test=FTest(0) if equations else None, obstacle="constant")
     if equations is None:  # then all that can be said is what the model does
+        tied_to = _tied_to(analysis, variable)
+        if tied_to and variable not in estimate.design.encoding.levels:
+            return Evidence(obstacle="inseparable", tied_to=tied_to)
         slopes = [slope for term in terms for slope in estimate.design.members[term]]
-        evidence = Evidence(is_found=bool(estimate.slopes[slopes].any()))
+        evidence = Evidence(is_found=bool(analysis.wald.slopes[slopes].any()))
         return replace(evidence, obstacle="trending") if is_trending else evidence
 
     hypothesis = analysis.submodels.without(terms)
     test = analysis.wald.test(hypothesis)
-    gain = squared_distance(hypothesis, estimate.slopes, equations.bread) or 0.0
+    gain = squared_distance(hypothesis, analysis.wald.slopes, equations.bread) or 0.0
     total = analysis.total_sum_of_squares
     evidence = Evidence(
         test=test,

@@ -14,7 +14,7 @@ MOST_MODIFIERS = 2  # those with the most evidence
 MOST_LEVELS = 50
 
 
-def modifiers(surface: Surface, points: Points, by: Factor) -> tuple[Modifier, ...]:
+def modifiers(surface: Surface, points: Points, by: Factor, sign: float) -> tuple[Modifier, ...]:
     """The partners that the effect depends on, by the joint test of the terms that they share."""
     analysis = surface.analysis
     variables = surface.encoding.variables
@@ -33,10 +33,14 @@ def modifiers(surface: Surface, points: Points, by: Factor) -> tuple[Modifier, .
     if not surface.has_rows and len(p_values) > 1:  # the other partners cannot be averaged over
         return ()
     strongest = sorted(clear, key=lambda partner: (p_values[partner], partner))[:MOST_MODIFIERS]
-    return tuple(filter(None, (_modifier(surface, points, by, partner) for partner in strongest)))
+    return tuple(
+        filter(None, (_modifier(surface, points, by, partner, sign) for partner in strongest))
+    )
 
 
-def _modifier(surface: Surface, points: Points, by: Factor, partner: str) -> Modifier | None:
+def _modifier(
+    surface: Surface, points: Points, by: Factor, partner: str, sign: float
+) -> Modifier | None:
     """The effect at a number's low and high values, or at the levels where it is most unlike."""
     levels = surface.encoding.levels.get(partner)
     if levels and len(levels) > MOST_LEVELS:
@@ -47,7 +51,7 @@ def _modifier(surface: Surface, points: Points, by: Factor, partner: str) -> Mod
         values = _low_and_high(surface, points, partner)
     rows = np.array([surface.mean_change(points.setting(partner, value), by) for value in values])
     estimable = np.flatnonzero(surface.is_estimable(rows))
-    effects = rows @ surface.slopes
+    effects = sign * (rows @ surface.slopes)
     if len(estimable) < 2 or not np.ptp(effects[estimable]):
         return None
     if levels:

@@ -3,6 +3,7 @@
 import math
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from leastwise.core.double_double import rounded
 from leastwise.design.derivatives import Points, changes, contributions
 from leastwise.design.encoder import FEWEST_ROWS
 from leastwise.design.terms import Factor
+from leastwise.figures import defined
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.effects.averages import average_from_means, measure_changes
 from leastwise.inference.hypotheses import Combinations, Estimates
@@ -18,6 +20,30 @@ from leastwise.inference.hypotheses import Combinations, Estimates
 GRID_VALUES = 9  # of each number, where saved moments have only its range
 MOST_GRID_POINTS = 10_000
 RARE_SHARE = 0.1  # of the rows that the average level has
+
+
+class Effect(NamedTuple):
+    """A change in the fitted target, with its standard error and interval if it has them."""
+
+    value: float
+    std_error: float | None
+    low: float | None
+    high: float | None
+
+    @classmethod
+    def among(cls, estimates: Estimates, at: int) -> "Effect":
+        return cls(
+            value=float(estimates.values[at]),
+            std_error=defined(estimates.std_errors[at]),
+            low=defined(estimates.lows[at]),
+            high=defined(estimates.highs[at]),
+        )
+
+    @property
+    def may_be_zero(self) -> bool:
+        if self.low is None or self.high is None:
+            return self.value == 0
+        return self.low <= 0 <= self.high
 
 
 class Surface:
@@ -70,6 +96,30 @@ class Surface:
         combinations = Combinations.of_rows(rows[:, self._matrix_columns])
         return self.analysis.wald.estimate(combinations, self.confidence)
 
+    def effect(self, change: Floats) -> Effect | None:
+        """The effect of one change, or None if the data do not determine it."""
+        if not self.is_estimable(change[None])[0]:
+            return None
+        return Effect.among(self.effects(change[None]), 0)
+
+    def average_effect(self, by: Factor, sign: float) -> Effect | None:
+        average = self.average_change(by)
+        return None if average is None else self.effect(sign * average)
+
+    @cached_property
+    def plain_effects(self) -> dict[str, Effect]:
+        """The slope of each number that is a term and nothing more: there may be thousands."""
+        encoding = self.encoding
+        members = self.analysis.estimate.design.members
+        slopes = {
+            variable: members[terms[0]][0]
+            for variable, terms in encoding.variables.items()
+            if variable not in encoding.levels and encoding.is_plain(variable)
+        }
+        combinations = Combinations(list(slopes.values()))
+        estimates = self.analysis.wald.estimate(combinations, self.confidence)
+        return {variable: Effect.among(estimates, at) for at, variable in enumerate(slopes)}
+
     def points(self, variable: str) -> Points | None:
         """FirstLook rows or, with none left, a grid over the variable and its partners."""
         if self._measured:
@@ -100,8 +150,24 @@ class Surface:
         common = np.flatnonzero(rows.round(6) >= max(FEWEST_ROWS, RARE_SHARE * rows.mean()))
         return common if len(common) > 1 else np.arange(len(rows))
 
-    def mean_and_deviation(self, variable: str) -> tuple[float, float] | None:
-        """Of a number: from the moments if it is a term, and otherwise from the sampled rows."""
+    def deviation(self, variable: str) -> float | None:
+        """The standard deviation of a number, or of two levels counted as 0 and 1."""
+        if variable in self.encoding.levels:
+            return math.sqrt(self.level_weights(variable).prod())
+        found = self._mean_and_deviation(variable)
+        return found[1] if found else None
+
+    def is_binary(self, variable: str) -> bool:
+        """Whether a number is always 0 or 1, which alone gives it a variance of m (1 − m)."""
+        values = self.ranges[variable]
+        found = self._mean_and_deviation(variable) if (values.low, values.high) == (0, 1) else None
+        if found is None:
+            return False
+        mean, deviation = found
+        return math.isclose(deviation**2, mean * (1 - mean), rel_tol=1e-9)
+
+    def _mean_and_deviation(self, variable: str) -> tuple[float, float] | None:
+        """From the moments if the number is a term, and otherwise from the sampled rows."""
         column = self._own_columns.get(variable)
         if column is not None:
             return float(self._means[column]), float(self._deviations[column])

@@ -1,6 +1,6 @@
 """The table of variables: for each column of the table, its evidence, effect and share of R²."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from leastwise.figures import Statistics
 from leastwise.findings import Finding
@@ -28,9 +28,9 @@ def variable_table(analysis: Analysis, findings: list[Finding], confidence: floa
     table = VariableTable(rows=[], shapes={}, how_shared=Statistics())
     for variable in surface.encoding.variables:
         evidence = weigh_evidence(analysis, variable, confidence, is_trending)
-        described = describe_variable(surface, variable, evidence)
-        table.rows.append(replace(described.row, share=shares.values[variable] if shares else None))
-        table.shapes[variable] = described.shape
+        share = shares.values[variable] if shares else None
+        row, table.shapes[variable] = describe_variable(surface, variable, evidence, share)
+        table.rows.append(row)
     if shares:
         table.how_shared["shares"] = "exact" if shares.is_exact else "sampled"
     return table

@@ -87,7 +87,7 @@ class LevelGap(Struct):
 Obstacle = Literal[
     "constant",
     "inseparable",
-    "empty_cells",
+    "no_average",
     "untested",
     "trending",
     "test_not_saved",
