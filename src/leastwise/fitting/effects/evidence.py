@@ -37,7 +37,10 @@ def weigh_evidence(
 
     hypothesis = analysis.submodels.without(terms)
     test = analysis.wald.test(hypothesis)
-    gain = squared_distance(hypothesis, analysis.wald.slopes, equations.bread) or 0.0
+    if analysis.std_errors.kind == "classical" and test.f_value is not None:
+        gain = test.f_value * len(hypothesis) * equations.noise_variance
+    else:
+        gain = squared_distance(hypothesis, analysis.wald.slopes, equations.bread) or 0.0
     total = analysis.total_sum_of_squares
     evidence = Evidence(
         test=test,
