@@ -268,8 +268,9 @@ class PageOptions(Options):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OutputOptions(PageOptions):
-    """Saving"""
+    """Output"""
 
+    full: bool = switch("print every variable, term and coefficient, however many")
     save: PathLike | None = option(None, "write the model to this file", metavar="MODEL.json")
 
 

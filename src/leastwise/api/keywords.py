@@ -124,6 +124,7 @@ class PageKeywords(TypedDict, total=False):
 
 
 class OutputKeywords(PageKeywords, total=False):
+    full: bool | None
     save: PathLike | None
 
 

@@ -39,10 +39,13 @@ VARIABLE_SCHEMA = {field.name: pl.Float64() for field in fields(VariableRow)} | 
 class Model(Presentation):
     """A fitted linear model, with its evaluation. Make one with `fit` or `load`."""
 
-    def __init__(self, result: Result, provenance: Provenance, command: str = "") -> None:
+    def __init__(
+        self, result: Result, provenance: Provenance, command: str = "", *, full: bool = False
+    ) -> None:
         super().__init__(inputs=provenance.paths + provenance.loaded_from, command=command)
         self._result = result
         self._provenance = provenance
+        self._prints_in_full = full
 
     @property
     def coefficients(self) -> Frame:
@@ -81,6 +84,12 @@ class Model(Presentation):
         if descent is None:
             return None
         return as_frame(pl.DataFrame(descent["history"]), self._provenance.frame_kind)
+
+    def summary(self, *, full: bool = False) -> str:
+        """What `leastwise fit` prints, and its notes. With `full`, no table is folded."""
+        from leastwise.report import fit_text, terminal
+
+        return terminal.plain_text(fit_text.summary_text(self._result, with_notes=True, full=full))
 
     def to_dict(self) -> dict[str, Any]:
         """What `leastwise fit --json` prints."""
@@ -139,7 +148,7 @@ class Model(Presentation):
     def _brief(self, *, with_notes: bool) -> list[Element]:
         from leastwise.report import fit_text
 
-        return fit_text.brief(self._result, with_notes=with_notes)
+        return fit_text.summary_text(self._result, with_notes=with_notes, full=self._prints_in_full)
 
     def _page(self) -> list[Element]:
         from leastwise.report import fit_text
@@ -168,7 +177,8 @@ def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeyw
     check_outputs(sources, report=settings.report, save=settings.save)
     with connected(settings.scheduler, thread_count(settings.threads)):
         result, provenance = fit_table(data, formula, settings)
-    model = Model(result, provenance, repeating_command("fit", data, formula, settings))
+    command = repeating_command("fit", data, formula, settings)
+    model = Model(result, provenance, command, full=settings.full)
     for finding in model.findings:
         if finding.kind == "not_converged":
             warnings.warn(finding.message, NotConvergedWarning, stacklevel=2)

@@ -24,10 +24,13 @@ from leastwise.tables.sources.frames import as_frame
 class Sweep(Presentation):
     """The runs of a grid of batch sizes and learning rates. Make one with `sweep`."""
 
-    def __init__(self, result: SweepResult, provenance: Provenance, command: str) -> None:
+    def __init__(
+        self, result: SweepResult, provenance: Provenance, command: str, *, full: bool
+    ) -> None:
         super().__init__(inputs=provenance.paths, command=command)
         self._result = result
         self._provenance = provenance
+        self._prints_in_full = full
 
     @property
     def findings(self) -> list[Finding]:
@@ -62,7 +65,7 @@ class Sweep(Presentation):
             raise OptionError(
                 "No run finished, so there is no best model. Try smaller rates or more epochs."
             )
-        return Model(self._result.result, self._provenance)
+        return Model(self._result.result, self._provenance, full=self._prints_in_full)
 
     def to_dict(self) -> dict[str, Any]:
         """What `leastwise sweep --json` prints."""
@@ -71,7 +74,9 @@ class Sweep(Presentation):
     def _brief(self, *, with_notes: bool) -> list[Element]:
         from leastwise.report import sweep_text
 
-        return sweep_text.brief(self._result, with_notes=with_notes)
+        return sweep_text.summary_text(
+            self._result, with_notes=with_notes, full=self._prints_in_full
+        )
 
     def _page(self) -> list[Element]:
         from leastwise.report import sweep_text
@@ -102,7 +107,8 @@ def sweep(data: TableSource, formula: str | None = None, **options: Unpack[Sweep
     check_outputs(sources, report=settings.report, save=settings.save)
     with connected(settings.scheduler, thread_count(settings.threads)):
         result, provenance = sweep_table(data, formula, settings)
-    swept = Sweep(result, provenance, repeating_command("sweep", data, formula, settings))
+    command = repeating_command("sweep", data, formula, settings)
+    swept = Sweep(result, provenance, command, full=settings.full)
     write_pages(swept, settings)
     if settings.save is not None and swept.best:
         swept.model.save(settings.save)

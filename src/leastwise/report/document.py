@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from leastwise.findings import Finding
+
+WIDEST_PROSE = 100  # longer lines are hard to read, however wide the terminal
 
 # Control characters other than the line feed, marks that reorder text, and lone surrogates.
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -37,7 +39,21 @@ class Charts:
     names: Sequence[str]
 
 
-Element = Paragraph | Grid | Charts
+class Fold(NamedTuple):
+    """A part of a page that the reader opens by its label. The terminal has none."""
+
+    label: str
+    elements: Sequence["Element"]
+    is_open: bool = False
+
+
+Element = Paragraph | Grid | Charts | Fold
+
+
+def footnote(sentences: Iterable[str]) -> list[Element]:
+    """The sentences as one aside, or nothing if there are none."""
+    text = " ".join(sentences)
+    return [Paragraph(text, "aside")] if text else []
 
 
 def remarks(findings: Iterable[Finding], level: str) -> list[Element]:

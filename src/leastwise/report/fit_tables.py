@@ -1,16 +1,21 @@
 """A fit's tables, each with its footnote: coefficients, whole terms, and errors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from leastwise.design.model_matrix import INTERCEPT, Design
 from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
-from leastwise.figures import Metrics, Statistics
-from leastwise.report.document import Element, Grid, Paragraph
+from leastwise.figures import Metrics
+from leastwise.report.cells import (
+    UNDEFINED,
+    interval_cell,
+    interval_heading,
+    share_cells,
+    share_notes,
+)
+from leastwise.report.document import Element, Grid, footnote
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, p_figure, t_figure
 
-MOST_PENALISED_ROWS = 60  # a penalised model may have thousands of coefficients
-UNDEFINED = "–"
 SET_NAMES = {
     "train": "training",
     "cv": "cross-validation",
@@ -19,53 +24,49 @@ SET_NAMES = {
 }
 
 
-def coefficient_table(result: Result) -> list[Element]:
-    """The estimates, with their tests and intervals if the model has standard errors."""
+def coefficient_table(
+    result: Result, shown: Sequence[CoefficientRow], *, with_shares: bool = False
+) -> list[Element]:
+    """These estimates, with their tests and intervals if the model has standard errors.
+
+    `with_shares` is for a model in which each slope is a variable, whose shares go beside it.
+    """
     summary = result.summary
-    shown = _shown_coefficients(summary)
-    if summary.std_errors:
-        interval = f"{100 * summary.confidence:g}% interval"
-        header = ["Term", "Estimate", "Per SD", "Std. error", "t", "p", interval]
-        rows = [_inference_cells(row) for row in shown]
-    else:
-        header = ["Term", "Estimate", "Standardised"]
-        rows = [[row.term, figure(row.estimate), figure(row.standardised)] for row in shown]
-    notes = _coefficient_notes(result, omitted=len(summary.coefficients) - len(shown))
-    return [Grid(header=header, rows=rows), *_footnote(notes)]
+    if not shown:
+        return []
+    table = [_coefficient_cells(summary, row) for row in shown]
+    notes = [*method_notes(result), *_coefficient_notes(result.design, shown)]
+    if with_shares:
+        variables = dict(zip(result.design.names, summary.variables, strict=True))
+        for cells, row in zip(table, shown, strict=True):
+            cells |= share_cells(summary, variables.get(row.term))
+        notes += share_notes(result)
+    grid = Grid(header=list(table[0]), rows=[list(cells.values()) for cells in table])
+    return [grid, *footnote(notes)]
 
 
-def _shown_coefficients(summary: Summary) -> list[CoefficientRow]:
-    """All of them or, of a long penalised model, the largest that are not zero, in their order."""
-    rows = summary.coefficients
-    if not summary.penalty or len(rows) <= MOST_PENALISED_ROWS:
-        return rows
-    by_size = sorted(rows, key=lambda row: -abs(row.standardised or row.estimate or 0))
-    largest = by_size[:MOST_PENALISED_ROWS]
-    return [row for row in rows if row in largest and row.estimate]
+def _coefficient_cells(summary: Summary, row: CoefficientRow) -> dict[str, str]:
+    """By the heading of their column."""
+    cells = {"Term": row.term, "Estimate": figure(row.estimate)}
+    if not summary.std_errors:
+        return cells | {"Standardised": figure(row.standardised)}
+    return cells | {
+        "Per SD": "" if row.term == INTERCEPT else figure(row.standardised),
+        "Std. error": figure(row.std_error, 3),
+        "t": t_figure(row.t_value),
+        "p": p_figure(row.p_value),
+        interval_heading(summary): interval_cell(row.ci_low, row.ci_high),
+    }
 
 
-def _inference_cells(row: CoefficientRow) -> list[str]:
-    interval = f"{figure(row.ci_low, 3)} to {figure(row.ci_high, 3)}"
-    return [
-        row.term,
-        figure(row.estimate),
-        "" if row.term == INTERCEPT else figure(row.standardised),
-        figure(row.std_error, 3),
-        t_figure(row.t_value),
-        p_figure(row.p_value),
-        UNDEFINED if row.ci_low is None else interval,
-    ]
-
-
-def _coefficient_notes(result: Result, omitted: int) -> Iterator[str]:
-    if omitted:
-        yield f"{omitted:,} smaller or zero terms are in the JSON."
+def method_notes(result: Result) -> Iterator[str]:
+    """What holds for every figure of the tables, whether or not the coefficients are shown."""
     yield from _standard_error_notes(result.summary)
     penalty = result.summary.penalty
     if penalty and (penalty["l1_ratio"] or penalty["positive"]):
         slopes = counted(len(result.design.matrix_columns), "slope")
         yield f"{penalty['nonzero']:,} of {slopes} are nonzero."
-    yield from _design_notes(result.design)
+    yield from _box_cox_notes(result.design)
 
 
 def _standard_error_notes(summary: Summary) -> Iterator[str]:
@@ -74,32 +75,46 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
     if not (summary.std_errors and degrees):
         return
     freedom = f"{degrees:,.10g} degrees of freedom"
+    clusters = f"{figure(statistics.get('clusters'))} clusters"
     match summary.std_errors:
         case "cluster":
-            yield f"Standard errors: in {figure(statistics.get('clusters'))} clusters."
+            yield f"Standard errors: clustered, in {clusters}."
+        case "cr3":
+            yield f"Standard errors: cluster jackknife (CR3), in {clusters}."
         case "hac":
             yield f"Standard errors: HAC with {statistics.get('lags')} lags, {freedom}."
         case kind:
             yield f"Standard errors: {kind.replace('hc', 'HC')}, {freedom}."
 
 
-def _design_notes(design: Design) -> Iterator[str]:
-    """What a reader needs to interpret the coefficients: baselines, dates and Box-Cox's lambdas."""
+def _coefficient_notes(design: Design, shown: Sequence[CoefficientRow]) -> Iterator[str]:
+    """What a reader needs to interpret these coefficients: their baselines, and dates' units."""
     names = set(design.names)
+    shown_names = {row.term for row in shown}
+    used = {
+        factor.column
+        for term, members in zip(design.encoding.terms, design.members, strict=True)
+        if any(design.names[at] in shown_names for at in members)
+        for factor in term
+    }
     baselines = [
         f"{column} = {level}"
         for column, level in design.baselines.items()
-        if f"{column}[{level}]" not in names
+        if column in used and f"{column}[{level}]" not in names
     ]
     if baselines:
         yield f"Baselines: {', '.join(baselines)}."
 
     dates = [
-        column for column, column_type in design.column_types.items() if column_type.kind == "date"
+        column
+        for column, column_type in design.column_types.items()
+        if column in used and column_type.kind == "date"
     ]
     if dates:
         yield f"{', '.join(dates)}: per day, counted from 1970-01-01."
 
+
+def _box_cox_notes(design: Design) -> Iterator[str]:
     features = [factor for term in design.encoding.terms for factor in term]
     lambdas = {
         factor.column: step.argument
@@ -112,27 +127,25 @@ def _design_notes(design: Design) -> Iterator[str]:
 
 
 def term_table(summary: Summary) -> list[Element]:
-    """A test and a share of R² for each term, with a category counting as one."""
+    """A test of each term, with a category counting as one."""
     if not summary.terms:
         return []
     rows = [
-        [
-            term.term,
-            str(term.degrees_of_freedom),
-            figure(term.f_value),
-            p_figure(term.p_value),
-            UNDEFINED if term.share is None else f"{term.share:.3f}",
-        ]
+        [term.term, str(term.degrees_of_freedom), t_figure(term.f_value), p_figure(term.p_value)]
         for term in summary.terms
     ]
-    return [Grid(header=["Whole term", "df", "F", "p", "Share of R²"], rows=rows)]
+    grid = Grid(header=["Whole term", "df", "F", "p"], rows=rows)
+    if not summary.variables:  # a file of format 1, whose tests were of another type
+        return [grid]
+    note = "Type II tests: each term after all the others, except the products that contain it."
+    return [grid, *footnote([note])]
 
 
 def error_table(result: Result) -> list[Element]:
     """The error on the training rows, and on each set that was held out."""
     header = ["Error", "Rows", "RMSE", "MAE", "RMSE of the mean", "R²"]
     rows = [_error_cells(name, metrics) for name, metrics in result.summary.metrics.items()]
-    return [Grid(header=header, rows=rows), *_footnote(_error_notes(result))]
+    return [Grid(header=header, rows=rows), *footnote(_error_notes(result))]
 
 
 def _error_cells(name: str, metrics: Metrics) -> list[str]:
@@ -153,7 +166,7 @@ def _error_notes(result: Result) -> Iterator[str]:
     summary = result.summary
     target = result.design.encoding.target
     if target.steps:
-        yield f"Errors are in the units of {target.column}."
+        yield f"This table is in the units of {target.column}, and not of {target.name()}."
 
     was_tuned = summary.penalty and "chosen_by" in summary.penalty
     if was_tuned and "cv" in summary.metrics:
@@ -171,30 +184,7 @@ def _error_notes(result: Result) -> Iterator[str]:
     training = summary.metrics["train"]
     if "centred_r_squared" in training:
         centred = figure(training["centred_r_squared"], 6)
-        yield f"With no intercept, training R² is uncentred; centred, it is {centred}."
-
-
-def statistics_line(statistics: Statistics) -> list[Element]:
-    """The figures of a least-squares fit as a whole. Other fits have none."""
-    if "aic" not in statistics:
-        return []
-    figures = {
-        "Adjusted R²": statistics.get("adjusted_r_squared"),
-        "residual SD": statistics.get("residual_std_error"),
-        "F": statistics.get("f_value"),
-        "AIC": statistics.get("aic"),
-        "BIC": statistics.get("bic"),
-    }
-    notes = [", ".join(f"{name} {figure(value)}" for name, value in figures.items()) + "."]
-    if statistics.get("shares") == "sampled":
-        notes.append("Shares are from sampled orders of the terms.")
-    return _footnote(notes)
-
-
-def _footnote(sentences: Iterable[str]) -> list[Element]:
-    """The sentences as one aside, or nothing if there are none."""
-    text = " ".join(sentences)
-    return [Paragraph(text, "aside")] if text else []
+        yield f"With no intercept, this table's training R² is uncentred; centred, it is {centred}."
 
 
 def _generalises(summary: Summary) -> bool:
@@ -206,3 +196,26 @@ def _generalises(summary: Summary) -> bool:
         return False
     is_near = validation["rmse"] <= OVERFITTING_RATIO * (summary.metrics["train"]["rmse"] or 0)
     return is_near and validation["rmse"] < (validation["baseline_rmse"] or 0)
+
+
+def statistics_line(result: Result) -> list[Element]:
+    """The figures of a least-squares fit as a whole, on the fitted scale. Other fits have none."""
+    statistics = result.summary.statistics
+    if "aic" not in statistics:
+        return []
+    figures = {}
+    if "r_squared" in statistics:
+        is_uncentred = "r_squared_kind" in statistics
+        figures["R² (uncentred)" if is_uncentred else "R²"] = statistics["r_squared"]
+    test = "F" if result.summary.std_errors == "classical" else "Wald F"
+    figures |= {
+        "adjusted R²": statistics.get("adjusted_r_squared"),
+        "residual SD": statistics.get("residual_std_error"),
+        test: statistics.get("f_value"),
+        "AIC": statistics.get("aic"),
+        "BIC": statistics.get("bic"),
+    }
+    listed = ", ".join(f"{name} {figure(value)}" for name, value in figures.items())
+    target = result.design.encoding.target
+    opening = f"For {target.name()}" if target.steps else "Overall"
+    return footnote([f"{opening}: {listed}."])

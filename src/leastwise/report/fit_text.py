@@ -1,16 +1,42 @@
-"""A fit as a document: a brief one for the terminal, and a whole page."""
+"""A fit as a document: brief or in full for the terminal, and as a page."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 
 from leastwise.design.model_matrix import Design
 from leastwise.figures import DescentRecord, PenaltyRecord
+from leastwise.report import folding
 from leastwise.report.answers import answers
-from leastwise.report.document import Charts, Element, Paragraph, remarks
-from leastwise.report.fit_tables import coefficient_table, error_table, statistics_line, term_table
-from leastwise.results import Result, Summary
-from leastwise.support.wording import counted, figure
+from leastwise.report.directions import size_sentences
+from leastwise.report.document import (
+    WIDEST_PROSE,
+    Charts,
+    Element,
+    Fold,
+    Paragraph,
+    footnote,
+    remarks,
+)
+from leastwise.report.fit_tables import (
+    coefficient_table,
+    error_table,
+    method_notes,
+    statistics_line,
+    term_table,
+)
+from leastwise.report.variable_table import variable_table
+from leastwise.results import CoefficientRow, Result, Summary
+from leastwise.support.wording import counted, figure, joined
 
-LONGEST_FORMULA = 200  # characters: two lines of a terminal
+BRIEF_LINES = 64  # what a long model's summary aims at, with its notes: a tall screen
+FRAME_LINES = (
+    14  # of those, blank lines, headers, footnotes and the table of errors take about this
+)
+SHORT_MODEL_DETAILS = 5  # sentences on how much; the tables have the other amounts
+LONG_MODEL_DETAILS = 3
+MOST_RELATIONS = 2  # more warnings of redundant terms are put as one
+LONGEST_FORMULA = 2 * WIDEST_PROSE  # characters
+CUT_FORMULA = 80  # so that a longer one takes one line, with its count of terms
 STRENGTH_RULES = {
     "cv": "has the least cross-validated error",
     "cv-1se": "is the greatest whose cross-validated error is within a standard error of the least",
@@ -24,21 +50,112 @@ DESCENT_ENDINGS = {
 ROW_CHARTS = ("predicted", "residuals", "qq", "leverage", "feature", "partial_residuals")
 
 
-def brief(result: Result, with_notes: bool) -> list[Element]:
+def summary_text(result: Result, *, with_notes: bool, full: bool) -> list[Element]:
     """What the terminal and a notebook show."""
-    summary = result.summary
-    elements: list[Element] = [Paragraph(_short_formula(result.design), "title")]
-    elements += [Paragraph(sentence) for sentence in _method_sentences(summary)]
-    elements += _answers_with_details(result)
-    elements += coefficient_table(result)
-    if any(term.degrees_of_freedom > 1 for term in summary.terms):
-        elements += term_table(summary)  # otherwise it would repeat the coefficients' tests
-    elements += error_table(result)
-    elements += statistics_line(summary.statistics)
-    elements += remarks(summary.findings, "warning")
+    elements = _in_full(result) if full else _in_brief(result)
     if with_notes:
-        elements += remarks(summary.findings, "note")
+        elements += remarks(result.summary.findings, "note")
     return elements
+
+
+def _in_full(result: Result) -> list[Element]:
+    summary = result.summary
+    return [
+        Paragraph(result.design.formula, "title"),
+        *map(Paragraph, _method_sentences(summary)),
+        *_answer_paragraphs(result, sizes=list(size_sentences(result))),
+        *remarks(summary.findings, "warning"),
+        *variable_table(result, folding.in_reading_order(result)),
+        *term_table(summary),
+        *coefficient_table(result, summary.coefficients),
+        *error_table(result),
+        *statistics_line(result),
+    ]
+
+
+def _in_brief(result: Result) -> list[Element]:
+    """The answers and warnings, and as much of the tables as there is then room for."""
+    summary = result.summary
+    sizes = list(size_sentences(result))
+    is_short = len(summary.variables) <= folding.SHORT_TABLE
+    shown_sizes = sizes[: SHORT_MODEL_DETAILS if is_short else LONG_MODEL_DETAILS]
+    opening: list[Element] = [
+        Paragraph(_short_formula(result.design), "title"),
+        *map(Paragraph, _method_sentences(summary)),
+        *_answer_paragraphs(result, sizes=shown_sizes),
+        *_brief_warnings(summary),
+    ]
+    prose = [*opening, *remarks(summary.findings, "note")]
+    room = BRIEF_LINES - FRAME_LINES - _wrapped_lines(prose)
+    tables, omitted = _brief_tables(result, room)
+    if rest := len(sizes) - len(shown_sizes):
+        omitted.append(f"{counted(rest, 'sentence')} on how much")
+    if omitted:
+        tables += footnote([f"Not shown: {'; '.join(omitted)}. --full prints everything."])
+    return [*opening, *tables, *error_table(result), *statistics_line(result)]
+
+
+def _wrapped_lines(elements: Iterable[Element]) -> int:
+    """Roughly how many lines the paragraphs take."""
+    paragraphs = (element for element in elements if isinstance(element, Paragraph))
+    return sum(math.ceil(len(f"{one.lead} {one.text}") / WIDEST_PROSE) for one in paragraphs)
+
+
+def _brief_tables(result: Result, room: int) -> tuple[list[Element], list[str]]:
+    """Tables of about `room` rows that say nothing twice, and phrases for what they leave out."""
+    summary = result.summary
+    coefficients, omitted = folding.fold_coefficients(result)
+    if _coefficients_say_it_all(result, coefficients):
+        return coefficient_table(result, coefficients, with_shares=bool(summary.std_errors)), []
+
+    variables = folding.leading_variables(result, room - len(coefficients))
+    with_effects = not folding.shows_every_effect(result, coefficients)
+    tables = variable_table(result, variables, with_effects=with_effects)
+    if _terms_are_worth_showing(result):
+        tables += term_table(summary)
+    if coefficients:
+        tables += coefficient_table(result, coefficients)
+    else:
+        tables += footnote(method_notes(result))
+
+    if rest := len(summary.variables) - len(variables):
+        measure = folding.ranking_measure(result)
+        omitted = [f"{counted(rest, 'variable')} ranked lower by {measure}", *omitted]
+    return tables, omitted
+
+
+def _coefficients_say_it_all(result: Result, shown: list[CoefficientRow]) -> bool:
+    """Whether a table of variables would only repeat these coefficients and their tests."""
+    summary = result.summary
+    if not summary.variables or len(shown) < len(summary.coefficients):
+        return False
+    encoding = result.design.encoding
+    if not all(map(encoding.is_plain, encoding.variables)):
+        return False
+    has_a_slope_each = all(len(members) == 1 for members in result.design.members)
+    return has_a_slope_each or not summary.std_errors
+
+
+def _terms_are_worth_showing(result: Result) -> bool:
+    """Whether they are few, and some term's test is neither a coefficient's nor a variable's."""
+    summary = result.summary
+    if len(summary.terms) > folding.SHORT_TABLE:
+        return False
+    variables = {row.variable for row in summary.variables}
+    return any(term.degrees_of_freedom > 1 and term.term not in variables for term in summary.terms)
+
+
+def _brief_warnings(summary: Summary) -> list[Element]:
+    """Every warning, but with many redundant terms named in one."""
+    others = [finding for finding in summary.findings if finding.kind != "redundant"]
+    redundant = [row.term for row in summary.coefficients if row.estimate is None]
+    if len(summary.findings) - len(others) <= MOST_RELATIONS or not redundant:
+        return remarks(summary.findings, "warning")
+    text = (
+        f"{joined(redundant, 4)} get no estimate, since each is constant or an exact combination "
+        "of other terms. --full says more."
+    )
+    return [*remarks(others, "warning"), Paragraph(text, "warning")]
 
 
 def page(result: Result) -> list[Element]:
@@ -49,15 +166,15 @@ def page(result: Result) -> list[Element]:
         Paragraph(f"What is associated with {target.column}?", "title"),
         Paragraph(_short_formula(result.design), "aside"),
         *(Paragraph(sentence, "aside") for sentence in _method_sentences(summary)),
-        *_answers_with_details(result),
+        *_answer_paragraphs(result),
         *_warnings_section(summary),
         Paragraph("Effects", "heading"),
-        *coefficient_table(result),
-        *term_table(summary),
+        *_page_variables(result),
         Charts(heading="", names=("effects", "shares")),
+        *_page_terms(result),
         Paragraph("Errors", "heading"),
         *error_table(result),
-        *statistics_line(summary.statistics),
+        *statistics_line(result),
         Charts(heading="", names=ROW_CHARTS),
         Charts(heading="How it was fitted", names=("history", "path", "error_curve")),
         Paragraph("What was done to the data", "heading"),
@@ -66,10 +183,40 @@ def page(result: Result) -> list[Element]:
     ]
 
 
-def _answers_with_details(result: Result) -> Iterator[Paragraph]:
+def _page_variables(result: Result) -> list[Element]:
+    """The leading variables, and the rest in a fold."""
+    rows = folding.in_reading_order(result)
+    elements = variable_table(result, rows[: folding.MOST_CHARTED])
+    if rest := rows[folding.MOST_CHARTED :]:
+        measure = folding.ranking_measure(result)
+        label = f"{counted(len(rest), 'more variable')}, ranked lower by {measure}"
+        elements.append(Fold(label, variable_table(result, rest)))
+    return elements
+
+
+def _page_terms(result: Result) -> Iterator[Fold]:
+    """The coefficients and the terms' tests, open if they are short and have something to add."""
+    summary = result.summary
+    coefficients = summary.coefficients
+    yield Fold(
+        label=counted(len(coefficients), "coefficient"),
+        elements=coefficient_table(result, coefficients),
+        is_open=len(coefficients) <= folding.MOST_COEFFICIENTS,
+    )
+    if summary.terms:
+        yield Fold(
+            label=f"Tests of {counted(len(summary.terms), 'term')}",
+            elements=term_table(summary),
+            is_open=_terms_are_worth_showing(result),
+        )
+
+
+def _answer_paragraphs(result: Result, sizes: Sequence[str] = ()) -> Iterator[Paragraph]:
+    """Each answer with its details. `sizes` replaces those of the direction, which say how much."""
     for answer in answers(result):
         yield Paragraph(answer.text, lead=answer.question)
-        for detail in answer.details:
+        details = sizes if sizes and answer.key == "direction" else answer.details
+        for detail in details:
             yield Paragraph(detail, "detail")
 
 
@@ -84,8 +231,11 @@ def _short_formula(design: Design) -> str:
     """The formula, cut after a whole term if it is long."""
     if len(design.formula) <= LONGEST_FORMULA:
         return design.formula
-    start, _, _ = design.formula[:LONGEST_FORMULA].rpartition(" + ")
-    return f"{start} + … ({len(design.encoding.terms)} terms)"
+    first_term_ends = design.formula.find(" + ")
+    cut = max(design.formula.rfind(" + ", 0, CUT_FORMULA), first_term_ends)
+    if cut < 0:
+        return design.formula
+    return f"{design.formula[:cut]} + … ({len(design.encoding.terms)} terms)"
 
 
 def _method_sentences(summary: Summary) -> Iterator[str]:

@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 HALF_PAGE_INCHES = 6.0  # a wider chart gets a row to itself
 CAPTIONS = {
     "effects": (
-        "The change in the target for one standard deviation of each term, "
-        "with the others held equal."
+        "The average change in the target for one standard deviation of each variable, or between "
+        "two levels, with the others held equal. A category of more levels has no direction: its "
+        "band spans one standard deviation of its levels' effects, each way."
     ),
     "shares": (
-        "What each term adds to R², averaged over the orders in which terms can be added. "
-        "They sum to R²."
+        "A share is what a variable adds to R², averaged over the orders in which variables can be "
+        "added, so the shares sum to R². A unique share is what R² loses without the variable. "
+        "Where it is much the smaller, other variables carry the same information."
     ),
     "predicted": "A perfect model would put every row on the line.",
     "residuals": "A level band is good. A bend is a missing term, and a funnel is uneven noise.",

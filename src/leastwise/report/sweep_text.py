@@ -15,11 +15,11 @@ OVERVIEW_CHARTS = ("heatmap", "total_time", "largest_rates")
 CURVE_CHARTS = ("epochs_by_batch_size", "time_by_batch_size", "epochs_by_rate", "time_by_rate")
 
 
-def brief(sweep: SweepResult, with_notes: bool) -> list[Element]:
+def summary_text(sweep: SweepResult, *, with_notes: bool, full: bool) -> list[Element]:
     """What the terminal shows: the runs, the verdict, and the best run's model."""
     elements = [*_every_run(sweep), _largest_rates(sweep), _verdict(sweep)]
     if sweep.best is not None:
-        elements += fit_text.brief(sweep.result, with_notes)
+        elements += fit_text.summary_text(sweep.result, with_notes=with_notes, full=full)
     return elements
 
 

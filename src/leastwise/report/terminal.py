@@ -12,11 +12,19 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from leastwise.report.document import Charts, Element, Grid, Paragraph, printable
+from leastwise.report.document import (
+    WIDEST_PROSE,
+    Charts,
+    Element,
+    Fold,
+    Grid,
+    Paragraph,
+    printable,
+)
 
 TEXT_STYLES = {"title": "bold", "heading": "bold", "aside": "dim", "note": "dim"}
 PREFIXES = {"warning": ("Warning: ", "yellow"), "note": ("Note: ", "dim")}  # text and style
-WIDEST_PROSE = 100  # longer lines are hard to read, however wide the terminal
+BULLET = "  - "  # before a detail of an answer
 
 
 def show(elements: Iterable[Element], stream: IO[str] | None = None) -> None:
@@ -36,7 +44,7 @@ def _print(elements: Iterable[Element], console: Console) -> None:
     previous: Paragraph | Grid | None = None
     for element in elements:
         match element:
-            case Charts():
+            case Charts() | Fold():
                 continue
             case Grid():
                 lines = _grid_lines(element)
@@ -54,10 +62,16 @@ def _needs_blank_line(above: Paragraph | Grid, below: Paragraph | Grid) -> bool:
         return True
     if isinstance(above, Grid):
         return below.style != "aside"  # an aside is the table's footnote
-    starts_or_ends_answers = bool(below.lead) != bool(above.lead)
+    if _is_of_answers(above) and _is_of_answers(below):
+        return False
+    starts_or_ends_answers = _is_of_answers(above) or _is_of_answers(below)
     if below.style == "title" or starts_or_ends_answers:
         return True
     return below.style != above.style and above.style != "title"
+
+
+def _is_of_answers(paragraph: Paragraph) -> bool:
+    return bool(paragraph.lead) or paragraph.style == "detail"
 
 
 def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
@@ -66,11 +80,14 @@ def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
         text = Text.assemble(PREFIXES[paragraph.style], text)
     if paragraph.lead:
         text = Text.assemble((printable(paragraph.lead) + " ", "bold"), text)
+    bullet = BULLET if paragraph.style == "detail" else ""
     if not console.is_terminal:  # whole lines can be searched and copied
-        return [text]
-    lines = list(text.wrap(console, min(console.width, WIDEST_PROSE)))
-    for line in lines:
+        return [Text.assemble(bullet, text)]
+    width = max(1, min(console.width, WIDEST_PROSE) - len(bullet))
+    lines = []
+    for line in text.wrap(console, width):
         line.rstrip()
+        lines.append(Text.assemble(" " * len(bullet) if lines else bullet, line))
     return lines
 
 

@@ -1,0 +1,51 @@
+"""The columns that the tables of variables and of coefficients have in common."""
+
+from collections.abc import Iterator
+
+from leastwise.results import Result, Summary, VariableRow
+from leastwise.support.wording import figure
+
+UNDEFINED = "–"
+
+
+def interval_heading(summary: Summary) -> str:
+    return f"{100 * summary.confidence:g}% interval"
+
+
+def interval_cell(low: float | None, high: float | None) -> str:
+    return UNDEFINED if low is None else f"{figure(low, 3)} to {figure(high, 3)}"
+
+
+def has_shares(summary: Summary) -> bool:
+    return any(row.share is not None for row in summary.variables)
+
+
+def has_unique_shares(summary: Summary) -> bool:
+    return any(row.unique_share is not None for row in summary.variables)
+
+
+def share_cells(summary: Summary, row: VariableRow | None) -> dict[str, str]:
+    """By heading, whichever shares the fit has. They are blank for a row that is no variable."""
+    cells = {}
+    if has_shares(summary):
+        cells["Share"] = _share_figure(row.share) if row else ""
+    if has_unique_shares(summary):
+        cells["Unique"] = _share_figure(row.unique_share) if row else ""
+    return cells
+
+
+def _share_figure(share: float | None) -> str:
+    return UNDEFINED if share is None else f"{share:z.3f}"
+
+
+def share_notes(result: Result) -> Iterator[str]:
+    """What the columns of `share_cells` mean."""
+    summary = result.summary
+    target = result.design.encoding.target
+    r_squared = f"the R² of {target.name()}" if target.steps else "R²"
+    if has_shares(summary):
+        is_sampled = summary.statistics.get("shares") == "sampled"
+        shares = "Shares, from sampled orders," if is_sampled else "Shares"
+        yield f"{shares} add up to {r_squared}; Unique is what it loses without the variable."
+    elif has_unique_shares(summary):
+        yield f"Unique is what {r_squared} loses without the variable."

@@ -1,0 +1,206 @@
+"""Charts of the table of variables: each one's effect, and its share of R²."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from leastwise.report.cells import has_shares
+from leastwise.report.charts.canvas import BLUE, GREY, ORANGE, PANEL_INCHES, label, one_panel
+from leastwise.report.directions import ranked
+from leastwise.report.folding import MOST_CHARTED
+from leastwise.report.variable_table import many_levels, variable_label
+from leastwise.results import Result, VariableRow
+from leastwise.shapes import Amount
+
+FRAME_INCHES = 1.6  # for the title, the axis and the legend
+ROW_INCHES = 0.3
+BAR_HEIGHT = 0.4  # as a part of a row, which holds two
+SMALL_TEXT = 8  # points
+LONGEST_NAME = 28  # characters; more would leave the marks little room
+WHY_UNKNOWN = {
+    "constant": "does not vary",
+    "inseparable": "cannot be separated",
+    "empty_cells": "has no average",
+    "untested": "cannot be tested",
+    "trending": "may only share a trend",
+}
+
+
+def variable_charts(result: Result) -> dict[str, Callable[..., Figure]]:
+    """Those that have something to show, by name."""
+    rows = _leading(result)
+    charts: dict[str, Callable[..., Figure]] = {}
+    if any(_effect(result, row) or _level_spread(result, row) for row in rows):
+        charts["effects"] = partial(effects, result)
+    if any(row.share or row.unique_share for row in rows):
+        charts["shares"] = partial(shares, result)
+    return charts
+
+
+def effects(result: Result) -> Figure:
+    """Each average effect and its interval, per standard deviation so that they compare."""
+    rows = _leading(result)
+    figure, panel = _panel_of_variables([_effect_label(result, row) for row in rows])
+    panel.axvline(0, color=GREY, linewidth=0.8)
+    panel.use_sticky_edges = False
+    for height, row in enumerate(rows):
+        if effect := _effect(result, row):
+            _draw_effect(panel, height, effect, _marker(result, row))
+        elif spread := _level_spread(result, row):
+            legend = "± 1 SD among levels"
+            panel.barh(height, 2 * spread, 0.5, -spread, color=BLUE, alpha=0.25, label=legend)
+        else:
+            _write_in_row(panel, height, _why_not_drawn(result, row))
+
+    title = "Effects"
+    if any(row.effect_low is not None for row in rows):
+        title += f", with {100 * result.summary.confidence:g}% intervals"
+    panel.set_title(_with_count(result, title))
+    target = label(result.design.encoding.target.name(), 20)
+    panel.set_xlabel(f"change in {target}\n{_steps(result, rows)}".rstrip())
+    _add_legend(figure, panel)
+    return figure
+
+
+def _steps(result: Result, rows: list[VariableRow]) -> str:
+    """What the marks are a change for."""
+    are_pairs = [_is_pair(result, row) for row in rows if _effect(result, row)]
+    steps = []
+    if not all(are_pairs):
+        steps.append("per SD")
+    if any(are_pairs):
+        steps.append("between two levels")
+    return ", or ".join(steps)
+
+
+def _is_pair(result: Result, row: VariableRow) -> bool:
+    """Whether it has two levels, or is a number that is always 0 or 1."""
+    return row.level is not None or result.summary.shapes[row.variable].is_binary
+
+
+def _effect_label(result: Result, row: VariableRow) -> str:
+    if levels := many_levels(result, row):
+        return f"{row.variable} ({levels:,} levels)"
+    if result.summary.shapes[row.variable].is_binary:
+        return f"{row.variable}: 1 vs 0"
+    return variable_label(row)
+
+
+def _effect(result: Result, row: VariableRow) -> Amount | None:
+    """The average effect, per standard deviation unless it is between two levels."""
+    if row.direction == "unknown" or row.effect is None:
+        return None
+    if _is_pair(result, row):
+        return Amount(row.effect, row.effect_low, row.effect_high)
+    if row.standardised is None:
+        return None
+    if row.effect_low is None or row.effect_high is None or row.effect == 0:
+        return Amount(row.standardised)
+    deviation = row.standardised / row.effect
+    return Amount(row.standardised, row.effect_low * deviation, row.effect_high * deviation)
+
+
+def _level_spread(result: Result, row: VariableRow) -> float | None:
+    """The standard deviation of a category's effect over the rows, if its levels clearly differ.
+
+    For a number, that is the size of its effect per standard deviation, so they share an axis.
+    """
+    shape = result.summary.shapes[row.variable]
+    return shape.size if shape.level_gap else None
+
+
+def _marker(result: Result, row: VariableRow) -> dict[str, str]:
+    """How a direction looks, and what the legend says of it."""
+    if row.direction == "mixed":
+        return {"marker": "D", "color": ORANGE, "label": "mixed: the sign changes"}
+    if row.direction == "none":
+        return {"marker": "o", "color": GREY, "mfc": "white", "label": _absence(result)}
+    return {"marker": "o", "color": BLUE}
+
+
+def _absence(result: Result) -> str:
+    return "no evidence" if result.summary.std_errors else "set to zero"
+
+
+def _draw_effect(panel: Axes, height: int, effect: Amount, marker: dict[str, str]) -> None:
+    if effect.low is not None and effect.high is not None:
+        panel.plot([effect.low, effect.high], [height, height], color=marker["color"])
+    (mark,) = panel.plot([effect.value], [height], linestyle="", markersize=5)
+    mark.set(**marker)
+
+
+def _why_not_drawn(result: Result, row: VariableRow) -> str:
+    if obstacle := result.summary.shapes[row.variable].obstacle:
+        return WHY_UNKNOWN[obstacle]
+    if row.direction == "none":
+        return _absence(result)
+    return "varies" if row.direction == "varies" else "size not known"
+
+
+def _write_in_row(panel: Axes, height: int, text: str) -> None:
+    place = panel.get_yaxis_transform()  # across by the panel's width, and up by rows
+    panel.text(
+        0.99, height, text, transform=place, ha="right", va="center", color=GREY, size=SMALL_TEXT
+    )
+
+
+def shares(result: Result) -> Figure:
+    """A bar for each variable's share of R², and one beside it for its unique share."""
+    rows = _leading(result)
+    figure, panel = _panel_of_variables([row.variable for row in rows])
+    unique_shares = [row.unique_share for row in rows]
+    if has_shares(result.summary):
+        _draw_bars(panel, [row.share for row in rows], -BAR_HEIGHT / 2, BLUE, "share")
+        _draw_bars(panel, unique_shares, BAR_HEIGHT / 2, ORANGE, "unique share")
+    else:
+        _draw_bars(panel, unique_shares, 0.0, ORANGE, "unique share")
+    panel.margins(x=0.15)  # room for the longest bar's label
+    target = label(result.design.encoding.target.name(), 20)
+    panel.set(xlabel=f"R² of {target}", title=_with_count(result, "Shares of R²"))
+    _add_legend(figure, panel)
+    return figure
+
+
+def _draw_bars(
+    panel: Axes, lengths: Sequence[float | None], offset: float, colour: str, legend: str
+) -> None:
+    heights = np.arange(len(lengths)) + offset
+    widths = [length or 0.0 for length in lengths]
+    bars = panel.barh(heights, widths, BAR_HEIGHT, color=colour, label=legend)
+    figures = ["" if length is None else f"{length:z.3f}" for length in lengths]
+    panel.bar_label(bars, figures, padding=3, fontsize=SMALL_TEXT)
+
+
+def _leading(result: Result) -> list[VariableRow]:
+    return ranked(result)[:MOST_CHARTED]
+
+
+def _panel_of_variables(names: list[str]) -> tuple[Figure, Axes]:
+    """A panel with a named row for each variable, the first at the top."""
+    width, _ = PANEL_INCHES
+    figure, panel = one_panel(size=(width, FRAME_INCHES + ROW_INCHES * len(names)))
+    panel.set_yticks(range(len(names)), [label(name, LONGEST_NAME) for name in names])
+    panel.set_ylim(len(names) - 0.4, -0.6)
+    return figure, panel
+
+
+def _add_legend(figure: Figure, panel: Axes) -> None:
+    """Below the panel, with one entry for each sort of mark."""
+    handles, texts = panel.get_legend_handles_labels()
+    entries = dict(zip(texts, handles, strict=True))
+    if entries:
+        figure.legend(
+            entries.values(),
+            entries.keys(),
+            loc="outside lower center",
+            ncols=len(entries),
+            fontsize=SMALL_TEXT,
+        )
+
+
+def _with_count(result: Result, title: str) -> str:
+    total = len(result.summary.variables)
+    return f"{title} ({MOST_CHARTED} of {total:,})" if total > MOST_CHARTED else title

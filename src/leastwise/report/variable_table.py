@@ -1,0 +1,85 @@
+"""The table of variables, with its footnote."""
+
+from collections.abc import Iterator, Sequence
+
+from leastwise.report.cells import interval_cell, interval_heading, share_cells, share_notes
+from leastwise.report.document import Element, Grid, footnote
+from leastwise.results import Result, VariableRow
+from leastwise.support.wording import counted, figure, p_figure, t_figure
+
+Cells = dict[str, str]  # of one row, by the heading of their column
+
+
+def variable_table(
+    result: Result, rows: Sequence[VariableRow], *, with_effects: bool = True
+) -> list[Element]:
+    """Each variable's joint test, effect, direction and share of R², as far as the fit has them."""
+    if not rows:
+        return []
+    with_effects = with_effects and any(row.effect is not None for row in rows)
+    table = [_cells(result, row, with_effects) for row in rows]
+    grid = Grid(header=list(table[0]), rows=[list(cells.values()) for cells in table])
+    return [grid, *footnote(_notes(result, rows, with_effects))]
+
+
+def variable_label(row: VariableRow) -> str:
+    """Its name and, for two levels, which is set against which."""
+    if row.level is None:
+        return row.variable
+    return f"{row.variable}: {row.level} vs {row.compared_with}"
+
+
+def many_levels(result: Result, row: VariableRow) -> int:
+    """The levels of a category that has too many for a single effect. Otherwise zero."""
+    count = len(result.design.encoding.levels.get(row.variable, ()))
+    return count if count > 2 else 0
+
+
+def _cells(result: Result, row: VariableRow, with_effects: bool) -> Cells:
+    summary = result.summary
+    cells = {"Variable": variable_label(row)}
+    if summary.std_errors:
+        cells["df"] = figure(row.degrees_of_freedom)
+        cells["F"] = t_figure(row.f_value)
+        cells["p"] = p_figure(row.p_value)
+    if with_effects:
+        cells |= _effect_cells(result, row)
+    cells["Direction"] = row.direction
+    if summary.std_errors:
+        return cells | share_cells(summary, row)
+    is_known = row.direction != "unknown"
+    return cells | {"Size": figure(summary.shapes[row.variable].size if is_known else None)}
+
+
+def _effect_cells(result: Result, row: VariableRow) -> Cells:
+    levels = many_levels(result, row)
+    cells = {"Effect": counted(levels, "level") if levels else figure(row.effect)}
+    if result.summary.std_errors:
+        interval = "" if levels else interval_cell(row.effect_low, row.effect_high)
+        cells[interval_heading(result.summary)] = interval
+    return cells
+
+
+def _notes(result: Result, rows: Sequence[VariableRow], with_effects: bool) -> Iterator[str]:
+    summary = result.summary
+    encoding = result.design.encoding
+    if summary.std_errors and any(len(encoding.variables[row.variable]) > 1 for row in rows):
+        yield "F tests all of a variable's terms together."
+    if with_effects:
+        yield _effect_note(result, rows)
+    if summary.std_errors:
+        yield from share_notes(result)
+    else:
+        yield "Size is roughly how much it moves the predictions, as a standard deviation."
+
+
+def _effect_note(result: Result, rows: Sequence[VariableRow]) -> str:
+    steps = sorted({_step(result, row) for row in rows if row.effect is not None}, reverse=True)
+    target = result.design.encoding.target.name()
+    return f"Effect is the average change in {target} {', or '.join(steps)}."
+
+
+def _step(result: Result, row: VariableRow) -> str:
+    if row.level is not None:
+        return "between the two levels"
+    return "per day" if result.design.column_types[row.variable].kind == "date" else "per unit"
