@@ -22,9 +22,12 @@ def test_what_a_person_reads(run, path):
     reference = smf.ols("y ~ a + b", pd.DataFrame(table())).fit()
     low, high = reference.conf_int().loc["a"]
     slope = reference.params.a
+    without_a = smf.ols("y ~ b", pd.DataFrame(table())).fit().rsquared
+    unique_share = reference.rsquared - without_a
+    share = (unique_share + smf.ols("y ~ a", pd.DataFrame(table())).fit().rsquared) / 2
     row = (
         f"a {slope:.3f} {slope * table()['a'].std():.3f} {reference.bse.a:.3f} "
-        f"{reference.tvalues.a:.2f} <0.001 {low:.2f} to {high:.2f}"
+        f"{reference.tvalues.a:.2f} <0.001 {low:.2f} to {high:.2f} {share:.3f} {unique_share:.3f}"
     )
     assert row.split() in [line.split() for line in output.splitlines()]
     assert "5-fold cross-validation" in output

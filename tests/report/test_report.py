@@ -110,3 +110,12 @@ def test_a_notebook_gets_the_answers_escaped():
     text = MAKERS["fit"]()._repr_html_()
     assert "Is there a relation?" in text
     assert "<script" not in text
+
+
+def test_a_long_table_is_folded_and_stays_escaped(tmp_path):
+    towns = [f"<b>town {row % 40}" for row in range(len(FRAME))]
+    lw.fit(FRAME.assign(town=towns), target=TARGET, report=tmp_path / "r.html")
+    text = (tmp_path / "r.html").read_text()
+    folded = re.search(r"<details>\n<summary>\d+ coefficients.*?</details>", text, re.S)[0]
+    assert folded.count("<td>town[&lt;b&gt;town") == 39
+    assert "<b>" not in text

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from leastwise.findings import Finding
 
 WIDEST_PROSE = 100  # longer lines are hard to read, however wide the terminal
+COLUMN_GAP = "  "
 
 # Control characters other than the line feed, marks that reorder text, and lone surrogates.
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -26,6 +27,12 @@ class Grid:
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+
+    @property
+    def width(self) -> int:
+        """In characters, as plain text."""
+        columns = zip(self.header, *self.rows, strict=True)
+        return len(COLUMN_GAP.join(max(column, key=len) for column in columns))
 
 
 @dataclass(frozen=True, slots=True)

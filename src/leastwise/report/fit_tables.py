@@ -215,7 +215,9 @@ def statistics_line(result: Result) -> list[Element]:
         "AIC": statistics.get("aic"),
         "BIC": statistics.get("bic"),
     }
-    listed = ", ".join(f"{name} {figure(value)}" for name, value in figures.items())
+    known = [f"{name} {figure(value)}" for name, value in figures.items() if value is not None]
+    if not known:
+        return []
     target = result.design.encoding.target
     opening = f"For {target.name()}" if target.steps else "Overall"
-    return footnote([f"{opening}: {listed}."])
+    return footnote([f"{opening}: {', '.join(known)}."])

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from leastwise.design.model_matrix import Design
 from leastwise.figures import DescentRecord, PenaltyRecord
+from leastwise.findings import Finding
 from leastwise.report import folding
 from leastwise.report.answers import answers
 from leastwise.report.directions import size_sentences
@@ -13,6 +14,7 @@ from leastwise.report.document import (
     Charts,
     Element,
     Fold,
+    Grid,
     Paragraph,
     footnote,
     remarks,
@@ -83,7 +85,7 @@ def _in_brief(result: Result) -> list[Element]:
         Paragraph(_short_formula(result.design), "title"),
         *map(Paragraph, _method_sentences(summary)),
         *_answer_paragraphs(result, sizes=shown_sizes),
-        *_brief_warnings(summary),
+        *_brief_warnings(summary, pointer="--full gives the relations."),
     ]
     prose = [*opening, *remarks(summary.findings, "note")]
     room = BRIEF_LINES - FRAME_LINES - _wrapped_lines(prose)
@@ -108,9 +110,13 @@ def _brief_tables(result: Result, room: int) -> tuple[list[Element], list[str]]:
     if _coefficients_say_it_all(result, coefficients):
         return coefficient_table(result, coefficients, with_shares=bool(summary.std_errors)), []
 
-    variables = folding.leading_variables(result, room - len(coefficients))
+    room -= len(coefficients)
     with_effects = not folding.shows_every_effect(result, coefficients)
+    variables = folding.leading_variables(result, room)
     tables = variable_table(result, variables, with_effects=with_effects)
+    if any(isinstance(table, Grid) and table.width > WIDEST_PROSE for table in tables):
+        variables = folding.leading_variables(result, room // 2)  # each row takes two lines
+        tables = variable_table(result, variables, with_effects=with_effects)
     if _terms_are_worth_showing(result):
         tables += term_table(summary)
     if coefficients:
@@ -145,17 +151,24 @@ def _terms_are_worth_showing(result: Result) -> bool:
     return any(term.degrees_of_freedom > 1 and term.term not in variables for term in summary.terms)
 
 
-def _brief_warnings(summary: Summary) -> list[Element]:
-    """Every warning, but with many redundant terms named in one."""
-    others = [finding for finding in summary.findings if finding.kind != "redundant"]
-    redundant = [row.term for row in summary.coefficients if row.estimate is None]
-    if len(summary.findings) - len(others) <= MOST_RELATIONS or not redundant:
-        return remarks(summary.findings, "warning")
-    text = (
-        f"{joined(redundant, 4)} get no estimate, since each is constant or an exact combination "
-        "of other terms. --full says more."
-    )
-    return [*remarks(others, "warning"), Paragraph(text, "warning")]
+def _many_relations(summary: Summary) -> list[Finding]:
+    """The warnings of redundant terms, if they are so many that they would bury the others."""
+    relations = [finding for finding in summary.findings if finding.kind == "redundant"]
+    return relations if len(relations) > MOST_RELATIONS else []
+
+
+def _brief_warnings(summary: Summary, pointer: str) -> list[Element]:
+    """Every warning, but with many redundant terms named in one, which ends with `pointer`."""
+    relations = _many_relations(summary)
+    warnings = remarks((one for one in summary.findings if one not in relations), "warning")
+    if relations:
+        redundant = [row.term for row in summary.coefficients if row.estimate is None]
+        text = (
+            f"{joined(redundant, 4)} get no estimate, since each is constant or an exact "
+            f"combination of other terms. {pointer}"
+        )
+        warnings.append(Paragraph(text, "warning"))
+    return warnings
 
 
 def page(result: Result) -> list[Element]:
@@ -187,6 +200,8 @@ def _page_variables(result: Result) -> list[Element]:
     """The leading variables, and the rest in a fold."""
     rows = folding.in_reading_order(result)
     elements = variable_table(result, rows[: folding.MOST_CHARTED])
+    if len(result.summary.coefficients) > folding.MOST_COEFFICIENTS:
+        elements += footnote(method_notes(result))  # or they would be hidden with the coefficients
     if rest := rows[folding.MOST_CHARTED :]:
         measure = folding.ranking_measure(result)
         label = f"{counted(len(rest), 'more variable')}, ranked lower by {measure}"
@@ -221,9 +236,11 @@ def _answer_paragraphs(result: Result, sizes: Sequence[str] = ()) -> Iterator[Pa
 
 
 def _warnings_section(summary: Summary) -> list[Element]:
-    warnings = remarks(summary.findings, "warning")
+    warnings = _brief_warnings(summary, pointer="The relations are below.")
     if not warnings:
         return []
+    if relations := _many_relations(summary):
+        warnings.append(Fold("Relations among the terms", remarks(relations, "warning")))
     return [Paragraph("What deserves a second look", "heading"), *warnings]
 
 

@@ -117,6 +117,6 @@ def shows_every_effect(result: Result, shown: Sequence[CoefficientRow]) -> bool:
         (term,) = encoding.variables[row.variable]
         own = [design.names[at] for at in design.members[term]]
         # With no baseline, two levels have a coefficient each, and the effect is their difference.
-        if row.effect and (len(own) != 1 or own[0] not in names):
+        if row.effect is not None and (len(own) != 1 or own[0] not in names):
             return False
     return True

@@ -4,6 +4,7 @@ All text reaches rich as `Text`, so brackets in a name are never taken for marku
 """
 
 import io
+import math
 import sys
 from collections.abc import Iterable
 from typing import IO
@@ -13,6 +14,7 @@ from rich.console import Console
 from rich.text import Text
 
 from leastwise.report.document import (
+    COLUMN_GAP,
     WIDEST_PROSE,
     Charts,
     Element,
@@ -47,7 +49,7 @@ def _print(elements: Iterable[Element], console: Console) -> None:
             case Charts() | Fold():
                 continue
             case Grid():
-                lines = _grid_lines(element)
+                lines = _grid_lines(element, console)
             case Paragraph():
                 lines = _paragraph_lines(element, console)
         if previous and _needs_blank_line(previous, element):
@@ -84,21 +86,39 @@ def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
     if not console.is_terminal:  # whole lines can be searched and copied
         return [Text.assemble(bullet, text)]
     width = max(1, min(console.width, WIDEST_PROSE) - len(bullet))
-    lines = []
+    lines: list[Text] = []
     for line in text.wrap(console, width):
         line.rstrip()
         lines.append(Text.assemble(" " * len(bullet) if lines else bullet, line))
     return lines
 
 
-def _grid_lines(grid: Grid) -> list[Text]:
-    """The header and the rows. Figures are never cut or wrapped, however narrow the terminal."""
+def _grid_lines(grid: Grid, console: Console) -> list[Text]:
+    """The header and the rows. Columns that a terminal has no room for follow in another block."""
     rows = [
         [printable(cell).replace("\n", " ") for cell in row] for row in (grid.header, *grid.rows)
     ]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    header, *body = (_aligned(row, widths) for row in rows)
-    return [Text(header, "bold"), *map(Text, body)]
+    room = console.width if console.is_terminal else math.inf
+    lines: list[Text] = []
+    for columns in _blocks(widths, room):
+        block_widths = [widths[column] for column in columns]
+        header, *body = (_aligned([row[at] for at in columns], block_widths) for row in rows)
+        lines += [Text(header, "bold"), *map(Text, body)]
+    return lines
+
+
+def _blocks(widths: list[int], room: float) -> list[list[int]]:
+    """The columns of each block. Every block starts with the names, and no figure is cut."""
+    if 2 * widths[0] > room:  # repeating such long names would leave little for the figures
+        return [list(range(len(widths)))]
+    blocks = [[0]]
+    for column in range(1, len(widths)):
+        taken = sum(widths[at] + len(COLUMN_GAP) for at in blocks[-1])
+        if taken + widths[column] > room and len(blocks[-1]) > 1:
+            blocks.append([0])
+        blocks[-1].append(column)
+    return blocks
 
 
 def _aligned(row: list[str], widths: list[int]) -> str:
@@ -106,4 +126,4 @@ def _aligned(row: list[str], widths: list[int]) -> str:
     gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
     name = row[0] + gaps[0]
     figures = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
-    return "  ".join([name, *figures]).rstrip()
+    return COLUMN_GAP.join([name, *figures]).rstrip()

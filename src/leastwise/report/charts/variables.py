@@ -1,5 +1,6 @@
 """Charts of the table of variables: each one's effect, and its share of R²."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -20,6 +21,7 @@ ROW_INCHES = 0.3
 BAR_HEIGHT = 0.4  # as a part of a row, which holds two
 SMALL_TEXT = 8  # points
 LONGEST_NAME = 28  # characters; more would leave the marks little room
+LONGEST_AXIS_LABEL = 40  # characters to a line, which fit beside the longest names
 WHY_UNKNOWN = {
     "constant": "does not vary",
     "inseparable": "cannot be separated",
@@ -50,7 +52,7 @@ def effects(result: Result) -> Figure:
         if effect := _effect(result, row):
             _draw_effect(panel, height, effect, _marker(result, row))
         elif spread := _level_spread(result, row):
-            legend = "± 1 SD among levels"
+            legend = "levels differ (± 1 SD)"
             panel.barh(height, 2 * spread, 0.5, -spread, color=BLUE, alpha=0.25, label=legend)
         else:
             _write_in_row(panel, height, _why_not_drawn(result, row))
@@ -60,7 +62,8 @@ def effects(result: Result) -> Figure:
         title += f", with {100 * result.summary.confidence:g}% intervals"
     panel.set_title(_with_count(result, title))
     target = label(result.design.encoding.target.name(), 20)
-    panel.set_xlabel(f"change in {target}\n{_steps(result, rows)}".rstrip())
+    wording = f"change in {target} {_steps(result, rows)}"
+    panel.set_xlabel(textwrap.fill(wording, LONGEST_AXIS_LABEL))
     _add_legend(figure, panel)
     return figure
 
@@ -115,7 +118,7 @@ def _level_spread(result: Result, row: VariableRow) -> float | None:
 def _marker(result: Result, row: VariableRow) -> dict[str, str]:
     """How a direction looks, and what the legend says of it."""
     if row.direction == "mixed":
-        return {"marker": "D", "color": ORANGE, "label": "mixed: the sign changes"}
+        return {"marker": "D", "color": ORANGE, "label": "the sign changes"}
     if row.direction == "none":
         return {"marker": "o", "color": GREY, "mfc": "white", "label": _absence(result)}
     return {"marker": "o", "color": BLUE}
@@ -137,7 +140,7 @@ def _why_not_drawn(result: Result, row: VariableRow) -> str:
         return WHY_UNKNOWN[obstacle]
     if row.direction == "none":
         return _absence(result)
-    return "varies" if row.direction == "varies" else "size not known"
+    return "levels differ" if row.direction == "varies" else "size not known"
 
 
 def _write_in_row(panel: Axes, height: int, text: str) -> None:
