@@ -23,6 +23,11 @@ def scrambled(numbers: Integers, seed: int) -> Integers:
     return mixed ^ (mixed >> np.uint64(31))
 
 
+def spread_out(numbers: Integers) -> Integers:
+    """A hash of unsigned numbers that costs one multiplication, and serves to put them in order."""
+    return numbers * _GOLDEN
+
+
 def deal(hand: Integers, first: int, count: int, seed: int) -> Integers:
     """Labels for `count` positions from `first` on.
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from leastwise.core.wide import is_wide
 from leastwise.design import cleaning
 from leastwise.design.boxcox import with_lambdas
+from leastwise.design.copies import Copies, find_copies
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.formula import MAX_TERMS, Formula
 from leastwise.design.levels import Category, find_level, settle
@@ -19,7 +20,7 @@ from leastwise.design.reading import read_and_select, replay
 from leastwise.design.row_filter import IN_GAP, RowFilter, Source
 from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification
-from leastwise.design.splits import OneFold, Splitter, by_group, by_time, plain_splitter
+from leastwise.design.splits import OneFold, Splitter, by_group, by_time, by_values, plain_splitter
 from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
@@ -50,6 +51,7 @@ class Dataset:
     numeric: tuple[str, ...]  # the features that are not categories
     imputes: bool
     sources: list[Source]  # the training table, then any that are held out
+    copies: Copies | None  # of rows, in the training table
 
     def __init__(self, scan: Scan, asked: Specification, options: DataOptions) -> None:
         splitter = plain_splitter(options)  # first, to refuse bad options before any reading
@@ -65,6 +67,7 @@ class Dataset:
         )
         self.imputes = options.missing == "impute"
         self.sources = self._open_sources()
+        self.copies = self._keep_copies_together()
         self._selection_findings = selection.findings
 
     @property
@@ -174,6 +177,26 @@ class Dataset:
         if roles.time is not None:
             return by_time(splitter, self.scan, self.reader, roles.time, self.options.gap or 0)
         return splitter
+
+    def _keep_copies_together(self) -> Copies | None:
+        """Look for copied rows and, if there are any, deal the folds so that none is parted.
+
+        Groups already say which rows belong together, and frequency weights that rows repeat.
+        """
+        roles = self.specification.roles
+        features = self.specification.features
+        repeats_rows = roles.weights is not None and self.options.weight_kind == "frequency"
+        if not features or roles.group is not None or repeats_rows:
+            return None
+        time = [] if roles.time is None else [roles.time]
+        columns = (*sorted({*features, *time}), self.formula.target.column)
+        scan, row_filter = self.sources[0]
+        copies = find_copies(self.sources[0], columns)
+        if copies and roles.time is None:  # rows of one time share a fold already
+            prints = copies.prints if copies.is_whole else None
+            self.splitter = by_values(self.splitter, columns, prints)
+            self.sources[0] = Source(scan, replace(row_filter, splitter=self.splitter))
+        return copies
 
     def _open_sources(self) -> list[Source]:
         roles = self.specification.roles

@@ -20,6 +20,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.sampling import deal, spread_evenly
+from leastwise.design.fingerprints import fingerprints, lots
 from leastwise.errors import DataError, OptionError
 from leastwise.options import EvaluationOptions
 from leastwise.support.wording import counted, quoted
@@ -61,7 +62,7 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Splitter:
-    """Puts each row in a fold: by its time, by its group, or else at random."""
+    """Puts each row in a fold: by its time, its group or its values, or else at random."""
 
     training_folds: int  # one if there is no cross-validation
     shares: SplitShares = ALL_TRAINING
@@ -74,6 +75,8 @@ class Splitter:
     # The times after the first of each pair, up to the second, come just before validation or test
     # rows, and are not used at all.
     gaps: tuple[tuple[float, float], ...] = ()
+    copied_columns: tuple[str, ...] = ()  # if rows that agree in these must share a fold
+    lot_edges: tuple[float, ...] = ()  # the highest lot in each fold but the last
 
     @property
     def validation(self) -> int:
@@ -88,7 +91,7 @@ class Splitter:
     @property
     def has_related_rows(self) -> bool:
         """Whether rows are kept in one fold because they are not independent."""
-        return self.group is not None
+        return self.group is not None or bool(self.copied_columns)
 
     def label(self, chunk: Chunk, reader: Reader) -> Integers:
         """The fold of each row."""
@@ -99,6 +102,9 @@ class Splitter:
             levels = reader.levels(chunk, self.group)
             level_folds = [self.group_folds[group_key(name)] for name in levels.names]
             return np.array(level_folds, np.int16)[levels.codes]
+        if self.copied_columns:
+            drawn = lots(fingerprints(chunk, reader, self.copied_columns), self.seed)
+            return np.searchsorted(self.lot_edges, drawn).astype(np.int16)
         return self._label_at_random(chunk)
 
     def is_in_gap(self, chunk: Chunk, reader: Reader) -> Mask:
@@ -245,6 +251,27 @@ class _GroupSizes:
         return sizes
 
 
+def by_values(splitter: Splitter, columns: tuple[str, ...], prints: Integers | None) -> Splitter:
+    """The splitter, made to keep rows that agree in these columns together.
+
+    Each distinct row draws a lot. `prints` are the fingerprints of them all, if those are known,
+    and then the shares are exact.
+    """
+    edges = _running_shares(splitter)
+    if prints is not None:
+        edges = np.quantile(lots(prints, splitter.seed), edges).tolist()
+    if not splitter.shares.test:  # the last fold that is in use takes every lot that is left
+        edges = edges[: -1 if splitter.shares.validation else -2]
+    return replace(splitter, copied_columns=columns, lot_edges=tuple(edges))
+
+
+def _running_shares(splitter: Splitter) -> list[float]:
+    """The share of the rows up to the end of each training fold, and then of validation."""
+    training_end, validation_end, _ = np.cumsum(splitter.shares) / sum(splitter.shares)
+    fold_ends = np.linspace(0, training_end, splitter.training_folds + 1)[1:]
+    return [*fold_ends.tolist(), float(validation_end)]
+
+
 def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str, gap: int) -> Splitter:
     """The splitter, made to cut time into stretches. Rows with equal times stay together.
 
@@ -256,9 +283,7 @@ def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str, gap: in
             f"Column {quoted(column)} does not vary, so no rows are later than others. "
             "Leave out --time."
         )
-    training_end, validation_end, _ = np.cumsum(splitter.shares) / sum(splitter.shares)
-    fold_ends = np.linspace(0, training_end, splitter.training_folds + 1)[1:]
-    edges = np.quantile(times, [*fold_ends, validation_end], method="inverted_cdf").tolist()
+    edges = np.quantile(times, _running_shares(splitter), method="inverted_cdf").tolist()
     stretches = [Stretch(range(at), range(at, at + 1)) for at in range(1, splitter.training_folds)]
     splitter = replace(splitter, time=column, time_edges=tuple(edges), stretches=tuple(stretches))
     if not gap:

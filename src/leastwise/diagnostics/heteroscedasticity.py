@@ -141,8 +141,9 @@ def _spread_ratio(sizes: Floats, driver: Floats) -> float:
 
 
 def heteroscedasticity_finding(
-    found: Heteroscedasticity, design: Design, std_errors: str | None
+    found: Heteroscedasticity, design: Design, std_errors: str | None, is_positive: bool
 ) -> Finding:
+    """`is_positive` says that the target is above zero in every row, so it has a logarithm."""
     terms: tuple[str, ...] = ()
     where = "along the fitted values"
     encoding = design.encoding
@@ -159,7 +160,10 @@ def heteroscedasticity_finding(
         sentences.append("Use --std-errors hc3.")
     elif std_errors:
         sentences.append("Standard errors allow for it.")
-    if not design.encoding.target.steps:
-        sentences.append("A log target, or weights, may even it out.")
+    if is_positive and not encoding.target.steps:
+        remedy = "A log target" if design.weights else "A log target, or weights,"
+        sentences.append(f"{remedy} may even it out.")
+    elif not design.weights:
+        sentences.append("Weights may even it out.")
     evidence = {"ratio": found.ratio, "p_value": found.p_value}
     return Finding("uneven_noise", " ".join(sentences), terms=terms, evidence=evidence)

@@ -1,7 +1,7 @@
 """The sampled training rows beside their residuals: what the checks and the charts look at."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +50,13 @@ class Residuals:
 
     def __len__(self) -> int:
         return len(self.sample.block)
+
+    def without_copies(self) -> "Residuals":
+        """With only the first of any rows that have the same residual, as copies do."""
+        scale = np.abs(self.raw).max(initial=0) or 1.0
+        rounded = (self.raw / scale).astype(np.float32)  # the last digits depend on a row's place
+        _, first_rows = np.unique(rounded, return_index=True)
+        return replace(self, sample=self.sample.take(np.sort(first_rows)))
 
     @cached_property
     def features(self) -> Floats:

@@ -19,7 +19,8 @@ from leastwise.inference.unit_roots import dickey_fuller, engle_granger_bound, i
 from leastwise.support.wording import joined, quoted
 
 FEWEST_TIMES = 12  # fewer cannot show that residuals persist
-LEVEL = 0.01  # of the tests for persistent residuals, and for a relation in differences
+PERSISTENCE_LEVEL = 0.025  # of the test that residuals persist, which is cautious on short series
+DIFFERENCES_LEVEL = 0.01  # each series that passes by chance is taken for related
 SHARED_BY_TIME = 0.5  # of the residuals' variance; with less, the fit rests on rows of one time
 
 
@@ -50,7 +51,7 @@ def check_trending(design: Design, residuals: Residuals) -> Iterator[Finding]:
     if not wanders.any() or statistic < bound:
         return
 
-    is_confirmed = _p_values_in_differences(series) < LEVEL / wanders.sum()
+    is_confirmed = _p_values_in_differences(series) < DIFFERENCES_LEVEL / wanders.sum()
     terms = list(numeric.values())
     confirmed = {factor.column for at in np.flatnonzero(is_confirmed) for factor in terms[at]}
     wandering = {factor.column for at in np.flatnonzero(wanders) for factor in terms[at]}
@@ -77,7 +78,8 @@ def _persists(residuals: Floats) -> bool:
     centred = residuals - residuals.mean()
     correlation = centred[1:] @ centred[:-1] / (centred @ centred)
     bias = 2 / len(centred)  # fitting a trend lowers the correlation by about this much
-    return bool(special.ndtr(-(correlation + bias) * math.sqrt(len(centred))) < LEVEL)
+    z_value = (correlation + bias) * math.sqrt(len(centred))
+    return bool(special.ndtr(-z_value) < PERSISTENCE_LEVEL)
 
 
 def _p_values_in_differences(series: _Series) -> Floats:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from leastwise.core.moments import DenseMoments
-from leastwise.design.model_matrix import Design
+from leastwise.design.copies import copies_finding
 from leastwise.diagnostics.autocorrelation import autocorrelation_finding
 from leastwise.diagnostics.bulk import Bulk
 from leastwise.diagnostics.collinearity import check_collinearity
@@ -38,6 +38,7 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
     can_penalise = _can_penalise(options)
     findings = [
         *analysis.data.findings(),
+        *_check_copies(analysis),
         *analysis.estimate.findings,
         *_limits_of_the_figures(analysis, can_penalise),
         *_check_generalisation(analysis, can_penalise),
@@ -61,6 +62,13 @@ def _can_penalise(options: ModelOptions) -> bool:
     """Whether a penalty can be advised: the fit has none, nor standard errors that it would end."""
     has_chosen_errors = options.std_errors != "auto" or options.lags is not None
     return not (options.penalty or options.cluster or options.group or has_chosen_errors)
+
+
+def _check_copies(analysis: Analysis) -> Iterator[Finding]:
+    dataset = analysis.data.dataset
+    if dataset and dataset.copies:
+        is_clustered = analysis.std_errors.cluster_column is not None
+        yield copies_finding(dataset.copies, analysis.std_errors.kind, is_clustered)
 
 
 def _check_generalisation(analysis: Analysis, can_penalise: bool) -> Iterator[Finding]:
@@ -122,9 +130,12 @@ def _check_rows(
     if estimate.factorisation and isinstance(estimate.moments, DenseMoments) and not trending:
         yield from check_leakage(design, estimate.moments)
     if can_check_linearity(residuals) and not trending:
-        yield from _check_linearity(design, residuals, _bulk_if_bent(analysis))
+        yield from _check_linearity(analysis, first_look)
     if first_look.heteroscedasticity:
-        yield heteroscedasticity_finding(first_look.heteroscedasticity, design, std_errors)
+        target = data.encoder.summary.ranges[design.encoding.target.column]
+        yield heteroscedasticity_finding(
+            first_look.heteroscedasticity, design, std_errors, is_positive=target.low > 0
+        )
     if first_look.autocorrelation.is_marked and std_errors != "cluster":
         has_time_folds = data.splitter.time is not None
         yield autocorrelation_finding(
@@ -149,13 +160,26 @@ def _bulk_if_bent(analysis: Analysis) -> Bulk | None:
     return None
 
 
-def _check_linearity(design: Design, residuals: Residuals, bulk: Bulk | None) -> Iterator[Finding]:
+def _check_linearity(analysis: Analysis, first_look: FirstLook) -> Iterator[Finding]:
     """A curve that only reaches for outliers is not reported, and one that they hide is."""
-    findings = check_linearity(design, residuals)
+    data = analysis.data
+    in_order = bool(first_look.clock or analysis.std_errors.cluster_column)
+
+    def check(residuals: Residuals) -> Iterator[Finding]:
+        if data.dataset and data.dataset.copies:
+            residuals = residuals.without_copies()
+        ranges = data.encoder.summary.ranges
+        return check_linearity(analysis.estimate.design, residuals, ranges, in_order)
+
+    findings = check(first_look.residuals)
+    bulk = _bulk_if_bent(analysis)
     if bulk is None:
         yield from findings
     elif can_check_linearity(bulk.residuals):
         of_all_rows = {(finding.kind, finding.terms): finding for finding in findings}
-        for finding in check_linearity(design, bulk.residuals):
+        set_aside = len(first_look.residuals) - len(bulk.residuals)
+        for finding in check(bulk.residuals):
             message = f"Outliers aside, {finding.message[0].lower()}{finding.message[1:]}"
-            yield of_all_rows.get((finding.kind, finding.terms), replace(finding, message=message))
+            evidence = finding.evidence | {"rows_set_aside": set_aside}
+            aside = replace(finding, message=message, evidence=evidence)
+            yield of_all_rows.get((finding.kind, finding.terms), aside)

@@ -55,6 +55,8 @@ def look_at_sample(
         if equations:
             bulk = find_bulk(residuals, equations, estimate.moments.rows)
         ordinary = bulk.residuals if bulk else residuals
+        if dataset.copies:
+            ordinary = ordinary.without_copies()
         heteroscedasticity = find_heteroscedasticity(ordinary)
         if _has_an_order(options):
             autocorrelation = measure_autocorrelation(ordinary)

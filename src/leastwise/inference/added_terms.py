@@ -1,6 +1,7 @@
 """What would adding a term do? Each candidate gets an F test and a leave-one-out error."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -9,10 +10,12 @@ from leastwise.core.arrays import Floats
 from leastwise.inference.estimating_equations import FULL_LEVERAGE
 
 MOST_SCORED = 4  # the candidates with the most evidence get their leave-one-out error computed
+REDUNDANT = 1e-9  # of a column's sum of squares: with less left over, the model has it already
+ROUNDING = 1e-18  # of the residual sum of squares: the least that a candidate is taken to leave
+MOST_PERSISTENT = 0.99  # at one, the constant would vanish from the model
 
 
-@dataclass(frozen=True, slots=True)
-class Improvement:
+class Improvement(NamedTuple):
     candidate: int
     before: float  # leave-one-out RMSE
     after: float
@@ -22,77 +25,122 @@ class Improvement:
 class AddedTerms:
     """A least-squares fit to some rows, ready to have columns added."""
 
-    def __init__(self, columns: Floats, residuals: Floats, weights: Floats) -> None:
-        """`columns` span the model, and are near enough orthonormal to be squared without loss."""
+    def __init__(self, columns: Floats, residuals: Floats, weights: Floats, in_order: bool) -> None:
+        """`columns` span the model, and are near enough orthonormal to be squared without loss.
+
+        `in_order` says that neighbouring rows may share their noise, as in time or in a cluster.
+        """
         self.root_weights = np.sqrt(weights / weights.mean())
-        self.basis = _orthonormal(columns * self.root_weights[:, None], 1e-10)
+        self.basis = _orthonormal(columns * self.root_weights[:, None])
         weighted = residuals * self.root_weights
         self.residuals = weighted - self.basis @ (weighted @ self.basis)
         self.leverages = np.einsum("ij,ij->i", self.basis, self.basis)
         self.degrees_of_freedom = len(residuals) - self.basis.shape[1]
+        self.in_order = in_order
 
-    def significant(self, singles: Floats, groups: list[Floats], level: float) -> list[Improvement]:
+    def significant(self, candidates: Sequence[Floats], level: float) -> list[Improvement]:
         """The candidates with the most evidence, among those significant at this level.
 
-        A candidate is one row of `singles`, or all the columns of one of `groups`. They are
-        numbered in that order.
+        A candidate has a row for each column that it adds. It must pass the classical test, and
+        also one that neither an outlier nor uneven noise can sway.
         """
-        singles = singles * self.root_weights
-        added = [self._new_directions(group * self.root_weights[:, None]) for group in groups]
-        group_gains = [np.square(self.residuals @ directions).sum() for directions in added]
-        gains = np.append(self._gains_of_singles(singles), group_gains)
-        sizes = np.array([1] * len(singles) + [max(1, each.shape[1]) for each in added])
-        p_values = self._p_values(gains, sizes)
+        sizes = np.array([len(candidate) for candidate in candidates])
+        starts = np.cumsum(sizes) - sizes
+        stacked = np.concatenate(candidates)
+        stacked *= self.root_weights
+        gains = self._gains(stacked, starts, sizes)
+        tries = np.count_nonzero(gains)
+        p_values = self._classical_p_values(gains, sizes)
 
         improvements = []
         for at in np.lexsort((-gains, p_values))[:MOST_SCORED]:
-            if not p_values[at] < level:
-                continue
-            if at < len(singles):
-                directions = self._new_directions(singles[at][:, None])
-            else:
-                directions = added[at - len(singles)]
-            before, after = self._leave_one_out_errors(directions)
-            improvements.append(
-                Improvement(int(at), before=before, after=after, p_value=float(p_values[at]))
-            )
+            if gains[at] and p_values[at] * tries < level:
+                columns = stacked[starts[at] : starts[at] + sizes[at]]
+                found = self._score(int(at), columns.T)
+                p_value = float(max(p_values[at], found.p_value) * tries)
+                if p_value < level:
+                    improvements.append(found._replace(p_value=p_value))
         return improvements
 
-    def _gains_of_singles(self, singles: Floats) -> Floats:
-        """How much each would lower the residual sum of squares."""
-        squares = np.einsum("ij,ij->i", singles, singles)
-        remainders = squares - np.square(singles @ self.basis).sum(axis=1)
-        remainders = np.where(
-            remainders > 1e-9 * squares, remainders, np.inf
-        )  # in the model already
-        return (singles @ self.residuals) ** 2 / remainders
+    def _gains(self, stacked: Floats, starts: Floats, sizes: Floats) -> Floats:
+        """How much each would lower the residual sum of squares. Zero if it is partly redundant."""
+        squares = np.einsum("ij,ij->i", stacked, stacked)
+        lengths = np.sqrt(np.where(squares > 0, squares, np.inf))
+        in_model = stacked @ self.basis / lengths[:, None]
+        scores = stacked @ self.residuals / lengths
+        remainders = (squares > 0) - np.square(in_model).sum(axis=1)
+        gains = (scores**2 / np.where(remainders > REDUNDANT, remainders, np.inf))[starts]
+        for at in np.flatnonzero(sizes > 1):
+            own = slice(starts[at], starts[at] + sizes[at])
+            cosines = stacked[own] @ stacked[own].T / np.outer(lengths[own], lengths[own])
+            variances, vectors = np.linalg.eigh(cosines - in_model[own] @ in_model[own].T)
+            is_new = variances[0] > REDUNDANT
+            gains[at] = ((scores[own] @ vectors) ** 2 / variances).sum() if is_new else 0.0
+        return gains
 
-    def _p_values(self, gains: Floats, sizes: Floats) -> Floats:
-        """Of each candidate's F test, with Bonferroni's correction."""
+    def _classical_p_values(self, gains: Floats, sizes: Floats) -> Floats:
         freedom = np.maximum(self.degrees_of_freedom - sizes, 1)
         total = self.residuals @ self.residuals
-        variances = np.maximum((total - gains) / freedom, 1e-18 * total)
-        p_values = special.fdtrc(sizes, freedom, gains / sizes / variances) * len(gains)
+        variances = np.maximum((total - gains) / freedom, ROUNDING * total)
+        p_values = special.fdtrc(sizes, freedom, gains / sizes / variances)
         return np.where(self.degrees_of_freedom > sizes, p_values, 1.0)
 
-    def _new_directions(self, columns: Floats) -> Floats:
-        """An orthonormal basis for what these columns add to the model."""
-        lengths = np.linalg.norm(columns, axis=0)
-        columns = columns[:, lengths > 0] / lengths[lengths > 0]
-        return _orthonormal(columns - self.basis @ (self.basis.T @ columns), 1e-9, scale=1.0)
-
-    def _leave_one_out_errors(self, directions: Floats) -> tuple[float, float]:
-        """The RMSE of r / (1 − h), without these directions and with them."""
-        residuals = self.residuals - directions @ (self.residuals @ directions)
+    def _score(self, candidate: int, columns: Floats) -> Improvement:
+        """The RMSE of r / (1 − h) without these columns and with them, and their robust test."""
+        remainders = columns - self.basis @ (self.basis.T @ columns)
+        directions = _orthonormal(remainders / np.linalg.norm(remainders, axis=0))
+        slopes = self.residuals @ directions
+        residuals = self.residuals - directions @ slopes
         leverages = self.leverages + np.square(directions).sum(axis=1)
+        before = _left_out(self.residuals, self.leverages)
+        # A row that the term fits by itself is predicted no better for it.
         is_free = leverages < FULL_LEVERAGE
-        before = self.residuals[is_free] / (1 - self.leverages[is_free])
-        after = residuals[is_free] / (1 - leverages[is_free])
-        return float(np.sqrt(np.mean(before**2))), float(np.sqrt(np.mean(after**2)))
+        after = np.where(is_free, _left_out(residuals, leverages), before)
+        p_value = self._robust_p_value(slopes, directions * after[:, None])
+        if self.in_order:
+            p_value = max(p_value, self._serial_p_value(columns, residuals))
+        counted = np.count_nonzero(self.leverages < FULL_LEVERAGE)
+        return Improvement(
+            candidate=candidate,
+            before=float(np.sqrt(before @ before / counted)),
+            after=float(np.sqrt(after @ after / counted)),
+            p_value=p_value,
+        )
+
+    def _robust_p_value(self, slopes: Floats, scores: Floats) -> float:
+        """Of the Wald test with HC3 errors (MacKinnon and White, 1985)."""
+        size = len(slopes)
+        covariance = scores.T @ scores + ROUNDING * (slopes @ slopes) * np.eye(size)
+        f_value = slopes @ np.linalg.pinv(covariance, hermitian=True) @ slopes / size
+        return float(special.fdtrc(size, self.degrees_of_freedom - size, f_value))
+
+    def _serial_p_value(self, columns: Floats, residuals: Floats) -> float:
+        """Of the same test, once each row has lost what it shares with the one before it.
+
+        That is Cochrane and Orcutt's (1949) transform. `residuals` are those with the columns in.
+        """
+        rows = len(residuals)
+        correlation = residuals[1:] @ residuals[:-1] / (residuals @ residuals or 1.0)
+        if correlation <= rows**-0.5:  # within one standard error of none
+            return 0.0
+        unbiased = correlation + (1 + 3 * correlation) / rows  # Kendall (1954)
+
+        def differenced(values: Floats) -> Floats:
+            return values[1:] - min(unbiased, MOST_PERSISTENT) * values[:-1]
+
+        model = AddedTerms(
+            differenced(self.basis), differenced(self.residuals), np.ones(rows - 1), in_order=False
+        )
+        return model._score(0, differenced(columns)).p_value
 
 
-def _orthonormal(columns: Floats, tolerance: float, scale: float | None = None) -> Floats:
-    """A basis for the columns, less the directions whose variance is under tolerance · scale."""
+def _left_out(residuals: Floats, leverages: Floats) -> Floats:
+    """Each row's error under the fit without it. Zero for one that has a coefficient to itself."""
+    return residuals / np.where(leverages < FULL_LEVERAGE, 1 - leverages, np.inf)
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    """A basis for the columns, less the directions that hold only rounding."""
     variances, vectors = np.linalg.eigh(columns.T @ columns)
-    is_real = variances > tolerance * (scale or variances.max(initial=0))
+    is_real = variances > 1e-10 * variances.max(initial=0)
     return columns @ (vectors[:, is_real] / np.sqrt(variances[is_real]))

@@ -62,7 +62,7 @@ def beats_mean(folds: Sequence[Departures], has_related_rows: bool) -> bool:
     variance = CROSS_VALIDATION_VARIANCE if len(folds) > 1 else 1.0
     if has_related_rows and len(folds) > 2 and not _folds_agree(folds):
         return False
-    explained = pooled.products * (pooled.products / pooled.predicted_squares)
+    explained = pooled.products * (pooled.products / pooled.predicted_squares)  # a square overflows
     freedom = pooled.rows - 2
     noise = (pooled.target_squares - explained) / freedom
     return bool(explained > special.stdtrit(freedom, LEVEL) ** 2 * variance * noise)
@@ -71,5 +71,6 @@ def beats_mean(folds: Sequence[Departures], has_related_rows: bool) -> bool:
 def _folds_agree(folds: Sequence[Departures]) -> bool:
     """A t test that takes each fold's gain as one observation."""
     gains = np.array([fold.gain / fold.rows for fold in folds])
+    gains /= np.abs(gains).max()
     std_error = gains.std(ddof=1) / math.sqrt(len(gains))
     return bool(gains.mean() > -special.stdtrit(len(gains) - 1, LEVEL) * std_error)

@@ -6,12 +6,14 @@ They speak of variables and not of coefficients, and of association and never of
 from itertools import islice
 from typing import NamedTuple
 
+from leastwise.design.terms import Factor, Term
+from leastwise.figures import Metrics
 from leastwise.report.directions import direction_sentence, size_sentences
 from leastwise.report.earlier_release import FIT_AGAIN, NOT_KNOWN, lacks_overall_test
 from leastwise.report.importance import importance_sentence
 from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
-from leastwise.support.wording import counted, figure, p_phrase
+from leastwise.support.wording import counted, figure, joined, p_phrase
 
 MOST_DETAILS = 10  # the table of variables has the rest
 
@@ -54,6 +56,12 @@ def _has_finding(summary: Summary, kind: str) -> bool:
     return any(finding.kind == kind for finding in summary.findings)
 
 
+def _has_doubtful_tests(summary: Summary) -> bool:
+    """Whether copied rows have made the p-values too small."""
+    has_tests = summary.std_errors is not None and "clusters" not in summary.statistics
+    return has_tests and _has_finding(summary, "copied_rows")
+
+
 def _relation(result: Result) -> str:
     """Judged by the F test or, for a fit that has no tests, by the error on held-out rows."""
     summary = result.summary
@@ -81,7 +89,7 @@ def _relation(result: Result) -> str:
             f"Cannot tell: with no intercept, the model fits {target.column} worse than its mean "
             "does. Unless the line must pass through zero, fit one with an intercept."
         )
-    if summary.std_errors is None:
+    if summary.std_errors is None or _has_doubtful_tests(summary):
         return _relation_on_held_out_rows(summary, strength)
 
     p_value = statistics.get("f_p_value")
@@ -119,6 +127,8 @@ def _direction(result: Result) -> str:
     sentence = direction_sentence(result)
     if "r_squared_kind" in summary.statistics:
         sentence += " This assumes that there is no intercept."
+    if _has_doubtful_tests(summary):
+        return f"{sentence} Copied rows overstate the evidence for this."
     p_value = summary.statistics.get("f_p_value")
     is_doubtful = p_value is not None and p_value >= 1 - summary.confidence
     if is_doubtful and any(row.direction not in ("none", "unknown") for row in summary.variables):
@@ -128,7 +138,7 @@ def _direction(result: Result) -> str:
 
 
 def _linearity(result: Result) -> str:
-    """The term that would help most, if one would."""
+    """The term that would help most or, failing that, the curves and products that already do."""
     summary = result.summary
     encoding = result.design.encoding
     suggestions = [one for one in summary.findings if one.kind in ("curvature", "interaction")]
@@ -137,14 +147,45 @@ def _linearity(result: Result) -> str:
         term = best.formula.removeprefix(f"{result.design.formula} + ")
         scale = f" of {encoding.target.name()}" if encoding.target.steps else ""
         gain = best.evidence["gain"]
-        return f"No. Adding {term} would lower the held-out error{scale} by {gain:.0%}."
+        aside = ", outliers aside" if "rows_set_aside" in best.evidence else ""
+        return f"No. Adding {term} would lower the held-out error{scale} by {gain:.0%}{aside}."
     if summary.statistics.get("residual_std_error") == 0:
         return "The model as written fits exactly."
-    if not summary.statistics.get("checked_linearity"):
+    if _has_finding(summary, "trending"):
+        return "Cannot tell, since series that wander can seem to curve by chance."
+    was_checked = summary.statistics.get("checked_linearity")
+    if needed := _needed_curves_and_products(result):
+        further = " No further curve or product was found to help much." if was_checked else ""
+        return f"No. The model needs {joined(needed)}, which it has.{further}"
+    if all(variable in encoding.levels for variable in encoding.variables):
+        return "That does not arise: the variables are categories, and each level has its own mean."
+    if not was_checked:
         return "That was not checked."
     if all(map(encoding.is_plain, encoding.variables)) and not encoding.target.steps:
         return "As far as can be seen: no curved term or product would lower the error much."
-    return "In the terms as written, yes: no further curve or product was found to help much."
+    return "No curve or product beyond the terms as written was found to help much."
+
+
+def _needed_curves_and_products(result: Result) -> list[str]:
+    """Those that pass their tests beside their own plain columns, allowing for how many there are.
+
+    Without the plain column, the test of log(x) or x^2 shows a relation, and not that it curves.
+    """
+    terms = result.design.encoding.terms
+    p_values = {
+        row.term: row.p_value
+        for term, row in zip(terms, result.summary.terms, strict=False)
+        if row.p_value is not None and _has_lower_terms(term, terms)
+    }
+    level = (1 - result.summary.confidence) / max(len(p_values), 1)
+    return [name for name, p_value in p_values.items() if p_value < level]
+
+
+def _has_lower_terms(term: Term, terms: tuple[Term, ...]) -> bool:
+    """Whether it is a product or a curve, and the model also has its plain parts."""
+    if len(term) > 1:
+        return all((factor,) in terms for factor in term)
+    return bool(term[0].steps) and (Factor(term[0].column),) in terms
 
 
 def _prediction(result: Result) -> str:
@@ -160,9 +201,20 @@ def _prediction(result: Result) -> str:
         f"{HELD_OUT[name]} its RMSE is {figure(metrics['rmse'], digits)}{units}, against "
         f"{figure(metrics['baseline_rmse'], digits)} for predicting the mean."
     )
+    r_squared = summary.statistics.get("held_out_r_squared")
+    if target.steps and r_squared and r_squared > 0 and _loses_to_mean(metrics):
+        text += (
+            f" It does beat the mean on the scale of {target.name()}, where held-out R² is "
+            f"{r_squared:.2f}."
+        )
     coverage = metrics.get("coverage")
     if coverage is not None:
         is_conformal = summary.statistics.get("interval_kind") == "conformal"
         kind = "conformal" if is_conformal else "classical"
         text += f" Its 95% intervals ({kind}) cover {coverage:.0%} of held-out rows."
     return text
+
+
+def _loses_to_mean(metrics: Metrics) -> bool:
+    rmse = metrics["rmse"]
+    return rmse is None or rmse >= (metrics["baseline_rmse"] or 0)

@@ -1,0 +1,157 @@
+"""The curves and products that a model might lack.
+
+None is a term that the model has, and none comes without its lower terms. So what they add does
+not depend on a baseline, on units or on the order of the terms.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.design.model_matrix import Design
+from leastwise.design.terms import Factor, Step
+from leastwise.diagnostics.residuals import Residuals
+from leastwise.support.wording import quoted
+
+# These bound the cost. The terms with the largest effects are tried.
+MOST_CURVED = 60
+MOST_CROSSED = 12  # with each other
+MOST_CROSSED_WITH_CATEGORIES = 5
+MOST_CATEGORIES = 6
+MOST_LEVELS = 12  # of a category; and the most columns that a product of two may add
+
+
+class Candidate(NamedTuple):
+    term: str  # as a formula writes it
+    claim: str
+    columns: tuple[str, ...]
+    values: Floats  # a row for each column that it adds to the model matrix
+
+
+class MainEffect(NamedTuple):
+    """A term of one factor, which is not a power."""
+
+    factor: Factor
+    is_category: bool
+    effect: float  # the deviation of what it adds to the fitted values
+    values: Floats  # a row for each level but one; or one row, of the number as it is
+    scaled: Floats  # the same, with a number brought near zero and to a deviation of one
+
+
+def main_effects(design: Design, residuals: Residuals, rows: Integers | slice) -> list[MainEffect]:
+    """Those that vary over these rows, in the formula's order."""
+    encoding = design.encoding
+    found = []
+    for term, slopes in zip(encoding.terms, design.members, strict=True):
+        factor = term[0]
+        levels = len(encoding.levels.get(factor.column, ()))
+        if len(term) > 1 or not slopes or levels > MOST_LEVELS or _is_power(factor):
+            continue
+        values = np.ascontiguousarray(residuals.features[rows, slopes[0] : slopes[-1] + 1].T)
+        deviation = 0.0 if levels else values.std()
+        if not (levels or deviation):
+            continue
+        own = residuals.coefficients.slopes[[design.matrix_columns[slope] for slope in slopes]]
+        effect = float((own @ values).std() if levels else abs(own[0]) * deviation)
+        if len(encoding.variables[factor.column]) > 1:
+            effect = math.inf  # its own slope then depends on an origin or a baseline
+        if levels:
+            values = scaled = values[len(values) - levels + 1 :]
+        else:  # without an intercept, a shift would change what a square or a product adds
+            scaled = (values - (values.mean() if design.intercept else 0.0)) / deviation
+        found.append(MainEffect(factor, bool(levels), effect, values=values, scaled=scaled))
+    return [one for one in found if len(one.values)]
+
+
+def curves(effects: list[MainEffect], design: Design, positive: set[str]) -> list[Candidate]:
+    """`positive` names the columns that are above zero in every training row."""
+    numbers = [one for one in effects if not one.is_category]
+    return [
+        Candidate(
+            term=term,
+            claim=f"The relation with {quoted(one.factor.name())} is curved",
+            columns=(one.factor.column,),
+            values=values,
+        )
+        for one in _strongest(numbers, MOST_CURVED)
+        for term, values in _curves_of(one, design, one.factor.column in positive)
+    ]
+
+
+def products(effects: list[MainEffect], design: Design) -> list[Candidate]:
+    """Of two numbers, of a category and a number, and of two small categories."""
+    numbers = [one for one in effects if not one.is_category]
+    categories = _strongest([one for one in effects if one.is_category], MOST_CATEGORIES)
+    crossed_with_categories = _strongest(numbers, MOST_CROSSED_WITH_CATEGORIES)
+    pairs = [
+        *combinations(_strongest(numbers, MOST_CROSSED), 2),
+        *((category, number) for category in categories for number in crossed_with_categories),
+        *combinations(categories, 2),
+    ]
+    present = {frozenset(term) for term in design.encoding.terms}
+    return [
+        _product(first, second)
+        for first, second in pairs
+        if first.factor.column != second.factor.column
+        and len(first.values) * len(second.values) <= MOST_LEVELS
+        and frozenset((first.factor, second.factor)) not in present
+    ]
+
+
+def _is_power(factor: Factor) -> bool:
+    """Whether it is a square, a cube or the like."""
+    return any(step.function == "power" and (step.argument or 0) > 1 for step in factor.steps)
+
+
+def _strongest(effects: list[MainEffect], count: int) -> list[MainEffect]:
+    """So many of the largest effects, in the order given."""
+    ranked = sorted(effects, key=lambda one: (-one.effect, one.factor.name()))
+    chosen = {one.factor for one in ranked[:count]}
+    return [one for one in effects if one.factor in chosen]
+
+
+def _curves_of(
+    effect: MainEffect, design: Design, is_positive: bool
+) -> Iterator[tuple[str, Floats]]:
+    """The next power or two and, of a positive column as it stands, the logarithm."""
+    encoding = design.encoding
+    factor = effect.factor
+    terms = [encoding.terms[at] for at in encoding.variables[factor.column]]
+    square = factor.then(Step("power", 2.0))
+    cube = factor.then(Step("power", 3.0))
+    squares = effect.scaled * effect.scaled
+    cubes = squares * effect.scaled
+    if (square,) not in terms:
+        yield square.name(in_formula=True), squares
+    if factor.steps:
+        return
+
+    name = factor.name(in_formula=True)
+    if (cube,) not in terms:
+        if (square,) in terms:
+            yield cube.name(in_formula=True), cubes
+        else:
+            yield f"powers({name}, 3)", np.concatenate([squares, cubes])
+    is_number = design.column_types[factor.column].kind == "number"  # and not a date
+    has_logarithm = (factor.then(Step("log")),) in terms
+    if is_number and is_positive and not has_logarithm:
+        unit = effect.values.mean() if design.intercept else 1.0
+        yield f"log({name})", np.log(effect.values / unit)
+
+
+def _product(first: MainEffect, second: MainEffect) -> Candidate:
+    values = first.scaled[:, None] * second.scaled
+    quantity = "effect" if second.is_category else "slope"
+    return Candidate(
+        term=f"{first.factor.name(in_formula=True)}:{second.factor.name(in_formula=True)}",
+        claim=(
+            f"The {quantity} of {quoted(second.factor.name())} changes with "
+            f"{quoted(first.factor.name())}"
+        ),
+        columns=(first.factor.column, second.factor.column),
+        values=values.reshape(-1, values.shape[-1]),
+    )
