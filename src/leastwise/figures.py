@@ -37,6 +37,7 @@ class Statistics(TypedDict, total=False):
     checked_linearity: bool
     lags: int
     clusters: int
+    adjusted_tests: bool  # each test has its own degrees of freedom
     sampled_rows: int
     shares: str  # "exact" or "sampled"; absent where they would cost too much
 

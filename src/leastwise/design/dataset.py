@@ -210,10 +210,12 @@ class Dataset:
             weights=roles.weights,
             splitter=self.splitter,
         )
-        # Only the training table is split by time, so only its rows need one.
-        training_filter = row_filter
+        # Only the training table's rows need a time, a group or a cluster.
+        training_filter = replace(
+            row_filter, groupings=roles.groupings, case_sensitive=self.options.case_sensitive
+        )
         if roles.time is not None:
-            training_filter = replace(row_filter, required=(*row_filter.required, roles.time))
+            training_filter = replace(training_filter, required=(*row_filter.required, roles.time))
         sources = [Source(self.scan, training_filter)]
 
         held_out = (

@@ -8,12 +8,13 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.identity import Identity
-from leastwise.design.splits import OneFold, Splitter, group_key
+from leastwise.design.splits import OneFold, Splitter
 from leastwise.errors import DataError
+from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
 
-# The cause of a dropped row is the name of a column whose number is missing, or else this.
+# The cause of a dropped row is the name of a column whose value is missing, or else this.
 ZERO_WEIGHT = ""
 IN_GAP = " "  # or this, for a usable row that --gap leaves out; no column has either name
 
@@ -43,6 +44,8 @@ class RowFilter:
     refuse_missing: bool  # whether such a row is an error
     weights: str | None  # the column
     splitter: Splitter | OneFold
+    groupings: tuple[str, ...] = ()  # a row needs its group and its cluster too
+    case_sensitive: bool = False  # in the names of clusters
 
     def __call__(self, chunk: Chunk) -> FilteredRows:
         # Every pass asks again, so the chunk remembers the last filter and its answer.
@@ -62,12 +65,17 @@ class RowFilter:
         identity = Identity(labels=labels, numbers=chunk.row_numbers(), times=times)
         if cluster:
             levels = self.reader.levels(chunk, cluster)
-            keys = np.array([group_key(name) for name in levels.names])
+            keys = np.array([level_key(name, self.case_sensitive) for name in levels.names])
             identity = identity._replace(clusters=levels.codes, cluster_keys=keys)
         return identity if rows is None else identity.take(rows)
 
     def _filter(self, chunk: Chunk) -> FilteredRows:
-        unusable = self._missing_numbers(chunk)
+        unusable = self._missing_numbers(chunk) | self._missing_groups(chunk)
+        if unusable and self.refuse_missing:
+            column, is_missing = next(iter(unusable.items()))
+            place = self.reader.place(chunk, int(is_missing.argmax()), column)
+            ways = "drop" if column in self.groupings else "drop or impute"
+            raise DataError(f"{place}: the value is missing.\nFill it in, or use --missing {ways}.")
         weights = None
         if self.weights:
             weights = self._read_weights(chunk, self.weights)
@@ -95,14 +103,18 @@ class RowFilter:
         missing: dict[str, Mask] = {}
         for column in self.required:
             numbers = self.reader.numbers(chunk, column)
-            if not numbers.missing:
-                continue
-            missing[column] = np.isnan(numbers.values)
-            if self.refuse_missing:
-                place = self.reader.place(chunk, int(missing[column].argmax()), column)
-                raise DataError(
-                    f"{place}: the value is missing.\nFill it in, or use --missing drop or impute."
-                )
+            if numbers.missing:
+                missing[column] = np.isnan(numbers.values)
+        return missing
+
+    def _missing_groups(self, chunk: Chunk) -> dict[str, Mask]:
+        """For each column of groups or clusters that has blanks, the rows that they are in."""
+        missing: dict[str, Mask] = {}
+        for column in self.groupings:
+            levels = self.reader.levels(chunk, column)
+            if MISSING_NAME in levels.names:
+                is_blank = np.array([name == MISSING_NAME for name in levels.names])
+                missing[column] = is_blank[levels.codes]
         return missing
 
     def _read_weights(self, chunk: Chunk, column: str) -> Floats:

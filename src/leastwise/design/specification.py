@@ -32,6 +32,11 @@ class Roles:
         return [column for column in roles if column is not None]
 
     @property
+    def groupings(self) -> tuple[str, ...]:
+        """The columns of groups and of clusters, if they were given."""
+        return tuple(name for name in (self.group, self.cluster) if name is not None)
+
+    @property
     def clustering(self) -> str | None:
         """The column that standard errors are clustered by: the groups, if no other is given."""
         return self.cluster or self.group
@@ -60,9 +65,8 @@ class Specification:
     @cached_property
     def labels(self) -> frozenset[str]:
         """The columns whose cells are labels, even if they look like numbers."""
-        groupings = {name for name in (self.roles.group, self.roles.cluster) if name is not None}
         categories = self.formula.categories.keys() & self.features
-        return frozenset((groupings - self.features) | categories)
+        return frozenset((set(self.roles.groupings) - self.features) | categories)
 
 
 def open_and_specify(

@@ -24,7 +24,7 @@ from leastwise.design.fingerprints import fingerprints, lots
 from leastwise.errors import DataError, OptionError
 from leastwise.options import EvaluationOptions
 from leastwise.support.wording import counted, quoted
-from leastwise.tables.cells.text import level_key
+from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
 
@@ -68,9 +68,11 @@ class Splitter:
     shares: SplitShares = ALL_TRAINING
     seed: int = 0
     group: str | None = None  # the column
-    group_folds: dict[str, int] | None = None  # by `group_key`
+    group_folds: dict[str, int] | None = None  # by `level_key`
+    case_sensitive: bool = False  # in the names of groups
     time: str | None = None  # the column
     time_edges: tuple[float, ...] = ()  # the last time in each fold but the last
+    periods: int | None = None  # how many distinct times come before any validation or test rows
     stretches: tuple[Stretch, ...] = ()  # all but the first, which is never held out
     # The times after the first of each pair, up to the second, come just before validation or test
     # rows, and are not used at all.
@@ -100,7 +102,8 @@ class Splitter:
             return np.searchsorted(self.time_edges, times).astype(np.int16)
         if self.group and self.group_folds:
             levels = reader.levels(chunk, self.group)
-            level_folds = [self.group_folds[group_key(name)] for name in levels.names]
+            keys = (level_key(name, self.case_sensitive) for name in levels.names)
+            level_folds = [self.group_folds.get(key, 0) for key in keys]  # a blank one is dropped
             return np.array(level_folds, np.int16)[levels.codes]
         if self.copied_columns:
             drawn = lots(fingerprints(chunk, reader, self.copied_columns), self.seed)
@@ -136,11 +139,6 @@ class OneFold:
 def _held_out_folds(splits: Integers, splitter: Splitter) -> Integers:
     """The folds that the labels for validation and test stand for."""
     return splits + (splitter.validation - _VALIDATION)
-
-
-def group_key(name: str) -> str:
-    """What identifies a group or a cluster. Letter case never tells two of them apart."""
-    return level_key(name, case_sensitive=False)
 
 
 def plain_splitter(options: EvaluationOptions) -> Splitter:
@@ -203,7 +201,8 @@ def _is_valid_split(shares: list[float]) -> bool:
 
 def by_group(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Splitter:
     """The splitter, made to deal out whole groups as it would have dealt rows."""
-    sizes: Counter[str] = scan.reduce(_GroupSizes(reader, column), operator.add)
+    case_sensitive = scan.options.case_sensitive
+    sizes: Counter[str] = scan.reduce(_GroupSizes(reader, column, case_sensitive), operator.add)
     keys = _largest_first(sizes, splitter.seed)
     splits = _split_groups(len(keys), splitter, column)
 
@@ -211,7 +210,8 @@ def by_group(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Spl
     folds = _held_out_folds(splits, splitter)
     training_folds = np.arange(splitter.training_folds)
     folds[is_training] = deal(training_folds, 0, int(is_training.sum()), splitter.seed)
-    return replace(splitter, group=column, group_folds=dict(zip(keys, folds.tolist(), strict=True)))
+    group_folds = dict(zip(keys, folds.tolist(), strict=True))
+    return replace(splitter, group=column, group_folds=group_folds, case_sensitive=case_sensitive)
 
 
 def _largest_first(sizes: Counter[str], seed: int) -> list[str]:
@@ -242,12 +242,14 @@ def _split_groups(group_count: int, splitter: Splitter, column: str) -> Integers
 class _GroupSizes:
     reader: Reader
     column: str
+    case_sensitive: bool
 
     def __call__(self, chunk: Chunk) -> Counter[str]:
         levels = self.reader.levels(chunk, self.column)
         sizes: Counter[str] = Counter()
         for name, size in zip(levels.names, np.bincount(levels.codes).tolist(), strict=True):
-            sizes[group_key(name)] += size
+            if name != MISSING_NAME:
+                sizes[level_key(name, self.case_sensitive)] += size
         return sizes
 
 
@@ -285,7 +287,14 @@ def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str, gap: in
         )
     edges = np.quantile(times, _running_shares(splitter), method="inverted_cdf").tolist()
     stretches = [Stretch(range(at), range(at, at + 1)) for at in range(1, splitter.training_folds)]
-    splitter = replace(splitter, time=column, time_edges=tuple(edges), stretches=tuple(stretches))
+    periods = np.unique(times)
+    splitter = replace(
+        splitter,
+        time=column,
+        time_edges=tuple(edges),
+        periods=int(np.searchsorted(periods, edges[-2], side="right")),
+        stretches=tuple(stretches),
+    )
     if not gap:
         return splitter
     if not (stretches or splitter.shares.holds_out):
@@ -293,7 +302,7 @@ def by_time(splitter: Splitter, scan: Scan, reader: Reader, column: str, gap: in
             "--gap has no meaning here, since no rows of the table are held out. "
             "Add --folds or --split, or leave it out."
         )
-    return _with_gap(splitter, _Gap(size=gap, periods=np.unique(times)))
+    return _with_gap(splitter, _Gap(size=gap, periods=periods))
 
 
 class _Gap(NamedTuple):

@@ -26,10 +26,10 @@ from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measurements
+from leastwise.fitting.untested import limits_of_robust_errors
 from leastwise.options import ModelOptions
 from leastwise.support.wording import counted
 
-FEW_CLUSTERS = 20
 BENT_BELOW = 0.8  # the noise variance without the outliers, over that with them
 
 
@@ -103,9 +103,7 @@ def _limits_of_the_figures(analysis: Analysis, can_penalise: bool) -> Iterator[F
             "There are no more rows than coefficients, so the noise cannot be estimated. "
             f"Try {advice}.",
         )
-    clusters = analysis.std_errors.clusters(analysis.measured)
-    if clusters and clusters < FEW_CLUSTERS:
-        yield note("few_clusters", f"With only {clusters} clusters, the standard errors are rough.")
+    yield from limits_of_robust_errors(analysis)
     for name, error in analysis.prediction_errors.items():
         if error.unseen_rows:
             rows = counted(error.unseen_rows, "held-out row" if name == "cv" else f"{name} row")
@@ -136,7 +134,7 @@ def _check_rows(
         yield heteroscedasticity_finding(
             first_look.heteroscedasticity, design, std_errors, is_positive=target.low > 0
         )
-    if first_look.autocorrelation.is_marked and std_errors != "cluster":
+    if first_look.autocorrelation.is_marked and not analysis.std_errors.cluster_column:
         has_time_folds = data.splitter.time is not None
         yield autocorrelation_finding(
             first_look.autocorrelation, first_look.clock, std_errors, has_time_folds

@@ -31,6 +31,7 @@ def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Resu
         first_look = look_at_sample(data, estimate, equations, options)
         std_errors = choose_standard_errors(data, estimate, equations, first_look, options)
         measured = read_again(data, estimate, first_look, std_errors, options)  # one read, or none
+        std_errors = std_errors.settled(measured)
         covariance = std_errors.covariance(measured)
         analysis = Analysis(
             data=data,

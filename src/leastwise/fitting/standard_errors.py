@@ -1,22 +1,39 @@
-"""Which standard errors a fit gets. Their arithmetic is in `inference/sandwich`."""
+"""Which standard errors a fit gets. Their arithmetic is in `inference/sandwich`.
 
-from dataclasses import dataclass
+A kind that is asked for gives the textbook's figures. One that "auto" chooses has its tests
+adjusted, so that they keep their level.
+"""
 
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastwise.core.double_double import rounded
+from leastwise.core.moments import DenseMoments
 from leastwise.design.dataset import Dataset
 from leastwise.errors import DataError, OptionError
+from leastwise.fitting.classical_doubts import is_mildly_autocorrelated, understates_variance
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measurements
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
-from leastwise.inference.sandwich.clustered import ClusteredSandwich, ClusterSums
+from leastwise.inference.sandwich.clustered import ClusteredSandwich, ClusterSums, Levels
 from leastwise.inference.sandwich.heteroscedastic import HeteroscedasticSandwich
 from leastwise.inference.sandwich.meat import Sandwich
-from leastwise.inference.sandwich.serial import SerialSandwich, automatic_lags
+from leastwise.inference.sandwich.serial import (
+    SerialSandwich,
+    fixed_b_freedom,
+    lags_for_tests,
+    textbook_lags,
+)
 from leastwise.options import ModelOptions
 from leastwise.support.wording import quoted
-from leastwise.tables.time_order import never_decreases
+from leastwise.tables.time_order import is_in_order
+
+CLUSTERED = ("cluster", "cr3")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +44,21 @@ class StandardErrors:
     lags: int | None = None
     cluster_column: str | None = None
 
-    def covariance(self, measured: Measurements | None) -> Covariance | None:
-        """None where no degree of freedom is left to estimate the noise."""
-        if self.equations is None:
-            return None
+    def settled(self, measured: Measurements | None) -> "StandardErrors":
+        """With the kind that the clusters call for, now that they are known."""
+        if not (measured and isinstance(measured.meat, ClusterSums)):
+            return self
         if self.clusters(measured) == 1:
             raise DataError(
                 f"{quoted(self.cluster_column)} makes only one cluster. "
                 "Use another column, or --std-errors hc3."
             )
+        return replace(self, kind=measured.meat.kind)
+
+    def covariance(self, measured: Measurements | None) -> Covariance | None:
+        """None where no degree of freedom is left to estimate the noise."""
+        if self.equations is None:
+            return None
         if measured and measured.meat and self.equations.noise_variance:
             return measured.meat.covariance(self.equations)
         return self.equations.classical
@@ -60,11 +83,12 @@ def check_inference(options: ModelOptions) -> None:
                 f"{name} has no meaning after a penalty or --positive, "
                 "which leave no standard errors."
             )
-    if options.cluster and (options.std_errors not in ("auto", "cluster") or given["lags"]):
+    if options.cluster and (options.std_errors not in ("auto", *CLUSTERED) or given["lags"]):
         raise OptionError(
-            "--cluster gives clustered standard errors. Leave out --std-errors and --lags."
+            "--cluster gives clustered standard errors. "
+            "Leave out --lags, and any --std-errors but cluster or cr3."
         )
-    if options.std_errors == "cluster" and not (options.cluster or options.group):
+    if options.std_errors in CLUSTERED and not (options.cluster or options.group):
         raise OptionError("Clustered standard errors need the clusters. Use --cluster COL.")
     if given["lags"] and options.std_errors not in ("auto", "hac"):
         raise OptionError(f"--lags goes with HAC standard errors, not {options.std_errors}.")
@@ -82,36 +106,62 @@ def choose_standard_errors(
         return StandardErrors()
     if first_look is None or data.dataset is None:  # the other kinds need the rows
         return StandardErrors("classical", equations)
-    kind = (
-        _automatic_kind(first_look, options) if options.std_errors == "auto" else options.std_errors
-    )
+    is_automatic = options.std_errors == "auto"
+    kind = _automatic_kind(estimate, first_look, options) if is_automatic else options.std_errors
     if kind == "classical" or equations.classical is None:
         return StandardErrors(kind, equations)
-    if kind == "cluster":
-        column = data.dataset.rows(estimate.design.encoding).cluster
-        return StandardErrors(kind, equations, ClusteredSandwich(), cluster_column=column)
+    if kind in CLUSTERED:
+        column = data.dataset.specification.roles.clustering
+        clustered = ClusteredSandwich(options.std_errors, _levels(estimate))
+        return StandardErrors(kind, equations, clustered, cluster_column=column)
     if kind == "hac":
-        rows = estimate.moments.rows
-        if options.lags is None:
-            lags = automatic_lags(rows, first_look.autocorrelation.value)
-        else:
-            lags = min(options.lags, rows)
-        sandwich = SerialSandwich(lags, is_sorted=_is_in_time_order(data.dataset))
-        return StandardErrors(kind, equations, sandwich, lags=lags)
-    return StandardErrors(kind, equations, HeteroscedasticSandwich(kind, equations.noise_variance))
+        serial = _serial_sandwich(data.dataset, estimate, first_look, options)
+        return StandardErrors(kind, equations, serial, lags=serial.lags)
+    sandwich = HeteroscedasticSandwich(kind, equations.noise_variance, adjusts_tests=is_automatic)
+    return StandardErrors(kind, equations, sandwich)
 
 
-def _automatic_kind(first_look: FirstLook, options: ModelOptions) -> str:
+def _automatic_kind(estimate: Estimate, first_look: FirstLook, options: ModelOptions) -> str:
     if options.lags is not None:
         return "hac"
     if options.cluster is not None or options.group is not None:
         return "cluster"
-    if first_look.clock and first_look.autocorrelation.is_marked:
+    if first_look.clock and is_mildly_autocorrelated(first_look.autocorrelation):
         return "hac"
-    return "hc3" if first_look.heteroscedasticity else "classical"
+    if first_look.heteroscedasticity or understates_variance(estimate, first_look.residuals):
+        return "hc3"
+    return "classical"
 
 
-def _is_in_time_order(dataset: Dataset) -> bool:
+def _levels(estimate: Estimate) -> Levels:
+    encoding = estimate.design.encoding
+    term_of_column = {
+        column: position
+        for position, term in enumerate(encoding.terms)
+        if not encoding.numeric_factors(term)
+        for column in encoding.term_columns[position]
+    }
+    columns = list(term_of_column)
+    assert isinstance(estimate.all_moments, DenseMoments)
+    return Levels(
+        columns=columns,
+        terms=np.array(list(term_of_column.values()), np.intp),
+        cross=rounded(estimate.all_moments.cross)[np.ix_(columns, columns)],
+    )
+
+
+def _serial_sandwich(
+    dataset: Dataset, estimate: Estimate, first_look: FirstLook, options: ModelOptions
+) -> SerialSandwich:
     """Without a time column, the order of the rows is taken to be that of time."""
     time = dataset.splitter.time
-    return time is None or never_decreases(dataset.scan, dataset.reader, time)
+    is_sorted = time is None or is_in_order(dataset.scan, dataset.reader, time)
+    rows = estimate.moments.rows
+    periods = min(dataset.splitter.periods or rows, rows)
+    autocorrelation = first_look.autocorrelation.value
+    if options.lags is None and options.std_errors == "auto":
+        lags = lags_for_tests(periods, autocorrelation)
+        return SerialSandwich(lags, is_sorted, adjusted_freedom=fixed_b_freedom(periods, lags))
+    lags = textbook_lags(periods, autocorrelation) if options.lags is None else options.lags
+    most_freedom = max(1, periods - 1) if periods < rows else math.inf
+    return SerialSandwich(min(lags, rows), is_sorted, most_freedom=most_freedom)

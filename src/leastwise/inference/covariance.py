@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.rows import stretches
+from leastwise.inference.reliance import Reliance
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,7 @@ class Covariance:
     typical_weight: float
     rank: int  # no test can be of more coefficients than this
     withheld: tuple[int, ...] = ()  # slopes left out of `root`: rows that use them get no interval
+    reliance: Reliance | None = None  # of robust errors, on single rows, clusters or times
 
     def critical_value(self, level: float) -> float:
         """Student's t for a two-sided interval at this level."""
@@ -31,19 +33,9 @@ class Covariance:
 
         return float(special.stdtrit(self.degrees_of_freedom, (1 + level) / 2))
 
-    def p_values(self, t_values: Floats) -> Floats:
-        """Two-sided, from Student's t."""
-        from scipy import special
-
-        return 2 * special.stdtr(self.degrees_of_freedom, -np.abs(t_values))
-
     def slope_errors(self) -> Floats:
         """The slopes' standard errors."""
         return np.linalg.norm(self.root[1:], axis=1)
-
-    def intercept_variance(self) -> float:
-        """The variance of the fitted mean at x = 0."""
-        return float(np.square(self.root[0] - self.centre @ self.root[1:]).sum())
 
     def whiten(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
         """[1, x − centre] @ root for each row, where the slopes belong to these columns."""
@@ -85,4 +77,4 @@ class Covariance:
         root = np.zeros((len(self.root), len(known) + 1))
         root[np.append(0, known + 1), : triangle.shape[1]] = triangle
         hidden = tuple(np.flatnonzero(withheld).tolist())
-        return replace(self, centre=centre, root=root, withheld=hidden)
+        return replace(self, centre=centre, root=root, withheld=hidden, reliance=None)

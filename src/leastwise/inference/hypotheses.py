@@ -1,15 +1,19 @@
 """Estimates of combinations of the slopes, and tests that several such are zero together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Mask
 from leastwise.inference.covariance import Covariance
 
 SINGULAR = 1e-13  # of a correlation matrix's root: below this, the test is not defined
+
+# Inverting a robust covariance inflates F by about q / freedom, for q combinations: here by 2%.
+FREEDOM_TO_INVERT = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,53 +71,148 @@ class Wald:
 
     def estimate(self, combinations: Combinations, level: float) -> Estimates:
         values = combinations.apply(self.slopes)
-        covariance = self.covariance
-        if covariance is None:
-            unknown = np.full(len(values), np.nan)
-            return Estimates(values, unknown, unknown, unknown, unknown)
-        errors = np.linalg.norm(combinations.apply(covariance.root[1:]), axis=1)
-        margins = covariance.critical_value(level) * errors
-        return Estimates(
-            values=values,
-            std_errors=errors,
-            p_values=covariance.p_values(values / np.where(errors > 0, errors, np.nan)),
-            lows=values - margins,
-            highs=values + margins,
-        )
+        return self._estimates(values, lambda root: combinations.apply(root[1:]), level)
+
+    def coefficients(self, intercept: float, level: float) -> Estimates:
+        """Of the intercept, and then of each slope."""
+
+        def of_coefficients(root: Floats) -> Floats:
+            assert self.covariance
+            return np.vstack([root[0] - self.covariance.centre @ root[1:], root[1:]])
+
+        return self._estimates(np.append(intercept, self.slopes), of_coefficients, level)
+
+    def lone_slopes(self) -> Mask:
+        """Those that rest on one cluster or one time, and so get no test."""
+        reliance = self.covariance.reliance if self.covariance else None
+        if reliance is None or not len(reliance.lone):
+            return np.zeros(len(self.slopes), bool)
+        return reliance.is_lone(_directions(reliance.bread_root[1:]))
 
     def test(self, combinations: Combinations) -> FTest:
         """That they are all zero: F = bᵀ V⁻¹ b / q, for q combinations b with covariance V."""
         count = len(combinations)
-        if self.covariance is None or count > self.covariance.rank:
+        covariance = self.covariance
+        if covariance is None:
             return FTest(count)
-        distance = squared_distance(combinations, self.slopes, self.covariance)
-        if distance is None:
+        reliance = covariance.reliance
+        if reliance is None:
+            return self._wald_test(combinations, covariance.degrees_of_freedom)
+        basis = _orthonormal(combinations.apply(reliance.bread_root[1:]))
+        if basis is None or reliance.is_lone(basis.rows).any():
             return FTest(count)
-        return f_test(distance / count, count, self.covariance.degrees_of_freedom)
+        if reliance.adjustment is None:
+            return self._wald_test(combinations, covariance.degrees_of_freedom)
+        freedom = reliance.adjustment.joint_freedom(basis.rows)
+        if count == 1 or freedom >= FREEDOM_TO_INVERT * count:
+            return self._wald_test(combinations, freedom)
+        return self._pooled_test(combinations, basis, freedom)
 
     def test_beyond(self, larger: Combinations, smaller: Combinations) -> FTest:
         """What the larger hypothesis adds to one that it implies, as in R's car::Anova (type II).
 
         The combinations tested are those of the larger that are uncorrelated with the smaller.
+        Where tests are adjusted, that is judged by the bread, which has no noise in it.
         """
         count = len(larger) - len(smaller)
         if not len(smaller):
             return self.test(larger)
-        if self.covariance is None or count < 1:
+        covariance = self.covariance
+        if covariance is None or count < 1:
             return FTest(max(count, 0))
-        roots = _unit_rows(larger.apply(self.covariance.root[1:]))
-        other_roots = _unit_rows(smaller.apply(self.covariance.root[1:]))
-        if roots is None or other_roots is None or len(larger) > self.covariance.rank:
+        root = covariance.root
+        if covariance.reliance and covariance.reliance.adjustment:
+            root = covariance.reliance.bread_root
+        elif len(larger) > covariance.rank:
+            return FTest(count)
+        basis = _orthonormal(larger.apply(root[1:]))
+        other_roots = _unit_rows(smaller.apply(root[1:]))
+        if basis is None or other_roots is None:
             return FTest(count)
         # In an orthonormal basis for the larger, the smaller's complement is what SVD leaves last.
-        basis, triangle = np.linalg.qr(roots.rows.T)
-        if np.abs(triangle.diagonal()).min() < SINGULAR:
-            return FTest(count)
-        complement = np.linalg.svd(other_roots.rows @ basis)[2][len(smaller) :]
-        multiples = np.linalg.solve(triangle, complement.T).T / roots.lengths
+        complement = np.linalg.svd(other_roots.rows @ basis.rows.T)[2][len(smaller) :]
+        multiples = complement @ basis.multiples
         if larger.multiples is not None:
             multiples = multiples @ larger.multiples
         return self.test(Combinations(larger.positions, multiples))
+
+    def _estimates(
+        self, values: Floats, combine: Callable[[Floats], Floats], level: float
+    ) -> Estimates:
+        """`combine` takes the values' own rows from the root of any covariance."""
+        covariance = self.covariance
+        if covariance is None:
+            unknown = np.full(len(values), np.nan)
+            return Estimates(values, unknown, unknown, unknown, unknown)
+        errors = np.linalg.norm(combine(covariance.root), axis=1)
+        freedom: Floats | float = covariance.degrees_of_freedom
+        if reliance := covariance.reliance:
+            directions = _directions(combine(reliance.bread_root))
+            if reliance.adjustment:
+                freedom = reliance.adjustment.freedom_of_each(directions)
+            is_lone = reliance.is_lone(directions)
+            freedom = np.where(is_lone, np.nan, freedom)
+            if not reliance.shows_lone_errors:
+                errors[is_lone] = np.nan
+        t_values = values / np.where(errors > 0, errors, np.nan)
+        margins = special.stdtrit(freedom, (1 + level) / 2) * errors
+        return Estimates(
+            values=values,
+            std_errors=errors,
+            p_values=2 * special.stdtr(freedom, -np.abs(t_values)),
+            lows=values - margins,
+            highs=values + margins,
+        )
+
+    def _wald_test(self, combinations: Combinations, freedom: float) -> FTest:
+        assert self.covariance
+        count = len(combinations)
+        if count > self.covariance.rank:
+            return FTest(count)
+        distance = squared_distance(combinations, self.slopes, self.covariance)
+        return FTest(count) if distance is None else f_test(distance / count, count, freedom)
+
+    def _pooled_test(self, combinations: Combinations, basis: "_Basis", freedom: float) -> FTest:
+        """The sum of squares that they explain, over what the robust covariance expects of it.
+
+        This inverts no estimate. It is the ANOVA-type statistic of Brunner, Dette and Munk (1997):
+        uneven variances take degrees of freedom from both sides of F, as in Box (1954).
+        """
+        assert self.covariance
+        count = len(combinations)
+        values = basis.multiples @ combinations.apply(self.slopes)
+        roots = basis.multiples @ combinations.apply(self.covariance.root[1:])
+        variances = roots @ roots.T
+        expected = np.trace(variances)
+        if not expected:
+            return FTest(count)
+        f_value = float(values @ values / expected)
+        tested = expected**2 / np.square(variances).sum()
+        evenness = min(1.0, tested / min(count, self.covariance.rank))
+        p_value = special.fdtrc(tested, max(1.0, freedom * evenness), f_value)
+        return FTest(count, f_value, float(p_value))
+
+
+class _Basis(NamedTuple):
+    rows: Floats  # orthonormal
+    multiples: Floats  # of the original rows, that make these
+
+
+def _orthonormal(roots: Floats) -> _Basis | None:
+    """None if there are no rows, or they are not independent."""
+    unit = _unit_rows(roots)
+    if unit is None:
+        return None
+    columns, triangle = np.linalg.qr(unit.rows.T)
+    if len(triangle) < len(roots) or np.abs(triangle.diagonal()).min() < SINGULAR:
+        return None
+    return _Basis(rows=columns.T, multiples=np.linalg.inv(triangle).T / unit.lengths)
+
+
+def _directions(roots: Floats) -> Floats:
+    """Each row at unit length, or zero if it has none."""
+    lengths = np.linalg.norm(roots, axis=1, keepdims=True)
+    return roots / np.where(lengths > 0, lengths, 1.0)
 
 
 class _UnitRows(NamedTuple):

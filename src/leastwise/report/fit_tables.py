@@ -76,6 +76,9 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
         return
     freedom = f"{degrees:,.10g} degrees of freedom"
     clusters = f"{figure(statistics.get('clusters'))} clusters"
+    if statistics.get("adjusted_tests"):
+        freedom = "adjusted degrees of freedom"
+        clusters += f", {freedom}"
     match summary.std_errors:
         case "cluster":
             yield f"Standard errors: clustered, in {clusters}."

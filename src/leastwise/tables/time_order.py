@@ -13,24 +13,24 @@ from leastwise.tables.table import Chunk, Request
 
 
 def find_clock(scan: Scan) -> str | None:
-    """The first date column that never decreases, whether or not the model uses it."""
+    """The first date column that is in order, whether or not the model uses it."""
     sample = scan.table.sample()
     for name in sample.columns:
         if likely_kind(gather(sample, name, scan.options.na)) != "date":
             continue
         with suppress(DataError):  # dates that cannot be read say nothing of the order
-            if _dates_never_decrease(scan, name):
+            if _dates_are_in_order(scan, name):
                 return name
     return None
 
 
-def never_decreases(scan: Scan, reader: Reader, column: str) -> bool:
-    """Whether a column is sorted, apart from its missing values, and is not constant."""
+def is_in_order(scan: Scan, reader: Reader, column: str) -> bool:
+    """Whether a column is sorted either way, apart from its missing values, and is not constant."""
     whole = scan.reduce(_MeasureOrder(reader, column), _Order.merge)
-    return whole.is_sorted and whole.low < whole.high
+    return (whole.is_rising or whole.is_falling) and whole.low < whole.high
 
 
-def _dates_never_decrease(scan: Scan, name: str) -> bool:
+def _dates_are_in_order(scan: Scan, name: str) -> bool:
     if name not in scan.request.columns:
         scan = Scan(scan.table, Request((name,)), scan.options)
     # The model may not use this column, so how it is read stays out of the table's note.
@@ -38,20 +38,22 @@ def _dates_never_decrease(scan: Scan, name: str) -> bool:
     evidence = scan.evidence([name])[name]
     column_type = decide("date", name, evidence, silent)
     reader = Reader(column_types={name: column_type}, spellings={name: name}, na=scan.options.na)
-    return never_decreases(scan, reader, name)
+    return is_in_order(scan, reader, name)
 
 
 @dataclass(frozen=True, slots=True)
 class _Order:
     """Whether a stretch of a column is sorted, and its least and greatest value."""
 
-    is_sorted: bool
+    is_rising: bool  # it never decreases
+    is_falling: bool  # it never increases
     low: float
     high: float
 
     def merge(self, later: "_Order") -> "_Order":
         return _Order(
-            is_sorted=self.is_sorted and later.is_sorted and self.high <= later.low,
+            is_rising=self.is_rising and later.is_rising and self.high <= later.low,
+            is_falling=self.is_falling and later.is_falling and self.low >= later.high,
             low=min(self.low, later.low),
             high=max(self.high, later.high),
         )
@@ -67,5 +69,9 @@ class _MeasureOrder:
         values = numbers.values
         if numbers.missing:
             values = values[~np.isnan(values)]
-        is_sorted = bool((values[1:] >= values[:-1]).all())
-        return _Order(is_sorted=is_sorted, low=numbers.low, high=numbers.high)
+        return _Order(
+            is_rising=bool((values[1:] >= values[:-1]).all()),
+            is_falling=bool((values[1:] <= values[:-1]).all()),
+            low=numbers.low,
+            high=numbers.high,
+        )

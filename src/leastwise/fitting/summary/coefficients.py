@@ -7,6 +7,7 @@ from leastwise.core.double_double import rounded
 from leastwise.design.model_matrix import INTERCEPT
 from leastwise.figures import defined
 from leastwise.fitting.analysis import Analysis
+from leastwise.inference.hypotheses import Estimates
 from leastwise.results import CoefficientRow
 
 
@@ -21,23 +22,20 @@ def coefficient_table(analysis: Analysis, level: float) -> list[CoefficientRow]:
     standardised = estimates * np.append(1.0, moments.deviations[:-1])
     standardised[0] += rounded(moments.mean)[:-1] @ slopes  # the prediction at the means
     vifs = undefined if analysis.inflation is None else np.append(np.nan, analysis.inflation)
-    std_errors = t_values = p_values = margins = undefined
-    if covariance := analysis.covariance:
-        std_errors = np.append(np.sqrt(covariance.intercept_variance()), covariance.slope_errors())
-        std_errors[np.isnan(estimates) | _depends_on_names(analysis)] = np.nan
-        t_values = estimates / np.where(std_errors > 0, std_errors, np.nan)
-        p_values = covariance.p_values(t_values)
-        margins = covariance.critical_value(level) * std_errors
+    tests = analysis.wald.coefficients(estimate.coefficients.intercept, level)
+    is_untested = np.isnan(estimates) | _depends_on_names(analysis)
+    tests = Estimates(*np.where(is_untested, np.nan, tests))
+    t_values = estimates / np.where(np.isnan(tests.p_values), np.nan, tests.std_errors)
 
     table = [
         CoefficientRow(
             term=name,
             estimate=defined(estimates[at]),
-            std_error=defined(std_errors[at]),
+            std_error=defined(tests.std_errors[at]),
             t_value=defined(t_values[at]),
-            p_value=defined(p_values[at]),
-            ci_low=defined(estimates[at] - margins[at]),
-            ci_high=defined(estimates[at] + margins[at]),
+            p_value=defined(tests.p_values[at]),
+            ci_low=defined(tests.lows[at]),
+            ci_high=defined(tests.highs[at]),
             standardised=defined(standardised[at]),
             vif=defined(vifs[at]),
         )

@@ -100,6 +100,9 @@ def how_examined(analysis: Analysis) -> Statistics:
         statistics["lags"] = analysis.std_errors.lags
     if clusters := analysis.std_errors.clusters(analysis.measured):
         statistics["clusters"] = clusters
+    reliance = analysis.covariance.reliance if analysis.covariance else None
+    if reliance and reliance.adjustment:
+        statistics["adjusted_tests"] = True
     if not analysis.measured.saw_all_rows:
         statistics["sampled_rows"] = len(first_look.sample.block)
     return statistics

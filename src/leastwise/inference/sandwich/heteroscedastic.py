@@ -13,6 +13,13 @@ from leastwise.core.arrays import Floats
 from leastwise.core.rows import BLOCK_CELLS, CACHE_CELLS
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
+from leastwise.inference.reliance import (
+    HEAVY_LEVERAGE,
+    MOST_KEPT_CELLS,
+    Adjustment,
+    HeavyUnits,
+    Reliance,
+)
 from leastwise.inference.sandwich.meat import ScoredRows, between_bread
 
 CACHED_UP_TO_COLUMNS = 200  # wider meats cost too much to merge for every few rows
@@ -22,38 +29,76 @@ CACHED_UP_TO_COLUMNS = 200  # wider meats cost too much to merge for every few r
 class IndependentMeat:
     kind: str
     total: Floats
+    heavy: list[HeavyUnits] | None  # None for the textbook's tests
 
     def merge(self, later: "IndependentMeat") -> "IndependentMeat":
-        return replace(self, total=self.total + later.total)
+        heavy = None if self.heavy is None or later.heavy is None else self.heavy + later.heavy
+        return IndependentMeat(kind=self.kind, total=self.total + later.total, heavy=heavy)
 
     def covariance(self, equations: EstimatingEquations) -> Covariance:
         if self.kind == "hc1":
             correction = equations.observations / equations.degrees_of_freedom
             return between_bread(self.total * correction, equations)
-        return between_bread(self.total, equations)
+        covariance = between_bread(self.total, equations)
+        if self.heavy is None:
+            return covariance
+        reliance = Reliance(
+            bread_root=equations.bread.root,
+            lone=self.total[:0],
+            adjustment=Adjustment(equations.degrees_of_freedom, _joined(self.heavy)),
+        )
+        return replace(covariance, reliance=reliance)
+
+
+def _joined(pieces: list[HeavyUnits]) -> HeavyUnits | None:
+    if not pieces:
+        return None
+    rows = np.vstack([piece.rows for piece in pieces])
+    inflations = np.concatenate([piece.inflations for piece in pieces])
+    return HeavyUnits(rows=rows, inflations=inflations, starts=np.arange(len(rows)))
 
 
 @dataclass(frozen=True, slots=True)
 class HeteroscedasticSandwich:
     kind: str  # "hc0" to "hc3"
     noise_variance: float
+    adjusts_tests: bool = False  # whether each gets its own degrees of freedom
 
     def cells_at_once(self, width: int) -> int:
         return CACHE_CELLS if width < CACHED_UP_TO_COLUMNS else BLOCK_CELLS
 
     def meat(self, rows: ScoredRows) -> IndependentMeat:
         sizes = np.abs(rows.precisions * rows.psi)
+        heavy = None
         if self.kind in ("hc2", "hc3"):
-            sizes = self._adjusted_for_leverage(sizes, rows)
+            leverages = rows.precisions * np.einsum("ij,ij->i", rows.whitened, rows.whitened)
+            sizes = self._adjusted_for_leverage(sizes, leverages, rows)
+            if self.adjusts_tests:
+                heavy = _heavy_rows(rows, leverages)
         sizes *= np.sqrt(rows.frequencies)
         scores = np.multiply(rows.whitened, sizes[:, None], out=rows.whitened)
-        return IndependentMeat(self.kind, scores.T @ scores)
+        return IndependentMeat(kind=self.kind, total=scores.T @ scores, heavy=heavy)
 
-    def _adjusted_for_leverage(self, sizes: Floats, rows: ScoredRows) -> Floats:
-        leverages = rows.precisions * np.einsum("ij,ij->i", rows.whitened, rows.whitened)
+    def _adjusted_for_leverage(self, sizes: Floats, leverages: Floats, rows: ScoredRows) -> Floats:
         is_alone = leverages > FULL_LEVERAGE
         freedom = np.where(is_alone, 1.0, 1 - leverages)
         sizes /= freedom if self.kind == "hc3" else np.sqrt(freedom)
         # Such a row's residual is zero whatever its noise, so it is given the typical noise.
         sizes[is_alone] = np.sqrt(self.noise_variance * rows.precisions[is_alone])
         return sizes
+
+
+def _heavy_rows(rows: ScoredRows, leverages: Floats) -> list[HeavyUnits]:
+    """Those of high leverage whose own residual stands for their noise, if there are any."""
+    width = rows.whitened.shape[1]
+    least = max(HEAVY_LEVERAGE, width**2 / MOST_KEPT_CELLS)  # all leverages add up to the width
+    heavy = np.flatnonzero((leverages > least) & (leverages <= FULL_LEVERAGE))
+    if not len(heavy):
+        return []
+    copies = rows.frequencies[heavy]  # each is a unit, with its part of the row's share
+    units = HeavyUnits(
+        rows=rows.whitened[heavy] * np.sqrt(rows.precisions[heavy] * copies)[:, None],
+        inflations=1 / ((1 - leverages[heavy]) * copies),
+        starts=np.arange(len(heavy)),
+    )
+    return [units]

@@ -23,6 +23,7 @@ from leastwise.inference.estimating_equations import EstimatingEquations
 class ScoredRows:
     """A stretch of a block's training rows, with what their scores are made from."""
 
+    block: Block
     whitened: Floats  # the features; a sandwich may overwrite them
     psi: Floats
     precisions: Floats
@@ -68,6 +69,7 @@ def measure_meat(
 
     def meat_of(stretch: slice) -> Meat:
         rows = ScoredRows(
+            block=block[stretch],
             whitened=equations.bread.whiten(block[stretch], equations.matrix_columns),
             psi=psi[stretch],
             precisions=precisions[stretch],
@@ -79,6 +81,11 @@ def measure_meat(
 
     cuts = stretches(len(block), block.width, sandwich.cells_at_once(block.width))
     return reduce(lambda first, later: first.merge(later), map(meat_of, cuts))
+
+
+def with_lone_noise(meat: Floats, lone: Floats, equations: EstimatingEquations) -> Floats:
+    """With the typical noise where the scores show none, so that no prediction seems exact."""
+    return meat + equations.noise_variance * lone.T @ lone
 
 
 def between_bread(meat: Floats, equations: EstimatingEquations) -> Covariance:

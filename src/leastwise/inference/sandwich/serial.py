@@ -1,10 +1,12 @@
 """HAC: standard errors for noise that is correlated in time (Newey and West, 1987).
 
-The meat is Σᵢⱼ k(|i − j|) sᵢ sⱼᵀ over the rows' scores, with Bartlett's k(d) = 1 − d / (lags + 1).
+The meat is Σᵢⱼ k(|i − j|) sᵢ sⱼᵀ over periods, with Bartlett's k(d) = 1 − d / (lags + 1). A period
+is a distinct time, whose rows' scores are summed (Driscoll and Kraay, 1998), or else one row.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,78 +14,138 @@ from leastwise.core.arrays import Floats
 from leastwise.core.rows import BLOCK_CELLS
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
-from leastwise.inference.sandwich.meat import Meat, ScoredRows, between_bread
+from leastwise.inference.reliance import Adjustment, Reliance
+from leastwise.inference.sandwich.cluster_rows import runs
+from leastwise.inference.sandwich.meat import Meat, ScoredRows, between_bread, with_lone_noise
+
+VANISHING = 1e-13  # of the meat's largest eigenvalue: less is rounding
+
+# Student's t on this many degrees of freedom for each window of lags + 1 periods has, at 5%, about
+# the fixed-b critical value of Kiefer and Vogelsang (2005).
+FREEDOM_PER_WINDOW = 0.8
+
+LAGS_PER_ROOT_PERIOD = 1.3  # the rule for tests, of Lazarus, Lewis, Stock and Watson (2018)
 
 
-@dataclass(frozen=True, slots=True)
-class OrderedMeat:
-    """For rows that come in time order. Only a stretch's ends can touch its neighbours."""
+class Periods(NamedTuple):
+    """The scores of consecutive periods, forward or backward in time."""
 
-    lags: int
-    total: Floats
-    head: Floats  # the first `lags` rows' scores
-    tail: Floats  # and the last
+    scores: Floats
+    times: Floats | None  # None if each row is a period
 
-    def merge(self, later: "OrderedMeat") -> "OrderedMeat":
-        lags = self.lags
-        seam = bartlett_sum(np.vstack([self.tail, later.head]), lags)
-        across = seam - bartlett_sum(self.tail, lags) - bartlett_sum(later.head, lags)
-        return OrderedMeat(
-            lags=lags,
-            total=self.total + later.total + across,
-            head=np.vstack([self.head, later.head])[:lags],
-            tail=_last(np.vstack([self.tail, later.tail]), lags),
-        )
+    @classmethod
+    def of(cls, scores: Floats, times: Floats | None) -> "Periods":
+        """From rows in order, with those of one time summed."""
+        if times is None:
+            return cls(scores, None)
+        starts, _ = runs(times)
+        if len(starts) == len(times):
+            return cls(scores, times)
+        return cls(np.add.reduceat(scores, starts), times[starts])
 
-    def covariance(self, equations: EstimatingEquations) -> Covariance:
-        return between_bread(self.total, equations)
+    def then(self, later: "Periods") -> "Periods":
+        """Joined into one period where a time lies on both sides of the seam."""
+        scores = np.vstack([self.scores, later.scores])
+        if self.times is None or later.times is None:
+            return Periods(scores, None)
+        return Periods.of(scores, np.append(self.times, later.times))
 
-
-@dataclass(frozen=True, slots=True)
-class UnorderedMeat:
-    """For rows in any order, whose scores must all be kept until they can be sorted."""
-
-    lags: int
-    times: list[Floats]
-    scores: list[Floats]
-
-    def merge(self, later: "UnorderedMeat") -> "UnorderedMeat":
-        return UnorderedMeat(
-            lags=self.lags, times=self.times + later.times, scores=self.scores + later.scores
-        )
-
-    def covariance(self, equations: EstimatingEquations) -> Covariance:
-        order = np.argsort(np.concatenate(self.times), kind="stable")
-        return between_bread(bartlett_sum(np.vstack(self.scores)[order], self.lags), equations)
+    def part(self, periods: slice) -> "Periods":
+        times = None if self.times is None else self.times[periods].copy()
+        return Periods(self.scores[periods].copy(), times)
 
 
 @dataclass(frozen=True, slots=True)
 class SerialSandwich:
     lags: int
-    is_sorted: bool  # whether the rows come in time order
+    is_sorted: bool  # whether the rows come in time order, forward or backward
+    most_freedom: float = math.inf  # where times are tied, one less than the periods
+    adjusted_freedom: float | None = None  # None for the textbook's tests
 
     def cells_at_once(self, width: int) -> int:
         return BLOCK_CELLS  # each merge costs three more sums
 
     def meat(self, rows: ScoredRows) -> Meat:
         scores = rows.scores()
-        times = rows.identity.times
+        times = None if rows.identity.times is None else rows.identity.times[rows.stretch]
         if times is not None and not self.is_sorted:
-            return UnorderedMeat(lags=self.lags, times=[times[rows.stretch]], scores=[scores])
+            return UnorderedMeat(sandwich=self, times=[times], scores=[scores])
+        periods = Periods.of(scores, times)
+        return self.ordered(bartlett_sum(periods.scores, self.lags), periods, periods)
+
+    def ordered(self, total: Floats, start: Periods, end: Periods) -> "OrderedMeat":
+        """Only so many periods at a stretch's ends can touch its neighbours."""
+        reach = self.lags + 2  # one may be shared with a neighbour, and the innermost is spoilt
         return OrderedMeat(
-            lags=self.lags,
-            total=bartlett_sum(scores, self.lags),
-            head=scores[: self.lags].copy(),
-            tail=_last(scores, self.lags).copy(),
+            sandwich=self,
+            total=total,
+            head=start.part(slice(reach)),
+            tail=end.part(slice(-reach, None)),
         )
 
+    def covariance(self, meat: Floats, equations: EstimatingEquations) -> Covariance:
+        """What one period decides, such as its own effect, has scores that sum to nothing."""
+        values, vectors = np.linalg.eigh(meat)
+        lone = vectors.T[values <= VANISHING * values[-1]]
+        adjustment = None
+        if self.adjusted_freedom is not None:
+            adjustment = Adjustment(most_freedom=self.adjusted_freedom)
+            meat = with_lone_noise(meat, lone, equations)
+        reliance = Reliance(
+            bread_root=equations.bread.root,
+            lone=lone,
+            adjustment=adjustment,
+            shows_lone_errors=adjustment is None,
+        )
+        freedom = float(min(equations.degrees_of_freedom, self.most_freedom))
+        covariance = between_bread(meat, equations)
+        return replace(covariance, degrees_of_freedom=freedom, reliance=reliance)
 
-def _last(scores: Floats, count: int) -> Floats:
-    return scores[max(0, len(scores) - count) :]
+
+@dataclass(frozen=True, slots=True)
+class OrderedMeat:
+    """For rows that come in time order."""
+
+    sandwich: SerialSandwich
+    total: Floats
+    head: Periods
+    tail: Periods
+
+    def merge(self, later: "OrderedMeat") -> "OrderedMeat":
+        lags = self.sandwich.lags
+        seam = bartlett_sum(self.tail.then(later.head).scores, lags)
+        apart = bartlett_sum(self.tail.scores, lags) + bartlett_sum(later.head.scores, lags)
+        return self.sandwich.ordered(
+            total=self.total + later.total + (seam - apart),
+            start=self.head.then(later.head),
+            end=self.tail.then(later.tail),
+        )
+
+    def covariance(self, equations: EstimatingEquations) -> Covariance:
+        return self.sandwich.covariance(self.total, equations)
+
+
+@dataclass(frozen=True, slots=True)
+class UnorderedMeat:
+    """For rows in any order, whose scores must all be kept until they can be sorted."""
+
+    sandwich: SerialSandwich
+    times: list[Floats]
+    scores: list[Floats]
+
+    def merge(self, later: "UnorderedMeat") -> "UnorderedMeat":
+        return replace(self, times=self.times + later.times, scores=self.scores + later.scores)
+
+    def covariance(self, equations: EstimatingEquations) -> Covariance:
+        times = np.concatenate(self.times)
+        order = np.argsort(times, kind="stable")
+        periods = Periods.of(np.vstack(self.scores)[order], times[order])
+        meat = bartlett_sum(periods.scores, self.sandwich.lags)
+        return self.sandwich.covariance(meat, equations)
 
 
 def bartlett_sum(scores: Floats, lags: int) -> Floats:
-    """The meat of these rows, at a cost that does not grow with the lags.
+    """The meat of these periods, at a cost that does not grow with the lags.
 
     Bartlett's triangle is a box convolved with itself, so the meat is the square of moving sums.
     """
@@ -94,9 +156,21 @@ def bartlett_sum(scores: Floats, lags: int) -> Floats:
     return windows.T @ windows / (lags + 1)
 
 
-def automatic_lags(rows: int, autocorrelation: float) -> int:
+def textbook_lags(periods: int, autocorrelation: float) -> int:
     """Andrews's (1991) bandwidth for AR(1) noise, or Newey and West's rule of thumb if larger."""
     rho = min(abs(autocorrelation), 0.99)
-    andrews = 1.1447 * (rows * 4 * rho**2 / (1 - rho**2) ** 2) ** (1 / 3)
-    rule_of_thumb = int(4 * (rows / 100) ** (2 / 9))
-    return max(1, min(rows // 4, max(math.ceil(andrews), rule_of_thumb)))
+    andrews = 1.1447 * (periods * 4 * rho**2 / (1 - rho**2) ** 2) ** (1 / 3)
+    rule_of_thumb = int(4 * (periods / 100) ** (2 / 9))
+    return max(1, min(periods // 4, max(math.ceil(andrews), rule_of_thumb)))
+
+
+def lags_for_tests(periods: int, autocorrelation: float) -> int:
+    """More than the textbook's, which are best for the variance but leave tests too much bias."""
+    by_length = math.ceil(LAGS_PER_ROOT_PERIOD * math.sqrt(periods))
+    by_correlation = 2 * textbook_lags(periods, autocorrelation)
+    return max(1, min(periods // 3, max(by_length, by_correlation)))
+
+
+def fixed_b_freedom(periods: int, lags: int) -> float:
+    """Degrees of freedom that allow for the noise and the bias of a HAC variance."""
+    return FREEDOM_PER_WINDOW * periods / (lags + 1)
