@@ -43,7 +43,10 @@ def test_standard_errors_and_tests(monkeypatch, case, kind, weighted):
     ours, theirs = {
         "classical": ({"std_errors": kind}, {}),
         "hac": ({"lags": 6}, {"cov_type": "HAC", "cov_kwds": {"maxlags": 6}}),
-        "cluster": ({"cluster": "g"}, {"cov_type": "cluster", "cov_kwds": {"groups": frame.g}}),
+        "cluster": (
+            {"cluster": "g", "std_errors": kind},
+            {"cov_type": "cluster", "cov_kwds": {"groups": frame.g}},
+        ),
     }.get(kind, ({"std_errors": kind}, {"cov_type": kind.upper()}))
     model = lw.fit(frame, formula, weights="w" if weighted else None, **ours)
     reference = smf.wls(their_formula(formula), frame, weights=frame.w if weighted else 1.0).fit(
@@ -145,5 +148,6 @@ def test_what_is_undefined_is_null():
         None,
         None,
     )
-    few = lw.fit(simulated_table(90).assign(g=np.arange(90) % 3), FORMULA, cluster="g").to_dict()
+    in_three = simulated_table(90).assign(g=np.arange(90) % 3)
+    few = lw.fit(in_three, FORMULA, cluster="g", std_errors="cluster").to_dict()
     assert few["statistics"]["f_value"] is None

@@ -107,7 +107,9 @@ def choose_standard_errors(
     if first_look is None or data.dataset is None:  # the other kinds need the rows
         return StandardErrors("classical", equations)
     is_automatic = options.std_errors == "auto"
-    kind = _automatic_kind(estimate, first_look, options) if is_automatic else options.std_errors
+    kind: str = options.std_errors
+    if is_automatic:
+        kind = _automatic_kind(estimate, equations, first_look, options)
     if kind == "classical" or equations.classical is None:
         return StandardErrors(kind, equations)
     if kind in CLUSTERED:
@@ -121,11 +123,15 @@ def choose_standard_errors(
     return StandardErrors(kind, equations, sandwich)
 
 
-def _automatic_kind(estimate: Estimate, first_look: FirstLook, options: ModelOptions) -> str:
+def _automatic_kind(
+    estimate: Estimate, equations: EstimatingEquations, first_look: FirstLook, options: ModelOptions
+) -> str:
     if options.lags is not None:
         return "hac"
     if options.cluster is not None or options.group is not None:
         return "cluster"
+    if not equations.noise_variance:
+        return "classical"
     if first_look.clock and is_mildly_autocorrelated(first_look.autocorrelation):
         return "hac"
     if first_look.heteroscedasticity or understates_variance(estimate, first_look.residuals):

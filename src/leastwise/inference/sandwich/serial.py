@@ -20,9 +20,10 @@ from leastwise.inference.sandwich.meat import Meat, ScoredRows, between_bread, w
 
 VANISHING = 1e-13  # of the meat's largest eigenvalue: less is rounding
 
-# Student's t on this many degrees of freedom for each window of lags + 1 periods has, at 5%, about
-# the fixed-b critical value of Kiefer and Vogelsang (2005).
-FREEDOM_PER_WINDOW = 0.8
+# Student's t on 0.8 degrees of freedom for each window of lags + 1 periods has, at 5%, about the
+# fixed-b critical value of Kiefer and Vogelsang (2005). Fewer allow for the bias that remains
+# when a feature is persistent too.
+FREEDOM_PER_WINDOW = 0.6
 
 LAGS_PER_ROOT_PERIOD = 1.3  # the rule for tests, of Lazarus, Lewis, Stock and Watson (2018)
 

@@ -42,6 +42,7 @@ class Statistics(model_1.Statistics, total=False):
     r_squared_kind: Literal["uncentred"]
     held_out_r_squared: Figure
     beats_mean: bool
+    adjusted_tests: bool
 
 
 class Variable(Struct):
