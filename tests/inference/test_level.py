@@ -54,6 +54,12 @@ def autocorrelated(random):
     return {"t": np.arange(100), "d": d, "y": y}
 
 
+def common_shocks(random):
+    time = np.repeat(np.arange(20), 10)
+    d, shocks = random.normal(size=(2, 20))
+    return {"t": time, "d": d[time], "y": shocks[time] + random.normal(size=200)}
+
+
 NULLS = {
     "2 of 25 clusters": (partial(treated_clusters, sizes=[10] * 25, treated=2), {"cluster": "g"}),
     "unequal clusters": (
@@ -63,6 +69,7 @@ NULLS = {
     "40 of 400 noisier": (partial(noisy_group, rows=400, members=40, ratio=1.45), {}),
     "noisy tail": (noisy_tail, {}),
     "30 small levels": (small_levels, {}),
+    "common shocks": (common_shocks, {"time": "t"}),
     "autocorrelated": (autocorrelated, {"time": "t"}),
 }
 

@@ -180,6 +180,11 @@ def test_a_times_own_effect_gets_no_hac_test():
     assert findings(model, "few_times")
 
 
+def test_hac_that_is_asked_for_tests_more_coefficients_than_there_are_times():
+    frame = clustered_rows([20] * 3).rename(columns={"firm": "t"})
+    assert None not in column(lw.fit(frame, "y ~ x * z", time="t", lags=1), "p_value")
+
+
 def test_dates_that_never_increase_are_a_clock(data):
     newest = lw.fit(data / "misleading/newest_first.csv", "y ~ x")
     oldest = lw.fit(data / "misleading/oldest_first.csv", "y ~ x")

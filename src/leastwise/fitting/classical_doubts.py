@@ -35,6 +35,20 @@ def is_mildly_autocorrelated(found: Autocorrelation) -> bool:
     return is_harmful or found.is_marked
 
 
+def shares_noise_within_times(residuals: Residuals) -> bool:
+    """Whether rows of one time have noise in common, by an analysis of variance among the times."""
+    times = residuals.sample.identity.times
+    if times is None:
+        return False
+    _, periods, counts = np.unique(times, return_inverse=True, return_counts=True)
+    values = residuals.adjusted - residuals.adjusted.mean()
+    squared_sums = np.square(np.bincount(periods, values))
+    if len(counts) < 2 or squared_sums.sum() <= HARMFUL_RATIO * (values @ values):
+        return False
+    among = (squared_sums / counts).sum() / values.var(ddof=1)
+    return bool(special.chdtrc(len(counts) - 1, among) < ALARM_RATE)
+
+
 def understates_variance(estimate: Estimate, residuals: Residuals) -> bool:
     """Whether the rows that decide some variable's effect are noisier than the others.
 

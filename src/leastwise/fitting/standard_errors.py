@@ -13,7 +13,11 @@ from leastwise.core.double_double import rounded
 from leastwise.core.moments import DenseMoments
 from leastwise.design.dataset import Dataset
 from leastwise.errors import DataError, OptionError
-from leastwise.fitting.classical_doubts import is_mildly_autocorrelated, understates_variance
+from leastwise.fitting.classical_doubts import (
+    is_mildly_autocorrelated,
+    shares_noise_within_times,
+    understates_variance,
+)
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
@@ -134,6 +138,8 @@ def _automatic_kind(
         return "classical"
     if first_look.clock and is_mildly_autocorrelated(first_look.autocorrelation):
         return "hac"
+    if shares_noise_within_times(first_look.residuals):
+        return "hac"
     if first_look.heteroscedasticity or understates_variance(estimate, first_look.residuals):
         return "hc3"
     return "classical"
@@ -166,7 +172,8 @@ def _serial_sandwich(
     periods = min(dataset.splitter.periods or rows, rows)
     autocorrelation = first_look.autocorrelation.value
     if options.lags is None and options.std_errors == "auto":
-        lags = lags_for_tests(periods, autocorrelation)
+        is_serial = is_mildly_autocorrelated(first_look.autocorrelation)
+        lags = lags_for_tests(periods, autocorrelation) if is_serial else 0
         return SerialSandwich(lags, is_sorted, adjusted_freedom=fixed_b_freedom(periods, lags))
     lags = textbook_lags(periods, autocorrelation) if options.lags is None else options.lags
     most_freedom = max(1, periods - 1) if periods < rows else math.inf

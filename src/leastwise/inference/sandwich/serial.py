@@ -88,6 +88,8 @@ class SerialSandwich:
         """What one period decides, such as its own effect, has scores that sum to nothing."""
         values, vectors = np.linalg.eigh(meat)
         lone = vectors.T[values <= VANISHING * values[-1]]
+        if len(values) - len(lone) >= self.most_freedom:  # so few periods explain the zeros
+            lone = lone[:0]
         adjustment = None
         if self.adjusted_freedom is not None:
             adjustment = Adjustment(most_freedom=self.adjusted_freedom)
@@ -174,4 +176,4 @@ def lags_for_tests(periods: int, autocorrelation: float) -> int:
 
 def fixed_b_freedom(periods: int, lags: int) -> float:
     """Degrees of freedom that allow for the noise and the bias of a HAC variance."""
-    return FREEDOM_PER_WINDOW * periods / (lags + 1)
+    return max(1.0, FREEDOM_PER_WINDOW * periods / (lags + 1))
