@@ -142,6 +142,11 @@ def test_each_footnote_names_its_scale(frame):
     assert "This table is in the units of y, and not of log(y)." in text
 
 
+def test_a_fit_with_a_missing_curve_is_not_called_sound(frame):
+    curved = frame.assign(y=frame.y + frame.x59**2)
+    assert "no sign of over" not in str(lw.fit(curved, "y ~ x59 + x58", split="60/30/10"))
+
+
 def test_without_shares_the_ranking_is_by_unique_share(frame, monkeypatch):
     monkeypatch.setattr("leastwise.fitting.summary.variables.variable_shares", lambda _: None)
     text = str(lw.fit(frame, target="y"))

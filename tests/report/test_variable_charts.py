@@ -1,11 +1,15 @@
 """The charts of effects and shares draw the table of variables."""
 
+from typing import get_args
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
 import leastwise as lw
+from leastwise.report.charts.variables import WHY_UNKNOWN
+from leastwise.shapes import Obstacle
 
 ZONES = {"east": 0.0, "north": 1.0, "west": 3.0}
 
@@ -61,6 +65,10 @@ def test_what_cannot_be_estimated_is_not_drawn(frame):
     (panel,) = lw.fit(doubled, "y ~ area + twice + lift").plot("effects").axes
     assert not lines_at(panel, rows_of(panel)["area"])
     assert [text.get_text() for text in panel.texts] == ["cannot be separated"] * 2
+
+
+def test_every_obstacle_has_its_words():
+    assert set(WHY_UNKNOWN) == set(get_args(Obstacle))
 
 
 def test_each_share_has_its_unique_share_beside_it(frame):

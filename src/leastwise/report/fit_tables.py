@@ -16,6 +16,7 @@ from leastwise.report.document import Element, Grid, footnote
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, p_figure, t_figure
 
+SIGNS_OF_A_POOR_FIT = ("overfitting", "underfitting", "curvature", "interaction")  # of findings
 SET_NAMES = {
     "train": "training",
     "cv": "cross-validation",
@@ -138,8 +139,6 @@ def term_table(summary: Summary) -> list[Element]:
         for term in summary.terms
     ]
     grid = Grid(header=["Whole term", "df", "F", "p"], rows=rows)
-    if not summary.variables:  # a file of format 1, whose tests were of another type
-        return [grid]
     note = "Type II tests: each term after all the others, except the products that contain it."
     return [grid, *footnote([note])]
 
@@ -192,7 +191,7 @@ def _error_notes(result: Result) -> Iterator[str]:
 
 def _generalises(summary: Summary) -> bool:
     """Whether the validation rows show a sound fit. That no warning was given is not enough."""
-    if any(finding.kind in ("overfitting", "underfitting") for finding in summary.findings):
+    if any(finding.kind in SIGNS_OF_A_POOR_FIT for finding in summary.findings):
         return False
     validation = summary.metrics.get("validation")
     if validation is None or validation["rmse"] is None or not summary.statistics.get("beats_mean"):

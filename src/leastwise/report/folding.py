@@ -80,10 +80,9 @@ def fold_coefficients(result: Result) -> Folded:
 def _without_long_tail(result: Result, slopes: list[_Slope]) -> Folded:
     """Only the leading variables' curves and products: a plain slope is its variable's effect."""
     summary = result.summary
-    if summary.variables:  # a file of format 1 has none
-        leaders = {row.variable for row in ranked(result)[:FEWEST_LEADING]}
-        shaped = {name for name in leaders if not result.design.encoding.is_plain(name)}
-        slopes = [slope for slope in slopes if any(one.column in shaped for one in slope.term)]
+    leaders = {row.variable for row in ranked(result)[:FEWEST_LEADING]}
+    shaped = {name for name in leaders if not result.design.encoding.is_plain(name)}
+    slopes = [slope for slope in slopes if any(one.column in shaped for one in slope.term)]
     if not slopes:
         return Folded(rows=[], omitted=[f"all {len(summary.coefficients):,} coefficients"])
     rows = _after_intercept(result, slopes[:SHORT_TABLE])

@@ -14,7 +14,7 @@ from leastwise.report.directions import ranked
 from leastwise.report.folding import MOST_CHARTED
 from leastwise.report.variable_table import many_levels, variable_label
 from leastwise.results import Result, VariableRow
-from leastwise.shapes import Amount
+from leastwise.shapes import Amount, Obstacle
 
 FRAME_INCHES = 1.6  # for the title, the axis and the legend
 ROW_INCHES = 0.3
@@ -22,12 +22,14 @@ BAR_HEIGHT = 0.4  # as a part of a row, which holds two
 SMALL_TEXT = 8  # points
 LONGEST_NAME = 28  # characters; more would leave the marks little room
 LONGEST_AXIS_LABEL = 40  # characters to a line, which fit beside the longest names
-WHY_UNKNOWN = {
+WHY_UNKNOWN: dict[Obstacle, str] = {
     "constant": "does not vary",
     "inseparable": "cannot be separated",
     "empty_cells": "has no average",
     "untested": "cannot be tested",
     "trending": "may only share a trend",
+    "direction_not_saved": "was not saved",
+    "test_not_saved": "was not saved",
 }
 
 
