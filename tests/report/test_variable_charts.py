@@ -67,6 +67,11 @@ def test_what_cannot_be_estimated_is_not_drawn(frame):
     assert [text.get_text() for text in panel.texts] == ["cannot be separated"] * 2
 
 
+def test_an_arbitrary_slope_is_not_the_one_that_is_charted(frame):
+    model = lw.fit(frame.assign(twice=2 * frame.area), "y ~ area + twice + age")
+    assert model.plot("feature").axes[0].get_xlabel() == "age"
+
+
 def test_every_obstacle_has_its_words():
     assert set(WHY_UNKNOWN) == set(get_args(Obstacle))
 

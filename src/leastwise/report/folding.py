@@ -47,7 +47,10 @@ def ranking_measure(result: Result) -> str:
     """What puts one variable ahead of another."""
     if has_shares(result.summary):
         return "share"
-    return "unique share" if has_unique_shares(result.summary) else "size"
+    if has_unique_shares(result.summary):
+        return "unique share"
+    has_sizes = any(shape.size for shape in result.summary.shapes.values())
+    return "size" if has_sizes else "name"  # an early file format saved no sizes
 
 
 def fold_coefficients(result: Result) -> Folded:

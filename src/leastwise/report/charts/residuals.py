@@ -193,9 +193,16 @@ def _standardised_residuals(rows: Residuals) -> Floats:
 
 
 def _numeric_terms(result: Result, rows: Residuals) -> dict[str, int]:
-    """Each numeric term's position among the slopes, the largest standardised effect first."""
+    """Each numeric term's position among the slopes, the largest standardised effect first.
+
+    The slopes of a variable that cannot be separated from others are arbitrary, so they go last.
+    """
     design = result.design
     effects = np.abs(result.slopes) * rows.features.std(axis=0)
+    for variable, shape in result.summary.shapes.items():
+        if shape.obstacle == "inseparable":
+            for term in design.encoding.variables[variable]:
+                effects[design.members[term]] = -1.0
     first_numeric_column = rows.sample.block.sparse_width
     return {
         design.names[position]: position

@@ -25,7 +25,7 @@ LONGEST_AXIS_LABEL = 40  # characters to a line, which fit beside the longest na
 WHY_UNKNOWN: dict[Obstacle, str] = {
     "constant": "does not vary",
     "inseparable": "cannot be separated",
-    "empty_cells": "has no average",
+    "no_average": "has no average",
     "untested": "cannot be tested",
     "trending": "may only share a trend",
     "direction_not_saved": "was not saved",
