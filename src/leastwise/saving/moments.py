@@ -16,15 +16,17 @@ from leastwise.saving.encoding import (
 )
 from leastwise.saving.envelope import FileFormat
 from leastwise.saving.schemas import moments as schema
+from leastwise.saving.schemas import moments_1
 from leastwise.saving.validation.moments import validate_moments
 from leastwise.support.files import PathLike
 
 MOMENTS_FILE = FileFormat(
     name="leastwise-moments",
-    version=1,
+    version=2,
     noun="a file of moments",
     schema=schema.Moments,
     validate=validate_moments,
+    earlier_schemas={1: moments_1.Moments},
 )
 
 

@@ -1,4 +1,7 @@
-"""The part of format 1 that models and moments share: how a table's columns become numbers."""
+"""What models and moments share: how a table's columns become numbers.
+
+It is part of format 1 of both, so it must never change.
+"""
 
 from typing import Literal
 

@@ -1,67 +1,22 @@
-"""Format 1 of saved moments. A double-double number is a pair: its high part, then its low one."""
+"""Format 2 of saved moments, as what it adds to format 1.
 
-from typing import Literal, NamedTuple
+A new field has a default, which is what a file of format 1 is read with.
+"""
 
-from msgspec import Struct
+from msgspec import field
 
-from leastwise.saving.schemas.encoding import Encoding, Reading
+from leastwise.saving.schemas import moments_1
 
-Vector = list[float]
-Matrix = list[list[float]]
-
-
-class Counts(NamedTuple):
-    read: int
-    used: int
-    training: int
-    log_weights: float
-
-
-class Span(Struct):
-    low: float
-    high: float
-    missing: int
-    nonzero: int
-    total: float
-    weight: float
+# The parts that have not changed.
+Vector = moments_1.Vector
+Matrix = moments_1.Matrix
+Counts = moments_1.Counts
+Span = moments_1.Span
+Cell = moments_1.Cell
+Crossing = moments_1.Crossing
+Fold = moments_1.Fold
 
 
-class Cell(NamedTuple):
-    """One combination of levels."""
-
-    levels: tuple[str, ...]
-    rows: int
-    weight: float
-
-
-class Crossing(NamedTuple):
-    """A category, or several that a term multiplies."""
-
-    columns: tuple[str, ...]
-    cells: list[Cell]
-
-
-class Fold(Struct):
-    rows: int
-    weight: tuple[float, float]
-    origin: Vector
-    offset: tuple[Vector, Vector]
-    cross: tuple[Matrix, Matrix]
-    error: Vector
-    precision: Vector
-
-
-class Moments(Struct, omit_defaults=True):
-    encoding: Encoding
-    readings: dict[str, Reading]
-    intercept: bool
-    bases: dict[str, str]
-    weights: str | None
-    weight_kind: Literal["precision", "frequency"]
-    counts: Counts
-    spans: dict[str, Span]
-    levels: list[Crossing]
-    folds: list[Fold]
-    # These change no fitted value, so a file or a release may do without them.
-    declared: list[str] = []  # the categories that the user named without a baseline
-    orders: dict[str, tuple[str, ...]] = {}  # of each ordered category's levels
+class Moments(moments_1.Moments):
+    declared: list[str] = field(default_factory=list)  # categories named without a baseline
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categories
