@@ -1,4 +1,4 @@
-"""Write the models of one format into this folder, each beside its rows and their predictions.
+"""Write the files of one format into this folder, each beside a CSV of what it must give.
 
     python tests/formats/freeze.py 2
 
@@ -38,6 +38,7 @@ def simulated_rows(count, seed):
     rows["flat"] = (50 + noise).round(3)
     rows["total"] = rows.a + rows.b
     rows["y"] = (5 + 2 * rows.a - rows.b + rows.tax + 3 * (rows.sale == "yes") + noise).round(3)
+    rows["arch"] = (40 - 5 * (rows.a - 12) ** 2 + rows.tax + noise).round(3)
     product = (rows.a - 11) * (rows.b - 21)
     rows["price"] = np.exp(0.7 * np.log(rows["size"]) + 0.3 * product + 0.4 * noise).round(3)
     return rows
@@ -58,7 +59,8 @@ MODELS = {
         "-six-rows": (simulated_rows(6, seed=3), "total ~ a", {}),
     },
     2: {
-        "": (ROWS, "log(price) ~ log(size) + a * b + idle + idle^2 + C(sale, base=yes)", {}),
+        "": (ROWS, "log(price) ~ log(size) + a * b + C(sale, base=yes)", {}),
+        "-curve": (ROWS, "sqrt(arch) ~ a + a^2 + town", {"std_errors": "hc3"}),
         "-relations": (ROWS, "y ~ a + state + town + tax", {}),
         "-rare": (WITH_RARE_LEVEL, "y ~ a * town + b", {}),
         "-clusters": (ROWS, "y ~ a + town", {"cluster": "firm"}),
@@ -67,7 +69,7 @@ MODELS = {
 }
 
 
-def freeze(version):
+def freeze_models(version):
     for ending, (rows, formula, options) in MODELS[version].items():
         with tempfile.TemporaryDirectory() as folder:
             draft = Path(folder, "model.json")
@@ -82,5 +84,18 @@ def freeze(version):
         rows[used].join(predicted).to_csv(path.with_suffix(".csv"), index=False)
 
 
+def freeze_moments(version):
+    """With all that format 2 added: an ordered category, and one that is declared."""
+    towns = pd.Categorical(ROWS.town, ["q2", "q1", "p2", "p1"], ordered=True)
+    moments = lw.Moments.compute(ROWS.assign(town=towns), "y ~ a + town + C(sale)", folds=2)
+    path = FOLDER / f"moments-{version}.json"
+    moments.save(path)
+    fitted = lw.Moments.load(path).fit().to_dict()["coefficients"]
+    pd.DataFrame(fitted)[["term", "estimate"]].to_csv(path.with_suffix(".csv"), index=False)
+
+
 if __name__ == "__main__":
-    freeze(int(sys.argv[1]))
+    version = int(sys.argv[1])
+    freeze_models(version)
+    if version > 1:
+        freeze_moments(version)

@@ -23,6 +23,9 @@ SAVED = {path.stem: path.read_text(encoding="utf-8") for path in sorted(FORMATS.
 MODEL = "model-1"
 PENALISED = "model-1-descent"
 MOMENTS = "moments-1"
+PRODUCT = "model-2"
+CURVE = "model-2-curve"
+RELATIONS = "model-2-relations"
 
 REMOVED = object()
 VALUES = [REMOVED, None, True, -1, 0, 1e300, 10**30, "", "x", [], {}, [[]], [1.5], ["x"]]
@@ -61,17 +64,20 @@ def open_changed(name, path, value):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "changed.json")
         file.write_text(json.dumps(document))
-        return lw.Moments.load(file) if name == MOMENTS else lw.load(file)
+        return lw.Moments.load(file) if name.startswith("moments") else lw.load(file)
 
 
-def use(model):
+def use(model, rows):
     """All that a model must be able to do. New rows may lack a column that a change renamed."""
     json.dumps(model.to_dict(), allow_nan=False)
     assert repr(model)
     assert len(model.coefficients)
+    assert model.variables is not None
     model.export("sql")
     with suppress(lw.DataError, lw.OptionError):
-        model.predict(FRAME, interval=0.9)
+        model.predict(rows, interval=0.9)
+    with suppress(lw.DataError, lw.OptionError):
+        model.predict(rows, back_transform="mean")
 
 
 def check_change(name, path, value):
@@ -82,11 +88,11 @@ def check_change(name, path, value):
         assert stopped_at_checksum == (path == ("checksum",))
         return
     with np.errstate(all="ignore"):
-        if name == MOMENTS:
-            use(opened.fit())
-            use((opened + opened).fit(penalty="ridge", strength=0.1))
+        if name.startswith("moments"):
+            use(opened.fit(), FRAME)
+            use((opened + opened).fit(penalty="ridge", strength=0.1), FRAME)
         else:
-            use(opened)
+            use(opened, FORMATS / f"{name}.csv")
 
 
 @settings(max_examples=5 * settings().max_examples)
@@ -128,6 +134,25 @@ def test_a_harmless_change_reaches_the_loaded_model():
         (MODEL, "summary.metrics.train.rows", -1, "`metrics.train` holds -1"),
         (PENALISED, "summary.penalty.path.rmse", [], "`path.rmse` has length 0, not 100"),
         (PENALISED, "summary.descent.epochs", -1, "`descent` holds -1"),
+        (MODEL, "summary.std_errors", "cr3", "Invalid enum value 'cr3'"),
+        (PRODUCT, "summary.variables.0", REMOVED, "name different variables"),
+        (PRODUCT, "summary.variables.0.direction", "up", "Invalid enum value 'up'"),
+        (PRODUCT, "summary.variables.0.p_value", 2, "`variables.p_value` holds 2"),
+        (PRODUCT, "summary.variables.3.level", "x", "'x' is not a value of \"sale\""),
+        (PRODUCT, "summary.shapes.size.steps", 2, "`shapes.steps` holds 2"),
+        (PRODUCT, "summary.shapes.a.step_size", 0, "must be above 0"),
+        (PRODUCT, "summary.shapes.a.modifiers.0.variable", "x", "which no term uses"),
+        (PRODUCT, "summary.shapes.a.modifiers.0.values.0", "x", "is not a value of"),
+        (PRODUCT, "summary.shapes.a.amount.high", None, "has only one limit"),
+        (PRODUCT, "design.limits.a", REMOVED, '`limits` lacks "a"'),
+        (PRODUCT, "design.declared", {"a": None}, '`declared` names "a"'),
+        (PRODUCT, "smearing.weights.0", 2, "do not add up to 1"),
+        (CURVE, "summary.shapes.a.turns.0.at", 1e300, "is not a value of"),
+        (CURVE, "summary.shapes.town.level_gap.lowest", "x", "is not a value of"),
+        (RELATIONS, "estimability.relations.0", [1.5], "`relations` has length 1"),
+        (RELATIONS, "estimability.constants", [], "`constants` has length 0"),
+        (RELATIONS, "estimability.slacks.0", -1, "`slacks` holds -1"),
+        ("moments-2", "orders", {"a": ["x"]}, '`orders` names "a"'),
         (MOMENTS, "folds", [], "`folds` hold 0 rows"),
         (MOMENTS, "folds.0.weight.0", 0, "`folds.weight` is 0.0"),
         (MOMENTS, "folds.0.origin", [1.5], "`folds.origin` has length 1, not 6"),

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from oracle import simulated_table
+from oracle import column, simulated_table
 
 import leastwise as lw
 
@@ -33,6 +33,15 @@ def test_each_released_format_opens(path):
     columns = ["prediction", "lower", "upper"]
     assert_allclose(lw.load(path).predict(rows, 0.95)[columns], rows[columns], rtol=1e-12)
     assert "cross-validation" in repr(lw.load(path))
+
+
+def test_moments_of_format_2_open():
+    fitted = lw.Moments.load(FORMATS / "moments-2.json").fit()
+    expected = pd.read_csv(FORMATS / "moments-2.csv")
+    assert list(fitted.coefficients["term"]) == list(expected.term)
+    assert_allclose(column(fitted), expected.estimate, rtol=1e-12)
+    assert fitted.to_dict()["formula"] == "y ~ a + town + C(sale)"
+    assert fitted.to_dict()["baselines"]["town"] == "q2"
 
 
 @pytest.mark.parametrize(

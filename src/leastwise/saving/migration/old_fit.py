@@ -98,6 +98,9 @@ class OldFit:
             return None
         if not self.tied_slopes.isdisjoint(slopes):
             return None
+        has_rare_level = any(self.slope_rows[slope].std_error is None for slope in slopes)
+        if has_rare_level and self.summary.std_errors != "classical":
+            return None  # so few rows cannot show their own noise
         if len(terms) == 1 and self.constant_term not in terms:
             saved = self.summary.terms[terms[0]]
             test = FTest(saved.degrees_of_freedom, saved.f_value, saved.p_value)

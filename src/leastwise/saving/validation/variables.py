@@ -44,6 +44,8 @@ def _validate_shape(
     require_positive("step_size", shape.step_size)
     require_not_negative("shapes.size", [shape.size])
     _require_values(variable, [turn.at for turn in shape.turns], design)
+    if amount := shape.amount:
+        require((amount.low is None) == (amount.high is None), "an `amount` has only one limit")
     if shape.level_gap:
         _require_values(variable, [shape.level_gap.highest, shape.level_gap.lowest], design)
     for other in [*shape.tied_to, *(modifier.variable for modifier in shape.modifiers)]:
