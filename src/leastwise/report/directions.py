@@ -128,8 +128,8 @@ def _sentences(result: Result, row: VariableRow, shape: Shape) -> Iterator[str]:
         scale = TargetScale.of(design.encoding.target, gap.gap)
         average = "" if shape.is_even else " on average"
         yield (
-            f"Where {row.variable} is {gap.highest} rather than {gap.lowest}, the fitted "
-            f"{scale.name} is {scale.compared(gap.gap)}{average}; no two common levels differ more."
+            f"Where {row.variable} is {gap.highest} rather than {gap.lowest}, for example, "
+            f"{_subject(result, scale)} is {scale.compared(gap.gap)}{average}."
         )
         return
     step = comparison(design, row, shape)
@@ -151,17 +151,22 @@ def _amount_sentence(result: Result, shape: Shape, amount: Amount, step: Compari
     limits = [limit for limit in (amount.low, amount.high) if limit is not None]
     largest = step.size * max(map(abs, [amount.value, *limits]))
     scale = TargetScale.of(result.design.encoding.target, largest)
-    subject = scale.name if result.summary.std_errors else f"the predicted {scale.name}"
-    sentence = f"{step.phrase}, {subject} is {scale.compared(step.size * amount.value)}"
+    change = scale.compared(step.size * amount.value)
+    sentence = f"{step.phrase}, {_subject(result, scale)} is {change}"
     if not shape.is_even:
         sentence += " on average"
     if limits and limits[0] != limits[1]:
-        low, high = (scale.signed(step.size * limit) for limit in limits)
-        sentence += f" ({100 * result.summary.confidence:g}% interval {low} to {high})"
+        interval = scale.between(step.size * limits[0], step.size * limits[1])
+        sentence += f" ({100 * result.summary.confidence:g}% interval {interval})"
     if step.is_relative and scale.log_base:
         elasticity = amount.value * step.size * math.log(scale.log_base) / math.log(ONE_PERCENT)
         sentence += f": an elasticity of {figure(elasticity, 3)}"
     return sentence + "."
+
+
+def _subject(result: Result, scale: TargetScale) -> str:
+    """With no tests to go by, a sentence can speak only of the model's predictions."""
+    return scale.name if result.summary.std_errors else f"the predicted {scale.name}"
 
 
 def _two_effects(design: Design, modifier: Modifier, step: Comparison) -> str:

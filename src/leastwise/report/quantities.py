@@ -97,6 +97,13 @@ class TargetScale:
         """Such as "4.20 higher" or "12.5% lower"."""
         return f"{self._size(change)} {'lower' if change < 0 else 'higher'}"
 
+    def between(self, low: float, high: float) -> str:
+        """An interval to follow `compared`. It needs signs only if it holds both directions."""
+        if low < 0 < high:
+            return f"{self.signed(low)} to {self.signed(high)}"
+        smaller, larger = sorted((low, high), key=abs)
+        return f"{self._size(smaller)} to {self._size(larger)}"
+
     def _size(self, change: float) -> str:
         if self.log_base is None:
             return figure(abs(change), 3).removesuffix(".")

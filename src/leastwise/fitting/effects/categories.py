@@ -20,7 +20,7 @@ def level_spread(surface: Surface, variable: str) -> tuple[LevelGap | None, floa
     compared = surface.common_levels(variable)
     highest = int(compared[effects[compared].argmax()])
     lowest = int(compared[effects[compared].argmin()])
-    if not _are_comparable(surface, variable):
+    if highest == lowest or not _are_comparable(surface, variable):
         return None, deviation
     gap = float(effects[highest] - effects[lowest])
     return LevelGap(highest=levels[highest], lowest=levels[lowest], gap=gap), deviation

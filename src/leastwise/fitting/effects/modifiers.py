@@ -12,6 +12,7 @@ from leastwise.shapes import Modifier
 LOW_AND_HIGH = (0.1, 0.9)  # the quantiles of a number at which the effect is shown
 MOST_MODIFIERS = 2  # those with the most evidence
 MOST_LEVELS = 50
+LEAST_CHANGE = 0.05  # of the larger effect, to be worth a sentence
 
 
 def modifiers(surface: Surface, points: Points, by: Factor, sign: float) -> tuple[Modifier, ...]:
@@ -52,7 +53,9 @@ def _modifier(
     rows = np.array([surface.mean_change(points.setting(partner, value), by) for value in values])
     estimable = np.flatnonzero(surface.is_estimable(rows))
     effects = sign * (rows @ surface.slopes)
-    if len(estimable) < 2 or not np.ptp(effects[estimable]):
+    if len(estimable) < 2:
+        return None
+    if np.ptp(effects[estimable]) <= LEAST_CHANGE * np.abs(effects[estimable]).max():
         return None
     if levels:
         first = estimable[effects[estimable].argmin()]

@@ -144,11 +144,14 @@ class Surface:
     def common_levels(self, variable: str) -> Integers:
         """The levels to quote, since the extremes among rare ones are mostly noise.
 
-        If fewer than two are common, that is all of them.
+        The bar is lowered until two levels pass it.
         """
         rows = self.level_weights(variable) * self.analysis.estimate.moments.rows
-        common = np.flatnonzero(rows.round(6) >= max(FEWEST_ROWS, RARE_SHARE * rows.mean()))
-        return common if len(common) > 1 else np.arange(len(rows))
+        for least in (max(FEWEST_ROWS, RARE_SHARE * rows.mean()), FEWEST_ROWS):
+            common = np.flatnonzero(rows.round(6) >= least)
+            if len(common) > 1:
+                return common
+        return np.arange(len(rows))
 
     def deviation(self, variable: str) -> float | None:
         """The standard deviation of a number, or of two levels counted as 0 and 1."""
