@@ -137,7 +137,8 @@ def test_predict_and_explore_take_every_route(route):
     assert deviations(lw.explore(data, **running)) == pytest.approx(expected, rel=1e-10)
 
 
-def test_a_large_file_is_read_once(write, small_memory, monkeypatch):
+@pytest.mark.parametrize("options", [{"penalty": "lasso"}, {"std_errors": "classical"}])
+def test_a_large_file_is_read_once(write, small_memory, monkeypatch, options):
     reads = []
     raw_chunks = delimited.DelimitedTable.raw_chunks
 
@@ -147,8 +148,38 @@ def test_a_large_file_is_read_once(write, small_memory, monkeypatch):
 
     monkeypatch.setattr(delimited.DelimitedTable, "raw_chunks", count_and_read)
     path = write(simulated_table(40_000).drop(columns="day").to_csv(index=False))
-    lw.fit(path, target="y", penalty="lasso")
+    lw.fit(path, target="y", **options)
     assert len(reads) == 1
+
+
+@pytest.mark.parametrize("size", [8, 1e5])
+@pytest.mark.parametrize(
+    "way", ["frame", "file", "streamed", "folder", pytest.param("dask", marks=needs_dask)]
+)
+def test_one_outlier_is_named_on_every_route(request, tmp_path, monkeypatch, way, size):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": random.normal(size=300_000), "noise": random.normal(size=300_000)})
+    frame.loc[123_456, "noise"] = size
+    frame["y"] = 30 * frame.x + frame.pop("noise")  # the smaller outlier is well within y's range
+    pieces = [frame[:100_000], frame[100_000:]]
+    if way in ("streamed", "folder"):
+        monkeypatch.setattr(delimited, "MEMORY_BYTES", 0)
+        monkeypatch.setattr(multi_file, "MEMORY_BYTES", 0)
+        monkeypatch.setattr(content, "CHUNK_BYTES", 1 << 20)
+    source, row = frame, 123_457
+    if way in ("file", "streamed"):
+        source, row = tmp_path / "whole.csv", 123_458
+        pl.DataFrame(frame.to_dict("series")).write_csv(source)
+    elif way == "folder":
+        source, row = tmp_path, 23_458
+        for number, piece in enumerate(pieces):
+            pl.DataFrame(piece.to_dict("series")).write_csv(tmp_path / f"{number}.csv")
+    elif way == "dask":
+        request.getfixturevalue("client")
+        source = dask_frame(pieces)
+    (found,) = (one for one in lw.fit(source, "y ~ x").findings if one.level == "warning")
+    assert (found.kind, found.rows) == ("outliers", (row,))
+    assert found.evidence["largest"] == pytest.approx(size, rel=0.01)
 
 
 @pytest.mark.parametrize("name", nist.NAMES)

@@ -4,7 +4,6 @@ The model is not known until that read ends. So each chunk gets a rough fit of i
 its rows, and gives up the rows that lie furthest from it.
 """
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,6 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
-from leastwise.design.encoder import Encoding
-from leastwise.design.row_filter import RowFilter, Source
-from leastwise.tables.table import Chunk
 
 ROWS_PER_CHUNK = 16
 MOST_ROWS = 1_000  # of the whole table
@@ -35,33 +31,22 @@ class ExtremeRows(NamedTuple):
         rows = np.argpartition(self.distances, -count)[-count:]
         return ExtremeRows(self.block.take(rows), self.identity.take(rows), self.distances[rows])
 
-    def merge(self, later: "ExtremeRows") -> "ExtremeRows":
-        both = ExtremeRows(
-            block=Block.join([self.block, later.block]),
-            identity=Identity.join([self.identity, later.identity]),
-            distances=np.concatenate([self.distances, later.distances]),
+    @classmethod
+    def join(cls, pieces: list["ExtremeRows"]) -> "ExtremeRows":
+        joined = cls(
+            block=Block.join([piece.block for piece in pieces]),
+            identity=Identity.join([piece.identity for piece in pieces]),
+            distances=np.concatenate([piece.distances for piece in pieces]),
         )
-        return both.furthest(MOST_ROWS)
+        return joined.furthest(MOST_ROWS)
 
 
-def find_extreme_rows(source: Source, encoding: Encoding) -> ExtremeRows:
-    return source.scan.reduce(_ExtremesOfChunk(encoding, source.row_filter), ExtremeRows.merge)
-
-
-@dataclass(frozen=True, slots=True)
-class _ExtremesOfChunk:
-    encoding: Encoding
-    row_filter: RowFilter
-
-    def __call__(self, chunk: Chunk) -> ExtremeRows:
-        filtered = self.row_filter(chunk)
-        block = self.encoding.encode(chunk, self.row_filter.reader, filtered.rows)
-        block = replace(block, weights=filtered.weights, folds=filtered.folds)
-        distances = np.abs(_rough_residuals(block)) if len(block) else np.zeros(0)
-        if block.weights is not None:
-            distances *= np.sqrt(block.weights)
-        identity = self.row_filter.identity(chunk, filtered.rows)
-        return ExtremeRows(block, identity, distances).furthest(ROWS_PER_CHUNK)
+def extreme_rows(block: Block, identity: Identity) -> ExtremeRows:
+    """Of one chunk."""
+    distances = np.abs(_rough_residuals(block)) if len(block) else np.zeros(0)
+    if block.weights is not None:
+        distances *= np.sqrt(block.weights)
+    return ExtremeRows(block, identity, distances).furthest(ROWS_PER_CHUNK)
 
 
 def _rough_residuals(block: Block) -> Floats:

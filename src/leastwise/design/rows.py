@@ -68,7 +68,7 @@ class _BlockMeasure(Generic[T]):
 
     def __call__(self, chunk: Chunk) -> T:
         filtered = self.row_filter(chunk)
-        return self.measure(_encode(chunk, self.encoding, self.row_filter, filtered))
+        return self.measure(encode_rows(chunk, self.encoding, self.row_filter, filtered))
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,13 +82,14 @@ class _IdentifiedMeasure(Generic[T]):
 
     def __call__(self, chunk: Chunk) -> T:
         filtered = self.row_filter(chunk)
-        block = _encode(chunk, self.encoding, self.row_filter, filtered)
+        block = encode_rows(chunk, self.encoding, self.row_filter, filtered)
         identity = self.row_filter.identity(chunk, filtered.rows, self.cluster)
         return self.measure(block, identity)
 
 
-def _encode(
+def encode_rows(
     chunk: Chunk, encoding: Encoding, row_filter: RowFilter, filtered: FilteredRows
 ) -> Block:
+    """These rows of a chunk, with their weights and folds."""
     block = encoding.encode(chunk, row_filter.reader, filtered.rows)
     return replace(block, weights=filtered.weights, folds=filtered.folds)

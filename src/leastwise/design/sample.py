@@ -9,7 +9,9 @@ from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
 from leastwise.core.sampling import in_sample
 from leastwise.design.encoder import Encoding
+from leastwise.design.extreme_rows import ExtremeRows, extreme_rows
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions
+from leastwise.design.rows import encode_rows
 from leastwise.tables.table import Chunk
 
 SAMPLE_ROWS = 10_000  # enough for any chart or check, and quick at any size of table
@@ -27,6 +29,7 @@ class Sample:
     positions: Integers  # in the table
     table_rows: int  # how many the table is so far known to have
     is_whole: bool  # whether no usable row was passed over
+    extremes: ExtremeRows | None = None  # of all the rows, if they are streamed
 
     def take(self, rows: Integers) -> "Sample":
         return replace(
@@ -38,12 +41,14 @@ class Sample:
 
     @classmethod
     def join(cls, pieces: list["Sample"]) -> "Sample":
+        extremes = [piece.extremes for piece in pieces if piece.extremes is not None]
         return cls(
             block=Block.join([piece.block for piece in pieces]),
             identity=Identity.join([piece.identity for piece in pieces]),
             positions=np.concatenate([piece.positions for piece in pieces]),
             table_rows=max(piece.table_rows for piece in pieces),
             is_whole=all(piece.is_whole for piece in pieces),
+            extremes=ExtremeRows.join(extremes) if extremes else None,
         )
 
 
@@ -52,7 +57,12 @@ def draw_sample(sources: list[Source], encoding: Encoding) -> Sample:
     samples = []
     for scan, row_filter in sources:
         known_rows = scan.table.rows if scan.table.is_counted else 0
-        sampler = _Sampler(encoding=encoding, row_filter=row_filter, known_rows=known_rows)
+        sampler = _Sampler(
+            encoding=encoding,
+            row_filter=row_filter,
+            known_rows=known_rows,
+            finds_extremes=scan is sources[0].scan and not scan.table.fits_in_memory,
+        )
         pieces = scan.reduce(sampler, sampler.merge)
         samples.append(sampler.thinned(pieces))
     return Sample.join(samples)
@@ -65,6 +75,7 @@ class _Sampler:
     encoding: Encoding
     row_filter: RowFilter
     known_rows: int  # the table has at least so many
+    finds_extremes: bool
 
     @property
     def size(self) -> int:
@@ -78,15 +89,20 @@ class _Sampler:
         chosen = self.row_filter(chunk)
         if not is_whole:
             chosen = _only(chosen, self._sampled_rows(chunk, table_rows))
-        block = self.encoding.encode(chunk, self.row_filter.reader, chosen.rows)
         sample = Sample(
-            block=replace(block, weights=chosen.weights, folds=chosen.folds),
+            block=encode_rows(chunk, self.encoding, self.row_filter, chosen),
             identity=self.row_filter.identity(chunk, chosen.rows),
             positions=table_positions(chunk, chosen.rows),
             table_rows=table_rows,
             is_whole=is_whole,
+            extremes=self._extremes(chunk) if self.finds_extremes else None,
         )
         return [sample]
+
+    def _extremes(self, chunk: Chunk) -> ExtremeRows:
+        usable = self.row_filter(chunk)
+        block = encode_rows(chunk, self.encoding, self.row_filter, usable)
+        return extreme_rows(block, self.row_filter.identity(chunk, usable.rows))
 
     def merge(self, first: list[Sample], second: list[Sample]) -> list[Sample]:
         """Pieces pile up, and are thinned once there are clearly too many rows."""

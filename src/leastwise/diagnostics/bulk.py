@@ -60,7 +60,8 @@ def find_bulk(residuals: Residuals, equations: EstimatingEquations, table_rows: 
         kept = _allowing_for_uneven_noise(search, kept, residuals, rows, copied_from)
     if not kept.all() and not _is_a_bulk(kept, residuals.targets[rows]):
         kept[:] = True
-    if kept.all() and not _has_outliers_elsewhere(residuals, equations, table_rows):
+    is_whole = len(residuals) == table_rows
+    if kept.all() and (is_whole or not _has_outliers_elsewhere(search, equations)):
         return None
     return _refit(residuals, kept[copied_from])
 
@@ -143,14 +144,10 @@ def _allowing_for_uneven_noise(
     return search.grow(kept, noise)
 
 
-def _has_outliers_elsewhere(
-    residuals: Residuals, equations: EstimatingEquations, table_rows: int
-) -> bool:
-    """Whether all the rows together are clearly noisier than the sampled ones."""
-    if len(residuals) == table_rows:
-        return False
-    own_variance = residuals.weights @ residuals.raw**2 / residuals.observations
-    return bool(equations.noise_variance > INFLATED * own_variance)
+def _has_outliers_elsewhere(search: ForwardSearch, equations: EstimatingEquations) -> bool:
+    """Whether the model has clearly more noise than a fit to the sample alone."""
+    fit = search.fit(np.ones(len(search.targets), bool))
+    return equations.noise_variance * fit.freedom > INFLATED * fit.residual_sum
 
 
 def _refit(residuals: Residuals, kept: Mask) -> Bulk:

@@ -109,18 +109,19 @@ def _finding(
         return None
 
     if leverage >= FULL_LEVERAGE:
-        without = "the other rows say next to nothing of that slope"
+        effect = "The fit passes through it, whether or not it is right"
     else:
         error_without = float(np.sqrt(variances_without[at] * noise_without))
-        without = (
-            f"the slope would be {figure(float(slope_without), 3)} (standard error "
-            f"{figure(error_without, 2)}), where it is now {figure(float(slope), 3)}"
+        effect = (
+            f"The slope is {figure(float(slope), 3)}; without that row it would be "
+            f"{figure(float(slope_without), 3)}, with a standard error of "
+            f"{figure(error_without, 2)}"
         )
     term = design.names[numeric[at]]
     row = Suspects(count=1, worst=[lever.row])
     message = (
         f"Influential: {row.named()} sets the slope of {quoted(term)}, with a leverage of "
-        f"{leverage:.3f}. Without it, {without}. Check that row, or add rows like it."
+        f"{leverage:.3f}. {effect}. Check it, or add rows like it."
     )
     evidence = {"count": 1, "leverage": leverage}
     return Finding("influential", message, terms=(term,), evidence=evidence, rows=row.numbers)

@@ -117,14 +117,13 @@ def check_outliers(
     distance = f"{largest:.1f}" if largest < 100 else figure(largest, 3)
     if largest > LARGEST_TOLD:
         distance = "over a million"
-    if outliers.count > 1:
-        distance = f"up to {distance}"
+    lies = "They lie up to" if outliers.count > 1 else "It lies"
     advice = "Check for errors in the data."
     if are_masked and outliers.count > 1:
         advice = "Check for errors in the data, or for something that sets these rows apart."
     message = (
-        f"Outlying: {outliers.named()}, {distance} standard deviations from a fit to the other "
-        f"rows.{_shared_value(outliers, design, residuals)} {advice}"
+        f"Outlying: {outliers.named()}. {lies} {distance} standard deviations from a fit to the "
+        f"other rows.{_shared_value(outliers, design, residuals)} {advice}"
     )
     evidence = {"count": outliers.count, "largest": largest}
     yield Finding("outliers", message, evidence=evidence, rows=outliers.numbers)

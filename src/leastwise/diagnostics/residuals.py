@@ -104,7 +104,8 @@ class Residuals:
         deviation = max(ROUNDING * typical, 1e-150)
         gaps = np.diff(targets)
         gaps = gaps[gaps > deviation]
-        if len(gaps) and gaps.max() * ROUNDING < gaps.min():
+        varies = targets[-2] > targets[1]  # a constant with one slip is not a grid
+        if varies and len(gaps) and gaps.max() * ROUNDING < gaps.min():
             steps = gaps / gaps.min()
             if np.abs(steps - np.rint(steps)).max() < OFF_GRID:
                 deviation = max(deviation, gaps.min() / np.sqrt(12))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from leastwise.design.extreme_rows import find_extreme_rows
+from leastwise.design.sample import Sample
 from leastwise.diagnostics.bulk import LEAST_FREEDOM
 from leastwise.diagnostics.influence import has_dominant_row, needs_every_leverage
 from leastwise.diagnostics.levers import least_leverage
@@ -44,24 +44,27 @@ def read_again(
     wants_all_rows = std_errors.sandwich is not None or (is_in_memory and not options.no_checks)
     if not is_clustered and (sample.is_whole or not wants_all_rows):
         of_sample = replace(measure(sample.block, sample.identity), saw_all_rows=sample.is_whole)
-        if sample.is_whole or not _has_unusual_rows(data, estimate, measure, of_sample):
+        if sample.is_whole or not _has_unusual_rows(data, estimate, measure, sample, of_sample):
             return of_sample
     with single_threaded_blas():
         return data.dataset.rows(encoding).inspect(measure, Measurements.merge, is_clustered)
 
 
 def _has_unusual_rows(
-    data: TrainingData, estimate: Estimate, measure: Measure, of_sample: Measurements
+    data: TrainingData,
+    estimate: Estimate,
+    measure: Measure,
+    sample: Sample,
+    of_sample: Measurements,
 ) -> bool:
     """Whether the first read of a streamed table gave a reason to screen all its rows."""
-    if measure.screen is None or data.dataset is None:
+    if measure.screen is None or sample.extremes is None:
         return False
     if of_sample.unusual_rows.is_any:
         return True
     if has_dominant_row(estimate.design, estimate.moments, data.encoder.summary.ranges):
         return True
-    extremes = find_extreme_rows(data.dataset.sources[0], estimate.design.encoding)
-    return measure(extremes.block, extremes.identity).unusual_rows.is_any
+    return measure(sample.extremes.block, sample.extremes.identity).unusual_rows.is_any
 
 
 def _row_screen(

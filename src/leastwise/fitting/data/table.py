@@ -14,7 +14,6 @@ from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, 
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.wide import WideMoments
 from leastwise.design.dataset import Dataset
-from leastwise.design.extreme_rows import find_extreme_rows
 from leastwise.design.sample import draw_sample
 from leastwise.design.specification import open_and_specify
 from leastwise.findings import Finding
@@ -65,7 +64,6 @@ class TableData:
             # One chunk cannot foretell learned numbers, or folds by group or time.
             if not (data.dataset.learns_numbers or options.group or options.time):
                 draw_sample(data.dataset.sources[:1], data.encoder.encoding)
-                find_extreme_rows(data.dataset.sources[0], data.encoder.encoding)
                 measure_changes(data.dataset, data.encoder.encoding)
                 anticipate(data)
 
