@@ -3,7 +3,7 @@
 from typing import Any
 
 from leastwise.options import PredictOptions
-from leastwise.saving.model import read_model
+from leastwise.saving.model import read_for_predicting
 from leastwise.support.files import PathLike
 from leastwise.support.frames import TableSource
 
@@ -12,7 +12,7 @@ class ModelFile:
     """Unlike a loaded `Model`, it imports nothing that fits, and so starts sooner."""
 
     def __init__(self, path: PathLike) -> None:
-        self._result = read_model(path)
+        self._result = read_for_predicting(path)
         self._inputs = [path]
 
     def write_predictions(self, data: TableSource, **options: object) -> list[str]:

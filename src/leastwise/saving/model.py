@@ -55,11 +55,25 @@ def encode_model(result: Result) -> bytes:
 
 def read_model(path: PathLike) -> Result:
     """The result in a model file. Raises ModelFileError if the file is damaged or too new."""
-    return MODEL_FILE.read(path, _restore)
+    return MODEL_FILE.read(path, _restore_and_migrate)
 
 
-def _restore(saved: schema.Model, version: int) -> Result:
-    result = Result(
+def read_for_predicting(path: PathLike) -> Result:
+    """As `read_model`, but quicker for format 1: predictions need no migration of the summary."""
+    return MODEL_FILE.read(path, lambda saved, _version: _restore(saved))
+
+
+def _restore_and_migrate(saved: schema.Model, version: int) -> Result:
+    result = _restore(saved)
+    if version == 1:
+        from leastwise.saving.migration import from_format_1  # which imports SciPy
+
+        return from_format_1(result)
+    return result
+
+
+def _restore(saved: schema.Model) -> Result:
+    return Result(
         design=_restore_design(saved.design),
         intercept=_number(saved.intercept),
         slopes=_array(saved.slopes),
@@ -69,11 +83,6 @@ def _restore(saved: schema.Model, version: int) -> Result:
         estimability=_restore_estimability(saved.estimability) if saved.estimability else None,
         smearing=_restore_smearing(saved.smearing) if saved.smearing else None,
     )
-    if version == 1:
-        from leastwise.saving.migration import from_format_1  # which imports SciPy
-
-        return from_format_1(result)
-    return result
 
 
 def _save_design(design: Design) -> schema.Design:

@@ -41,10 +41,10 @@ def recover_shape(old: OldFit, row: VariableRow) -> Shape:
     coefficient = _sole_coefficient(old, row.variable)
     if coefficient is None or coefficient.estimate is None:
         return Shape()
-    return Shape(
-        steps=len(_first_factor(old, row.variable).steps),
-        amount=Amount(coefficient.estimate, coefficient.ci_low, coefficient.ci_high),
-    )
+    amount = Amount(coefficient.estimate)
+    if coefficient.ci_low is not None and coefficient.ci_high is not None:
+        amount = replace(amount, low=coefficient.ci_low, high=coefficient.ci_high)
+    return Shape(steps=len(_first_factor(old, row.variable).steps), amount=amount)
 
 
 def _unique_share(old: OldFit, test: FTest) -> float | None:
