@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from leastwise.inference.added_terms import AddedTerms, Improvement
 from leastwise.support.wording import figure, p_phrase
 
 WORTHWHILE_GAIN = 0.02  # of RMSE
+WORTH_A_NOTE = 0.025  # a p-value too large for a warning, and too small to call the model linear
 SPARE_ROWS = 10  # beyond the number of slopes
 LONGEST_FORMULA = 110  # characters, to be written out in a message
 
@@ -65,11 +67,18 @@ def _best(
 
     if not candidates:
         return
-    significant = trial.significant([one.values for one in candidates], ALARM_RATE)
+    significant = trial.significant([one.values for one in candidates], WORTH_A_NOTE)
     worthwhile = [one for one in significant if one.after < (1 - WORTHWHILE_GAIN) * one.before]
-    if worthwhile:
-        best = min(worthwhile, key=handicapped_error)
-        yield _finding(kind, design, candidates[best.candidate], best)
+    if not worthwhile:
+        return
+    clear = [one for one in worthwhile if one.p_value < ALARM_RATE]
+    best = min(clear or worthwhile, key=handicapped_error)
+    candidate = candidates[best.candidate]
+    if clear:
+        yield _finding(kind, design, candidate, best)
+    else:
+        doubt = candidate._replace(claim="The evidence is weak, but a term may be missing")
+        yield replace(_finding("possible_term", design, doubt, best), level="note")
 
 
 def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement) -> Finding:

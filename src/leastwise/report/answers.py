@@ -141,29 +141,42 @@ def _linearity(result: Result) -> str:
     """The term that would help most or, failing that, the curves and products that already do."""
     summary = result.summary
     encoding = result.design.encoding
-    suggestions = [one for one in summary.findings if one.kind in ("curvature", "interaction")]
-    best = max(suggestions, key=lambda finding: finding.evidence["gain"], default=None)
-    if best and best.formula:
-        term = best.formula.removeprefix(f"{result.design.formula} + ")
-        scale = f" of {encoding.target.name()}" if encoding.target.steps else ""
-        gain = best.evidence["gain"]
-        aside = ", outliers aside" if "rows_set_aside" in best.evidence else ""
-        return f"No. Adding {term} would lower the held-out error{scale} by {gain:.0%}{aside}."
+    if gain := _best_addition(result, kinds=("curvature", "interaction")):
+        return f"No. {gain}."
     if summary.statistics.get("residual_std_error") == 0:
         return "The model as written fits exactly."
     if _has_finding(summary, "trending"):
         return "Cannot tell, since series that wander can seem to curve by chance."
     was_checked = summary.statistics.get("checked_linearity")
+    possible_gain = _best_addition(result, kinds=("possible_term",))
     if needed := _needed_curves_and_products(result):
-        further = " No further curve or product was found to help much." if was_checked else ""
-        return f"No. The model needs {joined(needed)}, which it has.{further}"
+        text = f"No. The model needs {joined(needed)}, which it has."
+        if was_checked and not possible_gain:
+            text += " No further curve or product was found to help much."
+        return text
+    if possible_gain:
+        return f"Perhaps not. {possible_gain}, but the evidence is weak."
     if all(variable in encoding.levels for variable in encoding.variables):
-        return "That does not arise: the variables are categories, and each level has its own mean."
+        return "That does not arise: with only categories, there is no line that could bend."
     if not was_checked:
         return "That was not checked."
     if all(map(encoding.is_plain, encoding.variables)) and not encoding.target.steps:
         return "As far as can be seen: no curved term or product would lower the error much."
     return "No curve or product beyond the terms as written was found to help much."
+
+
+def _best_addition(result: Result, kinds: tuple[str, ...]) -> str | None:
+    """What the best of the terms that findings of these kinds suggest would gain."""
+    suggestions = [finding for finding in result.summary.findings if finding.kind in kinds]
+    best = max(suggestions, key=lambda finding: finding.evidence["gain"], default=None)
+    if best is None or best.formula is None:
+        return None
+    target = result.design.encoding.target
+    term = best.formula.removeprefix(f"{result.design.formula} + ")
+    scale = f" of {target.name()}" if target.steps else ""
+    aside = ", outliers aside" if "rows_set_aside" in best.evidence else ""
+    gain = best.evidence["gain"]
+    return f"Adding {term} would lower the held-out error{scale} by {gain:.0%}{aside}"
 
 
 def _needed_curves_and_products(result: Result) -> list[str]:
