@@ -95,7 +95,7 @@ def test_a_penalised_fit_beats_the_mean_only_with_a_relation(slope, least, most)
 def test_saved_moments_are_judged_alike():
     frame = linear(0, 80, 2)
     from_rows = statistics(lw.fit(frame, target="y"))
-    from_moments = statistics(lw.moments(frame, target="y").fit())
+    from_moments = statistics(lw.Moments.compute(frame, target="y").fit())
     assert from_moments["beats_mean"]
     assert from_moments["held_out_r_squared"] == pytest.approx(from_rows["held_out_r_squared"])
 
@@ -153,15 +153,17 @@ def test_a_split_parts_no_copies():
     assert [model.metrics[name]["rows"] for name in ("train", "validation", "test")] == [84, 28, 28]
 
 
-def test_distant_copies_in_a_large_table_are_found_on_every_route(tmp_path):
+def test_distant_copies_in_a_large_table_are_found_on_every_route(tmp_path, monkeypatch):
     frame = linear(0, 15_000, 3)
     frame = pl.concat([frame, frame[::3]])
     frame.write_csv(tmp_path / "copied.csv")
     in_memory = lw.fit(frame, target="y")
-    streamed = lw.fit(tmp_path / "copied.csv", target="y", chunk_rows=3000)
+    monkeypatch.setattr("leastwise.tables.sources.content.CHUNK_BYTES", 1 << 16)
+    monkeypatch.setattr("leastwise.tables.sources.delimited.MEMORY_BYTES", 1 << 17)
+    streamed = lw.fit(tmp_path / "copied.csv", target="y")
     assert "copied_rows" in warned(in_memory)
     assert messages(streamed, "copied_rows") == messages(in_memory, "copied_rows")
-    for other in (streamed, lw.moments(frame, target="y").fit()):
+    for other in (streamed, lw.Moments.compute(frame, target="y").fit()):
         assert other.metrics["cv"]["rmse"] == pytest.approx(in_memory.metrics["cv"]["rmse"], 1e-10)
 
 
@@ -216,6 +218,7 @@ def test_a_plain_trend_keeps_its_answer():
         assert model.answers["relation"].startswith("Yes")
 
 
+@pytest.mark.filterwarnings("ignore:adfuller currently returns")
 @pytest.mark.parametrize("persistence", [0.0, 0.6])
 def test_the_dickey_fuller_statistic_matches_statsmodels(persistence):
     series = persistent(np.random.default_rng(0), 200, persistence).cumsum()

@@ -12,6 +12,8 @@ from leastwise.inference.estimating_equations import FULL_LEVERAGE
 MOST_SCORED = 4  # the candidates with the most evidence get their leave-one-out error computed
 REDUNDANT = 1e-9  # of a column's sum of squares: with less left over, the model has it already
 ROUNDING = 1e-18  # of the residual sum of squares: the least that a candidate is taken to leave
+CLEAR_GROWTH = 1.5  # standard errors, of the noise's growth towards the rows that set a slope
+FEWEST_EFFECTIVE_ROWS = 4  # so that a plain curve can be shown however skewed its column
 MOST_PERSISTENT = 0.99  # at one, the constant would vanish from the model
 
 
@@ -20,6 +22,7 @@ class Improvement(NamedTuple):
     before: float  # leave-one-out RMSE
     after: float
     p_value: float  # times the number of candidates
+    hopeful_p_value: float  # the same, with no allowance for resting on a few noisy rows
 
 
 class AddedTerms:
@@ -57,10 +60,12 @@ class AddedTerms:
             if gains[at] and p_values[at] * tries < level:
                 columns = stacked[starts[at] : starts[at] + sizes[at]]
                 found = self._score(int(at), columns.T)
-                p_value = float(max(p_values[at], found.p_value) * tries)
-                if p_value < level:
-                    improvements.append(found._replace(p_value=p_value))
-        return improvements
+                corrected = found._replace(
+                    p_value=float(max(p_values[at], found.p_value) * tries),
+                    hopeful_p_value=float(max(p_values[at], found.hopeful_p_value) * tries),
+                )
+                improvements.append(corrected)
+        return [one for one in improvements if one.hopeful_p_value < level]
 
     def _gains(self, stacked: Floats, starts: Floats, sizes: Floats) -> Floats:
         """How much each would lower the residual sum of squares. Zero if it is partly redundant."""
@@ -96,7 +101,11 @@ class AddedTerms:
         # A row that the term fits by itself is predicted no better for it.
         is_free = leverages < FULL_LEVERAGE
         after = np.where(is_free, _left_out(residuals, leverages), before)
-        p_value = self._robust_p_value(slopes, directions * after[:, None])
+        size = len(slopes)
+        freedom = self.degrees_of_freedom - size
+        f_value = _robust_f_value(slopes, directions * after[:, None])
+        p_value = float(special.fdtrc(size, freedom, f_value))
+        few_rows_freedom = min(freedom, size * _effective_rows(directions, after))
         if self.in_order:
             p_value = max(p_value, self._serial_p_value(columns, residuals))
         counted = np.count_nonzero(self.leverages < FULL_LEVERAGE)
@@ -104,18 +113,12 @@ class AddedTerms:
             candidate=candidate,
             before=float(np.sqrt(before @ before / counted)),
             after=float(np.sqrt(after @ after / counted)),
-            p_value=p_value,
+            p_value=max(p_value, float(special.fdtrc(size, few_rows_freedom, f_value))),
+            hopeful_p_value=p_value,
         )
 
-    def _robust_p_value(self, slopes: Floats, scores: Floats) -> float:
-        """Of the Wald test with HC3 errors (MacKinnon and White, 1985)."""
-        size = len(slopes)
-        covariance = scores.T @ scores + ROUNDING * (slopes @ slopes) * np.eye(size)
-        f_value = slopes @ np.linalg.pinv(covariance, hermitian=True) @ slopes / size
-        return float(special.fdtrc(size, self.degrees_of_freedom - size, f_value))
-
     def _serial_p_value(self, columns: Floats, residuals: Floats) -> float:
-        """Of the same test, once each row has lost what it shares with the one before it.
+        """Of the robust test, once each row has lost what it shares with the one before it.
 
         That is Cochrane and Orcutt's (1949) transform. `residuals` are those with the columns in.
         """
@@ -131,7 +134,32 @@ class AddedTerms:
         model = AddedTerms(
             differenced(self.basis), differenced(self.residuals), np.ones(rows - 1), in_order=False
         )
-        return model._score(0, differenced(columns)).p_value
+        return model._score(0, differenced(columns)).hopeful_p_value
+
+
+def _robust_f_value(slopes: Floats, scores: Floats) -> float:
+    """Of the Wald test with HC3 errors (MacKinnon and White, 1985), from left-out scores."""
+    size = len(slopes)
+    covariance = scores.T @ scores + ROUNDING * (slopes @ slopes) * np.eye(size)
+    return float(slopes @ np.linalg.pinv(covariance, hermitian=True) @ slopes / size)
+
+
+def _effective_rows(directions: Floats, errors: Floats) -> float:
+    """How many rows a robust variance rests on (Satterthwaite, 1946).
+
+    They are few if the noise is largest in the very rows that set the term's slopes. Otherwise
+    there is no limit.
+    """
+    pulls = np.linalg.norm(directions, axis=1)
+    sizes = np.abs(errors)
+    centred_pulls = pulls - pulls.mean()
+    length = np.linalg.norm(centred_pulls)
+    if centred_pulls @ sizes <= CLEAR_GROWTH * sizes.std() * length:
+        return np.inf
+    growth = centred_pulls @ sizes / length**2
+    spreads = np.maximum(sizes.mean() + growth * centred_pulls, 0.0)
+    shares = np.square(pulls * spreads / spreads.max())
+    return float(max(shares.sum() ** 2 / (shares @ shares), FEWEST_EFFECTIVE_ROWS))
 
 
 def _left_out(residuals: Floats, leverages: Floats) -> Floats:
