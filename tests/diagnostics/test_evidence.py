@@ -297,6 +297,18 @@ def test_other_faults_are_not_taken_for_a_curve(fault):
     assert share(seems_curved, 40) <= 0.025
 
 
+@pytest.mark.parametrize(("bend", "least", "most"), [(0, 0, 0.05), (1.5, 0.8, 1)])
+def test_a_curve_needs_evidence_from_clusters_and_not_from_their_rows(bend, least, most):
+    def seems_curved(seed):
+        random = np.random.default_rng(seed)
+        unit = random.permutation(np.repeat(np.arange(40), 10))
+        x = random.uniform(-2, 2, 40)[unit]
+        y = x + bend * x**2 + random.normal(size=40)[unit] + random.normal(size=400)
+        return warned(lw.fit({"unit": unit, "x": x, "y": y}, "y ~ x", cluster="unit")) & TERM_KINDS
+
+    assert least <= share(seems_curved, 20) <= most
+
+
 def test_a_penalty_is_advised_only_where_one_can_be_used():
     frame = linear(0, 60, 40, slope=0).with_columns(
         twin=pl.col("x0") + pl.col("x1") ** 3 / 1e3, unit=pl.int_range(60) // 2

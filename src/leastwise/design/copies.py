@@ -23,7 +23,7 @@ CHANCE = 0.002  # that rows which merely coincide pass either test for copies
 # A large table is judged from the rows whose keys hash lowest. Copies share a key, so they are
 # sampled together however far apart they lie.
 MOST_ROWS = 2_000
-MOST_CELLS = 200_000
+MOST_CELLS = 25_000
 LEAST_ROWS = 200  # however wide the table
 KEY_COLUMNS = 3  # hashing every column of every row would take longer than the fit
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.core.arrays import Integers
+from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
 from leastwise.core.sampling import in_sample
 from leastwise.design.encoder import Encoding
 from leastwise.design.extreme_rows import ExtremeRows, extreme_rows
-from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions
+from leastwise.design.fingerprints import level_checksums
+from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions, take_rows
 from leastwise.design.rows import encode_rows
 from leastwise.tables.table import Chunk
 
@@ -27,6 +28,7 @@ class Sample:
     block: Block
     identity: Identity
     positions: Integers  # in the table
+    groups: Floats  # a number for each row's cluster or group; zero if there are none
     table_rows: int  # how many the table is so far known to have
     is_whole: bool  # whether no usable row was passed over
     extremes: ExtremeRows | None = None  # of all the rows, if they are streamed
@@ -37,6 +39,7 @@ class Sample:
             block=self.block.take(rows),
             identity=self.identity.take(rows),
             positions=self.positions[rows],
+            groups=self.groups[rows],
         )
 
     @classmethod
@@ -46,6 +49,7 @@ class Sample:
             block=Block.join([piece.block for piece in pieces]),
             identity=Identity.join([piece.identity for piece in pieces]),
             positions=np.concatenate([piece.positions for piece in pieces]),
+            groups=np.concatenate([piece.groups for piece in pieces]),
             table_rows=max(piece.table_rows for piece in pieces),
             is_whole=all(piece.is_whole for piece in pieces),
             extremes=ExtremeRows.join(extremes) if extremes else None,
@@ -93,6 +97,7 @@ class _Sampler:
             block=encode_rows(chunk, self.encoding, self.row_filter, chosen),
             identity=self.row_filter.identity(chunk, chosen.rows),
             positions=table_positions(chunk, chosen.rows),
+            groups=self._groups(chunk, chosen),
             table_rows=table_rows,
             is_whole=is_whole,
             extremes=self._extremes(chunk) if self.finds_extremes else None,
@@ -116,6 +121,12 @@ class _Sampler:
         sample = Sample.join(pieces)
         kept = in_sample(sample.positions // RUN, self.size, sample.table_rows)
         return sample if kept.all() else sample.take(np.flatnonzero(kept))
+
+    def _groups(self, chunk: Chunk, chosen: FilteredRows) -> Floats:
+        groupings = self.row_filter.groupings
+        if not groupings:
+            return np.zeros(len(chosen.folds))
+        return take_rows(level_checksums(chunk, self.row_filter.reader, groupings[-1]), chosen.rows)
 
     def _sampled_rows(self, chunk: Chunk, table_rows: int) -> Integers:
         """The places in the chunk of the rows whose runs are in the sample."""

@@ -33,15 +33,20 @@ def can_check_linearity(residuals: Residuals) -> bool:
 
 
 def check_linearity(
-    design: Design, residuals: Residuals, ranges: dict[str, ColumnRange], in_order: bool
+    design: Design, residuals: Residuals, ranges: dict[str, ColumnRange], in_time: bool
 ) -> Iterator[Finding]:
     """The best curved term and the best product, each if it is significant and worthwhile.
 
-    `in_order` says that neighbouring rows may share their noise.
+    `in_time` says that the rows have times, or are in time order.
     """
     rows = _rows_to_try(residuals)
+    groups = residuals.sample.groups[rows]
     trial = AddedTerms(
-        residuals.whitened[rows], residuals.raw[rows], residuals.weights[rows], in_order
+        columns=residuals.whitened[rows],
+        residuals=residuals.raw[rows],
+        weights=residuals.weights[rows],
+        in_time=in_time,
+        groups=groups if groups.any() else None,
     )
     effects = main_effects(design, residuals, rows)
     positive = {column for column, values in ranges.items() if values.low > 0}

@@ -161,13 +161,13 @@ def _bulk_if_bent(analysis: Analysis) -> Bulk | None:
 def _check_linearity(analysis: Analysis, first_look: FirstLook) -> Iterator[Finding]:
     """A curve that only reaches for outliers is not reported, and one that they hide is."""
     data = analysis.data
-    in_order = bool(first_look.clock or analysis.std_errors.cluster_column)
+    in_time = first_look.clock is not None
 
     def check(residuals: Residuals) -> Iterator[Finding]:
         if data.dataset and data.dataset.copies:
             residuals = residuals.without_copies()
         ranges = data.encoder.summary.ranges
-        return check_linearity(analysis.estimate.design, residuals, ranges, in_order)
+        return check_linearity(analysis.estimate.design, residuals, ranges, in_time)
 
     findings = check(first_look.residuals)
     bulk = _bulk_if_bent(analysis)

@@ -28,10 +28,17 @@ class Improvement(NamedTuple):
 class AddedTerms:
     """A least-squares fit to some rows, ready to have columns added."""
 
-    def __init__(self, columns: Floats, residuals: Floats, weights: Floats, in_order: bool) -> None:
+    def __init__(
+        self,
+        columns: Floats,
+        residuals: Floats,
+        weights: Floats,
+        in_time: bool = False,
+        groups: Floats | None = None,
+    ) -> None:
         """`columns` span the model, and are near enough orthonormal to be squared without loss.
 
-        `in_order` says that neighbouring rows may share their noise, as in time or in a cluster.
+        Rows may share their noise with their neighbours `in_time`, or within their `groups`.
         """
         self.root_weights = np.sqrt(weights / weights.mean())
         self.basis = _orthonormal(columns * self.root_weights[:, None])
@@ -39,7 +46,8 @@ class AddedTerms:
         self.residuals = weighted - self.basis @ (weighted @ self.basis)
         self.leverages = np.einsum("ij,ij->i", self.basis, self.basis)
         self.degrees_of_freedom = len(residuals) - self.basis.shape[1]
-        self.in_order = in_order
+        self.in_time = in_time
+        self.groups = groups
 
     def significant(self, candidates: Sequence[Floats], level: float) -> list[Improvement]:
         """The candidates with the most evidence, among those significant at this level.
@@ -106,8 +114,10 @@ class AddedTerms:
         f_value = _robust_f_value(slopes, directions * after[:, None])
         p_value = float(special.fdtrc(size, freedom, f_value))
         few_rows_freedom = min(freedom, size * _effective_rows(directions, after))
-        if self.in_order:
+        if self.in_time:
             p_value = max(p_value, self._serial_p_value(columns, residuals))
+        if self.groups is not None:
+            p_value = max(p_value, _clustered_p_value(slopes, directions, residuals, self.groups))
         counted = np.count_nonzero(self.leverages < FULL_LEVERAGE)
         return Improvement(
             candidate=candidate,
@@ -131,9 +141,7 @@ class AddedTerms:
         def differenced(values: Floats) -> Floats:
             return values[1:] - min(unbiased, MOST_PERSISTENT) * values[:-1]
 
-        model = AddedTerms(
-            differenced(self.basis), differenced(self.residuals), np.ones(rows - 1), in_order=False
-        )
+        model = AddedTerms(differenced(self.basis), differenced(self.residuals), np.ones(rows - 1))
         return model._score(0, differenced(columns)).hopeful_p_value
 
 
@@ -142,6 +150,23 @@ def _robust_f_value(slopes: Floats, scores: Floats) -> float:
     size = len(slopes)
     covariance = scores.T @ scores + ROUNDING * (slopes @ slopes) * np.eye(size)
     return float(slopes @ np.linalg.pinv(covariance, hermitian=True) @ slopes / size)
+
+
+def _clustered_p_value(
+    slopes: Floats, directions: Floats, residuals: Floats, groups: Floats
+) -> float:
+    """Of the same test with a score for each group, made up for what the term takes from it."""
+    _, codes = np.unique(groups, return_inverse=True)
+    size = len(slopes)
+    freedom = codes.max() - size
+    if freedom < 1:
+        return 1.0
+    sums = [np.bincount(codes, direction * residuals) for direction in directions.T]
+    # The share of a group's common noise that the term absorbs.
+    totals = np.array([np.bincount(codes, direction) for direction in directions.T])
+    leverages = np.square(totals).sum(axis=0) / np.bincount(codes)
+    scores = np.array([_left_out(of_direction, leverages) for of_direction in sums]).T
+    return float(special.fdtrc(size, freedom, _robust_f_value(slopes, scores)))
 
 
 def _effective_rows(directions: Floats, errors: Floats) -> float:
