@@ -122,14 +122,14 @@ def _check_rows(
     unusual = measured.unusual_rows
 
     yield from check_missing_codes(design, data.encoder.summary.ranges, residuals)
-    # Series that trend correlate closely, and seem to curve, by chance.
+    # Series that trend correlate closely, and seem to curve or to spread, by chance.
     trending = list(check_trending(design, residuals)) if first_look.clock else []
     yield from trending
     if estimate.factorisation and isinstance(estimate.moments, DenseMoments) and not trending:
         yield from check_leakage(design, estimate.moments)
     if can_check_linearity(residuals) and not trending:
         yield from _check_linearity(analysis, first_look)
-    if first_look.heteroscedasticity:
+    if first_look.heteroscedasticity and not trending:
         target = data.encoder.summary.ranges[design.encoding.target.column]
         yield heteroscedasticity_finding(
             first_look.heteroscedasticity, design, std_errors, is_positive=target.low > 0
