@@ -88,7 +88,7 @@ def test_automatic_standard_errors():
         "hc3",
         "classical",
         "hac",
-        "classical",
+        "hac",  # newest first is time order too
     ]
 
 
