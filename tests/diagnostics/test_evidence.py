@@ -148,6 +148,14 @@ def test_copies_of_noise_predict_nothing(order):
     assert not warned(model) & {"uneven_noise", "autocorrelation", *TERM_KINDS}
 
 
+def test_copied_test_rows_are_no_new_evidence():
+    def beats_mean(seed):
+        frame = linear(seed, 30, 1, slope=0)[np.tile(np.arange(30), 20)]
+        return statistics(lw.fit(frame, target="y", split="70/30"))["beats_mean"]
+
+    assert share(beats_mean, 40) <= 0.05
+
+
 def test_a_split_parts_no_copies():
     model = lw.fit(linear(0, 20, 2)[np.tile(np.arange(20), 7)], target="y", split="60/20/20")
     assert [model.metrics[name]["rows"] for name in ("train", "validation", "test")] == [84, 28, 28]

@@ -65,8 +65,11 @@ def _departures(data: TrainingData, fits: dict[int, FoldFit]) -> list[Departures
     folds = [fold.coarse() for fold in data.folds]
     means = np.array([rounded(fold.mean)[-1] for fold in folds])
     weights = np.array([fold.total_weight for fold in folds])
+    copies = data.dataset.copies if data.dataset else None
+    distinct_share = 1 - copies.share if copies else 1.0  # a copy is no new evidence
     departures = []
     for fold, fit in fits.items():
         training_mean = np.average(means[fit.training], weights=weights[fit.training])
-        departures.append(Departures.of(folds[fold], fit.coefficients, float(training_mean)))
+        sums = Departures.of(folds[fold], fit.coefficients, float(training_mean))
+        departures.append(sums._replace(rows=max(1, round(sums.rows * distinct_share))))
     return departures
