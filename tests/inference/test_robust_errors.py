@@ -185,6 +185,15 @@ def test_hac_that_is_asked_for_tests_more_coefficients_than_there_are_times():
     assert None not in column(lw.fit(frame, "y ~ x * z", time="t", lags=1), "p_value")
 
 
+def test_noise_that_is_shared_within_times_clusters_the_errors_by_time():
+    frame = clustered_rows([10] * 30, seed=1).rename(columns={"firm": "t"})
+    model = lw.fit(frame, "y ~ x", time="t")
+    assert_allclose(
+        column(model, "p_value"), column(lw.fit(frame, "y ~ x", cluster="t"), "p_value")
+    )
+    assert findings(model, "clustered_by_time")
+
+
 def test_dates_that_never_increase_are_a_clock(data):
     newest = lw.fit(data / "misleading/newest_first.csv", "y ~ x")
     oldest = lw.fit(data / "misleading/oldest_first.csv", "y ~ x")

@@ -8,11 +8,12 @@ from scipy import special
 from leastwise.core.arrays import Floats, Mask
 from leastwise.design.sample import RUN
 from leastwise.diagnostics.residuals import Residuals, robust_deviation
-from leastwise.diagnostics.thresholds import ALARM_RATE, FEWEST_ROWS
+from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.findings import Finding
 from leastwise.support.wording import p_phrase, quoted
 
 MARKED_CORRELATION = 0.2
+FEWEST_PAIRS = 10  # short series need HAC errors as much as long ones
 CLIPPED_AT = 4  # robust deviations, which normal noise all but never reaches
 NEIGHBOURS_WITHIN = 2  # rows, so that one dropped row does not part them
 
@@ -62,7 +63,7 @@ def _at_lag_one(residuals: Floats, are_neighbours: Mask) -> Autocorrelation:
     earlier = residuals[:-1][are_neighbours]
     later = residuals[1:][are_neighbours]
     scale = np.sqrt((earlier @ earlier) * (later @ later))
-    if len(earlier) < FEWEST_ROWS or not scale:
+    if len(earlier) < FEWEST_PAIRS or not scale:
         return Autocorrelation()
     value = float(earlier @ later / scale)
     return Autocorrelation(value, float(2 * special.ndtr(-abs(value) * np.sqrt(len(earlier)))))

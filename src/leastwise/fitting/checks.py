@@ -26,7 +26,7 @@ from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measurements
-from leastwise.fitting.untested import limits_of_robust_errors
+from leastwise.fitting.robust_findings import limits_of_robust_errors
 from leastwise.options import ModelOptions
 from leastwise.support.wording import counted
 

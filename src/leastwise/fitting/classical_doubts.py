@@ -3,8 +3,6 @@
 Robust errors cost little where they were not needed, so they take less evidence than a warning.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import special
 
@@ -25,14 +23,24 @@ FEWEST_ROWS = 10  # fewer say nothing of how the noise varies
 FEW_SHARE = 0.1  # of the rows; a normal column's effect rests on a third of them
 SKEWED = 1.0  # a normal column of 30 rows is this skewed once in 50 times
 TIED_DECIMALS = 9  # so that rounding does not rank equal values
-LEAST_TOTAL = 1e-12  # of shares: less is left only where rows have coefficients to themselves
+LEAST_TOTAL = 1e-12  # of squares that would add up to about one: less is rounding
 TWO_LEVELS_AND_UNSEEN = 3  # columns: of two levels, the partial leverage says it all
 
 
-def is_mildly_autocorrelated(found: Autocorrelation) -> bool:
+def is_mildly_autocorrelated(found: Autocorrelation, residuals: Residuals) -> bool:
     """A positive correlation is the harmful kind, so its test is one-sided."""
     is_harmful = found.value > HARMFUL_CORRELATION and found.p_value / 2 < DOUBT_RATE
-    return is_harmful or found.is_marked
+    return found.is_marked or (is_harmful and not _has_effects_of_times(residuals))
+
+
+def _has_effects_of_times(residuals: Residuals) -> bool:
+    """Then each time's residuals cancel, and any correlation of their sums means nothing."""
+    times = residuals.sample.identity.times
+    if times is None:
+        return False
+    scores = residuals.raw * residuals.weights
+    sums = np.bincount(np.unique(times, return_inverse=True)[1], scores)
+    return bool(sums @ sums < LEAST_TOTAL * (scores @ scores))
 
 
 def shares_noise_within_times(residuals: Residuals) -> bool:
@@ -58,18 +66,22 @@ def understates_variance(estimate: Estimate, residuals: Residuals) -> bool:
     """
     rows = residuals.informative_rows
     squares = np.square(residuals.adjusted[rows])
-    if len(squares) < FEWEST_ROWS or not estimate.kept.any() or not squares.any():
+    if len(squares) < FEWEST_ROWS or not squares.any():
         return False
     squares /= squares.mean()
-    effects = [influences[:, rows] for influences in _influences(estimate, residuals)]
+    effects = _influences(estimate, residuals)
     if not effects:
         return False
-    in_effects = _as_shares([np.square(influences).sum(axis=0) for influences in effects])
+    in_effects = _as_shares([np.einsum("ij,ij->j", each, each) for each in effects])
+    if not len(in_effects):
+        return False
     is_whole = residuals.sample.is_whole
     if is_whole and (in_effects[_rests_on_few(in_effects)] @ squares > HARMFUL_RATIO).any():
         return True
 
-    toward_tails = [_toward_tail(influences) for influences in effects]
+    toward_tails = [
+        _toward_tail(values) for values, *others in effects if not others and _is_skewed(values)
+    ]
     at_levels = residuals.sample.block.features()[:, _levels(estimate)][rows].T
     shares = _as_shares([*in_effects, *toward_tails, *at_levels])
     ratios = shares @ squares
@@ -80,48 +92,58 @@ def understates_variance(estimate: Estimate, residuals: Residuals) -> bool:
     return bool((p_values * len(ratios) < (DOUBT_RATE if is_whole else ALARM_RATE)).any())
 
 
-def _influences(estimate: Estimate, residuals: Residuals) -> Iterator[Floats]:
+def _influences(estimate: Estimate, residuals: Residuals) -> list[Floats]:
     """For each variable, what its columns add to the others', as orthonormal rows.
 
     Their summed squares, the partial leverages, depend on no baseline, origin or order of terms.
     """
     assert residuals.bread
     submodels = Submodels(estimate)
-    whitened = residuals.whitened.T
-    scales = np.sqrt(residuals.precisions)
-    for terms in estimate.design.encoding.variables.values():
-        roots = submodels.without(terms).apply(residuals.bread.root[1:])
-        if len(roots) > 1:
-            roots = np.linalg.qr(roots.T)[0].T
-        if len(roots):
-            yield (roots / np.linalg.norm(roots, axis=1, keepdims=True)) @ whitened * scales
+    variables = estimate.design.encoding.variables.values()
+    roots = (submodels.without(terms).apply(residuals.bread.root[1:]) for terms in variables)
+    bases = [_orthonormal(rows) for rows in roots if len(rows)]
+    if not bases:
+        return []
+    influences = np.vstack(bases) @ residuals.whitened.T
+    influences *= np.sqrt(residuals.precisions)
+    ends = np.cumsum([len(basis) for basis in bases])
+    return np.split(influences[:, residuals.informative_rows], ends[:-1])
+
+
+def _orthonormal(rows: Floats) -> Floats:
+    if len(rows) == 1:  # much quicker than a decomposition
+        return rows / np.linalg.norm(rows)
+    return np.linalg.qr(rows.T)[0].T
 
 
 def _as_shares(weights: list[Floats]) -> Floats:
     """Each scaled to add up to one, leaving out any that is all rounding."""
-    stacked = np.array(weights)
-    totals = stacked.sum(axis=1)
-    return stacked[totals > LEAST_TOTAL] / totals[totals > LEAST_TOTAL, None]
+    stacked = np.array([each for each in weights if each.sum() > LEAST_TOTAL], float)
+    stacked = stacked.reshape(-1, len(weights[0]))
+    stacked /= stacked.sum(axis=1, keepdims=True)
+    return stacked
 
 
 def _rests_on_few(shares: Floats) -> Mask:
     """Whether too few rows decide an effect for any test to show that their noise is ordinary."""
-    effective_rows = 1 / np.square(shares).sum(axis=1)
+    effective_rows = 1 / np.einsum("ij,ij->i", shares, shares)
     return effective_rows < min(FEWEST_ROWS, FEW_SHARE * shares.shape[1])
 
 
-def _toward_tail(influences: Floats) -> Floats:
-    """Weights that grow toward a skewed column's long tail, or else zeros.
+def _is_skewed(centred: Floats) -> bool:
+    squares = centred * centred
+    total = centred @ centred
+    return bool(abs(squares @ centred) > SKEWED * total * np.sqrt(total / len(centred)))
+
+
+def _toward_tail(centred: Floats) -> Floats:
+    """Weights that grow by rank toward a skewed column's long tail.
 
     Noise often grows that way, and all the rows show it better than the tail's few.
     """
-    values = influences[0]
-    squares = values * values
-    skew = squares @ values
-    if len(influences) > 1 or abs(skew) <= SKEWED * squares.sum() * np.sqrt(squares.mean()):
-        return np.zeros(len(values))
-    oriented = np.round(values / np.abs(values).max() * np.sign(skew), TIED_DECIMALS)
-    return np.square(np.searchsorted(np.sort(oriented), oriented) / len(values))
+    side = np.sign(np.sum(centred**3))
+    oriented = np.round(side * centred / np.abs(centred).max(), TIED_DECIMALS)
+    return np.square(np.searchsorted(np.sort(oriented), oriented) / len(centred))
 
 
 def _levels(estimate: Estimate) -> list[int]:

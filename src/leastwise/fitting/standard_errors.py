@@ -117,7 +117,7 @@ def choose_standard_errors(
     if kind == "classical" or equations.classical is None:
         return StandardErrors(kind, equations)
     if kind in CLUSTERED:
-        column = data.dataset.specification.roles.clustering
+        column = data.dataset.specification.roles.clustering or data.splitter.time
         clustered = ClusteredSandwich(options.std_errors, _levels(estimate))
         return StandardErrors(kind, equations, clustered, cluster_column=column)
     if kind == "hac":
@@ -136,10 +136,12 @@ def _automatic_kind(
         return "cluster"
     if not equations.noise_variance:
         return "classical"
-    if first_look.clock and is_mildly_autocorrelated(first_look.autocorrelation):
+    if first_look.clock and is_mildly_autocorrelated(
+        first_look.autocorrelation, first_look.residuals
+    ):
         return "hac"
     if shares_noise_within_times(first_look.residuals):
-        return "hac"
+        return "cluster"
     if first_look.heteroscedasticity or understates_variance(estimate, first_look.residuals):
         return "hc3"
     return "classical"
@@ -172,8 +174,7 @@ def _serial_sandwich(
     periods = min(dataset.splitter.periods or rows, rows)
     autocorrelation = first_look.autocorrelation.value
     if options.lags is None and options.std_errors == "auto":
-        is_serial = is_mildly_autocorrelated(first_look.autocorrelation)
-        lags = lags_for_tests(periods, autocorrelation) if is_serial else 0
+        lags = lags_for_tests(periods, autocorrelation)
         return SerialSandwich(lags, is_sorted, adjusted_freedom=fixed_b_freedom(periods, lags))
     lags = textbook_lags(periods, autocorrelation) if options.lags is None else options.lags
     most_freedom = max(1, periods - 1) if periods < rows else math.inf

@@ -37,6 +37,8 @@ EVEN_LEVERAGE = 0.05
 MOST_JACKKNIFE_CELLS = 100_000_000  # it was asked for, so it may take more memory
 DEPENDENT = 1e-9  # an eigenvalue of the levels' correlations: less is a relation among them
 
+Keys = NDArray[np.str_] | Floats  # the clusters' names, or their times
+
 
 class Levels(NamedTuple):
     """The indicators of the terms that are made of categories alone."""
@@ -70,12 +72,7 @@ class ClusteredSandwich:
         return BLOCK_CELLS  # merging sorts the keys, so it is best done seldom
 
     def meat(self, rows: ScoredRows) -> "ClusterSums":
-        identity = rows.identity
-        assert identity.clusters is not None
-        assert identity.cluster_keys is not None
-        used, places_in_used = np.unique(identity.clusters[rows.stretch], return_inverse=True)
-        keys, places_in_keys = np.unique(identity.cluster_keys[used], return_inverse=True)
-        clusters = places_in_keys[places_in_used]
+        keys, clusters = _clusters_of(rows)
         weighted = rows.whitened * np.sqrt(rows.precisions * rows.frequencies)[:, None]
         of_rows = ClusterTotals(
             scores=rows.scores(),
@@ -85,9 +82,7 @@ class ClusteredSandwich:
         )
         return self.sums(keys, of_rows.grouped(clusters), ClusterRows([weighted], clusters))
 
-    def sums(
-        self, keys: NDArray[np.str_], totals: ClusterTotals, rows: ClusterRows | None
-    ) -> "ClusterSums":
+    def sums(self, keys: Keys, totals: ClusterTotals, rows: ClusterRows | None) -> "ClusterSums":
         """With the rows condensed once that halves them, and let go if even that is too many."""
         width = totals.scores.shape[1]
         needed_rows = np.minimum(totals.sizes, width).sum()
@@ -103,6 +98,18 @@ class ClusteredSandwich:
             condensed = rows.condensed(np.ones(len(keys), bool))
             rows = ClusterRows([condensed.rows], condensed.clusters)
         return ClusterSums(sandwich=self, keys=keys, totals=totals, rows=rows)
+
+
+def _clusters_of(rows: ScoredRows) -> tuple[Keys, Integers]:
+    """The sorted keys, and each row's place among them. With no clusters named, times serve."""
+    identity = rows.identity
+    if identity.clusters is None:
+        assert identity.times is not None
+        return np.unique(identity.times[rows.stretch], return_inverse=True)
+    assert identity.cluster_keys is not None
+    used, places_in_used = np.unique(identity.clusters[rows.stretch], return_inverse=True)
+    keys, places_in_keys = np.unique(identity.cluster_keys[used], return_inverse=True)
+    return keys, places_in_keys[places_in_used]
 
 
 class _Leverages(NamedTuple):
@@ -125,7 +132,7 @@ class _Leverages(NamedTuple):
 @dataclass(frozen=True)
 class ClusterSums:
     sandwich: ClusteredSandwich
-    keys: NDArray[np.str_]
+    keys: Keys
     totals: ClusterTotals
     rows: ClusterRows | None  # None if they would take too much memory
 

@@ -1,4 +1,4 @@
-"""Why robust errors leave some terms without a test, or are rough."""
+"""Why robust errors leave some terms without a test, are rough, or were clustered unasked."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,13 @@ def limits_of_robust_errors(analysis: Analysis) -> Iterator[Finding]:
     meat = analysis.measured.meat if analysis.measured else None
     if not isinstance(meat, ClusterSums):
         return
+    dataset = analysis.data.dataset
+    if dataset and not dataset.specification.roles.clustering:
+        yield note(
+            "clustered_by_time",
+            f"Rows with the same {quoted(analysis.std_errors.cluster_column)} share some of their "
+            "noise, so the standard errors are clustered by it.",
+        )
     if meat.is_unexamined:
         yield note(
             "few_clusters",
