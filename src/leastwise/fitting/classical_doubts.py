@@ -20,6 +20,7 @@ HARMFUL_RATIO = 1.2
 HARMFUL_CORRELATION = 0.1  # gives that ratio for a smooth feature: (1 + ρ) / (1 − ρ)
 
 FEWEST_ROWS = 10  # fewer say nothing of how the noise varies
+FEW_ROWS = 20  # a test often misses a doubled variance in fewer
 FEW_SHARE = 0.1  # of the rows; a normal column's effect rests on a third of them
 SKEWED = 1.0  # a normal column of 30 rows is this skewed once in 50 times
 TIED_DECIMALS = 9  # so that rounding does not rank equal values
@@ -75,14 +76,15 @@ def understates_variance(estimate: Estimate, residuals: Residuals) -> bool:
     in_effects = _as_shares([np.einsum("ij,ij->j", each, each) for each in effects])
     if not len(in_effects):
         return False
-    is_whole = residuals.sample.is_whole
+    sample = residuals.sample
+    is_whole = sample.is_whole
     if is_whole and (in_effects[_rests_on_few(in_effects)] @ squares > HARMFUL_RATIO).any():
         return True
 
     toward_tails = [
         _toward_tail(values) for values, *others in effects if not others and _is_skewed(values)
     ]
-    at_levels = residuals.sample.block.features()[:, _levels(estimate)][rows].T
+    at_levels = sample.block.features()[:, _levels(estimate)][rows].T
     shares = _as_shares([*in_effects, *toward_tails, *at_levels])
     ratios = shares @ squares
     is_harmful = ratios > HARMFUL_RATIO
@@ -127,7 +129,7 @@ def _as_shares(weights: list[Floats]) -> Floats:
 def _rests_on_few(shares: Floats) -> Mask:
     """Whether too few rows decide an effect for any test to show that their noise is ordinary."""
     effective_rows = 1 / np.einsum("ij,ij->i", shares, shares)
-    return effective_rows < min(FEWEST_ROWS, FEW_SHARE * shares.shape[1])
+    return effective_rows < min(FEW_ROWS, FEW_SHARE * shares.shape[1])
 
 
 def _is_skewed(centred: Floats) -> bool:
