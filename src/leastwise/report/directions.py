@@ -91,8 +91,8 @@ def _obstacles(result: Result, rows: list[VariableRow]) -> Iterator[str]:
                 row.variable
             )
     tied = by_obstacle.pop("inseparable", [])
-    partners = {partner for name in tied for partner in shapes[name].tied_to}
-    if len(tied) > 1 and partners <= set(tied):
+    is_one_set = all({name, *shapes[name].tied_to} == set(tied) for name in tied)
+    if len(tied) > 1 and is_one_set:
         yield f"{joined(tied)} cannot be separated from one another"
     elif len(tied) > MOST_TIES_NAMED:
         yield f"{joined(tied)} cannot be separated from other variables"
