@@ -7,6 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from oracle import W, column, simulated, simulated_table, table
+from scipy import stats
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import leastwise as lw
@@ -16,6 +17,26 @@ FORMULA = "y ~ price + area + C(zone, base=north)"
 
 def their_formula(formula):
     return formula.replace("base=north", "Treatment('north')")
+
+
+def type_two_tests(reference):
+    """For each term: the Wald statistic with the products that contain it, less theirs alone."""
+    columns = reference.model.data.design_info.term_name_slices
+    terms = [term for term in columns if term != "Intercept"]
+    identity = np.eye(len(reference.params))
+
+    def chi_squared(tested):
+        if not tested:
+            return 0.0
+        restrictions = np.vstack([identity[columns[term]] for term in tested])
+        return reference.wald_test(restrictions, use_f=False, scalar=True).statistic
+
+    for term in terms:
+        products = [other for other in terms if set(term.split(":")) < set(other.split(":"))]
+        count = len(identity[columns[term]])
+        f_value = (chi_squared([term, *products]) - chi_squared(products)) / count
+        freedom = getattr(reference, "df_resid_inference", reference.df_resid)
+        yield f_value, stats.f.sf(f_value, count, freedom), count
 
 
 @pytest.fixture(params=["simulated", "large", "Fish", "mtcars"])
@@ -74,13 +95,12 @@ def test_standard_errors_and_tests(monkeypatch, case, kind, weighted):
     assert {name: result["statistics"][name] for name in expected} == pytest.approx(
         expected, rel=1e-8
     )
-    tests = reference.wald_test_terms(scalar=True).table.drop("Intercept", errors="ignore")
     assert_allclose(
         [
             [term["f_value"], term["p_value"], term["degrees_of_freedom"]]
             for term in result["terms"]
         ],
-        tests.iloc[:, :3].astype(float),
+        list(type_two_tests(reference)),
         rtol=1e-8,
     )
     assert result["metrics"]["train"]["mae"] == pytest.approx(

@@ -137,7 +137,8 @@ def why_unusable(name: str, kind: Kind, profile: Profile, names: Sequence[str]) 
     if profile.filled == 0:
         return "empty"
     if profile.missing > profile.filled:
-        return f"{profile.missing / profile.rows:.0%} empty"
+        share = min(profile.missing / profile.rows, 0.99)  # never rounded up to all of it
+        return f"{share:.0%} empty"
     if kind == "category":
         return why_not_a_category(name, len(profile.levels), profile.rows)
     if profile.low == profile.high:
