@@ -25,6 +25,9 @@ RESIDUAL_TOLERANCE = 1e-10
 # Up to this many features, elimination in double-double is too quick for float64 to be worth a try.
 ALWAYS_ELIMINATED_WIDTH = 48
 
+# Up to this many features, SciPy's triangular inverse cannot repay the time that it takes to load.
+NUMPY_WIDTH = 24
+
 # Raising a diagonal by this multiple of its error, for each feature, gets past a singularity.
 LIFT = 64
 
@@ -147,10 +150,13 @@ def _inverse_root_or_lifted(gram: Floats, error: Floats) -> tuple[Floats, bool]:
 
 def _inverse_root(gram: Floats) -> Floats | None:
     """The inverse of the upper Cholesky factor, if there is one."""
+    if len(gram) <= NUMPY_WIDTH:
+        try:
+            return np.linalg.inv(np.linalg.cholesky(gram.T).T)
+        except np.linalg.LinAlgError:
+            return None
     from scipy.linalg import lapack
 
-    if not len(gram):
-        return gram
     lower, failed = lapack.dpotrf(gram.T, lower=True)
     if failed:
         return None
