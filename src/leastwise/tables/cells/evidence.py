@@ -160,7 +160,7 @@ class _TextSurvey:
         self.affix_cells: dict[Affix, Cell] = {}
 
     def evidence(self) -> Evidence:
-        self.fits["boolean"] = self.text.lowered.is_in(list(BOOLEANS)).to_numpy()
+        self.fits["boolean"] = self.text.is_among(BOOLEANS)
         if self.text.matches(_MAY_BE_NUMBER_OR_DATE).any():
             self._try_numbers_and_dates()
         return self._summary()

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,11 @@ MISSING_NAME = "(missing)"
 # Ordinary, no-break, ideographic and zero-width spaces, and the byte-order mark.
 _PADDING = " \t\n\r\u00a0\u202f\u3000\u200b\ufeff"
 
+# Python looks up so many cells in less time than polars takes to plan a query.
+FEW_CELLS = 500
+# Writing out so many integers takes longer than planning one.
+MANY_ROWS = 10_000
+
 # Such as 4.0 or 4,00. Three zeros are left alone, because they may be thousands.
 _NEEDLESS_DECIMALS = re.compile(r"(?P<whole>-?\d+)[.,]00?")
 # Such as 1,5, which is the same level as 1.5.
@@ -49,12 +55,23 @@ class Text:
 
     @classmethod
     def _from_cells(cls, cells: pl.Series) -> "Text":
+        if cells.dtype.is_integer() and len(cells) > MANY_ROWS and not cells.has_nulls():
+            return cls._from_integers(cells)
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
-        cells = cells.cast(pl.String).fill_null("")
+        cells = cells.cast(pl.String)
+        if cells.has_nulls():
+            cells = cells.fill_null("")
         distinct = cells.unique(maintain_order=True)
         codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
         return cls(distinct=distinct.str.strip_chars(_PADDING), codes=codes)
+
+    @classmethod
+    def _from_integers(cls, cells: pl.Series) -> "Text":
+        """Only the distinct numbers are written out."""
+        distinct = cells.unique(maintain_order=True)
+        codes = cells.replace_strict(distinct, np.arange(len(distinct), dtype=np.uint32))
+        return cls(distinct=distinct.cast(pl.String), codes=codes.to_numpy())
 
     @cached_property
     def counts(self) -> Integers:
@@ -68,7 +85,13 @@ class Text:
     def is_missing(self, marks: frozenset[str], own_marks: tuple[str, ...]) -> Mask:
         """Which distinct cells are among the usual marks for missing, or the user's own."""
         own_lowered = [mark.strip().lower() for mark in own_marks]
-        return self.lowered.is_in([*marks, *own_lowered]).to_numpy()
+        return self.is_among(marks.union(own_lowered))
+
+    def is_among(self, words: Collection[str]) -> Mask:
+        """Which distinct cells, in lower case, are one of these words."""
+        if len(self.distinct) > FEW_CELLS:
+            return self.lowered.is_in(list(words)).to_numpy()
+        return np.array([cell in words for cell in self.lowered.to_list()], bool)
 
     def matches(self, pattern: str) -> Mask:
         """Which distinct cells this regular expression is found in."""

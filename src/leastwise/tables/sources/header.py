@@ -5,7 +5,7 @@ The main clue is in the columns that hold numbers further down: a header has wor
 
 import statistics
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from leastwise.tables.names import loose
@@ -103,10 +103,11 @@ class Head:
 
     def _best_named_row(self, named: dict[int, int]) -> int:
         """A title or a preamble may mention the names too, but the header is the last to do so."""
-        data_rows = [at for at in self._full if not self._looks_like_header(at)]
+        like_data = (at for at in self._full if not self._looks_like_header(at))
+        data_rows = list(islice(like_data, DATA_ROWS_THAT_SETTLE))
         early = list(named)
-        if len(data_rows) >= DATA_ROWS_THAT_SETTLE:
-            table_has_begun = data_rows[DATA_ROWS_THAT_SETTLE - 1]
+        if len(data_rows) == DATA_ROWS_THAT_SETTLE:
+            table_has_begun = data_rows[-1]
             early = [at for at in named if at <= table_has_begun] or early[:1]
 
         def merit(at: int) -> tuple[int, bool, bool, int]:
