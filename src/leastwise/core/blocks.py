@@ -104,7 +104,7 @@ class Block:
 
     def uses(self, columns: Mask) -> Mask:
         """The rows that are nonzero in any of these sparse columns."""
-        if not self.sparse:
+        if not self.sparse or not columns.any():
             return np.zeros(len(self), bool)
         entries = columns[self.sparse.columns] & (self.sparse.values != 0)
         return self.sparse.row_sums(entries) > 0

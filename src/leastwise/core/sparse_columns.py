@@ -1,6 +1,6 @@
 """Mostly-zero columns, such as a category's levels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -73,6 +73,13 @@ class SparseColumns(NamedTuple):
         """Given a number for each entry, their sum in each row."""
         return np.bincount(self._entry_rows(), weights=entries, minlength=self.row_count)
 
+    def times_each(self, slopes: Floats) -> Iterator[Floats]:
+        """The columns times each row of slopes."""
+        rows = self._entry_rows()
+        columns = self.columns.astype(np.intp, copy=False)
+        for of_one_fit in slopes:
+            yield np.bincount(rows, self.values * of_one_fit.take(columns), self.row_count)
+
     def may_have_full_column(self) -> bool:
         """A quick test: false only if every column lacks an entry in some row."""
         if np.diff(self.starts).min() == 0:
@@ -104,7 +111,9 @@ class SparseColumns(NamedTuple):
 
     def _entry_rows(self) -> Integers:
         """The row of each entry."""
-        return np.repeat(np.arange(self.row_count), np.diff(self.starts))
+        rows = np.arange(self.row_count)
+        lengths = self.starts[1:] - self.starts[:-1]
+        return rows if (lengths == 1).all() else np.repeat(rows, lengths)
 
 
 def _starts_from(lengths: Integers) -> Integers:

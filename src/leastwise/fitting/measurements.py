@@ -126,11 +126,15 @@ def fitted_and_held_out(
 
 def _predict_with_each(block: Block, fits: list[Coefficients]) -> Floats:
     """A row of predictions for each fit."""
-    if block.sparse or len(fits) > MOST_STACKED:
+    if len(fits) > MOST_STACKED:
         return np.array([fit.predict(block) for fit in fits])
     slopes = np.array([fit.slopes for fit in fits])
+    sparse_slopes, dense_slopes = np.hsplit(slopes, [block.sparse_width])
     predictions = np.empty((len(fits), len(block)))
-    for rows in stretches(len(block), block.width):
-        predictions[:, rows] = slopes @ block.dense[rows].T
+    for rows in stretches(len(block), block.dense.shape[1]):
+        np.matmul(dense_slopes, block.dense[rows].T, out=predictions[:, rows])
+    if block.sparse:
+        for fit, from_sparse in enumerate(block.sparse.times_each(sparse_slopes)):
+            predictions[fit] += from_sparse
     predictions += np.array([[fit.intercept] for fit in fits])
     return predictions

@@ -42,8 +42,10 @@ class Covariance:
         features = block.features()
         if len(matrix_columns) < features.shape[1] or block.sparse:
             features = features[:, list(matrix_columns)]
-        whitened = (features - self.centre) @ self.root[1:]
-        whitened += self.root[0]
+        whitened = np.empty((len(block), self.root.shape[1]))
+        for rows in stretches(len(block), block.width):
+            np.matmul(features[rows] - self.centre, self.root[1:], out=whitened[rows])
+            whitened[rows] += self.root[0]
         if self.withheld:
             whitened[features[:, list(self.withheld)].any(axis=1)] = np.nan
         return whitened

@@ -203,6 +203,8 @@ def _orthonormal(roots: Floats) -> _Basis | None:
     unit = _unit_rows(roots)
     if unit is None:
         return None
+    if len(roots) == 1:
+        return _Basis(rows=unit.rows, multiples=1 / unit.lengths[:, None])
     columns, triangle = np.linalg.qr(unit.rows.T)
     if len(triangle) < len(roots) or np.abs(triangle.diagonal()).min() < SINGULAR:
         return None

@@ -73,6 +73,8 @@ def _tied_to(analysis: Analysis, variable: str) -> tuple[str, ...]:
         return ()
     is_involved = analysis.variables_in_relations
     own = is_involved[variable]
+    if not own.any():
+        return ()
     return tuple(
         name for name in is_involved if name != variable and (is_involved[name] & own).any()
     )

@@ -19,9 +19,9 @@ class ClusterRows(NamedTuple):
 
     def condensed(self, chosen: Mask) -> "SortedRows":
         """The chosen clusters' cross-products, each in no more rows than there are columns."""
-        order = np.argsort(self.clusters, kind="stable")
+        order = order_of(self.clusters)
         order = order[chosen[self.clusters[order]]]
-        rows = np.vstack(self.pieces)[order]
+        rows = np.vstack(self.pieces).take(order, axis=0)
         clusters = self.clusters[order]
         is_kept = np.ones(len(rows), bool)
         starts, sizes = runs(clusters)
@@ -30,7 +30,7 @@ class ClusterRows(NamedTuple):
             root = _root_of_cross_products(rows[start : start + size])
             rows[start : start + len(root)] = root
             is_kept[start + len(root) : start + size] = False
-        return SortedRows(rows=rows[is_kept], clusters=clusters[is_kept])
+        return SortedRows(rows=rows.compress(is_kept, axis=0), clusters=clusters[is_kept])
 
 
 class SortedRows(NamedTuple):
@@ -51,6 +51,12 @@ class SortedRows(NamedTuple):
         return SortedRows(rows=rotated, clusters=self.clusters)
 
 
+def order_of(clusters: Integers) -> Integers:
+    """The stable order of these numbers. NumPy sorts short integers in linear time."""
+    shortest = np.min_scalar_type(clusters.max(initial=0))
+    return np.argsort(clusters.astype(shortest), kind="stable")
+
+
 def runs(values: Integers | Floats) -> tuple[Integers, Integers]:
     """Where each run of equal values starts, and how long it is."""
     is_first = np.ones(len(values), bool)
@@ -64,4 +70,4 @@ def _root_of_cross_products(rows: Floats) -> Floats:
     from scipy.linalg import lapack
 
     triangle, pivots, rank, _ = lapack.dpstrf(rows.T @ rows)
-    return np.triu(triangle[:rank])[:, np.argsort(pivots)]
+    return np.triu(triangle[:rank]).take(pivots.argsort(), axis=1)

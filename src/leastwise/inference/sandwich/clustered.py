@@ -28,7 +28,7 @@ from leastwise.inference.reliance import (
     HeavyUnits,
     Reliance,
 )
-from leastwise.inference.sandwich.cluster_rows import ClusterRows, SortedRows, runs
+from leastwise.inference.sandwich.cluster_rows import ClusterRows, SortedRows, order_of, runs
 from leastwise.inference.sandwich.meat import ScoredRows, between_bread, with_lone_noise
 
 # The plain estimator understates a variance by at most the largest leverage of a cluster.
@@ -58,9 +58,10 @@ class ClusterTotals(NamedTuple):
 
     def grouped(self, clusters: Integers) -> "ClusterTotals":
         """The rows of each cluster added together. Every cluster up to the last must occur."""
-        order = np.argsort(clusters, kind="stable")
+        order = order_of(clusters)
         starts, _ = runs(clusters[order])
-        return ClusterTotals(*(np.add.reduceat(values[order], starts) for values in self))
+        in_order = (values.take(order, axis=0) for values in self)
+        return ClusterTotals(*(np.add.reduceat(values, starts) for values in in_order))
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,9 +108,11 @@ def _clusters_of(rows: ScoredRows) -> tuple[Keys, Integers]:
         assert identity.times is not None
         return np.unique(identity.times[rows.stretch], return_inverse=True)
     assert identity.cluster_keys is not None
-    used, places_in_used = np.unique(identity.clusters[rows.stretch], return_inverse=True)
-    keys, places_in_keys = np.unique(identity.cluster_keys[used], return_inverse=True)
-    return keys, places_in_keys[places_in_used]
+    codes = identity.clusters[rows.stretch].astype(np.intp)
+    is_used = np.bincount(codes, minlength=len(identity.cluster_keys)) > 0
+    places = np.zeros(len(is_used), np.intp)
+    keys, places[is_used] = np.unique(identity.cluster_keys[is_used], return_inverse=True)
+    return keys, places[codes]
 
 
 class _Leverages(NamedTuple):
