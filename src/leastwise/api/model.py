@@ -18,11 +18,9 @@ from leastwise.options import ExportFormat, FitOptions, PredictOptions, TableOpt
 from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
-from leastwise.postfit import predict as prediction
 from leastwise.report.command import repeating_command
 from leastwise.report.document import Element
 from leastwise.results import Result, VariableRow
-from leastwise.saving.privacy import shareable
 from leastwise.support.files import PathLike, replacing
 from leastwise.support.frames import Frame, TableSource
 from leastwise.tables.sources.frames import as_frame
@@ -105,6 +103,8 @@ class Model(Presentation):
         `leastwise predict`. With `output`, the rows are written there as they are made, and
         nothing is returned.
         """
+        from leastwise.postfit import predict as prediction
+
         settings = PredictOptions.of(interval=interval, **options)
         if settings.output is not None:
             prediction.write_predictions(self._result, data, settings, self._inputs)
@@ -119,11 +119,14 @@ class Model(Presentation):
     @safe_after_fork
     def design_matrix(self, data: TableSource, **reading: Unpack[TableKeywords]) -> Floats:
         """The numeric terms of these rows: a column for each coefficient but the intercept."""
-        return prediction.design_matrix(self._result, data, TableOptions.of(**reading))
+        from leastwise.postfit.predict import design_matrix
+
+        return design_matrix(self._result, data, TableOptions.of(**reading))
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. The file holds no row, and none can be worked out from it."""
         from leastwise.saving.model import encode_model
+        from leastwise.saving.privacy import shareable
 
         with replacing(path, self._provenance.paths) as draft:
             without_rows = shareable(self._result, self._provenance.rare)
@@ -156,11 +159,12 @@ class Model(Presentation):
         return fit_text.page(self._result)
 
     def _charts(self, data: TableSource | None) -> ChartMakers:
+        from leastwise.postfit.predict import residuals_of
         from leastwise.report.charts.fit import fit_charts
 
         if data is None:
             return fit_charts(self._result, self._provenance.residuals)
-        return fit_charts(self._result, prediction.residuals_of(self._result, data))
+        return fit_charts(self._result, residuals_of(self._result, data))
 
 
 @safe_after_fork

@@ -6,6 +6,7 @@ adjusted, so that they keep their level.
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,17 +26,13 @@ from leastwise.fitting.measurements import Measurements
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.sandwich.clustered import ClusteredSandwich, ClusterSums, Levels
-from leastwise.inference.sandwich.heteroscedastic import HeteroscedasticSandwich
 from leastwise.inference.sandwich.meat import Sandwich
-from leastwise.inference.sandwich.serial import (
-    SerialSandwich,
-    fixed_b_freedom,
-    lags_for_tests,
-    textbook_lags,
-)
 from leastwise.options import ModelOptions
 from leastwise.support.wording import quoted
 from leastwise.tables.time_order import is_in_order
+
+if TYPE_CHECKING:
+    from leastwise.inference.sandwich.serial import SerialSandwich
 
 CLUSTERED = ("cluster", "cr3")
 
@@ -123,6 +120,8 @@ def choose_standard_errors(
     if kind == "hac":
         serial = _serial_sandwich(data.dataset, estimate, first_look, options)
         return StandardErrors(kind, equations, serial, lags=serial.lags)
+    from leastwise.inference.sandwich.heteroscedastic import HeteroscedasticSandwich
+
     sandwich = HeteroscedasticSandwich(kind, equations.noise_variance, adjusts_tests=is_automatic)
     return StandardErrors(kind, equations, sandwich)
 
@@ -166,8 +165,15 @@ def _levels(estimate: Estimate) -> Levels:
 
 def _serial_sandwich(
     dataset: Dataset, estimate: Estimate, first_look: FirstLook, options: ModelOptions
-) -> SerialSandwich:
+) -> "SerialSandwich":
     """Without a time column, the order of the rows is taken to be that of time."""
+    from leastwise.inference.sandwich.serial import (
+        SerialSandwich,
+        fixed_b_freedom,
+        lags_for_tests,
+        textbook_lags,
+    )
+
     time = dataset.splitter.time
     is_sorted = time is None or is_in_order(dataset.scan, dataset.reader, time)
     rows = estimate.moments.rows
