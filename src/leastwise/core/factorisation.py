@@ -6,7 +6,7 @@ columns, so units never change the decision.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +32,7 @@ NUMPY_WIDTH = 24
 LIFT = 64
 
 
-@dataclass(frozen=True, slots=True)
-class Factorisation:
+class Factorisation(NamedTuple):
     """The least-squares fit of the last columns of some moments on the first."""
 
     kept: Mask  # the features that are not redundant

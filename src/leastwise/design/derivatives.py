@@ -1,6 +1,7 @@
 """How a row of the model matrix changes with one variable. Times the slopes, that is its effect."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,7 @@ class Points:
         return replace(self, values=self.values | {variable: changed})
 
 
-@dataclass(frozen=True, slots=True)
-class Changes:
+class Changes(NamedTuple):
     """A sparse row of the model matrix's width for each point."""
 
     columns: Integers  # points × entries

@@ -6,6 +6,7 @@ A column is left out if it is empty or constant, or if it only names or numbers 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,8 +47,7 @@ _MAY_COUNT = re.compile(
 _UNNAMED = re.compile(r"column_\d+")
 
 
-@dataclass(frozen=True, slots=True)
-class Profile:
+class Profile(NamedTuple):
     """Enough about a column to tell whether it can be a feature."""
 
     rows: int

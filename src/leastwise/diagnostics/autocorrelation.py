@@ -1,6 +1,6 @@
 """Autocorrelation: does each residual resemble the one before it?"""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -18,8 +18,7 @@ CLIPPED_AT = 4  # robust deviations, which normal noise all but never reaches
 NEIGHBOURS_WITHIN = 2  # rows, so that one dropped row does not part them
 
 
-@dataclass(frozen=True, slots=True)
-class Autocorrelation:
+class Autocorrelation(NamedTuple):
     value: float = 0.0
     p_value: float = 1.0
 

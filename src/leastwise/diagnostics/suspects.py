@@ -1,6 +1,7 @@
 """The rows that a check singles out, and how a message names them."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from leastwise.core.arrays import Floats
 from leastwise.support.wording import counted
@@ -9,8 +10,7 @@ MOST_KEPT = 100
 MOST_NAMED = 20  # in a message
 
 
-@dataclass(frozen=True, slots=True)
-class Suspect:
+class Suspect(NamedTuple):
     size: float  # of the check's statistic
     file: str  # empty unless the table has several
     number: int  # as a spreadsheet would show it

@@ -1,6 +1,7 @@
 """What a method of fitting returns."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.coefficients import Coefficients
@@ -11,8 +12,7 @@ from leastwise.figures import DescentRecord, PenaltyRecord
 from leastwise.findings import Finding
 
 
-@dataclass(frozen=True, slots=True)
-class FoldFit:
+class FoldFit(NamedTuple):
     """Coefficients, and the folds that they were fitted on."""
 
     coefficients: Coefficients

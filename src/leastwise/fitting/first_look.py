@@ -1,6 +1,6 @@
 """A first look at the residuals, on a sample: it decides how the rows are to be read again."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ from leastwise.tables.time_order import find_clock
 EXACT = 1e-10  # of the target's deviation: smaller residuals are rounding
 
 
-@dataclass(frozen=True, slots=True)
-class FirstLook:
+class FirstLook(NamedTuple):
     sample: Sample  # held-out rows too
     residuals: Residuals  # training rows only
     bulk: Bulk | None  # those rows without any outliers, if the table has some

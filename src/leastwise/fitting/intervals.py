@@ -1,6 +1,7 @@
 """Which interval a model gives for a new row, and how often it covers the rows held out."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -31,8 +32,7 @@ class IntervalChoice:
     coverage: dict[str, float] = field(default_factory=dict)  # of the 95% interval, by set of rows
 
 
-@dataclass(frozen=True, slots=True)
-class _HeldOut:
+class _HeldOut(NamedTuple):
     """The sampled rows' errors when they are held out, scaled to a row of typical weight."""
 
     block: Block

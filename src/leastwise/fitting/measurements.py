@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,7 @@ from leastwise.inference.sandwich.meat import Meat, Sandwich, measure_meat
 MOST_STACKED = 12  # fits that are applied in one matrix product
 
 
-@dataclass(frozen=True, slots=True)
-class AbsoluteErrors:
+class AbsoluteErrors(NamedTuple):
     """Weighted sums for each fold, in the target's own units."""
 
     weights: Floats

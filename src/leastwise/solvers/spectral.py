@@ -4,7 +4,6 @@ Stretching each feature by 1 / √(its penalty) makes the penalty the same in ev
 the eigenvectors of the stretched correlations, each coefficient then shrinks by itself.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +21,7 @@ SCALED_COLUMNS = 0
 SCALED_ROWS_AND_COLUMNS = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Spectrum:
+class Spectrum(NamedTuple):
     """Directions in which the features are uncorrelated and the ridge penalty is the same."""
 
     directions: Floats  # features × directions, in normalised coordinates

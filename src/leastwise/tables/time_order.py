@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,8 +42,7 @@ def _dates_are_in_order(scan: Scan, name: str) -> bool:
     return is_in_order(scan, reader, name)
 
 
-@dataclass(frozen=True, slots=True)
-class _Order:
+class _Order(NamedTuple):
     """Whether a stretch of a column is sorted, and its least and greatest value."""
 
     is_rising: bool  # it never decreases

@@ -5,6 +5,7 @@ such as that of 1 / x for log(x), are measured on the rows. That pass also sampl
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +21,7 @@ from leastwise.design.terms import Factor, Step, Term
 from leastwise.tables.table import Chunk
 
 
-@dataclass(frozen=True, slots=True)
-class ChangeTotals:
+class ChangeTotals(NamedTuple):
     """Weighted sums of the changes in some training rows, and a sample of those rows."""
 
     weight: float

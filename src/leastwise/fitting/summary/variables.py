@@ -1,6 +1,6 @@
 """The table of variables: for each column of the table, its evidence, effect and share of R²."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from leastwise.figures import Statistics
 from leastwise.findings import Finding
@@ -13,8 +13,7 @@ from leastwise.results import VariableRow
 from leastwise.shapes import Shape
 
 
-@dataclass(frozen=True, slots=True)
-class VariableTable:
+class VariableTable(NamedTuple):
     rows: list[VariableRow]
     shapes: dict[str, Shape]
     how_shared: Statistics

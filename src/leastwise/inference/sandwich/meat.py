@@ -4,9 +4,9 @@ Scores are summed in whitened coordinates, where the bread is an identity, so th
 columns lose no digits.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
 
 
-@dataclass(frozen=True, slots=True)
-class ScoredRows:
+class ScoredRows(NamedTuple):
     """A stretch of a block's training rows, with what their scores are made from."""
 
     block: Block

@@ -1,7 +1,7 @@
 """The one currency and the one unit of a column of numbers. A mixture is refused."""
 
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
@@ -9,8 +9,7 @@ from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.cells.numbers import SCALES
 
 
-@dataclass(frozen=True, slots=True)
-class Units:
+class Units(NamedTuple):
     currency: str
     unit: str
     scaled: bool  # whether K, M and B multiply

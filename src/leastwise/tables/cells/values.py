@@ -1,7 +1,7 @@
 """A column once it has been read: numbers with NaN for missing, or levels."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,8 +30,7 @@ from leastwise.tables.cells.text import (
 from leastwise.tables.table import Chunk, RawColumn
 
 
-@dataclass(frozen=True, slots=True)
-class Numbers:
+class Numbers(NamedTuple):
     """A chunk's column of numbers or dates."""
 
     values: Floats  # of the dtype they came in
@@ -41,8 +40,7 @@ class Numbers:
     precision: float  # the relative rounding error that they were stored with
 
 
-@dataclass(frozen=True, slots=True)
-class Levels:
+class Levels(NamedTuple):
     """A chunk's column of a category: row i has the level `names[codes[i]]`."""
 
     names: list[str]  # two spellings may share a name

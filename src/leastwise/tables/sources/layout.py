@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +18,7 @@ from leastwise.tables.sources.rows import Row, count_filled
 SAMPLE_ROWS = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(NamedTuple):
     header: Row  # as written; empty if there is none
     names: list[str]
     start: int  # how many rows come before the data

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +35,7 @@ from leastwise.options import ModelOptions, PenaltyOptions
 TYPICAL_STRENGTH = 0.1  # stands in for one that is yet to be tuned
 
 
-@dataclass(frozen=True, slots=True)
-class ExactFits:
+class ExactFits(NamedTuple):
     """The exact solution, for all the training rows and without each fold."""
 
     problem: LeastSquaresProblem

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,8 +47,7 @@ def is_tuned(options: PenaltyOptions) -> bool:
     return bool(options.penalty) and options.strength in (None, "cv", "cv-1se")
 
 
-@dataclass(frozen=True, slots=True)
-class Restricted:
+class Restricted(NamedTuple):
     """The problem on just the columns of the model matrix that some training rows fill."""
 
     matrix_columns: list[int]
@@ -56,8 +56,7 @@ class Restricted:
     sizes: Floats  # of every column: a level's weight, and one for a number
 
 
-@dataclass(frozen=True, slots=True)
-class Optimum:
+class Optimum(NamedTuple):
     coefficients: Coefficients
     matrix_columns: list[int]  # those that have a slope
     moments: ColumnMoments  # of those columns, and the target

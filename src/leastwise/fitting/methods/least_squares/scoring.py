@@ -1,6 +1,7 @@
 """Squared errors in the target's own units: from moments or, where need be, from the rows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,7 @@ from leastwise.inference.smearing import ResidualSummary
 from leastwise.tables.scan import merge_by_key
 
 
-@dataclass(frozen=True, slots=True)
-class RowTotals:
+class RowTotals(NamedTuple):
     """For each fold, what its moments cannot tell."""
 
     squared_errors: Floats  # after the target's transform is undone
