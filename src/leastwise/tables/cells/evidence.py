@@ -211,19 +211,23 @@ class _TextSurvey:
 
     def _summary(self) -> Evidence:
         fits: Counter[str] = Counter()
-        misfits = {}
+        misfit_codes = {}
         for style, is_fit in self.fits.items():
             fits[style] = self.text.count_rows(self.filled & is_fit)
             is_misfit = self.filled & ~is_fit
             if is_misfit.any():
-                misfits[style] = self._first(is_misfit)
+                misfit_codes[style] = int(is_misfit.argmax())
+        cells = {  # most styles fail on the same cell
+            code: self.text.first_with_code(code, self.chunk, self.name)
+            for code in set(misfit_codes.values())
+        }
         ambiguous = {kind: self._first(mask) for kind, mask in self.ambiguous.items() if mask.any()}
         is_word = self.filled & ~self.fits["number"] & ~self.fits["date"]
         return Evidence(
             rows=self.chunk.count,
             filled=self.text.count_rows(self.filled),
             fits=fits,
-            misfits=misfits,
+            misfits={style: cells[code] for style, code in misfit_codes.items()},
             ambiguous=ambiguous,
             affixes=self.affixes,
             affix_cells=self.affix_cells,
