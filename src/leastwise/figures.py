@@ -3,6 +3,8 @@
 import math
 from typing import Literal, NotRequired, TypedDict
 
+HELD_OUT_SETS = ("cv", "validation", "test")  # the first that a fit has is the one that is judged
+
 
 class Metrics(TypedDict):
     """The error on one set of rows, in the target's own units. What is undefined is None."""

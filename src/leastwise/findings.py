@@ -7,6 +7,8 @@ from typing import Literal
 # leaves them out.
 ABOUT_THE_FILE = ("assumed", "left_out", "outliers", "influential")
 
+MISSING_TERMS = ("curvature", "interaction")  # the kinds that show that a term should be added
+
 EARLIER_RELEASE = "earlier_release"  # the kind of note that a model gets when it is migrated
 
 

@@ -90,6 +90,13 @@ class Summary:
     variables: list[VariableRow] = field(default_factory=list)
     shapes: dict[str, Shape] = field(default_factory=dict)  # by variable; not in the JSON
 
+    def has_finding(self, kind: str) -> bool:
+        return any(finding.kind == kind for finding in self.findings)
+
+    def is_significant(self, p_value: float | None, among: int = 1) -> bool:
+        """At the level that `confidence` sets, allowing for how many tests it is among."""
+        return p_value is not None and p_value * among < 1 - self.confidence
+
 
 @dataclass(frozen=True)
 class Result:

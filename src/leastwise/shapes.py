@@ -9,6 +9,7 @@ Obstacle = Literal[
     "no_average",
     "untested",
     "trending",
+    "borrowed_evidence",  # its terms pass their test only through a lower term that is missing
     "test_not_saved",  # by an earlier release
     "direction_not_saved",
 ]
@@ -29,6 +30,7 @@ class Turn:
 
     at: float
     is_peak: bool
+    is_clear: bool  # whether the slope is clear of zero somewhere on each side
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +59,10 @@ class Shape:
     is_even: bool = True  # whether that amount is the same in every row
     is_binary: bool = False  # whether the variable is always 0 or 1
     step_size: float = 1.0  # a round change in the variable that is small beside its range
-    size: float = 0.0  # how much it moves the fitted target, roughly as a standard deviation
+    size: float | None = None  # how much it moves the fitted target, as a standard deviation
     turns: tuple[Turn, ...] = ()
     modifiers: tuple[Modifier, ...] = ()
+    joint_modifiers: tuple[str, ...] = ()  # variables that the effect depends on in combination
     level_gap: LevelGap | None = None
     # Why the direction is unknown, and the variables that this one cannot be separated from.
     obstacle: Obstacle | None = None

@@ -38,10 +38,10 @@ def disguised(frame, pieces, random):
     other["c"] *= units["c"]
     other["g"] = other.g.map(dict(zip("pqr", random.permutation(list("xyz")), strict=True)))
     other["h"] = other.h.map(dict(zip("uv", random.permutation(list("mn")), strict=True)))
-    formula = " + ".join(random.permutation(pieces))
+    formula = "y ~ " + " + ".join(random.permutation(pieces))
     for name in "gh":
         formula = formula.replace(f" {name}", f" C({name}, base={random.choice(other[name])})", 1)
-    return other, f"y ~ {formula}", units
+    return other, formula, units
 
 
 def term_tests(model):
@@ -66,6 +66,8 @@ def test_answers_survive_any_disguise(seed, pieces, std_errors):
 
     for key in ("relation", "importance"):
         assert other.answers[key] == model.answers[key]
+    verdicts = [fit.answers["linearity"].split()[0] for fit in (model, other)]
+    assert verdicts[0] == verdicts[1]
     assert term_tests(other) == pytest.approx(term_tests(model), rel=1e-5)
     for name, row in variables(model).items():
         other_row = variables(other)[name]

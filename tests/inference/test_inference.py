@@ -21,7 +21,7 @@ def their_formula(formula):
 
 def type_two_tests(reference):
     """For each term: the Wald statistic with the products that contain it, less theirs alone."""
-    columns = reference.model.data.design_info.term_name_slices
+    columns = reference.model.data.model_spec.term_name_slices
     terms = [term for term in columns if term != "Intercept"]
     identity = np.eye(len(reference.params))
 

@@ -86,7 +86,7 @@ def test_a_u_shape_is_mixed_and_its_lowest_point_is_named():
     frame = frame.assign(x=frame.x + 2000, y=(frame.x - 0.5) ** 2 + frame.y / 1e3)
     model = lw.fit(frame, "y ~ x + x^2")
     assert variables(model)["x"]["direction"] == "mixed"
-    assert "is lowest at x = 2000.5." in model.answers["direction"]
+    assert "has a trough at x = 2000.5." in model.answers["direction"]
 
 
 def test_slopes_of_opposite_sign_by_level_are_mixed():
@@ -139,3 +139,103 @@ def test_the_houses_of_ames(data):
     model = lw.fit(data / "ordinary" / "ames_train.csv", target="SalePrice")
     named = re.findall(r"(\w+) \(", model.answers["importance"])
     assert named == ["Neighborhood", "OverallQual", "BsmtQual"]
+
+
+def test_a_power_of_the_target_may_turn_its_order_round():
+    frame = noise(50, "x")
+    frame["y"] = frame.y / 10 - frame.x - 10
+    assert "x is associated with higher y^2" in lw.fit(frame, "y^2 ~ x").answers["direction"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x:g", "y ~ g + x:g", "y ~ x:g + x:h", "y ~ g:h"])
+def test_a_product_without_its_lower_terms_lends_no_evidence(formula):
+    frame = noise(300, "x")
+    frame["g"] = np.resize(list("abc"), 300)
+    frame["h"] = np.resize(list("uvvuv"), 300)
+    frame["y"] -= frame.groupby("g").y.transform("mean")
+    frame["y"] += 3 * (frame.h == "u") if formula == "y ~ g:h" else 2 * frame.x
+    model = lw.fit(frame, formula)
+    assert variables(model)["g"]["direction"] in ("unknown", "none")
+    assert not model.answers["importance"].startswith("g")
+
+    frame["y"] += 3 * (frame.g == "a") * (frame.h == "u" if formula == "y ~ g:h" else frame.x)
+    assert variables(lw.fit(frame, formula))["g"]["direction"] == "varies"
+
+
+def test_a_three_way_product_is_named_and_not_averaged_over():
+    frame = noise(300, "xz")
+    frame["h"] = np.resize(["a", "b"], 300)
+    frame["y"] = frame.y / 10 + frame.x * frame.z * (frame.h == "b")
+    frame["z"] += 3 * (frame.h == "b")
+    direction = lw.fit(frame, "y ~ x * z * h").answers["direction"]
+    assert "That depends on z and h together." in direction
+    assert "at h = b" not in direction
+
+
+def test_a_relation_that_the_fit_cannot_hold_is_not_denied():
+    frame = noise(200, "x")
+    falling = frame.assign(y=frame.y - 2 * frame.x)
+    assert "no other was allowed" in lw.fit(falling, "y ~ x", positive=True).answers["relation"]
+    crushed = lw.fit(falling, "y ~ x", penalty="lasso", strength=100)
+    assert crushed.answers["relation"].startswith("Cannot tell")
+
+    frame["x"] = np.linspace(-3, 3, 200)
+    curved = lw.fit(frame.assign(y=frame.y + frame.x**2), "y ~ x").answers
+    assert curved["relation"].startswith("Yes, but through a curve")
+    assert "no evidence" not in curved["direction"]
+    assert curved["importance"].startswith("Cannot tell")
+
+
+def test_a_turn_needs_a_clear_slope_on_each_side():
+    frame = noise(400, "xz")
+    frame["x"] = np.linspace(0, 10, 400)
+    for peak, is_clear in [(5, True), (9.4, False)]:
+        curve = frame.y - frame.y[::-1].to_numpy() - (frame.x - peak) ** 2 / 25 + frame.x * frame.z
+        direction = lw.fit(frame.assign(y=curve), "y ~ x * z + x^2").answers["direction"]
+        assert "peaks at x" in direction
+        assert ("do not clearly show a turn" not in direction) == is_clear
+
+
+def test_times_within_a_day_keep_their_clock():
+    frame = noise(200, "z")
+    frame["day"] = pd.date_range("2020-01-01", periods=200, freq="min")
+    frame["y"] += frame.z * np.linspace(0, 3, 200)
+    direction = lw.fit(frame, "y ~ day * z").answers["direction"]
+    assert re.search(r"at day = 2020-01-01 00:2\d:\d\d, and .* 2020-01-01 02:5\d", direction)
+
+
+def test_inseparable_variables_lead_if_they_explain_the_most():
+    frame = noise(200, "xz")
+    frame = frame.assign(y=frame.y + 6 * frame.x + frame.z, twice=2 * frame.x)
+    importance = lw.fit(frame, "y ~ x + twice + z").answers["importance"]
+    assert re.match(r"twice and x together have 9\d% .* Of the others: z", importance)
+    descended = lw.fit(frame, "y ~ x + twice + z", positive=True).answers["importance"]
+    assert "z is the only variable" not in descended
+
+
+def test_a_fall_is_never_a_hundred_percent():
+    frame = noise(200, "x")
+    frame["b"] = frame.x > 0
+    frame["y"] = np.exp(frame.y - 8 * frame.b)
+    direction = lw.fit(frame, "log(y) ~ b").answers["direction"]
+    assert "100%" not in direction
+    assert re.search(r"log\(y\) is [78]\.\d+ (lower|higher)", direction)
+
+
+def test_an_interval_that_holds_zero_names_both_directions():
+    frame = noise(200, "x")
+    frame["x"] = np.linspace(-3, 3, 200)
+    direction = lw.fit(frame.assign(y=frame.y + frame.x**2), "y ~ x + x^2").answers["direction"]
+    assert re.search(r"interval [\d.]+ lower to [\d.]+ higher", direction)
+
+
+def test_a_near_miss_is_weak_evidence(data):
+    cars = data / "mtcars.csv"
+    model = lw.fit(cars, "mpg ~ wt + hp", std_errors="classical", confidence=0.999)
+    assert "hp shows only weak evidence" in model.answers["direction"]  # R gives p = 0.00145
+
+
+def test_a_sentence_without_tests_starts_with_a_capital():
+    frame = noise(50, "x")
+    model = lw.fit(frame.assign(y=frame.y + frame.x), "y ~ x", penalty="ridge", strength=0.1)
+    assert model.answers["direction"].startswith("The model predicts higher y with x.")

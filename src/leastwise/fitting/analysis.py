@@ -1,5 +1,6 @@
 """All that the pipeline finds out, before it is checked and put into a result."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -87,6 +88,11 @@ class Analysis:
         if not self.submodels.has_constant:
             target = target.about_zero()
         return 0.0 if is_constant(target)[0] else float(target.sums_of_squares[0])
+
+    def has_any_slope(self, terms: Iterable[int]) -> bool:
+        """Whether any slope of the terms at these positions is other than zero."""
+        members = self.estimate.design.members
+        return any(self.estimate.slopes[members[term]].any() for term in terms)
 
     def provenance(self) -> Provenance:
         rare = rare_columns(self.data.encoder)

@@ -5,13 +5,12 @@ import numpy as np
 from leastwise.core.double_double import rounded
 from leastwise.core.moments import merge_all, target_alone
 from leastwise.diagnostics.generalisation import Generalisation
+from leastwise.figures import HELD_OUT_SETS
 from leastwise.fitting.cross_validation import pooled
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.inference.held_out_gain import Departures, beats_mean
 from leastwise.inference.prediction_error import PredictionError
-
-HELD_OUT_SETS = ("cv", "validation", "test")  # the first that a fit has is the one that is judged
 
 
 def measure_generalisation(

@@ -5,7 +5,7 @@ one that goes, through a relation or through the coding of levels. Those directi
 that no test depends on the baseline, on the levels' names or on the order of the terms.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -31,12 +31,16 @@ class Submodels:
         """Whether the model has an intercept, or columns that add up to one, as all levels do."""
         return self._design.intercept or self._constant_direction is not None
 
-    def without(self, dropped: Collection[int]) -> Combinations:
-        """What is zero if the terms at these positions can go. A constant always stays."""
+    def without(self, dropped: Collection[int], but_for: Sequence[Floats] = ()) -> Combinations:
+        """What is zero if the terms at these positions can go, but for some of their directions.
+
+        A constant always stays.
+        """
         members = self._design.members
         kept = self._estimate.kept
         positions = [slope for term in sorted(dropped) for slope in members[term] if kept[slope]]
         staying = [direction for term, direction in self.borrowed if term not in dropped]
+        staying += but_for
         if self._constant_direction is not None:
             staying.append(self._constant_direction)
         if not staying or not positions:
@@ -57,6 +61,33 @@ class Submodels:
         factors = set(self._terms[term])
         candidates = self._design.encoding.variables[self._terms[term][0].column]
         return {other for other in candidates if factors < set(self._terms[other])}
+
+    def missing_margins(self, variable: str) -> list[Floats]:
+        """What a category's products add up to over its levels, where that is no term: x in x:g."""
+        encoding = self._design.encoding
+        if variable not in encoding.levels:
+            return []
+        margins = []
+        for position in encoding.variables[variable]:
+            margin = set(self._terms[position]) - {Factor(variable)}
+            if margin and not any(margin == set(term) for term in self._terms):
+                margins += self._sums_over_levels(position, variable)
+        return margins
+
+    def _sums_over_levels(self, position: int, variable: str) -> list[Floats]:
+        """One for each combination of the term's other levels, unless it has a baseline in it."""
+        design = self._design
+        categories = design.encoding.categories(self._terms[position])
+        shape = [design.encoding.code_count(column) for column in categories]
+        cells = np.reshape(design.encoding.term_columns[position], shape)
+        axis = categories.index(variable)
+        slope_at = {design.matrix_columns[slope]: slope for slope in design.members[position]}
+        sums = []
+        for columns in np.moveaxis(cells, axis, -1).reshape(-1, shape[axis]):
+            seen = columns[~design.is_unseen[columns]].tolist()
+            if seen and all(column in slope_at for column in seen):
+                sums.append(self._in_kept_slopes([slope_at[column] for column in seen]))
+        return sums
 
     @cached_property
     def _lengths(self) -> Floats:

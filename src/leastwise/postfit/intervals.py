@@ -53,7 +53,7 @@ class Intervals:
         if self.kind == "conformal":
             return "too few rows were held out for a conformal interval at this level"
         summary = self.result.summary
-        if summary.std_errors and any(finding.kind == "withheld" for finding in summary.findings):
+        if summary.std_errors and summary.has_finding("withheld"):
             return "a level has under 5 training rows, and a saved model hides them"
         return "the model has no standard errors"
 

@@ -7,7 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from leastwise.design.terms import Factor, Term
-from leastwise.figures import Metrics
+from leastwise.figures import HELD_OUT_SETS, Metrics
+from leastwise.findings import MISSING_TERMS
 from leastwise.report.directions import direction_sentence, size_sentences
 from leastwise.report.earlier_release import FIT_AGAIN, NOT_KNOWN, lacks_overall_test
 from leastwise.report.importance import importance_sentence
@@ -52,14 +53,10 @@ def answer_texts(result: Result) -> dict[str, str]:
     return {answer.key: " ".join([answer.text, *answer.details]) for answer in answers(result)}
 
 
-def _has_finding(summary: Summary, kind: str) -> bool:
-    return any(finding.kind == kind for finding in summary.findings)
-
-
 def _has_doubtful_tests(summary: Summary) -> bool:
     """Whether copied rows have made the p-values too small."""
     has_tests = summary.std_errors is not None and "clusters" not in summary.statistics
-    return has_tests and _has_finding(summary, "copied_rows")
+    return has_tests and summary.has_finding("copied_rows")
 
 
 def _relation(result: Result) -> str:
@@ -79,7 +76,7 @@ def _relation(result: Result) -> str:
     )
     if lacks_overall_test(summary):
         return f"{strength}. Whether that is more than chance is not known. {FIT_AGAIN}"
-    if _has_finding(summary, "trending"):
+    if summary.has_finding("trending"):
         return (
             f"Cannot tell. {strength}, but unrelated series that trend often do as much. "
             "Fit their differences from one time to the next instead."
@@ -94,8 +91,10 @@ def _relation(result: Result) -> str:
 
     p_value = statistics.get("f_p_value")
     if p_value is not None:
-        verdict = "Yes." if p_value < 1 - summary.confidence else "There is no evidence of one."
-        return f"{verdict} {strength} (F test, {p_phrase(p_value)})."
+        grounds = f"{strength} (F test, {p_phrase(p_value)})."
+        return (
+            f"Yes. {grounds}" if summary.is_significant(p_value) else _not_shown(summary, grounds)
+        )
     if not statistics.get("degrees_of_freedom"):
         return "Cannot tell: with no more rows than coefficients, any target would fit exactly."
     if statistics.get("residual_std_error") == 0:
@@ -104,7 +103,7 @@ def _relation(result: Result) -> str:
         return "Cannot tell: no variable varies."
     # One variable's test is enough, if it allows for how many were tried (Bonferroni).
     p_values = [row.p_value for row in summary.variables if row.p_value is not None]
-    if p_values and min(p_values) * len(p_values) < 1 - summary.confidence:
+    if summary.is_significant(min(p_values, default=None), among=len(p_values)):
         return f"Yes. {strength}, though these standard errors allow no test of it as a whole."
     return f"Cannot tell. {strength}, but these standard errors allow no test of it as a whole."
 
@@ -115,10 +114,20 @@ def _relation_on_held_out_rows(summary: Summary, strength: str) -> str:
         return f"{strength} on its own rows. No held-out error confirms it."
     if beats_mean:
         return f"Yes. {strength}, and beats the mean on held-out rows."
-    return (
-        f"There is no evidence of one. {strength}, "
-        "but does not clearly beat the mean on held-out rows."
-    )
+    grounds = f"{strength}, but does not clearly beat the mean on held-out rows."
+    penalty = summary.penalty
+    if penalty and penalty["strength"] and "chosen_by" not in penalty and not penalty["nonzero"]:
+        return "Cannot tell: a penalty of this strength sets every slope to zero."
+    if penalty and penalty["positive"]:
+        return f"There is no evidence of a positive one, and no other was allowed. {grounds}"
+    return _not_shown(summary, grounds)
+
+
+def _not_shown(summary: Summary, grounds: str) -> str:
+    """The model shows no relation, but the checks may have found one that it has no term for."""
+    if any(map(summary.has_finding, MISSING_TERMS)):
+        return f"Yes, but through a curve or product that the model lacks. {grounds}"
+    return f"There is no evidence of one. {grounds}"
 
 
 def _direction(result: Result) -> str:
@@ -130,7 +139,7 @@ def _direction(result: Result) -> str:
     if _has_doubtful_tests(summary):
         return f"{sentence} Copied rows overstate the evidence for this."
     p_value = summary.statistics.get("f_p_value")
-    is_doubtful = p_value is not None and p_value >= 1 - summary.confidence
+    is_doubtful = p_value is not None and not summary.is_significant(p_value)
     if is_doubtful and any(row.direction not in ("none", "unknown") for row in summary.variables):
         tried = counted(len(summary.variables), "variable")
         return f"{sentence} Among {tried}, chance alone could give this."
@@ -141,11 +150,11 @@ def _linearity(result: Result) -> str:
     """The term that would help most or, failing that, the curves and products that already do."""
     summary = result.summary
     encoding = result.design.encoding
-    if gain := _best_addition(result, kinds=("curvature", "interaction")):
+    if gain := _best_addition(result, kinds=MISSING_TERMS):
         return f"No. {gain}."
     if summary.statistics.get("residual_std_error") == 0:
         return "The model as written fits exactly."
-    if _has_finding(summary, "trending"):
+    if summary.has_finding("trending"):
         return "Cannot tell, since series that wander can seem to curve by chance."
     was_checked = summary.statistics.get("checked_linearity")
     possible_gain = _best_addition(result, kinds=("possible_term",))
@@ -190,8 +199,8 @@ def _needed_curves_and_products(result: Result) -> list[str]:
         for term, row in zip(terms, result.summary.terms, strict=False)
         if row.p_value is not None and _has_lower_terms(term, terms)
     }
-    level = (1 - result.summary.confidence) / max(len(p_values), 1)
-    return [name for name, p_value in p_values.items() if p_value < level]
+    is_significant = result.summary.is_significant
+    return [name for name in p_values if is_significant(p_values[name], among=len(p_values))]
 
 
 def _has_lower_terms(term: Term, terms: tuple[Term, ...]) -> bool:
@@ -209,16 +218,17 @@ def _prediction(result: Result) -> str:
     metrics = summary.metrics[name]
     target = result.design.encoding.target
     units = f" in the units of {target.column}" if target.steps else ""
-    digits = 2 if _has_finding(summary, "withheld") else 4  # that model's scores are rounded
+    digits = 2 if summary.has_finding("withheld") else 4  # that model's scores are rounded
     text = (
         f"{HELD_OUT[name]} its RMSE is {figure(metrics['rmse'], digits)}{units}, against "
         f"{figure(metrics['baseline_rmse'], digits)} for predicting the mean."
     )
     r_squared = summary.statistics.get("held_out_r_squared")
-    if target.steps and r_squared and r_squared > 0 and _loses_to_mean(metrics):
+    if target.steps and summary.statistics.get("beats_mean") and _loses_to_mean(metrics):
+        judged = next(name for name in HELD_OUT_SETS if name in summary.metrics)
         text += (
-            f" It does beat the mean on the scale of {target.name()}, where held-out R² is "
-            f"{r_squared:.2f}."
+            f" {HELD_OUT[judged]} it does beat the mean on the scale of {target.name()}, with an "
+            f"R² of {figure(r_squared, 2)}."
         )
     coverage = metrics.get("coverage")
     if coverage is not None:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.design.model_matrix import Design
+from leastwise.design.terms import Factor
+from leastwise.findings import MISSING_TERMS
 from leastwise.report.earlier_release import FIT_AGAIN, lacks_direction
 from leastwise.report.quantities import ONE_PERCENT, Comparison, TargetScale, comparison
-from leastwise.results import Result, VariableRow
-from leastwise.shapes import Amount, Modifier, Shape
+from leastwise.results import Result, Summary, VariableRow
+from leastwise.shapes import Amount, Modifier, Shape, Turn
 from leastwise.support.wording import figure, joined
 
 OBSTACLES = {
@@ -19,7 +21,11 @@ OBSTACLES = {
         "matter, but the data do not give their effects in every row, so they have no average",
     ),
     "untested": ("cannot be tested", "cannot be tested"),
-    "trending": ("cannot be told from a shared trend", "cannot be told from a shared trend"),
+    "trending": ("cannot be tested while series trend", "cannot be tested while series trend"),
+    "borrowed_evidence": (
+        "passes its test only because a product lacks its lower terms",
+        "pass their tests only because a product lacks its lower terms",
+    ),
     "test_not_saved": ("cannot be judged from the file", "cannot be judged from the file"),
     "direction_not_saved": (
         "matters, in a direction that was not saved",
@@ -27,6 +33,8 @@ OBSTACLES = {
     ),
 }
 MOST_TIES_NAMED = 2  # inseparable variables that get a clause of their own
+WEAK_EVIDENCE = 2  # a p-value within this many times the level is not called "no evidence"
+DAYS_FOR_DATES = 20  # a shorter range needs the time of day as well
 
 
 def ranked(result: Result) -> list[VariableRow]:
@@ -37,7 +45,7 @@ def ranked(result: Result) -> list[VariableRow]:
         for measure in (row.share, row.unique_share):
             if measure is not None:
                 return round(measure, 12)  # so that rounding cannot order equals
-        return summary.shapes[row.variable].size
+        return summary.shapes[row.variable].size or 0.0
 
     return sorted(summary.variables, key=lambda row: (-weight(row), row.variable))
 
@@ -51,13 +59,13 @@ def direction_sentence(result: Result) -> str:
         sentence += f" {FIT_AGAIN}"
     if len(rows) > 1 and any(row.direction != "unknown" for row in rows):
         return f"With the other variables held equal, {sentence}"
-    return sentence
+    return f"T{sentence[1:]}" if sentence.startswith("the model ") else sentence
 
 
 def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
     """With no tests to go by, the claims can speak only of the model, and not of the evidence."""
     was_tested = result.summary.std_errors is not None
-    target = result.design.encoding.target.column
+    target = _rising_with_fit(result.design.encoding.target)
 
     def having(direction: str) -> list[VariableRow]:
         return [row for row in rows if row.direction == direction]
@@ -74,11 +82,38 @@ def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
     if varying := [row.variable for row in having("varies")]:
         subject = target if was_tested else f"the predicted {target}"
         yield f"{subject} varies with {joined(varying)}"
-    absent = [row.variable for row in having("none")]
-    if absent and was_tested:
-        yield f"{_with_verb(absent, 'shows', 'show')} no evidence of an association"
-    elif absent:
+    if was_tested:
+        yield from _not_found(result.summary, having("none"))
+    elif absent := [row.variable for row in having("none")]:
         yield f"{_with_verb(absent, 'is', 'are')} set to zero"
+
+
+def _rising_with_fit(target: Factor) -> str:
+    """The target's own column, unless a power may have turned its order round."""
+    has_power = any(step.function == "power" for step in target.steps)
+    return target.name() if has_power else target.column
+
+
+def _not_found(summary: Summary, rows: list[VariableRow]) -> Iterator[str]:
+    """What is shown by the variables that fail their tests."""
+    in_missing_terms = in_suggested_terms(summary)
+    by_verdict: dict[str, list[str]] = {}
+    for row in rows:
+        if row.variable in in_missing_terms:
+            verdict = "an association only through a term that the model lacks"
+        elif row.p_value and summary.is_significant(row.p_value / WEAK_EVIDENCE):
+            verdict = "only weak evidence of an association"
+        else:
+            verdict = "no evidence of an association"
+        by_verdict.setdefault(verdict, []).append(row.variable)
+    for verdict, names in by_verdict.items():
+        yield f"{_with_verb(names, 'shows', 'show')} {verdict}"
+
+
+def in_suggested_terms(summary: Summary) -> set[str]:
+    """The variables in curves and products that the checks found to be missing."""
+    missing = [finding for finding in summary.findings if finding.kind in MISSING_TERMS]
+    return {variable for finding in missing for variable in finding.terms}
 
 
 def _obstacles(result: Result, rows: list[VariableRow]) -> Iterator[str]:
@@ -135,16 +170,24 @@ def _sentences(result: Result, row: VariableRow, shape: Shape) -> Iterator[str]:
     step = comparison(design, row, shape)
     if shape.amount:
         yield _amount_sentence(result, shape, shape.amount, step)
+    opening = "That depends" if shape.amount else f"{step.phrase}, the change depends"
+    if shape.joint_modifiers:
+        yield f"{opening} on {joined(shape.joint_modifiers)} together."
     for modifier in shape.modifiers:
-        opening = "That depends" if shape.amount else f"{step.phrase}, the change depends"
         yield f"{opening} on {modifier.variable}: {_two_effects(design, modifier, step)}."
     if shape.turns:
-        places = [
-            f"{'peaks' if turn.is_peak else 'is lowest'} at {_value(design, row.variable, turn.at)}"
-            for turn in shape.turns
-        ]
-        doubt = "" if row.direction == "mixed" else ", but the data do not clearly show a turn"
-        yield f"The fitted curve {joined(places)}{doubt}."
+        yield _turns_sentence(design, row.variable, shape.turns)
+
+
+def _turns_sentence(design: Design, variable: str, turns: tuple[Turn, ...]) -> str:
+    places = joined(
+        f"{'peaks' if turn.is_peak else 'has a trough'} at {_value(design, variable, turn.at)}"
+        for turn in turns
+    )
+    if all(turn.is_clear for turn in turns):
+        return f"The fitted curve {places}."
+    doubtful = "every turn" if any(turn.is_clear for turn in turns) else "a turn"
+    return f"The fitted curve {places}, but the data do not clearly show {doubtful}."
 
 
 def _amount_sentence(result: Result, shape: Shape, amount: Amount, step: Comparison) -> str:
@@ -182,9 +225,10 @@ def _value(design: Design, variable: str, value: float | str) -> str:
     """Such as "age = 25.27", "day = 2024-03-01" or "region = north"."""
     if isinstance(value, str):
         return f"{variable} = {value}"
-    if design.column_types[variable].kind == "date":
-        return f"{variable} = {np.datetime64(math.floor(value), 'D')}"
-    # Enough decimals to place the value within the range, however far that is from zero.
     low, high = design.limits[variable]
+    if design.column_types[variable].kind == "date":
+        day, _, time = str(np.datetime64(round(value * 86_400), "s")).partition("T")
+        return f"{variable} = {day}" + ("" if high - low >= DAYS_FOR_DATES else f" {time}")
+    # Enough decimals to place the value within the range, however far that is from zero.
     decimals = max(0, 4 - math.floor(math.log10(high - low or 1.0)) - 1)
     return f"{variable} = {round(value, decimals):.12g}"

@@ -8,7 +8,7 @@ NOT_KNOWN = f"Not known. {FIT_AGAIN}"
 
 
 def is_from_earlier_release(summary: Summary) -> bool:
-    return any(finding.kind == EARLIER_RELEASE for finding in summary.findings)
+    return summary.has_finding(EARLIER_RELEASE)
 
 
 def lacks_overall_test(summary: Summary) -> bool:

@@ -209,7 +209,7 @@ def statistics_line(result: Result) -> list[Element]:
     if "r_squared" in statistics:
         is_uncentred = "r_squared_kind" in statistics
         figures["R² (uncentred)" if is_uncentred else "R²"] = statistics["r_squared"]
-    test = "F" if result.summary.std_errors == "classical" else "Wald F"
+    test = "F" if result.summary.std_errors == "classical" else "robust F"
     figures |= {
         "adjusted R²": statistics.get("adjusted_r_squared"),
         "residual SD": statistics.get("residual_std_error"),

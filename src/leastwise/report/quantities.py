@@ -11,7 +11,7 @@ from leastwise.support.wording import figure
 
 LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 ONE_PERCENT = 1.01
-LARGEST_EXPONENT = 50.0  # past this, a percentage says nothing, and may overflow
+LARGEST_RATIO = 1_000  # past this a percentage says little, and a fall rounds to 100%
 DAYS_IN_YEAR = 365.25
 YEARLY_FROM_DAYS = 1_000  # a longer range of dates is spoken of by the year
 
@@ -84,8 +84,10 @@ class TargetScale:
 
     @classmethod
     def of(cls, target: Factor, largest_change: float = 0.0) -> "TargetScale":
-        if target.is_logarithm and abs(largest_change) < LARGEST_EXPONENT:
-            return cls(_before_last_step(target), LOG_BASES[target.steps[-1].function])
+        if target.is_logarithm:
+            base = LOG_BASES[target.steps[-1].function]
+            if abs(largest_change) < math.log(LARGEST_RATIO, base):
+                return cls(_before_last_step(target), base)
         return cls(target.name(), None)
 
     def signed(self, change: float) -> str:
@@ -98,9 +100,9 @@ class TargetScale:
         return f"{self._size(change)} {'lower' if change < 0 else 'higher'}"
 
     def between(self, low: float, high: float) -> str:
-        """An interval to follow `compared`. It needs signs only if it holds both directions."""
+        """An interval to follow `compared`. It names directions only if it holds both."""
         if low < 0 < high:
-            return f"{self.signed(low)} to {self.signed(high)}"
+            return f"{self.compared(low)} to {self.compared(high)}"
         smaller, larger = sorted((low, high), key=abs)
         return f"{self._size(smaller)} to {self._size(larger)}"
 

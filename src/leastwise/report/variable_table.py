@@ -47,9 +47,7 @@ def _cells(result: Result, row: VariableRow, with_effects: bool) -> Cells:
     cells["Direction"] = row.direction
     if summary.std_errors:
         return cells | share_cells(summary, row)
-    size = summary.shapes[row.variable].size
-    is_known = size > 0 or row.direction == "none"  # the size of any other variable cannot be zero
-    return cells | {"Size": figure(size if is_known else None)}
+    return cells | {"Size": figure(summary.shapes[row.variable].size)}
 
 
 def _effect_cells(result: Result, row: VariableRow) -> Cells:

@@ -197,7 +197,6 @@ def _restore_summary(saved: schema.Summary) -> Summary:
     for finding in summary["findings"]:
         finding["evidence"] = _nulls_as_nan(finding["evidence"])
     for shape in summary["shapes"].values():
-        shape["size"] = _number(shape["size"])
         for modifier in shape["modifiers"]:
             modifier["effects"] = [_number(effect) for effect in modifier["effects"]]
         if level_gap := shape["level_gap"]:

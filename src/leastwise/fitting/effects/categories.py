@@ -9,12 +9,12 @@ from leastwise.shapes import LevelGap
 MOST_CELLS = 2_000_000  # levels times rows, to average a category that is in a product
 
 
-def level_spread(surface: Surface, variable: str) -> tuple[LevelGap | None, float]:
+def level_spread(surface: Surface, variable: str) -> tuple[LevelGap | None, float | None]:
     """The widest gap between common levels, if it is estimable, and all levels' deviation."""
     levels = surface.encoding.levels[variable]
     effects = _level_effects(surface, variable)
     if effects is None:
-        return None, 0.0
+        return None, None
     weights = surface.level_weights(variable)
     deviation = float(np.sqrt(weights @ (effects - weights @ effects) ** 2))
     compared = surface.common_levels(variable)

@@ -1,5 +1,6 @@
 """Where a variable's fitted curve turns, and whether its slope changes sign within the data."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.design.derivatives import Points, changes
 from leastwise.design.terms import Factor
-from leastwise.fitting.effects.surface import Surface
+from leastwise.fitting.effects.surface import Surface, rows_at_quantiles
 from leastwise.shapes import Turn
 
 # Slopes are tested at these quantiles of the rows, so that a stray row cannot make them mixed.
@@ -32,19 +33,19 @@ def slope_signs(surface: Surface, points: Points, by: Factor) -> Signs:
     finite = np.flatnonzero(np.isfinite(slopes))
     if not len(finite):
         return Signs(takes_both=False, clearly_takes_both=False, root_mean_square=0.0)
-    ordered = finite[np.argsort(slopes[finite])]
-    shares = np.cumsum(points.weights[ordered]) / points.weights[ordered].sum()
-    rows = found.rows(ordered[np.searchsorted(shares, QUANTILES)])
-    effects = surface.effects(rows[surface.is_estimable(rows)])
-    lows, highs = effects.lows, effects.highs
-    if surface.analysis.std_errors.kind is None:
-        lows = highs = effects.values
+    chosen = finite[rows_at_quantiles(slopes[finite], points.weights[finite], QUANTILES)]
+    rows = found.rows(chosen)
+    fitted = slopes[chosen][surface.is_estimable(rows)]
     mean_square = np.average(slopes[finite] ** 2, weights=points.weights[finite])
     return Signs(
-        takes_both=bool((effects.values > 0).any() and (effects.values < 0).any()),
-        clearly_takes_both=bool((lows > 0).any() and (highs < 0).any()),
+        takes_both=_has_both_signs(fitted),
+        clearly_takes_both=_has_both_signs(surface.clear_signs(rows)),
         root_mean_square=float(np.sqrt(mean_square)),
     )
+
+
+def _has_both_signs(values: Floats) -> bool:
+    return bool((values > 0).any() and (values < 0).any())
 
 
 def turns(surface: Surface, points: Points, variable: str) -> tuple[Turn, ...]:
@@ -79,8 +80,26 @@ def turns(surface: Surface, points: Points, variable: str) -> tuple[Turn, ...]:
             finer = np.linspace(bracket[0], bracket[1], GRID)
             crossed = max(1, int(np.argmax((slopes_at(finer) > 0) != is_rising[at])))
             bracket = finer[crossed - 1 : crossed + 1]
-        found.append(Turn(at=float(bracket.mean()), is_peak=bool(is_rising[at])))
-    return tuple(found)
+        found.append(Turn(at=float(bracket.mean()), is_peak=bool(is_rising[at]), is_clear=False))
+    if not found:
+        return ()
+    has_clear_slope = _stretches_with_clear_slope(surface, points, others, variable, found)
+    return tuple(
+        replace(turn, is_clear={at, at + 1} <= has_clear_slope) for at, turn in enumerate(found)
+    )
+
+
+def _stretches_with_clear_slope(
+    surface: Surface, points: Points, others: Points, variable: str, found: list[Turn]
+) -> set[int]:
+    """Which of the stretches that the turns divide the range into clearly rise or fall."""
+    edges = np.array([turn.at for turn in found])
+    values = points.values[variable]
+    typical = values[rows_at_quantiles(values, points.weights, QUANTILES)]
+    places = np.union1d(typical, (edges[:-1] + edges[1:]) / 2)
+    rows = [surface.mean_change(others.setting(variable, at), Factor(variable)) for at in places]
+    is_clear = surface.clear_signs(np.array(rows)) != 0
+    return set(np.searchsorted(edges, places[is_clear]).tolist())
 
 
 def _averaged_over(surface: Surface, points: Points, variable: str) -> Points | None:

@@ -9,7 +9,7 @@ from leastwise.design.terms import Factor
 from leastwise.fitting.effects.categories import level_spread
 from leastwise.fitting.effects.curves import Signs, slope_signs, turns
 from leastwise.fitting.effects.evidence import Evidence
-from leastwise.fitting.effects.modifiers import modifiers
+from leastwise.fitting.effects.modifiers import joint_modifiers, modifiers
 from leastwise.fitting.effects.surface import Effect, Surface
 from leastwise.results import Direction, VariableRow
 from leastwise.shapes import Amount, Shape
@@ -150,11 +150,13 @@ def _uneven(surface: Surface, variable: str, shape: Shape, sign: float) -> AsFit
         return AsFitted(_direction(effect, signs=None), shape, effect)
 
     signs = slope_signs(surface, points, itself)
+    joint = joint_modifiers(surface, variable)
     shape = replace(
         shape,
         size=_size(surface, variable, signs.root_mean_square),
         turns=turns(surface, points, variable),
-        modifiers=modifiers(surface, points, spoken_by, sign),
+        modifiers=() if joint else modifiers(surface, points, spoken_by, sign),
+        joint_modifiers=joint,
     )
     typical = effect if has_average else _effect_where_finite(surface, points, itself, sign)
     return AsFitted(_direction(typical, signs), shape, effect)
@@ -166,8 +168,9 @@ def _effect_where_finite(
     return surface.effect(sign * surface.mean_change(points, by))
 
 
-def _size(surface: Surface, variable: str, slope: float) -> float:
-    return abs(slope) * (surface.deviation(variable) or 0.0)
+def _size(surface: Surface, variable: str, slope: float) -> float | None:
+    deviation = surface.deviation(variable)
+    return None if deviation is None else abs(slope) * deviation
 
 
 def _amount(effect: Effect | None) -> Amount | None:

@@ -1,13 +1,13 @@
 """Is there evidence for a variable? That is the joint test of every term that uses it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from leastwise.core.factorisation import NOISE_MARGIN
 from leastwise.fitting.analysis import Analysis
 from leastwise.inference.hypotheses import FTest, squared_distance
+from leastwise.shapes import Obstacle
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +15,7 @@ class Evidence:
     is_found: bool = False
     test: FTest | None = None  # None for a fit that has no tests
     unique_share: float | None = None
-    obstacle: Literal["constant", "inseparable", "untested", "trending"] | None = None
+    obstacle: Obstacle | None = None
     tied_to: tuple[str, ...] = ()  # the variables that share a relation with this one
 
 
@@ -31,8 +31,7 @@ def weigh_evidence(
         tied_to = _tied_to(analysis, variable)
         if tied_to and variable not in estimate.design.encoding.levels:
             return Evidence(obstacle="inseparable", tied_to=tied_to)
-        slopes = [slope for term in terms for slope in estimate.design.members[term]]
-        evidence = Evidence(is_found=bool(analysis.wald.slopes[slopes].any()))
+        evidence = Evidence(is_found=analysis.has_any_slope(terms))
         return replace(evidence, obstacle="trending") if is_trending else evidence
 
     hypothesis = analysis.submodels.without(terms)
@@ -52,11 +51,27 @@ def weigh_evidence(
     if is_trending:
         return replace(evidence, obstacle="trending")
     if test.p_value is not None:
-        return replace(evidence, is_found=test.p_value < 1 - confidence)
+        is_found = test.p_value < 1 - confidence
+        if is_found and _is_borrowed(analysis, variable, confidence):
+            return replace(evidence, obstacle="borrowed_evidence")
+        return replace(evidence, is_found=is_found)
     if equations.classical and not equations.noise_variance:  # an exact fit leaves only rounding
         rounding = estimate.moments.noise @ np.append(estimate.slopes, 1.0) ** 2
         return replace(evidence, is_found=bool(gain > NOISE_MARGIN * rounding))
     return replace(evidence, obstacle="untested")
+
+
+def _is_borrowed(analysis: Analysis, variable: str, confidence: float) -> bool:
+    """Whether a category passes its test only through a lower term that the model lacks.
+
+    In `y ~ x:g`, dropping the terms of g drops the slope of x as well.
+    """
+    margins = analysis.submodels.missing_margins(variable)
+    if not margins:
+        return False
+    terms = analysis.estimate.design.encoding.variables[variable]
+    p_value = analysis.wald.test(analysis.submodels.without(terms, but_for=margins)).p_value
+    return p_value is None or p_value >= 1 - confidence
 
 
 def _is_constant(analysis: Analysis, variable: str) -> bool:

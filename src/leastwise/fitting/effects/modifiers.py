@@ -1,42 +1,63 @@
 """How one variable's effect changes with another."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
 from leastwise.design.derivatives import Points
 from leastwise.design.terms import Factor
-from leastwise.fitting.effects.surface import Surface
+from leastwise.fitting.effects.surface import Surface, rows_at_quantiles
 from leastwise.shapes import Modifier
 
-LOW_AND_HIGH = (0.1, 0.9)  # the quantiles of a number at which the effect is shown
+LOW_AND_HIGH = np.array([0.1, 0.9])  # the quantiles of a number at which the effect is shown
 MOST_MODIFIERS = 2  # those with the most evidence
 MOST_LEVELS = 50
 LEAST_CHANGE = 0.05  # of the larger effect, to be worth a sentence
 
 
+def joint_modifiers(surface: Surface, variable: str) -> tuple[str, ...]:
+    """The variable's partners in products of three or more variables, if those are needed.
+
+    Its effect at one partner's values would then be averaged over combinations that may not occur.
+    """
+    encoding = surface.encoding
+    columns = {
+        term: {factor.column for factor in encoding.terms[term]}
+        for term in encoding.variables[variable]
+    }
+    wide = [term for term in columns if len(columns[term]) > 2]
+    if not wide or _p_value(surface, wide) >= 1 - surface.confidence:
+        return ()
+    involved = {column for term in wide for column in columns[term]}
+    return tuple(partner for partner in encoding.partners(variable) if partner in involved)
+
+
 def modifiers(surface: Surface, points: Points, by: Factor, sign: float) -> tuple[Modifier, ...]:
     """The partners that the effect depends on, by the joint test of the terms that they share."""
-    analysis = surface.analysis
     variables = surface.encoding.variables
-    p_values = {}
-    for partner in surface.encoding.partners(by.column):
-        shared = set(variables[by.column]) & set(variables[partner])
-        if (
-            analysis.std_errors.kind is None
-        ):  # with no tests, the sentences speak of the model alone
-            p_values[partner] = 0.0
-        elif (
-            p_value := analysis.wald.test(analysis.submodels.without(shared)).p_value
-        ) is not None:
-            p_values[partner] = p_value
-    clear = [partner for partner in p_values if p_values[partner] < 1 - surface.confidence]
-    if not surface.has_rows and len(p_values) > 1:  # the other partners cannot be averaged over
+    partners = surface.encoding.partners(by.column)
+    if not surface.has_rows and len(partners) > 1:  # the other partners cannot be averaged over
         return ()
+    own_terms = set(variables[by.column])
+    p_values = {name: _p_value(surface, own_terms & set(variables[name])) for name in partners}
+    clear = [partner for partner in partners if p_values[partner] < 1 - surface.confidence]
     strongest = sorted(clear, key=lambda partner: (p_values[partner], partner))[:MOST_MODIFIERS]
-    return tuple(
-        filter(None, (_modifier(surface, points, by, partner, sign) for partner in strongest))
-    )
+    found = [_modifier(surface, points, by, partner, sign) for partner in strongest]
+    return tuple(modifier for modifier in found if modifier)
+
+
+def _p_value(surface: Surface, terms: Collection[int]) -> float:
+    """Of these terms together, or 1 if they cannot be tested.
+
+    A fit without tests speaks only of its own predictions, so any term that it has not set to zero
+    is certain.
+    """
+    analysis = surface.analysis
+    if analysis.std_errors.kind is None:
+        return 0.0 if analysis.has_any_slope(terms) else 1.0
+    p_value = analysis.wald.test(analysis.submodels.without(terms)).p_value
+    return 1.0 if p_value is None else p_value
 
 
 def _modifier(
@@ -68,9 +89,8 @@ def _modifier(
 def _low_and_high(surface: Surface, points: Points, variable: str) -> list[float]:
     """Two round values within the data. Rounding also keeps a row's own out of a saved model."""
     values = surface.ranges[variable]
-    order = np.argsort(points.values[variable])
-    shares = np.cumsum(points.weights[order]) / points.weights.sum()
-    low, high = points.values[variable][order[np.searchsorted(shares, LOW_AND_HIGH)]]
+    sampled = points.values[variable]
+    low, high = sampled[rows_at_quantiles(sampled, points.weights, LOW_AND_HIGH)]
     if low == high:  # nearly every row has one value
         low, high = values.low, values.high
     if low == high:

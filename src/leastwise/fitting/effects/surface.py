@@ -46,6 +46,13 @@ class Effect(NamedTuple):
         return self.low <= 0 <= self.high
 
 
+def rows_at_quantiles(values: Floats, weights: Floats, quantiles: Floats) -> Integers:
+    """The row at each weighted quantile of the values."""
+    order = np.argsort(values)
+    shares = np.cumsum(weights[order]) / weights.sum()
+    return order[np.searchsorted(shares, quantiles)]
+
+
 class Surface:
     """A "change" is a row of the model matrix's width: times the slopes, it is an effect."""
 
@@ -96,6 +103,14 @@ class Surface:
         combinations = Combinations.of_rows(rows[:, self._matrix_columns])
         return self.analysis.wald.estimate(combinations, self.confidence)
 
+    def clear_signs(self, rows: Floats) -> Floats:
+        """Of each change's effect, or zero if its interval holds zero. With no tests, as fitted."""
+        effects = self.effects(rows)
+        is_clear = (
+            (effects.lows > 0) | (effects.highs < 0) | (self.analysis.std_errors.kind is None)
+        )
+        return np.where(is_clear & self.is_estimable(rows), np.sign(effects.values), 0.0)
+
     def effect(self, change: Floats) -> Effect | None:
         """The effect of one change, or None if the data do not determine it."""
         if not self.is_estimable(change[None])[0]:
@@ -121,7 +136,7 @@ class Surface:
         return {variable: Effect.among(estimates, at) for at, variable in enumerate(slopes)}
 
     def points(self, variable: str) -> Points | None:
-        """FirstLook rows or, with none left, a grid over the variable and its partners."""
+        """Sampled rows or, with none left, a grid over the variable and its partners."""
         if self._measured:
             return self._measured.points
         names = [variable, *self.encoding.partners(variable)]

@@ -27,7 +27,8 @@ WHY_UNKNOWN: dict[Obstacle, str] = {
     "inseparable": "cannot be separated",
     "no_average": "has no average",
     "untested": "cannot be tested",
-    "trending": "may only share a trend",
+    "trending": "not tested: the series trend",
+    "borrowed_evidence": "no evidence of its own",
     "direction_not_saved": "was not saved",
     "test_not_saved": "was not saved",
 }

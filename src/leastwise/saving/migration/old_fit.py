@@ -29,7 +29,7 @@ class OldFit:
     @cached_property
     def is_rounded(self) -> bool:
         """Whether its scores were rounded, to hide the rows of a rare level."""
-        return any(finding.kind == "withheld" for finding in self.summary.findings)
+        return self.summary.has_finding("withheld")
 
     @cached_property
     def has_dependent_rows(self) -> bool:

@@ -20,7 +20,7 @@ def recover_variable(old: OldFit, variable: str) -> VariableRow:
     if old.summary.std_errors is None:  # then the sentences speak only of the model
         is_found = bool(old.result.slopes[slopes].any())
     elif (test := old.test(terms)) and test.p_value is not None:
-        is_found = test.p_value < 1 - old.summary.confidence
+        is_found = old.summary.is_significant(test.p_value)
         row = replace(
             row,
             degrees_of_freedom=test.degrees_of_freedom,

@@ -95,7 +95,7 @@ def _blurred_shape(shape: Shape, variable: str, design: Design, with_rare_rows: 
     return replace(
         shape,
         amount=shape.amount if shape.is_even else None,
-        size=rounded(shape.size),
+        size=rounded_if_known(shape.size),
         turns=tuple(_blurred_turn(turn, design.limits[variable]) for turn in shape.turns),
         modifiers=shape.modifiers if keeps_modifiers else (),
         level_gap=shape.level_gap if shape.is_even else None,

@@ -71,6 +71,7 @@ class Amount(Struct):
 class Turn(Struct):
     at: float
     is_peak: bool
+    is_clear: bool
 
 
 class Modifier(Struct):
@@ -91,6 +92,7 @@ Obstacle = Literal[
     "no_average",
     "untested",
     "trending",
+    "borrowed_evidence",
     "test_not_saved",
     "direction_not_saved",
 ]
@@ -105,6 +107,7 @@ class Shape(Struct):
     size: Figure
     turns: tuple[Turn, ...]
     modifiers: tuple[Modifier, ...]
+    joint_modifiers: tuple[str, ...]
     level_gap: LevelGap | None
     obstacle: Obstacle | None
     tied_to: tuple[str, ...]

@@ -48,7 +48,8 @@ def _validate_shape(
         require((amount.low is None) == (amount.high is None), "an `amount` has only one limit")
     if shape.level_gap:
         _require_values(variable, [shape.level_gap.highest, shape.level_gap.lowest], design)
-    for other in [*shape.tied_to, *(modifier.variable for modifier in shape.modifiers)]:
+    modifiers = [modifier.variable for modifier in shape.modifiers]
+    for other in [*shape.tied_to, *shape.joint_modifiers, *modifiers]:
         require(other in encoding.variables, f"`shapes` names {quoted(other)}, which no term uses")
     for modifier in shape.modifiers:
         _require_values(modifier.variable, list(modifier.values), design)
