@@ -21,7 +21,7 @@ OBSTACLES = {
         "matter, but the data do not give their effects in every row, so they have no average",
     ),
     "untested": ("cannot be tested", "cannot be tested"),
-    "trending": ("cannot be tested while series trend", "cannot be tested while series trend"),
+    "trending": ("cannot be tested, as the series trend", "cannot be tested, as the series trend"),
     "borrowed_evidence": (
         "passes its test only because a product lacks its lower terms",
         "pass their tests only because a product lacks its lower terms",
@@ -100,7 +100,7 @@ def _not_found(summary: Summary, rows: list[VariableRow]) -> Iterator[str]:
     by_verdict: dict[str, list[str]] = {}
     for row in rows:
         if row.variable in in_missing_terms:
-            verdict = "an association only through a term that the model lacks"
+            verdict = "an association through a term that the model lacks"
         elif row.p_value and summary.is_significant(row.p_value / WEAK_EVIDENCE):
             verdict = "only weak evidence of an association"
         else:
