@@ -1,8 +1,13 @@
 """The terms and the columns' types, to and from their saved form."""
 
+from dataclasses import asdict
+
+from msgspec import structs
+
 from leastwise.design.encoder import Encoding
 from leastwise.design.terms import Factor, Step, Term
 from leastwise.saving.schemas import encoding as schema
+from leastwise.saving.schemas.reading import Reading
 from leastwise.tables.cells.column_types import ColumnType
 
 
@@ -50,29 +55,9 @@ def _restore_factor(saved: schema.Factor) -> Factor:
     return Factor(column=saved.column, steps=tuple(steps))
 
 
-def save_column_types(column_types: dict[str, ColumnType]) -> dict[str, schema.Reading]:
-    return {
-        column: schema.Reading(
-            kind=column_type.kind,
-            decimal=column_type.decimal,
-            currency=column_type.currency,
-            unit=column_type.unit,
-            scaled=column_type.scaled,
-            date_order=column_type.date_order,
-        )
-        for column, column_type in column_types.items()
-    }
+def save_column_types(column_types: dict[str, ColumnType]) -> dict[str, Reading]:
+    return {column: Reading(**asdict(entry)) for column, entry in column_types.items()}
 
 
-def restore_column_types(saved: dict[str, schema.Reading]) -> dict[str, ColumnType]:
-    return {
-        column: ColumnType(
-            kind=entry.kind,
-            decimal=entry.decimal,
-            currency=entry.currency,
-            unit=entry.unit,
-            scaled=entry.scaled,
-            date_order=entry.date_order,
-        )
-        for column, entry in saved.items()
-    }
+def restore_column_types(saved: dict[str, Reading]) -> dict[str, ColumnType]:
+    return {column: ColumnType(**structs.asdict(entry)) for column, entry in saved.items()}

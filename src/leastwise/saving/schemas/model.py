@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from leastwise.saving.schemas import model_1
+from leastwise.saving.schemas.reading import Reading
 
 # The parts that have not changed.
 Figure = model_1.Figure
@@ -22,6 +23,7 @@ Descent = model_1.Descent
 
 
 class Design(model_1.Design):
+    readings: dict[str, Reading]  # type: ignore[assignment]
     declared: dict[str, str | None] = field(default_factory=dict)
 
 

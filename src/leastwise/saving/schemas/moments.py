@@ -6,6 +6,7 @@ A new field has a default, which is what a file of format 1 is read with.
 from msgspec import field
 
 from leastwise.saving.schemas import moments_1
+from leastwise.saving.schemas.reading import Reading
 
 # The parts that have not changed.
 Vector = moments_1.Vector
@@ -18,5 +19,6 @@ Fold = moments_1.Fold
 
 
 class Moments(moments_1.Moments):
+    readings: dict[str, Reading]  # type: ignore[assignment]
     declared: list[str] = field(default_factory=list)  # categories named without a baseline
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categories

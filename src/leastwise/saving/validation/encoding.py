@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from leastwise.saving.schemas.encoding import Encoding, Factor, Reading
+from leastwise.saving.schemas.encoding import Encoding, Factor
+from leastwise.saving.schemas.reading import Reading
 from leastwise.saving.validation.rules import require, require_distinct
 from leastwise.support.wording import quoted
 

@@ -19,6 +19,11 @@ from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.cells.units import Units, choose_units
 
 Kind = Literal["number", "date", "category"]
+# "days": 1:20:00, 2h 50m and typed durations count in days, and 59:30 is minutes and seconds.
+# "sixtieths": every cell is like 1:30, which is 1.5 of whatever its first field counts.
+Duration = Literal["", "days", "sixtieths"]
+# "yyyymm": 201907 is 1 July 2019. "season": 2005/06 is 1 January 2005, and not a month.
+Period = Literal["", "yyyymm", "season"]
 
 # A few words among numbers are slips, to be pointed out. More distinct words than this mark codes,
 # such as ticket numbers...
@@ -31,7 +36,10 @@ _INFINITIES = ("inf", "+inf", "-inf", "infinity", "-infinity", "∞", "-∞")
 
 @dataclass(frozen=True, slots=True)
 class ColumnType:
-    """All that it takes to turn a column's cells into values."""
+    """All that it takes to turn a column's cells into values.
+
+    Each field is saved, so it is also in `saving/schemas/reading.py`.
+    """
 
     kind: Kind
     decimal: DecimalMark = "."
@@ -39,6 +47,11 @@ class ColumnType:
     unit: str = ""
     scaled: bool = False  # whether K, M and B multiply
     date_order: ChosenOrder = ""
+    duration: Duration = ""
+    period: Period = ""
+    footnoted: bool = False  # whether marks such as those of 22* and 3 b are set aside
+    na_is_level: bool = False  # whether NA, in capitals, is a level and not a missing cell
+    scales_any_letter: bool = False  # whether 3 b in new rows is 3e9, as in models of format 1
 
 
 def likely_kind(evidence: Evidence) -> Kind:
