@@ -14,7 +14,6 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.sampling import spread_out
 from leastwise.design.fingerprints import cell_hashes, cell_numbers
 from leastwise.design.row_filter import RowFilter, Source, take_rows
-from leastwise.findings import Finding
 from leastwise.tables.table import Chunk
 
 FEWEST_COPIES = 0.05  # of the rows: fewer hardly change an error or a p-value
@@ -57,22 +56,6 @@ def find_copies(source: Source, columns: tuple[str, ...]) -> Copies | None:
     if not (_come_in_multiples(counts) or _lack_near_misses(hashes[:, first_rows], counts)):
         return None
     return Copies(share=1 - len(prints) / rows, is_whole=is_whole, prints=prints)
-
-
-def copies_finding(copies: Copies, std_errors: str | None, is_clustered: bool) -> Finding:
-    """Clustered standard errors already allow for the copies."""
-    amount = f"{copies.share:.0%}" if copies.is_whole else f"About {copies.share:.0%}"
-    sentences = [
-        f"{amount} of the rows are copies of other rows, in every column that the model uses.",
-        "Copies of a row stay in one fold, so they cannot flatter a held-out error.",
-    ]
-    if std_errors and not is_clustered:
-        sentences.append(
-            "But each counts as new evidence, so the p-values are too small and the intervals too "
-            "narrow."
-        )
-    sentences.append("Remove them, unless they are separate observations.")
-    return Finding("copied_rows", " ".join(sentences), evidence={"share": copies.share})
 
 
 def _come_in_multiples(counts: Integers) -> bool:

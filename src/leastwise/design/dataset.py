@@ -20,7 +20,8 @@ from leastwise.design.reading import read_and_select, replay
 from leastwise.design.row_filter import IN_GAP, RowFilter, Source
 from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification
-from leastwise.design.splits import OneFold, Splitter, by_group, by_time, by_values, plain_splitter
+from leastwise.design.splits import OneFold, Splitter, by_group, by_values, plain_splitter
+from leastwise.design.time_folds import by_time
 from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from leastwise.core.moments import DenseMoments
-from leastwise.design.copies import copies_finding
 from leastwise.diagnostics.autocorrelation import autocorrelation_finding
 from leastwise.diagnostics.bulk import Bulk
 from leastwise.diagnostics.collinearity import check_collinearity
+from leastwise.diagnostics.copied_rows import copies_finding
 from leastwise.diagnostics.generalisation import check_generalisation, count_idle_slopes
 from leastwise.diagnostics.heteroscedasticity import heteroscedasticity_finding
 from leastwise.diagnostics.identity import check_identity
