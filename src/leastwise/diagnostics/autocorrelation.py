@@ -61,7 +61,7 @@ def _at_lag_one(residuals: Floats, are_neighbours: Mask) -> Autocorrelation:
     """Under independence, the correlation of n pairs is near normal, with variance 1 / n."""
     earlier = residuals[:-1][are_neighbours]
     later = residuals[1:][are_neighbours]
-    scale = np.sqrt((earlier @ earlier) * (later @ later))
+    scale = np.linalg.norm(earlier) * np.linalg.norm(later)
     if len(earlier) < FEWEST_PAIRS or not scale:
         return Autocorrelation()
     value = float(earlier @ later / scale)

@@ -47,8 +47,7 @@ def count_idle_slopes(slopes: Floats, equations: EstimatingEquations | None) -> 
     """The slopes in use that the rows do not show to be needed: all, for a fit with no tests."""
     is_idle = slopes != 0
     if equations and equations.classical:
-        std_errors = np.linalg.norm(equations.classical.root[1:], axis=1)
-        is_idle &= np.abs(slopes) < IDLE_WITHIN * std_errors
+        is_idle &= np.abs(slopes) < IDLE_WITHIN * equations.classical.slope_errors()
     return int(is_idle.sum())
 
 

@@ -112,14 +112,14 @@ def _driver(column: int | None, fit: Coefficients) -> Coefficients:
 def _squared_correlations(sizes: Floats, candidates: Floats) -> Floats:
     """With each candidate or with its distance from its mean, whichever is the stronger."""
     centred_sizes = sizes - sizes.mean()
-    size_squares = centred_sizes @ centred_sizes or 1.0
+    centred_sizes /= np.linalg.norm(centred_sizes) or 1.0
     trends = candidates - candidates.mean(axis=0)
     strengths = []
     for shape in (trends, np.abs(trends)):
         squares = np.einsum("ij,ij->j", shape, shape)
         variation = squares - len(sizes) * shape.mean(axis=0) ** 2
         variation = np.where(variation > 1e-9 * squares, variation, np.inf)  # a constant gets zero
-        strengths.append((centred_sizes @ shape) ** 2 / variation / size_squares)
+        strengths.append((centred_sizes @ shape) ** 2 / variation)
     return np.max(strengths, axis=0).clip(0, 1 - 1e-12)
 
 

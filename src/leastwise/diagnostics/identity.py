@@ -24,8 +24,9 @@ def check_identity(
     if is_constant(moments)[-1]:
         return
     about_origin = moments if design.intercept else moments.about_zero()
-    rounding = moments.noise @ np.append(slopes, 1.0) ** 2
-    contributions = slopes**2 * about_origin.sums_of_squares[:-1]
+    # A slope's own square may be beyond float64, so it is put in the target's units first.
+    rounding = np.square(np.append(slopes, 1.0) * np.sqrt(moments.noise)).sum()
+    contributions = np.square(slopes * np.sqrt(about_origin.sums_of_squares[:-1]))
     used = np.flatnonzero(contributions > NOISE_MARGIN * rounding)
 
     addends = [(float(slopes[slope]), design.names[slope]) for slope in used]

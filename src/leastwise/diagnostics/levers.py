@@ -102,16 +102,17 @@ def _finding(
     slope_without = slope - pulls[at] * lever.residual / room
     sum_without = max(fit.residual_sum - lever.residual**2 / room, 0.0)
     noise_without = sum_without / (fit.degrees_of_freedom - 1)
-    critical = fit.bread.critical_value(LEVEL) ** 2
-    is_shown = slope**2 > critical * variances[at] * fit.noise_variance
-    is_shown_without = slope_without**2 > critical * variances_without[at] * noise_without
+    error = np.sqrt(variances[at]) * np.sqrt(fit.noise_variance)  # their product may overflow
+    error_without = float(np.sqrt(variances_without[at]) * np.sqrt(noise_without))
+    critical = fit.bread.critical_value(LEVEL)
+    is_shown = abs(slope) > critical * error
+    is_shown_without = abs(slope_without) > critical * error_without
     if shares[at] < NEARLY_ALL and (is_shown_without or not is_shown):
         return None
 
     if leverage >= FULL_LEVERAGE:
         effect = "The fit passes through it, whether or not it is right"
     else:
-        error_without = float(np.sqrt(variances_without[at] * noise_without))
         effect = (
             f"The slope is {figure(float(slope), 3)}; without that row it would be "
             f"{figure(float(slope_without), 3)}, with a standard error of "

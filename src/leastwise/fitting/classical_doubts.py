@@ -12,6 +12,7 @@ from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
+from leastwise.inference.row_bases import orthonormal_basis
 
 DOUBT_RATE = 0.1  # how often even, independent noise may get robust errors
 
@@ -103,19 +104,13 @@ def _influences(estimate: Estimate, residuals: Residuals) -> list[Floats]:
     submodels = Submodels(estimate)
     variables = estimate.design.encoding.variables.values()
     roots = (submodels.without(terms).apply(residuals.bread.root[1:]) for terms in variables)
-    bases = [_orthonormal(rows) for rows in roots if len(rows)]
+    bases = [basis.rows for basis in map(orthonormal_basis, roots) if basis]
     if not bases:
         return []
     influences = np.vstack(bases) @ residuals.whitened.T
     influences *= np.sqrt(residuals.precisions)
     ends = np.cumsum([len(basis) for basis in bases])
     return np.split(influences[:, residuals.informative_rows], ends[:-1])
-
-
-def _orthonormal(rows: Floats) -> Floats:
-    if len(rows) == 1:  # much quicker than a decomposition
-        return rows / np.linalg.norm(rows)
-    return np.linalg.qr(rows.T)[0].T
 
 
 def _as_shares(weights: list[Floats]) -> Floats:

@@ -9,6 +9,7 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.rows import stretches
 from leastwise.inference.reliance import Reliance
+from leastwise.inference.row_bases import row_lengths
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ class Covariance:
 
     def slope_errors(self) -> Floats:
         """The slopes' standard errors."""
-        return np.linalg.norm(self.root[1:], axis=1)
+        return row_lengths(self.root[1:])
 
     def whiten(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
         """[1, x − centre] @ root for each row, where the slopes belong to these columns."""

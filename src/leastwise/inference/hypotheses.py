@@ -9,8 +9,7 @@ from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.inference.covariance import Covariance
-
-SINGULAR = 1e-13  # of a correlation matrix's root: below this, the test is not defined
+from leastwise.inference.row_bases import Basis, directions, orthonormal_basis, row_lengths
 
 # Inverting a robust covariance inflates F by about q / freedom, for q combinations: here by 2%.
 FREEDOM_TO_INVERT = 50
@@ -36,12 +35,6 @@ class Combinations:
         """The combinations of a vector, or of a matrix's rows, with one for each slope."""
         chosen = by_slope[self.positions]
         return chosen if self.multiples is None else self.multiples @ chosen
-
-    def as_rows(self, slopes: int) -> Floats:
-        """With a multiple for each of so many slopes."""
-        rows = np.zeros((len(self), slopes))
-        rows[:, self.positions] = np.eye(len(self)) if self.multiples is None else self.multiples
-        return rows
 
 
 class FTest(NamedTuple):
@@ -87,7 +80,7 @@ class Wald:
         reliance = self.covariance.reliance if self.covariance else None
         if reliance is None or not len(reliance.lone):
             return np.zeros(len(self.slopes), bool)
-        return reliance.is_lone(_directions(reliance.bread_root[1:]))
+        return reliance.is_lone(directions(reliance.bread_root[1:]))
 
     def test(self, combinations: Combinations) -> FTest:
         """That they are all zero: F = bᵀ V⁻¹ b / q, for q combinations b with covariance V."""
@@ -98,7 +91,7 @@ class Wald:
         reliance = covariance.reliance
         if reliance is None:
             return self._wald_test(combinations, covariance.degrees_of_freedom)
-        basis = _orthonormal(combinations.apply(reliance.bread_root[1:]))
+        basis = orthonormal_basis(combinations.apply(reliance.bread_root[1:]))
         if basis is None or reliance.is_lone(basis.rows).any():
             return FTest(count)
         if reliance.adjustment is None:
@@ -125,13 +118,13 @@ class Wald:
             root = covariance.reliance.bread_root
         elif len(larger) > covariance.rank:
             return FTest(count)
-        basis = _orthonormal(larger.apply(root[1:]))
-        other_roots = _unit_rows(smaller.apply(root[1:]))
-        if basis is None or other_roots is None:
+        basis = orthonormal_basis(larger.apply(root[1:]))
+        other_roots = directions(smaller.apply(root[1:]))
+        if basis is None or not other_roots.any(axis=1).all():
             return FTest(count)
         # In an orthonormal basis for the larger, the smaller's complement is what SVD leaves last.
-        complement = np.linalg.svd(other_roots.rows @ basis.rows.T)[2][len(smaller) :]
-        multiples = complement @ basis.multiples
+        complement = np.linalg.svd(other_roots @ basis.rows.T)[2][len(smaller) :]
+        multiples = complement @ basis.multiples()
         if larger.multiples is not None:
             multiples = multiples @ larger.multiples
         return self.test(Combinations(larger.positions, multiples))
@@ -144,13 +137,13 @@ class Wald:
         if covariance is None:
             unknown = np.full(len(values), np.nan)
             return Estimates(values, unknown, unknown, unknown, unknown)
-        errors = np.linalg.norm(combine(covariance.root), axis=1)
+        errors = row_lengths(combine(covariance.root))
         freedom: Floats | float = covariance.degrees_of_freedom
         if reliance := covariance.reliance:
-            directions = _directions(combine(reliance.bread_root))
+            unit_rows = directions(combine(reliance.bread_root))
             if reliance.adjustment:
-                freedom = reliance.adjustment.freedom_of_each(directions)
-            is_lone = reliance.is_lone(directions)
+                freedom = reliance.adjustment.freedom_of_each(unit_rows)
+            is_lone = reliance.is_lone(unit_rows)
             freedom = np.where(is_lone, np.nan, freedom)
             if not reliance.shows_lone_errors:
                 errors[is_lone] = np.nan
@@ -172,7 +165,7 @@ class Wald:
         distance = squared_distance(combinations, self.slopes, self.covariance)
         return FTest(count) if distance is None else f_test(distance / count, count, freedom)
 
-    def _pooled_test(self, combinations: Combinations, basis: "_Basis", freedom: float) -> FTest:
+    def _pooled_test(self, combinations: Combinations, basis: Basis, freedom: float) -> FTest:
         """The sum of squares that they explain, over what the robust covariance expects of it.
 
         This inverts no estimate. It is the ANOVA-type statistic of Brunner, Dette and Munk (1997):
@@ -180,69 +173,28 @@ class Wald:
         """
         assert self.covariance
         count = len(combinations)
-        values = basis.multiples @ combinations.apply(self.slopes)
-        roots = basis.multiples @ combinations.apply(self.covariance.root[1:])
+        multiples = basis.multiples()
+        values = multiples @ combinations.apply(self.slopes)
+        roots = multiples @ combinations.apply(self.covariance.root[1:])
         variances = roots @ roots.T
         expected = np.trace(variances)
         if not expected:
             return FTest(count)
         f_value = float(values @ values / expected)
-        tested = expected**2 / np.square(variances).sum()
+        tested = 1 / np.square(variances / expected).sum()
         evenness = min(1.0, tested / min(count, self.covariance.rank))
         p_value = special.fdtrc(tested, max(1.0, freedom * evenness), f_value)
         return FTest(count, f_value, float(p_value))
-
-
-class _Basis(NamedTuple):
-    rows: Floats  # orthonormal
-    multiples: Floats  # of the original rows, that make these
-
-
-def _orthonormal(roots: Floats) -> _Basis | None:
-    """None if there are no rows, or they are not independent."""
-    unit = _unit_rows(roots)
-    if unit is None:
-        return None
-    if len(roots) == 1:
-        return _Basis(rows=unit.rows, multiples=1 / unit.lengths[:, None])
-    columns, triangle = np.linalg.qr(unit.rows.T)
-    if len(triangle) < len(roots) or np.abs(triangle.diagonal()).min() < SINGULAR:
-        return None
-    return _Basis(rows=columns.T, multiples=np.linalg.inv(triangle).T / unit.lengths)
-
-
-def _directions(roots: Floats) -> Floats:
-    """Each row at unit length, or zero if it has none."""
-    lengths = np.linalg.norm(roots, axis=1, keepdims=True)
-    return roots / np.where(lengths > 0, lengths, 1.0)
-
-
-class _UnitRows(NamedTuple):
-    rows: Floats
-    lengths: Floats
-
-
-def _unit_rows(roots: Floats) -> _UnitRows | None:
-    """None if there are no rows, or one has no length."""
-    lengths = np.linalg.norm(roots, axis=1)
-    if not len(lengths) or not lengths.all():
-        return None
-    return _UnitRows(roots / lengths[:, None], lengths)
 
 
 def squared_distance(
     combinations: Combinations, slopes: Floats, covariance: Covariance
 ) -> float | None:
     """bᵀ V⁻¹ b, or None if V is singular. With the bread as V, it is a sum of squares."""
-    roots = _unit_rows(combinations.apply(covariance.root[1:]))
-    if roots is None:
+    basis = orthonormal_basis(combinations.apply(covariance.root[1:]))
+    if basis is None:
         return None
-    whitened = combinations.apply(slopes) / roots.lengths
-    if len(whitened) > 1:
-        triangle = np.asarray(np.linalg.qr(roots.rows.T, mode="r"))
-        if len(triangle) < len(whitened) or np.abs(triangle.diagonal()).min() < SINGULAR:
-            return None
-        whitened = np.linalg.solve(triangle.T, whitened)
+    whitened = basis.whiten(combinations.apply(slopes))
     return float(whitened @ whitened)
 
 
