@@ -8,12 +8,12 @@ from scipy import special
 from leastwise.core.arrays import Floats, Mask
 from leastwise.design.sample import RUN
 from leastwise.diagnostics.residuals import Residuals, robust_deviation
-from leastwise.diagnostics.thresholds import ALARM_RATE
+from leastwise.diagnostics.thresholds import ALARM_RATE, FEWEST_ROWS
 from leastwise.findings import Finding
 from leastwise.support.wording import p_phrase, quoted
 
 MARKED_CORRELATION = 0.2
-FEWEST_PAIRS = 10  # short series need HAC errors as much as long ones
+FEWEST_PAIRS = 10  # short series need HAC errors as much as long ones, but get no warning
 CLIPPED_AT = 4  # robust deviations, which normal noise all but never reaches
 NEIGHBOURS_WITHIN = 2  # rows, so that one dropped row does not part them
 
@@ -21,10 +21,15 @@ NEIGHBOURS_WITHIN = 2  # rows, so that one dropped row does not part them
 class Autocorrelation(NamedTuple):
     value: float = 0.0
     p_value: float = 1.0
+    length: int = 0  # of the series, in rows or times
 
     @property
     def is_marked(self) -> bool:
         return abs(self.value) > MARKED_CORRELATION and self.p_value < ALARM_RATE
+
+    @property
+    def is_worth_a_warning(self) -> bool:
+        return self.is_marked and self.length >= FEWEST_ROWS
 
 
 def measure_autocorrelation(residuals: Residuals) -> Autocorrelation:
@@ -37,7 +42,10 @@ def measure_autocorrelation(residuals: Residuals) -> Autocorrelation:
     are_neighbours = np.diff(sample.positions) <= NEIGHBOURS_WITHIN
     times = sample.identity.times
     if times is None:
-        return _at_lag_one(values, are_neighbours)
+        found = _at_lag_one(values, are_neighbours)
+        if found.value < -MARKED_CORRELATION:
+            return _beyond_the_fit(found, residuals, are_neighbours)
+        return found
 
     _, periods, counts = np.unique(times, return_inverse=True, return_counts=True)
     sums = np.bincount(periods, values) / np.sqrt(counts)
@@ -58,14 +66,37 @@ def _without_extremes(residuals: Floats) -> Floats:
 
 
 def _at_lag_one(residuals: Floats, are_neighbours: Mask) -> Autocorrelation:
-    """Under independence, the correlation of n pairs is near normal, with variance 1 / n."""
     earlier = residuals[:-1][are_neighbours]
     later = residuals[1:][are_neighbours]
     scale = np.linalg.norm(earlier) * np.linalg.norm(later)
     if len(earlier) < FEWEST_PAIRS or not scale:
         return Autocorrelation()
     value = float(earlier @ later / scale)
-    return Autocorrelation(value, float(2 * special.ndtr(-abs(value) * np.sqrt(len(earlier)))))
+    return Autocorrelation(
+        value=value, p_value=_p_value(value, len(earlier)), length=len(residuals)
+    )
+
+
+def _p_value(excess: float, pairs: int) -> float:
+    """Under independence, the correlation of n pairs is near normal, with variance 1 / n."""
+    return float(2 * special.ndtr(-abs(excess) * np.sqrt(pairs)))
+
+
+def _beyond_the_fit(
+    found: Autocorrelation, residuals: Residuals, are_neighbours: Mask
+) -> Autocorrelation:
+    """A negative correlation, tested against what the fit alone would make of independent noise.
+
+    The residuals of rows i and j correlate at −hᵢⱼ / √((1 − hᵢ)(1 − hⱼ)), for the hat matrix h.
+    That is −1 for the two rows of one level, which are neighbours in a sorted table.
+    """
+    if residuals.bread is None:
+        return found
+    scaled = residuals.whitened * residuals.adjustments[:, None]
+    correlations = -np.einsum("ij,ij->i", scaled[:-1], scaled[1:])[are_neighbours]
+    expected = correlations.mean() / residuals.is_free.mean()
+    excess = min(found.value - min(expected, 0.0), 0.0)
+    return found._replace(p_value=_p_value(excess, len(correlations)))
 
 
 def autocorrelation_finding(

@@ -14,6 +14,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import Factor, Step
+from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.support.wording import quoted
 
@@ -67,8 +68,11 @@ def main_effects(design: Design, residuals: Residuals, rows: Integers | slice) -
     return [one for one in found if len(one.values)]
 
 
-def curves(effects: list[MainEffect], design: Design, positive: set[str]) -> list[Candidate]:
-    """`positive` names the columns that are above zero in every training row."""
+def curves(
+    effects: list[MainEffect], design: Design, ranges: dict[str, ColumnRange]
+) -> list[Candidate]:
+    """`ranges` are those of the training rows."""
+    positive = {column for column, values in ranges.items() if values.low > 0}
     numbers = [one for one in effects if not one.is_category]
     return [
         Candidate(

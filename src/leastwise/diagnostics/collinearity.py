@@ -13,6 +13,7 @@ from leastwise.design.model_matrix import Design
 from leastwise.diagnostics.plain_columns import plain_columns
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.findings import Finding
+from leastwise.inference.estimability import Estimability
 from leastwise.support.wording import figure, listed
 
 HIGH_VIF = 10.0
@@ -29,16 +30,25 @@ def variance_inflation(
 
 
 def check_collinearity(
-    design: Design, inflation: Floats, degrees_of_freedom: float, can_penalise: bool
+    design: Design,
+    inflation: Floats,
+    estimability: Estimability | None,
+    degrees_of_freedom: float,
+    can_penalise: bool,
 ) -> Iterator[Finding]:
-    """`degrees_of_freedom` are those of the fit's residuals."""
+    """`degrees_of_freedom` are those of the fit's residuals.
+
+    A slope in an exact relation is passed over: its VIF depends on which column was dropped.
+    """
     least = max(HIGH_VIF, _chance_inflation(int(np.isfinite(inflation).sum()), degrees_of_freedom))
     # Powers and products are collinear with their own columns by design, so those are passed over.
     uses = Counter(factor.column for term in design.encoding.terms for factor in term)
     high = {
         column: float(inflation[slope])
         for column, slope in plain_columns(design).items()
-        if inflation[slope] > least and uses[column] == 1
+        if inflation[slope] > least
+        and uses[column] == 1
+        and not (estimability and estimability.relations[:, slope].any())
     }
     if not high:
         return
@@ -48,7 +58,8 @@ def check_collinearity(
     message = (
         f"Collinear: {listed(worst_first)} can be largely predicted from the other terms (VIF up "
         f"to {figure(worst, 3)}), so standard errors are up to {figure(worst**0.5, 2)} times as "
-        f"large. Predictions are sound; for separate effects, keep one of each such set{ridge}."
+        f"large. That does not itself harm predictions. For separate effects, keep one of each "
+        f"such set{ridge}."
     )
     yield Finding("collinearity", message, terms=tuple(worst_first), evidence=high)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwise.core.arrays import Integers
+from leastwise.core.arrays import Floats, Integers
 from leastwise.design.model_matrix import Design
 from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.candidate_terms import Candidate, curves, main_effects, products
@@ -26,10 +26,14 @@ MOST_ROWS = 2_500
 MOST_COLUMNS = 400
 
 
-def can_check_linearity(residuals: Residuals) -> bool:
+def can_try_terms(residuals: Residuals) -> bool:
     slopes = len(residuals.matrix_columns)
+    return slopes <= MOST_COLUMNS and len(residuals) >= slopes + SPARE_ROWS
+
+
+def can_check_linearity(residuals: Residuals) -> bool:
     has_leverages = residuals.bread is not None
-    return has_leverages and slopes <= MOST_COLUMNS and len(residuals) >= slopes + SPARE_ROWS
+    return has_leverages and can_try_terms(residuals) and not residuals.lacks_intercept
 
 
 def check_linearity(
@@ -39,22 +43,28 @@ def check_linearity(
 
     `in_time` says that the rows have times, or are in time order.
     """
-    rows = _rows_to_try(residuals)
+    rows = rows_to_try(residuals)
+    trial = start_trial(residuals.whitened[rows], residuals, rows, in_time)
+    effects = main_effects(design, residuals, rows)
+    yield from _best("curvature", design, trial, curves(effects, design, ranges))
+    yield from _best("interaction", design, trial, products(effects, design))
+
+
+def start_trial(
+    columns: Floats, residuals: Residuals, rows: Integers | slice, in_time: bool
+) -> AddedTerms:
+    """A fit to these rows, whose model the `columns` span."""
     groups = residuals.sample.groups[rows]
-    trial = AddedTerms(
-        columns=residuals.whitened[rows],
+    return AddedTerms(
+        columns=columns,
         residuals=residuals.raw[rows],
         weights=residuals.weights[rows],
         in_time=in_time,
         groups=groups if groups.any() else None,
     )
-    effects = main_effects(design, residuals, rows)
-    positive = {column for column, values in ranges.items() if values.low > 0}
-    yield from _best("curvature", design, trial, curves(effects, design, positive))
-    yield from _best("interaction", design, trial, products(effects, design))
 
 
-def _rows_to_try(residuals: Residuals) -> Integers | slice:
+def rows_to_try(residuals: Residuals) -> Integers | slice:
     """Evenly spaced, and in time order if they have times."""
     spaced = slice(None, None, math.ceil(len(residuals) / MOST_ROWS))
     times = residuals.sample.identity.times
@@ -73,7 +83,7 @@ def _best(
     if not candidates:
         return
     significant = trial.significant([one.values for one in candidates], WORTH_A_NOTE)
-    worthwhile = [one for one in significant if one.after < (1 - WORTHWHILE_GAIN) * one.before]
+    worthwhile = [one for one in significant if is_worthwhile(one)]
     if not worthwhile:
         return
     clear = [one for one in worthwhile if one.p_value < ALARM_RATE]
@@ -86,21 +96,38 @@ def _best(
         yield replace(_finding("possible_term", design, doubt, best), level="note")
 
 
+def is_worthwhile(found: Improvement) -> bool:
+    return found.after < (1 - WORTHWHILE_GAIN) * found.before
+
+
 def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement) -> Finding:
     formula = f"{design.formula} + {candidate.term}"
-    gain = 1 - found.after / found.before
-    step = f"Try: {formula}" if len(formula) <= LONGEST_FORMULA else "Try adding it to the formula."
+    message = (
+        f"{candidate.claim}: adding {candidate.term} {written_gain(found, design)}. "
+        f"{step_to(formula)}"
+    )
+    evidence = evidence_of(found)
+    return Finding(kind, message, terms=candidate.columns, evidence=evidence, formula=formula)
+
+
+def written_gain(found: Improvement, design: Design) -> str:
+    """What adding the term does, as the rest of a sentence."""
     target = design.encoding.target
     scale = f" of {target.name()}" if target.steps else ""
-    message = (
-        f"{candidate.claim}: adding {candidate.term} lowers the leave-one-out RMSE{scale} by "
-        f"{gain:.0%}, from {figure(found.before)} to {figure(found.after)} "
-        f"({p_phrase(found.p_value)}). {step}"
+    return (
+        f"lowers the leave-one-out RMSE{scale} by {evidence_of(found)['gain']:.0%}, "
+        f"from {figure(found.before)} to {figure(found.after)} ({p_phrase(found.p_value)})"
     )
-    evidence = {
-        "gain": gain,
+
+
+def step_to(formula: str) -> str:
+    return f"Try: {formula}" if len(formula) <= LONGEST_FORMULA else "Try adding it to the formula."
+
+
+def evidence_of(found: Improvement) -> dict[str, float]:
+    return {
+        "gain": 1 - found.after / found.before,
         "rmse": found.before,
         "rmse_with_term": found.after,
         "p_value": found.p_value,
     }
-    return Finding(kind, message, terms=candidate.columns, evidence=evidence, formula=formula)

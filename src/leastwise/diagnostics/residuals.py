@@ -47,6 +47,7 @@ class Residuals:
     matrix_columns: list[int]  # those that have a slope
     bread: Covariance | None  # for leverages; a penalised fit has none
     by_frequency: bool
+    lacks_intercept: bool = False  # one that the rows call for, which explains any pattern
 
     def __len__(self) -> int:
         return len(self.sample.block)
@@ -139,8 +140,13 @@ class Residuals:
         evenly_spaced = (np.arange(count) + 0.5) * running_total[-1] / max(count, 1)
         return np.searchsorted(running_total, evenly_spaced)
 
+    @property
+    def adjustments(self) -> Floats:
+        """√(w / (1 − h)) for each row, or zero if it is not free."""
+        freedom = np.maximum(1 - self.leverages, 1e-8)
+        return np.sqrt(self.precisions / freedom) * self.is_free
+
     @cached_property
     def adjusted(self) -> Floats:
         """r √(w / (1 − h)), which has one variance in every row if the model is right."""
-        freedom = np.maximum(1 - self.leverages, 1e-8)
-        return self.raw * np.sqrt(self.precisions / freedom) * self.is_free
+        return self.raw * self.adjustments

@@ -15,6 +15,7 @@ from leastwise.diagnostics.generalisation import check_generalisation, count_idl
 from leastwise.diagnostics.heteroscedasticity import heteroscedasticity_finding
 from leastwise.diagnostics.identity import check_identity
 from leastwise.diagnostics.influence import check_influence
+from leastwise.diagnostics.intercept import intercept_finding
 from leastwise.diagnostics.leakage import check_leakage
 from leastwise.diagnostics.levers import check_levers
 from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
@@ -80,8 +81,9 @@ def _check_generalisation(analysis: Analysis, can_penalise: bool) -> Iterator[Fi
             idle_slopes=count_idle_slopes(estimate.slopes, analysis.std_errors.equations),
             can_penalise=can_penalise,
         )
-        # Where outliers swamp the error, other features are not the remedy.
-        is_swamped = _bulk_if_bent(analysis) is not None
+        # Where outliers or a missing intercept swamp the error, other features are not the remedy.
+        lacks_intercept = analysis.first_look and analysis.first_look.missing_intercept
+        is_swamped = lacks_intercept or _bulk_if_bent(analysis)
         yield from (one for one in findings if not (is_swamped and one.kind == "underfitting"))
 
 
@@ -127,21 +129,28 @@ def _check_rows(
     yield from trending
     if estimate.factorisation and isinstance(estimate.moments, DenseMoments) and not trending:
         yield from check_leakage(design, estimate.moments)
+    if first_look.missing_intercept:
+        yield intercept_finding(first_look.missing_intercept, design)
     if can_check_linearity(residuals) and not trending:
         yield from _check_linearity(analysis, first_look)
-    if first_look.heteroscedasticity and not trending:
+    if first_look.heteroscedasticity and not (trending or residuals.lacks_intercept):
         target = data.encoder.summary.ranges[design.encoding.target.column]
         yield heteroscedasticity_finding(
             first_look.heteroscedasticity, design, std_errors, is_positive=target.low > 0
         )
-    if first_look.autocorrelation.is_marked and not analysis.std_errors.cluster_column:
+    is_explained = residuals.lacks_intercept or analysis.std_errors.cluster_column
+    if first_look.autocorrelation.is_worth_a_warning and not is_explained:
         has_time_folds = data.splitter.time is not None
         yield autocorrelation_finding(
             first_look.autocorrelation, first_look.clock, std_errors, has_time_folds
         )
-    if analysis.inflation is not None and (equations := analysis.std_errors.equations):
+    # Through the origin, any columns that are far from zero seem collinear.
+    inflation = None if residuals.lacks_intercept else analysis.inflation
+    if inflation is not None and (equations := analysis.std_errors.equations):
         freedom = equations.degrees_of_freedom
-        yield from check_collinearity(design, analysis.inflation, freedom, can_penalise)
+        yield from check_collinearity(
+            design, inflation, analysis.estimability, freedom, can_penalise
+        )
     yield from check_outliers(unusual.outliers, unusual.apart_from_bulk, design, residuals)
     yield from check_influence(unusual.influential)
     if equations := analysis.std_errors.equations:

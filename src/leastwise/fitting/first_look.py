@@ -1,5 +1,6 @@
 """A first look at the residuals, on a sample: it decides how the rows are to be read again."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from leastwise.design.sample import Sample, draw_sample
 from leastwise.diagnostics.autocorrelation import Autocorrelation, measure_autocorrelation
 from leastwise.diagnostics.bulk import Bulk, find_bulk
 from leastwise.diagnostics.heteroscedasticity import Heteroscedasticity, find_heteroscedasticity
+from leastwise.diagnostics.intercept import MissingIntercept, find_missing_intercept
 from leastwise.diagnostics.residuals import Residuals, training_sample
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
@@ -26,6 +28,7 @@ class FirstLook(NamedTuple):
     heteroscedasticity: Heteroscedasticity | None
     autocorrelation: Autocorrelation
     clock: str | None  # a column that puts the rows in time order
+    missing_intercept: MissingIntercept | None
 
 
 def look_at_sample(
@@ -62,15 +65,39 @@ def look_at_sample(
     clock = data.splitter.time
     if clock is None and autocorrelation.is_marked:
         clock = find_clock(dataset.scan)
+    is_checked = has_noise and estimate.is_optimal and not options.no_checks
+    missing_intercept = None
+    if is_checked and not estimate.design.intercept:
+        missing_intercept = _missing_intercept(data, estimate, residuals, bulk, clock is not None)
+    if missing_intercept:
+        residuals = replace(residuals, lacks_intercept=True)
     return FirstLook(
         sample=sample,
         residuals=residuals,
         bulk=bulk,
-        is_checked=has_noise and estimate.is_optimal and not options.no_checks,
+        is_checked=is_checked,
         heteroscedasticity=heteroscedasticity,
         autocorrelation=autocorrelation,
         clock=clock,
+        missing_intercept=missing_intercept,
     )
+
+
+def _missing_intercept(
+    data: TrainingData, estimate: Estimate, residuals: Residuals, bulk: Bulk | None, in_time: bool
+) -> MissingIntercept | None:
+    """In all the sampled rows or else, since outliers can hide it, in their bulk."""
+
+    def find(rows: Residuals) -> MissingIntercept | None:
+        if data.dataset and data.dataset.copies:
+            rows = rows.without_copies()
+        return find_missing_intercept(estimate.design, rows, data.encoder.summary.ranges, in_time)
+
+    found = find(residuals)
+    if found or bulk is None:
+        return found
+    found = find(bulk.residuals)
+    return found._replace(rows_set_aside=len(residuals) - len(bulk.residuals)) if found else None
 
 
 def _has_an_order(options: ModelOptions) -> bool:
