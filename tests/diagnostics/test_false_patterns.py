@@ -94,7 +94,9 @@ def verdicts(model):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("w_unit", "y_unit"), [(1, 1e100), (1, 1e-100), (1e100, 1e-100)])
+@pytest.mark.parametrize(
+    ("w_unit", "y_unit"), [(1, 1e100), (1, 1e-100), (1e100, 1e-100), (1e-100, 1e100)]
+)
 @pytest.mark.parametrize("options", [{}, {"time": "t"}, {"cluster": "g"}])
 @pytest.mark.parametrize("fault", FAULTY_TARGETS)
 def test_findings_and_tests_do_not_depend_on_units(fault, options, w_unit, y_unit):

@@ -226,11 +226,12 @@ class _Elimination:
     def _stands_out(self, k: int, tolerance: float) -> bool:
         """Whether more remains of column k than rounding can explain."""
         earlier = slice(min(k, self.count))
-        squared_multiples = self.table.high[k, earlier] ** 2
+        multiples = self.table.high[k, earlier]  # never squared alone, since that may overflow
         remainder = self.table.high[k, k]
-        limit = self.floor[k] + squared_multiples @ self.floor[earlier]
+        limit = self.floor[k] + (multiples * self.floor[earlier]) @ multiples
         if self.is_confined:
-            coarse_error = self.coarse_error[k] + squared_multiples @ self.coarse_error[earlier]
+            inherited = (multiples * self.coarse_error[earlier]) @ multiples
+            coarse_error = self.coarse_error[k] + inherited
             if coarse_error > max(tolerance * remainder, limit / NOISE_MARGIN):
                 raise NeedsPrecision
         return bool(remainder > limit)

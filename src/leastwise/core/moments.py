@@ -240,7 +240,7 @@ class DenseMoments:
             # Its cost is repaid only where float64 would cancel several digits.
             in_float64 = self.coarse().squared_error(slopes, intercept)
             sizes = self.sums_of_squares + ORIGIN_SHARE * self.total_weight * self.origin**2
-            if TOLERATED_CANCELLATION * in_float64 > sizes @ combination**2:
+            if TOLERATED_CANCELLATION * in_float64 > (sizes * combination) @ combination:
                 return in_float64
         spread = float(rounded((self.cross @ combination) @ combination))
         bias = float(rounded(self.mean @ combination - intercept))

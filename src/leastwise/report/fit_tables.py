@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from leastwise.design.model_matrix import INTERCEPT, Design
 from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
 from leastwise.figures import Metrics
+from leastwise.findings import MISSING_TERMS
 from leastwise.report.cells import (
     UNDEFINED,
     interval_cell,
@@ -16,7 +17,7 @@ from leastwise.report.document import Element, Grid, footnote
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, p_figure, t_figure
 
-SIGNS_OF_A_POOR_FIT = ("overfitting", "underfitting", "curvature", "interaction")  # of findings
+SIGNS_OF_A_POOR_FIT = ("overfitting", "underfitting", "missing_intercept", *MISSING_TERMS)
 SET_NAMES = {
     "train": "training",
     "cv": "cross-validation",

@@ -36,11 +36,12 @@ def slope_signs(surface: Surface, points: Points, by: Factor) -> Signs:
     chosen = finite[rows_at_quantiles(slopes[finite], points.weights[finite], QUANTILES)]
     rows = found.rows(chosen)
     fitted = slopes[chosen][surface.is_estimable(rows)]
-    mean_square = np.average(slopes[finite] ** 2, weights=points.weights[finite])
+    largest = np.abs(slopes[finite]).max() or 1.0  # so that no square overflows
+    mean_square = np.average((slopes[finite] / largest) ** 2, weights=points.weights[finite])
     return Signs(
         takes_both=_has_both_signs(fitted),
         clearly_takes_both=_has_both_signs(surface.clear_signs(rows)),
-        root_mean_square=float(np.sqrt(mean_square)),
+        root_mean_square=float(largest * np.sqrt(mean_square)),
     )
 
 

@@ -56,7 +56,8 @@ def weigh_evidence(
             return replace(evidence, obstacle="borrowed_evidence")
         return replace(evidence, is_found=is_found)
     if equations.classical and not equations.noise_variance:  # an exact fit leaves only rounding
-        rounding = estimate.moments.noise @ np.append(estimate.slopes, 1.0) ** 2
+        combination = np.append(estimate.slopes, 1.0)
+        rounding = (estimate.moments.noise * combination) @ combination
         return replace(evidence, is_found=bool(gain > NOISE_MARGIN * rounding))
     return replace(evidence, obstacle="untested")
 
