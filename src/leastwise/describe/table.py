@@ -14,7 +14,7 @@ from leastwise.findings import Finding, note
 from leastwise.options import ExploreOptions
 from leastwise.parallel.threads import single_threaded_blas
 from leastwise.support.frames import TableSource
-from leastwise.tables.cells.column_types import ColumnType, Kind, decide, likely_kind
+from leastwise.tables.cells.column_types import ColumnType, Kind, likely_kind
 from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.fusion import fuse_passes
@@ -94,9 +94,9 @@ def _measure(scan: Scan, target: str | None) -> _Measured:
     for name, evidence in scan.evidence(scan.request.columns).items():
         kind = _kind(name, evidence, target, scan.request)
         try:
-            column_type = decide(kind, name, evidence, scan.conventions)
+            column_type = scan.decide(kind, name)
             if kind != "category":
-                origins[name] = _origin(_reader(scan, {name: column_type}), first_chunk, name)
+                origins[name] = _origin(scan.reader({name: column_type}), first_chunk, name)
             column_types[name] = column_type
         except DataError as error:
             if name == target:
@@ -104,7 +104,7 @@ def _measure(scan: Scan, target: str | None) -> _Measured:
             reason = str(error).replace("\n", " ")
             unreadable.append(Finding(kind="unreadable", message=reason, terms=(name,)))
 
-    reader = _reader(scan, column_types)
+    reader = scan.reader(column_types)
     categories = tuple(filter(reader.is_category, column_types))
     digester = Digester(reader=reader, origins=origins, categories=categories)
     digest = scan.reduce(digester, Digest.merge)
@@ -117,11 +117,6 @@ def _kind(name: str, evidence: Evidence, target: str | None, request: Request) -
     if name in request.as_text:
         return "category"
     return likely_kind(evidence)
-
-
-def _reader(scan: Scan, column_types: dict[str, ColumnType]) -> Reader:
-    spellings = {name: name for name in column_types}
-    return Reader(column_types=column_types, spellings=spellings, na=scan.options.na)
 
 
 def _origin(reader: Reader, chunk: Chunk, name: str) -> float:

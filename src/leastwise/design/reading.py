@@ -10,7 +10,7 @@ from leastwise.errors import DataError
 from leastwise.findings import Finding, note
 from leastwise.options import TableOptions
 from leastwise.support.wording import quoted
-from leastwise.tables.cells.column_types import ColumnType, Kind, decide, likely_kind
+from leastwise.tables.cells.column_types import ColumnType, Kind, likely_kind
 from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.scan import Reader, Scan, merge_by_key
 from leastwise.tables.table import Request, Table
@@ -29,11 +29,7 @@ class Selection(NamedTuple):
 def read_and_select(scan: Scan, asked: Specification) -> Selection:
     """Decide how each column is read, and leave out the optional ones that cannot be features."""
     column_types, unreadable = _decide_column_types(scan, asked)
-    reader = Reader(
-        column_types=column_types,
-        spellings={name: name for name in column_types},
-        na=scan.options.na,
-    )
+    reader = scan.reader(column_types)
     left_out = unreadable | _unusable_features(scan, reader, asked)
     terms = terms_without(asked.formula.terms, left_out)
 
@@ -69,7 +65,7 @@ def _decide_column_types(scan: Scan, asked: Specification) -> tuple[dict[str, Co
             continue
         cells = evidence[name]
         try:
-            column_types[name] = decide(_kind(name, cells, asked), name, cells, scan.conventions)
+            column_types[name] = scan.decide(_kind(name, cells, asked), name)
         except DataError:
             # A stray cell is no reason to stop, in a column that would be left out anyway.
             is_mostly_empty = 2 * cells.filled < cells.rows
@@ -134,10 +130,9 @@ def replay(
     columns = tuple(dict.fromkeys([*spellings.values(), *request.columns]))
     scan = Scan(table, request._replace(columns=columns, as_text=request.as_text | labels), options)
 
-    evidence = scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)
-    own_types = {}
-    for name, trained in column_types.items():
-        spelling = spellings[name]
-        cells = evidence.get(spelling, Evidence())
-        own_types[name] = decide(trained.kind, spelling, cells, scan.conventions, trained)
-    return scan, Reader(column_types=own_types, spellings=spellings, na=options.na)
+    scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)
+    own_types = {
+        name: scan.decide(trained.kind, spellings[name], trained)
+        for name, trained in column_types.items()
+    }
+    return scan, scan.reader(own_types, spellings)

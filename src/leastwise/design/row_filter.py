@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from leastwise.tables.table import Chunk
 # The cause of a dropped row is the name of a column whose value is missing, or else this.
 ZERO_WEIGHT = ""
 IN_GAP = " "  # or this, for a usable row that --gap leaves out; no column has either name
+
+# NumPy gives every string in an array the room of the longest. A hash this long never collides.
+LONGEST_CLUSTER_KEY = 32
 
 
 class FilteredRows(NamedTuple):
@@ -65,7 +69,7 @@ class RowFilter:
         identity = Identity(labels=labels, numbers=chunk.row_numbers(), times=times)
         if cluster:
             levels = self.reader.levels(chunk, cluster)
-            keys = np.array([level_key(name, self.case_sensitive) for name in levels.names])
+            keys = np.array([_cluster_key(name, self.case_sensitive) for name in levels.names])
             identity = identity._replace(clusters=levels.codes, cluster_keys=keys)
         return identity if rows is None else identity.take(rows)
 
@@ -127,6 +131,15 @@ class RowFilter:
                 "Weights must be 0 or more."
             )
         return numbers.values.astype(np.float64, copy=False)
+
+
+def _cluster_key(name: str, case_sensitive: bool) -> str:
+    """What tells a cluster from the others: its name, or the hash of a long one."""
+    key = level_key(name, case_sensitive)
+    if len(key) <= LONGEST_CLUSTER_KEY:
+        return key
+    digest = blake2b(key.encode(), digest_size=LONGEST_CLUSTER_KEY // 2)  # two digits to a byte
+    return digest.hexdigest()
 
 
 class Source(NamedTuple):

@@ -1,16 +1,18 @@
 """Passes over the chunks of a table, and the values in them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from leastwise.options import DecimalMark, TableOptions
 from leastwise.parallel.threads import in_order
-from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.cells.column_types import ColumnType, Kind, decide
 from leastwise.tables.cells.conventions import Conventions, agreed_decimal_mark
-from leastwise.tables.cells.evidence import Evidence, gather
+from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.cells.values import Levels, Numbers, declared_order, read_levels, read_numbers
+from leastwise.tables.dialects import Dialects
+from leastwise.tables.survey import Survey, Surveyor
 from leastwise.tables.table import Chunk, Request, Table
 
 
@@ -37,12 +39,14 @@ class Reader:
     column_types: dict[str, ColumnType]
     spellings: dict[str, str]  # the table's own name for each
     na: tuple[str, ...]  # the user's own marks for a missing value
+    exceptions: dict[tuple[str, int], ColumnType]  # by column and file, for other dialects
 
     def is_category(self, column: str) -> bool:
         return self.column_types[column].kind == "category"
 
     def numbers(self, chunk: Chunk, column: str) -> Numbers:
-        return read_numbers(chunk, self.spellings[column], self.column_types[column], self.na)
+        column_type = self.exceptions.get((column, chunk.file), self.column_types[column])
+        return read_numbers(chunk, self.spellings[column], column_type, self.na)
 
     def levels(self, chunk: Chunk, column: str) -> Levels:
         return read_levels(chunk, self.spellings[column], self.na)
@@ -78,6 +82,9 @@ class Scan:
             assume=table.assume,
         )
         self.answers: list[Answer] = []
+        self._surveys: dict[str, Survey] = {}
+        self._types_by_file: dict[str, dict[int, ColumnType]] = {}
+        self._sampled_marks: dict[int, DecimalMark | None] = {}
         self._kept = list(table.chunks(request)) if table.fits_in_memory else []
 
     def chunks(self) -> Iterable[Chunk]:
@@ -107,19 +114,72 @@ class Scan:
             return reduce(merge, self.map(measure))
         return self.table.reduce(self.request, measure, merge, self.options)
 
+    # Deciding how to read the columns: first `evidence`, then `decide`, and last `reader`.
+
     def evidence(self, columns: Iterable[str]) -> dict[str, Evidence]:
         """What the cells of each of these columns could be, over the whole table."""
-        return self.reduce(_GatherEvidence(tuple(columns), self.options.na), merge_by_key)
+        surveys = self.reduce(Surveyor(tuple(columns), self.options.na), merge_by_key)
+        self._surveys |= surveys
+        return {name: survey.whole() for name, survey in surveys.items()}
+
+    def decide(
+        self, kind: Kind, name: str, trained: ColumnType | None = None, *, quietly: bool = False
+    ) -> ColumnType:
+        """How to read a column as this kind: of several files, in the first that has any value.
+
+        `trained` is how the model's own data was read. `quietly` leaves the table's note alone.
+        """
+        conventions = self.conventions
+        if quietly:
+            conventions = replace(conventions, assume=lambda _: None)
+        survey = self._surveys.get(name)
+        if survey is None:  # a column of labels needs no evidence
+            return decide(kind, name, Evidence(), conventions, trained)
+        survey.check_one_meaning(name)
+        if len(survey.by_file) > 1:
+            dialects = Dialects(self.table.files(), conventions, self._sampled_marks)
+            if by_file := dialects.column_types(kind, name, survey.by_file, trained):
+                self._types_by_file[name] = by_file
+                return by_file[min(by_file)]
+        return decide(kind, name, survey.whole(), conventions, trained)
+
+    def reader(
+        self, column_types: dict[str, ColumnType], spellings: dict[str, str] | None = None
+    ) -> Reader:
+        """A reader of columns whose types are decided. `spellings` has the table's own names."""
+        spellings = spellings or {name: name for name in column_types}
+        self._read_as_written(
+            spellings[name] for name, decided in column_types.items() if decided.kind == "category"
+        )
+        exceptions = {
+            (name, file): own
+            for name, usual in column_types.items()
+            for file, own in self._types_by_file.get(spellings[name], {}).items()
+            if own != usual
+        }
+        return Reader(
+            column_types=column_types,
+            spellings=spellings,
+            na=self.options.na,
+            exceptions=exceptions,
+        )
+
+    def _read_as_written(self, categories: Iterable[str]) -> None:
+        """Start again if some chunk of a category was taken for numbers, which makes 1 of 001."""
+        altered = {
+            name
+            for name in categories
+            if name not in self.request.as_text
+            and name in self._surveys
+            and self._surveys[name].came_as_numbers
+        }
+        if not altered:
+            return
+        self.request = self.request._replace(as_text=self.request.as_text | altered)
+        self.answers = []
+        if self._kept:
+            self._kept = list(self.table.chunks(self.request))
 
     @cached_property
     def _agreed_decimal_mark(self) -> DecimalMark | None:
         return agreed_decimal_mark(self.table.sample(), self.options.na)
-
-
-@dataclass(frozen=True, slots=True)
-class _GatherEvidence:
-    columns: tuple[str, ...]
-    na: tuple[str, ...]
-
-    def __call__(self, chunk: Chunk) -> dict[str, Evidence]:
-        return {name: gather(chunk, name, self.na) for name in self.columns}

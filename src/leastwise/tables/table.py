@@ -50,6 +50,7 @@ class Chunk:
     numbering: int | Integers
     first: int = 0  # how many rows of the table come before
     is_one_of_many: bool = False  # whether the table has other files
+    file: int = 0  # the position of its own among them
     derived: dict[object, Any] = field(default_factory=dict)  # parsed from the columns so far
 
     def row_numbers(self) -> Integers:

@@ -1,13 +1,13 @@
 """Whether a table's rows are in time order."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.errors import DataError
-from leastwise.tables.cells.column_types import decide, likely_kind
+from leastwise.tables.cells.column_types import likely_kind
 from leastwise.tables.cells.evidence import gather
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk, Request
@@ -34,11 +34,9 @@ def is_in_order(scan: Scan, reader: Reader, column: str) -> bool:
 def _dates_are_in_order(scan: Scan, name: str) -> bool:
     if name not in scan.request.columns:
         scan = Scan(scan.table, Request((name,)), scan.options)
+    scan.evidence([name])
     # The model may not use this column, so how it is read stays out of the table's note.
-    silent = replace(scan.conventions, assume=lambda _: None)
-    evidence = scan.evidence([name])[name]
-    column_type = decide("date", name, evidence, silent)
-    reader = Reader(column_types={name: column_type}, spellings={name: name}, na=scan.options.na)
+    reader = scan.reader({name: scan.decide("date", name, quietly=True)})
     return is_in_order(scan, reader, name)
 
 

@@ -104,6 +104,13 @@ class ClusterFiles(DistributedTable):
     def sample(self) -> Chunk:
         return self.table.sample()
 
+    @property
+    def units(self) -> dict[str, str]:
+        return self.table.units
+
+    def files(self) -> list[Table]:
+        return self.table.files()
+
     def tasks(self, request: Request, work: Work) -> list["Delayed"]:
         empty_rows = request.empty_rows
         if empty_rows not in self._placed:

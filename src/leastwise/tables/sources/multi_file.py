@@ -88,7 +88,8 @@ class MultiFileTable(Table):
 
     def __init__(self, tables: Sequence[Table], label: str) -> None:
         first = tables[0]
-        self.members = [_Member(table, first) for table in tables]
+        self.members = [_Member(table, first, position) for position, table in enumerate(tables)]
+        self._units = _shared_units(self.members)
         self.label = label
         self.names = first.names
         self.separator = first.separator
@@ -125,6 +126,10 @@ class MultiFileTable(Table):
     def sample(self) -> Chunk:
         return self.members[0].table.sample()
 
+    @property
+    def units(self) -> dict[str, str]:
+        return self._units
+
     def files(self) -> list[Table]:
         return list(self.members)
 
@@ -132,9 +137,10 @@ class MultiFileTable(Table):
 class _Member(Table):
     """One of the files, under the first one's spelling of the names."""
 
-    def __init__(self, table: Table, first: Table) -> None:
-        _check_same_units(table, first)
+    def __init__(self, table: Table, first: Table, position: int) -> None:
         self.table = table
+        self.position = position
+        self.separator = table.separator
         self.spellings = _match_columns(table, first)
         self.label = table.label
         self.names = first.names
@@ -150,14 +156,22 @@ class _Member(Table):
         chunk = self.table.first_chunk(self._respelled(request))
         return self._renamed(chunk, request)
 
+    def sample(self) -> Chunk:
+        return self._renamed(self.table.sample(), Request(tuple(self.names)))
+
+    @property
+    def units(self) -> dict[str, str]:
+        own = self.table.units
+        return {name: own[spelling] for name, spelling in self.spellings.items() if spelling in own}
+
     def shards(self) -> list[Table]:
-        return [_Member(shard, self) for shard in self.table.shards()]
+        return [_Member(shard, self, self.position) for shard in self.table.shards()]
 
     def records_read(self) -> int:
         return self.table.records_read()
 
     def starting_at(self, records: int) -> Table:
-        return _Member(self.table.starting_at(records), self)
+        return _Member(self.table.starting_at(records), self, self.position)
 
     def _respelled(self, request: Request) -> Request:
         """The request, in this file's own names."""
@@ -170,16 +184,21 @@ class _Member(Table):
     def _renamed(self, chunk: Chunk, request: Request) -> Chunk:
         """The chunk, in the first file's names."""
         columns = {name: chunk.columns[self.spellings[name]] for name in request.columns}
-        return replace(chunk, columns=columns, is_one_of_many=True)
+        return replace(chunk, columns=columns, is_one_of_many=True, file=self.position)
 
 
-def _check_same_units(table: Table, first: Table) -> None:
-    for name, unit in table.units.items():
-        if first.units.get(name, unit) != unit:
-            raise DataError(
-                f"{quoted(name)} is in {first.units[name]} in {first.label}, but in "
-                f"{unit} in {table.label}. Convert one."
-            )
+def _shared_units(tables: Sequence[Table]) -> dict[str, str]:
+    """The units that any of the files gives below its header. They must agree."""
+    givers: dict[str, Table] = {}  # the first file to give each column's
+    for table in tables:
+        for name, unit in table.units.items():
+            first = givers.setdefault(name, table)
+            if first.units[name] != unit:
+                raise DataError(
+                    f"{quoted(name)} is in {first.units[name]} in {first.label}, but in "
+                    f"{unit} in {table.label}. Convert one."
+                )
+    return {name: table.units[name] for name, table in givers.items()}
 
 
 def _match_columns(table: Table, first: Table) -> dict[str, str]:
