@@ -103,7 +103,7 @@ class ReadingOptions(Options):
     encoding: str | None = option(None, "such as utf-8 or cp1251", metavar="NAME")
     skip_rows: int | None = whole(None, "rows above the header", low=0)
     sheet: str | int | None = option(
-        None, "a workbook's sheet, by name or counted from 1", metavar="NAME"
+        None, "a sheet, or an archive's table, by name or counted from 1", metavar="NAME"
     )
     na: tuple[str, ...] = repeated("another mark for a missing value", flag="na", metavar="TEXT")
     case_sensitive: bool = switch("keep apart levels that differ only in letter case")

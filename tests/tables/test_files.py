@@ -237,7 +237,7 @@ def test_repeated_names_are_told_apart(write):
         ("", "has no rows"),
         (gzip.compress(CLEAN.encode())[:300], "cut short"),
         (binary("write_parquet")[:900], "cannot be read as a table"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x81\x8d", "is not UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x81\x8d", "is a PNG image"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "bytes",
 )

@@ -14,6 +14,7 @@ from leastwise.cli import explore, export, fit, predict, sweep
 from leastwise.cli.parser import Parser
 from leastwise.errors import FileError, LeastwiseError
 from leastwise.report.document import printable
+from leastwise.support.addresses import hide_secrets
 
 COMMANDS = {"fit": fit, "predict": predict, "explore": explore, "sweep": sweep, "export": export}
 
@@ -30,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run(arguments or ["--help"])
     except LeastwiseError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print(f"Error: {printable(hide_secrets(str(error)))}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

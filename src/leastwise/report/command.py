@@ -7,9 +7,9 @@ from dataclasses import Field, fields
 from typing import NamedTuple, TypeGuard
 
 from leastwise.options import Options
+from leastwise.support.addresses import without_secrets
 from leastwise.support.arguments import without_numpy
 from leastwise.support.declarations import flag_of
-from leastwise.tables.sources.content import without_secrets
 
 TABLE_OPTIONS = ("validation", "test")  # these take a path or a frame, as the data does
 
@@ -104,8 +104,7 @@ def _python_literal(value: object) -> str:
 def _text(value: object) -> str:
     """The value as it would be typed, but an address without its secrets."""
     text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-    is_address = text.lower().startswith(("http://", "https://"))
-    return without_secrets(text) if is_address else text
+    return without_secrets(text)
 
 
 def _is_path(value: object) -> bool:

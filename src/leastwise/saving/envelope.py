@@ -12,6 +12,7 @@ import numpy as np
 
 from leastwise.errors import FileError, ModelFileError
 from leastwise.saving.validation.rules import InconsistentError, require
+from leastwise.support.addresses import without_secrets
 from leastwise.support.files import PathLike
 
 Schema = TypeVar("Schema", bound=msgspec.Struct)
@@ -65,7 +66,8 @@ class FileFormat(Generic[Schema]):
         try:
             return msgspec.json.decode(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8))
         except OSError as error:
-            raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+            shown = without_secrets(str(path))
+            raise FileError(f"Cannot read {shown}: {error.strerror}. Check the path.") from None
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
             raise ModelFileError(
                 f"{path} is damaged, or is not {self.noun}: it is not valid JSON ({error})."

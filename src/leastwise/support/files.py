@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from leastwise.errors import FileError, LeastwiseError
+from leastwise.support.addresses import is_address
 
 PathLike = str | os.PathLike[str]
 
@@ -20,7 +21,8 @@ def check_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise FileError(
             f"Cannot write {path}: the folder {path.parent} does not exist. Create it first."
         )
-    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+    local = [source for source in inputs if not is_address(os.fspath(source))]
+    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in local):
         raise FileError(
             f"{path} is an input, and writing there would destroy it. Choose another name."
         )

@@ -1,40 +1,30 @@
 """The bytes of a file, of standard input or of a web address, and their text."""
 
 import codecs
-import gzip
 import io
-import re
 import shutil
 import sys
 import tempfile
 import weakref
-import zlib
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from copy import copy
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple
 
-from leastwise.errors import DataError, FileError
+from leastwise.errors import FileError
+from leastwise.support.addresses import is_address, without_secrets
 from leastwise.support.wording import suggestion
 from leastwise.tables.sources.decoding import Decoder
+from leastwise.tables.sources.packing import Layer, Stream, unpacking_errors
 
 # How much text is read and parsed at a time.
 CHUNK_BYTES = 16 << 20
-# A guess at how much larger the text of a compressed file is, which only steers speed.
-GZIP_RATIO = 4
-# How many seconds a server may stay silent.
-NETWORK_TIMEOUT = 60
+# Packed contents are measured up to this size, which is more than is ever kept in memory.
+MEASURED_BYTES = 65 << 20
 # This much of a file shows whether it can be cut at its line feeds.
 PROBE_BYTES = 64 << 10
-
-_GZIP_MAGIC = b"\x1f\x8b"
-_SECRETS = (
-    r"(?<=//)[^/]*@"  # user:password@
-    r"|[?#].*"  # the query and the fragment
-)
-
-_Stream: TypeAlias = io.BufferedReader | gzip.GzipFile
 
 
 class ByteRange(NamedTuple):
@@ -52,69 +42,94 @@ class Content:
 
     label: str
     path: Path
-    is_local: bool  # whether `path` is the user's own file
-    is_compressed: bool
-    size: int  # in bytes; an estimate if they are compressed
+    origins: list[Path]  # the user's own file, if there is one, which no output may overwrite
+    layers: tuple[Layer, ...] = ()  # what must be unpacked to reach the bytes, outermost first
+    _encoding: str | None = None  # what a server declared, or an earlier reading found
+    _size: int | None = None
+    _outer: "Content | None" = None  # what this is packed in, which keeps a private file alive
 
     def __init__(self, source: str | Path | IO[Any]) -> None:
-        self.is_local = False
+        self.origins = []
         if not isinstance(source, str | Path):
             self._spool(source, "the stream")
         elif source == "-":
             self._spool(sys.stdin.buffer, "standard input")
-        elif str(source).lower().startswith(("http://", "https://")):
-            self._download(str(source))
+        elif is_address(str(source)):
+            self._download(str(source).strip())
         else:
             self._locate(source)
-        with self._file_errors(), self.path.open("rb") as stream:
-            self.is_compressed = stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-        self.size = self.path.stat().st_size
-        if self.is_compressed:
-            self.size *= GZIP_RATIO
 
     def _locate(self, name: str | Path) -> None:
         self.label = str(name)
         self.path = Path(name).expanduser().absolute()
         with self._file_errors():
-            self.is_local = self.path.is_file()
-            if not self.is_local:
+            if self.path.is_file():
+                self.origins = [self.path]
+            else:
                 with self.path.open("rb") as pipe:
                     self._spool(pipe, self.label)
 
     def _spool(self, stream: IO[Any], label: str) -> None:
         """Copy a stream, of bytes or of text, to a private file."""
         self.label = label
+        self.origins = _files_behind(stream)
+        with self._private_file() as private:
+            is_text = stream.read(0) == ""
+            destination = codecs.getwriter("utf-8")(private) if is_text else private
+            shutil.copyfileobj(stream, destination)
+
+    def _download(self, address: str) -> None:
+        from leastwise.tables.sources.download import download
+
+        self.label = without_secrets(address)
+        with self._private_file() as private:
+            self._encoding = download(address, private)
+
+    @contextmanager
+    def _private_file(self) -> Iterator[IO[bytes]]:
         with (
             self._file_errors(),
             tempfile.NamedTemporaryFile(prefix="leastwise-", delete=False) as private,
         ):
             self.path = Path(private.name)
             weakref.finalize(self, self.path.unlink, missing_ok=True)
-            is_text = stream.read(0) == ""
-            destination = codecs.getwriter("utf-8")(private) if is_text else private
-            shutil.copyfileobj(stream, destination)
+            yield private
 
-    def _download(self, address: str) -> None:
-        import http.client
-        import urllib.request
+    def inside(self, layer: Layer) -> "Content":
+        """What these bytes hold, once this layer is unpacked."""
+        inner = copy(self)
+        inner.layers = (*self.layers, layer)
+        inner._size = None
+        inner._outer = self
+        return inner
 
-        label = without_secrets(address)
-        try:
-            with urllib.request.urlopen(address, timeout=NETWORK_TIMEOUT) as response:
-                self._spool(response, label)
-                if response.length:  # bytes that were promised and never came
-                    raise http.client.IncompleteRead(b"", response.length)
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            # The complaint about a malformed address would quote it, secrets and all.
-            is_malformed = isinstance(error, ValueError | http.client.InvalidURL)
-            reason = "it is not a valid address" if is_malformed else str(error)
-            raise FileError(
-                f"Cannot download {label}: {reason}. Check the address and try again."
-            ) from None
+    @property
+    def is_compressed(self) -> bool:
+        return bool(self.layers)
+
+    @property
+    def size(self) -> int:
+        """How many bytes there are. It is an estimate only if they are both packed and many."""
+        if self._size is None:
+            self._size = self._measure()
+        return self._size
+
+    def _measure(self) -> int:
+        with self._file_errors(), self.path.open("rb") as file:
+            stored = self.path.stat().st_size
+            if not self.is_compressed:
+                return stored
+            with self._unpacked(file) as stream:
+                measured = 0
+                while measured < MEASURED_BYTES and (piece := stream.read(PROBE_BYTES)):
+                    measured += len(piece)
+                if measured < MEASURED_BYTES:
+                    return measured
+                return measured * stored // file.tell()
 
     def read(self, size: int = -1) -> bytes:
         """The first bytes, or all of them, decompressed."""
-        with self._open() as stream:
+        with self.open() as stream:
             return stream.read(size)
 
     def text(
@@ -126,14 +141,14 @@ class Content:
     ) -> Generator[bytes, None, None]:
         """Blocks of about `size` bytes of whole lines, in UTF-8, with line feeds for line ends."""
         size = size or CHUNK_BYTES
-        decoder = Decoder(self.label, encoding, assume)
+        decoder = Decoder(self.label, given=encoding, declared=self._encoding, assume=assume)
         unfinished = b""  # the start of a line that the next block ends
-        with self._open() as whole:
+        with self.open() as whole:
             stream = whole if byte_range is None else _excerpt(whole, byte_range)
             while block := self._next_block(stream, size):
-                decoder.detect(block)
                 is_last = not stream.peek(1)
                 block = decoder.to_utf8(block, is_last=is_last)
+                self._encoding = decoder.web_name  # so that every pass and shard reads alike
                 if unfinished:
                     block = unfinished + block
                 end = len(block) if is_last else _end_of_last_line(block)
@@ -150,7 +165,7 @@ class Content:
             return [ByteRange(start=0, stop=self.size)]
         starts = [0]
         last_cut_before = self.size - size // 2  # so that the last range is no sliver
-        with self._open() as stream:
+        with self.open() as stream:
             for target in range(size, last_cut_before, size):
                 stream.seek(target)
                 next_line = target + len(stream.readline())
@@ -159,7 +174,7 @@ class Content:
         edges = [*starts, self.size]
         return [ByteRange(start=start, stop=stop) for start, stop in pairwise(edges)]
 
-    def _next_block(self, stream: _Stream, size: int) -> bytes:
+    def _next_block(self, stream: Stream, size: int) -> bytes:
         """So many bytes, and on to the end of the line."""
         if self.is_compressed:
             return stream.read(size) + stream.readline(size)
@@ -170,28 +185,42 @@ class Content:
         return stream.read(size + rest_of_line)
 
     @contextmanager
-    def _open(self) -> Iterator[_Stream]:
-        with self._file_errors(), self.path.open("rb") as stream:
-            yield gzip.GzipFile(fileobj=stream) if self.is_compressed else stream
+    def open(self) -> Iterator[Stream]:
+        with self._file_errors(), self.path.open("rb") as file, self._unpacked(file) as stream:
+            yield stream
+
+    @contextmanager
+    def _unpacked(self, stream: Stream) -> Iterator[Stream]:
+        with ExitStack() as stack:
+            if self.layers:
+                stack.enter_context(unpacking_errors(self.label))
+            for layer in self.layers:
+                stream = stack.enter_context(layer.open(stream))
+            yield stream
 
     @contextmanager
     def _file_errors(self) -> Iterator[None]:
         """Turn the system's errors into messages for the user."""
         try:
             yield
+        except FileError:  # it is an OSError too, and already has its message
+            raise
         except FileNotFoundError:
             raise FileError(f"There is no file {self.label}. {_path_hint(self.path)}") from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise DataError(
-                f"{self.label} is cut short or damaged ({error}). Fetch it again."
-            ) from None
         except OSError as error:
             raise FileError(f"Cannot read {self.label}: {error.strerror or error}.") from None
 
 
-def without_secrets(address: str) -> str:
-    """An address without its query or its user, which may hold a token or a password."""
-    return re.sub(_SECRETS, "", address)
+def _files_behind(stream: IO[Any]) -> list[Path]:
+    """The file that a stream reads, if it reads one, as standard input does after `< in.csv`."""
+    try:
+        name = getattr(stream, "name", None)
+        paths = [Path(f"/dev/fd/{stream.fileno()}")]
+        if isinstance(name, str):
+            paths.append(Path(name))
+        return [path.resolve() for path in paths if path.is_file()][:1]
+    except (AttributeError, OSError, ValueError):
+        return []
 
 
 def _path_hint(missing: Path) -> str:
@@ -202,7 +231,7 @@ def _path_hint(missing: Path) -> str:
     return hint if is_near_miss else "Check the path."
 
 
-def _excerpt(stream: _Stream, byte_range: ByteRange) -> _Stream:
+def _excerpt(stream: Stream, byte_range: ByteRange) -> Stream:
     stream.seek(byte_range.start)
     excerpt = stream.read(byte_range.stop - byte_range.start)
     return io.BufferedReader(io.BytesIO(excerpt))

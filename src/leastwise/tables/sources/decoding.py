@@ -1,46 +1,45 @@
 """From a file's own encoding to UTF-8, which is all that the parsers read."""
 
 import codecs
+import re
 from collections.abc import Callable
 
 from leastwise.errors import DataError, OptionError
 from leastwise.support.wording import quoted
 
-# The encodings that are detected, strictest first: nearly any bytes are valid cp1252.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# UTF-16 can pass for ASCII, but for its zero bytes. They are looked for this far into a block.
+# Text holds no zero character. One is looked for this far into a block.
 ZERO_BYTE_WITHIN = 4096
-# Tables look like noise to charset_normalizer, so its limit on noise is put out of reach.
-_ANY_NOISE = 10
+# The detector reads only a few megabytes a second, so this much of a block is sampled.
+SAMPLE_BYTES = 64 << 10
+# It takes a country's domain as a hint. Any in western Europe lets cp1252 win a close call.
+_WESTERN_DOMAIN = b"fr"
+
+_ASCII = bytes(range(128))
+_WORD = rb"(?:[\x80-\xff][@-~]?|\w)++"  # the second byte of a character may look like punctuation
 
 
 class Decoder:
     """Turns the successive blocks of one file into UTF-8.
 
-    Unless the encoding is given, the guess waits for the first block that is not ASCII, since all
-    before that point reads alike in every choice.
+    The encoding is the one that the user gives, or else the one that a byte-order mark or a server
+    declares, or else a guess. That waits for the first block that is not ASCII, since all before
+    that point reads alike in every choice.
     """
 
-    def __init__(self, label: str, encoding: str | None, assume: Callable[[str], None]) -> None:
+    def __init__(
+        self, label: str, given: str | None, declared: str | None, assume: Callable[[str], None]
+    ) -> None:
         self._label = label
-        self._encoding = encoding
+        self._encoding = given
+        self.web_name = declared  # of the encoding, once it is declared or guessed
         self._assume = assume
-        self._codec = _incremental_decoder(encoding) if encoding else None
-
-    def detect(self, block: bytes) -> None:
-        """Settle the encoding, if it is still open and this block shows it."""
-        if self._codec is not None:
-            return
-        if block.isascii() and b"\0" not in block[:ZERO_BYTE_WITHIN]:
-            return
-        self._encoding = _guess_encoding(block, self._label)
-        self._codec = _incremental_decoder(self._encoding)
-        if self._encoding != "utf_8":
-            self._assume(f"encoding {self._encoding.replace('_', '-')}")
+        self._codec = _incremental_decoder(given) if given else None
 
     def to_utf8(self, block: bytes, *, is_last: bool) -> bytes:
         if self._codec is None:
-            return block
+            if block.isascii() and b"\0" not in block[:ZERO_BYTE_WITHIN]:
+                return block
+            self._codec = self._choose_codec(block)
         try:
             text = self._codec.decode(block, final=is_last)
             return text.removeprefix("\N{BYTE ORDER MARK}").encode()
@@ -49,19 +48,46 @@ class Decoder:
                 f"{self._label} is not {self._encoding} text: {error}. Set --encoding."
             ) from None
 
+    def _choose_codec(self, block: bytes) -> codecs.IncrementalDecoder:
+        import webencodings
 
-def _guess_encoding(block: bytes, label: str) -> str:
-    import charset_normalizer
+        unless_marked = self.web_name or _guess_encoding(block)
+        start, encoding = webencodings.iter_decode([block[:ZERO_BYTE_WITHIN]], unless_marked)
+        if "\0" in "".join(start):
+            raise DataError(
+                f"{self._label} is neither text nor a format that Leastwise reads. Save the table "
+                "as CSV or Parquet. (UTF-16 with no byte-order mark needs --encoding utf-16-le.)"
+            )
+        self.web_name = encoding.name
+        self._encoding = encoding.codec_info.name
+        if self._encoding != "utf-8":
+            self._assume(f"encoding {self._encoding}")
+        return encoding.codec_info.incrementaldecoder()
 
-    if block.endswith(b"\n") and len(block) % 2 == 1:  # UTF-16 may be cut mid-character
-        block = block[:-1]
-    possible = charset_normalizer.from_bytes(block, cp_isolation=ENCODINGS, threshold=_ANY_NOISE)
-    strictest = min(possible, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if strictest is None or "\0" in str(strictest):
-        raise DataError(
-            f"{label} is not UTF-8, UTF-16 or cp1252 text, nor a known format. Set --encoding."
-        )
-    return strictest.encoding
+
+def _guess_encoding(block: bytes) -> str:
+    """What Firefox's detector makes of the block."""
+    import chardetng_py
+
+    return chardetng_py.detect(_unusual_words(block), allow_utf8=True, tld=_WESTERN_DOMAIN)
+
+
+def _unusual_words(block: bytes) -> bytes:
+    """The first words that are not ASCII, each once, whatever digits it comes with.
+
+    The detector adds up evidence, as suits prose. Shown a whole column of £5 or 3 µm, it would
+    take the repeats for Japanese or Chinese.
+    """
+    first = len(block) - len(block.lstrip(_ASCII))
+    line_start = block.rfind(b"\n", 0, first) + 1
+    words: dict[bytes, bytes] = {}
+    for found in re.compile(_WORD).finditer(block, line_start):
+        if found.start() > first + SAMPLE_BYTES:
+            break
+        word = found[0]
+        if not word.isascii():
+            words.setdefault(word.translate(None, delete=b"0123456789"), word)
+    return b" " + b" ".join(words.values()) + b" "
 
 
 def _incremental_decoder(encoding: str) -> codecs.IncrementalDecoder:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import IO, Any, TypeGuard
 
 import polars as pl
@@ -9,23 +10,26 @@ import polars as pl
 from leastwise.errors import DataError
 from leastwise.options import TableOptions
 from leastwise.parallel.dask_tasks import is_dask
+from leastwise.support.addresses import is_address, without_secrets
 from leastwise.support.files import PathLike
 from leastwise.support.frames import TableSource
+from leastwise.support.wording import quoted
+from leastwise.tables.sources import packing
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.delimited import DelimitedTable
 from leastwise.tables.sources.frames import FrameTable, LazyTable, read_errors
 from leastwise.tables.sources.multi_file import MultiFileTable, matching_files, with_folder_columns
+from leastwise.tables.sources.signatures import (
+    SIGNATURE_BYTES,
+    Archive,
+    Columnar,
+    format_of,
+    unread_format,
+)
 from leastwise.tables.table import Table
 
-# Enough of a file to tell its format, even after some white space.
-SIGNATURE_BYTES = 512
-
-_ZIP = b"PK\x03\x04"  # .xlsx and .ods
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # .xls
-_PARQUET = b"PAR1"
-_ARROW_FILE = b"ARROW1"
-_ARROW_STREAM = b"\xff\xff\xff\xff"
-_BEFORE_TEXT = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # byte-order marks and white space
+# No real file is packed more often than this, but an archive can be made to hold itself.
+MOST_LAYERS = 4
 
 
 def open_table(
@@ -61,7 +65,8 @@ def _open_locally(
     if isinstance(data, str):
         return _open_name(data, options, expected)
     if _is_list_of_paths(data):
-        return _open_files(data, options, expected, label=f"{data[0]} and others")
+        first = without_secrets(os.fspath(data[0]))
+        return _open_files(data, options, expected, label=f"{first} and others")
     if _is_stream(data):
         return _open_file(Content(data), options, expected)
     if isinstance(data, Mapping):
@@ -97,7 +102,7 @@ def _as_column(cells: object) -> object:
 
 def _open_name(name: str, options: TableOptions, expected: Collection[str]) -> Table:
     """A folder, a pattern, a path, an address, or "-" for standard input."""
-    if files := matching_files(name):
+    if not is_address(name) and (files := matching_files(name)):
         return _open_files(files, options, expected, label=name)
     return _open_file(Content(name), options, expected)
 
@@ -110,40 +115,69 @@ def _open_files(
 
 
 def _open_file(content: Content, options: TableOptions, expected: Collection[str]) -> Table:
+    if len(content.layers) > MOST_LAYERS:
+        raise DataError(f"{content.label} is packed many times over. Unpack it yourself.")
     table = _open_by_format(content, options, expected)
-    table.paths = [content.path] if content.is_local else []
-    table.content = content  # a private copy lives as long as this reference
+    table.paths = content.origins
+    table.content = table.content or content  # a private copy lives as long as this reference
     return table
 
 
 def _open_by_format(content: Content, options: TableOptions, expected: Collection[str]) -> Table:
-    signature = content.read(SIGNATURE_BYTES)
-    if signature.startswith((_ZIP, _COMPOUND_FILE)):
-        from leastwise.tables.sources.workbook import WorkbookTable
+    kind = format_of(content.read(SIGNATURE_BYTES), content.label)
+    match kind:
+        case "gzip" | "bzip2" | "xz" | "zstd":
+            return _open_file(content.inside(packing.Compressed(kind)), options, expected)
+        case "zip" | "tar":
+            return _open_archive(content, kind, options, expected)
+        case "xls":
+            return _open_workbook(content, options, expected)
+        case "parquet" | "arrow" | "arrow stream":
+            return _open_columnar(content, kind)
+        case "dta" | "sav" | "por" | "sas7bdat" | "xport":
+            from leastwise.tables.sources.statistics_packages import open_package_file
 
-        return WorkbookTable(content.read(), content.label, options, expected)
-    if signature.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM)):
-        return _open_columnar(content, signature)
-    text = signature.lstrip(_BEFORE_TEXT).replace(b"\0", b"")  # so that UTF-16 reads as ASCII
-    is_json_array = text.startswith(b"[") and text[1:].lstrip().startswith(b"{")
-    if is_json_array or text.startswith(b"{"):
-        return _open_json(content, options.encoding, is_array=is_json_array)
-    return DelimitedTable(content, options, expected)
+            return open_package_file(content, kind, options.encoding)
+        case "arff":
+            from leastwise.tables.sources.weka import open_arff
+
+            return open_arff(content, options.encoding)
+        case "json array" | "json lines":
+            from leastwise.tables.sources.json_rows import open_json
+
+            return open_json(content, options.encoding, is_array=kind == "json array")
+        case "delimited":
+            return DelimitedTable(content, options, expected)
 
 
-def _open_columnar(content: Content, signature: bytes) -> Table:
+def _open_archive(
+    content: Content, kind: Archive, options: TableOptions, expected: Collection[str]
+) -> Table:
+    with content.open() as stream, packing.unpacking_errors(content.label):
+        names = packing.member_names(kind, stream)
+    if packing.is_workbook(names):
+        return _open_workbook(content, options, expected)
+    if "[Content_Types].xml" in names:
+        raise unread_format(content.label, "a Word or PowerPoint document")
+    choice = packing.choose_member(names, options.sheet, content.label)
+    member = content.inside(packing.Member(kind=kind, name=choice.name))
+    table = _open_file(member, replace(options, sheet=choice.sheet), expected)
+    if len(names) > 1:
+        table.assumptions.insert(0, f"only {quoted(choice.name)}, of {len(names):,} files")
+    return table
+
+
+def _open_workbook(content: Content, options: TableOptions, expected: Collection[str]) -> Table:
+    from leastwise.tables.sources.workbook import WorkbookTable
+
+    return WorkbookTable(content.read(), content.label, options, expected)
+
+
+def _open_columnar(content: Content, kind: Columnar) -> Table:
+    source = content.read() if content.is_compressed else content.path
     with read_errors(content.label):
-        source = content.read() if content.is_compressed else content.path
-        if signature.startswith(_ARROW_STREAM):
+        if kind == "arrow stream":
             return FrameTable(pl.read_ipc_stream(source), content.label)
-        if signature.startswith(_PARQUET):
+        if kind == "parquet":
             return LazyTable(pl.scan_parquet(source, glob=False), content.label)
         return LazyTable(pl.scan_ipc(source, glob=False), content.label)
-
-
-def _open_json(content: Content, encoding: str | None, *, is_array: bool) -> Table:
-    """An array of objects, or an object on each line."""
-    with read_errors(content.label):
-        text = b"".join(content.text(encoding, assume=lambda _: None))
-        read = pl.read_json if is_array else pl.read_ndjson
-        return FrameTable(read(text, infer_schema_length=None), content.label)

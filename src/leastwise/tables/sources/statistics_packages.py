@@ -1,0 +1,94 @@
+"""The files of Stata, SPSS and SAS."""
+
+import io
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+
+import polars as pl
+import pyreadstat
+
+from leastwise.errors import DataError
+from leastwise.support.wording import listed
+from leastwise.tables.sources.content import Content
+from leastwise.tables.sources.frames import FrameTable
+from leastwise.tables.sources.signatures import Package
+
+_MAKERS: dict[Package, str] = {
+    "dta": "Stata",
+    "sav": "SPSS",
+    "por": "SPSS",
+    "sas7bdat": "SAS",
+    "xport": "SAS",
+}
+
+
+def open_package_file(content: Content, kind: Package, encoding: str | None) -> FrameTable:
+    """The table, with its declared missing values missing, and its labelled codes as categories."""
+    frame, value_labels = _read(content, kind, encoding)
+    categories = []
+    for name, labels in value_labels.items():
+        if _has_word_labels(frame[name], labels):
+            categories.append(_as_category(frame[name], labels))
+    table = FrameTable(frame.with_columns(categories), content.label)
+    if categories:
+        table.assume(f"value labels as the levels of {listed(each.name for each in categories)}")
+    return table
+
+
+Labels = Mapping[float | str, str]
+
+
+def _read(
+    content: Content, kind: Package, encoding: str | None
+) -> tuple[pl.DataFrame, Mapping[str, Labels]]:
+    """The columns, and the value labels of those that have any."""
+    stored = content.read()
+    read = partial(getattr(pyreadstat, f"read_{kind}"), output_format="polars")
+    if encoding is not None and kind != "por":  # a portable file has only one
+        read = partial(read, encoding=encoding)
+    try:
+        frame, metadata = read(io.BytesIO(stored))
+        times = [column.name for column in frame if column.dtype == pl.Time]
+        if times:  # the library wraps them at 24 hours, though they may be lengths of time
+            ticks, _ = read(io.BytesIO(stored), usecols=times, disable_datetime_conversion=True)
+            frame = frame.with_columns(_as_duration(column, kind) for column in ticks)
+    except (
+        pyreadstat.ReadstatError,
+        pyreadstat.PyreadstatError,
+        ValueError,
+        OverflowError,
+    ) as error:
+        raise DataError(
+            f"{content.label} cannot be read as a file of {_MAKERS[kind]}: {error}. "
+            "Check that it is whole."
+        ) from None
+    return frame, metadata.variable_value_labels
+
+
+def _as_duration(ticks: pl.Series, kind: Package) -> pl.Series:
+    """Stata counts milliseconds, and the others count seconds."""
+    microseconds = ticks * (1e3 if kind == "dta" else 1e6)
+    return microseconds.round().cast(pl.Int64).cast(pl.Duration("us"))
+
+
+def _has_word_labels(column: pl.Series, labels: Labels) -> bool:
+    """Whether each value has a label that is no number. A scale labelled at its ends does not."""
+    values = column.drop_nulls().unique()
+    if column.dtype == pl.String:
+        values = values.filter(values != "")
+    if values.is_empty() or len(values) > len(labels):
+        return False
+    words = pl.Series([labels.get(value, "").strip() for value in values])
+    is_number = words.cast(pl.Float64, strict=False).is_not_null()
+    return not ((words == "") | is_number).any()
+
+
+def _as_category(column: pl.Series, labels: Labels) -> pl.Series:
+    """The labels in place of the codes. Codes that share a label are kept apart."""
+    uses = Counter(labels.values())
+    levels = {}
+    for code in column.drop_nulls().unique():
+        label = labels.get(code, "")
+        levels[code] = label if uses[label] <= 1 else f"{label} ({str(code).removesuffix('.0')})"
+    return column.replace_strict(levels, return_dtype=pl.String).cast(pl.Categorical)
