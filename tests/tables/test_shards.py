@@ -32,10 +32,6 @@ def folder(write, tmp_path):
     return folder
 
 
-def notes(model):
-    return " ".join(finding.message for finding in model.findings)
-
-
 POINTS = "x,y\n6.096,12.192\n3.048,6.096\n1.524,3.048\n"
 
 

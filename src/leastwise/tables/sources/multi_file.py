@@ -1,86 +1,16 @@
 """Several files as one table: a folder, a pattern or a list."""
 
-import glob
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-from urllib.parse import unquote
 
-import polars as pl
-
-from leastwise.errors import DataError, FileError
+from leastwise.errors import DataError
 from leastwise.support.wording import counted, listed, quoted
 from leastwise.tables.names import loose
 from leastwise.tables.sources.delimited import MEMORY_BYTES
-from leastwise.tables.sources.frames import LazyTable
 from leastwise.tables.table import Chunk, Request, Table
 
-# The files of a folder that are taken for tables.
-_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".json", ".jsonl", ".ndjson")
-_BINARY_SUFFIXES = (".gz", ".parquet", ".pq", ".arrow", ".feather", ".xlsx", ".xls")
-SUFFIXES = _TEXT_SUFFIXES + _BINARY_SUFFIXES
-# Hidden files, the bookkeeping of Spark and its kin, and Excel's lock files.
-_IGNORED_PREFIXES = (".", "_", "~$")
-# What Hive, and all who follow it, call the folder of a missing value.
-_MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # Columnar files are compressed, so their cells are counted too, at about this size in text.
 _BYTES_PER_CELL = 4
-
-_RUN_OF_DIGITS = r"(\d+)"
-_PADDED_DIGITS = 20  # more than any number in a file's name has
-
-
-def matching_files(name: str) -> list[Path] | None:
-    """The files of a folder or a pattern, in natural order. None if the name is neither."""
-    path = Path(name).expanduser()
-    if path.is_dir():
-        found = [file for file in path.rglob("*") if _is_table(file.relative_to(path))]
-    elif not path.exists() and _is_pattern(name):
-        # Path.glob refuses absolute patterns.
-        found = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    else:
-        return None
-    files = [file for file in found if file.is_file()]
-    if not files:
-        raise FileError(f"There is no table at {name}. Check the path.")
-    return sorted(files, key=_natural_order)
-
-
-def _is_table(relative: Path) -> bool:
-    is_ignored = any(step.startswith(_IGNORED_PREFIXES) for step in relative.parts)
-    return relative.suffix.lower() in SUFFIXES and not is_ignored
-
-
-def _is_pattern(name: str) -> bool:
-    is_address = "://" in name
-    return not is_address and any(wildcard in name for wildcard in "*?[")
-
-
-def _natural_order(file: Path) -> list[str]:
-    """A key that puts 2.csv before 10.csv."""
-    pieces = re.split(_RUN_OF_DIGITS, str(file))
-    return [piece.zfill(_PADDED_DIGITS) if piece.isdecimal() else piece for piece in pieces]
-
-
-def with_folder_columns(table: Table, root: str) -> Table:
-    """A file of a partitioned table, with the columns that its folders name, as in year=2024/."""
-    if not isinstance(table, LazyTable):  # only columnar files are partitioned in this way
-        return table
-    columns = {}
-    for folder in Path(table.label).parent.parts:
-        if "=" not in folder or folder in Path(root).parts:
-            continue
-        name, _, escaped = folder.partition("=")
-        value = unquote(escaped)
-        if name not in table.names:
-            columns[name] = pl.lit("" if value == _MISSING_PARTITION else value)
-    if not columns:
-        return table
-    wider = LazyTable(table.query.with_columns(**columns), table.label)
-    wider.paths = table.paths
-    wider.content = table.content
-    return wider
 
 
 class MultiFileTable(Table):

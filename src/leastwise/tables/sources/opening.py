@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import IO, Any, TypeGuard
 
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from leastwise.errors import DataError
 from leastwise.options import TableOptions
 from leastwise.parallel.dask_tasks import is_dask
-from leastwise.support.addresses import is_address, without_secrets
+from leastwise.support.addresses import without_secrets
 from leastwise.support.files import PathLike
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import quoted
@@ -18,7 +19,8 @@ from leastwise.tables.sources import packing
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.delimited import DelimitedTable
 from leastwise.tables.sources.frames import FrameTable, LazyTable, read_errors
-from leastwise.tables.sources.multi_file import MultiFileTable, matching_files, with_folder_columns
+from leastwise.tables.sources.gathering import open_name, open_names
+from leastwise.tables.sources.queries import SpooledQuery, open_query
 from leastwise.tables.sources.signatures import (
     SIGNATURE_BYTES,
     Archive,
@@ -48,7 +50,7 @@ def open_table(
 
         return DaskFrameTable(data, label)
     table = _open_locally(data, options, expected, label)
-    if options.scheduler is None:
+    if options.scheduler is None or isinstance(table, SpooledQuery):  # whose files are private
         return table
     from leastwise.tables.sources.distributed import ClusterFiles
 
@@ -59,14 +61,15 @@ def _open_locally(
     data: TableSource, options: TableOptions, expected: Collection[str], label: str
 ) -> Table:
     if isinstance(data, pl.LazyFrame):
-        return LazyTable(data, label)
+        return open_query(data, label)
     if isinstance(data, os.PathLike):
         data = os.fspath(data)
+    open_one = partial(_open_one, options=options, expected=expected)
     if isinstance(data, str):
-        return _open_name(data, options, expected)
+        return open_name(data, open_one)
     if _is_list_of_paths(data):
-        first = without_secrets(os.fspath(data[0]))
-        return _open_files(data, options, expected, label=f"{first} and others")
+        names = [os.fspath(path) for path in data]
+        return open_names(names, open_one, label=f"{without_secrets(names[0])} and others")
     if _is_stream(data):
         return _open_file(Content(data), options, expected)
     if isinstance(data, Mapping):
@@ -100,18 +103,9 @@ def _as_column(cells: object) -> object:
     return cells if is_column else [cells]
 
 
-def _open_name(name: str, options: TableOptions, expected: Collection[str]) -> Table:
-    """A folder, a pattern, a path, an address, or "-" for standard input."""
-    if not is_address(name) and (files := matching_files(name)):
-        return _open_files(files, options, expected, label=name)
+def _open_one(name: str, options: TableOptions, expected: Collection[str]) -> Table:
+    """A path, an address, or "-" for standard input."""
     return _open_file(Content(name), options, expected)
-
-
-def _open_files(
-    files: Sequence[PathLike], options: TableOptions, expected: Collection[str], label: str
-) -> Table:
-    tables = [_open_name(os.fspath(file), options, expected) for file in files]
-    return MultiFileTable([with_folder_columns(table, root=label) for table in tables], label)
 
 
 def _open_file(content: Content, options: TableOptions, expected: Collection[str]) -> Table:
