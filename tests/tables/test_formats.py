@@ -198,7 +198,7 @@ def test_a_time_past_24_hours_does_not_wrap(tmp_path):
 def test_arff(write):
     header = (
         "% a long comment\n" * 100
-        + "@RELATION t\n@ATTRIBUTE\t'the x'\tINTEGER\n@attribute size {1, 2}\n"
+        + "@RELATION\tmy table\n@ATTRIBUTE\t'the x'\tINTEGER\n@attribute size {1, 2}\n"
         + '@attribute day date "yyyy-MM-dd"\n@attribute note string\n@attribute y real\n@data\n'
     )
     rows = [f"{x / 2},{1 + x % 2},2024-01-{x:02},'é, b',{y}\n" for x, y in zip(X, Y, strict=True)]

@@ -17,7 +17,7 @@ def open_arff(content: Content, encoding: str | None) -> FrameTable:
     assumptions: list[str] = []
     text = b"".join(content.text(encoding, assumptions.append)).decode()
     try:
-        parsed = arff.loads(_with_plain_attributes(text))
+        parsed = arff.loads(_with_plain_header(text))
     except (arff.ArffException, ValueError) as error:
         reason = str(error).removesuffix(".")
         raise DataError(f"{content.label} cannot be read as ARFF: {reason}.") from None
@@ -30,8 +30,12 @@ def open_arff(content: Content, encoding: str | None) -> FrameTable:
     return table
 
 
-def _with_plain_attributes(text: str) -> str:
-    """The library refuses dates, and would cut the fraction off an "integer", as Weka does not."""
+def _with_plain_header(text: str) -> str:
+    """The header as the library needs it: with single spaces, and with no dates or integers.
+
+    It refuses dates, and would cut the fraction off an "integer", which Weka does not.
+    """
+    text = re.sub(r"(?im)^[ \t]*@relation[ \t].*", "@relation unused", text, count=1)
     text = re.sub(_ATTRIBUTE, r"@attribute \1 ", text)
     text = re.sub(rf"{_ATTRIBUTE}(?<= )date\b.*", r"@attribute \1 string", text)
     return re.sub(rf"{_ATTRIBUTE}(?<= )(integer|real|numeric)\b.*", r"@attribute \1 real", text)
