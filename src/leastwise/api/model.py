@@ -112,9 +112,7 @@ class Model(Presentation):
         if is_dask(data):
             return prediction.lazy_predictions(self._result, data, settings)
         with connected(settings.scheduler, thread_count(settings.threads)):
-            table, frames = prediction.predictions(self._result, data, settings)
-            predicted = pl.concat(frames, rechunk=False)
-        return _like(data, predicted, table.frame_kind)
+            return prediction.frame_of_predictions(self._result, data, settings)
 
     @safe_after_fork
     def design_matrix(self, data: TableSource, **reading: Unpack[TableKeywords]) -> Floats:
@@ -197,9 +195,3 @@ def load(path: PathLike) -> Model:
     from leastwise.saving.model import read_model
 
     return Model(read_model(path), Provenance(loaded_from=(Path(path).absolute(),)))
-
-
-def _like(data: Frame, predicted: pl.DataFrame, frame_kind: str) -> Frame:
-    """The predictions in the data's own kind of frame and, for pandas, with its index."""
-    index = data.index if frame_kind == "pandas" else None
-    return as_frame(predicted, frame_kind, index)

@@ -128,7 +128,9 @@ def replay(
         spellings[name] for name, trained in column_types.items() if trained.kind == "category"
     }
     columns = tuple(dict.fromkeys([*spellings.values(), *request.columns]))
-    scan = Scan(table, request._replace(columns=columns, as_text=request.as_text | labels), options)
+    as_stored = any(trained.as_stored for trained in column_types.values())
+    wider = request._replace(columns=columns, as_text=request.as_text | labels, as_stored=as_stored)
+    scan = Scan(table, wider, options)
 
     scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)
     own_types = {

@@ -30,9 +30,11 @@ _IDENTIFIER = re.compile(
     r"|(?-i:[a-z]I[dD])$",
     re.IGNORECASE,
 )
+# The names under which pandas and Dask store an index that has no name of its own.
+_STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 # Names that mark row numbers, if the values rise: "Unnamed: 0", "index", "Sl. No.".
 _COUNTER = re.compile(
-    r"unnamed: ?0|__index_level_0__|#|index|idx|row(\W?n\w*|\W?index)?"
+    r"unnamed: ?0|#|index|idx|row(\W?n\w*|\W?index)?"
     r"|obs|record|instant|key|rownames"
     r"|(.*[\W_])?((?-i:[Nn]o)|nr|n°)\.?"
     r"|(serial|order|case|record|invoice|account|customer)[\W_]?(num|number)?",
@@ -134,6 +136,8 @@ def _is_rising(values: Floats) -> bool:
 
 def why_unusable(name: str, kind: Kind, profile: Profile, names: Sequence[str]) -> str | None:
     """Why a column should not be a feature, if it should not. `names` are all the table's."""
+    if _STORED_INDEX.fullmatch(name):
+        return "a frame's index"
     if profile.filled == 0:
         return "empty"
     if profile.missing > profile.filled:

@@ -29,8 +29,8 @@ from leastwise.results import Result
 from leastwise.support.files import PathLike
 from leastwise.support.frames import Frame, TableSource
 from leastwise.support.wording import counted
+from leastwise.tables.kept import in_frame_like, joined
 from leastwise.tables.scan import Reader, Scan
-from leastwise.tables.sources.frames import as_frame
 from leastwise.tables.table import Chunk, Table
 from leastwise.tables.writing import write_table
 
@@ -93,6 +93,11 @@ def _output_name(kept: str) -> str:
     return f"input_{kept}" if kept in OUTPUT_COLUMNS else kept
 
 
+def _kept_positions(table: Table, options: PredictOptions) -> dict[str, int]:
+    """Where each kept column is in the table, by its name in the output."""
+    return {_output_name(name): table.positions[name] for name in map(table.find, options.keep)}
+
+
 def _prepare(result: Result, data: TableSource, options: PredictOptions) -> tuple[Scan, Predictor]:
     level = options.interval
     if level is None and options.interval_kind != "auto":
@@ -123,6 +128,15 @@ def predictions(
     return scan.table, scan.map(predictor)
 
 
+def frame_of_predictions(result: Result, data: TableSource, options: PredictOptions) -> Frame:
+    """The predictions in the data's own kind of frame, or else in polars'."""
+    table, frames = predictions(result, data, options)
+    predicted = joined(frames)
+    if table.frame_kind == "polars":
+        return predicted
+    return in_frame_like(data, predicted, _kept_positions(table, options))
+
+
 def lazy_predictions(result: Result, frame: Frame, options: PredictOptions) -> Frame:
     """A Dask frame's predictions, as a Dask frame with the same partitions and index."""
     from leastwise.tables.sources.distributed import DaskFrameTable, partition_chunks
@@ -131,12 +145,13 @@ def lazy_predictions(result: Result, frame: Frame, options: PredictOptions) -> F
     assert isinstance(scan.table, DaskFrameTable)
     first_rows = list(accumulate(scan.table.lengths, initial=0))
     request = scan.request  # so that the workers are not sent the whole scan
+    kept = _kept_positions(scan.table, options)
 
     def predict(partition: Frame, partition_info: dict[str, int] | None = None) -> Frame:
         first_row = first_rows[partition_info["number"]] if partition_info else 0
         chunks = partition_chunks(partition, "the frame", first_row, request)
-        predicted = pl.concat(map(predictor, chunks))
-        return as_frame(predicted, "pandas", partition.index).astype({"note": object})
+        predicted = joined(map(predictor, chunks))
+        return in_frame_like(partition, predicted, kept).astype({"note": object})
 
     return frame.map_partitions(predict, meta=predict(frame._meta))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 import polars as pl
@@ -25,8 +25,15 @@ T = TypeVar("T")
 # Plain numbers may arrive as an array, so that they are not copied. All else is a series.
 RawColumn: TypeAlias = Floats | pl.Series
 
+# A column of text in which some cells came as numbers. Those have their value beside their text.
+MIXED = pl.Struct({"printed": pl.String, "typed_number": pl.Float64})
+
 # The note on how a table was read lists only so many assumptions, to stay short.
 ASSUMPTIONS_SHOWN = 8
+
+
+def is_mixed(column: RawColumn) -> TypeGuard[pl.Series]:
+    return isinstance(column.dtype, pl.Struct) and column.dtype == MIXED
 
 
 class Cell(NamedTuple):
@@ -64,10 +71,16 @@ class Chunk:
         return f"{self.label}, row {number}, column {quoted(column)}"
 
     def series(self, name: str) -> pl.Series:
+        """A column as a series. A mixed one is its text."""
         column = self.columns[name]
-        if isinstance(column, pl.Series):
-            return column
-        return pl.Series(name, column, nan_to_null=True)
+        if not isinstance(column, pl.Series):
+            return pl.Series(name, column, nan_to_null=True)
+        return column.struct.field("printed") if is_mixed(column) else column
+
+    def typed_numbers(self, name: str) -> pl.Series | None:
+        """The numbers in a mixed column, with null for its other cells. None for other columns."""
+        column = self.columns[name]
+        return column.struct.field("typed_number") if is_mixed(column) else None
 
 
 class Request(NamedTuple):
@@ -77,6 +90,7 @@ class Request(NamedTuple):
     # Columns whose spelling matters, though they may look like numbers.
     as_text: frozenset[str] = frozenset()
     empty_rows: bool = False  # whether a row of empty cells counts
+    as_stored: bool = False  # whether a workbook's formats and merged cells are ignored
 
 
 class Table(ABC):

@@ -13,6 +13,8 @@ import polars as pl
 from leastwise.errors import OptionError
 from leastwise.support.files import PathLike, replacing
 from leastwise.support.wording import quoted
+from leastwise.tables.kept import conformed, joined
+from leastwise.tables.printing import as_text, needs_printing
 
 # Standard output is held back in memory up to this size, and beyond it on disk.
 HELD_BYTES = 16 << 20
@@ -24,8 +26,8 @@ _STARTS_LIKE_FORMULA = (
     r"^\s*[-=+@＝＋－＠]"  # a sign that opens a formula, or its full-width twin
     r"|^[\t\r]"  # or a character that a spreadsheet skips to find one
 )
-# Such as -1,234.5e3 or +5%: it may start with a sign, but it is harmless.
-_NUMBER = r"^[-+]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?%?$"
+# Such as -1,234.5e3, +5% or -1:30:00: it may start with a sign, but it is harmless.
+_NUMBER = r"^[-+]?[0-9][0-9.,:]*([eE][-+]?[0-9]+)?%?$"
 _CONTROL_CHARACTER = r"\p{Cc}"
 
 
@@ -66,26 +68,35 @@ def _write(frames: Iterator[pl.DataFrame], stream: IO[bytes], suffix: str) -> No
         _write_columnar(frames, stream, suffix)
     elif suffix in (".jsonl", ".ndjson"):
         for frame in frames:
-            stream.write(frame.write_ndjson().encode())
+            stream.write(_for_json(frame).write_ndjson().encode())
     elif suffix == ".json":
-        stream.write(pl.concat(frames).write_json().encode())
+        stream.write(_for_json(joined(frames)).write_json().encode())
     elif suffix in (".tsv", ".tab"):
         _write_delimited(frames, stream, "\t")
     else:
         _write_delimited(frames, stream, ",")
 
 
+def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    """JSON has no bytes."""
+    return _with_text_for(frame, pl.Object, pl.Binary)
+
+
+def _with_text_for(frame: pl.DataFrame, *dtypes: type[pl.DataType]) -> pl.DataFrame:
+    return frame.with_columns(as_text(column) for column in frame if column.dtype in dtypes)
+
+
 def _write_columnar(frames: Iterator[pl.DataFrame], stream: IO[bytes], suffix: str) -> None:
     """Stream the frames through a polars query, so that they are never all in memory."""
     from polars.io.plugins import register_io_source
 
-    first = next(frames)
+    first = _with_text_for(next(frames), pl.Object)
     failures: list[BaseException] = []
 
     def source(*_: object) -> Iterator[pl.DataFrame]:
         try:
             yield first
-            yield from frames
+            yield from (conformed(frame, first.schema) for frame in frames)
         except BaseException as error:  # polars would wrap it in an error of its own
             failures.append(error)
 
@@ -118,6 +129,8 @@ def _defused_frame(frame: pl.DataFrame, *, for_terminal: bool) -> pl.DataFrame:
     names = _defused(pl.Series(frame.columns), for_terminal=for_terminal)
     columns = []
     for column, name in zip(frame, names, strict=True):
+        if needs_printing(column):
+            column = as_text(column)
         if _holds_text(column):
             column = _defused(column.cast(pl.String), for_terminal=for_terminal)
         columns.append(column.alias(name))

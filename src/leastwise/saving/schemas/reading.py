@@ -15,3 +15,4 @@ class Reading(encoding.Reading):
     footnoted: bool = False
     na_is_level: bool = False
     scales_any_letter: bool = True
+    as_stored: bool = True

@@ -52,6 +52,7 @@ class ColumnType:
     footnoted: bool = False  # whether marks such as those of 22* and 3 b are set aside
     na_is_level: bool = False  # whether NA, in capitals, is a level and not a missing cell
     scales_any_letter: bool = False  # whether 3 b in new rows is 3e9, as in models of format 1
+    as_stored: bool = False  # whether a workbook's 50% is 0.5, and its durations dates, likewise
 
 
 def likely_kind(evidence: Evidence) -> Kind:

@@ -5,6 +5,7 @@ import polars as pl
 
 from leastwise.core.arrays import Floats
 from leastwise.options import DecimalMark
+from leastwise.tables.printing import as_text
 
 DECIMAL_MARKS: tuple[DecimalMark, ...] = (".", ",")
 
@@ -88,7 +89,7 @@ def either_way(cells: pl.Series) -> Floats:
     """Two rows: the cells' values if the decimal mark is a point, and if it is a comma."""
     if cells.dtype.is_numeric():
         return np.tile(cells.to_numpy(), (2, 1))
-    return parse_numbers(cells.str.strip_chars()).select(".", ",").to_numpy().T
+    return parse_numbers(as_text(cells).str.strip_chars()).select(".", ",").to_numpy().T
 
 
 def _value(decimal: DecimalMark) -> pl.Expr:

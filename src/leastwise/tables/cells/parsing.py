@@ -6,16 +6,18 @@ import polars as pl
 from leastwise.core.arrays import Floats
 from leastwise.options import DateOrder
 from leastwise.tables.cells.dates import MICROSECONDS_PER_DAY, parse_dates
-from leastwise.tables.cells.numbers import parse_numbers
+from leastwise.tables.cells.numbers import DECIMAL_MARKS, parse_numbers
 from leastwise.tables.cells.text import Text
-from leastwise.tables.table import Chunk, RawColumn
+from leastwise.tables.table import Chunk, RawColumn, is_mixed
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 _NANOSECONDS_PER_HOUR = 3600e9
 
 
 def is_text(column: RawColumn) -> bool:
-    return isinstance(column, pl.Series) and column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    if not isinstance(column, pl.Series):
+        return False
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum) or is_mixed(column)
 
 
 def native_numbers(column: RawColumn) -> Floats:
@@ -29,7 +31,7 @@ def native_numbers(column: RawColumn) -> Floats:
         return column.dt.total_microseconds().to_numpy() / float(MICROSECONDS_PER_DAY)
     if column.dtype == pl.Time:
         return column.to_physical().to_numpy() / _NANOSECONDS_PER_HOUR
-    is_numpy_integer = column.dtype.is_integer() and column.dtype != pl.Int128
+    is_numpy_integer = column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128)
     if column.dtype.is_float() or is_numpy_integer:
         return column.to_numpy()
     return column.cast(pl.Float64).to_numpy()
@@ -39,8 +41,19 @@ def parsed_numbers(chunk: Chunk, name: str) -> pl.DataFrame:
     """`parse_numbers` of a text column's distinct cells, worked out once."""
     key = ("numbers", name)
     if key not in chunk.derived:
-        chunk.derived[key] = parse_numbers(Text.of(chunk, name).distinct)
+        text = Text.of(chunk, name)
+        parsed = parse_numbers(text.distinct)
+        chunk.derived[key] = _with_typed_numbers(parsed, text, chunk.typed_numbers(name))
     return chunk.derived[key]
+
+
+def _with_typed_numbers(parsed: pl.DataFrame, text: Text, typed: pl.Series | None) -> pl.DataFrame:
+    """A cell that came as a number has that value, whichever the decimal mark."""
+    if typed is None:
+        return parsed
+    _, first_rows = np.unique(text.codes, return_index=True)
+    values = typed.gather(first_rows)
+    return parsed.with_columns(values.fill_null(parsed[mark]).alias(mark) for mark in DECIMAL_MARKS)
 
 
 def parsed_dates(chunk: Chunk, name: str) -> dict[DateOrder, Floats]:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
+from leastwise.tables.printing import as_text
 from leastwise.tables.table import Cell, Chunk
 
 _USUAL_MARKS = "na n/a n.a. <na> nan nat null \\n ? - -- – —"
@@ -50,7 +51,11 @@ class Text:
         """A chunk's column as text, worked out once."""
         key = (cls, name)
         if key not in chunk.derived:
-            chunk.derived[key] = cls._from_cells(chunk.series(name))
+            cells = chunk.series(name)
+            if (typed := chunk.typed_numbers(name)) is not None:
+                # Padding keeps the number 1.125 apart from that text, which may mean 1125.
+                cells = (cells + "\N{ZERO WIDTH SPACE}").zip_with(typed.is_not_null(), cells)
+            chunk.derived[key] = cls._from_cells(cells)
         return chunk.derived[key]
 
     @classmethod
@@ -59,7 +64,7 @@ class Text:
             return cls._from_integers(cells)
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
-        cells = cells.cast(pl.String)
+        cells = as_text(cells)
         if cells.has_nulls():
             cells = cells.fill_null("")
         distinct = cells.unique(maintain_order=True)

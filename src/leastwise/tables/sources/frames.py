@@ -1,18 +1,19 @@
 """Tables that arrive with typed columns: frames in memory, and columnar files."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-import numpy as np
 import polars as pl
 
 from leastwise.core.rows import block_slices
 from leastwise.errors import DataError
-from leastwise.support.frames import Frame
+from leastwise.support.frames import Frame, frame_kind
 from leastwise.tables.names import tidy_names
+from leastwise.tables.sources.conversion import from_columns, from_pandas, from_rows
 from leastwise.tables.table import Chunk, RawColumn, Request, Table
 
 if TYPE_CHECKING:
@@ -27,6 +28,10 @@ SHARD_CELLS = 1 << 23
 # However wide the table, a slice of it has this many rows, so as to be worth its overhead.
 FEWEST_SLICE_ROWS = 1000
 
+# Without this, polars panics at a file or a frame that has times at an offset such as +05:30.
+# It looks at the environment afresh in each of its threads, so the setting has to stay.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
 
 class FrameTable(Table):
     """Columns in memory. Only those that are asked for are converted, and no number is copied."""
@@ -38,13 +43,14 @@ class FrameTable(Table):
         self.frame_kind = frame_kind(frame)
         if self.frame_kind != "pandas" and not isinstance(frame, pl.DataFrame):
             with read_errors(label):
-                frame = pl.DataFrame(frame, strict=False)
+                frame = _as_polars(frame, label)
         self.frame = frame
         self.rows = len(frame)
         self.names, self.assumptions = tidy_names(frame.columns)
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        columns = self._columns(request.columns)
+        given = self._columns(request.columns)
+        columns = {name: _in_known_zone(column) for name, column in given.items()}
         width = len(columns) + 1
         for rows in block_slices(self.rows, width, width):
             yield Chunk(
@@ -62,7 +68,7 @@ class FrameTable(Table):
             return {name: self.frame.to_series(positions[name]) for name in names}
         wanted = {positions[name] for name in names}
         series = {at: column for at, (_, column) in enumerate(self.frame.items()) if at in wanted}
-        return {name: _from_pandas(series[positions[name]]) for name in names}
+        return {name: from_pandas(series[positions[name]]) for name in names}
 
 
 class LazyTable(Table):
@@ -117,16 +123,6 @@ class LazyTable(Table):
         return piece
 
 
-def frame_kind(frame: Frame) -> str:
-    """The library in whose frames results go back to the caller, found without importing it."""
-    packages = {base.__module__.partition(".")[0] for base in type(frame).__mro__}
-    if "pandas" in packages:
-        return "pandas"
-    if "pyarrow" in packages:
-        return "pyarrow"
-    return "polars"
-
-
 def as_frame(frame: pl.DataFrame, kind: str, index: "pandas.Index | None" = None) -> Frame:
     """The same columns in a frame of this library."""
     if kind == "pandas":
@@ -151,44 +147,17 @@ def read_errors(label: str) -> Iterator[None]:
         ) from None
 
 
-def _from_pandas(column: "pandas.Series") -> RawColumn:
-    """The usual dtypes are converted here, because polars would need pyarrow for them."""
-    if _numpy_kind(column) in ("f", "i", "u"):
-        return column.to_numpy()
-    if column.dtype.name.startswith("period"):
-        column = column.dt.to_timestamp()
-    if column.dtype.name == "category":
-        return _from_pandas_category(column)
-    match _numpy_kind(column):
-        case "b":
-            return pl.Series(column.to_numpy().astype(bool))
-        case "m":
-            return pl.Series(column.to_numpy().astype("timedelta64[us]"))
-        case "M":
-            return pl.Series(column.to_numpy().astype("datetime64[us]"))
-    try:
-        return cast(pl.Series, pl.from_pandas(column))
-    except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
-        return _from_pandas_as_text(column)  # there is no pyarrow, or no Arrow type
+def _as_polars(data: Frame, label: str) -> pl.DataFrame:
+    if isinstance(data, Mapping):
+        return from_columns(data, label)
+    if isinstance(data, list):
+        return from_rows(data, label)
+    return pl.DataFrame(data, strict=False)
 
 
-def _numpy_kind(column: "pandas.Series") -> str | None:
-    """NumPy's letter for the column's dtype, or None if the dtype is one of pandas' own."""
+def _in_known_zone(column: RawColumn) -> RawColumn:
+    """Times at a bare offset, such as +05:30, become the same instants in UTC."""
     dtype = column.dtype
-    return dtype.kind if isinstance(dtype, np.dtype) else None
-
-
-def _from_pandas_category(column: "pandas.Series") -> pl.Series:
-    """A category of text, whatever type its labels had. An Enum keeps their order."""
-    names = [str(label) for label in column.cat.categories]
-    dtype = pl.Enum(list(dict.fromkeys(names))) if column.cat.ordered else pl.Categorical()
-    # pandas gives a missing value the code −1, which picks the null at the end.
-    labels = pl.Series([*names, None], dtype=pl.String).cast(dtype)
-    codes = column.cat.codes
-    return labels.gather(codes.to_numpy().astype(np.int64))
-
-
-def _from_pandas_as_text(column: "pandas.Series") -> pl.Series:
-    cells = zip(column, column.isna(), strict=True)
-    texts = [None if is_missing else str(cell) for cell, is_missing in cells]
-    return pl.Series(texts, dtype=pl.String)
+    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
+        return cast(pl.Series, column).dt.convert_time_zone("UTC")
+    return column

@@ -12,7 +12,7 @@ from leastwise.support.wording import counted
 from leastwise.tables.sources.footer import count_remarks, count_summary, holds_sums
 from leastwise.tables.sources.layout import Layout
 from leastwise.tables.sources.rows import Row
-from leastwise.tables.table import Chunk, Request, Table
+from leastwise.tables.table import Chunk, RawColumn, Request, Table
 
 
 class RawChunk(NamedTuple):
@@ -66,12 +66,16 @@ class GridTable(Table):
                 count -= footer_length(raw)
             yield Chunk(
                 label=self.label,
-                columns={name: raw.frame.get_column(name)[:count] for name in request.columns},
+                columns=self._columns(raw, count, request),
                 count=count,
                 numbering=raw.row_numbers[:count],
                 first=first,
             )
             first += count
+
+    def _columns(self, raw: RawChunk, count: int, request: Request) -> dict[str, RawColumn]:
+        """The requested columns of the first `count` rows, which are those above any footer."""
+        return {name: raw.frame.get_column(name)[:count] for name in request.columns}
 
     def _footer_length(self, last: RawChunk, *, first_is_label: bool) -> int:
         """How many rows to cut off. A level may be called "Total", so a total must add up."""

@@ -105,10 +105,9 @@ class _Member(Table):
 
     def _respelled(self, request: Request) -> Request:
         """The request, in this file's own names."""
-        return Request(
+        return request._replace(
             columns=tuple(self.spellings[name] for name in request.columns),
             as_text=frozenset(self.spellings[name] for name in request.as_text),
-            empty_rows=request.empty_rows,
         )
 
     def _renamed(self, chunk: Chunk, request: Request) -> Chunk:

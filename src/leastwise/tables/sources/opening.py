@@ -72,10 +72,7 @@ def _open_locally(
         return open_names(names, open_one, label=f"{without_secrets(names[0])} and others")
     if _is_stream(data):
         return _open_file(Content(data), options, expected)
-    if isinstance(data, Mapping):
-        columns = {str(name): _as_column(cells) for name, cells in data.items()}
-        return FrameTable(columns, label)
-    if hasattr(data, "columns") or _is_list_of_rows(data):
+    if isinstance(data, Mapping) or hasattr(data, "columns") or _is_list_of_rows(data):
         return FrameTable(data, label)
     raise DataError(
         f"A {type(data).__name__} is not a table with named columns. "
@@ -95,12 +92,6 @@ def _is_list_of_rows(data: object) -> bool:
 
 def _is_stream(data: object) -> TypeGuard[IO[Any]]:
     return hasattr(type(data), "read")  # of the type, as a frame may have a column called "read"
-
-
-def _as_column(cells: object) -> object:
-    """A single value stands for a column of one row."""
-    is_column = hasattr(cells, "__len__") and not isinstance(cells, str)
-    return cells if is_column else [cells]
 
 
 def _open_one(name: str, options: TableOptions, expected: Collection[str]) -> Table:

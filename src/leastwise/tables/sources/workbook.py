@@ -1,9 +1,15 @@
 """Excel and OpenDocument workbooks."""
 
+import io
 from collections.abc import Collection, Iterator
 
-import fastexcel
-import polars as pl
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    SheetMetadata,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from leastwise.errors import DataError, OptionError
 from leastwise.options import ReadingOptions
@@ -13,35 +19,40 @@ from leastwise.tables.sources.footer import FOOTER_ROWS
 from leastwise.tables.sources.grid import GridTable, RawChunk
 from leastwise.tables.sources.header import NAMED_HEADER_WITHIN
 from leastwise.tables.sources.layout import SAMPLE_ROWS, data_rows, find_layout
-from leastwise.tables.table import Request
+from leastwise.tables.sources.python_cells import column_of
+from leastwise.tables.sources.sheet import Sheet, with_dates_as_text, with_durations
+from leastwise.tables.table import RawColumn, Request
 
 
 class WorkbookTable(GridTable):
-    """One sheet of a workbook, held whole and as text."""
+    """One sheet of a workbook, held whole. Its text shows the layout, and its cells the values."""
 
     def __init__(
         self, content: bytes, label: str, options: ReadingOptions, expected: Collection[str]
     ) -> None:
         try:
-            book = fastexcel.read_excel(content)
+            book = CalamineWorkbook.from_filelike(io.BytesIO(content))
             if options.sheet is None:
-                sheet = _likeliest_sheet(book, expected)
+                name = _likeliest_sheet(book, expected)
             else:
-                sheet = _find_sheet(book.sheet_names, options.sheet, label)
-            self.grid = _cells_as_text(book, sheet).rows()
-        except fastexcel.FastExcelError as error:
+                name = _find_sheet(book.sheet_names, options.sheet, label)
+            self.sheet = Sheet(content, book, name)
+        except CalamineError as error:
             reason = str(error).partition("\n")[0]
             raise DataError(
                 f"{label} cannot be read as a workbook: {reason}. Check that it is whole."
             ) from None
+        self.grid = self.sheet.text()
         self.layout = find_layout(self.grid[:SAMPLE_ROWS], label, expected, options.skip_rows)
         self.label = label
         self.names = self.layout.names
         self.rows = len(self.grid)
         self.assumptions = []
         if len(book.sheet_names) > 1:
-            self.assume(f"sheet {quoted(sheet)}")
+            self.assume(f"sheet {quoted(name)}")
         self.assumptions += self.layout.assumptions
+        if self.sheet.spread_merged_cells(self.layout.start):
+            self.assume("a merged cell counts in each cell that it covers")
 
     def raw_chunks(self, request: Request) -> Iterator[RawChunk]:
         start = self.layout.start
@@ -50,6 +61,16 @@ class WorkbookTable(GridTable):
             numbered, self.layout, self.label, keep_empty=request.empty_rows, assume=self.assume
         )
         yield RawChunk(frame=frame, row_numbers=row_numbers, tail=frame.tail(FOOTER_ROWS).rows())
+
+    def _columns(self, raw: RawChunk, count: int, request: Request) -> dict[str, RawColumn]:
+        cells = self.sheet.stored if request.as_stored else self.sheet.shown
+        read_times = with_dates_as_text if request.as_stored else with_durations
+        rows = [cells[number - 1] for number in raw.row_numbers[:count].tolist()]
+        columns: dict[str, RawColumn] = {}
+        for name in request.columns:
+            position = self.positions[name]
+            columns[name] = column_of(read_times([row[position] for row in rows]))
+        return columns
 
 
 def _find_sheet(names: list[str], asked: str | int, label: str) -> str:
@@ -63,34 +84,22 @@ def _find_sheet(names: list[str], asked: str | int, label: str) -> str:
     return known[key]
 
 
-def _likeliest_sheet(book: fastexcel.ExcelReader, expected: Collection[str]) -> str:
-    """The first sheet with most of the expected columns, or else the first with a table."""
+def _likeliest_sheet(book: CalamineWorkbook, expected: Collection[str]) -> str:
+    """The first sheet with most of the expected columns, or else the first with a table.
+
+    A hidden sheet is chosen only if it does better than every visible one.
+    """
     if len(book.sheet_names) <= 1:
         return book.sheet_names[0]
     wanted = {loose(name) for name in expected}
 
-    def merit(sheet: str) -> tuple[int, bool]:
-        top = _load(book, sheet, "string", rows=NAMED_HEADER_WITHIN)
-        cells = {loose(cell) for column in top for cell in column.drop_nulls()}
-        has_table = top.height > 1 and top.width > 1
-        return len(cells & wanted), has_table
+    def merit(sheet: SheetMetadata) -> tuple[int, bool, bool]:
+        if sheet.typ != SheetTypeEnum.WorkSheet:
+            return 0, False, False
+        loaded = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+        top = loaded.to_python(nrows=NAMED_HEADER_WITHIN)
+        cells = {loose(str(cell).removesuffix(".0")) for row in top for cell in row}
+        has_table = loaded.height > 1 and loaded.width > 1
+        return len(cells & wanted), has_table, sheet.visible == SheetVisibleEnum.Visible
 
-    return max(book.sheet_names, key=merit)
-
-
-def _cells_as_text(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
-    """Every cell as text. The library's own text rounds numbers, so those are read again."""
-    as_text = _load(book, sheet, "string")
-    as_numbers = _load(book, sheet, "float")
-    columns = []
-    for text, exact in zip(as_text, as_numbers, strict=True):
-        was_rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        columns.append(exact.cast(pl.String).zip_with(was_rounded, text).fill_null(""))
-    return pl.DataFrame(columns)
-
-
-def _load(
-    book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType, rows: int | None = None
-) -> pl.DataFrame:
-    loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
-    return loaded.to_polars()
+    return max(book.sheets_metadata, key=merit).name
