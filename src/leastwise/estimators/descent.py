@@ -28,6 +28,7 @@ from leastwise.errors import DataError
 from leastwise.estimators.arrays import naming_bad_cells
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.in_memory import MemoryRows
+from leastwise.estimators.kept_moments import KeptMoments
 from leastwise.estimators.moments import require_room_for_matrix
 from leastwise.estimators.rows import TrainingRows
 from leastwise.figures import EpochRecord
@@ -53,7 +54,7 @@ class GradientDescentRegressor(LinearModel):
     history_: list[EpochRecord]
 
     # What `partial_fit` continues from, beside the coefficients.
-    _moments: DenseMoments | None  # of every row so far; None if they were too wide
+    _kept: KeptMoments
     _extremes: Extremes | None
     _order: RowOrder
     _damping: float
@@ -121,8 +122,9 @@ class GradientDescentRegressor(LinearModel):
         if not count or is_weightless:
             return self
 
-        earlier = self._moments if is_started else None
+        earlier = self._kept.moments if is_started else None
         problem = self._problem(rows, options, self._seed(), earlier)
+        self._kept = KeptMoments(self._kept.moments, is_streamed=True)
         iterates = Iterates.zeros(runs=1, size=width)
         if is_started:
             iterates.weights[0] = problem.scaling.to_weights(self.coef_, self.intercept_)
@@ -191,7 +193,7 @@ class GradientDescentRegressor(LinearModel):
         require_room_for_matrix(rows)
         with rows.naming_bad_cells():
             exact = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled=True))
-        self._moments = exact.moments
+        self._kept = KeptMoments(exact.moments)
 
         earlier_extremes = self._extremes if earlier else None
         problem = DescentProblem.of(rows.held_locally(), exact, options, seed, earlier_extremes)
@@ -226,7 +228,7 @@ class GradientDescentRegressor(LinearModel):
             ridge=ridge,
             has_intercept=self.fit_intercept,
         )
-        self._moments = None
+        self._kept = KeptMoments(None)
         return DescentProblem.of(ArrayRows(block), exact, options, seed)
 
     def _start_stream(self, problem: DescentProblem) -> None:

@@ -1,6 +1,8 @@
 """`LinearRegression` and `Ridge`."""
 
 import warnings
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Penalty
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.base import LinearModel, warn_if_short
+from leastwise.estimators.kept_moments import KeptMoments
 from leastwise.estimators.moments import (
     each_target,
     precise_moments,
@@ -30,7 +33,7 @@ from leastwise.support.arguments import check_number
 class _DirectModel(LinearModel):
     """Minimises RSS + alpha · |coef|² for each target, and can take in more rows afterwards."""
 
-    _moments: DenseMoments | None  # of the rows so far; None if they were too wide
+    _kept: KeptMoments
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on these rows alone. A weight of 2 counts a row twice."""
@@ -38,13 +41,18 @@ class _DirectModel(LinearModel):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those already seen. The result is that of one `fit` on them all."""
-        started = "_moments" in vars(self)
+        started = "_kept" in vars(self)
         rows = self._training_rows(X, y, sample_weight, reset=not started)
         alphas = self._alphas(rows.target_count)
         require_room_for_matrix(rows)
 
         _, width = rows.shape
-        earlier = self._moments if started else None
+        earlier = self._kept.moments if started else None
+        if started and self._kept.was_left_out:
+            raise DataError(
+                "A pickle of a model that `fit` made holds no moments, since they could give a row "
+                "away. To add rows after unpickling, use partial_fit from the start."
+            )
         if started and earlier is None:
             raise DataError(
                 "A fit on data this wide keeps no moments. Use partial_fit from the start."
@@ -60,28 +68,28 @@ class _DirectModel(LinearModel):
             moments = earlier.settled().merge(moments)
         if moments.rows:
             self._adopt(self._solve(moments, alphas), flat=rows.is_flat)
-        self._moments = moments
+        self._kept = KeptMoments(moments, is_streamed=True)
         return self
 
     def _fit_rows(self, rows: TrainingRows) -> Self:
         rows.require_weight()
         alphas = self._alphas(rows.target_count)
         wide_block = rows.wide_block
+        kept = None
         with rows.naming_bad_cells():
             if wide_block is None:
-                self._moments, solution = with_dense_moments(
+                kept, solution = with_dense_moments(
                     rows, lambda moments: (moments, self._solve(moments, alphas))
                 )
             elif self.positive:
                 solution = rows.with_moments(lambda moments: self._solve(moments, alphas))
-                self._moments = None
             else:
-                self._moments = None
                 solution = solve_on_rows(
                     wide_block, alphas, intercept=self.fit_intercept, threads=self._threads()
                 )
                 if shortfall := solution.shortfall():
                     warnings.warn(shortfall, ConvergenceWarning, stacklevel=3)
+        self._kept = KeptMoments(kept)
         self._adopt(solution, flat=rows.is_flat)
         return self
 
@@ -124,10 +132,10 @@ class LinearRegression(_DirectModel):
     ) -> None:
         self._keep_parameters(locals())
 
-    @property
+    @cached_property
     def singular_(self) -> Floats:
         """The singular values of the centred X, from its moments: good to 1e-8 of the largest."""
-        moments = self._moments
+        moments = self._kept.moments
         if moments is None:
             raise AttributeError("singular_ is not computed for data too wide for moments.")
         if not self.fit_intercept:
@@ -140,6 +148,14 @@ class LinearRegression(_DirectModel):
     def _adopt(self, solution: Solution, *, flat: bool) -> None:
         super()._adopt(solution, flat=flat)
         self.rank_ = solution.rank
+        self.__dict__.pop("singular_", None)  # cached from the last fit
+
+    def __getstate__(self) -> dict[str, object]:
+        """With `singular_`, since the moments that it comes from may be left out."""
+        state = dict(super().__getstate__())
+        with suppress(AttributeError):
+            state["singular_"] = self.singular_
+        return state
 
 
 class Ridge(_DirectModel):
