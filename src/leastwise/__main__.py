@@ -15,13 +15,23 @@ def run() -> None:
     # TensorFlow would bury our notes under its own.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Being terminated counts as Ctrl-C, so that drafts are removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # and not ignored
+        signal.signal(signal.SIGINT, _interrupt)
 
     from leastwise.cli import main
 
     status = main()
     gc.freeze()  # spares the time of tearing the imports down again
     sys.exit(status)
+
+
+def _interrupt(*_: object) -> None:
+    """Stop, without the tracebacks that Dask would log for the work that is cut short."""
+    import logging
+
+    logging.disable()
+    raise KeyboardInterrupt
 
 
 if __name__ == "__main__":

@@ -5,7 +5,10 @@ Workers load their own rows inside each task, so a lost worker loses no data.
 
 import logging
 import os
+import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -47,6 +50,10 @@ def connected(address: str | None, workers: int) -> Iterator[None]:
         return
     distributed = import_with("dask", "distributed")
     with ExitStack() as stack:
+        # The client would log a traceback for each fault that we report in a sentence.
+        client_log = logging.getLogger("distributed.client")
+        stack.callback(client_log.setLevel, client_log.level)
+        client_log.setLevel(logging.CRITICAL)
         with _reported_as_cluster_error(address):
             scheduler = address
             if address == "local":
@@ -56,7 +63,27 @@ def connected(address: str | None, workers: int) -> Iterator[None]:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         token = _client.set(client)
         stack.callback(_client.reset, token)
+        with _reported_as_lost(distributed, client, address):
+            yield
+
+
+@contextmanager
+def _reported_as_lost(distributed: ModuleType, client: "Client", address: str) -> Iterator[None]:
+    try:
         yield
+    except distributed.KilledWorker:
+        raise ClusterError(
+            f"Workers of the Dask cluster at {address} died on the same task several times. "
+            "They may need more memory."
+        ) from None
+    except Exception as error:
+        is_gone = client.status != "running"
+        if not is_gone and not isinstance(error, CancelledError | distributed.comm.CommClosedError):
+            raise
+        raise ClusterError(
+            f"The connection to the Dask scheduler at {address} was lost, and the work with it. "
+            "Check that it is running, and try again."
+        ) from None
 
 
 @contextmanager
@@ -85,18 +112,40 @@ def _local_cluster(distributed: ModuleType, workers: int) -> Iterator["LocalClus
         _environment_kept(),
         tempfile.TemporaryDirectory(prefix="leastwise-") as scratch,
         dask.config.set(temporary_directory=scratch),
-        distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            env={"POLARS_MAX_THREADS": "1"},
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            silence_logs=logging.CRITICAL,
-            scheduler_kwargs={"dashboard": False},
-        ) as cluster,
+        ExitStack() as stack,
     ):
+        with _interrupts_held():
+            cluster = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                env={"POLARS_MAX_THREADS": "1"},
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                silence_logs=logging.CRITICAL,
+                scheduler_kwargs={"dashboard": False},
+            )
+            stack.enter_context(cluster)
         yield cluster
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Put Ctrl-C off until after the block. Processes that the block starts never get it.
+
+    A terminal sends it to the workers too, and each would print a traceback. We close them instead.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # since starting it lets interrupts through again
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

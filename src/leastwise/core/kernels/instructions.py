@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
-from llvmlite import binding, ir
-from numba.core import cgutils, types
+from llvmlite import ir
+from numba.core import cgutils, config, types
 from numba.core.base import BaseContext
+from numba.core.codegen import get_host_cpu_features
 
-# How many float64 values one of this processor's vector registers holds.
-LANES: int = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+# The features that numba compiles for, which are also the key to its cache. They are the host's
+# unless NUMBA_CPU_NAME or NUMBA_CPU_FEATURES says otherwise.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+# How many float64 values one vector register holds.
+LANES: int = 8 if "+avx512f" in _FEATURES.split(",") else 4
 
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 INT32 = ir.IntType(32)
