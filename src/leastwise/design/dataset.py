@@ -145,7 +145,10 @@ class Dataset:
         for scan, row_filter in self.sources[1:]:
             counter = Summariser(row_filter=row_filter, training=(False,) * self.fold_count)
             counts = scan.reduce(counter, TrainingSummary.merge)
-            findings += cleaning.dropped_rows(counts, self.numeric, scan.table.label)
+            # The finding is saved with the model, so it does not name the file.
+            is_test = row_filter.splitter == OneFold(self.splitter.test)
+            label = "the test table" if is_test else "the validation table"
+            findings += cleaning.dropped_rows(counts, self.numeric, label)
         findings += cleaning.imputed_numbers(encoder.summary)
         findings += cleaning.merged_levels(encoder)
         return findings

@@ -1,5 +1,6 @@
 """Autocorrelation: does each residual resemble the one before it?"""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ MARKED_CORRELATION = 0.2
 FEWEST_PAIRS = 10  # short series need HAC errors as much as long ones, but get no warning
 CLIPPED_AT = 4  # robust deviations, which normal noise all but never reaches
 NEIGHBOURS_WITHIN = 2  # rows, so that one dropped row does not part them
+
+TRY_TIME = "Random folds may flatter a forecast: try --time"
 
 
 class Autocorrelation(NamedTuple):
@@ -115,7 +118,12 @@ def autocorrelation_finding(
             "if they come in groups, --cluster."
         )
     if not has_time_folds:
-        column = quoted(clock) if clock else "COL"
-        sentences.append(f"Random folds may flatter a forecast: try --time {column}.")
+        sentences.append(f"{TRY_TIME} {quoted(clock) if clock else 'COL'}.")
     evidence = {"autocorrelation": found.value, "p_value": found.p_value}
     return Finding("autocorrelation", " ".join(sentences), evidence=evidence)
+
+
+def without_clock(finding: Finding) -> Finding:
+    """Without the name of the column of times that it suggests, which the model may not use."""
+    before, advice, _ = finding.message.partition(TRY_TIME)
+    return replace(finding, message=f"{before}{advice} COL.") if advice else finding

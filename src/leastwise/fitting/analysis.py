@@ -13,6 +13,7 @@ from leastwise.diagnostics.collinearity import variance_inflation
 from leastwise.diagnostics.generalisation import Generalisation
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.exposure import Exposure
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.held_out import measure_generalisation
 from leastwise.fitting.intervals import IntervalChoice
@@ -95,13 +96,20 @@ class Analysis:
         return any(self.estimate.slopes[members[term]].any() for term in terms)
 
     def provenance(self) -> Provenance:
-        rare = rare_columns(self.data.encoder)
+        encoder = self.data.encoder
+        residuals = self.first_look.residuals if self.first_look else None
+        exposure = Exposure(
+            estimate=self.estimate,
+            ranges=encoder.summary.ranges,
+            rare=rare_columns(encoder),
+            residuals=residuals,
+        )
         dataset = self.data.dataset
-        if dataset is None or self.first_look is None:
-            return Provenance(rare=rare)
+        if dataset is None:
+            return Provenance(exposure=exposure)
         return Provenance(
             paths=tuple(dataset.paths),
             frame_kind=dataset.scan.table.frame_kind,
-            rare=rare,
-            residuals=self.first_look.residuals,
+            exposure=exposure,
+            residuals=residuals,
         )

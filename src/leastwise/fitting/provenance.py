@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from leastwise.diagnostics.residuals import Residuals
+
+if TYPE_CHECKING:  # predicting should not wait for the solvers to load
+    from leastwise.fitting.exposure import Exposure
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,5 +17,5 @@ class Provenance:
     paths: tuple[Path, ...] = ()
     loaded_from: tuple[Path, ...] = ()  # only `save`, of the same kind of thing, may replace these
     frame_kind: str = "polars"
-    rare: frozenset[int] = frozenset()  # columns of the model matrix that few rows fill
+    exposure: "Exposure | None" = None  # a loaded model has hidden its rows already
     residuals: Residuals | None = None

@@ -54,7 +54,7 @@ class Intervals:
             return "too few rows were held out for a conformal interval at this level"
         summary = self.result.summary
         if summary.std_errors and summary.has_finding("withheld"):
-            return "a level has under 5 training rows, and a saved model hides them"
+            return "a level or a pattern has under 5 training rows, and a saved model hides them"
         return "the model has no standard errors"
 
     def _relative_weights(self, chunk: Chunk) -> Floats | float:

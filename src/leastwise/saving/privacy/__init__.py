@@ -1,7 +1,8 @@
 """What a saved model leaves out, so that no row can be worked out from it.
 
-A level with one row takes that row out of the covariance. Any exact figure that still counts the
-row, such as a mean, a deviation or R², would then give it away by subtraction.
+A row that the fit singles out, as a level with one row does, can be read from the covariance. Once
+it is taken out of that, any exact figure that still counts the row, such as a mean, a deviation or
+R², would give it away by subtraction.
 """
 
 from collections.abc import Collection, Mapping
@@ -11,8 +12,10 @@ from typing import TypeVar, cast
 import numpy as np
 
 from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.diagnostics.autocorrelation import without_clock
 from leastwise.figures import DescentRecord, PenaltyRecord, Statistics
 from leastwise.findings import ABOUT_THE_FILE, Finding, note
+from leastwise.fitting.exposure import Exposure, Hidden
 from leastwise.results import CoefficientRow, Result, Summary, TermSummary
 from leastwise.saving.privacy.relations import RareRelations
 from leastwise.saving.privacy.rounding import (
@@ -28,37 +31,39 @@ Section = TypeVar("Section", bound=Mapping[str, object])
 EXACT_STATISTICS = ("degrees_of_freedom", "residual_std_error")  # the covariance holds them anyway
 
 
-def shareable(result: Result, rare: frozenset[int]) -> Result:
-    """The result without its notes on the input file, and with the rows of rare columns hidden.
-
-    `rare` holds the columns of the model matrix that only a few training rows fill.
-    """
-    findings = [one for one in result.summary.findings if one.kind not in ABOUT_THE_FILE]
+def shareable(result: Result, exposure: Exposure | None) -> Result:
+    """The result without what it says of the input file, and with singled-out rows hidden."""
+    findings = [
+        without_clock(one) for one in result.summary.findings if one.kind not in ABOUT_THE_FILE
+    ]
     result = replace(result, summary=replace(result.summary, findings=findings))
-    return _hide_rare_rows(result, rare) if rare else result
+    hidden = exposure.hidden() if exposure else Hidden()
+    return _hide_rows(result, hidden) if hidden.columns or hidden.every_column else result
 
 
-def _hide_rare_rows(result: Result, rare: frozenset[int]) -> Result:
+def _hide_rows(result: Result, hidden: Hidden) -> Result:
     design = result.design
-    is_rare = np.array([column in rare for column in design.matrix_columns], dtype=bool)
+    is_rare = np.array([column in hidden.columns for column in design.matrix_columns], dtype=bool)
     # A baseline has no coefficient of its own. It is part of every other estimate.
-    has_rare_baseline = not rare <= {*design.matrix_columns, *design.unseen}
-    lacks_interval = is_rare | has_rare_baseline
+    has_rare_baseline = not hidden.columns <= {*design.matrix_columns, *design.unseen}
+    hides_all = hidden.every_column or has_rare_baseline
+    lacks_interval = is_rare | hides_all
 
     covariance = None
-    if result.covariance and not has_rare_baseline:
+    # An imputed value is a mean over all the rows, and the centre would be one over the others.
+    if result.covariance and not hides_all and not design.encoding.fills:
         covariance = result.covariance.without(is_rare)
     relations = RareRelations(design, is_rare, has_rare_baseline)
     estimability = relations.withhold(result.estimability) if result.estimability else None
 
-    row_is_hidden = [has_rare_baseline, *lacks_interval] if design.intercept else lacks_interval
+    row_is_hidden = [hides_all, *lacks_interval] if design.intercept else lacks_interval
     coefficients = [
         _estimate_only(row) if is_hidden else _without_spread(row)
         for row, is_hidden in zip(result.summary.coefficients, row_is_hidden, strict=True)
     ]
     summary = _blurred_summary(blurred_variables(result, lacks_interval, is_rare))
     findings = [relations.reword(finding) for finding in summary.findings]
-    findings.append(_withheld_note(every_interval=has_rare_baseline))
+    findings.append(_withheld_note(every_interval=covariance is None))
     summary = replace(summary, coefficients=coefficients, findings=findings)
     return replace(result, covariance=covariance, summary=summary, estimability=estimability)
 
@@ -73,11 +78,12 @@ def _without_spread(row: CoefficientRow) -> CoefficientRow:
 
 
 def _withheld_note(*, every_interval: bool) -> Finding:
-    affected = "predictions" if every_interval else "predictions for those levels"
+    affected = "predictions" if every_interval else "predictions for their levels"
     return note(
         "withheld",
-        f"Some levels have under {FEWEST_ROWS} rows. To hide those rows, the saved model gives "
-        f"{affected} no interval, rounds its scores, and quotes no effect that is an average.",
+        f"Under {FEWEST_ROWS} rows have some level or pattern to themselves. To hide them, the "
+        f"saved model gives {affected} no classical interval, rounds its scores, and quotes no "
+        "effect that is an average.",
     )
 
 
