@@ -1,10 +1,11 @@
 """A table from any source: its column names, and chunks of raw columns that can be reread."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.options import TableOptions
 from leastwise.parallel.threads import in_order
 from leastwise.support.progress import Progress
-from leastwise.support.wording import quoted
+from leastwise.support.wording import counted, quoted
 from leastwise.tables.names import find_column
 
 if TYPE_CHECKING:
@@ -99,6 +100,8 @@ class Table(ABC):
     label: str  # what messages call it
     names: list[str]
     assumptions: list[str]  # for the note on how the table was read; reading may add to them
+    # How many rows of the file held no data, by reason. It is known once they have all been read.
+    set_aside: Mapping[str, int] = MappingProxyType({})
     rows: int
     is_counted = False  # whether `rows` is exact, and not an estimate
     fits_in_memory = True
@@ -185,10 +188,11 @@ class Table(ABC):
 
     def notes(self) -> list[str]:
         """One short note on how the table was read, if anything had to be assumed."""
-        if not self.assumptions:
+        if not self.assumptions and not self.set_aside:
             return []
         clauses = self.assumptions[:ASSUMPTIONS_SHOWN]
         not_shown = len(self.assumptions) - len(clauses)
         if not_shown:
             clauses.append(f"and {not_shown} more")
+        clauses += [f"{counted(rows, 'row')} {reason}" for reason, rows in self.set_aside.items()]
         return [f"Read {self.label}: {'; '.join(clauses)}."]

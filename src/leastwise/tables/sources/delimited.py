@@ -4,24 +4,26 @@ polars parses each block that is regular. One that is not (ragged, commented, od
 through the csv module, which can say what is wrong and where.
 """
 
-import csv
-import io
+import codecs
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from copy import copy
-from itertools import islice
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.errors import DataError
 from leastwise.options import ReadingOptions
 from leastwise.parallel.threads import ahead
-from leastwise.tables.sources.careful_parser import CarefulParser
+from leastwise.tables.sources.careful_parser import LONGEST_RECORD_BYTES, CarefulParser
 from leastwise.tables.sources.content import CHUNK_BYTES, ByteRange, Content
 from leastwise.tables.sources.fast_parser import FastParser
 from leastwise.tables.sources.footer import FOOTER_ROWS
 from leastwise.tables.sources.grid import GridTable, RawChunk
-from leastwise.tables.sources.layout import SAMPLE_ROWS, data_rows, find_layout, text_frame
+from leastwise.tables.sources.layout import SAMPLE_ROWS, find_layout, text_frame
+from leastwise.tables.sources.quotes import may_end_inside_quotes, split_records
 from leastwise.tables.sources.rows import Row
 from leastwise.tables.sources.separators import (
     ONE_COLUMN,
@@ -31,6 +33,7 @@ from leastwise.tables.sources.separators import (
     separator_after_false_split,
     sniff_separator,
 )
+from leastwise.tables.sources.sieve import Sieve
 from leastwise.tables.table import Chunk, Request, Table
 
 # A file up to this size is parsed once and kept. A larger one is read again by each pass.
@@ -39,8 +42,10 @@ MEMORY_BYTES = 64 << 20
 SHARD_BYTES = 64 << 20
 # The separator and the layout are found from this much of the file...
 HEAD_BYTES = 256 << 10
-# ...and from at most this many lines, which leaves room for records that span several.
-HEAD_LINES = 4 * SAMPLE_ROWS
+# ...or from more, if that holds fewer records than this...
+FEWEST_HEAD_RECORDS = 12
+# ...and from at most this many, which leaves room for a long preamble of comments.
+HEAD_RECORDS = 10 * SAMPLE_ROWS
 # A smaller block joins the one before it, because a footer must lie within one chunk.
 SMALLEST_BLOCK_BYTES = 64 << 10
 
@@ -78,8 +83,8 @@ class DelimitedTable(GridTable):
         self.assumptions += self.layout.assumptions
         self.rows = _estimated_rows(content.size, lines)
         body = sample[self.layout.start :]
-        self._first_rows = [row for row in body if len(row) == len(self.names)]
-        self._fast = FastParser(self.layout, self.separator, self._first_rows, options.decimal)
+        self._first_rows = [row for row in body if self._is_plain(row)]
+        self._fast = FastParser(self.layout, self._careful, self._first_rows, options.decimal)
         # polars cannot skip the spaces that align columns, or that come before a quote.
         spaced_quote = f'{self.separator} "'
         self._is_padded = self.separator == " " or any(spaced_quote in line for line in lines)
@@ -87,14 +92,19 @@ class DelimitedTable(GridTable):
     # Opening.
 
     def _first_lines(self, skipped: int) -> list[str]:
+        """The first records, unsplit. There are SAMPLE_ROWS of them below any comments."""
+        head = ""
+        lines: list[str] = []
         with closing(self.content.text(self._encoding, self.assume, HEAD_BYTES)) as blocks:
-            head = next(blocks, b"").decode()
-        lines = head.split("\n", HEAD_LINES + skipped)
-        # The last piece is no line if it is the unsplit rest, or if the file goes on beyond it.
-        may_go_on = len(head) > HEAD_BYTES // 2
-        if len(lines) > 1 and (may_go_on or "\n" in lines[-1]):
-            lines.pop()
-        return lines
+            for block in blocks:
+                head += _without_byte_order_marks(block).decode()
+                lines = split_records(head, HEAD_RECORDS + skipped)
+                if len(lines) > FEWEST_HEAD_RECORDS + skipped or len(head) > CHUNK_BYTES // 4:
+                    break
+        if len(lines) > FEWEST_HEAD_RECORDS and len(head) >= HEAD_BYTES:
+            lines.pop()  # it may stop inside quotes
+        comments = list(takewhile(_may_be_preamble, lines[skipped:]))
+        return lines[: skipped + len(comments) + SAMPLE_ROWS] or [""]
 
     def _find_separator_and_layout(
         self, lines: list[str], options: ReadingOptions, expected: Collection[str]
@@ -117,10 +127,12 @@ class DelimitedTable(GridTable):
     ) -> list[Row]:
         """Adopt this separator and the layout that follows, and return the first records."""
         self.separator = separator
-        records = self._careful.records("\n".join(lines))
-        sample = list(islice(records, SAMPLE_ROWS + (skip_rows or 0)))
+        sample = list(self._careful.records("\n".join(lines)))
         self.layout = find_layout(sample, self.label, expected, skip_rows)
         return sample
+
+    def _is_plain(self, row: Row) -> bool:
+        return len(row) == len(self.names) and not self.layout.usual.is_comment(row)
 
     @property
     def _careful(self) -> CarefulParser:
@@ -139,7 +151,8 @@ class DelimitedTable(GridTable):
 
     def first_chunk(self, request: Request) -> Chunk:
         block = next(self._blocks(CHUNK_BYTES // 8))  # a small one, as it will be read again
-        raw = self._parse(block.text, self.layout.start + 1, request, ends_file=False).chunk
+        sieve = self._sieve(request)
+        raw = self._parse(block, self.layout.start + 1, request, sieve, ends_file=False).chunk
         return Chunk(
             label=self.label,
             columns=dict(raw.frame.to_dict()),
@@ -154,54 +167,64 @@ class DelimitedTable(GridTable):
         blocks = self._blocks()
         if self._byte_range is None and self.content.size >= CHUNK_BYTES:
             blocks = ahead(blocks)  # read the next while this one is parsed
+        sieve = self._sieve(request)
         for block in blocks:
-            parsed = self._parse(
-                block.text, number, request, ends_file=block.is_last and reaches_end
-            )
+            ends_file = block.is_last and reaches_end
+            parsed = self._parse(block, number, request, sieve, ends_file=ends_file)
+            if sieve.has_ended and not reaches_end:  # a later shard would not know
+                raise DataError(f"{self.label} holds a second table, so it must be read whole.")
             number += parsed.records
             self._records_read += parsed.records
             yield parsed.chunk
 
+    def _sieve(self, request: Request) -> Sieve:
+        is_spaced = self.separator == " "
+        return Sieve(self.layout, self.label, keep_empty=request.empty_rows, is_spaced=is_spaced)
+
     def _blocks(self, size: int | None = None) -> Iterator[_Block]:
         """The text below the header, cut between records."""
-        pieces = self.content.text(self._encoding, self.assume, size, self._byte_range)
-        held = self._below_header(next(pieces, b""))
+        text = self.content.text(self._encoding, self.assume, size, self._byte_range)
+        pieces = map(_without_byte_order_marks, text)
+        held = self._below_header(pieces)
         for piece in pieces:
-            if len(piece) < SMALLEST_BLOCK_BYTES or self._ends_inside_quotes(held):
-                held += piece
-            else:
-                yield _Block(text=held, is_last=False)
-                held = piece
+            end = self._end_of_records(held) if len(piece) >= SMALLEST_BLOCK_BYTES else 0
+            if end:
+                yield _Block(text=held[:end], is_last=False)
+            held = held[end:] + piece
         yield _Block(text=held, is_last=True)
 
-    def _below_header(self, text: bytes) -> bytes:
-        starts_file = self._byte_range is None or self._byte_range.start == 0
-        if not starts_file:
+    def _below_header(self, pieces: Iterator[bytes]) -> bytes:
+        """What is left of the first pieces, once the rows before the data are taken off."""
+        text = next(pieces, b"")
+        if not self.starts_file:
             return text
-        stream = io.BytesIO(text)
-        records = csv.reader(map(bytes.decode, stream), delimiter=self.separator)
-        for _ in islice(records, self.layout.start):
-            pass
-        return stream.read()
+        while True:
+            ends = [0, *islice(self._careful.record_ends(text), self.layout.start)]
+            if ends[-1] < len(text) or not (piece := next(pieces, b"")):
+                return text[ends[-1] :]
+            text += piece
 
-    def _ends_inside_quotes(self, text: bytes) -> bool:
-        if b'"' not in text or text.count(b'"') % 2 == 0:
-            return False
-        if len(text) >= MEMORY_BYTES:  # no cell is so long: let the parser report the quote
-            return False
-        return self._careful.has_open_quote(text)  # the odd one may be an inch mark
+    def _end_of_records(self, text: bytes) -> int:
+        """How much of the text is surely whole records."""
+        if not may_end_inside_quotes(text, self.separator):
+            return len(text)
+        last_ends = deque(chain([0], self._careful.record_ends(text)), maxlen=2)
+        last_start = last_ends[0]
+        never_closes = len(text) - last_start >= LONGEST_RECORD_BYTES  # the parser will say so
+        return len(text) if never_closes else last_start
 
     def _parse(
-        self, text: bytes, first_number: int, request: Request, *, ends_file: bool
+        self, block: _Block, first_number: int, request: Request, sieve: Sieve, *, ends_file: bool
     ) -> _ParsedBlock:
         """The rows of a block whose first record has this row number."""
-        tail = self._last_lines(text) if ends_file else []
-        is_regular = not self._is_padded and all(len(row) == len(self.names) for row in tail)
-        frame = self._fast.parse(text, request) if is_regular else None
+        tail = self._last_lines(block.text) if ends_file else []
+        is_even = all(len(row) == len(self.names) for row in tail)
+        is_regular = is_even and sieve.is_within_data and not self._is_padded
+        frame = self._fast.parse(block.text, request) if is_regular else None
         if frame is None:
-            return self._parse_carefully(text, first_number, request, ends_file=ends_file)
+            return self._parse_carefully(block, first_number, sieve, ends_file=ends_file)
         row_numbers = np.arange(first_number, first_number + len(frame))
-        chunk = RawChunk(frame=frame, row_numbers=row_numbers, tail=tail)
+        chunk = RawChunk(frame=frame, row_numbers=row_numbers, set_aside=Counter(), tail=tail)
         return _ParsedBlock(chunk=chunk, records=len(frame))
 
     def _last_lines(self, text: bytes) -> list[Row]:
@@ -211,17 +234,13 @@ class DelimitedTable(GridTable):
         return [next(parser.records(line.decode()), []) for line in lines]
 
     def _parse_carefully(
-        self, text: bytes, first_number: int, request: Request, *, ends_file: bool
+        self, block: _Block, first_number: int, sieve: Sieve, *, ends_file: bool
     ) -> _ParsedBlock:
         records = self._careful.checked_records(
-            text, first_number=first_number, width=len(self.names), ends_file=ends_file
+            block.text, first_number=first_number, usual=self.layout.usual, ends_file=ends_file
         )
-        numbered = enumerate(records, first_number)
-        frame, row_numbers = data_rows(
-            numbered, self.layout, self.label, keep_empty=request.empty_rows, assume=self.assume
-        )
-        tail = frame.tail(FOOTER_ROWS).rows() if ends_file else []
-        chunk = RawChunk(frame=frame, row_numbers=row_numbers, tail=tail)
+        rows = sieve.sift(records, first_number, is_last=block.is_last)
+        chunk = RawChunk.of(rows, ends_table=ends_file or sieve.has_ended)
         return _ParsedBlock(chunk=chunk, records=len(records))
 
     # Shards.
@@ -231,6 +250,10 @@ class DelimitedTable(GridTable):
         if len(byte_ranges) <= 1:
             return [self]
         return [self._shard(byte_range, self._records_before) for byte_range in byte_ranges]
+
+    @property
+    def starts_file(self) -> bool:
+        return self._byte_range is None or self._byte_range.start == 0
 
     def records_read(self) -> int:
         return self._records_read
@@ -246,6 +269,17 @@ class DelimitedTable(GridTable):
         shard._byte_range = byte_range
         shard._records_before = records_before
         return shard
+
+
+def _without_byte_order_marks(text: bytes) -> bytes:
+    """Files that were joined end to end may each start with one."""
+    if codecs.BOM_UTF8[:1] not in text:  # much the quicker search
+        return text
+    return text.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+
+
+def _may_be_preamble(line: str) -> bool:
+    return line.startswith("#") or not line.strip()
 
 
 def _estimated_rows(size: int, first_lines: list[str]) -> int:

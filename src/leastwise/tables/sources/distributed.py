@@ -1,6 +1,7 @@
 """Tables whose chunks are measured where they lie: files on a Dask cluster, and Dask frames."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial, reduce
@@ -71,6 +72,7 @@ class _Count(NamedTuple):
     rows: int
     records: int  # with those that hold no data
     assumptions: list[str]
+    set_aside: dict[str, int]
 
 
 class _CountedShard(NamedTuple):
@@ -124,6 +126,7 @@ class ClusterFiles(DistributedTable):
         """Where each shard starts. Folds go by position, so the rows must be counted first."""
         placed = []
         rows_before = 0
+        set_aside: Counter[str] = Counter()
         for file_shards in _count_files(self.table.files(), empty_rows=empty_rows):
             records_before = 0  # row numbers start again in each file
             for shard, size in file_shards:
@@ -133,6 +136,8 @@ class ClusterFiles(DistributedTable):
                 records_before += size.records
                 for assumption in size.assumptions:
                     self.assume(assumption)
+                set_aside.update(size.set_aside)
+        self.set_aside = set_aside
         return placed
 
 
@@ -160,7 +165,7 @@ def _count_uncut(file: Table, *, empty_rows: bool) -> _CountedShard:
     """
     [size] = _count_on_workers([file], empty_rows=empty_rows)
     if size is None:
-        size = _Count(rows=0, records=0, assumptions=[])
+        size = _Count(rows=0, records=0, assumptions=[], set_aside={})
     return _CountedShard(shard=file, size=size)
 
 
@@ -170,7 +175,7 @@ def _count_on_workers(shards: list[Table], *, empty_rows: bool) -> list[_Count |
 
 
 def _known_count(shard: Table) -> _Count:
-    return _Count(rows=shard.rows, records=shard.rows, assumptions=[])
+    return _Count(rows=shard.rows, records=shard.rows, assumptions=[], set_aside={})
 
 
 def _count(shard: Table, *, empty_rows: bool) -> _Count | None:
@@ -180,7 +185,12 @@ def _count(shard: Table, *, empty_rows: bool) -> _Count | None:
         rows = sum(chunk.count for chunk in shard.chunks(no_columns))
     except LeastwiseError:
         return None
-    return _Count(rows=rows, records=shard.records_read(), assumptions=shard.assumptions)
+    return _Count(
+        rows=rows,
+        records=shard.records_read(),
+        assumptions=shard.assumptions,
+        set_aside=dict(shard.set_aside),
+    )
 
 
 def _work_on_shard(placed: _PlacedShard, request: Request, work: Work) -> object:

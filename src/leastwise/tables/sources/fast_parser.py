@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from leastwise.tables.cells.text import MISSING_NUMBER
+from leastwise.tables.sources.careful_parser import CarefulParser
 from leastwise.tables.sources.layout import Layout
+from leastwise.tables.sources.quotes import fewest_cells, hides_rows
 from leastwise.tables.sources.rows import Row
 from leastwise.tables.table import Request
 
@@ -19,6 +21,11 @@ _PLAIN_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 # Such as 1.234, where the point may group thousands.
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
+# A line that starts with "#"...
+_HASHED_LINE = re.compile(rb'\n([ \t]*"?#.*)')
+# ...and one whose first word is not plainly an id such as #12.
+_COMMENT_AMONG_IDS = re.compile(rb'\n([ \t]*"?#(?!\w+[^\w ]).*)')
+
 # polars applies a mark for missing to all columns. One such as "None" may be a level in another
 # column, so it is left to the column's own reading. These are missing wherever they stand.
 _SAFE_NULL_MARKS = {"NA", "?", "NULL", "null", "N/A", "#N/A", "-"}
@@ -28,11 +35,13 @@ class FastParser:
     """Parses blocks of a file. Columns that start with plain numbers come back as numbers."""
 
     def __init__(
-        self, layout: Layout, separator: str, first_rows: Sequence[Row], decimal: str | None
+        self, layout: Layout, careful: CarefulParser, first_rows: Sequence[Row], decimal: str | None
     ) -> None:
         self.names = layout.names
         self.header = layout.header
-        self.separator = separator
+        self.usual = layout.usual
+        self.careful = careful
+        self.separator = careful.separator
         self.number_types: dict[str, type[pl.DataType]] = {}
         self.null_marks: list[str] = []
         if decimal != ",":
@@ -75,7 +84,11 @@ class FastParser:
             frame = self._read(text, projection, numeric=(), null_marks=[])
         if frame is None:
             return None
-        if projection and not self._has_all_separators(text, rows=len(frame)):
+        if projection and not self._has_even_rows(text, frame):
+            return None
+        if b'"' in text and self._may_hide_rows(text, frame):
+            return None
+        if b"#" in text and self._has_comments(text, frame):
             return None
         return None if self._may_have_other_lines(frame) else frame
 
@@ -85,7 +98,8 @@ class FastParser:
         With a projection polars no longer counts the cells in a row. Without quotes we can count
         them ourselves.
         """
-        needed = {*request.columns, self.names[0]}  # the first shows comments and headers
+        # The first shows comments and headers, and the last shows short rows.
+        needed = {*request.columns, self.names[0], self.names[-1]}
         if len(needed) >= len(self.names) or b'"' in text:
             return None
         return [position for position, name in enumerate(self.names) if name in needed]
@@ -113,23 +127,71 @@ class FastParser:
         except pl.exceptions.PolarsError:
             return None
 
-    def _has_all_separators(self, text: bytes, rows: int) -> bool:
-        separators = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(self.separator))
-        return bool(separators == rows * (len(self.names) - 1))
+    def _has_even_rows(self, text: bytes, frame: pl.DataFrame) -> bool:
+        """Whether every line has a cell to a column."""
+        characters = np.frombuffer(text, np.uint8)
+        is_separator = characters == ord(self.separator)
+        per_row = len(self.names) - 1
+        if np.count_nonzero(is_separator) != len(frame) * per_row:
+            return False
+        if not frame.to_series(-1).has_nulls():  # no row is short, so none can be long
+            return True
+        line_starts = np.append(0, np.flatnonzero(characters[:-1] == ord("\n")) + 1)
+        counts = np.add.reduceat(is_separator, line_starts, dtype=np.uint32)
+        return bool((counts == per_row).all())
+
+    def _may_hide_rows(self, text: bytes, frame: pl.DataFrame) -> bool:
+        """Whether stray quotes may have made one row of several."""
+        line_ends = np.count_nonzero(np.frombuffer(text, np.uint8)[:-1] == ord("\n"))
+        inner_line_ends = line_ends + 1 - len(frame)
+        if not inner_line_ends:
+            return False
+        is_suspect = pl.repeat(False, len(frame), eager=True)
+        for cells in frame.select(pl.col(pl.String)):
+            breaks = cells.str.count_matches("\n", literal=True)
+            inner_line_ends -= int(breaks.sum())
+            if breaks.max():
+                is_suspect |= (breaks > 0) & self._may_hold_rows(cells)
+        suspects = frame.filter(is_suspect).cast(pl.String).fill_null("").iter_rows()
+        return inner_line_ends != 0 or any(
+            hides_rows(row, self.separator, self.usual) for row in suspects
+        )
+
+    def _may_hold_rows(self, cells: pl.Series) -> pl.Series:
+        """Which cells have the separators of a row, with a number beside one of them."""
+        separators = cells.str.count_matches(self.separator, literal=True)
+        has_enough = separators >= fewest_cells(self.usual) - 1
+        if not self.usual.numeric_columns or self.usual.width == 1:
+            return has_enough
+        separator = f"\\x{ord(self.separator):02x}"
+        return has_enough & cells.str.contains(rf"{separator}\W*\d|\d\W*{separator}")
+
+    def _has_comments(self, text: bytes, frame: pl.DataFrame) -> bool:
+        """Whether a comment takes up a line, or follows the last number on one."""
+        last = frame.to_series(-1)
+        ends_in_number = len(self.names) - 1 in self.usual.numeric_columns
+        if ends_in_number and last.dtype == pl.String and last.str.contains(r"\s#").any():
+            return True
+        first = frame.to_series(0)
+        if first.dtype != pl.String:
+            return False
+        pattern = _COMMENT_AMONG_IDS if self.usual.starts_with_hash else _HASHED_LINE
+        lines = b"\n".join(pattern.findall(b"\n" + text))
+        return any(map(self.usual.is_comment, self.careful.records(lines.decode())))
 
     def _may_have_other_lines(self, frame: pl.DataFrame) -> bool:
-        """Whether any row may be empty, a comment, or the header again."""
+        """Whether any row may be empty, or the header again."""
         first = frame.to_series(0)
-        if first.dtype != pl.String:  # a comment or a header would not have parsed as a number
+        if first.dtype != pl.String:  # a header would not have parsed as a number
             return first.has_nulls() and _has_empty_row(frame)
         first = first.fill_null("").str.strip_chars()
-        is_suspect = (first == "") | first.str.starts_with("#")
+        is_suspect = first == ""
         if self.header:
             is_suspect |= first == self.header[0]
         # Data may start like that too, but then its last cell is neither blank nor a heading.
         last = frame.filter(is_suspect).to_series(-1)
         last = last.cast(pl.String).fill_null("").str.strip_chars()
-        return bool(last.is_in(["", last.name]).any())
+        return bool(last.is_in(["", last.name, *self.header[-1:]]).any())
 
 
 def _has_empty_row(frame: pl.DataFrame) -> bool:

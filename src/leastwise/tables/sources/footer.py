@@ -8,6 +8,7 @@ import polars as pl
 
 from leastwise.tables.cells.numbers import either_way
 from leastwise.tables.sources.rows import Row, count_filled, is_number, is_word
+from leastwise.tables.sources.usual_row import UsualRow
 from leastwise.tables.table import Chunk
 
 # A footer is looked for among this many rows at the end.
@@ -33,26 +34,40 @@ _REMARK = re.compile(
     r"|```",  # the end of a block copied from Markdown
     re.IGNORECASE,
 )
+_YEAR = re.compile(r"(19|20)\d\d\.?")
 
 
-def count_remarks(tail: Sequence[Row], *, first_is_label: bool = False) -> int:
+def count_remarks(tail: Sequence[Row], usual: UsualRow, *, first_is_label: bool = False) -> int:
     """How many of the last rows are remarks, or are empty."""
     for count, row in enumerate(reversed(tail)):
-        if count_filled(row) and not _is_remark(row, first_is_label=first_is_label):
+        if count_filled(row) and not _is_remark(row, usual, first_is_label=first_is_label):
             return count
     return len(tail)
 
 
-def _is_remark(row: Row, *, first_is_label: bool) -> bool:
+def is_marked_remark(row: Row) -> bool:
+    """Whether a row starts as remarks do, with "Source:" or the like."""
+    return bool(row) and _REMARK.match(row[0].strip()) is not None
+
+
+def _is_remark(row: Row, usual: UsualRow, *, first_is_label: bool) -> bool:
     """A lone phrase in the first column is a remark, unless that column holds labels."""
     if len(row) <= 1:  # in a table of one column every cell stands alone
         return False
     first = row[0].strip()
-    if _REMARK.match(first):
-        return True
+    if is_marked_remark(row):
+        return not _is_labelled_data(row, usual)
     stands_alone = count_filled(row[1:]) == 0
     is_phrase = len(first.split()) > 1 and is_word(first)
     return stands_alone and is_phrase and not first_is_label
+
+
+def _is_labelled_data(row: Row, usual: UsualRow) -> bool:
+    """Whether a row is one such as "source: web,3,16", and not such as "Source: ONS, 2024"."""
+    are_labels_marked = all(is_marked_remark([form]) for form in usual.label_forms)
+    values = [cell for cell in usual.over_numbers(row) if cell]
+    is_citation = len(values) == 1 and _YEAR.fullmatch(values[0]) is not None
+    return usual.fits(row) and (are_labels_marked or not is_citation)
 
 
 def count_summary(tail: Sequence[Row]) -> int:

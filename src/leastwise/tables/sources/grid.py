@@ -1,6 +1,7 @@
 """What text files and workbooks share: chunks of rows below a header, and a footer to cut off."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -8,10 +9,11 @@ from typing import NamedTuple
 import polars as pl
 
 from leastwise.core.arrays import Integers
-from leastwise.support.wording import counted
-from leastwise.tables.sources.footer import count_remarks, count_summary, holds_sums
+from leastwise.tables.sources import reasons
+from leastwise.tables.sources.footer import FOOTER_ROWS, count_remarks, count_summary, holds_sums
 from leastwise.tables.sources.layout import Layout
 from leastwise.tables.sources.rows import Row
+from leastwise.tables.sources.sieve import DataRows
 from leastwise.tables.table import Chunk, RawColumn, Request, Table
 
 
@@ -20,7 +22,17 @@ class RawChunk(NamedTuple):
 
     frame: pl.DataFrame
     row_numbers: Integers
+    set_aside: Counter[str]  # how many rows among these held no data, by reason
     tail: Sequence[Row] = ()  # in the last chunk, the last few rows of the frame, whole and as text
+
+    @classmethod
+    def of(cls, rows: DataRows, *, ends_table: bool) -> "RawChunk":
+        return cls(
+            frame=rows.frame,
+            row_numbers=rows.row_numbers,
+            set_aside=rows.set_aside,
+            tail=rows.frame.tail(FOOTER_ROWS).rows() if ends_table else [],
+        )
 
 
 class _Footer(NamedTuple):
@@ -29,9 +41,11 @@ class _Footer(NamedTuple):
     summary: Sequence[Row]  # a row that is labelled as a total, and any statistics below it
     remarks: Sequence[Row]  # below those, with the empty rows
 
-    @property
-    def length(self) -> int:
-        return len(self.summary) + len(self.remarks)
+    def counts(self) -> Counter[str]:
+        """How many rows it has, by the reason to leave them out."""
+        counts = Counter(reasons.REMARK if any(row) else reasons.EMPTY for row in self.remarks)
+        counts[reasons.TOTALS] = len(self.summary)
+        return counts
 
 
 class GridTable(Table):
@@ -51,19 +65,31 @@ class GridTable(Table):
         """The table that this is a shard of."""
         return self
 
+    @property
+    def starts_file(self) -> bool:
+        """Whether this has the file's first rows, as only one of its shards does."""
+        return True
+
     def chunks(self, request: Request) -> Iterator[Chunk]:
         # Among rows to predict for, a label with nothing beside it is a row and not a remark.
         first_is_label = request.empty_rows and self.names[0] in request.as_text
-        return self._chunks(request, partial(self._footer_length, first_is_label=first_is_label))
+        set_aside = Counter(self.layout.set_aside if self.starts_file else ())
+        footer_rows = partial(self._footer_rows, first_is_label=first_is_label)
+        yield from self._chunks(request, footer_rows, set_aside)
+        self.set_aside = +set_aside
 
     def _chunks(
-        self, request: Request, footer_length: Callable[[RawChunk], int]
+        self,
+        request: Request,
+        footer_rows: Callable[[RawChunk], Counter[str]],
+        set_aside: Counter[str],
     ) -> Iterator[Chunk]:
+        """The chunks without the footer. The rows that they lack are added to `set_aside`."""
         first = 0
         for raw in self.raw_chunks(request):
-            count = len(raw.frame)
-            if raw.tail:
-                count -= footer_length(raw)
+            footer = footer_rows(raw) if raw.tail else Counter()
+            set_aside.update(raw.set_aside + footer)
+            count = len(raw.frame) - footer.total()
             yield Chunk(
                 label=self.label,
                 columns=self._columns(raw, count, request),
@@ -77,38 +103,33 @@ class GridTable(Table):
         """The requested columns of the first `count` rows, which are those above any footer."""
         return {name: raw.frame.get_column(name)[:count] for name in request.columns}
 
-    def _footer_length(self, last: RawChunk, *, first_is_label: bool) -> int:
-        """How many rows to cut off. A level may be called "Total", so a total must add up."""
-        footer = _find_footer(last.tail, first_is_label=first_is_label)
-        written = [row for row in footer.remarks if any(row)]
-        if written:
-            self.assume(f"{counted(len(written), 'row')} of remarks below the table skipped")
+    def _footer_rows(self, last: RawChunk, *, first_is_label: bool) -> Counter[str]:
+        """The rows to cut off, by reason. A level may be called "Total", so a total must add up."""
+        footer = self._find_footer(last, first_is_label=first_is_label)
         if not footer.summary:
-            return len(footer.remarks)
+            return footer.counts()
 
-        number = last.row_numbers[-footer.length]
+        number = last.row_numbers[-footer.counts().total()]
         rows_above = self.whole()._above_footer(first_is_label=first_is_label)
         if not holds_sums(footer.summary[0], self.names, rows_above):
             self.assume(
                 f"row {number} is labelled as a total but does not hold the sums, so it was kept"
             )
-            return len(footer.remarks)
-        assumption = f"row {number} holds the column totals and was left out"
-        if len(footer.summary) > 1:
-            assumption += ", with the rows below it"
-        self.assume(assumption)
-        return footer.length
+            return footer._replace(summary=()).counts()
+        self.assume(f"row {number} holds the column totals")
+        return footer.counts()
 
     def _above_footer(self, *, first_is_label: bool) -> Iterator[Chunk]:
         """Every column, down to the row that is labelled as a total."""
 
-        def footer_length(last: RawChunk) -> int:
-            return _find_footer(last.tail, first_is_label=first_is_label).length
+        def footer_rows(last: RawChunk) -> Counter[str]:
+            return self._find_footer(last, first_is_label=first_is_label).counts()
 
-        return self._chunks(Request(tuple(self.names)), footer_length)
+        return self._chunks(Request(tuple(self.names)), footer_rows, set_aside=Counter())
 
-
-def _find_footer(tail: Sequence[Row], *, first_is_label: bool) -> _Footer:
-    remarks_start = len(tail) - count_remarks(tail, first_is_label=first_is_label)
-    summary_start = remarks_start - count_summary(tail[:remarks_start])
-    return _Footer(summary=tail[summary_start:remarks_start], remarks=tail[remarks_start:])
+    def _find_footer(self, last: RawChunk, *, first_is_label: bool) -> _Footer:
+        tail = last.tail
+        remarks = count_remarks(tail, self.layout.usual, first_is_label=first_is_label)
+        remarks_start = len(tail) - remarks
+        summary_start = remarks_start - count_summary(tail[:remarks_start])
+        return _Footer(summary=tail[summary_start:remarks_start], remarks=tail[remarks_start:])

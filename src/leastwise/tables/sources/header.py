@@ -5,18 +5,16 @@ The main clue is in the columns that hold numbers further down: a header has wor
 
 import statistics
 from collections.abc import Collection, Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from leastwise.tables.names import loose
-from leastwise.tables.sources.rows import Row, count_filled, is_number, is_word
+from leastwise.tables.sources.rows import Row, count_filled, is_number, is_word, numeric_columns
 
 # A header with the user's names in it is looked for among this many rows.
 NAMED_HEADER_WITHIN = 40
 # With no names to go by the risk of taking data for a header is higher, so the search is shorter.
 UNNAMED_HEADER_WITHIN = 12
-# So many rows are enough to tell whether a column holds numbers.
-NUMERIC_SAMPLE_ROWS = 30
 # A title fills few cells. A row of the table fills at least this share of the usual number.
 FULL_SHARE = 0.6
 # A line or two of a preamble may look like data, but after this many rows the table has begun.
@@ -31,27 +29,27 @@ class TopRow(NamedTuple):
     """The first row of the table proper."""
 
     position: int
-    is_header: bool
+    header: list[str]  # empty if the row holds data
 
 
 class Head:
     """The first rows of a grid, without the empty ones. A row is known by its position."""
 
     def __init__(self, filled_rows: dict[int, list[str]]) -> None:
+        comments = _opening_comments(filled_rows)
+        self.rows = {at: row for at, row in filled_rows.items() if at not in comments}
         # Titles and preambles are at the top, so the lower half shows what data looks like.
-        body = list(filled_rows.values())[len(filled_rows) // 2 :]
-        self._numeric_columns = _numeric_columns(body)
-        self._full = _full_rows(filled_rows, body)
-        self._candidates = list(filled_rows)[:NAMED_HEADER_WITHIN]
-
-        self.rows = dict(filled_rows)
-        width = max(map(len, body))
-        for at in self._candidates:
-            self.rows[at] = _uncommented(self.rows[at], width)
+        body = list(self.rows.values())[len(self.rows) // 2 :]
+        self._width = statistics.mode(map(len, body))
+        self._numeric_columns = numeric_columns(body)
+        self._full = _full_rows(self.rows, body)
+        self._candidates = list(self.rows)[:NAMED_HEADER_WITHIN]
+        self._comments = {at: _uncommented(row, self._width) for at, row in comments.items()}
 
     def find_top(self, expected: Collection[str], *, is_first_row: bool) -> TopRow:
         """Where the table starts. `is_first_row` means that the user has skipped all above it."""
-        named = self._rows_with_names(expected)
+        wanted = {loose(name) for name in expected}
+        named = self._rows_with_names(wanted)
         if is_first_row:
             top = min(self.rows)
         elif named:
@@ -59,7 +57,30 @@ class Head:
         else:
             top = self._first_table_row()
         is_header = top in named or len(self.rows) == 1 or self._looks_like_header(top)
-        return TopRow(position=top, is_header=is_header)
+        if top not in named:
+            commented = self._commented_header(wanted, has_rival=is_header)
+            if commented is not None:
+                return TopRow(position=commented, header=self._comments[commented])
+        return TopRow(position=top, header=self.rows[top] if is_header else [])
+
+    def _commented_header(self, wanted: set[str], *, has_rival: bool) -> int | None:
+        """The comment that names the columns, as NumPy writes one.
+
+        It has the user's names in it or, failing that, it comes last and has a cell to a column.
+        """
+        comments = {at: row for at, row in self._comments.items() if any(map(_has_text, row))}
+        # The shorter kind has no heading for the rows' names.
+        fitting = [at for at, row in comments.items() if len(row) >= self._width - 1]
+        matches = {at: len(wanted & set(map(loose, comments[at]))) for at in fitting}
+        if any(matches.values()):
+            return max(fitting, key=lambda at: (len(comments[at]) == self._width, matches[at], at))
+        if not comments or any(name.startswith("column ") for name in wanted):
+            return None
+        last = max(comments)
+        row = comments[last]
+        is_beaten = has_rival and (bool(self._numeric_columns) or row[0] != "#")
+        is_heading = len(row) == self._width and not is_number(row[-1])
+        return last if is_heading and not is_beaten else None
 
     def looks_like_units(self, at: int) -> bool:
         """Whether a row has short words, and no numbers, where the rows below have numbers."""
@@ -89,9 +110,8 @@ class Head:
         row = self.rows[at]
         return [row[column] for column in self._numeric_columns if column < len(row)]
 
-    def _rows_with_names(self, expected: Collection[str]) -> dict[int, int]:
+    def _rows_with_names(self, wanted: set[str]) -> dict[int, int]:
         """How many of the expected names each row has, for the rows that have any."""
-        wanted = {loose(name) for name in expected}
         named = {}
         for at in self._candidates:
             row = self.rows[at]
@@ -126,6 +146,10 @@ class Head:
             if not self._looks_like_header(at):
                 continue
             follows_a_row = at - 1 in self.rows
+            replaces_title = self._spans_table(at) and not self._may_span_table(top)
+            if replaces_title:
+                top = at
+                continue
             if follows_a_row and self.looks_like_units(at):
                 continue
             is_narrower = count_filled(self.rows[at]) < count_filled(self.rows[top])
@@ -134,18 +158,28 @@ class Head:
             top = at
         return top
 
+    def _spans_table(self, at: int) -> bool:
+        return count_filled(self.rows[at]) == self._width
 
-def _numeric_columns(body: Sequence[Row]) -> list[int]:
-    """The positions of the columns that have more numbers than words."""
-    sample = body[:NUMERIC_SAMPLE_ROWS]
-    numeric = []
-    for column in range(max(map(len, body))):
-        cells = [row[column] for row in sample if column < len(row)]
-        numbers = [cell for cell in cells if is_number(cell)]
-        words = [cell for cell in cells if is_word(cell)]
-        if len(numbers) > len(words):
-            numeric.append(column)
-    return numeric
+    def _may_span_table(self, at: int) -> bool:
+        """A header may have blank cells, within the table or beyond it."""
+        return self._spans_table(at) or len(self.rows[at]) == self._width
+
+
+def _opening_comments(rows: dict[int, list[str]]) -> dict[int, list[str]]:
+    """The first rows that start with "#", unless the data do so too, as ids such as #12 would."""
+    opening = dict(takewhile(lambda item: item[1][0].startswith("#"), rows.items()))
+    rest = [row for at, row in rows.items() if at not in opening]
+    plain = [row for row in rest if not row[0].startswith("#")]
+    if 2 * len(plain) > len(rest):
+        return opening
+    spaced = dict(takewhile(lambda item: not item[1][0][1:2].isalnum(), opening.items()))
+    return spaced if len(spaced) < len(rows) else {}
+
+
+def _has_text(cell: str) -> bool:
+    """Whether a cell is more than part of a rule."""
+    return any(map(str.isalnum, cell))
 
 
 def _full_rows(rows: dict[int, list[str]], body: Sequence[Row]) -> list[int]:

@@ -1,21 +1,24 @@
-"""Where a table lies in a grid of text, and which of the rows below its header hold data."""
+"""Where a table lies in a grid of text: its header, and the first row of its data."""
 
 import statistics
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import Integers
 from leastwise.errors import DataError
-from leastwise.support.wording import counted, quoted
-from leastwise.tables.names import tidy_names
+from leastwise.tables.names import loose, tidy_names
+from leastwise.tables.sources import reasons
 from leastwise.tables.sources.header import Head
-from leastwise.tables.sources.rows import Row, count_filled
+from leastwise.tables.sources.rows import Row, count_filled, is_word, trimmed
+from leastwise.tables.sources.usual_row import UsualRow
 
 # The layout is found from this many rows: enough for the lower half to be data.
 SAMPLE_ROWS = 200
+# Below a header, at most this many rows hold units or further headings.
+MOST_FURTHER_HEADINGS = 3
 
 
 class Layout(NamedTuple):
@@ -24,11 +27,9 @@ class Layout(NamedTuple):
     start: int  # how many rows come before the data
     assumptions: list[str]
     units: dict[str, str]  # by column, if a row below the header gives them
-
-
-class DataRows(NamedTuple):
-    frame: pl.DataFrame  # of text
-    row_numbers: Integers
+    usual: UsualRow
+    top_rows: frozenset[tuple[str, ...]]  # the titles and headings, which joined files repeat
+    set_aside: Counter[str]  # the rows before the data, but for the header, by reason
 
 
 def find_layout(
@@ -38,42 +39,71 @@ def find_layout(
 
     `expected` holds column names that the user has given: the row that has them is the header.
     """
-    head = Head(_filled_rows(rows, label, skip_rows or 0))
+    filled = _filled_rows(rows, label, skip_rows or 0)
+    head = Head(filled)
     top = head.find_top(expected, is_first_row=skip_rows is not None)
-    above = [at for at in head.rows if at < top.position]
-    below = [at for at in head.rows if at > top.position]
+    header = top.header
+    below = [at for at in head.rows if at >= top.position + bool(header)]
+    further = _further_headings(head, below) if header else []
+    start = max([top.position, *further]) + bool(header)
+
+    body = {at: head.rows[at] for at in below if at >= start}
+    width = _width(header, list(body.values()))
     assumptions = []
-    if above:
-        assumptions.append(f"{counted(len(above), 'row')} above the table skipped")
-
-    header: Row = []
-    units: Row = []
-    start = top.position
-    if top.is_header:
-        header = head.rows[top.position]
-        start += 1
-        if len(below) > 1 and head.looks_like_units(below[0]):
-            units_position = below.pop(0)
-            units = head.rows[units_position]
-            start = units_position + 1
-            assumptions.append(f"row {start} holds units and was left out")
-
-    body = {at: head.rows[at] for at in below}
-    width = statistics.mode(map(len, body.values())) if body else len(head.rows[top.position])
     if _has_row_names(header, body, width, label):
         assumptions.append("the header is one cell short, so the first column holds row names")
         header = ["", *header]
-    if not top.is_header:
+    if not header:
         assumptions.append("no header, so the columns are column_1, column_2 and so on")
+    headings = [head.rows[at] for at in further]
+    tidy = tidy_names(_padded(_with_index_name(header, headings, expected), width))
 
-    tidy = tidy_names(_padded(header, width))
+    has_units = len(headings) == 1 and len(headings[0]) >= len(top.header)
+    above = [at for at in filled if at < top.position]
+    skipped = min(skip_rows or 0, start)
+    set_aside = Counter({reasons.ABOVE: skipped + len(above)})
+    set_aside[reasons.UNITS if has_units else reasons.HEADINGS] = len(further)
+    set_aside[reasons.COMMENT] = len(filled.keys() & range(top.position + 1, start)) - len(further)
+    set_aside[reasons.EMPTY] = start - bool(header) - set_aside.total()
+
+    usual = UsualRow.of(list(body.values()), len(tidy.names))
+    titles = [filled[at] for at in filled if at < start and not usual.fits(filled[at])]
     return Layout(
-        header=header,
+        header=top.header,
         names=tidy.names,
         start=start,
         assumptions=assumptions + tidy.assumptions,
-        units=dict(zip(tidy.names, units, strict=False)),
+        units=dict(zip(tidy.names, headings[0], strict=False)) if has_units else {},
+        usual=usual,
+        top_rows=frozenset(map(trimmed, [top.header, *titles])),
+        set_aside=+set_aside,
     )
+
+
+def _further_headings(head: Head, below: list[int]) -> list[int]:
+    """The positions of the rows of units, or of more headings, that follow the header."""
+    candidates = below[:-1][:MOST_FURTHER_HEADINGS]  # the last row is data, whatever it holds
+    return list(takewhile(head.looks_like_units, candidates))
+
+
+def _with_index_name(header: Row, headings: Sequence[Row], expected: Collection[str]) -> Row:
+    """Below stacked headings, pandas writes the first column's name in a row of its own."""
+    if len(headings) < 2 or len(trimmed(headings[-1])) != 1:
+        return header
+    if loose(header[0]) in map(loose, expected):
+        return header
+    return [headings[-1][0], *header[1:]]
+
+
+def _width(header: Row, body: Sequence[Row]) -> int:
+    """How many cells the rows have, without any remarks that follow them."""
+    lengths = [len(row) for row in body if not row[0].startswith("#")] or list(map(len, body))
+    if not lengths:
+        return len(header)
+    width = statistics.mode(lengths)
+    extra = [row[len(header)] for row in body if len(row) > len(header)]
+    has_remarks = len(header) in lengths and all(map(is_word, extra))
+    return min(width, len(header)) if has_remarks else width
 
 
 def _filled_rows(rows: Sequence[Row], label: str, skipped: int) -> dict[int, list[str]]:
@@ -90,7 +120,7 @@ def _filled_rows(rows: Sequence[Row], label: str, skipped: int) -> dict[int, lis
 
 def _has_row_names(header: Row, body: dict[int, list[str]], width: int, label: str) -> bool:
     """Whether each row starts with a name that has no heading, as R writes them."""
-    if len(header) != width - 1:
+    if not header or len(header) != width - 1:
         return False
     if not all(row[-1] for row in body.values()):  # the extra cell is just a trailing separator
         return False
@@ -104,59 +134,8 @@ def _has_row_names(header: Row, body: dict[int, list[str]], width: int, label: s
     return True
 
 
-def data_rows(
-    numbered_rows: Iterable[tuple[int, Row]],
-    layout: Layout,
-    label: str,
-    *,
-    keep_empty: bool,
-    assume: Callable[[str], None],
-) -> DataRows:
-    """The rows that hold data, without blank lines, comments and repeats of the header."""
-    width = len(layout.names)
-    kept = []
-    row_numbers = []
-    for number, row in numbered_rows:
-        filled = count_filled(row)
-        if not filled:
-            # ",,," is a row of missing values. A blank line is one only in a single column.
-            is_row = len(row) > 1 or width == 1
-            if not (keep_empty and is_row):
-                continue
-        elif _is_comment(row, filled, width):
-            assume("comment lines skipped")
-            continue
-        elif _repeats(layout.header, row):
-            assume("repeats of the header skipped")
-            continue
-        if count_filled(row[width:]):
-            raise DataError(
-                f"{label}, row {number}: {len(row)} cells, but the table has {width} columns; "
-                f"the last is {quoted(row[-1])}. "
-                "Put quotes around a cell that holds the separator, or set --separator."
-            )
-        kept.append(_padded(row[:width], width))
-        row_numbers.append(number)
-    return DataRows(
-        frame=text_frame(kept, layout.names), row_numbers=np.array(row_numbers, np.int64)
-    )
-
-
 def text_frame(rows: Sequence[Row], names: list[str]) -> pl.DataFrame:
     return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
-
-
-def _is_comment(row: Row, filled: int, width: int) -> bool:
-    """A row of data may start with "#" too, as in #12, but then it has the table's shape."""
-    if width <= 1 or not row[0].lstrip().startswith("#"):
-        return False
-    return filled == 1 or len(row) != width
-
-
-def _repeats(header: Row, row: Row) -> bool:
-    if not header or row[-1].strip() != header[-1]:  # one cell rules out nearly every row
-        return False
-    return [cell.strip() for cell in row] == header
 
 
 def _padded(row: Row, width: int) -> list[str]:

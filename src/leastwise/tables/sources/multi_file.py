@@ -1,5 +1,6 @@
 """Several files as one table: a folder, a pattern or a list."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -38,12 +39,15 @@ class MultiFileTable(Table):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         first = 0
+        set_aside: Counter[str] = Counter()
         for member in self.members:
             for chunk in member.chunks(request):
                 yield replace(chunk, first=first)
                 first += chunk.count
             for assumption in member.assumptions:
                 self.assume(assumption)
+            set_aside.update(member.set_aside)
+        self.set_aside = set_aside
 
     def first_chunk(self, request: Request) -> Chunk:
         """From the first file that has any rows."""
@@ -81,6 +85,7 @@ class _Member(Table):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         for chunk in self.table.chunks(self._respelled(request)):
             yield self._renamed(chunk, request)
+        self.set_aside = dict(self.table.set_aside)
 
     def first_chunk(self, request: Request) -> Chunk:
         chunk = self.table.first_chunk(self._respelled(request))

@@ -7,6 +7,9 @@ from leastwise.tables.cells.text import MISSING_NUMBER
 
 Row = Sequence[str]
 
+# So many rows are enough to tell whether a column holds numbers.
+NUMERIC_SAMPLE_ROWS = 30
+
 # No number is this long, and the pattern below would be slow to find that out.
 _TOO_LONG_FOR_A_NUMBER = 64
 
@@ -17,6 +20,20 @@ _NUMBER_OR_DATE = re.compile(
     r"([eE][-+]?\d+|T[\d:.Z+-]+)?"  # an exponent, or a time of day
     r"([^\w(\[]*|\s+\S{1,6})"  # symbols such as %, or a short unit after a space
 )
+
+
+class QuotedCell(str):
+    """A cell that the file has in quotes, where that matters: its "#" starts no comment."""
+
+    __slots__ = ()
+
+
+def trimmed(row: Row) -> tuple[str, ...]:
+    """A row without the spaces around its cells, or the blank cells at its end."""
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return tuple(cells)
 
 
 def count_filled(row: Row) -> int:
@@ -32,3 +49,16 @@ def is_number(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Whether a cell is neither a number, nor a date, nor missing."""
     return cell.casefold() not in MISSING_NUMBER and not is_number(cell)
+
+
+def numeric_columns(body: Sequence[Row]) -> list[int]:
+    """The positions of the columns that have more numbers than words."""
+    sample = body[:NUMERIC_SAMPLE_ROWS]
+    numeric = []
+    for column in range(max(map(len, sample), default=0)):
+        cells = [row[column] for row in sample if column < len(row)]
+        numbers = [cell for cell in cells if is_number(cell)]
+        words = [cell for cell in cells if is_word(cell)]
+        if len(numbers) > len(words):
+            numeric.append(column)
+    return numeric

@@ -20,6 +20,9 @@ _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 _PUNCTUATION = "\t;|,"
 _QUOTED_TEXT = r'"[^"]*"'
 _RUN_OF_SPACES = " +"
+_COMMENT = re.compile(r"#(?!\w| \d)")  # but not an id such as #12
+# Two numbers with a space between them, which cannot be one such as 1 234.
+_TWO_NUMBERS = re.compile(r"(?<!\S)-?[\d.]+ (?!\d{3}(?!\S))-?[\d.]+(?!\S)")
 
 
 def given_separator(option: str) -> str:
@@ -45,6 +48,8 @@ def sniff_separator(lines: list[str]) -> str:
         (middle[:1], _PUNCTUATION),
         (middle[:1], " "),
     ]
+    if _mixes_tabs_and_spaces(lines, middle):
+        return " "
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATOR_NAMES)
     for sample, choices in attempts:
@@ -56,11 +61,28 @@ def sniff_separator(lines: list[str]) -> str:
     return ONE_COLUMN
 
 
+def _mixes_tabs_and_spaces(lines: list[str], middle: list[str]) -> bool:
+    """Whether any white space cuts the lines evenly, where tabs alone would not part the cells."""
+    tabbed = [line for line in lines if "\t" in line]
+    if not tabbed or len({len(line.split()) for line in tabbed + middle}) > 1:
+        return False
+    if any(mark in line for line in middle for mark in ";|"):
+        return False
+    are_tabs_uneven = len({line.strip().count("\t") for line in tabbed + middle}) > 1
+    has_bare_numbers = any(map(_TWO_NUMBERS.search, middle))
+    has_commas = all("," in line for line in tabbed + middle)
+    return (are_tabs_uneven or has_bare_numbers) and not has_commas
+
+
 def _bare_lines(lines: list[str]) -> list[str]:
     """The lines without what misleads the sniffer: quoted text, padding, blanks and comments."""
-    unquoted = re.sub(_QUOTED_TEXT, "x", "\n".join(lines)).split("\n")
-    unpadded = [re.sub(_RUN_OF_SPACES, " ", line.strip(" ")) for line in unquoted]
-    return [line for line in unpadded if line.strip() and not line.startswith("#")]
+    unquoted = [re.sub(_QUOTED_TEXT, "x", record) for record in lines]
+    split = "\n".join(unquoted).split("\n")  # after a quote that never closes
+    unpadded = [re.sub(_RUN_OF_SPACES, " ", line.strip(" ")) for line in split if line.strip()]
+    plain = [line for line in unpadded if not line.startswith("#")]
+    uncommented = [line for line in unpadded if not _COMMENT.match(line)]
+    has_hashed_ids = len(uncommented) > 2 * len(plain)
+    return uncommented if has_hashed_ids else plain
 
 
 def is_false_split(
@@ -69,7 +91,7 @@ def is_false_split(
     """Whether the cells only seem split, as "1,5" or "New York" would under a one-word header."""
     if separator not in (",", " "):
         return False
-    above = [row for row in sample[: layout.start] if row]
+    above = [row for row in sample[: layout.start] if row and not row[0].startswith("#")]
     has_one_heading = len(above) == 1 and len(above[0]) == 1
     expects_no_header = any(name.startswith("column_") for name in expected)
     return has_one_heading and not expects_no_header

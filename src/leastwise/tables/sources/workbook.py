@@ -15,12 +15,12 @@ from leastwise.errors import DataError, OptionError
 from leastwise.options import ReadingOptions
 from leastwise.support.wording import quoted, suggestion
 from leastwise.tables.names import loose
-from leastwise.tables.sources.footer import FOOTER_ROWS
 from leastwise.tables.sources.grid import GridTable, RawChunk
 from leastwise.tables.sources.header import NAMED_HEADER_WITHIN
-from leastwise.tables.sources.layout import SAMPLE_ROWS, data_rows, find_layout
+from leastwise.tables.sources.layout import SAMPLE_ROWS, find_layout
 from leastwise.tables.sources.python_cells import column_of
 from leastwise.tables.sources.sheet import Sheet, with_dates_as_text, with_durations
+from leastwise.tables.sources.sieve import Sieve
 from leastwise.tables.table import RawColumn, Request
 
 
@@ -56,11 +56,9 @@ class WorkbookTable(GridTable):
 
     def raw_chunks(self, request: Request) -> Iterator[RawChunk]:
         start = self.layout.start
-        numbered = enumerate(self.grid[start:], start + 1)
-        frame, row_numbers = data_rows(
-            numbered, self.layout, self.label, keep_empty=request.empty_rows, assume=self.assume
-        )
-        yield RawChunk(frame=frame, row_numbers=row_numbers, tail=frame.tail(FOOTER_ROWS).rows())
+        sieve = Sieve(self.layout, self.label, keep_empty=request.empty_rows)
+        rows = sieve.sift(self.grid[start:], start + 1, is_last=True)
+        yield RawChunk.of(rows, ends_table=True)
 
     def _columns(self, raw: RawChunk, count: int, request: Request) -> dict[str, RawColumn]:
         cells = self.sheet.stored if request.as_stored else self.sheet.shown

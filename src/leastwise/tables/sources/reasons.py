@@ -1,0 +1,12 @@
+"""Why rows of a file were set aside. In the note, each follows a count such as "3 rows"."""
+
+ABOVE = "above the table skipped"
+UNITS = "of units skipped"
+HEADINGS = "of further headings skipped"
+EMPTY = "without values skipped"
+COMMENT = "of comments skipped"
+REPEAT = "of repeated headings skipped"
+TOTALS = "of totals skipped"
+REMARK = "of remarks below the table skipped"
+LATER_TABLE = "skipped where a second table follows the first"
+TRAILING_REMARK = "read without a trailing remark"
