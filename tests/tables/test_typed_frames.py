@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from oracle import A, B, Y, column, exact_fit, messages, terms
 
 import leastwise as lw
+from leastwise.tables.sources import json_rows
 
 INTERCEPT, SLOPE = map(float, exact_fit(B[:, None], Y))
 WHOLE = B.astype(int)
@@ -48,6 +49,31 @@ def test_numbers_among_text_keep_their_values(kind):
     cells = [*(B[:-1] + 0.125).tolist(), "4,125"]
     model = lw.fit(kind({"x": cells, "area": ["12,5 m²"] * 8, "y": Y}), "y ~ x")
     assert_allclose(column(model), [INTERCEPT - 0.125 * SLOPE, SLOPE])
+
+
+@pytest.mark.parametrize("form", ["array", "lines", "many lines"])
+def test_numbers_among_text_keep_their_values_in_json(write, monkeypatch, form):
+    cells = zip([*(B + 0.125), "n/a"], [*Y, 1], strict=True)
+    rows = [{"x": x, "area": "12,5 m²", "y": y} for x, y in cells]
+    text = json.dumps(rows) if form == "array" else "\n\n".join(map(json.dumps, rows))
+    if form == "many lines":
+        monkeypatch.setattr(json_rows, "MEMORY_BYTES", 1)
+    assert_allclose(column(lw.fit(write(text), "y ~ x")), [INTERCEPT - 0.125 * SLOPE, SLOPE])
+
+
+def test_a_category_of_numbers_keeps_their_values(model):
+    labels = pd.Categorical([*(Y + 0.125), None])
+    frame = pd.DataFrame({"x": [*B, 1], "area": "12,5 m²", "y": labels})
+    assert_allclose(column(lw.fit(frame, "y ~ x")), [INTERCEPT + 0.125, SLOPE])
+    predicted = model.predict(frame.assign(x=labels))["prediction"]
+    assert_allclose(predicted, [*(INTERCEPT + (Y + 0.125) * SLOPE), np.nan])
+
+
+@pytest.mark.parametrize("cells", [["1.5", "0.125"], ["1e60", "1"], ["1", "0." + "3" * 50]])
+def test_decimals_keep_every_digit(model, cells):
+    decimals = [Decimal(cell) for cell in cells]
+    kept = model.predict({"x": [1, 2], "k": decimals}, keep="k")["k"]
+    assert [Decimal(cell) for cell in kept] == decimals
 
 
 def test_series_are_aligned():
@@ -104,6 +130,15 @@ def test_a_stored_index_is_no_feature(tmp_path, name):
     model = lw.fit(tmp_path / "t.parquet", target="y")
     assert_allclose(column(model), [INTERCEPT, SLOPE])
     assert name in messages(model, "left_out")
+
+
+@pytest.mark.parametrize("shuffled", [0, 1])
+def test_an_index_may_be_stored_in_only_some_files(tmp_path, shuffled):
+    frame = pd.DataFrame({"x": B, "y": Y})
+    for at, half in enumerate([frame[:4], frame[4:]]):
+        rows = half.iloc[[2, 0, 1, 3]] if at == shuffled else half
+        rows.to_parquet(tmp_path / f"{at}.parquet")
+    assert_allclose(column(lw.fit(tmp_path, target="y")), [INTERCEPT, SLOPE])
 
 
 def awkward_frame():

@@ -129,7 +129,12 @@ def replay(
     }
     columns = tuple(dict.fromkeys([*spellings.values(), *request.columns]))
     as_stored = any(trained.as_stored for trained in column_types.values())
-    wider = request._replace(columns=columns, as_text=request.as_text | labels, as_stored=as_stored)
+    wider = request._replace(
+        columns=columns,
+        as_text=request.as_text | labels,
+        as_numbers=frozenset(spellings.values()) - labels,
+        as_stored=as_stored,
+    )
     scan = Scan(table, wider, options)
 
     scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)

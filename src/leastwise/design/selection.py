@@ -14,6 +14,7 @@ from leastwise.core.arrays import Floats
 from leastwise.support.wording import counted
 from leastwise.tables.cells.column_types import Kind
 from leastwise.tables.cells.text import MISSING_NAME, Text, level_key
+from leastwise.tables.names import is_stored_index
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
@@ -30,8 +31,6 @@ _IDENTIFIER = re.compile(
     r"|(?-i:[a-z]I[dD])$",
     re.IGNORECASE,
 )
-# The names under which pandas and Dask store an index that has no name of its own.
-_STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 # Names that mark row numbers, if the values rise: "Unnamed: 0", "index", "Sl. No.".
 _COUNTER = re.compile(
     r"unnamed: ?0|#|index|idx|row(\W?n\w*|\W?index)?"
@@ -136,7 +135,7 @@ def _is_rising(values: Floats) -> bool:
 
 def why_unusable(name: str, kind: Kind, profile: Profile, names: Sequence[str]) -> str | None:
     """Why a column should not be a feature, if it should not. `names` are all the table's."""
-    if _STORED_INDEX.fullmatch(name):
+    if is_stored_index(name):
         return "a frame's index"
     if profile.filled == 0:
         return "empty"

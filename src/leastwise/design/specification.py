@@ -81,7 +81,12 @@ def open_and_specify(
         expected = mentioned_names(formula)
     table = open_table(data, options, expected)
     specification = _specify(table, formula, options)
-    request = Request(columns=specification.columns, as_text=specification.labels)
+    numbers = {specification.formula.target.column, specification.roles.weights}
+    request = Request(
+        columns=specification.columns,
+        as_text=specification.labels,
+        as_numbers=frozenset(filter(None, numbers)),
+    )
     return Scan(table, request, options), specification
 
 

@@ -1,5 +1,6 @@
 """Column names: tidied once, and matched forgivingly."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,8 @@ from leastwise.support.wording import listed, quoted, suggestion
 
 # The byte-order mark and the zero-width space, which `str.strip` does not count as space.
 _INVISIBLE = "\ufeff\u200b"
+
+_STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 class TidyNames(NamedTuple):
@@ -38,6 +41,11 @@ def tidy_names(header: Iterable[object]) -> TidyNames:
             renamed.append(fresh)
     assumptions = [f"repeated names became {listed(renamed)}"] if renamed else []
     return TidyNames(names=names, assumptions=assumptions)
+
+
+def is_stored_index(name: str) -> bool:
+    """Whether pandas or Dask made this name up, to store an index that had none."""
+    return _STORED_INDEX.fullmatch(name) is not None
 
 
 def loose(name: str) -> str:

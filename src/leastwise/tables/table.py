@@ -90,6 +90,8 @@ class Request(NamedTuple):
     columns: tuple[str, ...]
     # Columns whose spelling matters, though they may look like numbers.
     as_text: frozenset[str] = frozenset()
+    # Columns that must be numbers, though a frame may have declared them categories.
+    as_numbers: frozenset[str] = frozenset()
     empty_rows: bool = False  # whether a row of empty cells counts
     as_stored: bool = False  # whether a workbook's formats and merged cells are ignored
 

@@ -94,12 +94,15 @@ def _from_numpy(array: np.ndarray) -> pl.Series:
     return pl.Series(array)
 
 
-def from_pandas(column: "pandas.Series") -> RawColumn:
-    """The usual dtypes are converted here, because polars would need pyarrow for them."""
+def from_pandas(column: "pandas.Series", *, as_numbers: bool = False) -> RawColumn:
+    """The usual dtypes are converted here, because polars would need pyarrow for them.
+
+    With `as_numbers`, a category gives the values of its labels, and not their text.
+    """
     if column.dtype.name.startswith("period"):
         column = column.dt.to_timestamp()
     if column.dtype.name == "category":
-        return _from_pandas_category(column)
+        return _from_pandas_cells(column) if as_numbers else _from_pandas_category(column)
     match _numpy_kind(column):
         case "f" | "i" | "u":
             array = column.to_numpy()
@@ -123,7 +126,7 @@ def _numpy_kind(column: "pandas.Series") -> str | None:
 
 
 def _from_pandas_cells(column: "pandas.Series") -> pl.Series:
-    return column_of(column.to_numpy(object, copy=True, na_value=None).tolist())
+    return column_of(column.astype(object).to_numpy(copy=True, na_value=None).tolist())
 
 
 def _from_pandas_times(times: np.ndarray) -> pl.Series:

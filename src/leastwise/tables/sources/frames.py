@@ -49,7 +49,7 @@ class FrameTable(Table):
         self.names, self.assumptions = tidy_names(frame.columns)
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        given = self._columns(request.columns)
+        given = self._columns(request)
         columns = {name: _in_known_zone(column) for name, column in given.items()}
         width = len(columns) + 1
         for rows in block_slices(self.rows, width, width):
@@ -61,14 +61,18 @@ class FrameTable(Table):
                 first=rows.start,
             )
 
-    def _columns(self, names: tuple[str, ...]) -> dict[str, RawColumn]:
+    def _columns(self, request: Request) -> dict[str, RawColumn]:
         """Found by position, because the frame's own names may repeat, or may not be text."""
+        names = request.columns
         positions = self.positions
         if self.frame_kind != "pandas":
             return {name: self.frame.to_series(positions[name]) for name in names}
         wanted = {positions[name] for name in names}
         series = {at: column for at, (_, column) in enumerate(self.frame.items()) if at in wanted}
-        return {name: from_pandas(series[positions[name]]) for name in names}
+        return {
+            name: from_pandas(series[positions[name]], as_numbers=name in request.as_numbers)
+            for name in names
+        }
 
 
 class LazyTable(Table):

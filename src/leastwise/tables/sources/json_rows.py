@@ -1,7 +1,8 @@
 """JSON with an object for each row: in an array, or one on each line."""
 
+import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,10 +11,14 @@ import polars as pl
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.delimited import MEMORY_BYTES
 from leastwise.tables.sources.frames import FrameTable, read_errors
+from leastwise.tables.sources.python_cells import column_of
 from leastwise.tables.table import Chunk, Request, Table
 
 # Python writes these, though JSON has no such words. An infinity is refused later, with its row.
 _CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+_FRACTION = r"^-?[0-9]+\.[0-9]"
+
+_Row = dict[str, object] | None
 
 
 def open_json(content: Content, encoding: str | None, *, is_array: bool) -> Table:
@@ -23,9 +28,11 @@ def open_json(content: Content, encoding: str | None, *, is_array: bool) -> Tabl
     text = b"".join(content.text(encoding, assumptions.append))
     with read_errors(content.label):
         if is_array:
-            frame = pl.read_json(_standard(text), infer_schema_length=None)
+            text = _standard(text)
+            frame = _with_numbers_kept(pl.read_json(text, infer_schema_length=None), _array(text))
         else:
-            frame = pl.read_ndjson(_standard_lines(text), infer_schema_length=None)
+            text = _standard_lines(text)
+            frame = _with_numbers_kept(pl.read_ndjson(text, infer_schema_length=None), _lines(text))
     table = FrameTable(frame, content.label)
     table.assumptions += assumptions
     return table
@@ -67,7 +74,34 @@ class LargeJsonLinesTable(Table):
         for block in self.content.text(self._encoding, self.assume):
             if not block.isspace():
                 lines = _standard_lines(block)
-                yield pl.read_ndjson(lines, schema=schema, infer_schema_length=None)
+                frame = pl.read_ndjson(lines, schema=schema, infer_schema_length=None)
+                yield _with_numbers_kept(frame, _lines(lines)) if schema else frame
+
+
+def _with_numbers_kept(frame: pl.DataFrame, rows: Iterable[_Row]) -> pl.DataFrame:
+    """Among text, polars makes text of 1.125, which may be read as 1125. The rows tell which it is.
+
+    They are parsed only if some column may hold such a number.
+    """
+    doubtful = [column.name for column in frame if _may_hold_fractions(column)]
+    if not doubtful:
+        return frame
+    objects = (row or {} for row in rows)
+    cells = zip(*([row.get(name) for name in doubtful] for row in objects), strict=True)
+    columns = zip(doubtful, cells, strict=True)
+    return frame.with_columns(column_of(column).alias(name) for name, column in columns)
+
+
+def _may_hold_fractions(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.str.contains(_FRACTION).any()
+
+
+def _array(text: bytes) -> Iterator[_Row]:
+    yield from json.loads(text)
+
+
+def _lines(text: bytes) -> Iterator[_Row]:
+    return (json.loads(line) for line in io.BytesIO(text) if line.strip())
 
 
 def _standard_lines(text: bytes) -> bytes:

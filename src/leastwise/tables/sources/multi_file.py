@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from leastwise.errors import DataError
 from leastwise.support.wording import counted, listed, quoted
-from leastwise.tables.names import loose
+from leastwise.tables.names import is_stored_index, loose
 from leastwise.tables.sources.delimited import MEMORY_BYTES
 from leastwise.tables.table import Chunk, Request, Table
 
@@ -19,10 +19,12 @@ class MultiFileTable(Table):
 
     def __init__(self, tables: Sequence[Table], label: str) -> None:
         first = tables[0]
-        self.members = [_Member(table, first, position) for position, table in enumerate(tables)]
+        self.names = _shared_names(tables)
+        self.members = [
+            _Member(table, first, self.names, position) for position, table in enumerate(tables)
+        ]
         self._units = _shared_units(self.members)
         self.label = label
-        self.names = first.names
         self.separator = first.separator
         self.rows = sum(table.rows for table in tables)
         self.is_counted = all(table.is_counted for table in tables)
@@ -71,13 +73,13 @@ class MultiFileTable(Table):
 class _Member(Table):
     """One of the files, under the first one's spelling of the names."""
 
-    def __init__(self, table: Table, first: Table, position: int) -> None:
+    def __init__(self, table: Table, first: Table, names: list[str], position: int) -> None:
         self.table = table
         self.position = position
         self.separator = table.separator
-        self.spellings = _match_columns(table, first)
+        self.spellings = _match_columns(table, first, names)
         self.label = table.label
-        self.names = first.names
+        self.names = names
         self.rows = table.rows
         self.is_counted = table.is_counted
         self.assumptions = table.assumptions  # the same list, as reading adds to it
@@ -100,13 +102,13 @@ class _Member(Table):
         return {name: own[spelling] for name, spelling in self.spellings.items() if spelling in own}
 
     def shards(self) -> list[Table]:
-        return [_Member(shard, self, self.position) for shard in self.table.shards()]
+        return [_Member(shard, self, self.names, self.position) for shard in self.table.shards()]
 
     def records_read(self) -> int:
         return self.table.records_read()
 
     def starting_at(self, records: int) -> Table:
-        return _Member(self.table.starting_at(records), self, self.position)
+        return _Member(self.table.starting_at(records), self, self.names, self.position)
 
     def _respelled(self, request: Request) -> Request:
         """The request, in this file's own names."""
@@ -119,6 +121,15 @@ class _Member(Table):
         """The chunk, in the first file's names."""
         columns = {name: chunk.columns[self.spellings[name]] for name in request.columns}
         return replace(chunk, columns=columns, is_one_of_many=True, file=self.position)
+
+
+def _shared_names(tables: Sequence[Table]) -> list[str]:
+    """The first file's names, but for an index that pandas stored in only some of the files."""
+    return [
+        name
+        for name in tables[0].names
+        if not is_stored_index(name) or all(name in table.positions for table in tables)
+    ]
 
 
 def _shared_units(tables: Sequence[Table]) -> dict[str, str]:
@@ -135,19 +146,19 @@ def _shared_units(tables: Sequence[Table]) -> dict[str, str]:
     return {name: table.units[name] for name, table in givers.items()}
 
 
-def _match_columns(table: Table, first: Table) -> dict[str, str]:
+def _match_columns(table: Table, first: Table, names: list[str]) -> dict[str, str]:
     """The table's own spelling of each of the first file's names. It may have no other column."""
     by_loose_name = {loose(name): name for name in table.names}
     spellings = {}
-    for name in first.names:
+    for name in names:
         if name in table.positions:
             spellings[name] = name
         elif loose(name) in by_loose_name:
             spellings[name] = by_loose_name[loose(name)]
 
     matched = set(spellings.values())
-    lacking = [name for name in first.names if name not in spellings]
-    extra = [name for name in table.names if name not in matched]
+    lacking = [name for name in names if name not in spellings]
+    extra = [name for name in table.names if name not in matched and not is_stored_index(name)]
     differences = []
     if lacking:
         differences.append(f"lacks {listed(lacking)}")

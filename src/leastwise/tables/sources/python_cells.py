@@ -77,6 +77,8 @@ def _of_shared_type(cells: Sequence[object]) -> pl.Series | None:
         return pl.Series(cells)
     if all_are(int):
         return _of_integers(cells)
+    if all_are(Decimal):
+        return _of_decimals(cells)
     if all_are(Real) and Percentage not in types:
         return pl.Series([_number(cell) for cell in cells], dtype=pl.Float64)
     if all_are(date):
@@ -92,6 +94,15 @@ def _of_integers(cells: Sequence[object]) -> pl.Series | None:
     if min(present) < _INT64.min or max(present) > _INT64.max:
         return None
     return pl.Series(integers, dtype=pl.Int64)
+
+
+def _of_decimals(cells: Sequence[object]) -> pl.Series | None:
+    """None if one has more digits than polars can hold."""
+    try:
+        column = pl.Series(cells)
+    except (pl.exceptions.PolarsError, RuntimeError, TypeError, OverflowError):
+        return None
+    return column if column.to_list() == list(cells) else None
 
 
 def _of_instants(cells: Sequence[object]) -> pl.Series:
