@@ -1,7 +1,6 @@
 """From a file's own encoding to UTF-8, which is all that the parsers read."""
 
 import codecs
-import re
 from collections.abc import Callable
 
 from leastwise.errors import DataError, OptionError
@@ -9,13 +8,12 @@ from leastwise.support.wording import quoted
 
 # Text holds no zero character. One is looked for this far into a block.
 ZERO_BYTE_WITHIN = 4096
-# The detector reads only a few megabytes a second, so this much of a block is sampled.
-SAMPLE_BYTES = 64 << 10
+# The detector adds up evidence, so a longer sample only counts a column's repeats against it.
+SAMPLE_BYTES = 256
 # It takes a country's domain as a hint. Any in western Europe lets cp1252 win a close call.
 _WESTERN_DOMAIN = b"fr"
 
 _ASCII = bytes(range(128))
-_WORD = rb"(?:[\x80-\xff][@-~]?|\w)++"  # the second byte of a character may look like punctuation
 
 
 class Decoder:
@@ -66,28 +64,13 @@ class Decoder:
 
 
 def _guess_encoding(block: bytes) -> str:
-    """What Firefox's detector makes of the block."""
+    """What Firefox's detector makes of the first few lines that are not ASCII."""
     import chardetng_py
 
-    return chardetng_py.detect(_unusual_words(block), allow_utf8=True, tld=_WESTERN_DOMAIN)
-
-
-def _unusual_words(block: bytes) -> bytes:
-    """The first words that are not ASCII, each once, whatever digits it comes with.
-
-    The detector adds up evidence, as suits prose. Shown a whole column of £5 or 3 µm, it would
-    take the repeats for Japanese or Chinese.
-    """
     first = len(block) - len(block.lstrip(_ASCII))
-    line_start = block.rfind(b"\n", 0, first) + 1
-    words: dict[bytes, bytes] = {}
-    for found in re.compile(_WORD).finditer(block, line_start):
-        if found.start() > first + SAMPLE_BYTES:
-            break
-        word = found[0]
-        if not word.isascii():
-            words.setdefault(word.translate(None, delete=b"0123456789"), word)
-    return b" " + b" ".join(words.values()) + b" "
+    start = block.rfind(b"\n", 0, first) + 1
+    end = block.find(b"\n", first + SAMPLE_BYTES) + 1 or len(block)
+    return chardetng_py.detect(block[start:end], allow_utf8=True, tld=_WESTERN_DOMAIN)
 
 
 def _incremental_decoder(encoding: str) -> codecs.IncrementalDecoder:
