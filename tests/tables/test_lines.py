@@ -84,6 +84,7 @@ FILES = {
     "a huge cell": (with_lines().replace("r0,", '"' + "word, word\n" * 30_000 + '",'), 0),
     "a huge line": (with_lines().replace("r599,", "w" * 200_000 + ","), 0),
     "a second table": (with_lines("", "Yearly", HEADER, *rows("a,{y},{x}"), at=ROWS), ROWS + 3),
+    "one with no empty row": (with_lines("Yearly figures", HEADER, "a,1,2", at=ROWS), 3),
     "a wider second table": (with_lines("", "a,b,c,d", "1,2,3,4", at=ROWS), 3),
     "a total, then a second table": (
         with_lines(f"Total,{X.sum()},{Y.sum()}", "", "Yearly", "", HEADER, "a,1,2", at=ROWS),
@@ -181,6 +182,17 @@ def test_one_column_of_integers_needs_no_header(write):
     assert "row names" not in messages(model, "assumed")
 
 
+def test_a_sparse_first_row_is_no_title(write):
+    body = rows("{x},{y},1,2,3")
+    saved = text(f"{X[0]},{Y[0]},,,", *body[1:])
+    assert_fits_all(lw.fit(write(saved), "column_2 ~ column_1"))
+
+
+def test_a_short_row_does_not_make_spaces_separate(write):
+    model = lw.fit(write(text("id\tx\ty", *rows("r\t{x}\t{y}", 30), "site 4\t3")), "y ~ x")
+    assert_fits_all(model, 30)
+
+
 def test_titles_in_a_spaced_file_are_not_its_header(write):
     saved = text("Invented station", "It lies on a low hill.", "n x y", *rows(SPACED))
     assert lw.fit(write(saved), "y ~ x").to_dict()["rows"]["used"] == ROWS
@@ -195,6 +207,7 @@ def test_titles_in_a_spaced_file_are_not_its_header(write):
         ("qualtrics.csv", "Q2 ~ Q1", 6.3339, 2),
         ("yfinance.csv", "Close ~ Volume", 6.3339, 2),
         ("comment_header.txt", "column_3 ~ column_2", 6.8339, 5),
+        ("station.txt", "y ~ x", 6.3339, 2),
         ("tabs_and_spaces.data", "y ~ x", 6.3339, 0),
     ],
 )

@@ -86,6 +86,8 @@ class CarefulParser:
         return rows
 
     def _all_records(self, text: bytes) -> _Records:
+        if not text:
+            return _Records(rows=[], has_open_quote=False)
         marked = text.decode().removesuffix("\n") + f"\n{_END_MARK}"
         rows = list(self.records(marked))
         if rows[-1] == [_END_MARK]:

@@ -178,8 +178,9 @@ class DelimitedTable(GridTable):
             yield parsed.chunk
 
     def _sieve(self, request: Request) -> Sieve:
-        is_spaced = self.separator == " "
-        return Sieve(self.layout, self.label, keep_empty=request.empty_rows, is_spaced=is_spaced)
+        return Sieve(
+            self.layout, self.label, keep_empty=request.empty_rows, separator=self.separator
+        )
 
     def _blocks(self, size: int | None = None) -> Iterator[_Block]:
         """The text below the header, cut between records."""

@@ -88,7 +88,7 @@ class FastParser:
             return None
         if b'"' in text and self._may_hide_rows(text, frame):
             return None
-        if b"#" in text and self._has_comments(text, frame):
+        if self._has_comments(text, frame):
             return None
         return None if self._may_have_other_lines(frame) else frame
 
@@ -158,13 +158,15 @@ class FastParser:
         )
 
     def _may_hold_rows(self, cells: pl.Series) -> pl.Series:
-        """Which cells have the separators of a row, with a number beside one of them."""
+        """Which cells have the separators of a row, with a number between two of them."""
         separators = cells.str.count_matches(self.separator, literal=True)
         has_enough = separators >= fewest_cells(self.usual) - 1
         if not self.usual.numeric_columns or self.usual.width == 1:
             return has_enough
         separator = f"\\x{ord(self.separator):02x}"
-        return has_enough & cells.str.contains(rf"{separator}\W*\d|\d\W*{separator}")
+        number = rf"[^\w\n]*\d[^\pL\n]*[^{separator}\n]{{0,7}}"  # perhaps with a unit
+        between = rf"(?m){separator}{number}({separator}|$)|^{number}{separator}"
+        return has_enough & cells.str.contains(between)
 
     def _has_comments(self, text: bytes, frame: pl.DataFrame) -> bool:
         """Whether a comment takes up a line, or follows the last number on one."""
@@ -173,7 +175,7 @@ class FastParser:
         if ends_in_number and last.dtype == pl.String and last.str.contains(r"\s#").any():
             return True
         first = frame.to_series(0)
-        if first.dtype != pl.String:
+        if first.dtype != pl.String or b"#" not in text:
             return False
         pattern = _COMMENT_AMONG_IDS if self.usual.starts_with_hash else _HASHED_LINE
         lines = b"\n".join(pattern.findall(b"\n" + text))

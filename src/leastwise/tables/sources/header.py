@@ -9,7 +9,14 @@ from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from leastwise.tables.names import loose
-from leastwise.tables.sources.rows import Row, count_filled, is_number, is_word, numeric_columns
+from leastwise.tables.sources.rows import (
+    Row,
+    are_numbers,
+    count_filled,
+    is_number,
+    is_word,
+    numeric_columns,
+)
 
 # A header with the user's names in it is looked for among this many rows.
 NAMED_HEADER_WITHIN = 40
@@ -44,7 +51,7 @@ class Head:
         self._numeric_columns = numeric_columns(body)
         self._full = _full_rows(self.rows, body)
         self._candidates = list(self.rows)[:NAMED_HEADER_WITHIN]
-        self._comments = {at: _uncommented(row, self._width) for at, row in comments.items()}
+        self._comments = _uncommented(comments, self._width)
 
     def find_top(self, expected: Collection[str], *, is_first_row: bool) -> TopRow:
         """Where the table starts. `is_first_row` means that the user has skipped all above it."""
@@ -61,7 +68,17 @@ class Head:
             commented = self._commented_header(wanted, has_rival=is_header)
             if commented is not None:
                 return TopRow(position=commented, header=self._comments[commented])
-        return TopRow(position=top, header=self.rows[top] if is_header else [])
+        if is_header:
+            return TopRow(position=top, header=self.rows[top])
+        while self._is_sparse_data(top - 1):
+            top -= 1
+        return TopRow(position=top, header=[])
+
+    def _is_sparse_data(self, at: int) -> bool:
+        """Whether a row that fills few cells has the table's width, and numbers in their place."""
+        if at not in self.rows or len(self.rows[at]) != self._width:
+            return False
+        return are_numbers(self._over_numbers(at))
 
     def _commented_header(self, wanted: set[str], *, has_rival: bool) -> int | None:
         """The comment that names the columns, as NumPy writes one.
@@ -78,7 +95,7 @@ class Head:
             return None
         last = max(comments)
         row = comments[last]
-        is_beaten = has_rival and (bool(self._numeric_columns) or row[0] != "#")
+        is_beaten = has_rival and bool(self._numeric_columns)  # else any row passes for one
         is_heading = len(row) == self._width and not is_number(row[-1])
         return last if is_heading and not is_beaten else None
 
@@ -190,14 +207,16 @@ def _full_rows(rows: dict[int, list[str]], body: Sequence[Row]) -> list[int]:
     return [at for at, row in rows.items() if count_filled(row) >= enough]
 
 
-def _uncommented(row: list[str], width: int) -> list[str]:
-    """NumPy writes its header as a comment. A "#" that heads a column of its own stays."""
-    first = row[0]
-    if first.startswith("# ") and not first.startswith("# of "):
-        return [first.removeprefix("# ").strip(), *row[1:]]
-    if first == "#" and len(row) > width:
-        return row[1:]
-    return row
+def _uncommented(comments: dict[int, list[str]], width: int) -> dict[int, list[str]]:
+    """The comments without their marks. A single "#" that heads a column of its own stays."""
+    are_marks_apart = len([row for row in comments.values() if row[0] == "#"]) > 1
+    bare = dict(comments)
+    for at, (first, *rest) in comments.items():
+        if first.startswith("# ") and not first.startswith("# of "):
+            bare[at] = [first.removeprefix("# ").strip(), *rest]
+        elif first == "#" and (are_marks_apart or len(rest) >= width):
+            bare[at] = rest
+    return bare
 
 
 def _are_numbered_headings(cells: list[str]) -> bool:

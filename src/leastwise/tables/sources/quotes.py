@@ -5,6 +5,9 @@ import re
 from leastwise.tables.sources.rows import Row
 from leastwise.tables.sources.usual_row import UsualRow
 
+# So many lines of a record show whether it is made of rows.
+LINES_TRIED = 5
+
 # A line of a table, with the line ends inside its quoted cells, whatever separates them.
 _RECORD = re.compile(
     r'(?:[^"\n]+'
@@ -34,7 +37,7 @@ def may_end_inside_quotes(text: bytes, separator: str) -> bool:
 
 def hides_rows(record: Row, separator: str, usual: UsualRow) -> bool:
     """Whether most lines of a record would be rows of the table, were it not for two quotes."""
-    lines = separator.join(record).split("\n")
+    lines = separator.join(record).split("\n", LINES_TRIED)[:LINES_TRIED]
     if len(lines) == 1:
         return False
     rows = [line.split(None if separator == " " else separator) for line in lines]

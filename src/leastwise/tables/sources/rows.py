@@ -51,6 +51,11 @@ def is_word(cell: str) -> bool:
     return cell.casefold() not in MISSING_NUMBER and not is_number(cell)
 
 
+def are_numbers(cells: Row) -> bool:
+    """Whether some of the cells are numbers, and the others are missing."""
+    return any(map(is_number, cells)) and not any(map(is_word, cells))
+
+
 def numeric_columns(body: Sequence[Row]) -> list[int]:
     """The positions of the columns that have more numbers than words."""
     sample = body[:NUMERIC_SAMPLE_ROWS]

@@ -64,14 +64,16 @@ def sniff_separator(lines: list[str]) -> str:
 def _mixes_tabs_and_spaces(lines: list[str], middle: list[str]) -> bool:
     """Whether any white space cuts the lines evenly, where tabs alone would not part the cells."""
     tabbed = [line for line in lines if "\t" in line]
-    if not tabbed or len({len(line.split()) for line in tabbed + middle}) > 1:
+    table = tabbed + middle
+    word_counts = {len(line.split()) for line in table}
+    if not tabbed or len(word_counts) > 1:
         return False
-    if any(mark in line for line in middle for mark in ";|"):
+    if any(all(mark in line for line in table) for mark in ";|,"):
         return False
-    are_tabs_uneven = len({line.strip().count("\t") for line in tabbed + middle}) > 1
-    has_bare_numbers = any(map(_TWO_NUMBERS.search, middle))
-    has_commas = all("," in line for line in tabbed + middle)
-    return (are_tabs_uneven or has_bare_numbers) and not has_commas
+    cell_counts = {line.strip().count("\t") + 1 for line in table}
+    # Rows that only omit their last cells are uneven too, but the longest has a word to a cell.
+    are_tabs_uneven = len(cell_counts) > 1 and max(cell_counts) not in word_counts
+    return are_tabs_uneven or any(map(_TWO_NUMBERS.search, table))
 
 
 def _bare_lines(lines: list[str]) -> list[str]:

@@ -11,10 +11,11 @@ import polars as pl
 from leastwise.core.arrays import Integers
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
+from leastwise.tables.names import loose
 from leastwise.tables.sources import reasons
 from leastwise.tables.sources.footer import is_marked_remark
 from leastwise.tables.sources.layout import Layout, text_frame
-from leastwise.tables.sources.rows import Row, count_filled, is_word, trimmed
+from leastwise.tables.sources.rows import Row, count_filled, is_number, is_word, trimmed
 
 # The titles of a second table, with the empty rows among them, take at most this many rows.
 MOST_TITLE_ROWS = 20
@@ -38,20 +39,21 @@ class DataRows(NamedTuple):
 class Sieve:
     """Sorts the rows of one pass over a grid, which may come in several blocks.
 
-    The table ends where an empty row is followed by new titles and a header, or by a new header.
+    The table ends where new titles lead to a header, or an empty row leads to a new header.
     """
 
     def __init__(
-        self, layout: Layout, label: str, *, keep_empty: bool, is_spaced: bool = False
+        self, layout: Layout, label: str, *, keep_empty: bool, separator: str | None = None
     ) -> None:
         self.layout = layout
         self.usual = layout.usual
         self.label = label
         self.keep_empty = keep_empty
-        self.is_spaced = is_spaced  # whether white space separates the cells
+        self.is_text = separator is not None  # a workbook has no separator
+        self.is_spaced = separator == " "
         self.has_ended = False
         self._header = trimmed(layout.header)
-        self._gap: list[NumberedRow] = []  # from an empty row on, while a header may yet follow
+        self._gap: list[NumberedRow] = []  # empty rows and titles, while a header may yet follow
         self._set_aside: Counter[str] = Counter()
 
     @property
@@ -84,7 +86,7 @@ class Sieve:
         for number, row in enumerate(rows, first_number):
             if self.has_ended:
                 self._set_aside[reasons.LATER_TABLE] += 1
-            elif not self._gap and count_filled(row):
+            elif not self._gap and count_filled(row) > 1:
                 yield number, row
             elif self._heads_another_table(row):
                 self.has_ended = True
@@ -111,18 +113,23 @@ class Sieve:
         if not self._gap or count_filled(row) < 2 or self.usual.is_comment(row):
             return False
         titles = [cells for _, cells in self._gap if count_filled(cells)]
-        has_new_title = not all(map(self._reason_to_skip, titles))
+        has_new_title = any(map(self._is_new_title, titles))
         cells = trimmed(row)
-        if cells == self._header:
+        if sorted(map(loose, cells)) == sorted(map(loose, self._header)):
             return has_new_title
-        if cells in self.layout.top_rows or is_marked_remark(row):
+        follows_empty_row = len(titles) < len(self._gap)
+        if not follows_empty_row or cells in self.layout.top_rows or is_marked_remark(row):
             return False
         # A row of data may have a word for a number, but hardly a different word for each.
         words = self.usual.over_numbers(row)
-        are_headings = all(is_word(cell) for cell in cells if cell) and any(words)
+        are_headings = all(map(is_word, cells[1:])) and not is_number(cells[0]) and any(words)
         are_distinct = len(set(words)) == len(words)
         is_telling = has_new_title or count_filled(words) > 1
         return are_headings and are_distinct and is_telling
+
+    def _is_new_title(self, row: Row) -> bool:
+        is_data = len(row) > 1 and self.usual.has_label(row[0])  # with all its values missing
+        return not (is_data or is_marked_remark(row) or self._reason_to_skip(row))
 
     # Rows within the table.
 
@@ -162,7 +169,7 @@ class Sieve:
     def _without_remark(self, row: Row) -> list[str] | None:
         """A row's values, if a comment follows them or, where spaces separate, any words do."""
         last = self.usual.width - 1
-        if len(row) <= last or last not in self.usual.numeric_columns:
+        if not self.is_text or len(row) <= last or last not in self.usual.numeric_columns:
             return None
         if "#" in row[last]:
             commented = _COMMENT_AFTER_VALUE.fullmatch(row[last].strip())

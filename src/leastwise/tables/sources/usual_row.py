@@ -8,9 +8,9 @@ from leastwise.tables.cells.text import MISSING_NUMBER
 from leastwise.tables.sources.rows import (
     QuotedCell,
     Row,
+    are_numbers,
     count_filled,
     is_number,
-    is_word,
     numeric_columns,
 )
 
@@ -49,15 +49,18 @@ class UsualRow(NamedTuple):
         """Whether a row has numbers, and no words, where the data have numbers."""
         if not self.numeric_columns:
             return count_filled(row) == self.width
-        cells = self.over_numbers(row)
-        return any(map(is_number, cells)) and not any(map(is_word, cells))
+        return are_numbers(self.over_numbers(row))
+
+    def has_label(self, cell: str) -> bool:
+        """Whether the first column has cells like this one."""
+        return _form(cell) in self.label_forms
 
     def is_comment(self, row: Row) -> bool:
         """Whether a row is a comment, or was commented out. Data may start with "#" too."""
         first = row[0].strip()
         if not first.startswith("#") or first.casefold() in MISSING_NUMBER:
             return False
-        if _form(first) in self.label_forms:
+        if self.has_label(first):
             return False
         if isinstance(row[0], QuotedCell) or first.startswith("# of "):
             return not self.fits(row)
@@ -65,7 +68,7 @@ class UsualRow(NamedTuple):
             return True
         if self.starts_with_hash:
             return _is_prose(row) and not any(map(is_number, self.over_numbers(row)))
-        was_a_label = _form(first[1:]) in self.label_forms
+        was_a_label = self.has_label(first[1:])
         return was_a_label or 0 in self.numeric_columns or not self.fits(row)
 
 
