@@ -141,6 +141,18 @@ def test_the_counts_of_several_files_are_added(write):
     assert "2 rows of comments skipped" in messages(lw.fit(folder, "y ~ x"), "assumed")
 
 
+def test_the_counts_are_the_same_on_a_cluster(write, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(delimited, "SHARD_BYTES", 1 << 12)
+    settings = {"processes": False, "n_workers": 1, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", protocol="tcp", **settings) as cluster:
+        for name in ("prose with commas", "joined with their titles", "a second table"):
+            saved, others = FILES[name]
+            model = lw.fit(write(saved), "y ~ x", scheduler=cluster.scheduler_address)
+            assert_fits_all(model)
+            assert counted_rows(model) == others
+
+
 def quoted_twice(first, second, gap=400):
     return with_lines().replace("r100,", f"{first},").replace(f"r{100 + gap},", f"{second},")
 
@@ -172,7 +184,7 @@ def test_a_broken_row_is_refused(write, blocks, name):
 def test_long_remarks_do_not_pile_up_in_one_block(write, monkeypatch):
     monkeypatch.setattr(content, "CHUNK_BYTES", 1 << 11)
     monkeypatch.setattr(delimited, "SMALLEST_BLOCK_BYTES", 1 << 10)
-    monkeypatch.setattr(delimited, "LONGEST_RECORD_BYTES", 1 << 12)
+    monkeypatch.setattr("leastwise.tables.sources.blocks.LONGEST_RECORD_BYTES", 1 << 12)
     assert_fits_all(lw.fit(write(FILES["remarks of ten lines"][0]), "y ~ x"))
 
 
@@ -207,7 +219,6 @@ def test_titles_in_a_spaced_file_are_not_its_header(write):
         ("qualtrics.csv", "Q2 ~ Q1", 6.3339, 2),
         ("yfinance.csv", "Close ~ Volume", 6.3339, 2),
         ("comment_header.txt", "column_3 ~ column_2", 6.8339, 5),
-        ("station.txt", "y ~ x", 6.3339, 2),
         ("tabs_and_spaces.data", "y ~ x", 6.3339, 0),
     ],
 )

@@ -4,12 +4,11 @@ polars parses each block that is regular. One that is not (ragged, commented, od
 through the csv module, which can say what is wrong and where.
 """
 
-import codecs
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from copy import copy
-from itertools import chain, islice, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +16,14 @@ import numpy as np
 from leastwise.errors import DataError
 from leastwise.options import ReadingOptions
 from leastwise.parallel.threads import ahead
-from leastwise.tables.sources.careful_parser import LONGEST_RECORD_BYTES, CarefulParser
+from leastwise.tables.sources.blocks import after_records, end_of_records, without_byte_order_marks
+from leastwise.tables.sources.careful_parser import CarefulParser
 from leastwise.tables.sources.content import CHUNK_BYTES, ByteRange, Content
 from leastwise.tables.sources.fast_parser import FastParser
 from leastwise.tables.sources.footer import FOOTER_ROWS
 from leastwise.tables.sources.grid import GridTable, RawChunk
 from leastwise.tables.sources.layout import SAMPLE_ROWS, find_layout, text_frame
-from leastwise.tables.sources.quotes import may_end_inside_quotes, split_records
+from leastwise.tables.sources.quotes import split_records
 from leastwise.tables.sources.rows import Row
 from leastwise.tables.sources.separators import (
     ONE_COLUMN,
@@ -97,7 +97,7 @@ class DelimitedTable(GridTable):
         lines: list[str] = []
         with closing(self.content.text(self._encoding, self.assume, HEAD_BYTES)) as blocks:
             for block in blocks:
-                head += _without_byte_order_marks(block).decode()
+                head += without_byte_order_marks(block).decode()
                 lines = split_records(head, HEAD_RECORDS + skipped)
                 if len(lines) > FEWEST_HEAD_RECORDS + skipped or len(head) > CHUNK_BYTES // 4:
                     break
@@ -185,34 +185,15 @@ class DelimitedTable(GridTable):
     def _blocks(self, size: int | None = None) -> Iterator[_Block]:
         """The text below the header, cut between records."""
         text = self.content.text(self._encoding, self.assume, size, self._byte_range)
-        pieces = map(_without_byte_order_marks, text)
-        held = self._below_header(pieces)
+        pieces = map(without_byte_order_marks, text)
+        parser = self._careful
+        held = after_records(pieces, self.layout.start if self.starts_file else 0, parser)
         for piece in pieces:
-            end = self._end_of_records(held) if len(piece) >= SMALLEST_BLOCK_BYTES else 0
+            end = end_of_records(held, parser) if len(piece) >= SMALLEST_BLOCK_BYTES else 0
             if end:
                 yield _Block(text=held[:end], is_last=False)
             held = held[end:] + piece
         yield _Block(text=held, is_last=True)
-
-    def _below_header(self, pieces: Iterator[bytes]) -> bytes:
-        """What is left of the first pieces, once the rows before the data are taken off."""
-        text = next(pieces, b"")
-        if not self.starts_file:
-            return text
-        while True:
-            ends = [0, *islice(self._careful.record_ends(text), self.layout.start)]
-            if ends[-1] < len(text) or not (piece := next(pieces, b"")):
-                return text[ends[-1] :]
-            text += piece
-
-    def _end_of_records(self, text: bytes) -> int:
-        """How much of the text is surely whole records."""
-        if not may_end_inside_quotes(text, self.separator):
-            return len(text)
-        last_ends = deque(chain([0], self._careful.record_ends(text)), maxlen=2)
-        last_start = last_ends[0]
-        never_closes = len(text) - last_start >= LONGEST_RECORD_BYTES  # the parser will say so
-        return len(text) if never_closes else last_start
 
     def _parse(
         self, block: _Block, first_number: int, request: Request, sieve: Sieve, *, ends_file: bool
@@ -270,13 +251,6 @@ class DelimitedTable(GridTable):
         shard._byte_range = byte_range
         shard._records_before = records_before
         return shard
-
-
-def _without_byte_order_marks(text: bytes) -> bytes:
-    """Files that were joined end to end may each start with one."""
-    if codecs.BOM_UTF8[:1] not in text:  # much the quicker search
-        return text
-    return text.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
 
 def _may_be_preamble(line: str) -> bool:
