@@ -76,7 +76,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require",
         default="",
-        help="optional libraries whose tests must run: a skip is then a failure",
+        help="optional libraries and servers whose tests must run: a skip is then a failure",
     )
 
 

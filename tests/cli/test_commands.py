@@ -101,5 +101,5 @@ def test_a_small_fit_loads_no_heavy_library(write):
         text=True,
         check=True,
     )
-    heavy = {"numba", "sklearn", "matplotlib", "pandas", "scipy.stats"}
+    heavy = {"numba", "sklearn", "matplotlib", "pandas", "scipy.stats", "sqlglot"}
     assert not heavy & set(loaded.stdout.split())

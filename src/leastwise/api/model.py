@@ -131,20 +131,27 @@ class Model(Presentation):
             draft.write_bytes(encode_model(without_rows))
 
     @overload
-    def export(self, to: Literal["sql"], output: PathLike | None = None) -> str: ...
+    def export(
+        self, to: Literal["sql"], output: PathLike | None = None, *, dialect: str | None = None
+    ) -> str: ...
 
     @overload
-    def export(self, to: ExportFormat, output: PathLike | None = None) -> Any: ...
+    def export(
+        self, to: ExportFormat, output: PathLike | None = None, *, dialect: str | None = None
+    ) -> Any: ...
 
-    def export(self, to: ExportFormat, output: PathLike | None = None) -> Any:
+    def export(
+        self, to: ExportFormat, output: PathLike | None = None, *, dialect: str | None = None
+    ) -> Any:
         """The model as "sql" (text), or as an object of "onnx", "torch" or "keras".
 
-        It is also written to `output`, if there is one. SQL reads the raw columns. The others take
-        `design_matrix`, and give a column of predictions.
+        It is also written to `output`, if there is one. SQL reads the raw columns, and `dialect`
+        names its engine, such as "postgres" or "mysql". The others take `design_matrix`, and give
+        a column of predictions.
         """
         from leastwise.export import export
 
-        return export(self._result, to, output, self._inputs)
+        return export(self._result, to, output, self._inputs, dialect)
 
     def _brief(self, *, with_notes: bool) -> list[Element]:
         from leastwise.report import fit_text

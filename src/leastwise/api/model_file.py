@@ -21,8 +21,8 @@ class ModelFile:
 
         return write_predictions(self._result, data, PredictOptions.of(**options), self._inputs)
 
-    def export(self, to: str, output: PathLike | None) -> Any:
+    def export(self, to: str, output: PathLike | None, dialect: str | None) -> Any:
         """As `Model.export`."""
         from leastwise.export import export
 
-        return export(self._result, to, output, self._inputs)
+        return export(self._result, to, output, self._inputs, dialect)

@@ -27,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     if arguments is None:
         arguments = sys.argv[1:]
+    _stand_in_for_closed_output()
     _replace_unencodable_output()
     try:
         return _run(arguments or ["--help"])
@@ -65,6 +66,12 @@ def _overview() -> Parser:
     for name, module in COMMANDS.items():
         commands.add_parser(name, help=module.__doc__)
     return parser
+
+
+def _stand_in_for_closed_output() -> None:
+    """Python has None for a closed standard output. Writing to this one fails as it should."""
+    if sys.stdout is None:
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
 
 
 def _replace_unencodable_output() -> None:

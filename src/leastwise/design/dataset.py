@@ -21,6 +21,7 @@ from leastwise.design.row_filter import IN_GAP, RowFilter, Source
 from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification
 from leastwise.design.splits import OneFold, Splitter, by_group, by_values, plain_splitter
+from leastwise.design.storage import Storage, merge_storage
 from leastwise.design.time_folds import by_time
 from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
 from leastwise.errors import DataError, OptionError
@@ -28,6 +29,7 @@ from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import counted
+from leastwise.tables.names import untidy_names
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.table import Request
@@ -272,7 +274,12 @@ class Dataset:
         summary = scan.reduce(summariser, TrainingSummary.merge)
         if not summary.training:
             raise cleaning.no_training_rows(summary.apart_from_gaps(), scan.table.label)
-        return summary
+        headers = {
+            name: Storage(header=header)
+            for name, header in untidy_names(scan.table.header).items()
+            if name in self.specification.features
+        }
+        return replace(summary, storage=merge_storage(summary.storage, headers))
 
     def _settle_category(
         self, column: str, summary: TrainingSummary, *, use_asked_baseline: bool

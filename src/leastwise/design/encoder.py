@@ -14,6 +14,7 @@ from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.sparse_columns import SparseColumns
 from leastwise.design.factor_values import FactorValues
+from leastwise.design.storage import Storage, merge_storage
 from leastwise.design.terms import Factor, Term
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.tables.cells.text import level_key
@@ -233,6 +234,16 @@ class FittedEncoder:
     baselines: dict[str, str]  # of each category
     declared: dict[str, str | None]  # as `Formula.categories`, for those that the terms use
     summary: TrainingSummary
+
+    def storage(self) -> dict[str, Storage]:
+        """How the unusual variables were stored, with the spellings that no level is named by."""
+        merged_names = {}
+        for column, levels in self.encoding.levels.items():
+            names = frozenset(name for (name,) in self.summary.levels[column,].rows)
+            if others := names.difference(levels):
+                merged_names[column] = Storage(spellings=others)
+        storage = merge_storage(self.summary.storage, merged_names)
+        return {column: storage[column] for column in self.encoding.variables if column in storage}
 
 
 def rare_columns(encoder: FittedEncoder) -> frozenset[int]:

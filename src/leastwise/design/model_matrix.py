@@ -11,6 +11,7 @@ import numpy as np
 
 from leastwise.core.arrays import Mask
 from leastwise.design.encoder import Encoding
+from leastwise.design.storage import Storage
 from leastwise.design.terms import BARE_NAME, Factor, Term, quote_name, term_name
 from leastwise.tables.cells.column_types import ColumnType
 
@@ -33,6 +34,7 @@ class Design:
     na: tuple[str, ...] = ()  # the user's own marks for missing
     # The columns that the user made categories, each with the baseline asked for, if one was.
     declared: dict[str, str | None] = field(default_factory=dict)
+    storage: dict[str, Storage] = field(default_factory=dict)  # of the unusual columns, for SQL
 
     @cached_property
     def names(self) -> list[str]:

@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from leastwise.design.row_filter import IN_GAP, RowFilter, UsableRows, take_rows, training_rows
+from leastwise.design.storage import USUAL, Storage, merge_storage, of_category, of_numbers
 from leastwise.errors import DataError
 from leastwise.tables.cells.values import Numbers
 from leastwise.tables.scan import merge_by_key
@@ -73,6 +74,7 @@ class TrainingSummary:
     dropped: Counter[str]  # rows, by cause
     ranges: dict[str, ColumnRange]  # by numeric column
     levels: dict[tuple[str, ...], LevelCounts]  # by crossing of categories
+    storage: dict[str, Storage] = field(default_factory=dict)  # of the unusual columns
 
     def apart_from_gaps(self) -> "TrainingSummary":
         """With the rows that --gap left out counted as used, since nothing is amiss in them."""
@@ -89,6 +91,7 @@ class TrainingSummary:
             dropped=self.dropped + other.dropped,
             ranges=merge_by_key(self.ranges, other.ranges),
             levels=merge_by_key(self.levels, other.levels),
+            storage=merge_storage(self.storage, other.storage),
         )
 
 
@@ -117,7 +120,16 @@ class Summariser:
             dropped=filtered.dropped,
             ranges=ranges,
             levels=levels,
+            storage=self._storage(chunk, training),
         )
+
+    def _storage(self, chunk: Chunk, training: UsableRows) -> dict[str, Storage]:
+        reader = self.row_filter.reader
+        storage = {name: of_numbers(chunk, reader, name) for name in self.numeric}
+        for name, *crossed_with in self.crossings:
+            if not crossed_with:
+                storage[name] = of_category(chunk, reader, name, training.rows)
+        return {name: stored for name, stored in storage.items() if stored != USUAL}
 
     def _range(self, numbers: Numbers, training: UsableRows) -> ColumnRange:
         values = take_rows(numbers.values, training.rows)

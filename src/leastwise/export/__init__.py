@@ -17,12 +17,20 @@ SUFFIXES = {"sql": ".sql", "onnx": ".onnx", "torch": ".pt2", "keras": ".keras"}
 NEED_THEIR_SUFFIX = ("torch", "keras")
 
 
-def export(result: Result, to: str, output: PathLike | None, inputs: Iterable[PathLike]) -> Any:
+def export(
+    result: Result,
+    to: str,
+    output: PathLike | None,
+    inputs: Iterable[PathLike],
+    dialect: str | None,
+) -> Any:
     """The model as the format's own object.
 
     It is also written to `output`, if there is one, but never over one of the `inputs`.
     """
     check_choice("to", to, SUFFIXES)
+    if to != "sql" and dialect is not None:
+        raise OptionError(f"dialect is for sql, and means nothing for {to}.")
     if to != "sql" and len(result.slopes) == 0:
         raise OptionError(
             f"{to} cannot express a model with no terms: its input would have no columns. Use sql."
@@ -30,7 +38,7 @@ def export(result: Result, to: str, output: PathLike | None, inputs: Iterable[Pa
     if output is not None:
         _check_suffix(to, output)
     exporter = import_with(to, f"{__name__}.{to}")
-    exported = exporter.build(result)
+    exported = exporter.build(result, dialect) if to == "sql" else exporter.build(result)
     if output is not None:
         with replacing(output, inputs) as draft:
             exporter.write(exported, draft)

@@ -5,9 +5,11 @@ from dataclasses import asdict
 from msgspec import structs
 
 from leastwise.design.encoder import Encoding
+from leastwise.design.storage import Storage
 from leastwise.design.terms import Factor, Step, Term
 from leastwise.saving.schemas import encoding as schema
 from leastwise.saving.schemas.reading import Reading
+from leastwise.saving.schemas.storage import Storage as SavedStorage
 from leastwise.tables.cells.column_types import ColumnType
 
 
@@ -61,3 +63,27 @@ def save_column_types(column_types: dict[str, ColumnType]) -> dict[str, Reading]
 
 def restore_column_types(saved: dict[str, Reading]) -> dict[str, ColumnType]:
     return {column: ColumnType(**structs.asdict(entry)) for column, entry in saved.items()}
+
+
+def save_storage(storage: dict[str, Storage]) -> dict[str, SavedStorage]:
+    return {
+        column: SavedStorage(
+            header=entry.header,
+            spellings=sorted(entry.spellings),
+            is_boolean=entry.is_boolean,
+            has_thousands=entry.has_thousands,
+        )
+        for column, entry in sorted(storage.items())
+    }
+
+
+def restore_storage(saved: dict[str, SavedStorage]) -> dict[str, Storage]:
+    return {
+        column: Storage(
+            header=entry.header,
+            spellings=frozenset(entry.spellings),
+            is_boolean=entry.is_boolean,
+            has_thousands=entry.has_thousands,
+        )
+        for column, entry in saved.items()
+    }

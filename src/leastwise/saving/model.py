@@ -15,8 +15,10 @@ from leastwise.results import Result, Summary
 from leastwise.saving.encoding import (
     restore_column_types,
     restore_encoding,
+    restore_storage,
     save_column_types,
     save_encoding,
+    save_storage,
 )
 from leastwise.saving.envelope import FileFormat, conform
 from leastwise.saving.schemas import model as schema
@@ -98,6 +100,7 @@ def _save_design(design: Design) -> schema.Design:
         typical_weight=design.typical_weight,
         na=design.na,
         declared=design.declared,
+        storage=save_storage(design.storage),
     )
 
 
@@ -114,6 +117,7 @@ def _restore_design(saved: schema.Design) -> Design:
         typical_weight=saved.typical_weight,
         na=saved.na,
         declared=saved.declared,
+        storage=restore_storage(saved.storage),
     )
 
 

@@ -11,8 +11,10 @@ from leastwise.fitting.data.moments import SavedMoments
 from leastwise.saving.encoding import (
     restore_column_types,
     restore_encoding,
+    restore_storage,
     save_column_types,
     save_encoding,
+    save_storage,
 )
 from leastwise.saving.envelope import FileFormat
 from leastwise.saving.schemas import moments as schema
@@ -54,6 +56,7 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
         orders={
             columns[0]: counts.order for columns, counts in summary.levels.items() if counts.order
         },
+        storage=save_storage(summary.storage),
     )
     return MOMENTS_FILE.encode(saved)
 
@@ -74,6 +77,7 @@ def _restore(saved: schema.Moments) -> SavedMoments:
         levels={
             crossing.columns: _restore_levels(crossing, saved.orders) for crossing in saved.levels
         },
+        storage=restore_storage(saved.storage),
     )
     return SavedMoments(
         encoding=restore_encoding(saved.encoding),

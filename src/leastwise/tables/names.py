@@ -22,7 +22,7 @@ class TidyNames(NamedTuple):
 
 def tidy_names(header: Iterable[object]) -> TidyNames:
     """Distinct, non-empty names: a second "x" becomes x_2, and a blank third cell column_3."""
-    given = [unicodedata.normalize("NFC", str(cell)).strip().strip(_INVISIBLE) for cell in header]
+    given = [_tidied(cell) for cell in header]
     taken = set(given)
     seen: Counter[str] = Counter()
     names = []
@@ -46,6 +46,16 @@ def tidy_names(header: Iterable[object]) -> TidyNames:
 def is_stored_index(name: str) -> bool:
     """Whether pandas or Dask made this name up, to store an index that had none."""
     return _STORED_INDEX.fullmatch(name) is not None
+
+
+def untidy_names(header: Sequence[object]) -> dict[str, str]:
+    """The header's cells that tidying changes, by their tidy names."""
+    first_cells = {_tidied(cell): str(cell) for cell in reversed(header)}
+    return {name: cell for name, cell in first_cells.items() if name != cell}
+
+
+def _tidied(cell: object) -> str:
+    return unicodedata.normalize("NFC", str(cell)).strip().strip(_INVISIBLE)
 
 
 def loose(name: str) -> str:

@@ -101,6 +101,7 @@ class Table(ABC):
 
     label: str  # what messages call it
     names: list[str]
+    header: Sequence[object] = ()  # the names as they are stored, before tidying
     assumptions: list[str]  # for the note on how the table was read; reading may add to them
     # How many rows of the file held no data, by reason. It is known once they have all been read.
     set_aside: Mapping[str, int] = MappingProxyType({})

@@ -7,6 +7,7 @@ from msgspec import field
 
 from leastwise.saving.schemas import moments_1
 from leastwise.saving.schemas.reading import Reading
+from leastwise.saving.schemas.storage import Storage
 
 # The parts that have not changed.
 Vector = moments_1.Vector
@@ -22,3 +23,4 @@ class Moments(moments_1.Moments):
     readings: dict[str, Reading]  # type: ignore[assignment]
     declared: list[str] = field(default_factory=list)  # categories named without a baseline
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categories
+    storage: dict[str, Storage] = field(default_factory=dict)

@@ -45,6 +45,7 @@ class Text:
 
     distinct: pl.Series  # in order of first appearance
     codes: Integers
+    untrimmed: pl.Series  # the distinct cells as they were stored
 
     @classmethod
     def of(cls, chunk: Chunk, name: str) -> "Text":
@@ -69,14 +70,15 @@ class Text:
             cells = cells.fill_null("")
         distinct = cells.unique(maintain_order=True)
         codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
-        return cls(distinct=distinct.str.strip_chars(_PADDING), codes=codes)
+        return cls(distinct=distinct.str.strip_chars(_PADDING), codes=codes, untrimmed=distinct)
 
     @classmethod
     def _from_integers(cls, cells: pl.Series) -> "Text":
         """Only the distinct numbers are written out."""
         distinct = cells.unique(maintain_order=True)
         codes = cells.replace_strict(distinct, np.arange(len(distinct), dtype=np.uint32))
-        return cls(distinct=distinct.cast(pl.String), codes=codes.to_numpy())
+        written = distinct.cast(pl.String)
+        return cls(distinct=written, codes=codes.to_numpy(), untrimmed=written)
 
     @cached_property
     def counts(self) -> Integers:

@@ -50,6 +50,12 @@ class CarefulParser:
         for _ in self._split(map(bytes.decode, stream)):
             yield stream.tell()
 
+    def with_spaces(self, record: str) -> Row:
+        """A record's cells as most other programs read them, with the spaces that lead them."""
+        if self.separator == " ":
+            return []
+        return next(csv.reader(io.StringIO(record, newline=""), delimiter=self.separator))
+
     def _split(self, lines: Iterable[str]) -> Iterator[list[str]]:
         if self.separator == " ":  # columns are aligned with any amount of white space
             lines = (line.translate(_OTHER_SPACES).strip(" \n") + "\n" for line in lines)

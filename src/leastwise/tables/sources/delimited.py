@@ -80,6 +80,8 @@ class DelimitedTable(GridTable):
         lines = self._first_lines(options.skip_rows or 0)
         sample = self._find_separator_and_layout(lines, options, expected)
         self.names = self.layout.names
+        if self.layout.header:
+            self.header = self._careful.with_spaces(lines[self.layout.position])
         self.assumptions += self.layout.assumptions
         self.rows = _estimated_rows(content.size, lines)
         body = sample[self.layout.start :]

@@ -92,6 +92,7 @@ class ClusterFiles(DistributedTable):
         self.table = table
         self.label = table.label
         self.names = table.names
+        self.header = table.header
         self.rows = table.rows
         self.is_counted = table.is_counted
         self.assumptions = table.assumptions
@@ -207,7 +208,8 @@ class DaskFrameTable(DistributedTable):
     def __init__(self, frame: "dask.dataframe.DataFrame", label: str) -> None:
         self.frame = frame
         self.label = label
-        self.names, self.assumptions = tidy_names(frame.columns)
+        self.header = list(frame.columns)
+        self.names, self.assumptions = tidy_names(self.header)
         [lengths] = dask_tasks.gather([frame.map_partitions(len)])
         self.lengths: list[int] = lengths.tolist()  # of the partitions
         self.rows = sum(self.lengths)

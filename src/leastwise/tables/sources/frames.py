@@ -46,7 +46,8 @@ class FrameTable(Table):
                 frame = _as_polars(frame, label)
         self.frame = frame
         self.rows = len(frame)
-        self.names, self.assumptions = tidy_names(frame.columns)
+        self.header = list(frame.columns)
+        self.names, self.assumptions = tidy_names(self.header)
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         given = self._columns(request)
@@ -85,7 +86,8 @@ class LazyTable(Table):
         with read_errors(label):
             given = query.collect_schema().names()
             self.rows = query.select(pl.len()).collect().item()
-        self.names, self.assumptions = tidy_names(given)
+        self.header = given
+        self.names, self.assumptions = tidy_names(self.header)
         self.query = query.select(pl.nth(at).alias(name) for at, name in enumerate(self.names))
         self.fits_in_memory = self.rows * len(given) <= MEMORY_CELLS
         self._rows_before = 0  # in the table that this is a slice of

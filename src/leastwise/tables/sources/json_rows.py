@@ -59,6 +59,7 @@ class LargeJsonLinesTable(Table):
         self._schema = columns.schema
         empty = FrameTable(columns, self.label)
         self.names = empty.names
+        self.header = empty.header
         self.assumptions += empty.assumptions
 
     def chunks(self, request: Request) -> Iterator[Chunk]:

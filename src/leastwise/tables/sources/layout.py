@@ -23,6 +23,7 @@ MOST_FURTHER_HEADINGS = 3
 
 class Layout(NamedTuple):
     header: Row  # as written; empty if there is none
+    position: int  # how many rows come before the header
     names: list[str]
     start: int  # how many rows come before the data
     assumptions: list[str]
@@ -70,6 +71,7 @@ def find_layout(
     titles = [filled[at] for at in filled if at < start and not usual.fits(filled[at])]
     return Layout(
         header=top.header,
+        position=top.position,
         names=tidy.names,
         start=start,
         assumptions=assumptions + tidy.assumptions,

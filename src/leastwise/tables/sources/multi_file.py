@@ -20,6 +20,7 @@ class MultiFileTable(Table):
     def __init__(self, tables: Sequence[Table], label: str) -> None:
         first = tables[0]
         self.names = _shared_names(tables)
+        self.header = first.header
         self.members = [
             _Member(table, first, self.names, position) for position, table in enumerate(tables)
         ]

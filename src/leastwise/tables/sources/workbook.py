@@ -46,6 +46,7 @@ class WorkbookTable(GridTable):
         self.layout = find_layout(self.grid[:SAMPLE_ROWS], label, expected, options.skip_rows)
         self.label = label
         self.names = self.layout.names
+        self.header = self.grid[self.layout.position] if self.layout.header else []
         self.rows = len(self.grid)
         self.assumptions = []
         if len(book.sheet_names) > 1:

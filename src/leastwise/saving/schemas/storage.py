@@ -1,0 +1,10 @@
+"""How the training table stored a column, in format 2 of models and moments."""
+
+from msgspec import Struct
+
+
+class Storage(Struct):
+    header: str
+    spellings: list[str]
+    is_boolean: bool
+    has_thousands: bool
