@@ -12,6 +12,7 @@ from leastwise.options import TableOptions
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.column_types import ColumnType, Kind, likely_kind
 from leastwise.tables.cells.evidence import Evidence
+from leastwise.tables.cells.labels import are_padded_codes
 from leastwise.tables.scan import Reader, Scan, merge_by_key
 from leastwise.tables.table import Request, Table
 
@@ -82,9 +83,17 @@ def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:
     if name in asked.labels:
         return "category"
     kind = likely_kind(evidence)
+    if kind == "category" and are_padded_codes(evidence) and _needs_numbers(name, asked):
+        return "number"
     if kind == "category" and name == asked.roles.time:
         return "date"
     return kind
+
+
+def _needs_numbers(name: str, asked: Specification) -> bool:
+    factors = (factor for term in asked.formula.terms for factor in term)
+    is_transformed = any(factor.steps and factor.column == name for factor in factors)
+    return is_transformed or name == asked.roles.time
 
 
 def _unusable_features(scan: Scan, reader: Reader, asked: Specification) -> Reasons:

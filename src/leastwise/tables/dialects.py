@@ -72,6 +72,8 @@ class Dialects:
         if kind not in _STYLES or not whole.all_fit(kind):
             return {}
         shared = decide(kind, name, _in_any_dialect(whole, kind), self._conventions, trained)
+        if shared.period or shared.duration:  # these are written alike in every dialect
+            return {}
         filled = {file: cells for file, cells in by_file.items() if cells.filled}
         column_types: dict[int, ColumnType] = {}
         if kind == "number":

@@ -49,7 +49,7 @@ class Reader:
         return read_numbers(chunk, self.spellings[column], column_type, self.na)
 
     def levels(self, chunk: Chunk, column: str) -> Levels:
-        return read_levels(chunk, self.spellings[column], self.na)
+        return read_levels(chunk, self.spellings[column], self.column_types[column], self.na)
 
     def order(self, chunk: Chunk, column: str) -> tuple[str, ...]:
         return declared_order(chunk, self.spellings[column])

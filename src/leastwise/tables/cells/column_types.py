@@ -14,9 +14,12 @@ from leastwise.tables.cells.conventions import (
     Conventions,
     choose_date_order,
     choose_decimal_mark,
+    refuse_possible_choices,
 )
 from leastwise.tables.cells.evidence import Evidence
-from leastwise.tables.cells.units import Units, choose_units
+from leastwise.tables.cells.labels import are_labels, are_padded_codes, is_na_a_level
+from leastwise.tables.cells.refusals import stray_cell_error
+from leastwise.tables.cells.units import Units, choose_units, singular
 
 Kind = Literal["number", "date", "category"]
 # "days": 1:20:00, 2h 50m and typed durations count in days, and 59:30 is minutes and seconds.
@@ -31,7 +34,7 @@ STRAY_WORDS_AT_MOST = 20
 # ...unless at least this share of the cells are numbers all the same.
 OVERWHELMING_SHARE = 0.9
 
-_INFINITIES = ("inf", "+inf", "-inf", "infinity", "-infinity", "∞", "-∞")
+_PERIOD_NAMES = {"yyyymm": "months, written like 201907", "season": "seasons, like 2005/06"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +60,14 @@ class ColumnType:
 
 def likely_kind(evidence: Evidence) -> Kind:
     """What most of the cells are."""
-    numbers = evidence.fits["number"]
-    dates = evidence.fits["date"]
     filled = evidence.filled
+    if not filled and evidence.traits.counts["mark"]:  # such as grades of *, ** and ***
+        return "category"
     if evidence.all_fit("boolean"):
         return "number"
-    if evidence.is_declared and dates < filled:
+    numbers = evidence.fits["duration" if _are_durations(evidence) else "number"]
+    dates = evidence.fits[_period(evidence, trained=None) or "date"]
+    if (evidence.is_declared and dates < filled) or are_labels(evidence):
         return "category"
     readable = max(numbers, dates)
     is_mostly_words = 2 * readable <= filled
@@ -86,58 +91,132 @@ def decide(
             f"Column {quoted(name)} holds values of type {evidence.unusable}, "
             "which cannot be fitted."
         )
-    if kind == "category" or (kind == "number" and evidence.all_fit("boolean")):
-        return ColumnType(kind)
-    if not evidence.all_fit(kind):
-        raise _stray_cell_error(kind, name, evidence, is_training=trained is None)
+    if kind == "category":
+        return _category_type(name, evidence, conventions, trained)
+    if mark := evidence.traits.cells.get("mark"):
+        conventions.assume(f"{quoted(mark.text)} marks a missing value")
     if kind == "date":
-        trained_order = trained.date_order if trained else ""
-        order = choose_date_order(name, evidence, conventions, trained_order)
-        return ColumnType(kind, date_order=order)
-    return _number_type(evidence, conventions, trained)
+        return _date_type(name, evidence, conventions, trained)
+    if evidence.all_fit("boolean"):
+        return ColumnType(kind)
+    if trained and trained.duration == "days" and evidence.all_fit("time of day"):
+        return ColumnType(kind, duration="days")
+    are_durations = _are_durations(evidence)
+    if trained:  # 1:20:00 means nothing to a model that was fitted on plain minutes
+        are_durations = bool(trained.duration and evidence.fits["duration"])
+    if are_durations:
+        return _duration_type(name, evidence, conventions, trained)
+    return _number_type(name, evidence, conventions, trained)
+
+
+def _category_type(
+    name: str, evidence: Evidence, conventions: Conventions, trained: ColumnType | None
+) -> ColumnType:
+    if trained:
+        return ColumnType("category", na_is_level=trained.na_is_level)
+    if are_padded_codes(evidence):
+        example = quoted(evidence.traits.cells["padded"].text)
+        conventions.assume(f"{quoted(name)} holds codes, such as {example}, and not numbers")
+    na_is_level = is_na_a_level(evidence)
+    if na_is_level:
+        conventions.assume(f'"NA" is a level of {quoted(name)}')
+    return ColumnType("category", na_is_level=na_is_level)
+
+
+def _date_type(
+    name: str, evidence: Evidence, conventions: Conventions, trained: ColumnType | None
+) -> ColumnType:
+    period = _period(evidence, trained)
+    style = period or "date"
+    if not evidence.all_fit(style):
+        noun = "season" if period == "season" else "date"
+        raise stray_cell_error(noun, style, name, evidence, is_training=trained is None)
+    if period:
+        conventions.assume(f"{quoted(name)} holds {_PERIOD_NAMES[period]}")
+        return ColumnType("date", period=period)
+    trained_order = trained.date_order if trained else ""
+    order = choose_date_order(name, evidence, conventions, trained_order)
+    return ColumnType("date", date_order=order)
+
+
+def _period(evidence: Evidence, trained: ColumnType | None) -> Period:
+    """2005/06 is also June 2005, so new rows follow the model's own data."""
+    if trained:
+        return trained.period if evidence.fits[trained.period] else ""
+    if evidence.filled and evidence.all_fit("yyyymm"):
+        return "yyyymm"
+    seasons = evidence.fits["season"]
+    return "season" if seasons and seasons >= evidence.fits["date"] else ""
+
+
+def _are_durations(evidence: Evidence) -> bool:
+    """Whether the cells are lengths of time, other than numbers in one unit such as 90 min."""
+    durations = evidence.fits["duration"]
+    if not durations or durations < evidence.fits["number"]:
+        return False
+    units = {singular(affix.unit) for affix in evidence.affixes}
+    is_typed = not evidence.traits.spellings
+    has_several_units = len(units) > 1 or durations > evidence.fits["number"] > 0
+    is_compound = evidence.traits.counts["compound duration"] > 0
+    return is_typed or is_compound or (has_several_units and evidence.all_fit("duration"))
+
+
+def _duration_type(
+    name: str, evidence: Evidence, conventions: Conventions, trained: ColumnType | None
+) -> ColumnType:
+    if not evidence.all_fit("duration"):
+        raise stray_cell_error("duration", "duration", name, evidence, is_training=trained is None)
+    traits = evidence.traits
+    has_only_two_fields = traits.counts["two fields"] == evidence.filled
+    in_sixtieths = trained.duration == "sixtieths" if trained else has_only_two_fields
+    if in_sixtieths:
+        if not has_only_two_fields:
+            raise DataError(
+                f"The model was fitted on {quoted(name)} written like 1:30, which may count hours "
+                "or minutes. Write these cells the same way."
+            )
+        conventions.assume(f"in {quoted(name)}, 1:30 is 1.5")
+        return ColumnType("number", duration="sixtieths")
+    if traits.counts["two fields"] and not traits.counts["minutes first"]:
+        raise DataError(
+            f"{traits.cells['two fields']} could be hours and minutes, or minutes and seconds. "
+            "Write the whole column with all three, like 1:20:00."
+        )
+    if traits.spellings:  # typed durations take no assumption
+        conventions.assume(f"{quoted(name)} holds durations, counted in days")
+    return ColumnType("number", duration="days")
 
 
 def _number_type(
-    evidence: Evidence, conventions: Conventions, trained: ColumnType | None
+    name: str, evidence: Evidence, conventions: Conventions, trained: ColumnType | None
 ) -> ColumnType:
+    if not evidence.all_fit("number"):
+        raise stray_cell_error("number", "number", name, evidence, is_training=trained is None)
     trained_units = None
     trained_mark = None
     if trained:
-        trained_units = Units(currency=trained.currency, unit=trained.unit, scaled=trained.scaled)
+        trained_units = Units(
+            currency=trained.currency,
+            unit=trained.unit,
+            scaled=trained.scaled,
+            scales_any_letter=trained.scales_any_letter,
+        )
         trained_mark = trained.decimal
-    units = choose_units(evidence, trained_units)
+    else:
+        refuse_possible_choices(name, evidence, conventions)
+    units = choose_units(name, evidence, trained_units)
     if assumption := units.assumption():
         conventions.assume(assumption)
+    marked = evidence.traits.cells.get("footnote")
+    if units.flagged:
+        marked = next(cell for affix, cell in evidence.affix_cells.items() if affix.unit)
+    if marked:
+        conventions.assume(f"marks after numbers, as in {quoted(marked.text)}, are set aside")
     return ColumnType(
         kind="number",
         decimal=choose_decimal_mark(evidence, conventions, trained_mark),
         currency=units.currency,
         unit=units.unit,
         scaled=units.scaled,
+        footnoted=marked is not None,
     )
-
-
-def _stray_cell_error(kind: Kind, name: str, evidence: Evidence, *, is_training: bool) -> DataError:
-    """The refusal of a column in which some cell is not of this kind."""
-    cell = evidence.misfits.get(kind)
-    if cell is None:
-        return DataError(
-            f"Column {quoted(name)} must hold {kind}s, but has another type. Convert it first."
-        )
-    fitting = evidence.fits[kind]
-    if cell.text.lower() in _INFINITIES:
-        problem = "is infinite"
-    elif fitting > 1:
-        problem = f"is not a {kind}, though {fitting:,} other cells are"
-    elif fitting == 1:
-        problem = f"is not a {kind}, though another cell is"
-    else:
-        return DataError(
-            f"{cell} is not a {kind}, nor is any other cell there. "
-            f"Use a column of {kind}s, or recode this one."
-        )
-    advice = f"Correct the cell, or treat it as missing with --na {quoted(cell.text)}."
-    strays = evidence.filled - fitting
-    if is_training and strays > 1:
-        advice += f" If these are labels, use --categorical {quoted(name)}."
-    return DataError(f"{cell} {problem}.\n{advice}")

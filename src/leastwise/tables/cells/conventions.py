@@ -13,6 +13,7 @@ from leastwise.options import DateOrder, DecimalMark, ReadingOptions
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.dates import ORDERS
 from leastwise.tables.cells.evidence import Evidence, gather
+from leastwise.tables.cells.labels import may_be_choices
 from leastwise.tables.cells.numbers import DECIMAL_MARKS
 from leastwise.tables.cells.parsing import is_text
 from leastwise.tables.table import Cell, Chunk
@@ -41,7 +42,7 @@ def agreed_decimal_mark(sample: Chunk, na: tuple[str, ...]) -> DecimalMark | Non
             continue
         evidence = gather(sample, name, na)
         possible = [mark for mark in DECIMAL_MARKS if evidence.all_fit(mark)]
-        if len(possible) == 1:
+        if len(possible) == 1 and not may_be_choices(evidence):
             marks.add(possible[0])
     return marks.pop() if len(marks) == 1 else None
 
@@ -70,6 +71,19 @@ def choose_decimal_mark(
     if mark == "," and not given:
         conventions.assume("decimal commas")
     return mark
+
+
+def refuse_possible_choices(name: str, evidence: Evidence, conventions: Conventions) -> None:
+    """Refuse 1,2 among 1 and 2, unless something else shows that the table has decimal commas."""
+    if conventions.options.decimal == "," or not may_be_choices(evidence):
+        return
+    agreed = conventions.agreed_decimal_mark()
+    if agreed == "," or (agreed is None and conventions.separator == ";"):
+        return
+    raise DataError(
+        f"{evidence.traits.cells['choices']} could be a list of choices or have a decimal comma, "
+        f'and no other cell shows which. Say so with --categorical {quoted(name)} or --decimal ",".'
+    )
 
 
 def _settle_decimal_mark(

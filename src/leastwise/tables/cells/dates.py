@@ -26,6 +26,7 @@ _MONTHS = {
     for spelling in (name[:3], name[:4], name)
 }
 _MONTHS |= {"q1": 1, "q2": 4, "q3": 7, "q4": 10}  # a quarter stands for its first month
+_MONTHS |= {"h1": 1, "h2": 7}  # and so does a half-year
 _WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
 
 # The patterns below are for polars, so they are in the syntax of Rust's regex crate. They expect
@@ -33,7 +34,7 @@ _WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
 DATE_WORDS = "|".join([*_MONTHS, _WEEKDAYS])
 
 _WEEKDAY = rf"(?:{_WEEKDAYS})[a-z]*\.?,? "
-_FIELD = r"[0-9]{1,4}|[a-z]{3,9}|q[1-4]"  # a number, a month's name or a quarter
+_FIELD = r"[0-9]{1,4}|[a-z]{3,9}|q[1-4]|h[12]"  # a number, a month's name, a quarter or a half
 _DATE = (
     rf"(?<first>{_FIELD})"
     r"(?<mark>[-/., 年]{1,2})"
@@ -51,10 +52,18 @@ _TIME = (
 )
 _DATE_AND_TIME = rf"^(?:{_WEEKDAY})?{_DATE}(?:{_TIME})?$"
 
+_YEAR = r"(?:18|19|20)[0-9]{2}"  # in a period's code, where other digits make some other code
+_WEEK = rf"^(?<year>{_YEAR})[- ]?w(?<week>[0-9]{{1,2}})$"
+
 # Applied first and in this order, so that one pattern serves every spelling.
 _RESPELLINGS = {
     r"([0-9])(?:st|nd|rd|th)\b": "$1",  # 31st → 31
     r"^([0-9]{4})(q[1-4])$": "$1-$2",  # 2024q1 → 2024-q1
+    rf"^({_YEAR})-?[kt]([1-4])$": "$1-q$2",  # 2024k1 and 2024t1, in other languages → 2024-q1
+    rf"^({_YEAR})[- ]?[hs]([12])$": "$1-h$2",  # 2024h1, 2024-s1 → 2024-h1
+    rf"^({_YEAR})(?:-?m([0-9])|[- ]?m([0-9]{{2}}))$": "$1-$2$3",  # 2024m01 → 2024-01, not 2000 m2
+    rf"^({_YEAR})m([0-9]{{2}})d([0-9]{{2}})$": "$1-$2-$3",  # 2024m01d31 → 2024-01-31
+    rf"^({_YEAR})([a-z]{{3}})$": "$1-$2",  # 2024jan → 2024-jan
     r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})$": "$1-$2-$3",  # 31jan2024 → 31-jan-2024
     r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])$": "$1-$2-$3",  # 20240131 → 2024-01-31
     r"[\u00a0\u202f ]+": " ",  # any run of spaces → one
@@ -77,13 +86,16 @@ class _Field(NamedTuple):
 
 def parse_dates(lowered: pl.Series) -> dict[DateOrder, Floats]:
     """The days under each order of the fields. A cell that shows its own order fits them all."""
+    mondays = _mondays(lowered)
     for pattern, replacement in _RESPELLINGS.items():
         lowered = lowered.str.replace_all(pattern, replacement)
     pieces = lowered.str.extract_groups(_DATE_AND_TIME).struct.unnest()
     if pieces["first"].null_count() == len(pieces):
-        return dict.fromkeys(ORDERS, np.full(len(pieces), np.nan))
+        return dict.fromkeys(ORDERS, mondays)
     time_of_day = _seconds_past_midnight(pieces) / SECONDS_PER_DAY
-    return {order: days + time_of_day for order, days in _whole_days(pieces).items()}
+    return {
+        order: np.fmax(days + time_of_day, mondays) for order, days in _whole_days(pieces).items()
+    }
 
 
 def compact_dates(numbers: Floats) -> Floats:
@@ -103,6 +115,19 @@ def native_days(dates: pl.Series) -> Floats:
     whole_days = (microseconds // MICROSECONDS_PER_DAY).to_numpy()
     seconds = (microseconds % MICROSECONDS_PER_DAY).to_numpy() / 1e6
     return whole_days + seconds / SECONDS_PER_DAY
+
+
+def _mondays(lowered: pl.Series) -> Floats:
+    """Days from weeks such as 2024-w05. By ISO 8601, the first week holds 4 January."""
+    if not lowered.str.contains(_WEEK).any():
+        return np.full(len(lowered), np.nan)
+    pieces = lowered.str.extract_groups(_WEEK).struct.unnest()
+    year = _numbers(pieces["year"])
+    week = _numbers(pieces["week"])
+    fourth = _days(year, month=np.ones_like(year), day=4)
+    days_since_monday = (fourth + 3) % 7  # 1970-01-01 was a Thursday
+    monday = fourth - days_since_monday + 7 * (week - 1)
+    return np.where((week >= 1) & (week <= 53), monday, np.nan)
 
 
 def _whole_days(pieces: pl.DataFrame) -> dict[DateOrder, Floats]:

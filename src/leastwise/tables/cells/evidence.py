@@ -11,20 +11,37 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Mask
 from leastwise.tables.cells.dates import DATE_WORDS, FIRST_COMPACT_DATE, ORDERS, compact_dates
+from leastwise.tables.cells.durations import MAY_BE_DURATION
 from leastwise.tables.cells.numbers import CURRENCY, DECIMAL_MARKS
 from leastwise.tables.cells.parsing import (
     BOOLEANS,
     is_text,
     native_numbers,
     parsed_dates,
+    parsed_durations,
     parsed_numbers,
 )
-from leastwise.tables.cells.text import MISSING_NUMBER, Text
+from leastwise.tables.cells.periods import (
+    FIRST_COMPACT_MONTH,
+    LAST_COMPACT_MONTH,
+    compact_months,
+    parse_compact_months,
+    parse_seasons,
+)
+from leastwise.tables.cells.text import MISSING_MARK, MISSING_NUMBER, Text
+from leastwise.tables.cells.traits import (
+    LABELS_AT_MOST,
+    Trait,
+    Traits,
+    traits_of_capitals,
+    traits_of_digits,
+)
 from leastwise.tables.table import Cell, Chunk, RawColumn
 
-# A style is a way to read a cell: "boolean", or one of these.
+# A style is a way to read a cell: "boolean", "duration", "time of day", "yyyymm", "season", or one
+# of these.
 _NUMBER_STYLES = ("number", *DECIMAL_MARKS)  # with either decimal mark, and with each
 _DATE_STYLES = ("date", *ORDERS)  # with its fields in any order, and in each
 
@@ -40,9 +57,12 @@ AFFIXES_KEPT = 20
 _MAY_BE_NUMBER_OR_DATE = (
     rf"^(?:\P{{L}}|{CURRENCY}|(?i:{DATE_WORDS}))"  # no letter first, but a currency's or a date's,
     r".*\d"  # and a digit later;
-    r"|^\d"  # or a digit first
+    r"|^\d|^PT\d"  # or a digit first, or a duration of ISO 8601;
+    rf"|{MISSING_MARK}"  # or a mark that is missing only among numbers
 )
 _FULL_YEAR = r"\d{4}"
+_YEAR_AND_WORD = r"^(?:18|19|20)\d\d ?\p{L}"  # 2019 JAN and 2019M2 also read as numbers with units
+_NO_TIME_OF_DAY = r"^(?:2[5-9]|[3-9]\d|\d{3,}):|[.,]"  # over 24 first, or a fraction last
 
 
 class Affix(NamedTuple):
@@ -69,6 +89,7 @@ class Evidence:
     words: int = 0  # at least this many distinct cells are neither numbers nor dates
     unusable: str = ""  # a dtype that cannot be a feature
     is_declared: bool = False  # whether its dtype makes it a category
+    traits: Traits = field(default_factory=Traits)
 
     def merge(self, later: "Evidence") -> "Evidence":
         """The evidence of both stretches of rows. Where each has an example, the earlier stays."""
@@ -83,6 +104,7 @@ class Evidence:
             words=max(self.words, later.words),
             unusable=self.unusable or later.unusable,
             is_declared=self.is_declared or later.is_declared,
+            traits=self.traits.merge(later.traits),
         )
 
     def all_fit(self, style: str) -> bool:
@@ -109,13 +131,16 @@ def _of_typed_series(column: pl.Series, rows: int) -> Evidence:
         return Evidence(rows=rows, filled=filled, fits=_all_fitting(["boolean"], filled))
     if dtype in (pl.Date, pl.Datetime):
         return Evidence(rows=rows, filled=filled, fits=_all_fitting(_DATE_STYLES, filled))
-    return _of_numbers(column, rows=rows, filled=filled)
+    evidence = _of_numbers(column, rows=rows, filled=filled)
+    if dtype in (pl.Duration, pl.Time):
+        evidence.fits["duration" if dtype == pl.Duration else "time of day"] = filled
+    return evidence
 
 
 def _of_numbers(column: RawColumn, rows: int, filled: int) -> Evidence:
     styles: tuple[str, ...] = _NUMBER_STYLES
-    if rows and _are_compact_dates(column):
-        styles += _DATE_STYLES
+    if rows:
+        styles += _compact_date_styles(column)
     return Evidence(
         rows=rows,
         filled=filled,
@@ -128,21 +153,23 @@ def _all_fitting(styles: Iterable[str], filled: int) -> Counter[str]:
     return Counter(dict.fromkeys(styles, filled))
 
 
-def _are_compact_dates(column: RawColumn) -> bool:
-    """Whether every number reads as a date like 20240131.
+def _compact_date_styles(column: RawColumn) -> tuple[str, ...]:
+    """The styles that fit if every number reads as a date like 20240131, or a month like 202401.
 
     Few columns do, so the first cell and then the first few are tried before the whole.
     """
     first = column[0]
-    if isinstance(first, int | float | np.number) and abs(float(first)) < FIRST_COMPACT_DATE:
-        return False
+    if isinstance(first, int | float | np.number) and abs(float(first)) < FIRST_COMPACT_MONTH:
+        return ()
     numbers = native_numbers(column).astype(float)
     numbers = numbers[np.isfinite(numbers)]
-    return len(numbers) > 0 and _all_dates(numbers[:8]) and _all_dates(numbers)
-
-
-def _all_dates(numbers: Floats) -> bool:
-    return not np.isnan(compact_dates(numbers)).any()
+    if not len(numbers):
+        return ()
+    is_short = numbers[0] <= LAST_COMPACT_MONTH
+    as_days = compact_months if is_short else compact_dates
+    if np.isnan(as_days(numbers[:8])).any() or np.isnan(as_days(numbers)).any():
+        return ()
+    return ("yyyymm",) if is_short else _DATE_STYLES
 
 
 class _TextSurvey:
@@ -151,6 +178,7 @@ class _TextSurvey:
     def __init__(self, chunk: Chunk, name: str, na: tuple[str, ...]) -> None:
         self.chunk = chunk
         self.name = name
+        self.na = na
         self.text = Text.of(chunk, name)
         self.filled = ~self.text.is_missing(MISSING_NUMBER, na)
         no_cell = np.zeros(len(self.filled), bool)
@@ -158,10 +186,17 @@ class _TextSurvey:
         self.ambiguous: dict[Ambiguity, Mask] = {}
         self.affixes: Counter[Affix] = Counter()
         self.affix_cells: dict[Affix, Cell] = {}
+        self.traits: dict[Trait, Mask] = {}
+        self.spellings = pl.Series(dtype=pl.String)  # the filled cells, if any may be a number
 
     def evidence(self) -> Evidence:
         self.fits["boolean"] = self.text.is_among(BOOLEANS)
-        if self.text.matches(_MAY_BE_NUMBER_OR_DATE).any():
+        self.traits |= traits_of_capitals(self.text, self.filled, self.na)
+        if self.text.matches(_MAY_BE_NUMBER_OR_DATE)[self.filled].any():
+            self.traits["mark"] = self.filled & self.text.matches(MISSING_MARK)
+            self.filled = self.filled & ~self.traits["mark"]
+            self.spellings = self.text.distinct.filter(self.filled)
+            self.traits |= traits_of_digits(self.text, self.name)
             self._try_numbers_and_dates()
         return self._summary()
 
@@ -178,12 +213,28 @@ class _TextSurvey:
         # Zero is the same in every unit, and is often written without one.
         is_nonzero = np.fmax(with_point, with_comma) != 0
         self._count_affixes(numbers, self.fits["number"] & is_nonzero)
+        self.traits["footnote"] = self.fits["number"] & numbers["has_footnote"].to_numpy()
+        self.traits["spaced unit"] = self.fits["number"] & numbers["is_spaced"].to_numpy()
+        if self.text.matches(MAY_BE_DURATION).any():
+            self._try_durations(is_zero=self.fits["number"] & ~is_nonzero)
 
-        # A column of numbers is not worth parsing as dates, unless they all look like 20240131.
+        # A column of numbers is not worth parsing as dates, unless they all look like some.
         has_other_cells = (self.filled & ~self.fits["number"]).any()
         values = np.fmin(with_point, with_comma)[self.filled]
-        if has_other_cells or (values >= FIRST_COMPACT_DATE).all():
+        if ((values >= FIRST_COMPACT_MONTH) & (values <= LAST_COMPACT_MONTH)).all():
+            self.fits["yyyymm"] = ~np.isnan(parse_compact_months(self.text.distinct))
+        may_be_periods = self.text.matches(_YEAR_AND_WORD)[self.filled].all()
+        if has_other_cells or may_be_periods or (values >= FIRST_COMPACT_DATE).all():
             self._try_dates()
+
+    def _try_durations(self, is_zero: Mask) -> None:
+        durations = parsed_durations(self.chunk, self.name)
+        is_duration = self.filled & durations["days"].is_not_null().to_numpy()
+        has_two_fields = is_duration & durations["sixtieths"].is_not_null().to_numpy()
+        self.fits["duration"] = is_duration | is_zero
+        self.traits["compound duration"] = is_duration & durations["is_compound"].to_numpy()
+        self.traits["two fields"] = has_two_fields
+        self.traits["minutes first"] = has_two_fields & self.text.matches(_NO_TIME_OF_DAY)
 
     def _count_affixes(self, numbers: pl.DataFrame, chosen: Mask) -> None:
         commonest = (
@@ -205,6 +256,7 @@ class _TextSurvey:
         for order in ORDERS:
             self.fits[order] = self.filled & ~np.isnan(days[order])
         self.fits["date"] = np.any([self.fits[order] for order in ORDERS], axis=0)
+        self.fits["season"] = ~np.isnan(parse_seasons(self.text.distinct))
         has_full_year = self.text.matches(_FULL_YEAR)
         self.ambiguous["short year"] = self.fits["date"] & ~has_full_year
         self.ambiguous["date"] = self.fits["dmy"] & self.fits["mdy"] & (days["dmy"] != days["mdy"])
@@ -222,7 +274,9 @@ class _TextSurvey:
             for code in set(misfit_codes.values())
         }
         ambiguous = {kind: self._first(mask) for kind, mask in self.ambiguous.items() if mask.any()}
-        is_word = self.filled & ~self.fits["number"] & ~self.fits["date"]
+        is_word = self.filled
+        for style in self.fits.keys() & {"number", "date", "duration", "season"}:
+            is_word = is_word & ~self.fits[style]
         return Evidence(
             rows=self.chunk.count,
             filled=self.text.count_rows(self.filled),
@@ -233,6 +287,18 @@ class _TextSurvey:
             affix_cells=self.affix_cells,
             words=int(is_word.sum()),
             is_declared=self.chunk.series(self.name).dtype != pl.String,
+            traits=self._traits(),
+        )
+
+    def _traits(self) -> Traits:
+        found = {trait: mask for trait, mask in self.traits.items() if mask.any()}
+        if not found and self.spellings.is_empty():
+            return Traits()
+        return Traits(
+            counts=Counter({trait: self.text.count_rows(mask) for trait, mask in found.items()}),
+            cells={trait: self._first(mask) for trait, mask in found.items()},
+            spellings=frozenset(self.spellings.head(LABELS_AT_MOST + 1)),
+            widths=frozenset(self.spellings.str.len_chars().unique()),
         )
 
     def _first(self, chosen: Mask) -> Cell:

@@ -50,6 +50,9 @@ _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 
 # '123 and ="123", the two ways to make a spreadsheet keep a number as text.
 _KEPT_AS_TEXT = r"""^(?:'(.*)|="(.*)")$"""
+# What refers a number to a footnote: 22*, 22†, 22[1], 22 [note 3] and 22 (p). Raised digits may be
+# a power, and (3) an error in the last digit, so they are not among them.
+_FOOTNOTE = r"(?: ?(?:[*#†‡§¶]+|\[(?:[0-9]{1,3}|[a-z]|note [0-9]+)\]|\([bepr]\)|[ᵃᵇᶜᵈᵉᵖʳ]))+$"
 _STARTS_WITH_LETTER = r"^\p{L}"
 
 _FULL_WIDTH_OFFSET = 0xFEE0  # from an ASCII character to its twin in East Asian text
@@ -71,9 +74,12 @@ def parse_numbers(cells: pl.Series) -> pl.DataFrame:
     currency:     such as "$", or empty
     unit:         such as "kg", or empty
     may_be_code:  whether the letters after the digits may make a code, and not a unit
+    is_spaced:    whether a space comes before its unit
+    has_footnote: whether a mark such as * was set aside
     """
     plain = cells.str.replace_many(_LOOKALIKES).str.replace(_KEPT_AS_TEXT, "$1$2")
-    pieces = plain.str.extract_groups(_NUMBER).struct.unnest().lazy()
+    unmarked = plain.str.replace(_FOOTNOTE, "")
+    pieces = unmarked.str.extract_groups(_NUMBER).struct.unnest().lazy()
     unit = pl.col("unit").fill_null("")
     currency = pl.coalesce("before", "after", pl.lit(""))
     return pieces.select(
@@ -82,6 +88,8 @@ def parse_numbers(cells: pl.Series) -> pl.DataFrame:
         currency=currency,
         unit=unit,
         may_be_code=_may_be_code(currency, unit),
+        is_spaced=((pl.col("space") == " ") & (unit != "")).fill_null(False),
+        has_footnote=unmarked != plain,
     ).collect()
 
 

@@ -6,6 +6,7 @@ import polars as pl
 from leastwise.core.arrays import Floats
 from leastwise.options import DateOrder
 from leastwise.tables.cells.dates import MICROSECONDS_PER_DAY, parse_dates
+from leastwise.tables.cells.durations import parse_durations
 from leastwise.tables.cells.numbers import DECIMAL_MARKS, parse_numbers
 from leastwise.tables.cells.text import Text
 from leastwise.tables.table import Chunk, RawColumn, is_mixed
@@ -54,6 +55,14 @@ def _with_typed_numbers(parsed: pl.DataFrame, text: Text, typed: pl.Series | Non
     _, first_rows = np.unique(text.codes, return_index=True)
     values = typed.gather(first_rows)
     return parsed.with_columns(values.fill_null(parsed[mark]).alias(mark) for mark in DECIMAL_MARKS)
+
+
+def parsed_durations(chunk: Chunk, name: str) -> pl.DataFrame:
+    """`parse_durations` of a text column's distinct cells, worked out once."""
+    key = ("durations", name)
+    if key not in chunk.derived:
+        chunk.derived[key] = parse_durations(Text.of(chunk, name).distinct)
+    return chunk.derived[key]
 
 
 def parsed_dates(chunk: Chunk, name: str) -> dict[DateOrder, Floats]:

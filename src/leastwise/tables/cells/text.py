@@ -22,6 +22,10 @@ _MARKS_AMONG_NUMBERS = "none nil missing unknown n.a n/d -nan . .. ... … ---"
 MISSING_LEVEL = frozenset(["", *_USUAL_MARKS.split(), *_SPREADSHEET_ERRORS.split()])
 MISSING_NUMBER = MISSING_LEVEL | frozenset(_MARKS_AMONG_NUMBERS.split())
 
+# For polars. Among numbers, a cell with neither letters nor digits is missing, as is Eurostat's
+# flagged ": c". Signs that stand for an amount or a grade are not: ∞, +, <, $ and ★.
+MISSING_MARK = r"^(?:[\p{P} ~^=|×°●○■□]+|: ?[a-z]{1,3})$"
+
 # The level that a category's missing cells form.
 MISSING_NAME = "(missing)"
 
@@ -93,6 +97,14 @@ class Text:
         """Which distinct cells are among the usual marks for missing, or the user's own."""
         own_lowered = [mark.strip().lower() for mark in own_marks]
         return self.is_among(marks.union(own_lowered))
+
+    def is_missing_number(self, own_marks: tuple[str, ...]) -> Mask:
+        """Which distinct cells stand for a missing value among numbers or dates."""
+        return self.is_missing(MISSING_NUMBER, own_marks) | self.matches(MISSING_MARK)
+
+    def is_na_code(self, own_marks: tuple[str, ...]) -> Mask:
+        """Which distinct cells are NA in capitals, unless the user named that as missing."""
+        return (self.distinct == "NA").to_numpy() & ~self.is_missing(frozenset(), own_marks)
 
     def is_among(self, words: Collection[str]) -> Mask:
         """Which distinct cells, in lower case, are one of these words."""

@@ -18,12 +18,13 @@ from leastwise.tables.cells.parsing import (
     is_text,
     native_numbers,
     parsed_dates,
+    parsed_durations,
     parsed_numbers,
 )
+from leastwise.tables.cells.periods import compact_months, parse_compact_months, parse_seasons
 from leastwise.tables.cells.text import (
     MISSING_LEVEL,
     MISSING_NAME,
-    MISSING_NUMBER,
     Text,
     level_name,
 )
@@ -47,12 +48,15 @@ class Levels(NamedTuple):
     codes: Integers
 
 
-def read_levels(chunk: Chunk, name: str, na: tuple[str, ...]) -> Levels:
+def read_levels(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str, ...]) -> Levels:
     """A chunk's column as levels, worked out once."""
-    key = (Levels, name)
+    key = (Levels, column_type.na_is_level, name)
     if key not in chunk.derived:
         text = Text.of(chunk, name)
-        cells = zip(text.distinct.to_list(), text.is_missing(MISSING_LEVEL, na), strict=True)
+        missing = text.is_missing(MISSING_LEVEL, na)
+        if column_type.na_is_level:
+            missing = missing & ~text.is_na_code(na)
+        cells = zip(text.distinct.to_list(), missing, strict=True)
         names = [MISSING_NAME if is_missing else level_name(cell) for cell, is_missing in cells]
         chunk.derived[key] = Levels(names=names, codes=text.codes)
     return chunk.derived[key]
@@ -83,6 +87,10 @@ def _from_native(column: RawColumn, column_type: ColumnType) -> Floats:
     if isinstance(column, pl.Series) and column.dtype in (pl.Date, pl.Datetime):
         return native_days(column)
     numbers = native_numbers(column)
+    if column_type.duration == "days" and column.dtype == pl.Time:  # which counts in hours
+        return numbers / 24
+    if column_type.period == "yyyymm":
+        return compact_months(numbers.astype(float))
     if column_type.kind == "date":
         return compact_dates(numbers.astype(float))
     return numbers
@@ -90,12 +98,19 @@ def _from_native(column: RawColumn, column_type: ColumnType) -> Floats:
 
 def _from_text(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str, ...]) -> Floats:
     text = Text.of(chunk, name)
-    if column_type.kind == "date":
+    if column_type.period == "yyyymm":
+        distinct_values = parse_compact_months(text.distinct)
+    elif column_type.period == "season":
+        distinct_values = parse_seasons(text.distinct)
+    elif column_type.duration:
+        lengths = parsed_durations(chunk, name)[column_type.duration]
+        distinct_values = lengths.fill_null(0).to_numpy()  # a bare zero needs no unit
+    elif column_type.kind == "date":
         order = column_type.date_order or "dmy"  # any will do where no cell depended on it
         distinct_values = parsed_dates(chunk, name)[order]
     else:
         distinct_values = _distinct_numbers(parsed_numbers(chunk, name), text, column_type)
-    distinct_values = np.where(text.is_missing(MISSING_NUMBER, na), np.nan, distinct_values)
+    distinct_values = np.where(text.is_missing_number(na), np.nan, distinct_values)
     return distinct_values[text.codes]
 
 

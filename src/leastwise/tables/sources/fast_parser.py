@@ -16,18 +16,24 @@ from leastwise.tables.table import Request
 # A column's type is guessed from this many rows. A wrong guess costs only a second parse, as text.
 GUESS_FROM_ROWS = 64
 
+# Longer runs of digits do not fit polars' integers.
+LONGEST_CODE = 18
+
 # Such as -12, 1.5, .5 or 1e-3: what polars reads as we would.
 _PLAIN_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 # Such as 1.234, where the point may group thousands.
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
+# Such as 01001, which may be a code.
+_PADDED = re.compile(r"0\d+", re.ASCII)
 
 # A line that starts with "#"...
 _HASHED_LINE = re.compile(rb'\n([ \t]*"?#.*)')
 # ...and one whose first word is not plainly an id such as #12.
 _COMMENT_AMONG_IDS = re.compile(rb'\n([ \t]*"?#(?!\w+[^\w ]).*)')
 
-# polars applies a mark for missing to all columns. One such as "None" may be a level in another
-# column, so it is left to the column's own reading. These are missing wherever they stand.
+# polars applies a list of marks for missing to all columns. One such as "None" may be a level in
+# another column, so it is left to the column's own reading. Of these, only "NA" ever is.
 _SAFE_NULL_MARKS = {"NA", "?", "NULL", "null", "N/A", "#N/A", "-"}
 
 
@@ -44,6 +50,8 @@ class FastParser:
         self.separator = careful.separator
         self.number_types: dict[str, type[pl.DataType]] = {}
         self.null_marks: list[str] = []
+        # For whole numbers that start all of one width, the least that needs no zero to fill it.
+        self.least_unpadded: dict[str, int] = {}
         if decimal != ",":
             self._guess_types(first_rows[:GUESS_FROM_ROWS])
 
@@ -55,8 +63,13 @@ class FastParser:
             others = set(cells) - numbers
             if not numbers or any(cell.casefold() not in MISSING_NUMBER for cell in others):
                 continue
+            if any(map(_PADDED.fullmatch, numbers)):
+                continue
             if number_type := self._number_type(numbers):
                 self.number_types[name] = number_type
+            width, *other_widths = set(map(len, numbers))
+            if 1 < width <= LONGEST_CODE and not other_widths and all(map(str.isdecimal, numbers)):
+                self.least_unpadded[name] = 10 ** (width - 1)
             marks |= others
         self.null_marks = sorted(marks & _SAFE_NULL_MARKS)
 
@@ -77,9 +90,12 @@ class FastParser:
             return None
         projection = self._projection(text, request)
         numeric = self.number_types.keys() - request.as_text
-        # Where spelling matters, "NA" must stay "NA".
-        null_marks = self.null_marks if numeric and not request.as_text else []
+        null_marks = self._null_marks(numeric, request)
         frame = self._read(text, projection, numeric=numeric, null_marks=null_marks)
+        if frame is not None and (padded := self._padded_columns(text, frame, numeric)):
+            numeric -= padded
+            null_marks = self._null_marks(numeric, request)
+            frame = self._read(text, projection, numeric=numeric, null_marks=null_marks)
         if frame is None:
             frame = self._read(text, projection, numeric=(), null_marks=[])
         if frame is None:
@@ -91,6 +107,29 @@ class FastParser:
         if self._has_comments(text, frame):
             return None
         return None if self._may_have_other_lines(frame) else frame
+
+    def _null_marks(self, numeric: set[str], request: Request) -> list[str] | dict[str, str]:
+        """The marks for polars to take as missing. In a column of text, "NA" must stay "NA"."""
+        if not numeric or request.as_text:
+            return []
+        if "NA" in self.null_marks and not numeric.issuperset(request.columns):
+            return dict.fromkeys(numeric, "NA")
+        return self.null_marks
+
+    def _padded_columns(self, text: bytes, frame: pl.DataFrame, numeric: set[str]) -> set[str]:
+        """The columns that may have lost a leading zero, as 01001 below 48201 and 36061 would."""
+        padded = set()
+        for name in numeric & self.least_unpadded.keys() & set(frame.columns):
+            least = self.least_unpadded[name]
+            numbers = frame[name]
+            narrow = numbers.filter(numbers < least).head(1).cast(pl.Int64, strict=False)
+            if not narrow.count():
+                continue
+            cell = str(narrow[0]).zfill(len(str(least))).encode()
+            starts = (self.separator.encode(), b"\n", b'"')
+            if text.startswith(cell) or any(start + cell in text for start in starts):
+                padded.add(name)
+        return padded
 
     def _projection(self, text: bytes, request: Request) -> list[int] | None:
         """The positions of the columns to parse, or None for all.
@@ -110,7 +149,7 @@ class FastParser:
         projection: list[int] | None,
         *,
         numeric: Collection[str],
-        null_marks: list[str],
+        null_marks: list[str] | dict[str, str],
     ) -> pl.DataFrame | None:
         schema = {
             name: self.number_types[name] if name in numeric else pl.String for name in self.names
