@@ -196,7 +196,7 @@ class _TextSurvey:
             self.traits["mark"] = self.filled & self.text.matches(MISSING_MARK)
             self.filled = self.filled & ~self.traits["mark"]
             self.spellings = self.text.distinct.filter(self.filled)
-            self.traits |= traits_of_digits(self.text, self.name)
+            self.traits |= traits_of_digits(self.text, self.filled, self.name)
             self._try_numbers_and_dates()
         return self._summary()
 

@@ -35,6 +35,8 @@ def may_be_choices(evidence: Evidence) -> bool:
     if not _are_lists_among_numbers(evidence) or not evidence.fits["."]:
         return False
     counts = evidence.traits.counts
+    if counts["no choice"]:
+        return False
     return counts["choices in order"] == counts["choices"] or _are_few_and_repeat(evidence)
 
 

@@ -21,6 +21,7 @@ Trait = Literal[
     "padded",  # 01001
     "choices",  # 1,2 or 2;1;3
     "choices in order",  # 1,2
+    "no choice",  # 250 or 1.5
     "compound duration",  # 1:20:00, 59:30 or 2h 50m
     "two fields",  # 59:30
     "minutes first",  # two fields that cannot be a time of day: 59:30 or 1:23.4
@@ -36,6 +37,7 @@ LABELS_AT_MOST = 20
 _PADDED = r"^0[0-9]+$"
 _CHOICE = r"(?:1?[1-9]|10|20)"  # a question seldom offers more
 _CHOICES = rf"^{_CHOICE}(?:[,;] ?{_CHOICE})+$"
+_ANY_CHOICES = rf"^(?:0|{_CHOICE}(?:[,;] ?{_CHOICE})*)$"
 _CAPITALS = r"^[A-Z]{2,5}$"
 _TWO_CAPITALS = r"^[A-Z]{2}$"
 
@@ -65,9 +67,9 @@ class Traits:
         )
 
 
-def traits_of_digits(text: Text, name: str) -> dict[Trait, Mask]:
+def traits_of_digits(text: Text, filled: Mask, name: str) -> dict[Trait, Mask]:
     """Which distinct cells have the traits of codes, and of answers to a multiple choice."""
-    traits: dict[Trait, Mask] = {}
+    traits: dict[Trait, Mask] = {"no choice": filled & ~text.matches(_ANY_CHOICES)}
     if not _CALENDAR_FIELD.search(name):
         traits["padded"] = text.matches(_PADDED)
     is_list = text.matches(_CHOICES)
