@@ -219,6 +219,7 @@ def test_titles_in_a_spaced_file_are_not_its_header(write):
         ("qualtrics.csv", "Q2 ~ Q1", 6.3339, 2),
         ("yfinance.csv", "Close ~ Volume", 6.3339, 2),
         ("comment_header.txt", "column_3 ~ column_2", 6.8339, 5),
+        ("station.txt", "y ~ x", 6.3339, 2),
         ("tabs_and_spaces.data", "y ~ x", 6.3339, 0),
     ],
 )
