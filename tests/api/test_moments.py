@@ -64,3 +64,44 @@ def test_the_released_format_opens():
     assert_allclose(
         column(model), column(lw.fit(simulated_table(150), "y ~ price + zone")), rtol=1e-10
     )
+
+
+def moments_in(x_unit, y_unit=""):
+    rows = {"x": [f"{x}{x_unit}" for x in (1, 2, 4)], "y": [f"{y}{y_unit}" for y in (2, 4, 8)]}
+    return lw.Moments.compute(rows, "y ~ x")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ([" kg"], [" lb"], '"x" is in kg .* in lb'),
+        (["", " €"], ["", " $"], '"y" is in € .* in \\$'),
+        (["%"], [""], '"x" is in % .* in plain numbers'),
+    ],
+)
+def test_moments_in_different_units_are_not_merged(tmp_path, first, second, message):
+    moments_in(*first).save(tmp_path / "first.json")
+    with pytest.raises(lw.DataError, match=message):
+        lw.Moments.load(tmp_path / "first.json") + moments_in(*second)
+
+
+def test_moments_keep_the_units_below_a_header(write):
+    in_kg = lw.Moments.compute(write("x,y\nkg,m\n1,2\n2,5\n"), "y ~ x")
+    with pytest.raises(lw.DataError, match='"x" is in kg'):
+        in_kg + lw.Moments.compute(write("x,y\nlb,m\n1,2\n2,5\n"), "y ~ x")
+
+
+def test_bare_moments_take_the_unit_of_those_they_join():
+    merged = moments_in("") + moments_in(" lbs") + moments_in(" lbs.")
+    assert_allclose(column(merged.fit()), [0, 2], atol=1e-12)
+    with pytest.raises(lw.DataError, match='"x" is in lbs'):
+        merged + moments_in(" kg")
+    with pytest.raises(lw.DataError, match="fitted on lbs"):
+        merged.fit().predict({"x": ["3 kg"]})
+
+
+def test_moments_keep_their_marks_for_missing(tmp_path):
+    rows = {"x": [1, 2, 4, -999], "y": [2, 4, 8, 5]}
+    lw.Moments.compute(rows, "y ~ x", na=["-999"]).save(tmp_path / "moments.json")
+    model = (moments_in("") + lw.Moments.load(tmp_path / "moments.json")).fit()
+    assert_allclose(model.predict({"x": [3, -999]})[:, 0], [6, np.nan])

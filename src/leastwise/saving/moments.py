@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import DenseMoments
 from leastwise.design.training_summary import ColumnRange, LevelCounts, TrainingSummary
-from leastwise.fitting.data.moments import SavedMoments
+from leastwise.fitting.data.moments import SavedMoments, units_of
 from leastwise.saving.encoding import (
     restore_column_types,
     restore_encoding,
@@ -57,6 +57,8 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
             columns[0]: counts.order for columns, counts in summary.levels.items() if counts.order
         },
         storage=save_storage(summary.storage),
+        units=saved_moments.units,
+        na=saved_moments.na,
     )
     return MOMENTS_FILE.encode(saved)
 
@@ -79,9 +81,12 @@ def _restore(saved: schema.Moments) -> SavedMoments:
         },
         storage=restore_storage(saved.storage),
     )
+    column_types = restore_column_types(saved.readings)
     return SavedMoments(
         encoding=restore_encoding(saved.encoding),
-        column_types=restore_column_types(saved.readings),
+        column_types=column_types,
+        units=units_of(column_types) | saved.units,  # format 1 has only those of the features
+        na=saved.na,
         intercept=saved.intercept,
         declared=dict.fromkeys(saved.declared) | saved.bases,
         weights=saved.weights,

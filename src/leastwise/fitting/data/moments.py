@@ -22,12 +22,17 @@ from leastwise.fitting.data.table import TableData
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
-from leastwise.support.wording import listed
+from leastwise.support.wording import listed, quoted
 from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.cells.units import singular
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
 
 T = TypeVar("T")
+
+_DURATION_UNITS = {"days": "durations", "sixtieths": "durations like 1:30"}
+# A bare number takes the unit of its column, except these: 0.07 beside 5% could mean either.
+_NEVER_LEFT_UNSAID = ("%", *_DURATION_UNITS.values())
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class SavedMoments:
 
     encoding: Encoding
     column_types: dict[str, ColumnType]
+    units: dict[str, str]  # of the columns that have any, the target and the weights among them
+    na: tuple[str, ...]  # the user's own marks for a missing value
     intercept: bool
     declared: dict[str, str | None]  # the categories that the user named, with any baseline
     weights: str | None
@@ -46,10 +53,6 @@ class SavedMoments:
     @property
     def dataset(self) -> None:
         return None
-
-    @property
-    def na(self) -> tuple[str, ...]:
-        return ()
 
     @property
     def splitter(self) -> Splitter:
@@ -85,6 +88,7 @@ class SavedMoments:
     def merge(self, other: "SavedMoments") -> "SavedMoments":
         """The moments of both tables' rows, with every level that either has."""
         self._check_mergeable(other)
+        self._check_same_units(other)
         summary = self.summary.merge(other.summary)
         levels = {}
         for column in self.encoding.levels:
@@ -92,7 +96,32 @@ class SavedMoments:
             levels[column], _ = settle(counts, self.encoding.case_sensitive, by_frequency=False)
         encoding = replace(self.encoding, levels=levels)
         folds = merge_foldwise(self._widened(encoding), other._widened(encoding))
-        return replace(self, encoding=encoding, summary=summary, folds=folds)
+        # Bare numbers take the unit of the others, which new rows are then held to.
+        gained = {
+            name: other.column_types[name]
+            for name in self.column_types
+            if name in other.units and name not in self.units
+        }
+        return replace(
+            self,
+            encoding=encoding,
+            column_types=self.column_types | gained,
+            units=other.units | self.units,
+            na=tuple(dict.fromkeys(self.na + other.na)),
+            summary=summary,
+            folds=folds,
+        )
+
+    def _check_same_units(self, other: "SavedMoments") -> None:
+        for name in self.units | other.units:
+            ours = self.units.get(name, "")
+            theirs = other.units.get(name, "")
+            if not _can_be_pooled(ours, theirs):
+                raise DataError(
+                    f"{quoted(name)} is in {ours or 'plain numbers'} in one set of moments, but in "
+                    f"{theirs or 'plain numbers'} in the other. Convert one table, and compute "
+                    "its moments again."
+                )
 
     def _check_mergeable(self, other: "SavedMoments") -> None:
         their_aspects = other._aspects()
@@ -137,6 +166,22 @@ class SavedMoments:
         return [fold.select(sources) for fold in self.folds]
 
 
+def units_of(column_types: dict[str, ColumnType]) -> dict[str, str]:
+    """What each column's numbers count, for those whose cells say."""
+    units = {
+        name: _DURATION_UNITS.get(entry.duration) or entry.currency + entry.unit
+        for name, entry in column_types.items()
+    }
+    return {name: unit for name, unit in units.items() if unit}
+
+
+def _can_be_pooled(unit: str, other: str) -> bool:
+    """Whether numbers in these units can share a column. Either may be empty, for bare numbers."""
+    if unit and other:
+        return singular(unit) == singular(other)
+    return (unit or other) not in _NEVER_LEFT_UNSAID
+
+
 def _position_in_term(encoding: Encoding, term: Term, levels: dict[str, str | None]) -> int:
     """Which of a term's columns has these levels. None stands for a new one."""
     codes = [
@@ -168,9 +213,14 @@ def _moments_of(dataset: Dataset) -> SavedMoments:
         )
     data = TableData(dataset)
     precise = Pass.first(data.rows.shape, dataset.fold_count).refined(data.rows.shape)
+    used = dataset.specification.columns
+    below_header = {name: unit for name, unit in dataset.scan.table.units.items() if name in used}
+    in_cells = units_of({name: dataset.reader.column_types[name] for name in used})
     return SavedMoments(
         encoding=data.encoder.encoding,
         column_types=data.column_types,
+        units=below_header | in_cells,
+        na=data.na,
         intercept=data.intercept,
         declared=data.encoder.declared,
         weights=data.weights,

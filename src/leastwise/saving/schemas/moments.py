@@ -24,3 +24,5 @@ class Moments(moments_1.Moments):
     declared: list[str] = field(default_factory=list)  # categories named without a baseline
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categories
     storage: dict[str, Storage] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    na: tuple[str, ...] = ()
