@@ -123,6 +123,24 @@ def test_codes_keep_their_spelling_where_they_look_like_numbers(
 
 
 @pytest.mark.parametrize(
+    ("cells", "coefficients"),
+    [
+        (["48201", "36061"] * 40 + ["01001"] * 10, 3),  # codes, whose zeros come late
+        (["12", "3", "145"] * 25 + ["07"] * 15, 2),  # numbers, though the last rows look like codes
+        ([f"{pressure}psi" for pressure in range(90)], 2),  # no few rows show that psi is a unit
+        (["7"] * 60 + [f"T{ticket}" for ticket in range(30)], 31),  # nor that these are no slips
+    ],
+)
+def test_a_column_has_the_meaning_that_all_its_rows_show(folder, either_way, cells, coefficients):
+    rows = [f"{cell},{row % 7}\n" for row, cell in enumerate(cells)]
+    files = folder(*("x,y\n" + "".join(rows[start : start + 10]) for start in range(0, 90, 10)))
+    model = lw.fit(files, "y ~ x")
+    expected = lw.fit({"x": cells, "y": [row % 7 for row in range(90)]}, "y ~ x")
+    assert (len(terms(model)), terms(model)) == (coefficients, terms(expected))
+    assert_allclose(column(model), column(expected), atol=1e-10)
+
+
+@pytest.mark.parametrize(
     ("first", "second", "meaning"),
     [
         ([True, False, True], [0, 1, 1], "true and false"),

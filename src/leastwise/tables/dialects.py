@@ -13,6 +13,7 @@ from string import digits
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from leastwise.core.arrays import Floats
 from leastwise.options import DecimalMark
@@ -177,7 +178,8 @@ class Dialects:
 
     def _first_sizes(self, name: str, file: int) -> dict[DecimalMark, Floats]:
         """With each decimal mark, log |x| of the first numbers in a file's column."""
-        values = either_way(self._files[file].sample().series(name))
+        cells = self._files[file].sample().series(name)
+        values = either_way(cells if cells.dtype.is_numeric() else cells.cast(pl.String))
         with np.errstate(divide="ignore"):
             sizes = np.log(np.abs(values.astype(float)))
         return dict(zip(DECIMAL_MARKS, sizes, strict=True))

@@ -119,8 +119,17 @@ class Scan:
     def evidence(self, columns: Iterable[str]) -> dict[str, Evidence]:
         """What the cells of each of these columns could be, over the whole table."""
         surveys = self.reduce(Surveyor(tuple(columns), self.options.na), merge_by_key)
+        # What a chunk made of its own cells may not hold for the column: then look again.
+        altered = {name for name, survey in surveys.items() if survey.lost_spellings()}
+        altered -= self.request.as_text
+        if altered:
+            self._read_as_written(altered)
+        with_units = frozenset(name for name, survey in surveys.items() if survey.missed_a_unit())
+        if again := tuple(name for name in surveys if name in altered or name in with_units):
+            surveyor = Surveyor(columns=again, na=self.options.na, with_units=with_units)
+            surveys = surveys | self.reduce(surveyor, merge_by_key)
         self._surveys |= surveys
-        return {name: survey.whole() for name, survey in surveys.items()}
+        return {name: survey.whole for name, survey in surveys.items()}
 
     def decide(
         self, kind: Kind, name: str, trained: ColumnType | None = None, *, quietly: bool = False
@@ -141,16 +150,13 @@ class Scan:
             if by_file := dialects.column_types(kind, name, survey.by_file, trained):
                 self._types_by_file[name] = by_file
                 return by_file[min(by_file)]
-        return decide(kind, name, survey.whole(), conventions, trained)
+        return decide(kind, name, survey.whole, conventions, trained)
 
     def reader(
         self, column_types: dict[str, ColumnType], spellings: dict[str, str] | None = None
     ) -> Reader:
         """A reader of columns whose types are decided. `spellings` has the table's own names."""
         spellings = spellings or {name: name for name in column_types}
-        self._read_as_written(
-            spellings[name] for name, decided in column_types.items() if decided.kind == "category"
-        )
         exceptions = {
             (name, file): own
             for name, usual in column_types.items()
@@ -164,18 +170,9 @@ class Scan:
             exceptions=exceptions,
         )
 
-    def _read_as_written(self, categories: Iterable[str]) -> None:
-        """Start again if some chunk of a category was taken for numbers, which makes 1 of 001."""
-        altered = {
-            name
-            for name in categories
-            if name not in self.request.as_text
-            and name in self._surveys
-            and self._surveys[name].came_as_numbers
-        }
-        if not altered:
-            return
-        self.request = self.request._replace(as_text=self.request.as_text | altered)
+    def _read_as_written(self, columns: set[str]) -> None:
+        """From now on, keep the spelling of these columns' cells."""
+        self.request = self.request._replace(as_text=self.request.as_text | columns)
         self.answers = []
         if self._kept:
             self._kept = list(self.table.chunks(self.request))

@@ -28,10 +28,7 @@ Duration = Literal["", "days", "sixtieths"]
 # "yyyymm": 201907 is 1 July 2019. "season": 2005/06 is 1 January 2005, and not a month.
 Period = Literal["", "yyyymm", "season"]
 
-# A few words among numbers are slips, to be pointed out. More distinct words than this mark codes,
-# such as ticket numbers...
-STRAY_WORDS_AT_MOST = 20
-# ...unless at least this share of the cells are numbers all the same.
+# Many distinct words mark codes, unless at least this share of the cells are numbers all the same.
 OVERWHELMING_SHARE = 0.9
 
 _PERIOD_NAMES = {"yyyymm": "months, written like 201907", "season": "seasons, like 2005/06"}
@@ -71,7 +68,7 @@ def likely_kind(evidence: Evidence) -> Kind:
         return "category"
     readable = max(numbers, dates)
     is_mostly_words = 2 * readable <= filled
-    holds_codes = evidence.words > STRAY_WORDS_AT_MOST and readable < OVERWHELMING_SHARE * filled
+    holds_codes = evidence.has_many_words and readable < OVERWHELMING_SHARE * filled
     if is_mostly_words or holds_codes:
         return "category"
     # 20240131 fits both, and a whole column of such numbers is no coincidence.

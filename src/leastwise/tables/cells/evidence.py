@@ -30,6 +30,7 @@ from leastwise.tables.cells.periods import (
     parse_compact_months,
     parse_seasons,
 )
+from leastwise.tables.cells.suffixes import Suffixed
 from leastwise.tables.cells.text import MISSING_MARK, MISSING_NUMBER, Text
 from leastwise.tables.cells.traits import (
     LABELS_AT_MOST,
@@ -48,8 +49,9 @@ _DATE_STYLES = ("date", *ORDERS)  # with its fields in any order, and in each
 # How a cell can have two meanings: 1,234 and 01/02/2024 and 31/12/49.
 Ambiguity = Literal["number", "date", "short year"]
 
-# More distinct cells than this, like 12psi, 31psi…, are measurements and not codes.
-CODES_AT_MOST = 12
+# A few words among numbers are slips, to be pointed out. More distinct words than this mark codes,
+# such as ticket numbers.
+STRAY_WORDS_AT_MOST = 20
 # Only the commonest affixes of a chunk are kept, because free text can have thousands.
 AFFIXES_KEPT = 20
 
@@ -86,7 +88,8 @@ class Evidence:
     ambiguous: dict[Ambiguity, Cell] = field(default_factory=dict)  # the first of each kind
     affixes: Counter[Affix] = field(default_factory=Counter)  # of the numbers other than zero
     affix_cells: dict[Affix, Cell] = field(default_factory=dict)  # the first with each
-    words: int = 0  # at least this many distinct cells are neither numbers nor dates
+    words: frozenset[str] = frozenset()  # neither numbers nor dates; stops growing past the limit
+    suffixed: Suffixed = field(default_factory=Suffixed)
     unusable: str = ""  # a dtype that cannot be a feature
     is_declared: bool = False  # whether its dtype makes it a category
     traits: Traits = field(default_factory=Traits)
@@ -101,21 +104,29 @@ class Evidence:
             ambiguous=later.ambiguous | self.ambiguous,
             affixes=self.affixes + later.affixes,
             affix_cells=later.affix_cells | self.affix_cells,
-            words=max(self.words, later.words),
+            words=self.words if self.has_many_words else self.words | later.words,
+            suffixed=self.suffixed.merge(later.suffixed),
             unusable=self.unusable or later.unusable,
             is_declared=self.is_declared or later.is_declared,
             traits=self.traits.merge(later.traits),
         )
 
+    @property
+    def has_many_words(self) -> bool:
+        return len(self.words) > STRAY_WORDS_AT_MOST
+
     def all_fit(self, style: str) -> bool:
         return self.fits[style] == self.filled
 
 
-def gather(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
-    """The evidence of one column of one chunk. `na` holds the user's own marks for missing."""
+def gather(chunk: Chunk, name: str, na: tuple[str, ...], *, has_unit: bool = False) -> Evidence:
+    """The evidence of one column of one chunk. `na` holds the user's own marks for missing.
+
+    `has_unit` says that the whole column shows cells like 31psi to be no codes.
+    """
     column = chunk.columns[name]
     if is_text(column):
-        return _TextSurvey(chunk, name, na).evidence()
+        return _TextSurvey(chunk, name, na, has_unit=has_unit).evidence()
     if isinstance(column, np.ndarray):
         return _of_numbers(column, rows=chunk.count, filled=chunk.count)
     return _of_typed_series(column, rows=chunk.count)
@@ -175,10 +186,12 @@ def _compact_date_styles(column: RawColumn) -> tuple[str, ...]:
 class _TextSurvey:
     """Tries a column of text in every style. Each mask has one entry for each distinct cell."""
 
-    def __init__(self, chunk: Chunk, name: str, na: tuple[str, ...]) -> None:
+    def __init__(self, chunk: Chunk, name: str, na: tuple[str, ...], *, has_unit: bool) -> None:
         self.chunk = chunk
         self.name = name
         self.na = na
+        self.has_unit = has_unit
+        self.suffixed = Suffixed()
         self.text = Text.of(chunk, name)
         self.filled = ~self.text.is_missing(MISSING_NUMBER, na)
         no_cell = np.zeros(len(self.filled), bool)
@@ -204,7 +217,10 @@ class _TextSurvey:
         numbers = parsed_numbers(self.chunk, self.name)
         with_point = numbers["."].to_numpy()
         with_comma = numbers[","].to_numpy()
-        candidates = self.filled & ~_codes(numbers)
+        self.suffixed = Suffixed.of(self.text.distinct, numbers)
+        candidates = self.filled
+        if not (self.has_unit or self.suffixed.are_measurements):
+            candidates = candidates & ~numbers["may_be_code"].to_numpy()
         self.fits["."] = candidates & ~np.isnan(with_point)
         self.fits[","] = candidates & ~np.isnan(with_comma)
         self.fits["number"] = self.fits["."] | self.fits[","]
@@ -277,6 +293,7 @@ class _TextSurvey:
         is_word = self.filled
         for style in self.fits.keys() & {"number", "date", "duration", "season"}:
             is_word = is_word & ~self.fits[style]
+        first_words = np.flatnonzero(is_word)[: STRAY_WORDS_AT_MOST + 1]
         return Evidence(
             rows=self.chunk.count,
             filled=self.text.count_rows(self.filled),
@@ -285,7 +302,8 @@ class _TextSurvey:
             ambiguous=ambiguous,
             affixes=self.affixes,
             affix_cells=self.affix_cells,
-            words=int(is_word.sum()),
+            words=frozenset(self.text.distinct.gather(first_words)),
+            suffixed=self.suffixed,
             is_declared=self.chunk.series(self.name).dtype != pl.String,
             traits=self._traits(),
         )
@@ -303,13 +321,3 @@ class _TextSurvey:
 
     def _first(self, chosen: Mask) -> Cell:
         return self.text.first(chosen, self.chunk, self.name)
-
-
-def _codes(numbers: pl.DataFrame) -> Mask:
-    """Which cells are codes, such as 1Fam. None is, if many share a suffix that must be a unit."""
-    may_be_code = numbers["may_be_code"].to_numpy()
-    suffixes = numbers["unit"].filter(may_be_code).unique()
-    share_a_word = len(suffixes) == 1 and len(suffixes[0]) > 1
-    if share_a_word and may_be_code.sum() > CODES_AT_MOST:
-        return np.zeros_like(may_be_code)
-    return may_be_code

@@ -116,6 +116,7 @@ class _Member(Table):
         return request._replace(
             columns=tuple(self.spellings[name] for name in request.columns),
             as_text=frozenset(self.spellings[name] for name in request.as_text),
+            as_numbers=frozenset(self.spellings[name] for name in request.as_numbers),
         )
 
     def _renamed(self, chunk: Chunk, request: Request) -> Chunk:
