@@ -214,7 +214,8 @@ def _moments_of(dataset: Dataset) -> SavedMoments:
     data = TableData(dataset)
     precise = Pass.first(data.rows.shape, dataset.fold_count).refined(data.rows.shape)
     used = dataset.specification.columns
-    below_header = {name: unit for name, unit in dataset.scan.table.units.items() if name in used}
+    table = dataset.scan.table
+    below_header = {name: unit for name, unit in table.units.items() if name in used}
     in_cells = units_of({name: dataset.reader.column_types[name] for name in used})
     return SavedMoments(
         encoding=data.encoder.encoding,
