@@ -72,6 +72,11 @@ CELLS = {
     ),
     "compact dates": ("INTEGER", [20200105, 20200229, 20211231, None], {}),
     "compact decimals": (DOUBLE, [20200105.0, 20200229.0, 20211231.0], {}),
+    "compact months": ("INTEGER", [201907, 201912, 202001, 202002], {}),
+    "months of offices": ("TEXT", ["2019M01", "2019M02", "2020M12"], {}),
+    "marks of offices": ("TEXT", ["1", ":", "2.5", ": c", "7", "9", "4"], {"missing": "impute"}),
+    "NA as a level": ("TEXT", ["NA", "ZA", "BW", "", "za"], {}),
+    "leading zeros": ("TEXT", ["01001", "01003", "12001"], {}),
     "months": ("TEXT", ["2020-01", "2020-02", "2021-12"], {}),
     "day first": ("TEXT", ["31/01/2024", "01/02/2024 09:30", "05/03/2023"], {}),
     "month first": ("TEXT", ["01/31/2024", "01/02/2024", "05/03/2023"], {}),
@@ -250,6 +255,21 @@ def test_what_has_no_sql_is_refused_by_name():
     zoned = [instant.replace(tzinfo=UTC) for instant in INSTANTS]
     model, _, _ = fitted({"x": ("", zoned)}, "y ~ C(x)")
     with pytest.raises(lw.OptionError, match='cannot read "x", which holds times with a zone'):
+        model.export("sql")
+
+
+@pytest.mark.parametrize(
+    ("cells", "reading"),
+    [
+        ([timedelta(hours=1), timedelta(hours=30), timedelta(0)], "durations"),
+        (["1:20:00", "0:45:10", "2:00:00"], "durations"),
+        (["2005/06", "2012/13", "2013/14"], "seasons"),
+        (["22*", "3", "5", "8"], "numbers with footnote marks"),
+    ],
+)
+def test_a_reading_that_sql_lacks_is_refused_by_name(cells, reading):
+    model, _, _ = fitted({"x": ("", cells)})
+    with pytest.raises(lw.OptionError, match=f'cannot read "x", which holds {reading}'):
         model.export("sql")
 
 

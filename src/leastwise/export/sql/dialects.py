@@ -29,6 +29,8 @@ class Dialect:
     exact_text: str = ""
     # Whether a value is stored as text.
     is_text: str = ""
+    # Whether a value is stored as a finite number, which spares the far slower look at its text.
+    is_number: str = ""
     # A column of any type as a double.
     any_as_double: str = ""
     # Text without those of some characters that it starts with.
@@ -88,8 +90,18 @@ class Dialect:
 SHARED = Dialect(is_text="TYPEOF({0}) IN ('text', 'VARCHAR')")
 
 _KNOWN = {
-    "sqlite": replace(SHARED, exact_text="CAST({0} AS TEXT)"),
-    "duckdb": replace(SHARED, exact_text='CAST({0} AS TEXT) COLLATE "C"'),
+    "sqlite": replace(
+        SHARED,
+        exact_text="CAST({0} AS TEXT)",
+        is_number="TYPEOF({0}) IN ('integer', 'real') AND ABS({0}) < 1e308",
+    ),
+    "duckdb": replace(
+        SHARED,
+        exact_text='CAST({0} AS TEXT) COLLATE "C"',
+        is_number=(
+            "TYPEOF({0}) IN ('DOUBLE', 'BIGINT', 'INTEGER') AND ISFINITE(TRY_CAST({0} AS DOUBLE))"
+        ),
+    ),
     "postgres": Dialect(
         exact_text='CAST({0} AS TEXT) COLLATE "default"',
         is_text="CAST(PG_TYPEOF({0}) AS TEXT) IN ('text', 'character varying', 'character')",

@@ -17,7 +17,11 @@ DIGITS = "0123456789"
 
 def numeric_value(column: Column) -> str:
     """The cell's number, NULL if it is missing, and an error if it is anything else."""
-    branches = [*column.own_marks(), (_is_stored_plainly(column), stored_double(column))]
+    stored = stored_double(column)
+    is_number = column.dialect.is_number.format(column.identifier)
+    branches = [(is_number, stored)] if is_number else []
+    branches += column.own_marks()
+    branches.append((_is_stored_plainly(column), stored))
     branches.append(column.usual_marks())
     branches += [(f"{column.lowered} = '{word}'", number(bit)) for word, bit in BOOLEANS.items()]
     if _may_be_formatted(column):
