@@ -87,9 +87,7 @@ class _Field(NamedTuple):
 def parse_dates(lowered: pl.Series) -> dict[DateOrder, Floats]:
     """The days under each order of the fields. A cell that shows its own order fits them all."""
     mondays = _mondays(lowered)
-    for pattern, replacement in _RESPELLINGS.items():
-        lowered = lowered.str.replace_all(pattern, replacement)
-    pieces = lowered.str.extract_groups(_DATE_AND_TIME).struct.unnest()
+    pieces = _respelled(lowered).str.extract_groups(_DATE_AND_TIME).struct.unnest()
     if pieces["first"].null_count() == len(pieces):
         return dict.fromkeys(ORDERS, mondays)
     time_of_day = _seconds_past_midnight(pieces) / SECONDS_PER_DAY
@@ -115,6 +113,13 @@ def native_days(dates: pl.Series) -> Floats:
     whole_days = (microseconds // MICROSECONDS_PER_DAY).to_numpy()
     seconds = (microseconds % MICROSECONDS_PER_DAY).to_numpy() / 1e6
     return whole_days + seconds / SECONDS_PER_DAY
+
+
+def _respelled(lowered: pl.Series) -> pl.Series:
+    if lowered.str.contains("|".join(_RESPELLINGS)).any():  # one look spares most columns them all
+        for pattern, replacement in _RESPELLINGS.items():
+            lowered = lowered.str.replace_all(pattern, replacement)
+    return lowered
 
 
 def _mondays(lowered: pl.Series) -> Floats:

@@ -239,9 +239,12 @@ class _TextSurvey:
         values = np.fmin(with_point, with_comma)[self.filled]
         if ((values >= FIRST_COMPACT_MONTH) & (values <= LAST_COMPACT_MONTH)).all():
             self.fits["yyyymm"] = ~np.isnan(parse_compact_months(self.text.distinct))
-        may_be_periods = self.text.matches(_YEAR_AND_WORD)[self.filled].all()
-        if has_other_cells or may_be_periods or (values >= FIRST_COMPACT_DATE).all():
+        if has_other_cells or (values >= FIRST_COMPACT_DATE).all() or self._may_be_periods():
             self._try_dates()
+
+    def _may_be_periods(self) -> bool:
+        has_units = any(affix.unit for affix in self.affixes)
+        return has_units and bool(self.text.matches(_YEAR_AND_WORD)[self.filled].all())
 
     def _try_durations(self, is_zero: Mask) -> None:
         durations = parsed_durations(self.chunk, self.name)
@@ -253,6 +256,8 @@ class _TextSurvey:
         self.traits["minutes first"] = has_two_fields & self.text.matches(_NO_TIME_OF_DAY)
 
     def _count_affixes(self, numbers: pl.DataFrame, chosen: Mask) -> None:
+        if not chosen.any():
+            return
         commonest = (
             numbers.with_row_index("code")
             .with_columns(rows=self.text.counts)

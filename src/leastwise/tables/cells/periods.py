@@ -26,6 +26,8 @@ def parse_compact_months(cells: pl.Series) -> Floats:
 
 def parse_seasons(cells: pl.Series) -> Floats:
     """1 January of the first year, from two years in a row, such as 2005/06 or 2005-2006."""
+    if not cells.str.contains(_SEASON).any():
+        return np.full(len(cells), np.nan)
     years = cells.str.extract_groups(_SEASON).struct.unnest().cast(pl.Float64)
     start = years["start"].to_numpy()
     end = years["end"].to_numpy()

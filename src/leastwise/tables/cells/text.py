@@ -104,7 +104,8 @@ class Text:
 
     def is_na_code(self, own_marks: tuple[str, ...]) -> Mask:
         """Which distinct cells are NA in capitals, unless the user named that as missing."""
-        return (self.distinct == "NA").to_numpy() & ~self.is_missing(frozenset(), own_marks)
+        is_named = any(mark.strip().lower() == "na" for mark in own_marks)
+        return (self.distinct == "NA").to_numpy() & (not is_named)
 
     def is_among(self, words: Collection[str]) -> Mask:
         """Which distinct cells, in lower case, are one of these words."""
