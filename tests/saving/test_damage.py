@@ -92,7 +92,8 @@ def check_change(name, path, value):
             use(opened.fit(), FRAME)
             use((opened + opened).fit(penalty="ridge", strength=0.1), FRAME)
         else:
-            use(opened, FORMATS / f"{name}.csv")
+            rows = FORMATS / f"{name}.csv"
+            use(opened, rows if rows.exists() else FRAME)
 
 
 @settings(max_examples=5 * settings().max_examples)
