@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from oracle import column, terms
 
 import leastwise as lw
+from leastwise.support.addresses import without_secrets
 
 SECRET = "s3cr3t"
 CSV = "x,y\n" + "".join(f"{x},{2 * x + 1}\n" for x in range(12))
@@ -150,3 +151,8 @@ def test_an_address_in_the_wrong_place_keeps_its_secret(server, run):
     with pytest.raises(lw.LeastwiseError) as refusal:
         lw.load(address)
     assert SECRET not in str(refusal.value)
+
+
+@pytest.mark.parametrize("user", ["bob:1234/secret", "secret/key", "secret:12?x"])
+def test_a_password_with_a_bare_slash_is_hidden_too(user):
+    assert without_secrets(f"https://{user}@127.0.0.1/a.csv") == "https://…"

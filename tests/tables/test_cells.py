@@ -216,3 +216,10 @@ def test_awkward_periods(data, name, column, spelling):
 def test_awkward_files_that_are_refused(data, name):
     with pytest.raises(lw.DataError, match=r"(?s)row \d.*--categorical"):
         lw.fit(data / "awkward" / name, target="y")
+
+
+@pytest.mark.parametrize(("trained", "given"), [("m", "ms"), ("mW", "MW")])
+def test_every_letter_of_a_short_unit_counts_when_predicting(trained, given):
+    model = lw.fit({"x": [f"{x} {trained}" for x in range(9)], "y": list(range(9))}, "y ~ x")
+    with pytest.raises(lw.DataError, match=f"is in {given}, but the model"):
+        model.predict({"x": [f"3 {given}"]})

@@ -233,3 +233,25 @@ def test_awkward_files(data, file, formula, intercept, others):
 def test_an_index_below_stacked_headings_has_its_own_name(write):
     saved = text("Price,y,x", "Ticker,ZZZ,ZZZ", "Day,,", *rows("{i},{y},{x}"))
     assert terms(lw.fit(write(saved), "y ~ Day"))[1] == "Day"
+
+
+def test_a_row_of_words_after_an_empty_row_does_not_end_the_table(write):
+    path = write(with_lines("", "late,refused,declined"))
+    assert_fits_all(lw.fit(path, "y ~ x", na=["refused", "declined"]))
+    with pytest.raises(lw.DataError, match=r"refused|declined"):
+        lw.fit(path, "y ~ x")
+
+
+@pytest.mark.parametrize("word", ["lakh", "Millionen", "kg"])
+def test_a_multiple_or_a_unit_is_not_a_remark(write, word):
+    path = write(with_lines(f"a 3 730 {word}", pattern="r{i} {x} {y}", header="id x y"))
+    with pytest.raises(lw.DataError, match="row 302"):
+        lw.fit(path, "y ~ x")
+
+
+def test_rotated_files_are_read_and_overlapping_names_are_read_once(write):
+    first = write(text(HEADER, *rows()[:300]), "log.csv")
+    write(text(HEADER, *rows()[300:]), "log.csv.1")
+    folder = first.parent
+    for source in (folder, [folder, first], [folder, folder / "*.csv"]):
+        assert_fits_all(lw.fit(source, "y ~ x"))

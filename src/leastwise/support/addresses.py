@@ -17,12 +17,18 @@ def without_secrets(name: str) -> str:
     if not is_address(name):
         return name
     address = name.strip()
-    if not is_well_formed(address):  # there is no telling which part is the password
+    if not is_well_formed(address) or _may_have_split_password(address):
         scheme = address.partition(":")[0]
         return f"{scheme}://…"
     parts = urlparse(address)
     host = parts.netloc.rpartition("@")[2]
     return f"{parts.scheme}://{host}{parts.path}"
+
+
+def _may_have_split_password(address: str) -> bool:
+    """Whether an @ comes after the host, as it does if a password holds a bare / ? or #."""
+    parts = urlparse(address)
+    return "@" in (parts.path or parts.query + parts.fragment)
 
 
 def is_well_formed(address: str) -> bool:

@@ -130,7 +130,7 @@ def _check_same_as_trained(evidence: Evidence, found: str, trained: str) -> None
     """Refuse a currency or a unit other than the one that the model was fitted on."""
     if not found or not trained:
         return
-    if found.lower().removesuffix("s") == trained.lower().removesuffix("s"):
+    if singular(found) == singular(trained):
         return
     cell = next(cell for affix, cell in evidence.affix_cells.items() if found in affix)
     raise DataError(

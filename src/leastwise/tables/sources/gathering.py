@@ -37,16 +37,20 @@ def open_name(name: str, open_file: Opener) -> Table:
 
 
 def open_names(names: Sequence[str], open_file: Opener, label: str) -> Table:
-    """Any mixture of folders, patterns and files."""
+    """Any mixture of folders, patterns and files. Where they overlap, a file is read once."""
+    listings = [list_files(name) for name in names]
+    single_files = [name for name, listing in zip(names, listings, strict=True) if not listing]
+    taken = {Path(name).expanduser().resolve() for name in single_files}
     tables = []
     skipped = []
-    for name in names:
-        if listing := list_files(name):
-            opened = _open_listing(listing, open_file)
+    for name, listing in zip(names, listings, strict=True):
+        if listing is None:
+            tables.append(open_file(name))
+        elif fresh := [file for file in listing.files if file.resolve() not in taken]:
+            taken.update(file.resolve() for file in fresh)
+            opened = _open_listing(listing._replace(files=fresh), open_file)
             tables += opened.tables
             skipped += opened.skipped
-        else:
-            tables.append(open_file(name))
     return _joined(_Opened(tables=tables, skipped=skipped), _shared_root(names), label)
 
 

@@ -85,6 +85,7 @@ def _of_folders(folders: list[Path]) -> Listing:
     stems = {file.with_suffix("") for file in named}
     copies = {file for file in named | doubtful if file.with_suffix("") in named}
     copies |= {file for file in doubtful if file.with_suffix("") in stems}
+    copies = {file for file in copies if not file.suffix[1:].isdecimal()}  # a.csv.1 is rotated
     files = _once_each((named | doubtful) - copies)
     skipped += set(visible).difference(files)
     return Listing(

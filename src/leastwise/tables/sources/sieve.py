@@ -21,8 +21,9 @@ from leastwise.tables.sources.rows import Row, count_filled, is_number, is_word,
 MOST_TITLE_ROWS = 20
 
 _COMMENT_AFTER_VALUE = re.compile(r"(\S+)\s+#.*")
-# After a number these are part of it, so they must not be set aside as a remark.
-_SCALE = re.compile(r"(thousand|[mb]illion|trillion)s?|[kmbt]|bn|mn|%", re.IGNORECASE)
+# These may be part of the number before them, so they are no remark: a multiple, or a lone unit.
+_MULTIPLE = r"(dozen|hundred|thousand|lakh|crore|\w+illi(on|ard))\w*( .*)?"
+_PART_OF_NUMBER = re.compile(rf"{_MULTIPLE}|([kmbt%]|bn|mn) .*|\S{{1,3}}", re.IGNORECASE)
 
 
 class NumberedRow(NamedTuple):
@@ -120,11 +121,12 @@ class Sieve:
         follows_empty_row = len(titles) < len(self._gap)
         if not follows_empty_row or cells in self.layout.top_rows or is_marked_remark(row):
             return False
-        # A row of data may have a word for a number, but hardly a different word for each.
+        # A row of data may have words for its numbers, so it takes a title or another width too.
         words = self.usual.over_numbers(row)
         are_headings = all(map(is_word, cells[1:])) and not is_number(cells[0]) and any(words)
         are_distinct = len(set(words)) == len(words)
-        is_telling = has_new_title or count_filled(words) > 1
+        is_other_shape = len(cells) != self.usual.width and count_filled(words) > 1
+        is_telling = (has_new_title or is_other_shape) and not self.usual.has_label(row[0])
         return are_headings and are_distinct and is_telling
 
     def _is_new_title(self, row: Row) -> bool:
@@ -180,5 +182,6 @@ class Sieve:
         values = row[: last + 1]
         following = row[last + 1].strip()
         is_comment = following == "#" or following.startswith("# ")
-        is_remark = self.is_spaced and is_word(following) and not _SCALE.fullmatch(following)
+        rest = " ".join(row[last + 1 :]).strip()
+        is_remark = self.is_spaced and is_word(following) and not _PART_OF_NUMBER.fullmatch(rest)
         return list(values) if (is_comment or is_remark) and self.usual.fits(values) else None
