@@ -327,3 +327,13 @@ def test_the_file_behind_a_stream_is_not_overwritten(run, write, monkeypatch):
     with path.open() as stream, pytest.raises(lw.FileError, match="is an input"):
         lw.fit(stream, "y ~ x", report=path)
     assert path.read_bytes() == CSV
+
+
+def test_an_undeclared_code_with_a_label_is_named(tmp_path):
+    frame = pd.DataFrame({"x": [1.0, 2, 3, 4, 5, -9], "y": [2.0, 3, 5, 4, 7, 1]})
+    labels = {"x": {1: "Never", 5: "Always", -9: "Refused"}}
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels=labels)
+    note = messages(lw.fit(tmp_path / "t.sav", "y ~ x"), "assumed")
+    assert '-9 "Refused" in x' in note
+    assert "Always" not in note
+    assert lw.fit(tmp_path / "t.sav", "y ~ x", na=["-9"]).to_dict()["rows"]["used"] == 5

@@ -122,7 +122,7 @@ class Model(Presentation):
         return design_matrix(self._result, data, TableOptions.of(**reading))
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON. The file holds no row, and none can be worked out from it."""
+        """Write the model as JSON. It holds no row, and hides those that the fit singles out."""
         from leastwise.saving.model import encode_model
         from leastwise.saving.privacy import shareable
 

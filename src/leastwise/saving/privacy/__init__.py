@@ -83,7 +83,7 @@ def _withheld_note(*, every_interval: bool) -> Finding:
         "withheld",
         f"Under {FEWEST_ROWS} rows have some level or pattern to themselves. To hide them, the "
         f"saved model gives {affected} no classical interval, rounds its scores, and quotes no "
-        "effect that is an average.",
+        "effect that is an average. Its predictions for those rows are still near their targets.",
     )
 
 

@@ -9,7 +9,7 @@ import polars as pl
 import pyreadstat
 
 from leastwise.errors import DataError
-from leastwise.support.wording import listed
+from leastwise.support.wording import listed, quoted
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.frames import FrameTable
 from leastwise.tables.sources.signatures import Package
@@ -27,12 +27,17 @@ def open_package_file(content: Content, kind: Package, encoding: str | None) -> 
     """The table, with its declared missing values missing, and its labelled codes as categories."""
     frame, value_labels = _read(content, kind, encoding)
     categories = []
+    odd_codes = []
     for name, labels in value_labels.items():
         if _has_word_labels(frame[name], labels):
             categories.append(_as_category(frame[name], labels))
+        elif frame[name].dtype.is_numeric():
+            odd_codes += _odd_codes(frame[name], labels)
     table = FrameTable(frame.with_columns(categories), content.label)
     if categories:
         table.assume(f"value labels as the levels of {listed(each.name for each in categories)}")
+    if odd_codes:
+        table.assume(f"{listed(odd_codes)} as numbers (use --na for codes that mean missing)")
     return table
 
 
@@ -82,6 +87,19 @@ def _has_word_labels(column: pl.Series, labels: Labels) -> bool:
     words = pl.Series([labels.get(value, "").strip() for value in values])
     is_number = words.cast(pl.Float64, strict=False).is_not_null()
     return not ((words == "") | is_number).any()
+
+
+def _odd_codes(column: pl.Series, labels: Labels) -> list[str]:
+    """Labelled values that lie apart from the others, as -9 for "Refused" does."""
+    values = column.drop_nulls().unique().sort().to_list()
+    plain = [value for value in values if value not in labels]
+    if not plain:
+        return []
+    return [
+        f"{value:g} {quoted(labels[value])} in {column.name}"
+        for value in values
+        if not plain[0] - 1 <= value <= plain[-1] + 1  # the ends of a scale are next to the rest
+    ]
 
 
 def _as_category(column: pl.Series, labels: Labels) -> pl.Series:
