@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
+from leastwise.design.encoder import Encoding
 from leastwise.design.model_matrix import Design
 from leastwise.figures import DescentRecord, Metrics, PenaltyRecord, Statistics
 from leastwise.findings import Finding
@@ -108,6 +109,10 @@ class Result:
     summary: Summary
     estimability: Estimability | None = None  # None if the columns obey no relation
     smearing: Smearing | None = None  # None if the target is not transformed, and in format 1
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.design.encoding
 
     @cached_property
     def coefficients(self) -> Coefficients:

@@ -17,7 +17,7 @@ Restore = Callable[[Floats], Floats]
 
 def choose_back_transform(result: Result, asked: str) -> Restore:
     """What turns a fitted value into the target's median or, by smearing, its mean."""
-    target = result.design.encoding.target
+    target = result.encoding.target
     if asked == "median" or not target.steps:
         return target.restore
     if result.smearing is None:
@@ -35,7 +35,7 @@ def in_original_units(
 
     Limits for a new row are quantiles, and stay so. Limits for the mean go with the prediction.
     """
-    target = result.design.encoding.target
+    target = result.encoding.target
     restore_limit = back_transform if interval_kind == "mean" else target.restore
     return {
         name: back_transform(values) if name == "prediction" else restore_limit(values)
@@ -65,7 +65,7 @@ def flag_beyond_range(
 
 
 def _is_beyond_range(values: Floats, result: Result) -> Mask:
-    target = result.design.encoding.target
+    target = result.encoding.target
     noise = result.summary.statistics.get("residual_std_error") or 0.0
     slack = ROUNDING * (abs(result.intercept) + noise)
     return target.is_beyond_range(values - slack) & target.is_beyond_range(values + slack)

@@ -63,7 +63,7 @@ def _relation(result: Result) -> str:
     """Judged by the F test or, for a fit that has no tests, by the error on held-out rows."""
     summary = result.summary
     statistics = summary.statistics
-    target = result.design.encoding.target
+    target = result.encoding.target
     if "r_squared" not in statistics:  # only a model from an earlier release lacks it
         return NOT_KNOWN
     r_squared = statistics["r_squared"]
@@ -149,7 +149,7 @@ def _direction(result: Result) -> str:
 def _linearity(result: Result) -> str:
     """The term that would help most or, failing that, the curves and products that already do."""
     summary = result.summary
-    encoding = result.design.encoding
+    encoding = result.encoding
     if gain := _best_addition(result, kinds=MISSING_TERMS):
         return f"No. {gain}."
     if summary.statistics.get("residual_std_error") == 0:
@@ -180,7 +180,7 @@ def _best_addition(result: Result, kinds: tuple[str, ...]) -> str | None:
     best = max(suggestions, key=lambda finding: finding.evidence["gain"], default=None)
     if best is None or best.formula is None:
         return None
-    target = result.design.encoding.target
+    target = result.encoding.target
     term = best.formula.removeprefix(f"{result.design.formula} + ")
     scale = f" of {target.name()}" if target.steps else ""
     aside = ", outliers aside" if "rows_set_aside" in best.evidence else ""
@@ -193,7 +193,7 @@ def _needed_curves_and_products(result: Result) -> list[str]:
 
     Without the plain column, the test of log(x) or x^2 shows a relation, and not that it curves.
     """
-    terms = result.design.encoding.terms
+    terms = result.encoding.terms
     p_values = {
         row.term: row.p_value
         for term, row in zip(terms, result.summary.terms, strict=False)
@@ -216,7 +216,7 @@ def _prediction(result: Result) -> str:
     if name is None:
         return "Not known, since no rows were held out."
     metrics = summary.metrics[name]
-    target = result.design.encoding.target
+    target = result.encoding.target
     units = f" in the units of {target.column}" if target.steps else ""
     digits = 2 if summary.has_finding("withheld") else 4  # that model's scores are rounded
     text = (

@@ -41,7 +41,7 @@ def _share_figure(share: float | None) -> str:
 def share_notes(result: Result) -> Iterator[str]:
     """What the columns of `share_cells` mean."""
     summary = result.summary
-    target = result.design.encoding.target
+    target = result.encoding.target
     r_squared = f"the R² of {target.name()}" if target.steps else "R²"
     if has_shares(summary):
         is_sampled = summary.statistics.get("shares") == "sampled"

@@ -65,7 +65,7 @@ def direction_sentence(result: Result) -> str:
 def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
     """With no tests to go by, the claims can speak only of the model, and not of the evidence."""
     was_tested = result.summary.std_errors is not None
-    target = _rising_with_fit(result.design.encoding.target)
+    target = _rising_with_fit(result.encoding.target)
 
     def having(direction: str) -> list[VariableRow]:
         return [row for row in rows if row.direction == direction]
@@ -193,7 +193,7 @@ def _turns_sentence(design: Design, variable: str, turns: tuple[Turn, ...]) -> s
 def _amount_sentence(result: Result, shape: Shape, amount: Amount, step: Comparison) -> str:
     limits = [limit for limit in (amount.low, amount.high) if limit is not None]
     largest = step.size * max(map(abs, [amount.value, *limits]))
-    scale = TargetScale.of(result.design.encoding.target, largest)
+    scale = TargetScale.of(result.encoding.target, largest)
     change = scale.compared(step.size * amount.value)
     sentence = f"{step.phrase}, {_subject(result, scale)} is {change}"
     if not shape.is_even:

@@ -167,7 +167,7 @@ def _error_cells(name: str, metrics: Metrics) -> list[str]:
 
 def _error_notes(result: Result) -> Iterator[str]:
     summary = result.summary
-    target = result.design.encoding.target
+    target = result.encoding.target
     if target.steps:
         yield f"This table is in the units of {target.column}, and not of {target.name()}."
 
@@ -221,6 +221,6 @@ def statistics_line(result: Result) -> list[Element]:
     known = [f"{name} {figure(value)}" for name, value in figures.items() if value is not None]
     if not known:
         return []
-    target = result.design.encoding.target
+    target = result.encoding.target
     opening = f"For {target.name()}" if target.steps else "Overall"
     return footnote([f"{opening}: {', '.join(known)}."])

@@ -135,7 +135,7 @@ def _coefficients_say_it_all(result: Result, shown: list[CoefficientRow]) -> boo
     summary = result.summary
     if not summary.variables or len(shown) < len(summary.coefficients):
         return False
-    encoding = result.design.encoding
+    encoding = result.encoding
     if not all(map(encoding.is_plain, encoding.variables)):
         return False
     has_a_slope_each = all(len(members) == 1 for members in result.design.members)
@@ -174,7 +174,7 @@ def _brief_warnings(summary: Summary, pointer: str) -> list[Element]:
 def page(result: Result) -> list[Element]:
     """The answers first, then the evidence, then what was done to the data."""
     summary = result.summary
-    target = result.design.encoding.target
+    target = result.encoding.target
     return [
         Paragraph(f"What is associated with {target.column}?", "title"),
         Paragraph(_short_formula(result.design), "aside"),

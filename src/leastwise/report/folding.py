@@ -84,7 +84,7 @@ def _without_long_tail(result: Result, slopes: list[_Slope]) -> Folded:
     """Only the leading variables' curves and products: a plain slope is its variable's effect."""
     summary = result.summary
     leaders = {row.variable for row in ranked(result)[:FEWEST_LEADING]}
-    shaped = {name for name in leaders if not result.design.encoding.is_plain(name)}
+    shaped = {name for name in leaders if not result.encoding.is_plain(name)}
     slopes = [slope for slope in slopes if any(one.column in shaped for one in slope.term)]
     if not slopes:
         return Folded(rows=[], omitted=[f"all {len(summary.coefficients):,} coefficients"])

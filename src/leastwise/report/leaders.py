@@ -23,7 +23,7 @@ def share_of(row: VariableRow) -> float:
 
 def is_mostly_chance(result: Result, row: VariableRow) -> bool:
     """Whether a category owes most of its share to the number of its levels."""
-    is_category = row.variable in result.design.encoding.levels and row.level is None
+    is_category = row.variable in result.encoding.levels and row.level is None
     return is_category and _chance_share(result, row) > MOSTLY_CHANCE * share_of(row)
 
 

@@ -25,7 +25,7 @@ def summary_text(sweep: SweepResult, *, with_notes: bool, full: bool) -> list[El
 
 def page(sweep: SweepResult) -> list[Element]:
     """The whole report, with its charts."""
-    encoding = sweep.result.design.encoding
+    encoding = sweep.result.encoding
     elements: list[Element] = [
         Paragraph(f"Batch sizes and learning rates for {encoding.target.column}", "title"),
         _verdict(sweep),

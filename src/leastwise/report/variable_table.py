@@ -31,7 +31,7 @@ def variable_label(row: VariableRow) -> str:
 
 def many_levels(result: Result, row: VariableRow) -> int:
     """The levels of a category that has too many for a single effect. Otherwise zero."""
-    count = len(result.design.encoding.levels.get(row.variable, ()))
+    count = len(result.encoding.levels.get(row.variable, ()))
     return count if count > 2 else 0
 
 
@@ -61,7 +61,7 @@ def _effect_cells(result: Result, row: VariableRow) -> Cells:
 
 def _notes(result: Result, rows: Sequence[VariableRow], with_effects: bool) -> Iterator[str]:
     summary = result.summary
-    encoding = result.design.encoding
+    encoding = result.encoding
     if summary.std_errors and any(len(encoding.variables[row.variable]) > 1 for row in rows):
         yield "F tests all of a variable's terms together."
     if with_effects:
@@ -74,7 +74,7 @@ def _notes(result: Result, rows: Sequence[VariableRow], with_effects: bool) -> I
 
 def _effect_note(result: Result, rows: Sequence[VariableRow]) -> str:
     steps = sorted({_step(result, row) for row in rows if row.effect is not None}, reverse=True)
-    target = result.design.encoding.target.name()
+    target = result.encoding.target.name()
     return f"Effect is the average change in {target} {', or '.join(steps)}."
 
 

@@ -52,7 +52,7 @@ def weigh_evidence(
         return replace(evidence, obstacle="trending")
     if test.p_value is not None:
         is_found = test.p_value < 1 - confidence
-        if is_found and _is_borrowed(analysis, variable, confidence):
+        if is_found and _is_borrowed(analysis, variable, terms, confidence):
             return replace(evidence, obstacle="borrowed_evidence")
         return replace(evidence, is_found=is_found)
     if equations.classical and not equations.noise_variance:  # an exact fit leaves only rounding
@@ -62,7 +62,7 @@ def weigh_evidence(
     return replace(evidence, obstacle="untested")
 
 
-def _is_borrowed(analysis: Analysis, variable: str, confidence: float) -> bool:
+def _is_borrowed(analysis: Analysis, variable: str, terms: list[int], confidence: float) -> bool:
     """Whether a category passes its test only through a lower term that the model lacks.
 
     In `y ~ x:g`, dropping the terms of g drops the slope of x as well.
@@ -70,7 +70,6 @@ def _is_borrowed(analysis: Analysis, variable: str, confidence: float) -> bool:
     margins = analysis.submodels.missing_margins(variable)
     if not margins:
         return False
-    terms = analysis.estimate.design.encoding.variables[variable]
     p_value = analysis.wald.test(analysis.submodels.without(terms, but_for=margins)).p_value
     return p_value is None or p_value >= 1 - confidence
 

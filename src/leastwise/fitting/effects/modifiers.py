@@ -92,7 +92,8 @@ def _low_and_high(surface: Surface, points: Points, variable: str) -> list[float
     sampled = points.values[variable]
     low, high = sampled[rows_at_quantiles(sampled, points.weights, LOW_AND_HIGH)]
     if low == high:  # nearly every row has one value
-        low, high = values.low, values.high
+        low = values.low
+        high = values.high
     if low == high:
         return [low]
     decimals = 1 - math.floor(math.log10(high - low))

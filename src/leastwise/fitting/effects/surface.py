@@ -61,7 +61,9 @@ class Surface:
         self.confidence = confidence
         self.encoding = analysis.estimate.design.encoding
         self.slopes = analysis.estimate.coefficients.slopes
-        self.ranges = analysis.data.encoder.summary.ranges
+        self._estimate = analysis.estimate
+        self._training = analysis.data.encoder.summary
+        self.ranges = self._training.ranges
         dataset = analysis.data.dataset
         self._measured = measure_changes(dataset, self.encoding) if dataset else None
 
@@ -91,7 +93,7 @@ class Surface:
 
     def is_estimable(self, rows: Floats) -> Mask:
         """For each change: whether the data determine its effect."""
-        design = self.analysis.estimate.design
+        design = self._estimate.design
         is_estimable = np.count_nonzero(rows[:, design.is_unseen], axis=1) == 0
         if estimability := self.analysis.estimability:
             on_slopes = rows[:, self._matrix_columns]
@@ -125,7 +127,7 @@ class Surface:
     def plain_effects(self) -> dict[str, Effect]:
         """The slope of each number that is a term and nothing more: there may be thousands."""
         encoding = self.encoding
-        members = self.analysis.estimate.design.members
+        members = self._estimate.design.members
         slopes = {
             variable: members[terms[0]][0]
             for variable, terms in encoding.variables.items()
@@ -149,7 +151,7 @@ class Surface:
 
     def level_weights(self, variable: str) -> Floats:
         """Each level's share of the training rows."""
-        counts = self.analysis.data.encoder.summary.levels[variable,]
+        counts = self._training.levels[variable,]
         by_frequency = self.analysis.data.weight_kind == "frequency"
         weights = np.zeros(len(self.encoding.levels[variable]))
         for (name,), count in (counts.weight if by_frequency else counts.rows).items():
@@ -161,7 +163,7 @@ class Surface:
 
         The bar is lowered until two levels pass it.
         """
-        rows = self.level_weights(variable) * self.analysis.estimate.moments.rows
+        rows = self.level_weights(variable) * self._estimate.moments.rows
         for least in (max(FEWEST_ROWS, RARE_SHARE * rows.mean()), FEWEST_ROWS):
             common = np.flatnonzero(rows.round(6) >= least)
             if len(common) > 1:
@@ -204,7 +206,7 @@ class Surface:
 
     @cached_property
     def _matrix_columns(self) -> Integers:
-        return np.array(self.analysis.estimate.matrix_columns, np.intp)
+        return np.array(self._estimate.matrix_columns, np.intp)
 
     @cached_property
     def _own_columns(self) -> dict[str, int]:
@@ -218,8 +220,8 @@ class Surface:
 
     @cached_property
     def _means(self) -> Floats:
-        return rounded(self.analysis.estimate.all_moments.mean)[:-1]
+        return rounded(self._estimate.all_moments.mean)[:-1]
 
     @cached_property
     def _deviations(self) -> Floats:
-        return self.analysis.estimate.all_moments.deviations[:-1]
+        return self._estimate.all_moments.deviations[:-1]

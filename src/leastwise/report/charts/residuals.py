@@ -41,7 +41,7 @@ def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figur
         charts["qq"] = partial(quantiles, rows)
         if rows.leverages.any():
             charts["leverage"] = partial(leverage, rows)
-    encoding = result.design.encoding
+    encoding = result.encoding
     if any(map(encoding.is_numeric, encoding.terms)):
         charts["partial_residuals"] = partial(partial_residuals, result, rows)
         charts["feature"] = partial(against_feature, result, rows)
@@ -50,7 +50,7 @@ def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figur
 
 def predicted(result: Result, rows: Residuals) -> Figure:
     """The target against its prediction, in the target's own units."""
-    target = result.design.encoding.target
+    target = result.encoding.target
     actual = _actual(result, rows)
     figure, panel = one_panel()
     dots(panel, target.restore(rows.fitted), actual)
@@ -71,7 +71,7 @@ def against_feature(result: Result, rows: Residuals, feature: str | None = None)
     names = list(positions)
     name = find_column(feature or names[0], names, "The model")
     values = rows.features[:, positions[name]]
-    target = result.design.encoding.target
+    target = result.encoding.target
 
     figure, panel = one_panel()
     dots(panel, values, _actual(result, rows), legend="actual")
@@ -89,7 +89,7 @@ def against_feature(result: Result, rows: Residuals, feature: str | None = None)
 
 def residuals(result: Result, rows: Residuals) -> Figure:
     """The residuals against the fitted values, with their local mean."""
-    target = result.design.encoding.target
+    target = result.encoding.target
     figure, panel = one_panel()
     dots(panel, rows.fitted, rows.raw)
     trend(panel, rows.fitted, rows.raw)
@@ -181,7 +181,7 @@ def partial_residuals(result: Result, rows: Residuals) -> Figure:
 
 def _actual(result: Result, rows: Residuals) -> Floats:
     """The rows' target, in its own units."""
-    target = result.design.encoding.target
+    target = result.encoding.target
     block = rows.sample.block
     return target.restore(block.targets[:, 0])
 

@@ -64,7 +64,7 @@ def effects(result: Result) -> Figure:
     if any(row.effect_low is not None for row in rows):
         title += f", with {100 * result.summary.confidence:g}% intervals"
     panel.set_title(_with_count(result, title))
-    target = label(result.design.encoding.target.name(), 20)
+    target = label(result.encoding.target.name(), 20)
     wording = f"change in {target} {_steps(result, rows)}"
     panel.set_xlabel(textwrap.fill(wording, LONGEST_AXIS_LABEL))
     _add_legend(figure, panel)
@@ -164,7 +164,7 @@ def shares(result: Result) -> Figure:
     else:
         _draw_bars(panel, unique_shares, 0.0, ORANGE, "unique share")
     panel.margins(x=0.15)  # room for the longest bar's label
-    target = label(result.design.encoding.target.name(), 20)
+    target = label(result.encoding.target.name(), 20)
     panel.set(xlabel=f"R² of {target}", title=_with_count(result, "Shares of R²"))
     _add_legend(figure, panel)
     return figure
