@@ -80,6 +80,9 @@ CELLS = {
     "months": ("TEXT", ["2020-01", "2020-02", "2021-12"], {}),
     "day first": ("TEXT", ["31/01/2024", "01/02/2024 09:30", "05/03/2023"], {}),
     "month first": ("TEXT", ["01/31/2024", "01/02/2024", "05/03/2023"], {}),
+    "short month first": ("TEXT", ["1/15/24", "1/6/24", "12/20/99", "2/13/2024", "11/3/50"], {}),
+    "short day first": ("TEXT", ["15/1/24", "6/1/49", "20.12.99", "13-2-2024", "3/11/2024"], {}),
+    "true minus": ("TEXT", ["−3", "2", "−0.5"], {}),
     "spacing": ("TEXT", ["New  York", "New York", "New\tYork\u00a0", "Rome", "San     José"], {}),
     "full stops": ("TEXT", ["Inc.", "Inc", "INC", "Ltd."], {}),
     "letter case": ("TEXT", ["école", "École", "éCOLE", "Straße", "STRASSE", "İ", "i", "ＡＢ"], {}),
@@ -109,6 +112,12 @@ LEVELS = {
 @pytest.mark.parametrize("case", LEVELS)
 def test_typed_levels(engine, case):
     assert_agrees(engine, *fitted({"x": LEVELS[case]}, "y ~ C(x)"))
+
+
+@pytest.mark.parametrize("words", [["Yes", "No"], ["T", "F"], ["y", "n"]])
+def test_words_that_were_loaded_as_booleans(engine, words):
+    model, _, expected = fitted({"x": ("TEXT", [*words, None])})
+    assert_agrees(engine, model, {"x": ("BOOLEAN", repeated([True, False, None]))}, expected)
 
 
 def test_transforms_products_and_relations(engine):
@@ -187,6 +196,10 @@ def test_merged_moments_keep_their_spellings(sqlite, tmp_path):
         ([1.0, 2.0, 4.0], {"x": ["5-"]}),
         (["1,234.5", "2", "3"], {"x": ["1,5"]}),
         (DAYS, {"x": ["Jan 31, 2024"]}),
+        (DAYS, {"x": ["1/15/24"]}),
+        (DAYS, {"x": ["2024-13-01"]}),
+        (DAYS, {"x": ["2024-01-31 09:00 5"]}),
+        (["1/15/24", "1/16/24", "2/13/24"], {"x": ["15/1/24"]}),
         (DAYS, {"x": ["2024-01-31 09:00 pm"]}),
     ],
 )
@@ -264,6 +277,11 @@ def test_what_has_no_sql_is_refused_by_name():
         ([timedelta(hours=1), timedelta(hours=30), timedelta(0)], "durations"),
         (["1:20:00", "0:45:10", "2:00:00"], "durations"),
         (["2005/06", "2012/13", "2013/14"], "seasons"),
+        (["January 2012", "March 2012", "May 2013"], "dates in a spelling"),
+        (["Apr-90", "May-90", "Jun-91"], "dates in a spelling"),
+        (["2003Q2", "2003Q3", "2004Q1"], "dates in a spelling"),
+        (["1/15/24 9:30", "1/16/24 10:00", "2/13/24 8:05"], "dates in a spelling"),
+        (["($3,000)", "$200", "$1,500"], "numbers in a spelling"),
         (["22*", "3", "5", "8"], "numbers with footnote marks"),
     ],
 )

@@ -8,14 +8,29 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import Integers
+from leastwise.core.arrays import Integers, Mask
 from leastwise.design.row_filter import take_rows
+from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.cells.numbers import SCALES
 from leastwise.tables.cells.parsing import BOOLEANS, is_text
 from leastwise.tables.cells.text import MISSING_LEVEL, MISSING_NUMBER, Text
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
 _THOUSANDS = r"[0-9][, ][0-9]"
+
+# The common spellings, in lower case. They are those that the SQL export reads.
+_NUMBER = r"[-+−]?[0-9.,]+(?:e[-+−]?[0-9]+)?"
+_CLOCK = r"[ t][0-9]{2}:[0-9]{2}(?::[0-9.]+)?[ zutcgm]*(?:[-+][0-9:]+)?"
+_YEAR_FIRST = (
+    rf"[0-9]{{4}}[-/.][0-9]{{2}}[-/.][0-9]{{2}}(?:{_CLOCK})?"
+    r"|[0-9]{4}[-/m][0-9]{2}"
+    r"|[0-9]{6}(?:[0-9]{2})?(?:\.0+)?"
+)
+_YEAR_LAST = (
+    rf"[0-9]{{2}}[-/.][0-9]{{2}}[-/.][0-9]{{4}}{_CLOCK}"
+    r"|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?:[0-9]{2})?"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,14 +41,16 @@ class Storage:
     # The cells that differ from their level's name or, among numbers, unusual marks for missing.
     spellings: frozenset[str] = frozenset()
     is_boolean: bool = False
-    has_thousands: bool = False  # as in 1,234.5
+    is_formatted: bool = False  # as in 1,234.5, or −3 with a true minus sign
+    has_rare_spelling: bool = False  # of a number or a date, as in (3) or January 2012
 
     def merge(self, later: "Storage") -> "Storage":
         return Storage(
             header=self.header or later.header,
             spellings=self.spellings | later.spellings,
             is_boolean=self.is_boolean or later.is_boolean,
-            has_thousands=self.has_thousands or later.has_thousands,
+            is_formatted=self.is_formatted or later.is_formatted,
+            has_rare_spelling=self.has_rare_spelling or later.has_rare_spelling,
         )
 
 
@@ -69,9 +86,25 @@ def of_numbers(chunk: Chunk, reader: Reader, column: str) -> Storage:
     missing_codes = np.unique(text.codes[np.isnan(reader.numbers(chunk, column).values)])
     marks = text.untrimmed.gather(missing_codes).to_list()
     reading = reader.column_types[column]
-    may_have_thousands = reading.kind == "number" and reading.decimal == "."
+    is_rare = ~_is_common(text.untrimmed, reading)
+    is_rare[missing_codes] = False
     return Storage(
         spellings=frozenset(mark for mark in marks if mark.lower() not in MISSING_NUMBER),
         is_boolean=bool(text.is_among(BOOLEANS).any()),
-        has_thousands=may_have_thousands and bool(text.matches(_THOUSANDS).any()),
+        is_formatted=reading.kind == "number" and bool(text.matches(f"{_THOUSANDS}|−").any()),
+        has_rare_spelling=bool(is_rare.any()),
     )
+
+
+def _is_common(cells: pl.Series, reading: ColumnType) -> Mask:
+    """Whether each cell is a number or a date in one of the common spellings."""
+    if reading.kind == "date":
+        shapes = (
+            [_YEAR_FIRST, _YEAR_LAST] if reading.date_order in ("dmy", "mdy") else [_YEAR_FIRST]
+        )
+    else:
+        for affix in filter(None, (reading.currency, reading.unit, " ")):
+            cells = cells.str.replace_all(affix, "", literal=True)
+        shapes = [f"{_NUMBER}(?:{'|'.join(SCALES)})?", *BOOLEANS]
+    is_common = cells.str.contains(f"(?i)^ *(?:{'|'.join(shapes)}) *$")
+    return is_common.fill_null(True).to_numpy()

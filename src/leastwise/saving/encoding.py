@@ -71,7 +71,8 @@ def save_storage(storage: dict[str, Storage]) -> dict[str, SavedStorage]:
             header=entry.header,
             spellings=sorted(entry.spellings),
             is_boolean=entry.is_boolean,
-            has_thousands=entry.has_thousands,
+            is_formatted=entry.is_formatted,
+            has_rare_spelling=entry.has_rare_spelling,
         )
         for column, entry in sorted(storage.items())
     }
@@ -83,7 +84,8 @@ def restore_storage(saved: dict[str, SavedStorage]) -> dict[str, Storage]:
             header=entry.header,
             spellings=frozenset(entry.spellings),
             is_boolean=entry.is_boolean,
-            has_thousands=entry.has_thousands,
+            is_formatted=entry.is_formatted,
+            has_rare_spelling=entry.has_rare_spelling,
         )
         for column, entry in saved.items()
     }

@@ -74,6 +74,11 @@ class Column:
     def refusal(self, reading: str, advice: str) -> OptionError:
         return OptionError(f"SQL cannot read {quoted(self.name)}, which holds {reading}. {advice}")
 
+    def refuse_rare_spellings(self, reading: str, advice: str) -> None:
+        """Refuse now a column whose own training cells would stop the query."""
+        if self.storage.has_rare_spelling:
+            raise self.refusal(f"{reading} in a spelling that it lacks", advice)
+
     def _lowered_literal(self, spelling: str) -> str:
         """Engines differ in which other letters than ASCII's they lower, so each does its own."""
         if spelling.isascii():

@@ -4,6 +4,8 @@ It is arithmetic on the date's text, since the engines have no date function in 
 the same SQL must serve whether dates are stored as dates, as text or as numbers like 20240131.
 """
 
+import re
+from itertools import product
 from typing import NamedTuple
 
 from leastwise.export.sql.column import Column
@@ -14,14 +16,15 @@ from leastwise.tables.cells.dates import SECONDS_PER_DAY
 UNIX_EPOCH = 719469  # the day count in `_days_since_1970` that 1 January 1970 has
 
 FULL_DATE_LENGTH = len("1970-01-01")
-_CLOCK = "___:__%"  # a pattern for LIKE: a space or a T, the hour, the minute and any more
+_HOUR_START = FULL_DATE_LENGTH + 2  # counting from 1, after a space or a T
+_MINUTE_START = _HOUR_START + len("09:")
 _ZONE_LETTERS = " zutcgm"  # of Z, UTC and GMT
 
 
 class _Layout(NamedTuple):
     """A way to write dates, with the fields at fixed places."""
 
-    picture: str  # such as yyyy-mm-dd. With no dd, it is the first of the month
+    picture: str  # such as yyyy-mm-dd. With no day, it is the first of the month
     marks: str  # each of which may stand for the picture's hyphens
 
 
@@ -29,43 +32,100 @@ _ISO = _Layout(picture="yyyy-mm-dd", marks="/.-")
 _ISO_MONTH = _Layout(picture="yyyy-mm", marks="/m-")
 _COMPACT = _Layout(picture="yyyymmdd", marks="")
 _COMPACT_MONTH = _Layout(picture="yyyymm", marks="")
-_BY_ORDER = {
-    "dmy": _Layout(picture="dd-mm-yyyy", marks="/.-"),
-    "mdy": _Layout(picture="mm-dd-yyyy", marks="/.-"),
+_DAYS_AND_MONTHS = list(product(("dd", "d"), ("mm", "m")))
+_STARTS_BY_ORDER = {
+    "dmy": [f"{day}-{month}" for day, month in _DAYS_AND_MONTHS],
+    "mdy": [f"{month}-{day}" for day, month in _DAYS_AND_MONTHS],
 }
 
 
 def date_value(column: Column) -> str:
     """The cell's date, NULL if it is missing, and an error if it is written in some other way."""
+    column.refuse_rare_spellings("dates", "Write them like 2024-01-31 09:00, and fit again.")
+    failure = column.failure("holds no ISO date")
     layouts = [_ISO, _ISO_MONTH, _COMPACT]
     if column.type.period == "yyyymm":
         layouts.append(_COMPACT_MONTH)
-    if column.type.date_order in _BY_ORDER:
-        layouts.append(_BY_ORDER[column.type.date_order])
+    for start in _STARTS_BY_ORDER.get(column.type.date_order or "", []):
+        layouts += [_Layout(picture=f"{start}-{year}", marks="/.-") for year in ("yyyy", "yy")]
     branches = [*column.own_marks(), column.usual_marks()]
     for layout in layouts:
         days = _days_since_1970(column, layout)
         if len(layout.picture) == FULL_DATE_LENGTH:
             days += f"\n      + {_seconds_past_midnight(column)} / {SECONDS_PER_DAY}"
-        branches.append((_has_layout(column, layout), days))
-    return first_that_applies(branches, otherwise=column.failure("holds no ISO date"))
+        # A CASE of its own, so that no engine casts a field before the layout is known.
+        checked = first_that_applies([(_is_in_range(column, layout), days)], otherwise=failure)
+        branches.append((_has_layout(column, layout), checked))
+    return first_that_applies(branches, otherwise=failure)
 
 
 def _has_layout(column: Column, layout: _Layout) -> str:
+    """Whether the cell has marks just where the picture has them, and digits everywhere else."""
     text = column.lowered
-    pattern = "".join("-" if symbol == "-" else "_" for symbol in layout.picture)
-    shapes = [pattern.replace("-", mark) for mark in layout.marks]
-    characters = DIGITS + layout.marks
+    pattern = re.sub("[ymd]", "_", layout.picture)
     if not layout.marks:
         # A column of whole numbers may be stored as one of decimals.
-        decimals = column.dialect.skip(text, DIGITS)
-        whole = f"({text} LIKE '{pattern}' AND COALESCE({decimals}, '') = '')"
-        return f"{whole} OR ({text} LIKE '{pattern}.0%' AND {decimals} LIKE '.0%')"
-    if len(layout.picture) == FULL_DATE_LENGTH:
-        shapes += [shape + _CLOCK for shape in shapes]
-        characters = f"{_ZONE_LETTERS}:+{characters}"
-    has_shape = " OR ".join(f"{text} LIKE '{shape}'" for shape in shapes)
-    return f"({has_shape}) AND COALESCE({column.dialect.skip(text, characters)}, '') = ''"
+        decimals = column.dialect.write("SUBSTR({0}, {1}, 99)", text, len(pattern) + 2)
+        is_whole = f"{text} LIKE '{pattern}.0%' AND {_holds_only(column, decimals, '0')}"
+        has_shape = f"{text} LIKE '{pattern}' OR {is_whole}"
+    elif len(pattern) == FULL_DATE_LENGTH:
+        has_shape = f"({_is_like(text, f'{pattern}%', layout.marks)}) AND {_ends_well(column)}"
+    else:
+        has_shape = _is_like(text, pattern, layout.marks)
+    fields = [_field_text(column, field) for field in re.finditer("[ymd]+", layout.picture)]
+    return " AND ".join([f"({has_shape})", *(_holds_only(column, text, DIGITS) for text in fields)])
+
+
+def _is_like(text: str, pattern: str, marks: str) -> str:
+    return " OR ".join(f"{text} LIKE '{pattern.replace('-', mark)}'" for mark in marks)
+
+
+def _holds_only(column: Column, text: str, characters: str) -> str:
+    return f"COALESCE({column.dialect.skip(text, characters)}, '') = ''"
+
+
+def _ends_well(column: Column) -> str:
+    """Whether a full date is followed by nothing, or by a time with any seconds and zone."""
+    dialect = column.dialect
+    text = column.lowered
+    date = "_" * FULL_DATE_LENGTH
+    hour = dialect.write("SUBSTR({0}, {1}, 2)", text, _HOUR_START)
+    minute = dialect.write("SUBSTR({0}, {1}, 2)", text, _MINUTE_START)
+    zone = dialect.skip(_after_minute(column), f"{DIGITS}:.")
+    offset = dialect.skip(zone, _ZONE_LETTERS)
+    has_time = [
+        f"({_is_like(text, f'{date}-__:__%', ' t')})",
+        _holds_only(column, hour, DIGITS),
+        _holds_only(column, minute, DIGITS),
+        _holds_only(column, offset, f"{DIGITS}:+-"),
+        f"(COALESCE({offset}, '') = '' OR {_is_like(offset, '-__%', '+-')})",
+    ]
+    return f"({text} LIKE '{date}' OR {' AND '.join(has_time)})"
+
+
+def _after_minute(column: Column) -> str:
+    return column.dialect.write("SUBSTR({0}, {1}, 99)", column.lowered, _MINUTE_START + 2)
+
+
+def _field_text(column: Column, field: re.Match[str]) -> str:
+    """The cell's text at the place of one of the picture's fields."""
+    start = field.start() + 1
+    return column.dialect.write("SUBSTR({0}, {1}, {2})", column.text, start, len(field[0]))
+
+
+def _field(column: Column, layout: _Layout, letter: str) -> str:
+    """The year, month or day. A year of two digits is from 1950 to 2049."""
+    field = re.search(f"{letter}+", layout.picture)
+    if field is None:
+        return "1"
+    value = column.dialect.double(_field_text(column, field))
+    return f"({value} + 2000 - 100 * FLOOR({value} / 50))" if field[0] == "yy" else value
+
+
+def _is_in_range(column: Column, layout: _Layout) -> str:
+    month = _field(column, layout, "m")
+    day = _field(column, layout, "d")
+    return f"{month} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND 31"
 
 
 def _digits(column: Column, text: str, start: int, length: int = 2) -> str:
@@ -74,14 +134,12 @@ def _digits(column: Column, text: str, start: int, length: int = 2) -> str:
 
 
 def _days_since_1970(column: Column, layout: _Layout) -> str:
-    def field(letters: str) -> str:
-        return _digits(column, column.text, layout.picture.index(letters) + 1, len(letters))
-
-    day = field("dd") if "dd" in layout.picture else "1"
+    written_month = _field(column, layout, "m")
+    day = _field(column, layout, "d")
     # Years start in March, which puts leap days last. Then every five months have 153 days.
-    before_march = f"FLOOR((14 - {field('mm')}) / 12)"
-    year = f"({field('yyyy')} - {before_march})"
-    month = f"({field('mm')} - 3 + 12 * {before_march})"
+    before_march = f"FLOOR((14 - {written_month}) / 12)"
+    year = f"({_field(column, layout, 'y')} - {before_march})"
+    month = f"({written_month} - 3 + 12 * {before_march})"
     days_before_year = f"FLOOR(365.25e0 * {year}) - FLOOR({year} / 100) + FLOOR({year} / 400)"
     days_before_month = f"FLOOR((153 * {month} + 2) / 5)"
     return f"{days_before_year} + {days_before_month} + {day} - {UNIX_EPOCH}"
@@ -91,11 +149,10 @@ def _seconds_past_midnight(column: Column) -> str:
     """The time that follows a full date, in UTC: 09:00, perhaps :30.5, and perhaps Z or +05:30."""
     dialect = column.dialect
     text = column.lowered
-    hour_start = FULL_DATE_LENGTH + 2
-    hour = _digits(column, text, start=hour_start)
-    minute = _digits(column, text, start=hour_start + len("09:"))
+    hour = _digits(column, text, start=_HOUR_START)
+    minute = _digits(column, text, start=_MINUTE_START)
 
-    after_minute = dialect.write("SUBSTR({0}, {1}, 99)", text, hour_start + len("09:00"))
+    after_minute = _after_minute(column)
     zone = dialect.skip(after_minute, f"{DIGITS}:.")
     seconds_length = dialect.write("LENGTH({0}) - LENGTH({1}) - 1", after_minute, zone)
     seconds_text = dialect.write("SUBSTR({0}, 2, {1})", after_minute, seconds_length)

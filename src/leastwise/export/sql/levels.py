@@ -26,6 +26,9 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
 # A typed time, as polars writes it: with every decimal of its seconds.
 _TIME = re.compile(r"([-0-9]{10} )?[0-9:]{8}\.[0-9]{3,9}(?P<zone>[-+][0-9:]{5})?")
 
+# Words for true and false, which an engine may turn into Booleans as it loads a file.
+_BOOLEAN_PAIRS = [("yes", "no"), ("y", "n"), ("t", "f")]
+
 
 class LevelTests(NamedTuple):
     conditions: dict[int, str]  # by the level's code, in the order in which to try them
@@ -83,6 +86,10 @@ def _as_engines_write(level: str, column: Column) -> list[str]:
     """The text of a typed level, where it is not polars': true as 1, and 09:00:00 with no .000."""
     if level.lower() in BOOLEANS:
         return [f"{BOOLEANS[level.lower()]:.0f}"]
+    words = {name.lower() for name in column.design.encoding.levels[column.name]}
+    for true, false in _BOOLEAN_PAIRS:
+        if level != MISSING_NAME and words - {MISSING_NAME.lower()} == {true, false}:
+            return ["true", "1"] if level.lower() == true else ["false", "0"]
     time = _TIME.fullmatch(level)
     if time is None:
         return []

@@ -17,6 +17,7 @@ DIGITS = "0123456789"
 
 def numeric_value(column: Column) -> str:
     """The cell's number, NULL if it is missing, and an error if it is anything else."""
+    column.refuse_rare_spellings("numbers", "Write them like -1234.5, and fit again.")
     stored = stored_double(column)
     is_number = column.dialect.is_number.format(column.identifier)
     branches = [(is_number, stored)] if is_number else []
@@ -66,7 +67,7 @@ def _is_stored_plainly(column: Column) -> str:
 def _may_be_formatted(column: Column) -> bool:
     reading = column.type
     has_affix = bool(reading.currency or reading.unit or reading.scaled)
-    return has_affix or reading.decimal == "," or column.storage.has_thousands
+    return has_affix or reading.decimal == "," or column.storage.is_formatted
 
 
 def _formatted_number(column: Column) -> tuple[str, str]:
@@ -77,7 +78,7 @@ def _formatted_number(column: Column) -> tuple[str, str]:
     def replaced(text: str, old: str, new: str = "") -> str:
         return dialect.write("REPLACE({0}, {1}, {2})", text, *map(dialect.string, (old, new)))
 
-    grouped = column.text
+    grouped = replaced(column.text, "−", "-")
     for affix in filter(None, (reading.currency, reading.unit, " ")):
         grouped = replaced(grouped, affix)
     grouped = dialect.write("LOWER({0})", grouped)

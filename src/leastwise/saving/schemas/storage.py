@@ -7,4 +7,5 @@ class Storage(Struct):
     header: str
     spellings: list[str]
     is_boolean: bool
-    has_thousands: bool
+    is_formatted: bool
+    has_rare_spelling: bool
