@@ -17,19 +17,21 @@ from leastwise.tables.cells.text import MISSING_LEVEL, MISSING_NUMBER, Text
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
-_THOUSANDS = r"[0-9][, ][0-9]"
+_FORMATTING = r"[-+0-9][, ][0-9]|−"  # a mark of thousands, a space after a sign, or a true minus
 
 # The common spellings, in lower case. They are those that the SQL export reads.
 _NUMBER = r"[-+−]?[0-9.,]+(?:e[-+−]?[0-9]+)?"
 _CLOCK = r"[ t][0-9]{2}:[0-9]{2}(?::[0-9.]+)?[ zutcgm]*(?:[-+][0-9:]+)?"
+_MIDDLE = r"(?:-[0-9]{2}-|/[0-9]{2}/|\.[0-9]{2}\.)"  # a field between two like marks
+_SHORT_MIDDLE = _MIDDLE.replace("{2}", "{1,2}")
 _YEAR_FIRST = (
-    rf"[0-9]{{4}}[-/.][0-9]{{2}}[-/.][0-9]{{2}}(?:{_CLOCK})?"
+    rf"[0-9]{{4}}{_MIDDLE}[0-9]{{2}}(?:{_CLOCK})?"
     r"|[0-9]{4}[-/m][0-9]{2}"
     r"|[0-9]{6}(?:[0-9]{2})?(?:\.0+)?"
 )
 _YEAR_LAST = (
-    rf"[0-9]{{2}}[-/.][0-9]{{2}}[-/.][0-9]{{4}}{_CLOCK}"
-    r"|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?:[0-9]{2})?"
+    rf"[0-9]{{2}}{_MIDDLE}[0-9]{{4}}{_CLOCK}"
+    rf"|[0-9]{{1,2}}{_SHORT_MIDDLE}[0-9]{{2}}(?:[0-9]{{2}})?"
 )
 
 
@@ -91,7 +93,7 @@ def of_numbers(chunk: Chunk, reader: Reader, column: str) -> Storage:
     return Storage(
         spellings=frozenset(mark for mark in marks if mark.lower() not in MISSING_NUMBER),
         is_boolean=bool(text.is_among(BOOLEANS).any()),
-        is_formatted=reading.kind == "number" and bool(text.matches(f"{_THOUSANDS}|−").any()),
+        is_formatted=reading.kind == "number" and bool(text.matches(_FORMATTING).any()),
         has_rare_spelling=bool(is_rare.any()),
     )
 

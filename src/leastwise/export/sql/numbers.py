@@ -94,6 +94,7 @@ def _formatted_number(column: Column) -> tuple[str, str]:
     # Three digits follow a mark of thousands. In 1,5 it is a decimal mark.
     ended = dialect.write("{0} || {1}", grouped, dialect.string(reading.decimal))
     is_grouped = f"{ended} LIKE '%{group_mark}___{reading.decimal}%'"
+    is_grouped += f" OR {grouped} LIKE '%{group_mark}___e%'"
     has_no_groups = f"{grouped} NOT LIKE '%{group_mark}%'"
     is_number = is_plain_number(plain, dialect)
     return f"{is_number} AND ({has_no_groups} OR {is_grouped})", dialect.double(plain)
