@@ -143,6 +143,57 @@ def test_a_leading_zero_far_down_the_file_counts(write, monkeypatch, streamed):
     assert list(estimates(lw.fit(path, "y ~ x"))) == ["(intercept)", "x[01001]", "x[36061]"]
 
 
+@pytest.mark.parametrize(
+    ("name", "cells", "are_numbers"),
+    [
+        ("x", [f"{age:02}" for age in range(1, 80)], True),
+        ("x", [f"{bearing:03}" for bearing in range(10, 361, 10)], True),
+        ("wind_dir", ["030", "170", "285"], True),
+        ("AgeAtEntry", ["03", "17", "28"], True),
+        ("age_group", ["01", "02", "03"], False),
+        ("state", [f"{code:02}" for code in range(1, 57)], False),
+        ("x", [f"{code:05}" for code in range(1001, 1040)], False),
+        ("x", [f"{code**2:03}" for code in range(1, 30)], False),
+    ],
+)
+def test_padded_quantities_are_told_from_codes(write, name, cells, are_numbers):
+    model = lw.fit(write(as_csv(cells * 4, name)), f"y ~ {name}")
+    assert (name in estimates(model)) == are_numbers
+
+
+@pytest.mark.parametrize("is_typed", [False, True])
+@pytest.mark.parametrize("name", ["price", "rent_per_month", "period", "YearMonth"])
+def test_scattered_numbers_are_months_only_by_their_name(write, name, is_typed):
+    numbers = [199001, 200002, 201010, 200505, 199912, 202003] * 2
+    are_months = name in ("period", "YearMonth")
+    values = days(*[(*divmod(one, 100), 1) for one in numbers]) if are_months else numbers
+    rows = {name: numbers, "y": NOISE[:12]} if is_typed else write(as_csv(numbers, name))
+    slope = estimates(lw.fit(rows, f"y ~ {name}"))[name]
+    assert slope == pytest.approx(np.polyfit(values, NOISE[:12], 1)[0])
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("plain_rows", [2, 20])
+def test_fractions_and_percentages_in_separate_files_are_refused(tmp_path, suffix, plain_rows):
+    def shards(plain):
+        for name, cells in {"a": ["3%", "5%", "9%", "4%"], "b": [plain] * plain_rows}.items():
+            frame = pl.DataFrame({"x": cells, "y": NOISE[: len(cells)]})
+            getattr(frame, f"write_{suffix}")(tmp_path / f"{name}.{suffix}")
+        return tmp_path
+
+    with pytest.raises(lw.DataError, match="does not match the other cells"):
+        lw.fit(shards(0.12), "y ~ x")
+    assert "x" in estimates(lw.fit(shards(0.0), "y ~ x"))  # zero is the same on both scales
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_percentages_far_below_fractions_are_refused(write, monkeypatch, streamed):
+    monkeypatch.setattr(content, "CHUNK_BYTES", 1 << 12)
+    monkeypatch.setattr(delimited, "MEMORY_BYTES", 1 << 12 if streamed else 1 << 30)
+    with pytest.raises(lw.DataError, match="does not match the other cells"):
+        lw.fit(write(as_csv(["0.12"] * 3_000 + ["3%", "5%"] * 3_000)), "y ~ x")
+
+
 def test_na_is_a_level_in_one_column_and_missing_in_another(write):
     rows = pd.DataFrame(
         {"x": ["NA", *NOISE[20:35]], "g": ["NA", "EMEA", "", "APAC"] * 4, "y": NOISE[:16]}

@@ -85,11 +85,20 @@ def test_a_percentage_counts_as_printed(save, write, number_format, stored):
     assert_fits(lw.fit(path, "y ~ x"), [B])
 
 
-def test_a_fraction_among_percentages_is_refused(save):
+@pytest.mark.parametrize(("plain_rows", "values"), [([4], B), (range(2, 8), B / 100)])
+def test_a_column_partly_formatted_as_percentages_has_one_scale(save, plain_rows, values):
     book = book_of({"x": B / 100, "y": Y}, {"x": "0%"})
-    book.active["A4"].number_format = "General"
-    with pytest.raises(lw.DataError, match=r'row 4, column "x": "0.07"'):
-        lw.fit(save(book), "y ~ x")
+    for row in plain_rows:
+        book.active.cell(row, 1).number_format = "General"
+    model = lw.fit(save(book), "y ~ x")
+    assert_fits(model, [values])
+    assert "are percentages" in str(model.to_dict())
+
+
+@pytest.mark.parametrize("numbers", [A, EIGHTHS])
+def test_a_boolean_among_numbers_is_refused(save, numbers):
+    with pytest.raises(lw.DataError, match='row 9, column "x": "TRUE" is not a number'):
+        lw.fit(save(book_of({"x": [*numbers[:-1], True], "y": Y})), "y ~ x")
 
 
 def xls(rows):

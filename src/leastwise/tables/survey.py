@@ -52,8 +52,15 @@ class Survey(NamedTuple):
         return may_be_labels or not cells.all_fit("number") or likely_kind(cells) == "category"
 
     def missed_a_unit(self) -> bool:
-        """Whether some chunk had too few cells like 31psi to see that they are measurements."""
-        return self.whole.suffixed.are_measurements and not self.whole.all_fit("number")
+        """Whether some chunk could not see that the column has a unit.
+
+        It had too few cells like 31psi to tell them from codes, or had plain numbers where other
+        chunks have percentages.
+        """
+        cells = self.whole
+        if not cells.all_fit("number"):
+            return cells.suffixed.are_measurements
+        return self.came_as_numbers and any(affix.unit == "%" for affix in cells.affixes)
 
     def check_one_meaning(self, name: str) -> None:
         """Refuse a column that holds, say, durations in one file and plain numbers in another."""
@@ -72,7 +79,7 @@ class Surveyor:
 
     columns: tuple[str, ...]
     na: tuple[str, ...]
-    with_units: frozenset[str] = frozenset()  # the columns in which cells like 31psi are no codes
+    with_units: frozenset[str] = frozenset()  # the columns that are known to have a unit
 
     def __call__(self, chunk: Chunk) -> dict[str, Survey]:
         return {name: self._survey(chunk, name) for name in self.columns}

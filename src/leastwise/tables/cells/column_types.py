@@ -140,7 +140,7 @@ def _period(evidence: Evidence, trained: ColumnType | None) -> Period:
     """2005/06 is also June 2005, so new rows follow the model's own data."""
     if trained:
         return trained.period if evidence.fits[trained.period] else ""
-    if evidence.filled and evidence.all_fit("yyyymm"):
+    if evidence.filled and evidence.all_fit("yyyymm") and evidence.months.are_likely:
         return "yyyymm"
     seasons = evidence.fits["season"]
     return "season" if seasons and seasons >= evidence.fits["date"] else ""

@@ -5,7 +5,7 @@ Evidence merges, so a cell far down a file counts like one at the top.
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from leastwise.tables.cells.parsing import (
 from leastwise.tables.cells.periods import (
     FIRST_COMPACT_MONTH,
     LAST_COMPACT_MONTH,
+    Months,
     compact_months,
     parse_compact_months,
     parse_seasons,
@@ -36,6 +37,7 @@ from leastwise.tables.cells.traits import (
     LABELS_AT_MOST,
     Trait,
     Traits,
+    short_values,
     traits_of_capitals,
     traits_of_digits,
 )
@@ -93,6 +95,7 @@ class Evidence:
     unusable: str = ""  # a dtype that cannot be a feature
     is_declared: bool = False  # whether its dtype makes it a category
     traits: Traits = field(default_factory=Traits)
+    months: Months = field(default_factory=Months)
 
     def merge(self, later: "Evidence") -> "Evidence":
         """The evidence of both stretches of rows. Where each has an example, the earlier stays."""
@@ -109,6 +112,7 @@ class Evidence:
             unusable=self.unusable or later.unusable,
             is_declared=self.is_declared or later.is_declared,
             traits=self.traits.merge(later.traits),
+            months=self.months.merge(later.months),
         )
 
     @property
@@ -122,14 +126,32 @@ class Evidence:
 def gather(chunk: Chunk, name: str, na: tuple[str, ...], *, has_unit: bool = False) -> Evidence:
     """The evidence of one column of one chunk. `na` holds the user's own marks for missing.
 
-    `has_unit` says that the whole column shows cells like 31psi to be no codes.
+    `has_unit` says that the whole column shows a unit. Then cells like 31psi are no codes, and
+    numbers that lack it are worth pointing at.
     """
     column = chunk.columns[name]
     if is_text(column):
         return _TextSurvey(chunk, name, na, has_unit=has_unit).evidence()
     if isinstance(column, np.ndarray):
-        return _of_numbers(column, rows=chunk.count, filled=chunk.count)
-    return _of_typed_series(column, rows=chunk.count)
+        evidence = _of_numbers(column, rows=chunk.count, filled=chunk.count)
+    else:
+        evidence = _of_typed_series(column, rows=chunk.count)
+    if has_unit and evidence.fits["number"]:
+        evidence = _with_bare_numbers(evidence, chunk, name)
+    if evidence.fits["yyyymm"]:
+        days = compact_months(np.unique(native_numbers(column)).astype(float))
+        return replace(evidence, months=Months.of(days, name))
+    return evidence
+
+
+def _with_bare_numbers(evidence: Evidence, chunk: Chunk, name: str) -> Evidence:
+    """The evidence of typed numbers, with those other than zero counted and the first in hand."""
+    numbers = native_numbers(chunk.columns[name])
+    rows = np.flatnonzero(np.abs(numbers) > 0)
+    if not len(rows):
+        return replace(evidence, affixes=Counter())
+    first = Cell(place=chunk.place(int(rows[0]), name), text=str(numbers[rows[0]]))
+    return replace(evidence, affixes=Counter({_BARE: len(rows)}), affix_cells={_BARE: first})
 
 
 def _of_typed_series(column: pl.Series, rows: int) -> Evidence:
@@ -192,6 +214,7 @@ class _TextSurvey:
         self.na = na
         self.has_unit = has_unit
         self.suffixed = Suffixed()
+        self.months = Months()
         self.text = Text.of(chunk, name)
         self.filled = ~self.text.is_missing(MISSING_NUMBER, na)
         no_cell = np.zeros(len(self.filled), bool)
@@ -238,7 +261,9 @@ class _TextSurvey:
         has_other_cells = (self.filled & ~self.fits["number"]).any()
         values = np.fmin(with_point, with_comma)[self.filled]
         if ((values >= FIRST_COMPACT_MONTH) & (values <= LAST_COMPACT_MONTH)).all():
-            self.fits["yyyymm"] = ~np.isnan(parse_compact_months(self.text.distinct))
+            days = parse_compact_months(self.text.distinct)
+            self.fits["yyyymm"] = ~np.isnan(days)
+            self.months = Months.of(days[self.filled], self.name)
         if has_other_cells or (values >= FIRST_COMPACT_DATE).all() or self._may_be_periods():
             self._try_dates()
 
@@ -311,6 +336,7 @@ class _TextSurvey:
             suffixed=self.suffixed,
             is_declared=self.chunk.series(self.name).dtype != pl.String,
             traits=self._traits(),
+            months=self.months,
         )
 
     def _traits(self) -> Traits:
@@ -322,6 +348,7 @@ class _TextSurvey:
             cells={trait: self._first(mask) for trait, mask in found.items()},
             spellings=frozenset(self.spellings.head(LABELS_AT_MOST + 1)),
             widths=frozenset(self.spellings.str.len_chars().unique()),
+            short_values=short_values(self.spellings),
         )
 
     def _first(self, chosen: Mask) -> Cell:

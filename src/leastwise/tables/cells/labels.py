@@ -2,12 +2,16 @@
 
 from collections import Counter
 
+import numpy as np
+
 from leastwise.tables.cells.evidence import Evidence
-from leastwise.tables.cells.traits import LABELS_AT_MOST
+from leastwise.tables.cells.traits import LABELS_AT_MOST, SHORT_WIDTH, Traits
 from leastwise.tables.cells.units import are_flags, are_short_forms, singular
 
 # An odd cell that occurs once, or in a smaller share of the rows than this, is a slip to point out.
 LEAST_SHARE_OF_LABELS = 0.05
+# Measurements take most of the values in their range, whereas codes leave gaps.
+LEAST_SHARE_OF_RANGE = 0.5
 
 
 def are_labels(evidence: Evidence) -> bool:
@@ -26,6 +30,8 @@ def are_padded_codes(evidence: Evidence) -> bool:
     """Whether the cells are codes such as 01001 and 36061. One 07 among 3 and 12 is a number."""
     padded = evidence.traits.counts["padded"]
     if not padded or not evidence.all_fit("number"):
+        return False
+    if not evidence.traits.counts["named code"] and _fill_a_short_range(evidence.traits):
         return False
     return len(evidence.traits.widths) == 1 or 2 * padded > evidence.filled
 
@@ -50,6 +56,16 @@ def is_na_a_level(evidence: Evidence) -> bool:
         return False
     has_other_marks = evidence.filled + counts["NA"] < evidence.rows
     return counts["capitals" if has_other_marks else "two capitals"] == evidence.filled
+
+
+def _fill_a_short_range(traits: Traits) -> bool:
+    """Whether many short values leave few gaps, as do 01 to 79, or 010 to 360 in tens."""
+    if max(traits.widths) > SHORT_WIDTH or len(traits.short_values) <= LABELS_AT_MOST:
+        return False
+    values = sorted(traits.short_values)
+    step = int(np.gcd.reduce(np.diff(values)))
+    possible = range(values[0], values[-1] + 1, step)
+    return len(values) >= LEAST_SHARE_OF_RANGE * len(possible)
 
 
 def _are_several_choices(evidence: Evidence) -> bool:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from leastwise.core.arrays import Mask
+from leastwise.tables.cells.name_hints import names_code, names_number
 from leastwise.tables.cells.text import Text
 from leastwise.tables.table import Cell
 
@@ -19,6 +21,7 @@ Trait = Literal[
     "footnote",  # 22*
     "spaced unit",  # 3 b
     "padded",  # 01001
+    "named code",  # 01, under a name such as state_code
     "choices",  # 1,2 or 2;1;3
     "choices in order",  # 1,2
     "no choice",  # 250 or 1.5
@@ -32,6 +35,8 @@ Trait = Literal[
 
 # A column with more distinct cells than this is no short list of labels.
 LABELS_AT_MOST = 20
+# Ages and bearings are padded to two or three digits. Longer padded numbers are codes.
+SHORT_WIDTH = 3
 
 # The patterns below are for polars, so they are in the syntax of Rust's regex crate.
 _PADDED = r"^0[0-9]+$"
@@ -40,12 +45,6 @@ _CHOICES = rf"^{_CHOICE}(?:[,;] ?{_CHOICE})+$"
 _ANY_CHOICES = rf"^(?:0|{_CHOICE}(?:[,;] ?{_CHOICE})*)$"
 _CAPITALS = r"^[A-Z]{2,5}$"
 _TWO_CAPITALS = r"^[A-Z]{2}$"
-
-# Parts of dates and times are padded with zeros too, but they are numbers.
-_CALENDAR_FIELD = re.compile(
-    r"(?<![a-z])(year|month|week|day|hour|minute|second|time|yr|mo|wk|hr|yy|mm|dd|hh|doy)s?(?![a-z])",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +55,7 @@ class Traits:
     cells: dict[Trait, Cell] = field(default_factory=dict)
     spellings: frozenset[str] = frozenset()  # the distinct cells; stops growing past the limit
     widths: frozenset[int] = frozenset()  # of the cells, in characters
+    short_values: frozenset[int] = frozenset()  # of the cells that are short whole numbers
 
     def merge(self, later: "Traits") -> "Traits":
         has_too_many = len(self.spellings) > LABELS_AT_MOST
@@ -64,14 +64,17 @@ class Traits:
             cells=later.cells | self.cells,
             spellings=self.spellings if has_too_many else self.spellings | later.spellings,
             widths=self.widths | later.widths,
+            short_values=self.short_values | later.short_values,
         )
 
 
 def traits_of_digits(text: Text, filled: Mask, name: str) -> dict[Trait, Mask]:
     """Which distinct cells have the traits of codes, and of answers to a multiple choice."""
     traits: dict[Trait, Mask] = {"no choice": filled & ~text.matches(_ANY_CHOICES)}
-    if not _CALENDAR_FIELD.search(name):
-        traits["padded"] = text.matches(_PADDED)
+    is_padded = text.matches(_PADDED)
+    if is_padded.any() and not names_number(name):
+        traits["padded"] = is_padded
+        traits["named code"] = is_padded & names_code(name)
     is_list = text.matches(_CHOICES)
     if is_list.any():
         lists = [
@@ -81,6 +84,12 @@ def traits_of_digits(text: Text, filled: Mask, name: str) -> dict[Trait, Mask]:
         traits["choices"] = _among(is_list, [len(set(one)) == len(one) for one in lists])
         traits["choices in order"] = _among(is_list, [sorted(set(one)) == one for one in lists])
     return traits
+
+
+def short_values(cells: pl.Series) -> frozenset[int]:
+    """The values of the cells that are whole numbers of a few digits."""
+    short = cells.filter(cells.str.len_chars() <= SHORT_WIDTH)
+    return frozenset(short.cast(pl.Int64, strict=False).drop_nulls())
 
 
 def traits_of_capitals(text: Text, filled: Mask, na: tuple[str, ...]) -> dict[Trait, Mask]:

@@ -1,5 +1,6 @@
 """The cells of one sheet of a workbook: as they are stored, and as they are shown."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -85,6 +86,30 @@ def with_durations(cells: list[object]) -> list[object]:
     return [_as_duration(cell) for cell in cells]
 
 
+def with_booleans_apart(cells: list[object]) -> list[object]:
+    """A column in which a TRUE among numbers is a word, as it is in a text file, and not a 1."""
+    types = set(map(type, cells))
+    if bool not in types or types.isdisjoint({int, float, Percentage}):
+        return cells
+    return [str(cell).upper() if isinstance(cell, bool) else cell for cell in cells]
+
+
+def on_one_scale(cells: list[object]) -> tuple[list[object], str]:
+    """A column whose numbers are all percentages or all plain, whichever most of them are.
+
+    If the formats differ, it comes with the reading that was chosen. Zero suits either.
+    """
+    if Percentage not in map(type, cells):
+        return cells, ""
+    nonzero = Counter(type(cell) for cell in cells if cell)
+    plain = nonzero[int] + nonzero[float]
+    if not plain:
+        return cells, ""
+    if nonzero[Percentage] > plain:
+        return [_as_percentage(cell) for cell in cells], "0.5 and 50% are both 50"
+    return [_as_fraction(cell) for cell in cells], "0.5 and 50% are both 0.5"
+
+
 def with_dates_as_text(cells: list[object]) -> list[object]:
     """A column as models of format 1 read it: a duration is a date, so long after day zero."""
     return [_as_date_text(cell) for cell in cells]
@@ -102,6 +127,10 @@ def _as_percentage(cell: object) -> object:
     if type(cell) not in (int, float):
         return cell
     return Percentage(Decimal(repr(cell)).scaleb(2))
+
+
+def _as_fraction(cell: object) -> object:
+    return float(Decimal(repr(cell)).scaleb(-2)) if isinstance(cell, Percentage) else cell
 
 
 def _as_duration(cell: object) -> object:

@@ -19,7 +19,13 @@ from leastwise.tables.sources.grid import GridTable, RawChunk
 from leastwise.tables.sources.header import NAMED_HEADER_WITHIN
 from leastwise.tables.sources.layout import SAMPLE_ROWS, find_layout
 from leastwise.tables.sources.python_cells import column_of
-from leastwise.tables.sources.sheet import Sheet, with_dates_as_text, with_durations
+from leastwise.tables.sources.sheet import (
+    Sheet,
+    on_one_scale,
+    with_booleans_apart,
+    with_dates_as_text,
+    with_durations,
+)
 from leastwise.tables.sources.sieve import Sieve
 from leastwise.tables.table import RawColumn, Request
 
@@ -68,7 +74,10 @@ class WorkbookTable(GridTable):
         columns: dict[str, RawColumn] = {}
         for name in request.columns:
             position = self.positions[name]
-            columns[name] = column_of(read_times([row[position] for row in rows]))
+            scaled, reading = on_one_scale([row[position] for row in rows])
+            if reading:
+                self.assume(f"only some cells of {quoted(name)} are percentages, so {reading}")
+            columns[name] = column_of(read_times(with_booleans_apart(scaled)))
         return columns
 
 
