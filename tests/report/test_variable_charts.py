@@ -8,7 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import leastwise as lw
-from leastwise.report.charts.variables import WHY_UNKNOWN
+from leastwise.report.charts.variables import WHY_UNKNOWN, _effect
 from leastwise.shapes import Obstacle
 
 ZONES = {"east": 0.0, "north": 1.0, "west": 3.0}
@@ -84,3 +84,15 @@ def test_each_share_has_its_unique_share_beside_it(frame):
     assert list(rows_of(panel)) == variables.variable.tolist()
     assert list(shares.datavalues) == variables.share.tolist()
     assert list(unique_shares.datavalues) == variables.unique_share.tolist()
+
+
+def test_the_logarithm_of_a_skewed_number_is_measured_by_its_own_deviation():
+    logs, other, noise = np.random.default_rng(2).normal(size=(3, 500))
+    frame = pd.DataFrame({"x": np.exp(3 * logs), "z": other, "y": logs + 2 * other + noise})
+    ridge = lw.fit(frame, "y ~ log(x) + z", penalty="ridge", strength=0.01)
+    assert ridge.answers["importance"].startswith("z, then x")
+
+    result = lw.fit(frame, "y ~ log(x) + z")._result
+    slope = smf.ols("y ~ np.log(x) + z", frame).fit().params["np.log(x)"]
+    drawn = _effect(result, result.summary.variables[0])
+    assert drawn.value == pytest.approx(slope * np.std(3 * logs))

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 HALF_PAGE_INCHES = 6.0  # a wider chart gets a row to itself
 CAPTIONS = {
     "effects": (
-        "The average change in the target for one standard deviation of each variable, or between "
-        "two levels, with the others held equal. A category of more levels has no direction: its "
-        "band spans one standard deviation of its levels' effects, each way."
+        "Each variable's average slope times its standard deviation, or the change between two "
+        "levels, with the others held equal. A lone log(x) goes by the deviation of log(x). A "
+        "category of more levels has no direction: its band spans one standard deviation of its "
+        "levels' effects, each way."
     ),
     "shares": (
         "A share is what a variable adds to R², averaged over the orders in which variables can be "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.derivatives import Points, changes
+from leastwise.design.derivatives import Points, changes, contributions
 from leastwise.design.terms import Factor
 from leastwise.fitting.effects.surface import Surface, rows_at_quantiles
 from leastwise.shapes import Turn
@@ -43,6 +43,13 @@ def slope_signs(surface: Surface, points: Points, by: Factor) -> Signs:
         clearly_takes_both=_has_both_signs(surface.clear_signs(rows)),
         root_mean_square=float(largest * np.sqrt(mean_square)),
     )
+
+
+def curve_deviation(surface: Surface, points: Points, variable: str) -> float:
+    """The standard deviation over the rows of what a variable's own terms add to the fit."""
+    parts = contributions(surface.encoding, points, variable).times(surface.slopes)
+    centred = parts - np.average(parts, weights=points.weights)
+    return float(np.sqrt(np.average(centred**2, weights=points.weights)))
 
 
 def _has_both_signs(values: Floats) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from leastwise.design.derivatives import Points, common_transform
 from leastwise.design.terms import Factor
 from leastwise.fitting.effects.categories import level_spread
-from leastwise.fitting.effects.curves import Signs, slope_signs, turns
+from leastwise.fitting.effects.curves import Signs, curve_deviation, slope_signs, turns
 from leastwise.fitting.effects.evidence import Evidence
 from leastwise.fitting.effects.modifiers import joint_modifiers, modifiers
 from leastwise.fitting.effects.surface import Effect, Surface
@@ -151,9 +151,14 @@ def _uneven(surface: Surface, variable: str, shape: Shape, sign: float) -> AsFit
 
     signs = slope_signs(surface, points, itself)
     joint = joint_modifiers(surface, variable)
+    if surface.has_rows and not encoding.partners(variable):
+        # A slope times a deviation would overstate log(x), which is steep only where x is small.
+        size: float | None = curve_deviation(surface, points, variable)
+    else:
+        size = _size(surface, variable, signs.root_mean_square)
     shape = replace(
         shape,
-        size=_size(surface, variable, signs.root_mean_square),
+        size=size,
         turns=turns(surface, points, variable),
         modifiers=() if joint else modifiers(surface, points, spoken_by, sign),
         joint_modifiers=joint,

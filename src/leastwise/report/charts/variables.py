@@ -103,10 +103,22 @@ def _effect(result: Result, row: VariableRow) -> Amount | None:
         return Amount(row.effect, row.effect_low, row.effect_high)
     if row.standardised is None:
         return None
-    if row.effect_low is None or row.effect_high is None or row.effect == 0:
-        return Amount(row.standardised)
+    if row.effect == 0:
+        return Amount(0.0)
     deviation = row.standardised / row.effect
-    return Amount(row.standardised, row.effect_low * deviation, row.effect_high * deviation)
+    size = result.summary.shapes[row.variable].size
+    if size and _is_one_transform(result, row):
+        deviation = size / abs(row.effect)
+    if row.effect_low is None or row.effect_high is None:
+        return Amount(row.effect * deviation)
+    return Amount(row.effect * deviation, row.effect_low * deviation, row.effect_high * deviation)
+
+
+def _is_one_transform(result: Result, row: VariableRow) -> bool:
+    """Whether its only term is a function of it, such as log(x), whose deviation is then used."""
+    encoding = result.encoding
+    factors = [factor for at in encoding.variables[row.variable] for factor in encoding.terms[at]]
+    return len(factors) == 1 and bool(factors[0].steps)
 
 
 def _level_spread(result: Result, row: VariableRow) -> float | None:
