@@ -50,24 +50,23 @@ class Exposure:
         if residuals is None or residuals.bread is None:
             return Hidden(self.rare)
         columns = set(self.rare)
-        for direction in _telling_directions(self._levers(residuals, residuals.bread), residuals):
+        levers = self._levers(residuals)
+        for direction in _telling_directions(levers, residuals.bread.degrees_of_freedom):
             levels = self._levels_behind(direction, residuals, residuals.bread)
             if levels is None:
                 return Hidden(self.rare, every_column=True)
             columns.update(levels.tolist())
         return Hidden(frozenset(columns))
 
-    def _levers(self, residuals: Residuals, bread: Covariance) -> Floats:
+    def _levers(self, residuals: Residuals) -> Floats:
         """The whitened rows whose leverage is high enough to be in a telling group.
 
         Those that fill a rare column are hidden along with it.
         """
         block = residuals.sample.block
-        leverages = residuals.precisions * bread.mean_variances(block, residuals.matrix_columns)
-        rows = np.flatnonzero(leverages > 1 / LARGEST_GROUP - ROUNDING)
+        rows = np.flatnonzero(residuals.leverages > 1 / LARGEST_GROUP - ROUNDING)
         rows = rows[~block.take(rows).features()[:, sorted(self.rare)].any(axis=1)]
-        whitened = bread.whiten(block.take(rows), residuals.matrix_columns)
-        return whitened * np.sqrt(residuals.precisions[rows, None])
+        return residuals.whitened[rows] * np.sqrt(residuals.precisions[rows, None])
 
     def _levels_behind(
         self, direction: Floats, residuals: Residuals, bread: Covariance
@@ -123,10 +122,9 @@ def _is_telling_range(scores: Floats, rows: int) -> bool:
     return bool(leverage >= TELLING_LEVERAGE or (is_shared_by_few and rows > 2 * LARGEST_GROUP))
 
 
-def _telling_directions(levers: Floats, residuals: Residuals) -> Iterator[Floats]:
+def _telling_directions(levers: Floats, degrees_of_freedom: float) -> Iterator[Floats]:
     """Combinations of the whitened columns that one row, or a few, have to themselves."""
-    assert residuals.bread
-    has_room = residuals.bread.degrees_of_freedom >= LEAST_FREEDOM_FOR_GROUPS
+    has_room = degrees_of_freedom >= LEAST_FREEDOM_FOR_GROUPS
     hat = levers @ levers.T
     for row, lever in enumerate(levers):
         if hat[row, row] >= TELLING_LEVERAGE:

@@ -122,9 +122,8 @@ def _obstacles(result: Result, rows: list[VariableRow]) -> Iterator[str]:
     by_obstacle: dict[str, list[str]] = {}
     for row in rows:
         if row.direction == "unknown":
-            by_obstacle.setdefault(shapes[row.variable].obstacle or "untested", []).append(
-                row.variable
-            )
+            obstacle = shapes[row.variable].obstacle or "untested"
+            by_obstacle.setdefault(obstacle, []).append(row.variable)
     tied = by_obstacle.pop("inseparable", [])
     is_one_set = all({name, *shapes[name].tied_to} == set(tied) for name in tied)
     if len(tied) > 1 and is_one_set:
@@ -135,8 +134,8 @@ def _obstacles(result: Result, rows: list[VariableRow]) -> Iterator[str]:
         for name in tied:
             others = joined(shapes[name].tied_to) or "the other terms"
             yield f"{name} cannot be separated from {others}"
-    for obstacle, names in by_obstacle.items():
-        yield _with_verb(names, *OBSTACLES[obstacle])
+    for kind, names in by_obstacle.items():
+        yield _with_verb(names, *OBSTACLES[kind])
 
 
 def _with_level(row: VariableRow) -> str:
