@@ -112,4 +112,5 @@ class Analysis:
             frame_kind=dataset.scan.table.frame_kind,
             exposure=exposure,
             residuals=residuals,
+            dataset=dataset,
         )

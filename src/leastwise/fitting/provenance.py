@@ -1,16 +1,17 @@
 """What a model remembers of its data while it is in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leastwise.diagnostics.residuals import Residuals
 
 if TYPE_CHECKING:  # predicting should not wait for the solvers to load
+    from leastwise.design.dataset import Dataset
     from leastwise.fitting.exposure import Exposure
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Provenance:
     """None of it is saved."""
 
@@ -19,3 +20,8 @@ class Provenance:
     frame_kind: str = "polars"
     exposure: "Exposure | None" = None  # a loaded model has hidden its rows already
     residuals: Residuals | None = None
+    dataset: "Dataset | None" = None  # to read the training rows again
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves the training table behind, as a saved model does."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)} | {"dataset": None}
