@@ -27,6 +27,7 @@ class Covariance:
     rank: int  # no test can be of more coefficients than this
     withheld: tuple[int, ...] = ()  # slopes left out of `root`: rows that use them get no interval
     reliance: Reliance | None = None  # of robust errors, on single rows, clusters or times
+    even_freedom: float | None = None  # see `without_reliance`
 
     def critical_value(self, level: float) -> float:
         """Student's t for a two-sided interval at this level."""
@@ -37,6 +38,10 @@ class Covariance:
     def slope_errors(self) -> Floats:
         """The slopes' standard errors."""
         return row_lengths(self.root[1:])
+
+    def of_coefficients(self, root: Floats) -> Floats:
+        """A root about this centre, with the intercept's row in place of the mean's."""
+        return np.vstack([root[0] - self.centre @ root[1:], root[1:]])
 
     def whiten(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
         """[1, x − centre] @ root for each row, where the slopes belong to these columns."""
@@ -59,6 +64,16 @@ class Covariance:
             variances.append(np.einsum("ij,ij->i", whitened, whitened))
         return np.concatenate(variances)
 
+    def without_reliance(self) -> "Covariance":
+        """As it is saved. Adjusted degrees of freedom are kept only if every test has the same.
+
+        Otherwise they come from the rows of high leverage, which a saved model must not hold.
+        """
+        adjustment = self.reliance.adjustment if self.reliance else None
+        if adjustment is None or adjustment.heavy is not None:
+            return replace(self, reliance=None)
+        return replace(self, reliance=None, even_freedom=float(adjustment.most_freedom))
+
     def without(self, withheld: Mask) -> "Covariance":
         """The same variances for rows that are zero in these columns, with no trace of the others.
 
@@ -80,4 +95,4 @@ class Covariance:
         root = np.zeros((len(self.root), len(known) + 1))
         root[np.append(0, known + 1), : triangle.shape[1]] = triangle
         hidden = tuple(np.flatnonzero(withheld).tolist())
-        return replace(self, centre=centre, root=root, withheld=hidden, reliance=None)
+        return replace(self.without_reliance(), centre=centre, root=root, withheld=hidden)

@@ -52,12 +52,25 @@ class Estimability:
 
     def holds_for(self, combinations: Floats, *, with_intercept: bool) -> Mask:
         """For each row of multiples of the slopes, perhaps plus the intercept: is it estimable?"""
-        gaps = combinations @ self.relations.T
-        allowed = self.tolerance * (np.abs(combinations) @ np.abs(self.relations).T)
-        if with_intercept:
-            gaps -= self.constants
-            allowed += self.slacks
-        return ~(np.abs(gaps) > allowed).any(axis=1)  # a missing number breaks nothing
+        intercepts = np.full(len(combinations), float(with_intercept))
+        return np.count_nonzero(self.broken_by(combinations, intercepts), axis=1) == 0
+
+    def broken_by(self, combinations: Floats, intercepts: Floats) -> Mask:
+        """For each row of multiples of the slopes, plus so many intercepts: the relations broken.
+
+        A missing number breaks nothing, and nor does a row that meets a withheld multiple.
+        """
+        relations = np.nan_to_num(self.relations)
+        gaps = combinations @ relations.T - np.outer(intercepts, self.constants)
+        allowed = self.tolerance * (np.abs(combinations) @ np.abs(relations).T)
+        allowed += np.outer(np.abs(intercepts), self.slacks)
+        return (np.abs(gaps) > allowed) & ~self.unchecked_by(combinations)
+
+    def unchecked_by(self, combinations: Floats) -> Mask:
+        """For each row of multiples of the slopes: the relations that say nothing about it."""
+        is_withheld = np.isnan(self.relations)
+        slopes = is_withheld.any(axis=0)
+        return (combinations[:, slopes] != 0) @ is_withheld[:, slopes].T
 
     def holds_in_rows(self, block: Block, matrix_columns: Sequence[int]) -> Mask:
         """Which rows have a prediction that does not depend on an arbitrary choice."""

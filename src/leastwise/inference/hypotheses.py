@@ -1,7 +1,7 @@
 """Estimates of combinations of the slopes, and tests that several such are zero together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +53,7 @@ class Estimates(NamedTuple):
     p_values: Floats
     lows: Floats
     highs: Floats
+    freedoms: Floats  # the degrees of freedom of each one's t
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,33 @@ class Wald:
 
         def of_coefficients(root: Floats) -> Floats:
             assert self.covariance
-            return np.vstack([root[0] - self.covariance.centre @ root[1:], root[1:]])
+            return self.covariance.of_coefficients(root)
 
         return self._estimates(np.append(intercept, self.slopes), of_coefficients, level)
+
+    def combined(self, intercept: float, rows: Floats, constants: Floats) -> "Wald":
+        """One whose slopes are rows @ [intercept, *slopes] + constants."""
+        values = rows @ np.append(intercept, self.slopes) + constants
+        covariance = self.covariance
+        if covariance is None:
+            return Wald(values, None)
+        centred = rows.copy()  # the intercept is the mean at the centre, less centre @ slopes
+        centred[:, 1:] -= np.outer(rows[:, 0], covariance.centre)
+
+        def of_rows(root: Floats) -> Floats:
+            return np.vstack([np.zeros(root.shape[1]), centred @ root])
+
+        reliance = covariance.reliance
+        if reliance:
+            reliance = reliance._replace(bread_root=of_rows(reliance.bread_root))
+        of_values = replace(
+            covariance,
+            centre=np.zeros(len(rows)),
+            root=of_rows(covariance.root),
+            withheld=(),
+            reliance=reliance,
+        )
+        return Wald(values, of_values)
 
     def lone_slopes(self) -> Mask:
         """Those that rest on one cluster or one time, and so get no test."""
@@ -97,7 +122,7 @@ class Wald:
         if reliance.adjustment is None:
             return self._wald_test(combinations, covariance.degrees_of_freedom)
         freedom = reliance.adjustment.joint_freedom(basis.rows)
-        if count == 1 or freedom >= FREEDOM_TO_INVERT * count:
+        if may_invert(count, freedom):
             return self._wald_test(combinations, freedom)
         return self._pooled_test(combinations, basis, freedom)
 
@@ -136,7 +161,7 @@ class Wald:
         covariance = self.covariance
         if covariance is None:
             unknown = np.full(len(values), np.nan)
-            return Estimates(values, unknown, unknown, unknown, unknown)
+            return t_estimates(values, unknown, unknown, level)
         errors = row_lengths(combine(covariance.root))
         freedom: Floats | float = covariance.degrees_of_freedom
         if reliance := covariance.reliance:
@@ -147,15 +172,7 @@ class Wald:
             freedom = np.where(is_lone, np.nan, freedom)
             if not reliance.shows_lone_errors:
                 errors[is_lone] = np.nan
-        t_values = values / np.where(errors > 0, errors, np.nan)
-        margins = special.stdtrit(freedom, (1 + level) / 2) * errors
-        return Estimates(
-            values=values,
-            std_errors=errors,
-            p_values=2 * special.stdtr(freedom, -np.abs(t_values)),
-            lows=values - margins,
-            highs=values + margins,
-        )
+        return t_estimates(values, errors, freedom, level)
 
     def _wald_test(self, combinations: Combinations, freedom: float) -> FTest:
         assert self.covariance
@@ -185,6 +202,25 @@ class Wald:
         evenness = min(1.0, tested / min(count, self.covariance.rank))
         p_value = special.fdtrc(tested, max(1.0, freedom * evenness), f_value)
         return FTest(count, f_value, float(p_value))
+
+
+def t_estimates(values: Floats, errors: Floats, freedom: Floats | float, level: float) -> Estimates:
+    """Student's test of each value against zero, and its interval."""
+    t_values = values / np.where(errors > 0, errors, np.nan)
+    margins = special.stdtrit(freedom, (1 + level) / 2) * errors
+    return Estimates(
+        values=values,
+        std_errors=errors,
+        p_values=2 * special.stdtr(freedom, -np.abs(t_values)),
+        lows=values - margins,
+        highs=values + margins,
+        freedoms=np.full(len(values), freedom, np.float64),
+    )
+
+
+def may_invert(count: int, freedom: float) -> bool:
+    """Whether an adjusted test of so many combinations is Wald's, and not the pooled one."""
+    return count == 1 or freedom >= FREEDOM_TO_INVERT * count
 
 
 def squared_distance(

@@ -130,6 +130,7 @@ def _save_covariance(covariance: Covariance) -> schema.Uncertainty:
         typical_weight=covariance.typical_weight,
         rank=covariance.rank,
         withheld=covariance.withheld,
+        even_freedom=covariance.without_reliance().even_freedom,
     )
 
 
@@ -142,6 +143,7 @@ def _restore_covariance(saved: schema.Uncertainty) -> Covariance:
         typical_weight=saved.typical_weight,
         rank=saved.rank,
         withheld=saved.withheld,
+        even_freedom=saved.even_freedom,
     )
 
 

@@ -13,7 +13,6 @@ from leastwise.saving.schemas.storage import Storage
 
 # The parts that have not changed.
 Figure = model_1.Figure
-Uncertainty = model_1.Uncertainty
 Conformal = model_1.Conformal
 Coefficient = model_1.Coefficient
 Metrics = model_1.Metrics
@@ -27,6 +26,10 @@ class Design(model_1.Design):
     readings: dict[str, Reading]  # type: ignore[assignment]
     declared: dict[str, str | None] = field(default_factory=dict)
     storage: dict[str, Storage] = field(default_factory=dict)
+
+
+class Uncertainty(model_1.Uncertainty):
+    even_freedom: float | None = None
 
 
 class Estimability(Struct):

@@ -65,6 +65,8 @@ def _validate_uncertainty(uncertainty: schema.Uncertainty, slope_count: int) -> 
     require_positive("uncertainty.typical_weight", uncertainty.typical_weight)
     require_counts("rank", [uncertainty.rank])  # with clusters, it may exceed `slope_count`
     require_indices("withheld", uncertainty.withheld, slope_count)
+    if uncertainty.even_freedom is not None:
+        require_positive("even_freedom", uncertainty.even_freedom)
 
 
 def _validate_conformal(conformal: schema.Conformal) -> None:
