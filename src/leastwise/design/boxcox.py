@@ -39,6 +39,8 @@ def with_lambdas(
     def completed(factor: Factor) -> Factor:
         so_far = Factor(factor.column)
         for step in factor.steps:
+            if isinstance(step.operand, Factor):
+                step = replace(step, operand=completed(step.operand))
             if step.fitted:
                 step = replace(step, argument=lambda_for(so_far))
             so_far = so_far.then(step)

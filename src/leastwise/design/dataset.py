@@ -22,6 +22,7 @@ from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification
 from leastwise.design.splits import OneFold, Splitter, by_group, by_values, plain_splitter
 from leastwise.design.storage import Storage, merge_storage
+from leastwise.design.terms import columns_of
 from leastwise.design.time_folds import by_time
 from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
 from leastwise.errors import DataError, OptionError
@@ -90,7 +91,7 @@ class Dataset:
         """Whether the columns' values depend on which rows train, so each fold learns its own."""
         features = (factor for term in self.formula.terms for factor in term)
         factors = [self.formula.target, *features]
-        return self.imputes or any(step.fitted for factor in factors for step in factor.steps)
+        return self.imputes or any(step.fitted for each in factors for step in each.every_step())
 
     def learn(self, folds: Collection[int] | None = None) -> FittedEncoder:
         """The levels, baselines, means and lambdas of these folds, or of all the training rows."""
@@ -195,7 +196,7 @@ class Dataset:
         if not features or roles.group is not None or repeats_rows:
             return None
         time = [] if roles.time is None else [roles.time]
-        columns = (*sorted({*features, *time}), self.formula.target.column)
+        columns = (*sorted({*features, *time}), *self.specification.target_kinds)
         scan, row_filter = self.sources[0]
         copies = find_copies(self.sources[0], columns)
         if copies and roles.time is None:  # rows of one time share a fold already
@@ -209,6 +210,7 @@ class Dataset:
         required = self._scoring_columns()
         if not self.imputes:
             required += self.numeric
+        required += self._compared_categories()
         row_filter = RowFilter(
             reader=self.reader,
             required=tuple(dict.fromkeys(required)),
@@ -243,9 +245,14 @@ class Dataset:
 
     def _scoring_columns(self) -> list[str]:
         """The target and any weights, without which a row can be neither fitted nor scored."""
-        target = self.formula.target.column
+        targets = self.formula.target.columns
         weights = self.specification.roles.weights
-        return [target] if weights is None else [target, weights]
+        return [*targets] if weights is None else [*targets, weights]
+
+    def _compared_categories(self) -> list[str]:
+        """Those in comparisons, which have no answer where the level is missing."""
+        factors = (factor for term in self.formula.terms for factor in term if factor.steps)
+        return [column for column in columns_of(factors) if self.reader.is_category(column)]
 
     # Learning
 
@@ -256,17 +263,19 @@ class Dataset:
         """Each category alone, and then each set of categories that a term multiplies."""
         crossings: list[tuple[str, ...]] = [(column,) for column in self._category_columns()]
         for term in self.formula.terms:
-            crossed = [factor.column for factor in term if self.reader.is_category(factor.column)]
+            plain = (factor.column for factor in term if not factor.steps)
+            crossed = [column for column in plain if self.reader.is_category(column)]
             if crossed:
                 crossings.append(tuple(crossed))
         return tuple(dict.fromkeys(crossings))
 
     def _summarise(self, training: tuple[bool, ...]) -> TrainingSummary:
         scan, row_filter = self.sources[0]
+        targets = self.specification.target_kinds.items()
         summariser = Summariser(
             row_filter=row_filter,
             training=training,
-            numeric=(*self.numeric, self.formula.target.column),
+            numeric=(*self.numeric, *(name for name, kind in targets if kind != "category")),
             crossings=self._crossings(),
             impute=self.imputes,
             max_levels=MAX_COLUMNS,

@@ -7,7 +7,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.design.encoder import Encoding
-from leastwise.design.terms import Factor, Term
+from leastwise.design.evaluation import Evaluator
+from leastwise.design.terms import Factor, Step, Term
+from leastwise.tables.cells.values import Levels
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,68 @@ class Points:
         """The same rows, with one variable given other values."""
         changed = np.broadcast_to(values, len(self))
         return replace(self, values=self.values | {variable: changed})
+
+
+class PointValues(Evaluator):
+    """Factors and their derivatives at some points."""
+
+    def __init__(self, encoding: Encoding, points: Points) -> None:
+        super().__init__(encoding.case_sensitive)
+        self._encoding = encoding
+        self._points = points
+
+    def numbers(self, column: str) -> Floats:
+        return self._points.values[column]
+
+    def levels(self, column: str) -> Levels | None:
+        names = self._encoding.levels.get(column)
+        if names is None:
+            return None
+        # The last code is for an unseen level, and no level has an empty name.
+        return Levels(names=[*names, ""], codes=self._points.values[column].astype(np.intp))
+
+    def product(self, factors: list[Factor]) -> Floats:
+        product = np.ones(len(self._points))
+        for factor in factors:
+            product = product * self.factor(factor)
+        return product
+
+    def derivative(self, factor: Factor, by: Factor) -> Floats | None:
+        """The chain rule. None if the factor has no slope: it lacks the variable, or only jumps."""
+        derivative = None
+        done = 0
+        if factor.up_to(len(by.steps)) == by:
+            derivative = np.ones(len(self._points))
+            done = len(by.steps)
+        elif factor.column == by.column:
+            derivative = 1 / self.derivative_of_transform(by)
+        for count, step in enumerate(factor.steps[done:], start=done):
+            if step.transform.is_condition:
+                derivative = None
+            else:
+                derivative = self._through(step, factor.up_to(count), derivative, by)
+        return derivative
+
+    def derivative_of_transform(self, transformed: Factor) -> Floats:
+        """By its own column."""
+        derivative = self.derivative(transformed, Factor(transformed.column))
+        assert derivative is not None
+        return derivative
+
+    def _through(
+        self, step: Step, inner: Factor, derivative: Floats | None, by: Factor
+    ) -> Floats | None:
+        """The derivative after a step, from that before it and that of its operand."""
+        values = self.factor(inner)
+        other = self.other_side(step)
+        if derivative is not None:
+            derivative = derivative * step.derivative(values, other)
+        of_operand = self.derivative(step.operand, by) if isinstance(step.operand, Factor) else None
+        if of_operand is None:
+            return derivative
+        assert step.transform.right_derivative
+        from_operand = of_operand * step.transform.right_derivative(*step.sides(values, other))
+        return from_operand if derivative is None else derivative + from_operand
 
 
 class Changes(NamedTuple):
@@ -55,7 +119,8 @@ class Changes(NamedTuple):
 def changes(encoding: Encoding, points: Points, by: Factor) -> Changes:
     """The derivative by a number or, for a category of two levels, the second less the first.
 
-    `by` may be a transform that all the variable's factors start with, such as its logarithm.
+    `by` may be a transform of the variable, such as its logarithm. A comparison has no slope, so
+    its jump is no part of a derivative.
     """
     if by.column in encoding.levels:
         first = contributions(encoding, points.setting(by.column, 0), by.column)
@@ -63,15 +128,17 @@ def changes(encoding: Encoding, points: Points, by: Factor) -> Changes:
         columns = np.hstack([second.columns, first.columns])
         return Changes(columns, np.hstack([second.entries, -first.entries]), encoding.width)
     terms = encoding.variables[by.column]
+    values = PointValues(encoding, points)
     with np.errstate(all="ignore"):  # the slope of √x at 0 is infinite
-        entries = [_derivative(encoding, encoding.terms[term], points, by) for term in terms]
+        entries = [_derivative(encoding, encoding.terms[term], values, by) for term in terms]
     return Changes(_columns(encoding, terms, points), np.column_stack(entries), encoding.width)
 
 
 def contributions(encoding: Encoding, points: Points, variable: str) -> Changes:
     """The part of each point's row that belongs to the terms which use this variable."""
     terms = encoding.variables[variable]
-    entries = [_product(encoding.numeric_factors(encoding.terms[at]), points) for at in terms]
+    values = PointValues(encoding, points)
+    entries = [values.product(encoding.numeric_factors(encoding.terms[at])) for at in terms]
     return Changes(_columns(encoding, terms, points), np.column_stack(entries), encoding.width)
 
 
@@ -84,44 +151,33 @@ def _columns(encoding: Encoding, terms: list[int], points: Points) -> Integers:
     return columns
 
 
-def _derivative(encoding: Encoding, term: Term, points: Points, by: Factor) -> Floats:
+def _derivative(encoding: Encoding, term: Term, values: PointValues, by: Factor) -> Floats:
     """The product rule, since a term such as x:log(x) may use its variable twice."""
     factors = encoding.numeric_factors(term)
-    total = np.zeros(len(points))
+    total = np.zeros_like(values.numbers(by.column), np.float64)
     for factor in factors:
-        if factor.column == by.column:
+        derivative = values.derivative(factor, by) if by.column in factor.columns else None
+        if derivative is not None:
             others = [other for other in factors if other != factor]
-            total += _chain_rule(factor, points, by) * _product(others, points)
+            total += derivative * values.product(others)
     return total
 
 
-def _chain_rule(factor: Factor, points: Points, by: Factor) -> Floats:
-    values = by.apply(points.values[by.column])
-    derivative = np.ones(len(points))
-    for step in factor.steps[len(by.steps) :]:
-        derivative = derivative * step.derivative(values)
-        values = step.apply(values)
-    return derivative
-
-
-def _product(factors: list[Factor], points: Points) -> Floats:
-    product = np.ones(len(points))
-    for factor in factors:
-        product = product * factor.apply(points.values[factor.column])
-    return product
+def uses(encoding: Encoding, variable: str) -> list[Factor]:
+    """Each chain of steps that starts from the variable, as a factor or within one."""
+    chains = (chain for factor in encoding.factors_using(variable) for chain in factor.chains())
+    return [chain for chain in chains if chain.column == variable]
 
 
 def common_transform(encoding: Encoding, variable: str) -> Factor:
-    """The longest run of steps that every use of the variable starts with."""
-    uses = [
-        factor.steps
-        for term in encoding.variables[variable]
-        for factor in encoding.terms[term]
-        if factor.column == variable
-    ]
+    """The longest run of steps that every use of the variable starts with.
+
+    It stops short of any other column, and of any comparison.
+    """
     common = Factor(variable)
-    for steps in zip(*uses, strict=False):
-        if len(set(steps)) > 1:
+    for steps in zip(*(use.steps for use in uses(encoding, variable)), strict=False):
+        step = steps[0]
+        if len(set(steps)) > 1 or isinstance(step.operand, Factor) or step.transform.is_condition:
             break
-        common = common.then(steps[0])
+        common = common.then(step)
     return common

@@ -15,7 +15,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.sparse_columns import SparseColumns
 from leastwise.design.factor_values import FactorValues
 from leastwise.design.storage import Storage, merge_storage
-from leastwise.design.terms import Factor, Term
+from leastwise.design.terms import Factor, Term, columns_of
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.tables.cells.text import level_key
 from leastwise.tables.scan import Reader
@@ -45,12 +45,16 @@ class Encoding:
     fills: dict[str, float]  # for missing numbers, if they are imputed
     case_sensitive: bool
 
+    def is_category(self, factor: Factor) -> bool:
+        """Whether it is a category as it stands. A comparison of one is a number."""
+        return not factor.steps and factor.column in self.levels
+
     def categories(self, term: Term) -> list[str]:
         """The table's columns that enter the term as categories."""
-        return [factor.column for factor in term if factor.column in self.levels]
+        return [factor.column for factor in term if self.is_category(factor)]
 
     def numeric_factors(self, term: Term) -> list[Factor]:
-        return [factor for factor in term if factor.column not in self.levels]
+        return [factor for factor in term if not self.is_category(factor)]
 
     def is_numeric(self, term: Term) -> bool:
         """Whether the term has no category among its factors."""
@@ -84,14 +88,19 @@ class Encoding:
         """Each column of the table that the model uses, and the positions of its terms."""
         variables: dict[str, list[int]] = {}
         for position, term in enumerate(self.terms):
-            for column in dict.fromkeys(factor.column for factor in term):
+            for column in columns_of(term):
                 variables.setdefault(column, []).append(position)
         return variables
 
     def partners(self, variable: str) -> list[str]:
         """The other variables that it shares a term with."""
-        columns = (factor.column for at in self.variables[variable] for factor in self.terms[at])
-        return [column for column in dict.fromkeys(columns) if column != variable]
+        factors = (factor for at in self.variables[variable] for factor in self.terms[at])
+        return [column for column in columns_of(factors) if column != variable]
+
+    def factors_using(self, variable: str) -> list[Factor]:
+        """The distinct factors that the variable is in."""
+        factors = (factor for at in self.variables[variable] for factor in self.terms[at])
+        return [factor for factor in dict.fromkeys(factors) if variable in factor.columns]
 
     def is_plain(self, variable: str) -> bool:
         """Whether its only term is itself, so that its effect is the same in every row."""
@@ -132,7 +141,7 @@ class Encoding:
 
         A missing number that is not imputed gives NaN.
         """
-        values = FactorValues(chunk, reader, rows, self.fills)
+        values = FactorValues(chunk, reader, rows, self.fills, self.case_sensitive)
         numeric_columns = [values.product(term, term) for term in self._numeric_terms]
         dense = _side_by_side(numeric_columns, values.count)
         if with_target:
@@ -254,7 +263,7 @@ def rare_columns(encoder: FittedEncoder) -> frozenset[int]:
     encoding = encoder.encoding
     rare: set[int] = set()
     for term, matrix_columns in zip(encoding.terms, encoding.term_columns, strict=True):
-        if any(_is_nearly_always_zero(factor.column, encoder.summary) for factor in term):
+        if any(_is_nearly_always_zero(column, encoder.summary) for column in columns_of(term)):
             rare.update(matrix_columns)
         if not encoding.is_numeric(term):
             rare.update(matrix_columns[code] for code in _rare_combinations(term, encoder))

@@ -4,34 +4,53 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats, Integers
-from leastwise.design.row_filter import take_rows
-from leastwise.design.terms import Factor, Term, term_name
+from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
+from leastwise.design.evaluation import Evaluator
+from leastwise.design.terms import Factor, Term, columns_of, term_name
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
+from leastwise.tables.cells.values import Levels
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
 
-class FactorValues:
-    """The factors' values in some rows of a chunk, each computed once."""
+class ChunkValues(Evaluator):
+    """Expressions in some rows of a chunk, unchecked: all that a choice of rows needs."""
 
     def __init__(
-        self, chunk: Chunk, reader: Reader, rows: Integers | None, fills: dict[str, float]
+        self,
+        chunk: Chunk,
+        reader: Reader,
+        rows: Integers | None = None,
+        fills: dict[str, float] | None = None,
+        case_sensitive: bool = False,
     ) -> None:
+        super().__init__(case_sensitive)
         self.count = chunk.count if rows is None else len(rows)
         self._chunk = chunk
         self._reader = reader
         self._rows = rows  # None for all of them
-        self._fills = fills
-        self._known: dict[Factor, Floats] = {}
+        self._fills = fills or {}
 
-    def factor(self, factor: Factor) -> Floats:
-        """A numeric factor's value in each row."""
-        if factor not in self._known:
-            values = self._transformed(factor) if factor.steps else self._column(factor.column)
-            self._known[factor] = values
-        return self._known[factor]
+    def numbers(self, column: str) -> Floats:
+        numbers = self._reader.numbers(self._chunk, column)
+        values = self._in_rows(numbers.values).astype(np.float64, copy=False)
+        if numbers.missing and column in self._fills:
+            return np.where(np.isnan(values), self._fills[column], values)
+        return values
+
+    def levels(self, column: str) -> Levels | None:
+        if not self._reader.is_category(column):
+            return None
+        levels = self._reader.levels(self._chunk, column)
+        return levels._replace(codes=self._in_rows(levels.codes))
+
+    def _in_rows(self, values: Floats) -> Floats:
+        return values if self._rows is None else values[self._rows]
+
+
+class FactorValues(ChunkValues):
+    """The factors of a model, where a value that has no place in its matrix is an error."""
 
     def product(self, factors: Sequence[Factor], term: Term) -> Floats:
         """The product of one or more numeric factors. An error names the term that they are of."""
@@ -48,52 +67,63 @@ class FactorValues:
         """`code(column, level)` for each row's level of a category."""
         levels = self._reader.levels(self._chunk, column)
         codes = np.array([code(column, name) for name in levels.names], np.int32)
-        return codes[take_rows(levels.codes, self._rows)]
+        return codes[self._in_rows(levels.codes)]
 
     def precision(self, factors: Sequence[Factor]) -> float:
         """The coarsest relative rounding among the columns of these numeric factors."""
-        columns = (self._reader.numbers(self._chunk, factor.column) for factor in factors)
-        return max((numbers.precision for numbers in columns), default=EPSILON)
+        reader = self._reader
+        columns = (column for column in columns_of(factors) if not reader.is_category(column))
+        precisions = (reader.numbers(self._chunk, column).precision for column in columns)
+        return max(precisions, default=EPSILON)
 
-    def _column(self, column: str) -> Floats:
-        numbers = self._reader.numbers(self._chunk, column)
-        values = take_rows(numbers.values, self._rows).astype(np.float64, copy=False)
-        if numbers.missing and column in self._fills:
-            return np.where(np.isnan(values), self._fills[column], values)
-        return values
-
-    def _transformed(self, factor: Factor) -> Floats:
-        inner = self.factor(Factor(factor.column, factor.steps[:-1]))
-        self._check_domain(inner, factor)
-        with np.errstate(over="ignore"):
-            values = factor.steps[-1].apply(inner)
+    def last_step(self, factor: Factor, inner: Floats) -> Floats:
+        step = factor.steps[-1]
+        left, right = step.sides(inner, self.other_side(step))
+        self._check_domain(factor, left, right)
+        values = super().last_step(factor, inner)
+        if step.function == "raise":
+            self._check_power(factor, values, *np.broadcast_arrays(left, right))
         self._check_finite(values, (factor,))
         return values
 
-    def _check_domain(self, inner: Floats, factor: Factor) -> None:
+    def _check_domain(self, factor: Factor, left: Floats, right: Floats) -> None:
         """Refuse a value that the factor's last step cannot take."""
-        domain = factor.steps[-1].domain()
-        if domain is None:
-            return
-        is_outside = domain.is_outside(inner)
-        if is_outside.any():
-            at = int(is_outside.argmax())
+        step = factor.steps[-1]
+        domain = step.domain()
+        if domain and (is_outside := domain.is_outside(left)).any():
             raise DataError(
-                f"{self._place(at, factor)}: {factor.name()} needs values {domain.description}, "
-                f"but gets {inner[at]:g}.\n"
+                f"{self._place(is_outside, factor)}: {factor.name()} needs values "
+                f"{domain.description}, but gets {left[is_outside][0]:g}.\n"
                 "Correct or remove such rows, or shift the column, as in log(x + 1)."
+            )
+        domain = step.transform.right_domain
+        if domain and np.any(is_outside := domain.is_outside(right)):
+            divisor = step.operand if isinstance(step.operand, Factor) else factor
+            raise DataError(
+                f"{self._place(is_outside, divisor)}: {factor.name()} divides by zero.\n"
+                "Correct or remove such rows."
+            )
+
+    def _check_power(self, factor: Factor, values: Floats, base: Floats, exponent: Floats) -> None:
+        """Refuse a root of a negative number, and a negative power of zero."""
+        is_undefined = (base <= 0) & ~np.isnan(exponent) & ~np.isfinite(values)
+        if is_undefined.any():
+            raise DataError(
+                f"{self._place(is_undefined, factor)}: {factor.name()} has no value for "
+                f"{base[is_undefined][0]:g} to the power {exponent[is_undefined][0]:g}.\n"
+                "Correct or remove such rows."
             )
 
     def _check_finite(self, values: Floats, term: Term) -> None:
         overflowed = np.isinf(values)
         if overflowed.any():
-            place = self._place(int(overflowed.argmax()), term[0])
             raise DataError(
-                f"{place}: {quoted(term_name(term))} is too large for float64. "
-                "Change the column's units."
+                f"{self._place(overflowed, term[0])}: {quoted(term_name(term))} is too large for "
+                "float64. Change the column's units."
             )
 
-    def _place(self, at: int, factor: Factor) -> str:
-        """The file, row and column of a factor's value, for a message."""
+    def _place(self, is_wrong: Mask, factor: Factor) -> str:
+        """The file, row and column of the first such value of a factor, for a message."""
+        at = int(is_wrong.argmax())
         row = at if self._rows is None else int(self._rows[at])
         return self._reader.place(self._chunk, row, factor.column)

@@ -2,28 +2,27 @@
 
 It is a recursive-descent parser, with a method for each rule of this grammar:
 
-    formula  = power "~" sum
+    formula  = expression "~" sum
     sum      = ["-"] crossing { ("+" | "-") crossing }
-    crossing = product { "*" product }
+    crossing = product { ("*" | "/") product }
     product  = power { ":" power }
     power    = atom [ ("^" | "**") number ]
     atom     = name | "." | "0" | "1" | "(" sum ")" | function "(" arguments ")"
+
+The target and a function's arguments are arithmetic, which `expression` parses.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from leastwise.design.expression import MAX_POWER, ExpressionParser
+from leastwise.design.hints import function_name
 from leastwise.design.terms import Factor, Step, Term
 from leastwise.design.tokens import Token, TokenStream
 from leastwise.errors import OptionError
-from leastwise.support.wording import quoted, suggestion
-
-FUNCTIONS = ("log", "log2", "log10", "log1p", "sqrt", "boxcox", "powers", "C", "I")
+from leastwise.support.wording import quoted
 
 MAX_TERMS = 50_000  # products multiply, so a short formula can ask for any number of terms
-MAX_DEPTH = 20  # of brackets; it keeps the parser well inside Python's limit on recursion
-MAX_POWER = 30  # the largest exponent or degree
-MAX_NUMBER = 1e100  # the largest shift or lambda
 
 
 @dataclass(frozen=True)
@@ -59,18 +58,16 @@ class _Parser:
         self.target = Factor("")
         self.intercept = True
         self.categories: dict[str, str | None] = {}
-        self.depth = 0
+        self.expressions = ExpressionParser(tokens, find)
 
     # The rules of the grammar
 
     def formula(self) -> Formula:
-        self.target = self.one_factor()
+        self.target = self.expressions.target()
         self.tokens.expect("~")
         terms = sorted(self.sum(), key=len)
         if self.tokens.next.kind != "end":
-            self.tokens.fail(
-                "expected + or the end. Put a name with spaces or symbols in `backticks`"
-            )
+            self.tokens.fail_expecting("+ or the end")
         return Formula(
             target=self.target, terms=terms, intercept=self.intercept, categories=self.categories
         )
@@ -93,9 +90,14 @@ class _Parser:
 
     def crossing(self) -> list[Term]:
         terms = self.product()
-        while self.tokens.take("*"):
+        while operator := self.tokens.take("*", "/"):
             right = self.product()
-            terms = _distinct([*terms, *right, *self.multiply(terms, right)])
+            if operator == "*":
+                terms = _distinct([*terms, *right, *self.multiply(terms, right)])
+            else:  # as in R, (a + b) / x is a + b + a:b:x
+                every_factor = tuple(factor for term in terms for factor in term)
+                terms = _distinct([*terms, *self.multiply([every_factor], right)])
+            self.check_size(len(terms))
         return terms
 
     def product(self) -> list[Term]:
@@ -109,7 +111,7 @@ class _Parser:
         if not self.tokens.take("^", "**"):
             return base
         if factor := _only_factor(base):
-            return [(self.raised(factor, self.number()),)]
+            return [(self.expressions.raised(factor, self.expressions.number()),)]
         # As in R, (a + b)^2 is every interaction up to that order.
         terms = base
         for _ in range(self.degree() - 1):
@@ -118,45 +120,44 @@ class _Parser:
 
     def atom(self) -> list[Term]:
         if self.tokens.take("."):
-            return [(Factor(column),) for column in self.others(self.target.column)]
+            others = self.others(self.target.column)
+            in_target = self.target.columns
+            return [(Factor(column),) for column in others if column not in in_target]
         if self.tokens.take("("):
-            return self.in_brackets(self.sum)
-        if not self.tokens.next.is_name:
+            with self.expressions.brackets():
+                return self.sum()
+        if self.tokens.next.kind == "number":
             self.tokens.fail(
-                "expected a column. Put a name with spaces or symbols, or a number, in `backticks`"
+                "expected a column. Put arithmetic inside I(), as in I(x / 1000), "
+                "and a name that is a number in `backticks`"
             )
+        if not self.tokens.next.is_name:
+            self.tokens.fail_expecting("a column")
         name = self.tokens.advance()
         if name.kind == "name" and self.tokens.take("("):
-            self.check_function(name)
-            return self.in_brackets(lambda: self.call(name.text))
+            with self.expressions.brackets():
+                return self.call(name)
         return [(Factor(self.find(name.text)),)]
-
-    def in_brackets(self, inside: Callable[[], list[Term]]) -> list[Term]:
-        """What follows an opening bracket, up to the closing one."""
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
-            self.tokens.fail(f"brackets are nested more than {MAX_DEPTH} deep")
-        terms = inside()
-        self.tokens.expect(")")
-        self.depth -= 1
-        return terms
 
     # The arguments of functions
 
-    def call(self, function: str) -> list[Term]:
-        if function == "C":
-            return [(self.category(),)]
-        if function == "I":
-            return [self.arithmetic()]
-        factor = self.shifted(self.one_factor())
-        if function == "powers":
-            self.tokens.expect(",")
-            return [(self.raised(factor, exponent),) for exponent in range(1, self.degree() + 1)]
-        return [(self.transformed(factor, function),)]
+    def call(self, name: Token) -> list[Term]:
+        """A function that makes terms. Any other is part of an expression."""
+        match function_name(name.text):
+            case "C":
+                return [(self.category(),)]
+            case "I":
+                return [as_term(self.expressions.factor())]
+            case "powers":
+                factor = self.expressions.factor()
+                self.tokens.expect(",")
+                exponents = range(1, self.degree() + 1)
+                return [(self.expressions.raised(factor, exponent),) for exponent in exponents]
+        return [(self.expressions.as_factor(self.expressions.call(name)),)]
 
     def category(self) -> Factor:
         """The inside of C(column) or C(column, base=LEVEL)."""
-        factor = self.one_factor()
+        factor = self.expressions.factor()
         if factor.steps:
             self.tokens.fail("C() takes a plain column")
         if self.tokens.take(","):
@@ -175,70 +176,12 @@ class _Parser:
         if self.tokens.next.kind in ("symbol", "end"):
             self.tokens.fail("expected a level, in quotes if it has spaces or symbols")
         level = self.tokens.advance()
-        return level.text[1:-1] if level.kind == "text" else level.text
-
-    def arithmetic(self) -> Term:
-        """The inside of I(1 / a), I(a + 3) or I(a * b / c)."""
-        if self.tokens.take_sequence("1", "/"):
-            return (self.raised(self.one_factor(), -1),)
-        first = self.one_factor()
-        if self.tokens.next.text not in ("*", "/"):
-            return (self.shifted(first),)
-        exponents = {first: 1.0}
-        while operator := self.tokens.take("*", "/"):
-            factor = self.one_factor()
-            change = 1 if operator == "*" else -1
-            exponents[factor] = exponents.get(factor, 0.0) + change
-        return tuple(self.raised(factor, exponent) for factor, exponent in exponents.items())
-
-    def transformed(self, factor: Factor, function: str) -> Factor:
-        match function:
-            case "log" | "log2" | "log10" | "sqrt":
-                return factor.then(Step(function))
-            case "log1p":
-                return factor.then(Step("shift", 1.0)).then(Step("log"))
-            case _:
-                return factor.then(self.boxcox())
-
-    def boxcox(self) -> Step:
-        """The end of boxcox(x), boxcox(x, 0.5) or boxcox(x, lambda=0.5)."""
-        if not self.tokens.take(","):
-            return Step("boxcox", fitted=True)
-        if self.tokens.take_sequence("lambda"):
-            self.tokens.expect("=")
-        return Step("boxcox", self.number())
-
-    def shifted(self, factor: Factor) -> Factor:
-        """The factor plus or minus the number that follows it, if one does."""
-        if self.tokens.next.text in ("+", "-"):
-            return factor.then(Step("shift", self.number()))
-        return factor
+        return level.unquoted if level.kind == "text" else level.text
 
     # Pieces that several rules share
 
-    def one_factor(self) -> Factor:
-        factor = _only_factor(self.power())
-        if factor is None:
-            self.tokens.fail("expected one column before this")
-        return factor
-
-    def number(self) -> float:
-        sign = self.tokens.take("-", "+")
-        if self.tokens.next.kind != "number" or float(self.tokens.next.text) > MAX_NUMBER:
-            self.tokens.fail("expected a number")
-        return float(sign + self.tokens.advance().text)
-
     def degree(self) -> int:
-        token = self.tokens.next
-        degree = self.number()
-        if degree not in range(1, MAX_POWER + 1):
-            self.tokens.fail(f"expected a whole number from 1 to {MAX_POWER}", at=token)
-        return int(degree)
-
-    def raised(self, factor: Factor, exponent: float) -> Factor:
-        if not 0 < abs(exponent) <= MAX_POWER:
-            self.tokens.fail(f"a power must be nonzero, and at most {MAX_POWER} in size")
-        return factor if exponent == 1 else factor.then(Step("power", float(exponent)))
+        return self.expressions.whole_number(1, MAX_POWER)
 
     def multiply(self, left: list[Term], right: list[Term]) -> list[Term]:
         """Each term on the left times each on the right. As in R, a:a is a."""
@@ -249,19 +192,31 @@ class _Parser:
         self.check_size(len(terms))
         return terms
 
-    def check_function(self, name: Token) -> None:
-        if name.text not in FUNCTIONS:
-            self.tokens.fail(
-                f"there is no such function. {suggestion(name.text, FUNCTIONS)} "
-                "Put a column name with brackets in `backticks`",
-                at=name,
-            )
-
     def check_size(self, term_count: int) -> None:
         if term_count > MAX_TERMS:
             self.tokens.fail(
                 f"this makes more than {MAX_TERMS:,} terms, which is the limit. Use fewer products"
             )
+
+
+def as_term(factor: Factor) -> Term:
+    """A product or ratio of simple factors as their term, so that I(a * b / c) is a:b:c^-1."""
+    steps = factor.steps
+    start = next((at for at, step in enumerate(steps) if not step.is_simple), len(steps))
+    exponents = {factor.up_to(start): 1.0}
+    for step in steps[start:]:
+        other = step.operand
+        is_product = step.function in ("multiply", "divide")
+        if not (is_product and isinstance(other, Factor) and other.is_simple):
+            return (factor,)
+        change = 1 if step.function == "multiply" else -1
+        exponents[other] = exponents.get(other, 0.0) + change
+    if not all(0 < abs(exponent) <= MAX_POWER for exponent in exponents.values()):
+        return (factor,)
+    return tuple(
+        base if exponent == 1 else base.then(Step("power", exponent))
+        for base, exponent in exponents.items()
+    )
 
 
 def _only_factor(terms: list[Term]) -> Factor | None:

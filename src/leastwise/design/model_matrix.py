@@ -74,7 +74,7 @@ class Design:
     def _written(self, factor: Factor) -> str:
         name = factor.name(in_formula=True)
         levels = self.encoding.levels.get(factor.column)
-        if levels is None:
+        if levels is None or factor.steps:
             return name
         baseline = self.declared.get(factor.column)
         if baseline is not None:
@@ -94,7 +94,7 @@ def _written_level(level: str) -> str:
 
 
 def _name_at_level(factor: Factor, levels: dict[str, str | None]) -> str:
-    if factor.column in levels:
+    if factor.column in levels and not factor.steps:
         return f"{factor.column}[{levels[factor.column]}]"
     return factor.name()
 
@@ -112,7 +112,9 @@ def coded_columns(encoding: Encoding, intercept: bool, baselines: dict[str, str]
         omitted = {
             factor.column: baselines[factor.column]
             for factor in term
-            if factor.column in baselines and factors - {factor} in spanned
+            if encoding.is_category(factor)
+            and factor.column in baselines
+            and factors - {factor} in spanned
         }
         for column, levels in zip(columns, encoding.combinations(term), strict=True):
             if _has_coefficient(levels, omitted):

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from leastwise.design.constants import check_types, computed_columns
 from leastwise.design.selection import Profiler, why_unusable
 from leastwise.design.specification import Specification, terms_without
-from leastwise.design.terms import Term
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
 from leastwise.options import TableOptions
@@ -47,7 +47,8 @@ def read_and_select(scan: Scan, asked: Specification) -> Selection:
             )
         message = f"Left out {reasons}. Naming a column keeps it."
         findings.append(note("left_out", message, *left_out))
-    _refuse_transformed_categories(terms, reader)
+    for factor in (asked.formula.target, *(factor for term in terms for factor in term)):
+        check_types(factor, column_types)
     chosen = replace(asked, formula=replace(asked.formula, terms=terms))
     return Selection(reader=reader, specification=chosen, findings=findings)
 
@@ -78,8 +79,10 @@ def _decide_column_types(scan: Scan, asked: Specification) -> tuple[dict[str, Co
 
 def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:
     """The kind that a column's role demands, or else the kind that most of its cells are."""
-    if name in (asked.formula.target.column, asked.roles.weights):
+    if name == asked.roles.weights:
         return "number"
+    if name in asked.target_kinds:
+        return asked.target_kinds[name]
     if name in asked.labels:
         return "category"
     kind = likely_kind(evidence)
@@ -92,7 +95,7 @@ def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:
 
 def _needs_numbers(name: str, asked: Specification) -> bool:
     factors = (factor for term in asked.formula.terms for factor in term)
-    is_transformed = any(factor.steps and factor.column == name for factor in factors)
+    is_transformed = any(name in computed_columns(factor) for factor in factors)
     return is_transformed or name == asked.roles.time
 
 
@@ -114,15 +117,6 @@ def _unusable_features(scan: Scan, reader: Reader, asked: Specification) -> Reas
         if reason := why_unusable(name, kind, profile, scan.table.names):
             unusable[name] = reason
     return unusable
-
-
-def _refuse_transformed_categories(terms: list[Term], reader: Reader) -> None:
-    for term in terms:
-        for factor in term:
-            if factor.steps and reader.is_category(factor.column):
-                raise DataError(
-                    f"{factor.name()} needs numbers, but {quoted(factor.column)} is a category."
-                )
 
 
 def replay(

@@ -44,7 +44,7 @@ class RowFilter:
     """Called on a chunk, it drops the rows that cannot be used and gives the rest their folds."""
 
     reader: Reader
-    required: tuple[str, ...]  # a row that lacks one of these numbers cannot be used
+    required: tuple[str, ...]  # a row that lacks a value in one of these cannot be used
     refuse_missing: bool  # whether such a row is an error
     weights: str | None  # the column
     splitter: Splitter | OneFold
@@ -74,11 +74,12 @@ class RowFilter:
         return identity if rows is None else identity.take(rows)
 
     def _filter(self, chunk: Chunk) -> FilteredRows:
-        unusable = self._missing_numbers(chunk) | self._missing_groups(chunk)
+        unusable = self._missing_numbers(chunk) | self._blank_levels(chunk, self.groupings)
         if unusable and self.refuse_missing:
             column, is_missing = next(iter(unusable.items()))
             place = self.reader.place(chunk, int(is_missing.argmax()), column)
-            ways = "drop" if column in self.groupings else "drop or impute"
+            is_label = column in self.groupings or self.reader.is_category(column)
+            ways = "drop" if is_label else "drop or impute"
             raise DataError(f"{place}: the value is missing.\nFill it in, or use --missing {ways}.")
         weights = None
         if self.weights:
@@ -106,15 +107,18 @@ class RowFilter:
         """For each required column that has gaps, the rows that they are in."""
         missing: dict[str, Mask] = {}
         for column in self.required:
+            if self.reader.is_category(column):
+                missing |= self._blank_levels(chunk, (column,))
+                continue
             numbers = self.reader.numbers(chunk, column)
             if numbers.missing:
                 missing[column] = np.isnan(numbers.values)
         return missing
 
-    def _missing_groups(self, chunk: Chunk) -> dict[str, Mask]:
-        """For each column of groups or clusters that has blanks, the rows that they are in."""
+    def _blank_levels(self, chunk: Chunk, columns: tuple[str, ...]) -> dict[str, Mask]:
+        """For each of these columns of labels that has blanks, the rows that they are in."""
         missing: dict[str, Mask] = {}
-        for column in self.groupings:
+        for column in columns:
             levels = self.reader.levels(chunk, column)
             if MISSING_NAME in levels.names:
                 is_blank = np.array([name == MISSING_NAME for name in levels.names])

@@ -4,13 +4,15 @@ from collections.abc import Container, KeysView
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from leastwise.design.constants import implied_kinds
 from leastwise.design.formula import Formula, parse_formula
-from leastwise.design.terms import Factor, Term
+from leastwise.design.terms import Factor, Term, columns_of
 from leastwise.design.tokens import mentioned_names
 from leastwise.errors import OptionError
 from leastwise.options import DataOptions, InferenceOptions
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import listed, quoted
+from leastwise.tables.cells.column_types import Kind
 from leastwise.tables.scan import Scan
 from leastwise.tables.sources.opening import open_table
 from leastwise.tables.table import Request, Table
@@ -53,13 +55,19 @@ class Specification:
     @cached_property
     def features(self) -> KeysView[str]:
         """The columns that the terms use, in order."""
-        columns = (factor.column for term in self.formula.terms for factor in term)
-        return dict.fromkeys(columns).keys()
+        factors = (factor for term in self.formula.terms for factor in term)
+        return dict.fromkeys(columns_of(factors)).keys()
+
+    @cached_property
+    def target_kinds(self) -> dict[str, Kind]:
+        """How the columns that only the target uses are read."""
+        kinds = implied_kinds(self.formula.target)
+        return {column: kind for column, kind in kinds.items() if column not in self.features}
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """Every column that must be read."""
-        columns = [self.formula.target.column, *self.features, *self.roles.columns]
+        columns = [*self.formula.target.columns, *self.features, *self.roles.columns]
         return tuple(dict.fromkeys(columns))
 
     @cached_property
@@ -81,7 +89,8 @@ def open_and_specify(
         expected = mentioned_names(formula)
     table = open_table(data, options, expected)
     specification = _specify(table, formula, options)
-    numbers = {specification.formula.target.column, specification.roles.weights}
+    targets = (name for name, kind in specification.target_kinds.items() if kind == "number")
+    numbers = {*targets, specification.roles.weights}
     request = Request(
         columns=specification.columns,
         as_text=specification.labels,
@@ -92,7 +101,7 @@ def open_and_specify(
 
 def terms_without(terms: list[Term], columns: Container[str]) -> list[Term]:
     """The terms that use none of these columns."""
-    return [term for term in terms if not any(factor.column in columns for factor in term)]
+    return [term for term in terms if not any(name in columns for name in columns_of(term))]
 
 
 def _specify(table: Table, text: str | None, options: DataOptions) -> Specification:
@@ -111,7 +120,7 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
         intercept=written.intercept and not options.no_intercept,
         categories=dict.fromkeys(categorical) | written.categories,
     )
-    features = {factor.column for term in formula.terms for factor in term}
+    features = set(columns_of(factor for term in formula.terms for factor in term))
     _check_formula(formula, features)
     optional = tuple(name for name in names.only_implied() if name in features)
     return Specification(formula=formula, roles=roles, optional=optional)
@@ -177,9 +186,6 @@ def _check_formula(formula: Formula, features: Container[str]) -> None:
     target = formula.target
     if not (formula.terms or formula.intercept):
         raise OptionError("The model has no terms and no intercept, so there is nothing to fit.")
-    if target.column in features:
-        raise OptionError(f"{quoted(target.column)} is the target, so it cannot also be a feature.")
-    if any(step.function == "power" and (step.argument or 0) < 0 for step in target.steps):
-        raise OptionError(
-            "The target cannot have a negative power. Use boxcox(y, -1) for a reciprocal."
-        )
+    if all(column in features for column in target.columns):
+        role = "the target" if len(target.columns) == 1 else "the last unknown part of the target"
+        raise OptionError(f"{quoted(target.column)} is {role}, so it cannot also be a feature.")

@@ -5,46 +5,89 @@ shift and the logarithm are the steps of the first factor.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.design.transforms import TRANSFORMS, Domain, Function, Operation
+from leastwise.design.transforms import (
+    TRANSFORMS,
+    Domain,
+    Function,
+    Operation,
+    Precedence,
+    Transform,
+)
 
 # A name that needs no backticks. It may start with digits, unless it reads as a number like 1e5.
 BARE_NAME = r"[^\W\d][\w.]*|\d+(?![eE][-+]?\d+\b)[^\W\d][\w.]*"
 
+# Functions of one column and one number. Their factors have names in a style of their own.
+SIMPLE_FUNCTIONS = frozenset(["log", "log2", "log10", "sqrt", "boxcox", "power", "shift"])
+
+NAME_DIGITS = 10  # of a number in a coefficient's name; a formula has them all
+
+Choices = tuple[float | str, ...]  # what follows `in`
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One of the transforms, with its argument."""
+    """One of the transforms. An operator's other side is its `argument`, or else its `operand`."""
 
     function: Function
-    argument: float | None = None  # the exponent, the shift, or Box-Cox's lambda once it is known
+    argument: float | None = None  # a number, such as the exponent, or lambda once it is known
     fitted: bool = False  # whether the argument comes from the training rows
+    operand: "Factor | str | Choices | None" = None
+    reflected: bool = False  # whether the other side is on the left, as in 5 - x
 
-    def apply(self, values: Floats) -> Floats:
-        return TRANSFORMS[self.function].apply(values, self.argument or 0.0)
+    @property
+    def transform(self) -> Transform:
+        return TRANSFORMS[self.function]
 
-    def derivative(self, values: Floats) -> Floats:
-        return TRANSFORMS[self.function].derivative(values, self.argument or 0.0)
+    @property
+    def is_simple(self) -> bool:
+        return self.function in SIMPLE_FUNCTIONS and not self.reflected
 
-    def inverse(self) -> list[Operation]:
-        return TRANSFORMS[self.function].inverse(self.argument or 0.0)
+    def apply(self, values: Floats, other: Floats | None = None) -> Floats:
+        """The values after this step. `other` has those of the operand, if there is one."""
+        return self.transform.apply(*self.sides(values, other))
+
+    def derivative(self, values: Floats, other: Floats | None = None) -> Floats:
+        """By the values that the step is applied to."""
+        transform = self.transform
+        if self.reflected and transform.right_derivative:
+            return transform.right_derivative(*self.sides(values, other))
+        return transform.derivative(values, self._other_side(other))
+
+    def sides(self, values: Floats, other: Floats | None) -> tuple[Floats, Floats]:
+        """What is on the left of the operator, and what is on its right."""
+        if self.reflected:
+            return self._other_side(other), values
+        return values, self._other_side(other)
+
+    def _other_side(self, other: Floats | None) -> Floats:
+        return cast(Floats, self.argument or 0.0) if other is None else other
+
+    def inverse(self) -> list[Operation] | None:
+        """None if the step cannot be undone."""
+        if self.operand is not None:
+            return None
+        inverse = self.transform.right_inverse if self.reflected else self.transform.inverse
+        return inverse(self.argument or 0.0)
 
     def domain(self) -> Domain | None:
-        return TRANSFORMS[self.function].domain(self.argument or 0.0)
-
-    def name(self, inner: str) -> str:
-        """This step applied to `inner`, as a formula writes it."""
-        argument = "" if self.fitted else f"{self.argument or 0:.10g}"
-        return TRANSFORMS[self.function].name(inner, argument)
+        """Of the left side, or the only one."""
+        return self.transform.domain(self.argument or 0.0)
 
 
 @dataclass(frozen=True, slots=True)
 class Factor:
-    """A column, perhaps transformed. The column's type says if it is a number or a category."""
+    """A column, then steps. With no steps, the column's type says if it is a number or a category.
+
+    Any expression is such a chain from its first column, since an operand may be another factor.
+    """
 
     column: str
     steps: tuple[Step, ...] = ()
@@ -53,27 +96,83 @@ class Factor:
         """This factor with one more transform applied to it."""
         return replace(self, steps=(*self.steps, step))
 
+    def up_to(self, count: int) -> "Factor":
+        """This factor with only its first steps. A negative count is from the end."""
+        return replace(self, steps=self.steps[:count])
+
+    def chains(self) -> Iterator["Factor"]:
+        """This factor and every operand within it: one for each time that it uses a column."""
+        yield self
+        for step in self.steps:
+            if isinstance(step.operand, Factor):
+                yield from step.operand.chains()
+
+    def every_step(self) -> Iterator[Step]:
+        """Its own steps, and those of its operands."""
+        return (step for chain in self.chains() for step in chain.steps)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that it uses, in order."""
+        if not self.steps:
+            return (self.column,)
+        return tuple(dict.fromkeys(chain.column for chain in self.chains()))
+
     def apply(self, values: Floats) -> Floats:
-        """The column's values, transformed."""
+        """The column's values after a simple factor's steps. `evaluation` works out any factor."""
         for step in self.steps:
             values = step.apply(values)
         return values
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether it is one column under logarithms, roots, powers and shifts."""
+        return all(step.is_simple for step in self.steps)
+
+    @property
+    def is_condition(self) -> bool:
+        """Whether it is 1 for true and 0 for false."""
+        return bool(self.steps) and self.steps[-1].transform.is_condition
 
     @property
     def is_logarithm(self) -> bool:
         """Whether its last step is one, so that a change in it is a percentage."""
         return bool(self.steps) and self.steps[-1].function in ("log", "log2", "log10")
 
+    @property
+    def outcome(self) -> "Factor":
+        """What a target is predicted as: its column, or all that cannot be undone, as a / b."""
+        count = len(self.steps)
+        while count and self.steps[count - 1].inverse() is not None:
+            count -= 1
+        return self.up_to(count)
+
+    @property
+    def is_transformed(self) -> bool:
+        """Whether a target is fitted on another scale than that of its `outcome`."""
+        return bool(self.steps) and self.steps[-1].inverse() is not None
+
+    @property
+    def is_reversed(self) -> bool:
+        """Whether a target falls as its `outcome` rises, as 5 - y does."""
+        scalings = (each for each in self.inverse() if each.name in ("multiply", "root1p"))
+        return sum(scaling.operand < 0 for scaling in scalings) % 2 == 1
+
     def inverse(self) -> list[Operation]:
-        """The operations that lead from transformed values back to the column's own units."""
-        return [operation for step in reversed(self.steps) for operation in step.inverse()]
+        """The operations that lead from transformed values back to those of the `outcome`."""
+        undone = self.steps[len(self.outcome.steps) :]
+        return [operation for step in reversed(undone) for operation in step.inverse() or ()]
+
+    @property
+    def outcome_name(self) -> str:
+        return self.outcome.expression()
 
     def portable_inverse(self) -> list[Operation]:
         """The inverse, in the few operations that every export format has."""
         return [portable for operation in self.inverse() for portable in operation.portable()]
 
     def restore(self, values: Floats) -> Floats:
-        """Transformed values in the column's own units."""
+        """Transformed values in the units of the `outcome`."""
         if not self.steps:
             return values
         with np.errstate(over="ignore", divide="ignore"):
@@ -102,17 +201,23 @@ class Factor:
 
     def name(self, in_formula: bool = False) -> str:
         """The factor as text. With `in_formula`, text that the parser would read back."""
-        name = quote_name(self.column) if in_formula else self.column
-        is_sum = False  # a sum needs I() around it, unless a function's brackets hold it
-        for step in self.steps:
-            if is_sum and step.function == "power":
-                name = f"I({name})"
-            name = step.name(name)
-            is_sum = step.function == "shift"
-        return f"I({name})" if is_sum else name
+        if not self.steps:
+            return quote_name(self.column) if in_formula else self.column
+        written = _written(self, in_formula=in_formula, is_simple=self.is_simple)
+        bare_from = Precedence.POWER if self.is_simple else Precedence.CALL
+        return written.text if written.precedence >= bare_from else f"I({written.text})"
+
+    def expression(self, in_formula: bool = False) -> str:
+        """The factor as arithmetic, such as "a / b": its name without the I() around it."""
+        return _written(self, in_formula=in_formula, is_simple=self.is_simple).text
 
 
 Term = tuple[Factor, ...]  # the product of these factors
+
+
+def columns_of(factors: Iterable[Factor]) -> list[str]:
+    """Every column that these factors use, in order."""
+    return list(dict.fromkeys(column for factor in factors for column in factor.columns))
 
 
 def term_name(term: Term, in_formula: bool = False) -> str:
@@ -124,3 +229,68 @@ def quote_name(column: str) -> str:
     if re.fullmatch(BARE_NAME, column):
         return column
     return "`" + column.replace("`", "``") + "`"
+
+
+class _Written(NamedTuple):
+    text: str
+    precedence: int  # of its outermost operator
+
+    def within(self, least: int, opening: str = "(") -> str:
+        """In brackets, unless it holds together at least this tightly."""
+        return self.text if self.precedence >= least else f"{opening}{self.text})"
+
+
+def _written(factor: Factor, *, in_formula: bool, is_simple: bool = False) -> _Written:
+    """The factor with the fewest brackets that give it back.
+
+    A simple factor has I() for the brackets of a sum, and its name has none between two powers.
+    """
+    written = _Written(Factor(factor.column).name(in_formula), Precedence.CALL)
+    for step in factor.steps:
+        precedence = step.transform.precedence
+        other = _written_other_side(step, in_formula)
+        if precedence == Precedence.CALL:
+            text = step.transform.name(written.text, other.text)
+        elif is_simple and written.precedence < precedence:
+            text = step.transform.name(written.within(precedence, "I("), other.text)
+        elif is_simple and not in_formula:
+            text = step.transform.name(written.text, other.text)
+        elif step.reflected:
+            text = _operation(step, left=other, right=written)
+        else:
+            text = _operation(step, left=written, right=other)
+        written = _Written(text, precedence)
+    return written
+
+
+def _operation(step: Step, left: _Written, right: _Written) -> str:
+    precedence = step.transform.precedence
+    joins_from_left = precedence not in (Precedence.POWER, Precedence.COMPARISON, Precedence.SIGN)
+    left_text = left.within(precedence if joins_from_left else precedence + 1)
+    right_text = right.within(Precedence.SIGN if precedence == Precedence.POWER else precedence + 1)
+    if step.function == "shift" and step.reflected:  # a sign on the right is not the number's
+        return TRANSFORMS["add"].name(left_text, right_text)
+    return step.transform.name(left_text, right_text)
+
+
+def _written_other_side(step: Step, in_formula: bool) -> _Written:
+    if isinstance(step.operand, Factor):
+        return _written(step.operand, in_formula=in_formula)
+    if isinstance(step.operand, tuple):
+        return _Written(f"({', '.join(map(written_constant, step.operand))})", Precedence.CALL)
+    if step.operand is not None:
+        return _Written(written_constant(step.operand), Precedence.CALL)
+    if step.fitted:
+        return _Written("", Precedence.CALL)
+    number = step.argument or 0.0
+    is_exact = in_formula or step.transform.is_condition
+    text = written_constant(number) if is_exact else f"{number:.{NAME_DIGITS}g}"
+    return _Written(text, Precedence.SIGN if number < 0 else Precedence.CALL)
+
+
+def written_constant(constant: float | str) -> str:
+    """A number with all its digits, or a text in quotes."""
+    if isinstance(constant, str):
+        return "'" + constant.replace("'", "''") + "'"
+    short = f"{constant:.{NAME_DIGITS}g}"
+    return short if float(short) == constant else repr(float(constant)).removesuffix(".0")

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple, NoReturn
 
+from leastwise.design.hints import token_hint
 from leastwise.design.terms import BARE_NAME
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
@@ -15,8 +16,8 @@ _TOKEN = re.compile(
     r"`(?P<quoted>(?:[^`]|``)+)`"
     rf"|(?P<name>{BARE_NAME})"
     r"|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
-    r"""|(?P<text>"[^"]*"|'[^']*')"""
-    r"|(?P<symbol>\*\*|\S)"
+    r"""|(?P<text>"(?:[^"]|"")*"|'(?:[^']|'')*')"""
+    r"|(?P<symbol>\*\*|[<>=!]=|<>|&&|\|\||%(?:in|/)?%|\S)"
     r")"
 )
 
@@ -31,6 +32,12 @@ class Token(NamedTuple):
         """Whether it is a name, in backticks or not."""
         return self.kind in ("name", "quoted")
 
+    @property
+    def unquoted(self) -> str:
+        """What a text holds between its quotes, where a doubled quote is one."""
+        quote = self.text[0]
+        return self.text[1:-1].replace(2 * quote, quote)
+
 
 def tokenise(formula: str) -> list[Token]:
     if not isinstance(formula, str):
@@ -44,7 +51,7 @@ def tokenise(formula: str) -> list[Token]:
     tokens = []
     for match in _TOKEN.finditer(formula.rstrip()):
         kind = match.lastgroup or ""
-        text = match[kind].replace("``", "`")
+        text = match[kind].replace("``", "`") if kind == "quoted" else match[kind]
         tokens.append(Token(kind=kind, text=text, position=match.start(kind)))
     return tokens
 
@@ -57,7 +64,8 @@ def mentioned_names(formula: str) -> list[str]:
 class TokenStream:
     """The tokens that the parser has yet to read. The last is always of the kind "end"."""
 
-    def __init__(self, formula: str) -> None:
+    def __init__(self, formula: str, subject: str = "the formula") -> None:
+        self._subject = subject  # what the text is, for messages
         self._tokens = tokenise(formula)
         self._tokens.append(Token(kind="end", text="", position=len(formula)))
         self._at = 0
@@ -66,6 +74,10 @@ class TokenStream:
     def next(self) -> Token:
         return self._tokens[self._at]
 
+    @property
+    def after_next(self) -> Token:
+        return self._tokens[min(self._at + 1, len(self._tokens) - 1)]
+
     def has_symbol(self, symbol: str) -> bool:
         """Whether the symbol occurs anywhere in the formula."""
         return any(token.kind == "symbol" and token.text == symbol for token in self._tokens)
@@ -73,7 +85,8 @@ class TokenStream:
     def advance(self) -> Token:
         """Take the next token, whatever it is."""
         token = self.next
-        self._at += 1
+        if token.kind != "end":
+            self._at += 1
         return token
 
     def take(self, *symbols: str) -> str:
@@ -93,13 +106,21 @@ class TokenStream:
 
     def expect(self, symbol: str) -> None:
         if not self.take(symbol):
-            self.fail(f'expected "{symbol}". Put a name with spaces or symbols in `backticks`')
+            self.fail_expecting(f'"{symbol}"')
+
+    def fail_expecting(self, wanted: str) -> NoReturn:
+        """Refuse the next token, with the hint that fits it."""
+        token = self.next
+        self.fail(f"expected {wanted}. {token_hint(token.kind, token.text)}".removesuffix(". "))
 
     def fail(self, problem: str, at: Token | None = None) -> NoReturn:
-        """Refuse the formula, pointing at a token: by default, the next."""
+        raise self.error(problem, at)
+
+    def error(self, problem: str, at: Token | None = None) -> OptionError:
+        """A refusal that points at a token: by default, the next."""
         token = at or self.next
         if token.kind == "end":
             place = "at its end"
         else:
             place = f"at {quoted(token.text)} (character {token.position + 1})"
-        raise OptionError(f"In the formula, {place}: {problem}.")
+        return OptionError(f"In {self._subject}, {place}: {problem}.")

@@ -1,4 +1,4 @@
-"""The functions that a formula may apply to a number, each as one record in `TRANSFORMS`.
+"""The functions and operators of a formula, each as one record in `TRANSFORMS`.
 
 An inverse is a list of simple operations and not code, so that predictions and every export undo
 a target's transform from the same description.
@@ -7,22 +7,64 @@ a target's transform from the same description.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 
-Function = Literal["log", "log2", "log10", "sqrt", "boxcox", "power", "shift"]
+Function = Literal[
+    "log",
+    "log2",
+    "log10",
+    "sqrt",
+    "boxcox",
+    "power",  # to a fixed exponent
+    "shift",  # by a number
+    "abs",
+    "exp",
+    "negate",
+    "add",  # of two columns
+    "subtract",
+    "multiply",
+    "divide",
+    "raise",  # to an exponent that varies
+    "equal",
+    "unequal",
+    "less",
+    "at_most",
+    "greater",
+    "at_least",
+    "in",
+    "and",
+    "or",
+    "not",
+]
+
+
+class Precedence(IntEnum):
+    """How tightly an operator holds its operands, as in R."""
+
+    OR = 1
+    AND = 2
+    NOT = 3
+    COMPARISON = 4
+    SUM = 5
+    PRODUCT = 6
+    PERCENT = 7  # R's %in%
+    SIGN = 8
+    POWER = 9
+    CALL = 10  # or a name, or a number
 
 
 class Operation(NamedTuple):
     """One step of an inverse, applied to every value x.
 
-    "exp" has no operand. "root1p" is max(1 + x, 0) ** (1 / operand).
+    "exp" and "log" have no operand. "root1p" is max(1 + x, 0) ** (1 / operand).
     """
 
-    name: Literal["add", "multiply", "maximum", "power", "exp", "root1p"]
+    name: Literal["add", "multiply", "maximum", "power", "exp", "log", "root1p"]
     operand: float = 0.0
 
     def apply(self, values: Floats) -> Floats:
@@ -37,6 +79,8 @@ class Operation(NamedTuple):
                 return values**self.operand
             case "exp":
                 return np.exp(values)
+            case "log":
+                return np.log(values)
             case "root1p":
                 # 1 + x would round away the digits of a small x, which log1p keeps.
                 return np.exp(np.log1p(np.maximum(values, -1.0)) / self.operand)
@@ -70,16 +114,27 @@ NOT_ZERO = Domain(description="other than 0", is_outside=lambda values: values =
 
 @dataclass(frozen=True, slots=True)
 class Transform:
-    """All that is known of one function. Each field takes its argument, such as the exponent."""
+    """All that is known of one function of x. Each field takes its argument, such as the exponent.
 
-    apply: Callable[[Floats, float], Floats]
-    derivative: Callable[[Floats, float], Floats]
-    # A value beyond the function's range maps to the nearest end of its domain.
-    inverse: Callable[[float], list[Operation]]
+    An operator's x is on its left. The argument on its right is a number or an array.
+    """
+
+    apply: Callable[[Floats, Floats], Floats]
+    derivative: Callable[[Floats, Floats], Floats]
+    # A value beyond the function's range maps to the nearest end of its domain. None if there is
+    # no inverse, or if it has a pole.
+    inverse: Callable[[float], list[Operation] | None]
     # None where any number will do.
     domain: Callable[[float], Domain | None]
     # From the text of what is transformed, and of the argument if the formula gave one.
     name: Callable[[str, str], str]
+    precedence: Precedence = Precedence.CALL
+    # Whether it gives 1 for true and 0 for false, and so has jumps where others have a slope.
+    is_condition: bool = False
+    # The same three for an operator's right side. The inverse takes the number on the left.
+    right_derivative: Callable[[Floats, Floats], Floats] | None = None
+    right_inverse: Callable[[float], list[Operation] | None] = lambda _: None
+    right_domain: Domain | None = None
 
 
 def _root(degree: float) -> list[Operation]:
@@ -90,9 +145,19 @@ def _exponential(base: float) -> list[Operation]:
     return [Operation("multiply", math.log(base)), Operation("exp")]
 
 
-def _power_inverse(exponent: float) -> list[Operation]:
+def _power_inverse(exponent: float) -> list[Operation] | None:
     """The root that undoes a power. With no exponent, the power is a square root."""
-    return _root(exponent or 0.5)
+    return None if exponent < 0 else _root(exponent or 0.5)
+
+
+def _product_inverse(multiple: float) -> list[Operation] | None:
+    return [Operation("multiply", 1 / multiple)] if multiple else None
+
+
+def _logarithm(base: float) -> list[Operation] | None:
+    if base <= 0 or base == 1:
+        return None
+    return [Operation("maximum", 0.0), Operation("log"), Operation("multiply", 1 / math.log(base))]
 
 
 def _power_domain(exponent: float) -> Domain | None:
@@ -102,7 +167,7 @@ def _power_domain(exponent: float) -> Domain | None:
     return None if is_whole else NOT_NEGATIVE
 
 
-def _boxcox(values: Floats, power: float) -> Floats:
+def _boxcox(values: Floats, power: Floats) -> Floats:
     """(x^λ − 1) / λ, or its limit log x where λ is 0 (Box and Cox, 1964)."""
     if power == 0:
         return np.log(values)
@@ -120,6 +185,50 @@ def _shift_name(inner: str, shift: str) -> str:
     if shift.startswith("-"):
         return f"{inner} - {shift.removeprefix('-')}"
     return f"{inner} + {shift}"
+
+
+def _infix(symbol: str) -> Callable[[str, str], str]:
+    return lambda left, right: f"{left} {symbol} {right}"
+
+
+def _truth(holds: Mask | bool, *sides: Floats) -> Floats:
+    """1 where a condition holds and 0 where it does not, but NaN where a side of it is missing."""
+    values = np.asarray(holds, np.float64)
+    for side in sides:
+        values = np.where(np.isnan(side), np.nan, values)
+    return values
+
+
+def _both(left: Floats, right: Floats) -> Floats:
+    """As in R and SQL, one false side settles it, even if the other is missing."""
+    is_false = (left == 0) | (right == 0)
+    return np.where(is_false, 0.0, _truth(True, left, right))
+
+
+def _either(left: Floats, right: Floats) -> Floats:
+    """One true side settles it, even if the other is missing."""
+    is_true = (np.abs(left) > 0) | (np.abs(right) > 0)
+    return np.where(is_true, 1.0, _truth(False, left, right))
+
+
+def _condition(
+    apply: Callable[[Floats, Floats], Floats],
+    name: Callable[[str, str], str],
+    precedence: Precedence = Precedence.COMPARISON,
+) -> Transform:
+    return Transform(
+        apply=apply,
+        derivative=lambda values, _: np.zeros_like(values),
+        inverse=lambda _: None,
+        domain=lambda _: None,
+        name=name,
+        precedence=precedence,
+        is_condition=True,
+    )
+
+
+def _comparison(symbol: str, compare: np.ufunc) -> Transform:
+    return _condition(lambda left, right: _truth(compare(left, right), left, right), _infix(symbol))
 
 
 TRANSFORMS: dict[Function, Transform] = {
@@ -164,6 +273,7 @@ TRANSFORMS: dict[Function, Transform] = {
         inverse=_power_inverse,
         domain=_power_domain,
         name=lambda inner, exponent: f"{inner}^{exponent}",
+        precedence=Precedence.POWER,
     ),
     "shift": Transform(
         apply=lambda values, shift: values + shift,
@@ -171,5 +281,95 @@ TRANSFORMS: dict[Function, Transform] = {
         inverse=lambda shift: [Operation("add", -shift)],
         domain=lambda _: None,
         name=_shift_name,
+        precedence=Precedence.SUM,
+        right_derivative=lambda _, right: np.ones_like(right),
+        right_inverse=lambda shift: [Operation("add", -shift)],
+    ),
+    "abs": Transform(
+        apply=lambda values, _: np.abs(values),
+        derivative=lambda values, _: np.sign(values),
+        inverse=lambda _: None,
+        domain=lambda _: None,
+        name=lambda inner, _: f"abs({inner})",
+    ),
+    "exp": Transform(
+        apply=lambda values, _: np.exp(values),
+        derivative=lambda values, _: np.exp(values),
+        inverse=lambda _: _logarithm(base=math.e),
+        domain=lambda _: None,
+        name=lambda inner, _: f"exp({inner})",
+    ),
+    "negate": Transform(
+        apply=lambda values, _: -values,
+        derivative=lambda values, _: -np.ones_like(values),
+        inverse=lambda _: [Operation("multiply", -1.0)],
+        domain=lambda _: None,
+        name=lambda inner, _: f"-{inner}",
+        precedence=Precedence.SIGN,
+    ),
+    "add": Transform(
+        apply=np.add,
+        derivative=lambda left, _: np.ones_like(left),
+        inverse=lambda right: [Operation("add", -right)],
+        domain=lambda _: None,
+        name=_infix("+"),
+        precedence=Precedence.SUM,
+        right_derivative=lambda _, right: np.ones_like(right),
+    ),
+    "subtract": Transform(
+        apply=np.subtract,
+        derivative=lambda left, _: np.ones_like(left),
+        inverse=lambda right: [Operation("add", right)],
+        domain=lambda _: None,
+        name=_infix("-"),
+        precedence=Precedence.SUM,
+        right_derivative=lambda _, right: -np.ones_like(right),
+        right_inverse=lambda left: [Operation("multiply", -1.0), Operation("add", left)],
+    ),
+    "multiply": Transform(
+        apply=np.multiply,
+        derivative=lambda left, right: np.ones_like(left) * right,
+        inverse=_product_inverse,
+        domain=lambda _: None,
+        name=_infix("*"),
+        precedence=Precedence.PRODUCT,
+        right_derivative=lambda left, right: left * np.ones_like(right),
+        right_inverse=_product_inverse,
+    ),
+    "divide": Transform(
+        apply=np.divide,
+        derivative=lambda left, right: np.ones_like(left) / right,
+        inverse=lambda right: [Operation("multiply", right)],
+        domain=lambda _: None,
+        name=_infix("/"),
+        precedence=Precedence.PRODUCT,
+        right_derivative=lambda left, right: -left / right / right,
+        right_domain=NOT_ZERO,
+    ),
+    "raise": Transform(
+        apply=np.power,
+        derivative=lambda base, exponent: exponent * base ** (exponent - 1),
+        inverse=lambda _: None,
+        domain=lambda _: None,
+        name=lambda base, exponent: f"{base}^{exponent}",
+        precedence=Precedence.POWER,
+        right_derivative=lambda base, exponent: base**exponent * np.log(base),
+        right_inverse=_logarithm,
+    ),
+    "equal": _comparison("==", np.equal),
+    "unequal": _comparison("!=", np.not_equal),
+    "less": _comparison("<", np.less),
+    "at_most": _comparison("<=", np.less_equal),
+    "greater": _comparison(">", np.greater),
+    "at_least": _comparison(">=", np.greater_equal),
+    "in": _condition(
+        lambda values, choices: _truth(np.isin(values, choices), values), _infix("in")
+    ),
+    "and": _condition(_both, _infix("and"), Precedence.AND),
+    "or": _condition(_either, _infix("or"), Precedence.OR),
+    "not": _condition(
+        lambda values, _: _truth(values == 0, values),
+        lambda inner, _: f"not {inner}",
+        Precedence.NOT,
     ),
 }

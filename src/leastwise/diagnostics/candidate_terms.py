@@ -49,7 +49,7 @@ def main_effects(design: Design, residuals: Residuals, rows: Integers | slice) -
     found = []
     for term, slopes in zip(encoding.terms, design.members, strict=True):
         factor = term[0]
-        levels = len(encoding.levels.get(factor.column, ()))
+        levels = len(encoding.levels[factor.column]) if encoding.is_category(factor) else 0
         if len(term) > 1 or not slopes or levels > MOST_LEVELS or _is_power(factor):
             continue
         values = np.ascontiguousarray(residuals.features[rows, slopes[0] : slopes[-1] + 1].T)
@@ -78,7 +78,7 @@ def curves(
         Candidate(
             term=term,
             claim=f"The relation with {quoted(one.factor.name())} is curved",
-            columns=(one.factor.column,),
+            columns=one.factor.columns,
             values=values,
         )
         for one in _strongest(numbers, MOST_CURVED)
@@ -100,7 +100,7 @@ def products(effects: list[MainEffect], design: Design) -> list[Candidate]:
     return [
         _product(first, second)
         for first, second in pairs
-        if first.factor.column != second.factor.column
+        if set(first.factor.columns).isdisjoint(second.factor.columns)
         and len(first.values) * len(second.values) <= MOST_LEVELS
         and frozenset((first.factor, second.factor)) not in present
     ]
@@ -156,6 +156,6 @@ def _product(first: MainEffect, second: MainEffect) -> Candidate:
             f"The {quantity} of {quoted(second.factor.name())} changes with "
             f"{quoted(first.factor.name())}"
         ),
-        columns=(first.factor.column, second.factor.column),
+        columns=(*first.factor.columns, *second.factor.columns),
         values=values.reshape(-1, values.shape[-1]),
     )

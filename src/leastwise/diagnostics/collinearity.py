@@ -10,6 +10,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
 from leastwise.design.model_matrix import Design
+from leastwise.design.terms import columns_of
 from leastwise.diagnostics.plain_columns import plain_columns
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.findings import Finding
@@ -42,7 +43,7 @@ def check_collinearity(
     """
     least = max(HIGH_VIF, _chance_inflation(int(np.isfinite(inflation).sum()), degrees_of_freedom))
     # Powers and products are collinear with their own columns by design, so those are passed over.
-    uses = Counter(factor.column for term in design.encoding.terms for factor in term)
+    uses = Counter(column for term in design.encoding.terms for column in columns_of(term))
     high = {
         column: float(inflation[slope])
         for column, slope in plain_columns(design).items()

@@ -94,7 +94,7 @@ def _ratio_p_value(found: Generalisation, ratio: float) -> float:
 def _overfitting_finding(
     found: Generalisation, target: Factor, loses_to_mean: bool, can_penalise: bool
 ) -> Finding:
-    scale = f" of {target.name()}" if target.steps else ""
+    scale = f" of {target.name()}" if target.is_transformed else ""
     claim = (
         f"The model overfits: its RMSE{scale} is {figure(found.training.rmse())} on the training "
         f"rows but {figure(found.held_out.rmse())} on held-out rows"

@@ -160,7 +160,7 @@ def heteroscedasticity_finding(
         sentences.append("Use --std-errors hc3.")
     elif std_errors:
         sentences.append("Standard errors allow for it.")
-    if is_positive and not encoding.target.steps:
+    if is_positive:
         remedy = "A log target" if design.weights else "A log target, or weights,"
         sentences.append(f"{remedy} may even it out.")
     elif not design.weights:

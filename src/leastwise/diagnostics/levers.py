@@ -11,6 +11,7 @@ from scipy import special
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.design.model_matrix import Design
+from leastwise.design.terms import columns_of
 from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.influence import is_flag_for_one_row
 from leastwise.diagnostics.suspects import Suspect, Suspects
@@ -77,7 +78,7 @@ def _numeric_slopes(design: Design, ranges: dict[str, ColumnRange]) -> list[int]
         for term, slopes in zip(encoding.terms, design.members, strict=True)
         if encoding.is_numeric(term)
         and frozenset(term) not in by_level
-        and flags.isdisjoint(factor.column for factor in term)
+        and flags.isdisjoint(columns_of(term))
     ]
 
 

@@ -113,7 +113,7 @@ def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement
 def written_gain(found: Improvement, design: Design) -> str:
     """What adding the term does, as the rest of a sentence."""
     target = design.encoding.target
-    scale = f" of {target.name()}" if target.steps else ""
+    scale = f" of {target.name()}" if target.is_transformed else ""
     return (
         f"lowers the leave-one-out RMSE{scale} by {evidence_of(found)['gain']:.0%}, "
         f"from {figure(found.before)} to {figure(found.after)} ({p_phrase(found.p_value)})"

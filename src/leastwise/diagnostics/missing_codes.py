@@ -26,7 +26,8 @@ def check_missing_codes(
 ) -> Iterator[Finding]:
     target = design.encoding.target
     slopes = plain_columns(design)
-    for column in [*slopes, target.column]:
+    targets = [] if target.outcome.steps else [target.column]
+    for column in [*slopes, *targets]:
         for code in MISSING_CODES & {ranges[column].low, ranges[column].high}:
             if column in slopes:
                 values = residuals.features[:, slopes[column]]

@@ -13,6 +13,7 @@ from scipy import special
 
 from leastwise.core.arrays import Floats
 from leastwise.design.model_matrix import Design
+from leastwise.design.terms import columns_of
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.findings import Finding
 from leastwise.inference.unit_roots import dickey_fuller, engle_granger_bound, is_stationary
@@ -53,11 +54,11 @@ def check_trending(design: Design, residuals: Residuals) -> Iterator[Finding]:
 
     is_confirmed = _p_values_in_differences(series) < DIFFERENCES_LEVEL / wanders.sum()
     terms = list(numeric.values())
-    confirmed = {factor.column for at in np.flatnonzero(is_confirmed) for factor in terms[at]}
-    wandering = {factor.column for at in np.flatnonzero(wanders) for factor in terms[at]}
+    confirmed = {name for at in np.flatnonzero(is_confirmed) for name in columns_of(terms[at])}
+    wandering = {name for at in np.flatnonzero(wanders) for name in columns_of(terms[at])}
     doubtful = [name for name in design.encoding.variables if name in wandering - confirmed]
     if doubtful:
-        yield _finding(design.encoding.target.column, doubtful, statistic, bound)
+        yield _finding(design.encoding.target.outcome_name, doubtful, statistic, bound)
 
 
 def _in_time_order(residuals: Residuals, slopes: list[int]) -> _Series | None:

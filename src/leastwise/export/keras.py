@@ -53,4 +53,6 @@ def write(model: keras.Model, path: Path) -> None:
 def _apply(operation: Operation, values: keras.KerasTensor) -> keras.KerasTensor:
     if operation.name == "exp":
         return keras.ops.exp(values)
+    if operation.name == "log":
+        return keras.ops.log(values)
     return FUNCTIONS[operation.name](values, np.array(operation.operand))

@@ -14,7 +14,14 @@ from leastwise.results import Result
 OPSET = 17
 IR_VERSION = 8
 
-OPERATORS = {"add": "Add", "multiply": "Mul", "maximum": "Max", "power": "Pow", "exp": "Exp"}
+OPERATORS = {
+    "add": "Add",
+    "multiply": "Mul",
+    "maximum": "Max",
+    "power": "Pow",
+    "exp": "Exp",
+    "log": "Log",
+}
 
 
 class _Node(NamedTuple):
@@ -48,7 +55,7 @@ def _nodes(result: Result) -> list[_Node]:
     ]
     encoding = result.design.encoding
     for operation in encoding.target.portable_inverse():
-        constant = None if operation.name == "exp" else np.array(operation.operand)
+        constant = None if operation.name in ("exp", "log") else np.array(operation.operand)
         nodes.append(_Node(operator=OPERATORS[operation.name], constant=constant))
     return nodes
 

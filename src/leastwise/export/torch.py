@@ -24,7 +24,10 @@ class OriginalUnits(torch.nn.Module):
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         for name, operand in self.operations:
-            values = values.exp() if name == "exp" else METHODS[name](values, operand)
+            if name in ("exp", "log"):
+                values = values.exp() if name == "exp" else values.log()
+            else:
+                values = METHODS[name](values, operand)
         return values
 
 

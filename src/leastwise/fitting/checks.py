@@ -134,9 +134,10 @@ def _check_rows(
     if can_check_linearity(residuals) and not trending:
         yield from _check_linearity(analysis, first_look)
     if first_look.heteroscedasticity and not (trending or residuals.lacks_intercept):
-        target = data.encoder.summary.ranges[design.encoding.target.column]
+        target = design.encoding.target
+        is_positive = not target.steps and data.encoder.summary.ranges[target.column].low > 0
         yield heteroscedasticity_finding(
-            first_look.heteroscedasticity, design, std_errors, is_positive=target.low > 0
+            first_look.heteroscedasticity, design, std_errors, is_positive=is_positive
         )
     is_explained = residuals.lacks_intercept or analysis.std_errors.cluster_column
     if first_look.autocorrelation.is_worth_a_warning and not is_explained:

@@ -89,7 +89,7 @@ class Exposure:
         encoding = self.estimate.design.encoding
         for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
             column = columns.start
-            is_one_number = len(term) == 1 and encoding.is_numeric(term)
+            is_one_number = len(term) == 1 and encoding.is_numeric(term) and term[0].is_simple
             if is_one_number and column not in self.rare and deviations[column]:
                 values = self.ranges[term[0].column]
                 ends = term[0].apply(np.array([values.low, values.high]))

@@ -30,7 +30,7 @@ def measure_generalisation(
 
     training = errors["train"]
     held_out = errors[name]
-    if estimate.design.encoding.target.steps:
+    if estimate.design.encoding.target.is_transformed:
         filled = [fold for fold in whole.training if data.folds[fold].rows]
         training = _fitted_error(data, dict.fromkeys(filled, whole))
         held_out = _fitted_error(data, fits)

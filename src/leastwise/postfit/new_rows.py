@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from leastwise.design.constants import implied_kinds
 from leastwise.design.model_matrix import Design
 from leastwise.design.reading import replay
 from leastwise.design.row_filter import RowFilter, Source
 from leastwise.design.splits import OneFold
+from leastwise.design.terms import columns_of
 from leastwise.options import TableOptions
 from leastwise.support.frames import TableSource
 from leastwise.tables.cells.column_types import ColumnType
@@ -48,12 +50,14 @@ def open_with_target(design: Design, data: TableSource) -> Source:
     """The rows that have the target and every number that the model needs, unweighted."""
     options = TableOptions(na=design.na)
     encoding = design.encoding
-    column_types = design.column_types | {encoding.target.column: ColumnType("number")}
+    column_types = dict(design.column_types)
+    for name, kind in implied_kinds(encoding.target).items():
+        column_types.setdefault(name, ColumnType(kind))
     table = open_table(data, options, column_types)
     scan, reader = replay(table, column_types, Request(columns=()), options)
-    required = tuple(
-        name for name in column_types if not reader.is_category(name) and name not in encoding.fills
-    )
+    computed = columns_of(factor for term in encoding.terms for factor in term if factor.steps)
+    needed = [name for name in column_types if not reader.is_category(name) or name in computed]
+    required = (*(name for name in needed if name not in encoding.fills), *encoding.target.columns)
     row_filter = RowFilter(
         reader=reader, required=required, refuse_missing=False, weights=None, splitter=OneFold(0)
     )

@@ -8,9 +8,10 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
 from leastwise.design.encoder import Encoding
 from leastwise.design.model_matrix import Design
-from leastwise.design.terms import Factor
+from leastwise.design.terms import Factor, columns_of
 from leastwise.inference.estimability import Estimability
 from leastwise.support.wording import joined, quoted
+from leastwise.tables.cells.text import MISSING_NAME
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
@@ -42,6 +43,7 @@ def notes_on_inputs(chunk: Chunk, reader: Reader, design: Design, is_unseen: Mas
     """What is amiss in each row's own values. `is_unseen` marks the rows with unseen levels."""
     notes = Notes(chunk.count)
     _note_numbers(notes, chunk, reader, design)
+    _note_missing_levels(notes, chunk, reader, design.encoding)
     if is_unseen.any():
         _note_levels(notes, chunk, reader, design.encoding, is_unseen)
     return notes
@@ -56,6 +58,15 @@ def _note_numbers(notes: Notes, chunk: Chunk, reader: Reader, design: Design) ->
         if numbers.low < low or numbers.high > high:
             is_far = (numbers.values < low) | (numbers.values > high)
             notes.add(is_far, f"{quoted(column)} is far outside the training range")
+
+
+def _note_missing_levels(notes: Notes, chunk: Chunk, reader: Reader, encoding: Encoding) -> None:
+    """A comparison of a category has no answer where the level is missing."""
+    for column in encoding.levels:
+        if any(factor.steps for factor in encoding.factors_using(column)):
+            levels = reader.levels(chunk, column)
+            is_blank = np.array([name == MISSING_NAME for name in levels.names], bool)
+            notes.add(is_blank[levels.codes], f"{quoted(column)} is missing")
 
 
 def _note_levels(
@@ -103,7 +114,7 @@ def note_broken_relations(
 def _broken_relation(relation: Floats, design: Design) -> str:
     members = zip(design.encoding.terms, design.members, strict=True)
     terms = [term for term, slopes in members if relation[slopes].any()]
-    columns = list(dict.fromkeys(factor.column for term in terms for factor in term))
+    columns = columns_of(factor for term in terms for factor in term)
     if terms == [(Factor(columns[0]),)] and columns[0] not in design.encoding.levels:
         return f"{quoted(columns[0])} was constant in training, and has another value here"
     verb = "breaks" if len(columns) == 1 else "break"

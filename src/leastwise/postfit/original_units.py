@@ -18,7 +18,7 @@ Restore = Callable[[Floats], Floats]
 def choose_back_transform(result: Result, asked: str) -> Restore:
     """What turns a fitted value into the target's median or, by smearing, its mean."""
     target = result.encoding.target
-    if asked == "median" or not target.steps:
+    if asked == "median" or not target.is_transformed:
         return target.restore
     if result.smearing is None:
         raise OptionError(
@@ -37,10 +37,13 @@ def in_original_units(
     """
     target = result.encoding.target
     restore_limit = back_transform if interval_kind == "mean" else target.restore
-    return {
+    restored = {
         name: back_transform(values) if name == "prediction" else restore_limit(values)
         for name, values in columns.items()
     }
+    if target.is_reversed and "lower" in restored:
+        return restored | {"lower": restored["upper"], "upper": restored["lower"]}
+    return restored
 
 
 def flag_beyond_range(

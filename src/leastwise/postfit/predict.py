@@ -73,7 +73,7 @@ class Predictor:
 
     def _in_original_units(self, columns: dict[str, Floats], notes: Notes) -> dict[str, Floats]:
         """The columns with the target's transform undone, noting the rows where it cannot be."""
-        if not self.result.encoding.target.steps:
+        if not self.result.encoding.target.is_transformed:
             return columns
         kind = self.intervals.kind if self.intervals else None
         restored = in_original_units(columns, self.result, self.back_transform, kind)

@@ -68,7 +68,7 @@ def _relation(result: Result) -> str:
         return NOT_KNOWN
     r_squared = statistics["r_squared"]
     if r_squared is None:
-        return f"There is nothing to explain: {target.column} does not vary."
+        return f"There is nothing to explain: {target.outcome_name} does not vary."
     about = " about zero, since it has no intercept" if "r_squared_kind" in statistics else ""
     strength = (
         f"The model accounts for {percent(max(0.0, r_squared))} of the variation in "
@@ -83,8 +83,8 @@ def _relation(result: Result) -> str:
         )
     if (summary.metrics["train"].get("centred_r_squared") or 0.0) < 0 and about:
         return (
-            f"Cannot tell: with no intercept, the model fits {target.column} worse than its mean "
-            "does. Unless the line must pass through zero, fit one with an intercept."
+            f"Cannot tell: with no intercept, the model fits {target.outcome_name} worse than its "
+            "mean does. Unless the line must pass through zero, fit one with an intercept."
         )
     if summary.std_errors is None or _has_doubtful_tests(summary):
         return _relation_on_held_out_rows(summary, strength)
@@ -182,7 +182,7 @@ def _best_addition(result: Result, kinds: tuple[str, ...]) -> str | None:
         return None
     target = result.encoding.target
     term = best.formula.removeprefix(f"{result.design.formula} + ")
-    scale = f" of {target.name()}" if target.steps else ""
+    scale = f" of {target.name()}" if target.is_transformed else ""
     aside = ", outliers aside" if "rows_set_aside" in best.evidence else ""
     gain = best.evidence["gain"]
     return f"Adding {term} would lower the held-out error{scale} by {gain:.0%}{aside}"
@@ -217,14 +217,14 @@ def _prediction(result: Result) -> str:
         return "Not known, since no rows were held out."
     metrics = summary.metrics[name]
     target = result.encoding.target
-    units = f" in the units of {target.column}" if target.steps else ""
+    units = f" in the units of {target.outcome_name}" if target.is_transformed else ""
     digits = 2 if summary.has_finding("withheld") else 4  # that model's scores are rounded
     text = (
         f"{HELD_OUT[name]} its RMSE is {figure(metrics['rmse'], digits)}{units}, against "
         f"{figure(metrics['baseline_rmse'], digits)} for predicting the mean."
     )
     r_squared = summary.statistics.get("held_out_r_squared")
-    if target.steps and summary.statistics.get("beats_mean") and _loses_to_mean(metrics):
+    if target.is_transformed and summary.statistics.get("beats_mean") and _loses_to_mean(metrics):
         judged = next(name for name in HELD_OUT_SETS if name in summary.metrics)
         text += (
             f" {HELD_OUT[judged]} it does beat the mean on the scale of {target.name()}, with an "

@@ -42,7 +42,7 @@ def share_notes(result: Result) -> Iterator[str]:
     """What the columns of `share_cells` mean."""
     summary = result.summary
     target = result.encoding.target
-    r_squared = f"the R² of {target.name()}" if target.steps else "R²"
+    r_squared = f"the R² of {target.name()}" if target.is_transformed else "R²"
     if has_shares(summary):
         is_sampled = summary.statistics.get("shares") == "sampled"
         shares = "Shares, from sampled orders," if is_sampled else "Shares"

@@ -89,9 +89,9 @@ def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
 
 
 def _rising_with_fit(target: Factor) -> str:
-    """The target's own column, unless a power may have turned its order round."""
+    """What the target is predicted as, unless a power or a sign may have turned its order round."""
     has_power = any(step.function == "power" for step in target.steps)
-    return target.name() if has_power else target.column
+    return target.expression() if has_power or target.is_reversed else target.outcome_name
 
 
 def _not_found(summary: Summary, rows: list[VariableRow]) -> Iterator[str]:

@@ -97,10 +97,10 @@ def _coefficient_notes(design: Design, shown: Sequence[CoefficientRow]) -> Itera
     names = set(design.names)
     shown_names = {row.term for row in shown}
     used = {
-        factor.column
+        column
         for term, members in zip(design.encoding.terms, design.members, strict=True)
         if any(design.names[at] in shown_names for at in members)
-        for factor in term
+        for column in design.encoding.categories(term)
     }
     baselines = [
         f"{column} = {level}"
@@ -122,9 +122,10 @@ def _coefficient_notes(design: Design, shown: Sequence[CoefficientRow]) -> Itera
 def _box_cox_notes(design: Design) -> Iterator[str]:
     features = [factor for term in design.encoding.terms for factor in term]
     lambdas = {
-        factor.column: step.argument
+        chain.column if chain.is_simple else chain.up_to(at).expression(): step.argument
         for factor in [design.encoding.target, *features]
-        for step in factor.steps
+        for chain in factor.chains()
+        for at, step in enumerate(chain.steps)
         if step.fitted
     }
     for column, power in lambdas.items():
@@ -168,8 +169,8 @@ def _error_cells(name: str, metrics: Metrics) -> list[str]:
 def _error_notes(result: Result) -> Iterator[str]:
     summary = result.summary
     target = result.encoding.target
-    if target.steps:
-        yield f"This table is in the units of {target.column}, and not of {target.name()}."
+    if target.is_transformed:
+        yield f"This table is in the units of {target.outcome_name}, and not of {target.name()}."
 
     was_tuned = summary.penalty and "chosen_by" in summary.penalty
     if was_tuned and "cv" in summary.metrics:
@@ -222,5 +223,5 @@ def statistics_line(result: Result) -> list[Element]:
     if not known:
         return []
     target = result.encoding.target
-    opening = f"For {target.name()}" if target.steps else "Overall"
+    opening = f"For {target.name()}" if target.is_transformed else "Overall"
     return footnote([f"{opening}: {', '.join(known)}."])

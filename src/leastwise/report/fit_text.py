@@ -176,7 +176,7 @@ def page(result: Result) -> list[Element]:
     summary = result.summary
     target = result.encoding.target
     return [
-        Paragraph(f"What is associated with {target.column}?", "title"),
+        Paragraph(f"What is associated with {target.outcome_name}?", "title"),
         Paragraph(_short_formula(result.design), "aside"),
         *(Paragraph(sentence, "aside") for sentence in _method_sentences(summary)),
         *_answer_paragraphs(result),

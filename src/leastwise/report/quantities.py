@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from leastwise.design.derivatives import uses
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import Factor
 from leastwise.results import VariableRow
@@ -27,8 +28,7 @@ def percent(share: float) -> str:
 
 def _before_last_step(factor: Factor) -> str:
     """What a logarithm is taken of, such as "x + 1"."""
-    name = Factor(factor.column, factor.steps[:-1]).name()
-    return name[2:-1] if name.startswith("I(") and factor.steps[:-1] else name
+    return factor.up_to(-1).expression()
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +69,7 @@ def comparison(design: Design, row: VariableRow, shape: Shape) -> Comparison:
 
 
 def _measured_factor(design: Design, variable: str, steps: int) -> Factor:
-    encoding = design.encoding
-    first_term = encoding.terms[encoding.variables[variable][0]]
-    factor = next(factor for factor in first_term if factor.column == variable)
-    return Factor(variable, factor.steps[:steps])
+    return uses(design.encoding, variable)[0].up_to(steps)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +85,7 @@ class TargetScale:
             base = LOG_BASES[target.steps[-1].function]
             if abs(largest_change) < math.log(LARGEST_RATIO, base):
                 return cls(_before_last_step(target), base)
-        return cls(target.name(), None)
+        return cls(target.name() if target.is_simple else target.expression(), None)
 
     def signed(self, change: float) -> str:
         """Such as "+4.20" or "-12.5%"."""

@@ -27,7 +27,7 @@ def page(sweep: SweepResult) -> list[Element]:
     """The whole report, with its charts."""
     encoding = sweep.result.encoding
     elements: list[Element] = [
-        Paragraph(f"Batch sizes and learning rates for {encoding.target.column}", "title"),
+        Paragraph(f"Batch sizes and learning rates for {encoding.target.outcome_name}", "title"),
         _verdict(sweep),
         _largest_rates(sweep),
         Charts("", OVERVIEW_CHARTS),

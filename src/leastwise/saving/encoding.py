@@ -7,7 +7,7 @@ from msgspec import structs
 from leastwise.design.encoder import Encoding
 from leastwise.design.storage import Storage
 from leastwise.design.terms import Factor, Step, Term
-from leastwise.saving.schemas import encoding as schema
+from leastwise.saving.schemas import terms as schema
 from leastwise.saving.schemas.reading import Reading
 from leastwise.saving.schemas.storage import Storage as SavedStorage
 from leastwise.tables.cells.column_types import ColumnType
@@ -25,7 +25,7 @@ def save_encoding(encoding: Encoding) -> schema.Encoding:
 
 def restore_encoding(saved: schema.Encoding) -> Encoding:
     return Encoding(
-        target=_restore_factor(saved.target),
+        target=restore_factor(saved.target),
         terms=tuple(_restore_term(term) for term in saved.terms),
         levels=saved.levels,
         fills=saved.fills,
@@ -38,23 +38,37 @@ def _save_term(term: Term) -> list[schema.Factor]:
 
 
 def _restore_term(saved: list[schema.Factor]) -> Term:
-    return tuple(_restore_factor(factor) for factor in saved)
+    return tuple(restore_factor(factor) for factor in saved)
 
 
 def _save_factor(factor: Factor) -> schema.Factor:
-    steps = [
-        schema.Step(function=step.function, argument=step.argument, fitted=step.fitted)
-        for step in factor.steps
-    ]
-    return schema.Factor(column=factor.column, steps=steps)
+    return schema.Factor(column=factor.column, steps=[_save_step(step) for step in factor.steps])
 
 
-def _restore_factor(saved: schema.Factor) -> Factor:
-    steps = (
-        Step(function=step.function, argument=step.argument, fitted=step.fitted)
-        for step in saved.steps
+def restore_factor(saved: schema.Factor) -> Factor:
+    return Factor(column=saved.column, steps=tuple(map(_restore_step, saved.steps)))
+
+
+def _save_step(step: Step) -> schema.Step:
+    operand = step.operand
+    return schema.Step(
+        function=step.function,
+        argument=step.argument,
+        fitted=step.fitted,
+        operand=_save_factor(operand) if isinstance(operand, Factor) else operand,
+        reflected=step.reflected,
     )
-    return Factor(column=saved.column, steps=tuple(steps))
+
+
+def _restore_step(saved: schema.Step) -> Step:
+    operand = saved.operand
+    return Step(
+        function=saved.function,
+        argument=saved.argument,
+        fitted=saved.fitted,
+        operand=restore_factor(operand) if isinstance(operand, schema.Factor) else operand,
+        reflected=saved.reflected,
+    )
 
 
 def save_column_types(column_types: dict[str, ColumnType]) -> dict[str, Reading]:

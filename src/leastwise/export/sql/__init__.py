@@ -25,6 +25,7 @@ OPERATIONS = {
     "maximum": "((ABS({0}) + {0}) / 2)",
     "power": "POWER({0}, {1})",
     "exp": "EXP({0})",
+    "log": "LN(NULLIF({0}, 0))",
 }
 
 # MySQL would take names in double quotes for strings, and a backslash for an escape. It has no cast

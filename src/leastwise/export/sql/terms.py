@@ -53,6 +53,8 @@ class Terms:
         return first_that_applies([*tests.checks, *branches]) if any(coefficients) else None
 
     def _factor(self, factor: Factor) -> str:
+        if not factor.is_simple:
+            raise OptionError(f"SQL export cannot write {factor.name()}. Use predict.")
         value = self._values[factor.column]
         for step in factor.steps:
             value = self._step(step, value)
@@ -76,7 +78,7 @@ class Terms:
                 return f"({logarithm} / {number(math.log(10))})"
             case "boxcox" if step.argument:
                 return f"(({power} - 1) / {argument})"
-            case "log" | "boxcox":
+            case _:
                 return logarithm
 
 

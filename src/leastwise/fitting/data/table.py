@@ -90,7 +90,7 @@ class TableData:
     @cached_property
     def original_targets(self) -> Sequence[ColumnMoments]:
         target = self.encoder.encoding.target
-        if not target.steps:
+        if not target.is_transformed:
             return [target_alone(fold).coarse() for fold in self.folds]
         row_count, _ = self.rows.shape
         plan = Pass.first((row_count, 1), self.dataset.fold_count)

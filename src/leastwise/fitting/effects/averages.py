@@ -58,7 +58,9 @@ class _MeasureChanges:
     def __call__(self, chunk: Chunk) -> ChangeTotals:
         encoding = self.encoding
         rows, weights = training_rows(self.row_filter(chunk), self.training)
-        factors = FactorValues(chunk, self.row_filter.reader, rows, encoding.fills)
+        factors = FactorValues(
+            chunk, self.row_filter.reader, rows, encoding.fills, encoding.case_sensitive
+        )
         values: dict[str, Floats] = {}
         for variable in self.variables:
             if variable in encoding.levels:
@@ -103,7 +105,7 @@ def average_from_means(encoding: Encoding, by: Factor, means: Floats) -> Floats 
     average = np.zeros(encoding.width)
     for position in encoding.variables[by.column]:
         term = encoding.terms[position]
-        (factor, *repeats) = (factor for factor in term if factor.column == by.column)
+        (factor, *repeats) = (factor for factor in term if by.column in factor.columns)
         derivative = _derivative_as_term(factor, by)
         if repeats or derivative is None:
             return None
@@ -125,6 +127,8 @@ def _derivative_as_term(factor: Factor, by: Factor) -> tuple[float, Term] | None
     """k and xᵏ⁻¹ for a power, 1 and no factor for x itself, and None for other functions."""
     if factor == by:
         return 1.0, ()
+    if factor.up_to(len(by.steps)) != by:
+        return None
     outer, *further = factor.steps[len(by.steps) :]
     if further or outer.function != "power" or outer.argument is None:
         return None

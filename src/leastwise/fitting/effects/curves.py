@@ -59,8 +59,8 @@ def _has_both_signs(values: Floats) -> bool:
 def turns(surface: Surface, points: Points, variable: str) -> tuple[Turn, ...]:
     """The peaks and troughs of the fitted target along a number, with the others averaged over."""
     encoding = surface.encoding
-    factors = (factor for at in encoding.variables[variable] for factor in encoding.terms[at])
-    if not any(factor.column == variable and factor.steps for factor in factors):
+    factors = encoding.factors_using(variable)
+    if variable in encoding.levels or not any(use.steps for use in factors):
         return ()
     others = _averaged_over(surface, points, variable)
     if others is None:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from leastwise.design.derivatives import Points
-from leastwise.design.terms import Factor
+from leastwise.design.terms import Factor, columns_of
 from leastwise.fitting.effects.surface import Surface, rows_at_quantiles
 from leastwise.shapes import Modifier
 
@@ -22,10 +22,7 @@ def joint_modifiers(surface: Surface, variable: str) -> tuple[str, ...]:
     Its effect at one partner's values would then be averaged over combinations that may not occur.
     """
     encoding = surface.encoding
-    columns = {
-        term: {factor.column for factor in encoding.terms[term]}
-        for term in encoding.variables[variable]
-    }
+    columns = {term: columns_of(encoding.terms[term]) for term in encoding.variables[variable]}
     wide = [term for term in columns if len(columns[term]) > 2]
     if not wide or _p_value(surface, wide) >= 1 - surface.confidence:
         return ()

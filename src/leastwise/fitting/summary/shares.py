@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.factorisation import factorise
 from leastwise.core.moments import DenseMoments
+from leastwise.design.terms import columns_of
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
@@ -82,7 +83,7 @@ def _blocks(estimate: Estimate, names: list[str], coordinates: Floats) -> list[B
     design = estimate.design
     numbers = {name: number for number, name in enumerate(names)}
     made_of = [
-        frozenset(numbers[factor.column] for factor in term) for term in design.encoding.terms
+        frozenset(numbers[column] for column in columns_of(term)) for term in design.encoding.terms
     ]
     lengths = np.linalg.norm(coordinates, axis=0)
     columns: dict[frozenset[int], list[Floats]] = defaultdict(list)

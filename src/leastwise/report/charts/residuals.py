@@ -56,8 +56,8 @@ def predicted(result: Result, rows: Residuals) -> Figure:
     dots(panel, target.restore(rows.fitted), actual)
     panel.axline((actual.mean(), actual.mean()), slope=1, color=GREY, linewidth=1)
     panel.set(
-        xlabel=f"predicted {label(target.column)}",
-        ylabel=f"actual {label(target.column)}",
+        xlabel=f"predicted {label(target.outcome_name)}",
+        ylabel=f"actual {label(target.outcome_name)}",
         title="Predicted against actual",
     )
     return figure
@@ -78,7 +78,7 @@ def against_feature(result: Result, rows: Residuals, feature: str | None = None)
     dots(panel, values, target.restore(rows.fitted), colour=ORANGE, legend="predicted")
     panel.set(
         xlabel=label(name, 50),
-        ylabel=label(target.column),
+        ylabel=label(target.outcome_name),
         title="Actual and predicted, against one term",
     )
     legend = panel.legend(markerscale=2)

@@ -118,7 +118,7 @@ def _is_one_transform(result: Result, row: VariableRow) -> bool:
     """Whether its only term is a function of it, such as log(x), whose deviation is then used."""
     encoding = result.encoding
     factors = [factor for at in encoding.variables[row.variable] for factor in encoding.terms[at]]
-    return len(factors) == 1 and bool(factors[0].steps)
+    return len(factors) == 1 and bool(factors[0].steps) and len(factors[0].columns) == 1
 
 
 def _level_spread(result: Result, row: VariableRow) -> float | None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from leastwise.core.arrays import Mask
 from leastwise.design.model_matrix import Design
+from leastwise.design.terms import columns_of
 from leastwise.results import Result, Summary, VariableRow
 from leastwise.saving.privacy.rounding import (
     decimals_for,
@@ -27,7 +28,7 @@ def blurred_variables(result: Result, lacks_interval: Mask, is_rare: Mask) -> Su
 
     def having(mask: Mask) -> set[str]:
         terms = zip(design.encoding.terms, design.members, strict=True)
-        return {factor.column for term, slopes in terms if mask[slopes].any() for factor in term}
+        return {name for term, slopes in terms if mask[slopes].any() for name in columns_of(term)}
 
     without_intervals = having(lacks_interval)
     with_rare_rows = having(is_rare)
@@ -105,7 +106,7 @@ def _blurred_shape(shape: Shape, variable: str, design: Design, with_rare_rows: 
 def _has_one_modifier(shape: Shape, variable: str, design: Design) -> bool:
     """Whether a partner's value alone settles the effect, so that no rows are averaged over."""
     encoding = design.encoding
-    factors = {factor for term in encoding.terms for factor in term if factor.column == variable}
+    factors = encoding.factors_using(variable)
     is_straight = [len(factor.steps) for factor in factors] == [shape.steps]
     return is_straight and len(encoding.partners(variable)) == 1
 

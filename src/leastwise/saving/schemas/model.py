@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from leastwise.saving.schemas import model_1
 from leastwise.saving.schemas.reading import Reading
 from leastwise.saving.schemas.storage import Storage
+from leastwise.saving.schemas.terms import Encoding
 
 # The parts that have not changed.
 Figure = model_1.Figure
@@ -23,6 +24,7 @@ Descent = model_1.Descent
 
 
 class Design(model_1.Design):
+    encoding: Encoding
     readings: dict[str, Reading]  # type: ignore[assignment]
     declared: dict[str, str | None] = field(default_factory=dict)
     storage: dict[str, Storage] = field(default_factory=dict)

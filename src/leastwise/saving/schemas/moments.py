@@ -8,6 +8,7 @@ from msgspec import field
 from leastwise.saving.schemas import moments_1
 from leastwise.saving.schemas.reading import Reading
 from leastwise.saving.schemas.storage import Storage
+from leastwise.saving.schemas.terms import Encoding
 
 # The parts that have not changed.
 Vector = moments_1.Vector
@@ -20,6 +21,7 @@ Fold = moments_1.Fold
 
 
 class Moments(moments_1.Moments):
+    encoding: Encoding
     readings: dict[str, Reading]  # type: ignore[assignment]
     declared: list[str] = field(default_factory=list)  # categories named without a baseline
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categories

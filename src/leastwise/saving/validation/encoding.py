@@ -2,24 +2,26 @@
 
 from collections.abc import Iterable
 
-from leastwise.saving.schemas.encoding import Encoding, Factor
+from leastwise.design.constants import implied_kinds
+from leastwise.design.terms import columns_of
+from leastwise.saving.encoding import restore_factor
 from leastwise.saving.schemas.reading import Reading
+from leastwise.saving.schemas.terms import Encoding
+from leastwise.saving.validation.factors import validate_factor
 from leastwise.saving.validation.rules import require, require_distinct
 from leastwise.support.wording import quoted
 
-FUNCTIONS_WITH_ARGUMENT = ("boxcox", "power", "shift")
-
 
 def validate_encoding(encoding: Encoding, readings: dict[str, Reading]) -> None:
-    _validate_steps(encoding.target)
-    for term in encoding.terms:
-        require(term, "a term has no factors")
-        for factor in term:
-            _validate_steps(factor)
-            has_type = factor.column in readings
-            require(has_type, f"a term uses {quoted(factor.column)}, which `readings` lacks")
+    kinds = {column: reading.kind for column, reading in readings.items()}
+    target = restore_factor(encoding.target)
+    validate_factor(target, implied_kinds(target) | kinds)
+    require(all(encoding.terms), "a term has no factors")
+    factors = [restore_factor(factor) for term in encoding.terms for factor in term]
+    for factor in factors:
+        validate_factor(factor, kinds)
 
-    used = {factor.column for term in encoding.terms for factor in term}
+    used = columns_of(factors)
     categories = {column for column in used if readings[column].kind == "category"}
     for column in sorted(categories):
         require(encoding.levels.get(column), f"the category {quoted(column)} has no levels")
@@ -34,13 +36,6 @@ def require_numeric(field: str, columns: Iterable[str], readings: dict[str, Read
     for column in columns:
         is_numeric = column in readings and readings[column].kind != "category"
         require(is_numeric, f"`{field}` names {quoted(column)}, which is not a numeric column")
-
-
-def _validate_steps(factor: Factor) -> None:
-    for step in factor.steps:
-        if step.function in FUNCTIONS_WITH_ARGUMENT:
-            complaint = f"the {step.function} of {quoted(factor.column)} has no argument"
-            require(step.argument is not None, complaint)
 
 
 def require_categories(field: str, columns: Iterable[str], encoding: Encoding) -> None:

@@ -1,5 +1,6 @@
 """That a saved model's table of variables fits its design, so that every sentence can be made."""
 
+from leastwise.design.derivatives import common_transform
 from leastwise.design.encoder import Encoding
 from leastwise.saving.encoding import restore_encoding
 from leastwise.saving.schemas import model as schema
@@ -39,8 +40,8 @@ def validate_variables(summary: schema.Summary, design: schema.Design) -> None:
 def _validate_shape(
     variable: str, shape: schema.Shape, design: schema.Design, encoding: Encoding
 ) -> None:
-    factors = (factor for term in encoding.terms for factor in term if factor.column == variable)
-    require_between("shapes.steps", [shape.steps], 0, min(len(factor.steps) for factor in factors))
+    most_steps = len(common_transform(encoding, variable).steps)
+    require_between("shapes.steps", [shape.steps], 0, most_steps)
     require_positive("step_size", shape.step_size)
     require_not_negative("shapes.size", [shape.size])
     _require_values(variable, [turn.at for turn in shape.turns], design)

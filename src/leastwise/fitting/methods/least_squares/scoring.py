@@ -63,7 +63,7 @@ class _MeasureRows:
 def squared_errors(data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, PredictionError]:
     """The error of each fit on the fold that it is listed under."""
     encoding = data.encoder.encoding
-    is_transformed = bool(encoding.target.steps)
+    is_transformed = encoding.target.is_transformed
     totals = _row_totals(data, fits)
     targets = data.original_targets
     training_targets = {
@@ -95,10 +95,10 @@ def _row_totals(data: TrainingData, fits: dict[int, FoldFit]) -> RowTotals | Non
     has_new_levels = any(
         has_rows_in(data.folds[fold], fit.coefficients.unseen) for fold, fit in fits.items()
     )
-    if data.dataset is None or not fits or not (encoding.target.steps or has_new_levels):
+    if data.dataset is None or not fits or not (encoding.target.is_transformed or has_new_levels):
         return None
     coefficients = {fold: fit.coefficients for fold, fit in fits.items()}
     trained_on = frozenset(fold for fold, fit in fits.items() if fold in fit.training)
-    smeared = trained_on if encoding.target.steps else frozenset()
+    smeared = trained_on if encoding.target.is_transformed else frozenset()
     measure = _MeasureRows(fits=coefficients, target=encoding.target, smeared=smeared)
     return data.dataset.rows(encoding).reduce(measure, RowTotals.merge)

@@ -1,0 +1,391 @@
+"""The parser of arithmetic and conditions: a function's argument, a target, or a choice of rows.
+
+An expression becomes a `Factor`, which `evaluation` works out. The operators bind as R's do, each
+line more tightly than the one before:
+
+    or  |
+    and  &
+    not  !
+    ==  !=  <  <=  >  >=  in (...)  not in (...)
+    +  -
+    *  /
+    %in%
+    -x
+    ^  **
+    name, number, 'text', (expression), function(arguments)
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import numpy as np
+
+from leastwise.design.hints import function_hint, function_name
+from leastwise.design.terms import Choices, Factor, Step
+from leastwise.design.tokens import Token, TokenStream
+from leastwise.design.transforms import TRANSFORMS, Function, Precedence
+from leastwise.errors import LeastwiseError
+
+MAX_DEPTH = 20  # of brackets and of operands; it keeps well inside Python's limit on recursion
+MAX_STEPS = 500  # in one expression, since each is a pass over the rows
+MAX_CHOICES = 10_000  # after `in`
+MAX_POWER = 30  # the largest exponent or degree
+MAX_NUMBER = 1e100  # the largest that may be written, so that its square does not overflow
+
+Value = Factor | float | str  # a part of an expression, which need not use a column
+
+OPERATORS: dict[str, Function] = {
+    "or": "or",
+    "OR": "or",
+    "|": "or",
+    "||": "or",
+    "and": "and",
+    "AND": "and",
+    "&": "and",
+    "&&": "and",
+    "==": "equal",
+    "!=": "unequal",
+    "<": "less",
+    "<=": "at_most",
+    ">": "greater",
+    ">=": "at_least",
+    "in": "in",
+    "IN": "in",
+    "%in%": "in",
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "^": "raise",
+    "**": "raise",
+}
+NOT = ("not", "NOT", "!")
+
+# Each comparison, with its sides exchanged.
+MIRRORED: dict[Function, Function] = {
+    "equal": "equal",
+    "unequal": "unequal",
+    "less": "greater",
+    "at_most": "at_least",
+    "greater": "less",
+    "at_least": "at_most",
+}
+
+CONSTANTS = {"true": 1.0, "false": 0.0, "pi": math.pi}  # unless a column has the name
+LOGARITHMS: dict[float, Function] = {math.e: "log", 2.0: "log2", 10.0: "log10"}  # by base
+
+
+def parse_condition(text: str, find: Callable[[str], str], subject: str) -> Factor:
+    """A whole text as one expression. Messages call it `subject`, such as "--where".
+
+    `find` gives the table's own spelling of a name.
+    """
+    tokens = TokenStream(text, subject)
+    factor = ExpressionParser(tokens, find).factor()
+    if tokens.next.kind != "end":
+        tokens.fail_expecting("an operator or the end")
+    return factor
+
+
+def excess(factor: Factor) -> str | None:
+    """The limit on its size that a factor passes, if any."""
+    if sum(1 for _ in factor.every_step()) > MAX_STEPS:
+        return f"an expression has more than {MAX_STEPS} operations"
+    if _depth(factor) > MAX_DEPTH:
+        return f"an expression is nested more than {MAX_DEPTH} deep"
+    return None
+
+
+def _depth(factor: Factor) -> int:
+    operands = (step.operand for step in factor.steps if isinstance(step.operand, Factor))
+    return max((1 + _depth(operand) for operand in operands), default=0)
+
+
+class ExpressionParser:
+    """Takes expressions from a stream of tokens, which the parser of a formula may share."""
+
+    def __init__(self, tokens: TokenStream, find: Callable[[str], str]) -> None:
+        self.tokens = tokens
+        self.find = find
+        self._depth = 0
+
+    # What other parsers ask for
+
+    def factor(self) -> Factor:
+        """An expression that uses a column."""
+        return self.as_factor(self.expression())
+
+    def target(self) -> Factor:
+        """The left of a formula. As in R, it is arithmetic even without I()."""
+        if self.tokens.next.kind == "number" and self.tokens.after_next.text == "~":
+            self.tokens.fail("expected a column. Put a name that is a number in `backticks`")
+        return self.factor()
+
+    def number(self) -> float:
+        """A number with any sign, or arithmetic of numbers in brackets."""
+        start = self.tokens.next
+        is_negative = self.tokens.take("-", "+") == "-"
+        is_possible = self.tokens.next.kind == "number" or self.tokens.next.text == "("
+        value = self._atom() if is_possible else None
+        if not isinstance(value, float):
+            self.tokens.fail("expected a number", at=start)
+        return -value if is_negative else value
+
+    def whole_number(self, least: int, most: int) -> int:
+        token = self.tokens.next
+        number = self.number()
+        if not (number.is_integer() and least <= number <= most):
+            self.tokens.fail(f"expected a whole number from {least} to {most}", at=token)
+        return int(number)
+
+    def as_factor(self, value: Value) -> Factor:
+        if isinstance(value, str):
+            self.tokens.fail("expected a column before this. Put its name in `backticks`")
+        if not isinstance(value, Factor):
+            self.tokens.fail(
+                "expected a column before this. Put a name that is a number in `backticks`"
+            )
+        if problem := excess(value):
+            self.tokens.fail(problem)
+        return value
+
+    def raised(self, factor: Factor, exponent: float) -> Factor:
+        if not 0 < abs(exponent) <= MAX_POWER:
+            self.tokens.fail(f"a power must be nonzero, and at most {MAX_POWER} in size")
+        if exponent == 1:
+            return factor
+        return self.as_factor(factor.then(Step("power", float(exponent))))
+
+    @contextmanager
+    def brackets(self) -> Iterator[None]:
+        """For what follows an opening bracket. It takes the closing one."""
+        with self._deeper():
+            yield
+        self.tokens.expect(")")
+
+    @contextmanager
+    def _deeper(self) -> Iterator[None]:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            self.tokens.fail(f"brackets or signs are nested more than {MAX_DEPTH} deep")
+        yield
+        self._depth -= 1
+
+    # Operators
+
+    def expression(self, least: int = Precedence.OR) -> Value:
+        """As far as the operators bind at least this tightly."""
+        value = self._prefixed()
+        was_comparison = False
+        while (precedence := self._next_precedence()) >= least:
+            is_comparison = precedence == Precedence.COMPARISON
+            if is_comparison and was_comparison:
+                self.tokens.fail("comparisons cannot be chained. Write 1 < x and x < 5")
+            was_comparison = is_comparison
+            value = self._operation(value, precedence)
+        return value
+
+    def _next_precedence(self) -> int:
+        """Of the operator that comes next, or 0 if none does."""
+        token = self.tokens.next
+        if token.kind not in ("symbol", "name"):
+            return 0
+        if token.text == "%in%":
+            return Precedence.PERCENT
+        if token.text in NOT and self.tokens.after_next.text.lower() == "in":
+            return Precedence.COMPARISON
+        return TRANSFORMS[OPERATORS[token.text]].precedence if token.text in OPERATORS else 0
+
+    def _operation(self, left: Value, precedence: int) -> Value:
+        operator = self.tokens.advance()
+        if operator.text in NOT:
+            return self._then(self._operation(left, precedence), Step("not"), operator)
+        function = OPERATORS.get(operator.text, "in")
+        if function == "in":
+            return self._then(self.as_factor(left), Step("in", operand=self._choices()), operator)
+        if function == "raise":
+            with self._deeper():
+                right = self.expression(Precedence.POWER)
+        elif function in ("equal", "unequal"):
+            right = self._compared()
+        else:
+            right = self.expression(precedence + 1)
+        return self._combined(left, function, right, operator)
+
+    def _compared(self) -> Value:
+        """The right of == or !=, where a name that is no column was likely meant as a level."""
+        token = self.tokens.next
+        if token.kind == "name" and self.tokens.after_next.text != "(":
+            try:
+                self._named(token)
+            except LeastwiseError as error:
+                self.tokens.fail(f"{error} Put a level in quotes, as in '{token.text}'")
+        return self.expression(Precedence.COMPARISON + 1)
+
+    def _choices(self) -> Choices:
+        """The list after `in`: (1, 2), or as R and Python write it, c(1, 2) and [1, 2]."""
+        self.tokens.take_sequence("c")
+        opening = self.tokens.take("(", "[")
+        if not opening:
+            self.tokens.fail("expected a list in brackets, as in g in ('a', 'b')")
+        closing = ")" if opening == "(" else "]"
+        choices = [self._choice()]
+        while self.tokens.take(",") and self.tokens.next.text != closing:
+            choices.append(self._choice())
+            if len(choices) > MAX_CHOICES:
+                self.tokens.fail(f"a list may have at most {MAX_CHOICES:,} choices")
+        self.tokens.expect(closing)
+        return tuple(choices)
+
+    def _choice(self) -> float | str:
+        if self.tokens.next.kind == "text":
+            return self.tokens.advance().unquoted
+        if self.tokens.next.is_name:
+            self.tokens.fail("expected a number, or a level in quotes")
+        return self.number()
+
+    def _prefixed(self) -> Value:
+        token = self.tokens.next
+        if self._is_negation():
+            self.tokens.advance()
+            with self._deeper():
+                return self._then(self.expression(Precedence.NOT), Step("not"), token)
+        if sign := self.tokens.take("-", "+"):
+            with self._deeper():
+                value = self.expression(Precedence.SIGN)
+            return self._then(value, Step("negate"), token) if sign == "-" else value
+        return self._atom()
+
+    def _is_negation(self) -> bool:
+        """A column may be called "not", so the word negates only if something follows it."""
+        token = self.tokens.next
+        following = self.tokens.after_next
+        if token.kind == "quoted" or token.text not in NOT:
+            return False
+        starts_value = following.kind != "symbol" or following.text in ("(", "-", "!")
+        return token.kind == "symbol" or starts_value
+
+    def _atom(self) -> Value:
+        token = self.tokens.next
+        if self.tokens.take("("):
+            with self.brackets():
+                return self.expression()
+        if token.kind in ("symbol", "end"):
+            self.tokens.fail_expecting("a column or a number")
+        self.tokens.advance()
+        if token.kind == "text":
+            return token.unquoted
+        if token.kind == "number":
+            return self._checked(float(token.text), token)
+        if token.kind == "name" and self.tokens.take("("):
+            with self.brackets():
+                return self.call(token)
+        return self._named(token)
+
+    def _named(self, name: Token) -> Value:
+        try:
+            return Factor(self.find(name.text))
+        except LeastwiseError:
+            constant = CONSTANTS.get(function_name(name.text).lower())
+            if constant is None or name.kind == "quoted":
+                raise
+            return constant
+
+    # Functions
+
+    def call(self, name: Token) -> Value:
+        """A function of the arguments that come next, up to its closing bracket."""
+        match function_name(name.text):
+            case "I":
+                return self.expression()
+            case "log":
+                return self._logarithm(name)
+            case "log2" | "log10" | "sqrt" | "exp" | "abs" as function:
+                return self._then(self.expression(), Step(function), name)
+            case "log1p":
+                shifted = self._then(self.expression(), Step("shift", 1.0), name)
+                return self._then(shifted, Step("log"), name)
+            case "boxcox":
+                return self._boxcox()
+            case "C" | "powers":
+                problem = "this makes terms, so it cannot be part of an expression"
+            case _:
+                problem = f"there is no such function. {function_hint(name.text)}"
+        raise self.tokens.error(problem, at=name)
+
+    def _logarithm(self, name: Token) -> Value:
+        """The inside of log(x), log(x, 2) or log(x, base=2)."""
+        value = self.expression()
+        if not self.tokens.take(","):
+            return self._then(value, Step("log"), name)
+        self.tokens.take_sequence("base", "=")
+        start = self.tokens.next
+        base = self.expression()
+        if not isinstance(base, float) or base <= 0 or base == 1:
+            self.tokens.fail("the base must be a number above 0, other than 1", at=start)
+        if base in LOGARITHMS:
+            return self._then(value, Step(LOGARITHMS[base]), name)
+        natural = self._then(value, Step("log"), name)
+        return self._then(natural, Step("divide", math.log(base)), name)
+
+    def _boxcox(self) -> Factor:
+        """The inside of boxcox(x), boxcox(x, 0.5) or boxcox(x, lambda=0.5)."""
+        factor = self.factor()
+        if not self.tokens.take(","):
+            return factor.then(Step("boxcox", fitted=True))
+        if self.tokens.take_sequence("lambda"):
+            self.tokens.expect("=")
+        return factor.then(Step("boxcox", self.number()))
+
+    # Putting the parts together
+
+    def _combined(self, left: Value, function: Function, right: Value, at: Token) -> Value:
+        """The chain goes on from the left side, unless only the right one has a column."""
+        is_reflected = isinstance(right, Factor) and not isinstance(left, Factor)
+        if is_reflected and function in MIRRORED:
+            return self._combined(right, MIRRORED[function], left, at)
+        chain, other = (right, left) if is_reflected else (left, right)
+        if isinstance(other, float):
+            return self._with_number(chain, Step(function, other, reflected=is_reflected), at)
+        takes_text = function in MIRRORED or function == "subtract"  # the days since a date
+        if isinstance(other, str) and not (takes_text and isinstance(chain, Factor)):
+            self._refuse_text(at)
+        return self._then(chain, Step(function, operand=other, reflected=is_reflected), at)
+
+    def _with_number(self, chain: Value, step: Step, at: Token) -> Value:
+        """Shifts and powers have steps of their own."""
+        number = step.argument or 0.0
+        match step:
+            case Step("add"):
+                step = Step("shift", number, reflected=step.reflected)
+            case Step("subtract", reflected=False):
+                step = Step("shift", -number)
+            case Step("raise", reflected=False) if isinstance(chain, Factor):
+                return self.raised(chain, number)
+            case Step("divide", 0, reflected=False):
+                self.tokens.fail("this divides by zero", at=at)
+            case Step("divide", 1, reflected=True) if isinstance(chain, Factor) and chain.is_simple:
+                return self.raised(chain, -1)
+        return self._then(chain, step, at)
+
+    def _then(self, value: Value, step: Step, at: Token) -> Value:
+        """The value after one more step. That of a number is worked out at once."""
+        if isinstance(value, str):
+            self._refuse_text(at)
+        if isinstance(value, float):
+            with np.errstate(all="ignore"):
+                return self._checked(float(step.apply(np.array(value))), at)
+        longer = value.then(step)
+        return self.as_factor(longer) if len(longer.steps) > MAX_STEPS else longer
+
+    def _checked(self, number: float, at: Token) -> float:
+        if not abs(number) <= MAX_NUMBER:
+            self.tokens.fail(f"expected a number of at most {MAX_NUMBER:g} in size", at=at)
+        return number
+
+    def _refuse_text(self, at: Token) -> NoReturn:
+        self.tokens.fail(
+            "text can only be compared with a column. Put a column's name in `backticks`", at=at
+        )
