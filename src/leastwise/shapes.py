@@ -52,15 +52,28 @@ class LevelGap:
 
 
 @dataclass(frozen=True, slots=True)
+class Jump:
+    """What a comparison does to the fit: past a threshold, or where a condition holds."""
+
+    condition: str
+    at: float | None = None  # the threshold
+    amount: Amount | None = None
+    is_even: bool = True  # whether that amount is the same in every row
+    modifiers: tuple[Modifier, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Shape:
     # How many of the variable's transforms the amounts are measured after: one for log(x).
     steps: int = 0
+    in_percent: bool = False  # whether they are measured on its logarithm, as for log(a / x)
     amount: Amount | None = None
     is_even: bool = True  # whether that amount is the same in every row
     is_binary: bool = False  # whether the variable is always 0 or 1
     step_size: float = 1.0  # a round change in the variable that is small beside its range
     size: float | None = None  # how much it moves the fitted target, as a standard deviation
     turns: tuple[Turn, ...] = ()
+    jumps: tuple[Jump, ...] = ()
     modifiers: tuple[Modifier, ...] = ()
     joint_modifiers: tuple[str, ...] = ()  # variables that the effect depends on in combination
     level_gap: LevelGap | None = None

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Collection
 
-from leastwise.design.encoder import FittedEncoder
+from leastwise.design.constants import as_level, constants_of, matched_columns
+from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.levels import spellings
 from leastwise.design.row_filter import ZERO_WEIGHT
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
-from leastwise.support.wording import counted, joined, quoted
+from leastwise.support.wording import counted, joined, listed, quoted, suggestion
 
 # How many of each a message lists, so that it stays a line or two long.
 CAUSES_SHOWN = 6
@@ -107,3 +108,19 @@ def _causes(dropped: Counter[str]) -> str:
     if len(dropped) > CAUSES_SHOWN:
         causes.append(f"and gaps in {counted(len(dropped) - CAUSES_SHOWN, 'more column')}")
     return ", ".join(causes)
+
+
+def unknown_levels(encoding: Encoding) -> list[Finding]:
+    """A warning for each category that is compared with a level which no training row has."""
+    findings = []
+    for column, levels in encoding.levels.items():
+        tests = (test for each in encoding.factors_using(column) for test in matched_columns(each))
+        asked = (constants_of(step) for name, step in tests if name == column)
+        names = dict.fromkeys(as_level(constant) for constants in asked for constant in constants)
+        if unknown := [name for name in names if encoding.code(column, name) == len(levels)]:
+            message = (
+                f"The formula compares {quoted(column)} with {listed(unknown)}, which no training "
+                f"row has. {suggestion(unknown[0], levels)}"
+            )
+            findings.append(Finding(kind="unknown_level", message=message, terms=(column,)))
+    return findings

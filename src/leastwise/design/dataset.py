@@ -154,6 +154,7 @@ class Dataset:
             findings += cleaning.dropped_rows(counts, self.numeric, label)
         findings += cleaning.imputed_numbers(encoder.summary)
         findings += cleaning.merged_levels(encoder)
+        findings += cleaning.unknown_levels(encoder.encoding)
         return findings
 
     def _gap_notes(self, summary: TrainingSummary) -> list[Finding]:

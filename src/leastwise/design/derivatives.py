@@ -6,10 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.design.conditions import HOLDS_ABOVE, threshold_of, thresholds
 from leastwise.design.encoder import Encoding
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.terms import Factor, Step, Term
 from leastwise.tables.cells.values import Levels
+
+PROPORTIONAL = ("multiply", "divide", "power", "sqrt")  # a logarithm turns them into sums
+LINEAR = ("shift", "subtract", "negate", "multiply", "divide")  # with a number
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +108,13 @@ class Changes(NamedTuple):
         with np.errstate(invalid="ignore"):
             return (self.entries * slopes[self.columns]).sum(axis=1)
 
+    def less(self, other: "Changes") -> "Changes":
+        """The difference, which is exactly zero in an entry that is the same in both."""
+        is_shared = self.columns == other.columns
+        own = self.entries - np.where(is_shared, other.entries, 0.0)
+        entries = np.hstack([own, np.where(is_shared, 0.0, -other.entries)])
+        return Changes(np.hstack([self.columns, other.columns]), entries, self.width)
+
     def total(self, weights: Floats) -> Floats:
         """The weighted sum of the rows."""
         weighted = self.entries * weights[:, None]
@@ -112,7 +123,7 @@ class Changes(NamedTuple):
     def rows(self, rows: Integers) -> Floats:
         """These rows, dense."""
         dense = np.zeros((len(rows), self.width))
-        np.put_along_axis(dense, self.columns[rows], self.entries[rows], axis=1)
+        np.add.at(dense, (np.arange(len(rows))[:, None], self.columns[rows]), self.entries[rows])
         return dense
 
 
@@ -120,13 +131,15 @@ def changes(encoding: Encoding, points: Points, by: Factor) -> Changes:
     """The derivative by a number or, for a category of two levels, the second less the first.
 
     `by` may be a transform of the variable, such as its logarithm. A comparison has no slope, so
-    its jump is no part of a derivative.
+    its jump is no part of a derivative. To get a jump, give its condition as `by`.
     """
     if by.column in encoding.levels:
         first = contributions(encoding, points.setting(by.column, 0), by.column)
         second = contributions(encoding, points.setting(by.column, 1), by.column)
-        columns = np.hstack([second.columns, first.columns])
-        return Changes(columns, np.hstack([second.entries, -first.entries]), encoding.width)
+        return second.less(first)
+    if by.is_condition:
+        before = _beside_jump(encoding, points, by, is_past=False)
+        return _beside_jump(encoding, points, by, is_past=True).less(before)
     terms = encoding.variables[by.column]
     values = PointValues(encoding, points)
     with np.errstate(all="ignore"):  # the slope of √x at 0 is infinite
@@ -134,10 +147,29 @@ def changes(encoding: Encoding, points: Points, by: Factor) -> Changes:
     return Changes(_columns(encoding, terms, points), np.column_stack(entries), encoding.width)
 
 
-def contributions(encoding: Encoding, points: Points, variable: str) -> Changes:
-    """The part of each point's row that belongs to the terms which use this variable."""
+def _beside_jump(encoding: Encoding, points: Points, by: Factor, *, is_past: bool) -> Changes:
+    """The contributions just above or below a threshold, or with a condition true or false."""
+    at = threshold_of(by)
+    assumed = {by: is_past}
+    if at is not None:
+        points = points.setting(by.column, at)
+        for comparison, threshold in thresholds(encoding, by.column).items():
+            if threshold == at:
+                assumed[comparison] = HOLDS_ABOVE[comparison.steps[0].function] == is_past
+    return contributions(encoding, points, by.column, assumed)
+
+
+def contributions(
+    encoding: Encoding, points: Points, variable: str, assumed: dict[Factor, bool] | None = None
+) -> Changes:
+    """The part of each point's row that belongs to the terms which use this variable.
+
+    `assumed` has conditions that are taken to be true or false at every point.
+    """
     terms = encoding.variables[variable]
     values = PointValues(encoding, points)
+    for condition, holds in (assumed or {}).items():
+        values.assume(condition, np.full(len(points), float(holds)))
     entries = [values.product(encoding.numeric_factors(encoding.terms[at])) for at in terms]
     return Changes(_columns(encoding, terms, points), np.column_stack(entries), encoding.width)
 
@@ -181,3 +213,36 @@ def common_transform(encoding: Encoding, variable: str) -> Factor:
             break
         common = common.then(step)
     return common
+
+
+def is_under_logarithms(encoding: Encoding, variable: str) -> bool:
+    """Whether each factor that has it is the logarithm of a product or a ratio, as log(a / b) is.
+
+    1% more of the variable then adds the same to the factor in every row.
+    """
+    return all(
+        factor.is_logarithm
+        and all(step.function in PROPORTIONAL for step in factor.up_to(-1).every_step())
+        for factor in encoding.factors_using(variable)
+    )
+
+
+def spoken_transform(encoding: Encoding, variable: str) -> Factor:
+    """The transform of a variable in which its effect may be simplest to state."""
+    is_simple = all(factor.is_simple for factor in encoding.factors_using(variable))
+    if not is_simple and is_under_logarithms(encoding, variable):
+        return Factor(variable).then(Step("log"))
+    return common_transform(encoding, variable)
+
+
+def constant_slope(factor: Factor, by: Factor) -> float | None:
+    """The derivative, if the factor is only `by` shifted and scaled."""
+    if factor.up_to(len(by.steps)) != by:
+        return None
+    slope = 1.0
+    for step in factor.steps[len(by.steps) :]:
+        is_reciprocal = step.function == "divide" and step.reflected
+        if step.function not in LINEAR or is_reciprocal or isinstance(step.operand, Factor):
+            return None
+        slope *= float(step.derivative(np.ones(1))[0])
+    return slope

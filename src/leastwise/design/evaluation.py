@@ -36,6 +36,10 @@ class Evaluator(ABC):
             self._known[factor] = values
         return self._known[factor]
 
+    def assume(self, factor: Factor, values: Floats) -> None:
+        """Take these as a factor's values, in every expression that it is part of."""
+        self._known[factor] = values
+
     def other_side(self, step: Step) -> Floats | None:
         """The values of a step's operand, if it has one."""
         if isinstance(step.operand, Factor):

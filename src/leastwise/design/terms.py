@@ -164,8 +164,13 @@ class Factor:
         return [operation for step in reversed(undone) for operation in step.inverse() or ()]
 
     @property
+    def spoken_name(self) -> str:
+        """In a sentence: "a / b", but "I(y > 3)", whose words would run into the others."""
+        return self.name() if self.is_condition else self.expression()
+
+    @property
     def outcome_name(self) -> str:
-        return self.outcome.expression()
+        return self.outcome.spoken_name
 
     def portable_inverse(self) -> list[Operation]:
         """The inverse, in the few operations that every export format has."""

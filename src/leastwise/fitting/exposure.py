@@ -12,7 +12,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.double_double import rounded
+from leastwise.design.derivatives import Points, PointValues
 from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.design.terms import Factor
 from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.fitting.estimate import Estimate
@@ -89,14 +91,22 @@ class Exposure:
         encoding = self.estimate.design.encoding
         for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
             column = columns.start
-            is_one_number = len(term) == 1 and encoding.is_numeric(term) and term[0].is_simple
+            is_one_number = len(term) == 1 and encoding.is_numeric(term)
             if is_one_number and column not in self.rare and deviations[column]:
-                values = self.ranges[term[0].column]
-                ends = term[0].apply(np.array([values.low, values.high]))
-                scores = np.abs(ends - means[column]) / deviations[column]
-                if _is_telling_range(scores, moments.rows):
+                scores = np.abs(self._ends(term[0]) - means[column]) / deviations[column]
+                if len(scores) and _is_telling_range(scores, moments.rows):
                     return True
         return False
+
+    def _ends(self, factor: Factor) -> Floats:
+        """Two values that a factor takes, at its extremes if it is monotone. Empty if unknown."""
+        if factor.is_condition:
+            return np.array([0.0, 1.0])
+        if len(factor.columns) > 1 or factor.column not in self.ranges:
+            return np.empty(0)
+        values = self.ranges[factor.column]
+        ends = Points({factor.column: np.array([values.low, values.high])}, np.ones(2))
+        return PointValues(self.estimate.design.encoding, ends).factor(factor)
 
     def _has_rare_exception(self) -> bool:
         """Whether the sample's numbers obey a relation that a few other rows must break."""

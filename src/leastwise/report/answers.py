@@ -217,7 +217,7 @@ def _prediction(result: Result) -> str:
         return "Not known, since no rows were held out."
     metrics = summary.metrics[name]
     target = result.encoding.target
-    units = f" in the units of {target.outcome_name}" if target.is_transformed else ""
+    units = f" in the units of {target.outcome_name}" if target.steps else ""
     digits = 2 if summary.has_finding("withheld") else 4  # that model's scores are rounded
     text = (
         f"{HELD_OUT[name]} its RMSE is {figure(metrics['rmse'], digits)}{units}, against "

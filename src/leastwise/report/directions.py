@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from leastwise.findings import MISSING_TERMS
 from leastwise.report.earlier_release import FIT_AGAIN, lacks_direction
 from leastwise.report.quantities import ONE_PERCENT, Comparison, TargetScale, comparison
 from leastwise.results import Result, Summary, VariableRow
-from leastwise.shapes import Amount, Modifier, Shape, Turn
+from leastwise.shapes import Amount, Jump, Modifier, Shape, Turn
 from leastwise.support.wording import figure, joined
 
 OBSTACLES = {
@@ -90,8 +91,9 @@ def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
 
 def _rising_with_fit(target: Factor) -> str:
     """What the target is predicted as, unless a power or a sign may have turned its order round."""
-    has_power = any(step.function == "power" for step in target.steps)
-    return target.expression() if has_power or target.is_reversed else target.outcome_name
+    undone = target.steps[len(target.outcome.steps) :]
+    is_turned = any(step.function == "power" for step in undone) or target.is_reversed
+    return target.spoken_name if is_turned else target.outcome_name
 
 
 def _not_found(summary: Summary, rows: list[VariableRow]) -> Iterator[str]:
@@ -148,11 +150,10 @@ def _with_verb(names: list[str], singular: str, plural: str) -> str:
 
 def size_sentences(result: Result) -> Iterator[str]:
     """How much, for each variable that has a direction, the most important first."""
-    for row in ranked(result):
-        if row.direction != "none":
-            shape = result.summary.shapes[row.variable]
-            if sentences := list(_sentences(result, row, shape)):
-                yield " ".join(sentences)
+    rows = (row for row in ranked(result) if row.direction != "none")
+    shapes = result.summary.shapes
+    paragraphs = (" ".join(_sentences(result, row, shapes[row.variable])) for row in rows)
+    yield from filter(None, dict.fromkeys(paragraphs))  # a and b say the same of a > b
 
 
 def _sentences(result: Result, row: VariableRow, shape: Shape) -> Iterator[str]:
@@ -166,9 +167,13 @@ def _sentences(result: Result, row: VariableRow, shape: Shape) -> Iterator[str]:
             f"{_subject(result, scale)} is {scale.compared(gap.gap)}{average}."
         )
         return
+    for jump in shape.jumps:
+        yield from _jump_sentences(result, row.variable, jump)
     step = comparison(design, row, shape)
+    if shape.jumps:
+        step = replace(step, phrase=f"Apart from that, {step.phrase[0].lower()}{step.phrase[1:]}")
     if shape.amount:
-        yield _amount_sentence(result, shape, shape.amount, step)
+        yield _amount_sentence(result, shape.amount, step, is_even=shape.is_even)
     opening = "That depends" if shape.amount else f"{step.phrase}, the change depends"
     if shape.joint_modifiers:
         yield f"{opening} on {joined(shape.joint_modifiers)} together."
@@ -176,6 +181,19 @@ def _sentences(result: Result, row: VariableRow, shape: Shape) -> Iterator[str]:
         yield f"{opening} on {modifier.variable}: {_two_effects(design, modifier, step)}."
     if shape.turns:
         yield _turns_sentence(design, row.variable, shape.turns)
+
+
+def _jump_sentences(result: Result, variable: str, jump: Jump) -> Iterator[str]:
+    design = result.design
+    place = None if jump.at is None else _value(design, variable, jump.at)
+    if jump.amount is None:
+        yield f"The fit jumps at {place}." if place else f"The fit changes where {jump.condition}."
+        return
+    phrase = f"Past the jump at {place}" if place else f"Where {jump.condition} rather than not"
+    step = Comparison(phrase, 1.0)
+    yield _amount_sentence(result, jump.amount, step, is_even=jump.is_even)
+    for modifier in jump.modifiers:
+        yield f"That depends on {modifier.variable}: {_two_effects(design, modifier, step)}."
 
 
 def _turns_sentence(design: Design, variable: str, turns: tuple[Turn, ...]) -> str:
@@ -189,13 +207,13 @@ def _turns_sentence(design: Design, variable: str, turns: tuple[Turn, ...]) -> s
     return f"The fitted curve {places}, but the data do not clearly show {doubtful}."
 
 
-def _amount_sentence(result: Result, shape: Shape, amount: Amount, step: Comparison) -> str:
+def _amount_sentence(result: Result, amount: Amount, step: Comparison, *, is_even: bool) -> str:
     limits = [limit for limit in (amount.low, amount.high) if limit is not None]
     largest = step.size * max(map(abs, [amount.value, *limits]))
     scale = TargetScale.of(result.encoding.target, largest)
     change = scale.compared(step.size * amount.value)
     sentence = f"{step.phrase}, {_subject(result, scale)} is {change}"
-    if not shape.is_even:
+    if not is_even:
         sentence += " on average"
     if limits and limits[0] != limits[1]:
         interval = scale.between(step.size * limits[0], step.size * limits[1])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from leastwise.design.terms import Term
+from leastwise.design.terms import Term, columns_of
 from leastwise.report.cells import has_shares, has_unique_shares
 from leastwise.report.directions import ranked
 from leastwise.results import CoefficientRow, Result, VariableRow
@@ -85,7 +85,7 @@ def _without_long_tail(result: Result, slopes: list[_Slope]) -> Folded:
     summary = result.summary
     leaders = {row.variable for row in ranked(result)[:FEWEST_LEADING]}
     shaped = {name for name in leaders if not result.encoding.is_plain(name)}
-    slopes = [slope for slope in slopes if any(one.column in shaped for one in slope.term)]
+    slopes = [slope for slope in slopes if not shaped.isdisjoint(columns_of(slope.term))]
     if not slopes:
         return Folded(rows=[], omitted=[f"all {len(summary.coefficients):,} coefficients"])
     rows = _after_intercept(result, slopes[:SHORT_TABLE])

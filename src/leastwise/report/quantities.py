@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from leastwise.design.derivatives import uses
 from leastwise.design.model_matrix import Design
-from leastwise.design.terms import Factor
+from leastwise.design.terms import Factor, Step
 from leastwise.results import VariableRow
 from leastwise.shapes import Shape
 from leastwise.support.wording import figure
@@ -27,8 +27,16 @@ def percent(share: float) -> str:
 
 
 def _before_last_step(factor: Factor) -> str:
-    """What a logarithm is taken of, such as "x + 1"."""
-    return factor.up_to(-1).expression()
+    """What a logarithm is taken of, such as "x + 1", less any change of units."""
+    inner = factor.up_to(-1)
+    while inner.steps and _is_change_of_units(inner.steps[-1]):
+        inner = inner.up_to(-1)
+    return inner.expression()
+
+
+def _is_change_of_units(step: Step) -> bool:
+    is_scaling = step.function == "multiply" or (step.function == "divide" and not step.reflected)
+    return is_scaling and (step.argument or 0.0) > 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +52,8 @@ def comparison(design: Design, row: VariableRow, shape: Shape) -> Comparison:
     name = row.variable
     if row.level is not None:
         return Comparison(f"Where {name} is {row.level} rather than {row.compared_with}", 1.0)
+    if shape.in_percent:
+        return Comparison(f"For each 1% more {name}", math.log(ONE_PERCENT), is_relative=True)
     if shape.steps:
         factor = _measured_factor(design, name, shape.steps)
         if not factor.is_logarithm:
@@ -85,7 +95,7 @@ class TargetScale:
             base = LOG_BASES[target.steps[-1].function]
             if abs(largest_change) < math.log(LARGEST_RATIO, base):
                 return cls(_before_last_step(target), base)
-        return cls(target.name() if target.is_simple else target.expression(), None)
+        return cls(target.name() if target.is_simple else target.spoken_name, None)
 
     def signed(self, change: float) -> str:
         """Such as "+4.20" or "-12.5%"."""

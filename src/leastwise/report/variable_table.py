@@ -66,6 +66,8 @@ def _notes(result: Result, rows: Sequence[VariableRow], with_effects: bool) -> I
         yield "F tests all of a variable's terms together."
     if with_effects:
         yield _effect_note(result, rows)
+    if with_effects and any(summary.shapes[row.variable].jumps for row in rows):
+        yield "It leaves out the jumps that comparisons make."
     if summary.std_errors:
         yield from share_notes(result)
     else:

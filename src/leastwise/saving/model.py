@@ -203,7 +203,8 @@ def _restore_summary(saved: schema.Summary) -> Summary:
     for finding in summary["findings"]:
         finding["evidence"] = _nulls_as_nan(finding["evidence"])
     for shape in summary["shapes"].values():
-        for modifier in shape["modifiers"]:
+        of_jumps = (modifier for jump in shape.get("jumps", ()) for modifier in jump["modifiers"])
+        for modifier in (*shape["modifiers"], *of_jumps):
             modifier["effects"] = [_number(effect) for effect in modifier["effects"]]
         if level_gap := shape["level_gap"]:
             level_gap["gap"] = _number(level_gap["gap"])

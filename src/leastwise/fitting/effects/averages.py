@@ -11,8 +11,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.sampling import in_sample
+from leastwise.design.conditions import jumps_of
 from leastwise.design.dataset import Dataset
-from leastwise.design.derivatives import Points, changes, common_transform
+from leastwise.design.derivatives import Points, changes, constant_slope, spoken_transform
 from leastwise.design.encoder import Encoding
 from leastwise.design.factor_values import FactorValues
 from leastwise.design.row_filter import RowFilter, table_positions, training_rows
@@ -89,7 +90,7 @@ def measure_changes(dataset: Dataset, encoding: Encoding) -> ChangeTotals | None
         by
         for name in variables
         if name not in encoding.levels or len(encoding.levels[name]) == 2
-        for by in (Factor(name), common_transform(encoding, name))
+        for by in _wanted_changes(encoding, name)
     )
     any_means = np.zeros(encoding.width)
     summed = tuple(by for by in wanted if average_from_means(encoding, by, any_means) is None)
@@ -100,8 +101,16 @@ def measure_changes(dataset: Dataset, encoding: Encoding) -> ChangeTotals | None
     return scan.reduce(measure, ChangeTotals.merge)
 
 
+def _wanted_changes(encoding: Encoding, variable: str) -> list[Factor]:
+    if variable in encoding.levels:
+        return [Factor(variable)]
+    return [Factor(variable), spoken_transform(encoding, variable), *jumps_of(encoding, variable)]
+
+
 def average_from_means(encoding: Encoding, by: Factor, means: Floats) -> Floats | None:
     """The average change, from the model matrix's means. None if they do not tell."""
+    if by.is_condition:
+        return None
     average = np.zeros(encoding.width)
     for position in encoding.variables[by.column]:
         term = encoding.terms[position]
@@ -124,9 +133,9 @@ def average_from_means(encoding: Encoding, by: Factor, means: Floats) -> Floats 
 
 
 def _derivative_as_term(factor: Factor, by: Factor) -> tuple[float, Term] | None:
-    """k and xᵏ⁻¹ for a power, 1 and no factor for x itself, and None for other functions."""
-    if factor == by:
-        return 1.0, ()
+    """k and xᵏ⁻¹ for a power, k and no factor for kx + c, and None for other functions."""
+    if (slope := constant_slope(factor, by)) is not None:
+        return slope, ()
     if factor.up_to(len(by.steps)) != by:
         return None
     outer, *further = factor.steps[len(by.steps) :]

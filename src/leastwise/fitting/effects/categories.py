@@ -55,7 +55,11 @@ def _own_columns(surface: Surface, variable: str) -> slice:
 
 def _mean_rows(surface: Surface, variable: str) -> Floats | None:
     count = len(surface.encoding.levels[variable])
-    points = surface.points(variable) if surface.has_rows else None
+    points = surface.points(variable)
+    if points is not None and not surface.encoding.partners(variable):
+        points = points.take(np.zeros(1, np.intp))  # every row gives the same
+    elif not surface.has_rows:
+        return None
     if points is None or count * len(points) > MOST_CELLS:
         return None
     return np.array([surface.mean_row_at(points, variable, level) for level in range(count)])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.derivatives import Points, changes, contributions
+from leastwise.design.derivatives import Changes, Points, changes, contributions
 from leastwise.design.terms import Factor
 from leastwise.fitting.effects.surface import Surface, rows_at_quantiles
 from leastwise.shapes import Turn
@@ -28,16 +28,20 @@ class Signs(NamedTuple):
 
 
 def slope_signs(surface: Surface, points: Points, by: Factor) -> Signs:
-    found = changes(surface.encoding, points, by)
+    return signs_of(surface, changes(surface.encoding, points, by), points.weights)
+
+
+def signs_of(surface: Surface, found: Changes, weights: Floats) -> Signs:
+    """Of the effects of these changes, leaving out those of no weight."""
     slopes = found.times(surface.slopes)
-    finite = np.flatnonzero(np.isfinite(slopes))
+    finite = np.flatnonzero(np.isfinite(slopes) & (weights > 0))
     if not len(finite):
         return Signs(takes_both=False, clearly_takes_both=False, root_mean_square=0.0)
-    chosen = finite[rows_at_quantiles(slopes[finite], points.weights[finite], QUANTILES)]
+    chosen = finite[rows_at_quantiles(slopes[finite], weights[finite], QUANTILES)]
     rows = found.rows(chosen)
     fitted = slopes[chosen][surface.is_estimable(rows)]
     largest = np.abs(slopes[finite]).max() or 1.0  # so that no square overflows
-    mean_square = np.average((slopes[finite] / largest) ** 2, weights=points.weights[finite])
+    mean_square = np.average((slopes[finite] / largest) ** 2, weights=weights[finite])
     return Signs(
         takes_both=_has_both_signs(fitted),
         clearly_takes_both=_has_both_signs(surface.clear_signs(rows)),

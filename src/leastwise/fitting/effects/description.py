@@ -4,11 +4,13 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from leastwise.design.derivatives import Points, common_transform
-from leastwise.design.terms import Factor
+from leastwise.design.conditions import conditions_on, has_slope, parts
+from leastwise.design.derivatives import Points, common_transform, constant_slope, spoken_transform
+from leastwise.design.terms import Factor, columns_of
 from leastwise.fitting.effects.categories import level_spread
 from leastwise.fitting.effects.curves import Signs, curve_deviation, slope_signs, turns
 from leastwise.fitting.effects.evidence import Evidence
+from leastwise.fitting.effects.jumps import course, find_jumps
 from leastwise.fitting.effects.modifiers import joint_modifiers, modifiers
 from leastwise.fitting.effects.surface import Effect, Surface
 from leastwise.results import Direction, VariableRow
@@ -37,7 +39,7 @@ def describe_variable(
         as_fitted = _two_levels(surface, variable, levels)
     else:
         level_gap, size = level_spread(surface, variable)
-        is_even = surface.encoding.is_plain(variable)
+        is_even = not surface.encoding.partners(variable)
         as_fitted = AsFitted("varies", Shape(level_gap=level_gap, size=size, is_even=is_even))
     claimed = _as_far_as_evidence_goes(as_fitted, evidence)
 
@@ -85,7 +87,10 @@ def _number(surface: Surface, variable: str) -> AsFitted:
     is_binary = surface.is_binary(variable)
     step_size = 1.0 if is_binary else _step_size(surface, variable)
     if not surface.encoding.is_plain(variable):
-        return _uneven(surface, variable, Shape(is_binary=is_binary, step_size=step_size), sign=1.0)
+        shape = Shape(is_binary=is_binary, step_size=step_size)
+        if conditions_on(surface.encoding, variable):
+            return _with_jumps(surface, variable, shape)
+        return _uneven(surface, variable, shape, sign=1.0)
     effect = surface.plain_effects[variable]
     shape = Shape(
         amount=_amount(effect),
@@ -136,16 +141,25 @@ def _uneven(surface: Surface, variable: str, shape: Shape, sign: float) -> AsFit
     has_average = surface.average_change(itself) is not None
 
     # A logarithm is spoken of in percentages, and √x by its own units if its slope is infinite.
-    common = common_transform(encoding, variable)
-    spoken_by = common if common.is_logarithm or not has_average else itself
-    own_terms = [encoding.terms[term] for term in encoding.variables[variable]]
+    spoken = spoken_transform(encoding, variable)
+    in_percent = spoken != common_transform(encoding, variable)
+    if in_percent and surface.ranges[variable].low <= 0:
+        in_percent = False
+        spoken = itself
+    spoken_by = spoken if spoken.is_logarithm or not has_average else itself
+    is_even = _is_even(surface, spoken_by, in_percent=in_percent)
+    points = surface.points(variable)
+    amount = effect if spoken_by == itself else surface.average_effect(spoken_by, sign)
+    if amount is None and is_even and points is not None:  # any rows will do
+        amount = _effect_where_finite(surface, points, spoken_by, sign)
+        effect = amount if spoken_by == itself else effect
     shape = replace(
         shape,
-        steps=len(spoken_by.steps),
-        amount=_amount(effect if spoken_by == itself else surface.average_effect(spoken_by, sign)),
-        is_even=own_terms == [(spoken_by,)],
+        steps=0 if in_percent else len(spoken_by.steps),
+        in_percent=in_percent,
+        amount=_amount(amount),
+        is_even=is_even,
     )
-    points = surface.points(variable)
     if points is None:
         return AsFitted(_direction(effect, signs=None), shape, effect)
 
@@ -167,6 +181,33 @@ def _uneven(surface: Surface, variable: str, shape: Shape, sign: float) -> AsFit
     return AsFitted(_direction(typical, signs), shape, effect)
 
 
+def _is_even(surface: Surface, by: Factor, *, in_percent: bool) -> bool:
+    """Whether the slope is the same in every row. A term that only jumps adds nothing to it."""
+    encoding = surface.encoding
+    terms = [encoding.terms[term] for term in encoding.variables[by.column]]
+    if by.column in encoding.levels:
+        return all(columns_of(term) == [by.column] for term in terms)
+    sloping = [term for term in terms if any(Factor(by.column) in parts(each) for each in term)]
+    return all(
+        len(term) == 1 and (in_percent or constant_slope(term[0], by) is not None)
+        for term in sloping
+    )
+
+
+def _with_jumps(surface: Surface, variable: str, shape: Shape) -> AsFitted:
+    """A number in a comparison. Its effect is only its slope, but its direction counts jumps."""
+    as_fitted = AsFitted("unknown", shape)
+    if has_slope(surface.encoding, variable):
+        as_fitted = _uneven(surface, variable, shape, sign=1.0)
+    points = surface.points(variable)
+    if points is None:
+        return as_fitted._replace(direction="unknown")
+    size = curve_deviation(surface, points, variable) if surface.has_rows else None
+    shape = replace(as_fitted.shape, jumps=find_jumps(surface, points, variable), size=size)
+    overall, signs = course(surface, points, variable)
+    return as_fitted._replace(direction=_direction(overall, signs), shape=shape)
+
+
 def _effect_where_finite(
     surface: Surface, points: Points, by: Factor, sign: float
 ) -> Effect | None:
@@ -179,7 +220,7 @@ def _size(surface: Surface, variable: str, slope: float) -> float | None:
 
 
 def _amount(effect: Effect | None) -> Amount | None:
-    return Amount(value=effect.value, low=effect.low, high=effect.high) if effect else None
+    return effect.amount if effect else None
 
 
 def _direction(average: Effect | None, signs: Signs | None) -> Direction:

@@ -16,6 +16,7 @@ from leastwise.figures import defined
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.effects.averages import average_from_means, measure_changes
 from leastwise.inference.hypotheses import Combinations, Estimates
+from leastwise.shapes import Amount
 
 GRID_VALUES = 9  # of each number, where saved moments have only its range
 MOST_GRID_POINTS = 10_000
@@ -38,6 +39,10 @@ class Effect(NamedTuple):
             low=defined(estimates.lows[at]),
             high=defined(estimates.highs[at]),
         )
+
+    @property
+    def amount(self) -> Amount:
+        return Amount(value=self.value, low=self.low, high=self.high)
 
     @property
     def may_be_zero(self) -> bool:

@@ -99,6 +99,8 @@ def _effect(result: Result, row: VariableRow) -> Amount | None:
     """The average effect, per standard deviation unless it is between two levels."""
     if row.direction == "unknown" or row.effect is None:
         return None
+    if result.summary.shapes[row.variable].jumps:  # its slope may be the least of it
+        return None
     if _is_pair(result, row):
         return Amount(row.effect, row.effect_low, row.effect_high)
     if row.standardised is None:
@@ -118,7 +120,7 @@ def _is_one_transform(result: Result, row: VariableRow) -> bool:
     """Whether its only term is a function of it, such as log(x), whose deviation is then used."""
     encoding = result.encoding
     factors = [factor for at in encoding.variables[row.variable] for factor in encoding.terms[at]]
-    return len(factors) == 1 and bool(factors[0].steps) and len(factors[0].columns) == 1
+    return len(factors) == 1 and bool(factors[0].steps) and factors[0].is_simple
 
 
 def _level_spread(result: Result, row: VariableRow) -> float | None:
@@ -155,6 +157,8 @@ def _why_not_drawn(result: Result, row: VariableRow) -> str:
         return WHY_UNKNOWN[obstacle]
     if row.direction == "none":
         return _absence(result)
+    if result.summary.shapes[row.variable].jumps:
+        return "the fit jumps"
     return "levels differ" if row.direction == "varies" else "size not known"
 
 

@@ -39,10 +39,16 @@ def blurred_variables(result: Result, lacks_interval: Mask, is_rare: Mask) -> Su
         shape = _blurred_shape(summary.shapes[row.variable], row.variable, design, with_rare_rows)
         if row.variable in without_intervals:
             row = replace(row, effect_std_error=None, effect_low=None, effect_high=None)
-            shape = replace(shape, amount=shape.amount and Amount(shape.amount.value))
+            jumps = tuple(replace(jump, amount=_bare(jump.amount)) for jump in shape.jumps)
+            shape = replace(shape, amount=_bare(shape.amount), jumps=jumps)
         rows.append(row if design.encoding.is_plain(row.variable) else _blurred_effect(row))
         shapes[row.variable] = shape
     return replace(summary, variables=rows, shapes=shapes)
+
+
+def _bare(amount: Amount | None) -> Amount | None:
+    """Without its interval."""
+    return amount and Amount(amount.value)
 
 
 def blurred_share(share: float | None, summary: Summary) -> float | None:
@@ -99,6 +105,10 @@ def _blurred_shape(shape: Shape, variable: str, design: Design, with_rare_rows: 
         size=rounded_if_known(shape.size),
         turns=tuple(_blurred_turn(turn, design.limits[variable]) for turn in shape.turns),
         modifiers=shape.modifiers if keeps_modifiers else (),
+        jumps=tuple(
+            jump if jump.is_even else replace(jump, amount=None, modifiers=())
+            for jump in shape.jumps
+        ),
         level_gap=shape.level_gap if shape.is_even else None,
     )
 

@@ -107,7 +107,15 @@ Obstacle = Literal[
 ]
 
 
-class Shape(Struct):
+class Jump(Struct):
+    condition: str
+    at: float | None
+    amount: Amount | None
+    is_even: bool
+    modifiers: tuple[Modifier, ...]
+
+
+class Shape(Struct, omit_defaults=True):
     steps: int
     amount: Amount | None
     is_even: bool
@@ -120,6 +128,8 @@ class Shape(Struct):
     level_gap: LevelGap | None
     obstacle: Obstacle | None
     tied_to: tuple[str, ...]
+    in_percent: bool = False
+    jumps: tuple[Jump, ...] = ()
 
 
 class Summary(Struct):

@@ -45,14 +45,15 @@ def _validate_shape(
     require_positive("step_size", shape.step_size)
     require_not_negative("shapes.size", [shape.size])
     _require_values(variable, [turn.at for turn in shape.turns], design)
-    if amount := shape.amount:
+    _require_values(variable, [jump.at for jump in shape.jumps if jump.at is not None], design)
+    for amount in filter(None, [shape.amount, *(jump.amount for jump in shape.jumps)]):
         require((amount.low is None) == (amount.high is None), "an `amount` has only one limit")
     if shape.level_gap:
         _require_values(variable, [shape.level_gap.highest, shape.level_gap.lowest], design)
-    modifiers = [modifier.variable for modifier in shape.modifiers]
-    for other in [*shape.tied_to, *shape.joint_modifiers, *modifiers]:
+    modifiers = [*shape.modifiers, *(one for jump in shape.jumps for one in jump.modifiers)]
+    for other in [*shape.tied_to, *shape.joint_modifiers, *(one.variable for one in modifiers)]:
         require(other in encoding.variables, f"`shapes` names {quoted(other)}, which no term uses")
-    for modifier in shape.modifiers:
+    for modifier in modifiers:
         _require_values(modifier.variable, list(modifier.values), design)
 
 
