@@ -275,6 +275,17 @@ class OutputOptions(PageOptions):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class AfterFitOptions(Options):
+    """After the fit"""
+
+    hypothesis: tuple[str, ...] = repeated(
+        'test linear restrictions together, such as "a = b, c = 0"',
+        flag="hypothesis",
+        metavar="TEXT",
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class PredictionOptions(Options):
     """Prediction"""
 
@@ -322,7 +333,7 @@ class ModelOptions(InferenceOptions, DataOptions):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitOptions(OutputOptions, DescentOptions, ModelOptions):
+class FitOptions(OutputOptions, AfterFitOptions, DescentOptions, ModelOptions):
     """The options of `fit`."""
 
 

@@ -51,6 +51,17 @@ class TermSummary:
     share: float | None  # its variable's share of R², if it is that variable's only term
 
 
+@dataclass(frozen=True, slots=True)
+class HypothesisRow:
+    """A test that the user asked for."""
+
+    hypothesis: str
+    degrees_of_freedom: int  # how many independent restrictions it makes
+    f_value: float | None
+    p_value: float | None
+    note: str | None  # why it has no figures
+
+
 Direction = Literal["higher", "lower", "mixed", "varies", "none", "unknown"]
 
 
@@ -90,6 +101,7 @@ class Summary:
     descent: DescentRecord | None = None
     variables: list[VariableRow] = field(default_factory=list)
     shapes: dict[str, Shape] = field(default_factory=dict)  # by variable; not in the JSON
+    hypotheses: list[HypothesisRow] = field(default_factory=list)  # they are not saved
 
     def has_finding(self, kind: str) -> bool:
         return any(finding.kind == kind for finding in self.findings)

@@ -128,6 +128,10 @@ class OutputKeywords(PageKeywords, total=False):
     save: PathLike | None
 
 
+class AfterFitKeywords(TypedDict, total=False):
+    hypothesis: str | Iterable[str] | None
+
+
 class PredictionKeywords(TypedDict, total=False):
     # `interval` is a parameter of `predict` itself.
     output: PathLike | None
@@ -155,7 +159,7 @@ class ModelKeywords(InferenceKeywords, DataKeywords):
     """All that defines a model, whichever solver finds it."""
 
 
-class FitKeywords(OutputKeywords, DescentKeywords, ModelKeywords):
+class FitKeywords(OutputKeywords, AfterFitKeywords, DescentKeywords, ModelKeywords):
     """The keywords of `fit`."""
 
 

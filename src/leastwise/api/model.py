@@ -1,6 +1,7 @@
 """`Model`, and the two ways to get one: `fit` and `load`."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
@@ -53,6 +54,13 @@ class Model(Presentation):
         return as_frame(pl.DataFrame(rows, schema), self._provenance.frame_kind)
 
     @property
+    def covariance(self) -> Floats:
+        """A square array in the order of `coefficients`, with NaN for those that have no error."""
+        from leastwise.postfit.combinations import covariance_matrix
+
+        return covariance_matrix(self._result)
+
+    @property
     def variables(self) -> Frame:
         """A frame with a row for each column used: its test, effect, direction and share of R²."""
         rows = [asdict(row) for row in self._result.summary.variables]
@@ -92,6 +100,21 @@ class Model(Presentation):
     def to_dict(self) -> dict[str, Any]:
         """What `leastwise fit --json` prints."""
         return self._result.to_dict() | {"answers": self.answers}
+
+    def test(self, hypothesis: str | Sequence[str]) -> Frame:
+        """One row: the F test of linear restrictions, such as "a = b, c = 0", all together.
+
+        It has `f_value`, `degrees_of_freedom`, `p_value`, and a `note` if there is no test.
+        """
+        from leastwise.postfit.hypotheses.answers import hypothesis_frame
+
+        return as_frame(hypothesis_frame(self._result, hypothesis), self._provenance.frame_kind)
+
+    def estimate(self, combination: str) -> Frame:
+        """One row: a sum of coefficients, such as "a + 2 * a:b", with its test and its interval."""
+        from leastwise.postfit.hypotheses.answers import estimate_frame
+
+        return as_frame(estimate_frame(self._result, combination), self._provenance.frame_kind)
 
     @safe_after_fork
     def predict(
@@ -186,6 +209,10 @@ def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeyw
     check_outputs(sources, report=settings.report, save=settings.save)
     with connected(settings.scheduler, thread_count(settings.threads)):
         result, provenance = fit_table(data, formula, settings)
+    if settings.hypothesis:
+        from leastwise.postfit.hypotheses.answers import with_hypotheses
+
+        result = with_hypotheses(result, settings.hypothesis)
     command = repeating_command("fit", data, formula, settings)
     model = Model(result, provenance, command, full=settings.full)
     for finding in model.findings:

@@ -4,6 +4,7 @@ The columns themselves are made in `encoder`.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -40,11 +41,15 @@ class Design:
     def names(self) -> list[str]:
         """The coefficients' names, such as "zone[north]:price", without the intercept's."""
         encoding = self.encoding
-        names = {}
+        names: dict[int, str] = {}
         for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
-            for column, levels in zip(columns, encoding.combinations(term), strict=True):
-                names[column] = ":".join(_name_at_level(factor, levels) for factor in term)
+            names.update(zip(columns, map(":".join, self.name_parts(term)), strict=True))
         return [names[column] for column in self.matrix_columns]
+
+    def name_parts(self, term: Term) -> Iterator[tuple[str, ...]]:
+        """For each of the term's columns of the model matrix, its name's part for each factor."""
+        for levels in self.encoding.combinations(term):
+            yield tuple(_name_at_level(factor, levels) for factor in term)
 
     @cached_property
     def term_names(self) -> list[str]:

@@ -27,7 +27,7 @@ from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.sandwich.clustered import ClusteredSandwich, ClusterSums, Levels
 from leastwise.inference.sandwich.meat import Sandwich
-from leastwise.options import ModelOptions
+from leastwise.options import AfterFitOptions, ModelOptions
 from leastwise.support.wording import quoted
 from leastwise.tables.time_order import is_in_order
 
@@ -77,6 +77,7 @@ def check_inference(options: ModelOptions) -> None:
         "std_errors": options.std_errors != "auto",
         "cluster": options.cluster is not None,
         "lags": options.lags is not None,
+        "hypothesis": isinstance(options, AfterFitOptions) and bool(options.hypothesis),
     }
     for name, is_given in given.items():
         if is_given and (options.penalty or options.positive):

@@ -26,6 +26,7 @@ from leastwise.report.fit_tables import (
     statistics_line,
     term_table,
 )
+from leastwise.report.hypothesis_table import hypothesis_table
 from leastwise.report.variable_table import variable_table
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, joined
@@ -70,6 +71,7 @@ def _in_full(result: Result) -> list[Element]:
         *variable_table(result, folding.in_reading_order(result)),
         *term_table(summary),
         *coefficient_table(result, summary.coefficients),
+        *hypothesis_table(summary),
         *error_table(result),
         *statistics_line(result),
     ]
@@ -94,6 +96,7 @@ def _in_brief(result: Result) -> list[Element]:
         omitted.append(f"{counted(rest, 'sentence')} on how much")
     if omitted:
         tables += footnote([f"Not shown: {'; '.join(omitted)}. --full prints everything."])
+    tables += hypothesis_table(summary)
     return [*opening, *tables, *error_table(result), *statistics_line(result)]
 
 
@@ -185,6 +188,7 @@ def page(result: Result) -> list[Element]:
         *_page_variables(result),
         Charts(heading="", names=("effects", "shares")),
         *_page_terms(result),
+        *hypothesis_table(summary),
         Paragraph("Errors", "heading"),
         *error_table(result),
         *statistics_line(result),
