@@ -8,7 +8,8 @@ import polars as pl
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.column_types import likely_kind
-from leastwise.tables.cells.evidence import Evidence, gather
+from leastwise.tables.cells.evidence import Evidence
+from leastwise.tables.cells.gathering import gather
 from leastwise.tables.cells.parsing import is_text
 from leastwise.tables.table import Chunk, RawColumn
 

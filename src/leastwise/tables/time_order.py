@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.tables.cells.column_types import likely_kind
-from leastwise.tables.cells.evidence import gather
+from leastwise.tables.cells.gathering import gather
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk, Request
 

@@ -12,7 +12,8 @@ from leastwise.errors import DataError
 from leastwise.options import DateOrder, DecimalMark, ReadingOptions
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.dates import ORDERS
-from leastwise.tables.cells.evidence import Evidence, gather
+from leastwise.tables.cells.evidence import Evidence
+from leastwise.tables.cells.gathering import gather
 from leastwise.tables.cells.labels import may_be_choices
 from leastwise.tables.cells.numbers import DECIMAL_MARKS
 from leastwise.tables.cells.parsing import is_text
