@@ -94,6 +94,15 @@ class ColumnOptions(Options):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class RowOptions(Options):
+    """Rows"""
+
+    where: str | None = option(
+        None, 'use only the rows that meet this, such as "year >= 2000"', metavar="CONDITION"
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class ReadingOptions(Options):
     """Reading (each is detected unless given)"""
 
@@ -323,7 +332,7 @@ class TableOptions(RunningOptions, ReadingOptions):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DataOptions(TableOptions, PenaltyOptions, EvaluationOptions, ColumnOptions):
+class DataOptions(TableOptions, PenaltyOptions, EvaluationOptions, RowOptions, ColumnOptions):
     """All that it takes to turn a table into numeric rows."""
 
 
@@ -348,12 +357,12 @@ class PredictOptions(TableOptions, PredictionOptions):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ExploreOptions(PageOptions, TableOptions, SubjectOptions):
+class ExploreOptions(PageOptions, TableOptions, RowOptions, SubjectOptions):
     """The options of `explore`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MomentOptions(TableOptions, FoldOptions, ColumnOptions):
+class MomentOptions(TableOptions, FoldOptions, RowOptions, ColumnOptions):
     """The options of `Moments.compute`."""
 
 

@@ -102,6 +102,7 @@ class Summary:
     variables: list[VariableRow] = field(default_factory=list)
     shapes: dict[str, Shape] = field(default_factory=dict)  # by variable; not in the JSON
     hypotheses: list[HypothesisRow] = field(default_factory=list)  # they are not saved
+    where: str | None = None  # the condition that chose the rows
 
     def has_finding(self, kind: str) -> bool:
         return any(finding.kind == kind for finding in self.findings)
@@ -227,6 +228,7 @@ class SweepResult:
             "direct": dict(self.direct),
             "stop": self.stop,
             "formula": fitted["formula"],
+            **({"where": fitted["where"]} if "where" in fitted else {}),
             "rows": fitted["rows"],
             "findings": fitted["findings"],
         }

@@ -44,6 +44,10 @@ class ColumnKeywords(TypedDict, total=False):
     missing: MissingRule | None
 
 
+class RowKeywords(TypedDict, total=False):
+    where: str | None
+
+
 class ReadingKeywords(TypedDict, total=False):
     separator: str | None
     decimal: DecimalMark | None
@@ -151,7 +155,7 @@ class TableKeywords(RunningKeywords, ReadingKeywords):
     """The keywords of `Model.design_matrix`."""
 
 
-class DataKeywords(TableKeywords, PenaltyKeywords, EvaluationKeywords, ColumnKeywords):
+class DataKeywords(TableKeywords, PenaltyKeywords, EvaluationKeywords, RowKeywords, ColumnKeywords):
     """All that it takes to turn a table into numeric rows."""
 
 
@@ -171,11 +175,11 @@ class PredictKeywords(TableKeywords, PredictionKeywords):
     """The keywords of `Model.predict`."""
 
 
-class ExploreKeywords(PageKeywords, TableKeywords, SubjectKeywords):
+class ExploreKeywords(PageKeywords, TableKeywords, RowKeywords, SubjectKeywords):
     """The keywords of `explore`."""
 
 
-class MomentKeywords(TableKeywords, FoldKeywords, ColumnKeywords):
+class MomentKeywords(TableKeywords, FoldKeywords, RowKeywords, ColumnKeywords):
     """The keywords of `Moments.compute`."""
 
 

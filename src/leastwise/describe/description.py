@@ -39,6 +39,7 @@ class Description:
     findings: list[Finding]
     paths: Sequence[Path]
     frame_kind: str
+    where: str | None  # the condition that chose the rows
 
     def with_target(self, name: str) -> float | None:
         """A column's correlation with the target, or None where there is none."""
@@ -63,6 +64,8 @@ class Description:
         record: dict[str, Any] = {"rows": self.rows}
         if self.target:
             record["target"] = self.target
+        if self.where:
+            record["where"] = self.where
         record["columns"] = [self._column_record(name) for name in self.columns]
         matrix = [[_defined(value) for value in row] for row in self.correlations.tolist()]
         record["correlations"] = {"columns": self.correlated, "matrix": matrix}

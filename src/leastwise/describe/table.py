@@ -8,6 +8,8 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.describe.description import Column, Description
 from leastwise.describe.digest import MOST_DISTINCT, SAMPLE_ROWS, Digest, Digester, NumericDigest
+from leastwise.design.chosen_rows import open_chosen_rows
+from leastwise.design.cleaning import excluded_rows
 from leastwise.design.selection import why_not_a_category
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
@@ -19,7 +21,6 @@ from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Reader, Scan
-from leastwise.tables.sources.opening import open_table
 from leastwise.tables.table import Chunk, Request, Table
 
 MOST_COLUMNS = 2_000  # the correlations grow with the square of this
@@ -37,7 +38,7 @@ class _Measured:
 def describe(data: TableSource, options: ExploreOptions) -> Description:
     """Each chosen column's kind, counts and statistics, and the numeric ones' correlations."""
     named = [name for name in (options.target, *options.features) if name]
-    table = open_table(data, options, named)
+    table = open_chosen_rows(data, options, named)
     target = table.find(options.target) if options.target else None
     names = _chosen_columns(table, target, options)
     as_text = frozenset(map(table.find, options.categorical)) - {target}
@@ -60,13 +61,14 @@ def describe(data: TableSource, options: ExploreOptions) -> Description:
         label=table.label,
         rows=digest.rows,
         target=target,
+        where=options.where,
         columns=columns,
         correlated=list(digest.numeric),
         correlations=digest.pairwise.correlations(),
         sample={
             name: column.sample for name, column in (digest.numeric | digest.categories).items()
         },
-        findings=_notes(table, digest) + measured.unreadable,
+        findings=_notes(table, digest) + excluded_rows(table) + measured.unreadable,
         paths=table.paths,
         frame_kind=table.frame_kind,
     )

@@ -1,4 +1,4 @@
-"""What the user is told of the cleaning of their data: rows dropped, gaps filled, levels merged."""
+"""What the user is told of the cleaning of their data: rows left out, gaps filled, and so on."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -11,6 +11,7 @@ from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
 from leastwise.support.wording import counted, joined, listed, quoted, suggestion
+from leastwise.tables.table import Table
 
 # How many of each a message lists, so that it stays a line or two long.
 CAUSES_SHOWN = 6
@@ -30,6 +31,20 @@ def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
         f"No row of {label} can be used: {_causes(summary.dropped)}. "
         "Drop such columns, or try --missing impute."
     )
+
+
+def excluded_rows(table: Table, label: str | None = None) -> list[Finding]:
+    """The note of what --where left out, if it was given. `label` names a held-out table."""
+    excluded = table.excluded
+    if excluded is None:
+        return []
+    rows = counted(table.rows + excluded.rows, "row")
+    of_table = "" if label is None else f" of {label}"
+    message = f"--where left out {excluded.rows:,} of {rows}{of_table}."
+    if excluded.undecided:
+        message += f" For {excluded.undecided:,} of those, the condition has no value."
+    evidence: dict[str, float] = {"left_out": excluded.rows, "undecided": excluded.undecided}
+    return [Finding(kind="where", message=message, level="note", evidence=evidence)]
 
 
 def dropped_rows(

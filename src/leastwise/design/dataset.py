@@ -12,6 +12,7 @@ from pathlib import Path
 from leastwise.core.wide import is_wide
 from leastwise.design import cleaning
 from leastwise.design.boxcox import with_lambdas
+from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.copies import Copies, find_copies
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.formula import MAX_TERMS, Formula
@@ -32,7 +33,6 @@ from leastwise.support.frames import TableSource
 from leastwise.support.wording import counted
 from leastwise.tables.names import untidy_names
 from leastwise.tables.scan import Reader, Scan
-from leastwise.tables.sources.opening import open_table
 from leastwise.tables.table import Request
 
 MAX_COLUMNS = 5_000  # the moments take the square of this in memory, and the cube in time
@@ -142,6 +142,7 @@ class Dataset:
         findings = [
             note("assumed", message) for scan, _ in self.sources for message in scan.table.notes()
         ]
+        findings += cleaning.excluded_rows(self.scan.table)
         findings += self._selection_findings
         findings += cleaning.dropped_rows(encoder.summary.apart_from_gaps(), self.numeric)
         findings += self._gap_notes(encoder.summary)
@@ -151,6 +152,7 @@ class Dataset:
             # The finding is saved with the model, so it does not name the file.
             is_test = row_filter.splitter == OneFold(self.splitter.test)
             label = "the test table" if is_test else "the validation table"
+            findings += cleaning.excluded_rows(scan.table, label)
             findings += cleaning.dropped_rows(counts, self.numeric, label)
         findings += cleaning.imputed_numbers(encoder.summary)
         findings += cleaning.merged_levels(encoder)
@@ -241,7 +243,7 @@ class Dataset:
     def _open_held_out(self, data: TableSource, label: str) -> tuple[Scan, Reader]:
         columns = [*self._scoring_columns(), *self.specification.features]
         column_types = {column: self.reader.column_types[column] for column in columns}
-        table = open_table(data, self.options, column_types, label)
+        table = open_chosen_rows(data, self.options, column_types, label, like=self.scan.table)
         return replay(table, column_types, Request(columns=()), self.options)
 
     def _scoring_columns(self) -> list[str]:

@@ -1,7 +1,7 @@
 """A category's levels and baseline, from the counts of its spellings."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from leastwise.design.training_summary import LevelCounts
@@ -46,7 +46,13 @@ def find_level(column: str, asked: str, levels: tuple[str, ...], case_sensitive:
     for level in levels:
         if level_key(level, case_sensitive) == key:
             return level
-    raise OptionError(f"{quoted(column)} has no level {quoted(asked)}. {suggestion(asked, levels)}")
+    raise no_such_level(column, asked, levels)
+
+
+def no_such_level(column: str, asked: str, levels: Collection[str]) -> OptionError:
+    """The error for a level that the user named, with the nearest that there is."""
+    advice = suggestion(asked, levels) if levels else "It is empty."
+    return OptionError(f"{quoted(column)} has no level {quoted(asked)}. {advice}")
 
 
 def _in_declared_order(

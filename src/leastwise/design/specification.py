@@ -4,6 +4,7 @@ from collections.abc import Container, KeysView
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.constants import implied_kinds
 from leastwise.design.formula import Formula, parse_formula
 from leastwise.design.terms import Factor, Term, columns_of
@@ -14,7 +15,6 @@ from leastwise.support.frames import TableSource
 from leastwise.support.wording import listed, quoted
 from leastwise.tables.cells.column_types import Kind
 from leastwise.tables.scan import Scan
-from leastwise.tables.sources.opening import open_table
 from leastwise.tables.table import Request, Table
 
 
@@ -87,7 +87,7 @@ def open_and_specify(
         raise OptionError("Give a formula, or a target and features, but not both.")
     else:
         expected = mentioned_names(formula)
-    table = open_table(data, options, expected)
+    table = open_chosen_rows(data, options, expected)
     specification = _specify(table, formula, options)
     targets = (name for name, kind in specification.target_kinds.items() if kind == "number")
     numbers = {*targets, specification.roles.weights}

@@ -263,6 +263,8 @@ def _method_sentences(summary: Summary) -> Iterator[str]:
     """How the model was fitted, and to what."""
     training_rows = summary.metrics["train"]["rows"]
     sentence = f"{_method_name(summary.penalty)} on {counted(training_rows, 'row')}"
+    if summary.where:
+        sentence += f" where {summary.where}"
     if summary.weights:
         sentence += f", with {summary.weights['kind']} weights from {summary.weights['column']}"
     yield f"{sentence}."

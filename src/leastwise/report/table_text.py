@@ -57,6 +57,8 @@ def _overview(table: Description) -> Iterator[Paragraph]:
     size = f"{counted(table.rows, 'row')} and {counted(len(table.columns), 'column')}"
     yield Paragraph(table.label, "title")
     yield Paragraph(f"{size}: {kinds}.")
+    if table.where:
+        yield Paragraph(f"These are the rows where {table.where}.")
 
 
 def _answers(table: Description) -> Iterator[Paragraph]:

@@ -59,6 +59,7 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
         storage=save_storage(summary.storage),
         units=saved_moments.units,
         na=saved_moments.na,
+        conditions=saved_moments.conditions,
     )
     return MOMENTS_FILE.encode(saved)
 
@@ -87,6 +88,7 @@ def _restore(saved: schema.Moments) -> SavedMoments:
         column_types=column_types,
         units=units_of(column_types) | saved.units,  # format 1 has only those of the features
         na=saved.na,
+        conditions=saved.conditions,
         intercept=saved.intercept,
         declared=dict.fromkeys(saved.declared) | saved.bases,
         weights=saved.weights,

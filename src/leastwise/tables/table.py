@@ -19,6 +19,7 @@ from leastwise.support.wording import counted, quoted
 from leastwise.tables.names import find_column
 
 if TYPE_CHECKING:
+    from leastwise.tables.cells.column_types import ColumnType
     from leastwise.tables.sources.content import Content
 
 T = TypeVar("T")
@@ -96,6 +97,14 @@ class Request(NamedTuple):
     as_stored: bool = False  # whether a workbook's formats and merged cells are ignored
 
 
+class Excluded(NamedTuple):
+    """The rows of a larger table that a condition has left out."""
+
+    rows: int
+    undecided: int  # of those, the rows for which the condition is missing
+    column_types: "tuple[ColumnType, ...]"  # how the condition's columns were read, in order
+
+
 class Table(ABC):
     """Named columns that are read in chunks. A new source need only supply `chunks`."""
 
@@ -105,6 +114,7 @@ class Table(ABC):
     assumptions: list[str]  # for the note on how the table was read; reading may add to them
     # How many rows of the file held no data, by reason. It is known once they have all been read.
     set_aside: Mapping[str, int] = MappingProxyType({})
+    excluded: Excluded | None = None  # None unless its rows were chosen from a larger table
     rows: int
     is_counted = False  # whether `rows` is exact, and not an estimate
     fits_in_memory = True

@@ -17,7 +17,7 @@ from leastwise.design.splits import Splitter
 from leastwise.design.terms import Term, term_name
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError, OptionError
-from leastwise.findings import Finding
+from leastwise.findings import Finding, note
 from leastwise.fitting.data.table import TableData
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import DataOptions
@@ -43,6 +43,7 @@ class SavedMoments:
     column_types: dict[str, ColumnType]
     units: dict[str, str]  # of the columns that have any, the target and the weights among them
     na: tuple[str, ...]  # the user's own marks for a missing value
+    conditions: tuple[str | None, ...]  # the distinct ones that chose the merged tables' rows
     intercept: bool
     declared: dict[str, str | None]  # the categories that the user named, with any baseline
     weights: str | None
@@ -53,6 +54,10 @@ class SavedMoments:
     @property
     def dataset(self) -> None:
         return None
+
+    @property
+    def where(self) -> str | None:
+        return self.conditions[0] if len(self.conditions) == 1 else None
 
     @property
     def splitter(self) -> Splitter:
@@ -83,7 +88,12 @@ class SavedMoments:
         return use(self.folds)
 
     def findings(self) -> list[Finding]:
-        return []
+        if len(self.conditions) <= 1:
+            return []
+        given = listed(filter(None, self.conditions))
+        return [
+            note("where", f"The merged moments had their rows chosen in different ways: {given}.")
+        ]
 
     def merge(self, other: "SavedMoments") -> "SavedMoments":
         """The moments of both tables' rows, with every level that either has."""
@@ -108,6 +118,7 @@ class SavedMoments:
             column_types=self.column_types | gained,
             units=other.units | self.units,
             na=tuple(dict.fromkeys(self.na + other.na)),
+            conditions=tuple(dict.fromkeys(self.conditions + other.conditions)),
             summary=summary,
             folds=folds,
         )
@@ -222,6 +233,7 @@ def _moments_of(dataset: Dataset) -> SavedMoments:
         column_types=data.column_types,
         units=below_header | in_cells,
         na=data.na,
+        conditions=(data.where,),
         intercept=data.intercept,
         declared=data.encoder.declared,
         weights=data.weights,

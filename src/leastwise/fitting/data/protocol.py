@@ -38,6 +38,10 @@ class TrainingData(Protocol):
         """The user's own marks for missing."""
 
     @property
+    def where(self) -> str | None:
+        """The condition that chose the rows."""
+
+    @property
     def splitter(self) -> Splitter: ...
 
     @property

@@ -42,6 +42,7 @@ class TableData:
         self.weights = specification.roles.weights
         self.weight_kind = dataset.options.weight_kind
         self.na = dataset.options.na
+        self.where = dataset.options.where
         self.splitter = dataset.splitter
         self.folds: Sequence[ColumnMoments] = []
 

@@ -30,6 +30,7 @@ def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions
         descent=estimate.descent,
         variables=variables.rows,
         shapes=variables.shapes,
+        where=data.where,
     )
     residuals = analysis.prediction_errors["train"].residuals
     return Result(

@@ -146,6 +146,7 @@ class Summary(Struct):
     descent: Descent | None
     variables: list[Variable] = []
     shapes: dict[str, Shape] = {}
+    where: str | None = None
 
 
 class Model(Struct):

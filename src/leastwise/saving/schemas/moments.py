@@ -28,3 +28,4 @@ class Moments(moments_1.Moments):
     storage: dict[str, Storage] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     na: tuple[str, ...] = ()
+    conditions: tuple[str | None, ...] = (None,)

@@ -1,0 +1,95 @@
+"""A table with only the rows that --where chooses.
+
+One pass over the condition's columns counts those rows. From then on they are a table of their
+own, so that nothing that is learned, checked or refused depends on the others.
+"""
+
+from collections.abc import Collection
+
+from leastwise.design.expression import parse_condition
+from leastwise.design.terms import Factor
+from leastwise.design.tokens import mentioned_names
+from leastwise.errors import DataError, OptionError
+from leastwise.options import DataOptions, ExploreOptions
+from leastwise.support.frames import TableSource
+from leastwise.support.wording import counted, quoted
+from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.fusion import fuse_passes
+from leastwise.tables.scan import Scan
+from leastwise.tables.sources.opening import open_table
+from leastwise.tables.table import Excluded, Request, Table
+
+
+def open_chosen_rows(
+    data: TableSource,
+    options: DataOptions | ExploreOptions,
+    expected: Collection[str],
+    label: str = "the frame",
+    like: Table | None = None,
+) -> Table:
+    """As `open_table`, less the rows that fail the options' condition, if they have one.
+
+    For a held-out table, `like` is the training one.
+    """
+    text = options.where
+    if text is None:
+        return open_table(data, options, expected, label)
+    if not isinstance(text, str):
+        raise OptionError(
+            f'where must be text, such as "year >= 2000", not a {type(text).__name__}.'
+        )
+    table = open_table(data, options, [*expected, *mentioned_names(text)], label)
+    factor = parse_condition(text, table.find, "--where")
+    if any(step.fitted for step in factor.every_step()):
+        raise OptionError(
+            "--where cannot use a function that learns from the rows, since it chooses them. "
+            "Write its numbers in."
+        )
+    trained = like.excluded.column_types if like and like.excluded else None
+    return _choose(table, factor, options, trained)
+
+
+def _choose(
+    table: Table,
+    factor: Factor,
+    options: DataOptions | ExploreOptions,
+    trained: tuple[ColumnType, ...] | None,
+) -> Table:
+    from leastwise.design.condition import Condition, Tally, read_condition
+    from leastwise.tables.sources.subset import Choice, subset
+
+    def count_rows(scan: Scan) -> tuple[Condition, Tally]:
+        condition = read_condition(scan, factor, trained)
+        return condition, scan.reduce(condition, Tally.merge)
+
+    scan = Scan(table, Request(columns=factor.columns), options)
+    fuse_passes(scan, count_rows)
+    condition, tally = count_rows(scan)
+    if not tally.rows:
+        raise DataError(f"{table.label} has no rows of data.")
+    if trained is None:  # a held-out table may well lack a level
+        tally.refuse_absent_levels()
+    kept = sum(tally.kept.values())
+    if not kept:
+        size = f"It has {counted(tally.rows, 'row')}"
+        if tally.undecided:
+            size += f", and the condition has no value for {tally.undecided:,}"
+        raise DataError(
+            f"No row of {table.label} meets --where {quoted(options.where)}. {size}. "
+            "Widen the condition."
+        )
+
+    reader = condition.reader
+    labels = frozenset(filter(reader.is_category, factor.columns))
+    excluded = Excluded(
+        rows=tally.rows - kept,
+        undecided=tally.undecided,
+        column_types=tuple(reader.column_types.values()),
+    )
+    choice = Choice(
+        request=scan.request._replace(as_text=scan.request.as_text | labels),
+        is_kept=condition.holds,
+        counts=tally.kept,
+        excluded=excluded,
+    )
+    return subset(table, choice)
