@@ -119,8 +119,8 @@ class ExpressionParser:
 
     def target(self) -> Factor:
         """The left of a formula. As in R, it is arithmetic even without I()."""
-        if self.tokens.next.kind == "number" and self.tokens.after_next.text == "~":
-            self.tokens.fail("expected a column. Put a name that is a number in `backticks`")
+        if self.tokens.next.text == "~":
+            self.tokens.fail("expected a column. Write the target before the ~")
         return self.factor()
 
     def number(self) -> float:

@@ -187,5 +187,7 @@ def _check_formula(formula: Formula, features: Container[str]) -> None:
     if not (formula.terms or formula.intercept):
         raise OptionError("The model has no terms and no intercept, so there is nothing to fit.")
     if all(column in features for column in target.columns):
-        role = "the target" if len(target.columns) == 1 else "the last unknown part of the target"
-        raise OptionError(f"{quoted(target.column)} is {role}, so it cannot also be a feature.")
+        if len(target.columns) > 1:
+            columns = listed(target.columns)
+            raise OptionError(f"{columns} make up the target, so they cannot all be features.")
+        raise OptionError(f"{quoted(target.column)} is the target, so it cannot also be a feature.")
