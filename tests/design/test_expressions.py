@@ -70,6 +70,7 @@ def parsed(formula):
         ("I(a * b / c) + I(1 / a) + log(x + 1)", "a^-1, log(x + 1), a:b:c^-1"),
         ("I(x - 3)^2 + I(1 / x^2) + I(I(a + 1) * b)", "I(x - 3)^2, x^2^-1, I(a + 1):b"),
         ("I((x-5)**2/1000) + log(a/b)", "I((x - 5)^2 / 1000), log(a / b)"),
+        ("I(a / (b + 1)) + I((a - 1)^2 * b)", "I(a / (b + 1)), I((a - 1)^2 * b)"),
         ("I(5 < x & !(g %in% c('a', 2)))", "I(x > 5 and not g in ('a', 2))"),
         ("I(a - (b - c)) + I((a - b) - c)", "I(a - (b - c)), I(a - b - c)"),
         ("I(-x^2) + I((-x)^2) + I(2^-x) + I(x / (2 * 3))", "I(-x^2), I((-x)^2), I(2^-x), I(x / 6)"),
@@ -189,20 +190,26 @@ def test_a_level_that_no_row_has_is_pointed_out():
         ("I(5 - 2 * y)", 5 - 2 * FRAME.y, lambda z: (5 - z) / 2, "y"),
         ("exp(y / 50)", np.exp(FRAME.y / 50), lambda z: 50 * np.log(z), "y"),
         ("log(y / b)", np.log(FRAME.y / FRAME.b), np.exp, "y / b"),
+        ("I((y - 14)^2)", (FRAME.y - 14) ** 2, lambda z: z, "(y - 14)^2"),
         ("I(100 / y)", 100 / FRAME.y, lambda z: z, "100 / y"),
         ("I(y > 14)", 1.0 * (FRAME.y > 14), lambda z: z, "I(y > 14)"),
-        ("I(region == 'south')", 1.0 * (FRAME.region == "south"), lambda z: z, "I(region =="),
+        (
+            "I(region == 'south')",
+            1.0 * (FRAME.region == "south"),
+            lambda z: z,
+            "I(region == 'south')",
+        ),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
 def test_a_target_is_undone_as_far_as_it_can_be(target, values, undo, name):
     model = lw.fit(FRAME, f"{target} ~ x")
-    predicted = model.predict(FRAME[["x"]], interval="mean")
+    predicted = model.predict(FRAME[["x"]], interval=0.9)
     expected = undo(np.polyval(np.polyfit(FRAME.x, values, 1), FRAME.x))
     assert_allclose(predicted.prediction, expected, rtol=1e-9)
     assert (predicted.lower < predicted.prediction).all()
     assert (predicted.prediction < predicted.upper).all()
-    assert f"What is associated with {name}" in str(model)
+    assert f"in the units of {name}, against" in model.answers["prediction"]
 
 
 def test_the_other_columns_leave_out_every_column_of_the_target():

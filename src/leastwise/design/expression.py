@@ -18,12 +18,13 @@ line more tightly than the one before:
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import NoReturn
 
 import numpy as np
 
 from leastwise.design.hints import function_hint, function_name
-from leastwise.design.terms import Choices, Factor, Step
+from leastwise.design.terms import Choices, Factor, Step, Term
 from leastwise.design.tokens import Token, TokenStream
 from leastwise.design.transforms import TRANSFORMS, Function, Precedence
 from leastwise.errors import LeastwiseError
@@ -103,6 +104,23 @@ def _depth(factor: Factor) -> int:
     return max((1 + _depth(operand) for operand in operands), default=0)
 
 
+def _exponents(factor: Factor) -> dict[Factor, float]:
+    """The pieces that a factor ends by multiplying and dividing, each with its net exponent."""
+    start = len(factor.steps)
+    while start and _is_product(factor.steps[start - 1]):
+        start -= 1
+    exponents = {factor.up_to(start): 1.0}
+    for step in factor.steps[start:]:
+        assert isinstance(step.operand, Factor)
+        change = 1 if step.function == "multiply" else -1
+        exponents[step.operand] = exponents.get(step.operand, 0.0) + change
+    return exponents
+
+
+def _is_product(step: Step) -> bool:
+    return step.function in ("multiply", "divide") and isinstance(step.operand, Factor)
+
+
 class ExpressionParser:
     """Takes expressions from a stream of tokens, which the parser of a formula may share."""
 
@@ -110,6 +128,8 @@ class ExpressionParser:
         self.tokens = tokens
         self.find = find
         self._depth = 0
+        self._is_in_target = False
+        self._in_own_call: set[Factor] = set()  # what the current term has in an inner I()
 
     # What other parsers ask for
 
@@ -121,7 +141,31 @@ class ExpressionParser:
         """The left of a formula. As in R, it is arithmetic even without I()."""
         if self.tokens.next.text == "~":
             self.tokens.fail("expected a column. Write the target before the ~")
-        return self.factor()
+        self._is_in_target = True
+        target = self.factor()
+        self._is_in_target = False
+        return target
+
+    def term(self) -> Term:
+        """The inside of I(). A product or ratio of plain pieces is their term, as a:b:c^-1."""
+        self._in_own_call.clear()
+        factor = self.factor()
+        exponents = _exponents(factor)
+        if not all(self._is_plain(base) for base in exponents):
+            return (factor,)
+        if not all(0 < abs(exponent) <= MAX_POWER for exponent in exponents.values()):
+            return (factor,)
+        return tuple(self.raised(base, exponent) for base, exponent in exponents.items())
+
+    def _is_plain(self, factor: Factor) -> bool:
+        """Whether it is simple, and each sum in it was written inside a function or I()."""
+        functions = [step.function for step in factor.steps]
+        sums = (
+            factor.up_to(count)
+            for count, pair in enumerate(pairwise([*functions, "power"]), start=1)
+            if pair == ("shift", "power")
+        )
+        return factor.is_simple and all(each in self._in_own_call for each in sums)
 
     def number(self) -> float:
         """A number with any sign, or arithmetic of numbers in brackets."""
@@ -299,7 +343,10 @@ class ExpressionParser:
         """A function of the arguments that come next, up to its closing bracket."""
         match function_name(name.text):
             case "I":
-                return self.expression()
+                value = self.expression()
+                if isinstance(value, Factor):
+                    self._in_own_call.add(value)
+                return value
             case "log":
                 return self._logarithm(name)
             case "log2" | "log10" | "sqrt" | "exp" | "abs" as function:
@@ -363,7 +410,10 @@ class ExpressionParser:
             case Step("subtract", reflected=False):
                 step = Step("shift", -number)
             case Step("raise", reflected=False) if isinstance(chain, Factor):
-                return self.raised(chain, number)
+                raised = self.raised(chain, number)
+                # A root would not give back the sign of y - 5, so such a power is not undone.
+                loses_sign = number.is_integer() and number > 1 and not self._is_plain(chain)
+                return self._then(chain, step, at) if self._is_in_target and loses_sign else raised
             case Step("divide", 0, reflected=False):
                 self.tokens.fail("this divides by zero", at=at)
             case Step("divide", 1, reflected=True) if isinstance(chain, Factor) and chain.is_simple:

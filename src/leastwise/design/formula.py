@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 
 from leastwise.design.expression import MAX_POWER, ExpressionParser
 from leastwise.design.hints import function_name
-from leastwise.design.terms import Factor, Step, Term
+from leastwise.design.terms import Factor, Term
 from leastwise.design.tokens import Token, TokenStream
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
@@ -147,7 +147,7 @@ class _Parser:
             case "C":
                 return [(self.category(),)]
             case "I":
-                return [as_term(self.expressions.factor())]
+                return [self.expressions.term()]
             case "powers":
                 factor = self.expressions.factor()
                 self.tokens.expect(",")
@@ -197,26 +197,6 @@ class _Parser:
             self.tokens.fail(
                 f"this makes more than {MAX_TERMS:,} terms, which is the limit. Use fewer products"
             )
-
-
-def as_term(factor: Factor) -> Term:
-    """A product or ratio of simple factors as their term, so that I(a * b / c) is a:b:c^-1."""
-    steps = factor.steps
-    start = next((at for at, step in enumerate(steps) if not step.is_simple), len(steps))
-    exponents = {factor.up_to(start): 1.0}
-    for step in steps[start:]:
-        other = step.operand
-        is_product = step.function in ("multiply", "divide")
-        if not (is_product and isinstance(other, Factor) and other.is_simple):
-            return (factor,)
-        change = 1 if step.function == "multiply" else -1
-        exponents[other] = exponents.get(other, 0.0) + change
-    if not all(0 < abs(exponent) <= MAX_POWER for exponent in exponents.values()):
-        return (factor,)
-    return tuple(
-        base if exponent == 1 else base.then(Step("power", exponent))
-        for base, exponent in exponents.items()
-    )
 
 
 def _only_factor(terms: list[Term]) -> Factor | None:

@@ -29,7 +29,7 @@ Function = Literal[
     "subtract",
     "multiply",
     "divide",
-    "raise",  # to an exponent that varies
+    "raise",  # to any exponent, and never undone by a root
     "equal",
     "unequal",
     "less",
