@@ -31,6 +31,7 @@ from leastwise.support.wording import quoted, suggestion
 MAX_FOLDS = 100  # each fold keeps a matrix of moments
 MAX_EPOCHS = 10_000_000  # each epoch keeps a row of history
 
+Adjustment = Literal["tukey", "holm", "none"]
 Backend = Literal["native", "torch", "keras", "mxnet", "jax"]
 BackTransform = Literal["median", "mean"]
 BatchSizeRule = Literal["full", "auto"]
@@ -291,6 +292,12 @@ class AfterFitOptions(Options):
         'test linear restrictions together, such as "a = b, c = 0"',
         flag="hypothesis",
         metavar="TEXT",
+    )
+    effects: tuple[str, ...] = repeated(
+        "give this variable's average effect, and chart it", flag="effects"
+    )
+    contrasts: tuple[str, ...] = repeated(
+        "give this category's adjusted means, and test each pair", flag="contrasts"
     )
 
 

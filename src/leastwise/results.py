@@ -62,6 +62,31 @@ class HypothesisRow:
     note: str | None  # why it has no figures
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EstimateRow:
+    """An effect, a mean or a contrast that the user asked for."""
+
+    variable: str
+    estimate: float | None
+    std_error: float | None
+    t_value: float | None
+    p_value: float | None
+    ci_low: float | None
+    ci_high: float | None
+    scale: str  # the fitted target, such as log(wage)
+    note: str | None  # why a figure is missing
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ContrastRow(EstimateRow):
+    contrast: str | None = None  # such as "b - a"; a number's slope has none
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MeanRow(EstimateRow):
+    level: str
+
+
 Direction = Literal["higher", "lower", "mixed", "varies", "none", "unknown"]
 
 
@@ -103,6 +128,9 @@ class Summary:
     shapes: dict[str, Shape] = field(default_factory=dict)  # by variable; not in the JSON
     hypotheses: list[HypothesisRow] = field(default_factory=list)  # they are not saved
     where: str | None = None  # the condition that chose the rows
+    effects: list[ContrastRow] = field(default_factory=list)  # asked for, and not saved
+    means: list[MeanRow] = field(default_factory=list)  # likewise
+    contrasts: list[ContrastRow] = field(default_factory=list)  # likewise
 
     def has_finding(self, kind: str) -> bool:
         return any(finding.kind == kind for finding in self.findings)

@@ -124,6 +124,15 @@ def test_every_route_gives_the_same_model(route, options):
     assert_same(model, lw.fit(FRAME, target="y", **options))
 
 
+def test_every_route_gives_the_same_effects(route):
+    data, running = route
+    options = {"split": "80/20", "no_checks": True, "folds": 0}
+    model = lw.fit(data, "y ~ log(price) * zone + sale", **options, **running)
+    expected = lw.fit(FRAME, "y ~ log(price) * zone + sale", **options)
+    for ask in (lambda one: one.effects("price", by=["w", "sale"]), lambda one: one.means("zone")):
+        assert_allclose(ask(model)["estimate"], ask(expected)["estimate"], rtol=1e-10)
+
+
 def test_predict_and_explore_take_every_route(route):
     data, running = route
     model = lw.fit(FRAME, target="y")

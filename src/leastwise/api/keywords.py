@@ -134,6 +134,8 @@ class OutputKeywords(PageKeywords, total=False):
 
 class AfterFitKeywords(TypedDict, total=False):
     hypothesis: str | Iterable[str] | None
+    effects: str | Iterable[str] | None
+    contrasts: str | Iterable[str] | None
 
 
 class PredictionKeywords(TypedDict, total=False):

@@ -1,10 +1,10 @@
 """`Model`, and the two ways to get one: `fit` and `load`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, Literal, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from leastwise.errors import NotConvergedWarning
 from leastwise.findings import Finding
 from leastwise.fitting.entry import fit_table
 from leastwise.fitting.provenance import Provenance
-from leastwise.options import ExportFormat, FitOptions, PredictOptions, TableOptions
+from leastwise.options import Adjustment, ExportFormat, FitOptions, PredictOptions, TableOptions
 from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
@@ -25,6 +25,11 @@ from leastwise.results import Result, VariableRow
 from leastwise.support.files import PathLike, replacing
 from leastwise.support.frames import Frame, TableSource
 from leastwise.tables.sources.frames import as_frame
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from leastwise.postfit.effects.population import Population
 
 VARIABLE_SCHEMA = {field.name: pl.Float64() for field in fields(VariableRow)} | {
     "variable": pl.String(),
@@ -117,6 +122,57 @@ class Model(Presentation):
         return as_frame(estimate_frame(self._result, combination), self._provenance.frame_kind)
 
     @safe_after_fork
+    def effects(
+        self,
+        variable: str,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        data: TableSource | None = None,
+    ) -> Frame:
+        """A number's average slope, or each level's average difference from the baseline.
+
+        `by` names columns whose groups get a row each, and `at`, such as {"age": [30, 60]}, sets
+        variables in every row. The average is over the training rows, or else those of `data`.
+        """
+        from leastwise.postfit.effects.slopes import average_effects
+
+        population = self._population(data)
+        return self._frame(average_effects(population, variable, by, at), population)
+
+    @safe_after_fork
+    def means(
+        self,
+        variables: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        data: TableSource | None = None,
+    ) -> Frame:
+        """The adjusted mean of each level, or combination of levels, as R's emmeans gives it.
+
+        Other numbers are at their means, and other categories' levels count equally, except for
+        those that `by` divides the means by, or that `at` sets.
+        """
+        from leastwise.postfit.effects.means import adjusted_means
+
+        population = self._population(data)
+        return self._frame(adjusted_means(population, variables, by, at), population)
+
+    @safe_after_fork
+    def contrasts(
+        self,
+        variables: str | Sequence[str],
+        adjust: Adjustment = "tukey",
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        data: TableSource | None = None,
+    ) -> Frame:
+        """The difference between each pair of `means`, adjusted by "tukey", "holm" or "none"."""
+        from leastwise.postfit.effects.contrasts import pairwise_contrasts
+
+        population = self._population(data)
+        return self._frame(pairwise_contrasts(population, variables, adjust, by, at), population)
+
+    @safe_after_fork
     def predict(
         self, data: TableSource, interval: float | None = None, **options: Unpack[PredictKeywords]
     ) -> Frame:
@@ -143,6 +199,19 @@ class Model(Presentation):
         from leastwise.postfit.predict import design_matrix
 
         return design_matrix(self._result, data, TableOptions.of(**reading))
+
+    def plot(self, kind: str, data: TableSource | None = None, **details: object) -> "Figure":
+        """One chart, as a matplotlib figure. After `load`, charts of rows need `data`.
+
+        "effect" takes a variable as `feature`, and `by` and `at` as `effects` does.
+        """
+        if kind != "effect":
+            return super().plot(kind, data, **details)
+        from leastwise.report.charts.canvas import styled
+        from leastwise.report.charts.effect import effect
+
+        with styled():
+            return effect(self._population(data), **details)  # type: ignore[arg-type]
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. It holds no row, and hides those that the fit singles out."""
@@ -176,6 +245,15 @@ class Model(Presentation):
 
         return export(self._result, to, output, self._inputs, dialect)
 
+    def _population(self, data: TableSource | None) -> "Population":
+        from leastwise.postfit.effects.population import Population
+
+        return Population(self._result, self._provenance.dataset, data)
+
+    def _frame(self, table: pl.DataFrame, population: "Population") -> Frame:
+        """Of the same kind as any table that was given, or else as the training table."""
+        return as_frame(table, population.given_kind or self._provenance.frame_kind)
+
     def _brief(self, *, with_notes: bool) -> list[Element]:
         from leastwise.report import fit_text
 
@@ -188,11 +266,12 @@ class Model(Presentation):
 
     def _charts(self, data: TableSource | None) -> ChartMakers:
         from leastwise.postfit.predict import residuals_of
+        from leastwise.report.charts.effect import requested_charts
         from leastwise.report.charts.fit import fit_charts
 
-        if data is None:
-            return fit_charts(self._result, self._provenance.residuals)
-        return fit_charts(self._result, residuals_of(self._result, data))
+        rows = self._provenance.residuals if data is None else residuals_of(self._result, data)
+        charts = fit_charts(self._result, rows)
+        return charts | requested_charts(self._population(data))
 
 
 @safe_after_fork
@@ -209,6 +288,10 @@ def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeyw
     check_outputs(sources, report=settings.report, save=settings.save)
     with connected(settings.scheduler, thread_count(settings.threads)):
         result, provenance = fit_table(data, formula, settings)
+        if settings.effects or settings.contrasts:
+            from leastwise.postfit.effects.requested import with_effects
+
+            result = with_effects(result, provenance.dataset, settings.effects, settings.contrasts)
     if settings.hypothesis:
         from leastwise.postfit.hypotheses.answers import with_hypotheses
 

@@ -82,6 +82,11 @@ class Dataset:
         return self.splitter.training_folds
 
     @property
+    def is_training(self) -> tuple[bool, ...]:
+        """For each fold, whether the final fit trains on it."""
+        return tuple(fold < self.splitter.training_folds for fold in range(self.splitter.test + 1))
+
+    @property
     def paths(self) -> list[Path]:
         """The files that the rows come from."""
         return [path for scan, _ in self.sources for path in scan.table.paths]

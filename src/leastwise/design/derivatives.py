@@ -120,6 +120,13 @@ class Changes(NamedTuple):
         weighted = self.entries * weights[:, None]
         return np.bincount(self.columns.ravel(), weighted.ravel(), self.width)
 
+    def totals(self, weights: Floats, groups: Integers, count: int) -> Floats:
+        """The weighted sum of the rows in each of so many groups."""
+        weighted = self.entries * weights[:, None]
+        cells = self.columns + self.width * groups[:, None]
+        sums = np.bincount(cells.ravel(), weighted.ravel(), count * self.width)
+        return sums.reshape(count, self.width)
+
     def rows(self, rows: Integers) -> Floats:
         """These rows, dense."""
         dense = np.zeros((len(rows), self.width))
@@ -166,7 +173,13 @@ def contributions(
 
     `assumed` has conditions that are taken to be true or false at every point.
     """
-    terms = encoding.variables[variable]
+    return term_values(encoding, points, encoding.variables[variable], assumed)
+
+
+def term_values(
+    encoding: Encoding, points: Points, terms: list[int], assumed: dict[Factor, bool] | None = None
+) -> Changes:
+    """The part of each point's row that belongs to the terms at these positions."""
     values = PointValues(encoding, points)
     for condition, holds in (assumed or {}).items():
         values.assume(condition, np.full(len(points), float(holds)))

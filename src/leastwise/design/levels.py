@@ -33,7 +33,7 @@ def settle(counts: LevelCounts, case_sensitive: bool, by_frequency: bool) -> Cat
         names[0]: sum(spelling_sizes[(name,)] for name in names)
         for names in spellings(counts, case_sensitive)
     }
-    levels = tuple(sorted(sizes, key=_natural_order))
+    levels = tuple(sorted(sizes, key=natural_order))
     if counts.order:
         levels = _in_declared_order(levels, counts.order, case_sensitive)
         return Category(levels=levels, baseline=levels[0])
@@ -66,7 +66,7 @@ def _in_declared_order(
     )
 
 
-def _natural_order(level: str) -> tuple[float, str]:
+def natural_order(level: str) -> tuple[float, str]:
     """A sort key that puts numbers first, by size, and then words."""
     is_number = level.removeprefix("-").replace(".", "", 1).isdecimal()
     if is_number:

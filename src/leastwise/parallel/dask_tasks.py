@@ -44,8 +44,9 @@ def connected(address: str | None, workers: int) -> Iterator[None]:
     """Within the block, run tasks on the scheduler at this address.
 
     "local" starts a cluster of so many workers on loopback, which lasts as long as the block.
+    A block within another keeps the outer one's cluster.
     """
-    if address is None:
+    if address is None or _client.get() is not None:
         yield
         return
     distributed = import_with("dask", "distributed")

@@ -1,6 +1,6 @@
 """A new table, opened so that its columns are read as the training table's were."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.names import loose
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.sources.opening import open_table
-from leastwise.tables.table import Request
+from leastwise.tables.table import Request, Table
 
 
 class NewRows(NamedTuple):
@@ -48,17 +48,40 @@ def open_new_rows(
 
 def open_with_target(design: Design, data: TableSource) -> Source:
     """The rows that have the target and every number that the model needs, unweighted."""
-    options = TableOptions(na=design.na)
+    table = _open_for(design, data, [*design.column_types, *design.encoding.target.columns])
+    return _complete_rows(design, table, with_target=True, weights=None)
+
+
+def open_to_average(design: Design, data: TableSource, weights: str | None) -> Source:
+    """The rows that a fit would use, but the table need not have the target or the weights."""
+    table = _open_for(design, data, design.column_types)
+    names = set(map(loose, table.names))
+    has_target = names.issuperset(map(loose, design.encoding.target.columns))
+    has_weights = weights is not None and loose(weights) in names
+    return _complete_rows(
+        design, table, with_target=has_target, weights=weights if has_weights else None
+    )
+
+
+def _open_for(design: Design, data: TableSource, expected: Collection[str]) -> Table:
+    return open_table(data, TableOptions(na=design.na), expected)
+
+
+def _complete_rows(
+    design: Design, table: Table, *, with_target: bool, weights: str | None
+) -> Source:
     encoding = design.encoding
+    scoring = implied_kinds(encoding.target) if with_target else {}
+    if weights is not None:
+        scoring[weights] = "number"
     column_types = dict(design.column_types)
-    for name, kind in implied_kinds(encoding.target).items():
+    for name, kind in scoring.items():
         column_types.setdefault(name, ColumnType(kind))
-    table = open_table(data, options, column_types)
-    scan, reader = replay(table, column_types, Request(columns=()), options)
+    scan, reader = replay(table, column_types, Request(columns=()), TableOptions(na=design.na))
     computed = columns_of(factor for term in encoding.terms for factor in term if factor.steps)
     needed = [name for name in column_types if not reader.is_category(name) or name in computed]
-    required = (*(name for name in needed if name not in encoding.fills), *encoding.target.columns)
+    required = (*(name for name in needed if name not in encoding.fills), *scoring)
     row_filter = RowFilter(
-        reader=reader, required=required, refuse_missing=False, weights=None, splitter=OneFold(0)
+        reader=reader, required=required, refuse_missing=False, weights=weights, splitter=OneFold(0)
     )
     return Source(scan=scan, row_filter=row_filter)

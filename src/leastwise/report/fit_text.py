@@ -19,6 +19,7 @@ from leastwise.report.document import (
     footnote,
     remarks,
 )
+from leastwise.report.effect_tables import effect_tables
 from leastwise.report.fit_tables import (
     coefficient_table,
     error_table,
@@ -72,6 +73,7 @@ def _in_full(result: Result) -> list[Element]:
         *term_table(summary),
         *coefficient_table(result, summary.coefficients),
         *hypothesis_table(summary),
+        *effect_tables(result, full=True),
         *error_table(result),
         *statistics_line(result),
     ]
@@ -97,6 +99,7 @@ def _in_brief(result: Result) -> list[Element]:
     if omitted:
         tables += footnote([f"Not shown: {'; '.join(omitted)}. --full prints everything."])
     tables += hypothesis_table(summary)
+    tables += effect_tables(result, full=False)
     return [*opening, *tables, *error_table(result), *statistics_line(result)]
 
 
@@ -189,6 +192,7 @@ def page(result: Result) -> list[Element]:
         Charts(heading="", names=("effects", "shares")),
         *_page_terms(result),
         *hypothesis_table(summary),
+        *effect_tables(result, full=True),
         Paragraph("Errors", "heading"),
         *error_table(result),
         *statistics_line(result),

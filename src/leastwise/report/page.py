@@ -11,12 +11,17 @@ from typing import TYPE_CHECKING
 
 from leastwise import __version__
 from leastwise.report.document import Charts, Element, printable
+from leastwise.report.effect_tables import EFFECT_CHART
 
 if TYPE_CHECKING:
     from jinja2 import Template
     from matplotlib.figure import Figure
 
 HALF_PAGE_INCHES = 6.0  # a wider chart gets a row to itself
+EFFECT_CAPTION = (
+    "The mean of the fitted values if every row had this value, and kept its other values. The "
+    "interval is for that mean, not for a row."
+)
 CAPTIONS = {
     "effects": (
         "Each variable's average slope times its standard deviation, or the change between two "
@@ -82,7 +87,7 @@ def _picture(name: str, draw: Callable[[], "Figure"]) -> _Picture:
     return _Picture(
         base64_svg=base64.b64encode(render(figure, "svg")).decode(),
         title=figure.get_suptitle() or figure.axes[0].get_title(),
-        caption=CAPTIONS.get(name, ""),
+        caption=EFFECT_CAPTION if name.startswith(EFFECT_CHART) else CAPTIONS.get(name, ""),
         is_wide=figure.get_figwidth() > HALF_PAGE_INCHES,
     )
 

@@ -15,8 +15,8 @@ from leastwise.design.conditions import jumps_of
 from leastwise.design.dataset import Dataset
 from leastwise.design.derivatives import Points, changes, constant_slope, spoken_transform
 from leastwise.design.encoder import Encoding
-from leastwise.design.factor_values import FactorValues
-from leastwise.design.row_filter import RowFilter, table_positions, training_rows
+from leastwise.design.points import PointReader
+from leastwise.design.row_filter import table_positions
 from leastwise.design.sample import SAMPLE_ROWS
 from leastwise.design.terms import Factor, Step, Term
 from leastwise.tables.table import Chunk
@@ -50,25 +50,12 @@ class ChangeTotals(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _MeasureChanges:
-    encoding: Encoding
-    row_filter: RowFilter
-    training: tuple[bool, ...]  # for each fold
-    variables: tuple[str, ...]
+    read_points: PointReader
     summed: tuple[Factor, ...]
 
     def __call__(self, chunk: Chunk) -> ChangeTotals:
-        encoding = self.encoding
-        rows, weights = training_rows(self.row_filter(chunk), self.training)
-        factors = FactorValues(
-            chunk, self.row_filter.reader, rows, encoding.fills, encoding.case_sensitive
-        )
-        values: dict[str, Floats] = {}
-        for variable in self.variables:
-            if variable in encoding.levels:
-                values[variable] = factors.level_codes(variable, encoding.code)
-            else:
-                values[variable] = factors.factor(Factor(variable))
-        points = Points(values, np.ones(factors.count) if weights is None else weights)
+        encoding = self.read_points.encoding
+        points, rows = self.read_points(chunk)
         positions = table_positions(chunk, rows)
         table_rows = chunk.first + chunk.count
         sampled = np.flatnonzero(in_sample(positions, SAMPLE_ROWS, table_rows))
@@ -95,9 +82,8 @@ def measure_changes(dataset: Dataset, encoding: Encoding) -> ChangeTotals | None
     any_means = np.zeros(encoding.width)
     summed = tuple(by for by in wanted if average_from_means(encoding, by, any_means) is None)
     scan, row_filter = dataset.sources[0]
-    folds = dataset.splitter.training_folds
-    training = tuple(fold < folds for fold in range(dataset.splitter.test + 1))
-    measure = _MeasureChanges(encoding, row_filter, training, variables, summed)
+    read_points = PointReader(encoding, row_filter, dataset.is_training, variables)
+    measure = _MeasureChanges(read_points, summed)
     return scan.reduce(measure, ChangeTotals.merge)
 
 

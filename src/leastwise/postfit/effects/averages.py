@@ -1,0 +1,100 @@
+"""The mean row of the model matrix in each group, or its derivative, with some variables set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.design.derivatives import Changes, Points, changes, term_values
+from leastwise.design.encoder import Encoding
+from leastwise.design.terms import Factor
+from leastwise.postfit.effects.choices import Setting, most_estimates
+from leastwise.postfit.effects.groups import Group, Groups
+from leastwise.postfit.effects.population import Population
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """Some of the terms or, with `slope_of`, the derivative of all that use that number."""
+
+    encoding: Encoding
+    terms: list[int]
+    slope_of: str | None = None
+
+    @property
+    def variables(self) -> list[str]:
+        terms = set(self.terms)
+        return [name for name, own in self.encoding.variables.items() if terms.intersection(own)]
+
+    def __call__(self, points: Points) -> Changes:
+        with np.errstate(all="ignore"):
+            values = term_values(self.encoding, points, self.terms)
+        if self.slope_of is None:
+            return values
+        slopes = changes(self.encoding, points, Factor(self.slope_of))
+        has_value = np.isfinite(values.entries)
+        if not has_value.all():  # log(x) has no slope below zero, though 1 / x has a value
+            slopes.entries[~has_value.all(axis=1)] = np.nan
+        return slopes
+
+
+class Averages(NamedTuple):
+    groups: list[Group]
+    rows: Floats  # groups × settings × the model matrix's columns
+
+
+class _Totals(NamedTuple):
+    weight: float
+    rows: Floats  # one for each setting
+
+    def merge(self, later: "_Totals") -> "_Totals":
+        with np.errstate(invalid="ignore"):
+            return _Totals(weight=self.weight + later.weight, rows=self.rows + later.rows)
+
+
+@dataclass(frozen=True, slots=True)
+class _SumRows:
+    part: Part
+    settings: list[Setting]
+
+    def __call__(self, points: Points, groups: Groups) -> list[_Totals]:
+        count = len(groups.names)
+        totals = np.empty((count, len(self.settings), self.part.encoding.width))
+        for at, setting in enumerate(self.settings):
+            found = self.part(_with(points, setting))
+            totals[:, at] = found.totals(points.weights, groups.codes, count)
+        weights = np.bincount(groups.codes, points.weights)
+        return list(map(_Totals, weights, totals))
+
+
+def average_rows(
+    population: Population, part: Part, settings: list[Setting], by: Sequence[str]
+) -> Averages:
+    """Weighted as the fit was. Every setting is of the same variables."""
+    most_groups = most_estimates(population.result.design) // len(settings)
+    measure = _SumRows(part, settings)
+    if free := [name for name in part.variables if name not in settings[0]]:
+        totals = population.summarise(measure, free, by, most_groups)
+        return Averages(list(totals), np.array([rows / weight for weight, rows in totals.values()]))
+
+    # All rows are then alike, so one is worked out, and the table only says which groups there are.
+    groups = list(population.summarise(replace(measure, settings=[]), [], by, most_groups))
+    rows = np.zeros((len(settings), part.encoding.width))
+    if part.terms:
+        points = points_of(settings)
+        rows = part(points).totals(points.weights, np.arange(len(points)), len(points))
+    return Averages(groups, np.broadcast_to(rows, (len(groups), *rows.shape)))
+
+
+def points_of(settings: list[Setting]) -> Points:
+    """A point for each setting."""
+    values = {name: np.array([setting[name] for setting in settings]) for name in settings[0]}
+    return Points(values, np.ones(len(settings)))
+
+
+def _with(points: Points, setting: Setting) -> Points:
+    for variable, value in setting.items():
+        points = points.setting(variable, value)
+    return points

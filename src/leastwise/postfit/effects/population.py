@@ -1,0 +1,152 @@
+"""The rows that are averaged over: those of a new table, or else the training rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from leastwise.design.dataset import Dataset
+from leastwise.design.derivatives import Points
+from leastwise.design.points import PointReader
+from leastwise.design.row_filter import Source
+from leastwise.errors import DataError, OptionError
+from leastwise.parallel.dask_tasks import connected
+from leastwise.parallel.threads import thread_count
+from leastwise.postfit.effects.choices import every_level, matching_name, settings_of
+from leastwise.postfit.effects.groups import Group, Grouping, Groups, labels_of
+from leastwise.postfit.new_rows import open_to_average
+from leastwise.results import Result
+from leastwise.support.frames import TableSource
+from leastwise.support.wording import joined, quoted
+from leastwise.tables.cells.column_types import likely_kind
+from leastwise.tables.scan import Mergeable, Reader, Scan
+from leastwise.tables.table import Chunk
+
+T = TypeVar("T", bound=Mergeable)
+GroupMeasure = Callable[[Points, Groups], list[T]]  # gives a summary of each group
+
+
+@dataclass(frozen=True)
+class Population:
+    result: Result
+    dataset: Dataset | None  # None once the training rows are gone
+    data: TableSource | None = None
+
+    @property
+    def has_rows(self) -> bool:
+        return self.data is not None or self.dataset is not None
+
+    @property
+    def given_kind(self) -> str | None:
+        """The library whose frame `data` is, if there is any."""
+        return None if self.data is None else self._source.scan.table.frame_kind
+
+    def find(self, name: str) -> str:
+        """The spelling of one of the model's variables, or else of any column of the table."""
+        if found := matching_name(name, self.result.encoding.variables):
+            return found
+        if not self.has_rows:
+            raise _needs_rows(f"The groups of {quoted(name)} are in the rows")
+        return self._source.scan.table.find(name)
+
+    def summarise(
+        self,
+        measure: GroupMeasure[T],
+        variables: Sequence[str],
+        by: Sequence[str] = (),
+        most_groups: int = 1,
+    ) -> dict[Group, T]:
+        """Each group's summary of these variables, in order. It takes one pass, or none."""
+        if not (variables or by) or not self.has_rows:
+            return self._without_rows(measure, variables, by, most_groups)
+        encoding = self.result.encoding
+        scan, row_filter = self._source
+        with connected(scan.options.scheduler, thread_count(scan.options.threads)):
+            scan, readers = self._scan_with(by)
+            of_chunk = _ChunkMeasure(
+                points=PointReader(encoding, row_filter, self._folds, tuple(variables)),
+                grouping=Grouping(encoding=encoding, readers=readers, most_groups=most_groups),
+                measure=measure,
+            )
+            summaries = scan.reduce(of_chunk, of_chunk.merge)
+        if not summaries:
+            raise DataError(f"No row of {scan.table.label} has every value that the model needs.")
+        return {group: summaries[group] for group in sorted(summaries)}
+
+    def _without_rows(
+        self, measure: GroupMeasure[T], variables: Sequence[str], by: Sequence[str], most: int
+    ) -> dict[Group, T]:
+        """One point stands for each group, if its levels settle every variable."""
+        design = self.result.design
+        if numbers := [quoted(name) for name in by if name not in design.encoding.levels]:
+            raise _needs_rows(f"The groups of {joined(numbers)} are in the rows")
+        if unsettled := [quoted(name) for name in variables if name not in by]:
+            raise _needs_rows(f"This depends on the values of {joined(unsettled)} in the rows")
+        cells = settings_of(design, {name: every_level(design, name) for name in by})
+        if len(cells) > most:
+            raise OptionError(f"There are more than {most:,} groups, which is the limit here.")
+        values = {name: np.array([cell[name] for cell in cells]) for name in variables}
+        names = [labels_of(design, cell) for cell in cells]
+        summaries = measure(
+            Points(values, np.ones(len(cells))), Groups(names, np.arange(len(cells)))
+        )
+        return dict(zip(names, summaries, strict=True))
+
+    @cached_property
+    def _source(self) -> Source:
+        if self.data is not None:
+            weights = self.result.summary.weights
+            return open_to_average(
+                self.result.design, self.data, weights["column"] if weights else None
+            )
+        assert self.dataset
+        return self.dataset.sources[0]
+
+    @property
+    def _folds(self) -> tuple[bool, ...]:
+        """Which folds count. A new table has just one."""
+        return self.dataset.is_training if self.dataset and self.data is None else (True,)
+
+    def _scan_with(self, by: Sequence[str]) -> tuple[Scan, dict[str, Reader]]:
+        """A scan that has these columns too, and the reader of each."""
+        scan, row_filter = self._source
+        readers = dict.fromkeys(by, row_filter.reader)
+        others = [name for name in by if name not in row_filter.reader.column_types]
+        if not others:
+            return scan, readers
+        columns = tuple(dict.fromkeys([*scan.request.columns, *others]))
+        wider = Scan(scan.table, scan.request._replace(columns=columns), scan.options)
+        column_types = {
+            name: wider.decide(likely_kind(evidence), name, quietly=True)
+            for name, evidence in wider.evidence(others).items()
+        }
+        return wider, readers | dict.fromkeys(others, wider.reader(column_types))
+
+
+@dataclass(frozen=True, slots=True)
+class _ChunkMeasure(Generic[T]):
+    """A measure of grouped points, as a measure of chunks."""
+
+    points: PointReader
+    grouping: Grouping
+    measure: GroupMeasure[T]
+
+    def __call__(self, chunk: Chunk) -> dict[Group, T]:
+        points, rows = self.points(chunk)
+        if not len(points):
+            return {}
+        groups = self.grouping(chunk, rows)
+        return dict(zip(groups.names, self.measure(points, groups), strict=True))
+
+    def merge(self, first: dict[Group, T], second: dict[Group, T]) -> dict[Group, T]:
+        merged = dict(first)
+        for group, summary in second.items():
+            merged[group] = first[group].merge(summary) if group in first else summary
+        self.grouping.check_count(len(merged))
+        return merged
+
+
+def _needs_rows(reason: str) -> OptionError:
+    return OptionError(f"{reason}, which this model does not hold. Give a table as data=.")
