@@ -23,6 +23,7 @@ class Finding:
     evidence: dict[str, float] = field(default_factory=dict)  # the figures behind the message
     formula: str | None = None  # one to try
     rows: tuple[int, ...] = ()  # as numbered in the file, the worst first
+    suggested_term: str | None = None  # the one that `formula` brings in
 
 
 def note(kind: str, message: str, *terms: str) -> Finding:

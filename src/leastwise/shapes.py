@@ -74,6 +74,7 @@ class Shape:
     size: float | None = None  # how much it moves the fitted target, as a standard deviation
     turns: tuple[Turn, ...] = ()
     jumps: tuple[Jump, ...] = ()
+    curved_terms: tuple[str, ...] = ()  # its polys and splines that clearly beat a straight line
     modifiers: tuple[Modifier, ...] = ()
     joint_modifiers: tuple[str, ...] = ()  # variables that the effect depends on in combination
     level_gap: LevelGap | None = None

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from oracle import coefficients, column, correct_digits, simulated, simulated_table, terms
 
 import leastwise as lw
+from leastwise.core import order_statistics
 from leastwise.descent.batches import RowOrder
 from leastwise.postfit.predict import Predictor
 from leastwise.tables.sources import content, delimited, frames, multi_file
@@ -131,6 +132,14 @@ def test_every_route_gives_the_same_effects(route):
     expected = lw.fit(FRAME, "y ~ log(price) * zone + sale", **options)
     for ask in (lambda one: one.effects("price", by=["w", "sale"]), lambda one: one.means("zone")):
         assert_allclose(ask(model)["estimate"], ask(expected)["estimate"], rtol=1e-10)
+
+
+def test_every_route_learns_the_same_bases(route, monkeypatch):
+    data, running = route
+    formula = "y ~ spline(price, 4) + poly(w, 3)"
+    expected = lw.fit(FRAME, formula, folds=3)
+    monkeypatch.setattr(order_statistics, "MOST_BINS", 256)  # so that the knots take two passes
+    assert_same(lw.fit(data, formula, folds=3, **running), expected)
 
 
 def test_predict_and_explore_take_every_route(route):

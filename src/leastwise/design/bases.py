@@ -143,10 +143,14 @@ def straight_line(basis: Basis) -> tuple[float, Floats]:
             return low, np.linalg.lstsq(basis.columns(places), places - low)[0]
 
 
-def row_products(matrices: list[Floats]) -> Floats:
-    """Every product of one column from each, with the last matrix's column changing fastest."""
-    product, *others = matrices
-    for matrix in others:
-        width = product.shape[1] * matrix.shape[1]
-        product = (product[:, :, None] * matrix[:, None, :]).reshape(len(matrix), width)
-    return product
+def as_columns(values: Floats) -> Floats:
+    """A factor's or a term's values as a matrix. Those that have one column come as a vector."""
+    return values[:, None] if values.ndim == 1 else values
+
+
+def row_product(first: Floats, second: Floats) -> Floats:
+    """Each column of the first times each of the second, whose column changes fastest."""
+    if first.ndim == second.ndim == 1:
+        return first * second
+    products = as_columns(first).T[:, None] * as_columns(second).T
+    return np.concatenate(products).T

@@ -40,7 +40,7 @@ def open_chosen_rows(
         )
     table = open_table(data, options, [*expected, *mentioned_names(text)], label)
     factor = parse_condition(text, table.find, "--where")
-    if any(step.fitted for step in factor.every_step()):
+    if factor.is_learned:
         raise OptionError(
             "--where cannot use a function that learns from the rows, since it chooses them. "
             "Write its numbers in."

@@ -5,12 +5,13 @@
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from leastwise.core.wide import is_wide
 from leastwise.design import cleaning
+from leastwise.design.basis_learning import has_fixed_span, with_bases
 from leastwise.design.boxcox import with_lambdas
 from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.copies import Copies, find_copies
@@ -23,7 +24,7 @@ from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification
 from leastwise.design.splits import OneFold, Splitter, by_group, by_values, plain_splitter
 from leastwise.design.storage import Storage, merge_storage
-from leastwise.design.terms import columns_of
+from leastwise.design.terms import columns_of, numeric_width
 from leastwise.design.time_folds import by_time
 from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
 from leastwise.errors import DataError, OptionError
@@ -31,6 +32,7 @@ from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import counted
+from leastwise.tables.fusion import reduce_together
 from leastwise.tables.names import untidy_names
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Request
@@ -96,18 +98,52 @@ class Dataset:
         """Whether the columns' values depend on which rows train, so each fold learns its own."""
         features = (factor for term in self.formula.terms for factor in term)
         factors = [self.formula.target, *features]
-        return self.imputes or any(step.fitted for each in factors for step in each.every_step())
+        return self.imputes or any(factor.is_learned for factor in factors)
 
-    def learn(self, folds: Collection[int] | None = None) -> FittedEncoder:
-        """The levels, baselines, means and lambdas of these folds, or of all the training rows."""
+    @property
+    def learns_only_coordinates(self) -> bool:
+        """Whether the model's columns span the same functions, whichever rows they learn from."""
+        formula = self.formula
+        if self.imputes or formula.target.is_learned:
+            return False
+        return has_fixed_span(formula.terms, formula.intercept)
+
+    def learn(self) -> FittedEncoder:
+        """The levels, baselines, means, lambdas and bases of all the training rows."""
+        (encoder,) = self.learn_each([range(self.splitter.training_folds)])
+        return encoder
+
+    def learn_each(
+        self, fold_sets: Sequence[Collection[int]], whole: Encoding | None = None
+    ) -> list[FittedEncoder]:
+        """The same for each of these sets of folds, which share their reads of the table.
+
+        A set that has too few values for a basis takes that of the `whole`.
+        """
+        folds = range(self.splitter.test + 1)
+        trainings = [tuple(fold in chosen for fold in folds) for chosen in fold_sets]
+        summarisers = [self._summariser(training) for training in trainings]
+        summaries = reduce_together(self.scan, summarisers, TrainingSummary.merge)
+        encoders = list(map(self._learn_from, trainings, summaries))
+        encodings = with_bases(
+            [one.encoding for one in encoders],
+            trainings,
+            self.sources[0],
+            by_frequency=self.options.weight_kind == "frequency",
+            whole=whole,
+        )
+        return [
+            replace(one, encoding=encoding)
+            for one, encoding in zip(encoders, encodings, strict=True)
+        ]
+
+    def _learn_from(self, training: tuple[bool, ...], measured: TrainingSummary) -> FittedEncoder:
+        """All but the bases. `training` says, for each fold, whether it trains."""
         scan, row_filter = self.sources[0]
-        if folds is None:
-            folds = range(self.splitter.training_folds)
-        training = tuple(fold in folds for fold in range(self.splitter.test + 1))
-        summary = self._summarise(training)
+        summary = self._completed(measured)
 
         # One fold's training rows may lack the baseline that the user asked for.
-        is_whole = len(folds) == self.splitter.training_folds
+        is_whole = sum(training) == self.splitter.training_folds
         categories = {
             column: self._settle_category(column, summary, use_asked_baseline=is_whole)
             for column in self._category_columns()
@@ -277,18 +313,20 @@ class Dataset:
                 crossings.append(tuple(crossed))
         return tuple(dict.fromkeys(crossings))
 
-    def _summarise(self, training: tuple[bool, ...]) -> TrainingSummary:
-        scan, row_filter = self.sources[0]
+    def _summariser(self, training: tuple[bool, ...]) -> Summariser:
         targets = self.specification.target_kinds.items()
-        summariser = Summariser(
-            row_filter=row_filter,
+        return Summariser(
+            row_filter=self.sources[0].row_filter,
             training=training,
             numeric=(*self.numeric, *(name for name, kind in targets if kind != "category")),
             crossings=self._crossings(),
             impute=self.imputes,
             max_levels=MAX_COLUMNS,
         )
-        summary = scan.reduce(summariser, TrainingSummary.merge)
+
+    def _completed(self, summary: TrainingSummary) -> TrainingSummary:
+        """Checked, and with the table's own headers."""
+        scan = self.scan
         if not summary.training:
             raise cleaning.no_training_rows(summary.apart_from_gaps(), scan.table.label)
         headers = {
@@ -325,6 +363,7 @@ class Dataset:
         # The user's count of columns leaves out those kept for unseen levels.
         columns = sum(
             math.prod(len(encoding.levels[column]) for column in encoding.categories(term))
+            * numeric_width(term)
             for term in encoding.terms
         )
         if columns > MAX_COLUMNS or encoding.width > 2 * MAX_COLUMNS:

@@ -1,15 +1,17 @@
 """How a row of the model matrix changes with one variable. Times the slopes, that is its effect."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.design.bases import as_columns, row_product
 from leastwise.design.conditions import HOLDS_ABOVE, threshold_of, thresholds
 from leastwise.design.encoder import Encoding
 from leastwise.design.evaluation import Evaluator
-from leastwise.design.terms import Factor, Step, Term
+from leastwise.design.terms import Factor, Step, Term, numeric_width
 from leastwise.tables.cells.values import Levels
 
 PROPORTIONAL = ("multiply", "divide", "power", "sqrt")  # a logarithm turns them into sums
@@ -54,10 +56,7 @@ class PointValues(Evaluator):
         return Levels(names=[*names, ""], codes=self._points.values[column].astype(np.intp))
 
     def product(self, factors: list[Factor]) -> Floats:
-        product = np.ones(len(self._points))
-        for factor in factors:
-            product = product * self.factor(factor)
-        return product
+        return reduce(row_product, map(self.factor, factors), np.ones(len(self._points)))
 
     def derivative(self, factor: Factor, by: Factor) -> Floats | None:
         """The chain rule. None if the factor has no slope: it lacks the variable, or only jumps."""
@@ -88,7 +87,7 @@ class PointValues(Evaluator):
         values = self.factor(inner)
         other = self.other_side(step)
         if derivative is not None:
-            derivative = derivative * step.derivative(values, other)
+            derivative = row_product(derivative, step.derivative(values, other))
         of_operand = self.derivative(step.operand, by) if isinstance(step.operand, Factor) else None
         if of_operand is None:
             return derivative
@@ -188,23 +187,27 @@ def term_values(
 
 
 def _columns(encoding: Encoding, terms: list[int], points: Points) -> Integers:
-    """For each point, the one column that it fills in each of these terms."""
-    columns = np.empty((len(points), len(terms)), np.intp)
-    for at, term in enumerate(terms):
+    """For each point, the columns that it fills in each of these terms."""
+    widths = [numeric_width(encoding.terms[term]) for term in terms]
+    columns = np.empty((len(points), sum(widths)), np.intp, order="F")
+    at = 0
+    for term, width in zip(terms, widths, strict=True):
         combination = encoding.combination(encoding.terms[term], points.values.__getitem__)
-        columns[:, at] = encoding.term_columns[term].start + combination
+        for column in encoding.term_columns[term][:width]:
+            columns[:, at] = column + combination
+            at += 1
     return columns
 
 
 def _derivative(encoding: Encoding, term: Term, values: PointValues, by: Factor) -> Floats:
     """The product rule, since a term such as x:log(x) may use its variable twice."""
     factors = encoding.numeric_factors(term)
-    total = np.zeros_like(values.numbers(by.column), np.float64)
+    total = np.zeros((len(values.numbers(by.column)), numeric_width(term)), order="F")
     for factor in factors:
         derivative = values.derivative(factor, by) if by.column in factor.columns else None
         if derivative is not None:
-            others = [other for other in factors if other != factor]
-            total += derivative * values.product(others)
+            parts = [derivative if each == factor else values.factor(each) for each in factors]
+            total += as_columns(reduce(row_product, parts))
     return total
 
 
@@ -217,12 +220,14 @@ def uses(encoding: Encoding, variable: str) -> list[Factor]:
 def common_transform(encoding: Encoding, variable: str) -> Factor:
     """The longest run of steps that every use of the variable starts with.
 
-    It stops short of any other column, and of any comparison.
+    It stops short of any other column, of any comparison, and of any basis.
     """
     common = Factor(variable)
     for steps in zip(*(use.steps for use in uses(encoding, variable)), strict=False):
         step = steps[0]
         if len(set(steps)) > 1 or isinstance(step.operand, Factor) or step.transform.is_condition:
+            break
+        if step.basis:
             break
         common = common.then(step)
     return common
@@ -255,7 +260,8 @@ def constant_slope(factor: Factor, by: Factor) -> float | None:
     slope = 1.0
     for step in factor.steps[len(by.steps) :]:
         is_reciprocal = step.function == "divide" and step.reflected
-        if step.function not in LINEAR or is_reciprocal or isinstance(step.operand, Factor):
+        is_linear = step.width == 1 if step.basis else step.function in LINEAR
+        if not is_linear or is_reciprocal or isinstance(step.operand, Factor):
             return None
         slope *= float(step.derivative(np.ones(1))[0])
     return slope

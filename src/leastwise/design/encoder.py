@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import product
+from itertools import product, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,10 @@ import numpy as np
 from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.sparse_columns import SparseColumns
+from leastwise.design.bases import as_columns
 from leastwise.design.factor_values import FactorValues
 from leastwise.design.storage import Storage, merge_storage
-from leastwise.design.terms import Factor, Term, columns_of
+from leastwise.design.terms import Factor, Term, columns_of, numeric_width
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.tables.cells.text import level_key
 from leastwise.tables.scan import Reader
@@ -34,9 +35,10 @@ class _PlacedTerm(NamedTuple):
 class Encoding:
     """The terms, and what they learned from the training rows.
 
-    Each term owns a range of the model matrix's columns. A numeric term has one column. A term
-    with categories has one for each combination of levels, where each category counts one more
-    level, its last, for any that training did not see.
+    Each term owns a range of the model matrix's columns. A numeric term has one column, or with a
+    poly or a spline several: its `numeric_width`. A term with categories has that many in a row
+    for each combination of levels, where each category counts one more level, its last, for any
+    that training did not see.
     """
 
     target: Factor
@@ -74,14 +76,15 @@ class Encoding:
         categories = self.categories(term)
         choices = [(*self.levels[column], None) for column in categories]
         for levels in product(*choices):
-            yield dict(zip(categories, levels, strict=True))
+            yield from repeat(dict(zip(categories, levels, strict=True)), numeric_width(term))
 
     def combination(self, term: Term, codes_of: Callable[[str], Integers]) -> Integers | int:
-        """For each row, the place of its levels among the term's `combinations`."""
+        """For each row, the first place of its levels among the term's `combinations`."""
         combination: Integers | int = 0
         for column in self.categories(term):
             combination = combination * self.code_count(column) + codes_of(column)
-        return combination
+        width = numeric_width(term)
+        return combination if width == 1 else combination * width
 
     @cached_property
     def variables(self) -> dict[str, list[int]]:
@@ -108,9 +111,9 @@ class Encoding:
         return not others and self.terms[first] == (Factor(variable),)
 
     def position(self, term: Term, codes: list[int]) -> int:
-        """The place, among the term's `combinations`, of the one whose levels have these codes."""
+        """The first place, among the term's `combinations`, of the levels with these codes."""
         shape = [self.code_count(column) for column in self.categories(term)]
-        return int(np.ravel_multi_index(codes, shape)) if codes else 0
+        return int(np.ravel_multi_index(codes, shape)) * numeric_width(term) if codes else 0
 
     @cached_property
     def term_columns(self) -> list[range]:
@@ -124,7 +127,8 @@ class Encoding:
         term_columns = [range(0)] * len(terms)
         start = 0
         for at in sparse_first:
-            size = math.prod(map(self.code_count, self.categories(terms[at])))
+            combinations = math.prod(map(self.code_count, self.categories(terms[at])))
+            size = combinations * numeric_width(terms[at])
             term_columns[at] = range(start, start + size)
             start += size
         return term_columns
@@ -156,23 +160,29 @@ class Encoding:
     def _sparse_columns(self, values: FactorValues) -> SparseColumns | None:
         """The columns of the terms with categories.
 
-        Each such term puts one entry in each row, so no one-hot matrix is ever made.
+        In each row, such a term fills one combination's columns, so no one-hot matrix is ever made.
         """
         placed = self._categorical_terms
         if not placed:
             return None
-        columns = np.empty((values.count, len(placed)), np.int32)
-        entries = np.empty((values.count, len(placed)))
+        per_row = sum(numeric_width(term) for term, _ in placed)
+        columns = np.empty((values.count, per_row), np.int32)
+        entries = np.empty((values.count, per_row))
         codes_of = partial(values.level_codes, code=self.code)
-        for at, (term, matrix_columns) in enumerate(placed):
-            columns[:, at] = self.combination(term, codes_of) + matrix_columns.start
+        at = 0
+        for term, matrix_columns in placed:
+            combination = self.combination(term, codes_of)
             factors = self.numeric_factors(term)
-            entries[:, at] = values.product(factors, term) if factors else 1.0
+            numbers = as_columns(values.product(factors, term)).T if factors else [1.0]
+            for column, of_column in enumerate(numbers, matrix_columns.start):
+                columns[:, at] = combination + column
+                entries[:, at] = of_column
+                at += 1
         return SparseColumns(
-            starts=np.arange(values.count + 1) * len(placed),
+            starts=np.arange(values.count + 1) * per_row,
             columns=columns.ravel(),
             values=entries.ravel(),
-            width=self.width - len(self._numeric_terms),
+            width=placed[-1].matrix_columns.stop,
         )
 
     def _precision(self, values: FactorValues, *, with_target: bool) -> Floats:
@@ -205,8 +215,9 @@ class Encoding:
         }
 
 
-def _side_by_side(columns: list[Floats], row_count: int) -> Floats:
-    """The columns as one matrix, without copying a large table if that can be avoided."""
+def _side_by_side(terms: list[Floats], row_count: int) -> Floats:
+    """The terms' columns as one matrix, without copying a large table if that can be avoided."""
+    columns = [column for term in terms for column in as_columns(term).T]
     if row_count > VIEW_ABOVE_ROWS:
         view = _as_one_view(columns)
         if view is not None:
@@ -285,4 +296,5 @@ def _rare_combinations(term: Term, encoder: FittedEncoder) -> list[int]:
     for levels, count in counts.rows.items():  # several spellings may be one combination
         codes = list(map(encoding.code, categories, levels))
         rows[encoding.position(term, codes)] += count
-    return [combination for combination, count in rows.items() if count < FEWEST_ROWS]
+    firsts = (first for first, count in rows.items() if count < FEWEST_ROWS)
+    return [first + offset for first in firsts for offset in range(numeric_width(term))]

@@ -356,7 +356,9 @@ class ExpressionParser:
                 return self._then(shifted, Step("log"), name)
             case "boxcox":
                 return self._boxcox()
-            case "C" | "powers":
+            case "scale":
+                return self._scale()
+            case "C" | "powers" | "poly" | "spline":
                 problem = "this makes terms, so it cannot be part of an expression"
             case _:
                 problem = f"there is no such function. {function_hint(name.text)}"
@@ -377,10 +379,18 @@ class ExpressionParser:
         natural = self._then(value, Step("log"), name)
         return self._then(natural, Step("divide", math.log(base)), name)
 
+    def _scale(self) -> Factor:
+        factor = self.factor()
+        if self.tokens.next.text == ",":
+            self.tokens.fail("scale() takes one argument. For other numbers, write I((x - 5) / 2)")
+        return factor.then(Step("scale"))
+
     def _boxcox(self) -> Factor:
         """The inside of boxcox(x), boxcox(x, 0.5) or boxcox(x, lambda=0.5)."""
         factor = self.factor()
         if not self.tokens.take(","):
+            if any(step.learns_basis for step in factor.every_step()):
+                self.tokens.fail("boxcox() cannot be fitted to a scale(). Give its lambda")
             return factor.then(Step("boxcox", fitted=True))
         if self.tokens.take_sequence("lambda"):
             self.tokens.expect("=")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
+from leastwise.design.bases import row_product
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.terms import Factor, Term, columns_of, term_name
 from leastwise.errors import DataError
@@ -59,7 +60,7 @@ class FactorValues(ChunkValues):
             return product
         with np.errstate(over="ignore"):
             for values in others:
-                product = product * values
+                product = row_product(product, values)
         self._check_finite(product, term)
         return product
 
@@ -124,6 +125,6 @@ class FactorValues(ChunkValues):
 
     def _place(self, is_wrong: Mask, factor: Factor) -> str:
         """The file, row and column of the first such value of a factor, for a message."""
-        at = int(is_wrong.argmax())
+        at = int(np.argwhere(np.atleast_1d(is_wrong))[0, 0])
         row = at if self._rows is None else int(self._rows[at])
         return self._reader.place(self._chunk, row, factor.column)

@@ -15,9 +15,10 @@ The target and a function's arguments are arithmetic, which `expression` parses.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from leastwise.design.bases import Polynomials
 from leastwise.design.expression import MAX_POWER, ExpressionParser
 from leastwise.design.hints import function_name
-from leastwise.design.terms import Factor, Term
+from leastwise.design.terms import CURVES, Factor, Step, Term
 from leastwise.design.tokens import Token, TokenStream
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
@@ -111,6 +112,8 @@ class _Parser:
         if not self.tokens.take("^", "**"):
             return base
         if factor := _only_factor(base):
+            if factor.steps and factor.steps[-1].function in CURVES:
+                self.tokens.fail("a poly or a spline has several columns, so it has no power")
             return [(self.expressions.raised(factor, self.expressions.number()),)]
         # As in R, (a + b)^2 is every interaction up to that order.
         terms = base
@@ -148,12 +151,45 @@ class _Parser:
                 return [(self.category(),)]
             case "I":
                 return [self.expressions.term()]
+            case "poly":
+                return [(self.poly(),)]
+            case "spline":
+                return [(self.spline(),)]
             case "powers":
                 factor = self.expressions.factor()
                 self.tokens.expect(",")
                 exponents = range(1, self.degree() + 1)
                 return [(self.expressions.raised(factor, exponent),) for exponent in exponents]
         return [(self.expressions.as_factor(self.expressions.call(name)),)]
+
+    def poly(self) -> Factor:
+        """The inside of poly(x, 3), poly(x, degree=3) or poly(x, 3, raw=TRUE)."""
+        factor = self.expressions.factor()
+        degree = self.column_count("degree", "expected a degree, as in poly(x, 3)")
+        if self.tokens.take_sequence(",", "raw", "=") and self.truth():
+            return factor.then(Step("raw_poly", float(degree), basis=Polynomials.raw(degree)))
+        return factor.then(Step("poly", float(degree)))
+
+    def spline(self) -> Factor:
+        """The inside of spline(x, 4) or ns(x, df=4)."""
+        factor = self.expressions.factor()
+        problem = "expected degrees of freedom, as in spline(x, 4). The knots are at quantiles"
+        return factor.then(Step("spline", float(self.column_count("df", problem))))
+
+    def column_count(self, keyword: str, problem: str) -> int:
+        """The second argument of a poly or a spline."""
+        has_comma = self.tokens.take(",")
+        self.tokens.take_sequence(keyword, "=")
+        if not has_comma or self.tokens.next.is_name:
+            self.tokens.fail(problem)
+        return self.degree()
+
+    def truth(self) -> bool:
+        word = self.tokens.next.text.lower()
+        if word not in ("true", "t", "false", "f"):
+            self.tokens.fail("expected TRUE or FALSE")
+        self.tokens.advance()
+        return word.startswith("t")
 
     def category(self) -> Factor:
         """The inside of C(column) or C(column, base=LEVEL)."""

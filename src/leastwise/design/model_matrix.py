@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import cycle, product
 
 import numpy as np
 
@@ -48,8 +49,10 @@ class Design:
 
     def name_parts(self, term: Term) -> Iterator[tuple[str, ...]]:
         """For each of the term's columns of the model matrix, its name's part for each factor."""
+        numbers = cycle(product(*(range(1, factor.width + 1) for factor in term)))
         for levels in self.encoding.combinations(term):
-            yield tuple(_name_at_level(factor, levels) for factor in term)
+            numbered = zip(term, next(numbers), strict=True)
+            yield tuple(_column_name(factor, levels, number) for factor, number in numbered)
 
     @cached_property
     def term_names(self) -> list[str]:
@@ -98,10 +101,11 @@ def _written_level(level: str) -> str:
     return f"'{level}'"
 
 
-def _name_at_level(factor: Factor, levels: dict[str, str | None]) -> str:
+def _column_name(factor: Factor, levels: dict[str, str | None], number: int) -> str:
+    """A category with its level, or a poly or a spline with the number of its column."""
     if factor.column in levels and not factor.steps:
         return f"{factor.column}[{levels[factor.column]}]"
-    return factor.name()
+    return factor.name() if factor.width == 1 else f"{factor.name()}[{number}]"
 
 
 def coded_columns(encoding: Encoding, intercept: bool, baselines: dict[str, str]) -> list[int]:

@@ -1,6 +1,6 @@
 """A dataset's rows as blocks of the model matrix, which a fit can read as often as it needs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Generic, TypeVar
@@ -9,6 +9,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
 from leastwise.design.encoder import Encoding
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source
+from leastwise.tables.fusion import reduce_together
 from leastwise.tables.table import Chunk
 
 T = TypeVar("T")
@@ -56,6 +57,22 @@ class TableRows:
             )
             measured.append(scan.reduce(of_chunk, merge))
         return reduce(merge, measured)
+
+
+def reduce_each(
+    encoded: Sequence[TableRows],
+    measures: Sequence[Callable[[Block], T]],
+    merge: Callable[[T, T], T],
+) -> list[T]:
+    """`reduce` for several encodings of the same tables, each with its measure, in one read."""
+    by_table = []
+    for scan, row_filter in encoded[0].sources:
+        of_chunks = [
+            _BlockMeasure(rows.encoding, row_filter, measure)
+            for rows, measure in zip(encoded, measures, strict=True)
+        ]
+        by_table.append(reduce_together(scan, of_chunks, merge))
+    return [reduce(merge, measured) for measured in zip(*by_table, strict=True)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from leastwise.design.extreme_rows import ExtremeRows, extreme_rows
 from leastwise.design.fingerprints import level_checksums
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions, take_rows
 from leastwise.design.rows import encode_rows
+from leastwise.design.terms import numeric_width
 from leastwise.tables.table import Chunk
 
 SAMPLE_ROWS = 10_000  # enough for any chart or check, and quick at any size of table
@@ -84,7 +85,7 @@ class _Sampler:
     @property
     def size(self) -> int:
         """About how many rows the sample should end with."""
-        cells_per_row = len(self.encoding.terms) + 1
+        cells_per_row = sum(map(numeric_width, self.encoding.terms)) + 1
         return min(SAMPLE_ROWS, max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // cells_per_row))
 
     def __call__(self, chunk: Chunk) -> list[Sample]:

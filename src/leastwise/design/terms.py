@@ -4,6 +4,7 @@ In `log(area + 1):zone` the whole is a term, `log(area + 1)` and `zone` are its 
 shift and the logarithm are the steps of the first factor.
 """
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.design.bases import Basis, Standardisation
 from leastwise.design.transforms import (
     TRANSFORMS,
     Domain,
@@ -27,6 +29,9 @@ BARE_NAME = r"[^\W\d][\w.]*|\d+(?![eE][-+]?\d+\b)[^\W\d][\w.]*"
 # Functions of one column and one number. Their factors have names in a style of their own.
 SIMPLE_FUNCTIONS = frozenset(["log", "log2", "log10", "sqrt", "boxcox", "power", "shift"])
 
+CURVES = frozenset(["poly", "raw_poly", "spline"])  # their argument is how many columns they give
+LEARNED_BASES = frozenset(["scale", "poly", "spline"])
+
 NAME_DIGITS = 10  # of a number in a coefficient's name; a formula has them all
 
 Choices = tuple[float | str, ...]  # what follows `in`
@@ -41,6 +46,7 @@ class Step:
     fitted: bool = False  # whether the argument comes from the training rows
     operand: "Factor | str | Choices | None" = None
     reflected: bool = False  # whether the other side is on the left, as in 5 - x
+    basis: Basis | None = None  # of a scale, a poly or a spline, once it is known
 
     @property
     def transform(self) -> Transform:
@@ -50,12 +56,25 @@ class Step:
     def is_simple(self) -> bool:
         return self.function in SIMPLE_FUNCTIONS and not self.reflected
 
+    @property
+    def learns_basis(self) -> bool:
+        return self.function in LEARNED_BASES
+
+    @property
+    def width(self) -> int:
+        """How many columns it gives. With several, its values are a matrix."""
+        return int(self.argument or 1) if self.function in CURVES else 1
+
     def apply(self, values: Floats, other: Floats | None = None) -> Floats:
         """The values after this step. `other` has those of the operand, if there is one."""
+        if self.basis:
+            return _vector_if_single(self.basis.columns(values))
         return self.transform.apply(*self.sides(values, other))
 
     def derivative(self, values: Floats, other: Floats | None = None) -> Floats:
         """By the values that the step is applied to."""
+        if self.basis:
+            return _vector_if_single(self.basis.derivatives(values))
         transform = self.transform
         if self.reflected and transform.right_derivative:
             return transform.right_derivative(*self.sides(values, other))
@@ -74,12 +93,20 @@ class Step:
         """None if the step cannot be undone."""
         if self.operand is not None:
             return None
+        if isinstance(self.basis, Standardisation):
+            return [Operation("multiply", self.basis.deviation), Operation("add", self.basis.mean)]
+        if self.function == "scale":  # it will be, once it is learned
+            return []
         inverse = self.transform.right_inverse if self.reflected else self.transform.inverse
         return inverse(self.argument or 0.0)
 
     def domain(self) -> Domain | None:
         """Of the left side, or the only one."""
         return self.transform.domain(self.argument or 0.0)
+
+
+def _vector_if_single(columns: Floats) -> Floats:
+    return columns[:, 0] if columns.shape[1] == 1 else columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +126,26 @@ class Factor:
     def up_to(self, count: int) -> "Factor":
         """This factor with only its first steps. A negative count is from the end."""
         return replace(self, steps=self.steps[:count])
+
+    @property
+    def inner(self) -> "Factor":
+        """What its last step is applied to."""
+        return self.up_to(-1)
+
+    @property
+    def basis(self) -> Basis | None:
+        """That of its last step."""
+        return self.steps[-1].basis if self.steps else None
+
+    @property
+    def width(self) -> int:
+        """How many columns it has: one, but for a poly or a spline, which is always a last step."""
+        return self.steps[-1].width if self.steps else 1
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether its values depend on the training rows."""
+        return any(step.fitted or step.learns_basis for step in self.every_step())
 
     def chains(self) -> Iterator["Factor"]:
         """This factor and every operand within it: one for each time that it uses a column."""
@@ -223,6 +270,11 @@ Term = tuple[Factor, ...]  # the product of these factors
 def columns_of(factors: Iterable[Factor]) -> list[str]:
     """Every column that these factors use, in order."""
     return list(dict.fromkeys(column for factor in factors for column in factor.columns))
+
+
+def numeric_width(term: Term) -> int:
+    """How many columns the term has, or has for each combination of its levels."""
+    return math.prod(factor.width for factor in term)
 
 
 def term_name(term: Term, in_formula: bool = False) -> str:

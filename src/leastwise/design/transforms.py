@@ -40,6 +40,10 @@ Function = Literal[
     "and",
     "or",
     "not",
+    "scale",
+    "poly",
+    "raw_poly",
+    "spline",
 ]
 
 
@@ -231,6 +235,21 @@ def _comparison(symbol: str, compare: np.ufunc) -> Transform:
     return _condition(lambda left, right: _truth(compare(left, right), left, right), _infix(symbol))
 
 
+def _of_basis(name: Callable[[str, str], str]) -> Transform:
+    """A function whose values are those of its step's basis (see `bases`)."""
+
+    def unlearned(values: Floats, _: Floats) -> Floats:
+        raise AssertionError("the step has no basis yet")
+
+    return Transform(
+        apply=unlearned,
+        derivative=unlearned,
+        inverse=lambda _: None,
+        domain=lambda _: None,
+        name=name,
+    )
+
+
 TRANSFORMS: dict[Function, Transform] = {
     "log": Transform(
         apply=lambda values, _: np.log(values),
@@ -372,4 +391,8 @@ TRANSFORMS: dict[Function, Transform] = {
         lambda inner, _: f"not {inner}",
         Precedence.NOT,
     ),
+    "scale": _of_basis(lambda inner, _: f"scale({inner})"),
+    "poly": _of_basis(lambda inner, degree: f"poly({inner}, {degree})"),
+    "raw_poly": _of_basis(lambda inner, degree: f"poly({inner}, {degree}, raw=TRUE)"),
+    "spline": _of_basis(lambda inner, columns: f"spline({inner}, {columns})"),
 }

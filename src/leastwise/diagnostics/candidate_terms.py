@@ -31,6 +31,7 @@ class Candidate(NamedTuple):
     claim: str
     columns: tuple[str, ...]
     values: Floats  # a row for each column that it adds to the model matrix
+    replaces: tuple[Factor, Factor] | None = None  # a term that it spans, and the one to put there
 
 
 class MainEffect(NamedTuple):
@@ -39,7 +40,7 @@ class MainEffect(NamedTuple):
     factor: Factor
     is_category: bool
     effect: float  # the deviation of what it adds to the fitted values
-    values: Floats  # a row for each level but one; or one row, of the number as it is
+    values: Floats  # a row for each level but one; or for each column of the number, as it is
     scaled: Floats  # the same, with a number brought near zero and to a deviation of one
 
 
@@ -53,17 +54,18 @@ def main_effects(design: Design, residuals: Residuals, rows: Integers | slice) -
         if len(term) > 1 or not slopes or levels > MOST_LEVELS or _is_power(factor):
             continue
         values = np.ascontiguousarray(residuals.features[rows, slopes[0] : slopes[-1] + 1].T)
-        deviation = 0.0 if levels else values.std()
-        if not (levels or deviation):
+        deviations = None if levels else values.std(axis=1, keepdims=True)
+        if deviations is not None and not deviations.all():
             continue
         own = residuals.coefficients.slopes[[design.matrix_columns[slope] for slope in slopes]]
-        effect = float((own @ values).std() if levels else abs(own[0]) * deviation)
+        effect = float((own @ values).std())
         if len(encoding.variables[factor.column]) > 1:
             effect = math.inf  # its own slope then depends on an origin or a baseline
-        if levels:
+        if deviations is None:
             values = scaled = values[len(values) - levels + 1 :]
         else:  # without an intercept, a shift would change what a square or a product adds
-            scaled = (values - (values.mean() if design.intercept else 0.0)) / deviation
+            origins = values.mean(axis=1, keepdims=True) if design.intercept else 0.0
+            scaled = (values - origins) / deviations
         found.append(MainEffect(factor, bool(levels), effect, values=values, scaled=scaled))
     return [one for one in found if len(one.values)]
 
@@ -73,7 +75,7 @@ def curves(
 ) -> list[Candidate]:
     """`ranges` are those of the training rows."""
     positive = {column for column, values in ranges.items() if values.low > 0}
-    numbers = [one for one in effects if not one.is_category]
+    numbers = [one for one in effects if not one.is_category and one.factor.width == 1]
     return [
         Candidate(
             term=term,
@@ -81,7 +83,7 @@ def curves(
             columns=one.factor.columns,
             values=values,
         )
-        for one in _strongest(numbers, MOST_CURVED)
+        for one in strongest(numbers, MOST_CURVED)
         for term, values in _curves_of(one, design, one.factor.column in positive)
     ]
 
@@ -89,10 +91,10 @@ def curves(
 def products(effects: list[MainEffect], design: Design) -> list[Candidate]:
     """Of two numbers, of a category and a number, and of two small categories."""
     numbers = [one for one in effects if not one.is_category]
-    categories = _strongest([one for one in effects if one.is_category], MOST_CATEGORIES)
-    crossed_with_categories = _strongest(numbers, MOST_CROSSED_WITH_CATEGORIES)
+    categories = strongest([one for one in effects if one.is_category], MOST_CATEGORIES)
+    crossed_with_categories = strongest(numbers, MOST_CROSSED_WITH_CATEGORIES)
     pairs = [
-        *combinations(_strongest(numbers, MOST_CROSSED), 2),
+        *combinations(strongest(numbers, MOST_CROSSED), 2),
         *((category, number) for category in categories for number in crossed_with_categories),
         *combinations(categories, 2),
     ]
@@ -111,7 +113,7 @@ def _is_power(factor: Factor) -> bool:
     return any(step.function == "power" and (step.argument or 0) > 1 for step in factor.steps)
 
 
-def _strongest(effects: list[MainEffect], count: int) -> list[MainEffect]:
+def strongest(effects: list[MainEffect], count: int) -> list[MainEffect]:
     """So many of the largest effects, in the order given."""
     ranked = sorted(effects, key=lambda one: (-one.effect, one.factor.name()))
     chosen = {one.factor for one in ranked[:count]}

@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.design.model_matrix import Design
 from leastwise.design.training_summary import ColumnRange
+from leastwise.diagnostics.candidate_bases import wider_bases
 from leastwise.diagnostics.candidate_terms import Candidate, curves, main_effects, products
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.thresholds import ALARM_RATE
@@ -17,6 +18,7 @@ from leastwise.inference.added_terms import AddedTerms, Improvement
 from leastwise.support.wording import figure, p_phrase
 
 WORTHWHILE_GAIN = 0.02  # of RMSE
+GAIN_FOR_A_BASIS = 0.06  # over a power or a logarithm, which is easier to read than a spline
 WORTH_A_NOTE = 0.025  # a p-value too large for a warning, and too small to call the model linear
 SPARE_ROWS = 10  # beyond the number of slopes
 LONGEST_FORMULA = 110  # characters, to be written out in a message
@@ -46,7 +48,8 @@ def check_linearity(
     rows = rows_to_try(residuals)
     trial = start_trial(residuals.whitened[rows], residuals, rows, in_time)
     effects = main_effects(design, residuals, rows)
-    yield from _best("curvature", design, trial, curves(effects, design, ranges))
+    bends = [*curves(effects, design, ranges), *wider_bases(effects, design)]
+    yield from _best("curvature", design, trial, bends)
     yield from _best("interaction", design, trial, products(effects, design))
 
 
@@ -77,7 +80,10 @@ def _best(
     """A finding for the best of the candidates. One that adds several columns must earn them."""
 
     def handicapped_error(found: Improvement) -> float:
-        is_single = len(candidates[found.candidate].values) == 1
+        candidate = candidates[found.candidate]
+        if candidate.replaces:
+            return found.after * (1 + GAIN_FOR_A_BASIS)
+        is_single = len(candidate.values) == 1
         return found.after if is_single else found.after * (1 + WORTHWHILE_GAIN)
 
     if not candidates:
@@ -101,13 +107,24 @@ def is_worthwhile(found: Improvement) -> bool:
 
 
 def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement) -> Finding:
-    formula = f"{design.formula} + {candidate.term}"
-    message = (
-        f"{candidate.claim}: adding {candidate.term} {written_gain(found, design)}. "
-        f"{step_to(formula)}"
+    if candidate.replaces:
+        old, new = candidate.replaces
+        terms = tuple((new,) if term == (old,) else term for term in design.encoding.terms)
+        formula = replace(design, encoding=replace(design.encoding, terms=terms)).formula
+        change = f"{candidate.term} in place of {old.name(in_formula=True)}"
+        step = step_to(formula, otherwise="Try that in the formula.")
+    else:
+        formula = f"{design.formula} + {candidate.term}"
+        change = f"adding {candidate.term}"
+        step = step_to(formula)
+    return Finding(
+        kind=kind,
+        message=f"{candidate.claim}: {change} {written_gain(found, design)}. {step}",
+        terms=candidate.columns,
+        evidence=evidence_of(found),
+        formula=formula,
+        suggested_term=candidate.term,
     )
-    evidence = evidence_of(found)
-    return Finding(kind, message, terms=candidate.columns, evidence=evidence, formula=formula)
 
 
 def written_gain(found: Improvement, design: Design) -> str:
@@ -120,8 +137,8 @@ def written_gain(found: Improvement, design: Design) -> str:
     )
 
 
-def step_to(formula: str) -> str:
-    return f"Try: {formula}" if len(formula) <= LONGEST_FORMULA else "Try adding it to the formula."
+def step_to(formula: str, otherwise: str = "Try adding it to the formula.") -> str:
+    return f"Try: {formula}" if len(formula) <= LONGEST_FORMULA else otherwise
 
 
 def evidence_of(found: Improvement) -> dict[str, float]:

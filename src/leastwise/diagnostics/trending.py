@@ -36,8 +36,9 @@ class _Series(NamedTuple):
 def check_trending(design: Design, residuals: Residuals) -> Iterator[Finding]:
     """For rows that have times, or are in time order."""
     numeric = {
-        slopes[0]: term
+        slope: term
         for term, slopes in zip(design.encoding.terms, design.members, strict=True)
+        for slope in slopes
         if design.encoding.is_numeric(term)
     }
     series = _in_time_order(residuals, list(numeric)) if numeric else None

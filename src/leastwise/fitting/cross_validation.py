@@ -6,6 +6,7 @@ from functools import reduce
 from itertools import groupby
 
 from leastwise.design.dataset import Dataset
+from leastwise.design.encoder import Encoding
 from leastwise.errors import DataError
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.data.table import TableData
@@ -39,8 +40,8 @@ def evaluate(
 def cross_validate(method: Method, data: TrainingData, estimate: Estimate) -> list[PredictionError]:
     """Each round's error on its held-out rows, under the fit that was made without them."""
     rounds = _rounds(estimate.fold_fits)
-    if data.dataset and data.dataset.learns_numbers:
-        by_fold = _relearn_and_score(method, data.dataset, rounds)
+    if data.dataset and _must_relearn(data.dataset, estimate):
+        by_fold = _relearn_and_score(method, data.dataset, rounds, data.encoder.encoding)
     else:
         by_fold = method.score(data, estimate.fold_fits)
     return [
@@ -56,13 +57,19 @@ def _rounds(fits: dict[int, FoldFit]) -> list[Round]:
     return [Round(training, list(held_out)) for training, held_out in by_training]
 
 
+def _must_relearn(dataset: Dataset, estimate: Estimate) -> bool:
+    """Least squares predicts alike in any coordinates, so a fold's own would change nothing."""
+    is_plain = estimate.penalty is None and not dataset.options.positive
+    return dataset.learns_numbers and not (is_plain and dataset.learns_only_coordinates)
+
+
 def _relearn_and_score(
-    method: Method, dataset: Dataset, rounds: list[Round]
+    method: Method, dataset: Dataset, rounds: list[Round], whole: Encoding
 ) -> dict[int, PredictionError]:
-    """Imputed values and Box-Cox's lambda must not come from the rows that they are scored on."""
+    """Imputed values, lambdas and bases must not come from the rows that they are scored on."""
     errors: dict[int, PredictionError] = {}
-    for training, held_out in rounds:
-        relearned = TableData(dataset, learn_from=training)
+    by_round = TableData.relearned(dataset, [one.training for one in rounds], whole)
+    for (training, held_out), relearned in zip(rounds, by_round, strict=True):
         coefficients = method.refit(relearned, training)
         if coefficients is not None:
             fit = FoldFit(coefficients, training)

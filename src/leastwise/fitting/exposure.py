@@ -12,6 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.double_double import rounded
+from leastwise.design.bases import as_columns
 from leastwise.design.derivatives import Points, PointValues
 from leastwise.design.encoder import FEWEST_ROWS
 from leastwise.design.terms import Factor
@@ -90,12 +91,13 @@ class Exposure:
         deviations = moments.deviations
         encoding = self.estimate.design.encoding
         for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
-            column = columns.start
-            is_one_number = len(term) == 1 and encoding.is_numeric(term)
-            if is_one_number and column not in self.rare and deviations[column]:
-                scores = np.abs(self._ends(term[0]) - means[column]) / deviations[column]
-                if len(scores) and _is_telling_range(scores, moments.rows):
-                    return True
+            if len(term) > 1 or not encoding.is_numeric(term):
+                continue
+            for column, ends in zip(columns, as_columns(self._ends(term[0])).T, strict=False):
+                if len(ends) and column not in self.rare and deviations[column]:
+                    scores = np.abs(ends - means[column]) / deviations[column]
+                    if _is_telling_range(scores, moments.rows):
+                        return True
         return False
 
     def _ends(self, factor: Factor) -> Floats:

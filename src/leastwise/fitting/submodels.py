@@ -13,7 +13,8 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
 from leastwise.core.moments import DenseMoments
-from leastwise.design.terms import Factor
+from leastwise.design.bases import straight_line
+from leastwise.design.terms import Factor, numeric_width
 from leastwise.fitting.estimate import Estimate
 from leastwise.inference.hypotheses import Combinations
 
@@ -79,7 +80,7 @@ class Submodels:
         design = self._design
         categories = design.encoding.categories(self._terms[position])
         shape = [design.encoding.code_count(column) for column in categories]
-        cells = np.reshape(design.encoding.term_columns[position], shape)
+        cells = np.reshape(design.encoding.term_columns[position], [*shape, -1])
         axis = categories.index(variable)
         slope_at = {design.matrix_columns[slope]: slope for slope in design.members[position]}
         sums = []
@@ -88,6 +89,27 @@ class Submodels:
             if seen and all(column in slope_at for column in seen):
                 sums.append(self._in_kept_slopes([slope_at[column] for column in seen]))
         return sums
+
+    def straightened(self, curve: Factor) -> Combinations:
+        """What is zero if a straight line will do for a poly or a spline, in all its terms."""
+        assert curve.basis
+        design = self._design
+        encoding = design.encoding
+        _, line = straight_line(curve.basis)
+        slope_at = {column: slope for slope, column in enumerate(design.matrix_columns)}
+        positions = [at for at, term in enumerate(self._terms) if curve in term]
+        lines = []
+        for position in positions:
+            factors = encoding.numeric_factors(self._terms[position])
+            shape = [-1, *(factor.width for factor in factors)]
+            cells = np.reshape(encoding.term_columns[position], shape)
+            along_curve = np.moveaxis(cells, 1 + factors.index(curve), -1)
+            for columns in along_curve.reshape(-1, curve.width).tolist():
+                slopes = [slope_at[column] for column in columns if column in slope_at]
+                if slopes:
+                    multiples = line[[column in slope_at for column in columns]]
+                    lines.append(self._in_kept_slopes(slopes, multiples))
+        return self.without(positions, but_for=lines)
 
     @cached_property
     def _lengths(self) -> Floats:
@@ -115,16 +137,27 @@ class Submodels:
             if len(encoding.categories(term)) == 1 and numbers and numbers not in numeric_terms:
                 lender = first_with.setdefault(numbers, position)
                 if lender != position:
-                    borrowed.append((position, self._in_kept_slopes(members[lender])))
+                    sums = self._sums_by_number(lender)
+                    borrowed += [(position, direction) for direction in sums]
         return borrowed
 
-    def _in_kept_slopes(self, slopes: list[int]) -> Floats:
+    def _sums_by_number(self, position: int) -> list[Floats]:
+        """A term's sum over its levels: one, or one for each column of a poly or a spline."""
+        design = self._design
+        width = numeric_width(self._terms[position])
+        by_number: list[list[int]] = [[] for _ in range(width)]
+        for slope in design.members[position]:
+            offset = design.matrix_columns[slope] - design.encoding.term_columns[position].start
+            by_number[offset % width].append(slope)
+        return [self._in_kept_slopes(slopes) for slopes in by_number]
+
+    def _in_kept_slopes(self, slopes: list[int], multiples: Floats | float = 1.0) -> Floats:
         """The sum of these slopes' columns, with each redundant one replaced by its relation."""
         kept = self._estimate.kept
         factorisation = self._estimate.factorisation
         assert factorisation
         direction = np.zeros(len(kept))
-        direction[slopes] = 1.0
+        direction[slopes] = multiples
         redundant = direction[~kept]
         return direction - redundant[redundant != 0] @ factorisation.relations[redundant != 0]
 

@@ -178,10 +178,10 @@ def _best_addition(result: Result, kinds: tuple[str, ...]) -> str | None:
     """What the best of the terms that findings of these kinds suggest would gain."""
     suggestions = [finding for finding in result.summary.findings if finding.kind in kinds]
     best = max(suggestions, key=lambda finding: finding.evidence["gain"], default=None)
-    if best is None or best.formula is None:
+    if best is None or best.suggested_term is None:
         return None
     target = result.encoding.target
-    term = best.formula.removeprefix(f"{result.design.formula} + ")
+    term = best.suggested_term
     scale = f" of {target.name()}" if target.is_transformed else ""
     aside = ", outliers aside" if "rows_set_aside" in best.evidence else ""
     gain = best.evidence["gain"]
@@ -200,7 +200,9 @@ def _needed_curves_and_products(result: Result) -> list[str]:
         if row.p_value is not None and _has_lower_terms(term, terms)
     }
     is_significant = result.summary.is_significant
-    return [name for name in p_values if is_significant(p_values[name], among=len(p_values))]
+    needed = [name for name in p_values if is_significant(p_values[name], among=len(p_values))]
+    curved = [name for shape in result.summary.shapes.values() for name in shape.curved_terms]
+    return list(dict.fromkeys([*curved, *needed]))
 
 
 def _has_lower_terms(term: Term, terms: tuple[Term, ...]) -> bool:

@@ -33,6 +33,7 @@ OBSTACLES = {
         "matter, in directions that were not saved",
     ),
 }
+MOST_TURNS_NAMED = 4  # a longer list would bury the other sentences
 MOST_TIES_NAMED = 2  # inseparable variables that get a clause of their own
 WEAK_EVIDENCE = 2  # a p-value within this many times the level is not called "no evidence"
 DAYS_FOR_DATES = 20  # a shorter range needs the time of day as well
@@ -197,10 +198,15 @@ def _jump_sentences(result: Result, variable: str, jump: Jump) -> Iterator[str]:
 
 
 def _turns_sentence(design: Design, variable: str, turns: tuple[Turn, ...]) -> str:
-    places = joined(
-        f"{'peaks' if turn.is_peak else 'has a trough'} at {_value(design, variable, turn.at)}"
-        for turn in turns
-    )
+    if len(turns) > MOST_TURNS_NAMED:
+        first = _value(design, variable, turns[0].at)
+        last = _value(design, variable, turns[-1].at)
+        places = f"turns at least {len(turns)} times, from {first} to {last}"
+    else:
+        places = joined(
+            f"{'peaks' if turn.is_peak else 'has a trough'} at {_value(design, variable, turn.at)}"
+            for turn in turns
+        )
     if all(turn.is_clear for turn in turns):
         return f"The fitted curve {places}."
     doubtful = "every turn" if any(turn.is_clear for turn in turns) else "a turn"

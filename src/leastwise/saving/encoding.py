@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from msgspec import structs
 
+from leastwise.design.bases import Basis, NaturalSpline, Polynomials, Standardisation
 from leastwise.design.encoder import Encoding
 from leastwise.design.storage import Storage
 from leastwise.design.terms import Factor, Step, Term
@@ -57,6 +58,7 @@ def _save_step(step: Step) -> schema.Step:
         fitted=step.fitted,
         operand=_save_factor(operand) if isinstance(operand, Factor) else operand,
         reflected=step.reflected,
+        basis=_save_basis(step.basis),
     )
 
 
@@ -68,7 +70,30 @@ def _restore_step(saved: schema.Step) -> Step:
         fitted=saved.fitted,
         operand=restore_factor(operand) if isinstance(operand, schema.Factor) else operand,
         reflected=saved.reflected,
+        basis=_restore_basis(saved.basis),
     )
+
+
+def _save_basis(basis: Basis | None) -> schema.Basis | None:
+    match basis:
+        case Standardisation():
+            return schema.Standardisation(**asdict(basis))
+        case Polynomials():
+            return schema.Polynomials(**asdict(basis))
+        case NaturalSpline():
+            return schema.NaturalSpline(**asdict(basis))
+    return None
+
+
+def _restore_basis(saved: schema.Basis | None) -> Basis | None:
+    match saved:
+        case schema.Standardisation():
+            return Standardisation(**structs.asdict(saved))
+        case schema.Polynomials():
+            return Polynomials(**structs.asdict(saved))
+        case schema.NaturalSpline():
+            return NaturalSpline(**structs.asdict(saved))
+    return None
 
 
 def save_column_types(column_types: dict[str, ColumnType]) -> dict[str, Reading]:

@@ -6,7 +6,7 @@ shows what the fit will probably ask, and one pass measures all of that. If the 
 holds a surprise, the real fit asks something else, and that alone costs another pass.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
@@ -29,6 +29,28 @@ def fuse_passes(scan: Scan, job: Callable[[Scan], object]) -> None:
     for question, result in zip(questions, results, strict=True):
         if result is not None:
             scan.answers.append(Answer(measure=question.measure, result=result))
+
+
+def reduce_together(
+    scan: Scan, measures: Sequence[Callable[[Chunk], T]], merge: Callable[[T, T], T]
+) -> list[T]:
+    """What `Scan.reduce` gives for each of these measures, in one read."""
+    if len(measures) == 1:  # as it is, so that it can match an answer that is ready
+        return [scan.reduce(measures[0], merge)]
+    together = _Together(tuple(measures), merge)
+    return scan.reduce(together, together.merge)
+
+
+@dataclass(frozen=True, slots=True)
+class _Together(Generic[T]):
+    measures: tuple[Callable[[Chunk], T], ...]
+    merge_one: Callable[[T, T], T]
+
+    def __call__(self, chunk: Chunk) -> list[T]:
+        return [measure(chunk) for measure in self.measures]
+
+    def merge(self, first: list[T], second: list[T]) -> list[T]:
+        return list(map(self.merge_one, first, second))
 
 
 @dataclass(frozen=True, slots=True)

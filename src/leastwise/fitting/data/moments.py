@@ -14,7 +14,7 @@ from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.levels import find_level, settle
 from leastwise.design.specification import open_and_specify
 from leastwise.design.splits import Splitter
-from leastwise.design.terms import Term, term_name
+from leastwise.design.terms import Term, numeric_width, term_name
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
@@ -172,8 +172,9 @@ class SavedMoments:
         for term, wider_columns, own_columns in zip(
             wider.terms, wider.term_columns, own.term_columns, strict=True
         ):
-            for column, levels in zip(wider_columns, wider.combinations(term), strict=True):
-                sources[column] = own_columns[_position_in_term(own, term, levels)]
+            for at, levels in enumerate(wider.combinations(term)):
+                first = _position_in_term(own, term, levels)
+                sources[wider_columns[at]] = own_columns[first + at % numeric_width(term)]
         return [fold.select(sources) for fold in self.folds]
 
 
@@ -194,7 +195,7 @@ def _can_be_pooled(unit: str, other: str) -> bool:
 
 
 def _position_in_term(encoding: Encoding, term: Term, levels: dict[str, str | None]) -> int:
-    """Which of a term's columns has these levels. None stands for a new one."""
+    """The first of a term's columns to have these levels. None stands for a new one."""
     codes = [
         len(encoding.levels[column]) if level is None else encoding.code(column, level)
         for column, level in levels.items()
@@ -219,8 +220,8 @@ def compute_moments(
 def _moments_of(dataset: Dataset) -> SavedMoments:
     if dataset.learns_numbers or dataset.formula.target.steps:
         raise OptionError(
-            "Moments cannot hold imputed values, a fitted boxcox() or a transformed target: "
-            "those need the rows."
+            "Moments cannot hold imputed values, a fitted boxcox(), scale(), poly(), spline() or a "
+            "transformed target: those need the rows. powers(x, 3) gives the fit of poly(x, 3)."
         )
     data = TableData(dataset)
     precise = Pass.first(data.rows.shape, dataset.fold_count).refined(data.rows.shape)

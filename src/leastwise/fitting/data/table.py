@@ -1,7 +1,7 @@
 """A table as training data."""
 
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -14,6 +14,8 @@ from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, 
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.wide import WideMoments
 from leastwise.design.dataset import Dataset
+from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.rows import reduce_each
 from leastwise.design.sample import draw_sample
 from leastwise.design.specification import open_and_specify
 from leastwise.findings import Finding
@@ -25,15 +27,19 @@ from leastwise.tables.scan import Scan
 
 T = TypeVar("T")
 
+# These bound the memory of the rounds of cross-validation that share a read.
+MOST_RELEARNED = 10
+SHARED_READ_CELLS = 2_000_000  # of their moments
+
 
 class TableData:
     """Implements `TrainingData`. Making one learns the encoder; moments are summed on demand."""
 
-    def __init__(self, dataset: Dataset, learn_from: Collection[int] | None = None) -> None:
-        """The encoder learns from the folds in `learn_from`, or from all the training rows."""
+    def __init__(self, dataset: Dataset, encoder: FittedEncoder | None = None) -> None:
+        """With no encoder given, it learns one from all the training rows."""
         specification = dataset.specification
         self.dataset = dataset
-        self.encoder = dataset.learn(learn_from)
+        self.encoder = encoder or dataset.learn()
         self.rows = dataset.rows(self.encoder.encoding)
         self.column_types = {
             column: dataset.reader.column_types[column] for column in specification.features
@@ -45,6 +51,7 @@ class TableData:
         self.where = dataset.options.where
         self.splitter = dataset.splitter
         self.folds: Sequence[ColumnMoments] = []
+        self._summed_ahead: list[DenseMoments] | None = None
 
     @classmethod
     def read(
@@ -71,6 +78,26 @@ class TableData:
         fuse_passes(scan, first_passes)
         return prepare(scan)
 
+    @classmethod
+    def relearned(
+        cls, dataset: Dataset, fold_sets: list[list[int]], whole: Encoding
+    ) -> Iterator["TableData"]:
+        """As learned from each set of folds alone. Several share each read of a streamed table."""
+        cells = dataset.fold_count * whole.width**2
+        at_once = max(1, min(MOST_RELEARNED, SHARED_READ_CELLS // max(cells, 1)))
+        for start in range(0, len(fold_sets), at_once):
+            encoders = dataset.learn_each(fold_sets[start : start + at_once], whole)
+            batch = [cls(dataset, encoder) for encoder in encoders]
+            if len(batch) > 1 and not dataset.scan.table.fits_in_memory:
+                plans = [data._first_pass() for data in batch]
+                summed = reduce_each([data.rows for data in batch], plans, merge_foldwise)
+                for data, folds in zip(batch, summed, strict=True):
+                    data._summed_ahead = folds
+            yield from batch
+
+    def _first_pass(self) -> Pass:
+        return Pass.first(self.rows.shape, self.dataset.fold_count)
+
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
         def keep_and_use(folds: Sequence[ColumnMoments]) -> T:
             self.folds = folds
@@ -78,8 +105,8 @@ class TableData:
 
         if self.dataset.keeps_rows(self.encoder.encoding):
             return keep_and_use(self._wide_folds())
-        plan = Pass.first(self.rows.shape, self.dataset.fold_count)
-        return with_enough_precision(self.rows, keep_and_use, plan)
+        plan = self._first_pass()
+        return with_enough_precision(self.rows, keep_and_use, plan, self._summed_ahead)
 
     def _wide_folds(self) -> list[WideMoments]:
         block = Block.join(self.rows.reduce(_in_list, operator.add))

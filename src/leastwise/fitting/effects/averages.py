@@ -18,7 +18,7 @@ from leastwise.design.encoder import Encoding
 from leastwise.design.points import PointReader
 from leastwise.design.row_filter import table_positions
 from leastwise.design.sample import SAMPLE_ROWS
-from leastwise.design.terms import Factor, Step, Term
+from leastwise.design.terms import Factor, Step, Term, numeric_width
 from leastwise.tables.table import Chunk
 
 
@@ -100,6 +100,8 @@ def average_from_means(encoding: Encoding, by: Factor, means: Floats) -> Floats 
     average = np.zeros(encoding.width)
     for position in encoding.variables[by.column]:
         term = encoding.terms[position]
+        if numeric_width(term) > 1:
+            return None
         (factor, *repeats) = (factor for factor in term if by.column in factor.columns)
         derivative = _derivative_as_term(factor, by)
         if repeats or derivative is None:

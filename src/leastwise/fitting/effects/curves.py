@@ -15,7 +15,6 @@ from leastwise.shapes import Turn
 QUANTILES = np.array([0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99])
 GRID = 33  # values along the variable, at which the slope's sign is looked at
 REFINEMENTS = 3  # each narrows a turn down by another such grid
-MOST_TURNS = 3
 MOST_AVERAGED = 500  # rows, over which the other variables are averaged
 
 
@@ -56,6 +55,23 @@ def curve_deviation(surface: Surface, points: Points, variable: str) -> float:
     return float(np.sqrt(np.average(centred**2, weights=points.weights)))
 
 
+def curved_terms(surface: Surface, variable: str) -> tuple[str, ...]:
+    """The variable's polys and splines that fit clearly better than a straight line would."""
+    analysis = surface.analysis
+    encoding = surface.encoding
+    if analysis.std_errors.kind is None or not analysis.submodels.has_constant:
+        return ()
+    curves = [term[0] for term in encoding.terms if len(term) == 1 and term[0].width > 1]
+    own = [curve for curve in curves if curve.inner == Factor(variable)]
+    level = (1 - surface.confidence) / max(len(curves), 1)
+    tests = {curve: analysis.wald.test(analysis.submodels.straightened(curve)) for curve in own}
+    return tuple(
+        curve.name()
+        for curve, test in tests.items()
+        if test.p_value is not None and test.p_value < level
+    )
+
+
 def _has_both_signs(values: Floats) -> bool:
     return bool((values > 0).any() and (values < 0).any())
 
@@ -86,7 +102,7 @@ def turns(surface: Surface, points: Points, variable: str) -> tuple[Turn, ...]:
     grid = grid[has_sign]
     is_rising = slopes[has_sign] > 0
     found = []
-    for at in np.flatnonzero(is_rising[:-1] != is_rising[1:])[:MOST_TURNS]:
+    for at in np.flatnonzero(is_rising[:-1] != is_rising[1:]):
         bracket = grid[at : at + 2]
         for _ in range(REFINEMENTS):
             finer = np.linspace(bracket[0], bracket[1], GRID)

@@ -8,7 +8,13 @@ from leastwise.design.conditions import conditions_on, has_slope, parts
 from leastwise.design.derivatives import Points, common_transform, constant_slope, spoken_transform
 from leastwise.design.terms import Factor, columns_of
 from leastwise.fitting.effects.categories import level_spread
-from leastwise.fitting.effects.curves import Signs, curve_deviation, slope_signs, turns
+from leastwise.fitting.effects.curves import (
+    Signs,
+    curve_deviation,
+    curved_terms,
+    slope_signs,
+    turns,
+)
 from leastwise.fitting.effects.evidence import Evidence
 from leastwise.fitting.effects.jumps import course, find_jumps
 from leastwise.fitting.effects.modifiers import joint_modifiers, modifiers
@@ -176,6 +182,7 @@ def _uneven(surface: Surface, variable: str, shape: Shape, sign: float) -> AsFit
         turns=turns(surface, points, variable),
         modifiers=() if joint else modifiers(surface, points, spoken_by, sign),
         joint_modifiers=joint,
+        curved_terms=curved_terms(surface, variable),
     )
     typical = effect if has_average else _effect_where_finite(surface, points, itself, sign)
     return AsFitted(_direction(typical, signs), shape, effect)

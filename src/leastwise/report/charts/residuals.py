@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +10,8 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.design.bases import Basis, straight_line
+from leastwise.design.terms import numeric_width
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.errors import OptionError
 from leastwise.report.charts.canvas import (
@@ -65,12 +68,12 @@ def predicted(result: Result, rows: Residuals) -> Figure:
 
 def against_feature(result: Result, rows: Residuals, feature: str | None = None) -> Figure:
     """Prediction and target against one term: by default, the numeric one of largest effect."""
-    positions = _numeric_terms(result, rows)
-    if not positions:
+    terms = {one.name: one for one in _numeric_terms(result, rows)}
+    if not terms:
         raise OptionError("This chart needs a numeric term, and the model has none.")
-    names = list(positions)
+    names = list(terms)
     name = find_column(feature or names[0], names, "The model")
-    values = rows.features[:, positions[name]]
+    values = terms[name].values(rows)
     target = result.encoding.target
 
     figure, panel = one_panel()
@@ -162,18 +165,19 @@ def _draw_cooks_contour(panel: Axes, rank: int) -> None:
 
 def partial_residuals(result: Result, rows: Residuals) -> Figure:
     """Each term's own contribution plus the residuals. A bend shows what the model lacks."""
-    shown = list(_numeric_terms(result, rows).items())[:MOST_PARTIALS]
+    shown = _numeric_terms(result, rows)[:MOST_PARTIALS]
     size = SMALL_PANEL_INCHES if len(shown) > 1 else PANEL_INCHES
     figure, axes = panels(len(shown), size=size, across=2)
-    for panel, (name, position) in zip(axes, shown, strict=True):
-        values = rows.features[:, position]
-        contribution = result.slopes[position] * (values - values.mean())
+    for panel, term in zip(axes, shown, strict=True):
+        values = term.values(rows)
+        columns = rows.features[:, term.slopes]
+        contribution = (columns - columns.mean(axis=0)) @ result.slopes[term.slopes]
         with_residuals = contribution + rows.raw
-        ends = [values.argmin(), values.argmax()]
+        drawn = np.argsort(values) if term.curve else [values.argmin(), values.argmax()]
         dots(panel, values, with_residuals)
-        panel.plot(values[ends], contribution[ends], color=GREY, linewidth=1)
+        panel.plot(values[drawn], contribution[drawn], color=GREY, linewidth=1)
         trend(panel, values, with_residuals)
-        panel.set_xlabel(label(name, 28))
+        panel.set_xlabel(label(term.name, 28))
         panel.locator_params(nbins=4)
     figure.suptitle("Partial residuals")
     return figure
@@ -192,20 +196,44 @@ def _standardised_residuals(rows: Residuals) -> Floats:
     return studentised / (np.sqrt(np.mean(studentised**2)) or 1.0)
 
 
-def _numeric_terms(result: Result, rows: Residuals) -> dict[str, int]:
-    """Each numeric term's position among the slopes, the largest standardised effect first.
+class _DrawnTerm(NamedTuple):
+    """A numeric term. A poly or a spline is drawn against what it is applied to."""
+
+    name: str
+    slopes: list[int]  # their positions
+    curve: Basis | None
+
+    def values(self, rows: Residuals) -> Floats:
+        if self.curve is None:
+            return rows.features[:, self.slopes[0]]
+        constant, multiples = straight_line(self.curve)
+        return constant + rows.features[:, self.slopes] @ multiples
+
+
+def _numeric_terms(result: Result, rows: Residuals) -> list[_DrawnTerm]:
+    """Those that have one axis to be drawn along, the largest standardised effect first.
 
     The slopes of a variable that cannot be separated from others are arbitrary, so they go last.
     """
     design = result.design
-    effects = np.abs(result.slopes) * rows.features.std(axis=0)
-    for variable, shape in result.summary.shapes.items():
-        if shape.obstacle == "inseparable":
-            for term in design.encoding.variables[variable]:
-                effects[design.members[term]] = -1.0
-    first_numeric_column = rows.sample.block.sparse_width
-    return {
-        design.names[position]: position
-        for position in np.argsort(-effects)
-        if design.matrix_columns[position] >= first_numeric_column
+    encoding = design.encoding
+    arbitrary = {
+        position
+        for variable, shape in result.summary.shapes.items()
+        if shape.obstacle == "inseparable"
+        for position in encoding.variables[variable]
     }
+    drawn = []
+    effects = []
+    for position, (term, slopes) in enumerate(zip(encoding.terms, design.members, strict=True)):
+        if not encoding.is_numeric(term) or not slopes:
+            continue
+        if numeric_width(term) == 1:
+            drawn.append(_DrawnTerm(design.term_names[position], slopes, curve=None))
+        elif len(term) == 1:
+            drawn.append(_DrawnTerm(term[0].inner.name(), slopes, curve=term[0].basis))
+        else:
+            continue
+        contribution = rows.features[:, slopes] @ result.slopes[slopes]
+        effects.append(-1.0 if position in arbitrary else contribution.std())
+    return [drawn[at] for at in np.argsort(-np.array(effects))]

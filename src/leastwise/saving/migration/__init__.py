@@ -22,7 +22,8 @@ FEWEST_ROWS_TO_JUDGE = 50
 def from_format_1(result: Result) -> Result:
     old = OldFit(result)
     variables = [recover_variable(old, name) for name in result.design.encoding.variables]
-    findings = [one for one in result.summary.findings if _still_stands(one, old)]
+    standing = (one for one in result.summary.findings if _still_stands(one, old))
+    findings = [_with_suggested_term(one, result.design.formula) for one in standing]
     summary = replace(
         result.summary,
         findings=[*findings, _earlier_release_note(old)],
@@ -47,6 +48,13 @@ def _still_stands(finding: Finding, old: OldFit) -> bool:
     if finding.kind == "autocorrelation":  # one wild row outside the sample could mimic it
         return rows <= SAMPLE_ROWS
     return True
+
+
+def _with_suggested_term(finding: Finding, formula: str) -> Finding:
+    """That release only ever suggested the model's formula with one more term."""
+    if finding.formula is None:
+        return finding
+    return replace(finding, suggested_term=finding.formula.removeprefix(f"{formula} + "))
 
 
 def _earlier_release_note(old: OldFit) -> Finding:

@@ -11,7 +11,9 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.design.bases import NaturalSpline
+from leastwise.design.basis_learning import learned_bases
+from leastwise.design.encoder import FEWEST_ROWS, Encoding
 from leastwise.diagnostics.autocorrelation import without_clock
 from leastwise.figures import DescentRecord, PenaltyRecord, Statistics
 from leastwise.findings import ABOUT_THE_FILE, Finding, note
@@ -25,6 +27,7 @@ from leastwise.saving.privacy.rounding import (
     rounded_share,
 )
 from leastwise.saving.privacy.variables import blurred_share, blurred_variables
+from leastwise.support.wording import joined
 
 Section = TypeVar("Section", bound=Mapping[str, object])
 
@@ -36,6 +39,8 @@ def shareable(result: Result, exposure: Exposure | None) -> Result:
     findings = [
         without_clock(one) for one in result.summary.findings if one.kind not in ABOUT_THE_FILE
     ]
+    if not result.summary.has_finding("knots"):
+        findings += _knot_notes(result.encoding)
     result = replace(result, summary=replace(result.summary, findings=findings))
     hidden = exposure.hidden() if exposure else Hidden()
     return _hide_rows(result, hidden) if hidden.columns or hidden.every_column else result
@@ -50,8 +55,7 @@ def _hide_rows(result: Result, hidden: Hidden) -> Result:
     lacks_interval = is_rare | hides_all
 
     covariance = None
-    # An imputed value is a mean over all the rows, and the centre would be one over the others.
-    if result.covariance and not hides_all and not design.encoding.fills:
+    if result.covariance and not hides_all and not _holds_means(design.encoding):
         covariance = result.covariance.without(is_rare)
     relations = RareRelations(design, is_rare, has_rare_baseline)
     estimability = relations.withhold(result.estimability) if result.estimability else None
@@ -66,6 +70,25 @@ def _hide_rows(result: Result, hidden: Hidden) -> Result:
     findings.append(_withheld_note(every_interval=covariance is None))
     summary = replace(summary, coefficients=coefficients, findings=findings)
     return replace(result, covariance=covariance, summary=summary, estimability=estimability)
+
+
+def _holds_means(encoding: Encoding) -> bool:
+    """Those of imputing, scale and poly count every row, and a covariance would count the rest."""
+    bases = learned_bases(encoding).values()
+    return bool(encoding.fills) or any(not isinstance(basis, NaturalSpline) for basis in bases)
+
+
+def _knot_notes(encoding: Encoding) -> list[Finding]:
+    """Knots cannot be rounded without changing the predictions, from which they can be read."""
+    bases = learned_bases(encoding)
+    splines = [name for name, basis in bases.items() if isinstance(basis, NaturalSpline)]
+    if not splines:
+        return []
+    message = (
+        f"The saved model holds the knots of {joined(splines)}: the smallest and largest training "
+        "values and some quantiles between. If those are private, fit poly() instead."
+    )
+    return [note("knots", message, *splines)]
 
 
 def _estimate_only(row: CoefficientRow) -> CoefficientRow:

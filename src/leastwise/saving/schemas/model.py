@@ -130,13 +130,18 @@ class Shape(Struct, omit_defaults=True):
     tied_to: tuple[str, ...]
     in_percent: bool = False
     jumps: tuple[Jump, ...] = ()
+    curved_terms: tuple[str, ...] = ()
+
+
+class Finding(model_1.Finding):
+    suggested_term: str | None = None
 
 
 class Summary(Struct):
     rows: model_1.RowCounts
     coefficients: list[Coefficient]
     metrics: dict[Literal["train", "cv", "validation", "test"], Metrics]
-    findings: list[model_1.Finding]
+    findings: list[Finding]
     confidence: float
     std_errors: Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster", "cr3"] | None
     terms: list[Term]

@@ -5,7 +5,27 @@ A new field has a default, which is what a file of format 1 is read with.
 
 from typing import Literal
 
+from msgspec import Struct
+
 from leastwise.saving.schemas import encoding
+
+
+class Standardisation(Struct, tag_field="kind", tag="standardisation"):
+    mean: float
+    deviation: float
+
+
+class Polynomials(Struct, tag_field="kind", tag="polynomials"):
+    centres: tuple[float, ...]
+    couplings: tuple[float, ...]
+    norms: tuple[float, ...]
+
+
+class NaturalSpline(Struct, tag_field="kind", tag="natural_spline"):
+    knots: tuple[float, ...]
+
+
+Basis = Standardisation | Polynomials | NaturalSpline
 
 
 class Step(encoding.Step, omit_defaults=True):
@@ -35,9 +55,14 @@ class Step(encoding.Step, omit_defaults=True):
         "and",
         "or",
         "not",
+        "scale",
+        "poly",
+        "raw_poly",
+        "spline",
     ]
     operand: "Factor | str | tuple[float | str, ...] | None" = None
     reflected: bool = False
+    basis: Basis | None = None
 
 
 class Factor(encoding.Factor):

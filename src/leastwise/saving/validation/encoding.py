@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from leastwise.design.constants import implied_kinds
-from leastwise.design.terms import columns_of
+from leastwise.design.formula import MAX_TERMS
+from leastwise.design.terms import columns_of, numeric_width
 from leastwise.saving.encoding import restore_factor
 from leastwise.saving.schemas.reading import Reading
 from leastwise.saving.schemas.terms import Encoding
@@ -16,10 +17,13 @@ def validate_encoding(encoding: Encoding, readings: dict[str, Reading]) -> None:
     kinds = {column: reading.kind for column, reading in readings.items()}
     target = restore_factor(encoding.target)
     validate_factor(target, implied_kinds(target) | kinds)
+    require(target.width == 1, "the target has several columns")
     require(all(encoding.terms), "a term has no factors")
     factors = [restore_factor(factor) for term in encoding.terms for factor in term]
     for factor in factors:
         validate_factor(factor, kinds)
+    widths = (numeric_width(tuple(map(restore_factor, term))) for term in encoding.terms)
+    require(max(widths, default=0) <= MAX_TERMS, "a term has more columns than a model may")
 
     used = columns_of(factors)
     categories = {column for column in used if readings[column].kind == "category"}

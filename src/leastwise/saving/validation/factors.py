@@ -6,6 +6,7 @@ from leastwise.design.constants import type_problem
 from leastwise.design.expression import MAX_CHOICES, excess
 from leastwise.design.terms import Factor, Step
 from leastwise.design.transforms import Precedence
+from leastwise.saving.validation.bases import validate_bases
 from leastwise.saving.validation.rules import require
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.column_types import Kind
@@ -24,6 +25,7 @@ def validate_factor(factor: Factor, kinds: Mapping[str, Kind]) -> None:
     for chain in factor.chains():
         for step in chain.steps:
             _validate_step(step, f"the {step.function} of {quoted(chain.column)}")
+    validate_bases(factor)
     problem = type_problem(factor, kinds) or ""
     require(not problem, f"{factor.name()} {problem.removesuffix('.')}")
 
