@@ -19,6 +19,7 @@ from leastwise.errors import (
 from leastwise.parallel import forks  # noqa: F401
 
 if TYPE_CHECKING:
+    from leastwise.api.comparison import Comparison, compare
     from leastwise.api.explore import Exploration, explore
     from leastwise.api.model import Model, fit, load
     from leastwise.api.moments import Moments
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "ClusterError",
+    "Comparison",
     "DataError",
     "DivergenceError",
     "ElasticNet",
@@ -52,6 +54,7 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "Sweep",
+    "compare",
     "explore",
     "fit",
     "load",
@@ -60,6 +63,7 @@ __all__ = [
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {
+    "Comparison": "api.comparison",
     "ElasticNet": "estimators.lasso",
     "ElasticNetCV": "estimators.tuned_lasso",
     "Exploration": "api.explore",
@@ -72,6 +76,7 @@ _HOMES = {
     "Ridge": "estimators.least_squares",
     "RidgeCV": "estimators.tuned_ridge",
     "Sweep": "api.sweep",
+    "compare": "api.comparison",
     "explore": "api.explore",
     "fit": "api.model",
     "load": "api.model",

@@ -36,6 +36,7 @@ Backend = Literal["native", "torch", "keras", "mxnet", "jax"]
 BackTransform = Literal["median", "mean"]
 BatchSizeRule = Literal["full", "auto"]
 ChartFormat = Literal["png", "svg"]
+ComparisonFormat = Literal["text", "markdown", "latex", "html", "json"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal[".", ","]
 ExportFormat = Literal["sql", "onnx", "torch", "keras"]
@@ -321,6 +322,20 @@ class PredictionOptions(Options):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class LayoutOptions(Options):
+    """The table"""
+
+    names: tuple[str, ...] = repeated(
+        "a heading for each model in turn (default: its number)", flag="name", metavar="TEXT"
+    )
+    format: ComparisonFormat | None = choice(
+        None, "(default: that of --output's extension, or else text)", among=ComparisonFormat
+    )
+    output: PathLike | None = option(None, "write the table to this file", metavar="FILE")
+    full: bool = switch("give every level of a long category its own row")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class SubjectOptions(Options):
     """Columns"""
 
@@ -356,6 +371,11 @@ class FitOptions(OutputOptions, AfterFitOptions, DescentOptions, ModelOptions):
 @dataclass(frozen=True, eq=False, repr=False)
 class SweepOptions(OutputOptions, GridOptions, ModelOptions):
     """The options of `sweep`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CompareOptions(LayoutOptions, ModelOptions):
+    """The options of `compare`, given a table and formulas."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

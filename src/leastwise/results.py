@@ -168,12 +168,18 @@ class Result:
         document: dict[str, Any] = {"formula": self.design.formula}
         for name, value in summary.items():
             if name == "findings":
-                document[name] = [_without_blanks(finding) for finding in value]
+                document[name] = finding_records(self.summary.findings)
             elif name != "shapes" and value not in (None, {}, []):
                 document[name] = value
         if self.design.baselines:
             document["baselines"] = dict(self.design.baselines)
         return document
+
+
+def finding_records(findings: list[Finding]) -> list[dict[str, object]]:
+    """The findings as `--json` prints them."""
+    records = msgspec.json.decode(msgspec.json.encode(findings, enc_hook=float))
+    return [_without_blanks(record) for record in records]
 
 
 def _without_blanks(finding: dict[str, object]) -> dict[str, object]:

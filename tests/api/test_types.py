@@ -17,6 +17,7 @@ from leastwise.export import SUFFIXES
 ROOT = Path(__file__).parents[2]
 OPTIONS = {
     lw.fit: options.FitOptions,
+    lw.compare: options.CompareOptions,
     lw.sweep: options.SweepOptions,
     lw.explore: options.ExploreOptions,
     lw.Model.predict: options.PredictOptions,
@@ -78,7 +79,7 @@ def typed_keywords(function):
     hints = get_type_hints(function)
     *_, last = inspect.signature(function).parameters
     (keywords,) = get_args(hints.pop(last))
-    for name in ("data", "formula", "return"):
+    for name in ("data", "formula", "models", "return"):
         hints.pop(name, None)
     return hints | get_type_hints(keywords)
 

@@ -12,6 +12,7 @@ from leastwise.options import (
     BackTransform,
     BatchSizeRule,
     ChartFormat,
+    ComparisonFormat,
     DateOrder,
     DecimalMark,
     GridValues,
@@ -146,6 +147,13 @@ class PredictionKeywords(TypedDict, total=False):
     keep: ColumnNames | None
 
 
+class LayoutKeywords(TypedDict, total=False):
+    names: Iterable[str] | None
+    format: ComparisonFormat | None
+    output: PathLike | None
+    full: bool | None
+
+
 class SubjectKeywords(TypedDict, total=False):
     # `target` is a parameter of `explore` itself.
     features: ColumnNames | None
@@ -171,6 +179,10 @@ class FitKeywords(OutputKeywords, AfterFitKeywords, DescentKeywords, ModelKeywor
 
 class SweepKeywords(OutputKeywords, GridKeywords, ModelKeywords):
     """The keywords of `sweep`."""
+
+
+class CompareKeywords(LayoutKeywords, ModelKeywords):
+    """The keywords of `compare`."""
 
 
 class PredictKeywords(TableKeywords, PredictionKeywords):

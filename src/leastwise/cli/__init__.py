@@ -10,13 +10,20 @@ import sys
 from collections.abc import Sequence
 
 from leastwise import __version__
-from leastwise.cli import explore, export, fit, predict, sweep
+from leastwise.cli import compare, explore, export, fit, predict, sweep
 from leastwise.cli.parser import Parser
 from leastwise.errors import FileError, LeastwiseError
 from leastwise.report.document import printable
 from leastwise.support.addresses import hide_secrets
 
-COMMANDS = {"fit": fit, "predict": predict, "explore": explore, "sweep": sweep, "export": export}
+COMMANDS = {
+    "fit": fit,
+    "compare": compare,
+    "predict": predict,
+    "explore": explore,
+    "sweep": sweep,
+    "export": export,
+}
 
 # Shells report a process that a signal ended as 128 plus the signal's number.
 INTERRUPTED_STATUS = 130  # SIGINT

@@ -2,7 +2,7 @@
 
 import argparse
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import Field, fields
 from functools import partial
 from typing import Any, NoReturn
@@ -61,11 +61,12 @@ class Parser(argparse.ArgumentParser):
     def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="print the result as JSON")
 
-    def add_options(self, options: type[Options]) -> None:
+    def add_options(self, options: type[Options], without: Container[str] = ()) -> None:
         """Add a section of flags for each group that `options` is made of."""
         for group in reversed(options.__mro__):
             declared_here = inspect.get_annotations(group)
             entries = [entry for entry in fields(options) if entry.name in declared_here]
+            entries = [entry for entry in entries if entry.name not in without]
             if not entries:
                 continue
             section = self.add_argument_group(group.__doc__)

@@ -101,6 +101,11 @@ class Dataset:
         return self.imputes or any(factor.is_learned for factor in factors)
 
     @property
+    def is_foretold_by_one_chunk(self) -> bool:
+        """One chunk cannot foretell learned numbers, or folds by group or time."""
+        return not (self.learns_numbers or self.options.group or self.options.time)
+
+    @property
     def learns_only_coordinates(self) -> bool:
         """Whether the model's columns span the same functions, whichever rows they learn from."""
         formula = self.formula
@@ -122,9 +127,7 @@ class Dataset:
         """
         folds = range(self.splitter.test + 1)
         trainings = [tuple(fold in chosen for fold in folds) for chosen in fold_sets]
-        summarisers = [self._summariser(training) for training in trainings]
-        summaries = reduce_together(self.scan, summarisers, TrainingSummary.merge)
-        encoders = list(map(self._learn_from, trainings, summaries))
+        encoders = list(map(self._learn_from, trainings, self._summarise(trainings)))
         encodings = with_bases(
             [one.encoding for one in encoders],
             trainings,
@@ -171,6 +174,14 @@ class Dataset:
         """The usable rows of every table, as blocks of the model matrix."""
         cluster = self.specification.roles.clustering
         return TableRows(sources=self.sources, encoding=encoding, cluster=cluster)
+
+    def required_columns(self) -> tuple[str, ...]:
+        """Those that a row must have a value in, to be used in any of the tables."""
+        required = self._scoring_columns()
+        if not self.imputes:
+            required += self.numeric
+        required += self._compared_categories()
+        return tuple(dict.fromkeys(required))
 
     def keeps_rows(self, encoding: Encoding) -> bool:
         """With a penalty and more columns than rows, the rows are smaller than their moments."""
@@ -251,13 +262,9 @@ class Dataset:
 
     def _open_sources(self) -> list[Source]:
         roles = self.specification.roles
-        required = self._scoring_columns()
-        if not self.imputes:
-            required += self.numeric
-        required += self._compared_categories()
         row_filter = RowFilter(
             reader=self.reader,
-            required=tuple(dict.fromkeys(required)),
+            required=self.required_columns(),
             refuse_missing=self.options.missing == "error",
             weights=roles.weights,
             splitter=self.splitter,
@@ -289,7 +296,7 @@ class Dataset:
 
     def _scoring_columns(self) -> list[str]:
         """The target and any weights, without which a row can be neither fitted nor scored."""
-        targets = self.formula.target.columns
+        targets = columns_of(self.specification.targets)
         weights = self.specification.roles.weights
         return [*targets] if weights is None else [*targets, weights]
 
@@ -312,6 +319,10 @@ class Dataset:
             if crossed:
                 crossings.append(tuple(crossed))
         return tuple(dict.fromkeys(crossings))
+
+    def _summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
+        summarisers = [self._summariser(training) for training in trainings]
+        return reduce_together(self.scan, summarisers, TrainingSummary.merge)
 
     def _summariser(self, training: tuple[bool, ...]) -> Summariser:
         targets = self.specification.target_kinds.items()

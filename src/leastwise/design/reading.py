@@ -47,7 +47,7 @@ def read_and_select(scan: Scan, asked: Specification) -> Selection:
             )
         message = f"Left out {reasons}. Naming a column keeps it."
         findings.append(note("left_out", message, *left_out))
-    for factor in (asked.formula.target, *(factor for term in terms for factor in term)):
+    for factor in (*asked.targets, *(factor for term in terms for factor in term)):
         check_types(factor, column_types)
     chosen = replace(asked, formula=replace(asked.formula, terms=terms))
     return Selection(reader=reader, specification=chosen, findings=findings)

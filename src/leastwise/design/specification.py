@@ -1,6 +1,6 @@
 """What is to be fitted: the user's formula and options, resolved against a table's names."""
 
-from collections.abc import Container, KeysView
+from collections.abc import Container, KeysView, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -51,6 +51,11 @@ class Specification:
     formula: Formula
     roles: Roles
     optional: tuple[str, ...]  # features that the user did not name, which may yet be left out
+    other_targets: tuple[Factor, ...] = ()  # of formulas that are fitted to the same rows
+
+    @property
+    def targets(self) -> tuple[Factor, ...]:
+        return (self.formula.target, *self.other_targets)
 
     @cached_property
     def features(self) -> KeysView[str]:
@@ -61,13 +66,13 @@ class Specification:
     @cached_property
     def target_kinds(self) -> dict[str, Kind]:
         """How the columns that only the target uses are read."""
-        kinds = implied_kinds(self.formula.target)
+        kinds = {name: kind for one in self.targets for name, kind in implied_kinds(one).items()}
         return {column: kind for column, kind in kinds.items() if column not in self.features}
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """Every column that must be read."""
-        columns = [*self.formula.target.columns, *self.features, *self.roles.columns]
+        columns = [*columns_of(self.targets), *self.features, *self.roles.columns]
         return tuple(dict.fromkeys(columns))
 
     @cached_property
@@ -81,14 +86,18 @@ def open_and_specify(
     data: TableSource, formula: str | None, options: DataOptions
 ) -> tuple[Scan, Specification]:
     """A scan of the columns that the fit needs, and what is to be fitted to them."""
-    if formula is None:
-        expected = [name for name in (options.target, *options.features) if name]
-    elif options.target is not None or options.features:
-        raise OptionError("Give a formula, or a target and features, but not both.")
-    else:
-        expected = mentioned_names(formula)
+    scan, (specification,) = open_and_specify_each(data, [formula], options)
+    return scan, specification
+
+
+def open_and_specify_each(
+    data: TableSource, formulas: Sequence[str | None], options: DataOptions
+) -> tuple[Scan, list[Specification]]:
+    """One scan of the columns that any of the formulas needs, and what each is to fit."""
+    expected = [name for formula in formulas for name in _expected_names(formula, options)]
     table = open_chosen_rows(data, options, expected)
-    specification = _specify(table, formula, options)
+    specifications = [_specify(table, formula, options) for formula in formulas]
+    specification = union_of(specifications)
     targets = (name for name, kind in specification.target_kinds.items() if kind == "number")
     numbers = {*targets, specification.roles.weights}
     request = Request(
@@ -96,7 +105,46 @@ def open_and_specify(
         as_text=specification.labels,
         as_numbers=frozenset(filter(None, numbers)),
     )
-    return Scan(table, request, options), specification
+    return Scan(table, request, options), specifications
+
+
+def union_of(specifications: Sequence[Specification]) -> Specification:
+    """Every term of them all, for the first one's target.
+
+    A column is declared a category, or may be left out, only if that is so wherever it is used.
+    """
+    first, *others = specifications
+    if not others:
+        return first
+    formulas = [one.formula for one in specifications]
+    terms = [term for formula in formulas for term in formula.terms]
+    undeclared: set[str] = set()
+    named: set[str] = set()
+    for one in specifications:
+        used = {*one.features, *one.formula.target.columns}
+        undeclared |= used - one.formula.categories.keys()
+        named |= used.difference(one.optional)
+    declared = (name for formula in formulas for name in formula.categories)
+    optional = dict.fromkeys(name for one in specifications for name in one.optional)
+    union = replace(
+        first.formula,
+        terms=list(dict.fromkeys(terms)),
+        categories={name: None for name in declared if name not in undeclared},
+    )
+    return replace(
+        first,
+        formula=union,
+        optional=tuple(name for name in optional if name not in named),
+        other_targets=tuple(one.formula.target for one in others),
+    )
+
+
+def _expected_names(formula: str | None, options: DataOptions) -> list[str]:
+    if formula is None:
+        return [name for name in (options.target, *options.features) if name]
+    if options.target is not None or options.features:
+        raise OptionError("Give a formula, or a target and features, but not both.")
+    return mentioned_names(formula)
 
 
 def terms_without(terms: list[Term], columns: Container[str]) -> list[Term]:

@@ -40,7 +40,7 @@ def evaluate(
 def cross_validate(method: Method, data: TrainingData, estimate: Estimate) -> list[PredictionError]:
     """Each round's error on its held-out rows, under the fit that was made without them."""
     rounds = _rounds(estimate.fold_fits)
-    if data.dataset and _must_relearn(data.dataset, estimate):
+    if data.dataset and must_relearn(data.dataset, estimate):
         by_fold = _relearn_and_score(method, data.dataset, rounds, data.encoder.encoding)
     else:
         by_fold = method.score(data, estimate.fold_fits)
@@ -57,7 +57,7 @@ def _rounds(fits: dict[int, FoldFit]) -> list[Round]:
     return [Round(training, list(held_out)) for training, held_out in by_training]
 
 
-def _must_relearn(dataset: Dataset, estimate: Estimate) -> bool:
+def must_relearn(dataset: Dataset, estimate: Estimate) -> bool:
     """Least squares predicts alike in any coordinates, so a fold's own would change nothing."""
     is_plain = estimate.penalty is None and not dataset.options.positive
     return dataset.learns_numbers and not (is_plain and dataset.learns_only_coordinates)

@@ -1,6 +1,8 @@
 """The fit from end to end: for a table or saved moments, and for every method."""
 
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import NamedTuple
 
 from leastwise.design.sample import SAMPLE_ROWS
 from leastwise.fitting.analysis import Analysis
@@ -8,12 +10,13 @@ from leastwise.fitting.checks import run_checks
 from leastwise.fitting.cross_validation import evaluate
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
-from leastwise.fitting.first_look import look_at_sample
+from leastwise.fitting.first_look import FirstLook, look_at_sample
 from leastwise.fitting.intervals import choose_intervals
+from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.provenance import Provenance
 from leastwise.fitting.second_pass import read_again
-from leastwise.fitting.standard_errors import choose_standard_errors
+from leastwise.fitting.standard_errors import StandardErrors, choose_standard_errors
 from leastwise.fitting.summary import summarise
 from leastwise.options import ModelOptions
 from leastwise.parallel.threads import single_threaded_blas
@@ -22,31 +25,64 @@ from leastwise.results import Result
 NARROW = 200  # columns
 
 
+class Examined(NamedTuple):
+    """An estimate whose sample has been looked at, and whose standard errors are chosen."""
+
+    data: TrainingData
+    estimate: Estimate
+    first_look: FirstLook | None
+    std_errors: StandardErrors
+
+    def with_errors_of_kind(self, kind: str | None, options: ModelOptions) -> "Examined":
+        """With the kind that "auto" chose for another model."""
+        if kind == self.std_errors.kind:
+            return self
+        std_errors = choose_standard_errors(
+            self.data, self.estimate, self.std_errors.equations, self.first_look, options, kind
+        )
+        return self._replace(std_errors=std_errors)
+
+
 def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Result, Provenance]:
     """Estimate, validate, find the standard errors, check and summarise."""
     estimate = method.fit(data)
     prediction_errors = evaluate(method, data, estimate, cross_validates=options.folds != 0)
-    equations = method.estimating_equations(data, estimate)
-    with _blas_threads_for(estimate):
-        first_look = look_at_sample(data, estimate, equations, options)
-        std_errors = choose_standard_errors(data, estimate, equations, first_look, options)
-        measured = read_again(data, estimate, first_look, std_errors, options)  # one read, or none
-        std_errors = std_errors.settled(measured)
-        covariance = std_errors.covariance(measured)
-        analysis = Analysis(
-            data=data,
-            estimate=estimate,
-            prediction_errors=prediction_errors,
-            first_look=first_look,
-            measured=measured,
-            std_errors=std_errors,
-            covariance=covariance,
-            intervals=choose_intervals(data, estimate, first_look, covariance),
-        )
+    with blas_threads_for(estimate):
+        examined = examine(data, method, estimate, options)
+        first_look = examined.first_look
+        measured = read_again(data, estimate, first_look, examined.std_errors, options)
+        analysis = conclude(examined, measured)
+        intervals = choose_intervals(data, estimate, first_look, analysis.covariance)
+        analysis = replace(analysis, prediction_errors=prediction_errors, intervals=intervals)
         return summarise(analysis, run_checks(analysis, options), options), analysis.provenance()
 
 
-def _blas_threads_for(estimate: Estimate) -> AbstractContextManager[None]:
+def examine(
+    data: TrainingData, method: Method, estimate: Estimate, options: ModelOptions
+) -> Examined:
+    """All that comes between the estimate and the second read of the rows."""
+    equations = method.estimating_equations(data, estimate)
+    first_look = look_at_sample(data, estimate, equations, options)
+    std_errors = choose_standard_errors(data, estimate, equations, first_look, options)
+    return Examined(data=data, estimate=estimate, first_look=first_look, std_errors=std_errors)
+
+
+def conclude(examined: Examined, measured: Measurements | None) -> Analysis:
+    """The analysis as far as the covariance, with nothing yet about predictions."""
+    std_errors = examined.std_errors.settled(measured)
+    return Analysis(
+        data=examined.data,
+        estimate=examined.estimate,
+        prediction_errors={},
+        first_look=examined.first_look,
+        measured=measured,
+        std_errors=std_errors,
+        covariance=std_errors.covariance(measured),
+        intervals=None,
+    )
+
+
+def blas_threads_for(estimate: Estimate) -> AbstractContextManager[None]:
     """On narrow data BLAS gains nothing from its threads, which spin while ours have work to do."""
     is_tall = estimate.design.encoding.width < NARROW and estimate.moments.rows > SAMPLE_ROWS
     return single_threaded_blas() if is_tall else nullcontext()

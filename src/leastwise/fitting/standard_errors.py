@@ -5,6 +5,7 @@ adjusted, so that they keep their level.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from leastwise.inference.sandwich.serial import SerialSandwich
 
 CLUSTERED = ("cluster", "cr3")
+BY_CAUTION = ("classical", "hc3", "cluster", "hac")  # the kinds that "auto" chooses among
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,8 +104,9 @@ def choose_standard_errors(
     equations: EstimatingEquations | None,
     first_look: FirstLook | None,
     options: ModelOptions,
+    agreed: str | None = None,
 ) -> StandardErrors:
-    """Those that were asked for, or else those that the sample's residuals call for."""
+    """Those that were asked for, or else those `agreed` with other models or called for here."""
     if equations is None:
         return StandardErrors()
     if first_look is None or data.dataset is None:  # the other kinds need the rows
@@ -111,7 +114,7 @@ def choose_standard_errors(
     is_automatic = options.std_errors == "auto"
     kind: str = options.std_errors
     if is_automatic:
-        kind = _automatic_kind(estimate, equations, first_look, options)
+        kind = agreed or _automatic_kind(estimate, equations, first_look, options)
     if kind == "classical" or equations.classical is None:
         return StandardErrors(kind, equations)
     if kind in CLUSTERED:
@@ -125,6 +128,11 @@ def choose_standard_errors(
 
     sandwich = HeteroscedasticSandwich(kind, equations.noise_variance, adjusts_tests=is_automatic)
     return StandardErrors(kind, equations, sandwich)
+
+
+def most_cautious(kinds: Iterable[str | None]) -> str | None:
+    """Of the kinds that some models were given, the one that assumes least about the noise."""
+    return max(kinds, key=lambda kind: BY_CAUTION.index(kind) if kind in BY_CAUTION else -1)
 
 
 def _automatic_kind(

@@ -73,3 +73,8 @@ def remarks(findings: Iterable[Finding], level: str) -> list[Element]:
 def printable(text: str) -> str:
     """A user's text, with a replacement character for whatever a terminal would obey."""
     return _CONTROLS.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    """Likewise, for a cell of a table."""
+    return printable(text).replace("\n", " ")

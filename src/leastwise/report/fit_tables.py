@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from leastwise.design.model_matrix import INTERCEPT, Design
+from leastwise.design.terms import Term, columns_of
 from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
 from leastwise.figures import Metrics
 from leastwise.findings import MISSING_TERMS
@@ -94,22 +95,29 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
 
 def _coefficient_notes(design: Design, shown: Sequence[CoefficientRow]) -> Iterator[str]:
     """What a reader needs to interpret these coefficients: their baselines, and dates' units."""
+    if baselines := shown_baselines(design, shown):
+        phrases = (f"{column} = {level}" for column, level in baselines.items())
+        yield f"Baselines: {', '.join(phrases)}."
+    yield from date_notes(design, shown)
+
+
+def shown_baselines(design: Design, shown: Sequence[CoefficientRow]) -> dict[str, str]:
+    """The levels that these coefficients are measured from, by category."""
     names = set(design.names)
-    shown_names = {row.term for row in shown}
     used = {
         column
-        for term, members in zip(design.encoding.terms, design.members, strict=True)
-        if any(design.names[at] in shown_names for at in members)
+        for term in _terms_behind(design, shown)
         for column in design.encoding.categories(term)
     }
-    baselines = [
-        f"{column} = {level}"
+    return {
+        column: level
         for column, level in design.baselines.items()
         if column in used and f"{column}[{level}]" not in names
-    ]
-    if baselines:
-        yield f"Baselines: {', '.join(baselines)}."
+    }
 
+
+def date_notes(design: Design, shown: Sequence[CoefficientRow]) -> Iterator[str]:
+    used = {column for term in _terms_behind(design, shown) for column in columns_of(term)}
     dates = [
         column
         for column, column_type in design.column_types.items()
@@ -117,6 +125,15 @@ def _coefficient_notes(design: Design, shown: Sequence[CoefficientRow]) -> Itera
     ]
     if dates:
         yield f"{', '.join(dates)}: per day, counted from 1970-01-01."
+
+
+def _terms_behind(design: Design, shown: Sequence[CoefficientRow]) -> list[Term]:
+    shown_names = {row.term for row in shown}
+    return [
+        term
+        for term, members in zip(design.encoding.terms, design.members, strict=True)
+        if any(design.names[at] in shown_names for at in members)
+    ]
 
 
 def _box_cox_notes(design: Design) -> Iterator[str]:

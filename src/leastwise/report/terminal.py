@@ -21,6 +21,7 @@ from leastwise.report.document import (
     Fold,
     Grid,
     Paragraph,
+    one_line,
     printable,
 )
 
@@ -95,9 +96,7 @@ def _paragraph_lines(paragraph: Paragraph, console: Console) -> list[Text]:
 
 def _grid_lines(grid: Grid, console: Console) -> list[Text]:
     """The header and the rows. Columns that a terminal has no room for follow in another block."""
-    rows = [
-        [printable(cell).replace("\n", " ") for cell in row] for row in (grid.header, *grid.rows)
-    ]
+    rows = [[one_line(cell) for cell in row] for row in (grid.header, *grid.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     room = console.width if console.is_terminal else math.inf
     lines: list[Text] = []

@@ -69,8 +69,7 @@ class TableData:
 
         def first_passes(first_chunk: Scan) -> None:
             data = prepare(first_chunk)
-            # One chunk cannot foretell learned numbers, or folds by group or time.
-            if not (data.dataset.learns_numbers or options.group or options.time):
+            if data.dataset.is_foretold_by_one_chunk:
                 draw_sample(data.dataset.sources[:1], data.encoder.encoding)
                 measure_changes(data.dataset, data.encoder.encoding)
                 anticipate(data)

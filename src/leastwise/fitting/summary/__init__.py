@@ -1,10 +1,13 @@
 """A fit as the figures that a reader sees: per coefficient, per term, and for the whole."""
 
+from dataclasses import replace
+
+from leastwise.figures import Metrics
 from leastwise.findings import Finding
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.summary.coefficients import coefficient_table
 from leastwise.fitting.summary.metrics import metric_table
-from leastwise.fitting.summary.statistics import how_examined, whole_fit
+from leastwise.fitting.summary.statistics import how_errors_were_made, how_examined, whole_fit
 from leastwise.fitting.summary.terms import term_table
 from leastwise.fitting.summary.variables import variable_table
 from leastwise.options import ModelOptions
@@ -12,34 +15,51 @@ from leastwise.results import Result, Summary
 
 
 def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions) -> Result:
+    variables = variable_table(analysis, findings, options.confidence)
+    brief = summarise_briefly(analysis, metric_table(analysis), findings, options)
+    summary = replace(
+        brief.summary,
+        terms=term_table(analysis, variables.rows),
+        statistics=brief.summary.statistics | how_examined(analysis) | variables.how_shared,
+        variables=variables.rows,
+        shapes=variables.shapes,
+    )
+    residuals = analysis.prediction_errors["train"].residuals
+    training_rows = analysis.data.encoder.summary.training
+    return replace(
+        brief,
+        conformal=analysis.intervals.conformal if analysis.intervals else None,
+        summary=summary,
+        smearing=residuals.smearing(training_rows) if residuals else None,
+    )
+
+
+def summarise_briefly(
+    analysis: Analysis, metrics: dict[str, Metrics], findings: list[Finding], options: ModelOptions
+) -> Result:
+    """The coefficients and the figures of the whole, which is all that a comparison shows."""
     data = analysis.data
     estimate = analysis.estimate
     rows = data.encoder.summary
-    variables = variable_table(analysis, findings, options.confidence)
     summary = Summary(
         rows={"read": rows.read, "used": rows.used, "dropped": rows.read - rows.used},
         coefficients=coefficient_table(analysis, options.confidence),
-        metrics=metric_table(analysis),
+        metrics=metrics,
         findings=findings,
         confidence=options.confidence,
         std_errors=analysis.std_errors.kind,
-        terms=term_table(analysis, variables.rows),
-        statistics=whole_fit(analysis) | how_examined(analysis) | variables.how_shared,
+        statistics=whole_fit(analysis) | how_errors_were_made(analysis),
         weights={"column": data.weights, "kind": data.weight_kind} if data.weights else None,
         penalty=estimate.penalty,
         descent=estimate.descent,
-        variables=variables.rows,
-        shapes=variables.shapes,
         where=data.where,
     )
-    residuals = analysis.prediction_errors["train"].residuals
     return Result(
         design=estimate.design,
         intercept=estimate.coefficients.intercept,
         slopes=estimate.slopes,
         covariance=analysis.covariance,
-        conformal=analysis.intervals.conformal if analysis.intervals else None,
+        conformal=None,
         summary=summary,
         estimability=analysis.estimability,
-        smearing=residuals.smearing(rows.training) if residuals else None,
     )

@@ -88,7 +88,7 @@ def _information_criteria(equations: EstimatingEquations, log_weights: float) ->
 
 
 def how_examined(analysis: Analysis) -> Statistics:
-    """How the intervals, the checks and the standard errors were made. Nothing without rows."""
+    """How the intervals and the checks were made. Nothing without rows."""
     first_look = analysis.first_look
     if not (first_look and analysis.intervals and analysis.measured):
         return Statistics()
@@ -96,6 +96,14 @@ def how_examined(analysis: Analysis) -> Statistics:
         interval_kind=analysis.intervals.kind,
         checked_linearity=first_look.is_checked and can_check_linearity(first_look.residuals),
     )
+    if not analysis.measured.saw_all_rows:
+        statistics["sampled_rows"] = len(first_look.sample.block)
+    return statistics
+
+
+def how_errors_were_made(analysis: Analysis) -> Statistics:
+    """The lags or clusters of robust standard errors, and whether their tests are adjusted."""
+    statistics = Statistics()
     if analysis.std_errors.lags is not None:
         statistics["lags"] = analysis.std_errors.lags
     if clusters := analysis.std_errors.clusters(analysis.measured):
@@ -103,6 +111,4 @@ def how_examined(analysis: Analysis) -> Statistics:
     reliance = analysis.covariance.reliance if analysis.covariance else None
     if reliance and reliance.adjustment:
         statistics["adjusted_tests"] = True
-    if not analysis.measured.saw_all_rows:
-        statistics["sampled_rows"] = len(first_look.sample.block)
     return statistics

@@ -1,0 +1,114 @@
+"""Several formulas on one table, with the same rows in the same folds.
+
+The rows are chosen for the union of the formulas' terms. Each formula then has a dataset of its
+own, which follows that choice.
+"""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from leastwise.core.arrays import Integers
+from leastwise.design.dataset import Dataset
+from leastwise.design.row_filter import FilteredRows, RowFilter, Source
+from leastwise.design.specification import Specification, union_of
+from leastwise.design.training_summary import TrainingSummary
+from leastwise.errors import DataError
+from leastwise.options import DataOptions
+from leastwise.support.wording import quoted
+from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.scan import Scan
+from leastwise.tables.table import Chunk
+
+
+class UnionDataset(Dataset):
+    """The rows that every one of the formulas can use."""
+
+    def __init__(self, scan: Scan, asked: Sequence[Specification], options: DataOptions) -> None:
+        self._summaries: dict[tuple[bool, ...], TrainingSummary] = {}
+        super().__init__(scan, union_of(asked), options)
+        self.members = [MemberDataset(self, one) for one in asked]
+
+    def rows_given_up(self) -> list[int]:
+        """For each formula, how many more rows it could have used alone."""
+        scan, row_filter = self.sources[0]
+        roles = self.specification.roles.columns
+        own_filters = []
+        for member in self.members:
+            needed = {*member.required_columns(), *roles}
+            required = tuple(column for column in row_filter.required if column in needed)
+            own_filters.append(replace(row_filter, required=required))
+        return scan.reduce(_RowsGivenUp(row_filter, tuple(own_filters)), operator.add).tolist()
+
+    def _summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
+        """Measured once, for all the formulas."""
+        if new := [training for training in trainings if training not in self._summaries]:
+            self._summaries.update(zip(new, super()._summarise(new), strict=True))
+        return [self._summaries[training] for training in trainings]
+
+
+class MemberDataset(Dataset):
+    """One formula's view of the union's rows."""
+
+    def __init__(self, union: UnionDataset, asked: Specification) -> None:
+        vars(self).update(vars(union))  # the table, its folds and its copies are settled
+        self._union = union
+        usable = set(union.formula.terms)
+        terms = [term for term in asked.formula.terms if term in usable]
+        self.formula = replace(asked.formula, terms=terms)
+        self.specification = replace(asked, formula=self.formula)
+
+        for column, kind in asked.target_kinds.items():
+            if kind == "number" and union.reader.is_category(column):
+                raise DataError(f"{quoted(column)} is a category, so it cannot be a target.")
+
+        # A column is a number in the union if any formula takes it as one, as in x against C(x).
+        self._own_types = {
+            column: ColumnType("category")
+            for column in self.specification.features
+            if column in self.formula.categories and not union.reader.is_category(column)
+        }
+        if self._own_types:
+            self.sources = [self._with_own_types(source) for source in union.sources]
+            self.reader = self.sources[0].row_filter.reader
+        self.numeric = tuple(
+            name for name in self.specification.features if not self.reader.is_category(name)
+        )
+
+    def _with_own_types(self, source: Source) -> Source:
+        leader = source.row_filter
+        reader = replace(leader.reader, column_types=leader.reader.column_types | self._own_types)
+        settings = {entry.name: getattr(leader, entry.name) for entry in fields(leader)}
+        follower = _Follower(**settings, leader=leader)
+        return Source(source.scan, replace(follower, reader=reader))
+
+    def _summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
+        if self._own_types:
+            return super()._summarise(trainings)
+        return self._union._summarise(trainings)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Follower(RowFilter):
+    """Has a reader of its own, but takes the rows that another filter chooses."""
+
+    leader: RowFilter
+
+    def __call__(self, chunk: Chunk) -> FilteredRows:
+        return self.leader(chunk)
+
+
+@dataclass(frozen=True, slots=True)
+class _RowsGivenUp:
+    """Counts the rows of a chunk that each formula's own filter keeps, but the shared one drops."""
+
+    shared: RowFilter
+    own: tuple[RowFilter, ...]
+
+    def __call__(self, chunk: Chunk) -> Integers:
+        used = len(self.shared(chunk).folds)
+        if used == chunk.count:
+            return np.zeros(len(self.own), np.int64)
+        return np.array([len(row_filter(chunk).folds) - used for row_filter in self.own])

@@ -1,0 +1,171 @@
+"""Comparing formulas: the pipeline's stages, run side by side on the same rows and folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.design.splits import DEFAULT_FOLDS
+from leastwise.errors import DataError, OptionError
+from leastwise.figures import Metrics, defined
+from leastwise.findings import Finding, note
+from leastwise.fitting.comparison.batches import Batching, HeldOut
+from leastwise.fitting.comparison.judgement import judge
+from leastwise.fitting.comparison.records import Candidate, ComparisonResult
+from leastwise.fitting.comparison.sameness import Sameness
+from leastwise.fitting.comparison.second_pass import Found, Wanted, read_together
+from leastwise.fitting.cross_validation import cross_validate, must_relearn, pooled
+from leastwise.fitting.data.shared import read_shared
+from leastwise.fitting.measurements import Measure
+from leastwise.fitting.methods.least_squares.method import LeastSquares
+from leastwise.fitting.methods.protocol import Method
+from leastwise.fitting.pipeline import Examined, blas_threads_for, conclude, examine
+from leastwise.fitting.standard_errors import check_inference, most_cautious
+from leastwise.fitting.summary import summarise_briefly
+from leastwise.inference.held_out_gap import BatchErrors
+from leastwise.options import ModelOptions
+from leastwise.support.frames import TableSource
+from leastwise.support.wording import counted, joined
+
+
+def compare_formulas(
+    source: TableSource, formulas: Sequence[str], names: Sequence[str], options: ModelOptions
+) -> tuple[ComparisonResult, list[Candidate]]:
+    """Fit each formula, as far as the table needs, and compare the fits."""
+    if options.no_checks:
+        raise OptionError("no_checks has no meaning for compare, which runs no checks.")
+    check_inference(options)
+    method = LeastSquares(options)
+    shared = read_shared(source, formulas, method.hold_out(options), method.anticipate)
+    unchecked = replace(options, no_checks=True)
+    estimates = [method.fit(data) for data in shared.members]
+    with blas_threads_for(max(estimates, key=lambda estimate: estimate.design.encoding.width)):
+        models = [
+            examine(data, method, estimate, unchecked)
+            for data, estimate in zip(shared.members, estimates, strict=True)
+        ]
+        kind = most_cautious(model.std_errors.kind for model in models)
+        models = [model.with_errors_of_kind(kind, options) for model in models]
+        found = _read_again(models, method)
+        candidates = [
+            _candidate(name, model, of_model, method, options)
+            for name, model, of_model in zip(names, models, found, strict=True)
+        ]
+        errors = {
+            candidate: of_model.errors
+            for candidate, of_model in zip(candidates, found, strict=True)
+            if of_model.errors
+        }
+        compared = judge(candidates, Sameness(shares_rows=True), lambda _: errors)
+
+    columns = [
+        replace(model, rows_given_up=rows)
+        for model, rows in zip(compared.models, shared.rows_given_up, strict=True)
+    ]
+    findings = [
+        *shared.findings,
+        *_cost_of_sharing(names, shared.rows_given_up),
+        *compared.findings,
+    ]
+    return replace(compared, models=columns, findings=findings), candidates
+
+
+def _read_again(models: list[Examined], method: Method) -> list[Found]:
+    """The sandwiches' meats and the held-out errors, in one read or none."""
+    wanted = [_wanted(model) for model in models]
+    first = wanted[0]
+    if _folds_will_do(wanted):
+        return [Found(errors=_errors_by_fold(model, method)) for model in models]
+    batching = Batching()
+    if first.held_out:
+        is_serial = models[0].std_errors.kind == "hac"
+        batching = Batching.of(first.dataset, first.encoding, first.held_out, is_serial=is_serial)
+    return read_together(wanted, batching)
+
+
+def _wanted(model: Examined) -> Wanted:
+    dataset = model.data.dataset
+    assert dataset
+    encoding = model.estimate.design.encoding
+    std_errors = model.std_errors
+    sandwich = Measure(
+        coefficients=model.estimate.coefficients,
+        fold_coefficients={},
+        restore=encoding.target.restore,
+        training_folds=dataset.splitter.training_folds,
+        equations=std_errors.equations,
+        screen=None,
+        sandwich=std_errors.sandwich,
+    )
+    return Wanted(
+        dataset=dataset,
+        encoding=encoding,
+        held_out=HeldOut.of(dataset, model.estimate),
+        sandwich=sandwich if std_errors.sandwich else None,
+        is_clustered=std_errors.cluster_column is not None,
+    )
+
+
+def _folds_will_do(models: list[Wanted]) -> bool:
+    """Whether the folds' moments can stand in for batches, and spare a large file a second read."""
+    if models[0].dataset.scan.table.fits_in_memory:
+        return False
+    return all(
+        model.held_out
+        and len(model.held_out.fits) >= DEFAULT_FOLDS
+        and not (model.sandwich or model.encoding.target.is_transformed)
+        for model in models
+    )
+
+
+def _errors_by_fold(model: Examined, method: Method) -> BatchErrors:
+    folds = cross_validate(method, model.data, model.estimate)
+    return BatchErrors(
+        squared_errors=np.array([fold.squared_error for fold in folds]),
+        weights=np.array([fold.target.total_weight for fold in folds]),
+        rows=sum(fold.target.rows for fold in folds),
+    )
+
+
+def _candidate(
+    name: str, model: Examined, found: Found, method: Method, options: ModelOptions
+) -> Candidate:
+    analysis = conclude(model, found.measured)
+    moments = model.estimate.moments
+    target = model.estimate.design.encoding.target
+    spread = None if target.is_transformed else float(moments.deviations[-1])
+    metrics = {"train": Metrics(rmse=None, r_squared=None, baseline_rmse=spread, rows=moments.rows)}
+    metrics |= _held_out_metrics(model, found.errors, method)
+    result = summarise_briefly(analysis, metrics, model.estimate.findings, options)
+    return Candidate(name=name, result=result, provenance=analysis.provenance())
+
+
+def _held_out_metrics(
+    model: Examined, errors: BatchErrors | None, method: Method
+) -> dict[str, Metrics]:
+    dataset = model.data.dataset
+    assert dataset
+    held_out = HeldOut.of(dataset, model.estimate)
+    if held_out is None or errors is None:
+        return {}
+    if not errors.rows:
+        raise DataError(
+            f"No usable row is left for {held_out.name}. "
+            "Give it more rows, or use cross-validation."
+        )
+    rmse = errors.rmse()
+    if held_out.name == "cv" and must_relearn(dataset, model.estimate):
+        rmse = pooled(cross_validate(method, model.data, model.estimate)).rmse()
+    metrics = Metrics(rmse=defined(rmse), r_squared=None, baseline_rmse=None, rows=errors.rows)
+    if held_out.name == "cv":
+        metrics["folds"] = len({tuple(fit.training) for fit in model.estimate.fold_fits.values()})
+    return {held_out.name: metrics}
+
+
+def _cost_of_sharing(names: Sequence[str], rows_given_up: list[int]) -> list[Finding]:
+    costs = {name: rows for name, rows in zip(names, rows_given_up, strict=True) if rows}
+    if not costs:
+        return []
+    each = joined(f"{name} {counted(rows, 'row')}" for name, rows in costs.items())
+    message = f"Every model uses only the rows that all of them can use. That cost {each}."
+    return [note("shared_rows", message)]

@@ -1,0 +1,38 @@
+"""Comparing models that were fitted one by one, or loaded."""
+
+from collections.abc import Sequence
+
+from leastwise.fitting.comparison.batches import Batching, HeldOut
+from leastwise.fitting.comparison.judgement import judge
+from leastwise.fitting.comparison.records import Candidate, ComparisonResult, ErrorsByBatch
+from leastwise.fitting.comparison.sameness import Sameness
+from leastwise.fitting.comparison.second_pass import Wanted, read_together
+
+
+def compare_models(candidates: Sequence[Candidate]) -> ComparisonResult:
+    return judge(candidates, Sameness(shares_rows=False), _errors_by_batch)
+
+
+def _errors_by_batch(candidates: Sequence[Candidate]) -> ErrorsByBatch:
+    """From each model's own rows. Empty unless all have them, and batch them alike."""
+    is_serial = any(candidate.result.summary.std_errors == "hac" for candidate in candidates)
+    wanted = []
+    batchings = set()
+    for candidate in candidates:
+        dataset = candidate.provenance.dataset
+        exposure = candidate.provenance.exposure
+        held_out = dataset and exposure and HeldOut.of(dataset, exposure.estimate)
+        if not (dataset and held_out):
+            return {}
+        encoding = candidate.result.encoding
+        wanted.append(Wanted(dataset=dataset, encoding=encoding, held_out=held_out))
+        batching = Batching.of(dataset, encoding, held_out, is_serial=is_serial)
+        batchings.add(batching)
+    if len(batchings) > 1:
+        return {}
+    found = (read_together([model], batching)[0] for model in wanted)
+    return {
+        candidate: of_model.errors
+        for candidate, of_model in zip(candidates, found, strict=True)
+        if of_model.errors
+    }

@@ -1,0 +1,108 @@
+"""Several formulas as training data, with their moments summed once for them all."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.passes import with_enough_precision
+from leastwise.design.dataset import Dataset
+from leastwise.design.encoder import Encoding
+from leastwise.design.sample import draw_sample
+from leastwise.design.shared_rows import UnionDataset
+from leastwise.design.specification import open_and_specify_each
+from leastwise.findings import Finding
+from leastwise.fitting.data.table import TableData
+from leastwise.options import DataOptions
+from leastwise.support.frames import TableSource
+from leastwise.tables.fusion import fuse_passes
+from leastwise.tables.scan import Scan
+
+T = TypeVar("T")
+
+
+class SharedData(NamedTuple):
+    members: list[TableData]  # one for each formula
+    rows_given_up: list[int]  # by each, to use the same rows as the others
+    findings: list[Finding]  # what was done to the data
+
+
+def read_shared(
+    source: TableSource,
+    formulas: Sequence[str],
+    options: DataOptions,
+    anticipate: Callable[[TableData], object],
+) -> SharedData:
+    """As `TableData.read`, for several formulas on the rows that they can all use."""
+    scan, specifications = open_and_specify_each(source, formulas, options)
+
+    def first_passes(first_chunk: Scan) -> None:
+        union = UnionDataset(first_chunk, specifications, options)
+        members = _members(_UnionData(union), union.members)
+        union.rows_given_up()
+        if union.is_foretold_by_one_chunk:
+            for data in members:
+                draw_sample(data.dataset.sources[:1], data.encoder.encoding)
+                anticipate(data)
+
+    fuse_passes(scan, first_passes)
+    union = UnionDataset(scan, specifications, options)
+    whole = _UnionData(union)
+    return SharedData(
+        members=_members(whole, union.members),
+        rows_given_up=union.rows_given_up(),
+        findings=whole.findings(),
+    )
+
+
+def _members(union: "_UnionData", datasets: Sequence[Dataset]) -> list[TableData]:
+    return [_MemberData(dataset, union) for dataset in datasets]
+
+
+class _UnionData(TableData):
+    """Every formula's terms together. It keeps its moments from one formula to the next."""
+
+    def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
+        def keep_and_use(folds: list[DenseMoments]) -> T:
+            self._summed_ahead = folds
+            return use(folds)
+
+        plan = self._first_pass()
+        if self._summed_ahead:
+            plan = replace(plan, precise=tuple(self._summed_ahead[0].precise.tolist()))
+        return with_enough_precision(self.rows, keep_and_use, plan, self._summed_ahead)
+
+
+class _MemberData(TableData):
+    """One formula. It sums its own moments only if the union's lack some column of them."""
+
+    def __init__(self, dataset: Dataset, union: _UnionData) -> None:
+        super().__init__(dataset)
+        self._union = union
+
+    def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
+        whole = self._union.encoder.encoding
+        columns = _columns_within(whole, self.encoder.encoding)
+        if columns is None or self._union.dataset.keeps_rows(whole):
+            return super().with_enough_precision(use)
+
+        def select_and_use(folds: Sequence[ColumnMoments]) -> T:
+            self.folds = [fold.select(columns) for fold in folds]
+            return use(self.folds)
+
+        return self._union.with_enough_precision(select_and_use)
+
+
+def _columns_within(whole: Encoding, part: Encoding) -> list[int] | None:
+    """Where each of the part's columns, and last its target, is among the whole's, if all are."""
+    places = dict(zip(whole.terms, whole.term_columns, strict=True))
+    is_coded_alike = all(whole.levels.get(name) == part.levels.get(name) for name in part.variables)
+    if not (is_coded_alike and places.keys() >= set(part.terms)):
+        return None
+    target_place = [whole.width] if part.target == whole.target else places.get((part.target,))
+    if target_place is None:
+        return None
+    columns = [0] * part.width
+    for term, own in zip(part.terms, part.term_columns, strict=True):
+        columns[own.start : own.stop] = places[term]
+    return [*columns, *target_place]

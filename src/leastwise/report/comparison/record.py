@@ -1,0 +1,53 @@
+"""A comparison as plain data, for `--json`."""
+
+from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
+from leastwise.report.comparison.sentences import verdict
+from leastwise.results import finding_records
+
+COEFFICIENT_FIELDS = ("term", "estimate", "std_error", "t_value", "p_value", "ci_low", "ci_high")
+
+
+def comparison_record(comparison: ComparisonResult) -> dict[str, object]:
+    """A figure that is withheld is None."""
+    lead = comparison.lead
+    prediction = {
+        "held_out": comparison.held_out_set,
+        "folds": comparison.folds,
+        "best": lead.best.name if lead else None,
+        "against": lead.rival.name if lead else None,
+        "verdict": lead.verdict if lead else None,
+        "p_value": lead.p_value if lead else None,
+    }
+    return {
+        "models": [_model_record(model) for model in comparison.models],
+        "tests": [
+            {"model": model.name, "against": nested.against}
+            | nested.test._asdict()
+            | {"note": nested.note}
+            for model in comparison.models
+            if (nested := model.nested)
+        ],
+        "prediction": prediction,
+        "answer": verdict(comparison),
+        "findings": finding_records(comparison.findings),
+    }
+
+
+def _model_record(model: ComparedModel) -> dict[str, object]:
+    summary = model.result.summary
+    return {
+        "name": model.name,
+        "formula": model.result.design.formula,
+        "coefficients": [
+            {name: getattr(row, name) for name in COEFFICIENT_FIELDS}
+            for row in summary.coefficients
+        ],
+        "baselines": dict(model.result.design.baselines),
+        "std_errors": summary.std_errors,
+        "rows": model.rows,
+        "rows_given_up": model.rows_given_up,
+        "r_squared": summary.statistics.get("r_squared"),
+        "adjusted_r_squared": summary.statistics.get("adjusted_r_squared"),
+        "aic": model.aic,
+        "held_out_rmse": model.held_out_rmse,
+    }

@@ -1,0 +1,112 @@
+"""What is said of a comparison: which model predicts best, and the notes to its table."""
+
+from collections.abc import Iterator, Sequence
+
+from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
+from leastwise.report.comparison.cells import STARS
+from leastwise.report.fit_tables import date_notes, shown_baselines
+from leastwise.results import CoefficientRow
+from leastwise.support.wording import joined, p_phrase
+
+
+def verdict(comparison: ComparisonResult) -> str:
+    """Which model predicts best, and whether its lead is more than noise."""
+    lead = comparison.lead
+    models = comparison.models
+    if lead is None:
+        if len(models) == 1:
+            return ""
+        scored = sum(len(model.result.summary.metrics) > 1 for model in models)
+        reason = "their held-out errors cannot be compared"
+        if scored < 2:
+            reason = "that takes held-out rows for two of them"
+        return f"Which model predicts best cannot be said: {reason}."
+
+    contenders = [model.name for model in models if model.held_out_rmse is not None]
+    opening = "Model" if len(contenders) == len(models) else f"Of {joined(contenders, 30)}, model"
+    best = f"{opening} {lead.best.name}"
+    rival = lead.rival.name
+    lowest = f"{best} has the lowest held-out error, but"
+    if lead.verdict == "tie":
+        return f"{best} and model {rival} share the lowest held-out error."
+    if lead.p_value is None:
+        return f"{lowest} its lead over {rival} cannot be tested against noise: {lead.note}."
+    evidence = p_phrase(lead.p_value)
+    if lead.verdict == "noise":
+        return f"{lowest} its lead over {rival} could be noise ({evidence})."
+    if len(contenders) == 2:
+        return f"{best} predicts best, and its lead over {rival} is more than noise ({evidence})."
+    return (
+        f"{best} predicts best, and its lead over each of the others is more than noise "
+        f"({evidence} against {rival})."
+    )
+
+
+def table_notes(
+    comparison: ComparisonResult, shown: Sequence[Sequence[CoefficientRow]]
+) -> Iterator[str]:
+    """`shown` has each model's coefficients that are in the table."""
+    models = comparison.models
+    if any(model.result.summary.std_errors for model in models):
+        levels = ", ".join(f"{stars} p < {level:g}" for stars, level in STARS.items())
+        yield f"Standard errors are in parentheses. {levels}."
+    yield from _coefficient_notes(models, shown)
+    summaries = {model.name: model.result.summary for model in models}
+    for condition in dict.fromkeys(one.where for one in summaries.values() if one.where):
+        names = [name for name, one in summaries.items() if one.where == condition]
+        which = "" if len(names) == len(models) else f" in {joined(names)}"
+        yield f"Only rows where {condition} are used{which}."
+    if uncentred := [name for name, one in summaries.items() if "r_squared_kind" in one.statistics]:
+        yield f"With no constant, the R² of {joined(uncentred)} is uncentred."
+    yield from _held_out_note(comparison)
+    yield from _test_notes(models)
+
+
+def _coefficient_notes(
+    models: Sequence[ComparedModel], shown: Sequence[Sequence[CoefficientRow]]
+) -> Iterator[str]:
+    """The baselines and the units of dates. Where baselines differ, each model's is named."""
+    baselines: dict[str, dict[str, list[str]]] = {}  # by column and level, the models' names
+    units: dict[str, None] = {}
+    for model, coefficients in zip(models, shown, strict=True):
+        design = model.result.design
+        for column, level in shown_baselines(design, coefficients).items():
+            baselines.setdefault(column, {}).setdefault(level, []).append(model.name)
+        units |= dict.fromkeys(date_notes(design, coefficients))
+    phrases = [
+        f"{column} = {level}" if len(levels) == 1 else f"{column} = {level} in {joined(names)}"
+        for column, levels in baselines.items()
+        for level, names in levels.items()
+    ]
+    if phrases:
+        yield f"Baselines: {'; '.join(phrases)}."
+    yield from units
+    if any(row.estimate is None for coefficients in shown for row in coefficients):
+        yield "A dash marks a coefficient that is redundant, given the others."
+
+
+def _held_out_note(comparison: ComparisonResult) -> Iterator[str]:
+    scored = [model for model in comparison.models if model.held_out_rmse is not None]
+    if not scored:
+        return
+    rows = f"on the same {comparison.held_out_set} rows"
+    if comparison.held_out_set == "cv":
+        rows = f"from cross-validation on the same {comparison.folds} folds"
+    if len(scored) == 1:
+        rows = rows.replace("the same ", "")
+    targets = [model.result.encoding.target for model in scored]
+    is_transformed = any(target.is_transformed for target in targets)
+    units = f", in the units of {targets[0].outcome_name}" if is_transformed else ""
+    yield f"Held-out RMSE is {rows}{units}."
+
+
+def _test_notes(models: Sequence[ComparedModel]) -> Iterator[str]:
+    tested = [model for model in models if model.nested]
+    if not tested:
+        return
+    is_robust = any(model.result.summary.std_errors != "classical" for model in tested)
+    how = ", by a Wald test under the larger model's standard errors" if is_robust else ""
+    yield f"F tests what a model adds to one that is nested in it{how}."
+    for model in tested:
+        if model.nested and model.nested.note:
+            yield f"For {model.name}, {model.nested.note}."

@@ -1,0 +1,91 @@
+"""The rows of statistics under the coefficients. To add one, add a function to `STATISTICS`."""
+
+from collections.abc import Callable, Iterator
+
+from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
+from leastwise.report.cells import UNDEFINED
+from leastwise.report.comparison.cells import (
+    Cell,
+    Row,
+    count_cell,
+    figure_cell,
+    number_cell,
+    shared_style,
+)
+from leastwise.support.wording import figure, p_figure, t_figure
+
+RMSE_DIGITS = 4
+
+KIND_NAMES = {"classical": "classical", "cluster": "clustered", "cr3": "CR3"}
+
+
+def statistic_rows(comparison: ComparisonResult) -> list[Row]:
+    """A row in which no model has a figure is left out."""
+    rows = (row for rows_of in STATISTICS for row in rows_of(comparison))
+    return [row for row in rows if any(cell.text not in ("", UNDEFINED) for cell in row.cells)]
+
+
+def _each(comparison: ComparisonResult, label: str, cell: Callable[[ComparedModel], Cell]) -> Row:
+    return Row(label, [cell(model) for model in comparison.models])
+
+
+def _std_errors(comparison: ComparisonResult) -> Iterator[Row]:
+    def kind(model: ComparedModel) -> Cell:
+        name = model.result.summary.std_errors
+        return Cell(KIND_NAMES.get(name, name.upper()) if name else UNDEFINED)
+
+    yield _each(comparison, "Standard errors", kind)
+    statistics = [model.result.summary.statistics for model in comparison.models]
+    yield Row("Clusters", [count_cell(one.get("clusters")) for one in statistics])
+    yield Row("Lags", [count_cell(one.get("lags")) for one in statistics])
+
+
+def _penalty(comparison: ComparisonResult) -> Iterator[Row]:
+    penalties = [model.result.summary.penalty for model in comparison.models]
+    kinds = [Cell(one["kind"] or "positive") if one else Cell() for one in penalties]
+    yield Row("Penalty", kinds)
+    strengths = [
+        number_cell(figure(one["strength"], 3)) if one and one["kind"] else Cell()
+        for one in penalties
+    ]
+    yield Row("Strength", strengths)
+
+
+def _rows(comparison: ComparisonResult) -> Iterator[Row]:
+    weights = [model.result.summary.weights for model in comparison.models]
+    yield Row("Weights", [Cell(one["column"] if one else "") for one in weights])
+    yield _each(comparison, "Rows", lambda model: count_cell(model.rows))
+
+
+def _fit(comparison: ComparisonResult) -> Iterator[Row]:
+    yield Row("R²", _statistic_cells(comparison, "r_squared", "z.3f"))
+    yield Row("Adjusted R²", _statistic_cells(comparison, "adjusted_r_squared", "z.3f"))
+    yield _each(comparison, "AIC", lambda model: figure_cell(model.aic, "z,.1f"))
+
+
+def _held_out(comparison: ComparisonResult) -> Iterator[Row]:
+    errors = [model.held_out_rmse for model in comparison.models]
+    style = shared_style(errors, errors, RMSE_DIGITS)
+    yield Row("Held-out RMSE", [figure_cell(error, style) for error in errors])
+
+
+def _nested_tests(comparison: ComparisonResult) -> Iterator[Row]:
+    tests = [model.nested for model in comparison.models]
+    yield Row("Tested against", [Cell(one.against if one else "") for one in tests])
+    yield Row(
+        "Restrictions", [count_cell(one.test.degrees_of_freedom if one else None) for one in tests]
+    )
+    figures = {
+        "F": [one and t_figure(one.test.f_value) for one in tests],
+        "p": [one and p_figure(one.test.p_value) for one in tests],
+    }
+    for label, texts in figures.items():
+        yield Row(label, [number_cell(text) if text else Cell() for text in texts])
+
+
+def _statistic_cells(comparison: ComparisonResult, name: str, style: str) -> list[Cell]:
+    values = (model.result.summary.statistics.get(name) for model in comparison.models)
+    return [figure_cell(one if isinstance(one, int | float) else None, style) for one in values]
+
+
+STATISTICS = (_std_errors, _penalty, _rows, _fit, _held_out, _nested_tests)
