@@ -212,6 +212,14 @@ def test_a_target_is_undone_as_far_as_it_can_be(target, values, undo, name):
     assert f"in the units of {name}, against" in model.answers["prediction"]
 
 
+def test_a_target_may_be_the_days_between_two_dates():
+    days = FRAME.y.round()
+    frame = FRAME.assign(end=FRAME.day + pd.to_timedelta(days, "D"))
+    model = lw.fit(frame, "I(end - day) ~ x")
+    assert_allclose(column(model), np.polyfit(FRAME.x, days, 1)[::-1], rtol=1e-9)
+    assert len(model.plot("predicted", data=frame).axes) == 1
+
+
 def test_the_other_columns_leave_out_every_column_of_the_target():
     assert terms(lw.fit(FRAME[["y", "a", "b"]], "I(y / b) ~ ."))[1:] == ["a"]
 

@@ -82,6 +82,16 @@ def implied_kinds(target: Factor) -> dict[str, Kind]:
     return kinds
 
 
+def subtracted_columns(target: Factor) -> set[str]:
+    """Those in a difference of two columns, which may be dates: end - start is a count of days."""
+    columns = set()
+    for chain in target.chains():
+        match chain.steps:
+            case (Step("subtract", operand=Factor(other, ())), *_):
+                columns |= {chain.column, other}
+    return columns
+
+
 def check_types(factor: Factor, column_types: Mapping[str, ColumnType]) -> None:
     """Refuse arithmetic on a category, and a comparison of things that are not alike."""
     if not factor.steps:

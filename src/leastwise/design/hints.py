@@ -64,6 +64,11 @@ _ADVICE_BY_SYMBOLS = {
     "== != < <= > >= & && ! and or not in": "Put a comparison inside I(), as in I(x >= 5), "
     "and join two with and or or",
     "| ||": "Join terms with +. For either of two conditions, write I(a > 1 or b > 1)",
+    "is IS": "Compare with == or !=. Rows with a missing value are settled by --missing",
+    "between BETWEEN": "Write x >= 1 and x <= 3",
+    "like LIKE": "List the levels, as in g in ('a', 'b')",
+    "if": "A comparison is 1 or 0, so write I((x > 5) * a + (x <= 5) * b)",
+    "(": "Write * to multiply. Put a name with brackets in `backticks`",
     "=": "Compare with ==, as in I(x == 5)",
     "<>": "Write != for unequal",
     "%in%": "Write a / b to nest b in a, or I(g in ('a', 'b')) for a choice of levels",

@@ -3,9 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from leastwise.design.constants import check_types, computed_columns
+from leastwise.design.constants import (
+    check_types,
+    computed_columns,
+    implied_kinds,
+    subtracted_columns,
+)
 from leastwise.design.selection import Profiler, why_unusable
 from leastwise.design.specification import Specification, terms_without
+from leastwise.design.terms import Factor
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
 from leastwise.options import TableOptions
@@ -81,6 +87,8 @@ def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:
     """The kind that a column's role demands, or else the kind that most of its cells are."""
     if name == asked.roles.weights:
         return "number"
+    if name in subtracted_columns(asked.formula.target) and likely_kind(evidence) == "date":
+        return "date"
     if name in asked.target_kinds:
         return asked.target_kinds[name]
     if name in asked.labels:
@@ -117,6 +125,17 @@ def _unusable_features(scan: Scan, reader: Reader, asked: Specification) -> Reas
         if reason := why_unusable(name, kind, profile, scan.table.names):
             unusable[name] = reason
     return unusable
+
+
+def target_types(table: Table, target: Factor, options: TableOptions) -> dict[str, ColumnType]:
+    """How to read a target's columns in another table, since a design has only the features'."""
+    kinds = implied_kinds(target)
+    if spellings := {table.find(name): name for name in subtracted_columns(target)}:
+        scan = Scan(table, Request(columns=tuple(spellings)), options)
+        for spelling, evidence in scan.evidence(spellings).items():
+            if likely_kind(evidence) == "date":
+                kinds[spellings[spelling]] = "date"
+    return {name: ColumnType(kind) for name, kind in kinds.items()}
 
 
 def replay(

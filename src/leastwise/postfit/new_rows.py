@@ -4,9 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from leastwise.design.constants import implied_kinds
 from leastwise.design.model_matrix import Design
-from leastwise.design.reading import replay
+from leastwise.design.reading import replay, target_types
 from leastwise.design.row_filter import RowFilter, Source
 from leastwise.design.splits import OneFold
 from leastwise.design.terms import columns_of
@@ -71,13 +70,12 @@ def _complete_rows(
     design: Design, table: Table, *, with_target: bool, weights: str | None
 ) -> Source:
     encoding = design.encoding
-    scoring = implied_kinds(encoding.target) if with_target else {}
+    options = TableOptions(na=design.na)
+    scoring = target_types(table, encoding.target, options) if with_target else {}
     if weights is not None:
-        scoring[weights] = "number"
-    column_types = dict(design.column_types)
-    for name, kind in scoring.items():
-        column_types.setdefault(name, ColumnType(kind))
-    scan, reader = replay(table, column_types, Request(columns=()), TableOptions(na=design.na))
+        scoring[weights] = ColumnType("number")
+    column_types = scoring | design.column_types
+    scan, reader = replay(table, column_types, Request(columns=()), options)
     computed = columns_of(factor for term in encoding.terms for factor in term if factor.steps)
     needed = [name for name in column_types if not reader.is_category(name) or name in computed]
     required = (*(name for name in needed if name not in encoding.fills), *scoring)
