@@ -238,7 +238,8 @@ class ExpressionParser:
             return 0
         if token.text == "%in%":
             return Precedence.PERCENT
-        if token.text in NOT and self.tokens.after_next.text.lower() == "in":
+        following = self.tokens.after_next
+        if token.text in NOT and following.text in ("in", "IN"):
             return Precedence.COMPARISON
         return TRANSFORMS[OPERATORS[token.text]].precedence if token.text in OPERATORS else 0
 
