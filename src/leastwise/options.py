@@ -300,6 +300,10 @@ class AfterFitOptions(Options):
     contrasts: tuple[str, ...] = repeated(
         "give this category's adjusted means, and test each pair", flag="contrasts"
     )
+    residuals: PathLike | None = option(
+        None, "write each row's residual and influence, in the extension's format", metavar="FILE"
+    )
+    keep: tuple[str, ...] = repeated("a column to copy to that file", flag="keep")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -318,6 +322,14 @@ class PredictionOptions(Options):
     back_transform: BackTransform = choice(
         "median", "what to predict of a transformed target", among=BackTransform
     )
+    keep: tuple[str, ...] = repeated("a column to copy to the output", flag="keep")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ResidualTableOptions(Options):
+    """Residuals"""
+
+    output: PathLike | None = option(None, "write here, in the extension's format", metavar="FILE")
     keep: tuple[str, ...] = repeated("a column to copy to the output", flag="keep")
 
 
@@ -381,6 +393,11 @@ class CompareOptions(LayoutOptions, ModelOptions):
 @dataclass(frozen=True, eq=False, repr=False)
 class PredictOptions(TableOptions, PredictionOptions):
     """The options of `predict`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ResidualOptions(TableOptions, ResidualTableOptions):
+    """The options of `Model.residuals`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

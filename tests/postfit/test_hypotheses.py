@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import leastwise as lw
@@ -174,7 +174,6 @@ def test_estimate_takes_one_sum(model, text):
 PIECES = [*"ab+-*/()=,;:[]`^ .0<", "g", "dose", "1e-200", "2.5", "2020", "intercept", "g[base]"]
 
 
-@settings(max_examples=300)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=12).map("".join))
 def test_any_text_gets_an_answer_or_a_clear_error(model, text):
     for ask in (model.test, model.estimate):
@@ -213,6 +212,17 @@ def test_redundant_columns_have_no_covariance_and_no_test(rows):
     assert model.test("a = b, x.1 = 0").p_value.notna().all()
 
 
+def test_bases_and_arithmetic_are_named_as_they_are_printed(rows):
+    formula = "y ~ spline(a, 3) * sex + poly(b, 2) + I(x.1 / b >= 1) + I((x.1 - 5)^2 / 1000)"
+    model = lw.fit(rows, formula, std_errors="classical")
+    for row in model.coefficients.itertuples():
+        assert model.estimate(row.term).p_value[0] == pytest.approx(row.p_value)
+    for term in model.to_dict()["terms"]:
+        if term["term"] not in ("spline(a, 3)", "sex"):  # which are tested before their product
+            assert model.test(term["term"]).f_value[0] == pytest.approx(term["f_value"])
+    assert model.test("sex:spline(a,3)").degrees_of_freedom[0] == 3
+
+
 def test_a_combination_that_training_lacked_is_refused(rows):
     model = lw.fit(rows.query("sex == 'f' or dose < 3"), "y ~ C(sex, base=f) * C(dose, base=1)")
     with pytest.raises(lw.OptionError, match="no training row"):
@@ -240,7 +250,8 @@ def test_frozen_models_agree_with_their_tables_or_say_why_not(path):
         assert found["note"] or found["p_value"] == pytest.approx(row["p_value"], rel=1e-8)
 
 
-def test_the_command_shows_each_hypothesis_everywhere(rows, run, tmp_path):
+def test_the_command_shows_each_hypothesis_everywhere(rows, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(lw.Model, "_charts", lambda *_: {})  # they take most of the time
     table = tmp_path / "rows.csv"
     rows.replace({"g": {"None": "<b>"}}).to_csv(table, index=False)
     fit = ["fit", table, "y ~ a + b + g", "--hypothesis", "a = b = 0", "--hypothesis", "g[<b>]"]

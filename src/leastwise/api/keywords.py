@@ -137,6 +137,8 @@ class AfterFitKeywords(TypedDict, total=False):
     hypothesis: str | Iterable[str] | None
     effects: str | Iterable[str] | None
     contrasts: str | Iterable[str] | None
+    residuals: PathLike | None
+    keep: ColumnNames | None
 
 
 class PredictionKeywords(TypedDict, total=False):
@@ -144,6 +146,11 @@ class PredictionKeywords(TypedDict, total=False):
     output: PathLike | None
     interval_kind: IntervalKind | None
     back_transform: BackTransform | None
+    keep: ColumnNames | None
+
+
+class ResidualTableKeywords(TypedDict, total=False):
+    output: PathLike | None
     keep: ColumnNames | None
 
 
@@ -187,6 +194,10 @@ class CompareKeywords(LayoutKeywords, ModelKeywords):
 
 class PredictKeywords(TableKeywords, PredictionKeywords):
     """The keywords of `Model.predict`."""
+
+
+class ResidualKeywords(TableKeywords, ResidualTableKeywords):
+    """The keywords of `Model.residuals`."""
 
 
 class ExploreKeywords(PageKeywords, TableKeywords, RowKeywords, SubjectKeywords):

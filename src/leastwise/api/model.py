@@ -8,14 +8,21 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import polars as pl
 
-from leastwise.api.keywords import FitKeywords, PredictKeywords, TableKeywords
+from leastwise.api.keywords import FitKeywords, PredictKeywords, ResidualKeywords, TableKeywords
 from leastwise.api.presentation import ChartMakers, Presentation, check_outputs, write_pages
 from leastwise.core.arrays import Floats
-from leastwise.errors import NotConvergedWarning
+from leastwise.errors import NotConvergedWarning, OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.entry import fit_table
 from leastwise.fitting.provenance import Provenance
-from leastwise.options import Adjustment, ExportFormat, FitOptions, PredictOptions, TableOptions
+from leastwise.options import (
+    Adjustment,
+    ExportFormat,
+    FitOptions,
+    PredictOptions,
+    ResidualOptions,
+    TableOptions,
+)
 from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
@@ -189,9 +196,24 @@ class Model(Presentation):
             prediction.write_predictions(self._result, data, settings, self._inputs)
             return None
         if is_dask(data):
-            return prediction.lazy_predictions(self._result, data, settings)
+            return prediction.predictions(self._result, data, settings).lazy(data)
         with connected(settings.scheduler, thread_count(settings.threads)):
-            return prediction.frame_of_predictions(self._result, data, settings)
+            return prediction.predictions(self._result, data, settings).frame(data)
+
+    @safe_after_fork
+    def residuals(
+        self, data: TableSource | None = None, **options: Unpack[ResidualKeywords]
+    ) -> Frame:
+        """A frame with a row for each row of `data` or, without it, of the training table.
+
+        It has `fitted` and `residual`, on the fitted scale; `leverage`, `studentised` and
+        `cooks_distance`, for the rows that trained the model; and a `note`. With `output`, the
+        rows are written there as they are made, and nothing is returned.
+        """
+        from leastwise.postfit.residuals.table import residuals
+
+        settings = ResidualOptions.of(**options)
+        return residuals(self._result, self._provenance.dataset, data, settings, self._inputs)
 
     @safe_after_fork
     def design_matrix(self, data: TableSource, **reading: Unpack[TableKeywords]) -> Floats:
@@ -284,8 +306,10 @@ def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeyw
     `drop`, `categorical`, `na`). None stands for an option's default.
     """
     settings = FitOptions.of(**options)
+    if settings.keep and settings.residuals is None:
+        raise OptionError("--keep copies a column to the residuals, so it needs --residuals FILE.")
     sources = [data, settings.validation, settings.test]
-    check_outputs(sources, report=settings.report, save=settings.save)
+    check_outputs(sources, report=settings.report, save=settings.save, residuals=settings.residuals)
     with connected(settings.scheduler, thread_count(settings.threads)):
         result, provenance = fit_table(data, formula, settings)
         if settings.effects or settings.contrasts:
@@ -301,6 +325,8 @@ def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeyw
     for finding in model.findings:
         if finding.kind == "not_converged":
             warnings.warn(finding.message, NotConvergedWarning, stacklevel=2)
+    if settings.residuals is not None:
+        model.residuals(output=settings.residuals, keep=settings.keep)
     write_pages(model, settings)
     if settings.save is not None:
         model.save(settings.save)

@@ -107,17 +107,25 @@ def write_pages(result: Presentation, options: PageOptions) -> None:
 
 
 def check_outputs(
-    sources: Sequence[TableSource | None], *, report: PathLike | None, save: PathLike | None = None
+    sources: Sequence[TableSource | None],
+    *,
+    report: PathLike | None,
+    save: PathLike | None = None,
+    residuals: PathLike | None = None,
 ) -> None:
     """Refuse outputs that cannot be written. Done before the work, a slip costs no time."""
-    outputs = [output for output in (save, report) if output is not None]
-    for output in outputs:
+    outputs = {"model": save, "report": report, "residuals": residuals}
+    written: dict[str, str] = {}  # what goes to each file
+    for name, output in outputs.items():
+        if output is None:
+            continue
         check_output(output, _paths(sources))
-    files = {os.path.realpath(output) for output in outputs}
-    if len(files) < len(outputs):
-        raise OptionError(
-            f"The model and the report would both be written to {save}. Give each its own name."
-        )
+        first = written.setdefault(os.path.realpath(output), name)
+        if first != name:
+            raise OptionError(
+                f"The {first} and the {name} would both be written to {outputs[first]}. "
+                "Give each its own name."
+            )
 
 
 def _paths(sources: Sequence[TableSource | None]) -> list[PathLike]:

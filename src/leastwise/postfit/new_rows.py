@@ -38,11 +38,28 @@ def open_new_rows(
     column_types = dict(design.column_types)
     if with_weights and design.weights and loose(design.weights) in map(loose, table.names):
         column_types.setdefault(design.weights, ColumnType("number"))
-    kept = tuple(dict.fromkeys(map(table.find, keep)))
-    # Empty rows count, so that the predictions stay in line with the table.
-    request = Request(columns=kept, as_text=frozenset(kept), empty_rows=True)
+    request = _in_line_with(table, keep)
     scan, reader = replay(table, column_types, request, options)
-    return NewRows(scan=scan, reader=reader, kept=kept)
+    return NewRows(scan=scan, reader=reader, kept=request.columns)
+
+
+def open_observed(
+    design: Design,
+    data: TableSource,
+    options: TableOptions,
+    *,
+    keep: Sequence[str],
+    weights: str | None,
+) -> tuple[Source, tuple[str, ...]]:
+    """The rows that can have a residual, with any of these weights; and the columns to copy."""
+    options = replace(options, na=(*design.na, *options.na))
+    expected = [*design.column_types, *design.encoding.target.columns]
+    table = data if isinstance(data, Table) else open_table(data, options, expected)
+    request = _in_line_with(table, keep)
+    source = _complete_rows(
+        design, table, with_target=True, weights=weights, request=request, options=options
+    )
+    return source, request.columns
 
 
 def open_with_target(design: Design, data: TableSource) -> Source:
@@ -56,10 +73,13 @@ def open_to_average(design: Design, data: TableSource, weights: str | None) -> S
     table = _open_for(design, data, design.column_types)
     names = set(map(loose, table.names))
     has_target = names.issuperset(map(loose, design.encoding.target.columns))
-    has_weights = weights is not None and loose(weights) in names
-    return _complete_rows(
-        design, table, with_target=has_target, weights=weights if has_weights else None
-    )
+    return _complete_rows(design, table, with_target=has_target, weights=weights)
+
+
+def _in_line_with(table: Table, keep: Sequence[str]) -> Request:
+    """For the columns to copy. Empty rows count, so that the output has a row for each."""
+    kept = tuple(dict.fromkeys(map(table.find, keep)))
+    return Request(columns=kept, as_text=frozenset(kept), empty_rows=True)
 
 
 def _open_for(design: Design, data: TableSource, expected: Collection[str]) -> Table:
@@ -67,15 +87,25 @@ def _open_for(design: Design, data: TableSource, expected: Collection[str]) -> T
 
 
 def _complete_rows(
-    design: Design, table: Table, *, with_target: bool, weights: str | None
+    design: Design,
+    table: Table,
+    *,
+    with_target: bool,
+    weights: str | None,
+    request: Request | None = None,
+    options: TableOptions | None = None,
 ) -> Source:
+    """Unweighted if the table lacks the weights."""
+    request = request or Request(columns=())
+    options = options or TableOptions(na=design.na)
+    if weights is not None and loose(weights) not in map(loose, table.names):
+        weights = None
     encoding = design.encoding
-    options = TableOptions(na=design.na)
     scoring = target_types(table, encoding.target, options) if with_target else {}
     if weights is not None:
         scoring[weights] = ColumnType("number")
     column_types = scoring | design.column_types
-    scan, reader = replay(table, column_types, Request(columns=()), options)
+    scan, reader = replay(table, column_types, request, options)
     computed = columns_of(factor for term in encoding.terms for factor in term if factor.steps)
     needed = [name for name in column_types if not reader.is_category(name) or name in computed]
     required = (*(name for name in needed if name not in encoding.fills), *scoring)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -25,13 +24,13 @@ from leastwise.postfit.original_units import (
     flag_beyond_range,
     in_original_units,
 )
+from leastwise.postfit.row_tables import RowTable
 from leastwise.results import Result
 from leastwise.support.files import PathLike
-from leastwise.support.frames import Frame, TableSource
+from leastwise.support.frames import TableSource
 from leastwise.support.wording import counted
-from leastwise.tables.kept import in_frame_like, joined
-from leastwise.tables.scan import Reader, Scan
-from leastwise.tables.table import Chunk, Table
+from leastwise.tables.scan import Reader
+from leastwise.tables.table import Chunk
 from leastwise.tables.writing import write_table
 
 OUTPUT_COLUMNS = ("prediction", "lower", "upper", "note")
@@ -39,13 +38,12 @@ OUTPUT_COLUMNS = ("prediction", "lower", "upper", "note")
 
 @dataclass(frozen=True)
 class Predictor:
-    """Gives a chunk's predictions as a frame: any kept columns, then those of the output."""
+    """Gives a chunk's predictions as a frame."""
 
     result: Result
     reader: Reader
     intervals: Intervals | None
     back_transform: Restore
-    kept: tuple[str, ...]  # the columns to copy from the table
 
     def __call__(self, chunk: Chunk) -> pl.DataFrame:
         design = self.result.design
@@ -67,9 +65,8 @@ class Predictor:
             columns["upper"] = fitted + margins
         columns = self._in_original_units(columns, notes)
 
-        kept = [chunk.series(name).alias(_output_name(name)) for name in self.kept]
         predicted = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
-        return pl.DataFrame([*kept, *predicted, notes.series()])
+        return pl.DataFrame([*predicted, notes.series()])
 
     def _in_original_units(self, columns: dict[str, Floats], notes: Notes) -> dict[str, Floats]:
         """The columns with the target's transform undone, noting the rows where it cannot be."""
@@ -81,7 +78,7 @@ class Predictor:
         return restored
 
 
-def _is_predictable(result: Result, block: Block) -> Mask:
+def is_predictable(result: Result, block: Block) -> Mask:
     """The rows whose levels training saw, and that obey every relation that held there."""
     is_seen = ~block.uses(result.design.is_unseen)
     if result.estimability is None:
@@ -89,16 +86,8 @@ def _is_predictable(result: Result, block: Block) -> Mask:
     return is_seen & result.estimability.holds_in_rows(block, result.design.matrix_columns)
 
 
-def _output_name(kept: str) -> str:
-    return f"input_{kept}" if kept in OUTPUT_COLUMNS else kept
-
-
-def _kept_positions(table: Table, options: PredictOptions) -> dict[str, int]:
-    """Where each kept column is in the table, by its name in the output."""
-    return {_output_name(name): table.positions[name] for name in map(table.find, options.keep)}
-
-
-def _prepare(result: Result, data: TableSource, options: PredictOptions) -> tuple[Scan, Predictor]:
+def predictions(result: Result, data: TableSource, options: PredictOptions) -> RowTable:
+    """A prediction and a note for each row, after any columns that are kept."""
     level = options.interval
     if level is None and options.interval_kind != "auto":
         raise OptionError("interval_kind needs a level too, such as --interval 0.95.")
@@ -115,45 +104,8 @@ def _prepare(result: Result, data: TableSource, options: PredictOptions) -> tupl
         reader=rows.reader,
         intervals=intervals,
         back_transform=back_transform,
-        kept=rows.kept,
     )
-    return rows.scan, predictor
-
-
-def predictions(
-    result: Result, data: TableSource, options: PredictOptions
-) -> tuple[Table, Iterator[pl.DataFrame]]:
-    """The table that is read, and its predictions, as a frame for each chunk."""
-    scan, predictor = _prepare(result, data, options)
-    return scan.table, scan.map(predictor)
-
-
-def frame_of_predictions(result: Result, data: TableSource, options: PredictOptions) -> Frame:
-    """The predictions in the data's own kind of frame, or else in polars'."""
-    table, frames = predictions(result, data, options)
-    predicted = joined(frames)
-    if table.frame_kind == "polars":
-        return predicted
-    return in_frame_like(data, predicted, _kept_positions(table, options))
-
-
-def lazy_predictions(result: Result, frame: Frame, options: PredictOptions) -> Frame:
-    """A Dask frame's predictions, as a Dask frame with the same partitions and index."""
-    from leastwise.tables.sources.distributed import DaskFrameTable, partition_chunks
-
-    scan, predictor = _prepare(result, frame, options)
-    assert isinstance(scan.table, DaskFrameTable)
-    first_rows = list(accumulate(scan.table.lengths, initial=0))
-    request = scan.request  # so that the workers are not sent the whole scan
-    kept = _kept_positions(scan.table, options)
-
-    def predict(partition: Frame, partition_info: dict[str, int] | None = None) -> Frame:
-        first_row = first_rows[partition_info["number"]] if partition_info else 0
-        chunks = partition_chunks(partition, "the frame", first_row, request)
-        predicted = joined(map(predictor, chunks))
-        return in_frame_like(partition, predicted, kept).astype({"note": object})
-
-    return frame.map_partitions(predict, meta=predict(frame._meta))
+    return RowTable(rows.scan, predictor, rows.kept, reserved=OUTPUT_COLUMNS)
 
 
 def write_predictions(
@@ -174,8 +126,9 @@ def write_predictions(
             yield frame
 
     with connected(options.scheduler, thread_count(options.threads)):
-        table, frames = predictions(result, data, options)
-        write_table(counting(frames), options.output, [*inputs, *table.paths])
+        predicted = predictions(result, data, options)
+        table = predicted.scan.table
+        write_table(counting(predicted.pieces()), options.output, [*inputs, *table.paths])
     messages = list(table.notes())
     if noted_rows:
         messages.append(f"See the note column for {noted_rows:,} of {counted(rows, 'row')}.")
@@ -190,7 +143,7 @@ def design_matrix(result: Result, data: TableSource, options: TableOptions) -> F
     for chunk in rows.scan.chunks():
         block = design.encoding.encode(chunk, rows.reader, with_target=False)
         piece = block.features()[:, list(design.matrix_columns)]
-        has_no_prediction = ~_is_predictable(result, block) | np.isnan(piece).any(axis=1)
+        has_no_prediction = ~is_predictable(result, block) | np.isnan(piece).any(axis=1)
         piece[has_no_prediction] = np.nan
         pieces.append(piece)
     matrix = pieces[0] if len(pieces) == 1 else np.vstack(pieces)
@@ -205,7 +158,7 @@ def residuals_of(result: Result, data: TableSource) -> Residuals:
     design = result.design
     source = open_with_target(design, data)
     sample = draw_sample([source], design.encoding)
-    predictable = np.flatnonzero(_is_predictable(result, sample.block))
+    predictable = np.flatnonzero(is_predictable(result, sample.block))
     if len(predictable) == 0:
         table = source.scan.table
         raise DataError(f"No row of {table.label} has both a target and a prediction.")

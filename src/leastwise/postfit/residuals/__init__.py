@@ -1,0 +1,1 @@
+"""Each row's residual and, if the row trained the model, its leverage and influence."""

@@ -1,0 +1,115 @@
+"""The figures of each row, as R's `hatvalues`, `rstudent` and `cooks.distance` give them."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.core.blocks import Block
+from leastwise.core.weights import precisions_of
+from leastwise.diagnostics.influence import cooks_distance
+from leastwise.diagnostics.outliers import externally_studentised
+from leastwise.inference.covariance import Covariance
+from leastwise.inference.estimating_equations import FULL_LEVERAGE
+from leastwise.postfit.obstacles import why_no_covariance
+from leastwise.postfit.predict import is_predictable
+from leastwise.postfit.residuals.observed import TRAINING, Observer
+from leastwise.postfit.residuals.training import is_by_frequency
+from leastwise.results import Result
+from leastwise.tables.table import Chunk
+
+FIGURES = ("fitted", "residual", "leverage", "studentised", "cooks_distance")
+
+
+class Lack(IntEnum):
+    """Why a row has fewer than all the figures."""
+
+    NOTHING = 0
+    DROPPED = 1
+    PREDICTION = 2
+    TRAINING = 3
+    FREEDOM = 4
+    NOISE = 5
+
+
+@dataclass(frozen=True, slots=True)
+class RowMeasures:
+    """Called on a chunk, it gives a frame with a row for each of the chunk's."""
+
+    result: Result
+    observer: Observer
+    bread: Covariance | None  # None unless the observer's training rows are the model's
+
+    def __call__(self, chunk: Chunk) -> pl.DataFrame:
+        rows, block = self.observer(chunk)
+        figures, lacks = self._of_block(block)
+        if rows is not None:
+            of_all = np.full((len(FIGURES), chunk.count), np.nan)
+            of_all[:, rows] = figures
+            figures = of_all
+            all_lacks = np.full(chunk.count, Lack.DROPPED, np.uint32)
+            all_lacks[rows] = lacks
+            lacks = all_lacks
+        named = zip(FIGURES, figures, strict=True)
+        columns = [pl.Series(name, values, nan_to_null=True) for name, values in named]
+        return pl.DataFrame([*columns, self._notes().gather(lacks)])
+
+    def _of_block(self, block: Block) -> tuple[Floats, Integers]:
+        """A row of the matrix for each of the figures, and each of the block's rows' `Lack`."""
+        figures = np.full((len(FIGURES), len(block)), np.nan)
+        lacks = np.full(len(block), Lack.TRAINING, np.uint32)
+        if not len(block):
+            return figures, lacks
+        figures[0] = self.result.coefficients.predict(block)
+        figures[1] = block.targets[:, 0] - figures[0]
+        if self.bread is not None:
+            figures[2:], own_lacks = self._influence(block, figures[1], self.bread)
+            is_training = np.asarray(block.folds == TRAINING)
+            figures[2:, ~is_training] = np.nan
+            lacks[is_training] = own_lacks[is_training]
+        if (lacks == Lack.TRAINING).any():
+            lacks_prediction = ~is_predictable(self.result, block)
+            figures[:, lacks_prediction] = np.nan
+            lacks[lacks_prediction] = Lack.PREDICTION
+        return figures, lacks
+
+    def _influence(
+        self, block: Block, residuals: Floats, bread: Covariance
+    ) -> tuple[list[Floats], Integers]:
+        """Leverage, the externally studentised residual and Cook's distance, as if all trained."""
+        precisions = precisions_of(block, is_by_frequency(self.result))
+        leverages = precisions * bread.mean_variances(block, self.result.design.matrix_columns)
+        is_free = leverages < FULL_LEVERAGE
+        free_leverages = np.where(is_free, leverages, np.nan)
+        deviation = self.result.summary.statistics.get("residual_std_error") or np.nan
+        internal = residuals * np.sqrt(precisions / (1 - free_leverages)) / deviation
+        external = np.full(len(block), np.nan)
+        if bread.degrees_of_freedom > 1:  # or else leaving out a row leaves no noise
+            external = externally_studentised(internal, bread.degrees_of_freedom)
+        distances = cooks_distance(internal, free_leverages, bread.rank)
+        lacks = np.where(np.isnan(external), Lack.NOISE, Lack.NOTHING)
+        lacks[~is_free] = Lack.FREEDOM
+        return [np.where(is_free, leverages, 1.0), external, distances], lacks
+
+    def _notes(self) -> pl.Series:
+        """For each `Lack`, in order."""
+        dropped = "left out of the fit"
+        if self.result.summary.std_errors is None:
+            no_influence = f"no influence: {why_no_covariance(self.result)}"
+        elif self.bread is None:
+            no_influence = "no influence: this table's rows are not exactly the training rows"
+        else:
+            no_influence = "held out, so it has no influence on the fit"
+        if self.bread is None and self.observer.places is None:
+            dropped = "a value is missing, or the weight is zero"
+        notes = {
+            Lack.NOTHING: None,
+            Lack.DROPPED: dropped,
+            Lack.PREDICTION: "not estimable: it has an unseen level, or breaks a relation",
+            Lack.TRAINING: no_influence,
+            Lack.FREEDOM: "it has a coefficient to itself, so its residual says nothing",
+            Lack.NOISE: "the other rows leave no noise to judge it by",
+        }
+        return pl.Series("note", [notes[lack] for lack in Lack], pl.String)

@@ -1,0 +1,78 @@
+"""The rows of a table that have a residual, with those that may have trained the model marked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from leastwise.core.arrays import Integers
+from leastwise.core.blocks import Block
+from leastwise.design.encoder import Encoding
+from leastwise.design.row_filter import RowFilter
+from leastwise.design.rows import encode_rows
+from leastwise.postfit.residuals.places import Places
+from leastwise.tables.scan import Scan
+from leastwise.tables.table import Chunk
+
+T = TypeVar("T")
+
+# A block's folds here.
+TRAINING = 0
+HELD_OUT = 1
+FOLD_COUNT = 2
+
+
+class Observed(NamedTuple):
+    rows: Integers | None  # their places in the chunk; None for all of them
+    block: Block
+
+
+@dataclass(frozen=True, slots=True)
+class Observer:
+    """Called on a chunk, it encodes the rows that have a target and every feature."""
+
+    encoding: Encoding
+    row_filter: RowFilter
+    places: Places | None = None  # None to take every such row for a training row
+
+    def __call__(self, chunk: Chunk) -> Observed:
+        filtered = self.row_filter(chunk)
+        if self.places is not None:
+            rows = np.arange(chunk.count) if filtered.rows is None else filtered.rows
+            is_used = self.places.is_used(chunk)[rows]
+            is_training = self.places.is_training(chunk)[rows[is_used]]
+            filtered = filtered._replace(
+                rows=rows[is_used],
+                weights=None if filtered.weights is None else filtered.weights[is_used],
+                folds=np.where(is_training, TRAINING, HELD_OUT).astype(np.int16),
+            )
+        return Observed(filtered.rows, encode_rows(chunk, self.encoding, self.row_filter, filtered))
+
+    def at(self, places: Places) -> "Observer":
+        """With only the rows that the fit used."""
+        return replace(self, places=places)
+
+
+@dataclass(frozen=True, slots=True)
+class ObservedRows:
+    """Implements `Rows`."""
+
+    scan: Scan
+    observer: Observer
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.scan.table.rows, self.observer.encoding.width + 1
+
+    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        return self.scan.reduce(_OfBlock(self.observer, measure), merge)
+
+
+@dataclass(frozen=True, slots=True)
+class _OfBlock(Generic[T]):
+    observer: Observer
+    measure: Callable[[Block], T]
+
+    def __call__(self, chunk: Chunk) -> T:
+        return self.measure(self.observer(chunk).block)
