@@ -143,7 +143,10 @@ class EvaluationOptions(FoldOptions):
     validation: TableSource | None = option(None, "a table of validation rows", metavar="FILE")
     test: TableSource | None = option(None, "a table of test rows", metavar="FILE")
     group: str | None = column("keep each of this column's groups within one fold or split")
-    time: str | None = column("validate on later rows only, by this column")
+    time: str | None = column("order lags by this column, and validate on later rows only")
+    panel: str | None = column(
+        "the column that names each series: lags and clusters stay within it"
+    )
     gap: int | None = whole(
         None, "with --time, periods to leave out between training and held-out rows", low=0
     )

@@ -71,6 +71,7 @@ class EvaluationKeywords(FoldKeywords, total=False):
     test: TableSource | None
     group: ColumnName | None
     time: ColumnName | None
+    panel: ColumnName | None
     gap: int | None
 
 

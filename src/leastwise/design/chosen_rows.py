@@ -6,6 +6,7 @@ own, so that nothing that is learned, checked or refused depends on the others.
 
 from collections.abc import Collection
 
+from leastwise.design.derived.definitions import Definitions, Derivation, stored_columns
 from leastwise.design.expression import parse_condition
 from leastwise.design.terms import Factor
 from leastwise.design.tokens import mentioned_names
@@ -39,19 +40,21 @@ def open_chosen_rows(
             f'where must be text, such as "year >= 2000", not a {type(text).__name__}.'
         )
     table = open_table(data, options, [*expected, *mentioned_names(text)], label)
-    factor = parse_condition(text, table.find, "--where")
+    derived: dict[str, Derivation] = {}
+    factor = parse_condition(text, table.find, "--where", derived)
     if factor.is_learned:
         raise OptionError(
             "--where cannot use a function that learns from the rows, since it chooses them. "
             "Write its numbers in."
         )
     trained = like.excluded.column_types if like and like.excluded else None
-    return _choose(table, factor, options, trained)
+    return _choose(table, factor, derived, options, trained)
 
 
 def _choose(
     table: Table,
     factor: Factor,
+    derived: Definitions,
     options: DataOptions | ExploreOptions,
     trained: tuple[ColumnType, ...] | None,
 ) -> Table:
@@ -59,10 +62,11 @@ def _choose(
     from leastwise.tables.sources.subset import Choice, subset
 
     def count_rows(scan: Scan) -> tuple[Condition, Tally]:
-        condition = read_condition(scan, factor, trained)
+        condition = read_condition(scan, factor, derived, trained)
         return condition, scan.reduce(condition, Tally.merge)
 
-    scan = Scan(table, Request(columns=factor.columns), options)
+    columns = tuple(stored_columns(factor.columns, derived))
+    scan = Scan(table, Request(columns=columns), options)
     fuse_passes(scan, count_rows)
     condition, tally = count_rows(scan)
     if not tally.rows:
@@ -80,11 +84,11 @@ def _choose(
         )
 
     reader = condition.reader
-    labels = frozenset(filter(reader.is_category, factor.columns))
+    labels = frozenset(filter(reader.is_category, columns))
     excluded = Excluded(
         rows=tally.rows - kept,
         undecided=tally.undecided,
-        column_types=tuple(reader.column_types.values()),
+        column_types=tuple(reader.column_types[name] for name in columns),
     )
     choice = Choice(
         request=scan.request._replace(as_text=scan.request.as_text | labels),

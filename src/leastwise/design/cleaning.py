@@ -6,7 +6,7 @@ from collections.abc import Collection
 from leastwise.design.constants import as_level, constants_of, matched_columns
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.levels import spellings
-from leastwise.design.row_filter import ZERO_WEIGHT
+from leastwise.design.row_filter import NO_HISTORY, ZERO_WEIGHT
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
@@ -19,6 +19,9 @@ SPELLINGS_SHOWN = 3
 
 HEAVY_LOSS = 0.1  # of the rows: past this, those that are left may not stand for them all
 
+# The causes of dropped rows that follow from the user's own choices, and not from gaps in a column.
+_CHOSEN_CAUSES = {ZERO_WEIGHT: "zero weight", NO_HISTORY: "no earlier period for a lag"}
+
 
 def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
     """The error for a table, so labelled, that leaves no row to train on."""
@@ -27,10 +30,10 @@ def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
     if summary.used:
         usable = counted(summary.used, "usable row")
         return DataError(f"{label} has {usable}, too few to split. Leave out --split.")
-    return DataError(
-        f"No row of {label} can be used: {_causes(summary.dropped)}. "
-        "Drop such columns, or try --missing impute."
-    )
+    advice = "Drop such columns, or try --missing impute."
+    if summary.dropped[NO_HISTORY] == summary.read:
+        advice = "Use a shorter lag, or check --time and --panel."
+    return DataError(f"No row of {label} can be used: {_causes(summary.dropped)}. {advice}")
 
 
 def excluded_rows(table: Table, label: str | None = None) -> list[Finding]:
@@ -57,10 +60,10 @@ def dropped_rows(
     rows = counted(summary.read, "row")
     where = "" if label is None else f" of {label}"
     by_column: dict[str, float] = {
-        cause: count for cause, count in summary.dropped.items() if cause != ZERO_WEIGHT
+        cause: count for cause, count in summary.dropped.items() if cause not in _CHOSEN_CAUSES
     }
     message = f"Dropped {dropped:,} of {rows}{where}: {_causes(summary.dropped)}."
-    lost = dropped - summary.dropped[ZERO_WEIGHT]  # a weight of zero is the user's own choice
+    lost = dropped - sum(summary.dropped[cause] for cause in _CHOSEN_CAUSES)
     is_heavy = lost > HEAVY_LOSS * summary.read
     if is_heavy:
         message += f" {_way_out(summary.dropped, features)}"
@@ -118,7 +121,7 @@ def _causes(dropped: Counter[str]) -> str:
     """Why rows were dropped, the commonest cause first."""
     causes = []
     for cause, count in dropped.most_common(CAUSES_SHOWN):
-        lack = "zero weight" if cause == ZERO_WEIGHT else f"no {quoted(cause)}"
+        lack = _CHOSEN_CAUSES.get(cause, f"no {quoted(cause)}")
         causes.append(f"{count:,} with {lack}")
     if len(dropped) > CAUSES_SHOWN:
         causes.append(f"and gaps in {counted(len(dropped) - CAUSES_SHOWN, 'more column')}")

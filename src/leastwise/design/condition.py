@@ -14,6 +14,7 @@ from leastwise.design.constants import (
     constants_of,
     matched_columns,
 )
+from leastwise.design.derived.definitions import Definitions, DerivedColumns, stored_columns
 from leastwise.design.factor_values import ChunkValues
 from leastwise.design.levels import no_such_level
 from leastwise.design.terms import Factor
@@ -127,27 +128,31 @@ class Condition:
 
 
 def read_condition(
-    scan: Scan, factor: Factor, trained: tuple[ColumnType, ...] | None = None
+    scan: Scan, factor: Factor, derived: Definitions, trained: tuple[ColumnType, ...] | None = None
 ) -> Condition:
     """Decide how its columns are read. `trained` is how the training table's were, in order."""
-    evidence = scan.evidence(factor.columns)
+    columns = stored_columns(factor.columns, derived)
+    evidence = scan.evidence(columns)
     if trained is None:
-        column_types = {
-            name: _column_type(scan, name, evidence[name], factor) for name in factor.columns
-        }
+        column_types = {name: _column_type(scan, name, evidence[name], factor) for name in columns}
     else:
         column_types = {
             name: scan.decide(like.kind, name, like)
-            for name, like in zip(factor.columns, trained, strict=True)
+            for name, like in zip(columns, trained, strict=True)
         }
-    if not factor.steps and column_types[factor.column].kind == "category":
+    reader = scan.reader(column_types)
+    if derived:
+        from leastwise.design.derived.reader import deriving
+
+        case_sensitive = scan.options.case_sensitive
+        reader = deriving(reader, DerivedColumns(derived, case_sensitive=case_sensitive))
+    if not factor.steps and reader.is_category(factor.column):
         example = f"{factor.name(in_formula=True)} == 'yes'"
         raise OptionError(
             f"--where needs a condition, but {quoted(factor.column)} is a category. "
             f"Compare it with a level, as in {quoted(example)}."
         )
-    check_types(factor, column_types)
-    reader = scan.reader(column_types)
+    check_types(factor, reader.column_types)
     return Condition(factor=factor, reader=reader, case_sensitive=scan.options.case_sensitive)
 
 

@@ -15,10 +15,11 @@ from leastwise.design.basis_learning import has_fixed_span, with_bases
 from leastwise.design.boxcox import with_lambdas
 from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.copies import Copies, find_copies
+from leastwise.design.derived.definitions import DerivedColumns
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.formula import MAX_TERMS, Formula
 from leastwise.design.levels import Category, find_level, settle
-from leastwise.design.reading import read_and_select, replay
+from leastwise.design.reading import derived_by, read_and_select, replay
 from leastwise.design.row_filter import IN_GAP, RowFilter, Source
 from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification
@@ -50,6 +51,7 @@ class Dataset:
 
     scan: Scan  # of the training table
     reader: Reader  # likewise
+    derived: DerivedColumns
     options: DataOptions
     specification: Specification
     formula: Formula
@@ -64,6 +66,7 @@ class Dataset:
         selection = read_and_select(scan, asked)
         self.scan = scan
         self.reader = selection.reader
+        self.derived = derived_by(selection.reader)
         self.options = options
         self.specification = selection.specification
         self.formula = selection.specification.formula
@@ -102,8 +105,9 @@ class Dataset:
 
     @property
     def is_foretold_by_one_chunk(self) -> bool:
-        """One chunk cannot foretell learned numbers, or folds by group or time."""
-        return not (self.learns_numbers or self.options.group or self.options.time)
+        """One chunk cannot foretell learned numbers, or folds by group, time or unit."""
+        options = self.options
+        return not (self.learns_numbers or options.group or options.time or options.panel)
 
     @property
     def learns_only_coordinates(self) -> bool:
@@ -196,6 +200,7 @@ class Dataset:
         ]
         findings += cleaning.excluded_rows(self.scan.table)
         findings += self._selection_findings
+        findings += self._period_notes()
         findings += cleaning.dropped_rows(encoder.summary.apart_from_gaps(), self.numeric)
         findings += self._gap_notes(encoder.summary)
         for scan, row_filter in self.sources[1:]:
@@ -210,6 +215,13 @@ class Dataset:
         findings += cleaning.merged_levels(encoder)
         findings += cleaning.unknown_levels(encoder.encoding)
         return findings
+
+    def _period_notes(self) -> list[Finding]:
+        if not self.derived.looks_back:
+            return []
+        from leastwise.design.derived.history import period_note
+
+        return [period_note(self.derived)]
 
     def _gap_notes(self, summary: TrainingSummary) -> list[Finding]:
         """What --gap left out, and where it could not apply."""
@@ -234,8 +246,8 @@ class Dataset:
     def _following_roles(self, splitter: Splitter) -> Splitter:
         """The splitter, made to follow the groups or the times if there are any."""
         roles = self.specification.roles
-        if roles.group is not None:
-            return by_group(splitter, self.scan, self.reader, roles.group)
+        if roles.kept_together is not None:
+            return by_group(splitter, self.scan, self.reader, roles.kept_together)
         if roles.time is not None:
             return by_time(splitter, self.scan, self.reader, roles.time, self.options.gap or 0)
         return splitter
@@ -243,12 +255,12 @@ class Dataset:
     def _keep_copies_together(self) -> Copies | None:
         """Look for copied rows and, if there are any, deal the folds so that none is parted.
 
-        Groups already say which rows belong together, and frequency weights that rows repeat.
+        Groups and units already say which rows belong together, and frequencies that rows repeat.
         """
         roles = self.specification.roles
         features = self.specification.features
         repeats_rows = roles.weights is not None and self.options.weight_kind == "frequency"
-        if not features or roles.group is not None or repeats_rows:
+        if not features or roles.group or roles.panel or repeats_rows:
             return None
         time = [] if roles.time is None else [roles.time]
         columns = (*sorted({*features, *time}), *self.specification.target_kinds)
@@ -291,8 +303,9 @@ class Dataset:
     def _open_held_out(self, data: TableSource, label: str) -> tuple[Scan, Reader]:
         columns = [*self._scoring_columns(), *self.specification.features]
         column_types = {column: self.reader.column_types[column] for column in columns}
-        table = open_chosen_rows(data, self.options, column_types, label, like=self.scan.table)
-        return replay(table, column_types, Request(columns=()), self.options)
+        stored = self.derived.stored_types(column_types)
+        table = open_chosen_rows(data, self.options, stored, label, like=self.scan.table)
+        return replay(table, column_types, Request(columns=()), self.options, self.derived)
 
     def _scoring_columns(self) -> list[str]:
         """The target and any weights, without which a row can be neither fitted nor scored."""

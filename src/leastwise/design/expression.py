@@ -23,11 +23,12 @@ from typing import NoReturn
 
 import numpy as np
 
+from leastwise.design.derived.definitions import Derivation
 from leastwise.design.hints import function_hint, function_name
 from leastwise.design.terms import Choices, Factor, Step, Term
 from leastwise.design.tokens import Token, TokenStream
 from leastwise.design.transforms import TRANSFORMS, Function, Precedence
-from leastwise.errors import LeastwiseError
+from leastwise.errors import LeastwiseError, OptionError
 
 MAX_DEPTH = 20  # of brackets and of operands; it keeps well inside Python's limit on recursion
 MAX_STEPS = 500  # in one expression, since each is a pass over the rows
@@ -78,13 +79,24 @@ CONSTANTS = {"true": 1.0, "false": 0.0, "pi": math.pi}  # unless a column has th
 LOGARITHMS: dict[float, Function] = {math.e: "log", 2.0: "log2", 10.0: "log10"}  # by base
 
 
-def parse_condition(text: str, find: Callable[[str], str], subject: str) -> Factor:
+def parse_condition(
+    text: str,
+    find: Callable[[str], str],
+    subject: str,
+    derived: dict[str, Derivation] | None = None,
+) -> Factor:
     """A whole text as one expression. Messages call it `subject`, such as "--where".
 
-    `find` gives the table's own spelling of a name.
+    `find` gives the table's own spelling of a name. `derived` is filled with the definitions of
+    any date parts, which are refused without it.
     """
     tokens = TokenStream(text, subject)
-    factor = ExpressionParser(tokens, find).factor()
+    parser = ExpressionParser(tokens, find)
+    factor = parser.factor()
+    for name, derivation in parser.derived.items():
+        if derived is None or derivation.rule.looks_back:
+            raise OptionError(f"{subject} cannot use {name}. Add it to the table as a column.")
+        derived[name] = derivation
     if tokens.next.kind != "end":
         tokens.fail_expecting("an operator or the end")
     return factor
@@ -127,6 +139,7 @@ class ExpressionParser:
     def __init__(self, tokens: TokenStream, find: Callable[[str], str]) -> None:
         self.tokens = tokens
         self.find = find
+        self.derived: dict[str, Derivation] = {}  # each column that a call has made
         self._depth = 0
         self._is_in_target = False
         self._in_own_call: set[Factor] = set()  # what the current term has in an inner I()
@@ -357,6 +370,14 @@ class ExpressionParser:
                 return self._then(shifted, Step("log"), name)
             case "boxcox":
                 return self._boxcox()
+            case "lag" | "diff" | "year" | "month" | "weekday" | "hour" as derived:
+                from leastwise.design.derived.parsing import parse_call
+
+                return parse_call(self, derived, name)
+            case "C" if name.text != "C":
+                from leastwise.design.derived.parsing import as_category
+
+                return as_category(self, self.factor(), name)
             case "scale":
                 return self._scale()
             case "C" | "powers" | "poly" | "spline":

@@ -12,13 +12,14 @@ It is a recursive-descent parser, with a method for each rule of this grammar:
 The target and a function's arguments are arithmetic, which `expression` parses.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from leastwise.design.bases import Polynomials
+from leastwise.design.derived.definitions import Definitions, looks_back, stored_columns
 from leastwise.design.expression import MAX_POWER, ExpressionParser
 from leastwise.design.hints import function_name
-from leastwise.design.terms import CURVES, Factor, Step, Term
+from leastwise.design.terms import CURVES, Factor, Step, Term, columns_of
 from leastwise.design.tokens import Token, TokenStream
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
@@ -33,26 +34,61 @@ class Formula:
     intercept: bool = True
     # The columns in C(), each with the baseline that was asked for, if one was.
     categories: dict[str, str | None] = field(default_factory=dict)
+    derived: Definitions = field(default_factory=dict)  # the columns that no table stores
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the target and the terms, derived or not."""
+        return columns_of([self.target, *(factor for term in self.terms for factor in term)])
 
 
 def parse_formula(
-    formula: str, find: Callable[[str], str], others: Callable[[str], list[str]]
+    formula: str,
+    find: Callable[[str], str],
+    others: Callable[[str], list[str]],
+    time: str | None = None,
 ) -> Formula:
     """The formula's target and terms, with main effects before interactions.
 
     `find` gives the table's own spelling of a name. Given the target, `others` gives the columns
-    that "." stands for.
+    that "." stands for. `time` is the column that lags follow.
     """
     tokens = TokenStream(formula)
     if not tokens.has_symbol("~"):
         raise OptionError(f'The formula {quoted(formula)} has no "~". Write it as: target ~ a + b')
-    return _Parser(tokens, find, others).formula()
+    parsed = _Parser(tokens, find, others, becomes_category={}).formula()
+    becomes_category = dict.fromkeys(_only_in_factor(parsed), True)
+    if time is not None and looks_back(parsed.derived):  # lags need its values
+        becomes_category[time] = False
+    if not becomes_category:
+        return parsed
+    return _Parser(TokenStream(formula), find, others, becomes_category).formula()
+
+
+def _only_in_factor(formula: Formula) -> set[str]:
+    """The table's columns whose one use is factor(column), which then means C(column)."""
+    if not formula.derived:
+        return set()
+    used = formula.columns
+    factors = {
+        name: derivation.source.column
+        for name, derivation in formula.derived.items()
+        if derivation.function == "factor" and not derivation.source.steps
+    }
+    other_uses = stored_columns((name for name in used if name not in factors), formula.derived)
+    return set(factors.values()).difference(other_uses, formula.derived)
 
 
 class _Parser:
     def __init__(
-        self, tokens: TokenStream, find: Callable[[str], str], others: Callable[[str], list[str]]
+        self,
+        tokens: TokenStream,
+        find: Callable[[str], str],
+        others: Callable[[str], list[str]],
+        becomes_category: Mapping[str, bool],
     ) -> None:
+        # C(x) makes x itself a category, and factor(x) a derived one, unless this says otherwise.
+        self.becomes_category = becomes_category
         self.tokens = tokens
         self.find = find
         self.others = others
@@ -70,7 +106,11 @@ class _Parser:
         if self.tokens.next.kind != "end":
             self.tokens.fail_expecting("+ or the end")
         return Formula(
-            target=self.target, terms=terms, intercept=self.intercept, categories=self.categories
+            target=self.target,
+            terms=terms,
+            intercept=self.intercept,
+            categories=self.categories,
+            derived=self.expressions.derived,
         )
 
     def sum(self) -> list[Term]:
@@ -124,7 +164,7 @@ class _Parser:
     def atom(self) -> list[Term]:
         if self.tokens.take("."):
             others = self.others(self.target.column)
-            in_target = self.target.columns
+            in_target = stored_columns(self.target.columns, self.expressions.derived)
             return [(Factor(column),) for column in others if column not in in_target]
         if self.tokens.take("("):
             with self.expressions.brackets():
@@ -148,7 +188,7 @@ class _Parser:
         """A function that makes terms. Any other is part of an expression."""
         match function_name(name.text):
             case "C":
-                return [(self.category(),)]
+                return [(self.category(name),)]
             case "I":
                 return [self.expressions.term()]
             case "poly":
@@ -191,17 +231,21 @@ class _Parser:
         self.tokens.advance()
         return word.startswith("t")
 
-    def category(self) -> Factor:
-        """The inside of C(column) or C(column, base=LEVEL)."""
+    def category(self, name: Token) -> Factor:
+        """The inside of C(column) or C(column, base=LEVEL). An expression is a derived column."""
         factor = self.expressions.factor()
-        if factor.steps:
-            self.tokens.fail("C() takes a plain column")
+        is_stored = not factor.steps and factor.column not in self.expressions.derived
+        is_own_category = is_stored and self.becomes_category.get(factor.column, name.text == "C")
+        if not is_own_category:
+            from leastwise.design.derived.parsing import as_category
+
+            factor = as_category(self.expressions, factor, name)
         if self.tokens.take(","):
             baseline = self.baseline()
             if self.categories.get(factor.column) not in (None, baseline):
                 self.tokens.fail(f"{quoted(factor.column)} already has another baseline. Keep one")
             self.categories[factor.column] = baseline
-        else:
+        elif is_own_category:
             self.categories.setdefault(factor.column, None)
         return factor
 

@@ -19,6 +19,12 @@ FUNCTIONS = (
     "C",
     "factor",
     "I",
+    "lag",
+    "diff",
+    "year",
+    "month",
+    "weekday",
+    "hour",
 )
 
 # What R and Python call the same functions.
@@ -51,6 +57,11 @@ _ADVICE_BY_FUNCTIONS = {
     "expm1": "Write I(exp(x) - 1)",
     "bs cr rcs s": "Write spline(x, 4) for a natural cubic spline",
     "standardize standardise zscore center": "Write scale(x)",
+    "l shift": "Write lag(x) or lag(x, 2)",
+    "d delta": "Write diff(x)",
+    "lead f": "Lag the other side of the formula instead, as in y ~ lag(x)",
+    "wday weekdays dayofweek day_name": "Write weekday(d)",
+    "months month_name quarter quarters": "Write month(d)",
     "cbind": "Fit one target at a time",
     "q": "Put a name with spaces or symbols in `backticks`",
     "is.na isna isnull isnan notna": "Rows with a missing value are settled by --missing",

@@ -12,6 +12,7 @@ from itertools import cycle, product
 import numpy as np
 
 from leastwise.core.arrays import Mask
+from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns, makes_category
 from leastwise.design.encoder import Encoding
 from leastwise.design.storage import Storage
 from leastwise.design.terms import BARE_NAME, Factor, Term, quote_name, term_name
@@ -37,6 +38,7 @@ class Design:
     # The columns that the user made categories, each with the baseline asked for, if one was.
     declared: dict[str, str | None] = field(default_factory=dict)
     storage: dict[str, Storage] = field(default_factory=dict)  # of the unusual columns, for SQL
+    derived: DerivedColumns = NONE_DERIVED  # the target's too
 
     @cached_property
     def names(self) -> list[str]:
@@ -77,7 +79,7 @@ class Design:
         """A formula that would give this design again."""
         terms = " + ".join(":".join(map(self._written, term)) for term in self.encoding.terms)
         formula = f"{self._written(self.encoding.target)} ~ {terms or '1'}"
-        return formula if self.intercept else f"{formula} - 1"
+        return self.derived.in_formula(formula if self.intercept else f"{formula} - 1")
 
     def _written(self, factor: Factor) -> str:
         name = factor.name(in_formula=True)
@@ -87,6 +89,8 @@ class Design:
         baseline = self.declared.get(factor.column)
         if baseline is not None:
             return f"C({name}, base={_written_level(baseline)})"
+        if makes_category(factor.column, self.derived.definitions):
+            return name
         # Without C(), a category whose levels are numbers would be read back as a number.
         is_numbered = levels[0].removeprefix("-")[:1].isdigit()
         return f"C({name})" if is_numbered or factor.column in self.declared else name

@@ -9,6 +9,7 @@ from leastwise.design.constants import (
     implied_kinds,
     subtracted_columns,
 )
+from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns
 from leastwise.design.selection import Profiler, why_unusable
 from leastwise.design.specification import Specification, terms_without
 from leastwise.design.terms import Factor
@@ -36,7 +37,8 @@ class Selection(NamedTuple):
 def read_and_select(scan: Scan, asked: Specification) -> Selection:
     """Decide how each column is read, and leave out the optional ones that cannot be features."""
     column_types, unreadable = _decide_column_types(scan, asked)
-    reader = scan.reader(column_types)
+    derived = _derived_columns(scan, asked, column_types)
+    reader = _with_derived(scan, scan.reader(column_types), derived)
     left_out = unreadable | _unusable_features(scan, reader, asked)
     terms = terms_without(asked.formula.terms, left_out)
 
@@ -54,9 +56,58 @@ def read_and_select(scan: Scan, asked: Specification) -> Selection:
         message = f"Left out {reasons}. Naming a column keeps it."
         findings.append(note("left_out", message, *left_out))
     for factor in (*asked.targets, *(factor for term in terms for factor in term)):
-        check_types(factor, column_types)
+        check_types(factor, reader.column_types)
+    for target in asked.targets:
+        if (
+            target.column in asked.derived
+            and reader.is_category(target.column)
+            and not target.steps
+        ):
+            raise DataError(f"The target must be a number, but {target.column} is a category.")
     chosen = replace(asked, formula=replace(asked.formula, terms=terms))
     return Selection(reader=reader, specification=chosen, findings=findings)
+
+
+def _derived_columns(
+    scan: Scan, asked: Specification, column_types: dict[str, ColumnType]
+) -> DerivedColumns:
+    if not asked.derived:
+        return NONE_DERIVED
+    derived = DerivedColumns(
+        definitions=asked.derived,
+        sources=column_types,
+        time=asked.roles.time,
+        panel=asked.roles.panel,
+        case_sensitive=scan.options.case_sensitive,
+    )
+    return derived.only(asked.derived)
+
+
+def _with_derived(scan: Scan, reader: Reader, derived: DerivedColumns) -> Reader:
+    if not derived.definitions:
+        return reader
+    from leastwise.design.derived.reader import deriving
+
+    if not derived.looks_back:
+        return deriving(reader, derived)
+    from leastwise.design.derived.history import with_history
+
+    return with_history(scan, deriving(reader, derived))
+
+
+def derived_by(reader: Reader) -> DerivedColumns:
+    """The columns that a reader derives, with the period that its table has shown."""
+    return getattr(reader, "derived", NONE_DERIVED)
+
+
+def deriving_only(reader: Reader, derived: DerivedColumns) -> Reader:
+    """With only some of its derived columns, so that no row lacks the history of another."""
+    if not derived_by(reader).definitions:
+        return reader
+    from leastwise.design.derived.reader import DerivedReader
+
+    assert isinstance(reader, DerivedReader)
+    return replace(reader, derived=derived)
 
 
 def _decide_column_types(scan: Scan, asked: Specification) -> tuple[dict[str, ColumnType], Reasons]:
@@ -96,15 +147,22 @@ def _kind(name: str, evidence: Evidence, asked: Specification) -> Kind:
     kind = likely_kind(evidence)
     if kind == "category" and are_padded_codes(evidence) and _needs_numbers(name, asked):
         return "number"
-    if kind == "category" and name == asked.roles.time:
+    if kind == "category" and _needs_dates(name, asked):
         return "date"
     return kind
 
 
+def _needs_dates(name: str, asked: Specification) -> bool:
+    dated = (one.source.column for one in asked.derived.values() if one.rule.takes == "date")
+    return name == asked.roles.time or name in dated
+
+
 def _needs_numbers(name: str, asked: Specification) -> bool:
-    factors = (factor for term in asked.formula.terms for factor in term)
+    factors = [factor for term in asked.formula.terms for factor in term]
+    factors += [derivation.source for derivation in asked.derived.values()]
     is_transformed = any(name in computed_columns(factor) for factor in factors)
-    return is_transformed or name == asked.roles.time
+    differenced = (one.source for one in asked.derived.values() if one.rule.takes == "number")
+    return is_transformed or Factor(name) in differenced or name == asked.roles.time
 
 
 def _unusable_features(scan: Scan, reader: Reader, asked: Specification) -> Reasons:
@@ -127,10 +185,13 @@ def _unusable_features(scan: Scan, reader: Reader, asked: Specification) -> Reas
     return unusable
 
 
-def target_types(table: Table, target: Factor, options: TableOptions) -> dict[str, ColumnType]:
+def target_types(
+    table: Table, target: Factor, options: TableOptions, derived: DerivedColumns
+) -> dict[str, ColumnType]:
     """How to read a target's columns in another table, since a design has only the features'."""
     kinds = implied_kinds(target)
-    if spellings := {table.find(name): name for name in subtracted_columns(target)}:
+    subtracted = (name for name in subtracted_columns(target) if name not in derived.definitions)
+    if spellings := {table.find(name): name for name in subtracted}:
         scan = Scan(table, Request(columns=tuple(spellings)), options)
         for spelling, evidence in scan.evidence(spellings).items():
             if likely_kind(evidence) == "date":
@@ -139,12 +200,19 @@ def target_types(table: Table, target: Factor, options: TableOptions) -> dict[st
 
 
 def replay(
-    table: Table, column_types: dict[str, ColumnType], request: Request, options: TableOptions
+    table: Table,
+    column_types: dict[str, ColumnType],
+    request: Request,
+    options: TableOptions,
+    derived: DerivedColumns = NONE_DERIVED,
 ) -> tuple[Scan, Reader]:
     """Read another table's columns as the training table's were, whatever its own dialect.
 
-    `request` is what the caller needs of the table besides those columns.
+    `request` is what the caller needs of the table besides those columns. Any of them that is
+    `derived` is worked out again, from this table's rows alone.
     """
+    derived = derived.only(column_types)
+    column_types = derived.stored_types(column_types)
     spellings = {name: table.find(name) for name in column_types}
     labels = {
         spellings[name] for name, trained in column_types.items() if trained.kind == "category"
@@ -164,4 +232,4 @@ def replay(
         name: scan.decide(trained.kind, spellings[name], trained)
         for name, trained in column_types.items()
     }
-    return scan, scan.reader(own_types, spellings)
+    return scan, _with_derived(scan, scan.reader(own_types, spellings), derived)

@@ -18,6 +18,7 @@ from leastwise.tables.table import Chunk
 # The cause of a dropped row is the name of a column whose value is missing, or else this.
 ZERO_WEIGHT = ""
 IN_GAP = " "  # or this, for a usable row that --gap leaves out; no column has either name
+NO_HISTORY = "  "  # or this, for a row whose lag would come from a row that the table lacks
 
 # NumPy gives every string in an array the room of the longest. A hash this long never collides.
 LONGEST_CLUSTER_KEY = 32
@@ -74,13 +75,18 @@ class RowFilter:
         return identity if rows is None else identity.take(rows)
 
     def _filter(self, chunk: Chunk) -> FilteredRows:
+        lacks_history = self.reader.lacks_history(chunk)
         unusable = self._missing_numbers(chunk) | self._blank_levels(chunk, self.groupings)
+        if lacks_history is not None:
+            unusable = self._apart_from(lacks_history, unusable)
         if unusable and self.refuse_missing:
             column, is_missing = next(iter(unusable.items()))
             place = self.reader.place(chunk, int(is_missing.argmax()), column)
             is_label = column in self.groupings or self.reader.is_category(column)
             ways = "drop" if is_label else "drop or impute"
             raise DataError(f"{place}: the value is missing.\nFill it in, or use --missing {ways}.")
+        if lacks_history is not None and lacks_history.any():
+            unusable[NO_HISTORY] = lacks_history
         weights = None
         if self.weights:
             weights = self._read_weights(chunk, self.weights)
@@ -102,6 +108,14 @@ class RowFilter:
             folds=folds[rows],
             dropped=Counter({cause: int(mask.sum()) for cause, mask in unusable.items()}),
         )
+
+    def _apart_from(self, lacks_history: Mask, missing: dict[str, Mask]) -> dict[str, Mask]:
+        """A lag with no row to come from is no missing value: nothing can be filled in for it."""
+        narrowed = {
+            column: rows if self.reader.is_stored(column) else rows & ~lacks_history
+            for column, rows in missing.items()
+        }
+        return {column: rows for column, rows in narrowed.items() if rows.any()}
 
     def _missing_numbers(self, chunk: Chunk) -> dict[str, Mask]:
         """For each required column that has gaps, the rows that they are in."""

@@ -12,10 +12,11 @@ import numpy as np
 
 from leastwise.core.arrays import Integers
 from leastwise.design.dataset import Dataset
+from leastwise.design.reading import deriving_only
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source
 from leastwise.design.specification import Specification, union_of
 from leastwise.design.training_summary import TrainingSummary
-from leastwise.errors import DataError
+from leastwise.errors import DataError, OptionError
 from leastwise.options import DataOptions
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.column_types import ColumnType
@@ -39,7 +40,8 @@ class UnionDataset(Dataset):
         for member in self.members:
             needed = {*member.required_columns(), *roles}
             required = tuple(column for column in row_filter.required if column in needed)
-            own_filters.append(replace(row_filter, required=required))
+            reader = deriving_only(row_filter.reader, member.derived)
+            own_filters.append(replace(row_filter, reader=reader, required=required))
         return scan.reduce(_RowsGivenUp(row_filter, tuple(own_filters)), operator.add).tolist()
 
     def _summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
@@ -59,6 +61,7 @@ class MemberDataset(Dataset):
         terms = [term for term in asked.formula.terms if term in usable]
         self.formula = replace(asked.formula, terms=terms)
         self.specification = replace(asked, formula=self.formula)
+        self.derived = union.derived.only(self.formula.columns)
 
         for column, kind in asked.target_kinds.items():
             if kind == "number" and union.reader.is_category(column):
@@ -70,6 +73,11 @@ class MemberDataset(Dataset):
             for column in self.specification.features
             if column in self.formula.categories and not union.reader.is_category(column)
         }
+        if shared := sorted(self._own_types.keys() & self.derived.sources.keys()):
+            raise OptionError(
+                f"{quoted(shared[0])} is a number in one formula, so another cannot derive a "
+                "column from it as a category. Write factor() in place of C()."
+            )
         if self._own_types:
             self.sources = [self._with_own_types(source) for source in union.sources]
             self.reader = self.sources[0].row_filter.reader

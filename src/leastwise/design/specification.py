@@ -6,6 +6,13 @@ from functools import cached_property
 
 from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.constants import implied_kinds
+from leastwise.design.derived.definitions import (
+    RULES,
+    Definitions,
+    looks_back,
+    needed_for,
+    stored_columns,
+)
 from leastwise.design.formula import Formula, parse_formula
 from leastwise.design.terms import Factor, Term, columns_of
 from leastwise.design.tokens import mentioned_names
@@ -26,22 +33,28 @@ class Roles:
     group: str | None = None  # rows of one group stay in one fold
     time: str | None = None  # the folds follow its order
     cluster: str | None = None  # for clustered standard errors
+    panel: str | None = None  # names the unit that each row observes, such as a firm
 
     @property
     def columns(self) -> list[str]:
         """Those that were given."""
-        roles = (self.weights, self.group, self.time, self.cluster)
+        roles = (self.weights, self.group, self.time, self.cluster, self.panel)
         return [column for column in roles if column is not None]
 
     @property
     def groupings(self) -> tuple[str, ...]:
-        """The columns of groups and of clusters, if they were given."""
-        return tuple(name for name in (self.group, self.cluster) if name is not None)
+        """The columns of units, of groups and of clusters, if they were given."""
+        return tuple(name for name in (self.panel, self.group, self.cluster) if name is not None)
+
+    @property
+    def kept_together(self) -> str | None:
+        """The column whose groups each stay in one fold. A panel with times is cut by time."""
+        return self.group or (self.panel if self.time is None else None)
 
     @property
     def clustering(self) -> str | None:
-        """The column that standard errors are clustered by: the groups, if no other is given."""
-        return self.cluster or self.group
+        """The column that standard errors are clustered by: else the groups, or else the units."""
+        return self.cluster or self.group or self.panel
 
 
 @dataclass(frozen=True)
@@ -73,13 +86,21 @@ class Specification:
     def columns(self) -> tuple[str, ...]:
         """Every column that must be read."""
         columns = [*columns_of(self.targets), *self.features, *self.roles.columns]
-        return tuple(dict.fromkeys(columns))
+        return tuple(stored_columns(columns, self.derived))
+
+    @cached_property
+    def derived(self) -> Definitions:
+        """The derived columns that the target and the terms need."""
+        if not self.formula.derived:
+            return {}
+        return needed_for([*columns_of(self.targets), *self.features], self.formula.derived)
 
     @cached_property
     def labels(self) -> frozenset[str]:
         """The columns whose cells are labels, even if they look like numbers."""
-        categories = self.formula.categories.keys() & self.features
-        return frozenset((set(self.roles.groupings) - self.features) | categories)
+        used = set(stored_columns([*self.features, *self.derived], self.derived))
+        categories = self.formula.categories.keys() & used
+        return frozenset((set(self.roles.groupings) - used) | categories)
 
 
 def open_and_specify(
@@ -103,7 +124,7 @@ def open_and_specify_each(
     request = Request(
         columns=specification.columns,
         as_text=specification.labels,
-        as_numbers=frozenset(filter(None, numbers)),
+        as_numbers=frozenset(name for name in specification.columns if name in numbers),
     )
     return Scan(table, request, options), specifications
 
@@ -121,7 +142,9 @@ def union_of(specifications: Sequence[Specification]) -> Specification:
     undeclared: set[str] = set()
     named: set[str] = set()
     for one in specifications:
-        used = {*one.features, *one.formula.target.columns}
+        used = set(stored_columns(one.formula.columns, one.derived))
+        if one.roles.time and looks_back(one.derived):
+            used.add(one.roles.time)
         undeclared |= used - one.formula.categories.keys()
         named |= used.difference(one.optional)
     declared = (name for formula in formulas for name in formula.categories)
@@ -130,6 +153,7 @@ def union_of(specifications: Sequence[Specification]) -> Specification:
         first.formula,
         terms=list(dict.fromkeys(terms)),
         categories={name: None for name in declared if name not in undeclared},
+        derived={name: column for one in specifications for name, column in one.derived.items()},
     )
     return replace(
         first,
@@ -154,14 +178,20 @@ def terms_without(terms: list[Term], columns: Container[str]) -> list[Term]:
 
 def _specify(table: Table, text: str | None, options: DataOptions) -> Specification:
     roles = _find_roles(table, options)
-    dropped = {table.find(name) for name in options.drop}
+    dropped = {name if _is_call(name, table) else table.find(name) for name in options.drop}
     # Time is not reserved, since it may well be a feature too.
-    names = _Names(table, reserved={*dropped, roles.weights, roles.group, roles.cluster})
+    names = _Names(table, reserved={*dropped, roles.weights, *roles.groupings})
     categorical = [names.find(name) for name in options.categorical]
     if text is None:
         written = _formula_from_options(names, options)
     else:
-        written = parse_formula(text, names.find, names.others)
+        written = parse_formula(text, names.find, names.others, roles.time)
+    _check_derived_names(written, dropped, table)
+    if roles.time in categorical and looks_back(written.derived):
+        raise OptionError(
+            f"Lags follow {quoted(roles.time)}, so it cannot be --categorical. "
+            "Write it in factor() instead."
+        )
     formula = replace(
         written,
         terms=terms_without(written.terms, dropped),
@@ -174,17 +204,41 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
     return Specification(formula=formula, roles=roles, optional=optional)
 
 
+def _is_call(name: str, table: Table) -> bool:
+    """Whether a name is that of a derived column, such as lag(x), and not one of the table's."""
+    function, bracket, _ = str(name).partition("(")
+    return bool(bracket) and function in RULES and name not in table.positions
+
+
+def _check_derived_names(formula: Formula, dropped: set[str], table: Table) -> None:
+    for name in dropped.difference(formula.derived):
+        table.find(name)  # which refuses a derived column that the formula lacks
+    for name in formula.derived:
+        if name in table.positions:
+            raise OptionError(
+                f"{table.label} already has a column called {quoted(name)}. "
+                "Put that name in `backticks` to use it, or rename the column."
+            )
+
+
 def _find_roles(table: Table, options: DataOptions) -> Roles:
     def find(name: str | None) -> str | None:
         return None if name is None else table.find(name)
 
     cluster = options.cluster if isinstance(options, InferenceOptions) else None
-    return Roles(
+    roles = Roles(
         weights=find(options.weights),
         group=find(options.group),
         time=find(options.time),
         cluster=find(cluster),
+        panel=find(options.panel),
     )
+    if roles.panel is not None and roles.panel == roles.time:
+        raise OptionError(
+            f"{quoted(roles.panel)} cannot be both --panel and --time. "
+            "Give --panel the column that names each series, such as a firm."
+        )
+    return roles
 
 
 class _Names:

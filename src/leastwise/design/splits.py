@@ -224,7 +224,7 @@ def _split_groups(group_count: int, splitter: Splitter, column: str) -> Integers
     if group_count < max(split_count, min(2, splitter.training_folds)):
         raise DataError(
             f"Column {quoted(column)} has too few groups ({group_count}) to hold any out. "
-            "Leave out --group."
+            "Leave out --group or --panel."
         )
     splits = deal(spread_evenly(list(splitter.shares)), 0, group_count, splitter.seed)
     if len(set(splits)) < split_count:

@@ -125,9 +125,11 @@ class Summariser:
 
     def _storage(self, chunk: Chunk, training: UsableRows) -> dict[str, Storage]:
         reader = self.row_filter.reader
-        storage = {name: of_numbers(chunk, reader, name) for name in self.numeric}
+        storage = {
+            name: of_numbers(chunk, reader, name) for name in self.numeric if reader.is_stored(name)
+        }
         for name, *crossed_with in self.crossings:
-            if not crossed_with:
+            if reader.is_stored(name) and not crossed_with:
                 storage[name] = of_category(chunk, reader, name, training.rows)
         return {name: stored for name, stored in storage.items() if stored != USUAL}
 

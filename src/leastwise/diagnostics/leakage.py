@@ -22,7 +22,9 @@ def check_leakage(design: Design, moments: DenseMoments) -> Iterator[Finding]:
     lengths = np.sqrt(moments.sums_of_squares)
     scales = lengths * lengths[-1]
     correlations = rounded(moments.cross)[-1] / np.where(scales > 0, scales, np.inf)
-    columns = plain_columns(design)
+    # What is past cannot leak, however much a series resembles its own lag.
+    lags = [name for name, one in design.derived.definitions.items() if one.function == "lag"]
+    columns = {name: at for name, at in plain_columns(design).items() if name not in lags}
     margin = correlation_margin(moments.rows, tries=max(len(columns), 1))
     least_correlation = math.tanh(math.atanh(NEARLY_EQUAL**0.5) + margin)
     for column, slope in columns.items():

@@ -107,15 +107,17 @@ def is_worthwhile(found: Improvement) -> bool:
 
 
 def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement) -> Finding:
+    in_formula = design.derived.in_formula
+    suggested = in_formula(candidate.term)
     if candidate.replaces:
         old, new = candidate.replaces
         terms = tuple((new,) if term == (old,) else term for term in design.encoding.terms)
         formula = replace(design, encoding=replace(design.encoding, terms=terms)).formula
-        change = f"{candidate.term} in place of {old.name(in_formula=True)}"
+        change = f"{suggested} in place of {in_formula(old.name(in_formula=True))}"
         step = step_to(formula, otherwise="Try that in the formula.")
     else:
-        formula = f"{design.formula} + {candidate.term}"
-        change = f"adding {candidate.term}"
+        formula = f"{design.formula} + {suggested}"
+        change = f"adding {suggested}"
         step = step_to(formula)
     return Finding(
         kind=kind,
@@ -123,7 +125,7 @@ def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement
         terms=candidate.columns,
         evidence=evidence_of(found),
         formula=formula,
-        suggested_term=candidate.term,
+        suggested_term=suggested,
     )
 
 

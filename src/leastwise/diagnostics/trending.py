@@ -13,7 +13,7 @@ from scipy import special
 
 from leastwise.core.arrays import Floats
 from leastwise.design.model_matrix import Design
-from leastwise.design.terms import columns_of
+from leastwise.design.terms import Factor, columns_of
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.findings import Finding
 from leastwise.inference.unit_roots import dickey_fuller, engle_granger_bound, is_stationary
@@ -59,7 +59,7 @@ def check_trending(design: Design, residuals: Residuals) -> Iterator[Finding]:
     wandering = {name for at in np.flatnonzero(wanders) for name in columns_of(terms[at])}
     doubtful = [name for name in design.encoding.variables if name in wandering - confirmed]
     if doubtful:
-        yield _finding(design.encoding.target.outcome_name, doubtful, statistic, bound)
+        yield _finding(design, doubtful, statistic, bound)
 
 
 def _in_time_order(residuals: Residuals, slopes: list[int]) -> _Series | None:
@@ -108,12 +108,27 @@ def _p_values_in_differences(series: _Series) -> Floats:
     return special.fdtrc(1, freedom, f_values)[: len(lengths)]
 
 
-def _finding(target: str, doubtful: list[str], statistic: float, bound: float) -> Finding:
+def _differenced(design: Design, doubtful: list[str]) -> str:
+    """An example of a formula in differences: the target on one of the series that wander."""
+    encoding = design.encoding
+    feature = next(iter(encoding.factors_using(doubtful[0])))
+    if feature.is_learned:
+        feature = Factor(doubtful[0])
+    target = encoding.target
+    if target.is_learned:
+        target = Factor(target.column)
+    sides = (f"diff({factor.expression(in_formula=True)})" for factor in (target, feature))
+    return design.derived.in_formula(" ~ ".join(sides))
+
+
+def _finding(design: Design, doubtful: list[str], statistic: float, bound: float) -> Finding:
+    target = design.encoding.target.outcome_name
     message = (
         f"{joined(map(quoted, [target, *doubtful]))} trend or wander over time, and the residuals "
         f"are not shown to return to zero (Engle-Granger statistic {statistic:.2f}, where "
         f"{bound:.2f} or less would show it). Unrelated series often fit as well, so R² and the "
-        "p-values are no evidence. Fit the differences from one time to the next instead."
+        "p-values are no evidence. Fit the differences instead, as in "
+        f"{_differenced(design, doubtful)}."
     )
     evidence = {"statistic": statistic, "critical_value": bound}
     return Finding("trending", message, terms=tuple(doubtful), evidence=evidence)

@@ -62,7 +62,8 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
 def _can_penalise(options: ModelOptions) -> bool:
     """Whether a penalty can be advised: the fit has none, nor standard errors that it would end."""
     has_chosen_errors = options.std_errors != "auto" or options.lags is not None
-    return not (options.penalty or options.cluster or options.group or has_chosen_errors)
+    has_clusters = options.cluster or options.group or options.panel
+    return not (options.penalty or has_clusters or has_chosen_errors)
 
 
 def _check_copies(analysis: Analysis) -> Iterator[Finding]:

@@ -71,7 +71,7 @@ def understates_variance(estimate: Estimate, residuals: Residuals) -> bool:
     if len(squares) < FEWEST_ROWS or not squares.any():
         return False
     squares /= squares.mean()
-    effects = _influences(estimate, residuals)
+    effects = influences(estimate, residuals)
     if not effects:
         return False
     in_effects = _as_shares([np.einsum("ij,ij->j", each, each) for each in effects])
@@ -95,7 +95,7 @@ def understates_variance(estimate: Estimate, residuals: Residuals) -> bool:
     return bool((p_values * len(ratios) < (DOUBT_RATE if is_whole else ALARM_RATE)).any())
 
 
-def _influences(estimate: Estimate, residuals: Residuals) -> list[Floats]:
+def influences(estimate: Estimate, residuals: Residuals) -> list[Floats]:
     """For each variable, what its columns add to the others', as orthonormal rows.
 
     Their summed squares, the partial leverages, depend on no baseline, origin or order of terms.
@@ -107,10 +107,10 @@ def _influences(estimate: Estimate, residuals: Residuals) -> list[Floats]:
     bases = [basis.rows for basis in map(orthonormal_basis, roots) if basis]
     if not bases:
         return []
-    influences = np.vstack(bases) @ residuals.whitened.T
-    influences *= np.sqrt(residuals.precisions)
+    stacked = np.vstack(bases) @ residuals.whitened.T
+    stacked *= np.sqrt(residuals.precisions)
     ends = np.cumsum([len(basis) for basis in bases])
-    return np.split(influences[:, residuals.informative_rows], ends[:-1])
+    return np.split(stacked[:, residuals.informative_rows], ends[:-1])
 
 
 def _as_shares(weights: list[Floats]) -> Floats:

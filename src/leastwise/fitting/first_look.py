@@ -102,7 +102,7 @@ def _missing_intercept(
 
 def _has_an_order(options: ModelOptions) -> bool:
     """Rows in groups are alike within each, so their order says nothing unless it is of time."""
-    is_grouped = options.cluster or options.group
+    is_grouped = options.cluster or options.group or options.panel
     asks_for_hac = options.std_errors == "hac" or options.lags is not None
     return not is_grouped or options.time is not None or asks_for_hac
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from leastwise.design.specification import Roles
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.standard_errors import StandardErrors
 from leastwise.inference.sandwich.clustered import ClusterSums
 from leastwise.support.wording import joined, quoted
 
@@ -16,12 +18,8 @@ def limits_of_robust_errors(analysis: Analysis) -> Iterator[Finding]:
     if not isinstance(meat, ClusterSums):
         return
     dataset = analysis.data.dataset
-    if dataset and not dataset.specification.roles.clustering:
-        yield note(
-            "clustered_by_time",
-            f"Rows with the same {quoted(analysis.std_errors.cluster_column)} share some of their "
-            "noise, so the standard errors are clustered by it.",
-        )
+    if dataset:
+        yield from _unasked_clusters(analysis.std_errors, dataset.specification.roles)
     if meat.is_unexamined:
         yield note(
             "few_clusters",
@@ -33,6 +31,28 @@ def limits_of_robust_errors(analysis: Analysis) -> Iterator[Finding]:
         if meat.sandwich.kind == "auto":
             message += " The tests and intervals allow for that."
         yield note("few_clusters", message)
+
+
+def _unasked_clusters(std_errors: StandardErrors, roles: Roles) -> Iterator[Finding]:
+    """Why the errors are clustered, where no clusters or groups were named."""
+    if roles.cluster or roles.group:
+        return
+    column = quoted(std_errors.cluster_column)
+    if std_errors.cluster_column != roles.panel:
+        yield note(
+            "clustered_by_time",
+            f"Rows with the same {column} share some of their noise, so the standard errors are "
+            "clustered by it.",
+        )
+    elif std_errors.also_by_time:
+        yield note(
+            "clustered_by_panel",
+            f"Rows of one {column} are not independent, and rows with the same "
+            f"{quoted(roles.time)} share some of their noise, so the errors are clustered by both.",
+        )
+    else:
+        message = f"Rows of one {column} are not independent, so the errors are clustered by it."
+        yield note("clustered_by_panel", message)
 
 
 def _lone_terms(analysis: Analysis) -> Iterator[Finding]:

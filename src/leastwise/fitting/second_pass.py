@@ -47,7 +47,9 @@ def read_again(
         if sample.is_whole or not _has_unusual_rows(data, estimate, measure, sample, of_sample):
             return of_sample
     with single_threaded_blas():
-        return data.dataset.rows(encoding).inspect(measure, Measurements.merge, is_clustered)
+        rows = data.dataset.rows(encoding)
+        has_own_clusters = is_clustered and std_errors.cluster_column == rows.cluster  # not times
+        return rows.inspect(measure, Measurements.merge, has_own_clusters)
 
 
 def _has_unusual_rows(

@@ -33,6 +33,7 @@ from leastwise.support.wording import quoted
 from leastwise.tables.time_order import is_in_order
 
 if TYPE_CHECKING:
+    from leastwise.fitting.panel_noise import SharedBy
     from leastwise.inference.sandwich.serial import SerialSandwich
 
 CLUSTERED = ("cluster", "cr3")
@@ -46,6 +47,7 @@ class StandardErrors:
     sandwich: Sandwich | None = None  # None if the rows need not be read again
     lags: int | None = None
     cluster_column: str | None = None
+    also_by_time: bool = False  # whether a panel is clustered by its times as well as its units
 
     def settled(self, measured: Measurements | None) -> "StandardErrors":
         """With the kind that the clusters call for, now that they are known."""
@@ -92,8 +94,13 @@ def check_inference(options: ModelOptions) -> None:
             "--cluster gives clustered standard errors. "
             "Leave out --lags, and any --std-errors but cluster or cr3."
         )
-    if options.std_errors in CLUSTERED and not (options.cluster or options.group):
+    if options.std_errors in CLUSTERED and not (options.cluster or options.group or options.panel):
         raise OptionError("Clustered standard errors need the clusters. Use --cluster COL.")
+    if (options.std_errors == "hac" or given["lags"]) and options.panel and not options.time:
+        raise OptionError(
+            "HAC standard errors need --time in a panel, whose rows are not one series. "
+            "Name that column, or leave the errors clustered by --panel."
+        )
     if given["lags"] and options.std_errors not in ("auto", "hac"):
         raise OptionError(f"--lags goes with HAC standard errors, not {options.std_errors}.")
 
@@ -113,14 +120,23 @@ def choose_standard_errors(
         return StandardErrors("classical", equations)
     is_automatic = options.std_errors == "auto"
     kind: str = options.std_errors
+    column = data.dataset.specification.roles.clustering
+    shared_by = None
     if is_automatic:
-        kind = agreed or _automatic_kind(estimate, equations, first_look, options)
+        shared_by = _shared_in_panel(estimate, equations, first_look, options)
+        if shared_by == "times":
+            column = None
+        kind = agreed or _automatic_kind(estimate, equations, first_look, options, column)
     if kind == "classical" or equations.classical is None:
         return StandardErrors(kind, equations)
     if kind in CLUSTERED:
-        column = data.dataset.specification.roles.clustering or data.splitter.time
-        clustered = ClusteredSandwich(options.std_errors, _levels(estimate))
-        return StandardErrors(kind, equations, clustered, cluster_column=column)
+        return StandardErrors(
+            kind=kind,
+            equations=equations,
+            sandwich=_clustered_sandwich(estimate, options, also_by_time=shared_by == "both"),
+            cluster_column=column or data.splitter.time,
+            also_by_time=shared_by == "both",
+        )
     if kind == "hac":
         serial = _serial_sandwich(data.dataset, estimate, first_look, options)
         return StandardErrors(kind, equations, serial, lags=serial.lags)
@@ -135,12 +151,27 @@ def most_cautious(kinds: Iterable[str | None]) -> str | None:
     return max(kinds, key=lambda kind: BY_CAUTION.index(kind) if kind in BY_CAUTION else -1)
 
 
-def _automatic_kind(
+def _shared_in_panel(
     estimate: Estimate, equations: EstimatingEquations, first_look: FirstLook, options: ModelOptions
+) -> "SharedBy | None":
+    """What a panel's rows share their noise with, if nothing else names the clusters."""
+    if not options.panel or options.cluster or options.group or not equations.noise_variance:
+        return None
+    from leastwise.fitting.panel_noise import find_shared_noise
+
+    return find_shared_noise(estimate, first_look.residuals, first_look.autocorrelation)
+
+
+def _automatic_kind(
+    estimate: Estimate,
+    equations: EstimatingEquations,
+    first_look: FirstLook,
+    options: ModelOptions,
+    cluster_column: str | None,
 ) -> str:
     if options.lags is not None:
         return "hac"
-    if options.cluster is not None or options.group is not None:
+    if cluster_column is not None:
         return "cluster"
     if not equations.noise_variance:
         return "classical"
@@ -153,6 +184,17 @@ def _automatic_kind(
     if first_look.heteroscedasticity or understates_variance(estimate, first_look.residuals):
         return "hc3"
     return "classical"
+
+
+def _clustered_sandwich(
+    estimate: Estimate, options: ModelOptions, *, also_by_time: bool
+) -> Sandwich:
+    one_way = ClusteredSandwich(options.std_errors, _levels(estimate))
+    if not also_by_time:
+        return one_way
+    from leastwise.inference.sandwich.units_and_times import UnitsAndTimesSandwich
+
+    return UnitsAndTimesSandwich(one_way)
 
 
 def _levels(estimate: Estimate) -> Levels:

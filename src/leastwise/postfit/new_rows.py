@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from leastwise.design.derived.definitions import stored_columns
 from leastwise.design.model_matrix import Design
 from leastwise.design.reading import replay, target_types
 from leastwise.design.row_filter import RowFilter, Source
@@ -34,12 +35,12 @@ def open_new_rows(
 ) -> NewRows:
     """The rows to predict for. `with_weights` reads their weights too, if the table has them."""
     options = replace(options, na=(*design.na, *options.na))
-    table = open_table(data, options, design.column_types)
+    table = open_table(data, options, design.derived.stored_types(design.column_types))
     column_types = dict(design.column_types)
     if with_weights and design.weights and loose(design.weights) in map(loose, table.names):
         column_types.setdefault(design.weights, ColumnType("number"))
     request = _in_line_with(table, keep)
-    scan, reader = replay(table, column_types, request, options)
+    scan, reader = replay(table, column_types, request, options, design.derived)
     return NewRows(scan=scan, reader=reader, kept=request.columns)
 
 
@@ -53,7 +54,8 @@ def open_observed(
 ) -> tuple[Source, tuple[str, ...]]:
     """The rows that can have a residual, with any of these weights; and the columns to copy."""
     options = replace(options, na=(*design.na, *options.na))
-    expected = [*design.column_types, *design.encoding.target.columns]
+    used = [*design.column_types, *design.encoding.target.columns]
+    expected = stored_columns(used, design.derived.definitions)
     table = data if isinstance(data, Table) else open_table(data, options, expected)
     request = _in_line_with(table, keep)
     source = _complete_rows(
@@ -72,7 +74,8 @@ def open_to_average(design: Design, data: TableSource, weights: str | None) -> S
     """The rows that a fit would use, but the table need not have the target or the weights."""
     table = _open_for(design, data, design.column_types)
     names = set(map(loose, table.names))
-    has_target = names.issuperset(map(loose, design.encoding.target.columns))
+    targets = stored_columns(design.encoding.target.columns, design.derived.definitions)
+    has_target = names.issuperset(map(loose, targets))
     return _complete_rows(design, table, with_target=has_target, weights=weights)
 
 
@@ -83,7 +86,8 @@ def _in_line_with(table: Table, keep: Sequence[str]) -> Request:
 
 
 def _open_for(design: Design, data: TableSource, expected: Collection[str]) -> Table:
-    return open_table(data, TableOptions(na=design.na), expected)
+    stored = stored_columns(expected, design.derived.definitions)
+    return open_table(data, TableOptions(na=design.na), stored)
 
 
 def _complete_rows(
@@ -101,11 +105,11 @@ def _complete_rows(
     if weights is not None and loose(weights) not in map(loose, table.names):
         weights = None
     encoding = design.encoding
-    scoring = target_types(table, encoding.target, options) if with_target else {}
+    scoring = target_types(table, encoding.target, options, design.derived) if with_target else {}
     if weights is not None:
         scoring[weights] = ColumnType("number")
     column_types = scoring | design.column_types
-    scan, reader = replay(table, column_types, request, options)
+    scan, reader = replay(table, column_types, request, options, design.derived)
     computed = columns_of(factor for term in encoding.terms for factor in term if factor.steps)
     needed = [name for name in column_types if not reader.is_category(name) or name in computed]
     required = (*(name for name in needed if name not in encoding.fills), *scoring)

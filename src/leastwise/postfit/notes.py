@@ -32,6 +32,12 @@ class Notes:
         separators = np.where(self._texts[rows] == "", "", "; ").astype(object)
         self._texts[rows] += separators + message
 
+    def replace(self, rows: Mask, message: str) -> None:
+        """Give these rows this note alone, since it explains any other."""
+        if self._texts is not None:
+            self._texts[rows] = ""
+        self.add(rows, message)
+
     def series(self) -> pl.Series:
         """The notes as a column, with null for a row that has none."""
         if self._texts is None:

@@ -55,6 +55,9 @@ class Predictor:
         if estimability := self.result.estimability:
             is_broken = note_broken_relations(notes, block, design, estimability, among=~is_unseen)
             fitted[is_broken] = np.nan
+        if (lacks_history := self.reader.lacks_history(chunk)) is not None:
+            fitted[lacks_history] = np.nan
+            notes.replace(lacks_history, "the table has no earlier period for a lag")
 
         columns = {"prediction": fitted}
         if self.intervals is not None:
@@ -144,6 +147,8 @@ def design_matrix(result: Result, data: TableSource, options: TableOptions) -> F
         block = design.encoding.encode(chunk, rows.reader, with_target=False)
         piece = block.features()[:, list(design.matrix_columns)]
         has_no_prediction = ~is_predictable(result, block) | np.isnan(piece).any(axis=1)
+        if (lacks_history := rows.reader.lacks_history(chunk)) is not None:
+            has_no_prediction |= lacks_history
         piece[has_no_prediction] = np.nan
         pieces.append(piece)
     matrix = pieces[0] if len(pieces) == 1 else np.vstack(pieces)

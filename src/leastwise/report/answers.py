@@ -79,7 +79,7 @@ def _relation(result: Result) -> str:
     if summary.has_finding("trending"):
         return (
             f"Cannot tell. {strength}, but unrelated series that trend often do as much. "
-            "Fit their differences from one time to the next instead."
+            "Fit their differences instead, with diff()."
         )
     if (summary.metrics["train"].get("centred_r_squared") or 0.0) < 0 and about:
         return (

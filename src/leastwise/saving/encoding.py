@@ -16,7 +16,7 @@ from leastwise.tables.cells.column_types import ColumnType
 
 def save_encoding(encoding: Encoding) -> schema.Encoding:
     return schema.Encoding(
-        target=_save_factor(encoding.target),
+        target=save_factor(encoding.target),
         terms=[_save_term(term) for term in encoding.terms],
         levels=encoding.levels,
         fills=encoding.fills,
@@ -35,14 +35,14 @@ def restore_encoding(saved: schema.Encoding) -> Encoding:
 
 
 def _save_term(term: Term) -> list[schema.Factor]:
-    return [_save_factor(factor) for factor in term]
+    return [save_factor(factor) for factor in term]
 
 
 def _restore_term(saved: list[schema.Factor]) -> Term:
     return tuple(restore_factor(factor) for factor in saved)
 
 
-def _save_factor(factor: Factor) -> schema.Factor:
+def save_factor(factor: Factor) -> schema.Factor:
     return schema.Factor(column=factor.column, steps=[_save_step(step) for step in factor.steps])
 
 
@@ -56,7 +56,7 @@ def _save_step(step: Step) -> schema.Step:
         function=step.function,
         argument=step.argument,
         fitted=step.fitted,
-        operand=_save_factor(operand) if isinstance(operand, Factor) else operand,
+        operand=save_factor(operand) if isinstance(operand, Factor) else operand,
         reflected=step.reflected,
         basis=_save_basis(step.basis),
     )

@@ -12,6 +12,7 @@ from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimability import Estimability
 from leastwise.inference.smearing import Smearing
 from leastwise.results import Result, Summary
+from leastwise.saving.derived import restore_derived, save_derived
 from leastwise.saving.encoding import (
     restore_column_types,
     restore_encoding,
@@ -101,6 +102,7 @@ def _save_design(design: Design) -> schema.Design:
         na=design.na,
         declared=design.declared,
         storage=save_storage(design.storage),
+        derived=save_derived(design.derived),
     )
 
 
@@ -118,6 +120,7 @@ def _restore_design(saved: schema.Design) -> Design:
         na=saved.na,
         declared=saved.declared,
         storage=restore_storage(saved.storage),
+        derived=restore_derived(saved.derived, saved.encoding),
     )
 
 

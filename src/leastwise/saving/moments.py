@@ -8,6 +8,7 @@ from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import DenseMoments
 from leastwise.design.training_summary import ColumnRange, LevelCounts, TrainingSummary
 from leastwise.fitting.data.moments import SavedMoments, units_of
+from leastwise.saving.derived import restore_derived, save_derived
 from leastwise.saving.encoding import (
     restore_column_types,
     restore_encoding,
@@ -60,6 +61,7 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
         units=saved_moments.units,
         na=saved_moments.na,
         conditions=saved_moments.conditions,
+        derived=save_derived(saved_moments.derived),
     )
     return MOMENTS_FILE.encode(saved)
 
@@ -95,6 +97,7 @@ def _restore(saved: schema.Moments) -> SavedMoments:
         weight_kind=saved.weight_kind,
         summary=summary,
         folds=[_restore_fold(fold) for fold in saved.folds],
+        derived=restore_derived(saved.derived, saved.encoding),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
+from leastwise.core.arrays import Floats, Mask
 from leastwise.options import DecimalMark, TableOptions
 from leastwise.parallel.threads import in_order
 from leastwise.tables.cells.column_types import ColumnType, Kind, decide
@@ -48,6 +49,12 @@ class Reader:
         column_type = self.exceptions.get((column, chunk.file), self.column_types[column])
         return read_numbers(chunk, self.spellings[column], column_type, self.na)
 
+    def on_own_clock(self, chunk: Chunk, column: str) -> Floats:
+        """A column of dates, as the clock of each one's own zone shows it."""
+        from leastwise.tables.cells.clocks import on_own_clock
+
+        return on_own_clock(self.numbers(chunk, column).values, chunk, self.spellings[column])
+
     def levels(self, chunk: Chunk, column: str) -> Levels:
         return read_levels(chunk, self.spellings[column], self.column_types[column], self.na)
 
@@ -56,6 +63,14 @@ class Reader:
 
     def place(self, chunk: Chunk, row: int, column: str) -> str:
         return chunk.place(row, self.spellings[column])
+
+    def is_stored(self, column: str) -> bool:
+        """Whether the table has the column. A subclass may work others out."""
+        return column in self.spellings
+
+    def lacks_history(self, chunk: Chunk) -> Mask | None:
+        """The rows that need an earlier one which the table lacks. None if no column looks back."""
+        return None
 
 
 class Answer(NamedTuple):

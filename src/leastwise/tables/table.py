@@ -60,6 +60,8 @@ class Chunk:
     first: int = 0  # how many rows of the table come before
     is_one_of_many: bool = False  # whether the table has other files
     file: int = 0  # the position of its own among them
+    # In seconds, of the columns whose times came at a bare offset, and are now in UTC.
+    utc_offsets: dict[str, int] = field(default_factory=dict)
     derived: dict[object, Any] = field(default_factory=dict)  # parsed from the columns so far
 
     def row_numbers(self) -> Integers:
@@ -118,6 +120,7 @@ class Table(ABC):
     rows: int
     is_counted = False  # whether `rows` is exact, and not an estimate
     fits_in_memory = True
+    is_distributed = False  # whether its passes run on Dask
     paths: Sequence[Path] = ()  # the local files behind it, which no output may overwrite
     content: "Content | None" = None  # the bytes of a table that is one file
     frame_kind = "polars"  # the library in whose frames results go back

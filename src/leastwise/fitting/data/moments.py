@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
 from leastwise.core.passes import Pass
 from leastwise.design.dataset import Dataset
+from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.levels import find_level, settle
 from leastwise.design.specification import open_and_specify
@@ -50,6 +51,7 @@ class SavedMoments:
     weight_kind: str
     summary: TrainingSummary
     folds: list[DenseMoments]  # in double-double, since the rows cannot be read again
+    derived: DerivedColumns = NONE_DERIVED
 
     @property
     def dataset(self) -> None:
@@ -152,7 +154,8 @@ class SavedMoments:
         if not self.intercept:
             terms.append("- 1")
         case = " by case" if encoding.case_sensitive else ""
-        kinds = [f"{name}: {entry.kind}{case}" for name, entry in self.column_types.items()]
+        column_types = {**self.column_types, **self.derived.sources}
+        kinds = [f"{name}: {entry.kind}{case}" for name, entry in column_types.items()]
         return {
             "terms": terms,
             "kinds of column": kinds,
@@ -208,6 +211,12 @@ def compute_moments(
 ) -> tuple[SavedMoments, Provenance]:
     """Read a table once."""
     scan, specification = open_and_specify(source, formula, options)
+    for name, derivation in specification.derived.items():
+        if derivation.rule.looks_back:
+            raise OptionError(
+                f"Moments cannot hold {name}: it needs earlier rows, which may be in another "
+                "piece of the table. Use lw.fit, which streams a large file."
+            )
 
     def reduce(scan: Scan) -> SavedMoments:
         return _moments_of(Dataset(scan, specification, options))
@@ -241,4 +250,5 @@ def _moments_of(dataset: Dataset) -> SavedMoments:
         weight_kind=data.weight_kind,
         summary=data.encoder.summary,
         folds=data.rows.reduce(precise, merge_foldwise),
+        derived=data.derived,
     )

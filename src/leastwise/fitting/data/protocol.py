@@ -5,6 +5,7 @@ from typing import Protocol, TypeVar
 
 from leastwise.core.moments import ColumnMoments
 from leastwise.design.dataset import Dataset
+from leastwise.design.derived.definitions import DerivedColumns
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.splits import Splitter
 from leastwise.findings import Finding
@@ -18,6 +19,10 @@ class TrainingData(Protocol):
 
     @property
     def encoder(self) -> FittedEncoder: ...
+
+    @property
+    def derived(self) -> DerivedColumns:
+        """How the columns that no table stores are worked out."""
 
     @property
     def column_types(self) -> dict[str, ColumnType]:

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import with_enough_precision
 from leastwise.design.dataset import Dataset
+from leastwise.design.derived.definitions import looks_back
 from leastwise.design.encoder import Encoding
 from leastwise.design.sample import draw_sample
 from leastwise.design.shared_rows import UnionDataset
@@ -45,7 +46,8 @@ def read_shared(
                 draw_sample(data.dataset.sources[:1], data.encoder.encoding)
                 anticipate(data)
 
-    fuse_passes(scan, first_passes)
+    if not any(looks_back(one.derived) for one in specifications):
+        fuse_passes(scan, first_passes)
     union = UnionDataset(scan, specifications, options)
     whole = _UnionData(union)
     return SharedData(

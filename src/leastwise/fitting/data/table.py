@@ -14,6 +14,7 @@ from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, 
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.wide import WideMoments
 from leastwise.design.dataset import Dataset
+from leastwise.design.derived.definitions import looks_back
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.rows import reduce_each
 from leastwise.design.sample import draw_sample
@@ -44,6 +45,7 @@ class TableData:
         self.column_types = {
             column: dataset.reader.column_types[column] for column in specification.features
         }
+        self.derived = dataset.derived
         self.intercept = dataset.formula.intercept
         self.weights = specification.roles.weights
         self.weight_kind = dataset.options.weight_kind
@@ -74,7 +76,8 @@ class TableData:
                 measure_changes(data.dataset, data.encoder.encoding)
                 anticipate(data)
 
-        fuse_passes(scan, first_passes)
+        if not looks_back(specification.derived):  # one chunk cannot foretell lags
+            fuse_passes(scan, first_passes)
         return prepare(scan)
 
     @classmethod

@@ -162,23 +162,28 @@ class ClusterSums:
         """Whether some cluster may matter much, and the rows that would tell were let go."""
         return self.rows is None and self.totals.leverages.max() > EVEN_LEVERAGE
 
+    def meat(self, equations: EstimatingEquations) -> Floats:
+        meat = self._jackknife_meat() if self.kind == "cr3" else self._plain_meat(equations)
+        is_textbook = self.sandwich.kind == "cluster"
+        return meat if is_textbook else with_lone_noise(meat, self._lone, equations)
+
     def covariance(self, equations: EstimatingEquations) -> Covariance:
         freedom = len(self.keys) - 1
-        lone = self._heavy.rows[self._heavy.values > FULL_LEVERAGE]
-        is_textbook = self.sandwich.kind == "cluster"
-        meat = self._jackknife_meat() if self.kind == "cr3" else self._plain_meat(equations)
-        if not is_textbook:
-            meat = with_lone_noise(meat, lone, equations)
         reliance = Reliance(
             bread_root=equations.bread.root,
-            lone=lone,
+            lone=self._lone,
             adjustment=self._adjustment() if self.sandwich.kind == "auto" else None,
-            shows_lone_errors=is_textbook,
+            shows_lone_errors=self.sandwich.kind == "cluster",
         )
-        covariance = between_bread(meat, equations)
+        covariance = between_bread(self.meat(equations), equations)
         return replace(
             covariance, degrees_of_freedom=float(freedom), rank=freedom, reliance=reliance
         )
+
+    @property
+    def _lone(self) -> Floats:
+        """The directions that one cluster alone decides."""
+        return self._heavy.rows[self._heavy.values > FULL_LEVERAGE]
 
     @cached_property
     def _heavy(self) -> _Leverages:

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from leastwise.saving.schemas import model_1
+from leastwise.saving.schemas.derived import DerivedColumns
 from leastwise.saving.schemas.reading import Reading
 from leastwise.saving.schemas.storage import Storage
 from leastwise.saving.schemas.terms import Encoding
@@ -28,6 +29,7 @@ class Design(model_1.Design):
     readings: dict[str, Reading]  # type: ignore[assignment]
     declared: dict[str, str | None] = field(default_factory=dict)
     storage: dict[str, Storage] = field(default_factory=dict)
+    derived: DerivedColumns | None = None
 
 
 class Uncertainty(model_1.Uncertainty):

@@ -6,6 +6,7 @@ A new field has a default, which is what a file of format 1 is read with.
 from msgspec import field
 
 from leastwise.saving.schemas import moments_1
+from leastwise.saving.schemas.derived import DerivedColumns
 from leastwise.saving.schemas.reading import Reading
 from leastwise.saving.schemas.storage import Storage
 from leastwise.saving.schemas.terms import Encoding
@@ -29,3 +30,4 @@ class Moments(moments_1.Moments):
     units: dict[str, str] = field(default_factory=dict)
     na: tuple[str, ...] = ()
     conditions: tuple[str | None, ...] = (None,)
+    derived: DerivedColumns | None = None

@@ -3,6 +3,7 @@
 from leastwise.design.terms import term_name
 from leastwise.saving.encoding import restore_encoding
 from leastwise.saving.schemas import model as schema
+from leastwise.saving.validation.derived import validate_derived
 from leastwise.saving.validation.encoding import (
     require_categories,
     require_numeric,
@@ -39,6 +40,7 @@ def validate_model(model: schema.Model) -> None:
 
 def _validate_design(design: schema.Design) -> None:
     validate_encoding(design.encoding, design.readings)
+    validate_derived(design.derived, design.readings)
     encoding = restore_encoding(design.encoding)
     require_indices("slots", design.slots, encoding.width)
     require_indices("unseen", design.unseen, encoding.width)

@@ -6,6 +6,7 @@ from leastwise.core.arrays import Floats
 from leastwise.design.encoder import Encoding
 from leastwise.saving.encoding import restore_encoding
 from leastwise.saving.schemas import moments as schema
+from leastwise.saving.validation.derived import validate_derived
 from leastwise.saving.validation.encoding import require_categories, validate_encoding
 from leastwise.saving.validation.rules import (
     require,
@@ -31,6 +32,7 @@ UNDERFLOW_SLACK = 1e-280  # a sum of squares can vanish while a cross-product do
 
 def validate_moments(moments: schema.Moments) -> None:
     validate_encoding(moments.encoding, moments.readings)
+    validate_derived(moments.derived, moments.readings)
     encoding = restore_encoding(moments.encoding)
     require(not encoding.target.steps, "the target is transformed, which moments cannot hold")
     _validate_counts(moments.counts)

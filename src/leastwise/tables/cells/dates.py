@@ -51,6 +51,7 @@ _TIME = (
     r"(?:(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?"  # the offset from UTC
 )
 _DATE_AND_TIME = rf"^(?:{_WEEKDAY})?{_DATE}(?:{_TIME})?$"
+_ENDS_IN_OFFSET = r":.*[-+][0-9:]+$"
 
 _YEAR = r"(?:18|19|20)[0-9]{2}"  # in a period's code, where other digits make some other code
 _WEEK = rf"^(?<year>{_YEAR})[- ]?w(?<week>[0-9]{{1,2}})$"
@@ -87,13 +88,20 @@ class _Field(NamedTuple):
 def parse_dates(lowered: pl.Series) -> dict[DateOrder, Floats]:
     """The days under each order of the fields. A cell that shows its own order fits them all."""
     mondays = _mondays(lowered)
-    pieces = _respelled(lowered).str.extract_groups(_DATE_AND_TIME).struct.unnest()
+    pieces = _pieces(lowered)
     if pieces["first"].null_count() == len(pieces):
         return dict.fromkeys(ORDERS, mondays)
     time_of_day = _seconds_past_midnight(pieces) / SECONDS_PER_DAY
     return {
         order: np.fmax(days + time_of_day, mondays) for order, days in _whole_days(pieces).items()
     }
+
+
+def parse_utc_offsets(lowered: pl.Series) -> Floats:
+    """How many seconds each cell's clock is ahead of UTC: 0 unless it says."""
+    if not lowered.str.contains(_ENDS_IN_OFFSET).any():  # one look spares most columns the parsing
+        return np.zeros(len(lowered))
+    return _minutes_ahead_of_utc(_pieces(lowered)) * 60
 
 
 def compact_dates(numbers: Floats) -> Floats:
@@ -113,6 +121,10 @@ def native_days(dates: pl.Series) -> Floats:
     whole_days = (microseconds // MICROSECONDS_PER_DAY).to_numpy()
     seconds = (microseconds % MICROSECONDS_PER_DAY).to_numpy() / 1e6
     return whole_days + seconds / SECONDS_PER_DAY
+
+
+def _pieces(lowered: pl.Series) -> pl.DataFrame:
+    return _respelled(lowered).str.extract_groups(_DATE_AND_TIME).struct.unnest()
 
 
 def _respelled(lowered: pl.Series) -> pl.Series:
@@ -187,11 +199,14 @@ def _seconds_past_midnight(pieces: pl.DataFrame) -> Floats:
     on_12_hour_clock = written_hour % 12 + np.where(half == "pm", 12, 0)
     hour = np.where(half == "", on_24_hour_clock, on_12_hour_clock)
 
-    zone_hours = or_zero("zone")
-    zone_minutes = np.copysign(or_zero("zone_minute"), zone_hours)
-    hours = hour - zone_hours
-    minutes = or_zero("minute") - zone_minutes
-    return (hours * 60 + minutes) * 60 + or_zero("second")
+    minutes = hour * 60 + or_zero("minute") - _minutes_ahead_of_utc(pieces)
+    return minutes * 60 + or_zero("second")
+
+
+def _minutes_ahead_of_utc(pieces: pl.DataFrame) -> Floats:
+    hours = np.nan_to_num(_numbers(pieces["zone"]))
+    minutes = np.nan_to_num(_numbers(pieces["zone_minute"]))
+    return hours * 60 + np.copysign(minutes, hours)
 
 
 def _field(cells: pl.Series) -> _Field:

@@ -79,7 +79,7 @@ def read_numbers(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str
             values = _from_native(column, column_type)
         if column_type.kind == "number":
             values = _without_sentinels(values, na)
-        chunk.derived[key] = _summarised(values, chunk, name)
+        chunk.derived[key] = summarised(values, chunk, name)
     return chunk.derived[key]
 
 
@@ -130,7 +130,8 @@ def _without_sentinels(values: Floats, na: tuple[str, ...]) -> Floats:
     return values
 
 
-def _summarised(values: Floats, chunk: Chunk, name: str) -> Numbers:
+def summarised(values: Floats, chunk: Chunk, name: str) -> Numbers:
+    """The values with their range. One that is too large to square is refused."""
     present = values
     low = float(values.min()) if len(values) else np.inf
     if np.isnan(low):  # the minimum shows whether any is missing, with no pass of its own

@@ -33,6 +33,7 @@ class DistributedTable(Table):
     """A table whose passes run on Dask, so that only their results travel."""
 
     fits_in_memory = False
+    is_distributed = True
 
     @abstractmethod
     def tasks(self, request: Request, work: Work) -> list["Delayed"]:

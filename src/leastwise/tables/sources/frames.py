@@ -51,7 +51,9 @@ class FrameTable(Table):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         given = self._columns(request)
-        columns = {name: _in_known_zone(column) for name, column in given.items()}
+        zones = {name: zone for name, column in given.items() if (zone := _bare_offset(column))}
+        offsets = {name: _in_seconds(zone) for name, zone in zones.items()}
+        columns = given | {name: _in_utc(given[name]) for name in zones}
         width = len(columns) + 1
         for rows in block_slices(self.rows, width, width):
             yield Chunk(
@@ -60,6 +62,7 @@ class FrameTable(Table):
                 count=rows.stop - rows.start,
                 numbering=rows.start + 1,
                 first=rows.start,
+                utc_offsets=offsets,
             )
 
     def _columns(self, request: Request) -> dict[str, RawColumn]:
@@ -161,9 +164,17 @@ def _as_polars(data: Frame, label: str) -> pl.DataFrame:
     return pl.DataFrame(data, strict=False)
 
 
-def _in_known_zone(column: RawColumn) -> RawColumn:
-    """Times at a bare offset, such as +05:30, become the same instants in UTC."""
-    dtype = column.dtype
-    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
-        return cast(pl.Series, column).dt.convert_time_zone("UTC")
-    return column
+def _bare_offset(column: RawColumn) -> str | None:
+    """The zone of times at an offset such as +05:30, which polars cannot work with."""
+    zone = column.dtype.time_zone if isinstance(column.dtype, pl.Datetime) else None
+    return zone if zone and zone.startswith(("+", "-")) else None
+
+
+def _in_seconds(offset: str) -> int:
+    digits = offset[1:].replace(":", "")
+    minutes = int(digits[:2]) * 60 + int(digits[2:4] or 0)
+    return -60 * minutes if offset.startswith("-") else 60 * minutes
+
+
+def _in_utc(column: RawColumn) -> RawColumn:
+    return cast(pl.Series, column).dt.convert_time_zone("UTC")

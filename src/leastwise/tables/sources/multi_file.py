@@ -122,7 +122,14 @@ class _Member(Table):
     def _renamed(self, chunk: Chunk, request: Request) -> Chunk:
         """The chunk, in the first file's names."""
         columns = {name: chunk.columns[self.spellings[name]] for name in request.columns}
-        return replace(chunk, columns=columns, is_one_of_many=True, file=self.position)
+        offsets = {
+            name: chunk.utc_offsets[spelling]
+            for name, spelling in self.spellings.items()
+            if spelling in chunk.utc_offsets
+        }
+        return replace(
+            chunk, columns=columns, utc_offsets=offsets, is_one_of_many=True, file=self.position
+        )
 
 
 def _shared_names(tables: Sequence[Table]) -> list[str]:

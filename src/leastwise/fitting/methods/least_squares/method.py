@@ -182,6 +182,7 @@ def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
         na=data.na,
         declared=data.encoder.declared,
         storage=data.encoder.storage(),
+        derived=data.derived,
     )
 
 
