@@ -150,7 +150,7 @@ def test_a_whole_category_has_the_test_of_its_variable(rows, options):
         ("2 a = 1", r"2 \* x"),
         ("a = 1e999", "out of range"),
         ("a = 1e-999", "out of range"),
-        ("a * 1e200 * 1e200", "out of range"),
+        ("a * 1e60 * 1e60", "out of range"),
         ("", "at its end"),
         ("(a = 1", r'expected "\)"'),
         ("a)", "closes no bracket"),
@@ -171,7 +171,7 @@ def test_estimate_takes_one_sum(model, text):
         model.estimate(text)
 
 
-PIECES = [*"ab+-*/()=,;:[]`^ .0<", "g", "dose", "1e-200", "2.5", "2020", "intercept", "g[base]"]
+PIECES = [*"ab+-*/()=,;:[]`^ .0<", "g", "dose", "1e-60", "2.5", "2020", "intercept", "g[base]"]
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=12).map("".join))

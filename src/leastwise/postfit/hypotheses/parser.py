@@ -10,18 +10,18 @@ operand     = name | number | "(" sum ")"
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 from typing import NoReturn
 
 from leastwise.errors import OptionError
+from leastwise.postfit.hypotheses.linear import BASELINE, Linear, coefficient
 from leastwise.postfit.hypotheses.names import Named, Names
 from leastwise.support.wording import counted, listed, quoted, suggestion
 
 MAX_LENGTH = 20_000  # characters; it bounds the work that a hypothesis can ask for
 MAX_DEPTH = 50  # of brackets, each of which takes a few of Python's frames
-MAX_BITS = 900  # of a fraction's two parts, so that it is well within the range of float64
+MAX_BITS = 230  # of a fraction's two parts, so that F, which squares a ratio of two, stays finite
 
 _SPACE = re.compile(r"\s*")
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.])")
@@ -31,30 +31,6 @@ _WORD = re.compile(r"(?:[\w.:^]|\([^()]*\)|\[[^\]]*\]|`[^`]*`)+")
 
 NOT_LINEAR = "a hypothesis must be linear in the coefficients"
 
-
-@dataclass(frozen=True, slots=True)
-class Linear:
-    """Σ multiple · coefficient + constant. Fractions keep 0.1 + 0.2 − 0.3 at exactly zero."""
-
-    multiples: dict[int, Fraction]  # by the coefficient's position
-    constant: Fraction = Fraction(0)
-    has_name: bool = False  # False for a plain number
-
-    def times(self, number: Fraction) -> "Linear":
-        multiples = {at: multiple * number for at, multiple in self.multiples.items()}
-        return Linear(multiples, self.constant * number, self.has_name)
-
-    def plus(self, other: "Linear") -> "Linear":
-        multiples = self.multiples.copy()
-        for at, multiple in other.multiples.items():
-            multiples[at] = multiples.get(at, 0) + multiple
-        return Linear(multiples, self.constant + other.constant, self.has_name or other.has_name)
-
-    def minus(self, other: "Linear") -> "Linear":
-        return self.plus(other.times(Fraction(-1)))
-
-
-BASELINE = Linear({}, has_name=True)
 
 Side = Linear | Named  # of an equation; the second is a term of several coefficients
 
@@ -114,7 +90,7 @@ class Parser:
                 self._single(side, start)
             if isinstance(side, Named) and side not in self._zeroed:
                 self._zeroed.add(side)
-                yield from map(_coefficient, side.coefficients)
+                yield from map(coefficient, side.coefficients)
 
     def _sum(self) -> Side:
         start = self._position()
@@ -220,7 +196,7 @@ class Parser:
             self._fail(f"no training row has {quoted(named.name)}, so it has no coefficient", start)
         if len(named.coefficients) > 1:
             return named
-        return _coefficient(*named.coefficients) if named.coefficients else BASELINE
+        return coefficient(*named.coefficients) if named.coefficients else BASELINE
 
     def _part(self, name_start: int) -> str:
         match = self._names.parts.longest(self._text, self._position())
@@ -302,7 +278,3 @@ class Parser:
         at = self._position() if at is None else at
         place = "at its end" if at == len(self._text) else f"at character {at + 1}"
         raise OptionError(f"In the {self._noun} {quoted(self._text)}, {place}: {problem}.")
-
-
-def _coefficient(position: int) -> Linear:
-    return Linear({position: Fraction(1)}, has_name=True)

@@ -8,7 +8,7 @@ from scipy import linalg
 
 from leastwise.core.arrays import Floats
 from leastwise.inference.row_bases import directions, row_lengths
-from leastwise.postfit.hypotheses.parser import Linear
+from leastwise.postfit.hypotheses.linear import Linear
 
 DEPENDENT = 1e-12  # of a row's length: if less is left after the others, that is rounding
 CONSISTENT = 1e-10  # of the constants that should cancel
