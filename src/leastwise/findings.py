@@ -24,6 +24,7 @@ class Finding:
     formula: str | None = None  # one to try
     rows: tuple[int, ...] = ()  # as numbered in the file, the worst first
     suggested_term: str | None = None  # the one that `formula` brings in
+    replaced_term: str | None = None  # and the one that it takes the place of, if any
 
 
 def note(kind: str, message: str, *terms: str) -> Finding:

@@ -117,6 +117,26 @@ def test_each_fold_learns_its_own(formula, options):
     ]
     rmse = np.sqrt(np.mean(np.concatenate(errors) ** 2))
     assert model.metrics["cv"]["rmse"] == pytest.approx(rmse, rel=1e-9)
+    if not formula.endswith("- 1"):  # that target's scale is relearned, which MAE does not follow
+        mae = np.abs(np.concatenate(errors)).mean()
+        assert model.metrics["cv"]["mae"] == pytest.approx(mae, rel=1e-9)
+
+
+@pytest.mark.parametrize("target", ["y", "scale(y)", "I(2 * y)"])
+def test_a_spline_of_time_is_scored_with_the_knots_of_its_past(target):
+    document = lw.fit(FRAME, f"{target} ~ spline(x, 4) + z", time="x").to_dict()
+    errors = document["metrics"]["cv"]
+    assert errors["mae"] < errors["rmse"]
+    assert document["statistics"]["held_out_r_squared"] == pytest.approx(
+        1 - (errors["rmse"] / errors["baseline_rmse"]) ** 2
+    )
+
+
+def test_a_hypothesis_may_spell_a_spline_either_way():
+    model = lw.fit(FRAME, "y ~ ns(x, 3) + z")
+    whole = model.test("ns(x, 3) = 0")
+    assert whole.f_value[0] == pytest.approx(model.variables.f_value[0])
+    assert model.estimate("spline(x, 3)[2]").estimate[0] == pytest.approx(column(model)[2])
 
 
 def test_held_out_and_dropped_rows_teach_nothing():
@@ -217,6 +237,7 @@ def test_following_the_advice_leads_to_a_spline_that_fits():
     formula = "y ~ x + z"
     suggested = []
     while finding := suggestion(frame, formula):
+        assert f"in place of {finding.replaced_term} lowers" in finding.message
         assert f"Try: {finding.formula}" in finding.message
         promised = finding.evidence["rmse_with_term"]
         formula = finding.formula

@@ -28,6 +28,8 @@ class Block:
     folds: Integers | None = None  # of each row; None puts every row in fold 0
     sparse: SparseColumns | None = None
     precision: Floats | None = None  # each column's relative rounding; None takes it from the dtype
+    # Predictions made without each row's fold, where those took other columns than these.
+    held_out: Floats | None = None
 
     @classmethod
     def join(cls, blocks: Sequence["Block"]) -> "Block":
@@ -37,6 +39,7 @@ class Block:
             return first
         weights = [block.weights for block in blocks if block.weights is not None]
         folds = [block.folds for block in blocks if block.folds is not None]
+        held_out = [block.held_out for block in blocks if block.held_out is not None]
         sparse = [block.sparse for block in blocks if block.sparse]
         return cls(
             dense=np.concatenate([block.dense for block in blocks]),
@@ -45,6 +48,7 @@ class Block:
             folds=None if first.folds is None else np.concatenate(folds),
             sparse=SparseColumns.join(sparse) if sparse else None,
             precision=first.precision,
+            held_out=np.concatenate(held_out) if held_out else None,
         )
 
     def __len__(self) -> int:
@@ -68,6 +72,7 @@ class Block:
             folds=None if self.folds is None else self.folds[rows],
             sparse=sparse,
             precision=self.precision,
+            held_out=None if self.held_out is None else self.held_out[rows],
         )
 
     @property

@@ -84,6 +84,11 @@ def has_fixed_span(terms: list[Term], intercept: bool) -> bool:
     )
 
 
+def is_only_scaled(target: Factor, intercept: bool) -> bool:
+    """Whether all that a target learns is an origin and a unit, which change no prediction."""
+    return target.is_learned and has_fixed_span([(target,)], intercept)
+
+
 @dataclass
 class _Lesson:
     """What one set of training rows has taught so far."""

@@ -6,12 +6,13 @@
 
 import math
 from collections.abc import Collection, Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
 from leastwise.core.wide import is_wide
 from leastwise.design import cleaning
-from leastwise.design.basis_learning import has_fixed_span, with_bases
+from leastwise.design.basis_learning import has_fixed_span, is_only_scaled, with_bases
 from leastwise.design.boxcox import with_lambdas
 from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.copies import Copies, find_copies
@@ -106,16 +107,26 @@ class Dataset:
     @property
     def is_foretold_by_one_chunk(self) -> bool:
         """One chunk cannot foretell learned numbers, or folds by group, time or unit."""
+        return self.deals_folds_by_row and not self.learns_numbers
+
+    @property
+    def deals_folds_by_row(self) -> bool:
         options = self.options
-        return not (self.learns_numbers or options.group or options.time or options.panel)
+        return not (options.group or options.time or options.panel)
 
     @property
     def learns_only_coordinates(self) -> bool:
         """Whether the model's columns span the same functions, whichever rows they learn from."""
         formula = self.formula
-        if self.imputes or formula.target.is_learned:
-            return False
-        return has_fixed_span(formula.terms, formula.intercept)
+        terms = [(formula.target,), *formula.terms]
+        return not self.imputes and has_fixed_span(terms, formula.intercept)
+
+    def through(self, scan: Scan) -> "Dataset":
+        """The same rows, with another scan of the training table."""
+        other = copy(self)
+        other.scan = scan
+        other.sources = [Source(scan, self.sources[0].row_filter), *self.sources[1:]]
+        return other
 
     def learn(self) -> FittedEncoder:
         """The levels, baselines, means, lambdas and bases of all the training rows."""
@@ -132,8 +143,11 @@ class Dataset:
         folds = range(self.splitter.test + 1)
         trainings = [tuple(fold in chosen for fold in folds) for chosen in fold_sets]
         encoders = list(map(self._learn_from, trainings, self._summarise(trainings)))
+        encodings = [one.encoding for one in encoders]
+        if whole and is_only_scaled(whole.target, self.formula.intercept):
+            encodings = [replace(one, target=whole.target) for one in encodings]  # so errors add up
         encodings = with_bases(
-            [one.encoding for one in encoders],
+            encodings,
             trainings,
             self.sources[0],
             by_frequency=self.options.weight_kind == "frequency",

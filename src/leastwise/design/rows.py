@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
 from leastwise.design.encoder import Encoding
+from leastwise.design.fold_models import FoldModel, held_out_predictions
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source
 from leastwise.tables.fusion import reduce_together
 from leastwise.tables.table import Chunk
@@ -22,6 +23,7 @@ class TableRows:
     sources: list[Source]  # the training table, then any that are held out
     encoding: Encoding
     cluster: str | None  # the column that says which cluster a row is in
+    fold_models: tuple[FoldModel, ...] = ()  # for `inspect`
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -54,6 +56,7 @@ class TableRows:
                 row_filter=row_filter,
                 measure=measure,
                 cluster=self.cluster if clustered and is_training_table else None,
+                fold_models=self.fold_models,
             )
             measured.append(scan.reduce(of_chunk, merge))
         return reduce(merge, measured)
@@ -96,17 +99,25 @@ class _IdentifiedMeasure(Generic[T]):
     row_filter: RowFilter
     measure: Callable[[Block, Identity], T]
     cluster: str | None
+    fold_models: tuple[FoldModel, ...] = ()
 
     def __call__(self, chunk: Chunk) -> T:
         filtered = self.row_filter(chunk)
-        block = encode_rows(chunk, self.encoding, self.row_filter, filtered)
+        block = encode_rows(chunk, self.encoding, self.row_filter, filtered, self.fold_models)
         identity = self.row_filter.identity(chunk, filtered.rows, self.cluster)
         return self.measure(block, identity)
 
 
 def encode_rows(
-    chunk: Chunk, encoding: Encoding, row_filter: RowFilter, filtered: FilteredRows
+    chunk: Chunk,
+    encoding: Encoding,
+    row_filter: RowFilter,
+    filtered: FilteredRows,
+    fold_models: tuple[FoldModel, ...] = (),
 ) -> Block:
-    """These rows of a chunk, with their weights and folds."""
+    """These rows of a chunk, with their weights and folds, and what any fold models predict."""
     block = encoding.encode(chunk, row_filter.reader, filtered.rows)
-    return replace(block, weights=filtered.weights, folds=filtered.folds)
+    held_out = None
+    if fold_models:
+        held_out = held_out_predictions(fold_models, chunk, row_filter.reader, filtered)
+    return replace(block, weights=filtered.weights, folds=filtered.folds, held_out=held_out)

@@ -11,6 +11,7 @@ from leastwise.core.sampling import in_sample
 from leastwise.design.encoder import Encoding
 from leastwise.design.extreme_rows import ExtremeRows, extreme_rows
 from leastwise.design.fingerprints import level_checksums
+from leastwise.design.fold_models import FoldModel
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions, take_rows
 from leastwise.design.rows import encode_rows
 from leastwise.design.terms import numeric_width
@@ -57,7 +58,9 @@ class Sample:
         )
 
 
-def draw_sample(sources: list[Source], encoding: Encoding) -> Sample:
+def draw_sample(
+    sources: list[Source], encoding: Encoding, fold_models: tuple[FoldModel, ...] = ()
+) -> Sample:
     """Every row of a small table. Of a large one, the same rows however it is read."""
     samples = []
     for scan, row_filter in sources:
@@ -67,6 +70,7 @@ def draw_sample(sources: list[Source], encoding: Encoding) -> Sample:
             row_filter=row_filter,
             known_rows=known_rows,
             finds_extremes=scan is sources[0].scan and not scan.table.fits_in_memory,
+            fold_models=fold_models,
         )
         pieces = scan.reduce(sampler, sampler.merge)
         samples.append(sampler.thinned(pieces))
@@ -81,6 +85,7 @@ class _Sampler:
     row_filter: RowFilter
     known_rows: int  # the table has at least so many
     finds_extremes: bool
+    fold_models: tuple[FoldModel, ...]
 
     @property
     def size(self) -> int:
@@ -95,7 +100,7 @@ class _Sampler:
         if not is_whole:
             chosen = _only(chosen, self._sampled_rows(chunk, table_rows))
         sample = Sample(
-            block=encode_rows(chunk, self.encoding, self.row_filter, chosen),
+            block=encode_rows(chunk, self.encoding, self.row_filter, chosen, self.fold_models),
             identity=self.row_filter.identity(chunk, chosen.rows),
             positions=table_positions(chunk, chosen.rows),
             groups=self._groups(chunk, chosen),

@@ -109,11 +109,13 @@ def is_worthwhile(found: Improvement) -> bool:
 def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement) -> Finding:
     in_formula = design.derived.in_formula
     suggested = in_formula(candidate.term)
+    replaced = None
     if candidate.replaces:
         old, new = candidate.replaces
+        replaced = in_formula(old.name(in_formula=True))
         terms = tuple((new,) if term == (old,) else term for term in design.encoding.terms)
         formula = replace(design, encoding=replace(design.encoding, terms=terms)).formula
-        change = f"{suggested} in place of {in_formula(old.name(in_formula=True))}"
+        change = f"using {suggested} in place of {replaced}"
         step = step_to(formula, otherwise="Try that in the formula.")
     else:
         formula = f"{design.formula} + {suggested}"
@@ -126,6 +128,7 @@ def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement
         evidence=evidence_of(found),
         formula=formula,
         suggested_term=suggested,
+        replaced_term=replaced,
     )
 
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import reduce
 from itertools import groupby
 
+from leastwise.design.basis_learning import is_only_scaled, learned_bases
 from leastwise.design.dataset import Dataset
-from leastwise.design.encoder import Encoding
+from leastwise.design.fold_models import FoldModel
 from leastwise.errors import DataError
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.data.table import TableData
-from leastwise.fitting.estimate import Estimate, FoldFit
+from leastwise.fitting.estimate import Estimate, FoldFit, Relearned
 from leastwise.fitting.folds import Round
 from leastwise.fitting.methods.protocol import Method
 from leastwise.inference.prediction_error import PredictionError
@@ -40,8 +41,8 @@ def evaluate(
 def cross_validate(method: Method, data: TrainingData, estimate: Estimate) -> list[PredictionError]:
     """Each round's error on its held-out rows, under the fit that was made without them."""
     rounds = _rounds(estimate.fold_fits)
-    if data.dataset and must_relearn(data.dataset, estimate):
-        by_fold = _relearn_and_score(method, data.dataset, rounds, data.encoder.encoding)
+    if relearned := estimate.relearned or _relearn(method, data, estimate):
+        by_fold = relearned.errors
     else:
         by_fold = method.score(data, estimate.fold_fits)
     return [
@@ -49,6 +50,20 @@ def cross_validate(method: Method, data: TrainingData, estimate: Estimate) -> li
         for one in rounds
         if one.held_out[0] in by_fold
     ]
+
+
+def with_own_bases(method: Method, data: TrainingData, estimate: Estimate) -> Estimate:
+    """With fold fits that learned their own bases, for every held-out figure to come from.
+
+    A spline is ill determined wherever a fold has no rows between two of the whole's knots.
+    """
+    encoding = estimate.design.encoding
+    is_comparable = not encoding.target.is_learned or is_only_scaled(
+        encoding.target, data.intercept
+    )
+    if not (is_comparable and learned_bases(encoding)):
+        return estimate
+    return replace(estimate, relearned=_relearn(method, data, estimate))
 
 
 def _rounds(fits: dict[int, FoldFit]) -> list[Round]:
@@ -63,18 +78,25 @@ def must_relearn(dataset: Dataset, estimate: Estimate) -> bool:
     return dataset.learns_numbers and not (is_plain and dataset.learns_only_coordinates)
 
 
-def _relearn_and_score(
-    method: Method, dataset: Dataset, rounds: list[Round], whole: Encoding
-) -> dict[int, PredictionError]:
+def _relearn(method: Method, data: TrainingData, estimate: Estimate) -> Relearned | None:
     """Imputed values, lambdas and bases must not come from the rows that they are scored on."""
-    errors: dict[int, PredictionError] = {}
-    by_round = TableData.relearned(dataset, [one.training for one in rounds], whole)
-    for (training, held_out), relearned in zip(rounds, by_round, strict=True):
-        coefficients = method.refit(relearned, training)
+    if data.dataset is None or not must_relearn(data.dataset, estimate):
+        return None
+    rounds = _rounds(estimate.fold_fits)
+    fold_sets = [one.training for one in rounds]
+    by_round = TableData.relearned(data.dataset, fold_sets, data.encoder.encoding)
+    relearned = Relearned(errors={}, fits={}, moments={}, models=())
+    models = []
+    for (training, held_out), own in zip(rounds, by_round, strict=True):
+        coefficients = method.refit(own, training)
         if coefficients is not None:
-            fit = FoldFit(coefficients, training)
-            errors |= method.score(relearned, dict.fromkeys(held_out, fit))
-    return errors
+            fits = dict.fromkeys(held_out, FoldFit(coefficients, training))
+            relearned.fits.update(fits)
+            relearned.errors.update(method.score(own, fits))
+            if not data.dataset.keeps_rows(own.encoder.encoding):  # each would hold every row
+                relearned.moments.update({fold: own.folds[fold] for fold in held_out})
+            models.append(FoldModel(held_out, own.encoder.encoding, coefficients))
+    return relearned._replace(models=tuple(models))
 
 
 def pooled(errors: Iterable[PredictionError]) -> PredictionError:

@@ -7,9 +7,11 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
+from leastwise.design.fold_models import FoldModel
 from leastwise.design.model_matrix import Design
 from leastwise.figures import DescentRecord, PenaltyRecord
 from leastwise.findings import Finding
+from leastwise.inference.prediction_error import PredictionError
 
 
 class FoldFit(NamedTuple):
@@ -17,6 +19,15 @@ class FoldFit(NamedTuple):
 
     coefficients: Coefficients
     training: list[int]
+
+
+class Relearned(NamedTuple):
+    """The rounds of cross-validation, each in the columns that its own training rows gave."""
+
+    errors: dict[int, PredictionError]  # this and the next two are by held-out fold
+    fits: dict[int, FoldFit]
+    moments: dict[int, ColumnMoments]
+    models: tuple[FoldModel, ...]
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,11 @@ class Estimate:
     is_optimal: bool = True  # whether the coefficients minimise the loss, near enough
     penalty: PenaltyRecord | None = None
     descent: DescentRecord | None = None
+    relearned: Relearned | None = None  # if it has one, this stands in for `fold_fits`
+
+    @property
+    def fold_models(self) -> tuple[FoldModel, ...]:
+        return self.relearned.models if self.relearned else ()
 
     @property
     def matrix_columns(self) -> list[int]:

@@ -1,9 +1,11 @@
 """Training and held-out error side by side, on the scale that the model was fitted on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import merge_all, target_alone
+from leastwise.core.moments import ColumnMoments, merge_all, target_alone
 from leastwise.diagnostics.generalisation import Generalisation
 from leastwise.figures import HELD_OUT_SETS
 from leastwise.fitting.cross_validation import pooled
@@ -27,29 +29,34 @@ def measure_generalisation(
         "validation": {splitter.validation: whole},
         "test": {splitter.test: whole},
     }[name]
+    folds = data.folds
+    if name == "cv" and (relearned := estimate.relearned) and relearned.moments:
+        fits = relearned.fits
+        folds = [relearned.moments.get(fold, moments) for fold, moments in enumerate(folds)]
 
     training = errors["train"]
     held_out = errors[name]
     if estimate.design.encoding.target.is_transformed:
         filled = [fold for fold in whole.training if data.folds[fold].rows]
-        training = _fitted_error(data, dict.fromkeys(filled, whole))
-        held_out = _fitted_error(data, fits)
+        training = _fitted_error(data.folds, dict.fromkeys(filled, whole))
+        held_out = _fitted_error(folds, fits)
     is_better = held_out.squared_error < held_out.baseline_error
     return Generalisation(
         training=training,
         held_out=held_out,
-        beats_mean=is_better and beats_mean(_departures(data, fits), splitter.has_related_rows),
+        beats_mean=is_better
+        and beats_mean(_departures(data, folds, fits), splitter.has_related_rows),
         in_time=splitter.time is not None,
     )
 
 
-def _fitted_error(data: TrainingData, fits: dict[int, FoldFit]) -> PredictionError:
+def _fitted_error(folds: Sequence[ColumnMoments], fits: dict[int, FoldFit]) -> PredictionError:
     """The error of each fit on the fold that it is listed under, with no transform undone."""
-    targets = [target_alone(fold).coarse() for fold in data.folds]
+    targets = [target_alone(fold).coarse() for fold in folds]
     errors = []
     for fold, fit in fits.items():
         coefficients = fit.coefficients
-        squared_error = data.folds[fold].squared_error(coefficients.slopes, coefficients.intercept)
+        squared_error = folds[fold].squared_error(coefficients.slopes, coefficients.intercept)
         error = PredictionError.of(
             target=targets[fold],
             squared_error=squared_error,
@@ -60,8 +67,10 @@ def _fitted_error(data: TrainingData, fits: dict[int, FoldFit]) -> PredictionErr
     return pooled(errors)
 
 
-def _departures(data: TrainingData, fits: dict[int, FoldFit]) -> list[Departures]:
-    folds = [fold.coarse() for fold in data.folds]
+def _departures(
+    data: TrainingData, folds: Sequence[ColumnMoments], fits: dict[int, FoldFit]
+) -> list[Departures]:
+    folds = [fold.coarse() for fold in folds]
     means = np.array([rounded(fold.mean)[-1] for fold in folds])
     weights = np.array([fold.total_weight for fold in folds])
     copies = data.dataset.copies if data.dataset else None

@@ -121,7 +121,10 @@ def fitted_and_held_out(
     predictions = _predict_with_each(block, fits)
     # Indexing the flat array is several times quicker than indexing by fit and by row.
     own = fit_of_fold.take(block.folds) * len(block) + np.arange(len(block))
-    return predictions[0], predictions.ravel().take(own)
+    held_out = predictions.ravel().take(own)
+    if block.held_out is not None:
+        held_out = np.where(np.isnan(block.held_out), held_out, block.held_out)
+    return predictions[0], held_out
 
 
 def _predict_with_each(block: Block, fits: list[Coefficients]) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from leastwise.design.sample import SAMPLE_ROWS
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.checks import run_checks
-from leastwise.fitting.cross_validation import evaluate
+from leastwise.fitting.cross_validation import evaluate, with_own_bases
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook, look_at_sample
@@ -45,7 +45,7 @@ class Examined(NamedTuple):
 
 def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Result, Provenance]:
     """Estimate, validate, find the standard errors, check and summarise."""
-    estimate = method.fit(data)
+    estimate = with_own_bases(method, data, method.fit(data))
     prediction_errors = evaluate(method, data, estimate, cross_validates=options.folds != 0)
     with blas_threads_for(estimate):
         examined = examine(data, method, estimate, options)

@@ -46,8 +46,8 @@ def read_again(
         of_sample = replace(measure(sample.block, sample.identity), saw_all_rows=sample.is_whole)
         if sample.is_whole or not _has_unusual_rows(data, estimate, measure, sample, of_sample):
             return of_sample
+    rows = replace(data.dataset.rows(encoding), fold_models=estimate.fold_models)
     with single_threaded_blas():
-        rows = data.dataset.rows(encoding)
         has_own_clusters = is_clustered and std_errors.cluster_column == rows.cluster  # not times
         return rows.inspect(measure, Measurements.merge, has_own_clusters)
 

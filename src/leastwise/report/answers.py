@@ -181,11 +181,13 @@ def _best_addition(result: Result, kinds: tuple[str, ...]) -> str | None:
     if best is None or best.suggested_term is None:
         return None
     target = result.encoding.target
-    term = best.suggested_term
+    change = f"Adding {best.suggested_term}"
+    if best.replaced_term:
+        change = f"Using {best.suggested_term} in place of {best.replaced_term}"
     scale = f" of {target.name()}" if target.is_transformed else ""
     aside = ", outliers aside" if "rows_set_aside" in best.evidence else ""
     gain = best.evidence["gain"]
-    return f"Adding {term} would lower the held-out error{scale} by {gain:.0%}{aside}"
+    return f"{change} would lower the held-out error{scale} by {gain:.0%}{aside}"
 
 
 def _needed_curves_and_products(result: Result) -> list[str]:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.wide import WideMoments
+from leastwise.design.basis_learning import learned_bases
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
 from leastwise.design.encoder import Encoding, FittedEncoder
@@ -21,6 +22,7 @@ from leastwise.design.sample import draw_sample
 from leastwise.design.specification import open_and_specify
 from leastwise.findings import Finding
 from leastwise.fitting.effects.averages import measure_changes
+from leastwise.fitting.folds import fold_plan
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
@@ -75,10 +77,32 @@ class TableData:
                 draw_sample(data.dataset.sources[:1], data.encoder.encoding)
                 measure_changes(data.dataset, data.encoder.encoding)
                 anticipate(data)
+            elif learned_bases(data.encoder.encoding) and data.dataset.deals_folds_by_row:
+                data._start_relearning()
 
-        if not looks_back(specification.derived):  # one chunk cannot foretell lags
-            fuse_passes(scan, first_passes)
-        return prepare(scan)
+        if looks_back(specification.derived):  # one chunk cannot foretell lags
+            return prepare(scan)
+        fuse_passes(scan, first_passes)
+        data = prepare(scan)
+        if learned_bases(data.encoder.encoding):
+            fuse_passes(scan, partial(data._passes_after_learning, anticipate))
+        return data
+
+    def _start_relearning(self) -> None:
+        """Ask for what the rounds of cross-validation will first need, if they learn their own."""
+        dataset = self.dataset
+        rounds = fold_plan(range(self.splitter.training_folds), self.splitter)
+        if 0 < len(rounds) <= MOST_RELEARNED and not dataset.learns_only_coordinates:
+            dataset.learn_each([one.training for one in rounds], self.encoder.encoding)
+
+    def _passes_after_learning(
+        self, anticipate: Callable[["TableData"], object], first_chunk: Scan
+    ) -> None:
+        trial = TableData(self.dataset.through(first_chunk), self.encoder)
+        if self.dataset.learns_only_coordinates:
+            draw_sample(trial.dataset.sources[:1], self.encoder.encoding)
+        measure_changes(trial.dataset, self.encoder.encoding)
+        anticipate(trial)
 
     @classmethod
     def relearned(

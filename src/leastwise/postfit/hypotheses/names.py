@@ -86,6 +86,8 @@ class Names:
         is_category = factor.column in self._design.encoding.levels
         wrappers = ("C", "factor") if is_category else ("I",)
         stems = [written, *(f"{wrapper}({written})" for wrapper in wrappers)]
+        if factor.steps and factor.steps[-1].function == "spline":
+            stems.append("ns" + written.removeprefix("spline"))
         return [part, _in_backticks(part), *(stem + level for stem in stems)]
 
 

@@ -135,8 +135,9 @@ class Shape(Struct, omit_defaults=True):
     curved_terms: tuple[str, ...] = ()
 
 
-class Finding(model_1.Finding):
+class Finding(model_1.Finding, omit_defaults=True):
     suggested_term: str | None = None
+    replaced_term: str | None = None
 
 
 class Summary(Struct):
