@@ -1,15 +1,16 @@
 """The mean row of the model matrix in each group, or its derivative, with some variables set."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 from leastwise.design.derivatives import Changes, Points, changes, term_values
 from leastwise.design.encoder import Encoding
-from leastwise.design.terms import Factor
+from leastwise.design.terms import Factor, columns_of
 from leastwise.postfit.effects.choices import Setting, most_estimates
 from leastwise.postfit.effects.groups import Group, Groups
 from leastwise.postfit.effects.population import Population
@@ -25,8 +26,14 @@ class Part:
 
     @property
     def variables(self) -> list[str]:
-        terms = set(self.terms)
-        return [name for name, own in self.encoding.variables.items() if terms.intersection(own)]
+        terms = self.encoding.terms
+        return list(columns_of(factor for term in self.terms for factor in terms[term]))
+
+    def pieces(self) -> list["Part"]:
+        """Parts that add up to this one, each with as few variables as it can have."""
+        if self.slope_of is not None:
+            return [self]
+        return [replace(self, terms=[term]) for term in self.terms]
 
     def __call__(self, points: Points) -> Changes:
         with np.errstate(all="ignore"):
@@ -61,12 +68,39 @@ class _SumRows:
 
     def __call__(self, points: Points, groups: Groups) -> list[_Totals]:
         count = len(groups.names)
-        totals = np.empty((count, len(self.settings), self.part.encoding.width))
-        for at, setting in enumerate(self.settings):
-            found = self.part(_with(points, setting))
-            totals[:, at] = found.totals(points.weights, groups.codes, count)
+        totals = np.zeros((count, len(self.settings), self.part.encoding.width))
+        for piece in self._pieces():
+            free = [name for name in piece.variables if name not in self.settings[0]]
+            pooled, owners = _pooled(piece.encoding, points, groups, free)
+            for at, setting in enumerate(self.settings):
+                found = piece(_with(pooled, setting))
+                totals[:, at] += found.totals(pooled.weights, owners, count)
         weights = np.bincount(groups.codes, points.weights)
         return list(map(_Totals, weights, totals))
+
+    def _pieces(self) -> list[Part]:
+        """Pooling the rows for each term pays only if they are then used several times."""
+        if not self.settings:
+            return []
+        return self.part.pieces() if len(self.settings) > 1 else [self.part]
+
+
+def _pooled(
+    encoding: Encoding, points: Points, groups: Groups, variables: list[str]
+) -> tuple[Points, Integers]:
+    """Points and their groups. If the variables are all categories, one for each filled cell."""
+    if not all(name in encoding.levels for name in variables):
+        return points, groups.codes
+    shape = [len(groups.names), *map(encoding.code_count, variables)]
+    if math.prod(shape) > len(points):
+        return points, groups.codes
+    cells = np.ravel_multi_index(
+        [groups.codes, *(points.values[name] for name in variables)], shape
+    )
+    weights = np.bincount(cells, points.weights)
+    filled = np.flatnonzero(weights)
+    owners, *codes = np.unravel_index(filled, shape)
+    return Points(dict(zip(variables, codes, strict=True)), weights[filled]), owners
 
 
 def average_rows(
