@@ -183,6 +183,17 @@ def test_other_rows_are_weighted_and_need_no_target():
         model.effects("price", data=rows[1:2])
 
 
+def test_a_file_that_has_changed_is_not_read_again(write):
+    path = write(FRAME.to_csv(index=False))
+    model = lw.fit(path, "y ~ price^2", where="area > 2000")
+    expected = lw.fit(FRAME.query("area > 2000"), "y ~ price^2")
+    assert_same(model.effects("price", by="kind"), expected.effects("price", by="kind"))
+    write(FRAME[:99].to_csv(index=False))
+    assert_same(model.effects("price"), expected.effects("price"))  # its columns are in memory
+    with pytest.raises(DataError, match="changed since the fit"):
+        model.effects("price", by="kind")
+
+
 def test_what_is_not_estimable_is_empty_with_its_reason(model):
     def reason(table):
         assert table.estimate.isna().all()

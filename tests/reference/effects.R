@@ -44,6 +44,12 @@ models <- list(
         log(wage) ~ female * educ + exper + I(exper^2) + married, errors = "hc1", list(
     means("female"), pairs_of(c("female", "married"), "tukey"), trend("educ", by = "female"),
     trend("exper", at = list(exper = c(5, 30))), average("exper", by = "married"))),
+  model("textbook/wage1.csv", "log(wage) ~ spline(exper, 4) * C(female) + poly(educ, 2) + scale(tenure)",
+        log(wage) ~ ns(exper, 4) * female + poly(educ, 2) + scale(tenure), factors = "female",
+        errors = "hc2", list(
+    means("female"), pairs_of("female", "none", at = list(exper = c(3.5, 30))),
+    trend("exper", by = "female", at = list(exper = c(3.5, 30))), average("educ", by = "married"),
+    average("tenure"))),
   model("textbook/wagepan.csv", "lwage ~ C(year, base=1980) * union + educ",
         lwage ~ year * union + educ, factors = "year", errors = "cluster", cluster = "nr", list(
     means("year"), pairs_of("year", "holm"), average("year", by = "married")))

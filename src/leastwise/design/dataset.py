@@ -32,6 +32,7 @@ from leastwise.design.training_summary import Summariser, TrainingSummary, too_m
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
+from leastwise.support.files import change_stamp
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import counted
 from leastwise.tables.fusion import reduce_together
@@ -79,6 +80,7 @@ class Dataset:
         self.sources = self._open_sources()
         self.copies = self._keep_copies_together()
         self._selection_findings = selection.findings
+        self._stamps = [change_stamp(path) for path in scan.table.paths]
 
     @property
     def fold_count(self) -> int:
@@ -254,6 +256,14 @@ class Dataset:
         if len(self.sources) > 1:
             sentences.append("No gap is kept before the rows of a separate table.")
         return [note("gap", " ".join(sentences))]
+
+    def check_unchanged(self) -> None:
+        """Before the training table is read again, refuse a file that is not as it was."""
+        for path, stamp in zip(self.scan.table.paths, self._stamps, strict=True):
+            if change_stamp(path) != stamp:
+                raise DataError(
+                    f"{path} has changed since the fit. Fit it again, or give a table as data=."
+                )
 
     # Setting up
 

@@ -121,9 +121,10 @@ class Changes(NamedTuple):
 
     def totals(self, weights: Floats, groups: Integers, count: int) -> Floats:
         """The weighted sum of the rows in each of so many groups."""
-        weighted = self.entries * weights[:, None]
-        cells = self.columns + self.width * groups[:, None]
-        sums = np.bincount(cells.ravel(), weighted.ravel(), count * self.width)
+        starts = self.width * groups
+        sums = np.zeros(count * self.width)
+        for columns, entries in zip(self.columns.T, self.entries.T, strict=True):
+            sums += np.bincount(starts + columns, entries * weights, len(sums))
         return sums.reshape(count, self.width)
 
     def rows(self, rows: Integers) -> Floats:
@@ -150,7 +151,8 @@ def changes(encoding: Encoding, points: Points, by: Factor) -> Changes:
     values = PointValues(encoding, points)
     with np.errstate(all="ignore"):  # the slope of √x at 0 is infinite
         entries = [_derivative(encoding, encoding.terms[term], values, by) for term in terms]
-    return Changes(_columns(encoding, terms, points), np.column_stack(entries), encoding.width)
+    side_by_side = np.vstack([of_term.T for of_term in entries]).T  # copies whole columns
+    return Changes(_columns(encoding, terms, points), side_by_side, encoding.width)
 
 
 def _beside_jump(encoding: Encoding, points: Points, by: Factor, *, is_past: bool) -> Changes:

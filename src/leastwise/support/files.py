@@ -70,3 +70,12 @@ def _reported_as_file_error(output: PathLike) -> Iterator[None]:
     except OSError as error:
         reason = error.strerror or error
         raise FileError(f"Cannot write {output}: {reason}. Nothing was changed.") from None
+
+
+def change_stamp(path: Path) -> tuple[int, int] | None:
+    """What writing to a file changes: its size and its time. None if it is gone."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.design.derivatives import Changes, Points, changes, term_values
+from leastwise.design.bases import as_columns
+from leastwise.design.derivatives import Changes, Points, PointValues, changes, term_values
 from leastwise.design.encoder import Encoding
 from leastwise.design.terms import Factor, columns_of
 from leastwise.postfit.effects.choices import Setting, most_estimates
@@ -36,14 +37,16 @@ class Part:
         return [replace(self, terms=[term]) for term in self.terms]
 
     def __call__(self, points: Points) -> Changes:
-        with np.errstate(all="ignore"):
-            values = term_values(self.encoding, points, self.terms)
         if self.slope_of is None:
-            return values
+            with np.errstate(all="ignore"):
+                return term_values(self.encoding, points, self.terms)
         slopes = changes(self.encoding, points, Factor(self.slope_of))
-        has_value = np.isfinite(values.entries)
-        if not has_value.all():  # log(x) has no slope below zero, though 1 / x has a value
-            slopes.entries[~has_value.all(axis=1)] = np.nan
+        values = PointValues(self.encoding, points)
+        for factor in dict.fromkeys(self.encoding.factors_using(self.slope_of)):
+            # log(x) has no slope below zero, though 1 / x has a value.
+            has_value = np.isfinite(as_columns(values.factor(factor)))
+            if not has_value.all():
+                slopes.entries[~has_value.all(axis=1)] = np.nan
         return slopes
 
 

@@ -114,6 +114,8 @@ class Population:
         scan, row_filter = self._source
         readers = dict.fromkeys(by, row_filter.reader)
         others = [name for name in by if name not in row_filter.reader.column_types]
+        if self.dataset and self.data is None and (others or not scan.table.fits_in_memory):
+            self.dataset.check_unchanged()
         if not others:
             return scan, readers
         columns = tuple(dict.fromkeys([*scan.request.columns, *others]))
