@@ -28,7 +28,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def take(self, rows: Integers) -> "Points":
+    def take(self, rows: Integers | slice) -> "Points":
         return Points({name: each[rows] for name, each in self.values.items()}, self.weights[rows])
 
     def setting(self, variable: str, values: Floats | float) -> "Points":

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.core.rows import stretches
 from leastwise.design.bases import as_columns
 from leastwise.design.derivatives import Changes, Points, PointValues, changes, term_values
 from leastwise.design.encoder import Encoding
@@ -15,6 +16,8 @@ from leastwise.design.terms import Factor, columns_of
 from leastwise.postfit.effects.choices import Setting, most_estimates
 from leastwise.postfit.effects.groups import Group, Groups
 from leastwise.postfit.effects.population import Population
+
+STRETCH_ROWS = 16_000  # so that the values of their terms stay in the cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,12 +75,15 @@ class _SumRows:
     def __call__(self, points: Points, groups: Groups) -> list[_Totals]:
         count = len(groups.names)
         totals = np.zeros((count, len(self.settings), self.part.encoding.width))
+        longest = max(STRETCH_ROWS, count * self.part.encoding.width)  # to repay their totals
         for piece in self._pieces():
             free = [name for name in piece.variables if name not in self.settings[0]]
             pooled, owners = _pooled(piece.encoding, points, groups, free)
-            for at, setting in enumerate(self.settings):
-                found = piece(_with(pooled, setting))
-                totals[:, at] += found.totals(pooled.weights, owners, count)
+            for rows in stretches(len(pooled), 1, longest):
+                some = pooled.take(rows)
+                for at, setting in enumerate(self.settings):
+                    found = piece(_with(some, setting))
+                    totals[:, at] += found.totals(some.weights, owners[rows], count)
         weights = np.bincount(groups.codes, points.weights)
         return list(map(_Totals, weights, totals))
 
