@@ -189,6 +189,15 @@ def test_a_basis_has_the_leverages_of_the_powers_that_it_spans():
     )
 
 
+def test_lags_pass_over_a_blank_line_as_in_the_fit(write):
+    rows = simulated(30)
+    lines = rows.to_csv(index=False).splitlines()
+    path = write("\n".join([*lines[:9], ",,,,,", *lines[9:]]))
+    found = lw.fit(path, "y ~ lag(x) + g").residuals()
+    assert found["residual"].is_null().arg_true().to_list() == [0, 8]
+    assert_same(found.drop_nulls("residual"), by_refitting(rows.assign(x=rows.x.shift())[1:]))
+
+
 def test_what_has_no_meaning_is_empty_with_the_reason():
     rows = simulated()
     penalised = lw.fit(rows, FORMULA, penalty="ridge", strength=0.1).residuals()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.design.derived.definitions import MAX_LAG, DerivedColumns, Period
 from leastwise.design.derived.periods import Times, infer_period, length_in_words, periods_between
 from leastwise.errors import DataError
@@ -16,6 +16,7 @@ from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
 
 NO_ROW = -1
+ROWS_PER_FILE = 1 << 40  # more than any has, so that a file and a row's number make one key
 
 # Rows are placed in whole ticks, so that they match exactly. A period has so many that a stray row
 # between two others hides neither, and few enough that MAX_LAG periods for each row fit in int64.
@@ -44,6 +45,8 @@ def find_timeline(scan: Scan, reader: Reader, derived: DerivedColumns) -> Timeli
     """In the period that `derived` has, or else in the one that this table's times show."""
     stamper = _Stamper(reader=reader, time=derived.time, panel=derived.panel)
     stamps = _Stamps.join(scan.reduce(stamper, list.__add__), derived.case_sensitive)
+    if scan.request.lags_skip_empty and not (derived.time or derived.panel):
+        stamps.instants[_is_empty(scan)] = np.nan  # as a blank time or unit would
     rows, times = stamps.in_order()
     table_rows = len(stamps.instants)
     del stamps  # a large table needs the room
@@ -61,6 +64,17 @@ def find_timeline(scan: Scan, reader: Reader, derived: DerivedColumns) -> Timeli
     steps = periods_between(times, period)
     refuse_repeats(steps, period)
     return Timeline(rows=rows, ticks=_ticks(steps), table_rows=table_rows, period=period)
+
+
+def _is_empty(scan: Scan) -> Mask:
+    """Which rows are absent when the table is read without its empty ones."""
+    request = scan.request._replace(empty_rows=False)
+    filled = np.concatenate(list(scan.table.map(request, _row_keys, scan.options)))
+    return ~np.isin(np.concatenate(list(scan.map(_row_keys))), filled)
+
+
+def _row_keys(chunk: Chunk) -> Integers:
+    return chunk.row_numbers().astype(np.int64) + chunk.file * ROWS_PER_FILE
 
 
 def _ticks(periods: Floats) -> Integers:
