@@ -133,6 +133,12 @@ def test_groups_follow_the_rules_for_levels_and_keep_what_is_missing():
     assert at_dates.day.tolist() == [pd.Timestamp("2023-03-01"), pd.Timestamp("2023-04-01")]
 
 
+def test_an_exact_name_comes_before_a_loose_one():
+    model = lw.fit(FRAME.assign(Zone=FRAME.kind), "y ~ price * zone")
+    assert model.effects("price", by="Zone").Zone.tolist() == ["a", "b", "c"]
+    assert "zone" in model.effects("price", by="ZONE")
+
+
 def test_a_comparison_has_a_jump_and_no_slope():
     model = lw.fit(FRAME, "y ~ I(price > 20) + area + I(area > 3000) + I(zone == 'south')")
     _, jump, slope, _, south = model.coefficients.estimate
@@ -142,6 +148,20 @@ def test_a_comparison_has_a_jump_and_no_slope():
     assert model.effects("area").estimate[0] == pytest.approx(slope)
     assert "leaves out the jump" in model.effects("area").note[0]
     assert_allclose(model.effects("zone").estimate, [south, 0])
+
+
+def test_derived_columns_are_variables_like_any_other(tmp_path):
+    frame = FRAME.assign(shop=FRAME.index % 4, week=FRAME.index // 4)
+    by_hand = frame.assign(before=frame.groupby("shop").price.shift(2), month=frame.day.dt.month)
+    expected = lw.fit(by_hand, "y ~ before^2 + C(month)", std_errors="classical")
+    shuffled = frame.sample(frac=1, random_state=0)
+    options = {"time": "week", "panel": "shop", "std_errors": "classical"}
+    model = lw.fit(shuffled, "y ~ lag(price, 2)^2 + month(day)", **options)
+    model.save(tmp_path / "model.json")
+    for one, data in ((model, None), (lw.load(tmp_path / "model.json"), frame)):
+        for by in ("kind", "shop", "week"):
+            assert_same(one.effects("lag(price,2)", by, data=data), expected.effects("before", by))
+        assert_same(one.means("month(day)", data=data), expected.means("month"))
 
 
 def test_frequencies_are_repeated_rows():
@@ -203,6 +223,8 @@ def test_what_is_not_estimable_is_empty_with_its_reason(model):
     assert "obey a relation" in reason(nested.contrasts("zone"))
     gapped = lw.fit(FRAME.query("zone != 'south' or kind != 'c'"), "y ~ zone * kind")
     assert 'no training row has zone "south" and kind "c"' in reason(gapped.means("zone")[1:2])
+    idle = lw.fit(FRAME.assign(area=FRAME.area * (FRAME.kind != "c")), "y ~ kind * area")
+    assert 'with kind "c" fills a column of "kind:area"' in reason(idle.effects("area"))
     assert "no finite value" in reason(model.effects("price", at={"price": -1}))
     assert "no training row" in reason(model.effects("price", data=FRAME.assign(zone="new")))
     assert "far outside" in model.effects("area", at={"area": 1e6}).note[0]

@@ -39,7 +39,8 @@ def listed_names(option: str, names: Names | None) -> list[str]:
 
 def matching_name(name: str, known: Iterable[str]) -> str | None:
     """An exact match, or else the only one that differs in spacing or letter case."""
-    matches = [each for each in known if loose(each) == loose(name)]
+    wanted = loose(name).replace(" ", "")  # as in lag(x,2)
+    matches = [each for each in known if loose(each).replace(" ", "") == wanted]
     if name in matches:
         return name
     return matches[0] if len(matches) == 1 else None

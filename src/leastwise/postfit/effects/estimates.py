@@ -9,6 +9,7 @@ import polars as pl
 
 from leastwise.core.arrays import Floats
 from leastwise.design.encoder import Encoding
+from leastwise.design.terms import term_name
 from leastwise.postfit.combinations import RowEstimates, estimate_rows
 from leastwise.postfit.effects.choices import Setting
 from leastwise.postfit.obstacles import Reasons, first_reasons, has_reason
@@ -49,6 +50,8 @@ def _empty_cell(encoding: Encoding, column: int) -> str:
     if new := [quoted(name) for name, level in levels.items() if level is None]:
         return f"some rows have a level of {joined(new)} that no training row has"
     cell = joined(f"{name} {quoted(level)}" for name, level in levels.items())
+    if encoding.numeric_factors(term):
+        return f"no training row with {cell} fills a column of {quoted(term_name(term))}"
     return f"no training row has {cell}"
 
 

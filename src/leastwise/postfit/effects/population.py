@@ -45,6 +45,9 @@ class Population:
 
     def find(self, name: str) -> str:
         """The spelling of one of the model's variables, or else of any column of the table."""
+        if self.has_rows and name in self._source.scan.table.names:
+            stored = self._source.row_filter.reader.spellings
+            return next((own for own, spelling in stored.items() if spelling == name), name)
         if found := matching_name(name, self.result.encoding.variables):
             return found
         if not self.has_rows:
