@@ -48,7 +48,7 @@ def build(result: Result, dialect: str | None = None) -> str:
     addends = [engine.double(number(result.intercept))]
     slopes = result.coefficients.slopes
     for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
-        coefficients = [None if design.is_unseen[at] else number(slopes[at]) for at in columns]
+        coefficients = [None if design.is_unseen[at] else slopes[at] for at in columns]
         addends.append(terms.addend(term, coefficients))
     expression = _sum(addends)
     for operation in encoding.target.portable_inverse():
@@ -97,7 +97,7 @@ def _relation_addends(relation: Floats, terms: Terms) -> list[str]:
     multiples[list(design.matrix_columns)] = relation
     addends = []
     for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
-        coefficients = [number(multiples[at]) if multiples[at] else None for at in columns]
+        coefficients = [multiples[at] or None for at in columns]
         if any(coefficients):
             addends.append(f"COALESCE({terms.addend(term, coefficients)}, 0)")
     return addends

@@ -5,6 +5,7 @@ the same SQL must serve whether dates are stored as dates, as text or as numbers
 """
 
 import re
+from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 
@@ -39,8 +40,39 @@ _STARTS_BY_ORDER = {
 }
 
 
-def date_value(column: Column) -> str:
-    """The cell's date, NULL if it is missing, and an error if it is written in some other way."""
+class WrittenDate(NamedTuple):
+    """A cell that is known to have this layout."""
+
+    column: Column
+    layout: _Layout
+
+    def field(self, letter: str) -> str:
+        return _field(self.column, self.layout, letter)
+
+    def days(self) -> str:
+        """From 1970-01-01 to the day that is written."""
+        return _days_since_1970(self.field("y"), self.field("m"), self.field("d"))
+
+    def start_of_next_month(self) -> str:
+        return _days_since_1970(self.field("y"), f"({self.field('m')} + 1)", "1")
+
+    def hour(self) -> str:
+        """As it is written, or 0 if there is no time."""
+        if len(self.layout.picture) < FULL_DATE_LENGTH:
+            return "0e0"
+        text = self.column.lowered
+        hour = _digits(self.column, text, start=_HOUR_START)
+        return f"CASE WHEN {text} LIKE '%:%' THEN {hour} ELSE 0e0 END"
+
+    def instant(self) -> str:
+        """In days since 1970-01-01 UTC."""
+        if len(self.layout.picture) < FULL_DATE_LENGTH:
+            return self.days()
+        return f"{self.days()}\n      + {_seconds_past_midnight(self.column)} / {SECONDS_PER_DAY}"
+
+
+def date_value(column: Column, measure: Callable[[WrittenDate], str] = WrittenDate.instant) -> str:
+    """The cell's measure, NULL if it is missing, and an error if it is written in another way."""
     column.refuse_rare_spellings("dates", "Write them like 2024-01-31 09:00, and fit again.")
     failure = column.failure("holds no ISO date")
     layouts = [_ISO, _ISO_MONTH, _COMPACT]
@@ -50,11 +82,9 @@ def date_value(column: Column) -> str:
         layouts += [_Layout(picture=f"{start}-{year}", marks="/.-") for year in ("yyyy", "yy")]
     branches = [*column.own_marks(), column.usual_marks()]
     for layout in layouts:
-        days = _days_since_1970(column, layout)
-        if len(layout.picture) == FULL_DATE_LENGTH:
-            days += f"\n      + {_seconds_past_midnight(column)} / {SECONDS_PER_DAY}"
+        value = measure(WrittenDate(column, layout))
         # A CASE of its own, so that no engine casts a field before the layout is known.
-        checked = first_that_applies([(_is_in_range(column, layout), days)], otherwise=failure)
+        checked = first_that_applies([(_is_in_range(column, layout), value)], otherwise=failure)
         branches.append((_has_layout(column, layout), checked))
     return first_that_applies(branches, otherwise=failure)
 
@@ -133,12 +163,11 @@ def _digits(column: Column, text: str, start: int, length: int = 2) -> str:
     return column.dialect.double(column.dialect.write("SUBSTR({0}, {1}, {2})", text, start, length))
 
 
-def _days_since_1970(column: Column, layout: _Layout) -> str:
-    written_month = _field(column, layout, "m")
-    day = _field(column, layout, "d")
+def _days_since_1970(written_year: str, written_month: str, day: str) -> str:
+    """The month may be 13, for the next year's January."""
     # Years start in March, which puts leap days last. Then every five months have 153 days.
     before_march = f"FLOOR((14 - {written_month}) / 12)"
-    year = f"({_field(column, layout, 'y')} - {before_march})"
+    year = f"({written_year} - {before_march})"
     month = f"({written_month} - 3 + 12 * {before_march})"
     days_before_year = f"FLOOR(365.25e0 * {year}) - FLOOR({year} / 100) + FLOOR({year} / 400)"
     days_before_month = f"FLOOR((153 * {month} + 2) / 5)"

@@ -140,10 +140,13 @@ def number(value: float) -> str:
     return f"({text})" if text.startswith("-") else text
 
 
-def first_that_applies(branches: list[tuple[str, str]], otherwise: str = "NULL") -> str:
-    """A CASE, from pairs of a condition and a value."""
+def first_that_applies(
+    branches: list[tuple[str, str]], otherwise: str = "NULL", subject: str = ""
+) -> str:
+    """A CASE, from pairs of a condition and a value. With a `subject`, a condition is its value."""
     whens = "".join(f"\n    WHEN {condition} THEN {value}" for condition, value in branches)
-    return f"CASE{whens}\n    ELSE {otherwise} END"
+    opening = f"CASE {subject}" if subject else "CASE"
+    return f"{opening}{whens}\n    ELSE {otherwise} END"
 
 
 @cache

@@ -4,15 +4,17 @@ No engine tells levels apart quite as `predict` does. So each level is listed in
 training met and in some likely others, and `predict`'s own reader says which level each one names.
 """
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from leastwise.export.sql.column import Column
-from leastwise.export.sql.dialects import number
+from leastwise.export.sql.dialects import first_that_applies, number
 from leastwise.export.sql.numbers import is_plain_number, stored_double
 from leastwise.tables.cells.parsing import BOOLEANS
 from leastwise.tables.cells.text import MISSING_LEVEL, MISSING_NAME
@@ -20,6 +22,7 @@ from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
 SURE_DIGITS = 15  # as many of a double's digits as every engine prints
+MISSING_PLACE = -1  # among the months, weekdays or hours, of a missing date
 
 # A number as a table of numbers would give it. With a leading zero it is a code.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
@@ -33,6 +36,37 @@ _BOOLEAN_PAIRS = [("yes", "no"), ("y", "n"), ("t", "f")]
 class LevelTests(NamedTuple):
     conditions: dict[int, str]  # by the level's code, in the order in which to try them
     checks: list[tuple[str, str]]  # branches to try first, which stop a query that would go wrong
+    subject: str = ""  # if there is one, each condition is only a value for it to equal
+
+    def case(self, outcomes: Sequence[str], otherwise: str = "NULL") -> str:
+        """The outcome of the row's level. There is one for each code."""
+        # A level with no outcome keeps its branch, or a later, looser one might take it.
+        branches = [(condition, outcomes[code]) for code, condition in self.conditions.items()]
+        return first_that_applies([*self.checks, *branches], otherwise, self.subject)
+
+
+def tests_by_place(place: str, levels: Sequence[str], place_of: Callable[[str], int]) -> LevelTests:
+    """For the part of a date. `place_of` gives a level's place, from 0."""
+    places = [MISSING_PLACE if level == MISSING_NAME else place_of(level) for level in levels]
+    conditions = dict(enumerate(map(number, places)))
+    return LevelTests(conditions, checks=[], subject=f"COALESCE({place}, {MISSING_PLACE})")
+
+
+def tests_by_value(value: str, levels: Sequence[str]) -> LevelTests:
+    """For a category with a level for each value of an expression."""
+    conditions = {}
+    for code, level in enumerate(levels):
+        if level == MISSING_NAME:
+            conditions[code] = f"{value} IS NULL"
+        elif _NUMBER.fullmatch(level):
+            conditions[code] = f"ABS({value} - {number(float(level))}) <= {_rounding(float(level))}"
+    return LevelTests(conditions, checks=[])
+
+
+def _rounding(level: float) -> str:
+    """How far a value can lie from the level that it is rounded to."""
+    first_digit = math.floor(math.log10(abs(level))) if level else -math.inf
+    return number(0.5 * 10.0 ** (first_digit + 1 - SURE_DIGITS))
 
 
 def level_tests(column: Column) -> LevelTests:

@@ -1,112 +1,72 @@
 """A model's terms in SQL: a coefficient that depends on the levels, times the numeric factors."""
 
-import math
+from collections.abc import Sequence
 
 from leastwise.design.model_matrix import Design
-from leastwise.design.terms import Factor, Step, Term
-from leastwise.errors import OptionError
-from leastwise.export.sql.column import Column
-from leastwise.export.sql.dates import date_value
-from leastwise.export.sql.dialects import Dialect, first_that_applies, number
-from leastwise.export.sql.levels import level_tests
-from leastwise.export.sql.numbers import numeric_value
-from leastwise.support.wording import quoted
+from leastwise.design.terms import Factor, Term
+from leastwise.export.sql.bases import combination
+from leastwise.export.sql.dialects import Dialect, number
+from leastwise.export.sql.expressions import Expressions, refuse_too_long
+from leastwise.export.sql.variables import Variables
+
+# One for each of some columns of the model matrix, or None where training did not fill it.
+Coefficients = Sequence[float | None]
 
 
 class Terms:
-    """Writes any of a design's terms. How to read each column is worked out once."""
+    """Writes any of a design's terms."""
 
     def __init__(self, design: Design, dialect: Dialect) -> None:
         self.design = design
+        self._variables = Variables(design, dialect, evaluate=self._as_stored)
+        self._expressions = Expressions(self._variables, dialect)
         self._dialect = dialect
-        levels = design.encoding.levels
-        columns = [Column(name, design, dialect) for name in design.encoding.variables]
-        if dialect.name != "postgres":
-            _refuse_names_alike(columns)
-        self._tests = {each.name: level_tests(each) for each in columns if each.name in levels}
-        self._values = {each.name: _value(each) for each in columns if each.name not in levels}
 
-    def addend(self, term: Term, coefficients: list[str | None]) -> str:
+    def addend(self, term: Term, coefficients: Coefficients) -> str:
         """The coefficient for the row's levels, or else NULL, times the term's numeric factors."""
         encoding = self.design.encoding
-        factors = map(self._factor, encoding.numeric_factors(term))
-        coefficient = self._by_level(encoding.categories(term), coefficients)
-        return " * ".join([coefficient or "NULL", *factors])
+        single = [factor for factor in encoding.numeric_factors(term) if factor.width == 1]
+        coefficient = self._by_level(term, encoding.categories(term), coefficients)
+        return " * ".join([coefficient, *map(self._expressions.value, single)])
 
-    def _by_level(self, categories: list[str], coefficients: list[str | None]) -> str | None:
-        """A CASE on each category in turn, down to the coefficient of that combination of levels.
+    def _as_stored(self, factor: Factor) -> str:
+        """A derived column is made before any gap is filled."""
+        return Expressions(self._variables, self._dialect, is_imputed=False).value(factor)
 
-        `coefficients` has one for each combination, or None where training did not see it. The
-        result is None if training saw none of them.
-        """
+    def _by_level(self, term: Term, categories: list[str], coefficients: Coefficients) -> str:
+        """A CASE on each category in turn, down to that combination of levels."""
+        if all(coefficient is None for coefficient in coefficients):
+            return "NULL"
         if not categories:
-            return coefficients[0]
+            curves = [factor for factor in term if factor.width > 1]
+            return self._curves(curves, [coefficient or 0.0 for coefficient in coefficients])
         column, *inner_categories = categories
-        tests = self._tests[column]
-        per_level = len(coefficients) // self.design.encoding.code_count(column)
-        branches = []
-        for code, condition in tests.conditions.items():
+        encoding = self.design.encoding
+        per_level = len(coefficients) // encoding.code_count(column)
+        outcomes = []
+        length = 0
+        for code in range(len(encoding.levels[column])):
             of_level = coefficients[code * per_level : (code + 1) * per_level]
-            coefficient = self._by_level(inner_categories, of_level)
-            # A level with no coefficient keeps its branch, or a later, looser one might take it.
-            branches.append((condition, coefficient or "NULL"))
-        return first_that_applies([*tests.checks, *branches]) if any(coefficients) else None
+            outcomes.append(self._by_level(term, inner_categories, of_level))
+            length += len(outcomes[-1])
+            refuse_too_long(length, term)
+        return self._variables.tests(column).case(outcomes)
 
-    def _factor(self, factor: Factor) -> str:
-        if not factor.is_simple:
-            raise OptionError(f"SQL export cannot write {factor.name()}. Use predict.")
-        value = self._values[factor.column]
-        for step in factor.steps:
-            value = self._step(step, value)
-        return value
-
-    def _step(self, step: Step, value: str) -> str:
-        write = self._dialect.write
-        argument = number(step.argument or 0.0)
-        power = write("POWER({0}, {1})", value, argument)
-        logarithm = write("LN({0})", value)
-        match step.function:
-            case "shift":
-                return f"({value} + {argument})"
-            case "power":
-                return power
-            case "sqrt":
-                return write("SQRT({0})", value)
-            case "log2":
-                return f"({logarithm} / {number(math.log(2))})"
-            case "log10":
-                return f"({logarithm} / {number(math.log(10))})"
-            case "boxcox" if step.argument:
-                return f"(({power} - 1) / {argument})"
-            case _:
-                return logarithm
-
-
-def _value(column: Column) -> str:
-    """A column of numbers or dates as a double, with its fill if it is imputed."""
-    _refuse_unless_readable(column)
-    value = date_value(column) if column.type.kind == "date" else numeric_value(column)
-    fill = column.design.encoding.fills.get(column.name)
-    return value if fill is None else f"COALESCE({value}, {number(fill)})"
-
-
-def _refuse_unless_readable(column: Column) -> None:
-    reading = column.type
-    if reading.duration:  # which a database may hold as a number of any unit
-        raise column.refusal("durations", "Convert them to numbers, and fit again.")
-    if reading.period == "season":
-        raise column.refusal("seasons", "Convert them to years or dates, and fit again.")
-    if reading.footnoted:
-        raise column.refusal("numbers with footnote marks", "Remove the marks, and fit again.")
-
-
-def _refuse_names_alike(columns: list[Column]) -> None:
-    """Most engines would read one column for both "x" and "X"."""
-    headers: dict[str, str] = {}
-    for column in columns:
-        twin = headers.setdefault(column.header.lower(), column.header)
-        if twin != column.header:
-            raise OptionError(
-                f"SQL cannot tell {quoted(twin)} from {quoted(column.header)}. "
-                "Rename one, or use --dialect postgres, where their case counts."
-            )
+    def _curves(self, curves: list[Factor], coefficients: list[float]) -> str:
+        """The columns of a product of polys and splines, each times its coefficient, added up."""
+        if not curves:
+            return number(coefficients[0])
+        curve, *others = curves
+        assert curve.basis
+        value = self._expressions.value(curve.inner)
+        refuse_too_long(len(value) * curve.width, (curve,))
+        if not others:
+            return combination(curve.basis, coefficients, value)
+        per_column = len(coefficients) // curve.width
+        products = []
+        for at in range(curve.width):
+            alone = [float(column == at) for column in range(curve.width)]
+            rest = self._curves(others, coefficients[at * per_column : (at + 1) * per_column])
+            products.append(f"{combination(curve.basis, alone, value)} * {rest}")
+            refuse_too_long(sum(map(len, products)), tuple(curves))
+        return f"({' + '.join(products)})"
