@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, reject
 from hypothesis import strategies as st
 from oracle import Y, simulated_table
 
@@ -40,6 +40,8 @@ LEAVES = [
 BRANCHES = [
     "{} + {}", "{} - {}", "{}:{}", "{} * {}", "({})^2", "{}^-1", "{}^0.5", "{}^30",
     "log({})", "sqrt({} - 2)", "I({} / {})", "boxcox({})", "boxcox({}, -40)", "powers({}, 4)",
+    "I(2 - {} * {})", "I({} > 3)", "abs({})", "exp({})", "{} / {}", "factor({})", "scale({})",
+    "poly({}, 2)", "spline({}, 3)", "lag({})", "diff({}, 2)", "month({})", "year({})",
 ]  # fmt: skip
 FACTORS = st.recursive(
     st.sampled_from(LEAVES),
@@ -58,6 +60,17 @@ FACTORS = st.recursive(
 def test_formulas(target, terms, tail):
     with suppress(lw.LeastwiseError):
         use(lw.fit(FRAME, f"{target} ~ {terms}{tail}"))
+
+
+@given(st.sampled_from(["y", "log(y + 9)", "I(y / w)", "scale(y)", "diff(y)"]), FACTORS)
+def test_a_printed_formula_gives_the_same_model(target, terms):
+    try:
+        model = lw.fit(FRAME, f"{target} ~ {terms}", folds=0, no_checks=True).to_dict()
+    except lw.LeastwiseError:
+        reject()
+    again = lw.fit(FRAME, model["formula"], folds=0, no_checks=True).to_dict()
+    assert again["formula"] == model["formula"]
+    assert again["coefficients"] == model["coefficients"]
 
 
 FORMULA_WORDS = ["y", "~", "price", "log", "C", "I", "base", "boxcox", "lambda", "1e999"]

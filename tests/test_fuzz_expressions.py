@@ -4,8 +4,10 @@ An expression is a tree. It is written with every bracket for the parser, and wo
 with Python's own arithmetic, in which None is a missing value.
 """
 
+import json
 import math
 import operator
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -16,6 +18,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import leastwise as lw
+from leastwise.design.transforms import TRANSFORMS
+from leastwise.saving.envelope import HEADER, checksum
 
 RANDOM = np.random.default_rng(0)
 FRAME = pl.DataFrame(
@@ -54,7 +58,6 @@ OPERATIONS = {
     "({} != {})": operator.ne,
     "(-{})": operator.neg,
     "(not {})": operator.not_,
-    "({} in (1, -2))": lambda value: value in (1, -2),
     "({} ^ 2)": lambda value: value**2,
     "({} ** -1)": lambda value: 1 / value,
     "(2 ^ {})": lambda value: 2**value,
@@ -70,6 +73,7 @@ LEAVES = {
     "`c d`": lambda row: row["c d"],
     "(g == 'p')": lambda row: row["g"] and row["g"] == "p",
     "(g not in ('q', 'it''s'))": lambda row: row["g"] and row["g"] == "p",
+    "(a in (1, -2))": lambda row: None if row["a"] is None else row["a"] in (1, -2),
     "2": lambda row: 2,
     "(-0.25)": lambda row: -0.25,
     "1": lambda row: 1,
@@ -104,8 +108,8 @@ def value_of(tree, row):
 
 
 def values_of(tree):
-    """NaN for missing. A tree that leaves its domain in some row, or has no column, is passed over."""
-    assume(any(leaf in text_of(tree) for leaf in ("(a", " a", "(b", " b)", "`", "(g ")))
+    """NaN for missing. A tree that leaves a domain, or has no column, is passed over."""
+    assume(re.search(r"\b[abcg]\b", text_of(tree)))
     try:
         values = np.array([value_of(tree, row) for row in ROWS], float)
     except (ArithmeticError, ValueError):
@@ -179,3 +183,58 @@ def test_limits(excess):
         fit(f"y ~ I({text})")
     with pytest.raises(lw.OptionError, match=message):
         fit("y ~ b", where=text)
+
+
+@pytest.fixture(scope="module")
+def with_steps(tmp_path_factory):
+    """Opens a model whose one term has been given other steps, under a valid checksum."""
+    path = tmp_path_factory.mktemp("steps") / "model.json"
+    fit("y ~ I(b + a * (g == 'p'))", save=path)
+    document = json.loads(path.read_text())
+
+    def opened(steps):
+        document["design"]["encoding"]["terms"][0][0]["steps"][1:] = steps
+        fields = {name: value for name, value in document.items() if name not in HEADER}
+        path.write_text(json.dumps(document | {"checksum": checksum(fields)}))
+        return lw.load(path)
+
+    return opened
+
+
+def saved_steps(factors):
+    step = st.fixed_dictionaries(
+        {
+            "function": st.sampled_from(list(TRANSFORMS)),
+            "argument": st.sampled_from([None, None, 0.0, 1.0, 2.0, -0.5, 1e300]),
+            "fitted": st.sampled_from([False, False, True]),
+        },
+        optional={
+            "operand": factors | st.sampled_from(["p", "2020-01-01", [], [1.0, "p"]]),
+            "reflected": st.booleans(),
+        },
+    )
+    return st.lists(step, max_size=2)
+
+
+def saved_factors(steps):
+    return st.fixed_dictionaries({"column": st.sampled_from(["a", "b", "g", "z"]), "steps": steps})
+
+
+@given(saved_steps(saved_factors(saved_steps(saved_factors(st.just([]))))))
+def test_any_saved_steps_give_a_model_or_one_of_our_errors(with_steps, steps):
+    with suppress(lw.LeastwiseError):
+        model = with_steps(steps)
+        assert repr(model)
+        model.export("sql")
+        model.predict(FRAME, interval=0.9)
+
+
+def test_a_saved_expression_too_deep_to_decode_is_refused(tmp_path):
+    path = tmp_path / "model.json"
+    fit("y ~ abs(a)", save=path)
+    opening = '"steps":[{"function":"add","argument":null,"fitted":false,"operand":{"column":"a",'
+    nested = opening * LONG + '"steps":[]' + "}}]" * LONG
+    compact = json.dumps(json.loads(path.read_text()), separators=(",", ":"))
+    path.write_text(compact.replace('"steps":[]', nested, 1))
+    with pytest.raises(lw.ModelFileError):
+        lw.load(path)
