@@ -460,7 +460,8 @@ class ExpressionParser:
             with np.errstate(all="ignore"):
                 return self._checked(float(step.apply(np.array(value))), at)
         longer = value.then(step)
-        return self.as_factor(longer) if len(longer.steps) > MAX_STEPS else longer
+        adds_many = isinstance(step.operand, Factor) and bool(step.operand.steps)
+        return self.as_factor(longer) if adds_many or len(longer.steps) > MAX_STEPS else longer
 
     def _checked(self, number: float, at: Token) -> float:
         if not abs(number) <= MAX_NUMBER:
