@@ -138,7 +138,9 @@ def test_a_condition_keeps_the_rows_in_which_it_is_true(tree):
     assume(not (np.abs(values - 0.123) < 1e-9).any())
     kept = FRAME["y"].to_numpy()[values > 0.123]
     assume(len(kept))
-    (column,) = lw.explore(FRAME, features="y", where=f"{text_of(tree)} > 0.123").to_dict()["columns"]
+    (column,) = lw.explore(FRAME, features="y", where=f"{text_of(tree)} > 0.123").to_dict()[
+        "columns"
+    ]
     assert column["mean"] == pytest.approx(kept.mean())
 
 

@@ -217,3 +217,11 @@ def test_moments_keep_their_conditions(tmp_path):
     assert_allclose(estimates(both), estimates(lw.fit(ROWS, "y ~ z")), rtol=1e-10)
     assert "where" not in both.to_dict()
     assert '"year >= 2000", "year < 2000"' in notes(both)[0]
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_time_equals_itself(as_text):
+    times = pd.Series(pd.date_range("1969-12-30", periods=40, freq="173min"))
+    rows = {"t": times.astype(str) if as_text else times}
+    named = ", ".join(f"'{time}'" for time in times)
+    assert lw.explore(rows, where=f"t in ({named})").to_dict()["rows"] == 40

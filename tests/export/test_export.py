@@ -28,6 +28,8 @@ FORMULAS = [
     f"boxcox(y) ~ boxcox(price):sqrt({AREA}) + I(w / price) + log(w + 1) + day",
     "sqrt(y) ~ price",
     "log2(y) ~ price",
+    "exp(y / 100) ~ spline(price, 3) + I(w > 1) + year(day)",
+    "scale(5 - y) ~ poly(price, 2):sale + abs(w - price)",
 ]
 
 

@@ -104,6 +104,7 @@ def test_the_parts_of_a_date_are_those_of_its_text(engine, written):
         ("lag(x, 2)", r"cannot express lag\(x, 2\)"),
         ("log(99 + diff(x))", r"cannot express diff\(x\)"),
         ("I(g == h)", "compares two categories"),
+        ("factor(g == 'north')", "inside factor"),
         ("month(zoned)", "times with a zone"),
         ("year(spelled)", "in a spelling that it lacks"),
         ("I(" + "(" * 17 + "x > 50" + ") + a > 4" * 17 + ")", "over 20,000,000 characters"),

@@ -46,6 +46,15 @@ def simulated_rows(count, seed):
 
 ROWS = simulated_rows(40, seed=0)
 WITH_RARE_LEVEL = ROWS.assign(town=ROWS.town.mask(ROWS.index == 0, "castle"))
+DATED_ROWS = simulated_rows(120, seed=1).assign(
+    day=pd.date_range("2019-11-01", periods=120, freq="78h").astype(str)
+)
+EVERY_KIND_OF_TERM = (
+    "log(price / 10) ~ I((a - 11)^2 / b + 2^idle) + abs(5 - tax * idle) + exp(-idle) + scale(flat)"
+    " + I(a > 12 and not b <= 22 or sale == 'yes') + I(firm in (1, 2, 3)) + poly(a, 2)"
+    " + I(day >= '2020-06-01') + spline(log(size), 3) + lag(y, 2) + diff(log(b)) + factor(tax - 4)"
+    " + year(day) + month(day) + weekday(day) + hour(day)"
+)
 
 # For each format: the end of the file's name, and the rows, formula and options of its fit.
 MODELS = {
@@ -64,6 +73,7 @@ MODELS = {
         "-relations": (ROWS, "y ~ a + state + town + tax", {}),
         "-rare": (WITH_RARE_LEVEL, "y ~ a * town + b", {}),
         "-clusters": (ROWS, "y ~ a + town", {"cluster": "firm"}),
+        "-terms": (DATED_ROWS, EVERY_KIND_OF_TERM, {"time": "day", "where": "idle > -2"}),
         "-lasso": (ROWS, "y ~ a + b + idle + town", {"penalty": "lasso", "strength": 0.2}),
     },
 }

@@ -37,7 +37,9 @@ def as_days(text: str) -> float | None:
         moment = datetime.fromisoformat(text).replace(tzinfo=UTC)
     except ValueError:
         return None
-    return moment.timestamp() / SECONDS_PER_DAY
+    # Added up as a column's are, so that the same time rounds to the same number.
+    whole_days, seconds = divmod(moment.timestamp(), SECONDS_PER_DAY)
+    return whole_days + seconds / SECONDS_PER_DAY
 
 
 def as_number(constant: float | str) -> float | None:

@@ -16,7 +16,7 @@ from leastwise.design.basis_learning import has_fixed_span, is_only_scaled, with
 from leastwise.design.boxcox import with_lambdas
 from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.copies import Copies, find_copies
-from leastwise.design.derived.definitions import DerivedColumns
+from leastwise.design.derived.definitions import DerivedColumns, stored_columns
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.formula import MAX_TERMS, Formula
 from leastwise.design.levels import Category, find_level, settle
@@ -368,20 +368,22 @@ class Dataset:
             training=training,
             numeric=(*self.numeric, *(name for name, kind in targets if kind != "category")),
             crossings=self._crossings(),
+            sources=tuple(name for name in self._sources() if not self.reader.is_category(name)),
             impute=self.imputes,
             max_levels=MAX_COLUMNS,
         )
+
+    def _sources(self) -> list[str]:
+        """The table's own columns that the features are, or are derived from."""
+        return stored_columns(self.specification.features, self.derived.definitions)
 
     def _completed(self, summary: TrainingSummary) -> TrainingSummary:
         """Checked, and with the table's own headers."""
         scan = self.scan
         if not summary.training:
             raise cleaning.no_training_rows(summary.apart_from_gaps(), scan.table.label)
-        headers = {
-            name: Storage(header=header)
-            for name, header in untidy_names(scan.table.header).items()
-            if name in self.specification.features
-        }
+        untidy = untidy_names(scan.table.header)
+        headers = {name: Storage(header=untidy[name]) for name in self._sources() if name in untidy}
         return replace(summary, storage=merge_storage(summary.storage, headers))
 
     def _settle_category(

@@ -14,6 +14,7 @@ from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.sparse_columns import SparseColumns
 from leastwise.design.bases import as_columns
+from leastwise.design.derived.definitions import Definitions, stored_columns
 from leastwise.design.factor_values import FactorValues
 from leastwise.design.storage import Storage, merge_storage
 from leastwise.design.terms import Factor, Term, columns_of, numeric_width
@@ -255,7 +256,7 @@ class FittedEncoder:
     declared: dict[str, str | None]  # as `Formula.categories`, for those that the terms use
     summary: TrainingSummary
 
-    def storage(self) -> dict[str, Storage]:
+    def storage(self, definitions: Definitions) -> dict[str, Storage]:
         """How the unusual variables were stored, with the spellings that no level is named by."""
         merged_names = {}
         for column, levels in self.encoding.levels.items():
@@ -263,7 +264,8 @@ class FittedEncoder:
             if others := names.difference(levels):
                 merged_names[column] = Storage(spellings=others)
         storage = merge_storage(self.summary.storage, merged_names)
-        return {column: storage[column] for column in self.encoding.variables if column in storage}
+        stored = stored_columns(self.encoding.variables, definitions)
+        return {column: storage[column] for column in stored if column in storage}
 
 
 def rare_columns(encoder: FittedEncoder) -> frozenset[int]:

@@ -45,6 +45,7 @@ class Storage:
     is_boolean: bool = False
     is_formatted: bool = False  # as in 1,234.5, or −3 with a true minus sign
     has_rare_spelling: bool = False  # of a number or a date, as in (3) or January 2012
+    is_zoned: bool = False  # typed times with a zone, which a database shows in another
 
     def merge(self, later: "Storage") -> "Storage":
         return Storage(
@@ -53,6 +54,7 @@ class Storage:
             is_boolean=self.is_boolean or later.is_boolean,
             is_formatted=self.is_formatted or later.is_formatted,
             has_rare_spelling=self.has_rare_spelling or later.has_rare_spelling,
+            is_zoned=self.is_zoned or later.is_zoned,
         )
 
 
@@ -83,7 +85,8 @@ def of_numbers(chunk: Chunk, reader: Reader, column: str) -> Storage:
     cells = chunk.columns[name]
     if not is_text(cells):
         is_boolean = isinstance(cells, pl.Series) and cells.dtype == pl.Boolean
-        return Storage(is_boolean=True) if is_boolean else USUAL
+        is_zoned = bool(getattr(cells.dtype, "time_zone", None))
+        return Storage(is_boolean=is_boolean, is_zoned=is_zoned)
     text = Text.of(chunk, name)
     missing_codes = np.unique(text.codes[np.isnan(reader.numbers(chunk, column).values)])
     marks = text.untrimmed.gather(missing_codes).to_list()

@@ -103,6 +103,7 @@ class Summariser:
     training: tuple[bool, ...]  # for each fold, whether it trains
     numeric: tuple[str, ...] = ()
     crossings: tuple[tuple[str, ...], ...] = ()  # each category, and each set that a term crosses
+    sources: tuple[str, ...] = ()  # the stored numbers and dates that features are derived from
     impute: bool = False
     max_levels: int = 0
 
@@ -125,9 +126,8 @@ class Summariser:
 
     def _storage(self, chunk: Chunk, training: UsableRows) -> dict[str, Storage]:
         reader = self.row_filter.reader
-        storage = {
-            name: of_numbers(chunk, reader, name) for name in self.numeric if reader.is_stored(name)
-        }
+        stored = filter(reader.is_stored, dict.fromkeys([*self.numeric, *self.sources]))
+        storage = {name: of_numbers(chunk, reader, name) for name in stored}
         for name, *crossed_with in self.crossings:
             if reader.is_stored(name) and not crossed_with:
                 storage[name] = of_category(chunk, reader, name, training.rows)

@@ -112,6 +112,7 @@ def save_storage(storage: dict[str, Storage]) -> dict[str, SavedStorage]:
             is_boolean=entry.is_boolean,
             is_formatted=entry.is_formatted,
             has_rare_spelling=entry.has_rare_spelling,
+            is_zoned=entry.is_zoned,
         )
         for column, entry in sorted(storage.items())
     }
@@ -125,6 +126,7 @@ def restore_storage(saved: dict[str, SavedStorage]) -> dict[str, Storage]:
             is_boolean=entry.is_boolean,
             is_formatted=entry.is_formatted,
             has_rare_spelling=entry.has_rare_spelling,
+            is_zoned=entry.is_zoned,
         )
         for column, entry in saved.items()
     }

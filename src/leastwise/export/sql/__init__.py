@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.errors import OptionError
 from leastwise.export.sql.dialects import find_dialect, first_that_applies, number
 from leastwise.export.sql.terms import Terms
 from leastwise.inference.estimability import Estimability
@@ -39,10 +38,6 @@ def build(result: Result, dialect: str | None = None) -> str:
     design = result.design
     encoding = design.encoding
     engine = find_dialect(dialect)
-    if derived := [name for name in encoding.variables if name in design.derived.definitions]:
-        raise OptionError(
-            f"SQL cannot express {derived[0]}. Add it to the table as a column, and fit again."
-        )
     terms = Terms(design, engine)
     # PostgreSQL would add up bare literals as decimals.
     addends = [engine.double(number(result.intercept))]

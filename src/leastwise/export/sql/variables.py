@@ -59,6 +59,11 @@ class Variables:
         """1 if a category has one of these levels, NULL if it is missing, and otherwise 0."""
         encoding = self._design.encoding
         known = encoding.levels.get(name, ())
+        if not known and name not in self._definitions:  # so its spellings were not recorded
+            raise OptionError(
+                f"SQL cannot express a comparison of {quoted(name)} inside factor(). "
+                "Write the comparison in I()."
+            )
 
         def key(level: str) -> str:
             return level_key(level, encoding.case_sensitive)
@@ -110,7 +115,10 @@ class Variables:
         if not source.steps and self.kind(source.column) == "category":
             return self._tests_for(source.column, levels)
         if not source.steps and self.kind(source.column) == "date":
-            raise OptionError(f"SQL cannot express {name}. Write C({source.name()}) in the formula.")
+            raise OptionError(
+                f"SQL cannot express {name}, which has a level for each date. "
+                "Add it to the table as a column of text, and fit again."
+            )
         return tests_by_value(self._evaluate(source), levels)
 
 

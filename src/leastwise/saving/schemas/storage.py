@@ -9,3 +9,4 @@ class Storage(Struct):
     is_boolean: bool
     is_formatted: bool
     has_rare_spelling: bool
+    is_zoned: bool = False

@@ -181,7 +181,7 @@ def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
         typical_weight=mean_weight if precisions else 1.0,
         na=data.na,
         declared=data.encoder.declared,
-        storage=data.encoder.storage(),
+        storage=data.encoder.storage(data.derived.definitions),
         derived=data.derived,
     )
 
