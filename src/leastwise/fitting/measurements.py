@@ -64,7 +64,7 @@ class Measure:
 
     coefficients: Coefficients
     fold_coefficients: dict[int, Coefficients]
-    restore: Callable[[Floats], Floats]  # undoes the target's transform
+    restore: Callable[[Floats], Floats] | None  # undoes a transform; None measures no errors
     training_folds: int
     equations: EstimatingEquations | None
     screen: RowScreen | None
@@ -94,16 +94,21 @@ class Measure:
         folds = block.folds
         assert folds is not None
         count = self.training_folds + 2  # validation and test
-        actual = self.restore(block.targets[:, 0])
+        weights = np.bincount(folds, block.weights, count)
+        restore = self.restore
+        if restore is None:
+            unknown = np.full(count, np.nan)
+            return AbsoluteErrors(weights=weights, fitted=unknown, held_out=unknown)
+        actual = restore(block.targets[:, 0])
 
         def summed_errors(predicted: Floats) -> Floats:
-            sizes = np.abs(actual - self.restore(predicted))
+            sizes = np.abs(actual - restore(predicted))
             return np.bincount(
                 folds, sizes if block.weights is None else sizes * block.weights, count
             )
 
         return AbsoluteErrors(
-            weights=np.bincount(folds, block.weights, count),
+            weights=weights,
             fitted=summed_errors(fitted),
             held_out=summed_errors(held_out),
         )
@@ -115,10 +120,12 @@ def fitted_and_held_out(
     """Each row's prediction by the model, and by the fit made without its fold if there is one."""
     assert block.folds is not None
     fits = [coefficients, *fold_coefficients.values()]
+    predictions = _predict_with_each(block, fits)
+    if not fold_coefficients:
+        return predictions[0], predictions[0]
     last_fold = max([int(block.folds.max(initial=0)), *fold_coefficients])
     fit_of_fold = np.zeros(last_fold + 1, np.intp)
     fit_of_fold[list(fold_coefficients)] = np.arange(1, len(fits))
-    predictions = _predict_with_each(block, fits)
     # Indexing the flat array is several times quicker than indexing by fit and by row.
     own = fit_of_fold.take(block.folds) * len(block) + np.arange(len(block))
     held_out = predictions.ravel().take(own)

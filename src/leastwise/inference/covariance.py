@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -43,12 +44,14 @@ class Covariance:
         """A root about this centre, with the intercept's row in place of the mean's."""
         return np.vstack([root[0] - self.centre @ root[1:], root[1:]])
 
-    def whiten(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
+    def whiten(
+        self, block: Block, matrix_columns: Sequence[int], order: Literal["C", "F"] = "C"
+    ) -> Floats:
         """[1, x − centre] @ root for each row, where the slopes belong to these columns."""
         features = block.features()
         if len(matrix_columns) < features.shape[1] or block.sparse:
             features = features[:, list(matrix_columns)]
-        whitened = np.empty((len(block), self.root.shape[1]))
+        whitened = np.empty((len(block), self.root.shape[1]), order=order)
         for rows in stretches(len(block), block.width):
             np.matmul(features[rows] - self.centre, self.root[1:], out=whitened[rows])
             whitened[rows] += self.root[0]

@@ -20,12 +20,14 @@ from leastwise.fitting.measurements import Measure
 from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import Examined, blas_threads_for, conclude, examine
-from leastwise.fitting.standard_errors import check_inference, most_cautious
+from leastwise.fitting.standard_errors import CLUSTERED, check_inference, most_cautious
 from leastwise.fitting.summary import summarise_briefly
 from leastwise.inference.held_out_gap import BatchErrors
 from leastwise.options import ModelOptions
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import counted, joined
+
+MANY_ROWS = 200_000  # with more, a gap too small to show in a few folds is too small to matter
 
 
 def compare_formulas(
@@ -74,9 +76,13 @@ def _read_again(models: list[Examined], method: Method) -> list[Found]:
     """The sandwiches' meats and the held-out errors, in one read or none."""
     wanted = [_wanted(model) for model in models]
     first = wanted[0]
-    if _folds_will_do(wanted):
-        return [Found(errors=_errors_by_fold(model, method)) for model in models]
     batching = Batching()
+    if all(map(_folds_will_do, models)):
+        found = read_together([one._replace(held_out=None) for one in wanted], batching)
+        return [
+            of_model._replace(errors=_errors_by_fold(model, method))
+            for model, of_model in zip(models, found, strict=True)
+        ]
     if first.held_out:
         is_serial = models[0].std_errors.kind == "hac"
         batching = Batching.of(first.dataset, first.encoding, first.held_out, is_serial=is_serial)
@@ -91,7 +97,7 @@ def _wanted(model: Examined) -> Wanted:
     sandwich = Measure(
         coefficients=model.estimate.coefficients,
         fold_coefficients={},
-        restore=encoding.target.restore,
+        restore=None,
         training_folds=dataset.splitter.training_folds,
         equations=std_errors.equations,
         screen=None,
@@ -106,16 +112,19 @@ def _wanted(model: Examined) -> Wanted:
     )
 
 
-def _folds_will_do(models: list[Wanted]) -> bool:
-    """Whether the folds' moments can stand in for batches, and spare a large file a second read."""
-    if models[0].dataset.scan.table.fits_in_memory:
-        return False
-    return all(
-        model.held_out
-        and len(model.held_out.fits) >= DEFAULT_FOLDS
-        and not (model.sandwich or model.encoding.target.is_transformed)
-        for model in models
-    )
+def _folds_will_do(model: Examined) -> bool:
+    """Whether the folds' moments can stand in for batches, and spare a large table the work.
+
+    They cannot undo a transform, nor keep together rows whose noise is related.
+    """
+    dataset = model.data.dataset
+    assert dataset
+    estimate = model.estimate
+    is_large = estimate.moments.rows > MANY_ROWS or not dataset.scan.table.fits_in_memory
+    are_related = model.std_errors.kind in ("hac", *CLUSTERED)
+    has_folds = len(estimate.fold_fits) >= DEFAULT_FOLDS
+    is_transformed = estimate.design.encoding.target.is_transformed
+    return is_large and has_folds and not (are_related or is_transformed)
 
 
 def _errors_by_fold(model: Examined, method: Method) -> BatchErrors:

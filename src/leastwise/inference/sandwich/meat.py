@@ -69,7 +69,8 @@ def measure_meat(
     def meat_of(stretch: slice) -> Meat:
         rows = ScoredRows(
             block=block[stretch],
-            whitened=equations.bread.whiten(block[stretch], equations.matrix_columns),
+            # Stored by column, narrow rows are much quicker to scale and to sum.
+            whitened=equations.bread.whiten(block[stretch], equations.matrix_columns, order="F"),
             psi=psi[stretch],
             precisions=precisions[stretch],
             frequencies=frequencies[stretch],
