@@ -58,9 +58,8 @@ def test_models_are_rs(data, expected):
     assert_allclose(f_values, expected["term_f_values"], rtol=1e-8)
     variables = {row["variable"]: row for row in document["variables"]}
     for name, slope in expected["slopes"].items():
-        if name != "female":  # R's figures are differences, which a repeated knot makes rougher
-            found = [variables[name]["effect"], variables[name]["effect_std_error"]]
-            assert_allclose(found, slope, rtol=1e-4 if name == "educ" else 1e-7)
+        found = [variables[name]["effect"], variables[name]["effect_std_error"]]
+        assert_allclose(found, slope, rtol=1e-8)
     robust = lw.fit(**arguments, weights=expected["weights"], std_errors="hc3")
     assert_allclose(column(robust, "std_error")[order], expected["hc3"], rtol=1e-8)
 
@@ -214,6 +213,19 @@ def test_sentences():
     assert "Baselines" not in text
     straight = lw.fit(FRAME.assign(y=FRAME.x + FRAME.z), "y ~ g * spline(x, 4)")
     assert "needs" not in straight.answers["linearity"]
+
+
+def test_nothing_is_claimed_of_a_levels_spline_beyond_its_rows():
+    frame = FRAME.assign(g=np.where(FRAME.x < 1.5, "low", "high"))
+    model = lw.fit(frame, "y ~ g * spline(x, 6) + z")
+    assert "trough" not in model.answers["direction"]
+    assert model.predict(frame[:1].assign(x=8.0, g="low")).prediction.isna().all()
+
+
+def test_many_turns_are_counted():
+    frame = FRAME.assign(y=np.sin(3 * FRAME.x) + FRAME.z / 10)
+    direction = lw.fit(frame, "y ~ spline(x, 20)", folds=0).answers["direction"]
+    assert "turns at least 9 times, from x = 0.5" in direction
 
 
 def test_charts_draw_a_curve_against_its_variable():

@@ -37,7 +37,8 @@ models <- list(
         scale(Weight) ~ Species + ns(Length1, 3) + scale(Width) * scale(Height))
 )
 
-# A five-point derivative of the model matrix's mean row.
+# The derivative of the model matrix's mean row. At a repeated knot, the error of a central
+# difference is in proportion to its step, so two steps are combined to cancel it.
 average_change <- function(fit, rows, name) {
   values <- rows[[name]]
   at <- function(other) {
@@ -45,8 +46,9 @@ average_change <- function(fit, rows, name) {
     matrix <- model.matrix(delete.response(terms(fit)), rows, xlev = fit$xlevels)
     apply(matrix, 2, weighted.mean, w = rows$.weight)
   }
-  h <- sd(values) / 2e5
-  (8 * (at(values + h) - at(values - h)) - (at(values + 2 * h) - at(values - 2 * h))) / (12 * h)
+  h <- sd(values) / 1e6
+  central <- function(step) (at(values + step) - at(values - step)) / (2 * step)
+  2 * central(h) - central(2 * h)
 }
 
 of_model <- function(one) {

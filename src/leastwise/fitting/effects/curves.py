@@ -112,8 +112,15 @@ def turns(surface: Surface, points: Points, variable: str) -> tuple[Turn, ...]:
     if not found:
         return ()
     has_clear_slope = _stretches_with_clear_slope(surface, points, others, variable, found)
+    # A level's own spline is unknown beyond its rows, and so is the average over the levels.
+    rows = [
+        surface.mean_change(others.setting(variable, one.at), Factor(variable)) for one in found
+    ]
+    is_estimable = surface.is_estimable(np.array(rows))
     return tuple(
-        replace(turn, is_clear={at, at + 1} <= has_clear_slope) for at, turn in enumerate(found)
+        replace(turn, is_clear={at, at + 1} <= has_clear_slope)
+        for at, turn in enumerate(found)
+        if is_estimable[at]
     )
 
 
