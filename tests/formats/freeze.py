@@ -70,6 +70,7 @@ MODELS = {
     2: {
         "": (ROWS, "log(price) ~ log(size) + a * b + C(sale, base=yes)", {}),
         "-curve": (ROWS, "sqrt(arch) ~ a + a^2 + town", {"std_errors": "hc3"}),
+        "-bases": (ROWS, "scale(arch) ~ sale * spline(a, 3) + poly(log(size), 2) + scale(b)", {}),
         "-relations": (ROWS, "y ~ a + state + town + tax", {}),
         "-rare": (WITH_RARE_LEVEL, "y ~ a * town + b", {}),
         "-clusters": (ROWS, "y ~ a + town", {"cluster": "firm"}),

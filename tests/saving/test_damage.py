@@ -26,6 +26,9 @@ MOMENTS = "moments-1"
 PRODUCT = "model-2"
 CURVE = "model-2-curve"
 RELATIONS = "model-2-relations"
+BASES = "model-2-bases"
+SPLINE = "design.encoding.terms.1.0.steps.0"
+POLY = "design.encoding.terms.2.0.steps.1"
 
 REMOVED = object()
 VALUES = [REMOVED, None, True, -1, 0, 1e300, 10**30, "", "x", [], {}, [[]], [1.5], ["x"]]
@@ -153,6 +156,13 @@ def test_a_harmless_change_reaches_the_loaded_model():
         (RELATIONS, "estimability.relations.0", [1.5], "`relations` has length 1"),
         (RELATIONS, "estimability.constants", [], "`constants` has length 0"),
         (RELATIONS, "estimability.slacks.0", -1, "`slacks` holds -1"),
+        (BASES, f"{SPLINE}.basis", None, "no basis that it could have"),
+        (BASES, f"{SPLINE}.basis.knots", [1, 2, 3], "`knots` has length 3"),
+        (BASES, f"{SPLINE}.basis.knots", [1, 1, 2, 3], "no basis that it could have"),
+        (BASES, f"{SPLINE}.basis.knots.3", 1e300, "no basis that it could have"),
+        (BASES, f"{SPLINE}.argument", 1e300, "no possible size"),
+        (BASES, f"{POLY}.basis.norms.1", 0, "no basis that it could have"),
+        (BASES, "design.encoding.target.steps.0.basis.deviation", 0, "no basis that it could"),
         ("moments-2", "orders", {"a": ["x"]}, '`orders` names "a"'),
         (MOMENTS, "folds", [], "`folds` hold 0 rows"),
         (MOMENTS, "folds.0.weight.0", 0, "`folds.weight` is 0.0"),
