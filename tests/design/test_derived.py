@@ -86,6 +86,7 @@ NEW_YORK = "America/New_York"
     [
         (np.arange(1950, 2010, 2), "A period is 2."),
         (np.round(2000 + np.arange(30) / 12, 3), "A period is 0.083"),
+        (np.round(2000 + np.arange(30) / 12, 2), "A period is 0.083"),
         (np.arange(30) * 0.1, "A period is 0.1."),
         (pd.date_range("1990", periods=30, freq="YE"), "1 year"),
         (pd.date_range("1990", periods=30, freq="QS"), "1 quarter"),
@@ -206,6 +207,21 @@ def test_factor_derives_a_column_only_beside_another_use(firms):
         "factor(k)[1]",
         "k:x",
     ]
+
+
+def test_compared_formulas_share_the_rows_that_have_every_lag(firms, run, tmp_path):
+    firms.to_csv(tmp_path / "firms.csv", index=False)
+    formulas = ["y ~ x", "y ~ C(year) + lag(x)"]
+    flags = ["--time", "year", "--panel", "firm"]
+    status, _, errors = run("compare", tmp_path / "firms.csv", *formulas, *flags)
+    assert status == 0
+    assert f"(1) {firms.x1.isna().sum()} rows" in errors
+
+
+def test_new_rows_may_not_be_finer_than_the_period():
+    model = lw.fit(series(pd.date_range("2020", periods=20, freq="MS")), "y ~ lag(x)", time="t")
+    with pytest.raises(lw.DataError, match=r"same period \(1 month\)"):
+        model.predict(series(pd.date_range("2022", periods=20)))
 
 
 def test_a_derived_column_can_be_dropped(firms):

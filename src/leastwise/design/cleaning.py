@@ -31,7 +31,7 @@ def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
         usable = counted(summary.used, "usable row")
         return DataError(f"{label} has {usable}, too few to split. Leave out --split.")
     advice = "Drop such columns, or try --missing impute."
-    if summary.dropped[NO_HISTORY] == summary.read:
+    if 2 * summary.dropped[NO_HISTORY] > summary.read:
         advice = "Use a shorter lag, or check --time and --panel."
     return DataError(f"No row of {label} can be used: {_causes(summary.dropped)}. {advice}")
 

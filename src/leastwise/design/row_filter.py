@@ -85,14 +85,16 @@ class RowFilter:
             is_label = column in self.groupings or self.reader.is_category(column)
             ways = "drop" if is_label else "drop or impute"
             raise DataError(f"{place}: the value is missing.\nFill it in, or use --missing {ways}.")
-        if lacks_history is not None and lacks_history.any():
-            unusable[NO_HISTORY] = lacks_history
         weights = None
         if self.weights:
             weights = self._read_weights(chunk, self.weights)
             is_weightless = weights == 0
             if is_weightless.any():
                 unusable[ZERO_WEIGHT] = is_weightless
+        if lacks_history is not None:
+            has_no_other_cause = lacks_history & ~np.any(list(unusable.values()), axis=0)
+            if has_no_other_cause.any():
+                unusable[NO_HISTORY] = has_no_other_cause
         if isinstance(self.splitter, Splitter) and self.splitter.gaps:
             is_in_gap = self.splitter.is_in_gap(chunk, self.reader)
             unusable[IN_GAP] = is_in_gap & ~np.any(list(unusable.values()), axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Integers, Mask
 from leastwise.design.derived.definitions import Derivation, DerivedColumns, needed_for
-from leastwise.design.derived.periods import length_in_words
+from leastwise.design.derived.periods import LONGEST_HOLIDAY, length_in_words
 from leastwise.design.derived.reader import DerivedReader, Lagged, deriving
 from leastwise.design.derived.timeline import NO_ROW, Timeline, find_timeline, join_levels
 from leastwise.design.factor_values import ChunkValues, FactorValues
@@ -167,7 +167,7 @@ def period_note(derived: DerivedColumns) -> Finding:
         case "trading day":
             rule = (
                 "A period is a trading day: weekends are passed over, and so are holidays, which "
-                f"are up to three weekdays in a row that the table lacks. {gaps}"
+                f"are up to {LONGEST_HOLIDAY} weekdays in a row that the table lacks. {gaps}"
             )
         case _:
             rule = f"A period is {length_in_words(derived.period)}. {gaps}"

@@ -11,9 +11,10 @@ from leastwise.design.derived.definitions import Period, PeriodUnit
 
 COMMON_SHARE = 0.1  # of the steps between times: a shorter step than so many have is a stray
 EVEN_SHARE = 0.8  # of the steps must be whole periods, or else the times are uneven
-SLACK = 0.05  # of a period, for a month written as 2000.08, or a clock that is a second late
+SLACK = 0.1  # of a period, for a month written as 2000.08, or a clock that is a second late
 SIZE_DIGITS = 6  # so that a step of 0.1 is not called 0.09999999999999998
 SHORTEST_MONTH = 28  # days
+MONTH_END_SPREAD = 3  # days: a month's last is from the 28th to the 31st
 SATURDAY = 5
 LONGEST_HOLIDAY = 3  # weekdays in a row, as from Christmas Eve to Boxing Day
 
@@ -104,8 +105,10 @@ def _likely_units(times: Times) -> Iterator[PeriodUnit]:
 def _go_by_days(times: Times) -> bool:
     """Whether the dates drift through the month at a fixed pace, as every 30 days."""
     steps = times.steps("day")
-    are_fixed = len(steps) > 3 and np.gcd.reduce(steps) >= SHORTEST_MONTH
-    return bool(are_fixed and steps.min() < 12 * SHORTEST_MONTH)
+    if not SHORTEST_MONTH <= np.gcd.reduce(steps) < 12 * SHORTEST_MONTH:
+        return False
+    month_starts = times.positions("month").astype("M8[M]").astype("M8[D]").astype(np.int64)
+    return bool(np.ptp(times.positions("day") - month_starts) > MONTH_END_SPREAD)
 
 
 def _even_step(steps: Floats) -> float | None:
@@ -113,7 +116,7 @@ def _even_step(steps: Floats) -> float | None:
     if not steps.all():  # two rows fall within one of these units
         return None
     shortest = np.quantile(steps, COMMON_SHARE, method="inverted_cdf")
-    alike = steps[(steps >= shortest) & (steps <= shortest * (1 + 3 * SLACK))]
+    alike = steps[(steps >= shortest) & (steps <= shortest * (1 + 2 * SLACK))]
     size = float(f"{_typical(alike):.{SIZE_DIGITS}g}")
     return size if _are_whole(steps / size).mean() >= EVEN_SHARE else None
 

@@ -164,19 +164,16 @@ def _repeated_time(
     column = scan.table.find(derived.time)
     first, second = scan.reduce(_Cells(column, tuple(rows.tolist())), list.__add__)
     relation = "is the same time as"
-    if period:
+    advice = "If the table holds several series, fit with --panel COL, the column that names each."
+    if period:  # which a model brought, since one that is inferred suits the table
         relation = f"is in the same period ({length_in_words(period)}) as"
-    if derived.panel:
-        advice = (
-            f", for one {quoted(derived.panel)}, so a lag has no one row to come from.\n"
-            "Remove the repeats, or give --panel a column that tells these rows apart."
-        )
-    else:
-        advice = (
-            ", so a lag has no one row to come from.\n"
-            "If the table holds several series, fit with --panel COL, the column that names each."
-        )
-    return DataError(f"{second} {relation} {first}{advice}")
+        advice = "Give one row for each period, as the training table did."
+    elif derived.panel:
+        advice = "Remove the repeats, or give --panel a column that tells these rows apart."
+    within = f", for one {quoted(derived.panel)}" if derived.panel else ""
+    return DataError(
+        f"{second} {relation} {first}{within}, so a lag has no one row to come from.\n{advice}"
+    )
 
 
 @dataclass(frozen=True, slots=True)
