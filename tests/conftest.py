@@ -1,6 +1,8 @@
 """Fixtures, Hypothesis's profiles, and the marker for tests that need an optional library."""
 
 import os
+import shutil
+import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -60,6 +62,24 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def compile_latex(tmp_path, request):
+    """Check that pdflatex compiles this text, as the body of a paper that has booktabs."""
+
+    def compile_latex(body):
+        if shutil.which("pdflatex") is None:
+            if "pdflatex" in request.config.getoption("--require").split(","):
+                pytest.fail("pdflatex is required, but not installed")
+            pytest.skip("pdflatex is not installed")
+        preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        (tmp_path / "paper.tex").write_text(preamble + body + r"\end{document}", "utf-8")
+        command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-draftmode", "paper.tex"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+        assert done.returncode == 0, done.stdout.decode(errors="replace")
+
+    return compile_latex
 
 
 @pytest.fixture(scope="session")

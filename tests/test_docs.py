@@ -14,16 +14,17 @@ import leastwise as lw
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.S | re.M)
+PUBLIC_DATA = ["marketing.csv", "SeoulBikeData.csv", "textbook/wage1.csv"]
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
 )
-def test_examples(page, run, request, tmp_path, monkeypatch):
+def test_examples(page, run, request, compile_latex, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     blocks = BLOCK.findall(page.read_text())
-    for name in ("marketing.csv", "SeoulBikeData.csv"):
-        if any(name in code for _, code in blocks):
+    for name in PUBLIC_DATA:
+        if any(Path(name).name in code for _, code in blocks):
             shutil.copy(request.getfixturevalue("data") / name, tmp_path)
     monkeypatch.chdir(tmp_path)
     transcript = "".join(code for kind, code in blocks if kind == "console")
@@ -35,6 +36,8 @@ def test_examples(page, run, request, tmp_path, monkeypatch):
             assert line in output
     script = "\n".join(code for kind, code in blocks if kind == "python")
     subprocess.run([sys.executable, "-c", script], check=True)
+    for table in list(tmp_path.glob("*.tex")):
+        compile_latex(rf"\input{{{table.stem}}}")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

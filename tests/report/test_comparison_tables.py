@@ -1,8 +1,6 @@
 """A comparison in each format, with names that each format must escape."""
 
 import json
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import numpy as np
@@ -82,22 +80,10 @@ def test_markdown_keeps_names_as_text(awkward):
     assert table.tags == {"table", "thead", "tbody", "tr", "th", "td", "p"}
 
 
-def test_latex_compiles(awkward, tmp_path, request):
-    if shutil.which("pdflatex") is None:
-        if "pdflatex" in request.config.getoption("--require").split(","):
-            pytest.fail("pdflatex is required, but not installed")
-        pytest.skip("pdflatex is not installed")
+def test_latex_compiles(awkward, compile_latex):
     # Every character that has a rule of its own is among these.
     characters = escaped(" ".join(map(chr, [*range(0x400), *range(0x2000, 0x2270)])))
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-        + awkward.to_latex()
-        + rf"\providecommand{{{FALLBACK}}}[2]{{}}{characters}\end{{document}}",
-        "utf-8",
-    )
-    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-draftmode", "paper.tex"]
-    compiled = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
-    assert compiled.returncode == 0, compiled.stdout.decode(errors="replace")
+    compile_latex(awkward.to_latex() + rf"\providecommand{{{FALLBACK}}}[2]{{}}{characters}")
 
 
 @given(st.text())
