@@ -355,3 +355,11 @@ def test_mistakes_get_a_hint_that_fits(formula, message):
     with pytest.raises(lw.LeastwiseError) as refusal:
         lw.fit(FRAME, formula)
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize("target", ["y^2", "y^3", "I(z - 5)^2", "log(z)^2"])
+def test_a_power_that_would_lose_the_targets_sign_is_refused(target):
+    table = {"x": [1, 2, 3, 4, 5], "y": [-2, -1, 1, 3, 2], "z": [0.5, 2, 4, 7, 9]}
+    with pytest.raises(lw.DataError, match="cannot be turned back"):
+        lw.fit(table, f"{target} ~ x")
+    assert lw.fit(table, "z^2 ~ x").metrics["train"]["rmse"] > 0

@@ -26,6 +26,7 @@ from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification
 from leastwise.design.splits import OneFold, Splitter, by_group, by_values, plain_splitter
 from leastwise.design.storage import Storage, merge_storage
+from leastwise.design.target_signs import check_target_signs
 from leastwise.design.terms import columns_of, numeric_width
 from leastwise.design.time_folds import by_time
 from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
@@ -164,6 +165,7 @@ class Dataset:
         """All but the bases. `training` says, for each fold, whether it trains."""
         scan, row_filter = self.sources[0]
         summary = self._completed(measured)
+        check_target_signs(self.formula.target, summary)
 
         # One fold's training rows may lack the baseline that the user asked for.
         is_whole = sum(training) == self.splitter.training_folds
