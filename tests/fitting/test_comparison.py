@@ -160,6 +160,26 @@ def test_a_streamed_file_is_read_once_for_all_the_formulas(write, monkeypatch, s
         assert column(streamed, name) == pytest.approx(column(expected, name), rel=1e-10)
 
 
+def test_models_of_a_streamed_file_that_has_changed_are_refused(write, monkeypatch):
+    monkeypatch.setattr(delimited, "MEMORY_BYTES", 0)
+    path = write(simulated().to_csv(index=False))
+    models = [lw.fit(path, formula) for formula in FORMULAS[:2]]
+    write(simulated(100).to_csv(index=False))
+    with pytest.raises(lw.DataError, match="has changed since the fit"):
+        lw.compare(*models)
+
+
+def test_a_spline_in_time_is_judged_by_each_folds_own_knots():
+    frame = simulated(600)
+    frame["y"] += 3 * frame.c**2
+    formulas = ["y ~ spline(t, 5) + c", "y ~ spline(t, 5) + c + c^2"]
+    models = [lw.fit(frame, formula, time="t", std_errors="hc3") for formula in formulas]
+    together = lw.compare(frame, *formulas, time="t", std_errors="hc3")
+    expected = [model.metrics["cv"]["rmse"] for model in models]
+    assert column(together, "held_out_rmse") == pytest.approx(expected, rel=1e-10)
+    assert together.to_dict()["prediction"] == nearly(lw.compare(*models).to_dict()["prediction"])
+
+
 def test_a_redundant_column_adds_no_restriction():
     frame = simulated().eval("total = a + b + 5")
     plain = lw.compare(frame, "y ~ a", "y ~ a + b + c", std_errors="hc3").to_dict()

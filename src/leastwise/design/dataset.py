@@ -259,13 +259,11 @@ class Dataset:
             sentences.append("No gap is kept before the rows of a separate table.")
         return [note("gap", " ".join(sentences))]
 
-    def check_unchanged(self) -> None:
+    def check_unchanged(self, remedy: str = "Fit it again, or give a table as data=.") -> None:
         """Before the training table is read again, refuse a file that is not as it was."""
         for path, stamp in zip(self.scan.table.paths, self._stamps, strict=True):
             if change_stamp(path) != stamp:
-                raise DataError(
-                    f"{path} has changed since the fit. Fit it again, or give a table as data=."
-                )
+                raise DataError(f"{path} has changed since the fit. {remedy}")
 
     # Setting up
 

@@ -1,7 +1,6 @@
 """A model's held-out errors, summed in batches of rows that are nearly independent."""
 
 import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from leastwise.core.coefficients import Coefficients
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding
 from leastwise.design.fingerprints import fingerprints
+from leastwise.design.fold_models import FoldModel
 from leastwise.design.row_filter import RowFilter, table_positions, take_rows
 from leastwise.design.sample import draw_sample
 from leastwise.design.splits import OneFold
@@ -30,12 +30,15 @@ class HeldOut(NamedTuple):
     name: str  # "cv", "validation" or "test"
     fits: dict[int, Coefficients]
     source: int  # which of the dataset's tables they are in
+    own_bases: tuple[FoldModel, ...] = ()  # if there are any, they stand in for `fits`
 
     @classmethod
     def of(cls, dataset: Dataset, estimate: Estimate) -> "HeldOut | None":
         """The first set that there is, as in `HELD_OUT_SETS`."""
         if estimate.fold_fits and dataset.options.folds != 0:
-            return cls(name="cv", fits=estimate.fold_coefficients, source=0)
+            return cls(
+                name="cv", fits=estimate.fold_coefficients, source=0, own_bases=estimate.fold_models
+            )
         splitter = dataset.splitter
         tables = [row_filter.splitter for _, row_filter in dataset.sources]
         for name, fold, share in (
@@ -91,35 +94,37 @@ class Batching:
 
 
 def batch_errors(
-    block: Block, batches: Integers, encoding: Encoding, fits: dict[int, Coefficients]
+    block: Block, batches: Integers, encoding: Encoding, predicted: Floats
 ) -> BatchErrors:
-    """Of a block's held-out rows, in the target's own units."""
-    assert block.folds is not None
-    fit_of_fold = np.full(max(int(block.folds.max(initial=0)), *fits) + 1, -1)
-    fit_of_fold[list(fits)] = np.arange(len(fits))
-    own_fits = fit_of_fold.take(block.folds)
-    if own_fits.min(initial=0) < 0:
-        scored = np.flatnonzero(own_fits >= 0)
-        block = block.take(scored)
-        batches = batches[scored]
-        own_fits = own_fits[scored]
-    predicted = _predict_by_own_fit(block, list(fits.values()), own_fits)
+    """In the target's own units, of the rows that have a prediction."""
+    is_scored = ~np.isnan(predicted)
+    scored = None if is_scored.all() else np.flatnonzero(is_scored)
+    batches = take_rows(batches, scored)
+    weights = None if block.weights is None else take_rows(block.weights, scored)
     restore = encoding.target.restore
     with np.errstate(over="ignore", invalid="ignore"):
-        squares = np.square(restore(block.targets[:, 0]) - restore(predicted))
-        if block.weights is not None:
-            squares *= block.weights
+        errors = restore(block.targets[:, 0]) - restore(predicted)
+        squares = np.square(take_rows(errors, scored))
+        if weights is not None:
+            squares *= weights
     return BatchErrors(
         squared_errors=np.bincount(batches, squares, BATCHES),
-        weights=np.bincount(batches, block.weights, BATCHES).astype(np.float64),
-        rows=len(block),
+        weights=np.bincount(batches, weights, BATCHES).astype(np.float64),
+        rows=len(batches),
     )
 
 
-def _predict_by_own_fit(block: Block, fits: Sequence[Coefficients], own_fits: Integers) -> Floats:
-    """Each row's prediction by one of the fits, without making the others'."""
-    slopes = np.array([fit.slopes for fit in fits])
-    predicted = np.array([fit.intercept for fit in fits]).take(own_fits)
+def predict_by_fold(block: Block, fits: dict[int, Coefficients]) -> Floats:
+    """Each row's prediction by its fold's fit alone, or NaN if its fold has none."""
+    assert block.folds is not None
+    own_fits = block.folds.astype(np.intp)
+    fold_count = max(int(own_fits.max(initial=0)), *fits) + 1
+    slopes = np.zeros((fold_count, block.width - block.target_count))
+    intercepts = np.full(fold_count, np.nan)
+    for fold, fit in fits.items():
+        slopes[fold] = fit.slopes
+        intercepts[fold] = fit.intercept
+    predicted = intercepts.take(own_fits)
     for by_fit, values in zip(slopes.T[block.sparse_width :], block.dense.T, strict=True):
         predicted += by_fit.take(own_fits) * values
     if sparse := block.sparse:

@@ -14,7 +14,7 @@ from leastwise.fitting.comparison.judgement import judge
 from leastwise.fitting.comparison.records import Candidate, ComparisonResult
 from leastwise.fitting.comparison.sameness import Sameness
 from leastwise.fitting.comparison.second_pass import Found, Wanted, read_together
-from leastwise.fitting.cross_validation import cross_validate, must_relearn, pooled
+from leastwise.fitting.cross_validation import cross_validate, must_relearn, pooled, with_own_bases
 from leastwise.fitting.data.shared import read_shared
 from leastwise.fitting.measurements import Measure
 from leastwise.fitting.methods.least_squares.method import LeastSquares
@@ -40,7 +40,7 @@ def compare_formulas(
     method = LeastSquares(options)
     shared = read_shared(source, formulas, method.hold_out(options), method.anticipate)
     unchecked = replace(options, no_checks=True)
-    estimates = [method.fit(data) for data in shared.members]
+    estimates = [with_own_bases(method, data, method.fit(data)) for data in shared.members]
     with blas_threads_for(max(estimates, key=lambda estimate: estimate.design.encoding.width)):
         models = [
             examine(data, method, estimate, unchecked)

@@ -10,6 +10,10 @@ from leastwise.fitting.comparison.second_pass import Wanted, read_together
 
 
 def compare_models(candidates: Sequence[Candidate]) -> ComparisonResult:
+    for candidate in candidates:
+        dataset = candidate.provenance.dataset
+        if dataset and not dataset.scan.table.fits_in_memory:
+            dataset.check_unchanged(remedy="Fit it again.")
     return judge(candidates, Sameness(shares_rows=False), _errors_by_batch)
 
 

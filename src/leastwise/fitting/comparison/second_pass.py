@@ -6,9 +6,15 @@ from typing import NamedTuple
 
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding
+from leastwise.design.fold_models import held_out_predictions
 from leastwise.design.row_filter import RowFilter
 from leastwise.design.rows import encode_rows
-from leastwise.fitting.comparison.batches import Batching, HeldOut, batch_errors
+from leastwise.fitting.comparison.batches import (
+    Batching,
+    HeldOut,
+    batch_errors,
+    predict_by_fold,
+)
 from leastwise.fitting.measurements import Measure, Measurements
 from leastwise.inference.held_out_gap import BatchErrors
 from leastwise.parallel.threads import single_threaded_blas
@@ -85,8 +91,13 @@ class _MeasureEach:
             filtered = model.row_filter(chunk)
             block = encode_rows(chunk, model.encoding, model.row_filter, filtered)
             errors = measured = None
-            if model.held_out:
-                errors = batch_errors(block, batches, model.encoding, model.held_out.fits)
+            if held_out := model.held_out:
+                if own_bases := held_out.own_bases:
+                    reader = model.row_filter.reader
+                    predicted = held_out_predictions(own_bases, chunk, reader, filtered)
+                else:
+                    predicted = predict_by_fold(block, held_out.fits)
+                errors = batch_errors(block, batches, model.encoding, predicted)
             if model.sandwich:
                 identity = model.row_filter.identity(chunk, filtered.rows, model.cluster)
                 measured = model.sandwich(block, identity)
