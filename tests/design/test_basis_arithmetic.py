@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from leastwise.core import order_statistics
-from leastwise.design.bases import Polynomials, straight_line
-from leastwise.design.basis_learners import (
+from leastwise.design.bases.columns import Polynomials, straight_line
+from leastwise.design.bases.learners import (
     Learner,
     PolynomialLearner,
     ScaleLearner,

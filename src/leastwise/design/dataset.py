@@ -12,7 +12,7 @@ from pathlib import Path
 
 from leastwise.core.wide import is_wide
 from leastwise.design import cleaning
-from leastwise.design.basis_learning import has_fixed_span, is_only_scaled, with_bases
+from leastwise.design.bases.passes import has_fixed_span, is_only_scaled, with_bases
 from leastwise.design.boxcox import with_lambdas
 from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.copies import Copies, find_copies

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.design.bases import as_columns, row_product
+from leastwise.design.bases.columns import as_columns, row_product
 from leastwise.design.conditions import HOLDS_ABOVE, threshold_of, thresholds
 from leastwise.design.encoder import Encoding
 from leastwise.design.evaluation import Evaluator

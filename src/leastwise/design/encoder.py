@@ -13,7 +13,7 @@ import numpy as np
 from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.sparse_columns import SparseColumns
-from leastwise.design.bases import as_columns
+from leastwise.design.bases.columns import as_columns
 from leastwise.design.derived.definitions import Definitions, stored_columns
 from leastwise.design.factor_values import FactorValues
 from leastwise.design.storage import Storage, merge_storage

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
-from leastwise.design.bases import row_product
+from leastwise.design.bases.columns import row_product
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.terms import Factor, Term, columns_of, term_name
 from leastwise.errors import DataError

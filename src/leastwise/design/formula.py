@@ -15,7 +15,7 @@ The target and a function's arguments are arithmetic, which `expression` parses.
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from leastwise.design.bases import Polynomials
+from leastwise.design.bases.columns import Polynomials
 from leastwise.design.derived.definitions import Definitions, looks_back, stored_columns
 from leastwise.design.expression import MAX_POWER, ExpressionParser
 from leastwise.design.hints import function_name

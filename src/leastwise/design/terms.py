@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.design.bases import Basis, Standardisation
+from leastwise.design.bases.columns import Basis, Standardisation
 from leastwise.design.transforms import (
     TRANSFORMS,
     Domain,

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.bases import Basis, NaturalSpline, straight_line
-from leastwise.design.basis_learners import PolynomialLearner, Unlearnable, spline_through
+from leastwise.design.bases.columns import Basis, NaturalSpline, straight_line
+from leastwise.design.bases.learners import PolynomialLearner, Unlearnable, spline_through
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import Factor, Step
 from leastwise.diagnostics.candidate_terms import Candidate, MainEffect, strongest

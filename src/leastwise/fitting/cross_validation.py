@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from itertools import groupby
 
-from leastwise.design.basis_learning import is_only_scaled, learned_bases
+from leastwise.design.bases.passes import is_only_scaled, learned_bases
 from leastwise.design.dataset import Dataset
 from leastwise.design.fold_models import FoldModel
 from leastwise.errors import DataError

@@ -12,7 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.double_double import rounded
-from leastwise.design.bases import as_columns
+from leastwise.design.bases.columns import as_columns
 from leastwise.design.derivatives import Points, PointValues
 from leastwise.design.encoder import FEWEST_ROWS
 from leastwise.design.terms import Factor

@@ -13,7 +13,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
 from leastwise.core.moments import DenseMoments
-from leastwise.design.bases import straight_line
+from leastwise.design.bases.columns import straight_line
 from leastwise.design.terms import Factor, numeric_width
 from leastwise.fitting.estimate import Estimate
 from leastwise.inference.hypotheses import Combinations

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from msgspec import structs
 
-from leastwise.design.bases import Basis, NaturalSpline, Polynomials, Standardisation
+from leastwise.design.bases.columns import Basis, NaturalSpline, Polynomials, Standardisation
 from leastwise.design.encoder import Encoding
 from leastwise.design.storage import Storage
 from leastwise.design.terms import Factor, Step, Term

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.bases import Basis, NaturalSpline, Polynomials, Standardisation
+from leastwise.design.bases.columns import Basis, NaturalSpline, Polynomials, Standardisation
 from leastwise.export.sql.dialects import first_that_applies, number
 
 

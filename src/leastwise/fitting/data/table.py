@@ -13,7 +13,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.wide import WideMoments
-from leastwise.design.basis_learning import learned_bases
+from leastwise.design.bases.passes import learned_bases
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
 from leastwise.design.encoder import Encoding, FittedEncoder

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.rows import stretches
-from leastwise.design.bases import as_columns
+from leastwise.design.bases.columns import as_columns
 from leastwise.design.derivatives import Changes, Points, PointValues, changes, term_values
 from leastwise.design.encoder import Encoding
 from leastwise.design.terms import Factor, columns_of

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.design.bases import Basis, straight_line
+from leastwise.design.bases.columns import Basis, straight_line
 from leastwise.design.terms import numeric_width
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.errors import OptionError

@@ -11,8 +11,8 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from leastwise.design.bases import NaturalSpline
-from leastwise.design.basis_learning import learned_bases
+from leastwise.design.bases.columns import NaturalSpline
+from leastwise.design.bases.passes import learned_bases
 from leastwise.design.encoder import FEWEST_ROWS, Encoding
 from leastwise.diagnostics.autocorrelation import without_clock
 from leastwise.figures import DescentRecord, PenaltyRecord, Statistics

@@ -1,7 +1,7 @@
 """What `scale`, `poly` and `spline` compute, once they have learned from the training rows.
 
 Each basis is a few plain numbers, from which it can be saved or written in another language. Its
-`columns` and `derivatives` have a row for each value. `basis_learners` finds the numbers.
+`columns` and `derivatives` have a row for each value. `learners` finds the numbers.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.natural_cubics import natural_cubics
+from leastwise.design.bases.natural_cubics import natural_cubics
 
 STRETCH_ROWS = 16_384  # of a spline at a time, so that its working arrays stay in cache
 MOST_DECADES = 90  # above or below 1, of the distance between knots, whose cube must be a float

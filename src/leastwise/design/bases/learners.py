@@ -13,7 +13,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.order_statistics import Ranks, Tally
 from leastwise.core.quadrature import GaussRule
-from leastwise.design.bases import NaturalSpline, Polynomials, Standardisation
+from leastwise.design.bases.columns import NaturalSpline, Polynomials, Standardisation
 from leastwise.support.wording import counted
 
 MOST_TIED_KNOTS = 2  # a third would leave the curve with no slope there, and a fourth with a jump

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from leastwise.core.order_statistics import Tally
 from leastwise.core.quadrature import GaussRule
-from leastwise.design.bases import Basis
-from leastwise.design.basis_learners import (
+from leastwise.design.bases.columns import Basis
+from leastwise.design.bases.learners import (
     Learner,
     PolynomialLearner,
     ScaleLearner,
