@@ -14,7 +14,6 @@ from leastwise.core.wide import is_wide
 from leastwise.design import cleaning
 from leastwise.design.bases.passes import has_fixed_span, is_only_scaled, with_bases
 from leastwise.design.boxcox import with_lambdas
-from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.copies import Copies, find_copies
 from leastwise.design.derived.definitions import DerivedColumns, stored_columns
 from leastwise.design.encoder import Encoding, FittedEncoder
@@ -30,6 +29,7 @@ from leastwise.design.target_signs import check_target_signs
 from leastwise.design.terms import columns_of, numeric_width
 from leastwise.design.time_folds import by_time
 from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
+from leastwise.design.where.chosen_rows import open_chosen_rows
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.options import DataOptions

@@ -8,9 +8,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.design.bases.columns import as_columns, row_product
-from leastwise.design.conditions import HOLDS_ABOVE, threshold_of, thresholds
 from leastwise.design.encoder import Encoding
 from leastwise.design.evaluation import Evaluator
+from leastwise.design.jumps import HOLDS_ABOVE, threshold_of, thresholds
 from leastwise.design.terms import Factor, Step, Term, numeric_width
 from leastwise.tables.cells.values import Levels
 

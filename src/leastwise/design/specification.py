@@ -4,7 +4,6 @@ from collections.abc import Container, KeysView, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from leastwise.design.chosen_rows import open_chosen_rows
 from leastwise.design.constants import implied_kinds
 from leastwise.design.derived.definitions import (
     RULES,
@@ -16,6 +15,7 @@ from leastwise.design.derived.definitions import (
 from leastwise.design.formula import Formula, parse_formula
 from leastwise.design.terms import Factor, Term, columns_of
 from leastwise.design.tokens import mentioned_names
+from leastwise.design.where.chosen_rows import open_chosen_rows
 from leastwise.errors import OptionError
 from leastwise.options import DataOptions, InferenceOptions
 from leastwise.support.frames import TableSource

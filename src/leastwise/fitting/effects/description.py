@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from leastwise.design.conditions import conditions_on, has_slope, parts
 from leastwise.design.derivatives import Points, common_transform, constant_slope, spoken_transform
+from leastwise.design.jumps import conditions_on, has_slope, parts
 from leastwise.design.terms import Factor, columns_of
 from leastwise.fitting.effects.categories import level_spread
 from leastwise.fitting.effects.curves import (

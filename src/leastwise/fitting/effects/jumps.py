@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.conditions import conditions_on, jumps_of, parts, threshold_of
 from leastwise.design.constants import as_number, constants_of
 from leastwise.design.derivatives import Changes, Points, contributions, uses
+from leastwise.design.jumps import conditions_on, jumps_of, parts, threshold_of
 from leastwise.design.terms import Factor
 from leastwise.fitting.effects.curves import QUANTILES, Signs, signs_of
 from leastwise.fitting.effects.modifiers import modifiers

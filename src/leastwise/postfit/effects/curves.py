@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.conditions import thresholds
+from leastwise.design.jumps import thresholds
 from leastwise.design.model_matrix import Design
 from leastwise.errors import OptionError
 from leastwise.postfit.effects.averages import Part, average_rows

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from leastwise.design.conditions import conditions_on, has_slope
 from leastwise.design.encoder import Encoding
+from leastwise.design.jumps import conditions_on, has_slope
 from leastwise.errors import OptionError
 from leastwise.postfit.combinations import RowEstimates
 from leastwise.postfit.effects.averages import Averages, Part, average_rows

@@ -58,26 +58,26 @@ def _choose(
     options: DataOptions | ExploreOptions,
     trained: tuple[ColumnType, ...] | None,
 ) -> Table:
-    from leastwise.design.condition import Condition, Tally, read_condition
+    from leastwise.design.where.condition import Condition, ConditionCounts, read_condition
     from leastwise.tables.sources.subset import Choice, subset
 
-    def count_rows(scan: Scan) -> tuple[Condition, Tally]:
+    def count_rows(scan: Scan) -> tuple[Condition, ConditionCounts]:
         condition = read_condition(scan, factor, derived, trained)
-        return condition, scan.reduce(condition, Tally.merge)
+        return condition, scan.reduce(condition, ConditionCounts.merge)
 
     columns = tuple(stored_columns(factor.columns, derived))
     scan = Scan(table, Request(columns=columns), options)
     fuse_passes(scan, count_rows)
-    condition, tally = count_rows(scan)
-    if not tally.rows:
+    condition, counts = count_rows(scan)
+    if not counts.rows:
         raise DataError(f"{table.label} has no rows of data.")
     if trained is None:  # a held-out table may well lack a level
-        tally.refuse_absent_levels()
-    kept = sum(tally.kept.values())
+        counts.refuse_absent_levels()
+    kept = sum(counts.kept.values())
     if not kept:
-        size = f"It has {counted(tally.rows, 'row')}"
-        if tally.undecided:
-            size += f", and the condition has no value for {tally.undecided:,}"
+        size = f"It has {counted(counts.rows, 'row')}"
+        if counts.undecided:
+            size += f", and the condition has no value for {counts.undecided:,}"
         raise DataError(
             f"No row of {table.label} meets --where {quoted(options.where)}. {size}. "
             "Widen the condition."
@@ -86,14 +86,14 @@ def _choose(
     reader = condition.reader
     labels = frozenset(filter(reader.is_category, columns))
     excluded = Excluded(
-        rows=tally.rows - kept,
-        undecided=tally.undecided,
+        rows=counts.rows - kept,
+        undecided=counts.undecided,
         column_types=tuple(reader.column_types[name] for name in columns),
     )
     choice = Choice(
         request=scan.request._replace(as_text=scan.request.as_text | labels),
         is_kept=condition.holds,
-        counts=tally.kept,
+        counts=counts.kept,
         excluded=excluded,
     )
     return subset(table, choice)

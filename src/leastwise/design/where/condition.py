@@ -35,7 +35,7 @@ class Level(NamedTuple):
     name: str
 
 
-class Tally(NamedTuple):
+class ConditionCounts(NamedTuple):
     """What a condition makes of some rows."""
 
     rows: int
@@ -44,14 +44,14 @@ class Tally(NamedTuple):
     absent: list[Level]  # the levels that it names and that no row has
     levels: dict[str, list[str]]  # some that the rows do have, for each column with an absent one
 
-    def merge(self, later: "Tally") -> "Tally":
+    def merge(self, later: "ConditionCounts") -> "ConditionCounts":
         still_absent = set(later.absent)
         absent = [level for level in self.absent if level in still_absent]
         levels = {}
         for column in {level.column for level in absent}:
             names = dict.fromkeys([*self.levels[column], *later.levels[column]])
             levels[column] = list(islice(names, LEVELS_REMEMBERED))
-        return Tally(
+        return ConditionCounts(
             rows=self.rows + later.rows,
             kept=self.kept | later.kept,
             undecided=self.undecided + later.undecided,
@@ -70,7 +70,7 @@ class Tally(NamedTuple):
 class Condition:
     """An expression that is 1 in the rows to keep, 0 in the others, and NaN where it is missing.
 
-    Called on a chunk, it tallies the rows.
+    Called on a chunk, it counts the rows that meet it.
     """
 
     factor: Factor
@@ -80,7 +80,7 @@ class Condition:
     def holds(self, chunk: Chunk) -> Mask:
         return self._values(chunk) == 1
 
-    def __call__(self, chunk: Chunk) -> Tally:
+    def __call__(self, chunk: Chunk) -> ConditionCounts:
         values = self._values(chunk)
         if not self.factor.is_condition:
             self._refuse_other_than_truths(values, chunk)
@@ -95,7 +95,7 @@ class Condition:
             absent += [Level(column=column, name=name) for name in lacking]
             levels[column] = names[:LEVELS_REMEMBERED]
         kept = int(np.count_nonzero(values == 1))
-        return Tally(
+        return ConditionCounts(
             rows=chunk.count,
             kept={chunk.first: kept} if kept else {},  # an empty chunk starts where the next does
             undecided=int(np.count_nonzero(np.isnan(values))),
