@@ -13,8 +13,8 @@ from oracle import column, messages, terms, variables
 
 import leastwise as lw
 from leastwise.design.evaluation import Evaluator
-from leastwise.design.expression import parse_condition
-from leastwise.design.formula import parse_formula
+from leastwise.design.parsing.expression import parse_condition
+from leastwise.design.parsing.formula import parse_formula
 from leastwise.design.terms import term_name
 from leastwise.saving.envelope import HEADER, checksum
 

@@ -2,7 +2,7 @@
 
 A formula becomes columns in three steps:
 
-1. `formula` parses the text into `terms`: products of columns, each perhaps under `transforms`.
+1. `parsing` turns the text into `terms`: products of columns, each perhaps under `transforms`.
 2. `dataset` learns what those terms need from the training rows: levels, means and lambdas.
 3. `encoder` gives each term its columns of the model matrix, and `Encoding.encode` fills them.
 

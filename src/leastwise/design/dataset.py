@@ -17,8 +17,8 @@ from leastwise.design.boxcox import with_lambdas
 from leastwise.design.copies import Copies, find_copies
 from leastwise.design.derived.definitions import DerivedColumns, stored_columns
 from leastwise.design.encoder import Encoding, FittedEncoder
-from leastwise.design.formula import MAX_TERMS, Formula
 from leastwise.design.levels import Category, find_level, settle
+from leastwise.design.parsing.formula import MAX_TERMS, Formula
 from leastwise.design.reading import derived_by, read_and_select, replay
 from leastwise.design.row_filter import IN_GAP, RowFilter, Source
 from leastwise.design.rows import TableRows

@@ -12,9 +12,9 @@ from leastwise.design.derived.definitions import (
     needed_for,
     stored_columns,
 )
-from leastwise.design.formula import Formula, parse_formula
+from leastwise.design.parsing.formula import Formula, parse_formula
+from leastwise.design.parsing.tokens import mentioned_names
 from leastwise.design.terms import Factor, Term, columns_of
-from leastwise.design.tokens import mentioned_names
 from leastwise.design.where.chosen_rows import open_chosen_rows
 from leastwise.errors import OptionError
 from leastwise.options import DataOptions, InferenceOptions

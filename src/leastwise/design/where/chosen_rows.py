@@ -7,9 +7,9 @@ own, so that nothing that is learned, checked or refused depends on the others.
 from collections.abc import Collection
 
 from leastwise.design.derived.definitions import Definitions, Derivation, stored_columns
-from leastwise.design.expression import parse_condition
+from leastwise.design.parsing.expression import parse_condition
+from leastwise.design.parsing.tokens import mentioned_names
 from leastwise.design.terms import Factor
-from leastwise.design.tokens import mentioned_names
 from leastwise.errors import DataError, OptionError
 from leastwise.options import DataOptions, ExploreOptions
 from leastwise.support.frames import TableSource

@@ -1,7 +1,7 @@
 """That saved derived columns are ones that a formula could have made."""
 
 from leastwise.design.derived.definitions import MAX_DERIVED, MAX_LAG, Derivation
-from leastwise.design.derived.parsing import derivation_problem
+from leastwise.design.parsing.derived_calls import derivation_problem
 from leastwise.saving.derived import restore_derivation
 from leastwise.saving.encoding import restore_column_types
 from leastwise.saving.schemas.derived import DerivedColumns

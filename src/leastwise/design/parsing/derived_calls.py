@@ -11,13 +11,13 @@ from leastwise.design.derived.definitions import (
     DerivedFunction,
     makes_category,
 )
-from leastwise.design.hints import function_name
+from leastwise.design.parsing.hints import function_name
+from leastwise.design.parsing.tokens import Token
 from leastwise.design.terms import Factor
-from leastwise.design.tokens import Token
 from leastwise.support.wording import quoted
 
 if TYPE_CHECKING:
-    from leastwise.design.expression import ExpressionParser
+    from leastwise.design.parsing.expression import ExpressionParser
 
 
 def parse_call(parser: "ExpressionParser", function: DerivedFunction, name: Token) -> Factor:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple, NoReturn
 
-from leastwise.design.hints import token_hint
+from leastwise.design.parsing.hints import token_hint
 from leastwise.design.terms import BARE_NAME
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted

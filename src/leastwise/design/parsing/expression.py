@@ -24,9 +24,9 @@ from typing import NoReturn
 import numpy as np
 
 from leastwise.design.derived.definitions import Derivation
-from leastwise.design.hints import function_hint, function_name
+from leastwise.design.parsing.hints import function_hint, function_name
+from leastwise.design.parsing.tokens import Token, TokenStream
 from leastwise.design.terms import Choices, Factor, Step, Term
-from leastwise.design.tokens import Token, TokenStream
 from leastwise.design.transforms import TRANSFORMS, Function, Precedence
 from leastwise.errors import LeastwiseError, OptionError
 
@@ -371,11 +371,11 @@ class ExpressionParser:
             case "boxcox":
                 return self._boxcox()
             case "lag" | "diff" | "year" | "month" | "weekday" | "hour" as derived:
-                from leastwise.design.derived.parsing import parse_call
+                from leastwise.design.parsing.derived_calls import parse_call
 
                 return parse_call(self, derived, name)
             case "C" if name.text != "C":
-                from leastwise.design.derived.parsing import as_category
+                from leastwise.design.parsing.derived_calls import as_category
 
                 return as_category(self, self.factor(), name)
             case "scale":

@@ -17,10 +17,10 @@ from dataclasses import dataclass, field
 
 from leastwise.design.bases.columns import Polynomials
 from leastwise.design.derived.definitions import Definitions, looks_back, stored_columns
-from leastwise.design.expression import MAX_POWER, ExpressionParser
-from leastwise.design.hints import function_name
+from leastwise.design.parsing.expression import MAX_POWER, ExpressionParser
+from leastwise.design.parsing.hints import function_name
+from leastwise.design.parsing.tokens import Token, TokenStream
 from leastwise.design.terms import CURVES, Factor, Step, Term, columns_of
-from leastwise.design.tokens import Token, TokenStream
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
 
@@ -237,7 +237,7 @@ class _Parser:
         is_stored = not factor.steps and factor.column not in self.expressions.derived
         is_own_category = is_stored and self.becomes_category.get(factor.column, name.text == "C")
         if not is_own_category:
-            from leastwise.design.derived.parsing import as_category
+            from leastwise.design.parsing.derived_calls import as_category
 
             factor = as_category(self.expressions, factor, name)
         if self.tokens.take(","):
