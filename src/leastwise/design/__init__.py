@@ -9,5 +9,6 @@ A formula becomes columns in three steps:
 `model_matrix` then says which of those columns have a coefficient, and names them.
 
 Which columns of the table are used is settled in `specification`, `reading` and `selection`, and
-which rows in `row_filter` and `splits`. A fit reads the encoded rows through `rows` and `sample`.
+which rows in `where`, `row_filter` and `folds`. A fit reads the encoded rows through `rows` and
+`sample`.
 """

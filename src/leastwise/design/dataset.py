@@ -14,20 +14,20 @@ from leastwise.core.wide import is_wide
 from leastwise.design import cleaning
 from leastwise.design.bases.passes import has_fixed_span, is_only_scaled, with_bases
 from leastwise.design.boxcox import with_lambdas
-from leastwise.design.copies import Copies, find_copies
 from leastwise.design.derived.definitions import DerivedColumns, stored_columns
 from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.folds.copies import Copies, find_copies
+from leastwise.design.folds.splits import OneFold, Splitter, by_group, by_values, plain_splitter
+from leastwise.design.folds.time_folds import by_time
 from leastwise.design.levels import Category, find_level, settle
 from leastwise.design.parsing.formula import MAX_TERMS, Formula
 from leastwise.design.reading import derived_by, read_and_select, replay
 from leastwise.design.row_filter import IN_GAP, RowFilter, Source
 from leastwise.design.rows import TableRows
 from leastwise.design.specification import Specification
-from leastwise.design.splits import OneFold, Splitter, by_group, by_values, plain_splitter
 from leastwise.design.storage import Storage, merge_storage
 from leastwise.design.target_signs import check_target_signs
 from leastwise.design.terms import columns_of, numeric_width
-from leastwise.design.time_folds import by_time
 from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
 from leastwise.design.where.chosen_rows import open_chosen_rows
 from leastwise.errors import DataError, OptionError

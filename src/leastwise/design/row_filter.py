@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.identity import Identity
-from leastwise.design.splits import OneFold, Splitter
+from leastwise.design.folds.splits import OneFold, Splitter
 from leastwise.errors import DataError
 from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.scan import Reader, Scan

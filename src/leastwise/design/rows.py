@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
 from leastwise.design.encoder import Encoding
-from leastwise.design.fold_models import FoldModel, held_out_predictions
+from leastwise.design.folds.fold_models import FoldModel, held_out_predictions
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source
 from leastwise.tables.fusion import reduce_together
 from leastwise.tables.table import Chunk

@@ -11,7 +11,7 @@ from leastwise.core.sampling import in_sample
 from leastwise.design.encoder import Encoding
 from leastwise.design.extreme_rows import ExtremeRows, extreme_rows
 from leastwise.design.fingerprints import level_checksums
-from leastwise.design.fold_models import FoldModel
+from leastwise.design.folds.fold_models import FoldModel
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions, take_rows
 from leastwise.design.rows import encode_rows
 from leastwise.design.terms import numeric_width

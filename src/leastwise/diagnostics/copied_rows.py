@@ -1,9 +1,9 @@
 """Copied rows: what they do to the held-out error and to the tests.
 
-They are found in `design/copies`, before the folds are dealt.
+They are found in `design/folds/copies`, before the folds are dealt.
 """
 
-from leastwise.design.copies import Copies
+from leastwise.design.folds.copies import Copies
 from leastwise.findings import Finding
 
 

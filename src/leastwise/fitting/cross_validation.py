@@ -7,7 +7,7 @@ from itertools import groupby
 
 from leastwise.design.bases.passes import is_only_scaled, learned_bases
 from leastwise.design.dataset import Dataset
-from leastwise.design.fold_models import FoldModel
+from leastwise.design.folds.fold_models import FoldModel
 from leastwise.errors import DataError
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.data.table import TableData

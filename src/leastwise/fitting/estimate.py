@@ -7,7 +7,7 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
-from leastwise.design.fold_models import FoldModel
+from leastwise.design.folds.fold_models import FoldModel
 from leastwise.design.model_matrix import Design
 from leastwise.figures import DescentRecord, PenaltyRecord
 from leastwise.findings import Finding

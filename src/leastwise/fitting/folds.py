@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from leastwise.core.moments import ColumnMoments, all_but_each, merge_all
-from leastwise.design.splits import Splitter
+from leastwise.design.folds.splits import Splitter
 
 
 class Round(NamedTuple):

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from leastwise.design.derived.definitions import stored_columns
+from leastwise.design.folds.splits import OneFold
 from leastwise.design.model_matrix import Design
 from leastwise.design.reading import replay, target_types
 from leastwise.design.row_filter import RowFilter, Source
-from leastwise.design.splits import OneFold
 from leastwise.design.terms import columns_of
 from leastwise.options import TableOptions
 from leastwise.support.frames import TableSource

@@ -12,10 +12,10 @@ from leastwise.core.coefficients import Coefficients
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding
 from leastwise.design.fingerprints import fingerprints
-from leastwise.design.fold_models import FoldModel
+from leastwise.design.folds.fold_models import FoldModel
+from leastwise.design.folds.splits import OneFold
 from leastwise.design.row_filter import RowFilter, table_positions, take_rows
 from leastwise.design.sample import draw_sample
-from leastwise.design.splits import OneFold
 from leastwise.fitting.estimate import Estimate
 from leastwise.inference.held_out_gap import BatchErrors
 from leastwise.tables.table import Chunk

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwise.design.splits import DEFAULT_FOLDS
+from leastwise.design.folds.splits import DEFAULT_FOLDS
 from leastwise.errors import DataError, OptionError
 from leastwise.figures import Metrics, defined
 from leastwise.findings import Finding, note

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding
-from leastwise.design.fold_models import held_out_predictions
+from leastwise.design.folds.fold_models import held_out_predictions
 from leastwise.design.row_filter import RowFilter
 from leastwise.design.rows import encode_rows
 from leastwise.fitting.comparison.batches import (

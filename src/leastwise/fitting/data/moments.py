@@ -12,9 +12,9 @@ from leastwise.core.passes import Pass
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns
 from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.folds.splits import Splitter
 from leastwise.design.levels import find_level, settle
 from leastwise.design.specification import open_and_specify
-from leastwise.design.splits import Splitter
 from leastwise.design.terms import Term, numeric_width, term_name
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError, OptionError

@@ -7,7 +7,7 @@ from leastwise.core.moments import ColumnMoments
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import DerivedColumns
 from leastwise.design.encoder import FittedEncoder
-from leastwise.design.splits import Splitter
+from leastwise.design.folds.splits import Splitter
 from leastwise.findings import Finding
 from leastwise.tables.cells.column_types import ColumnType
 

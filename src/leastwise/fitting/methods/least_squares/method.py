@@ -11,8 +11,8 @@ from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.moments import ColumnMoments, merge_all
 from leastwise.core.passes import NeedsPrecision
+from leastwise.design.folds.splits import DEFAULT_FOLDS, plain_splitter
 from leastwise.design.model_matrix import Design
-from leastwise.design.splits import DEFAULT_FOLDS, plain_splitter
 from leastwise.design.training_summary import far_limits
 from leastwise.diagnostics.redundancy import check_redundancy
 from leastwise.figures import PenaltyRecord

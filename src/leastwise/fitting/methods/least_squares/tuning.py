@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.moments import ColumnMoments, merge_all
-from leastwise.design.splits import Splitter
+from leastwise.design.folds.splits import Splitter
 from leastwise.errors import DataError
 from leastwise.figures import PenaltyPath
 from leastwise.fitting.folds import Round, fold_plan

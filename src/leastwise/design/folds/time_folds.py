@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.splits import Splitter, Stretch, running_shares
+from leastwise.design.folds.splits import Splitter, Stretch, running_shares
 from leastwise.errors import DataError, OptionError
 from leastwise.support.wording import counted, quoted
 from leastwise.tables.scan import Reader, Scan
