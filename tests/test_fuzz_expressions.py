@@ -161,7 +161,7 @@ def test_any_text_gives_a_result_or_one_of_our_errors(text):
             fit(formula)
 
 
-LONG = 30_000
+LONG = 12_000
 EXCESSES = {
     "length": ("a + " * 250_001 + "a", "the limit is 1,000,000"),
     "brackets": ("(" * LONG + "a" + ")" * LONG, "20 deep"),
@@ -171,7 +171,7 @@ EXCESSES = {
     "towers": ("b^" * LONG + "a", "20 deep"),
     "lags": ("lag(" * LONG + "a" + ")" * LONG, "20 deep"),
     "sums": ("a + " * LONG + "a", "500 operations"),
-    "sums of sums": (" + ".join(["(" + "a + " * 400 + "a)"] * 500), "500 operations"),
+    "sums of sums": (" + ".join(["(" + "a + " * 400 + "a)"] * 20), "500 operations"),
     "choices": ("a in (" + "1, " * LONG + "1)", "10,000 choices"),
     "powers": ("a^31", "at most 30"),
     "numbers": ("a * 9^9^9", "at most 1e"),
@@ -185,6 +185,13 @@ def test_limits(excess):
         fit(f"y ~ I({text})")
     with pytest.raises(lw.OptionError, match=message):
         fit("y ~ b", where=text)
+
+
+def test_repeated_products_are_refused_though_their_terms_are_few(monkeypatch):
+    monkeypatch.setattr("leastwise.design.formula.MAX_WORK", 10_000)
+    for terms in ("(a + b + g)^30:" * 100 + "a", ". + " * 3_000 + "a"):
+        with pytest.raises(lw.OptionError, match="more than 10,000 factors"):
+            fit(f"y ~ {terms}")
 
 
 @pytest.fixture(scope="module")

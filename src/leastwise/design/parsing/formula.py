@@ -25,6 +25,7 @@ from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
 
 MAX_TERMS = 50_000  # products multiply, so a short formula can ask for any number of terms
+MAX_WORK = 3_000_000  # factors handled in expanding it; every product of 12 columns takes fewer
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ class _Parser:
         self.intercept = True
         self.categories: dict[str, str | None] = {}
         self.expressions = ExpressionParser(tokens, find)
+        self.work = 0
 
     # The rules of the grammar
 
@@ -164,6 +166,7 @@ class _Parser:
     def atom(self) -> list[Term]:
         if self.tokens.take("."):
             others = self.others(self.target.column)
+            self.count_work(len(others))
             in_target = stored_columns(self.target.columns, self.expressions.derived)
             return [(Factor(column),) for column in others if column not in in_target]
         if self.tokens.take("("):
@@ -267,10 +270,20 @@ class _Parser:
         """Each term on the left times each on the right. As in R, a:a is a."""
         # Checked before any work, and leniently, since repeats may yet bring the count down.
         self.check_size(len(left) * len(right) // 4)
+        self.count_work(len(right) * sum(map(len, left)) + len(left) * sum(map(len, right)))
         products = (tuple(dict.fromkeys(first + second)) for first in left for second in right)
         terms = _distinct(products)
         self.check_size(len(terms))
         return terms
+
+    def count_work(self, factors: int) -> None:
+        """Repeats keep the terms few, but each still takes time."""
+        self.work += factors
+        if self.work > MAX_WORK:
+            self.tokens.fail(
+                f"expanding this takes more than {MAX_WORK:,} factors, which is the limit. "
+                "Use fewer products"
+            )
 
     def check_size(self, term_count: int) -> None:
         if term_count > MAX_TERMS:
