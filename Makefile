@@ -25,6 +25,8 @@ lint: setup
 bench: frameworks mxnet
 	$(UV) venv --quiet --allow-existing .venv-adelie
 	$(UV) pip install --quiet --python .venv-adelie/bin/python --editable . adelie skglm
+	$(UV) venv --quiet --allow-existing .venv-marginaleffects
+	$(UV) pip install --quiet --python .venv-marginaleffects/bin/python marginaleffects statsmodels pyarrow 'polars<2'
 	$(UV) sync --quiet --frozen --inexact --compile-bytecode --group bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m benchmarks $(SUITES)
 
