@@ -77,9 +77,9 @@ def splines(table, size, is_large):
     knots = table["x0"].quantile([0.25, 0.5, 0.75]).tolist()
     formula = "y ~ spline(x0, 4) + x1"
     contenders = {
-        US: lambda: lw.fit(table, formula, folds=0, no_checks=True).metrics["train"]["r2"],
+        US: lambda: lw.fit(table, formula, folds=0, no_checks=True).metrics["train"]["r_squared"],
         "statsmodels": lambda: smf.ols(f"y ~ cr(x0, knots={knots}) + x1 - 1", table).fit().rsquared,
     }
     yield row(f"a spline, no folds or checks, {size}", race(contenders, rounds=3), 2)
-    contenders[US] = lambda: lw.fit(table, formula).metrics["train"]["r2"]
+    contenders[US] = lambda: lw.fit(table, formula).metrics["train"]["r_squared"]
     yield row(f"a spline, by default, {size}", race(contenders, rounds=3))
