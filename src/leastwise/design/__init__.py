@@ -3,7 +3,7 @@
 A formula becomes columns in three steps:
 
 1. `parsing` turns the text into `terms`: products of columns, each perhaps under `transforms`.
-2. `dataset` learns what those terms need from the training rows: levels, means and lambdas.
+2. `learning` finds what they need in a `dataset`'s training rows: levels, means and `bases`.
 3. `encoder` gives each term its columns of the model matrix, and `Encoding.encode` fills them.
 
 `model_matrix` then says which of those columns have a coefficient, and names them.

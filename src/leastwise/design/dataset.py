@@ -1,56 +1,46 @@
 """A table made ready to fit: its columns typed and selected, and its rows split into folds.
 
-`Dataset.learn` gives the encoding that turns the formula's terms into columns (see `encoder`), and
+`learning` finds, from its summaries, the encoding that turns the formula's terms into columns.
 `Dataset.rows` gives the rows so encoded.
 """
 
-import math
-from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
 from leastwise.core.wide import is_wide
 from leastwise.design import cleaning
-from leastwise.design.bases.passes import has_fixed_span, is_only_scaled, with_bases
-from leastwise.design.boxcox import with_lambdas
+from leastwise.design.bases.passes import has_fixed_span
 from leastwise.design.derived.definitions import DerivedColumns, stored_columns
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.folds.copies import Copies, find_copies
 from leastwise.design.folds.splits import OneFold, Splitter, by_group, by_values, plain_splitter
 from leastwise.design.folds.time_folds import by_time
-from leastwise.design.levels import Category, find_level, settle
-from leastwise.design.parsing.formula import MAX_TERMS, Formula
+from leastwise.design.parsing.formula import Formula
 from leastwise.design.reading import derived_by, read_and_select, replay
 from leastwise.design.row_filter import IN_GAP, RowFilter, Source
 from leastwise.design.rows import TableRows
+from leastwise.design.size_limits import HELD_OUT_FOLDS, MAX_COLUMNS
 from leastwise.design.specification import Specification
-from leastwise.design.storage import Storage, merge_storage
-from leastwise.design.target_signs import check_target_signs
-from leastwise.design.terms import columns_of, numeric_width
-from leastwise.design.training_summary import Summariser, TrainingSummary, too_many_levels
+from leastwise.design.terms import columns_of
+from leastwise.design.training_summary import Summariser, TrainingSummary
 from leastwise.design.where.chosen_rows import open_chosen_rows
-from leastwise.errors import DataError, OptionError
+from leastwise.errors import DataError
 from leastwise.findings import Finding, note
 from leastwise.options import DataOptions
 from leastwise.support.files import change_stamp
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import counted
 from leastwise.tables.fusion import reduce_together
-from leastwise.tables.names import untidy_names
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Request
 
-MAX_COLUMNS = 5_000  # the moments take the square of this in memory, and the cube in time
-MAX_MOMENT_BYTES = 2 << 30  # for the moments of all the folds together
 WIDE_FROM = 500  # up to this many columns the moments are cheap, however few the rows
 MAX_KEPT_CELLS = 200_000_000  # bounds the memory of a fit that keeps its rows
-FLOAT64_BYTES = 8
-HELD_OUT_FOLDS = 2  # validation and test
 
 
 class Dataset:
-    """A training table and any held-out ones. It can learn an encoding from any of its folds."""
+    """A training table and any held-out ones. An encoding can be learned from any of its folds."""
 
     scan: Scan  # of the training table
     reader: Reader  # likewise
@@ -130,67 +120,6 @@ class Dataset:
         other.scan = scan
         other.sources = [Source(scan, self.sources[0].row_filter), *self.sources[1:]]
         return other
-
-    def learn(self) -> FittedEncoder:
-        """The levels, baselines, means, lambdas and bases of all the training rows."""
-        (encoder,) = self.learn_each([range(self.splitter.training_folds)])
-        return encoder
-
-    def learn_each(
-        self, fold_sets: Sequence[Collection[int]], whole: Encoding | None = None
-    ) -> list[FittedEncoder]:
-        """The same for each of these sets of folds, which share their reads of the table.
-
-        A set that has too few values for a basis takes that of the `whole`.
-        """
-        folds = range(self.splitter.test + 1)
-        trainings = [tuple(fold in chosen for fold in folds) for chosen in fold_sets]
-        encoders = list(map(self._learn_from, trainings, self._summarise(trainings)))
-        encodings = [one.encoding for one in encoders]
-        if whole and is_only_scaled(whole.target, self.formula.intercept):
-            encodings = [replace(one, target=whole.target) for one in encodings]  # so errors add up
-        encodings = with_bases(
-            encodings,
-            trainings,
-            self.sources[0],
-            by_frequency=self.options.weight_kind == "frequency",
-            whole=whole,
-        )
-        return [
-            replace(one, encoding=encoding)
-            for one, encoding in zip(encoders, encodings, strict=True)
-        ]
-
-    def _learn_from(self, training: tuple[bool, ...], measured: TrainingSummary) -> FittedEncoder:
-        """All but the bases. `training` says, for each fold, whether it trains."""
-        scan, row_filter = self.sources[0]
-        summary = self._completed(measured)
-        check_target_signs(self.formula.target, summary)
-
-        # One fold's training rows may lack the baseline that the user asked for.
-        is_whole = sum(training) == self.splitter.training_folds
-        categories = {
-            column: self._settle_category(column, summary, use_asked_baseline=is_whole)
-            for column in self._category_columns()
-        }
-        encoding = Encoding(
-            target=self.formula.target,
-            terms=tuple(self.formula.terms),
-            levels={column: category.levels for column, category in categories.items()},
-            fills=self._fills(summary),
-            case_sensitive=self.options.case_sensitive,
-        )
-        self._check_size(encoding)
-        return FittedEncoder(
-            encoding=with_lambdas(encoding, scan, row_filter, training),
-            baselines={column: category.baseline for column, category in categories.items()},
-            declared={
-                column: asked
-                for column, asked in self.formula.categories.items()
-                if column in categories
-            },
-            summary=summary,
-        )
 
     def rows(self, encoding: Encoding) -> TableRows:
         """The usable rows of every table, as blocks of the model matrix."""
@@ -342,14 +271,14 @@ class Dataset:
         factors = (factor for term in self.formula.terms for factor in term if factor.steps)
         return [column for column in columns_of(factors) if self.reader.is_category(column)]
 
-    # Learning
+    # Summaries
 
-    def _category_columns(self) -> list[str]:
+    def category_columns(self) -> list[str]:
         return [name for name in self.specification.features if self.reader.is_category(name)]
 
     def _crossings(self) -> tuple[tuple[str, ...], ...]:
         """Each category alone, and then each set of categories that a term multiplies."""
-        crossings: list[tuple[str, ...]] = [(column,) for column in self._category_columns()]
+        crossings: list[tuple[str, ...]] = [(column,) for column in self.category_columns()]
         for term in self.formula.terms:
             plain = (factor.column for factor in term if not factor.steps)
             crossed = [column for column in plain if self.reader.is_category(column)]
@@ -357,7 +286,8 @@ class Dataset:
                 crossings.append(tuple(crossed))
         return tuple(dict.fromkeys(crossings))
 
-    def _summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
+    def summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
+        """In one read, a summary for each of these, which say of each fold whether it trains."""
         summarisers = [self._summariser(training) for training in trainings]
         return reduce_together(self.scan, summarisers, TrainingSummary.merge)
 
@@ -368,63 +298,13 @@ class Dataset:
             training=training,
             numeric=(*self.numeric, *(name for name, kind in targets if kind != "category")),
             crossings=self._crossings(),
-            sources=tuple(name for name in self._sources() if not self.reader.is_category(name)),
+            sources=tuple(
+                name for name in self.stored_features() if not self.reader.is_category(name)
+            ),
             impute=self.imputes,
             max_levels=MAX_COLUMNS,
         )
 
-    def _sources(self) -> list[str]:
+    def stored_features(self) -> list[str]:
         """The table's own columns that the features are, or are derived from."""
         return stored_columns(self.specification.features, self.derived.definitions)
-
-    def _completed(self, summary: TrainingSummary) -> TrainingSummary:
-        """Checked, and with the table's own headers."""
-        scan = self.scan
-        if not summary.training:
-            raise cleaning.no_training_rows(summary.apart_from_gaps(), scan.table.label)
-        untidy = untidy_names(scan.table.header)
-        headers = {name: Storage(header=untidy[name]) for name in self._sources() if name in untidy}
-        return replace(summary, storage=merge_storage(summary.storage, headers))
-
-    def _settle_category(
-        self, column: str, summary: TrainingSummary, *, use_asked_baseline: bool
-    ) -> Category:
-        case_sensitive = self.options.case_sensitive
-        by_frequency = self.options.weight_kind == "frequency"
-        category = settle(summary.levels[(column,)], case_sensitive, by_frequency)
-        if len(category.levels) > MAX_COLUMNS:
-            raise too_many_levels(column, MAX_COLUMNS)
-        asked = self.formula.categories.get(column)
-        if asked is None or not use_asked_baseline:
-            return category
-        baseline = find_level(column, asked, category.levels, case_sensitive)
-        return category._replace(baseline=baseline)
-
-    def _fills(self, summary: TrainingSummary) -> dict[str, float]:
-        """What stands in for a missing number, in each numeric feature."""
-        if not self.imputes:
-            return {}
-        return {name: summary.ranges[name].mean for name in self.numeric}
-
-    def _check_size(self, encoding: Encoding) -> None:
-        """Refuse a model whose moments would take too much memory."""
-        if self.keeps_rows(encoding) and encoding.width <= MAX_TERMS:
-            return
-        # The user's count of columns leaves out those kept for unseen levels.
-        columns = sum(
-            math.prod(len(encoding.levels[column]) for column in encoding.categories(term))
-            * numeric_width(term)
-            for term in encoding.terms
-        )
-        if columns > MAX_COLUMNS or encoding.width > 2 * MAX_COLUMNS:
-            raise DataError(
-                f"The model would have {max(columns, encoding.width):,} columns; "
-                f"the limit is {MAX_COLUMNS:,}, or {MAX_TERMS:,} with a penalty and fewer rows "
-                "than columns. Use fewer features, products or levels."
-            )
-        bytes_per_fold = FLOAT64_BYTES * encoding.width**2
-        if self.fold_count * bytes_per_fold > MAX_MOMENT_BYTES:
-            most_folds = MAX_MOMENT_BYTES // bytes_per_fold - HELD_OUT_FOLDS
-            raise OptionError(
-                f"With {encoding.width:,} columns, the limit is {most_folds} folds. Set --folds."
-            )

@@ -44,10 +44,10 @@ class UnionDataset(Dataset):
             own_filters.append(replace(row_filter, reader=reader, required=required))
         return scan.reduce(_RowsGivenUp(row_filter, tuple(own_filters)), operator.add).tolist()
 
-    def _summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
+    def summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
         """Measured once, for all the formulas."""
         if new := [training for training in trainings if training not in self._summaries]:
-            self._summaries.update(zip(new, super()._summarise(new), strict=True))
+            self._summaries.update(zip(new, super().summarise(new), strict=True))
         return [self._summaries[training] for training in trainings]
 
 
@@ -92,10 +92,10 @@ class MemberDataset(Dataset):
         follower = _Follower(**settings, leader=leader)
         return Source(source.scan, replace(follower, reader=reader))
 
-    def _summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
+    def summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
         if self._own_types:
-            return super()._summarise(trainings)
-        return self._union._summarise(trainings)
+            return super().summarise(trainings)
+        return self._union.summarise(trainings)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

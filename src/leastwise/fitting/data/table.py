@@ -17,6 +17,7 @@ from leastwise.design.bases.passes import learned_bases
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
 from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.learning import learn_encoder, learn_encoders
 from leastwise.design.rows import reduce_each
 from leastwise.design.sample import draw_sample
 from leastwise.design.specification import open_and_specify
@@ -42,7 +43,7 @@ class TableData:
         """With no encoder given, it learns one from all the training rows."""
         specification = dataset.specification
         self.dataset = dataset
-        self.encoder = encoder or dataset.learn()
+        self.encoder = encoder or learn_encoder(dataset)
         self.rows = dataset.rows(self.encoder.encoding)
         self.column_types = {
             column: dataset.reader.column_types[column] for column in specification.features
@@ -93,7 +94,7 @@ class TableData:
         dataset = self.dataset
         rounds = fold_plan(range(self.splitter.training_folds), self.splitter)
         if 0 < len(rounds) <= MOST_RELEARNED and not dataset.learns_only_coordinates:
-            dataset.learn_each([one.training for one in rounds], self.encoder.encoding)
+            learn_encoders(dataset, [one.training for one in rounds], self.encoder.encoding)
 
     def _passes_after_learning(
         self, anticipate: Callable[["TableData"], object], first_chunk: Scan
@@ -112,7 +113,7 @@ class TableData:
         cells = dataset.fold_count * whole.width**2
         at_once = max(1, min(MOST_RELEARNED, SHARED_READ_CELLS // max(cells, 1)))
         for start in range(0, len(fold_sets), at_once):
-            encoders = dataset.learn_each(fold_sets[start : start + at_once], whole)
+            encoders = learn_encoders(dataset, fold_sets[start : start + at_once], whole)
             batch = [cls(dataset, encoder) for encoder in encoders]
             if len(batch) > 1 and not dataset.scan.table.fits_in_memory:
                 plans = [data._first_pass() for data in batch]
