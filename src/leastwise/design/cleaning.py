@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Collection
 
 from leastwise.design.constants import as_level, constants_of, matched_columns
+from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.folds.splits import OneFold
 from leastwise.design.levels import spellings
-from leastwise.design.row_filter import NO_HISTORY, ZERO_WEIGHT
-from leastwise.design.training_summary import TrainingSummary
+from leastwise.design.row_filter import IN_GAP, NO_HISTORY, ZERO_WEIGHT
+from leastwise.design.training_summary import Summariser, TrainingSummary
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
 from leastwise.support.wording import counted, joined, listed, quoted, suggestion
@@ -21,6 +23,56 @@ HEAVY_LOSS = 0.1  # of the rows: past this, those that are left may not stand fo
 
 # The causes of dropped rows that follow from the user's own choices, and not from gaps in a column.
 _CHOSEN_CAUSES = {ZERO_WEIGHT: "zero weight", NO_HISTORY: "no earlier period for a lag"}
+
+
+def data_findings(dataset: Dataset, encoder: FittedEncoder) -> list[Finding]:
+    """What was assumed about the data, and what was done to it."""
+    findings = [
+        note("assumed", message) for scan, _ in dataset.sources for message in scan.table.notes()
+    ]
+    findings += excluded_rows(dataset.scan.table)
+    findings += dataset.selection_findings
+    findings += _period_notes(dataset)
+    findings += dropped_rows(encoder.summary.apart_from_gaps(), dataset.numeric)
+    findings += _gap_notes(dataset, encoder.summary)
+    for scan, row_filter in dataset.sources[1:]:
+        counter = Summariser(row_filter=row_filter, training=(False,) * dataset.fold_count)
+        counts = scan.reduce(counter, TrainingSummary.merge)
+        # The finding is saved with the model, so it does not name the file.
+        is_test = row_filter.splitter == OneFold(dataset.splitter.test)
+        label = "the test table" if is_test else "the validation table"
+        findings += excluded_rows(scan.table, label)
+        findings += dropped_rows(counts, dataset.numeric, label)
+    findings += imputed_numbers(encoder.summary)
+    findings += merged_levels(encoder)
+    findings += unknown_levels(encoder.encoding)
+    return findings
+
+
+def _period_notes(dataset: Dataset) -> list[Finding]:
+    if not dataset.derived.looks_back:
+        return []
+    from leastwise.design.derived.history import period_note
+
+    return [period_note(dataset.derived)]
+
+
+def _gap_notes(dataset: Dataset, summary: TrainingSummary) -> list[Finding]:
+    """What --gap left out, and where it could not apply."""
+    if not dataset.options.gap:
+        return []
+    periods = counted(dataset.options.gap, "period")
+    sentences = []
+    if dataset.splitter.stretches:
+        sentences.append(f"Each fold was predicted without the {periods} before it.")
+    if dataset.splitter.gaps:
+        rows = counted(summary.dropped[IN_GAP], "row")
+        sentences.append(
+            f"Left out {rows}, to keep a gap of {periods} before each held-out part of the split."
+        )
+    if len(dataset.sources) > 1:
+        sentences.append("No gap is kept before the rows of a separate table.")
+    return [note("gap", " ".join(sentences))]
 
 
 def no_training_rows(summary: TrainingSummary, label: str) -> DataError:

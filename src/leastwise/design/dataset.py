@@ -9,16 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from leastwise.core.wide import is_wide
-from leastwise.design import cleaning
 from leastwise.design.bases.passes import has_fixed_span
 from leastwise.design.derived.definitions import DerivedColumns, stored_columns
-from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.encoder import Encoding
 from leastwise.design.folds.copies import Copies, find_copies
 from leastwise.design.folds.splits import OneFold, Splitter, by_group, by_values, plain_splitter
 from leastwise.design.folds.time_folds import by_time
 from leastwise.design.parsing.formula import Formula
 from leastwise.design.reading import derived_by, read_and_select, replay
-from leastwise.design.row_filter import IN_GAP, RowFilter, Source
+from leastwise.design.row_filter import RowFilter, Source
 from leastwise.design.rows import TableRows
 from leastwise.design.size_limits import HELD_OUT_FOLDS, MAX_COLUMNS
 from leastwise.design.specification import Specification
@@ -26,11 +25,10 @@ from leastwise.design.terms import columns_of
 from leastwise.design.training_summary import Summariser, TrainingSummary
 from leastwise.design.where.chosen_rows import open_chosen_rows
 from leastwise.errors import DataError
-from leastwise.findings import Finding, note
+from leastwise.findings import Finding
 from leastwise.options import DataOptions
 from leastwise.support.files import change_stamp
 from leastwise.support.frames import TableSource
-from leastwise.support.wording import counted
 from leastwise.tables.fusion import reduce_together
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Request
@@ -53,6 +51,7 @@ class Dataset:
     imputes: bool
     sources: list[Source]  # the training table, then any that are held out
     copies: Copies | None  # of rows, in the training table
+    selection_findings: list[Finding]  # on the columns that were left out
 
     def __init__(self, scan: Scan, asked: Specification, options: DataOptions) -> None:
         splitter = plain_splitter(options)  # first, to refuse bad options before any reading
@@ -70,7 +69,7 @@ class Dataset:
         self.imputes = options.missing == "impute"
         self.sources = self._open_sources()
         self.copies = self._keep_copies_together()
-        self._selection_findings = selection.findings
+        self.selection_findings = selection.findings
         self._stamps = [change_stamp(path) for path in scan.table.paths]
 
     @property
@@ -139,54 +138,6 @@ class Dataset:
         rows = sum(scan.table.rows for scan, _ in self.sources)
         wide = is_wide(rows, encoding.width, from_columns=WIDE_FROM, most_cells=MAX_KEPT_CELLS)
         return wide and bool(self.options.penalty)
-
-    def findings(self, encoder: FittedEncoder) -> list[Finding]:
-        """What was assumed about the data, and what was done to it."""
-        findings = [
-            note("assumed", message) for scan, _ in self.sources for message in scan.table.notes()
-        ]
-        findings += cleaning.excluded_rows(self.scan.table)
-        findings += self._selection_findings
-        findings += self._period_notes()
-        findings += cleaning.dropped_rows(encoder.summary.apart_from_gaps(), self.numeric)
-        findings += self._gap_notes(encoder.summary)
-        for scan, row_filter in self.sources[1:]:
-            counter = Summariser(row_filter=row_filter, training=(False,) * self.fold_count)
-            counts = scan.reduce(counter, TrainingSummary.merge)
-            # The finding is saved with the model, so it does not name the file.
-            is_test = row_filter.splitter == OneFold(self.splitter.test)
-            label = "the test table" if is_test else "the validation table"
-            findings += cleaning.excluded_rows(scan.table, label)
-            findings += cleaning.dropped_rows(counts, self.numeric, label)
-        findings += cleaning.imputed_numbers(encoder.summary)
-        findings += cleaning.merged_levels(encoder)
-        findings += cleaning.unknown_levels(encoder.encoding)
-        return findings
-
-    def _period_notes(self) -> list[Finding]:
-        if not self.derived.looks_back:
-            return []
-        from leastwise.design.derived.history import period_note
-
-        return [period_note(self.derived)]
-
-    def _gap_notes(self, summary: TrainingSummary) -> list[Finding]:
-        """What --gap left out, and where it could not apply."""
-        if not self.options.gap:
-            return []
-        periods = counted(self.options.gap, "period")
-        sentences = []
-        if self.splitter.stretches:
-            sentences.append(f"Each fold was predicted without the {periods} before it.")
-        if self.splitter.gaps:
-            rows = counted(summary.dropped[IN_GAP], "row")
-            sentences.append(
-                f"Left out {rows}, to keep a gap of {periods} before each held-out part of the "
-                "split."
-            )
-        if len(self.sources) > 1:
-            sentences.append("No gap is kept before the rows of a separate table.")
-        return [note("gap", " ".join(sentences))]
 
     def check_unchanged(self, remedy: str = "Fit it again, or give a table as data=.") -> None:
         """Before the training table is read again, refuse a file that is not as it was."""

@@ -14,6 +14,7 @@ from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, 
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.wide import WideMoments
 from leastwise.design.bases.passes import learned_bases
+from leastwise.design.cleaning import data_findings
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
 from leastwise.design.encoder import Encoding, FittedEncoder
@@ -152,7 +153,7 @@ class TableData:
         return self.rows.reduce(_OriginalTarget(target.restore, plan), merge_foldwise)
 
     def findings(self) -> list[Finding]:
-        return self.dataset.findings(self.encoder)
+        return data_findings(self.dataset, self.encoder)
 
 
 @dataclass(frozen=True, slots=True)
