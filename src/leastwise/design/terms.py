@@ -14,11 +14,11 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.design.bases.columns import Basis, Standardisation
+from leastwise.design.inverses import Operation
 from leastwise.design.transforms import (
     TRANSFORMS,
     Domain,
     Function,
-    Operation,
     Precedence,
     Transform,
 )

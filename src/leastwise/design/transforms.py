@@ -1,8 +1,4 @@
-"""The functions and operators of a formula, each as one record in `TRANSFORMS`.
-
-An inverse is a list of simple operations and not code, so that predictions and every export undo
-a target's transform from the same description.
-"""
+"""The functions and operators of a formula, each as one record in `TRANSFORMS`."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +9,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.design.inverses import (
+    Operation,
+    boxcox_inverse,
+    exponential,
+    logarithm,
+    power_inverse,
+    product_inverse,
+)
 
 Function = Literal[
     "log",
@@ -62,48 +66,6 @@ class Precedence(IntEnum):
     CALL = 10  # or a name, or a number
 
 
-class Operation(NamedTuple):
-    """One step of an inverse, applied to every value x.
-
-    "exp" and "log" have no operand. "root1p" is max(1 + x, 0) ** (1 / operand).
-    """
-
-    name: Literal["add", "multiply", "maximum", "power", "exp", "log", "root1p"]
-    operand: float = 0.0
-
-    def apply(self, values: Floats) -> Floats:
-        match self.name:
-            case "add":
-                return values + self.operand
-            case "multiply":
-                return values * self.operand
-            case "maximum":
-                return np.maximum(values, self.operand)
-            case "power":
-                return values**self.operand
-            case "exp":
-                return np.exp(values)
-            case "log":
-                return np.log(values)
-            case "root1p":
-                # 1 + x would round away the digits of a small x, which log1p keeps.
-                return np.exp(np.log1p(np.maximum(values, -1.0)) / self.operand)
-
-    def clips(self, values: Floats) -> Mask:
-        """The values that it moves to a limit, because the transform cannot give them."""
-        if self.name == "maximum":
-            return values < self.operand
-        if self.name == "root1p":
-            return values < -1
-        return np.zeros(values.shape, bool)
-
-    def portable(self) -> list["Operation"]:
-        """The same without "root1p", and so in operations that every export format has."""
-        if self.name == "root1p":
-            return [Operation("add", 1.0), *_root(self.operand)]
-        return [self]
-
-
 class Domain(NamedTuple):
     """The values that a function can take."""
 
@@ -141,29 +103,6 @@ class Transform:
     right_domain: Domain | None = None
 
 
-def _root(degree: float) -> list[Operation]:
-    return [Operation("maximum", 0.0), Operation("power", 1 / degree)]
-
-
-def _exponential(base: float) -> list[Operation]:
-    return [Operation("multiply", math.log(base)), Operation("exp")]
-
-
-def _power_inverse(exponent: float) -> list[Operation] | None:
-    """The root that undoes a power. With no exponent, the power is a square root."""
-    return None if exponent < 0 else _root(exponent or 0.5)
-
-
-def _product_inverse(multiple: float) -> list[Operation] | None:
-    return [Operation("multiply", 1 / multiple)] if multiple else None
-
-
-def _logarithm(base: float) -> list[Operation] | None:
-    if base <= 0 or base == 1:
-        return None
-    return [Operation("maximum", 0.0), Operation("log"), Operation("multiply", 1 / math.log(base))]
-
-
 def _power_domain(exponent: float) -> Domain | None:
     is_whole = exponent % 1 == 0
     if exponent < 0:
@@ -176,13 +115,6 @@ def _boxcox(values: Floats, power: Floats) -> Floats:
     if power == 0:
         return np.log(values)
     return np.expm1(power * np.log(values)) / power
-
-
-def _boxcox_inverse(power: float) -> list[Operation]:
-    """(1 + λy)^(1/λ), or its limit exp y where λ is 0."""
-    if power == 0:
-        return [Operation("exp")]
-    return [Operation("multiply", power), Operation("root1p", power)]
 
 
 def _shift_name(inner: str, shift: str) -> str:
@@ -261,35 +193,35 @@ TRANSFORMS: dict[Function, Transform] = {
     "log2": Transform(
         apply=lambda values, _: np.log2(values),
         derivative=lambda values, _: 1 / (values * math.log(2)),
-        inverse=lambda _: _exponential(base=2),
+        inverse=lambda _: exponential(base=2),
         domain=lambda _: POSITIVE,
         name=lambda inner, _: f"log2({inner})",
     ),
     "log10": Transform(
         apply=lambda values, _: np.log10(values),
         derivative=lambda values, _: 1 / (values * math.log(10)),
-        inverse=lambda _: _exponential(base=10),
+        inverse=lambda _: exponential(base=10),
         domain=lambda _: POSITIVE,
         name=lambda inner, _: f"log10({inner})",
     ),
     "sqrt": Transform(
         apply=lambda values, _: np.sqrt(values),
         derivative=lambda values, _: 0.5 / np.sqrt(values),
-        inverse=_power_inverse,
+        inverse=power_inverse,
         domain=lambda _: NOT_NEGATIVE,
         name=lambda inner, _: f"sqrt({inner})",
     ),
     "boxcox": Transform(
         apply=_boxcox,
         derivative=lambda values, power: values ** (power - 1),
-        inverse=_boxcox_inverse,
+        inverse=boxcox_inverse,
         domain=lambda _: POSITIVE,
         name=lambda inner, power: f"boxcox({inner}, {power})" if power else f"boxcox({inner})",
     ),
     "power": Transform(
         apply=lambda values, exponent: values**exponent,
         derivative=lambda values, exponent: exponent * values ** (exponent - 1),
-        inverse=_power_inverse,
+        inverse=power_inverse,
         domain=_power_domain,
         name=lambda inner, exponent: f"{inner}^{exponent}",
         precedence=Precedence.POWER,
@@ -314,7 +246,7 @@ TRANSFORMS: dict[Function, Transform] = {
     "exp": Transform(
         apply=lambda values, _: np.exp(values),
         derivative=lambda values, _: np.exp(values),
-        inverse=lambda _: _logarithm(base=math.e),
+        inverse=lambda _: logarithm(base=math.e),
         domain=lambda _: None,
         name=lambda inner, _: f"exp({inner})",
     ),
@@ -348,12 +280,12 @@ TRANSFORMS: dict[Function, Transform] = {
     "multiply": Transform(
         apply=np.multiply,
         derivative=lambda left, right: np.ones_like(left) * right,
-        inverse=_product_inverse,
+        inverse=product_inverse,
         domain=lambda _: None,
         name=_infix("*"),
         precedence=Precedence.PRODUCT,
         right_derivative=lambda left, right: left * np.ones_like(right),
-        right_inverse=_product_inverse,
+        right_inverse=product_inverse,
     ),
     "divide": Transform(
         apply=np.divide,
@@ -373,7 +305,7 @@ TRANSFORMS: dict[Function, Transform] = {
         name=lambda base, exponent: f"{base}^{exponent}",
         precedence=Precedence.POWER,
         right_derivative=lambda base, exponent: base**exponent * np.log(base),
-        right_inverse=_logarithm,
+        right_inverse=logarithm,
     ),
     "equal": _comparison("==", np.equal),
     "unequal": _comparison("!=", np.not_equal),

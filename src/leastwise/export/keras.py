@@ -5,7 +5,7 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from leastwise.design.transforms import Operation
+from leastwise.design.inverses import Operation
 from leastwise.errors import OptionError
 from leastwise.results import Result
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from leastwise.design.transforms import Operation
+from leastwise.design.inverses import Operation
 from leastwise.results import Result
 
 METHODS = {
