@@ -25,16 +25,18 @@ import numpy as np
 
 from leastwise.design.derived.definitions import Derivation
 from leastwise.design.parsing.hints import function_hint, function_name
+from leastwise.design.parsing.limits import (
+    MAX_CHOICES,
+    MAX_DEPTH,
+    MAX_NUMBER,
+    MAX_POWER,
+    MAX_STEPS,
+    excess,
+)
 from leastwise.design.parsing.tokens import Token, TokenStream
 from leastwise.design.terms import Choices, Factor, Step, Term
 from leastwise.design.transforms import TRANSFORMS, Function, Precedence
 from leastwise.errors import LeastwiseError, OptionError
-
-MAX_DEPTH = 20  # of brackets and of operands; it keeps well inside Python's limit on recursion
-MAX_STEPS = 500  # in one expression, since each is a pass over the rows
-MAX_CHOICES = 10_000  # after `in`
-MAX_POWER = 30  # the largest exponent or degree
-MAX_NUMBER = 1e100  # the largest that may be written, so that its square does not overflow
 
 Value = Factor | float | str  # a part of an expression, which need not use a column
 
@@ -100,20 +102,6 @@ def parse_condition(
     if tokens.next.kind != "end":
         tokens.fail_expecting("an operator or the end")
     return factor
-
-
-def excess(factor: Factor) -> str | None:
-    """The limit on its size that a factor passes, if any."""
-    if sum(1 for _ in factor.every_step()) > MAX_STEPS:
-        return f"an expression has more than {MAX_STEPS} operations"
-    if _depth(factor) > MAX_DEPTH:
-        return f"an expression is nested more than {MAX_DEPTH} deep"
-    return None
-
-
-def _depth(factor: Factor) -> int:
-    operands = (step.operand for step in factor.steps if isinstance(step.operand, Factor))
-    return max((1 + _depth(operand) for operand in operands), default=0)
 
 
 def _exponents(factor: Factor) -> dict[Factor, float]:

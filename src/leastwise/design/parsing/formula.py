@@ -17,8 +17,9 @@ from dataclasses import dataclass, field
 
 from leastwise.design.bases.columns import Polynomials
 from leastwise.design.derived.definitions import Definitions, looks_back, stored_columns
-from leastwise.design.parsing.expression import MAX_POWER, ExpressionParser
+from leastwise.design.parsing.expression import ExpressionParser
 from leastwise.design.parsing.hints import function_name
+from leastwise.design.parsing.limits import MAX_POWER
 from leastwise.design.parsing.tokens import Token, TokenStream
 from leastwise.design.terms import CURVES, Factor, Step, Term, columns_of
 from leastwise.errors import OptionError

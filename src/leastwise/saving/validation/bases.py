@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.design.bases.columns import NaturalSpline, Polynomials, Standardisation
 from leastwise.design.bases.learners import spline_through
-from leastwise.design.parsing.expression import MAX_POWER
+from leastwise.design.parsing.limits import MAX_POWER
 from leastwise.design.terms import CURVES, Factor, Step
 from leastwise.saving.validation.rules import require, require_ascending, require_length
 from leastwise.support.wording import quoted

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from leastwise.design.constants import type_problem
-from leastwise.design.parsing.expression import MAX_CHOICES, excess
+from leastwise.design.parsing.limits import MAX_CHOICES, excess
 from leastwise.design.terms import Factor, Step
 from leastwise.design.transforms import Precedence
 from leastwise.saving.validation.bases import validate_bases
