@@ -8,9 +8,8 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.describe.description import Column, Description
 from leastwise.describe.digest import MOST_DISTINCT, SAMPLE_ROWS, Digest, Digester, NumericDigest
-from leastwise.design.cleaning import excluded_rows
 from leastwise.design.selection import why_not_a_category
-from leastwise.design.where.chosen_rows import open_chosen_rows
+from leastwise.design.where.chosen_rows import excluded_rows, open_chosen_rows
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
 from leastwise.options import ExploreOptions

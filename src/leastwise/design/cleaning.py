@@ -10,10 +10,10 @@ from leastwise.design.folds.splits import OneFold
 from leastwise.design.levels import spellings
 from leastwise.design.row_filter import IN_GAP, NO_HISTORY, ZERO_WEIGHT
 from leastwise.design.training_summary import Summariser, TrainingSummary
+from leastwise.design.where.chosen_rows import excluded_rows
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
 from leastwise.support.wording import counted, joined, listed, quoted, suggestion
-from leastwise.tables.table import Table
 
 # How many of each a message lists, so that it stays a line or two long.
 CAUSES_SHOWN = 6
@@ -86,20 +86,6 @@ def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
     if 2 * summary.dropped[NO_HISTORY] > summary.read:
         advice = "Use a shorter lag, or check --time and --panel."
     return DataError(f"No row of {label} can be used: {_causes(summary.dropped)}. {advice}")
-
-
-def excluded_rows(table: Table, label: str | None = None) -> list[Finding]:
-    """The note of what --where left out, if it was given. `label` names a held-out table."""
-    excluded = table.excluded
-    if excluded is None:
-        return []
-    rows = counted(table.rows + excluded.rows, "row")
-    of_table = "" if label is None else f" of {label}"
-    message = f"--where left out {excluded.rows:,} of {rows}{of_table}."
-    if excluded.undecided:
-        message += f" For {excluded.undecided:,} of those, the condition has no value."
-    evidence: dict[str, float] = {"left_out": excluded.rows, "undecided": excluded.undecided}
-    return [Finding(kind="where", message=message, level="note", evidence=evidence)]
 
 
 def dropped_rows(

@@ -11,6 +11,7 @@ from leastwise.design.parsing.expression import parse_condition
 from leastwise.design.parsing.tokens import mentioned_names
 from leastwise.design.terms import Factor
 from leastwise.errors import DataError, OptionError
+from leastwise.findings import Finding
 from leastwise.options import DataOptions, ExploreOptions
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import counted, quoted
@@ -49,6 +50,20 @@ def open_chosen_rows(
         )
     trained = like.excluded.column_types if like and like.excluded else None
     return _choose(table, factor, derived, options, trained)
+
+
+def excluded_rows(table: Table, label: str | None = None) -> list[Finding]:
+    """The note of what --where left out, if it was given. `label` names a held-out table."""
+    excluded = table.excluded
+    if excluded is None:
+        return []
+    rows = counted(table.rows + excluded.rows, "row")
+    of_table = "" if label is None else f" of {label}"
+    message = f"--where left out {excluded.rows:,} of {rows}{of_table}."
+    if excluded.undecided:
+        message += f" For {excluded.undecided:,} of those, the condition has no value."
+    evidence: dict[str, float] = {"left_out": excluded.rows, "undecided": excluded.undecided}
+    return [Finding(kind="where", message=message, level="note", evidence=evidence)]
 
 
 def _choose(
