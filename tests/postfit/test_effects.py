@@ -294,3 +294,11 @@ def test_the_command_shows_them_everywhere(run, tmp_path):
     means = [row["estimate"] for row in document["means"]]
     assert document["contrasts"][0]["estimate"] == pytest.approx(means[0] - means[1])
     assert "means" not in lw.load(tmp_path / "model.json").to_dict()
+
+
+def test_a_misspelt_option_of_a_chart_is_named():
+    model = lw.fit({"x": [1, 2, 3, 5, 8], "y": [2, 1, 4, 4, 9]}, "y ~ x")
+    with pytest.raises(lw.OptionError, match=r'no option "featur".*feature'):
+        model.plot("effect", featur="x")
+    with pytest.raises(lw.OptionError, match='no option "feature"'):
+        model.plot("residuals", feature="x")

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import polars as pl
 
 from leastwise.api.keywords import FitKeywords, PredictKeywords, ResidualKeywords, TableKeywords
-from leastwise.api.presentation import ChartMakers, Presentation, check_outputs, write_pages
+from leastwise.api.presentation import ChartMakers, Presentation, check_outputs, draw, write_pages
 from leastwise.core.arrays import Floats
 from leastwise.errors import NotConvergedWarning, OptionError
 from leastwise.findings import Finding
@@ -229,11 +230,9 @@ class Model(Presentation):
         """
         if kind != "effect":
             return super().plot(kind, data, **details)
-        from leastwise.report.charts.canvas import styled
         from leastwise.report.charts.effect import effect
 
-        with styled():
-            return effect(self._population(data), **details)  # type: ignore[arg-type]
+        return draw(kind, partial(effect, self._population(data)), details)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. It holds no row, and hides those that the fit singles out."""

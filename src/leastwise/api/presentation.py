@@ -1,5 +1,6 @@
 """What a model, a sweep and an exploration share: they print, plot and write files alike."""
 
+import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -49,8 +50,6 @@ class Presentation(ABC):
 
     def plot(self, kind: str, data: TableSource | None = None, **details: object) -> "Figure":
         """One chart, as a matplotlib figure. After `load`, charts of rows need `data`."""
-        from leastwise.report.charts.canvas import styled
-
         charts = self._charts(data)
         if kind not in charts:
             hint = suggestion(kind, charts) if charts else ""
@@ -58,8 +57,7 @@ class Presentation(ABC):
                 f"There is no chart {quoted(kind)} here. {hint} "
                 "After load, charts of rows need data=."
             )
-        with styled():
-            return charts[kind](**details)
+        return draw(kind, charts[kind], details)
 
     def save_charts(
         self,
@@ -91,6 +89,19 @@ class Presentation(ABC):
         from leastwise.report.terminal import plain_text
 
         return plain_text(self._brief(with_notes=True))
+
+
+def draw(kind: str, make: Callable[..., "Figure"], details: dict[str, object]) -> "Figure":
+    """One chart, in our style, with the details that the user gave."""
+    from leastwise.report.charts.canvas import styled
+
+    known = list(inspect.signature(make).parameters)
+    for name in details:
+        if name not in known:
+            hint = suggestion(name, known) if known else "Leave it out."
+            raise OptionError(f"The chart {quoted(kind)} has no option {quoted(name)}. {hint}")
+    with styled():
+        return make(**details)
 
 
 def brief_without_notes(result: Presentation) -> list[Element]:
