@@ -331,7 +331,7 @@ def test_steps_that_no_formula_could_make_are_refused(tmp_path, steps, message):
         ("y ~ I(region > 'a')", "Compare it with ==, != or in"),
         ("y ~ I(x + region)", '"region" is a category'),
         ("y ~ I(x == 'north')", "against numbers"),
-        ("y ~ I(day > 2020-01-01)", "Write a date in quotes"),
+        ("y ~ I(day > 2020/01/01)", "Write a date in quotes"),
         ("y ~ I(day > '01/02/2020')", "like '2020-01-31'"),
         ("y ~ I(region == north)", "Put a level in quotes"),
         ("y ~ I(x = 5)", "Compare with =="),

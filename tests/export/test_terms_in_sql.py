@@ -65,6 +65,7 @@ FORMULAS = [
     "scale(y) ~ spline(x, 4) * g",
     "y ~ spline(log(x), 2):poly(a, 2) + poly(b, 1) + x + I(2 * x)",
     "y ~ year(t) + month(t) + weekday(t) + hour(t)",
+    "y ~ I(month(t) in (6, 7, 8)) + weekday(t)^2 + I(hour(t) >= 18) + log(month(t))",
     "y ~ I(weekday(t) in ('Sat', 'Sun')) + factor(a / 10 * 3) + factor(x > 50) + I(year(t) > 1969)",
 ]
 

@@ -146,7 +146,7 @@ def _constant_problem(factor: Factor, at: int, kinds: Mapping[str, Kind]) -> str
         if is_still_date and (is_text or is_comparison) and not names_date:
             return (
                 f"sets the date {quoted(factor.column)} against {written_constant(constant)}. "
-                "Write a date in quotes, like '2020-01-31'."
+                "Write a date in quotes, with its year, month and day, like '2020-01-31'."
             )
         if as_number(constant) is None or (names_date and not is_date):
             return (

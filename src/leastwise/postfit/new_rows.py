@@ -57,7 +57,7 @@ def open_observed(
     used = [*design.column_types, *design.encoding.target.columns]
     expected = stored_columns(used, design.derived.definitions)
     table = data if isinstance(data, Table) else open_table(data, options, expected)
-    request = _in_line_with(table, keep)._replace(lags_skip_empty=True)
+    request = _in_line_with(table, keep)
     source = _complete_rows(
         design, table, with_target=True, weights=weights, request=request, options=options
     )

@@ -50,6 +50,8 @@ def notes_on_inputs(chunk: Chunk, reader: Reader, design: Design, is_unseen: Mas
     notes = Notes(chunk.count)
     _note_numbers(notes, chunk, reader, design)
     _note_missing_levels(notes, chunk, reader, design.encoding)
+    if (follows_skipped := reader.follows_skipped(chunk)) is not None:
+        notes.add(follows_skipped, "lags pass over a row with no data above this one: see --time")
     if is_unseen.any():
         _note_levels(notes, chunk, reader, design.encoding, is_unseen)
     return notes

@@ -58,6 +58,8 @@ class Predictor:
         if (lacks_history := self.reader.lacks_history(chunk)) is not None:
             fitted[lacks_history] = np.nan
             notes.replace(lacks_history, "the table has no earlier period for a lag")
+        if (is_skipped := self.reader.is_skipped(chunk)) is not None:
+            notes.replace(is_skipped, "the row is empty, so it is not a period")
 
         columns = {"prediction": fitted}
         if self.intervals is not None:

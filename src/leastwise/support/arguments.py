@@ -7,11 +7,21 @@ from numbers import Integral, Real
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted, suggestion
 
+# What other programs call a choice, where the nearest spelling would be another method.
+_OTHER_NAMES = {
+    **dict.fromkeys(["cr", "cr0", "cr1", "cr1s", "crv1", "vcovcl"], "cluster"),
+    **dict.fromkeys(["cr2", "crv3", "jackknife"], "cr3"),
+    **dict.fromkeys(["nw", "newey", "newey-west", "neweywest"], "hac"),
+    "iid": "classical",
+}
+
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Refuse anything but one of the choices."""
     if not isinstance(value, str) or value not in choices:
-        raise OptionError(f"{name} cannot be {quoted(value)}. {suggestion(str(value), choices)}")
+        known_as = _OTHER_NAMES.get(str(value).lower(), "")
+        hint = suggestion(known_as if known_as in choices else str(value), choices)
+        raise OptionError(f"{name} cannot be {quoted(value)}. {hint}")
 
 
 def check_whole(name: str, value: object, low: int, high: float = math.inf) -> None:

@@ -72,6 +72,14 @@ class Reader:
         """The rows that need an earlier one which the table lacks. None if no column looks back."""
         return None
 
+    def is_skipped(self, chunk: Chunk) -> Mask | None:
+        """The empty rows that lags pass over. None unless lags follow the rows' order."""
+        return None
+
+    def follows_skipped(self, chunk: Chunk) -> Mask | None:
+        """The rows just below one that lags pass over. None unless lags follow the rows' order."""
+        return None
+
 
 class Answer(NamedTuple):
     """A measure that was taken ahead of need, and its result for the whole table."""

@@ -96,7 +96,6 @@ class Request(NamedTuple):
     # Columns that must be numbers, though a frame may have declared them categories.
     as_numbers: frozenset[str] = frozenset()
     empty_rows: bool = False  # whether a row of empty cells counts
-    lags_skip_empty: bool = False  # whether such a row is still no period, as in a fit
     as_stored: bool = False  # whether a workbook's formats and merged cells are ignored
 
 

@@ -50,10 +50,11 @@ def _hours(days: Floats) -> Integers:
 class DatePart(NamedTuple):
     of_days: Callable[[Floats], Integers]  # a number, or the place of a level
     levels: tuple[str, ...] = ()  # in calendar order; none for a number
+    first: int = 0  # the number of January, Monday or midnight
 
     def numbers(self, days: Floats) -> Floats:
         is_missing = np.isnan(days)
-        return np.where(is_missing, np.nan, self.of_days(np.nan_to_num(days)))
+        return np.where(is_missing, np.nan, self.of_days(np.nan_to_num(days)) + self.first)
 
     def category(self, days: Floats) -> Levels:
         codes = np.where(np.isnan(days), len(self.levels), self.of_days(np.nan_to_num(days)))
@@ -68,4 +69,7 @@ DATE_PARTS = {
     "month": DatePart(_months, levels=tuple(_MONTHS.split())),
     "weekday": DatePart(weekdays, levels=tuple(_WEEKDAYS.split())),
     "hour": DatePart(_hours, levels=tuple(map(str, range(24)))),
+    "month_number": DatePart(_months, first=1),
+    "weekday_number": DatePart(weekdays, first=1),  # as ISO 8601 counts
+    "hour_number": DatePart(_hours),
 }

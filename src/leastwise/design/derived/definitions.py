@@ -8,7 +8,18 @@ from leastwise.design.terms import Factor, quote_name
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.column_types import ColumnType
 
-DerivedFunction = Literal["lag", "diff", "year", "month", "weekday", "hour", "factor"]
+DerivedFunction = Literal[
+    "lag",
+    "diff",
+    "year",
+    "month",
+    "weekday",
+    "hour",
+    "factor",
+    "month_number",
+    "weekday_number",
+    "hour_number",
+]
 
 MAX_LAG = 100_000  # periods; a year of hours is under a tenth of it
 MAX_DERIVED = 500  # in one formula, since each lag is held for every row
@@ -30,6 +41,16 @@ RULES: dict[DerivedFunction, Rule] = {
     "weekday": Rule(takes="date", gives="category"),
     "hour": Rule(takes="date", gives="category"),
     "factor": Rule(takes=None, gives="category"),
+    "month_number": Rule(takes="date", gives="number"),
+    "weekday_number": Rule(takes="date", gives="number"),
+    "hour_number": Rule(takes="date", gives="number"),
+}
+
+# What each category of the calendar becomes where a number is needed.
+AS_NUMBER: dict[DerivedFunction, DerivedFunction] = {
+    "month": "month_number",
+    "weekday": "weekday_number",
+    "hour": "hour_number",
 }
 
 

@@ -9,6 +9,7 @@ from leastwise.core.arrays import Integers, Mask
 from leastwise.design.derived.definitions import Derivation, DerivedColumns, needed_for
 from leastwise.design.derived.periods import LONGEST_HOLIDAY, length_in_words
 from leastwise.design.derived.reader import DerivedReader, Lagged, deriving
+from leastwise.design.derived.skipped_rows import find_skipped_rows
 from leastwise.design.derived.timeline import NO_ROW, Timeline, find_timeline, join_levels
 from leastwise.design.factor_values import ChunkValues, FactorValues
 from leastwise.design.terms import Factor
@@ -67,7 +68,12 @@ def _with_lags(scan: Scan, reader: DerivedReader, is_kept: RowTest | None) -> De
     """It takes one pass for the times, and one for each depth to which lags are nested."""
     derived = reader.derived
     waiting = _looking_back(reader)
-    timeline = find_timeline(scan, reader, derived)
+    is_skipped = None
+    if derived.time is None:
+        skipped = find_skipped_rows(scan)
+        is_skipped = skipped.is_skipped
+        reader = replace(reader, skipped=skipped)
+    timeline = find_timeline(scan, reader, derived, is_skipped)
     reader = replace(reader, derived=replace(derived, period=timeline.period))
     while waiting:
         ready = {

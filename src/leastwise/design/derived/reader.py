@@ -14,6 +14,7 @@ from leastwise.design.derived.definitions import (
     needed_for,
     stored_columns,
 )
+from leastwise.design.derived.skipped_rows import SkippedRows
 from leastwise.design.factor_values import FactorValues
 from leastwise.errors import DataError
 from leastwise.tables.cells.dates import SECONDS_PER_DAY
@@ -49,6 +50,7 @@ class DerivedReader(Reader):
 
     derived: DerivedColumns
     lagged: dict[str, Lagged] = field(default_factory=dict)
+    skipped: SkippedRows | None = None  # if lags follow the order of the rows
 
     def numbers(self, chunk: Chunk, column: str) -> Numbers:
         derivation = self.derived.definitions.get(column)
@@ -83,6 +85,12 @@ class DerivedReader(Reader):
 
     def lacks_history(self, chunk: Chunk) -> Mask | None:
         return self.lacks_history_of(chunk, self.lagged) if self.lagged else None
+
+    def follows_skipped(self, chunk: Chunk) -> Mask | None:
+        return self.skipped.follows_skipped[_rows_of(chunk)] if self.skipped else None
+
+    def is_skipped(self, chunk: Chunk) -> Mask | None:
+        return self.skipped.is_skipped[_rows_of(chunk)] if self.skipped else None
 
     def lacks_history_of(self, chunk: Chunk, columns: Iterable[str]) -> Mask:
         """The rows in which one of these columns needs an earlier row that the table lacks."""

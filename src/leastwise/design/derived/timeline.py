@@ -16,7 +16,6 @@ from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
 
 NO_ROW = -1
-ROWS_PER_FILE = 1 << 40  # more than any has, so that a file and a row's number make one key
 
 # Rows are placed in whole ticks, so that they match exactly. A period has so many that a stray row
 # between two others hides neither, and few enough that MAX_LAG periods for each row fit in int64.
@@ -41,12 +40,14 @@ class Timeline:
         return earlier
 
 
-def find_timeline(scan: Scan, reader: Reader, derived: DerivedColumns) -> Timeline:
+def find_timeline(
+    scan: Scan, reader: Reader, derived: DerivedColumns, is_skipped: Mask | None
+) -> Timeline:
     """In the period that `derived` has, or else in the one that this table's times show."""
     stamper = _Stamper(reader=reader, time=derived.time, panel=derived.panel)
     stamps = _Stamps.join(scan.reduce(stamper, list.__add__), derived.case_sensitive)
-    if scan.request.lags_skip_empty and not (derived.time or derived.panel):
-        stamps.instants[_is_empty(scan)] = np.nan  # as a blank time or unit would
+    if is_skipped is not None:
+        stamps.instants[is_skipped] = np.nan  # as a blank time or unit would
     rows, times = stamps.in_order()
     table_rows = len(stamps.instants)
     del stamps  # a large table needs the room
@@ -64,17 +65,6 @@ def find_timeline(scan: Scan, reader: Reader, derived: DerivedColumns) -> Timeli
     steps = periods_between(times, period)
     refuse_repeats(steps, period)
     return Timeline(rows=rows, ticks=_ticks(steps), table_rows=table_rows, period=period)
-
-
-def _is_empty(scan: Scan) -> Mask:
-    """Which rows are absent when the table is read without its empty ones."""
-    request = scan.request._replace(empty_rows=False)
-    filled = np.concatenate(list(scan.table.map(request, _row_keys, scan.options)))
-    return ~np.isin(np.concatenate(list(scan.map(_row_keys))), filled)
-
-
-def _row_keys(chunk: Chunk) -> Integers:
-    return chunk.row_numbers().astype(np.int64) + chunk.file * ROWS_PER_FILE
 
 
 def _ticks(periods: Floats) -> Integers:

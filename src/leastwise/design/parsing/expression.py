@@ -23,7 +23,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from leastwise.design.derived.definitions import Derivation
+from leastwise.design.derived.definitions import RULES, Derivation
 from leastwise.design.parsing.hints import function_hint, function_name
 from leastwise.design.parsing.limits import (
     MAX_CHOICES,
@@ -138,12 +138,20 @@ class ExpressionParser:
         """An expression that uses a column."""
         return self.as_factor(self.expression())
 
+    def numeric(self, factor: Factor) -> Factor:
+        """The factor where a number is needed: there month(d) is 1 to 12, not a category."""
+        if factor.column not in self.derived:
+            return factor
+        from leastwise.design.parsing.derived_calls import as_numeric
+
+        return as_numeric(self, factor)
+
     def target(self) -> Factor:
         """The left of a formula. As in R, it is arithmetic even without I()."""
         if self.tokens.next.text == "~":
             self.tokens.fail("expected a column. Write the target before the ~")
         self._is_in_target = True
-        target = self.factor()
+        target = self.numeric(self.factor())
         self._is_in_target = False
         return target
 
@@ -199,6 +207,7 @@ class ExpressionParser:
     def raised(self, factor: Factor, exponent: float) -> Factor:
         if not 0 < abs(exponent) <= MAX_POWER:
             self.tokens.fail(f"a power must be nonzero, and at most {MAX_POWER} in size")
+        factor = self.numeric(factor)
         if exponent == 1:
             return factor
         return self.as_factor(factor.then(Step("power", float(exponent))))
@@ -358,7 +367,7 @@ class ExpressionParser:
                 return self._then(shifted, Step("log"), name)
             case "boxcox":
                 return self._boxcox()
-            case "lag" | "diff" | "year" | "month" | "weekday" | "hour" as derived:
+            case derived if derived in RULES:
                 from leastwise.design.parsing.derived_calls import parse_call
 
                 return parse_call(self, derived, name)
@@ -390,14 +399,14 @@ class ExpressionParser:
         return self._then(natural, Step("divide", math.log(base)), name)
 
     def _scale(self) -> Factor:
-        factor = self.factor()
+        factor = self.numeric(self.factor())
         if self.tokens.next.text == ",":
             self.tokens.fail("scale() takes one argument. For other numbers, write I((x - 5) / 2)")
         return factor.then(Step("scale"))
 
     def _boxcox(self) -> Factor:
         """The inside of boxcox(x), boxcox(x, 0.5) or boxcox(x, lambda=0.5)."""
-        factor = self.factor()
+        factor = self.numeric(self.factor())
         if not self.tokens.take(","):
             if any(step.learns_basis for step in factor.every_step()):
                 self.tokens.fail("boxcox() cannot be fitted to a scale(). Give its lambda")
@@ -448,6 +457,10 @@ class ExpressionParser:
             with np.errstate(all="ignore"):
                 return self._checked(float(step.apply(np.array(value))), at)
         longer = value.then(step)
+        if self.derived:
+            from leastwise.design.parsing.derived_calls import with_step
+
+            longer = with_step(self, value, step)
         adds_many = isinstance(step.operand, Factor) and bool(step.operand.steps)
         return self.as_factor(longer) if adds_many or len(longer.steps) > MAX_STEPS else longer
 

@@ -172,7 +172,9 @@ class _Parser:
             return [(Factor(column),) for column in others if column not in in_target]
         if self.tokens.take("("):
             with self.expressions.brackets():
-                return self.sum()
+                terms = self.sum()
+                self.refuse_random_effect()
+                return terms
         if self.tokens.next.kind == "number":
             self.tokens.fail(
                 "expected a column. Put arithmetic inside I(), as in I(x / 1000), "
@@ -208,7 +210,7 @@ class _Parser:
 
     def poly(self) -> Factor:
         """The inside of poly(x, 3), poly(x, degree=3) or poly(x, 3, raw=TRUE)."""
-        factor = self.expressions.factor()
+        factor = self.expressions.numeric(self.expressions.factor())
         degree = self.column_count("degree", "expected a degree, as in poly(x, 3)")
         if self.tokens.take_sequence(",", "raw", "=") and self.truth():
             return factor.then(Step("raw_poly", float(degree), basis=Polynomials.raw(degree)))
@@ -216,7 +218,7 @@ class _Parser:
 
     def spline(self) -> Factor:
         """The inside of spline(x, 4) or ns(x, df=4)."""
-        factor = self.expressions.factor()
+        factor = self.expressions.numeric(self.expressions.factor())
         problem = "expected degrees of freedom, as in spline(x, 4). The knots are at quantiles"
         return factor.then(Step("spline", float(self.column_count("df", problem))))
 
@@ -263,6 +265,17 @@ class _Parser:
         return level.unquoted if level.kind == "text" else level.text
 
     # Pieces that several rules share
+
+    def refuse_random_effect(self) -> None:
+        """At the bar of lme4's (1 | g), (x | g) or (x || g)."""
+        bar = self.tokens.next
+        if self.tokens.take("|", "||"):
+            self.tokens.fail(
+                "random effects are not supported. Add the group as a term, as in y ~ x + C(g), "
+                "or allow for it in the standard errors with --cluster. "
+                "For either of two conditions, write I(a > 1 or b > 1)",
+                at=bar,
+            )
 
     def degree(self) -> int:
         return self.expressions.whole_number(1, MAX_POWER)

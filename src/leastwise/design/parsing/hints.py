@@ -25,6 +25,9 @@ FUNCTIONS = (
     "month",
     "weekday",
     "hour",
+    "month_number",
+    "weekday_number",
+    "hour_number",
 )
 
 # What R and Python call the same functions.

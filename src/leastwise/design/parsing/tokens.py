@@ -10,10 +10,19 @@ from leastwise.support.wording import quoted
 
 MAX_LENGTH = 1_000_000  # characters; it bounds the work that a formula can ask of the parser
 
+# A date without quotes is a text, since nobody means the arithmetic. Other orders and slashes count
+# only just after a comparison, where they are then refused as they were written.
+_BARE_DATE = (
+    r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
+    r"|(?:(?<=[<>=])|(?<=[<>=] ))"
+    r"(?:(?:19|20)\d\d(?:[-/.]\d\d?){2}|(?:\d\d?[-/.]){2}(?:19|20)\d\d)"
+)
+
 # The name of the group that matches is the token's kind.
 _TOKEN = re.compile(
     r"\s*(?:"
     r"`(?P<quoted>(?:[^`]|``)+)`"
+    rf"|(?P<date>{_BARE_DATE})(?![\w.])"
     rf"|(?P<name>{BARE_NAME})"
     r"|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
     r"""|(?P<text>"(?:[^"]|"")*"|'(?:[^']|'')*')"""
@@ -52,7 +61,8 @@ def tokenise(formula: str) -> list[Token]:
     for match in _TOKEN.finditer(formula.rstrip()):
         kind = match.lastgroup or ""
         text = match[kind].replace("``", "`") if kind == "quoted" else match[kind]
-        tokens.append(Token(kind=kind, text=text, position=match.start(kind)))
+        token = Token(kind=kind, text=text, position=match.start(kind))
+        tokens.append(token._replace(kind="text", text=f"'{text}'") if kind == "date" else token)
     return tokens
 
 

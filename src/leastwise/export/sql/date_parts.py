@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 
-from leastwise.design.derived.date_parts import FIRST_WEEKDAY
+from leastwise.design.derived.date_parts import DATE_PARTS, FIRST_WEEKDAY
 from leastwise.export.sql.column import Column
 from leastwise.export.sql.dates import WrittenDate, date_value
 
 
 def date_part(column: Column, function: str) -> str:
-    """The year, or else the place of the level, from 0: January, Monday and midnight come first."""
-    return date_value(column, _PARTS[function])
+    """A number, or else the place of the level, from 0: January, Monday and midnight come first."""
+    value = date_value(column, _PARTS[function.removesuffix("_number")])
+    first = DATE_PARTS[function].first
+    return f"({value} + {first})" if first else value
 
 
 def _remainder(whole: str, divisor: int) -> str:

@@ -9,7 +9,18 @@ from leastwise.saving.schemas.terms import Factor
 
 
 class Derivation(Struct):
-    function: Literal["lag", "diff", "year", "month", "weekday", "hour", "factor"]
+    function: Literal[
+        "lag",
+        "diff",
+        "year",
+        "month",
+        "weekday",
+        "hour",
+        "factor",
+        "month_number",
+        "weekday_number",
+        "hour_number",
+    ]
     source: Factor
     periods: int
 
