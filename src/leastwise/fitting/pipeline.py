@@ -16,7 +16,7 @@ from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.provenance import Provenance
 from leastwise.fitting.second_pass import read_again
-from leastwise.fitting.standard_errors import StandardErrors, choose_standard_errors
+from leastwise.fitting.standard_errors import Agreed, StandardErrors, choose_standard_errors
 from leastwise.fitting.summary import summarise
 from leastwise.options import ModelOptions
 from leastwise.parallel.threads import single_threaded_blas
@@ -33,12 +33,12 @@ class Examined(NamedTuple):
     first_look: FirstLook | None
     std_errors: StandardErrors
 
-    def with_errors_of_kind(self, kind: str | None, options: ModelOptions) -> "Examined":
-        """With the kind that "auto" chose for another model."""
-        if kind == self.std_errors.kind:
+    def with_errors(self, agreed: Agreed, options: ModelOptions) -> "Examined":
+        """With the standard errors that "auto" chose for several models together."""
+        if agreed == (self.std_errors.kind, self.std_errors.shared_by):
             return self
         std_errors = choose_standard_errors(
-            self.data, self.estimate, self.std_errors.equations, self.first_look, options, kind
+            self.data, self.estimate, self.std_errors.equations, self.first_look, options, agreed
         )
         return self._replace(std_errors=std_errors)
 

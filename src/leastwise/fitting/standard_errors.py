@@ -5,9 +5,9 @@ adjusted, so that they keep their level.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,14 @@ if TYPE_CHECKING:
     from leastwise.inference.sandwich.serial import SerialSandwich
 
 CLUSTERED = ("cluster", "cr3")
-BY_CAUTION = ("classical", "hc3", "cluster", "hac")  # the kinds that "auto" chooses among
+BY_CAUTION = ("classical", "hc3", "cluster", "cr3", "hac")  # the kinds that "auto" chooses among
+
+
+class Agreed(NamedTuple):
+    """The standard errors that several models are all to have."""
+
+    kind: str | None
+    shared_by: "SharedBy | None"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +55,7 @@ class StandardErrors:
     lags: int | None = None
     cluster_column: str | None = None
     also_by_time: bool = False  # whether a panel is clustered by its times as well as its units
+    shared_by: "SharedBy | None" = None  # what a panel's rows were found to share their noise with
 
     def settled(self, measured: Measurements | None) -> "StandardErrors":
         """With the kind that the clusters call for, now that they are known."""
@@ -111,7 +119,7 @@ def choose_standard_errors(
     equations: EstimatingEquations | None,
     first_look: FirstLook | None,
     options: ModelOptions,
-    agreed: str | None = None,
+    agreed: Agreed | None = None,
 ) -> StandardErrors:
     """Those that were asked for, or else those `agreed` with other models or called for here."""
     if equations is None:
@@ -123,32 +131,45 @@ def choose_standard_errors(
     column = data.dataset.specification.roles.clustering
     shared_by = None
     if is_automatic:
-        shared_by = _shared_in_panel(estimate, equations, first_look, options)
+        if agreed:
+            shared_by = agreed.shared_by
+        else:
+            shared_by = _shared_in_panel(estimate, equations, first_look, options)
         if shared_by == "times":
             column = None
-        kind = agreed or _automatic_kind(estimate, equations, first_look, options, column)
+        if agreed and agreed.kind:
+            kind = agreed.kind
+        else:
+            kind = _automatic_kind(estimate, equations, first_look, options, column)
     if kind == "classical" or equations.classical is None:
-        return StandardErrors(kind, equations)
+        return StandardErrors(kind, equations, shared_by=shared_by)
     if kind in CLUSTERED:
         return StandardErrors(
             kind=kind,
             equations=equations,
-            sandwich=_clustered_sandwich(estimate, options, also_by_time=shared_by == "both"),
+            sandwich=_clustered_sandwich(estimate, options, kind, also_by_time=shared_by == "both"),
+            shared_by=shared_by,
             cluster_column=column or data.splitter.time,
             also_by_time=shared_by == "both",
         )
     if kind == "hac":
         serial = _serial_sandwich(data.dataset, estimate, first_look, options)
-        return StandardErrors(kind, equations, serial, lags=serial.lags)
+        return StandardErrors(kind, equations, serial, lags=serial.lags, shared_by=shared_by)
     from leastwise.inference.sandwich.heteroscedastic import HeteroscedasticSandwich
 
     sandwich = HeteroscedasticSandwich(kind, equations.noise_variance, adjusts_tests=is_automatic)
-    return StandardErrors(kind, equations, sandwich)
+    return StandardErrors(kind, equations, sandwich, shared_by=shared_by)
 
 
-def most_cautious(kinds: Iterable[str | None]) -> str | None:
-    """Of the kinds that some models were given, the one that assumes least about the noise."""
-    return max(kinds, key=lambda kind: BY_CAUTION.index(kind) if kind in BY_CAUTION else -1)
+def most_cautious(given: Sequence[StandardErrors]) -> Agreed:
+    """Of the standard errors that some models were given, those that assume least about the noise.
+
+    A panel's noise is taken to be shared in every way that any of the models found.
+    """
+    kinds = (errors.kind for errors in given)
+    kind = max(kinds, key=lambda kind: BY_CAUTION.index(kind) if kind in BY_CAUTION else -1)
+    ways = {errors.shared_by for errors in given if errors.shared_by}
+    return Agreed(kind=kind, shared_by="both" if len(ways) > 1 else next(iter(ways), None))
 
 
 def _shared_in_panel(
@@ -187,9 +208,11 @@ def _automatic_kind(
 
 
 def _clustered_sandwich(
-    estimate: Estimate, options: ModelOptions, *, also_by_time: bool
+    estimate: Estimate, options: ModelOptions, kind: str, *, also_by_time: bool
 ) -> Sandwich:
-    one_way = ClusteredSandwich(options.std_errors, _levels(estimate))
+    one_way = ClusteredSandwich(
+        options.std_errors, _levels(estimate), needs_jackknife=kind == "cr3"
+    )
     if not also_by_time:
         return one_way
     from leastwise.inference.sandwich.units_and_times import UnitsAndTimesSandwich

@@ -46,9 +46,7 @@ def compare_formulas(
             examine(data, method, estimate, unchecked)
             for data, estimate in zip(shared.members, estimates, strict=True)
         ]
-        kind = most_cautious(model.std_errors.kind for model in models)
-        models = [model.with_errors_of_kind(kind, options) for model in models]
-        found = _read_again(models, method)
+        models, found = _with_same_errors(models, method, options)
         candidates = [
             _candidate(name, model, of_model, method, options)
             for name, model, of_model in zip(names, models, found, strict=True)
@@ -70,6 +68,27 @@ def compare_formulas(
         *compared.findings,
     ]
     return replace(compared, models=columns, findings=findings), candidates
+
+
+def _with_same_errors(
+    models: list[Examined], method: Method, options: ModelOptions
+) -> tuple[list[Examined], list[Found]]:
+    """The models with the most cautious of their standard errors, and what the rows show of each.
+
+    Only a read shows which models need the jackknife. If just some do, it takes another.
+    """
+    agreed = most_cautious([model.std_errors for model in models])
+    models = [model.with_errors(agreed, options) for model in models]
+    found = _read_again(models, method)
+    settled = [
+        model.std_errors.settled(of_model.measured)
+        for model, of_model in zip(models, found, strict=True)
+    ]
+    if len({errors.kind for errors in settled}) == 1:
+        return models, found
+    agreed = most_cautious(settled)
+    models = [model.with_errors(agreed, options) for model in models]
+    return models, _read_again(models, method)
 
 
 def _read_again(models: list[Examined], method: Method) -> list[Found]:

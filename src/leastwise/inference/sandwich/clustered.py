@@ -68,6 +68,7 @@ class ClusterTotals(NamedTuple):
 class ClusteredSandwich:
     kind: str  # "cluster", "cr3", or "auto" for either with adjusted tests
     levels: Levels
+    needs_jackknife: bool = False  # whether "auto" must choose it, as it did for another model
 
     def cells_at_once(self, width: int) -> int:
         return BLOCK_CELLS  # merging sorts the keys, so it is best done seldom
@@ -87,10 +88,11 @@ class ClusteredSandwich:
         """With the rows condensed once that halves them, and let go if even that is too many."""
         width = totals.scores.shape[1]
         needed_rows = np.minimum(totals.sizes, width).sum()
-        most_cells = MOST_JACKKNIFE_CELLS if self.kind == "cr3" else MOST_KEPT_CELLS
+        is_jackknife = self.kind == "cr3" or self.needs_jackknife
+        most_cells = MOST_JACKKNIFE_CELLS if is_jackknife else MOST_KEPT_CELLS
         if needed_rows * width > most_cells:
             rows = None
-        if rows is None and self.kind == "cr3":
+        if rows is None and is_jackknife:
             raise DataError(
                 "There are too many clusters and columns for the jackknife. "
                 "Use --std-errors cluster."
@@ -155,7 +157,7 @@ class ClusterSums:
             return self.sandwich.kind
         leverages = self._heavy.values
         is_uneven = ((leverages > EVEN_LEVERAGE) & (leverages <= FULL_LEVERAGE)).any()
-        return "cr3" if is_uneven else "cluster"
+        return "cr3" if is_uneven or self.sandwich.needs_jackknife else "cluster"
 
     @property
     def is_unexamined(self) -> bool:
