@@ -79,5 +79,6 @@ class Shape:
     joint_modifiers: tuple[str, ...] = ()  # variables that the effect depends on in combination
     level_gap: LevelGap | None = None
     # Why the direction is unknown, and the variables that this one cannot be separated from.
+    # With no direction and no obstacle, it passes a test with those variables, but not alone.
     obstacle: Obstacle | None = None
     tied_to: tuple[str, ...] = ()

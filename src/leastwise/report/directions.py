@@ -101,7 +101,14 @@ def _not_found(summary: Summary, rows: list[VariableRow]) -> Iterator[str]:
     """What is shown by the variables that fail their tests."""
     in_missing_terms = in_suggested_terms(summary)
     by_verdict: dict[str, list[str]] = {}
+    told: set[str] = set()
     for row in rows:
+        if others := summary.shapes[row.variable].tied_to:
+            if row.variable not in told:
+                tied = joined([row.variable, *others])
+                yield f"{tied} matter together, but are too closely related to be told apart"
+            told.update(others)
+            continue
         if row.variable in in_missing_terms:
             verdict = "an association through a term that the model lacks"
         elif row.p_value and summary.is_significant(row.p_value / WEAK_EVIDENCE):
@@ -181,7 +188,7 @@ def _sentences(result: Result, row: VariableRow, shape: Shape) -> Iterator[str]:
     for modifier in shape.modifiers:
         yield f"{opening} on {modifier.variable}: {_two_effects(design, modifier, step)}."
     if shape.turns:
-        yield _turns_sentence(design, row.variable, shape.turns)
+        yield _turns_sentence(design, row, shape.turns)
 
 
 def _jump_sentences(result: Result, variable: str, jump: Jump) -> Iterator[str]:
@@ -197,7 +204,8 @@ def _jump_sentences(result: Result, variable: str, jump: Jump) -> Iterator[str]:
         yield f"That depends on {modifier.variable}: {_two_effects(design, modifier, step)}."
 
 
-def _turns_sentence(design: Design, variable: str, turns: tuple[Turn, ...]) -> str:
+def _turns_sentence(design: Design, row: VariableRow, turns: tuple[Turn, ...]) -> str:
+    variable = row.variable
     if len(turns) > MOST_TURNS_NAMED:
         first = _value(design, variable, turns[0].at)
         last = _value(design, variable, turns[-1].at)
@@ -209,7 +217,12 @@ def _turns_sentence(design: Design, variable: str, turns: tuple[Turn, ...]) -> s
         )
     if all(turn.is_clear for turn in turns):
         return f"The fitted curve {places}."
-    doubtful = "every turn" if any(turn.is_clear for turn in turns) else "a turn"
+    if any(turn.is_clear for turn in turns):
+        doubtful = "every turn"
+    elif row.direction == "mixed" and not design.encoding.partners(variable):
+        doubtful = "where its direction changes"  # that it does change is clear
+    else:
+        doubtful = "a turn"
     return f"The fitted curve {places}, but the data do not clearly show {doubtful}."
 
 

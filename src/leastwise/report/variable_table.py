@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from leastwise.design.derivatives import uses
+from leastwise.design.jumps import has_slope
+from leastwise.design.terms import Step
 from leastwise.report.cells import interval_cell, interval_heading, share_cells, share_notes
 from leastwise.report.document import Element, Grid, footnote
+from leastwise.report.quantities import comparison
 from leastwise.results import Result, VariableRow
 from leastwise.support.wording import counted, figure, p_figure, t_figure
 
@@ -68,6 +72,9 @@ def _notes(result: Result, rows: Sequence[VariableRow], with_effects: bool) -> I
         yield _effect_note(result, rows)
     if with_effects and any(summary.shapes[row.variable].jumps for row in rows):
         yield "It leaves out the jumps that comparisons make."
+    if with_effects:
+        for row in rows:
+            yield from _why_no_effect(result, row)
     if summary.std_errors:
         yield from share_notes(result)
     else:
@@ -78,6 +85,40 @@ def _effect_note(result: Result, rows: Sequence[VariableRow]) -> str:
     steps = sorted({_step(result, row) for row in rows if row.effect is not None}, reverse=True)
     target = result.encoding.target.name()
     return f"Effect is the average change in {target} {', or '.join(steps)}."
+
+
+def _why_no_effect(result: Result, row: VariableRow) -> Iterator[str]:
+    """Why a curve has no average slope, and the size that it has on another scale."""
+    summary = result.summary
+    shape = summary.shapes[row.variable]
+    encoding = result.encoding
+    if row.effect is not None or shape.obstacle or row.variable in encoding.levels:
+        return
+    if not has_slope(encoding, row.variable):
+        return
+    may_be_inestimable = shape.amount is None and encoding.partners(row.variable)
+    if summary.has_finding("from_moments"):
+        reason = "saved moments do not hold its average slope"
+    elif _has_root(result, row) and not may_be_inestimable:
+        reason = "the slope of a root is infinite at zero"
+    else:
+        reason = "the data do not give a finite slope in every row"
+    yield f"{row.variable} has no Effect, since {reason}."
+    if shape.amount:
+        step = comparison(result.design, row, shape)
+        change = figure(step.size * shape.amount.value)
+        yield f"{step.phrase}, the {'' if shape.is_even else 'average '}change is {change}."
+
+
+def _has_root(result: Result, row: VariableRow) -> bool:
+    """Whether the model takes a root of the variable."""
+    factors = uses(result.encoding, row.variable)
+    return any(_is_root(step) for factor in factors for step in factor.steps)
+
+
+def _is_root(step: Step) -> bool:
+    is_power = step.function in ("power", "raise") and not step.reflected
+    return step.function == "sqrt" or (is_power and 0 < (step.argument or 0.0) < 1)
 
 
 def _step(result: Result, row: VariableRow) -> str:

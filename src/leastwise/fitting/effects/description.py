@@ -231,11 +231,11 @@ def _amount(effect: Effect | None) -> Amount | None:
 
 
 def _direction(average: Effect | None, signs: Signs | None) -> Direction:
-    """Mixed if the sign clearly changes, or if it changes and the average is not clear of zero."""
+    """Mixed if the sign clearly changes. If it may, and the average may be zero, none is named."""
     if signs and signs.clearly_takes_both:
         return "mixed"
     if average is None:
         return "unknown"
     if signs and signs.takes_both and average.may_be_zero:
-        return "mixed"
+        return "varies"
     return "higher" if average.value > 0 else "lower"

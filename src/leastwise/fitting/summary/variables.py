@@ -1,5 +1,6 @@
 """The table of variables: for each column of the table, its evidence, effect and share of R²."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from leastwise.figures import Statistics
@@ -8,6 +9,7 @@ from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.effects.description import describe_variable
 from leastwise.fitting.effects.evidence import weigh_evidence
 from leastwise.fitting.effects.surface import Surface
+from leastwise.fitting.effects.together import matter_together
 from leastwise.fitting.summary.shares import variable_shares
 from leastwise.results import VariableRow
 from leastwise.shapes import Shape
@@ -30,6 +32,11 @@ def variable_table(analysis: Analysis, findings: list[Finding], confidence: floa
         share = shares.values[variable] if shares else None
         row, table.shapes[variable] = describe_variable(surface, variable, evidence, share)
         table.rows.append(row)
+    failing = [row.variable for row in table.rows if row.direction == "none" and row.p_value]
+    for names in matter_together(analysis, failing, confidence):
+        for name in names:
+            others = tuple(other for other in names if other != name)
+            table.shapes[name] = replace(table.shapes[name], tied_to=others)
     if shares:
         table.how_shared["shares"] = "exact" if shares.is_exact else "sampled"
     return table

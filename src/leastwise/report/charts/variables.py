@@ -97,10 +97,12 @@ def _effect_label(result: Result, row: VariableRow) -> str:
 
 def _effect(result: Result, row: VariableRow) -> Amount | None:
     """The average effect, per standard deviation unless it is between two levels."""
-    if row.direction == "unknown" or row.effect is None:
+    if row.direction == "unknown":
         return None
     if result.summary.shapes[row.variable].jumps:  # its slope may be the least of it
         return None
+    if row.effect is None:
+        return _effect_of_transform(result, row)
     if _is_pair(result, row):
         return Amount(row.effect, row.effect_low, row.effect_high)
     if row.standardised is None:
@@ -111,9 +113,23 @@ def _effect(result: Result, row: VariableRow) -> Amount | None:
     size = result.summary.shapes[row.variable].size
     if size and _is_one_transform(result, row):
         deviation = size / abs(row.effect)
-    if row.effect_low is None or row.effect_high is None:
-        return Amount(row.effect * deviation)
-    return Amount(row.effect * deviation, row.effect_low * deviation, row.effect_high * deviation)
+    return _times(Amount(row.effect, row.effect_low, row.effect_high), deviation)
+
+
+def _effect_of_transform(result: Result, row: VariableRow) -> Amount | None:
+    """Per standard deviation of sqrt(x), whose slope by x has no average if x is ever zero."""
+    shape = result.summary.shapes[row.variable]
+    if not (shape.amount and shape.amount.value and shape.size and _is_one_transform(result, row)):
+        return None
+    if _is_pair(result, row):  # its step is from 0 to 1, and not a standard deviation
+        return None
+    return _times(shape.amount, shape.size / abs(shape.amount.value))
+
+
+def _times(amount: Amount, deviation: float) -> Amount:
+    if amount.low is None or amount.high is None:
+        return Amount(amount.value * deviation)
+    return Amount(amount.value * deviation, amount.low * deviation, amount.high * deviation)
 
 
 def _is_one_transform(result: Result, row: VariableRow) -> bool:
@@ -137,11 +153,13 @@ def _marker(result: Result, row: VariableRow) -> dict[str, str]:
     if row.direction == "mixed":
         return {"marker": "D", "color": ORANGE, "label": "the sign changes"}
     if row.direction == "none":
-        return {"marker": "o", "color": GREY, "mfc": "white", "label": _absence(result)}
+        return {"marker": "o", "color": GREY, "mfc": "white", "label": _absence(result, row)}
     return {"marker": "o", "color": BLUE}
 
 
-def _absence(result: Result) -> str:
+def _absence(result: Result, row: VariableRow) -> str:
+    if result.summary.shapes[row.variable].tied_to:
+        return "no evidence by itself"
     return "no evidence" if result.summary.std_errors else "set to zero"
 
 
@@ -156,10 +174,12 @@ def _why_not_drawn(result: Result, row: VariableRow) -> str:
     if obstacle := result.summary.shapes[row.variable].obstacle:
         return WHY_UNKNOWN[obstacle]
     if row.direction == "none":
-        return _absence(result)
+        return _absence(result, row)
     if result.summary.shapes[row.variable].jumps:
         return "the fit jumps"
-    return "levels differ" if row.direction == "varies" else "size not known"
+    if many_levels(result, row):
+        return "levels differ"
+    return "needs the rows" if result.summary.has_finding("from_moments") else "has no average"
 
 
 def _write_in_row(panel: Axes, height: int, text: str) -> None:
