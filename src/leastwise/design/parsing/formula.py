@@ -28,14 +28,15 @@ from leastwise.support.wording import quoted
 MAX_TERMS = 50_000  # products multiply, so a short formula can ask for any number of terms
 MAX_WORK = 3_000_000  # factors handled in expanding it; every product of 12 columns takes fewer
 
+Categories = dict[str, str | None]  # the columns in C(), each with any baseline that was asked for
+
 
 @dataclass(frozen=True)
 class Formula:
     target: Factor
     terms: list[Term]
     intercept: bool = True
-    # The columns in C(), each with the baseline that was asked for, if one was.
-    categories: dict[str, str | None] = field(default_factory=dict)
+    categories: Categories = field(default_factory=dict)
     derived: Definitions = field(default_factory=dict)  # the columns that no table stores
 
     @property
@@ -67,6 +68,15 @@ def parse_formula(
     return _Parser(TokenStream(formula), find, others, becomes_category).formula()
 
 
+def parse_term(text: str, find: Callable[[str], str]) -> tuple[Term, Categories] | None:
+    """The one term that a call or a power makes, and the categories that it declares."""
+    parser = _Parser(TokenStream(text), find, others=lambda _: [], becomes_category={})
+    terms = parser.power()
+    if len(terms) != 1 or parser.tokens.next.kind != "end":
+        return None
+    return terms[0], parser.categories
+
+
 def _only_in_factor(formula: Formula) -> set[str]:
     """The table's columns whose one use is factor(column), which then means C(column)."""
     if not formula.derived:
@@ -96,7 +106,7 @@ class _Parser:
         self.others = others
         self.target = Factor("")
         self.intercept = True
-        self.categories: dict[str, str | None] = {}
+        self.categories: Categories = {}
         self.expressions = ExpressionParser(tokens, find)
         self.work = 0
 

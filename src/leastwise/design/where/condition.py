@@ -131,6 +131,20 @@ def read_condition(
     scan: Scan, factor: Factor, derived: Definitions, trained: tuple[ColumnType, ...] | None = None
 ) -> Condition:
     """Decide how its columns are read. `trained` is how the training table's were, in order."""
+    reader = expression_reader(scan, factor, derived, trained)
+    if not factor.steps and reader.is_category(factor.column):
+        example = f"{factor.name(in_formula=True)} == 'yes'"
+        raise OptionError(
+            f"--where needs a condition, but {quoted(factor.column)} is a category. "
+            f"Compare it with a level, as in {quoted(example)}."
+        )
+    return Condition(factor=factor, reader=reader, case_sensitive=scan.options.case_sensitive)
+
+
+def expression_reader(
+    scan: Scan, factor: Factor, derived: Definitions, trained: tuple[ColumnType, ...] | None = None
+) -> Reader:
+    """A reader of the columns of an expression that is no part of the model."""
     columns = stored_columns(factor.columns, derived)
     evidence = scan.evidence(columns)
     if trained is None:
@@ -146,14 +160,8 @@ def read_condition(
 
         case_sensitive = scan.options.case_sensitive
         reader = deriving(reader, DerivedColumns(derived, case_sensitive=case_sensitive))
-    if not factor.steps and reader.is_category(factor.column):
-        example = f"{factor.name(in_formula=True)} == 'yes'"
-        raise OptionError(
-            f"--where needs a condition, but {quoted(factor.column)} is a category. "
-            f"Compare it with a level, as in {quoted(example)}."
-        )
     check_types(factor, reader.column_types)
-    return Condition(factor=factor, reader=reader, case_sensitive=scan.options.case_sensitive)
+    return reader
 
 
 def _column_type(scan: Scan, name: str, evidence: Evidence, factor: Factor) -> ColumnType:

@@ -9,13 +9,14 @@ import numpy as np
 
 from leastwise.core.arrays import Integers
 from leastwise.design.encoder import Encoding
+from leastwise.design.factor_values import ChunkValues
 from leastwise.design.levels import natural_order
 from leastwise.design.model_matrix import Design
 from leastwise.design.row_filter import take_rows
+from leastwise.design.terms import Factor
 from leastwise.errors import OptionError
 from leastwise.postfit.effects.choices import Setting
 from leastwise.support.wording import listed
-from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.cells.dates import SECONDS_PER_DAY
 from leastwise.tables.cells.text import level_key
 from leastwise.tables.scan import Reader
@@ -36,13 +37,13 @@ class Label:
         """For a value of one of the model's variables: a number, or the code of a level."""
         if levels := design.encoding.levels.get(variable):
             return cls(rank=(value, ""), value=levels[int(value)])
-        return cls.of_number(value, design.column_types[variable])
+        return cls.of_number(value, is_date=design.column_types[variable].kind == "date")
 
     @classmethod
-    def of_number(cls, number: float, column_type: ColumnType) -> "Label":
+    def of_number(cls, number: float, *, is_date: bool) -> "Label":
         if math.isnan(number):
             return cls(rank=(math.inf, ""), value=None)
-        if column_type.kind == "date":
+        if is_date:
             milliseconds = round(number * SECONDS_PER_DAY * 1000)  # a float of days holds no finer
             return cls(rank=(number, ""), value=EPOCH + timedelta(milliseconds=milliseconds))
         return cls(rank=(number, ""), value=number)
@@ -58,44 +59,54 @@ class Groups(NamedTuple):
     codes: Integers
 
 
+class Divider(NamedTuple):
+    """A column or an expression, each of whose values makes a group."""
+
+    factor: Factor
+    reader: Reader
+
+
 @dataclass(frozen=True, slots=True)
 class Grouping:
     encoding: Encoding
-    readers: dict[str, Reader]  # by the column that each reads
+    dividers: dict[str, Divider]  # by name
     most_groups: int
 
     def __call__(self, chunk: Chunk, rows: Integers | None) -> Groups:
         count = chunk.count if rows is None else len(rows)
         groups = Groups(names=[()] if count else [], codes=np.zeros(count, np.intp))
-        for column, reader in self.readers.items():
-            read = self._levels if reader.is_category(column) else self._numbers
-            labels, codes = read(chunk, column, rows)
+        for divider in self.dividers.values():
+            factor, reader = divider
+            is_category = not factor.steps and reader.is_category(factor.column)
+            read = self._levels if is_category else self._numbers
+            labels, codes = read(chunk, divider, rows)
             groups = self._divided(groups, labels, codes)
         return groups
 
     def check_count(self, groups: int) -> None:
         if groups > self.most_groups:
             raise OptionError(
-                f"There are more than {self.most_groups:,} groups by {listed(self.readers)}, "
+                f"There are more than {self.most_groups:,} groups by {listed(self.dividers)}, "
                 "which is the limit here. Group by fewer values, or choose some with at=."
             )
 
     def _numbers(
-        self, chunk: Chunk, column: str, rows: Integers | None
+        self, chunk: Chunk, divider: Divider, rows: Integers | None
     ) -> tuple[list[Label], Integers]:
-        reader = self.readers[column]
-        values = take_rows(reader.numbers(chunk, column).values, rows)
+        factor, reader = divider
+        evaluator = ChunkValues(chunk, reader, case_sensitive=self.encoding.case_sensitive)
+        values = take_rows(evaluator.factor(factor), rows)
         distinct = np.unique(values)
         self.check_count(len(distinct))
-        labels = [
-            Label.of_number(value, reader.column_types[column]) for value in distinct.tolist()
-        ]
+        is_date = not factor.steps and reader.column_types[factor.column].kind == "date"
+        labels = [Label.of_number(value, is_date=is_date) for value in distinct.tolist()]
         return labels, np.searchsorted(distinct, values)
 
     def _levels(
-        self, chunk: Chunk, column: str, rows: Integers | None
+        self, chunk: Chunk, divider: Divider, rows: Integers | None
     ) -> tuple[list[Label], Integers]:
-        levels = self.readers[column].levels(chunk, column)
+        column = divider.factor.column
+        levels = divider.reader.levels(chunk, column)
         places: dict[Label, int] = {}
         codes = [places.setdefault(self._label(column, name), len(places)) for name in levels.names]
         return list(places), np.array(codes, np.intp)[take_rows(levels.codes, rows)]

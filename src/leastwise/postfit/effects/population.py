@@ -11,17 +11,19 @@ from leastwise.design.dataset import Dataset
 from leastwise.design.derivatives import Points
 from leastwise.design.points import PointReader
 from leastwise.design.row_filter import Source
-from leastwise.errors import DataError, OptionError
+from leastwise.design.terms import Factor
+from leastwise.errors import DataError, LeastwiseError, OptionError
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.threads import thread_count
 from leastwise.postfit.effects.choices import every_level, matching_name, settings_of
-from leastwise.postfit.effects.groups import Group, Grouping, Groups, labels_of
+from leastwise.postfit.effects.expressions import GroupExpression, looks_like_expression
+from leastwise.postfit.effects.groups import Divider, Group, Grouping, Groups, labels_of
 from leastwise.postfit.new_rows import open_to_average
 from leastwise.results import Result
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import joined, quoted
 from leastwise.tables.cells.column_types import likely_kind
-from leastwise.tables.scan import Mergeable, Reader, Scan
+from leastwise.tables.scan import Mergeable, Scan
 from leastwise.tables.table import Chunk
 
 T = TypeVar("T", bound=Mergeable)
@@ -44,7 +46,7 @@ class Population:
         return None if self.data is None else self._source.scan.table.frame_kind
 
     def find(self, name: str) -> str:
-        """The spelling of one of the model's variables, or else of any column of the table."""
+        """The spelling of one of the model's variables, or of any column. Else an expression."""
         if self.has_rows and name in self._source.scan.table.names:
             stored = self._source.row_filter.reader.spellings
             return next((own for own, spelling in stored.items() if spelling == name), name)
@@ -52,7 +54,12 @@ class Population:
             return found
         if not self.has_rows:
             raise _needs_rows(f"The groups of {quoted(name)} are in the rows")
-        return self._source.scan.table.find(name)
+        try:
+            return self._source.scan.table.find(name)
+        except LeastwiseError:
+            if looks_like_expression(name):
+                return name
+            raise
 
     def summarise(
         self,
@@ -67,10 +74,10 @@ class Population:
         encoding = self.result.encoding
         scan, row_filter = self._source
         with connected(scan.options.scheduler, thread_count(scan.options.threads)):
-            scan, readers = self._scan_with(by)
+            scan, dividers = self._scan_with(by)
             of_chunk = _ChunkMeasure(
                 points=PointReader(encoding, row_filter, self._folds, tuple(variables)),
-                grouping=Grouping(encoding=encoding, readers=readers, most_groups=most_groups),
+                grouping=Grouping(encoding=encoding, dividers=dividers, most_groups=most_groups),
                 measure=measure,
             )
             summaries = scan.reduce(of_chunk, of_chunk.merge)
@@ -112,22 +119,29 @@ class Population:
         """Which folds count. A new table has just one."""
         return self.dataset.is_training if self.dataset and self.data is None else (True,)
 
-    def _scan_with(self, by: Sequence[str]) -> tuple[Scan, dict[str, Reader]]:
-        """A scan that has these columns too, and the reader of each."""
+    def _scan_with(self, by: Sequence[str]) -> tuple[Scan, dict[str, Divider]]:
+        """A scan that has what these columns and expressions need too, and how each is read."""
         scan, row_filter = self._source
-        readers = dict.fromkeys(by, row_filter.reader)
+        dividers = {name: Divider(Factor(name), row_filter.reader) for name in by}
         others = [name for name in by if name not in row_filter.reader.column_types]
         if self.dataset and self.data is None and (others or not scan.table.fits_in_memory):
             self.dataset.check_unchanged()
         if not others:
-            return scan, readers
-        columns = tuple(dict.fromkeys([*scan.request.columns, *others]))
+            return scan, dividers
+        stored = [name for name in others if name in scan.table.names]
+        expressions = {
+            text: GroupExpression.parse(text, scan.table) for text in others if text not in stored
+        }
+        in_expressions = [name for each in expressions.values() for name in each.columns]
+        columns = tuple(dict.fromkeys([*scan.request.columns, *stored, *in_expressions]))
         wider = Scan(scan.table, scan.request._replace(columns=columns), scan.options)
         column_types = {
             name: wider.decide(likely_kind(evidence), name, quietly=True)
-            for name, evidence in wider.evidence(others).items()
+            for name, evidence in wider.evidence(stored).items()
         }
-        return wider, readers | dict.fromkeys(others, wider.reader(column_types))
+        dividers |= {name: Divider(Factor(name), wider.reader(column_types)) for name in stored}
+        dividers |= {text: each.divider(wider) for text, each in expressions.items()}
+        return wider, dividers
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from leastwise.design.derived.definitions import stored_columns
 from leastwise.design.model_matrix import INTERCEPT, Design
 from leastwise.design.terms import Factor
-from leastwise.postfit.hypotheses.spellings import Spellings
+from leastwise.postfit.hypotheses.spellings import Match, Spellings
+from leastwise.postfit.hypotheses.written_terms import WrittenTerm, written_term
+from leastwise.tables.cells.text import level_key
 
 
 class Named(NamedTuple):
@@ -23,6 +26,7 @@ class Names:
     def __init__(self, design: Design) -> None:
         self.parts = Spellings()
         self._design = design
+        self._columns = stored_columns(design.encoding.variables, design.derived.definitions)
         self._known_parts: set[str] = set()
         self._products: dict[str, tuple[str, ...]] = {}  # the parts of each, by its name
         self._by_parts: defaultdict[tuple[str, ...], list[Named]] = defaultdict(list)
@@ -40,6 +44,38 @@ class Names:
         if len(parts) == 1 and parts[0] not in self._known_parts:
             parts = self._products.get(parts[0], parts)
         return self._by_parts.get(tuple(sorted(parts)), [])
+
+    def part_at(self, text: str, start: int) -> Match | None:
+        """The part that starts here, as it is printed or in any way that a formula may write it."""
+        match = self.parts.longest(text, start)
+        written = written_term(text, start, self._columns)
+        if written is None or (match and match.end >= written.end):
+            return match
+        if not self._has_same_baselines(written):  # its coefficients would mean something else
+            return match
+        usual = self._usual_spelling(written)
+        respelt = self.parts.longest(usual + text[written.end :], 0)
+        if respelt is None or respelt.end < len(usual):
+            return match
+        return respelt._replace(end=written.end + respelt.end - len(usual))
+
+    def _has_same_baselines(self, written: WrittenTerm) -> bool:
+        case_sensitive = self._design.encoding.case_sensitive
+        return all(
+            level_key(asked, case_sensitive)
+            == level_key(self._design.baselines.get(column, ""), case_sensitive)
+            for column, asked in written.categories.items()
+            if asked is not None
+        )
+
+    def _usual_spelling(self, written: WrittenTerm) -> str:
+        parts = [factor.name() for factor in written.term]
+        if len(parts) > 1:
+            found = self.find(parts)
+            return _in_backticks(found[0].name if found else ":".join(parts))
+        if written.categories:
+            return f"C({written.term[0].name(in_formula=True)})"
+        return parts[0]
 
     def printed(self, coefficient: int) -> str:
         return self._design.names[coefficient - 1] if coefficient else INTERCEPT

@@ -131,7 +131,7 @@ class Parser:
     def _signed(self) -> Side:
         start = self._position()
         is_negative = False
-        while self._names.parts.longest(self._text, self._position()) is None:
+        while self._names.part_at(self._text, self._position()) is None:
             sign = self._take("+", "-", "−")
             if not sign:
                 break
@@ -141,7 +141,7 @@ class Parser:
 
     def _operand(self) -> Side:
         start = self._position()
-        name = self._names.parts.longest(self._text, start)
+        name = self._names.part_at(self._text, start)
         number = _NUMBER.match(self._text, start)
         if name and number and name.end == number.end():
             self._fail(
@@ -199,7 +199,7 @@ class Parser:
         return coefficient(*named.coefficients) if named.coefficients else BASELINE
 
     def _part(self, name_start: int) -> str:
-        match = self._names.parts.longest(self._text, self._position())
+        match = self._names.part_at(self._text, self._position())
         if match is None:
             self._fail_as_unknown(name_start)
         if len(match.names) > 1:
