@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
 from leastwise.design.encoder import Encoding
+from leastwise.design.fixed_effects import FixedEffects
 from leastwise.design.model_matrix import Design
 from leastwise.figures import DescentRecord, Metrics, PenaltyRecord, Statistics
 from leastwise.findings import Finding
@@ -150,6 +151,7 @@ class Result:
     summary: Summary
     estimability: Estimability | None = None  # None if the columns obey no relation
     smearing: Smearing | None = None  # None if the target is not transformed, and in format 1
+    fixed_effects: FixedEffects | None = None  # None if nothing is absorbed
 
     @property
     def encoding(self) -> Encoding:

@@ -1,0 +1,62 @@
+"""The absorbed effects that a fit keeps: a few arrays for each factor, with an entry per level.
+
+A row's prediction is the result's intercept, plus its slopes times the row's own columns, plus the
+effect of each of the row's levels. Each factor's effects average zero over the training rows, so
+the intercept is that of the rows with the effects taken out and the means put back.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Floats, Integers
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class AbsorbedFactor:
+    """One absorbed key, with only the levels that trained the model. Codes index every array."""
+
+    key: tuple[str, ...]  # the columns whose combinations are its levels
+    levels: pl.DataFrame  # with a column for each of those
+    rows: Integers  # of training
+    weights: Floats  # the sum of those rows' weights
+    effects: Floats  # the target's, less the slopes times the columns'
+    column_effects: Floats | None  # a column for each slope. A saved model has none
+    components: Integers | None = None  # numbers the sets of levels that rows link, if several
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        key: tuple[str, ...],
+        levels: pl.DataFrame,
+        rows: Integers,
+        weights: Floats,
+        solved: Floats,
+        slopes: Floats,
+        components: Integers | None = None,
+    ) -> "AbsorbedFactor":
+        """`solved` has the levels' effects on each slope's column, and last on the target.
+
+        Any solution will do, since each column is centred here.
+        """
+        centred = solved - np.average(solved, axis=0, weights=weights)
+        column_effects = centred[:, :-1]
+        return cls(
+            key=key,
+            levels=levels,
+            rows=rows,
+            weights=weights,
+            effects=centred[:, -1] - column_effects @ slopes,
+            column_effects=column_effects,
+            components=components,
+        )
+
+    def __len__(self) -> int:
+        return len(self.effects)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class FixedEffects:
+    factors: tuple[AbsorbedFactor, ...]  # in the formula's order
