@@ -4,7 +4,7 @@ The columns themselves are made in `encoder`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import cycle, product
@@ -15,7 +15,7 @@ from leastwise.core.arrays import Mask
 from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns, makes_category
 from leastwise.design.encoder import Encoding
 from leastwise.design.storage import Storage
-from leastwise.design.terms import BARE_NAME, Factor, Term, quote_name, term_name
+from leastwise.design.terms import BARE_NAME, Factor, Key, Term, key_name, quote_name, term_name
 from leastwise.tables.cells.column_types import ColumnType
 
 INTERCEPT = "(intercept)"
@@ -39,6 +39,9 @@ class Design:
     declared: dict[str, str | None] = field(default_factory=dict)
     storage: dict[str, Storage] = field(default_factory=dict)  # of the unusual columns, for SQL
     derived: DerivedColumns = NONE_DERIVED  # the target's too
+    absorbed: tuple[Key, ...] = ()  # each has an effect for every level, beside the coefficients
+    endogenous: tuple[Term, ...] = ()  # those of the encoding's terms that were instrumented
+    instruments: tuple[str, ...] = ()  # the excluded ones, each as a formula writes it
 
     @cached_property
     def names(self) -> list[str]:
@@ -77,9 +80,25 @@ class Design:
     @cached_property
     def formula(self) -> str:
         """A formula that would give this design again."""
-        terms = " + ".join(":".join(map(self._written, term)) for term in self.encoding.terms)
-        formula = f"{self._written(self.encoding.target)} ~ {terms or '1'}"
-        return self.derived.in_formula(formula if self.intercept else f"{formula} - 1")
+        return self.formula_with()
+
+    def formula_with(self, *added: str) -> str:
+        """The formula, with more terms before any bar."""
+        exogenous = [term for term in self.encoding.terms if term not in self.endogenous]
+        first = f"{self._written(self.encoding.target)} ~ {self._sum(exogenous) or '1'}"
+        parts = [" + ".join([first if self.intercept else f"{first} - 1", *added])]
+        if self.absorbed:
+            parts.append(" + ".join(key_name(key, in_formula=True) for key in self.absorbed))
+        if self.endogenous:
+            parts.append(f"{self._sum(self.endogenous)} ~ {' + '.join(self.instruments)}")
+        return self.derived.in_formula(" | ".join(parts))
+
+    def written_term(self, term: Term) -> str:
+        """One of the encoding's terms, as a formula writes it."""
+        return ":".join(map(self._written, term))
+
+    def _sum(self, terms: Iterable[Term]) -> str:
+        return " + ".join(map(self.written_term, terms))
 
     def _written(self, factor: Factor) -> str:
         name = factor.name(in_formula=True)

@@ -186,6 +186,8 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
         written = _formula_from_options(names, options)
     else:
         written = parse_formula(text, names.find, names.others, roles.time)
+    if written.absorbed:
+        raise OptionError("Absorbed effects cannot be fitted yet.")
     _check_derived_names(written, dropped, table)
     if roles.time in categorical and looks_back(written.derived):
         raise OptionError(
@@ -195,7 +197,7 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
     formula = replace(
         written,
         terms=terms_without(written.terms, dropped),
-        intercept=written.intercept and not options.no_intercept,
+        intercept=bool(written.absorbed) or (written.intercept and not options.no_intercept),
         categories=dict.fromkeys(categorical) | written.categories,
     )
     features = set(columns_of(factor for term in formula.terms for factor in term))
@@ -286,6 +288,8 @@ def _formula_from_options(names: _Names, options: DataOptions) -> Formula:
 
 def _check_formula(formula: Formula, features: Container[str]) -> None:
     target = formula.target
+    if formula.instruments:
+        raise OptionError("Instruments cannot be fitted yet.")
     if not (formula.terms or formula.intercept):
         raise OptionError("The model has no terms and no intercept, so there is nothing to fit.")
     if all(column in features for column in target.columns):

@@ -265,6 +265,7 @@ class Factor:
 
 
 Term = tuple[Factor, ...]  # the product of these factors
+Key = tuple[str, ...]  # columns, each combination of whose values is a level
 
 
 def columns_of(factors: Iterable[Factor]) -> list[str]:
@@ -279,6 +280,10 @@ def numeric_width(term: Term) -> int:
 
 def term_name(term: Term, in_formula: bool = False) -> str:
     return ":".join(factor.name(in_formula) for factor in term)
+
+
+def key_name(key: Key, in_formula: bool = False) -> str:
+    return term_name(tuple(map(Factor, key)), in_formula)
 
 
 def quote_name(column: str) -> str:

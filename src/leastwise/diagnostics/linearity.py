@@ -118,7 +118,7 @@ def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement
         change = f"using {suggested} in place of {replaced}"
         step = step_to(formula, otherwise="Try that in the formula.")
     else:
-        formula = f"{design.formula} + {suggested}"
+        formula = design.formula_with(suggested)
         change = f"adding {suggested}"
         step = step_to(formula)
     return Finding(

@@ -2,18 +2,20 @@
 
 It is a recursive-descent parser, with a method for each rule of this grammar:
 
-    formula  = expression "~" sum
+    formula  = expression "~" sum [ "|" absorbed ] [ "|" sum "~" sum ]
     sum      = ["-"] crossing { ("+" | "-") crossing }
     crossing = product { ("*" | "/") product }
     product  = power { ":" power }
     power    = atom [ ("^" | "**") number ]
     atom     = name | "." | "0" | "1" | "(" sum ")" | function "(" arguments ")"
 
-The target and a function's arguments are arithmetic, which `expression` parses.
+The target and a function's arguments are arithmetic, which `expression` parses. After a bar come
+the effects that `absorbed` parses, and then the endogenous terms with their instruments.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
 
 from leastwise.design.bases.columns import Polynomials
 from leastwise.design.derived.definitions import Definitions, looks_back, stored_columns
@@ -21,7 +23,7 @@ from leastwise.design.parsing.expression import ExpressionParser
 from leastwise.design.parsing.hints import function_name
 from leastwise.design.parsing.limits import MAX_POWER
 from leastwise.design.parsing.tokens import Token, TokenStream
-from leastwise.design.terms import CURVES, Factor, Step, Term, columns_of
+from leastwise.design.terms import CURVES, Factor, Key, Step, Term, columns_of, term_name
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
 
@@ -34,15 +36,23 @@ Categories = dict[str, str | None]  # the columns in C(), each with any baseline
 @dataclass(frozen=True)
 class Formula:
     target: Factor
-    terms: list[Term]
-    intercept: bool = True
+    terms: list[Term]  # those that get coefficients, including any that are endogenous
+    intercept: bool = True  # absorbed effects always include one
     categories: Categories = field(default_factory=dict)
     derived: Definitions = field(default_factory=dict)  # the columns that no table stores
+    absorbed: tuple[Key, ...] = ()  # each has an effect for every level
+    endogenous: tuple[Term, ...] = ()  # those of the terms that are instrumented
+    instruments: tuple[Term, ...] = ()  # the excluded ones, so none is among the terms
+
+    @property
+    def absorbed_columns(self) -> list[str]:
+        return list(dict.fromkeys(column for key in self.absorbed for column in key))
 
     @property
     def columns(self) -> list[str]:
-        """Those of the target and the terms, derived or not."""
-        return columns_of([self.target, *(factor for term in self.terms for factor in term)])
+        """Those of the target, the terms and the instruments, derived or not."""
+        terms = [*self.terms, *self.instruments]
+        return columns_of([self.target, *(factor for term in terms for factor in term)])
 
 
 def parse_formula(
@@ -60,12 +70,19 @@ def parse_formula(
     if not tokens.has_symbol("~"):
         raise OptionError(f'The formula {quoted(formula)} has no "~". Write it as: target ~ a + b')
     parsed = _Parser(tokens, find, others, becomes_category={}).formula()
+    in_later_parts = _in_later_parts(parsed) if tokens.has_symbol(".") else set()
     becomes_category = dict.fromkeys(_only_in_factor(parsed), True)
     if time is not None and looks_back(parsed.derived):  # lags need its values
         becomes_category[time] = False
-    if not becomes_category:
-        return parsed
-    return _Parser(TokenStream(formula), find, others, becomes_category).formula()
+
+    def remaining(target: str) -> list[str]:
+        return [column for column in others(target) if column not in in_later_parts]
+
+    if becomes_category or in_later_parts:
+        parsed = _Parser(TokenStream(formula), find, remaining, becomes_category).formula()
+    if parsed.instruments:
+        _check_parts(parsed)
+    return parsed
 
 
 def parse_term(text: str, find: Callable[[str], str]) -> tuple[Term, Categories] | None:
@@ -75,6 +92,12 @@ def parse_term(text: str, find: Callable[[str], str]) -> tuple[Term, Categories]
     if len(terms) != 1 or parser.tokens.next.kind != "end":
         return None
     return terms[0], parser.categories
+
+
+def _in_later_parts(formula: Formula) -> set[str]:
+    """The table's columns that come after a bar, which "." leaves out."""
+    factors = (factor for term in (*formula.endogenous, *formula.instruments) for factor in term)
+    return set(stored_columns([*formula.absorbed_columns, *columns_of(factors)], formula.derived))
 
 
 def _only_in_factor(formula: Formula) -> set[str]:
@@ -109,6 +132,7 @@ class _Parser:
         self.categories: Categories = {}
         self.expressions = ExpressionParser(tokens, find)
         self.work = 0
+        self.is_after_bar = False
 
     # The rules of the grammar
 
@@ -116,14 +140,44 @@ class _Parser:
         self.target = self.expressions.target()
         self.tokens.expect("~")
         terms = sorted(self.sum(), key=len)
-        if self.tokens.next.kind != "end":
-            self.tokens.fail_expecting("+ or the end")
-        return Formula(
+        self.is_after_bar = True
+        absorbed = self.absorbed()
+        formula = Formula(
             target=self.target,
             terms=terms,
-            intercept=self.intercept,
+            intercept=self.intercept or bool(absorbed),
             categories=self.categories,
             derived=self.expressions.derived,
+            absorbed=absorbed,
+        )
+        if self.tokens.next.text == "|" and self.tokens.comes_before("~", "|", skipping=1):
+            formula = self.instrumented(formula)
+        if self.tokens.next.kind != "end":
+            self.tokens.fail_expecting("+ or the end")
+        return formula
+
+    def absorbed(self) -> tuple[Key, ...]:
+        """The keys after a bar, unless what follows it is the instruments' part."""
+        if self.tokens.next.text != "|" or self.tokens.comes_before("~", "|", skipping=1):
+            return ()
+        from leastwise.design.parsing.absorbed import parse_absorbed
+
+        self.tokens.expect("|")
+        return parse_absorbed(self.expressions)
+
+    def instrumented(self, formula: Formula) -> Formula:
+        """The formula with its last part, as in `| educ ~ z1 + z2`."""
+        self.tokens.expect("|")
+        endogenous = sorted(self.sum(), key=len)
+        self.tokens.expect("~")
+        instruments = sorted(self.sum(), key=len)
+        if not endogenous or not instruments:
+            self.tokens.fail("expected terms on both sides of the second ~, as in | educ ~ z")
+        return replace(
+            formula,
+            terms=sorted([*formula.terms, *endogenous], key=len),
+            endogenous=tuple(endogenous),
+            instruments=tuple(instruments),
         )
 
     def sum(self) -> list[Term]:
@@ -131,6 +185,8 @@ class _Parser:
         sign = self.tokens.take("-", "+") or "+"
         while sign:
             if self.tokens.next.kind == "number" and self.tokens.next.text in ("0", "1"):
+                if self.is_after_bar:
+                    self.tokens.fail("the intercept is kept or removed before the |")
                 self.intercept = sign + self.tokens.advance().text in ("+1", "-0")
             elif sign == "+":
                 for term in self.crossing():
@@ -175,6 +231,8 @@ class _Parser:
         return terms
 
     def atom(self) -> list[Term]:
+        if self.is_after_bar and self.tokens.next.text == "." and not self.tokens.next.is_name:
+            self.tokens.fail('"." belongs before the |. Name each column here')
         if self.tokens.take("."):
             others = self.others(self.target.column)
             self.count_work(len(others))
@@ -281,7 +339,7 @@ class _Parser:
         bar = self.tokens.next
         if self.tokens.take("|", "||"):
             self.tokens.fail(
-                "random effects are not supported. Add the group as a term, as in y ~ x + C(g), "
+                "random effects are not supported. Absorb the group's effects, as in y ~ x | g, "
                 "or allow for it in the standard errors with --cluster. "
                 "For either of two conditions, write I(a > 1 or b > 1)",
                 at=bar,
@@ -314,6 +372,25 @@ class _Parser:
             self.tokens.fail(
                 f"this makes more than {MAX_TERMS:,} terms, which is the limit. Use fewer products"
             )
+
+
+def _check_parts(formula: Formula) -> None:
+    """Refuse a term that is in two parts of the formula."""
+    endogenous = set(map(frozenset, formula.endogenous))
+    seen: set[frozenset[Factor]] = set()
+    for term in formula.terms:
+        if frozenset(term) in seen:
+            _refuse(term, "is endogenous, so write it only after the |, not before")
+        seen.add(frozenset(term))
+    for term in formula.instruments:
+        if frozenset(term) in endogenous:
+            _refuse(term, "is endogenous, so it cannot be an instrument")
+        if frozenset(term) in seen:
+            _refuse(term, "is before the |, and so already its own instrument. Write it only once")
+
+
+def _refuse(term: Term, problem: str) -> NoReturn:
+    raise OptionError(f"In the formula, {quoted(term_name(term))} {problem}.")
 
 
 def _only_factor(terms: list[Term]) -> Factor | None:

@@ -77,7 +77,8 @@ _FUNCTION_ADVICE = {
 _ADVICE_BY_SYMBOLS = {
     "== != < <= > >= & && ! and or not in": "Put a comparison inside I(), as in I(x >= 5), "
     "and join two with and or or",
-    "| ||": "Join terms with +. For either of two conditions, write I(a > 1 or b > 1)",
+    "| ||": "Join terms with +. A formula's parts are, in order, y ~ x | firm | educ ~ z. "
+    "For either of two conditions, write I(a > 1 or b > 1)",
     "is IS": "Compare with == or !=. Rows with a missing value are settled by --missing",
     "between BETWEEN": "Write x >= 1 and x <= 3",
     "like LIKE": "List the levels, as in g in ('a', 'b')",
@@ -88,7 +89,8 @@ _ADVICE_BY_SYMBOLS = {
     "%in%": "Write a / b to nest b in a, or I(g in ('a', 'b')) for a choice of levels",
     "% %% %/%": "There is no remainder or whole division. Put a name with % in `backticks`",
     "$ [": "Name a column by itself, without its table. Put a name with symbols in `backticks`",
-    "~": "A formula has one ~. Write not for the opposite of a condition",
+    "~": "A second ~ is for instruments, as in y ~ x | educ ~ z. "
+    "Write not for the opposite of a condition",
     "' \" `": "This quote is never closed",
     "‘ ’ “ ”": "Use straight quotes",
     "− –": "Write a minus as -",

@@ -92,6 +92,17 @@ class TokenStream:
         """Whether the symbol occurs anywhere in the formula."""
         return any(token.kind == "symbol" and token.text == symbol for token in self._tokens)
 
+    def comes_before(self, symbol: str, other: str, skipping: int) -> bool:
+        """Whether, so many tokens on, the symbol comes before the other, outside brackets."""
+        depth = 0
+        for token in self._tokens[self._at + skipping :]:
+            if token.kind != "symbol":
+                continue
+            depth += {"(": 1, ")": -1}.get(token.text, 0)
+            if depth == 0 and token.text in (symbol, other):
+                return token.text == symbol
+        return False
+
     def advance(self) -> Token:
         """Take the next token, whatever it is."""
         token = self.next
