@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.options import DecimalMark, TableOptions
@@ -15,6 +15,9 @@ from leastwise.tables.cells.values import Levels, Numbers, declared_order, read_
 from leastwise.tables.dialects import Dialects
 from leastwise.tables.survey import Survey, Surveyor
 from leastwise.tables.table import Chunk, Request, Table
+
+if TYPE_CHECKING:
+    from leastwise.tables.keys.levels import Coded
 
 
 class Mergeable(Protocol):
@@ -57,6 +60,27 @@ class Reader:
 
     def levels(self, chunk: Chunk, column: str) -> Levels:
         return read_levels(chunk, self.spellings[column], self.column_types[column], self.na)
+
+    def key(self, chunk: Chunk, columns: tuple[str, ...], case_sensitive: bool) -> "Coded":
+        """The product of these columns, coded by the levels that the chunk has. It is kept."""
+        from leastwise.tables.keys.reading import key_of_levels, read_key
+
+        if not all(map(self.is_stored, columns)) and len(columns) == 1:
+            return key_of_levels(self.levels(chunk, columns[0]), case_sensitive)
+        names = tuple(self.spellings.get(column, column) for column in columns)
+        na_is_level = tuple(self.column_types[column].na_is_level for column in columns)
+        kept_as = (read_key, names, na_is_level, case_sensitive)
+        if kept_as in chunk.derived:
+            return chunk.derived[kept_as]
+        if len(columns) > 1:
+            last = self.key(chunk, columns[-1:], case_sensitive)
+            coded = self.key(chunk, columns[:-1], case_sensitive).times(last)
+        else:
+            coded = read_key(
+                chunk, names[0], self.na, na_is_level=na_is_level[0], case_sensitive=case_sensitive
+            )
+        chunk.derived[kept_as] = coded
+        return coded
 
     def order(self, chunk: Chunk, column: str) -> tuple[str, ...]:
         return declared_order(chunk, self.spellings[column])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import EPSILON, Floats, Integers
+from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import stored_precision
 from leastwise.core.passes import LARGEST
 from leastwise.errors import DataError
@@ -53,13 +53,17 @@ def read_levels(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str,
     key = (Levels, column_type.na_is_level, name)
     if key not in chunk.derived:
         text = Text.of(chunk, name)
-        missing = text.is_missing(MISSING_LEVEL, na)
-        if column_type.na_is_level:
-            missing = missing & ~text.is_na_code(na)
+        missing = missing_levels(text, na, na_is_level=column_type.na_is_level)
         cells = zip(text.distinct.to_list(), missing, strict=True)
         names = [MISSING_NAME if is_missing else level_name(cell) for cell, is_missing in cells]
         chunk.derived[key] = Levels(names=names, codes=text.codes)
     return chunk.derived[key]
+
+
+def missing_levels(text: Text, na: tuple[str, ...], *, na_is_level: bool) -> Mask:
+    """Which distinct cells name no level."""
+    missing = text.is_missing(MISSING_LEVEL, na)
+    return missing & ~text.is_na_code(na) if na_is_level else missing
 
 
 def declared_order(chunk: Chunk, name: str) -> tuple[str, ...]:

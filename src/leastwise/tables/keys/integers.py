@@ -1,0 +1,54 @@
+"""Dense codes for whole numbers, by a table of their range wherever that is small enough."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Integers
+
+# The code of a row whose key is blank, or is not among the levels that it was looked up in.
+NO_LEVEL = -1
+CODE = np.int32
+
+# A table with up to so many places for each number is quicker than hashing or sorting them.
+MOST_PLACES_PER_NUMBER = 8
+
+
+class Ranked(NamedTuple):
+    """Number i is `distinct[codes[i]]`."""
+
+    distinct: Integers  # rising
+    codes: Integers
+
+
+def ranked(numbers: Integers) -> Ranked:
+    """The distinct numbers, and each number's place among them."""
+    numbers = numbers.astype(np.int64, copy=False)
+    if not len(numbers):
+        return Ranked(distinct=numbers, codes=np.zeros(0, CODE))
+    low = int(numbers.min())
+    high = int(numbers.max())
+    most_places = MOST_PLACES_PER_NUMBER * len(numbers)
+    if high - low >= most_places:
+        return _ranked_by_hashing(numbers)
+    origin = 0 if low >= 0 and high < most_places else low  # zero spares a pass
+    offsets = numbers - origin if origin else numbers
+    is_present = np.zeros(high - origin + 1, bool)
+    is_present[offsets] = True
+    present = np.flatnonzero(is_present)
+    places = np.empty(len(is_present), CODE)
+    places[present] = np.arange(len(present), dtype=CODE)
+    return Ranked(distinct=present + origin, codes=places.take(offsets))
+
+
+def _ranked_by_hashing(numbers: Integers) -> Ranked:
+    series = pl.Series(numbers)
+    distinct = series.unique().sort()
+    codes = series.replace_strict(distinct, pl.Series(np.arange(len(distinct), dtype=CODE)))
+    return Ranked(distinct=distinct.to_numpy(), codes=codes.to_numpy())
+
+
+def recoded(codes: Integers, places: Integers) -> Integers:
+    """`places[codes]`, where NO_LEVEL stays as it is."""
+    return np.append(places, NO_LEVEL).astype(CODE).take(codes)

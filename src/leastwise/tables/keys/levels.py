@@ -1,0 +1,188 @@
+"""A key's levels, in an order that depends only on which levels there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Integers, Mask
+from leastwise.core.sampling import scrambled
+from leastwise.tables.keys.integers import CODE, NO_LEVEL, ranked, recoded
+
+# As Python writes an integer. 007 and +7 are levels of their own.
+WHOLE_NUMBER = r"^(?:0|-?[1-9][0-9]*)$"
+
+
+class Part(NamedTuple):
+    """One column of a key, with an entry for each level. Both are Int64, or both are text."""
+
+    keys: pl.Series  # what tells levels apart, as `level_key` gives it
+    names: pl.Series  # the first spelling in the table
+
+    @classmethod
+    def of_integers(cls, numbers: Integers) -> "Part":
+        series = pl.Series(numbers, dtype=pl.Int64)
+        return cls(keys=series, names=series)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.keys.dtype == pl.Int64
+
+    def take(self, places: Integers) -> "Part":
+        keys = self.keys.gather(places)
+        return Part(keys=keys, names=keys if self.is_whole else self.names.gather(places))
+
+    def as_text(self) -> "Part":
+        return Part(keys=self.keys.cast(pl.String), names=self.names.cast(pl.String))
+
+    def whole_numbers(self) -> pl.Series:
+        """Null for a key that is not one."""
+        if self.is_whole:
+            return self.keys
+        numbers = self.keys.cast(pl.Int64, strict=False)
+        if numbers.null_count() == len(numbers):
+            return numbers
+        return numbers.set(~self.keys.str.contains(WHOLE_NUMBER), None)
+
+    def coded(self) -> "Coded":
+        """The distinct entries as levels: by size if all are whole numbers, and else as text."""
+        numbers = self.whole_numbers()
+        if not numbers.has_nulls():
+            return Coded.of_integers(numbers.to_numpy())
+        codes = self.keys.rank("dense").to_numpy().astype(CODE) - 1
+        return Coded(levels=KeyLevels((self.take(_first_places(codes)),)), codes=codes)
+
+
+@dataclass(frozen=True, eq=False)
+class KeyLevels:
+    """Distinct levels, sorted by their first part, then by their second, and so on."""
+
+    parts: tuple[Part, ...]
+
+    def __len__(self) -> int:
+        return len(self.parts[0].keys)
+
+    def names(self, columns: Sequence[str]) -> pl.DataFrame:
+        """The levels as the table spells them, with each part under its column's name."""
+        pairs = zip(columns, self.parts, strict=True)
+        return pl.DataFrame({column: part.names for column, part in pairs})
+
+    def labels(self, separator: str = ":") -> pl.Series:
+        """One text for each level."""
+        labels = self.parts[0].names.cast(pl.String)
+        for part in self.parts[1:]:
+            labels = labels + separator + part.names.cast(pl.String)
+        return labels
+
+    @cached_property
+    def ids(self) -> Integers:
+        """An int64 that stands for each level in every chunk: the number itself, or a hash."""
+        ids, *others = map(_ids, self.parts)
+        for other in others:
+            ids = scrambled(scrambled(ids, seed=0) + other.view(np.uint64), seed=1).view(np.int64)
+        return ids
+
+    def only(self, chosen: Mask) -> "KeyLevels":
+        """These levels, in the order that they have here."""
+        if chosen.all():
+            return self
+        places = np.flatnonzero(chosen)
+        return KeyLevels(tuple(part.take(places) for part in self.parts))
+
+    def find(self, others: "KeyLevels") -> Integers:
+        """The place among these of each of the other levels, or NO_LEVEL."""
+        if others is self:
+            return np.arange(len(self), dtype=CODE)
+        both = union([self, others])
+        own, theirs = both.places
+        places = np.full(len(both.levels), NO_LEVEL, CODE)
+        places[own] = np.arange(len(self), dtype=CODE)
+        return places[theirs]
+
+    def codes_of(self, coded: "Coded") -> Integers:
+        """Each row's place among these levels, or NO_LEVEL. The rows remember the last answer."""
+        if coded.levels is self:
+            return coded.codes
+        placed = coded.placed
+        if placed is None or placed.levels is not self:
+            placed = Coded(levels=self, codes=recoded(coded.codes, self.find(coded.levels)))
+            coded.placed = placed
+        return placed.codes
+
+
+@dataclass(eq=False)
+class Coded:
+    """Some rows of a key: row i has the level at `codes[i]`, or NO_LEVEL if it is blank."""
+
+    levels: KeyLevels
+    codes: Integers  # int32
+    placed: "Coded | None" = None  # the same rows, among the levels last asked about
+
+    @classmethod
+    def of_integers(cls, numbers: Integers) -> "Coded":
+        distinct, codes = ranked(numbers)
+        return cls(levels=KeyLevels((Part.of_integers(distinct),)), codes=codes)
+
+    @cached_property
+    def blanks(self) -> Mask | None:
+        """The rows that have no level. None if every row has one."""
+        return self.codes == NO_LEVEL if self.codes.min(initial=0) == NO_LEVEL else None
+
+    def spread_over(self, is_filled: Mask) -> "Coded":
+        """These as the marked ones among more rows, of which the rest are blank."""
+        codes = np.full(len(is_filled), NO_LEVEL, CODE)
+        codes[is_filled] = self.codes
+        return Coded(levels=self.levels, codes=codes)
+
+    def times(self, other: "Coded") -> "Coded":
+        """The combinations that occur. A row that is blank in either is blank."""
+        pairs = self.codes.astype(np.int64) * len(other.levels) + other.codes
+        is_filled = (self.codes != NO_LEVEL) & (other.codes != NO_LEVEL)
+        has_blanks = not is_filled.all()
+        distinct, codes = ranked(pairs[is_filled] if has_blanks else pairs)
+        own_places, other_places = np.divmod(distinct, max(len(other.levels), 1))
+        own_parts = [part.take(own_places) for part in self.levels.parts]
+        other_parts = [part.take(other_places) for part in other.levels.parts]
+        product = Coded(levels=KeyLevels((*own_parts, *other_parts)), codes=codes)
+        return product.spread_over(is_filled) if has_blanks else product
+
+
+class Union(NamedTuple):
+    levels: KeyLevels
+    places: list[Integers]  # of each piece's levels
+
+
+def union(pieces: Sequence[KeyLevels]) -> Union:
+    """The levels that are in any of the pieces."""
+    by_column = zip(*(piece.parts for piece in pieces), strict=True)
+    whole, *others = (_end_to_end(parts).coded() for parts in by_column)
+    for other in others:
+        whole = whole.times(other)
+    ends = np.cumsum([len(piece) for piece in pieces])
+    return Union(levels=whole.levels, places=np.split(whole.codes, ends[:-1]))
+
+
+def _end_to_end(parts: Sequence[Part]) -> Part:
+    if all(part.is_whole for part in parts):
+        return Part.of_integers(np.concatenate([part.keys.to_numpy() for part in parts]))
+    texts = [part.as_text() for part in parts]
+    keys = pl.concat([text.keys for text in texts], rechunk=True)
+    return Part(keys=keys, names=pl.concat([text.names for text in texts], rechunk=True))
+
+
+def _first_places(codes: Integers) -> Integers:
+    """Where each of some dense codes first occurs."""
+    places = np.full(int(codes.max(initial=-1)) + 1, len(codes))
+    np.minimum.at(places, codes, np.arange(len(codes)))
+    return places
+
+
+def _ids(part: Part) -> Integers:
+    """Two of ten million texts share a hash about once in 400,000 tables."""
+    numbers = part.whole_numbers()
+    if numbers.has_nulls():
+        numbers = numbers.fill_null(part.keys.hash().reinterpret(signed=True))
+    return numbers.to_numpy()

@@ -1,0 +1,90 @@
+"""A chunk's column as a key. Whole numbers are never written out, and text stays in polars."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Integers, Mask
+from leastwise.tables.cells.text import MISSING_NAME, Text, level_key, level_name
+from leastwise.tables.cells.values import Levels, missing_levels
+from leastwise.tables.keys.integers import recoded
+from leastwise.tables.keys.levels import WHOLE_NUMBER, Coded, Part
+from leastwise.tables.table import Chunk, RawColumn
+
+# A name without any of these is tidy already, and its key is its lower case: a character beyond
+# ASCII, accented Latin, Cyrillic and Chinese; two spaces; a last full stop; or 4.0 and 1,5.
+_NEEDS_THE_RULE = r"[^ -~À-Þà-ÿА-я一-鿿]|  |\.$|^-?[0-9]+(?:,[0-9]+|\.00?)$"
+
+
+def read_key(
+    chunk: Chunk, name: str, na: tuple[str, ...], *, na_is_level: bool, case_sensitive: bool
+) -> Coded:
+    """A chunk's column, coded by the levels that the chunk has."""
+    numbers = _whole_numbers(chunk.columns[name])
+    if numbers is not None:
+        return _from_integers(numbers, na)
+    text = Text.of(chunk, name)
+    is_missing = missing_levels(text, na, na_is_level=na_is_level)
+    return _from_text(text.distinct, is_missing, text.codes, case_sensitive)
+
+
+def key_of_levels(levels: Levels, case_sensitive: bool) -> Coded:
+    """A category that was worked out, and not read, as a key."""
+    cells = pl.Series(levels.names, dtype=pl.String)
+    is_unused = np.bincount(levels.codes, minlength=len(cells)) == 0
+    return _from_text(cells, is_unused, levels.codes, case_sensitive)
+
+
+def part_of_names(names: pl.Series, case_sensitive: bool) -> Part:
+    """Trimmed cells, each with its tidy name and its key."""
+    keys = names if case_sensitive else names.str.to_lowercase()
+    places = names.str.contains(_NEEDS_THE_RULE).arg_true()
+    if not len(places):
+        return Part(keys=keys, names=names)
+    tidy = [level_name(cell) for cell in names.gather(places).to_list()]
+    return Part(
+        keys=keys.clone().scatter(places, [level_key(name, case_sensitive) for name in tidy]),
+        names=names.clone().scatter(places, tidy),
+    )
+
+
+def _from_text(cells: pl.Series, is_missing: Mask, codes: Integers, case_sensitive: bool) -> Coded:
+    is_filled = ~is_missing & (cells != MISSING_NAME).to_numpy()
+    filled = part_of_names(cells.filter(is_filled), case_sensitive).coded()
+    of_cells = filled.spread_over(is_filled)
+    return Coded(levels=filled.levels, codes=recoded(codes, of_cells.codes))
+
+
+def _from_integers(numbers: pl.Series, na: tuple[str, ...]) -> Coded:
+    for mark in map(level_name, na):
+        if re.fullmatch(WHOLE_NUMBER, mark) and abs(int(mark)) <= np.iinfo(np.int64).max:
+            numbers = numbers.set(numbers == int(mark), None)
+    if not numbers.has_nulls():
+        return Coded.of_integers(numbers.to_numpy())
+    filled = Coded.of_integers(numbers.drop_nulls().to_numpy())
+    return filled.spread_over(numbers.is_not_null().to_numpy())
+
+
+def _whole_numbers(column: RawColumn) -> pl.Series | None:
+    """The column as Int64, with null for a blank, if that loses nothing."""
+    cells = column if isinstance(column, pl.Series) else pl.Series(column)
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    elif not cells.dtype.is_integer() and cells.dtype != pl.String:
+        return None
+    if _exactly_whole(cells.head(1)) is None:  # which shows most text for what it is
+        return None
+    return _exactly_whole(cells)
+
+
+def _exactly_whole(cells: pl.Series) -> pl.Series | None:
+    numbers = cells.cast(pl.Int64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        return None
+    if cells.dtype == pl.String:
+        is_padded = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
+        is_signed = cells.str.starts_with("+") | cells.str.starts_with("-0")
+        return None if (is_padded | is_signed).any() else numbers
+    is_exact = cells.dtype.is_integer() or (numbers.cast(cells.dtype) == cells).all()
+    return numbers if is_exact else None

@@ -1,0 +1,55 @@
+"""The levels of a whole table, with sums for each, merged from those of its chunks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.tables.keys.integers import NO_LEVEL
+from leastwise.tables.keys.levels import Coded, KeyLevels, union
+
+# Pieces wait until they have so many levels in all, however few the first has.
+FEWEST_MERGED_LEVELS = 1 << 20
+
+
+class LevelSums(NamedTuple):
+    levels: KeyLevels
+    sums: Floats  # a row for each thing that is summed, and a column for each level
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Pieces pile up, and are joined once they outgrow the first, so the work stays linear."""
+
+    pieces: tuple[LevelSums, ...]
+
+    @classmethod
+    def of(cls, levels: KeyLevels, sums: Floats | None = None) -> "Tally":
+        return cls((LevelSums(levels, np.zeros((0, len(levels))) if sums is None else sums),))
+
+    @classmethod
+    def of_rows(cls, coded: Coded, rows: Integers | None = None) -> "Tally":
+        """The levels that these rows have, where None means all, and how many rows each has."""
+        codes = coded.codes if rows is None else coded.codes[rows]
+        if coded.blanks is not None:
+            codes = codes[codes != NO_LEVEL]
+        counts = np.bincount(codes, minlength=len(coded.levels))
+        is_used = counts > 0
+        return cls.of(coded.levels.only(is_used), counts[None, is_used].astype(np.float64))
+
+    def merge(self, later: "Tally") -> "Tally":
+        both = Tally(self.pieces + later.pieces)
+        first, *waiting = (len(piece.levels) for piece in both.pieces)
+        return Tally((both.whole,)) if sum(waiting) > max(first, FEWEST_MERGED_LEVELS) else both
+
+    @cached_property
+    def whole(self) -> LevelSums:
+        """Every level once, in the order that they would have had in one chunk."""
+        joined = union([piece.levels for piece in self.pieces])
+        sums = np.zeros((len(self.pieces[0].sums), len(joined.levels)))
+        for piece, places in zip(self.pieces, joined.places, strict=True):
+            for total, addition in zip(sums, piece.sums, strict=True):
+                np.add.at(total, places, addition)
+        return LevelSums(levels=joined.levels, sums=sums)
