@@ -6,36 +6,39 @@ the intercept is that of the rows with the effects taken out and the means put b
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.design.terms import Key
+
+if TYPE_CHECKING:
+    from leastwise.solvers.absorption.factors import Factors
+    from leastwise.tables.keys.levels import KeyLevels
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class AbsorbedFactor:
     """One absorbed key, with only the levels that trained the model. Codes index every array."""
 
-    key: tuple[str, ...]  # the columns whose combinations are its levels
-    levels: pl.DataFrame  # with a column for each of those
+    key: Key
+    levels: "KeyLevels"
     rows: Integers  # of training
     weights: Floats  # the sum of those rows' weights
     effects: Floats  # the target's, less the slopes times the columns'
     column_effects: Floats | None  # a column for each slope. A saved model has none
-    components: Integers | None = None  # numbers the sets of levels that rows link, if several
 
     @classmethod
     def of(
         cls,
         *,
-        key: tuple[str, ...],
-        levels: pl.DataFrame,
+        key: Key,
+        levels: "KeyLevels",
         rows: Integers,
         weights: Floats,
         solved: Floats,
         slopes: Floats,
-        components: Integers | None = None,
     ) -> "AbsorbedFactor":
         """`solved` has the levels' effects on each slope's column, and last on the target.
 
@@ -50,7 +53,6 @@ class AbsorbedFactor:
             weights=weights,
             effects=centred[:, -1] - column_effects @ slopes,
             column_effects=column_effects,
-            components=components,
         )
 
     def __len__(self) -> int:
@@ -60,3 +62,6 @@ class AbsorbedFactor:
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class FixedEffects:
     factors: tuple[AbsorbedFactor, ...]  # in the formula's order
+    # The training rows' codes and weights, if there are several factors. They say which levels
+    # are linked, and how precise the effects are. A saved model has none.
+    training: "Factors | None" = None
