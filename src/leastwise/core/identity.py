@@ -16,7 +16,7 @@ class Identity(NamedTuple):
     numbers: Integers  # as a spreadsheet would show them
     times: Floats | None = None
     clusters: Integers | None = None  # places in `cluster_keys`
-    cluster_keys: NDArray[np.str_] | None = None  # they name a cluster alike in every block
+    cluster_keys: Integers | None = None  # distinct; each stands for its cluster in every block
 
     @classmethod
     def join(cls, pieces: Sequence["Identity"]) -> "Identity":

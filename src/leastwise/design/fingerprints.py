@@ -15,11 +15,6 @@ def cell_numbers(chunk: Chunk, reader: Reader, column: str) -> Floats:
     """A number for each cell: its value or, for a level, a checksum of its name."""
     if not reader.is_category(column):
         return reader.numbers(chunk, column).values
-    return level_checksums(chunk, reader, column)
-
-
-def level_checksums(chunk: Chunk, reader: Reader, column: str) -> Floats:
-    """For each cell, a number that is the same wherever its level appears."""
     levels = reader.levels(chunk, column)
     checksums = np.array([zlib.crc32(name.encode()) for name in levels.names], np.float64)
     return checksums[levels.codes]

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from hashlib import blake2b
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,17 +10,17 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.identity import Identity
 from leastwise.design.folds.splits import OneFold, Splitter
 from leastwise.errors import DataError
-from leastwise.tables.cells.text import MISSING_NAME, level_key
+from leastwise.tables.cells.text import MISSING_NAME
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
+
+if TYPE_CHECKING:
+    from leastwise.tables.keys.levels import Coded
 
 # The cause of a dropped row is the name of a column whose value is missing, or else this.
 ZERO_WEIGHT = ""
 IN_GAP = " "  # or this, for a usable row that --gap leaves out; no column has either name
 NO_HISTORY = "  "  # or this, for a row whose lag would come from a row that the table lacks
-
-# NumPy gives every string in an array the room of the longest. A hash this long never collides.
-LONGEST_CLUSTER_KEY = 32
 
 
 class FilteredRows(NamedTuple):
@@ -69,14 +68,17 @@ class RowFilter:
         times = self.reader.numbers(chunk, time).values if time else None
         identity = Identity(labels=labels, numbers=chunk.row_numbers(), times=times)
         if cluster:
-            levels = self.reader.levels(chunk, cluster)
-            keys = np.array([_cluster_key(name, self.case_sensitive) for name in levels.names])
-            identity = identity._replace(clusters=levels.codes, cluster_keys=keys)
+            key = self.key(chunk, cluster)
+            identity = identity._replace(clusters=key.codes, cluster_keys=key.levels.ids)
         return identity if rows is None else identity.take(rows)
+
+    def key(self, chunk: Chunk, *columns: str) -> "Coded":
+        """The product of these columns of labels, for every row of the chunk."""
+        return self.reader.key(chunk, columns, self.case_sensitive)
 
     def _filter(self, chunk: Chunk) -> FilteredRows:
         lacks_history = self.reader.lacks_history(chunk)
-        unusable = self._missing_numbers(chunk) | self._blank_levels(chunk, self.groupings)
+        unusable = self._missing_numbers(chunk) | self._blank_keys(chunk)
         if lacks_history is not None:
             unusable = self._apart_from(lacks_history, unusable)
         if unusable and self.refuse_missing:
@@ -124,22 +126,25 @@ class RowFilter:
         missing: dict[str, Mask] = {}
         for column in self.required:
             if self.reader.is_category(column):
-                missing |= self._blank_levels(chunk, (column,))
+                missing |= self._blank_levels(chunk, column)
                 continue
             numbers = self.reader.numbers(chunk, column)
             if numbers.missing:
                 missing[column] = np.isnan(numbers.values)
         return missing
 
-    def _blank_levels(self, chunk: Chunk, columns: tuple[str, ...]) -> dict[str, Mask]:
-        """For each of these columns of labels that has blanks, the rows that they are in."""
-        missing: dict[str, Mask] = {}
-        for column in columns:
-            levels = self.reader.levels(chunk, column)
-            if MISSING_NAME in levels.names:
-                is_blank = np.array([name == MISSING_NAME for name in levels.names])
-                missing[column] = is_blank[levels.codes]
-        return missing
+    def _blank_levels(self, chunk: Chunk, column: str) -> dict[str, Mask]:
+        """If this category has blanks, the rows that they are in."""
+        levels = self.reader.levels(chunk, column)
+        if MISSING_NAME not in levels.names:
+            return {}
+        is_blank = np.array([name == MISSING_NAME for name in levels.names])
+        return {column: is_blank[levels.codes]}
+
+    def _blank_keys(self, chunk: Chunk) -> dict[str, Mask]:
+        """For each of the groupings that has blanks, the rows that they are in."""
+        blanks = {column: self.key(chunk, column).blanks for column in self.groupings}
+        return {column: rows for column, rows in blanks.items() if rows is not None}
 
     def _read_weights(self, chunk: Chunk, column: str) -> Floats:
         numbers = self.reader.numbers(chunk, column)
@@ -151,15 +156,6 @@ class RowFilter:
                 "Weights must be 0 or more."
             )
         return numbers.values.astype(np.float64, copy=False)
-
-
-def _cluster_key(name: str, case_sensitive: bool) -> str:
-    """What tells a cluster from the others: its name, or the hash of a long one."""
-    key = level_key(name, case_sensitive)
-    if len(key) <= LONGEST_CLUSTER_KEY:
-        return key
-    digest = blake2b(key.encode(), digest_size=LONGEST_CLUSTER_KEY // 2)  # two digits to a byte
-    return digest.hexdigest()
 
 
 class Source(NamedTuple):

@@ -7,12 +7,11 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
-from leastwise.core.sampling import in_sample
+from leastwise.core.sampling import in_sample, scrambled
 from leastwise.design.encoder import Encoding
 from leastwise.design.extreme_rows import ExtremeRows, extreme_rows
-from leastwise.design.fingerprints import level_checksums
 from leastwise.design.folds.fold_models import FoldModel
-from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions, take_rows
+from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions
 from leastwise.design.rows import encode_rows
 from leastwise.design.terms import numeric_width
 from leastwise.tables.table import Chunk
@@ -132,7 +131,9 @@ class _Sampler:
         groupings = self.row_filter.groupings
         if not groupings:
             return np.zeros(len(chosen.folds))
-        return take_rows(level_checksums(chunk, self.row_filter.reader, groupings[-1]), chosen.rows)
+        key = self.row_filter.key(chunk, groupings[-1])
+        codes = key.codes if chosen.rows is None else key.codes[chosen.rows]
+        return scrambled(key.levels.ids[codes], seed=0).astype(np.float64)  # so that none is zero
 
     def _sampled_rows(self, chunk: Chunk, table_rows: int) -> Integers:
         """The places in the chunk of the rows whose runs are in the sample."""

@@ -10,8 +10,8 @@ from leastwise.design.derived.definitions import MAX_LAG, DerivedColumns, Period
 from leastwise.design.derived.periods import Times, infer_period, length_in_words, periods_between
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
-from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.cells.values import Levels
+from leastwise.tables.keys.levels import Coded
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
 
@@ -44,8 +44,10 @@ def find_timeline(
     scan: Scan, reader: Reader, derived: DerivedColumns, is_skipped: Mask | None
 ) -> Timeline:
     """In the period that `derived` has, or else in the one that this table's times show."""
-    stamper = _Stamper(reader=reader, time=derived.time, panel=derived.panel)
-    stamps = _Stamps.join(scan.reduce(stamper, list.__add__), derived.case_sensitive)
+    stamper = _Stamper(
+        reader=reader, time=derived.time, panel=derived.panel, case_sensitive=derived.case_sensitive
+    )
+    stamps = _Stamps.join(scan.reduce(stamper, list.__add__))
     if is_skipped is not None:
         stamps.instants[is_skipped] = np.nan  # as a blank time or unit would
     rows, times = stamps.in_order()
@@ -88,7 +90,7 @@ def join_levels(pieces: list[Levels]) -> Levels:
 class _ChunkStamps(NamedTuple):
     instants: Floats
     on_own_clock: Floats | None
-    units: Levels | None
+    units: Coded | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,9 +100,10 @@ class _Stamper:
     reader: Reader
     time: str | None
     panel: str | None
+    case_sensitive: bool
 
     def __call__(self, chunk: Chunk) -> list[_ChunkStamps]:
-        units = self.reader.levels(chunk, self.panel) if self.panel else None
+        units = self.reader.key(chunk, (self.panel,), self.case_sensitive) if self.panel else None
         if self.time is None:
             positions = np.arange(chunk.count, dtype=np.float64) + chunk.first
             return [_ChunkStamps(instants=positions, on_own_clock=None, units=units)]
@@ -118,13 +121,13 @@ class _Stamps(NamedTuple):
     units: Integers  # negative for a blank
 
     @classmethod
-    def join(cls, pieces: list[_ChunkStamps], case_sensitive: bool) -> "_Stamps":
+    def join(cls, pieces: list[_ChunkStamps]) -> "_Stamps":
         instants = np.concatenate([piece.instants for piece in pieces])
         clocks = [piece.on_own_clock for piece in pieces if piece.on_own_clock is not None]
-        levels = [piece.units for piece in pieces if piece.units is not None]
+        keys = [piece.units for piece in pieces if piece.units is not None]
         units: Integers = np.zeros(len(instants), np.int32)
-        if levels:
-            units = _unit_codes(join_levels(levels), case_sensitive)
+        if keys:
+            units = Coded.join(keys).codes
         on_own_clock = np.concatenate(clocks) if clocks else None
         return cls(instants=instants, on_own_clock=on_own_clock, units=units)
 
@@ -138,13 +141,6 @@ class _Stamps(NamedTuple):
             follows=np.diff(self.units[rows]) == 0,
         )
         return rows, times
-
-
-def _unit_codes(levels: Levels, case_sensitive: bool) -> Integers:
-    """Spellings of one level are one unit."""
-    codes = {level_key(MISSING_NAME, case_sensitive): -1}
-    keys = (level_key(name, case_sensitive) for name in levels.names)
-    return np.array([codes.setdefault(key, len(codes)) for key in keys], np.int32)[levels.codes]
 
 
 def _repeated_time(

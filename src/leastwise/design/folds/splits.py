@@ -5,12 +5,10 @@ folds after them. Folds that follow time are laid out in `time_folds`.
 """
 
 import math
-import operator
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,9 +18,11 @@ from leastwise.design.fingerprints import fingerprints, lots
 from leastwise.errors import DataError, OptionError
 from leastwise.options import EvaluationOptions
 from leastwise.support.wording import quoted
-from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
+
+if TYPE_CHECKING:
+    from leastwise.design.folds.groups import GroupFolds
 
 DEFAULT_FOLDS = 5
 SHARE_RESOLUTION = 1000  # shares are rounded up to whole thousandths
@@ -64,8 +64,7 @@ class Splitter:
     shares: SplitShares = ALL_TRAINING
     seed: int = 0
     group: str | None = None  # the column
-    group_folds: dict[str, int] | None = None  # by `level_key`
-    case_sensitive: bool = False  # in the names of groups
+    group_folds: "GroupFolds | None" = None
     time: str | None = None  # the column
     time_edges: tuple[float, ...] = ()  # the last time in each fold but the last
     periods: int | None = None  # how many distinct times come before any validation or test rows
@@ -96,11 +95,8 @@ class Splitter:
         if self.time:
             times = reader.numbers(chunk, self.time).values
             return np.searchsorted(self.time_edges, times).astype(np.int16)
-        if self.group and self.group_folds:
-            levels = reader.levels(chunk, self.group)
-            keys = (level_key(name, self.case_sensitive) for name in levels.names)
-            level_folds = [self.group_folds.get(key, 0) for key in keys]  # a blank one is dropped
-            return np.array(level_folds, np.int16)[levels.codes]
+        if self.group_folds:
+            return self.group_folds.label(chunk, reader)
         if self.copied_columns:
             drawn = lots(fingerprints(chunk, reader, self.copied_columns), self.seed)
             return np.searchsorted(self.lot_edges, drawn).astype(np.int16)
@@ -113,6 +109,8 @@ class Splitter:
         return np.any([(start < times) & (times <= end) for start, end in self.gaps], axis=0)
 
     def _label_at_random(self, chunk: Chunk) -> Integers:
+        if self.training_folds == 1 and not self.shares.holds_out:
+            return np.zeros(chunk.count, np.int16)
         training_folds = np.arange(self.training_folds, dtype=np.int16)
         folds = deal(training_folds, chunk.first, chunk.count, self.seed)
         if not self.shares.holds_out:
@@ -197,24 +195,25 @@ def _is_valid_split(shares: list[float]) -> bool:
 
 def by_group(splitter: Splitter, scan: Scan, reader: Reader, column: str) -> Splitter:
     """The splitter, made to deal out whole groups as it would have dealt rows."""
-    case_sensitive = scan.options.case_sensitive
-    sizes: Counter[str] = scan.reduce(_GroupSizes(reader, column, case_sensitive), operator.add)
-    keys = _largest_first(sizes, splitter.seed)
-    splits = _split_groups(len(keys), splitter, column)
+    from leastwise.design.folds.groups import GroupFolds, largest_first
+    from leastwise.tables.keys.tally import Counting, Tally
+
+    counting = Counting(reader, (column,), scan.options.case_sensitive)
+    groups = scan.reduce(counting, Tally.merge).whole
+    splits = _split_groups(len(groups.levels), splitter, column)
+    if splitter.training_folds == 1 and not splitter.shares.holds_out:
+        return replace(splitter, group=column)
 
     is_training = splits == _TRAINING
-    folds = _held_out_folds(splits, splitter)
+    dealt = _held_out_folds(splits, splitter)
     training_folds = np.arange(splitter.training_folds)
-    folds[is_training] = deal(training_folds, 0, int(is_training.sum()), splitter.seed)
-    group_folds = dict(zip(keys, folds.tolist(), strict=True))
-    return replace(splitter, group=column, group_folds=group_folds, case_sensitive=case_sensitive)
-
-
-def _largest_first(sizes: Counter[str], seed: int) -> list[str]:
-    """The groups by size, so that dealing them makes even folds. Ties fall at random."""
-    keys = sorted(sizes)
-    shuffled = [keys[at] for at in np.random.default_rng(seed).permutation(len(keys))]
-    return sorted(shuffled, key=lambda key: -sizes[key])
+    dealt[is_training] = deal(training_folds, 0, int(is_training.sum()), splitter.seed)
+    folds = np.zeros(len(dealt), np.int16)
+    folds[largest_first(groups, splitter.seed)] = dealt
+    group_folds = GroupFolds(
+        column=column, case_sensitive=counting.case_sensitive, levels=groups.levels, folds=folds
+    )
+    return replace(splitter, group=column, group_folds=group_folds)
 
 
 def _split_groups(group_count: int, splitter: Splitter, column: str) -> Integers:
@@ -227,26 +226,11 @@ def _split_groups(group_count: int, splitter: Splitter, column: str) -> Integers
             "Leave out --group or --panel."
         )
     splits = deal(spread_evenly(list(splitter.shares)), 0, group_count, splitter.seed)
-    if len(set(splits)) < split_count:
+    if np.count_nonzero(np.bincount(splits)) < split_count:
         # There are so few groups that a split got none. Hold out the smallest, one for each.
         splits[:] = _TRAINING
         splits[group_count - len(held_out) :] = held_out
     return splits
-
-
-@dataclass(frozen=True, slots=True)
-class _GroupSizes:
-    reader: Reader
-    column: str
-    case_sensitive: bool
-
-    def __call__(self, chunk: Chunk) -> Counter[str]:
-        levels = self.reader.levels(chunk, self.column)
-        sizes: Counter[str] = Counter()
-        for name, size in zip(levels.names, np.bincount(levels.codes).tolist(), strict=True):
-            if name != MISSING_NAME:
-                sizes[level_key(name, self.case_sensitive)] += size
-        return sizes
 
 
 def by_values(splitter: Splitter, columns: tuple[str, ...], prints: Integers | None) -> Splitter:

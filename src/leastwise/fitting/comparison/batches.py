@@ -80,10 +80,11 @@ class Batching:
         """The batch of each usable row."""
         rows = row_filter(chunk).rows
         if self.cluster:
-            identity = row_filter.identity(chunk, rows, self.cluster)
-            assert identity.cluster_keys is not None
-            checksums = [zlib.crc32(key.encode()) for key in identity.cluster_keys]
-            return (np.array(checksums, np.intp) % BATCHES)[identity.clusters]
+            key = row_filter.key(chunk, self.cluster)
+            texts = key.levels.parts[0].as_text().keys.to_list()
+            checksums = [zlib.crc32(text.encode()) for text in texts]
+            codes = key.codes if rows is None else key.codes[rows]
+            return (np.array(checksums, np.intp) % BATCHES)[codes]
         if self.copied_columns:
             prints = fingerprints(chunk, row_filter.reader, self.copied_columns)
             return take_rows(prints % np.uint64(BATCHES), rows).astype(np.intp)

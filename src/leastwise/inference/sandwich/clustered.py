@@ -14,7 +14,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.rows import BLOCK_CELLS
@@ -37,7 +36,7 @@ EVEN_LEVERAGE = 0.05
 MOST_JACKKNIFE_CELLS = 100_000_000  # it was asked for, so it may take more memory
 DEPENDENT = 1e-9  # an eigenvalue of the levels' correlations: less is a relation among them
 
-Keys = NDArray[np.str_] | Floats  # the clusters' names, or their times
+Keys = Integers | Floats  # the clusters' numbers, or their times
 
 
 class Levels(NamedTuple):

@@ -52,3 +52,16 @@ def _ranked_by_hashing(numbers: Integers) -> Ranked:
 def recoded(codes: Integers, places: Integers) -> Integers:
     """`places[codes]`, where NO_LEVEL stays as it is."""
     return np.append(places, NO_LEVEL).astype(CODE).take(codes)
+
+
+def places_among(distinct: Integers, numbers: Integers) -> Integers:
+    """The place of each number among some that are distinct and rising, or NO_LEVEL."""
+    if not len(distinct):
+        return np.full(len(numbers), NO_LEVEL, CODE)
+    low = int(distinct[0])
+    high = int(distinct[-1])
+    if high - low + 1 == len(distinct):  # they have no gaps
+        nearest = numbers.clip(low, high) - low
+    else:
+        nearest = np.searchsorted(distinct[:-1], numbers)
+    return np.where(distinct.take(nearest) == numbers, nearest.astype(CODE), NO_LEVEL)

@@ -10,7 +10,7 @@ import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
 from leastwise.core.sampling import scrambled
-from leastwise.tables.keys.integers import CODE, NO_LEVEL, ranked, recoded
+from leastwise.tables.keys.integers import CODE, NO_LEVEL, places_among, ranked, recoded
 
 # As Python writes an integer. 007 and +7 are levels of their own.
 WHOLE_NUMBER = r"^(?:0|-?[1-9][0-9]*)$"
@@ -46,6 +46,20 @@ class Part(NamedTuple):
         if numbers.null_count() == len(numbers):
             return numbers
         return numbers.set(~self.keys.str.contains(WHOLE_NUMBER), None)
+
+    def find(self, keys: pl.Series) -> Integers:
+        """The place of each key among these entries, which must be sorted, or NO_LEVEL."""
+        if not len(self.keys):
+            return np.full(len(keys), NO_LEVEL, CODE)
+        if self.is_whole:
+            numbers = Part(keys=keys, names=keys).whole_numbers()
+            places = places_among(self.keys.to_numpy(), numbers.fill_null(0).to_numpy())
+            places[numbers.is_null().to_numpy()] = NO_LEVEL
+            return places
+        texts = keys.cast(pl.String)
+        nearest = self.keys.search_sorted(texts).clip(upper_bound=len(self.keys) - 1)
+        is_found = (self.keys.gather(nearest) == texts).to_numpy()
+        return np.where(is_found, nearest.to_numpy().astype(CODE), NO_LEVEL)
 
     def coded(self) -> "Coded":
         """The distinct entries as levels: by size if all are whole numbers, and else as text."""
@@ -96,11 +110,25 @@ class KeyLevels:
         """The place among these of each of the other levels, or NO_LEVEL."""
         if others is self:
             return np.arange(len(self), dtype=CODE)
-        both = union([self, others])
-        own, theirs = both.places
-        places = np.full(len(both.levels), NO_LEVEL, CODE)
-        places[own] = np.arange(len(self), dtype=CODE)
-        return places[theirs]
+        if len(self.parts) == 1:
+            return self.parts[0].find(others.parts[0].keys)
+        theirs = np.zeros(len(others), np.int64)
+        for (own_part, own_pairs), part in zip(self._steps, others.parts, strict=True):
+            places = own_part.find(part.keys)
+            pairs = np.where(places == NO_LEVEL, NO_LEVEL, theirs * len(own_part.keys) + places)
+            theirs = places_among(own_pairs, pairs).astype(np.int64)
+        return theirs.astype(CODE)
+
+    @cached_property
+    def _steps(self) -> list[tuple[Part, Integers]]:
+        """Each part's distinct entries, and the ways in which they extend the parts before it."""
+        steps = []
+        codes: Integers = np.zeros(len(self), np.int64)
+        for part in self.parts:
+            entries = part.coded()
+            pairs, codes = ranked(codes.astype(np.int64) * len(entries.levels) + entries.codes)
+            steps.append((entries.levels.parts[0], pairs))
+        return steps
 
     def codes_of(self, coded: "Coded") -> Integers:
         """Each row's place among these levels, or NO_LEVEL. The rows remember the last answer."""
@@ -125,6 +153,13 @@ class Coded:
     def of_integers(cls, numbers: Integers) -> "Coded":
         distinct, codes = ranked(numbers)
         return cls(levels=KeyLevels((Part.of_integers(distinct),)), codes=codes)
+
+    @classmethod
+    def join(cls, pieces: Sequence["Coded"]) -> "Coded":
+        """The pieces' rows, one after another."""
+        joined = union([piece.levels for piece in pieces])
+        codes = map(recoded, (piece.codes for piece in pieces), joined.places)
+        return cls(levels=joined.levels, codes=np.concatenate(list(codes)))
 
     @cached_property
     def blanks(self) -> Mask | None:

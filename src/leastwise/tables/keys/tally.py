@@ -9,6 +9,8 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.tables.keys.integers import NO_LEVEL
 from leastwise.tables.keys.levels import Coded, KeyLevels, union
+from leastwise.tables.scan import Reader
+from leastwise.tables.table import Chunk
 
 # Pieces wait until they have so many levels in all, however few the first has.
 FEWEST_MERGED_LEVELS = 1 << 20
@@ -53,3 +55,15 @@ class Tally:
             for total, addition in zip(sums, piece.sums, strict=True):
                 np.add.at(total, places, addition)
         return LevelSums(levels=joined.levels, sums=sums)
+
+
+@dataclass(frozen=True, slots=True)
+class Counting:
+    """Called on a chunk, it tallies the rows at each level of a key."""
+
+    reader: Reader
+    columns: tuple[str, ...]
+    case_sensitive: bool
+
+    def __call__(self, chunk: Chunk) -> Tally:
+        return Tally.of_rows(self.reader.key(chunk, self.columns, self.case_sensitive))
