@@ -91,6 +91,46 @@ class DescentRecord(TypedDict):
     direct_validation_rmse: NotRequired[float]
 
 
+class FirstStage(TypedDict):
+    """How well the excluded instruments explain one endogenous coefficient's column."""
+
+    term: str
+    f_value: float | None  # under the model's own kind of standard error
+    p_value: float | None
+    degrees_of_freedom: int  # the excluded instruments' columns that were used
+    partial_r_squared: float | None  # their share of what the exogenous terms leave
+    # With several endogenous columns: given the others, as Sanderson and Windmeijer test it.
+    conditional_f_value: NotRequired[float | None]
+    conditional_p_value: NotRequired[float | None]
+
+
+class InstrumentTest(TypedDict):
+    """The statistic is a χ² for Sargan's and Hansen's tests, and an F for the others."""
+
+    name: Literal["Sargan", "Hansen", "Wu-Hausman", "Anderson-Rubin"]
+    statistic: float | None
+    degrees_of_freedom: int
+    p_value: float | None
+
+
+class Interval(TypedDict):
+    """None is an end that is not bounded."""
+
+    low: float | None
+    high: float | None
+
+
+class InstrumentTests(TypedDict, total=False):
+    """Under the model's own kind of standard error. A fit with no noise has none."""
+
+    overidentification: InstrumentTest  # absent with no more instruments than are needed
+    endogeneity: InstrumentTest  # that plain least squares would have done
+    anderson_rubin: InstrumentTest  # that every endogenous coefficient is zero
+    # For one endogenous coefficient, the values which that test does not reject, at the summary's
+    # confidence: pieces in rising order, or none. Absent if the test has no figures.
+    confidence_set: list[Interval]
+
+
 def defined(value: float | None) -> float | None:
     """A figure as JSON can hold it: None in place of NaN or infinity."""
     return float(value) if value is not None and math.isfinite(value) else None

@@ -12,7 +12,14 @@ from leastwise.core.coefficients import Coefficients
 from leastwise.design.encoder import Encoding
 from leastwise.design.fixed_effects import FixedEffects
 from leastwise.design.model_matrix import Design
-from leastwise.figures import DescentRecord, Metrics, PenaltyRecord, Statistics
+from leastwise.figures import (
+    DescentRecord,
+    FirstStage,
+    InstrumentTests,
+    Metrics,
+    PenaltyRecord,
+    Statistics,
+)
 from leastwise.findings import Finding
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
@@ -132,6 +139,8 @@ class Summary:
     effects: list[ContrastRow] = field(default_factory=list)  # asked for, and not saved
     means: list[MeanRow] = field(default_factory=list)  # likewise
     contrasts: list[ContrastRow] = field(default_factory=list)  # likewise
+    first_stage: list[FirstStage] = field(default_factory=list)  # empty without instruments
+    instrument_tests: InstrumentTests = field(default_factory=InstrumentTests)
 
     def has_finding(self, kind: str) -> bool:
         return any(finding.kind == kind for finding in self.findings)

@@ -77,6 +77,7 @@ MODELS = {
         "-terms": (DATED_ROWS, EVERY_KIND_OF_TERM, {"time": "day", "where": "idle > -2"}),
         "-lasso": (ROWS, "y ~ a + b + idle + town", {"penalty": "lasso", "strength": 0.2}),
         "-lags": (ROWS, "diff(y) ~ lag(a) + lag(sale) + factor(b > 22)", {"panel": "firm"}),
+        "-instruments": (ROWS, "y ~ b + sale | tax ~ state + idle", {"std_errors": "hc1"}),
     },
 }
 

@@ -30,6 +30,7 @@ class Block:
     precision: Floats | None = None  # each column's relative rounding; None takes it from the dtype
     # Predictions made without each row's fold, where those took other columns than these.
     held_out: Floats | None = None
+    joint: "Block | None" = None  # the same rows with their instruments too, if there are any
 
     @classmethod
     def join(cls, blocks: Sequence["Block"]) -> "Block":
@@ -41,6 +42,7 @@ class Block:
         folds = [block.folds for block in blocks if block.folds is not None]
         held_out = [block.held_out for block in blocks if block.held_out is not None]
         sparse = [block.sparse for block in blocks if block.sparse]
+        joint = [block.joint for block in blocks if block.joint is not None]
         return cls(
             dense=np.concatenate([block.dense for block in blocks]),
             targets=np.concatenate([block.targets for block in blocks]),
@@ -49,6 +51,7 @@ class Block:
             sparse=SparseColumns.join(sparse) if sparse else None,
             precision=first.precision,
             held_out=np.concatenate(held_out) if held_out else None,
+            joint=cls.join(joint) if joint else None,
         )
 
     def __len__(self) -> int:
@@ -65,6 +68,9 @@ class Block:
         return self._with_rows(rows, sparse)
 
     def _with_rows(self, rows: slice | Integers, sparse: SparseColumns | None) -> "Block":
+        joint = self.joint
+        if joint is not None:
+            joint = joint[rows] if isinstance(rows, slice) else joint.take(rows)
         return Block(
             dense=self.dense[rows],
             targets=self.targets[rows],
@@ -73,6 +79,7 @@ class Block:
             sparse=sparse,
             precision=self.precision,
             held_out=None if self.held_out is None else self.held_out[rows],
+            joint=joint,
         )
 
     @property

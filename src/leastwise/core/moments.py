@@ -202,6 +202,35 @@ class DenseMoments:
             precision=self.precision[chosen],
         )
 
+    def extended(self, combinations: Floats) -> "DenseMoments":
+        """With a further column for each row of multiples of these columns.
+
+        Such a column inherits their errors, and their noise as more error.
+        """
+        count = len(combinations)
+        places = np.append(np.arange(self.width), np.zeros(count, np.intp))
+        added = slice(self.width, None)
+        cross = self.cross[np.ix_(places, places)]
+        offset = self.offset[places]
+        for at, combination in enumerate(combinations, self.width):
+            used = np.flatnonzero(combination)
+            products = cross[:, used] @ combination[used]
+            products[at] = products[used] @ combination[used]
+            cross[:, at] = products
+            cross[at] = products
+            offset[at] = self.mean[used] @ combination[used]
+        precise = self.precise[places]
+        precise[added] = ~combinations[:, ~self.precise].any(axis=1)
+        return replace(
+            self,
+            origin=np.append(self.origin, np.zeros(count)),
+            offset=offset,
+            cross=cross,
+            error=np.append(self.error, combinations**2 @ (self.error + self.noise)),
+            precise=precise,
+            precision=np.append(self.precision, np.full(count, EPSILON)),
+        )
+
     def about_zero(self) -> "DenseMoments":
         mean = self.mean
         cross = self.cross.copy()

@@ -69,6 +69,18 @@ class SparseColumns(NamedTuple):
         entries = np.arange(starts[-1]) + np.repeat(moves, lengths)
         return self._with_entries(entries, starts)
 
+    def leading(self, width: int) -> "SparseColumns":
+        """The first so many columns."""
+        if width == self.width:
+            return self
+        is_kept = self.columns < width
+        return SparseColumns(
+            starts=_starts_from(is_kept.astype(np.intp))[self.starts],
+            columns=self.columns[is_kept],
+            values=self.values[is_kept],
+            width=width,
+        )
+
     def row_sums(self, entries: Floats) -> Floats:
         """Given a number for each entry, their sum in each row."""
         return np.bincount(self._entry_rows(), weights=entries, minlength=self.row_count)

@@ -92,7 +92,7 @@ class Dataset:
     @property
     def learns_numbers(self) -> bool:
         """Whether the columns' values depend on which rows train, so each fold learns its own."""
-        features = (factor for term in self.formula.terms for factor in term)
+        features = (factor for term in self.formula.joint_terms for factor in term)
         factors = [self.formula.target, *features]
         return self.imputes or any(factor.is_learned for factor in factors)
 
@@ -110,8 +110,9 @@ class Dataset:
     def learns_only_coordinates(self) -> bool:
         """Whether the model's columns span the same functions, whichever rows they learn from."""
         formula = self.formula
-        terms = [(formula.target,), *formula.terms]
-        return not self.imputes and has_fixed_span(terms, formula.intercept)
+        exogenous = [term for term in formula.joint_terms if term not in formula.endogenous]
+        stages = ([(formula.target,), *formula.terms], exogenous)
+        return not self.imputes and all(has_fixed_span(one, formula.intercept) for one in stages)
 
     def through(self, scan: Scan) -> "Dataset":
         """The same rows, with another scan of the training table."""
@@ -219,7 +220,7 @@ class Dataset:
 
     def _compared_categories(self) -> list[str]:
         """Those in comparisons, which have no answer where the level is missing."""
-        factors = (factor for term in self.formula.terms for factor in term if factor.steps)
+        factors = (factor for term in self.formula.joint_terms for factor in term if factor.steps)
         return [column for column in columns_of(factors) if self.reader.is_category(column)]
 
     # Summaries
@@ -230,7 +231,7 @@ class Dataset:
     def _crossings(self) -> tuple[tuple[str, ...], ...]:
         """Each category alone, and then each set of categories that a term multiplies."""
         crossings: list[tuple[str, ...]] = [(column,) for column in self.category_columns()]
-        for term in self.formula.terms:
+        for term in self.formula.joint_terms:
             plain = (factor.column for factor in term if not factor.steps)
             crossed = [column for column in plain if self.reader.is_category(column)]
             if crossed:

@@ -47,6 +47,7 @@ class Encoding:
     levels: dict[str, tuple[str, ...]]  # of each category
     fills: dict[str, float]  # for missing numbers, if they are imputed
     case_sensitive: bool
+    joint: "Encoding | None" = None  # during an instrumented fit: these terms, then the instruments
 
     def is_category(self, factor: Factor) -> bool:
         """Whether it is a category as it stands. A comparison of one is a number."""
@@ -255,6 +256,7 @@ class FittedEncoder:
     baselines: dict[str, str]  # of each category
     declared: dict[str, str | None]  # as `Formula.categories`, for those that the terms use
     summary: TrainingSummary
+    joint: "FittedEncoder | None" = None  # of the terms and the instruments, if there are any
 
     def storage(self, definitions: Definitions) -> dict[str, Storage]:
         """How the unusual variables were stored, with the spellings that no level is named by."""

@@ -44,11 +44,16 @@ def learn_encoders(
         trainings,
         dataset.sources[0],
         by_frequency=dataset.options.weight_kind == "frequency",
-        whole=whole,
+        whole=whole and (whole.joint or whole),
     )
-    return [
+    encoders = [
         replace(one, encoding=encoding) for one, encoding in zip(encoders, encodings, strict=True)
     ]
+    if not dataset.formula.instruments:
+        return encoders
+    from leastwise.design.instruments import structural_encoder
+
+    return [structural_encoder(joint, dataset.formula) for joint in encoders]
 
 
 def _learn_from(
@@ -67,7 +72,7 @@ def _learn_from(
     }
     encoding = Encoding(
         target=dataset.formula.target,
-        terms=tuple(dataset.formula.terms),
+        terms=tuple(dataset.formula.joint_terms),
         levels={column: category.levels for column, category in categories.items()},
         fills=_fills(dataset, summary),
         case_sensitive=dataset.options.case_sensitive,

@@ -55,7 +55,8 @@ def read_and_select(scan: Scan, asked: Specification) -> Selection:
             )
         message = f"Left out {reasons}. Naming a column keeps it."
         findings.append(note("left_out", message, *left_out))
-    for factor in (*asked.targets, *(factor for term in terms for factor in term)):
+    joint_terms = [*terms, *asked.formula.instruments]
+    for factor in (*asked.targets, *(factor for term in joint_terms for factor in term)):
         check_types(factor, reader.column_types)
     for target in asked.targets:
         if (
@@ -158,7 +159,7 @@ def _needs_dates(name: str, asked: Specification) -> bool:
 
 
 def _needs_numbers(name: str, asked: Specification) -> bool:
-    factors = [factor for term in asked.formula.terms for factor in term]
+    factors = [factor for term in asked.formula.joint_terms for factor in term]
     factors += [derivation.source for derivation in asked.derived.values()]
     is_transformed = any(name in computed_columns(factor) for factor in factors)
     differenced = (one.source for one in asked.derived.values() if one.rule.takes == "number")

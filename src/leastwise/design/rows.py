@@ -116,6 +116,11 @@ def encode_rows(
     fold_models: tuple[FoldModel, ...] = (),
 ) -> Block:
     """These rows of a chunk, with their weights and folds, and what any fold models predict."""
+    if encoding.joint:
+        from leastwise.design.instruments import structural_block
+
+        joint = encode_rows(chunk, encoding.joint, row_filter, filtered, fold_models)
+        return structural_block(joint, encoding)
     block = encoding.encode(chunk, row_filter.reader, filtered.rows)
     held_out = None
     if fold_models:

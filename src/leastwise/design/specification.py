@@ -72,8 +72,8 @@ class Specification:
 
     @cached_property
     def features(self) -> KeysView[str]:
-        """The columns that the terms use, in order."""
-        factors = (factor for term in self.formula.terms for factor in term)
+        """The columns that the terms and any instruments use, in order."""
+        factors = (factor for term in self.formula.joint_terms for factor in term)
         return dict.fromkeys(columns_of(factors)).keys()
 
     @cached_property
@@ -171,7 +171,7 @@ def _expected_names(formula: str | None, options: DataOptions) -> list[str]:
     return mentioned_names(formula)
 
 
-def terms_without(terms: list[Term], columns: Container[str]) -> list[Term]:
+def terms_without(terms: Sequence[Term], columns: Container[str]) -> list[Term]:
     """The terms that use none of these columns."""
     return [term for term in terms if not any(name in columns for name in columns_of(term))]
 
@@ -197,11 +197,17 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
     formula = replace(
         written,
         terms=terms_without(written.terms, dropped),
+        endogenous=tuple(terms_without(written.endogenous, dropped)),
+        instruments=tuple(terms_without(written.instruments, dropped)),
         intercept=bool(written.absorbed) or (written.intercept and not options.no_intercept),
         categories=dict.fromkeys(categorical) | written.categories,
     )
     features = set(columns_of(factor for term in formula.terms for factor in term))
     _check_formula(formula, features)
+    if written.instruments:
+        from leastwise.design.instruments import check_instruments
+
+        check_instruments(formula)
     optional = tuple(name for name in names.only_implied() if name in features)
     return Specification(formula=formula, roles=roles, optional=optional)
 
@@ -288,8 +294,6 @@ def _formula_from_options(names: _Names, options: DataOptions) -> Formula:
 
 def _check_formula(formula: Formula, features: Container[str]) -> None:
     target = formula.target
-    if formula.instruments:
-        raise OptionError("Instruments cannot be fitted yet.")
     if not (formula.terms or formula.intercept):
         raise OptionError("The model has no terms and no intercept, so there is nothing to fit.")
     if all(column in features for column in target.columns):

@@ -19,7 +19,7 @@ def fit_table(
 ) -> tuple[Result, Provenance]:
     """Fit a table by the method that the options ask for."""
     check_inference(options)
-    return fit_table_by(choose_method(options), source, formula, options)
+    return fit_table_by(choose_method(options, formula), source, formula, options)
 
 
 def fit_table_by(

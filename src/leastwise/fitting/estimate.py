@@ -1,7 +1,7 @@
 """What a method of fitting returns."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.coefficients import Coefficients
@@ -12,6 +12,9 @@ from leastwise.design.model_matrix import Design
 from leastwise.figures import DescentRecord, PenaltyRecord
 from leastwise.findings import Finding
 from leastwise.inference.prediction_error import PredictionError
+
+if TYPE_CHECKING:
+    from leastwise.inference.instruments.regressions import InstrumentedFit
 
 
 class FoldFit(NamedTuple):
@@ -44,6 +47,7 @@ class Estimate:
     penalty: PenaltyRecord | None = None
     descent: DescentRecord | None = None
     relearned: Relearned | None = None  # if it has one, this stands in for `fold_fits`
+    instrumented: "InstrumentedFit | None" = None  # `factorisation` is then the plain fit's
 
     @property
     def fold_models(self) -> tuple[FoldModel, ...]:

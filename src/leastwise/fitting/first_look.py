@@ -41,7 +41,7 @@ def look_at_sample(
     dataset = data.dataset
     if dataset is None:
         return None
-    sample = draw_sample(dataset.sources, estimate.design.encoding, estimate.fold_models)
+    sample = draw_sample(dataset.sources, data.encoder.encoding, estimate.fold_models)
     residuals = Residuals(
         sample=training_sample(sample, data.splitter.training_folds),
         coefficients=estimate.coefficients,

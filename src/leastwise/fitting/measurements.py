@@ -1,8 +1,8 @@
 """What only the rows can tell, once the coefficients are known, measured block by block."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from leastwise.core.rows import stretches
 from leastwise.diagnostics.row_screen import RowScreen, UnusualRows
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.sandwich.meat import Meat, Sandwich, measure_meat
+
+if TYPE_CHECKING:
+    from leastwise.inference.instruments.auxiliary import Auxiliary
 
 MOST_STACKED = 12  # fits that are applied in one matrix product
 
@@ -46,15 +49,20 @@ class Measurements:
     unusual_rows: UnusualRows
     meat: Meat | None
     saw_all_rows: bool = True  # if not, these are from the sample
+    auxiliary_meats: tuple[Meat, ...] = ()  # for the tests of instruments
 
     def merge(self, later: "Measurements") -> "Measurements":
         meat = self.meat or later.meat  # a block of held-out rows has none
+        auxiliary_meats = self.auxiliary_meats or later.auxiliary_meats
         if self.meat and later.meat:
             meat = self.meat.merge(later.meat)
+            pairs = zip(self.auxiliary_meats, later.auxiliary_meats, strict=True)
+            auxiliary_meats = tuple(first.merge(second) for first, second in pairs)
         return Measurements(
             absolute_errors=self.absolute_errors.merge(later.absolute_errors),
             unusual_rows=self.unusual_rows.merge(later.unusual_rows),
             meat=meat,
+            auxiliary_meats=auxiliary_meats,
         )
 
 
@@ -69,6 +77,7 @@ class Measure:
     equations: EstimatingEquations | None
     screen: RowScreen | None
     sandwich: Sandwich | None
+    auxiliaries: "Sequence[Auxiliary]" = ()
 
     def __call__(self, block: Block, identity: Identity) -> Measurements:
         assert block.folds is not None
@@ -85,10 +94,16 @@ class Measure:
             fitted = fitted[training]
         residuals = block.targets[:, 0] - fitted
         unusual = self.screen(block, identity, residuals) if self.screen else UnusualRows()
-        meat = None
-        if self.sandwich and self.equations:
-            meat = measure_meat(self.sandwich, self.equations, block, identity, residuals)
-        return Measurements(absolute_errors=errors, unusual_rows=unusual, meat=meat)
+        if not (self.sandwich and self.equations):
+            return Measurements(absolute_errors=errors, unusual_rows=unusual, meat=None)
+        return Measurements(
+            absolute_errors=errors,
+            unusual_rows=unusual,
+            meat=measure_meat(self.sandwich, self.equations, block, identity, residuals),
+            auxiliary_meats=tuple(
+                one.meat(self.sandwich, self.equations, block, identity) for one in self.auxiliaries
+            ),
+        )
 
     def _absolute_errors(self, block: Block, fitted: Floats, held_out: Floats) -> AbsoluteErrors:
         folds = block.folds

@@ -28,7 +28,7 @@ def read_again(
     """Measure every row if that is cheap, needed anyway or likely to name one; else a sample."""
     if first_look is None or data.dataset is None:
         return None
-    encoding = estimate.design.encoding
+    encoding = data.encoder.encoding
     measure = Measure(
         coefficients=estimate.coefficients,
         fold_coefficients=estimate.fold_coefficients,
@@ -37,6 +37,7 @@ def read_again(
         equations=std_errors.equations,
         screen=_row_screen(data, estimate, first_look, std_errors.equations),
         sandwich=std_errors.sandwich,
+        auxiliaries=estimate.instrumented.auxiliaries if estimate.instrumented else (),
     )
     sample = first_look.sample
     is_clustered = std_errors.cluster_column is not None  # the sample does not hold the clusters

@@ -1,6 +1,8 @@
 """A sweep on a table: the grid's runs, and the whole result of the best."""
 
 from leastwise.descent.grid import GridPoint
+from leastwise.design.parsing.tokens import has_instruments
+from leastwise.errors import OptionError
 from leastwise.figures import defined
 from leastwise.fitting.entry import fit_table_by
 from leastwise.fitting.methods.grid import BestOfGrid
@@ -14,6 +16,8 @@ def sweep_table(
     source: TableSource, formula: str | None, options: SweepOptions
 ) -> tuple[SweepResult, Provenance]:
     """Descend at every batch size and rate, and examine the best run as any other fit."""
+    if has_instruments(formula):
+        raise OptionError("A sweep runs descent, which cannot fit instruments. Use fit.")
     method = BestOfGrid(options)
     result, provenance = fit_table_by(method, source, formula, options)
     swept = SweepResult(

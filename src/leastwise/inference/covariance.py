@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,24 @@ from leastwise.core.blocks import Block
 from leastwise.core.rows import stretches
 from leastwise.inference.reliance import Reliance
 from leastwise.inference.row_bases import row_lengths
+
+
+class StandIn(NamedTuple):
+    """The features that an instrumented fit is estimated from, already whitened.
+
+    For a row z of the joint columns, they are [1, z − centre] @ root.
+    """
+
+    centre: Floats
+    root: Floats
+
+    @classmethod
+    def of(cls, centre: Floats, constant: float, basis: Floats) -> "StandIn":
+        """From the whitened constant, and combinations whose last multiple is the target's."""
+        root = np.zeros((len(centre) + 1, len(basis) + 1))
+        root[0, 0] = constant
+        root[1:, 1:] = basis[:, :-1].T
+        return cls(centre=centre, root=root)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +47,7 @@ class Covariance:
     withheld: tuple[int, ...] = ()  # slopes left out of `root`: rows that use them get no interval
     reliance: Reliance | None = None  # of robust errors, on single rows, clusters or times
     even_freedom: float | None = None  # see `without_reliance`
+    stand_in: StandIn | None = None  # only in a bread: `whiten` then gives these features
 
     def critical_value(self, level: float) -> float:
         """Student's t for a two-sided interval at this level."""
@@ -48,6 +67,10 @@ class Covariance:
         self, block: Block, matrix_columns: Sequence[int], order: Literal["C", "F"] = "C"
     ) -> Floats:
         """[1, x − centre] @ root for each row, where the slopes belong to these columns."""
+        if stand_in := self.stand_in:
+            assert block.joint is not None
+            joint = replace(self, centre=stand_in.centre, root=stand_in.root, stand_in=None)
+            return joint.whiten(block.joint, range(len(stand_in.centre)), order)
         features = block.features()
         if len(matrix_columns) < features.shape[1] or block.sparse:
             features = features[:, list(matrix_columns)]

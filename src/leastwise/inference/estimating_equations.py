@@ -44,6 +44,7 @@ class EstimatingEquations:
             self.bread,
             root=self.bread.root * np.sqrt(variance),
             typical_noise_variance=self.bread.typical_noise_variance * variance,
+            stand_in=None,
         )
 
     @property

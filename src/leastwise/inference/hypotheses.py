@@ -198,10 +198,15 @@ class Wald:
         if not expected:
             return FTest(count)
         f_value = float(values @ values / expected)
-        tested = 1 / np.square(variances / expected).sum()
-        evenness = min(1.0, tested / min(count, self.covariance.rank))
-        p_value = special.fdtrc(tested, max(1.0, freedom * evenness), f_value)
+        p_value = special.fdtrc(*pooled_freedoms(variances, freedom, self.covariance.rank), f_value)
         return FTest(count, f_value, float(p_value))
+
+
+def pooled_freedoms(variances: Floats, freedom: float, rank: int) -> tuple[float, float]:
+    """Both sides' degrees of freedom, for a pooled test of values with this covariance."""
+    tested = 1 / np.square(variances / np.trace(variances)).sum()
+    evenness = min(1.0, tested / min(len(variances), rank))
+    return tested, max(1.0, freedom * evenness)
 
 
 def t_estimates(values: Floats, errors: Floats, freedom: Floats | float, level: float) -> Estimates:

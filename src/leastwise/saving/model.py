@@ -103,12 +103,15 @@ def _save_design(design: Design) -> schema.Design:
         declared=design.declared,
         storage=save_storage(design.storage),
         derived=save_derived(design.derived),
+        endogenous=tuple(map(design.encoding.terms.index, design.endogenous)),
+        instruments=design.instruments,
     )
 
 
 def _restore_design(saved: schema.Design) -> Design:
+    encoding = restore_encoding(saved.encoding)
     return Design(
-        encoding=restore_encoding(saved.encoding),
+        encoding=encoding,
         column_types=restore_column_types(saved.readings),
         intercept=saved.intercept,
         baselines=saved.baselines,
@@ -121,6 +124,8 @@ def _restore_design(saved: schema.Design) -> Design:
         declared=saved.declared,
         storage=restore_storage(saved.storage),
         derived=restore_derived(saved.derived, saved.encoding),
+        endogenous=tuple(encoding.terms[at] for at in saved.endogenous),
+        instruments=saved.instruments,
     )
 
 

@@ -49,10 +49,14 @@ class Formula:
         return list(dict.fromkeys(column for key in self.absorbed for column in key))
 
     @property
+    def joint_terms(self) -> list[Term]:
+        """The terms, and then the instruments."""
+        return [*self.terms, *self.instruments]
+
+    @property
     def columns(self) -> list[str]:
         """Those of the target, the terms and the instruments, derived or not."""
-        terms = [*self.terms, *self.instruments]
-        return columns_of([self.target, *(factor for term in terms for factor in term)])
+        return columns_of([self.target, *(factor for term in self.joint_terms for factor in term)])
 
 
 def parse_formula(

@@ -71,6 +71,14 @@ def mentioned_names(formula: str) -> list[str]:
     return [token.text for token in tokenise(formula) if token.is_name]
 
 
+def has_instruments(formula: str | None) -> bool:
+    """Whether a formula has a second ~ after a bar, as can be told before any table is open."""
+    if not isinstance(formula, str) or formula.count("~") < 2:
+        return False
+    symbols = [token.text for token in tokenise(formula) if token.kind == "symbol"]
+    return "|" in symbols and "~" in symbols[symbols.index("|") :]
+
+
 class TokenStream:
     """The tokens that the parser has yet to read. The last is always of the kind "end"."""
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.design.folds.splits import DEFAULT_FOLDS
+from leastwise.design.parsing.tokens import has_instruments
 from leastwise.errors import DataError, OptionError
 from leastwise.figures import Metrics, defined
 from leastwise.findings import Finding, note
@@ -36,6 +37,8 @@ def compare_formulas(
     """Fit each formula, as far as the table needs, and compare the fits."""
     if options.no_checks:
         raise OptionError("no_checks has no meaning for compare, which runs no checks.")
+    if any(map(has_instruments, formulas)):
+        raise OptionError("To compare a formula that has instruments, fit each model first.")
     check_inference(options)
     method = LeastSquares(options)
     shared = read_shared(source, formulas, method.hold_out(options), method.anticipate)

@@ -227,6 +227,10 @@ def compute_moments(
 
 
 def _moments_of(dataset: Dataset) -> SavedMoments:
+    if dataset.formula.instruments:
+        raise OptionError(
+            "Moments cannot hold instruments. Use lw.fit, which streams a large file."
+        )
     if dataset.learns_numbers or dataset.formula.target.steps:
         raise OptionError(
             "Moments cannot hold imputed values, a fitted boxcox(), scale(), poly(), spline() or a "

@@ -62,7 +62,10 @@ class TrainingData(Protocol):
         """Each fold's moments of the target alone, with any transform undone."""
 
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
-        """Call `use` on the folds' moments, and again on better ones if they prove too coarse."""
+        """Call `use` on the folds' moments, and again on better ones if they prove too coarse.
+
+        With instruments they are the joint moments, of which `folds` has only the model's columns.
+        """
 
     def findings(self) -> list[Finding]:
         """What was done to the data."""

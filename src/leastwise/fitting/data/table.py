@@ -45,9 +45,10 @@ class TableData:
         specification = dataset.specification
         self.dataset = dataset
         self.encoder = encoder or learn_encoder(dataset)
-        self.rows = dataset.rows(self.encoder.encoding)
+        encoding = self.encoder.encoding
+        self.rows = dataset.rows(encoding.joint or encoding)
         self.column_types = {
-            column: dataset.reader.column_types[column] for column in specification.features
+            column: dataset.reader.column_types[column] for column in encoding.variables
         }
         self.derived = dataset.derived
         self.intercept = dataset.formula.intercept
@@ -128,13 +129,20 @@ class TableData:
 
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
         def keep_and_use(folds: Sequence[ColumnMoments]) -> T:
-            self.folds = folds
+            self.folds = self._without_instruments(folds)
             return use(folds)
 
         if self.dataset.keeps_rows(self.encoder.encoding):
             return keep_and_use(self._wide_folds())
         plan = self._first_pass()
         return with_enough_precision(self.rows, keep_and_use, plan, self._summed_ahead)
+
+    def _without_instruments(self, folds: Sequence[ColumnMoments]) -> Sequence[ColumnMoments]:
+        if self.encoder.joint is None:
+            return folds
+        from leastwise.design.instruments import places_in_joint
+
+        return [fold.select(places_in_joint(self.encoder.encoding)) for fold in folds]
 
     def _wide_folds(self) -> list[WideMoments]:
         block = Block.join(self.rows.reduce(_in_list, operator.add))
@@ -153,7 +161,7 @@ class TableData:
         return self.rows.reduce(_OriginalTarget(target.restore, plan), merge_foldwise)
 
     def findings(self) -> list[Finding]:
-        return data_findings(self.dataset, self.encoder)
+        return data_findings(self.dataset, self.encoder.joint or self.encoder)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,35 @@
-"""Which method the options ask for."""
+"""Which method the options and the formula ask for."""
 
+from leastwise.design.parsing.tokens import has_instruments
+from leastwise.errors import OptionError
 from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.options import FitOptions
 
 
-def choose_method(options: FitOptions) -> Method:
+def choose_method(options: FitOptions, formula: str | None) -> Method:
+    if has_instruments(formula):
+        return _two_stages(options)
     if options.descends:
         # Imported here, since a small direct fit should not wait for it.
         from leastwise.fitting.methods.descent import GradientDescent
 
         return GradientDescent(options)
     return LeastSquares(options)
+
+
+def _two_stages(options: FitOptions) -> Method:
+    from leastwise.fitting.methods.two_stage.method import TwoStageLeastSquares
+
+    asked = {
+        "--penalty": options.penalty,
+        "--positive": options.positive,
+        "Descent": options.descends,
+    }
+    for name, is_asked in asked.items():
+        if is_asked:
+            raise OptionError(
+                f"{name} cannot be used with instruments, which are fitted by two-stage least "
+                "squares. Leave it out, or leave out the formula's last part."
+            )
+    return TwoStageLeastSquares(options)

@@ -54,6 +54,10 @@ def summarise_briefly(
         descent=estimate.descent,
         where=data.where,
     )
+    if estimate.instrumented:
+        from leastwise.fitting.summary.instruments import with_instrument_tests
+
+        summary = with_instrument_tests(summary, analysis)
     return Result(
         design=estimate.design,
         intercept=estimate.coefficients.intercept,

@@ -29,12 +29,12 @@ class VariableShares(NamedTuple):
 
 
 def variable_shares(analysis: Analysis) -> VariableShares | None:
-    """None for a fit without tests, a target that does not vary, or a cost that is too high."""
+    """None without tests, with instruments, for a constant target, or at too high a cost."""
     equations = analysis.std_errors.equations
     total = analysis.total_sum_of_squares
     estimate = analysis.estimate
     names = sorted(estimate.design.encoding.variables)  # so that the formula's order moves nothing
-    if equations is None or not total or not names:
+    if equations is None or estimate.instrumented or not total or not names:
         return None
     r_squared = max(0.0, 1 - equations.residual_sum / total)
     if len(names) == 1:

@@ -31,6 +31,8 @@ def whole_fit(analysis: Analysis) -> Statistics:
         f_value=test.f_value,
         f_p_value=test.p_value,
     )
+    if analysis.estimate.instrumented:  # it maximises no likelihood
+        return _r_squared(analysis) | statistics
     rows = analysis.data.encoder.summary
     log_weights = 0.0 if equations.by_frequency else rows.log_weights
     return _r_squared(analysis) | statistics | _information_criteria(equations, log_weights)
@@ -62,7 +64,7 @@ def _overall_test(analysis: Analysis, equations: EstimatingEquations, total: flo
     residual_sum = equations.residual_sum
     if not (analysis.covariance and residual_sum and tested):
         return FTest(tested)
-    if analysis.std_errors.kind != "classical":
+    if analysis.std_errors.kind != "classical" or analysis.estimate.instrumented:
         return analysis.wald.test(hypothesis)
     freedom = equations.degrees_of_freedom
     explained = max(0.0, total - residual_sum)  # the same figure, without inverting anything

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from leastwise.saving.schemas import model_1
 from leastwise.saving.schemas.derived import DerivedColumns
+from leastwise.saving.schemas.instruments import FirstStage, InstrumentTests
 from leastwise.saving.schemas.reading import Reading
 from leastwise.saving.schemas.storage import Storage
 from leastwise.saving.schemas.terms import Encoding
@@ -30,6 +31,8 @@ class Design(model_1.Design):
     declared: dict[str, str | None] = field(default_factory=dict)
     storage: dict[str, Storage] = field(default_factory=dict)
     derived: DerivedColumns | None = None
+    endogenous: tuple[int, ...] = ()  # positions among the encoding's terms
+    instruments: tuple[str, ...] = ()
 
 
 class Uncertainty(model_1.Uncertainty):
@@ -155,6 +158,8 @@ class Summary(Struct):
     variables: list[Variable] = []
     shapes: dict[str, Shape] = {}
     where: str | None = None
+    first_stage: list[FirstStage] = []
+    instrument_tests: InstrumentTests = field(default_factory=InstrumentTests)
 
 
 class Model(Struct):

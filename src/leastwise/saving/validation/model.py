@@ -9,6 +9,7 @@ from leastwise.saving.validation.encoding import (
     require_numeric,
     validate_encoding,
 )
+from leastwise.saving.validation.instruments import validate_instruments
 from leastwise.saving.validation.rules import (
     require,
     require_ascending,
@@ -36,6 +37,7 @@ def validate_model(model: schema.Model) -> None:
     if model.estimability:
         _validate_estimability(model.estimability, slope_count)
     _validate_summary(model.summary, model.design)
+    validate_instruments(model.summary, model.design)
 
 
 def _validate_design(design: schema.Design) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from leastwise.solvers.paths import solve_at
 from leastwise.support.arguments import check_number
 from leastwise.support.wording import quoted
 from leastwise.tables.names import find_column
+
+if TYPE_CHECKING:
+    from leastwise.inference.instruments.regressions import InstrumentedFit
 
 DEFAULT_L1_RATIO = 0.5  # of an elastic net
 
@@ -66,6 +69,7 @@ class Optimum(NamedTuple):
     strength: float
     factorisation: Factorisation | None  # from the direct solver
     shortfall: str | None  # from an iterative one that did not converge
+    instrumented: "InstrumentedFit | None" = None
 
 
 @dataclass(frozen=True)

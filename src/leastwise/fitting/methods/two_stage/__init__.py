@@ -1,0 +1,1 @@
+"""Two-stage least squares, for a formula with instruments."""

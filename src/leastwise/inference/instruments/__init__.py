@@ -1,0 +1,1 @@
+"""What follows two-stage least squares: its estimating equations, and its tests."""
