@@ -137,8 +137,7 @@ def _connect(
 
     The rows are read in stretches that double, until all the levels are connected.
     """
-    levels = np.arange(len(is_present), dtype=np.int32)
-    roots = levels.copy()
+    roots: Integers = np.arange(len(is_present), dtype=np.int32)
     lowest = np.argmax(is_present)
     partners = np.full(other_count, lowest, np.int32)
     is_met = np.zeros(other_count, bool)
