@@ -1,0 +1,153 @@
+"""Absorbed effects on simulated panels, with standard errors clustered by unit."""
+
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyfixest
+
+import leastwise as lw
+from benchmarks.outside import outside
+from benchmarks.timing import COMMAND, HEADER, US, process, race, row
+from leastwise.support.wording import duration
+
+YEARS = 10
+UNITS = 200_000
+UNITS_PER_FIRM = 20
+MOVERS = 0.05  # of the units, each year
+REACH = 20  # firms on either side of a mover's own
+MOST_GROWTH = 12  # of the time, for ten times the rows and units
+
+# At their default tolerances the peers stop iterating a little short, and their errors can count
+# the effects of a poorly linked panel differently.
+AGREE = 1e-4
+
+BY_DEFAULT = "by default"
+TWO_WAY = "y ~ x1 + x2 + x3 | unit + year"
+THREE_WAY = f"{TWO_WAY} + firm"
+INSTRUMENTED = "y ~ x2 + x3 | unit + year | x1 ~ z"
+
+PYFIXEST_SCRIPT = """
+import sys, pandas, pyfixest
+table = pandas.read_csv(sys.argv[1], engine="pyarrow")
+pyfixest.feols(sys.argv[2], table, vcov={"CRV1": "unit"}, copy_data=False, lean=True).summary()
+"""
+
+
+def simulated_panel(units, firms_are_local=False):
+    """Rows by unit and then by year. Each feature is correlated with the effects."""
+    random = np.random.default_rng(0)
+    firms = units // UNITS_PER_FIRM
+    shape = (units, YEARS)
+    firm = random.integers(0, firms, shape)
+    if firms_are_local:
+        steps = random.integers(1, REACH + 1, shape) * random.choice([-1, 1], shape)
+        moves = np.where(random.random(shape) < MOVERS, steps, 0)
+        firm = (firm[:, :1] + moves.cumsum(axis=1)) % firms
+    keys = {
+        "unit": np.repeat(np.arange(units), YEARS),
+        "year": np.tile(np.arange(YEARS), units) + 2010,
+        "firm": firm.ravel(),
+    }
+    effect = sum(random.standard_normal(codes.max() + 1)[codes] for codes in keys.values())
+    z, x1, x2, x3, noise = random.standard_normal((5, units * YEARS))
+    features = {"x1": x1 + z + effect, "x2": x2 + effect / 2, "x3": x3 - effect / 2}
+    y = features["x1"] + 2 * features["x2"] - features["x3"] + effect + noise
+    return pl.DataFrame(keys | features | {"z": z, "y": y})
+
+
+def ours(table, formula, **options):
+    def run():
+        found = lw.fit(table, formula, cluster="unit", **options).coefficients
+        slopes = found.filter(pl.col("term").is_in(["x1", "x2", "x3"])).sort("term")
+        return np.append(slopes["estimate"], slopes["std_error"])
+
+    return run
+
+
+def bare(table, formula):
+    """With neither cross-validation nor checks, which the peers do not have."""
+    return ours(table, formula, folds=0, no_checks=True)
+
+
+def with_pyfixest(table, formula, demeaner):
+    def run():
+        model = pyfixest.feols(
+            formula,
+            table,
+            vcov={"CRV1": "unit"},
+            demeaner=demeaner,
+            copy_data=False,
+            store_data=False,
+            lean=True,
+        )
+        return np.append(model.coef().sort_index(), model.se().sort_index())
+
+    return run
+
+
+def against_peers(job, table, formula, target, demeaner=None):
+    """pyfixest's alternating projections are its quickest, unless the panel is poorly linked."""
+    frame = table.to_pandas()
+    contenders = {
+        US: bare(table, formula),
+        BY_DEFAULT: ours(table, formula),
+        "pyfixest": with_pyfixest(frame, formula, demeaner or pyfixest.MapDemeaner()),
+    }
+    with ExitStack() as stack:
+        if shutil.which("Rscript"):
+            fixest = stack.enter_context(outside("Rscript", "panels.R", frame))
+            contenders["fixest"] = fixest(formula)
+        times = race(contenders, AGREE)
+    by_default = times.pop(BY_DEFAULT)
+    return [*row(job, times, target), duration(by_default)]
+
+
+def absorbed():
+    table = simulated_panel(UNITS)
+    job = f"{len(table):,} × 3; {UNITS:,} units and {YEARS} years"
+    yield against_peers(job, table, TWO_WAY, 3)
+    firms = UNITS // UNITS_PER_FIRM
+    yield against_peers(f"and {firms:,} firms, assigned at random", table, THREE_WAY, 2)
+    job = f"and {firms:,} firms, where {MOVERS:.0%} move each year to one nearby"
+    local = simulated_panel(UNITS, firms_are_local=True)
+    yield against_peers(job, local, THREE_WAY, 3, pyfixest.LsmrDemeaner())
+    named = table.with_columns(unit=pl.format("Unit {}", "unit"))
+    yield against_peers("units and years, with units named in text", named, TWO_WAY, 1)
+    yield against_peers("units and years, with an instrument", table, INSTRUMENTED, 2)
+    yield against_peers("5,000 × 3; 500 units and 10 years", simulated_panel(500), TWO_WAY, 1)
+    yield command(table)
+    yield growth(table)
+
+
+absorbed.header = [*HEADER, "With folds and checks"]
+
+
+def command(table):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "panel.csv")
+        table.write_csv(path, float_precision=5)
+        fit = [COMMAND, "fit", path, TWO_WAY, "--cluster", "unit"]
+        contenders = {
+            US: process(*fit, "--folds", 0, "--no-checks"),
+            BY_DEFAULT: process(*fit),
+            "pandas + pyfixest": process(sys.executable, "-c", PYFIXEST_SCRIPT, path, TWO_WAY),
+        }
+        times = race(contenders, rounds=3)
+    by_default = times.pop(BY_DEFAULT)
+    return [*row("units and years, from CSV, whole process", times, 2), duration(by_default)]
+
+
+def growth(table):
+    tenfold = simulated_panel(10 * UNITS)
+    contenders = {US: bare(tenfold, TWO_WAY), "a tenth": bare(table, TWO_WAY)}
+    times = race(contenders, agree=None, rounds=3)
+    ratio = times[US] / times["a tenth"]
+    missed = "" if ratio <= MOST_GROWTH else ", **missed**"
+    job = f"{len(tenfold):,} × 3; {10 * UNITS:,} units and {YEARS} years"
+    goal = f"at most {MOST_GROWTH}×{missed}"
+    return [job, duration(times[US]), "", f"{ratio:.1f}× the time", goal, ""]
