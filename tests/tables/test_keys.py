@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import leastwise as lw
 from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.keys import tally
@@ -144,3 +145,21 @@ def test_a_new_table_is_looked_up_whatever_its_type():
 def test_a_level_is_named_by_its_first_spelling():
     levels = coded(text(["Oslo ", "paris", "OSLO", "New  York"])).levels
     assert levels.labels().to_list() == ["New York", "Oslo", "paris"]
+
+
+@pytest.mark.parametrize("run", [1, 5])
+def test_long_columns_of_many_levels_follow_the_rule(run):
+    random = np.random.default_rng(0)
+    spellings = [*TRICKY, *(f"Unit {number}" for number in range(3000))]
+    cells = text(spellings).gather(random.integers(0, len(spellings), 12_000).repeat(run))
+    for column in (cells, cells.drop_nulls(), pl.Series(random.integers(0, 3000, 12_000) / 4)):
+        found = coded(column)
+        assert keys_of(found.levels, found.codes) == by_the_rule(column)
+
+
+@pytest.mark.parametrize(("other", "clusters"), [("ZA", 3), ("South Africa", 2)])
+def test_na_is_a_cluster_only_among_codes_in_a_long_table(other, clusters):
+    x, y = np.random.default_rng(0).standard_normal((2, 12_000))
+    table = pl.DataFrame({"x": x, "y": y, "country": ["FR", "NA", other] * 4000})
+    model = lw.fit(table, "y ~ x", cluster="country", folds=0, no_checks=True)
+    assert model.to_dict()["statistics"]["clusters"] == clusters

@@ -113,7 +113,9 @@ def deriving_only(reader: Reader, derived: DerivedColumns) -> Reader:
 
 def _decide_column_types(scan: Scan, asked: Specification) -> tuple[dict[str, ColumnType], Reasons]:
     """The type of each column that can be read, and the optional columns that cannot."""
-    evidence = scan.evidence(asked.columns)
+    evidence = scan.evidence(
+        asked.columns, keys=asked.labels.difference(asked.features, asked.target_kinds)
+    )
     unreadable = {
         name: f"of type {evidence[name].unusable}"
         for name in asked.optional

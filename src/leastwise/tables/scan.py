@@ -163,9 +163,15 @@ class Scan:
 
     # Deciding how to read the columns: first `evidence`, then `decide`, and last `reader`.
 
-    def evidence(self, columns: Iterable[str]) -> dict[str, Evidence]:
-        """What the cells of each of these columns could be, over the whole table."""
-        surveys = self.reduce(Surveyor(tuple(columns), self.options.na), merge_by_key)
+    def evidence(
+        self, columns: Iterable[str], keys: frozenset[str] = frozenset()
+    ) -> dict[str, Evidence]:
+        """What the cells of each of these columns could be, over the whole table.
+
+        Those that serve only as `keys` are labels whatever they hold, so a glance is enough.
+        """
+        surveyor = Surveyor(columns=tuple(columns), na=self.options.na, keys=keys)
+        surveys = self.reduce(surveyor, merge_by_key)
         # What a chunk made of its own cells may not hold for the column: then look again.
         altered = {name for name, survey in surveys.items() if survey.lost_spellings()}
         altered -= self.request.as_text
@@ -173,7 +179,7 @@ class Scan:
             self._read_as_written(altered)
         with_units = frozenset(name for name, survey in surveys.items() if survey.missed_a_unit())
         if again := tuple(name for name in surveys if name in altered or name in with_units):
-            surveyor = Surveyor(columns=again, na=self.options.na, with_units=with_units)
+            surveyor = replace(surveyor, columns=again, with_units=with_units)
             surveys = surveys | self.reduce(surveyor, merge_by_key)
         self._surveys |= surveys
         return {name: survey.whole for name, survey in surveys.items()}

@@ -11,6 +11,7 @@ from leastwise.tables.cells.column_types import likely_kind
 from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.cells.gathering import gather
 from leastwise.tables.cells.parsing import is_text
+from leastwise.tables.cells.text import MANY_ROWS
 from leastwise.tables.table import Chunk, RawColumn
 
 # Types whose values are read as numbers, but do not mean what plain numbers do.
@@ -81,13 +82,19 @@ class Surveyor:
     columns: tuple[str, ...]
     na: tuple[str, ...]
     with_units: frozenset[str] = frozenset()  # the columns that are known to have a unit
+    keys: frozenset[str] = frozenset()  # the columns that serve only as keys
 
     def __call__(self, chunk: Chunk) -> dict[str, Survey]:
         return {name: self._survey(chunk, name) for name in self.columns}
 
     def _survey(self, chunk: Chunk, name: str) -> Survey:
         column = chunk.columns[name]
-        cells = gather(chunk, name, self.na, has_unit=name in self.with_units)
+        if name in self.keys and chunk.count > MANY_ROWS and is_text(column):
+            from leastwise.tables.keys.reading import key_evidence
+
+            cells = key_evidence(chunk, name, self.na)
+        else:
+            cells = gather(chunk, name, self.na, has_unit=name in self.with_units)
         meaning = _meaning(column, cells) if chunk.is_one_of_many else None
         return Survey(
             whole=cells,

@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
-from leastwise.tables.printing import as_text
+from leastwise.tables.printing import as_text, needs_printing
 from leastwise.tables.table import Cell, Chunk
 
 _USUAL_MARKS = "na n/a n.a. <na> nan nat null \\n ? - -- – —"
@@ -52,15 +52,16 @@ class Text:
     untrimmed: pl.Series  # the distinct cells as they were stored
 
     @classmethod
-    def of(cls, chunk: Chunk, name: str) -> "Text":
-        """A chunk's column as text, worked out once."""
+    def of(cls, chunk: Chunk, name: str, *, is_key: bool = False) -> "Text":
+        """A chunk's column as text, worked out once. A key is expected to have many levels."""
         key = (cls, name)
         if key not in chunk.derived:
             cells = chunk.series(name)
             if (typed := chunk.typed_numbers(name)) is not None:
                 # Padding keeps the number 1.125 apart from that text, which may mean 1125.
                 cells = (cells + "\N{ZERO WIDTH SPACE}").zip_with(typed.is_not_null(), cells)
-            chunk.derived[key] = cls._from_cells(cells)
+            is_long_key = is_key and len(cells) > MANY_ROWS and not needs_printing(cells)
+            chunk.derived[key] = cls._from_many(cells) if is_long_key else cls._from_cells(cells)
         return chunk.derived[key]
 
     @classmethod
@@ -75,6 +76,18 @@ class Text:
         distinct = cells.unique(maintain_order=True)
         codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
         return cls(distinct=distinct.str.strip_chars(_PADDING), codes=codes, untrimmed=distinct)
+
+    @classmethod
+    def _from_many(cls, cells: pl.Series) -> "Text":
+        from leastwise.tables.cells.appearances import first_appearances
+
+        firsts, codes = first_appearances(cells)
+        distinct = cells.gather(firsts)
+        if distinct.has_nulls() or distinct.dtype.is_float():  # some may be written alike
+            text = cls._from_cells(distinct)
+            return replace(text, codes=text.codes.take(codes))
+        written = as_text(distinct)
+        return cls(distinct=written.str.strip_chars(_PADDING), codes=codes, untrimmed=written)
 
     @classmethod
     def _from_integers(cls, cells: pl.Series) -> "Text":

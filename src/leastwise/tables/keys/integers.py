@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers
+from leastwise.tables.cells.appearances import first_appearances
 
 # The code of a row whose key is blank, or is not among the levels that it was looked up in.
 NO_LEVEL = -1
@@ -43,10 +44,17 @@ def ranked(numbers: Integers) -> Ranked:
 
 
 def _ranked_by_hashing(numbers: Integers) -> Ranked:
-    series = pl.Series(numbers)
-    distinct = series.unique().sort()
-    codes = series.replace_strict(distinct, pl.Series(np.arange(len(distinct), dtype=CODE)))
-    return Ranked(distinct=distinct.to_numpy(), codes=codes.to_numpy())
+    firsts, codes = first_appearances(pl.Series(numbers))
+    distinct = numbers.take(firsts)
+    order = np.argsort(distinct)
+    return Ranked(distinct=distinct.take(order), codes=places_in(order).take(codes))
+
+
+def places_in(order: Integers) -> Integers:
+    """Where each of 0, 1, 2 and so on comes in this order."""
+    places = np.empty(len(order), CODE)
+    places[order] = np.arange(len(order), dtype=CODE)
+    return places
 
 
 def recoded(codes: Integers, places: Integers) -> Integers:
@@ -62,6 +70,10 @@ def places_among(distinct: Integers, numbers: Integers) -> Integers:
     high = int(distinct[-1])
     if high - low + 1 == len(distinct):  # they have no gaps
         nearest = numbers.clip(low, high) - low
+    elif high - low < MOST_PLACES_PER_NUMBER * len(numbers):
+        places = np.zeros(high - low + 1, CODE)
+        places[distinct - low] = np.arange(len(distinct), dtype=CODE)
+        nearest = places.take(numbers.clip(low, high) - low)
     else:
         nearest = np.searchsorted(distinct[:-1], numbers)
     return np.where(distinct.take(nearest) == numbers, nearest.astype(CODE), NO_LEVEL)

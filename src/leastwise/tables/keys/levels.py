@@ -10,7 +10,8 @@ import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
 from leastwise.core.sampling import scrambled
-from leastwise.tables.keys.integers import CODE, NO_LEVEL, places_among, ranked, recoded
+from leastwise.tables.cells.appearances import first_appearances
+from leastwise.tables.keys.integers import CODE, NO_LEVEL, places_among, places_in, ranked, recoded
 
 # As Python writes an integer. 007 and +7 are levels of their own.
 WHOLE_NUMBER = r"^(?:0|-?[1-9][0-9]*)$"
@@ -66,8 +67,10 @@ class Part(NamedTuple):
         numbers = self.whole_numbers()
         if not numbers.has_nulls():
             return Coded.of_integers(numbers.to_numpy())
-        codes = self.keys.rank("dense").to_numpy().astype(CODE) - 1
-        return Coded(levels=KeyLevels((self.take(_first_places(codes)),)), codes=codes)
+        firsts, codes = first_appearances(self.keys)
+        order = self.keys.gather(firsts).arg_sort().to_numpy()
+        levels = KeyLevels((self.take(firsts[order]),))
+        return Coded(levels=levels, codes=places_in(order).take(codes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,13 +209,6 @@ def _end_to_end(parts: Sequence[Part]) -> Part:
     texts = [part.as_text() for part in parts]
     keys = pl.concat([text.keys for text in texts], rechunk=True)
     return Part(keys=keys, names=pl.concat([text.names for text in texts], rechunk=True))
-
-
-def _first_places(codes: Integers) -> Integers:
-    """Where each of some dense codes first occurs."""
-    places = np.full(int(codes.max(initial=-1)) + 1, len(codes))
-    np.minimum.at(places, codes, np.arange(len(codes)))
-    return places
 
 
 def _ids(part: Part) -> Integers:

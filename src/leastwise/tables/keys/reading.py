@@ -1,16 +1,19 @@
 """A chunk's column as a key. Whole numbers are never written out, and text stays in polars."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
-from leastwise.tables.cells.text import MISSING_NAME, Text, level_key, level_name
+from leastwise.tables.cells.evidence import Evidence
+from leastwise.tables.cells.text import MISSING_NAME, MISSING_NUMBER, Text, level_key, level_name
+from leastwise.tables.cells.traits import Traits, traits_of_capitals
 from leastwise.tables.cells.values import Levels, missing_levels
 from leastwise.tables.keys.integers import recoded
 from leastwise.tables.keys.levels import WHOLE_NUMBER, Coded, Part
-from leastwise.tables.table import Chunk, RawColumn
+from leastwise.tables.table import Chunk
 
 # A name without any of these is tidy already, and its key is its lower case: a character beyond
 # ASCII, accented Latin, Cyrillic and Chinese; two spaces; a last full stop; or 4.0 and 1,5.
@@ -21,12 +24,24 @@ def read_key(
     chunk: Chunk, name: str, na: tuple[str, ...], *, na_is_level: bool, case_sensitive: bool
 ) -> Coded:
     """A chunk's column, coded by the levels that the chunk has."""
-    numbers = _whole_numbers(chunk.columns[name])
+    numbers = _whole_numbers(chunk, name)
     if numbers is not None:
         return _from_integers(numbers, na)
-    text = Text.of(chunk, name)
+    text = Text.of(chunk, name, is_key=True)
     is_missing = missing_levels(text, na, na_is_level=na_is_level)
     return _from_text(text.distinct, is_missing, text.codes, case_sensitive)
+
+
+def key_evidence(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
+    """Of text that is only a key: enough to tell whether NA is a level, and nothing of numbers."""
+    numbers = _whole_numbers(chunk, name)
+    if numbers is not None:
+        return Evidence(rows=chunk.count, filled=numbers.count())
+    text = Text.of(chunk, name, is_key=True)
+    is_filled = ~text.is_missing(MISSING_NUMBER, na)
+    traits = traits_of_capitals(text, is_filled, na)
+    counts = Counter({trait: text.count_rows(cells) for trait, cells in traits.items()})
+    return Evidence(rows=chunk.count, filled=text.count_rows(is_filled), traits=Traits(counts))
 
 
 def key_of_levels(levels: Levels, case_sensitive: bool) -> Coded:
@@ -66,16 +81,20 @@ def _from_integers(numbers: pl.Series, na: tuple[str, ...]) -> Coded:
     return filled.spread_over(numbers.is_not_null().to_numpy())
 
 
-def _whole_numbers(column: RawColumn) -> pl.Series | None:
-    """The column as Int64, with null for a blank, if that loses nothing."""
-    cells = column if isinstance(column, pl.Series) else pl.Series(column)
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None)
-    elif not cells.dtype.is_integer() and cells.dtype != pl.String:
-        return None
-    if _exactly_whole(cells.head(1)) is None:  # which shows most text for what it is
-        return None
-    return _exactly_whole(cells)
+def _whole_numbers(chunk: Chunk, name: str) -> pl.Series | None:
+    """The column as Int64, with null for a blank, if that loses nothing. It is worked out once."""
+    key = (_whole_numbers, name)
+    if key not in chunk.derived:
+        cells = chunk.series(name)
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
+        has_the_type = (
+            cells.dtype.is_float() or cells.dtype.is_integer() or cells.dtype == pl.String
+        )
+        # The first cell shows most text for what it is.
+        may_be_whole = has_the_type and _exactly_whole(cells.head(1)) is not None
+        chunk.derived[key] = _exactly_whole(cells) if may_be_whole else None
+    return chunk.derived[key]
 
 
 def _exactly_whole(cells: pl.Series) -> pl.Series | None:
