@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from oracle import variables
 
@@ -57,6 +57,7 @@ def term_tests(model):
     st.lists(st.sampled_from(PIECES), min_size=1, max_size=4, unique=True),
     st.sampled_from(["auto", "classical", "hc3"]),
 )
+@example(seed=431380, pieces=["b", "g"], std_errors="auto")  # a curve at the edge of a warning
 def test_answers_survive_any_disguise(seed, pieces, std_errors):
     random = np.random.default_rng(seed)
     frame = random_table(random)

@@ -32,6 +32,7 @@ class Candidate(NamedTuple):
     columns: tuple[str, ...]
     values: Floats  # a row for each column that it adds to the model matrix
     replaces: tuple[Factor, Factor] | None = None  # a term that it spans, and the one to put there
+    tries: int = 1  # that it counts as, when p-values are corrected for their number
 
 
 class MainEffect(NamedTuple):
@@ -82,9 +83,10 @@ def curves(
             claim=f"The relation with {quoted(one.factor.name())} is curved",
             columns=one.factor.columns,
             values=values,
+            tries=tries,
         )
         for one in strongest(numbers, MOST_CURVED)
-        for term, values in _curves_of(one, design, one.factor.column in positive)
+        for term, values, tries in _curves_of(one, design, one.factor.column in positive)
     ]
 
 
@@ -122,8 +124,12 @@ def strongest(effects: list[MainEffect], count: int) -> list[MainEffect]:
 
 def _curves_of(
     effect: MainEffect, design: Design, is_positive: bool
-) -> Iterator[tuple[str, Floats]]:
-    """The next power or two and, of a positive column as it stands, the logarithm."""
+) -> Iterator[tuple[str, Floats, int]]:
+    """The next power or two and, of a positive column as it stands, the logarithm.
+
+    Each comes with its count of tries. The logarithm's is added to the cube's, whether or not it
+    can be tried, so that no p-value depends on the column's origin.
+    """
     encoding = design.encoding
     factor = effect.factor
     terms = [encoding.terms[at] for at in encoding.variables[factor.column]]
@@ -132,21 +138,21 @@ def _curves_of(
     squares = effect.scaled * effect.scaled
     cubes = squares * effect.scaled
     if (square,) not in terms:
-        yield square.name(in_formula=True), squares
+        yield square.name(in_formula=True), squares, 1
     if factor.steps:
         return
 
     name = factor.name(in_formula=True)
     if (cube,) not in terms:
         if (square,) in terms:
-            yield cube.name(in_formula=True), cubes
+            yield cube.name(in_formula=True), cubes, 2
         else:
-            yield f"powers({name}, 3)", np.concatenate([squares, cubes])
+            yield f"powers({name}, 3)", np.concatenate([squares, cubes]), 2
     is_number = design.column_types[factor.column].kind == "number"  # and not a date
     has_logarithm = (factor.then(Step("log")),) in terms
     if is_number and is_positive and not has_logarithm:
         unit = effect.values.mean() if design.intercept else 1.0
-        yield f"log({name})", np.log(effect.values / unit)
+        yield f"log({name})", np.log(effect.values / unit), int((cube,) in terms)
 
 
 def _product(first: MainEffect, second: MainEffect) -> Candidate:

@@ -88,7 +88,8 @@ def _best(
 
     if not candidates:
         return
-    significant = trial.significant([one.values for one in candidates], WORTH_A_NOTE)
+    counts = [one.tries for one in candidates]
+    significant = trial.significant([one.values for one in candidates], WORTH_A_NOTE, counts)
     worthwhile = [one for one in significant if is_worthwhile(one)]
     if not worthwhile:
         return

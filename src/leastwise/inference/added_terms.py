@@ -49,18 +49,21 @@ class AddedTerms:
         self.in_time = in_time
         self.groups = groups
 
-    def significant(self, candidates: Sequence[Floats], level: float) -> list[Improvement]:
+    def significant(
+        self, candidates: Sequence[Floats], level: float, counts: Sequence[int] | int = 1
+    ) -> list[Improvement]:
         """The candidates with the most evidence, among those significant at this level.
 
         A candidate has a row for each column that it adds. It must pass the classical test, and
-        also one that neither an outlier nor uneven noise can sway.
+        also one that neither an outlier nor uneven noise can sway. `counts` says how many tries
+        each stands for, when the p-values are corrected for their number.
         """
         sizes = np.array([len(candidate) for candidate in candidates])
         starts = np.cumsum(sizes) - sizes
         stacked = np.concatenate(candidates)
         stacked *= self.root_weights
         gains = self._gains(stacked, starts, sizes)
-        tries = np.count_nonzero(gains)
+        tries = max(1, int(np.where(gains != 0, counts, 0).sum()))
         p_values = self._classical_p_values(gains, sizes)
 
         improvements = []
