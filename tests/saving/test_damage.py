@@ -76,7 +76,8 @@ def use(model, rows):
     assert repr(model)
     assert len(model.coefficients)
     assert model.variables is not None
-    model.export("sql")
+    with suppress(lw.OptionError):  # SQL refuses lags by name
+        model.export("sql")
     with suppress(lw.DataError, lw.OptionError):
         model.predict(rows, interval=0.9)
     with suppress(lw.DataError, lw.OptionError):

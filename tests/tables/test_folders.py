@@ -107,5 +107,6 @@ def test_a_query_runs_once(tmp_path, monkeypatch, is_large, scheduler):
     model = lw.fit(query, "y ~ x", std_errors="hc3", scheduler=scheduler, threads=1)
     assert sum(seen) == 5000
     assert_allclose(column(model), np.polyfit(x, y, 1)[::-1])
+    del model  # which could have read its rows again
     gc.collect()
     assert not list(tmp_path.glob("leastwise-*"))
