@@ -20,11 +20,17 @@ class Metrics(TypedDict):
     coverage: NotRequired[float | None]  # of 95% intervals
 
 
+class AbsorbedRecord(TypedDict):
+    factor: str
+    levels: int  # that trained the model
+
+
 class Statistics(TypedDict, total=False):
     """Figures of the fit as a whole, and of how it was examined."""
 
     r_squared: float | None  # on the fitted scale, as all of these are
     r_squared_kind: Literal["uncentred"]  # for a model with no constant
+    within_r_squared: float | None  # of what the absorbed effects leave
     held_out_r_squared: float | None  # against predicting the training rows' mean
     beats_mean: bool  # on held-out rows, by more than chance
     degrees_of_freedom: int | float

@@ -13,6 +13,7 @@ from leastwise.design.encoder import Encoding
 from leastwise.design.fixed_effects import FixedEffects
 from leastwise.design.model_matrix import Design
 from leastwise.figures import (
+    AbsorbedRecord,
     DescentRecord,
     FirstStage,
     InstrumentTests,
@@ -141,6 +142,7 @@ class Summary:
     contrasts: list[ContrastRow] = field(default_factory=list)  # likewise
     first_stage: list[FirstStage] = field(default_factory=list)  # empty without instruments
     instrument_tests: InstrumentTests = field(default_factory=InstrumentTests)
+    absorbed: list[AbsorbedRecord] = field(default_factory=list)
 
     def has_finding(self, kind: str) -> bool:
         return any(finding.kind == kind for finding in self.findings)

@@ -29,7 +29,7 @@ from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
 from leastwise.report.command import repeating_command
 from leastwise.report.document import Element
-from leastwise.results import Result, VariableRow
+from leastwise.results import CoefficientRow, Result, VariableRow
 from leastwise.support.files import PathLike, replacing
 from leastwise.support.frames import Frame, TableSource
 from leastwise.tables.sources.frames import as_frame
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
     from leastwise.postfit.effects.population import Population
 
+COEFFICIENT_FIELDS = [field.name for field in fields(CoefficientRow)]
 VARIABLE_SCHEMA = {field.name: pl.Float64() for field in fields(VariableRow)} | {
     "variable": pl.String(),
     "degrees_of_freedom": pl.Int64(),
@@ -63,7 +64,7 @@ class Model(Presentation):
     def coefficients(self) -> Frame:
         """A frame with a row for each term, in the data's own units."""
         rows = [asdict(entry) for entry in self._result.summary.coefficients]
-        schema = {name: pl.String if name == "term" else pl.Float64 for name in rows[0]}
+        schema = {name: pl.String if name == "term" else pl.Float64 for name in COEFFICIENT_FIELDS}
         return as_frame(pl.DataFrame(rows, schema), self._provenance.frame_kind)
 
     @property
@@ -192,6 +193,7 @@ class Model(Presentation):
         """
         from leastwise.postfit import predict as prediction
 
+        self._refuse_absorbed("predict")
         settings = PredictOptions.of(interval=interval, **options)
         if settings.output is not None:
             prediction.write_predictions(self._result, data, settings, self._inputs)
@@ -213,6 +215,7 @@ class Model(Presentation):
         """
         from leastwise.postfit.residuals.table import residuals
 
+        self._refuse_absorbed("give its residuals")
         settings = ResidualOptions.of(**options)
         return residuals(self._result, self._provenance.dataset, data, settings, self._inputs)
 
@@ -239,6 +242,7 @@ class Model(Presentation):
         from leastwise.saving.model import encode_model
         from leastwise.saving.privacy import shareable
 
+        self._refuse_absorbed("be saved")
         with replacing(path, self._provenance.paths) as draft:
             without_rows = shareable(self._result, self._provenance.exposure)
             draft.write_bytes(encode_model(without_rows))
@@ -264,7 +268,12 @@ class Model(Presentation):
         """
         from leastwise.export import export
 
+        self._refuse_absorbed("be exported")
         return export(self._result, to, output, self._inputs, dialect)
+
+    def _refuse_absorbed(self, action: str) -> None:
+        if self._result.design.absorbed:
+            raise OptionError(f"A model with absorbed effects cannot yet {action}.")
 
     def _population(self, data: TableSource | None) -> "Population":
         from leastwise.postfit.effects.population import Population

@@ -31,6 +31,8 @@ class Block:
     # Predictions made without each row's fold, where those took other columns than these.
     held_out: Floats | None = None
     joint: "Block | None" = None  # the same rows with their instruments too, if there are any
+    # What absorbed effects took from each row's target, if that is needed to undo a transform.
+    absorbed: Floats | None = None
 
     @classmethod
     def join(cls, blocks: Sequence["Block"]) -> "Block":
@@ -41,6 +43,7 @@ class Block:
         weights = [block.weights for block in blocks if block.weights is not None]
         folds = [block.folds for block in blocks if block.folds is not None]
         held_out = [block.held_out for block in blocks if block.held_out is not None]
+        absorbed = [block.absorbed for block in blocks if block.absorbed is not None]
         sparse = [block.sparse for block in blocks if block.sparse]
         joint = [block.joint for block in blocks if block.joint is not None]
         return cls(
@@ -52,6 +55,7 @@ class Block:
             precision=first.precision,
             held_out=np.concatenate(held_out) if held_out else None,
             joint=cls.join(joint) if joint else None,
+            absorbed=np.concatenate(absorbed) if absorbed else None,
         )
 
     def __len__(self) -> int:
@@ -80,7 +84,12 @@ class Block:
             precision=self.precision,
             held_out=None if self.held_out is None else self.held_out[rows],
             joint=joint,
+            absorbed=None if self.absorbed is None else self.absorbed[rows],
         )
+
+    def with_effects(self, values: Floats) -> Floats:
+        """Targets or predictions, one for each row, as a transform of the target gave them."""
+        return values if self.absorbed is None else values + self.absorbed
 
     @property
     def sparse_width(self) -> int:

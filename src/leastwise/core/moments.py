@@ -231,6 +231,10 @@ class DenseMoments:
             precision=np.append(self.precision, np.full(count, EPSILON)),
         )
 
+    def moved(self, shifts: Floats) -> "DenseMoments":
+        """The moments of the columns with these constants added, which rounds nothing."""
+        return replace(self, origin=shifts, offset=self.offset + self.origin)
+
     def about_zero(self) -> "DenseMoments":
         mean = self.mean
         cross = self.cross.copy()

@@ -172,8 +172,12 @@ def _check_column(values: Floats, size: float) -> None:
         raise NotFiniteError("The data holds NaN or infinity. Remove or replace those values.")
     overflows = not size < LARGEST  # an overflow may have left NaN
     if largest and (largest < SMALLEST or overflows):
-        raise DataError(
-            f"A column whose values reach {largest:.3g} is out of range: sizes, times the root of "
-            f"the total weight, must lie between {SMALLEST:.0e} and {LARGEST:.0e}. "
-            "Change its units."
-        )
+        raise out_of_range(largest)
+
+
+def out_of_range(largest: float) -> DataError:
+    return DataError(
+        f"A column whose values reach {largest:.3g} is out of range: sizes, times the root of "
+        f"the total weight, must lie between {SMALLEST:.0e} and {LARGEST:.0e}. "
+        "Change its units."
+    )

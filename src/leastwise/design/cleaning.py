@@ -8,7 +8,8 @@ from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.folds.splits import OneFold
 from leastwise.design.levels import spellings
-from leastwise.design.row_filter import IN_GAP, NO_HISTORY, ZERO_WEIGHT
+from leastwise.design.row_filter import IN_GAP, NEW_LEVEL, NO_HISTORY, SINGLETON, ZERO_WEIGHT
+from leastwise.design.terms import key_name
 from leastwise.design.training_summary import Summariser, TrainingSummary
 from leastwise.design.where.chosen_rows import excluded_rows
 from leastwise.errors import DataError
@@ -22,7 +23,11 @@ SPELLINGS_SHOWN = 3
 HEAVY_LOSS = 0.1  # of the rows: past this, those that are left may not stand for them all
 
 # The causes of dropped rows that follow from the user's own choices, and not from gaps in a column.
-_CHOSEN_CAUSES = {ZERO_WEIGHT: "zero weight", NO_HISTORY: "no earlier period for a lag"}
+_CHOSEN_CAUSES = {
+    ZERO_WEIGHT: "zero weight",
+    NO_HISTORY: "no earlier period for a lag",
+    NEW_LEVEL: "an absorbed level that the training rows lack",
+}
 
 
 def data_findings(dataset: Dataset, encoder: FittedEncoder) -> list[Finding]:
@@ -33,7 +38,8 @@ def data_findings(dataset: Dataset, encoder: FittedEncoder) -> list[Finding]:
     findings += excluded_rows(dataset.scan.table)
     findings += dataset.selection_findings
     findings += _period_notes(dataset)
-    findings += dropped_rows(encoder.summary.apart_from_gaps(), dataset.numeric)
+    findings += dropped_rows(encoder.summary.apart_from(IN_GAP, SINGLETON), dataset.numeric)
+    findings += _singleton_notes(dataset, encoder.summary)
     findings += _gap_notes(dataset, encoder.summary)
     for scan, row_filter in dataset.sources[1:]:
         counter = Summariser(row_filter=row_filter, training=(False,) * dataset.fold_count)
@@ -47,6 +53,19 @@ def data_findings(dataset: Dataset, encoder: FittedEncoder) -> list[Finding]:
     findings += merged_levels(encoder)
     findings += unknown_levels(encoder.encoding)
     return findings
+
+
+def _singleton_notes(dataset: Dataset, summary: TrainingSummary) -> list[Finding]:
+    count = summary.dropped[SINGLETON]
+    if not count:
+        return []
+    factors = tuple(map(key_name, dataset.formula.absorbed))
+    message = (
+        f"Dropped {counted(count, 'singleton')} of {counted(summary.read, 'row')}. A row that is "
+        f"alone in a level of {' or '.join(map(quoted, factors))} is fitted exactly by that "
+        "level's effect, and says nothing about the slopes."
+    )
+    return [Finding("singletons", message, factors, level="note", evidence={"rows": count})]
 
 
 def _period_notes(dataset: Dataset) -> list[Finding]:
@@ -79,6 +98,11 @@ def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
     """The error for a table, so labelled, that leaves no row to train on."""
     if not summary.read:
         return DataError(f"{label} has no rows of data.")
+    if summary.dropped[SINGLETON]:
+        return DataError(
+            f"Every usable row of {label} is alone in an absorbed level, or comes to be as such "
+            "rows are dropped, so none is left to fit. Absorb fewer factors, or coarser ones."
+        )
     if summary.used:
         usable = counted(summary.used, "usable row")
         return DataError(f"{label} has {usable}, too few to split. Leave out --split.")

@@ -7,6 +7,7 @@
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from leastwise.core.wide import is_wide
 from leastwise.design.bases.passes import has_fixed_span
@@ -33,6 +34,10 @@ from leastwise.tables.fusion import reduce_together
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Request
 
+if TYPE_CHECKING:
+    from leastwise.design.absorbed.panel import Panel
+    from leastwise.design.absorbed.removal import Absorption
+
 WIDE_FROM = 500  # up to this many columns the moments are cheap, however few the rows
 MAX_KEPT_CELLS = 200_000_000  # bounds the memory of a fit that keeps its rows
 
@@ -52,6 +57,7 @@ class Dataset:
     sources: list[Source]  # the training table, then any that are held out
     copies: Copies | None  # of rows, in the training table
     selection_findings: list[Finding]  # on the columns that were left out
+    panel: "Panel | None" = None  # the absorbed levels, once they have been found
 
     def __init__(self, scan: Scan, asked: Specification, options: DataOptions) -> None:
         splitter = plain_splitter(options)  # first, to refuse bad options before any reading
@@ -121,6 +127,31 @@ class Dataset:
         other.sources = [Source(scan, self.sources[0].row_filter), *self.sources[1:]]
         return other
 
+    @property
+    def absorption(self) -> "Absorption | None":
+        """The effects that are taken out of its rows, if any are."""
+        return self.sources[0].row_filter.absorption
+
+    def among(self, panel: "Panel") -> Self:
+        """Only the rows whose absorbed levels are in the panel."""
+        other = copy(self)
+        other.panel = panel
+        # A filter that need not change still matches the measures that were taken ahead of need.
+        if panel.singletons or self.fold_count > self.splitter.training_folds:
+            other.sources = [
+                Source(scan, replace(row_filter, panel=panel)) for scan, row_filter in self.sources
+            ]
+        return other
+
+    def absorbing(self, absorption: "Absorption | None") -> Self:
+        """The same rows with these effects taken out or, given None, as the table has them."""
+        other = copy(self)
+        other.sources = [
+            Source(scan, replace(row_filter, absorption=absorption))
+            for scan, row_filter in self.sources
+        ]
+        return other
+
     def rows(self, encoding: Encoding) -> TableRows:
         """The usable rows of every table, as blocks of the model matrix."""
         cluster = self.specification.roles.clustering
@@ -165,7 +196,7 @@ class Dataset:
         roles = self.specification.roles
         features = self.specification.features
         repeats_rows = roles.weights is not None and self.options.weight_kind == "frequency"
-        if not features or roles.group or roles.panel or repeats_rows:
+        if not features or roles.group or roles.panel or repeats_rows or self.formula.absorbed:
             return None
         time = [] if roles.time is None else [roles.time]
         columns = (*sorted({*features, *time}), *self.specification.target_kinds)
@@ -185,11 +216,11 @@ class Dataset:
             refuse_missing=self.options.missing == "error",
             weights=roles.weights,
             splitter=self.splitter,
+            case_sensitive=self.options.case_sensitive,
+            absorbed=self.formula.absorbed,
         )
         # Only the training table's rows need a time, a group or a cluster.
-        training_filter = replace(
-            row_filter, groupings=roles.groupings, case_sensitive=self.options.case_sensitive
-        )
+        training_filter = replace(row_filter, groupings=roles.groupings)
         if roles.time is not None:
             training_filter = replace(training_filter, required=(*row_filter.required, roles.time))
         sources = [Source(self.scan, training_filter)]
@@ -207,6 +238,7 @@ class Dataset:
 
     def _open_held_out(self, data: TableSource, label: str) -> tuple[Scan, Reader]:
         columns = [*self._scoring_columns(), *self.specification.features]
+        columns += self.formula.absorbed_columns
         column_types = {column: self.reader.column_types[column] for column in columns}
         stored = self.derived.stored_types(column_types)
         table = open_chosen_rows(data, self.options, stored, label, like=self.scan.table)

@@ -140,6 +140,22 @@ class Encoding:
         """How many columns the model matrix has."""
         return sum(map(len, self.term_columns))
 
+    def columns_within(self, whole: "Encoding") -> list[int] | None:
+        """Where each of its columns, and last its target, is among the whole's, if all are."""
+        places = dict(zip(whole.terms, whole.term_columns, strict=True))
+        is_coded_alike = all(
+            whole.levels.get(name) == self.levels.get(name) for name in self.variables
+        )
+        if not (is_coded_alike and places.keys() >= set(self.terms)):
+            return None
+        target_place = [whole.width] if self.target == whole.target else places.get((self.target,))
+        if target_place is None:
+            return None
+        columns = [0] * self.width
+        for term, own in zip(self.terms, self.term_columns, strict=True):
+            columns[own.start : own.stop] = places[term]
+        return [*columns, *target_place]
+
     def encode(
         self, chunk: Chunk, reader: Reader, rows: Integers | None = None, with_target: bool = True
     ) -> Block:

@@ -9,6 +9,7 @@ from leastwise.design.boxcox import with_lambdas
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.levels import Category, find_level, settle
+from leastwise.design.row_filter import IN_GAP
 from leastwise.design.size_limits import MAX_COLUMNS, check_size
 from leastwise.design.storage import Storage, merge_storage
 from leastwise.design.target_signs import check_target_signs
@@ -94,7 +95,7 @@ def _completed(dataset: Dataset, summary: TrainingSummary) -> TrainingSummary:
     """Checked, and with the table's own headers."""
     scan = dataset.scan
     if not summary.training:
-        raise cleaning.no_training_rows(summary.apart_from_gaps(), scan.table.label)
+        raise cleaning.no_training_rows(summary.apart_from(IN_GAP), scan.table.label)
     untidy = untidy_names(scan.table.header)
     headers = {
         name: Storage(header=untidy[name]) for name in dataset.stored_features() if name in untidy

@@ -43,6 +43,11 @@ class Design:
     endogenous: tuple[Term, ...] = ()  # those of the encoding's terms that were instrumented
     instruments: tuple[str, ...] = ()  # the excluded ones, each as a formula writes it
 
+    @property
+    def shows_intercept(self) -> bool:
+        """Absorbed effects include the intercept, which then has no meaning of its own."""
+        return self.intercept and not self.absorbed
+
     @cached_property
     def names(self) -> list[str]:
         """The coefficients' names, such as "zone[north]:price", without the intercept's."""

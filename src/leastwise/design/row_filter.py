@@ -9,18 +9,23 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.identity import Identity
 from leastwise.design.folds.splits import OneFold, Splitter
+from leastwise.design.terms import Key
 from leastwise.errors import DataError
 from leastwise.tables.cells.text import MISSING_NAME
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk
 
 if TYPE_CHECKING:
+    from leastwise.design.absorbed.panel import Panel
+    from leastwise.design.absorbed.removal import Absorption
     from leastwise.tables.keys.levels import Coded
 
 # The cause of a dropped row is the name of a column whose value is missing, or else this.
 ZERO_WEIGHT = ""
 IN_GAP = " "  # or this, for a usable row that --gap leaves out; no column has either name
 NO_HISTORY = "  "  # or this, for a row whose lag would come from a row that the table lacks
+SINGLETON = "   "  # or this, for a training row that an absorbed effect of its own would fit
+NEW_LEVEL = "    "  # or this, for a held-out row with an absorbed level that did not train
 
 
 class FilteredRows(NamedTuple):
@@ -49,7 +54,10 @@ class RowFilter:
     weights: str | None  # the column
     splitter: Splitter | OneFold
     groupings: tuple[str, ...] = ()  # a row needs its group and its cluster too
-    case_sensitive: bool = False  # in the names of clusters
+    case_sensitive: bool = False  # in the names of clusters and absorbed levels
+    absorbed: tuple[Key, ...] = ()  # a row needs a level of each
+    panel: "Panel | None" = None  # if it is given, those levels must be among its own
+    absorption: "Absorption | None" = None  # what `encode_rows` takes out of the rows
 
     def __call__(self, chunk: Chunk) -> FilteredRows:
         # Every pass asks again, so the chunk remembers the last filter and its answer.
@@ -76,6 +84,14 @@ class RowFilter:
         """The product of these columns of labels, for every row of the chunk."""
         return self.reader.key(chunk, columns, self.case_sensitive)
 
+    def absorbed_keys(self, chunk: Chunk) -> list["Coded"]:
+        """Each absorbed key, coded by the chunk's own levels."""
+        return [self.key(chunk, *columns) for columns in self.absorbed]
+
+    @property
+    def _key_columns(self) -> tuple[str, ...]:
+        return (*self.groupings, *(column for key in self.absorbed for column in key))
+
     def _filter(self, chunk: Chunk) -> FilteredRows:
         lacks_history = self.reader.lacks_history(chunk)
         unusable = self._missing_numbers(chunk) | self._blank_keys(chunk)
@@ -84,7 +100,7 @@ class RowFilter:
         if unusable and self.refuse_missing:
             column, is_missing = next(iter(unusable.items()))
             place = self.reader.place(chunk, int(is_missing.argmax()), column)
-            is_label = column in self.groupings or self.reader.is_category(column)
+            is_label = column in self._key_columns or self.reader.is_category(column)
             ways = "drop" if is_label else "drop or impute"
             raise DataError(f"{place}: the value is missing.\nFill it in, or use --missing {ways}.")
         weights = None
@@ -101,6 +117,8 @@ class RowFilter:
             is_in_gap = self.splitter.is_in_gap(chunk, self.reader)
             unusable[IN_GAP] = is_in_gap & ~np.any(list(unusable.values()), axis=0)
         folds = self.splitter.label(chunk, self.reader)
+        if self.panel is not None:
+            unusable |= self._without_effects(self.panel, chunk, folds, list(unusable.values()))
         if not unusable:
             return FilteredRows(rows=None, weights=weights, folds=folds, dropped=Counter())
 
@@ -112,6 +130,16 @@ class RowFilter:
             folds=folds[rows],
             dropped=Counter({cause: int(mask.sum()) for cause, mask in unusable.items()}),
         )
+
+    def _without_effects(
+        self, panel: "Panel", chunk: Chunk, folds: Integers, dropped: list[Mask]
+    ) -> dict[str, Mask]:
+        """The rows that could be used, but that the panel lacks a level of theirs."""
+        lacks_level = panel.lacks_level(chunk, self.reader) & ~np.any(dropped, axis=0)
+        training_folds = self.splitter.training_folds if isinstance(self.splitter, Splitter) else 0
+        is_training = folds < training_folds
+        causes = {SINGLETON: lacks_level & is_training, NEW_LEVEL: lacks_level & ~is_training}
+        return {cause: rows for cause, rows in causes.items() if rows.any()}
 
     def _apart_from(self, lacks_history: Mask, missing: dict[str, Mask]) -> dict[str, Mask]:
         """A lag with no row to come from is no missing value: nothing can be filled in for it."""
@@ -142,8 +170,8 @@ class RowFilter:
         return {column: is_blank[levels.codes]}
 
     def _blank_keys(self, chunk: Chunk) -> dict[str, Mask]:
-        """For each of the groupings that has blanks, the rows that they are in."""
-        blanks = {column: self.key(chunk, column).blanks for column in self.groupings}
+        """For each column of a key that has blanks, the rows that they are in."""
+        blanks = {column: self.key(chunk, column).blanks for column in self._key_columns}
         return {column: rows for column, rows in blanks.items() if rows is not None}
 
     def _read_weights(self, chunk: Chunk, column: str) -> Floats:

@@ -115,13 +115,19 @@ def encode_rows(
     filtered: FilteredRows,
     fold_models: tuple[FoldModel, ...] = (),
 ) -> Block:
-    """These rows of a chunk, with their weights and folds, and what any fold models predict."""
+    """These rows of a chunk, with their weights and folds, and what any fold models predict.
+
+    If the filter has absorbed effects, they are taken out.
+    """
     if encoding.joint:
         from leastwise.design.instruments import structural_block
 
         joint = encode_rows(chunk, encoding.joint, row_filter, filtered, fold_models)
         return structural_block(joint, encoding)
     block = encoding.encode(chunk, row_filter.reader, filtered.rows)
+    if absorption := row_filter.absorption:
+        codes = absorption.panel.codes(chunk, row_filter.reader, filtered.rows)
+        block = absorption.for_encoding(encoding).remove(block, codes)
     held_out = None
     if fold_models:
         held_out = held_out_predictions(fold_models, chunk, row_filter.reader, filtered)

@@ -27,7 +27,8 @@ def check_size(encoding: Encoding, fold_count: int, *, keeps_rows: bool) -> None
         raise DataError(
             f"The model would have {max(columns, encoding.width):,} columns; "
             f"the limit is {MAX_COLUMNS:,}, or {MAX_TERMS:,} with a penalty and fewer rows "
-            "than columns. Use fewer features, products or levels."
+            "than columns. Use fewer features, products or levels, or absorb a large category, "
+            "as in y ~ x | firm."
         )
     bytes_per_fold = FLOAT64_BYTES * encoding.width**2
     if fold_count * bytes_per_fold > MAX_MOMENT_BYTES:

@@ -85,7 +85,7 @@ class Specification:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """Every column that must be read."""
-        columns = [*columns_of(self.targets), *self.features, *self.roles.columns]
+        columns = [*self._modelled, *self.roles.columns]
         return tuple(stored_columns(columns, self.derived))
 
     @cached_property
@@ -93,14 +93,19 @@ class Specification:
         """The derived columns that the target and the terms need."""
         if not self.formula.derived:
             return {}
-        return needed_for([*columns_of(self.targets), *self.features], self.formula.derived)
+        return needed_for(self._modelled, self.formula.derived)
+
+    @property
+    def _modelled(self) -> list[str]:
+        return [*columns_of(self.targets), *self.features, *self.formula.absorbed_columns]
 
     @cached_property
     def labels(self) -> frozenset[str]:
         """The columns whose cells are labels, even if they look like numbers."""
         used = set(stored_columns([*self.features, *self.derived], self.derived))
         categories = self.formula.categories.keys() & used
-        return frozenset((set(self.roles.groupings) - used) | categories)
+        absorbed = set(self.formula.absorbed_columns) - {self.roles.time, self.roles.weights}
+        return frozenset((absorbed.union(self.roles.groupings) - used) | categories)
 
 
 def open_and_specify(
@@ -186,8 +191,7 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
         written = _formula_from_options(names, options)
     else:
         written = parse_formula(text, names.find, names.others, roles.time)
-    if written.absorbed:
-        raise OptionError("Absorbed effects cannot be fitted yet.")
+    _check_absorbed(written, dropped)
     _check_derived_names(written, dropped, table)
     if roles.time in categorical and looks_back(written.derived):
         raise OptionError(
@@ -210,6 +214,14 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
         check_instruments(formula)
     optional = tuple(name for name in names.only_implied() if name in features)
     return Specification(formula=formula, roles=roles, optional=optional)
+
+
+def _check_absorbed(formula: Formula, dropped: set[str]) -> None:
+    for column in formula.absorbed_columns:
+        if column in formula.target.columns:
+            raise OptionError(f"{quoted(column)} is in the target, so it cannot be absorbed.")
+        if column in dropped:
+            raise OptionError(f"{quoted(column)} cannot be both absorbed and left out by --drop.")
 
 
 def _is_call(name: str, table: Table) -> bool:

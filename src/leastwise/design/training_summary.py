@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from leastwise.design.row_filter import IN_GAP, RowFilter, UsableRows, take_rows, training_rows
+from leastwise.design.row_filter import RowFilter, UsableRows, take_rows, training_rows
 from leastwise.design.storage import USUAL, Storage, merge_storage, of_category, of_numbers
 from leastwise.errors import DataError
 from leastwise.tables.cells.values import Numbers
@@ -76,11 +76,10 @@ class TrainingSummary:
     levels: dict[tuple[str, ...], LevelCounts]  # by crossing of categories
     storage: dict[str, Storage] = field(default_factory=dict)  # of the unusual columns
 
-    def apart_from_gaps(self) -> "TrainingSummary":
-        """With the rows that --gap left out counted as used, since nothing is amiss in them."""
-        in_gap = self.dropped[IN_GAP]
-        dropped = self.dropped - Counter({IN_GAP: in_gap})
-        return replace(self, used=self.used + in_gap, dropped=dropped)
+    def apart_from(self, *causes: str) -> "TrainingSummary":
+        """With the rows that only these causes drop counted as used, since they lack nothing."""
+        set_aside = Counter({cause: self.dropped[cause] for cause in causes})
+        return replace(self, used=self.used + set_aside.total(), dropped=self.dropped - set_aside)
 
     def merge(self, other: "TrainingSummary") -> "TrainingSummary":
         return TrainingSummary(
@@ -193,7 +192,8 @@ class Summariser:
 def too_many_levels(name: str, limit: int) -> DataError:
     return DataError(
         f'"{name}" has more than {limit:,} levels, which is the limit. '
-        "Group its levels, or leave it out."
+        f"To allow for it without a coefficient for each, absorb it, as in y ~ x | {name}. "
+        "Otherwise group its levels, or leave it out."
     )
 
 

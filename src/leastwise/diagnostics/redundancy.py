@@ -9,7 +9,9 @@ from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
 from leastwise.design.model_matrix import Design
+from leastwise.design.terms import key_name
 from leastwise.findings import Finding
+from leastwise.support.wording import joined
 
 MOST_RELATIONS = 10  # that are written out
 MOST_ADDENDS = 8  # in one relation
@@ -28,15 +30,32 @@ def check_redundancy(
             relation = (np.arange(len(names)) == slope).astype(float)
         others = [other for other in np.flatnonzero(relation) if other != slope]
         constant = constant_of(np.append(relation, 0.0), moments) if design.intercept else 0.0
+        terms = tuple(names[at] for at in (slope, *others))
         addends = [(-relation[other], names[other]) for other in others]
+        if design.absorbed:
+            yield _absorbed(design, terms, addends)
+            continue
         if constant or not others:
             addends.insert(0, (constant, ""))
         message = f"{names[slope]} = {written_sum(addends)}, so {names[slope]} gets no estimate."
-        yield Finding("redundant", message, terms=tuple(names[at] for at in (slope, *others)))
+        yield Finding("redundant", message, terms=terms)
     rest = tuple(names[slope] for slope in redundant[MOST_RELATIONS:])
     if rest:
         message = f"{len(rest):,} more terms are redundant, and get no estimate."
         yield Finding("redundant", message, terms=rest)
+
+
+def _absorbed(design: Design, terms: tuple[str, ...], addends: list[tuple[float, str]]) -> Finding:
+    """The first of the terms is this sum of the others, once the effects are taken out."""
+    name = terms[0]
+    effects = f"the effects of {joined(map(key_name, design.absorbed))}"
+    if addends:
+        message = f"Apart from {effects}, {name} = {written_sum(addends)}, so it gets no estimate."
+    else:
+        message = (
+            f"{name} cannot be separated from {effects}, which absorb it, so it gets no estimate."
+        )
+    return Finding("redundant", message, terms=terms)
 
 
 def constant_of(relation: Floats, moments: ColumnMoments) -> float:

@@ -11,7 +11,7 @@ from leastwise.core.factorisation import is_constant
 from leastwise.design.encoder import rare_columns
 from leastwise.diagnostics.collinearity import variance_inflation
 from leastwise.diagnostics.generalisation import Generalisation
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, absorption_of
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.exposure import Exposure
 from leastwise.fitting.first_look import FirstLook
@@ -89,6 +89,12 @@ class Analysis:
         if not self.submodels.has_constant:
             target = target.about_zero()
         return 0.0 if is_constant(target)[0] else float(target.sums_of_squares[0])
+
+    @property
+    def overall_sum_of_squares(self) -> float:
+        """The same before any absorbed effects were taken out."""
+        absorption = absorption_of(self.data)
+        return float(absorption.total_squares[-1]) if absorption else self.total_sum_of_squares
 
     def has_any_slope(self, terms: Iterable[int]) -> bool:
         """Whether any slope of the terms at these positions is other than zero."""

@@ -46,7 +46,7 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
     ]
     estimate = analysis.estimate
     equations = analysis.std_errors.equations
-    if equations and not options.no_checks:
+    if equations and not (options.no_checks or estimate.design.absorbed):
         findings += check_identity(estimate.design, estimate.moments, estimate.slopes, equations)
     if analysis.first_look is None or analysis.measured is None:
         message = (

@@ -66,6 +66,7 @@ def look_at_sample(
     if clock is None and autocorrelation.is_marked:
         clock = find_clock(dataset.scan)
     is_checked = has_noise and estimate.is_optimal and not options.no_checks
+    is_checked = is_checked and not estimate.design.absorbed
     missing_intercept = None
     if is_checked and not estimate.design.intercept:
         missing_intercept = _missing_intercept(data, estimate, residuals, bulk, clock is not None)

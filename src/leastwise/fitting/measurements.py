@@ -114,10 +114,10 @@ class Measure:
         if restore is None:
             unknown = np.full(count, np.nan)
             return AbsoluteErrors(weights=weights, fitted=unknown, held_out=unknown)
-        actual = restore(block.targets[:, 0])
+        actual = restore(block.with_effects(block.targets[:, 0]))
 
         def summed_errors(predicted: Floats) -> Floats:
-            sizes = np.abs(actual - restore(predicted))
+            sizes = np.abs(actual - restore(block.with_effects(predicted)))
             return np.bincount(
                 folds, sizes if block.weights is None else sizes * block.weights, count
             )

@@ -28,6 +28,7 @@ class EstimatingEquations:
     residual_sum: float  # Σ w ψ(r)²
     observations: float  # the rows, each counted as often as its frequency weight says
     by_frequency: bool
+    absorbed: int = 0  # effects that were fitted too, and that the bread's rank does not count
 
     @property
     def degrees_of_freedom(self) -> float:
@@ -56,7 +57,11 @@ class EstimatingEquations:
 
 
 def least_squares_bread(
-    moments: ColumnMoments, factorisation: Factorisation, intercept: bool, observations: float
+    moments: ColumnMoments,
+    factorisation: Factorisation,
+    intercept: bool,
+    observations: float,
+    absorbed: int = 0,
 ) -> Covariance:
     """(XᵀWX)⁻¹. Rows that it whitens are orthonormal, so it also gives their leverages."""
     slopes = len(factorisation.kept)
@@ -73,7 +78,7 @@ def least_squares_bread(
     return Covariance(
         centre=centre,
         root=root,
-        degrees_of_freedom=residual_degrees_of_freedom(observations, rank),
+        degrees_of_freedom=residual_degrees_of_freedom(observations, rank + absorbed),
         typical_noise_variance=1 / typical_weight,
         typical_weight=typical_weight,
         rank=rank,

@@ -126,7 +126,7 @@ def covariance_matrix(result: Result) -> Floats:
     lacks_error = [row.std_error is None for row in table_rows(result)]
     matrix[lacks_error] = np.nan
     matrix[:, lacks_error] = np.nan
-    return matrix if result.design.intercept else matrix[1:, 1:].copy()
+    return matrix if result.design.shows_intercept else matrix[1:, 1:].copy()
 
 
 def _on_own_coefficients(result: Result, rows: Floats) -> Floats:

@@ -17,7 +17,7 @@ HIDDEN_ROWS = "the saved model hides what under 5 training rows have to themselv
 def table_rows(result: Result) -> list[CoefficientRow]:
     """The table of coefficients, with a row for the intercept even if the model has none."""
     table = result.summary.coefficients
-    if result.design.intercept:
+    if result.design.shows_intercept:
         return table
     return [CoefficientRow(term="", estimate=0.0, std_error=0.0, p_value=1.0), *table]
 

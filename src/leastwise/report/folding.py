@@ -94,14 +94,14 @@ def _without_long_tail(result: Result, slopes: list[_Slope]) -> Folded:
 
 
 def _after_intercept(result: Result, slopes: list[_Slope]) -> list[CoefficientRow]:
-    intercept = result.summary.coefficients[: int(result.design.intercept)]
+    intercept = result.summary.coefficients[: int(result.design.shows_intercept)]
     return [*intercept, *(slope.row for slope in slopes)]
 
 
 def _slopes_with_terms(result: Result) -> Iterator[_Slope]:
     design = result.design
     encoding = design.encoding
-    rows = result.summary.coefficients[int(design.intercept) :]
+    rows = result.summary.coefficients[int(design.shows_intercept) :]
     for term, name, members in zip(encoding.terms, design.term_names, design.members, strict=True):
         has_many = any(len(encoding.levels[column]) > 2 for column in encoding.categories(term))
         for at in members:

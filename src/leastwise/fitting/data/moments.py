@@ -211,6 +211,11 @@ def compute_moments(
 ) -> tuple[SavedMoments, Provenance]:
     """Read a table once."""
     scan, specification = open_and_specify(source, formula, options)
+    if specification.formula.absorbed:
+        raise OptionError(
+            "Moments cannot hold absorbed effects: a level's rows may be in another piece of the "
+            "table. Use lw.fit, which streams a large file."
+        )
     for name, derivation in specification.derived.items():
         if derivation.rule.looks_back:
             raise OptionError(

@@ -1,7 +1,7 @@
 """What the pipeline and the methods may ask of their training data."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from leastwise.core.moments import ColumnMoments
 from leastwise.design.dataset import Dataset
@@ -10,6 +10,9 @@ from leastwise.design.encoder import FittedEncoder
 from leastwise.design.folds.splits import Splitter
 from leastwise.findings import Finding
 from leastwise.tables.cells.column_types import ColumnType
+
+if TYPE_CHECKING:
+    from leastwise.design.absorbed.removal import Absorption
 
 T = TypeVar("T")
 
@@ -69,6 +72,17 @@ class TrainingData(Protocol):
 
     def findings(self) -> list[Finding]:
         """What was done to the data."""
+
+
+def absorption_of(data: TrainingData) -> "Absorption | None":
+    """The effects that were taken out of the rows, if any were."""
+    return data.dataset.absorption if data.dataset else None
+
+
+def absorbed_count(data: TrainingData) -> int:
+    """The degrees of freedom that absorbed effects take, besides the intercept's."""
+    absorption = absorption_of(data)
+    return absorption.panel.effect_count - 1 if absorption else 0
 
 
 def observations(data: TrainingData, moments: ColumnMoments) -> float:

@@ -8,10 +8,10 @@ from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import with_enough_precision
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
-from leastwise.design.encoder import Encoding
 from leastwise.design.sample import draw_sample
 from leastwise.design.shared_rows import UnionDataset
 from leastwise.design.specification import open_and_specify_each
+from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.data.table import TableData
 from leastwise.options import DataOptions
@@ -36,6 +36,8 @@ def read_shared(
 ) -> SharedData:
     """As `TableData.read`, for several formulas on the rows that they can all use."""
     scan, specifications = open_and_specify_each(source, formulas, options)
+    if any(one.formula.absorbed for one in specifications):
+        raise OptionError("Models with absorbed effects cannot be compared yet.")
 
     def first_passes(first_chunk: Scan) -> None:
         union = UnionDataset(first_chunk, specifications, options)
@@ -84,7 +86,7 @@ class _MemberData(TableData):
 
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
         whole = self._union.encoder.encoding
-        columns = _columns_within(whole, self.encoder.encoding)
+        columns = self.encoder.encoding.columns_within(whole)
         if columns is None or self._union.dataset.keeps_rows(whole):
             return super().with_enough_precision(use)
 
@@ -93,18 +95,3 @@ class _MemberData(TableData):
             return use(self.folds)
 
         return self._union.with_enough_precision(select_and_use)
-
-
-def _columns_within(whole: Encoding, part: Encoding) -> list[int] | None:
-    """Where each of the part's columns, and last its target, is among the whole's, if all are."""
-    places = dict(zip(whole.terms, whole.term_columns, strict=True))
-    is_coded_alike = all(whole.levels.get(name) == part.levels.get(name) for name in part.variables)
-    if not (is_coded_alike and places.keys() >= set(part.terms)):
-        return None
-    target_place = [whole.width] if part.target == whole.target else places.get((part.target,))
-    if target_place is None:
-        return None
-    columns = [0] * part.width
-    for term, own in zip(part.terms, part.term_columns, strict=True):
-        columns[own.start : own.stop] = places[term]
-    return [*columns, *target_place]

@@ -43,6 +43,10 @@ class TableData:
     def __init__(self, dataset: Dataset, encoder: FittedEncoder | None = None) -> None:
         """With no encoder given, it learns one from all the training rows."""
         specification = dataset.specification
+        if dataset.formula.absorbed:
+            from leastwise.fitting.data.absorbed import with_effects_out
+
+            dataset, encoder = with_effects_out(dataset, encoder)
         self.dataset = dataset
         self.encoder = encoder or learn_encoder(dataset)
         encoding = self.encoder.encoding
@@ -83,6 +87,12 @@ class TableData:
             elif learned_bases(data.encoder.encoding) and data.dataset.deals_folds_by_row:
                 data._start_relearning()
 
+        if specification.formula.absorbed:
+            from leastwise.fitting.data.absorbed import absorbed_options, read_panel
+
+            data = cls(*read_panel(scan, specification, absorbed_options(options)))
+            fuse_passes(scan, partial(data._passes_after_learning, anticipate))
+            return data
         if looks_back(specification.derived):  # one chunk cannot foretell lags
             return prepare(scan)
         fuse_passes(scan, first_passes)
@@ -102,7 +112,7 @@ class TableData:
         self, anticipate: Callable[["TableData"], object], first_chunk: Scan
     ) -> None:
         trial = TableData(self.dataset.through(first_chunk), self.encoder)
-        if self.dataset.learns_only_coordinates:
+        if self.dataset.learns_only_coordinates or self.dataset.absorption:
             draw_sample(trial.dataset.sources[:1], self.encoder.encoding)
         measure_changes(trial.dataset, self.encoder.encoding)
         anticipate(trial)
@@ -117,7 +127,7 @@ class TableData:
         for start in range(0, len(fold_sets), at_once):
             encoders = learn_encoders(dataset, fold_sets[start : start + at_once], whole)
             batch = [cls(dataset, encoder) for encoder in encoders]
-            if len(batch) > 1 and not dataset.scan.table.fits_in_memory:
+            if len(batch) > 1 and not (dataset.scan.table.fits_in_memory or dataset.absorption):
                 plans = [data._first_pass() for data in batch]
                 summed = reduce_each([data.rows for data in batch], plans, merge_foldwise)
                 for data, folds in zip(batch, summed, strict=True):
@@ -135,6 +145,13 @@ class TableData:
         if self.dataset.keeps_rows(self.encoder.encoding):
             return keep_and_use(self._wide_folds())
         plan = self._first_pass()
+        if absorption := self.dataset.absorption:
+            about_zero = self.dataset.absorbing(absorption.about_zero).rows(self.rows.encoding)
+
+            def with_means(folds: list[DenseMoments]) -> T:
+                return keep_and_use([fold.moved(absorption.means) for fold in folds])
+
+            return with_enough_precision(about_zero, with_means, plan)
         return with_enough_precision(self.rows, keep_and_use, plan, self._summed_ahead)
 
     def _without_instruments(self, folds: Sequence[ColumnMoments]) -> Sequence[ColumnMoments]:
@@ -174,7 +191,7 @@ class _OriginalTarget:
     def __call__(self, block: Block) -> list[DenseMoments]:
         alone = Block(
             dense=block.dense[:, :0],
-            targets=self.restore(block.targets),
+            targets=self.restore(block.with_effects(block.targets[:, 0]))[:, None],
             weights=block.weights,
             folds=block.folds,
         )

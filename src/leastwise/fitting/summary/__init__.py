@@ -5,6 +5,7 @@ from dataclasses import replace
 from leastwise.figures import Metrics
 from leastwise.findings import Finding
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.data.protocol import absorption_of
 from leastwise.fitting.summary.coefficients import coefficient_table
 from leastwise.fitting.summary.metrics import metric_table
 from leastwise.fitting.summary.statistics import how_errors_were_made, how_examined, whole_fit
@@ -58,7 +59,7 @@ def summarise_briefly(
         from leastwise.fitting.summary.instruments import with_instrument_tests
 
         summary = with_instrument_tests(summary, analysis)
-    return Result(
+    result = Result(
         design=estimate.design,
         intercept=estimate.coefficients.intercept,
         slopes=estimate.slopes,
@@ -67,3 +68,8 @@ def summarise_briefly(
         summary=summary,
         estimability=analysis.estimability,
     )
+    if absorption := absorption_of(data):
+        from leastwise.fitting.absorbed import with_absorbed
+
+        return with_absorbed(result, absorption)
+    return result

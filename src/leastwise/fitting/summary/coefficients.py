@@ -41,7 +41,7 @@ def coefficient_table(analysis: Analysis, level: float) -> list[CoefficientRow]:
         )
         for at, name in enumerate([INTERCEPT, *estimate.design.names])
     ]
-    return table if estimate.design.intercept else table[1:]
+    return table if estimate.design.shows_intercept else table[1:]
 
 
 def _depends_on_names(analysis: Analysis) -> Mask:

@@ -20,8 +20,10 @@ def whole_fit(analysis: Analysis) -> Statistics:
     if freedom > 0:
         variance = equations.residual_sum / freedom
         residual_std_error = variance**0.5
-        if total:
-            total_variance = total / (equations.observations - int(analysis.submodels.has_constant))
+        if overall := analysis.overall_sum_of_squares:
+            total_variance = overall / (
+                equations.observations - int(analysis.submodels.has_constant)
+            )
             adjusted_r_squared = 1 - variance / total_variance
     test = _overall_test(analysis, equations, total)
     statistics = Statistics(
@@ -46,8 +48,13 @@ def _r_squared(analysis: Analysis) -> Statistics:
         residual_sum = estimate.moments.squared_error(
             estimate.slopes, estimate.coefficients.intercept
         )
-    total = analysis.total_sum_of_squares
-    statistics = Statistics(r_squared=defined(1 - residual_sum / total) if total else None)
+
+    def explained_share(total: float) -> float | None:
+        return defined(1 - residual_sum / total) if total else None
+
+    statistics = Statistics(r_squared=explained_share(analysis.overall_sum_of_squares))
+    if estimate.design.absorbed:
+        statistics["within_r_squared"] = explained_share(analysis.total_sum_of_squares)
     if not analysis.submodels.has_constant:
         statistics["r_squared_kind"] = "uncentred"
     if generalisation := analysis.generalisation:
@@ -57,7 +64,7 @@ def _r_squared(analysis: Analysis) -> Statistics:
 
 
 def _overall_test(analysis: Analysis, equations: EstimatingEquations, total: float) -> FTest:
-    """That nothing but a constant is needed."""
+    """That nothing is needed but a constant, or the absorbed effects."""
     every_term = range(len(analysis.estimate.design.term_names))
     hypothesis = analysis.submodels.without(every_term)
     tested = len(hypothesis)
@@ -79,7 +86,7 @@ def _information_criteria(equations: EstimatingEquations, log_weights: float) ->
     if equations.residual_sum <= 0:
         return Statistics(log_likelihood=None, aic=None, bic=None)
     count = equations.observations
-    parameters = equations.bread.rank
+    parameters = equations.bread.rank + equations.absorbed
     log_variance = math.log(2 * math.pi * equations.residual_sum / count)
     log_likelihood = (log_weights - count * (log_variance + 1)) / 2
     return Statistics(

@@ -33,7 +33,7 @@ class Names:
         self._coefficient_of = {column: 1 + at for at, column in enumerate(design.matrix_columns)}
         for position in range(len(design.encoding.terms)):
             self._add_term(position)
-        if design.intercept:
+        if design.shows_intercept:
             self.parts.add(INTERCEPT, [INTERCEPT, _in_backticks(INTERCEPT)])
             if "intercept" not in map(str.casefold, self._known_parts):
                 self.parts.add(INTERCEPT, ["intercept"])

@@ -57,8 +57,8 @@ def _terms(results: Sequence[Result]) -> list[_Term]:
     intercept = _Term(INTERCEPT, has_levels=False)
     for model, result in enumerate(results):
         design = result.design
-        slopes = result.summary.coefficients[int(design.intercept) :]
-        if design.intercept:
+        slopes = result.summary.coefficients[int(design.shows_intercept) :]
+        if design.shows_intercept:
             intercept.coefficients.setdefault((), {})[model] = result.summary.coefficients[0]
         for factors, name, members in zip(
             design.encoding.terms, design.term_names, design.members, strict=True

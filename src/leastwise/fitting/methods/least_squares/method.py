@@ -17,7 +17,7 @@ from leastwise.design.training_summary import far_limits
 from leastwise.diagnostics.redundancy import check_redundancy
 from leastwise.figures import PenaltyRecord
 from leastwise.findings import Finding, note
-from leastwise.fitting.data.protocol import TrainingData, observations
+from leastwise.fitting.data.protocol import TrainingData, absorbed_count, observations
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.fitting.folds import rounds_with_moments
 from leastwise.fitting.methods.least_squares.problem import (
@@ -122,13 +122,17 @@ class LeastSquares:
         if estimate.penalty or not estimate.is_optimal or factorisation is None:
             return None
         count = observations(data, estimate.moments)
+        absorbed = absorbed_count(data)
         return EstimatingEquations(
-            bread=least_squares_bread(estimate.moments, factorisation, data.intercept, count),
+            bread=least_squares_bread(
+                estimate.moments, factorisation, data.intercept, count, absorbed
+            ),
             matrix_columns=estimate.matrix_columns,
             psi=_derivative_of_half_square,
             residual_sum=float(factorisation.residual_sums[0]),
             observations=count,
             by_frequency=data.weight_kind == "frequency",
+            absorbed=absorbed,
         )
 
     def _problem(self, data: TrainingData) -> LeastSquaresProblem:
@@ -183,6 +187,7 @@ def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
         declared=data.encoder.declared,
         storage=data.encoder.storage(data.derived.definitions),
         derived=data.derived,
+        absorbed=data.dataset.formula.absorbed if data.dataset else (),
     )
 
 

@@ -45,8 +45,8 @@ class _MeasureRows:
         )
         for fold, coefficients in self.fits.items():
             rows = block.folds == fold
-            predicted = coefficients.predict(block)[rows]
-            targets = block.targets[rows, 0]
+            predicted = block.with_effects(coefficients.predict(block))[rows]
+            targets = block.with_effects(block.targets[:, 0])[rows]
             errors = self.target.restore(targets) - self.target.restore(predicted)
             with np.errstate(over="ignore"):
                 weighted = errors if block.weights is None else errors * block.weights[rows]

@@ -70,5 +70,6 @@ def _joint_design(data: TrainingData, design: Design) -> Design:
 def _without_instruments(design: Design) -> Design:
     """With nothing that would ask a new table for an instrument."""
     encoding = replace(design.encoding, joint=None)
-    derived = design.derived.only([*columns_of([encoding.target]), *encoding.variables])
+    keys = [column for key in design.absorbed for column in key]
+    derived = design.derived.only([*columns_of([encoding.target]), *encoding.variables, *keys])
     return replace(design, encoding=encoding, derived=derived)

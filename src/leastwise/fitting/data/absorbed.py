@@ -1,0 +1,83 @@
+"""A table with absorbed effects as training data, in as few reads as it can be."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from leastwise.design.absorbed.panel import Panel, find_panel
+from leastwise.design.absorbed.solving import find_absorption, first_sums
+from leastwise.design.dataset import Dataset
+from leastwise.design.derived.definitions import looks_back
+from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.learning import learn_encoder
+from leastwise.design.specification import Specification
+from leastwise.errors import OptionError
+from leastwise.options import DataOptions, FitOptions, PenaltyOptions, SweepOptions
+from leastwise.tables.fusion import fuse_passes
+from leastwise.tables.scan import Scan
+
+_INSTEAD = "Write the factor as a term instead, as in y ~ x + C(firm)."
+
+
+class Absorbed(NamedTuple):
+    dataset: Dataset  # whose rows have the effects taken out
+    encoder: FittedEncoder
+
+
+def absorbed_options(options: DataOptions) -> DataOptions:
+    """The options for a fit with absorbed effects, which only plain least squares can have."""
+    if isinstance(options, SweepOptions):
+        raise OptionError(f"A sweep cannot absorb effects. {_INSTEAD}")
+    if isinstance(options, FitOptions) and options.descends:
+        raise OptionError(f"Descent cannot absorb effects. {_INSTEAD}")
+    if isinstance(options, PenaltyOptions) and (options.penalty or options.positive):
+        name = "--penalty" if options.penalty else "--positive"
+        raise OptionError(f"{name} cannot be used with absorbed effects. {_INSTEAD}")
+    return replace(options, folds=0)
+
+
+def read_panel(scan: Scan, specification: Specification, options: DataOptions) -> Absorbed:
+    """One read of a large table gives the levels and the group sums, unless it has singletons."""
+
+    def first_passes(first_chunk: Scan) -> None:
+        trial = Dataset(first_chunk, specification, options)
+        _panel_of(trial)
+        _ask_for_sums(trial)
+
+    if not looks_back(specification.derived):  # one chunk cannot foretell lags
+        fuse_passes(scan, first_passes)
+    whole = Dataset(scan, specification, options)
+    dataset = whole.among(_panel_of(whole))
+    if dataset.sources[0].row_filter != whole.sources[0].row_filter:
+        fuse_passes(scan, lambda first_chunk: _ask_for_sums(dataset.through(first_chunk)))
+    absorbed = with_effects_out(dataset, encoder=None)
+    scan.answers.clear()  # they have served, and are as large as the panel
+    return absorbed
+
+
+def with_effects_out(dataset: Dataset, encoder: FittedEncoder | None) -> Absorbed:
+    """Whichever of the levels, the encoder and its columns' effects are not yet known."""
+    if encoder and dataset.absorption and dataset.absorption.encoding == _every_column(encoder):
+        return Absorbed(dataset, encoder)
+    panel = dataset.panel or _panel_of(dataset)
+    dataset = dataset.among(panel).absorbing(None)
+    encoder = encoder or learn_encoder(dataset)
+    absorption = find_absorption(
+        dataset.sources[0], panel, _every_column(encoder), dataset.is_training
+    )
+    return Absorbed(dataset.absorbing(absorption), encoder)
+
+
+def _every_column(encoder: FittedEncoder) -> Encoding:
+    """Instruments are just more columns to take the effects out of."""
+    return encoder.encoding.joint or encoder.encoding
+
+
+def _panel_of(dataset: Dataset) -> Panel:
+    by_frequency = dataset.options.weight_kind == "frequency"
+    return find_panel(dataset.sources[0], dataset.is_training, by_frequency)
+
+
+def _ask_for_sums(trial: Dataset) -> None:
+    encoding = _every_column(learn_encoder(trial))
+    if not trial.learns_numbers:
+        first_sums(trial.sources[0], encoding, trial.is_training)
