@@ -5,13 +5,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats
+from leastwise.core.arrays import Floats
+from leastwise.parallel.threads import single_threaded_blas
+from leastwise.solvers.absorption.conjugate_gradients import (
+    Pace,
+    column_products,
+    conjugate_gradients,
+)
+from leastwise.solvers.absorption.cross_table import CrossTable, fits_table
 from leastwise.solvers.absorption.factors import Factors
-from leastwise.solvers.absorption.groups import group_means, group_sums, take_out
+from leastwise.solvers.absorption.groups import group_means
 from leastwise.solvers.absorption.linkage import NO_ROWS, Linkage
+from leastwise.solvers.absorption.reduced import ReducedSystem, Roles
 
-TOLERANCE = 1e-12
-MOST_ITERATIONS = 10_000
+# Errors in the fitted values. An error of e moves coefficients by about e², and robust standard
+# errors by less than e.
+GOAL = 1e-11  # relative to what the other factors add to the units' fit
+FINEST = 1e-15  # relative to the whole fit, as those below are: the sums hold no more digits
+ROUNDING = 1e-12  # what long sums may have lost
+TOLERANCE = 1e-9  # above this, the effects have not converged
+
+# A preconditioner on trial must halve the error at each step, and so end in about 40.
+TRIAL_STEPS = 2
+TRIAL_SHARE = 0.25**TRIAL_STEPS
+STALLED_STEPS = 10  # the last one goes on until so many steps gain nothing
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,58 +42,92 @@ class Effects:
 
 
 def solve_effects(
-    factors: Factors, sums: Sequence[Floats], start: Sequence[Floats] | None = None
+    factors: Factors,
+    sums: Sequence[Floats],
+    start: Sequence[Floats] | None = None,
+    threads: int | None = None,
 ) -> Effects:
     """The effects that fit some columns best, given their weighted sums in each factor's levels.
 
     Only each row's total of effects is determined: `normalised` chooses among the solutions.
     `start` holds the effects of similar rows, such as all of them when a fold is left out.
     """
-    largest = int(np.argmax(factors.level_counts))
-    others = [factor for factor in range(len(sums)) if factor != largest]
-    means = group_means(sums[largest], factors.totals[largest])
-    if not others:
-        return Effects(values=(means,), converged=True, error=0.0, iterations=0)
-    bounds = np.cumsum([factors.level_counts[factor] for factor in others])[:-1]
-    zeros = np.zeros((factors.row_count, means.shape[1]))
+    # Sums found by subtracting a fold's may hold rounding where no rows are left.
+    sums = list(map(_zero_where_absent, sums, factors.totals))
+    if len(sums) == 1 or not factors.row_count:
+        means = tuple(map(group_means, sums, factors.totals))
+        return Effects(values=means, converged=True, error=0.0, iterations=0)
+    if start is not None:
+        start = list(map(_zero_where_absent, start, factors.totals))
+    roles = Roles.of(factors)
+    with single_threaded_blas():  # so that no bit depends on the count of threads
+        return _solve(_choose_system(factors, roles, threads), factors, roles, sums, start)
 
-    def summed(factor: int, rows: Floats) -> Floats:
-        count = factors.level_counts[factor]
-        return group_sums(factors.codes[factor], count, rows, factors.weights)
 
-    def spread(effects: Floats) -> Floats:
-        codes = [factors.codes[factor] for factor in others]
-        return -take_out(zeros, codes, np.split(effects, bounds))
+def _zero_where_absent(values: Floats, totals: Floats) -> Floats:
+    return values if totals.all() else np.where(totals[:, None] > 0, values, 0.0)
 
-    def averaged(rows: Floats) -> Floats:
-        return group_means(summed(largest, rows), factors.totals[largest])
 
-    def gathered(rows: Floats) -> Floats:
-        return np.concatenate([summed(factor, rows) for factor in others])
+def _choose_system(factors: Factors, roles: Roles, threads: int | None) -> ReducedSystem:
+    if fits_table(factors, roles):
+        return CrossTable(factors, roles)
+    from leastwise.solvers.absorption.sorted_rows import SortedRows  # it loads numba
 
-    totals = np.concatenate([factors.totals[factor] for factor in others])
-    given = np.concatenate([sums[factor] for factor in others])
-    residual = given - gathered(means[factors.codes[largest]])
-    solution = np.zeros_like(residual)
-    direction = group_means(residual, totals)
-    size = (residual * direction).sum(axis=0)
-    scale = size + (means * sums[largest]).sum(axis=0) * (100 * EPSILON / TOLERANCE) ** 2
+    return SortedRows(factors, roles, threads)
+
+
+def _solve(
+    system: ReducedSystem,
+    factors: Factors,
+    roles: Roles,
+    sums: Sequence[Floats],
+    start: Sequence[Floats] | None,
+) -> Effects:
+    """Correct the effects with each preconditioner in turn, until a fresh residual passes."""
+    unit_sums = sums[roles.unit]
+    other_sums = np.concatenate([sums[factor] for factor in roles.others])
+    effects = np.zeros_like(other_sums)
+    if start is not None:
+        effects = np.concatenate([start[factor] for factor in roles.others])
+    unit_effects, fitted_sums = system.fit_units(unit_sums, effects)
+    unit_means = (
+        unit_effects if start is None else group_means(unit_sums, factors.totals[roles.unit])
+    )
+    by_units = column_products(unit_means, unit_sums)
     iterations = 0
-    while (active := size > TOLERANCE**2 * scale).any() and iterations < MOST_ITERATIONS:
-        rows = spread(direction)
-        image = gathered(rows - averaged(rows)[factors.codes[largest]])
-        step = size / np.where(active, (direction * image).sum(axis=0), np.inf)
-        solution += step * direction
-        residual -= step * image
-        scaled = group_means(residual, totals)
-        earlier = np.where(active, size, np.inf)
-        size = (residual * scaled).sum(axis=0)
-        direction = scaled + size / earlier * direction
-        iterations += 1
-    values = np.split(solution, bounds)
-    values.insert(largest, means - averaged(spread(solution)))
-    error = float(np.sqrt(size / np.where(scale > 0, scale, 1)).max(initial=0))
-    return Effects(tuple(values), converged=not active.any(), error=error, iterations=iterations)
+    for preconditioner in system.preconditioners():
+        residual = other_sums - fitted_sums
+        by_others = column_products(residual, preconditioner.apply(residual))
+        if effects.any():
+            explained = column_products(unit_effects, unit_sums)
+            explained += column_products(effects, other_sums + residual)
+            by_others += np.maximum(explained - by_units, 0)
+        whole = by_units + by_others
+        correction = conjugate_gradients(
+            times=system.times,
+            precondition=preconditioner.apply,
+            residual=residual,
+            goal=GOAL**2 * by_others + FINEST**2 * whole,
+            pace=_pace(whole, is_on_trial=preconditioner.is_on_trial),
+        )
+        iterations += correction.iterations
+        effects += correction.values
+        unit_effects, fitted_sums = system.fit_units(unit_sums, effects)
+        residual = other_sums - fitted_sums
+        left = np.abs(column_products(residual, preconditioner.apply(residual)))
+        error = float(np.sqrt(left / np.where(whole > 0, whole, 1.0)).max(initial=0.0))
+        converged = correction.is_finished and error <= TOLERANCE
+        if converged:
+            break
+    values = [effects[place] for place in roles.others.values()]
+    values.insert(roles.unit, np.ascontiguousarray(unit_effects))
+    return Effects(values=tuple(values), converged=converged, error=error, iterations=iterations)
+
+
+def _pace(whole: Floats, *, is_on_trial: bool) -> Pace:
+    if is_on_trial:
+        return Pace(steps=TRIAL_STEPS, share=TRIAL_SHARE, floor=ROUNDING**2 * whole, gives_up=True)
+    return Pace(steps=STALLED_STEPS, share=1.0, floor=TOLERANCE**2 * whole, gives_up=False)
 
 
 def normalised(effects: Sequence[Floats], linkage: Linkage) -> tuple[Floats, ...]:

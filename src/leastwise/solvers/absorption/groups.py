@@ -1,4 +1,7 @@
-"""Between a block's rows and a factor's levels: group sums one way, and effects the other."""
+"""Between a block's rows and a factor's levels: group sums one way, and effects the other.
+
+With `compiled`, each is several times faster and gives the same bits, but loads numba.
+"""
 
 from collections.abc import Sequence
 
@@ -6,10 +9,18 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 
+COMPILED_FROM_ROWS = 1_000_000  # a fit of so many loads numba in any case
+
 
 def group_totals(codes: Integers, level_count: int, weights: Floats | None = None) -> Floats:
     """Each level's weight, or without weights its count of rows."""
-    return np.bincount(codes, weights, level_count).astype(np.float64, copy=False)
+    if len(codes) < COMPILED_FROM_ROWS:
+        return np.bincount(codes, weights, level_count).astype(np.float64, copy=False)
+    from leastwise.solvers.kernels.groups import add_totals
+
+    totals = np.zeros(level_count)
+    add_totals(totals, kernel_codes(codes, level_count), kernel_weights(weights))
+    return totals
 
 
 def add_group_sums(
@@ -25,9 +36,16 @@ def add_group_sums(
     The time does not depend on the count of levels, so one array can serve every block. Shift a
     column that lies far from zero first: sums lose the digits that its values share.
     """
+    values = values.astype(np.float64, copy=False)
+    if compiled:
+        from leastwise.core.kernels.compiling import read_only
+        from leastwise.solvers.kernels.groups import add_rows
+
+        add_rows(sums, kernel_codes(codes, len(sums)), read_only(values), kernel_weights(weights))
+        return
     for column in range(values.shape[1]):
         weighted = values[:, column] if weights is None else values[:, column] * weights
-        np.add.at(sums[:, column], codes, weighted.astype(np.float64, copy=False))
+        np.add.at(sums[:, column], codes, weighted)
 
 
 def group_sums(
@@ -59,5 +77,28 @@ def take_out(
     """A copy of the values, less each row's effect of each factor."""
     remainder = values.astype(np.float64)
     for of_rows, of_levels in zip(codes, effects, strict=True):
-        remainder -= of_levels.take(of_rows, axis=0)
+        if compiled:
+            from leastwise.core.kernels.compiling import read_only
+            from leastwise.solvers.kernels.groups import subtract_effects
+
+            subtract_effects(remainder, kernel_codes(of_rows, len(of_levels)), read_only(of_levels))
+        else:
+            remainder -= of_levels.take(of_rows, axis=0)
     return remainder
+
+
+def kernel_codes(codes: Integers, level_count: int) -> Integers:
+    """Codes in the one type that kernels are compiled for. Those check no bounds, so this does."""
+    from leastwise.core.kernels.compiling import read_only
+
+    unsigned = read_only(codes, np.int32).view(np.uint32)
+    if len(unsigned) and unsigned.max() >= level_count:
+        raise IndexError(f"A code lies outside the {level_count:,} levels.")
+    return unsigned
+
+
+def kernel_weights(weights: Floats | None) -> Floats | None:
+    """Weights in the one type that kernels are compiled for."""
+    from leastwise.core.kernels.compiling import read_only
+
+    return None if weights is None else read_only(weights, np.float64)

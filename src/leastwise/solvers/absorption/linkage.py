@@ -149,12 +149,12 @@ def _connect(
         partners[others] = codes[rows]
         np.copyto(partners, earlier, where=is_met)
         is_met[others] = True
-        roots = _join(roots, codes[rows], partners.take(others))
+        roots = join_nodes(roots, codes[rows], partners.take(others))
         start = rows.stop
     return roots, partners
 
 
-def _join(roots: Integers, left: Integers, right: Integers) -> Integers:
+def join_nodes(roots: Integers, left: Integers, right: Integers) -> Integers:
     """The roots once each left node is joined to its right one, by hooking and pointer jumping."""
     while True:
         apart = np.flatnonzero(left != right)

@@ -1,0 +1,129 @@
+"""The reduced system as the rows themselves, sorted by unit. Its matrix is never formed."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.kernels.lanes import aligned_zeros, padded
+from leastwise.parallel.threads import in_order
+from leastwise.solvers.absorption.elimination import SampledCholesky, in_lanes
+from leastwise.solvers.absorption.factors import Factors
+from leastwise.solvers.absorption.groups import (
+    group_means,
+    group_totals,
+    kernel_codes,
+    kernel_weights,
+)
+from leastwise.solvers.absorption.reduced import LinearMap, Preconditioner, Roles
+from leastwise.solvers.kernels.sorted_rows import sort_by_unit, sweep
+
+# A thread takes a piece of the rows, with sums of its own. The pieces depend only on the panel, so
+# the result does not depend on the threads. Each must repay its task, and the adding of its sums.
+PIECE_ROWS = 250_000
+PIECE_ROWS_PER_LEVEL = 16
+
+# So few levels, such as years, slow conjugate gradients by less than their factorisation costs.
+FEW_LEVELS = 32
+
+
+class SortedRows:
+    """A `ReducedSystem` of any size. It holds 4 bytes a row for each other factor, and weights."""
+
+    def __init__(self, factors: Factors, roles: Roles, threads: int | None) -> None:
+        self._factors = factors
+        self._roles = roles
+        self._threads = threads
+        self._unit_totals = factors.totals[roles.unit]
+        self._sort()
+        self._pieces = self._cut_pieces()
+
+    def _sort(self) -> None:
+        factors = self._factors
+        others = self._roles.others
+        codes = list(map(kernel_codes, factors.codes, factors.level_counts))
+        units = codes[self._roles.unit]
+        is_weighted = factors.weights is not None
+        sizes = group_totals(units, len(self._unit_totals)) if is_weighted else self._unit_totals
+        self._starts = np.zeros(len(sizes) + 1, np.min_scalar_type(max(len(units), 2**31)))
+        self._starts[1:] = np.cumsum(sizes)
+        levels = np.empty((len(units), len(others)), np.uint32)
+        weights = np.empty(len(units) if is_weighted else 0)
+        sort_by_unit(
+            units,
+            tuple(codes[factor] for factor in others),
+            np.array([place.start for place in others.values()], np.uint32),
+            kernel_weights(factors.weights),
+            self._starts.copy(),
+            levels,
+            weights,
+        )
+        self._levels = tuple(levels.T)
+        self._weights = weights if is_weighted else None
+
+    def _cut_pieces(self) -> list[slice]:
+        """Runs of units with about equal counts of rows, as many as a power of two."""
+        rows = self._factors.row_count
+        most = rows // max(PIECE_ROWS, PIECE_ROWS_PER_LEVEL * self._roles.size)
+        count = 2 ** (max(most, 1).bit_length() - 1)
+        firsts = (np.arange(count) * rows // count).astype(self._starts.dtype)
+        bounds = [*np.searchsorted(self._starts, firsts), len(self._unit_totals)]
+        return [slice(start, stop) for start, stop in pairwise(bounds)]
+
+    def times(self, effects: Floats) -> Floats:
+        return self._sweep(effects, None)
+
+    def fit_units(self, unit_sums: Floats, effects: Floats) -> tuple[Floats, Floats]:
+        unit_effects = in_lanes(unit_sums)
+        sums = self._sweep(effects, unit_effects)
+        return unit_effects[:, : effects.shape[1]], sums
+
+    def _sweep(self, effects: Floats, unit_effects: Floats | None) -> Floats:
+        columns = effects.shape[1]
+        effects = in_lanes(effects)
+
+        def of_piece(units: slice) -> Floats:
+            sums = aligned_zeros(len(effects), padded(columns))
+            sweep(
+                self._starts[units.start : units.stop + 1],
+                self._levels,
+                self._weights,
+                self._unit_totals[units],
+                effects,
+                None if unit_effects is None else unit_effects[units],
+                sums,
+            )
+            return sums
+
+        tasks = [partial(of_piece, units) for units in self._pieces]
+        pieces = in_order(tasks, self._threads if len(tasks) > 1 else 1)
+        total = next(pieces)
+        for sums in pieces:
+            total += sums
+        return total[:, :columns]
+
+    def preconditioners(self) -> Iterator[Preconditioner]:
+        """The levels' weights, which suffice where units mix freely; then a factorisation."""
+        others = self._roles.others
+        by_weight = [self._by_weight(factor) for factor in others]
+        yield Preconditioner(apply=partial(self._by_factor, by_weight), is_on_trial=True)
+        factorised = list(map(self._factorised, others, self._levels))
+        yield Preconditioner(apply=partial(self._by_factor, factorised), is_on_trial=False)
+
+    def _by_weight(self, factor: int) -> LinearMap:
+        return partial(group_means, totals=self._factors.totals[factor])
+
+    def _factorised(self, factor: int, levels: np.ndarray) -> LinearMap:
+        totals = self._factors.totals[factor]
+        if len(totals) <= FEW_LEVELS:
+            return self._by_weight(factor)
+        offset = self._roles.others[factor].start
+        return SampledCholesky(self._starts, levels, offset, self._weights, totals).solve
+
+    def _by_factor(self, inverses: list[LinearMap], sums: Floats) -> Floats:
+        places = self._roles.others.values()
+        return np.concatenate(
+            [inverse(sums[place]) for inverse, place in zip(inverses, places, strict=True)]
+        )
