@@ -9,6 +9,10 @@ ABOUT_THE_FILE = ("assumed", "left_out", "outliers", "influential")
 
 MISSING_TERMS = ("curvature", "interaction")  # the kinds that show that a term should be added
 
+WEAK_INSTRUMENTS = "weak_instruments"  # the kind that says that Wald tests are not safe
+OVERIDENTIFICATION = "overidentification"  # and the kind that says that instruments disagree
+ABOUT_INSTRUMENTS = (WEAK_INSTRUMENTS, OVERIDENTIFICATION, "uninstrumented")
+
 EARLIER_RELEASE = "earlier_release"  # the kind of note that a model gets when it is migrated
 
 

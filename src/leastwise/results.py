@@ -21,7 +21,7 @@ from leastwise.figures import (
     PenaltyRecord,
     Statistics,
 )
-from leastwise.findings import Finding
+from leastwise.findings import WEAK_INSTRUMENTS, Finding
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimability import Estimability
@@ -146,6 +146,10 @@ class Summary:
 
     def has_finding(self, kind: str) -> bool:
         return any(finding.kind == kind for finding in self.findings)
+
+    @property
+    def has_weak_instruments(self) -> bool:
+        return self.has_finding(WEAK_INSTRUMENTS)
 
     def is_significant(self, p_value: float | None, among: int = 1) -> bool:
         """At the level that `confidence` sets, allowing for how many tests it is among."""

@@ -9,6 +9,7 @@ Obstacle = Literal[
     "no_average",
     "untested",
     "trending",
+    "weak_instruments",
     "borrowed_evidence",  # its terms pass their test only through a lower term that is missing
     "test_not_saved",  # by an earlier release
     "direction_not_saved",

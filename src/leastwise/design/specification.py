@@ -135,7 +135,7 @@ def open_and_specify_each(
 
 
 def union_of(specifications: Sequence[Specification]) -> Specification:
-    """Every term of them all, for the first one's target.
+    """Every term and instrument of them all, for the first one's target.
 
     A column is declared a category, or may be left out, only if that is so wherever it is used.
     """
@@ -143,7 +143,7 @@ def union_of(specifications: Sequence[Specification]) -> Specification:
     if not others:
         return first
     formulas = [one.formula for one in specifications]
-    terms = [term for formula in formulas for term in formula.terms]
+    terms = [term for formula in formulas for term in formula.joint_terms]
     undeclared: set[str] = set()
     named: set[str] = set()
     for one in specifications:
@@ -157,6 +157,8 @@ def union_of(specifications: Sequence[Specification]) -> Specification:
     union = replace(
         first.formula,
         terms=list(dict.fromkeys(terms)),
+        endogenous=(),
+        instruments=(),
         categories={name: None for name in declared if name not in undeclared},
         derived={name: column for one in specifications for name, column in one.derived.items()},
     )

@@ -145,13 +145,15 @@ def heteroscedasticity_finding(
 ) -> Finding:
     """`is_positive` says that the target is above zero in every row, so it has a logarithm."""
     terms: tuple[str, ...] = ()
-    where = "along the fitted values"
+    where = f"along the {'fit of the second stage' if design.endogenous else 'fitted values'}"
     encoding = design.encoding
     for at, columns in enumerate(encoding.term_columns):
         if found.column is not None and found.column in columns:
             terms = (design.term_names[at],)
             has_numbers = encoding.numeric_factors(encoding.terms[at])
             where = f"{'along' if has_numbers else 'between levels of'} {quoted(terms[0])}"
+            if encoding.terms[at] in design.endogenous:
+                where = f"along the first stage's fit of {quoted(terms[0])}"
     sentences = [
         f"The noise is uneven: its spread changes {found.ratio:.1f}-fold {where} "
         f"({p_phrase(found.p_value)})."

@@ -121,11 +121,13 @@ def check_outliers(
     advice = "Check for errors in the data."
     if are_masked and outliers.count > 1:
         advice = "Check for errors in the data, or for something that sets these rows apart."
-    message = (
-        f"Outlying: {outliers.named()}. {lies} {distance} standard deviations from a fit to the "
-        f"other rows.{_shared_value(outliers, design, residuals)} {advice}"
-    )
+    extent = f"{lies} {distance} standard deviations from a fit to the other rows."
     evidence = {"count": outliers.count, "largest": largest}
+    if design.endogenous:  # only a refit would give that distance
+        extent = "The noise cannot explain so large a residual."
+        del evidence["largest"]
+    shared_value = _shared_value(outliers, design, residuals)
+    message = f"Outlying: {outliers.named()}. {extent}{shared_value} {advice}"
     yield Finding("outliers", message, evidence=evidence, rows=outliers.numbers)
 
 

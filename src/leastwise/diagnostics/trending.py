@@ -123,12 +123,14 @@ def _differenced(design: Design, doubtful: list[str]) -> str:
 
 def _finding(design: Design, doubtful: list[str], statistic: float, bound: float) -> Finding:
     target = design.encoding.target.outcome_name
+    example = f"as in {_differenced(design, doubtful)}"
+    if design.endogenous:
+        example = "with diff() around the target, each term and each instrument"
     message = (
         f"{joined(map(quoted, [target, *doubtful]))} trend or wander over time, and the residuals "
         f"are not shown to return to zero (Engle-Granger statistic {statistic:.2f}, where "
         f"{bound:.2f} or less would show it). Unrelated series often fit as well, so R² and the "
-        "p-values are no evidence. Fit the differences instead, as in "
-        f"{_differenced(design, doubtful)}."
+        f"p-values are no evidence. Fit the differences instead, {example}."
     )
     evidence = {"statistic": statistic, "critical_value": bound}
     return Finding("trending", message, terms=tuple(doubtful), evidence=evidence)

@@ -39,6 +39,7 @@ class Analysis:
     std_errors: StandardErrors
     covariance: Covariance | None
     intervals: IntervalChoice | None
+    projected: Wald | None = None  # the tests that the answers rest on, if instruments are weak
 
     @cached_property
     def inflation(self) -> Floats | None:
@@ -46,6 +47,10 @@ class Analysis:
         estimate = self.estimate
         if self.std_errors.kind is None or estimate.factorisation is None:
             return None
+        if estimate.instrumented:
+            from leastwise.fitting.second_stage import second_stage_inflation
+
+            return second_stage_inflation(estimate.instrumented.stages)
         return variance_inflation(estimate.moments, estimate.factorisation, self.data.intercept)
 
     @cached_property
@@ -55,7 +60,7 @@ class Analysis:
 
     @cached_property
     def wald(self) -> Wald:
-        return Wald(self.estimate.slopes, self.covariance)
+        return self.projected or Wald(self.estimate.slopes, self.covariance)
 
     @cached_property
     def submodels(self) -> Submodels:

@@ -6,6 +6,7 @@ Each check lives in `diagnostics`. The notes worded here only say why a figure i
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leastwise.core.arrays import Floats
 from leastwise.core.moments import DenseMoments
 from leastwise.diagnostics.autocorrelation import autocorrelation_finding
 from leastwise.diagnostics.bulk import Bulk
@@ -36,7 +37,7 @@ BENT_BELOW = 0.8  # the noise variance without the outliers, over that with them
 
 def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
     """What was done to the data, what the method found, and what deserves a second look."""
-    can_penalise = _can_penalise(options)
+    can_penalise = _can_penalise(options) and not analysis.estimate.instrumented
     findings = [
         *analysis.data.findings(),
         *_check_copies(analysis),
@@ -75,7 +76,7 @@ def _check_copies(analysis: Analysis) -> Iterator[Finding]:
 
 def _check_generalisation(analysis: Analysis, can_penalise: bool) -> Iterator[Finding]:
     estimate = analysis.estimate
-    if analysis.generalisation and estimate.matrix_columns:
+    if analysis.generalisation and estimate.matrix_columns and not estimate.instrumented:
         findings = check_generalisation(
             analysis.generalisation,
             target=estimate.design.encoding.target,
@@ -132,7 +133,7 @@ def _check_rows(
         yield from check_leakage(design, estimate.moments)
     if first_look.missing_intercept:
         yield intercept_finding(first_look.missing_intercept, design)
-    if can_check_linearity(residuals) and not trending:
+    if can_check_linearity(residuals) and not (trending or estimate.instrumented):
         yield from _check_linearity(analysis, first_look)
     if first_look.heteroscedasticity and not (trending or residuals.lacks_intercept):
         target = design.encoding.target
@@ -147,17 +148,27 @@ def _check_rows(
             first_look.autocorrelation, first_look.clock, std_errors, has_time_folds
         )
     # Through the origin, any columns that are far from zero seem collinear.
-    inflation = None if residuals.lacks_intercept else analysis.inflation
+    inflation = None if residuals.lacks_intercept else _inflation_to_check(analysis)
     if inflation is not None and (equations := analysis.std_errors.equations):
         freedom = equations.degrees_of_freedom
         yield from check_collinearity(
             design, inflation, analysis.estimability, freedom, can_penalise
         )
     yield from check_outliers(unusual.outliers, unusual.apart_from_bulk, design, residuals)
+    if estimate.instrumented:  # the formulas for leaving a row out do not hold
+        return
     yield from check_influence(unusual.influential)
     if equations := analysis.std_errors.equations:
         ranges = data.encoder.summary.ranges
         yield from check_levers(unusual.levers, design, ranges, estimate.slopes, equations)
+
+
+def _inflation_to_check(analysis: Analysis) -> Floats | None:
+    if analysis.inflation is None or not analysis.estimate.instrumented:
+        return analysis.inflation
+    from leastwise.fitting.second_stage import only_where_collinear
+
+    return only_where_collinear(analysis.inflation, analysis.estimate)
 
 
 def _bulk_if_bent(analysis: Analysis) -> Bulk | None:

@@ -54,12 +54,12 @@ def look_at_sample(
     heteroscedasticity = None
     autocorrelation = Autocorrelation()
     if has_noise:
-        if equations:
+        if equations and not estimate.instrumented:  # the search refits by least squares
             bulk = find_bulk(residuals, equations, estimate.moments.rows)
         ordinary = bulk.residuals if bulk else residuals
         if dataset.copies:
             ordinary = ordinary.without_copies()
-        heteroscedasticity = find_heteroscedasticity(ordinary)
+        heteroscedasticity = find_heteroscedasticity(_on_exogenous(ordinary, estimate))
         if _has_an_order(options):
             autocorrelation = measure_autocorrelation(ordinary)
     clock = data.splitter.time
@@ -68,7 +68,7 @@ def look_at_sample(
     is_checked = has_noise and estimate.is_optimal and not options.no_checks
     is_checked = is_checked and not estimate.design.absorbed
     missing_intercept = None
-    if is_checked and not estimate.design.intercept:
+    if is_checked and not (estimate.design.intercept or estimate.instrumented):
         missing_intercept = _missing_intercept(data, estimate, residuals, bulk, clock is not None)
     if missing_intercept:
         residuals = replace(residuals, lacks_intercept=True)
@@ -82,6 +82,14 @@ def look_at_sample(
         clock=clock,
         missing_intercept=missing_intercept,
     )
+
+
+def _on_exogenous(residuals: Residuals, estimate: Estimate) -> Residuals:
+    if not estimate.instrumented:
+        return residuals
+    from leastwise.fitting.second_stage import on_fitted_regressors
+
+    return on_fitted_regressors(residuals, estimate)
 
 
 def _missing_intercept(

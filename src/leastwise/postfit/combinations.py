@@ -15,6 +15,7 @@ from leastwise.errors import OptionError
 from leastwise.inference.hypotheses import Combinations, Estimates, FTest, Wald, t_estimates
 from leastwise.postfit.obstacles import (
     Reasons,
+    caution,
     first_reasons,
     has_reason,
     table_rows,
@@ -57,7 +58,7 @@ class RowEstimates(NamedTuple):
 
 class JointTest(NamedTuple):
     test: FTest
-    note: str | None = None  # why it has no figures
+    note: str | None = None  # why it has no figures, or they are not safe
 
 
 def estimate_rows(result: Result, rows: Floats, constants: Floats | None = None) -> RowEstimates:
@@ -83,6 +84,7 @@ def estimate_rows(result: Result, rows: Floats, constants: Floats | None = None)
 
     values = np.where(has_reason(not_estimable), np.nan, found.values)
     tested = t_estimates(values, errors, np.where(np.isnan(errors), np.nan, freedoms), level)
+    untested = _why_untested(tested, rows, no_freedom)
     return RowEstimates(
         estimates=values,
         std_errors=errors,
@@ -91,7 +93,7 @@ def estimate_rows(result: Result, rows: Floats, constants: Floats | None = None)
         lows=tested.lows,
         highs=tested.highs,
         freedoms=tested.freedoms,
-        notes=first_reasons(no_errors, _why_untested(tested, rows, no_freedom)),
+        notes=first_reasons(no_errors, untested, [caution(result)] * len(rows)),
     )
 
 
@@ -114,7 +116,7 @@ def joint_test(result: Result, rows: Floats, constants: Floats | None = None) ->
     test = wald.test(Combinations(list(range(len(rows)))))
     if test.p_value is None:
         return JointTest(untested, f"no test: {_why_no_joint_test(wald)}")
-    return JointTest(test)
+    return JointTest(test, caution(result))
 
 
 def covariance_matrix(result: Result) -> Floats:

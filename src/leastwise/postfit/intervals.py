@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.errors import DataError
+from leastwise.postfit.obstacles import caution
 from leastwise.results import Result
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
@@ -56,6 +57,10 @@ class Intervals:
         if summary.std_errors and summary.has_finding("withheld"):
             return "a level or a pattern has under 5 training rows, and a saved model hides them"
         return "the model has no standard errors"
+
+    def doubt(self) -> str | None:
+        """Why the intervals that there are may mislead. Conformal ones use no standard error."""
+        return None if self.kind == "conformal" else caution(self.result)
 
     def _relative_weights(self, chunk: Chunk) -> Floats | float:
         """A new row is as precise as its weight says or, with none, as the typical training row."""

@@ -12,6 +12,7 @@ from leastwise.support.wording import joined, quoted
 Reasons = list[str | None]  # one for each combination, with None where nothing is amiss
 
 HIDDEN_ROWS = "the saved model hides what under 5 training rows have to themselves"
+UNSAFE = "the instruments are weak, so the usual tests and intervals are not safe"
 
 
 def table_rows(result: Result) -> list[CoefficientRow]:
@@ -60,6 +61,11 @@ def why_no_covariance(result: Result) -> str:
     if summary.statistics.get("degrees_of_freedom") and summary.has_finding("withheld"):
         return HIDDEN_ROWS
     return "the model has as many coefficients as rows"
+
+
+def caution(result: Result) -> str | None:
+    """Why the figures that every combination does get should be doubted."""
+    return UNSAFE if result.summary.has_weak_instruments else None
 
 
 def first_reasons(*by_precedence: Reasons) -> Reasons:

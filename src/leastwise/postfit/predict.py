@@ -66,6 +66,8 @@ class Predictor:
             margins = self.intervals.margins(chunk, block, fitted)
             lacks_interval = np.isnan(margins) & ~np.isnan(fitted)
             notes.add(lacks_interval, f"no interval: {self.intervals.why_missing()}")
+            if doubt := self.intervals.doubt():
+                notes.add(~np.isnan(margins) & ~np.isnan(fitted), doubt)
             columns["lower"] = fitted - margins
             columns["upper"] = fitted + margins
         columns = self._in_original_units(columns, notes)
@@ -183,6 +185,6 @@ def _bread(result: Result) -> Covariance | None:
     covariance = result.covariance
     if covariance is None or result.summary.std_errors != "classical":
         return None
-    if covariance.withheld or not covariance.typical_noise_variance:
+    if result.design.endogenous or covariance.withheld or not covariance.typical_noise_variance:
         return None
     return replace(covariance, root=covariance.root / np.sqrt(covariance.typical_noise_variance))

@@ -1,6 +1,6 @@
 """The analyst's questions, answered in plain sentences.
 
-They speak of variables and not of coefficients, and of association and never of cause.
+They speak of variables and not of coefficients, and of cause only where there are instruments.
 """
 
 from itertools import islice
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from leastwise.design.terms import Factor, Term
 from leastwise.figures import HELD_OUT_SETS, Metrics
 from leastwise.findings import MISSING_TERMS
+from leastwise.report import instruments
 from leastwise.report.directions import direction_sentence, size_sentences
 from leastwise.report.earlier_release import FIT_AGAIN, NOT_KNOWN, lacks_overall_test
 from leastwise.report.importance import importance_sentence
@@ -42,7 +43,7 @@ def answers(result: Result) -> list[Answer]:
     return [
         Answer("relation", "Is there a relation?", _relation(result)),
         Answer("direction", "In which direction?", _direction(result), details=details),
-        Answer("importance", "What matters most?", importance_sentence(result)),
+        Answer("importance", "What matters most?", _importance(result)),
         Answer("linearity", "Is it linear?", _linearity(result)),
         prediction,
     ]
@@ -69,6 +70,8 @@ def _relation(result: Result) -> str:
     r_squared = statistics["r_squared"]
     if r_squared is None:
         return f"There is nothing to explain: {target.outcome_name} does not vary."
+    if result.design.endogenous:
+        return instruments.relation_sentence(result)
     about = " about zero, since it has no intercept" if "r_squared_kind" in statistics else ""
     strength = (
         f"The model accounts for {percent(max(0.0, r_squared))} of the variation in "
@@ -134,16 +137,25 @@ def _direction(result: Result) -> str:
     """With a caution if some variables pass their tests while the model as a whole does not."""
     summary = result.summary
     sentence = direction_sentence(result)
+    if result.design.endogenous:
+        sentence = " ".join([sentence, *instruments.direction_caveats(result)])
     if "r_squared_kind" in summary.statistics:
         sentence += " This assumes that there is no intercept."
     if _has_doubtful_tests(summary):
         return f"{sentence} Copied rows overstate the evidence for this."
     p_value = summary.statistics.get("f_p_value")
     is_doubtful = p_value is not None and not summary.is_significant(p_value)
+    is_doubtful &= not summary.has_weak_instruments  # then that test is not safe
     if is_doubtful and any(row.direction not in ("none", "unknown") for row in summary.variables):
         tried = counted(len(summary.variables), "variable")
         return f"{sentence} Among {tried}, chance alone could give this."
     return sentence
+
+
+def _importance(result: Result) -> str:
+    if result.design.endogenous:
+        return instruments.size_ranking(result)
+    return importance_sentence(result)
 
 
 def _linearity(result: Result) -> str:
@@ -162,12 +174,16 @@ def _linearity(result: Result) -> str:
         text = f"No. The model needs {joined(needed)}, which it has."
         if was_checked and not possible_gain:
             text += " No further curve or product was found to help much."
+        if result.design.endogenous:
+            text += " With instruments, no other curve or product is checked."
         return text
     if possible_gain:
         return f"Perhaps not. {possible_gain}, but the evidence is weak."
     if all(variable in encoding.levels for variable in encoding.variables):
         return "That does not arise: with only categories, there is no line that could bend."
     if not was_checked:
+        if result.design.endogenous:
+            return instruments.UNCHECKED_LINEARITY
         return "That was not checked."
     if all(map(encoding.is_plain, encoding.variables)) and not encoding.target.steps:
         return "As far as can be seen: no curved term or product would lower the error much."
@@ -239,6 +255,8 @@ def _prediction(result: Result) -> str:
         is_conformal = summary.statistics.get("interval_kind") == "conformal"
         kind = "conformal" if is_conformal else "classical"
         text += f" Its 95% intervals ({kind}) cover {coverage:.0%} of held-out rows."
+    if result.design.endogenous:
+        text += f" {instruments.PREDICTION_CAVEAT}"
     return text
 
 

@@ -23,6 +23,10 @@ OBSTACLES = {
     ),
     "untested": ("cannot be tested", "cannot be tested"),
     "trending": ("cannot be tested, as the series trend", "cannot be tested, as the series trend"),
+    "weak_instruments": (
+        "cannot be given a direction, as the instruments are too weak",
+        "cannot be given directions, as the instruments are too weak",
+    ),
     "borrowed_evidence": (
         "passes its test only because a product lacks its lower terms",
         "pass their tests only because a product lacks its lower terms",
@@ -59,7 +63,11 @@ def direction_sentence(result: Result) -> str:
     sentence = "; ".join(claims) + "."
     if lacks_direction(result.summary):
         sentence += f" {FIT_AGAIN}"
-    if len(rows) > 1 and any(row.direction != "unknown" for row in rows):
+    is_claimed = any(row.direction != "unknown" for row in rows)
+    if result.design.endogenous and is_claimed:
+        others = " and the other variables are held equal" if len(rows) > 1 else ""
+        return f"If the instruments are valid{others}, {sentence}"
+    if len(rows) > 1 and is_claimed:
         return f"With the other variables held equal, {sentence}"
     return f"T{sentence[1:]}" if sentence.startswith("the model ") else sentence
 
@@ -69,11 +77,16 @@ def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
     was_tested = result.summary.std_errors is not None
     target = _rising_with_fit(result.encoding.target)
 
+    instrumented = _instrumented_variables(result.design)
+
     def having(direction: str) -> list[VariableRow]:
         return [row for row in rows if row.direction == direction]
 
     for direction in ("higher", "lower"):
-        names = [_with_level(row) for row in having(direction)]
+        causes = [_with_level(row) for row in having(direction) if row.variable in instrumented]
+        if causes:
+            yield f"{_with_verb(causes, 'leads', 'lead')} to {direction} {target}"
+        names = [_with_level(row) for row in having(direction) if row.variable not in instrumented]
         if names and was_tested:
             yield f"{_with_verb(names, 'is', 'are')} associated with {direction} {target}"
         elif names:
@@ -85,9 +98,16 @@ def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
         subject = target if was_tested else f"the predicted {target}"
         yield f"{subject} varies with {joined(varying)}"
     if was_tested:
-        yield from _not_found(result.summary, having("none"))
+        yield from _not_found(result.summary, having("none"), instrumented)
     elif absent := [row.variable for row in having("none")]:
         yield f"{_with_verb(absent, 'is', 'are')} set to zero"
+
+
+def _instrumented_variables(design: Design) -> set[str]:
+    """Those whose every term is endogenous. Their slopes are effects, and not associations."""
+    encoding = design.encoding
+    endogenous = {encoding.terms.index(term) for term in design.endogenous}
+    return {name for name, terms in encoding.variables.items() if endogenous.issuperset(terms)}
 
 
 def _rising_with_fit(target: Factor) -> str:
@@ -97,7 +117,7 @@ def _rising_with_fit(target: Factor) -> str:
     return target.spoken_name if is_turned else target.outcome_name
 
 
-def _not_found(summary: Summary, rows: list[VariableRow]) -> Iterator[str]:
+def _not_found(summary: Summary, rows: list[VariableRow], instrumented: set[str]) -> Iterator[str]:
     """What is shown by the variables that fail their tests."""
     in_missing_terms = in_suggested_terms(summary)
     by_verdict: dict[str, list[str]] = {}
@@ -109,12 +129,13 @@ def _not_found(summary: Summary, rows: list[VariableRow]) -> Iterator[str]:
                 yield f"{tied} matter together, but are too closely related to be told apart"
             told.update(others)
             continue
+        link = "an effect" if row.variable in instrumented else "an association"
         if row.variable in in_missing_terms:
             verdict = "an association through a term that the model lacks"
         elif row.p_value and summary.is_significant(row.p_value / WEAK_EVIDENCE):
-            verdict = "only weak evidence of an association"
+            verdict = f"only weak evidence of {link}"
         else:
-            verdict = "no evidence of an association"
+            verdict = f"no evidence of {link}"
         by_verdict.setdefault(verdict, []).append(row.variable)
     for verdict, names in by_verdict.items():
         yield f"{_with_verb(names, 'shows', 'show')} {verdict}"

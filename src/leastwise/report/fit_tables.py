@@ -39,6 +39,8 @@ def coefficient_table(
         return []
     table = [_coefficient_cells(summary, row) for row in shown]
     notes = [*method_notes(result), *_coefficient_notes(result.design, shown)]
+    if summary.has_weak_instruments:
+        notes.append("With weak instruments, these tests and intervals are not safe.")
     if with_shares:
         variables = dict(zip(result.design.names, summary.variables, strict=True))
         for cells, row in zip(table, shown, strict=True):
@@ -196,7 +198,9 @@ def _error_notes(result: Result) -> Iterator[str]:
     if sampled_rows := summary.statistics.get("sampled_rows"):
         yield f"MAE is estimated from {figure(sampled_rows)} sampled rows."
 
-    if _generalises(summary):
+    if result.design.endogenous:
+        yield "With instruments, R² may be negative, and is no measure of the model's worth."
+    elif _generalises(summary):
         yield (
             "Held-out error is near training error and below that of the mean: "
             "no sign of over- or underfitting."

@@ -28,6 +28,7 @@ from leastwise.report.fit_tables import (
     term_table,
 )
 from leastwise.report.hypothesis_table import hypothesis_table
+from leastwise.report.instruments import endogenous_names, instrument_table, instrumented_sentence
 from leastwise.report.variable_table import variable_table
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, joined
@@ -66,12 +67,13 @@ def _in_full(result: Result) -> list[Element]:
     summary = result.summary
     return [
         Paragraph(result.design.formula, "title"),
-        *map(Paragraph, _method_sentences(summary)),
+        *map(Paragraph, _method_sentences(result)),
         *_answer_paragraphs(result, sizes=list(size_sentences(result))),
         *remarks(summary.findings, "warning"),
         *variable_table(result, folding.in_reading_order(result)),
         *term_table(summary),
         *coefficient_table(result, summary.coefficients),
+        *instrument_table(result),
         *hypothesis_table(summary),
         *effect_tables(result, full=True),
         *error_table(result),
@@ -87,7 +89,7 @@ def _in_brief(result: Result) -> list[Element]:
     shown_sizes = sizes[: SHORT_MODEL_DETAILS if is_short else LONG_MODEL_DETAILS]
     opening: list[Element] = [
         Paragraph(_short_formula(result.design), "title"),
-        *map(Paragraph, _method_sentences(summary)),
+        *map(Paragraph, _method_sentences(result)),
         *_answer_paragraphs(result, sizes=shown_sizes),
         *_brief_warnings(summary, pointer="--full gives the relations."),
     ]
@@ -98,6 +100,7 @@ def _in_brief(result: Result) -> list[Element]:
         omitted.append(f"{counted(rest, 'sentence')} on how much")
     if omitted:
         tables += footnote([f"Not shown: {'; '.join(omitted)}. --full prints everything."])
+    tables += instrument_table(result)
     tables += hypothesis_table(summary)
     tables += effect_tables(result, full=False)
     return [*opening, *tables, *error_table(result), *statistics_line(result)]
@@ -117,7 +120,9 @@ def _brief_tables(result: Result, room: int) -> tuple[list[Element], list[str]]:
         return coefficient_table(result, coefficients, with_shares=bool(summary.std_errors)), []
 
     room -= len(coefficients)
-    with_effects = not folding.shows_every_effect(result, coefficients)
+    with_effects = summary.has_weak_instruments or not folding.shows_every_effect(
+        result, coefficients
+    )
     variables = folding.leading_variables(result, room)
     tables = variable_table(result, variables, with_effects=with_effects)
     if any(isinstance(table, Grid) and table.width > WIDEST_PROSE for table in tables):
@@ -139,6 +144,8 @@ def _brief_tables(result: Result, room: int) -> tuple[list[Element], list[str]]:
 def _coefficients_say_it_all(result: Result, shown: list[CoefficientRow]) -> bool:
     """Whether a table of variables would only repeat these coefficients and their tests."""
     summary = result.summary
+    if summary.has_weak_instruments:  # the variables then have tests of their own
+        return False
     if not summary.variables or len(shown) < len(summary.coefficients):
         return False
     encoding = result.encoding
@@ -181,16 +188,20 @@ def page(result: Result) -> list[Element]:
     """The answers first, then the evidence, then what was done to the data."""
     summary = result.summary
     target = result.encoding.target
+    title = f"What is associated with {target.outcome_name}?"
+    if result.design.endogenous:
+        title = f"What is the effect of {endogenous_names(result.design)} on {target.outcome_name}?"
     return [
-        Paragraph(f"What is associated with {target.outcome_name}?", "title"),
+        Paragraph(title, "title"),
         Paragraph(_short_formula(result.design), "aside"),
-        *(Paragraph(sentence, "aside") for sentence in _method_sentences(summary)),
+        *(Paragraph(sentence, "aside") for sentence in _method_sentences(result)),
         *_answer_paragraphs(result),
         *_warnings_section(summary),
         Paragraph("Effects", "heading"),
         *_page_variables(result),
         Charts(heading="", names=("effects", "shares")),
         *_page_terms(result),
+        *instrument_table(result),
         *hypothesis_table(summary),
         *effect_tables(result, full=True),
         Paragraph("Errors", "heading"),
@@ -263,15 +274,21 @@ def _short_formula(design: Design) -> str:
     return f"{design.formula[:cut]} + … ({len(design.encoding.terms)} terms)"
 
 
-def _method_sentences(summary: Summary) -> Iterator[str]:
+def _method_sentences(result: Result) -> Iterator[str]:
     """How the model was fitted, and to what."""
+    summary = result.summary
     training_rows = summary.metrics["train"]["rows"]
-    sentence = f"{_method_name(summary.penalty)} on {counted(training_rows, 'row')}"
+    method = (
+        "Two-stage least squares" if result.design.endogenous else _method_name(summary.penalty)
+    )
+    sentence = f"{method} on {counted(training_rows, 'row')}"
     if summary.where:
         sentence += f" where {summary.where}"
     if summary.weights:
         sentence += f", with {summary.weights['kind']} weights from {summary.weights['column']}"
     yield f"{sentence}."
+    if result.design.endogenous:
+        yield instrumented_sentence(result.design)
     if summary.penalty and "chosen_by" in summary.penalty:
         yield f"The strength {STRENGTH_RULES[summary.penalty['chosen_by']]}."
     if summary.descent:

@@ -20,6 +20,6 @@ def hypothesis_table(summary: Summary) -> list[Element]:
         for test in tests
     ]
     notes = [f"{quoted(test.hypothesis)}: {test.note}." for test in tests if test.note]
-    if len(notes) < len(tests):
+    if any(test.p_value is not None for test in tests):
         notes.insert(0, "A small p is evidence against the hypothesis.")
     return [Grid(header=["Hypothesis", "df", "F", "p"], rows=rows), *footnote(notes)]

@@ -68,6 +68,8 @@ def _notes(result: Result, rows: Sequence[VariableRow], with_effects: bool) -> I
     encoding = result.encoding
     if summary.std_errors and any(len(encoding.variables[row.variable]) > 1 for row in rows):
         yield "F tests all of a variable's terms together."
+    if summary.has_weak_instruments:
+        yield "These tests and intervals allow for weak instruments, or are left out."
     if with_effects:
         yield _effect_note(result, rows)
     if with_effects and any(summary.shapes[row.variable].jumps for row in rows):

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.design.folds.splits import DEFAULT_FOLDS
-from leastwise.design.parsing.tokens import has_instruments
 from leastwise.errors import DataError, OptionError
 from leastwise.figures import Metrics, defined
 from leastwise.findings import Finding, note
@@ -18,6 +17,7 @@ from leastwise.fitting.comparison.second_pass import Found, Wanted, read_togethe
 from leastwise.fitting.cross_validation import cross_validate, must_relearn, pooled, with_own_bases
 from leastwise.fitting.data.shared import read_shared
 from leastwise.fitting.measurements import Measure
+from leastwise.fitting.methods.choice import direct_method
 from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import Examined, blas_threads_for, conclude, examine
@@ -37,22 +37,24 @@ def compare_formulas(
     """Fit each formula, as far as the table needs, and compare the fits."""
     if options.no_checks:
         raise OptionError("no_checks has no meaning for compare, which runs no checks.")
-    if any(map(has_instruments, formulas)):
-        raise OptionError("To compare a formula that has instruments, fit each model first.")
     check_inference(options)
     method = LeastSquares(options)
+    methods = [direct_method(options, formula) for formula in formulas]
     shared = read_shared(source, formulas, method.hold_out(options), method.anticipate)
     unchecked = replace(options, no_checks=True)
-    estimates = [with_own_bases(method, data, method.fit(data)) for data in shared.members]
+    estimates = [
+        with_own_bases(own, data, own.fit(data))
+        for own, data in zip(methods, shared.members, strict=True)
+    ]
     with blas_threads_for(max(estimates, key=lambda estimate: estimate.design.encoding.width)):
         models = [
-            examine(data, method, estimate, unchecked)
-            for data, estimate in zip(shared.members, estimates, strict=True)
+            examine(data, own, estimate, unchecked)
+            for own, data, estimate in zip(methods, shared.members, estimates, strict=True)
         ]
         models, found = _with_same_errors(models, method, options)
         candidates = [
-            _candidate(name, model, of_model, method, options)
-            for name, model, of_model in zip(names, models, found, strict=True)
+            _candidate(name, model, of_model, own, options)
+            for name, model, of_model, own in zip(names, models, found, methods, strict=True)
         ]
         errors = {
             candidate: of_model.errors
@@ -114,7 +116,8 @@ def _read_again(models: list[Examined], method: Method) -> list[Found]:
 def _wanted(model: Examined) -> Wanted:
     dataset = model.data.dataset
     assert dataset
-    encoding = model.estimate.design.encoding
+    encoding = model.data.encoder.encoding
+    instrumented = model.estimate.instrumented
     std_errors = model.std_errors
     sandwich = Measure(
         coefficients=model.estimate.coefficients,
@@ -124,6 +127,7 @@ def _wanted(model: Examined) -> Wanted:
         equations=std_errors.equations,
         screen=None,
         sandwich=std_errors.sandwich,
+        auxiliaries=instrumented.auxiliaries if instrumented else (),
     )
     return Wanted(
         dataset=dataset,

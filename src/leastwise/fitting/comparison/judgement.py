@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from leastwise.findings import Finding, note
+from leastwise.findings import ABOUT_INSTRUMENTS, Finding, note
 from leastwise.fitting.comparison.nesting import nested_test, rank, unshared_columns
 from leastwise.fitting.comparison.records import (
     Candidate,
@@ -23,7 +23,7 @@ TIED = 1e-11  # of the target's spread: a smaller gap is rounding
 Differ = Callable[[Candidate, Candidate], Difference | None]
 
 # What a model's own findings say of figures that the table shows.
-KINDS_PASSED_ON = ("redundant", "not_converged", "tuned")
+KINDS_PASSED_ON = ("redundant", "not_converged", "tuned", *ABOUT_INSTRUMENTS)
 
 DIFFERENCES: dict[Difference, str] = {
     "target": "explain different targets",
@@ -65,7 +65,7 @@ def judge(
     ]
     held_out_set = scored_alike[0].held_out_set if scored_alike else None
     metrics = scored_alike[0].result.summary.metrics[held_out_set] if held_out_set else None
-    contenders = {one: model for one, model in models.items() if model.held_out_rmse is not None}
+    contenders = {one: model for one, model in models.items() if model.is_contender}
     return ComparisonResult(
         models=list(models.values()),
         held_out_set=held_out_set,

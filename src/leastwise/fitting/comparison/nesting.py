@@ -26,13 +26,22 @@ def nested_test(smaller: Candidate, larger: Candidate) -> NestedTest | None:
     has_errors = smaller.result.summary.std_errors and larger.result.summary.std_errors
     if not has_errors or rank(smaller.result) >= rank(larger.result):
         return None
+    if not _are_instrumented_alike(smaller.result, larger.result):
+        return None
     restrictions = _by_names(smaller.result, larger.result)
-    if restrictions is None:
+    if restrictions is None and not larger.result.design.endogenous:
         restrictions = _by_span(smaller, larger)
     if restrictions is None:
         return None
     test, reason = joint_test(larger.result, _on_every_coefficient(restrictions, larger.result))
     return NestedTest(against=smaller.name, test=test, note=reason)
+
+
+def _are_instrumented_alike(smaller: Result, larger: Result) -> bool:
+    """Whether neither has instruments, or both have the same, and they allow a Wald test."""
+    has_same_terms = set(smaller.design.endogenous) == set(larger.design.endogenous)
+    has_same_instruments = set(smaller.design.instruments) == set(larger.design.instruments)
+    return has_same_terms and has_same_instruments and not larger.summary.has_weak_instruments
 
 
 def unshared_columns(first: Result, second: Result) -> int:

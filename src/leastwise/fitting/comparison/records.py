@@ -57,6 +57,11 @@ class ComparedModel:
     nested: NestedTest | None
     rows_given_up: int | None = None  # to be fitted to the same rows as the others
 
+    @property
+    def is_contender(self) -> bool:
+        """Whether it is judged by its held-out error. With instruments that is not its aim."""
+        return self.held_out_rmse is not None and not self.result.design.endogenous
+
 
 class Lead(NamedTuple):
     """The model of least held-out error, against the one that it is least surely better than."""

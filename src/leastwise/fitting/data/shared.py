@@ -86,12 +86,13 @@ class _MemberData(TableData):
 
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
         whole = self._union.encoder.encoding
-        columns = self.encoder.encoding.columns_within(whole)
+        columns = (self.encoder.joint or self.encoder).encoding.columns_within(whole)
         if columns is None or self._union.dataset.keeps_rows(whole):
             return super().with_enough_precision(use)
 
         def select_and_use(folds: Sequence[ColumnMoments]) -> T:
-            self.folds = [fold.select(columns) for fold in folds]
-            return use(self.folds)
+            selected = [fold.select(columns) for fold in folds]
+            self.folds = self._without_instruments(selected)
+            return use(selected)
 
         return self._union.with_enough_precision(select_and_use)

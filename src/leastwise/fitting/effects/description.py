@@ -47,6 +47,8 @@ def describe_variable(
         level_gap, size = level_spread(surface, variable)
         is_even = not surface.encoding.partners(variable)
         as_fitted = AsFitted("varies", Shape(level_gap=level_gap, size=size, is_even=is_even))
+    if surface.analysis.projected and evidence.is_found and _lacks_a_sign(as_fitted):
+        evidence = replace(evidence, obstacle="weak_instruments")
     claimed = _as_far_as_evidence_goes(as_fitted, evidence)
 
     test = evidence.test
@@ -69,6 +71,14 @@ def describe_variable(
         compared_with=claimed.compared_with,
     )
     return row, claimed.shape
+
+
+def _lacks_a_sign(as_fitted: AsFitted) -> bool:
+    """Whether it would be given a direction that the interval of its effect does not settle."""
+    amount = as_fitted.shape.amount or _amount(as_fitted.effect)
+    if as_fitted.direction not in ("higher", "lower"):
+        return False
+    return not amount or amount.low is None or amount.high is None or amount.low <= 0 <= amount.high
 
 
 def _as_far_as_evidence_goes(as_fitted: AsFitted, evidence: Evidence) -> AsFitted:

@@ -43,7 +43,7 @@ def weigh_evidence(
     total = analysis.total_sum_of_squares
     evidence = Evidence(
         test=test,
-        unique_share=gain / total if total else None,
+        unique_share=gain / total if total and not estimate.instrumented else None,
         tied_to=_tied_to(analysis, variable),
     )
     if not len(hypothesis):
@@ -55,6 +55,8 @@ def weigh_evidence(
         if is_found and _is_borrowed(analysis, variable, terms, confidence):
             return replace(evidence, obstacle="borrowed_evidence")
         return replace(evidence, is_found=is_found)
+    if analysis.projected:
+        return replace(evidence, obstacle="weak_instruments")
     if equations.classical and not equations.noise_variance:  # an exact fit leaves only rounding
         combination = np.append(estimate.slopes, 1.0)
         rounding = (estimate.moments.noise * combination) @ combination

@@ -4,12 +4,12 @@ from leastwise.design.parsing.tokens import has_instruments
 from leastwise.errors import OptionError
 from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
-from leastwise.options import FitOptions
+from leastwise.options import FitOptions, ModelOptions
 
 
 def choose_method(options: FitOptions, formula: str | None) -> Method:
     if has_instruments(formula):
-        return _two_stages(options)
+        return _two_stages(options, descends=options.descends)
     if options.descends:
         # Imported here, since a small direct fit should not wait for it.
         from leastwise.fitting.methods.descent import GradientDescent
@@ -18,13 +18,20 @@ def choose_method(options: FitOptions, formula: str | None) -> Method:
     return LeastSquares(options)
 
 
-def _two_stages(options: FitOptions) -> Method:
+def direct_method(options: ModelOptions, formula: str) -> Method:
+    """For a comparison, which has no descent."""
+    if has_instruments(formula):
+        return _two_stages(options, descends=False)
+    return LeastSquares(options)
+
+
+def _two_stages(options: ModelOptions, *, descends: bool) -> Method:
     from leastwise.fitting.methods.two_stage.method import TwoStageLeastSquares
 
     asked = {
         "--penalty": options.penalty,
         "--positive": options.positive,
-        "Descent": options.descends,
+        "Descent": descends,
     }
     for name, is_asked in asked.items():
         if is_asked:

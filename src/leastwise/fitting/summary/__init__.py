@@ -16,8 +16,12 @@ from leastwise.results import Result, Summary
 
 
 def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions) -> Result:
-    variables = variable_table(analysis, findings, options.confidence)
     brief = summarise_briefly(analysis, metric_table(analysis), findings, options)
+    if brief.summary.has_weak_instruments:
+        from leastwise.fitting.weak_instruments import allowing_for_weakness
+
+        analysis = allowing_for_weakness(analysis, brief.summary)
+    variables = variable_table(analysis, findings, options.confidence)
     summary = replace(
         brief.summary,
         terms=term_table(analysis, variables.rows),
@@ -57,8 +61,9 @@ def summarise_briefly(
     )
     if estimate.instrumented:
         from leastwise.fitting.summary.instruments import with_instrument_tests
+        from leastwise.fitting.weak_instruments import with_instrument_findings
 
-        summary = with_instrument_tests(summary, analysis)
+        summary = with_instrument_findings(with_instrument_tests(summary, analysis), analysis)
     result = Result(
         design=estimate.design,
         intercept=estimate.coefficients.intercept,

@@ -101,9 +101,10 @@ def how_examined(analysis: Analysis) -> Statistics:
     first_look = analysis.first_look
     if not (first_look and analysis.intervals and analysis.measured):
         return Statistics()
+    is_checked = first_look.is_checked and not analysis.estimate.instrumented
     statistics = Statistics(
         interval_kind=analysis.intervals.kind,
-        checked_linearity=first_look.is_checked and can_check_linearity(first_look.residuals),
+        checked_linearity=is_checked and can_check_linearity(first_look.residuals),
     )
     if not analysis.measured.saw_all_rows:
         statistics["sampled_rows"] = len(first_look.sample.block)

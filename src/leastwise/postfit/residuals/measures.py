@@ -98,6 +98,8 @@ class RowMeasures:
         dropped = "left out of the fit"
         if self.result.summary.std_errors is None:
             no_influence = f"no influence: {why_no_covariance(self.result)}"
+        elif self.result.design.endogenous:
+            no_influence = "no influence: its formulas do not hold with instruments"
         elif self.bread is None:
             no_influence = "no influence: this table's rows are not exactly the training rows"
         else:

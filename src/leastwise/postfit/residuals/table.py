@@ -80,7 +80,7 @@ def _measures(
             observers = [every_row.at(places)]
         else:
             observers.insert(0, every_row.at(places.in_copy(original, scan.table)))
-    if result.summary.std_errors is not None:
+    if result.summary.std_errors is not None and not result.design.endogenous:
         for observer in observers:
             if bread := bread_if_training(result, ObservedRows(scan, observer)):
                 return RowMeasures(result, observer, bread)

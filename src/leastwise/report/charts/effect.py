@@ -110,6 +110,8 @@ def _add_words(figure: Figure, panel: Axes, result: Result, found: Curves) -> No
     title = f"Effect of {label(found.variable, 24)}"
     if any(np.isfinite(curve.lows).any() for curve in found.curves):
         title += f", with {100 * result.summary.confidence:g}% intervals"
+        if result.summary.has_weak_instruments:
+            title += "\nthat weak instruments make unsafe"
     target = label(result.encoding.target.name(), 24)
     panel.set(title=title, xlabel=label(found.variable), ylabel=f"mean fitted {target}")
     if found.divided_by:

@@ -40,13 +40,15 @@ def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figur
         "predicted": partial(predicted, result, rows),
         "residuals": partial(residuals, result, rows),
     }
+    is_instrumented = bool(result.design.endogenous)  # its residuals follow its terms by design
     if rows.is_free.any():
         charts["qq"] = partial(quantiles, rows)
-        if rows.leverages.any():
+        if rows.leverages.any() and not is_instrumented:
             charts["leverage"] = partial(leverage, rows)
     encoding = result.encoding
     if any(map(encoding.is_numeric, encoding.terms)):
-        charts["partial_residuals"] = partial(partial_residuals, result, rows)
+        if not is_instrumented:
+            charts["partial_residuals"] = partial(partial_residuals, result, rows)
         charts["feature"] = partial(against_feature, result, rows)
     return charts
 
@@ -95,9 +97,12 @@ def residuals(result: Result, rows: Residuals) -> Figure:
     target = result.encoding.target
     figure, panel = one_panel()
     dots(panel, rows.fitted, rows.raw)
-    trend(panel, rows.fitted, rows.raw)
+    title = "Residuals, in which instruments allow a trend"
+    if not result.design.endogenous:
+        title = "Residuals"
+        trend(panel, rows.fitted, rows.raw)
     panel.axhline(0, color=GREY, linewidth=1)
-    panel.set(xlabel=f"fitted {label(target.name())}", ylabel="residual", title="Residuals")
+    panel.set(xlabel=f"fitted {label(target.name())}", ylabel="residual", title=title)
     return figure
 
 

@@ -2,7 +2,7 @@
 
 from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
 from leastwise.report.comparison.sentences import verdict
-from leastwise.results import finding_records
+from leastwise.results import Summary, finding_records
 
 COEFFICIENT_FIELDS = ("term", "estimate", "std_error", "t_value", "p_value", "ci_low", "ci_high")
 
@@ -50,4 +50,10 @@ def _model_record(model: ComparedModel) -> dict[str, object]:
         "adjusted_r_squared": summary.statistics.get("adjusted_r_squared"),
         "aic": model.aic,
         "held_out_rmse": model.held_out_rmse,
-    }
+    } | _instrument_figures(summary)
+
+
+def _instrument_figures(summary: Summary) -> dict[str, object]:
+    if not summary.first_stage:
+        return {}
+    return {"first_stage": summary.first_stage, "instrument_tests": summary.instrument_tests}

@@ -10,11 +10,24 @@ from leastwise.support.wording import joined, p_phrase
 
 
 def verdict(comparison: ComparisonResult) -> str:
-    """Which model predicts best, and whether its lead is more than noise."""
+    """Which model predicts best, of those that aim to."""
+    instrumented = [model.name for model in comparison.models if model.result.design.endogenous]
+    sentences = [_best_predictor(comparison)]
+    if instrumented and len(comparison.models) > 1:
+        subject = "Models {} are" if instrumented[1:] else "Model {} is"
+        sentences.append(
+            f"{subject.format(joined(instrumented, 30))} not ranked by held-out error, since "
+            "instruments aim at an effect, and not at prediction."
+        )
+    return " ".join(filter(None, sentences))
+
+
+def _best_predictor(comparison: ComparisonResult) -> str:
+    """Which it is, and whether its lead is more than noise."""
     lead = comparison.lead
     models = comparison.models
     if lead is None:
-        if len(models) == 1:
+        if sum(not model.result.design.endogenous for model in models) < 2:
             return ""
         scored = sum(len(model.result.summary.metrics) > 1 for model in models)
         reason = "their held-out errors cannot be compared"
@@ -22,7 +35,7 @@ def verdict(comparison: ComparisonResult) -> str:
             reason = "that takes held-out rows for two of them"
         return f"Which model predicts best cannot be said: {reason}."
 
-    contenders = [model.name for model in models if model.held_out_rmse is not None]
+    contenders = [model.name for model in models if model.is_contender]
     opening = "Model" if len(contenders) == len(models) else f"Of {joined(contenders, 30)}, model"
     best = f"{opening} {lead.best.name}"
     rival = lead.rival.name
@@ -58,6 +71,8 @@ def table_notes(
         yield f"Only rows where {condition} are used{which}."
     if uncentred := [name for name, one in summaries.items() if "r_squared_kind" in one.statistics]:
         yield f"With no constant, the R² of {joined(uncentred)} is uncentred."
+    if any(model.result.design.endogenous for model in models):
+        yield "2SLS is two-stage least squares, for which R² and AIC have no meaning."
     yield from _held_out_note(comparison)
     yield from _test_notes(models)
 

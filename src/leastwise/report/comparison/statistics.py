@@ -12,6 +12,7 @@ from leastwise.report.comparison.cells import (
     number_cell,
     shared_style,
 )
+from leastwise.report.comparison.instruments import instrument_rows
 from leastwise.support.wording import figure, p_figure, t_figure
 
 RMSE_DIGITS = 4
@@ -84,8 +85,12 @@ def _nested_tests(comparison: ComparisonResult) -> Iterator[Row]:
 
 
 def _statistic_cells(comparison: ComparisonResult, name: str, style: str) -> list[Cell]:
-    values = (model.result.summary.statistics.get(name) for model in comparison.models)
+    """Shares of variation, which an instrumented fit is not judged by."""
+    results = (model.result for model in comparison.models)
+    values = (
+        None if one.design.endogenous else one.summary.statistics.get(name) for one in results
+    )
     return [figure_cell(one if isinstance(one, int | float) else None, style) for one in values]
 
 
-STATISTICS = (_std_errors, _penalty, _rows, _fit, _held_out, _nested_tests)
+STATISTICS = (instrument_rows, _std_errors, _penalty, _rows, _fit, _held_out, _nested_tests)

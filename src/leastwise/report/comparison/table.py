@@ -2,11 +2,14 @@
 
 from typing import NamedTuple
 
+from leastwise.findings import ABOUT_INSTRUMENTS
 from leastwise.fitting.comparison.records import ComparisonResult
 from leastwise.report.comparison.cells import Cell, Row
 from leastwise.report.comparison.coefficients import coefficient_rows
 from leastwise.report.comparison.sentences import table_notes, verdict
 from leastwise.report.comparison.statistics import statistic_rows
+
+CAUTIONS = ("not_converged", "tuned", *ABOUT_INSTRUMENTS)  # kinds of finding
 
 
 class ModelTable(NamedTuple):
@@ -40,6 +43,6 @@ def paper_table(comparison: ComparisonResult, *, full: bool) -> ModelTable:
     cautions = [
         finding.message
         for finding in comparison.findings
-        if finding.kind.startswith("different_") or finding.kind in ("not_converged", "tuned")
+        if finding.kind.startswith("different_") or finding.kind in CAUTIONS
     ]
     return table._replace(notes=[*table.notes, *cautions, *filter(None, [verdict(comparison)])])

@@ -106,6 +106,7 @@ Obstacle = Literal[
     "no_average",
     "untested",
     "trending",
+    "weak_instruments",
     "borrowed_evidence",
     "test_not_saved",
     "direction_not_saved",
