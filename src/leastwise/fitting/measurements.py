@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.identity import Identity
@@ -109,7 +109,7 @@ class Measure:
         folds = block.folds
         assert folds is not None
         count = self.training_folds + 2  # validation and test
-        weights = np.bincount(folds, block.weights, count)
+        weights = _by_fold(folds, block.weights, count)
         restore = self.restore
         if restore is None:
             unknown = np.full(count, np.nan)
@@ -117,16 +117,22 @@ class Measure:
         actual = restore(block.with_effects(block.targets[:, 0]))
 
         def summed_errors(predicted: Floats) -> Floats:
-            sizes = np.abs(actual - restore(block.with_effects(predicted)))
-            return np.bincount(
-                folds, sizes if block.weights is None else sizes * block.weights, count
-            )
+            sizes = actual - restore(block.with_effects(predicted))
+            np.abs(sizes, out=sizes)
+            return _by_fold(folds, sizes if block.weights is None else sizes * block.weights, count)
 
-        return AbsoluteErrors(
-            weights=weights,
-            fitted=summed_errors(fitted),
-            held_out=summed_errors(held_out),
-        )
+        of_fitted = summed_errors(fitted)
+        of_held_out = summed_errors(held_out) if self.fold_coefficients else of_fitted
+        return AbsoluteErrors(weights=weights, fitted=of_fitted, held_out=of_held_out)
+
+
+def _by_fold(folds: Integers, values: Floats | None, count: int) -> Floats:
+    """The sum of the values in each fold or, without values, its count of rows."""
+    if folds.any():
+        return np.bincount(folds, values, count)
+    sums = np.zeros(count)
+    sums[0] = len(folds) if values is None else values.sum()
+    return sums
 
 
 def fitted_and_held_out(
