@@ -135,7 +135,10 @@ class RowFilter:
         self, panel: "Panel", chunk: Chunk, folds: Integers, dropped: list[Mask]
     ) -> dict[str, Mask]:
         """The rows that could be used, but that the panel lacks a level of theirs."""
-        lacks_level = panel.lacks_level(chunk, self.reader) & ~np.any(dropped, axis=0)
+        lacks_level = panel.lacks_level(chunk, self.reader)
+        if not lacks_level.any():
+            return {}
+        lacks_level &= ~np.any(dropped, axis=0)
         training_folds = self.splitter.training_folds if isinstance(self.splitter, Splitter) else 0
         is_training = folds < training_folds
         causes = {SINGLETON: lacks_level & is_training, NEW_LEVEL: lacks_level & ~is_training}

@@ -10,7 +10,7 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.design.row_filter import RowFilter, Source, training_rows
 from leastwise.design.terms import Key
 from leastwise.solvers.absorption.factors import Factors
-from leastwise.solvers.absorption.groups import group_totals
+from leastwise.solvers.absorption.groups import COMPILED_FROM_ROWS, group_totals
 from leastwise.solvers.absorption.singletons import find_singletons
 from leastwise.tables.keys.integers import CODE
 from leastwise.tables.keys.levels import Coded, KeyLevels
@@ -39,6 +39,11 @@ class Panel:
     @cached_property
     def total_weight(self) -> float:
         return float(self.weights[0].sum())
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether it has enough rows to repay loading numba."""
+        return bool(self.rows[0].sum() >= COMPILED_FROM_ROWS)
 
     def codes(self, chunk: Chunk, reader: Reader, rows: Integers | None = None) -> list[Integers]:
         """For each key, the levels of these rows of a chunk. An unknown level is negative."""
@@ -152,7 +157,10 @@ def _from_codes(row_filter: RowFilter, coded: _CodedRows, by_frequency: bool) ->
         weights=coded.weights,
     )
     frequencies = np.ceil(coded.weights) if by_frequency and coded.weights is not None else None
-    is_singleton = find_singletons(factors.codes, factors.level_counts, frequencies)
+    may_have_some = factors.weights is not None or any(1 in totals for totals in factors.totals)
+    is_singleton = np.zeros(0, bool)
+    if may_have_some:
+        is_singleton = find_singletons(factors.codes, factors.level_counts, frequencies)
     if is_singleton.any():
         factors = factors.take(~is_singleton)
     are_kept = [totals > 0 for totals in factors.totals]

@@ -35,11 +35,8 @@ class Absorption:
 
     def remove(self, block: Block, codes: list[Integers]) -> Block:
         """The block without its levels' effects. Its sparse columns become dense."""
-        values = remainders(block, codes, self.origin, self.rough)
-        values = take_out(values, codes, self.effects)
-        values[:, self.is_absorbed] = 0.0
-        if self.means.any():
-            values += self.means
+        values = self._without_effects(block, codes)
+        values[:, self.is_absorbed] = self.means[self.is_absorbed]
         targets = values[:, -1:]
         is_transformed = self.encoding.target.is_transformed
         return replace(
@@ -50,6 +47,15 @@ class Absorption:
             precision=self.precision,
             absorbed=block.targets[:, 0] - targets[:, 0] if is_transformed else None,
         )
+
+    def _without_effects(self, block: Block, codes: list[Integers]) -> Floats:
+        if self.rough is None and self.panel.is_large:
+            from leastwise.solvers.absorption.whole_rows import without_effects
+
+            return without_effects(block, self.origin, codes, self.effects, self.means)
+        values = take_out(remainders(block, codes, self.origin, self.rough), codes, self.effects)
+        values += self.means
+        return values
 
     @cached_property
     def about_zero(self) -> "Absorption":
@@ -103,4 +109,4 @@ def remainders(
 
 
 def _chosen(effects: LevelEffects, columns: list[int]) -> LevelEffects:
-    return tuple(of_key[:, columns] for of_key in effects)
+    return tuple(of_key.take(columns, axis=1) for of_key in effects)

@@ -14,7 +14,7 @@ from leastwise.design.encoder import Encoding
 from leastwise.design.row_filter import Source
 from leastwise.errors import DataError
 from leastwise.solvers.absorption.effects import solve_effects
-from leastwise.solvers.absorption.groups import group_means
+from leastwise.solvers.absorption.groups import COMPILED_FROM_ROWS, group_means
 
 MAX_EFFECTS = 250_000_000  # levels times columns; each takes 8 bytes, in a few copies
 
@@ -88,14 +88,19 @@ def first_sums(
     source: Source, encoding: Encoding, training: tuple[bool, ...]
 ) -> tuple[Summer, GroupSums]:
     """The group sums about a point among the first rows, and the measure that gave them."""
-    summer = Summer(encoding, source.row_filter, training, first_origin(source, encoding))
+    summer = Summer(
+        encoding=encoding,
+        row_filter=source.row_filter,
+        training=training,
+        origin=first_origin(source, encoding),
+        compiled=source.scan.table.rows >= COMPILED_FROM_ROWS,
+    )
     return summer, source.scan.reduce(summer, GroupSums.merge)
 
 
 def _solve(panel: Panel, summed: GroupSums) -> _Round:
     sums = [
-        np.ascontiguousarray(tally.whole.sums.T[tally.whole.levels.find(levels)])
-        for tally, levels in zip(summed.tallies, panel.levels, strict=True)
+        tally.sums_at(levels) for tally, levels in zip(summed.tallies, panel.levels, strict=True)
     ]
     _check_magnitudes(summed.squares, sums[0])
     effects: LevelEffects = (group_means(sums[0], panel.weights[0]),)
@@ -109,7 +114,7 @@ def _solve(panel: Panel, summed: GroupSums) -> _Round:
     explained = [np.einsum("ij,ij->j", *pair) for pair in zip(effects, sums, strict=True)]
     return _Round(
         effects=effects,
-        means=sums[0].sum(axis=0) / panel.total_weight,
+        means=np.einsum("ij->j", sums[0]) / panel.total_weight,
         squares=summed.squares,
         explained=np.abs(np.sum(explained, axis=0)),
         precision=summed.precision,
@@ -138,6 +143,8 @@ def _check_size(panel: Panel, encoding: Encoding) -> None:
 def _check_magnitudes(squares: Floats, sums: Floats) -> None:
     """Refuse what squaring has turned into infinity or zero, before it is taken for absorbed."""
     sizes = np.sqrt(squares)
+    if ((sizes >= SMALLEST**1.1) & (sizes < LARGEST)).all():
+        return
     largest = np.abs(sums).max(axis=0)
     is_out_of_range = ~(sizes < LARGEST) | ((largest > 0) & (sizes < SMALLEST**1.1))
     if is_out_of_range.any():

@@ -1,6 +1,6 @@
 """The group sums of the model matrix, from which its effects are solved. They merge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,23 +50,31 @@ class Summer:
     training: tuple[bool, ...]
     origin: tuple[float, ...]
     rough: RoughEffects | None = None
+    compiled: bool = field(default=False, compare=False)  # a stream's count of rows is a guess
 
     def __call__(self, chunk: Chunk) -> GroupSums:
         reader = self.row_filter.reader
         rows, weights = training_rows(self.row_filter(chunk), self.training)
-        block = self.encoding.encode(chunk, reader, rows)
+        block = replace(self.encoding.encode(chunk, reader, rows), weights=weights)
+        keys = self.row_filter.absorbed_keys(chunk)
+        codes = [key.codes if rows is None else key.codes[rows] for key in keys]
+        level_counts = [len(key.levels) for key in keys]
+        origin = np.array(self.origin)
         rough = self.rough
-        codes = rough.panel.codes(chunk, reader, rows) if rough else []
-        values = remainders(block, codes, np.array(self.origin), rough.effects if rough else None)
-        tallies = []
-        for coded in self.row_filter.absorbed_keys(chunk):
-            own = coded.codes if rows is None else coded.codes[rows]
-            sums = group_sums(own, len(coded.levels), values, weights)
-            tallies.append(Tally.of(coded.levels, sums.T))
-        weighted = values if weights is None else values * weights[:, None]
+        if self.compiled and not rough:
+            from leastwise.solvers.absorption.whole_rows import shifted_sums
+
+            sums, squares = shifted_sums(block, origin, codes, level_counts)
+        else:
+            in_panel = rough.panel.codes(chunk, reader, rows) if rough else []
+            values = remainders(block, in_panel, origin, rough.effects if rough else None)
+            pairs = zip(codes, level_counts, strict=True)
+            sums = tuple(group_sums(own, count, values, weights) for own, count in pairs)
+            weighted = values if weights is None else values * weights[:, None]
+            squares = np.einsum("ij,ij->j", weighted, values)
         return GroupSums(
-            tallies=tallies,
-            squares=np.einsum("ij,ij->j", weighted, values),
+            tallies=[Tally.of(key.levels, own.T) for key, own in zip(keys, sums, strict=True)],
+            squares=squares,
             precision=block.column_precision(),
         )
 

@@ -57,8 +57,15 @@ def places_in(order: Integers) -> Integers:
     return places
 
 
+def is_a_run(places: Integers) -> bool:
+    """Whether they count up in ones, as where a table is sorted by a key, or nothing is new."""
+    return len(places) > 0 and places[0] != NO_LEVEL and bool((np.diff(places) == 1).all())
+
+
 def recoded(codes: Integers, places: Integers) -> Integers:
     """`places[codes]`, where NO_LEVEL stays as it is."""
+    if is_a_run(places) and codes.min(initial=0) != NO_LEVEL:
+        return codes + CODE(places[0]) if places[0] else codes.astype(CODE, copy=False)
     return np.append(places, NO_LEVEL).astype(CODE).take(codes)
 
 

@@ -161,8 +161,10 @@ class Coded:
     def join(cls, pieces: Sequence["Coded"]) -> "Coded":
         """The pieces' rows, one after another."""
         joined = union([piece.levels for piece in pieces])
-        codes = map(recoded, (piece.codes for piece in pieces), joined.places)
-        return cls(levels=joined.levels, codes=np.concatenate(list(codes)))
+        codes = [
+            recoded(piece.codes, own) for piece, own in zip(pieces, joined.places, strict=True)
+        ]
+        return cls(levels=joined.levels, codes=np.concatenate(codes))
 
     @cached_property
     def blanks(self) -> Mask | None:

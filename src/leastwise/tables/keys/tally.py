@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.tables.keys.integers import NO_LEVEL
+from leastwise.tables.keys.integers import NO_LEVEL, is_a_run
 from leastwise.tables.keys.levels import Coded, KeyLevels, union
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
@@ -50,11 +50,22 @@ class Tally:
     def whole(self) -> LevelSums:
         """Every level once, in the order that they would have had in one chunk."""
         joined = union([piece.levels for piece in self.pieces])
-        sums = np.zeros((len(self.pieces[0].sums), len(joined.levels)))
-        for piece, places in zip(self.pieces, joined.places, strict=True):
-            for total, addition in zip(sums, piece.sums, strict=True):
-                np.add.at(total, places, addition)
-        return LevelSums(levels=joined.levels, sums=sums)
+        sums = self._added(joined.places, len(joined.levels))
+        return LevelSums(levels=joined.levels, sums=sums.T)
+
+    def sums_at(self, levels: KeyLevels) -> Floats:
+        """A row of sums for each of these levels. Those of any other level are left out."""
+        places = [levels.find(piece.levels) for piece in self.pieces]
+        return self._added(places, len(levels) + 1)[:NO_LEVEL]
+
+    def _added(self, places: list[Integers], level_count: int) -> Floats:
+        sums = np.zeros((level_count, len(self.pieces[0].sums)))
+        for piece, own in zip(self.pieces, places, strict=True):
+            if is_a_run(own):
+                sums[own[0] : own[-1] + 1] += piece.sums.T
+            else:
+                sums[own] = sums.take(own, axis=0) + piece.sums.T
+        return sums
 
 
 @dataclass(frozen=True, slots=True)
