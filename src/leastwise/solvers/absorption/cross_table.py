@@ -7,21 +7,24 @@ import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats
 from leastwise.solvers.absorption.factors import Factors
-from leastwise.solvers.absorption.groups import group_means, group_totals
+from leastwise.solvers.absorption.groups import COMPILED_FROM_ROWS, group_means, group_totals
 from leastwise.solvers.absorption.reduced import Preconditioner, Roles
 
 # Within these limits, the tables and their eigenvectors take less time than loading numba does.
 MOST_LEVELS = 600
 MOST_CELLS = 4_000_000
+ROWS_PER_CELL = 2  # where numba is loaded anyway, a table must be this much smaller than the rows
 
 # An eigenvalue below this is rounding. They lie between zero and the count of factors.
 NEGLIGIBLE = 1000 * EPSILON
 
 
 def fits_table(factors: Factors, roles: Roles) -> bool:
-    """Whether the table of units by other levels is small."""
+    """Whether the table of units by other levels is quicker than sweeps over the rows."""
     cells = factors.level_counts[roles.unit] * roles.size
-    return roles.size <= MOST_LEVELS and cells <= MOST_CELLS
+    if roles.size > MOST_LEVELS or cells > MOST_CELLS:
+        return False
+    return factors.row_count < COMPILED_FROM_ROWS or cells * ROWS_PER_CELL <= factors.row_count
 
 
 class CrossTable:

@@ -18,21 +18,16 @@ UNIFORM_COUNT = 65_521  # they are used over and over, and a prime count falls i
 
 
 class SampledCholesky:
-    """The factor, from rows sorted by unit. `levels` less `offset` are their codes."""
+    """The factor, from rows sorted by unit."""
 
     def __init__(
-        self,
-        starts: Integers,
-        levels: Integers,
-        offset: int,
-        weights: Floats | None,
-        totals: Floats,
+        self, starts: Integers, codes: Integers, weights: Floats | None, totals: Floats
     ) -> None:
         random = np.random.default_rng(SEED)
         uniforms = random.random(UNIFORM_COUNT)
         star = _empty_star(len(totals))
-        room = _empty_edges(len(levels))
-        count = elimination.eliminate_units(starts, levels, offset, weights, star, uniforms, room)
+        room = _empty_edges(len(codes))
+        count = elimination.eliminate_units(starts, codes, weights, star, uniforms, room)
         edges = Edges(
             left=room.left[:count], right=room.right[:count], weights=room.weights[:count]
         )

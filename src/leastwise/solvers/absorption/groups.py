@@ -3,13 +3,14 @@
 With `compiled`, each is several times faster and gives the same bits, but loads numba.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 
 COMPILED_FROM_ROWS = 1_000_000  # a fit of so many loads numba in any case
+BAND = 4  # columns that a kernel takes at once; each count up to this is compiled apart
 
 
 def group_totals(codes: Integers, level_count: int, weights: Floats | None = None) -> Floats:
@@ -41,7 +42,9 @@ def add_group_sums(
         from leastwise.core.kernels.compiling import read_only
         from leastwise.solvers.kernels.groups import add_rows
 
-        add_rows(sums, kernel_codes(codes, len(sums)), read_only(values), kernel_weights(weights))
+        codes = kernel_codes(codes, len(sums))
+        for first, columns in _bands(read_only(values)):
+            add_rows(sums, first, codes, columns, kernel_weights(weights))
         return
     for column in range(values.shape[1]):
         weighted = values[:, column] if weights is None else values[:, column] * weights
@@ -77,14 +80,29 @@ def take_out(
     """A copy of the values, less each row's effect of each factor."""
     remainder = values.astype(np.float64)
     for of_rows, of_levels in zip(codes, effects, strict=True):
-        if compiled:
-            from leastwise.core.kernels.compiling import read_only
-            from leastwise.solvers.kernels.groups import subtract_effects
-
-            subtract_effects(remainder, kernel_codes(of_rows, len(of_levels)), read_only(of_levels))
-        else:
-            remainder -= of_levels.take(of_rows, axis=0)
+        subtract_effects(remainder, of_rows, of_levels, compiled=compiled)
     return remainder
+
+
+def subtract_effects(
+    values: Floats, codes: Integers, effects: Floats, *, compiled: bool = False
+) -> None:
+    """Take one factor's effects out of float64 values, in place."""
+    if not compiled:
+        values -= effects.take(codes, axis=0)
+        return
+    from leastwise.core.kernels.compiling import read_only
+    from leastwise.solvers.kernels.groups import subtract_rows
+
+    codes = kernel_codes(codes, len(effects))
+    for first, columns in _bands(values):
+        subtract_rows(read_only(effects), first, codes, columns)
+
+
+def _bands(values: Floats) -> Iterator[tuple[int, tuple[Floats, ...]]]:
+    """A few columns at a time, with the position of the first."""
+    for first in range(0, values.shape[1], BAND):
+        yield first, tuple(values.T[first : first + BAND])
 
 
 def kernel_codes(codes: Integers, level_count: int) -> Integers:

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
+from leastwise.core.kernels.compiling import read_only
 from leastwise.core.kernels.lanes import aligned_zeros, padded
 from leastwise.parallel.threads import in_order
 from leastwise.solvers.absorption.elimination import SampledCholesky, in_lanes
@@ -30,38 +31,16 @@ FEW_LEVELS = 32
 
 
 class SortedRows:
-    """A `ReducedSystem` of any size. It holds 4 bytes a row for each other factor, and weights."""
+    """A `ReducedSystem` of any size. Sorting copies the other factors' codes, and the weights."""
 
     def __init__(self, factors: Factors, roles: Roles, threads: int | None) -> None:
         self._factors = factors
         self._roles = roles
         self._threads = threads
         self._unit_totals = factors.totals[roles.unit]
-        self._sort()
+        self._starts = _unit_starts(factors, roles.unit)
+        self._codes, self._weights = _sorted_by_unit(factors, roles, self._starts)
         self._pieces = self._cut_pieces()
-
-    def _sort(self) -> None:
-        factors = self._factors
-        others = self._roles.others
-        codes = list(map(kernel_codes, factors.codes, factors.level_counts))
-        units = codes[self._roles.unit]
-        is_weighted = factors.weights is not None
-        sizes = group_totals(units, len(self._unit_totals)) if is_weighted else self._unit_totals
-        self._starts = np.zeros(len(sizes) + 1, np.min_scalar_type(max(len(units), 2**31)))
-        self._starts[1:] = np.cumsum(sizes)
-        levels = np.empty((len(units), len(others)), np.uint32)
-        weights = np.empty(len(units) if is_weighted else 0)
-        sort_by_unit(
-            units,
-            tuple(codes[factor] for factor in others),
-            np.array([place.start for place in others.values()], np.uint32),
-            kernel_weights(factors.weights),
-            self._starts.copy(),
-            levels,
-            weights,
-        )
-        self._levels = tuple(levels.T)
-        self._weights = weights if is_weighted else None
 
     def _cut_pieces(self) -> list[slice]:
         """Runs of units with about equal counts of rows, as many as a power of two."""
@@ -83,12 +62,14 @@ class SortedRows:
     def _sweep(self, effects: Floats, unit_effects: Floats | None) -> Floats:
         columns = effects.shape[1]
         effects = in_lanes(effects)
+        offsets = tuple(place.start for place in self._roles.others.values())
 
         def of_piece(units: slice) -> Floats:
             sums = aligned_zeros(len(effects), padded(columns))
             sweep(
                 self._starts[units.start : units.stop + 1],
-                self._levels,
+                self._codes,
+                offsets,
                 self._weights,
                 self._unit_totals[units],
                 effects,
@@ -109,21 +90,45 @@ class SortedRows:
         others = self._roles.others
         by_weight = [self._by_weight(factor) for factor in others]
         yield Preconditioner(apply=partial(self._by_factor, by_weight), is_on_trial=True)
-        factorised = list(map(self._factorised, others, self._levels))
+        factorised = list(map(self._factorised, others, self._codes))
         yield Preconditioner(apply=partial(self._by_factor, factorised), is_on_trial=False)
 
     def _by_weight(self, factor: int) -> LinearMap:
         return partial(group_means, totals=self._factors.totals[factor])
 
-    def _factorised(self, factor: int, levels: np.ndarray) -> LinearMap:
+    def _factorised(self, factor: int, codes: Integers) -> LinearMap:
         totals = self._factors.totals[factor]
         if len(totals) <= FEW_LEVELS:
             return self._by_weight(factor)
-        offset = self._roles.others[factor].start
-        return SampledCholesky(self._starts, levels, offset, self._weights, totals).solve
+        return SampledCholesky(self._starts, codes, self._weights, totals).solve
 
     def _by_factor(self, inverses: list[LinearMap], sums: Floats) -> Floats:
         places = self._roles.others.values()
         return np.concatenate(
             [inverse(sums[place]) for inverse, place in zip(inverses, places, strict=True)]
         )
+
+
+def _unit_starts(factors: Factors, unit: int) -> Integers:
+    """Where each unit's rows start once they are sorted, and where the last ones end."""
+    sizes = factors.totals[unit]
+    if factors.weights is not None:
+        sizes = group_totals(factors.codes[unit], len(sizes))
+    starts = np.zeros(len(sizes) + 1, np.uint32 if factors.row_count < 2**32 else np.uint64)
+    np.cumsum(sizes, dtype=starts.dtype, out=starts[1:])
+    return starts
+
+
+def _sorted_by_unit(
+    factors: Factors, roles: Roles, starts: Integers
+) -> tuple[tuple[Integers, ...], Floats | None]:
+    """The other factors' codes, and the weights. Rows that are in order already are not copied."""
+    codes = list(map(kernel_codes, factors.codes, factors.level_counts))
+    units = codes.pop(roles.unit)
+    weights = kernel_weights(factors.weights)
+    if (units[:-1] <= units[1:]).all():
+        return tuple(codes), weights
+    side_by_side = np.empty((len(units), len(codes)), np.uint32)  # one cache miss for each row
+    sorted_weights = np.empty(0 if weights is None else len(weights))
+    sort_by_unit(units, tuple(codes), weights, starts.copy(), side_by_side, sorted_weights)
+    return tuple(read_only(side_by_side).T), None if weights is None else read_only(sorted_weights)

@@ -44,8 +44,7 @@ class Triangle(NamedTuple):
 @kernel
 def eliminate_units(
     starts: Integers,
-    levels: Integers,
-    offset: int,
+    codes: Integers,
     weights: Floats | None,
     star: Star,
     uniforms: Floats,
@@ -55,9 +54,9 @@ def eliminate_units(
     count = 0
     for unit in range(len(starts) - 1):
         degree = 0
-        for row in range(starts[unit], starts[unit + 1]):
+        for row in range(np.uintp(starts[unit]), np.uintp(starts[unit + 1])):
             weight = 1.0 if weights is None else weights[row]
-            degree = _add_edge(star, degree, levels[row] - offset, weight)
+            degree = _add_edge(star, degree, codes[row], weight)
         _arrange(star, degree)
         count = _sample_clique(star, degree, uniforms, count, edges, count)
     return count

@@ -1,7 +1,10 @@
 """Loops between rows and their levels. Codes are unsigned, which spares a test for negative ones.
 
-Each adds in the order of the rows, as NumPy does, so that the two agree to the last bit.
+Each adds in the order of the rows, as NumPy does, so that the two agree to the last bit. Columns come
+in a tuple, whose length is known when compiling, so that the loop over them is unrolled.
 """
+
+import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.kernels.compiling import kernel
@@ -20,23 +23,27 @@ def add_totals(totals: Floats, codes: Integers, weights: Floats | None) -> None:
 
 
 @kernel
-def add_rows(sums: Floats, codes: Integers, values: Floats, weights: Floats | None) -> None:
-    """sums[code] += weight * values, for each row."""
+def add_rows(
+    sums: Floats, first: int, codes: Integers, columns: tuple[Floats, ...], weights: Floats | None
+) -> None:
+    """sums[code, first:] += weight * columns, for each row."""
     for row in range(len(codes)):
         if row + AHEAD < len(codes):
-            prefetch(sums, (codes[row + AHEAD], 0))
+            prefetch(sums, (codes[row + AHEAD], first))
         level = codes[row]
         weight = 1.0 if weights is None else weights[row]
-        for column in range(values.shape[1]):
-            sums[level, column] += weight * values[row, column]
+        for column in range(len(columns)):
+            sums[level, np.uintp(first + column)] += weight * columns[column][row]
 
 
 @kernel
-def subtract_effects(values: Floats, codes: Integers, effects: Floats) -> None:
-    """values -= effects[code], for each row."""
+def subtract_rows(
+    effects: Floats, first: int, codes: Integers, columns: tuple[Floats, ...]
+) -> None:
+    """columns -= effects[code, first:], for each row."""
     for row in range(len(codes)):
         if row + AHEAD < len(codes):
-            prefetch(effects, (codes[row + AHEAD], 0))
+            prefetch(effects, (codes[row + AHEAD], first))
         level = codes[row]
-        for column in range(values.shape[1]):
-            values[row, column] -= effects[level, column]
+        for column in range(len(columns)):
+            columns[column][row] -= effects[level, np.uintp(first + column)]

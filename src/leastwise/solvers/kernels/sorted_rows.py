@@ -1,7 +1,10 @@
 """Loops over a panel's rows, grouped by unit: the level of its largest factor.
 
-Unit u has the rows starts[u]:starts[u + 1]. Indices are unsigned.
+Unit u has the rows starts[u]:starts[u + 1]. A factor's codes plus its offset are its
+levels' places in the reduced system. Indices are unsigned.
 """
+
+import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.kernels.compiling import kernel, step
@@ -13,24 +16,23 @@ from leastwise.solvers.kernels.groups import AHEAD
 def sort_by_unit(
     units: Integers,
     codes: tuple[Integers, ...],
-    offsets: Integers,
     weights: Floats | None,
     cursors: Integers,
-    levels: Integers,
+    sorted_codes: Integers,
     sorted_weights: Floats,
 ) -> None:
-    """Deal each row's other levels, and its weight, to its unit's next place: a counting sort."""
+    """Deal each row's other codes, and its weight, to its unit's next place: a counting sort."""
     for row in range(len(units)):
         if row + 2 * AHEAD < len(units):
             prefetch(cursors, (units[row + 2 * AHEAD],))
             coming = cursors[units[row + AHEAD]]
-            prefetch(levels, (coming, 0))
+            prefetch(sorted_codes, (coming, 0))
             if weights is not None:
                 prefetch(sorted_weights, (coming,))
         place = cursors[units[row]]
         cursors[units[row]] += 1
         for factor in range(len(codes)):
-            levels[place, factor] = offsets[factor] + codes[factor][row]
+            sorted_codes[place, factor] = codes[factor][row]
         if weights is not None:
             sorted_weights[place] = weights[row]
 
@@ -38,7 +40,8 @@ def sort_by_unit(
 @kernel
 def sweep(
     starts: Integers,
-    levels: tuple[Integers, ...],
+    codes: tuple[Integers, ...],
+    offsets: tuple[int, ...],
     weights: Floats | None,
     totals: Floats,
     effects: Floats,
@@ -53,26 +56,31 @@ def sweep(
         for unit in range(len(totals)):
             if totals[unit] == 0:
                 continue
-            rows = range(starts[unit], starts[unit + 1])
+            rows = range(np.uintp(starts[unit]), np.uintp(starts[unit + 1]))
             left = splat(0.0) if unit_effects is None else load(unit_effects, unit, column)
             for row in rows:
-                fitted = _plus_effects(splat(0.0), effects, levels, row, column)
+                fitted = _plus_effects(splat(0.0), effects, codes, offsets, row, column)
                 left = left - (fitted if weights is None else fitted * splat(weights[row]))
             own = left * splat(1.0 / totals[unit])
             if unit_effects is not None:
                 store(unit_effects, unit, column, own)
             for row in rows:
-                fitted = _plus_effects(own, effects, levels, row, column)
+                fitted = _plus_effects(own, effects, codes, offsets, row, column)
                 weighted = fitted if weights is None else fitted * splat(weights[row])
-                for factor in range(len(levels)):
-                    level = levels[factor][row]
+                for factor in range(len(codes)):
+                    level = offsets[factor] + codes[factor][row]
                     store(sums, level, column, load(sums, level, column) + weighted)
 
 
 @step
 def _plus_effects(
-    value: Lanes, effects: Floats, levels: tuple[Integers, ...], row: int, column: int
+    value: Lanes,
+    effects: Floats,
+    codes: tuple[Integers, ...],
+    offsets: tuple[int, ...],
+    row: int,
+    column: int,
 ) -> Lanes:
-    for factor in range(len(levels)):
-        value = value + load(effects, levels[factor][row], column)
+    for factor in range(len(codes)):
+        value = value + load(effects, offsets[factor] + codes[factor][row], column)
     return value
