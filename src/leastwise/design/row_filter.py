@@ -36,6 +36,20 @@ class FilteredRows(NamedTuple):
     folds: Integers
     dropped: Counter[str]  # how many of the other rows each cause applies to
 
+    def cut(self, slices: list[slice]) -> list["FilteredRows"]:
+        """These rows, as several runs of them."""
+        if len(slices) <= 1:
+            return [self]
+        rows = np.arange(len(self.folds)) if self.rows is None else self.rows
+        return [
+            self._replace(
+                rows=rows[run],
+                weights=None if self.weights is None else self.weights[run],
+                folds=self.folds[run],
+            )
+            for run in slices
+        ]
+
 
 class UsableRows(NamedTuple):
     """The rows of a chunk that train the model."""

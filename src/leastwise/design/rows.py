@@ -1,12 +1,13 @@
 """A dataset's rows as blocks of the model matrix, which a fit can read as often as it needs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Generic, TypeVar
 
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
+from leastwise.core.rows import block_slices
 from leastwise.design.encoder import Encoding
 from leastwise.design.folds.fold_models import FoldModel, held_out_predictions
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source
@@ -34,7 +35,7 @@ class TableRows:
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """Measure every block of every table, and merge the results in order."""
         measured = (
-            scan.reduce(_BlockMeasure(self.encoding, row_filter, measure), merge)
+            scan.reduce(_BlockMeasure(self.encoding, row_filter, measure, merge), merge)
             for scan, row_filter in self.sources
         )
         return reduce(merge, measured)
@@ -55,6 +56,7 @@ class TableRows:
                 encoding=self.encoding,
                 row_filter=row_filter,
                 measure=measure,
+                merge=merge,
                 cluster=self.cluster if clustered and is_training_table else None,
                 fold_models=self.fold_models,
             )
@@ -71,7 +73,7 @@ def reduce_each(
     by_table = []
     for scan, row_filter in encoded[0].sources:
         of_chunks = [
-            _BlockMeasure(rows.encoding, row_filter, measure)
+            _BlockMeasure(rows.encoding, row_filter, measure, merge)
             for rows, measure in zip(encoded, measures, strict=True)
         ]
         by_table.append(reduce_together(scan, of_chunks, merge))
@@ -85,9 +87,15 @@ class _BlockMeasure(Generic[T]):
     encoding: Encoding
     row_filter: RowFilter
     measure: Callable[[Block], T]
+    merge: Callable[[T, T], T] | None = field(default=None, compare=False)  # None: in one block
 
     def __call__(self, chunk: Chunk) -> T:
-        filtered = self.row_filter(chunk)
+        if self.merge is None:
+            return self._of_rows(chunk, self.row_filter(chunk))
+        runs = usable_runs(chunk, self.encoding, self.row_filter)
+        return reduce(self.merge, (self._of_rows(chunk, run) for run in runs))
+
+    def _of_rows(self, chunk: Chunk, filtered: FilteredRows) -> T:
         return self.measure(encode_rows(chunk, self.encoding, self.row_filter, filtered))
 
 
@@ -98,14 +106,28 @@ class _IdentifiedMeasure(Generic[T]):
     encoding: Encoding
     row_filter: RowFilter
     measure: Callable[[Block, Identity], T]
+    merge: Callable[[T, T], T]
     cluster: str | None
     fold_models: tuple[FoldModel, ...] = ()
 
     def __call__(self, chunk: Chunk) -> T:
-        filtered = self.row_filter(chunk)
+        runs = usable_runs(chunk, self.encoding, self.row_filter)
+        return reduce(self.merge, (self._of_rows(chunk, run) for run in runs))
+
+    def _of_rows(self, chunk: Chunk, filtered: FilteredRows) -> T:
         block = encode_rows(chunk, self.encoding, self.row_filter, filtered, self.fold_models)
         identity = self.row_filter.identity(chunk, filtered.rows, self.cluster)
         return self.measure(block, identity)
+
+
+def usable_runs(chunk: Chunk, encoding: Encoding, row_filter: RowFilter) -> list[FilteredRows]:
+    """A chunk's usable rows, cut short enough that absorbed effects can make every column dense."""
+    filtered = row_filter(chunk)
+    every_column = encoding.joint or encoding
+    if not (row_filter.absorbed and every_column.levels):
+        return [filtered]
+    width = every_column.width + 1
+    return filtered.cut(block_slices(len(filtered.folds), width, width))
 
 
 def encode_rows(

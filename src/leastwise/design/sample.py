@@ -12,7 +12,7 @@ from leastwise.design.encoder import Encoding
 from leastwise.design.extreme_rows import ExtremeRows, extreme_rows
 from leastwise.design.folds.fold_models import FoldModel
 from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions
-from leastwise.design.rows import encode_rows
+from leastwise.design.rows import encode_rows, usable_runs
 from leastwise.design.terms import numeric_width
 from leastwise.tables.table import Chunk
 
@@ -110,9 +110,11 @@ class _Sampler:
         return [sample]
 
     def _extremes(self, chunk: Chunk) -> ExtremeRows:
-        usable = self.row_filter(chunk)
-        block = encode_rows(chunk, self.encoding, self.row_filter, usable)
-        return extreme_rows(block, self.row_filter.identity(chunk, usable.rows))
+        extremes = []
+        for run in usable_runs(chunk, self.encoding, self.row_filter):
+            block = encode_rows(chunk, self.encoding, self.row_filter, run)
+            extremes.append(extreme_rows(block, self.row_filter.identity(chunk, run.rows)))
+        return ExtremeRows.join(extremes)
 
     def merge(self, first: list[Sample], second: list[Sample]) -> list[Sample]:
         """Pieces pile up, and are thinned once there are clearly too many rows."""

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import Block
+from leastwise.core.moments import DenseMoments
 from leastwise.design.absorbed.panel import Panel
 from leastwise.design.encoder import Encoding
 from leastwise.solvers.absorption.groups import take_out
@@ -31,6 +32,7 @@ class Absorption:
     total_squares: Floats  # about those means, before absorbing
     is_absorbed: Mask  # the columns of which the effects leave nothing
     precision: Floats  # the relative rounding of what they leave, with the solver's error
+    within: Floats | None  # the cross-products of what they leave, if the group sums gave them
     shortfall: float | None  # the solver's relative error, if it did not converge
 
     def remove(self, block: Block, codes: list[Integers]) -> Block:
@@ -62,6 +64,24 @@ class Absorption:
         """Without the means put back, which would cost a column far from zero some digits."""
         return replace(self, means=np.zeros_like(self.means))
 
+    def known_moments(self) -> DenseMoments | None:
+        """Those of the training rows as `about_zero` gives them, if they need no further read."""
+        if self.within is None:
+            return None
+        # The levels' means are rounded at the size of the columns, and not of what is left.
+        error = EPSILON * np.sqrt(self.total_squares) * np.sqrt(self.within.diagonal())
+        zeros = np.zeros_like(self.means)
+        return DenseMoments(
+            rows=int(self.panel.rows[0].sum()),
+            weight=self.panel.total_weight,
+            origin=zeros,
+            offset=zeros,
+            cross=self.within,
+            error=error,
+            precise=np.zeros(len(zeros), bool),
+            precision=self.precision,
+        )
+
     def of_columns(self, columns: list[int]) -> LevelEffects:
         """For each key, the effects on these columns, up to a constant."""
         if self.rough is None:
@@ -87,6 +107,7 @@ class Absorption:
             total_squares=self.total_squares[columns],
             is_absorbed=self.is_absorbed[columns],
             precision=self.precision[columns],
+            within=None,
         )
         self._parts[:] = [part]
         return part

@@ -70,6 +70,7 @@ def find_absorption(
     is_absorbed = last.left <= NOISE_MARGIN * noise + CANCELLATION * last.squares
     # Moments judge their noise from the size of what they are given, which is now much smaller.
     precision = np.sqrt(noise / np.where(is_absorbed, np.inf, last.left + from_means))
+    within = None if rough or (is_absorbed & (first.squares > 0)).any() else sums.within_levels()
     return Absorption(
         panel=panel,
         encoding=encoding,
@@ -80,6 +81,7 @@ def find_absorption(
         total_squares=total_squares,
         is_absorbed=is_absorbed,
         precision=np.maximum(precision, first.precision),
+        within=within,
         shortfall=None if last.converged else last.error,
     )
 
@@ -88,19 +90,23 @@ def first_sums(
     source: Source, encoding: Encoding, training: tuple[bool, ...]
 ) -> tuple[Summer, GroupSums]:
     """The group sums about a point among the first rows, and the measure that gave them."""
+    scan, row_filter = source
     summer = Summer(
         encoding=encoding,
-        row_filter=source.row_filter,
+        row_filter=row_filter,
         training=training,
         origin=first_origin(source, encoding),
-        compiled=source.scan.table.rows >= COMPILED_FROM_ROWS,
+        compiled=scan.table.rows >= COMPILED_FROM_ROWS,
+        keeps_within=len(row_filter.absorbed) == 1 and not scan.table.fits_in_memory,
     )
-    return summer, source.scan.reduce(summer, GroupSums.merge)
+    return summer, scan.reduce(summer, GroupSums.merge)
 
 
 def _solve(panel: Panel, summed: GroupSums) -> _Round:
+    width = len(summed.squares)
     sums = [
-        tally.sums_at(levels) for tally, levels in zip(summed.tallies, panel.levels, strict=True)
+        np.ascontiguousarray(tally.sums_at(levels)[:, :width])
+        for tally, levels in zip(summed.tallies, panel.levels, strict=True)
     ]
     _check_magnitudes(summed.squares, sums[0])
     effects: LevelEffects = (group_means(sums[0], panel.weights[0]),)

@@ -1,8 +1,11 @@
 """A table with absorbed effects as training data, in as few reads as it can be."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from leastwise.core.moments import DenseMoments
+from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.design.absorbed.panel import Panel, find_panel
 from leastwise.design.absorbed.solving import find_absorption, first_sums
 from leastwise.design.dataset import Dataset
@@ -14,6 +17,8 @@ from leastwise.errors import OptionError
 from leastwise.options import DataOptions, FitOptions, PenaltyOptions, SweepOptions
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
+
+T = TypeVar("T")
 
 _INSTEAD = "Write the factor as a term instead, as in y ~ x + C(firm)."
 
@@ -65,6 +70,26 @@ def with_effects_out(dataset: Dataset, encoder: FittedEncoder | None) -> Absorbe
         dataset.sources[0], panel, _every_column(encoder), dataset.is_training
     )
     return Absorbed(dataset.absorbing(absorption), encoder)
+
+
+def has_known_moments(dataset: Dataset) -> bool:
+    """Whether the group sums gave all the moments, which they can for one key and one fold."""
+    absorption = dataset.absorption
+    return bool(absorption and absorption.within is not None and dataset.fold_count == 1)
+
+
+def with_precise_enough_moments(dataset: Dataset, use: Callable[[list[DenseMoments]], T]) -> T:
+    """As `with_enough_precision`. The means are put back into the moments, and not the rows."""
+    absorption = dataset.absorption
+    assert absorption
+
+    def use_with_means(folds: list[DenseMoments]) -> T:
+        return use([fold.moved(absorption.means) for fold in folds])
+
+    rows = dataset.absorbing(absorption.about_zero).rows(absorption.encoding)
+    known = absorption.known_moments() if has_known_moments(dataset) else None
+    plan = Pass.first(rows.shape, dataset.fold_count, may_be_precise=known is None)
+    return with_enough_precision(rows, use_with_means, plan, [known] if known else None)
 
 
 def _every_column(encoder: FittedEncoder) -> Encoding:

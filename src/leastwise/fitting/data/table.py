@@ -88,10 +88,15 @@ class TableData:
                 data._start_relearning()
 
         if specification.formula.absorbed:
-            from leastwise.fitting.data.absorbed import absorbed_options, read_panel
+            from leastwise.fitting.data.absorbed import (
+                absorbed_options,
+                has_known_moments,
+                read_panel,
+            )
 
             data = cls(*read_panel(scan, specification, absorbed_options(options)))
-            fuse_passes(scan, partial(data._passes_after_learning, anticipate))
+            if not has_known_moments(data.dataset):
+                fuse_passes(scan, partial(data._passes_after_learning, anticipate))
             return data
         if looks_back(specification.derived):  # one chunk cannot foretell lags
             return prepare(scan)
@@ -144,14 +149,11 @@ class TableData:
 
         if self.dataset.keeps_rows(self.encoder.encoding):
             return keep_and_use(self._wide_folds())
+        if self.dataset.absorption:
+            from leastwise.fitting.data.absorbed import with_precise_enough_moments
+
+            return with_precise_enough_moments(self.dataset, keep_and_use)
         plan = self._first_pass()
-        if absorption := self.dataset.absorption:
-            about_zero = self.dataset.absorbing(absorption.about_zero).rows(self.rows.encoding)
-
-            def with_means(folds: list[DenseMoments]) -> T:
-                return keep_and_use([fold.moved(absorption.means) for fold in folds])
-
-            return with_enough_precision(about_zero, with_means, plan)
         return with_enough_precision(self.rows, keep_and_use, plan, self._summed_ahead)
 
     def _without_instruments(self, folds: Sequence[ColumnMoments]) -> Sequence[ColumnMoments]:
