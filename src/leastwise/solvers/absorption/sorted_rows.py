@@ -114,8 +114,9 @@ def _unit_starts(factors: Factors, unit: int) -> Integers:
     sizes = factors.totals[unit]
     if factors.weights is not None:
         sizes = group_totals(factors.codes[unit], len(sizes))
-    starts = np.zeros(len(sizes) + 1, np.uint32 if factors.row_count < 2**32 else np.uint64)
-    np.cumsum(sizes, dtype=starts.dtype, out=starts[1:])
+    kind = "uint32" if factors.row_count < 2**32 else "uint64"
+    starts: Integers = np.zeros(len(sizes) + 1, kind)
+    np.cumsum(sizes, dtype=kind, out=starts[1:])
     return starts
 
 

@@ -1,7 +1,7 @@
 """Loops between rows and their levels. Codes are unsigned, which spares a test for negative ones.
 
-Each adds in the order of the rows, as NumPy does, so that the two agree to the last bit. Columns come
-in a tuple, whose length is known when compiling, so that the loop over them is unrolled.
+Each adds in the order of the rows, as NumPy does, so that the two agree to the last bit. Columns
+come in a tuple, whose length is known when compiling, so that the loop over them is unrolled.
 """
 
 import numpy as np
