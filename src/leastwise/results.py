@@ -1,6 +1,6 @@
 """What a fit produces, as plain data. A saved model is this, less what would give away a row."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
@@ -178,6 +178,21 @@ class Result:
         slopes = np.zeros(self.design.encoding.width)
         slopes[list(self.design.matrix_columns)] = self.slopes
         return Coefficients(slopes, self.intercept, self.design.is_unseen)
+
+    @property
+    def settled(self) -> "Result":
+        """With any absorbed effects ready to be shown, looked up and saved."""
+        if self.fixed_effects is None or self.fixed_effects.is_settled:
+            return self
+        return self._settled
+
+    @cached_property
+    def _settled(self) -> "Result":
+        from leastwise.design.settling import settle
+
+        assert self.fixed_effects
+        effects, estimability = settle(self.fixed_effects, self.estimability)
+        return replace(self, fixed_effects=effects, estimability=estimability)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. Fields that do not apply are absent."""

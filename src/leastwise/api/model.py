@@ -68,6 +68,19 @@ class Model(Presentation):
         return as_frame(pl.DataFrame(rows, schema), self._provenance.frame_kind)
 
     @property
+    def fixed_effects(self) -> Frame:
+        """A frame of `factor`, `level`, `effect` and `rows`, or None if nothing is absorbed.
+
+        The first factor's effects hold the intercept. In each other factor the first level has an
+        effect of zero, as does the first in each further set that no rows link to the rest.
+        """
+        if self._result.fixed_effects is None:
+            return None
+        from leastwise.postfit.absorbed.table import effects_frame
+
+        return as_frame(effects_frame(self._result), self._provenance.frame_kind)
+
+    @property
     def covariance(self) -> Floats:
         """A square array in the order of `coefficients`, with NaN for those that have no error."""
         from leastwise.postfit.combinations import covariance_matrix
@@ -193,7 +206,6 @@ class Model(Presentation):
         """
         from leastwise.postfit import predict as prediction
 
-        self._refuse_absorbed("predict")
         settings = PredictOptions.of(interval=interval, **options)
         if settings.output is not None:
             prediction.write_predictions(self._result, data, settings, self._inputs)
@@ -215,7 +227,6 @@ class Model(Presentation):
         """
         from leastwise.postfit.residuals.table import residuals
 
-        self._refuse_absorbed("give its residuals")
         settings = ResidualOptions.of(**options)
         return residuals(self._result, self._provenance.dataset, data, settings, self._inputs)
 
@@ -242,7 +253,6 @@ class Model(Presentation):
         from leastwise.saving.model import encode_model
         from leastwise.saving.privacy import shareable
 
-        self._refuse_absorbed("be saved")
         with replacing(path, self._provenance.paths) as draft:
             without_rows = shareable(self._result, self._provenance.exposure)
             draft.write_bytes(encode_model(without_rows))
@@ -268,12 +278,7 @@ class Model(Presentation):
         """
         from leastwise.export import export
 
-        self._refuse_absorbed("be exported")
         return export(self._result, to, output, self._inputs, dialect)
-
-    def _refuse_absorbed(self, action: str) -> None:
-        if self._result.design.absorbed:
-            raise OptionError(f"A model with absorbed effects cannot yet {action}.")
 
     def _population(self, data: TableSource | None) -> "Population":
         from leastwise.postfit.effects.population import Population

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product, repeat
@@ -274,15 +274,15 @@ class FittedEncoder:
     summary: TrainingSummary
     joint: "FittedEncoder | None" = None  # of the terms and the instruments, if there are any
 
-    def storage(self, definitions: Definitions) -> dict[str, Storage]:
-        """How the unusual variables were stored, with the spellings that no level is named by."""
+    def storage(self, columns: Iterable[str], definitions: Definitions) -> dict[str, Storage]:
+        """How the unusual of these were stored, with the spellings that no level is named by."""
         merged_names = {}
         for column, levels in self.encoding.levels.items():
             names = frozenset(name for (name,) in self.summary.levels[column,].rows)
             if others := names.difference(levels):
                 merged_names[column] = Storage(spellings=others)
         storage = merge_storage(self.summary.storage, merged_names)
-        stored = stored_columns(self.encoding.variables, definitions)
+        stored = stored_columns(columns, definitions)
         return {column: storage[column] for column in stored if column in storage}
 
 

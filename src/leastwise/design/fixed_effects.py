@@ -1,10 +1,12 @@
 """The absorbed effects that a fit keeps: a few arrays for each factor, with an entry per level.
 
 A row's prediction is the result's intercept, plus its slopes times the row's own columns, plus the
-effect of each of the row's levels. Each factor's effects average zero over the training rows, so
-the intercept is that of the rows with the effects taken out and the means put back.
+effect of each of the row's levels. As they are fitted, each factor's effects average zero over the
+training rows, so the intercept is that of the rows with the effects taken out and the means put
+back. `settling` makes them ready to be shown, looked up and saved.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -25,9 +27,13 @@ class AbsorbedFactor:
     key: Key
     levels: "KeyLevels"
     rows: Integers  # of training
-    weights: Floats  # the sum of those rows' weights
+    weights: Floats | None  # the sum of those rows' weights. A saved model has none
     effects: Floats  # the target's, less the slopes times the columns'
     column_effects: Floats | None  # a column for each slope. A saved model has none
+    # Once settled. Both are summed over a row's levels: the links to zero if the data link those
+    # levels, and the offsets to what each relation among the columns comes to. NaN is withheld.
+    links: Floats | None = None
+    offsets: Floats | None = None
 
     @classmethod
     def of(
@@ -65,3 +71,11 @@ class FixedEffects:
     # The training rows' codes and weights, if there are several factors. They say which levels
     # are linked, and how precise the effects are. A saved model has none.
     training: "Factors | None" = None
+    is_settled: bool = False
+
+    def __iter__(self) -> Iterator[AbsorbedFactor]:
+        return iter(self.factors)
+
+    @property
+    def has_column_effects(self) -> bool:
+        return self.factors[0].column_effects is not None

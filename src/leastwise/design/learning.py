@@ -7,6 +7,7 @@ from leastwise.design import cleaning
 from leastwise.design.bases.passes import is_only_scaled, with_bases
 from leastwise.design.boxcox import with_lambdas
 from leastwise.design.dataset import Dataset
+from leastwise.design.derived.definitions import stored_columns
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.levels import Category, find_level, settle
 from leastwise.design.row_filter import IN_GAP
@@ -97,9 +98,9 @@ def _completed(dataset: Dataset, summary: TrainingSummary) -> TrainingSummary:
     if not summary.training:
         raise cleaning.no_training_rows(summary.apart_from(IN_GAP), scan.table.label)
     untidy = untidy_names(scan.table.header)
-    headers = {
-        name: Storage(header=untidy[name]) for name in dataset.stored_features() if name in untidy
-    }
+    keys = stored_columns(dataset.formula.absorbed_columns, dataset.derived.definitions)
+    stored = [*dataset.stored_features(), *keys]
+    headers = {name: Storage(header=untidy[name]) for name in stored if name in untidy}
     return replace(summary, storage=merge_storage(summary.storage, headers))
 
 

@@ -31,6 +31,11 @@ def export(
     check_choice("to", to, SUFFIXES)
     if to != "sql" and dialect is not None:
         raise OptionError(f"dialect is for sql, and means nothing for {to}.")
+    if to != "sql" and result.design.absorbed:
+        raise OptionError(
+            f"{to} cannot express absorbed effects, which design_matrix has no columns for. "
+            "Use sql, or add model.fixed_effects to the rows yourself."
+        )
     if to != "sql" and len(result.slopes) == 0:
         raise OptionError(
             f"{to} cannot express a model with no terms: its input would have no columns. Use sql."

@@ -114,6 +114,7 @@ class Analysis:
             ranges=encoder.summary.ranges,
             rare=rare_columns(encoder),
             residuals=residuals,
+            dataset=self.data.dataset,
         )
         dataset = self.data.dataset
         if dataset is None:

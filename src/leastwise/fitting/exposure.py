@@ -13,6 +13,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.double_double import rounded
 from leastwise.design.bases.columns import as_columns
+from leastwise.design.dataset import Dataset
 from leastwise.design.derivatives import Points, PointValues
 from leastwise.design.encoder import FEWEST_ROWS
 from leastwise.design.terms import Factor
@@ -20,6 +21,8 @@ from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.fitting.estimate import Estimate
 from leastwise.inference.covariance import Covariance
+from leastwise.inference.estimating_equations import least_squares_bread
+from leastwise.results import Result
 
 # At a leverage of h, a row can be worked out to about √(1 − h) of each column's deviation.
 TELLING_LEVERAGE = 0.98
@@ -43,9 +46,12 @@ class Exposure:
     ranges: dict[str, ColumnRange]
     rare: frozenset[int]  # columns of the model matrix that few rows fill
     residuals: Residuals | None  # of a sample, unless the fit was made from moments
+    dataset: Dataset | None
 
-    def hidden(self) -> Hidden:
+    def hidden(self, result: Result) -> Hidden:
         """The rare columns, and whatever else it takes to hide the rows that are singled out."""
+        if result.design.absorbed:
+            return Hidden(self.rare, every_column=self._singles_out_within(result))
         residuals = self.residuals
         has_every_row = residuals is not None and len(residuals) == self.estimate.moments.rows
         if not has_every_row and (self._has_telling_extreme() or self._has_rare_exception()):
@@ -60,6 +66,29 @@ class Exposure:
                 return Hidden(self.rare, every_column=True)
             columns.update(levels.tolist())
         return Hidden(frozenset(columns))
+
+    def _singles_out_within(self, result: Result) -> bool:
+        """Whether the slopes may single out a row or a few, beside absorbed effects."""
+        from leastwise.fitting.within_exposure import hats_of
+
+        estimate = self.estimate
+        if not estimate.kept.any():
+            return False
+        assert self.dataset
+        assert estimate.factorisation
+        moments = estimate.moments
+        bread = least_squares_bread(moments, estimate.factorisation, True, moments.rows)
+        hats = hats_of(result, self.dataset, bread, self.rare)
+        if hats is None:
+            return True
+        has_room = result.summary.statistics["degrees_of_freedom"] >= LEAST_FREEDOM_FOR_GROUPS
+        for row, hat in enumerate(hats.of_slopes + hats.of_effects):
+            if hats.share_to_themselves(np.array([row])) >= TELLING_LEVERAGE:
+                return True
+            group = np.argsort(-np.abs(hat))[:LARGEST_GROUP]
+            if has_room and hats.share_to_themselves(group) > 1 - ROUNDING:
+                return True
+        return False
 
     def _levers(self, residuals: Residuals) -> Floats:
         """The whitened rows whose leverage is high enough to be in a telling group.

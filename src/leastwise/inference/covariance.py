@@ -90,6 +90,11 @@ class Covariance:
             variances.append(np.einsum("ij,ij->i", whitened, whitened))
         return np.concatenate(variances)
 
+    def slope_variances(self, features: Floats) -> Floats:
+        """For rows with a column for each slope, the variance of (x − centre) times the slopes."""
+        whitened = (features - self.centre) @ self.root[1:]
+        return np.einsum("ij,ij->i", whitened, whitened)
+
     def without_reliance(self) -> "Covariance":
         """As it is saved. Adjusted degrees of freedom are kept only if every test has the same.
 

@@ -72,18 +72,24 @@ class Estimability:
         slopes = is_withheld.any(axis=0)
         return (combinations[:, slopes] != 0) @ is_withheld[:, slopes].T
 
-    def holds_in_rows(self, block: Block, matrix_columns: Sequence[int]) -> Mask:
+    def holds_in_rows(
+        self, block: Block, matrix_columns: Sequence[int], constants: Floats | None = None
+    ) -> Mask:
         """Which rows have a prediction that does not depend on an arbitrary choice."""
-        return ~reduce(np.logical_or, self.breaking_rows(block, matrix_columns))
+        return ~reduce(np.logical_or, self.breaking_rows(block, matrix_columns, constants))
 
-    def breaking_rows(self, block: Block, matrix_columns: Sequence[int]) -> Iterator[Mask]:
-        """For each relation, the rows that break it. They may be coarser than the training rows."""
+    def breaking_rows(
+        self, block: Block, matrix_columns: Sequence[int], constants: Floats | None = None
+    ) -> Iterator[Mask]:
+        """For each relation, the rows that break it. They may be coarser than the training rows.
+
+        With absorbed effects, each row has `constants` of its own.
+        """
         sizes = block.absolute()
         width = block.width - block.target_count
         tolerances = np.maximum(self.tolerance, ROUNDING_MARGIN * block.column_precision()[:width])
-        for relation, constant, slack in zip(
-            self.relations, self.constants, self.slacks, strict=True
-        ):
+        by_relation = self.constants if constants is None else constants.T
+        for relation, constant, slack in zip(self.relations, by_relation, self.slacks, strict=True):
             multiples = np.zeros(width)
             multiples[list(matrix_columns)] = np.nan_to_num(relation)
             gaps = block.times(multiples) - constant

@@ -1,16 +1,23 @@
 """The interval around a prediction: for the mean, for a new row, or conformal."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.errors import DataError
+from leastwise.inference.covariance import Covariance
+from leastwise.postfit.absorbed import for_workers, precision_of, why_no_precision
 from leastwise.postfit.obstacles import caution
 from leastwise.results import Result
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
+
+if TYPE_CHECKING:
+    from leastwise.postfit.absorbed.precision import Precision
+    from leastwise.postfit.absorbed.rows import RowEffects
 
 
 def choose_interval_kind(result: Result, asked: str, level: float) -> str:
@@ -18,9 +25,22 @@ def choose_interval_kind(result: Result, asked: str, level: float) -> str:
     if asked != "auto":
         return asked
     conformal_reaches_level = result.conformal and result.conformal.reaches(level)
+    if conformal_reaches_level and _why_not_for_effects(result, "row"):
+        return "conformal"
     if result.covariance and not conformal_reaches_level:
         return "row"
     return str(result.summary.statistics.get("interval_kind"))
+
+
+def _why_not_for_effects(result: Result, kind: str) -> str | None:
+    """Why a classical interval of this kind could not allow for the absorbed effects' errors."""
+    if result.fixed_effects is None or kind == "conformal":
+        return None
+    if reason := why_no_precision(result):
+        return reason
+    if kind == "mean" and result.summary.std_errors not in ("classical", None):
+        return "an absorbed effect has no robust error, so a mean needs --std-errors classical"
+    return None
 
 
 @dataclass(frozen=True)
@@ -31,8 +51,20 @@ class Intervals:
     reader: Reader
     level: float
     kind: str  # "mean", "row" or "conformal"
+    precision: "Precision | None" = None  # of any absorbed effects, if this kind needs it
 
-    def margins(self, chunk: Chunk, block: Block, fitted: Floats) -> Floats:
+    @classmethod
+    def of(cls, result: Result, reader: Reader, level: float, asked: str) -> "Intervals":
+        kind = choose_interval_kind(result, asked, level)
+        is_classical = kind != "conformal" and result.covariance is not None
+        needs_precision = is_classical and not _why_not_for_effects(result, kind)
+        precision = precision_of(result) if needs_precision else None
+        light = for_workers(result)
+        return cls(result=light, reader=reader, level=level, kind=kind, precision=precision)
+
+    def margins(
+        self, chunk: Chunk, block: Block, fitted: Floats, absorbed: "RowEffects | None"
+    ) -> Floats:
         """Half the width of each row's interval, on the scale of the fit. NaN where there is none.
 
         For the mean that is t √(xᵀVx), with V the coefficients' covariance. For a new row of
@@ -44,7 +76,10 @@ class Intervals:
             return conformal.margins(fitted, self.level) / np.sqrt(self._relative_weights(chunk))
         if self.kind == "conformal" or covariance is None:
             return np.full(len(block), np.nan)
-        variances = covariance.mean_variances(block, self.result.design.matrix_columns)
+        if absorbed:
+            variances = self._with_effects(block, absorbed, covariance)
+        else:
+            variances = covariance.mean_variances(block, self.result.design.matrix_columns)
         if self.kind != "mean":
             variances += covariance.typical_noise_variance / self._relative_weights(chunk)
         return covariance.critical_value(self.level) * np.sqrt(variances)
@@ -54,6 +89,8 @@ class Intervals:
         if self.kind == "conformal":
             return "too few rows were held out for a conformal interval at this level"
         summary = self.result.summary
+        if summary.std_errors and (reason := _why_not_for_effects(self.result, self.kind)):
+            return reason
         if summary.std_errors and summary.has_finding("withheld"):
             return "a level or a pattern has under 5 training rows, and a saved model hides them"
         return "the model has no standard errors"
@@ -61,6 +98,15 @@ class Intervals:
     def doubt(self) -> str | None:
         """Why the intervals that there are may mislead. Conformal ones use no standard error."""
         return None if self.kind == "conformal" else caution(self.result)
+
+    def _with_effects(self, block: Block, absorbed: "RowEffects", covariance: Covariance) -> Floats:
+        """The variance of each row's fitted mean: the slopes' part, and its effects' own."""
+        if self.precision is None:
+            return np.full(len(block), np.nan)
+        within = absorbed.within(block, self.result.design.matrix_columns)
+        noise_variance = covariance.typical_noise_variance * covariance.typical_weight
+        of_effects = noise_variance * self.precision.variances(absorbed.codes)
+        return covariance.slope_variances(within) + of_effects
 
     def _relative_weights(self, chunk: Chunk) -> Floats | float:
         """A new row is as precise as its weight says or, with none, as the typical training row."""

@@ -97,12 +97,20 @@ def _note_levels(
 
 
 def note_broken_relations(
-    notes: Notes, block: Block, design: Design, estimability: Estimability, among: Mask
+    notes: Notes,
+    block: Block,
+    design: Design,
+    estimability: Estimability,
+    among: Mask,
+    constants: Floats | None,
 ) -> Mask:
-    """Name the columns of each relation that one of these rows breaks, and return such rows."""
+    """Name the columns of each relation that one of these rows breaks, and return such rows.
+
+    With absorbed effects, each row has `constants` of its own.
+    """
     by_message: dict[str, Mask] = {}  # a category nested in another makes many relations alike
     is_broken = np.zeros(len(block), bool)
-    breaking_rows = estimability.breaking_rows(block, design.matrix_columns)
+    breaking_rows = estimability.breaking_rows(block, design.matrix_columns, constants)
     for relation, breaks in zip(estimability.relations, breaking_rows, strict=True):
         rows = breaks & among
         if rows.any():
@@ -112,6 +120,8 @@ def note_broken_relations(
     for message, rows in by_message.items():
         notes.add(rows, f"not estimable: {message}")
     is_unchecked = estimability.unchecked_rows(block, design.matrix_columns)
+    if constants is not None:
+        is_unchecked |= np.isnan(constants).any(axis=1)
     notes.add(
         is_unchecked & among & ~is_broken,
         "may not be estimable: to hide a rare level's rows, the saved model lacks a relation",
@@ -123,6 +133,10 @@ def _broken_relation(relation: Floats, design: Design) -> str:
     members = zip(design.encoding.terms, design.members, strict=True)
     terms = [term for term, slopes in members if relation[slopes].any()]
     columns = columns_of(factor for term in terms for factor in term)
+    if design.absorbed and len(columns) == 1:
+        return (
+            f"{quoted(columns[0])} has a value that these absorbed levels did not have in training"
+        )
     if terms == [(Factor(columns[0]),)] and columns[0] not in design.encoding.levels:
         return f"{quoted(columns[0])} was constant in training, and has another value here"
     verb = "breaks" if len(columns) == 1 else "break"

@@ -88,6 +88,10 @@ def _tie(result: Result, is_tied: Mask) -> str:
     design = result.design
     members = zip(design.term_names, design.members, strict=True)
     names = [quoted(name) for name, slopes in members if is_tied[slopes].any()]
+    if design.absorbed and is_tied.sum() == 1:
+        return f"the fixed effects absorb {quoted(design.names[int(is_tied.argmax())])}"
+    if design.absorbed:
+        return f"the columns of {joined(names)} obey a relation once the effects are absorbed"
     if is_tied.sum() == 1:
         return f"{quoted(design.names[int(is_tied.argmax())])} is constant in the training rows"
     return f"the columns of {joined(names)} obey a relation in every training row"

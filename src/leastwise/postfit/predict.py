@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,8 @@ from leastwise.inference.covariance import Covariance
 from leastwise.options import PredictOptions, TableOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.threads import thread_count
-from leastwise.postfit.intervals import Intervals, choose_interval_kind
+from leastwise.postfit.absorbed import effects_of, for_workers
+from leastwise.postfit.intervals import Intervals
 from leastwise.postfit.new_rows import open_new_rows, open_with_target
 from leastwise.postfit.notes import Notes, note_broken_relations, notes_on_inputs
 from leastwise.postfit.original_units import (
@@ -32,6 +34,9 @@ from leastwise.support.wording import counted
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 from leastwise.tables.writing import write_table
+
+if TYPE_CHECKING:
+    from leastwise.postfit.absorbed.rows import RowEffects
 
 OUTPUT_COLUMNS = ("prediction", "lower", "upper", "note")
 
@@ -52,8 +57,15 @@ class Predictor:
         fitted = self.result.coefficients.predict(block)
         fitted[is_unseen] = np.nan
         notes = notes_on_inputs(chunk, self.reader, design, is_unseen)
+        absorbed = effects_of(self.result, chunk, self.reader)
+        if absorbed:
+            self._add_effects(fitted, absorbed, chunk, notes)
+            is_unseen |= ~absorbed.is_estimable
         if estimability := self.result.estimability:
-            is_broken = note_broken_relations(notes, block, design, estimability, among=~is_unseen)
+            constants = absorbed.constants if absorbed else None
+            is_broken = note_broken_relations(
+                notes, block, design, estimability, among=~is_unseen, constants=constants
+            )
             fitted[is_broken] = np.nan
         if (lacks_history := self.reader.lacks_history(chunk)) is not None:
             fitted[lacks_history] = np.nan
@@ -63,7 +75,7 @@ class Predictor:
 
         columns = {"prediction": fitted}
         if self.intervals is not None:
-            margins = self.intervals.margins(chunk, block, fitted)
+            margins = self.intervals.margins(chunk, block, fitted, absorbed)
             lacks_interval = np.isnan(margins) & ~np.isnan(fitted)
             notes.add(lacks_interval, f"no interval: {self.intervals.why_missing()}")
             if doubt := self.intervals.doubt():
@@ -75,6 +87,16 @@ class Predictor:
         predicted = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
         return pl.DataFrame([*predicted, notes.series()])
 
+    def _add_effects(
+        self, fitted: Floats, absorbed: "RowEffects", chunk: Chunk, notes: Notes
+    ) -> None:
+        from leastwise.postfit.absorbed.notes import note_missing_effects
+
+        fitted += absorbed.totals
+        fitted[~absorbed.is_estimable] = np.nan
+        case_sensitive = self.result.encoding.case_sensitive
+        note_missing_effects(notes, absorbed, chunk, self.reader, case_sensitive)
+
     def _in_original_units(self, columns: dict[str, Floats], notes: Notes) -> dict[str, Floats]:
         """The columns with the target's transform undone, noting the rows where it cannot be."""
         if not self.result.encoding.target.is_transformed:
@@ -85,12 +107,16 @@ class Predictor:
         return restored
 
 
-def is_predictable(result: Result, block: Block) -> Mask:
+def is_predictable(result: Result, block: Block, absorbed: "RowEffects | None" = None) -> Mask:
     """The rows whose levels training saw, and that obey every relation that held there."""
     is_seen = ~block.uses(result.design.is_unseen)
-    if result.estimability is None:
+    if absorbed:
+        is_seen &= absorbed.is_estimable
+    estimability = result.settled.estimability
+    if estimability is None:
         return is_seen
-    return is_seen & result.estimability.holds_in_rows(block, result.design.matrix_columns)
+    constants = absorbed.constants if absorbed else None
+    return is_seen & estimability.holds_in_rows(block, result.design.matrix_columns, constants)
 
 
 def predictions(result: Result, data: TableSource, options: PredictOptions) -> RowTable:
@@ -104,10 +130,9 @@ def predictions(result: Result, data: TableSource, options: PredictOptions) -> R
     )
     intervals = None
     if level is not None:
-        kind = choose_interval_kind(result, options.interval_kind, level)
-        intervals = Intervals(result=result, reader=rows.reader, level=level, kind=kind)
+        intervals = Intervals.of(result, rows.reader, level, options.interval_kind)
     predictor = Predictor(
-        result=result,
+        result=for_workers(result),
         reader=rows.reader,
         intervals=intervals,
         back_transform=back_transform,
@@ -150,7 +175,8 @@ def design_matrix(result: Result, data: TableSource, options: TableOptions) -> F
     for chunk in rows.scan.chunks():
         block = design.encoding.encode(chunk, rows.reader, with_target=False)
         piece = block.features()[:, list(design.matrix_columns)]
-        has_no_prediction = ~is_predictable(result, block) | np.isnan(piece).any(axis=1)
+        absorbed = effects_of(result, chunk, rows.reader)
+        has_no_prediction = ~is_predictable(result, block, absorbed) | np.isnan(piece).any(axis=1)
         if (lacks_history := rows.reader.lacks_history(chunk)) is not None:
             has_no_prediction |= lacks_history
         piece[has_no_prediction] = np.nan
@@ -167,7 +193,15 @@ def residuals_of(result: Result, data: TableSource) -> Residuals:
     design = result.design
     source = open_with_target(design, data)
     sample = draw_sample([source], design.encoding)
-    predictable = np.flatnonzero(is_predictable(result, sample.block))
+    absorbed = None
+    if result.fixed_effects:
+        from leastwise.postfit.absorbed.sample import effects_in_sample
+
+        absorbed = effects_in_sample(result, source, sample.positions)
+        targets = sample.block.targets - absorbed.totals[:, None]
+        block = replace(sample.block, targets=targets, absorbed=absorbed.totals)
+        sample = replace(sample, block=block)
+    predictable = np.flatnonzero(is_predictable(result, sample.block, absorbed))
     if len(predictable) == 0:
         table = source.scan.table
         raise DataError(f"No row of {table.label} has both a target and a prediction.")
@@ -185,6 +219,8 @@ def _bread(result: Result) -> Covariance | None:
     covariance = result.covariance
     if covariance is None or result.summary.std_errors != "classical":
         return None
-    if result.design.endogenous or covariance.withheld or not covariance.typical_noise_variance:
+    if result.design.endogenous or result.design.absorbed:
+        return None
+    if covariance.withheld or not covariance.typical_noise_variance:
         return None
     return replace(covariance, root=covariance.root / np.sqrt(covariance.typical_noise_variance))

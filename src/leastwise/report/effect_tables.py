@@ -35,7 +35,8 @@ def effect_tables(result: Result, *, full: bool) -> list[Element]:
                 "category or two-valued number averaged equally over its levels."
             )
         heading = f"Adjusted mean: {variable}"
-        elements += _table(summary, heading, means, note, full=full, with_tests=False)
+        if means:  # a model with absorbed effects has none
+            elements += _table(summary, heading, means, note, full=full, with_tests=False)
 
         pairs: list[NamedRow] = [
             (str(row.contrast), row) for row in summary.contrasts if row.variable == variable

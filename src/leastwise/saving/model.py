@@ -53,6 +53,10 @@ def encode_model(result: Result) -> bytes:
         estimability=_save_estimability(result.estimability) if result.estimability else None,
         smearing=_save_smearing(result.smearing) if result.smearing else None,
     )
+    if result.fixed_effects:
+        from leastwise.saving.absorbed import save_absorbed
+
+        saved.absorbed = save_absorbed(result.fixed_effects)
     return MODEL_FILE.encode(saved)
 
 
@@ -76,7 +80,7 @@ def _restore_and_migrate(saved: schema.Model, version: int) -> Result:
 
 
 def _restore(saved: schema.Model) -> Result:
-    return Result(
+    result = Result(
         design=_restore_design(saved.design),
         intercept=_number(saved.intercept),
         slopes=_array(saved.slopes),
@@ -86,6 +90,11 @@ def _restore(saved: schema.Model) -> Result:
         estimability=_restore_estimability(saved.estimability) if saved.estimability else None,
         smearing=_restore_smearing(saved.smearing) if saved.smearing else None,
     )
+    if not saved.absorbed:
+        return result
+    from leastwise.saving.absorbed import with_saved_effects
+
+    return with_saved_effects(result, saved.absorbed)
 
 
 def _save_design(design: Design) -> schema.Design:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.export.sql.absorbed import AbsorbedSums
 from leastwise.export.sql.dialects import find_dialect, first_that_applies, number
 from leastwise.export.sql.terms import Terms
 from leastwise.inference.estimability import Estimability
@@ -35,22 +36,28 @@ UNLESS_MYSQL = "CASE WHEN CAST('' AS TEXT) <> 'For MySQL, export with --dialect 
 
 def build(result: Result, dialect: str | None = None) -> str:
     """The intercept plus each term, inside the inverse of the target's transform."""
+    result = result.settled
     design = result.design
     encoding = design.encoding
     engine = find_dialect(dialect)
     terms = Terms(design, engine)
+    absorbed = AbsorbedSums(result.fixed_effects, terms.tests_for) if result.fixed_effects else None
     # PostgreSQL would add up bare literals as decimals.
     addends = [engine.double(number(result.intercept))]
     slopes = result.coefficients.slopes
     for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
         coefficients = [None if design.is_unseen[at] else slopes[at] for at in columns]
         addends.append(terms.addend(term, coefficients))
+    if absorbed:
+        addends.append(absorbed.effects())
     expression = _sum(addends)
     for operation in encoding.target.portable_inverse():
         expression = engine.write(OPERATIONS[operation.name], expression, number(operation.operand))
     if result.estimability:
-        expression = _null_unless_estimable(expression, terms, result.estimability)
-    if engine.name or not encoding.terms:
+        expression = _null_unless_estimable(expression, terms, result.estimability, absorbed)
+    if absorbed and (is_unlinked := absorbed.is_unlinked()):
+        expression = first_that_applies([(is_unlinked, "NULL")], otherwise=expression)
+    if engine.name or not (encoding.terms or absorbed):
         return expression
     return UNLESS_MYSQL.format(expression)
 
@@ -66,18 +73,21 @@ def _sum(addends: list[str]) -> str:
     return addends[0]
 
 
-def _null_unless_estimable(expression: str, terms: Terms, estimability: Estimability) -> str:
+def _null_unless_estimable(
+    expression: str, terms: Terms, estimability: Estimability, absorbed: AbsorbedSums | None
+) -> str:
     """The test of `Estimability.breaking_rows`, for each relation in turn."""
     branches = []
-    for relation, constant, slack in zip(
-        estimability.relations, estimability.constants, estimability.slacks, strict=True
-    ):
+    for at, relation in enumerate(estimability.relations):
         addends = _relation_addends(np.nan_to_num(relation), terms)
         if not addends:  # the whole relation is withheld
             continue
-        gap = _sum([*addends, number(-constant)])
+        less_constant = (
+            f"(-{absorbed.constant(at)})" if absorbed else number(-estimability.constants[at])
+        )
+        gap = _sum([*addends, less_constant])
         size = _sum([f"ABS({addend})" for addend in addends])
-        allowed = f"{number(slack)} + {number(estimability.tolerance)} * {size}"
+        allowed = f"{number(estimability.slacks[at])} + {number(estimability.tolerance)} * {size}"
         withheld = _relation_addends(np.isnan(relation).astype(float), terms)
         conditions = [f"ABS({gap}) > {allowed}", *(f"{addend} = 0" for addend in withheld)]
         branches.append((" AND ".join(conditions), "NULL"))

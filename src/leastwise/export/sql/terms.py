@@ -21,6 +21,7 @@ class Terms:
         self._variables = Variables(design, dialect, evaluate=self._as_stored)
         self._expressions = Expressions(self._variables, dialect)
         self._dialect = dialect
+        self.tests_for = self._variables.tests_for
 
     def addend(self, term: Term, coefficients: Coefficients) -> str:
         """The coefficient for the row's levels, or else NULL, times the term's numeric factors."""

@@ -26,13 +26,14 @@ class Variables:
         self._design = design
         self._dialect = dialect
         self._evaluate = evaluate
-        self._definitions = needed_for(design.encoding.variables, design.derived.definitions)
+        used = [*design.encoding.variables, *(name for key in design.absorbed for name in key)]
+        self._definitions = needed_for(used, design.derived.definitions)
         self._types = {**design.derived.sources, **design.column_types}
         self._values: dict[str, str] = {}
         self._tests: dict[str, LevelTests] = {}
         _refuse_looking_back(self._definitions)
         if dialect.name != "postgres":
-            stored = stored_columns(design.encoding.variables, self._definitions)
+            stored = stored_columns(used, self._definitions)
             _refuse_names_alike([self._column(name) for name in stored])
 
     def kind(self, name: str) -> Kind:
@@ -52,7 +53,7 @@ class Variables:
     def tests(self, name: str) -> LevelTests:
         """For each level of a category, by its code."""
         if name not in self._tests:
-            self._tests[name] = self._tests_for(name, self._design.encoding.levels[name])
+            self._tests[name] = self.tests_for(name, self._design.encoding.levels[name])
         return self._tests[name]
 
     def is_among(self, name: str, asked: list[str]) -> str:
@@ -72,7 +73,7 @@ class Variables:
         keys = set(map(key, asked))
         outcomes = ["1" if key(level) in keys else "0" for level in levels]
         outcomes[levels.index(MISSING_NAME)] = "NULL"
-        return self._tests_for(name, levels).case(outcomes, otherwise="0")
+        return self.tests_for(name, levels).case(outcomes, otherwise="0")
 
     def _column(self, name: str, levels: tuple[str, ...] | None = None) -> Column:
         """A stored column. A category is told apart into these levels."""
@@ -98,7 +99,8 @@ class Variables:
             )
         return date_part(column, derivation.function)
 
-    def _tests_for(self, name: str, levels: tuple[str, ...]) -> LevelTests:
+    def tests_for(self, name: str, levels: tuple[str, ...]) -> LevelTests:
+        """For each of these levels of a column."""
         derivation = self._definitions.get(name)
         if derivation is None:
             return level_tests(self._column(name, levels))
@@ -113,7 +115,7 @@ class Variables:
 
             return tests_by_place(self._date_part(name, derivation), levels, place_of)
         if not source.steps and self.kind(source.column) == "category":
-            return self._tests_for(source.column, levels)
+            return self.tests_for(source.column, levels)
         if not source.steps and self.kind(source.column) == "date":
             raise OptionError(
                 f"SQL cannot express {name}, which has a level for each date. "

@@ -51,9 +51,8 @@ class TableData:
         self.encoder = encoder or learn_encoder(dataset)
         encoding = self.encoder.encoding
         self.rows = dataset.rows(encoding.joint or encoding)
-        self.column_types = {
-            column: dataset.reader.column_types[column] for column in encoding.variables
-        }
+        needed = [*encoding.variables, *dataset.formula.absorbed_columns]  # to predict
+        self.column_types = {column: dataset.reader.column_types[column] for column in needed}
         self.derived = dataset.derived
         self.intercept = dataset.formula.intercept
         self.weights = specification.roles.weights

@@ -53,6 +53,11 @@ def find_variable(design: Design, name: object) -> str:
         raise OptionError(f"Name one of the model's variables, not {quoted(name)}.")
     if found := matching_name(name, variables):
         return found
+    if found := matching_name(name, [column for key in design.absorbed for column in key]):
+        raise OptionError(
+            f"{quoted(found)} is absorbed, so its effects have no tests or averages. "
+            "They are in model.fixed_effects. To compare its levels, write it before the |."
+        )
     hint = suggestion(name, variables) if variables else "It has only an intercept."
     raise OptionError(f"The model has no variable {quoted(name)}. {hint}")
 

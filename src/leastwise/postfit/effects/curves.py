@@ -56,6 +56,11 @@ def effect_curves(
         raise OptionError('Name the variable to draw, as in plot("effect", feature="x").')
     question = Question.of(population, name, by, at)
     variable = question.variable
+    if result.design.absorbed and (question.by or not population.is_training):
+        raise OptionError(
+            "With absorbed effects, this chart is only of all the training rows, since other rows "
+            "have another average effect. Draw it from the fit itself, with at= in place of by=."
+        )
     if variable in (*question.by, *question.at):
         raise OptionError(f"The chart runs along {quoted(variable)}, so by and at cannot name it.")
     settings = settings_of(result.design, question.at)

@@ -161,6 +161,11 @@ def adjusted_means(
 ) -> pl.DataFrame:
     """A row for each level, or combination of levels, within each family."""
     result = population.result
+    if result.design.absorbed:
+        raise OptionError(
+            "Adjusted means are not available with absorbed effects, whose average has no "
+            "standard error here. Use contrasts for the differences between the levels."
+        )
     grid = ReferenceGrid.of(population, names, by, at)
     found = estimate_matrix_rows(result, grid.rows(), with_intercept=True)
     found = note_far_values(result, found, grid.settings)

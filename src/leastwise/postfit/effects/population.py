@@ -41,6 +41,10 @@ class Population:
         return self.data is not None or self.dataset is not None
 
     @property
+    def is_training(self) -> bool:
+        return self.dataset is not None and self.data is None
+
+    @property
     def given_kind(self) -> str | None:
         """The library whose frame `data` is, if there is any."""
         return None if self.data is None else self._source.scan.table.frame_kind

@@ -27,6 +27,8 @@ def with_effects(
     for variable in dict.fromkeys(find_variable(result.design, name) for name in contrasts):
         rows = pairwise_contrasts(population, variable).iter_rows(named=True)
         contrast_rows += [ContrastRow(variable=variable, **row) for row in rows]
+        if result.design.absorbed:  # which leave only the differences
+            continue
         means = adjusted_means(population, variable)
         figures = means.drop(means.columns[0]).iter_rows(named=True)
         for level, row in zip(means.to_series(), figures, strict=True):

@@ -9,6 +9,7 @@ from leastwise.design.model_matrix import INTERCEPT, Design
 from leastwise.design.terms import Factor
 from leastwise.postfit.hypotheses.spellings import Match, Spellings
 from leastwise.postfit.hypotheses.written_terms import WrittenTerm, written_term
+from leastwise.support.wording import suggestion
 from leastwise.tables.cells.text import level_key
 
 
@@ -80,10 +81,14 @@ class Names:
     def printed(self, coefficient: int) -> str:
         return self._design.names[coefficient - 1] if coefficient else INTERCEPT
 
-    def choices(self) -> list[str]:
-        """The names to suggest."""
+    def hint(self, unknown: str) -> str:
+        """What to tell someone who wrote this, which is not a name."""
+        absorbed = [column.casefold() for key in self._design.absorbed for column in key]
+        stem = unknown.partition("[")[0].strip("()").casefold()
+        if absorbed and stem in (*absorbed, "intercept"):
+            return "It is absorbed: model.fixed_effects has the effects, which have no tests."
         every_named = (named for alike in self._by_parts.values() for named in alike)
-        return [named.name for named in every_named if not named.is_unseen]
+        return suggestion(unknown, [named.name for named in every_named if not named.is_unseen])
 
     def _add_term(self, position: int) -> None:
         design = self._design

@@ -17,7 +17,7 @@ from typing import NoReturn
 from leastwise.errors import OptionError
 from leastwise.postfit.hypotheses.linear import BASELINE, Linear, coefficient
 from leastwise.postfit.hypotheses.names import Named, Names
-from leastwise.support.wording import counted, listed, quoted, suggestion
+from leastwise.support.wording import counted, listed, quoted
 
 MAX_LENGTH = 20_000  # characters; it bounds the work that a hypothesis can ask for
 MAX_DEPTH = 50  # of brackets, each of which takes a few of Python's frames
@@ -267,7 +267,7 @@ class Parser:
         word = _WORD.match(self._text, start)
         if word is None:
             self._fail("expected a coefficient or a number", start)
-        hint = suggestion(word[0].strip("`"), self._names.choices())
+        hint = self._names.hint(word[0].strip("`"))
         raise OptionError(
             f"In the {self._noun} {quoted(self._text)}, at character {start + 1}: "
             f"the model has no coefficient {quoted(word[0])}. {hint}"

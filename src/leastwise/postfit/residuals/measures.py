@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -13,12 +14,17 @@ from leastwise.diagnostics.influence import cooks_distance
 from leastwise.diagnostics.outliers import externally_studentised
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE
+from leastwise.postfit.absorbed import why_no_precision
 from leastwise.postfit.obstacles import why_no_covariance
 from leastwise.postfit.predict import is_predictable
 from leastwise.postfit.residuals.observed import TRAINING, Observer
 from leastwise.postfit.residuals.training import is_by_frequency
 from leastwise.results import Result
 from leastwise.tables.table import Chunk
+
+if TYPE_CHECKING:
+    from leastwise.postfit.absorbed.precision import Precision
+    from leastwise.postfit.absorbed.rows import RowEffects
 
 FIGURES = ("fitted", "residual", "leverage", "studentised", "cooks_distance")
 
@@ -34,17 +40,31 @@ class Lack(IntEnum):
     NOISE = 5
 
 
+def why_no_influence(result: Result) -> str | None:
+    """Why no row of any table has a leverage."""
+    lacks_covariance = result.design.absorbed and result.covariance is None
+    if result.summary.std_errors is None or lacks_covariance:
+        return why_no_covariance(result)
+    if result.design.endogenous:
+        return "its formulas do not hold with instruments"
+    return why_no_precision(result)
+
+
 @dataclass(frozen=True, slots=True)
 class RowMeasures:
     """Called on a chunk, it gives a frame with a row for each of the chunk's."""
 
-    result: Result
     observer: Observer
     bread: Covariance | None  # None unless the observer's training rows are the model's
+    precision: "Precision | None" = None  # of any absorbed effects, if there is a bread
+
+    @property
+    def result(self) -> Result:
+        return self.observer.result
 
     def __call__(self, chunk: Chunk) -> pl.DataFrame:
-        rows, block = self.observer(chunk)
-        figures, lacks = self._of_block(block)
+        rows, block, absorbed = self.observer(chunk)
+        figures, lacks = self._of_block(block, absorbed)
         if rows is not None:
             of_all = np.full((len(FIGURES), chunk.count), np.nan)
             of_all[:, rows] = figures
@@ -56,31 +76,45 @@ class RowMeasures:
         columns = [pl.Series(name, values, nan_to_null=True) for name, values in named]
         return pl.DataFrame([*columns, self._notes().gather(lacks)])
 
-    def _of_block(self, block: Block) -> tuple[Floats, Integers]:
+    def _of_block(self, block: Block, absorbed: "RowEffects | None") -> tuple[Floats, Integers]:
         """A row of the matrix for each of the figures, and each of the block's rows' `Lack`."""
         figures = np.full((len(FIGURES), len(block)), np.nan)
         lacks = np.full(len(block), Lack.TRAINING, np.uint32)
         if not len(block):
             return figures, lacks
         figures[0] = self.result.coefficients.predict(block)
+        if absorbed:
+            figures[0] += absorbed.totals
         figures[1] = block.targets[:, 0] - figures[0]
         if self.bread is not None:
-            figures[2:], own_lacks = self._influence(block, figures[1], self.bread)
+            variances = self._mean_variances(block, absorbed, self.bread)
+            figures[2:], own_lacks = self._influence(block, figures[1], variances, self.bread)
             is_training = np.asarray(block.folds == TRAINING)
             figures[2:, ~is_training] = np.nan
             lacks[is_training] = own_lacks[is_training]
         if (lacks == Lack.TRAINING).any():
-            lacks_prediction = ~is_predictable(self.result, block)
+            lacks_prediction = ~is_predictable(self.result, block, absorbed)
             figures[:, lacks_prediction] = np.nan
             lacks[lacks_prediction] = Lack.PREDICTION
         return figures, lacks
 
+    def _mean_variances(
+        self, block: Block, absorbed: "RowEffects | None", bread: Covariance
+    ) -> Floats:
+        """Of each row's fitted value, for noise of variance one."""
+        matrix_columns = self.result.design.matrix_columns
+        if absorbed is None:
+            return bread.mean_variances(block, matrix_columns)
+        assert self.precision
+        within = absorbed.within(block, matrix_columns)
+        return bread.slope_variances(within) + self.precision.variances(absorbed.codes)
+
     def _influence(
-        self, block: Block, residuals: Floats, bread: Covariance
+        self, block: Block, residuals: Floats, variances: Floats, bread: Covariance
     ) -> tuple[list[Floats], Integers]:
         """Leverage, the externally studentised residual and Cook's distance, as if all trained."""
         precisions = precisions_of(block, is_by_frequency(self.result))
-        leverages = precisions * bread.mean_variances(block, self.result.design.matrix_columns)
+        leverages = precisions * variances
         is_free = leverages < FULL_LEVERAGE
         free_leverages = np.where(is_free, leverages, np.nan)
         deviation = self.result.summary.statistics.get("residual_std_error") or np.nan
@@ -96,20 +130,21 @@ class RowMeasures:
     def _notes(self) -> pl.Series:
         """For each `Lack`, in order."""
         dropped = "left out of the fit"
-        if self.result.summary.std_errors is None:
-            no_influence = f"no influence: {why_no_covariance(self.result)}"
-        elif self.result.design.endogenous:
-            no_influence = "no influence: its formulas do not hold with instruments"
+        if reason := why_no_influence(self.result):
+            no_influence = f"no influence: {reason}"
         elif self.bread is None:
             no_influence = "no influence: this table's rows are not exactly the training rows"
         else:
             no_influence = "held out, so it has no influence on the fit"
         if self.bread is None and self.observer.places is None:
             dropped = "a value is missing, or the weight is zero"
+        not_estimable = "it has an unseen level, or breaks a relation"
+        if self.result.design.absorbed:
+            not_estimable = "it has an unseen or singleton level, or breaks a link or a relation"
         notes = {
             Lack.NOTHING: None,
             Lack.DROPPED: dropped,
-            Lack.PREDICTION: "not estimable: it has an unseen level, or breaks a relation",
+            Lack.PREDICTION: f"not estimable: {not_estimable}",
             Lack.TRAINING: no_influence,
             Lack.FREEDOM: "it has a coefficient to itself, so its residual says nothing",
             Lack.NOISE: "the other rows leave no noise to judge it by",

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from leastwise.core.arrays import Integers
 from leastwise.core.blocks import Block
-from leastwise.design.encoder import Encoding
 from leastwise.design.row_filter import RowFilter
 from leastwise.design.rows import encode_rows
+from leastwise.postfit.absorbed import effects_of
 from leastwise.postfit.residuals.places import Places
+from leastwise.results import Result
 from leastwise.tables.scan import Scan
 from leastwise.tables.table import Chunk
+
+if TYPE_CHECKING:
+    from leastwise.postfit.absorbed.rows import RowEffects
 
 T = TypeVar("T")
 
@@ -26,13 +30,14 @@ FOLD_COUNT = 2
 class Observed(NamedTuple):
     rows: Integers | None  # their places in the chunk; None for all of them
     block: Block
+    absorbed: "RowEffects | None"
 
 
 @dataclass(frozen=True, slots=True)
 class Observer:
     """Called on a chunk, it encodes the rows that have a target and every feature."""
 
-    encoding: Encoding
+    result: Result
     row_filter: RowFilter
     places: Places | None = None  # None to take every such row for a training row
 
@@ -47,7 +52,12 @@ class Observer:
                 weights=None if filtered.weights is None else filtered.weights[is_used],
                 folds=np.where(is_training, TRAINING, HELD_OUT).astype(np.int16),
             )
-        return Observed(filtered.rows, encode_rows(chunk, self.encoding, self.row_filter, filtered))
+        block = encode_rows(chunk, self.result.encoding, self.row_filter, filtered)
+        absorbed = effects_of(self.result, chunk, self.row_filter.reader, filtered.rows)
+        if absorbed and not absorbed.is_estimable.all():  # such as singletons, which did not train
+            folds = np.where(absorbed.is_estimable, filtered.folds, HELD_OUT)
+            block = replace(block, folds=folds.astype(np.int16))
+        return Observed(rows=filtered.rows, block=block, absorbed=absorbed)
 
     def at(self, places: Places) -> "Observer":
         """With only the rows that the fit used."""
@@ -56,14 +66,14 @@ class Observer:
 
 @dataclass(frozen=True, slots=True)
 class ObservedRows:
-    """Implements `Rows`."""
+    """Implements `Rows`. They are as the fit saw them, with any absorbed effects taken out."""
 
     scan: Scan
     observer: Observer
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.scan.table.rows, self.observer.encoding.width + 1
+        return self.scan.table.rows, self.observer.result.encoding.width + 1
 
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         return self.scan.reduce(_OfBlock(self.observer, measure), merge)
@@ -75,4 +85,5 @@ class _OfBlock(Generic[T]):
     measure: Callable[[Block], T]
 
     def __call__(self, chunk: Chunk) -> T:
-        return self.measure(self.observer(chunk).block)
+        _, block, absorbed = self.observer(chunk)
+        return self.measure(absorbed.as_fitted(block, self.observer.result) if absorbed else block)

@@ -8,8 +8,9 @@ from leastwise.errors import OptionError
 from leastwise.options import ReadingOptions, ResidualOptions, TableOptions
 from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.threads import thread_count
+from leastwise.postfit.absorbed import for_workers, precision_of
 from leastwise.postfit.new_rows import open_observed
-from leastwise.postfit.residuals.measures import FIGURES, RowMeasures
+from leastwise.postfit.residuals.measures import FIGURES, RowMeasures, why_no_influence
 from leastwise.postfit.residuals.observed import ObservedRows, Observer
 from leastwise.postfit.residuals.places import Places
 from leastwise.postfit.residuals.training import bread_if_training
@@ -64,7 +65,7 @@ def _row_table(
     weights = result.summary.weights["column"] if result.summary.weights else None
     opened, kept = open_observed(result.design, source, options, keep=keep, weights=weights)
     scan, row_filter = opened
-    measures = _measures(result, dataset, scan, Observer(result.encoding, row_filter))
+    measures = _measures(result, dataset, scan, Observer(for_workers(result), row_filter))
     return RowTable(scan, measures, kept, reserved=(*FIGURES, "note"))
 
 
@@ -80,11 +81,11 @@ def _measures(
             observers = [every_row.at(places)]
         else:
             observers.insert(0, every_row.at(places.in_copy(original, scan.table)))
-    if result.summary.std_errors is not None and not result.design.endogenous:
+    if why_no_influence(result) is None:
         for observer in observers:
             if bread := bread_if_training(result, ObservedRows(scan, observer)):
-                return RowMeasures(result, observer, bread)
-    return RowMeasures(result, observers[-1], bread=None)
+                return RowMeasures(observer, bread, precision=precision_of(result))
+    return RowMeasures(observers[-1], bread=None)
 
 
 def _leaves_rows_out(result: Result, dataset: "Dataset") -> bool:

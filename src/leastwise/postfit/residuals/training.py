@@ -5,6 +5,7 @@ to compare with. But these give its least-squares fit again, as no others would.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,6 +37,9 @@ def bread_if_training(result: Result, rows: ObservedRows) -> Covariance | None:
         fit = factorise(moments if design.intercept else moments.about_zero(), residuals=True)
         observations = moments.total_weight if is_by_frequency(result) else moments.rows
         bread = least_squares_bread(moments, fit, design.intercept, observations)
+        if design.absorbed:  # their effects count too
+            freedom = result.summary.statistics["degrees_of_freedom"]
+            bread = replace(bread, degrees_of_freedom=freedom, rank=round(observations - freedom))
         is_same = _has_same_means(result, moments) and _has_same_fit(
             result, moments, least_sum=float(fit.residual_sums[0])
         )

@@ -49,6 +49,8 @@ FOOTNOTE_CHARACTERS = 75  # to a line
 def requested_charts(population: Population) -> dict[str, Callable[..., Figure]]:
     """By name, one for each variable that `--effects` named."""
     result = population.result
+    if result.design.absorbed and not population.is_training:
+        return {}
     return {
         name: partial(effect, population, variable)
         for name, variable in effect_chart_names(result.summary).items()

@@ -19,6 +19,7 @@ from leastwise.figures import DescentRecord, PenaltyRecord, Statistics
 from leastwise.findings import ABOUT_THE_FILE, Finding, note
 from leastwise.fitting.exposure import Exposure, Hidden
 from leastwise.results import CoefficientRow, Result, Summary, TermSummary
+from leastwise.saving.privacy.absorbed import has_rare_absorbed_level, without_rare_offsets
 from leastwise.saving.privacy.relations import RareRelations
 from leastwise.saving.privacy.rounding import (
     rounded,
@@ -36,14 +37,20 @@ EXACT_STATISTICS = ("degrees_of_freedom", "residual_std_error")  # the covarianc
 
 def shareable(result: Result, exposure: Exposure | None) -> Result:
     """The result without what it says of the input file, and with singled-out rows hidden."""
+    result = result.settled
     findings = [
         without_clock(one) for one in result.summary.findings if one.kind not in ABOUT_THE_FILE
     ]
     if not result.summary.has_finding("knots"):
         findings += _knot_notes(result.encoding)
     result = replace(result, summary=replace(result.summary, findings=findings))
-    hidden = exposure.hidden() if exposure else Hidden()
-    return _hide_rows(result, hidden) if hidden.columns or hidden.every_column else result
+    hidden = exposure.hidden(result) if exposure else Hidden()
+    # A model that was loaded has no exposure, and has hidden its rows already.
+    has_rare_effect = exposure is not None and has_rare_absorbed_level(result)
+    if not (hidden.columns or hidden.every_column or has_rare_effect):
+        return result
+    holds_means = _holds_means(result.encoding)
+    return without_rare_offsets(_hide_rows(result, hidden), holds_means=holds_means)
 
 
 def _hide_rows(result: Result, hidden: Hidden) -> Result:
@@ -55,19 +62,20 @@ def _hide_rows(result: Result, hidden: Hidden) -> Result:
     lacks_interval = is_rare | hides_all
 
     covariance = None
-    if result.covariance and not hides_all and not _holds_means(design.encoding):
+    differs_from_means = bool(hidden.columns) and _holds_means(design.encoding)
+    if result.covariance and not hides_all and not differs_from_means:
         covariance = result.covariance.without(is_rare)
     relations = RareRelations(design, is_rare, has_rare_baseline)
     estimability = relations.withhold(result.estimability) if result.estimability else None
 
-    row_is_hidden = [hides_all, *lacks_interval] if design.intercept else lacks_interval
+    row_is_hidden = [hides_all, *lacks_interval] if design.shows_intercept else lacks_interval
     coefficients = [
         _estimate_only(row) if is_hidden else _without_spread(row)
         for row, is_hidden in zip(result.summary.coefficients, row_is_hidden, strict=True)
     ]
     summary = _blurred_summary(blurred_variables(result, lacks_interval, is_rare))
     findings = [relations.reword(finding) for finding in summary.findings]
-    findings.append(_withheld_note(every_interval=covariance is None))
+    findings.append(_withheld_note(every_interval=covariance is None or bool(design.absorbed)))
     summary = replace(summary, coefficients=coefficients, findings=findings)
     return replace(result, covariance=covariance, summary=summary, estimability=estimability)
 

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from leastwise.saving.schemas import model_1
+from leastwise.saving.schemas.absorbed import AbsorbedFactor
 from leastwise.saving.schemas.derived import DerivedColumns
 from leastwise.saving.schemas.instruments import FirstStage, InstrumentTests
 from leastwise.saving.schemas.reading import Reading
@@ -53,6 +54,7 @@ class Smearing(Struct):
 
 class Statistics(model_1.Statistics, total=False):
     r_squared: Figure
+    within_r_squared: Figure
     r_squared_kind: Literal["uncentred"]
     held_out_r_squared: Figure
     beats_mean: bool
@@ -172,3 +174,4 @@ class Model(Struct):
     summary: Summary
     estimability: Estimability | None = None
     smearing: Smearing | None = None
+    absorbed: list[AbsorbedFactor] = []

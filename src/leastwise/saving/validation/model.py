@@ -3,6 +3,7 @@
 from leastwise.design.terms import term_name
 from leastwise.saving.encoding import restore_encoding
 from leastwise.saving.schemas import model as schema
+from leastwise.saving.validation.absorbed import validate_absorbed
 from leastwise.saving.validation.derived import validate_derived
 from leastwise.saving.validation.encoding import (
     require_categories,
@@ -36,7 +37,9 @@ def validate_model(model: schema.Model) -> None:
         _validate_smearing(model.smearing)
     if model.estimability:
         _validate_estimability(model.estimability, slope_count)
-    _validate_summary(model.summary, model.design)
+    if model.absorbed:
+        validate_absorbed(model)
+    _validate_summary(model.summary, model.design, has_absorbed=bool(model.absorbed))
     validate_instruments(model.summary, model.design)
 
 
@@ -100,13 +103,14 @@ def _validate_smearing(smearing: schema.Smearing) -> None:
     require(round(sum(smearing.weights), 3) == 1, "`smearing.weights` do not add up to 1")
 
 
-def _validate_summary(summary: schema.Summary, design: schema.Design) -> None:
+def _validate_summary(summary: schema.Summary, design: schema.Design, has_absorbed: bool) -> None:
     rows = summary.rows
     require_counts("rows", [rows["read"], rows["used"], rows["dropped"]])
     require(rows["read"] == rows["used"] + rows["dropped"], "the counts in `rows` do not add up")
     require(0 < summary.confidence < 1, "`confidence` is not between 0 and 1")
 
-    _validate_coefficients(summary.coefficients, design)
+    shows_intercept = design.intercept and not has_absorbed
+    _validate_coefficients(summary.coefficients, len(design.slots) + shows_intercept)
     _validate_terms(summary.terms, design)
     validate_variables(summary, design)
     require("train" in summary.metrics, "`metrics` lacks `train`")
@@ -123,8 +127,7 @@ def _validate_summary(summary: schema.Summary, design: schema.Design) -> None:
         _validate_descent(summary.descent)
 
 
-def _validate_coefficients(rows: list[schema.Coefficient], design: schema.Design) -> None:
-    count = len(design.slots) + 1 if design.intercept else len(design.slots)
+def _validate_coefficients(rows: list[schema.Coefficient], count: int) -> None:
     require_length("coefficients", rows, count)
     require_not_negative("coefficients.std_error", [row.std_error for row in rows])
     require_not_negative("coefficients.vif", [row.vif for row in rows])

@@ -185,7 +185,7 @@ def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
         typical_weight=mean_weight if precisions else 1.0,
         na=data.na,
         declared=data.encoder.declared,
-        storage=data.encoder.storage(data.derived.definitions),
+        storage=data.encoder.storage(data.column_types, data.derived.definitions),
         derived=data.derived,
         absorbed=data.dataset.formula.absorbed if data.dataset else (),
     )

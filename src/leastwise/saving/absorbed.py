@@ -1,0 +1,93 @@
+"""Settled absorbed effects, to and from their saved form."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.design.fixed_effects import AbsorbedFactor, FixedEffects
+from leastwise.design.terms import key_name
+from leastwise.figures import AbsorbedRecord
+from leastwise.results import Result
+from leastwise.saving.schemas import absorbed as schema
+from leastwise.saving.validation.rules import require
+from leastwise.tables.keys.levels import Coded
+from leastwise.tables.keys.reading import part_of_names
+
+FLOAT = np.dtype("<f8")
+ESCAPES = {"\\": "\\\\", "\n": "\\n"}
+
+
+def save_absorbed(effects: FixedEffects) -> list[schema.AbsorbedFactor]:
+    return [
+        schema.AbsorbedFactor(
+            key=factor.key,
+            levels=tuple(_as_lines(part.names) for part in factor.levels.parts),
+            rows=_as_lines(pl.Series(factor.rows).cast(pl.Int64)),
+            effects=_as_bytes(factor.effects),
+            links=None if factor.links is None else _as_bytes(factor.links),
+            offsets=None if factor.offsets is None else _as_bytes(factor.offsets),
+        )
+        for factor in effects
+    ]
+
+
+def with_saved_effects(result: Result, saved: list[schema.AbsorbedFactor]) -> Result:
+    """The lengths are checked already. The entries are checked here, so as to read them once."""
+    factors = tuple(_restore_factor(factor, result.encoding.case_sensitive) for factor in saved)
+    records = [AbsorbedRecord(factor=key_name(one.key), levels=len(one)) for one in factors]
+    return replace(
+        result,
+        design=replace(result.design, absorbed=tuple(factor.key for factor in factors)),
+        summary=replace(result.summary, absorbed=records),
+        fixed_effects=FixedEffects(factors=factors, is_settled=True),
+    )
+
+
+def _restore_factor(saved: schema.AbsorbedFactor, case_sensitive: bool) -> AbsorbedFactor:
+    parts = (part_of_names(_lines(names), case_sensitive).coded() for names in saved.levels)
+    coded = reduce(Coded.times, parts)
+    require(len(coded.levels) == len(coded.codes), "`absorbed.levels` holds the same entry twice")
+    order = np.argsort(coded.codes, kind="stable")
+
+    rows = _lines(saved.rows).cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+    require(rows.min() > 0, "`absorbed.rows` holds what is not a count")
+    offsets = None
+    if saved.offsets is not None:
+        offsets = np.frombuffer(saved.offsets, FLOAT).reshape(len(order), -1)[order]
+        require(not np.isinf(offsets).any(), "`absorbed.offsets` holds an infinity")
+    return AbsorbedFactor(
+        key=saved.key,
+        levels=coded.levels,
+        rows=rows[order],
+        weights=None,
+        effects=_finite("effects", saved.effects, order),
+        column_effects=None,
+        links=None if saved.links is None else _finite("links", saved.links, order),
+        offsets=offsets,
+    )
+
+
+def _as_lines(entries: pl.Series) -> str:
+    if entries.dtype == pl.String:
+        entries = entries.str.replace_many(ESCAPES)
+    return entries.cast(pl.String).str.join("\n").item()
+
+
+def _lines(text: str) -> pl.Series:
+    lines = pl.Series([text]).str.split("\n")[0]
+    if "\\" not in text:
+        return lines
+    return lines.str.replace_many(list(ESCAPES.values()), list(ESCAPES))
+
+
+def _as_bytes(figures: Floats) -> bytes:
+    return figures.astype(FLOAT, copy=False).tobytes()
+
+
+def _finite(field: str, saved: bytes, order: Integers) -> Floats:
+    figures = np.frombuffer(saved, FLOAT)[order]
+    require(np.isfinite(figures).all(), f"`absorbed.{field}` holds what is not a number")
+    return figures

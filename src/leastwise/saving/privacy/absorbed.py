@@ -1,0 +1,39 @@
+"""What a saved model hides of the absorbed levels that have few rows.
+
+Such a level keeps its effect, as a category's rare level keeps its coefficient. Its features must
+not be readable: neither from what a relation comes to in it, nor by taking the other levels' values
+from a mean of all the rows.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.results import Result
+
+
+def has_rare_absorbed_level(result: Result) -> bool:
+    return any(factor.rows.min() < FEWEST_ROWS for factor in result.fixed_effects or ())
+
+
+def without_rare_offsets(result: Result, *, holds_means: bool) -> Result:
+    """With NaN for a rare level's offsets, and for all those of a relation that is withheld.
+
+    If the model `holds_means` of its columns, the other levels' offsets must go too.
+    """
+    effects = result.fixed_effects
+    estimability = result.estimability
+    if effects is None or estimability is None:
+        return result
+    is_withheld = np.isnan(estimability.relations).any(axis=1) | holds_means
+    factors = []
+    for factor in effects:
+        assert factor.offsets is not None
+        is_hidden = (factor.rows < FEWEST_ROWS)[:, None] | is_withheld
+        factors.append(replace(factor, offsets=np.where(is_hidden, np.nan, factor.offsets)))
+    return replace(
+        result,
+        fixed_effects=replace(effects, factors=tuple(factors)),
+        estimability=replace(estimability, constants=np.zeros_like(estimability.constants)),
+    )
