@@ -254,7 +254,7 @@ class Model(Presentation):
         from leastwise.saving.privacy import shareable
 
         with replacing(path, self._provenance.paths) as draft:
-            without_rows = shareable(self._result, self._provenance.exposure)
+            without_rows = shareable(self._result, self._provenance)
             draft.write_bytes(encode_model(without_rows))
 
     @overload

@@ -114,7 +114,6 @@ class Analysis:
             ranges=encoder.summary.ranges,
             rare=rare_columns(encoder),
             residuals=residuals,
-            dataset=self.data.dataset,
         )
         dataset = self.data.dataset
         if dataset is None:

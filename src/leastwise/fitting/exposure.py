@@ -46,12 +46,11 @@ class Exposure:
     ranges: dict[str, ColumnRange]
     rare: frozenset[int]  # columns of the model matrix that few rows fill
     residuals: Residuals | None  # of a sample, unless the fit was made from moments
-    dataset: Dataset | None
 
-    def hidden(self, result: Result) -> Hidden:
+    def hidden(self, result: Result, dataset: Dataset | None) -> Hidden:
         """The rare columns, and whatever else it takes to hide the rows that are singled out."""
         if result.design.absorbed:
-            return Hidden(self.rare, every_column=self._singles_out_within(result))
+            return Hidden(self.rare, every_column=self._singles_out_within(result, dataset))
         residuals = self.residuals
         has_every_row = residuals is not None and len(residuals) == self.estimate.moments.rows
         if not has_every_row and (self._has_telling_extreme() or self._has_rare_exception()):
@@ -67,18 +66,17 @@ class Exposure:
             columns.update(levels.tolist())
         return Hidden(frozenset(columns))
 
-    def _singles_out_within(self, result: Result) -> bool:
+    def _singles_out_within(self, result: Result, dataset: Dataset | None) -> bool:
         """Whether the slopes may single out a row or a few, beside absorbed effects."""
         from leastwise.fitting.within_exposure import hats_of
 
         estimate = self.estimate
         if not estimate.kept.any():
             return False
-        assert self.dataset
         assert estimate.factorisation
         moments = estimate.moments
         bread = least_squares_bread(moments, estimate.factorisation, True, moments.rows)
-        hats = hats_of(result, self.dataset, bread, self.rare)
+        hats = hats_of(result, dataset, bread, self.rare) if dataset else None
         if hats is None:
             return True
         has_room = result.summary.statistics["degrees_of_freedom"] >= LEAST_FREEDOM_FOR_GROUPS

@@ -17,7 +17,8 @@ from leastwise.design.encoder import FEWEST_ROWS, Encoding
 from leastwise.diagnostics.autocorrelation import without_clock
 from leastwise.figures import DescentRecord, PenaltyRecord, Statistics
 from leastwise.findings import ABOUT_THE_FILE, Finding, note
-from leastwise.fitting.exposure import Exposure, Hidden
+from leastwise.fitting.exposure import Hidden
+from leastwise.fitting.provenance import Provenance
 from leastwise.results import CoefficientRow, Result, Summary, TermSummary
 from leastwise.saving.privacy.absorbed import has_rare_absorbed_level, without_rare_offsets
 from leastwise.saving.privacy.relations import RareRelations
@@ -35,7 +36,7 @@ Section = TypeVar("Section", bound=Mapping[str, object])
 EXACT_STATISTICS = ("degrees_of_freedom", "residual_std_error")  # the covariance holds them anyway
 
 
-def shareable(result: Result, exposure: Exposure | None) -> Result:
+def shareable(result: Result, provenance: Provenance) -> Result:
     """The result without what it says of the input file, and with singled-out rows hidden."""
     result = result.settled
     findings = [
@@ -44,7 +45,8 @@ def shareable(result: Result, exposure: Exposure | None) -> Result:
     if not result.summary.has_finding("knots"):
         findings += _knot_notes(result.encoding)
     result = replace(result, summary=replace(result.summary, findings=findings))
-    hidden = exposure.hidden(result) if exposure else Hidden()
+    exposure = provenance.exposure
+    hidden = exposure.hidden(result, provenance.dataset) if exposure else Hidden()
     # A model that was loaded has no exposure, and has hidden its rows already.
     has_rare_effect = exposure is not None and has_rare_absorbed_level(result)
     if not (hidden.columns or hidden.every_column or has_rare_effect):
