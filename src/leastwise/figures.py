@@ -44,7 +44,9 @@ class Statistics(TypedDict, total=False):
     interval_kind: str | None
     checked_linearity: bool
     lags: int
-    clusters: int
+    time_column: str  # whose periods the lags of Driscoll-Kraay errors count
+    clusters: int  # the fewest of any way
+    clustered_by: dict[str, int]  # the column of each way, and its number of clusters
     adjusted_tests: bool  # each test has its own degrees of freedom
     sampled_rows: int
     shares: str  # "exact" or "sampled"; absent where they would cost too much

@@ -46,7 +46,9 @@ MissingRule = Literal["drop", "impute", "error"]
 PenaltyKind = Literal["ridge", "lasso", "elastic-net"]
 ScaleKind = Literal["standard", "minmax", "mean", "none"]
 SolverKind = Literal["direct", "descent"]
-StdErrorKind = Literal["auto", "classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster", "cr3"]
+StdErrorKind = Literal[
+    "auto", "classical", "hc0", "hc1", "hc2", "hc3", "hac", "driscoll-kraay", "cluster", "cr3"
+]
 StopKind = Literal["optimum", "direct", "patience", "never"]
 StrengthRule = Literal["cv", "cv-1se"]
 WeightKind = Literal["precision", "frequency"]
@@ -183,9 +185,11 @@ class InferenceOptions(ConfidenceOptions):
     """Inference"""
 
     std_errors: StdErrorKind = choice("auto", "how to estimate them", among=StdErrorKind)
-    cluster: str | None = column("allow for correlated noise within this column's groups")
+    cluster: tuple[str, ...] = repeated(
+        "allow for correlated noise within this column's groups (up to 3 columns)", flag="cluster"
+    )
     lags: int | None = whole(
-        None, "of HAC errors (default: from the autocorrelation)", low=0, high=100_000
+        None, "of HAC or Driscoll-Kraay errors (default: from the data)", low=0, high=100_000
     )
     no_checks: bool = switch("look for no curvature, outliers or other faults")
 

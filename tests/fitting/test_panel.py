@@ -43,11 +43,11 @@ def test_with_times_folds_follow_them_and_units_are_clusters():
     assert "clustered_by_panel" in kinds(model)
 
 
-def test_noise_that_is_shared_both_ways_adds_both_variances():
+def test_noise_that_is_shared_both_ways_is_clustered_both_ways():
     frame = panel(1, by_time=1)
     model = lw.fit(frame, "y ~ x", panel="firm", time="t")
-    one_way = [slope(lw.fit(frame, "y ~ x", cluster=name))["std_error"] for name in ("firm", "t")]
-    assert slope(model)["std_error"] == pytest.approx(np.hypot(*one_way), rel=1e-10)
+    named = lw.fit(frame, "y ~ x", cluster=["firm", "t"])
+    assert slope(model)["std_error"] == pytest.approx(slope(named)["std_error"], rel=1e-10)
 
 
 def test_default_errors_keep_their_level():

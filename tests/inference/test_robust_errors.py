@@ -132,7 +132,7 @@ def test_a_term_that_is_the_clusters_gets_no_test(data):
 
 def test_clusters_too_large_to_examine_are_said_to_be(monkeypatch):
     for name in ("MOST_KEPT_CELLS", "MOST_JACKKNIFE_CELLS"):
-        monkeypatch.setattr(f"leastwise.inference.sandwich.clustered.{name}", 10)
+        monkeypatch.setattr(f"leastwise.inference.sandwich.one_way.{name}", 10)
     frame = clustered_rows([8] * 25)
     (found,) = findings(lw.fit(frame, "y ~ x", cluster="firm"), "few_clusters")
     assert "too large" in found.message

@@ -89,7 +89,7 @@ class ConfidenceKeywords(TypedDict, total=False):
 
 class InferenceKeywords(ConfidenceKeywords, total=False):
     std_errors: StdErrorKind | None
-    cluster: ColumnName | None
+    cluster: ColumnNames | None
     lags: int | None
     no_checks: bool | None
 

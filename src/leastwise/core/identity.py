@@ -1,4 +1,4 @@
-"""What is known of a block's rows beyond their values: their files, times and clusters."""
+"""What is known of a block's rows beyond their values: their files, times and keys."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +8,15 @@ from numpy.typing import NDArray
 
 from leastwise.core.arrays import Floats, Integers
 
+Key = tuple[str, ...]  # columns, each combination of whose values is a level
+
+
+class RowLevels(NamedTuple):
+    """Each row's level of a key, such as its cluster."""
+
+    codes: Integers  # places in `ids`
+    ids: Integers  # distinct; each stands for its level in every block
+
 
 class Identity(NamedTuple):
     """Which rows of the table a block holds."""
@@ -15,12 +24,11 @@ class Identity(NamedTuple):
     labels: NDArray[np.object_] | None  # of each row's file, where there are several
     numbers: Integers  # as a spreadsheet would show them
     times: Floats | None = None
-    clusters: Integers | None = None  # places in `cluster_keys`
-    cluster_keys: Integers | None = None  # distinct; each stands for its cluster in every block
+    keys: tuple[tuple[Key, RowLevels], ...] = ()  # only those that were asked for
 
     @classmethod
     def join(cls, pieces: Sequence["Identity"]) -> "Identity":
-        """The pieces' rows, one after another, without their clusters."""
+        """The pieces' rows, one after another, without their keys."""
         lengths = [len(piece.numbers) for piece in pieces]
         return cls(
             labels=_joined([piece.labels for piece in pieces], lengths, blank=""),
@@ -39,8 +47,7 @@ class Identity(NamedTuple):
             labels=None if self.labels is None else self.labels[rows],
             numbers=self.numbers[rows],
             times=None if self.times is None else self.times[rows],
-            clusters=None if self.clusters is None else self.clusters[rows],
-            cluster_keys=self.cluster_keys,
+            keys=tuple((key, RowLevels(codes[rows], ids)) for key, (codes, ids) in self.keys),
         )
 
 

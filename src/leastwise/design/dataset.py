@@ -154,8 +154,7 @@ class Dataset:
 
     def rows(self, encoding: Encoding) -> TableRows:
         """The usable rows of every table, as blocks of the model matrix."""
-        cluster = self.specification.roles.clustering
-        return TableRows(sources=self.sources, encoding=encoding, cluster=cluster)
+        return TableRows(sources=self.sources, encoding=encoding)
 
     def required_columns(self) -> tuple[str, ...]:
         """Those that a row must have a value in, to be used in any of the tables."""

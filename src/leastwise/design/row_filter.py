@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.core.identity import Identity
+from leastwise.core.identity import Identity, RowLevels
 from leastwise.design.folds.splits import OneFold, Splitter
 from leastwise.design.terms import Key
 from leastwise.errors import DataError
@@ -81,17 +81,16 @@ class RowFilter:
             chunk.derived[RowFilter] = (self, filtered)
         return filtered
 
-    def identity(self, chunk: Chunk, rows: Integers | None, cluster: str | None = None) -> Identity:
-        """The file, number and time of these rows and, given that column, their cluster."""
+    def identity(self, chunk: Chunk, rows: Integers | None, keys: tuple[Key, ...] = ()) -> Identity:
+        """The file, number and time of these rows, and their levels of any keys."""
         labels = None
         if chunk.is_one_of_many:
             labels = np.broadcast_to(np.array(chunk.label, object), chunk.count)
         time = self.splitter.time
         times = self.reader.numbers(chunk, time).values if time else None
-        identity = Identity(labels=labels, numbers=chunk.row_numbers(), times=times)
-        if cluster:
-            key = self.key(chunk, cluster)
-            identity = identity._replace(clusters=key.codes, cluster_keys=key.levels.ids)
+        coded = ((key, self.key(chunk, *key)) for key in keys)
+        levels = tuple((key, RowLevels(one.codes, one.levels.ids)) for key, one in coded)
+        identity = Identity(labels=labels, numbers=chunk.row_numbers(), times=times, keys=levels)
         return identity if rows is None else identity.take(rows)
 
     def key(self, chunk: Chunk, *columns: str) -> "Coded":

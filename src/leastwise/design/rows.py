@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Generic, TypeVar
 
 from leastwise.core.blocks import Block
-from leastwise.core.identity import Identity
+from leastwise.core.identity import Identity, Key
 from leastwise.core.rows import block_slices
 from leastwise.design.encoder import Encoding
 from leastwise.design.folds.fold_models import FoldModel, held_out_predictions
@@ -23,7 +23,6 @@ class TableRows:
 
     sources: list[Source]  # the training table, then any that are held out
     encoding: Encoding
-    cluster: str | None  # the column that says which cluster a row is in
     fold_models: tuple[FoldModel, ...] = ()  # for `inspect`
 
     @property
@@ -46,18 +45,21 @@ class TableRows:
         return scan.map(_BlockMeasure(self.encoding, row_filter, measure))
 
     def inspect(
-        self, measure: Callable[[Block, Identity], T], merge: Callable[[T, T], T], clustered: bool
+        self,
+        measure: Callable[[Block, Identity], T],
+        merge: Callable[[T, T], T],
+        keys: tuple[Key, ...] = (),
     ) -> T:
         """As `reduce`, for a measure that must know which rows it is given."""
         measured = []
         for at, (scan, row_filter) in enumerate(self.sources):
-            is_training_table = at == 0  # the others need not have the clusters' column
+            is_training_table = at == 0  # the others need not have the keys' columns
             of_chunk = _IdentifiedMeasure(
                 encoding=self.encoding,
                 row_filter=row_filter,
                 measure=measure,
                 merge=merge,
-                cluster=self.cluster if clustered and is_training_table else None,
+                keys=keys if is_training_table else (),
                 fold_models=self.fold_models,
             )
             measured.append(scan.reduce(of_chunk, merge))
@@ -107,7 +109,7 @@ class _IdentifiedMeasure(Generic[T]):
     row_filter: RowFilter
     measure: Callable[[Block, Identity], T]
     merge: Callable[[T, T], T]
-    cluster: str | None
+    keys: tuple[Key, ...]
     fold_models: tuple[FoldModel, ...] = ()
 
     def __call__(self, chunk: Chunk) -> T:
@@ -116,7 +118,7 @@ class _IdentifiedMeasure(Generic[T]):
 
     def _of_rows(self, chunk: Chunk, filtered: FilteredRows) -> T:
         block = encode_rows(chunk, self.encoding, self.row_filter, filtered, self.fold_models)
-        identity = self.row_filter.identity(chunk, filtered.rows, self.cluster)
+        identity = self.row_filter.identity(chunk, filtered.rows, self.keys)
         return self.measure(block, identity)
 
 

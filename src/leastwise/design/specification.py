@@ -32,19 +32,20 @@ class Roles:
     weights: str | None = None
     group: str | None = None  # rows of one group stay in one fold
     time: str | None = None  # the folds follow its order
-    cluster: str | None = None  # for clustered standard errors
+    clusters: tuple[str, ...] = ()  # for clustered standard errors: a column for each way
     panel: str | None = None  # names the unit that each row observes, such as a firm
 
     @property
     def columns(self) -> list[str]:
         """Those that were given."""
-        roles = (self.weights, self.group, self.time, self.cluster, self.panel)
+        roles = (self.weights, self.group, self.time, *self.clusters, self.panel)
         return [column for column in roles if column is not None]
 
     @property
     def groupings(self) -> tuple[str, ...]:
         """The columns of units, of groups and of clusters, if they were given."""
-        return tuple(name for name in (self.panel, self.group, self.cluster) if name is not None)
+        names = (self.panel, self.group, *reversed(self.clusters))  # the last is the chief one
+        return tuple(name for name in names if name is not None)
 
     @property
     def kept_together(self) -> str | None:
@@ -53,8 +54,8 @@ class Roles:
 
     @property
     def clustering(self) -> str | None:
-        """The column that standard errors are clustered by: else the groups, or else the units."""
-        return self.cluster or self.group or self.panel
+        """The first column of clusters: else that of the groups, or else of the units."""
+        return self.clusters[0] if self.clusters else self.group or self.panel
 
 
 @dataclass(frozen=True)
@@ -247,12 +248,16 @@ def _find_roles(table: Table, options: DataOptions) -> Roles:
     def find(name: str | None) -> str | None:
         return None if name is None else table.find(name)
 
-    cluster = options.cluster if isinstance(options, InferenceOptions) else None
+    named = options.cluster if isinstance(options, InferenceOptions) else ()
+    clusters = tuple(map(table.find, named))
+    for column in clusters:
+        if clusters.count(column) > 1:
+            raise OptionError(f"--cluster names {quoted(column)} twice. Give each column once.")
     roles = Roles(
         weights=find(options.weights),
         group=find(options.group),
         time=find(options.time),
-        cluster=find(cluster),
+        clusters=clusters,
         panel=find(options.panel),
     )
     if roles.panel is not None and roles.panel == roles.time:

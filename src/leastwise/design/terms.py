@@ -12,6 +12,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from leastwise.core import identity
 from leastwise.core.arrays import Floats, Mask
 from leastwise.design.bases.columns import Basis, Standardisation
 from leastwise.design.inverses import Operation
@@ -265,7 +266,7 @@ class Factor:
 
 
 Term = tuple[Factor, ...]  # the product of these factors
-Key = tuple[str, ...]  # columns, each combination of whose values is a level
+Key = identity.Key
 
 
 def columns_of(factors: Iterable[Factor]) -> list[str]:

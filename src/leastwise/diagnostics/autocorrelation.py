@@ -112,6 +112,8 @@ def autocorrelation_finding(
     ]
     if std_errors == "hac":
         sentences.append("Standard errors are HAC, to allow for it.")
+    elif std_errors == "driscoll-kraay":
+        sentences.append("Standard errors are Driscoll and Kraay's, to allow for it.")
     elif std_errors:
         sentences.append(
             "If the rows are in time order, use --std-errors hac; "

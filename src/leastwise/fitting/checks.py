@@ -70,7 +70,7 @@ def _can_penalise(options: ModelOptions) -> bool:
 def _check_copies(analysis: Analysis) -> Iterator[Finding]:
     dataset = analysis.data.dataset
     if dataset and dataset.copies:
-        is_clustered = analysis.std_errors.cluster_column is not None
+        is_clustered = bool(analysis.std_errors.cluster_columns)
         yield copies_finding(dataset.copies, analysis.std_errors.kind, is_clustered)
 
 
@@ -141,7 +141,7 @@ def _check_rows(
         yield heteroscedasticity_finding(
             first_look.heteroscedasticity, design, std_errors, is_positive=is_positive
         )
-    is_explained = residuals.lacks_intercept or analysis.std_errors.cluster_column
+    is_explained = residuals.lacks_intercept or analysis.std_errors.cluster_columns
     if first_look.autocorrelation.is_worth_a_warning and not is_explained:
         has_time_folds = data.splitter.time is not None
         yield autocorrelation_finding(

@@ -35,7 +35,7 @@ class Examined(NamedTuple):
 
     def with_errors(self, agreed: Agreed, options: ModelOptions) -> "Examined":
         """With the standard errors that "auto" chose for several models together."""
-        if agreed == (self.std_errors.kind, self.std_errors.shared_by):
+        if agreed == self.std_errors.choice:
             return self
         std_errors = choose_standard_errors(
             self.data, self.estimate, self.std_errors.equations, self.first_look, options, agreed

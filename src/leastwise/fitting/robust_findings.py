@@ -6,7 +6,6 @@ from leastwise.design.specification import Roles
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.standard_errors import StandardErrors
-from leastwise.inference.sandwich.clustered import ClusterSums
 from leastwise.support.wording import joined, quoted
 
 FEW_CLUSTERS = 20
@@ -14,45 +13,59 @@ FEW_CLUSTERS = 20
 
 def limits_of_robust_errors(analysis: Analysis) -> Iterator[Finding]:
     yield from _lone_terms(analysis)
-    meat = analysis.measured.meat if analysis.measured else None
-    if not isinstance(meat, ClusterSums):
+    std_errors = analysis.std_errors
+    sums = std_errors.cluster_sums(analysis.measured)
+    if sums is None:
         return
     dataset = analysis.data.dataset
     if dataset:
-        yield from _unasked_clusters(analysis.std_errors, dataset.specification.roles)
-    if meat.is_unexamined:
+        yield from _unasked_clusters(std_errors, dataset.specification.roles)
+    if any(way.is_unexamined for way in sums.ways):
         yield note(
             "few_clusters",
             "The model is too large to tell whether a few clusters decide some coefficient. "
             "The p-value of any such is too small.",
         )
-    elif len(meat.keys) < FEW_CLUSTERS:
-        message = f"With only {len(meat.keys)} clusters, the standard errors are rough."
-        if meat.sandwich.kind == "auto":
+    elif sums.fewest_clusters < FEW_CLUSTERS:
+        counts = std_errors.clusters(analysis.measured)
+        which = f" of {quoted(min(counts, key=counts.__getitem__))}" if len(counts) > 1 else ""
+        message = (
+            f"With only {sums.fewest_clusters} clusters{which}, the standard errors are rough."
+        )
+        if sums.sandwich.kind == "auto":
             message += " The tests and intervals allow for that."
         yield note("few_clusters", message)
+    equations = std_errors.equations
+    if equations and equations.noise_variance and sums.needs_mending(equations):
+        yield note(
+            "mended_covariance",
+            f"Clustering by {joined(map(quoted, std_errors.cluster_columns))} gave some "
+            "combination of the coefficients a negative variance. It was raised to at least what "
+            "one way of clustering gives it, so other programs' errors may be smaller.",
+        )
 
 
 def _unasked_clusters(std_errors: StandardErrors, roles: Roles) -> Iterator[Finding]:
     """Why the errors are clustered, where no clusters or groups were named."""
-    if roles.cluster or roles.group:
+    if roles.clusters or roles.group:
         return
-    column = quoted(std_errors.cluster_column)
-    if std_errors.cluster_column != roles.panel:
+    columns = std_errors.cluster_columns
+    units = " or one ".join(quoted(column) for column in columns if column != roles.time)
+    if not units:
         yield note(
             "clustered_by_time",
-            f"Rows with the same {column} share some of their noise, so the standard errors are "
-            "clustered by it.",
+            f"Rows with the same {quoted(roles.time)} share some of their noise, so the standard "
+            "errors are clustered by it.",
         )
-    elif std_errors.also_by_time:
-        yield note(
-            "clustered_by_panel",
-            f"Rows of one {column} are not independent, and rows with the same "
-            f"{quoted(roles.time)} share some of their noise, so the errors are clustered by both.",
-        )
-    else:
-        message = f"Rows of one {column} are not independent, so the errors are clustered by it."
-        yield note("clustered_by_panel", message)
+        return
+    message = f"Rows of one {units} {'are not' if roles.panel else 'need not be'} independent"
+    if roles.time in columns:
+        message += f", and rows with the same {quoted(roles.time)} share some of their noise"
+    by_what = ("it", "both", "all three")[len(columns) - 1]
+    message += f", so the errors are clustered by {by_what}."
+    if std_errors.units:
+        message += " Use --cluster or --std-errors to choose otherwise."
+    yield note("clustered_by_panel", message)
 
 
 def _lone_terms(analysis: Analysis) -> Iterator[Finding]:
@@ -63,21 +76,23 @@ def _lone_terms(analysis: Analysis) -> Iterator[Finding]:
         return
     terms = [at for at, slopes in enumerate(design.members) if is_lone[slopes].any()]
     names = tuple(design.term_names[at] for at in terms)
-    cluster = analysis.std_errors.cluster_column
-    if cluster:
-        reason = f"rests on a single cluster of {quoted(cluster)}, whose own noise cannot be"
-        reason += " told from it"
+    clusters = analysis.std_errors.cluster_columns
+    if clusters:
+        columns = " or of ".join(map(quoted, clusters))
+        reason = f"rests on a single cluster of {columns}, whose own noise cannot be told from it"
     else:
-        reason = "rests on too few times for HAC errors to measure its noise"
+        kind = "HAC" if analysis.std_errors.kind == "hac" else "Driscoll-Kraay"
+        reason = f"rests on too few times for {kind} errors to measure its noise"
     message = (
         f"There is no test of {joined(map(quoted, names))}, or of the model as a whole: "
         f"some of the effect {reason}."
     )
     # The units' own effects are there to be held equal, so nobody misses their tests.
-    own_terms = design.encoding.variables.get(cluster or analysis.data.splitter.time or "", [])
+    units = clusters or [analysis.data.splitter.time or ""]
+    own_terms = [at for column in units for at in design.encoding.variables.get(column, [])]
     is_expected = set(terms) <= set(own_terms) and len(terms) < len(design.term_names)
     yield Finding(
-        kind="one_cluster" if cluster else "few_times",
+        kind="one_cluster" if clusters else "few_times",
         message=message,
         terms=names,
         level="note" if is_expected else "warning",

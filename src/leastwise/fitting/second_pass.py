@@ -1,4 +1,4 @@
-"""The one second read of the rows: for absolute errors, unusual rows and a sandwich's meat."""
+"""The second read of the rows: for absolute errors, unusual rows and a sandwich's meat."""
 
 from dataclasses import replace
 
@@ -40,17 +40,21 @@ def read_again(
         auxiliaries=estimate.instrumented.auxiliaries if estimate.instrumented else (),
     )
     sample = first_look.sample
-    is_clustered = std_errors.cluster_column is not None  # the sample does not hold the clusters
+    needs_keys = std_errors.keys or std_errors.cluster_columns  # which the sample does not hold
     is_in_memory = all(scan.table.fits_in_memory for scan, _ in data.dataset.sources)
     wants_all_rows = std_errors.sandwich is not None or (is_in_memory and not options.no_checks)
-    if not is_clustered and (sample.is_whole or not wants_all_rows):
+    if not needs_keys and (sample.is_whole or not wants_all_rows):
         of_sample = replace(measure(sample.block, sample.identity), saw_all_rows=sample.is_whole)
         if sample.is_whole or not _has_unusual_rows(data, estimate, measure, sample, of_sample):
             return of_sample
     rows = replace(data.dataset.rows(encoding), fold_models=estimate.fold_models)
     with single_threaded_blas():
-        has_own_clusters = is_clustered and std_errors.cluster_column == rows.cluster  # not times
-        return rows.inspect(measure, Measurements.merge, has_own_clusters)
+        measured = rows.inspect(measure, Measurements.merge, std_errors.keys)
+        closer = std_errors.for_another_read(measured)
+        if closer is std_errors:
+            return measured
+        measure = replace(measure, sandwich=closer.sandwich)
+        return rows.inspect(measure, Measurements.merge, std_errors.keys)
 
 
 def _has_unusual_rows(

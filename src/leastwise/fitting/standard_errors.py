@@ -4,16 +4,13 @@ A kind that is asked for gives the textbook's figures. One that "auto" chooses h
 adjusted, so that they keep their level.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-import numpy as np
-
-from leastwise.core.double_double import rounded
-from leastwise.core.moments import DenseMoments
+from leastwise.core.identity import Key
 from leastwise.design.dataset import Dataset
+from leastwise.design.terms import key_name
 from leastwise.errors import DataError, OptionError
 from leastwise.fitting.classical_doubts import (
     is_mildly_autocorrelated,
@@ -24,20 +21,24 @@ from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measurements
+from leastwise.fitting.sandwiches import absorbed_levels, clustered_sandwich, serial_sandwich
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
-from leastwise.inference.sandwich.clustered import ClusteredSandwich, ClusterSums, Levels
 from leastwise.inference.sandwich.meat import Sandwich
 from leastwise.options import AfterFitOptions, ModelOptions
-from leastwise.support.wording import quoted
-from leastwise.tables.time_order import is_in_order
+from leastwise.support.wording import joined, quoted
 
 if TYPE_CHECKING:
     from leastwise.fitting.panel_noise import SharedBy
-    from leastwise.inference.sandwich.serial import SerialSandwich
+    from leastwise.inference.sandwich.clustered import ClusterSums
+    from leastwise.inference.sandwich.serial import DriscollKraayMeat
 
 CLUSTERED = ("cluster", "cr3")
-BY_CAUTION = ("classical", "hc3", "cluster", "cr3", "hac")  # the kinds that "auto" chooses among
+SERIAL = ("hac", "driscoll-kraay")
+# The kinds that "auto" chooses among.
+BY_CAUTION = ("classical", "hc1", "hc3", "cluster", "cr3", "hac")
+
+MOST_WAYS = 3  # of clustering: each further one doubles the sums that are kept
 
 
 class Agreed(NamedTuple):
@@ -45,6 +46,7 @@ class Agreed(NamedTuple):
 
     kind: str | None
     shared_by: "SharedBy | None"
+    units: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,21 +54,38 @@ class StandardErrors:
     kind: str | None = None  # None after a penalty, or short of the optimum
     equations: EstimatingEquations | None = None
     sandwich: Sandwich | None = None  # None if the rows need not be read again
+    keys: tuple[Key, ...] = ()  # the sandwich needs each row's level of these
     lags: int | None = None
-    cluster_column: str | None = None
-    also_by_time: bool = False  # whether a panel is clustered by its times as well as its units
+    cluster_columns: tuple[str, ...] = ()  # one for each way of clustering
     shared_by: "SharedBy | None" = None  # what a panel's rows were found to share their noise with
+    units: tuple[str, ...] = ()  # the absorbed columns that were taken to name its units
+
+    @property
+    def choice(self) -> Agreed:
+        return Agreed(kind=self.kind, shared_by=self.shared_by, units=self.units)
+
+    def cluster_sums(self, measured: Measurements | None) -> "ClusterSums | None":
+        """None unless the errors are clustered."""
+        return cast("ClusterSums", measured.meat) if measured and self.cluster_columns else None
+
+    def for_another_read(self, measured: Measurements | None) -> "StandardErrors":
+        """The same ones, unless the rows must be read once more to examine some heavy clusters."""
+        sums = self.cluster_sums(measured)
+        if not (sums and measured and self.equations):
+            return self
+        meats = cast("list[ClusterSums]", [sums, *measured.auxiliary_meats])
+        closer = sums.sandwich.examining(meats, self.equations.observations)
+        return replace(self, sandwich=closer) if closer else self
 
     def settled(self, measured: Measurements | None) -> "StandardErrors":
-        """With the kind that the clusters call for, now that they are known."""
-        if not (measured and isinstance(measured.meat, ClusterSums)):
+        """With the kind or the lags that the rows call for, now that they are known."""
+        if self.kind == "driscoll-kraay" and measured and measured.meat:
+            return replace(self, lags=_checked_lags(cast("DriscollKraayMeat", measured.meat)))
+        sums = self.cluster_sums(measured)
+        if sums is None:
             return self
-        if self.clusters(measured) == 1:
-            raise DataError(
-                f"{quoted(self.cluster_column)} makes only one cluster. "
-                "Use another column, or --std-errors hc3."
-            )
-        return replace(self, kind=measured.meat.kind)
+        _check_clusters(sums, self.cluster_columns)
+        return replace(self, kind=sums.kind)
 
     def covariance(self, measured: Measurements | None) -> Covariance | None:
         """None where no degree of freedom is left to estimate the noise."""
@@ -76,18 +95,45 @@ class StandardErrors:
             return measured.meat.covariance(self.equations)
         return self.equations.classical
 
-    def clusters(self, measured: Measurements | None) -> int | None:
-        """How many there are, if the errors are clustered."""
-        if measured and isinstance(measured.meat, ClusterSums):
-            return len(measured.meat.keys)
-        return None
+    def clusters(self, measured: Measurements | None) -> dict[str, int]:
+        """How many each column makes, if the errors are clustered."""
+        sums = self.cluster_sums(measured)
+        return dict(zip(self.cluster_columns, map(len, sums.ways), strict=True)) if sums else {}
+
+
+def _checked_lags(meat: "DriscollKraayMeat") -> int:
+    if meat.periods == 1:
+        raise DataError("Driscoll-Kraay standard errors need more than one time. Use --cluster.")
+    if meat.lags >= meat.periods:
+        raise DataError(
+            f"--lags {meat.lags} is too many for {meat.periods} times. "
+            f"Use at most {meat.periods - 1}."
+        )
+    return meat.lags
+
+
+def _check_clusters(sums: "ClusterSums", columns: tuple[str, ...]) -> None:
+    for column, way in zip(columns, sums.ways, strict=True):
+        if len(way) == 1:
+            other_kind = "hc1" if len(way.way.absorbed) > 1 else "hc3"
+            raise DataError(
+                f"{quoted(column)} makes only one cluster. "
+                f"Use another column, or --std-errors {other_kind}."
+            )
+        if way.way.kind == "cr3" and not way.is_exact:
+            factors = joined(sorted(quoted(key_name(key)) for key in way.crossing_factors))
+            raise OptionError(
+                "With several absorbed factors, cr3 needs each to be nested in the clusters, but "
+                f"the levels of {factors} span those of {quoted(column)}. Use --std-errors auto "
+                "or cluster, or write such a factor before the bar, in factor()."
+            )
 
 
 def check_inference(options: ModelOptions) -> None:
     """Refuse options for standard errors that contradict each other, or the penalty."""
     given = {
         "std_errors": options.std_errors != "auto",
-        "cluster": options.cluster is not None,
+        "cluster": bool(options.cluster),
         "lags": options.lags is not None,
         "hypothesis": isinstance(options, AfterFitOptions) and bool(options.hypothesis),
     }
@@ -97,6 +143,12 @@ def check_inference(options: ModelOptions) -> None:
                 f"{name} has no meaning after a penalty or --positive, "
                 "which leave no standard errors."
             )
+    if len(options.cluster) > MOST_WAYS:
+        raise OptionError(
+            f"--cluster takes at most {MOST_WAYS} columns, not {len(options.cluster)}."
+        )
+    if options.std_errors == "driscoll-kraay" and not options.time:
+        raise OptionError("Driscoll-Kraay standard errors need the times. Use --time COL.")
     if options.cluster and (options.std_errors not in ("auto", *CLUSTERED) or given["lags"]):
         raise OptionError(
             "--cluster gives clustered standard errors. "
@@ -109,8 +161,10 @@ def check_inference(options: ModelOptions) -> None:
             "HAC standard errors need --time in a panel, whose rows are not one series. "
             "Name that column, or leave the errors clustered by --panel."
         )
-    if given["lags"] and options.std_errors not in ("auto", "hac"):
-        raise OptionError(f"--lags goes with HAC standard errors, not {options.std_errors}.")
+    if given["lags"] and options.std_errors not in ("auto", *SERIAL):
+        raise OptionError(
+            f"--lags goes with HAC or Driscoll-Kraay standard errors, not {options.std_errors}."
+        )
 
 
 def choose_standard_errors(
@@ -126,39 +180,79 @@ def choose_standard_errors(
         return StandardErrors()
     if first_look is None or data.dataset is None:  # the other kinds need the rows
         return StandardErrors("classical", equations)
-    is_automatic = options.std_errors == "auto"
-    kind: str = options.std_errors
-    column = data.dataset.specification.roles.clustering
-    shared_by = None
-    if is_automatic:
-        if agreed:
-            shared_by = agreed.shared_by
-        else:
-            shared_by = _shared_in_panel(estimate, equations, first_look, options)
-        if shared_by == "times":
-            column = None
-        if agreed and agreed.kind:
-            kind = agreed.kind
-        else:
-            kind = _automatic_kind(estimate, equations, first_look, options, column)
+    dataset = data.dataset
+    choice = Agreed(kind=options.std_errors, shared_by=None, units=())
+    if options.std_errors == "auto":
+        choice = agreed or _panel_structure(dataset, estimate, equations, first_look, options)
+    columns = _named_clusters(dataset) or choice.units
+    if choice.shared_by == "times":
+        columns = ()
+    kind = choice.kind or _automatic_kind(estimate, equations, first_look, options, bool(columns))
+    chosen = StandardErrors(kind, equations, shared_by=choice.shared_by, units=choice.units)
     if kind == "classical" or equations.classical is None:
-        return StandardErrors(kind, equations, shared_by=shared_by)
+        return chosen
     if kind in CLUSTERED:
-        return StandardErrors(
-            kind=kind,
-            equations=equations,
-            sandwich=_clustered_sandwich(estimate, options, kind, also_by_time=shared_by == "both"),
-            shared_by=shared_by,
-            cluster_column=column or data.splitter.time,
-            also_by_time=shared_by == "both",
-        )
+        return _clustered(chosen, dataset, estimate, columns, options)
     if kind == "hac":
-        serial = _serial_sandwich(data.dataset, estimate, first_look, options)
-        return StandardErrors(kind, equations, serial, lags=serial.lags, shared_by=shared_by)
+        serial = serial_sandwich(dataset, estimate, first_look, options)
+        return replace(chosen, sandwich=serial, lags=serial.lags)
+    if kind == "driscoll-kraay":
+        from leastwise.inference.sandwich.serial import DriscollKraaySandwich
+
+        is_absorbed = dataset.absorption is not None
+        return replace(chosen, sandwich=DriscollKraaySandwich(options.lags, is_absorbed))
+    return _heteroscedastic(chosen, dataset, is_automatic=options.std_errors == "auto")
+
+
+def _named_clusters(dataset: Dataset) -> tuple[str, ...]:
+    roles = dataset.specification.roles
+    return roles.clusters or ((roles.clustering,) if roles.clustering else ())
+
+
+def _clustered(
+    chosen: StandardErrors,
+    dataset: Dataset,
+    estimate: Estimate,
+    columns: tuple[str, ...],
+    options: ModelOptions,
+) -> StandardErrors:
+    """By these columns, and by the times if there are none or the noise is shared both ways."""
+    assert chosen.kind
+    ways: list[Key | None] = [(column,) for column in columns]
+    if not columns or (chosen.shared_by == "both" and len(columns) < MOST_WAYS):
+        assert dataset.splitter.time
+        ways.append(None)
+        columns = (*columns, dataset.splitter.time)
+    keys = dict.fromkeys([*filter(None, ways), *dataset.formula.absorbed])
+    sandwich = clustered_sandwich(dataset, estimate, ways, options.std_errors, chosen.kind)
+    return replace(chosen, sandwich=sandwich, keys=tuple(keys), cluster_columns=columns)
+
+
+def _heteroscedastic(
+    chosen: StandardErrors, dataset: Dataset, *, is_automatic: bool
+) -> StandardErrors:
+    """A row's leverage can be had with one absorbed factor, but not with several."""
     from leastwise.inference.sandwich.heteroscedastic import HeteroscedasticSandwich
 
-    sandwich = HeteroscedasticSandwich(kind, equations.noise_variance, adjusts_tests=is_automatic)
-    return StandardErrors(kind, equations, sandwich, shared_by=shared_by)
+    assert chosen.kind
+    assert chosen.equations
+    kind = chosen.kind
+    absorbed = absorbed_levels(dataset)
+    if kind in ("hc2", "hc3") and len(absorbed) > 1:
+        if not is_automatic:
+            raise OptionError(
+                f"{kind} needs each row's leverage, which is not known with several absorbed "
+                "factors. Use --std-errors hc1 or --cluster, or absorb only one factor."
+            )
+        kind = "hc1"
+    sandwich = HeteroscedasticSandwich(
+        kind=kind,
+        noise_variance=chosen.equations.noise_variance,
+        adjusts_tests=is_automatic,
+        absorbed=absorbed,
+    )
+    keys = dataset.formula.absorbed if kind in ("hc2", "hc3") else ()
+    return replace(chosen, kind=kind, sandwich=sandwich, keys=tuple(keys))
 
 
 def most_cautious(given: Sequence[StandardErrors]) -> Agreed:
@@ -169,18 +263,44 @@ def most_cautious(given: Sequence[StandardErrors]) -> Agreed:
     kinds = (errors.kind for errors in given)
     kind = max(kinds, key=lambda kind: BY_CAUTION.index(kind) if kind in BY_CAUTION else -1)
     ways = {errors.shared_by for errors in given if errors.shared_by}
-    return Agreed(kind=kind, shared_by="both" if len(ways) > 1 else next(iter(ways), None))
+    units = dict.fromkeys(column for errors in given for column in errors.units)
+    return Agreed(
+        kind=kind,
+        shared_by="both" if len(ways) > 1 else next(iter(ways), None),
+        units=tuple(units)[:MOST_WAYS],
+    )
 
 
-def _shared_in_panel(
-    estimate: Estimate, equations: EstimatingEquations, first_look: FirstLook, options: ModelOptions
-) -> "SharedBy | None":
+def _panel_structure(
+    dataset: Dataset,
+    estimate: Estimate,
+    equations: EstimatingEquations,
+    first_look: FirstLook,
+    options: ModelOptions,
+) -> Agreed:
     """What a panel's rows share their noise with, if nothing else names the clusters."""
-    if not options.panel or options.cluster or options.group or not equations.noise_variance:
-        return None
-    from leastwise.fitting.panel_noise import find_shared_noise
+    found = Agreed(kind=None, shared_by=None, units=())
+    if options.cluster or options.group or not equations.noise_variance:
+        return found
+    residuals = first_look.residuals
+    if options.panel:
+        from leastwise.fitting.panel_noise import find_shared_noise
 
-    return find_shared_noise(estimate, first_look.residuals, first_look.autocorrelation)
+        shared_by = find_shared_noise(estimate, residuals, first_look.autocorrelation)
+        return found._replace(shared_by=shared_by)
+    if dataset.absorption is None or options.lags is not None:
+        return found
+    from leastwise.fitting.absorbed_units import absorbed_units
+
+    units = absorbed_units(
+        dataset.absorption.panel,
+        dataset.splitter.time,
+        is_autocorrelated=first_look.autocorrelation.is_marked,
+    )
+    if not units:
+        return found
+    is_by_time_too = shares_noise_within_times(residuals)
+    return found._replace(shared_by="both" if is_by_time_too else "units", units=units)
 
 
 def _automatic_kind(
@@ -188,11 +308,11 @@ def _automatic_kind(
     equations: EstimatingEquations,
     first_look: FirstLook,
     options: ModelOptions,
-    cluster_column: str | None,
+    has_clusters: bool,
 ) -> str:
     if options.lags is not None:
         return "hac"
-    if cluster_column is not None:
+    if has_clusters:
         return "cluster"
     if not equations.noise_variance:
         return "classical"
@@ -205,57 +325,3 @@ def _automatic_kind(
     if first_look.heteroscedasticity or understates_variance(estimate, first_look.residuals):
         return "hc3"
     return "classical"
-
-
-def _clustered_sandwich(
-    estimate: Estimate, options: ModelOptions, kind: str, *, also_by_time: bool
-) -> Sandwich:
-    one_way = ClusteredSandwich(
-        options.std_errors, _levels(estimate), needs_jackknife=kind == "cr3"
-    )
-    if not also_by_time:
-        return one_way
-    from leastwise.inference.sandwich.units_and_times import UnitsAndTimesSandwich
-
-    return UnitsAndTimesSandwich(one_way)
-
-
-def _levels(estimate: Estimate) -> Levels:
-    encoding = estimate.design.encoding
-    term_of_column = {
-        column: position
-        for position, term in enumerate(encoding.terms)
-        if not encoding.numeric_factors(term)
-        for column in encoding.term_columns[position]
-    }
-    columns = list(term_of_column)
-    assert isinstance(estimate.all_moments, DenseMoments)
-    return Levels(
-        columns=columns,
-        terms=np.array(list(term_of_column.values()), np.intp),
-        cross=rounded(estimate.all_moments.cross)[np.ix_(columns, columns)],
-    )
-
-
-def _serial_sandwich(
-    dataset: Dataset, estimate: Estimate, first_look: FirstLook, options: ModelOptions
-) -> "SerialSandwich":
-    """Without a time column, the order of the rows is taken to be that of time."""
-    from leastwise.inference.sandwich.serial import (
-        SerialSandwich,
-        fixed_b_freedom,
-        lags_for_tests,
-        textbook_lags,
-    )
-
-    time = dataset.splitter.time
-    is_sorted = time is None or is_in_order(dataset.scan, dataset.reader, time)
-    rows = estimate.moments.rows
-    periods = min(dataset.splitter.periods or rows, rows)
-    autocorrelation = first_look.autocorrelation.value
-    if options.lags is None and options.std_errors == "auto":
-        lags = lags_for_tests(periods, autocorrelation)
-        return SerialSandwich(lags, is_sorted, adjusted_freedom=fixed_b_freedom(periods, lags))
-    lags = textbook_lags(periods, autocorrelation) if options.lags is None else options.lags
-    most_freedom = max(1, periods - 1) if periods < rows else math.inf
-    return SerialSandwich(min(lags, rows), is_sorted, most_freedom=most_freedom)

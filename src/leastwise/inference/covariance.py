@@ -101,7 +101,7 @@ class Covariance:
         Otherwise they come from the rows of high leverage, which a saved model must not hold.
         """
         adjustment = self.reliance.adjustment if self.reliance else None
-        if adjustment is None or adjustment.heavy is not None:
+        if adjustment is None or adjustment.heavy:
             return replace(self, reliance=None)
         return replace(self, reliance=None, even_freedom=float(adjustment.most_freedom))
 

@@ -25,39 +25,43 @@ class HeavyUnits(NamedTuple):
     inflations: Floats  # 1 / (1 − h) for each of those rows
     starts: Integers  # each unit's first row
 
+    def shares(self, directions: Floats) -> Floats:
+        """A column for each direction of unit length: each heavy row's share of its variance."""
+        return np.square(self.rows @ directions.T)
 
-class Adjustment(NamedTuple):
-    """What gives each test its own degrees of freedom."""
-
-    most_freedom: float  # if every unit mattered alike
-    heavy: HeavyUnits | None = None
-
-    def freedom(self, shares: Floats) -> Floats:
+    def freedom(self, shares: Floats, most_freedom: float) -> Floats:
         """Bell and McCaffrey's (2002) degrees of freedom, by a lower bound that is cheap to find.
 
-        `shares` has a column for each hypothesis: each heavy row's share of its variance. With w a
-        unit's share, and v the same with each row's divided by 1 − h, the bound is 1 / Σ w v. It
-        is exact for the mean of a group of equal units.
+        With w a unit's share, and v the same with each row's divided by 1 − h, the bound is
+        1 / Σ w v. It is exact for the mean of a group of equal units.
         """
-        assert self.heavy
-        of_units = np.add.reduceat(shares, self.heavy.starts)
-        inflated = np.add.reduceat(shares * self.heavy.inflations[:, None], self.heavy.starts)
+        of_units = np.add.reduceat(shares, self.starts)
+        inflated = np.add.reduceat(shares * self.inflations[:, None], self.starts)
         of_the_rest = 1 - of_units.sum(axis=0)
-        concentration = (of_units * inflated).sum(axis=0) + of_the_rest**2 / self.most_freedom
-        return 1 / np.clip(concentration, 1 / self.most_freedom, 1)
+        concentration = (of_units * inflated).sum(axis=0) + of_the_rest**2 / most_freedom
+        return 1 / np.clip(concentration, 1 / most_freedom, 1)
+
+
+class Adjustment(NamedTuple):
+    """What gives each test its own degrees of freedom: the fewest that any kind of unit leaves."""
+
+    most_freedom: float  # if every unit mattered alike
+    heavy: tuple[HeavyUnits, ...] = ()  # one for each way of clustering that has some
 
     def freedom_of_each(self, directions: Floats) -> Floats:
         """For each row of unit length, as an estimate by itself."""
-        if self.heavy is None:
-            return np.full(len(directions), self.most_freedom)
-        return self.freedom(np.square(self.heavy.rows @ directions.T))
+        fewest = np.full(len(directions), self.most_freedom)
+        for units in self.heavy:
+            fewest = np.minimum(fewest, units.freedom(units.shares(directions), self.most_freedom))
+        return fewest
 
     def joint_freedom(self, directions: Floats) -> float:
         """For the summed variance of orthonormal rows."""
-        if self.heavy is None:
-            return self.most_freedom
-        shares = np.square(self.heavy.rows @ directions.T).mean(axis=1, keepdims=True)
-        return float(self.freedom(shares)[0])
+        fewest = self.most_freedom
+        for units in self.heavy:
+            shares = units.shares(directions).mean(axis=1, keepdims=True)
+            fewest = min(fewest, float(units.freedom(shares, self.most_freedom)[0]))
+        return fewest
 
 
 class Reliance(NamedTuple):
@@ -67,7 +71,8 @@ class Reliance(NamedTuple):
     lone: Floats  # orthonormal rows: the directions that a single unit decides
     adjustment: Adjustment | None = None  # None for the textbook's tests
     shows_lone_errors: bool = False  # as the textbook's figure, though they support no test
+    least_lone_share: float = LEAST_LONE_SHARE  # more where those directions are not exact
 
     def is_lone(self, directions: Floats) -> Mask:
         """For each row of unit length: whether it could not be estimated without some one unit."""
-        return np.square(directions @ self.lone.T).sum(axis=1) > LEAST_LONE_SHARE
+        return np.square(directions @ self.lone.T).sum(axis=1) > self.least_lone_share

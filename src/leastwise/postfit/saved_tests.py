@@ -15,7 +15,8 @@ from leastwise.inference.hypotheses import may_invert
 from leastwise.postfit.obstacles import table_rows
 from leastwise.results import CoefficientRow, Result
 
-BY_UNITS = ("cluster", "cr3", "hac")  # the kinds of errors in which one unit can decide an estimate
+# The kinds of errors in which one unit can decide an estimate.
+BY_UNITS = ("cluster", "cr3", "hac", "driscoll-kraay")
 
 MAY_BE_LONE = "a saved model cannot tell if this rests on one cluster or time. Fit it again"
 FREEDOM_NOT_SAVED = (

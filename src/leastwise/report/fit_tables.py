@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from leastwise.design.model_matrix import INTERCEPT, Design
 from leastwise.design.terms import Term, columns_of
 from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
-from leastwise.figures import Metrics
+from leastwise.figures import Metrics, Statistics
 from leastwise.findings import MISSING_TERMS
 from leastwise.report.cells import (
     UNDEFINED,
@@ -16,7 +16,7 @@ from leastwise.report.cells import (
 )
 from leastwise.report.document import Element, Grid, footnote
 from leastwise.results import CoefficientRow, Result, Summary
-from leastwise.support.wording import counted, figure, p_figure, t_figure
+from leastwise.support.wording import counted, figure, joined, p_figure, t_figure
 
 SIGNS_OF_A_POOR_FIT = ("overfitting", "underfitting", "missing_intercept", *MISSING_TERMS)
 SET_NAMES = {
@@ -80,19 +80,32 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
     if not (summary.std_errors and degrees):
         return
     freedom = f"{degrees:,.10g} degrees of freedom"
-    clusters = f"{figure(statistics.get('clusters'))} clusters"
+    after_clusters = ""
     if statistics.get("adjusted_tests"):
         freedom = "adjusted degrees of freedom"
-        clusters += f", {freedom}"
+        after_clusters = f", {freedom}"
     match summary.std_errors:
         case "cluster":
-            yield f"Standard errors: clustered, in {clusters}."
+            yield f"Standard errors: clustered{_clusters(statistics)}{after_clusters}."
         case "cr3":
-            yield f"Standard errors: cluster jackknife (CR3), in {clusters}."
+            clusters = _clusters(statistics)
+            yield f"Standard errors: cluster jackknife (CR3){clusters}{after_clusters}."
+        case "driscoll-kraay":
+            lags = counted(statistics.get("lags", 0), "lag")
+            time = statistics.get("time_column")
+            yield f"Standard errors: Driscoll-Kraay, with {lags} of {time}."
         case "hac":
             yield f"Standard errors: HAC with {statistics.get('lags')} lags, {freedom}."
         case kind:
             yield f"Standard errors: {kind.replace('hc', 'HC')}, {freedom}."
+
+
+def _clusters(statistics: Statistics) -> str:
+    """Such as " by firm and year, in 40 and 8 clusters". An older saved model has no columns."""
+    ways = statistics.get("clustered_by")
+    if not ways:
+        return f", in {figure(statistics.get('clusters'))} clusters"
+    return f" by {joined(ways)}, in {joined(f'{count:,}' for count in ways.values())} clusters"
 
 
 def _coefficient_notes(design: Design, shown: Sequence[CoefficientRow]) -> Iterator[str]:

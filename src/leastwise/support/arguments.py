@@ -12,6 +12,7 @@ _OTHER_NAMES = {
     **dict.fromkeys(["cr", "cr0", "cr1", "cr1s", "crv1", "vcovcl"], "cluster"),
     **dict.fromkeys(["cr2", "crv3", "jackknife"], "cr3"),
     **dict.fromkeys(["nw", "newey", "newey-west", "neweywest"], "hac"),
+    **dict.fromkeys(["dk", "scc", "driscoll", "driscoll_kraay", "vcovscc"], "driscoll-kraay"),
     "iid": "classical",
 }
 

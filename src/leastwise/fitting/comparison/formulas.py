@@ -21,7 +21,7 @@ from leastwise.fitting.methods.choice import direct_method
 from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import Examined, blas_threads_for, conclude, examine
-from leastwise.fitting.standard_errors import CLUSTERED, check_inference, most_cautious
+from leastwise.fitting.standard_errors import CLUSTERED, SERIAL, check_inference, most_cautious
 from leastwise.fitting.summary import summarise_briefly
 from leastwise.inference.held_out_gap import BatchErrors
 from leastwise.options import ModelOptions
@@ -85,6 +85,12 @@ def _with_same_errors(
     agreed = most_cautious([model.std_errors for model in models])
     models = [model.with_errors(agreed, options) for model in models]
     found = _read_again(models, method)
+    closer = [
+        model._replace(std_errors=model.std_errors.for_another_read(of_model.measured))
+        for model, of_model in zip(models, found, strict=True)
+    ]
+    if any(new.std_errors is not old.std_errors for new, old in zip(closer, models, strict=True)):
+        found = _read_again(closer, method)
     settled = [
         model.std_errors.settled(of_model.measured)
         for model, of_model in zip(models, found, strict=True)
@@ -108,7 +114,7 @@ def _read_again(models: list[Examined], method: Method) -> list[Found]:
             for model, of_model in zip(models, found, strict=True)
         ]
     if first.held_out:
-        is_serial = models[0].std_errors.kind == "hac"
+        is_serial = models[0].std_errors.kind in SERIAL
         batching = Batching.of(first.dataset, first.encoding, first.held_out, is_serial=is_serial)
     return read_together(wanted, batching)
 
@@ -134,7 +140,7 @@ def _wanted(model: Examined) -> Wanted:
         encoding=encoding,
         held_out=HeldOut.of(dataset, model.estimate),
         sandwich=sandwich if std_errors.sandwich else None,
-        is_clustered=std_errors.cluster_column is not None,
+        keys=std_errors.keys,
     )
 
 
@@ -147,7 +153,7 @@ def _folds_will_do(model: Examined) -> bool:
     assert dataset
     estimate = model.estimate
     is_large = estimate.moments.rows > MANY_ROWS or not dataset.scan.table.fits_in_memory
-    are_related = model.std_errors.kind in ("hac", *CLUSTERED)
+    are_related = model.std_errors.kind in (*SERIAL, *CLUSTERED)
     has_folds = len(estimate.fold_fits) >= DEFAULT_FOLDS
     is_transformed = estimate.design.encoding.target.is_transformed
     return is_large and has_folds and not (are_related or is_transformed)

@@ -7,6 +7,7 @@ from leastwise.fitting.comparison.judgement import judge
 from leastwise.fitting.comparison.records import Candidate, ComparisonResult, ErrorsByBatch
 from leastwise.fitting.comparison.sameness import Sameness
 from leastwise.fitting.comparison.second_pass import Wanted, read_together
+from leastwise.fitting.standard_errors import SERIAL
 
 
 def compare_models(candidates: Sequence[Candidate]) -> ComparisonResult:
@@ -19,7 +20,7 @@ def compare_models(candidates: Sequence[Candidate]) -> ComparisonResult:
 
 def _errors_by_batch(candidates: Sequence[Candidate]) -> ErrorsByBatch:
     """From each model's own rows. Empty unless all have them, and batch them alike."""
-    is_serial = any(candidate.result.summary.std_errors == "hac" for candidate in candidates)
+    is_serial = any(candidate.result.summary.std_errors in SERIAL for candidate in candidates)
     wanted = []
     batchings = set()
     for candidate in candidates:

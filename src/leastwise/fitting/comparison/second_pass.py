@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from leastwise.core.identity import Key
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding
 from leastwise.design.folds.fold_models import held_out_predictions
@@ -28,7 +29,7 @@ class Wanted(NamedTuple):
     encoding: Encoding
     held_out: HeldOut | None
     sandwich: Measure | None = None
-    is_clustered: bool = False
+    keys: tuple[Key, ...] = ()  # which its sandwich needs
 
 
 class Found(NamedTuple):
@@ -65,7 +66,7 @@ class _ModelMeasure(NamedTuple):
     encoding: Encoding
     held_out: HeldOut | None
     sandwich: Measure | None
-    cluster: str | None
+    keys: tuple[Key, ...]
 
 
 def _measure_of(model: Wanted, source: int) -> _ModelMeasure:
@@ -75,7 +76,7 @@ def _measure_of(model: Wanted, source: int) -> _ModelMeasure:
         encoding=model.encoding,
         held_out=model.held_out if is_scored_here else None,
         sandwich=None if source else model.sandwich,
-        cluster=model.dataset.specification.roles.clustering if model.is_clustered else None,
+        keys=model.keys,
     )
 
 
@@ -99,7 +100,7 @@ class _MeasureEach:
                     predicted = predict_by_fold(block, held_out.fits)
                 errors = batch_errors(block, batches, model.encoding, predicted)
             if model.sandwich:
-                identity = model.row_filter.identity(chunk, filtered.rows, model.cluster)
+                identity = model.row_filter.identity(chunk, filtered.rows, model.keys)
                 measured = model.sandwich(block, identity)
             found.append(Found(errors=errors, measured=measured))
         return found

@@ -116,8 +116,11 @@ def how_errors_were_made(analysis: Analysis) -> Statistics:
     statistics = Statistics()
     if analysis.std_errors.lags is not None:
         statistics["lags"] = analysis.std_errors.lags
+    if analysis.std_errors.kind == "driscoll-kraay" and analysis.data.splitter.time:
+        statistics["time_column"] = analysis.data.splitter.time
     if clusters := analysis.std_errors.clusters(analysis.measured):
-        statistics["clusters"] = clusters
+        statistics["clusters"] = min(clusters.values())
+        statistics["clustered_by"] = clusters
     reliance = analysis.covariance.reliance if analysis.covariance else None
     if reliance and reliance.adjustment:
         statistics["adjusted_tests"] = True

@@ -1,54 +1,92 @@
-"""Each cluster's whitened features, kept in no more rows than their cross-products need.
+"""Each cluster's whitened cross-products, kept as a matrix or as rows, whichever is smaller.
 
 The eigenvalues of a cluster's cross-products are its leverages: each is the share that the cluster
 holds of all that is known about one combination of the coefficients.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.arrays import Floats, Integers
+from leastwise.inference.sandwich.keyed_sums import Groups, GroupSums, KeyedSums, places_of
 
 
-class ClusterRows(NamedTuple):
-    """Rows in any order. They lie in pieces, so that a merge copies none."""
-
-    pieces: list[Floats]
-    clusters: Integers  # of each row, through all the pieces
-
-    def condensed(self, chosen: Mask) -> "SortedRows":
-        """The chosen clusters' cross-products, each in no more rows than there are columns."""
-        order = order_of(self.clusters)
-        order = order[chosen[self.clusters[order]]]
-        rows = np.vstack(self.pieces).take(order, axis=0)
-        clusters = self.clusters[order]
-        is_kept = np.ones(len(rows), bool)
-        starts, sizes = runs(clusters)
-        is_tall = sizes > rows.shape[1]
-        for start, size in zip(starts[is_tall], sizes[is_tall], strict=True):
-            root = _root_of_cross_products(rows[start : start + size])
-            rows[start : start + len(root)] = root
-            is_kept[start + len(root) : start + size] = False
-        return SortedRows(rows=rows.compress(is_kept, axis=0), clusters=clusters[is_kept])
+class LabelledRows(NamedTuple):
+    rows: Floats
+    ids: Integers  # of each row's cluster
 
 
-class SortedRows(NamedTuple):
-    """Rows in the order of their clusters."""
+@dataclass(frozen=True, slots=True, eq=False)
+class ClusterRows:
+    """A cluster may have both a matrix and rows, until they are condensed."""
+
+    short: tuple[LabelledRows, ...]
+    tall: KeyedSums  # the matrices, flattened
+
+    @classmethod
+    def of(cls, rows: Floats, clusters: Groups, tall_ids: Integers | None = None) -> "ClusterRows":
+        """A cluster gets a matrix if it has more rows than columns, or is among `tall_ids`."""
+        width = rows.shape[1]
+        ids = clusters.ids[:, 0]
+        sizes = np.bincount(clusters.codes, minlength=len(ids))
+        is_tall = sizes > width
+        if tall_ids is not None:
+            is_tall |= np.isin(ids, tall_ids)
+        in_tall = is_tall.take(clusters.codes)
+        places = np.flatnonzero(in_tall)
+        columns = rows.T.take(places[order_of(clusters.codes[places])], axis=1)
+        ends = np.cumsum(sizes[is_tall])
+        matrices = np.empty((len(ends), width, width))
+        for matrix, start, end in zip(matrices, ends - sizes[is_tall], ends, strict=True):
+            np.matmul(columns[:, start:end], columns[:, start:end].T, out=matrix)
+        tall = GroupSums(ids=clusters.ids[is_tall], sums=matrices.reshape(len(ends), width**2))
+        short = LabelledRows(rows=rows[~in_tall], ids=ids[clusters.codes[~in_tall]])
+        return cls(short=(short,), tall=KeyedSums((tall,)))
+
+    @property
+    def cells(self) -> int:
+        return self.tall.cells + sum(piece.rows.size for piece in self.short)
+
+    def merge(self, later: "ClusterRows") -> "ClusterRows":
+        """Condensed whenever the rows have doubled, so that merging takes linear time."""
+        both = ClusterRows(short=self.short + later.short, tall=self.tall.merge(later.tall))
+        first, *waiting = (len(piece.ids) for piece in both.short)
+        return both.condensed() if sum(waiting) > first else both
+
+    def condensed(self) -> "ClusterRows":
+        """With each cluster as one matrix or as rows, in one piece."""
+        rows = np.vstack([piece.rows for piece in self.short])
+        clusters = Groups.of_ids(np.concatenate([piece.ids for piece in self.short]))
+        tall = self.tall.whole
+        of_rows = ClusterRows.of(rows, clusters, tall_ids=tall.ids[:, 0])
+        pieces = [tall, *(piece for piece in of_rows.tall.pieces if len(piece.ids))]
+        return ClusterRows(short=of_rows.short, tall=KeyedSums((KeyedSums(tuple(pieces)).whole,)))
+
+    def orthogonal(self, ids: Integers, least: float) -> "OrthogonalRows":
+        """Of the clusters that may have a leverage beyond `least`. `ids` numbers them."""
+        condensed = self.condensed()
+        pieces = [
+            _rows_of_matrices(condensed.tall.whole, condensed.short[0].rows.shape[1], least),
+            *_rotated(condensed.short[0], least),
+        ]
+        clusters = places_of(ids, np.concatenate([piece.ids for piece in pieces]))
+        order = order_of(clusters)
+        rows = np.vstack([piece.rows for piece in pieces]).take(order, axis=0)
+        return OrthogonalRows(rows=rows, clusters=clusters[order])
+
+
+class OrthogonalRows(NamedTuple):
+    """Rows in the order of their clusters. Their squared lengths are the leverages."""
 
     rows: Floats
     clusters: Integers
 
-    def orthogonal(self) -> "SortedRows":
-        """The same cross-products from orthogonal rows, whose squared lengths are the leverages."""
-        rotated = np.empty_like(self.rows)
-        starts, sizes = runs(self.clusters)
-        for size in np.unique(sizes):  # clusters of one size are decomposed together
-            places = starts[sizes == size, None] + np.arange(size)
-            stacked = self.rows[places]
-            _, vectors = np.linalg.eigh(stacked @ stacked.swapaxes(1, 2))
-            rotated[places] = vectors.swapaxes(1, 2) @ stacked
-        return SortedRows(rows=rotated, clusters=self.clusters)
+    @property
+    def leverages(self) -> Floats:
+        return np.einsum("ij,ij->i", self.rows, self.rows)
 
 
 def order_of(clusters: Integers) -> Integers:
@@ -65,9 +103,30 @@ def runs(values: Integers | Floats) -> tuple[Integers, Integers]:
     return starts, np.diff(starts, append=len(values))
 
 
-def _root_of_cross_products(rows: Floats) -> Floats:
-    """By Cholesky's method with pivoting, since one cluster seldom has full rank."""
-    from scipy.linalg import lapack
+def _rows_of_matrices(tall: GroupSums, width: int, least: float) -> LabelledRows:
+    matrices = tall.sums.reshape(len(tall.ids), width, width)
+    matrices = np.ascontiguousarray(matrices)
+    chosen = _largest_at_most(matrices) > least
+    values, vectors = np.linalg.eigh(matrices[chosen])
+    rows = vectors.swapaxes(1, 2) * np.sqrt(values.clip(0))[:, :, None]
+    return LabelledRows(rows=rows.reshape(-1, width), ids=tall.ids[chosen, 0].repeat(width))
 
-    triangle, pivots, rank, _ = lapack.dpstrf(rows.T @ rows)
-    return np.triu(triangle[:rank]).take(pivots.argsort(), axis=1)
+
+def _rotated(short: LabelledRows, least: float) -> Iterator[LabelledRows]:
+    order = order_of(Groups.of_ids(short.ids).codes)
+    starts, sizes = runs(short.ids[order])
+    for size in np.unique(sizes):  # clusters of one size are decomposed together
+        places = order[starts[sizes == size, None] + np.arange(size)]
+        stacked = short.rows[places]
+        products = stacked @ stacked.swapaxes(1, 2)
+        chosen = _largest_at_most(products) > least
+        _, vectors = np.linalg.eigh(products[chosen])
+        rows = vectors.swapaxes(1, 2) @ stacked[chosen]
+        ids = short.ids[places[chosen].ravel()]
+        yield LabelledRows(rows=rows.reshape(len(ids), short.rows.shape[1]), ids=ids)
+
+
+def _largest_at_most(matrices: Floats) -> Floats:
+    """(Σ λ⁴)^¼ bounds each one's largest eigenvalue, for much less than it costs to find it."""
+    squares = matrices @ matrices
+    return np.einsum("gij,gij->g", squares, squares) ** 0.25

@@ -20,6 +20,8 @@ from leastwise.inference.reliance import (
     HeavyUnits,
     Reliance,
 )
+from leastwise.inference.sandwich.absorbed import AbsorbedLevels
+from leastwise.inference.sandwich.keyed_sums import Groups
 from leastwise.inference.sandwich.meat import ScoredRows, between_bread
 
 CACHED_UP_TO_COLUMNS = 200  # wider meats cost too much to merge for every few rows
@@ -50,12 +52,12 @@ class IndependentMeat:
         return replace(covariance, reliance=reliance)
 
 
-def _joined(pieces: list[HeavyUnits]) -> HeavyUnits | None:
+def _joined(pieces: list[HeavyUnits]) -> tuple[HeavyUnits, ...]:
     if not pieces:
-        return None
+        return ()
     rows = np.vstack([piece.rows for piece in pieces])
     inflations = np.concatenate([piece.inflations for piece in pieces])
-    return HeavyUnits(rows=rows, inflations=inflations, starts=np.arange(len(rows)))
+    return (HeavyUnits(rows=rows, inflations=inflations, starts=np.arange(len(rows))),)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,21 +65,34 @@ class HeteroscedasticSandwich:
     kind: str  # "hc0" to "hc3"
     noise_variance: float
     adjusts_tests: bool = False  # whether each gets its own degrees of freedom
+    absorbed: tuple[AbsorbedLevels, ...] = ()  # at most one, for HC2 and HC3
 
     def cells_at_once(self, width: int) -> int:
-        return CACHE_CELLS if width < CACHED_UP_TO_COLUMNS else BLOCK_CELLS
+        looks_up_levels = self.absorbed and self.kind in ("hc2", "hc3")
+        return BLOCK_CELLS if looks_up_levels or width >= CACHED_UP_TO_COLUMNS else CACHE_CELLS
 
     def meat(self, rows: ScoredRows) -> IndependentMeat:
+        if self.absorbed:
+            rows.drop_constant()
         sizes = np.abs(rows.precisions * rows.psi)
         heavy = None
         if self.kind in ("hc2", "hc3"):
-            leverages = rows.precisions * np.einsum("ij,ij->i", rows.whitened, rows.whitened)
+            of_slopes = rows.precisions * np.einsum("ij,ij->i", rows.whitened, rows.whitened)
+            leverages = self._with_effects(of_slopes, rows)
             sizes = self._adjusted_for_leverage(sizes, leverages, rows)
             if self.adjusts_tests:
-                heavy = _heavy_rows(rows, leverages)
+                heavy = _heavy_rows(rows, of_slopes, leverages)
         sizes *= np.sqrt(rows.frequencies)
         scores = np.multiply(rows.whitened, sizes[:, None], out=rows.whitened)
         return IndependentMeat(kind=self.kind, total=scores.T @ scores, heavy=heavy)
+
+    def _with_effects(self, of_slopes: Floats, rows: ScoredRows) -> Floats:
+        """An absorbed factor adds to each row's leverage its share of its level's weight."""
+        if not self.absorbed:
+            return of_slopes
+        (factor,) = self.absorbed
+        levels = Groups.of_codes(*rows.coded(factor.key))
+        return of_slopes + rows.precisions / factor.weights_of(levels.ids[:, 0])[levels.codes]
 
     def _adjusted_for_leverage(self, sizes: Floats, leverages: Floats, rows: ScoredRows) -> Floats:
         is_alone = leverages > FULL_LEVERAGE
@@ -88,11 +103,11 @@ class HeteroscedasticSandwich:
         return sizes
 
 
-def _heavy_rows(rows: ScoredRows, leverages: Floats) -> list[HeavyUnits]:
+def _heavy_rows(rows: ScoredRows, of_slopes: Floats, leverages: Floats) -> list[HeavyUnits]:
     """Those of high leverage whose own residual stands for their noise, if there are any."""
     width = rows.whitened.shape[1]
     least = max(HEAVY_LEVERAGE, width**2 / MOST_KEPT_CELLS)  # all leverages add up to the width
-    heavy = np.flatnonzero((leverages > least) & (leverages <= FULL_LEVERAGE))
+    heavy = np.flatnonzero((of_slopes > least) & (leverages <= FULL_LEVERAGE))
     if not len(heavy):
         return []
     copies = rows.frequencies[heavy]  # each is a unit, with its part of the row's share

@@ -12,7 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.identity import Identity
+from leastwise.core.identity import Identity, Key, RowLevels
 from leastwise.core.rows import stretches
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.inference.covariance import Covariance
@@ -29,6 +29,15 @@ class ScoredRows(NamedTuple):
     frequencies: Floats
     identity: Identity  # of the whole block
     stretch: slice  # where in the block these rows are
+
+    def coded(self, key: Key) -> RowLevels:
+        """These rows' levels of a key that the identity was asked for."""
+        codes, ids = dict(self.identity.keys)[key]
+        return RowLevels(codes=codes[self.stretch], ids=ids)
+
+    def drop_constant(self) -> None:
+        """Absorbed effects hold the constant, so it has neither scores nor leverage of its own."""
+        self.whitened[:, 0] = 0
 
     def scores(self) -> Floats:
         """w ψ(r) x for each row, written over the features."""

@@ -2,6 +2,7 @@
 
 The meat is Σᵢⱼ k(|i − j|) sᵢ sⱼᵀ over periods, with Bartlett's k(d) = 1 − d / (lags + 1). A period
 is a distinct time, whose rows' scores are summed (Driscoll and Kraay, 1998), or else one row.
+Driscoll-Kraay errors by that name are the same, with the lags and the correction of R's fixest.
 """
 
 import math
@@ -16,6 +17,7 @@ from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.reliance import Adjustment, Reliance
 from leastwise.inference.sandwich.cluster_rows import runs
+from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums
 from leastwise.inference.sandwich.meat import Meat, ScoredRows, between_bread, with_lone_noise
 
 VANISHING = 1e-13  # of the meat's largest eigenvalue: less is rounding
@@ -62,15 +64,20 @@ class SerialSandwich:
     is_sorted: bool  # whether the rows come in time order, forward or backward
     most_freedom: float = math.inf  # where times are tied, one less than the periods
     adjusted_freedom: float | None = None  # None for the textbook's tests
+    is_absorbed: bool = False
 
     def cells_at_once(self, width: int) -> int:
         return BLOCK_CELLS  # each merge costs three more sums
 
     def meat(self, rows: ScoredRows) -> Meat:
+        if self.is_absorbed:
+            rows.drop_constant()
         scores = rows.scores()
         times = None if rows.identity.times is None else rows.identity.times[rows.stretch]
         if times is not None and not self.is_sorted:
-            return UnorderedMeat(sandwich=self, times=[times], scores=[scores])
+            return UnorderedMeat(
+                sandwich=self, by_time=KeyedSums.of(Groups.of_times(times), list(scores.T))
+            )
         periods = Periods.of(scores, times)
         return self.ordered(bartlett_sum(periods.scores, self.lags), periods, periods)
 
@@ -87,7 +94,7 @@ class SerialSandwich:
     def covariance(self, meat: Floats, equations: EstimatingEquations) -> Covariance:
         """What one period decides, such as its own effect, has scores that sum to nothing."""
         values, vectors = np.linalg.eigh(meat)
-        lone = vectors.T[values <= VANISHING * values[-1]]
+        lone = vectors.T[values <= VANISHING * max(values[-1], equations.noise_variance)]
         if len(values) - len(lone) >= self.most_freedom:  # so few periods explain the zeros
             lone = lone[:0]
         adjustment = None
@@ -130,21 +137,61 @@ class OrderedMeat:
 
 @dataclass(frozen=True, slots=True)
 class UnorderedMeat:
-    """For rows in any order, whose scores must all be kept until they can be sorted."""
+    """For rows in any order, whose scores are summed by time until the times can be sorted."""
 
     sandwich: SerialSandwich
-    times: list[Floats]
-    scores: list[Floats]
+    by_time: KeyedSums
 
     def merge(self, later: "UnorderedMeat") -> "UnorderedMeat":
-        return replace(self, times=self.times + later.times, scores=self.scores + later.scores)
+        return replace(self, by_time=self.by_time.merge(later.by_time))
+
+    def total(self, lags: int) -> Floats:
+        ids, scores = self.by_time.whole
+        return bartlett_sum(scores[np.argsort(ids[:, 0].view(np.float64))], lags)
 
     def covariance(self, equations: EstimatingEquations) -> Covariance:
-        times = np.concatenate(self.times)
-        order = np.argsort(times, kind="stable")
-        periods = Periods.of(np.vstack(self.scores)[order], times[order])
-        meat = bartlett_sum(periods.scores, self.sandwich.lags)
-        return self.sandwich.covariance(meat, equations)
+        return self.sandwich.covariance(self.total(self.sandwich.lags), equations)
+
+
+@dataclass(frozen=True, slots=True)
+class DriscollKraaySandwich:
+    lags: int | None  # None for the fourth root of the number of periods
+    is_absorbed: bool
+
+    def cells_at_once(self, width: int) -> int:
+        return BLOCK_CELLS
+
+    def meat(self, rows: ScoredRows) -> "DriscollKraayMeat":
+        sums = SerialSandwich(lags=0, is_sorted=False, is_absorbed=self.is_absorbed).meat(rows)
+        assert isinstance(sums, UnorderedMeat)
+        return DriscollKraayMeat(sums=sums, given_lags=self.lags)
+
+
+@dataclass(frozen=True, slots=True)
+class DriscollKraayMeat:
+    sums: UnorderedMeat
+    given_lags: int | None
+
+    def merge(self, later: "DriscollKraayMeat") -> "DriscollKraayMeat":
+        return replace(self, sums=self.sums.merge(later.sums))
+
+    @property
+    def periods(self) -> int:
+        return len(self.sums.by_time.whole.ids)
+
+    @property
+    def lags(self) -> int:
+        by_rule = math.isqrt(math.isqrt(self.periods))
+        return by_rule if self.given_lags is None else self.given_lags
+
+    def covariance(self, equations: EstimatingEquations) -> Covariance:
+        """For T periods, the correction is T / (T − 1) · (n − 1) / (n − K)."""
+        freedom = self.periods - 1
+        correction = self.periods / freedom * (equations.observations - 1)
+        correction /= equations.degrees_of_freedom
+        sandwich = replace(self.sums.sandwich, most_freedom=freedom)
+        covariance = sandwich.covariance(self.sums.total(self.lags) * correction, equations)
+        return replace(covariance, degrees_of_freedom=float(freedom), rank=freedom)
 
 
 def bartlett_sum(scores: Floats, lags: int) -> Floats:

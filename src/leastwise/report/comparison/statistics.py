@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from leastwise.figures import Statistics
 from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
 from leastwise.report.cells import UNDEFINED
 from leastwise.report.comparison.cells import (
@@ -17,7 +18,12 @@ from leastwise.support.wording import figure, p_figure, t_figure
 
 RMSE_DIGITS = 4
 
-KIND_NAMES = {"classical": "classical", "cluster": "clustered", "cr3": "CR3"}
+KIND_NAMES = {
+    "classical": "classical",
+    "cluster": "clustered",
+    "cr3": "CR3",
+    "driscoll-kraay": "Driscoll-Kraay",
+}
 
 
 def statistic_rows(comparison: ComparisonResult) -> list[Row]:
@@ -37,8 +43,17 @@ def _std_errors(comparison: ComparisonResult) -> Iterator[Row]:
 
     yield _each(comparison, "Standard errors", kind)
     statistics = [model.result.summary.statistics for model in comparison.models]
-    yield Row("Clusters", [count_cell(one.get("clusters")) for one in statistics])
+    yield Row("Clustered by", [Cell(", ".join(one.get("clustered_by", ()))) for one in statistics])
+    yield Row("Clusters", [_clusters(one) for one in statistics])
+    yield Row("Time", [Cell(one.get("time_column", "")) for one in statistics])
     yield Row("Lags", [count_cell(one.get("lags")) for one in statistics])
+
+
+def _clusters(statistics: Statistics) -> Cell:
+    counts = statistics.get("clustered_by", {}).values()
+    if len(counts) < 2:
+        return count_cell(statistics.get("clusters"))
+    return Cell(" and ".join(f"{count:,}" for count in counts))
 
 
 def _penalty(comparison: ComparisonResult) -> Iterator[Row]:

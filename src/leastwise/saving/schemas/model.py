@@ -59,6 +59,8 @@ class Statistics(model_1.Statistics, total=False):
     held_out_r_squared: Figure
     beats_mean: bool
     adjusted_tests: bool
+    clustered_by: dict[str, int]
+    time_column: str
 
 
 class Variable(Struct):
@@ -152,7 +154,10 @@ class Summary(Struct):
     metrics: dict[Literal["train", "cv", "validation", "test"], Metrics]
     findings: list[Finding]
     confidence: float
-    std_errors: Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac", "cluster", "cr3"] | None
+    std_errors: (
+        Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac", "driscoll-kraay", "cluster", "cr3"]
+        | None
+    )
     terms: list[Term]
     statistics: Statistics
     weights: model_1.Weights | None

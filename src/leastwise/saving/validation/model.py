@@ -161,6 +161,7 @@ def _validate_metrics(field: str, metrics: schema.Metrics) -> None:
 def _validate_statistics(statistics: schema.Statistics) -> None:
     require_counts("lags", [statistics.get("lags")])
     require_counts("clusters", [statistics.get("clusters")])
+    require_counts("clustered_by", list(statistics.get("clustered_by", {}).values()))
     require_counts("sampled_rows", [statistics.get("sampled_rows")])
     require_not_negative("statistics.degrees_of_freedom", [statistics.get("degrees_of_freedom")])
     require_not_negative("residual_std_error", [statistics.get("residual_std_error")])

@@ -1,46 +1,21 @@
-"""Dense codes for whole numbers, by a table of their range wherever that is small enough."""
-
-from typing import NamedTuple
+"""Dense codes for a key's whole numbers, some of which may stand for no level."""
 
 import numpy as np
 import polars as pl
 
+from leastwise.core import ranking
 from leastwise.core.arrays import Integers
+from leastwise.core.ranking import MOST_PLACES_PER_NUMBER, Ranked, rank
 from leastwise.tables.cells.appearances import first_appearances
 
 # The code of a row whose key is blank, or is not among the levels that it was looked up in.
 NO_LEVEL = -1
-CODE = np.int32
-
-# A table with up to so many places for each number is quicker than hashing or sorting them.
-MOST_PLACES_PER_NUMBER = 8
-
-
-class Ranked(NamedTuple):
-    """Number i is `distinct[codes[i]]`."""
-
-    distinct: Integers  # rising
-    codes: Integers
+CODE = ranking.CODE
 
 
 def ranked(numbers: Integers) -> Ranked:
     """The distinct numbers, and each number's place among them."""
-    numbers = numbers.astype(np.int64, copy=False)
-    if not len(numbers):
-        return Ranked(distinct=numbers, codes=np.zeros(0, CODE))
-    low = int(numbers.min())
-    high = int(numbers.max())
-    most_places = MOST_PLACES_PER_NUMBER * len(numbers)
-    if high - low >= most_places:
-        return _ranked_by_hashing(numbers)
-    origin = 0 if low >= 0 and high < most_places else low  # zero spares a pass
-    offsets = numbers - origin if origin else numbers
-    is_present = np.zeros(high - origin + 1, bool)
-    is_present[offsets] = True
-    present = np.flatnonzero(is_present)
-    places = np.empty(len(is_present), CODE)
-    places[present] = np.arange(len(present), dtype=CODE)
-    return Ranked(distinct=present + origin, codes=places.take(offsets))
+    return rank(numbers, if_scattered=_ranked_by_hashing)
 
 
 def _ranked_by_hashing(numbers: Integers) -> Ranked:

@@ -1,0 +1,94 @@
+"""Each kind's sandwich, set up for one fit. They are imported only when they are needed."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from leastwise.core.double_double import rounded
+from leastwise.core.identity import Key
+from leastwise.core.moments import DenseMoments
+from leastwise.design.dataset import Dataset
+from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.first_look import FirstLook
+from leastwise.options import ModelOptions
+from leastwise.tables.time_order import is_in_order
+
+if TYPE_CHECKING:
+    from leastwise.inference.sandwich.absorbed import AbsorbedLevels
+    from leastwise.inference.sandwich.clustered import ClusteredSandwich, Levels
+    from leastwise.inference.sandwich.serial import SerialSandwich
+
+
+def absorbed_levels(dataset: Dataset) -> "tuple[AbsorbedLevels, ...]":
+    if dataset.absorption is None:
+        return ()
+    from leastwise.inference.sandwich.absorbed import AbsorbedLevels
+
+    panel = dataset.absorption.panel
+    return tuple(
+        AbsorbedLevels(key=key, ids=levels.ids, weights=weights)
+        for key, levels, weights in zip(panel.keys, panel.levels, panel.weights, strict=True)
+    )
+
+
+def clustered_sandwich(
+    dataset: Dataset, estimate: Estimate, keys: list[Key | None], asked: str, kind: str
+) -> "ClusteredSandwich":
+    """A key of None stands for the times. `asked` may be "auto", and `kind` never is."""
+    from leastwise.inference.sandwich.clustered import ClusteredSandwich
+    from leastwise.inference.sandwich.one_way import Way
+
+    absorbed = absorbed_levels(dataset)
+    ways = tuple(
+        Way(key=key, kind=asked, needs_jackknife=kind == "cr3", absorbed=absorbed) for key in keys
+    )
+    return ClusteredSandwich(ways=ways, levels=_levels(estimate))
+
+
+def _levels(estimate: Estimate) -> "Levels":
+    """With absorbed effects taken out, no column is an indicator any more."""
+    from leastwise.inference.sandwich.clustered import Levels
+
+    encoding = estimate.design.encoding
+    term_of_column = {
+        column: position
+        for position, term in enumerate(encoding.terms)
+        if not (encoding.numeric_factors(term) or estimate.design.absorbed)
+        for column in encoding.term_columns[position]
+    }
+    columns = list(term_of_column)
+    assert isinstance(estimate.all_moments, DenseMoments)
+    return Levels(
+        columns=columns,
+        terms=np.array(list(term_of_column.values()), np.intp),
+        cross=rounded(estimate.all_moments.cross)[np.ix_(columns, columns)],
+    )
+
+
+def serial_sandwich(
+    dataset: Dataset, estimate: Estimate, first_look: FirstLook, options: ModelOptions
+) -> "SerialSandwich":
+    """Without a time column, the order of the rows is taken to be that of time."""
+    from leastwise.inference.sandwich.serial import (
+        SerialSandwich,
+        fixed_b_freedom,
+        lags_for_tests,
+        textbook_lags,
+    )
+
+    time = dataset.splitter.time
+    is_sorted = time is None or is_in_order(dataset.scan, dataset.reader, time)
+    is_absorbed = dataset.absorption is not None
+    rows = estimate.moments.rows
+    periods = min(dataset.splitter.periods or rows, rows)
+    autocorrelation = first_look.autocorrelation.value
+    if options.lags is None and options.std_errors == "auto":
+        lags = lags_for_tests(periods, autocorrelation)
+        freedom = fixed_b_freedom(periods, lags)
+        return SerialSandwich(lags, is_sorted, adjusted_freedom=freedom, is_absorbed=is_absorbed)
+    lags = textbook_lags(periods, autocorrelation) if options.lags is None else options.lags
+    most_freedom = max(1, periods - 1) if periods < rows else math.inf
+    return SerialSandwich(
+        min(lags, rows), is_sorted, most_freedom=most_freedom, is_absorbed=is_absorbed
+    )
