@@ -163,6 +163,7 @@ def test_real_faults_are_still_found():
     uneven = table.with_columns(y=pl.col("y") + noise * (pl.col("z").exp() - 1))
     model = lw.fit(uneven, FORMULA)
     assert "uneven_noise" in warnings_of(model)
+    assert "outliers" not in warnings_of(model)
     assert model.to_dict()["std_errors"] == "hc3"
 
     twins = lw.fit(
@@ -247,5 +248,6 @@ def test_report(weak, tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "What is the effect of x on y?" in page
     assert "Anderson-Rubin" in page
+    assert "missing term" not in page
     with pytest.raises(lw.OptionError, match="leverage"):
         model.plot("leverage")

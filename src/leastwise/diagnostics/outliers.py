@@ -61,6 +61,8 @@ def outlier_rule(
     bound = outlier_bound(rows, freedom)
     if uneven is None:
         return OutlierRule(bound)
+    if residuals.bread and residuals.bread.stand_in:  # it follows a first stage, and no column
+        return OutlierRule(bound * uneven.ratio)
     curve = NoiseCurve.of(uneven.driver.predict(residuals.sample.block), residuals.adjusted)
     return OutlierRule(bound, driver=uneven.driver, noise_curve=curve)
 

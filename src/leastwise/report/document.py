@@ -1,8 +1,8 @@
 """A document as a list of elements, so that the terminal and the page say the same thing."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from leastwise.findings import Finding
@@ -44,6 +44,7 @@ class Charts:
 
     heading: str
     names: Sequence[str]
+    captions: Mapping[str, str] = field(default_factory=dict)  # by name, in place of the usual
 
 
 class Fold(NamedTuple):

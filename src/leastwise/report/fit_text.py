@@ -28,7 +28,12 @@ from leastwise.report.fit_tables import (
     term_table,
 )
 from leastwise.report.hypothesis_table import hypothesis_table
-from leastwise.report.instruments import endogenous_names, instrument_table, instrumented_sentence
+from leastwise.report.instruments import (
+    endogenous_names,
+    instrument_table,
+    instrumented_sentence,
+    own_captions,
+)
 from leastwise.report.variable_table import variable_table
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, joined
@@ -207,7 +212,7 @@ def page(result: Result) -> list[Element]:
         Paragraph("Errors", "heading"),
         *error_table(result),
         *statistics_line(result),
-        Charts(heading="", names=ROW_CHARTS),
+        Charts(heading="", names=ROW_CHARTS, captions=own_captions(result.design)),
         Charts(heading="How it was fitted", names=("history", "path", "error_curve")),
         Paragraph("What was done to the data", "heading"),
         Paragraph(f"{counted(summary.rows['read'], 'row')} read, {summary.rows['used']:,} used."),

@@ -32,6 +32,16 @@ def instrumented_sentence(design: Design) -> str:
     return f"{endogenous_names(design)} {verb} instrumented by {joined(design.instruments)}."
 
 
+def own_captions(design: Design) -> dict[str, str]:
+    """For the charts that would otherwise be read as those of least squares are."""
+    if not design.endogenous:
+        return {}
+    return {
+        "predicted": "With instruments, the rows need not follow the line.",
+        "residuals": "The noise is related to an endogenous term, so a trend is no fault.",
+    }
+
+
 def relation_sentence(result: Result) -> str:
     """By a test of all the terms or, failing that, of each variable (Bonferroni)."""
     summary = result.summary

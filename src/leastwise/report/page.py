@@ -72,22 +72,27 @@ def page(
 ) -> str:
     """A whole page, with the charts that the document asks for and the command that repeats it."""
     places = [element for element in elements if isinstance(element, Charts)]
-    names = [name for place in places for name in place.names if name in charts]
-    pictures = {name: _picture(name, charts[name]) for name in names}
+    pictures = {
+        name: _picture(name, charts[name], place.captions)
+        for place in places
+        for name in place.names
+        if name in charts
+    }
     return _template().render(
         elements=elements, pictures=pictures, command=command, version=__version__, whole=True
     )
 
 
-def _picture(name: str, draw: Callable[[], "Figure"]) -> _Picture:
+def _picture(name: str, draw: Callable[[], "Figure"], own_captions: Mapping[str, str]) -> _Picture:
     from leastwise.report.charts.canvas import render, styled
 
     with styled():
         figure = draw()
+    captions = {**CAPTIONS, **own_captions}
     return _Picture(
         base64_svg=base64.b64encode(render(figure, "svg")).decode(),
         title=figure.get_suptitle() or figure.axes[0].get_title(),
-        caption=EFFECT_CAPTION if name.startswith(EFFECT_CHART) else CAPTIONS.get(name, ""),
+        caption=EFFECT_CAPTION if name.startswith(EFFECT_CHART) else captions.get(name, ""),
         is_wide=figure.get_figwidth() > HALF_PAGE_INCHES,
     )
 

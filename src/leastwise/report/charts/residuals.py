@@ -97,12 +97,10 @@ def residuals(result: Result, rows: Residuals) -> Figure:
     target = result.encoding.target
     figure, panel = one_panel()
     dots(panel, rows.fitted, rows.raw)
-    title = "Residuals, in which instruments allow a trend"
     if not result.design.endogenous:
-        title = "Residuals"
         trend(panel, rows.fitted, rows.raw)
     panel.axhline(0, color=GREY, linewidth=1)
-    panel.set(xlabel=f"fitted {label(target.name())}", ylabel="residual", title=title)
+    panel.set(xlabel=f"fitted {label(target.name())}", ylabel="residual", title="Residuals")
     return figure
 
 
