@@ -113,11 +113,13 @@ def test_agrees_with_dummy_variables(seed, level_counts, weights):
         ("x + gappy", "unit + I(z > 1)", "C(unit) + I(z > 1)", {"missing": "impute"}),
         ("x + year", "unit + firm", "C(unit) + C(firm)", {"where": "g != 'a' or year > 2"}),
         ("x", "unit + year", "C(unit) + factor(year)", {"time": "year"}),
+        ("x", "year(day)", "factor(year(day))", {}),
+        ("x", "lag(firm)", "factor(lag(firm))", {"panel": "unit", "time": "year"}),
     ],
 )
 def test_any_terms_and_keys(terms, keys, dummies, options):
     rows = PANELS["balanced"].with_columns(
-        day=pl.date(2020, "firm", 1), gappy=pl.when(pl.col("w") > 1).then("z")
+        day=pl.date(2020 + pl.col("w"), "firm", 1), gappy=pl.when(pl.col("w") > 1).then("z")
     )
     absorbed = fit(rows, f"log(y + 20) ~ {terms} | {keys}", folds=0, **options)
     explicit = fit(rows, f"log(y + 20) ~ {terms} + {dummies}", folds=0, **options)

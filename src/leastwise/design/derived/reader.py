@@ -116,6 +116,9 @@ class DerivedReader(Reader):
 
     def _derive_levels(self, chunk: Chunk, column: str, derivation: Derivation) -> Levels:
         source = derivation.source
+        if not self.is_category(column):  # a number as a key, such as an absorbed year(d)
+            are_dates = self.column_types[column].kind == "date"
+            return _as_levels(self.numbers(chunk, column).values, are_dates=are_dates)
         if derivation.function in DATE_PARTS:
             dates = self.on_own_clock(chunk, source.column)
             return DATE_PARTS[derivation.function].category(dates)
