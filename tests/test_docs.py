@@ -14,7 +14,13 @@ import leastwise as lw
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.S | re.M)
-PUBLIC_DATA = ["marketing.csv", "SeoulBikeData.csv", "textbook/wage1.csv", "textbook/mroz.csv"]
+PUBLIC_DATA = [
+    "marketing.csv",
+    "SeoulBikeData.csv",
+    "textbook/wage1.csv",
+    "textbook/mroz.csv",
+    "textbook/wagepan.csv",
+]
 
 
 @pytest.mark.parametrize(
