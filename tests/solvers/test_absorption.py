@@ -213,6 +213,19 @@ def test_one_link_between_two_well_mixed_markets_is_not_overlooked():
     assert left_by_solver(factors, values) == pytest.approx(by_sparse_lu(factors, values), abs=1e-8)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_chain_between_two_smaller_factors_takes_few_steps(weighted):
+    random = np.random.default_rng(13)
+    link = random.integers(0, 1600, 20_000)
+    codes = [np.arange(20_000) // 10, link // 2, (link + 1) // 2]
+    factors = factors_of(codes, random.uniform(0.1, 5, 20_000) if weighted else None)
+    values = np.column_stack([np.sin(codes[1]) + np.cos(codes[2]) + np.sin(codes[0])])
+    effects = solve_effects(factors, sums_of(factors, values))
+    assert effects.converged
+    assert effects.iterations < 60
+    assert np.abs(take_out(values, codes, effects.values)).max() < 1e-9
+
+
 @either_system
 def test_a_relation_among_three_factors_is_solved_though_not_counted():
     random = np.random.default_rng(7)

@@ -9,20 +9,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
-from leastwise.solvers.absorption.reduced import LinearMap
+from leastwise.core.arrays import Floats, Mask
+from leastwise.solvers.absorption.reduced import LinearMap, Preconditioner
 
 MOST_ITERATIONS = 5_000  # hard panels need a few hundred
+PACE_STEPS = 3  # a preconditioner's pace is judged over so many
+STALLED_STEPS = 10  # so many without a gain show that only rounding is left
 
 
 @dataclass(frozen=True, slots=True)
-class Pace:
-    """A column is slow if so many steps leave this share of its least residual, or more."""
+class Stopping:
+    """The residuals at which each column stops."""
 
-    steps: int
-    share: float
-    floor: Floats  # of each column: one that is slow below this has only rounding left, and stops
-    gives_up: bool  # whether all stop when one is slow above it
+    goal: Floats
+    floor: Floats  # below this, it also stops once it is slow
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,19 +38,19 @@ def column_products(left: Floats, right: Floats) -> Floats:
 
 
 def conjugate_gradients(
-    times: LinearMap, precondition: LinearMap, residual: Floats, goal: Floats, pace: Pace
+    times: LinearMap, preconditioner: Preconditioner, residual: Floats, stopping: Stopping
 ) -> Correction:
     """The change that brings each column's residual down to its goal.
 
     Rounding leaves the system slightly inconsistent, so that steps past the least residual diverge.
     Each column therefore keeps its best step, and not its last.
     """
-    direction = precondition(residual)
+    direction = preconditioner.apply(residual)
     size = column_products(residual, direction)
     change = np.zeros_like(residual)
     best = change.copy()
-    least = deque([size], maxlen=pace.steps + 1)
-    is_active = size > goal
+    least = deque([size], maxlen=STALLED_STEPS + 1)
+    is_active = size > stopping.goal
     iterations = 0
     while is_active.any() and iterations < MOST_ITERATIONS:
         iterations += 1
@@ -60,15 +60,27 @@ def conjugate_gradients(
         length = size / np.where(is_active, curvature, np.inf)
         change += length * direction
         residual = residual - length * image
-        preconditioned = precondition(residual)
+        preconditioned = preconditioner.apply(residual)
         earlier = np.where(is_active, size, np.inf)
         size = column_products(residual, preconditioned)
         direction = preconditioned + size / earlier * direction
 
         np.copyto(best, change, where=size < least[-1])
         least.append(np.minimum(size, least[-1]))
-        is_slow = (least[-1] >= pace.share * least[0]) & (iterations >= pace.steps)
-        is_active &= (size > goal) & ~(is_slow & (least[-1] <= pace.floor))
-        if pace.gives_up and (is_active & is_slow).any():
+        is_slow = _is_slow(least, stopping.goal, preconditioner.patience)
+        is_active &= (size > stopping.goal) & ~(is_slow & (least[-1] <= stopping.floor))
+        if preconditioner.patience and (is_active & is_slow).any():
             break
     return Correction(values=best, iterations=iterations, is_finished=not is_active.any())
+
+
+def _is_slow(least: deque[Floats], goal: Floats, patience: int | None) -> Mask:
+    """Whether each column's recent pace would leave it short of its goal for too long."""
+    steps = STALLED_STEPS if patience is None else PACE_STEPS
+    if len(least) <= steps:
+        return np.zeros(len(goal), bool)
+    earlier = least[-1 - steps]
+    if patience is None:
+        return least[-1] >= earlier
+    shares = np.maximum(least[-1], 0) / np.where(earlier > 0, earlier, np.inf)
+    return least[-1] * shares ** (patience / steps) > goal

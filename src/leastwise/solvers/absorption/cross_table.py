@@ -56,7 +56,7 @@ class CrossTable:
         eigenvalues, eigenvectors = np.linalg.eigh(scaled)
         is_kept = eigenvalues > NEGLIGIBLE
         half = group_means(eigenvectors[:, is_kept], roots) / np.sqrt(eigenvalues[is_kept])
-        yield Preconditioner(apply=lambda sums: half @ (half.T @ sums), is_on_trial=False)
+        yield Preconditioner(apply=lambda sums: half @ (half.T @ sums), patience=None)
 
 
 def _shared_weights(factors: Factors, first: int, second: int) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.parallel.threads import single_threaded_blas
 from leastwise.solvers.absorption.conjugate_gradients import (
-    Pace,
+    Stopping,
     column_products,
     conjugate_gradients,
 )
@@ -24,11 +24,6 @@ GOAL = 1e-11  # relative to what the other factors add to the units' fit
 FINEST = 1e-15  # relative to the whole fit, as those below are: the sums hold no more digits
 ROUNDING = 1e-12  # what long sums may have lost
 TOLERANCE = 1e-9  # above this, the effects have not converged
-
-# A preconditioner on trial must halve the error at each step, and so end in about 40.
-TRIAL_STEPS = 2
-TRIAL_SHARE = 0.25**TRIAL_STEPS
-STALLED_STEPS = 10  # the last one goes on until so many steps gain nothing
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,13 +98,9 @@ def _solve(
             explained += column_products(effects, other_sums + residual)
             by_others += np.maximum(explained - by_units, 0)
         whole = by_units + by_others
-        correction = conjugate_gradients(
-            times=system.times,
-            precondition=preconditioner.apply,
-            residual=residual,
-            goal=GOAL**2 * by_others + FINEST**2 * whole,
-            pace=_pace(whole, is_on_trial=preconditioner.is_on_trial),
-        )
+        floor = ROUNDING if preconditioner.patience else TOLERANCE
+        stopping = Stopping(goal=GOAL**2 * by_others + FINEST**2 * whole, floor=floor**2 * whole)
+        correction = conjugate_gradients(system.times, preconditioner, residual, stopping)
         iterations += correction.iterations
         effects += correction.values
         unit_effects, fitted_sums = system.fit_units(unit_sums, effects)
@@ -122,12 +113,6 @@ def _solve(
     values = [effects[place] for place in roles.others.values()]
     values.insert(roles.unit, np.ascontiguousarray(unit_effects))
     return Effects(values=tuple(values), converged=converged, error=error, iterations=iterations)
-
-
-def _pace(whole: Floats, *, is_on_trial: bool) -> Pace:
-    if is_on_trial:
-        return Pace(steps=TRIAL_STEPS, share=TRIAL_SHARE, floor=ROUNDING**2 * whole, gives_up=True)
-    return Pace(steps=STALLED_STEPS, share=1.0, floor=TOLERANCE**2 * whole, gives_up=False)
 
 
 def normalised(effects: Sequence[Floats], linkage: Linkage) -> tuple[Floats, ...]:

@@ -1,8 +1,8 @@
-"""A sparse, approximate Cholesky factor of one factor's part of the reduced system.
+"""A sparse, approximate Cholesky factor of a graph's Laplacian.
 
-That part is the Laplacian of a graph, in which levels are joined by the units that move between
-them. An exact factor may fill in completely. A sampled one stays about as sparse as the graph, and
-still leaves conjugate gradients a few dozen steps, however poorly the levels are linked.
+One factor's part of the reduced system is such a matrix: its levels are joined by the units that
+move between them. An exact factor may fill in completely. A sampled one stays about as sparse as
+the graph, and leaves conjugate gradients a few dozen steps, however poorly the levels are linked.
 """
 
 import numpy as np
@@ -17,25 +17,27 @@ SEED = 0
 UNIFORM_COUNT = 65_521  # they are used over and over, and a prime count falls into no pattern
 
 
-class SampledCholesky:
-    """The factor, from rows sorted by unit."""
+def edges_through_units(
+    starts: Integers, codes: Integers, weights: Floats | None, level_count: int
+) -> Edges:
+    """The graph of a factor's levels once the units are eliminated, from rows sorted by unit."""
+    uniforms = np.random.default_rng(SEED).random(UNIFORM_COUNT)
+    star = _empty_star(level_count)
+    room = _empty_edges(len(codes))
+    count = elimination.eliminate_units(starts, codes, weights, star, uniforms, room)
+    return Edges(left=room.left[:count], right=room.right[:count], weights=room.weights[:count])
 
-    def __init__(
-        self, starts: Integers, codes: Integers, weights: Floats | None, totals: Floats
-    ) -> None:
+
+class SampledCholesky:
+    """The factor of a graph whose nodes are levels with these weights. It uses up the edges."""
+
+    def __init__(self, edges: Edges, totals: Floats) -> None:
         random = np.random.default_rng(SEED)
-        uniforms = random.random(UNIFORM_COUNT)
-        star = _empty_star(len(totals))
-        room = _empty_edges(len(codes))
-        count = elimination.eliminate_units(starts, codes, weights, star, uniforms, room)
-        edges = Edges(
-            left=room.left[:count], right=room.right[:count], weights=room.weights[:count]
-        )
         self._order = _elimination_order(edges, totals, random)
         self._places = np.argsort(self._order)
         edges.left[:] = self._places[edges.left]
         edges.right[:] = self._places[edges.right]
-        self._triangle = _factorise(edges, star, uniforms)
+        self._triangle = _factorise(edges, len(totals), random.random(UNIFORM_COUNT))
 
     def solve(self, sums: Floats) -> Floats:
         """Effects that nearly give these sums, with zero for each component's heaviest level."""
@@ -66,8 +68,8 @@ def _elimination_order(edges: Edges, totals: Floats, random: np.random.Generator
     return np.argsort(priorities, kind="stable")
 
 
-def _factorise(edges: Edges, star: Star, uniforms: Floats) -> Triangle:
-    count = len(star.weights)
+def _factorise(edges: Edges, count: int, uniforms: Floats) -> Triangle:
+    star = _empty_star(count)
     heads = np.full(count, NONE)
     following = np.empty(len(edges.weights), np.int64)
     elimination.list_edges(edges, heads, following)

@@ -40,7 +40,8 @@ class Preconditioner:
     """An approximate inverse of the reduced matrix."""
 
     apply: LinearMap
-    is_on_trial: bool  # whether a stronger one follows, should this one prove slow
+    # It gives way to a stronger one if it seems to need more steps than this. The last has None.
+    patience: int | None
 
 
 class ReducedSystem(Protocol):

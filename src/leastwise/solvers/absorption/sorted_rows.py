@@ -10,24 +10,22 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.kernels.compiling import read_only
 from leastwise.core.kernels.lanes import aligned_zeros, padded
 from leastwise.parallel.threads import in_order
-from leastwise.solvers.absorption.elimination import SampledCholesky, in_lanes
+from leastwise.solvers.absorption.elimination import edges_through_units, in_lanes
 from leastwise.solvers.absorption.factors import Factors
 from leastwise.solvers.absorption.groups import (
-    group_means,
     group_totals,
     kernel_codes,
     kernel_weights,
 )
-from leastwise.solvers.absorption.reduced import LinearMap, Preconditioner, Roles
+from leastwise.solvers.absorption.preconditioners import in_rising_strength
+from leastwise.solvers.absorption.reduced import Preconditioner, Roles
+from leastwise.solvers.kernels.elimination import Edges
 from leastwise.solvers.kernels.sorted_rows import sort_by_unit, sweep
 
 # A thread takes a piece of the rows, with sums of its own. The pieces depend only on the panel, so
 # the result does not depend on the threads. Each must repay its task, and the adding of its sums.
 PIECE_ROWS = 250_000
 PIECE_ROWS_PER_LEVEL = 16
-
-# So few levels, such as years, slow conjugate gradients by less than their factorisation costs.
-FEW_LEVELS = 32
 
 
 class SortedRows:
@@ -86,27 +84,12 @@ class SortedRows:
         return total[:, :columns]
 
     def preconditioners(self) -> Iterator[Preconditioner]:
-        """The levels' weights, which suffice where units mix freely; then a factorisation."""
-        others = self._roles.others
-        by_weight = [self._by_weight(factor) for factor in others]
-        yield Preconditioner(apply=partial(self._by_factor, by_weight), is_on_trial=True)
-        factorised = list(map(self._factorised, others, self._codes))
-        yield Preconditioner(apply=partial(self._by_factor, factorised), is_on_trial=False)
+        return in_rising_strength(self._factors, self._roles, self._graph_of)
 
-    def _by_weight(self, factor: int) -> LinearMap:
-        return partial(group_means, totals=self._factors.totals[factor])
-
-    def _factorised(self, factor: int, codes: Integers) -> LinearMap:
-        totals = self._factors.totals[factor]
-        if len(totals) <= FEW_LEVELS:
-            return self._by_weight(factor)
-        return SampledCholesky(self._starts, codes, self._weights, totals).solve
-
-    def _by_factor(self, inverses: list[LinearMap], sums: Floats) -> Floats:
-        places = self._roles.others.values()
-        return np.concatenate(
-            [inverse(sums[place]) for inverse, place in zip(inverses, places, strict=True)]
-        )
+    def _graph_of(self, factor: int) -> Edges:
+        codes = self._codes[list(self._roles.others).index(factor)]
+        level_count = self._factors.level_counts[factor]
+        return edges_through_units(self._starts, codes, self._weights, level_count)
 
 
 def _unit_starts(factors: Factors, unit: int) -> Integers:
