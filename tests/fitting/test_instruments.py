@@ -101,6 +101,18 @@ def test_the_tests_follow_their_definitions(kind, size):
     assert_allclose([piece["low"], piece["high"]], expected["confidence_set"], 1e-8)
 
 
+@pytest.mark.parametrize("kind", ["classical", "hc1", "hc3"])
+def test_absorbing_gives_the_tests_of_dummy_variables(kind):
+    """But for Sargan's, whose n is less the absorbed effects."""
+    options = {"std_errors": kind, "weights": "w"}
+    absorbed = fit(ROWS, "y ~ x | firm | d ~ z1 + judge", **options)
+    dummies = fit(ROWS, "y ~ x + C(firm) | d ~ z1 + judge", **options)
+    if kind == "classical":
+        effects = ROWS.firm.nunique() - 1
+        dummies["instrument_tests"]["overidentification"]["statistic"] *= 1 - effects / len(ROWS)
+    assert_allclose(figures_of_tests(absorbed), figures_of_tests(dummies), 1e-9)
+
+
 def simulated(seed, strength, flaw=0.0, count=120):
     """With a slope of one. A flaw lets the second instrument into the target."""
     random = np.random.default_rng(seed)
@@ -150,10 +162,13 @@ def test_a_set_may_be_unbounded_in_two_pieces_or_empty():
 
 
 def all_figures(fitted):
+    estimates = [*by_term(fitted, "estimate").values(), *by_term(fitted, "std_error").values()]
+    return estimates + figures_of_tests(fitted)
+
+
+def figures_of_tests(fitted):
     tests = fitted["instrument_tests"]
     return [
-        *by_term(fitted, "estimate").values(),
-        *by_term(fitted, "std_error").values(),
         *(one["f_value"] for one in fitted["first_stage"]),
         *(tests[name]["statistic"] for name in tests if name != "confidence_set"),
         *(np.ravel(pieces_of(fitted)) if "confidence_set" in tests else ()),

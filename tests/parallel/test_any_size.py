@@ -125,6 +125,27 @@ def test_every_route_gives_the_same_model(route, options):
     assert_same(model, lw.fit(FRAME, target="y", **options))
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ sale | price ~ zone + log(w)", {"lags": 5, "split": "80/20"}),
+        ("y ~ 1 | day | price ~ zone + sale", {"cluster": "day", "weights": "w"}),
+    ],
+    ids=["hac", "absorbed"],
+)
+@pytest.mark.parametrize("route", ["parts", pytest.param("dask", marks=needs_dask)], indirect=True)
+def test_streams_and_clusters_give_the_same_instrumented_fit(route, formula, options):
+    data, running = route
+    model = lw.fit(data, formula, no_checks=True, **options, **running)
+    expected = lw.fit(FRAME, formula, no_checks=True, **options)
+    assert_same(model, expected)
+    ours, theirs = (one.to_dict() for one in (model, expected))
+    assert_allclose(ours["first_stage"][0]["f_value"], theirs["first_stage"][0]["f_value"], 1e-9)
+    for name in ("overidentification", "endogeneity", "anderson_rubin"):
+        statistics = [one["instrument_tests"][name]["statistic"] for one in (ours, theirs)]
+        assert_allclose(*statistics, rtol=1e-9)
+
+
 def test_every_route_gives_the_same_effects(route):
     data, running = route
     options = {"split": "80/20", "no_checks": True, "folds": 0}

@@ -80,17 +80,19 @@ def tested_freedom(wald: Wald) -> float:
 
 
 def regress(
-    moments: DenseMoments, controls: list[int], tested: Floats, responses: Floats
+    moments: DenseMoments, responses: Floats, columns: list[int], added: Floats, controls: int
 ) -> list[Auxiliary]:
-    """Each response on some columns, and on the tested combinations that add to those."""
+    """Each response on some columns, and then on some added combinations of them.
+
+    The first so many features are controls. The others are tested, unless they are redundant.
+    """
     width = moments.width
-    combinations = np.vstack([tested, responses])
-    extended = moments.extended(combinations)
-    chosen = extended.select([*controls, *range(width, extended.width)])
+    extended = moments.extended(np.vstack([added, responses]))
+    chosen = extended.select([*columns, *range(width, extended.width)])
     fit = factorise(chosen, targets=len(responses), residuals=True)
 
-    features = np.vstack([np.eye(width)[controls], tested])
-    last = len(controls) + np.flatnonzero(fit.kept[len(controls) :])
+    features = np.vstack([np.eye(width)[columns], added])
+    last = controls + np.flatnonzero(fit.kept[controls:])
     projections = np.linalg.solve(fit.root[np.ix_(last, last)], fit.slopes[last])
     basis = fit.root[:, fit.kept].T @ features
     return [

@@ -91,7 +91,13 @@ class InstrumentedFit:
 def _on_instruments(stages: TwoStages, responses: Floats) -> list[Auxiliary]:
     """Each response on all the instruments, to test the excluded ones."""
     columns = stages.columns
-    return regress(stages.moments, columns.exogenous, stages.alone(columns.excluded), responses)
+    return regress(
+        moments=stages.moments,
+        responses=responses,
+        columns=columns.instruments,
+        added=stages.alone([]),
+        controls=len(columns.exogenous),
+    )
 
 
 def _conditional(stages: TwoStages, endogenous: list[int]) -> dict[int, Auxiliary]:
@@ -106,9 +112,13 @@ def _conditional(stages: TwoStages, endogenous: list[int]) -> dict[int, Auxiliar
 
 def _with_controls(stages: TwoStages, first_stages: list[Auxiliary]) -> Auxiliary:
     """The structural equation with the first stages' residuals added, which are tested."""
-    tested = np.array([one.residual for one in first_stages])
-    response = stages.structural_residual[None]
-    (regression,) = regress(stages.moments, stages.columns.regressors, tested, response)
+    (regression,) = regress(
+        moments=stages.moments,
+        responses=stages.structural_residual[None],
+        columns=stages.columns.regressors,
+        added=np.array([one.residual for one in first_stages]),
+        controls=len(stages.columns.regressors),
+    )
     return regression
 
 

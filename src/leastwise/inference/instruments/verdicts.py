@@ -73,13 +73,16 @@ class Verdicts:
         return f_test(f_value, tested, tested_freedom(wald))
 
     def _overidentification(self, regression: Auxiliary) -> InstrumentTest:
-        """Sargan's n R², or Hansen's J, which weighs the same projections by the sandwich."""
+        """Sargan's n R², or Hansen's J, which weighs the same projections by the sandwich.
+
+        Absorbed effects are taken from n, or a short panel's valid instruments would be rejected.
+        """
         wald = self._walds[regression]
         count = len(wald.slopes)
         statistic = None
         if self._is_classical:
-            statistic = self._equations.observations * (wald.slopes @ wald.slopes)
-            statistic /= regression.residual_sum
+            observations = self._equations.observations - self._equations.absorbed
+            statistic = observations * (wald.slopes @ wald.slopes) / regression.residual_sum
         elif (f_value := _test_all(_unadjusted(wald)).f_value) is not None:
             statistic = f_value * count
         return InstrumentTest(
