@@ -184,6 +184,14 @@ def test_only_the_span_of_the_instruments_matters(options):
         )
 
 
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_units_change_no_test(unit):
+    expected = figures_of_tests(fit(ROWS, ONE, std_errors="hc3"))
+    rescaled = ROWS.assign(y=ROWS.y * unit, d=ROWS.d / unit, z1=ROWS.z1 * unit)
+    *statistics, low, high = figures_of_tests(fit(rescaled, ONE, std_errors="hc3"))
+    assert_allclose([*statistics, low / unit**2, high / unit**2], expected, 1e-9)
+
+
 def test_redundant_terms_and_instruments_are_named():
     rows = ROWS.assign(twice=2 * ROWS.x, copy=ROWS.z1 + ROWS.x)
     fitted = fit(rows, "y ~ x + twice | d ~ z1 + copy", **CLASSICAL)

@@ -219,6 +219,8 @@ class DenseMoments:
             cross[:, at] = products
             cross[at] = products
             offset[at] = self.mean[used] @ combination[used]
+        # A multiple is never squared alone, since that may overflow.
+        inherited = np.einsum("ij,ij->i", combinations * (self.error + self.noise), combinations)
         precise = self.precise[places]
         precise[added] = ~combinations[:, ~self.precise].any(axis=1)
         return replace(
@@ -226,7 +228,7 @@ class DenseMoments:
             origin=np.append(self.origin, np.zeros(count)),
             offset=offset,
             cross=cross,
-            error=np.append(self.error, combinations**2 @ (self.error + self.noise)),
+            error=np.append(self.error, inherited),
             precise=precise,
             precision=np.append(self.precision, np.full(count, EPSILON)),
         )

@@ -136,7 +136,7 @@ def _beyond_fitted(structural: Auxiliary, first_stages: list[Auxiliary]) -> Auxi
 
 def _shifted(stages: TwoStages, at_estimate: Auxiliary, first_stage: Auxiliary) -> Shifted:
     """The step's sign is that of the two residuals' covariance, so that their sum cannot cancel."""
-    step = (at_estimate.residual_sum / first_stage.residual_sum) ** 0.5
+    step = at_estimate.residual_sum**0.5 / first_stage.residual_sum**0.5
     covariance = at_estimate.residual @ stages.moments.cross_products() @ first_stage.residual
     step = float(np.copysign(step, covariance))
     residual = at_estimate.residual + step * first_stage.residual
