@@ -264,6 +264,17 @@ def test_a_saved_model_keeps_its_tests_and_predicts_without_instruments(tmp_path
     assert not re.search("z1|z3|judge", loaded.export("sql"))
 
 
+@pytest.mark.parametrize("odd", [{"kind": "rare"}, {"d": 1e4}])
+def test_a_saved_model_rounds_the_tests_that_count_a_singled_out_row(odd, tmp_path):
+    rows = ROWS.assign(kind=ROWS.judge)
+    rows.loc[0, list(odd)] = list(odd.values())
+    model = lw.fit(rows, "y ~ x + kind | d ~ z1 + z3", save=tmp_path / "model.json", **CLASSICAL)
+    exact = figures_of_tests(model.to_dict())
+    saved = figures_of_tests(lw.load(tmp_path / "model.json").to_dict())
+    assert_allclose(saved, exact, 0.05)
+    assert not any(np.isfinite(one) and one in exact for one in saved)
+
+
 def _unrelated(rows):
     """An instrument that has nothing in common with d, to the last digit."""
     return pd.concat([rows.assign(idle=0.1), rows.assign(idle=0.7, y=-rows.y)])

@@ -23,6 +23,7 @@ SAVED = {path.stem: path.read_text(encoding="utf-8") for path in sorted(FORMATS.
 MODEL = "model-1"
 PENALISED = "model-1-descent"
 MOMENTS = "moments-1"
+INSTRUMENTED = "model-2-instruments"
 PRODUCT = "model-2"
 CURVE = "model-2-curve"
 RELATIONS = "model-2-relations"
@@ -140,6 +141,12 @@ def test_a_harmless_change_reaches_the_loaded_model():
         (PENALISED, "summary.penalty.path.rmse", [], "`path.rmse` has length 0, not 100"),
         (PENALISED, "summary.descent.epochs", -1, "`descent` holds -1"),
         (MODEL, "summary.std_errors", "cr3", "Invalid enum value 'cr3'"),
+        (INSTRUMENTED, "design.endogenous", [9], "`endogenous` holds 9"),
+        (INSTRUMENTED, "design.instruments", [], "only some of"),
+        (INSTRUMENTED, "summary.first_stage.0.term", "q", "has no estimate"),
+        (INSTRUMENTED, "summary.first_stage.0.f_value", -1, "holds -1"),
+        (INSTRUMENTED, "summary.instrument_tests.endogeneity.p_value", 2, "holds 2"),
+        (INSTRUMENTED, "summary.instrument_tests.confidence_set.0.low", 99, "ascending"),
         (PRODUCT, "summary.variables.0", REMOVED, "name different variables"),
         (PRODUCT, "summary.variables.0.direction", "up", "Invalid enum value 'up'"),
         (PRODUCT, "summary.variables.0.p_value", 2, "`variables.p_value` holds 2"),

@@ -53,7 +53,9 @@ class Exposure:
             return Hidden(self.rare, every_column=self._singles_out_within(result, dataset))
         residuals = self.residuals
         has_every_row = residuals is not None and len(residuals) == self.estimate.moments.rows
-        if not has_every_row and (self._has_telling_extreme() or self._has_rare_exception()):
+        # Leverages among a first stage's fitted values do not show an extreme endogenous value.
+        shows_extremes = has_every_row and not self.estimate.instrumented
+        if not shows_extremes and (self._has_telling_extreme() or self._has_rare_exception()):
             return Hidden(self.rare, every_column=True)
         if residuals is None or residuals.bread is None:
             return Hidden(self.rare)

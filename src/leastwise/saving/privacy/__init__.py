@@ -21,6 +21,7 @@ from leastwise.fitting.exposure import Hidden
 from leastwise.fitting.provenance import Provenance
 from leastwise.results import CoefficientRow, Result, Summary, TermSummary
 from leastwise.saving.privacy.absorbed import has_rare_absorbed_level, without_rare_offsets
+from leastwise.saving.privacy.instruments import blurred_instruments
 from leastwise.saving.privacy.relations import RareRelations
 from leastwise.saving.privacy.rounding import (
     rounded,
@@ -123,7 +124,7 @@ def _withheld_note(*, every_interval: bool) -> Finding:
 def _blurred_summary(summary: Summary) -> Summary:
     """With its scores rounded, and without the tuning path or the history of descent."""
     return replace(
-        summary,
+        blurred_instruments(summary),
         terms=[_blurred_term(term, summary) for term in summary.terms],
         findings=[replace(one, evidence=_blurred(one.evidence)) for one in summary.findings],
         metrics={name: _blurred(metrics) for name, metrics in summary.metrics.items()},
