@@ -83,7 +83,9 @@ def test_mroz_under_default_settings(data):
 @pytest.mark.parametrize("size", ["one", "two"])
 def test_the_tests_follow_their_definitions(kind, size):
     expected = REFERENCE["tests"][kind][size]
-    options = {"cluster": {"cluster": "firm"}, "hac": {"lags": 3}}.get(kind, {})
+    options = {"cluster": {"cluster": "firm"}, "cr3": {"cluster": "firm"}, "hac": {"lags": 3}}.get(
+        kind, {}
+    )
     formula = ONE if size == "one" else TWO
     fitted = fit(ROWS, formula, std_errors=kind, weights="w", confidence=0.99, **options)
     stages = fitted["first_stage"]

@@ -61,7 +61,15 @@ fits <- list(
 )
 
 # The tests, each from its definition, by lm and sandwich
+
+# The jackknife of a regression on X that has these residuals, by solving without each firm in turn.
+jackknife <- function(X, residuals) {
+  move <- function(out) solve(crossprod(X[-out, ] * sqrt(w[-out])), colSums((X * w * residuals)[out, ]))
+  moves <- sapply(split(seq_len(n), rows$firm), move)
+  tcrossprod(moves) * (1 - 1 / ncol(moves))
+}
 covariances <- list(
+  cr3 = function(fit) jackknife(model.matrix(fit), fit$residuals),
   classical = vcov,
   hc0 = function(fit) vcovHC(fit, "HC0"),
   hc3 = function(fit) vcovHC(fit, "HC3"),
@@ -91,9 +99,11 @@ by_definition <- function(kind, E) {
   u <- residuals_2sls(rows$y, X)
   scores <- cbind(W, Z) * w * u
   G <- length(unique(rows$firm))
+  information <- crossprod(cbind(W, Z) * sqrt(w))
   S <- switch(kind,
-    classical = crossprod(cbind(W, Z) * sqrt(w)) * sum(w * u^2) / n,
+    classical = information * sum(w * u^2) / n,
     hc0 = crossprod(scores),
+    cr3 = information %*% jackknife(cbind(W, Z), u) %*% information,
     hc3 = crossprod(scores / (1 - hatvalues(lm(u ~ W + Z, weights = w)))),
     cluster = crossprod(rowsum(scores, rows$firm)) * G / (G - 1) * (n - 1) / (n - ncol(scores)),
     hac = t(scores) %*% pmax(1 - abs(outer(1:n, 1:n, "-")) / 4, 0) %*% scores
@@ -111,7 +121,7 @@ by_definition <- function(kind, E) {
   }
   second <- lm(rows$y ~ 0 + lm.wfit(cbind(W, Z), X, w)$fitted.values, weights = w)
   second$residuals <- u
-  critical <- qf(0.99, 3, if (kind == "cluster") G - 1 else n - 5)
+  critical <- qf(0.99, 3, if (kind %in% c("cluster", "cr3")) G - 1 else n - 5)
   end <- function(far) uniroot(function(b) at(b) - critical, c(coef(second)[3], far), tol = 1e-13)$root
   c(figures, list(std_error = sqrt(covariance(second)[3, 3]), confidence_set = c(end(-5), end(5))))
 }
