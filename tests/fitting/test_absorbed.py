@@ -305,6 +305,23 @@ def test_reads_for_the_estimate(streamed, monkeypatch, keys, expected_reads):
     np.testing.assert_allclose(estimate.slopes, figures(fit(PANELS["chain"], formula))[:, 0], 1e-12)
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + lag(x) | unit", {"panel": "unit", "time": "year"}),
+        ("y ~ x + spline(z, 3) | unit", {"group": "unit"}),
+        ("log(y + 20) ~ x | unit", {}),
+        ("y ~ x + I(2 * x + unit) | unit", {}),
+        ("y ~ z | unit | x ~ firm", {}),
+    ],
+)
+def test_streamed_with_further_reads(streamed, formula, options):
+    model = fit(streamed(PANELS["balanced"]), formula, no_checks=True, **options)
+    expected = fit(PANELS["balanced"], formula, no_checks=True, **options)
+    np.testing.assert_allclose(figures(model), figures(expected), rtol=1e-10)
+    assert model.metrics["train"] == pytest.approx(expected.metrics["train"])
+
+
 def test_wide_blocks_are_cut(monkeypatch):
     formula = "y ~ x * g | unit + firm"
     options = {"weights": "w", "cluster": "unit"}

@@ -233,6 +233,11 @@ class DenseMoments:
             precision=np.append(self.precision, np.full(count, EPSILON)),
         )
 
+    def emptied(self) -> "DenseMoments":
+        """The moments of no rows, in the same columns."""
+        sums = np.zeros((self.width + 1, self.width + 1))
+        return self.from_sums(0, self.origin, sums, np.zeros(self.width, bool), self.precision)
+
     def moved(self, shifts: Floats) -> "DenseMoments":
         """The moments of the columns with these constants added, which rounds nothing."""
         return replace(self, origin=shifts, offset=self.offset + self.origin)

@@ -45,12 +45,15 @@ def read_panel(scan: Scan, specification: Specification, options: DataOptions) -
 
     def first_passes(first_chunk: Scan) -> None:
         trial = Dataset(first_chunk, specification, options)
-        _panel_of(trial)
-        _ask_for_sums(trial)
+        if trial.deals_folds_by_row:
+            _ask_for_panel_and_sums(trial)
 
-    if not looks_back(specification.derived):  # one chunk cannot foretell lags
+    has_lags = looks_back(specification.derived)
+    if not has_lags:  # one chunk cannot foretell lags, nor folds by group or time
         fuse_passes(scan, first_passes)
     whole = Dataset(scan, specification, options)
+    if has_lags or not whole.deals_folds_by_row:
+        fuse_passes(scan, lambda first_chunk: _ask_for_panel_and_sums(whole.through(first_chunk)))
     dataset = whole.among(_panel_of(whole))
     if dataset.sources[0].row_filter != whole.sources[0].row_filter:
         fuse_passes(scan, lambda first_chunk: _ask_for_sums(dataset.through(first_chunk)))
@@ -73,9 +76,16 @@ def with_effects_out(dataset: Dataset, encoder: FittedEncoder | None) -> Absorbe
 
 
 def has_known_moments(dataset: Dataset) -> bool:
-    """Whether the group sums gave all the moments, which they can for one key and one fold."""
+    """Whether a single key's group sums gave all the moments that are needed.
+
+    They pool the training folds. That serves unless rows are held out, or must be scored one by one
+    to undo a transform: no fold's own moments are of use, since every fold trained the effects.
+    """
     absorption = dataset.absorption
-    return bool(absorption and absorption.within is not None and dataset.fold_count == 1)
+    if absorption is None or absorption.within is None:
+        return False
+    holds_out = dataset.fold_count > dataset.splitter.training_folds
+    return not (holds_out or absorption.encoding.target.is_transformed)
 
 
 def with_precise_enough_moments(dataset: Dataset, use: Callable[[list[DenseMoments]], T]) -> T:
@@ -89,7 +99,8 @@ def with_precise_enough_moments(dataset: Dataset, use: Callable[[list[DenseMomen
     rows = dataset.absorbing(absorption.about_zero).rows(absorption.encoding)
     known = absorption.known_moments() if has_known_moments(dataset) else None
     plan = Pass.first(rows.shape, dataset.fold_count, may_be_precise=known is None)
-    return with_enough_precision(rows, use_with_means, plan, [known] if known else None)
+    folds = [known, *[known.emptied()] * (dataset.fold_count - 1)] if known else None
+    return with_enough_precision(rows, use_with_means, plan, folds)
 
 
 def _every_column(encoder: FittedEncoder) -> Encoding:
@@ -100,6 +111,11 @@ def _every_column(encoder: FittedEncoder) -> Encoding:
 def _panel_of(dataset: Dataset) -> Panel:
     by_frequency = dataset.options.weight_kind == "frequency"
     return find_panel(dataset.sources[0], dataset.is_training, by_frequency)
+
+
+def _ask_for_panel_and_sums(trial: Dataset) -> None:
+    _panel_of(trial)
+    _ask_for_sums(trial)
 
 
 def _ask_for_sums(trial: Dataset) -> None:
