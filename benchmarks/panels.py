@@ -61,10 +61,12 @@ def simulated_panel(units, firms_are_local=False):
 
 
 def ours(table, formula, **options):
+    """It answers with the slopes and their errors' logarithms, so that both must agree."""
+
     def run():
         found = lw.fit(table, formula, cluster="unit", **options).coefficients
         slopes = found.filter(pl.col("term").is_in(["x1", "x2", "x3"])).sort("term")
-        return np.append(slopes["estimate"], slopes["std_error"])
+        return np.append(slopes["estimate"], np.log(slopes["std_error"]))
 
     return run
 
@@ -85,7 +87,7 @@ def with_pyfixest(table, formula, demeaner):
             store_data=False,
             lean=True,
         )
-        return np.append(model.coef().sort_index(), model.se().sort_index())
+        return np.append(model.coef().sort_index(), np.log(model.se().sort_index()))
 
     return run
 
