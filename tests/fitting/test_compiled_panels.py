@@ -7,16 +7,15 @@ import pytest
 import leastwise as lw
 from leastwise.core import rows
 from leastwise.design.absorbed import panel, solving
+from leastwise.fitting import sandwiches
 
 
-@pytest.mark.parametrize("is_sorted", [True, False])
-@pytest.mark.parametrize("weights", [None, "w"])
-def test_kernels_agree_with_dummy_variables(monkeypatch, is_sorted, weights):
+def simulated_panel(is_sorted):
     random = np.random.default_rng(0)
     count = 1500
     unit = random.integers(0, 60, count)
     x, noise = random.standard_normal((2, count))
-    table = pl.DataFrame(
+    return pl.DataFrame(
         {
             "unit": np.sort(unit) if is_sorted else unit,
             "year": random.integers(0, 5, count),
@@ -26,6 +25,12 @@ def test_kernels_agree_with_dummy_variables(monkeypatch, is_sorted, weights):
             "y": np.where(random.random(count) < 0.05, np.nan, x + noise),
         }
     )
+
+
+@pytest.mark.parametrize("is_sorted", [True, False])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_kernels_agree_with_dummy_variables(monkeypatch, is_sorted, weights):
+    table = simulated_panel(is_sorted)
     dummies = lw.fit(table, "y ~ x + kind + C(unit) + C(year)", weights=weights, std_errors="hc1")
     monkeypatch.setattr(panel, "COMPILED_FROM_ROWS", 0)
     monkeypatch.setattr(solving, "COMPILED_FROM_ROWS", 0)
@@ -35,3 +40,17 @@ def test_kernels_agree_with_dummy_variables(monkeypatch, is_sorted, weights):
     expected = dummies.coefficients.filter(pl.col("term").is_in(found["term"].to_list()))
     for column in ("estimate", "std_error"):
         assert found[column].to_list() == pytest.approx(expected[column].to_list(), rel=1e-9)
+
+
+@pytest.mark.parametrize("cluster", ["unit", ["unit", "year"]])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_compiled_cluster_sums_agree_with_plain_ones(monkeypatch, cluster, weights):
+    def errors():
+        table = simulated_panel(is_sorted=True)
+        model = lw.fit(table, "y ~ x + kind", weights=weights, cluster=cluster, no_checks=True)
+        return model.coefficients["std_error"].to_list()
+
+    expected = errors()
+    monkeypatch.setattr(sandwiches, "COMPILED_FROM_ROWS", 0)
+    monkeypatch.setattr(rows, "BLOCK_CELLS", 1000)
+    assert errors() == pytest.approx(expected, rel=1e-9)

@@ -1,11 +1,11 @@
 """Dense codes for whole numbers, by a table of their range wherever that is small enough."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Integers
+from leastwise.core.arrays import Floats, Integers
 
 CODE = np.int32
 
@@ -42,3 +42,19 @@ def rank(numbers: Integers, if_scattered: Callable[[Integers], Ranked] = _by_sor
     places = np.empty(len(is_present), CODE)
     places[present] = np.arange(len(present), dtype=CODE)
     return Ranked(distinct=present + origin, codes=places.take(offsets))
+
+
+def is_a_run(places: Integers) -> bool:
+    """Whether they count up in ones, as where a table is sorted by a key, or nothing is new."""
+    return len(places) > 0 and places[0] >= 0 and bool((np.diff(places) == 1).all())
+
+
+def added_at(places: Sequence[Integers], pieces: Sequence[Floats], count: int) -> Floats:
+    """So many rows of sums. Each piece adds its rows at its own places, which are distinct."""
+    sums = np.zeros((count, pieces[0].shape[1]))
+    for own, piece in zip(places, pieces, strict=True):
+        if is_a_run(own):
+            sums[own[0] : own[-1] + 1] += piece
+        else:
+            sums[own] = sums.take(own, axis=0) + piece
+    return sums

@@ -19,6 +19,7 @@ SHORTEST_STRETCH = 512  # rows; fewer would not repay the calls into NumPy
 
 HANDLING_WORK = 32  # fetching and shifting a cell costs about so many multiplications
 SHARED_FROM_WORK = 1 << 26  # enough to repay a second thread
+COMPILED_FROM_ROWS = 1_000_000  # a fit of so many loads numba in any case
 
 
 class Rows(Protocol):

@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from leastwise.core.arrays import Floats, Integers
 from leastwise.design.terms import Key
 
@@ -50,7 +48,7 @@ class AbsorbedFactor:
 
         Any solution will do, since each column is centred here.
         """
-        centred = solved - np.average(solved, axis=0, weights=weights)
+        centred = solved - weights @ solved / weights.sum()
         column_effects = centred[:, :-1]
         return cls(
             key=key,

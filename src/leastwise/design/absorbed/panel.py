@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.rows import COMPILED_FROM_ROWS
 from leastwise.design.row_filter import RowFilter, Source, training_rows
 from leastwise.design.terms import Key
 from leastwise.solvers.absorption.factors import Factors
-from leastwise.solvers.absorption.groups import COMPILED_FROM_ROWS, group_totals
+from leastwise.solvers.absorption.groups import group_totals
 from leastwise.solvers.absorption.singletons import find_singletons
 from leastwise.tables.keys.integers import CODE
 from leastwise.tables.keys.levels import Coded, KeyLevels

@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.core.arrays import EPSILON, Floats
 from leastwise.core.factorisation import NOISE_MARGIN
 from leastwise.core.passes import LARGEST, SMALLEST, out_of_range
+from leastwise.core.rows import COMPILED_FROM_ROWS
 from leastwise.design.absorbed.panel import Panel
 from leastwise.design.absorbed.removal import Absorption, LevelEffects
 from leastwise.design.absorbed.sums import GroupSums, RoughEffects, Summer, first_origin
@@ -14,7 +15,7 @@ from leastwise.design.encoder import Encoding
 from leastwise.design.row_filter import Source
 from leastwise.errors import DataError
 from leastwise.solvers.absorption.effects import solve_effects
-from leastwise.solvers.absorption.groups import COMPILED_FROM_ROWS, group_means
+from leastwise.solvers.absorption.groups import group_means
 
 MAX_EFFECTS = 250_000_000  # levels times columns; each takes 8 bytes, in a few copies
 

@@ -20,10 +20,11 @@ from leastwise.core.rows import BLOCK_CELLS
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.reliance import LEAST_LONE_SHARE, Adjustment, Reliance
-from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums, crossing
+from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums, column_sums, crossing
 from leastwise.inference.sandwich.meat import ScoredRows, between_bread, with_lone_noise
 from leastwise.inference.sandwich.mending import at_least_each, is_indefinite, mended, outside
 from leastwise.inference.sandwich.one_way import NEARLY_FULL_LEVERAGE, Way, WaySums
+from leastwise.inference.sandwich.row_scores import RowScores
 
 DEPENDENT = 1e-9  # an eigenvalue of the levels' correlations: less is a relation among them
 
@@ -40,6 +41,7 @@ class Levels(NamedTuple):
 class ClusteredSandwich:
     ways: tuple[Way, ...]  # all of one kind
     levels: Levels
+    compiled: bool = False
 
     @property
     def kind(self) -> str:
@@ -51,16 +53,17 @@ class ClusteredSandwich:
     def meat(self, rows: ScoredRows) -> "ClusterSums":
         if self.ways[0].absorbed:
             rows.drop_constant()
-        leverages = np.einsum("ij,ij->i", rows.whitened, rows.whitened)
-        sizes = rows.psi
-        if rows.block.weights is not None:
-            weights = rows.precisions * rows.frequencies
-            leverages *= weights
-            sizes = sizes * weights
-        scores = list(rows.whitened.T * sizes)
-        columns = [*scores, leverages]
+        scores = RowScores(rows, compiled=self.compiled)
+        indicators: list[Floats] = []
         if self.levels.columns:
-            columns.extend(rows.block.features().T[self.levels.columns])
+            indicators.extend(rows.block.features().T[self.levels.columns])
+
+        def totals(groups: Groups) -> KeyedSums:
+            sums = scores.summed(groups)
+            if indicators:
+                sums = np.hstack([sums, column_sums(groups, indicators)])
+            return KeyedSums.of_sums(groups, sums)
+
         clusters = [_clusters_of(rows, way) for way in self.ways]
         pairs = zip(self.ways, clusters, strict=True)
         crossings = (
@@ -70,8 +73,10 @@ class ClusteredSandwich:
         )
         return ClusterSums(
             sandwich=self,
-            ways=tuple(way.measure(rows, groups, columns) for way, groups in pairs),
-            crossings=tuple(KeyedSums.of(groups, scores) for groups in crossings),
+            ways=tuple(way.measure(rows, groups, totals(groups)) for way, groups in pairs),
+            crossings=tuple(
+                KeyedSums.of_sums(groups, scores.summed(groups)[:, :-1]) for groups in crossings
+            ),
         )
 
     def examining(self, meats: Sequence["ClusterSums"], rows: float) -> "ClusteredSandwich | None":

@@ -8,7 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.core.ranking import rank
+from leastwise.core.ranking import added_at, rank
+
+# A few pieces with so many groups are best joined once, when the last has come.
+MANY_GROUPS = 10_000
+FEW_PIECES = 4
 
 
 class Groups(NamedTuple):
@@ -68,9 +72,10 @@ class KeyedSums:
     @classmethod
     def of(cls, groups: Groups, columns: Sequence[Floats]) -> "KeyedSums":
         """The sums of each of these columns, which have a value for every row."""
-        sums = np.empty((len(groups.ids), len(columns)), order="F")
-        for total, column in zip(sums.T, columns, strict=True):
-            total[:] = np.bincount(groups.codes, column, len(total))
+        return cls.of_sums(groups, column_sums(groups, columns))
+
+    @classmethod
+    def of_sums(cls, groups: Groups, sums: Floats) -> "KeyedSums":
         return cls((GroupSums(ids=groups.ids, sums=sums),))
 
     @property
@@ -85,7 +90,8 @@ class KeyedSums:
     def merge(self, later: "KeyedSums") -> "KeyedSums":
         both = KeyedSums(self.pieces + later.pieces)
         first, *waiting = (len(piece.ids) for piece in both.pieces)
-        return KeyedSums((both.whole,)) if sum(waiting) > first else both
+        is_due = sum(waiting) > first and (first < MANY_GROUPS or len(waiting) >= FEW_PIECES)
+        return KeyedSums((both.whole,)) if is_due else both
 
     @cached_property
     def whole(self) -> GroupSums:
@@ -95,8 +101,18 @@ class KeyedSums:
             return GroupSums(first.ids, sum((piece.sums for piece in others), first.sums))
         ids = np.concatenate([piece.ids for piece in self.pieces])
         groups = crossing(map(Groups.of_ids, ids.T))
-        sums = np.concatenate([piece.sums.T for piece in self.pieces], axis=1)
-        return KeyedSums.of(groups, list(sums)).whole
+        ends = np.cumsum([len(piece.ids) for piece in self.pieces])
+        places = np.split(groups.codes, ends[:-1])
+        sums = added_at(places, [piece.sums for piece in self.pieces], len(groups.ids))
+        return GroupSums(ids=groups.ids, sums=sums)
+
+
+def column_sums(groups: Groups, columns: Sequence[Floats]) -> Floats:
+    """A row for each group, with its sum of each column."""
+    sums = np.empty((len(groups.ids), len(columns)), order="F")
+    for total, column in zip(sums.T, columns, strict=True):
+        total[:] = np.bincount(groups.codes, column, len(total))
+    return sums
 
 
 def crossing(ways: Iterable[Groups]) -> Groups:

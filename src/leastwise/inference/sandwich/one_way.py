@@ -70,9 +70,8 @@ class Way:
             return HEAVY_LEVERAGE
         return LEAST_LONE_TRACE if self.other_factors else FULL_LEVERAGE
 
-    def measure(self, rows: ScoredRows, clusters: Groups, columns: list[Floats]) -> "WaySums":
-        """`columns` are each row's scores, its leverage, and its indicators of any categories."""
-        totals = KeyedSums.of(clusters, columns)
+    def measure(self, rows: ScoredRows, clusters: Groups, totals: KeyedSums) -> "WaySums":
+        """`totals` are each cluster's scores, its leverage, and its rows in any categories."""
         width = rows.whitened.shape[1]
         detail = self._detail(rows, clusters) if self._wants_detail(totals, width) else None
         nestings = tuple(

@@ -6,8 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats
+from leastwise.core.rows import COMPILED_FROM_ROWS
 from leastwise.solvers.absorption.factors import Factors
-from leastwise.solvers.absorption.groups import COMPILED_FROM_ROWS, group_means, group_totals
+from leastwise.solvers.absorption.groups import group_means, group_totals
 from leastwise.solvers.absorption.reduced import Preconditioner, Roles
 
 # Within these limits, the tables and their eigenvectors take less time than loading numba does.

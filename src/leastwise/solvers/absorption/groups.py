@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.core.rows import COMPILED_FROM_ROWS
 
-COMPILED_FROM_ROWS = 1_000_000  # a fit of so many loads numba in any case
 BAND = 4  # columns that a kernel takes at once; each count up to this is compiled apart
 
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from leastwise.core import ranking
 from leastwise.core.arrays import Integers
-from leastwise.core.ranking import MOST_PLACES_PER_NUMBER, Ranked, rank
+from leastwise.core.ranking import MOST_PLACES_PER_NUMBER, Ranked, is_a_run, rank
 from leastwise.tables.cells.appearances import first_appearances
 
 # The code of a row whose key is blank, or is not among the levels that it was looked up in.
@@ -32,11 +32,6 @@ def places_in(order: Integers) -> Integers:
     return places
 
 
-def is_a_run(places: Integers) -> bool:
-    """Whether they count up in ones, as where a table is sorted by a key, or nothing is new."""
-    return len(places) > 0 and places[0] != NO_LEVEL and bool((np.diff(places) == 1).all())
-
-
 def recoded(codes: Integers, places: Integers) -> Integers:
     """`places[codes]`, where NO_LEVEL stays as it is."""
     if is_a_run(places) and codes.min(initial=0) != NO_LEVEL:
@@ -51,6 +46,8 @@ def places_among(distinct: Integers, numbers: Integers) -> Integers:
     low = int(distinct[0])
     high = int(distinct[-1])
     if high - low + 1 == len(distinct):  # they have no gaps
+        if len(numbers) and low <= numbers.min() and numbers.max() <= high:
+            return (numbers - low).astype(CODE)
         nearest = numbers.clip(low, high) - low
     elif high - low < MOST_PLACES_PER_NUMBER * len(numbers):
         places = np.zeros(high - low + 1, CODE)

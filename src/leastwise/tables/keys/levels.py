@@ -52,6 +52,8 @@ class Part(NamedTuple):
         """The place of each key among these entries, which must be sorted, or NO_LEVEL."""
         if not len(self.keys):
             return np.full(len(keys), NO_LEVEL, CODE)
+        if self.is_whole and keys.dtype == pl.Int64:
+            return places_among(self.keys.to_numpy(), keys.to_numpy())
         if self.is_whole:
             numbers = Part(keys=keys, names=keys).whole_numbers()
             places = places_among(self.keys.to_numpy(), numbers.fill_null(0).to_numpy())

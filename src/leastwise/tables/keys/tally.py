@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.tables.keys.integers import NO_LEVEL, is_a_run
+from leastwise.core.ranking import added_at
+from leastwise.tables.keys.integers import NO_LEVEL
 from leastwise.tables.keys.levels import Coded, KeyLevels, union
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
@@ -59,13 +60,7 @@ class Tally:
         return self._added(places, len(levels) + 1)[:NO_LEVEL]
 
     def _added(self, places: list[Integers], level_count: int) -> Floats:
-        sums = np.zeros((level_count, len(self.pieces[0].sums)))
-        for piece, own in zip(self.pieces, places, strict=True):
-            if is_a_run(own):
-                sums[own[0] : own[-1] + 1] += piece.sums.T
-            else:
-                sums[own] = sums.take(own, axis=0) + piece.sums.T
-        return sums
+        return added_at(places, [piece.sums.T for piece in self.pieces], level_count)
 
 
 @dataclass(frozen=True, slots=True)
