@@ -33,6 +33,7 @@ OPTIONS = {
     "lags": CLASSICAL | {"panel": "firm", "time": "year"},
     "firms_clustered": CLUSTERED | {"weights": "w"},
     "firms_alone": {"std_errors": "hc1"},
+    "driscoll_kraay": {"std_errors": "driscoll-kraay", "time": "year", "lags": 2},
     "both_clustered": CLUSTERED,
 }
 

@@ -53,6 +53,7 @@ fits <- list(
   cluster = by_fixest(two, ~firm, weights = ~w),
   two_ways = by_fixest(one, ~ firm + year),
   lags = by_fixest("y ~ x | d ~ z1 + l(z3)", panel.id = ~ firm + year),
+  driscoll_kraay = by_fixest(firms, DK(2) ~ year),
   firms = by_fixest(firms),
   firms_clustered = by_fixest(firms, ~firm, weights = ~w),
   firms_alone = by_fixest("y ~ 1 | firm | d ~ z1", "hc1"),
