@@ -227,6 +227,18 @@ def test_a_chain_between_two_smaller_factors_takes_few_steps(weighted):
 
 
 @either_system
+@pytest.mark.parametrize("seed", range(4))
+def test_a_plateau_is_not_taken_for_the_end(seed):
+    """With nearly as many levels as rows, and wild weights, steps may gain nothing for long."""
+    random = np.random.default_rng(seed)
+    codes = [random.integers(0, count, 250) for count in (70, 40, 40, 70)]
+    factors = factors_of(codes, 10 ** random.uniform(0, 6, 250))
+    values = random.normal(size=(250, 2))
+    error = left_by_solver(factors, values) - by_dummies(factors, values)
+    assert np.average(error**2, axis=0, weights=factors.weights).max() ** 0.5 < 1e-9
+
+
+@either_system
 def test_a_relation_among_three_factors_is_solved_though_not_counted():
     random = np.random.default_rng(7)
     year = random.integers(0, 12, ROWS)

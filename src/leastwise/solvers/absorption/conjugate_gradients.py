@@ -4,7 +4,6 @@ A residual r is measured as rᵀ M⁻¹ r. Were the preconditioner M exact, that
 sum of squares of the error in the fitted values.
 """
 
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,9 @@ from leastwise.solvers.absorption.reduced import LinearMap, Preconditioner
 
 MOST_ITERATIONS = 5_000  # hard panels need a few hundred
 PACE_STEPS = 3  # a preconditioner's pace is judged over so many
-STALLED_STEPS = 10  # so many without a gain show that only rounding is left
+# Only rounding is left once so many steps, and the later half of all, have gained nothing. A hard
+# system has long plateaus, which must not pass for that.
+STALLED_STEPS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ def conjugate_gradients(
     size = column_products(residual, direction)
     change = np.zeros_like(residual)
     best = change.copy()
-    least = deque([size], maxlen=STALLED_STEPS + 1)
+    least = [size]  # so far, after each step
     is_active = size > stopping.goal
     iterations = 0
     while is_active.any() and iterations < MOST_ITERATIONS:
@@ -74,9 +75,9 @@ def conjugate_gradients(
     return Correction(values=best, iterations=iterations, is_finished=not is_active.any())
 
 
-def _is_slow(least: deque[Floats], goal: Floats, patience: int | None) -> Mask:
+def _is_slow(least: list[Floats], goal: Floats, patience: int | None) -> Mask:
     """Whether each column's recent pace would leave it short of its goal for too long."""
-    steps = STALLED_STEPS if patience is None else PACE_STEPS
+    steps = max(STALLED_STEPS, len(least) // 2) if patience is None else PACE_STEPS
     if len(least) <= steps:
         return np.zeros(len(goal), bool)
     earlier = least[-1 - steps]
