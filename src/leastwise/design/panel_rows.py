@@ -1,0 +1,177 @@
+"""Rows of a panel in memory, as they are in the table, with each row's absorbed levels.
+
+Evaluation and the checks learn the effects again from some of these rows. So a sample takes whole
+units, which are the levels of the largest factor, and not rows here and there.
+"""
+
+import operator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.core.blocks import Block
+
+from leastwise.design.encoder import Encoding
+from leastwise.design.fingerprints import lots
+from leastwise.design.row_filter import RowFilter, Source, table_positions, take_rows
+from leastwise.design.sample import Sample
+from leastwise.design.terms import Key
+from leastwise.solvers.absorption.effects import solve_effects
+from leastwise.solvers.absorption.factors import Factors
+from leastwise.solvers.absorption.groups import group_sums, take_out
+from leastwise.tables.keys.integers import ranked
+from leastwise.tables.table import Chunk
+
+FEWEST_UNITS = 50  # where so many would be too many rows, each gives only some of its rows
+SEED = 0x9A7E1  # unlike those that deal the folds
+ABSORBED_BELOW = 1e-9  # of a column's spread: if the effects leave less, it is their rounding
+
+
+class Thinning(NamedTuple):
+    """Which rows of a panel to take: a share of the units, and a share of each one's rows."""
+
+    unit: Key
+    of_units: float
+    of_rows: float
+
+    @classmethod
+    def to(cls, share: float, unit: Key, unit_count: int) -> "Thinning":
+        """To about this share of all the rows."""
+        share = min(share, 1.0)
+        of_units = min(max(share, FEWEST_UNITS / unit_count), 1.0)
+        return cls(unit=unit, of_units=of_units, of_rows=share / of_units)
+
+    @property
+    def takes_all(self) -> bool:
+        return self.of_units == self.of_rows == 1
+
+
+@dataclass(frozen=True, eq=False)
+class PanelRows:
+    sample: Sample  # with no effects taken out
+    factors: Factors
+
+    def __len__(self) -> int:
+        return len(self.sample.block)
+
+    def take(self, rows: Integers) -> "PanelRows":
+        return PanelRows(sample=self.sample.take(rows), factors=self.factors.take(rows))
+
+    @cached_property
+    def units(self) -> Integers:
+        """Each row's level of the largest factor."""
+        return self.factors.codes[int(np.argmax(self.factors.level_counts))]
+
+
+class Within(NamedTuple):
+    """Some columns, each as its mean plus its levels' effects plus a remainder."""
+
+    means: Floats
+    effects: tuple[Floats, ...]  # for each factor, levels × columns
+    remainders: Floats  # exactly zero in a column that the effects absorb
+
+    @classmethod
+    def of(cls, columns: Floats, factors: Factors) -> "Within":
+        means = np.average(columns, axis=0, weights=factors.weights)
+        centred = columns - means
+        sums = [
+            group_sums(codes, count, centred, factors.weights)
+            for codes, count in zip(factors.codes, factors.level_counts, strict=True)
+        ]
+        effects = solve_effects(factors, sums).values
+        remainders = take_out(centred, factors.codes, effects)
+        left = np.einsum("ij,ij->j", remainders, remainders)
+        is_absorbed = left <= ABSORBED_BELOW**2 * np.einsum("ij,ij->j", centred, centred)
+        remainders[:, is_absorbed] = 0.0
+        return cls(means=means, effects=effects, remainders=remainders)
+
+    def as_block(self, like: Block) -> Block:
+        """With the means put back, if the columns are those of `like` and then its target."""
+        columns = self.remainders + self.means
+        return replace(like, dense=columns[:, :-1], targets=columns[:, -1:], sparse=None)
+
+
+def columns_with_target(block: Block) -> Floats:
+    return np.hstack([block.features(), block.targets])
+
+
+def gather_panel(
+    sources: list[Source], encoding: Encoding, keys: tuple[Key, ...], thinning: Thinning
+) -> PanelRows:
+    """The same rows however the tables are read. With no keys, all the rows share one level."""
+    case_sensitive = encoding.case_sensitive
+    pieces: list[_Piece] = []
+    for scan, row_filter in sources:
+        gatherer = _Gatherer(encoding, row_filter, keys, thinning, case_sensitive)
+        pieces += scan.reduce(gatherer, operator.add)
+    sample = Sample.join([piece.sample for piece in pieces])
+    ids = [np.concatenate(of_key) for of_key in zip(*(piece.ids for piece in pieces), strict=True)]
+    levels = [ranked(of_key) for of_key in ids or [np.zeros(len(sample.block), np.int64)]]
+    factors = Factors.of(
+        codes=[of_key.codes for of_key in levels],
+        level_counts=[len(of_key.distinct) for of_key in levels],
+        weights=sample.block.weights,
+    )
+    return PanelRows(sample=sample, factors=factors)
+
+
+class _Piece(NamedTuple):
+    sample: Sample
+    ids: list[Integers]  # for each key, a number that stands for each row's level in any chunk
+
+
+@dataclass(frozen=True, slots=True)
+class _Gatherer:
+    encoding: Encoding
+    row_filter: RowFilter
+    keys: tuple[Key, ...]
+    thinning: Thinning
+    case_sensitive: bool
+
+    def __call__(self, chunk: Chunk) -> list[_Piece]:
+        usable = self.row_filter(chunk)
+        chosen = self._chosen(chunk, usable.rows)
+        rows = chosen
+        if usable.rows is not None:
+            rows = take_rows(usable.rows, chosen)
+        block = replace(
+            self.encoding.encode(chunk, self.row_filter.reader, rows),
+            weights=None if usable.weights is None else take_rows(usable.weights, chosen),
+            folds=take_rows(usable.folds, chosen),
+        )
+        sample = Sample(
+            block=block,
+            identity=self.row_filter.identity(chunk, rows),
+            positions=table_positions(chunk, rows),
+            groups=self._groups(chunk, rows, len(block)),
+            table_rows=chunk.first + chunk.count,
+            is_whole=self.thinning.takes_all,
+        )
+        return [_Piece(sample=sample, ids=[self._ids(chunk, key, rows) for key in self.keys])]
+
+    def _chosen(self, chunk: Chunk, rows: Integers | None) -> Integers | None:
+        """Places among these rows, or None for them all."""
+        thinning = self.thinning
+        if thinning.takes_all:
+            return None
+        units = self.row_filter.reader.key(chunk, thinning.unit, self.case_sensitive)
+        is_taken = _lots(units.levels.ids) <= thinning.of_units
+        is_chosen = np.append(is_taken, False).take(take_rows(units.codes, rows))
+        if thinning.of_rows < 1:
+            is_chosen &= _lots(~table_positions(chunk, rows)) <= thinning.of_rows
+        return np.flatnonzero(is_chosen)
+
+    def _ids(self, chunk: Chunk, key: Key, rows: Integers | None) -> Integers:
+        coded = self.row_filter.reader.key(chunk, key, self.case_sensitive)
+        return coded.levels.ids.take(take_rows(coded.codes, rows))
+
+    def _groups(self, chunk: Chunk, rows: Integers | None, count: int) -> Floats:
+        groupings = self.row_filter.groupings
+        return _lots(self._ids(chunk, groupings[-1:], rows)) if groupings else np.zeros(count)
+
+
+def _lots(numbers: Integers) -> Floats:
+    return lots(numbers, SEED)

@@ -1,0 +1,1 @@
+"""Evaluation of a model with absorbed effects, which each round learns again."""
