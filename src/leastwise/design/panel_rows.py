@@ -14,8 +14,10 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 
+from leastwise.design.absorbed.panel import Panel
 from leastwise.design.encoder import Encoding
-from leastwise.design.fingerprints import lots
+from leastwise.design.fingerprints import cell_hashes, lots
+from leastwise.design.folds import copies
 from leastwise.design.row_filter import RowFilter, Source, table_positions, take_rows
 from leastwise.design.sample import Sample
 from leastwise.design.terms import Key
@@ -30,6 +32,19 @@ SEED = 0x9A7E1  # unlike those that deal the folds
 ABSORBED_BELOW = 1e-9  # of a column's spread: if the effects leave less, it is their rounding
 
 
+class Levels(NamedTuple):
+    """An absorbed factor, by its size."""
+
+    key: Key
+    size: int
+
+
+def factors_by_size(panel: Panel) -> list[Levels]:
+    """The largest first."""
+    factors = map(Levels, panel.keys, map(len, panel.levels))
+    return sorted(factors, key=lambda factor: -factor.size)
+
+
 class Thinning(NamedTuple):
     """Which rows of a panel to take: a share of the units, and a share of each one's rows."""
 
@@ -38,11 +53,11 @@ class Thinning(NamedTuple):
     of_rows: float
 
     @classmethod
-    def to(cls, share: float, unit: Key, unit_count: int) -> "Thinning":
+    def to(cls, share: float, unit: Levels) -> "Thinning":
         """To about this share of all the rows."""
         share = min(share, 1.0)
-        of_units = min(max(share, FEWEST_UNITS / unit_count), 1.0)
-        return cls(unit=unit, of_units=of_units, of_rows=share / of_units)
+        of_units = min(max(share, FEWEST_UNITS / unit.size), 1.0)
+        return cls(unit=unit.key, of_units=of_units, of_rows=share / of_units)
 
     @property
     def takes_all(self) -> bool:
@@ -64,6 +79,26 @@ class PanelRows:
     def units(self) -> Integers:
         """Each row's level of the largest factor."""
         return self.factors.codes[int(np.argmax(self.factors.level_counts))]
+
+    def copies(self) -> copies.Copies | None:
+        """Judged from the first units, since the copies of a row are all in its unit."""
+        is_whole = len(self) <= copies.MOST_ROWS
+        if not len(self):
+            return None
+        last_unit = np.searchsorted(np.cumsum(np.bincount(self.units)), copies.MOST_ROWS)
+        some = self.take(np.flatnonzero(self.units <= last_unit))
+        return copies.judge_copies(some._cells(), is_whole and self.sample.is_whole)
+
+    def without_copies(self) -> "PanelRows":
+        """With the first of each set of equal rows."""
+        _, first_rows = np.unique(cell_hashes(self._cells()).sum(axis=0), return_index=True)
+        return self.take(np.sort(first_rows))
+
+    def _cells(self) -> Floats:
+        """A row for each column that copies agree in, and last the target."""
+        times = self.sample.identity.times
+        labels = [*self.factors.codes] if times is None else [*self.factors.codes, times]
+        return np.vstack([*labels, columns_with_target(self.sample.block).T])
 
 
 class Within(NamedTuple):
@@ -102,10 +137,9 @@ def gather_panel(
     sources: list[Source], encoding: Encoding, keys: tuple[Key, ...], thinning: Thinning
 ) -> PanelRows:
     """The same rows however the tables are read. With no keys, all the rows share one level."""
-    case_sensitive = encoding.case_sensitive
     pieces: list[_Piece] = []
     for scan, row_filter in sources:
-        gatherer = _Gatherer(encoding, row_filter, keys, thinning, case_sensitive)
+        gatherer = _Gatherer(encoding=encoding, row_filter=row_filter, keys=keys, thinning=thinning)
         pieces += scan.reduce(gatherer, operator.add)
     sample = Sample.join([piece.sample for piece in pieces])
     ids = [np.concatenate(of_key) for of_key in zip(*(piece.ids for piece in pieces), strict=True)]
@@ -129,7 +163,6 @@ class _Gatherer:
     row_filter: RowFilter
     keys: tuple[Key, ...]
     thinning: Thinning
-    case_sensitive: bool
 
     def __call__(self, chunk: Chunk) -> list[_Piece]:
         usable = self.row_filter(chunk)
@@ -157,7 +190,7 @@ class _Gatherer:
         thinning = self.thinning
         if thinning.takes_all:
             return None
-        units = self.row_filter.reader.key(chunk, thinning.unit, self.case_sensitive)
+        units = self.row_filter.key(chunk, *thinning.unit)
         is_taken = _lots(units.levels.ids) <= thinning.of_units
         is_chosen = np.append(is_taken, False).take(take_rows(units.codes, rows))
         if thinning.of_rows < 1:
@@ -165,7 +198,7 @@ class _Gatherer:
         return np.flatnonzero(is_chosen)
 
     def _ids(self, chunk: Chunk, key: Key, rows: Integers | None) -> Integers:
-        coded = self.row_filter.reader.key(chunk, key, self.case_sensitive)
+        coded = self.row_filter.key(chunk, *key)
         return coded.levels.ids.take(take_rows(coded.codes, rows))
 
     def _groups(self, chunk: Chunk, rows: Integers | None, count: int) -> Floats:

@@ -41,7 +41,7 @@ def measure_autocorrelation(residuals: Residuals) -> Autocorrelation:
     Rows of one time count as one, by their sum, so their order does not matter.
     """
     sample = residuals.sample
-    values = _without_extremes(residuals.adjusted)
+    values = without_extremes(residuals.adjusted)
     are_neighbours = np.diff(sample.positions) <= NEIGHBOURS_WITHIN
     times = sample.identity.times
     if times is None:
@@ -60,7 +60,7 @@ def measure_autocorrelation(residuals: Residuals) -> Autocorrelation:
     return _at_lag_one(sums, are_neighbours[steps > 0] | is_long[1:] | is_long[:-1])
 
 
-def _without_extremes(residuals: Floats) -> Floats:
+def without_extremes(residuals: Floats) -> Floats:
     """Clipped, so that a few outliers neither make a correlation nor hide one, and centred."""
     centred = residuals - np.median(residuals)
     limit = CLIPPED_AT * robust_deviation(centred[centred != 0])

@@ -7,12 +7,13 @@ from leastwise.design.folds.copies import Copies
 from leastwise.findings import Finding
 
 
-def copies_finding(copies: Copies, std_errors: str | None, is_clustered: bool) -> Finding:
+def copies_finding(copies: Copies, std_errors: str | None, is_clustered: bool, *, are_scored_once: bool = False) -> Finding:
     """Clustered standard errors already allow for the copies."""
     amount = f"{copies.share:.0%}" if copies.is_whole else f"About {copies.share:.0%}"
+    handling = "are scored as one" if are_scored_once else "stay in one fold"
     sentences = [
         f"{amount} of the rows are copies of other rows, in every column that the model uses.",
-        "Copies of a row stay in one fold, so they cannot flatter a held-out error.",
+        f"Copies of a row {handling}, so they cannot flatter a held-out error.",
     ]
     if std_errors and not is_clustered:
         sentences.append(

@@ -55,7 +55,7 @@ class NoiseCurve(NamedTuple):
 def find_heteroscedasticity(residuals: Residuals) -> Heteroscedasticity | None:
     rows = residuals.informative_rows
     sizes = np.abs(residuals.adjusted[rows])
-    if len(sizes) < FEWEST_ROWS:
+    if len(sizes) * residuals.independent_share < FEWEST_ROWS:
         return None
     last_ordinary = int(ORDINARY * len(sizes)) - 1
     mean_size = np.minimum(sizes, np.partition(sizes, last_ordinary)[last_ordinary]).mean()
@@ -69,7 +69,7 @@ def find_heteroscedasticity(residuals: Residuals) -> Heteroscedasticity | None:
     columns = [None, *tried.tolist()]
 
     strengths = _squared_correlations(sizes, candidates)
-    freedom = len(sizes) - 2
+    freedom = len(sizes) * residuals.independent_share - 2
     tries = 2 * len(columns)  # two shapes for each
     p_values = special.fdtrc(1, freedom, strengths / (1 - strengths) * freedom) * tries
     # A straight line's fitted values tie with its one column, and rounding must not choose.

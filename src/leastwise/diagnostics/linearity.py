@@ -47,6 +47,17 @@ def check_linearity(
     """
     rows = rows_to_try(residuals)
     trial = start_trial(residuals.whitened[rows], residuals, rows, in_time)
+    yield from check_added_terms(design, residuals, rows, trial, ranges)
+
+
+def check_added_terms(
+    design: Design,
+    residuals: Residuals,
+    rows: Integers | slice,
+    trial: AddedTerms,
+    ranges: dict[str, ColumnRange],
+) -> Iterator[Finding]:
+    """The same, for a `trial` that has been started on these rows."""
     effects = main_effects(design, residuals, rows)
     bends = [*curves(effects, design, ranges), *wider_bases(effects, design)]
     yield from _best("curvature", design, trial, bends)

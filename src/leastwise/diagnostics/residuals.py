@@ -93,6 +93,11 @@ class Residuals:
         """The rows, each counted as often as its frequency weight says."""
         return float(frequencies_of(self.sample.block, self.by_frequency).sum())
 
+    @property
+    def independent_share(self) -> float:
+        """How many independent residuals there are to a row, near enough."""
+        return 1.0
+
     @cached_property
     def least_variance(self) -> float:
         """Of the noise in a row of weight one, as far as these targets can show it.

@@ -10,11 +10,19 @@ MOST_KEPT = 100
 MOST_NAMED = 20  # in a message
 
 
+class InLevel(NamedTuple):
+    """A row's place in an absorbed factor."""
+
+    code: int
+    share: float  # of the level's weight
+
+
 class Suspect(NamedTuple):
     size: float  # of the check's statistic
     file: str  # empty unless the table has several
     number: int  # as a spreadsheet would show it
     values: Floats  # of its numeric terms
+    levels: tuple[InLevel, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """What would adding a term do? Each candidate gets an F test and a leave-one-out error."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,14 @@ class Improvement(NamedTuple):
     hopeful_p_value: float  # the same, with no allowance for resting on a few noisy rows
 
 
+class Absorbing(NamedTuple):
+    """Absorbed effects, which the model has besides its columns."""
+
+    remove: Callable[[Floats], Floats]  # takes them out of some columns
+    leverages: Floats
+    count: int
+
+
 class AddedTerms:
     """A least-squares fit to some rows, ready to have columns added."""
 
@@ -35,10 +43,12 @@ class AddedTerms:
         weights: Floats,
         in_time: bool = False,
         groups: Floats | None = None,
+        absorbing: Absorbing | None = None,
     ) -> None:
         """`columns` span the model, and are near enough orthonormal to be squared without loss.
 
         Rows may share their noise with their neighbours `in_time`, or within their `groups`.
+        Any absorbed effects are already out of the columns and the residuals.
         """
         self.root_weights = np.sqrt(weights / weights.mean())
         self.basis = _orthonormal(columns * self.root_weights[:, None])
@@ -48,6 +58,10 @@ class AddedTerms:
         self.degrees_of_freedom = len(residuals) - self.basis.shape[1]
         self.in_time = in_time
         self.groups = groups
+        self.absorbing = absorbing
+        if absorbing:
+            self.leverages += absorbing.leverages
+            self.degrees_of_freedom -= absorbing.count
 
     def significant(
         self, candidates: Sequence[Floats], level: float, counts: Sequence[int] | int = 1
@@ -61,6 +75,8 @@ class AddedTerms:
         sizes = np.array([len(candidate) for candidate in candidates])
         starts = np.cumsum(sizes) - sizes
         stacked = np.concatenate(candidates)
+        if self.absorbing:
+            stacked = self.absorbing.remove(stacked.T).T
         stacked *= self.root_weights
         gains = self._gains(stacked, starts, sizes)
         tries = max(1, int(np.where(gains != 0, counts, 0).sum()))
@@ -114,9 +130,12 @@ class AddedTerms:
         after = np.where(is_free, _left_out(residuals, leverages), before)
         size = len(slopes)
         freedom = self.degrees_of_freedom - size
-        f_value = _robust_f_value(slopes, directions * after[:, None])
+        noises = after
+        if self.absorbing:  # the error of a left-out row's effect is no part of a slope's
+            noises = after * np.sqrt(1 - self.absorbing.leverages)
+        f_value = _robust_f_value(slopes, directions * noises[:, None])
         p_value = float(special.fdtrc(size, freedom, f_value))
-        few_rows_freedom = min(freedom, size * _effective_rows(directions, after))
+        few_rows_freedom = min(freedom, size * _effective_rows(directions, noises))
         if self.in_time:
             p_value = max(p_value, self._serial_p_value(columns, residuals))
         if self.groups is not None:

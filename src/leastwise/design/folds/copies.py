@@ -45,7 +45,11 @@ def find_copies(source: Source, columns: tuple[str, ...]) -> Copies | None:
     sampled = source.scan.reduce(sampler, sampler.merge)
     is_whole = len(sampled.keys) == sampled.table_rows
     numbers = sampled.numbers if is_whole else _with_complete_keys(sampled)
+    return judge_copies(numbers, is_whole)
 
+
+def judge_copies(numbers: Floats, is_whole: bool) -> Copies | None:
+    """Of some rows that include all their copies. `numbers` has a row for each column."""
     hashes = cell_hashes(numbers)
     prints, first_rows, counts = np.unique(
         hashes.sum(axis=0), return_index=True, return_counts=True

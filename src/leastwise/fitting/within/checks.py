@@ -1,0 +1,102 @@
+"""The checks of a model with absorbed effects, in the order in which their findings are shown."""
+
+from collections.abc import Iterator
+
+from leastwise.core.moments import DenseMoments
+from leastwise.diagnostics.collinearity import check_collinearity
+from leastwise.diagnostics.copied_rows import copies_finding
+from leastwise.diagnostics.generalisation import FEWEST_IDLE_SLOPES, count_idle_slopes
+from leastwise.diagnostics.heteroscedasticity import heteroscedasticity_finding
+from leastwise.diagnostics.influence import check_influence
+from leastwise.diagnostics.leakage import check_leakage
+from leastwise.diagnostics.levers import check_levers
+from leastwise.diagnostics.linearity import can_check_linearity, check_added_terms
+from leastwise.diagnostics.missing_codes import check_missing_codes
+from leastwise.diagnostics.trending import check_trending
+from leastwise.diagnostics.within.outliers import check_outliers_within
+from leastwise.diagnostics.within.overfitting import check_overfitting
+from leastwise.diagnostics.within.persistence import check_persistence
+from leastwise.findings import Finding, note
+from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.second_pass import within_outlier_bound
+from leastwise.fitting.within.evaluation import WithinEvaluation
+from leastwise.fitting.within.look import WithinLook
+
+SET_NAMES = {"cv": "of the folds", "validation": "for validation", "test": "for the test"}
+
+
+def check_held_out(analysis: Analysis, evaluation: WithinEvaluation) -> Iterator[Finding]:
+    """Slopes that add little to the effects are usual, so nothing is said of underfitting."""
+    for name in evaluation.unscorable:
+        yield note(
+            "unscored",
+            f"No held-out row {SET_NAMES[name]} could be scored, since the training rows gave no "
+            "effect for its absorbed levels.",
+        )
+    equations = analysis.std_errors.equations
+    total = analysis.total_sum_of_squares
+    judged = evaluation.judged
+    if not (equations and total and judged) or analysis.estimate.instrumented:
+        return
+    if count_idle_slopes(analysis.estimate.slopes, equations) >= FEWEST_IDLE_SLOPES:
+        yield from check_overfitting(
+            training=1 - equations.residual_sum / total,
+            held_out=judged.within_r_squared,
+            held_out_rows=judged.metrics["rows"],
+            equations=equations,
+        )
+
+
+def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]:
+    first_look = analysis.first_look
+    equations = analysis.std_errors.equations
+    assert first_look
+    assert equations
+    assert analysis.measured
+    estimate = analysis.estimate
+    design = estimate.design
+    ranges = analysis.data.encoder.summary.ranges
+    kind = analysis.std_errors.kind
+    is_clustered = analysis.std_errors.cluster_column is not None
+
+    if look.copies:
+        yield copies_finding(look.copies, kind, is_clustered, are_scored_once=True)
+    if look.residuals:
+        yield from check_missing_codes(design, ranges, look.residuals)
+    has_times = analysis.data.splitter.time is not None
+    trending = list(check_trending(design, first_look.residuals)) if has_times else []
+    yield from trending
+    if not trending:
+        yield from _check_patterns(analysis, look)
+    if look.residuals and not is_clustered and kind != "hac":
+        yield from check_persistence(look.residuals, look.unit)
+    if analysis.inflation is not None:
+        freedom = equations.degrees_of_freedom
+        yield from check_collinearity(
+            design, analysis.inflation, analysis.estimability, freedom, can_penalise=False
+        )
+    unusual = analysis.measured.unusual_rows
+    if unusual.outliers.count:
+        bound = within_outlier_bound(look, estimate, equations)
+        as_read = look.residuals or first_look.residuals
+        yield from check_outliers_within(unusual.outliers, bound, design, as_read)
+    yield from check_influence(unusual.influential)
+    yield from check_levers(unusual.levers, design, ranges, estimate.slopes, equations)
+
+
+def _check_patterns(analysis: Analysis, look: WithinLook) -> Iterator[Finding]:
+    """Those that series which trend would show by chance."""
+    estimate = analysis.estimate
+    design = estimate.design
+    ranges = analysis.data.encoder.summary.ranges
+    if isinstance(estimate.moments, DenseMoments):
+        yield from check_leakage(design, estimate.moments)
+    if look.residuals and can_check_linearity(look.residuals):
+        trial = look.residuals.trial()
+        yield from check_added_terms(design, look.residuals, slice(None), trial, ranges)
+    if look.heteroscedasticity:
+        target = design.encoding.target
+        is_positive = not target.steps and ranges[target.column].low > 0
+        yield heteroscedasticity_finding(
+            look.heteroscedasticity, design, analysis.std_errors.kind, is_positive=is_positive
+        )

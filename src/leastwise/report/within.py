@@ -1,0 +1,73 @@
+"""What is said of a model with absorbed effects. Its slopes get no credit for what those explain."""
+
+from collections.abc import Iterator
+
+from leastwise.design.model_matrix import Design
+from leastwise.design.terms import key_name
+from leastwise.figures import Metrics
+from leastwise.report.quantities import percent
+from leastwise.results import Result, Summary
+from leastwise.support.wording import counted, figure, joined
+
+
+def factor_names(design: Design) -> str:
+    return joined(map(key_name, design.absorbed))
+
+
+def within_the_same(design: Design) -> str:
+    """Such as "Within the same firm and year"."""
+    return f"Within the same {factor_names(design)}"
+
+
+def absorbing_phrase(summary: Summary) -> str:
+    factors = (f"{one['factor']} ({counted(one['levels'], 'level')})" for one in summary.absorbed)
+    return f"absorbing {joined(factors)}"
+
+
+def strength_within(result: Result, within_r_squared: float) -> str:
+    return (
+        f"{within_the_same(result.design)}, the model accounts for "
+        f"{percent(max(0.0, within_r_squared))} of the variation in {result.encoding.target.name()}"
+    )
+
+
+def effects_alone(result: Result) -> str:
+    """What the effects explain, in a model that has nothing else."""
+    statistics = result.summary.statistics
+    target = result.encoding.target
+    r_squared = statistics.get("r_squared")
+    if r_squared is None:
+        return f"There is nothing to explain: {target.outcome_name} does not vary."
+    text = (
+        f"The effects of {factor_names(result.design)} account for {percent(max(0.0, r_squared))} "
+        f"of the variation in {target.name()}"
+    )
+    adjusted = statistics.get("adjusted_r_squared")
+    if adjusted is None:
+        return f"{text}."
+    return f"{text}, or {percent(max(0.0, adjusted))} beyond what so many would fit by chance."
+
+
+def error_against_baselines(result: Result, metrics: Metrics, digits: int) -> str:
+    """The rest of a sentence that has given the model's RMSE."""
+    of_mean = f"{figure(metrics.get('mean_rmse'), digits)} for predicting the mean"
+    if not result.summary.variables:
+        return of_mean
+    return f"{figure(metrics['baseline_rmse'], digits)} for the effects alone and {of_mean}"
+
+
+def what_is_predicted(result: Result, metrics: Metrics) -> str:
+    if factor := metrics.get("new_levels_of"):
+        return f"That is for a new {factor}, once its other rows have shown its effect."
+    return f"That is for new rows of a known {factor_names(result.design)}."
+
+
+def error_notes(summary: Summary) -> Iterator[str]:
+    """For the table of errors."""
+    held_out = [metrics for name, metrics in summary.metrics.items() if name != "train"]
+    if held_out:
+        yield "No held-out row helps to estimate its own effects."
+    if unscored := sum(metrics.get("unscored_rows", 0) for metrics in held_out):
+        yield f"Not scored: {counted(unscored, 'row')} whose effects the other rows do not give."
+    if any(metrics.get("is_partial") for metrics in held_out):
+        yield "To save time, only some of the held-out rows were scored."
