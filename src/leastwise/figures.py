@@ -11,13 +11,18 @@ class Metrics(TypedDict):
 
     rmse: float | None
     r_squared: float | None
-    baseline_rmse: float | None  # of predicting the training rows' mean
+    baseline_rmse: float | None  # of predicting the training rows' mean, or absorbed effects alone
     rows: int
     folds: NotRequired[int]
-    r_squared_kind: NotRequired[Literal["uncentred"]]
+    r_squared_kind: NotRequired[Literal["uncentred", "within"]]
     centred_r_squared: NotRequired[float | None]
     mae: NotRequired[float | None]
     coverage: NotRequired[float | None]  # of 95% intervals
+    # With absorbed effects:
+    mean_rmse: NotRequired[float | None]  # of predicting the training rows' mean
+    unscored_rows: NotRequired[int]  # held out, but the other rows do not give their effects
+    new_levels_of: NotRequired[str]  # a factor whose effects came from the other held-out rows
+    is_partial: NotRequired[bool]  # whether only some of the rows were scored, to save time
 
 
 class AbsorbedRecord(TypedDict):
@@ -31,8 +36,9 @@ class Statistics(TypedDict, total=False):
     r_squared: float | None  # on the fitted scale, as all of these are
     r_squared_kind: Literal["uncentred"]  # for a model with no constant
     within_r_squared: float | None  # of what the absorbed effects leave
-    held_out_r_squared: float | None  # against predicting the training rows' mean
+    held_out_r_squared: float | None  # against the training rows' mean, or absorbed effects alone
     beats_mean: bool  # on held-out rows, by more than chance
+    beats_effects: bool  # likewise, the absorbed effects alone
     degrees_of_freedom: int | float
     residual_std_error: float | None
     adjusted_r_squared: float | None

@@ -144,6 +144,11 @@ class Summary:
     instrument_tests: InstrumentTests = field(default_factory=InstrumentTests)
     absorbed: list[AbsorbedRecord] = field(default_factory=list)
 
+    @property
+    def explained_share(self) -> float | None:
+        """The R² that the variables share out: within R², if effects are absorbed."""
+        return self.statistics.get("within_r_squared", self.statistics.get("r_squared"))
+
     def has_finding(self, kind: str) -> bool:
         return any(finding.kind == kind for finding in self.findings)
 

@@ -6,6 +6,7 @@ from typing import Literal
 Obstacle = Literal[
     "constant",
     "inseparable",
+    "absorbed",  # the absorbed effects leave nothing of any of its terms
     "no_average",
     "untested",
     "trending",

@@ -33,6 +33,7 @@ class Block:
     joint: "Block | None" = None  # the same rows with their instruments too, if there are any
     # What absorbed effects took from each row's target, if that is needed to undo a transform.
     absorbed: Floats | None = None
+    levels: tuple[Integers, ...] = ()  # of each factor whose effects were taken out
 
     @classmethod
     def join(cls, blocks: Sequence["Block"]) -> "Block":
@@ -56,6 +57,7 @@ class Block:
             held_out=np.concatenate(held_out) if held_out else None,
             joint=cls.join(joint) if joint else None,
             absorbed=np.concatenate(absorbed) if absorbed else None,
+            levels=tuple(map(np.concatenate, zip(*(one.levels for one in blocks), strict=True))),
         )
 
     def __len__(self) -> int:
@@ -85,6 +87,7 @@ class Block:
             held_out=None if self.held_out is None else self.held_out[rows],
             joint=joint,
             absorbed=None if self.absorbed is None else self.absorbed[rows],
+            levels=tuple(codes[rows] for codes in self.levels),
         )
 
     def with_effects(self, values: Floats) -> Floats:

@@ -13,7 +13,6 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
-
 from leastwise.design.absorbed.panel import Panel
 from leastwise.design.encoder import Encoding
 from leastwise.design.fingerprints import cell_hashes, lots
@@ -89,10 +88,10 @@ class PanelRows:
         some = self.take(np.flatnonzero(self.units <= last_unit))
         return copies.judge_copies(some._cells(), is_whole and self.sample.is_whole)
 
-    def without_copies(self) -> "PanelRows":
-        """With the first of each set of equal rows."""
+    def distinct_rows(self) -> Integers:
+        """The first of each set of equal rows."""
         _, first_rows = np.unique(cell_hashes(self._cells()).sum(axis=0), return_index=True)
-        return self.take(np.sort(first_rows))
+        return np.sort(first_rows)
 
     def _cells(self) -> Floats:
         """A row for each column that copies agree in, and last the target."""
@@ -123,10 +122,14 @@ class Within(NamedTuple):
         remainders[:, is_absorbed] = 0.0
         return cls(means=means, effects=effects, remainders=remainders)
 
-    def as_block(self, like: Block) -> Block:
-        """With the means put back, if the columns are those of `like` and then its target."""
-        columns = self.remainders + self.means
-        return replace(like, dense=columns[:, :-1], targets=columns[:, -1:], sparse=None)
+    def as_block(self, weights: Floats | None) -> Block:
+        """The remainders, if the last column is the target."""
+        return Block(
+            dense=self.remainders[:, :-1],
+            targets=self.remainders[:, -1:],
+            weights=weights,
+            precision=np.full(len(self.means), ABSORBED_BELOW),
+        )
 
 
 def columns_with_target(block: Block) -> Floats:

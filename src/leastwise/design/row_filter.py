@@ -1,7 +1,7 @@
 """Which rows of a chunk are used, with what weight, and in which fold."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -72,6 +72,7 @@ class RowFilter:
     absorbed: tuple[Key, ...] = ()  # a row needs a level of each
     panel: "Panel | None" = None  # if it is given, those levels must be among its own
     absorption: "Absorption | None" = None  # what `encode_rows` takes out of the rows
+    keeps_new_levels: bool = False  # in held-out rows, whatever the panel has
 
     def __call__(self, chunk: Chunk) -> FilteredRows:
         # Every pass asks again, so the chunk remembers the last filter and its answer.
@@ -96,6 +97,10 @@ class RowFilter:
     def key(self, chunk: Chunk, *columns: str) -> "Coded":
         """The product of these columns of labels, for every row of the chunk."""
         return self.reader.key(chunk, columns, self.case_sensitive)
+
+    def with_new_levels(self) -> "RowFilter":
+        """For an evaluation that decides by itself which held-out rows have effects."""
+        return replace(self, keeps_new_levels=True) if self.panel else self
 
     def absorbed_keys(self, chunk: Chunk) -> list["Coded"]:
         """Each absorbed key, coded by the chunk's own levels."""
@@ -155,6 +160,8 @@ class RowFilter:
         training_folds = self.splitter.training_folds if isinstance(self.splitter, Splitter) else 0
         is_training = folds < training_folds
         causes = {SINGLETON: lacks_level & is_training, NEW_LEVEL: lacks_level & ~is_training}
+        if self.keeps_new_levels:
+            del causes[NEW_LEVEL]
         return {cause: rows for cause, rows in causes.items() if rows.any()}
 
     def _apart_from(self, lacks_history: Mask, missing: dict[str, Mask]) -> dict[str, Mask]:

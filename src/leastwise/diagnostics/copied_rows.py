@@ -7,7 +7,9 @@ from leastwise.design.folds.copies import Copies
 from leastwise.findings import Finding
 
 
-def copies_finding(copies: Copies, std_errors: str | None, is_clustered: bool, *, are_scored_once: bool = False) -> Finding:
+def copies_finding(
+    copies: Copies, std_errors: str | None, is_clustered: bool, *, are_scored_once: bool = False
+) -> Finding:
     """Clustered standard errors already allow for the copies."""
     amount = f"{copies.share:.0%}" if copies.is_whole else f"About {copies.share:.0%}"
     handling = "are scored as one" if are_scored_once else "stay in one fold"

@@ -30,12 +30,13 @@ def check_identity(
     used = np.flatnonzero(contributions > NOISE_MARGIN * rounding)
 
     addends = [(float(slopes[slope]), design.names[slope]) for slope in used]
-    constant = constant_of(np.append(-slopes, 1.0), moments) if design.intercept else 0.0
+    constant = constant_of(np.append(-slopes, 1.0), moments) if design.shows_intercept else 0.0
     if constant:
         addends.insert(0, (constant, ""))
     target = design.encoding.target.name()
+    effects = " + the absorbed effects" if design.absorbed else ""
     message = (
-        f"{target} = {written_sum(addends)} in every training row, so there is no noise to test "
+        f"{target} = {written_sum(addends)}{effects} in every training row, so there is no noise to test "
         "against. If that is how the target is computed, leave its parts out of the model."
     )
     yield Finding("identity", message, terms=tuple(design.names[slope] for slope in used))

@@ -27,11 +27,12 @@ def check_leakage(design: Design, moments: DenseMoments) -> Iterator[Finding]:
     columns = {name: at for name, at in plain_columns(design).items() if name not in lags}
     margin = correlation_margin(moments.rows, tries=max(len(columns), 1))
     least_correlation = math.tanh(math.atanh(NEARLY_EQUAL**0.5) + margin)
+    proviso = ", apart from the absorbed effects" if design.absorbed else ""
     for column, slope in columns.items():
         correlation = float(correlations[slope])
         if min(abs(correlation), 1.0) > least_correlation:
             message = (
-                f"{quoted(column)} all but equals the target: their correlation is "
+                f"{quoted(column)} all but equals the target{proviso}: their correlation is "
                 f"{correlation:.4f}. If it is computed from the target, or is not known when "
                 f"predicting, use --drop {quoted(column)}."
             )

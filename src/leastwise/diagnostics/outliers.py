@@ -135,6 +135,8 @@ def check_outliers(
 
 def _shared_value(outliers: Suspects, design: Design, residuals: Residuals) -> str:
     """A sentence on a rare value that the furthest rows share, which is usually their cause."""
+    if design.absorbed:  # the rows no longer have their own values
+        return ""
     block = residuals.sample.block
     most_sharing = FEWEST_SHARING - 1
     sentence = ""

@@ -1,6 +1,7 @@
 """One sweep of a block that applies the rules of `outliers`, `influence` and `levers` to it."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from leastwise.diagnostics.outliers import (
     externally_studentised,
     internally_studentised,
 )
-from leastwise.diagnostics.suspects import MOST_KEPT, Suspect, Suspects
+from leastwise.diagnostics.suspects import MOST_KEPT, InLevel, Suspect, Suspects
 from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
 
 NEAR_CUTOFF = 0.9  # a modest leverage cannot lift a smaller residual past the cutoff
@@ -52,17 +53,18 @@ class RowScreen:
     least_variance: float  # that the noise is taken to have, however well the other rows fit
     least_lever: float  # as a leverage
     every_leverage: bool  # if not, only rows with a large residual get theirs computed
+    level_weights: tuple[Floats, ...] = ()  # for each absorbed factor
 
     def __call__(self, block: Block, identity: Identity, residuals: Floats) -> UnusualRows:
         apart_from_bulk = Suspects()
         if self.bulk_rule:
-            apart_from_bulk = _suspects(block, identity, *self.bulk_rule.far_rows(block))
+            apart_from_bulk = self._suspects(block, identity, *self.bulk_rule.far_rows(block))
 
         equations = self.equations
         freedom = equations.degrees_of_freedom
         deviation = np.sqrt(equations.noise_variance)
-        precisions = precisions_of(block, equations.by_frequency)
-        if block.weights is not None:
+        precisions = self._precisions(block)
+        if block.weights is not None or self.level_weights:
             residuals = residuals * np.sqrt(precisions)
         if not self.every_leverage:
             cutoff = internally_studentised(self.outlier_rule.bound, freedom)
@@ -88,9 +90,9 @@ class RowScreen:
         is_lever = leverages >= self.least_lever
         is_lever[rows[moves_fit]] = False  # it is named already
         return UnusualRows(
-            outliers=_suspects(block, identity, rows[is_outlier], external[is_outlier]),
+            outliers=self._suspects(block, identity, rows[is_outlier], external[is_outlier]),
             apart_from_bulk=apart_from_bulk,
-            influential=_suspects(block, identity, rows[moves_fit], distances[moves_fit]),
+            influential=self._suspects(block, identity, rows[moves_fit], distances[moves_fit]),
             levers=self._levers(block, identity, np.flatnonzero(is_lever), residuals),
         )
 
@@ -101,24 +103,44 @@ class RowScreen:
             return ()
         equations = self.equations
         chosen = block.take(rows)
-        roots = np.sqrt(precisions_of(chosen, equations.by_frequency))
+        roots = np.sqrt(self._precisions(chosen))
         whitened = equations.bread.whiten(chosen, equations.matrix_columns) * roots[:, None]
         return tuple(
             Lever(
-                row=_suspect(block, identity, row, size=min(point @ point, 1.0)),
+                row=self._suspect(block, identity, row, size=min(point @ point, 1.0)),
                 whitened=point,
                 residual=float(residuals[row]),
             )
             for row, point in zip(rows, whitened, strict=True)
         )
 
+    def _precisions(self, block: Block) -> Floats:
+        """Raised by what absorbed effects take from a row's variance, beyond what a constant does.
 
-def _suspects(block: Block, identity: Identity, rows: Integers, sizes: Floats) -> Suspects:
-    largest_first = np.argsort(-sizes, kind="stable")[:MOST_KEPT]
-    worst = [_suspect(block, identity, rows[at], sizes[at]) for at in largest_first]
-    return Suspects(count=len(rows), worst=worst)
+        The formulas for leaving out a row then hold as they stand. Of several factors only the one
+        that takes most is counted, which errs towards naming no row.
+        """
+        precisions = precisions_of(block, self.equations.by_frequency)
+        if not self.level_weights:
+            return precisions
+        of_constant = 1 / self.level_weights[0].sum()
+        pairs = zip(self.level_weights, block.levels, strict=True)
+        lightest = reduce(np.minimum, (weights.take(codes) for weights, codes in pairs))
+        return precisions / (1 - precisions * (1 / lightest - of_constant))
 
+    def _suspects(
+        self, block: Block, identity: Identity, rows: Integers, sizes: Floats
+    ) -> Suspects:
+        largest_first = np.argsort(-sizes, kind="stable")[:MOST_KEPT]
+        worst = [self._suspect(block, identity, rows[at], sizes[at]) for at in largest_first]
+        return Suspects(count=len(rows), worst=worst)
 
-def _suspect(block: Block, identity: Identity, row: int, size: float) -> Suspect:
-    file, number = identity.place(row)
-    return Suspect(float(size), file=file, number=number, values=block.dense[row].copy())
+    def _suspect(self, block: Block, identity: Identity, row: int, size: float) -> Suspect:
+        file, number = identity.place(row)
+        precision = precisions_of(block[row : row + 1], self.equations.by_frequency)[0]
+        levels = tuple(
+            InLevel(code=int(codes[row]), share=float(precision / weights[codes[row]]))
+            for weights, codes in zip(self.level_weights, block.levels, strict=True)
+        )
+        values = block.dense[row].copy()
+        return Suspect(float(size), file=file, number=number, values=values, levels=levels)

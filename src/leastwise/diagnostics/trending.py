@@ -13,7 +13,7 @@ from scipy import special
 
 from leastwise.core.arrays import Floats
 from leastwise.design.model_matrix import Design
-from leastwise.design.terms import Factor, columns_of
+from leastwise.design.terms import Factor, columns_of, key_name
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.findings import Finding
 from leastwise.inference.unit_roots import dickey_fuller, engle_granger_bound, is_stationary
@@ -118,7 +118,10 @@ def _differenced(design: Design, doubtful: list[str]) -> str:
     if target.is_learned:
         target = Factor(target.column)
     sides = (f"diff({factor.expression(in_formula=True)})" for factor in (target, feature))
-    return design.derived.in_formula(" ~ ".join(sides))
+    parts = [" ~ ".join(sides)]
+    if design.absorbed:
+        parts.append(" + ".join(key_name(key, in_formula=True) for key in design.absorbed))
+    return design.derived.in_formula(" | ".join(parts))
 
 
 def _finding(design: Design, doubtful: list[str], statistic: float, bound: float) -> Finding:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,6 +27,9 @@ from leastwise.inference.estimability import Estimability
 from leastwise.inference.hypotheses import Wald
 from leastwise.inference.prediction_error import PredictionError
 
+if TYPE_CHECKING:
+    from leastwise.fitting.within.evaluation import WithinEvaluation
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -40,6 +44,7 @@ class Analysis:
     covariance: Covariance | None
     intervals: IntervalChoice | None
     projected: Wald | None = None  # the tests that the answers rest on, if instruments are weak
+    within: "WithinEvaluation | None" = None  # the held-out errors, if effects are absorbed
 
     @cached_property
     def inflation(self) -> Floats | None:
@@ -100,6 +105,16 @@ class Analysis:
         """The same before any absorbed effects were taken out."""
         absorption = absorption_of(self.data)
         return float(absorption.total_squares[-1]) if absorption else self.total_sum_of_squares
+
+    @cached_property
+    def column_deviations(self) -> Floats:
+        """Of every column of the model matrix, before any absorbed effects were taken out."""
+        moments = self.estimate.all_moments
+        absorption = absorption_of(self.data)
+        if absorption is None:
+            return moments.deviations[:-1]
+        squares = absorption.for_encoding(self.estimate.design.encoding).total_squares
+        return np.sqrt(squares[:-1] / moments.total_weight)
 
     def has_any_slope(self, terms: Iterable[int]) -> bool:
         """Whether any slope of the terms at these positions is other than zero."""

@@ -37,7 +37,8 @@ BENT_BELOW = 0.8  # the noise variance without the outliers, over that with them
 
 def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
     """What was done to the data, what the method found, and what deserves a second look."""
-    can_penalise = _can_penalise(options) and not analysis.estimate.instrumented
+    is_plain = not (analysis.estimate.instrumented or analysis.estimate.design.absorbed)
+    can_penalise = is_plain and _can_penalise(options)
     findings = [
         *analysis.data.findings(),
         *_check_copies(analysis),
@@ -47,7 +48,11 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
     ]
     estimate = analysis.estimate
     equations = analysis.std_errors.equations
-    if equations and not (options.no_checks or estimate.design.absorbed):
+    if analysis.within:
+        from leastwise.fitting.within.checks import check_held_out
+
+        findings += check_held_out(analysis, analysis.within)
+    if equations and not options.no_checks:
         findings += check_identity(estimate.design, estimate.moments, estimate.slopes, equations)
     if analysis.first_look is None or analysis.measured is None:
         message = (
@@ -55,6 +60,10 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
             "no checks, MAE, robust errors or conformal intervals."
         )
         findings.append(note("from_moments", message))
+    elif analysis.first_look.within:
+        from leastwise.fitting.within.checks import check_rows_within
+
+        findings += check_rows_within(analysis, analysis.first_look.within)
     elif analysis.first_look.is_checked:
         findings += _check_rows(analysis, analysis.first_look, analysis.measured, can_penalise)
     return findings

@@ -28,6 +28,8 @@ def evaluate(
     by_fold = method.score(data, dict.fromkeys(filled, whole))
 
     errors = {"train": pooled(by_fold[fold] for fold in training if fold in by_fold)}
+    if estimate.design.absorbed:  # `within` scores its held-out rows
+        return errors
     if cross_validates and (folds := cross_validate(method, data, estimate)):
         errors["cv"] = pooled(folds)
     for name, fold in (("validation", splitter.validation), ("test", splitter.test)):
@@ -56,7 +58,10 @@ def with_own_bases(method: Method, data: TrainingData, estimate: Estimate) -> Es
     """With fold fits that learned their own bases, for every held-out figure to come from.
 
     A spline is ill determined wherever a fold has no rows between two of the whole's knots.
+    Absorbed effects were learned from every fold, so with them no fold fit here is honest.
     """
+    if estimate.design.absorbed:
+        return replace(estimate, fold_fits={})
     encoding = estimate.design.encoding
     is_comparable = not encoding.target.is_learned or is_only_scaled(
         encoding.target, data.intercept

@@ -1,7 +1,7 @@
 """A first look at the residuals, on a sample: it decides how the rows are to be read again."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.options import ModelOptions
 from leastwise.tables.time_order import find_clock
 
+if TYPE_CHECKING:
+    from leastwise.fitting.within.look import WithinLook
+
 EXACT = 1e-10  # of the target's deviation: smaller residuals are rounding
 
 
@@ -29,6 +32,7 @@ class FirstLook(NamedTuple):
     autocorrelation: Autocorrelation
     clock: str | None  # a column that puts the rows in time order
     missing_intercept: MissingIntercept | None
+    within: "WithinLook | None" = None  # with absorbed effects, the checks look here instead
 
 
 def look_at_sample(
@@ -66,7 +70,11 @@ def look_at_sample(
     if clock is None and autocorrelation.is_marked:
         clock = find_clock(dataset.scan)
     is_checked = has_noise and estimate.is_optimal and not options.no_checks
-    is_checked = is_checked and not estimate.design.absorbed
+    within = None
+    if is_checked and equations and estimate.design.absorbed:
+        from leastwise.fitting.within.look import look_within
+
+        within = look_within(data, estimate, equations)
     missing_intercept = None
     if is_checked and not (estimate.design.intercept or estimate.instrumented):
         missing_intercept = _missing_intercept(data, estimate, residuals, bulk, clock is not None)
@@ -81,6 +89,7 @@ def look_at_sample(
         autocorrelation=autocorrelation,
         clock=clock,
         missing_intercept=missing_intercept,
+        within=within,
     )
 
 

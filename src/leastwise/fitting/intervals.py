@@ -62,6 +62,8 @@ def choose_intervals(
     """The classical interval where it holds and covers as it should, and else a conformal one."""
     if first_look is None:
         return None
+    if estimate.design.absorbed:  # the error of a row depends on how well its effects are known
+        return IntervalChoice(kind="row", conformal=None)
     held_out = _held_out(data, estimate, first_look)
     is_uneven = first_look.heteroscedasticity is not None
     conformal = held_out.conformal(held_out.calibrating, adapts=is_uneven)

@@ -54,6 +54,11 @@ def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Resu
         analysis = conclude(examined, measured)
         intervals = choose_intervals(data, estimate, first_look, analysis.covariance)
         analysis = replace(analysis, prediction_errors=prediction_errors, intervals=intervals)
+        if estimate.design.absorbed:
+            from leastwise.fitting.within.evaluation import evaluate_within
+
+            within = evaluate_within(method, data, estimate, cross_validates=options.folds != 0)
+            analysis = replace(analysis, within=within)
         return summarise(analysis, run_checks(analysis, options), options), analysis.provenance()
 
 

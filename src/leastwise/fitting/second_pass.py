@@ -6,7 +6,7 @@ from leastwise.design.sample import Sample
 from leastwise.diagnostics.bulk import LEAST_FREEDOM
 from leastwise.diagnostics.influence import has_dominant_row, needs_every_leverage
 from leastwise.diagnostics.levers import least_leverage
-from leastwise.diagnostics.outliers import BulkRule, outlier_rule
+from leastwise.diagnostics.outliers import BulkRule, OutlierRule, outlier_rule
 from leastwise.diagnostics.row_screen import RowScreen
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
@@ -93,6 +93,18 @@ def _row_screen(
     else:
         ranges = data.encoder.summary.ranges
         every_leverage = needs_every_leverage(estimate.design, moments, ranges)
+    if within := first_look.within:
+        panel = data.dataset and data.dataset.panel
+        assert panel
+        return RowScreen(
+            equations=equations,
+            outlier_rule=OutlierRule(within.outlier_bound),
+            bulk_rule=None,
+            least_variance=within.least_variance,
+            least_lever=least_leverage(equations),
+            every_leverage=every_leverage,
+            level_weights=panel.weights,
+        )
     uneven = first_look.heteroscedasticity
     bulk = first_look.bulk
     ordinary = bulk.residuals if bulk else residuals

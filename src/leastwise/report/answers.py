@@ -9,7 +9,7 @@ from typing import NamedTuple
 from leastwise.design.terms import Factor, Term
 from leastwise.figures import HELD_OUT_SETS, Metrics
 from leastwise.findings import MISSING_TERMS
-from leastwise.report import instruments
+from leastwise.report import instruments, within
 from leastwise.report.directions import direction_sentence, size_sentences
 from leastwise.report.earlier_release import FIT_AGAIN, NOT_KNOWN, lacks_overall_test
 from leastwise.report.importance import importance_sentence
@@ -38,6 +38,9 @@ def answers(result: Result) -> list[Answer]:
     """Each question that this model can answer, in the order in which they are read."""
     prediction = Answer("prediction", "How well will it predict?", _prediction(result))
     if not result.summary.variables:
+        if result.design.absorbed:
+            question = "How much do the effects explain?"
+            return [Answer("relation", question, within.effects_alone(result)), prediction]
         return [prediction]
     details = tuple(islice(size_sentences(result), MOST_DETAILS))
     return [
@@ -77,6 +80,12 @@ def _relation(result: Result) -> str:
         f"The model accounts for {percent(max(0.0, r_squared))} of the variation in "
         f"{target.name()}{about}"
     )
+    if result.design.absorbed:
+        if summary.explained_share is None:
+            return f"There is nothing left to explain: the effects give {target.name()} exactly."
+        if all(shape.obstacle in ("absorbed", "constant") for shape in summary.shapes.values()):
+            return "Cannot tell: the effects absorb every variable."
+        strength = within.strength_within(result, summary.explained_share)
     if lacks_overall_test(summary):
         return f"{strength}. Whether that is more than chance is not known. {FIT_AGAIN}"
     if summary.has_finding("trending"):
@@ -112,12 +121,13 @@ def _relation(result: Result) -> str:
 
 
 def _relation_on_held_out_rows(summary: Summary, strength: str) -> str:
-    beats_mean = summary.statistics.get("beats_mean")
+    baseline = "the effects alone" if summary.absorbed else "the mean"
+    beats_mean = summary.statistics.get("beats_effects" if summary.absorbed else "beats_mean")
     if beats_mean is None:
         return f"{strength} on its own rows. No held-out error confirms it."
     if beats_mean:
-        return f"Yes. {strength}, and beats the mean on held-out rows."
-    grounds = f"{strength}, but does not clearly beat the mean on held-out rows."
+        return f"Yes. {strength}, and beats {baseline} on held-out rows."
+    grounds = f"{strength}, but does not clearly beat {baseline} on held-out rows."
     penalty = summary.penalty
     if penalty and penalty["strength"] and "chosen_by" not in penalty and not penalty["nonzero"]:
         return "Cannot tell: a penalty of this strength sets every slope to zero."
@@ -234,15 +244,18 @@ def _prediction(result: Result) -> str:
     summary = result.summary
     name = next((name for name in HELD_OUT if name in summary.metrics), None)
     if name is None:
+        if summary.has_finding("unscored"):
+            return "Not known, since no held-out row has levels whose effects are known."
         return "Not known, since no rows were held out."
     metrics = summary.metrics[name]
     target = result.encoding.target
     units = f" in the units of {target.outcome_name}" if target.steps else ""
     digits = 2 if summary.has_finding("withheld") else 4  # that model's scores are rounded
-    text = (
-        f"{HELD_OUT[name]} its RMSE is {figure(metrics['rmse'], digits)}{units}, against "
-        f"{figure(metrics['baseline_rmse'], digits)} for predicting the mean."
-    )
+    baselines = f"{figure(metrics['baseline_rmse'], digits)} for predicting the mean."
+    if result.design.absorbed:
+        baselines = within.against_baselines(result, metrics, digits)
+    rmse = figure(metrics["rmse"], digits)
+    text = f"{HELD_OUT[name]} its RMSE is {rmse}{units}, against {baselines}"
     r_squared = summary.statistics.get("held_out_r_squared")
     if target.is_transformed and summary.statistics.get("beats_mean") and _loses_to_mean(metrics):
         judged = next(name for name in HELD_OUT_SETS if name in summary.metrics)

@@ -42,7 +42,8 @@ def share_notes(result: Result) -> Iterator[str]:
     """What the columns of `share_cells` mean."""
     summary = result.summary
     target = result.encoding.target
-    r_squared = f"the R² of {target.name()}" if target.is_transformed else "R²"
+    name = "within R²" if result.design.absorbed else "R²"
+    r_squared = f"the {name} of {target.name()}" if target.is_transformed else name
     if has_shares(summary):
         is_sampled = summary.statistics.get("shares") == "sampled"
         shares = "Shares, from sampled orders," if is_sampled else "Shares"

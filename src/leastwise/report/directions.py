@@ -11,12 +11,17 @@ from leastwise.design.terms import Factor
 from leastwise.findings import MISSING_TERMS
 from leastwise.report.earlier_release import FIT_AGAIN, lacks_direction
 from leastwise.report.quantities import ONE_PERCENT, Comparison, TargetScale, comparison
+from leastwise.report.within import within_the_same
 from leastwise.results import Result, Summary, VariableRow
 from leastwise.shapes import Amount, Jump, Modifier, Shape, Turn
 from leastwise.support.wording import figure, joined
 
 OBSTACLES = {
     "constant": ("does not vary", "do not vary"),
+    "absorbed": (
+        "is absorbed by the effects, so its direction cannot be told",
+        "are absorbed by the effects, so their directions cannot be told",
+    ),
     "no_average": (
         "matters, but the data do not give its effect in every row, so it has no average",
         "matter, but the data do not give their effects in every row, so they have no average",
@@ -64,6 +69,10 @@ def direction_sentence(result: Result) -> str:
     if lacks_direction(result.summary):
         sentence += f" {FIT_AGAIN}"
     is_claimed = any(row.direction != "unknown" for row in rows)
+    if result.design.absorbed and is_claimed:
+        valid = ", if the instruments are valid" if result.design.endogenous else ""
+        others = ", and with the other variables held equal" if len(rows) > 1 else ""
+        return f"{within_the_same(result.design)}{others}{valid}, {sentence}"
     if result.design.endogenous and is_claimed:
         others = " and the other variables are held equal" if len(rows) > 1 else ""
         return f"If the instruments are valid{others}, {sentence}"

@@ -7,6 +7,7 @@ from leastwise.design.terms import Term, columns_of
 from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
 from leastwise.figures import Metrics, Statistics
 from leastwise.findings import MISSING_TERMS
+from leastwise.report import within
 from leastwise.report.cells import (
     UNDEFINED,
     interval_cell,
@@ -180,7 +181,12 @@ def term_table(summary: Summary) -> list[Element]:
 def error_table(result: Result) -> list[Element]:
     """The error on the training rows, and on each set that was held out."""
     header = ["Error", "Rows", "RMSE", "MAE", "RMSE of the mean", "R²"]
+    if result.design.absorbed:
+        header[-2:] = ["RMSE of the effects", "Within R²"]
     rows = [_error_cells(name, metrics) for name, metrics in result.summary.metrics.items()]
+    if result.design.absorbed and not result.summary.variables:  # it is its own baseline
+        header = header[:-2]
+        rows = [cells[:-2] for cells in rows]
     return [Grid(header=header, rows=rows), *footnote(_error_notes(result))]
 
 
@@ -203,6 +209,9 @@ def _error_notes(result: Result) -> Iterator[str]:
     target = result.encoding.target
     if target.is_transformed:
         yield f"This table is in the units of {target.outcome_name}, and not of {target.name()}."
+
+    if summary.absorbed:
+        yield from within.error_notes(summary)
 
     was_tuned = summary.penalty and "chosen_by" in summary.penalty
     if was_tuned and "cv" in summary.metrics:
@@ -246,8 +255,11 @@ def statistics_line(result: Result) -> list[Element]:
         is_uncentred = "r_squared_kind" in statistics
         figures["R² (uncentred)" if is_uncentred else "R²"] = statistics["r_squared"]
     test = "F" if result.summary.std_errors == "classical" else "robust F"
+    if result.design.absorbed:
+        test += " of the slopes"
     figures |= {
         "adjusted R²": statistics.get("adjusted_r_squared"),
+        "within R²": statistics.get("within_r_squared") if result.summary.variables else None,
         "residual SD": statistics.get("residual_std_error"),
         test: statistics.get("f_value"),
         "AIC": statistics.get("aic"),

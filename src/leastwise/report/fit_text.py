@@ -35,6 +35,7 @@ from leastwise.report.instruments import (
     own_captions,
 )
 from leastwise.report.variable_table import variable_table
+from leastwise.report.within import absorbing_phrase
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, joined
 
@@ -289,6 +290,8 @@ def _method_sentences(result: Result) -> Iterator[str]:
     sentence = f"{method} on {counted(training_rows, 'row')}"
     if summary.where:
         sentence += f" where {summary.where}"
+    if summary.absorbed:
+        sentence += f", {absorbing_phrase(summary)}"
     if summary.weights:
         sentence += f", with {summary.weights['kind']} weights from {summary.weights['column']}"
     yield f"{sentence}."

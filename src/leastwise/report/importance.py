@@ -74,12 +74,13 @@ def _no_leader(result: Result, rows: list[VariableRow]) -> str:
 
 def _ranking(result: Result, named: list[VariableRow]) -> str:
     first, *others = named
-    explained = result.summary.statistics.get("r_squared")
+    explained = result.summary.explained_share
     if first.share is None or not explained:
         figures = [f"{row.variable} ({share_of(row):.3g})" for row in named]
         order = f"{figures[0]}, then {joined(figures[1:])}" if others else figures[0]
         return f"{order}, ranked by unique share: what R² loses without each."
-    sentence = f"{first.variable} ({percent(first.share / explained)} of what is explained)"
+    whole = "the within R²" if result.design.absorbed else "what is explained"
+    sentence = f"{first.variable} ({percent(first.share / explained)} of {whole})"
     rest = joined(f"{row.variable} ({percent(share_of(row) / explained)})" for row in others)
     return f"{sentence}, then {rest}." if others else f"{sentence}."
 
@@ -121,7 +122,7 @@ def _with_untested(
         return ranking
     names = joined([row.variable for row in untested], MOST_LISTED)
     together = sum(map(share_of, untested))
-    explained = result.summary.statistics.get("r_squared")
+    explained = result.summary.explained_share
     if named[0].share is None or not explained or together <= share_of(named[0]):
         return f"{ranking} {names} may matter as much, but cannot be tested apart."
     verb = "has" if len(untested) == 1 else "together have"

@@ -51,5 +51,5 @@ def _chance_share(result: Result, row: VariableRow) -> float:
     """What so many columns of pure noise would add to R², on average."""
     statistics = result.summary.statistics
     freedom = statistics.get("degrees_of_freedom")
-    unexplained = 1 - (statistics.get("r_squared") or 0.0)
+    unexplained = 1 - (result.summary.explained_share or 0.0)
     return (row.degrees_of_freedom or 0) * unexplained / freedom if freedom else 0.0

@@ -48,18 +48,15 @@ def effects_alone(result: Result) -> str:
     return f"{text}, or {percent(max(0.0, adjusted))} beyond what so many would fit by chance."
 
 
-def error_against_baselines(result: Result, metrics: Metrics, digits: int) -> str:
-    """The rest of a sentence that has given the model's RMSE."""
-    of_mean = f"{figure(metrics.get('mean_rmse'), digits)} for predicting the mean"
-    if not result.summary.variables:
-        return of_mean
-    return f"{figure(metrics['baseline_rmse'], digits)} for the effects alone and {of_mean}"
-
-
-def what_is_predicted(result: Result, metrics: Metrics) -> str:
+def against_baselines(result: Result, metrics: Metrics, digits: int) -> str:
+    """What follows the model's held-out RMSE and the word "against"."""
+    summary = result.summary
+    text = f"{figure(metrics.get('mean_rmse'), digits)} for predicting the mean."
+    if summary.variables:
+        text = f"{figure(metrics['baseline_rmse'], digits)} for the effects alone and {text}"
     if factor := metrics.get("new_levels_of"):
-        return f"That is for a new {factor}, once its other rows have shown its effect."
-    return f"That is for new rows of a known {factor_names(result.design)}."
+        return f"{text} That is for a new {factor}, once its other rows have shown its effect."
+    return f"{text} That is for new rows of a known {factor_names(result.design)}."
 
 
 def error_notes(summary: Summary) -> Iterator[str]:

@@ -47,6 +47,7 @@ class Absorption:
             targets=targets,
             sparse=None,
             precision=self.precision,
+            levels=tuple(codes),
             absorbed=block.targets[:, 0] - targets[:, 0] if is_transformed else None,
         )
 

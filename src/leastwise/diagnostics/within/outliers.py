@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leastwise.core.arrays import EPSILON
 from leastwise.design.model_matrix import Design
 from leastwise.diagnostics.outliers import check_outliers
 from leastwise.diagnostics.residuals import Residuals
@@ -40,7 +41,7 @@ def _pull(further: Suspect, row: Suspect) -> float:
     With shares a and b of a level's weight, two residuals correlate at −√(ab / ((1 − a)(1 − b))).
     """
     correlation = sum(
-        math.sqrt(ours.share * theirs.share / ((1 - ours.share) * (1 - theirs.share)))
+        math.sqrt(ours.share * theirs.share / max((1 - ours.share) * (1 - theirs.share), EPSILON))
         for ours, theirs in zip(further.levels, row.levels, strict=True)
         if ours.code == theirs.code
     )

@@ -37,7 +37,7 @@ def absorbed_options(options: DataOptions) -> DataOptions:
     if isinstance(options, PenaltyOptions) and (options.penalty or options.positive):
         name = "--penalty" if options.penalty else "--positive"
         raise OptionError(f"{name} cannot be used with absorbed effects. {_INSTEAD}")
-    return replace(options, folds=0)
+    return options
 
 
 def read_panel(scan: Scan, specification: Specification, options: DataOptions) -> Absorbed:

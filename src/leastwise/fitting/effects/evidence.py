@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.core.factorisation import NOISE_MARGIN
+from leastwise.core.factorisation import NOISE_MARGIN, is_constant
 from leastwise.fitting.analysis import Analysis
 from leastwise.inference.hypotheses import FTest, squared_distance
 from leastwise.shapes import Obstacle
@@ -47,7 +47,9 @@ def weigh_evidence(
         tied_to=_tied_to(analysis, variable),
     )
     if not len(hypothesis):
-        return replace(evidence, obstacle="inseparable")
+        slopes = [slope for term in terms for slope in estimate.design.members[term]]
+        is_absorbed = estimate.design.absorbed and is_constant(estimate.moments)[slopes].all()
+        return replace(evidence, obstacle="absorbed" if is_absorbed else "inseparable")
     if is_trending:
         return replace(evidence, obstacle="trending")
     if test.p_value is not None:

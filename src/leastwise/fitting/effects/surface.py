@@ -229,4 +229,4 @@ class Surface:
 
     @cached_property
     def _deviations(self) -> Floats:
-        return self._estimate.all_moments.deviations[:-1]
+        return self.analysis.column_deviations

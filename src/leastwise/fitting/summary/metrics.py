@@ -24,6 +24,12 @@ def metric_table(analysis: Analysis) -> dict[str, Metrics]:
         if analysis.intervals and name != "train":
             metrics["coverage"] = analysis.intervals.coverage.get(name)
         table[name] = metrics
+    if analysis.within:
+        table["train"]["r_squared_kind"] = "within"
+        if training := analysis.within.training:
+            table["train"]["baseline_rmse"] = training.metrics["baseline_rmse"]
+            table["train"]["r_squared"] = training.metrics["r_squared"]
+        table |= {name: scores.metrics for name, scores in analysis.within.scores.items()}
     return table
 
 

@@ -60,6 +60,9 @@ def _r_squared(analysis: Analysis) -> Statistics:
     if generalisation := analysis.generalisation:
         statistics["held_out_r_squared"] = defined(generalisation.held_out_r_squared)
         statistics["beats_mean"] = generalisation.beats_mean
+    if judged := analysis.within and analysis.within.judged:
+        statistics["held_out_r_squared"] = judged.within_r_squared
+        statistics["beats_effects"] = judged.beats_effects
     return statistics
 
 
@@ -102,9 +105,10 @@ def how_examined(analysis: Analysis) -> Statistics:
     if not (first_look and analysis.intervals and analysis.measured):
         return Statistics()
     is_checked = first_look.is_checked and not analysis.estimate.instrumented
+    residuals = first_look.within.residuals if first_look.within else first_look.residuals
     statistics = Statistics(
         interval_kind=analysis.intervals.kind,
-        checked_linearity=is_checked and can_check_linearity(first_look.residuals),
+        checked_linearity=is_checked and residuals is not None and can_check_linearity(residuals),
     )
     if not analysis.measured.saw_all_rows:
         statistics["sampled_rows"] = len(first_look.sample.block)

@@ -18,7 +18,6 @@ from leastwise.diagnostics.within.overfitting import check_overfitting
 from leastwise.diagnostics.within.persistence import check_persistence
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.second_pass import within_outlier_bound
 from leastwise.fitting.within.evaluation import WithinEvaluation
 from leastwise.fitting.within.look import WithinLook
 
@@ -70,16 +69,17 @@ def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]
         yield from _check_patterns(analysis, look)
     if look.residuals and not is_clustered and kind != "hac":
         yield from check_persistence(look.residuals, look.unit)
-    if analysis.inflation is not None:
+    if analysis.inflation is not None and not estimate.instrumented:
         freedom = equations.degrees_of_freedom
         yield from check_collinearity(
             design, analysis.inflation, analysis.estimability, freedom, can_penalise=False
         )
     unusual = analysis.measured.unusual_rows
-    if unusual.outliers.count:
-        bound = within_outlier_bound(look, estimate, equations)
-        as_read = look.residuals or first_look.residuals
-        yield from check_outliers_within(unusual.outliers, bound, design, as_read)
+    yield from check_outliers_within(
+        unusual.outliers, look.outlier_bound, design, first_look.residuals
+    )
+    if estimate.instrumented:  # the formulas for leaving a row out do not hold
+        return
     yield from check_influence(unusual.influential)
     yield from check_levers(unusual.levers, design, ranges, estimate.slopes, equations)
 

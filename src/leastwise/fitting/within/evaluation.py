@@ -6,26 +6,27 @@ the slopes get no credit for what the effects explain.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
-from leastwise.core.arrays import Integers
+from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.design.dataset import Dataset
-from leastwise.design.encoder import FittedEncoder
+from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.instruments import places_in_joint
 from leastwise.design.learning import learn_encoders
-from leastwise.design.panel_rows import PanelRows, Thinning, gather_panel
+from leastwise.design.panel_rows import Levels, PanelRows, Thinning, factors_by_size, gather_panel
+from leastwise.design.row_filter import Source
 from leastwise.design.terms import Key, key_name
 from leastwise.figures import HELD_OUT_SETS
 from leastwise.fitting.cross_validation import must_relearn
 from leastwise.fitting.data.protocol import TrainingData
-from leastwise.fitting.data.table import TableData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.folds import Round, fold_plan
 from leastwise.fitting.methods.protocol import Method
+from leastwise.fitting.within.round_data import RoundData
 from leastwise.fitting.within.rounds import Outcome, Predictions, predict_round
 from leastwise.fitting.within.scores import Scores
 
@@ -35,13 +36,6 @@ SAMPLED_CELLS = 3_000_000  # a wide model gets fewer rows,
 ROWS_PER_EFFECT = 100  # but so many for each slope, and each level beside the units
 ENOUGH_SCORED = 100_000  # where the rows cannot be thinned, later rounds are left out instead
 MOST_CELLS = 100_000_000  # bounds the memory, whatever else is asked for
-
-
-class Levels(NamedTuple):
-    """An absorbed factor, by its size."""
-
-    key: Key
-    size: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +64,8 @@ class HeldOutSet:
 
 @dataclass(frozen=True, slots=True)
 class WithinEvaluation:
-    scores: dict[str, Scores]  # by set of rows; "train" only for a transformed target
+    scores: dict[str, Scores]  # by set of held-out rows
+    training: Scores | None  # only for a transformed target, which the moments cannot undo
     unscorable: tuple[str, ...]  # the sets that have rows, of which none could be predicted
 
     @property
@@ -82,14 +77,16 @@ def evaluate_within(
     method: Method, data: TrainingData, estimate: Estimate, cross_validates: bool
 ) -> WithinEvaluation:
     assert data.dataset
-    thinning = thinning_for(data.dataset, absorbed_levels(data), data.encoder.encoding.width)
+    assert data.dataset.panel
+    factors = factors_by_size(data.dataset.panel)
+    thinning = thinning_for(data.dataset, factors, data.encoder.encoding.width)
     evaluator = Evaluator(method, data, estimate, thinning)
     sets = dict(evaluator.held_out_sets(cross_validates))
-    if estimate.design.encoding.target.is_transformed:  # the moments cannot undo it
-        sets = {"train": evaluator.training_set(), **sets}
     scored = {name: one for name, one in sets.items() if len(one.predictions.rows)}
+    is_transformed = estimate.design.encoding.target.is_transformed
     return WithinEvaluation(
         scores={name: one.scores(name) for name, one in scored.items()},
+        training=evaluator.training_set().scores("train") if is_transformed else None,
         unscorable=tuple(name for name in sets if name not in scored),
     )
 
@@ -104,7 +101,7 @@ def thinning_for(dataset: Dataset, factors: Sequence[Levels], width: int) -> Thi
     if has_other_rows or 2 * wanted > rows:  # those that the user set aside are all scored
         wanted = rows
     wanted = min(wanted, MOST_CELLS / (width + 1 + len(factors)))
-    return Thinning.to(wanted / rows, unit.key, unit.size)
+    return Thinning.to(wanted / rows, unit)
 
 
 class Evaluator:
@@ -138,12 +135,28 @@ class Evaluator:
         return self._by_the_model(self._training_folds)
 
     @cached_property
-    def _panel(self) -> PanelRows:
+    def _all_rows(self) -> PanelRows:
         return self._gathered(self._data.encoder)
 
+    @cached_property
+    def _distinct_rows(self) -> Integers | None:
+        """If there are copies, which would help to estimate each other's effects."""
+        repeats_rows = self._data.weights and self._data.weight_kind == "frequency"
+        if repeats_rows or not self._all_rows.copies():
+            return None
+        return self._all_rows.distinct_rows()
+
+    @cached_property
+    def _panel(self) -> PanelRows:
+        return self._without_copies(self._all_rows)
+
+    def _without_copies(self, panel: PanelRows) -> PanelRows:
+        return panel if self._distinct_rows is None else panel.take(self._distinct_rows)
+
     def _gathered(self, encoder: FittedEncoder) -> PanelRows:
+        sources = [Source(scan, rows.with_new_levels()) for scan, rows in self._dataset.sources]
         keys = self._estimate.design.absorbed
-        return gather_panel(self._dataset.sources, encoder.encoding, keys, self._thinning)
+        return gather_panel(sources, _every_column(encoder), keys, self._thinning)
 
     def _rows_in(self, folds: list[int]) -> Integers:
         is_listed = np.isin(np.arange(self._data.splitter.test + 1), folds)
@@ -154,7 +167,7 @@ class Evaluator:
             self._panel,
             training=self._rows_in(self._training_folds),
             held_out=self._rows_in(folds),
-            refit=partial(_with_own_intercept, self._estimate.coefficients),
+            refit=lambda _: _slopes_of(self._estimate.coefficients, self._data.encoder),
             target=self._data.encoder.encoding.target,
         )
         assert outcome
@@ -179,11 +192,11 @@ class Evaluator:
         panel = self._panel
         if must_relearn(self._dataset, self._estimate):
             (encoder,) = learn_encoders(self._dataset, [one.training], encoder.encoding)
-            panel = self._gathered(encoder)
+            panel = self._without_copies(self._gathered(encoder))
 
-        def refit(block: Block) -> Coefficients | None:
-            own = TableData.in_memory(self._dataset, encoder, block)
-            return self._method.refit(own, one.training)
+        def refit(block: Block) -> Floats | None:
+            coefficients = self._method.refit(RoundData(self._data, encoder, block), [0])
+            return None if coefficients is None else _slopes_of(coefficients, encoder)
 
         return predict_round(panel, training, held_out, refit, encoder.encoding.target)
 
@@ -200,7 +213,14 @@ class Evaluator:
         )
 
 
-def _with_own_intercept(coefficients: Coefficients, block: Block) -> Coefficients:
-    """The same slopes, through the means of these rows, which may be a sample."""
-    residuals = block.targets[:, 0] - block.times(coefficients.slopes)
-    return coefficients._replace(intercept=float(np.average(residuals, weights=block.weights)))
+def _every_column(encoder: FittedEncoder) -> Encoding:
+    return encoder.encoding.joint or encoder.encoding
+
+
+def _slopes_of(coefficients: Coefficients, encoder: FittedEncoder) -> Floats:
+    """One for every column that is gathered. An instrument's is zero."""
+    if encoder.joint is None:
+        return coefficients.slopes
+    slopes = np.zeros(encoder.joint.encoding.width)
+    slopes[places_in_joint(encoder.encoding)[:-1]] = coefficients.slopes
+    return slopes

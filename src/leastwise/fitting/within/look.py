@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.design.folds.copies import Copies
 from leastwise.design.panel_rows import PanelRows, Thinning, factors_by_size, gather_panel
 from leastwise.design.terms import Key
+from leastwise.diagnostics.forward_search import outlier_bound
 from leastwise.diagnostics.heteroscedasticity import (
     Heteroscedasticity,
     NoiseCurve,
@@ -25,17 +26,14 @@ CHECKED_ROWS = 5_000  # as many as the check for curves can use, if the effects 
 
 class WithinLook(NamedTuple):
     unit: Key  # the largest factor
-    residuals: WithinResiduals | None  # None if the effects leave too little of the sample
     copies: Copies | None
+    outlier_bound: float  # on an externally studentised residual
+    residuals: WithinResiduals | None = None  # None if they can show no pattern
     heteroscedasticity: Heteroscedasticity | None = None
 
     @property
-    def widest_noise(self) -> float:
-        """As a multiple of the usual."""
-        if not (self.heteroscedasticity and self.residuals):
-            return 1.0
-        driver = self.heteroscedasticity.driver.predict(self.residuals.sample.block)
-        return float(NoiseCurve.of(driver, self.residuals.adjusted).times_usual(driver).max())
+    def least_variance(self) -> float:
+        return self.residuals.least_variance if self.residuals else 0.0
 
 
 def look_within(
@@ -52,9 +50,11 @@ def look_within(
     is_training = np.asarray(panel.sample.block.folds) < data.splitter.training_folds
     panel = panel.take(np.flatnonzero(is_training))
     copies = None if equations.by_frequency else panel.copies()
-    panel = _in_order(panel.without_copies() if copies else panel)
-    if not len(panel):
-        return WithinLook(unit=unit.key, residuals=None, copies=copies)
+    panel = _in_order(panel.take(panel.distinct_rows()) if copies else panel)
+    bound = outlier_bound(estimate.moments.rows, max(equations.degrees_of_freedom - 1, 1))
+    look = WithinLook(unit=unit.key, copies=copies, outlier_bound=bound)
+    if not len(panel) or estimate.instrumented:  # an endogenous term goes with the residuals
+        return look
     residuals = WithinResiduals(
         sample=panel.sample,
         factors=panel.factors,
@@ -64,13 +64,12 @@ def look_within(
         by_frequency=equations.by_frequency,
     )
     if residuals.spare_rows < SPARE_ROWS:
-        return WithinLook(unit=unit.key, residuals=None, copies=copies)
-    return WithinLook(
-        unit=unit.key,
-        residuals=residuals,
-        copies=copies,
-        heteroscedasticity=find_heteroscedasticity(residuals),
-    )
+        return look
+    uneven = find_heteroscedasticity(residuals)
+    if uneven:  # the rows that are screened have lost the values that the noise follows
+        driver = uneven.driver.predict(residuals.sample.block)
+        bound *= float(NoiseCurve.of(driver, residuals.adjusted).times_usual(driver).max())
+    return look._replace(outlier_bound=bound, residuals=residuals, heteroscedasticity=uneven)
 
 
 def _in_order(panel: PanelRows) -> PanelRows:

@@ -7,15 +7,14 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.core.coefficients import Coefficients
 from leastwise.design.panel_rows import PanelRows, Within, columns_with_target
 from leastwise.design.terms import Factor
 from leastwise.solvers.absorption.factors import Factors
 from leastwise.solvers.absorption.groups import take_out
 from leastwise.solvers.absorption.linkage import Linkage
 
-# From training rows with their effects taken out to their coefficients, if they give any.
-Refit = Callable[[Block], Coefficients | None]
+# From training rows with their effects taken out to their slopes, if they give any.
+Refit = Callable[[Block], Floats | None]
 
 
 class Predictions(NamedTuple):
@@ -57,8 +56,8 @@ def predict_round(
     trained = panel.factors.take(training)
     training_block = panel.sample.block.take(training)
     within = Within.of(columns_with_target(training_block), trained)
-    coefficients = refit(within.as_block(like=training_block))
-    if coefficients is None:
+    slopes = refit(within.as_block(trained.weights))
+    if slopes is None:
         return None
 
     new_factor = _new_factor(trained, panel.factors.take(held_out))
@@ -70,9 +69,9 @@ def predict_round(
         scored = panel.factors.take(rows)
 
     block = panel.sample.block.take(rows)
-    columns = take_out(columns_with_target(block), scored.codes, within.effects)
-    of_model = columns[:, -1] - columns[:, :-1] @ coefficients.slopes - coefficients.intercept
-    of_effects = columns[:, -1] - within.means[-1]
+    columns = take_out(columns_with_target(block) - within.means, scored.codes, within.effects)
+    of_model = columns[:, -1] - columns[:, :-1] @ slopes
+    of_effects = columns[:, -1].copy()
     if new_factor is not None:
         of_model -= _mean_of_the_others(of_model, scored, new_factor)
         of_effects -= _mean_of_the_others(of_effects, scored, new_factor)

@@ -40,13 +40,16 @@ def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figur
         "predicted": partial(predicted, result, rows),
         "residuals": partial(residuals, result, rows),
     }
+    if result.design.absorbed and not result.slopes.any():  # then every row has one fitted value
+        charts.clear()
     is_instrumented = bool(result.design.endogenous)  # its residuals follow its terms by design
     if rows.is_free.any():
         charts["qq"] = partial(quantiles, rows)
         if rows.leverages.any() and not is_instrumented:
-            charts["leverage"] = partial(leverage, rows)
+            charts["leverage"] = partial(leverage, result, rows)
     encoding = result.encoding
-    if any(map(encoding.is_numeric, encoding.terms)):
+    has_numbers = any(map(encoding.is_numeric, encoding.terms))
+    if has_numbers and (not result.design.absorbed or _numeric_terms(result, rows)):
         if not is_instrumented:
             charts["partial_residuals"] = partial(partial_residuals, result, rows)
         charts["feature"] = partial(against_feature, result, rows)
@@ -55,14 +58,13 @@ def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figur
 
 def predicted(result: Result, rows: Residuals) -> Figure:
     """The target against its prediction, in the target's own units."""
-    target = result.encoding.target
     actual = _actual(result, rows)
     figure, panel = one_panel()
-    dots(panel, target.restore(rows.fitted), actual)
+    dots(panel, _as_drawn(result, rows.fitted), actual)
     panel.axline((actual.mean(), actual.mean()), slope=1, color=GREY, linewidth=1)
     panel.set(
-        xlabel=f"predicted {label(target.outcome_name)}",
-        ylabel=f"actual {label(target.outcome_name)}",
+        xlabel=f"predicted {_target_label(result)}",
+        ylabel=f"actual {_target_label(result)}",
         title="Predicted against actual",
     )
     return figure
@@ -76,14 +78,13 @@ def against_feature(result: Result, rows: Residuals, feature: str | None = None)
     names = list(terms)
     name = find_column(feature or names[0], names, "The model")
     values = terms[name].values(rows)
-    target = result.encoding.target
 
     figure, panel = one_panel()
     dots(panel, values, _actual(result, rows), legend="actual")
-    dots(panel, values, target.restore(rows.fitted), colour=ORANGE, legend="predicted")
+    dots(panel, values, _as_drawn(result, rows.fitted), colour=ORANGE, legend="predicted")
     panel.set(
-        xlabel=label(name, 50),
-        ylabel=label(target.outcome_name),
+        xlabel=_within(result, label(name, 50)),
+        ylabel=_target_label(result),
         title="Actual and predicted, against one term",
     )
     legend = panel.legend(markerscale=2)
@@ -100,7 +101,8 @@ def residuals(result: Result, rows: Residuals) -> Figure:
     if not result.design.endogenous:
         trend(panel, rows.fitted, rows.raw)
     panel.axhline(0, color=GREY, linewidth=1)
-    panel.set(xlabel=f"fitted {label(target.name())}", ylabel="residual", title="Residuals")
+    fitted = _within(result, f"fitted {label(target.name())}")
+    panel.set(xlabel=fitted, ylabel="residual", title="Residuals")
     return figure
 
 
@@ -115,7 +117,7 @@ def quantiles(rows: Residuals) -> Figure:
     return figure
 
 
-def leverage(rows: Residuals) -> Figure:
+def leverage(result: Result, rows: Residuals) -> Figure:
     """The standardised residuals against the leverages, with the contour of Cook's distance."""
     leverages = rows.leverages[rows.is_free]
     standardised = _standardised_residuals(rows)
@@ -130,7 +132,7 @@ def leverage(rows: Residuals) -> Figure:
     _draw_cooks_contour(panel, rank)
     panel.axhline(0, color=GREY, linewidth=1)
     panel.set(
-        xlabel="leverage",
+        xlabel=_within(result, "leverage"),
         ylabel="standardised residual",
         title="Leverage, with the most influential rows numbered",
     )
@@ -180,17 +182,29 @@ def partial_residuals(result: Result, rows: Residuals) -> Figure:
         dots(panel, values, with_residuals)
         panel.plot(values[drawn], contribution[drawn], color=GREY, linewidth=1)
         trend(panel, values, with_residuals)
-        panel.set_xlabel(label(term.name, 28))
+        panel.set_xlabel(_within(result, label(term.name, 28)))
         panel.locator_params(nbins=4)
     figure.suptitle("Partial residuals")
     return figure
 
 
 def _actual(result: Result, rows: Residuals) -> Floats:
-    """The rows' target, in its own units."""
+    return _as_drawn(result, rows.targets)
+
+
+def _as_drawn(result: Result, values: Floats) -> Floats:
+    """In the target's own units, unless absorbed effects were taken out on the fitted scale."""
+    return values if result.design.absorbed else result.encoding.target.restore(values)
+
+
+def _target_label(result: Result) -> str:
     target = result.encoding.target
-    block = rows.sample.block
-    return target.restore(block.targets[:, 0])
+    return _within(result, label(target.name() if result.design.absorbed else target.outcome_name))
+
+
+def _within(result: Result, axis: str) -> str:
+    """An axis's label, which says so if the rows have their absorbed effects taken out."""
+    return f"{axis}, within" if result.design.absorbed else axis
 
 
 def _standardised_residuals(rows: Residuals) -> Floats:
@@ -231,9 +245,11 @@ def _numeric_terms(result: Result, rows: Residuals) -> list[_DrawnTerm]:
     for position, (term, slopes) in enumerate(zip(encoding.terms, design.members, strict=True)):
         if not encoding.is_numeric(term) or not slopes:
             continue
+        if design.absorbed and not np.ptp(rows.features[:, slopes], axis=0).any():
+            continue
         if numeric_width(term) == 1:
             drawn.append(_DrawnTerm(design.term_names[position], slopes, curve=None))
-        elif len(term) == 1:
+        elif len(term) == 1 and not design.absorbed:  # its columns no longer lie on a curve
             drawn.append(_DrawnTerm(term[0].inner.name(), slopes, curve=term[0].basis))
         else:
             continue

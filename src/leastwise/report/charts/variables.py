@@ -61,7 +61,7 @@ def effects(result: Result) -> Figure:
         else:
             _write_in_row(panel, height, _why_not_drawn(result, row))
 
-    title = "Effects"
+    title = "Within effects" if result.design.absorbed else "Effects"
     if any(row.effect_low is not None for row in rows):
         title += f", with {100 * result.summary.confidence:g}% intervals"
     panel.set_title(_with_count(result, title))
@@ -202,7 +202,10 @@ def shares(result: Result) -> Figure:
         _draw_bars(panel, unique_shares, 0.0, ORANGE, "unique share")
     panel.margins(x=0.15)  # room for the longest bar's label
     target = label(result.encoding.target.name(), 20)
-    panel.set(xlabel=f"R² of {target}", title=_with_count(result, "Shares of R²"))
+    r_squared = "within R²" if result.design.absorbed else "R²"
+    panel.set(
+        xlabel=f"{r_squared} of {target}", title=_with_count(result, f"Shares of {r_squared}")
+    )
     _add_legend(figure, panel)
     return figure
 

@@ -53,7 +53,7 @@ def _bare(amount: Amount | None) -> Amount | None:
 
 def blurred_share(share: float | None, summary: Summary) -> float | None:
     """Rounded as a part of R², since that is how the sentences give it."""
-    r_squared = summary.statistics.get("r_squared")
+    r_squared = summary.explained_share
     if share is None or not r_squared:
         return rounded_if_known(share)
     return round(rounded_share(share / r_squared) * rounded_share(r_squared), 15)

@@ -1,0 +1,27 @@
+"""One round's training rows, with their own effects taken out, as data that a method can fit."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from leastwise.core.blocks import Block
+from leastwise.core.moments import ColumnMoments
+from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.rows import ArrayRows
+from leastwise.design.encoder import FittedEncoder
+from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.table import TableData
+
+T = TypeVar("T")
+
+
+class RoundData(TableData):
+    """It serves only `Method.refit`. The block's rows count as those of the first fold."""
+
+    def __init__(self, whole: TrainingData, encoder: FittedEncoder, block: Block) -> None:
+        vars(self).update(vars(whole))
+        self.encoder = encoder
+        self._block = block
+
+    def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
+        rows = ArrayRows(self._block)
+        return with_enough_precision(rows, use, Pass.first(rows.shape, may_be_precise=False))
