@@ -36,7 +36,7 @@ def check_identity(
     target = design.encoding.target.name()
     effects = " + the absorbed effects" if design.absorbed else ""
     message = (
-        f"{target} = {written_sum(addends)}{effects} in every training row, so there is no noise to test "
-        "against. If that is how the target is computed, leave its parts out of the model."
+        f"{target} = {written_sum(addends)}{effects} in every training row, so there is no noise "
+        "to test against. If that is how the target is computed, leave its parts out of the model."
     )
     yield Finding("identity", message, terms=tuple(design.names[slope] for slope in used))

@@ -1,4 +1,4 @@
-"""What is said of a model with absorbed effects. Its slopes get no credit for what those explain."""
+"""What is said of a model with absorbed effects. No slope gets credit for what those explain."""
 
 from collections.abc import Iterator
 

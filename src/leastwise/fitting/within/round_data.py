@@ -8,6 +8,7 @@ from leastwise.core.moments import ColumnMoments
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import ArrayRows
 from leastwise.design.encoder import FittedEncoder
+from leastwise.design.folds.splits import Splitter
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.data.table import TableData
 
@@ -15,11 +16,12 @@ T = TypeVar("T")
 
 
 class RoundData(TableData):
-    """It serves only `Method.refit`. The block's rows count as those of the first fold."""
+    """It serves only `Method.refit`. The block's rows are its only fold."""
 
     def __init__(self, whole: TrainingData, encoder: FittedEncoder, block: Block) -> None:
         vars(self).update(vars(whole))
         self.encoder = encoder
+        self.splitter = Splitter(training_folds=1)
         self._block = block
 
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
