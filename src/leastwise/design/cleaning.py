@@ -23,11 +23,7 @@ SPELLINGS_SHOWN = 3
 HEAVY_LOSS = 0.1  # of the rows: past this, those that are left may not stand for them all
 
 # The causes of dropped rows that follow from the user's own choices, and not from gaps in a column.
-_CHOSEN_CAUSES = {
-    ZERO_WEIGHT: "zero weight",
-    NO_HISTORY: "no earlier period for a lag",
-    NEW_LEVEL: "an absorbed level that the training rows lack",
-}
+_CHOSEN_CAUSES = {ZERO_WEIGHT: "zero weight", NO_HISTORY: "no earlier period for a lag"}
 
 
 def data_findings(dataset: Dataset, encoder: FittedEncoder) -> list[Finding]:
@@ -38,7 +34,8 @@ def data_findings(dataset: Dataset, encoder: FittedEncoder) -> list[Finding]:
     findings += excluded_rows(dataset.scan.table)
     findings += dataset.selection_findings
     findings += _period_notes(dataset)
-    findings += dropped_rows(encoder.summary.apart_from(IN_GAP, SINGLETON), dataset.numeric)
+    accounted_for = (IN_GAP, SINGLETON, NEW_LEVEL)  # the last are counted with the held-out error
+    findings += dropped_rows(encoder.summary.apart_from(*accounted_for), dataset.numeric)
     findings += _singleton_notes(dataset, encoder.summary)
     findings += _gap_notes(dataset, encoder.summary)
     for scan, row_filter in dataset.sources[1:]:
@@ -48,7 +45,7 @@ def data_findings(dataset: Dataset, encoder: FittedEncoder) -> list[Finding]:
         is_test = row_filter.splitter == OneFold(dataset.splitter.test)
         label = "the test table" if is_test else "the validation table"
         findings += excluded_rows(scan.table, label)
-        findings += dropped_rows(counts, dataset.numeric, label)
+        findings += dropped_rows(counts.apart_from(NEW_LEVEL), dataset.numeric, label)
     findings += imputed_numbers(encoder.summary)
     findings += merged_levels(encoder)
     findings += unknown_levels(encoder.encoding)
@@ -59,7 +56,7 @@ def _singleton_notes(dataset: Dataset, summary: TrainingSummary) -> list[Finding
     count = summary.dropped[SINGLETON]
     if not count:
         return []
-    factors = tuple(map(key_name, dataset.formula.absorbed))
+    factors = tuple(map(key_name, dataset.sources[0].row_filter.absorbed))
     message = (
         f"Dropped {counted(count, 'singleton')} of {counted(summary.read, 'row')}. A row that is "
         f"alone in a level of {' or '.join(map(quoted, factors))} is fitted exactly by that "

@@ -7,6 +7,7 @@ own, which follows that choice.
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.scan import Scan
 from leastwise.tables.table import Chunk
 
+if TYPE_CHECKING:
+    from leastwise.design.absorbed.panel import Panel
+
 
 class UnionDataset(Dataset):
     """The rows that every one of the formulas can use."""
@@ -30,6 +34,9 @@ class UnionDataset(Dataset):
     def __init__(self, scan: Scan, asked: Sequence[Specification], options: DataOptions) -> None:
         self._summaries: dict[tuple[bool, ...], TrainingSummary] = {}
         super().__init__(scan, union_of(asked), options)
+        if self.formula.absorbed:  # a singleton of any formula is dropped for them all
+            self.sources = self.among(self._panel_of(self.sources[0])).sources
+            self.formula = replace(self.formula, absorbed=())
         self.members = [MemberDataset(self, one) for one in asked]
 
     def rows_given_up(self) -> list[int]:
@@ -41,8 +48,17 @@ class UnionDataset(Dataset):
             needed = {*member.required_columns(), *roles}
             required = tuple(column for column in row_filter.required if column in needed)
             reader = deriving_only(row_filter.reader, member.derived)
-            own_filters.append(replace(row_filter, reader=reader, required=required))
+            keys = member.formula.absorbed
+            own = replace(row_filter, reader=reader, required=required, absorbed=keys, panel=None)
+            if keys:
+                own = replace(own, panel=self._panel_of(Source(scan, own)))
+            own_filters.append(own)
         return scan.reduce(_RowsGivenUp(row_filter, tuple(own_filters)), operator.add).tolist()
+
+    def _panel_of(self, source: Source) -> "Panel":
+        from leastwise.design.absorbed.panel import find_panel
+
+        return find_panel(source, self.is_training, self.options.weight_kind == "frequency")
 
     def summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
         """Measured once, for all the formulas."""
@@ -78,7 +94,7 @@ class MemberDataset(Dataset):
                 f"{quoted(shared[0])} is a number in one formula, so another cannot derive a "
                 "column from it as a category. Write factor() in place of C()."
             )
-        if self._own_types:
+        if self._own_types or self.formula.absorbed:
             self.sources = [self._with_own_types(source) for source in union.sources]
             self.reader = self.sources[0].row_filter.reader
         self.numeric = tuple(
@@ -90,7 +106,7 @@ class MemberDataset(Dataset):
         reader = replace(leader.reader, column_types=leader.reader.column_types | self._own_types)
         settings = {entry.name: getattr(leader, entry.name) for entry in fields(leader)}
         follower = _Follower(**settings, leader=leader)
-        return Source(source.scan, replace(follower, reader=reader))
+        return Source(source.scan, replace(follower, reader=reader, absorbed=self.formula.absorbed))
 
     def summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
         if self._own_types:
@@ -106,6 +122,9 @@ class _Follower(RowFilter):
 
     def __call__(self, chunk: Chunk) -> FilteredRows:
         return self.leader(chunk)
+
+    def with_new_levels(self) -> RowFilter:
+        return replace(self, leader=self.leader.with_new_levels())
 
 
 @dataclass(frozen=True, slots=True)

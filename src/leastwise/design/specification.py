@@ -160,6 +160,7 @@ def union_of(specifications: Sequence[Specification]) -> Specification:
         terms=list(dict.fromkeys(terms)),
         endogenous=(),
         instruments=(),
+        absorbed=tuple(dict.fromkeys(key for formula in formulas for key in formula.absorbed)),
         categories={name: None for name in declared if name not in undeclared},
         derived={name: column for one in specifications for name, column in one.derived.items()},
     )

@@ -83,7 +83,7 @@ def _relation(result: Result) -> str:
     if result.design.absorbed:
         if summary.explained_share is None:
             return f"There is nothing left to explain: the effects give {target.name()} exactly."
-        if all(shape.obstacle in ("absorbed", "constant") for shape in summary.shapes.values()):
+        if all(row.estimate is None for row in summary.coefficients):
             return "Cannot tell: the effects absorb every variable."
         strength = within.strength_within(result, summary.explained_share)
     if lacks_overall_test(summary):
@@ -147,6 +147,7 @@ def _direction(result: Result) -> str:
     """With a caution if some variables pass their tests while the model as a whole does not."""
     summary = result.summary
     sentence = direction_sentence(result)
+    sentence = " ".join([sentence, *within.remaining_terms(result)])
     if result.design.endogenous:
         sentence = " ".join([sentence, *instruments.direction_caveats(result)])
     if "r_squared_kind" in summary.statistics:

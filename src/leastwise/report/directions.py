@@ -19,8 +19,8 @@ from leastwise.support.wording import figure, joined
 OBSTACLES = {
     "constant": ("does not vary", "do not vary"),
     "absorbed": (
-        "is absorbed by the effects, so its direction cannot be told",
-        "are absorbed by the effects, so their directions cannot be told",
+        "is absorbed by the effects, so its own direction cannot be told",
+        "are absorbed by the effects, so their own directions cannot be told",
     ),
     "no_average": (
         "matters, but the data do not give its effect in every row, so it has no average",

@@ -52,9 +52,16 @@ def compare_formulas(
             for own, data, estimate in zip(methods, shared.members, estimates, strict=True)
         ]
         models, found = _with_same_errors(models, method, options)
+        if _any_absorbs(models):
+            found, metrics = _scored_within(models, found, methods, options)
+        else:
+            metrics = [
+                _held_out_metrics(model, of_model.errors, own)
+                for model, of_model, own in zip(models, found, methods, strict=True)
+            ]
         candidates = [
-            _candidate(name, model, of_model, own, options)
-            for name, model, of_model, own in zip(names, models, found, methods, strict=True)
+            _candidate(name, model, of_model, held_out, options)
+            for name, model, of_model, held_out in zip(names, models, found, metrics, strict=True)
         ]
         errors = {
             candidate: of_model.errors
@@ -73,6 +80,24 @@ def compare_formulas(
         *compared.findings,
     ]
     return replace(compared, models=columns, findings=findings), candidates
+
+
+def _any_absorbs(models: list[Examined]) -> bool:
+    return any(model.estimate.design.absorbed for model in models)
+
+
+def _scored_within(
+    models: list[Examined], found: list[Found], methods: Sequence[Method], options: ModelOptions
+) -> tuple[list[Found], list[dict[str, Metrics]]]:
+    """Each model's errors by batch and its held-out metrics, where some have absorbed effects."""
+    from leastwise.fitting.comparison.within import score_together
+
+    scores = score_together(models, methods, cross_validates=options.folds != 0)
+    with_errors = [
+        of_model._replace(errors=next((one.by_batch for one in by_set.values()), None))
+        for of_model, by_set in zip(found, scores, strict=True)
+    ]
+    return with_errors, [{name: one.metrics for name, one in by_set.items()} for by_set in scores]
 
 
 def _with_same_errors(
@@ -107,6 +132,8 @@ def _read_again(models: list[Examined], method: Method) -> list[Found]:
     wanted = [_wanted(model) for model in models]
     first = wanted[0]
     batching = Batching()
+    if _any_absorbs(models):
+        return read_together([one._replace(held_out=None) for one in wanted], batching)
     if all(map(_folds_will_do, models)):
         found = read_together([one._replace(held_out=None) for one in wanted], batching)
         return [
@@ -169,14 +196,14 @@ def _errors_by_fold(model: Examined, method: Method) -> BatchErrors:
 
 
 def _candidate(
-    name: str, model: Examined, found: Found, method: Method, options: ModelOptions
+    name: str, model: Examined, found: Found, held_out: dict[str, Metrics], options: ModelOptions
 ) -> Candidate:
     analysis = conclude(model, found.measured)
     moments = model.estimate.moments
     target = model.estimate.design.encoding.target
     spread = None if target.is_transformed else float(moments.deviations[-1])
     metrics = {"train": Metrics(rmse=None, r_squared=None, baseline_rmse=spread, rows=moments.rows)}
-    metrics |= _held_out_metrics(model, found.errors, method)
+    metrics |= held_out
     result = summarise_briefly(analysis, metrics, model.estimate.findings, options)
     return Candidate(name=name, result=result, provenance=analysis.provenance())
 

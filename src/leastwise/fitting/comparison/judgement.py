@@ -32,6 +32,7 @@ DIFFERENCES: dict[Difference, str] = {
     "values": "have different values in a column that both use",
     "weights": "weight their rows differently",
     "folds": "did not hold out the same rows",
+    "scored": "were not scored on the same held-out rows, having absorbed effects",
     "unknown": "cannot be shown to have the same rows, since a saved model rounds its figures",
 }
 
@@ -133,6 +134,8 @@ def _why_untested(candidates: list[Candidate], *, has_errors: bool) -> str:
         return "too few rows or clusters were held out"
     if any(candidate.provenance.dataset is None for candidate in candidates):
         return "that takes the rows, which a saved model lacks"
+    if any(candidate.result.design.absorbed for candidate in candidates):
+        return "with absorbed effects that takes their formulas, to be fitted together"
     return "the models are not clustered alike"
 
 
@@ -144,6 +147,8 @@ def _held_out_rmse(candidate: Candidate) -> float:
 def _gap_p_value(best: Candidate, other: Candidate, errors: ErrorsByBatch) -> float | None:
     gap = _held_out_rmse(other) ** 2 - _held_out_rmse(best) ** 2
     refitted = unshared_columns(best.result, other.result) if best.held_out_set == "cv" else 0
+    if best.held_out_set == "cv":  # so are the absorbed effects that only one of them has
+        refitted = max(refitted, abs(rank(best.result) - rank(other.result)))
     return gap_p_value(errors[best], errors[other], gap, refitted)
 
 
@@ -176,7 +181,7 @@ def _warning(difference: Difference, peer: str, names: list[str]) -> Finding:
     match difference:
         case "scale":
             figures = "R² and AIC"
-        case "folds":
+        case "folds" | "scored":
             figures = "held-out errors"
         case _:
             figures = "R², AIC and held-out errors"

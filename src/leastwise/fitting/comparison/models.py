@@ -20,6 +20,8 @@ def compare_models(candidates: Sequence[Candidate]) -> ComparisonResult:
 
 def _errors_by_batch(candidates: Sequence[Candidate]) -> ErrorsByBatch:
     """From each model's own rows. Empty unless all have them, and batch them alike."""
+    if any(candidate.result.design.absorbed for candidate in candidates):
+        return {}
     is_serial = any(candidate.result.summary.std_errors in SERIAL for candidate in candidates)
     wanted = []
     batchings = set()

@@ -14,8 +14,9 @@ SAME_SQUARES = 1e-6  # relative, for a sum of squares that was worked out from o
 
 
 def rank(result: Result) -> int:
-    """How many coefficients it estimates."""
-    return int(_is_kept(result).sum())
+    """How many coefficients it estimates, with any absorbed effects."""
+    effects = sum(factor["levels"] - 1 for factor in result.summary.absorbed)
+    return int(_is_kept(result).sum()) + effects
 
 
 def nested_test(smaller: Candidate, larger: Candidate) -> NestedTest | None:
@@ -28,6 +29,10 @@ def nested_test(smaller: Candidate, larger: Candidate) -> NestedTest | None:
         return None
     if not _are_instrumented_alike(smaller.result, larger.result):
         return None
+    if _absorbed(smaller.result) != _absorbed(larger.result):
+        from leastwise.fitting.comparison.added_effects import added_effects_test
+
+        return added_effects_test(smaller, larger)
     restrictions = _by_names(smaller.result, larger.result)
     if restrictions is None and not larger.result.design.endogenous:
         restrictions = _by_span(smaller, larger)
@@ -54,10 +59,15 @@ def name_key(name: str) -> tuple[str, ...]:
     return tuple(sorted(name.split(":")))
 
 
+def _absorbed(result: Result) -> set[frozenset[str]]:
+    return set(map(frozenset, result.design.absorbed))
+
+
 def _is_kept(result: Result) -> Mask:
     """For the intercept and then each slope, whether the model estimates it."""
     has_estimate = [row.estimate is not None for row in result.summary.coefficients]
-    return np.array(has_estimate if result.design.intercept else [False, *has_estimate])
+    design = result.design
+    return np.array(has_estimate if design.shows_intercept else [design.intercept, *has_estimate])
 
 
 def _kept_names(result: Result) -> list[tuple[str, ...]]:
@@ -95,6 +105,9 @@ def _by_span(smaller: Candidate, larger: Candidate) -> Floats | None:
     in_own_units = to_standard @ multiples @ np.linalg.inv(ours_to_standard)
     if len(ours) < smaller.training_rows and not _holds_in_all_rows(in_own_units, smaller, larger):
         return None
+    if larger.result.design.absorbed:  # the intercepts are among the effects
+        of_slopes = np.linalg.svd(multiples[1:, 1:])[0][:, ours.shape[1] - 1 :]
+        return np.pad(of_slopes.T @ np.linalg.inv(to_standard[1:, 1:]), ((0, 0), (1, 0)))
     complement = np.linalg.svd(multiples)[0][:, ours.shape[1] :]
     return complement.T @ np.linalg.inv(to_standard)
 

@@ -15,7 +15,7 @@ from leastwise.design.terms import Factor
 from leastwise.fitting.comparison.records import Candidate
 from leastwise.tables.table import Chunk
 
-Difference = Literal["target", "scale", "rows", "values", "weights", "folds", "unknown"]
+Difference = Literal["target", "scale", "rows", "values", "weights", "folds", "scored", "unknown"]
 
 SAME_FIGURE = 1e-11  # two sums over the same rows differ by less, in whatever order they are taken
 
@@ -42,6 +42,9 @@ class Sameness:
             return "folds"
         if self._shares_rows or name is None:
             return None
+        has_effects = first.result.design.absorbed or second.result.design.absorbed
+        if has_effects and not _have_same_figures(first, second, name):
+            return "scored"
         if self._have_rows(first, second):
             is_same = self._digest(first).folds == self._digest(second).folds
         else:
@@ -97,9 +100,11 @@ def _have_same_figures(first: Candidate, second: Candidate, name: str) -> bool:
     theirs = second.result.summary.metrics[name]
     if ours["rows"] != theirs["rows"] or ours.get("folds") != theirs.get("folds"):
         return False
-    if ours["baseline_rmse"] is None or theirs["baseline_rmse"] is None:
+    our_error = ours.get("mean_rmse", ours["baseline_rmse"])
+    their_error = theirs.get("mean_rmse", theirs["baseline_rmse"])
+    if our_error is None or their_error is None:
         return False
-    return math.isclose(ours["baseline_rmse"], theirs["baseline_rmse"], rel_tol=SAME_FIGURE)
+    return math.isclose(our_error, their_error, rel_tol=SAME_FIGURE)
 
 
 class _Digest(NamedTuple):

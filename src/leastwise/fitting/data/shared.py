@@ -11,7 +11,6 @@ from leastwise.design.derived.definitions import looks_back
 from leastwise.design.sample import draw_sample
 from leastwise.design.shared_rows import UnionDataset
 from leastwise.design.specification import open_and_specify_each
-from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.data.table import TableData
 from leastwise.options import DataOptions
@@ -36,8 +35,11 @@ def read_shared(
 ) -> SharedData:
     """As `TableData.read`, for several formulas on the rows that they can all use."""
     scan, specifications = open_and_specify_each(source, formulas, options)
-    if any(one.formula.absorbed for one in specifications):
-        raise OptionError("Models with absorbed effects cannot be compared yet.")
+    absorbs = any(one.formula.absorbed for one in specifications)
+    if absorbs:
+        from leastwise.fitting.data.absorbed import absorbed_options
+
+        options = absorbed_options(options)
 
     def first_passes(first_chunk: Scan) -> None:
         union = UnionDataset(first_chunk, specifications, options)
@@ -48,7 +50,7 @@ def read_shared(
                 draw_sample(data.dataset.sources[:1], data.encoder.encoding)
                 anticipate(data)
 
-    if not any(looks_back(one.derived) for one in specifications):
+    if not (absorbs or any(looks_back(one.derived) for one in specifications)):
         fuse_passes(scan, first_passes)
     union = UnionDataset(scan, specifications, options)
     whole = _UnionData(union)
@@ -87,7 +89,7 @@ class _MemberData(TableData):
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
         whole = self._union.encoder.encoding
         columns = (self.encoder.joint or self.encoder).encoding.columns_within(whole)
-        if columns is None or self._union.dataset.keeps_rows(whole):
+        if columns is None or self.dataset.absorption or self._union.dataset.keeps_rows(whole):
             return super().with_enough_precision(use)
 
         def select_and_use(folds: Sequence[ColumnMoments]) -> T:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.core.factorisation import NOISE_MARGIN, is_constant
+from leastwise.design.terms import columns_of
 from leastwise.fitting.analysis import Analysis
 from leastwise.inference.hypotheses import FTest, squared_distance
 from leastwise.shapes import Obstacle
@@ -46,10 +47,10 @@ def weigh_evidence(
         unique_share=gain / total if total and not estimate.instrumented else None,
         tied_to=_tied_to(analysis, variable),
     )
+    if _is_absorbed(analysis, variable):
+        return replace(evidence, obstacle="absorbed")
     if not len(hypothesis):
-        slopes = [slope for term in terms for slope in estimate.design.members[term]]
-        is_absorbed = estimate.design.absorbed and is_constant(estimate.moments)[slopes].all()
-        return replace(evidence, obstacle="absorbed" if is_absorbed else "inseparable")
+        return replace(evidence, obstacle="inseparable")
     if is_trending:
         return replace(evidence, obstacle="trending")
     if test.p_value is not None:
@@ -64,6 +65,17 @@ def weigh_evidence(
         rounding = (estimate.moments.noise * combination) @ combination
         return replace(evidence, is_found=bool(gain > NOISE_MARGIN * rounding))
     return replace(evidence, obstacle="untested")
+
+
+def _is_absorbed(analysis: Analysis, variable: str) -> bool:
+    """Whether absorbed effects leave nothing of all its terms, or of one that it has to itself."""
+    design = analysis.estimate.design
+    if not design.absorbed:
+        return False
+    is_gone = is_constant(analysis.estimate.moments)
+    terms = design.encoding.variables[variable]
+    gone = [design.encoding.terms[at] for at in terms if is_gone[design.members[at]].all()]
+    return len(gone) == len(terms) or any(columns_of(term) == [variable] for term in gone)
 
 
 def _is_borrowed(analysis: Analysis, variable: str, terms: list[int], confidence: float) -> bool:

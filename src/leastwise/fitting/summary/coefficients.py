@@ -19,7 +19,7 @@ def coefficient_table(analysis: Analysis, level: float) -> list[CoefficientRow]:
     estimates = np.append(estimate.coefficients.intercept, np.where(estimate.kept, slopes, np.nan))
     undefined = np.full(len(estimates), np.nan)
 
-    standardised = estimates * np.append(1.0, moments.deviations[:-1])
+    standardised = estimates * np.append(1.0, analysis.column_deviations[estimate.matrix_columns])
     standardised[0] += rounded(moments.mean)[:-1] @ slopes  # the prediction at the means
     vifs = undefined if analysis.inflation is None else np.append(np.nan, analysis.inflation)
     tests = analysis.wald.coefficients(estimate.coefficients.intercept, level)

@@ -26,7 +26,10 @@ def metric_table(analysis: Analysis) -> dict[str, Metrics]:
         table[name] = metrics
     if analysis.within:
         table["train"]["r_squared_kind"] = "within"
+        spread = analysis.overall_sum_of_squares / analysis.estimate.moments.total_weight
+        table["train"]["mean_rmse"] = spread**0.5
         if training := analysis.within.training:
+            table["train"]["mean_rmse"] = training.metrics["mean_rmse"]
             table["train"]["baseline_rmse"] = training.metrics["baseline_rmse"]
             table["train"]["r_squared"] = training.metrics["r_squared"]
         table |= {name: scores.metrics for name, scores in analysis.within.scores.items()}

@@ -25,6 +25,7 @@ LONGEST_AXIS_LABEL = 40  # characters to a line, which fit beside the longest na
 WHY_UNKNOWN: dict[Obstacle, str] = {
     "constant": "does not vary",
     "inseparable": "cannot be separated",
+    "absorbed": "absorbed by the effects",
     "no_average": "has no average",
     "untested": "cannot be tested",
     "trending": "not tested: the series trend",

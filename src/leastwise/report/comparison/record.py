@@ -49,6 +49,7 @@ def _model_record(model: ComparedModel) -> dict[str, object]:
         "r_squared": summary.statistics.get("r_squared"),
         "adjusted_r_squared": summary.statistics.get("adjusted_r_squared"),
         "aic": model.aic,
+        **(_absorbed_record(summary) if summary.absorbed else {}),
         "held_out_rmse": model.held_out_rmse,
     } | _instrument_figures(summary)
 
@@ -57,3 +58,10 @@ def _instrument_figures(summary: Summary) -> dict[str, object]:
     if not summary.first_stage:
         return {}
     return {"first_stage": summary.first_stage, "instrument_tests": summary.instrument_tests}
+
+
+def _absorbed_record(summary: Summary) -> dict[str, object]:
+    return {
+        "absorbed": summary.absorbed,
+        "within_r_squared": summary.statistics.get("within_r_squared"),
+    }

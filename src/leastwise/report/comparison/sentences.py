@@ -6,7 +6,7 @@ from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
 from leastwise.report.comparison.cells import STARS
 from leastwise.report.fit_tables import date_notes, shown_baselines
 from leastwise.results import CoefficientRow
-from leastwise.support.wording import joined, p_phrase
+from leastwise.support.wording import counted, joined, p_phrase
 
 
 def verdict(comparison: ComparisonResult) -> str:
@@ -73,6 +73,8 @@ def table_notes(
         yield f"With no constant, the R² of {joined(uncentred)} is uncentred."
     if any(model.result.design.endogenous for model in models):
         yield "2SLS is two-stage least squares, for which R² and AIC have no meaning."
+    if len({one.result.design.absorbed for one in models if one.result.design.absorbed}) > 1:
+        yield "Within R² is of what each model's own effects leave, and those differ."
     yield from _held_out_note(comparison)
     yield from _test_notes(models)
 
@@ -113,6 +115,11 @@ def _held_out_note(comparison: ComparisonResult) -> Iterator[str]:
     is_transformed = any(target.is_transformed for target in targets)
     units = f", in the units of {targets[0].outcome_name}" if is_transformed else ""
     yield f"Held-out RMSE is {rows}{units}."
+    metrics = [model.result.summary.metrics[comparison.held_out_set or ""] for model in scored]
+    if any(one.get("unscored_rows") or one.get("is_partial") for one in metrics):
+        yield f"Every model is scored on the same {counted(metrics[0]['rows'], 'row')} of those."
+    for factor in dict.fromkeys(one["new_levels_of"] for one in metrics if "new_levels_of" in one):
+        yield f"Where {factor} is absorbed, a new one's effect comes from its other held-out rows."
 
 
 def _test_notes(models: Sequence[ComparedModel]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from leastwise.figures import Statistics
+from leastwise.design.terms import key_name
 from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
 from leastwise.report.cells import UNDEFINED
 from leastwise.report.comparison.cells import (
@@ -34,6 +35,13 @@ def statistic_rows(comparison: ComparisonResult) -> list[Row]:
 
 def _each(comparison: ComparisonResult, label: str, cell: Callable[[ComparedModel], Cell]) -> Row:
     return Row(label, [cell(model) for model in comparison.models])
+
+
+def _absorbed(comparison: ComparisonResult) -> Iterator[Row]:
+    absorbed = [model.result.design.absorbed for model in comparison.models]
+    for key in dict.fromkeys(key for keys in absorbed for key in keys):
+        cells = [Cell("yes" if key in keys else "no") for keys in absorbed]
+        yield Row(f"Effects of {key_name(key)}", cells)
 
 
 def _std_errors(comparison: ComparisonResult) -> Iterator[Row]:
@@ -76,6 +84,7 @@ def _rows(comparison: ComparisonResult) -> Iterator[Row]:
 def _fit(comparison: ComparisonResult) -> Iterator[Row]:
     yield Row("R²", _statistic_cells(comparison, "r_squared", "z.3f"))
     yield Row("Adjusted R²", _statistic_cells(comparison, "adjusted_r_squared", "z.3f"))
+    yield Row("Within R²", _statistic_cells(comparison, "within_r_squared", "z.3f"))
     yield _each(comparison, "AIC", lambda model: figure_cell(model.aic, "z,.1f"))
 
 
@@ -108,4 +117,13 @@ def _statistic_cells(comparison: ComparisonResult, name: str, style: str) -> lis
     return [figure_cell(one if isinstance(one, int | float) else None, style) for one in values]
 
 
-STATISTICS = (instrument_rows, _std_errors, _penalty, _rows, _fit, _held_out, _nested_tests)
+STATISTICS = (
+    _absorbed,
+    instrument_rows,
+    _std_errors,
+    _penalty,
+    _rows,
+    _fit,
+    _held_out,
+    _nested_tests,
+)
