@@ -42,6 +42,7 @@ class UnionDataset(Dataset):
     def rows_given_up(self) -> list[int]:
         """For each formula, how many more rows it could have used alone."""
         scan, row_filter = self.sources[0]
+        row_filter = row_filter.with_new_levels()
         roles = self.specification.roles.columns
         own_filters = []
         for member in self.members:

@@ -22,6 +22,8 @@ def importance_sentence(result: Result) -> str:
     obstacles = {shape.obstacle for shape in summary.shapes.values()}
     if "trending" in obstacles:
         return "Cannot tell, since series that trend explain each other by chance."
+    if obstacles == {"absorbed"}:
+        return "Cannot tell, since no variable varies by itself once the effects are taken out."
     if "borrowed_evidence" in obstacles:
         return (
             "Cannot tell: a product without its lower terms spreads one variable's share over "

@@ -39,7 +39,11 @@ def _is_nested(smaller: Result, larger: Result) -> bool:
     terms = set(map(frozenset, larger.encoding.terms))
     has_its_terms = terms.issuperset(map(frozenset, smaller.encoding.terms))
     is_filled_alike = smaller.encoding.fills.items() <= larger.encoding.fills.items()
-    return bool(larger.design.absorbed) and has_its_effects and has_its_terms and is_filled_alike
+    is_coded_alike = all(
+        smaller.encoding.levels.get(name) == larger.encoding.levels.get(name)
+        for name in smaller.encoding.variables
+    )
+    return has_its_effects and has_its_terms and is_filled_alike and is_coded_alike
 
 
 def _counts_exactly(result: Result) -> bool:

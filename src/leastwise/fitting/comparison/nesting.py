@@ -118,7 +118,11 @@ def _sampled_columns(first: Candidate, second: Candidate) -> tuple[Floats, Float
     theirs = second.provenance.residuals
     if ours is None or theirs is None:
         return None
-    if not np.array_equal(ours.sample.block.targets, theirs.sample.block.targets):
+    if first.result.design.absorbed:  # each solved for its own effects, so last digits differ
+        are_same = np.array_equal(ours.sample.positions, theirs.sample.positions)
+    else:
+        are_same = np.array_equal(ours.sample.block.targets, theirs.sample.block.targets)
+    if not are_same:
         return None
     return _kept_columns(ours.sample.block, first.result), _kept_columns(
         theirs.sample.block, second.result

@@ -74,7 +74,7 @@ def table_notes(
     if any(model.result.design.endogenous for model in models):
         yield "2SLS is two-stage least squares, for which R² and AIC have no meaning."
     if len({one.result.design.absorbed for one in models if one.result.design.absorbed}) > 1:
-        yield "Within R² is of what each model's own effects leave, and those differ."
+        yield "Within R² can be compared only between models that absorb the same effects."
     yield from _held_out_note(comparison)
     yield from _test_notes(models)
 

@@ -40,7 +40,7 @@ def _each(comparison: ComparisonResult, label: str, cell: Callable[[ComparedMode
 def _absorbed(comparison: ComparisonResult) -> Iterator[Row]:
     absorbed = [model.result.design.absorbed for model in comparison.models]
     for key in dict.fromkeys(key for keys in absorbed for key in keys):
-        cells = [Cell("yes" if key in keys else "no") for keys in absorbed]
+        cells = [Cell("Yes" if key in keys else "No") for keys in absorbed]
         yield Row(f"Effects of {key_name(key)}", cells)
 
 
