@@ -30,7 +30,7 @@ class Absorbing(NamedTuple):
 
     remove: Callable[[Floats], Floats]  # takes them out of some columns
     leverages: Floats
-    count: int
+    effect_count: int
 
 
 class AddedTerms:
@@ -61,7 +61,7 @@ class AddedTerms:
         self.absorbing = absorbing
         if absorbing:
             self.leverages += absorbing.leverages
-            self.degrees_of_freedom -= absorbing.count
+            self.degrees_of_freedom -= absorbing.effect_count
 
     def significant(
         self, candidates: Sequence[Floats], level: float, counts: Sequence[int] | int = 1

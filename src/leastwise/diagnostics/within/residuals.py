@@ -79,6 +79,6 @@ class WithinResiduals(Residuals):
             absorbing=Absorbing(
                 remove=lambda columns: Within.of(columns, self.factors).remainders,
                 leverages=self.effect_leverages * self.weights / self.precisions,
-                count=self.effect_count,
+                effect_count=self.effect_count,
             ),
         )

@@ -1,7 +1,6 @@
 """A table with absorbed effects as training data, in as few reads as it can be."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from leastwise.core.moments import DenseMoments

@@ -18,6 +18,7 @@ from leastwise.diagnostics.within.overfitting import check_overfitting
 from leastwise.diagnostics.within.persistence import check_persistence
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.standard_errors import SERIAL
 from leastwise.fitting.within.evaluation import WithinEvaluation
 from leastwise.fitting.within.look import WithinLook
 
@@ -56,7 +57,7 @@ def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]
     design = estimate.design
     ranges = analysis.data.encoder.summary.ranges
     kind = analysis.std_errors.kind
-    is_clustered = analysis.std_errors.cluster_column is not None
+    is_clustered = bool(analysis.std_errors.cluster_columns)
 
     if look.copies:
         yield copies_finding(look.copies, kind, is_clustered, are_scored_once=True)
@@ -67,7 +68,7 @@ def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]
     yield from trending
     if not trending:
         yield from _check_patterns(analysis, look)
-    if look.residuals and not is_clustered and kind != "hac":
+    if look.residuals and not is_clustered and kind not in SERIAL:
         yield from check_persistence(look.residuals, look.unit)
     if analysis.inflation is not None and not estimate.instrumented:
         freedom = equations.degrees_of_freedom

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from leastwise.figures import Statistics
 from leastwise.design.terms import key_name
+from leastwise.figures import Statistics
 from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
 from leastwise.report.cells import UNDEFINED
 from leastwise.report.comparison.cells import (
