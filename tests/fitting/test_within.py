@@ -192,10 +192,10 @@ def test_a_report_is_drawn(formula, tmp_path):
 def test_compared_models_share_rows_and_added_effects_are_tested_as_dummies():
     rows = simulate(15, 6).filter((pl.col("firm") > 0) | (pl.col("year") == 0))
     formulas = ["y ~ a", "y ~ a | firm", "y ~ a + b | firm", "y ~ a + b | firm + year"]
-    absorbed = lw.compare(*formulas, data=rows, std_errors="classical").to_dict()
+    absorbed = lw.compare(rows, *formulas, std_errors="classical").to_dict()
     dummies = ["y ~ a", "y ~ a + C(firm)", "y ~ a + b + C(firm)", "y ~ a + b + C(firm) + C(year)"]
     kept = rows.filter(pl.col("firm") > 0)
-    expected = lw.compare(*dummies, data=kept, std_errors="classical").to_dict()
+    expected = lw.compare(kept, *dummies, std_errors="classical").to_dict()
     assert [model["rows"] for model in absorbed["models"]] == [84] * 4
     assert [model["rows_given_up"] for model in absorbed["models"]] == [1, 0, 0, 0]
     for ours, theirs in zip(absorbed["tests"], expected["tests"], strict=True):
@@ -203,13 +203,13 @@ def test_compared_models_share_rows_and_added_effects_are_tested_as_dummies():
     for ours, theirs in zip(absorbed["models"], expected["models"], strict=True):
         assert ours["aic"] == pytest.approx(theirs["aic"])
 
-    clustered = lw.compare(*formulas, data=rows, cluster="firm").to_dict()["tests"]
+    clustered = lw.compare(rows, *formulas, cluster="firm").to_dict()["tests"]
     assert [test["p_value"] is None for test in clustered] == [True, False, True]
 
 
 def test_models_with_other_effects_or_codings_are_not_nested():
     formulas = ["y ~ a | year", "y ~ a + b | firm", "y ~ C(year)", "y ~ year | firm"]
-    assert not lw.compare(*formulas, data=simulate(15, 6)).to_dict()["tests"]
+    assert not lw.compare(simulate(15, 6), *formulas).to_dict()["tests"]
 
 
 def test_models_fitted_apart_are_compared_only_on_the_same_scored_rows():

@@ -3,7 +3,7 @@
 A new field has a default, which is what a file of format 1 is read with.
 """
 
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 
 from msgspec import Struct, field
 
@@ -19,7 +19,6 @@ from leastwise.saving.schemas.terms import Encoding
 Figure = model_1.Figure
 Conformal = model_1.Conformal
 Coefficient = model_1.Coefficient
-Metrics = model_1.Metrics
 Term = model_1.Term
 PenaltyPath = model_1.PenaltyPath
 Penalty = model_1.Penalty
@@ -52,12 +51,29 @@ class Smearing(Struct):
     weights: list[float]
 
 
+class Metrics(TypedDict):
+    rmse: Figure
+    r_squared: Figure
+    baseline_rmse: Figure
+    rows: int
+    folds: NotRequired[int]
+    r_squared_kind: NotRequired[Literal["uncentred", "within"]]
+    centred_r_squared: NotRequired[Figure]
+    mae: NotRequired[Figure]
+    coverage: NotRequired[Figure]
+    mean_rmse: NotRequired[Figure]
+    unscored_rows: NotRequired[int]
+    new_levels_of: NotRequired[str]
+    is_partial: NotRequired[bool]
+
+
 class Statistics(model_1.Statistics, total=False):
     r_squared: Figure
     within_r_squared: Figure
     r_squared_kind: Literal["uncentred"]
     held_out_r_squared: Figure
     beats_mean: bool
+    beats_effects: bool
     adjusted_tests: bool
     clustered_by: dict[str, int]
     time_column: str
@@ -107,6 +123,7 @@ class LevelGap(Struct):
 Obstacle = Literal[
     "constant",
     "inseparable",
+    "absorbed",
     "no_average",
     "untested",
     "trending",
