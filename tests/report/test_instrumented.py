@@ -251,3 +251,13 @@ def test_report(weak, tmp_path):
     assert "missing term" not in page
     with pytest.raises(lw.OptionError, match="leverage"):
         model.plot("leverage")
+
+
+def test_absorbed_effects_allow_what_their_dummies_do(weak):
+    table, with_dummies = weak
+    absorbed = lw.fit(table, "y ~ w | g | x ~ z", std_errors="classical")
+    for name in ("w", "x"):
+        for figure in ("p_value", "effect_low", "effect_high"):
+            expected = variable(with_dummies, name)[figure]
+            assert variable(absorbed, name)[figure] == pytest.approx(expected)
+    assert "if the instruments are valid" in absorbed.answers["direction"]
