@@ -129,6 +129,15 @@ def test_levels_counts_and_ids_do_not_depend_on_the_chunks(rows, length, columns
         assert levels.ids[levels.find(piece.levels)].tolist() == piece.levels.ids.tolist()
 
 
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(
+    st.lists(st.integers(-(2**63), 2**63 - 1).map(str) | st.sampled_from(TRICKY[:14]), max_size=4)
+)
+def test_digits_are_a_number_only_in_their_plainest_spelling(cells):
+    found = coded(text(cells))
+    assert keys_of(found.levels, found.codes) == by_the_rule(text(cells))
+
+
 def test_a_new_table_is_looked_up_whatever_its_type():
     levels = coded(np.array([30, 4, 100])).levels
     assert levels.labels().to_list() == ["4", "30", "100"]

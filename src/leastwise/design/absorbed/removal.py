@@ -131,4 +131,7 @@ def remainders(
 
 
 def _chosen(effects: LevelEffects, columns: list[int]) -> LevelEffects:
+    width = effects[0].shape[1]
+    if [column % width for column in columns] == list(range(width)):
+        return effects
     return tuple(of_key.take(columns, axis=1) for of_key in effects)

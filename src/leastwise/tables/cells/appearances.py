@@ -10,6 +10,8 @@ import polars as pl
 
 from leastwise.core.arrays import Integers
 
+FEWEST_SLOTS = 1 << 16  # so that the last few cells seldom need another round
+
 
 class Appearances(NamedTuple):
     """Row i equals the row `firsts[codes[i]]`."""
@@ -36,7 +38,7 @@ def _by_hashing(cells: pl.Series) -> Appearances:
     waiting = rows
     seed = 0
     while len(waiting):
-        slot_count = 1 << len(waiting).bit_length()
+        slot_count = max(FEWEST_SLOTS, 2 << len(waiting).bit_length())
         slots = cells.hash(seed).to_numpy().view(np.int64) & (slot_count - 1)
         owners = np.full(slot_count, len(waiting), np.int32)
         np.minimum.at(owners, slots, rows[: len(waiting)])

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from leastwise.core.arrays import Floats
 from leastwise.tables.cells.dates import compact_dates
 from leastwise.tables.cells.evidence import DATE_STYLES, NUMBER_STYLES, Affix, Evidence
 from leastwise.tables.cells.parsing import is_text, native_numbers
@@ -18,6 +19,8 @@ from leastwise.tables.cells.periods import (
 )
 from leastwise.tables.cells.text_survey import TextSurvey
 from leastwise.tables.table import Cell, Chunk, RawColumn
+
+GLANCED_CELLS = 8
 
 _BARE = Affix(currency="", unit="")
 
@@ -93,12 +96,22 @@ def _compact_date_styles(column: RawColumn) -> tuple[str, ...]:
     first = column[0]
     if isinstance(first, int | float | np.number) and abs(float(first)) < FIRST_COMPACT_MONTH:
         return ()
+    head = _finite(column[:GLANCED_CELLS])
+    if len(head) and not _date_styles(head):
+        return ()
+    return _date_styles(_finite(column))
+
+
+def _finite(column: RawColumn) -> Floats:
     numbers = native_numbers(column).astype(float)
-    numbers = numbers[np.isfinite(numbers)]
+    return numbers[np.isfinite(numbers)]
+
+
+def _date_styles(numbers: Floats) -> tuple[str, ...]:
     if not len(numbers):
         return ()
     is_short = numbers[0] <= LAST_COMPACT_MONTH
     as_days = compact_months if is_short else compact_dates
-    if np.isnan(as_days(numbers[:8])).any() or np.isnan(as_days(numbers)).any():
+    if np.isnan(as_days(numbers)).any():
         return ()
     return ("yyyymm",) if is_short else DATE_STYLES

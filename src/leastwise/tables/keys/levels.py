@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -112,9 +113,23 @@ class KeyLevels:
         return KeyLevels(tuple(part.take(places) for part in self.parts))
 
     def find(self, others: "KeyLevels") -> Integers:
-        """The place among these of each of the other levels, or NO_LEVEL."""
+        """The place among these of each of the other levels, or NO_LEVEL. It is shared."""
         if others is self:
             return np.arange(len(self), dtype=CODE)
+        if others not in self._found:
+            self._found[others] = self._look_up(others)
+        return self._found[others]
+
+    @cached_property
+    def _found(self) -> "WeakKeyDictionary[KeyLevels, Integers]":
+        """A chunk's levels are asked about by several passes, and forgotten with the chunk."""
+        return WeakKeyDictionary()
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what a worker can work out again."""
+        return {"parts": self.parts}
+
+    def _look_up(self, others: "KeyLevels") -> Integers:
         if len(self.parts) == 1:
             return self.parts[0].find(others.parts[0].keys)
         theirs = np.zeros(len(others), np.int64)
@@ -204,7 +219,9 @@ def union(pieces: Sequence[KeyLevels]) -> Union:
     for other in others:
         whole = whole.times(other)
     ends = np.cumsum([len(piece) for piece in pieces])
-    return Union(levels=whole.levels, places=np.split(whole.codes, ends[:-1]))
+    places = np.split(whole.codes, ends[:-1])
+    whole.levels._found.update(zip(pieces, places, strict=True))
+    return Union(levels=whole.levels, places=places)
 
 
 def _end_to_end(parts: Sequence[Part]) -> Part:

@@ -102,8 +102,16 @@ def _exactly_whole(cells: pl.Series) -> pl.Series | None:
     if numbers.null_count() > cells.null_count():
         return None
     if cells.dtype == pl.String:
-        is_padded = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
-        is_signed = cells.str.starts_with("+") | cells.str.starts_with("-0")
-        return None if (is_padded | is_signed).any() else numbers
+        # Any other spelling, such as 007 or +7, is longer.
+        written = cells.str.len_bytes().cast(pl.Int64).sum()
+        return numbers if written == _shortest_length(numbers.drop_nulls().to_numpy()) else None
     is_exact = cells.dtype.is_integer() or (numbers.cast(cells.dtype) == cells).all()
     return numbers if is_exact else None
+
+
+def _shortest_length(numbers: Integers) -> int:
+    """How many characters it takes to write them all."""
+    negatives = int(np.count_nonzero(numbers < 0))
+    sizes = np.abs(numbers).view(np.uint64) if negatives else numbers
+    powers = (10**digits for digits in range(1, len(str(sizes.max(initial=0)))))
+    return len(numbers) + negatives + sum(int(np.count_nonzero(sizes >= power)) for power in powers)

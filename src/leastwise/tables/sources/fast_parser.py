@@ -225,6 +225,8 @@ class FastParser:
         first = frame.to_series(0)
         if first.dtype != pl.String:  # a header would not have parsed as a number
             return first.has_nulls() and _has_empty_row(frame)
+        if self._ends_in_data(frame.to_series(-1)):
+            return False
         first = first.fill_null("").str.strip_chars()
         is_suspect = first == ""
         if self.header:
@@ -233,6 +235,11 @@ class FastParser:
         last = frame.filter(is_suspect).to_series(-1)
         last = last.cast(pl.String).fill_null("").str.strip_chars()
         return bool(last.is_in(["", last.name, *self.header[-1:]]).any())
+
+    def _ends_in_data(self, last: pl.Series) -> bool:
+        """Whether every cell of the last column is a number, which its heading is not."""
+        headings = pl.Series([last.name, *self.header[-1:]]).cast(pl.Float64, strict=False)
+        return last.dtype.is_numeric() and not last.has_nulls() and not headings.count()
 
 
 def _has_empty_row(frame: pl.DataFrame) -> bool:
