@@ -10,7 +10,7 @@ import leastwise as lw
 
 PANEL = simulated_panel(units=6)
 PANEL["unit"] = PANEL.unit.replace("u1", "O'Neil; --")
-PANEL["day"] = [f"2020-0{year - 1999}-15" for year in PANEL.year]
+PANEL["day"] = [f"{2020 + year % 2}-0{1 + year % 3}-15" for year in PANEL.year]
 FIRST = PANEL.head(1)
 NEW = pd.concat(
     [
@@ -33,7 +33,7 @@ TYPES |= dict.fromkeys(["year", "firm", "island"], "INTEGER")
         "y ~ 1 | unit",
         "log(y) ~ x + educ | unit + firm",
         "y ~ x | unit + island:year",
-        "y ~ x | unit + month(day)",
+        "y ~ x | unit + month(day) + year(day)",
     ],
 )
 def test_sql_agrees_with_predict(engine, formula):

@@ -44,16 +44,45 @@ def test_a_saved_model_predicts_as_it_did(saved, formula, tmp_path):
     assert again["absorbed"] == json.loads(path.read_text())["absorbed"]
 
 
-def test_a_saved_model_has_residuals_and_charts_but_no_classical_interval(saved):
+def test_a_saved_model_has_residuals_and_charts_but_no_interval_for_the_mean(saved):
     model, path = saved(PANEL, "y ~ x | unit + year")
     loaded = lw.load(path)
     rows = loaded.residuals(PANEL)
     assert_allclose(rows.residual, model.residuals().residual)
     reason = "a saved model does not hold the errors of its absorbed effects"
     assert set(rows.note) == {f"no influence: {reason}"}
-    assert set(loaded.predict(PANEL, 0.9, interval_kind="row").note) == {f"no interval: {reason}"}
+    assert set(loaded.predict(PANEL, 0.9, interval_kind="mean").note) == {f"no interval: {reason}"}
     drawn = loaded.plot("residuals", PANEL).axes[0].lines[0].get_ydata()
     assert_allclose(np.sort(drawn), np.sort(rows.residual))
+
+
+def test_a_saved_models_charts_are_the_fits_own(saved):
+    model, path = saved(PANEL, "log(y) ~ x + educ + g | unit + year")
+    loaded = lw.load(path)
+    with_strangers = pd.concat([PANEL.head(2).assign(unit=["new", None]), PANEL])
+    for kind in ("predicted", "feature"):
+        figures = [model.plot(kind), loaded.plot(kind, with_strangers)]
+        assert_allclose(*(figure.axes[0].lines[0].get_xydata() for figure in figures))
+    with pytest.raises(lw.DataError, match="has both a target and a prediction"):
+        loaded.plot("residuals", PANEL.assign(unit=None))
+
+
+@pytest.mark.parametrize("std_errors", ["classical", "hc1"])
+@pytest.mark.parametrize("factors", ["unit", "unit + year", "year + unit + g"])
+def test_a_saved_models_intervals_are_a_little_wider_and_cover_new_rows(saved, factors, std_errors):
+    frame = simulated_panel(units=5_000, years=4)
+    frame["y"] -= np.sin(frame.year - 2000) + (frame.g == "b")
+    is_new = np.random.default_rng(1).random(len(frame)) < 0.3
+    model, path = saved(frame[~is_new], f"y ~ x | {factors}", std_errors=std_errors, folds=0)
+    own, loaded = (
+        one.predict(frame[is_new], 0.9).dropna(subset="prediction")
+        for one in (model, lw.load(path))
+    )
+    ratios = (loaded.upper - loaded.lower) / (own.upper - own.lower)
+    assert 1 <= ratios.min() <= ratios.max() < 1.1
+    for intervals in (own, loaded):
+        is_covered = frame.y[intervals.index].between(intervals.lower, intervals.upper)
+        assert is_covered.mean() == pytest.approx(0.9, abs=0.015)
 
 
 @settings(max_examples=15)

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from leastwise.core.arrays import Floats, Integers
 from leastwise.design.terms import Key
 
@@ -70,9 +72,15 @@ class FixedEffects:
     # are linked, and how precise the effects are. A saved model has none.
     training: "Factors | None" = None
     is_settled: bool = False
+    allowance: float | None = None  # in a saved model's intervals, for the errors that it lacks
 
     def __iter__(self) -> Iterator[AbsorbedFactor]:
         return iter(self.factors)
+
+    @property
+    def largest(self) -> int:
+        """The position of the factor with the most levels."""
+        return int(np.argmax([len(factor) for factor in self.factors]))
 
     @property
     def has_column_effects(self) -> bool:

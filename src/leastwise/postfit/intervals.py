@@ -36,6 +36,8 @@ def _why_not_for_effects(result: Result, kind: str) -> str | None:
     """Why a classical interval of this kind could not allow for the absorbed effects' errors."""
     if result.fixed_effects is None or kind == "conformal":
         return None
+    if kind == "row" and result.fixed_effects.allowance is not None:
+        return None
     if reason := why_no_precision(result):
         return reason
     if kind == "mean" and result.summary.std_errors not in ("classical", None):
@@ -101,8 +103,12 @@ class Intervals:
 
     def _with_effects(self, block: Block, absorbed: "RowEffects", covariance: Covariance) -> Floats:
         """The variance of each row's fitted mean: the slopes' part, and its effects' own."""
-        if self.precision is None:
+        if _why_not_for_effects(self.result, self.kind):
             return np.full(len(block), np.nan)
+        if self.precision is None:
+            from leastwise.postfit.absorbed.allowance import bounded_variances
+
+            return bounded_variances(self.result, block, absorbed, covariance)
         within = absorbed.within(block, self.result.design.matrix_columns)
         noise_variance = covariance.typical_noise_variance * covariance.typical_weight
         of_effects = noise_variance * self.precision.variances(absorbed.codes)

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import Floats, Mask
-from leastwise.core.blocks import Block
+from leastwise.core.arrays import Floats
 from leastwise.design.sample import draw_sample
 from leastwise.diagnostics.residuals import Residuals, training_sample
 from leastwise.errors import DataError, OptionError
@@ -26,6 +25,7 @@ from leastwise.postfit.original_units import (
     flag_beyond_range,
     in_original_units,
 )
+from leastwise.postfit.predictable import is_predictable
 from leastwise.postfit.row_tables import RowTable
 from leastwise.results import Result
 from leastwise.support.files import PathLike
@@ -107,18 +107,6 @@ class Predictor:
         return restored
 
 
-def is_predictable(result: Result, block: Block, absorbed: "RowEffects | None" = None) -> Mask:
-    """The rows whose levels training saw, and that obey every relation that held there."""
-    is_seen = ~block.uses(result.design.is_unseen)
-    if absorbed:
-        is_seen &= absorbed.is_estimable
-    estimability = result.settled.estimability
-    if estimability is None:
-        return is_seen
-    constants = absorbed.constants if absorbed else None
-    return is_seen & estimability.holds_in_rows(block, result.design.matrix_columns, constants)
-
-
 def predictions(result: Result, data: TableSource, options: PredictOptions) -> RowTable:
     """A prediction and a note for each row, after any columns that are kept."""
     level = options.interval
@@ -192,21 +180,18 @@ def residuals_of(result: Result, data: TableSource) -> Residuals:
     """
     design = result.design
     source = open_with_target(design, data)
-    sample = draw_sample([source], design.encoding)
-    absorbed = None
-    if result.fixed_effects:
-        from leastwise.postfit.absorbed.sample import effects_in_sample
+    if design.absorbed:
+        from leastwise.postfit.absorbed.sample import sample_within
 
-        absorbed = effects_in_sample(result, source, sample.positions)
-        targets = sample.block.targets - absorbed.totals[:, None]
-        block = replace(sample.block, targets=targets, absorbed=absorbed.totals)
-        sample = replace(sample, block=block)
-    predictable = np.flatnonzero(is_predictable(result, sample.block, absorbed))
-    if len(predictable) == 0:
+        sample = sample_within(result, source)
+    else:
+        sample = draw_sample([source], design.encoding)
+        sample = sample.take(np.flatnonzero(is_predictable(result, sample.block)))
+    if len(sample.block) == 0:
         table = source.scan.table
         raise DataError(f"No row of {table.label} has both a target and a prediction.")
     return Residuals(
-        sample=training_sample(sample.take(predictable), training_folds=1),
+        sample=training_sample(sample, training_folds=1),
         coefficients=result.coefficients,
         matrix_columns=list(design.matrix_columns),
         bread=_bread(result),

@@ -34,7 +34,9 @@ def save_absorbed(effects: FixedEffects) -> list[schema.AbsorbedFactor]:
     ]
 
 
-def with_saved_effects(result: Result, saved: list[schema.AbsorbedFactor]) -> Result:
+def with_saved_effects(
+    result: Result, saved: list[schema.AbsorbedFactor], allowance: float | None
+) -> Result:
     """The lengths are checked already. The entries are checked here, so as to read them once."""
     factors = tuple(_restore_factor(factor, result.encoding.case_sensitive) for factor in saved)
     records = [AbsorbedRecord(factor=key_name(one.key), levels=len(one)) for one in factors]
@@ -42,7 +44,7 @@ def with_saved_effects(result: Result, saved: list[schema.AbsorbedFactor]) -> Re
         result,
         design=replace(result.design, absorbed=tuple(factor.key for factor in factors)),
         summary=replace(result.summary, absorbed=records),
-        fixed_effects=FixedEffects(factors=factors, is_settled=True),
+        fixed_effects=FixedEffects(factors=factors, is_settled=True, allowance=allowance),
     )
 
 

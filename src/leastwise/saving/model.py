@@ -57,6 +57,7 @@ def encode_model(result: Result) -> bytes:
         from leastwise.saving.absorbed import save_absorbed
 
         saved.absorbed = save_absorbed(result.fixed_effects)
+        saved.absorbed_allowance = result.fixed_effects.allowance
     return MODEL_FILE.encode(saved)
 
 
@@ -94,7 +95,7 @@ def _restore(saved: schema.Model) -> Result:
         return result
     from leastwise.saving.absorbed import with_saved_effects
 
-    return with_saved_effects(result, saved.absorbed)
+    return with_saved_effects(result, saved.absorbed, saved.absorbed_allowance)
 
 
 def _save_design(design: Design) -> schema.Design:

@@ -104,6 +104,8 @@ class Variables:
         derivation = self._definitions.get(name)
         if derivation is None:
             return level_tests(self._column(name, levels))
+        if self.kind(name) != "category":  # an absorbed number, such as year(d)
+            return tests_by_value(self.value(name, is_imputed=False), levels)
         source = derivation.source
         if derivation.function in DATE_PARTS:
             case_sensitive = self._design.encoding.case_sensitive

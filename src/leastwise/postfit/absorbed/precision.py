@@ -48,7 +48,7 @@ class Precision:
 
     @classmethod
     def of(cls, effects: FixedEffects) -> "Precision":
-        largest = int(np.argmax([len(factor) for factor in effects]))
+        largest = effects.largest
         weights = effects.factors[largest].weights
         assert weights is not None
         others = _eliminate(effects, largest, weights) if len(effects.factors) > 1 else None
@@ -64,6 +64,16 @@ class Precision:
             variances[rows] += np.einsum("ij,ij->i", whitened, whitened)
         return variances
 
+    def most_from_others(self) -> float:
+        """A bound on (d − p)ᵀ S⁺ (d − p) in any row, by the triangle inequality."""
+        if self.others is None:
+            return 0.0
+        root = self.others.root
+        means = self.others.means
+        of_means = (means[levels] @ root for levels in stretches(len(self.weights), len(root)))
+        of_factors = np.split(root, list(self.others.starts.values())[1:])
+        return (max(map(_longest, of_means)) + sum(map(_longest, of_factors))) ** 2
+
     def covariances(self, codes: Sequence[Integers]) -> Floats:
         """Between every two of a few rows."""
         levels = codes[self.largest]
@@ -72,6 +82,10 @@ class Precision:
             return covariances
         whitened = self.others.whiten(codes, self.largest)
         return covariances + whitened @ whitened.T
+
+
+def _longest(rows: Floats) -> float:
+    return float(np.linalg.norm(rows, axis=1).max())
 
 
 def _eliminate(effects: FixedEffects, largest: int, level_weights: Floats) -> _Others:

@@ -16,7 +16,7 @@ from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE
 from leastwise.postfit.absorbed import why_no_precision
 from leastwise.postfit.obstacles import why_no_covariance
-from leastwise.postfit.predict import is_predictable
+from leastwise.postfit.predictable import is_predictable
 from leastwise.postfit.residuals.observed import TRAINING, Observer
 from leastwise.postfit.residuals.training import is_by_frequency
 from leastwise.results import Result

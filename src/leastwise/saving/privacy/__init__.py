@@ -19,8 +19,14 @@ from leastwise.figures import DescentRecord, PenaltyRecord, Statistics
 from leastwise.findings import ABOUT_THE_FILE, Finding, note
 from leastwise.fitting.exposure import Hidden
 from leastwise.fitting.provenance import Provenance
+from leastwise.inference.covariance import Covariance
 from leastwise.results import CoefficientRow, Result, Summary, TermSummary
-from leastwise.saving.privacy.absorbed import has_rare_absorbed_level, without_rare_offsets
+from leastwise.saving.privacy.absorbed import (
+    covariance_to_keep,
+    has_rare_absorbed_level,
+    with_allowance,
+    without_rare_offsets,
+)
 from leastwise.saving.privacy.instruments import blurred_instruments
 from leastwise.saving.privacy.relations import RareRelations
 from leastwise.saving.privacy.rounding import (
@@ -50,10 +56,10 @@ def shareable(result: Result, provenance: Provenance) -> Result:
     hidden = exposure.hidden(result, provenance.dataset) if exposure else Hidden()
     # A model that was loaded has no exposure, and has hidden its rows already.
     has_rare_effect = exposure is not None and has_rare_absorbed_level(result)
-    if not (hidden.columns or hidden.every_column or has_rare_effect):
-        return result
-    holds_means = _holds_means(result.encoding)
-    return without_rare_offsets(_hide_rows(result, hidden), holds_means=holds_means)
+    if hidden.columns or hidden.every_column or has_rare_effect:
+        holds_means = _holds_means(result.encoding)
+        result = without_rare_offsets(_hide_rows(result, hidden), holds_means=holds_means)
+    return with_allowance(result)
 
 
 def _hide_rows(result: Result, hidden: Hidden) -> Result:
@@ -67,7 +73,7 @@ def _hide_rows(result: Result, hidden: Hidden) -> Result:
     covariance = None
     differs_from_means = bool(hidden.columns) and _holds_means(design.encoding)
     if result.covariance and not hides_all and not differs_from_means:
-        covariance = result.covariance.without(is_rare)
+        covariance = covariance_to_keep(result).without(is_rare)
     relations = RareRelations(design, is_rare, has_rare_baseline)
     estimability = relations.withhold(result.estimability) if result.estimability else None
 
@@ -78,7 +84,7 @@ def _hide_rows(result: Result, hidden: Hidden) -> Result:
     ]
     summary = _blurred_summary(blurred_variables(result, lacks_interval, is_rare))
     findings = [relations.reword(finding) for finding in summary.findings]
-    findings.append(_withheld_note(every_interval=covariance is None or bool(design.absorbed)))
+    findings.append(_withheld_note(covariance, has_absorbed=bool(design.absorbed)))
     summary = replace(summary, coefficients=coefficients, findings=findings)
     return replace(result, covariance=covariance, summary=summary, estimability=estimability)
 
@@ -111,13 +117,17 @@ def _without_spread(row: CoefficientRow) -> CoefficientRow:
     return replace(row, standardised=None, vif=None)
 
 
-def _withheld_note(*, every_interval: bool) -> Finding:
-    affected = "predictions" if every_interval else "predictions for their levels"
+def _withheld_note(covariance: Covariance | None, *, has_absorbed: bool) -> Finding:
+    steps = "rounds its scores, and"
+    if covariance is not None and not has_absorbed:
+        steps = f"gives predictions for their levels no classical interval, {steps}"
+    elif covariance is None or covariance.withheld:
+        steps = f"gives predictions no classical interval, {steps}"
     return note(
         "withheld",
         f"Under {FEWEST_ROWS} rows have some level or pattern to themselves. To hide them, the "
-        f"saved model gives {affected} no classical interval, rounds its scores, and quotes no "
-        "effect that is an average. Its predictions for those rows are still near their targets.",
+        f"saved model {steps} quotes no effect that is an average. Its predictions for those rows "
+        "are still near their targets.",
     )
 
 

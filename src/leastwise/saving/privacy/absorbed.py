@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.inference.covariance import Covariance
 from leastwise.results import Result
 
 
@@ -37,3 +38,24 @@ def without_rare_offsets(result: Result, *, holds_means: bool) -> Result:
         fixed_effects=replace(effects, factors=tuple(factors)),
         estimability=replace(estimability, constants=np.zeros_like(estimability.constants)),
     )
+
+
+def covariance_to_keep(result: Result) -> Covariance:
+    """With absorbed effects only the slopes' part has a use, and its centre must stay as it is."""
+    covariance = result.covariance
+    assert covariance
+    if result.fixed_effects is None:
+        return covariance
+    root = covariance.root.copy()
+    root[0] = 0.0
+    return replace(covariance, root=root)
+
+
+def with_allowance(result: Result) -> Result:
+    """With one rounded figure in place of the effects' errors, which would tell their features."""
+    effects = result.fixed_effects
+    if effects is None or not effects.has_column_effects:
+        return result
+    from leastwise.postfit.absorbed.allowance import allowance_for
+
+    return replace(result, fixed_effects=replace(effects, allowance=allowance_for(result)))

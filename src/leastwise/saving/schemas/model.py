@@ -197,3 +197,4 @@ class Model(Struct):
     estimability: Estimability | None = None
     smearing: Smearing | None = None
     absorbed: list[AbsorbedFactor] = []
+    absorbed_allowance: float | None = None

@@ -2,7 +2,12 @@
 
 from leastwise.saving.schemas import model as schema
 from leastwise.saving.schemas.absorbed import AbsorbedFactor
-from leastwise.saving.validation.rules import require, require_distinct, require_length
+from leastwise.saving.validation.rules import (
+    require,
+    require_distinct,
+    require_length,
+    require_not_negative,
+)
 from leastwise.support.wording import quoted
 
 FLOAT_BYTES = 8
@@ -12,6 +17,7 @@ def validate_absorbed(model: schema.Model) -> None:
     factors = model.absorbed
     require(model.design.intercept, "there are absorbed effects, but no intercept")
     require_distinct("absorbed", [frozenset(factor.key) for factor in factors])
+    require_not_negative("absorbed_allowance", [model.absorbed_allowance])
     have_links = {factor.links is not None for factor in factors}
     require(len(have_links) == 1, "only some absorbed factors have `links`")
     relation_count = len(model.estimability.relations) if model.estimability else 0
