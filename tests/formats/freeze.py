@@ -76,7 +76,7 @@ MODELS = {
         "-clusters": (ROWS, "y ~ a + town", {"cluster": "firm"}),
         "-terms": (DATED_ROWS, EVERY_KIND_OF_TERM, {"time": "day", "where": "idle > -2"}),
         "-lasso": (ROWS, "y ~ a + b + idle + town", {"penalty": "lasso", "strength": 0.2}),
-        "-absorbed": (DATED_ROWS, "y ~ a + tax | town + state:year(day)", {}),
+        "-absorbed": (DATED_ROWS, "y ~ a + tax | town + state:sale", {}),
         "-lags": (ROWS, "diff(y) ~ lag(a) + lag(sale) + factor(b > 22)", {"panel": "firm"}),
         "-instruments": (ROWS, "y ~ b + sale | tax ~ state + idle", {"std_errors": "hc1"}),
     },
