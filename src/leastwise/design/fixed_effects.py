@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from leastwise.solvers.absorption.factors import Factors
     from leastwise.tables.keys.levels import KeyLevels
 
+# Links add up to less than this if they add up to zero. Otherwise their sum is a whole number, or
+# a normal one that is this small once in a million times.
+LINKED = 1e-6
+
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class AbsorbedFactor:

@@ -11,16 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.fixed_effects import FixedEffects
+from leastwise.design.fixed_effects import LINKED, FixedEffects
 from leastwise.inference.estimability import Estimability
 from leastwise.solvers.absorption.effects import normalised, solve_effects
 from leastwise.solvers.absorption.factors import Factors
 from leastwise.solvers.absorption.groups import group_sums, take_out
 from leastwise.solvers.absorption.linkage import Linkage
 
-# Links add up to less than this if they add up to zero. Otherwise their sum is a whole number, or
-# a normal one that is this small once in a million times.
-LINKED = 1e-6
 # What the solver may leave of a relation, as a share of the effects of the columns in it.
 SOLVED_TO = 1e-8
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.design.fixed_effects import FixedEffects
+from leastwise.design.fixed_effects import LINKED, FixedEffects
 from leastwise.design.row_filter import take_rows
-from leastwise.design.settling import LINKED
 from leastwise.postfit.obstacles import table_rows
 from leastwise.results import Result
 from leastwise.tables.keys.integers import NO_LEVEL

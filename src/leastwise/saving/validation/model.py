@@ -92,6 +92,7 @@ def _validate_estimability(estimability: schema.Estimability, slope_count: int) 
     require(estimability.relations, "`relations` is empty")
     for relation in estimability.relations:
         require_length("relations", relation, slope_count)
+        require(set(relation) != {0}, "a relation has no columns")
     require_length("constants", estimability.constants, len(estimability.relations))
     require_length("slacks", estimability.slacks, len(estimability.relations))
     require_not_negative("slacks", estimability.slacks)
