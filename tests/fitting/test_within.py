@@ -170,6 +170,7 @@ def test_answers_give_the_slopes_no_credit_for_the_effects(data):
     answers = record["answers"]
     assert "Within the same nr and year, the model accounts for 2.2%" in answers["relation"]
     assert "educ is absorbed" in answers["direction"]
+    assert record["variables"][-1]["effect"] is None
     assert "Where union is 1 rather than 0, lwage is 0.0800 higher" in answers["direction"]
     assert sum(row["share"] for row in record["variables"]) == pytest.approx(0.02156841, abs=1e-8)
     assert len(str(model.summary()).splitlines()) < 45

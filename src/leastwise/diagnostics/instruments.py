@@ -105,10 +105,16 @@ def check_uninstrumented(design: Design) -> Iterator[Finding]:
         yield Finding("uninstrumented", message, terms=names)
 
 
-def unchecked_note(*, are_weak: bool) -> Finding:
+def unchecked_note(*, are_weak: bool, has_effects: bool) -> Finding:
     """The checks that assume least squares, and those that need an estimate to rely on."""
     skipped = ["linearity", "overfitting", "underfitting", "influential rows"]
     if are_weak:
         skipped += ["outliers", "collinearity"]
     instruments = "weak instruments" if are_weak else "instruments"
-    return note("not_checked", f"Not checked with {instruments}: {joined(skipped)}.")
+    if has_effects:
+        skipped += ["collinearity", "patterns in the noise", "codes for missing"]
+        instruments += " and absorbed effects"
+    return note(
+        "not_checked",
+        f"Not checked with {instruments}: {joined(dict.fromkeys(skipped), len(skipped))}.",
+    )

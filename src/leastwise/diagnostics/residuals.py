@@ -1,8 +1,9 @@
 """The sampled training rows beside their residuals: what the checks and the charts look at."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -27,6 +28,12 @@ def robust_deviation(residuals: Floats) -> float:
         return 0.0
     middle = len(residuals) // 2
     return MEDIAN_TO_DEVIATION * float(np.partition(np.abs(residuals), middle)[middle])
+
+
+def lightest_levels(level_weights: Sequence[Floats], codes: Sequence[Integers]) -> Floats:
+    """For each row, the least weight among its absorbed levels, which takes most of its noise."""
+    pairs = zip(level_weights, codes, strict=True)
+    return reduce(np.minimum, (weights.take(of_rows) for weights, of_rows in pairs))
 
 
 def training_sample(sample: Sample, training_folds: int) -> Sample:

@@ -1,7 +1,6 @@
 """One sweep of a block that applies the rules of `outliers`, `influence` and `levers` to it."""
 
 from dataclasses import dataclass, field
-from functools import reduce
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from leastwise.diagnostics.outliers import (
     externally_studentised,
     internally_studentised,
 )
+from leastwise.diagnostics.residuals import lightest_levels
 from leastwise.diagnostics.suspects import MOST_KEPT, InLevel, Suspect, Suspects
 from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
 
@@ -124,8 +124,7 @@ class RowScreen:
         if not self.level_weights:
             return precisions
         of_constant = 1 / self.level_weights[0].sum()
-        pairs = zip(self.level_weights, block.levels, strict=True)
-        lightest = reduce(np.minimum, (weights.take(codes) for weights, codes in pairs))
+        lightest = lightest_levels(self.level_weights, block.levels)
         return precisions / (1 - precisions * (1 / lightest - of_constant))
 
     def _suspects(

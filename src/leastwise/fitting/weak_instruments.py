@@ -32,7 +32,8 @@ def with_instrument_findings(summary: Summary, analysis: Analysis) -> Summary:
         *(one for one in summary.findings if not (are_weak and one.kind in NEED_STRENGTH)),
     ]
     if analysis.first_look and analysis.first_look.is_checked:
-        findings.append(unchecked_note(are_weak=are_weak))
+        has_effects = bool(analysis.estimate.design.absorbed)
+        findings.append(unchecked_note(are_weak=are_weak, has_effects=has_effects))
     return replace(summary, findings=findings)
 
 

@@ -192,6 +192,8 @@ def _linearity(result: Result) -> str:
         return f"Perhaps not. {possible_gain}, but the evidence is weak."
     if all(variable in encoding.levels for variable in encoding.variables):
         return "That does not arise: with only categories, there is no line that could bend."
+    if all(row.estimate is None for row in summary.coefficients) and summary.absorbed:
+        return "That does not arise: the effects leave no line that could bend."
     if not was_checked:
         if result.design.endogenous:
             return instruments.UNCHECKED_LINEARITY

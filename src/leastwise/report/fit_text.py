@@ -35,7 +35,7 @@ from leastwise.report.instruments import (
     own_captions,
 )
 from leastwise.report.variable_table import variable_table
-from leastwise.report.within import absorbing_phrase
+from leastwise.report.within import absorbing_phrase, within_captions
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, joined
 
@@ -205,7 +205,7 @@ def page(result: Result) -> list[Element]:
         *_warnings_section(summary),
         Paragraph("Effects", "heading"),
         *_page_variables(result),
-        Charts(heading="", names=("effects", "shares")),
+        Charts(heading="", names=("effects", "shares"), captions=within_captions(result.design)),
         *_page_terms(result),
         *instrument_table(result),
         *hypothesis_table(summary),
@@ -213,7 +213,11 @@ def page(result: Result) -> list[Element]:
         Paragraph("Errors", "heading"),
         *error_table(result),
         *statistics_line(result),
-        Charts(heading="", names=ROW_CHARTS, captions=own_captions(result.design)),
+        Charts(
+            heading="",
+            names=ROW_CHARTS,
+            captions=within_captions(result.design) | own_captions(result.design),
+        ),
         Charts(heading="How it was fitted", names=("history", "path", "error_curve")),
         Paragraph("What was done to the data", "heading"),
         Paragraph(f"{counted(summary.rows['read'], 'row')} read, {summary.rows['used']:,} used."),

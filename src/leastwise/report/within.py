@@ -73,6 +73,9 @@ def against_baselines(result: Result, metrics: Metrics, digits: int) -> str:
     text = f"{figure(metrics.get('mean_rmse'), digits)} for predicting the mean."
     if summary.variables:
         text = f"{figure(metrics['baseline_rmse'], digits)} for the effects alone and {text}"
+    is_judged = len(summary.metrics) == 2  # the test is of these rows, and no others
+    if summary.variables and is_judged and not summary.statistics.get("beats_effects"):
+        text += " The slopes do not clearly improve on the effects alone."
     if factor := metrics.get("new_levels_of"):
         return f"{text} That is for a new {factor}, once its other rows have shown its effect."
     return f"{text} That is for new rows of a known {factor_names(result.design)}."
@@ -87,3 +90,15 @@ def error_notes(summary: Summary) -> Iterator[str]:
         yield f"Not scored: {counted(unscored, 'row')} whose effects the other rows do not give."
     if any(metrics.get("is_partial") for metrics in held_out):
         yield "To save time, only some of the held-out rows were scored."
+
+
+def within_captions(design: Design) -> dict[str, str]:
+    """For the charts that would otherwise be read as being about all the variation."""
+    if not design.absorbed:
+        return {}
+    return {
+        "shares": "The shares add up to within R², which leaves out what the absorbed effects "
+        "explain. A unique share is what it loses without the variable.",
+        "predicted": f'On an axis marked "within", the effects of {factor_names(design)} are '
+        "taken out and the mean is put back. A perfect model would put every row on the line.",
+    }

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.design.panel_rows import PanelRows, Within, columns_with_target
-from leastwise.diagnostics.residuals import Residuals
+from leastwise.diagnostics.residuals import Residuals, lightest_levels
 from leastwise.inference.added_terms import Absorbing, AddedTerms
 from leastwise.solvers.absorption.factors import Factors
 from leastwise.solvers.absorption.linkage import Linkage
@@ -45,8 +45,7 @@ class WithinResiduals(Residuals):
     @cached_property
     def effect_leverages(self) -> Floats:
         """Exact for one factor. For more it is the largest of theirs, which is a little low."""
-        totals = zip(self.factors.totals, self.factors.codes, strict=True)
-        return self.precisions / np.min([of_levels[codes] for of_levels, codes in totals], axis=0)
+        return self.precisions / lightest_levels(self.factors.totals, self.factors.codes)
 
     @cached_property
     def leverages(self) -> Floats:

@@ -86,7 +86,7 @@ def _as_far_as_evidence_goes(as_fitted: AsFitted, evidence: Evidence) -> AsFitte
     shape = as_fitted.shape
     effect = as_fitted.effect
     if evidence.obstacle:
-        if evidence.obstacle in ("constant", "inseparable"):
+        if evidence.obstacle in ("constant", "inseparable", "absorbed"):
             effect = None
         shape = Shape(obstacle=evidence.obstacle, tied_to=evidence.tied_to)
         return as_fitted._replace(direction="unknown", shape=shape, effect=effect)

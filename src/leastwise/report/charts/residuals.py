@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
-from leastwise.core.arrays import Floats, Integers
+from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.design.bases.columns import Basis, straight_line
 from leastwise.design.terms import numeric_width
-from leastwise.diagnostics.residuals import Residuals
+from leastwise.diagnostics.residuals import Residuals, lightest_levels
 from leastwise.errors import OptionError
 from leastwise.report.charts.canvas import (
     GREY,
@@ -44,7 +44,7 @@ def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figur
         charts.clear()
     is_instrumented = bool(result.design.endogenous)  # its residuals follow its terms by design
     if rows.is_free.any():
-        charts["qq"] = partial(quantiles, rows)
+        charts["qq"] = partial(quantiles, result, rows)
         if rows.leverages.any() and not is_instrumented:
             charts["leverage"] = partial(leverage, result, rows)
     encoding = result.encoding
@@ -106,9 +106,9 @@ def residuals(result: Result, rows: Residuals) -> Figure:
     return figure
 
 
-def quantiles(rows: Residuals) -> Figure:
+def quantiles(result: Result, rows: Residuals) -> Figure:
     """The sorted standardised residuals against the normal quantiles at (i − ½) / n."""
-    observed = np.sort(_standardised_residuals(rows))
+    observed = np.sort(_standardised_residuals(result, rows))
     expected = special.ndtri((np.arange(len(observed)) + 0.5) / len(observed))
     figure, panel = one_panel()
     dots(panel, expected, observed)
@@ -120,7 +120,7 @@ def quantiles(rows: Residuals) -> Figure:
 def leverage(result: Result, rows: Residuals) -> Figure:
     """The standardised residuals against the leverages, with the contour of Cook's distance."""
     leverages = rows.leverages[rows.is_free]
-    standardised = _standardised_residuals(rows)
+    standardised = _standardised_residuals(result, rows)
     row_numbers = rows.sample.identity.numbers[rows.is_free]
     rank = rows.bread.rank if rows.bread else 1
 
@@ -207,9 +207,15 @@ def _within(result: Result, axis: str) -> str:
     return f"{axis}, within" if result.design.absorbed else axis
 
 
-def _standardised_residuals(rows: Residuals) -> Floats:
+def _standardised_residuals(result: Result, rows: Residuals) -> Floats:
     """The free rows' studentised residuals, scaled to a root mean square of 1."""
-    studentised = rows.adjusted[rows.is_free]
+    studentised = rows.adjusted
+    factors = result.fixed_effects.factors if result.fixed_effects else ()
+    if weights := [factor.weights for factor in factors if factor.weights is not None]:
+        # A small level's residuals are shrunk the most.
+        lightest = lightest_levels(weights, rows.sample.block.levels)
+        studentised = studentised / np.sqrt(np.maximum(1 - rows.precisions / lightest, EPSILON))
+    studentised = studentised[rows.is_free]
     return studentised / (np.sqrt(np.mean(studentised**2)) or 1.0)
 
 
