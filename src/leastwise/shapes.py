@@ -6,7 +6,7 @@ from typing import Literal
 Obstacle = Literal[
     "constant",
     "inseparable",
-    "absorbed",  # the absorbed effects leave nothing of any of its terms
+    "absorbed",  # the absorbed effects leave nothing of it by itself
     "no_average",
     "untested",
     "trending",

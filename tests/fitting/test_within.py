@@ -176,12 +176,12 @@ def test_answers_give_the_slopes_no_credit_for_the_effects(data):
     assert len(str(model.summary()).splitlines()) < 45
 
 
-def test_a_product_of_absorbed_variables_has_its_slope_told():
+def test_a_product_of_absorbed_variables_has_its_gap_told():
     rows = simulate(40, 6).with_columns(
         treated=pl.col("firm") % 2, after=(pl.col("year") > 2).cast(int)
     )
     answers = lw.fit(rows, "y ~ treated * after | firm + year").to_dict()["answers"]
-    assert "treated:after has a slope of" in answers["direction"]
+    assert "Relative to treated = 0, y at treated = 1" in answers["direction"]
 
 
 @pytest.mark.parametrize("formula", ["y ~ 1 | firm", "y ~ year + poly(a, 2) + b | firm + year"])

@@ -12,7 +12,7 @@ from leastwise.core.blocks import Block
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.model_matrix import coded_columns
 from leastwise.design.parsing.formula import Formula
-from leastwise.design.terms import columns_of, term_name
+from leastwise.design.terms import Factor, columns_of, term_name
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
 
@@ -79,16 +79,21 @@ def structural_block(joint: Block, encoding: Encoding) -> Block:
     )
 
 
-def excluded_columns(encoder: FittedEncoder, endogenous: list[int], intercept: bool) -> list[int]:
+def excluded_columns(
+    encoder: FittedEncoder,
+    endogenous: list[int],
+    intercept: bool,
+    absorbed: frozenset[frozenset[Factor]],
+) -> list[int]:
     """The joint columns of the excluded instruments, coded as if they followed the exogenous terms.
 
-    `endogenous` are positions among the terms.
+    `endogenous` are positions among the terms, and `absorbed` is as for `coded_columns`.
     """
     assert encoder.joint
     joint = encoder.joint.encoding
     positions = [at for at in range(len(joint.terms)) if at not in endogenous]
     first_stage = replace(joint, terms=tuple(joint.terms[at] for at in positions))
-    coded = set(coded_columns(first_stage, intercept, encoder.joint.baselines))
+    coded = set(coded_columns(first_stage, intercept, encoder.joint.baselines, absorbed))
     return [
         place
         for at, columns in zip(positions, first_stage.term_columns, strict=True)

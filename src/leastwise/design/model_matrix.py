@@ -136,13 +136,20 @@ def _column_name(factor: Factor, levels: dict[str, str | None], number: int) -> 
     return factor.name() if factor.width == 1 else f"{factor.name()}[{number}]"
 
 
-def coded_columns(encoding: Encoding, intercept: bool, baselines: dict[str, str]) -> list[int]:
+def coded_columns(
+    encoding: Encoding,
+    intercept: bool,
+    baselines: dict[str, str],
+    absorbed: Iterable[frozenset[Factor]],
+) -> list[int]:
     """The model matrix's columns that get a coefficient, under treatment coding.
 
     As in R, a category gives up its baseline in a term if the model already spans the term without
-    that category. The intercept is the term with no factors.
+    that category. The intercept is the term with no factors, and `absorbed` are the terms that
+    absorbed effects span.
     """
     spanned: set[frozenset[Factor]] = {frozenset()} if intercept else set()
+    spanned.update(absorbed)
     coded = []
     for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
         factors = frozenset(term)

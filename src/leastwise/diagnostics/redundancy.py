@@ -6,11 +6,11 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.double_double import rounded
-from leastwise.core.factorisation import Factorisation
+from leastwise.core.factorisation import Factorisation, is_constant
 from leastwise.core.moments import ColumnMoments
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import key_name
-from leastwise.findings import Finding
+from leastwise.findings import Finding, note
 from leastwise.support.wording import joined
 
 MOST_RELATIONS = 10  # that are written out
@@ -22,10 +22,15 @@ def check_redundancy(
 ) -> Iterator[Finding]:
     """A finding such as "total = u + v" for each term that is not `kept`."""
     names = design.names
-    redundant = np.flatnonzero(~kept)
-    for number, slope in enumerate(redundant[:MOST_RELATIONS]):
+    is_expected = np.zeros(len(names), bool)
+    if lower_terms := _absorbed_lower_terms(design, moments, kept):
+        yield _lower_terms_note(design, lower_terms)
+        is_expected[[slope for at in lower_terms for slope in design.members[at]]] = True
+    numbers = np.cumsum(~kept) - 1  # of each redundant slope's relation
+    redundant = np.flatnonzero(~kept & ~is_expected)
+    for slope in redundant[:MOST_RELATIONS]:
         if factorisation:
-            relation = factorisation.relations[number]
+            relation = factorisation.relations[numbers[slope]]
         else:  # an iterative solver drops only constants
             relation = (np.arange(len(names)) == slope).astype(float)
         others = [other for other in np.flatnonzero(relation) if other != slope]
@@ -43,6 +48,30 @@ def check_redundancy(
     if rest:
         message = f"{len(rest):,} more terms are redundant, and get no estimate."
         yield Finding("redundant", message, terms=rest)
+
+
+def _absorbed_lower_terms(design: Design, moments: ColumnMoments, kept: Mask) -> list[int]:
+    """The positions of the absorbed terms that are part of a product with an estimate."""
+    if not design.absorbed:
+        return []
+    is_gone = is_constant(moments)
+    terms = list(zip(map(frozenset, design.encoding.terms), design.members, strict=True))
+    products = [factors for factors, slopes in terms if len(factors) > 1 and kept[slopes].any()]
+    return [
+        at
+        for at, (factors, slopes) in enumerate(terms)
+        if slopes and is_gone[slopes].all() and any(factors < product for product in products)
+    ]
+
+
+def _lower_terms_note(design: Design, positions: list[int]) -> Finding:
+    """Such terms are expected, as in treated * post | town + year."""
+    names = [design.term_names[at] for at in positions]
+    message = (
+        f"{joined(names)} {'is' if len(names) == 1 else 'are'} absorbed by the effects of "
+        f"{joined(map(key_name, design.absorbed))}. That does no harm to the estimates of products."
+    )
+    return note("absorbed_terms", message, *names)
 
 
 def _absorbed(design: Design, terms: tuple[str, ...], addends: list[tuple[float, str]]) -> Finding:

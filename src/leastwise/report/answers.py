@@ -3,7 +3,7 @@
 They speak of variables and not of coefficients, and of cause only where there are instruments.
 """
 
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from leastwise.design.terms import Factor, Term
@@ -12,6 +12,7 @@ from leastwise.findings import MISSING_TERMS
 from leastwise.report import instruments, within
 from leastwise.report.directions import direction_sentence, size_sentences
 from leastwise.report.earlier_release import FIT_AGAIN, NOT_KNOWN, lacks_overall_test
+from leastwise.report.gaps import gap_sentences
 from leastwise.report.importance import importance_sentence
 from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
@@ -42,7 +43,7 @@ def answers(result: Result) -> list[Answer]:
             question = "How much do the effects explain?"
             return [Answer("relation", question, within.effects_alone(result)), prediction]
         return [prediction]
-    details = tuple(islice(size_sentences(result), MOST_DETAILS))
+    details = tuple(islice(chain(gap_sentences(result), size_sentences(result)), MOST_DETAILS))
     return [
         Answer("relation", "Is there a relation?", _relation(result)),
         Answer("direction", "In which direction?", _direction(result), details=details),
@@ -147,7 +148,6 @@ def _direction(result: Result) -> str:
     """With a caution if some variables pass their tests while the model as a whole does not."""
     summary = result.summary
     sentence = direction_sentence(result)
-    sentence = " ".join([sentence, *within.remaining_terms(result)])
     if result.design.endogenous:
         sentence = " ".join([sentence, *instruments.direction_caveats(result)])
     if "r_squared_kind" in summary.statistics:

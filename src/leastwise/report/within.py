@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from leastwise.design.model_matrix import Design
-from leastwise.design.terms import columns_of, key_name
+from leastwise.design.terms import key_name
 from leastwise.figures import Metrics
-from leastwise.report.cells import interval_cell, interval_heading
 from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
 from leastwise.support.wording import counted, figure, joined
@@ -30,24 +29,6 @@ def strength_within(result: Result, within_r_squared: float) -> str:
         f"{within_the_same(result.design)}, the model accounts for "
         f"{percent(max(0.0, within_r_squared))} of the variation in {result.encoding.target.name()}"
     )
-
-
-def remaining_terms(result: Result) -> Iterator[str]:
-    """On each term with an estimate whose variables are all absorbed, such as treated:after."""
-    summary = result.summary
-    design = result.design
-    absorbed = {name for name, shape in summary.shapes.items() if shape.obstacle == "absorbed"}
-    if not absorbed or summary.has_weak_instruments or summary.has_finding("trending"):
-        return
-    for term, members in zip(design.encoding.terms, design.members, strict=True):
-        if len(members) != 1 or not absorbed.issuperset(columns_of(term)):
-            continue
-        row = summary.coefficients[members[0]]
-        if row.ci_low is not None:
-            yield (
-                f"{within_the_same(design)}, {row.term} has a slope of {figure(row.estimate, 3)} "
-                f"({interval_heading(summary)} {interval_cell(row.ci_low, row.ci_high)})."
-            )
 
 
 def effects_alone(result: Result) -> str:

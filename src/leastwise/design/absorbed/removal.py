@@ -10,6 +10,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.moments import DenseMoments
 from leastwise.design.absorbed.panel import Panel
 from leastwise.design.encoder import Encoding
+from leastwise.design.terms import Factor
 from leastwise.solvers.absorption.groups import take_out
 
 LevelEffects = tuple[Floats, ...]  # for each key, levels × columns
@@ -34,6 +35,7 @@ class Absorption:
     precision: Floats  # the relative rounding of what they leave, with the solver's error
     within: Floats | None  # the cross-products of what they leave, if the group sums gave them
     shortfall: float | None  # the solver's relative error, if it did not converge
+    lower_terms: frozenset[frozenset[Factor]] = frozenset()  # that products lack, and effects span
 
     def remove(self, block: Block, codes: list[Integers]) -> Block:
         """The block without its levels' effects. Its sparse columns become dense."""

@@ -54,6 +54,8 @@ _ADVICE_BY_FUNCTIONS = {
     "relevel treatment": "Choose a baseline with C(g, base=LEVEL)",
     "ordered as.ordered": "Write C(g) for a category",
     "interaction": "Write a:b",
+    "i": "For fixest's i(year, treated, ref=2018), write treated:C(year, base=2018). "
+    "For arithmetic, write I()",
     "offset": "Subtract it from the target, as in I(y - x) ~ z",
     "cut between": "Write a comparison for each band, as in I(x > 5 and x <= 10)",
     "pow power square": "Write a power as x^2",

@@ -1,10 +1,12 @@
 """A table with absorbed effects as training data, in as few reads as it can be."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.design.absorbed.lower_terms import absorbed_lower_terms
 from leastwise.design.absorbed.panel import Panel, find_panel
 from leastwise.design.absorbed.solving import find_absorption, first_sums
 from leastwise.design.dataset import Dataset
@@ -68,8 +70,11 @@ def with_effects_out(dataset: Dataset, encoder: FittedEncoder | None) -> Absorbe
     panel = dataset.panel or _panel_of(dataset)
     dataset = dataset.among(panel).absorbing(None)
     encoder = encoder or learn_encoder(dataset)
-    absorption = find_absorption(
-        dataset.sources[0], panel, _every_column(encoder), dataset.is_training
+    source = dataset.sources[0]
+    encoding = _every_column(encoder)
+    absorption = replace(
+        find_absorption(source, panel, encoding, dataset.is_training),
+        lower_terms=absorbed_lower_terms(source, panel, encoding, dataset.is_training),
     )
     return Absorbed(dataset.absorbing(absorption), encoder)
 

@@ -89,6 +89,8 @@ def _as_far_as_evidence_goes(as_fitted: AsFitted, evidence: Evidence) -> AsFitte
         if evidence.obstacle in ("constant", "inseparable", "absorbed"):
             effect = None
         shape = Shape(obstacle=evidence.obstacle, tied_to=evidence.tied_to)
+        if evidence.obstacle == "absorbed":  # its products are still spoken of
+            shape = replace(shape, is_binary=as_fitted.shape.is_binary)
         return as_fitted._replace(direction="unknown", shape=shape, effect=effect)
     if not evidence.is_found:
         if effect and effect.std_error == 0:  # what an exact fit leaves of it is rounding

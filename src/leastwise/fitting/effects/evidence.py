@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.core.factorisation import NOISE_MARGIN, is_constant
 from leastwise.design.terms import columns_of
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.methods.least_squares.problem import absorbed_terms
 from leastwise.inference.hypotheses import FTest, squared_distance
 from leastwise.shapes import Obstacle
 
@@ -68,14 +69,15 @@ def weigh_evidence(
 
 
 def _is_absorbed(analysis: Analysis, variable: str) -> bool:
-    """Whether absorbed effects leave nothing of all its terms, or of one that it has to itself."""
+    """Whether absorbed effects leave nothing of all its terms, or of it by itself, term or not."""
     design = analysis.estimate.design
     if not design.absorbed:
         return False
     is_gone = is_constant(analysis.estimate.moments)
     terms = design.encoding.variables[variable]
     gone = [design.encoding.terms[at] for at in terms if is_gone[design.members[at]].all()]
-    return len(gone) == len(terms) or any(columns_of(term) == [variable] for term in gone)
+    spanned = [*gone, *absorbed_terms(analysis.data)]
+    return len(gone) == len(terms) or any(columns_of(term) == [variable] for term in spanned)
 
 
 def _is_borrowed(analysis: Analysis, variable: str, terms: list[int], confidence: float) -> bool:

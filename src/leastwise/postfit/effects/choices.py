@@ -11,7 +11,9 @@ import polars as pl
 
 from leastwise.design.levels import find_level
 from leastwise.design.model_matrix import Design
+from leastwise.design.terms import columns_of
 from leastwise.errors import OptionError
+from leastwise.results import Result
 from leastwise.support.arguments import without_numpy
 from leastwise.support.wording import quoted, suggestion
 from leastwise.tables.cells.dates import native_days
@@ -60,6 +62,19 @@ def find_variable(design: Design, name: object) -> str:
         )
     hint = suggestion(name, variables) if variables else "It has only an intercept."
     raise OptionError(f"The model has no variable {quoted(name)}. {hint}")
+
+
+def refuse_absorbed_partner(result: Result, variable: str) -> None:
+    """Refuse a variable that is only in products, if the absorbed effects hold its own effect."""
+    encoding = result.encoding
+    terms = (encoding.terms[at] for at in encoding.variables[variable])
+    shape = result.summary.shapes.get(variable)
+    is_absorbed = shape is not None and shape.obstacle == "absorbed"
+    if is_absorbed and all(columns_of(term) != [variable] for term in terms):
+        raise OptionError(
+            f"The fixed effects absorb {quoted(variable)}, so it has no effect of its own. "
+            "The coefficients of its products say how a gap changes: use test or estimate on them."
+        )
 
 
 def refuse_repeats(names: Sequence[str], where: str) -> None:

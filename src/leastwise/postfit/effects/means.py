@@ -23,6 +23,7 @@ from leastwise.postfit.effects.choices import (
     every_level,
     find_variable,
     listed_names,
+    refuse_absorbed_partner,
     refuse_repeats,
     settings_of,
 )
@@ -65,6 +66,8 @@ class ReferenceGrid:
         compared = [find_variable(design, name) for name in listed_names("variables", names)]
         if not compared:
             raise OptionError("Name the category whose means are wanted.")
+        for name in compared:
+            refuse_absorbed_partner(population.result, name)
         dividing = [find_variable(design, name) for name in listed_names("by", by)]
         refuse_repeats([*compared, *dividing], "among the categories and by")
         axes = chosen_values(design, at)

@@ -18,6 +18,7 @@ from leastwise.postfit.effects.choices import (
     every_level,
     find_variable,
     listed_names,
+    refuse_absorbed_partner,
     refuse_repeats,
     settings_of,
 )
@@ -48,6 +49,7 @@ class Question(NamedTuple):
     ) -> "Question":
         design = population.result.design
         variable = find_variable(design, name)
+        refuse_absorbed_partner(population.result, variable)
         columns = [population.find(column) for column in listed_names("by", by)]
         axes = chosen_values(design, at)
         refuse_repeats([*columns, *axes], "in by and at")

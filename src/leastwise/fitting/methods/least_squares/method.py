@@ -23,6 +23,7 @@ from leastwise.fitting.folds import rounds_with_moments
 from leastwise.fitting.methods.least_squares.problem import (
     LeastSquaresProblem,
     Optimum,
+    absorbed_terms,
     check_penalty,
     is_tuned,
 )
@@ -137,7 +138,10 @@ class LeastSquares:
 
     def _problem(self, data: TrainingData) -> LeastSquaresProblem:
         return LeastSquaresProblem(
-            encoder=data.encoder, intercept=data.intercept, options=self.penalty_options
+            encoder=data.encoder,
+            intercept=data.intercept,
+            options=self.penalty_options,
+            absorbed=absorbed_terms(data),
         )
 
 

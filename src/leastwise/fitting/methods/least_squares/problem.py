@@ -16,8 +16,9 @@ from leastwise.core.moments import ColumnMoments, DenseMoments, has_rows_in
 from leastwise.core.penalty import Penalty
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.model_matrix import coded_columns
-from leastwise.design.terms import term_name
+from leastwise.design.terms import Factor, term_name
 from leastwise.errors import OptionError
+from leastwise.fitting.data.protocol import TrainingData
 from leastwise.options import PenaltyOptions
 from leastwise.solvers.choice import can_solve_directly
 from leastwise.solvers.paths import solve_at
@@ -50,6 +51,12 @@ def is_tuned(options: PenaltyOptions) -> bool:
     return bool(options.penalty) and options.strength in (None, "cv", "cv-1se")
 
 
+def absorbed_terms(data: TrainingData) -> frozenset[frozenset[Factor]]:
+    """The lower terms that the model's products lack, but that its absorbed effects span."""
+    absorption = data.dataset.absorption if data.dataset else None
+    return absorption.lower_terms if absorption else frozenset()
+
+
 class Restricted(NamedTuple):
     """The problem on just the columns of the model matrix that some training rows fill."""
 
@@ -77,6 +84,7 @@ class LeastSquaresProblem:
     encoder: FittedEncoder
     intercept: bool
     options: PenaltyOptions
+    absorbed: frozenset[frozenset[Factor]]  # lower terms that absorbed effects span
 
     @property
     def l1_ratio(self) -> float:
@@ -191,7 +199,7 @@ class LeastSquaresProblem:
 
     @cached_property
     def _coded_columns(self) -> list[int]:
-        return coded_columns(self.encoder.encoding, self.intercept, self.baselines)
+        return coded_columns(self.encoder.encoding, self.intercept, self.baselines, self.absorbed)
 
     @cached_property
     def _level_columns(self) -> list[slice]:

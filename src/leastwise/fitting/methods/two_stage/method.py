@@ -7,6 +7,7 @@ from leastwise.design.terms import columns_of
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.least_squares.method import ExactFits, LeastSquares
+from leastwise.fitting.methods.least_squares.problem import absorbed_terms
 from leastwise.fitting.methods.two_stage.identification import check_identification
 from leastwise.fitting.methods.two_stage.problem import TwoStageProblem
 from leastwise.inference.estimating_equations import EstimatingEquations
@@ -41,6 +42,7 @@ class TwoStageLeastSquares(LeastSquares):
 
     def _problem(self, data: TrainingData) -> TwoStageProblem:
         return TwoStageProblem(
+            absorbed=absorbed_terms(data),
             encoder=data.encoder,
             intercept=data.intercept,
             options=self.penalty_options,

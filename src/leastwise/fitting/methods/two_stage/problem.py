@@ -48,4 +48,4 @@ class TwoStageProblem(LeastSquaresProblem):
 
     @cached_property
     def _excluded(self) -> list[int]:
-        return excluded_columns(self.encoder, self.endogenous, self.intercept)
+        return excluded_columns(self.encoder, self.endogenous, self.intercept, self.absorbed)
