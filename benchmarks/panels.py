@@ -22,9 +22,7 @@ MOVERS = 0.05  # of the units, each year
 REACH = 20  # firms on either side of a mover's own
 MOST_GROWTH = 12  # of the time, for ten times the rows and units
 
-# At their default tolerances the peers stop iterating a little short, and their errors can count
-# the effects of a poorly linked panel differently.
-AGREE = 1e-4
+AGREE = 1e-5  # at their default tolerances, the peers stop iterating a little short
 
 BY_DEFAULT = "by default"
 TWO_WAY = "y ~ x1 + x2 + x3 | unit + year"
