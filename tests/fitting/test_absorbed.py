@@ -146,6 +146,14 @@ def test_frequencies_repeat_rows(keys):
     assert weighted.to_dict()["absorbed"] == expected.to_dict()["absorbed"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_levels_may_weigh_less_than_one_observation():
+    rows = PANELS["balanced"].with_columns(pl.col("w") / 4)
+    model = fit(rows, "y ~ x | unit:g", weights="w", weight_kind="frequency")
+    expected = fit(rows, "y ~ x | unit:g", weights="w")
+    np.testing.assert_allclose(figures(model)[:, 0], figures(expected)[:, 0], rtol=1e-10)
+
+
 # Rows and columns that get no part
 
 

@@ -125,6 +125,8 @@ class RowScreen:
             return precisions
         of_constant = 1 / self.level_weights[0].sum()
         lightest = lightest_levels(self.level_weights, block.levels)
+        # Fractional frequencies can leave a level with no whole observation to leave out.
+        lightest = np.where(lightest > precisions, lightest, np.inf)
         return precisions / (1 - precisions * (1 / lightest - of_constant))
 
     def _suspects(

@@ -29,8 +29,8 @@ class Absorbed(NamedTuple):
     encoder: FittedEncoder
 
 
-def absorbed_options(options: DataOptions) -> DataOptions:
-    """The options for a fit with absorbed effects, which only plain least squares can have."""
+def check_method(options: DataOptions) -> None:
+    """Refuse any method but plain least squares, which alone can absorb effects."""
     if isinstance(options, SweepOptions):
         raise OptionError(f"A sweep cannot absorb effects. {_INSTEAD}")
     if isinstance(options, FitOptions) and options.descends:
@@ -38,7 +38,6 @@ def absorbed_options(options: DataOptions) -> DataOptions:
     if isinstance(options, PenaltyOptions) and (options.penalty or options.positive):
         name = "--penalty" if options.penalty else "--positive"
         raise OptionError(f"{name} cannot be used with absorbed effects. {_INSTEAD}")
-    return options
 
 
 def read_panel(scan: Scan, specification: Specification, options: DataOptions) -> Absorbed:

@@ -37,9 +37,9 @@ def read_shared(
     scan, specifications = open_and_specify_each(source, formulas, options)
     absorbs = any(one.formula.absorbed for one in specifications)
     if absorbs:
-        from leastwise.fitting.data.absorbed import absorbed_options
+        from leastwise.fitting.data.absorbed import check_method
 
-        options = absorbed_options(options)
+        check_method(options)
 
     def first_passes(first_chunk: Scan) -> None:
         union = UnionDataset(first_chunk, specifications, options)

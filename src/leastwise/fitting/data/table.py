@@ -88,12 +88,13 @@ class TableData:
 
         if specification.formula.absorbed:
             from leastwise.fitting.data.absorbed import (
-                absorbed_options,
+                check_method,
                 has_known_moments,
                 read_panel,
             )
 
-            data = cls(*read_panel(scan, specification, absorbed_options(options)))
+            check_method(options)
+            data = cls(*read_panel(scan, specification, options))
             if not has_known_moments(data.dataset):
                 fuse_passes(scan, partial(data._passes_after_learning, anticipate))
             return data
