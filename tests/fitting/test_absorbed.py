@@ -234,10 +234,42 @@ def test_held_out_rows_do_not_train_the_effects():
     assert model.metrics["test"]["rmse"] == pytest.approx(expected.metrics["test"]["rmse"])
 
 
-def test_a_solver_that_falls_short_says_so(run, tmp_path, monkeypatch):
-    def fall_short(*arguments, **keywords):
-        return replace(solve_effects(*arguments, **keywords), converged=False, error=1e-3)
+def fall_short(factors, sums):
+    solved = solve_effects(factors, sums)
+    values = tuple(0.999 * of_factor for of_factor in solved.values)
+    return replace(solved, values=values, converged=False, error=1e-3)
 
+
+def simulated_islands():
+    """Two groups of units that share no firm."""
+    random = np.random.default_rng(16)
+    unit = np.repeat(np.arange(40), 8)
+    x = random.normal(size=320)
+    firm = random.integers(0, 3, 320) + 3 * (unit % 2)
+    year = np.arange(320) % 8
+    y = x + random.normal(size=320)
+    return pl.DataFrame({"unit": unit, "firm": firm, "year": year, "x": x, "y": y})
+
+
+def test_effects_that_fall_short_in_a_fold_or_a_sample_say_so(monkeypatch):
+    monkeypatch.setattr("leastwise.design.absorbed.within.solve_effects", fall_short)
+    with pytest.warns(lw.NotConvergedWarning) as caught:
+        lw.fit(simulated_islands(), "y ~ x | unit + firm")
+    messages = " ".join(str(warning.message) for warning in caught)
+    assert "for the held-out errors" in messages
+    assert "for the checks" in messages
+
+
+def test_a_solver_that_falls_short_does_not_unlink_the_training_rows(monkeypatch):
+    monkeypatch.setattr("leastwise.design.settling.solve_effects", fall_short)
+    rows = simulated_islands()
+    model = lw.fit(rows, "y ~ x | unit + firm + year")
+    assert np.isfinite(np.asarray(model.predict(rows)["prediction"])).all()
+    across = rows.with_columns(firm=(pl.col("firm") + 3) % 6)
+    assert np.isnan(np.asarray(model.predict(across)["prediction"])).all()
+
+
+def test_a_solver_that_falls_short_says_so(run, tmp_path, monkeypatch):
     monkeypatch.setattr("leastwise.design.absorbed.solving.solve_effects", fall_short)
     PANELS["chain"].write_csv(tmp_path / "chain.csv")
     status, output, _ = run("fit", tmp_path / "chain.csv", "y ~ x | unit + firm", "--json")

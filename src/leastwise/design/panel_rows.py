@@ -20,15 +20,12 @@ from leastwise.design.folds import copies
 from leastwise.design.row_filter import RowFilter, Source, table_positions, take_rows
 from leastwise.design.sample import Sample
 from leastwise.design.terms import Key
-from leastwise.solvers.absorption.effects import solve_effects
 from leastwise.solvers.absorption.factors import Factors
-from leastwise.solvers.absorption.groups import group_sums, take_out
 from leastwise.tables.keys.integers import ranked
 from leastwise.tables.table import Chunk
 
 FEWEST_UNITS = 50  # where so many would be too many rows, each gives only some of its rows
 SEED = 0x9A7E1  # unlike those that deal the folds
-ABSORBED_BELOW = 1e-9  # of a column's spread: if the effects leave less, it is their rounding
 
 
 class Levels(NamedTuple):
@@ -98,38 +95,6 @@ class PanelRows:
         times = self.sample.identity.times
         labels = [*self.factors.codes] if times is None else [*self.factors.codes, times]
         return np.vstack([*labels, columns_with_target(self.sample.block).T])
-
-
-class Within(NamedTuple):
-    """Some columns, each as its mean plus its levels' effects plus a remainder."""
-
-    means: Floats
-    effects: tuple[Floats, ...]  # for each factor, levels × columns
-    remainders: Floats  # exactly zero in a column that the effects absorb
-
-    @classmethod
-    def of(cls, columns: Floats, factors: Factors) -> "Within":
-        means = np.average(columns, axis=0, weights=factors.weights)
-        centred = columns - means
-        sums = [
-            group_sums(codes, count, centred, factors.weights)
-            for codes, count in zip(factors.codes, factors.level_counts, strict=True)
-        ]
-        effects = solve_effects(factors, sums).values
-        remainders = take_out(centred, factors.codes, effects)
-        left = np.einsum("ij,ij->j", remainders, remainders)
-        is_absorbed = left <= ABSORBED_BELOW**2 * np.einsum("ij,ij->j", centred, centred)
-        remainders[:, is_absorbed] = 0.0
-        return cls(means=means, effects=effects, remainders=remainders)
-
-    def as_block(self, weights: Floats | None) -> Block:
-        """The remainders, if the last column is the target."""
-        return Block(
-            dense=self.remainders[:, :-1],
-            targets=self.remainders[:, -1:],
-            weights=weights,
-            precision=np.full(len(self.means), ABSORBED_BELOW),
-        )
 
 
 def columns_with_target(block: Block) -> Floats:

@@ -15,7 +15,7 @@ from leastwise.design.fixed_effects import LINKED, FixedEffects
 from leastwise.inference.estimability import Estimability
 from leastwise.solvers.absorption.effects import normalised, solve_effects
 from leastwise.solvers.absorption.factors import Factors
-from leastwise.solvers.absorption.groups import group_sums, take_out
+from leastwise.solvers.absorption.groups import take_out
 from leastwise.solvers.absorption.linkage import Linkage
 
 # What the solver may leave of a relation, as a share of the effects of the columns in it.
@@ -51,29 +51,38 @@ def _links(training: Factors, linkage: Linkage) -> Sequence[Floats] | None:
 
     None if every combination of levels can be.
     """
-    if len(training.codes) > 2:
-        links = _random_null_effects(training)
-        return links if any(np.ptp(own) > LINKED for own in links) else None
-    (pair,) = linkage.pairs
-    if pair.count == 1:
-        return None
-    return pair.of_first.astype(np.float64), -pair.of_second.astype(np.float64)
+    links = _random_null_effects(training) if len(training.codes) > 2 else None
+    if links is None:
+        links = _component_links(training, linkage)
+    return links if any(np.ptp(own) > LINKED for own in links) else None
 
 
-def _random_null_effects(training: Factors) -> list[Floats]:
+def _component_links(training: Factors, linkage: Linkage) -> list[Floats]:
+    """Each level's component, with opposite signs in the two factors of a pair.
+
+    Each pair after the first has a random scale, so that no two pairs' gaps can cancel.
+    """
+    scales = [1.0, *np.random.default_rng(0).normal(size=len(linkage.pairs) - 1)]
+    links = [np.zeros(count) for count in training.level_counts]
+    for pair, scale in zip(linkage.pairs, scales, strict=True):
+        links[pair.first] += scale * pair.of_first
+        links[pair.second] -= scale * pair.of_second
+    return links
+
+
+def _random_null_effects(training: Factors) -> list[Floats] | None:
     """Random effects, less the solver's own way to give each row the same total.
 
-    Components would miss a tie among three factors at once, such as age = year − cohort.
+    Components would miss a tie among three factors at once, such as age = year − cohort. None if
+    the solver falls short, since its error would make even the training rows seem unlinked.
     """
     random = np.random.default_rng(0)
     drawn = [random.normal(size=(count, 1)) for count in training.level_counts]
     totals = -take_out(np.zeros((training.row_count, 1)), training.codes, drawn)
-    sums = [
-        group_sums(codes, count, totals, training.weights)
-        for codes, count in zip(training.codes, training.level_counts, strict=True)
-    ]
-    solved = solve_effects(training, sums).values
-    return [(own - found)[:, 0] for own, found in zip(drawn, solved, strict=True)]
+    solved = solve_effects(training, training.sums_of(totals))
+    if not solved.converged:
+        return None
+    return [(own - found)[:, 0] for own, found in zip(drawn, solved.values, strict=True)]
 
 
 def _offsets(effects: FixedEffects, estimability: Estimability) -> list[Floats]:

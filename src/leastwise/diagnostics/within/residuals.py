@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.design.panel_rows import PanelRows, Within, columns_with_target
+from leastwise.design.absorbed.within import Within
+from leastwise.design.panel_rows import PanelRows, columns_with_target
 from leastwise.diagnostics.residuals import Residuals, lightest_levels
 from leastwise.inference.added_terms import Absorbing, AddedTerms
 from leastwise.solvers.absorption.factors import Factors
@@ -29,18 +30,18 @@ class WithinResiduals(Residuals):
         return PanelRows(self.sample, self.factors).units
 
     @cached_property
-    def _within(self) -> Within:
+    def within(self) -> Within:
         return Within.of(columns_with_target(self.sample.block), self.factors)
 
     @cached_property
     def raw(self) -> Floats:
-        return self._within.remainders @ np.append(-self.coefficients.slopes, 1.0)
+        return self.within.remainders @ np.append(-self.coefficients.slopes, 1.0)
 
     @cached_property
     def whitened(self) -> Floats:
         """With the effects taken out, and so with no constant."""
         assert self.bread
-        return self._within.remainders[:, self.matrix_columns] @ self.bread.root[1:, 1:]
+        return self.within.remainders[:, self.matrix_columns] @ self.bread.root[1:, 1:]
 
     @cached_property
     def effect_leverages(self) -> Floats:

@@ -27,6 +27,8 @@ SET_NAMES = {"cv": "of the folds", "validation": "for validation", "test": "for 
 
 def check_held_out(analysis: Analysis, evaluation: WithinEvaluation) -> Iterator[Finding]:
     """Slopes that add little to the effects are usual, so nothing is said of underfitting."""
+    if not evaluation.converged:
+        yield _shortfall("the held-out errors")
     for name in evaluation.unscorable:
         yield note(
             "unscored",
@@ -59,6 +61,8 @@ def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]
     kind = analysis.std_errors.kind
     is_clustered = bool(analysis.std_errors.cluster_columns)
 
+    if look.residuals and not look.residuals.within.converged:
+        yield _shortfall("the checks")
     if look.copies:
         yield copies_finding(look.copies, kind, is_clustered, are_scored_once=True)
     if look.residuals:
@@ -83,6 +87,15 @@ def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]
         return
     yield from check_influence(unusual.influential)
     yield from check_levers(unusual.levers, design, ranges, estimate.slopes, equations)
+
+
+def _shortfall(purpose: str) -> Finding:
+    """Some of the rows may link the levels more poorly than all of them do."""
+    return Finding(
+        "not_converged",
+        f"The absorbed effects did not converge on the rows that were used for {purpose}, "
+        "so those may be wrong. Absorb fewer factors, or coarser ones.",
+    )
 
 
 def _check_patterns(analysis: Analysis, look: WithinLook) -> Iterator[Finding]:

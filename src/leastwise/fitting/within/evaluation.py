@@ -48,6 +48,7 @@ class HeldOutSet:
     unscored_rows: int
     new_key: Key | None  # if its effects came from the other held-out rows of each level
     is_partial: bool  # whether some rows or rounds were left out, to save time
+    converged: bool  # the effects of every round
 
     def scores(self, name: str) -> Scores:
         scores = Scores.of(self.panel, self.predictions)
@@ -67,6 +68,7 @@ class WithinEvaluation:
     scores: dict[str, Scores]  # by set of held-out rows
     training: Scores | None  # only for a transformed target, which the moments cannot undo
     unscorable: tuple[str, ...]  # the sets that have rows, of which none could be predicted
+    converged: bool  # the effects that were learned again for them
 
     @property
     def judged(self) -> Scores | None:
@@ -88,6 +90,7 @@ def evaluate_within(
         scores={name: one.scores(name) for name, one in scored.items()},
         training=evaluator.training_set().scores("train") if is_transformed else None,
         unscorable=tuple(name for name in sets if name not in scored),
+        converged=all(one.converged for one in scored.values()),
     )
 
 
@@ -210,6 +213,7 @@ class Evaluator:
             unscored_rows=sum(one.unscored_rows for one in outcomes),
             new_key=keys[new_factors[0]] if new_factors else None,
             is_partial=not self._thinning.takes_all,
+            converged=all(one.converged for one in outcomes),
         )
 
 

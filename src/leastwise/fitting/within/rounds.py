@@ -7,7 +7,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.design.panel_rows import PanelRows, Within, columns_with_target
+from leastwise.design.absorbed.within import Within
+from leastwise.design.panel_rows import PanelRows, columns_with_target
 from leastwise.design.terms import Factor
 from leastwise.solvers.absorption.factors import Factors
 from leastwise.solvers.absorption.groups import take_out
@@ -43,6 +44,7 @@ class Outcome(NamedTuple):
     predictions: Predictions
     unscored_rows: int  # held-out rows for whose levels there is no effect
     new_factor: int | None  # the one whose held-out levels are all new
+    converged: bool  # the effects of its training rows
 
 
 def predict_round(
@@ -91,7 +93,12 @@ def predict_round(
         fitted_of_model=of_model,
         fitted_of_effects=of_effects,
     )
-    return Outcome(predictions, unscored_rows=len(held_out) - len(rows), new_factor=new_factor)
+    return Outcome(
+        predictions=predictions,
+        unscored_rows=len(held_out) - len(rows),
+        new_factor=new_factor,
+        converged=within.converged,
+    )
 
 
 def _mean_outcome(block: Block, target: Factor) -> float:

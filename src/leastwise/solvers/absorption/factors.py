@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.solvers.absorption.groups import group_totals
+from leastwise.solvers.absorption.groups import group_sums, group_totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,13 @@ class Factors:
             group_totals(codes, count, self.weights)
             for codes, count in zip(self.codes, self.level_counts, strict=True)
         )
+
+    def sums_of(self, values: Floats) -> list[Floats]:
+        """For each factor, the weighted sum of each column in each level."""
+        return [
+            group_sums(codes, count, values, self.weights)
+            for codes, count in zip(self.codes, self.level_counts, strict=True)
+        ]
 
     def take(self, rows: Mask | Integers) -> "Factors":
         """Some of the rows, such as those outside a fold, with the same numbering of levels."""
