@@ -269,6 +269,14 @@ def test_a_solver_that_falls_short_does_not_unlink_the_training_rows(monkeypatch
     assert np.isnan(np.asarray(model.predict(across)["prediction"])).all()
 
 
+def test_collinear_columns_are_found_beside_effects_and_instruments():
+    z, a, of_b, of_x = np.random.default_rng(17).normal(size=(4, 320))
+    rows = simulated_islands().with_columns(z=z, a=a, b=a + 0.01 * of_b, x=z + 0.3 * of_x)
+    model = lw.fit(rows, "y ~ a + b | unit | x ~ z")
+    (finding,) = (one for one in model.findings if one.kind == "collinearity")
+    assert set(finding.terms) == {"a", "b"}
+
+
 def test_a_solver_that_falls_short_says_so(run, tmp_path, monkeypatch):
     monkeypatch.setattr("leastwise.design.absorbed.solving.solve_effects", fall_short)
     PANELS["chain"].write_csv(tmp_path / "chain.csv")

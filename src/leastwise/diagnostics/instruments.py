@@ -112,9 +112,9 @@ def unchecked_note(*, are_weak: bool, has_effects: bool) -> Finding:
         skipped += ["outliers", "collinearity"]
     instruments = "weak instruments" if are_weak else "instruments"
     if has_effects:
-        skipped += ["collinearity", "patterns in the noise", "codes for missing"]
+        skipped += ["patterns in the noise", "codes for missing"]
         instruments += " and absorbed effects"
     return note(
         "not_checked",
-        f"Not checked with {instruments}: {joined(dict.fromkeys(skipped), len(skipped))}.",
+        f"Not checked with {instruments}: {joined(skipped, len(skipped))}.",
     )

@@ -6,19 +6,14 @@ Each check lives in `diagnostics`. The notes worded here only say why a figure i
 from collections.abc import Iterator
 from dataclasses import replace
 
-from leastwise.core.arrays import Floats
 from leastwise.core.moments import DenseMoments
 from leastwise.diagnostics.autocorrelation import autocorrelation_finding
 from leastwise.diagnostics.bulk import Bulk
-from leastwise.diagnostics.collinearity import check_collinearity
 from leastwise.diagnostics.copied_rows import copies_finding
 from leastwise.diagnostics.generalisation import check_generalisation, count_idle_slopes
-from leastwise.diagnostics.heteroscedasticity import heteroscedasticity_finding
 from leastwise.diagnostics.identity import check_identity
-from leastwise.diagnostics.influence import check_influence
 from leastwise.diagnostics.intercept import intercept_finding
 from leastwise.diagnostics.leakage import check_leakage
-from leastwise.diagnostics.levers import check_levers
 from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
 from leastwise.diagnostics.missing_codes import check_missing_codes
 from leastwise.diagnostics.outliers import check_outliers
@@ -29,6 +24,11 @@ from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.robust_findings import limits_of_robust_errors
+from leastwise.fitting.row_checks import (
+    check_collinear_columns,
+    check_influential_rows,
+    uneven_noise_finding,
+)
 from leastwise.options import ModelOptions
 from leastwise.support.wording import counted
 
@@ -145,39 +145,17 @@ def _check_rows(
     if can_check_linearity(residuals) and not (trending or estimate.instrumented):
         yield from _check_linearity(analysis, first_look)
     if first_look.heteroscedasticity and not (trending or residuals.lacks_intercept):
-        target = design.encoding.target
-        is_positive = not target.steps and data.encoder.summary.ranges[target.column].low > 0
-        yield heteroscedasticity_finding(
-            first_look.heteroscedasticity, design, std_errors, is_positive=is_positive
-        )
+        yield uneven_noise_finding(analysis, first_look.heteroscedasticity)
     is_explained = residuals.lacks_intercept or analysis.std_errors.cluster_columns
     if first_look.autocorrelation.is_worth_a_warning and not is_explained:
         has_time_folds = data.splitter.time is not None
         yield autocorrelation_finding(
             first_look.autocorrelation, first_look.clock, std_errors, has_time_folds
         )
-    # Through the origin, any columns that are far from zero seem collinear.
-    inflation = None if residuals.lacks_intercept else _inflation_to_check(analysis)
-    if inflation is not None and (equations := analysis.std_errors.equations):
-        freedom = equations.degrees_of_freedom
-        yield from check_collinearity(
-            design, inflation, analysis.estimability, freedom, can_penalise
-        )
+    if not residuals.lacks_intercept:  # or any columns that are far from zero would seem collinear
+        yield from check_collinear_columns(analysis, can_penalise=can_penalise)
     yield from check_outliers(unusual.outliers, unusual.apart_from_bulk, design, residuals)
-    if estimate.instrumented:  # the formulas for leaving a row out do not hold
-        return
-    yield from check_influence(unusual.influential)
-    if equations := analysis.std_errors.equations:
-        ranges = data.encoder.summary.ranges
-        yield from check_levers(unusual.levers, design, ranges, estimate.slopes, equations)
-
-
-def _inflation_to_check(analysis: Analysis) -> Floats | None:
-    if analysis.inflation is None or not analysis.estimate.instrumented:
-        return analysis.inflation
-    from leastwise.fitting.second_stage import only_where_collinear
-
-    return only_where_collinear(analysis.inflation, analysis.estimate)
+    yield from check_influential_rows(analysis)
 
 
 def _bulk_if_bent(analysis: Analysis) -> Bulk | None:

@@ -3,13 +3,9 @@
 from collections.abc import Iterator
 
 from leastwise.core.moments import DenseMoments
-from leastwise.diagnostics.collinearity import check_collinearity
 from leastwise.diagnostics.copied_rows import copies_finding
 from leastwise.diagnostics.generalisation import FEWEST_IDLE_SLOPES, count_idle_slopes
-from leastwise.diagnostics.heteroscedasticity import heteroscedasticity_finding
-from leastwise.diagnostics.influence import check_influence
 from leastwise.diagnostics.leakage import check_leakage
-from leastwise.diagnostics.levers import check_levers
 from leastwise.diagnostics.linearity import can_check_linearity, check_added_terms
 from leastwise.diagnostics.missing_codes import check_missing_codes
 from leastwise.diagnostics.trending import check_trending
@@ -18,6 +14,11 @@ from leastwise.diagnostics.within.overfitting import check_overfitting
 from leastwise.diagnostics.within.persistence import check_persistence
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.row_checks import (
+    check_collinear_columns,
+    check_influential_rows,
+    uneven_noise_finding,
+)
 from leastwise.fitting.standard_errors import SERIAL
 from leastwise.fitting.within.evaluation import WithinEvaluation
 from leastwise.fitting.within.look import WithinLook
@@ -51,12 +52,9 @@ def check_held_out(analysis: Analysis, evaluation: WithinEvaluation) -> Iterator
 
 def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]:
     first_look = analysis.first_look
-    equations = analysis.std_errors.equations
     assert first_look
-    assert equations
     assert analysis.measured
-    estimate = analysis.estimate
-    design = estimate.design
+    design = analysis.estimate.design
     ranges = analysis.data.encoder.summary.ranges
     kind = analysis.std_errors.kind
     is_clustered = bool(analysis.std_errors.cluster_columns)
@@ -74,19 +72,12 @@ def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]
         yield from _check_patterns(analysis, look)
     if look.residuals and not is_clustered and kind not in SERIAL:
         yield from check_persistence(look.residuals, look.unit)
-    if analysis.inflation is not None and not estimate.instrumented:
-        freedom = equations.degrees_of_freedom
-        yield from check_collinearity(
-            design, analysis.inflation, analysis.estimability, freedom, can_penalise=False
-        )
+    yield from check_collinear_columns(analysis, can_penalise=False)
     unusual = analysis.measured.unusual_rows
     yield from check_outliers_within(
         unusual.outliers, look.outlier_bound, design, first_look.residuals
     )
-    if estimate.instrumented:  # the formulas for leaving a row out do not hold
-        return
-    yield from check_influence(unusual.influential)
-    yield from check_levers(unusual.levers, design, ranges, estimate.slopes, equations)
+    yield from check_influential_rows(analysis)
 
 
 def _shortfall(purpose: str) -> Finding:
@@ -109,8 +100,4 @@ def _check_patterns(analysis: Analysis, look: WithinLook) -> Iterator[Finding]:
         trial = look.residuals.trial()
         yield from check_added_terms(design, look.residuals, slice(None), trial, ranges)
     if look.heteroscedasticity:
-        target = design.encoding.target
-        is_positive = not target.steps and ranges[target.column].low > 0
-        yield heteroscedasticity_finding(
-            look.heteroscedasticity, design, analysis.std_errors.kind, is_positive=is_positive
-        )
+        yield uneven_noise_finding(analysis, look.heteroscedasticity)

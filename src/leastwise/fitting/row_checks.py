@@ -1,0 +1,51 @@
+"""The checks of rows that are made in the same way with and without absorbed effects."""
+
+from collections.abc import Iterator
+
+from leastwise.diagnostics.collinearity import check_collinearity
+from leastwise.diagnostics.heteroscedasticity import Heteroscedasticity, heteroscedasticity_finding
+from leastwise.diagnostics.influence import check_influence
+from leastwise.diagnostics.levers import check_levers
+from leastwise.findings import Finding
+from leastwise.fitting.analysis import Analysis
+
+
+def uneven_noise_finding(analysis: Analysis, found: Heteroscedasticity) -> Finding:
+    """Its advice depends on whether the target could be logged."""
+    design = analysis.estimate.design
+    target = design.encoding.target
+    ranges = analysis.data.encoder.summary.ranges
+    is_positive = not target.steps and ranges[target.column].low > 0
+    return heteroscedasticity_finding(
+        found, design, analysis.std_errors.kind, is_positive=is_positive
+    )
+
+
+def check_collinear_columns(analysis: Analysis, *, can_penalise: bool) -> Iterator[Finding]:
+    """With instruments, a VIF that only a first stage raises does not count."""
+    estimate = analysis.estimate
+    inflation = analysis.inflation
+    equations = analysis.std_errors.equations
+    if inflation is None or equations is None:
+        return
+    if estimate.instrumented:
+        from leastwise.fitting.second_stage import only_where_collinear
+
+        inflation = only_where_collinear(inflation, estimate)
+    freedom = equations.degrees_of_freedom
+    yield from check_collinearity(
+        estimate.design, inflation, analysis.estimability, freedom, can_penalise
+    )
+
+
+def check_influential_rows(analysis: Analysis) -> Iterator[Finding]:
+    """Not with instruments, for which the formulas for leaving a row out do not hold."""
+    estimate = analysis.estimate
+    if estimate.instrumented:
+        return
+    assert analysis.measured
+    unusual = analysis.measured.unusual_rows
+    yield from check_influence(unusual.influential)
+    if equations := analysis.std_errors.equations:
+        ranges = analysis.data.encoder.summary.ranges
+        yield from check_levers(unusual.levers, estimate.design, ranges, estimate.slopes, equations)
