@@ -49,6 +49,11 @@ class Encoding:
     case_sensitive: bool
     joint: "Encoding | None" = None  # during an instrumented fit: these terms, then the instruments
 
+    @property
+    def with_instruments(self) -> "Encoding":
+        """That of every column that a fit reads."""
+        return self.joint or self
+
     def is_category(self, factor: Factor) -> bool:
         """Whether it is a category as it stands. A comparison of one is a number."""
         return not factor.steps and factor.column in self.levels

@@ -46,7 +46,7 @@ def learn_encoders(
         trainings,
         dataset.sources[0],
         by_frequency=dataset.options.weight_kind == "frequency",
-        whole=whole and (whole.joint or whole),
+        whole=whole and whole.with_instruments,
     )
     encoders = [
         replace(one, encoding=encoding) for one, encoding in zip(encoders, encodings, strict=True)

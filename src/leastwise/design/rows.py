@@ -125,7 +125,7 @@ class _IdentifiedMeasure(Generic[T]):
 def usable_runs(chunk: Chunk, encoding: Encoding, row_filter: RowFilter) -> list[FilteredRows]:
     """A chunk's usable rows, cut short enough that absorbed effects can make every column dense."""
     filtered = row_filter(chunk)
-    every_column = encoding.joint or encoding
+    every_column = encoding.with_instruments
     if not (row_filter.absorbed and every_column.levels):
         return [filtered]
     width = every_column.width + 1

@@ -11,7 +11,7 @@ from leastwise.design.absorbed.panel import Panel, find_panel
 from leastwise.design.absorbed.solving import find_absorption, first_sums
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
-from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.encoder import FittedEncoder
 from leastwise.design.learning import learn_encoder
 from leastwise.design.specification import Specification
 from leastwise.errors import OptionError
@@ -64,13 +64,17 @@ def read_panel(scan: Scan, specification: Specification, options: DataOptions) -
 
 def with_effects_out(dataset: Dataset, encoder: FittedEncoder | None) -> Absorbed:
     """Whichever of the levels, the encoder and its columns' effects are not yet known."""
-    if encoder and dataset.absorption and dataset.absorption.encoding == _every_column(encoder):
+    if (
+        encoder
+        and dataset.absorption
+        and dataset.absorption.encoding == encoder.encoding.with_instruments
+    ):
         return Absorbed(dataset, encoder)
     panel = dataset.panel or _panel_of(dataset)
     dataset = dataset.among(panel).absorbing(None)
     encoder = encoder or learn_encoder(dataset)
     source = dataset.sources[0]
-    encoding = _every_column(encoder)
+    encoding = encoder.encoding.with_instruments
     absorption = replace(
         find_absorption(source, panel, encoding, dataset.is_training),
         lower_terms=absorbed_lower_terms(source, panel, encoding, dataset.is_training),
@@ -106,11 +110,6 @@ def with_precise_enough_moments(dataset: Dataset, use: Callable[[list[DenseMomen
     return with_enough_precision(rows, use_with_means, plan, folds)
 
 
-def _every_column(encoder: FittedEncoder) -> Encoding:
-    """Instruments are just more columns to take the effects out of."""
-    return encoder.encoding.joint or encoder.encoding
-
-
 def _panel_of(dataset: Dataset) -> Panel:
     by_frequency = dataset.options.weight_kind == "frequency"
     return find_panel(dataset.sources[0], dataset.is_training, by_frequency)
@@ -122,6 +121,6 @@ def _ask_for_panel_and_sums(trial: Dataset) -> None:
 
 
 def _ask_for_sums(trial: Dataset) -> None:
-    encoding = _every_column(learn_encoder(trial))
+    encoding = learn_encoder(trial).encoding.with_instruments
     if not trial.learns_numbers:
         first_sums(trial.sources[0], encoding, trial.is_training)

@@ -88,7 +88,7 @@ class _MemberData(TableData):
 
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
         whole = self._union.encoder.encoding
-        columns = (self.encoder.joint or self.encoder).encoding.columns_within(whole)
+        columns = self.encoder.encoding.with_instruments.columns_within(whole)
         if columns is None or self.dataset.absorption or self._union.dataset.keeps_rows(whole):
             return super().with_enough_precision(use)
 

@@ -50,7 +50,7 @@ class TableData:
         self.dataset = dataset
         self.encoder = encoder or learn_encoder(dataset)
         encoding = self.encoder.encoding
-        self.rows = dataset.rows(encoding.joint or encoding)
+        self.rows = dataset.rows(encoding.with_instruments)
         needed = [*encoding.variables, *dataset.formula.absorbed_columns]  # to predict
         self.column_types = {column: dataset.reader.column_types[column] for column in needed}
         self.derived = dataset.derived

@@ -14,7 +14,7 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.design.dataset import Dataset
-from leastwise.design.encoder import Encoding, FittedEncoder
+from leastwise.design.encoder import FittedEncoder
 from leastwise.design.instruments import places_in_joint
 from leastwise.design.learning import learn_encoders
 from leastwise.design.panel_rows import Levels, PanelRows, Thinning, factors_by_size, gather_panel
@@ -159,7 +159,7 @@ class Evaluator:
     def _gathered(self, encoder: FittedEncoder) -> PanelRows:
         sources = [Source(scan, rows.with_new_levels()) for scan, rows in self._dataset.sources]
         keys = self._estimate.design.absorbed
-        return gather_panel(sources, _every_column(encoder), keys, self._thinning)
+        return gather_panel(sources, encoder.encoding.with_instruments, keys, self._thinning)
 
     def _rows_in(self, folds: list[int]) -> Integers:
         is_listed = np.isin(np.arange(self._data.splitter.test + 1), folds)
@@ -215,10 +215,6 @@ class Evaluator:
             is_partial=not self._thinning.takes_all,
             converged=all(one.converged for one in outcomes),
         )
-
-
-def _every_column(encoder: FittedEncoder) -> Encoding:
-    return encoder.encoding.joint or encoder.encoding
 
 
 def _slopes_of(coefficients: Coefficients, encoder: FittedEncoder) -> Floats:
