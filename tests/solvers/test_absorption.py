@@ -14,7 +14,7 @@ from leastwise.parallel.threads import single_threaded_blas
 from leastwise.solvers.absorption import conjugate_gradients, cross_table, sorted_rows
 from leastwise.solvers.absorption.effects import normalised, solve_effects
 from leastwise.solvers.absorption.factors import Factors
-from leastwise.solvers.absorption.groups import group_sums, take_out
+from leastwise.solvers.absorption.groups import kernel_codes, take_out
 from leastwise.solvers.absorption.linkage import Linkage
 from leastwise.solvers.absorption.singletons import find_singletons
 
@@ -78,13 +78,6 @@ def dummies(codes, counts):
     return np.hstack([np.eye(count)[of_rows] for of_rows, count in zip(codes, counts, strict=True)])
 
 
-def sums_of(factors, values):
-    return [
-        group_sums(codes, count, values, factors.weights)
-        for codes, count in zip(factors.codes, factors.level_counts, strict=True)
-    ]
-
-
 def by_dummies(factors, values):
     matrix = dummies(factors.codes, factors.level_counts)
     roots = (
@@ -94,7 +87,7 @@ def by_dummies(factors, values):
 
 
 def left_by_solver(factors, values):
-    effects = solve_effects(factors, sums_of(factors, values))
+    effects = solve_effects(factors, factors.sums_of(values))
     assert effects.converged
     return take_out(values, factors.codes, effects.values)
 
@@ -138,7 +131,7 @@ def test_what_is_left_is_the_residual_from_dummy_variables(shape, weighted):
     noise = random.normal(size=(ROWS, 2))
     absorbed = [np.sin(codes[0]), np.cos(codes[-1]), np.full(ROWS, 0.1), np.zeros(ROWS)]
     values = np.column_stack([noise, *absorbed])
-    effects = solve_effects(factors, sums_of(factors, values))
+    effects = solve_effects(factors, factors.sums_of(values))
     assert effects.converged
     expected = by_dummies(factors, values)
     assert take_out(values, codes, effects.values) == pytest.approx(expected, abs=1e-9)
@@ -196,7 +189,7 @@ def test_poorly_linked_panels_take_few_steps(moves, decades):
     factors = factors_of([of_rows[order] for of_rows in codes], weights)
     firm = factors.codes[2]
     values = np.column_stack([random.normal(size=50_000) + np.sin(firm / 100), firm / 1000])
-    effects = solve_effects(factors, sums_of(factors, values))
+    effects = solve_effects(factors, factors.sums_of(values))
     assert effects.converged
     assert effects.iterations < 60
     error = take_out(values, factors.codes, effects.values) - by_sparse_lu(factors, values)
@@ -220,7 +213,7 @@ def test_a_chain_between_two_smaller_factors_takes_few_steps(weighted):
     codes = [np.arange(20_000) // 10, link // 2, (link + 1) // 2]
     factors = factors_of(codes, random.uniform(0.1, 5, 20_000) if weighted else None)
     values = np.column_stack([np.sin(codes[1]) + np.cos(codes[2]) + np.sin(codes[0])])
-    effects = solve_effects(factors, sums_of(factors, values))
+    effects = solve_effects(factors, factors.sums_of(values))
     assert effects.converged
     assert effects.iterations < 60
     assert np.abs(take_out(values, codes, effects.values)).max() < 1e-9
@@ -256,10 +249,10 @@ def test_a_fold_is_left_out_by_subtracting_its_sums():
     factors = factors_of(simulated_codes("three"))
     values = random.normal(size=(ROWS, 2))
     is_held = (random.random(ROWS) < 0.2) | (factors.codes[2] == 3)
-    whole = sums_of(factors, values)
-    sums = list(map(np.subtract, whole, sums_of(factors.take(is_held), values[is_held])))
+    whole = factors.sums_of(values)
+    sums = list(map(np.subtract, whole, factors.take(is_held).sums_of(values[is_held])))
     kept = factors.take(~is_held)
-    effects = solve_effects(kept, sums, start=solve_effects(factors, whole).values)
+    effects = solve_effects(kept, sums)
     left = take_out(values[~is_held], kept.codes, effects.values)
     assert left == pytest.approx(by_dummies(kept, values[~is_held]), abs=1e-9)
     assert not effects.values[2][3].any()
@@ -268,7 +261,7 @@ def test_a_fold_is_left_out_by_subtracting_its_sums():
 def test_no_bit_depends_on_the_threads(monkeypatch):
     monkeypatch.setattr(sorted_rows, "PIECE_ROWS", 1000)
     factors = factors_of(simulated_careers(5000, 700, range(-20, 21)))
-    sums = sums_of(factors, np.random.default_rng(9).normal(size=(50_000, 2)))
+    sums = factors.sums_of(np.random.default_rng(9).normal(size=(50_000, 2)))
     alone = solve_effects(factors, sums, threads=1)
     shared = solve_effects(factors, sums, threads=3)
     assert alone.converged
@@ -279,23 +272,14 @@ def test_falling_short_is_reported(monkeypatch):
     monkeypatch.setattr(conjugate_gradients, "MOST_ITERATIONS", 2)
     factors = factors_of(simulated_careers(5000, 700, range(-20, 21)))
     values = np.random.default_rng(10).normal(size=(50_000, 1))
-    effects = solve_effects(factors, sums_of(factors, values))
+    effects = solve_effects(factors, factors.sums_of(values))
     assert not effects.converged
     assert effects.error > 1e-6
 
 
-@pytest.mark.parametrize("order", ["C", "F"])
-def test_compiled_loops_give_the_same_bits(order):
-    random = np.random.default_rng(11)
-    codes = random.integers(0, 40, ROWS)
-    values = np.asarray(random.normal(size=(ROWS, 5)), order=order)
-    weights = random.random(ROWS)
-    sums = group_sums(codes, 40, values, weights)
-    assert np.array_equal(group_sums(codes, 40, values, weights, compiled=True), sums)
-    left = take_out(values, [codes], [sums])
-    assert np.array_equal(take_out(values, [codes], [sums], compiled=True), left)
+def test_a_code_beyond_the_levels_never_reaches_a_kernel():
     with pytest.raises(IndexError):
-        group_sums(codes - 1, 40, values, compiled=True)
+        kernel_codes(np.arange(40) - 1, 40)
 
 
 def test_references_and_counts_are_those_of_fixest():

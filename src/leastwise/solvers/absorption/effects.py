@@ -39,24 +39,20 @@ class Effects:
 def solve_effects(
     factors: Factors,
     sums: Sequence[Floats],
-    start: Sequence[Floats] | None = None,
     threads: int | None = None,
 ) -> Effects:
     """The effects that fit some columns best, given their weighted sums in each factor's levels.
 
     Only each row's total of effects is determined: `normalised` chooses among the solutions.
-    `start` holds the effects of similar rows, such as all of them when a fold is left out.
     """
     # Sums found by subtracting a fold's may hold rounding where no rows are left.
     sums = list(map(_zero_where_absent, sums, factors.totals))
     if len(sums) == 1 or not factors.row_count:
         means = tuple(map(group_means, sums, factors.totals))
         return Effects(values=means, converged=True, error=0.0, iterations=0)
-    if start is not None:
-        start = list(map(_zero_where_absent, start, factors.totals))
     roles = Roles.of(factors)
     with single_threaded_blas():  # so that no bit depends on the count of threads
-        return _solve(_choose_system(factors, roles, threads), factors, roles, sums, start)
+        return _solve(_choose_system(factors, roles, threads), factors, roles, sums)
 
 
 def _zero_where_absent(values: Floats, totals: Floats) -> Floats:
@@ -76,19 +72,13 @@ def _solve(
     factors: Factors,
     roles: Roles,
     sums: Sequence[Floats],
-    start: Sequence[Floats] | None,
 ) -> Effects:
     """Correct the effects with each preconditioner in turn, until a fresh residual passes."""
     unit_sums = sums[roles.unit]
     other_sums = np.concatenate([sums[factor] for factor in roles.others])
     effects = np.zeros_like(other_sums)
-    if start is not None:
-        effects = np.concatenate([start[factor] for factor in roles.others])
     unit_effects, fitted_sums = system.fit_units(unit_sums, effects)
-    unit_means = (
-        unit_effects if start is None else group_means(unit_sums, factors.totals[roles.unit])
-    )
-    by_units = column_products(unit_means, unit_sums)
+    by_units = column_products(unit_effects, unit_sums)
     iterations = 0
     for preconditioner in system.preconditioners():
         residual = other_sums - fitted_sums
