@@ -9,8 +9,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
+from leastwise.design.absorbed.fixed_effects import FixedEffects
 from leastwise.design.encoder import Encoding
-from leastwise.design.fixed_effects import FixedEffects
 from leastwise.design.model_matrix import Design
 from leastwise.figures import (
     AbsorbedRecord,
@@ -193,7 +193,7 @@ class Result:
 
     @cached_property
     def _settled(self) -> "Result":
-        from leastwise.design.settling import settle
+        from leastwise.design.absorbed.settling import settle
 
         assert self.fixed_effects
         effects, estimability = settle(self.fixed_effects, self.estimability)

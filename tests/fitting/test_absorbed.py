@@ -261,7 +261,7 @@ def test_effects_that_fall_short_in_a_fold_or_a_sample_say_so(monkeypatch):
 
 
 def test_a_solver_that_falls_short_does_not_unlink_the_training_rows(monkeypatch):
-    monkeypatch.setattr("leastwise.design.settling.solve_effects", fall_short)
+    monkeypatch.setattr("leastwise.design.absorbed.settling.solve_effects", fall_short)
     rows = simulated_islands()
     model = lw.fit(rows, "y ~ x | unit + firm + year")
     assert np.isfinite(np.asarray(model.predict(rows)["prediction"])).all()

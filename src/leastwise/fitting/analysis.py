@@ -53,7 +53,7 @@ class Analysis:
         if self.std_errors.kind is None or estimate.factorisation is None:
             return None
         if estimate.instrumented:
-            from leastwise.fitting.second_stage import second_stage_inflation
+            from leastwise.fitting.instruments.second_stage import second_stage_inflation
 
             return second_stage_inflation(estimate.instrumented.stages)
         return variance_inflation(estimate.moments, estimate.factorisation, self.data.intercept)

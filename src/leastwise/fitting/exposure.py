@@ -70,7 +70,7 @@ class Exposure:
 
     def _singles_out_within(self, result: Result, dataset: Dataset | None) -> bool:
         """Whether the slopes may single out a row or a few, beside absorbed effects."""
-        from leastwise.fitting.within_exposure import hats_of
+        from leastwise.fitting.within.exposure import hats_of
 
         estimate = self.estimate
         if not estimate.kept.any():

@@ -96,7 +96,7 @@ def look_at_sample(
 def _on_exogenous(residuals: Residuals, estimate: Estimate) -> Residuals:
     if not estimate.instrumented:
         return residuals
-    from leastwise.fitting.second_stage import on_fitted_regressors
+    from leastwise.fitting.instruments.second_stage import on_fitted_regressors
 
     return on_fitted_regressors(residuals, estimate)
 

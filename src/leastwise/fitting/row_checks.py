@@ -29,7 +29,7 @@ def check_collinear_columns(analysis: Analysis, *, can_penalise: bool) -> Iterat
     if inflation is None or equations is None:
         return
     if estimate.instrumented:
-        from leastwise.fitting.second_stage import only_where_collinear
+        from leastwise.fitting.instruments.second_stage import only_where_collinear
 
         inflation = only_where_collinear(inflation, estimate)
     freedom = equations.degrees_of_freedom

@@ -290,7 +290,7 @@ def _panel_structure(
         return found._replace(shared_by=shared_by)
     if dataset.absorption is None or options.lags is not None:
         return found
-    from leastwise.fitting.absorbed_units import absorbed_units
+    from leastwise.fitting.within.units import absorbed_units
 
     units = absorbed_units(
         dataset.absorption.panel,

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.design.fixed_effects import AbsorbedFactor, FixedEffects
+from leastwise.design.absorbed.fixed_effects import AbsorbedFactor, FixedEffects
 from leastwise.design.terms import key_name
 from leastwise.figures import AbsorbedRecord
 from leastwise.results import Result

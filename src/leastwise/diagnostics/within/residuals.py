@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.design.absorbed.panel_rows import PanelRows, columns_with_target
 from leastwise.design.absorbed.within import Within
-from leastwise.design.panel_rows import PanelRows, columns_with_target
 from leastwise.diagnostics.residuals import Residuals, lightest_levels
 from leastwise.inference.added_terms import Absorbing, AddedTerms
 from leastwise.solvers.absorption.factors import Factors

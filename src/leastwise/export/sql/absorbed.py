@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.fixed_effects import LINKED, AbsorbedFactor, FixedEffects
+from leastwise.design.absorbed.fixed_effects import LINKED, AbsorbedFactor, FixedEffects
 from leastwise.design.terms import key_name
 from leastwise.errors import OptionError
 from leastwise.export.sql.dialects import number

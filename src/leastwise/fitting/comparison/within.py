@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from leastwise.design.panel_rows import factors_by_size
+from leastwise.design.absorbed.panel_rows import factors_by_size
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import Examined
 from leastwise.fitting.within.evaluation import Evaluator, HeldOutSet, thinning_for

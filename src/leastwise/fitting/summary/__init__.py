@@ -18,7 +18,7 @@ from leastwise.results import Result, Summary
 def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions) -> Result:
     brief = summarise_briefly(analysis, metric_table(analysis), findings, options)
     if brief.summary.has_weak_instruments:
-        from leastwise.fitting.weak_instruments import allowing_for_weakness
+        from leastwise.fitting.instruments.weakness import allowing_for_weakness
 
         analysis = allowing_for_weakness(analysis, brief.summary)
     variables = variable_table(analysis, findings, options.confidence)
@@ -60,8 +60,8 @@ def summarise_briefly(
         where=data.where,
     )
     if estimate.instrumented:
+        from leastwise.fitting.instruments.weakness import with_instrument_findings
         from leastwise.fitting.summary.instruments import with_instrument_tests
-        from leastwise.fitting.weak_instruments import with_instrument_findings
 
         summary = with_instrument_findings(with_instrument_tests(summary, analysis), analysis)
     result = Result(
@@ -74,7 +74,7 @@ def summarise_briefly(
         estimability=analysis.estimability,
     )
     if absorption := absorption_of(data):
-        from leastwise.fitting.absorbed import with_absorbed
+        from leastwise.fitting.summary.absorbed import with_absorbed
 
         return with_absorbed(result, absorption)
     return result

@@ -1,1 +1,1 @@
-"""Evaluation of a model with absorbed effects, which each round learns again."""
+"""What absorbed effects add to the pipeline: evaluation, checks, clusters and privacy."""

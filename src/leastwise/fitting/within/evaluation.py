@@ -13,11 +13,17 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
+from leastwise.design.absorbed.panel_rows import (
+    Levels,
+    PanelRows,
+    Thinning,
+    factors_by_size,
+    gather_panel,
+)
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.instruments import places_in_joint
 from leastwise.design.learning import learn_encoders
-from leastwise.design.panel_rows import Levels, PanelRows, Thinning, factors_by_size, gather_panel
 from leastwise.design.row_filter import Source
 from leastwise.design.terms import Key, key_name
 from leastwise.figures import HELD_OUT_SETS

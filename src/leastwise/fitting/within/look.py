@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.design.absorbed.panel_rows import PanelRows, Thinning, factors_by_size, gather_panel
 from leastwise.design.folds.copies import Copies
-from leastwise.design.panel_rows import PanelRows, Thinning, factors_by_size, gather_panel
 from leastwise.design.terms import Key
 from leastwise.diagnostics.forward_search import outlier_bound
 from leastwise.diagnostics.heteroscedasticity import (

@@ -7,8 +7,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
+from leastwise.design.absorbed.panel_rows import PanelRows, columns_with_target
 from leastwise.design.absorbed.within import Within
-from leastwise.design.panel_rows import PanelRows, columns_with_target
 from leastwise.design.terms import Factor
 from leastwise.solvers.absorption.factors import Factors
 from leastwise.solvers.absorption.groups import take_out

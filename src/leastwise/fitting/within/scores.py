@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.design.panel_rows import PanelRows
+from leastwise.design.absorbed.panel_rows import PanelRows
 from leastwise.figures import Metrics, defined
 from leastwise.fitting.within.rounds import Predictions
 from leastwise.inference.held_out_gain import Departures, beats_mean

@@ -15,7 +15,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.rows import stretches
-from leastwise.design.fixed_effects import FixedEffects
+from leastwise.design.absorbed.fixed_effects import FixedEffects
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.design.fixed_effects import LINKED, FixedEffects
+from leastwise.design.absorbed.fixed_effects import LINKED, FixedEffects
 from leastwise.design.row_filter import take_rows
 from leastwise.postfit.obstacles import table_rows
 from leastwise.results import Result

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.core.arrays import Integers
+from leastwise.design.absorbed.panel_rows import Levels, PanelRows, Thinning, gather_panel
 from leastwise.design.absorbed.within import Within
-from leastwise.design.panel_rows import Levels, PanelRows, Thinning, gather_panel
 from leastwise.design.row_filter import Source
 from leastwise.design.sample import SAMPLE_CELLS, SAMPLE_ROWS, Sample
 from leastwise.postfit.absorbed import for_workers

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leastwise.design.absorbed.fixed_effects import AbsorbedFactor, FixedEffects
 from leastwise.design.absorbed.removal import Absorption
-from leastwise.design.fixed_effects import AbsorbedFactor, FixedEffects
 from leastwise.design.terms import key_name
 from leastwise.figures import AbsorbedRecord
 from leastwise.findings import Finding

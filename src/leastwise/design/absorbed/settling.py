@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.fixed_effects import LINKED, FixedEffects
+from leastwise.design.absorbed.fixed_effects import LINKED, FixedEffects
 from leastwise.inference.estimability import Estimability
 from leastwise.solvers.absorption.effects import normalised, solve_effects
 from leastwise.solvers.absorption.factors import Factors
