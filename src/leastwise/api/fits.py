@@ -1,0 +1,67 @@
+"""`Fits`: a fit for every group, or for every window."""
+
+from typing import Any
+
+import polars as pl
+
+from leastwise.api.presentation import ChartMakers, Presentation
+from leastwise.findings import Finding
+from leastwise.fits_result import FitsResult
+from leastwise.fitting.provenance import Provenance
+from leastwise.report.document import Element, Paragraph
+from leastwise.report.many import frames
+from leastwise.support.frames import Frame, TableSource
+from leastwise.tables.sources.frames import as_frame
+
+
+class Fits(Presentation):
+    """Many fits of one formula. Make them with `fit_groups` or `fit_rolling`."""
+
+    def __init__(self, result: FitsResult, provenance: Provenance, command: str = "") -> None:
+        super().__init__(inputs=[*provenance.paths, *provenance.loaded_from], command=command)
+        self._result = result
+        self._provenance = provenance
+
+    def __len__(self) -> int:
+        return len(self._result)
+
+    @property
+    def formula(self) -> str:
+        """A formula that would give these terms again."""
+        return self._result.design.formula
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What was done to the data, and what deserves a second look."""
+        return list(self._result.findings)
+
+    @property
+    def coefficients(self) -> Frame:
+        """A frame with a row for each fit: the keys, and then each term's estimate."""
+        return self._as_frame(frames.coefficient_frame(self._result))
+
+    @property
+    def std_errors(self) -> Frame:
+        """A frame like `coefficients`, of their standard errors."""
+        return self._as_frame(frames.std_error_frame(self._result))
+
+    @property
+    def statistics(self) -> Frame:
+        """A frame of the keys, `rows`, `r_squared`, `residual_std_error` and `note`."""
+        return self._as_frame(frames.statistics_frame(self._result))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
+        return {"formula": self.formula, "fits": len(self), "rows": self._result.row_counts}
+
+    def _as_frame(self, frame: pl.DataFrame) -> Frame:
+        return as_frame(frame, self._provenance.frame_kind)
+
+    def _brief(self, *, with_notes: bool) -> list[Element]:
+        return [Paragraph(f"{len(self):,} fits of {self.formula}", "title")]
+
+    def _page(self) -> list[Element]:
+        return self._brief(with_notes=True)
+
+    def _charts(self, data: TableSource | None) -> ChartMakers:
+        return {}

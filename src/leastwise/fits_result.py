@@ -1,0 +1,71 @@
+"""What a fit for every group, or for every window, produces: arrays with a row for each fit."""
+
+from dataclasses import dataclass, field
+from enum import IntFlag
+from functools import cached_property
+
+import polars as pl
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.design.model_matrix import INTERCEPT, Design
+from leastwise.findings import Finding
+
+
+class Shortfall(IntFlag):
+    """Why some of a fit's figures are empty. A fit may have several reasons, and most have none."""
+
+    NONE = 0
+    NO_ROWS = 1  # none of its rows can be used
+    TOO_FEW_ROWS = 2  # for any estimate
+    NO_SPARE_ROWS = 4  # it has estimates, but no rows are left over for their errors
+    REDUNDANT = 8  # a term is constant or collinear in its rows, or is a level that they lack
+    NO_BASELINE = 16  # its rows lack a baseline, so what is measured from that is empty
+    CONSTANT_TARGET = 32  # it has no R²
+    DECISIVE_ROW = 64  # one row alone decides an estimate, so that has no robust error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Windows:
+    """How the rows of rolling fits were chosen, and what each window foretold."""
+
+    window: int | str | None  # a count of rows, a span such as "90d", or "expanding"
+    half_life: float | str | None
+    min_rows: int
+    time: str | None  # the column that orders the rows
+    forecasts: Floats  # each row's prediction from the window that ends before it, or NaN
+    targets: Floats  # each row's target, on the same scale, or NaN
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FitsResult:
+    """A fit for each group in the keys' order, or for each row of the table in its own order.
+
+    NaN marks an empty figure, and the fit's `shortfalls` say why.
+    """
+
+    design: Design  # shared by all the fits, so that a term means the same in each
+    by: tuple[str, ...]  # the columns of `keys` that name the groups
+    keys: pl.DataFrame  # in the table's own types; rolling fits also have any time column here
+    coefficients: Floats  # a row for each fit, and a column for each of `terms`
+    std_errors: Floats  # likewise
+    rows: Integers  # that each fit used
+    degrees_of_freedom: Floats  # of each fit's residuals
+    r_squared: Floats
+    residual_std_error: Floats
+    shortfalls: Integers  # each is a `Shortfall`
+    std_error_kind: str | None  # such as "classical" or "hc3"; None if a penalty leaves no errors
+    row_counts: dict[str, int]  # of the table's rows: "read", "used" and "dropped"
+    findings: list[Finding] = field(default_factory=list)
+    confidence: float = 0.95
+    weights: dict[str, str] | None = None  # their "column" and "kind"
+    ridge_strength: float | None = None
+    where: str | None = None  # the condition that chose the rows
+    windows: Windows | None = None  # None for groups
+
+    def __len__(self) -> int:
+        return len(self.coefficients)
+
+    @cached_property
+    def terms(self) -> list[str]:
+        """The coefficients' names, with any intercept first."""
+        return [INTERCEPT, *self.design.names] if self.design.intercept else self.design.names

@@ -1,0 +1,1 @@
+"""A fit for every group, or for every window."""

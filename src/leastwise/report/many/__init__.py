@@ -1,0 +1,1 @@
+"""Fits for many groups or windows, as frames, text and charts."""
