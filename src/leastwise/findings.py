@@ -13,6 +13,8 @@ WEAK_INSTRUMENTS = "weak_instruments"  # the kind that says that Wald tests are 
 OVERIDENTIFICATION = "overidentification"  # and the kind that says that instruments disagree
 ABOUT_INSTRUMENTS = (WEAK_INSTRUMENTS, OVERIDENTIFICATION, "uninstrumented")
 
+DYNAMIC_BIAS = "dynamic_bias"  # the kind that says that unit effects bias a lag of the target
+
 EARLIER_RELEASE = "earlier_release"  # the kind of note that a model gets when it is migrated
 
 

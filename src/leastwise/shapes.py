@@ -10,6 +10,7 @@ Obstacle = Literal[
     "no_average",
     "untested",
     "trending",
+    "dynamic_bias",
     "weak_instruments",
     "borrowed_evidence",  # its terms pass their test only through a lower term that is missing
     "test_not_saved",  # by an earlier release

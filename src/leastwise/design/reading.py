@@ -38,7 +38,12 @@ def read_and_select(scan: Scan, asked: Specification) -> Selection:
     """Decide how each column is read, and leave out the optional ones that cannot be features."""
     column_types, unreadable = _decide_column_types(scan, asked)
     derived = _derived_columns(scan, asked, column_types)
-    reader = _with_derived(scan, scan.reader(column_types), derived)
+    stored = scan.reader(column_types)
+    if derived.looks_back and derived.panel is None:
+        from leastwise.design.derived.unnamed_units import refuse_unnamed_units
+
+        refuse_unnamed_units(scan, stored, asked, derived)
+    reader = _with_derived(scan, stored, derived)
     left_out = unreadable | _unusable_features(scan, reader, asked)
     terms = terms_without(asked.formula.terms, left_out)
 

@@ -250,7 +250,11 @@ def _find_roles(table: Table, options: DataOptions) -> Roles:
         return None if name is None else table.find(name)
 
     named = options.cluster if isinstance(options, InferenceOptions) else ()
-    clusters = tuple(map(table.find, named))
+    clusters: tuple[str, ...] = ()
+    if named:
+        from leastwise.design.cluster_names import find_cluster
+
+        clusters = tuple(find_cluster(table, name) for name in named)
     for column in clusters:
         if clusters.count(column) > 1:
             raise OptionError(f"--cluster names {quoted(column)} twice. Give each column once.")

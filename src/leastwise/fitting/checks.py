@@ -48,6 +48,10 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
     ]
     estimate = analysis.estimate
     equations = analysis.std_errors.equations
+    if estimate.design.absorbed and estimate.design.derived.looks_back:
+        from leastwise.fitting.dynamic_bias import check_dynamic_bias
+
+        findings += check_dynamic_bias(analysis)
     if analysis.within:
         from leastwise.fitting.within.checks import check_held_out
 

@@ -94,6 +94,8 @@ def _relation(result: Result) -> str:
             f"Cannot tell. {strength}, but unrelated series that trend often do as much. "
             "Fit their differences instead, with diff()."
         )
+    if all(shape.obstacle == "dynamic_bias" for shape in summary.shapes.values()):
+        return f"Cannot tell. {strength}, but the absorbed effects bias the test of its own lag."
     if (summary.metrics["train"].get("centred_r_squared") or 0.0) < 0 and about:
         return (
             f"Cannot tell: with no intercept, the model fits {target.outcome_name} worse than its "

@@ -28,6 +28,10 @@ OBSTACLES = {
     ),
     "untested": ("cannot be tested", "cannot be tested"),
     "trending": ("cannot be tested, as the series trend", "cannot be tested, as the series trend"),
+    "dynamic_bias": (
+        "has a slope that the absorbed effects bias, so no size or interval is claimed for it",
+        "have slopes that the absorbed effects bias, so no sizes or intervals are claimed for them",
+    ),
     "weak_instruments": (
         "cannot be given a direction, as the instruments are too weak",
         "cannot be given directions, as the instruments are too weak",

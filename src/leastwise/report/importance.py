@@ -22,6 +22,8 @@ def importance_sentence(result: Result) -> str:
     obstacles = {shape.obstacle for shape in summary.shapes.values()}
     if "trending" in obstacles:
         return "Cannot tell, since series that trend explain each other by chance."
+    if "dynamic_bias" in obstacles:
+        return "Cannot tell, since the absorbed effects bias the share of the target's own lag."
     if obstacles == {"absorbed"}:
         return "Cannot tell, since no variable varies by itself once the effects are taken out."
     if "borrowed_evidence" in obstacles:

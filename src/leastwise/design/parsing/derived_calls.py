@@ -15,7 +15,7 @@ from leastwise.design.derived.definitions import (
     DerivedFunction,
     makes_category,
 )
-from leastwise.design.parsing.hints import function_name
+from leastwise.design.parsing.hints import NO_LEADS, function_name
 from leastwise.design.parsing.tokens import Token
 from leastwise.design.terms import Factor, Step
 from leastwise.support.wording import quoted
@@ -34,6 +34,8 @@ def parse_call(parser: "ExpressionParser", function: DerivedFunction, name: Toke
     if RULES[function].looks_back and tokens.take(","):
         if tokens.next.text in ("k", "n", "lag", "periods"):  # as R and pandas call it
             tokens.take_sequence(tokens.next.text, "=")
+        if tokens.next.text == "-":
+            tokens.fail(f"there are no leads, so {function}() can only look back. {NO_LEADS}")
         periods = parser.whole_number(1, MAX_LAG)
     return define(parser, Derivation(function=function, source=source, periods=periods), name)
 

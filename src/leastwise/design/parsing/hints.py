@@ -42,6 +42,8 @@ _OTHER_SPELLINGS = {
 }
 _MODULES = ("np.", "numpy.", "math.")
 
+NO_LEADS = "Lag the other side of the formula instead, as in y ~ lag(x)"
+
 _ADVICE_BY_FUNCTIONS = {
     "ifelse if_else where if iif case_when": "A comparison is 1 or 0, so write "
     "I(x > 5), or I((x > 5) * a + (x <= 5) * b)",
@@ -64,7 +66,7 @@ _ADVICE_BY_FUNCTIONS = {
     "standardize standardise zscore center": "Write scale(x)",
     "l shift": "Write lag(x) or lag(x, 2)",
     "d delta": "Write diff(x)",
-    "lead f": "Lag the other side of the formula instead, as in y ~ lag(x)",
+    "lead f": f"There are no leads. {NO_LEADS}",
     "wday weekdays dayofweek day_name": "Write weekday(d)",
     "months month_name quarter quarters": "Write month(d)",
     "cbind": "Fit one target at a time",

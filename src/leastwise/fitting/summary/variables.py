@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from leastwise.figures import Statistics
-from leastwise.findings import Finding
+from leastwise.findings import DYNAMIC_BIAS, Finding
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.effects.description import describe_variable
 from leastwise.fitting.effects.evidence import weigh_evidence
@@ -24,11 +24,15 @@ class VariableTable(NamedTuple):
 def variable_table(analysis: Analysis, findings: list[Finding], confidence: float) -> VariableTable:
     """In the order in which the formula first uses the variables."""
     is_trending = any(finding.kind == "trending" for finding in findings)
+    warnings = [finding for finding in findings if finding.level == "warning"]
+    biased = {name for one in warnings if one.kind == DYNAMIC_BIAS for name in one.terms}
     surface = Surface(analysis, confidence)
     shares = variable_shares(analysis)
     table = VariableTable(rows=[], shapes={}, how_shared=Statistics())
     for variable in surface.encoding.variables:
         evidence = weigh_evidence(analysis, variable, confidence, is_trending)
+        if variable in biased and evidence.obstacle is None:
+            evidence = replace(evidence, is_found=False, obstacle="dynamic_bias")
         share = shares.values[variable] if shares else None
         row, table.shapes[variable] = describe_variable(surface, variable, evidence, share)
         table.rows.append(row)

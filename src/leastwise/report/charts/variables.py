@@ -29,6 +29,7 @@ WHY_UNKNOWN: dict[Obstacle, str] = {
     "no_average": "has no average",
     "untested": "cannot be tested",
     "trending": "not tested: the series trend",
+    "dynamic_bias": "biased by the effects",
     "weak_instruments": "the instruments are too weak",
     "borrowed_evidence": "no evidence of its own",
     "direction_not_saved": "was not saved",

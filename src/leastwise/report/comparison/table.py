@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from leastwise.findings import ABOUT_INSTRUMENTS
+from leastwise.findings import ABOUT_INSTRUMENTS, DYNAMIC_BIAS
 from leastwise.fitting.comparison.records import ComparisonResult
 from leastwise.report.comparison.cells import Cell, Row
 from leastwise.report.comparison.coefficients import coefficient_rows
 from leastwise.report.comparison.sentences import table_notes, verdict
 from leastwise.report.comparison.statistics import statistic_rows
 
-CAUTIONS = ("not_converged", "tuned", *ABOUT_INSTRUMENTS)  # kinds of finding
+CAUTIONS = ("not_converged", "tuned", DYNAMIC_BIAS, *ABOUT_INSTRUMENTS)  # kinds of finding
 
 
 class ModelTable(NamedTuple):

@@ -127,6 +127,7 @@ Obstacle = Literal[
     "no_average",
     "untested",
     "trending",
+    "dynamic_bias",
     "weak_instruments",
     "borrowed_evidence",
     "test_not_saved",
