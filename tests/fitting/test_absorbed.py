@@ -258,6 +258,8 @@ def test_effects_that_fall_short_in_a_fold_or_a_sample_say_so(monkeypatch):
     messages = " ".join(str(warning.message) for warning in caught)
     assert "for the held-out errors" in messages
     assert "for the checks" in messages
+    compared = lw.compare(simulated_islands(), "y ~ x | unit", "y ~ x | unit + firm")
+    assert "not_converged" in [finding.kind for finding in compared.findings]
 
 
 def test_a_solver_that_falls_short_does_not_unlink_the_training_rows(monkeypatch):

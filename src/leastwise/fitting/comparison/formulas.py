@@ -52,8 +52,9 @@ def compare_formulas(
             for own, data, estimate in zip(methods, shared.members, estimates, strict=True)
         ]
         models, found = _with_same_errors(models, method, options)
+        shortfalls: list[Finding] = []
         if _any_absorbs(models):
-            found, metrics = _scored_within(models, found, methods, options)
+            found, metrics, shortfalls = _scored_within(models, found, methods, options)
         else:
             metrics = [
                 _held_out_metrics(model, of_model.errors, own)
@@ -78,6 +79,7 @@ def compare_formulas(
         *shared.findings,
         *_cost_of_sharing(names, shared.rows_given_up),
         *compared.findings,
+        *shortfalls,
     ]
     return replace(compared, models=columns, findings=findings), candidates
 
@@ -88,16 +90,19 @@ def _any_absorbs(models: list[Examined]) -> bool:
 
 def _scored_within(
     models: list[Examined], found: list[Found], methods: Sequence[Method], options: ModelOptions
-) -> tuple[list[Found], list[dict[str, Metrics]]]:
-    """Each model's errors by batch and its held-out metrics, where some have absorbed effects."""
+) -> tuple[list[Found], list[dict[str, Metrics]], list[Finding]]:
+    """With absorbed effects: each model's errors by batch, its metrics, and any shortfall."""
     from leastwise.fitting.comparison.within import score_together
+    from leastwise.fitting.within.checks import check_convergence
 
     scores = score_together(models, methods, cross_validates=options.folds != 0)
     with_errors = [
         of_model._replace(errors=next((one.by_batch for one in by_set.values()), None))
         for of_model, by_set in zip(found, scores, strict=True)
     ]
-    return with_errors, [{name: one.metrics for name, one in by_set.items()} for by_set in scores]
+    metrics = [{name: one.metrics for name, one in by_set.items()} for by_set in scores]
+    shortfalls = check_convergence(one for by_set in scores for one in by_set.values())
+    return with_errors, metrics, list(shortfalls)
 
 
 def _with_same_errors(

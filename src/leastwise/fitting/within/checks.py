@@ -1,6 +1,6 @@
 """The checks of a model with absorbed effects, in the order in which their findings are shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from leastwise.core.moments import DenseMoments
 from leastwise.diagnostics.copied_rows import copies_finding
@@ -22,14 +22,14 @@ from leastwise.fitting.row_checks import (
 from leastwise.fitting.standard_errors import SERIAL
 from leastwise.fitting.within.evaluation import WithinEvaluation
 from leastwise.fitting.within.look import WithinLook
+from leastwise.fitting.within.scores import Scores
 
 SET_NAMES = {"cv": "of the folds", "validation": "for validation", "test": "for the test"}
 
 
 def check_held_out(analysis: Analysis, evaluation: WithinEvaluation) -> Iterator[Finding]:
     """Slopes that add little to the effects are usual, so nothing is said of underfitting."""
-    if not evaluation.converged:
-        yield _shortfall("the held-out errors")
+    yield from check_convergence(evaluation.scores.values())
     for name in evaluation.unscorable:
         yield note(
             "unscored",
@@ -48,6 +48,12 @@ def check_held_out(analysis: Analysis, evaluation: WithinEvaluation) -> Iterator
             held_out_rows=judged.metrics["rows"],
             equations=equations,
         )
+
+
+def check_convergence(scores: Iterable[Scores]) -> Iterator[Finding]:
+    """Of the effects that were learned again to predict the held-out rows."""
+    if not all(one.converged for one in scores):
+        yield _shortfall("the held-out errors")
 
 
 def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]:

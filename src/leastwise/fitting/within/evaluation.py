@@ -57,7 +57,7 @@ class HeldOutSet:
     converged: bool  # the effects of every round
 
     def scores(self, name: str) -> Scores:
-        scores = Scores.of(self.panel, self.predictions)
+        scores = Scores.of(self.panel, self.predictions, converged=self.converged)
         if name == "cv":
             scores.metrics["folds"] = self.rounds
         if self.unscored_rows:
@@ -74,7 +74,6 @@ class WithinEvaluation:
     scores: dict[str, Scores]  # by set of held-out rows
     training: Scores | None  # only for a transformed target, which the moments cannot undo
     unscorable: tuple[str, ...]  # the sets that have rows, of which none could be predicted
-    converged: bool  # the effects that were learned again for them
 
     @property
     def judged(self) -> Scores | None:
@@ -96,7 +95,6 @@ def evaluate_within(
         scores={name: one.scores(name) for name, one in scored.items()},
         training=evaluator.training_set().scores("train") if is_transformed else None,
         unscorable=tuple(name for name in sets if name not in scored),
-        converged=all(one.converged for one in scored.values()),
     )
 
 

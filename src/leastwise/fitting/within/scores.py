@@ -26,9 +26,10 @@ class Scores:
     within_r_squared: float | None  # on the fitted scale
     beats_effects: bool  # by more than chance
     by_batch: BatchErrors
+    converged: bool  # the effects that the predictions came from
 
     @classmethod
-    def of(cls, panel: PanelRows, predictions: Predictions) -> "Scores":
+    def of(cls, panel: PanelRows, predictions: Predictions, *, converged: bool) -> "Scores":
         weights = np.ones(len(predictions.rows))
         if panel.factors.weights is not None:
             weights = panel.factors.weights[predictions.rows]
@@ -67,6 +68,7 @@ class Scores:
             within_r_squared=None if leaves_nothing else as_fitted,
             beats_effects=not leaves_nothing and _beats_effects(predictions, weights, batches),
             by_batch=by_batch,
+            converged=converged,
         )
 
 
