@@ -17,7 +17,7 @@ from leastwise.tables.time_order import is_in_order
 
 if TYPE_CHECKING:
     from leastwise.inference.sandwich.absorbed import AbsorbedLevels
-    from leastwise.inference.sandwich.clustered import ClusteredSandwich, Levels
+    from leastwise.inference.sandwich.clustered import ClusteredSandwich, Indicators
     from leastwise.inference.sandwich.serial import SerialSandwich
 
 
@@ -48,9 +48,9 @@ def clustered_sandwich(
     return ClusteredSandwich(ways=ways, levels=_levels(estimate), compiled=is_large)
 
 
-def _levels(estimate: Estimate) -> "Levels":
+def _levels(estimate: Estimate) -> "Indicators":
     """With absorbed effects taken out, no column is an indicator any more."""
-    from leastwise.inference.sandwich.clustered import Levels
+    from leastwise.inference.sandwich.clustered import Indicators
 
     encoding = estimate.design.encoding
     term_of_column = {
@@ -61,7 +61,7 @@ def _levels(estimate: Estimate) -> "Levels":
     }
     columns = list(term_of_column)
     assert isinstance(estimate.all_moments, DenseMoments)
-    return Levels(
+    return Indicators(
         columns=columns,
         terms=np.array(list(term_of_column.values()), np.intp),
         cross=rounded(estimate.all_moments.cross)[np.ix_(columns, columns)],

@@ -28,16 +28,16 @@ FEWEST_UNITS = 50  # where so many would be too many rows, each gives only some 
 SEED = 0x9A7E1  # unlike those that deal the folds
 
 
-class Levels(NamedTuple):
+class FactorSize(NamedTuple):
     """An absorbed factor, by its size."""
 
     key: Key
     size: int
 
 
-def factors_by_size(panel: Panel) -> list[Levels]:
+def factors_by_size(panel: Panel) -> list[FactorSize]:
     """The largest first."""
-    factors = map(Levels, panel.keys, map(len, panel.levels))
+    factors = map(FactorSize, panel.keys, map(len, panel.levels))
     return sorted(factors, key=lambda factor: -factor.size)
 
 
@@ -49,7 +49,7 @@ class Thinning(NamedTuple):
     of_rows: float
 
     @classmethod
-    def to(cls, share: float, unit: Levels) -> "Thinning":
+    def to(cls, share: float, unit: FactorSize) -> "Thinning":
         """To about this share of all the rows."""
         share = min(share, 1.0)
         of_units = min(max(share, FEWEST_UNITS / unit.size), 1.0)

@@ -14,7 +14,7 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.design.absorbed.panel_rows import (
-    Levels,
+    FactorSize,
     PanelRows,
     Thinning,
     factors_by_size,
@@ -98,7 +98,7 @@ def evaluate_within(
     )
 
 
-def thinning_for(dataset: Dataset, factors: Sequence[Levels], width: int) -> Thinning:
+def thinning_for(dataset: Dataset, factors: Sequence[FactorSize], width: int) -> Thinning:
     """No further than leaves the slopes and the effects nearly as precise as in the whole."""
     unit, *others = sorted(factors, key=lambda factor: -factor.size)
     rows = sum(scan.table.rows for scan, _ in dataset.sources)

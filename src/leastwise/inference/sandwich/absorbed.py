@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.identity import Key
-from leastwise.inference.sandwich.keyed_sums import Groups, GroupSums, KeyedSums, places_of
+from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums, SumsByGroup, places_of
 
 GLANCE_ROWS = 1000  # so many show most factors not to be nested, without reading the rest
 WHOLE_LEVEL = 1 - 1e-10  # a cluster with this share of a level's weight has all of it
@@ -44,7 +44,7 @@ class Nesting:
                 return cls(None)
         is_used = owners >= 0
         pairs = np.column_stack([ids[is_used], clusters.ids[owners[is_used]]])
-        return cls(KeyedSums((GroupSums(ids=pairs, sums=np.zeros((len(pairs), 0))),)))
+        return cls(KeyedSums((SumsByGroup(ids=pairs, sums=np.zeros((len(pairs), 0))),)))
 
     def merge(self, later: "Nesting") -> "Nesting":
         return Nesting(self.pairs.merge(later.pairs) if self.pairs and later.pairs else None)

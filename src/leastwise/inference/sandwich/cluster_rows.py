@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.inference.sandwich.keyed_sums import Groups, GroupSums, KeyedSums, places_of
+from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums, SumsByGroup, places_of
 
 
 class LabelledRows(NamedTuple):
@@ -42,7 +42,7 @@ class ClusterRows:
         matrices = np.empty((len(ends), width, width))
         for matrix, start, end in zip(matrices, ends - sizes[is_tall], ends, strict=True):
             np.matmul(columns[:, start:end], columns[:, start:end].T, out=matrix)
-        tall = GroupSums(ids=clusters.ids[is_tall], sums=matrices.reshape(len(ends), width**2))
+        tall = SumsByGroup(ids=clusters.ids[is_tall], sums=matrices.reshape(len(ends), width**2))
         short = LabelledRows(rows=rows[~in_tall], ids=ids[clusters.codes[~in_tall]])
         return cls(short=(short,), tall=KeyedSums((tall,)))
 
@@ -103,7 +103,7 @@ def runs(values: Integers | Floats) -> tuple[Integers, Integers]:
     return starts, np.diff(starts, append=len(values))
 
 
-def _rows_of_matrices(tall: GroupSums, width: int, least: float) -> LabelledRows:
+def _rows_of_matrices(tall: SumsByGroup, width: int, least: float) -> LabelledRows:
     matrices = tall.sums.reshape(len(tall.ids), width, width)
     matrices = np.ascontiguousarray(matrices)
     chosen = _largest_at_most(matrices) > least

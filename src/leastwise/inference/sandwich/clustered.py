@@ -29,7 +29,7 @@ from leastwise.inference.sandwich.row_scores import RowScores
 DEPENDENT = 1e-9  # an eigenvalue of the levels' correlations: less is a relation among them
 
 
-class Levels(NamedTuple):
+class Indicators(NamedTuple):
     """The indicators of the terms that are made of categories alone."""
 
     columns: list[int]  # of the model matrix, baselines too
@@ -40,7 +40,7 @@ class Levels(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class ClusteredSandwich:
     ways: tuple[Way, ...]  # all of one kind
-    levels: Levels
+    levels: Indicators
     compiled: bool = False
 
     @property

@@ -56,7 +56,7 @@ class Groups(NamedTuple):
         return Groups(ids=ids, codes=pairs.codes)
 
 
-class GroupSums(NamedTuple):
+class SumsByGroup(NamedTuple):
     """Each has a row for each group."""
 
     ids: Integers
@@ -67,7 +67,7 @@ class GroupSums(NamedTuple):
 class KeyedSums:
     """Pieces are joined only once they outgrow the first, so that merging takes linear time."""
 
-    pieces: tuple[GroupSums, ...]
+    pieces: tuple[SumsByGroup, ...]
 
     @classmethod
     def of(cls, groups: Groups, columns: Sequence[Floats]) -> "KeyedSums":
@@ -76,7 +76,7 @@ class KeyedSums:
 
     @classmethod
     def of_sums(cls, groups: Groups, sums: Floats) -> "KeyedSums":
-        return cls((GroupSums(ids=groups.ids, sums=sums),))
+        return cls((SumsByGroup(ids=groups.ids, sums=sums),))
 
     @property
     def cells(self) -> int:
@@ -94,17 +94,17 @@ class KeyedSums:
         return KeyedSums((both.whole,)) if is_due else both
 
     @cached_property
-    def whole(self) -> GroupSums:
+    def whole(self) -> SumsByGroup:
         """Every group once."""
         first, *others = self.pieces
         if all(np.array_equal(piece.ids, first.ids) for piece in others):
-            return GroupSums(first.ids, sum((piece.sums for piece in others), first.sums))
+            return SumsByGroup(first.ids, sum((piece.sums for piece in others), first.sums))
         ids = np.concatenate([piece.ids for piece in self.pieces])
         groups = crossing(map(Groups.of_ids, ids.T))
         ends = np.cumsum([len(piece.ids) for piece in self.pieces])
         places = np.split(groups.codes, ends[:-1])
         sums = added_at(places, [piece.sums for piece in self.pieces], len(groups.ids))
-        return GroupSums(ids=groups.ids, sums=sums)
+        return SumsByGroup(ids=groups.ids, sums=sums)
 
 
 def column_sums(groups: Groups, columns: Sequence[Floats]) -> Floats:

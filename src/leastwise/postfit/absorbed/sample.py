@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.core.arrays import Integers
-from leastwise.design.absorbed.panel_rows import Levels, PanelRows, Thinning, gather_panel
+from leastwise.design.absorbed.panel_rows import FactorSize, PanelRows, Thinning, gather_panel
 from leastwise.design.absorbed.within import Within
 from leastwise.design.row_filter import Source
 from leastwise.design.sample import SAMPLE_CELLS, SAMPLE_ROWS, Sample
@@ -49,7 +49,7 @@ def _whole_units(result: Result, source: Source) -> PanelRows:
     unit = effects.factors[effects.largest]
     wanted = min(SAMPLE_ROWS, SAMPLE_CELLS // (encoding.width + 1))
     share = wanted / max(source.scan.table.rows, 1)
-    thinning = Thinning.to(share, Levels(key=unit.key, size=len(unit)))
+    thinning = Thinning.to(share, FactorSize(key=unit.key, size=len(unit)))
     row_filter = replace(source.row_filter, absorbed=keys, case_sensitive=encoding.case_sensitive)
     return gather_panel([Source(source.scan, row_filter)], encoding, keys, thinning)
 
