@@ -16,12 +16,13 @@ from leastwise.fitting.comparison.sameness import Sameness
 from leastwise.fitting.comparison.second_pass import Found, Wanted, read_together
 from leastwise.fitting.cross_validation import cross_validate, must_relearn, pooled, with_own_bases
 from leastwise.fitting.data.shared import read_shared
+from leastwise.fitting.inference_options import check_inference
 from leastwise.fitting.measurements import Measure
 from leastwise.fitting.methods.choice import direct_method
 from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import Examined, blas_threads_for, conclude, examine
-from leastwise.fitting.standard_errors import CLUSTERED, SERIAL, check_inference, most_cautious
+from leastwise.fitting.standard_errors import CLUSTERED, SERIAL, most_cautious
 from leastwise.fitting.summary import summarise_briefly
 from leastwise.inference.held_out_gap import BatchErrors
 from leastwise.options import ModelOptions
