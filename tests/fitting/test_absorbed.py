@@ -258,7 +258,8 @@ def test_effects_that_fall_short_in_a_fold_or_a_sample_say_so(monkeypatch):
     messages = " ".join(str(warning.message) for warning in caught)
     assert "for the held-out errors" in messages
     assert "for the checks" in messages
-    compared = lw.compare(simulated_islands(), "y ~ x | unit", "y ~ x | unit + firm")
+    with pytest.warns(lw.NotConvergedWarning):
+        compared = lw.compare(simulated_islands(), "y ~ x | unit", "y ~ x | unit + firm")
     assert "not_converged" in [finding.kind for finding in compared.findings]
 
 
@@ -285,6 +286,8 @@ def test_a_solver_that_falls_short_says_so(run, tmp_path, monkeypatch):
     status, output, _ = run("fit", tmp_path / "chain.csv", "y ~ x | unit + firm", "--json")
     assert status == 3
     assert "not_converged" in [finding["kind"] for finding in json.loads(output)["findings"]]
+    status, _, _ = run("compare", tmp_path / "chain.csv", "y ~ x | unit", "y ~ x | unit + firm")
+    assert status == 3
 
 
 @pytest.mark.parametrize(

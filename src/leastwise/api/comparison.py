@@ -6,6 +6,7 @@ from typing import Unpack
 
 from leastwise.api.keywords import CompareKeywords
 from leastwise.api.model import Model
+from leastwise.api.presentation import warn_of_shortfalls
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.comparison.formulas import compare_formulas
@@ -102,6 +103,7 @@ def compare_in_table(
     _check_output(settings, [one for one in sources if isinstance(one, str | os.PathLike)])
     with connected(settings.scheduler, thread_count(settings.threads)):
         result, candidates = compare_formulas(data, formulas, names, settings)
+    warn_of_shortfalls(result.findings)
     return _finished(result, settings, candidates[0].provenance.paths)
 
 

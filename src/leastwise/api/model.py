@@ -1,6 +1,5 @@
 """`Model`, and the two ways to get one: `fit` and `load`."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from functools import partial
@@ -10,9 +9,16 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 import polars as pl
 
 from leastwise.api.keywords import FitKeywords, PredictKeywords, ResidualKeywords, TableKeywords
-from leastwise.api.presentation import ChartMakers, Presentation, check_outputs, draw, write_pages
+from leastwise.api.presentation import (
+    ChartMakers,
+    Presentation,
+    check_outputs,
+    draw,
+    warn_of_shortfalls,
+    write_pages,
+)
 from leastwise.core.arrays import Floats
-from leastwise.errors import NotConvergedWarning, OptionError
+from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.entry import fit_table
 from leastwise.fitting.provenance import Provenance
@@ -335,9 +341,7 @@ def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeyw
         result = with_hypotheses(result, settings.hypothesis)
     command = repeating_command("fit", data, formula, settings)
     model = Model(result, provenance, command, full=settings.full)
-    for finding in model.findings:
-        if finding.kind == "not_converged":
-            warnings.warn(finding.message, NotConvergedWarning, stacklevel=2)
+    warn_of_shortfalls(model.findings)
     if settings.residuals is not None:
         model.residuals(output=settings.residuals, keep=settings.keep)
     write_pages(model, settings)

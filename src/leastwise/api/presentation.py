@@ -2,11 +2,12 @@
 
 import inspect
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from leastwise.errors import OptionError
+from leastwise.errors import NotConvergedWarning, OptionError
 from leastwise.findings import Finding
 from leastwise.options import ChartFormat, PageOptions
 from leastwise.report.document import Element
@@ -107,6 +108,13 @@ def draw(kind: str, make: Callable[..., "Figure"], details: dict[str, object]) -
 def brief_without_notes(result: Presentation) -> list[Element]:
     """The text of `print(result)`, for a caller that shows the notes elsewhere."""
     return result._brief(with_notes=False)
+
+
+def warn_of_shortfalls(findings: Sequence[Finding]) -> None:
+    """Raise a Python warning for each solver that fell short."""
+    for finding in findings:
+        if finding.kind == "not_converged":
+            warnings.warn(finding.message, NotConvergedWarning, stacklevel=3)
 
 
 def write_pages(result: Presentation, options: PageOptions) -> None:

@@ -1,8 +1,10 @@
 """fit several formulas to the same rows, and set them side by side"""
 
-from leastwise.cli.output import print_json, print_notes
+import warnings
+
+from leastwise.cli.output import exit_status, print_json, print_notes
 from leastwise.cli.parser import Parser
-from leastwise.errors import OptionError
+from leastwise.errors import NotConvergedWarning, OptionError
 from leastwise.options import CompareOptions
 from leastwise.report.document import remarks
 
@@ -23,11 +25,12 @@ def run(data: str, formulas: list[str], json: bool, **options: object) -> int:
     settings = CompareOptions.of(**options)
     if json and settings.format and not settings.output:
         raise OptionError("--json and --format both say what to print. Keep one, or add --output.")
-    comparison = compare_in_table(data, formulas, settings)
+    with warnings.catch_warnings(category=NotConvergedWarning, action="ignore"):  # as in fit
+        comparison = compare_in_table(data, formulas, settings)
     if not settings.quiet:
         print_notes(remarks(comparison.findings, "note"))
     if json:
         print_json(comparison.to_dict())
     else:
         show_comparison(comparison)
-    return 0
+    return exit_status(comparison.findings)

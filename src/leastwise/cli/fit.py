@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from leastwise.cli.output import print_json, print_result
+from leastwise.cli.output import exit_status, print_json, print_result
 from leastwise.cli.parser import Parser
 from leastwise.errors import DivergenceError, NotConvergedWarning
 from leastwise.options import FitOptions
@@ -29,6 +29,4 @@ def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
             print_json({"descent": error.descent})
         raise
     print_result(model, as_json=json, quiet=options["quiet"])
-    if any(finding.kind == "not_converged" for finding in model.findings):
-        return DivergenceError.exit_status
-    return 0
+    return exit_status(model.findings)

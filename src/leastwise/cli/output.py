@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
+from leastwise.errors import DivergenceError
+from leastwise.findings import Finding
 from leastwise.report.document import Element, remarks
 
 if TYPE_CHECKING:
@@ -31,3 +33,9 @@ def print_notes(notes: Iterable[Element]) -> None:
 
 def print_json(record: Mapping[str, object]) -> None:
     print(json.dumps(record, indent=2, allow_nan=False))
+
+
+def exit_status(findings: Iterable[Finding]) -> int:
+    """3 if a solver fell short, and otherwise 0."""
+    fell_short = any(finding.kind == "not_converged" for finding in findings)
+    return DivergenceError.exit_status if fell_short else 0
