@@ -39,6 +39,7 @@ class Statistics(TypedDict, total=False):
     held_out_r_squared: float | None  # against the training rows' mean, or absorbed effects alone
     beats_mean: bool  # on held-out rows, by more than chance
     beats_effects: bool  # likewise, the absorbed effects alone
+    noise_persists: bool  # within absorbed levels. Present only where that was found
     degrees_of_freedom: int | float
     residual_std_error: float | None
     adjusted_r_squared: float | None

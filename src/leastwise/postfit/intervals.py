@@ -99,7 +99,12 @@ class Intervals:
 
     def doubt(self) -> str | None:
         """Why the intervals that there are may mislead. Conformal ones use no standard error."""
-        return None if self.kind == "conformal" else caution(self.result)
+        if self.kind == "conformal":
+            return None
+        doubts = [caution(self.result)]
+        if self.result.summary.statistics.get("noise_persists"):
+            doubts.append("the noise is autocorrelated, so a later period's interval is too narrow")
+        return "; ".join(filter(None, doubts)) or None
 
     def _with_effects(self, block: Block, absorbed: "RowEffects", covariance: Covariance) -> Floats:
         """The variance of each row's fitted mean: the slopes' part, and its effects' own."""

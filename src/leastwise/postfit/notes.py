@@ -129,14 +129,16 @@ def note_broken_relations(
     return is_broken
 
 
+def changed_within_levels(name: str) -> str:
+    return f"{quoted(name)} has a value that these absorbed levels did not have in training"
+
+
 def _broken_relation(relation: Floats, design: Design) -> str:
     members = zip(design.encoding.terms, design.members, strict=True)
     terms = [term for term, slopes in members if relation[slopes].any()]
     columns = columns_of(factor for term in terms for factor in term)
     if design.absorbed and len(columns) == 1:
-        return (
-            f"{quoted(columns[0])} has a value that these absorbed levels did not have in training"
-        )
+        return changed_within_levels(columns[0])
     if terms == [(Factor(columns[0]),)] and columns[0] not in design.encoding.levels:
         return f"{quoted(columns[0])} was constant in training, and has another value here"
     verb = "breaks" if len(columns) == 1 else "break"

@@ -182,7 +182,9 @@ def error_table(result: Result) -> list[Element]:
     """The error on the training rows, and on each set that was held out."""
     header = ["Error", "Rows", "RMSE", "MAE", "RMSE of the mean", "R²"]
     if result.design.absorbed:
-        header[-2:] = ["RMSE of the effects", "Within R²"]
+        target = result.encoding.target
+        scale = f" in {target.outcome_name}" if target.is_transformed else ""
+        header[-2:] = ["RMSE of the effects", f"Within R²{scale}"]
     rows = [_error_cells(name, metrics) for name, metrics in result.summary.metrics.items()]
     if result.design.absorbed and not result.summary.variables:  # it is its own baseline
         header = header[:-2]

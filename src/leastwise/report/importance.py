@@ -12,6 +12,7 @@ from leastwise.support.wording import joined
 MOST_NAMED = 3
 MOST_LISTED = 4  # of the variables that are passed over
 TIE = 1e-12  # shares that differ by less are equal but for rounding
+NONE_BY_ITSELF = "No variable can be said to matter by itself."
 
 
 def importance_sentence(result: Result) -> str:
@@ -34,10 +35,37 @@ def importance_sentence(result: Result) -> str:
     if summary.std_errors is None:
         return _by_size(result, rows)
     named = leaders(result)[:MOST_NAMED]
+    if partners := _absorbed_partners(result, rows):
+        others = [row for row in rows if row not in partners]
+        ranking = _full_ranking(result, others, named) if named else NONE_BY_ITSELF
+        return f"{ranking} {_not_ranked(result, partners)}"
     if not named:
         return _no_leader(result, rows)
     if len(rows) == 1:
         return f"{named[0].variable} is the only variable."
+    return _full_ranking(result, rows, named)
+
+
+def _absorbed_partners(result: Result, rows: list[VariableRow]) -> list[VariableRow]:
+    """The variables that the effects absorb, but whose products have estimates."""
+    shapes = result.summary.shapes
+    absorbed = (row for row in rows if shapes[row.variable].obstacle == "absorbed")
+    return [row for row in absorbed if row.degrees_of_freedom]
+
+
+def _not_ranked(result: Result, partners: list[VariableRow]) -> str:
+    """Such variables have shares only for the products that they make with each other."""
+    names = joined([row.variable for row in partners], MOST_LISTED)
+    verb = "is" if len(partners) == 1 else "are"
+    sentence = f"{names} {verb} absorbed by the effects, and {verb} not ranked."
+    together = sum(row.share or 0.0 for row in partners)
+    explained = result.summary.explained_share
+    if together <= TIE or not explained:
+        return sentence
+    return f"{sentence} Their products have {percent(together / explained)} of the within R²."
+
+
+def _full_ranking(result: Result, rows: list[VariableRow], named: list[VariableRow]) -> str:
     ranking = " ".join([_ranking(result, named), *_passed_over(result, rows, named)])
     return _with_untested(result, rows, named, ranking)
 

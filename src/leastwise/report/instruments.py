@@ -107,7 +107,7 @@ def size_ranking(result: Result) -> str:
     unranked = [
         row.variable
         for row in rows
-        if summary.shapes[row.variable].obstacle != "constant"
+        if summary.shapes[row.variable].obstacle not in ("constant", "absorbed")
         and row.variable not in named
         and (row.direction in ("none", "unknown") or not sizes[row.variable])
         and not 0 < _largest_size(result, row.variable) < sizes[named[0]]

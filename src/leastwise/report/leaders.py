@@ -29,7 +29,8 @@ def is_mostly_chance(result: Result, row: VariableRow) -> bool:
 
 def _has_own_evidence(result: Result, row: VariableRow) -> bool:
     is_doubtful = _is_stand_in(result, row) or is_mostly_chance(result, row)
-    return _is_found(result, row) and not is_doubtful
+    is_absorbed = result.summary.shapes[row.variable].obstacle == "absorbed"
+    return _is_found(result, row) and not (is_doubtful or is_absorbed)
 
 
 def _is_found(result: Result, row: VariableRow) -> bool:

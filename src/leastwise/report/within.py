@@ -9,6 +9,8 @@ from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
 from leastwise.support.wording import counted, figure, joined
 
+MARKEDLY_WORSE = 1.05  # times a baseline's RMSE. Idle slopes commonly cost a few percent
+
 
 def factor_names(design: Design) -> str:
     return joined(map(key_name, design.absorbed))
@@ -54,12 +56,38 @@ def against_baselines(result: Result, metrics: Metrics, digits: int) -> str:
     text = f"{figure(metrics.get('mean_rmse'), digits)} for predicting the mean."
     if summary.variables:
         text = f"{figure(metrics['baseline_rmse'], digits)} for the effects alone and {text}"
-    is_judged = len(summary.metrics) == 2  # the test is of these rows, and no others
-    if summary.variables and is_judged and not summary.statistics.get("beats_effects"):
-        text += " The slopes do not clearly improve on the effects alone."
+        text = " ".join([text, *_verdicts(result, metrics)])
     if factor := metrics.get("new_levels_of"):
         return f"{text} That is for a new {factor}, once its other rows have shown its effect."
     return f"{text} That is for new rows of a known {factor_names(result.design)}."
+
+
+def _verdicts(result: Result, metrics: Metrics) -> Iterator[str]:
+    """Errors are in the target's own units, but the slopes are tested on the fitted scale."""
+    summary = result.summary
+    target = result.encoding.target
+    is_worse = _is_worse(metrics, than=metrics["baseline_rmse"])
+    if is_worse:
+        subject = "In those units it" if target.is_transformed else "It"
+        also = ", and worse than the mean" if _is_worse(metrics, metrics.get("mean_rmse")) else ""
+        yield f"{subject} predicts worse than the effects alone{also}."
+    if len(summary.metrics) != 2:  # the test is then of other rows
+        return
+    slopes = (
+        f"On the scale of {target.name()} the slopes" if target.is_transformed else "The slopes"
+    )
+    if summary.statistics.get("beats_effects"):
+        if target.is_transformed and (metrics["r_squared"] or 0.0) <= 0:
+            r_squared = figure(summary.statistics.get("held_out_r_squared"), 2)
+            yield f"{slopes} do improve on the effects alone, with a within R² of {r_squared}."
+    elif not is_worse:
+        yield f"{slopes} do not clearly improve on the effects alone."
+
+
+def _is_worse(metrics: Metrics, than: float | None) -> bool:
+    """An RMSE that is missing has overflowed."""
+    rmse = metrics["rmse"]
+    return than is not None and (rmse is None or rmse > MARKEDLY_WORSE * than)
 
 
 def error_notes(summary: Summary) -> Iterator[str]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.design.absorbed.fixed_effects import AbsorbedFactor, FixedEffects
+from leastwise.design.absorbed.held import factors_by_name
 from leastwise.design.terms import key_name
 from leastwise.figures import AbsorbedRecord
 from leastwise.results import Result
@@ -29,6 +30,7 @@ def save_absorbed(effects: FixedEffects) -> list[schema.AbsorbedFactor]:
             effects=_as_bytes(factor.effects),
             links=None if factor.links is None else _as_bytes(factor.links),
             offsets=None if factor.offsets is None else _as_bytes(factor.offsets),
+            held={name: _as_bytes(own) for name, own in factor.held.items()},
         )
         for factor in effects
     ]
@@ -39,6 +41,8 @@ def with_saved_effects(
 ) -> Result:
     """The lengths are checked already. The entries are checked here, so as to read them once."""
     factors = tuple(_restore_factor(factor, result.encoding.case_sensitive) for factor in saved)
+    are_used = factors[0].held.keys() <= factors_by_name(result.encoding).keys()
+    require(are_used, "`absorbed.held` names a factor that no term has")
     records = [AbsorbedRecord(factor=key_name(one.key), levels=len(one)) for one in factors]
     return replace(
         result,
@@ -60,6 +64,8 @@ def _restore_factor(saved: schema.AbsorbedFactor, case_sensitive: bool) -> Absor
     if saved.offsets is not None:
         offsets = np.frombuffer(saved.offsets, FLOAT).reshape(len(order), -1)[order]
         require(not np.isinf(offsets).any(), "`absorbed.offsets` holds an infinity")
+    held = {name: np.frombuffer(own, FLOAT)[order] for name, own in saved.held.items()}
+    require(not np.isinf(list(held.values())).any(), "`absorbed.held` holds an infinity")
     return AbsorbedFactor(
         key=saved.key,
         levels=coded.levels,
@@ -69,6 +75,7 @@ def _restore_factor(saved: schema.AbsorbedFactor, case_sensitive: bool) -> Absor
         column_effects=None,
         links=None if saved.links is None else _finite("links", saved.links, order),
         offsets=offsets,
+        held=held,
     )
 
 

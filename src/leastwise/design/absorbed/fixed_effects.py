@@ -7,7 +7,7 @@ back. `settling` makes them ready to be shown, looked up and saved.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -38,6 +38,8 @@ class AbsorbedFactor:
     # levels, and the offsets to what each relation among the columns comes to. NaN is withheld.
     links: Floats | None = None
     offsets: Floats | None = None
+    # By name, for each factor that `absorbed/held.py` describes. Summed and withheld likewise.
+    held: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -49,6 +51,7 @@ class AbsorbedFactor:
         weights: Floats,
         solved: Floats,
         slopes: Floats,
+        held: dict[str, Floats],
     ) -> "AbsorbedFactor":
         """`solved` has the levels' effects on each slope's column, and last on the target.
 
@@ -63,6 +66,7 @@ class AbsorbedFactor:
             weights=weights,
             effects=centred[:, -1] - column_effects @ slopes,
             column_effects=column_effects,
+            held=held,
         )
 
     def __len__(self) -> int:

@@ -1,6 +1,6 @@
 """Taking the absorbed effects out of a block of the model matrix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,7 @@ class Absorption:
     within: Floats | None  # the cross-products of what they leave, if the group sums gave them
     shortfall: float | None  # the solver's relative error, if it did not converge
     lower_terms: frozenset[frozenset[Factor]] = frozenset()  # that products lack, and effects span
+    held: dict[Factor, LevelEffects] = field(default_factory=dict)  # see `held.py`
 
     def remove(self, block: Block, codes: list[Integers]) -> Block:
         """The block without its levels' effects. Its sparse columns become dense."""

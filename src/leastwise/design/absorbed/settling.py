@@ -35,6 +35,10 @@ def settle(effects: FixedEffects, estimability: Estimability | None) -> Settled:
     factors = [replace(factor, effects=own) for factor, own in zip(effects, values, strict=True)]
     if training and linkage and (links := _links(training, linkage)):
         factors = [replace(one, links=own) for one, own in zip(factors, links, strict=True)]
+    for name in factors[0].held:
+        held = _normalised([factor.held[name] for factor in factors], linkage)
+        pairs = zip(factors, held, strict=True)
+        factors = [replace(one, held=one.held | {name: own}) for one, own in pairs]
     if estimability:
         offsets = _normalised(_offsets(effects, estimability), linkage)
         factors = [replace(one, offsets=own) for one, own in zip(factors, offsets, strict=True)]

@@ -75,10 +75,9 @@ def with_effects_out(dataset: Dataset, encoder: FittedEncoder | None) -> Absorbe
     encoder = encoder or learn_encoder(dataset)
     source = dataset.sources[0]
     encoding = encoder.encoding.with_instruments
-    absorption = replace(
-        find_absorption(source, panel, encoding, dataset.is_training),
-        lower_terms=absorbed_lower_terms(source, panel, encoding, dataset.is_training),
-    )
+    absorption = find_absorption(source, panel, encoding, dataset.is_training)
+    lower = absorbed_lower_terms(source, panel, encoding, dataset.is_training)
+    absorption = replace(absorption, lower_terms=lower.spanned, held=lower.held)
     return Absorbed(dataset.absorbing(absorption), encoder)
 
 

@@ -48,7 +48,7 @@ def weigh_evidence(
         unique_share=gain / total if total and not estimate.instrumented else None,
         tied_to=_tied_to(analysis, variable),
     )
-    if _is_absorbed(analysis, variable):
+    if is_absorbed(analysis, variable):
         return replace(evidence, obstacle="absorbed")
     if not len(hypothesis):
         return replace(evidence, obstacle="inseparable")
@@ -68,7 +68,7 @@ def weigh_evidence(
     return replace(evidence, obstacle="untested")
 
 
-def _is_absorbed(analysis: Analysis, variable: str) -> bool:
+def is_absorbed(analysis: Analysis, variable: str) -> bool:
     """Whether absorbed effects leave nothing of all its terms, or of it by itself, term or not."""
     design = analysis.estimate.design
     if not design.absorbed:

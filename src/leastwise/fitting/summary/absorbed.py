@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from leastwise.design.absorbed.fixed_effects import AbsorbedFactor, FixedEffects
+from leastwise.design.absorbed.held import factors_by_name
 from leastwise.design.absorbed.removal import Absorption
 from leastwise.design.terms import key_name
 from leastwise.figures import AbsorbedRecord
@@ -24,6 +25,8 @@ def _fixed_effects(absorption: Absorption, result: Result) -> FixedEffects:
     solved = absorption.for_encoding(result.encoding).of_columns(
         [*result.design.matrix_columns, -1]
     )
+    used = factors_by_name(result.encoding)  # and not an instrument, nor another model's
+    held = {name: absorption.held[one] for name, one in used.items() if one in absorption.held}
     factors = (
         AbsorbedFactor.of(
             key=key,
@@ -32,6 +35,7 @@ def _fixed_effects(absorption: Absorption, result: Result) -> FixedEffects:
             weights=panel.weights[at],
             solved=solved[at],
             slopes=result.slopes,
+            held={name: by_key[at] for name, by_key in held.items()},
         )
         for at, key in enumerate(panel.keys)
     )

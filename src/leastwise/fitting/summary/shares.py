@@ -10,8 +10,9 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.factorisation import factorise
 from leastwise.core.moments import DenseMoments
-from leastwise.design.terms import columns_of
+from leastwise.design.terms import Term, columns_of
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.effects.evidence import is_absorbed
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
 from leastwise.inference.shares.blocks import Block
@@ -46,8 +47,9 @@ def variable_shares(analysis: Analysis) -> VariableShares | None:
         estimate = _with_intercept(estimate)
     if not estimate.kept.any():
         return VariableShares(dict.fromkeys(names, 0.0), is_exact=True)
+    absorbed = {name for name in names if is_absorbed(analysis, name)}
     with single_threaded_blas() if rank > THREADED_RANK else nullcontext():
-        shares = shapley_shares(_game(estimate, names, total))
+        shares = shapley_shares(_game(estimate, names, absorbed, total))
     if shares is None:
         return None
     return VariableShares(dict(zip(names, shares.values.tolist(), strict=True)), shares.is_exact)
@@ -61,7 +63,7 @@ def _with_intercept(estimate: Estimate) -> Estimate:
     return replace(estimate, design=design, kept=factorisation.kept, factorisation=factorisation)
 
 
-def _game(estimate: Estimate, names: list[str], total: float) -> Game:
+def _game(estimate: Estimate, names: list[str], absorbed: set[str], total: float) -> Game:
     """In the coordinates that the fit's factorisation makes orthonormal.
 
     Those keep the digits that cross-products in float64 would lose.
@@ -73,17 +75,26 @@ def _game(estimate: Estimate, names: list[str], total: float) -> Game:
     coordinates[:, kept] = np.linalg.inv(factorisation.root[np.ix_(kept, kept)])
     return Game.of(
         count=len(names),
-        blocks=_blocks(estimate, names, coordinates),
+        blocks=_blocks(estimate, names, absorbed, coordinates),
         target=coordinates @ factorisation.slopes[:, 0] / total**0.5,
     )
 
 
-def _blocks(estimate: Estimate, names: list[str], coordinates: Floats) -> list[Block]:
+def _credited(term: Term, absorbed: set[str]) -> list[str]:
+    """Every set of variables has the effects, so what they absorb earns nothing by a partner."""
+    columns = columns_of(term)
+    return [column for column in columns if column not in absorbed] or columns
+
+
+def _blocks(
+    estimate: Estimate, names: list[str], absorbed: set[str], coordinates: Floats
+) -> list[Block]:
     """All that the terms of each set of variables span, whichever columns the fit dropped."""
     design = estimate.design
     numbers = {name: number for number, name in enumerate(names)}
     made_of = [
-        frozenset(numbers[column] for column in columns_of(term)) for term in design.encoding.terms
+        frozenset(numbers[column] for column in _credited(term, absorbed))
+        for term in design.encoding.terms
     ]
     lengths = np.linalg.norm(coordinates, axis=0)
     columns: dict[frozenset[int], list[Floats]] = defaultdict(list)

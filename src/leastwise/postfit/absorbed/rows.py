@@ -9,12 +9,15 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.design.absorbed.fixed_effects import LINKED, FixedEffects
+from leastwise.design.absorbed.held import alone, factors_by_name, signature_multiples
 from leastwise.design.row_filter import take_rows
 from leastwise.postfit.obstacles import table_rows
 from leastwise.results import Result
 from leastwise.tables.keys.integers import NO_LEVEL
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
+
+SAME_SIGNATURE = 1e-6  # of the largest: more than float32's rounding, and the solver's error
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class RowEffects:
 
     effects: FixedEffects  # settled
     codes: tuple[Integers, ...]  # for each factor, with NO_LEVEL where the model lacks the level
+    signatures: dict[str, Floats]  # of each factor that the levels hold
 
     @classmethod
     def of(
@@ -34,7 +38,12 @@ class RowEffects:
         for factor in effects:
             coded = reader.key(chunk, factor.key, result.encoding.case_sensitive)
             codes.append(take_rows(factor.levels.codes_of(coded), rows))
-        return cls(effects, tuple(codes))
+        signatures = {}
+        for name in effects.factors[0].held:
+            encoding = alone(result.encoding, factors_by_name(result.encoding)[name])
+            block = encoding.encode(chunk, reader, rows, with_target=False)
+            signatures[name] = block.times(signature_multiples(encoding.width))
+        return cls(effects=effects, codes=tuple(codes), signatures=signatures)
 
     @cached_property
     def is_known(self) -> Mask:
@@ -42,6 +51,22 @@ class RowEffects:
 
     @cached_property
     def is_estimable(self) -> Mask:
+        """The linked rows that change nothing which their levels hold."""
+        unchanged = (~self.changes(name) for name in self.signatures)
+        return np.logical_and.reduce([self.is_linked, *unchanged])
+
+    def changes(self, name: str) -> Mask:
+        """The linked rows in which this factor is not what their levels held in training."""
+        size = sum(np.nan_to_num(np.abs(factor.held[name])).max() for factor in self.effects)
+        gaps = np.abs(self.signatures[name] - self.held(name))
+        return self.is_linked & (gaps > SAME_SIGNATURE * (size or 1.0))
+
+    def held(self, name: str) -> Floats:
+        """The signature that each row's levels give this factor. NaN if it is withheld."""
+        return self._summed(factor.held[name] for factor in self.effects)
+
+    @cached_property
+    def is_linked(self) -> Mask:
         """The rows whose levels are all known, and are linked by the training rows."""
         if self.effects.factors[0].links is None:
             return self.is_known

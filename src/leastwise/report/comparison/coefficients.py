@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from leastwise.design.model_matrix import INTERCEPT
+from leastwise.design.terms import Term, columns_of
 from leastwise.fitting.comparison.nesting import name_key
 from leastwise.report.cells import UNDEFINED
 from leastwise.report.comparison.cells import (
@@ -18,6 +19,7 @@ from leastwise.report.comparison.cells import (
 from leastwise.results import CoefficientRow, Result
 
 MOST_LEVELS = 6  # coefficients of one term: a longer run of levels is there as a control
+MOST_GAPS = 60  # five years of months: an event study that is any longer outgrows a page
 ERROR_DIGITS = 2  # of a standard error; its estimate has as many decimals
 
 
@@ -27,6 +29,7 @@ class _Term:
 
     name: str
     has_levels: bool
+    most_shown: int = MOST_LEVELS  # of its levels' coefficients
     coefficients: dict[tuple[str, ...], dict[int, CoefficientRow]] = field(default_factory=dict)
 
 
@@ -40,7 +43,7 @@ def coefficient_rows(results: Sequence[Result], *, full: bool) -> CoefficientRow
     """In the order in which the models bring the terms in, with the intercept last."""
     table = CoefficientRows(rows=[], folded=[], shown=[[] for _ in results])
     for term in _terms(results):
-        if term.has_levels and len(term.coefficients) > MOST_LEVELS and not full:
+        if term.has_levels and len(term.coefficients) > term.most_shown and not full:
             users = set().union(*term.coefficients.values())
             cells = [Cell("Yes" if model in users else "No") for model in range(len(results))]
             table.folded.append(Row(f"{term.name} (levels)", cells))
@@ -65,10 +68,24 @@ def _terms(results: Sequence[Result]) -> list[_Term]:
         ):
             has_levels = bool(design.encoding.categories(factors))
             term = terms.setdefault((name_key(name), has_levels), _Term(name, has_levels))
+            if _traces_a_gap(result, factors):
+                term.most_shown = MOST_GAPS
             for slope in members:
                 key = name_key(slopes[slope].term)
                 term.coefficients.setdefault(key, {})[model] = slopes[slope]
     return [*terms.values(), intercept]
+
+
+def _traces_a_gap(result: Result, term: Term) -> bool:
+    """Whether it is a product with an absorbed or two-valued variable, as an event study is."""
+    shapes = result.summary.shapes
+    columns = [column for column in columns_of(term) if column in shapes]
+    return len(columns) > 1 and any(
+        shapes[column].obstacle == "absorbed"
+        or shapes[column].is_binary
+        or len(result.encoding.levels.get(column, ())) == 2
+        for column in columns
+    )
 
 
 def _estimate_rows(coefficients: list[CoefficientRow | None]) -> Iterator[Row]:

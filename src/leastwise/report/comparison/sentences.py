@@ -122,13 +122,16 @@ def _held_out_note(comparison: ComparisonResult) -> Iterator[str]:
         yield f"Where {factor} is absorbed, a new one's effect comes from its other held-out rows."
 
 
+def has_test(model: ComparedModel) -> bool:
+    """Whether another model is nested in it, and what it adds could be tested."""
+    return model.nested is not None and model.nested.test.f_value is not None
+
+
 def _test_notes(models: Sequence[ComparedModel]) -> Iterator[str]:
-    tested = [model for model in models if model.nested]
-    if not tested:
-        return
-    is_robust = any(model.result.summary.std_errors != "classical" for model in tested)
-    how = ", by a Wald test under the larger model's standard errors" if is_robust else ""
-    yield f"F tests what a model adds to one that is nested in it{how}."
-    for model in tested:
+    if tested := list(filter(has_test, models)):
+        is_robust = any(model.result.summary.std_errors != "classical" for model in tested)
+        how = ", by a Wald test under the larger model's standard errors" if is_robust else ""
+        yield f"F tests what a model adds to one that is nested in it{how}."
+    for model in models:
         if model.nested and model.nested.note:
             yield f"For {model.name}, {model.nested.note}."

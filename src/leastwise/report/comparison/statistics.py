@@ -15,6 +15,7 @@ from leastwise.report.comparison.cells import (
     shared_style,
 )
 from leastwise.report.comparison.instruments import instrument_rows
+from leastwise.report.comparison.sentences import has_test
 from leastwise.support.wording import figure, p_figure, t_figure
 
 RMSE_DIGITS = 4
@@ -95,7 +96,7 @@ def _held_out(comparison: ComparisonResult) -> Iterator[Row]:
 
 
 def _nested_tests(comparison: ComparisonResult) -> Iterator[Row]:
-    tests = [model.nested for model in comparison.models]
+    tests = [model.nested if has_test(model) else None for model in comparison.models]
     yield Row("Tested against", [Cell(one.against if one else "") for one in tests])
     yield Row(
         "Restrictions", [count_cell(one.test.degrees_of_freedom if one else None) for one in tests]

@@ -23,6 +23,7 @@ def without_rare_offsets(result: Result, *, holds_means: bool) -> Result:
 
     If the model `holds_means` of its columns, the other levels' offsets must go too.
     """
+    result = _without_rare_signatures(result, holds_means=holds_means)
     effects = result.fixed_effects
     estimability = result.estimability
     if effects is None or estimability is None:
@@ -38,6 +39,19 @@ def without_rare_offsets(result: Result, *, holds_means: bool) -> Result:
         fixed_effects=replace(effects, factors=tuple(factors)),
         estimability=replace(estimability, constants=np.zeros_like(estimability.constants)),
     )
+
+
+def _without_rare_signatures(result: Result, *, holds_means: bool) -> Result:
+    """What a level holds of a product's absorbed factor is hidden as its offsets are."""
+    effects = result.fixed_effects
+    if effects is None:
+        return result
+    factors = []
+    for factor in effects:
+        is_hidden = (factor.rows < FEWEST_ROWS) | holds_means
+        held = {name: np.where(is_hidden, np.nan, own) for name, own in factor.held.items()}
+        factors.append(replace(factor, held=held))
+    return replace(result, fixed_effects=replace(effects, factors=tuple(factors)))
 
 
 def covariance_to_keep(result: Result) -> Covariance:

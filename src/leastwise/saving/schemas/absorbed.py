@@ -13,3 +13,4 @@ class AbsorbedFactor(Struct, omit_defaults=True):
     effects: bytes
     links: bytes | None = None
     offsets: bytes | None = None  # for each level in turn, one for each relation
+    held: dict[str, bytes] = {}  # by the name of an absorbed factor of a product

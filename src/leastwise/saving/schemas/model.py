@@ -74,6 +74,7 @@ class Statistics(model_1.Statistics, total=False):
     held_out_r_squared: Figure
     beats_mean: bool
     beats_effects: bool
+    noise_persists: bool
     adjusted_tests: bool
     clustered_by: dict[str, int]
     time_column: str

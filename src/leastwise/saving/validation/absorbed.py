@@ -20,6 +20,8 @@ def validate_absorbed(model: schema.Model) -> None:
     require_not_negative("absorbed_allowance", [model.absorbed_allowance])
     have_links = {factor.links is not None for factor in factors}
     require(len(have_links) == 1, "only some absorbed factors have `links`")
+    held_names = {frozenset(factor.held) for factor in factors}
+    require(len(held_names) == 1, "the absorbed factors differ in what `held` names")
     relation_count = len(model.estimability.relations) if model.estimability else 0
     for factor in factors:
         require(factor.key, "an absorbed factor has no columns")
@@ -37,6 +39,8 @@ def _validate_lengths(factor: AbsorbedFactor, relation_count: int) -> None:
         require(has_every_line, "`absorbed.levels` and `absorbed.rows` differ in length")
     size = FLOAT_BYTES * level_count
     require_length("absorbed.effects", factor.effects, size)
+    for held in factor.held.values():
+        require_length("absorbed.held", held, size)
     if factor.links is not None:
         require_length("absorbed.links", factor.links, size)
     if relation_count or factor.offsets is not None:

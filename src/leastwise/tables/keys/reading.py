@@ -19,6 +19,18 @@ from leastwise.tables.table import Chunk
 # ASCII, accented Latin, Cyrillic and Chinese; two spaces; a last full stop; or 4.0 and 1,5.
 _NEEDS_THE_RULE = r"[^ -~À-Þà-ÿА-я一-鿿]|  |\.$|^-?[0-9]+(?:,[0-9]+|\.00?)$"
 
+_ISO_TIME = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?$"
+# Applied in this order. UTC goes unmarked, and any other offset is kept.
+_SHORTER_TIMES = {
+    "T": " ",
+    r"([+-]\d\d)(\d\d)$": "${1}:${2}",
+    r"(?:Z|\+00:00)$": "",
+    r"(\.\d*[1-9])0+([+-]|$)": "${1}${2}",
+    r"\.0+([+-]|$)": "${1}",
+    r"( \d\d:\d\d):00([+-]|$)": "${1}${2}",
+    r" 00:00$": "",
+}
+
 
 def read_key(
     chunk: Chunk, name: str, na: tuple[str, ...], *, na_is_level: bool, case_sensitive: bool
@@ -53,6 +65,7 @@ def key_of_levels(levels: Levels, case_sensitive: bool) -> Coded:
 
 def part_of_names(names: pl.Series, case_sensitive: bool) -> Part:
     """Trimmed cells, each with its tidy name and its key."""
+    names = _with_shortest_times(names)
     keys = names if case_sensitive else names.str.to_lowercase()
     places = names.str.contains(_NEEDS_THE_RULE).arg_true()
     if not len(places):
@@ -62,6 +75,17 @@ def part_of_names(names: pl.Series, case_sensitive: bool) -> Part:
         keys=keys.clone().scatter(places, [level_key(name, case_sensitive) for name in tidy]),
         names=names.clone().scatter(places, tidy),
     )
+
+
+def _with_shortest_times(names: pl.Series) -> pl.Series:
+    """ISO times in one spelling, so that a typed midnight and a written date are one level."""
+    places = names.str.contains(_ISO_TIME).arg_true()
+    if not len(places):
+        return names
+    times = names.gather(places)
+    for pattern, shorter in _SHORTER_TIMES.items():
+        times = times.str.replace(pattern, shorter)
+    return names.clone().scatter(places, times)
 
 
 def _from_text(cells: pl.Series, is_missing: Mask, codes: Integers, case_sensitive: bool) -> Coded:
