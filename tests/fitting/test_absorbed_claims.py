@@ -1,5 +1,7 @@
 """What is claimed of a model with absorbed effects, on simulated panels."""
 
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 
 import numpy as np
@@ -46,7 +48,7 @@ def test_an_absorbed_variable_has_no_direction_and_no_rank(terms, absorbed):
     model = lw.fit(simulated_panel(), f"y ~ {terms} | unit + year", folds=0)
     assert f"{absorbed} is absorbed" in answer(model, "direction")
     assert answer(model, "importance") == (
-        f"x (100% of the within R²). {absorbed} is absorbed by the effects, and is not ranked."
+        f"x is the only variable that can be ranked. {absorbed} is absorbed by the effects."
     )
 
 
@@ -54,7 +56,7 @@ def test_a_product_of_absorbed_variables_keeps_its_share():
     model = lw.fit(simulated_panel(), "y ~ x + treated:year | unit + year", folds=0)
     importance = answer(model, "importance")
     assert importance.startswith("x (")
-    assert "are not ranked. Their products have" in importance
+    assert "are absorbed by the effects. Their products have" in importance
 
 
 @pytest.mark.parametrize(("column", "other"), [("status", "rich"), ("age", 21), ("treated", 1)])
@@ -68,6 +70,20 @@ def test_a_row_that_changes_an_absorbed_partner_has_no_prediction(column, other,
         (row,) = one.predict(changed).to_dicts()
         assert row["prediction"] is None
         assert f'"{column}" has a value that these absorbed levels' in row["note"]
+
+
+@pytest.mark.parametrize("column", ["status", "age"])
+def test_sql_gives_null_for_such_a_row(column, tmp_path):
+    table = simulated_panel()
+    model = lw.fit(table, f"y ~ x + x:{column} | unit + year", folds=0)
+    model.export(tmp_path / "model.sql")
+    query = (
+        f"SELECT {(tmp_path / 'model.sql').read_text()} "
+        "FROM (SELECT 0 AS unit, 0 AS year, 1.0 AS x, ? AS status, ? AS age)"
+    )
+    with closing(sqlite3.connect(":memory:")) as database:
+        assert database.execute(query, ("poor", 20)).fetchone() != (None,)
+        assert database.execute(query, ("rich", 21)).fetchone() == (None,)
 
 
 def test_a_saved_model_hides_what_a_rare_level_holds(tmp_path):

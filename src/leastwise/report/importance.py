@@ -38,6 +38,8 @@ def importance_sentence(result: Result) -> str:
     if partners := _absorbed_partners(result, rows):
         others = [row for row in rows if row not in partners]
         ranking = _full_ranking(result, others, named) if named else NONE_BY_ITSELF
+        if named and len(others) == 1 and sum(row.share or 0.0 for row in partners) <= TIE:
+            ranking = f"{named[0].variable} is the only variable that can be ranked."
         return f"{ranking} {_not_ranked(result, partners)}"
     if not named:
         return _no_leader(result, rows)
@@ -57,7 +59,7 @@ def _not_ranked(result: Result, partners: list[VariableRow]) -> str:
     """Such variables have shares only for the products that they make with each other."""
     names = joined([row.variable for row in partners], MOST_LISTED)
     verb = "is" if len(partners) == 1 else "are"
-    sentence = f"{names} {verb} absorbed by the effects, and {verb} not ranked."
+    sentence = f"{names} {verb} absorbed by the effects."
     together = sum(row.share or 0.0 for row in partners)
     explained = result.summary.explained_share
     if together <= TIE or not explained:

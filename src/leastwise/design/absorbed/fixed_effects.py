@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # Links add up to less than this if they add up to zero. Otherwise their sum is a whole number, or
 # a normal one that is this small once in a million times.
 LINKED = 1e-6
+SAME_SIGNATURE = 1e-6  # of the largest: more than float32's rounding, and the solver's error
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -93,3 +94,8 @@ class FixedEffects:
     @property
     def has_column_effects(self) -> bool:
         return self.factors[0].column_effects is not None
+
+    def held_tolerance(self, name: str) -> float:
+        """How far a row's signature may lie from what its levels hold."""
+        size = sum(np.nan_to_num(np.abs(factor.held[name])).max() for factor in self.factors)
+        return SAME_SIGNATURE * float(size or 1.0)

@@ -57,6 +57,8 @@ def build(result: Result, dialect: str | None = None) -> str:
         expression = _null_unless_estimable(expression, terms, result.estimability, absorbed)
     if absorbed and (is_unlinked := absorbed.is_unlinked()):
         expression = first_that_applies([(is_unlinked, "NULL")], otherwise=expression)
+    if absorbed and (branches := [(change, "NULL") for change in absorbed.changes(terms)]):
+        expression = first_that_applies(branches, otherwise=expression)
     if engine.name or not (encoding.terms or absorbed):
         return expression
     return UNLESS_MYSQL.format(expression)

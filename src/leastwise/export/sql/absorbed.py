@@ -1,15 +1,17 @@
 """Absorbed effects in SQL: for each factor, a CASE with a branch for every level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.design.absorbed.fixed_effects import LINKED, AbsorbedFactor, FixedEffects
+from leastwise.design.absorbed.held import alone, factors_by_name, signature_multiples
 from leastwise.design.terms import key_name
 from leastwise.errors import OptionError
 from leastwise.export.sql.dialects import number
 from leastwise.export.sql.levels import LevelTests
+from leastwise.export.sql.terms import Terms
 from leastwise.support.wording import quoted
 
 MOST_LEVELS = 5_000  # in all the factors, as for a category: an engine tries each in every row
@@ -44,6 +46,16 @@ class AbsorbedSums:
         """A condition, unless the training rows link all the levels."""
         links = [factor.links for factor in self._effects if factor.links is not None]
         return f"ABS({self._summed(links)}) >= {number(LINKED)}" if links else None
+
+    def changes(self, terms: Terms) -> Iterator[str]:
+        """A condition for each factor that the levels hold: that the row has another value."""
+        encoding = terms.design.encoding
+        for name in self._effects.factors[0].held:
+            factor = factors_by_name(encoding)[name]
+            multiples = signature_multiples(alone(encoding, factor).width)
+            signature = terms.addend((factor,), multiples.tolist())
+            held = self._summed([one.held[name] for one in self._effects])
+            yield f"ABS({signature} - {held}) > {number(self._effects.held_tolerance(name))}"
 
     def _summed(self, by_factor: list[Floats]) -> str:
         cases = []

@@ -17,8 +17,6 @@ from leastwise.tables.keys.integers import NO_LEVEL
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
-SAME_SIGNATURE = 1e-6  # of the largest: more than float32's rounding, and the solver's error
-
 
 @dataclass(frozen=True)
 class RowEffects:
@@ -57,9 +55,8 @@ class RowEffects:
 
     def changes(self, name: str) -> Mask:
         """The linked rows in which this factor is not what their levels held in training."""
-        size = sum(np.nan_to_num(np.abs(factor.held[name])).max() for factor in self.effects)
         gaps = np.abs(self.signatures[name] - self.held(name))
-        return self.is_linked & (gaps > SAME_SIGNATURE * (size or 1.0))
+        return self.is_linked & (gaps > self.effects.held_tolerance(name))
 
     def held(self, name: str) -> Floats:
         """The signature that each row's levels give this factor. NaN if it is withheld."""

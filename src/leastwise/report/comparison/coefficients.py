@@ -77,15 +77,8 @@ def _terms(results: Sequence[Result]) -> list[_Term]:
 
 
 def _traces_a_gap(result: Result, term: Term) -> bool:
-    """Whether it is a product with an absorbed or two-valued variable, as an event study is."""
-    shapes = result.summary.shapes
-    columns = [column for column in columns_of(term) if column in shapes]
-    return len(columns) > 1 and any(
-        shapes[column].obstacle == "absorbed"
-        or shapes[column].is_binary
-        or len(result.encoding.levels.get(column, ())) == 2
-        for column in columns
-    )
+    """Whether it is a product beside absorbed effects, as an event study is, and so no control."""
+    return bool(result.design.absorbed) and len(columns_of(term)) > 1
 
 
 def _estimate_rows(coefficients: list[CoefficientRow | None]) -> Iterator[Row]:
