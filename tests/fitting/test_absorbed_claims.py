@@ -76,7 +76,7 @@ def test_a_row_that_changes_an_absorbed_partner_has_no_prediction(column, other,
 def test_sql_gives_null_for_such_a_row(column, tmp_path):
     table = simulated_panel()
     model = lw.fit(table, f"y ~ x + x:{column} | unit + year", folds=0)
-    model.export(tmp_path / "model.sql")
+    model.export("sql", tmp_path / "model.sql")
     query = (
         f"SELECT {(tmp_path / 'model.sql').read_text()} "
         "FROM (SELECT 0 AS unit, 0 AS year, 1.0 AS x, ? AS status, ? AS age)"

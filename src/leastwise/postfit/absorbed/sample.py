@@ -59,7 +59,9 @@ def _effects_at(result: Result, source: Source, positions: Integers) -> RowEffec
     assert result.fixed_effects
     measure = _SampledCodes(result=result, reader=source.row_filter.reader, positions=positions)
     by_factor = zip(*source.scan.map(measure), strict=True)
-    return RowEffects(result.fixed_effects, tuple(map(np.concatenate, by_factor)))
+    codes = tuple(map(np.concatenate, by_factor))
+    # The charts take out these rows' own effects, so what the levels held in training is not asked.
+    return RowEffects(effects=result.fixed_effects, codes=codes, signatures={})
 
 
 @dataclass(frozen=True, slots=True, eq=False)
