@@ -12,6 +12,7 @@ from leastwise.support.wording import joined
 MOST_NAMED = 3
 MOST_LISTED = 4  # of the variables that are passed over
 TIE = 1e-12  # shares that differ by less are equal but for rounding
+NONE_BY_ITSELF = "No variable can be said to matter by itself."
 
 
 def importance_sentence(result: Result) -> str:
@@ -22,6 +23,8 @@ def importance_sentence(result: Result) -> str:
     obstacles = {shape.obstacle for shape in summary.shapes.values()}
     if "trending" in obstacles:
         return "Cannot tell, since series that trend explain each other by chance."
+    if "dynamic_bias" in obstacles:
+        return "Cannot tell, since the absorbed effects bias the share of the target's own lag."
     if obstacles == {"absorbed"}:
         return "Cannot tell, since no variable varies by itself once the effects are taken out."
     if "borrowed_evidence" in obstacles:
@@ -32,10 +35,39 @@ def importance_sentence(result: Result) -> str:
     if summary.std_errors is None:
         return _by_size(result, rows)
     named = leaders(result)[:MOST_NAMED]
+    if partners := _absorbed_partners(result, rows):
+        others = [row for row in rows if row not in partners]
+        ranking = _full_ranking(result, others, named) if named else NONE_BY_ITSELF
+        if named and len(others) == 1 and sum(row.share or 0.0 for row in partners) <= TIE:
+            ranking = f"{named[0].variable} is the only variable that can be ranked."
+        return f"{ranking} {_not_ranked(result, partners)}"
     if not named:
         return _no_leader(result, rows)
     if len(rows) == 1:
         return f"{named[0].variable} is the only variable."
+    return _full_ranking(result, rows, named)
+
+
+def _absorbed_partners(result: Result, rows: list[VariableRow]) -> list[VariableRow]:
+    """The variables that the effects absorb, but whose products have estimates."""
+    shapes = result.summary.shapes
+    absorbed = (row for row in rows if shapes[row.variable].obstacle == "absorbed")
+    return [row for row in absorbed if row.degrees_of_freedom]
+
+
+def _not_ranked(result: Result, partners: list[VariableRow]) -> str:
+    """Such variables have shares only for the products that they make with each other."""
+    names = joined([row.variable for row in partners], MOST_LISTED)
+    verb = "is" if len(partners) == 1 else "are"
+    sentence = f"{names} {verb} absorbed by the effects."
+    together = sum(row.share or 0.0 for row in partners)
+    explained = result.summary.explained_share
+    if together <= TIE or not explained:
+        return sentence
+    return f"{sentence} Their products have {percent(together / explained)} of the within R²."
+
+
+def _full_ranking(result: Result, rows: list[VariableRow], named: list[VariableRow]) -> str:
     ranking = " ".join([_ranking(result, named), *_passed_over(result, rows, named)])
     return _with_untested(result, rows, named, ranking)
 

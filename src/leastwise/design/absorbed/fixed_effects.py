@@ -7,7 +7,7 @@ back. `settling` makes them ready to be shown, looked up and saved.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # Links add up to less than this if they add up to zero. Otherwise their sum is a whole number, or
 # a normal one that is this small once in a million times.
 LINKED = 1e-6
+SAME_SIGNATURE = 1e-6  # of the largest: more than float32's rounding, and the solver's error
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -38,6 +39,8 @@ class AbsorbedFactor:
     # levels, and the offsets to what each relation among the columns comes to. NaN is withheld.
     links: Floats | None = None
     offsets: Floats | None = None
+    # By name, for each factor that `absorbed/held.py` describes. Summed and withheld likewise.
+    held: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -49,6 +52,7 @@ class AbsorbedFactor:
         weights: Floats,
         solved: Floats,
         slopes: Floats,
+        held: dict[str, Floats],
     ) -> "AbsorbedFactor":
         """`solved` has the levels' effects on each slope's column, and last on the target.
 
@@ -63,6 +67,7 @@ class AbsorbedFactor:
             weights=weights,
             effects=centred[:, -1] - column_effects @ slopes,
             column_effects=column_effects,
+            held=held,
         )
 
     def __len__(self) -> int:
@@ -89,3 +94,8 @@ class FixedEffects:
     @property
     def has_column_effects(self) -> bool:
         return self.factors[0].column_effects is not None
+
+    def held_tolerance(self, name: str) -> float:
+        """How far a row's signature may lie from what its levels hold."""
+        size = sum(np.nan_to_num(np.abs(factor.held[name])).max() for factor in self.factors)
+        return SAME_SIGNATURE * float(size or 1.0)
