@@ -42,6 +42,8 @@ DecimalMark = Literal[".", ","]
 ExportFormat = Literal["sql", "onnx", "torch", "keras"]
 IntervalKind = Literal["auto", "mean", "row", "conformal"]
 LearningRateRule = Literal["auto"]
+ManyPenaltyKind = Literal["ridge"]
+ManyStdErrorKind = Literal["classical", "hc0", "hc1", "hc2", "hc3"]
 MissingRule = Literal["drop", "impute", "error"]
 PenaltyKind = Literal["ridge", "lasso", "elastic-net"]
 ScaleKind = Literal["standard", "minmax", "mean", "none"]
@@ -364,6 +366,39 @@ class SubjectOptions(Options):
     categorical: tuple[str, ...] = repeated("a column to treat as a category", flag="categorical")
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupingOptions(Options):
+    """Groups"""
+
+    by: tuple[str, ...] = repeated(
+        "fit each value of this column, or of a call such as year(d), apart", flag="by"
+    )
+    time: str | None = column("the column that puts the rows in order")
+    panel: str | None = column("the column that names each series in a group, for lags")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EachFitOptions(Options):
+    """Each fit"""
+
+    std_errors: ManyStdErrorKind | None = choice(
+        None, "how to estimate them (default: classical)", among=ManyStdErrorKind
+    )
+    penalty: ManyPenaltyKind | None = choice(
+        None, "shrink the standardised slopes", among=ManyPenaltyKind
+    )
+    strength: float | None = number(None, "of the penalty", low=0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitsOutputOptions(PageOptions):
+    """Output"""
+
+    output: PathLike | None = option(
+        None, "write a row for each fit, in the extension's format", metavar="FILE"
+    )
+
+
 # The classes below only combine groups. `--help` lists a class's bases from the last to the first.
 
 
@@ -395,6 +430,24 @@ class SweepOptions(OutputOptions, GridOptions, ModelOptions):
 @dataclass(frozen=True, eq=False, repr=False)
 class CompareOptions(LayoutOptions, ModelOptions):
     """The options of `compare`, given a table and formulas."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ManyOptions(
+    FitsOutputOptions,
+    TableOptions,
+    ConfidenceOptions,
+    EachFitOptions,
+    RowOptions,
+    ColumnOptions,
+    GroupingOptions,
+):
+    """The options of `fit_groups`, which rolling fits have too."""
+
+    def for_reading(self) -> DataOptions:
+        """Those that turn the table into numeric rows, of which none is held out."""
+        shared = self.declarations().keys() & DataOptions.declarations().keys()
+        return DataOptions(folds=0, **{name: getattr(self, name) for name in shared})
 
 
 @dataclass(frozen=True, eq=False, repr=False)

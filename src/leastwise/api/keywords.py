@@ -18,6 +18,8 @@ from leastwise.options import (
     GridValues,
     IntervalKind,
     LearningRateRule,
+    ManyPenaltyKind,
+    ManyStdErrorKind,
     MissingRule,
     PenaltyKind,
     ScaleKind,
@@ -169,6 +171,22 @@ class SubjectKeywords(TypedDict, total=False):
     categorical: ColumnNames | None
 
 
+class GroupingKeywords(TypedDict, total=False):
+    by: ColumnNames | None
+    time: ColumnName | None
+    panel: ColumnName | None
+
+
+class EachFitKeywords(TypedDict, total=False):
+    std_errors: ManyStdErrorKind | None
+    penalty: ManyPenaltyKind | None
+    strength: float | None
+
+
+class FitsOutputKeywords(PageKeywords, total=False):
+    output: PathLike | None
+
+
 class TableKeywords(RunningKeywords, ReadingKeywords):
     """The keywords of `Model.design_matrix`."""
 
@@ -191,6 +209,18 @@ class SweepKeywords(OutputKeywords, GridKeywords, ModelKeywords):
 
 class CompareKeywords(LayoutKeywords, ModelKeywords):
     """The keywords of `compare`."""
+
+
+class ManyKeywords(
+    FitsOutputKeywords,
+    TableKeywords,
+    ConfidenceKeywords,
+    EachFitKeywords,
+    RowKeywords,
+    ColumnKeywords,
+    GroupingKeywords,
+):
+    """The keywords of `fit_groups`."""
 
 
 class PredictKeywords(TableKeywords, PredictionKeywords):

@@ -314,6 +314,13 @@ def _is_nearly_always_zero(column: str, summary: TrainingSummary) -> bool:
 
 def _rare_combinations(term: Term, encoder: FittedEncoder) -> list[int]:
     """The places, among the term's `combinations`, of those that only a few training rows have."""
+    rows = combination_rows(term, encoder)
+    firsts = (first for first, count in rows.items() if count < FEWEST_ROWS)
+    return [first + offset for first in firsts for offset in range(numeric_width(term))]
+
+
+def combination_rows(term: Term, encoder: FittedEncoder) -> Counter[int]:
+    """The training rows in each of the term's `combinations` that has any, by its first place."""
     encoding = encoder.encoding
     categories = tuple(encoding.categories(term))
     counts = encoder.summary.levels[categories]
@@ -321,5 +328,4 @@ def _rare_combinations(term: Term, encoder: FittedEncoder) -> list[int]:
     for levels, count in counts.rows.items():  # several spellings may be one combination
         codes = list(map(encoding.code, categories, levels))
         rows[encoding.position(term, codes)] += count
-    firsts = (first for first, count in rows.items() if count < FEWEST_ROWS)
-    return [first + offset for first in firsts for offset in range(numeric_width(term))]
+    return rows

@@ -34,17 +34,19 @@ class Roles:
     time: str | None = None  # the folds follow its order
     clusters: tuple[str, ...] = ()  # for clustered standard errors: a column for each way
     panel: str | None = None  # names the unit that each row observes, such as a firm
+    by: tuple[str, ...] = ()  # each combination of these has a fit of its own; they may be derived
 
     @property
     def columns(self) -> list[str]:
         """Those that were given."""
-        roles = (self.weights, self.group, self.time, *self.clusters, self.panel)
+        roles = (self.weights, self.group, self.time, *self.clusters, self.panel, *self.by)
         return [column for column in roles if column is not None]
 
     @property
     def groupings(self) -> tuple[str, ...]:
         """The columns of units, of groups and of clusters, if they were given."""
-        names = (self.panel, self.group, *reversed(self.clusters))  # the last is the chief one
+        clusters = reversed(self.clusters)  # the last name is the chief one
+        names = (*self.by, self.panel, self.group, *clusters)
         return tuple(name for name in names if name is not None)
 
     @property
@@ -98,7 +100,8 @@ class Specification:
 
     @property
     def _modelled(self) -> list[str]:
-        return [*columns_of(self.targets), *self.features, *self.formula.absorbed_columns]
+        keys = (*self.formula.absorbed_columns, *self.roles.by)
+        return [*columns_of(self.targets), *self.features, *keys]
 
     @cached_property
     def labels(self) -> frozenset[str]:
@@ -106,24 +109,25 @@ class Specification:
         used = set(stored_columns([*self.features, *self.derived], self.derived))
         categories = self.formula.categories.keys() & used
         absorbed = set(self.formula.absorbed_columns) - {self.roles.time, self.roles.weights}
-        return frozenset((absorbed.union(self.roles.groupings) - used) | categories)
+        groupings = set(self.roles.groupings) - ({self.roles.time} & set(self.roles.by))
+        return frozenset((absorbed.union(groupings) - used) | categories)
 
 
 def open_and_specify(
-    data: TableSource, formula: str | None, options: DataOptions
+    data: TableSource, formula: str | None, options: DataOptions, by: Sequence[str] = ()
 ) -> tuple[Scan, Specification]:
     """A scan of the columns that the fit needs, and what is to be fitted to them."""
-    scan, (specification,) = open_and_specify_each(data, [formula], options)
+    scan, (specification,) = open_and_specify_each(data, [formula], options, by)
     return scan, specification
 
 
 def open_and_specify_each(
-    data: TableSource, formulas: Sequence[str | None], options: DataOptions
+    data: TableSource, formulas: Sequence[str | None], options: DataOptions, by: Sequence[str] = ()
 ) -> tuple[Scan, list[Specification]]:
     """One scan of the columns that any of the formulas needs, and what each is to fit."""
     expected = [name for formula in formulas for name in _expected_names(formula, options)]
     table = open_chosen_rows(data, options, expected)
-    specifications = [_specify(table, formula, options) for formula in formulas]
+    specifications = [_specify(table, formula, options, by) for formula in formulas]
     specification = union_of(specifications)
     targets = (name for name, kind in specification.target_kinds.items() if kind == "number")
     numbers = {*targets, specification.roles.weights}
@@ -185,8 +189,16 @@ def terms_without(terms: Sequence[Term], columns: Container[str]) -> list[Term]:
     return [term for term in terms if not any(name in columns for name in columns_of(term))]
 
 
-def _specify(table: Table, text: str | None, options: DataOptions) -> Specification:
+def _specify(
+    table: Table, text: str | None, options: DataOptions, by: Sequence[str]
+) -> Specification:
     roles = _find_roles(table, options)
+    derived_keys: Definitions = {}
+    if by:
+        from leastwise.design.parsing.group_keys import parse_group_keys
+
+        keys, derived_keys = parse_group_keys(by, table)
+        roles = replace(roles, by=keys)
     dropped = {name if _is_call(name, table) else table.find(name) for name in options.drop}
     # Time is not reserved, since it may well be a feature too.
     names = _Names(table, reserved={*dropped, roles.weights, *roles.groupings})
@@ -209,6 +221,7 @@ def _specify(table: Table, text: str | None, options: DataOptions) -> Specificat
         instruments=tuple(terms_without(written.instruments, dropped)),
         intercept=bool(written.absorbed) or (written.intercept and not options.no_intercept),
         categories=dict.fromkeys(categorical) | written.categories,
+        derived={**derived_keys, **written.derived},
     )
     features = set(columns_of(factor for term in formula.terms for factor in term))
     _check_formula(formula, features)

@@ -118,6 +118,7 @@ class DerivedColumns:
     sources: Mapping[str, ColumnType] = field(default_factory=dict)
     time: str | None = None  # without it, each row is a period
     panel: str | None = None
+    by: tuple[str, ...] = ()  # the keys of groups that are fitted apart, which no lag leaves
     period: Period | None = None  # None until the training table has shown it, or if none is needed
     case_sensitive: bool = False  # in the names of units, and of the levels that are compared
 
@@ -125,13 +126,19 @@ class DerivedColumns:
     def looks_back(self) -> bool:
         return looks_back(self.definitions)
 
+    @property
+    def units(self) -> tuple[str, ...]:
+        """The columns that together name each series."""
+        return tuple(dict.fromkeys(filter(None, (*self.by, self.panel))))
+
     def only(self, columns: Iterable[str]) -> "DerivedColumns":
         """What these columns need. Predicting, for example, needs nothing for the target."""
         definitions = needed_for(columns, self.definitions)
-        stored = stored_columns(definitions, definitions)
-        kept = (
-            self if looks_back(definitions) else replace(self, time=None, panel=None, period=None)
-        )
+        kept = self
+        if not looks_back(definitions):
+            kept = replace(self, time=None, panel=None, by=(), period=None)
+        definitions = needed_for([*definitions, *kept.by], self.definitions)
+        stored = stored_columns([*definitions, *kept.by], definitions)
         stored += filter(None, (kept.time, kept.panel))
         sources = {name: self.sources[name] for name in stored}
         return replace(kept, definitions=definitions, sources=sources)

@@ -15,7 +15,7 @@ from leastwise.design.factor_values import ChunkValues, FactorValues
 from leastwise.design.terms import Factor
 from leastwise.errors import OptionError
 from leastwise.findings import Finding, note
-from leastwise.support.wording import quoted
+from leastwise.support.wording import joined, quoted
 from leastwise.tables.cells.values import Levels
 from leastwise.tables.scan import Scan
 from leastwise.tables.table import Chunk
@@ -159,7 +159,7 @@ class _Gatherer:
 def period_note(derived: DerivedColumns) -> Finding:
     """What the lags were taken to look back by."""
     assert derived.period
-    within = f" within each {quoted(derived.panel)}" if derived.panel else ""
+    within = f" within each {joined(map(quoted, derived.units))}" if derived.units else ""
     if derived.time is None:
         message = f"Lags follow the order of the rows{within}, oldest first. --time sets another."
         return note("lags", message)

@@ -9,7 +9,7 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.design.derived.definitions import MAX_LAG, DerivedColumns, Period
 from leastwise.design.derived.periods import Times, infer_period, length_in_words, periods_between
 from leastwise.errors import DataError
-from leastwise.support.wording import quoted
+from leastwise.support.wording import joined, quoted
 from leastwise.tables.cells.values import Levels
 from leastwise.tables.keys.levels import Coded
 from leastwise.tables.scan import Reader, Scan
@@ -45,7 +45,7 @@ def find_timeline(
 ) -> Timeline:
     """In the period that `derived` has, or else in the one that this table's times show."""
     stamper = _Stamper(
-        reader=reader, time=derived.time, panel=derived.panel, case_sensitive=derived.case_sensitive
+        reader=reader, time=derived.time, units=derived.units, case_sensitive=derived.case_sensitive
     )
     stamps = _Stamps.join(scan.reduce(stamper, list.__add__))
     if is_skipped is not None:
@@ -99,11 +99,11 @@ class _Stamper:
 
     reader: Reader
     time: str | None
-    panel: str | None
+    units: tuple[str, ...]
     case_sensitive: bool
 
     def __call__(self, chunk: Chunk) -> list[_ChunkStamps]:
-        units = self.reader.key(chunk, (self.panel,), self.case_sensitive) if self.panel else None
+        units = self.reader.key(chunk, self.units, self.case_sensitive) if self.units else None
         if self.time is None:
             positions = np.arange(chunk.count, dtype=np.float64) + chunk.first
             return [_ChunkStamps(instants=positions, on_own_clock=None, units=units)]
@@ -156,7 +156,7 @@ def _repeated_time(
         advice = "Give one row for each period, as the training table did."
     elif derived.panel:
         advice = "Remove the repeats, or give --panel a column that tells these rows apart."
-    within = f", for one {quoted(derived.panel)}" if derived.panel else ""
+    within = f", for one {joined(map(quoted, derived.units))}" if derived.units else ""
     return DataError(
         f"{second} {relation} {first}{within}, so a lag has no one row to come from.\n{advice}"
     )
