@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
 from leastwise.api.keywords import MomentFitKeywords, MomentKeywords
 from leastwise.api.model import Model
@@ -16,8 +16,10 @@ from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
 from leastwise.saving.moments import encode_moments, read_moments
+from leastwise.support.arguments import check_number, without_numpy
 from leastwise.support.files import PathLike, replacing
 from leastwise.support.frames import TableSource
+from leastwise.support.wording import figure
 
 
 class Moments:
@@ -25,6 +27,8 @@ class Moments:
 
     Unlike a saved model, they can give rows away. Keep them as confidential as the rows themselves.
     """
+
+    __array_ufunc__ = None  # makes a NumPy number times these defer to this class
 
     def __init__(self, saved_moments: SavedMoments, provenance: Provenance) -> None:
         self._saved_moments = saved_moments
@@ -48,8 +52,13 @@ class Moments:
 
     @property
     def rows(self) -> int:
-        """The number of rows that were used."""
+        """The number of rows that were used, however they have been scaled since."""
         return self._saved_moments.summary.used
+
+    @property
+    def observations(self) -> float:
+        """How many the rows count as in a fit's degrees of freedom, and so in its errors."""
+        return self._saved_moments.observations
 
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both tables' rows. Either may have levels that the other lacks."""
@@ -64,6 +73,22 @@ class Moments:
         return Moments(merged, replace(self._provenance, paths=paths, loaded_from=loaded_from))
 
     __add__ = merge
+
+    def __radd__(self, other: int) -> "Moments":
+        """So that `sum`, which starts from 0, can add them."""
+        if isinstance(other, int) and other == 0:
+            return self
+        return self.merge(cast(Moments, other))  # which refuses it
+
+    def __mul__(self, factor: float) -> "Moments":
+        """The moments in which each row counts for `factor` times what it did.
+
+        `0.9 * old + new` forgets: the coefficients are those of a fit with such weights.
+        """
+        check_number("The factor of Moments", without_numpy(factor), 0, ends="()")
+        return Moments(self._saved_moments.scaled(float(factor)), self._provenance)
+
+    __rmul__ = __mul__
 
     def fit(self, **options: Unpack[MomentFitKeywords]) -> Model:
         """A model, with its cross-validated error.
@@ -84,7 +109,8 @@ class Moments:
     def __repr__(self) -> str:
         encoding = self._saved_moments.encoding
         terms = " + ".join(map(term_name, encoding.terms))
-        return f"<Moments of {self.rows:,} rows: {encoding.target.column} ~ {terms}>"
+        scaling = f" scaled to {figure(self.observations)}" if self._saved_moments.counted else ""
+        return f"<Moments of {self.rows:,} rows{scaling}: {encoding.target.column} ~ {terms}>"
 
 
 @safe_after_fork

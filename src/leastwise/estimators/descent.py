@@ -24,7 +24,7 @@ from leastwise.descent.problem import DescentProblem, StreamState
 from leastwise.descent.scaling import Extremes
 from leastwise.descent.stopping import STOPS_THAT_VALIDATE
 from leastwise.descent.trajectory import Status, Trajectory
-from leastwise.errors import DataError
+from leastwise.errors import DataError, OptionError
 from leastwise.estimators.arrays import naming_bad_cells
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.in_memory import MemoryRows
@@ -107,11 +107,16 @@ class GradientDescentRegressor(LinearModel):
         self._adopt_run(problem, run)
         return self
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, decay: float = 1.0) -> Self:
         """One epoch over these rows, from the present weights.
 
-        The scaling follows all the rows seen so far.
+        The scaling follows all the rows seen so far. Any `decay` but 1 is refused.
         """
+        if decay != 1:
+            raise OptionError(
+                "decay has no meaning in descent, whose steps never weigh the earlier rows. "
+                "Use LinearRegression or Ridge, or a larger learning_rate to forget sooner."
+            )
         options = self._options()
         is_started = self.__sklearn_is_fitted__()
         rows = self._training_rows(X, y, sample_weight, reset=not is_started)

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.double_double import rounded
+from leastwise.core.forgetting import merge_into_heavier, scaled
 from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Penalty
 from leastwise.errors import DataError, OptionError
@@ -39,8 +40,12 @@ class _DirectModel(LinearModel):
         """Fit on these rows alone. A weight of 2 counts a row twice."""
         return self._fit_rows(self._training_rows(X, y, sample_weight))
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows to those already seen. The result is that of one `fit` on them all."""
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, decay: float = 1.0) -> Self:
+        """Add rows to those already seen. The result is that of one `fit` on them all.
+
+        `decay`, from 0 to 1, first multiplies the weight of every earlier row, to forget them.
+        """
+        check_number("decay", decay, 0, 1, "[]")
         started = "_kept" in vars(self)
         rows = self._training_rows(X, y, sample_weight, reset=not started)
         alphas = self._alphas(rows.target_count)
@@ -64,8 +69,10 @@ class _DirectModel(LinearModel):
 
         with rows.naming_bad_cells():
             moments = precise_moments(rows)
-        if earlier is not None:
+        if earlier is not None and decay == 1:
             moments = earlier.settled().merge(moments)
+        elif earlier is not None and decay > 0:
+            moments = merge_into_heavier(scaled(earlier, float(decay)), moments)
         if moments.rows:
             self._adopt(self._solve(moments, alphas), flat=rows.is_flat)
         self._kept = KeptMoments(moments, is_streamed=True)

@@ -38,4 +38,4 @@ def fit_moments(moments: SavedMoments, options: ModelOptions) -> tuple[Result, P
             "These moments have no folds to choose a strength from. "
             "Give one, or compute them with folds."
         )
-    return fit(moments, method, options)
+    return fit(moments.as_counted(), method, options)

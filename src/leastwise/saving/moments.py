@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import DenseMoments
 from leastwise.design.training_summary import ColumnRange, LevelCounts, TrainingSummary
+from leastwise.fitting.data.counted_rows import CountedRows
 from leastwise.fitting.data.moments import SavedMoments, units_of
 from leastwise.saving.derived import restore_derived, save_derived
 from leastwise.saving.encoding import (
@@ -62,6 +63,7 @@ def encode_moments(saved_moments: SavedMoments) -> bytes:
         na=saved_moments.na,
         conditions=saved_moments.conditions,
         derived=save_derived(saved_moments.derived),
+        counted=_save_counted(saved_moments.counted, summary),
     )
     return MOMENTS_FILE.encode(saved)
 
@@ -98,7 +100,30 @@ def _restore(saved: schema.Moments) -> SavedMoments:
         summary=summary,
         folds=[_restore_fold(fold) for fold in saved.folds],
         derived=restore_derived(saved.derived, saved.encoding),
+        counted=_restore_counted(saved.counted, saved.levels),
     )
+
+
+def _save_counted(counted: CountedRows | None, summary: TrainingSummary) -> schema.Counted | None:
+    if counted is None:
+        return None
+    levels = [
+        [counted.levels[crossing][cell] for cell in counts.rows]
+        for crossing, counts in summary.levels.items()
+    ]
+    return schema.Counted(folds=list(counted.folds), levels=levels)
+
+
+def _restore_counted(
+    saved: schema.Counted | None, crossings: list[schema.Crossing]
+) -> CountedRows | None:
+    if saved is None:
+        return None
+    levels = {}
+    for crossing, counts in zip(crossings, saved.levels, strict=True):
+        cells = [cell.levels for cell in crossing.cells]
+        levels[crossing.columns] = dict(zip(cells, counts, strict=True))
+    return CountedRows(folds=tuple(saved.folds), levels=levels)
 
 
 def _save_range(column_range: ColumnRange) -> schema.Span:

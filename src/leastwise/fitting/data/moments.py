@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from leastwise.core.forgetting import merge_into_heavier, scaled
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
-from leastwise.core.passes import Pass
+from leastwise.core.passes import LARGEST, Pass
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns
 from leastwise.design.encoder import Encoding, FittedEncoder
@@ -19,11 +20,12 @@ from leastwise.design.terms import Term, numeric_width, term_name
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
+from leastwise.fitting.data.counted_rows import CountedRows, scaled_summary
 from leastwise.fitting.data.table import TableData
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
-from leastwise.support.wording import listed, quoted
+from leastwise.support.wording import counted, figure, listed, quoted
 from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.cells.units import singular
 from leastwise.tables.fusion import fuse_passes
@@ -52,6 +54,18 @@ class SavedMoments:
     summary: TrainingSummary
     folds: list[DenseMoments]  # in double-double, since the rows cannot be read again
     derived: DerivedColumns = NONE_DERIVED
+    counted: CountedRows | None = None  # only if some of the rows were scaled
+
+    @property
+    def counted_rows(self) -> float | None:
+        return self.counted.total if self.counted else None
+
+    @property
+    def observations(self) -> float:
+        """How many the rows count as."""
+        if self.weight_kind == "frequency":
+            return sum(fold.total_weight for fold in self.folds)
+        return self._counted_or_in_full().total
 
     @property
     def dataset(self) -> None:
@@ -90,12 +104,47 @@ class SavedMoments:
         return use(self.folds)
 
     def findings(self) -> list[Finding]:
-        if len(self.conditions) <= 1:
-            return []
-        given = listed(filter(None, self.conditions))
-        return [
-            note("where", f"The merged moments had their rows chosen in different ways: {given}.")
-        ]
+        findings = []
+        if len(self.conditions) > 1:
+            given = listed(filter(None, self.conditions))
+            message = f"The merged moments had their rows chosen in different ways: {given}."
+            findings.append(note("where", message))
+        if self.counted:
+            message = (
+                f"The moments were scaled, so the standard errors, tests and scores take their "
+                f"{counted(self.summary.used, 'row')} as {figure(self.observations)} observations."
+            )
+            findings.append(note("scaled", message))
+        return findings
+
+    def scaled(self, factor: float) -> "SavedMoments":
+        """The moments in which each row counts for `factor` times what it did."""
+        if factor == 1:
+            return self
+        squares = [max(fold.total_weight, fold.sums_of_squares.max()) for fold in self.folds]
+        if factor * float(max(*squares, self.observations)) > LARGEST**2:
+            raise OptionError(
+                f"Scaled by {factor:g}, the sums of these moments would pass {LARGEST**2:.0e}. "
+                "Scale the other moments down instead."
+            )
+        return replace(
+            self,
+            summary=scaled_summary(self.summary, factor),
+            folds=[scaled(fold, factor) for fold in self.folds],
+            counted=self._counted_or_in_full().scaled(factor),
+        )
+
+    def as_counted(self) -> "SavedMoments":
+        """What a fit is to see: each fold and level with the rows that it now counts for."""
+        if self.counted is None:
+            return self
+        if self.observations < 1:
+            raise DataError(
+                f"These moments were scaled to {figure(self.observations)} of an observation, "
+                "which is too little to fit. Add newer moments to them, or scale them less."
+            )
+        summary = self.counted.in_summary(self.summary)
+        return replace(self, summary=summary, folds=self.counted.in_folds(self.folds))
 
     def merge(self, other: "SavedMoments") -> "SavedMoments":
         """The moments of both tables' rows, with every level that either has."""
@@ -107,7 +156,14 @@ class SavedMoments:
             counts = summary.levels[column,]
             levels[column], _ = settle(counts, self.encoding.case_sensitive, by_frequency=False)
         encoding = replace(self.encoding, levels=levels)
-        folds = merge_foldwise(self._widened(encoding), other._widened(encoding))
+        our_folds = self._widened(encoding)
+        their_folds = other._widened(encoding)
+        if self.counted or other.counted:
+            counted_rows = self._counted_or_in_full().merge(other._counted_or_in_full())
+            folds = list(map(merge_into_heavier, our_folds, their_folds))
+        else:
+            counted_rows = None
+            folds = merge_foldwise(our_folds, their_folds)
         # Bare numbers take the unit of the others, which new rows are then held to.
         gained = {
             name: other.column_types[name]
@@ -123,7 +179,11 @@ class SavedMoments:
             conditions=tuple(dict.fromkeys(self.conditions + other.conditions)),
             summary=summary,
             folds=folds,
+            counted=counted_rows,
         )
+
+    def _counted_or_in_full(self) -> CountedRows:
+        return self.counted or CountedRows.in_full(self.folds, self.summary)
 
     def _check_same_units(self, other: "SavedMoments") -> None:
         for name in self.units | other.units:

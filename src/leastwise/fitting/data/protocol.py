@@ -42,6 +42,10 @@ class TrainingData(Protocol):
     def weight_kind(self) -> str: ...
 
     @property
+    def counted_rows(self) -> float | None:
+        """How many the training rows count as, if they were scaled."""
+
+    @property
     def na(self) -> tuple[str, ...]:
         """The user's own marks for missing."""
 
@@ -87,4 +91,6 @@ def absorbed_count(data: TrainingData) -> int:
 
 def observations(data: TrainingData, moments: ColumnMoments) -> float:
     """How many rows the moments hold, each counted as often as its frequency weight says."""
-    return moments.total_weight if data.weight_kind == "frequency" else moments.rows
+    if data.weight_kind == "frequency":
+        return moments.total_weight
+    return data.counted_rows or moments.rows

@@ -57,6 +57,7 @@ class TableData:
         self.intercept = dataset.formula.intercept
         self.weights = specification.roles.weights
         self.weight_kind = dataset.options.weight_kind
+        self.counted_rows = None
         self.na = dataset.options.na
         self.where = dataset.options.where
         self.splitter = dataset.splitter

@@ -3,7 +3,7 @@
 A new field has a default, which is what a file of format 1 is read with.
 """
 
-from msgspec import field
+from msgspec import Struct, field
 
 from leastwise.saving.schemas import moments_1
 from leastwise.saving.schemas.derived import DerivedColumns
@@ -21,6 +21,13 @@ Crossing = moments_1.Crossing
 Fold = moments_1.Fold
 
 
+class Counted(Struct):
+    """What the rows of scaled moments count for."""
+
+    folds: Vector
+    levels: Matrix  # for each of `Moments.levels`, a figure for each of its cells
+
+
 class Moments(moments_1.Moments):
     encoding: Encoding
     readings: dict[str, Reading]  # type: ignore[assignment]
@@ -31,3 +38,4 @@ class Moments(moments_1.Moments):
     na: tuple[str, ...] = ()
     conditions: tuple[str | None, ...] = (None,)
     derived: DerivedColumns | None = None
+    counted: Counted | None = None

@@ -1,5 +1,7 @@
 """That saved moments fit their encoding, and could have come from some rows."""
 
+import math
+
 import numpy as np
 
 from leastwise.core.arrays import Floats
@@ -28,6 +30,7 @@ LARGEST_CROSS_PRODUCT = 1e280
 RELATIVE_SLACK = 1e-6
 ERROR_MARGIN = 1e12  # a fold's `error` is an estimate, not a bound
 UNDERFLOW_SLACK = 1e-280  # a sum of squares can vanish while a cross-product does not
+FORGOTTEN = 1e-150  # of a count: a weight stops shrinking somewhere below this
 
 
 def validate_moments(moments: schema.Moments) -> None:
@@ -41,13 +44,35 @@ def validate_moments(moments: schema.Moments) -> None:
 
     for fold in moments.folds:
         _validate_fold(fold, width=encoding.width + 1)
-        if moments.weights is None:
+        if moments.weights is None and moments.counted is None:
             require(
                 sum(fold.weight) == fold.rows, "an unweighted fold's `weight` is not its `rows`"
             )
     rows = sum(fold.rows for fold in moments.folds)
     training = moments.counts.training
     require(rows == training, f"`folds` hold {rows} rows, but `counts` says {training}")
+    if moments.counted:
+        _validate_counted(moments.counted, moments)
+
+
+def _validate_counted(counted: schema.Counted, moments: schema.Moments) -> None:
+    """The folds, and the cells of each crossing, share out the same total."""
+    require_length("counted.folds", counted.folds, len(moments.folds))
+    require_between("counted.folds", counted.folds, 0, LARGEST_CROSS_PRODUCT)
+    if moments.weights is None:
+        for count, fold in zip(counted.folds, moments.folds, strict=True):
+            is_weight = _counts_agree(count, sum(fold.weight))
+            require(is_weight, "an unweighted fold's `weight` is not what it is `counted` as")
+    require_length("counted.levels", counted.levels, len(moments.levels))
+    for counts, crossing in zip(counted.levels, moments.levels, strict=True):
+        require_length("counted.levels", counts, len(crossing.cells))
+        require_not_negative("counted.levels", counts)
+        adds_up = _counts_agree(sum(counts), sum(counted.folds))
+        require(adds_up, "`counted.levels` and `counted.folds` have different totals")
+
+
+def _counts_agree(first: float, second: float) -> bool:
+    return math.isclose(first, second, rel_tol=RELATIVE_SLACK, abs_tol=FORGOTTEN)
 
 
 def _validate_counts(counts: schema.Counts) -> None:

@@ -176,7 +176,7 @@ def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
     optimum = exact_fits.optimum
     ranges = data.encoder.summary.ranges
     precisions = data.weights if data.weight_kind == "precision" else None
-    mean_weight = optimum.moments.total_weight / optimum.moments.rows
+    mean_weight = optimum.moments.total_weight / observations(data, optimum.moments)
     return Design(
         encoding=data.encoder.encoding,
         column_types=data.column_types,
