@@ -72,7 +72,7 @@ def standardised_ridge(moments: ColumnMoments, strength: float) -> Floats:
     return strength * squares[:-1]
 
 
-def _tolerance(features: int) -> float:
+def fit_tolerance(features: int) -> float:
     """The relative error that float64 may leave in a fit."""
     return 1e-14 * max(features, 100)
 
@@ -93,7 +93,7 @@ def _by_cholesky(
         root[~kept] = 0.0
 
     # Column k of the root combines the features into what remains of feature k, at unit length.
-    risk = feature_error / _tolerance(count) + NOISE_MARGIN * noise
+    risk = feature_error / fit_tolerance(count) + NOISE_MARGIN * noise
     squared_root = root * root
     doubtful = risk @ squared_root > 1
     if is_singular or doubtful.any():
@@ -213,7 +213,7 @@ class _Elimination:
 
     def _eliminate_features(self) -> Mask:
         """Eliminate each feature that is not redundant, and return which those are."""
-        tolerance = _tolerance(self.count)
+        tolerance = fit_tolerance(self.count)
         kept = np.zeros(self.count, bool)
         for k in range(self.count):
             kept[k] = self._stands_out(k, tolerance)

@@ -37,6 +37,11 @@ def step(function: Callable[..., object]) -> Callable[..., Any]:
     return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
+def inlined(function: Callable[..., object]) -> Callable[..., Any]:
+    """A `step` that becomes part of its caller, so that loops of a known length are unrolled."""
+    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
 def named(name: str, function: F) -> F:
     """Give a closure a name of its own.
 

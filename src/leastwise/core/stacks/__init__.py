@@ -1,0 +1,1 @@
+"""Stacks: the moments of many groups of rows, in arrays."""

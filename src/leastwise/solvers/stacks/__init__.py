@@ -1,0 +1,1 @@
+"""Many small least-squares fits at once, from stacks of moments."""
