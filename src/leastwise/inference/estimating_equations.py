@@ -11,13 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.degrees_of_freedom import FULL_LEVERAGE as FULL_LEVERAGE
 from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
 from leastwise.inference.covariance import Covariance
-
-FULL_LEVERAGE = 1 - 1e-8  # past this, a row has a coefficient to itself, and its residual is zero
 
 
 @dataclass(frozen=True)

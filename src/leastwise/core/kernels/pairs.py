@@ -5,10 +5,10 @@ from typing import TypeAlias
 from leastwise.core import error_free
 from leastwise.core.kernels.compiling import step
 from leastwise.core.kernels.lanes import fma
+from leastwise.core.kernels.tiles import two_sum
 
 Pair: TypeAlias = tuple[float, float]
 
-two_sum = step(error_free.two_sum)
 _fast_two_sum = step(error_free.fast_two_sum)
 
 

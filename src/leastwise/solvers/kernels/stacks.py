@@ -1,0 +1,215 @@
+"""Solving every group of a stack, and the second pass that gives their HC errors.
+
+That pass needs each group's factor, a row of cells: the two below, then four runs with a cell for
+each column, then the multiples of `solve_small`, row by row.
+"""
+
+import math
+
+import numpy as np
+
+from leastwise.core.arrays import EPSILON, Floats, Integers
+from leastwise.core.kernels.compiling import inlined, kernel, step
+from leastwise.core.kernels.pairs import minus, over, plus, times
+from leastwise.core.kernels.picking import BATCH_ROWS, ROWS_AHEAD, Columns, fetch, pick
+from leastwise.core.kernels.stacks import EARLIER, ORIGIN, RECENT, ROWS, product_cell, whole_sum
+from leastwise.core.moments import PRECISE_EPSILON
+from leastwise.solvers.kernels.small_fits import CROSS, ERROR, INVERSE, MEAN, WEIGHT, solve_small
+from leastwise.solvers.stacks.fits import Settings, SmallFits
+
+# The relative error of a sum in float64: of a short run of rows, and of centring it.
+COARSE_EPSILON = 2 * EPSILON
+# PRECISE_EPSILON covers so many rows, even if each is rounded the same way.
+PRECISE_ROWS = 4096
+
+_MEAN_LEVERAGE = 0  # one over the total weight, or zero with no intercept
+_INVERSE_NOISE = 1  # one over the residual standard error, or zero if there is no noise
+_RUNS = 2
+_ORIGINS = 0
+_OFFSETS = 1  # from the origin to the mean
+_INVERSES = 2
+_REMAINDER_MEANS = 3
+_MULTIPLES = 4
+
+
+def factor_cells(width: int) -> int:
+    return _RUNS + _MULTIPLES * width + width * (width - 1) // 2
+
+
+@inlined
+def _cell(width: int, run: int, j: int) -> int:
+    return _RUNS + run * width + j
+
+
+@inlined
+def _multiple_cell(width: int, k: int, j: int) -> int:
+    return _cell(width, _MULTIPLES, (k * (k - 1) >> 1) + j)
+
+
+@kernel
+def solve_stack(
+    stack: Floats,
+    start: int,
+    stop: int,
+    table: Floats,
+    low: Floats | None,
+    settings: Settings,
+    fits: SmallFits,
+    factors: Floats,
+) -> None:
+    """Fit groups [start, stop), and keep their factors if there is room for any."""
+    width = table.shape[1]
+    for group in range(start, stop):
+        if low is None:
+            _centre(stack, group, width, table)
+        else:
+            _centre_precisely(stack, group, width, table, low)
+        solve_small(table, low, width, int(stack[RECENT, group, ROWS]), settings, fits, group)
+        if len(factors):
+            variance = fits.residual_sums[group] / fits.degrees_of_freedom[group]
+            _keep_factor(stack, group, table, variance, settings.intercept, factors[group])
+
+
+@inlined
+def _rounded_sum(stack: Floats, group: int, cell: int) -> float:
+    return stack[EARLIER, group, cell] + stack[RECENT, group, cell]
+
+
+@inlined
+def _centre(stack: Floats, group: int, width: int, table: Floats) -> None:
+    """Fill the table with a group's moments."""
+    weight = _rounded_sum(stack, group, product_cell(width, 0, 0))
+    table[WEIGHT, 0] = weight
+    for i in range(width):
+        offset = _rounded_sum(stack, group, product_cell(width, i + 1, 0)) / weight
+        table[MEAN, i] = stack[RECENT, group, ORIGIN + i] + offset
+        for j in range(i + 1):
+            total = _rounded_sum(stack, group, product_cell(width, j + 1, 0))
+            product = _rounded_sum(stack, group, product_cell(width, i + 1, j + 1))
+            table[CROSS + i, j] = product - offset * total
+        table[ERROR, i] = COARSE_EPSILON * _summed_squares(stack, group, width, i)
+
+
+@step
+def _centre_precisely(stack: Floats, group: int, width: int, table: Floats, low: Floats) -> None:
+    weight = whole_sum(stack, group, product_cell(width, 0, 0))
+    table[WEIGHT, 0], low[WEIGHT, 0] = weight
+    epsilon = PRECISE_EPSILON * max(1.0, stack[RECENT, group, ROWS] / PRECISE_ROWS)
+    for i in range(width):
+        offset = over(whole_sum(stack, group, product_cell(width, i + 1, 0)), weight)
+        table[MEAN, i], low[MEAN, i] = plus((stack[RECENT, group, ORIGIN + i], 0.0), offset)
+        for j in range(i + 1):
+            total = whole_sum(stack, group, product_cell(width, j + 1, 0))
+            product = whole_sum(stack, group, product_cell(width, i + 1, j + 1))
+            table[CROSS + i, j], low[CROSS + i, j] = minus(product, times(offset, total))
+        table[ERROR, i] = epsilon * _summed_squares(stack, group, width, i)
+
+
+@inlined
+def _summed_squares(stack: Floats, group: int, width: int, i: int) -> float:
+    """A column's squares, about every origin that they were summed about."""
+    squares = _rounded_sum(stack, group, product_cell(width, i + 1, i + 1))
+    return squares + stack[EARLIER, group, ORIGIN + i]
+
+
+@step
+def _keep_factor(
+    stack: Floats, group: int, table: Floats, variance: float, intercept: bool, factor: Floats
+) -> None:
+    width = table.shape[1]
+    weight = table[WEIGHT, 0]
+    factor[_MEAN_LEVERAGE] = 1 / weight if intercept else 0.0
+    factor[_INVERSE_NOISE] = 1 / math.sqrt(variance) if variance > 0 else 0.0
+    for k in range(width):
+        offset = _rounded_sum(stack, group, product_cell(width, k + 1, 0)) / weight
+        factor[_cell(width, _ORIGINS, k)] = stack[RECENT, group, ORIGIN + k] if intercept else 0.0
+        factor[_cell(width, _OFFSETS, k)] = offset if intercept else 0.0
+        factor[_cell(width, _INVERSES, k)] = table[INVERSE, k]
+        factor[_cell(width, _REMAINDER_MEANS, k)] = table[MEAN, k]
+        for j in range(k):
+            factor[_multiple_cell(width, k, j)] = table[CROSS + k, j]
+
+
+@kernel
+def add_influences(
+    columns: Columns,
+    weights: Floats,
+    codes: Integers,
+    sums: Floats,
+    first: int,
+    start: int,
+    stop: int,
+    batch: Integers,
+    values: Floats,
+    factors: Floats,
+    by_frequency: bool,
+    power: int,
+    full_leverage: float,
+) -> None:
+    """Add each row's ω ((XᵀWX)⁻¹ x)², the intercept's first, for groups [start, stop).
+
+    ω is its squared score over (1 − leverage) to this power, in units of its group's noise.
+    """
+    width = len(columns)
+    target = width - 1
+    cell_count = _multiple_cell(width, width, 0)
+    for from_row in range(0, len(codes), BATCH_ROWS):
+        count = pick(codes, from_row, start, stop, batch)
+        for at in range(count):
+            if at + ROWS_AHEAD < count:
+                coming = codes[batch[at + ROWS_AHEAD]]
+                fetch(factors, np.uint64(coming), cell_count)
+                fetch(sums, np.uint64(coming - first), width)
+            row = batch[at]
+            weight = weights[row] if len(weights) else 1.0
+            factor = factors[np.uint64(codes[row])]
+            if weight == 0 or factor[_INVERSE_NOISE] == 0:
+                continue
+            for j in range(width):
+                shifted = columns[j][row] - factor[_cell(width, _ORIGINS, j)]
+                values[j] = shifted - factor[_cell(width, _OFFSETS, j)]
+            _to_remainders(values, factor, width)
+
+            leverage = factor[_MEAN_LEVERAGE]
+            on_intercept = factor[_MEAN_LEVERAGE]
+            for k in range(target):
+                scaled = values[k] * factor[_cell(width, _INVERSES, k)]
+                leverage += scaled * values[k]
+                on_intercept -= scaled * factor[_cell(width, _REMAINDER_MEANS, k)]
+                values[k] = scaled
+            precision = 1.0 if by_frequency else weight
+            residual = values[target] * factor[_INVERSE_NOISE]
+            share = weight * _adjusted(residual, precision, leverage, power, full_leverage)
+
+            own = sums[np.uint64(codes[row] - first)]
+            own[0] += (share * on_intercept) * on_intercept
+            for j in range(target):
+                on_slope = values[j]
+                for k in range(j + 1, target):
+                    on_slope += factor[_multiple_cell(width, k, j)] * values[k]
+                own[1 + j] += (share * on_slope) * on_slope
+
+
+@inlined
+def _to_remainders(values: Floats, factor: Floats, width: int) -> None:
+    """From a centred row to what remains of each column. The target's is the residual."""
+    for from_end in range(width):
+        k = width - 1 - from_end
+        remainder = values[k]
+        for j in range(k):
+            remainder += factor[_multiple_cell(width, k, j)] * values[j]
+        values[k] = remainder
+
+
+@inlined
+def _adjusted(
+    residual: float, precision: float, leverage: float, power: int, full_leverage: float
+) -> float:
+    """A squared standardised residual, adjusted for its row's leverage at a weight of one."""
+    squared = precision * residual * residual
+    if not power:
+        return squared
+    if precision * leverage > full_leverage:
+        return 1.0  # its residual is zero whatever its noise, so it is given the typical noise
+    freedom = 1 - precision * leverage
+    return squared / (freedom if power == 1 else freedom * freedom)

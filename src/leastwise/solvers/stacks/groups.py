@@ -1,0 +1,109 @@
+"""A least-squares fit for every group: one pass, and another for doubtful groups or HC errors."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.core.stacks.moments import StackedMoments, check_size, means_of
+from leastwise.core.stacks.piles import GroupedRows, GroupSums, Piling, Summation, share_out
+from leastwise.solvers.kernels.small_fits import new_table
+from leastwise.solvers.kernels.stacks import factor_cells, solve_stack
+from leastwise.solvers.stacks.fits import Settings, SmallFits, Status
+from leastwise.solvers.stacks.robust import Influences
+
+
+class _Solved(NamedTuple):
+    fits: SmallFits
+    factors: Floats  # a row for each group, if HC errors are wanted
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupsProblem:
+    """In each group, minimise RSS + Σ ridge · slope², with features standardised in that group."""
+
+    group_count: int
+    features: tuple[int, ...]  # the columns of the blocks that get a slope
+    intercept: bool = True
+    by_frequency: bool = False
+    ridge: Floats | float = 0.0  # the strength, for all features or for each
+    errors: str = "classical"  # or "hc0" to "hc3"; a penalised fit has none
+    threads: int | None = None
+
+    def solve(self, rows: GroupedRows) -> SmallFits:
+        """A fit for each code from zero up to the count of groups. None is left DOUBTFUL."""
+        check_size(self.group_count, self._width)
+        solved, means = self._solve_coarsely(rows)
+        if len(means):
+            self._settle_doubts(rows, solved, means)
+        if not self._is_robust:
+            return solved.fits
+        influences = Influences(
+            kind=self.errors,
+            width=self._width,
+            factors=solved.factors,
+            by_frequency=self.by_frequency,
+        )
+        sums = self._read(rows, influences, self.group_count).sums
+        return solved.fits._replace(std_errors=influences.std_errors(sums, solved.fits))
+
+    @property
+    def _width(self) -> int:
+        return len(self.features) + 1
+
+    @property
+    def _strengths(self) -> Floats:
+        return np.full(len(self.features), self.ridge, float)
+
+    @property
+    def _is_robust(self) -> bool:
+        return self.errors != "classical" and not self._strengths.any()
+
+    def _solve_coarsely(self, rows: GroupedRows) -> tuple[_Solved, Floats]:
+        """The fits in float64, and the means of the groups that it leaves in doubt."""
+        stack = self._read(rows, StackedMoments(self._width), self.group_count)
+        solved = self._solve_stack(stack, precise=False)
+        doubtful = np.flatnonzero(solved.fits.statuses == Status.DOUBTFUL)
+        return solved, means_of(stack.sums, doubtful, self._width)
+
+    def _settle_doubts(self, rows: GroupedRows, solved: _Solved, means: Floats) -> None:
+        """Sum the doubtful groups again in double-double, about their means, and refit them."""
+        doubtful = np.flatnonzero(solved.fits.statuses == Status.DOUBTFUL)
+        places = None
+        if len(doubtful) < self.group_count:
+            places = np.full(self.group_count, -1, np.int32)
+            places[doubtful] = np.arange(len(doubtful))
+        stack = self._read(rows, StackedMoments(self._width, means), len(doubtful), places)
+        settled = self._solve_stack(stack, precise=True)
+        for figures, settled_figures in zip(solved.fits, settled.fits, strict=True):
+            figures[doubtful] = settled_figures
+        if self._is_robust:
+            solved.factors[doubtful] = settled.factors
+
+    def _read(
+        self, rows: GroupedRows, summation: Summation, count: int, places: Integers | None = None
+    ) -> GroupSums:
+        piling = Piling(
+            summation=summation,
+            group_count=count,
+            columns=(*self.features, -1),
+            places=places,
+            threads=self.threads,
+        )
+        return piling.read(rows)
+
+    def _solve_stack(self, stack: GroupSums, *, precise: bool) -> _Solved:
+        count = stack.sums.shape[1]
+        strengths = self._strengths
+        settings = Settings.of(strengths, intercept=self.intercept, by_frequency=self.by_frequency)
+        fits = SmallFits.unfilled(count, len(self.features) + self.intercept)
+        factors = np.empty((count if self._is_robust else 0, factor_cells(self._width)))
+
+        def solve(groups: range) -> None:
+            table = new_table(stack.precision, strengths)
+            low = np.zeros_like(table) if precise else None
+            solve_stack(stack.sums, groups.start, groups.stop, table, low, settings, fits, factors)
+
+        share_out(solve, count, stack.sums.size, self.threads)
+        return _Solved(fits=fits, factors=factors)
