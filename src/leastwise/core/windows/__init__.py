@@ -1,0 +1,1 @@
+"""The rows of each window of a sorted table, and their sums."""

@@ -1,0 +1,1 @@
+"""A least-squares fit for the window of every row of a sorted table."""
