@@ -25,6 +25,16 @@ class Shortfall(IntFlag):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ForecastError:
+    """How far the forecasts missed, in the target's units, with any weights."""
+
+    rows: int  # that were scored
+    unsettled_rows: int  # that were not, since their windows had only begun to fill
+    rmse: float
+    mean_rmse: float  # on the same rows, of forecasts by each window's own mean
+
+
+@dataclass(frozen=True, kw_only=True)
 class Windows:
     """How the rows of rolling fits were chosen, and what each window foretold."""
 
@@ -34,6 +44,7 @@ class Windows:
     time: str | None  # the column that orders the rows
     forecasts: Floats  # each row's prediction from the window that ends before it, or NaN
     targets: Floats  # each row's target, on the same scale, or NaN
+    forecast_error: ForecastError | None = None  # None if no row has a forecast and a target
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -30,6 +30,7 @@ class WindowFits(NamedTuple):
 
     fits: SmallFits  # of its window
     forecasts: Floats  # from the window of the group's previous time; NaN if that cannot tell
+    means: Floats  # of the target in that same window; NaN if it has too few rows
 
 
 def fit_windows(
@@ -76,6 +77,7 @@ def fit_windows(
         is_edge=is_edge,
         fits=SmallFits.unfilled(count, feature_count + intercept),
         forecasts=np.empty(count),
+        means=np.empty(count),
     )
     series = Series(
         features=read_only(features[used]),
@@ -91,7 +93,8 @@ def fit_windows(
     if len(doubtful):
         _fit_tasks(series, job, strengths, doubtful, threads)
     _leave_first_times_empty(job.forecasts, windows)
-    return WindowFits(fits=job.fits, forecasts=job.forecasts)
+    _leave_first_times_empty(job.means, windows)
+    return WindowFits(fits=job.fits, forecasts=job.forecasts, means=job.means)
 
 
 def _used_rows(usable: Mask | None, weights: Floats | None) -> Mask | slice:

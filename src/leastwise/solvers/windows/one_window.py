@@ -42,6 +42,7 @@ class Job(NamedTuple):
     is_edge: Mask  # whether a group begins at each row; true once more, past the last
     fits: SmallFits
     forecasts: Floats
+    means: Floats
 
 
 @inlined
@@ -64,6 +65,7 @@ def skip_if_short(job: Job, at: int) -> bool:
     leave_empty(job.fits, at)
     for row in range(*rows_to_forecast(job, at)):
         job.forecasts[row] = math.nan
+        job.means[row] = math.nan
     return True
 
 
@@ -130,8 +132,10 @@ def forecast(
                 gap = (gap - sums[OFFSETS, j]) + lost
             sums[GAPS, j] = gap
             shift -= table[CROSS + target, j] * gap
+        mean = value(series, width, origin, target) + sums[OFFSETS, target]
+        job.means[row] = mean
         if job.settings.intercept:
-            shift = (value(series, width, origin, target) + sums[OFFSETS, target]) + shift
+            shift = mean + shift
         is_estimable = status < Status.TOO_FEW_ROWS.value
         if is_estimable and status >= Status.CONSTANT.value:
             rows = job.fits.rows[at]
