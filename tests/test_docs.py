@@ -60,7 +60,7 @@ def test_every_public_name_and_option_is_documented():
     text = "".join(page.read_text() for page in PAGES)
     flags = {
         flag
-        for name in ("fit", "compare", "predict", "explore", "sweep", "export")
+        for name in ("fit", "compare", "groups", "predict", "explore", "sweep", "export")
         for flag in help_flags(name)
     }
     assert [name for name in [*lw.__all__, *flags] if name not in text] == []

@@ -21,6 +21,8 @@ from leastwise.parallel import forks  # noqa: F401
 if TYPE_CHECKING:
     from leastwise.api.comparison import Comparison, compare
     from leastwise.api.explore import Exploration, explore
+    from leastwise.api.fits import Fits
+    from leastwise.api.groups import fit_groups
     from leastwise.api.model import Model, fit, load
     from leastwise.api.moments import Moments
     from leastwise.api.sweep import Sweep, sweep
@@ -40,6 +42,7 @@ __all__ = [
     "ElasticNetCV",
     "Exploration",
     "FileError",
+    "Fits",
     "GradientDescentRegressor",
     "Lasso",
     "LassoCV",
@@ -57,6 +60,7 @@ __all__ = [
     "compare",
     "explore",
     "fit",
+    "fit_groups",
     "load",
     "sweep",
 ]
@@ -67,6 +71,7 @@ _HOMES = {
     "ElasticNet": "estimators.lasso",
     "ElasticNetCV": "estimators.tuned_lasso",
     "Exploration": "api.explore",
+    "Fits": "api.fits",
     "GradientDescentRegressor": "estimators.descent",
     "Lasso": "estimators.lasso",
     "LassoCV": "estimators.tuned_lasso",
@@ -79,6 +84,7 @@ _HOMES = {
     "compare": "api.comparison",
     "explore": "api.explore",
     "fit": "api.model",
+    "fit_groups": "api.groups",
     "load": "api.model",
     "sweep": "api.sweep",
 }

@@ -21,7 +21,7 @@ class Shortfall(IntFlag):
     REDUNDANT = 8  # a term is constant or collinear in its rows, or is a level that they lack
     NO_BASELINE = 16  # its rows lack a baseline, so what is measured from that is empty
     CONSTANT_TARGET = 32  # it has no R²
-    DECISIVE_ROW = 64  # one row alone decides an estimate, so that has no robust error
+    OUT_OF_RANGE = 64  # a column is too large or too small in its rows to be squared
 
 
 @dataclass(frozen=True, kw_only=True)

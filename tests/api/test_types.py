@@ -17,6 +17,7 @@ from leastwise.export import SUFFIXES
 ROOT = Path(__file__).parents[2]
 OPTIONS = {
     lw.fit: options.FitOptions,
+    lw.fit_groups: options.ManyOptions,
     lw.compare: options.CompareOptions,
     lw.sweep: options.SweepOptions,
     lw.explore: options.ExploreOptions,

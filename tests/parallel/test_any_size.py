@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from many import assert_each_group_is_its_own_fit
 from numpy.testing import assert_allclose
 from oracle import coefficients, column, correct_digits, simulated, simulated_table, terms
 
@@ -123,6 +124,13 @@ def test_every_route_gives_the_same_model(route, options):
     data, running = route
     model = lw.fit(data, target="y", **options, **running)
     assert_same(model, lw.fit(FRAME, target="y", **options))
+
+
+def test_every_route_gives_each_group_its_own_fit(route):
+    data, running = route
+    frame = pl.from_pandas(FRAME)
+    options = {"std_errors": "hc3", "weights": "w", "where": "area > 600"}
+    assert_each_group_is_its_own_fit(data, frame, "y ~ price + area", ["zone"], running, **options)
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,17 @@ from typing import Any
 
 import polars as pl
 
-from leastwise.api.presentation import ChartMakers, Presentation
+from leastwise.api.presentation import ChartMakers, Presentation, write_pages
 from leastwise.findings import Finding
 from leastwise.fits_result import FitsResult
 from leastwise.fitting.provenance import Provenance
+from leastwise.options import FitsOutputOptions
 from leastwise.report.document import Element, Paragraph
 from leastwise.report.many import frames
 from leastwise.support.frames import Frame, TableSource
+from leastwise.tables.kept import in_frame_like
 from leastwise.tables.sources.frames import as_frame
+from leastwise.tables.writing import write_table
 
 
 class Fits(Presentation):
@@ -55,7 +58,15 @@ class Fits(Presentation):
         return {"formula": self.formula, "fits": len(self), "rows": self._result.row_counts}
 
     def _as_frame(self, frame: pl.DataFrame) -> Frame:
-        return as_frame(frame, self._provenance.frame_kind)
+        """The frame, which starts with the keys, as one of the caller's kind."""
+        own_keys = self._provenance.own_keys
+        if own_keys is None:
+            return as_frame(frame, self._provenance.frame_kind)
+        names = frame.columns[: self._result.keys.width]
+        return in_frame_like(own_keys, frame, {name: at for at, name in enumerate(names)})
+
+    def _whole_table(self) -> pl.DataFrame:
+        return frames.whole_table(self._result)
 
     def _brief(self, *, with_notes: bool) -> list[Element]:
         return [Paragraph(f"{len(self):,} fits of {self.formula}", "title")]
@@ -65,3 +76,10 @@ class Fits(Presentation):
 
     def _charts(self, data: TableSource | None) -> ChartMakers:
         return {}
+
+
+def write_outputs(fits: Fits, options: FitsOutputOptions) -> None:
+    """Write the table, the report and the charts, if the options ask for them."""
+    if options.output is not None:
+        write_table(iter([fits._whole_table()]), options.output, fits._inputs)
+    write_pages(fits, options)

@@ -131,9 +131,10 @@ def check_outputs(
     report: PathLike | None,
     save: PathLike | None = None,
     residuals: PathLike | None = None,
+    table: PathLike | None = None,
 ) -> None:
     """Refuse outputs that cannot be written. Done before the work, a slip costs no time."""
-    outputs = {"model": save, "report": report, "residuals": residuals}
+    outputs = {"model": save, "report": report, "residuals": residuals, "table": table}
     written: dict[str, str] = {}  # what goes to each file
     for name, output in outputs.items():
         if output is None:

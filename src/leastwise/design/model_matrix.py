@@ -48,6 +48,12 @@ class Design:
         """Absorbed effects include the intercept, which then has no meaning of its own."""
         return self.intercept and not self.absorbed
 
+    @property
+    def levels_stand_for_intercept(self) -> bool:
+        """Whether it has no intercept, but an unpenalised effect for every level of a category."""
+        has_levels = not all(map(self.encoding.numeric_factors, self.encoding.terms))
+        return has_levels and bool(self.baselines) and not self.intercept
+
     @cached_property
     def names(self) -> list[str]:
         """The coefficients' names, such as "zone[north]:price", without the intercept's."""
@@ -142,7 +148,25 @@ def coded_columns(
     baselines: dict[str, str],
     absorbed: Iterable[frozenset[Factor]],
 ) -> list[int]:
-    """The model matrix's columns that get a coefficient, under treatment coding.
+    """The model matrix's columns that get a coefficient, under treatment coding."""
+    omissions = omitted_baselines(encoding, intercept, baselines, absorbed)
+    coded = []
+    for term, columns, omitted in zip(
+        encoding.terms, encoding.term_columns, omissions, strict=True
+    ):
+        for column, levels in zip(columns, encoding.combinations(term), strict=True):
+            if _has_coefficient(levels, omitted):
+                coded.append(column)
+    return coded
+
+
+def omitted_baselines(
+    encoding: Encoding,
+    intercept: bool,
+    baselines: dict[str, str],
+    absorbed: Iterable[frozenset[Factor]],
+) -> Iterator[dict[str, str]]:
+    """For each term, the categories that give up their baselines in it, with those baselines.
 
     As in R, a category gives up its baseline in a term if the model already spans the term without
     that category. The intercept is the term with no factors, and `absorbed` are the terms that
@@ -150,21 +174,16 @@ def coded_columns(
     """
     spanned: set[frozenset[Factor]] = {frozenset()} if intercept else set()
     spanned.update(absorbed)
-    coded = []
-    for term, columns in zip(encoding.terms, encoding.term_columns, strict=True):
+    for term in encoding.terms:
         factors = frozenset(term)
-        omitted = {
+        yield {
             factor.column: baselines[factor.column]
             for factor in term
             if encoding.is_category(factor)
             and factor.column in baselines
             and factors - {factor} in spanned
         }
-        for column, levels in zip(columns, encoding.combinations(term), strict=True):
-            if _has_coefficient(levels, omitted):
-                coded.append(column)
         spanned.update(_spanned_by(term, encoding))
-    return coded
 
 
 def _has_coefficient(levels: dict[str, str | None], omitted: dict[str, str]) -> bool:

@@ -39,7 +39,7 @@ def read_and_select(scan: Scan, asked: Specification) -> Selection:
     column_types, unreadable = _decide_column_types(scan, asked)
     derived = _derived_columns(scan, asked, column_types)
     stored = scan.reader(column_types)
-    if derived.looks_back and derived.panel is None:
+    if derived.looks_back and not derived.units:
         from leastwise.design.derived.unnamed_units import refuse_unnamed_units
 
         refuse_unnamed_units(scan, stored, asked, derived)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leastwise.diagnostics.residuals import Residuals
+from leastwise.support.frames import Frame
 
 if TYPE_CHECKING:  # predicting should not wait for the solvers to load
     from leastwise.design.dataset import Dataset
@@ -18,6 +19,7 @@ class Provenance:
     paths: tuple[Path, ...] = ()
     loaded_from: tuple[Path, ...] = ()  # only `save`, of the same kind of thing, may replace these
     frame_kind: str = "polars"
+    own_keys: Frame | None = None  # of many fits, in the caller's kind of frame and its own types
     exposure: "Exposure | None" = None  # a loaded model has hidden its rows already
     residuals: Residuals | None = None
     dataset: "Dataset | None" = None  # to read the training rows again

@@ -12,6 +12,7 @@ from leastwise.support.arguments import without_numpy
 from leastwise.support.declarations import flag_of
 
 TABLE_OPTIONS = ("validation", "test")  # these take a path or a frame, as the data does
+FUNCTIONS = {"groups": "fit_groups", "rolling": "fit_rolling"}  # where not named as the command is
 
 
 class _Setting(NamedTuple):
@@ -85,7 +86,7 @@ def _python_call(name: str, data: object, formula: str | None, settings: list[_S
             arguments.append(f"{option.name}={_python_table(value, variable=option.name)}")
         else:
             arguments.append(f"{option.name}={_python_literal(value)}")
-    return f"lw.{name}({', '.join(arguments)})"
+    return f"lw.{FUNCTIONS.get(name, name)}({', '.join(arguments)})"
 
 
 def _python_table(table: object, variable: str) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
+from leastwise.core.arrays import Integers
 from leastwise.errors import DataError
-from leastwise.support.frames import Frame, frame_kind
+from leastwise.support.frames import Frame, TableSource, frame_kind
 from leastwise.support.wording import quoted
 from leastwise.tables.printing import as_text
 from leastwise.tables.sources.frames import as_frame
@@ -49,6 +50,32 @@ def in_frame_like(data: Frame, output: pl.DataFrame, kept: Mapping[str, int]) ->
         else:
             frame = frame.add_column(at, name, data.column(position))
     return frame
+
+
+def own_cells(
+    data: TableSource,
+    cells: pl.DataFrame,
+    positions: Mapping[str, int],
+    row_numbers: Integers | None,
+) -> Frame | None:
+    """Cells from these rows, in the data's own kind of frame and types. None if polars has them.
+
+    `positions` are those of the data's columns. Any other column is only converted.
+    """
+    kind = frame_kind(data)
+    if row_numbers is None or kind == "polars" or not hasattr(data, "take"):
+        return None
+    frame: Frame = data
+    own = as_frame(cells, kind)
+    rows = row_numbers - 1
+    for at, name in enumerate(cells.columns):
+        if name not in positions:
+            continue
+        if kind == "pandas":
+            own[name] = frame.iloc[rows, positions[name]].reset_index(drop=True)
+        else:
+            own = own.set_column(at, name, frame.column(positions[name]).take(rows))
+    return own
 
 
 def _with(frame: pl.DataFrame, column: pl.Series) -> pl.DataFrame:

@@ -120,6 +120,7 @@ class Table(ABC):
     rows: int
     is_counted = False  # whether `rows` is exact, and not an estimate
     fits_in_memory = True
+    has_types = True  # whether it stores each column's type, as a frame does and a text file cannot
     is_distributed = False  # whether its passes run on Dask
     paths: Sequence[Path] = ()  # the local files behind it, which no output may overwrite
     content: "Content | None" = None  # the bytes of a table that is one file

@@ -19,7 +19,7 @@ NOTES = {
     Shortfall.REDUNDANT: "a term is constant or collinear here",
     Shortfall.NO_BASELINE: "no rows at a baseline level",
     Shortfall.CONSTANT_TARGET: "the target is constant here",
-    Shortfall.DECISIVE_ROW: "one row alone decides an estimate",
+    Shortfall.OUT_OF_RANGE: "numbers too large or too small to square",
 }
 
 

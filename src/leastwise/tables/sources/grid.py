@@ -52,6 +52,7 @@ class GridTable(Table):
     """A table that was laid out for people to read."""
 
     layout: Layout
+    has_types = False
 
     @property
     def units(self) -> dict[str, str]:

@@ -83,6 +83,7 @@ class _Member(Table):
         self.names = names
         self.rows = table.rows
         self.is_counted = table.is_counted
+        self.has_types = table.has_types
         self.assumptions = table.assumptions  # the same list, as reading adds to it
 
     def chunks(self, request: Request) -> Iterator[Chunk]:

@@ -1,0 +1,34 @@
+"""`fit_groups`."""
+
+from typing import Unpack
+
+from leastwise.api.fits import Fits, write_outputs
+from leastwise.api.keywords import ManyKeywords
+from leastwise.api.presentation import check_outputs
+from leastwise.fitting.many.groups.route import fit_each_group
+from leastwise.options import ManyOptions
+from leastwise.parallel.dask_tasks import connected
+from leastwise.parallel.forks import safe_after_fork
+from leastwise.parallel.threads import thread_count
+from leastwise.report.command import repeating_command
+from leastwise.support.frames import TableSource
+
+
+@safe_after_fork
+def fit_groups(
+    data: TableSource, formula: str | None = None, **options: Unpack[ManyKeywords]
+) -> Fits:
+    """Fit the same model to each group of rows.
+
+    `by` names the groups: a column, a call such as "year(d)", or a list of those. The rows may be
+    in any order. The data and the formula are as for `fit`, and every option of `leastwise groups`
+    is a keyword. Standard errors are classical unless `std_errors` says otherwise.
+    """
+    settings = ManyOptions.of(**options)
+    check_outputs([data], report=settings.report, table=settings.output)
+    with connected(settings.scheduler, thread_count(settings.threads)):
+        result, provenance = fit_each_group(data, formula, settings)
+    command = repeating_command("groups", data, formula, settings)
+    fits = Fits(result, provenance, command)
+    write_outputs(fits, settings)
+    return fits

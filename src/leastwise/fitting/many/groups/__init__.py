@@ -1,0 +1,1 @@
+"""A fit for every group. Start at `route.py`."""

@@ -1,0 +1,76 @@
+"""From the figures that the solver gives many fits, to their result."""
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Integers, Mask
+from leastwise.design.cleaning import data_findings
+from leastwise.design.dataset import Dataset
+from leastwise.design.encoder import FittedEncoder
+from leastwise.design.model_matrix import Design
+from leastwise.fits_result import FitsResult, Shortfall
+from leastwise.fitting.many.reading import row_counts, weights_record
+from leastwise.options import ManyOptions
+from leastwise.solvers.stacks.fits import SmallFits, Status
+
+_WITHOUT_ESTIMATES = {
+    Status.NO_ROWS: Shortfall.NO_ROWS,
+    Status.TOO_FEW_ROWS: Shortfall.TOO_FEW_ROWS,
+    Status.OUT_OF_RANGE: Shortfall.OUT_OF_RANGE,
+}
+
+
+def result_of(
+    fits: SmallFits,
+    *,
+    keys: pl.DataFrame,
+    dataset: Dataset,
+    encoder: FittedEncoder,
+    design: Design,
+    options: ManyOptions,
+) -> FitsResult:
+    """It takes over the arrays of the fits. As in `fit`, a penalty leaves no errors."""
+    has_errors = options.penalty is None
+    if not has_errors:
+        fits.std_errors.fill(np.nan)
+    freedom = np.where((fits.degrees_of_freedom > 0) & has_errors, fits.degrees_of_freedom, np.nan)
+    total_sums = np.where(fits.total_sums > 0, fits.total_sums, np.nan)
+    return FitsResult(
+        design=design,
+        by=dataset.specification.roles.by,
+        keys=keys,
+        coefficients=fits.coefficients,
+        std_errors=fits.std_errors,
+        rows=fits.rows,
+        degrees_of_freedom=fits.degrees_of_freedom,
+        r_squared=1 - fits.residual_sums / total_sums,
+        residual_std_error=np.sqrt(fits.residual_sums / freedom),
+        shortfalls=_shortfalls(fits, has_errors=has_errors),
+        std_error_kind=(options.std_errors or "classical") if has_errors else None,
+        row_counts=row_counts(encoder),
+        findings=data_findings(dataset, encoder),
+        confidence=options.confidence,
+        weights=weights_record(dataset),
+        ridge_strength=options.strength,
+        where=options.where,
+    )
+
+
+def _shortfalls(fits: SmallFits, *, has_errors: bool) -> Integers:
+    """A status names only the worst of a fit's troubles, so the others come from its figures."""
+    by_status = np.zeros(len(Status), np.uint8)
+    by_status[[Status.CONSTANT, Status.COLLINEAR]] = Shortfall.REDUNDANT
+    by_status[list(_WITHOUT_ESTIMATES)] = list(_WITHOUT_ESTIMATES.values())
+    shortfalls = by_status.take(fits.statuses)
+    shortfalls[fits.total_sums == 0] |= Shortfall.CONSTANT_TARGET.value
+    if has_errors:
+        shortfalls[fits.degrees_of_freedom <= 0] |= Shortfall.NO_SPARE_ROWS.value
+    return shortfalls
+
+
+def leave_empty(result: FitsResult, coefficients: Mask, reason: Shortfall) -> None:
+    """Take these estimates, and their errors, out of the result's own arrays."""
+    loses_any = (coefficients & ~np.isnan(result.coefficients)).any(axis=1)
+    result.shortfalls[loses_any] |= reason.value
+    result.coefficients[coefficients] = np.nan
+    result.std_errors[coefficients] = np.nan
