@@ -40,9 +40,10 @@ def emit_address(
     return cgutils.get_item_pointer(context, builder, array_type, fields, index)
 
 
-def emit_load(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+def emit_load(builder: ir.IRBuilder, address: ir.Value, count: int = LANES) -> ir.Value:
     """The vector that starts at this address."""
-    return builder.load(builder.bitcast(address, VECTOR.as_pointer()), align=_FLOAT_ALIGNMENT)
+    vector_type = ir.VectorType(ir.DoubleType(), count)
+    return builder.load(builder.bitcast(address, vector_type.as_pointer()), align=_FLOAT_ALIGNMENT)
 
 
 def emit_masked_load(
@@ -63,20 +64,21 @@ def emit_masked_load(
 
 def emit_store(builder: ir.IRBuilder, address: ir.Value, vector: ir.Value) -> None:
     """Write a vector, starting at this address."""
-    builder.store(vector, builder.bitcast(address, VECTOR.as_pointer()), align=_FLOAT_ALIGNMENT)
+    pointer = builder.bitcast(address, vector.type.as_pointer())
+    builder.store(vector, pointer, align=_FLOAT_ALIGNMENT)
 
 
-def emit_splat(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
+def emit_splat(builder: ir.IRBuilder, scalar: ir.Value, count: int = LANES) -> ir.Value:
     """A vector with the scalar in every lane."""
-    zeros = ir.VectorType(scalar.type, LANES)(None)
+    zeros = ir.VectorType(scalar.type, count)(None)
     in_first_lane = builder.insert_element(zeros, scalar, INT32(0))
-    all_from_first = ir.VectorType(INT32, LANES)(None)
+    all_from_first = ir.VectorType(INT32, count)(None)
     return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first)
 
 
 def emit_fma(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
     """a * b + c with a single rounding, for floats or vectors."""
-    name = f"llvm.fma.v{LANES}f64" if a.type == VECTOR else "llvm.fma.f64"
+    name = f"llvm.fma.v{a.type.count}f64" if isinstance(a.type, ir.VectorType) else "llvm.fma.f64"
     return _emit_call(builder, name, a.type, [a, b, c])
 
 

@@ -4,19 +4,19 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.kernels.compiling import inlined, kernel, step
-from leastwise.core.kernels.lanes import fma
-from leastwise.core.kernels.outer import plus_product
 from leastwise.core.kernels.pairs import Pair, plus, times
 from leastwise.core.kernels.picking import BATCH_ROWS, ROWS_AHEAD, Columns, fetch, pick
 from leastwise.core.kernels.tiles import two_sum
+from leastwise.core.kernels.triangles import ORIGIN as ORIGIN
+from leastwise.core.kernels.triangles import add_products, add_products_precisely
+from leastwise.core.rows import CACHE_CELLS
 
 # The planes of a stack.
 RECENT = 0
 EARLIER = 1
 
-# The cells of a group.
-ROWS = 0
-ORIGIN = 1
+ROWS = 0  # a group's first cell
+ALIGNED_CELLS = 4  # its triangle starts on a multiple of so many, so no register straddles lines
 
 RUN_ROWS = 64  # float64 sums no more rows than these, so its error does not grow with a group
 
@@ -24,7 +24,8 @@ RUN_ROWS = 64  # float64 sums no more rows than these, so its error does not gro
 @inlined
 def product_cell(width: int, i: int, j: int) -> int:
     """Where Σ w zᵢ zⱼ is, for j ≤ i and z = [1, columns − origin]."""
-    return ORIGIN + width + (i * (i + 1) >> 1) + j
+    first = (ORIGIN + width + ALIGNED_CELLS - 1) & -ALIGNED_CELLS
+    return first + (i * (i + 1) >> 1) + j
 
 
 @inlined
@@ -48,10 +49,11 @@ def add_rows(
     width = len(columns)
     cell_count = product_cell(width, width + 1, 0)
     recent = stack[RECENT]
+    is_cached = (stop - start) * cell_count < CACHE_CELLS
     for from_row in range(0, len(codes), BATCH_ROWS):
         count = pick(codes, from_row, start, stop, batch)
         for at in range(count):
-            if at + ROWS_AHEAD < count:
+            if not is_cached and at + ROWS_AHEAD < count:
                 fetch(recent, np.uint64(codes[batch[at + ROWS_AHEAD]] - first), cell_count)
             row = batch[at]
             weight = weights[row] if len(weights) else 1.0
@@ -63,23 +65,10 @@ def add_rows(
             if rows == 0:
                 for j in range(width):
                     cells[ORIGIN + j] = columns[j][row]
-            for j in range(width):
-                shifted[j] = columns[j][row] - cells[ORIGIN + j]
-            _add_products(cells, width, weight, shifted)
+            add_products(cells, product_cell(width, 0, 0), columns, row, weight, shifted)
             cells[ROWS] = rows + 1
             if np.int64(rows + 1) % RUN_ROWS == 0:
                 _end_run(cells, stack[EARLIER, group], width)
-
-
-@inlined
-def _add_products(cells: Floats, width: int, weight: float, shifted: Floats) -> None:
-    cells[product_cell(width, 0, 0)] += weight
-    for i in range(width):
-        weighted = weight * shifted[i]
-        total = product_cell(width, i + 1, 0)
-        cells[total] += weighted
-        for j in range(i + 1):
-            cells[total + 1 + j] = fma(weighted, shifted[j], cells[total + 1 + j])
 
 
 @inlined
@@ -104,8 +93,6 @@ def add_rows_precisely(
     """As `add_rows` in double-double, about the origins that the stack has been given."""
     width = len(columns)
     cell_count = product_cell(width, width + 1, 0)
-    shifted[0, 0] = 1.0
-    shifted[1, 0] = 0.0
     for from_row in range(0, len(codes), BATCH_ROWS):
         count = pick(codes, from_row, start, stop, batch)
         for at in range(count):
@@ -121,15 +108,8 @@ def add_rows_precisely(
             low = stack[RECENT, group]
             high = stack[EARLIER, group]
             low[ROWS] += 1
-            for j in range(width):
-                shifted[0, j + 1], shifted[1, j + 1] = two_sum(columns[j][row], -low[ORIGIN + j])
-            for i in range(width + 1):
-                a, a_low = times((shifted[0, i], shifted[1, i]), (weight, 0.0))
-                for j in range(i + 1):
-                    cell = product_cell(width, i, j)
-                    high[cell], low[cell] = plus_product(
-                        high[cell], low[cell], a, a_low, shifted[0, j], shifted[1, j]
-                    )
+            triangle = product_cell(width, 0, 0)
+            add_products_precisely(low, high, triangle, columns, row, weight, shifted)
 
 
 @kernel

@@ -8,18 +8,22 @@ Arithmetic has moved a sum of squares by a multiple of itself. If some rows were
 another origin, their squares about it count too. The second plane carries those, under the origin.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.kernels import stacks as kernels
+from leastwise.core.kernels.lanes import aligned_zeros
 from leastwise.core.kernels.picking import new_batch
 from leastwise.core.stacks.piles import KernelRows
 from leastwise.errors import DataError
 
 MOST_CELLS = 500_000_000  # of groups × (columns + 2)², which is about 4 GB of moments
 MOST_COLUMNS = 1_000  # one fit of so many, in double-double, takes seconds
+
+_product_cell = kernels.product_cell.py_func  # type: ignore[attr-defined]
 
 
 def check_size(groups: int, columns: int) -> None:
@@ -47,11 +51,11 @@ class StackedMoments:
 
     @property
     def cells(self) -> int:
-        triangle = (self.width + 1) * (self.width + 2) // 2
-        return 2 * (kernels.ORIGIN + self.width + triangle)
+        used = _product_cell(self.width, self.width + 1, 0)
+        return 2 * math.ceil(used / kernels.ALIGNED_CELLS) * kernels.ALIGNED_CELLS
 
     def zeros(self, groups: range) -> Floats:
-        stack = np.zeros((2, len(groups), self.cells // 2))
+        stack = aligned_zeros(2, len(groups), self.cells // 2)
         if self.origins is not None:
             origin = slice(kernels.ORIGIN, kernels.ORIGIN + self.width)
             stack[kernels.RECENT, :, origin] = self.origins[groups.start : groups.stop]
@@ -60,7 +64,7 @@ class StackedMoments:
     def add_rows(self, sums: Floats, first: int, rows: KernelRows, groups: range) -> None:
         if self.origins is None:
             add = kernels.add_rows
-            shifted = np.empty(self.width)
+            shifted = np.empty(self.width + 1)
         else:
             add = kernels.add_rows_precisely
             shifted = np.empty((2, self.width + 1))
@@ -72,8 +76,7 @@ class StackedMoments:
 
 def means_of(stack: Floats, groups: Integers, width: int) -> Floats:
     """Each column's mean in each of these groups, which must have rows."""
-    columns = np.arange(width + 1)
-    first_sum = kernels.ORIGIN + width
-    cells = first_sum + columns * (columns + 1) // 2  # of the weight, then of each column's total
+    cells = [_product_cell(width, i, 0) for i in range(width + 1)]  # the weight, then each total
     totals = stack[:, groups[:, None], cells].sum(axis=0)
-    return stack[kernels.RECENT, groups, kernels.ORIGIN : first_sum] + totals[:, 1:] / totals[:, :1]
+    origins = stack[kernels.RECENT, groups, kernels.ORIGIN : kernels.ORIGIN + width]
+    return origins + totals[:, 1:] / totals[:, :1]

@@ -81,12 +81,13 @@ def _centre(stack: Floats, group: int, width: int, table: Floats) -> None:
     weight = _rounded_sum(stack, group, product_cell(width, 0, 0))
     table[WEIGHT, 0] = weight
     for i in range(width):
-        offset = _rounded_sum(stack, group, product_cell(width, i + 1, 0)) / weight
+        total = _rounded_sum(stack, group, product_cell(width, i + 1, 0))
+        offset = total / weight
         table[MEAN, i] = stack[RECENT, group, ORIGIN + i] + offset
+        table[INVERSE, i] = total  # that row is free until the solve
         for j in range(i + 1):
-            total = _rounded_sum(stack, group, product_cell(width, j + 1, 0))
             product = _rounded_sum(stack, group, product_cell(width, i + 1, j + 1))
-            table[CROSS + i, j] = product - offset * total
+            table[CROSS + i, j] = product - offset * table[INVERSE, j]
         table[ERROR, i] = COARSE_EPSILON * _summed_squares(stack, group, width, i)
 
 
