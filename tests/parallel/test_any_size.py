@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from many import assert_each_group_is_its_own_fit
+from many import assert_each_group_is_its_own_fit, figures_of
 from numpy.testing import assert_allclose
 from oracle import coefficients, column, correct_digits, simulated, simulated_table, terms
 
 import leastwise as lw
 from leastwise.core import order_statistics
 from leastwise.descent.batches import RowOrder
+from leastwise.fitting.many.groups import first_read, keys
 from leastwise.postfit.predict import Predictor
 from leastwise.tables.sources import content, delimited, frames, multi_file
 
@@ -184,8 +185,27 @@ def test_predict_and_explore_take_every_route(route):
     assert deviations(lw.explore(data, **running)) == pytest.approx(expected, rel=1e-10)
 
 
-@pytest.mark.parametrize("options", [{"penalty": "lasso"}, {"std_errors": "classical"}])
-def test_a_large_file_is_read_once(write, small_memory, monkeypatch, options):
+@pytest.mark.parametrize("by", [["day"], ["sale", "zone"]])
+def test_every_route_sums_groups_as_it_finds_them(route, monkeypatch, by):
+    monkeypatch.setattr(first_read, "FEWEST_PILED_CELLS", 0)
+    monkeypatch.setattr(keys, "FEWEST_MERGED_LEVELS", 0)
+    data, running = route
+    fits = lw.fit_groups(data, "y ~ price + area", by=by, **running)
+    expected = lw.fit_groups(FRAME, "y ~ price + area", by=by)
+    for name in ("coefficients", "std_errors"):
+        figures = figures_of(getattr(fits, name), by)
+        assert_allclose(figures, figures_of(getattr(expected, name), by), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("fit", "options"),
+    [
+        (lw.fit, {"penalty": "lasso"}),
+        (lw.fit, {"std_errors": "classical"}),
+        (lw.fit_groups, {"by": "w", "features": ["price", "zone"]}),
+    ],
+)
+def test_a_large_file_is_read_once(write, small_memory, monkeypatch, fit, options):
     reads = []
     raw_chunks = delimited.DelimitedTable.raw_chunks
 
@@ -195,7 +215,7 @@ def test_a_large_file_is_read_once(write, small_memory, monkeypatch, options):
 
     monkeypatch.setattr(delimited.DelimitedTable, "raw_chunks", count_and_read)
     path = write(simulated_table(40_000).drop(columns="day").to_csv(index=False))
-    lw.fit(path, target="y", **options)
+    fit(path, target="y", **options)
     assert len(reads) == 1
 
 

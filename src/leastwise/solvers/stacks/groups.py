@@ -31,10 +31,13 @@ class GroupsProblem:
     errors: str = "classical"  # or "hc0" to "hc3"; a penalised fit has none
     threads: int | None = None
 
-    def solve(self, rows: GroupedRows) -> SmallFits:
-        """A fit for each code from zero up to the count of groups. None is left DOUBTFUL."""
+    def solve(self, rows: GroupedRows, stack: GroupSums | None = None) -> SmallFits:
+        """A fit for each code from zero up to the count of groups. None is left DOUBTFUL.
+
+        `stack` has the rows' moments, if they have been summed already.
+        """
         check_size(self.group_count, self._width)
-        solved, means = self._solve_coarsely(rows)
+        solved, means = self._solve_coarsely(rows, stack)
         if len(means):
             self._settle_doubts(rows, solved, means)
         if not self._is_robust:
@@ -60,9 +63,9 @@ class GroupsProblem:
     def _is_robust(self) -> bool:
         return self.errors != "classical" and not self._strengths.any()
 
-    def _solve_coarsely(self, rows: GroupedRows) -> tuple[_Solved, Floats]:
+    def _solve_coarsely(self, rows: GroupedRows, stack: GroupSums | None) -> tuple[_Solved, Floats]:
         """The fits in float64, and the means of the groups that it leaves in doubt."""
-        stack = self._read(rows, StackedMoments(self._width), self.group_count)
+        stack = stack or self._read(rows, StackedMoments(self._width), self.group_count)
         solved = self._solve_stack(stack, precise=False)
         doubtful = np.flatnonzero(solved.fits.statuses == Status.DOUBTFUL)
         return solved, means_of(stack.sums, doubtful, self._width)

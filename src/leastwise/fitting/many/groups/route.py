@@ -2,18 +2,24 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.core.arrays import Mask
+from leastwise.core.stacks.piles import GroupSums
+from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
+from leastwise.design.encoder import FittedEncoder
 from leastwise.design.learning import learn_encoder
 from leastwise.design.model_matrix import Design
+from leastwise.design.row_filter import take_rows
 from leastwise.design.specification import Specification
 from leastwise.errors import OptionError
 from leastwise.fits_result import FitsResult, Shortfall
 from leastwise.fitting.many.baselines import Baselines, filled_columns
-from leastwise.fitting.many.groups.keys import find_groups
+from leastwise.fitting.many.groups.first_read import sum_by_levels
+from leastwise.fitting.many.groups.keys import Groups, find_groups
 from leastwise.fitting.many.groups.rows import GroupedTableRows
 from leastwise.fitting.many.reading import (
     UnsplitDataset,
@@ -24,12 +30,23 @@ from leastwise.fitting.many.reading import (
 from leastwise.fitting.many.result import leave_empty, result_of
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import ManyOptions
-from leastwise.solvers.stacks.fits import SmallFits, Status
+from leastwise.solvers.stacks.fits import SmallFits
 from leastwise.solvers.stacks.groups import GroupsProblem
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.kept import own_cells
 from leastwise.tables.scan import Scan
+
+
+class _Prepared(NamedTuple):
+    """All that the first read of a table gives."""
+
+    dataset: Dataset
+    encoder: FittedEncoder
+    design: Design
+    groups: Groups
+    rows: GroupedTableRows
+    stack: GroupSums | None  # None for a table in memory, which is quicker to sum by codes
 
 
 def fit_each_group(
@@ -39,43 +56,79 @@ def fit_each_group(
         raise OptionError("Name the column that gives each row its group, with --by.")
     scan, specification = open_for_many(source, formula, options)
     _check_order_is_needed(specification)
-
-    def first_passes(first_chunk: Scan) -> None:
-        trial = UnsplitDataset(first_chunk, specification, options.for_reading())
-        find_groups(trial)
-        learn_encoder(trial)
-
+    prepare = partial(_prepare, specification, options)
     if not looks_back(specification.derived):  # one chunk cannot foretell lags
-        fuse_passes(scan, first_passes)
+        fuse_passes(scan, prepare)
+    prepared = prepare(scan)
+    result = _result(prepared, _solve(prepared, options), options)
+    cells = prepared.groups.cells
+    own_keys = own_cells(source, cells.frame, scan.table.positions, cells.row_numbers)
+    return result, replace(provenance_of(prepared.dataset), own_keys=own_keys)
+
+
+def _prepare(specification: Specification, options: ManyOptions, scan: Scan) -> _Prepared:
     dataset = UnsplitDataset(scan, specification, options.for_reading())
+    groups = find_groups(dataset)
     encoder = learn_encoder(dataset)
     design = shared_design(dataset, encoder)
-    groups = find_groups(dataset)
     rows = GroupedTableRows(
         source=dataset.sources[0],
         encoding=encoder.encoding,
         by=specification.roles.by,
         levels=groups.levels,
     )
-    problem = _problem(design, len(groups.levels), options)
-    fits = problem.solve(rows)
-    if design.levels_stand_for_intercept:  # then R² is about the mean, as it is in `fit`
-        means = replace(problem, features=(), intercept=True, errors="classical").solve(rows)
-        fits = fits._replace(total_sums=means.total_sums)
-    meaningless = _without_baselines(design, rows, fits)
-
-    if groups.order is not None:
-        fits = SmallFits(*(figures[groups.order] for figures in fits))
-        meaningless = None if meaningless is None else meaningless[groups.order]
-    keys = groups.cells.frame
-    result = result_of(
-        fits, keys=keys, dataset=dataset, encoder=encoder, design=design, options=options
+    stack = None
+    if not (scan.table.fits_in_memory or dataset.learns_numbers or dataset.derived.looks_back):
+        stack = sum_by_levels(rows, design.matrix_columns, options.threads)
+    return _Prepared(
+        dataset=dataset, encoder=encoder, design=design, groups=groups, rows=rows, stack=stack
     )
-    if meaningless is not None:
-        leave_empty(result, meaningless, Shortfall.NO_BASELINE)
+
+
+def _solve(prepared: _Prepared, options: ManyOptions) -> SmallFits:
+    design = prepared.design
+    problem = GroupsProblem(
+        group_count=len(prepared.groups.levels),
+        features=design.matrix_columns,
+        intercept=design.intercept,
+        by_frequency=options.weight_kind == "frequency",
+        ridge=options.strength or 0.0,
+        errors=options.std_errors or "classical",
+        threads=options.threads,
+    )
+    fits = problem.solve(prepared.rows, prepared.stack)
+    if not design.levels_stand_for_intercept:
+        return fits
+    means = replace(problem, features=(), intercept=True, errors="classical").solve(prepared.rows)
+    return fits._replace(total_sums=means.total_sums)  # so that R² is about the mean, as in `fit`
+
+
+def _result(prepared: _Prepared, fits: SmallFits, options: ManyOptions) -> FitsResult:
+    """From the fits in the order of their codes, to the result in the order of the keys."""
+    groups = prepared.groups
+    result = result_of(
+        SmallFits(*(take_rows(figures, groups.order) for figures in fits)),
+        keys=groups.cells.frame,
+        dataset=prepared.dataset,
+        encoder=prepared.encoder,
+        design=prepared.design,
+        options=options,
+    )
+    # A group that lacks a baseline has a redundant term, so only then are the rows read again.
+    if prepared.design.baselines and (result.shortfalls & Shortfall.REDUNDANT.value).any():
+        meaningless = _without_baselines(prepared.design, prepared.rows)
+        leave_empty(result, take_rows(meaningless, groups.order), Shortfall.NO_BASELINE)
     result.findings.extend(groups.findings(case_sensitive=options.case_sensitive))
-    own_keys = own_cells(source, keys, scan.table.positions, groups.cells.row_numbers)
-    return result, replace(provenance_of(dataset), own_keys=own_keys)
+    return result
+
+
+def _without_baselines(design: Design, rows: GroupedTableRows) -> Mask:
+    """For each group, the estimates that are measured from a baseline which it lacks."""
+    baselines = Baselines.of(design)
+    measure = partial(
+        filled_columns, matrix_columns=baselines.matrix_columns, count=len(rows.levels)
+    )
+    return baselines.meaningless(rows.reduce(measure, np.logical_or))
 
 
 def _check_order_is_needed(specification: Specification) -> None:
@@ -86,32 +139,3 @@ def _check_order_is_needed(specification: Specification) -> None:
                 f"In a fit for each group, {flag} serves only lag() and diff(), and the formula "
                 "has neither. Leave it out."
             )
-
-
-def _problem(design: Design, group_count: int, options: ManyOptions) -> GroupsProblem:
-    return GroupsProblem(
-        group_count=group_count,
-        features=design.matrix_columns,
-        intercept=design.intercept,
-        by_frequency=options.weight_kind == "frequency",
-        ridge=options.strength or 0.0,
-        errors=options.std_errors or "classical",
-        threads=options.threads,
-    )
-
-
-def _without_baselines(design: Design, rows: GroupedTableRows, fits: SmallFits) -> Mask | None:
-    """The estimates that are measured from a baseline which their group lacks, if any may be.
-
-    Such a group has a redundant term, so the rows are read again only if some group has one.
-    """
-    if (
-        not design.baselines
-        or not np.isin(fits.statuses, (Status.CONSTANT, Status.COLLINEAR)).any()
-    ):
-        return None
-    baselines = Baselines.of(design)
-    measure = partial(
-        filled_columns, matrix_columns=baselines.matrix_columns, count=len(rows.levels)
-    )
-    return baselines.meaningless(rows.reduce(measure, np.logical_or))
