@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from leastwise.api.groups import fit_groups
     from leastwise.api.model import Model, fit, load
     from leastwise.api.moments import Moments
+    from leastwise.api.rolling import fit_rolling
     from leastwise.api.sweep import Sweep, sweep
     from leastwise.estimators.descent import GradientDescentRegressor
     from leastwise.estimators.lasso import ElasticNet, Lasso
@@ -61,6 +62,7 @@ __all__ = [
     "explore",
     "fit",
     "fit_groups",
+    "fit_rolling",
     "load",
     "sweep",
 ]
@@ -85,6 +87,7 @@ _HOMES = {
     "explore": "api.explore",
     "fit": "api.model",
     "fit_groups": "api.groups",
+    "fit_rolling": "api.rolling",
     "load": "api.model",
     "sweep": "api.sweep",
 }

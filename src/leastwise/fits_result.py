@@ -22,6 +22,7 @@ class Shortfall(IntFlag):
     NO_BASELINE = 16  # its rows lack a baseline, so what is measured from that is empty
     CONSTANT_TARGET = 32  # it has no R²
     OUT_OF_RANGE = 64  # a column is too large or too small in its rows to be squared
+    NO_PLACE = 128  # the row lacks its time or its group, so it has no window
 
 
 @dataclass(frozen=True, kw_only=True)

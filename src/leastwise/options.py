@@ -8,6 +8,7 @@ A group's docstring is the heading of its flags in `--help`.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import timedelta
 from functools import cache
 from typing import Literal, Self
 
@@ -16,6 +17,7 @@ from leastwise.support.declarations import (
     Declaration,
     choice,
     column,
+    count_or_span,
     declaration_of,
     number,
     option,
@@ -378,6 +380,25 @@ class GroupingOptions(Options):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class WindowOptions(Options):
+    """Windows"""
+
+    window: int | str | timedelta | None = count_or_span(
+        None,
+        "a count of rows; a span such as 90d, 6mo or 2h, or 10u of a numeric time; or expanding",
+        metavar="N|SPAN|expanding",
+    )
+    half_life: float | str | timedelta | None = count_or_span(
+        None,
+        "in place of a window, the rows or the span over which a weight halves",
+        metavar="X|SPAN",
+    )
+    min_rows: int | None = whole(
+        None, "the fewest usable rows to fit (default: a counted window's length, else 1)", low=1
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class EachFitOptions(Options):
     """Each fit"""
 
@@ -448,6 +469,11 @@ class ManyOptions(
         """Those that turn the table into numeric rows, of which none is held out."""
         shared = self.declarations().keys() & DataOptions.declarations().keys()
         return DataOptions(folds=0, **{name: getattr(self, name) for name in shared})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RollingOptions(ManyOptions, WindowOptions):
+    """The options of `fit_rolling`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

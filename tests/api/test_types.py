@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 OPTIONS = {
     lw.fit: options.FitOptions,
     lw.fit_groups: options.ManyOptions,
+    lw.fit_rolling: options.RollingOptions,
     lw.compare: options.CompareOptions,
     lw.sweep: options.SweepOptions,
     lw.explore: options.ExploreOptions,

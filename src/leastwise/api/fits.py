@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from leastwise.api.presentation import ChartMakers, Presentation, write_pages
+from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fits_result import FitsResult
 from leastwise.fitting.provenance import Provenance
@@ -52,6 +53,13 @@ class Fits(Presentation):
     def statistics(self) -> Frame:
         """A frame of the keys, `rows`, `r_squared`, `residual_std_error` and `note`."""
         return self._as_frame(frames.statistics_frame(self._result))
+
+    @property
+    def forecasts(self) -> Frame:
+        """A frame of the keys and `forecast`, from the window that ends before each row's time."""
+        if self._result.windows is None:
+            raise OptionError("Only rolling fits have forecasts. For groups, use predict.")
+        return self._as_frame(frames.forecast_frame(self._result))
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`."""

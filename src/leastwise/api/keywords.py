@@ -5,6 +5,7 @@ types here are what a caller may pass, so they are wider: None always stands for
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from typing import TypedDict
 
 from leastwise.options import (
@@ -177,6 +178,12 @@ class GroupingKeywords(TypedDict, total=False):
     panel: ColumnName | None
 
 
+class WindowKeywords(TypedDict, total=False):
+    window: int | str | timedelta | None
+    half_life: float | str | timedelta | None
+    min_rows: int | None
+
+
 class EachFitKeywords(TypedDict, total=False):
     std_errors: ManyStdErrorKind | None
     penalty: ManyPenaltyKind | None
@@ -221,6 +228,10 @@ class ManyKeywords(
     GroupingKeywords,
 ):
     """The keywords of `fit_groups`."""
+
+
+class RollingKeywords(ManyKeywords, WindowKeywords):
+    """The keywords of `fit_rolling`."""
 
 
 class PredictKeywords(TableKeywords, PredictionKeywords):

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from leastwise import __version__
-from leastwise.cli import compare, explore, export, fit, groups, predict, sweep
+from leastwise.cli import compare, explore, export, fit, groups, predict, rolling, sweep
 from leastwise.cli.parser import Parser
 from leastwise.errors import FileError, LeastwiseError
 from leastwise.report.document import printable
@@ -20,6 +20,7 @@ COMMANDS = {
     "fit": fit,
     "compare": compare,
     "groups": groups,
+    "rolling": rolling,
     "predict": predict,
     "explore": explore,
     "sweep": sweep,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import Field, dataclass, field
+from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar, get_args
 
@@ -51,6 +52,11 @@ def switch(help: str) -> bool:
 def option(default: T, help: str, *, metavar: str) -> T:
     """A value that is checked where it is used, such as a path or a table."""
     return _declare(default, Declaration(help=help, metavar=metavar))
+
+
+def count_or_span(default: T, help: str, *, metavar: str) -> T:
+    """A number, or a length of time, which is kept as the command line would write it."""
+    return _declare(default, Declaration(help=help, accept=_plain_span, metavar=metavar))
 
 
 def column(help: str) -> str | None:
@@ -135,6 +141,16 @@ def _on_or_off(name: str, value: object) -> bool:
     if not isinstance(plain, int) or plain not in (0, 1):
         raise OptionError(f"{name} must be True or False, not {value!r}.")
     return bool(plain)
+
+
+def _plain_span(name: str, value: object) -> object:
+    if type(value).__name__ == "timedelta64":  # as Python's own, it might be a bare number
+        return str(value)
+    if not isinstance(value, timedelta):
+        return without_numpy(value)
+    if value % timedelta(days=1):
+        return f"{value.total_seconds():f}".rstrip("0").removesuffix(".") + "s"
+    return f"{value.days}d"
 
 
 def _one_name(name: str, value: object) -> str:

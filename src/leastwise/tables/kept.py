@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers
@@ -75,6 +76,25 @@ def own_cells(
             own[name] = frame.iloc[rows, positions[name]].reset_index(drop=True)
         else:
             own = own.set_column(at, name, frame.column(positions[name]).take(rows))
+    return own
+
+
+def own_rows(
+    data: TableSource,
+    cells: pl.DataFrame,
+    positions: Mapping[str, int],
+    row_numbers: Integers | None,
+) -> Frame | None:
+    """As `own_cells`, where None stands for every row. For pandas, the rows keep their index."""
+    kind = frame_kind(data)
+    if kind == "polars" or not hasattr(data, "take"):
+        return None
+    frame: Frame = data
+    if row_numbers is None:
+        row_numbers = np.arange(1, len(frame) + 1)
+    own: Frame = own_cells(data, cells, positions, row_numbers)
+    if kind == "pandas":
+        own.index = frame.index if len(row_numbers) == len(frame) else frame.index[row_numbers - 1]
     return own
 
 

@@ -1,5 +1,6 @@
 """Whether a table's rows are in time order."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,14 +16,19 @@ from leastwise.tables.table import Chunk, Request
 
 def find_clock(scan: Scan) -> str | None:
     """The first date column that is in order, whether or not the model uses it."""
+    for name, own_scan, reader in date_columns(scan):
+        if is_in_order(own_scan, reader, name):
+            return name
+    return None
+
+
+def date_columns(scan: Scan) -> Iterator[tuple[str, Scan, Reader]]:
+    """Each column of dates, whether or not the model uses it, with the means to read it."""
     sample = scan.table.sample()
     for name in sample.columns:
-        if likely_kind(gather(sample, name, scan.options.na)) != "date":
-            continue
-        with suppress(DataError):  # dates that cannot be read say nothing of the order
-            if _dates_are_in_order(scan, name):
-                return name
-    return None
+        if likely_kind(gather(sample, name, scan.options.na)) == "date":
+            with suppress(DataError):  # dates that cannot be read say nothing of the order
+                yield name, *_date_reader(scan, name)
 
 
 def is_in_order(scan: Scan, reader: Reader, column: str) -> bool:
@@ -31,13 +37,12 @@ def is_in_order(scan: Scan, reader: Reader, column: str) -> bool:
     return (whole.is_rising or whole.is_falling) and whole.low < whole.high
 
 
-def _dates_are_in_order(scan: Scan, name: str) -> bool:
+def _date_reader(scan: Scan, name: str) -> tuple[Scan, Reader]:
     if name not in scan.request.columns:
         scan = Scan(scan.table, Request((name,)), scan.options)
     scan.evidence([name])
     # The model may not use this column, so how it is read stays out of the table's note.
-    reader = scan.reader({name: scan.decide("date", name, quietly=True)})
-    return is_in_order(scan, reader, name)
+    return scan, scan.reader({name: scan.decide("date", name, quietly=True)})
 
 
 class _Order(NamedTuple):

@@ -20,6 +20,7 @@ NOTES = {
     Shortfall.NO_BASELINE: "no rows at a baseline level",
     Shortfall.CONSTANT_TARGET: "the target is constant here",
     Shortfall.OUT_OF_RANGE: "numbers too large or too small to square",
+    Shortfall.NO_PLACE: "its time or its group is missing",
 }
 
 
@@ -35,6 +36,10 @@ def statistics_frame(result: FitsResult) -> pl.DataFrame:
     return beside_keys(result, _statistics(result))
 
 
+def forecast_frame(result: FitsResult) -> pl.DataFrame:
+    return beside_keys(result, _forecasts(result))
+
+
 def whole_table(result: FitsResult, more: Iterable[pl.Series] = ()) -> pl.DataFrame:
     """The estimates, their errors, the statistics and any more columns, as `--output` has them.
 
@@ -43,7 +48,7 @@ def whole_table(result: FitsResult, more: Iterable[pl.Series] = ()) -> pl.DataFr
     columns = _by_term(result.terms, result.coefficients)
     if result.std_error_kind is not None:
         columns += _by_term([term + ERROR_SUFFIX for term in result.terms], result.std_errors)
-    columns += [*_statistics(result), *more]
+    columns += [*_forecasts(result), *_statistics(result), *more]
     names = _distinct([column.name for column in columns], taken=(), suffix="_")
     return beside_keys(result, list(map(pl.Series.alias, columns, names)))
 
@@ -77,6 +82,10 @@ def _statistics(result: FitsResult) -> list[pl.Series]:
         figures("residual_std_error", result.residual_std_error),
         _notes(result.shortfalls),
     ]
+
+
+def _forecasts(result: FitsResult) -> list[pl.Series]:
+    return [] if result.windows is None else [figures("forecast", result.windows.forecasts)]
 
 
 def _by_term(names: list[str], values: Floats) -> list[pl.Series]:

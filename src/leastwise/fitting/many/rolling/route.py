@@ -1,0 +1,166 @@
+"""A fit for every row's window, from end to end: read, sort, fit, and put the rows back."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise import fits_result
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.windows.bounds import Windows
+from leastwise.design.dataset import Dataset
+from leastwise.design.derived.definitions import looks_back
+from leastwise.design.encoder import FittedEncoder
+from leastwise.design.learning import learn_encoder
+from leastwise.design.model_matrix import Design
+from leastwise.findings import Finding, note
+from leastwise.fits_result import FitsResult, Shortfall
+from leastwise.fitting.many.baselines import Baselines
+from leastwise.fitting.many.groups.keys import Groups, find_groups
+from leastwise.fitting.many.reading import (
+    UnsplitDataset,
+    open_for_many,
+    provenance_of,
+    shared_design,
+)
+from leastwise.fitting.many.result import leave_empty, result_of
+from leastwise.fitting.many.rolling import refusals
+from leastwise.fitting.many.rolling.forecasts import judge_forecasts
+from leastwise.fitting.many.rolling.labels import read_labels
+from leastwise.fitting.many.rolling.order import Order, put_in_order
+from leastwise.fitting.many.rolling.row_order import check_row_order
+from leastwise.fitting.many.rolling.rows import Rows, read_rows
+from leastwise.fitting.many.rolling.spans import Reach, reach_of
+from leastwise.fitting.many.rolling.times import check_span, windows_of
+from leastwise.fitting.provenance import Provenance
+from leastwise.options import RollingOptions
+from leastwise.solvers.stacks.fits import SmallFits, Status
+from leastwise.solvers.windows.fit import WindowFits, fit_windows
+from leastwise.support.frames import TableSource
+from leastwise.support.wording import counted
+from leastwise.tables.fusion import fuse_passes
+from leastwise.tables.kept import own_rows
+from leastwise.tables.scan import Scan
+
+
+def fit_each_window(
+    source: TableSource, formula: str | None, options: RollingOptions
+) -> tuple[FitsResult, Provenance]:
+    reach = reach_of(options)
+    dataset, encoder, groups = _open(source, formula, options, reach)
+    design = shared_design(dataset, encoder)
+    refusals.check_size(design, encoder.summary.read)
+
+    labels = read_labels(dataset, groups, reach.span)
+    order = put_in_order(labels.groups, labels.times and labels.times.values, labels.has_place)
+    findings = groups.findings(case_sensitive=options.case_sensitive) if groups else []
+    if labels.times is None:
+        findings.append(check_row_order(source, dataset.scan, order, labels.row_numbers))
+    windows = windows_of(reach, order.edges, labels.times and labels.times.sorted(order))
+
+    baselines = Baselines.of(design)
+    rows = read_rows(dataset, design, baselines.matrix_columns, order.table_rows).sorted(order)
+    fitted = _fit(rows, windows, design, reach, options)
+    forecasts = judge_forecasts(fitted, rows, windows, design.encoding.target, reach, options)
+    findings += _notes_of_gaps(fitted.fits, windows, reach)
+    has_baselines = _has_baselines(rows, windows)
+    del rows, windows  # a large table needs the room
+
+    result = result_of(
+        _in_table_order(fitted.fits, order),
+        keys=labels.cells,
+        dataset=dataset,
+        encoder=encoder,
+        design=design,
+        options=options,
+    )
+    if not has_baselines.all():
+        meaningless = baselines.meaningless(order.unsorted(has_baselines, fill=True))
+        leave_empty(result, meaningless, Shortfall.NO_BASELINE)
+    result.shortfalls[~labels.has_place] = Shortfall.NO_PLACE.value
+    result.findings.extend(findings)
+    record = fits_result.Windows(
+        window=reach.written_window,
+        half_life=reach.written_half_life,
+        min_rows=reach.min_rows,
+        time=dataset.specification.roles.time,
+        forecasts=order.unsorted(forecasts.values, fill=np.nan),
+        targets=order.unsorted(forecasts.targets, fill=np.nan),
+        forecast_error=forecasts.error,
+    )
+    own_keys = own_rows(source, labels.cells, dataset.scan.table.positions, labels.row_numbers)
+    return replace(result, windows=record), replace(provenance_of(dataset), own_keys=own_keys)
+
+
+class _Opened(NamedTuple):
+    dataset: Dataset
+    encoder: FittedEncoder
+    groups: Groups | None
+
+
+def _open(
+    source: TableSource, formula: str | None, options: RollingOptions, reach: Reach
+) -> _Opened:
+    """Learn the columns' types and levels, and the groups. A large file is read once for all."""
+    refusals.check_options(options)
+    scan, specification = open_for_many(source, formula, options)
+    refusals.check_specification(scan.table, specification)
+
+    def first_passes(scan: Scan) -> _Opened:
+        dataset = UnsplitDataset(scan, specification, options.for_reading())
+        if specification.roles.time is not None:
+            check_span(reach.span, dataset.reader, specification.roles.time)
+        groups = find_groups(dataset) if options.by else None
+        return _Opened(dataset=dataset, encoder=learn_encoder(dataset), groups=groups)
+
+    if not looks_back(specification.derived):  # one chunk cannot foretell lags
+        fuse_passes(scan, first_passes)
+    return first_passes(scan)
+
+
+def _fit(
+    rows: Rows, windows: Windows, design: Design, reach: Reach, options: RollingOptions
+) -> WindowFits:
+    return fit_windows(
+        rows.features,
+        rows.targets,
+        windows,
+        weights=rows.weights,
+        usable=rows.is_usable,
+        by_frequency=options.weight_kind == "frequency",
+        intercept=design.intercept,
+        ridge=options.strength or 0.0,
+        min_rows=reach.min_rows,
+        precision=rows.precision,
+        threads=options.threads,
+    )
+
+
+def _has_baselines(rows: Rows, windows: Windows) -> Mask:
+    """For each window, and each baseline, whether any of its rows is at that baseline."""
+    has_baselines = np.empty_like(rows.is_at_baseline)
+    for at, is_at_baseline in enumerate(rows.is_at_baseline.T):
+        rows_before = np.append(0, np.cumsum(is_at_baseline))
+        has_baselines[:, at] = rows_before[windows.ends] > rows_before[windows.starts]
+    return has_baselines
+
+
+def _notes_of_gaps(fits: SmallFits, windows: Windows, reach: Reach) -> list[Finding]:
+    """Of the windows that are long enough, but have too few rows that can be used."""
+    short = np.flatnonzero(fits.rows < reach.min_rows)
+    count = int(np.count_nonzero(windows.ends[short] - windows.starts[short] >= reach.min_rows))
+    if not count or reach.min_rows == 1:
+        return []
+    message = (
+        "A row that was dropped still takes its place in a window, which leaves "
+        f"{counted(count, 'window')} with fewer than {reach.min_rows:,} usable rows, and so with "
+        "no fit. A lower --min-rows would fit more."
+    )
+    return [note("short_windows", message)]
+
+
+def _in_table_order(fits: SmallFits, order: Order) -> SmallFits:
+    def unsorted(name: str, figures: Floats) -> Floats:
+        return order.unsorted(figures, {"rows": 0, "statuses": Status.NO_ROWS}.get(name, np.nan))
+
+    return SmallFits(*map(unsorted, fits._fields, fits))
