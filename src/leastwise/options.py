@@ -465,6 +465,18 @@ class ManyOptions(
 ):
     """The options of `fit_groups`, which rolling fits have too."""
 
+    @classmethod
+    def of(cls, **given: object) -> Self:
+        """An option that only `fit` has is no slip of the pen, so its refusal says why."""
+        for name in given:
+            if name in FitOptions.declarations() and name not in cls.declarations():
+                remedy = "Name the groups with by." if name == "group" else "Leave it out."
+                raise OptionError(
+                    f"{name} is an option of fit, and does not apply to a fit for each group or "
+                    f"window. {remedy}"
+                )
+        return super().of(**given)
+
     def for_reading(self) -> DataOptions:
         """Those that turn the table into numeric rows, of which none is held out."""
         shared = self.declarations().keys() & DataOptions.declarations().keys()

@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 from decimal import Decimal
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,19 @@ def test_a_text_file_gives_numbers_only_where_nothing_is_lost(cells, keys, write
     assert_allclose(slopes["x"], [0, 1, 2], atol=1e-12)
 
 
+def test_a_text_file_gives_truth_values(write):
+    path = write(NUMBERS.with_columns(g=GROUP > 0).write_csv())
+    assert lw.fit_groups(path, "y ~ x", by="g").statistics["g"].to_list() == [False, True]
+
+
+@pytest.mark.framework("distributed")
+def test_times_from_a_dask_frame_keep_their_zone():
+    times = pd.date_range("2024-01-01", periods=3, tz="Europe/Paris")
+    frame = NUMBERS.to_pandas().assign(g=times[GROUP])
+    pieces = import_module("dask.dataframe").from_pandas(frame, npartitions=2)
+    assert lw.fit_groups(pieces, "y ~ x", by="g").statistics["g"].to_list() == times.to_list()
+
+
 def test_keys_may_be_derived():
     days = pl.Series([date(2023, 2, 1), date(2023, 4, 9), date(2024, 1, 5)])
     frame = NUMBERS.with_columns(d=days.gather(GROUP))
@@ -103,6 +117,8 @@ def test_spellings_that_make_one_group_are_noted():
         "merged_levels"
     ]
     assert len(lw.fit_groups(frame, "y ~ x", by="g", case_sensitive=True)) == 3
+    numbered = NUMBERS.with_columns(g=pl.Series(["1", "1.0", "2"]).gather(GROUP))
+    assert "make one group" in lw.fit_groups(numbered, "y ~ x", by="g").findings[-1].message
 
 
 def test_a_key_is_no_feature_unless_it_is_named():
@@ -154,7 +170,9 @@ def test_the_command_writes_one_safe_table(run, write, tmp_path):
         ("y ~ x", {"std_errors": "cluster"}, "hc3"),
         ("y ~ x", {"time": "x"}, "--time serves only"),
         ("y ~ x", {"panel": "h"}, "--panel serves only"),
-        ("y ~ x", {"folds": 5}, "folds"),
+        ("y ~ x", {"folds": 5}, "folds is an option of fit"),
+        ("y ~ x", {"group": "g"}, "Name the groups with by"),
+        ("y ~ absent", {"output": "fits.xlsx"}, "Cannot write"),
     ],
 )
 def test_what_has_no_meaning_is_refused(formula, options, words):

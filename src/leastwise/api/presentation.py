@@ -146,6 +146,10 @@ def check_outputs(
                 f"The {first} and the {name} would both be written to {outputs[first]}. "
                 "Give each its own name."
             )
+    if table is not None:
+        from leastwise.tables.writing import table_suffix
+
+        table_suffix(table)
 
 
 def _paths(sources: Sequence[TableSource | None]) -> list[PathLike]:

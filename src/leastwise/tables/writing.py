@@ -38,6 +38,14 @@ def write_table(
     if output is None:
         _print_csv(frames)
         return
+    suffix = table_suffix(output)
+    compress = Path(output).name.lower().endswith(".gz")
+    with replacing(output, inputs) as path, _create(path, compress=compress) as stream:
+        _write(frames, stream, suffix)
+
+
+def table_suffix(output: PathLike) -> str:
+    """The suffix that names a table's format. One that cannot be written is refused."""
     name = Path(output).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix in _WORKBOOK_SUFFIXES:
@@ -45,8 +53,7 @@ def write_table(
             f"Cannot write {quoted(suffix)}. Use .csv, which spreadsheets open, "
             "or .tsv, .parquet, .arrow or .jsonl."
         )
-    with replacing(output, inputs) as path, _create(path, compress=name.endswith(".gz")) as stream:
-        _write(frames, stream, suffix)
+    return suffix
 
 
 def _create(path: Path, *, compress: bool) -> IO[bytes]:

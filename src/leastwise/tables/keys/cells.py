@@ -11,10 +11,12 @@ from leastwise.tables.cells.text import Text
 from leastwise.tables.kept import joined
 from leastwise.tables.keys.integers import NO_LEVEL
 from leastwise.tables.keys.levels import Coded, KeyLevels, Part
+from leastwise.tables.keys.reading import whole_numbers
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+_TRUTHS = ["true", "false", "True", "False", "TRUE", "FALSE"]  # as polars, pandas and R write them
 _PLAIN_DECIMAL = r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?$"  # 007 and 1e5 are more likely codes
 
 
@@ -99,16 +101,22 @@ class KeyCells(NamedTuple):
 
 
 def as_numbers(cells: pl.Series) -> pl.Series:
-    """Text as integers or floats, if every cell is a plain number and no two become one."""
+    """Text as integers, floats or truth values, if every cell is plainly one of those."""
     if cells.dtype != pl.String:
         return cells
     trimmed = cells.str.strip_chars()
+    if trimmed.is_in(_TRUTHS).all():
+        return _if_exact(trimmed.str.to_lowercase() == "true", cells)
     if not trimmed.str.contains(_PLAIN_DECIMAL).all():
         return cells
     dtype = pl.Float64 if trimmed.str.contains(".", literal=True).any() else pl.Int64
-    numbers = trimmed.cast(dtype, strict=False)
-    is_exact = numbers.null_count() == cells.null_count() and numbers.n_unique() == cells.n_unique()
-    return numbers if is_exact else cells
+    return _if_exact(trimmed.cast(dtype, strict=False), cells)
+
+
+def _if_exact(values: pl.Series, cells: pl.Series) -> pl.Series:
+    """The values, unless some cell was lost or two became one. Then the cells."""
+    is_exact = values.null_count() == cells.null_count() and values.n_unique() == cells.n_unique()
+    return values if is_exact else cells
 
 
 def _first_rows(coded: Coded) -> Integers:
@@ -124,7 +132,7 @@ def _derived_cells(part: Part, order: tuple[str, ...]) -> pl.Series:
 
 
 def _is_respelled(chunk: Chunk, name: str, coded: Coded) -> bool:
-    if chunk.columns[name].dtype not in _TEXT_TYPES or coded.levels.parts[0].is_whole:
+    if chunk.columns[name].dtype not in _TEXT_TYPES or whole_numbers(chunk, name) is not None:
         return False
     text = Text.of(chunk, name, is_key=True)
     marks_of_blanks = 0 if coded.blanks is None else len(np.unique(text.codes[coded.blanks]))

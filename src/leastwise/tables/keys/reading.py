@@ -36,7 +36,7 @@ def read_key(
     chunk: Chunk, name: str, na: tuple[str, ...], *, na_is_level: bool, case_sensitive: bool
 ) -> Coded:
     """A chunk's column, coded by the levels that the chunk has."""
-    numbers = _whole_numbers(chunk, name)
+    numbers = whole_numbers(chunk, name)
     if numbers is not None:
         return _from_integers(numbers, na)
     text = Text.of(chunk, name, is_key=True)
@@ -46,7 +46,7 @@ def read_key(
 
 def key_evidence(chunk: Chunk, name: str, na: tuple[str, ...]) -> Evidence:
     """Of text that is only a key: enough to tell whether NA is a level, and nothing of numbers."""
-    numbers = _whole_numbers(chunk, name)
+    numbers = whole_numbers(chunk, name)
     if numbers is not None:
         return Evidence(rows=chunk.count, filled=numbers.count())
     text = Text.of(chunk, name, is_key=True)
@@ -105,9 +105,9 @@ def _from_integers(numbers: pl.Series, na: tuple[str, ...]) -> Coded:
     return filled.spread_over(numbers.is_not_null().to_numpy())
 
 
-def _whole_numbers(chunk: Chunk, name: str) -> pl.Series | None:
+def whole_numbers(chunk: Chunk, name: str) -> pl.Series | None:
     """The column as Int64, with null for a blank, if that loses nothing. It is worked out once."""
-    key = (_whole_numbers, name)
+    key = (whole_numbers, name)
     if key not in chunk.derived:
         cells = chunk.series(name)
         if cells.dtype.is_float():

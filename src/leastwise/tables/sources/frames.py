@@ -138,7 +138,12 @@ def as_frame(frame: pl.DataFrame, kind: str, index: "pandas.Index | None" = None
         import pandas
 
         columns = {column.name: column.to_numpy(writable=True) for column in frame}
-        return pandas.DataFrame(columns, index, copy=False)
+        converted = pandas.DataFrame(columns, index, copy=False)
+        for name, dtype in frame.schema.items():
+            if isinstance(dtype, pl.Datetime) and dtype.time_zone:  # NumPy has only given UTC
+                in_utc = converted[name].dt.tz_localize("UTC")
+                converted[name] = in_utc.dt.tz_convert(dtype.time_zone)
+        return converted
     if kind == "pyarrow":
         return frame.to_arrow(compat_level=pl.CompatLevel.oldest())
     return frame
