@@ -15,7 +15,7 @@ def file(write):
 
 @pytest.mark.parametrize(
     ("flag", "first", "second"),
-    [("--cluster", "a", "b"), ("--weights", "a", "b"), ("--target", "y", "a"), ("--seed", 0, 1)],
+    [("--group", "a", "b"), ("--weights", "a", "b"), ("--target", "y", "a"), ("--seed", 0, 1)],
 )
 def test_a_repeated_option_is_refused(run, file, flag, first, second):
     status, _, errors = run("fit", file, "--target", "y", flag, first, f"{flag}={second}")
