@@ -1,14 +1,18 @@
 """What a fit for every group, or for every window, produces: arrays with a row for each fit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntFlag
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import Floats, Integers
+from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.design.model_matrix import INTERCEPT, Design
 from leastwise.findings import Finding
+from leastwise.solvers.stacks.factors import Factors
+from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.keys.levels import KeyLevels
 
 
 class Shortfall(IntFlag):
@@ -23,6 +27,17 @@ class Shortfall(IntFlag):
     CONSTANT_TARGET = 32  # it has no R²
     OUT_OF_RANGE = 64  # a column is too large or too small in its rows to be squared
     NO_PLACE = 128  # the row lacks its time or its group, so it has no window
+    WITHHELD = 256  # a saved file hides it, since it would give its rows away
+    ERRORS_WITHHELD = 512  # a saved file hides its errors, and rounds its scores
+
+
+NO_ESTIMATES = (
+    Shortfall.NO_ROWS
+    | Shortfall.TOO_FEW_ROWS
+    | Shortfall.OUT_OF_RANGE
+    | Shortfall.NO_PLACE
+    | Shortfall.WITHHELD
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +61,21 @@ class Windows:
     forecasts: Floats  # each row's prediction from the window that ends before it, or NaN
     targets: Floats  # each row's target, on the same scale, or NaN
     forecast_error: ForecastError | None = None  # None if no row has a forecast and a target
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Lookup:
+    """What it takes to predict a new row: the way from its key to a fit, and that fit's line."""
+
+    levels: KeyLevels | None  # None for rolling fits of a single series
+    fits: Integers  # for each level, its group's fit or latest window
+    factors: Factors | None = None  # for each fit; only groups have them
+    input_precision: Floats | float = EPSILON  # the relative rounding of each slope's column
+    time_types: dict[str, ColumnType] = field(default_factory=dict)  # of the windows' time
+    last_times: Floats | None = None  # for each level, where its latest window ends
+
+
+NO_LOOKUP = Lookup(levels=None, fits=np.empty(0, np.int32))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -73,9 +103,40 @@ class FitsResult:
     ridge_strength: float | None = None
     where: str | None = None  # the condition that chose the rows
     windows: Windows | None = None  # None for groups
+    lookup: Lookup = NO_LOOKUP  # which the route fills in last
+    is_loaded: bool = False  # then it has only each group's latest window, and no forecasts
 
     def __len__(self) -> int:
         return len(self.coefficients)
+
+    def has(self, reasons: Shortfall, fits: Integers | slice = slice(None)) -> Mask:
+        """Which fits, of these or of all, fall short for any of these reasons."""
+        return (self.shortfalls[fits] & np.uint16(reasons)) != 0
+
+    @cached_property
+    def has_estimates(self) -> Mask:
+        return ~self.has(NO_ESTIMATES)
+
+    @property
+    def latest(self) -> "FitsResult":
+        """One fit for each group: of rolling fits, only the latest windows."""
+        if self.windows is None or self.is_loaded:
+            return self
+        fits = self.lookup.fits
+        no_rows = np.full(len(fits), np.nan)
+        return replace(
+            self,
+            keys=self.keys.select(self.by)[fits] if self.by else pl.DataFrame(),
+            coefficients=self.coefficients[fits],
+            std_errors=self.std_errors[fits],
+            rows=self.rows[fits],
+            degrees_of_freedom=self.degrees_of_freedom[fits],
+            r_squared=self.r_squared[fits],
+            residual_std_error=self.residual_std_error[fits],
+            shortfalls=self.shortfalls[fits],
+            windows=replace(self.windows, forecasts=no_rows, targets=no_rows),
+            lookup=replace(self.lookup, fits=np.arange(len(fits))),
+        )
 
     @cached_property
     def terms(self) -> list[str]:

@@ -418,6 +418,7 @@ class FitsOutputOptions(PageOptions):
     output: PathLike | None = option(
         None, "write a row for each fit, in the extension's format", metavar="FILE"
     )
+    save: PathLike | None = option(None, "write the fits here, for predict", metavar="FITS.json")
 
 
 # The classes below only combine groups. `--help` lists a class's bases from the last to the first.

@@ -108,8 +108,25 @@ def freeze_moments(version):
     pd.DataFrame(fitted)[["term", "estimate"]].to_csv(path.with_suffix(".csv"), index=False)
 
 
+def freeze_fits():
+    """Their format 1 came with format 2 of models."""
+    rows = DATED_ROWS.assign(town=DATED_ROWS.town.mask(DATED_ROWS.index < 2, "castle"))
+    many = {
+        "groups": (lw.fit_groups(rows, "log(price) ~ a + sale + tax", by="town"), 0.95),
+        "rolling": (lw.fit_rolling(rows, "y ~ a", window="200d", time="day", by="town"), None),
+    }
+    for name, (fits, level) in many.items():
+        path = FOLDER / f"fits-1-{name}.json"
+        fits.save(path)
+        predicted = lw.load(path).predict(rows[:24], level).drop(columns="note")
+        used = rows[:24][["town", "day", "a", "sale", "tax"]]
+        used.join(predicted).to_csv(path.with_suffix(".csv"), index=False)
+
+
 if __name__ == "__main__":
     version = int(sys.argv[1])
     freeze_models(version)
     if version > 1:
         freeze_moments(version)
+    if version == 2:
+        freeze_fits()

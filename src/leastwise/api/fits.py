@@ -1,17 +1,22 @@
 """`Fits`: a fit for every group, or for every window."""
 
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn, Unpack
 
 import polars as pl
 
+from leastwise.api.keywords import PredictKeywords
 from leastwise.api.presentation import ChartMakers, Presentation, write_pages
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fits_result import FitsResult
 from leastwise.fitting.provenance import Provenance
-from leastwise.options import FitsOutputOptions
+from leastwise.options import FitsOutputOptions, PredictOptions
+from leastwise.parallel.forks import safe_after_fork
 from leastwise.report.document import Element, Paragraph
 from leastwise.report.many import frames
+from leastwise.support.files import PathLike, replacing
 from leastwise.support.frames import Frame, TableSource
 from leastwise.tables.kept import in_frame_like
 from leastwise.tables.sources.frames import as_frame
@@ -59,11 +64,51 @@ class Fits(Presentation):
         """A frame of the keys and `forecast`, from the window that ends before each row's time."""
         if self._result.windows is None:
             raise OptionError("Only rolling fits have forecasts. For groups, use predict.")
+        if self._result.is_loaded:
+            raise OptionError(
+                "Saved fits hold no forecasts, which would give rows away. Fit again."
+            )
         return self._as_frame(frames.forecast_frame(self._result))
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`."""
         return {"formula": self.formula, "fits": len(self), "rows": self._result.row_counts}
+
+    @safe_after_fork
+    def predict(
+        self, data: TableSource, interval: float | None = None, **options: Unpack[PredictKeywords]
+    ) -> Frame:
+        """As `Model.predict`, with each row predicted by the fit of its own group.
+
+        Rolling fits use each group's latest window, and note the rows that are not later than it.
+        """
+        from leastwise.postfit.many.predict import predictions_by_key
+        from leastwise.postfit.predict import deliver_predictions
+
+        settings = PredictOptions.of(interval=interval, **options)
+        predict = partial(predictions_by_key, self._result)
+        return deliver_predictions(predict, data, settings, self._inputs)
+
+    def save(self, path: PathLike) -> None:
+        """Write each group's fit, or latest window, without what would give a row away."""
+        from leastwise.saving.fits import encode_fits
+        from leastwise.saving.privacy.fits import shareable
+
+        with replacing(path, self._provenance.paths) as draft:
+            draft.write_bytes(encode_fits(shareable(self._result, self._provenance)))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Fits":
+        """Open fits that `save` wrote, as `lw.load` does."""
+        from leastwise.saving.fits import read_fits
+
+        return cls(read_fits(path), Provenance(loaded_from=(Path(path).absolute(),)))
+
+    def export(self, to: str, output: PathLike | None = None, **options: object) -> NoReturn:
+        """Refused: only a `Model` can be exported."""
+        from leastwise.api.model_file import NO_EXPORT_OF_FITS
+
+        raise OptionError(NO_EXPORT_OF_FITS)
 
     def _as_frame(self, frame: pl.DataFrame) -> Frame:
         """The frame, which starts with the keys, as one of the caller's kind."""
@@ -87,7 +132,9 @@ class Fits(Presentation):
 
 
 def write_outputs(fits: Fits, options: FitsOutputOptions) -> None:
-    """Write the table, the report and the charts, if the options ask for them."""
+    """Write the table, the fits, the report and the charts, if the options ask for them."""
     if options.output is not None:
         write_table(iter([fits._whole_table()]), options.output, fits._inputs)
+    if options.save is not None:
+        fits.save(options.save)
     write_pages(fits, options)

@@ -25,7 +25,7 @@ def fit_groups(
     is a keyword. Standard errors are classical unless `std_errors` says otherwise.
     """
     settings = ManyOptions.of(**options)
-    check_outputs([data], report=settings.report, table=settings.output)
+    check_outputs([data], report=settings.report, save=settings.save, table=settings.output)
     with connected(settings.scheduler, thread_count(settings.threads)):
         result, provenance = fit_each_group(data, formula, settings)
     command = repeating_command("groups", data, formula, settings)

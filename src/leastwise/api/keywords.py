@@ -192,6 +192,7 @@ class EachFitKeywords(TypedDict, total=False):
 
 class FitsOutputKeywords(PageKeywords, total=False):
     output: PathLike | None
+    save: PathLike | None
 
 
 class TableKeywords(RunningKeywords, ReadingKeywords):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
 import polars as pl
 
@@ -30,7 +30,7 @@ from leastwise.options import (
     ResidualOptions,
     TableOptions,
 )
-from leastwise.parallel.dask_tasks import connected, is_dask
+from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
 from leastwise.report.command import repeating_command
@@ -210,16 +210,10 @@ class Model(Presentation):
         `leastwise predict`. With `output`, the rows are written there as they are made, and
         nothing is returned.
         """
-        from leastwise.postfit import predict as prediction
+        from leastwise.postfit.predict import deliver_predictions, predictions
 
         settings = PredictOptions.of(interval=interval, **options)
-        if settings.output is not None:
-            prediction.write_predictions(self._result, data, settings, self._inputs)
-            return None
-        if is_dask(data):
-            return prediction.predictions(self._result, data, settings).lazy(data)
-        with connected(settings.scheduler, thread_count(settings.threads)):
-            return prediction.predictions(self._result, data, settings).frame(data)
+        return deliver_predictions(partial(predictions, self._result), data, settings, self._inputs)
 
     @safe_after_fork
     def residuals(
@@ -351,7 +345,18 @@ def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeyw
 
 
 def load(path: PathLike) -> Model:
-    """Open a model that `Model.save` wrote, in this or any earlier release."""
-    from leastwise.saving.model import read_model
+    """Open a model that `Model.save` wrote, in this or any earlier release.
 
-    return Model(read_model(path), Provenance(loaded_from=(Path(path).absolute(),)))
+    A file that `Fits.save` wrote gives `Fits`. For a type checker, say so with `Fits.load`.
+    """
+    from leastwise.saving.envelope import holds_many_fits
+    from leastwise.saving.model import MODEL_FILE, read_model
+
+    document = MODEL_FILE.read_json(path)
+    provenance = Provenance(loaded_from=(Path(path).absolute(),))
+    if holds_many_fits(document):
+        from leastwise.api.fits import Fits
+        from leastwise.saving.fits import read_fits
+
+        return cast(Model, Fits(read_fits(path, document), provenance))
+    return Model(read_model(path, document), provenance)

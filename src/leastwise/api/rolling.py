@@ -23,7 +23,7 @@ def fit_rolling(
     The data and the formula are as for `fit`, and every option of `leastwise rolling` is a keyword.
     """
     settings = RollingOptions.of(**options)
-    check_outputs([data], report=settings.report, table=settings.output)
+    check_outputs([data], report=settings.report, save=settings.save, table=settings.output)
     result, provenance = fit_each_window(data, formula, settings)
     command = repeating_command("rolling", data, formula, settings)
     fits = Fits(result, provenance, command)

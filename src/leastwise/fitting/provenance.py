@@ -8,6 +8,7 @@ from leastwise.diagnostics.residuals import Residuals
 from leastwise.support.frames import Frame
 
 if TYPE_CHECKING:  # predicting should not wait for the solvers to load
+    from leastwise.core.stacks.piles import GroupedRows
     from leastwise.design.dataset import Dataset
     from leastwise.fitting.exposure import Exposure
 
@@ -23,7 +24,9 @@ class Provenance:
     exposure: "Exposure | None" = None  # a loaded model has hidden its rows already
     residuals: Residuals | None = None
     dataset: "Dataset | None" = None  # to read the training rows again
+    grouped_rows: "GroupedRows | None" = None  # likewise, of a fit for each group
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle leaves the training table behind, as a saved model does."""
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)} | {"dataset": None}
+        state = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        return state | {"dataset": None, "grouped_rows": None}

@@ -120,13 +120,19 @@ class Intervals:
         return covariance.slope_variances(within) + of_effects
 
     def _relative_weights(self, chunk: Chunk) -> Floats | float:
-        """A new row is as precise as its weight says or, with none, as the typical training row."""
         design = self.result.design
-        if design.weights not in self.reader.column_types:
-            return 1.0
-        weights = self.reader.numbers(chunk, design.weights).values
-        is_negative = weights < 0
-        if is_negative.any():
-            place = self.reader.place(chunk, int(is_negative.argmax()), design.weights)
-            raise DataError(f"{place}: the weight is negative.")
-        return np.where(weights > 0, weights / design.typical_weight, 1.0)
+        return relative_weights(chunk, self.reader, design.weights, design.typical_weight)
+
+
+def relative_weights(
+    chunk: Chunk, reader: Reader, column: str | None, typical: Floats | float
+) -> Floats | float:
+    """A new row is as precise as its weight says or, with none, as the typical training row."""
+    if column not in reader.column_types:
+        return 1.0
+    weights = reader.numbers(chunk, column).values
+    is_negative = weights < 0
+    if is_negative.any():
+        place = reader.place(chunk, int(is_negative.argmax()), column)
+        raise DataError(f"{place}: the weight is negative.")
+    return np.where(weights > 0, weights / typical, 1.0)

@@ -1,6 +1,6 @@
 """A new table, opened so that its columns are read as the training table's were."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,13 +32,21 @@ def open_new_rows(
     *,
     keep: Sequence[str] = (),
     with_weights: bool = False,
+    if_present: Mapping[str, ColumnType] | None = None,
 ) -> NewRows:
-    """The rows to predict for. `with_weights` reads their weights too, if the table has them."""
+    """The rows to predict for. `with_weights` reads their weights too, if the table has them.
+
+    The columns `if_present` are read likewise.
+    """
     options = replace(options, na=(*design.na, *options.na))
     table = open_table(data, options, design.derived.stored_types(design.column_types))
     column_types = dict(design.column_types)
-    if with_weights and design.weights and loose(design.weights) in map(loose, table.names):
-        column_types.setdefault(design.weights, ColumnType("number"))
+    optional = dict(if_present or {})
+    if with_weights and design.weights:
+        optional[design.weights] = ColumnType("number")
+    for column, column_type in optional.items():
+        if loose(column) in map(loose, table.names):
+            column_types.setdefault(column, column_type)
     request = _in_line_with(table, keep)
     scan, reader = replay(table, column_types, request, options, design.derived)
     return NewRows(scan=scan, reader=reader, kept=request.columns)

@@ -57,6 +57,15 @@ def notes_on_inputs(chunk: Chunk, reader: Reader, design: Design, is_unseen: Mas
     return notes
 
 
+def note_missing_history(notes: Notes, fitted: Floats, chunk: Chunk, reader: Reader) -> None:
+    """Blank the rows that a lag has no earlier row for, and say so."""
+    if (lacks_history := reader.lacks_history(chunk)) is not None:
+        fitted[lacks_history] = np.nan
+        notes.replace(lacks_history, "the table has no earlier period for a lag")
+    if (is_skipped := reader.is_skipped(chunk)) is not None:
+        notes.replace(is_skipped, "the row is empty, so it is not a period")
+
+
 def _note_numbers(notes: Notes, chunk: Chunk, reader: Reader, design: Design) -> None:
     for column, (low, high) in design.limits.items():
         numbers = reader.numbers(chunk, column)

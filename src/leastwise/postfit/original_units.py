@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.design.terms import Factor
 from leastwise.errors import OptionError
 from leastwise.postfit.notes import Notes
 from leastwise.results import Result
@@ -29,13 +30,12 @@ def choose_back_transform(result: Result, asked: str) -> Restore:
 
 
 def in_original_units(
-    columns: dict[str, Floats], result: Result, back_transform: Restore, interval_kind: str | None
+    columns: dict[str, Floats], target: Factor, back_transform: Restore, interval_kind: str | None
 ) -> dict[str, Floats]:
     """The prediction and any limits, with the transform undone.
 
     Limits for a new row are quantiles, and stay so. Limits for the mean go with the prediction.
     """
-    target = result.encoding.target
     restore_limit = back_transform if interval_kind == "mean" else target.restore
     restored = {
         name: back_transform(values) if name == "prediction" else restore_limit(values)
@@ -47,10 +47,18 @@ def in_original_units(
 
 
 def flag_beyond_range(
-    fitted: dict[str, Floats], restored: dict[str, Floats], result: Result, notes: Notes
+    fitted: dict[str, Floats],
+    restored: dict[str, Floats],
+    target: Factor,
+    size: Floats | float,
+    notes: Notes,
 ) -> None:
-    """Note the fitted values that no target could have, and blank what says nothing of one."""
-    is_beyond = _is_beyond_range(fitted["prediction"], result)
+    """Note the fitted values that no target could have, and blank what says nothing of one.
+
+    `size` is that of the fit's own figures, which sets what may be rounding.
+    """
+    slack = ROUNDING * size
+    is_beyond = _is_beyond_range(fitted["prediction"], target, slack)
     notes.add(is_beyond, "the fit has left the range of the target's transform")
 
     is_infinite = np.isinf(restored["prediction"])
@@ -60,15 +68,12 @@ def flag_beyond_range(
     restored["prediction"][is_infinite] = np.nan
 
     if "lower" in fitted:
-        is_collapsed = is_beyond & _is_beyond_range(fitted["lower"], result)
-        is_collapsed &= _is_beyond_range(fitted["upper"], result)
+        is_collapsed = is_beyond & _is_beyond_range(fitted["lower"], target, slack)
+        is_collapsed &= _is_beyond_range(fitted["upper"], target, slack)
         notes.add(is_collapsed, "no interval: all of it is outside that range")
         restored["lower"][is_collapsed] = np.nan
         restored["upper"][is_collapsed] = np.nan
 
 
-def _is_beyond_range(values: Floats, result: Result) -> Mask:
-    target = result.encoding.target
-    noise = result.summary.statistics.get("residual_std_error") or 0.0
-    slack = ROUNDING * (abs(result.intercept) + noise)
+def _is_beyond_range(values: Floats, target: Factor, slack: Floats | float) -> Mask:
     return target.is_beyond_range(values - slack) & target.is_beyond_range(values + slack)

@@ -1,6 +1,6 @@
 """Predictions for the rows of a table: one for each, with an interval and a note."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -13,12 +13,17 @@ from leastwise.diagnostics.residuals import Residuals, training_sample
 from leastwise.errors import DataError, OptionError
 from leastwise.inference.covariance import Covariance
 from leastwise.options import PredictOptions, TableOptions
-from leastwise.parallel.dask_tasks import connected
+from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.threads import thread_count
 from leastwise.postfit.absorbed import effects_of, for_workers
 from leastwise.postfit.intervals import Intervals
 from leastwise.postfit.new_rows import open_new_rows, open_with_target
-from leastwise.postfit.notes import Notes, note_broken_relations, notes_on_inputs
+from leastwise.postfit.notes import (
+    Notes,
+    note_broken_relations,
+    note_missing_history,
+    notes_on_inputs,
+)
 from leastwise.postfit.original_units import (
     Restore,
     choose_back_transform,
@@ -29,7 +34,7 @@ from leastwise.postfit.predictable import is_predictable
 from leastwise.postfit.row_tables import RowTable
 from leastwise.results import Result
 from leastwise.support.files import PathLike
-from leastwise.support.frames import TableSource
+from leastwise.support.frames import Frame, TableSource
 from leastwise.support.wording import counted
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
@@ -39,6 +44,8 @@ if TYPE_CHECKING:
     from leastwise.postfit.absorbed.rows import RowEffects
 
 OUTPUT_COLUMNS = ("prediction", "lower", "upper", "note")
+
+Predict = Callable[[TableSource, PredictOptions], RowTable]  # by a model, or by many fits
 
 
 @dataclass(frozen=True)
@@ -67,11 +74,7 @@ class Predictor:
                 notes, block, design, estimability, among=~is_unseen, constants=constants
             )
             fitted[is_broken] = np.nan
-        if (lacks_history := self.reader.lacks_history(chunk)) is not None:
-            fitted[lacks_history] = np.nan
-            notes.replace(lacks_history, "the table has no earlier period for a lag")
-        if (is_skipped := self.reader.is_skipped(chunk)) is not None:
-            notes.replace(is_skipped, "the row is empty, so it is not a period")
+        note_missing_history(notes, fitted, chunk, self.reader)
 
         columns = {"prediction": fitted}
         if self.intervals is not None:
@@ -82,10 +85,7 @@ class Predictor:
                 notes.add(~np.isnan(margins) & ~np.isnan(fitted), doubt)
             columns["lower"] = fitted - margins
             columns["upper"] = fitted + margins
-        columns = self._in_original_units(columns, notes)
-
-        predicted = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
-        return pl.DataFrame([*predicted, notes.series()])
+        return prediction_frame(self._in_original_units(columns, notes), notes)
 
     def _add_effects(
         self, fitted: Floats, absorbed: "RowEffects", chunk: Chunk, notes: Notes
@@ -99,19 +99,31 @@ class Predictor:
 
     def _in_original_units(self, columns: dict[str, Floats], notes: Notes) -> dict[str, Floats]:
         """The columns with the target's transform undone, noting the rows where it cannot be."""
-        if not self.result.encoding.target.is_transformed:
+        target = self.result.encoding.target
+        if not target.is_transformed:
             return columns
         kind = self.intervals.kind if self.intervals else None
-        restored = in_original_units(columns, self.result, self.back_transform, kind)
-        flag_beyond_range(columns, restored, self.result, notes)
+        restored = in_original_units(columns, target, self.back_transform, kind)
+        noise = self.result.summary.statistics.get("residual_std_error") or 0.0
+        flag_beyond_range(columns, restored, target, abs(self.result.intercept) + noise, notes)
         return restored
+
+
+def prediction_frame(columns: dict[str, Floats], notes: Notes) -> pl.DataFrame:
+    predicted = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
+    return pl.DataFrame([*predicted, notes.series()])
+
+
+def asked_level(options: PredictOptions) -> float | None:
+    """The level of the intervals, if any are asked for."""
+    if options.interval is None and options.interval_kind != "auto":
+        raise OptionError("interval_kind needs a level too, such as --interval 0.95.")
+    return options.interval
 
 
 def predictions(result: Result, data: TableSource, options: PredictOptions) -> RowTable:
     """A prediction and a note for each row, after any columns that are kept."""
-    level = options.interval
-    if level is None and options.interval_kind != "auto":
-        raise OptionError("interval_kind needs a level too, such as --interval 0.95.")
+    level = asked_level(options)
     back_transform = choose_back_transform(result, options.back_transform)
     rows = open_new_rows(
         result.design, data, options, keep=options.keep, with_weights=level is not None
@@ -128,8 +140,21 @@ def predictions(result: Result, data: TableSource, options: PredictOptions) -> R
     return RowTable(rows.scan, predictor, rows.kept, reserved=OUTPUT_COLUMNS)
 
 
+def deliver_predictions(
+    predict: Predict, data: TableSource, options: PredictOptions, inputs: Sequence[PathLike]
+) -> Frame:
+    """A frame of the same kind as the data, or nothing if they are written to `options.output`."""
+    if options.output is not None:
+        write_predictions(predict, data, options, inputs)
+        return None
+    if is_dask(data):
+        return predict(data, options).lazy(data)
+    with connected(options.scheduler, thread_count(options.threads)):
+        return predict(data, options).frame(data)
+
+
 def write_predictions(
-    result: Result, data: TableSource, options: PredictOptions, inputs: Sequence[PathLike] = ()
+    predict: Predict, data: TableSource, options: PredictOptions, inputs: Sequence[PathLike] = ()
 ) -> list[str]:
     """Write the predictions chunk by chunk, and return notes for the user.
 
@@ -146,7 +171,7 @@ def write_predictions(
             yield frame
 
     with connected(options.scheduler, thread_count(options.threads)):
-        predicted = predictions(result, data, options)
+        predicted = predict(data, options)
         table = predicted.scan.table
         write_table(counting(predicted.pieces()), options.output, [*inputs, *table.paths])
     messages = list(table.notes())

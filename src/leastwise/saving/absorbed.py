@@ -1,7 +1,6 @@
 """Settled absorbed effects, to and from their saved form."""
 
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -12,25 +11,21 @@ from leastwise.design.absorbed.held import factors_by_name
 from leastwise.design.terms import key_name
 from leastwise.figures import AbsorbedRecord
 from leastwise.results import Result
+from leastwise.saving.packed import FLOAT, as_bytes, as_lines, coded_lines, lines_of
 from leastwise.saving.schemas import absorbed as schema
 from leastwise.saving.validation.rules import require
-from leastwise.tables.keys.levels import Coded
-from leastwise.tables.keys.reading import part_of_names
-
-FLOAT = np.dtype("<f8")
-ESCAPES = {"\\": "\\\\", "\n": "\\n"}
 
 
 def save_absorbed(effects: FixedEffects) -> list[schema.AbsorbedFactor]:
     return [
         schema.AbsorbedFactor(
             key=factor.key,
-            levels=tuple(_as_lines(part.names) for part in factor.levels.parts),
-            rows=_as_lines(pl.Series(factor.rows).cast(pl.Int64)),
-            effects=_as_bytes(factor.effects),
-            links=None if factor.links is None else _as_bytes(factor.links),
-            offsets=None if factor.offsets is None else _as_bytes(factor.offsets),
-            held={name: _as_bytes(own) for name, own in factor.held.items()},
+            levels=tuple(as_lines(part.names) for part in factor.levels.parts),
+            rows=as_lines(pl.Series(factor.rows).cast(pl.Int64)),
+            effects=as_bytes(factor.effects),
+            links=None if factor.links is None else as_bytes(factor.links),
+            offsets=None if factor.offsets is None else as_bytes(factor.offsets),
+            held={name: as_bytes(own) for name, own in factor.held.items()},
         )
         for factor in effects
     ]
@@ -53,12 +48,10 @@ def with_saved_effects(
 
 
 def _restore_factor(saved: schema.AbsorbedFactor, case_sensitive: bool) -> AbsorbedFactor:
-    parts = (part_of_names(_lines(names), case_sensitive).coded() for names in saved.levels)
-    coded = reduce(Coded.times, parts)
-    require(len(coded.levels) == len(coded.codes), "`absorbed.levels` holds the same entry twice")
+    coded = coded_lines("absorbed.levels", saved.levels, case_sensitive)
     order = np.argsort(coded.codes, kind="stable")
 
-    rows = _lines(saved.rows).cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+    rows = lines_of(saved.rows).cast(pl.Int64, strict=False).fill_null(0).to_numpy()
     require(rows.min() > 0, "`absorbed.rows` holds what is not a count")
     offsets = None
     if saved.offsets is not None:
@@ -77,23 +70,6 @@ def _restore_factor(saved: schema.AbsorbedFactor, case_sensitive: bool) -> Absor
         offsets=offsets,
         held=held,
     )
-
-
-def _as_lines(entries: pl.Series) -> str:
-    if entries.dtype == pl.String:
-        entries = entries.str.replace_many(ESCAPES)
-    return entries.cast(pl.String).str.join("\n").item()
-
-
-def _lines(text: str) -> pl.Series:
-    lines = pl.Series([text]).str.split("\n")[0]
-    if "\\" not in text:
-        return lines
-    return lines.str.replace_many(list(ESCAPES.values()), list(ESCAPES))
-
-
-def _as_bytes(figures: Floats) -> bytes:
-    return figures.astype(FLOAT, copy=False).tobytes()
 
 
 def _finite(field: str, saved: bytes, order: Integers) -> Floats:

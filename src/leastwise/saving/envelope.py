@@ -19,6 +19,7 @@ Schema = TypeVar("Schema", bound=msgspec.Struct)
 Live = TypeVar("Live")
 
 HEADER = ("format", "version", "checksum")
+FITS_FORMAT = "leastwise-fits"  # named here, so that opening a model loads nothing of many fits
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +39,15 @@ class FileFormat(Generic[Schema]):
         header = {"format": self.name, "version": self.version, "checksum": checksum(fields)}
         return msgspec.json.encode(header | fields) + b"\n"
 
-    def read(self, path: PathLike, restore: Callable[[Schema, int], Live]) -> Live:
+    def read(
+        self, path: PathLike, restore: Callable[[Schema, int], Live], document: object = None
+    ) -> Live:
         """What `restore` makes of the content and its version, once the content is checked.
 
         An earlier version must fit its own schema. It gets the defaults of the fields added since.
+        `document` is the file's JSON, if that has been read already.
         """
-        document = self._read_json(path)
+        document = self.read_json(path) if document is None else document
         if not isinstance(document, dict) or document.get("format") != self.name:
             raise ModelFileError(f"{path} is not {self.noun} that Leastwise saved.")
         version = self._checked_version(path, document.get("version"))
@@ -62,7 +66,7 @@ class FileFormat(Generic[Schema]):
                 f"{path} is damaged: {error}. Make it again from the data."
             ) from None
 
-    def _read_json(self, path: PathLike) -> object:
+    def read_json(self, path: PathLike) -> object:
         try:
             return msgspec.json.decode(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8))
         except OSError as error:
@@ -82,6 +86,11 @@ class FileFormat(Generic[Schema]):
                 f"this release reads up to {self.version}. Upgrade Leastwise."
             )
         return version
+
+
+def holds_many_fits(document: object) -> bool:
+    """Whether a file's JSON says that it does."""
+    return isinstance(document, dict) and document.get("format") == FITS_FORMAT
 
 
 def conform(content: object, schema: type[Schema]) -> Schema:

@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.design.model_matrix import Design
+from leastwise.findings import Finding
 from leastwise.inference.conformal import Conformal
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimability import Estimability
@@ -44,7 +45,7 @@ DESCENT_FLOATS = {"learning_rate", "momentum", "direct_train_rmse", "direct_vali
 def encode_model(result: Result) -> bytes:
     """The bytes of a model file. It hides nothing: `privacy.shareable` does that, beforehand."""
     saved = schema.Model(
-        design=_save_design(result.design),
+        design=save_design(result.design),
         intercept=result.intercept,
         slopes=result.slopes.tolist(),
         uncertainty=_save_covariance(result.covariance) if result.covariance else None,
@@ -61,14 +62,14 @@ def encode_model(result: Result) -> bytes:
     return MODEL_FILE.encode(saved)
 
 
-def read_model(path: PathLike) -> Result:
+def read_model(path: PathLike, document: object = None) -> Result:
     """The result in a model file. Raises ModelFileError if the file is damaged or too new."""
-    return MODEL_FILE.read(path, _restore_and_migrate)
+    return MODEL_FILE.read(path, _restore_and_migrate, document)
 
 
-def read_for_predicting(path: PathLike) -> Result:
+def read_for_predicting(path: PathLike, document: object = None) -> Result:
     """As `read_model`, but quicker for format 1: predictions need no migration of the summary."""
-    return MODEL_FILE.read(path, lambda saved, _version: _restore(saved))
+    return MODEL_FILE.read(path, lambda saved, _version: _restore(saved), document)
 
 
 def _restore_and_migrate(saved: schema.Model, version: int) -> Result:
@@ -82,7 +83,7 @@ def _restore_and_migrate(saved: schema.Model, version: int) -> Result:
 
 def _restore(saved: schema.Model) -> Result:
     result = Result(
-        design=_restore_design(saved.design),
+        design=restore_design(saved.design),
         intercept=_number(saved.intercept),
         slopes=_array(saved.slopes),
         covariance=_restore_covariance(saved.uncertainty) if saved.uncertainty else None,
@@ -98,7 +99,7 @@ def _restore(saved: schema.Model) -> Result:
     return with_saved_effects(result, saved.absorbed, saved.absorbed_allowance)
 
 
-def _save_design(design: Design) -> schema.Design:
+def save_design(design: Design) -> schema.Design:
     return schema.Design(
         encoding=save_encoding(design.encoding),
         readings=save_column_types(design.column_types),
@@ -118,7 +119,7 @@ def _save_design(design: Design) -> schema.Design:
     )
 
 
-def _restore_design(saved: schema.Design) -> Design:
+def restore_design(saved: schema.Design) -> Design:
     encoding = restore_encoding(saved.encoding)
     return Design(
         encoding=encoding,
@@ -218,8 +219,7 @@ def _save_summary(summary: Summary) -> schema.Summary:
 
 def _restore_summary(saved: schema.Summary) -> Summary:
     summary = msgspec.to_builtins(saved)
-    for finding in summary["findings"]:
-        finding["evidence"] = _nulls_as_nan(finding["evidence"])
+    summary["findings"] = _plain_findings(saved.findings)
     for shape in summary["shapes"].values():
         of_jumps = (modifier for jump in shape.get("jumps", ()) for modifier in jump["modifiers"])
         for modifier in (*shape["modifiers"], *of_jumps):
@@ -234,6 +234,15 @@ def _restore_summary(saved: schema.Summary) -> Summary:
         for name in descent.keys() & DESCENT_FLOATS:
             descent[name] = _nulls_as_nan(descent[name])
     return msgspec.convert(summary, Summary)
+
+
+def restore_findings(saved: list[schema.Finding]) -> list[Finding]:
+    return msgspec.convert(_plain_findings(saved), list[Finding])
+
+
+def _plain_findings(saved: list[schema.Finding]) -> list[dict[str, object]]:
+    findings = msgspec.to_builtins(saved)
+    return [finding | {"evidence": _nulls_as_nan(finding["evidence"])} for finding in findings]
 
 
 def _nulls_as_nan(figures: object) -> object:

@@ -21,6 +21,8 @@ NOTES = {
     Shortfall.CONSTANT_TARGET: "the target is constant here",
     Shortfall.OUT_OF_RANGE: "numbers too large or too small to square",
     Shortfall.NO_PLACE: "its time or its group is missing",
+    Shortfall.WITHHELD: "hidden in the saved file, since it would give its rows away",
+    Shortfall.ERRORS_WITHHELD: "the saved file hides its errors",
 }
 
 

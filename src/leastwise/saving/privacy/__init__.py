@@ -50,15 +50,15 @@ def shareable(result: Result, provenance: Provenance) -> Result:
         without_clock(one) for one in result.summary.findings if one.kind not in ABOUT_THE_FILE
     ]
     if not result.summary.has_finding("knots"):
-        findings += _knot_notes(result.encoding)
+        findings += knot_notes(result.encoding)
     result = replace(result, summary=replace(result.summary, findings=findings))
     exposure = provenance.exposure
     hidden = exposure.hidden(result, provenance.dataset) if exposure else Hidden()
     # A model that was loaded has no exposure, and has hidden its rows already.
     has_rare_effect = exposure is not None and has_rare_absorbed_level(result)
     if hidden.columns or hidden.every_column or has_rare_effect:
-        holds_means = _holds_means(result.encoding)
-        result = without_rare_offsets(_hide_rows(result, hidden), holds_means=holds_means)
+        has_means = holds_means(result.encoding)
+        result = without_rare_offsets(_hide_rows(result, hidden), holds_means=has_means)
     return with_allowance(result)
 
 
@@ -71,7 +71,7 @@ def _hide_rows(result: Result, hidden: Hidden) -> Result:
     lacks_interval = is_rare | hides_all
 
     covariance = None
-    differs_from_means = bool(hidden.columns) and _holds_means(design.encoding)
+    differs_from_means = bool(hidden.columns) and holds_means(design.encoding)
     if result.covariance and not hides_all and not differs_from_means:
         covariance = covariance_to_keep(result).without(is_rare)
     relations = RareRelations(design, is_rare, has_rare_baseline)
@@ -89,13 +89,13 @@ def _hide_rows(result: Result, hidden: Hidden) -> Result:
     return replace(result, covariance=covariance, summary=summary, estimability=estimability)
 
 
-def _holds_means(encoding: Encoding) -> bool:
+def holds_means(encoding: Encoding) -> bool:
     """Those of imputing, scale and poly count every row, and a covariance would count the rest."""
     bases = learned_bases(encoding).values()
     return bool(encoding.fills) or any(not isinstance(basis, NaturalSpline) for basis in bases)
 
 
-def _knot_notes(encoding: Encoding) -> list[Finding]:
+def knot_notes(encoding: Encoding) -> list[Finding]:
     """Knots cannot be rounded without changing the predictions, from which they can be read."""
     bases = learned_bases(encoding)
     splines = [name for name, basis in bases.items() if isinstance(basis, NaturalSpline)]

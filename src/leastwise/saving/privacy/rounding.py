@@ -2,6 +2,10 @@
 
 import math
 
+import numpy as np
+
+from leastwise.core.arrays import Floats
+
 KEPT_DIGITS = 2  # enough to judge the model by, and too few to subtract
 NEARLY_ALL = 0.985  # from here up, two digits would turn a share into 99% or 100%
 TINY_P_VALUE = 0.001
@@ -9,6 +13,13 @@ TINY_P_VALUE = 0.001
 
 def rounded(figure: float) -> float:
     return float(f"{figure:.{KEPT_DIGITS}g}")
+
+
+def all_rounded(figures: Floats) -> Floats:
+    """As `rounded`, for very many."""
+    sizes = np.where(np.abs(figures) > 0, np.abs(figures), 1.0)
+    scales = 10.0 ** (KEPT_DIGITS - 1 - np.floor(np.log10(sizes)))
+    return np.rint(figures * scales) / scales
 
 
 def rounded_if_known(figure: float | None) -> float | None:

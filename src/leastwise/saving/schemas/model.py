@@ -23,6 +23,7 @@ Term = model_1.Term
 PenaltyPath = model_1.PenaltyPath
 Penalty = model_1.Penalty
 Descent = model_1.Descent
+RowCounts = model_1.RowCounts
 
 
 class Design(model_1.Design):

@@ -26,7 +26,7 @@ from leastwise.support.wording import quoted
 
 
 def validate_model(model: schema.Model) -> None:
-    _validate_design(model.design)
+    validate_design(model.design)
     slope_count = len(model.design.slots)
     require_length("slopes", model.slopes, slope_count)
     if model.uncertainty:
@@ -43,7 +43,7 @@ def validate_model(model: schema.Model) -> None:
     validate_instruments(model.summary, model.design)
 
 
-def _validate_design(design: schema.Design) -> None:
+def validate_design(design: schema.Design) -> None:
     validate_encoding(design.encoding, design.readings)
     validate_derived(design.derived, design.readings)
     encoding = restore_encoding(design.encoding)
@@ -104,10 +104,13 @@ def _validate_smearing(smearing: schema.Smearing) -> None:
     require(round(sum(smearing.weights), 3) == 1, "`smearing.weights` do not add up to 1")
 
 
-def _validate_summary(summary: schema.Summary, design: schema.Design, has_absorbed: bool) -> None:
-    rows = summary.rows
+def validate_row_counts(rows: schema.RowCounts) -> None:
     require_counts("rows", [rows["read"], rows["used"], rows["dropped"]])
     require(rows["read"] == rows["used"] + rows["dropped"], "the counts in `rows` do not add up")
+
+
+def _validate_summary(summary: schema.Summary, design: schema.Design, has_absorbed: bool) -> None:
+    validate_row_counts(summary.rows)
     require(0 < summary.confidence < 1, "`confidence` is not between 0 and 1")
 
     shows_intercept = design.intercept and not has_absorbed

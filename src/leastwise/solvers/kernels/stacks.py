@@ -15,6 +15,7 @@ from leastwise.core.kernels.picking import BATCH_ROWS, ROWS_AHEAD, Columns, fetc
 from leastwise.core.kernels.stacks import EARLIER, ORIGIN, RECENT, ROWS, product_cell, whole_sum
 from leastwise.core.moments import PRECISE_EPSILON
 from leastwise.solvers.kernels.small_fits import CROSS, ERROR, INVERSE, MEAN, WEIGHT, solve_small
+from leastwise.solvers.stacks.factors import Factors, multiples_of
 from leastwise.solvers.stacks.fits import Settings, SmallFits
 
 # The relative error of a sum in float64: of a short run of rows, and of centring it.
@@ -34,6 +35,24 @@ _MULTIPLES = 4
 
 def factor_cells(width: int) -> int:
     return _RUNS + _MULTIPLES * width + width * (width - 1) // 2
+
+
+def unpack_factors(cells: Floats, width: int, weights: Floats, intercept: bool) -> Factors:
+    """The groups' cells as a record. The target's remainder is the residual, so it has the line."""
+    features = width - 1
+    runs = cells[:, _RUNS : _RUNS + _MULTIPLES * width].reshape(len(cells), _MULTIPLES, width)
+    multiples = cells[:, _RUNS + _MULTIPLES * width :]
+    of_target = multiples_of(features)
+    with np.errstate(all="ignore"):  # the cells of a group with no fit may hold anything
+        centres = runs[:, _ORIGINS, :features] + runs[:, _OFFSETS, :features]
+    return Factors(
+        intercepts=runs[:, _REMAINDER_MEANS, features] if intercept else np.zeros(len(cells)),
+        slopes=0.0 - multiples[:, of_target],  # negation would give -0.0
+        weights=weights,
+        centres=centres,
+        inverses=runs[:, _INVERSES, :features],
+        multiples=multiples[:, : of_target.start],
+    )
 
 
 @inlined

@@ -1,6 +1,6 @@
 """A least-squares fit for every group: one pass, and another for doubtful groups or HC errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +9,22 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.stacks.moments import StackedMoments, check_size, means_of
 from leastwise.core.stacks.piles import GroupedRows, GroupSums, Piling, Summation, share_out
 from leastwise.solvers.kernels.small_fits import new_table
-from leastwise.solvers.kernels.stacks import factor_cells, solve_stack
+from leastwise.solvers.kernels.stacks import factor_cells, solve_stack, unpack_factors
+from leastwise.solvers.stacks.factors import Factors
 from leastwise.solvers.stacks.fits import Settings, SmallFits, Status
 from leastwise.solvers.stacks.robust import Influences
 
 
 class _Solved(NamedTuple):
     fits: SmallFits
-    factors: Floats  # a row for each group, if HC errors are wanted
+    factors: Floats  # a row for each group, if they are kept
+    precision: Floats  # the relative rounding of each column
+
+
+class FactorisedFits(NamedTuple):
+    fits: SmallFits
+    factors: Factors
+    precision: Floats  # the relative rounding of each feature
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,18 +38,28 @@ class GroupsProblem:
     ridge: Floats | float = 0.0  # the strength, for all features or for each
     errors: str = "classical"  # or "hc0" to "hc3"; a penalised fit has none
     threads: int | None = None
+    keeps_factors: bool = False  # HC errors keep them anyway
 
     def solve(self, rows: GroupedRows, stack: GroupSums | None = None) -> SmallFits:
         """A fit for each code from zero up to the count of groups. None is left DOUBTFUL.
 
         `stack` has the rows' moments, if they have been summed already.
         """
+        return self._solve(rows, stack).fits
+
+    def factorise(self, rows: GroupedRows, stack: GroupSums | None = None) -> FactorisedFits:
+        """The same fits, with what it takes to predict from them."""
+        fits, cells, precision = replace(self, keeps_factors=True)._solve(rows, stack)
+        factors = unpack_factors(cells, self._width, fits.weights, self.intercept)
+        return FactorisedFits(fits=fits, factors=factors, precision=precision[:-1])
+
+    def _solve(self, rows: GroupedRows, stack: GroupSums | None) -> _Solved:
         check_size(self.group_count, self._width)
         solved, means = self._solve_coarsely(rows, stack)
         if len(means):
             self._settle_doubts(rows, solved, means)
         if not self._is_robust:
-            return solved.fits
+            return solved
         influences = Influences(
             kind=self.errors,
             width=self._width,
@@ -49,7 +67,8 @@ class GroupsProblem:
             by_frequency=self.by_frequency,
         )
         sums = self._read(rows, influences, self.group_count).sums
-        return solved.fits._replace(std_errors=influences.std_errors(sums, solved.fits))
+        std_errors = influences.std_errors(sums, solved.fits)
+        return solved._replace(fits=solved.fits._replace(std_errors=std_errors))
 
     @property
     def _width(self) -> int:
@@ -81,7 +100,7 @@ class GroupsProblem:
         settled = self._solve_stack(stack, precise=True)
         for figures, settled_figures in zip(solved.fits, settled.fits, strict=True):
             figures[doubtful] = settled_figures
-        if self._is_robust:
+        if len(solved.factors):
             solved.factors[doubtful] = settled.factors
 
     def _read(
@@ -101,7 +120,8 @@ class GroupsProblem:
         strengths = self._strengths
         settings = Settings.of(strengths, intercept=self.intercept, by_frequency=self.by_frequency)
         fits = SmallFits.unfilled(count, len(self.features) + self.intercept)
-        factors = np.empty((count if self._is_robust else 0, factor_cells(self._width)))
+        kept = count if self._is_robust or self.keeps_factors else 0
+        factors = np.empty((kept, factor_cells(self._width)))
 
         def solve(groups: range) -> None:
             table = new_table(stack.precision, strengths)
@@ -109,4 +129,4 @@ class GroupsProblem:
             solve_stack(stack.sums, groups.start, groups.stop, table, low, settings, fits, factors)
 
         share_out(solve, count, stack.sums.size, self.threads)
-        return _Solved(fits=fits, factors=factors)
+        return _Solved(fits=fits, factors=factors, precision=stack.precision)

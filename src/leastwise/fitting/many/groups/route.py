@@ -16,7 +16,7 @@ from leastwise.design.model_matrix import Design
 from leastwise.design.row_filter import take_rows
 from leastwise.design.specification import Specification
 from leastwise.errors import OptionError
-from leastwise.fits_result import FitsResult, Shortfall
+from leastwise.fits_result import FitsResult, Lookup, Shortfall
 from leastwise.fitting.many.baselines import Baselines, filled_columns
 from leastwise.fitting.many.groups.first_read import sum_by_levels
 from leastwise.fitting.many.groups.keys import Groups, find_groups
@@ -31,10 +31,11 @@ from leastwise.fitting.many.result import leave_empty, result_of
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import ManyOptions
 from leastwise.solvers.stacks.fits import SmallFits
-from leastwise.solvers.stacks.groups import GroupsProblem
+from leastwise.solvers.stacks.groups import FactorisedFits, GroupsProblem
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.kept import own_cells
+from leastwise.tables.keys.integers import places_in
 from leastwise.tables.scan import Scan
 
 
@@ -63,7 +64,8 @@ def fit_each_group(
     result = _result(prepared, _solve(prepared, options), options)
     cells = prepared.groups.cells
     own_keys = own_cells(source, cells.frame, scan.table.positions, cells.row_numbers)
-    return result, replace(provenance_of(prepared.dataset), own_keys=own_keys)
+    provenance = provenance_of(prepared.dataset)
+    return result, replace(provenance, own_keys=own_keys, grouped_rows=prepared.rows)
 
 
 def _prepare(specification: Specification, options: ManyOptions, scan: Scan) -> _Prepared:
@@ -85,7 +87,7 @@ def _prepare(specification: Specification, options: ManyOptions, scan: Scan) -> 
     )
 
 
-def _solve(prepared: _Prepared, options: ManyOptions) -> SmallFits:
+def _solve(prepared: _Prepared, options: ManyOptions) -> FactorisedFits:
     design = prepared.design
     problem = GroupsProblem(
         group_count=len(prepared.groups.levels),
@@ -96,18 +98,19 @@ def _solve(prepared: _Prepared, options: ManyOptions) -> SmallFits:
         errors=options.std_errors or "classical",
         threads=options.threads,
     )
-    fits = problem.solve(prepared.rows, prepared.stack)
+    solved = problem.factorise(prepared.rows, prepared.stack)
     if not design.levels_stand_for_intercept:
-        return fits
+        return solved
     means = replace(problem, features=(), intercept=True, errors="classical").solve(prepared.rows)
-    return fits._replace(total_sums=means.total_sums)  # so that R² is about the mean, as in `fit`
+    # So that R² is about the mean, as in `fit`.
+    return solved._replace(fits=solved.fits._replace(total_sums=means.total_sums))
 
 
-def _result(prepared: _Prepared, fits: SmallFits, options: ManyOptions) -> FitsResult:
+def _result(prepared: _Prepared, solved: FactorisedFits, options: ManyOptions) -> FitsResult:
     """From the fits in the order of their codes, to the result in the order of the keys."""
     groups = prepared.groups
     result = result_of(
-        SmallFits(*(take_rows(figures, groups.order) for figures in fits)),
+        SmallFits(*(take_rows(figures, groups.order) for figures in solved.fits)),
         keys=groups.cells.frame,
         dataset=prepared.dataset,
         encoder=prepared.encoder,
@@ -119,7 +122,13 @@ def _result(prepared: _Prepared, fits: SmallFits, options: ManyOptions) -> FitsR
         meaningless = _without_baselines(prepared.design, prepared.rows)
         leave_empty(result, take_rows(meaningless, groups.order), Shortfall.NO_BASELINE)
     result.findings.extend(groups.findings(case_sensitive=options.case_sensitive))
-    return result
+    lookup = Lookup(
+        levels=groups.levels,
+        fits=np.arange(len(result)) if groups.order is None else places_in(groups.order),
+        factors=solved.factors if groups.order is None else solved.factors.take(groups.order),
+        input_precision=solved.precision,
+    )
+    return replace(result, lookup=lookup)
 
 
 def _without_baselines(design: Design, rows: GroupedTableRows) -> Mask:

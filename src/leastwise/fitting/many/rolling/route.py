@@ -27,6 +27,7 @@ from leastwise.fitting.many.result import leave_empty, result_of
 from leastwise.fitting.many.rolling import refusals
 from leastwise.fitting.many.rolling.forecasts import judge_forecasts
 from leastwise.fitting.many.rolling.labels import read_labels
+from leastwise.fitting.many.rolling.latest import latest_windows
 from leastwise.fitting.many.rolling.order import Order, put_in_order
 from leastwise.fitting.many.rolling.row_order import check_row_order
 from leastwise.fitting.many.rolling.rows import Rows, read_rows
@@ -89,7 +90,9 @@ def fit_each_window(
         forecast_error=forecasts.error,
     )
     own_keys = own_rows(source, labels.cells, dataset.scan.table.positions, labels.row_numbers)
-    return replace(result, windows=record), replace(provenance_of(dataset), own_keys=own_keys)
+    lookup = latest_windows(dataset, groups.levels if groups else None, labels, order)
+    result = replace(result, windows=record, lookup=lookup)
+    return result, replace(provenance_of(dataset), own_keys=own_keys)
 
 
 class _Opened(NamedTuple):
