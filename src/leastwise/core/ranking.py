@@ -20,6 +20,43 @@ class Ranked(NamedTuple):
     codes: Integers
 
 
+class RangeTable(NamedTuple):
+    """Some numbers whose range is small, and those among it that occur."""
+
+    numbers: Integers
+    distinct: Integers  # rising
+    origin: int  # where a table of their range starts
+
+    @classmethod
+    def of(cls, numbers: Integers) -> "RangeTable | None":
+        """None if there are no numbers, or if they are too scattered."""
+        numbers = numbers.astype(np.int64, copy=False)
+        if not len(numbers):
+            return None
+        low = int(numbers.min())
+        high = int(numbers.max())
+        most_places = MOST_PLACES_PER_NUMBER * len(numbers)
+        if high - low >= most_places:
+            return None
+        origin = 0 if low >= 0 and high < most_places else low  # zero spares a pass
+        is_present = np.zeros(high - origin + 1, bool)
+        is_present[numbers - origin if origin else numbers] = True
+        return cls(numbers=numbers, distinct=np.flatnonzero(is_present) + origin, origin=origin)
+
+    def codes(self, places: Integers | None = None) -> Integers:
+        """Each number's place among the distinct ones, or the place that is given for it."""
+        if places is None:
+            places = np.arange(len(self.distinct), dtype=CODE)
+        offsets = self.numbers - self.origin if self.origin else self.numbers
+        present = self.distinct - self.origin
+        shift = int(present[0] - places[0])
+        if (present - places == shift).all():  # as for numbers that count up with no gaps
+            return np.subtract(offsets, shift, dtype=CODE, casting="unsafe")
+        table = np.empty(present[-1] + 1, CODE)
+        table[present] = places
+        return table.take(offsets)
+
+
 def _by_sorting(numbers: Integers) -> Ranked:
     return Ranked(*np.unique(numbers, return_inverse=True))
 
@@ -29,19 +66,8 @@ def rank(numbers: Integers, if_scattered: Callable[[Integers], Ranked] = _by_sor
     numbers = numbers.astype(np.int64, copy=False)
     if not len(numbers):
         return Ranked(distinct=numbers, codes=np.zeros(0, CODE))
-    low = int(numbers.min())
-    high = int(numbers.max())
-    most_places = MOST_PLACES_PER_NUMBER * len(numbers)
-    if high - low >= most_places:
-        return if_scattered(numbers)
-    origin = 0 if low >= 0 and high < most_places else low  # zero spares a pass
-    offsets = numbers - origin if origin else numbers
-    is_present = np.zeros(high - origin + 1, bool)
-    is_present[offsets] = True
-    present = np.flatnonzero(is_present)
-    places = np.empty(len(is_present), CODE)
-    places[present] = np.arange(len(present), dtype=CODE)
-    return Ranked(distinct=present + origin, codes=places.take(offsets))
+    table = RangeTable.of(numbers)
+    return if_scattered(numbers) if table is None else Ranked(table.distinct, table.codes())
 
 
 def is_a_run(places: Integers) -> bool:

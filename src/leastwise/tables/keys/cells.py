@@ -62,6 +62,10 @@ class KeyCells(NamedTuple):
         cls, pieces: Sequence["KeyCells"], places: Sequence[Integers], levels: KeyLevels
     ) -> "KeyCells":
         """Of all the pieces' levels, where `places` puts each piece's among them."""
+        schema = pieces[0].frame.schema
+        are_integers = all(dtype.is_integer() for dtype in schema.dtypes())
+        if are_integers and all(piece.frame.schema == schema for piece in pieces):
+            return pieces[0]._replace(frame=levels.names(schema.names()).cast(schema))
         codes = np.concatenate(places)
         firsts = _first_rows(Coded(levels=levels, codes=codes))
         every_cell = joined(piece.frame for piece in pieces)

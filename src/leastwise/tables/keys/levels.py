@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
+from leastwise.core.ranking import RangeTable
 from leastwise.core.sampling import scrambled
 from leastwise.tables.cells.appearances import first_appearances
 from leastwise.tables.keys.integers import CODE, NO_LEVEL, places_among, places_in, ranked, recoded
@@ -156,7 +157,7 @@ class KeyLevels:
             return coded.codes
         placed = coded.placed
         if placed is None or placed.levels is not self:
-            placed = Coded(levels=self, codes=recoded(coded.codes, self.find(coded.levels)))
+            placed = Coded(levels=self, codes=coded.at(self.find(coded.levels)))
             coded.placed = placed
         return placed.codes
 
@@ -171,6 +172,8 @@ class Coded:
 
     @classmethod
     def of_integers(cls, numbers: Integers) -> "Coded":
+        if (table := RangeTable.of(numbers)) is not None:
+            return _CodedWhenAsked(table)
         distinct, codes = ranked(numbers)
         return cls(levels=KeyLevels((Part.of_integers(distinct),)), codes=codes)
 
@@ -178,15 +181,17 @@ class Coded:
     def join(cls, pieces: Sequence["Coded"]) -> "Coded":
         """The pieces' rows, one after another."""
         joined = union([piece.levels for piece in pieces])
-        codes = [
-            recoded(piece.codes, own) for piece, own in zip(pieces, joined.places, strict=True)
-        ]
+        codes = [piece.at(own) for piece, own in zip(pieces, joined.places, strict=True)]
         return cls(levels=joined.levels, codes=np.concatenate(codes))
 
     @cached_property
     def blanks(self) -> Mask | None:
         """The rows that have no level. None if every row has one."""
         return self.codes == NO_LEVEL if self.codes.min(initial=0) == NO_LEVEL else None
+
+    def at(self, places: Integers) -> Integers:
+        """Each row's code, given a new place for each level."""
+        return recoded(self.codes, places)
 
     def spread_over(self, is_filled: Mask) -> "Coded":
         """These as the marked ones among more rows, of which the rest are blank."""
@@ -205,6 +210,22 @@ class Coded:
         other_parts = [part.take(other_places) for part in other.levels.parts]
         product = Coded(levels=KeyLevels((*own_parts, *other_parts)), codes=codes)
         return product.spread_over(is_filled) if has_blanks else product
+
+
+class _CodedWhenAsked(Coded):
+    """Whole numbers. Their rows are mostly wanted among a table's levels, and not their own."""
+
+    def __init__(self, table: RangeTable) -> None:
+        self.levels = KeyLevels((Part.of_integers(table.distinct),))
+        self.blanks = None
+        self._table = table
+
+    @cached_property
+    def codes(self) -> Integers:  # type: ignore[override]
+        return self._table.codes()
+
+    def at(self, places: Integers) -> Integers:
+        return self._table.codes(places)
 
 
 class Union(NamedTuple):
