@@ -14,7 +14,7 @@ Columns: TypeAlias = tuple[Floats, ...] | Floats
 
 UNROLLED_UP_TO_COLUMNS = 8  # more would take long to compile, and gain little
 BATCH_ROWS = 1024  # picked at a time; their numbers stay in the nearest cache
-ROWS_AHEAD = 12  # a group's cells are fetched so many rows before they are needed
+ROWS_AHEAD = 24  # a group's cells are fetched so many rows before they are needed
 MOST_FETCHED_CELLS = 64  # the processor fetches the rest of a longer run by itself
 
 

@@ -16,7 +16,6 @@ RECENT = 0
 EARLIER = 1
 
 ROWS = 0  # a group's first cell
-ALIGNED_CELLS = 4  # its triangle starts on a multiple of so many, so no register straddles lines
 
 RUN_ROWS = 64  # float64 sums no more rows than these, so its error does not grow with a group
 
@@ -24,8 +23,7 @@ RUN_ROWS = 64  # float64 sums no more rows than these, so its error does not gro
 @inlined
 def product_cell(width: int, i: int, j: int) -> int:
     """Where Σ w zᵢ zⱼ is, for j ≤ i and z = [1, columns − origin]."""
-    first = (ORIGIN + width + ALIGNED_CELLS - 1) & -ALIGNED_CELLS
-    return first + (i * (i + 1) >> 1) + j
+    return ORIGIN + width + (i * (i + 1) >> 1) + j
 
 
 @inlined

@@ -8,7 +8,6 @@ Arithmetic has moved a sum of squares by a multiple of itself. If some rows were
 another origin, their squares about it count too. The second plane carries those, under the origin.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,8 +50,7 @@ class StackedMoments:
 
     @property
     def cells(self) -> int:
-        used = _product_cell(self.width, self.width + 1, 0)
-        return 2 * math.ceil(used / kernels.ALIGNED_CELLS) * kernels.ALIGNED_CELLS
+        return 2 * _product_cell(self.width, self.width + 1, 0)
 
     def zeros(self, groups: range) -> Floats:
         stack = aligned_zeros(2, len(groups), self.cells // 2)

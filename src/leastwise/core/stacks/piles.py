@@ -1,8 +1,9 @@
 """Sums for each of many groups, from blocks that may each touch all of the groups or a few.
 
 A block with many rows to a group is summed by itself. Any other would take more room as sums than
-as rows, so it is kept as it is. Merging only piles these pieces up, and a pile is added into sums
-for every group once it outgrows them. So the work is linear in the rows and in the groups.
+as rows, so it is kept as it is. Merging piles these pieces up. Once they outgrow sums for every
+group, those are made, and later pieces are added to them in place. So the work is linear in the
+rows and in the groups.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,7 +24,7 @@ from leastwise.parallel.threads import in_order, thread_count
 T = TypeVar("T")
 
 SUMMED_FROM_ROWS = 64  # to a group, in one block: enough to repay merging the sums
-FEWEST_PILED_CELLS = 1 << 24  # a pile may hold so many numbers, however few the groups
+FEWEST_PILED_CELLS = 1 << 22  # pieces wait until they hold so many numbers
 SHARED_FROM_CELLS = 1 << 18  # enough to repay starting threads
 
 _NO_WEIGHTS = np.empty(0)
@@ -78,6 +79,9 @@ class Pile(NamedTuple):
     pieces: tuple[_Summed | _Waiting, ...]
     cells: int  # that they hold
     precision: Floats  # the relative rounding of each column that is summed
+    # The sums of every group, if any come before the pieces. Merging takes them out of the list
+    # and changes them, so merging a pile twice would fail, and could not count rows twice.
+    whole: list[Floats] | None = None
 
 
 class GroupSums(NamedTuple):
@@ -121,20 +125,27 @@ class Piling:
         return Pile(pieces=(_Summed(groups.start, sums),), cells=sums.size, precision=precision)
 
     def merge(self, earlier: Pile, later: Pile) -> Pile:
-        """Neither pile is changed, so a worker may merge them twice."""
-        both = Pile(
-            pieces=earlier.pieces + later.pieces,
-            cells=earlier.cells + later.cells,
-            precision=np.maximum(earlier.precision, later.precision),
-        )
+        """It uses up both piles."""
+        pieces = earlier.pieces
+        cells = earlier.cells + later.cells
         whole_cells = self.group_count * self.summation.cells
-        if both.cells <= whole_cells + max(whole_cells, FEWEST_PILED_CELLS):
+        if later.whole is not None:
+            pieces += (_Summed(0, later.whole.pop()),)
+            cells += whole_cells
+        both = Pile(
+            pieces=pieces + later.pieces,
+            cells=cells,
+            precision=np.maximum(earlier.precision, later.precision),
+            whole=earlier.whole,
+        )
+        if cells < FEWEST_PILED_CELLS or (both.whole is None and cells < whole_cells):
             return both
-        return both._replace(pieces=(_Summed(0, self._added_up(both)),), cells=whole_cells)
+        return Pile(pieces=(), cells=0, precision=both.precision, whole=[self._added_up(both)])
 
     def _added_up(self, pile: Pile) -> Floats:
         """Each thread takes its own groups, piece by piece, so threads change no digit."""
-        sums = self.summation.zeros(range(self.group_count))
+        every_group = range(self.group_count)
+        sums = self.summation.zeros(every_group) if pile.whole is None else pile.whole.pop()
 
         def add(groups: range) -> None:
             for piece in pile.pieces:

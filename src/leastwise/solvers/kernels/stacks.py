@@ -103,7 +103,7 @@ def _centre(stack: Floats, group: int, width: int, table: Floats) -> None:
         total = _rounded_sum(stack, group, product_cell(width, i + 1, 0))
         offset = total / weight
         table[MEAN, i] = stack[RECENT, group, ORIGIN + i] + offset
-        table[INVERSE, i] = total  # that row is free until the solve
+        table[INVERSE, i] = total  # that row is not used until the solve
         for j in range(i + 1):
             product = _rounded_sum(stack, group, product_cell(width, i + 1, j + 1))
             table[CROSS + i, j] = product - offset * table[INVERSE, j]
