@@ -72,7 +72,7 @@ class Lookup:
     factors: Factors | None = None  # for each fit; only groups have them
     input_precision: Floats | float = EPSILON  # the relative rounding of each slope's column
     time_types: dict[str, ColumnType] = field(default_factory=dict)  # of the windows' time
-    last_times: Floats | None = None  # for each level, where its latest window ends
+    last_times: Floats | None = None  # where each window of `FitsResult.latest` ends
 
 
 NO_LOOKUP = Lookup(levels=None, fits=np.empty(0, np.int32))

@@ -184,8 +184,9 @@ def test_no_window_but_the_latest_leaves_a_trace(by, path):
         _ = loaded.forecasts
 
 
-def test_a_short_latest_window_is_hidden(path):
-    loaded = reopened(lw.fit_rolling(ROWS, "y ~ x", window=4, by="store"), path)
+@pytest.mark.parametrize("reach", [{"window": 4}, {"half_life": 1}])
+def test_a_short_latest_window_is_hidden(reach, path):
+    loaded = reopened(lw.fit_rolling(ROWS, "y ~ x", by="store", **reach), path)
     assert np.isnan(floats(json.loads(path.read_text())["coefficients"])).all()
     assert loaded.predict(NEW).note.str.contains("hides its fit").all()
 

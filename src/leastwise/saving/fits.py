@@ -175,7 +175,7 @@ def _with_times(lookup: Lookup, saved: schema.Windows | None) -> Lookup:
     return replace(
         lookup,
         time_types=restore_column_types({saved.time: saved.time_reading}),
-        last_times=_floats(saved.last_times)[lookup.fits],
+        last_times=_floats(saved.last_times),
     )
 
 

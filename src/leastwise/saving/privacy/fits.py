@@ -57,13 +57,16 @@ def shareable(result: FitsResult, provenance: Provenance) -> FitsResult:
 
 
 def _is_close_to_its_rows(result: FitsResult) -> Mask:
-    """Frequency weights may add degrees of freedom, and a half-life take them, but neither rows."""
+    """Frequency weights make few rows count as many, and a half-life makes many count as few."""
     factors = result.lookup.factors
     if factors is None:
-        ranks = np.full(len(result), len(result.terms))
+        ranks = np.count_nonzero(~np.isnan(result.coefficients), axis=1)
     else:
         ranks = np.count_nonzero(factors.inverses, axis=1) + result.design.intercept
-    return (result.rows < FEWEST_ROWS) | (result.rows <= ranks) | (result.degrees_of_freedom < 1)
+    observations = np.minimum(result.rows, result.degrees_of_freedom + ranks)
+    most_ranks = len(result.terms) if factors is None else ranks  # an empty term may yet be fitted
+    has_none_to_spare = (result.rows <= most_ranks) | (result.degrees_of_freedom < 1)
+    return (observations < FEWEST_ROWS) | has_none_to_spare
 
 
 def _hidden_factors(factors: Factors, is_kept: Mask, is_open: Mask) -> Factors:
