@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
+from numba.core.compiler import Compiler
 from numpy.typing import DTypeLike
 
 from leastwise.core.arrays import Floats, Integers
@@ -39,7 +40,28 @@ def step(function: Callable[..., object]) -> Callable[..., Any]:
 
 def inlined(function: Callable[..., object]) -> Callable[..., Any]:
     """A `step` that becomes part of its caller, so that loops of a known length are unrolled."""
-    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return numba.njit(
+        function,
+        no_cpython_wrapper=True,
+        forceinline=True,
+        pipeline_class=_OptimisedLater,
+        **_OPTIONS,
+    )
+
+
+class _OptimisedLater(Compiler):
+    """Leaves a function to be optimised with its caller, which saves doing so at every level.
+
+    Alone, its loops would be arranged for long runs, and could no longer be unrolled. A numba that
+    names this stage otherwise just optimises as usual.
+    """
+
+    def define_pipelines(self) -> object:
+        library = self.state.targetctx.codegen().create_library(self.state.func_id.func_qualname)
+        library.enable_object_caching()
+        library._optimize_final_module = lambda: None
+        self.state.library = library
+        return super().define_pipelines()
 
 
 def named(name: str, function: F) -> F:
