@@ -31,10 +31,10 @@ def expanding_windows(edges: Integers, times: Floats | None = None) -> Windows:
 
 def counted_windows(edges: Integers, length: int, times: Floats | None = None) -> Windows:
     """The last `length` rows up to each row's time, whether or not they are usable."""
-    windows = expanding_windows(edges, times)
-    length = min(length, len(windows.ends))
-    np.maximum(windows.starts, windows.ends - length, out=windows.starts)
-    return windows
+    ends = _ends(edges, times)
+    starts = ends - min(length, len(ends))
+    _keep_within_groups(read_only(edges, np.int64), starts)
+    return Windows(starts=starts, ends=ends, edges=edges)
 
 
 def spanned_windows(edges: Integers, times: Floats, after: Floats) -> Windows:
@@ -63,6 +63,15 @@ def _ends(edges: Integers, times: Floats | None) -> Integers:
     ends = np.empty(len(times), np.int64)
     _first_later(read_only(edges, np.int64), read_only(times), read_only(times), ends)
     return ends
+
+
+@kernel
+def _keep_within_groups(edges: Integers, starts: Integers) -> None:
+    for group in range(len(edges) - 1):
+        for row in range(edges[group], edges[group + 1]):
+            if starts[row] >= edges[group]:
+                break
+            starts[row] = edges[group]
 
 
 @kernel

@@ -122,17 +122,15 @@ def _fit_tasks(
     precise = doubtful is not None
     is_unrolled = not precise and width <= UNROLLED_WIDTH and count >= UNROLLED_ROWS
     unrolled = (0,) * width if is_unrolled else None
-    firsts: Integers
-    lengths: Integers
+    firsts = list(range(0, count, TASK_WINDOWS))
     if doubtful is None:
-        firsts = np.arange(0, count, TASK_WINDOWS)
-        lengths = job.ends - job.starts
+        has_long = any(_longest(job, first) > STRETCH for first in firsts)
     else:
-        firsts = np.unique(doubtful // TASK_WINDOWS) * TASK_WINDOWS
-        lengths = job.fits.rows[doubtful]
+        firsts = [firsts[task] for task in np.flatnonzero(np.bincount(doubtful // TASK_WINDOWS))]
+        has_long = job.fits.rows[doubtful].max() > STRETCH
 
     def tree_of(rows: Series) -> Tree:
-        if lengths.max(initial=0) <= STRETCH:
+        if not has_long:
             return no_tree(width, precise=precise)
         return grow_tree(rows, unrolled, threads, precise=precise)
 
@@ -152,8 +150,14 @@ def _fit_tasks(
         table_low = np.zeros(table.shape) if precise else None
         fit(sums, low, table, table_low, first, min(first + TASK_WINDOWS, count))
 
-    tasks = [partial(fit_task, int(first)) for first in firsts]
+    tasks = [partial(fit_task, first) for first in firsts]
     list(in_order(tasks, 1 if len(tasks) == 1 else threads))
+
+
+def _longest(job: Job, first: int) -> int:
+    """The most rows in any window of the task that begins here."""
+    task = slice(first, first + TASK_WINDOWS)
+    return int((job.ends[task] - job.starts[task]).max())
 
 
 def _leave_first_times_empty(forecasts: Floats, windows: Windows) -> None:
