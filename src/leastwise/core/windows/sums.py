@@ -37,7 +37,7 @@ FIRST_FREE = 3
 class Series(NamedTuple):
     """Usable rows, in order of group and time."""
 
-    features: Floats  # rows × features
+    features: Floats  # features × rows
     target: Floats
     weights: Floats  # positive; empty if all are 1
     by_frequency: bool
@@ -54,7 +54,7 @@ def new_sums(slots: int, width: int) -> Floats:
 @inlined
 def width_of(series: Series, unrolled: Unrolled) -> int:
     if unrolled is None:
-        return series.features.shape[1] + 1
+        return len(series.features) + 1
     return len(unrolled)
 
 
@@ -79,7 +79,7 @@ def error_cell(width: int, column: int) -> int:
 @inlined
 def value(series: Series, width: int, row: int, column: int) -> float:
     at = np.uintp(row)  # which saves a test for a negative index
-    return series.target[at] if column == width - 1 else series.features[at, column]
+    return series.target[at] if column == width - 1 else series.features[column, at]
 
 
 @inlined
@@ -215,7 +215,7 @@ def add_moved(
     With d the gap between the origins and t the other's totals, its products gain
     d tᵀ + (t + weight · d) dᵀ.
     """
-    width = series.features.shape[1] + 1
+    width = len(series.features) + 1
     find_gaps(series, width, sums, low, other_origin, origin)
     write(sums, low, GAPS, 0, (0.0, 0.0))
     share = fading(series, other_origin, origin)

@@ -44,7 +44,7 @@ def no_tree(width: int, *, precise: bool) -> Tree:
 
 def grow_tree(series: Series, unrolled: Unrolled, threads: int | None, *, precise: bool) -> Tree:
     """The tree of all the series' whole leaves."""
-    width = series.features.shape[1] + 1
+    width = len(series.features) + 1
     leaves = len(series.target) // LEAF_ROWS
     tree = Tree(
         sums=new_sums(2 * leaves, width),

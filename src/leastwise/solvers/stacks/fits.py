@@ -56,10 +56,10 @@ class SmallFits(NamedTuple):
 
     @classmethod
     def unfilled(cls, count: int, coefficients: int) -> "SmallFits":
-        """Room for so many fits, each with so many coefficients."""
+        """Room for so many fits, each with so many coefficients. A frame takes them uncopied."""
         return cls(
-            coefficients=np.empty((count, coefficients)),
-            std_errors=np.empty((count, coefficients)),
+            coefficients=np.empty((count, coefficients), order="F"),
+            std_errors=np.empty((count, coefficients), order="F"),
             rows=np.empty(count, np.int64),
             weights=np.empty(count),
             degrees_of_freedom=np.empty(count),

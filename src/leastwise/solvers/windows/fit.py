@@ -52,13 +52,14 @@ def fit_windows(
     A row that is not `usable`, or has no weight, joins no fit and may hold anything. It still has a
     window and, if its features are numbers, a forecast. `min_rows` counts the usable rows. `ridge`
     is the strength on each feature, standardised within the window. `precision` is the relative
-    rounding of each column as it was given, with the target's last.
+    rounding of each column as it was given, with the target's last. Features that
+    lie in memory column by column are not copied.
     """
     count, feature_count = features.shape
     strengths = np.broadcast_to(ridge, feature_count)
     if precision is None:
         precision = np.full(feature_count + 1, EPSILON)
-    features = read_only(features.astype(np.float64, copy=False))
+    columns = read_only(features.T, np.float64)
     used = _used_rows(usable, weights)
     starts, ends = _among_used(windows, used)
     is_edge = np.zeros(count + 1, bool)
@@ -72,7 +73,7 @@ def fit_windows(
             strengths, intercept=intercept, by_frequency=by_frequency and not windows.half_life
         ),
         precision=read_only(precision, np.float64),
-        features=features,
+        features=columns,
         time_ends=read_only(windows.ends, np.int64),
         is_edge=is_edge,
         fits=SmallFits.unfilled(count, feature_count + intercept),
@@ -80,7 +81,7 @@ def fit_windows(
         means=np.empty(count),
     )
     series = Series(
-        features=read_only(features[used]),
+        features=columns if isinstance(used, slice) else read_only(columns.compress(used, axis=1)),
         target=read_only(target[used], np.float64),
         weights=read_only(np.zeros(0) if weights is None else weights[used], np.float64),
         by_frequency=bool(by_frequency),

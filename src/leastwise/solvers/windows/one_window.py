@@ -37,7 +37,7 @@ class Job(NamedTuple):
     min_rows: int
     settings: Settings
     precision: Floats  # each column's relative rounding
-    features: Floats  # of all the table's rows, usable or not, as are the next two
+    features: Floats  # features × all the table's rows, usable or not
     time_ends: Integers  # one past the last row that has each row's time
     is_edge: Mask  # whether a group begins at each row; true once more, past the last
     fits: SmallFits
@@ -126,7 +126,7 @@ def forecast(
         # Measured from the window's means, a row keeps the digits that a far level would take.
         shift = 0.0
         for j in range(target):
-            gap = job.features[row, j]
+            gap = job.features[j, row]
             if job.settings.intercept:
                 gap, lost = two_sum(gap, -value(series, width, origin, j))
                 gap = (gap - sums[OFFSETS, j]) + lost
@@ -150,7 +150,7 @@ def _obeys_relations(
     """Whether a row, with its gaps in GAPS, repeats what made the window's features redundant."""
     # Rank is decided by sums of squares, so one row may hold what all the rows were allowed.
     noise_margin = math.sqrt(NOISE_MARGIN * rows)
-    for k in range(features.shape[1]):
+    for k in range(len(features)):
         if table[INVERSE, k] != 0:
             continue
         remainder = 0.0
@@ -158,7 +158,7 @@ def _obeys_relations(
         for j in range(k + 1):
             multiple = 1.0 if j == k else table[CROSS + k, j]
             remainder += multiple * sums[GAPS, j]
-            noise = noise_margin * precision[j] * abs(features[row, j])
+            noise = noise_margin * precision[j] * abs(features[j, row])
             allowed += abs(multiple) * (noise + RELATION_TOLERANCE * abs(sums[GAPS, j]))
         if not abs(remainder) <= allowed:
             return False
