@@ -93,7 +93,7 @@ def test_windows_equal_rational_arithmetic(kind, span, weighted, intercept, seed
     edges = np.array([0, 40, 60])
     times = np.concatenate([np.sort(random.integers(0, 40, size)) for size in np.diff(edges)])
     windows = spanned_windows(edges, times, times - span)
-    fits, _ = fit_windows(
+    fits, _, _ = fit_windows(
         X, y, windows, weights=weights, usable=usable, intercept=intercept, min_rows=4
     )
     group = np.repeat([0, 1], np.diff(edges))
@@ -112,7 +112,7 @@ def test_figures_equal_the_single_fit(kind, role):
     X, y = hard_columns(kind, 80)
     weights = np.random.default_rng(1).integers(1, 5, 80).astype(float)
     windows = counted_windows(one_group(80), 30)
-    fits, _ = fit_windows(X, y, windows, weights=weights, by_frequency=role == "frequency")
+    fits, _, _ = fit_windows(X, y, windows, weights=weights, by_frequency=role == "frequency")
     for at in (35, 50):
         rows = slice(at - 29, at + 1)
         model = single_fit(
@@ -130,7 +130,7 @@ def test_figures_equal_the_single_fit(kind, role):
 def test_ridge_equals_the_single_fit(formula):
     X, y = simulated(40, 2)
     windows = counted_windows(one_group(40), 20)
-    fits, _ = fit_windows(X + 3, y, windows, ridge=0.3, intercept="- 1" not in formula)
+    fits, _, _ = fit_windows(X + 3, y, windows, ridge=0.3, intercept="- 1" not in formula)
     model = single_fit(X[20:] + 3, y[20:], formula=formula, penalty="ridge", strength=0.3)
     assert fits.coefficients[-1] == pytest.approx(column(model), rel=1e-12)
     assert np.isnan(fits.std_errors).all()
@@ -153,7 +153,7 @@ def test_a_huge_value_is_forgotten_as_soon_as_it_leaves(huge, length):
 @pytest.mark.parametrize("length", [STRETCH + 300, 10**6])
 def test_long_windows_are_exact(kind, length):
     X, y = hard_columns(kind, 2700)
-    fits, _ = fit_windows(X, y, counted_windows(one_group(2700), length))
+    fits, _, _ = fit_windows(X, y, counted_windows(one_group(2700), length))
     for at in (1400, 2699):
         rows = slice(max(at + 1 - length, 0), at + 1)
         assert_exact(fits, at, X[rows], y[rows])
@@ -165,7 +165,7 @@ def test_short_constant_and_collinear_windows_get_a_status():
     X[20:30, 1] = 0.1 * X[20:30, 0] + 7
     y[30:40] = 0.3
     usable = np.arange(50) < 44
-    fits, _ = fit_windows(X, y, counted_windows(one_group(50), 6), usable=usable)
+    fits, _, _ = fit_windows(X, y, counted_windows(one_group(50), 6), usable=usable)
     expected = {
         1: Status.TOO_FEW_ROWS,
         2: Status.NO_FREEDOM,
@@ -187,7 +187,7 @@ def test_forecasts_come_from_the_previous_time_in_the_group(intercept):
     times = np.tile(np.arange(20) // 2, 2)
     usable = np.arange(40) != 15
     windows = counted_windows(np.array([0, 20, 40]), 6, times)
-    _, forecasts = fit_windows(X, y, windows, usable=usable, intercept=intercept, min_rows=5)
+    _, forecasts, _ = fit_windows(X, y, windows, usable=usable, intercept=intercept, min_rows=5)
     for at in range(40):
         if times[at] < 3:
             assert np.isnan(forecasts[at])
@@ -214,7 +214,7 @@ def test_a_forecast_is_empty_where_the_window_cannot_tell():
     X[25, 0] = np.nan
     usable = np.arange(30) != 25
     windows = counted_windows(one_group(30), 5)
-    _, forecasts = fit_windows(X, y, windows, usable=usable, min_rows=4)
+    _, forecasts, _ = fit_windows(X, y, windows, usable=usable, min_rows=4)
     assert np.flatnonzero(np.isnan(forecasts)).tolist() == [0, 1, 2, 3, 10, 20, 25]
 
 
@@ -243,7 +243,7 @@ def test_fading_errors_take_no_old_row_for_noisier(by_frequency, intercept):
     times = 10**18 + np.tile(np.cumsum(random.integers(0, 4, 45)), 2)
     windows = fading_windows(np.array([0, 45, 90]), 7.5, times)
     options = {"by_frequency": by_frequency, "intercept": intercept}
-    fits, _ = fit_windows(X, y, windows, weights=weights, **options)
+    fits, _, _ = fit_windows(X, y, windows, weights=weights, **options)
     for at in (20, 44, 60, 89):
         rows = slice(windows.starts[at], windows.ends[at])
         shares = 0.5 ** ((times[at] - times[rows]) / 7.5)
@@ -257,7 +257,7 @@ def test_fading_errors_take_no_old_row_for_noisier(by_frequency, intercept):
 @pytest.mark.parametrize("kind", HARD)
 def test_fading_windows_are_exact(kind):
     X, y = hard_columns(kind, 2400)
-    fits, _ = fit_windows(X, y, fading_windows(one_group(2400), 2))
+    fits, _, _ = fit_windows(X, y, fading_windows(one_group(2400), 2))
     for at in (600, 601, 680, 800, 2060):
         rows = slice(at - 399, at + 1)  # older rows have faded below any digit, even of 1e15²
         assert_exact(fits, at, X[rows], y[rows], 0.5 ** (np.arange(399, -1, -1) / 2))
@@ -277,7 +277,7 @@ def test_fading_intervals_cover_as_they_claim():
 
     X, noise = np.random.default_rng(3).normal(size=(2, 4000 * 40, 1))
     windows = fading_windows(np.arange(4001) * 40, 6)
-    fits, _ = fit_windows(X, noise[:, 0], windows)
+    fits, _, _ = fit_windows(X, noise[:, 0], windows)
     last = slice(39, None, 40)
     reach = stats.t.ppf(0.975, fits.degrees_of_freedom[last]) * fits.std_errors[last, 1]
     assert 0.94 < np.mean(np.abs(fits.coefficients[last, 1]) < reach) < 0.965
@@ -286,7 +286,7 @@ def test_fading_intervals_cover_as_they_claim():
 def test_a_level_that_faded_away_leaves_the_other_terms():
     X, y = simulated(5000, 2)
     X[:, 1] = np.arange(5000) < 5
-    fits, forecasts = fit_windows(X, y, fading_windows(one_group(5000), 3))
+    fits, forecasts, _ = fit_windows(X, y, fading_windows(one_group(5000), 3))
     assert np.isfinite(fits.std_errors[20:, :2]).all()
     assert np.isfinite(forecasts[20:]).all()
     assert fits.statuses[-1] == Status.CONSTANT
