@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from leastwise.core.arrays import Integers, Mask
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.design.cleaning import data_findings
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import FittedEncoder
@@ -33,8 +33,8 @@ def result_of(
     has_errors = options.penalty is None
     if not has_errors:
         fits.std_errors.fill(np.nan)
-    freedom = np.where((fits.degrees_of_freedom > 0) & has_errors, fits.degrees_of_freedom, np.nan)
-    total_sums = np.where(fits.total_sums > 0, fits.total_sums, np.nan)
+    shortfalls = _shortfalls(fits, has_errors=has_errors)
+    r_squared, residual_std_error = _in_place_of_sums(fits, has_errors=has_errors)
     return FitsResult(
         design=design,
         by=dataset.specification.roles.by,
@@ -43,9 +43,9 @@ def result_of(
         std_errors=fits.std_errors,
         rows=fits.rows,
         degrees_of_freedom=fits.degrees_of_freedom,
-        r_squared=1 - fits.residual_sums / total_sums,
-        residual_std_error=np.sqrt(fits.residual_sums / freedom),
-        shortfalls=_shortfalls(fits, has_errors=has_errors),
+        r_squared=r_squared,
+        residual_std_error=residual_std_error,
+        shortfalls=shortfalls,
         std_error_kind=(options.std_errors or "classical") if has_errors else None,
         row_counts=row_counts(encoder),
         findings=data_findings(dataset, encoder),
@@ -56,12 +56,22 @@ def result_of(
     )
 
 
+def _in_place_of_sums(fits: SmallFits, *, has_errors: bool) -> tuple[Floats, Floats]:
+    """R² and the residual standard error, written over the total and the residual sums."""
+    fits.total_sums[fits.total_sums <= 0] = np.nan
+    unexplained = np.divide(fits.residual_sums, fits.total_sums, out=fits.total_sums)
+    r_squared = np.subtract(1, unexplained, out=unexplained)
+    fits.residual_sums[fits.degrees_of_freedom <= 0 if has_errors else slice(None)] = np.nan
+    variances = np.divide(fits.residual_sums, fits.degrees_of_freedom, out=fits.residual_sums)
+    return r_squared, np.sqrt(variances, out=variances)
+
+
 def _shortfalls(fits: SmallFits, *, has_errors: bool) -> Integers:
     """A status names only the worst of a fit's troubles, so the others come from its figures."""
     by_status = np.zeros(len(Status), np.uint8)
     by_status[[Status.CONSTANT, Status.COLLINEAR]] = Shortfall.REDUNDANT
     by_status[list(_WITHOUT_ESTIMATES)] = list(_WITHOUT_ESTIMATES.values())
-    shortfalls = by_status.take(fits.statuses)
+    shortfalls = by_status[fits.statuses]
     shortfalls[fits.total_sums == 0] |= Shortfall.CONSTANT_TARGET.value
     if has_errors:
         shortfalls[fits.degrees_of_freedom <= 0] |= Shortfall.NO_SPARE_ROWS.value

@@ -1,5 +1,8 @@
 """The forecasts in the target's units, and how far they missed beside each window's own mean."""
 
+import math
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +11,12 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.windows.bounds import Windows
 from leastwise.design.terms import Factor
 from leastwise.fits_result import ForecastError
+from leastwise.fitting.many.rolling.order import stretches
 from leastwise.fitting.many.rolling.rows import Rows
 from leastwise.fitting.many.rolling.spans import Reach
 from leastwise.fitting.many.rolling.times import first_of_ties
 from leastwise.options import RollingOptions
+from leastwise.parallel.threads import in_order
 from leastwise.solvers.stacks.fits import SmallFits
 from leastwise.solvers.windows.fit import WindowFits, fit_windows
 
@@ -51,8 +56,10 @@ def judge_forecasts(
     is_settled = None
     if options.min_rows is None and not isinstance(reach.length, int):
         is_settled = _comes_from_settled_window(fitted.fits, windows)
-    error = _error(targets - values, targets - means, rows.weights, is_settled)
-    return Forecasts(values=values, targets=targets, error=error)
+    scoring = _Scoring(
+        targets=targets, values=values, means=means, weights=rows.weights, is_settled=is_settled
+    )
+    return Forecasts(values=values, targets=targets, error=scoring.error(options.threads))
 
 
 def _comes_from_settled_window(fits: SmallFits, windows: Windows) -> Mask:
@@ -62,30 +69,66 @@ def _comes_from_settled_window(fits: SmallFits, windows: Windows) -> Mask:
     return np.roll(is_settled, 1) if firsts is None else is_settled[firsts - 1]
 
 
-def _error(
-    misses: Floats, mean_misses: Floats, weights: Floats | None, is_settled: Mask | None
-) -> ForecastError | None:
-    """Over the rows that have both misses and, if any of those is so marked, a settled window."""
-    is_scored = np.isfinite(misses) & np.isfinite(mean_misses)
-    available = int(np.count_nonzero(is_scored))
-    if not available:
-        return None
-    if is_settled is not None and (is_scored & is_settled).any():
-        is_scored &= is_settled
-    scored = int(np.count_nonzero(is_scored))
-    scored_weights = None if weights is None else weights[is_scored]
-    return ForecastError(
-        rows=scored,
-        unsettled_rows=available - scored,
-        rmse=_root_mean_square(misses[is_scored], scored_weights),
-        mean_rmse=_root_mean_square(mean_misses[is_scored], scored_weights),
-    )
+class _Misses(NamedTuple):
+    """Of some rows. A length is the root of a weighted sum of squares."""
+
+    available: int  # the rows that have both misses
+    scored: int  # those of them that count below
+    weight: float
+    length: float  # of the forecasts' misses
+    mean_length: float  # of the means'
 
 
-def _root_mean_square(misses: Floats, weights: Floats | None) -> float:
+@dataclass(frozen=True, kw_only=True)
+class _Scoring:
+    targets: Floats
+    values: Floats
+    means: Floats
+    weights: Floats | None
+    is_settled: Mask | None
+
+    def error(self, threads: int | None) -> ForecastError | None:
+        """Over the rows that have both misses and, if any is so marked, a settled window."""
+        tasks = [partial(self._misses, rows) for rows in stretches(len(self.targets))]
+        pieces = list(in_order(tasks, threads if len(tasks) > 1 else 1))
+        available = sum(piece.available for piece in pieces)
+        scored = sum(piece.scored for piece in pieces)
+        if not available:
+            return None
+        if not scored:
+            return replace(self, is_settled=None).error(threads)
+        root_weight = math.sqrt(sum(piece.weight for piece in pieces))
+        return ForecastError(
+            rows=scored,
+            unsettled_rows=available - scored,
+            rmse=math.hypot(*(piece.length for piece in pieces)) / root_weight,
+            mean_rmse=math.hypot(*(piece.mean_length for piece in pieces)) / root_weight,
+        )
+
+    def _misses(self, rows: slice) -> _Misses:
+        misses = self.targets[rows] - self.values[rows]
+        mean_misses = self.targets[rows] - self.means[rows]
+        is_scored = np.isfinite(misses) & np.isfinite(mean_misses)
+        available = int(np.count_nonzero(is_scored))
+        if self.is_settled is not None:
+            is_scored &= self.is_settled[rows]
+        scored = int(np.count_nonzero(is_scored))
+        chosen = slice(None) if scored == len(misses) else is_scored
+        weights = None if self.weights is None else self.weights[rows][chosen]
+        return _Misses(
+            available=available,
+            scored=scored,
+            weight=scored if weights is None else float(weights.sum()),
+            length=_length(misses[chosen], weights),
+            mean_length=_length(mean_misses[chosen], weights),
+        )
+
+
+def _length(misses: Floats, weights: Floats | None) -> float:
     """It overwrites the misses with shares of the largest, which may be too large to square."""
-    largest = max(misses.max(), -misses.min())
+    largest = max(misses.max(initial=0), -misses.min(initial=0))
     if not largest:
         return 0.0
     shares = np.divide(misses, largest, out=misses)
-    return float(largest * np.sqrt(np.average(np.square(shares, out=shares), weights=weights)))
+    weighted = shares if weights is None else shares * weights
+    return float(largest * np.sqrt(np.einsum("i,i", weighted, shares)))

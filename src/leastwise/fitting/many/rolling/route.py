@@ -53,7 +53,8 @@ def fit_each_window(
     refusals.check_size(design, encoder.summary.read)
 
     labels = read_labels(dataset, groups, reach.span)
-    order = put_in_order(labels.groups, labels.times and labels.times.values, labels.has_place)
+    instants = labels.times and labels.times.values
+    order = put_in_order(labels.groups, instants, labels.has_place, options.threads)
     findings = groups.findings(case_sensitive=options.case_sensitive) if groups else []
     if labels.times is None:
         findings.append(check_row_order(source, dataset.scan, order, labels.row_numbers))

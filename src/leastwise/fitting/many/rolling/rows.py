@@ -44,7 +44,7 @@ def read_rows(dataset: Dataset, design: Design, baselines: tuple[int, ...], coun
     scan, row_filter = dataset.sources[0]
     width = len(design.matrix_columns)
     rows = Rows(
-        features=np.empty((count, width)),
+        features=np.empty((count, width), order="F"),
         targets=np.empty(count),
         weights=None if row_filter.weights is None else np.zeros(count),
         is_at_baseline=np.zeros((count, len(baselines)), bool),
