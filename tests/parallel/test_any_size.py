@@ -413,3 +413,21 @@ def test_a_fault_while_writing_leaves_nothing(
         assert f"{name}: No space left" in errors
     else:
         assert status == 130
+
+
+@pytest.mark.parametrize(
+    "reach", [{"window": "2w", "time": "day"}, {"window": 90, "time": "day", "where": "w > 1"}]
+)
+def test_every_route_gives_the_same_windows_or_is_refused(route, reach):
+    data, running = route
+    options = {"by": "sale", "min_rows": 40, "weights": "w", **reach}
+    if running or hasattr(data, "dask"):
+        with pytest.raises(lw.OptionError, match="Dask's workers"):
+            lw.fit_rolling(data, "y ~ price + zone", **options, **running)
+        return
+    fits = lw.fit_rolling(data, "y ~ price + zone", **options)
+    expected = lw.fit_rolling(pl.from_pandas(FRAME), "y ~ price + zone", **options)
+    for name in ("coefficients", "forecasts"):
+        found, wanted = (getattr(one, name).drop("sale", "day") for one in (fits, expected))
+        assert found.columns == wanted.columns
+        assert np.allclose(found.to_numpy(), wanted.to_numpy(), rtol=1e-9, atol=0, equal_nan=True)

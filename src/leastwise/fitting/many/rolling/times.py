@@ -15,6 +15,7 @@ from leastwise.fitting.many.rolling.order import Order
 from leastwise.fitting.many.rolling.spans import Reach, Span
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.dates import MICROSECONDS_PER_DAY, SECONDS_PER_DAY
+from leastwise.tables.keys.integers import ranked
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
@@ -206,12 +207,14 @@ def _dated_windows(span: Span, edges: Integers, times: Times) -> Windows:
 
 def _days_in_months_before(days: Integers, months: int) -> Integers:
     """To the same day of the earlier month, or from a month's last day to that month's last."""
-    dates = pl.Series(days).cast(pl.Date)
+    distinct, codes = ranked(days)
+    dates = pl.Series(distinct).cast(pl.Date)
     earlier = dates.dt.offset_by(f"-{min(months, MOST_MONTHS)}mo")
     earlier = earlier.dt.month_end().zip_with(dates == dates.dt.month_end(), earlier)
-    return days - earlier.to_physical().to_numpy().astype(np.int64)
+    return (distinct - earlier.to_physical().to_numpy()).astype(np.int64).take(codes)
 
 
 def _earlier(ticks: Integers, length: Integers | int) -> Integers:
     """The difference, held within the range of int64."""
-    return np.maximum(ticks, length - LARGEST_TICK) - length
+    held: Integers = np.maximum(ticks, length - LARGEST_TICK)
+    return held - length
