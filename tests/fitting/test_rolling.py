@@ -232,6 +232,7 @@ CLOSE = pl.Series(np.arange(30) + 1_700_000_000_000_000_000)
         (MINUTES, "7min", 7),
         (MINUTES, np.timedelta64(120_000_000_000, "ns"), 2),
         (MINUTES.dt.to_string("%d %b %Y %H:%M"), "1.5H", 90),
+        (MINUTES - MINUTES[0], "7min", 7),
         (CLOSE, "3u", 3),
         (CLOSE.cast(pl.Datetime("ns")), "4ns", 4),
         (CLOSE.cast(pl.Datetime("ns")), "1e9d", 30),
@@ -360,6 +361,13 @@ def test_rows_that_run_newest_first_are_refused_without_a_time():
 def test_what_has_no_meaning_is_refused_by_name(formula, options, message):
     with pytest.raises(lw.OptionError, match=message):
         lw.fit_rolling(simulated(), formula, **{"window": 10, "time": "t"} | options)
+
+
+def test_no_warning_suggests_imputing():
+    frame = simulated().with_columns(x=pl.when(pl.col("t") > 20).then("x"))
+    fits = lw.fit_rolling(frame, "y ~ x", window=10, time="t")
+    assert kinds(fits)["dropped_rows"] == "warning"
+    assert not any("impute" in finding.message for finding in fits.findings)
 
 
 def test_too_many_coefficients_are_refused():

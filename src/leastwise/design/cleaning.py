@@ -35,7 +35,8 @@ def data_findings(dataset: Dataset, encoder: FittedEncoder) -> list[Finding]:
     findings += dataset.selection_findings
     findings += _period_notes(dataset)
     accounted_for = (IN_GAP, SINGLETON, NEW_LEVEL)  # the last are counted with the held-out error
-    findings += dropped_rows(encoder.summary.apart_from(*accounted_for), dataset.numeric)
+    summary = encoder.summary.apart_from(*accounted_for)
+    findings += dropped_rows(summary, dataset.numeric, can_impute=dataset.can_impute)
     findings += _singleton_notes(dataset, encoder.summary)
     findings += _gap_notes(dataset, encoder.summary)
     for scan, row_filter in dataset.sources[1:]:
@@ -110,7 +111,10 @@ def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
 
 
 def dropped_rows(
-    summary: TrainingSummary, features: Collection[str], label: str | None = None
+    summary: TrainingSummary,
+    features: Collection[str],
+    label: str | None = None,
+    can_impute: bool = True,
 ) -> list[Finding]:
     """The finding that rows were dropped, if any were. `label` names a held-out table."""
     if not summary.dropped:
@@ -125,7 +129,7 @@ def dropped_rows(
     lost = dropped - sum(summary.dropped[cause] for cause in _CHOSEN_CAUSES)
     is_heavy = lost > HEAVY_LOSS * summary.read
     if is_heavy:
-        message += f" {_way_out(summary.dropped, features)}"
+        message += f" {_way_out(summary.dropped, features, can_impute)}"
     finding = Finding(
         kind="dropped_rows",
         message=message,
@@ -136,14 +140,15 @@ def dropped_rows(
     return [finding]
 
 
-def _way_out(dropped: Counter[str], features: Collection[str]) -> str:
+def _way_out(dropped: Counter[str], features: Collection[str], can_impute: bool) -> str:
     """How to keep more rows. Only a feature can be left out or filled in, not a target."""
     caution = "The rows that are left may not be typical."
     gappy = [cause for cause, _ in dropped.most_common() if cause in features]
     if not gappy:
         return caution
     columns = joined(map(quoted, gappy), limit=CAUSES_SHOWN)
-    return f"{caution} To keep more, leave out {columns} (--drop), or use --missing impute."
+    or_impute = ", or use --missing impute" if can_impute else ""
+    return f"{caution} To keep more, leave out {columns} (--drop){or_impute}."
 
 
 def imputed_numbers(summary: TrainingSummary) -> list[Finding]:

@@ -58,6 +58,7 @@ class Dataset:
     copies: Copies | None  # of rows, in the training table
     selection_findings: list[Finding]  # on the columns that were left out
     panel: "Panel | None" = None  # the absorbed levels, once they have been found
+    can_impute = True  # if not, no finding suggests it
 
     def __init__(self, scan: Scan, asked: Specification, options: DataOptions) -> None:
         splitter = plain_splitter(options)  # first, to refuse bad options before any reading

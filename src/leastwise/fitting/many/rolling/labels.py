@@ -12,7 +12,7 @@ from leastwise.fitting.many.groups.keys import Groups
 from leastwise.fitting.many.rolling.spans import Span
 from leastwise.fitting.many.rolling.times import Times, dates_as_cells
 from leastwise.tables.kept import joined
-from leastwise.tables.keys.cells import KeyCells
+from leastwise.tables.keys.cells import KeyCells, as_numbers
 from leastwise.tables.keys.integers import NO_LEVEL
 from leastwise.tables.table import Chunk
 
@@ -86,8 +86,8 @@ class _Labeller:
         case_sensitive = self.dataset.options.case_sensitive
         codes = pl.Series(reader.key(chunk, (name,), case_sensitive).codes)
         firsts = KeyCells.of(chunk, reader, (name,), case_sensitive).frame[name]
-        if firsts.dtype == pl.String and dtype.is_numeric():
-            firsts = firsts.str.strip_chars()
+        if dtype != pl.String:
+            firsts = as_numbers(firsts)
         return firsts.cast(dtype, strict=False).gather(codes.set(codes == NO_LEVEL, None))
 
     def _time_cells(self, chunk: Chunk, name: str, times: Times) -> pl.Series:

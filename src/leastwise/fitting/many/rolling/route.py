@@ -32,7 +32,7 @@ from leastwise.fitting.many.rolling.order import Order, put_in_order
 from leastwise.fitting.many.rolling.row_order import check_row_order
 from leastwise.fitting.many.rolling.rows import Rows, read_rows
 from leastwise.fitting.many.rolling.spans import Reach, reach_of
-from leastwise.fitting.many.rolling.times import check_span, windows_of
+from leastwise.fitting.many.rolling.times import check_time, windows_of
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import RollingOptions
 from leastwise.solvers.stacks.fits import SmallFits, Status
@@ -96,6 +96,10 @@ def fit_each_window(
     return result, replace(provenance_of(dataset), own_keys=own_keys)
 
 
+class _WindowedDataset(UnsplitDataset):
+    can_impute = False
+
+
 class _Opened(NamedTuple):
     dataset: Dataset
     encoder: FittedEncoder
@@ -111,9 +115,9 @@ def _open(
     refusals.check_specification(scan.table, specification)
 
     def first_passes(scan: Scan) -> _Opened:
-        dataset = UnsplitDataset(scan, specification, options.for_reading())
+        dataset = _WindowedDataset(scan, specification, options.for_reading())
         if specification.roles.time is not None:
-            check_span(reach.span, dataset.reader, specification.roles.time)
+            check_time(reach.span, dataset.reader, specification.roles.time)
         groups = find_groups(dataset) if options.by else None
         return _Opened(dataset=dataset, encoder=learn_encoder(dataset), groups=groups)
 

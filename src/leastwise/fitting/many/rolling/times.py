@@ -78,8 +78,8 @@ class Times(NamedTuple):
 
     @property
     def per_day(self) -> int:
-        """How far a date's value moves in a day."""
-        return NANOSECONDS_PER_DAY if self.are_whole else 1
+        """How far the value of a date, or of a duration, moves in a day."""
+        return NANOSECONDS_PER_DAY if self.are_dates and self.are_whole else 1
 
     def sorted(self, order: Order) -> "Times":
         ahead = None if self.seconds_ahead is None else order.sorted(self.seconds_ahead)
@@ -108,8 +108,8 @@ def _microseconds(days: Floats) -> Integers:
     return whole_days.astype(np.int64) * MICROSECONDS_PER_DAY + within_day.astype(np.int64)
 
 
-def check_span(span: Span | None, reader: Reader, column: str) -> None:
-    """Refuse a time that is neither dates nor numbers, and a span in the other's units."""
+def check_time(span: Span | None, reader: Reader, column: str) -> None:
+    """Refuse a time that is a category, and a span in units that the time does not have."""
     if reader.is_category(column):
         raise OptionError(
             f"{quoted(column)} is the time, so it cannot be a category. "
@@ -123,7 +123,9 @@ def check_span(span: Span | None, reader: Reader, column: str) -> None:
             f"{quoted(column)} holds dates, so the span {quoted(span.text)} needs a unit of time, "
             'as in "90d", "6mo" or "2h".'
         )
-    if not are_dates and span.measure != "numbers":
+    are_durations = reader.column_types[column].duration == "days"
+    has_units = are_dates or (are_durations and span.measure != "months")
+    if not has_units and span.measure != "numbers":
         raise OptionError(
             f"{quoted(column)} holds numbers, not dates, so {quoted(span.text)} has no meaning. "
             'Write the span in that column\'s own units, with a "u" after it, as in "10u".'
@@ -173,11 +175,12 @@ def _in_own_units(span: Span, times: Times) -> float:
 def _numbers_before(span: Span, times: Times) -> Floats:
     """The latest time that is too old for each row's window."""
     values = times.values
+    size = _in_own_units(span, times)
     if times.are_whole:
-        return _earlier(values, min(math.ceil(span.size), LARGEST_TICK))
-    is_exact = (values == np.rint(values)) & span.size.is_integer()
-    slack = np.where(is_exact, 0.0, SLACK * times.precision * (np.abs(values) + span.size))
-    return np.minimum(values - span.size + slack, np.nextafter(values, -np.inf))
+        return _earlier(values, min(math.ceil(size), LARGEST_TICK))
+    is_exact = (values == np.rint(values)) & size.is_integer()
+    slack = np.where(is_exact, 0.0, SLACK * times.precision * (np.abs(values) + size))
+    return np.minimum(values - size + slack, np.nextafter(values, -np.inf))
 
 
 def _dated_windows(span: Span, edges: Integers, times: Times) -> Windows:
