@@ -64,6 +64,7 @@ FORMULAS = st.sampled_from(
         "y ~ x + z - 1",
         "log(y) ~ poly(x, 2, raw=TRUE) + log(z)",
         "y ~ x + C(kind, base=a)",
+        "y ~ kind + x - 1",
         "y ~ x + I(2 * x + 1) + z",
     ]
 )
@@ -89,13 +90,17 @@ def test_a_window_is_its_own_fit_and_foretells_the_next_time(seed, formula, wind
         )
         expected = model.coefficients
         statistics = fits.statistics.row(at, named=True)
-        assert statistics["rows"] == model.to_dict()["rows"]["used"]
+        summary = model.to_dict()
+        assert statistics["rows"] == summary["rows"]["used"]
         if statistics["rows"] < 12:
             assert statistics["note"] == "too few rows"
             continue
         for name, ours in (("estimate", fits.coefficients), ("std_error", fits.std_errors)):
             found = ours.select(expected["term"].to_list()).to_numpy()[at]
             assert_allclose(found, expected[name].to_numpy(), rtol=1e-8, atol=1e-12)
+        for name in ("r_squared", "residual_std_error"):
+            pair = np.array([statistics[name], summary["statistics"].get(name)], float)
+            assert_allclose(*pair, rtol=1e-8)
 
         later = frame.with_row_index().filter(pl.col("g") == group, pl.col("t") > now)
         following = later.filter(pl.col("t") == pl.col("t").min())
@@ -179,6 +184,17 @@ def test_a_half_life_weighs_rows_as_pandas_does(half_life):
         length = pd.Timedelta(days=5) if half_life == "5d" else half_life
         fading = frame["y"].ewm(halflife=length, times=frame["day"])
     assert_allclose(fits.coefficients["(intercept)"], fading.mean(), rtol=1e-10)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ kind + x - 1"])
+def test_a_half_life_gives_the_estimates_of_a_weighted_fit(formula):
+    frame = simulated()
+    last = frame["t"].arg_max()
+    fits = lw.fit_rolling(frame, formula, half_life="12u", time="t", weights="w")
+    faded = frame.with_columns(pl.col("w") * 0.5 ** ((pl.col("t").max() - pl.col("t")) / 12))
+    model = lw.fit(faded, formula, weights="w", folds=0, no_checks=True)
+    assert_allclose(fits.coefficients.drop("t").row(last), model.coefficients["estimate"])
+    assert_allclose(fits.statistics["r_squared"][last], model.to_dict()["statistics"]["r_squared"])
 
 
 @pytest.mark.parametrize("target", ["y", "log(y)"])
