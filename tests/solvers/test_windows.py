@@ -1,6 +1,7 @@
 """Each window's fit, against the same rows alone: by `lw.fit`, and in rational arithmetic."""
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -309,3 +310,36 @@ def test_threads_change_nothing(windows, monkeypatch):
     np.testing.assert_equal(tuple(shared.fits), tuple(alone.fits))
     np.testing.assert_array_equal(shared.forecasts, alone.forecasts)
     np.testing.assert_allclose(alone.fits.std_errors, whole.fits.std_errors, rtol=1e-9)
+
+
+def test_unrolled_loops_change_nothing(monkeypatch):
+    X, y = simulated(3000, 2)
+    windows = counted_windows(one_group(3000), 1500)
+    looped = fit_windows(X, y, windows)
+    monkeypatch.setattr(fitting, "UNROLLED_ROWS", 0)
+    np.testing.assert_equal(fit_windows(X, y, windows), looped)
+
+
+@pytest.mark.parametrize("reach", [{"window": 30}, {"half_life": 10}])
+def test_levels_that_stand_for_an_intercept_leave_r_squared_about_the_mean(reach):
+    X, y = simulated(60, 1)
+    table = pl.DataFrame({"x": X[:, 0], "g": list("pq") * 30, "y": y + 50})
+    with_intercept = lw.fit_rolling(table, "y ~ g + x", **reach).statistics
+    without = lw.fit_rolling(table, "y ~ g + x - 1", **reach).statistics
+    for name in ("r_squared", "residual_std_error"):
+        np.testing.assert_allclose(without[name][29:], with_intercept[name][29:], rtol=1e-10)
+
+
+def test_many_interleaved_rows_come_back_in_their_own_order():
+    rows = 300_000
+    X, y = simulated(rows, 2)
+    table = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y, "g": np.arange(rows) % 3})
+    fits = lw.fit_rolling(table, "y ~ a + b", window=20, by="g")
+    for at in (100, 140_000, rows - 1):
+        window = slice(at - 57, at + 1, 3)
+        expected = exact_fit(X[window], y[window])
+        assert fits.coefficients.row(at)[1:] == pytest.approx(expected, rel=1e-10)
+    record = fits._result.windows
+    assert record.forecast_error.rmse == pytest.approx(
+        np.nanmean((y - record.forecasts) ** 2) ** 0.5
+    )

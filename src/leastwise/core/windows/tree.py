@@ -14,7 +14,6 @@ from leastwise.core.kernels.compiling import kernel, step
 from leastwise.core.windows.sums import (
     FIRST_FREE,
     SPARE,
-    STRETCH,
     Series,
     Unrolled,
     add_moved,
@@ -109,7 +108,7 @@ def sum_range(
     """Put in the slot the sums of rows start to end − 1, about the last of them."""
     origin = end - 1
     clear(sums, low, slot)
-    if end - start <= STRETCH:
+    if end - start <= 2 * LEAF_ROWS or not len(tree.sums):
         add_rows(series, unrolled, sums, low, start, end, origin, slot)
         return
     first_leaf = (start + LEAF_ROWS - 1) // LEAF_ROWS

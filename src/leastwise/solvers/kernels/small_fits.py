@@ -35,7 +35,8 @@ _PRECISION = 4  # the relative rounding of each column as it was given
 _STRENGTH = 5  # of the ridge, on standardised features
 _RIDGE = 6  # the same in the column's own units
 _NOISE = 7  # the sum of squares that rounding the input alone could have given the column
-CROSS = 8
+_SPREAD = 8  # its sum of squares about its mean, or zero if it is constant
+CROSS = 9
 
 # A sum of weights may just miss the rank: see `residual_degrees_of_freedom`.
 _FREEDOM_STEPS = 1e9
@@ -107,7 +108,8 @@ def _prepare(table: Floats, low: Floats | None, width: int, settings: Settings) 
         noise = precision**2 * squares + table[WEIGHT, 0] * (precision * table[MEAN, j]) ** 2
         table[_NOISE, j] = noise
         is_constant = squares <= NOISE_MARGIN * (noise + table[ERROR, j])
-        table[_RIDGE, j] = 0.0 if is_constant else table[_STRENGTH, j] * squares
+        table[_SPREAD, j] = 0.0 if is_constant else squares
+        table[_RIDGE, j] = table[_STRENGTH, j] * table[_SPREAD, j]
     if not settings.intercept:
         _move_to_zero(table, low, width)
     for j in range(width):
@@ -177,6 +179,8 @@ def _solve(
             residual_sum = _without_penalty(table, target)
         elif low is None:
             return Status.DOUBTFUL
+    if settings.centres_total:
+        total_sum = table[_SPREAD, target]
     freedom = float(rows - rank)
     if settings.by_frequency:
         freedom = np.rint((table[WEIGHT, 0] - rank) * _FREEDOM_STEPS) / _FREEDOM_STEPS

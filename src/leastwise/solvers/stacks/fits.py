@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     by_frequency: bool  # whether a weight counts observations
     is_penalised: bool  # then there are no standard errors
     tolerance: float  # the relative error that float64 may leave
+    centres_total: bool = False  # even with no intercept, since the features stand for one
 
     @classmethod
     def of(cls, ridge: Floats, *, intercept: bool, by_frequency: bool) -> "Settings":

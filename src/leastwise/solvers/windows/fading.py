@@ -79,7 +79,7 @@ def fit_fading(
     width = width_of(series, unrolled)
     once = np.intp(_ONCE)
     twice = np.intp(_TWICE)
-    start = origin = reached = latest_end = first - first - 1
+    start = origin = reached = latest_end = np.intp(-1)
     for at in range(first, last):
         if not is_wanted(job, low, at) or skip_if_short(job, at):
             continue
@@ -104,7 +104,7 @@ def fit_fading(
             reached += 1
         centre(series, width, sums, low, np.intp(_NOTHING), once, origin, table, table_low)
         _drop_faded(series, width, sums, origin, table, table_low)
-        solve_small(table, table_low, width, reached - start, job.settings, job.fits, at)
+        solve_small(table, table_low, width, reached - start, job.settings, job.fits, np.uintp(at))
         forecast(series, width, job, sums, table, origin, at)
         if job.fits.statuses[at] < Status.TOO_FEW_ROWS.value:
             _find_basis(series, width, job.settings.intercept, sums, table, origin)

@@ -42,6 +42,7 @@ def fit_windows(
     usable: Mask | None = None,
     by_frequency: bool = False,
     intercept: bool = True,
+    centres_total: bool = False,
     ridge: Floats | float = 0.0,
     min_rows: int = 1,
     precision: Floats | None = None,
@@ -53,7 +54,8 @@ def fit_windows(
     window and, if its features are numbers, a forecast. `min_rows` counts the usable rows. `ridge`
     is the strength on each feature, standardised within the window. `precision` is the relative
     rounding of each column as it was given, with the target's last. Features that
-    lie in memory column by column are not copied.
+    lie in memory column by column are not copied. `centres_total` measures R² from the mean even
+    with no intercept.
     """
     count, feature_count = features.shape
     strengths = np.broadcast_to(ridge, feature_count)
@@ -64,14 +66,13 @@ def fit_windows(
     starts, ends = _among_used(windows, used)
     is_edge = np.zeros(count + 1, bool)
     is_edge[windows.edges] = True
+    counts_weights = by_frequency and not windows.half_life  # a fading fit does its own counting
+    settings = Settings.of(strengths, intercept=intercept, by_frequency=counts_weights)
     job = Job(
         starts=read_only(starts, np.int64),
         ends=read_only(ends, np.int64),
         min_rows=max(int(min_rows), 1),
-        # A fading fit counts its own observations.
-        settings=Settings.of(
-            strengths, intercept=intercept, by_frequency=by_frequency and not windows.half_life
-        ),
+        settings=settings._replace(centres_total=bool(centres_total)),
         precision=read_only(precision, np.float64),
         features=columns,
         time_ends=read_only(windows.ends, np.int64),

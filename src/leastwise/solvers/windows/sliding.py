@@ -71,7 +71,8 @@ def fit_sliding(
             reached += 1
         backwards = shared + shared_start - job.starts[at]
         centre(series, width, sums, low, backwards, forwards, origin, table, table_low)
-        solve_small(table, table_low, width, reached - job.starts[at], job.settings, job.fits, at)
+        rows = reached - job.starts[at]
+        solve_small(table, table_low, width, rows, job.settings, job.fits, np.uintp(at))
         forecast(series, width, job, sums, table, origin, at)
 
 

@@ -1,7 +1,6 @@
 """A fit for every row's window, from end to end: read, sort, fit, and put the rows back."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -130,24 +129,20 @@ def _open(
 def _fit(
     rows: Rows, windows: Windows, design: Design, reach: Reach, options: RollingOptions
 ) -> WindowFits:
-    fit = partial(
-        fit_windows,
-        target=rows.targets,
-        windows=windows,
+    return fit_windows(
+        rows.features,
+        rows.targets,
+        windows,
         weights=rows.weights,
         usable=rows.is_usable,
         by_frequency=options.weight_kind == "frequency",
         intercept=design.intercept,
+        centres_total=design.levels_stand_for_intercept,
+        ridge=options.strength or 0.0,
         min_rows=reach.min_rows,
+        precision=rows.precision,
         threads=options.threads,
     )
-    fitted = fit(rows.features, ridge=options.strength or 0.0, precision=rows.precision)
-    if design.levels_stand_for_intercept:
-        # So that R² is about the mean, as in `fit`. A half-life scales both sums of a fit alike.
-        constant = fit(np.ones((len(rows.targets), 1))).fits
-        total_sums = fitted.fits.total_sums
-        total_sums *= constant.residual_sums / np.where(constant.total_sums, constant.total_sums, 1)
-    return fitted
 
 
 def _has_baselines(rows: Rows, windows: Windows) -> Mask:
