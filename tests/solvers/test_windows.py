@@ -343,3 +343,24 @@ def test_many_interleaved_rows_come_back_in_their_own_order():
     assert record.forecast_error.rmse == pytest.approx(
         np.nanmean((y - record.forecasts) ** 2) ** 0.5
     )
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 10_000),
+    offset=st.sampled_from([0, 0.1, 1e9]),
+    gap=st.sampled_from([1, 1e-4, 1e-18]),
+    heavy=st.sampled_from([1, 1e12]),
+)
+def test_rank_is_decided_as_in_the_single_fit(seed, offset, gap, heavy):
+    random = np.random.default_rng(seed)
+    rare = random.random((2, 30)) < 0.15
+    X = offset + np.column_stack([rare[0], 0.3 * rare[0] + gap * rare[1]])
+    y = random.normal(size=30)
+    weights = np.where(np.arange(30) == 20, heavy, 1.0)
+    fits = fit_windows(X, y, counted_windows(one_group(30), 8), weights=weights).fits
+    for at in (14, 24, 29):
+        rows = slice(at - 7, at + 1)
+        if np.ptp(X[rows], axis=0).any():
+            expected = column(single_fit(X[rows], y[rows], weights[rows]))
+            np.testing.assert_allclose(fits.coefficients[at], expected, rtol=1e-9)

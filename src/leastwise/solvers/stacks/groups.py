@@ -34,6 +34,7 @@ class GroupsProblem:
     group_count: int
     features: tuple[int, ...]  # the columns of the blocks that get a slope
     intercept: bool = True
+    centres_total: bool = False  # so that R² is about the mean, even with no intercept
     by_frequency: bool = False
     ridge: Floats | float = 0.0  # the strength, for all features or for each
     errors: str = "classical"  # or "hc0" to "hc3"; a penalised fit has none
@@ -119,6 +120,7 @@ class GroupsProblem:
         count = stack.sums.shape[1]
         strengths = self._strengths
         settings = Settings.of(strengths, intercept=self.intercept, by_frequency=self.by_frequency)
+        settings = settings._replace(centres_total=self.centres_total)
         fits = SmallFits.unfilled(count, len(self.features) + self.intercept)
         kept = count if self._is_robust or self.keeps_factors else 0
         factors = np.empty((kept, factor_cells(self._width)))

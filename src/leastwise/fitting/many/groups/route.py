@@ -93,17 +93,13 @@ def _solve(prepared: _Prepared, options: ManyOptions) -> FactorisedFits:
         group_count=len(prepared.groups.levels),
         features=design.matrix_columns,
         intercept=design.intercept,
+        centres_total=design.levels_stand_for_intercept,
         by_frequency=options.weight_kind == "frequency",
         ridge=options.strength or 0.0,
         errors=options.std_errors or "classical",
         threads=options.threads,
     )
-    solved = problem.factorise(prepared.rows, prepared.stack)
-    if not design.levels_stand_for_intercept:
-        return solved
-    means = replace(problem, features=(), intercept=True, errors="classical").solve(prepared.rows)
-    # So that R² is about the mean, as in `fit`.
-    return solved._replace(fits=solved.fits._replace(total_sums=means.total_sums))
+    return problem.factorise(prepared.rows, prepared.stack)
 
 
 def _result(prepared: _Prepared, solved: FactorisedFits, options: ManyOptions) -> FitsResult:
