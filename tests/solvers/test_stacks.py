@@ -273,6 +273,22 @@ def test_sparse_levels_and_many_columns():
         np.testing.assert_allclose(fits.coefficients[code, [True, *kept]], expected, rtol=1e-11)
 
 
+def test_many_columns_that_are_doubtful_keep_their_digits_and_robust_errors():
+    X, y, codes = plain_groups(2, 200, features=9)
+    X[:, 4] = X[:, 1] + 1e-5 * X[:, 4]
+    weights = np.linspace(0.5, 2, len(y))
+    rows = rows_of(X, y, codes, weights, blocks=2)
+    fits = solve(rows, errors="hc3")
+    assert rows.reads == 3
+    own = codes == 1
+    exact = exact_fit(X[own], y[own], weights[own])
+    np.testing.assert_allclose(fits.coefficients[1], exact, rtol=1e-14)
+    table = {**dict(zip("abcdefghi", X[own].T, strict=True)), "y": y[own], "w": weights[own]}
+    formula = f"y ~ {' + '.join('abcdefghi')}"
+    model = lw.fit(table, formula, weights="w", folds=0, std_errors="hc3")
+    np.testing.assert_allclose(fits.std_errors[1], column(model, "std_error"), rtol=1e-9)
+
+
 def test_too_large_a_stack_is_refused_before_any_row_is_read():
     with pytest.raises(DataError, match=r"30,000,000 groups .* the limit is 13,888,888"):
         GroupsProblem(group_count=30_000_000, features=(0, 1, 2)).solve(None)

@@ -15,6 +15,7 @@ from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.keys import tally
 from leastwise.tables.keys.integers import NO_LEVEL, ranked
+from leastwise.tables.keys.levels import Coded
 from leastwise.tables.keys.tally import Tally
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
@@ -172,3 +173,16 @@ def test_na_is_a_cluster_only_among_codes_in_a_long_table(other, clusters):
     table = pl.DataFrame({"x": x, "y": y, "country": ["FR", "NA", other] * 4000})
     model = lw.fit(table, "y ~ x", cluster="country", folds=0, no_checks=True)
     assert model.to_dict()["statistics"]["clusters"] == clusters
+
+
+@settings(max_examples=200)
+@given(
+    known=st.lists(st.integers(0, 5), max_size=12),
+    given_numbers=st.lists(st.integers(-1, 6), max_size=6),
+    offset=st.sampled_from([0, -3, 2**40, -(2**62)]),
+)
+def test_whole_numbers_find_their_places_among_other_levels(known, given_numbers, offset):
+    levels = Coded.of_integers(np.array(known, np.int64) + offset).levels
+    coded = Coded.of_integers(np.array(given_numbers, np.int64) + offset)
+    places = {number: place for place, number in enumerate(sorted(set(known)))}
+    assert levels.codes_of(coded).tolist() == [places.get(one, NO_LEVEL) for one in given_numbers]

@@ -41,20 +41,29 @@ class RangeTable(NamedTuple):
         origin = 0 if low >= 0 and high < most_places else low  # zero spares a pass
         is_present = np.zeros(high - origin + 1, bool)
         is_present[numbers - origin if origin else numbers] = True
-        return cls(numbers=numbers, distinct=np.flatnonzero(is_present) + origin, origin=origin)
+        present = np.flatnonzero(is_present)
+        return cls(numbers=numbers, distinct=present + origin if origin else present, origin=origin)
 
     def codes(self, places: Integers | None = None) -> Integers:
         """Each number's place among the distinct ones, or the place that is given for it."""
         if places is None:
+            if has_no_gaps(self.distinct):
+                return self.counted_from(int(self.distinct[0]))
             places = np.arange(len(self.distinct), dtype=CODE)
-        offsets = self.numbers - self.origin if self.origin else self.numbers
         present = self.distinct - self.origin
-        shift = int(present[0] - places[0])
-        if (present - places == shift).all():  # as for numbers that count up with no gaps
-            return np.subtract(offsets, shift, dtype=CODE, casting="unsafe")
         table = np.empty(present[-1] + 1, CODE)
         table[present] = places
-        return table.take(offsets)
+        return table.take(self.numbers - self.origin if self.origin else self.numbers)
+
+    def counted_from(self, first: int) -> Integers:
+        """Each number's place among all the whole numbers from this one on."""
+        codes = np.empty(len(self.numbers), CODE)
+        return np.subtract(self.numbers, first, out=codes, casting="unsafe")
+
+
+def has_no_gaps(distinct: Integers) -> bool:
+    """Whether rising numbers, of which there must be some, count up in ones."""
+    return int(distinct[-1]) - int(distinct[0]) + 1 == len(distinct)
 
 
 def _by_sorting(numbers: Integers) -> Ranked:

@@ -1,9 +1,9 @@
 """Sums for each of many groups, from blocks that may each touch all of the groups or a few.
 
 A block with many rows to a group is summed by itself. Any other would take more room as sums than
-as rows, so it is kept as it is. Merging piles these pieces up. Once they outgrow sums for every
-group, those are made, and later pieces are added to them in place. So the work is linear in the
-rows and in the groups.
+as rows, so it is kept as it is. Merging piles these pieces up. Once they are large enough to repay
+sums for every group, those are made, and later pieces are added to them in place. So the work is
+linear in the rows and in the groups.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 SUMMED_FROM_ROWS = 64  # to a group, in one block: enough to repay merging the sums
 FEWEST_PILED_CELLS = 1 << 22  # pieces wait until they hold so many numbers
+PILED_SHARE = 1 / 8  # and so much of the sums of every group, if those have yet to be made
 SHARED_FROM_CELLS = 1 << 18  # enough to repay starting threads
 
 _NO_WEIGHTS = np.empty(0)
@@ -138,7 +139,7 @@ class Piling:
             precision=np.maximum(earlier.precision, later.precision),
             whole=earlier.whole,
         )
-        if cells < FEWEST_PILED_CELLS or (both.whole is None and cells < whole_cells):
+        if cells < FEWEST_PILED_CELLS or (both.whole is None and cells < PILED_SHARE * whole_cells):
             return both
         return Pile(pieces=(), cells=0, precision=both.precision, whole=[self._added_up(both)])
 

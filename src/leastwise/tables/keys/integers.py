@@ -5,7 +5,7 @@ import polars as pl
 
 from leastwise.core import ranking
 from leastwise.core.arrays import Integers
-from leastwise.core.ranking import MOST_PLACES_PER_NUMBER, Ranked, is_a_run, rank
+from leastwise.core.ranking import MOST_PLACES_PER_NUMBER, Ranked, has_no_gaps, is_a_run, rank
 from leastwise.tables.cells.appearances import first_appearances
 
 # The code of a row whose key is blank, or is not among the levels that it was looked up in.
@@ -45,7 +45,7 @@ def places_among(distinct: Integers, numbers: Integers) -> Integers:
         return np.full(len(numbers), NO_LEVEL, CODE)
     low = int(distinct[0])
     high = int(distinct[-1])
-    if high - low + 1 == len(distinct):  # they have no gaps
+    if has_no_gaps(distinct):
         if len(numbers) and low <= numbers.min() and numbers.max() <= high:
             return (numbers - low).astype(CODE)
         nearest = numbers.clip(low, high) - low

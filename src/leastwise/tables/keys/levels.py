@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
-from leastwise.core.ranking import RangeTable
+from leastwise.core.ranking import RangeTable, has_no_gaps
 from leastwise.core.sampling import scrambled
 from leastwise.tables.cells.appearances import first_appearances
 from leastwise.tables.keys.integers import CODE, NO_LEVEL, places_among, places_in, ranked, recoded
@@ -157,7 +157,7 @@ class KeyLevels:
             return coded.codes
         placed = coded.placed
         if placed is None or placed.levels is not self:
-            placed = Coded(levels=self, codes=coded.at(self.find(coded.levels)))
+            placed = Coded(levels=self, codes=coded.among(self))
             coded.placed = placed
         return placed.codes
 
@@ -181,7 +181,7 @@ class Coded:
     def join(cls, pieces: Sequence["Coded"]) -> "Coded":
         """The pieces' rows, one after another."""
         joined = union([piece.levels for piece in pieces])
-        codes = [piece.at(own) for piece, own in zip(pieces, joined.places, strict=True)]
+        codes = [piece.among(joined.levels) for piece in pieces]
         return cls(levels=joined.levels, codes=np.concatenate(codes))
 
     @cached_property
@@ -189,9 +189,9 @@ class Coded:
         """The rows that have no level. None if every row has one."""
         return self.codes == NO_LEVEL if self.codes.min(initial=0) == NO_LEVEL else None
 
-    def at(self, places: Integers) -> Integers:
-        """Each row's code, given a new place for each level."""
-        return recoded(self.codes, places)
+    def among(self, levels: KeyLevels) -> Integers:
+        """Each row's place among other levels, or NO_LEVEL."""
+        return recoded(self.codes, levels.find(self.levels))
 
     def spread_over(self, is_filled: Mask) -> "Coded":
         """These as the marked ones among more rows, of which the rest are blank."""
@@ -224,8 +224,14 @@ class _CodedWhenAsked(Coded):
     def codes(self) -> Integers:  # type: ignore[override]
         return self._table.codes()
 
-    def at(self, places: Integers) -> Integers:
-        return self._table.codes(places)
+    def among(self, levels: KeyLevels) -> Integers:
+        (part,) = levels.parts
+        if part.is_whole and len(levels):
+            theirs = part.keys.to_numpy()
+            own = self._table.distinct
+            if has_no_gaps(theirs) and theirs[0] <= own[0] and own[-1] <= theirs[-1]:
+                return self._table.counted_from(int(theirs[0]))
+        return self._table.codes(levels.find(self.levels))
 
 
 class Union(NamedTuple):
