@@ -60,6 +60,8 @@ class Windows:
     time: str | None  # the column that orders the rows
     forecasts: Floats  # each row's prediction from the window that ends before it, or NaN
     targets: Floats  # each row's target, on the same scale, or NaN
+    sorted_rows: Integers | None  # by group and then by time; None if the table has them so
+    edges: Integers  # in that order, each group's first row, and then the number of rows
     forecast_error: ForecastError | None = None  # None if no row has a forecast and a target
 
 
@@ -102,6 +104,7 @@ class FitsResult:
     weights: dict[str, str] | None = None  # their "column" and "kind"
     ridge_strength: float | None = None
     where: str | None = None  # the condition that chose the rows
+    classical_std_errors: Floats | None = None  # beside robust ones, for comparing the groups
     windows: Windows | None = None  # None for groups
     lookup: Lookup = NO_LOOKUP  # which the route fills in last
     is_loaded: bool = False  # then it has only each group's latest window, and no forecasts

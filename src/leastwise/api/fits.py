@@ -1,8 +1,8 @@
 """`Fits`: a fit for every group, or for every window."""
 
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NoReturn, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 import polars as pl
 
@@ -14,13 +14,18 @@ from leastwise.fits_result import FitsResult
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import FitsOutputOptions, PredictOptions
 from leastwise.parallel.forks import safe_after_fork
-from leastwise.report.document import Element, Paragraph
+from leastwise.report.document import Element
 from leastwise.report.many import frames
 from leastwise.support.files import PathLike, replacing
 from leastwise.support.frames import Frame, TableSource
 from leastwise.tables.kept import in_frame_like
 from leastwise.tables.sources.frames import as_frame
 from leastwise.tables.writing import write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from leastwise.fitting.many.summary.records import FitsSummary
 
 
 class Fits(Presentation):
@@ -72,7 +77,28 @@ class Fits(Presentation):
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`."""
-        return {"formula": self.formula, "fits": len(self), "rows": self._result.row_counts}
+        from leastwise.fitting.many.summary.summarise import json_record
+
+        return json_record(self._result, self._summary)
+
+    def plot(  # type: ignore[override]
+        self, term: str | None = None, *, group: object = None
+    ) -> "Figure":
+        """A term's sorted estimates or, for rolling fits, its path. By default, the first slope's.
+
+        `group` is a key, or a list of keys, to show alone. With several key columns, it is a tuple.
+        """
+        from leastwise.report.charts.canvas import styled
+        from leastwise.report.charts.many import term_chart
+
+        with styled():
+            return term_chart(self._result, self._summary, term, group)
+
+    @cached_property
+    def _summary(self) -> "FitsSummary":
+        from leastwise.fitting.many.summary.summarise import summarise
+
+        return summarise(self._result)
 
     @safe_after_fork
     def predict(
@@ -122,13 +148,21 @@ class Fits(Presentation):
         return frames.whole_table(self._result)
 
     def _brief(self, *, with_notes: bool) -> list[Element]:
-        return [Paragraph(f"{len(self):,} fits of {self.formula}", "title")]
+        from leastwise.report.many.text import summary_text
+
+        return summary_text(self._result, self._summary, with_notes=with_notes)
 
     def _page(self) -> list[Element]:
-        return self._brief(with_notes=True)
+        from leastwise.report.many.text import page
+
+        return page(self._result, self._summary, list(self._charts(None)))
 
     def _charts(self, data: TableSource | None) -> ChartMakers:
-        return {}
+        from leastwise.report.charts.many import term_charts
+
+        if data is not None:
+            raise OptionError("The charts of many fits show no rows. Leave data out.")
+        return term_charts(self._result, self._summary)
 
 
 def write_outputs(fits: Fits, options: FitsOutputOptions) -> None:

@@ -94,7 +94,7 @@ def _in_brief(result: Result) -> list[Element]:
     is_short = len(summary.variables) <= folding.SHORT_TABLE
     shown_sizes = sizes[: SHORT_MODEL_DETAILS if is_short else LONG_MODEL_DETAILS]
     opening: list[Element] = [
-        Paragraph(_short_formula(result.design), "title"),
+        Paragraph(short_formula(result.design), "title"),
         *map(Paragraph, _method_sentences(result)),
         *_answer_paragraphs(result, sizes=shown_sizes),
         *_brief_warnings(summary, pointer="--full gives the relations."),
@@ -199,7 +199,7 @@ def page(result: Result) -> list[Element]:
         title = f"What is the effect of {endogenous_names(result.design)} on {target.outcome_name}?"
     return [
         Paragraph(title, "title"),
-        Paragraph(_short_formula(result.design), "aside"),
+        Paragraph(short_formula(result.design), "aside"),
         *(Paragraph(sentence, "aside") for sentence in _method_sentences(result)),
         *_answer_paragraphs(result),
         *_warnings_section(summary),
@@ -273,7 +273,7 @@ def _warnings_section(summary: Summary) -> list[Element]:
     return [Paragraph("What deserves a second look", "heading"), *warnings]
 
 
-def _short_formula(design: Design) -> str:
+def short_formula(design: Design) -> str:
     """The formula, cut after a whole term if it is long."""
     if len(design.formula) <= LONGEST_FORMULA:
         return design.formula

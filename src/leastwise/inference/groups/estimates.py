@@ -7,8 +7,6 @@ from scipy import special
 
 from leastwise.core.arrays import Floats
 
-# The power of n / (n − p) that brings each kind of robust variance up to about HC3's.
-POWERS_SHORT_OF_HC3 = {"hc0": 2, "hc1": 1, "hc2": 1, "hc3": 0}
 # A slope's robust variance rests on the rows with far values. For a normal column, Bell and
 # McCaffrey's degrees of freedom are a third of the residuals'.
 ROBUST_FREEDOM_SHARE = 1 / 3
@@ -32,23 +30,22 @@ class GroupEstimates:
     ) -> "GroupEstimates":
         """A group's `noise` is the variance that it would have with the usual residual variance."""
         chi_squared_medians = (1 - 2 / (9 * freedom)) ** 3  # Wilson and Hilferty's
-        usual = np.median(residual_errors**2 / chi_squared_medians)
-        noise = errors**2 * np.maximum(usual / residual_errors**2, 1 / UNUSUAL_VARIANCE)
+        usual = np.median(residual_errors / np.sqrt(chi_squared_medians))
+        noise = errors**2 * np.maximum((usual / residual_errors) ** 2, 1 / UNUSUAL_VARIANCE)
         return cls(values=values, errors=errors, freedom=freedom, noise=noise)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def made_robust(self, robust_errors: Floats, kind: str, rows: Floats) -> "GroupEstimates":
-        """These classical estimates, with errors that also allow for uneven noise in a group.
+    def made_robust(self, robust_errors: Floats) -> "GroupEstimates":
+        """These classical estimates, with HC3's errors, which allow for uneven noise in a group.
 
         A small group's robust error is often far too small, and among many groups some will be.
         So it is never let fall below the classical one, and it has fewer degrees of freedom.
         """
-        shortfall = (rows / self.freedom) ** (POWERS_SHORT_OF_HC3[kind] / 2)
         return replace(
             self,
-            errors=np.maximum(self.errors, shortfall * robust_errors),
+            errors=np.maximum(self.errors, robust_errors),
             freedom=np.ceil(self.freedom * ROBUST_FREEDOM_SHARE),
         )
 

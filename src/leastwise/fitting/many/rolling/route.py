@@ -88,6 +88,8 @@ def fit_each_window(
         time=dataset.specification.roles.time,
         forecasts=order.unsorted(forecasts.values, fill=np.nan),
         targets=order.unsorted(forecasts.targets, fill=np.nan),
+        sorted_rows=order.rows,
+        edges=order.edges,
         forecast_error=forecasts.error,
     )
     own_keys = own_rows(source, labels.cells, dataset.scan.table.positions, labels.row_numbers)

@@ -1,0 +1,74 @@
+"""Which groups and terms can be compared, and what the comparison finds."""
+
+import numpy as np
+
+from leastwise.core.arrays import Integers
+from leastwise.fits_result import FitsResult
+from leastwise.fitting.many.summary.records import GroupTest, Keys, Outstanding, Untested
+from leastwise.inference.groups.differences import differences
+from leastwise.inference.groups.estimates import GroupEstimates
+
+MOST_NAMED = 5  # of the groups that stand out in a term
+EXACT_FIT = 1e-14  # a smaller share of unexplained variance is rounding, and no measure of noise
+
+
+def why_untested(result: FitsResult) -> Untested | None:
+    """HC0 to HC2 are too small on average, and over many groups that passes for a difference."""
+    if result.std_error_kind is None:
+        return "penalty"
+    return None if result.std_error_kind in ("classical", "hc3") else "small_errors"
+
+
+def slope_places(result: FitsResult) -> range:
+    """The terms but the intercept, which depends on where each column's zero is; or it alone."""
+    count = len(result.terms)
+    return range(int(result.design.intercept and count > 1), count)
+
+
+def group_tests(result: FitsResult) -> dict[int, GroupTest]:
+    """By the term's place, for each slope that two groups or more give with an error."""
+    has_noise = (result.r_squared < 1 - EXACT_FIT) & (result.residual_std_error > 0)
+    is_usable = {at: has_noise & (result.std_errors[:, at] > 0) for at in slope_places(result)}
+    tested = [at for at, usable in is_usable.items() if np.count_nonzero(usable) > 1]
+    return {at: _test(result, at, np.flatnonzero(is_usable[at]), len(tested)) for at in tested}
+
+
+def keys_of(result: FitsResult, fit: int) -> Keys:
+    return {name: result.keys[name][fit] for name in result.by}
+
+
+def _test(result: FitsResult, term: int, groups: Integers, term_count: int) -> GroupTest:
+    values = result.coefficients[:, term]
+    errors = result.std_errors[:, term]
+    classical = result.classical_std_errors
+    unit = float(errors[groups[0]])  # so that no square overflows
+    estimates = GroupEstimates.classical(
+        values=values[groups] / unit,
+        errors=(errors if classical is None else classical[:, term])[groups] / unit,
+        freedom=result.degrees_of_freedom[groups],
+        residual_errors=result.residual_std_error[groups],
+    )
+    if result.std_error_kind != "classical":
+        estimates = estimates.made_robust(errors[groups] / unit)
+    found = differences(estimates, term_count)
+
+    named = groups[found.standing_out[:MOST_NAMED]].tolist()
+    clearest = [
+        Outstanding(
+            group=keys_of(result, fit),
+            estimate=float(values[fit]),
+            std_error=float(errors[fit]),
+            adjusted_p_value=float(p_value),
+        )
+        for fit, p_value in zip(named, found.adjusted_p_values, strict=False)
+    ]
+    return GroupTest(
+        groups=len(groups),
+        verdict=found.verdict,
+        p_value=found.p_value,
+        median=unit * found.median,
+        real_std_deviation=unit * found.spread.std_deviation if found.spread else None,
+        real_share=found.spread.share if found.spread else None,
+        standing_out=len(found.standing_out),
+        clearest=clearest,
+    )

@@ -1,0 +1,49 @@
+"""Rolling fits as series: each group's windows, oldest first."""
+
+import numpy as np
+import polars as pl
+
+from leastwise.core.arrays import Integers, Mask
+from leastwise.fits_result import FitsResult, Windows
+from leastwise.fitting.many.rolling.forecasts import SETTLED_SPARE_ROWS
+
+
+def has_estimates(result: FitsResult) -> Mask:
+    """For each fit, whether it has any."""
+    has_any = np.zeros(len(result), bool)
+    for estimates in result.coefficients.T:
+        has_any |= ~np.isnan(estimates)
+    return has_any
+
+
+def settled(rows: Integers, result: FitsResult, windows: Windows, is_fitted: Mask) -> Mask:
+    """Of windows with so many rows, the fitted ones that have begun to fill well, if any has."""
+    if isinstance(windows.window, int):
+        return is_fitted
+    is_settled = is_fitted & (rows >= len(result.terms) + SETTLED_SPARE_ROWS)
+    return is_settled if is_settled.any() else is_fitted
+
+
+def latest_fits(windows: Windows, is_fitted: Mask) -> Integers:
+    """The last fitted window of each group that has one."""
+    order = windows.sorted_rows
+    places = np.flatnonzero(is_fitted if order is None else is_fitted[order])
+    counts = np.searchsorted(places, windows.edges)
+    lasts = places[counts[1:][np.diff(counts) > 0] - 1]
+    return lasts if order is None else order[lasts]
+
+
+def series_of(windows: Windows, fit: int) -> Integers:
+    """All the windows of this one's group."""
+    order = windows.sorted_rows
+    place = fit if order is None else int(np.argmax(order == fit))
+    group = int(np.searchsorted(windows.edges, place, side="right")) - 1
+    places = np.arange(windows.edges[group], windows.edges[group + 1])
+    return places if order is None else order[places]
+
+
+def in_order_of_keys(result: FitsResult, fits: Integers) -> Integers:
+    if not result.by:
+        return fits
+    keys = result.keys[fits, : len(result.by)]
+    return fits[keys.select(pl.arg_sort_by(pl.all())).to_series().to_numpy()]
