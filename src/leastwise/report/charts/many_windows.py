@@ -12,7 +12,7 @@ from leastwise.fitting.many.summary import series
 from leastwise.fitting.many.summary.group_tests import keys_of
 from leastwise.report.charts.canvas import BLUE, GREY, label, panels
 from leastwise.report.charts.many_groups import interval_words, margins, view_limits
-from leastwise.report.many.tables import group_label
+from leastwise.report.many.tables import group_name
 
 MOST_PANELS = 9
 ALONE_INCHES = (8.6, 3.2)
@@ -29,7 +29,7 @@ def paths(result: FitsResult, windows: Windows, term: int, latest: Integers) -> 
     for panel, fit in zip(axes, shown, strict=True):
         fits = series.series_of(windows, fit)
         _draw_path(panel, result, windows, term, fits, MOST_STRETCHES // len(shown))
-        panel.set_title(label(group_label(keys_of(result, fit)), 28))
+        panel.set_title(label(group_name(keys_of(result, fit)), 28))
     title = f"{label(result.terms[term])} in each window{interval_words(result)}"
     if len(shown) < len(latest):
         title += f"\nthe first {len(shown)} of {len(latest):,} groups"
@@ -41,9 +41,12 @@ def paths(result: FitsResult, windows: Windows, term: int, latest: Integers) -> 
 def _draw_path(
     panel: Axes, result: FitsResult, windows: Windows, term: int, fits: Integers, stretches: int
 ) -> None:
-    """Windows that have only begun to fill are drawn, but do not set the axis."""
-    fits = fits[_thinned(result.coefficients[fits, term], stretches)]
+    """Windows that have only begun to fill are left out, since they can be wild."""
     values = result.coefficients[fits, term]
+    values[~series.settled(result.rows[fits], result, windows, ~np.isnan(values))] = np.nan
+    kept = _thinned(values, stretches)
+    fits = fits[kept]
+    values = values[kept]
     half_widths = margins(result, term, fits)
     times = _times(result, windows, fits)
     panel.fill_between(
@@ -52,8 +55,8 @@ def _draw_path(
     marker = "." if np.count_nonzero(~np.isnan(values)) <= MOST_DOTTED else ""
     panel.plot(times, values, color=BLUE, linewidth=1.1, marker=marker)
 
-    is_settled = series.settled(result.rows[fits], result, windows, ~np.isnan(values))
-    if limits := view_limits(values[is_settled], half_widths[is_settled], trimmed=0.0):
+    is_drawn = ~np.isnan(values)
+    if limits := view_limits(values[is_drawn], half_widths[is_drawn], trimmed=0.0):
         panel.set_ylim(limits)
         if limits[0] < 0 < limits[1]:
             panel.axhline(0, color=GREY, linewidth=0.7, zorder=0)
@@ -63,6 +66,7 @@ def _draw_path(
         panel.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:
         panel.locator_params(axis="x", nbins=5, integer=times.dtype.kind in "iu")
+        panel.ticklabel_format(axis="x", style="plain")
 
 
 def _thinned(values: Floats, stretches: int) -> Integers:

@@ -63,13 +63,14 @@ def _whether_they_differ(tests: Tests) -> list[Element]:
     differing = [subject for subject, test in tests.items() if test.verdict == "yes"]
     if differing:
         several = f"{len(differing)} of the {len(tests)} coefficients tested"
+        if len(differing) == len(tests):
+            several = "every coefficient tested"
         verdict = f"Yes, in {differing[0] if len(differing) == 1 else several}."
     elif any(test.verdict == "unclear" for test in tests.values()):
         verdict = "Cannot tell."
     else:
-        verdict = "There is no evidence that their slopes do."
-        if not next(iter(tests)).startswith("the coefficient"):
-            verdict = "There is no evidence that they do."
+        subject = next(iter(tests)) if len(tests) == 1 else "any slope"
+        verdict = f"There is no evidence that they do, in {subject}."
     strongest = sorted(tests, key=lambda name: (tests[name].verdict != "yes", tests[name].p_value))
     details = [_scatter_sentence(subject, tests[subject]) for subject in strongest[:MOST_DETAILS]]
     if len(tests) > MOST_DETAILS:
@@ -85,8 +86,8 @@ def _scatter_sentence(subject: str, test: GroupTest) -> str:
     if test.real_std_deviation is not None and test.real_share is not None:
         return (
             f"{start} varies more than noise explains ({p_value}). Without the noise its standard "
-            f"deviation is about {amount(test.real_std_deviation, 2)}, which makes "
-            f"{percent(test.real_share)} of the variance of a typical group's estimate."
+            f"deviation is about {amount(test.real_std_deviation, 2)}. Real differences make "
+            f"up {percent(test.real_share)} of the variance of a typical group's estimate."
         )
     if test.verdict == "yes":
         return f"{start} clearly differs in {test.standing_out:,}, but not across the board."
@@ -99,22 +100,28 @@ def _scatter_sentence(subject: str, test: GroupTest) -> str:
 
 
 def _which_stand_out(tests: Tests) -> list[Element]:
-    outstanding = [(subject, test) for subject, test in tests.items() if test.standing_out]
-    if not outstanding:
-        if all(test.groups == 2 or test.verdict != "yes" for test in tests.values()):
-            return []
-        return [Paragraph("No one group does, after allowing for their number.", lead=STAND_OUT)]
-    details = [_outstanding_sentence(*pair) for pair in outstanding[:MOST_DETAILS]]
-    return [
-        Paragraph("These differ from the median, even allowing for their number.", lead=STAND_OUT),
-        *(Paragraph(text, "detail") for text in details),
+    """Where most groups differ from the median, none is the odd one."""
+    differing = [test for test in tests.values() if test.verdict == "yes" and test.groups > 2]
+    if not differing:
+        return []
+    details = [
+        Paragraph(_outstanding_sentence(subject, test), "detail")
+        for subject, test in tests.items()
+        if 0 < test.standing_out <= test.groups / 2
     ]
+    if details:
+        answer = "These differ from the median, even allowing for the number of groups."
+    elif any(test.standing_out for test in differing):
+        answer = "None in particular: most of them differ from the median."
+    else:
+        answer = "No one group clearly does, after allowing for their number."
+    return [Paragraph(answer, lead=STAND_OUT), *details[:MOST_DETAILS]]
 
 
 def _outstanding_sentence(subject: str, test: GroupTest) -> str:
-    clearest = test.clearest[:MOST_NAMED]
-    names = joined(f"{group_name(one.group)} ({amount(one.estimate)})" for one in clearest)
+    furthest = test.furthest[:MOST_NAMED]
+    names = joined(f"{group_name(one.group)} ({amount(one.estimate)})" for one in furthest)
     start = f"In {subject}, whose median is {amount(test.median)}:"
-    if test.standing_out > len(clearest):
-        return f"{start} {test.standing_out:,} groups, most clearly {names}."
+    if test.standing_out > len(furthest):
+        return f"{start} {test.standing_out:,} groups, of which the furthest are {names}."
     return f"{start} {names}."

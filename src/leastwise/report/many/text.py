@@ -19,7 +19,7 @@ ESTIMATES_CAPTION = (
 )
 PATH_CAPTION = (
     "A band is for each window alone, and a path wanders even if nothing changes. The axis may "
-    "cut off the widest bands, and windows with very few rows."
+    "cut off the widest bands."
 )
 NO_CHANGE_TESTED = (
     "Windows share rows, and their estimates wander even when nothing changes, so a range is no "
@@ -82,7 +82,7 @@ def _what_was_fitted(result: FitsResult, summary: FitsSummary) -> Iterator[str]:
     yield f"Fitted {fitted}, from {counted(result.row_counts['used'], 'row')}{where}{weighted}."
     if summary.median_rows is not None and summary.median_r_squared is not None:
         size = _length(round(summary.median_rows))
-        yield f"The medians are {size} and an R² of {summary.median_r_squared:z.3f}."
+        yield f"The median size is {size}, and the median R² is {summary.median_r_squared:z.3f}."
     if summary.unfitted:
         yield f"No fit: {_reasons(summary.unfitted, noun)}."
     if summary.shortfalls:
@@ -135,10 +135,9 @@ def _figure_notes(result: FitsResult, summary: FitsSummary) -> Iterator[str]:
 
 def _forecast_answer(result: FitsResult, windows: WindowSummary) -> list[Element]:
     """It says what happened in these rows, and claims nothing about others."""
-    question = "How well did it forecast?"
     error = windows.forecast_error
     if error is None:
-        return [Paragraph("No row has both a forecast and a value to compare.", lead=question)]
+        return []
     gap = error.rmse - error.mean_rmse
     if abs(gap) <= SAME_ERROR * error.mean_rmse:
         compared = "the same as"
@@ -155,4 +154,4 @@ def _forecast_answer(result: FitsResult, windows: WindowSummary) -> list[Element
     if error.unsettled_rows:
         early = counted(error.unsettled_rows, "forecast")
         text += f" It leaves out {early} from windows with very few rows."
-    return [Paragraph(text, lead=question)]
+    return [Paragraph(text, lead="How well did it forecast?")]

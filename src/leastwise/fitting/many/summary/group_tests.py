@@ -52,15 +52,17 @@ def _test(result: FitsResult, term: int, groups: Integers, term_count: int) -> G
         estimates = estimates.made_robust(errors[groups] / unit)
     found = differences(estimates, term_count)
 
-    named = groups[found.standing_out[:MOST_NAMED]].tolist()
-    clearest = [
+    distances = np.abs(estimates.values[found.standing_out] - found.median)
+    ranks = np.argsort(-distances)[:MOST_NAMED]
+    named = groups[found.standing_out[ranks]].tolist()
+    furthest = [
         Outstanding(
             group=keys_of(result, fit),
             estimate=float(values[fit]),
             std_error=float(errors[fit]),
             adjusted_p_value=float(p_value),
         )
-        for fit, p_value in zip(named, found.adjusted_p_values, strict=False)
+        for fit, p_value in zip(named, found.adjusted_p_values[ranks], strict=True)
     ]
     return GroupTest(
         groups=len(groups),
@@ -70,5 +72,5 @@ def _test(result: FitsResult, term: int, groups: Integers, term_count: int) -> G
         real_std_deviation=unit * found.spread.std_deviation if found.spread else None,
         real_share=found.spread.share if found.spread else None,
         standing_out=len(found.standing_out),
-        clearest=clearest,
+        furthest=furthest,
     )

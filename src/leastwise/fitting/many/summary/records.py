@@ -41,7 +41,7 @@ class GroupTest:
     real_std_deviation: float | None  # of their true coefficients, if the scatter shows any
     real_share: float | None  # of the variance of a typical group's estimate
     standing_out: int
-    clearest: list[Outstanding]
+    furthest: list[Outstanding]  # of those, from the median
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,4 +46,5 @@ def in_order_of_keys(result: FitsResult, fits: Integers) -> Integers:
     if not result.by:
         return fits
     keys = result.keys[fits, : len(result.by)]
-    return fits[keys.select(pl.arg_sort_by(pl.all())).to_series().to_numpy()]
+    keys.columns = [f"key_{at}" for at in range(keys.width)]  # a user's name may read as a pattern
+    return fits[keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()]
