@@ -134,3 +134,30 @@ def test_the_text_of_users_stays_text(tmp_path):
     assert "\x1b" not in page + repr(fits)
     fits.save_charts(tmp_path / "charts", "svg")
     assert [path.name for path in (tmp_path / "charts").iterdir()] == ["estimates_i.svg"]
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "store"}])
+def test_loaded_windows_show_only_the_latest(options, tmp_path):
+    path = tmp_path / "fits.json"
+    fits = lw.fit_rolling(stores(3), "y ~ x", window=12, time="day", save=path, **options)
+    loaded = lw.load(path)
+    for saved, original in zip(loaded.to_dict()["listed"], fits.to_dict()["listed"], strict=True):
+        assert saved["coefficients"] == original["coefficients"]
+    assert "Lowest" not in repr(loaded)
+    loaded.report(tmp_path / "page.html")
+
+
+def test_loaded_groups_give_the_same_answer(tmp_path):
+    fits = lw.fit_groups(stores(20, odd=2), "y ~ x", by="store", save=tmp_path / "fits.json")
+    assert lw.load(tmp_path / "fits.json").to_dict()["terms"] == fits.to_dict()["terms"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ x", "y ~ poly(x, 3) * late", "y ~ late - 1"])
+@pytest.mark.parametrize(("count", "rows"), [(1, 9), (2, 3), (14, 1), (14, 12)])
+def test_any_fits_can_be_shown(formula, count, rows):
+    table = stores(count, rows).with_columns(late=pl.int_range(pl.len()).mod(2).cast(str) + "a")
+    for fits in (
+        lw.fit_groups(table, formula, by="store"),
+        lw.fit_rolling(table, formula, window="expanding", by="store"),
+    ):
+        assert "nan" not in repr(fits) + json.dumps(fits.to_dict(), allow_nan=False)

@@ -166,6 +166,8 @@ def _restore_windows(saved: schema.Windows, count: int) -> Windows:
         time=saved.time,
         forecasts=np.full(count, np.nan),
         targets=np.full(count, np.nan),
+        sorted_rows=None,
+        edges=np.arange(count + 1),
     )
 
 

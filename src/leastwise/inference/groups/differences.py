@@ -81,7 +81,7 @@ def _furthest(estimates: GroupEstimates, median: float, level: float) -> tuple[I
     t_values = (estimates.values - median) / np.sqrt(estimates.errors**2 + median_variance)
     squares = squared_normal_scores(t_values, estimates.freedom)
 
-    candidates = np.count_nonzero(squares > special.chdtri(1, level))
+    candidates = int(np.count_nonzero(squares > special.chdtri(1, level)))
     kept = min(count, candidates + TAIL_GROUPS)
     places = np.argpartition(-squares, kept - 1)[:kept]
     places = places[np.argsort(-squares[places])]

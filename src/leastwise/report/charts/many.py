@@ -29,25 +29,29 @@ def term_chart(
     place = slope_places(result)[0] if term is None else _place_of(result, str(term))
     if np.isnan(result.coefficients[:, place]).all():
         raise OptionError(f"No fit has an estimate of {quoted(result.terms[place])} to draw.")
+    if result.is_loaded and not result.by:
+        raise OptionError("A saved file holds only the latest window, so there is no path to draw.")
     if result.windows is None:
-        fits = np.arange(len(result))
+        fits: Integers = np.arange(len(result))
     else:
         fits = series.latest_fits(result.windows, ~np.isnan(result.coefficients[:, place]))
         fits = series.in_order_of_keys(result, fits)
     fits = fits[~np.isnan(result.coefficients[fits, place])]
     if group is not None:
         fits = _chosen(result, fits, group)
-    if result.windows is None:
+    if result.windows is None or result.is_loaded:
         return sorted_estimates(result, summary.terms[place], fits)
     return paths(result, result.windows, place, fits)
 
 
 def term_charts(result: FitsResult, summary: FitsSummary) -> dict[str, Callable[[], Figure]]:
     """A function to draw each chart, by a name that is safe for a file. The slopes come first."""
+    if result.is_loaded and not result.by:
+        return {}
     slopes = slope_places(result)
     places = [*slopes, *range(slopes.start)]
     drawn = [at for at in places if not np.isnan(result.coefficients[:, at]).all()]
-    kind = "path" if result.windows else "estimates"
+    kind = "path" if result.windows and not result.is_loaded else "estimates"
     charts: dict[str, Callable[[], Figure]] = {}
     for at in drawn[:MOST_CHARTS]:
         words = re.findall(r"\w+", result.terms[at][:LONGEST_FILE_NAME].lower())

@@ -28,7 +28,8 @@ def margins(result: FitsResult, term: int, fits: Integers) -> Floats:
 
 def interval_words(result: FitsResult) -> str:
     """To end a title."""
-    return f", with {100 * result.confidence:g}% intervals" if result.std_error_kind else ""
+    has_errors = not np.isnan(result.std_errors).all()
+    return f", with {100 * result.confidence:g}% intervals" if has_errors else ""
 
 
 def view_limits(values: Floats, half_widths: Floats, trimmed: float) -> tuple[float, float] | None:

@@ -61,9 +61,10 @@ def _draw_path(
         if limits[0] < 0 < limits[1]:
             panel.axhline(0, color=GREY, linewidth=0.7, zorder=0)
     if times.dtype.kind == "M":
-        locator = AutoDateLocator(minticks=3, maxticks=7)
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         panel.xaxis.set_major_locator(locator)
-        panel.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        formatter = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+        panel.xaxis.set_major_formatter(formatter)
     else:
         panel.locator_params(axis="x", nbins=5, integer=times.dtype.kind in "iu")
         panel.ticklabel_format(axis="x", style="plain")

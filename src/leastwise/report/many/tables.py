@@ -70,7 +70,8 @@ def _listing(result: FitsResult, summary: FitsSummary) -> list[Element]:
     terms = result.terms
     if len(terms) > MOST_LISTED_TERMS:
         terms = [terms[at] for at in slope_places(result)][:MOST_LISTED_TERMS]
-    time = [result.windows.time] if result.windows and result.windows.time else []
+    has_times = summary.listed[0].time is not None
+    time = [str(result.windows.time)] if result.windows and has_times else []
     header = [" / ".join(result.by), *time, "Rows", *terms, "R²"]
     rows = [
         [

@@ -45,8 +45,9 @@ def summary_text(result: FitsResult, summary: FitsSummary, *, with_notes: bool) 
 
 def page(result: FitsResult, summary: FitsSummary, charts: Sequence[str]) -> list[Element]:
     """The whole report, with the charts of these names."""
-    heading = "Each coefficient's path" if summary.windows else "Each group's estimate"
-    captions = dict.fromkeys(charts[:1], PATH_CAPTION if summary.windows else ESTIMATES_CAPTION)
+    has_paths = summary.windows is not None and not result.is_loaded
+    heading = "Each coefficient's path" if has_paths else "Each group's estimate"
+    captions = dict.fromkeys(charts[:1], PATH_CAPTION if has_paths else ESTIMATES_CAPTION)
     return [*summary_text(result, summary, with_notes=True), Charts(heading, charts, captions)]
 
 
@@ -79,7 +80,8 @@ def _what_was_fitted(result: FitsResult, summary: FitsSummary) -> Iterator[str]:
         fitted += f" in {counted(summary.groups, 'group')}"
     where = f" where {result.where}" if result.where else ""
     weighted = f", weighted by {result.weights['column']}" if result.weights else ""
-    yield f"Fitted {fitted}, from {counted(result.row_counts['used'], 'row')}{where}{weighted}."
+    verb = "Loaded" if result.is_loaded else "Fitted"
+    yield f"{verb} {fitted}, from {counted(result.row_counts['used'], 'row')}{where}{weighted}."
     if summary.median_rows is not None and summary.median_r_squared is not None:
         size = _length(round(summary.median_rows))
         yield f"The median size is {size}, and the median R² is {summary.median_r_squared:z.3f}."
@@ -105,9 +107,10 @@ def _window_tables(
     result: FitsResult, summary: FitsSummary, windows: WindowSummary
 ) -> list[Element]:
     notes = list(_figure_notes(result, summary))
-    if result.by:
+    if result.by or result.is_loaded:
         table = tables.of_groups(result, summary)
-        return table + footnote(["The figures are of each group's latest fitted window.", *notes])
+        whose = "each group's" if result.by else "the"
+        return table + footnote([f"The figures are of {whose} latest fitted window.", *notes])
     (latest,) = summary.listed
     if windows.time:
         notes.insert(0, f"The latest fitted window ends at {windows.time} {key_text(latest.time)}.")
@@ -121,7 +124,7 @@ def _figure_notes(result: FitsResult, summary: FitsSummary) -> Iterator[str]:
     kind = result.std_error_kind
     if kind is None:
         yield f"Ridge, of strength {result.ridge_strength:g}, has shrunk the slopes."
-    elif summary.listed:
+    elif summary.listed and not (summary.windows and result.is_loaded):
         name = kind if kind == "classical" else kind.upper()
         independent = ", which take the rows to be independent" if summary.windows else ""
         yield f"In brackets are {name} standard errors{independent}."

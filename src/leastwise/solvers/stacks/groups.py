@@ -19,12 +19,14 @@ class _Solved(NamedTuple):
     fits: SmallFits
     factors: Floats  # a row for each group, if they are kept
     precision: Floats  # the relative rounding of each column
+    classical_errors: Floats | None = None  # if those of the fits are robust
 
 
 class FactorisedFits(NamedTuple):
     fits: SmallFits
     factors: Factors
     precision: Floats  # the relative rounding of each feature
+    classical_errors: Floats | None = None  # if those of the fits are robust
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,9 +52,11 @@ class GroupsProblem:
 
     def factorise(self, rows: GroupedRows, stack: GroupSums | None = None) -> FactorisedFits:
         """The same fits, with what it takes to predict from them."""
-        fits, cells, precision = replace(self, keeps_factors=True)._solve(rows, stack)
+        fits, cells, precision, classical = replace(self, keeps_factors=True)._solve(rows, stack)
         factors = unpack_factors(cells, self._width, fits.weights, self.intercept)
-        return FactorisedFits(fits=fits, factors=factors, precision=precision[:-1])
+        return FactorisedFits(
+            fits=fits, factors=factors, precision=precision[:-1], classical_errors=classical
+        )
 
     def _solve(self, rows: GroupedRows, stack: GroupSums | None) -> _Solved:
         check_size(self.group_count, self._width)
@@ -69,7 +73,8 @@ class GroupsProblem:
         )
         sums = self._read(rows, influences, self.group_count).sums
         std_errors = influences.std_errors(sums, solved.fits)
-        return solved._replace(fits=solved.fits._replace(std_errors=std_errors))
+        robust = solved.fits._replace(std_errors=std_errors)
+        return solved._replace(fits=robust, classical_errors=solved.fits.std_errors)
 
     @property
     def _width(self) -> int:

@@ -124,6 +124,9 @@ def _result(prepared: _Prepared, solved: FactorisedFits, options: ManyOptions) -
         factors=solved.factors if groups.order is None else solved.factors.take(groups.order),
         input_precision=solved.precision,
     )
+    if solved.classical_errors is not None:
+        classical = take_rows(solved.classical_errors, groups.order)
+        result = replace(result, classical_std_errors=classical)
     return replace(result, lookup=lookup)
 
 

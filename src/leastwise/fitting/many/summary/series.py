@@ -8,14 +8,6 @@ from leastwise.fits_result import FitsResult, Windows
 from leastwise.fitting.many.rolling.forecasts import SETTLED_SPARE_ROWS
 
 
-def has_estimates(result: FitsResult) -> Mask:
-    """For each fit, whether it has any."""
-    has_any = np.zeros(len(result), bool)
-    for estimates in result.coefficients.T:
-        has_any |= ~np.isnan(estimates)
-    return has_any
-
-
 def settled(rows: Integers, result: FitsResult, windows: Windows, is_fitted: Mask) -> Mask:
     """Of windows with so many rows, the fitted ones that have begun to fill well, if any has."""
     if isinstance(windows.window, int):

@@ -25,7 +25,7 @@ QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 
 def summarise(result: FitsResult) -> FitsSummary:
     """Windows are never compared: they share rows, so they are not independent."""
-    is_fitted = series.has_estimates(result)
+    is_fitted = result.has_estimates
     windows = result.windows
     ranged: Mask | Integers = is_fitted
     untested = None
@@ -33,7 +33,7 @@ def summarise(result: FitsResult) -> FitsSummary:
     window_summary = None
     if windows is None:
         groups = len(result)
-        current = np.arange(groups)
+        current: Integers = np.arange(groups)
         untested = why_untested(result)
         tests = {} if untested else group_tests(result)
     else:
@@ -125,7 +125,7 @@ def _reasons(shortfalls: Integers) -> dict[str, int]:
 
 
 def _listed_fit(result: FitsResult, fit: int) -> ListedFit:
-    time = result.windows.time if result.windows else None
+    time = result.windows.time if result.windows and not result.is_loaded else None
     return ListedFit(
         group=keys_of(result, fit),
         time=None if time is None else result.keys[time][fit],
