@@ -87,7 +87,7 @@ def test_robust_errors_keep_the_level_when_noise_grows_with_the_feature(groups, 
 
 def test_real_differences_are_found_and_one_odd_group_blames_no_other():
     random = np.random.default_rng(1)
-    spread = [differences(simulated(random, random.normal(0, 0.2, 30), 20)) for _ in range(100)]
+    spread = [differences(simulated(random, random.normal(0, 0.2, 30), 20)) for _ in range(500)]
     assert np.mean([run.verdict == "yes" for run in spread]) > 0.85
     odd = [differences(simulated(random, np.r_[5.0, np.zeros(29)], 20)) for _ in range(300)]
     assert np.mean([0 in run.standing_out for run in odd]) > 0.85

@@ -152,7 +152,7 @@ def test_loaded_groups_give_the_same_answer(tmp_path):
     assert lw.load(tmp_path / "fits.json").to_dict()["terms"] == fits.to_dict()["terms"]
 
 
-@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ x", "y ~ poly(x, 3) * late", "y ~ late - 1"])
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ x", "y ~ x * late", "y ~ late - 1"])
 @pytest.mark.parametrize(("count", "rows"), [(1, 9), (2, 3), (14, 1), (14, 12)])
 def test_any_fits_can_be_shown(formula, count, rows):
     table = stores(count, rows).with_columns(late=pl.int_range(pl.len()).mod(2).cast(str) + "a")

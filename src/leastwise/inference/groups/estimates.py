@@ -10,9 +10,9 @@ from leastwise.core.arrays import Floats
 # A slope's robust variance rests on the rows with far values. For a normal column, Bell and
 # McCaffrey's degrees of freedom are a third of the residuals'.
 ROBUST_FREEDOM_SHARE = 1 / 3
-# A group's own variance sets its weight only when it is this many times the usual, which chance
-# seldom makes it. Otherwise those whose errors happen to be small would count for too much.
-UNUSUAL_VARIANCE = 10
+# A group's own error sets its weight only when it is over 1 + this / freedom times the usual, which
+# chance seldom makes it. Otherwise those whose errors happen to be small would count for too much.
+STRAYING = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,7 @@ class GroupEstimates:
     errors: Floats  # all above zero
     freedom: Floats
     noise: Floats  # about each variance, but all but independent of the errors, to weigh them by
+    are_robust: bool = False
 
     @classmethod
     def classical(
@@ -31,7 +32,8 @@ class GroupEstimates:
         """A group's `noise` is the variance that it would have with the usual residual variance."""
         chi_squared_medians = (1 - 2 / (9 * freedom)) ** 3  # Wilson and Hilferty's
         usual = np.median(residual_errors / np.sqrt(chi_squared_medians))
-        noise = errors**2 * np.maximum((usual / residual_errors) ** 2, 1 / UNUSUAL_VARIANCE)
+        unusual = 1 + STRAYING / freedom
+        noise = (errors * np.maximum(usual / residual_errors, 1 / unusual)) ** 2
         return cls(values=values, errors=errors, freedom=freedom, noise=noise)
 
     def __len__(self) -> int:
@@ -47,6 +49,7 @@ class GroupEstimates:
             self,
             errors=np.maximum(self.errors, robust_errors),
             freedom=np.ceil(self.freedom * ROBUST_FREEDOM_SHARE),
+            are_robust=True,
         )
 
 

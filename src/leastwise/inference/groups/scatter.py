@@ -47,10 +47,18 @@ def scatter(estimates: GroupEstimates, start: float) -> Scatter:
 def real_spread(estimates: GroupEstimates) -> RealSpread | None:
     """The spread that is left without the noise, if any is.
 
-    Its variance τ² is the mean of (b − mean)² − error², with weights of 1 / (noise + τ²)².
+    A few noisy groups can hide it, so classical errors then set the weights themselves. Robust
+    ones may not: where they are too small, they would show a spread that is not there.
     """
+    spread = _weighted_spread(estimates, estimates.noise)
+    if spread is None and not estimates.are_robust:
+        return _weighted_spread(estimates, estimates.errors**2)
+    return spread
+
+
+def _weighted_spread(estimates: GroupEstimates, noise: Floats) -> RealSpread | None:
+    """Its variance τ² is the mean of (b − mean)² − error², with weights of 1 / (noise + τ²)²."""
     variances = estimates.errors**2
-    noise = estimates.noise
     typical_noise = float(np.median(noise))
 
     between = 0.0

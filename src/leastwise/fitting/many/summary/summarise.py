@@ -56,8 +56,8 @@ def summarise(result: FitsResult) -> FitsSummary:
         groups=groups,
         median_rows=_median(result.rows[is_fitted]),
         median_r_squared=_median(result.r_squared[is_fitted]),
-        shortfalls=_reasons(result.shortfalls[is_fitted]),
-        unfitted=_reasons(result.shortfalls[~is_fitted]),
+        shortfalls=_reasons(result, is_fitted),
+        unfitted=_reasons(result, ~is_fitted),
         terms=terms,
         listed=[_listed_fit(result, fit) for fit in listed],
         untested=untested,
@@ -119,8 +119,8 @@ def _median(values: Floats) -> float | None:
     return found.median if found else None
 
 
-def _reasons(shortfalls: Integers) -> dict[str, int]:
-    counts = {str(one.name).lower(): np.count_nonzero(shortfalls & one.value) for one in Shortfall}
+def _reasons(result: FitsResult, among: Mask) -> dict[str, int]:
+    counts = {str(one.name).lower(): np.count_nonzero(result.has(one) & among) for one in Shortfall}
     return {name: int(count) for name, count in counts.items() if count}
 
 
