@@ -21,7 +21,7 @@ def stores(count, rows=30, odd=0.0):
 
 def test_an_odd_group_is_named_and_like_groups_are_not_said_to_differ():
     text = repr(lw.fit_groups(stores(40, odd=3), "y ~ x", by="store"))
-    assert "Do the groups differ? Yes, in the coefficient of x." in text
+    assert "Do the groups differ? Yes, in the coefficient of x, if the noise is even" in text
     assert ": store 1 (" in text
     text = repr(lw.fit_groups(stores(40), "y ~ x", by="store"))
     assert "There is no evidence that they do" in text

@@ -10,6 +10,7 @@ from leastwise.support.wording import counted, joined, p_phrase
 
 DIFFER = "Do the groups differ?"
 STAND_OUT = "Which stand out?"
+IF_EVENLY_NOISY = ", if the noise is even within each group"  # else classical errors mislead
 MOST_DETAILS = 5  # terms, under each question
 MOST_NAMED = 3  # groups, in a sentence
 
@@ -22,7 +23,8 @@ def answers(result: FitsResult, summary: FitsSummary) -> list[Element]:
     tests = {_subject(result, term.term): term.test for term in summary.terms if term.test}
     if not tests:
         return [Paragraph(f"Not tested. {_why_untested(result, summary)}", lead=DIFFER)]
-    return [*_whether_they_differ(tests), *_which_stand_out(tests)]
+    proviso = IF_EVENLY_NOISY if result.std_error_kind == "classical" else ""
+    return [*_whether_they_differ(tests, proviso), *_which_stand_out(tests)]
 
 
 def assumptions(result: FitsResult, summary: FitsSummary) -> list[str]:
@@ -59,13 +61,13 @@ def _why_untested(result: FitsResult, summary: FitsSummary) -> str:
     return "That needs two groups with enough rows, and some noise, to give a slope an error."
 
 
-def _whether_they_differ(tests: Tests) -> list[Element]:
+def _whether_they_differ(tests: Tests, proviso: str) -> list[Element]:
     differing = [subject for subject, test in tests.items() if test.verdict == "yes"]
     if differing:
         several = f"{len(differing)} of the {len(tests)} coefficients tested"
         if len(differing) == len(tests):
             several = "every coefficient tested"
-        verdict = f"Yes, in {differing[0] if len(differing) == 1 else several}."
+        verdict = f"Yes, in {differing[0] if len(differing) == 1 else several}{proviso}."
     elif any(test.verdict == "unclear" for test in tests.values()):
         verdict = "Cannot tell."
     else:
