@@ -386,6 +386,14 @@ def test_no_warning_suggests_imputing():
     assert not any("impute" in finding.message for finding in fits.findings)
 
 
+@pytest.mark.parametrize("missing", ["drop", "error"])
+def test_no_error_suggests_imputing(missing):
+    frame = simulated().with_columns(x=pl.lit(None, pl.Float64))
+    with pytest.raises(lw.DataError, match='"x"') as refusal:
+        lw.fit_rolling(frame, "z ~ x", window=10, time="t", missing=missing)
+    assert "impute" not in str(refusal.value)
+
+
 def test_too_many_coefficients_are_refused():
     frame = simulated(rows=150).with_row_index()
     with pytest.raises(lw.DataError, match="the limit is 100"):

@@ -92,8 +92,11 @@ def _gap_notes(dataset: Dataset, summary: TrainingSummary) -> list[Finding]:
     return [note("gap", " ".join(sentences))]
 
 
-def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
-    """The error for a table, so labelled, that leaves no row to train on."""
+def no_training_rows(summary: TrainingSummary, label: str, imputable: Collection[str]) -> DataError:
+    """The error for a table, so labelled, that leaves no row to train on.
+
+    `imputable` are the columns that --missing impute would fill.
+    """
     if not summary.read:
         return DataError(f"{label} has no rows of data.")
     if summary.dropped[SINGLETON]:
@@ -104,7 +107,9 @@ def no_training_rows(summary: TrainingSummary, label: str) -> DataError:
     if summary.used:
         usable = counted(summary.used, "usable row")
         return DataError(f"{label} has {usable}, too few to split. Leave out --split.")
-    advice = "Drop such columns, or try --missing impute."
+    advice = "Fill in such columns, or leave them out."
+    if any(cause in imputable for cause in summary.dropped):
+        advice = "Drop such columns, or try --missing impute."
     if 2 * summary.dropped[NO_HISTORY] > summary.read:
         advice = "Use a shorter lag, or check --time and --panel."
     return DataError(f"No row of {label} can be used: {_causes(summary.dropped)}. {advice}")

@@ -58,7 +58,7 @@ class Dataset:
     copies: Copies | None  # of rows, in the training table
     selection_findings: list[Finding]  # on the columns that were left out
     panel: "Panel | None" = None  # the absorbed levels, once they have been found
-    can_impute = True  # if not, no finding suggests it
+    can_impute = True  # if not, no finding or error suggests it
 
     def __init__(self, scan: Scan, asked: Specification, options: DataOptions) -> None:
         splitter = plain_splitter(options)  # first, to refuse bad options before any reading
@@ -218,6 +218,7 @@ class Dataset:
             splitter=self.splitter,
             case_sensitive=self.options.case_sensitive,
             absorbed=self.formula.absorbed,
+            can_impute=self.can_impute,
         )
         # Only the training table's rows need a time, a group or a cluster.
         training_filter = replace(row_filter, groupings=roles.groupings)

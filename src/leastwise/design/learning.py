@@ -96,7 +96,8 @@ def _completed(dataset: Dataset, summary: TrainingSummary) -> TrainingSummary:
     """Checked, and with the table's own headers."""
     scan = dataset.scan
     if not summary.training:
-        raise cleaning.no_training_rows(summary.apart_from(IN_GAP), scan.table.label)
+        imputable = dataset.numeric if dataset.can_impute else ()
+        raise cleaning.no_training_rows(summary.apart_from(IN_GAP), scan.table.label, imputable)
     untidy = untidy_names(scan.table.header)
     keys = stored_columns(dataset.formula.absorbed_columns, dataset.derived.definitions)
     stored = [*dataset.stored_features(), *keys]

@@ -73,6 +73,7 @@ class RowFilter:
     panel: "Panel | None" = None  # if it is given, those levels must be among its own
     absorption: "Absorption | None" = None  # what `encode_rows` takes out of the rows
     keeps_new_levels: bool = False  # in held-out rows, whatever the panel has
+    can_impute: bool = True  # if not, no error suggests it
 
     def __call__(self, chunk: Chunk) -> FilteredRows:
         # Every pass asks again, so the chunk remembers the last filter and its answer.
@@ -119,7 +120,7 @@ class RowFilter:
             column, is_missing = next(iter(unusable.items()))
             place = self.reader.place(chunk, int(is_missing.argmax()), column)
             is_label = column in self._key_columns or self.reader.is_category(column)
-            ways = "drop" if is_label else "drop or impute"
+            ways = "drop or impute" if self.can_impute and not is_label else "drop"
             raise DataError(f"{place}: the value is missing.\nFill it in, or use --missing {ways}.")
         weights = None
         if self.weights:
