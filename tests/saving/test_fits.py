@@ -262,3 +262,11 @@ def test_an_edited_cut_or_newer_file_is_refused(saved_text, path):
         lw.load(path)
     with pytest.raises(lw.ModelFileError, match="not a file of many fits"):
         lw.Fits.load(FORMATS / "model-2.json")
+
+
+def test_a_high_r_squared_is_not_rounded_up_to_a_perfect_fit(path):
+    x = np.arange(20.0)
+    y = x + 0.3 * (-1) ** x
+    fits = lw.fit_rolling(pd.DataFrame({"x": x, "y": y}), "y ~ x", window=20)
+    exact = np.corrcoef(x, y)[0, 1] ** 2
+    assert reopened(fits, path).statistics["r_squared"][0] == round(exact, 3) == 0.997

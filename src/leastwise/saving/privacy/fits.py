@@ -5,6 +5,7 @@ rows, or one that passes through them all, is not kept. Nor are the errors of on
 row, since they come from the cross-products, which then hold that row.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from leastwise.fits_result import FitsResult, Shortfall
 from leastwise.fitting.many.exposure import singles_out_rows
 from leastwise.fitting.provenance import Provenance
 from leastwise.saving.privacy import holds_means, knot_notes
-from leastwise.saving.privacy.rounding import all_rounded
+from leastwise.saving.privacy.rounding import all_rounded, all_rounded_shares
 from leastwise.solvers.stacks.factors import Factors, multiples_of
 from leastwise.support.wording import counted
 
@@ -43,13 +44,15 @@ def shareable(result: FitsResult, provenance: Provenance) -> FitsResult:
     findings = [one for one in result.findings if one.kind not in ABOUT_THE_FILE]
     findings += knot_notes(result.design.encoding)
     findings += _notes(result, int(is_withheld.sum()), int(is_blurred.sum()))
+    r_squared = _rounded_in(is_blurred, result.r_squared, all_rounded_shares)
+    residual_std_error = _rounded_in(is_blurred, result.residual_std_error, all_rounded)
     return replace(
         result,
         coefficients=_only(is_kept, result.coefficients),
         std_errors=_only(is_open, result.std_errors),
         degrees_of_freedom=_only(is_kept, result.degrees_of_freedom),
-        r_squared=_only(is_kept, _rounded_in(is_blurred, result.r_squared)),
-        residual_std_error=_only(is_kept, _rounded_in(is_blurred, result.residual_std_error)),
+        r_squared=_only(is_kept, r_squared),
+        residual_std_error=_only(is_kept, residual_std_error),
         shortfalls=shortfalls,
         findings=findings,
         lookup=replace(result.lookup, factors=factors),
@@ -97,9 +100,9 @@ def _only(fits: Mask, figures: Floats) -> Floats:
     return np.where(fits if figures.ndim == 1 else fits[:, None], figures, np.nan)
 
 
-def _rounded_in(fits: Mask, figures: Floats) -> Floats:
+def _rounded_in(fits: Mask, figures: Floats, rounding: Callable[[Floats], Floats]) -> Floats:
     rounded = figures.copy()
-    rounded[fits] = all_rounded(figures[fits])
+    rounded[fits] = rounding(figures[fits])
     return rounded
 
 

@@ -31,6 +31,11 @@ def rounded_share(share: float) -> float:
     return rounded(share) if share < NEARLY_ALL else round(share, KEPT_DIGITS + 1)
 
 
+def all_rounded_shares(shares: Floats) -> Floats:
+    """As `rounded_share`, for very many."""
+    return np.where(shares < NEARLY_ALL, all_rounded(shares), shares.round(KEPT_DIGITS + 1))
+
+
 def rounded_p_value(p_value: float | None, confidence: float) -> float | None:
     """With more digits only where it would otherwise cross the level of the tests."""
     if not p_value or not math.isfinite(p_value):
