@@ -17,8 +17,9 @@ from leastwise.tables.table import Chunk, Request
 def find_clock(scan: Scan) -> str | None:
     """The first date column that is in order, whether or not the model uses it."""
     for name, own_scan, reader in date_columns(scan):
-        if is_in_order(own_scan, reader, name):
-            return name
+        with suppress(DataError):  # some dates fail only as their rows are read
+            if is_in_order(own_scan, reader, name):
+                return name
     return None
 
 
@@ -26,9 +27,13 @@ def date_columns(scan: Scan) -> Iterator[tuple[str, Scan, Reader]]:
     """Each column of dates, whether or not the model uses it, with the means to read it."""
     sample = scan.table.sample()
     for name in sample.columns:
-        if likely_kind(gather(sample, name, scan.options.na)) == "date":
-            with suppress(DataError):  # dates that cannot be read say nothing of the order
-                yield name, *_date_reader(scan, name)
+        if likely_kind(gather(sample, name, scan.options.na)) != "date":
+            continue
+        try:
+            own_scan, reader = _date_reader(scan, name)
+        except DataError:  # dates that cannot be read say nothing of the order
+            continue
+        yield name, own_scan, reader
 
 
 def is_in_order(scan: Scan, reader: Reader, column: str) -> bool:

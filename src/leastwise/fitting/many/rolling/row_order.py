@@ -56,7 +56,10 @@ def check_row_order(data: Frame, scan: Scan, order: Order, row_numbers: Integers
 def _dates_of(data: Frame, scan: Scan, row_numbers: Integers | None) -> Iterator[_Dates]:
     """Those in each column, and in a pandas index."""
     for name, own_scan, reader in date_columns(scan):
-        pieces = [reader.numbers(chunk, name).values for chunk in own_scan.chunks()]
+        try:
+            pieces = [reader.numbers(chunk, name).values for chunk in own_scan.chunks()]
+        except DataError:  # some dates fail only as their rows are read
+            continue
         yield _Dates(np.concatenate(pieces), quoted(name), remedy="Give that column to --time")
     if frame_kind(data) != "pandas":
         return
