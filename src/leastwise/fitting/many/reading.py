@@ -1,6 +1,10 @@
 """A table made ready for many fits: its rows, and the columns that all the fits share."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from leastwise.design.dataset import Dataset
+from leastwise.design.derived.definitions import looks_back
 from leastwise.design.encoder import Encoding, FittedEncoder, combination_rows
 from leastwise.design.folds.copies import Copies
 from leastwise.design.folds.splits import Splitter
@@ -12,7 +16,10 @@ from leastwise.errors import OptionError
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import ManyOptions
 from leastwise.support.frames import TableSource
+from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
+
+T = TypeVar("T")
 
 
 class UnsplitDataset(Dataset):
@@ -46,6 +53,13 @@ def open_for_many(
             "Leave them out, or use fit with --where on the rows of one."
         )
     return scan, specification
+
+
+def in_one_read(passes: Callable[[Scan], T], scan: Scan, specification: Specification) -> T:
+    """What the passes give. A large file is read once for them all, unless there are lags."""
+    if not looks_back(specification.derived):  # one chunk cannot foretell lags
+        fuse_passes(scan, passes)
+    return passes(scan)
 
 
 def _check_penalty(options: ManyOptions) -> None:

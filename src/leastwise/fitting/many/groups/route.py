@@ -19,10 +19,11 @@ from leastwise.errors import OptionError
 from leastwise.fits_result import FitsResult, Lookup, Shortfall
 from leastwise.fitting.many.baselines import Baselines, filled_columns
 from leastwise.fitting.many.groups.first_read import sum_by_levels
-from leastwise.fitting.many.groups.keys import Groups, find_groups
 from leastwise.fitting.many.groups.rows import GroupedTableRows
+from leastwise.fitting.many.keys import Groups, find_groups
 from leastwise.fitting.many.reading import (
     UnsplitDataset,
+    in_one_read,
     open_for_many,
     provenance_of,
     shared_design,
@@ -33,7 +34,6 @@ from leastwise.options import ManyOptions
 from leastwise.solvers.stacks.fits import SmallFits
 from leastwise.solvers.stacks.groups import FactorisedFits, GroupsProblem
 from leastwise.support.frames import TableSource
-from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.kept import own_cells
 from leastwise.tables.keys.integers import places_in
 from leastwise.tables.scan import Scan
@@ -57,10 +57,7 @@ def fit_each_group(
         raise OptionError("Name the column that gives each row its group, with --by.")
     scan, specification = open_for_many(source, formula, options)
     _check_order_is_needed(specification)
-    prepare = partial(_prepare, specification, options)
-    if not looks_back(specification.derived):  # one chunk cannot foretell lags
-        fuse_passes(scan, prepare)
-    prepared = prepare(scan)
+    prepared = in_one_read(partial(_prepare, specification, options), scan, specification)
     result = _result(prepared, _solve(prepared, options), options)
     cells = prepared.groups.cells
     own_keys = own_cells(source, cells.frame, scan.table.positions, cells.row_numbers)
@@ -114,7 +111,7 @@ def _result(prepared: _Prepared, solved: FactorisedFits, options: ManyOptions) -
         options=options,
     )
     # A group that lacks a baseline has a redundant term, so only then are the rows read again.
-    if prepared.design.baselines and (result.shortfalls & Shortfall.REDUNDANT.value).any():
+    if prepared.design.baselines and result.has(Shortfall.REDUNDANT).any():
         meaningless = _without_baselines(prepared.design, prepared.rows)
         leave_empty(result, take_rows(meaningless, groups.order), Shortfall.NO_BASELINE)
     result.findings.extend(groups.findings(case_sensitive=options.case_sensitive))

@@ -8,7 +8,7 @@ import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
 from leastwise.design.dataset import Dataset
-from leastwise.fitting.many.groups.keys import Groups
+from leastwise.fitting.many.keys import Groups, has_own_types
 from leastwise.fitting.many.rolling.spans import Span
 from leastwise.fitting.many.rolling.times import Times, dates_as_cells
 from leastwise.tables.kept import joined
@@ -30,7 +30,7 @@ class Labels(NamedTuple):
 
 
 def read_labels(dataset: Dataset, groups: Groups | None, span: Span | None) -> Labels:
-    has_types = all(file.has_types for file in dataset.scan.table.files())
+    has_types = has_own_types(dataset)
     labeller = _Labeller(dataset=dataset, groups=groups, span=span, has_types=has_types)
     pieces = list(dataset.scan.map(labeller))
     codes = [piece.groups for piece in pieces if piece.groups is not None]
@@ -50,7 +50,7 @@ class _Labeller:
     dataset: Dataset
     groups: Groups | None
     span: Span | None
-    has_types: bool  # if not, as in a text file, the cells take the types that they were read as
+    has_types: bool
 
     def __call__(self, chunk: Chunk) -> Labels:
         reader = self.dataset.reader

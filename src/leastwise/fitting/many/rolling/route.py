@@ -9,16 +9,16 @@ from leastwise import fits_result
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.windows.bounds import Windows
 from leastwise.design.dataset import Dataset
-from leastwise.design.derived.definitions import looks_back
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.learning import learn_encoder
 from leastwise.design.model_matrix import Design
 from leastwise.findings import Finding, note
 from leastwise.fits_result import FitsResult, Shortfall
 from leastwise.fitting.many.baselines import Baselines
-from leastwise.fitting.many.groups.keys import Groups, find_groups
+from leastwise.fitting.many.keys import Groups, find_groups
 from leastwise.fitting.many.reading import (
     UnsplitDataset,
+    in_one_read,
     open_for_many,
     provenance_of,
     shared_design,
@@ -39,7 +39,6 @@ from leastwise.solvers.stacks.fits import SmallFits, Status
 from leastwise.solvers.windows.fit import WindowFits, fit_windows
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import counted
-from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.kept import own_rows
 from leastwise.tables.scan import Scan
 
@@ -123,9 +122,7 @@ def _open(
         groups = find_groups(dataset) if options.by else None
         return _Opened(dataset=dataset, encoder=learn_encoder(dataset), groups=groups)
 
-    if not looks_back(specification.derived):  # one chunk cannot foretell lags
-        fuse_passes(scan, first_passes)
-    return first_passes(scan)
+    return in_one_read(first_passes, scan, specification)
 
 
 def _fit(

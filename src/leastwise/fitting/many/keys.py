@@ -39,6 +39,11 @@ class Groups(NamedTuple):
         return [note("merged_levels", message, *respelled)]
 
 
+def has_own_types(dataset: Dataset) -> bool:
+    """Whether every file stores its columns' types. If not, cells take those they were read as."""
+    return all(file.has_types for file in dataset.scan.table.files())
+
+
 def find_groups(dataset: Dataset) -> Groups:
     finder = _Finder(
         reader=dataset.reader,
@@ -46,7 +51,7 @@ def find_groups(dataset: Dataset) -> Groups:
         case_sensitive=dataset.options.case_sensitive,
     )
     levels, cells = _joined(dataset.scan.reduce(finder, _merge))
-    has_types = all(file.has_types for file in dataset.scan.table.files())
+    has_types = has_own_types(dataset)
     untyped = [name for name in finder.columns if not (has_types and finder.reader.is_stored(name))]
     cells = cells.with_numbers(untyped)
     order = cells.order(levels)
