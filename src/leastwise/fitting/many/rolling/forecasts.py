@@ -14,7 +14,7 @@ from leastwise.fits_result import ForecastError
 from leastwise.fitting.many.rolling.order import stretches
 from leastwise.fitting.many.rolling.rows import Rows
 from leastwise.fitting.many.rolling.spans import Reach
-from leastwise.fitting.many.rolling.times import first_of_ties
+from leastwise.fitting.many.rolling.windows import first_of_ties
 from leastwise.options import RollingOptions
 from leastwise.parallel.threads import in_order
 from leastwise.solvers.stacks.fits import SmallFits

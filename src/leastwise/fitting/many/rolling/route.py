@@ -32,7 +32,8 @@ from leastwise.fitting.many.rolling.order import Order, put_in_order
 from leastwise.fitting.many.rolling.row_order import check_row_order
 from leastwise.fitting.many.rolling.rows import Rows, read_rows
 from leastwise.fitting.many.rolling.spans import Reach, reach_of
-from leastwise.fitting.many.rolling.times import check_time, windows_of
+from leastwise.fitting.many.rolling.times import check_time
+from leastwise.fitting.many.rolling.windows import windows_of
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import RollingOptions
 from leastwise.solvers.stacks.fits import SmallFits, Status
