@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.windows.bounds import Windows
 from leastwise.design.terms import Factor
 from leastwise.fits_result import ForecastError
-from leastwise.fitting.many.rolling.order import stretches
+from leastwise.fitting.many.rolling.order import task_rows
 from leastwise.fitting.many.rolling.rows import Rows
 from leastwise.fitting.many.rolling.spans import Reach
 from leastwise.fitting.many.rolling.windows import first_of_ties
@@ -62,9 +62,14 @@ def judge_forecasts(
     return Forecasts(values=values, targets=targets, error=scoring.error(options.threads))
 
 
+def has_settled(rows: Integers, coefficients: int) -> Mask:
+    """Whether windows with so many rows have more than begun to fill."""
+    return rows >= coefficients + SETTLED_SPARE_ROWS
+
+
 def _comes_from_settled_window(fits: SmallFits, windows: Windows) -> Mask:
     """It means nothing at a group's first time, which has no forecast."""
-    is_settled = fits.rows >= fits.coefficients.shape[1] + SETTLED_SPARE_ROWS
+    is_settled = has_settled(fits.rows, fits.coefficients.shape[1])
     firsts = first_of_ties(windows)
     return np.roll(is_settled, 1) if firsts is None else is_settled[firsts - 1]
 
@@ -89,7 +94,7 @@ class _Scoring:
 
     def error(self, threads: int | None) -> ForecastError | None:
         """Over the rows that have both misses and, if any is so marked, a settled window."""
-        tasks = [partial(self._misses, rows) for rows in stretches(len(self.targets))]
+        tasks = [partial(self._misses, rows) for rows in task_rows(len(self.targets))]
         pieces = list(in_order(tasks, threads if len(tasks) > 1 else 1))
         available = sum(piece.available for piece in pieces)
         scored = sum(piece.scored for piece in pieces)

@@ -9,7 +9,7 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.parallel.threads import in_order
 from leastwise.solvers.kernels.sorted_rows import sort_by_unit
 
-STRETCH_ROWS = 2**17  # which repay handing them to a thread, and whose temporaries stay in cache
+TASK_ROWS = 2**17  # which repay handing them to a thread, and whose temporaries stay in cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,9 +50,9 @@ class Order:
         tasks = [
             partial(column.take, rows[some], out=room[some], mode="clip")
             for column, room in columns
-            for some in stretches(len(rows))
+            for some in task_rows(len(rows))
         ]
-        list(in_order(tasks, self.threads if len(rows) > STRETCH_ROWS else 1))
+        list(in_order(tasks, self.threads if len(rows) > TASK_ROWS else 1))
         return gathered
 
     def steps(self, values: Floats) -> tuple[Mask, Mask]:
@@ -66,9 +66,9 @@ class Order:
         return rises, falls
 
 
-def stretches(count: int) -> list[slice]:
+def task_rows(count: int) -> list[slice]:
     """So many rows, cut up for threads in a way that does not depend on their number."""
-    return [slice(first, first + STRETCH_ROWS) for first in range(0, count, STRETCH_ROWS)]
+    return [slice(first, first + TASK_ROWS) for first in range(0, count, TASK_ROWS)]
 
 
 def put_in_order(

@@ -5,14 +5,14 @@ import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
 from leastwise.fits_result import FitsResult, Windows
-from leastwise.fitting.many.rolling.forecasts import SETTLED_SPARE_ROWS
+from leastwise.fitting.many.rolling.forecasts import has_settled
 
 
 def settled(rows: Integers, result: FitsResult, windows: Windows, is_fitted: Mask) -> Mask:
     """Of windows with so many rows, the fitted ones that have begun to fill well, if any has."""
     if isinstance(windows.window, int):
         return is_fitted
-    is_settled = is_fitted & (rows >= len(result.terms) + SETTLED_SPARE_ROWS)
+    is_settled = is_fitted & has_settled(rows, len(result.terms))
     return is_settled if is_settled.any() else is_fitted
 
 
