@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.bases.columns import Basis, NaturalSpline, straight_line
+from leastwise.design.bases.columns import NaturalSpline, straight_line
 from leastwise.design.bases.learners import PolynomialLearner, Unlearnable, spline_through
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import Factor, Step
@@ -21,7 +21,7 @@ WIDEST_SPLINE = 16
 FURTHER_DEGREES = 2  # of a poly: one odd and one even
 HIGHEST_DEGREE = 6
 VALUES_PER_COLUMN = 3  # with fewer distinct values, the curve would just join their means
-DISTINCT_DECIMALS = 9  # of a deviation, since values that are recovered from a basis are rounded
+LEAST_GAP = 1e-9  # of a deviation, since values that are recovered from a basis are rounded
 
 
 def wider_bases(effects: list[MainEffect], design: Design) -> list[Candidate]:
@@ -44,11 +44,10 @@ def _wider(effect: MainEffect) -> Candidate | None:
         constant, multiples = straight_line(factor.basis)
         values = constant + multiples @ effect.values
     step = _wider_step(factor)
-    distinct = np.unique(np.round((values - values.mean()) / values.std(), DISTINCT_DECIMALS))
-    if step is None or len(distinct) < VALUES_PER_COLUMN * step.width:
+    if step is None:
         return None
-    basis = _basis_for(step, values, factor.basis)
-    if isinstance(basis, Unlearnable):
+    added = _added_by(step, values, effect)
+    if added is None:
         return None
     wider = inner.then(step)
     how = "curved" if factor.width == 1 else f"more curved than {factor.name()} allows"
@@ -56,7 +55,7 @@ def _wider(effect: MainEffect) -> Candidate | None:
         term=wider.name(in_formula=True),
         claim=f"The relation with {quoted(inner.name())} is {how}",
         columns=inner.columns,
-        values=_beyond(basis.columns(values), effect.scaled),
+        values=added,
         replaces=(factor, wider),
     )
 
@@ -72,19 +71,44 @@ def _wider_step(factor: Factor) -> Step | None:
     return replace(step, argument=float(degree), basis=None) if degree <= HIGHEST_DEGREE else None
 
 
-def _basis_for(step: Step, values: Floats, present: Basis | None) -> Basis | Unlearnable:
-    """As the sampled values foretell it."""
+def _added_by(step: Step, values: Floats, effect: MainEffect) -> Floats | None:
+    """A row for each direction that the step adds, as the sampled values foretell its basis."""
+    in_order = np.sort(values)
+    least_gap = LEAST_GAP * values.std()
+    distinct = 1 + np.count_nonzero(np.diff(in_order) > least_gap)
+    if distinct < VALUES_PER_COLUMN * step.width:
+        return None
     if step.function != "spline":
         learner = PolynomialLearner(step.width)
-        return learner.conclude(learner.summarise(values, None))
-    knots = np.quantile(values, np.linspace(0, 1, step.width + 1))
-    if isinstance(present, NaturalSpline):
-        knots[:: step.width // (len(present.knots) - 1)] = present.knots
-        knots.sort()
-    is_tied = np.diff(knots) < 10.0**-DISTINCT_DECIMALS * values.std()
-    if is_tied.any():  # all the rows might then have more ties than a spline can take
-        return Unlearnable(reason="has tied knots", fix="")
-    return spline_through(knots)
+        basis = learner.conclude(learner.summarise(values, None))
+    else:
+        ranks = np.arange(step.width + 1) * (len(values) - 1) / step.width
+        knots = np.interp(ranks, np.arange(len(values)), in_order)
+        present = effect.factor.basis
+        if isinstance(present, NaturalSpline):
+            knots[:: step.width // (len(present.knots) - 1)] = present.knots
+            knots.sort()
+        is_tied = np.diff(knots) < least_gap
+        if is_tied.any():  # all the rows might then have more ties than a spline can take
+            return None
+        if effect.factor.width == 1:
+            return _bends(values, knots)
+        basis = spline_through(knots)
+    if isinstance(basis, Unlearnable):
+        return None
+    return _beyond(basis.columns(values), effect.scaled)
+
+
+def _bends(values: Floats, knots: Floats) -> Floats:
+    """What a natural spline adds to a straight line, as orthonormal rows.
+
+    Every fit tries these, and truncated cubes span them for a fraction of the cost of R's basis.
+    """
+    span = knots[-1] - knots[0]
+    past_knots = np.maximum(values - knots[:-1, None], 0) / span
+    cubes = past_knots**3 * (span / (knots[-1] - knots[:-1, None]))
+    columns = np.vstack([np.ones_like(values), past_knots[0], cubes[:-1] - cubes[-1]])
+    return np.linalg.qr(columns.T)[0].T[2:]
 
 
 def _beyond(columns: Floats, present: Floats) -> Floats:
