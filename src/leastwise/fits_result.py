@@ -59,7 +59,6 @@ class Windows:
     min_rows: int
     time: str | None  # the column that orders the rows
     forecasts: Floats  # each row's prediction from the window that ends before it, or NaN
-    targets: Floats  # each row's target, on the same scale, or NaN
     sorted_rows: Integers | None  # by group and then by time; None if the table has them so
     edges: Integers  # in that order, each group's first row, and then the number of rows
     forecast_error: ForecastError | None = None  # None if no row has a forecast and a target
@@ -137,7 +136,7 @@ class FitsResult:
             r_squared=self.r_squared[fits],
             residual_std_error=self.residual_std_error[fits],
             shortfalls=self.shortfalls[fits],
-            windows=replace(self.windows, forecasts=no_rows, targets=no_rows),
+            windows=replace(self.windows, forecasts=no_rows),
             lookup=replace(self.lookup, fits=np.arange(len(fits))),
         )
 

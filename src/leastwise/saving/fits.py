@@ -165,7 +165,6 @@ def _restore_windows(saved: schema.Windows, count: int) -> Windows:
         min_rows=saved.min_rows,
         time=saved.time,
         forecasts=np.full(count, np.nan),
-        targets=np.full(count, np.nan),
         sorted_rows=None,
         edges=np.arange(count + 1),
     )

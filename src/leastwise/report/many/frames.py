@@ -27,35 +27,35 @@ NOTES = {
 
 
 def coefficient_frame(result: FitsResult) -> pl.DataFrame:
-    return beside_keys(result, _by_term(result.terms, result.coefficients))
+    return _beside_keys(result, _by_term(result.terms, result.coefficients))
 
 
 def std_error_frame(result: FitsResult) -> pl.DataFrame:
-    return beside_keys(result, _by_term(result.terms, result.std_errors))
+    return _beside_keys(result, _by_term(result.terms, result.std_errors))
 
 
 def statistics_frame(result: FitsResult) -> pl.DataFrame:
-    return beside_keys(result, _statistics(result))
+    return _beside_keys(result, _statistics(result))
 
 
 def forecast_frame(result: FitsResult) -> pl.DataFrame:
-    return beside_keys(result, _forecasts(result))
+    return _beside_keys(result, _forecasts(result))
 
 
-def whole_table(result: FitsResult, more: Iterable[pl.Series] = ()) -> pl.DataFrame:
-    """The estimates, their errors, the statistics and any more columns, as `--output` has them.
+def whole_table(result: FitsResult) -> pl.DataFrame:
+    """The estimates, their errors, any forecasts and the statistics, as `--output` has them.
 
     A term keeps its name, so a later column with the same name gets underscores after it.
     """
     columns = _by_term(result.terms, result.coefficients)
     if result.std_error_kind is not None:
         columns += _by_term([term + ERROR_SUFFIX for term in result.terms], result.std_errors)
-    columns += [*_forecasts(result), *_statistics(result), *more]
+    columns += [*_forecasts(result), *_statistics(result)]
     names = _distinct([column.name for column in columns], taken=(), suffix="_")
-    return beside_keys(result, list(map(pl.Series.alias, columns, names)))
+    return _beside_keys(result, list(map(pl.Series.alias, columns, names)))
 
 
-def beside_keys(result: FitsResult, columns: list[pl.Series]) -> pl.DataFrame:
+def _beside_keys(result: FitsResult, columns: list[pl.Series]) -> pl.DataFrame:
     """The keys and then these columns. A key that must be renamed is so in every frame."""
     taken = [*result.terms, *STATISTICS, *(column.name for column in columns)]
     names = _distinct(result.keys.columns, taken, KEY_SUFFIX)
@@ -67,14 +67,14 @@ def figures(name: str, values: Floats) -> pl.Series:
     return pl.Series(name, values, dtype=pl.Float64, nan_to_null=True)
 
 
-def note_of(shortfall: int) -> str | None:
+def _note_of(shortfall: int) -> str | None:
     """The reasons in words, or None if there are none."""
     return "; ".join(words for reason, words in NOTES.items() if shortfall & reason) or None
 
 
 def _notes(shortfalls: Integers) -> pl.Series:
     possible = range(int(shortfalls.max(initial=0)) + 1)
-    return pl.Series("note", list(map(note_of, possible)), dtype=pl.String).gather(shortfalls)
+    return pl.Series("note", list(map(_note_of, possible)), dtype=pl.String).gather(shortfalls)
 
 
 def _statistics(result: FitsResult) -> list[pl.Series]:

@@ -28,7 +28,6 @@ class Forecasts(NamedTuple):
     """For each sorted row, with any transform of the target undone."""
 
     values: Floats
-    targets: Floats
     error: ForecastError | None
 
 
@@ -59,7 +58,7 @@ def judge_forecasts(
     scoring = _Scoring(
         targets=targets, values=values, means=means, weights=rows.weights, is_settled=is_settled
     )
-    return Forecasts(values=values, targets=targets, error=scoring.error(options.threads))
+    return Forecasts(values=values, error=scoring.error(options.threads))
 
 
 def has_settled(rows: Integers, coefficients: int) -> Mask:

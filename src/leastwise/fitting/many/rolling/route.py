@@ -87,7 +87,6 @@ def fit_each_window(
         min_rows=reach.min_rows,
         time=dataset.specification.roles.time,
         forecasts=order.unsorted(forecasts.values, fill=np.nan),
-        targets=order.unsorted(forecasts.targets, fill=np.nan),
         sorted_rows=order.rows,
         edges=order.edges,
         forecast_error=forecasts.error,
