@@ -51,7 +51,7 @@ class ForecastError:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Windows:
+class Rolling:
     """How the rows of rolling fits were chosen, and what each window foretold."""
 
     window: int | str | None  # a count of rows, a span such as "90d", or "expanding"
@@ -104,7 +104,7 @@ class FitsResult:
     ridge_strength: float | None = None
     where: str | None = None  # the condition that chose the rows
     classical_std_errors: Floats | None = None  # beside robust ones, for comparing the groups
-    windows: Windows | None = None  # None for groups
+    windows: Rolling | None = None  # None for groups
     lookup: Lookup = NO_LOOKUP  # which the route fills in last
     is_loaded: bool = False  # then it has only each group's latest window, and no forecasts
 

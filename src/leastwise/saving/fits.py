@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats
-from leastwise.fits_result import FitsResult, Lookup, Windows
+from leastwise.fits_result import FitsResult, Lookup, Rolling
 from leastwise.saving.encoding import restore_column_types, save_column_types
 from leastwise.saving.envelope import FITS_FORMAT, FileFormat, conform
 from leastwise.saving.model import restore_design, restore_findings, save_design
@@ -86,7 +86,7 @@ def _save_factors(lookup: Lookup) -> schema.Factors | None:
     )
 
 
-def _save_windows(windows: Windows, lookup: Lookup) -> schema.Windows:
+def _save_windows(windows: Rolling, lookup: Lookup) -> schema.Windows:
     readings = save_column_types(lookup.time_types)
     return schema.Windows(
         window=windows.window,
@@ -158,8 +158,8 @@ def _restore_factors(saved: schema.Factors, coefficients: Floats, intercept: boo
     )
 
 
-def _restore_windows(saved: schema.Windows, count: int) -> Windows:
-    return Windows(
+def _restore_windows(saved: schema.Windows, count: int) -> Rolling:
+    return Rolling(
         window=saved.window,
         half_life=saved.half_life,
         min_rows=saved.min_rows,

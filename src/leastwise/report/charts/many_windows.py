@@ -7,7 +7,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.fits_result import FitsResult, Windows
+from leastwise.fits_result import FitsResult, Rolling
 from leastwise.fitting.many.summary import series
 from leastwise.fitting.many.summary.group_tests import keys_of
 from leastwise.report.charts.canvas import BLUE, GREY, label, panels
@@ -21,7 +21,7 @@ MOST_STRETCHES = 450  # of a chart's paths. Each keeps its extremes, so thinning
 MOST_DOTTED = 40  # windows, where a lone one between gaps would otherwise not show
 
 
-def paths(result: FitsResult, windows: Windows, term: int, latest: Integers) -> Figure:
+def paths(result: FitsResult, windows: Rolling, term: int, latest: Integers) -> Figure:
     """A panel for each of the first few groups, which are given by their latest windows."""
     shown = latest[:MOST_PANELS].tolist()
     size = ALONE_INCHES if len(shown) == 1 else AMONG_OTHERS_INCHES
@@ -39,7 +39,7 @@ def paths(result: FitsResult, windows: Windows, term: int, latest: Integers) -> 
 
 
 def _draw_path(
-    panel: Axes, result: FitsResult, windows: Windows, term: int, fits: Integers, stretches: int
+    panel: Axes, result: FitsResult, windows: Rolling, term: int, fits: Integers, stretches: int
 ) -> None:
     """Windows that have only begun to fill are left out, since they can be wild."""
     values = result.coefficients[fits, term]
@@ -82,7 +82,7 @@ def _thinned(values: Floats, stretches: int) -> Integers:
     return np.unique(np.r_[0, starts + lowest, starts + highest, len(values) - 1])
 
 
-def _times(result: FitsResult, windows: Windows, fits: Integers) -> Floats:
+def _times(result: FitsResult, windows: Rolling, fits: Integers) -> Floats:
     """Dates on their own clock, or numbers. With no time, the rows are counted."""
     if windows.time is None:
         return fits + 1

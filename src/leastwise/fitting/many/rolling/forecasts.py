@@ -12,7 +12,7 @@ from leastwise.core.windows.bounds import Windows
 from leastwise.design.terms import Factor
 from leastwise.fits_result import ForecastError
 from leastwise.fitting.many.rolling.order import task_rows
-from leastwise.fitting.many.rolling.rows import Rows
+from leastwise.fitting.many.rolling.rows import NumericRows
 from leastwise.fitting.many.rolling.spans import Reach
 from leastwise.fitting.many.rolling.windows import first_of_ties
 from leastwise.options import RollingOptions
@@ -33,7 +33,7 @@ class Forecasts(NamedTuple):
 
 def judge_forecasts(
     fitted: WindowFits,
-    rows: Rows,
+    rows: NumericRows,
     windows: Windows,
     target: Factor,
     reach: Reach,

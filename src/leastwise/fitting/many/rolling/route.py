@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise import fits_result
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.windows.bounds import Windows
 from leastwise.design.dataset import Dataset
@@ -13,7 +12,7 @@ from leastwise.design.encoder import FittedEncoder
 from leastwise.design.learning import learn_encoder
 from leastwise.design.model_matrix import Design
 from leastwise.findings import Finding, note
-from leastwise.fits_result import FitsResult, Shortfall
+from leastwise.fits_result import FitsResult, Rolling, Shortfall
 from leastwise.fitting.many.baselines import Baselines
 from leastwise.fitting.many.keys import Groups, find_groups
 from leastwise.fitting.many.reading import (
@@ -30,7 +29,7 @@ from leastwise.fitting.many.rolling.labels import read_labels
 from leastwise.fitting.many.rolling.latest import latest_windows
 from leastwise.fitting.many.rolling.order import Order, put_in_order
 from leastwise.fitting.many.rolling.row_order import check_row_order
-from leastwise.fitting.many.rolling.rows import Rows, read_rows
+from leastwise.fitting.many.rolling.rows import NumericRows, read_rows
 from leastwise.fitting.many.rolling.spans import Reach, reach_of
 from leastwise.fitting.many.rolling.times import check_time
 from leastwise.fitting.many.rolling.windows import windows_of
@@ -81,7 +80,7 @@ def fit_each_window(
         leave_empty(result, meaningless, Shortfall.NO_BASELINE)
     result.shortfalls[~labels.has_place] = Shortfall.NO_PLACE.value
     result.findings.extend(findings)
-    record = fits_result.Windows(
+    rolling = Rolling(
         window=reach.written_window,
         half_life=reach.written_half_life,
         min_rows=reach.min_rows,
@@ -93,7 +92,7 @@ def fit_each_window(
     )
     own_keys = own_rows(source, labels.cells, dataset.scan.table.positions, labels.row_numbers)
     lookup = latest_windows(dataset, groups.levels if groups else None, labels, order)
-    result = replace(result, windows=record, lookup=lookup)
+    result = replace(result, windows=rolling, lookup=lookup)
     return result, replace(provenance_of(dataset), own_keys=own_keys)
 
 
@@ -126,7 +125,7 @@ def _open(
 
 
 def _fit(
-    rows: Rows, windows: Windows, design: Design, reach: Reach, options: RollingOptions
+    rows: NumericRows, windows: Windows, design: Design, reach: Reach, options: RollingOptions
 ) -> WindowFits:
     return fit_windows(
         rows.features,
@@ -144,7 +143,7 @@ def _fit(
     )
 
 
-def _has_baselines(rows: Rows, windows: Windows) -> Mask:
+def _has_baselines(rows: NumericRows, windows: Windows) -> Mask:
     """For each window, and each baseline, whether any of its rows is at that baseline."""
     has_baselines = np.empty_like(rows.is_at_baseline)
     for at, is_at_baseline in enumerate(rows.is_at_baseline.T):

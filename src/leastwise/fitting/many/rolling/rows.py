@@ -17,7 +17,7 @@ from leastwise.fitting.many.rolling.order import Order
 from leastwise.tables.table import Chunk
 
 
-class Rows(NamedTuple):
+class NumericRows(NamedTuple):
     """An entry for each row. One that cannot be used has NaN for its target."""
 
     features: Floats  # the columns that have a coefficient; NaN if the row can have no forecast
@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     def is_usable(self) -> Mask:
         return ~np.isnan(self.targets)
 
-    def sorted(self, order: Order) -> "Rows":
+    def sorted(self, order: Order) -> "NumericRows":
         return self._replace(
             features=order.sorted(self.features),
             targets=order.sorted(self.targets),
@@ -39,11 +39,13 @@ class Rows(NamedTuple):
         )
 
 
-def read_rows(dataset: Dataset, design: Design, baselines: tuple[int, ...], count: int) -> Rows:
+def read_rows(
+    dataset: Dataset, design: Design, baselines: tuple[int, ...], count: int
+) -> NumericRows:
     """Of a table with so many rows. `baselines` are columns of the model matrix."""
     scan, row_filter = dataset.sources[0]
     width = len(design.matrix_columns)
-    rows = Rows(
+    rows = NumericRows(
         features=np.empty((count, width), order="F"),
         targets=np.empty(count),
         weights=None if row_filter.weights is None else np.zeros(count),
@@ -59,7 +61,7 @@ def read_rows(dataset: Dataset, design: Design, baselines: tuple[int, ...], coun
 class _Filler:
     """Writes a chunk's own part of the rows, and gives the precision of its model matrix."""
 
-    rows: Rows
+    rows: NumericRows
     design: Design
     row_filter: RowFilter
     baselines: tuple[int, ...]

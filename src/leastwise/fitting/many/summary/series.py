@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Integers, Mask
-from leastwise.fits_result import FitsResult, Windows
+from leastwise.fits_result import FitsResult, Rolling
 from leastwise.fitting.many.rolling.forecasts import has_settled
 
 
-def settled(rows: Integers, result: FitsResult, windows: Windows, is_fitted: Mask) -> Mask:
+def settled(rows: Integers, result: FitsResult, windows: Rolling, is_fitted: Mask) -> Mask:
     """Of windows with so many rows, the fitted ones that have begun to fill well, if any has."""
     if isinstance(windows.window, int):
         return is_fitted
@@ -16,7 +16,7 @@ def settled(rows: Integers, result: FitsResult, windows: Windows, is_fitted: Mas
     return is_settled if is_settled.any() else is_fitted
 
 
-def latest_fits(windows: Windows, is_fitted: Mask) -> Integers:
+def latest_fits(windows: Rolling, is_fitted: Mask) -> Integers:
     """The last fitted window of each group that has one."""
     order = windows.sorted_rows
     places = np.flatnonzero(is_fitted if order is None else is_fitted[order])
@@ -25,7 +25,7 @@ def latest_fits(windows: Windows, is_fitted: Mask) -> Integers:
     return lasts if order is None else order[lasts]
 
 
-def series_of(windows: Windows, fit: int) -> Integers:
+def series_of(windows: Rolling, fit: int) -> Integers:
     """All the windows of this one's group."""
     order = windows.sorted_rows
     place = fit if order is None else int(np.argmax(order == fit))

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.fits_result import FitsResult, Shortfall, Windows
+from leastwise.fits_result import FitsResult, Rolling, Shortfall
 from leastwise.fitting.many.summary import series
 from leastwise.fitting.many.summary.group_tests import group_tests, keys_of, why_untested
 from leastwise.fitting.many.summary.records import (
@@ -83,7 +83,7 @@ def json_record(result: FitsResult, summary: FitsSummary) -> dict[str, Any]:
     return given | {"findings": finding_records(result.findings)}
 
 
-def _window_summary(windows: Windows, unsettled: int) -> WindowSummary:
+def _window_summary(windows: Rolling, unsettled: int) -> WindowSummary:
     return WindowSummary(
         window=windows.window,
         half_life=windows.half_life,
