@@ -123,7 +123,8 @@ def _window_tables(
 def _figure_notes(result: FitsResult, summary: FitsSummary) -> Iterator[str]:
     kind = result.std_error_kind
     if kind is None:
-        yield f"Ridge, of strength {result.ridge_strength:g}, has shrunk the slopes."
+        effect = "has shrunk the slopes" if result.ridge_strength else "shrinks nothing"
+        yield f"Ridge, of strength {result.ridge_strength:g}, {effect}."
     elif summary.listed and not (summary.windows and result.is_loaded):
         name = kind if kind == "classical" else kind.upper()
         independent = ", which take the rows to be independent" if summary.windows else ""
