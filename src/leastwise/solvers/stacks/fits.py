@@ -30,16 +30,19 @@ class Settings(NamedTuple):
     by_frequency: bool  # whether a weight counts observations
     is_penalised: bool  # then there are no standard errors
     tolerance: float  # the relative error that float64 may leave
-    centres_total: bool = False  # even with no intercept, since the features stand for one
+    centres_total: bool  # even with no intercept, since the features stand for one
 
     @classmethod
-    def of(cls, ridge: Floats, *, intercept: bool, by_frequency: bool) -> "Settings":
+    def of(
+        cls, ridge: Floats, *, intercept: bool, by_frequency: bool, centres_total: bool
+    ) -> "Settings":
         """`ridge` has each feature's strength, on standardised features."""
         return cls(
             intercept=bool(intercept),
             by_frequency=bool(by_frequency),
             is_penalised=bool(ridge.any()),
             tolerance=fit_tolerance(len(ridge)),
+            centres_total=bool(centres_total),
         )
 
 

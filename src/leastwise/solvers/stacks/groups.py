@@ -124,8 +124,12 @@ class GroupsProblem:
     def _solve_stack(self, stack: GroupSums, *, precise: bool) -> _Solved:
         count = stack.sums.shape[1]
         strengths = self._strengths
-        settings = Settings.of(strengths, intercept=self.intercept, by_frequency=self.by_frequency)
-        settings = settings._replace(centres_total=self.centres_total)
+        settings = Settings.of(
+            strengths,
+            intercept=self.intercept,
+            by_frequency=self.by_frequency,
+            centres_total=self.centres_total,
+        )
         fits = SmallFits.unfilled(count, len(self.features) + self.intercept)
         kept = count if self._is_robust or self.keeps_factors else 0
         factors = np.empty((kept, factor_cells(self._width)))

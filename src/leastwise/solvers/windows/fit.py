@@ -67,12 +67,14 @@ def fit_windows(
     is_edge = np.zeros(count + 1, bool)
     is_edge[windows.edges] = True
     counts_weights = by_frequency and not windows.half_life  # a fading fit does its own counting
-    settings = Settings.of(strengths, intercept=intercept, by_frequency=counts_weights)
+    settings = Settings.of(
+        strengths, intercept=intercept, by_frequency=counts_weights, centres_total=centres_total
+    )
     job = Job(
         starts=read_only(starts, np.int64),
         ends=read_only(ends, np.int64),
         min_rows=max(int(min_rows), 1),
-        settings=settings._replace(centres_total=bool(centres_total)),
+        settings=settings,
         precision=read_only(precision, np.float64),
         features=columns,
         time_ends=read_only(windows.ends, np.int64),
