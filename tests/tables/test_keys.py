@@ -186,3 +186,12 @@ def test_whole_numbers_find_their_places_among_other_levels(known, given_numbers
     coded = Coded.of_integers(np.array(given_numbers, np.int64) + offset)
     places = {number: place for place, number in enumerate(sorted(set(known)))}
     assert levels.codes_of(coded).tolist() == [places.get(one, NO_LEVEL) for one in given_numbers]
+
+
+def test_a_key_may_have_a_name_that_polars_takes_for_a_pattern():
+    x, y = np.random.default_rng(0).normal(size=(2, 60))
+    plain = pl.DataFrame({"g": np.resize(list("abcdef"), 60), "x": x, "y": y})
+    odd = plain.rename({"g": "^g$"})
+    for fit, option in ((lw.fit, "cluster"), (lw.fit_groups, "by")):
+        expected = fit(plain, "y ~ x", **{option: "g"}).coefficients
+        assert fit(odd, "y ~ x", **{option: "^g$"}).coefficients.rows() == expected.rows()

@@ -13,7 +13,7 @@ LARGEST_WHOLE = 2**53  # past this, every float is a whole number
 def key_columns(names: Sequence[str], keys: Sequence[Group]) -> list[pl.Series]:
     """A column for each name, from a key for each row."""
     columns = zip(names, zip(*keys, strict=True), strict=True)
-    return [_column(name, labels) for name, labels in columns]
+    return [_column(labels).alias(name) for name, labels in columns]
 
 
 def key_texts(names: Sequence[str], keys: Sequence[Group]) -> list[list[str]]:
@@ -22,9 +22,9 @@ def key_texts(names: Sequence[str], keys: Sequence[Group]) -> list[list[str]]:
     return [[column[row] for column in texts] for row in range(len(keys))]
 
 
-def _column(name: str, labels: Sequence[Label]) -> pl.Series:
+def _column(labels: Sequence[Label]) -> pl.Series:
     """Whole numbers become integers, and midnights dates, if all the column's values are such."""
-    column = pl.Series(name, [label.value for label in labels])
+    column = pl.Series([label.value for label in labels])
     if column.dtype == pl.Float64:
         is_whole = (column == column.floor()) & (column.abs() < LARGEST_WHOLE)
         return column.cast(pl.Int64) if is_whole.all() else column

@@ -56,7 +56,7 @@ class Text:
         """A chunk's column as text, worked out once. A key is expected to have many levels."""
         key = (cls, name)
         if key not in chunk.derived:
-            cells = chunk.series(name)
+            cells = chunk.series(name).alias("")  # polars takes a name like ^a$ for a pattern
             if (typed := chunk.typed_numbers(name)) is not None:
                 # Padding keeps the number 1.125 apart from that text, which may mean 1125.
                 cells = (cells + "\N{ZERO WIDTH SPACE}").zip_with(typed.is_not_null(), cells)

@@ -45,7 +45,7 @@ class KeyCells(NamedTuple):
                 cells.append(part.names.cast(column.dtype))
                 continue
             rows = _first_rows(coded) if rows is None else rows
-            cells.append(column.gather(rows))
+            cells.append(column.alias("").gather(rows))
         respelled = (
             name
             for name, spelling in stored.items()
