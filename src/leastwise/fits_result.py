@@ -104,6 +104,7 @@ class FitsResult:
     ridge_strength: float | None = None
     where: str | None = None  # the condition that chose the rows
     classical_std_errors: Floats | None = None  # beside robust ones, for comparing the groups
+    has_default_errors: bool = False  # no kind was named, so the answer may choose its own
     windows: Rolling | None = None  # None for groups
     lookup: Lookup = NO_LOOKUP  # which the route fills in last
     is_loaded: bool = False  # then it has only each group's latest window, and no forecasts

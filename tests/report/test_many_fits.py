@@ -21,7 +21,7 @@ def stores(count, rows=30, odd=0.0):
 
 def test_an_odd_group_is_named_and_like_groups_are_not_said_to_differ():
     text = repr(lw.fit_groups(stores(40, odd=3), "y ~ x", by="store"))
-    assert "Do the groups differ? Yes, in the coefficient of x, if the noise is even" in text
+    assert "Do the groups differ? Yes, in the coefficient of x." in text
     assert ": store 1 (" in text
     text = repr(lw.fit_groups(stores(40), "y ~ x", by="store"))
     assert "There is no evidence that they do" in text
@@ -148,8 +148,11 @@ def test_loaded_windows_show_only_the_latest(options, tmp_path):
 
 
 def test_loaded_groups_give_the_same_answer(tmp_path):
-    fits = lw.fit_groups(stores(20, odd=2), "y ~ x", by="store", save=tmp_path / "fits.json")
-    assert lw.load(tmp_path / "fits.json").to_dict()["terms"] == fits.to_dict()["terms"]
+    fits = lw.fit_groups(stores(20, odd=2), "y ~ x", by="store", std_errors="classical")
+    fits.save(tmp_path / "fits.json")
+    loaded = lw.load(tmp_path / "fits.json")
+    assert loaded.to_dict()["terms"] == fits.to_dict()["terms"]
+    assert "of x, if the noise is even" in repr(loaded)
 
 
 @pytest.mark.parametrize("formula", ["y ~ 1", "y ~ x", "y ~ x * late", "y ~ late - 1"])

@@ -29,7 +29,8 @@ def margins(result: FitsResult, term: int, fits: Integers) -> Floats:
 def interval_words(result: FitsResult) -> str:
     """To end a title."""
     has_errors = not np.isnan(result.std_errors).all()
-    return f", with {100 * result.confidence:g}% intervals" if has_errors else ""
+    kind = " HC3" if result.std_error_kind == "hc3" else ""
+    return f", with {100 * result.confidence:g}%{kind} intervals" if has_errors else ""
 
 
 def view_limits(values: Floats, half_widths: Floats, trimmed: float) -> tuple[float, float] | None:

@@ -11,6 +11,12 @@ from leastwise.support.wording import counted, joined, p_phrase
 DIFFER = "Do the groups differ?"
 STAND_OUT = "Which stand out?"
 IF_EVENLY_NOISY = ", if the noise is even within each group"  # else classical errors mislead
+CHOSEN_ERRORS = {
+    "classical": "They use classical errors, since the residuals show no need for HC3.",
+    "hc3": "They and the charts use HC3 errors, since the noise is uneven within groups.",
+}
+INDEPENDENT = "They take a group's rows to be independent."
+PERSISTS = "Noise persists from row to row, so some errors and intervals are too small."
 MOST_DETAILS = 5  # terms, under each question
 MOST_NAMED = 3  # groups, in a sentence
 
@@ -23,8 +29,12 @@ def answers(result: FitsResult, summary: FitsSummary) -> list[Element]:
     tests = {_subject(result, term.term): term.test for term in summary.terms if term.test}
     if not tests:
         return [Paragraph(f"Not tested. {_why_untested(result, summary)}", lead=DIFFER)]
-    proviso = IF_EVENLY_NOISY if result.std_error_kind == "classical" else ""
-    return [*_whether_they_differ(tests, proviso), *_which_stand_out(tests)]
+    is_unchecked = result.std_error_kind == "classical" and summary.noise is None
+    proviso = IF_EVENLY_NOISY if is_unchecked else ""
+    persistent = (
+        [_subject(result, term) for term in summary.noise.persistent] if summary.noise else []
+    )
+    return [*_whether_they_differ(tests, proviso, persistent), *_which_stand_out(tests)]
 
 
 def assumptions(result: FitsResult, summary: FitsSummary) -> list[str]:
@@ -32,13 +42,16 @@ def assumptions(result: FitsResult, summary: FitsSummary) -> list[str]:
     if not any(term.test for term in summary.terms):
         return []
     sentences = ["The tests allow for the number of groups and terms, and for each group's noise."]
-    if result.std_error_kind == "classical":
+    if summary.noise:
+        sentences.append(CHOSEN_ERRORS[summary.noise.std_errors])
+        sentences.append(PERSISTS if summary.noise.persistent else INDEPENDENT)
+    elif result.std_error_kind == "classical":
         sentences.append(
             "They take a group's rows to be independent and equally noisy; "
             "--std-errors hc3 allows for uneven noise."
         )
     else:
-        sentences.append("They take a group's rows to be independent.")
+        sentences.append(INDEPENDENT)
     if "redundant" in summary.shortfalls:
         sentences.append("Where a term is collinear, the group's other terms take up its effect.")
     return sentences
@@ -61,7 +74,7 @@ def _why_untested(result: FitsResult, summary: FitsSummary) -> str:
     return "That needs two groups with enough rows, and some noise, to give a slope an error."
 
 
-def _whether_they_differ(tests: Tests, proviso: str) -> list[Element]:
+def _whether_they_differ(tests: Tests, proviso: str, persistent: list[str]) -> list[Element]:
     differing = [subject for subject, test in tests.items() if test.verdict == "yes"]
     if differing:
         several = f"{len(differing)} of the {len(tests)} coefficients tested"
@@ -74,7 +87,10 @@ def _whether_they_differ(tests: Tests, proviso: str) -> list[Element]:
         subject = next(iter(tests)) if len(tests) == 1 else "any slope"
         verdict = f"There is no evidence that they do, in {subject}."
     strongest = sorted(tests, key=lambda name: (tests[name].verdict != "yes", tests[name].p_value))
-    details = [_scatter_sentence(subject, tests[subject]) for subject in strongest[:MOST_DETAILS]]
+    details = [
+        _scatter_sentence(subject, tests[subject], persists=subject in persistent)
+        for subject in strongest[:MOST_DETAILS]
+    ]
     if len(tests) > MOST_DETAILS:
         details.append(
             f"--json has the tests of {counted(len(tests) - MOST_DETAILS, 'more term')}."
@@ -82,7 +98,7 @@ def _whether_they_differ(tests: Tests, proviso: str) -> list[Element]:
     return [Paragraph(verdict, lead=DIFFER), *(Paragraph(text, "detail") for text in details)]
 
 
-def _scatter_sentence(subject: str, test: GroupTest) -> str:
+def _scatter_sentence(subject: str, test: GroupTest, *, persists: bool) -> str:
     start = f"Over {counted(test.groups, 'group')}, {subject}"
     p_value = p_phrase(test.p_value)
     if test.real_std_deviation is not None and test.real_share is not None:
@@ -93,6 +109,11 @@ def _scatter_sentence(subject: str, test: GroupTest) -> str:
         )
     if test.verdict == "yes":
         return f"{start} clearly differs in {test.standing_out:,}, but not across the board."
+    if test.verdict == "unclear" and persists:
+        return (
+            f"{start} varies more than its errors predict, but they are too small: within a "
+            "group, each row's noise is like that of the row before, as in a time series."
+        )
     if test.verdict == "unclear":
         return (
             f"{start} varies more than its errors predict, but inexact errors or a few wild rows "

@@ -36,6 +36,17 @@ class Factors(NamedTuple):
             return of_slopes
         return np.column_stack([1 / np.sqrt(self.weights), of_slopes])
 
+    def influences(self, features: Floats, intercept: bool) -> Floats:
+        """(XᵀWX)⁻¹x, of a row for each fit, with any intercept's first."""
+        scaled = self.remainders(features) * self.inverses
+        on_slopes = scaled.copy()
+        for k in range(1, scaled.shape[1]):
+            on_slopes[:, :k] += self.multiples[:, multiples_of(k)] * scaled[:, k, None]
+        if not intercept:
+            return on_slopes
+        on_intercept = 1 / self.weights - np.einsum("ij,ij->i", self.centres, on_slopes)
+        return np.column_stack([on_intercept, on_slopes])
+
     @staticmethod
     def combined(multiples: Floats, values: Floats) -> Floats:
         """For each feature, the sum of its multiples of the earlier features' values."""

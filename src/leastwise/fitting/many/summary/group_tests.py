@@ -1,8 +1,10 @@
 """Which groups and terms can be compared, and what the comparison finds."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from leastwise.core.arrays import Integers
+from leastwise.core.arrays import Integers, Mask
 from leastwise.fits_result import FitsResult
 from leastwise.fitting.many.summary.records import GroupTest, Keys, Outstanding, Untested
 from leastwise.inference.groups.differences import differences
@@ -25,10 +27,28 @@ def slope_places(result: FitsResult) -> range:
     return range(int(result.design.intercept and count > 1), count)
 
 
+def has_noise(result: FitsResult) -> Mask:
+    return (result.r_squared < 1 - EXACT_FIT) & (result.residual_std_error > 0)
+
+
+def in_doubt(test: GroupTest) -> GroupTest:
+    """What is left of a test whose errors are too small by an unknown amount."""
+    if test.verdict == "no_evidence":
+        return test
+    return replace(
+        test,
+        verdict="unclear",
+        real_std_deviation=None,
+        real_share=None,
+        standing_out=0,
+        furthest=[],
+    )
+
+
 def group_tests(result: FitsResult) -> dict[int, GroupTest]:
     """By the term's place, for each slope that two groups or more give with an error."""
-    has_noise = (result.r_squared < 1 - EXACT_FIT) & (result.residual_std_error > 0)
-    is_usable = {at: has_noise & (result.std_errors[:, at] > 0) for at in slope_places(result)}
+    is_noisy = has_noise(result)
+    is_usable = {at: is_noisy & (result.std_errors[:, at] > 0) for at in slope_places(result)}
     tested = [at for at, usable in is_usable.items() if np.count_nonzero(usable) > 1]
     return {at: _test(result, at, np.flatnonzero(is_usable[at]), len(tested)) for at in tested}
 

@@ -45,6 +45,14 @@ class GroupTest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NoiseCheck:
+    """What the groups' residuals show."""
+
+    std_errors: Literal["classical", "hc3"]  # those that the tests and the charts use
+    persistent: list[str]  # the terms whose errors are too small, since the noise persists
+
+
+@dataclass(frozen=True, kw_only=True)
 class TermSummary:
     term: str
     range: Range | None  # over the groups, by their latest windows if they roll; or over windows
@@ -85,4 +93,5 @@ class FitsSummary:
     terms: list[TermSummary]
     listed: list[ListedFit]  # empty if the groups are many
     untested: Untested | None = None  # why no groups are compared
+    noise: NoiseCheck | None = None  # None if the errors were named, or the rows are gone
     windows: WindowSummary | None = None

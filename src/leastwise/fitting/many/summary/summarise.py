@@ -9,9 +9,11 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.fits_result import FitsResult, Rolling, Shortfall
 from leastwise.fitting.many.summary import series
-from leastwise.fitting.many.summary.group_tests import group_tests, keys_of, why_untested
+from leastwise.fitting.many.summary.group_tests import group_tests, in_doubt, keys_of, why_untested
+from leastwise.fitting.many.summary.noise import Checked
 from leastwise.fitting.many.summary.records import (
     FitsSummary,
+    GroupTest,
     ListedFit,
     Range,
     TermSummary,
@@ -23,7 +25,7 @@ MOST_LISTED = 12  # groups, which then fit on a screen with the answers
 QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 
 
-def summarise(result: FitsResult) -> FitsSummary:
+def summarise(result: FitsResult, checked: Checked) -> FitsSummary:
     """Windows are never compared: they share rows, so they are not independent."""
     is_fitted = result.has_estimates
     windows = result.windows
@@ -35,7 +37,7 @@ def summarise(result: FitsResult) -> FitsSummary:
         groups = len(result)
         current: Integers = np.arange(groups)
         untested = why_untested(result)
-        tests = {} if untested else group_tests(result)
+        tests = {} if untested else _tests(checked)
     else:
         groups = len(windows.edges) - 1
         current = series.latest_fits(windows, is_fitted)
@@ -61,6 +63,7 @@ def summarise(result: FitsResult) -> FitsSummary:
         terms=terms,
         listed=[_listed_fit(result, fit) for fit in listed],
         untested=untested,
+        noise=checked.noise,
         windows=window_summary,
     )
 
@@ -81,6 +84,14 @@ def json_record(result: FitsResult, summary: FitsSummary) -> dict[str, Any]:
     decoded = msgspec.json.decode(msgspec.json.encode(record, enc_hook=float))
     given = {name: value for name, value in decoded.items() if value not in (None, {}, [])}
     return given | {"findings": finding_records(result.findings)}
+
+
+def _tests(checked: Checked) -> dict[int, GroupTest]:
+    persistent = checked.noise.persistent if checked.noise else []
+    return {
+        at: in_doubt(test) if checked.result.terms[at] in persistent else test
+        for at, test in group_tests(checked.result).items()
+    }
 
 
 def _window_summary(windows: Rolling, unsettled: int) -> WindowSummary:
