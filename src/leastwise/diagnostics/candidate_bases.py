@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.bases.columns import NaturalSpline, straight_line
+from leastwise.design.bases.columns import Basis, NaturalSpline, straight_line
 from leastwise.design.bases.learners import PolynomialLearner, Unlearnable, spline_through
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import Factor, Step
@@ -78,6 +78,7 @@ def _added_by(step: Step, values: Floats, effect: MainEffect) -> Floats | None:
     distinct = 1 + np.count_nonzero(np.diff(in_order) > least_gap)
     if distinct < VALUES_PER_COLUMN * step.width:
         return None
+    basis: Basis | Unlearnable
     if step.function != "spline":
         learner = PolynomialLearner(step.width)
         basis = learner.conclude(learner.summarise(values, None))
