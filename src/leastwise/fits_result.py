@@ -22,13 +22,14 @@ class Shortfall(IntFlag):
     NO_ROWS = 1  # none of its rows can be used
     TOO_FEW_ROWS = 2  # for any estimate
     NO_SPARE_ROWS = 4  # it has estimates, but no rows are left over for their errors
-    REDUNDANT = 8  # a term is constant or collinear in its rows, or is a level that they lack
+    REDUNDANT = 8  # a term is constant or collinear in its rows
     NO_BASELINE = 16  # its rows lack a baseline, so what is measured from that is empty
     CONSTANT_TARGET = 32  # it has no R²
     OUT_OF_RANGE = 64  # a column is too large or too small in its rows to be squared
     NO_PLACE = 128  # the row lacks its time or its group, so it has no window
     WITHHELD = 256  # a saved file hides it, since it would give its rows away
     ERRORS_WITHHELD = 512  # a saved file hides its errors, and rounds its scores
+    NO_LEVEL = 1024  # its rows lack a level, so that level's coefficients are empty
 
 
 NO_ESTIMATES = (
@@ -61,6 +62,7 @@ class Rolling:
     forecasts: Floats  # each row's prediction from the window that ends before it, or NaN
     sorted_rows: Integers | None  # by group and then by time; None if the table has them so
     edges: Integers  # in that order, each group's first row, and then the number of rows
+    is_distinct: Mask | None = None  # one row for each window; None if no rows share one
     forecast_error: ForecastError | None = None  # None if no row has a forecast and a target
 
 

@@ -160,14 +160,43 @@ def test_a_lacking_level_changes_the_meaning_of_no_estimate(terms):
     assert (np.isnan(figures_of(fits.std_errors, ["g"])) == np.isnan(estimates)).all()
 
 
-@pytest.mark.parametrize("options", [{}, {"time": "t"}, {"time": "t", "panel": "side"}])
+@pytest.mark.parametrize("options", [{}, {"time": "t"}])
 def test_lags_stay_within_the_group(options):
     by = ["g", "half"]
-    series = [*by, "side"] if "panel" in options else by
-    frame = simulated(groups=2).with_columns(t=pl.int_range(pl.len()).over(series))
+    frame = simulated(groups=2).with_columns(t=pl.int_range(pl.len()).over(by))
     if options:
         frame = frame.reverse()
     assert_each_group_is_its_own_fit(frame, frame, "y ~ lag(y) + diff(x, 2)", by, **options)
+
+
+def test_lags_follow_a_panel_across_the_groups(tmp_path):
+    frame = simulated(rows=80).with_columns(
+        unit=pl.int_range(pl.len()) // 4, year=2000 + pl.int_range(pl.len()) % 4
+    )
+    fits = lw.fit_groups(frame, "y ~ lag(y)", by="year", time="year", panel="unit")
+    by_year = frame["y"].to_numpy().reshape(-1, 4).T
+    expected = [np.polyfit(by_year[at], by_year[at + 1], 1)[::-1] for at in range(3)]
+    assert_allclose(figures_of(fits.coefficients, ["year"])[1:], expected)
+    fits.save(tmp_path / "fits.json")
+    assert lw.load(tmp_path / "fits.json").predict(frame).equals(fits.predict(frame))
+
+
+def test_a_level_that_a_group_lacks_needs_no_row_and_is_named():
+    frame = simulated()
+    pair = frame.filter(g=0, kind="a").head(2)
+    without_a = frame.filter(pl.col("kind") != "a", g=1)
+    flat = frame.filter(pl.col("kind") != "c", g=2).with_columns(x=1.0)
+    frame = pl.concat([pair, without_a, flat, frame.filter(g=3)])
+    fits = lw.fit_groups(frame, "y ~ x + C(kind, base=a)", by="g")
+    assert fits.statistics["note"].to_list() == [
+        "no rows to spare for standard errors; no rows at some level",
+        "no rows at a baseline level",
+        "a term is constant or collinear here; no rows at some level",
+        None,
+    ]
+    assert_allclose(fits.coefficients.row(0)[1:3], np.polyfit(pair["x"], pair["y"], 1)[::-1])
+    rolled = lw.fit_rolling(frame, "y ~ x + C(kind, base=a)", by="g", window="expanding")
+    assert rolled.statistics["note"][1] == fits.statistics["note"][0]
 
 
 def test_a_spline_has_the_knots_of_all_the_rows():

@@ -22,20 +22,27 @@ def find_cluster(table: Table, name: str) -> str:
     raise OptionError(f"{table.label} has no column {quoted(name)}. {advice}")
 
 
-def _advice(table: Table, name: str) -> str | None:
-    """What to write, if the name is a sum, a list or a product of the table's columns."""
+def columns_within(table: Table, name: str) -> list[str]:
+    """Those of the table's columns that the name is a sum, a list or a product of, if it is one."""
     text = name.strip().removeprefix("~")
     parts = [part.strip(" `") for part in re.split(f"{SUM_SIGNS}|{PRODUCT_SIGNS}", text)]
     if parts == [name]:
-        return None
+        return []
     try:
-        columns = [table.find(part) for part in parts]
+        return [table.find(part) for part in parts]
     except LeastwiseError:
+        return []
+
+
+def _advice(table: Table, name: str) -> str | None:
+    """What to write, if the name is made of the table's columns."""
+    columns = columns_within(table, name)
+    if not columns:
         return None
     repeated = " ".join(f"--cluster {shlex.quote(column)}" for column in columns)
     if len(columns) == 1:
         return f"Give the name alone: {repeated}."
-    if re.search(PRODUCT_SIGNS, text):
+    if re.search(PRODUCT_SIGNS, name):
         return (
             "To cluster by each combination, add a column that joins their values, and give "
             f"--cluster its name. {repeated} is different: it allows for noise that is shared "

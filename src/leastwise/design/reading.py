@@ -84,7 +84,7 @@ def _derived_columns(
         sources=column_types,
         time=asked.roles.time,
         panel=asked.roles.panel,
-        by=asked.roles.by,
+        by=() if asked.roles.panel else asked.roles.by,
         case_sensitive=scan.options.case_sensitive,
     )
     return derived.only(asked.derived)

@@ -162,4 +162,19 @@ def _one_name(name: str, value: object) -> str:
 def _names(name: str, value: str | float | Iterable[object]) -> tuple[str, ...]:
     if isinstance(value, str | int | float):
         return (str(value),)
+    if name in ("by", "cluster") and _holds_cells(value):
+        raise OptionError(
+            f"{name} takes a column's name, not its values. Give the name as text, after adding "
+            "the column to the table if it is not there."
+        )
     return tuple(map(str, value))
+
+
+def _holds_cells(value: Iterable[object]) -> bool:
+    """Whether it is a column, or a list with one in it. An array of names has no repeats."""
+    if isinstance(value, list | tuple):
+        return any(getattr(one, "shape", ()) for one in value)
+    if not hasattr(value, "dtype"):
+        return False
+    cells = list(map(str, value))
+    return len(set(cells)) < len(cells)

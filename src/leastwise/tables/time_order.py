@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.core.arrays import Floats
 from leastwise.errors import DataError
 from leastwise.tables.cells.column_types import likely_kind
 from leastwise.tables.cells.gathering import gather
@@ -34,6 +35,19 @@ def date_columns(scan: Scan) -> Iterator[tuple[str, Scan, Reader]]:
         except DataError:  # dates that cannot be read say nothing of the order
             continue
         yield name, own_scan, reader
+
+
+def read_as_numbers(scan: Scan, name: str) -> Floats | None:
+    """A whole column, whether or not the model uses it. None unless it holds numbers."""
+    if likely_kind(gather(scan.table.sample(), name, scan.options.na)) != "number":
+        return None
+    own_scan = Scan(scan.table, Request((name,)), scan.options)
+    try:
+        own_scan.evidence([name])
+        reader = own_scan.reader({name: own_scan.decide("number", name, quietly=True)})
+        return np.concatenate([reader.numbers(chunk, name).values for chunk in own_scan.chunks()])
+    except DataError:
+        return None
 
 
 def is_in_order(scan: Scan, reader: Reader, column: str) -> bool:

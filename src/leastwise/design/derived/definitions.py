@@ -118,7 +118,7 @@ class DerivedColumns:
     sources: Mapping[str, ColumnType] = field(default_factory=dict)
     time: str | None = None  # without it, each row is a period
     panel: str | None = None
-    by: tuple[str, ...] = ()  # the keys of groups that are fitted apart, which no lag leaves
+    by: tuple[str, ...] = ()  # without a panel, the keys of groups that no lag leaves
     period: Period | None = None  # None until the training table has shown it, or if none is needed
     case_sensitive: bool = False  # in the names of units, and of the levels that are compared
 
@@ -129,7 +129,7 @@ class DerivedColumns:
     @property
     def units(self) -> tuple[str, ...]:
         """The columns that together name each series."""
-        return tuple(dict.fromkeys(filter(None, (*self.by, self.panel))))
+        return (self.panel,) if self.panel else self.by
 
     def only(self, columns: Iterable[str]) -> "DerivedColumns":
         """What these columns need. Predicting, for example, needs nothing for the target."""

@@ -1,8 +1,10 @@
 """What --by names: columns of the table, or calls such as year(d)."""
 
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from leastwise.design.cluster_names import columns_within
 from leastwise.design.derived.definitions import Definitions, looks_back
 from leastwise.design.parsing.derived_calls import as_category
 from leastwise.design.parsing.expression import ExpressionParser
@@ -32,6 +34,12 @@ def _parse_key(text: str, table: Table) -> GroupKeys:
     try:
         return GroupKeys(columns=(table.find(text),), derived={})
     except DataError:
+        if columns := columns_within(table, text):
+            repeated = " ".join(f"--by {shlex.quote(column)}" for column in columns)
+            raise OptionError(
+                f"{table.label} has no column {quoted(text)}. Repeat the option for each key: "
+                f"{repeated}. In Python, give a list."
+            ) from None
         if "(" not in text:
             raise
     tokens = TokenStream(text, "--by")

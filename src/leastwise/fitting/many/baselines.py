@@ -44,11 +44,13 @@ _INTERCEPT = _Column(numbers=frozenset(), levels={}, omitted={})
 class Baselines(NamedTuple):
     matrix_columns: tuple[int, ...]  # those that hold a baseline, and so have no coefficient
     dependents: Mask  # for each of those, the coefficients that are measured from it
+    level_features: Integers  # the places, among the slopes, of those that belong to a level
 
     @classmethod
     def of(cls, design: Design) -> "Baselines":
         columns = dict(_columns(design))
         estimated = [columns[place] for place in design.matrix_columns]
+        level_features = np.flatnonzero([bool(column.levels) for column in estimated])
         if design.intercept:
             estimated.insert(0, _INTERCEPT)
         baselines = {
@@ -59,7 +61,9 @@ class Baselines(NamedTuple):
         dependents = np.zeros((len(baselines), len(estimated)), bool)
         for at, baseline in enumerate(baselines.values()):
             dependents[at] = [column.is_measured_from(baseline) for column in estimated]
-        return cls(matrix_columns=tuple(baselines), dependents=dependents)
+        return cls(
+            matrix_columns=tuple(baselines), dependents=dependents, level_features=level_features
+        )
 
     def meaningless(self, is_filled: Mask) -> Mask:
         """For each fit, the coefficients to leave empty, given the baselines that it fills."""

@@ -8,7 +8,8 @@ from leastwise.design.cleaning import data_findings
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.model_matrix import Design
-from leastwise.fits_result import FitsResult, Shortfall
+from leastwise.fits_result import NO_ESTIMATES, FitsResult, Shortfall
+from leastwise.fitting.many.baselines import Baselines
 from leastwise.fitting.many.reading import row_counts, weights_record
 from leastwise.options import ManyOptions
 from leastwise.solvers.stacks.fits import SmallFits, Status
@@ -69,7 +70,7 @@ def _in_place_of_sums(fits: SmallFits, *, has_errors: bool) -> tuple[Floats, Flo
 
 def _shortfalls(fits: SmallFits, *, has_errors: bool) -> Integers:
     """A status names only the worst of a fit's troubles, so the others come from its figures."""
-    by_status = np.zeros(len(Status), np.uint8)
+    by_status = np.zeros(len(Status), np.uint16)
     by_status[[Status.CONSTANT, Status.COLLINEAR]] = Shortfall.REDUNDANT
     by_status[list(_WITHOUT_ESTIMATES)] = list(_WITHOUT_ESTIMATES.values())
     shortfalls = by_status[fits.statuses]
@@ -79,7 +80,28 @@ def _shortfalls(fits: SmallFits, *, has_errors: bool) -> Integers:
     return shortfalls
 
 
-def leave_empty(result: FitsResult, coefficients: Mask, reason: Shortfall) -> None:
+def explain_lacking_levels(
+    result: FitsResult, baselines: Baselines, *, has_baselines: Mask, has_levels: Mask
+) -> None:
+    """Say which fits lack a level or a baseline, and empty what is measured from the latter.
+
+    A fit is still said to have a redundant term only if more is redundant than that explains.
+    """
+    lacks = np.zeros(result.coefficients.shape, bool)
+    lacks[:, baselines.level_features + result.design.intercept] = ~has_levels
+    meaningless = baselines.meaningless(has_baselines)
+    is_dropped = np.isnan(result.coefficients) & ~lacks
+    # Each baseline that a fit lacks makes one of the terms that are measured from it redundant.
+    is_explained = is_dropped.sum(axis=1) <= (~has_baselines).sum(axis=1)
+    is_explained &= ~(is_dropped & ~meaningless).any(axis=1)
+    lacks_level = lacks.any(axis=1) & ~result.has(NO_ESTIMATES)
+    result.shortfalls[lacks_level] |= Shortfall.NO_LEVEL.value
+    _leave_empty(result, meaningless, Shortfall.NO_BASELINE)
+    is_explained &= result.has(Shortfall.NO_LEVEL | Shortfall.NO_BASELINE)
+    result.shortfalls[is_explained] &= ~np.uint16(Shortfall.REDUNDANT)
+
+
+def _leave_empty(result: FitsResult, coefficients: Mask, reason: Shortfall) -> None:
     """Take these estimates, and their errors, out of the result's own arrays."""
     loses_any = (coefficients & ~np.isnan(result.coefficients)).any(axis=1)
     result.shortfalls[loses_any] |= reason.value

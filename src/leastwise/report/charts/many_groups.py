@@ -18,6 +18,7 @@ WIDTH_INCHES = 5.8
 MOST_NAMED = 40  # groups that each have a line of their own
 MOST_INTERVALS = 200  # more would merge into a block
 TRIMMED = 0.02  # of the estimates at each end, which may be too wild for the axis to hold
+CUT = "cut"  # the name of the marks on intervals that the axis cannot hold
 
 
 def margins(result: FitsResult, term: int, fits: Integers) -> Floats:
@@ -57,7 +58,10 @@ def sorted_estimates(result: FitsResult, term: TermSummary, fits: Integers) -> F
     low, high = panel.get_xlim()
     if low < 0 < high:
         panel.axvline(0, color=GREY, linewidth=0.7, zorder=0)
-    panel.set_xlabel(f"estimate{interval_words(result)}; the orange line is the median")
+    key = f"estimate{interval_words(result)}; the orange line is the median"
+    if any(line.get_gid() == CUT for line in panel.lines):
+        key += "\nan arrowhead marks an interval that runs past the axis"
+    panel.set_xlabel(key)
     figure.suptitle(f"{label(term.term)}, for each {label(' / '.join(result.by))}")
     return figure
 
@@ -102,3 +106,19 @@ def _draw_intervals(
     panel.plot(values, lines, "o", color=BLUE, markersize=1.8 if is_crowded else 4.5)
     if limits := view_limits(values, half_widths, trimmed):
         panel.set_xlim(limits)
+        _mark_cuts(panel, lines, values - half_widths, values + half_widths, is_crowded=is_crowded)
+
+
+def _mark_cuts(
+    panel: Axes, lines: Integers, lows: Floats, highs: Floats, *, is_crowded: bool
+) -> None:
+    """An arrowhead wherever an interval runs off the axis."""
+    left, right = panel.get_xlim()
+    size = 2.5 if is_crowded else 6
+    for edge, cut, arrowhead in (
+        (left, lines[lows < left], "<"),
+        (right, lines[highs > right], ">"),
+    ):
+        if len(cut):
+            edges = np.full(len(cut), edge)
+            panel.plot(edges, cut, arrowhead, color=BLUE, markersize=size, clip_on=False, gid=CUT)

@@ -58,6 +58,9 @@ def _draw_path(
     is_drawn = ~np.isnan(values)
     if limits := view_limits(values[is_drawn], half_widths[is_drawn], trimmed=0.0):
         panel.set_ylim(limits)
+        if ((values - half_widths < limits[0]) | (values + half_widths > limits[1])).any():
+            words = "the band runs past the axis"
+            panel.text(0.99, 0.02, words, transform=panel.transAxes, ha="right", color=GREY, size=7)
         if limits[0] < 0 < limits[1]:
             panel.axhline(0, color=GREY, linewidth=0.7, zorder=0)
     if times.dtype.kind == "M":

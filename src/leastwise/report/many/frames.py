@@ -17,6 +17,7 @@ NOTES = {
     Shortfall.TOO_FEW_ROWS: "too few rows",
     Shortfall.NO_SPARE_ROWS: "no rows to spare for standard errors",
     Shortfall.REDUNDANT: "a term is constant or collinear here",
+    Shortfall.NO_LEVEL: "no rows at some level",
     Shortfall.NO_BASELINE: "no rows at a baseline level",
     Shortfall.CONSTANT_TARGET: "the target is constant here",
     Shortfall.OUT_OF_RANGE: "numbers too large or too small to square",

@@ -59,7 +59,9 @@ def _title(result: FitsResult) -> str:
         if windows.window == "expanding":
             parts.append("in expanding windows")
         elif windows.window is not None:
-            parts.append(f"in windows of {_length(windows.window)}")
+            is_longer = isinstance(windows.window, int) and result.rows.max() > windows.window
+            ties = " and any that are tied with them" if is_longer else ""
+            parts.append(f"in windows of {_length(windows.window)}{ties}")
     if result.by:
         parts.append(f"for each {joined(result.by)}")
     return ", ".join(parts)

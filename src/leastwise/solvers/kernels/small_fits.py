@@ -192,7 +192,7 @@ def _solve(
     _write_coefficients(table, target, noise, settings, fits, at)
 
     is_saturated = freedom <= 0 and (rows == 1 or not settings.is_penalised)
-    if is_saturated and (has_constant or has_collinear):
+    if is_saturated and (has_collinear or (has_constant and rows == 1)):
         return Status.TOO_FEW_ROWS
     if has_collinear:
         return Status.COLLINEAR

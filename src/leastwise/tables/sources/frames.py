@@ -12,6 +12,7 @@ import polars as pl
 from leastwise.core.rows import block_slices
 from leastwise.errors import DataError
 from leastwise.support.frames import Frame, frame_kind
+from leastwise.support.wording import quoted
 from leastwise.tables.names import tidy_names
 from leastwise.tables.sources.conversion import from_columns, from_pandas, from_rows
 from leastwise.tables.table import Chunk, RawColumn, Request, Table
@@ -48,6 +49,17 @@ class FrameTable(Table):
         self.rows = len(frame)
         self.header = list(frame.columns)
         self.names, self.assumptions = tidy_names(self.header)
+
+    def find(self, name: str) -> str:
+        try:
+            return super().find(name)
+        except DataError:
+            if self.frame_kind != "pandas" or name not in self.frame.index.names:
+                raise
+        raise DataError(
+            f"{self.label} has no column {quoted(name)}, which is in its index. "
+            "Make it a column with reset_index()."
+        )
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         given = self._columns(request)

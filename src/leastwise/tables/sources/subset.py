@@ -94,6 +94,9 @@ class Subset(Table):
             return kept
         return next((chunk for chunk in self.chunks(request) if chunk.count), kept)
 
+    def find(self, name: str) -> str:
+        return self.whole.find(name)
+
     def sample(self) -> Chunk:
         """Of the whole, since its conventions, such as the decimal mark, hold for every row."""
         return self.whole.sample()

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Mask
 from leastwise.core.stacks.piles import GroupSums
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
@@ -28,7 +27,7 @@ from leastwise.fitting.many.reading import (
     provenance_of,
     shared_design,
 )
-from leastwise.fitting.many.result import leave_empty, result_of
+from leastwise.fitting.many.result import explain_lacking_levels, result_of
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import ManyOptions
 from leastwise.solvers.stacks.fits import SmallFits
@@ -110,10 +109,9 @@ def _result(prepared: _Prepared, solved: FactorisedFits, options: ManyOptions) -
         design=prepared.design,
         options=options,
     )
-    # A group that lacks a baseline has a redundant term, so only then are the rows read again.
-    if prepared.design.baselines and result.has(Shortfall.REDUNDANT).any():
-        meaningless = _without_baselines(prepared.design, prepared.rows)
-        leave_empty(result, take_rows(meaningless, groups.order), Shortfall.NO_BASELINE)
+    # A group that lacks a level has a redundant term, so only then are the rows read again.
+    if result.has(Shortfall.REDUNDANT).any():
+        _explain_redundancy(result, prepared)
     result.findings.extend(groups.findings(case_sensitive=options.case_sensitive))
     lookup = Lookup(
         levels=groups.levels,
@@ -127,13 +125,17 @@ def _result(prepared: _Prepared, solved: FactorisedFits, options: ManyOptions) -
     return replace(result, lookup=lookup)
 
 
-def _without_baselines(design: Design, rows: GroupedTableRows) -> Mask:
-    """For each group, the estimates that are measured from a baseline which it lacks."""
-    baselines = Baselines.of(design)
-    measure = partial(
-        filled_columns, matrix_columns=baselines.matrix_columns, count=len(rows.levels)
-    )
-    return baselines.meaningless(rows.reduce(measure, np.logical_or))
+def _explain_redundancy(result: FitsResult, prepared: _Prepared) -> None:
+    """Find which levels each group has, if the model has any."""
+    baselines = Baselines.of(prepared.design)
+    levels = [prepared.design.matrix_columns[at] for at in baselines.level_features]
+    if not levels:
+        return
+    columns = (*baselines.matrix_columns, *levels)
+    measure = partial(filled_columns, matrix_columns=columns, count=len(prepared.rows.levels))
+    is_filled = take_rows(prepared.rows.reduce(measure, np.logical_or), prepared.groups.order)
+    has_baselines, has_levels = np.hsplit(is_filled, [len(baselines.matrix_columns)])
+    explain_lacking_levels(result, baselines, has_baselines=has_baselines, has_levels=has_levels)
 
 
 def _check_order_is_needed(specification: Specification) -> None:

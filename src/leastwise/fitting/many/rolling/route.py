@@ -11,7 +11,6 @@ from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.learning import learn_encoder
 from leastwise.design.model_matrix import Design
-from leastwise.findings import Finding, note
 from leastwise.fits_result import FitsResult, Rolling, Shortfall
 from leastwise.fitting.many.baselines import Baselines
 from leastwise.fitting.many.keys import Groups, find_groups
@@ -22,11 +21,12 @@ from leastwise.fitting.many.reading import (
     provenance_of,
     shared_design,
 )
-from leastwise.fitting.many.result import leave_empty, result_of
+from leastwise.fitting.many.result import explain_lacking_levels, result_of
 from leastwise.fitting.many.rolling import refusals
 from leastwise.fitting.many.rolling.forecasts import judge_forecasts
 from leastwise.fitting.many.rolling.labels import read_labels
 from leastwise.fitting.many.rolling.latest import latest_windows
+from leastwise.fitting.many.rolling.lengths import distinct_windows, length_findings
 from leastwise.fitting.many.rolling.order import Order, put_in_order
 from leastwise.fitting.many.rolling.row_order import check_row_order
 from leastwise.fitting.many.rolling.rows import NumericRows, read_rows
@@ -38,7 +38,6 @@ from leastwise.options import RollingOptions
 from leastwise.solvers.stacks.fits import SmallFits, Status
 from leastwise.solvers.windows.fit import WindowFits, fit_windows
 from leastwise.support.frames import TableSource
-from leastwise.support.wording import counted
 from leastwise.tables.kept import own_rows
 from leastwise.tables.scan import Scan
 
@@ -56,15 +55,17 @@ def fit_each_window(
     order = put_in_order(labels.groups, instants, labels.has_place, options.threads)
     findings = groups.findings(case_sensitive=options.case_sensitive) if groups else []
     if labels.times is None:
-        findings.append(check_row_order(source, dataset.scan, order, labels.row_numbers))
+        findings.append(check_row_order(source, dataset, order, labels.row_numbers))
     windows = windows_of(reach, order.edges, labels.times and labels.times.sorted(order))
 
     baselines = Baselines.of(design)
     rows = read_rows(dataset, design, baselines.matrix_columns, order.table_rows).sorted(order)
     fitted = _fit(rows, windows, design, reach, options)
     forecasts = judge_forecasts(fitted, rows, windows, design.encoding.target, reach, options)
-    findings += _notes_of_gaps(fitted.fits, windows, reach)
-    has_baselines = _has_baselines(rows, windows)
+    findings += length_findings(fitted.fits, windows, reach, labels.times)
+    is_distinct = distinct_windows(windows)
+    has_baselines = _has_any(rows.is_at_baseline, windows)
+    has_levels = _has_any(_is_at_levels(rows, baselines), windows)
     del rows, windows  # a large table needs the room
 
     result = result_of(
@@ -75,9 +76,13 @@ def fit_each_window(
         design=design,
         options=options,
     )
-    if not has_baselines.all():
-        meaningless = baselines.meaningless(order.unsorted(has_baselines, fill=True))
-        leave_empty(result, meaningless, Shortfall.NO_BASELINE)
+    if not (has_baselines.all() and has_levels.all()):
+        explain_lacking_levels(
+            result,
+            baselines,
+            has_baselines=order.unsorted(has_baselines, fill=True),
+            has_levels=order.unsorted(has_levels, fill=True),
+        )
     result.shortfalls[~labels.has_place] = Shortfall.NO_PLACE.value
     result.findings.extend(findings)
     rolling = Rolling(
@@ -88,6 +93,7 @@ def fit_each_window(
         forecasts=order.unsorted(forecasts.values, fill=np.nan),
         sorted_rows=order.rows,
         edges=order.edges,
+        is_distinct=None if is_distinct.all() else order.unsorted(is_distinct, fill=True),
         forecast_error=forecasts.error,
     )
     own_keys = own_rows(source, labels.cells, dataset.scan.table.positions, labels.row_numbers)
@@ -143,27 +149,19 @@ def _fit(
     )
 
 
-def _has_baselines(rows: NumericRows, windows: Windows) -> Mask:
-    """For each window, and each baseline, whether any of its rows is at that baseline."""
-    has_baselines = np.empty_like(rows.is_at_baseline)
-    for at, is_at_baseline in enumerate(rows.is_at_baseline.T):
-        rows_before = np.append(0, np.cumsum(is_at_baseline))
-        has_baselines[:, at] = rows_before[windows.ends] > rows_before[windows.starts]
-    return has_baselines
+def _is_at_levels(rows: NumericRows, baselines: Baselines) -> Mask:
+    """For each row, and each level that has a coefficient, whether it is used and at that level."""
+    is_at_levels: Mask = rows.features[:, baselines.level_features] != 0
+    return is_at_levels & rows.is_usable[:, None]
 
 
-def _notes_of_gaps(fits: SmallFits, windows: Windows, reach: Reach) -> list[Finding]:
-    """Of the windows that are long enough, but have too few rows that can be used."""
-    short = np.flatnonzero(fits.rows < reach.min_rows)
-    count = int(np.count_nonzero(windows.ends[short] - windows.starts[short] >= reach.min_rows))
-    if not count or reach.min_rows == 1:
-        return []
-    message = (
-        "A row that was dropped still takes its place in a window, which leaves "
-        f"{counted(count, 'window')} with fewer than {reach.min_rows:,} usable rows, and so with "
-        "no fit. A lower --min-rows would fit more."
-    )
-    return [note("short_windows", message)]
+def _has_any(is_at_levels: Mask, windows: Windows) -> Mask:
+    """For each window, and each of some levels, whether any of its rows is at that level."""
+    has_levels = np.empty_like(is_at_levels)
+    for at, is_at_level in enumerate(is_at_levels.T):
+        rows_before = np.append(0, np.cumsum(is_at_level))
+        has_levels[:, at] = rows_before[windows.ends] > rows_before[windows.starts]
+    return has_levels
 
 
 def _in_table_order(fits: SmallFits, order: Order) -> SmallFits:

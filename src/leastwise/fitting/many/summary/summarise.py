@@ -27,8 +27,11 @@ QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 
 def summarise(result: FitsResult, checked: Checked) -> FitsSummary:
     """Windows are never compared: they share rows, so they are not independent."""
-    is_fitted = result.has_estimates
     windows = result.windows
+    is_counted = np.ones(len(result), bool)
+    if windows and windows.is_distinct is not None:
+        is_counted = windows.is_distinct
+    is_fitted = result.has_estimates & is_counted
     ranged: Mask | Integers = is_fitted
     untested = None
     tests = {}
@@ -53,13 +56,13 @@ def summarise(result: FitsResult, checked: Checked) -> FitsSummary:
     ]
     listed = current.tolist() if groups <= MOST_LISTED else []
     return FitsSummary(
-        fits=len(result),
+        fits=int(np.count_nonzero(is_counted)),
         fitted=int(np.count_nonzero(is_fitted)),
         groups=groups,
         median_rows=_median(result.rows[is_fitted]),
         median_r_squared=_median(result.r_squared[is_fitted]),
         shortfalls=_reasons(result, is_fitted),
-        unfitted=_reasons(result, ~is_fitted),
+        unfitted=_reasons(result, is_counted & ~is_fitted),
         terms=terms,
         listed=[_listed_fit(result, fit) for fit in listed],
         untested=untested,
