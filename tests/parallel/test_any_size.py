@@ -18,7 +18,8 @@ from oracle import coefficients, column, correct_digits, simulated, simulated_ta
 import leastwise as lw
 from leastwise.core import order_statistics
 from leastwise.descent.batches import RowOrder
-from leastwise.fitting.many.groups import first_read, keys
+from leastwise.fitting.many import keys
+from leastwise.fitting.many.groups import first_read
 from leastwise.postfit.predict import Predictor
 from leastwise.tables.sources import content, delimited, frames, multi_file
 
