@@ -41,7 +41,7 @@ def read_as_numbers(scan: Scan, name: str) -> Floats | None:
     """A whole column, whether or not the model uses it. None unless it holds numbers."""
     if likely_kind(gather(scan.table.sample(), name, scan.options.na)) != "number":
         return None
-    own_scan = Scan(scan.table, Request((name,)), scan.options)
+    own_scan = _scan_of(scan, name)
     try:
         own_scan.evidence([name])
         reader = own_scan.reader({name: own_scan.decide("number", name, quietly=True)})
@@ -56,9 +56,14 @@ def is_in_order(scan: Scan, reader: Reader, column: str) -> bool:
     return (whole.is_rising or whole.is_falling) and whole.low < whole.high
 
 
+def _scan_of(scan: Scan, name: str) -> Scan:
+    """One column of the same rows."""
+    return Scan(scan.table, Request((name,), empty_rows=scan.request.empty_rows), scan.options)
+
+
 def _date_reader(scan: Scan, name: str) -> tuple[Scan, Reader]:
     if name not in scan.request.columns:
-        scan = Scan(scan.table, Request((name,)), scan.options)
+        scan = _scan_of(scan, name)
     scan.evidence([name])
     # The model may not use this column, so how it is read stays out of the table's note.
     return scan, scan.reader({name: scan.decide("date", name, quietly=True)})

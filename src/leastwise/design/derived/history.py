@@ -13,12 +13,13 @@ from leastwise.design.derived.skipped_rows import find_skipped_rows
 from leastwise.design.derived.timeline import NO_ROW, Timeline, find_timeline, join_levels
 from leastwise.design.factor_values import ChunkValues, FactorValues
 from leastwise.design.terms import Factor
-from leastwise.errors import OptionError
+from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.support.wording import joined, quoted
 from leastwise.tables.cells.values import Levels
 from leastwise.tables.scan import Scan
 from leastwise.tables.table import Chunk
+from leastwise.tables.witnesses import find_witness
 
 NO_HISTORY_LEVEL = "(no earlier period)"  # no training row has it, so it gets no prediction
 
@@ -74,6 +75,8 @@ def _with_lags(scan: Scan, reader: DerivedReader, is_kept: RowTest | None) -> De
         is_skipped = skipped.is_skipped
         reader = replace(reader, skipped=skipped)
     timeline = find_timeline(scan, reader, derived, is_skipped)
+    if derived.time is None:
+        _check_row_order(scan, reader, timeline)
     reader = replace(reader, derived=replace(derived, period=timeline.period))
     while waiting:
         ready = {
@@ -87,6 +90,20 @@ def _with_lags(scan: Scan, reader: DerivedReader, is_kept: RowTest | None) -> De
         reader = replace(reader, lagged=reader.lagged | lagged)
         waiting = {name: derivation for name, derivation in waiting.items() if name not in ready}
     return reader
+
+
+def _check_row_order(scan: Scan, reader: DerivedReader, timeline: Timeline) -> None:
+    """Refuse lags by row order where the table's own times contradict that order."""
+    measured = {reader.spellings[name] for name in reader.derived.sources}
+    witness = find_witness(scan, timeline.steps, measured)
+    if witness and witness.is_newest_first:
+        raise witness.refusal(scan.table.label, "each lag would come from a later row")
+    if witness and witness.starts_again:
+        raise DataError(
+            f"By {witness.times.name}, the rows of {scan.table.label} sometimes go back in time, "
+            f"so some lags would come from the wrong row. {witness.times.remedy}, and give any "
+            "column that names each series to --panel."
+        )
 
 
 def _lagged(derivation: Derivation, source: Lagged, timeline: Timeline) -> Lagged:

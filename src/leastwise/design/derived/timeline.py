@@ -39,6 +39,11 @@ class Timeline:
         earlier[self.rows] = np.where(self.ticks[places] == wanted, self.rows[places], NO_ROW)
         return earlier
 
+    def steps(self, values: Floats) -> tuple[Mask, Mask]:
+        """Where the table's values rise, and where they fall, from one period to the next."""
+        changes = np.diff(values[self.rows])[np.diff(self.ticks) == TICKS_PER_PERIOD]
+        return changes > 0, changes < 0
+
 
 def find_timeline(
     scan: Scan, reader: Reader, derived: DerivedColumns, is_skipped: Mask | None
