@@ -36,7 +36,7 @@ def simulated(random, slopes, rows):
 @pytest.mark.parametrize("name", REFERENCE)
 def test_the_figures_are_those_of_r(name):
     expected = REFERENCE[name]
-    found = slope_summary(expected["table"])
+    found = slope_summary(expected["table"], std_errors="classical")  # as lm's are
     assert list(found["range"].values())[1:] == pytest.approx(expected["quartiles"])
     assert found["test"]["p_value"] == pytest.approx(expected["p_value"], rel=0.01)
     named = {one["group"]["g"]: one["adjusted_p_value"] for one in found["test"]["furthest"]}

@@ -76,8 +76,8 @@ def use(model, rows):
     json.dumps(model.to_dict(), allow_nan=False)
     assert repr(model)
     assert len(model.coefficients)
-    assert model.variables is not None
-    with suppress(lw.OptionError):  # SQL refuses lags by name
+    assert (model.statistics if isinstance(model, lw.Fits) else model.variables) is not None
+    with suppress(lw.OptionError):  # SQL refuses lags, and many fits, by name
         model.export("sql")
     with suppress(lw.DataError, lw.OptionError):
         model.predict(rows, interval=0.9)
