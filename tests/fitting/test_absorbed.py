@@ -323,7 +323,6 @@ def streamed(tmp_path, monkeypatch):
     monkeypatch.setattr("leastwise.tables.sources.delimited.SMALLEST_BLOCK_BYTES", 0)
     monkeypatch.setattr("leastwise.tables.sources.delimited.MEMORY_BYTES", 0)
     monkeypatch.setattr("leastwise.tables.keys.tally.FEWEST_MERGED_LEVELS", 30)
-    monkeypatch.setattr("leastwise.design.absorbed.panel.FEWEST_MERGED_LEVELS", 30)
 
     def write(rows):
         rows.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "panel.csv")

@@ -18,9 +18,9 @@ from oracle import coefficients, column, correct_digits, simulated, simulated_ta
 import leastwise as lw
 from leastwise.core import order_statistics
 from leastwise.descent.batches import RowOrder
-from leastwise.fitting.many import keys
 from leastwise.fitting.many.groups import first_read
 from leastwise.postfit.predict import Predictor
+from leastwise.tables.keys import tally
 from leastwise.tables.sources import content, delimited, frames, multi_file
 
 needs_dask = pytest.mark.framework("distributed")
@@ -189,7 +189,7 @@ def test_predict_and_explore_take_every_route(route):
 @pytest.mark.parametrize("by", [["day"], ["sale", "zone"]])
 def test_every_route_sums_groups_as_it_finds_them(route, monkeypatch, by):
     monkeypatch.setattr(first_read, "FEWEST_PILED_CELLS", 0)
-    monkeypatch.setattr(keys, "FEWEST_MERGED_LEVELS", 0)
+    monkeypatch.setattr(tally, "FEWEST_MERGED_LEVELS", 0)
     data, running = route
     fits = lw.fit_groups(data, "y ~ price + area", by=by, **running)
     expected = lw.fit_groups(FRAME, "y ~ price + area", by=by)

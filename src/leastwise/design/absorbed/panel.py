@@ -15,7 +15,7 @@ from leastwise.solvers.absorption.groups import group_totals
 from leastwise.solvers.absorption.singletons import find_singletons
 from leastwise.tables.keys.integers import CODE
 from leastwise.tables.keys.levels import Coded, KeyLevels
-from leastwise.tables.keys.tally import FEWEST_MERGED_LEVELS, Tally
+from leastwise.tables.keys.tally import Tally, is_time_to_join
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
@@ -139,8 +139,8 @@ class _RowCoder:
 def _pile_up(first: list[_CodedRows], second: list[_CodedRows]) -> list[_CodedRows]:
     """Each piece has its own list of levels, so they are joined once those outgrow the first's."""
     pieces = first + second
-    settled, *waiting = (piece.level_count for piece in pieces)
-    return [_joined(pieces)] if sum(waiting) > max(4 * settled, FEWEST_MERGED_LEVELS) else pieces
+    is_due = is_time_to_join((piece.level_count for piece in pieces), growth=4)
+    return [_joined(pieces)] if is_due else pieces
 
 
 def _joined(pieces: list[_CodedRows]) -> _CodedRows:

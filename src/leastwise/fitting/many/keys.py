@@ -9,7 +9,7 @@ from leastwise.findings import Finding, note
 from leastwise.support.wording import joined, quoted
 from leastwise.tables.keys.cells import KeyCells
 from leastwise.tables.keys.levels import KeyLevels, union
-from leastwise.tables.keys.tally import FEWEST_MERGED_LEVELS
+from leastwise.tables.keys.tally import is_time_to_join
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
@@ -70,10 +70,9 @@ class _Finder:
 
 
 def _merge(earlier: list[_Piece], later: list[_Piece]) -> list[_Piece]:
-    """Pieces pile up, and are joined once they outgrow the first, so the work stays linear."""
     pieces = earlier + later
-    first, *waiting = (len(piece.levels) for piece in pieces)
-    return [_joined(pieces)] if sum(waiting) > max(first, FEWEST_MERGED_LEVELS) else pieces
+    is_due = is_time_to_join(len(piece.levels) for piece in pieces)
+    return [_joined(pieces)] if is_due else pieces
 
 
 def _joined(pieces: list[_Piece]) -> _Piece:

@@ -1,5 +1,6 @@
 """The levels of a whole table, with sums for each, merged from those of its chunks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +16,12 @@ from leastwise.tables.table import Chunk
 
 # Pieces wait until they have so many levels in all, however few the first has.
 FEWEST_MERGED_LEVELS = 1 << 20
+
+
+def is_time_to_join(level_counts: Iterable[int], growth: int = 1) -> bool:
+    """Whether the later pieces have outgrown the first. Joining only then keeps the work linear."""
+    first, *waiting = level_counts
+    return sum(waiting) > max(growth * first, FEWEST_MERGED_LEVELS)
 
 
 class LevelSums(NamedTuple):
@@ -44,8 +51,8 @@ class Tally:
 
     def merge(self, later: "Tally") -> "Tally":
         both = Tally(self.pieces + later.pieces)
-        first, *waiting = (len(piece.levels) for piece in both.pieces)
-        return Tally((both.whole,)) if sum(waiting) > max(first, FEWEST_MERGED_LEVELS) else both
+        is_due = is_time_to_join(len(piece.levels) for piece in both.pieces)
+        return Tally((both.whole,)) if is_due else both
 
     @cached_property
     def whole(self) -> LevelSums:
