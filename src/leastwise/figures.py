@@ -5,6 +5,10 @@ from typing import Literal, NotRequired, TypedDict
 
 HELD_OUT_SETS = ("cv", "validation", "test")  # the first that a fit has is the one that is judged
 
+# A row with less than this robustness weight counts as set aside. That is beyond 4.0 scales for
+# Huber's loss and 3.0 for MM, where normal noise puts few rows.
+SET_ASIDE = 1 / 3
+
 
 class Metrics(TypedDict):
     """The error on one set of rows, in the target's own units. What is undefined is None."""
@@ -23,6 +27,14 @@ class Metrics(TypedDict):
     unscored_rows: NotRequired[int]  # held out, but the other rows do not give their effects
     new_levels_of: NotRequired[str]  # a factor whose effects came from the other held-out rows
     is_partial: NotRequired[bool]  # whether only some of the rows were scored, to save time
+    # With a loss other than the squared one, which leaves `r_squared` None. Each baseline is the
+    # same figure for a constant, fitted to the same rows by the same loss.
+    loss: NotRequired[float | None]  # its mean, on the fitted scale; for a quantile, the pinball
+    baseline_loss: NotRequired[float | None]
+    median_error: NotRequired[float | None]  # Huber and MM: the median of the absolute errors
+    baseline_median_error: NotRequired[float | None]
+    share_below: NotRequired[float | None]  # a quantile: of the rows below it; one on it is half
+    baseline_share_below: NotRequired[float | None]
 
 
 class AbsorbedRecord(TypedDict):
@@ -34,10 +46,14 @@ class Statistics(TypedDict, total=False):
     """Figures of the fit as a whole, and of how it was examined."""
 
     r_squared: float | None  # on the fitted scale, as all of these are
-    r_squared_kind: Literal["uncentred"]  # for a model with no constant
+    # "uncentred" for least squares with no constant; "robust" for Huber and MM, as robustbase's
+    # lmrob has it; "quantile" for Koenker and Machado's R¹. Without a constant, these two are
+    # measured from zero as well.
+    r_squared_kind: Literal["uncentred", "robust", "quantile"]
     within_r_squared: float | None  # of what the absorbed effects leave
     held_out_r_squared: float | None  # against the training rows' mean, or absorbed effects alone
     beats_mean: bool  # on held-out rows, by more than chance
+    beats_constant: bool  # in its place for another loss: a constant, judged by that loss
     beats_effects: bool  # likewise, the absorbed effects alone
     noise_persists: bool  # within absorbed levels. Present only where that was found
     degrees_of_freedom: int | float
@@ -57,6 +73,20 @@ class Statistics(TypedDict, total=False):
     adjusted_tests: bool  # each test has its own degrees of freedom
     sampled_rows: int
     shares: str  # "exact" or "sampled"; absent where they would cost too much
+
+
+class LossRecord(TypedDict):
+    """What a fit minimised, if not squared errors. Its figures are on the fitted scale."""
+
+    kind: Literal["huber", "mm", "quantile"]
+    objective: float | None  # the loss, summed over the training rows with their weights
+    converged: bool
+    steps: int
+    quantile: NotRequired[float]
+    # Huber and MM:
+    tuning: NotRequired[float]  # in scales
+    scale: NotRequired[float]  # of the noise in a row of weight one; 0 if most rows fit exactly
+    rows_set_aside: NotRequired[int]  # training rows with a robustness weight below `SET_ASIDE`
 
 
 class PenaltyPath(TypedDict):

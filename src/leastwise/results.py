@@ -17,6 +17,7 @@ from leastwise.figures import (
     DescentRecord,
     FirstStage,
     InstrumentTests,
+    LossRecord,
     Metrics,
     PenaltyRecord,
     Statistics,
@@ -29,6 +30,7 @@ from leastwise.inference.smearing import Smearing
 from leastwise.shapes import Shape
 
 if TYPE_CHECKING:
+    from leastwise.core.losses import Loss
     from leastwise.descent.trajectory import Epoch, Status
 
 FINISHED_STATUSES = ("converged", "completed")  # of a run of descent
@@ -143,6 +145,7 @@ class Summary:
     first_stage: list[FirstStage] = field(default_factory=list)  # empty without instruments
     instrument_tests: InstrumentTests = field(default_factory=InstrumentTests)
     absorbed: list[AbsorbedRecord] = field(default_factory=list)
+    loss: LossRecord | None = None  # None for least squares
 
     @property
     def explained_share(self) -> float | None:
@@ -211,6 +214,15 @@ class Result:
         if self.design.baselines:
             document["baselines"] = dict(self.design.baselines)
         return document
+
+
+def loss_function(record: LossRecord) -> "Loss":
+    """The loss that the record describes. Residuals go into it divided by any `scale`."""
+    from leastwise.core.losses import Bisquare, Check, Huber
+
+    if record["kind"] == "quantile":
+        return Check(record["quantile"])
+    return {"huber": Huber, "mm": Bisquare}[record["kind"]](record["tuning"])
 
 
 def finding_records(findings: list[Finding]) -> list[dict[str, object]]:

@@ -97,7 +97,7 @@ def test_the_keywords_are_the_options(function):
     keywords = typed_keywords(function)
     declarations = OPTIONS[function].declarations()
     fields = get_type_hints(OPTIONS[function])
-    assert set(keywords) == set(declarations), "options.py and api/keywords.py must agree"
+    assert set(keywords) == set(declarations), "options/ and api/keywords.py must agree"
     for name, declaration in declarations.items():
         assert literal_words(keywords[name]) == declaration.words, name
         assert literal_words(fields[name]) == declaration.words, name

@@ -1,6 +1,6 @@
 """The options as keywords, for editors and type checkers. They check nothing at run time.
 
-Each class mirrors the one of the same stem in `options.py`, and a test holds the two equal. The
+Each class mirrors the one of the same stem in `options`, and a test holds the two equal. The
 types here are what a caller may pass, so they are wider: None always stands for the default.
 """
 
@@ -19,6 +19,7 @@ from leastwise.options import (
     GridValues,
     IntervalKind,
     LearningRateRule,
+    LossKind,
     ManyPenaltyKind,
     ManyStdErrorKind,
     MissingRule,
@@ -76,6 +77,11 @@ class EvaluationKeywords(FoldKeywords, total=False):
     time: ColumnName | None
     panel: ColumnName | None
     gap: int | None
+
+
+class LossKeywords(TypedDict, total=False):
+    loss: LossKind | None
+    quantile: float | None
 
 
 class PenaltyKeywords(TypedDict, total=False):
@@ -203,7 +209,7 @@ class DataKeywords(TableKeywords, PenaltyKeywords, EvaluationKeywords, RowKeywor
     """All that it takes to turn a table into numeric rows."""
 
 
-class ModelKeywords(InferenceKeywords, DataKeywords):
+class ModelKeywords(InferenceKeywords, LossKeywords, DataKeywords):
     """All that defines a model, whichever solver finds it."""
 
 

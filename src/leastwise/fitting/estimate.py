@@ -9,7 +9,7 @@ from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
 from leastwise.design.folds.fold_models import FoldModel
 from leastwise.design.model_matrix import Design
-from leastwise.figures import DescentRecord, PenaltyRecord
+from leastwise.figures import DescentRecord, LossRecord, PenaltyRecord
 from leastwise.findings import Finding
 from leastwise.inference.prediction_error import PredictionError
 
@@ -48,6 +48,9 @@ class Estimate:
     descent: DescentRecord | None = None
     relearned: Relearned | None = None  # if it has one, this stands in for `fold_fits`
     instrumented: "InstrumentedFit | None" = None  # `factorisation` is then the plain fit's
+    # None for least squares. With one, `moments`, `kept` and `factorisation` are still those of
+    # least squares: they describe the columns, and say nothing of this fit's slopes or residuals.
+    loss: LossRecord | None = None
 
     @property
     def fold_models(self) -> tuple[FoldModel, ...]:

@@ -18,6 +18,7 @@ def sweep_table(
     """Descend at every batch size and rate, and examine the best run as any other fit."""
     if has_instruments(formula):
         raise OptionError("A sweep runs descent, which cannot fit instruments. Use fit.")
+    options.refuse_loss_with("a sweep, which runs descent on squared errors", "Use fit.")
     method = BestOfGrid(options)
     result, provenance = fit_table_by(method, source, formula, options)
     swept = SweepResult(

@@ -15,7 +15,7 @@ from leastwise.design.encoder import FittedEncoder
 from leastwise.design.learning import learn_encoder
 from leastwise.design.specification import Specification
 from leastwise.errors import OptionError
-from leastwise.options import DataOptions, FitOptions, PenaltyOptions, SweepOptions
+from leastwise.options import DataOptions, FitOptions, LossOptions, PenaltyOptions, SweepOptions
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
 
@@ -38,6 +38,8 @@ def check_method(options: DataOptions) -> None:
     if isinstance(options, PenaltyOptions) and (options.penalty or options.positive):
         name = "--penalty" if options.penalty else "--positive"
         raise OptionError(f"{name} cannot be used with absorbed effects. {_INSTEAD}")
+    if isinstance(options, LossOptions):
+        options.refuse_loss_with("absorbed effects", _INSTEAD)
 
 
 def read_panel(scan: Scan, specification: Specification, options: DataOptions) -> Absorbed:

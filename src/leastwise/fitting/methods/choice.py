@@ -8,6 +8,9 @@ from leastwise.options import FitOptions, ModelOptions
 
 
 def choose_method(options: FitOptions, formula: str | None) -> Method:
+    if options.descends:
+        options.refuse_loss_with("descent", "It has its own solver: leave out descent's options.")
+    _check_loss(options, formula)
     if has_instruments(formula):
         return _two_stages(options, descends=options.descends)
     if options.descends:
@@ -20,9 +23,23 @@ def choose_method(options: FitOptions, formula: str | None) -> Method:
 
 def direct_method(options: ModelOptions, formula: str) -> Method:
     """For a comparison, which has no descent."""
+    _check_loss(options, formula)
     if has_instruments(formula):
         return _two_stages(options, descends=False)
     return LeastSquares(options)
+
+
+def _check_loss(options: ModelOptions, formula: str | None) -> None:
+    """Refuse a loss together with what only least squares can do."""
+    if options.penalty:
+        options.refuse_loss_with("--penalty", "Leave one of them out.")
+    if options.positive:
+        options.refuse_loss_with("--positive", "Leave one of them out.")
+    if has_instruments(formula):
+        options.refuse_loss_with(
+            "instruments, which are fitted by two-stage least squares",
+            "Leave it out, or leave out the formula's last part.",
+        )
 
 
 def _two_stages(options: ModelOptions, *, descends: bool) -> Method:

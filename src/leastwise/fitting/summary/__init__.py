@@ -58,6 +58,7 @@ def summarise_briefly(
         penalty=estimate.penalty,
         descent=estimate.descent,
         where=data.where,
+        loss=estimate.loss,
     )
     if estimate.instrumented:
         from leastwise.fitting.instruments.weakness import with_instrument_findings
