@@ -1,0 +1,141 @@
+"""From rows to the exact optimum, in as many passes as it takes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.coefficients import Coefficients
+from leastwise.core.factorisation import Factorisation
+from leastwise.core.moments import ColumnMoments
+from leastwise.core.rows import Rows
+from leastwise.solvers.quantile.coordinates import Coordinates
+from leastwise.solvers.quantile.optimum import is_unique, optimum_of
+from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
+from leastwise.solvers.quantile.reduction import Problem
+from leastwise.solvers.solution import Iteration, Solution
+
+# A reduced programme's rows. Each pass divides the error by about √(rows / coefficients).
+LEAST_SIZE = 2_000
+SIZE_PER_COEFFICIENT = 40
+SIZE_PER_ROOT = 3  # times √(rows × coefficients), so that two passes after the sample suffice
+LARGEST_START = 100_000
+WHOLE_BELOW = 3  # times that size, under which one solve of all the rows is quicker
+USUAL_PASSES = 4  # after so many, the size doubles with each
+MOST_GROWTH = 16  # which bounds the memory
+MOST_PASSES = 40
+
+
+class Optimum(NamedTuple):
+    """Coefficients on the solver's columns, and what is known of them."""
+
+    coefficients: Floats
+    pivots: int
+    is_proved: bool
+    is_unique: bool
+
+    def solution(self, coordinates: Coordinates) -> Solution:
+        slopes, intercept = coordinates.outward(self.coefficients)
+        return Solution(
+            slopes=slopes[:, None],
+            intercepts=np.array([intercept]),
+            rank=int(np.count_nonzero(coordinates.kept)),
+            iteration=Iteration.SIMPLEX,
+            steps=np.array([self.pivots]),
+            converged=np.array([self.is_proved]),
+            unique=np.array([self.is_unique]),
+        )
+
+
+def solve_quantile(
+    rows: Rows,
+    moments: ColumnMoments,
+    factorisation: Factorisation,
+    quantile: float,
+    *,
+    intercept: bool,
+    start: Coefficients | None = None,
+) -> Solution:
+    """Minimise Σ weight · r · (quantile − [r < 0]) over the residuals r.
+
+    The moments and their factorisation are those of the same rows. A redundant feature gets a slope
+    of zero. `converged` says whether the duals prove the optimum, and `unique` whether it is the
+    only one. If it is not, the choice depends on neither the start nor the order of the rows.
+    """
+    problem = problem_of(rows, moments, quantile, factorisation, intercept=intercept)
+    coordinates = problem.coordinates
+    point = None if start is None else Point.at(coordinates.inward(start))
+    return minimise(problem, point).solution(coordinates)
+
+
+def problem_of(
+    rows: Rows,
+    moments: ColumnMoments,
+    quantile: float,
+    factorisation: Factorisation | None,
+    *,
+    intercept: bool,
+) -> Problem:
+    """Without a factorisation, every feature is kept."""
+    kept = factorisation.kept if factorisation else np.ones(moments.width - 1, bool)
+    coordinates = Coordinates.of(moments, kept, intercept=intercept)
+    if coordinates.origin.any():
+        coordinates = coordinates.with_unmoved(rows.reduce(lambda block: block.sparse_width, max))
+    return Problem(
+        rows=rows,
+        quantile=quantile,
+        coordinates=coordinates,
+        count=moments.rows,
+        total_weight=moments.total_weight,
+        root=factorisation.root if factorisation else None,
+    )
+
+
+def minimise(
+    problem: Problem,
+    point: Point | None,
+    completed: Callable[[Programme], Programme] = replace,
+) -> Optimum:
+    """Solve reduced programmes until one's optimum is the point that it was made at.
+
+    `completed` adds to each programme whatever the objective has besides the rows.
+    """
+    width = problem.coordinates.width
+    if not width:
+        return Optimum(coefficients=np.zeros(0), pivots=0, is_proved=True, is_unique=True)
+    origin = Point.at(np.zeros(width))
+    first_size = _first_size(problem.count, width)
+    size = first_size
+    pivots = 0
+    for done in range(MOST_PASSES):
+        is_whole = problem.count <= WHOLE_BELOW * size
+        programme = completed(problem.whole() if is_whole else problem.reduced(point, size, done))
+        try:
+            outcome = optimum_of(programme, point or origin)
+        except NoOptimum:
+            if is_whole:
+                break
+            size = min(2 * size, MOST_GROWTH * first_size)
+            continue
+        pivots += outcome.pivots
+        is_final = is_whole or (point is not None and outcome.point.is_same_vertex(point))
+        point = outcome.point
+        if is_final:
+            return Optimum(
+                coefficients=point.coefficients,
+                pivots=pivots,
+                is_proved=outcome.is_optimal,
+                is_unique=is_unique(programme, outcome),
+            )
+        if done + 1 >= USUAL_PASSES:
+            size = min(2 * size, MOST_GROWTH * first_size)
+    coefficients = (point or origin).coefficients
+    return Optimum(coefficients=coefficients, pivots=pivots, is_proved=False, is_unique=True)
+
+
+def _first_size(count: int, width: int) -> int:
+    by_rows = min(SIZE_PER_ROOT * math.isqrt(count * width), LARGEST_START)
+    return max(LEAST_SIZE, SIZE_PER_COEFFICIENT * width, by_rows)

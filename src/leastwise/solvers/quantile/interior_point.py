@@ -1,0 +1,137 @@
+"""To near the optimum, by the Frisch-Newton method (Portnoy and Koenker, 1997).
+
+This is Mehrotra's predictor and corrector on the dual, scaled so that its variables lie from 0 to
+1. It only has to find a good vertex to start from, so it may stop early, and it fits targets that
+are clipped and slightly nudged.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.factorisation import NUMPY_WIDTH
+from leastwise.solvers.quantile.coordinates import Matrix
+from leastwise.solvers.quantile.programme import Programme
+
+MOST_STEPS = 60  # about 12 are usual, and 30 for an extreme quantile
+TO_BOUNDARY = 0.9995  # the share of the way that a step may go
+CLIP = 1e4  # typical residuals; beyond that only a row's side is likely to matter
+NUDGE = 1e-5  # typical residuals: more than the method resolves, and less than most gaps
+GAP = 1e-10  # for each row, in typical residuals
+LIFT = 1e-13  # of a diagonal, to get past rounding in a matrix that is nearly singular
+LEAST_START = 0.02  # a start that is nearer to a bound makes the first steps short
+
+
+class _Variables(NamedTuple):
+    """A point inside the bounds, or a step from one. The residuals are `above` − `below`."""
+
+    shares: Floats  # how far each dual variable is from its lower bound to its upper
+    above: Floats
+    below: Floats
+
+    @property
+    def gap(self) -> float:
+        return float(self.shares @ self.below + (1 - self.shares) @ self.above)
+
+    def along(self, step: "_Variables") -> "_Variables":
+        """As far along the step as the bounds allow, and no further than its end."""
+        dual = _length((step.shares / self.shares).min(), -(step.shares / (1 - self.shares)).max())
+        primal = _length((step.above / self.above).min(), (step.below / self.below).min())
+        return _Variables(
+            shares=self.shares + dual * step.shares,
+            above=self.above + primal * step.above,
+            below=self.below + primal * step.below,
+        )
+
+
+def residuals_near_optimum(programme: Programme, residuals: Floats) -> Floats:
+    """From any fit's residuals, numbers that are nearest zero for the rows of an optimal basis."""
+    sizes = np.abs(residuals[residuals != 0])
+    typical = np.median(sizes) if len(sizes) else 1.0
+    spans = programme.upper - programme.lower
+    unit = np.median(spans)
+    targets = np.clip(residuals / typical, -CLIP, CLIP) + NUDGE * programme.nudges
+    targets *= spans / unit
+    matrix = _scaled_rows(programme.matrix, spans / unit)
+    totals = -(programme.pull + programme.lower @ programme.matrix) / unit
+
+    margin = np.minimum(np.abs(targets), spans / unit).mean()
+    point = _Variables(
+        shares=np.clip(-programme.lower / spans, LEAST_START, 1 - LEAST_START),
+        above=np.maximum(targets, 0) + margin,
+        below=np.maximum(-targets, 0) + margin,
+    )
+    with np.errstate(all="ignore"):  # a step that breaks down is not taken
+        for _ in range(MOST_STEPS):
+            try:
+                moved = _advance(matrix, totals, point)
+            except np.linalg.LinAlgError:
+                break
+            if not np.isfinite(moved.gap):
+                break
+            point = moved
+            if point.gap < GAP * len(targets):
+                break
+    return np.maximum(point.above, point.below) / spans
+
+
+def _advance(matrix: Matrix, totals: Floats, point: _Variables) -> _Variables:
+    """One step towards matrixᵀ shares = totals, with a gap of zero."""
+    shares, above, below = point
+    rest = 1 - shares
+    below_rate = below / shares
+    above_rate = above / rest
+    weights = 1 / (below_rate + above_rate)
+    solve = _normal_equations(matrix, weights)
+    shortfall = totals - shares @ matrix
+
+    def newton_step(aim_above: Floats | float, aim_below: Floats | float) -> _Variables:
+        to_above = aim_above - above
+        to_below = aim_below - below
+        working = weights * (to_below - to_above)
+        change = working - weights * (matrix @ solve(working @ matrix - shortfall))
+        return _Variables(
+            shares=change,
+            above=to_above + above_rate * change,
+            below=to_below - below_rate * change,
+        )
+
+    predictor = newton_step(0.0, 0.0)
+    gap = point.gap
+    centre = (point.along(predictor).gap / gap) ** 3 * gap / (2 * len(shares))
+    corrector = newton_step(
+        (centre + predictor.shares * predictor.above) / rest,
+        (centre - predictor.shares * predictor.below) / shares,
+    )
+    return point.along(corrector)
+
+
+def _length(*rates: float) -> float:
+    """The length of a step on which positive numbers change by these shares, at worst."""
+    return TO_BOUNDARY / max(-min(rates), TO_BOUNDARY)
+
+
+def _normal_equations(matrix: Matrix, weights: Floats) -> Callable[[Floats], Floats]:
+    """What solves matrixᵀ diag(weights) matrix · x = b."""
+    scaled = _scaled_rows(matrix, np.sqrt(weights))
+    gram = scaled.T @ scaled
+    if not isinstance(gram, np.ndarray):
+        gram = gram.toarray()
+    np.fill_diagonal(gram, gram.diagonal() * (1 + LIFT))
+    if len(gram) <= NUMPY_WIDTH:
+        root = np.linalg.inv(np.linalg.cholesky(gram))
+        return lambda totals: (root @ totals) @ root
+    from scipy.linalg import cho_solve
+
+    factor = np.linalg.cholesky(gram).T
+    return lambda totals: cho_solve((factor, False), totals, check_finite=False)
+
+
+def _scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
+    if isinstance(matrix, np.ndarray):
+        return matrix * factors[:, None]
+    scaled = matrix.copy()
+    scaled.data *= np.repeat(factors, np.diff(matrix.indptr))
+    return scaled
