@@ -8,6 +8,7 @@ spectral       ridge at every strength, from one eigendecomposition
 coordinate     lasso, elastic net and non-negative slopes, on a correlation matrix
 screening      the same for wide rows, on a few likely columns at a time
 trimmed        least trimmed squares, on rows: a fit that outliers cannot move
+quantile       quantile regression, on rows: the exact optimum of a linear programme
 =============  ==========================================================================
 
 `choice` says which of the first three applies, and `paths` leads to the next three.

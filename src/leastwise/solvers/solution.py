@@ -15,13 +15,15 @@ class Iteration(Enum):
 
     CONJUGATE_GRADIENTS = auto()
     COORDINATE_DESCENT = auto()
+    SIMPLEX = auto()
 
 
 class Solution(NamedTuple):
     """One or more fits, and how the solver fared.
 
     There is a fit for each target or, along a path, for each strength of the penalty. `steps`,
-    `gaps` and `converged` have an entry for each fit, or are empty if the solver has none to give.
+    `gaps`, `converged` and `unique` have an entry for each fit, or are empty if the solver has none
+    to give.
     """
 
     slopes: Floats  # features × fits
@@ -31,6 +33,7 @@ class Solution(NamedTuple):
     steps: Integers = np.zeros(0, np.int64)
     gaps: Floats = np.zeros(0)  # duality gaps, as shares of the target's variance
     converged: Mask = np.zeros(0, bool)
+    unique: Mask = np.zeros(0, bool)  # whether no other coefficients do equally well
 
     @classmethod
     def join(cls, solutions: Sequence["Solution"]) -> "Solution":
@@ -46,6 +49,7 @@ class Solution(NamedTuple):
             steps=np.concatenate([solution.steps for solution in solutions]),
             gaps=np.concatenate([solution.gaps for solution in solutions]),
             converged=np.concatenate([solution.converged for solution in solutions]),
+            unique=np.concatenate([solution.unique for solution in solutions]),
         )
 
     def only(self, fit: int) -> "Solution":
@@ -59,6 +63,7 @@ class Solution(NamedTuple):
             steps=self.steps[chosen],
             gaps=self.gaps[chosen],
             converged=self.converged[chosen],
+            unique=self.unique[chosen],
         )
 
     def coefficients(self, fit: int = 0) -> Coefficients:
@@ -74,6 +79,11 @@ class Solution(NamedTuple):
         if self.converged.all():
             return None
         steps = self.steps.max()
+        if self.iteration is Iteration.SIMPLEX:
+            return (
+                f"The quantile fit could not be proved optimal after {steps:,} pivots. "
+                "Remove columns that are nearly redundant."
+            )
         if self.iteration is Iteration.CONJUGATE_GRADIENTS:
             return (
                 f"Conjugate gradients stopped short of the optimum after {steps:,} steps. "
