@@ -9,6 +9,7 @@ coordinate     lasso, elastic net and non-negative slopes, on a correlation matr
 screening      the same for wide rows, on a few likely columns at a time
 trimmed        least trimmed squares, on rows: a fit that outliers cannot move
 quantile       quantile regression, on rows: the exact optimum of a linear programme
+robust         Huber's and other M-estimates, on rows, by Newton's steps
 =============  ==========================================================================
 
 `choice` says which of the first three applies, and `paths` leads to the next three.

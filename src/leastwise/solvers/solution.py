@@ -16,14 +16,15 @@ class Iteration(Enum):
     CONJUGATE_GRADIENTS = auto()
     COORDINATE_DESCENT = auto()
     SIMPLEX = auto()
+    REWEIGHTING = auto()
 
 
 class Solution(NamedTuple):
     """One or more fits, and how the solver fared.
 
     There is a fit for each target or, along a path, for each strength of the penalty. `steps`,
-    `gaps`, `converged` and `unique` have an entry for each fit, or are empty if the solver has none
-    to give.
+    `gaps`, `converged`, `unique` and `scales` have an entry for each fit, or are empty if the solver
+    has none to give.
     """
 
     slopes: Floats  # features × fits
@@ -34,6 +35,7 @@ class Solution(NamedTuple):
     gaps: Floats = np.zeros(0)  # duality gaps, as shares of the target's variance
     converged: Mask = np.zeros(0, bool)
     unique: Mask = np.zeros(0, bool)  # whether no other coefficients do equally well
+    scales: Floats = np.zeros(0)  # of a robust fit's residuals; 0 if it fits most rows exactly
 
     @classmethod
     def join(cls, solutions: Sequence["Solution"]) -> "Solution":
@@ -50,6 +52,7 @@ class Solution(NamedTuple):
             gaps=np.concatenate([solution.gaps for solution in solutions]),
             converged=np.concatenate([solution.converged for solution in solutions]),
             unique=np.concatenate([solution.unique for solution in solutions]),
+            scales=np.concatenate([solution.scales for solution in solutions]),
         )
 
     def only(self, fit: int) -> "Solution":
@@ -64,6 +67,7 @@ class Solution(NamedTuple):
             gaps=self.gaps[chosen],
             converged=self.converged[chosen],
             unique=self.unique[chosen],
+            scales=self.scales[chosen],
         )
 
     def coefficients(self, fit: int = 0) -> Coefficients:
@@ -88,6 +92,11 @@ class Solution(NamedTuple):
             return (
                 f"Conjugate gradients stopped short of the optimum after {steps:,} steps. "
                 "Use a larger alpha."
+            )
+        if self.iteration is Iteration.REWEIGHTING:
+            return (
+                f"The robust fit had not settled after {steps:,} steps, so its coefficients and "
+                "scale are short of the optimum."
             )
         return (
             f"Coordinate descent stopped after {steps:,} sweeps, short of the optimum by up to "

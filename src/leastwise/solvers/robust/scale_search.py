@@ -1,0 +1,94 @@
+"""The scale at which the fit's own residuals have that scale.
+
+Reweighting fits and measures in turn, and nears that scale ever more slowly. Here it is the root
+of `measured − scale`, found by secants. For Huber's loss that function is straight between the
+scales at which a row changes side, so the last secant is exact.
+"""
+
+import math
+from typing import NamedTuple
+
+from leastwise.core.arrays import Floats
+from leastwise.solvers.robust.newton import LEAST_DAMPING, minimise
+from leastwise.solvers.robust.objective import Objective
+from leastwise.solvers.robust.rounding import Rounding
+from leastwise.solvers.robust.scales import ScaleRule
+
+TOLERANCE = 1e-11  # of the scale
+
+# A secant may pass over the root that reweighting would reach. So it changes the scale by no more
+# than a factor, which is the square of the last one, within these bounds.
+LEAST_REACH = 2.0
+MOST_REACH = 1000.0
+
+
+class Found(NamedTuple):
+    point: Floats
+    scale: float
+    steps: int
+    converged: bool
+
+
+class Trial(NamedTuple):
+    scale: float
+    excess: float  # of the measured scale
+
+
+def search_scale(
+    objective: Objective,
+    rule: ScaleRule,
+    point: Floats,
+    scale: float,
+    *,
+    observations: float,
+    rounding: Rounding,
+    most_steps: int,
+) -> Found:
+    """From a point and a positive scale. The scale found is 0 if most rows fit exactly."""
+    low = 0.0
+    high = math.inf
+    last = None
+    damping = LEAST_DAMPING
+    for steps in range(1, most_steps + 1):
+        error = rounding.of_residual(point)
+        minimum = minimise(
+            objective, point, scale, damping=damping, observations=observations, rounding=error
+        )
+        point = minimum.point
+        damping = minimum.damping
+        if not minimum.converged:
+            return Found(point, scale, steps, converged=False)
+
+        trial = Trial(scale=scale, excess=rule(objective, point, scale) - scale)
+        least = rounding.least_scale(point)
+        if scale <= least and trial.excess <= error:
+            return Found(point - scale * minimum.tangent, 0.0, steps, converged=True)
+        if trial.excess > 0:
+            low = scale
+        else:
+            high = scale
+        if min(abs(trial.excess), high - low) <= TOLERANCE * scale + error * (scale > least):
+            return Found(point, scale, steps, converged=True)
+
+        scale = max(_next_scale(trial, last, low, high), least / 2)
+        point = point + (scale - trial.scale) * minimum.tangent
+        last = trial
+    return Found(point, scale, most_steps, converged=False)
+
+
+def _next_scale(trial: Trial, last: Trial | None, low: float, high: float) -> float:
+    """The secant's root where that can be trusted. The true root is between `low` and `high`."""
+    measured = trial.scale + trial.excess
+    if last is None or last.scale == trial.scale:
+        return measured
+    slope = (trial.excess - last.excess) / (trial.scale - last.scale)
+    root = trial.scale - trial.excess / slope if slope < 0 else trial.excess * math.inf
+    if low > 0 and high < math.inf:
+        is_nearing = abs(trial.excess) < abs(last.excess) / 2
+        return root if low < root < high and is_nearing else math.sqrt(low) * math.sqrt(high)
+
+    change = max(trial.scale / last.scale, last.scale / trial.scale)
+    reach = max(LEAST_REACH, min(change, math.sqrt(MOST_REACH)) ** 2)
+    lowest = min(measured, trial.scale / reach)
+    highest = max(measured, trial.scale * reach)
+    return min(max(root, lowest), highest)
