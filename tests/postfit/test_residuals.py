@@ -136,6 +136,15 @@ def test_another_table_gets_residuals_alone(other):
     assert found.note.str.contains("not exactly the training rows").all()
 
 
+def test_a_frame_that_was_edited_after_the_fit_gets_no_false_influence():
+    rows = simulated()
+    expected = by_refitting(rows)
+    model = lw.fit(rows, FORMULA)
+    assert_same(model.residuals(), expected)
+    rows.loc[3, "y"] += 5
+    assert model.residuals()[INFLUENCE].isna().all(axis=None)
+
+
 def test_rows_with_no_prediction_or_no_target_are_empty():
     other = simulated(4, seed=1)
     other.loc[0, "g"] = "new"

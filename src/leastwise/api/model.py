@@ -228,7 +228,7 @@ class Model(Presentation):
         from leastwise.postfit.residuals.table import residuals
 
         settings = ResidualOptions.of(**options)
-        return residuals(self._result, self._provenance.dataset, data, settings, self._inputs)
+        return residuals(self._result, self._provenance, data, settings, self._inputs)
 
     @safe_after_fork
     def design_matrix(self, data: TableSource, **reading: Unpack[TableKeywords]) -> Floats:

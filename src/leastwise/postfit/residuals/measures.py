@@ -1,5 +1,9 @@
-"""The figures of each row, as R's `hatvalues`, `rstudent` and `cooks.distance` give them."""
+"""The figures of each row, as R's `hatvalues`, `rstudent` and `cooks.distance` give them.
 
+A fit by Huber's loss or MM has its robustness weights in their place, as `rlm` has in `w`.
+"""
+
+from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING
@@ -12,21 +16,28 @@ from leastwise.core.blocks import Block
 from leastwise.core.weights import precisions_of
 from leastwise.diagnostics.influence import cooks_distance
 from leastwise.diagnostics.outliers import externally_studentised
+from leastwise.diagnostics.residuals import ROUNDING
+from leastwise.figures import LossRecord
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE
+from leastwise.parallel.threads import single_threaded_blas
 from leastwise.postfit.absorbed import why_no_precision
 from leastwise.postfit.obstacles import why_no_covariance
 from leastwise.postfit.predictable import is_predictable
 from leastwise.postfit.residuals.observed import TRAINING, Observer
 from leastwise.postfit.residuals.training import is_by_frequency
-from leastwise.results import Result
+from leastwise.results import Result, loss_function
 from leastwise.tables.table import Chunk
 
 if TYPE_CHECKING:
     from leastwise.postfit.absorbed.precision import Precision
     from leastwise.postfit.absorbed.rows import RowEffects
 
-FIGURES = ("fitted", "residual", "leverage", "studentised", "cooks_distance")
+OF_EVERY_FIT = ("fitted", "residual")
+FIGURES = (*OF_EVERY_FIT, "leverage", "studentised", "cooks_distance")
+ROBUST_FIGURES = (*OF_EVERY_FIT, "scaled", "robustness_weight")
+
+MANY_ROWS = 10_000  # of a chunk: its own thread is busy enough, and BLAS's would only spin
 
 
 class Lack(IntEnum):
@@ -42,6 +53,8 @@ class Lack(IntEnum):
 
 def why_no_influence(result: Result) -> str | None:
     """Why no row of any table has a leverage."""
+    if result.summary.loss:
+        return "its formulas hold only for least squares"
     lacks_covariance = result.design.absorbed and result.covariance is None
     if result.summary.std_errors is None or lacks_covariance:
         return why_no_covariance(result)
@@ -62,23 +75,32 @@ class RowMeasures:
     def result(self) -> Result:
         return self.observer.result
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the figures. Those of influence hold for least squares alone."""
+        loss = self.result.summary.loss
+        if loss is None:
+            return FIGURES
+        return ROBUST_FIGURES if "scale" in loss else OF_EVERY_FIT
+
     def __call__(self, chunk: Chunk) -> pl.DataFrame:
         rows, block, absorbed = self.observer(chunk)
-        figures, lacks = self._of_block(block, absorbed)
+        with single_threaded_blas() if len(block) > MANY_ROWS else nullcontext():
+            figures, lacks = self._of_block(block, absorbed)
         if rows is not None:
-            of_all = np.full((len(FIGURES), chunk.count), np.nan)
+            of_all = np.full((len(figures), chunk.count), np.nan)
             of_all[:, rows] = figures
             figures = of_all
             all_lacks = np.full(chunk.count, Lack.DROPPED, np.uint32)
             all_lacks[rows] = lacks
             lacks = all_lacks
-        named = zip(FIGURES, figures, strict=True)
+        named = zip(self.names, figures, strict=True)
         columns = [pl.Series(name, values, nan_to_null=True) for name, values in named]
         return pl.DataFrame([*columns, self._notes().gather(lacks)])
 
     def _of_block(self, block: Block, absorbed: "RowEffects | None") -> tuple[Floats, Integers]:
         """A row of the matrix for each of the figures, and each of the block's rows' `Lack`."""
-        figures = np.full((len(FIGURES), len(block)), np.nan)
+        figures = np.full((len(self.names), len(block)), np.nan)
         lacks = np.full(len(block), Lack.TRAINING, np.uint32)
         if not len(block):
             return figures, lacks
@@ -86,17 +108,37 @@ class RowMeasures:
         if absorbed:
             figures[0] += absorbed.totals
         figures[1] = block.targets[:, 0] - figures[0]
-        if self.bread is not None:
+        loss = self.result.summary.loss
+        if loss is not None:
+            if "scale" in loss:
+                figures[2:] = self._robustness(block, figures[1], loss)
+            has_no_noise = loss.get("scale") == 0
+            lacks[np.asarray(block.folds == TRAINING)] = (
+                Lack.NOISE if has_no_noise else Lack.NOTHING
+            )
+        elif self.bread is not None:
             variances = self._mean_variances(block, absorbed, self.bread)
             figures[2:], own_lacks = self._influence(block, figures[1], variances, self.bread)
             is_training = np.asarray(block.folds == TRAINING)
             figures[2:, ~is_training] = np.nan
             lacks[is_training] = own_lacks[is_training]
-        if (lacks == Lack.TRAINING).any():
+        if loss is not None or (lacks == Lack.TRAINING).any():
             lacks_prediction = ~is_predictable(self.result, block, absorbed)
             figures[:, lacks_prediction] = np.nan
             lacks[lacks_prediction] = Lack.PREDICTION
         return figures, lacks
+
+    def _robustness(self, block: Block, residuals: Floats, loss: LossRecord) -> list[Floats]:
+        """Each residual in units of the fit's scale, and the weight that the loss gives to that."""
+        precisions = precisions_of(block, is_by_frequency(self.result))
+        if block.weights is None and self.result.design.weights:
+            precisions = precisions * self.result.design.typical_weight
+        if not loss["scale"]:  # most rows fit exactly, and the others count for nothing
+            sizes = block.absolute().times(np.abs(self.result.coefficients.slopes))
+            is_exact = np.abs(residuals) <= ROUNDING * (sizes + abs(self.result.intercept))
+            return [np.full(len(block), np.nan), is_exact.astype(np.float64)]
+        scaled = residuals * np.sqrt(precisions) / loss["scale"]
+        return [scaled, loss_function(loss).weight(scaled)]
 
     def _mean_variances(
         self, block: Block, absorbed: "RowEffects | None", bread: Covariance
@@ -130,13 +172,13 @@ class RowMeasures:
     def _notes(self) -> pl.Series:
         """For each `Lack`, in order."""
         dropped = "left out of the fit"
-        if reason := why_no_influence(self.result):
-            no_influence = f"no influence: {reason}"
-        elif self.bread is None:
-            no_influence = "no influence: this table's rows are not exactly the training rows"
-        else:
+        if self.bread is not None or self.result.summary.loss:
             no_influence = "held out, so it has no influence on the fit"
-        if self.bread is None and self.observer.places is None:
+        elif reason := why_no_influence(self.result):
+            no_influence = f"no influence: {reason}"
+        else:
+            no_influence = "no influence: this table's rows are not exactly the training rows"
+        if self.bread is None and not self.observer.knows_rows:
             dropped = "a value is missing, or the weight is zero"
         not_estimable = "it has an unseen level, or breaks a relation"
         if self.result.design.absorbed:

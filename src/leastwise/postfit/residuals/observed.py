@@ -40,6 +40,12 @@ class Observer:
     result: Result
     row_filter: RowFilter
     places: Places | None = None  # None to take every such row for a training row
+    training_folds: int | None = None  # in place of `places`, if the filter is the fit's own
+
+    @property
+    def knows_rows(self) -> bool:
+        """Whether it can tell which rows the fit used, and which of those trained it."""
+        return self.places is not None or self.training_folds is not None
 
     def __call__(self, chunk: Chunk) -> Observed:
         filtered = self.row_filter(chunk)
@@ -52,6 +58,9 @@ class Observer:
                 weights=None if filtered.weights is None else filtered.weights[is_used],
                 folds=np.where(is_training, TRAINING, HELD_OUT).astype(np.int16),
             )
+        elif self.training_folds is not None:
+            is_held_out = filtered.folds >= self.training_folds
+            filtered = filtered._replace(folds=is_held_out * np.int16(HELD_OUT))
         block = encode_rows(chunk, self.result.encoding, self.row_filter, filtered)
         absorbed = effects_of(self.result, chunk, self.row_filter.reader, filtered.rows)
         if absorbed and not absorbed.is_estimable.all():  # such as singletons, which did not train

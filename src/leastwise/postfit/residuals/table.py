@@ -10,8 +10,9 @@ from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.threads import thread_count
 from leastwise.postfit.absorbed import for_workers, precision_of
 from leastwise.postfit.new_rows import open_observed
-from leastwise.postfit.residuals.measures import FIGURES, RowMeasures, why_no_influence
+from leastwise.postfit.residuals.measures import RowMeasures, why_no_influence
 from leastwise.postfit.residuals.observed import ObservedRows, Observer
+from leastwise.postfit.residuals.own_rows import own_rows
 from leastwise.postfit.residuals.places import Places
 from leastwise.postfit.residuals.training import bread_if_training
 from leastwise.postfit.row_tables import RowTable
@@ -25,20 +26,23 @@ from leastwise.tables.writing import write_table
 
 if TYPE_CHECKING:
     from leastwise.design.dataset import Dataset
+    from leastwise.fitting.provenance import Provenance
 
 
 def residuals(
     result: Result,
-    dataset: "Dataset | None",
+    provenance: "Provenance",
     data: TableSource | None,
     options: ResidualOptions,
     inputs: Sequence[PathLike],
 ) -> Frame:
-    """A frame or, with an output, None. `dataset` is the fit's, if the model still has it."""
+    """A frame or, with an output, None."""
+    dataset = provenance.dataset
     if options.output is not None:
         check_output(options.output, inputs)
     source = data
     reading: TableOptions = options
+    takes_own_scan = data is None and not (options.keep or options.threads or options.scheduler)
     if data is None:
         if dataset is None:
             raise OptionError(
@@ -48,11 +52,26 @@ def residuals(
         reading = _as_in_training(dataset, options)
         data = getattr(source, "frame", None)
     with connected(reading.scheduler, thread_count(reading.threads)):
-        table = _row_table(result, dataset, source, reading, options.keep)
+        table = _from_own_scan(result, provenance) if takes_own_scan else None
+        table = table or _row_table(result, dataset, source, reading, options.keep)
         if options.output is not None:
             write_table(table.pieces(), options.output, [*inputs, *table.scan.table.paths])
             return None
         return table.lazy(data) if is_dask(data) else table.frame(data)
+
+
+def _from_own_scan(result: Result, provenance: "Provenance") -> RowTable | None:
+    """None if the table must be opened again."""
+    assert provenance.dataset
+    if provenance.exposure is None or provenance.residuals is None:
+        return None
+    moments = provenance.exposure.estimate.moments
+    residual_sum = moments.squared_error(result.slopes, result.intercept)
+    rows = own_rows(result, provenance.dataset, residual_sum)
+    if rows is None:
+        return None
+    bread = None if why_no_influence(result) else provenance.residuals.bread
+    return RowTable(rows.scan, RowMeasures(rows.observer, bread), kept=(), reserved=())
 
 
 def _row_table(
@@ -66,7 +85,7 @@ def _row_table(
     opened, kept = open_observed(result.design, source, options, keep=keep, weights=weights)
     scan, row_filter = opened
     measures = _measures(result, dataset, scan, Observer(for_workers(result), row_filter))
-    return RowTable(scan, measures, kept, reserved=(*FIGURES, "note"))
+    return RowTable(scan, measures, kept, reserved=(*measures.names, "note"))
 
 
 def _measures(

@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
 import polars as pl
 
 from leastwise.core.rows import block_slices
@@ -149,7 +150,7 @@ def as_frame(frame: pl.DataFrame, kind: str, index: "pandas.Index | None" = None
     if kind == "pandas":
         import pandas
 
-        columns = {column.name: column.to_numpy(writable=True) for column in frame}
+        columns = {column.name: _as_array(column) for column in frame}
         converted = pandas.DataFrame(columns, index, copy=False)
         for name, dtype in frame.schema.items():
             if isinstance(dtype, pl.Datetime) and dtype.time_zone:  # NumPy has only given UTC
@@ -159,6 +160,16 @@ def as_frame(frame: pl.DataFrame, kind: str, index: "pandas.Index | None" = None
     if kind == "pyarrow":
         return frame.to_arrow(compat_level=pl.CompatLevel.oldest())
     return frame
+
+
+def _as_array(column: pl.Series) -> np.ndarray:
+    """Text that is mostly empty, as notes are, is quicker to place than to convert."""
+    if column.dtype != pl.String or 2 * column.null_count() <= len(column):
+        return column.to_numpy(writable=True)
+    texts = np.full(len(column), None, object)
+    if column.null_count() < len(column):
+        texts[column.is_not_null().to_numpy()] = column.drop_nulls().to_numpy()
+    return texts
 
 
 @contextmanager
