@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.design.inverses import Operation
 from leastwise.errors import OptionError
+from leastwise.postfit.predicted import predicted_statistic
 from leastwise.results import Result
 
 FUNCTIONS = {
@@ -41,7 +42,8 @@ def build(result: Result) -> keras.Model:
 
     for operation in design.encoding.target.portable_inverse():
         values = _apply(operation, values)
-    model = keras.Model(terms, values, name="leastwise")
+    name = " ".join(filter(None, ["leastwise", predicted_statistic(result)]))
+    model = keras.Model(terms, values, name=name.replace(" ", "_"))
     model.dtype_policy = "float64"
     return model
 

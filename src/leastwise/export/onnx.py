@@ -8,6 +8,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
 from leastwise.core.arrays import Floats
+from leastwise.postfit.predicted import what_is_predicted
 from leastwise.results import Result
 
 # Both are older than the library's own defaults, which runtimes lag behind.
@@ -39,7 +40,10 @@ def build(result: Result) -> ModelProto:
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
     )
-    helper.set_model_props(model, {"terms": json.dumps(result.design.names)})
+    metadata = {"terms": json.dumps(result.design.names)}
+    if predicted := what_is_predicted(result):
+        metadata["predicts"] = predicted
+    helper.set_model_props(model, metadata)
     return model
 
 

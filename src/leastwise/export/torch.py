@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from leastwise.design.inverses import Operation
+from leastwise.postfit.predicted import what_is_predicted
 from leastwise.results import Result
 
 METHODS = {
@@ -41,9 +42,10 @@ def build(result: Result) -> torch.nn.Module:
         bias = torch.tensor([result.intercept], dtype=torch.float64, device="cpu")
         linear.bias = torch.nn.Parameter(bias)
     inverse = design.encoding.target.portable_inverse()
-    if not inverse:
-        return linear
-    return torch.nn.Sequential(linear, OriginalUnits(inverse))
+    module = torch.nn.Sequential(linear, OriginalUnits(inverse)) if inverse else linear
+    if predicted := what_is_predicted(result):
+        module.predicts = predicted  # type: ignore[assignment, unused-ignore]
+    return module
 
 
 def write(module: torch.nn.Module, path: Path) -> None:
@@ -55,4 +57,5 @@ def write(module: torch.nn.Module, path: Path) -> None:
     program.example_inputs = None  # these would be pickled
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)  # and these hold paths on the user's machine
-    torch.export.save(program, path)
+    notes = {"predicts": str(module.predicts)} if hasattr(module, "predicts") else None
+    torch.export.save(program, path, extra_files=notes)

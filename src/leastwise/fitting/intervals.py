@@ -13,7 +13,7 @@ from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import fitted_and_held_out
-from leastwise.inference.conformal import Conformal
+from leastwise.inference.conformal import Conformal, Offsets
 from leastwise.inference.covariance import Covariance
 
 LEVEL = 0.95
@@ -42,14 +42,17 @@ class _HeldOut(NamedTuple):
     frequencies: Floats
     sets: dict[str, Mask]  # those of "cv", "validation" and "test" that have rows
     calibrating: Mask  # test rows decide nothing
+    is_centred: bool  # whether the fit is a mean, and so near the middle of its noise
 
     def conformal(self, rows: Mask, adapts: bool) -> Conformal | None:
         if not rows.any():
             return None
-        return Conformal.of(self.fitted[rows], self.errors[rows], self.frequencies[rows], adapts)
+        calibrate = Conformal.of if self.is_centred else Conformal.with_equal_tails
+        return calibrate(self.fitted[rows], self.errors[rows], self.frequencies[rows], adapts)
 
-    def coverage(self, margins: Floats, rows: Mask) -> float:
-        is_covered = np.abs(self.errors[rows]) <= margins[rows]
+    def coverage(self, offsets: Offsets, rows: Mask) -> float:
+        errors = self.errors[rows]
+        is_covered = (offsets.below[rows] <= errors) & (errors <= offsets.above[rows])
         return float(np.average(is_covered, weights=self.frequencies[rows]))
 
 
@@ -66,6 +69,9 @@ def choose_intervals(
         return IntervalChoice(kind="row", conformal=None)
     held_out = _held_out(data, estimate, first_look)
     is_uneven = first_look.heteroscedasticity is not None
+    if estimate.loss:  # which makes no claim that the noise is normal, or even
+        covariance = None
+        is_uneven = bool(held_out.calibrating.sum() >= FEWEST_ROWS)
     conformal = held_out.conformal(held_out.calibrating, adapts=is_uneven)
     if covariance and not covariance.typical_noise_variance:  # an exact fit
         return IntervalChoice(kind="row", conformal=conformal)
@@ -107,6 +113,7 @@ def _held_out(data: TrainingData, estimate: Estimate, first_look: FirstLook) -> 
         frequencies=frequencies_of(block, by_frequency),
         sets={name: rows for name, rows in sets.items() if rows.any()},
         calibrating=sets["cv"] | sets["validation"],
+        is_centred=estimate.loss is None,
     )
 
 
@@ -116,9 +123,9 @@ def _classical_coverage(
     """For each set, and for the calibrating rows together."""
     mean_variances = covariance.mean_variances(held_out.block, matrix_columns)
     variances = covariance.typical_noise_variance + held_out.precisions * mean_variances
-    margins = covariance.critical_value(LEVEL) * np.sqrt(variances)
+    offsets = Offsets.either_side(covariance.critical_value(LEVEL) * np.sqrt(variances))
     sets = held_out.sets | {"calibrating": held_out.calibrating}
-    return {name: held_out.coverage(margins, rows) for name, rows in sets.items() if rows.any()}
+    return {name: held_out.coverage(offsets, rows) for name, rows in sets.items() if rows.any()}
 
 
 def _miscovers(coverage: dict[str, float], held_out: _HeldOut) -> bool:
@@ -130,14 +137,16 @@ def _miscovers(coverage: dict[str, float], held_out: _HeldOut) -> bool:
 
 def _conformal_coverage(held_out: _HeldOut, conformal: Conformal, adapts: bool) -> dict[str, float]:
     """Rows that set the interval would flatter it, so each is judged by one from the others."""
-    margins = conformal.margins(held_out.fitted, LEVEL)
-    groups = np.arange(len(margins)) % CALIBRATION_GROUPS
+    offsets = conformal.offsets(held_out.fitted, LEVEL)
+    groups = np.arange(len(held_out.fitted)) % CALIBRATION_GROUPS
     for group in range(CALIBRATION_GROUPS):
         rows = held_out.calibrating & (groups == group)
         others = held_out.conformal(held_out.calibrating & ~rows, adapts)
-        margins[rows] = others.margins(held_out.fitted[rows], LEVEL) if others else np.nan
+        of_group = others.offsets(held_out.fitted[rows], LEVEL) if others else None
+        offsets.below[rows] = of_group.below if of_group else np.nan
+        offsets.above[rows] = of_group.above if of_group else np.nan
     return {
-        name: held_out.coverage(margins, rows)
+        name: held_out.coverage(offsets, rows)
         for name, rows in held_out.sets.items()
-        if not np.isnan(margins[rows]).any()
+        if not np.isnan(offsets.above[rows]).any()
     }

@@ -4,6 +4,7 @@ See Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), on locally weighted c
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,18 @@ ROWS_PER_KNOT = 25  # the number of knots grows as the root of the rows over thi
 MOST_KNOTS = 9
 LEAST_KNOT_WEIGHT = 5  # a mean of fewer rows is too rough, and too near to the rows themselves
 LEAST_SCALE = 0.02  # of the largest, so that no interval shrinks to nothing
+TAME_SHARE = 0.9  # of the errors: larger ones are cut to this size, so that none sets a scale
+
+
+class Offsets(NamedTuple):
+    """What to add to each fitted value, to reach the ends of its interval."""
+
+    below: Floats
+    above: Floats
+
+    @classmethod
+    def either_side(cls, margins: Floats) -> "Offsets":
+        return cls(below=-margins, above=margins)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +40,8 @@ class Conformal:
     knots: Floats  # fitted values
     scales: Floats  # the mean absolute error near each
     levels: Floats
-    quantiles: Floats  # of absolute error over scale
+    quantiles: Floats  # of absolute error over scale or, with `lower`, the upper ones of signed
+    lower: Floats | None = None  # None if the intervals are centred on the fit
 
     @classmethod
     def of(cls, fitted: Floats, errors: Floats, frequencies: Floats, adapts: bool) -> "Conformal":
@@ -35,17 +49,42 @@ class Conformal:
         sizes = np.abs(errors)
         knots, scales = _noise_curve(fitted, sizes, frequencies) if adapts else _level_curve()
         scores = sizes / scale_at(fitted, knots, scales)
-        order = np.argsort(scores)
-        counts = np.cumsum(frequencies[order])
         levels = np.array(LEVELS)
-        total = counts[-1] + 1  # the new row counts too
-        ranks = np.searchsorted(counts, levels * total - 1e-9)
-        is_reached = ranks < len(order)
+        quantiles = _upper_bounds(scores, frequencies, levels)
+        is_reached = ~np.isnan(quantiles)
         return cls(
             knots=knots,
             scales=scales,
             levels=levels[is_reached],
-            quantiles=_up_to_three_digits(scores[order[ranks[is_reached]]]),
+            quantiles=_up_to_three_digits(quantiles[is_reached]),
+        )
+
+    @classmethod
+    def with_equal_tails(
+        cls, fitted: Floats, errors: Floats, frequencies: Floats, adapts: bool
+    ) -> "Conformal":
+        """For a fit that need not be in the middle of the noise: each end misses as many rows.
+
+        That takes twice the rows. A level that lacks them has one margin for both sides.
+        """
+        sizes = np.abs(errors)
+        tame = np.minimum(sizes, np.quantile(sizes, TAME_SHARE))
+        knots, scales = _noise_curve(fitted, tame, frequencies) if adapts else _level_curve()
+        scores = errors / scale_at(fitted, knots, scales)
+        margins = _upper_bounds(np.abs(scores), frequencies, np.array(LEVELS))
+        is_reached = ~np.isnan(margins)
+        levels = np.array(LEVELS)[is_reached]
+
+        def reach(outward: Floats) -> Floats:
+            bounds = _upper_bounds(outward, frequencies, (1 + levels) / 2)
+            return _up_to_three_digits(np.where(np.isnan(bounds), margins[is_reached], bounds))
+
+        return cls(
+            knots=knots,
+            scales=scales,
+            levels=levels,
+            quantiles=reach(scores),
+            lower=-reach(-scores),
         )
 
     def scale(self, fitted: Floats) -> Floats:
@@ -56,12 +95,27 @@ class Conformal:
         """Whether enough rows were held out for this level: 95% takes 19."""
         return len(self.levels) > 0 and level <= self.levels[-1]
 
-    def margins(self, fitted: Floats, level: float) -> Floats:
-        """Half the width of each interval, or NaN if the level is out of reach."""
+    def offsets(self, fitted: Floats, level: float) -> Offsets:
+        """NaN if the level is out of reach."""
         if not self.reaches(level):
-            return np.full(len(fitted), np.nan)
-        quantile = np.interp(level, np.append(0, self.levels), np.append(0, self.quantiles))
-        return quantile * self.scale(fitted)
+            return Offsets.either_side(np.full(len(fitted), np.nan))
+        scales = self.scale(fitted)
+        if self.lower is None:
+            quantile = np.interp(level, np.append(0, self.levels), np.append(0, self.quantiles))
+            return Offsets.either_side(quantile * scales)
+        return Offsets(
+            below=np.interp(level, self.levels, self.lower) * scales,
+            above=np.interp(level, self.levels, self.quantiles) * scales,
+        )
+
+
+def _upper_bounds(scores: Floats, frequencies: Floats, levels: Floats) -> Floats:
+    """What a new row's score stays within, with each of these chances. NaN if rows are too few."""
+    order = np.argsort(scores)
+    counts = np.cumsum(frequencies[order])
+    total = counts[-1] + 1  # the new row counts too
+    ranks = np.searchsorted(counts, levels * total - 1e-9)
+    return np.append(scores[order], np.nan)[ranks]
 
 
 def scale_at(fitted: Floats, knots: Floats, scales: Floats) -> Floats:
@@ -98,5 +152,5 @@ def _noise_curve(fitted: Floats, sizes: Floats, frequencies: Floats) -> tuple[Fl
 
 
 def _up_to_three_digits(values: Floats) -> Floats:
-    unit = 10 ** (np.floor(np.log10(np.maximum(values, 1e-300))) - 2)
+    unit = 10 ** (np.floor(np.log10(np.maximum(np.abs(values), 1e-300))) - 2)
     return np.array([float(f"{value:.3g}") for value in np.ceil(values / unit) * unit])

@@ -7,10 +7,12 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.errors import DataError
+from leastwise.errors import DataError, OptionError
+from leastwise.inference.conformal import Offsets
 from leastwise.inference.covariance import Covariance
 from leastwise.postfit.absorbed import for_workers, precision_of, why_no_precision
 from leastwise.postfit.obstacles import caution
+from leastwise.postfit.predicted import predicted_statistic, what_is_predicted
 from leastwise.results import Result
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
@@ -22,8 +24,16 @@ if TYPE_CHECKING:
 
 def choose_interval_kind(result: Result, asked: str, level: float) -> str:
     """The kind that was asked for or, for "auto", the kind that the fit recommends."""
+    if asked == "row" and result.summary.loss:
+        raise OptionError(
+            "--interval-kind row assumes normal noise about a mean, so it cannot be used with a "
+            f"model of {what_is_predicted(result)}. Use conformal for a new row, or mean for the "
+            f"fitted {predicted_statistic(result)} itself."
+        )
     if asked != "auto":
         return asked
+    if result.summary.loss:
+        return "conformal"
     conformal_reaches_level = result.conformal and result.conformal.reaches(level)
     if conformal_reaches_level and _why_not_for_effects(result, "row"):
         return "conformal"
@@ -64,18 +74,24 @@ class Intervals:
         light = for_workers(result)
         return cls(result=light, reader=reader, level=level, kind=kind, precision=precision)
 
-    def margins(
+    def offsets(
         self, chunk: Chunk, block: Block, fitted: Floats, absorbed: "RowEffects | None"
-    ) -> Floats:
-        """Half the width of each row's interval, on the scale of the fit. NaN where there is none.
+    ) -> Offsets:
+        """From each fitted value to its limits, on the scale of the fit. NaN if it has none."""
+        conformal = self.result.conformal
+        if self.kind == "conformal" and conformal:
+            below, above = conformal.offsets(fitted, self.level)
+            root_weights = np.sqrt(self._relative_weights(chunk))
+            return Offsets(below=below / root_weights, above=above / root_weights)
+        return Offsets.either_side(self._margins(chunk, block, absorbed))
+
+    def _margins(self, chunk: Chunk, block: Block, absorbed: "RowEffects | None") -> Floats:
+        """Half the width of each row's classical interval.
 
         For the mean that is t √(xᵀVx), with V the coefficients' covariance. For a new row of
         weight w it is t √(xᵀVx + σ² / w).
         """
         covariance = self.result.covariance
-        conformal = self.result.conformal
-        if self.kind == "conformal" and conformal:
-            return conformal.margins(fitted, self.level) / np.sqrt(self._relative_weights(chunk))
         if self.kind == "conformal" or covariance is None:
             return np.full(len(block), np.nan)
         if absorbed:

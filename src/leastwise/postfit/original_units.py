@@ -9,6 +9,7 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.design.terms import Factor
 from leastwise.errors import OptionError
 from leastwise.postfit.notes import Notes
+from leastwise.postfit.predicted import what_is_predicted
 from leastwise.results import Result
 
 ROUNDING = 1e-12  # of the fit's own sizes: a fitted value this near the range's end is within it
@@ -19,6 +20,11 @@ Restore = Callable[[Floats], Floats]
 def choose_back_transform(result: Result, asked: str) -> Restore:
     """What turns a fitted value into the target's median or, by smearing, its mean."""
     target = result.encoding.target
+    if asked == "mean" and result.summary.loss:
+        raise OptionError(
+            f"--back-transform mean cannot be used with a model of {what_is_predicted(result)}, "
+            "which says nothing of the mean. Leave it out, or fit by least squares."
+        )
     if asked == "median" or not target.is_transformed:
         return target.restore
     if result.smearing is None:

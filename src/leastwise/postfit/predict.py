@@ -31,6 +31,7 @@ from leastwise.postfit.original_units import (
     in_original_units,
 )
 from leastwise.postfit.predictable import is_predictable
+from leastwise.postfit.predicted import reversal
 from leastwise.postfit.row_tables import RowTable
 from leastwise.results import Result
 from leastwise.support.files import PathLike
@@ -78,13 +79,13 @@ class Predictor:
 
         columns = {"prediction": fitted}
         if self.intervals is not None:
-            margins = self.intervals.margins(chunk, block, fitted, absorbed)
-            lacks_interval = np.isnan(margins) & ~np.isnan(fitted)
+            below, above = self.intervals.offsets(chunk, block, fitted, absorbed)
+            lacks_interval = np.isnan(above) & ~np.isnan(fitted)
             notes.add(lacks_interval, f"no interval: {self.intervals.why_missing()}")
             if doubt := self.intervals.doubt():
-                notes.add(~np.isnan(margins) & ~np.isnan(fitted), doubt)
-            columns["lower"] = fitted - margins
-            columns["upper"] = fitted + margins
+                notes.add(~np.isnan(above) & ~np.isnan(fitted), doubt)
+            columns["lower"] = fitted + below
+            columns["upper"] = fitted + above
         return prediction_frame(self._in_original_units(columns, notes), notes)
 
     def _add_effects(
@@ -102,6 +103,8 @@ class Predictor:
         target = self.result.encoding.target
         if not target.is_transformed:
             return columns
+        if caution := reversal(self.result):
+            notes.add(~np.isnan(columns["prediction"]), caution)
         kind = self.intervals.kind if self.intervals else None
         restored = in_original_units(columns, target, self.back_transform, kind)
         noise = self.result.summary.statistics.get("residual_std_error") or 0.0
@@ -229,7 +232,7 @@ def _bread(result: Result) -> Covariance | None:
     covariance = result.covariance
     if covariance is None or result.summary.std_errors != "classical":
         return None
-    if result.design.endogenous or result.design.absorbed:
+    if result.design.endogenous or result.design.absorbed or result.summary.loss:
         return None
     if covariance.withheld or not covariance.typical_noise_variance:
         return None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from leastwise.postfit.predicted import fitted_statistic
 from leastwise.report.cells import interval_cell, interval_heading
 from leastwise.report.document import Charts, Element, Grid, footnote
 from leastwise.results import ContrastRow, EstimateRow, Result, Summary
@@ -24,24 +25,26 @@ def effect_tables(result: Result, *, full: bool) -> list[Element]:
         elements += _table(summary, "Average effect", named, _effect_note(result), full=full)
         elements.append(Charts(heading="", names=list(effect_chart_names(summary))))
     target = result.encoding.target.name()
+    statistic = fitted_statistic(summary.loss)
+    each = f"the fitted {statistic}" if summary.loss else "a mean"
     for variable in dict.fromkeys(row.variable for row in summary.contrasts):
         means: list[NamedRow] = [
             (row.level, row) for row in summary.means if row.variable == variable
         ]
-        note = f"Each is a mean of {target}."
+        note = f"Each is {each} of {target}."
         if len(result.encoding.variables) > 1:
             note = (
-                f"Each is a mean of {target}, with any other number at its mean, and any other "
+                f"Each is {each} of {target}, with any other number at its mean, and any other "
                 "category or two-valued number averaged equally over its levels."
             )
-        heading = f"Adjusted mean: {variable}"
+        heading = f"Adjusted {statistic}: {variable}"
         if means:  # a model with absorbed effects has none
             elements += _table(summary, heading, means, note, full=full, with_tests=False)
 
         pairs: list[NamedRow] = [
             (str(row.contrast), row) for row in summary.contrasts if row.variable == variable
         ]
-        note = f"Each is a difference in {target}."
+        note = f"Each is a difference in {_changed(result)}."
         if sum(row.p_value is not None for _, row in pairs) > 1:
             note += " Tukey's method adjusts p and the intervals for the number of pairs."
         elements += _table(summary, f"Contrast: {variable}", pairs, note, full=full)
@@ -72,8 +75,17 @@ def _effect_note(result: Result) -> str:
             steps["per day"] = None
         else:
             steps["per unit"] = None
+    changed = _changed(result)
+    return (
+        f"Each is the change in {changed} {', or '.join(steps)}, averaged over the training rows."
+    )
+
+
+def _changed(result: Result) -> str:
+    """What an effect is a change in, on the fitted scale."""
     target = result.encoding.target.name()
-    return f"Each is the change in {target} {', or '.join(steps)}, averaged over the training rows."
+    loss = result.summary.loss
+    return f"the {fitted_statistic(loss)} of {target}" if loss else target
 
 
 def _table(

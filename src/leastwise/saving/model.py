@@ -172,6 +172,7 @@ def _save_conformal(conformal: Conformal) -> schema.Conformal:
         scales=conformal.scales.tolist(),
         levels=conformal.levels.tolist(),
         quantiles=conformal.quantiles.tolist(),
+        lower=None if conformal.lower is None else conformal.lower.tolist(),
     )
 
 
@@ -181,6 +182,7 @@ def _restore_conformal(saved: schema.Conformal) -> Conformal:
         scales=_array(saved.scales),
         levels=_array(saved.levels),
         quantiles=_array(saved.quantiles),
+        lower=None if saved.lower is None else _array(saved.lower),
     )
 
 

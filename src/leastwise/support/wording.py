@@ -9,6 +9,7 @@ _UNDEFINED = "–"
 _SMALLEST_PLAIN = 1e-4
 _LARGEST_PLAIN = 1e9
 
+_ORDINAL_ENDINGS = {"1": "st", "2": "nd", "3": "rd"}
 _SECONDS_IN = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 
 
@@ -48,6 +49,16 @@ def counted(number: int, noun: str) -> str:
         return f"{number:,} {noun}"
     plural = noun[:-1] + "ies" if noun.endswith("ry") else noun + "s"
     return f"{number:,} {plural}"
+
+
+def percentile(quantile: float) -> str:
+    """A quantile's name: 'median', '90th percentile' or '2.5th percentile'."""
+    if quantile == 0.5:
+        return "median"
+    number = f"{100 * quantile:.10g}"
+    has_own_ending = number.isdigit() and number not in ("11", "12", "13")
+    ending = _ORDINAL_ENDINGS.get(number[-1], "th") if has_own_ending else "th"
+    return f"{number}{ending} percentile"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

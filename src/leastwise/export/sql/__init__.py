@@ -14,6 +14,7 @@ from leastwise.export.sql.absorbed import AbsorbedSums
 from leastwise.export.sql.dialects import find_dialect, first_that_applies, number
 from leastwise.export.sql.terms import Terms
 from leastwise.inference.estimability import Estimability
+from leastwise.postfit.predicted import predicted_statistic
 from leastwise.results import Result
 
 # Engines limit the depth of an expression, so longer sums are bracketed in groups.
@@ -59,9 +60,11 @@ def build(result: Result, dialect: str | None = None) -> str:
         expression = first_that_applies([(is_unlinked, "NULL")], otherwise=expression)
     if absorbed and (branches := [(change, "NULL") for change in absorbed.changes(terms)]):
         expression = first_that_applies(branches, otherwise=expression)
-    if engine.name or not (encoding.terms or absorbed):
-        return expression
-    return UNLESS_MYSQL.format(expression)
+    if not engine.name and (encoding.terms or absorbed):
+        expression = UNLESS_MYSQL.format(expression)
+    if statistic := predicted_statistic(result):  # not the target's name, which could end a comment
+        return f"/* Predicts the {statistic}, not the mean. */\n{expression}"
+    return expression
 
 
 def write(expression: str, path: Path) -> None:

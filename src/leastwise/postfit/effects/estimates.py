@@ -13,6 +13,7 @@ from leastwise.design.terms import term_name
 from leastwise.postfit.combinations import RowEstimates, estimate_rows
 from leastwise.postfit.effects.choices import Setting
 from leastwise.postfit.obstacles import Reasons, first_reasons, has_reason
+from leastwise.postfit.predicted import fitted_statistic
 from leastwise.results import Result
 from leastwise.support.wording import joined, quoted
 
@@ -74,7 +75,10 @@ def table_of(
 ) -> pl.DataFrame:
     """The keys and any `contrast`, then the figures, the `scale` that they are on, and `note`."""
     table = found.frame()
-    scale = pl.lit(result.encoding.target.name()).alias("scale")
+    name = result.encoding.target.name()
+    if loss := result.summary.loss:
+        name = f"{fitted_statistic(loss)} of {name}"
+    scale = pl.lit(name).alias("scale")
     table = table.select(pl.exclude("note"), scale, "note")
     if contrasts is not None:
         table.insert_column(0, pl.Series("contrast", contrasts, pl.String))

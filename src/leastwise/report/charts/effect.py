@@ -12,6 +12,7 @@ from leastwise.core.arrays import Floats
 from leastwise.postfit.effects.choices import At, Names
 from leastwise.postfit.effects.curves import Curve, Curves, effect_curves, is_drawable
 from leastwise.postfit.effects.population import Population
+from leastwise.postfit.predicted import fitted_statistic
 from leastwise.report.charts.canvas import (
     BLUE,
     GREY,
@@ -115,6 +116,8 @@ def _add_words(figure: Figure, panel: Axes, result: Result, found: Curves) -> No
         if result.summary.has_weak_instruments:
             title += "\nthat weak instruments make unsafe"
     target = label(result.encoding.target.name(), 24)
+    if loss := result.summary.loss:
+        target = f"{fitted_statistic(loss)}\nof {target}"
     panel.set(title=title, xlabel=label(found.variable), ylabel=f"mean fitted {target}")
     if found.divided_by:
         figure.legend(

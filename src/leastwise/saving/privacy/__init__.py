@@ -41,6 +41,7 @@ from leastwise.support.wording import joined
 Section = TypeVar("Section", bound=Mapping[str, object])
 
 EXACT_STATISTICS = ("degrees_of_freedom", "residual_std_error")  # the covariance holds them anyway
+EXACT_OF_LOSS = ("quantile", "tuning", "scale")  # they define the fit, and count no rare row
 
 
 def shareable(result: Result, provenance: Provenance) -> Result:
@@ -141,6 +142,7 @@ def _blurred_summary(summary: Summary) -> Summary:
         statistics=_blurred_statistics(summary),
         descent=_blurred_descent(summary.descent) if summary.descent else None,
         penalty=_without_path(summary.penalty) if summary.penalty else None,
+        loss=_blurred(summary.loss, exact=EXACT_OF_LOSS) if summary.loss else None,
     )
 
 

@@ -17,7 +17,6 @@ from leastwise.saving.schemas.terms import Encoding
 
 # The parts that have not changed.
 Figure = model_1.Figure
-Conformal = model_1.Conformal
 Coefficient = model_1.Coefficient
 Term = model_1.Term
 PenaltyPath = model_1.PenaltyPath
@@ -38,6 +37,10 @@ class Design(model_1.Design):
 
 class Uncertainty(model_1.Uncertainty):
     even_freedom: float | None = None
+
+
+class Conformal(model_1.Conformal, omit_defaults=True):
+    lower: list[Figure] | None = None
 
 
 class Estimability(Struct):
@@ -66,14 +69,32 @@ class Metrics(TypedDict):
     unscored_rows: NotRequired[int]
     new_levels_of: NotRequired[str]
     is_partial: NotRequired[bool]
+    loss: NotRequired[Figure]
+    baseline_loss: NotRequired[Figure]
+    median_error: NotRequired[Figure]
+    baseline_median_error: NotRequired[Figure]
+    share_below: NotRequired[Figure]
+    baseline_share_below: NotRequired[Figure]
+
+
+class Loss(TypedDict):
+    kind: Literal["huber", "mm", "quantile"]
+    objective: Figure
+    converged: bool
+    steps: int
+    quantile: NotRequired[float]
+    tuning: NotRequired[float]
+    scale: NotRequired[float]
+    rows_set_aside: NotRequired[int]
 
 
 class Statistics(model_1.Statistics, total=False):
     r_squared: Figure
     within_r_squared: Figure
-    r_squared_kind: Literal["uncentred"]
+    r_squared_kind: Literal["uncentred", "robust", "quantile"]
     held_out_r_squared: Figure
     beats_mean: bool
+    beats_constant: bool
     beats_effects: bool
     noise_persists: bool
     adjusted_tests: bool
@@ -188,6 +209,7 @@ class Summary(Struct):
     where: str | None = None
     first_stage: list[FirstStage] = []
     instrument_tests: InstrumentTests = field(default_factory=InstrumentTests)
+    loss: Loss | None = None
 
 
 class Model(Struct):

@@ -11,6 +11,7 @@ from leastwise.saving.validation.encoding import (
     validate_encoding,
 )
 from leastwise.saving.validation.instruments import validate_instruments
+from leastwise.saving.validation.loss import validate_loss
 from leastwise.saving.validation.rules import (
     require,
     require_ascending,
@@ -41,6 +42,7 @@ def validate_model(model: schema.Model) -> None:
         validate_absorbed(model)
     _validate_summary(model.summary, model.design, has_absorbed=bool(model.absorbed))
     validate_instruments(model.summary, model.design)
+    validate_loss(model)
 
 
 def validate_design(design: schema.Design) -> None:
@@ -85,7 +87,12 @@ def _validate_conformal(conformal: schema.Conformal) -> None:
     require_between("conformal.levels", conformal.levels, 0, 1)
     require_ascending("conformal.levels", conformal.levels)
     require_length("quantiles", conformal.quantiles, len(conformal.levels))
-    require_not_negative("quantiles", conformal.quantiles)
+    if conformal.lower is None:
+        require_not_negative("quantiles", conformal.quantiles)
+        return
+    require_length("conformal.lower", conformal.lower, len(conformal.levels))
+    for ends in zip(conformal.lower, conformal.quantiles, strict=True):
+        require_ascending("conformal.lower", ends)
 
 
 def _validate_estimability(estimability: schema.Estimability, slope_count: int) -> None:
