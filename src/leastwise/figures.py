@@ -5,9 +5,9 @@ from typing import Literal, NotRequired, TypedDict
 
 HELD_OUT_SETS = ("cv", "validation", "test")  # the first that a fit has is the one that is judged
 
-# A row with less than this robustness weight counts as set aside. That is beyond 4.0 scales for
-# Huber's loss and 3.0 for MM, where normal noise puts few rows.
-SET_ASIDE = 1 / 3
+# A row with less than this robustness weight counts as set aside. That is beyond 2.7 scales for
+# Huber's loss and 2.5 for MM, where normal noise puts about one row in a hundred.
+SET_ASIDE = 0.5
 
 
 class Metrics(TypedDict):
@@ -47,9 +47,9 @@ class Statistics(TypedDict, total=False):
 
     r_squared: float | None  # on the fitted scale, as all of these are
     # "uncentred" for least squares with no constant; "robust" for Huber and MM, as robustbase's
-    # lmrob has it; "quantile" for Koenker and Machado's R¹. Without a constant, these two are
-    # measured from zero as well.
+    # lmrob has it; "quantile" for Koenker and Machado's R¹.
     r_squared_kind: Literal["uncentred", "robust", "quantile"]
+    is_from_zero: bool  # present where one of those two is of a model with no constant
     within_r_squared: float | None  # of what the absorbed effects leave
     held_out_r_squared: float | None  # against the training rows' mean, or absorbed effects alone
     beats_mean: bool  # on held-out rows, by more than chance

@@ -222,7 +222,7 @@ def loss_function(record: LossRecord) -> "Loss":
 
     if record["kind"] == "quantile":
         return Check(record["quantile"])
-    return {"huber": Huber, "mm": Bisquare}[record["kind"]](record["tuning"])
+    return Huber(record["tuning"]) if record["kind"] == "huber" else Bisquare(record["tuning"])
 
 
 def finding_records(findings: list[Finding]) -> list[dict[str, object]]:

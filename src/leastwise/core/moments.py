@@ -213,7 +213,7 @@ class DenseMoments:
         cross = self.cross[np.ix_(places, places)]
         offset = self.offset[places]
         for at, combination in enumerate(combinations, self.width):
-            used = np.flatnonzero(combination)
+            used = np.flatnonzero(combination) if combination.any() else np.zeros(1, np.intp)
             products = cross[:, used] @ combination[used]
             products[at] = products[used] @ combination[used]
             cross[:, at] = products

@@ -54,6 +54,14 @@ class Tally:
         places = np.searchsorted(totals, here - SLACK * totals[-1]).clip(firsts, lasts)
         return self._ranks_in(places, here)
 
+    def median(self) -> float:
+        """Exact while each bin is one value. Otherwise each bin stands for its middle value."""
+        totals = np.cumsum(self.weights)
+        halves = totals[-1] * np.array([0.5 - SLACK, 0.5 + SLACK])  # an even count has two middles
+        keys = self.bins[np.searchsorted(totals, halves)] << self.dropped_bits
+        middles = keys + (1 << self.dropped_bits) // 2
+        return float(_flipped(middles).view(np.float64).mean())
+
     def _ranks_in(self, places: Integers, ranks: Floats) -> "Ranks":
         before = np.cumsum(self.weights) - self.weights
         return Ranks(

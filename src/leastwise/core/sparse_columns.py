@@ -73,12 +73,19 @@ class SparseColumns(NamedTuple):
         """The first so many columns."""
         if width == self.width:
             return self
-        is_kept = self.columns < width
+        return self.select(np.arange(width))
+
+    def select(self, columns: Integers) -> "SparseColumns":
+        """These columns, which must rise, numbered afresh."""
+        places = np.full(self.width, -1, self.columns.dtype)
+        places[columns] = np.arange(len(columns))
+        renumbered = places[self.columns]
+        is_kept = renumbered >= 0
         return SparseColumns(
             starts=_starts_from(is_kept.astype(np.intp))[self.starts],
-            columns=self.columns[is_kept],
+            columns=renumbered[is_kept],
             values=self.values[is_kept],
-            width=width,
+            width=len(columns),
         )
 
     def row_sums(self, entries: Floats) -> Floats:

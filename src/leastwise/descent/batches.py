@@ -9,8 +9,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.rows import ArrayRows, Rows
+from leastwise.core.spool import Spool
 from leastwise.descent.backends import Backend, BackendMaker, Iterates, Objective
-from leastwise.descent.spool import Spool
 
 # A back end gets this many cells at a time: few enough to stay in cache once gathered, and for
 # Ctrl-C to be heard.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from leastwise.core.rows import ArrayRows
+from leastwise.core.spool import Spool
 from leastwise.descent.backends import Iterates, Objective, backend_maker
 from leastwise.descent.batches import Batches, RowOrder, ignore_progress
 from leastwise.descent.exact import ExactSolution
@@ -11,7 +12,6 @@ from leastwise.descent.loop import descend
 from leastwise.descent.optimality_gap import OptimalityGap
 from leastwise.descent.scaling import Extremes, Scaling, extremes_for
 from leastwise.descent.schedule import choose_chunk_schedule, choose_schedule
-from leastwise.descent.spool import Spool
 from leastwise.descent.stopping import StopRule
 from leastwise.descent.trajectory import Trajectory
 from leastwise.figures import DescentRecord

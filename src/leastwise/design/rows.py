@@ -44,6 +44,11 @@ class TableRows:
         scan, row_filter = self.sources[0]
         return scan.map(_BlockMeasure(self.encoding, row_filter, measure))
 
+    def blocks(self) -> Iterator[Block]:
+        """Every block of every table, in order."""
+        for scan, row_filter in self.sources:
+            yield from scan.map(_BlockMeasure(self.encoding, row_filter, _itself))
+
     def inspect(
         self,
         measure: Callable[[Block, Identity], T],
@@ -64,6 +69,10 @@ class TableRows:
             )
             measured.append(scan.reduce(of_chunk, merge))
         return reduce(merge, measured)
+
+
+def _itself(block: Block) -> Block:
+    return block
 
 
 def reduce_each(

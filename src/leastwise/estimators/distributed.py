@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from dask.array import Array
     from dask.delayed import Delayed
 
-    from leastwise.descent.spool import Spool
+    from leastwise.core.spool import Spool
 
 T = TypeVar("T")
 
@@ -82,7 +82,7 @@ class DaskRows:
         return self.reduce(measure, np.add)
 
     def held_locally(self) -> "Spool":
-        from leastwise.descent.spool import Spool
+        from leastwise.core.spool import Spool
 
         return Spool(dask_tasks.in_waves(self._tasks(lambda block: block)))
 

@@ -11,7 +11,7 @@ from leastwise.core.rows import ArrayRows, Rows
 from leastwise.estimators.splits import SplitMoments
 
 if TYPE_CHECKING:
-    from leastwise.descent.spool import Spool
+    from leastwise.core.spool import Spool
 
 T = TypeVar("T")
 

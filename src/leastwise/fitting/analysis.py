@@ -60,7 +60,12 @@ class Analysis:
 
     @cached_property
     def generalisation(self) -> Generalisation | None:
-        """Training and held-out error on the fitted scale, if any rows were held out."""
+        """Training and held-out error on the fitted scale, if any rows were held out.
+
+        These are squared errors, which say nothing of a fit by another loss.
+        """
+        if self.estimate.loss:
+            return None
         return measure_generalisation(self.data, self.estimate, self.prediction_errors)
 
     @cached_property

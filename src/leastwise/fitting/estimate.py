@@ -1,7 +1,7 @@
 """What a method of fitting returns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.coefficients import Coefficients
@@ -33,6 +33,17 @@ class Relearned(NamedTuple):
     models: tuple[FoldModel, ...]
 
 
+class Explained(NamedTuple):
+    """R² by a loss other than the squared one, and what the variables' shares of it come from."""
+
+    kind: Literal["robust", "quantile"]
+    r_squared: float | None
+    moments: ColumnMoments  # of the columns that have a slope, and the fitted values
+    factorisation: Factorisation  # of those moments
+    total: float  # the sum of squares of the fitted values, over `r_squared`
+    has_unique_shares: bool  # whether a variable's own part of that sum is what R² would lose
+
+
 @dataclass(frozen=True)
 class Estimate:
     design: Design
@@ -51,6 +62,7 @@ class Estimate:
     # None for least squares. With one, `moments`, `kept` and `factorisation` are still those of
     # least squares: they describe the columns, and say nothing of this fit's slopes or residuals.
     loss: LossRecord | None = None
+    explained: Explained | None = None  # with a loss
 
     @property
     def fold_models(self) -> tuple[FoldModel, ...]:

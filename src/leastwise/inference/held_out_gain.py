@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.moments import ColumnMoments
 
@@ -60,7 +61,8 @@ def beats_mean(folds: Sequence[Departures], has_related_rows: bool) -> bool:
     if not pooled.predicted_squares > 0:
         return False
     variance = CROSS_VALIDATION_VARIANCE if len(folds) > 1 else 1.0
-    if has_related_rows and len(folds) > 2 and not _folds_agree(folds):
+    gains = np.array([fold.gain / fold.rows for fold in folds])
+    if has_related_rows and len(folds) > 2 and not folds_agree(gains):
         return False
     explained = pooled.products * (pooled.products / pooled.predicted_squares)  # a square overflows
     freedom = pooled.rows - 2
@@ -68,9 +70,8 @@ def beats_mean(folds: Sequence[Departures], has_related_rows: bool) -> bool:
     return bool(explained > special.stdtrit(freedom, LEVEL) ** 2 * variance * noise)
 
 
-def _folds_agree(folds: Sequence[Departures]) -> bool:
-    """A t test that takes each fold's gain as one observation."""
-    gains = np.array([fold.gain / fold.rows for fold in folds])
-    gains /= np.abs(gains).max()
+def folds_agree(gains: Floats) -> bool:
+    """A t test that takes each fold's mean gain as one observation."""
+    gains = gains / np.abs(gains).max()
     std_error = gains.std(ddof=1) / math.sqrt(len(gains))
     return bool(gains.mean() > -special.stdtrit(len(gains) - 1, LEVEL) * std_error)

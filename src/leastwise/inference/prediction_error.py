@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +11,9 @@ from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import is_constant
 from leastwise.core.moments import ColumnMoments
 from leastwise.inference.smearing import ResidualSummary
+
+if TYPE_CHECKING:
+    from leastwise.inference.loss_error import LossError
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +24,7 @@ class PredictionError:
     unseen_rows: int = 0  # those with a level that no training row had
     folds: int = 1  # how many were pooled
     residuals: ResidualSummary | None = None  # of a transformed target's training rows
+    by_loss: "tuple[LossError, ...]" = ()  # of each fold, if the fit's loss is not the squared one
 
     @classmethod
     def of(
@@ -46,7 +52,12 @@ class PredictionError:
             unseen_rows=self.unseen_rows + other.unseen_rows,
             folds=self.folds + other.folds,
             residuals=self.residuals and other.residuals and self.residuals.merge(other.residuals),
+            by_loss=self.by_loss + other.by_loss,
         )
+
+    def pooled_loss(self) -> "LossError":
+        """Over all the folds. Only for a fit that has `by_loss`."""
+        return reduce(lambda first, second: first.merge(second), self.by_loss)
 
     def rmse(self) -> float:
         return math.sqrt(self.squared_error / self.target.total_weight)

@@ -56,12 +56,16 @@ class LossOptions(Options):
             )
         return "quantile"
 
+    @property
+    def loss_flag(self) -> str:
+        """How the loss was asked for, to name it in a message."""
+        return f"--loss {self.loss}" if self.quantile is None else "--quantile"
+
     def refuse_loss_with(self, other: str, remedy: str) -> None:
         """Refuse any loss but the squared one, which is all that `other` can serve."""
         if self.chosen_loss == "squared":
             return
-        flag = f"--loss {self.loss}" if self.quantile is None else "--quantile"
-        raise OptionError(f"{flag} cannot be used with {other}. {remedy}")
+        raise OptionError(f"{self.loss_flag} cannot be used with {other}. {remedy}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

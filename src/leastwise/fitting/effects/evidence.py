@@ -8,7 +8,7 @@ from leastwise.core.factorisation import NOISE_MARGIN, is_constant
 from leastwise.design.terms import columns_of
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.methods.least_squares.problem import absorbed_terms
-from leastwise.inference.hypotheses import FTest, squared_distance
+from leastwise.inference.hypotheses import Combinations, FTest, squared_distance
 from leastwise.shapes import Obstacle
 
 
@@ -42,10 +42,9 @@ def weigh_evidence(
         gain = test.f_value * len(hypothesis) * equations.noise_variance
     else:
         gain = squared_distance(hypothesis, analysis.wald.slopes, equations.bread) or 0.0
-    total = analysis.total_sum_of_squares
     evidence = Evidence(
         test=test,
-        unique_share=gain / total if total and not estimate.instrumented else None,
+        unique_share=_unique_share(analysis, hypothesis, gain),
         tied_to=_tied_to(analysis, variable),
     )
     if is_absorbed(analysis, variable):
@@ -66,6 +65,17 @@ def weigh_evidence(
         rounding = (estimate.moments.noise * combination) @ combination
         return replace(evidence, is_found=bool(gain > NOISE_MARGIN * rounding))
     return replace(evidence, obstacle="untested")
+
+
+def _unique_share(analysis: Analysis, hypothesis: Combinations, gain: float) -> float | None:
+    """What R² loses under the hypothesis. For least squares, the residual sum rises by `gain`."""
+    estimate = analysis.estimate
+    if estimate.explained:
+        from leastwise.fitting.summary.by_loss import unique_share_by_loss
+
+        return unique_share_by_loss(estimate, estimate.explained, hypothesis)
+    total = analysis.total_sum_of_squares
+    return gain / total if total and not estimate.instrumented else None
 
 
 def is_absorbed(analysis: Analysis, variable: str) -> bool:

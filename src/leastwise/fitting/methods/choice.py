@@ -18,7 +18,7 @@ def choose_method(options: FitOptions, formula: str | None) -> Method:
         from leastwise.fitting.methods.descent import GradientDescent
 
         return GradientDescent(options)
-    return LeastSquares(options)
+    return _by_loss(options)
 
 
 def direct_method(options: ModelOptions, formula: str) -> Method:
@@ -26,7 +26,22 @@ def direct_method(options: ModelOptions, formula: str) -> Method:
     _check_loss(options, formula)
     if has_instruments(formula):
         return _two_stages(options, descends=False)
-    return LeastSquares(options)
+    return _by_loss(options)
+
+
+def _by_loss(options: ModelOptions) -> Method:
+    """Each is imported here, so that no fit waits for another's solver."""
+    if options.chosen_loss == "squared":
+        return LeastSquares(options)
+    if options.chosen_loss == "quantile":
+        from leastwise.fitting.methods.by_loss.quantile import QuantileRegression
+
+        return QuantileRegression(options)
+    from leastwise.fitting.methods.by_loss.robust import HuberRegression
+
+    if options.chosen_loss == "mm":
+        raise OptionError("--loss mm is not available. Use --loss huber.")
+    return HuberRegression(options)
 
 
 def _check_loss(options: ModelOptions, formula: str | None) -> None:

@@ -9,11 +9,11 @@ from leastwise.core.factorisation import standardised_ridge
 from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import ArrayRows
 from leastwise.core.sparse_columns import SparseColumns
+from leastwise.core.spool import Spool
 from leastwise.descent.backends import backend_maker
 from leastwise.descent.exact import FactorisedSolution
 from leastwise.descent.failures import shortfall_message
 from leastwise.descent.problem import DescentProblem
-from leastwise.descent.spool import Spool
 from leastwise.descent.stopping import STOPS_THAT_VALIDATE, StopRule
 from leastwise.descent.trajectory import Trajectory
 from leastwise.errors import DataError, OptionError

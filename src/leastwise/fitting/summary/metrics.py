@@ -16,7 +16,11 @@ def metric_table(analysis: Analysis) -> dict[str, Metrics]:
         )
         if name == "cv":
             metrics["folds"] = error.folds
-        if name == "train" and not analysis.data.intercept:
+        if error.by_loss:
+            from leastwise.fitting.summary.by_loss import with_loss_metrics
+
+            metrics = with_loss_metrics(metrics, error.pooled_loss())
+        elif name == "train" and not analysis.data.intercept:
             _use_uncentred_r_squared(metrics, error)
         if analysis.measured:
             errors = analysis.measured.absolute_errors

@@ -37,7 +37,19 @@ def variable_shares(analysis: Analysis) -> VariableShares | None:
     names = sorted(estimate.design.encoding.variables)  # so that the formula's order moves nothing
     if equations is None or estimate.instrumented or not total or not names:
         return None
-    r_squared = max(0.0, 1 - equations.residual_sum / total)
+    if explained := estimate.explained:
+        if not explained.total:
+            return None
+        total = explained.total
+        r_squared = explained.r_squared or 0.0
+        estimate = replace(
+            estimate,
+            moments=explained.moments,
+            factorisation=explained.factorisation,
+            kept=explained.factorisation.kept,
+        )
+    else:
+        r_squared = max(0.0, 1 - equations.residual_sum / total)
     if len(names) == 1:
         return VariableShares({names[0]: r_squared}, is_exact=True)
     rank = int(estimate.kept.sum())

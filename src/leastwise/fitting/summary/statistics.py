@@ -11,6 +11,10 @@ from leastwise.inference.hypotheses import FTest, f_test
 
 def whole_fit(analysis: Analysis) -> Statistics:
     """R² and, for a fit that has standard errors, the figures that go with them."""
+    if analysis.estimate.explained:
+        from leastwise.fitting.summary.by_loss import whole_fit_by_loss
+
+        return whole_fit_by_loss(analysis, analysis.estimate.explained)
     equations = analysis.std_errors.equations
     if equations is None:
         return _r_squared(analysis)

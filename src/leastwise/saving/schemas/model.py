@@ -98,6 +98,7 @@ class Statistics(model_1.Statistics, total=False):
     beats_effects: bool
     noise_persists: bool
     adjusted_tests: bool
+    is_from_zero: bool
     clustered_by: dict[str, int]
     time_column: str
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.sparse_columns import SparseColumns
 from leastwise.errors import FileError
@@ -21,6 +22,8 @@ class _Chunk(NamedTuple):
 
     offset: int
     sparse_width: int | None  # None if the block has no sparse columns
+    has_folds: bool
+    precision: Floats | None
 
 
 class Spool:
@@ -49,6 +52,7 @@ class Spool:
             dense = np.load(self._file)
             targets = np.load(self._file)
             weights = np.load(self._file)
+            folds = np.load(self._file) if chunk.has_folds else None
             if chunk.sparse_width is not None:
                 sparse = SparseColumns(
                     starts=np.load(self._file),
@@ -56,7 +60,14 @@ class Spool:
                     values=np.load(self._file),
                     width=chunk.sparse_width,
                 )
-        return Block(dense, targets, weights=weights if len(weights) else None, sparse=sparse)
+        return Block(
+            dense=dense,
+            targets=targets,
+            weights=weights if len(weights) else None,
+            folds=folds,
+            sparse=sparse,
+            precision=chunk.precision,
+        )
 
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """Measure every chunk, and merge the results in order."""
@@ -65,18 +76,26 @@ class Spool:
     def _append(self, block: Block) -> None:
         weights = np.zeros(0) if block.weights is None else block.weights
         arrays = [block.dense, block.targets, weights]
+        if block.folds is not None:
+            arrays.append(block.folds)
         sparse_width = None
         if block.sparse:
             arrays += [block.sparse.starts, block.sparse.columns, block.sparse.values]
             sparse_width = block.sparse.width
 
-        self._chunks.append(_Chunk(offset=self._file.tell(), sparse_width=sparse_width))
+        chunk = _Chunk(
+            offset=self._file.tell(),
+            sparse_width=sparse_width,
+            has_folds=block.folds is not None,
+            precision=block.precision,
+        )
+        self._chunks.append(chunk)
         self.shape = (self.shape[0] + len(block), block.width)
         try:
             for array in arrays:
                 np.save(self._file, array, allow_pickle=False)
         except OSError as error:
             raise FileError(
-                f"Cannot keep the rows for descent in {tempfile.gettempdir()}: "
+                f"Cannot keep the rows in {tempfile.gettempdir()}: "
                 f"{error.strerror or 'it is full'}. Set TMPDIR to a larger disk."
             ) from None

@@ -1,0 +1,104 @@
+"""R² for a loss, and the moments from which the variables' shares of it are worked out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.coefficients import Coefficients
+from leastwise.core.factorisation import Factorisation, factorise, is_constant
+from leastwise.core.losses import Bisquare
+from leastwise.core.moments import DenseMoments
+from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.rows import Rows
+from leastwise.fitting.estimate import Estimate, Explained
+from leastwise.fitting.methods.by_loss.rows import ChangedRows
+from leastwise.fitting.methods.by_loss.scoring import (
+    Yardstick,
+    residuals_beyond_rounding,
+    row_weights,
+)
+from leastwise.fitting.submodels import Submodels
+
+# E w(z) / E z ψ(z) for the bisquare and normal z. It makes up for the large residuals that get
+# little weight, so that on normal noise the robust R² is that of least squares.
+BISQUARE_CORRECTION = 1.207617
+
+
+def robustly_explained(estimate: Estimate, rows: Rows, yardstick: Yardstick) -> Explained:
+    """Renaud and Victoria-Feser's (2010) R², as in robustbase: ESS / (ESS + correction · RSS).
+
+    Both sums have bisquare weights, even for Huber's fit. Under Huber's own weights a wild row's
+    part of RSS would grow without bound.
+    """
+    fit = estimate.coefficients
+    bisquare = replace(yardstick, loss=Bisquare())
+    reweighted = ChangedRows(rows, lambda block: _reweighted(block, fit, bisquare))
+
+    def explain(folds: list[DenseMoments]) -> Explained:
+        (moments,) = folds
+        residual_sum = moments.squared_error(fit.slopes, fit.intercept) if yardstick.scale else 0.0
+        moments = moments.select([*estimate.matrix_columns, moments.width - 1])
+        of_fitted, factorisation, variation = _fitted_values(estimate, moments)
+        total = variation + BISQUARE_CORRECTION * residual_sum
+        return Explained(
+            kind="robust",
+            r_squared=variation / total if total else None,
+            moments=of_fitted,
+            factorisation=factorisation,
+            total=total,
+            has_unique_shares=True,
+        )
+
+    return with_enough_precision(reweighted, explain, Pass.first(rows.shape))
+
+
+def explained_by_quantile(estimate: Estimate, objective: float, baseline: float) -> Explained:
+    """Koenker and Machado's (1999) R¹: the part of the baseline's loss that the model removes.
+
+    The variables share it in proportion to their parts in the variation of the fitted quantile.
+    What it would lose without each of them could only be found by fitting again.
+    """
+    assert isinstance(estimate.moments, DenseMoments)
+    r_squared = max(0.0, 1 - objective / baseline) if baseline else None
+    of_fitted, factorisation, variation = _fitted_values(estimate, estimate.moments.settled())
+    return Explained(
+        kind="quantile",
+        r_squared=r_squared,
+        moments=of_fitted,
+        factorisation=factorisation,
+        total=variation / r_squared if r_squared else 0.0,
+        has_unique_shares=False,
+    )
+
+
+def _fitted_values(
+    estimate: Estimate, moments: DenseMoments
+) -> tuple[DenseMoments, Factorisation, float]:
+    """The moments with the fitted values as their target, factorised; and those values' squares."""
+    count = moments.width - 1
+    combination = np.append(estimate.slopes, 0.0)
+    of_fitted = moments.extended(combination[None]).select([*range(count), count + 1])
+    factorisation = factorise(of_fitted if estimate.design.intercept else of_fitted.about_zero())
+    fitted = of_fitted.select([count])
+    if not Submodels(estimate).has_constant:
+        fitted = fitted.about_zero()
+    variation = 0.0 if is_constant(fitted)[0] else float(fitted.sums_of_squares[0])
+    return of_fitted, factorisation, variation
+
+
+def robustness_weights(block: Block, fit: Coefficients, yardstick: Yardstick) -> Floats:
+    """From 0 to 1. At a scale of zero, only the rows that are fitted exactly count."""
+    if not yardstick.scale:
+        return (residuals_beyond_rounding(block, fit) == 0).astype(np.float64)
+    residuals = block.targets[:, 0] - fit.predict(block)
+    even = yardstick.in_even_units(residuals, row_weights(block))
+    return yardstick.loss.weight(even / yardstick.scale)
+
+
+def _reweighted(block: Block, fit: Coefficients, yardstick: Yardstick) -> Block:
+    robustness = robustness_weights(block, fit, yardstick)
+    # A wild target that has no weight must not take the digits of the others.
+    targets = np.where(robustness > 0, block.targets[:, 0], fit.predict(block))
+    return replace(block, targets=targets[:, None], weights=robustness * row_weights(block))

@@ -1,0 +1,237 @@
+"""What the losses share: from least squares to the rows, each fold's fit, and the errors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.coefficients import Coefficients
+from leastwise.core.factorisation import Factorisation, factorise
+from leastwise.core.moments import ColumnMoments, DenseMoments, merge_all, target_alone
+from leastwise.core.rows import Rows
+from leastwise.errors import DataError
+from leastwise.figures import LossRecord
+from leastwise.findings import Finding, note
+from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.estimate import Estimate, FoldFit
+from leastwise.fitting.folds import rounds_with_moments
+from leastwise.fitting.methods.by_loss.rows import KeptRows
+from leastwise.fitting.methods.by_loss.scoring import Rivals, ScoreFolds, Yardstick
+from leastwise.fitting.methods.least_squares.method import LeastSquares
+from leastwise.fitting.methods.least_squares.problem import Optimum
+from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.inference.prediction_error import PredictionError
+from leastwise.options import ModelOptions
+from leastwise.results import loss_function
+from leastwise.solvers.solution import Solution
+from leastwise.tables.scan import merge_by_key
+
+
+class Task(NamedTuple):
+    """Some training rows in the columns that least squares kept, and what it made of them."""
+
+    rows: Rows
+    matrix_columns: list[int]  # rising, which puts the sparse ones first as a block must
+    moments: ColumnMoments
+    factorisation: Factorisation
+    intercept: bool
+    by_frequency: bool
+
+
+class Whole(NamedTuple):
+    """The fit of all the training rows, which the folds' fits start from."""
+
+    optimum: Optimum  # of least squares
+    solution: Solution
+
+
+@dataclass
+class _Table:
+    """The rows in one encoding, and the constants that have been fitted to them."""
+
+    data: TrainingData
+    rows: KeptRows
+    constants: dict[tuple[int, ...], Solution] = field(default_factory=dict)  # by training folds
+
+
+class ByLoss(LeastSquares, ABC):
+    """Implements `Method`. Least squares decides the columns and the rank, and gives a start.
+
+    One of these serves one fit, since it keeps that fit's rows and scale.
+    """
+
+    def __init__(self, options: ModelOptions) -> None:
+        super().__init__(options)
+        self.options = options
+        self._tables: list[_Table] = []  # the whole fit's, and that of the latest relearned round
+
+    @abstractmethod
+    def minimise(self, task: Task, start: Solution | None) -> Solution:
+        """`start` is the fit of more rows in the same columns, if there is one."""
+
+    @abstractmethod
+    def describe(self, solution: Solution) -> LossRecord:
+        """What was fitted. `conclude` adds what takes a pass over the rows."""
+
+    @abstractmethod
+    def conclude(self, data: TrainingData, estimate: Estimate, solution: Solution) -> Estimate:
+        """With its objective, its R², and what else this loss has to say."""
+
+    def fit(self, data: TrainingData) -> Estimate:
+        exact_fits = self.solve(data)
+        optimum = exact_fits.optimum
+        self._tables = []
+        training = range(data.splitter.training_folds)
+        solution, coefficients = self._solve(data, optimum, training, None)
+        record = self.describe(solution)
+        self.yardstick = Yardstick(
+            loss=loss_function(record),
+            scale=record.get("scale"),
+            target=data.encoder.encoding.target,
+            by_frequency=data.weight_kind == "frequency",
+        )
+        self._is_any_fold_short = False
+        plain = self.estimate(data, exact_fits)
+        estimate = replace(
+            plain,
+            coefficients=coefficients,
+            fold_fits=self._fit_folds(data, plain.fold_fits, Whole(optimum, solution)),
+            is_optimal=record["converged"],
+            loss=record,
+        )
+        estimate.findings.extend(self._shortfalls(solution))
+        return self.conclude(data, estimate, solution)
+
+    def refit(self, data: TrainingData, training: list[int]) -> Coefficients | None:
+        problem = self._problem(data)
+        optimum = data.with_enough_precision(
+            lambda folds: problem.solve(merge_all(folds[fold] for fold in training), 0.0)
+        )
+        return self._fit_round(data, optimum, training, None)
+
+    def score(self, data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, PredictionError]:
+        """A fit that is not of the mean has no residuals for smearing."""
+        rivals = {
+            fold: Rivals(fit.coefficients, self.constant(data, fit.training))
+            for fold, fit in fits.items()
+        }
+        if not rivals:
+            return {}
+        measure = ScoreFolds(rivals, self.yardstick, data.encoder.encoding.target)
+        by_loss = self._table(data).rows.all.reduce(measure, merge_by_key)
+        return {
+            fold: replace(error, by_loss=(by_loss[fold],), residuals=None)
+            for fold, error in super().score(data, fits).items()
+        }
+
+    def estimating_equations(
+        self, data: TrainingData, estimate: Estimate
+    ) -> EstimatingEquations | None:
+        return None
+
+    def training_rows(self, data: TrainingData) -> Rows:
+        """With every column of the model matrix. Reading them parses nothing again."""
+        return self._table(data).rows.in_folds(range(data.splitter.training_folds))
+
+    def constant(self, data: TrainingData, training: Sequence[int]) -> float:
+        """What this loss would fit to these folds with no features."""
+        constants = self._table(data).constants
+        key = tuple(training)
+        if key not in constants:
+            moments = merge_all(target_alone(data.folds[fold]) for fold in training)
+            task = self._task_of(data, training, [], moments, intercept=True)
+            constants[key] = self.minimise(task, next(iter(constants.values()), None))
+        return float(constants[key].intercepts[0])
+
+    def _table(self, data: TrainingData) -> _Table:
+        for table in self._tables:
+            if table.data is data:
+                return table
+        del self._tables[1:]
+        self._tables.append(_Table(data, KeptRows(data)))
+        return self._tables[-1]
+
+    def _task(self, data: TrainingData, optimum: Optimum, training: Sequence[int]) -> Task:
+        if optimum.factorisation is None:
+            raise DataError(
+                f"{self.options.loss_flag} needs more rows than coefficients, but there are "
+                f"{optimum.moments.rows:,} rows and {len(optimum.matrix_columns):,} columns. "
+                "Use fewer features, or least squares with --penalty."
+            )
+        places = sorted(np.flatnonzero(optimum.kept), key=optimum.matrix_columns.__getitem__)
+        moments = optimum.moments.select([*places, optimum.moments.width - 1])
+        columns = [optimum.matrix_columns[place] for place in places]
+        return self._task_of(data, training, columns, moments, intercept=data.intercept)
+
+    def _task_of(
+        self,
+        data: TrainingData,
+        training: Sequence[int],
+        matrix_columns: list[int],
+        moments: ColumnMoments,
+        *,
+        intercept: bool,
+    ) -> Task:
+        assert isinstance(moments, DenseMoments), "only these are factorised"
+        settled = moments.settled()
+        return Task(
+            rows=self._table(data).rows.copied(training, matrix_columns),
+            matrix_columns=matrix_columns,
+            moments=moments,
+            factorisation=factorise(settled if intercept else settled.about_zero()),
+            intercept=intercept,
+            by_frequency=data.weight_kind == "frequency",
+        )
+
+    def _solve(
+        self, data: TrainingData, optimum: Optimum, training: Sequence[int], start: Solution | None
+    ) -> tuple[Solution, Coefficients]:
+        """The solver's answer, and the same on the whole model matrix."""
+        task = self._task(data, optimum, training)
+        solution = self.minimise(task, start)
+        slopes, intercept, _ = solution.coefficients()
+        problem = self._problem(data)
+        return solution, problem.coefficients(task.matrix_columns, slopes, intercept, optimum.sizes)
+
+    def _fit_folds(
+        self, data: TrainingData, plain: dict[int, FoldFit], whole: Whole
+    ) -> dict[int, FoldFit]:
+        """For the folds that least squares could fit, as `plain` lists them."""
+        problem = self._problem(data)
+        fits: dict[int, FoldFit] = {}
+        folds = data.folds[: data.splitter.training_folds]
+        for (training, held_out), moments in rounds_with_moments(folds, data.splitter):
+            scored = [fold for fold in held_out if fold in plain]
+            if not scored:
+                continue
+            coefficients = self._fit_round(data, problem.solve(moments, 0.0), training, whole)
+            if coefficients is not None:
+                fits |= dict.fromkeys(scored, FoldFit(coefficients, training))
+        return fits
+
+    def _fit_round(
+        self, data: TrainingData, optimum: Optimum, training: list[int], whole: Whole | None
+    ) -> Coefficients | None:
+        if optimum.factorisation is None:
+            return None
+        start = whole.solution if whole and _has_same_columns(optimum, whole.optimum) else None
+        solution, coefficients = self._solve(data, optimum, training, start)
+        self._is_any_fold_short |= not solution.converged.all()
+        return coefficients
+
+    def _shortfalls(self, solution: Solution) -> list[Finding]:
+        if shortfall := solution.shortfall():
+            return [Finding("not_converged", shortfall)]
+        if self._is_any_fold_short:
+            message = (
+                "The fit of some fold stopped short of its optimum, so the cross-validated error "
+                "is approximate. The model itself reached its own."
+            )
+            return [note("fold_not_converged", message)]
+        return []
+
+
+def _has_same_columns(first: Optimum, second: Optimum) -> bool:
+    return first.matrix_columns == second.matrix_columns and np.array_equal(first.kept, second.kept)

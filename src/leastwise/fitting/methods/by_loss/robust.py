@@ -1,0 +1,84 @@
+"""Huber and MM regression, which give less weight to the rows that lie far from the fit."""
+
+from abc import ABC
+from dataclasses import dataclass, replace
+from operator import add
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.coefficients import Coefficients
+from leastwise.core.losses import HUBER_TUNING, Huber
+from leastwise.figures import SET_ASIDE, LossRecord, defined
+from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.methods.by_loss.explained import (
+    robustly_explained,
+    robustness_weights,
+)
+from leastwise.fitting.methods.by_loss.method import ByLoss, Task
+from leastwise.fitting.methods.by_loss.scoring import Yardstick, row_weights
+from leastwise.solvers.robust.basis import Basis
+from leastwise.solvers.robust.fit import solve_huber
+from leastwise.solvers.solution import Solution
+
+
+class RobustRegression(ByLoss, ABC):
+    """What the two share: a scale of the noise, and a weight for each row."""
+
+    kind: ClassVar[Literal["huber", "mm"]]
+    tuning: ClassVar[float]
+
+    def describe(self, solution: Solution) -> LossRecord:
+        return LossRecord(
+            kind=self.kind,
+            objective=None,
+            converged=bool(solution.converged.all()),
+            steps=int(solution.steps[0]),
+            tuning=self.tuning,
+            scale=float(solution.scales[0]),
+        )
+
+    def conclude(self, data: TrainingData, estimate: Estimate, solution: Solution) -> Estimate:
+        assert estimate.loss
+        rows = self.training_rows(data)
+        totals = _Totals(estimate.coefficients, self.yardstick)
+        objective, set_aside = rows.reduce(totals, add)
+        record = estimate.loss.copy()
+        record["objective"] = defined(objective)
+        record["rows_set_aside"] = int(set_aside)
+        explained = robustly_explained(estimate, rows, self.yardstick)
+        return replace(estimate, loss=record, explained=explained)
+
+
+class HuberRegression(RobustRegression):
+    """Implements `Method`, as R's `MASS::rlm` does."""
+
+    kind = "huber"
+    tuning = HUBER_TUNING
+
+    def minimise(self, task: Task, start: Solution | None) -> Solution:
+        return solve_huber(
+            task.rows,
+            Basis.of(task.moments, task.factorisation, intercept=task.intercept),
+            Huber(self.tuning),
+            by_frequency=task.by_frequency,
+            start=start.coefficients() if start else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class _Totals:
+    """Measures a block: the sum of its losses, and how many of its rows are set aside."""
+
+    fit: Coefficients
+    yardstick: Yardstick
+
+    def __call__(self, block: Block) -> Floats:
+        weights = row_weights(block)
+        losses = self.yardstick.losses(block.targets[:, 0] - self.fit.predict(block), weights)
+        is_light = robustness_weights(block, self.fit, self.yardstick) < SET_ASIDE
+        set_aside = np.count_nonzero(is_light & (weights > 0))
+        return np.array([self.yardstick.copies(weights) @ losses, set_aside])

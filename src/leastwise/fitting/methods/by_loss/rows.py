@@ -1,0 +1,88 @@
+"""A table's rows, encoded once and kept to be read many times: in memory, or else on disk."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from leastwise.core.blocks import Block
+from leastwise.core.rows import ArrayRows, Rows
+from leastwise.core.spool import Spool
+from leastwise.fitting.data.protocol import TrainingData
+
+T = TypeVar("T")
+
+DENSE_UP_TO_LEVELS = 8  # so few columns take less room and time dense than sparse
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedRows:
+    """Implements `Rows`: other rows, with each block changed as it is read."""
+
+    rows: Rows
+    change: Callable[[Block], Block]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.shape
+
+    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        return self.rows.reduce(lambda block: measure(self.change(block)), merge)
+
+
+class KeptRows:
+    """Every usable row with its fold, in the tables' order, held-out tables too."""
+
+    def __init__(self, data: TrainingData) -> None:
+        dataset = data.dataset
+        assert dataset, "a loss needs the rows themselves"
+        self._threads = dataset.options.threads
+        self._is_in_memory = all(scan.table.fits_in_memory for scan, _ in dataset.sources)
+        blocks = dataset.rows(data.encoder.encoding).blocks()
+        self._blocks: list[Block] | Spool
+        self._blocks = [Block.join(list(blocks))] if self._is_in_memory else Spool(blocks)
+
+    @property
+    def all(self) -> Rows:
+        """With every column of the model matrix."""
+        if isinstance(self._blocks, Spool):
+            return self._blocks
+        return ArrayRows(self._blocks[0], self._threads)
+
+    def in_folds(self, folds: Sequence[int]) -> Rows:
+        """The rows in these folds, with every column, picked out as they are read."""
+        return ChangedRows(self.all, lambda block: _in_folds(block, folds))
+
+    def copied(self, folds: Sequence[int], matrix_columns: Sequence[int]) -> Rows:
+        """A copy of the rows in these folds, with only these columns, which must rise."""
+        blocks = self._each(lambda block: _in_folds(_with_columns(block, matrix_columns), folds))
+        if self._is_in_memory:
+            return ArrayRows(next(blocks), self._threads)
+        return Spool(blocks)
+
+    def _each(self, change: Callable[[Block], Block]) -> Iterator[Block]:
+        return (change(self._blocks[at]) for at in range(len(self._blocks)))
+
+
+def _in_folds(block: Block, folds: Sequence[int]) -> Block:
+    assert block.folds is not None
+    is_wanted = np.isin(block.folds, folds, kind="table")
+    block = replace(block, folds=None)
+    return block if is_wanted.all() else block.take(np.flatnonzero(is_wanted))
+
+
+def _with_columns(block: Block, matrix_columns: Sequence[int]) -> Block:
+    columns = np.asarray(matrix_columns, np.intp)
+    is_sparse = columns < block.sparse_width
+    dense_columns = columns[~is_sparse] - block.sparse_width
+    has_all_dense = len(dense_columns) == block.dense.shape[1]
+    dense = block.dense if has_all_dense else block.dense[:, dense_columns]
+    sparse = block.sparse.select(columns[is_sparse]) if block.sparse and is_sparse.any() else None
+    if sparse and sparse.width <= DENSE_UP_TO_LEVELS:
+        dense = np.hstack([sparse.to_dense(), dense])
+        sparse = None
+    precision = block.precision
+    if precision is not None:
+        precision = np.append(precision[columns], precision[-1])
+    return replace(block, dense=dense, sparse=sparse, precision=precision)

@@ -1,0 +1,76 @@
+"""How well a model predicts a set of rows by its own loss, beside a constant fitted likewise."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from leastwise.core.order_statistics import Tally
+from leastwise.inference.held_out_gain import ROUNDING, folds_agree
+
+# Where the features say nothing, the model's held-out loss is on average the higher, so a test at
+# this level passes less than one time in twenty.
+LEVEL = 0.1
+
+
+class Misses(NamedTuple):
+    """Weighted sums over some rows, for one set of predictions."""
+
+    loss: float  # on the fitted scale; NaN if the fit's scale is zero
+    below: float  # the weight of the rows below their predictions, and half that of those on them
+    sizes: Tally | None  # the absolute errors in the target's own units, if their median is wanted
+
+    def merge(self, other: "Misses") -> "Misses":
+        return Misses(
+            loss=self.loss + other.loss,
+            below=self.below + other.below,
+            sizes=self.sizes.merge(other.sizes) if self.sizes and other.sizes else None,
+        )
+
+
+class LossError(NamedTuple):
+    model: Misses
+    constant: Misses
+    weight: float  # of the rows
+    loss_weight: float  # what their losses are averaged over
+    observations: float
+    gain_squares: float  # the sum of the squares of what the model gains on each observation
+
+    def merge(self, other: "LossError") -> "LossError":
+        return LossError(
+            model=self.model.merge(other.model),
+            constant=self.constant.merge(other.constant),
+            weight=self.weight + other.weight,
+            loss_weight=self.loss_weight + other.loss_weight,
+            observations=self.observations + other.observations,
+            gain_squares=self.gain_squares + other.gain_squares,
+        )
+
+    @property
+    def gain(self) -> float:
+        """The constant's loss less the model's."""
+        return self.constant.loss - self.model.loss
+
+    @property
+    def share_gained(self) -> float | None:
+        """Of the constant's loss. For a quantile this is Koenker and Machado's R¹."""
+        return self.gain / self.constant.loss if self.constant.loss > 0 else None
+
+
+def beats_constant(folds: Sequence[LossError], has_related_rows: bool) -> bool:
+    """Whether the model's loss is the lower by more than chance: a paired t test of the rows.
+
+    Related rows, such as those of one group, are not independent, so the folds must agree as well.
+    """
+    count = sum(fold.observations for fold in folds)
+    gain = sum(fold.gain for fold in folds)
+    if count < 3 or not gain > ROUNDING * sum(fold.constant.loss for fold in folds):
+        return False
+    gains = np.array([fold.gain / fold.observations for fold in folds])
+    if has_related_rows and len(folds) > 2 and not folds_agree(gains):
+        return False
+    spread = max(0.0, sum(fold.gain_squares for fold in folds) - gain * (gain / count))
+    std_error = math.sqrt(spread * count / (count - 1))
+    return bool(gain > -special.stdtrit(count - 1, LEVEL) * std_error)
