@@ -21,7 +21,7 @@ each_loss = pytest.mark.parametrize("loss", LOSSES)
 
 
 def predictions(model, rows):
-    return model.predict(rows)[:, -1].to_numpy()
+    return model.predict(rows)[:, 0].to_numpy()
 
 
 @each_loss

@@ -160,7 +160,9 @@ class ByLoss(LeastSquares, ABC):
                 f"{optimum.moments.rows:,} rows and {len(optimum.matrix_columns):,} columns. "
                 "Use fewer features, or least squares with --penalty."
             )
-        places = sorted(np.flatnonzero(optimum.kept), key=optimum.matrix_columns.__getitem__)
+        places = sorted(
+            np.flatnonzero(optimum.kept).tolist(), key=optimum.matrix_columns.__getitem__
+        )
         moments = optimum.moments.select([*places, optimum.moments.width - 1])
         columns = [optimum.matrix_columns[place] for place in places]
         return self._task_of(data, training, columns, moments, intercept=data.intercept)
