@@ -16,9 +16,9 @@ from leastwise.core.losses import Bisquare, Huber
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import ArrayRows
 from leastwise.core.sparse_columns import SparseColumns
-from leastwise.solvers.robust import fit
+from leastwise.solvers.robust import fit, tall
 from leastwise.solvers.robust.basis import Basis
-from leastwise.solvers.robust.scales import median_size
+from leastwise.solvers.robust.scales import concomitant_scale, median_scale, median_size
 from leastwise.solvers.robust.stretches import StreamedRows
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference" / "huber.json").read_text())
@@ -181,3 +181,33 @@ def test_the_streamed_median_is_exact(count):
         rows, basis = prepared(X, y, weights, intercept=False)
         found = median_size(StreamedRows(rows, basis, by_frequency=True), np.zeros(1))
         assert found == np.median(np.abs(y if weights is None else np.repeat(y, counts)))
+
+
+@pytest.mark.parametrize("rule", [median_scale, concomitant_scale])
+@pytest.mark.parametrize("kind", ["plain", "precision", "frequency", "tied", "leverage", "rare"])
+def test_summing_the_rows_that_keep_their_side_changes_nothing(kind, rule, monkeypatch):
+    X, y = simulated(21_001, 2)
+    weights = 1.0 + np.arange(len(y)) % 4 if kind in ("precision", "frequency") else None
+    if kind == "tied":
+        X = np.sign(X)
+        y = np.round(y / 2)
+    if kind == "leverage":
+        X[:300] *= 100
+    if kind == "rare":
+        X[:, 1] = np.arange(len(y)) < 5
+
+    def solved():
+        solution = fit.solve_huber(
+            *prepared(X, y, weights),
+            Huber(),
+            by_frequency=kind == "frequency",
+            rule=rule,
+            ridge=np.diag([50.0, 50.0, 0.0]),
+        )
+        assert solution.shortfall() is None
+        return np.concatenate([solution.intercepts, solution.slopes[:, 0], solution.scales])
+
+    monkeypatch.setattr(tall, "SCALE_ROWS", 3000)
+    by_sums = solved()
+    monkeypatch.setattr(tall, "TALL_FROM_ROWS", np.inf)
+    assert by_sums == pytest.approx(solved(), rel=1e-9)

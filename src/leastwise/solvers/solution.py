@@ -23,8 +23,8 @@ class Solution(NamedTuple):
     """One or more fits, and how the solver fared.
 
     There is a fit for each target or, along a path, for each strength of the penalty. `steps`,
-    `gaps`, `converged`, `unique` and `scales` have an entry for each fit, or are empty if the solver
-    has none to give.
+    `gaps`, `converged`, `unique` and `scales` have an entry for each fit, or are empty if the
+    solver has none to give.
     """
 
     slopes: Floats  # features × fits

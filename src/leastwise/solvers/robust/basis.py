@@ -37,6 +37,8 @@ class Basis:
     redundant: Integers
     means: Floats  # of every feature; zero without an intercept
     least_squares: Coefficients
+    rows: int  # those that have a weight
+    total_weight: float
 
     @classmethod
     def of(
@@ -82,7 +84,12 @@ class Basis:
                 intercept=float(factorisation.intercepts[0]),
                 unseen=np.zeros(width, bool),
             ),
+            rows=moments.rows,
+            total_weight=moments.total_weight,
         )
+
+    def observations(self, by_frequency: bool) -> float:
+        return self.total_weight if by_frequency else self.rows
 
     @property
     def size(self) -> int:

@@ -1,23 +1,23 @@
 """An M-estimate of some rows: at a given scale, or at the scale of its own residuals."""
 
-from operator import add
-
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.losses import NORMAL_MEDIAN, Huber
 from leastwise.core.rows import Rows
+from leastwise.parallel.threads import single_threaded_blas
+from leastwise.solvers.robust import tall
 from leastwise.solvers.robust.basis import Basis
 from leastwise.solvers.robust.newton import minimise
 from leastwise.solvers.robust.objective import Objective, SmoothLoss
-from leastwise.solvers.robust.rounding import GLANCE_ROWS, Rounding
-from leastwise.solvers.robust.scale_search import Found, search_scale
+from leastwise.solvers.robust.rounding import Rounding
+from leastwise.solvers.robust.scale_search import Found, ScaleSearch
 from leastwise.solvers.robust.scales import ScaleRule, median_scale, median_size
-from leastwise.solvers.robust.stretches import StreamedRows, Stretch, Stretches
+from leastwise.solvers.robust.stretches import HELD_CELLS, StreamedRows, Stretch, Stretches
 from leastwise.solvers.solution import Iteration, Solution
 
-HELD_CELLS = 1 << 22  # 32 megabytes: no more rows than this are copied into the basis and kept
+SAMPLE_ROWS = 2000  # give a first scale, even where most rows have no weight
 MOST_SCALES = 200  # six are usual, and a target of 1e100 among small ones may take fifty
 
 # A start that fits most rows exactly has no scale, so the search takes this share of the target's.
@@ -41,24 +41,26 @@ def solve_huber(
     the fit passes through most rows exactly. `start` replaces least squares as the first guess, and
     `ridge` is a penalty in the basis' coordinates, as in `Objective`.
     """
-    stretches, sample = _prepared(StreamedRows(rows, basis, by_frequency))
+    streamed = StreamedRows(rows, basis, by_frequency)
+    is_tall = tall.is_tall(basis.rows, basis.size)
+    stretches, sample = (streamed, tall.sample_of(streamed)) if is_tall else prepare(streamed)
     rounding = Rounding.of(sample, basis)
     point = basis.point(start or basis.least_squares)
-    scale = median_size(sample, point) / NORMAL_MEDIAN
-    if scale <= rounding.least_scale(point):
-        scale = max(FALLBACK_SHARE * rounding.usual_target, rounding.least_scale(point))
-    if not scale:
-        return _solution(basis, Found(point, scale=0.0, steps=0, converged=True))
-    found = search_scale(
-        Objective(stretches, loss, ridge),
-        rule,
-        point,
-        scale,
-        observations=_observations(stretches),
+    scale = _first_scale(sample, point, rounding)
+    found = Found(point, scale, steps=0, converged=not scale)
+    search = ScaleSearch(
+        rule=rule,
+        observations=basis.observations(by_frequency),
         rounding=rounding,
         most_steps=most_steps,
     )
-    return _solution(basis, found)
+    objective = Objective(stretches, loss, ridge)
+    if is_tall and not found.converged:
+        with single_threaded_blas():
+            found = tall.TallProblem(objective, search, sample, basis.rows).solve(point, scale)
+    if not found.converged:
+        found = search.run(objective, found.point, found.scale)
+    return as_solution(basis, found)
 
 
 def solve_at_scale(
@@ -76,33 +78,35 @@ def solve_at_scale(
     """
     point = basis.point(start or basis.least_squares)
     if not scale:
-        return _solution(basis, Found(point, scale=0.0, steps=0, converged=True))
-    stretches, sample = _prepared(StreamedRows(rows, basis, by_frequency))
+        return as_solution(basis, Found(point, scale=0.0, steps=0, converged=True))
+    stretches, sample = prepare(StreamedRows(rows, basis, by_frequency))
     minimum = minimise(
         Objective(stretches, loss),
         point,
         scale,
         damping=1.0,
-        observations=_observations(stretches),
+        observations=basis.observations(by_frequency),
         rounding=Rounding.of(sample, basis).of_residual(point),
     )
-    return _solution(basis, Found(minimum.point, scale, minimum.steps, minimum.converged))
+    return as_solution(basis, Found(minimum.point, scale, minimum.steps, minimum.converged))
 
 
-def _prepared(streamed: StreamedRows) -> tuple[Stretches, Stretch]:
+def prepare(streamed: StreamedRows) -> tuple[Stretches, Stretch]:
     """The rows, held in memory if they are few, and a sample of them."""
-    count, _ = streamed.rows.shape
-    if count * streamed.basis.size <= HELD_CELLS:
+    if streamed.basis.rows * streamed.basis.size <= HELD_CELLS:
         held = streamed.held()
         return held, held
-    return streamed, streamed.sample(GLANCE_ROWS)
+    return streamed, streamed.sample(SAMPLE_ROWS)
 
 
-def _observations(rows: Stretches) -> float:
-    return rows.reduce(lambda stretch: stretch.observations, add)
+def _first_scale(sample: Stretch, point: Floats, rounding: Rounding) -> float:
+    """Zero only if every target is its origin, and the point predicts that."""
+    scale = median_size(sample, point) / NORMAL_MEDIAN
+    least = rounding.least_scale(point)
+    return scale if scale > least else max(FALLBACK_SHARE * rounding.usual_target, least)
 
 
-def _solution(basis: Basis, found: Found) -> Solution:
+def as_solution(basis: Basis, found: Found) -> Solution:
     coefficients = basis.coefficients(found.point)
     return Solution(
         slopes=coefficients.slopes[:, None],

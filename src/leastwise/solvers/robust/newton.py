@@ -39,6 +39,7 @@ def minimise(
     damping: float,
     observations: float,
     rounding: float,
+    tolerance: float = TOLERANCE,
 ) -> Minimum:
     """The nearest minimum downhill of the point. `rounding` is the error in a residual."""
     tangent = np.zeros(len(point))
@@ -50,7 +51,7 @@ def minimise(
             continue
         step, tangent = solve(np.column_stack([derivatives.pull, derivatives.drift])).T
         length = np.sqrt(abs((step / scale) @ (derivatives.pull / scale)) / observations)
-        if length <= TOLERANCE + rounding / scale:
+        if length <= tolerance + rounding / scale:
             return Minimum(point + step, tangent, damping, steps, converged=True)
 
         share = 1.0

@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.losses import Bisquare, Huber
+from leastwise.solvers.robust.settled import Settled
 from leastwise.solvers.robust.stretches import Stretch, Stretches
 
 SmoothLoss = Huber | Bisquare
@@ -27,6 +28,7 @@ class Objective:
     rows: Stretches
     loss: SmoothLoss
     ridge: Floats | None = None
+    settled: Settled | None = None  # further rows, under Huber's loss
 
     def derivatives(self, point: Floats, scale: float, damping: float) -> Derivatives:
         """With no damping the curvature is Newton's, and with a damping of 1, reweighting's."""
@@ -43,6 +45,13 @@ class Objective:
             )
 
         of_rows = self.rows.reduce(measure, Derivatives.merge)
+        if self.settled:
+            of_settled = Derivatives(
+                pull=self.settled.pull(point, loss.tuning * scale),
+                curvature=self.settled.sums.cross,
+                drift=-self.settled.products(point) / scale,
+            )
+            of_rows = of_rows.merge(of_settled)
         if self.ridge is None:
             return of_rows
         return of_rows._replace(
@@ -62,6 +71,9 @@ class Objective:
             return float(stretch.counted(loss.rho(u) - loss.rho(u - moves)).sum())
 
         gain = self.rows.reduce(measure, add)
+        if self.settled:
+            pull = self.settled.pull(point + step / 2, loss.tuning * scale)
+            gain += float((pull / scale) @ (step / scale))
         if self.ridge is None:
             return gain
         return gain - float(step @ self.ridge @ (point + step / 2)) / scale

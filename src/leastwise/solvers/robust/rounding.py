@@ -22,8 +22,9 @@ class Rounding:
 
     @classmethod
     def of(cls, sample: Stretch, basis: Basis) -> "Rounding":
-        few = sample.take(np.arange(0, len(sample), max(1, len(sample) // GLANCE_ROWS)))
-        targets = np.abs(sample.targets[sample.targets != 0])
+        few = sample.thinned(GLANCE_ROWS)
+        targets = np.abs(few.targets if few.targets.any() else sample.targets)
+        targets = targets[targets > 0]
         return cls(
             basis=basis,
             magnitudes=Stretch(design=abs(few.design), targets=np.abs(few.targets), counts=None),

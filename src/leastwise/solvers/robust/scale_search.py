@@ -6,15 +6,14 @@ scales at which a row changes side, so the last secant is exact.
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from leastwise.core.arrays import Floats
-from leastwise.solvers.robust.newton import LEAST_DAMPING, minimise
+from leastwise.solvers.robust.newton import LEAST_DAMPING, TOLERANCE, minimise
 from leastwise.solvers.robust.objective import Objective
 from leastwise.solvers.robust.rounding import Rounding
 from leastwise.solvers.robust.scales import ScaleRule
-
-TOLERANCE = 1e-11  # of the scale
 
 # A secant may pass over the root that reweighting would reach. So it changes the scale by no more
 # than a factor, which is the square of the last one, within these bounds.
@@ -34,46 +33,55 @@ class Trial(NamedTuple):
     excess: float  # of the measured scale
 
 
-def search_scale(
-    objective: Objective,
-    rule: ScaleRule,
-    point: Floats,
-    scale: float,
-    *,
-    observations: float,
-    rounding: Rounding,
-    most_steps: int,
-) -> Found:
-    """From a point and a positive scale. The scale found is 0 if most rows fit exactly."""
-    low = 0.0
-    high = math.inf
-    last = None
-    damping = LEAST_DAMPING
-    for steps in range(1, most_steps + 1):
-        error = rounding.of_residual(point)
-        minimum = minimise(
-            objective, point, scale, damping=damping, observations=observations, rounding=error
-        )
-        point = minimum.point
-        damping = minimum.damping
-        if not minimum.converged:
-            return Found(point, scale, steps, converged=False)
+@dataclass(frozen=True, slots=True)
+class ScaleSearch:
+    rule: ScaleRule
+    observations: float
+    rounding: Rounding
+    most_steps: int
+    tolerance: float = TOLERANCE  # of the scale and of the fitted values, in scales
 
-        trial = Trial(scale=scale, excess=rule(objective, point, scale) - scale)
-        least = rounding.least_scale(point)
-        if scale <= least and trial.excess <= error:
-            return Found(point - scale * minimum.tangent, 0.0, steps, converged=True)
-        if trial.excess > 0:
-            low = scale
-        else:
-            high = scale
-        if min(abs(trial.excess), high - low) <= TOLERANCE * scale + error * (scale > least):
-            return Found(point, scale, steps, converged=True)
+    def run(self, objective: Objective, point: Floats, scale: float) -> Found:
+        """From a point and a positive scale. The scale found is 0 if most rows fit exactly."""
+        low = 0.0
+        high = math.inf
+        last = None
+        damping = LEAST_DAMPING
+        for steps in range(1, self.most_steps + 1):
+            error = self.rounding.of_residual(point)
+            minimum = minimise(
+                objective,
+                point,
+                scale,
+                damping=damping,
+                observations=self.observations,
+                rounding=error,
+                tolerance=self.tolerance,
+            )
+            point = minimum.point
+            damping = minimum.damping
+            if not minimum.converged:
+                return Found(point, scale, steps, converged=False)
 
-        scale = max(_next_scale(trial, last, low, high), least / 2)
-        point = point + (scale - trial.scale) * minimum.tangent
-        last = trial
-    return Found(point, scale, most_steps, converged=False)
+            trial = Trial(scale=scale, excess=self.rule(objective, point, scale) - scale)
+            if math.isnan(trial.excess):
+                return Found(point, scale, steps, converged=False)
+            least = self.rounding.least_scale(point)
+            if scale <= least and trial.excess <= error:
+                return Found(point - scale * minimum.tangent, 0.0, steps, converged=True)
+            if trial.excess > 0:
+                low = scale
+            else:
+                high = scale
+            if min(abs(trial.excess), high - low) <= self.tolerance * scale + error * (
+                scale > least
+            ):
+                return Found(point, scale, steps, converged=True)
+
+            scale = max(_next_scale(trial, last, low, high), least / 2)
+            point = point + (scale - trial.scale) * minimum.tangent
+            last = trial
+        return Found(point, scale, self.most_steps, converged=False)
 
 
 def _next_scale(trial: Trial, last: Trial | None, low: float, high: float) -> float:

@@ -1,5 +1,6 @@
 """Rules that measure the scale of a fit's residuals."""
 
+import math
 from collections.abc import Callable
 from operator import add
 
@@ -21,7 +22,15 @@ EITHER_SIDE = np.array([-1e-11, 1e-11])
 
 def median_scale(objective: Objective, point: Floats, scale: float) -> float:
     """The median size of a residual over 0.6745, as in R's MASS::rlm."""
-    return median_size(objective.rows, point) / NORMAL_MEDIAN
+    rows = objective.rows
+    if objective.settled is None:
+        return median_size(rows, point) / NORMAL_MEDIAN
+    assert isinstance(rows, Stretch)
+    sums = objective.settled.sums
+    ranks = (sums.observations + rows.observations) * (0.5 + EITHER_SIDE) - sums.below
+    if ranks[0] < 0 or ranks[1] > rows.observations:
+        return math.nan  # the median is among the rows that were summed
+    return value_at(np.abs(rows.residuals(point)), rows.counts, ranks) / NORMAL_MEDIAN
 
 
 def concomitant_scale(objective: Objective, point: Floats, scale: float) -> float:
@@ -35,6 +44,11 @@ def concomitant_scale(objective: Objective, point: Floats, scale: float) -> floa
         return np.array([stretch.counted(pulls) @ pulls, stretch.observations])
 
     squares, observations = objective.rows.reduce(measure, add)
+    if settled := objective.settled:
+        squares += (
+            settled.squares(point) / scale**2 + objective.loss.tuning**2 * settled.sums.beyond
+        )
+        observations += settled.sums.observations
     return scale * float(np.sqrt(squares / observations))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.rows import Rows, stretches
 from leastwise.core.sampling import spread_out
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+HELD_CELLS = 1 << 22  # 32 megabytes: no more rows than this are copied into the basis and kept
 STRETCH_CELLS = 1 << 17  # a megabyte, which stays in cache
 SPARSE_FROM_WIDTH = 64  # fewer sparse columns are quicker as dense ones
 
@@ -39,7 +40,7 @@ class Stretch:
         designs = [piece.design for piece in pieces]
         counts = [piece.counts for piece in pieces if piece.counts is not None]
         if isinstance(first.design, np.ndarray):
-            design = np.concatenate(designs)
+            design = np.concatenate([design.T for design in designs], axis=1).T
         else:
             from scipy import sparse
 
@@ -54,15 +55,26 @@ class Stretch:
         return len(self.targets)
 
     def take(self, rows: Integers) -> "Stretch":
+        design = self.design
         return Stretch(
-            design=self.design[rows],
+            design=design.T.take(rows, axis=1).T
+            if isinstance(design, np.ndarray)
+            else design[rows],
             targets=self.targets[rows],
             counts=None if self.counts is None else self.counts[rows],
         )
 
+    def thinned(self, size: int) -> "Stretch":
+        """No more than so many of the rows, evenly spread."""
+        return self if len(self) <= size else self.take(_spread(size, len(self)))
+
     @property
     def observations(self) -> float:
         return len(self) if self.counts is None else float(self.counts.sum())
+
+    def count(self, rows: Mask) -> float:
+        """How many observations these rows stand for."""
+        return int(np.count_nonzero(rows)) if self.counts is None else float(self.counts @ rows)
 
     def residuals(self, point: Floats) -> Floats:
         return self.targets - self.design @ point
@@ -119,14 +131,12 @@ class StreamedRows:
         return Stretch.join(self.rows.reduce(lambda block: [self.stretch_of(block)], list.__add__))
 
     def sample(self, size: int) -> Stretch:
-        """About so many rows, evenly spread, though in no step that a period could match."""
-        share = min(1.0, size / max(self.rows.shape[0], 1))
+        """About so many rows, evenly spread."""
+        share = min(1.0, size / self.basis.rows)
 
         def of_block(block: Block) -> list[Stretch]:
-            count = math.ceil(share * len(block))
-            fractions = spread_out(np.arange(count, dtype=np.uint64)) / 2.0**64
-            places = (np.arange(count) + fractions) * (len(block) / max(count, 1))
-            return [self.stretch_of(block.take(places.astype(np.intp)))]
+            places = _spread(math.ceil(share * len(block)), len(block))
+            return [self.stretch_of(block.take(places))]
 
         return Stretch.join(self.rows.reduce(of_block, list.__add__))
 
@@ -177,3 +187,10 @@ class StreamedRows:
         ones = np.ones((len(block), int(basis.intercept)))
         others = sparse.csr_array(np.hstack([dense, ones]))
         return sparse.hstack([levels, others], format="csr", dtype=np.float64)
+
+
+def _spread(count: int, total: int) -> Integers:
+    """So many of the places up to a total: evenly, though in no step that a period could match."""
+    edges = np.arange(count + 1) * total // max(count, 1)
+    fractions = spread_out(np.arange(count, dtype=np.uint64)) / 2.0**64
+    return edges[:-1] + (fractions * np.diff(edges)).astype(np.intp)

@@ -1,0 +1,148 @@
+"""Huber's fit of many rows, in three passes.
+
+A sample's fit is improved by one of Newton's steps on all the rows. Few of them can then change
+side, of a corner of the loss or of the median size. The second pass keeps those and sums the rest,
+which leaves a small problem. The third checks that no row moved far enough to matter, so that the
+answer is exact. Portnoy and Koenker (1997) do the like for quantiles.
+"""
+
+from dataclasses import dataclass, replace
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.losses import NORMAL_MEDIAN
+from leastwise.solvers.robust.newton import LEAST_DAMPING, minimise
+from leastwise.solvers.robust.objective import Objective
+from leastwise.solvers.robust.scale_search import Found, ScaleSearch
+from leastwise.solvers.robust.settled import Settled, Sums
+from leastwise.solvers.robust.stretches import HELD_CELLS, StreamedRows, Stretch
+
+# The first fit is of so many rows for each coefficient, which leaves it a twentieth of a scale out.
+ROWS_PER_COEFFICIENT = 500
+TALL_FROM_ROWS = 20_000  # fewer are as quickly fitted whole
+TALL_FROM_SAMPLES = 4  # likewise, counted in such samples
+SCALE_ROWS = 50_000  # give the scale to half a percent
+
+SAMPLE_TOLERANCE = 0.02  # no finer than the sample is like the whole
+STEP_TOLERANCES = (0.2, 1e-3, 1e-5)  # of Newton's steps on all the rows, in each attempt
+
+# A row is kept if its size is within this many scales of a corner or of the median.
+MARGIN = 0.03
+KEPT_PER_MARGIN = 2.5  # the share of rows that this keeps is about so many margins
+
+
+class Sorted(NamedTuple):
+    """Rows as those that may change side, and the sums of the others."""
+
+    kept: list[Stretch] | None  # None if they are too many, as ties can make them
+    sums: Sums
+
+    def merge(self, other: "Sorted") -> "Sorted":
+        sums = Sums(*map(add, self.sums, other.sums))
+        if self.kept is None or other.kept is None:
+            return Sorted(kept=None, sums=sums)
+        kept = self.kept + other.kept
+        cells = sum(piece.design.size for piece in kept)
+        return Sorted(kept=kept if cells <= 2 * HELD_CELLS else None, sums=sums)
+
+
+def is_tall(rows: int, size: int) -> bool:
+    """Whether a sample can give a good start for so many coefficients, and fits in memory."""
+    sample_rows = ROWS_PER_COEFFICIENT * size
+    is_worthwhile = rows >= max(TALL_FROM_ROWS, TALL_FROM_SAMPLES * sample_rows)
+    return is_worthwhile and 0 < sample_rows * size <= HELD_CELLS
+
+
+def sample_of(rows: StreamedRows) -> Stretch:
+    """Enough rows for the first fit, and for the scale."""
+    return rows.sample(max(SCALE_ROWS, ROWS_PER_COEFFICIENT * rows.basis.size))
+
+
+@dataclass(frozen=True, slots=True)
+class TallProblem:
+    objective: Objective
+    search: ScaleSearch
+    sample: Stretch
+    rows: int
+
+    def solve(self, point: Floats, scale: float) -> Found:
+        """The exact answer or, with `converged` false, a good start from which to search for it."""
+        found = self._fit_of_sample(point, scale)
+        if not found.scale:
+            return Found(point, scale, steps=0, converged=False)
+        margin = min(MARGIN, HELD_CELLS / (KEPT_PER_MARGIN * self.rows * len(point)))
+        found = found._replace(converged=False)
+        for attempt, tolerance in enumerate(STEP_TOLERANCES):
+            trusts_sample = attempt == 0 and margin == MARGIN
+            found = self._improved(found, tolerance, trusts_sample=trusts_sample)
+            reduced = self._reduced(found, margin)
+            if reduced is None:
+                break
+            exact = self.search.run(reduced, found.point, found.scale)
+            if exact.converged and self._is_within(margin, found, exact):
+                return exact._replace(steps=found.steps + exact.steps)
+        return found
+
+    def _on(self, sample: Stretch) -> Objective:
+        """The objective of a sample, with its share of the penalty."""
+        ridge = self.objective.ridge
+        if ridge is not None:
+            ridge = ridge * (sample.observations / self.search.observations)
+        return replace(self.objective, rows=sample, ridge=ridge)
+
+    def _fit_of_sample(self, point: Floats, scale: float) -> Found:
+        fewer = self.sample.thinned(ROWS_PER_COEFFICIENT * len(point))
+        rough = replace(self.search, observations=fewer.observations, tolerance=SAMPLE_TOLERANCE)
+        return rough.run(self._on(fewer), point, scale)
+
+    def _improved(self, found: Found, tolerance: float, *, trusts_sample: bool) -> Found:
+        """After Newton's steps on all the rows, and a new measure of the scale."""
+        minimum = minimise(
+            self.objective,
+            found.point,
+            found.scale,
+            damping=LEAST_DAMPING,
+            observations=self.search.observations,
+            rounding=self.search.rounding.of_residual(found.point),
+            tolerance=tolerance,
+        )
+        measured = self._on(self.sample) if trusts_sample else self.objective
+        scale = self.search.rule(measured, minimum.point, found.scale) or found.scale
+        point = minimum.point + (scale - found.scale) * minimum.tangent
+        return Found(point, scale, steps=found.steps + 1, converged=False)
+
+    def _reduced(self, found: Found, margin: float) -> Objective | None:
+        """The objective with most rows summed. None if too many, or none, are left."""
+        corner = self.objective.loss.tuning * found.scale
+        median = NORMAL_MEDIAN * found.scale
+        reach = margin * found.scale
+
+        def measure(stretch: Stretch) -> Sorted:
+            residuals = stretch.residuals(found.point)
+            sizes = np.abs(residuals)
+            below = sizes < median - reach
+            above = (sizes > median + reach) & (sizes < corner - reach)
+            beyond = sizes > corner + reach
+            inside = below | above
+            sums = Sums.of(stretch, residuals, inside=inside, beyond=beyond, below=below)
+            return Sorted(kept=[stretch.take(np.flatnonzero(~(inside | beyond)))], sums=sums)
+
+        kept, sums = self.objective.rows.reduce(measure, Sorted.merge)
+        if kept is None or not any(map(len, kept)):
+            return None
+        return replace(self.objective, rows=Stretch.join(kept), settled=Settled(sums, found.point))
+
+    def _is_within(self, margin: float, before: Found, after: Found) -> bool:
+        """Whether every summed row must have kept its side."""
+        step = after.point - before.point
+        corner_move = self.objective.loss.tuning * abs(after.scale - before.scale)
+        room = margin * before.scale - corner_move
+        if room <= 0:
+            return False
+        furthest = self.objective.rows.reduce(
+            lambda stretch: float(np.abs(stretch.design @ step).max(initial=0)), max
+        )
+        return furthest < room
