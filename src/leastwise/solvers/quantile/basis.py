@@ -14,6 +14,7 @@ SHORTLIST = 2  # times as many rows as are needed, which hold a basis unless a c
 RUNNER_UP = 1e-2  # how much a row counts for, if it is not among the very nearest
 LEAST_PREFERENCE = 1e-5  # any less, and a near row's rounding could pass for independence
 INDEPENDENT = 1e-7  # the share of a pivot's column that shows it to be more than rounding
+SETTLED = 1e-10  # of a coefficient; the correction after one so small would be lost in rounding
 MOST_REFINEMENTS = 4  # each gains as many digits as the first solve had
 REFINED_NOISE = 1e3 * EPSILON**2  # what refinement leaves of a coefficient that is really zero
 
@@ -63,10 +64,9 @@ def through(rows: Floats, inverse: Floats, targets: Floats, slack: float) -> tup
     sensitivity = np.abs(inverse) @ terms
     for _ in range(MOST_REFINEMENTS):
         correction = inverse @ _exact_residuals(rows, targets, coefficients)
-        previous = coefficients
         coefficients = coefficients + correction
         coefficients[np.abs(coefficients) <= REFINED_NOISE * sensitivity] = 0.0
-        if np.array_equal(previous, coefficients):
+        if (np.abs(correction) <= SETTLED * np.abs(coefficients)).all():
             break
     ceiling = terms.max() / magnitudes.max(axis=0)
     blur = np.maximum(np.minimum(sensitivity, ceiling), np.abs(coefficients))

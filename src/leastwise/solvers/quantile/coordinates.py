@@ -114,19 +114,23 @@ class Coordinates:
 
     def matrix(self, shifted: Block) -> Matrix:
         """The solver's columns of a shifted block."""
-        ones = np.ones((len(shifted), int(self.intercept)))
-        if not shifted.sparse:
-            return np.hstack([shifted.dense[:, self.kept], ones])
-        is_kept = self.kept[: shifted.sparse_width]
-        dense = np.hstack([shifted.dense[:, self.kept[shifted.sparse_width :]], ones])
-        if shifted.sparse_width < SPARSE_FROM_WIDTH:
-            return np.hstack([shifted.sparse.to_dense()[:, is_kept], dense])
+        if not shifted.sparse or shifted.sparse_width < SPARSE_FROM_WIDTH:
+            return self._with_ones(shifted.features(), self.kept)
         from scipy import sparse
 
+        is_kept = self.kept[: shifted.sparse_width]
+        dense = self._with_ones(shifted.dense, self.kept[shifted.sparse_width :])
         columns = shifted.sparse.to_scipy()[:, np.flatnonzero(is_kept)]
         matrix = sparse.hstack([columns, sparse.csr_array(dense)], format="csr", dtype=np.float64)
         is_sparse = matrix.nnz < SPARSE_BELOW_SHARE * len(shifted) * self.width
-        return matrix if is_sparse else matrix.toarray()
+        return matrix if is_sparse else matrix.toarray(order="F")
+
+    def _with_ones(self, features: Floats, kept: Mask) -> Floats:
+        """Stored column by column, which makes products with a vector several times quicker."""
+        count = np.count_nonzero(kept)
+        matrix = np.ones((len(features), count + self.intercept), order="F")
+        matrix[:, :count] = features if kept.all() else features[:, kept]
+        return matrix
 
 
 def as_dense(matrix: Matrix) -> Floats:

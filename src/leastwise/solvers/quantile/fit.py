@@ -16,6 +16,7 @@ from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.optimum import is_unique, optimum_of
 from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
 from leastwise.solvers.quantile.reduction import Problem
+from leastwise.solvers.quantile.start import at_quantile
 from leastwise.solvers.solution import Iteration, Solution
 
 # A reduced programme's rows. Each pass divides the error by about √(rows / coefficients).
@@ -67,8 +68,14 @@ def solve_quantile(
     """
     problem = problem_of(rows, moments, quantile, factorisation, intercept=intercept)
     coordinates = problem.coordinates
-    point = None if start is None else Point.at(coordinates.inward(start))
-    return minimise(problem, point).solution(coordinates)
+    if start is None:
+        start = Coefficients(
+            slopes=factorisation.slopes[:, 0],
+            intercept=float(factorisation.intercepts[0]),
+            unseen=~factorisation.kept,
+        )
+        start = at_quantile(start, rows, quantile) if intercept else start
+    return minimise(problem, Point.at(coordinates.inward(start))).solution(coordinates)
 
 
 def problem_of(
@@ -118,7 +125,10 @@ def minimise(
         except NoOptimum:
             if is_whole:
                 break
-            size = min(2 * size, MOST_GROWTH * first_size)
+            if done:
+                size = min(2 * size, MOST_GROWTH * first_size)
+            else:
+                point = None  # the start was worse than none
             continue
         pivots += outcome.pivots
         is_final = is_whole or (point is not None and outcome.point.is_same_vertex(point))

@@ -5,25 +5,48 @@ from leastwise.solvers.quantile.interior_point import residuals_near_optimum
 from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
 from leastwise.solvers.quantile.simplex import Outcome, descend
 
-TRIAL_PIVOTS = 50  # they cost about as much as the interior-point method
-TRIAL_WIDTH = 12  # with more coefficients, so few pivots suffice only from a vertex that is near
+TRIAL_PIVOTS = 25  # they cost about as much as the interior-point method
+TRIAL_WIDTH = 6  # with more coefficients, so few pivots suffice only from a vertex that is near
+NEAR = 2  # a vertex is near if no dual variable is further from its range than so many ranges
+INTERIOR_TRIES = 3  # a second is needed only if huge outliers hid the residuals' scale
 PIVOTS_PER_COEFFICIENT = 200  # some thirty times what even a poor start takes
 
 
 def optimum_of(programme: Programme, start: Point) -> Outcome:
     """By pivots alone where few will do, and otherwise from an interior point near the optimum."""
-    residuals = programme.targets - programme.matrix @ start.coefficients
+    outcome = _by_few_pivots(programme, start)
+    pivots = outcome.pivots if outcome else 0
+    point = start
+    tries = 0
+    while outcome is None or (not outcome.is_optimal and tries < INTERIOR_TRIES):
+        tries += 1
+        residuals = programme.targets - programme.matrix @ point.coefficients
+        basis = basis_near(programme, residuals_near_optimum(programme, residuals))
+        limit = TRIAL_PIVOTS + programme.width
+        if tries == INTERIOR_TRIES:
+            limit = _pivot_limit(programme)
+        outcome = descend(programme, basis, None, limit)
+        pivots += outcome.pivots
+        point = outcome.point
+    return outcome._replace(pivots=pivots)
+
+
+def _by_few_pivots(programme: Programme, start: Point) -> Outcome | None:
+    """None if they are not worth a try."""
     basis = basis_of(programme, start)
-    trial = None
-    if basis is not None:
-        trial = descend(programme, basis, start, TRIAL_PIVOTS)
-    elif programme.width <= TRIAL_WIDTH:
-        trial = descend(programme, basis_near(programme, residuals), None, TRIAL_PIVOTS)
-    if trial and trial.is_optimal:
-        return trial
-    basis = basis_near(programme, residuals_near_optimum(programme, residuals))
-    outcome = descend(programme, basis, None, _pivot_limit(programme))
-    return outcome._replace(pivots=outcome.pivots + (trial.pivots if trial else 0))
+    if basis is None:
+        if programme.width > TRIAL_WIDTH:
+            return None
+        residuals = programme.targets - programme.matrix @ start.coefficients
+        return descend(programme, basis_near(programme, residuals), None, TRIAL_PIVOTS)
+    outcome = descend(programme, basis, start, limit=0)
+    duals = outcome.duals[basis]
+    lower = programme.lower[basis]
+    upper = programme.upper[basis]
+    is_near = (abs(duals - duals.clip(lower, upper)) <= NEAR * (upper - lower)).all()
+    if outcome.is_optimal or not is_near:
+        return outcome
+    return descend(programme, basis, start, TRIAL_PIVOTS + programme.width)
 
 
 def is_unique(programme: Programme, optimum: Outcome) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats, Integers
+from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.solvers.quantile.coordinates import Coordinates, Matrix
 from leastwise.solvers.quantile.fingerprints import copies_among, fingerprints_of, nudges_of
@@ -110,13 +110,16 @@ class Programme:
 
     def duals(self, point: Point) -> Floats:
         """The bound that each row's side of the point holds its dual variable to."""
-        return np.where(sides_of(*self.residuals(point)) > 0, self.upper, self.lower)
+        return self.bounds(are_above(*self.residuals(point)))
+
+    def bounds(self, is_above: Mask) -> Floats:
+        """Upper or lower. Products are quicker than a choice that no processor can predict."""
+        return self.upper * is_above + self.lower * ~is_above
 
     def tilted_back(self) -> "Programme":
         """The same programme, with the opposite preference among its optima."""
         return replace(self, tilt=-self.tilt)
 
 
-def sides_of(residuals: Floats, nudge_residuals: Floats) -> Floats:
-    """Positive for the rows that are above the fit."""
-    return np.where(residuals == 0, nudge_residuals, residuals)
+def are_above(residuals: Floats, nudge_residuals: Floats) -> Mask:
+    return (residuals > 0) | ((residuals == 0) & (nudge_residuals > 0))

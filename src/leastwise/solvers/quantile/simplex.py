@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats, Integers
+from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.solvers.quantile.basis import inverse_of, through
 from leastwise.solvers.quantile.coordinates import as_dense
-from leastwise.solvers.quantile.programme import LEAST_SLACK, NoOptimum, Point, Programme, sides_of
+from leastwise.solvers.quantile.programme import LEAST_SLACK, NoOptimum, Point, Programme, are_above
 
 SHORTEST_WALK = 50  # pivots between fresh starts, which clear the rounding that updates gather
 DUAL_ROUNDINGS = 4  # of each of its terms, by which a dual variable may pass its bound
@@ -79,7 +79,7 @@ class _Walk:
     inverse: Floats  # of the basis rows: column k moves the fit by 1 at row k, and 0 at the others
     residuals: Floats
     nudge_residuals: Floats
-    sides: Floats
+    is_above: Mask
     duals: Floats
     dual_terms: Floats  # Σ |d x|
     has_moved: bool
@@ -164,13 +164,13 @@ class _Walk:
     def _take_sides(self) -> None:
         self.residuals[self.basis] = 0.0
         self.nudge_residuals[self.basis] = 0.0
-        self.sides = sides_of(self.residuals, self.nudge_residuals)
-        self.duals = np.where(self.sides > 0, self.programme.upper, self.programme.lower)
+        self.is_above = are_above(self.residuals, self.nudge_residuals)
+        self.duals = self.programme.bounds(self.is_above)
         self.duals[self.basis] = 0.0
 
     def _last_break(self, moves: Floats, descent: float) -> int:
         """Each row that the fit passes slows the descent. This is the one that ends it."""
-        ahead = np.flatnonzero(((self.sides > 0) == (moves > 0)) & (moves != 0))
+        ahead = np.flatnonzero((self.is_above == (moves > 0)) & (moves != 0))
         distances = self.residuals[ahead] / moves[ahead]
         tied = np.flatnonzero(distances == 0)
         if len(tied):  # these come first, in the order of their nudges
