@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from leastwise.estimators.descent import GradientDescentRegressor
     from leastwise.estimators.lasso import ElasticNet, Lasso
     from leastwise.estimators.least_squares import LinearRegression, Ridge
+    from leastwise.estimators.quantile import QuantileRegressor
     from leastwise.estimators.tuned_lasso import ElasticNetCV, LassoCV
     from leastwise.estimators.tuned_ridge import RidgeCV
 
@@ -55,6 +56,7 @@ __all__ = [
     "Moments",
     "NotConvergedWarning",
     "OptionError",
+    "QuantileRegressor",
     "Ridge",
     "RidgeCV",
     "Sweep",
@@ -80,6 +82,7 @@ _HOMES = {
     "LinearRegression": "estimators.least_squares",
     "Model": "api.model",
     "Moments": "api.moments",
+    "QuantileRegressor": "estimators.quantile",
     "Ridge": "estimators.least_squares",
     "RidgeCV": "estimators.tuned_ridge",
     "Sweep": "api.sweep",

@@ -2,6 +2,7 @@
 
 ==============  =========================================================================
 fit             the way in: from rows to a `Solution`, in as many passes as it takes
+penalised       the same with an L1 penalty, on any number of columns
 start           where to start without an earlier fit
 coordinates     the columns that the solver works on
 programme       the linear programme of some rows in memory, and a point in it

@@ -135,7 +135,7 @@ def minimise(
         point = outcome.point
         if is_final:
             return Optimum(
-                coefficients=point.coefficients,
+                coefficients=point.with_exact_zeros,
                 pivots=pivots,
                 is_proved=outcome.is_optimal,
                 is_unique=is_unique(programme, outcome),
@@ -144,6 +144,11 @@ def minimise(
             size = min(2 * size, MOST_GROWTH * first_size)
     coefficients = (point or origin).coefficients
     return Optimum(coefficients=coefficients, pivots=pivots, is_proved=False, is_unique=True)
+
+
+def fits_whole(problem: Problem) -> bool:
+    """Whether the rows are so few, for their width, that they are solved all at once."""
+    return problem.count <= WHOLE_BELOW * _first_size(problem.count, problem.coordinates.width)
 
 
 def _first_size(count: int, width: int) -> int:

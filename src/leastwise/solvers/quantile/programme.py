@@ -39,6 +39,11 @@ class Point(NamedTuple):
             nudge_coefficients=np.zeros(len(coefficients)),
         )
 
+    @property
+    def with_exact_zeros(self) -> Floats:
+        """The coefficients, with zero for those that only rounding keeps from it."""
+        return np.where(np.abs(self.coefficients) <= self.blur, 0.0, self.coefficients)
+
     def is_same_vertex(self, other: "Point") -> bool:
         if self.basis is None or other.basis is None:
             return False
