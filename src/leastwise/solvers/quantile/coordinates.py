@@ -1,31 +1,53 @@
 """The columns that the solver works on: those kept, moved near zero, and then the intercept's.
 
-They are not rotated or rescaled, so ties and zeros in the data stay exact. The simplex method
-needs neither: a change of units changes none of its steps.
+They are not whitened, so ties and zeros in the data stay exact. A change of units changes no step
+of the simplex method, and only a column that is nearly redundant would cost it digits. Such a
+column gives way to what remains of it after the earlier ones.
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.double_double import rounded
+from leastwise.core.factorisation import Factorisation
+from leastwise.core.moments import ColumnMoments
 from leastwise.core.sampling import scrambled
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from leastwise.core.moments import ColumnMoments
-
 Matrix: TypeAlias = "Floats | csr_array"
 
 FAR = 8  # standard deviations; a mean that is nearer to zero costs no digit worth a subtraction
+NEARLY_REDUNDANT = 1e-4  # the share of a column's length that the earlier ones leave
 SPARSE_FROM_WIDTH = 100  # fewer sparse columns are quicker as dense ones
 SPARSE_BELOW_SHARE = 0.05  # of the cells, above which dense products are quicker
 SLOPES_TILT = 1e-3  # beside the mean fitted value, the slopes matter only to break its ties
+
+
+class Remainder(NamedTuple):
+    """A dense column plus multiples of the earlier ones, less an origin of its own."""
+
+    column: int
+    multiples: Floats  # of every feature; zero from `column` on
+    origin: float
+
+    def of(self, block: Block) -> Floats:
+        """Summed a column at a time, since BLAS may round two copies of a row differently."""
+        first = block.sparse_width
+        values = block.dense[:, self.column - first].copy()
+        for column in range(self.column - first):
+            values += self.multiples[first + column] * block.dense[:, column]
+        if block.sparse:
+            values += block.sparse.row_sums(
+                block.sparse.values * self.multiples[block.sparse.columns]
+            )
+        return values - self.origin
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,27 +60,56 @@ class Coordinates:
     target_origin: float
     means: Floats  # from the origin; zeros without an intercept
     deviations: Floats  # about those means
+    root: Floats | None = None  # whitens the centred features, where their rank is known
+    remainders: tuple[Remainder, ...] = ()
 
     @classmethod
-    def of(cls, moments: "ColumnMoments", kept: Mask, *, intercept: bool) -> "Coordinates":
+    def of(
+        cls, moments: ColumnMoments, factorisation: Factorisation | None, *, intercept: bool
+    ) -> "Coordinates":
+        """Without a factorisation, every feature is kept."""
         if not intercept:
             moments = moments.about_zero()
         means = rounded(moments.mean)
         deviations = moments.deviations
         origin = _round_origin(means, deviations)
         return cls(
-            kept=kept,
+            kept=factorisation.kept if factorisation else np.ones(moments.width - 1, bool),
             intercept=intercept,
             origin=origin[:-1],
             target_origin=float(origin[-1]),
             means=(means - origin)[:-1],
             deviations=deviations[:-1],
+            root=factorisation.root * np.sqrt(moments.total_weight) if factorisation else None,
         )
 
-    def with_unmoved(self, count: int) -> "Coordinates":
-        """With the first so many columns left where they are, as sparse ones must be."""
+    @property
+    def nearly_redundant(self) -> Integers:
+        if self.root is None:
+            return np.zeros(0, np.intp)
+        return np.flatnonzero(self.root.diagonal() * self.deviations * NEARLY_REDUNDANT > 1)
+
+    def beside_sparse(self, count: int) -> "Coordinates":
+        """With the remainders in place, and the first so many columns left as they are."""
         moves = np.where(np.arange(len(self.kept)) < count, self.origin, 0.0)
-        return replace(self, origin=self.origin - moves, means=self.means + moves)
+        unmoved = replace(self, origin=self.origin - moves, means=self.means + moves)
+        columns = self.nearly_redundant
+        return unmoved._with_remainders(columns[columns >= count])
+
+    def _with_remainders(self, columns: Integers) -> "Coordinates":
+        if self.root is None or not len(columns):
+            return self
+        combinations = np.eye(len(self.kept))
+        combinations[:, columns] = self.root[:, columns] / self.root[columns, columns]
+        means = self.means @ combinations
+        deviations = self.deviations.copy()
+        deviations[columns] = 1 / self.root[columns, columns]
+        origins = _round_origin(means[columns], deviations[columns])
+        means[columns] -= origins
+        root = np.linalg.solve(combinations, self.root)
+        multiples = np.triu(combinations, 1).T[columns]
+        remainders = tuple(map(Remainder, columns, multiples, origins))
+        return replace(self, means=means, deviations=deviations, root=root, remainders=remainders)
 
     @property
     def width(self) -> int:
@@ -93,11 +144,18 @@ class Coordinates:
     def inward(self, fit: Coefficients) -> Floats:
         """A fit's coefficients on the solver's columns."""
         level = fit.intercept + self.origin @ fit.slopes - self.target_origin
-        return self.gather(fit.slopes, level)
+        slopes = fit.slopes.copy()
+        for remainder in reversed(self.remainders):
+            level += slopes[remainder.column] * remainder.origin
+            slopes -= slopes[remainder.column] * remainder.multiples
+        return self.gather(slopes, level)
 
     def outward(self, coefficients: Floats) -> tuple[Floats, float]:
         """The slopes and the intercept on a block's own columns."""
         slopes, level = self.scatter(coefficients)
+        for remainder in self.remainders:
+            level -= slopes[remainder.column] * remainder.origin
+            slopes += slopes[remainder.column] * remainder.multiples
         return slopes, (self.target_origin - self.origin @ slopes) + level
 
     def shifted(self, block: Block) -> Block:
@@ -105,12 +163,15 @@ class Coordinates:
         origin = self.origin[block.sparse_width :]
         dense = block.dense.astype(np.float64, copy=False)
         targets = block.targets.astype(np.float64, copy=False)
-        return Block(
-            dense=dense - origin if origin.any() else dense,
+        shifted = Block(
+            dense=dense - origin if origin.any() or self.remainders else dense,
             targets=targets - self.target_origin if self.target_origin else targets,
             weights=block.weights,
             sparse=block.sparse,
         )
+        for remainder in reversed(self.remainders):  # each needs the earlier columns as they were
+            shifted.dense[:, remainder.column - block.sparse_width] = remainder.of(shifted)
+        return shifted
 
     def matrix(self, shifted: Block) -> Matrix:
         """The solver's columns of a shifted block."""

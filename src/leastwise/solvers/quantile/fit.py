@@ -86,18 +86,15 @@ def problem_of(
     *,
     intercept: bool,
 ) -> Problem:
-    """Without a factorisation, every feature is kept."""
-    kept = factorisation.kept if factorisation else np.ones(moments.width - 1, bool)
-    coordinates = Coordinates.of(moments, kept, intercept=intercept)
-    if coordinates.origin.any():
-        coordinates = coordinates.with_unmoved(rows.reduce(lambda block: block.sparse_width, max))
+    coordinates = Coordinates.of(moments, factorisation, intercept=intercept)
+    if coordinates.origin.any() or len(coordinates.nearly_redundant):
+        coordinates = coordinates.beside_sparse(rows.reduce(lambda block: block.sparse_width, max))
     return Problem(
         rows=rows,
         quantile=quantile,
         coordinates=coordinates,
         count=moments.rows,
         total_weight=moments.total_weight,
-        root=factorisation.root if factorisation else None,
     )
 
 

@@ -20,6 +20,7 @@ TO_BOUNDARY = 0.9995  # the share of the way that a step may go
 CLIP = 1e4  # typical residuals; beyond that only a row's side is likely to matter
 NUDGE = 1e-5  # typical residuals: more than the method resolves, and less than most gaps
 GAP = 1e-10  # for each row, in typical residuals
+DIVERGED = 1e4  # times the first gap, which only a programme with no optimum comes to
 LIFT = 1e-13  # of a diagonal, to get past rounding in a matrix that is nearly singular
 LEAST_START = 0.02  # a start that is nearer to a bound makes the first steps short
 
@@ -63,13 +64,14 @@ def residuals_near_optimum(programme: Programme, residuals: Floats) -> Floats:
         above=np.maximum(targets, 0) + margin,
         below=np.maximum(-targets, 0) + margin,
     )
+    first_gap = point.gap
     with np.errstate(all="ignore"):  # a step that breaks down is not taken
         for _ in range(MOST_STEPS):
             try:
                 moved = _advance(matrix, totals, point)
             except np.linalg.LinAlgError:
                 break
-            if not np.isfinite(moved.gap):
+            if not moved.gap < DIVERGED * first_gap:
                 break
             point = moved
             if point.gap < GAP * len(targets):

@@ -41,7 +41,6 @@ class Problem:
     coordinates: Coordinates
     count: int  # of the rows that have any weight
     total_weight: float
-    root: Floats | None  # as a `Factorisation` has it; without one, only the units are allowed for
 
     def whole(self) -> Programme:
         blocks = self.rows.reduce(lambda block: [self.coordinates.shifted(block)], list.__add__)
@@ -58,8 +57,8 @@ class Problem:
         shape = (len(coordinates.kept), SKETCH_WIDTH)
         directions = np.random.default_rng(seed).standard_normal(shape)
         directions /= np.sqrt(SKETCH_WIDTH * coordinates.width)
-        if self.root is not None:
-            return (self.root @ directions).T * np.sqrt(self.total_weight)
+        if coordinates.root is not None:
+            return (coordinates.root @ directions).T
         return directions.T / np.where(coordinates.deviations > 0, coordinates.deviations, np.inf)
 
 
@@ -157,8 +156,8 @@ class _Survey:
         with np.errstate(all="ignore"):  # a row with no weight gets an infinite key
             odds = np.divide(lots, leverages, out=lots)
             odds *= odds >= floor_rate
-            keys = residuals * residuals
-            keys *= odds
+            squares = self._squares(residuals)
+            keys = np.multiply(squares, odds, out=odds)
             places, cutoff = drawn_by(keys, self.size)
         rows = block.take(places)
         return Draw(
@@ -166,11 +165,19 @@ class _Survey:
             fingerprints=fingerprints_of(rows),
             weights=np.ones(len(rows)) if rows.weights is None else rows.weights,
             is_above=residuals[places] > 0,
-            remoteness=residuals[places] ** 2 / leverages[places],
+            remoteness=squares[places] / leverages[places],
             floors=floor_rate * leverages[places],
             keys=keys[places],
             cutoff=cutoff,
         )
+
+    def _squares(self, residuals: Floats) -> Floats:
+        """Made smaller on the side that has fewer rows, since each of those pulls harder."""
+        squares = residuals * residuals
+        quantile = self.problem.quantile
+        if quantile != 1 / 2:
+            squares[residuals < 0] *= quantile / (1 - quantile)
+        return squares
 
     def _draw_tied(self, tied: Block, leverages: Floats) -> tuple[Draw, Mask]:
         """From the kinds of row that are on the fit; and which rows' nudges put them above it."""
