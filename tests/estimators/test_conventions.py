@@ -20,6 +20,8 @@ ESTIMATORS = [
     lw.RidgeCV(cv=3),
     lw.LassoCV(),
     lw.ElasticNetCV(),
+    lw.QuantileRegressor(),
+    lw.QuantileRegressor(quantile=0.8, alpha=0),
 ]
 
 

@@ -27,7 +27,6 @@ FAR = 8  # standard deviations; a mean that is nearer to zero costs no digit wor
 NEARLY_REDUNDANT = 1e-4  # the share of a column's length that the earlier ones leave
 SPARSE_FROM_WIDTH = 100  # fewer sparse columns are quicker as dense ones
 SPARSE_BELOW_SHARE = 0.05  # of the cells, above which dense products are quicker
-SLOPES_TILT = 1e-3  # beside the mean fitted value, the slopes matter only to break its ties
 
 
 class Remainder(NamedTuple):
@@ -58,8 +57,8 @@ class Coordinates:
     intercept: bool
     origin: Floats
     target_origin: float
-    means: Floats  # from the origin; zeros without an intercept
-    deviations: Floats  # about those means
+    average: Floats  # the mean row, from the origin
+    deviations: Floats  # about `means`
     root: Floats | None = None  # whitens the centred features, where their rank is known
     remainders: tuple[Remainder, ...] = ()
 
@@ -68,20 +67,25 @@ class Coordinates:
         cls, moments: ColumnMoments, factorisation: Factorisation | None, *, intercept: bool
     ) -> "Coordinates":
         """Without a factorisation, every feature is kept."""
+        average = rounded(moments.mean)
         if not intercept:
             moments = moments.about_zero()
-        means = rounded(moments.mean)
         deviations = moments.deviations
-        origin = _round_origin(means, deviations)
+        origin = _round_origin(rounded(moments.mean), deviations)
         return cls(
             kept=factorisation.kept if factorisation else np.ones(moments.width - 1, bool),
             intercept=intercept,
             origin=origin[:-1],
             target_origin=float(origin[-1]),
-            means=(means - origin)[:-1],
             deviations=deviations[:-1],
+            average=(average - origin)[:-1],
             root=factorisation.root * np.sqrt(moments.total_weight) if factorisation else None,
         )
+
+    @property
+    def means(self) -> Floats:
+        """What least squares centres the features on."""
+        return self.average if self.intercept else np.zeros(len(self.kept))
 
     @property
     def nearly_redundant(self) -> Integers:
@@ -92,7 +96,7 @@ class Coordinates:
     def beside_sparse(self, count: int) -> "Coordinates":
         """With the remainders in place, and the first so many columns left as they are."""
         moves = np.where(np.arange(len(self.kept)) < count, self.origin, 0.0)
-        unmoved = replace(self, origin=self.origin - moves, means=self.means + moves)
+        unmoved = replace(self, origin=self.origin - moves, average=self.average + moves)
         columns = self.nearly_redundant
         return unmoved._with_remainders(columns[columns >= count])
 
@@ -101,15 +105,17 @@ class Coordinates:
             return self
         combinations = np.eye(len(self.kept))
         combinations[:, columns] = self.root[:, columns] / self.root[columns, columns]
-        means = self.means @ combinations
         deviations = self.deviations.copy()
         deviations[columns] = 1 / self.root[columns, columns]
-        origins = _round_origin(means[columns], deviations[columns])
-        means[columns] -= origins
+        origins = _round_origin(self.means @ combinations[:, columns], deviations[columns])
+        average = self.average @ combinations
+        average[columns] -= origins
         root = np.linalg.solve(combinations, self.root)
         multiples = np.triu(combinations, 1).T[columns]
         remainders = tuple(map(Remainder, columns, multiples, origins))
-        return replace(self, means=means, deviations=deviations, root=root, remainders=remainders)
+        return replace(
+            self, average=average, deviations=deviations, root=root, remainders=remainders
+        )
 
     @property
     def width(self) -> int:
@@ -121,14 +127,15 @@ class Coordinates:
         return self.gather(np.hypot(self.means, self.deviations), 1.0)
 
     @property
-    def tilt(self) -> Floats:
-        """Of several optima, the one with the least product with this is chosen.
+    def tilts(self) -> Floats:
+        """Of several optima, the one with the least product with the first row is chosen.
 
-        That is the lowest on average, as a sample's quantile is usually defined. The tilt follows
-        the columns' units and origins, so the choice does not depend on them.
+        That is the lowest on average, as a sample's quantile is usually defined. The second row
+        decides between fits that are equally low. Neither depends on units or origins.
         """
         arbitrary = 1 + scrambled(np.arange(len(self.kept)), seed=0) / 2.0**64
-        return self.gather(self.means + SLOPES_TILT * arbitrary * self.deviations, 1.0)
+        of_slopes = self.gather(arbitrary * self.deviations, 0.0)
+        return np.array([self.gather(self.average, 1.0), of_slopes])
 
     def gather(self, of_features: Floats, of_intercept: float) -> Floats:
         """A number for each of the solver's columns."""

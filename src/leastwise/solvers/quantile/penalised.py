@@ -104,5 +104,5 @@ def _on_columns(programme: Programme, columns: Integers) -> Programme:
         matrix=programme.matrix[:, columns],
         pull=programme.pull[columns],
         pull_terms=programme.pull_terms[columns],
-        tilt=programme.tilt[columns],
+        tilts=programme.tilts[:, columns],
     )

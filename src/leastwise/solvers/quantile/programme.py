@@ -66,7 +66,7 @@ class Programme:
     fingerprints: Integers
     pull: Floats  # Σ d x over the rows that are left out, each held to its side
     pull_terms: Floats  # about Σ |d x| over the same, which bounds its rounding
-    tilt: Floats  # among optima, tilt · β is minimised
+    tilts: Floats  # among optima, their products with β are minimised in turn
 
     @classmethod
     def of(
@@ -92,7 +92,7 @@ class Programme:
             fingerprints=fingerprints[rows],
             pull=np.zeros(coordinates.width),
             pull_terms=np.zeros(coordinates.width),
-            tilt=coordinates.tilt,
+            tilts=coordinates.tilts,
         )
 
     @property
@@ -123,7 +123,7 @@ class Programme:
 
     def tilted_back(self) -> "Programme":
         """The same programme, with the opposite preference among its optima."""
-        return replace(self, tilt=-self.tilt)
+        return replace(self, tilts=-self.tilts)
 
 
 def are_above(residuals: Floats, nudge_residuals: Floats) -> Mask:

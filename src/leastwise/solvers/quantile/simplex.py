@@ -111,7 +111,7 @@ class _Walk:
         self.dual_terms = np.abs(self.duals) @ programme.magnitudes + programme.pull_terms
 
     def best_edge(self) -> Edge | None:
-        """The edge that falls fastest, or else a flat one that the tilt prefers."""
+        """The edge that falls fastest, or else a flat one that the tilts prefer."""
         programme = self.programme
         self.duals[self.basis] = 0.0
         balancing = -(self.duals @ programme.matrix + programme.pull) @ self.inverse
@@ -127,7 +127,8 @@ class _Walk:
             return Edge(place=place, sign=signs[place], descent=excess[place] - noise[place])
         is_flat = excess >= -noise
         self.has_flat_edge = bool(is_flat.any())
-        tilts = np.where(is_flat, signs * (programme.tilt @ self.inverse), 0.0)
+        first, second = is_flat * signs * (programme.tilts @ self.inverse)
+        tilts = np.where(np.abs(first) > STILL, first, second)
         place = int(tilts.argmin())
         return Edge(place=place, sign=signs[place], descent=0.0) if tilts[place] < -STILL else None
 
