@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
-from leastwise.core.rows import Rows
+from leastwise.core.rows import CACHE_CELLS, Rows
+from leastwise.parallel.threads import single_threaded_blas
 from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.optimum import is_unique, optimum_of
 from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
@@ -28,6 +30,8 @@ WHOLE_BELOW = 3  # times that size, under which one solve of all the rows is qui
 USUAL_PASSES = 4  # after so many, the size doubles with each
 MOST_GROWTH = 16  # which bounds the memory
 MOST_PASSES = 40
+
+THREADED_FROM_WIDTH = 200
 
 
 class Optimum(NamedTuple):
@@ -68,14 +72,24 @@ def solve_quantile(
     """
     problem = problem_of(rows, moments, quantile, factorisation, intercept=intercept)
     coordinates = problem.coordinates
+    is_warm = start is not None
     if start is None:
         start = Coefficients(
             slopes=factorisation.slopes[:, 0],
             intercept=float(factorisation.intercepts[0]),
             unseen=~factorisation.kept,
         )
-        start = at_quantile(start, rows, quantile) if intercept else start
-    return minimise(problem, Point.at(coordinates.inward(start))).solution(coordinates)
+    with blas_threads_for(problem):
+        if intercept and not is_warm:
+            start = at_quantile(start, rows, quantile)
+        return minimise(problem, Point.at(coordinates.inward(start))).solution(coordinates)
+
+
+def blas_threads_for(problem: Problem) -> AbstractContextManager[None]:
+    """BLAS's threads help only with many columns. With few they spin, and hinder our own."""
+    width = problem.coordinates.width
+    is_hindered = width < THREADED_FROM_WIDTH and problem.count * width > CACHE_CELLS
+    return single_threaded_blas() if is_hindered else nullcontext()
 
 
 def problem_of(

@@ -125,10 +125,10 @@ def _normal_equations(matrix: Matrix, weights: Floats) -> Callable[[Floats], Flo
     if len(gram) <= NUMPY_WIDTH:
         root = np.linalg.inv(np.linalg.cholesky(gram))
         return lambda totals: (root @ totals) @ root
-    from scipy.linalg import cho_solve
+    from scipy.linalg.blas import dtrsv  # it wakes none of SciPy's threads, to contend with NumPy's
 
     factor = np.linalg.cholesky(gram).T
-    return lambda totals: cho_solve((factor, False), totals, check_finite=False)
+    return lambda totals: dtrsv(factor, dtrsv(factor, totals, trans=1))
 
 
 def _scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:

@@ -9,7 +9,14 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.moments import ColumnMoments
 from leastwise.core.rows import Rows
 from leastwise.core.sampling import scrambled
-from leastwise.solvers.quantile.fit import Optimum, fits_whole, minimise, problem_of
+from leastwise.parallel.threads import single_threaded_blas
+from leastwise.solvers.quantile.fit import (
+    Optimum,
+    blas_threads_for,
+    fits_whole,
+    minimise,
+    problem_of,
+)
 from leastwise.solvers.quantile.optimum import is_unique, optimum_of
 from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
 from leastwise.solvers.solution import Solution
@@ -33,10 +40,11 @@ def solve_penalised(
     strength = alpha * problem.total_weight
     sizes = coordinates.sizes[: np.count_nonzero(coordinates.kept)]
     if len(sizes) > ALL_AT_ONCE and fits_whole(problem):
-        optimum = _by_working_set(problem.whole(), strength, sizes)
-    else:
-        optimum = minimise(problem, None, partial(_penalised, strength=strength, sizes=sizes))
-    return optimum.solution(coordinates)
+        with single_threaded_blas():  # the working set is narrow
+            return _by_working_set(problem.whole(), strength, sizes).solution(coordinates)
+    with blas_threads_for(problem):
+        completed = partial(_penalised, strength=strength, sizes=sizes)
+        return minimise(problem, None, completed).solution(coordinates)
 
 
 def _penalised(programme: Programme, strength: float, sizes: Floats) -> Programme:
