@@ -15,6 +15,9 @@ ABOUT_INSTRUMENTS = (WEAK_INSTRUMENTS, OVERIDENTIFICATION, "uninstrumented")
 
 DYNAMIC_BIAS = "dynamic_bias"  # the kind that says that unit effects bias a lag of the target
 
+NO_ERRORS = "no_std_errors"  # the kind that says why a robust or quantile fit has none
+FEW_ROWS = "few_rows"  # and the kind that names the terms of one that have too few rows for a test
+
 EARLIER_RELEASE = "earlier_release"  # the kind of note that a model gets when it is migrated
 
 

@@ -40,9 +40,7 @@ class Tally:
 
     def locate(self, ranks: Floats) -> "Ranks":
         """Where these ranks are. The smallest value has every rank up to its own weight."""
-        totals = np.cumsum(self.weights)
-        places = np.searchsorted(totals, ranks - SLACK * totals[-1]).clip(max=len(totals) - 1)
-        return self._ranks_in(places, ranks)
+        return self._ranks_in(self._places(ranks), ranks)
 
     def narrow(self, ranks: "Ranks") -> "Ranks":
         """Where the ranks are, if this is the tally of the values that their bins hold."""
@@ -58,9 +56,19 @@ class Tally:
         """Exact while each bin is one value. Otherwise each bin stands for its middle value."""
         totals = np.cumsum(self.weights)
         halves = totals[-1] * np.array([0.5 - SLACK, 0.5 + SLACK])  # an even count has two middles
-        keys = self.bins[np.searchsorted(totals, halves)] << self.dropped_bits
-        middles = keys + (1 << self.dropped_bits) // 2
-        return float(_flipped(middles).view(np.float64).mean())
+        return float(self._middles(np.searchsorted(totals, halves)).mean())
+
+    def near(self, ranks: Floats) -> Floats:
+        """The values at these ranks, as exactly as `median` has its own."""
+        return self._middles(self._places(ranks))
+
+    def _middles(self, places: Integers) -> Floats:
+        keys = self.bins[places] << self.dropped_bits
+        return _flipped(keys + (1 << self.dropped_bits) // 2).view(np.float64)
+
+    def _places(self, ranks: Floats) -> Integers:
+        totals = np.cumsum(self.weights)
+        return np.searchsorted(totals, ranks - SLACK * totals[-1]).clip(max=len(totals) - 1)
 
     def _ranks_in(self, places: Integers, ranks: Floats) -> "Ranks":
         before = np.cumsum(self.weights) - self.weights

@@ -59,18 +59,21 @@ def shares_noise_within_times(residuals: Residuals) -> bool:
     return bool(special.chdtrc(len(counts) - 1, among) < ALARM_RATE)
 
 
-def understates_variance(estimate: Estimate, residuals: Residuals) -> bool:
+def understates_variance(
+    estimate: Estimate, residuals: Residuals, of_rows: Floats | None = None
+) -> bool:
     """Whether the rows that decide some variable's effect are noisier than the others.
 
     The mean squared residual, weighted by the rows' shares in the effect, over the plain mean, is
     the ratio of the HC2 variance to the classical one. Under even noise it is near a scaled χ²,
-    with the variance that shuffling the residuals would give it.
+    with the variance that shuffling the residuals would give it. Another loss gives its own
+    figures `of_rows`, in place of the squares.
     """
     rows = residuals.informative_rows
-    squares = np.square(residuals.adjusted[rows])
-    if len(squares) < FEWEST_ROWS or not squares.any():
+    squares = np.square(residuals.adjusted[rows]) if of_rows is None else of_rows[rows]
+    if len(squares) < FEWEST_ROWS or squares.sum() <= 0:
         return False
-    squares /= squares.mean()
+    squares = squares / squares.mean()
     effects = influences(estimate, residuals)
     if not effects:
         return False

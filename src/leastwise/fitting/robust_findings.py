@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from leastwise.design.specification import Roles
-from leastwise.findings import Finding, note
+from leastwise.findings import FEW_ROWS, NO_ERRORS, Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.standard_errors import StandardErrors
 from leastwise.support.wording import joined, quoted
 
 FEW_CLUSTERS = 20
+MOST_NAMED = 5  # coefficients, in one message
 
 
 def limits_of_robust_errors(analysis: Analysis) -> Iterator[Finding]:
     yield from _lone_terms(analysis)
+    yield from _thin_terms(analysis)
     std_errors = analysis.std_errors
+    if std_errors.obstacle:
+        yield Finding(NO_ERRORS, std_errors.obstacle)
     sums = std_errors.cluster_sums(analysis.measured)
     if sums is None:
         return
@@ -66,6 +72,23 @@ def _unasked_clusters(std_errors: StandardErrors, roles: Roles) -> Iterator[Find
     if std_errors.units:
         message += " Use --cluster or --std-errors to choose otherwise."
     yield note("clustered_by_panel", message)
+
+
+def _thin_terms(analysis: Analysis) -> Iterator[Finding]:
+    """The terms that have a coefficient which a few rows decide."""
+    if analysis.std_errors.thin is None:
+        return
+    design = analysis.estimate.design
+    is_thin = analysis.wald.thin_slopes()
+    members = zip(design.term_names, design.members, strict=True)
+    terms = [name for name, slopes in members if is_thin[slopes].any()]
+    names = [quoted(design.names[slope]) for slope in np.flatnonzero(is_thin)]
+    subject = joined(names, MOST_NAMED) if names else "some combinations of the coefficients"
+    message = (
+        f"Too few rows decide {subject} for a standard error or a test. "
+        "Tests of whole terms, and of the model, leave that part out."
+    )
+    yield note(FEW_ROWS, message, *terms)
 
 
 def _lone_terms(analysis: Analysis) -> Iterator[Finding]:

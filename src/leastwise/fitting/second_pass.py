@@ -34,7 +34,7 @@ def read_again(
         fold_coefficients=estimate.fold_coefficients,
         restore=encoding.target.restore,
         training_folds=data.splitter.training_folds,
-        equations=std_errors.equations,
+        equations=std_errors.for_sandwich,
         screen=_row_screen(data, estimate, first_look, std_errors.equations),
         sandwich=std_errors.sandwich,
         auxiliaries=estimate.instrumented.auxiliaries if estimate.instrumented else (),
@@ -83,6 +83,7 @@ def _row_screen(
     if (
         not first_look.is_checked
         or equations is None
+        or equations.classical is None
         or equations.degrees_of_freedom < LEAST_FREEDOM
     ):
         return None

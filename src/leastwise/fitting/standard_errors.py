@@ -30,13 +30,15 @@ from leastwise.support.wording import joined, quoted
 
 if TYPE_CHECKING:
     from leastwise.fitting.panel_noise import SharedBy
+    from leastwise.inference.losses.equations import Sandwiched
     from leastwise.inference.sandwich.clustered import ClusterSums
     from leastwise.inference.sandwich.serial import DriscollKraayMeat
+    from leastwise.inference.thin import ThinRows
 
 CLUSTERED = ("cluster", "cr3")
 SERIAL = ("hac", "driscoll-kraay")
 # The kinds that "auto" chooses among.
-BY_CAUTION = ("classical", "hc1", "hc3", "cluster", "cr3", "hac")
+BY_CAUTION = ("classical", "hc0", "hc1", "hc3", "cluster", "cr3", "hac")
 
 MOST_WAYS = 3  # of clustering: each further one doubles the sums that are kept
 
@@ -59,6 +61,17 @@ class StandardErrors:
     cluster_columns: tuple[str, ...] = ()  # one for each way of clustering
     shared_by: "SharedBy | None" = None  # what a panel's rows were found to share their noise with
     units: tuple[str, ...] = ()  # the absorbed columns that were taken to name its units
+    # For a loss other than the square:
+    sandwiched: "Sandwiched | None" = None
+    thin: "ThinRows | None" = None
+    obstacle: str | None = None  # why there are no errors, though there are rows to spare
+
+    @property
+    def for_sandwich(self) -> EstimatingEquations | None:
+        """The equations whose scores the sandwich sums, if there is one."""
+        if self.sandwich is None:
+            return None
+        return self.sandwiched.equations if self.sandwiched else self.equations
 
     @property
     def choice(self) -> Agreed:
@@ -91,9 +104,13 @@ class StandardErrors:
         """None where no degree of freedom is left to estimate the noise."""
         if self.equations is None:
             return None
-        if measured and measured.meat and self.equations.noise_variance:
-            return measured.meat.covariance(self.equations)
-        return self.equations.classical
+        meat = measured.meat if measured and self.equations.noise_variance else None
+        covariance = self.equations.classical
+        if covariance and self.sandwiched:
+            covariance = self.sandwiched.covariance(meat, covariance)
+        elif meat:
+            covariance = meat.covariance(self.equations)
+        return replace(covariance, thin=self.thin) if covariance and self.thin else covariance
 
     def clusters(self, measured: Measurements | None) -> dict[str, int]:
         """How many each column makes, if the errors are clustered."""
@@ -151,7 +168,13 @@ def choose_standard_errors(
         columns = ()
     kind = choice.kind or _automatic_kind(estimate, equations, first_look, options, bool(columns))
     chosen = StandardErrors(kind, equations, shared_by=choice.shared_by, units=choice.units)
-    if kind == "classical" or equations.classical is None:
+    if estimate.loss:
+        from leastwise.fitting.loss_errors import for_loss
+
+        is_automatic = options.std_errors == "auto" and options.lags is None
+        chosen = for_loss(chosen, first_look, is_automatic=is_automatic)
+    has_meat = chosen.sandwiched is not None and chosen.sandwiched.meat is not None
+    if kind == "classical" or equations.classical is None or has_meat:
         return chosen
     if kind in CLUSTERED:
         return _clustered(chosen, dataset, estimate, columns, options)
@@ -197,7 +220,8 @@ def _heteroscedastic(
     from leastwise.inference.sandwich.heteroscedastic import HeteroscedasticSandwich
 
     assert chosen.kind
-    assert chosen.equations
+    equations = chosen.sandwiched.equations if chosen.sandwiched else chosen.equations
+    assert equations
     kind = chosen.kind
     absorbed = absorbed_levels(dataset)
     if kind in ("hc2", "hc3") and len(absorbed) > 1:
@@ -209,7 +233,7 @@ def _heteroscedastic(
         kind = "hc1"
     sandwich = HeteroscedasticSandwich(
         kind=kind,
-        noise_variance=chosen.equations.noise_variance,
+        noise_variance=equations.noise_variance,
         adjusts_tests=is_automatic,
         absorbed=absorbed,
     )
@@ -284,6 +308,10 @@ def _automatic_kind(
         return "hac"
     if shares_noise_within_times(first_look.residuals):
         return "cluster"
+    if estimate.loss:
+        from leastwise.fitting.loss_errors import kind_for_independent_rows
+
+        return kind_for_independent_rows(estimate, equations, first_look)
     if first_look.heteroscedasticity or understates_variance(estimate, first_look.residuals):
         return "hc3"
     return "classical"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from leastwise.core.blocks import Block
 from leastwise.core.rows import stretches
 from leastwise.inference.reliance import Reliance
 from leastwise.inference.row_bases import row_lengths
+
+if TYPE_CHECKING:
+    from leastwise.inference.thin import ThinRows
 
 
 class StandIn(NamedTuple):
@@ -48,6 +51,7 @@ class Covariance:
     reliance: Reliance | None = None  # of robust errors, on single rows, clusters or times
     even_freedom: float | None = None  # see `without_reliance`
     stand_in: StandIn | None = None  # only in a bread: `whiten` then gives these features
+    thin: "ThinRows | None" = None  # what these few rows decide gets no test. It is never saved
 
     def critical_value(self, level: float) -> float:
         """Student's t for a two-sided interval at this level."""
@@ -102,8 +106,9 @@ class Covariance:
         """
         adjustment = self.reliance.adjustment if self.reliance else None
         if adjustment is None or adjustment.heavy:
-            return replace(self, reliance=None)
-        return replace(self, reliance=None, even_freedom=float(adjustment.most_freedom))
+            return replace(self, reliance=None, thin=None)
+        freedom = float(adjustment.most_freedom)
+        return replace(self, reliance=None, thin=None, even_freedom=freedom)
 
     def without(self, withheld: Mask) -> "Covariance":
         """The same variances for rows that are zero in these columns, with no trace of the others.

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
 from leastwise.core.degrees_of_freedom import FULL_LEVERAGE as FULL_LEVERAGE
 from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
 from leastwise.core.double_double import rounded
@@ -28,6 +29,11 @@ class EstimatingEquations:
     observations: float  # the rows, each counted as often as its frequency weight says
     by_frequency: bool
     absorbed: int = 0  # effects that were fitted too, and that the bread's rank does not count
+    # In place of `psi`, for a loss that reweights the rows: from a block and its residuals, each
+    # row's ψ, and the precision that the bread gave it. Their product times x is its score.
+    scores: Callable[[Block, Floats], tuple[Floats, Floats]] | None = None
+    # Where the equations' slope is not the bread's inverse: its own inverse, once whitened.
+    inverse_slope: Floats | None = None
 
     @property
     def degrees_of_freedom(self) -> float:

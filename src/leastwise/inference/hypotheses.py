@@ -36,6 +36,11 @@ class Combinations:
         chosen = by_slope[self.positions]
         return chosen if self.multiples is None else self.multiples @ chosen
 
+    def recombined(self, multiples: Floats) -> "Combinations":
+        """Combinations of these combinations."""
+        own = self.multiples
+        return Combinations(self.positions, multiples if own is None else multiples @ own)
+
 
 class FTest(NamedTuple):
     """The figures are None where the hypothesis cannot be tested."""
@@ -91,12 +96,16 @@ class Wald:
         reliance = covariance.reliance
         if reliance:
             reliance = reliance._replace(bread_root=of_rows(reliance.bread_root))
+        thin = covariance.thin
+        if thin:
+            thin = thin._replace(bread_root=of_rows(thin.bread_root))
         of_values = replace(
             covariance,
             centre=np.zeros(len(rows)),
             root=of_rows(covariance.root),
             withheld=(),
             reliance=reliance,
+            thin=thin,
         )
         return Wald(values, of_values)
 
@@ -107,8 +116,29 @@ class Wald:
             return np.zeros(len(self.slopes), bool)
         return reliance.is_lone(directions(reliance.bread_root[1:]))
 
+    def thin_slopes(self) -> Mask:
+        """Those that a few rows decide, and so get no test."""
+        thin = self.covariance.thin if self.covariance else None
+        if thin is None:
+            return np.zeros(len(self.slopes), bool)
+        return thin.decide(directions(thin.bread_root[1:]))
+
     def test(self, combinations: Combinations) -> FTest:
-        """That they are all zero: F = bᵀ V⁻¹ b / q, for q combinations b with covariance V."""
+        """That they are all zero: F = bᵀ V⁻¹ b / q, for q combinations b with covariance V.
+
+        Any part of the hypothesis that a few rows decide is left out, and q is so much the less.
+        """
+        thin = self.covariance.thin if self.covariance else None
+        basis = orthonormal_basis(combinations.apply(thin.bread_root[1:])) if thin else None
+        if thin and basis:
+            undecided = thin.undecided(basis.rows)
+            if not len(undecided):
+                return FTest(len(combinations))
+            if len(undecided) < len(combinations):
+                combinations = combinations.recombined(undecided @ basis.multiples())
+        return self._test(combinations)
+
+    def _test(self, combinations: Combinations) -> FTest:
         count = len(combinations)
         covariance = self.covariance
         if covariance is None:
@@ -149,10 +179,7 @@ class Wald:
             return FTest(count)
         # In an orthonormal basis for the larger, the smaller's complement is what SVD leaves last.
         complement = np.linalg.svd(other_roots @ basis.rows.T)[2][len(smaller) :]
-        multiples = complement @ basis.multiples()
-        if larger.multiples is not None:
-            multiples = multiples @ larger.multiples
-        return self.test(Combinations(larger.positions, multiples))
+        return self.test(larger.recombined(complement @ basis.multiples()))
 
     def _estimates(
         self, values: Floats, combine: Callable[[Floats], Floats], level: float
@@ -172,6 +199,10 @@ class Wald:
             freedom = np.where(is_lone, np.nan, freedom)
             if not reliance.shows_lone_errors:
                 errors[is_lone] = np.nan
+        if thin := covariance.thin:
+            is_thin = thin.decide(directions(combine(thin.bread_root)))
+            freedom = np.where(is_thin, np.nan, freedom)
+            errors[is_thin] = np.nan
         return t_estimates(values, errors, freedom, level)
 
     def _wald_test(self, combinations: Combinations, freedom: float) -> FTest:

@@ -23,10 +23,11 @@ from leastwise.postfit.obstacles import (
     why_no_errors,
     why_not_estimable,
 )
-from leastwise.postfit.saved_tests import FREEDOM_NOT_SAVED, MAY_BE_LONE, SavedTests
+from leastwise.postfit.saved_tests import FREEDOM_NOT_SAVED, SavedTests
 from leastwise.results import Result
 
 LONE = "it rests on one cluster or one time"
+THIN = "too few rows decide it"
 EXACT_FIT = "the fit is exact, which leaves no noise to judge by"
 
 
@@ -68,13 +69,16 @@ def estimate_rows(result: Result, rows: Floats, constants: Floats | None = None)
     no_errors = first_reasons(not_estimable, why_no_errors(result, rows))
     level = result.summary.confidence
     each = Combinations(list(range(len(rows))))
-    found = _wald_of(result, rows, constants).estimate(each, level)
+    wald = _wald_of(result, rows, constants)
+    found = wald.estimate(each, level)
+    thin = [f"no standard error: {THIN}" if is_thin else None for is_thin in wald.thin_slopes()]
+    no_errors = first_reasons(no_errors, thin)
     errors = np.where(has_reason(no_errors), np.nan, found.std_errors)
     freedoms = found.freedoms
     no_freedom = f"no test: {LONE}"
     if saved := SavedTests.of(result):
         doubts: Reasons = [
-            f"no standard error: {MAY_BE_LONE}" if is_doubtful else None
+            f"no standard error: {saved.doubt}" if is_doubtful else None
             for is_doubtful in saved.may_be_lone(rows)
         ]
         no_errors = first_reasons(no_errors, doubts)
@@ -109,12 +113,12 @@ def joint_test(result: Result, rows: Floats, constants: Floats | None = None) ->
     if saved := SavedTests.of(result):
         freedom = saved.joint_freedom(rows)
         if saved.may_be_lone(rows).any():
-            return JointTest(untested, f"no test: {MAY_BE_LONE}")
+            return JointTest(untested, f"no test: {saved.doubt}")
         if freedom is None:
             return JointTest(untested, f"no test: {FREEDOM_NOT_SAVED}")
         wald = replace(wald, covariance=replace(wald.covariance, degrees_of_freedom=freedom))
     test = wald.test(Combinations(list(range(len(rows)))))
-    if test.p_value is None:
+    if test.p_value is None or test.degrees_of_freedom < len(rows):
         return JointTest(untested, f"no test: {_why_no_joint_test(wald)}")
     return JointTest(test, caution(result))
 
@@ -165,6 +169,8 @@ def _why_no_joint_test(wald: Wald) -> str:
         return EXACT_FIT
     if wald.lone_slopes().any():
         return LONE
+    if covariance.thin:
+        return "too few rows decide some of it"
     if len(wald.slopes) > covariance.rank:
         return f"there are too few clusters to test {len(wald.slopes):,} restrictions at once"
     return "the covariance of the restrictions is singular"

@@ -6,6 +6,7 @@ A combination is a row of multiples: of the intercept, and then of each slope.
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.findings import NO_ERRORS
 from leastwise.results import CoefficientRow, Result
 from leastwise.support.wording import joined, quoted
 
@@ -56,6 +57,8 @@ def why_no_covariance(result: Result) -> str:
     summary = result.summary
     if summary.penalty:
         return "the model was fitted with a penalty or --positive"
+    if summary.has_finding(NO_ERRORS):
+        return "there are too many ties, or too few rows, to measure the noise around this fit"
     if summary.std_errors is None:
         return "the fit stopped short of the least-squares solution"
     if summary.statistics.get("degrees_of_freedom") and summary.has_finding("withheld"):

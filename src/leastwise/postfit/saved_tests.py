@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.findings import EARLIER_RELEASE
+from leastwise.findings import EARLIER_RELEASE, FEW_ROWS
 from leastwise.inference.hypotheses import may_invert
 from leastwise.postfit.obstacles import table_rows
 from leastwise.results import CoefficientRow, Result
@@ -19,6 +19,7 @@ from leastwise.results import CoefficientRow, Result
 BY_UNITS = ("cluster", "cr3", "hac", "driscoll-kraay")
 
 MAY_BE_LONE = "a saved model cannot tell if this rests on one cluster or time. Fit it again"
+MAY_BE_THIN = "a saved model cannot tell if too few rows decide this. Fit it again"
 FREEDOM_NOT_SAVED = (
     "its degrees of freedom come from the training rows, which a saved model lacks. "
     "Fit it again, or save a fit that names its --std-errors"
@@ -33,10 +34,17 @@ class SavedTests:
     def of(cls, result: Result) -> "SavedTests | None":
         """None if the model has lost nothing that its tests need."""
         covariance = result.covariance
-        if covariance is None or covariance.reliance or not covariance.typical_noise_variance:
+        if covariance is None or not covariance.typical_noise_variance:
+            return None
+        if covariance.reliance or covariance.thin:
             return None
         saved = cls(result)
         return saved if saved._is_adjusted or saved._is_by_units else None
+
+    @property
+    def doubt(self) -> str:
+        """What is wrong with the combinations that may be lone."""
+        return MAY_BE_THIN if self.result.summary.has_finding(FEW_ROWS) else MAY_BE_LONE
 
     def may_be_lone(self, rows: Floats) -> Mask:
         """The combinations that might rest on one unit. Those of tested coefficients do not."""
@@ -75,7 +83,8 @@ class SavedTests:
 
     @property
     def _is_by_units(self) -> bool:
-        return self.result.summary.std_errors in BY_UNITS
+        summary = self.result.summary
+        return summary.std_errors in BY_UNITS or summary.has_finding(FEW_ROWS)
 
     @property
     def _shared_freedom(self) -> float | None:

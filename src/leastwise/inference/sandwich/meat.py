@@ -71,9 +71,13 @@ def measure_meat(
     residuals: Floats,
 ) -> Meat:
     """The meat of a block of training rows."""
-    psi = equations.psi(residuals)
-    precisions = precisions_of(block, equations.by_frequency)
     frequencies = frequencies_of(block, equations.by_frequency)
+    if equations.scores:
+        psi, precisions = equations.scores(block, residuals)
+        block = replace(block, weights=precisions * frequencies)
+    else:
+        psi = equations.psi(residuals)
+        precisions = precisions_of(block, equations.by_frequency)
 
     def meat_of(stretch: slice) -> Meat:
         rows = ScoredRows(
@@ -101,8 +105,11 @@ def between_bread(meat: Floats, equations: EstimatingEquations) -> Covariance:
     """bread · meat · bread, with the residual degrees of freedom."""
     assert equations.classical
     values, vectors = np.linalg.eigh(meat)
+    root = vectors * np.sqrt(values.clip(0))
+    if equations.inverse_slope is not None:
+        root = equations.inverse_slope @ root
     return replace(
         equations.classical,
-        root=equations.bread.root @ (vectors * np.sqrt(values.clip(0))),
+        root=equations.bread.root @ root,
         degrees_of_freedom=float(equations.degrees_of_freedom),
     )

@@ -17,6 +17,7 @@ from leastwise.findings import Finding, note
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.fitting.folds import rounds_with_moments
+from leastwise.fitting.loss_errors import loss_equations
 from leastwise.fitting.methods.by_loss.rows import KeptRows
 from leastwise.fitting.methods.by_loss.scoring import Rivals, ScoreFolds, Yardstick
 from leastwise.fitting.methods.least_squares.method import LeastSquares
@@ -129,7 +130,10 @@ class ByLoss(LeastSquares, ABC):
     def estimating_equations(
         self, data: TrainingData, estimate: Estimate
     ) -> EstimatingEquations | None:
-        return None
+        plain = super().estimating_equations(data, estimate)
+        if plain is None or not plain.noise_variance:  # every loss gives the same exact fit
+            return plain
+        return loss_equations(data, estimate, plain, self._table(data).rows.all)
 
     def training_rows(self, data: TrainingData) -> Rows:
         """With every column of the model matrix. Reading them parses nothing again."""

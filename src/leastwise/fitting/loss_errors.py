@@ -1,0 +1,91 @@
+"""What a Huber, MM or quantile fit adds to the choice of standard errors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.core.arrays import EPSILON
+from leastwise.core.double_double import rounded
+from leastwise.core.rows import Rows
+from leastwise.errors import OptionError
+from leastwise.fitting.classical_doubts import understates_variance
+from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.first_look import FirstLook
+from leastwise.fitting.standard_errors import StandardErrors
+from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.inference.losses.equations import LossEquations
+from leastwise.inference.losses.fitted_rows import FittedRows, Weighing
+from leastwise.inference.losses.m_estimates import MEquations
+from leastwise.inference.losses.quantiles import QuantileEquations
+from leastwise.inference.losses.thin_rows import find_thin_rows
+from leastwise.results import loss_function
+
+ROUNDINGS = 16  # that a fitted value may carry, each of its terms' size
+SOLVED_TO = 1e-11  # of the fitted values' spread: how near the solver puts the rows on the fit
+
+
+def loss_equations(
+    data: TrainingData, estimate: Estimate, plain: EstimatingEquations, rows: Rows
+) -> LossEquations:
+    """`plain` are least squares' equations, and `rows` have every column and their folds."""
+    record = estimate.loss
+    assert record
+    is_quantile = record["kind"] == "quantile"
+    fitted = FittedRows(
+        rows=rows,
+        training_folds=data.splitter.training_folds,
+        coefficients=estimate.coefficients,
+        weighing=Weighing(by_frequency=plain.by_frequency, power=2 if is_quantile else 1),
+    )
+    if not is_quantile:
+        return MEquations.of(plain, fitted, loss_function(record), record["scale"])
+    equations = QuantileEquations.of(plain, fitted, record["quantile"], _rounding(estimate))
+    has_precisions = data.weights is not None and not plain.by_frequency
+    return equations.with_own_precisions() if has_precisions else equations
+
+
+def _rounding(estimate: Estimate) -> float:
+    """How far from the fit a row may seem to be, though it lies on it."""
+    sizes = np.abs(estimate.slopes)
+    spread = sizes @ estimate.moments.deviations[:-1]
+    offset = sizes @ np.abs(rounded(estimate.moments.mean)[:-1])
+    offset += abs(estimate.coefficients.intercept)
+    return float(ROUNDINGS * EPSILON * offset + SOLVED_TO * spread)
+
+
+def kind_for_independent_rows(
+    estimate: Estimate, equations: EstimatingEquations, first_look: FirstLook
+) -> str:
+    """What "auto" chooses where nothing ties the rows together."""
+    assert isinstance(equations, LossEquations)
+    residuals = first_look.residuals
+    ratios = equations.variance_ratios(equations.rows.noise(residuals.sample.block))
+    if ratios is None:
+        return "hc0"
+    is_uneven = first_look.heteroscedasticity or understates_variance(estimate, residuals, ratios)
+    return "hc3" if is_uneven else "classical"
+
+
+def for_loss(
+    chosen: StandardErrors, first_look: FirstLook, *, is_automatic: bool
+) -> StandardErrors:
+    """With what a sandwich needs of the loss, and the rows that are too few for a test."""
+    equations = chosen.equations
+    if not isinstance(equations, LossEquations):  # the fit is exact
+        return chosen
+    assert chosen.kind
+    if isinstance(equations, QuantileEquations) and chosen.kind in ("hc2", "hc3"):
+        raise OptionError(
+            f"--std-errors {chosen.kind} corrects squared residuals, which a quantile's errors "
+            "do not use. Use --std-errors auto, or hc0 for R's kernel errors."
+        )
+    if equations.classical is None:
+        return replace(chosen, obstacle=equations.obstacle)
+    sandwiched = None
+    if chosen.kind != "classical":
+        sandwiched = equations.sandwiched(chosen.kind, is_automatic=is_automatic)
+    thin = None
+    if is_automatic or (sandwiched and sandwiched.is_singular):
+        thin = find_thin_rows(equations, first_look.residuals.sample.block)
+    return replace(chosen, sandwiched=sandwiched, thin=thin)

@@ -1,0 +1,1 @@
+"""The estimating equations of Huber, MM and quantile fits."""

@@ -1,0 +1,214 @@
+"""The equations of a quantile fit: Σ (τ − [r < 0]) x = 0.
+
+Their slope is Σ f xxᵀ, where f is the density of a row's noise at the quantile. A kernel estimates
+it (Powell, 1991). Each independent score has the variance τ (1 − τ), so that meat needs no pass.
+Clusters and times sum the scores themselves (Parente and Santos Silva, 2016).
+"""
+
+import operator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.losses import Check
+from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.inference.losses.equations import LossEquations, Sandwiched, Spectrum, rewhitened
+from leastwise.inference.losses.fitted_rows import (
+    FittedRows,
+    Noise,
+    Weighing,
+    cross_products,
+    leverages_of,
+)
+from leastwise.inference.losses.sparsity import (
+    Residuals,
+    Window,
+    normal_density,
+    powell_bandwidth,
+    without_rounding,
+)
+from leastwise.inference.thin import THIN_LEVERAGE
+
+# These were set by simulation, for intervals that cover from 50 rows up.
+FEWEST_BEYOND = 4  # rows that are expected on the quantile's thinner side
+MOST_TIED = 0.25  # of the window's rows: more on the fit itself make the density a spike
+FEW_TIED = 3  # so many may be chance, or copies of a row
+TYPICAL_ROWS = 1.5  # added to each level's part of the window, which may otherwise be empty
+MOST_ROUNDS = 5  # of fitting each row's window to its own noise
+SETTLED = 1.25  # a round that changes no direction's density by this factor is the last
+FREEDOM_PER_ROW = 0.8  # in the window: the density is known only as well as they tell it
+
+KERNEL_REACH = 5.0  # windows; the kernel is under 1e-8 beyond
+
+
+class Densities(NamedTuple):
+    """Sums over some rows, from which the slope of the equations is made."""
+
+    seen: Floats  # Σ k zzᵀ, for a kernel k that is yet to be scaled
+    assumed: Floats  # the same of the densities that the last round gave
+    kernel: float  # Σ k, as if every window were as wide
+
+    def merge(self, other: "Densities") -> "Densities":
+        return Densities(*map(operator.add, self, other))
+
+
+@dataclass(frozen=True, slots=True)
+class Signs:
+    """The scores of a quantile fit."""
+
+    quantile: float
+    weighing: Weighing
+    rounding: float
+    on_fit: float  # how far a row on the fit counts as below it
+
+    def __call__(self, block: Block, residuals: Floats) -> tuple[Floats, Floats]:
+        noise = self.weighing(block, residuals)
+        values = without_rounding(noise, self.rounding)
+        psi = self.quantile - np.heaviside(-values, self.on_fit)
+        if noise.precisions is None:
+            return psi, np.ones(len(psi))
+        return psi / np.sqrt(noise.precisions), noise.precisions
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantileEquations(LossEquations):
+    quantile: float
+    rounding: float  # a residual this small is of a row on the fit
+    window: Window
+    bandwidth: float  # of the textbook's kernel
+
+    @classmethod
+    def of(
+        cls, plain: EstimatingEquations, rows: FittedRows, quantile: float, rounding: float
+    ) -> "QuantileEquations":
+        """`classical` is τ (1 − τ) / f² (XᵀX)⁻¹, with one density f for all the rows."""
+        residuals = Residuals.of(rows, rounding)
+        window = Window.of(residuals, quantile, plain.bread.rank)
+        obstacle = _obstacle(residuals, window, quantile, plain.bread.rank)
+        residual_sum = plain.residual_sum
+        if not obstacle:
+            residual_sum = quantile * (1 - quantile) / window.density**2 * plain.degrees_of_freedom
+        return cls(
+            bread=plain.bread,
+            matrix_columns=plain.matrix_columns,
+            psi=Check(quantile).psi,
+            residual_sum=residual_sum,
+            observations=plain.observations,
+            by_frequency=plain.by_frequency,
+            rows=rows,
+            obstacle=obstacle,
+            quantile=quantile,
+            rounding=rounding,
+            window=window,
+            bandwidth=0.0 if obstacle else powell_bandwidth(residuals, quantile),
+        )
+
+    def with_own_precisions(self) -> "QuantileEquations":
+        """A weight multiplies the row, so the bread is (XᵀW²X)⁻¹, and not least squares'."""
+
+        def measure(noise: Noise) -> Floats:
+            whitened = self.whitened(noise)
+            return whitened.T @ whitened
+
+        bread, _ = rewhitened(self.bread, self.rows.total(measure, operator.add))
+        typical_variance = bread.typical_noise_variance / bread.typical_weight
+        return replace(self, bread=replace(bread, typical_noise_variance=typical_variance))
+
+    @property
+    def thin_leverage(self) -> float:
+        """Or that of a level in which no more than one row is expected beyond the quantile."""
+        return min(THIN_LEVERAGE, self.quantile, 1 - self.quantile)
+
+    def variance_ratios(self, noise: Noise) -> None:
+        """Only the few rows near the fit show the density, so unevenness would often be missed."""
+
+    def sandwiched(self, kind: str, *, is_automatic: bool) -> Sandwiched:
+        slope = self._local_slope() if is_automatic else self._textbook_slope()
+        variance = self.quantile * (1 - self.quantile)
+        signs = Signs(
+            quantile=self.quantile,
+            weighing=self.rows.weighing,
+            rounding=self.rounding,
+            on_fit=0.5 if is_automatic else 1.0,
+        )
+        equations = replace(
+            self.plain(),
+            residual_sum=variance * self.degrees_of_freedom,
+            scores=signs,
+            inverse_slope=slope.power(-1),
+        )
+        meat = None
+        if kind in ("hc0", "hc1"):
+            correction = self.observations / self.degrees_of_freedom if kind == "hc1" else 1.0
+            meat = variance * correction * np.eye(self.bread.root.shape[1])
+        freedom = max(1.0, FREEDOM_PER_ROW * self.window.share * self.observations)
+        return Sandwiched(equations, meat=meat, most_freedom=freedom if is_automatic else None)
+
+    def _textbook_slope(self) -> Spectrum:
+        def measure(noise: Noise) -> Floats:
+            densities = normal_density(noise.residuals / self.bandwidth) / self.bandwidth
+            return cross_products(self.whitened(noise), noise.counted(densities))
+
+        return Spectrum.of(self.rows.total(measure, operator.add), self.bread)
+
+    def _local_slope(self) -> Spectrum:
+        """With the window as the kernel, widened for each row by what its noise is found to be."""
+        inverse = None
+        change = np.eye(self.bread.root.shape[1])
+        for _ in range(MOST_ROUNDS):
+            relative = self._relative_slope(inverse)
+            slope = Spectrum.of(relative, self.bread)
+            factors = Spectrum.of(change @ relative @ change, self.bread).values
+            if (np.maximum(factors, 1 / factors) < SETTLED).all():
+                break
+            inverse = slope.power(-1)
+            change = slope.power(-0.5)
+        return slope._replace(values=slope.values * self.window.density)
+
+    def _relative_slope(self, inverse: Floats | None) -> Floats:
+        """The slope over the mean density, given the inverse of the last round's."""
+
+        def measure(noise: Noise) -> Densities:
+            whitened = self.whitened(noise)
+            leverages = leverages_of(whitened)
+            widths = np.ones(len(whitened))
+            if inverse is not None:
+                spreads = np.einsum("ij,ij->i", whitened @ inverse, whitened)
+                np.divide(spreads, leverages, out=widths, where=leverages > 0)
+            typical = TYPICAL_ROWS * leverages
+            pulls = typical / (typical + self.window.share)
+            residuals = without_rounding(noise, self.rounding)
+            distances = self.window.distances(residuals) / widths
+            near = np.flatnonzero((distances < KERNEL_REACH) & (residuals != 0))
+            copies = 1.0 if noise.frequencies is None else noise.frequencies[near]
+            kernel = copies * np.exp(-np.pi / 4 * distances[near] ** 2)  # of the window's area
+            return Densities(
+                seen=cross_products(whitened[near], kernel * (1 - pulls[near]) / widths[near]),
+                assumed=cross_products(whitened, noise.counted(pulls / widths)),
+                kernel=float(kernel.sum()),
+            )
+
+        sums = self.rows.total(measure, Densities.merge)
+        return sums.seen * (self.observations / (sums.kernel or np.inf)) + sums.assumed
+
+
+def _obstacle(residuals: Residuals, window: Window, quantile: float, rank: int) -> str | None:
+    """Why the density at the quantile cannot be measured, if it cannot."""
+    tail = min(quantile, 1 - quantile)
+    if round(tail * residuals.size, 6) < FEWEST_BEYOND:
+        needed = np.ceil(round(FEWEST_BEYOND / tail, 6))
+        return (
+            "Too few rows lie beyond this quantile to tell how uncertain it is. So there are no "
+            f"standard errors or tests: they take at least {needed:,.0f} rows."
+        )
+    tied = residuals.on_fit - rank
+    if tied > max(FEW_TIED, MOST_TIED * window.share * residuals.size) or window.density == np.inf:
+        return (
+            f"{residuals.on_fit:,.0f} of the {residuals.size:,.0f} rows lie exactly on the fit. "
+            "Among so many ties a quantile moves in jumps or not at all, so there are no standard "
+            "errors or tests. Least squares can test the mean of such a target."
+        )
+    return None
