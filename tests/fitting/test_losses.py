@@ -92,8 +92,8 @@ def test_frequency_weights_are_repeated_rows(loss):
     assert ours["loss"]["objective"] == pytest.approx(theirs["loss"]["objective"], rel=1e-6)
     assert ours["statistics"]["r_squared"] == pytest.approx(theirs["statistics"]["r_squared"])
     for name in ("loss", "baseline_loss", "median_error", "share_below"):
-        expected = theirs["metrics"]["train"].get(name)
-        assert ours["metrics"]["train"].get(name) == pytest.approx(expected, rel=1e-6)
+        expected = theirs["metrics"]["train"].get(name, 0)
+        assert ours["metrics"]["train"].get(name, 0) == pytest.approx(expected, rel=1e-6)
 
 
 @each_loss
@@ -165,6 +165,7 @@ def test_streamed_files_give_the_fit_of_a_frame(loss, files, tmp_path, monkeypat
     for name in ("cv", "test"):
         ours = model.to_dict()["metrics"][name]
         theirs = expected.to_dict()["metrics"][name]
+        assert ours.pop("r_squared") is theirs.pop("r_squared") is None
         assert ours == pytest.approx(theirs, rel=1e-6)
 
 
@@ -255,7 +256,7 @@ def test_other_refusals_name_both_sides(call, message):
 def test_more_columns_than_rows_are_refused(loss):
     random = np.random.default_rng(0)
     table = pl.DataFrame(random.normal(size=(20, 300)))
-    with pytest.raises(lw.DataError, match="needs more rows than coefficients"):
+    with pytest.raises(lw.DataError, match="needs more training rows than coefficients"):
         lw.fit(table, target="column_0", **LOSSES[loss])
 
 

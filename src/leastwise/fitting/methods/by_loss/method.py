@@ -14,7 +14,7 @@ from leastwise.core.rows import Rows
 from leastwise.errors import DataError
 from leastwise.figures import LossRecord
 from leastwise.findings import Finding, note
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.fitting.folds import rounds_with_moments
 from leastwise.fitting.loss_errors import loss_equations
@@ -27,6 +27,7 @@ from leastwise.inference.prediction_error import PredictionError
 from leastwise.options import ModelOptions
 from leastwise.results import loss_function
 from leastwise.solvers.solution import Solution
+from leastwise.support.wording import counted, figure
 from leastwise.tables.scan import merge_by_key
 
 
@@ -83,6 +84,7 @@ class ByLoss(LeastSquares, ABC):
     def fit(self, data: TrainingData) -> Estimate:
         exact_fits = self.solve(data)
         optimum = exact_fits.optimum
+        self._check_spare_rows(data, optimum)
         self._tables = []
         training = range(data.splitter.training_folds)
         solution, coefficients = self._solve(data, optimum, training, None)
@@ -149,6 +151,17 @@ class ByLoss(LeastSquares, ABC):
             constants[key] = self.minimise(task, next(iter(constants.values()), None))
         return float(constants[key].intercepts[0])
 
+    def _check_spare_rows(self, data: TrainingData, optimum: Optimum) -> None:
+        """With none to spare, every loss would give the same fit, through all the rows."""
+        count = observations(data, optimum.moments)
+        if optimum.factorisation is None or count <= optimum.kept.sum() + data.intercept:
+            coefficients = counted(len(optimum.matrix_columns) + data.intercept, "coefficient")
+            raise DataError(
+                f"{self.options.loss_flag} needs more training rows than coefficients, but has "
+                f"{figure(count)} for {coefficients}. "
+                "Use fewer features, or least squares with --penalty."
+            )
+
     def _table(self, data: TrainingData) -> _Table:
         for table in self._tables:
             if table.data is data:
@@ -158,12 +171,6 @@ class ByLoss(LeastSquares, ABC):
         return self._tables[-1]
 
     def _task(self, data: TrainingData, optimum: Optimum, training: Sequence[int]) -> Task:
-        if optimum.factorisation is None:
-            raise DataError(
-                f"{self.options.loss_flag} needs more rows than coefficients, but there are "
-                f"{optimum.moments.rows:,} rows and {len(optimum.matrix_columns):,} columns. "
-                "Use fewer features, or least squares with --penalty."
-            )
         places = sorted(
             np.flatnonzero(optimum.kept).tolist(), key=optimum.matrix_columns.__getitem__
         )
