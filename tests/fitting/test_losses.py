@@ -275,5 +275,7 @@ def test_a_solver_that_runs_out_of_steps_is_reported(run, tmp_path, monkeypatch)
 def test_a_report_repeats_the_loss(run, tmp_path):
     TRAIN.write_csv(tmp_path / "table.csv")
     report = tmp_path / "report.html"
-    assert run("fit", tmp_path / "table.csv", "y ~ x", "--quantile", 0.8, "--report", report)[0] == 0
+    assert (
+        run("fit", tmp_path / "table.csv", "y ~ x", "--quantile", 0.8, "--report", report)[0] == 0
+    )
     assert "--quantile 0.8" in report.read_text(encoding="utf-8")

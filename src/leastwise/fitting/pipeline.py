@@ -1,11 +1,11 @@
 """The fit from end to end: for a table or saved moments, and for every method."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
-from leastwise.design.sample import SAMPLE_ROWS
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.blas import blas_threads
 from leastwise.fitting.checks import run_checks
 from leastwise.fitting.cross_validation import evaluate, with_own_bases
 from leastwise.fitting.data.protocol import TrainingData
@@ -19,10 +19,7 @@ from leastwise.fitting.second_pass import read_again
 from leastwise.fitting.standard_errors import Agreed, StandardErrors, choose_standard_errors
 from leastwise.fitting.summary import summarise
 from leastwise.options import ModelOptions
-from leastwise.parallel.threads import single_threaded_blas
 from leastwise.results import Result
-
-NARROW = 200  # columns
 
 
 class Examined(NamedTuple):
@@ -88,6 +85,4 @@ def conclude(examined: Examined, measured: Measurements | None) -> Analysis:
 
 
 def blas_threads_for(estimate: Estimate) -> AbstractContextManager[None]:
-    """On narrow data BLAS gains nothing from its threads, which spin while ours have work to do."""
-    is_tall = estimate.design.encoding.width < NARROW and estimate.moments.rows > SAMPLE_ROWS
-    return single_threaded_blas() if is_tall else nullcontext()
+    return blas_threads(estimate.moments.rows, estimate.design.encoding.width)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,13 +15,14 @@ from leastwise.core.rows import Rows
 from leastwise.errors import DataError
 from leastwise.figures import LossRecord
 from leastwise.findings import Finding, note
+from leastwise.fitting.blas import blas_threads
 from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.fitting.folds import rounds_with_moments
 from leastwise.fitting.loss_errors import loss_equations
 from leastwise.fitting.methods.by_loss.rows import KeptRows
 from leastwise.fitting.methods.by_loss.scoring import Rivals, ScoreFolds, Yardstick
-from leastwise.fitting.methods.least_squares.method import LeastSquares
+from leastwise.fitting.methods.least_squares.method import ExactFits, LeastSquares
 from leastwise.fitting.methods.least_squares.problem import Optimum
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.prediction_error import PredictionError
@@ -83,8 +85,12 @@ class ByLoss(LeastSquares, ABC):
 
     def fit(self, data: TrainingData) -> Estimate:
         exact_fits = self.solve(data)
+        self._check_spare_rows(data, exact_fits.optimum)
+        with _blas_threads(data):
+            return self._fit_from(data, exact_fits)
+
+    def _fit_from(self, data: TrainingData, exact_fits: ExactFits) -> Estimate:
         optimum = exact_fits.optimum
-        self._check_spare_rows(data, optimum)
         self._tables = []
         training = range(data.splitter.training_folds)
         solution, coefficients = self._solve(data, optimum, training, None)
@@ -112,18 +118,20 @@ class ByLoss(LeastSquares, ABC):
         optimum = data.with_enough_precision(
             lambda folds: problem.solve(merge_all(folds[fold] for fold in training), 0.0)
         )
-        return self._fit_round(data, optimum, training, None)
+        with _blas_threads(data):
+            return self._fit_round(data, optimum, training, None)
 
     def score(self, data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, PredictionError]:
         """A fit that is not of the mean has no residuals for smearing."""
-        rivals = {
-            fold: Rivals(fit.coefficients, self.constant(data, fit.training))
-            for fold, fit in fits.items()
-        }
-        if not rivals:
+        if not fits:
             return {}
-        measure = ScoreFolds(rivals, self.yardstick, data.encoder.encoding.target)
-        by_loss = self._table(data).rows.all.reduce(measure, merge_by_key)
+        with _blas_threads(data):
+            rivals = {
+                fold: Rivals(fit.coefficients, self.constant(data, fit.training))
+                for fold, fit in fits.items()
+            }
+            measure = ScoreFolds(rivals, self.yardstick, data.encoder.encoding.target)
+            by_loss = self._table(data).rows.all.reduce(measure, merge_by_key)
         return {
             fold: replace(error, by_loss=(by_loss[fold],), residuals=None)
             for fold, error in super().score(data, fits).items()
@@ -244,6 +252,10 @@ class ByLoss(LeastSquares, ABC):
             )
             return [note("fold_not_converged", message)]
         return []
+
+
+def _blas_threads(data: TrainingData) -> AbstractContextManager[None]:
+    return blas_threads(data.encoder.summary.training, data.encoder.encoding.width)
 
 
 def _has_same_columns(first: Optimum, second: Optimum) -> bool:

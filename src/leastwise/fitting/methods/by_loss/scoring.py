@@ -1,6 +1,6 @@
 """Errors by a fit's own loss, beside those of a constant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from leastwise.design.terms import Factor
 from leastwise.inference.loss_error import LossError, Misses
 
 ON_THE_FIT = 256 * EPSILON  # of the sizes of a prediction's parts: a smaller residual is rounding
+NEAR_THE_FIT = 1e-6  # of the target's size: only rows so near are worth that closer look
 
 
 class Rivals(NamedTuple):
@@ -58,8 +59,12 @@ def residuals_beyond_rounding(block: Block, coefficients: Coefficients) -> Float
     """Zero for a row that the fit passes through."""
     targets = block.targets[:, 0]
     residuals = targets - coefficients.predict(block)
-    sizes = block.absolute().times(np.abs(coefficients.slopes)) + abs(coefficients.intercept)
-    residuals[np.abs(residuals) <= ON_THE_FIT * sizes] = 0.0
+    lengths = np.abs(residuals)
+    reach = NEAR_THE_FIT * (np.abs(targets) + abs(coefficients.intercept))
+    near = np.flatnonzero(lengths <= reach + NEAR_THE_FIT * lengths.sum() / max(len(block), 1))
+    parts = block.take(near).absolute().times(np.abs(coefficients.slopes))
+    is_rounding = lengths[near] <= ON_THE_FIT * (parts + abs(coefficients.intercept))
+    residuals[near[is_rounding]] = 0.0
     return residuals
 
 
@@ -73,18 +78,21 @@ class ScoreFolds:
 
     def __call__(self, block: Block) -> dict[int, LossError]:
         errors = {}
+        model = None
         for fold, rivals in self.rivals.items():
+            if rivals.model is not model:  # the whole fit is listed under every fold
+                model = rivals.model
+                residuals = residuals_beyond_rounding(block, model)
             places = np.flatnonzero(block.folds == fold)
-            rows = block if len(places) == len(block) else block.take(places)
-            errors[fold] = self._error(rows, rivals)
+            targets = replace(block, dense=block.dense[:, :0], sparse=None).take(places)
+            errors[fold] = self._error(targets, residuals[places], rivals.constant)
         return errors
 
-    def _error(self, block: Block, rivals: Rivals) -> LossError:
+    def _error(self, block: Block, of_model: Floats, level: float) -> LossError:
         weights = row_weights(block)
         copies = self.yardstick.copies(weights)
-        of_model = residuals_beyond_rounding(block, rivals.model)
-        of_constant = block.targets[:, 0] - rivals.constant
-        of_constant[np.abs(of_constant) <= ON_THE_FIT * abs(rivals.constant)] = 0.0
+        of_constant = block.targets[:, 0] - level
+        of_constant[np.abs(of_constant) <= ON_THE_FIT * abs(level)] = 0.0
         model, model_losses = self._misses(block, of_model, weights, copies)
         constant, constant_losses = self._misses(block, of_constant, weights, copies)
         gains = constant_losses - model_losses
