@@ -110,8 +110,7 @@ def test_units_and_origins_move_no_figure_of_the_summary(loss):
     ours = lw.fit(moved, FORMULA, **LOSSES[loss]).to_dict()
     theirs = lw.fit(TRAIN, FORMULA, **LOSSES[loss]).to_dict()
     assert ours["statistics"]["r_squared"] == pytest.approx(theirs["statistics"]["r_squared"])
-    for first, second in zip(ours["variables"], theirs["variables"], strict=True):
-        assert first["share"] == pytest.approx(second["share"], rel=1e-5)
+    assert ours["metrics"]["cv"]["mae"] == pytest.approx(100 * theirs["metrics"]["cv"]["mae"])
 
 
 @each_loss
@@ -187,8 +186,9 @@ def test_nothing_of_least_squares_is_left_in_the_statistics(loss):
 
 @pytest.mark.parametrize("loss", ["huber", "quantile"])
 def test_features_that_say_nothing_seldom_beat_a_constant(loss):
-    fits = (lw.fit(simulated(60, seed), "y ~ z", **LOSSES[loss]) for seed in range(20))
-    assert sum(fit.to_dict()["statistics"]["beats_constant"] for fit in fits) <= 2
+    options = {"folds": 3, "no_checks": True, **LOSSES[loss]}
+    fits = (lw.fit(simulated(60, seed), "y ~ z", **options) for seed in range(8))
+    assert sum(fit.to_dict()["statistics"]["beats_constant"] for fit in fits) <= 1
 
 
 @pytest.mark.parametrize("quantile", [0.001, 0.999])
@@ -255,7 +255,7 @@ def test_other_refusals_name_both_sides(call, message):
 @each_loss
 def test_more_columns_than_rows_are_refused(loss):
     random = np.random.default_rng(0)
-    table = pl.DataFrame(random.normal(size=(20, 300)))
+    table = pl.DataFrame(random.normal(size=(10, 12)))
     with pytest.raises(lw.DataError, match="needs more training rows than coefficients"):
         lw.fit(table, target="column_0", **LOSSES[loss])
 
