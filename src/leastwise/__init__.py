@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from leastwise.api.rolling import fit_rolling
     from leastwise.api.sweep import Sweep, sweep
     from leastwise.estimators.descent import GradientDescentRegressor
+    from leastwise.estimators.huber import HuberRegressor
     from leastwise.estimators.lasso import ElasticNet, Lasso
     from leastwise.estimators.least_squares import LinearRegression, Ridge
     from leastwise.estimators.quantile import QuantileRegressor
@@ -46,6 +47,7 @@ __all__ = [
     "FileError",
     "Fits",
     "GradientDescentRegressor",
+    "HuberRegressor",
     "Lasso",
     "LassoCV",
     "LeastwiseError",
@@ -77,6 +79,7 @@ _HOMES = {
     "Exploration": "api.explore",
     "Fits": "api.fits",
     "GradientDescentRegressor": "estimators.descent",
+    "HuberRegressor": "estimators.huber",
     "Lasso": "estimators.lasso",
     "LassoCV": "estimators.tuned_lasso",
     "LinearRegression": "estimators.least_squares",

@@ -22,6 +22,7 @@ ESTIMATORS = [
     lw.ElasticNetCV(),
     lw.QuantileRegressor(),
     lw.QuantileRegressor(quantile=0.8, alpha=0),
+    lw.HuberRegressor(),
 ]
 
 

@@ -29,14 +29,20 @@ def solve_direct(moments: DenseMoments, alphas: Floats, *, intercept: bool) -> S
 
     # Adding a relation to the slopes moves every fitted value by the same amount, which the
     # intercept can take up. So the shortest slopes have no component along any relation.
-    relations = fit.relations.T
-    slack = relations @ np.linalg.lstsq(relations, fit.slopes, rcond=0)[0]
+    slack = along_relations(fit.slopes, fit.relations)
     feature_means = rounded(moments.mean)[:features]
     return Solution(
         slopes=fit.slopes - slack,
         intercepts=fit.intercepts + feature_means @ slack,
         rank=rank,
     )
+
+
+def along_relations(slopes: Floats, relations: Floats) -> Floats:
+    """The component of each column of slopes that lies along these rows of relations."""
+    if not len(relations):
+        return np.zeros(slopes.shape)
+    return relations.T @ np.linalg.lstsq(relations.T, slopes, rcond=0)[0]
 
 
 def _target_by_target(moments: DenseMoments, alphas: Floats, *, intercept: bool) -> Solution:
