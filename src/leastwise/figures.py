@@ -9,6 +9,9 @@ HELD_OUT_SETS = ("cv", "validation", "test")  # the first that a fit has is the 
 # Huber's loss and 2.5 for MM, where normal noise puts about one row in a hundred.
 SET_ASIDE = 0.5
 
+# What each loss is called where its figures are given.
+LOSS_NAMES = {"huber": "Huber loss", "mm": "bisquare loss", "quantile": "pinball loss"}
+
 
 class Metrics(TypedDict):
     """The error on one set of rows, in the target's own units. What is undefined is None."""
@@ -87,6 +90,22 @@ class LossRecord(TypedDict):
     tuning: NotRequired[float]  # in scales
     scale: NotRequired[float]  # of the noise in a row of weight one; 0 if most rows fit exactly
     rows_set_aside: NotRequired[int]  # training rows with a robustness weight below `SET_ASIDE`
+
+
+class WeightedRow(TypedDict):
+    row: int  # as a spreadsheet would number it
+    file: str | None  # None unless the table has several
+    residual: float  # on the fitted scale
+    weight: float  # from 0 to 1, beside a row that is fitted exactly
+
+
+class DownWeighted(TypedDict):
+    """The training rows to which a Huber or MM fit gives less than half the full weight."""
+
+    count: int
+    expected: float  # that count, were the noise normal
+    outliers: int  # those of them that lie further out than normal noise would put any row
+    rows: list[WeightedRow]  # up to 100, the furthest first
 
 
 class PenaltyPath(TypedDict):

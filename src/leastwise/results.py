@@ -15,6 +15,7 @@ from leastwise.design.model_matrix import Design
 from leastwise.figures import (
     AbsorbedRecord,
     DescentRecord,
+    DownWeighted,
     FirstStage,
     InstrumentTests,
     LossRecord,
@@ -146,6 +147,7 @@ class Summary:
     instrument_tests: InstrumentTests = field(default_factory=InstrumentTests)
     absorbed: list[AbsorbedRecord] = field(default_factory=list)
     loss: LossRecord | None = None  # None for least squares
+    down_weighted: DownWeighted | None = None  # by Huber's loss or MM; not saved
 
     @property
     def explained_share(self) -> float | None:

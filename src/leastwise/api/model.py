@@ -53,6 +53,12 @@ VARIABLE_SCHEMA = {field.name: pl.Float64() for field in fields(VariableRow)} | 
     "level": pl.String(),
     "compared_with": pl.String(),
 }
+WEIGHT_SCHEMA = {
+    "row": pl.Int64(),
+    "file": pl.String(),
+    "residual": pl.Float64(),
+    "weight": pl.Float64(),
+}
 
 
 class Model(Presentation):
@@ -115,6 +121,18 @@ class Model(Presentation):
     def findings(self) -> list[Finding]:
         """What was done to the data, and what deserves a second look."""
         return list(self._result.summary.findings)
+
+    @property
+    def down_weighted(self) -> Frame:
+        """After a Huber or MM fit, the `row`, `file`, `residual` and `weight` of the lightest rows.
+
+        They are up to 100 of those with a weight under 0.5, the furthest first. It is None for
+        other fits, with `no_checks`, and after `load`.
+        """
+        found = self._result.summary.down_weighted
+        if found is None:
+            return None
+        return as_frame(pl.DataFrame(found["rows"], WEIGHT_SCHEMA), self._provenance.frame_kind)
 
     @property
     def history(self) -> Frame:

@@ -2,8 +2,12 @@
 
 from typing import NamedTuple
 
-from leastwise.core.arrays import Floats, Mask
+import numpy as np
+
+from leastwise.core.arrays import EPSILON, Floats, Mask
 from leastwise.core.blocks import Block
+
+ON_THE_FIT = 256 * EPSILON  # of the sizes of a prediction's parts: a smaller residual is rounding
 
 
 class Coefficients(NamedTuple):
@@ -16,3 +20,8 @@ class Coefficients(NamedTuple):
     def predict(self, block: Block) -> Floats:
         """The fitted value of each row."""
         return block.times(self.slopes) + self.intercept
+
+    def passes_through(self, block: Block, residuals: Floats) -> Mask:
+        """The rows whose residuals are no more than rounding."""
+        sizes = block.absolute().times(np.abs(self.slopes)) + abs(self.intercept)
+        return np.abs(residuals) <= ON_THE_FIT * sizes

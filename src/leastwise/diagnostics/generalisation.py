@@ -58,7 +58,8 @@ def check_generalisation(
     if held_out_r_squared is None or 1 - held_out_r_squared <= ROUNDING:
         return
     loses_to_mean = held_out_r_squared <= 0
-    if loses_to_mean and _explains_little(found.training):
+    training = found.training
+    if loses_to_mean and explains_little(training.r_squared() or 0.0, training.target.rows):
         message = (
             "The model underfits: on held-out rows it does no better than predicting the mean. "
             "Try other features, products or transforms."
@@ -70,13 +71,13 @@ def check_generalisation(
             yield _overfitting_finding(found, target, loses_to_mean, can_penalise)
 
 
-def _explains_little(training: PredictionError) -> bool:
+def explains_little(r_squared: float, rows: float) -> bool:
     """Whether R² is small, on enough rows to show it."""
-    r_squared = max(training.r_squared() or 0.0, 0.0)
+    r_squared = max(r_squared, 0.0)
     if r_squared >= EXPLAINS_LITTLE:
         return False
     shortfall = math.atanh(EXPLAINS_LITTLE**0.5) - math.atanh(r_squared**0.5)
-    return shortfall > correlation_margin(training.target.rows)
+    return shortfall > correlation_margin(rows)
 
 
 def _has_room_to_overfit(found: Generalisation, idle_slopes: int) -> bool:

@@ -67,16 +67,17 @@ def find_missing_intercept(
     return MissingIntercept(improvement=gains[0], has_penalty=residuals.bread is None)
 
 
-def intercept_finding(found: MissingIntercept, design: Design) -> Finding:
+def intercept_finding(found: MissingIntercept, design: Design, loss_flags: str = "") -> Finding:
     formula = replace(design, intercept=True).formula
     scope = "Outliers aside, the" if found.rows_set_aside else "The"
     proviso = "without the penalty, " if found.has_penalty else ""
     message = (
         f"{scope} rows call for an intercept, and the model has none: {proviso}adding one "
-        f"{written_gain(found.improvement, design)}. Until then, curves and patterns in the noise "
-        f'cannot be judged. Leave out "- 1" or --no-intercept. {step_to(formula)}'
+        f"{written_gain(found.improvement, design, loss_flags)}. Until then, curves and patterns "
+        'in the noise cannot be judged. Leave out "- 1" or --no-intercept. '
+        f"{step_to(formula, loss_flags)}"
     )
-    evidence = evidence_of(found.improvement)
+    evidence = evidence_of(found.improvement, loss_flags)
     if found.rows_set_aside:
         evidence["rows_set_aside"] = found.rows_set_aside
     return Finding("missing_intercept", message, evidence=evidence, formula=formula)

@@ -55,12 +55,16 @@ def check_levers(
     ranges: dict[str, ColumnRange],
     slopes: Floats,
     equations: EstimatingEquations,
+    is_least_squares: bool = True,
 ) -> Iterator[Finding]:
+    """`equations` are those of least squares, whatever the fit's loss."""
     if not levers:
         return
     numeric = np.array(_numeric_slopes(design, ranges), np.intp)
     numeric = numeric[equations.bread.slope_errors()[numeric] > 0]
-    findings = (_finding(lever, numeric, design, slopes, equations) for lever in levers)
+    findings = (
+        _finding(lever, numeric, design, slopes, equations, is_least_squares) for lever in levers
+    )
     yield from [finding for finding in findings if finding][:MOST_REPORTED]
 
 
@@ -84,7 +88,12 @@ def _numeric_slopes(design: Design, ranges: dict[str, ColumnRange]) -> list[int]
 
 
 def _finding(
-    lever: Lever, numeric: Integers, design: Design, slopes: Floats, fit: EstimatingEquations
+    lever: Lever,
+    numeric: Integers,
+    design: Design,
+    slopes: Floats,
+    fit: EstimatingEquations,
+    is_least_squares: bool,
 ) -> Finding | None:
     """For the slope that owes most to the row, by the formulas for leaving one row out."""
     if not len(numeric):
@@ -114,6 +123,8 @@ def _finding(
 
     if leverage >= FULL_LEVERAGE:
         effect = "The fit passes through it, whether or not it is right"
+    elif not is_least_squares:  # the slope without it is only a rough one
+        effect = "The fit follows it, whether or not it is right"
     else:
         effect = (
             f"The slope is {figure(float(slope), 3)}; without that row it would be "

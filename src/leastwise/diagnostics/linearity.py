@@ -1,6 +1,7 @@
 """Linearity: would a curved term or a product lower the leave-one-out error?"""
 
 import math
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -39,15 +40,20 @@ def can_check_linearity(residuals: Residuals) -> bool:
 
 
 def check_linearity(
-    design: Design, residuals: Residuals, ranges: dict[str, ColumnRange], in_time: bool
+    design: Design,
+    residuals: Residuals,
+    ranges: dict[str, ColumnRange],
+    in_time: bool,
+    loss_flags: str = "",
 ) -> Iterator[Finding]:
     """The best curved term and the best product, each if it is significant and worthwhile.
 
-    `in_time` says that the rows have times, or are in time order.
+    `in_time` says that the rows have times, or are in time order. `loss_flags` are those of
+    a fit by another loss than the square, whose `residuals` are its scores.
     """
     rows = rows_to_try(residuals)
     trial = start_trial(residuals.whitened[rows], residuals, rows, in_time)
-    yield from check_added_terms(design, residuals, rows, trial, ranges)
+    yield from check_added_terms(design, residuals, rows, trial, ranges, loss_flags)
 
 
 def check_added_terms(
@@ -56,12 +62,13 @@ def check_added_terms(
     rows: Integers | slice,
     trial: AddedTerms,
     ranges: dict[str, ColumnRange],
+    loss_flags: str = "",
 ) -> Iterator[Finding]:
     """The same, for a `trial` that has been started on these rows."""
     effects = main_effects(design, residuals, rows)
     bends = [*curves(effects, design, ranges), *wider_bases(effects, design)]
-    yield from _best("curvature", design, trial, bends)
-    yield from _best("interaction", design, trial, products(effects, design))
+    yield from _best("curvature", design, trial, bends, loss_flags)
+    yield from _best("interaction", design, trial, products(effects, design), loss_flags)
 
 
 def start_trial(
@@ -86,7 +93,7 @@ def rows_to_try(residuals: Residuals) -> Integers | slice:
 
 
 def _best(
-    kind: str, design: Design, trial: AddedTerms, candidates: list[Candidate]
+    kind: str, design: Design, trial: AddedTerms, candidates: list[Candidate], loss_flags: str
 ) -> Iterator[Finding]:
     """A finding for the best of the candidates. One that adds several columns must earn them."""
 
@@ -108,17 +115,19 @@ def _best(
     best = min(clear or worthwhile, key=handicapped_error)
     candidate = candidates[best.candidate]
     if clear:
-        yield _finding(kind, design, candidate, best)
+        yield _finding(kind, design, candidate, best, loss_flags)
     else:
         doubt = candidate._replace(claim="The evidence is weak, but a term may be missing")
-        yield replace(_finding("possible_term", design, doubt, best), level="note")
+        yield replace(_finding("possible_term", design, doubt, best, loss_flags), level="note")
 
 
 def is_worthwhile(found: Improvement) -> bool:
     return found.after < (1 - WORTHWHILE_GAIN) * found.before
 
 
-def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement) -> Finding:
+def _finding(
+    kind: str, design: Design, candidate: Candidate, found: Improvement, loss_flags: str
+) -> Finding:
     in_formula = design.derived.in_formula
     suggested = in_formula(candidate.term)
     replaced = None
@@ -128,39 +137,49 @@ def _finding(kind: str, design: Design, candidate: Candidate, found: Improvement
         terms = tuple((new,) if term == (old,) else term for term in design.encoding.terms)
         formula = replace(design, encoding=replace(design.encoding, terms=terms)).formula
         change = f"using {suggested} in place of {replaced}"
-        step = step_to(formula, otherwise="Try that in the formula.")
+        step = step_to(formula, loss_flags, otherwise="Try that in the formula.")
     else:
         formula = design.formula_with(suggested)
         change = f"adding {suggested}"
-        step = step_to(formula)
+        step = step_to(formula, loss_flags)
     return Finding(
         kind=kind,
-        message=f"{candidate.claim}: {change} {written_gain(found, design)}. {step}",
+        message=f"{candidate.claim}: {change} {written_gain(found, design, loss_flags)}. {step}",
         terms=candidate.columns,
-        evidence=evidence_of(found),
+        evidence=evidence_of(found, loss_flags),
         formula=formula,
         suggested_term=suggested,
         replaced_term=replaced,
     )
 
 
-def written_gain(found: Improvement, design: Design) -> str:
+def written_gain(found: Improvement, design: Design, loss_flags: str) -> str:
     """What adding the term does, as the rest of a sentence."""
+    if loss_flags:
+        return f"improves the fit (score test, {p_phrase(found.p_value)})"
     target = design.encoding.target
     scale = f" of {target.name()}" if target.is_transformed else ""
     return (
-        f"lowers the leave-one-out RMSE{scale} by {evidence_of(found)['gain']:.0%}, "
+        f"lowers the leave-one-out RMSE{scale} by {_gain(found):.0%}, "
         f"from {figure(found.before)} to {figure(found.after)} ({p_phrase(found.p_value)})"
     )
 
 
-def step_to(formula: str, otherwise: str = "Try adding it to the formula.") -> str:
-    return f"Try: {formula}" if len(formula) <= LONGEST_FORMULA else otherwise
+def step_to(formula: str, loss_flags: str, otherwise: str = "Try adding it to the formula.") -> str:
+    if len(formula) > LONGEST_FORMULA:
+        return otherwise
+    return f"Try: {shlex.quote(formula)} {loss_flags}" if loss_flags else f"Try: {formula}"
 
 
-def evidence_of(found: Improvement) -> dict[str, float]:
+def _gain(found: Improvement) -> float:
+    return 1 - found.after / found.before
+
+
+def evidence_of(found: Improvement, loss_flags: str) -> dict[str, float]:
+    if loss_flags:  # the errors are those of predicting the scores
+        return {"gain": _gain(found), "p_value": found.p_value}
     return {
-        "gain": 1 - found.after / found.before,
+        "gain": _gain(found),
         "rmse": found.before,
         "rmse_with_term": found.after,
         "p_value": found.p_value,

@@ -76,6 +76,7 @@ class BulkRule(NamedTuple):
     noise_variance: float
     by_frequency: bool
     rule: OutlierRule
+    least_leverage: float = 0.0  # among the bulk: a row with less is passed over
 
     @classmethod
     def of(cls, bulk: Bulk, uneven: Heteroscedasticity | None, rows: int) -> "BulkRule":
@@ -103,7 +104,7 @@ class BulkRule(NamedTuple):
         candidates = block.take(rows)
         uncertainty = precisions[rows] * self.bread.mean_variances(candidates, self.matrix_columns)
         sizes = sizes[rows] / np.sqrt(1 + uncertainty)
-        is_far = self.rule.flags(sizes, candidates)
+        is_far = self.rule.flags(sizes, candidates) & (uncertainty >= self.least_leverage)
         return rows[is_far], sizes[is_far]
 
 

@@ -18,7 +18,7 @@ from leastwise.diagnostics.outliers import (
     internally_studentised,
 )
 from leastwise.diagnostics.residuals import lightest_levels
-from leastwise.diagnostics.suspects import MOST_KEPT, InLevel, Suspect, Suspects
+from leastwise.diagnostics.suspects import MOST_KEPT, InLevel, LightRows, Suspect, Suspects
 from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
 
 NEAR_CUTOFF = 0.9  # a modest leverage cannot lift a smaller residual past the cutoff
@@ -30,6 +30,9 @@ class UnusualRows:
     apart_from_bulk: Suspects = field(default_factory=Suspects)
     influential: Suspects = field(default_factory=Suspects)
     levers: tuple[Lever, ...] = ()  # there can be few more than there are coefficients
+    light: LightRows = field(
+        default_factory=LightRows
+    )  # those that Huber's loss or MM down-weights
 
     @property
     def is_any(self) -> bool:
@@ -42,6 +45,7 @@ class UnusualRows:
             apart_from_bulk=self.apart_from_bulk.merge(other.apart_from_bulk),
             influential=self.influential.merge(other.influential),
             levers=self.levers + other.levers,
+            light=self.light.merge(other.light),
         )
 
 

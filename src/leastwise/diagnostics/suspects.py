@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from leastwise.core.arrays import Floats
+from leastwise.figures import WeightedRow
 from leastwise.support.wording import counted
 
 MOST_KEPT = 100
@@ -48,6 +49,28 @@ class Suspects:
         if self.count > len(shown):
             return f"{counted(self.count, 'row')}, of which the furthest are rows {places}"
         return f"rows {places}" if len(shown) > 1 else f"row {places}"
+
+
+@dataclass(frozen=True, slots=True)
+class LightRows:
+    """Those that a Huber or MM fit gives less than half the full weight."""
+
+    count: int = 0
+    outliers: int = 0
+    furthest: list[tuple[float, WeightedRow]] = field(default_factory=list)  # each with its size
+
+    def merge(self, other: "LightRows") -> "LightRows":
+        furthest = sorted(self.furthest + other.furthest, key=_furthest_first)
+        return LightRows(
+            count=self.count + other.count,
+            outliers=self.outliers + other.outliers,
+            furthest=furthest[:MOST_KEPT],
+        )
+
+
+def _furthest_first(entry: tuple[float, WeightedRow]) -> tuple[float, float]:
+    size, row = entry
+    return -size, -abs(row["residual"])
 
 
 def _in_file(numbers: list[int], file: str) -> str:

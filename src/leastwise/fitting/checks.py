@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from leastwise.core.moments import DenseMoments
-from leastwise.diagnostics.autocorrelation import autocorrelation_finding
 from leastwise.diagnostics.bulk import Bulk
 from leastwise.diagnostics.copied_rows import copies_finding
 from leastwise.diagnostics.generalisation import check_generalisation, count_idle_slopes
@@ -25,6 +24,7 @@ from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.robust_findings import limits_of_robust_errors
 from leastwise.fitting.row_checks import (
+    check_autocorrelation,
     check_collinear_columns,
     check_influential_rows,
     uneven_noise_finding,
@@ -38,7 +38,7 @@ BENT_BELOW = 0.8  # the noise variance without the outliers, over that with them
 def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
     """What was done to the data, what the method found, and what deserves a second look."""
     is_plain = not (analysis.estimate.instrumented or analysis.estimate.design.absorbed)
-    can_penalise = is_plain and _can_penalise(options)
+    can_penalise = is_plain and not analysis.estimate.loss and _can_penalise(options)
     findings = [
         *analysis.data.findings(),
         *_check_copies(analysis),
@@ -47,7 +47,9 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
         *_check_generalisation(analysis, can_penalise),
     ]
     estimate = analysis.estimate
-    equations = analysis.std_errors.equations
+    by_loss = analysis.first_look.by_loss if analysis.first_look else None
+    # Whatever the loss, every row fits exactly only if least squares leaves no residual.
+    equations = by_loss.plain if by_loss else analysis.std_errors.equations
     if estimate.design.absorbed and estimate.design.derived.looks_back:
         from leastwise.fitting.dynamic_bias import check_dynamic_bias
 
@@ -64,6 +66,10 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
             "no checks, MAE, robust errors or conformal intervals."
         )
         findings.append(note("from_moments", message))
+    elif by_loss:
+        from leastwise.fitting.by_loss.checks import check_by_loss
+
+        findings += check_by_loss(analysis)
     elif analysis.first_look.within:
         from leastwise.fitting.within.checks import check_rows_within
 
@@ -135,7 +141,6 @@ def _check_rows(
     estimate = analysis.estimate
     design = estimate.design
     residuals = first_look.residuals
-    std_errors = analysis.std_errors.kind
     unusual = measured.unusual_rows
 
     yield from check_missing_codes(design, data.encoder.summary.ranges, residuals)
@@ -150,12 +155,7 @@ def _check_rows(
         yield from _check_linearity(analysis, first_look)
     if first_look.heteroscedasticity and not (trending or residuals.lacks_intercept):
         yield uneven_noise_finding(analysis, first_look.heteroscedasticity)
-    is_explained = residuals.lacks_intercept or analysis.std_errors.cluster_columns
-    if first_look.autocorrelation.is_worth_a_warning and not is_explained:
-        has_time_folds = data.splitter.time is not None
-        yield autocorrelation_finding(
-            first_look.autocorrelation, first_look.clock, std_errors, has_time_folds
-        )
+    yield from check_autocorrelation(analysis, first_look)
     if not residuals.lacks_intercept:  # or any columns that are far from zero would seem collinear
         yield from check_collinear_columns(analysis, can_penalise=can_penalise)
     yield from check_outliers(unusual.outliers, unusual.apart_from_bulk, design, residuals)

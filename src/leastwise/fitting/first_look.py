@@ -18,6 +18,7 @@ from leastwise.options import ModelOptions
 from leastwise.tables.time_order import find_clock
 
 if TYPE_CHECKING:
+    from leastwise.fitting.by_loss.look import LossLook
     from leastwise.fitting.within.look import WithinLook
 
 EXACT = 1e-10  # of the target's deviation: smaller residuals are rounding
@@ -33,6 +34,7 @@ class FirstLook(NamedTuple):
     clock: str | None  # a column that puts the rows in time order
     missing_intercept: MissingIntercept | None
     within: "WithinLook | None" = None  # with absorbed effects, the checks look here instead
+    by_loss: "LossLook | None" = None  # None for least squares
 
 
 def look_at_sample(
@@ -45,6 +47,12 @@ def look_at_sample(
     dataset = data.dataset
     if dataset is None:
         return None
+    by_loss = None
+    if estimate.loss:
+        from leastwise.fitting.by_loss.look import look_at_loss
+
+        by_loss = look_at_loss(data, estimate, options)
+        equations = by_loss.plain
     sample = draw_sample(dataset.sources, data.encoder.encoding, estimate.fold_models)
     residuals = Residuals(
         sample=training_sample(sample, data.splitter.training_folds),
@@ -77,7 +85,12 @@ def look_at_sample(
         within = look_within(data, estimate, equations)
     missing_intercept = None
     if is_checked and not (estimate.design.intercept or estimate.instrumented):
-        missing_intercept = _missing_intercept(data, estimate, residuals, bulk, clock is not None)
+        in_time = clock is not None
+        if by_loss is None:
+            missing_intercept = _missing_intercept(data, estimate, residuals, bulk, in_time)
+        elif scores := by_loss.telling_scores(data, residuals, bulk):
+            ranges = data.encoder.summary.ranges
+            missing_intercept = find_missing_intercept(estimate.design, scores, ranges, in_time)
     if missing_intercept:
         residuals = replace(residuals, lacks_intercept=True)
     return FirstLook(
@@ -90,6 +103,7 @@ def look_at_sample(
         clock=clock,
         missing_intercept=missing_intercept,
         within=within,
+        by_loss=by_loss,
     )
 
 

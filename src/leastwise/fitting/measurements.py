@@ -11,7 +11,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.identity import Identity
 from leastwise.core.rows import stretches
-from leastwise.diagnostics.row_screen import RowScreen, UnusualRows
+from leastwise.diagnostics.row_screen import UnusualRows
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.sandwich.meat import Meat, Sandwich, measure_meat
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from leastwise.inference.instruments.auxiliary import Auxiliary
 
 MOST_STACKED = 12  # fits that are applied in one matrix product
+
+Screen = Callable[[Block, Identity, Floats], UnusualRows]  # of some rows, with their residuals
 
 
 class AbsoluteErrors(NamedTuple):
@@ -75,7 +77,7 @@ class Measure:
     restore: Callable[[Floats], Floats] | None  # undoes a transform; None measures no errors
     training_folds: int
     equations: EstimatingEquations | None
-    screen: RowScreen | None
+    screen: Screen | None
     sandwich: Sandwich | None
     auxiliaries: "Sequence[Auxiliary]" = ()
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from leastwise.diagnostics.autocorrelation import autocorrelation_finding
 from leastwise.diagnostics.collinearity import check_collinearity
 from leastwise.diagnostics.heteroscedasticity import Heteroscedasticity, heteroscedasticity_finding
 from leastwise.diagnostics.influence import check_influence
 from leastwise.diagnostics.levers import check_levers
 from leastwise.findings import Finding
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.first_look import FirstLook
 
 
 def uneven_noise_finding(analysis: Analysis, found: Heteroscedasticity) -> Finding:
@@ -19,6 +21,16 @@ def uneven_noise_finding(analysis: Analysis, found: Heteroscedasticity) -> Findi
     return heteroscedasticity_finding(
         found, design, analysis.std_errors.kind, is_positive=is_positive
     )
+
+
+def check_autocorrelation(analysis: Analysis, first_look: FirstLook) -> Iterator[Finding]:
+    """Not where a missing intercept explains it, or clusters allow for it."""
+    is_explained = first_look.residuals.lacks_intercept or analysis.std_errors.cluster_columns
+    if first_look.autocorrelation.is_worth_a_warning and not is_explained:
+        has_time_folds = analysis.data.splitter.time is not None
+        yield autocorrelation_finding(
+            first_look.autocorrelation, first_look.clock, analysis.std_errors.kind, has_time_folds
+        )
 
 
 def check_collinear_columns(analysis: Analysis, *, can_penalise: bool) -> Iterator[Finding]:

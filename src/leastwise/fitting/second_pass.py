@@ -11,7 +11,7 @@ from leastwise.diagnostics.row_screen import RowScreen
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
-from leastwise.fitting.measurements import Measure, Measurements
+from leastwise.fitting.measurements import Measure, Measurements, Screen
 from leastwise.fitting.standard_errors import StandardErrors
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.options import ModelOptions
@@ -35,7 +35,7 @@ def read_again(
         restore=encoding.target.restore,
         training_folds=data.splitter.training_folds,
         equations=std_errors.for_sandwich,
-        screen=_row_screen(data, estimate, first_look, std_errors.equations),
+        screen=_screen(data, estimate, first_look, std_errors.equations),
         sandwich=std_errors.sandwich,
         auxiliaries=estimate.instrumented.auxiliaries if estimate.instrumented else (),
     )
@@ -43,6 +43,8 @@ def read_again(
     needs_keys = std_errors.keys or std_errors.cluster_columns  # which the sample does not hold
     is_in_memory = all(scan.table.fits_in_memory for scan, _ in data.dataset.sources)
     wants_all_rows = std_errors.sandwich is not None or (is_in_memory and not options.no_checks)
+    if first_look.by_loss and first_look.by_loss.lists_rows:
+        wants_all_rows = True
     if not needs_keys and (sample.is_whole or not wants_all_rows):
         of_sample = replace(measure(sample.block, sample.identity), saw_all_rows=sample.is_whole)
         if sample.is_whole or not _has_unusual_rows(data, estimate, measure, sample, of_sample):
@@ -72,6 +74,20 @@ def _has_unusual_rows(
     if has_dominant_row(estimate.design, estimate.moments, data.encoder.summary.ranges):
         return True
     return measure(sample.extremes.block, sample.extremes.identity).unusual_rows.is_any
+
+
+def _screen(
+    data: TrainingData,
+    estimate: Estimate,
+    first_look: FirstLook,
+    equations: EstimatingEquations | None,
+) -> Screen | None:
+    look = first_look.by_loss
+    if look is None:
+        return _row_screen(data, estimate, first_look, equations)
+    from leastwise.fitting.by_loss.look import loss_screen
+
+    return loss_screen(look, _row_screen(data, estimate, first_look, look.plain), first_look.bulk)
 
 
 def _row_screen(

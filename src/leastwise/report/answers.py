@@ -9,7 +9,7 @@ from typing import NamedTuple
 from leastwise.design.terms import Factor, Term
 from leastwise.figures import HELD_OUT_SETS, Metrics
 from leastwise.findings import MISSING_TERMS
-from leastwise.report import instruments, within
+from leastwise.report import instruments, losses, within
 from leastwise.report.directions import direction_sentence, size_sentences
 from leastwise.report.earlier_release import FIT_AGAIN, NOT_KNOWN, lacks_overall_test
 from leastwise.report.gaps import gap_sentences
@@ -76,11 +76,13 @@ def _relation(result: Result) -> str:
         return f"There is nothing to explain: {target.outcome_name} does not vary."
     if result.design.endogenous:
         return instruments.relation_sentence(result)
-    about = " about zero, since it has no intercept" if "r_squared_kind" in statistics else ""
+    about = " about zero, since it has no intercept" if losses.fits_from_zero(result) else ""
     strength = (
         f"The model accounts for {percent(max(0.0, r_squared))} of the variation in "
         f"{target.name()}{about}"
     )
+    if summary.loss:
+        strength = losses.strength(result, max(0.0, r_squared))
     if result.design.absorbed:
         if summary.explained_share is None:
             return f"There is nothing left to explain: the effects give {target.name()} exactly."
@@ -126,6 +128,9 @@ def _relation(result: Result) -> str:
 def _relation_on_held_out_rows(summary: Summary, strength: str) -> str:
     baseline = "the effects alone" if summary.absorbed else "the mean"
     beats_mean = summary.statistics.get("beats_effects" if summary.absorbed else "beats_mean")
+    if summary.loss:
+        baseline = "a constant"
+        beats_mean = summary.statistics.get("beats_constant")
     if beats_mean is None:
         return f"{strength} on its own rows. No held-out error confirms it."
     if beats_mean:
@@ -152,7 +157,7 @@ def _direction(result: Result) -> str:
     sentence = direction_sentence(result)
     if result.design.endogenous:
         sentence = " ".join([sentence, *instruments.direction_caveats(result)])
-    if "r_squared_kind" in summary.statistics:
+    if losses.fits_from_zero(result):
         sentence += " This assumes that there is no intercept."
     if _has_doubtful_tests(summary):
         return f"{sentence} Copied rows overstate the evidence for this."
@@ -199,6 +204,8 @@ def _linearity(result: Result) -> str:
     if not was_checked:
         if result.design.endogenous:
             return instruments.UNCHECKED_LINEARITY
+        if summary.loss and summary.has_finding("influential"):
+            return "Cannot tell while rows that are far out in their features pull the fit."
         return "That was not checked."
     if all(map(encoding.is_plain, encoding.variables)) and not encoding.target.steps:
         return "As far as can be seen: no curved term or product would lower the error much."
@@ -215,6 +222,8 @@ def _best_addition(result: Result, kinds: tuple[str, ...]) -> str | None:
     change = f"Adding {best.suggested_term}"
     if best.replaced_term:
         change = f"Using {best.suggested_term} in place of {best.replaced_term}"
+    if result.summary.loss:  # the gain is in the scores, and no error of the fit's
+        return f"{change} would fit {losses.modelled_target(result)} better"
     scale = f" of {target.name()}" if target.is_transformed else ""
     aside = ", outliers aside" if "rows_set_aside" in best.evidence else ""
     gain = best.evidence["gain"]
@@ -253,9 +262,26 @@ def _prediction(result: Result) -> str:
             return "Not known, since no held-out row has levels whose effects are known."
         return "Not known, since no rows were held out."
     metrics = summary.metrics[name]
+    digits = 2 if summary.has_finding("withheld") else 4  # that model's scores are rounded
+    if summary.loss:
+        text = losses.held_out_sentences(result, metrics, HELD_OUT[name], digits)
+    else:
+        text = _held_out_rmse(result, name, digits)
+    coverage = metrics.get("coverage")
+    if coverage is not None:
+        is_conformal = summary.statistics.get("interval_kind") == "conformal"
+        kind = "conformal" if is_conformal else "classical"
+        text += f" Its 95% intervals ({kind}) cover {coverage:.0%} of held-out rows."
+    if result.design.endogenous:
+        text += f" {instruments.PREDICTION_CAVEAT}"
+    return text
+
+
+def _held_out_rmse(result: Result, name: str, digits: int) -> str:
+    summary = result.summary
+    metrics = summary.metrics[name]
     target = result.encoding.target
     units = f" in the units of {target.outcome_name}" if target.steps else ""
-    digits = 2 if summary.has_finding("withheld") else 4  # that model's scores are rounded
     baselines = f"{figure(metrics['baseline_rmse'], digits)} for predicting the mean."
     if result.design.absorbed:
         baselines = within.against_baselines(result, metrics, digits)
@@ -268,13 +294,6 @@ def _prediction(result: Result) -> str:
             f" {HELD_OUT[judged]} it does beat the mean on the scale of {target.name()}, with an "
             f"R² of {figure(r_squared, 2)}."
         )
-    coverage = metrics.get("coverage")
-    if coverage is not None:
-        is_conformal = summary.statistics.get("interval_kind") == "conformal"
-        kind = "conformal" if is_conformal else "classical"
-        text += f" Its 95% intervals ({kind}) cover {coverage:.0%} of held-out rows."
-    if result.design.endogenous:
-        text += f" {instruments.PREDICTION_CAVEAT}"
     return text
 
 

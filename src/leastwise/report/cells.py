@@ -1,11 +1,24 @@
-"""The columns that the tables of variables and of coefficients have in common."""
+"""The columns that a fit's tables have in common."""
 
 from collections.abc import Iterator
 
+from leastwise.figures import Metrics
+from leastwise.report.losses import r_squared_name
 from leastwise.results import Result, Summary, VariableRow
 from leastwise.support.wording import figure
 
 UNDEFINED = "–"
+SET_NAMES = {
+    "train": "training",
+    "cv": "cross-validation",
+    "validation": "validation",
+    "test": "test",
+}
+
+
+def set_name(name: str, metrics: Metrics) -> str:
+    """Of a set of rows, in a table of errors."""
+    return f"{metrics['folds']}-fold {SET_NAMES[name]}" if "folds" in metrics else SET_NAMES[name]
 
 
 def interval_heading(summary: Summary) -> str:
@@ -42,7 +55,7 @@ def share_notes(result: Result) -> Iterator[str]:
     """What the columns of `share_cells` mean."""
     summary = result.summary
     target = result.encoding.target
-    name = "within R²" if result.design.absorbed else "R²"
+    name = r_squared_name(result)
     r_squared = f"the {name} of {target.name()}" if target.is_transformed else name
     if has_shares(summary):
         is_sampled = summary.statistics.get("shares") == "sampled"

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.design.model_matrix import Design
-from leastwise.design.terms import Factor
 from leastwise.findings import MISSING_TERMS
 from leastwise.report.earlier_release import FIT_AGAIN, lacks_direction
+from leastwise.report.losses import measure_of, modelled, modelled_target, rising_with_fit
 from leastwise.report.quantities import ONE_PERCENT, Comparison, TargetScale, comparison
 from leastwise.report.within import within_the_same
 from leastwise.results import Result, Summary, VariableRow
@@ -82,14 +82,18 @@ def direction_sentence(result: Result) -> str:
         return f"If the instruments are valid{others}, {sentence}"
     if len(rows) > 1 and is_claimed:
         return f"With the other variables held equal, {sentence}"
-    return f"T{sentence[1:]}" if sentence.startswith("the model ") else sentence
+    opening = modelled_target(result) if result.summary.loss else "the model "
+    return f"T{sentence[1:]}" if sentence.startswith((opening, "the model ")) else sentence
 
 
 def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
     """With no tests to go by, the claims can speak only of the model, and not of the evidence."""
     was_tested = result.summary.std_errors is not None
-    target = _rising_with_fit(result.encoding.target)
-
+    loss = result.summary.loss
+    target = rising_with_fit(result.encoding.target)
+    if loss:
+        target = measure_of(loss, target)
+    article = "a " if loss else ""
     instrumented = _instrumented_variables(result.design)
 
     def having(direction: str) -> list[VariableRow]:
@@ -101,17 +105,18 @@ def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:
             yield f"{_with_verb(causes, 'leads', 'lead')} to {direction} {target}"
         names = [_with_level(row) for row in having(direction) if row.variable not in instrumented]
         if names and was_tested:
-            yield f"{_with_verb(names, 'is', 'are')} associated with {direction} {target}"
+            yield f"{_with_verb(names, 'is', 'are')} associated with {article}{direction} {target}"
         elif names:
-            yield f"the model predicts {direction} {target} with {joined(names)}"
+            yield f"the model predicts {article}{direction} {target} with {joined(names)}"
     if mixed := [row.variable for row in having("mixed")]:
         subject = _with_verb(mixed, "goes", "go")
-        yield f"{subject} with higher {target} in some rows and lower in others"
+        lower = "a lower one" if loss else "lower"
+        yield f"{subject} with {article}higher {target} in some rows and {lower} in others"
     if varying := [row.variable for row in having("varies")]:
-        subject = target if was_tested else f"the predicted {target}"
+        subject = modelled_target(result) if was_tested else f"the predicted {target}"
         yield f"{subject} varies with {joined(varying)}"
     if was_tested:
-        yield from _not_found(result.summary, having("none"), instrumented)
+        yield from _not_found(result, having("none"), instrumented)
     elif absent := [row.variable for row in having("none")]:
         yield f"{_with_verb(absent, 'is', 'are')} set to zero"
 
@@ -123,16 +128,15 @@ def _instrumented_variables(design: Design) -> set[str]:
     return {name for name, terms in encoding.variables.items() if endogenous.issuperset(terms)}
 
 
-def _rising_with_fit(target: Factor) -> str:
-    """What the target is predicted as, unless a power or a sign may have turned its order round."""
-    undone = target.steps[len(target.outcome.steps) :]
-    is_turned = any(step.function == "power" for step in undone) or target.is_reversed
-    return target.spoken_name if is_turned else target.outcome_name
-
-
-def _not_found(summary: Summary, rows: list[VariableRow], instrumented: set[str]) -> Iterator[str]:
+def _not_found(result: Result, rows: list[VariableRow], instrumented: set[str]) -> Iterator[str]:
     """What is shown by the variables that fail their tests."""
+    summary = result.summary
     in_missing_terms = in_suggested_terms(summary)
+    # A variable that leaves one quantile where it is may still move the others.
+    of_one_quantile = summary.loss and "quantile" in summary.loss
+    association = "an association"
+    if of_one_quantile:
+        association += f" with {modelled_target(result)}"
     by_verdict: dict[str, list[str]] = {}
     told: set[str] = set()
     for row in rows:
@@ -142,7 +146,7 @@ def _not_found(summary: Summary, rows: list[VariableRow], instrumented: set[str]
                 yield f"{tied} matter together, but are too closely related to be told apart"
             told.update(others)
             continue
-        link = "an effect" if row.variable in instrumented else "an association"
+        link = "an effect" if row.variable in instrumented else association
         if row.variable in in_missing_terms:
             verdict = "an association through a term that the model lacks"
         elif row.p_value and summary.is_significant(row.p_value / WEAK_EVIDENCE):
@@ -203,7 +207,7 @@ def _sentences(result: Result, row: VariableRow, shape: Shape) -> Iterator[str]:
     if shape.level_gap:
         gap = shape.level_gap
         scale = TargetScale.of(design.encoding.target, gap.gap)
-        average = "" if shape.is_even else " on average"
+        average = "" if shape.is_even else _over_the_rows(result)
         yield (
             f"Where {row.variable} is {gap.highest} rather than {gap.lowest}, for example, "
             f"{_subject(result, scale)} is {scale.compared(gap.gap)}{average}."
@@ -267,7 +271,7 @@ def _amount_sentence(result: Result, amount: Amount, step: Comparison, *, is_eve
     change = scale.compared(step.size * amount.value)
     sentence = f"{step.phrase}, {_subject(result, scale)} is {change}"
     if not is_even:
-        sentence += " on average"
+        sentence += _over_the_rows(result)
     if limits and limits[0] != limits[1]:
         interval = scale.between(step.size * limits[0], step.size * limits[1])
         sentence += f" ({100 * result.summary.confidence:g}% interval {interval})"
@@ -279,7 +283,14 @@ def _amount_sentence(result: Result, amount: Amount, step: Comparison, *, is_eve
 
 def _subject(result: Result, scale: TargetScale) -> str:
     """With no tests to go by, a sentence can speak only of the model's predictions."""
-    return scale.name if result.summary.std_errors else f"the predicted {scale.name}"
+    if result.summary.std_errors or result.summary.loss:
+        return modelled(result.summary, scale.name)
+    return f"the predicted {scale.name}"
+
+
+def _over_the_rows(result: Result) -> str:
+    """For a change that differs from row to row. Of a quantile, "on average" would mislead."""
+    return ", averaged over the rows" if result.summary.loss else " on average"
 
 
 def _two_effects(design: Design, modifier: Modifier, step: Comparison) -> str:

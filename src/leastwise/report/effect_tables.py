@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from leastwise.postfit.predicted import fitted_statistic
 from leastwise.report.cells import interval_cell, interval_heading
 from leastwise.report.document import Charts, Element, Grid, footnote
+from leastwise.report.losses import modelled
 from leastwise.results import ContrastRow, EstimateRow, Result, Summary
 from leastwise.support.wording import figure, joined, p_figure, quoted, t_figure
 
@@ -83,9 +84,7 @@ def _effect_note(result: Result) -> str:
 
 def _changed(result: Result) -> str:
     """What an effect is a change in, on the fitted scale."""
-    target = result.encoding.target.name()
-    loss = result.summary.loss
-    return f"the {fitted_statistic(loss)} of {target}" if loss else target
+    return modelled(result.summary, result.encoding.target.name())
 
 
 def _table(

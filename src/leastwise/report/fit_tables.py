@@ -12,20 +12,16 @@ from leastwise.report.cells import (
     UNDEFINED,
     interval_cell,
     interval_heading,
+    set_name,
     share_cells,
     share_notes,
 )
 from leastwise.report.document import Element, Grid, footnote
+from leastwise.report.loss_tables import loss_error_table, loss_statistics_line
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, joined, p_figure, t_figure
 
 SIGNS_OF_A_POOR_FIT = ("overfitting", "underfitting", "missing_intercept", *MISSING_TERMS)
-SET_NAMES = {
-    "train": "training",
-    "cv": "cross-validation",
-    "validation": "validation",
-    "test": "test",
-}
 
 
 def coefficient_table(
@@ -180,6 +176,8 @@ def term_table(summary: Summary) -> list[Element]:
 
 def error_table(result: Result) -> list[Element]:
     """The error on the training rows, and on each set that was held out."""
+    if result.summary.loss:
+        return loss_error_table(result, result.summary.loss)
     header = ["Error", "Rows", "RMSE", "MAE", "RMSE of the mean", "R²"]
     if result.design.absorbed:
         target = result.encoding.target
@@ -193,11 +191,8 @@ def error_table(result: Result) -> list[Element]:
 
 
 def _error_cells(name: str, metrics: Metrics) -> list[str]:
-    label = SET_NAMES[name]
-    if "folds" in metrics:
-        label = f"{metrics['folds']}-fold {label}"
     return [
-        label,
+        set_name(name, metrics),
         figure(metrics["rows"]),
         figure(metrics["rmse"]),
         figure(metrics.get("mae")),
@@ -248,7 +243,9 @@ def _generalises(summary: Summary) -> bool:
 
 
 def statistics_line(result: Result) -> list[Element]:
-    """The figures of a least-squares fit as a whole, on the fitted scale. Other fits have none."""
+    """The figures of a fit as a whole, on the fitted scale. Some kinds of fit have none."""
+    if result.summary.loss:
+        return loss_statistics_line(result, result.summary.loss)
     statistics = result.summary.statistics
     if "aic" not in statistics:
         return []

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from leastwise.design.model_matrix import Design
-from leastwise.figures import DescentRecord, PenaltyRecord
+from leastwise.figures import DescentRecord
 from leastwise.findings import Finding
 from leastwise.report import folding
 from leastwise.report.answers import answers
@@ -34,6 +34,8 @@ from leastwise.report.instruments import (
     instrumented_sentence,
     own_captions,
 )
+from leastwise.report.loss_tables import down_weighted_table
+from leastwise.report.losses import METHOD_NAMES, loss_captions, modelled_target
 from leastwise.report.variable_table import variable_table
 from leastwise.report.within import absorbing_phrase, within_captions
 from leastwise.results import CoefficientRow, Result, Summary
@@ -82,6 +84,7 @@ def _in_full(result: Result) -> list[Element]:
         *instrument_table(result),
         *hypothesis_table(summary),
         *effect_tables(result, full=True),
+        *down_weighted_table(result, full=True),
         *error_table(result),
         *statistics_line(result),
     ]
@@ -109,6 +112,7 @@ def _in_brief(result: Result) -> list[Element]:
     tables += instrument_table(result)
     tables += hypothesis_table(summary)
     tables += effect_tables(result, full=False)
+    tables += down_weighted_table(result, full=False)
     return [*opening, *tables, *error_table(result), *statistics_line(result)]
 
 
@@ -195,8 +199,11 @@ def page(result: Result) -> list[Element]:
     summary = result.summary
     target = result.encoding.target
     title = f"What is associated with {target.outcome_name}?"
+    if summary.loss:
+        title = f"What is associated with {modelled_target(result)}?"
     if result.design.endogenous:
         title = f"What is the effect of {endogenous_names(result.design)} on {target.outcome_name}?"
+    captions = within_captions(result.design) | loss_captions(result)
     return [
         Paragraph(title, "title"),
         Paragraph(short_formula(result.design), "aside"),
@@ -205,7 +212,7 @@ def page(result: Result) -> list[Element]:
         *_warnings_section(summary),
         Paragraph("Effects", "heading"),
         *_page_variables(result),
-        Charts(heading="", names=("effects", "shares"), captions=within_captions(result.design)),
+        Charts(heading="", names=("effects", "shares"), captions=captions),
         *_page_terms(result),
         *instrument_table(result),
         *hypothesis_table(summary),
@@ -213,11 +220,8 @@ def page(result: Result) -> list[Element]:
         Paragraph("Errors", "heading"),
         *error_table(result),
         *statistics_line(result),
-        Charts(
-            heading="",
-            names=ROW_CHARTS,
-            captions=within_captions(result.design) | own_captions(result.design),
-        ),
+        Charts(heading="", names=ROW_CHARTS, captions=captions | own_captions(result.design)),
+        *_page_weights(result, captions),
         Charts(heading="How it was fitted", names=("history", "path", "error_curve")),
         Paragraph("What was done to the data", "heading"),
         Paragraph(f"{counted(summary.rows['read'], 'row')} read, {summary.rows['used']:,} used."),
@@ -236,6 +240,18 @@ def _page_variables(result: Result) -> list[Element]:
         label = f"{counted(len(rest), 'more variable')}, ranked lower by {measure}"
         elements.append(Fold(label, variable_table(result, rest)))
     return elements
+
+
+def _page_weights(result: Result, captions: dict[str, str]) -> list[Element]:
+    """The rows that count least, folded if they are many, and the chart of every row's weight."""
+    found = result.summary.down_weighted
+    if found is None:
+        return [Charts(heading="Down-weighted rows", names=("weights",), captions=captions)]
+    table = down_weighted_table(result, full=True)
+    if len(found["rows"]) > folding.SHORT_TABLE:
+        table = [Fold(f"{counted(found['count'], 'row')} with a weight under 0.5", table)]
+    chart = Charts(heading="", names=("weights",), captions=captions)
+    return [Paragraph("Down-weighted rows", "heading"), *table, chart]
 
 
 def _page_terms(result: Result) -> Iterator[Fold]:
@@ -288,10 +304,7 @@ def _method_sentences(result: Result) -> Iterator[str]:
     """How the model was fitted, and to what."""
     summary = result.summary
     training_rows = summary.metrics["train"]["rows"]
-    method = (
-        "Two-stage least squares" if result.design.endogenous else _method_name(summary.penalty)
-    )
-    sentence = f"{method} on {counted(training_rows, 'row')}"
+    sentence = f"{_method_name(result)} on {counted(training_rows, 'row')}"
     if summary.where:
         sentence += f" where {summary.where}"
     if summary.absorbed:
@@ -307,8 +320,13 @@ def _method_sentences(result: Result) -> Iterator[str]:
         yield _descent_sentence(summary.descent, training_rows)
 
 
-def _method_name(penalty: PenaltyRecord | None) -> str:
+def _method_name(result: Result) -> str:
+    if result.design.endogenous:
+        return "Two-stage least squares"
+    if loss := result.summary.loss:
+        return f"{METHOD_NAMES[loss['kind']]} for {modelled_target(result)},"
     name = "Least squares"
+    penalty = result.summary.penalty
     if not penalty:
         return name
     if kind := penalty["kind"]:

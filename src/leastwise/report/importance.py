@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from leastwise.report.directions import in_suggested_terms, ranked
 from leastwise.report.earlier_release import NOT_KNOWN, lacks_importance
 from leastwise.report.leaders import is_mostly_chance, leaders, share_of
+from leastwise.report.losses import r_squared_name
 from leastwise.report.quantities import percent
 from leastwise.results import Result, VariableRow
 from leastwise.support.wording import joined
@@ -112,7 +113,8 @@ def _ranking(result: Result, named: list[VariableRow]) -> str:
     if first.share is None or not explained:
         figures = [f"{row.variable} ({share_of(row):.3g})" for row in named]
         order = f"{figures[0]}, then {joined(figures[1:])}" if others else figures[0]
-        return f"{order}, ranked by unique share: what R² loses without each."
+        r_squared = r_squared_name(result) if result.summary.loss else "R²"
+        return f"{order}, ranked by unique share: what {r_squared} loses without each."
     whole = "the within R²" if result.design.absorbed else "what is explained"
     sentence = f"{first.variable} ({percent(first.share / explained)} of {whole})"
     rest = joined(f"{row.variable} ({percent(share_of(row) / explained)})" for row in others)

@@ -7,6 +7,7 @@ from leastwise.design.jumps import has_slope
 from leastwise.design.terms import Step
 from leastwise.report.cells import interval_cell, interval_heading, share_cells, share_notes
 from leastwise.report.document import Element, Grid, footnote
+from leastwise.report.losses import modelled
 from leastwise.report.quantities import comparison
 from leastwise.results import Result, VariableRow
 from leastwise.support.wording import counted, figure, p_figure, t_figure
@@ -85,7 +86,7 @@ def _notes(result: Result, rows: Sequence[VariableRow], with_effects: bool) -> I
 
 def _effect_note(result: Result, rows: Sequence[VariableRow]) -> str:
     steps = sorted({_step(result, row) for row in rows if row.effect is not None}, reverse=True)
-    target = result.encoding.target.name()
+    target = modelled(result.summary, result.encoding.target.name())
     return f"Effect is the average change in {target} {', or '.join(steps)}."
 
 

@@ -29,6 +29,10 @@ def summarise(analysis: Analysis, findings: list[Finding], options: ModelOptions
         variables=variables.rows,
         shapes=variables.shapes,
     )
+    if analysis.estimate.loss:
+        from leastwise.fitting.by_loss.checks import down_weighted_rows
+
+        summary = replace(summary, down_weighted=down_weighted_rows(analysis))
     residuals = analysis.prediction_errors["train"].residuals
     training_rows = analysis.data.encoder.summary.training
     return replace(

@@ -122,6 +122,10 @@ def how_examined(analysis: Analysis) -> Statistics:
         return Statistics()
     is_checked = first_look.is_checked and not analysis.estimate.instrumented
     residuals = first_look.within.residuals if first_look.within else first_look.residuals
+    if first_look.by_loss:
+        from leastwise.fitting.by_loss.checks import rows_for_linearity
+
+        residuals = rows_for_linearity(analysis)
     statistics = Statistics(
         interval_kind=analysis.intervals.kind,
         checked_linearity=is_checked and residuals is not None and can_check_linearity(residuals),

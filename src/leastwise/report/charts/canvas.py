@@ -36,6 +36,8 @@ CROWDED_FROM_DOTS = 500  # from here on they overlap, so they are smaller and fa
 MOST_VECTOR_DOTS = 300  # more are drawn as one picture, so that an SVG file stays small
 FEWEST_TREND_BINS = 3  # two points show no bend
 MOST_TREND_BINS = 20
+MOST_NUMBERED = 4  # rows; more numbers would hide the dots
+CLOSEST_NUMBERS = 0.08  # as a share of the panel's width; any closer, and they overlap
 
 # For scripts that matplotlib's own font lacks. Those that are installed are used.
 FALLBACK_FONTS = (
@@ -126,6 +128,7 @@ def dots(
     colour: str = BLUE,
     small: bool = False,
     legend: str | None = None,
+    marker: str = "o",
 ) -> None:
     """Draw a scatter of the rows or, if they are many, of an even share and the extremes."""
     if len(x) > MOST_DOTS:
@@ -137,7 +140,7 @@ def dots(
     panel.plot(
         x,
         y,
-        "o",
+        marker,
         color=colour,
         markersize=size / 2 if small else size,
         alpha=0.35 if is_crowded else 0.65,
@@ -154,18 +157,45 @@ def _thinned_rows(x: Floats, y: Floats) -> Integers:
     return np.union1d(evenly_spread, extremes)
 
 
-def trend(panel: Axes, x: Floats, y: Floats) -> None:
-    """Draw the mean of y in bins of x that hold equally many rows."""
-    bin_count = min(MOST_TREND_BINS, int(np.sqrt(len(x) / 3)))
+def number_rows(panel: Axes, x: Floats, y: Floats, numbers: Integers | Sequence[str]) -> None:
+    """Write the first few rows' numbers beside their dots, where they would not overlap."""
+    across = x[:MOST_NUMBERED] / np.ptp(panel.get_xlim())
+    up = 2 * y[:MOST_NUMBERED] / np.ptp(panel.get_ylim())  # doubled: a number is wider than tall
+    taken: list[Floats] = []
+    for row, place in enumerate(np.column_stack([across, up])):
+        if all(np.abs(place - other).max() > CLOSEST_NUMBERS for other in taken):
+            taken.append(place)
+            text = str(numbers[row])
+            goes_left = not text.isdigit() and x[row] > np.mean(panel.get_xlim())  # it is long
+            panel.annotate(
+                text,
+                (x[row], y[row]),
+                xytext=(-4 if goes_left else 4, 2),
+                horizontalalignment="right" if goes_left else "left",
+                textcoords="offset points",
+                fontsize=8,
+            )
+
+
+def trend(panel: Axes, x: Floats, y: Floats, quantile: float | None = None) -> None:
+    """Draw the mean of y, or else this quantile, in bins of x that hold equally many rows."""
+    telling_rows = len(x) if quantile is None else 2 * min(quantile, 1 - quantile) * len(x)
+    bin_count = min(MOST_TREND_BINS, int(np.sqrt(telling_rows / 3)))
     if bin_count < FEWEST_TREND_BINS:
         return
     edges = np.unique(np.quantile(x, np.linspace(0, 1, bin_count + 1)[1:-1]))
     bins = np.searchsorted(edges, x)
     rows = np.bincount(bins)
     is_filled = rows > 0
-    mean_x = np.bincount(bins, x)[is_filled] / rows[is_filled]
-    mean_y = np.bincount(bins, y)[is_filled] / rows[is_filled]
-    panel.plot(mean_x, mean_y, color=ORANGE, linewidth=1.8)
+    if quantile is None:
+        middles = np.bincount(bins, x)[is_filled] / rows[is_filled]
+        heights = np.bincount(bins, y)[is_filled] / rows[is_filled]
+    else:
+        middles = np.array([np.median(x[bins == at]) for at in np.flatnonzero(is_filled)])
+        heights = np.array(
+            [np.quantile(y[bins == at], quantile) for at in np.flatnonzero(is_filled)]
+        )
+    panel.plot(middles, heights, color=ORANGE, linewidth=1.8)
 
 
 def logarithmic(axis: XAxis | YAxis) -> None:

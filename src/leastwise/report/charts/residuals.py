@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
-from leastwise.core.arrays import EPSILON, Floats, Integers
+from leastwise.core.arrays import EPSILON, Floats
 from leastwise.design.bases.columns import Basis, straight_line
 from leastwise.design.terms import numeric_width
 from leastwise.diagnostics.residuals import Residuals, lightest_levels
 from leastwise.errors import OptionError
+from leastwise.report.charts.by_loss import Marks, scoring_of, weights
 from leastwise.report.charts.canvas import (
     GREY,
     ORANGE,
@@ -22,16 +23,16 @@ from leastwise.report.charts.canvas import (
     SMALL_PANEL_INCHES,
     dots,
     label,
+    number_rows,
     one_panel,
     panels,
     trend,
 )
+from leastwise.report.losses import predicted_name
 from leastwise.results import Result
 from leastwise.tables.names import find_column
 
 MOST_PARTIALS = 6  # three rows of two panels
-MOST_NUMBERED = 4  # influential rows; more numbers would hide the dots
-CLOSEST_NUMBERS = 0.08  # as a share of the panel's width; any closer, and they overlap
 
 
 def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figure]]:
@@ -43,7 +44,12 @@ def row_charts(result: Result, rows: Residuals) -> dict[str, Callable[..., Figur
     if result.design.absorbed and not result.slopes.any():  # then every row has one fitted value
         charts.clear()
     is_instrumented = bool(result.design.endogenous)  # its residuals follow its terms by design
-    if rows.is_free.any():
+    if loss := result.summary.loss:  # Cook's distance is of least squares alone
+        if "scale" in loss:
+            charts["weights"] = partial(weights, result, rows)
+        if loss.get("scale"):
+            charts["qq"] = partial(quantiles_in_scales, result, rows)
+    elif rows.is_free.any():
         charts["qq"] = partial(quantiles, result, rows)
         if rows.leverages.any() and not is_instrumented:
             charts["leverage"] = partial(leverage, result, rows)
@@ -60,10 +66,11 @@ def predicted(result: Result, rows: Residuals) -> Figure:
     """The target against its prediction, in the target's own units."""
     actual = _actual(result, rows)
     figure, panel = one_panel()
-    dots(panel, _as_drawn(result, rows.fitted), actual)
-    panel.axline((actual.mean(), actual.mean()), slope=1, color=GREY, linewidth=1)
+    _draw_rows(panel, result, rows, _as_drawn(result, rows.fitted), actual)
+    middle = float(np.median(actual)) if result.summary.loss else actual.mean()
+    panel.axline((middle, middle), slope=1, color=GREY, linewidth=1)
     panel.set(
-        xlabel=f"predicted {_target_label(result)}",
+        xlabel=f"predicted {predicted_name(result, _target_label(result))}",
         ylabel=f"actual {_target_label(result)}",
         title="Predicted against actual",
     )
@@ -80,26 +87,56 @@ def against_feature(result: Result, rows: Residuals, feature: str | None = None)
     values = terms[name].values(rows)
 
     figure, panel = one_panel()
-    dots(panel, values, _actual(result, rows), legend="actual")
-    dots(panel, values, _as_drawn(result, rows.fitted), colour=ORANGE, legend="predicted")
+    _draw_rows(panel, result, rows, values, _actual(result, rows), legend="actual")
+    fitted = _as_drawn(result, rows.fitted)
+    legend = predicted_name(result, _target_label(result)) if result.summary.loss else "predicted"
+    if result.summary.loss and _is_one_curve(result, name):
+        order = np.argsort(values)
+        panel.plot(values[order], fitted[order], color=ORANGE, linewidth=1.8, label=legend)
+    else:
+        dots(panel, values, fitted, colour=ORANGE, legend=legend)
     panel.set(
         xlabel=_within(result, label(name, 50)),
         ylabel=_target_label(result),
         title="Actual and predicted, against one term",
     )
-    legend = panel.legend(markerscale=2)
-    for key in filter(None, legend.legend_handles):
+    handles, texts = panel.get_legend_handles_labels()
+    entries = dict(zip(texts, handles, strict=True))  # one for each sort of mark
+    keys = panel.legend(entries.values(), entries.keys(), markerscale=2).legend_handles
+    for key in filter(None, keys):
         key.set_alpha(1)
     return figure
 
 
+def _is_one_curve(result: Result, name: str) -> bool:
+    """Whether the term that has this name settles each prediction."""
+    variables = result.encoding.variables
+    return len(result.encoding.terms) == 1 or list(variables) == [name]
+
+
+def _draw_rows(
+    panel: Axes, result: Result, rows: Residuals, x: Floats, y: Floats, legend: str | None = None
+) -> None:
+    """A fit that resists outliers is drawn so that they do not flatten its chart."""
+    if result.summary.loss:
+        Marks.of(result, rows).draw(panel, x, y, legend)
+    else:
+        dots(panel, x, y, legend=legend)
+
+
+def _local_quantile(result: Result) -> float | None:
+    """The one at which the residuals should be zero. None for their mean."""
+    loss = result.summary.loss
+    return loss.get("quantile", 0.5) if loss else None
+
+
 def residuals(result: Result, rows: Residuals) -> Figure:
-    """The residuals against the fitted values, with their local mean."""
+    """The residuals against the fitted values, with their local mean or quantile."""
     target = result.encoding.target
     figure, panel = one_panel()
-    dots(panel, rows.fitted, rows.raw)
+    _draw_rows(panel, result, rows, rows.fitted, rows.raw)
     if not result.design.endogenous:
-        trend(panel, rows.fitted, rows.raw)
+        trend(panel, rows.fitted, rows.raw, _local_quantile(result))
     panel.axhline(0, color=GREY, linewidth=1)
     fitted = _within(result, f"fitted {label(target.name())}")
     panel.set(xlabel=fitted, ylabel="residual", title="Residuals")
@@ -109,12 +146,26 @@ def residuals(result: Result, rows: Residuals) -> Figure:
 def quantiles(result: Result, rows: Residuals) -> Figure:
     """The sorted standardised residuals against the normal quantiles at (i − ½) / n."""
     observed = np.sort(_standardised_residuals(result, rows))
-    expected = special.ndtri((np.arange(len(observed)) + 0.5) / len(observed))
     figure, panel = one_panel()
-    dots(panel, expected, observed)
+    dots(panel, _normal_quantiles(len(observed)), observed)
     panel.axline((0, 0), slope=1, color=GREY, linewidth=1)
     panel.set(xlabel="normal quantile", ylabel="standardised residual", title="Normal Q-Q")
     return figure
+
+
+def quantiles_in_scales(result: Result, rows: Residuals) -> Figure:
+    """The same for a Huber or MM fit, by its own scale, which outliers do not inflate."""
+    sizes = scoring_of(result, rows).in_scales(rows.sample.block, rows.raw)
+    order = np.argsort(sizes)
+    figure, panel = one_panel()
+    Marks.of(result, rows).take(order).draw(panel, _normal_quantiles(len(order)), sizes[order])
+    panel.axline((0, 0), slope=1, color=GREY, linewidth=1)
+    panel.set(xlabel="normal quantile", ylabel="residual over the scale", title="Normal Q-Q")
+    return figure
+
+
+def _normal_quantiles(count: int) -> Floats:
+    return special.ndtri((np.arange(count) + 0.5) / count)
 
 
 def leverage(result: Result, rows: Residuals) -> Figure:
@@ -126,9 +177,11 @@ def leverage(result: Result, rows: Residuals) -> Figure:
 
     figure, panel = one_panel()
     dots(panel, leverages, standardised)
-    _number_influential_rows(panel, leverages, standardised, row_numbers)
     # The limits are fixed here, so that the contour does not stretch them.
     panel.set(xlim=(0, min(1.0, 1.12 * leverages.max())), ylim=panel.get_ylim())
+    influence = standardised**2 * leverages / (1 - leverages)  # in proportion to Cook's distance
+    order = np.argsort(-influence)
+    number_rows(panel, leverages[order], standardised[order], row_numbers[order])
     _draw_cooks_contour(panel, rank)
     panel.axhline(0, color=GREY, linewidth=1)
     panel.set(
@@ -137,27 +190,6 @@ def leverage(result: Result, rows: Residuals) -> Figure:
         title="Leverage, with the most influential rows numbered",
     )
     return figure
-
-
-def _number_influential_rows(
-    panel: Axes, leverages: Floats, standardised: Floats, row_numbers: Integers
-) -> None:
-    influence = standardised**2 * leverages / (1 - leverages)  # in proportion to Cook's distance
-    across = leverages / leverages.max()
-    up = 2 * standardised / (np.ptp(standardised) or 1)  # doubled: a number is wider than tall
-    places = np.column_stack([across, up])
-    taken: list[Floats] = []
-    for row in np.argsort(-influence)[:MOST_NUMBERED]:
-        has_room = all(np.abs(places[row] - other).max() > CLOSEST_NUMBERS for other in taken)
-        if has_room:
-            taken.append(places[row])
-            panel.annotate(
-                str(row_numbers[row]),
-                (leverages[row], standardised[row]),
-                xytext=(4, 2),
-                textcoords="offset points",
-                fontsize=8,
-            )
 
 
 def _draw_cooks_contour(panel: Axes, rank: int) -> None:
@@ -176,12 +208,13 @@ def partial_residuals(result: Result, rows: Residuals) -> Figure:
     for panel, term in zip(axes, shown, strict=True):
         values = term.values(rows)
         columns = rows.features[:, term.slopes]
-        contribution = (columns - columns.mean(axis=0)) @ result.slopes[term.slopes]
+        centre = np.median(columns, axis=0) if result.summary.loss else columns.mean(axis=0)
+        contribution = (columns - centre) @ result.slopes[term.slopes]
         with_residuals = contribution + rows.raw
         drawn = np.argsort(values) if term.curve else [values.argmin(), values.argmax()]
-        dots(panel, values, with_residuals)
+        _draw_rows(panel, result, rows, values, with_residuals)
         panel.plot(values[drawn], contribution[drawn], color=GREY, linewidth=1)
-        trend(panel, values, with_residuals)
+        trend(panel, values, with_residuals, _local_quantile(result))
         panel.set_xlabel(_within(result, label(term.name, 28)))
         panel.locator_params(nbins=4)
     figure.suptitle("Partial residuals")
@@ -211,9 +244,9 @@ def _standardised_residuals(result: Result, rows: Residuals) -> Floats:
     """The free rows' studentised residuals, scaled to a root mean square of 1."""
     studentised = rows.adjusted
     factors = result.fixed_effects.factors if result.fixed_effects else ()
-    if weights := [factor.weights for factor in factors if factor.weights is not None]:
+    if totals := [factor.weights for factor in factors if factor.weights is not None]:
         # A small level's residuals are shrunk the most.
-        lightest = lightest_levels(weights, rows.sample.block.levels)
+        lightest = lightest_levels(totals, rows.sample.block.levels)
         studentised = studentised / np.sqrt(np.maximum(1 - rows.precisions / lightest, EPSILON))
     studentised = studentised[rows.is_free]
     return studentised / (np.sqrt(np.mean(studentised**2)) or 1.0)

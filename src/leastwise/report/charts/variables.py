@@ -12,6 +12,7 @@ from leastwise.report.cells import has_shares
 from leastwise.report.charts.canvas import BLUE, GREY, ORANGE, PANEL_INCHES, label, one_panel
 from leastwise.report.directions import ranked
 from leastwise.report.folding import MOST_CHARTED
+from leastwise.report.losses import modelled, r_squared_name
 from leastwise.report.variable_table import many_levels, variable_label
 from leastwise.results import Result, VariableRow
 from leastwise.shapes import Amount, Obstacle
@@ -68,7 +69,7 @@ def effects(result: Result) -> Figure:
         title += f", with {100 * result.summary.confidence:g}% intervals"
     panel.set_title(_with_count(result, title))
     target = label(result.encoding.target.name(), 20)
-    wording = f"change in {target} {_steps(result, rows)}"
+    wording = f"change in {modelled(result.summary, target)} {_steps(result, rows)}"
     panel.set_xlabel(textwrap.fill(wording, LONGEST_AXIS_LABEL))
     _add_legend(figure, panel)
     return figure
@@ -204,7 +205,7 @@ def shares(result: Result) -> Figure:
         _draw_bars(panel, unique_shares, 0.0, ORANGE, "unique share")
     panel.margins(x=0.15)  # room for the longest bar's label
     target = label(result.encoding.target.name(), 20)
-    r_squared = "within R²" if result.design.absorbed else "R²"
+    r_squared = r_squared_name(result)
     panel.set(
         xlabel=f"{r_squared} of {target}", title=_with_count(result, f"Shares of {r_squared}")
     )

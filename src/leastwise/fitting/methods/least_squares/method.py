@@ -119,22 +119,9 @@ class LeastSquares:
     def estimating_equations(
         self, data: TrainingData, estimate: Estimate
     ) -> EstimatingEquations | None:
-        factorisation = estimate.factorisation
-        if estimate.penalty or not estimate.is_optimal or factorisation is None:
+        if estimate.penalty or not estimate.is_optimal or estimate.factorisation is None:
             return None
-        count = observations(data, estimate.moments)
-        absorbed = absorbed_count(data)
-        return EstimatingEquations(
-            bread=least_squares_bread(
-                estimate.moments, factorisation, data.intercept, count, absorbed
-            ),
-            matrix_columns=estimate.matrix_columns,
-            psi=_derivative_of_half_square,
-            residual_sum=float(factorisation.residual_sums[0]),
-            observations=count,
-            by_frequency=data.weight_kind == "frequency",
-            absorbed=absorbed,
-        )
+        return least_squares_equations(data, estimate)
 
     def _problem(self, data: TrainingData) -> LeastSquaresProblem:
         return LeastSquaresProblem(
@@ -143,6 +130,23 @@ class LeastSquares:
             options=self.penalty_options,
             absorbed=absorbed_terms(data),
         )
+
+
+def least_squares_equations(data: TrainingData, estimate: Estimate) -> EstimatingEquations:
+    """Of the plain fit that the estimate's factorisation gives."""
+    factorisation = estimate.factorisation
+    assert factorisation
+    count = observations(data, estimate.moments)
+    absorbed = absorbed_count(data)
+    return EstimatingEquations(
+        bread=least_squares_bread(estimate.moments, factorisation, data.intercept, count, absorbed),
+        matrix_columns=estimate.matrix_columns,
+        psi=_derivative_of_half_square,
+        residual_sum=float(factorisation.residual_sums[0]),
+        observations=count,
+        by_frequency=data.weight_kind == "frequency",
+        absorbed=absorbed,
+    )
 
 
 def _derivative_of_half_square(residuals: Floats) -> Floats:

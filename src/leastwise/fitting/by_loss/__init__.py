@@ -1,0 +1,1 @@
+"""How a Huber, MM or quantile fit is looked at and checked."""

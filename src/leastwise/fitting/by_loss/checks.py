@@ -1,0 +1,223 @@
+"""The findings of a Huber, MM or quantile fit.
+
+A missing term is tested on the scores. The other patterns are judged on the sample's bulk, as they
+are for least squares, so that an outlier neither makes one nor hides one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.core.moments import DenseMoments
+from leastwise.diagnostics.by_loss.down_weighted import down_weighted_record, outlier_note
+from leastwise.diagnostics.by_loss.generalisation import Losses, check_losses
+from leastwise.diagnostics.by_loss.pull import Pull, find_pull, pull_finding
+from leastwise.diagnostics.collinearity import check_collinearity
+from leastwise.diagnostics.generalisation import IDLE_WITHIN
+from leastwise.diagnostics.intercept import intercept_finding
+from leastwise.diagnostics.leakage import check_leakage
+from leastwise.diagnostics.levers import check_levers
+from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
+from leastwise.diagnostics.missing_codes import check_missing_codes
+from leastwise.diagnostics.residuals import Residuals
+from leastwise.diagnostics.trending import check_trending
+from leastwise.figures import HELD_OUT_SETS, DownWeighted
+from leastwise.findings import Finding
+from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.by_loss.look import LossLook
+from leastwise.fitting.first_look import FirstLook
+from leastwise.fitting.row_checks import (
+    check_autocorrelation,
+    check_collinear_columns,
+    uneven_noise_finding,
+)
+
+
+def check_by_loss(analysis: Analysis) -> Iterator[Finding]:
+    first_look, look = _looks(analysis)
+    assert analysis.measured
+    yield from _check_held_out(analysis)
+    if first_look.is_checked:
+        yield from _check_patterns(analysis, first_look, look)
+        yield from _check_leverage(analysis, look)
+    yield from outlier_note(analysis.measured.unusual_rows.light)
+
+
+def down_weighted_rows(analysis: Analysis) -> DownWeighted | None:
+    """None if they were not looked for."""
+    _, look = _looks(analysis)
+    if not (look.lists_rows and analysis.measured):
+        return None
+    light = analysis.measured.unusual_rows.light
+    return down_weighted_record(light, look.scoring, analysis.estimate.moments.rows)
+
+
+def rows_for_linearity(analysis: Analysis) -> Residuals | None:
+    """The scores in which a missing term would show. None if they cannot be trusted to."""
+    first_look, look = _looks(analysis)
+    if not first_look.is_checked or _pull(analysis):
+        return None
+    scores = look.telling_scores(analysis.data, first_look.residuals, first_look.bulk)
+    return scores if scores and can_check_linearity(scores) else None
+
+
+def _looks(analysis: Analysis) -> tuple[FirstLook, LossLook]:
+    first_look = analysis.first_look
+    assert first_look
+    assert first_look.by_loss
+    return first_look, first_look.by_loss
+
+
+def _check_held_out(analysis: Analysis) -> Iterator[Finding]:
+    """Not where a few rows pull the fit or it lacks an intercept, which are then the cause."""
+    estimate = analysis.estimate
+    errors = analysis.prediction_errors
+    name = next((name for name in HELD_OUT_SETS if name in errors), None)
+    first_look = analysis.first_look
+    if not (estimate.loss and name and estimate.matrix_columns and first_look):
+        return
+    if first_look.missing_intercept or _pull(analysis):
+        return
+    splitter = analysis.data.splitter
+    losses = Losses(
+        record=estimate.loss,
+        training=errors["train"].pooled_loss(),
+        held_out=errors[name].pooled_loss(),
+        has_same_rows=name == "cv" and splitter.time is None,
+        in_time=splitter.time is not None,
+    )
+    is_idle = estimate.slopes != 0
+    if analysis.covariance:
+        is_idle &= np.abs(estimate.slopes) < IDLE_WITHIN * analysis.covariance.slope_errors()
+    yield from check_losses(losses, estimate.design.encoding.target, int(is_idle.sum()))
+
+
+def _check_patterns(analysis: Analysis, first_look: FirstLook, look: LossLook) -> Iterator[Finding]:
+    design = analysis.estimate.design
+    ranges = analysis.data.encoder.summary.ranges
+    residuals = first_look.residuals
+    ordinary = first_look.bulk.residuals if first_look.bulk else residuals
+
+    yield from check_missing_codes(design, ranges, residuals)
+    trending = list(check_trending(design, ordinary)) if first_look.clock else []
+    yield from trending
+    if first_look.missing_intercept:
+        yield intercept_finding(first_look.missing_intercept, design, look.flags)
+    if not trending:
+        yield from _check_leakage(analysis, first_look)
+        yield from _check_linearity(analysis, first_look, look)
+    # A quantile is fitted because the spread may change. That matters only to classical errors.
+    minds_spread = look.scoring.quantile is None or analysis.std_errors.kind == "classical"
+    if (
+        first_look.heteroscedasticity
+        and minds_spread
+        and not (trending or residuals.lacks_intercept)
+    ):
+        yield uneven_noise_finding(analysis, first_look.heteroscedasticity)
+    yield from check_autocorrelation(analysis, first_look)
+    if not residuals.lacks_intercept:
+        yield from _check_collinearity(analysis, first_look, look)
+
+
+def _check_linearity(
+    analysis: Analysis, first_look: FirstLook, look: LossLook
+) -> Iterator[Finding]:
+    """A run of outliers has like scores, so a term must also be needed without any outliers.
+
+    That is not asked of a quantile other than the median, which those rows may rightly decide.
+    """
+    scores = rows_for_linearity(analysis)
+    if scores is None:
+        return
+    design = analysis.estimate.design
+    ranges = analysis.data.encoder.summary.ranges
+    in_time = first_look.clock is not None
+    findings = list(check_linearity(design, scores, ranges, in_time, look.flags))
+    bulk = first_look.bulk
+    is_central = look.scoring.quantile in (None, 0.5)
+    if findings and bulk and is_central and can_check_linearity(bulk.residuals):
+        in_bulk = check_linearity(design, bulk.residuals, ranges, in_time)
+        confirmed = {term for finding in in_bulk for term in finding.terms}
+        findings = [finding for finding in findings if not confirmed.isdisjoint(finding.terms)]
+    yield from findings
+
+
+def _check_leakage(analysis: Analysis, first_look: FirstLook) -> Iterator[Finding]:
+    estimate = analysis.estimate
+    if first_look.bulk:
+        for finding in check_leakage(estimate.design, _moments_of(first_look.bulk.residuals)):
+            yield replace(finding, message=f"Outliers aside, {finding.message}")
+    elif isinstance(estimate.moments, DenseMoments):
+        yield from check_leakage(estimate.design, estimate.moments)
+
+
+def _check_collinearity(
+    analysis: Analysis, first_look: FirstLook, look: LossLook
+) -> Iterator[Finding]:
+    """Rows that the fit sets aside neither tie its columns together nor tell them apart."""
+    bulk = first_look.bulk
+    if not (bulk and look.resists_leverage and analysis.inflation is not None):
+        yield from check_collinear_columns(analysis, can_penalise=False)
+        return
+    bread = bulk.residuals.bread
+    assert bread
+    moments = _moments_of(bulk.residuals)
+    if not analysis.data.intercept:
+        moments = moments.about_zero()
+    inflation = np.square(bread.slope_errors()) * moments.sums_of_squares[:-1]
+    yield from check_collinearity(
+        analysis.estimate.design,
+        np.where(analysis.estimate.kept, inflation, np.nan),
+        analysis.estimability,
+        bread.degrees_of_freedom,
+        can_penalise=False,
+    )
+
+
+def _moments_of(rows: Residuals) -> DenseMoments:
+    """Of the columns that have a slope, and the target."""
+    columns = np.column_stack([rows.features, rows.targets])
+    origin = columns.mean(axis=0)
+    table = np.column_stack([columns - origin, np.ones(len(rows))]) * np.sqrt(rows.weights)[:, None]
+    return DenseMoments.from_sums(
+        rows=len(rows),
+        origin=origin,
+        sums=table.T @ table,
+        precise=np.zeros(len(origin), bool),
+        precision=np.zeros(len(origin)),
+    )
+
+
+def _check_leverage(analysis: Analysis, look: LossLook) -> Iterator[Finding]:
+    """Rows that pull the fit from the others or, failing that, that set a slope by themselves."""
+    estimate = analysis.estimate
+    if pull := _pull(analysis):
+        yield pull_finding(pull, estimate.design, look.scoring.quantile)
+        return
+    assert analysis.measured
+    unusual = analysis.measured.unusual_rows
+    light = {(row["file"] or "", row["row"]) for _, row in unusual.light.furthest}
+    levers = tuple(one for one in unusual.levers if (one.row.file, one.row.number) not in light)
+    ranges = analysis.data.encoder.summary.ranges
+    yield from check_levers(
+        levers, estimate.design, ranges, estimate.slopes, look.plain, is_least_squares=False
+    )
+
+
+def _pull(analysis: Analysis) -> Pull | None:
+    first_look, look = _looks(analysis)
+    residuals = first_look.residuals
+    if look.resists_leverage or not (first_look.bulk and analysis.measured):
+        return None
+    suspects = analysis.measured.unusual_rows.apart_from_bulk
+    if not suspects.count or look.scoring.is_tied(residuals):
+        return None
+    estimate = analysis.estimate
+    return find_pull(
+        suspects,
+        rule=look.far_rule(first_look.bulk, first_look.heteroscedasticity),
+        scores=look.scoring.of(residuals),
+        design=estimate.design,
+        is_whole=len(residuals) == estimate.moments.rows,
+    )
