@@ -13,12 +13,11 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.diagnostics.curved_search import allowing_for_curves
 from leastwise.diagnostics.forward_search import LEAST_BOUND, ForwardSearch
 from leastwise.diagnostics.heteroscedasticity import NoiseCurve, find_heteroscedasticity
-from leastwise.diagnostics.residuals import MEDIAN_TO_DEVIATION, Residuals, robust_deviation
+from leastwise.diagnostics.residuals import Residuals, robust_deviation
 from leastwise.inference.estimating_equations import EstimatingEquations
-from leastwise.solvers.trimmed import least_trimmed_squares
+from leastwise.solvers.trimmed import central_rows, least_trimmed_squares
 
 COVERED = 0.6  # of the rows, by the trimmed fit: so up to two fifths may be outliers
-CENTRAL_WITHIN = 3.0  # robust deviations of each column
 SURELY_WITHIN = 2.5  # robust deviations of the trimmed fit: the search starts from these rows
 LEAST_FREEDOM = 2  # one row can then be left out, and the noise still be estimated
 INFLATED = 1.1  # the model's noise variance over the sample's, if it has outliers elsewhere
@@ -52,7 +51,7 @@ def find_bulk(residuals: Residuals, equations: EstimatingEquations, table_rows: 
         least_variance=residuals.least_variance,
     )
     numeric = residuals.sample.block.dense[rows]
-    central = _central_rows(numeric, fewest=_covered(len(rows), rank))
+    central = central_rows(numeric, fewest=_covered(len(rows), rank))
     kept = search.grow(_core(search, central, residuals.adjusted[rows]))
     if not kept.all():
         kept = allowing_for_curves(search, kept, numeric, central, roots)
@@ -82,21 +81,6 @@ def _distinct_rows(residuals: Residuals) -> tuple[Integers, Integers]:
     places = np.empty_like(order)
     places[order] = np.cumsum(is_new) - 1
     return order[is_new], places
-
-
-def _central_rows(numeric: Floats, fewest: int) -> Mask:
-    """Those that are not far from the median of any column.
-
-    A line through a distant cluster and a part of the other rows can fit so well that even a
-    trimmed fit prefers it. So distant rows have no say until the others are seen to agree.
-    """
-    some = np.sort(numeric[:: math.ceil(len(numeric) / TRIMMED_ROWS)], axis=0)
-    middle = len(some) // 2
-    spreads = MEDIAN_TO_DEVIATION * np.sort(np.abs(some - some[middle]), axis=0)[middle]
-    distances = np.abs(numeric - some[middle])
-    distances /= np.where(spreads > 0, spreads, np.inf)  # a flag has no far values
-    furthest = distances.max(axis=1, initial=0)
-    return furthest <= max(CENTRAL_WITHIN, np.partition(furthest, fewest - 1)[fewest - 1])
 
 
 def _core(search: ForwardSearch, central: Mask, adjusted: Floats) -> Mask:

@@ -5,9 +5,12 @@ Rows outside the covered share cannot move it, however far they lie in the targe
 improved by refitting to the rows nearest to it.
 """
 
+import math
+
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.losses import NORMAL_MEDIAN
 from leastwise.core.sampling import scrambled
 from leastwise.solvers.solution import Solution
 
@@ -17,6 +20,8 @@ STEP_BUDGET = 1_000_000  # multiplications in one step from the starts of one ki
 FIRST_STEPS = 1  # from every start
 FINALISTS = 4
 LAST_STEPS = 3  # from each finalist
+CENTRAL_WITHIN = 3.0  # robust deviations of each column
+MEDIAN_ROWS = 300  # enough for a column's median and spread
 
 # A subset may lack a level. In the directions that it leaves open, this keeps to least squares.
 RIDGE = 1e-10
@@ -30,6 +35,14 @@ def least_trimmed_squares(features: Floats, targets: Floats, covered: int, seed:
     weight. The fitted values depend only on the span of the columns, so not on their units, order
     or coding. The starts are drawn by position: sort the rows, if their order must not matter.
     """
+    fits = trimmed_fits(features, targets, covered, seed, finalists=FINALISTS)
+    return Solution(slopes=fits[0][:, None], intercepts=np.zeros(1))
+
+
+def trimmed_fits(
+    features: Floats, targets: Floats, covered: int, seed: int, finalists: int = 0
+) -> Floats:
+    """A row of slopes from each start, the best first; or from so many of the best, improved."""
     to_basis = _orthonormalising(features)
     basis = features @ to_basis
     least_squares = targets @ basis
@@ -37,9 +50,24 @@ def least_trimmed_squares(features: Floats, targets: Floats, covered: int, seed:
 
     fits = _fit_subsets(basis, residuals, _starts(basis, residuals, covered, seed))
     fits = _concentrated(basis, residuals, fits, covered, steps=FIRST_STEPS)
-    fits = _concentrated(basis, residuals, fits[:FINALISTS], covered, steps=LAST_STEPS)
-    slopes = to_basis @ (least_squares + fits[0])
-    return Solution(slopes=slopes[:, None], intercepts=np.zeros(1), rank=basis.shape[1])
+    if finalists:
+        fits = _concentrated(basis, residuals, fits[:finalists], covered, steps=LAST_STEPS)
+    return (least_squares + fits) @ to_basis.T
+
+
+def central_rows(numeric: Floats, fewest: int) -> Mask:
+    """Those that are not far from the median of any column.
+
+    A line through a distant cluster and a part of the other rows can fit so well that even a
+    trimmed fit prefers it. So distant rows have no say until the others are seen to agree.
+    """
+    some = np.sort(numeric[:: math.ceil(len(numeric) / MEDIAN_ROWS)], axis=0)
+    middle = len(some) // 2
+    spreads = np.sort(np.abs(some - some[middle]), axis=0)[middle] / NORMAL_MEDIAN
+    distances = np.abs(numeric - some[middle])
+    distances /= np.where(spreads > 0, spreads, np.inf)  # a flag has no far values
+    furthest = distances.max(axis=1, initial=0)
+    return furthest <= max(CENTRAL_WITHIN, np.partition(furthest, fewest - 1)[fewest - 1])
 
 
 def _orthonormalising(features: Floats) -> Floats:

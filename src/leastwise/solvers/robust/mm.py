@@ -1,0 +1,142 @@
+"""MM estimation (Yohai, 1987): a bisquare fit at the scale of an S estimate, and downhill of it.
+
+The S estimate withstands half the rows being wild, and the second step makes it 95% as efficient as
+least squares on normal noise. The constants are those of R's MASS::rlm(method = "MM").
+"""
+
+from dataclasses import dataclass
+from operator import add
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.losses import BREAKDOWN_TUNING, Bisquare
+from leastwise.core.rows import Rows
+from leastwise.solvers.robust.basis import Basis
+from leastwise.solvers.robust.fit import MOST_SCALES, _observations, _prepared, _solution
+from leastwise.solvers.robust.newton import minimise
+from leastwise.solvers.robust.objective import Objective
+from leastwise.solvers.robust.rounding import Rounding
+from leastwise.solvers.robust.s_estimate.levels import Categories
+from leastwise.solvers.robust.s_estimate.points import (
+    MOST_SCALE_STEPS,
+    SCALE_TOLERANCE,
+    newton_scale,
+    room_left,
+)
+from leastwise.solvers.robust.s_estimate.sample import draw_sample
+from leastwise.solvers.robust.s_estimate.search import Candidate, Search, loss_share
+from leastwise.solvers.robust.scale_search import Found, search_scale
+from leastwise.solvers.robust.stretches import StreamedRows, Stretch, Stretches
+from leastwise.solvers.solution import Solution
+
+SAMPLE_ROWS = 4_000  # for the search, and besides, for each column:
+MOST_ROWS_PER_COLUMN = 20
+FEWEST_ROWS_PER_COLUMN = 4
+SAMPLE_CELLS = 1_000_000  # for those further rows, unless that would leave too few
+
+# With 40% of a level's rows wild, a sample of so many has a wild majority once in 400 times.
+ROWS_PER_LEVEL = 200
+MOST_LEVEL_ROWS = 400_000  # of all the levels together
+
+NEARLY_AS_GOOD = 1.1  # a sample cannot tell the order of scales within this factor
+MOST_REFINED = 3  # on all the rows
+
+
+def solve_mm(
+    rows: Rows, basis: Basis, loss: Bisquare, *, by_frequency: bool, seed: int
+) -> Solution:
+    """The MM fit, and its S scale. A scale of 0 says that it passes through most rows exactly.
+
+    It takes no warm start. The loss has several minima, so a start from a fit to more rows would
+    let held-out rows choose among them.
+    """
+    streamed = StreamedRows(rows, basis, by_frequency)
+    stretches, glance = _prepared(streamed)
+    observations = _observations(stretches)
+    rounding = Rounding.of(glance, basis)
+    if observations <= basis.size or not rounding.usual_target:
+        return _solution(basis, Found(basis.point(basis.least_squares), 0.0, 0, converged=True))
+
+    start = _AllRows(streamed, stretches, observations, rounding).s_estimate(seed)
+    if not start.scale:
+        return _solution(basis, start)
+    minimum = minimise(
+        Objective(stretches, loss),
+        start.point,
+        start.scale,
+        damping=1.0,
+        observations=observations,
+        rounding=rounding.of_residual(start.point),
+    )
+    converged = start.converged and minimum.converged
+    return _solution(basis, Found(minimum.point, start.scale, minimum.steps, converged))
+
+
+@dataclass(frozen=True, slots=True)
+class _AllRows:
+    """Takes what the search finds in a sample, and settles it on all the rows."""
+
+    streamed: StreamedRows
+    stretches: Stretches
+    observations: float
+    rounding: Rounding
+
+    def s_estimate(self, seed: int) -> Found:
+        basis = self.streamed.basis
+        if not basis.size:
+            return self._refined(Candidate(np.zeros(0), self.rounding.usual_target))
+        per_column = SAMPLE_CELLS // basis.size**2
+        per_column = min(max(per_column, FEWEST_ROWS_PER_COLUMN), MOST_ROWS_PER_COLUMN)
+        sample = draw_sample(self.streamed, SAMPLE_ROWS, per_column, seed).in_order()
+        search = Search(sample, basis, self.observations)
+        candidates = search.candidates(seed)
+        if sample.is_whole:
+            return self._refined(candidates[0])
+        limit = NEARLY_AS_GOOD * candidates[0].scale
+        refined = [self._refined(one) for one in candidates[:MOST_REFINED] if one.scale <= limit]
+        best = min(refined, key=lambda found: found.scale)
+        return self._with_levels_placed(best, seed) if search.categories.runs else best
+
+    def _with_levels_placed(self, found: Found, seed: int) -> Found:
+        """The search saw few rows of each level, and may have sided with the wild ones."""
+        basis = self.streamed.basis
+        per_level = min(ROWS_PER_LEVEL, MOST_LEVEL_ROWS // basis.size)
+        sample = draw_sample(self.streamed, SAMPLE_ROWS, per_level, seed)
+        categories = Categories.of(sample, basis)
+        residuals = self.streamed.stretch_of(sample.block).residuals(found.point)
+        scale = found.scale or self.rounding.least_scale(found.point)
+        change = categories.to_best_places(residuals, sample.counts, scale)
+        if not change.any():
+            return found
+        moved = self._refined(Candidate(found.point + categories.point(change, basis), scale))
+        return moved if moved.scale <= found.scale else found
+
+    def _refined(self, candidate: Candidate) -> Found:
+        return search_scale(
+            Objective(self.stretches, Bisquare(BREAKDOWN_TUNING)),
+            self._s_scale,
+            candidate.point,
+            candidate.scale,
+            observations=self.observations,
+            rounding=self.rounding,
+            most_steps=MOST_SCALES,
+        )
+
+    def _s_scale(self, objective: Objective, point: Floats, scale: float) -> float:
+        """The scale of a point's residuals, as `Points.scales` finds it, from a scale near it."""
+        wanted = loss_share(self.observations, len(point))
+        least = self.rounding.least_scale(point) / 2
+
+        def measure(stretch: Stretch) -> Floats:
+            room = room_left(stretch.residuals(point), scale)
+            weights = stretch.counted(room * room)
+            return np.array([weights.sum(), weights @ room])
+
+        for _ in range(MOST_SCALE_STEPS):
+            squares, cubes = objective.rows.reduce(measure, add) / self.observations
+            before = scale
+            scale = max(float(newton_scale(scale, 1 - cubes - wanted, 3 * (squares - cubes))), least)
+            if abs(scale - before) < SCALE_TOLERANCE * before:
+                break
+        return scale

@@ -1,0 +1,89 @@
+"""A sample that stands for all the rows, and in which no level is missing."""
+
+from dataclasses import replace
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import EPSILON, Floats, Integers
+from leastwise.core.blocks import Block
+from leastwise.core.rows import stretches
+from leastwise.core.sampling import scrambled
+from leastwise.core.weights import frequencies_of, precisions_of
+from leastwise.solvers.robust.stretches import StreamedRows, Stretch
+
+
+class Sample(NamedTuple):
+    block: Block
+    roots: Floats  # of each row's precision
+    counts: Floats  # of the observations that each row stands for
+    is_whole: bool
+
+    def take(self, rows: Integers, counts: Floats) -> "Sample":
+        return self._replace(block=self.block.take(rows), roots=self.roots[rows], counts=counts)
+
+    def in_order(self) -> "Sample":
+        """Sorted by value, with copies merged.
+
+        So neither the order of the rows matters, nor whether they are repeated or counted.
+        """
+        targets = self.block.targets[:, 0]
+        order = np.argsort(targets)
+        if np.diff(targets[order]).all():
+            return self.take(order, self.counts[order])
+        cells = np.column_stack([self.roots, self.block.features(), targets])
+        order = np.lexsort(cells.T)
+        firsts = np.append(0, 1 + np.flatnonzero(np.diff(cells[order], axis=0).any(axis=1)))
+        return self.take(order[firsts], np.add.reduceat(self.counts[order], firsts))
+
+
+def draw_sample(rows: StreamedRows, size: int, per_column: int, seed: int) -> Sample:
+    """About `size` rows by chance, and `per_column` more for each column by their leverage.
+
+    A level's leverages sum to one or more. So each level gets that many rows, or all that it has.
+    """
+    is_whole = rows.rows.shape[0] <= size + per_column * rows.basis.size
+    if not is_whole:
+        products = rows.reduce(lambda stretch: stretch.cross_products(np.ones(len(stretch))), add)
+        inverse = _inverse(products)
+        observations = rows.reduce(lambda stretch: stretch.observations, add)
+
+    def of_block(block: Block) -> list[tuple[Block, Floats]]:
+        block = Block(block.dense, block.targets, weights=block.weights, sparse=block.sparse)
+        if block.weights is not None and not block.weights.all():
+            block = block.take(np.flatnonzero(block.weights))
+        counts = frequencies_of(block, rows.by_frequency)
+        if is_whole or not len(block):
+            return [(block, counts)]
+        cuts = stretches(len(block), block.width)
+        leverages = np.concatenate([_leverages(rows.stretch_of(block[at]), inverse) for at in cuts])
+        chances = counts * (size / observations + per_column * leverages)
+        chosen, counts = thinned(counts, chances, seed)
+        return [(block.take(chosen), counts)]
+
+    blocks, counts = zip(*rows.rows.reduce(of_block, add), strict=True)
+    block = Block.join(blocks)
+    return Sample(
+        block=replace(block, dense=np.asarray(block.dense, np.float64)),
+        roots=np.sqrt(precisions_of(block, rows.by_frequency)),
+        counts=np.concatenate(counts),
+        is_whole=is_whole,
+    )
+
+
+def thinned(counts: Floats, chances: Floats, seed: int) -> tuple[Integers, Floats]:
+    """Rows drawn with these chances, and counts by which they stand for the others too."""
+    draws = scrambled(np.arange(len(counts)), seed + len(counts)) / 2.0**64
+    chosen = np.flatnonzero(draws < chances)
+    return chosen, counts[chosen] / np.minimum(chances[chosen], 1.0)
+
+
+def _inverse(products: Floats) -> Floats:
+    lifted = products + np.diag(products.diagonal() * EPSILON * len(products))
+    return np.linalg.inv(lifted)
+
+
+def _leverages(stretch: Stretch, inverse: Floats) -> Floats:
+    """Of one observation in each row."""
+    return np.abs((stretch.design * (stretch.design @ inverse)).sum(axis=1))
