@@ -11,15 +11,19 @@ s_scale <- function(residuals, rank) {
   uniroot(excess, c(1e-6, 10) * max(abs(residuals)), tol = 1e-13)$root
 }
 
-# rlm's own answer, and its bisquare step from lmrob's S estimate, which is found more thoroughly.
+# rlm's best answer from ten seeds, and its bisquare step from lmrob's more thorough S estimate.
 mm <- function(file, formula, weights = NULL) {
   rows <- read(file)
   frame <- model.frame(as.formula(formula), rows)
   roots <- if (is.null(weights)) 1 else sqrt(rows[[weights]])
   x <- model.matrix(as.formula(formula), frame) * roots
   y <- model.response(frame) * roots
-  set.seed(1)
-  own <- MASS::rlm(x, y, method = "MM", acc = 1e-12, maxit = 1000)
+  seeded <- lapply(1:10, function(seed) {
+    set.seed(seed)
+    MASS::rlm(x, y, method = "MM", acc = 1e-12, maxit = 1000)
+  })
+  scales <- sapply(seeded, function(fit) fit$s)
+  own <- seeded[[which.min(scales)]]
   control <- robustbase::lmrob.control(
     tuning.chi = 1.548, nResample = 5000, best.r.s = 20, k.max = 5000, refine.tol = 1e-10
   )
@@ -31,7 +35,7 @@ mm <- function(file, formula, weights = NULL) {
   }
   list(
     file = file, formula = formula, weights = weights,
-    rlm = list(coefficients = unname(coef(own)), scale = own$s),
+    rlm = list(coefficients = unname(coef(own)), scale = own$s, worst_scale = max(scales)),
     thorough = list(coefficients = unname(best), scale = scale)
   )
 }

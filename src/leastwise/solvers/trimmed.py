@@ -85,32 +85,32 @@ def _starts(basis: Floats, residuals: Floats, covered: int, seed: int) -> Mask:
     rows, width = basis.shape
     count = int(np.clip(STEP_BUDGET // (rows * max(width, 1) ** 2), FEWEST_STARTS, MOST_STARTS))
     draws = scrambled(np.arange(count * rows), seed).reshape(count, rows)
-    elemental = _smallest(draws, width + 1)
+    elemental = smallest(draws, width + 1)
 
     # With many columns, few such subsets are clean. But a cluster of outliers lies to one side of
     # the other rows, and any of its members points that way.
     points = np.column_stack([basis, residuals / (np.linalg.norm(residuals) or 1.0)])
     points -= points.mean(axis=0)
     towards_a_row = points[draws.argmin(axis=1)] @ points.T
-    is_on_its_side = ~_smallest(towards_a_row, covered)
+    is_on_its_side = ~smallest(towards_a_row, covered)
     towards_its_side = (is_on_its_side @ points) @ points.T
 
     distances = np.einsum("ij,ij->i", points, points)
     rankings = np.vstack([towards_its_side, distances, np.abs(residuals), residuals, -residuals])
-    return np.vstack([elemental, _smallest(rankings, covered)])
+    return np.vstack([elemental, smallest(rankings, covered)])
 
 
 def _concentrated(basis: Floats, targets: Floats, fits: Floats, covered: int, steps: int) -> Floats:
     """The fits after so many refits to their nearest rows, the best first. None gets worse."""
     for _ in range(steps):
-        nearest = _smallest(np.abs(targets - fits @ basis.T), covered)
+        nearest = smallest(np.abs(targets - fits @ basis.T), covered)
         fits = _fit_subsets(basis, targets, nearest)
     squares = np.square(targets - fits @ basis.T)
     trimmed_sums = np.sort(squares, axis=1)[:, :covered].sum(axis=1)
     return fits[np.argsort(trimmed_sums, kind="stable")]
 
 
-def _smallest(values: Floats | Integers, count: int) -> Mask:
+def smallest(values: Floats | Integers, count: int) -> Mask:
     """In each row of values, the `count` smallest, and any that tie with them."""
     last = min(count, values.shape[1]) - 1
     return values <= np.sort(values, axis=1)[:, last, None]

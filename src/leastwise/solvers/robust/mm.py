@@ -13,7 +13,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.losses import BREAKDOWN_TUNING, Bisquare
 from leastwise.core.rows import Rows
 from leastwise.solvers.robust.basis import Basis
-from leastwise.solvers.robust.fit import MOST_SCALES, _observations, _prepared, _solution
+from leastwise.solvers.robust.fit import MOST_SCALES, as_solution, count_observations, prepare
 from leastwise.solvers.robust.newton import minimise
 from leastwise.solvers.robust.objective import Objective
 from leastwise.solvers.robust.rounding import Rounding
@@ -24,8 +24,8 @@ from leastwise.solvers.robust.s_estimate.points import (
     newton_scale,
     room_left,
 )
-from leastwise.solvers.robust.s_estimate.sample import draw_sample
-from leastwise.solvers.robust.s_estimate.search import Candidate, Search, loss_share
+from leastwise.solvers.robust.s_estimate.sample import Sample, draw_sample
+from leastwise.solvers.robust.s_estimate.search import Candidate, Search, as_point, loss_share
 from leastwise.solvers.robust.scale_search import Found, search_scale
 from leastwise.solvers.robust.stretches import StreamedRows, Stretch, Stretches
 from leastwise.solvers.solution import Solution
@@ -51,16 +51,21 @@ def solve_mm(
     It takes no warm start. The loss has several minima, so a start from a fit to more rows would
     let held-out rows choose among them.
     """
+    per_column = SAMPLE_CELLS // max(basis.size, 1) ** 2
+    per_column = min(max(per_column, FEWEST_ROWS_PER_COLUMN), MOST_ROWS_PER_COLUMN)
+    sample = draw_sample(StreamedRows(rows, basis, by_frequency), SAMPLE_ROWS, per_column, seed)
+    sample = sample.in_order()
+    basis = sample.recentred(basis)
     streamed = StreamedRows(rows, basis, by_frequency)
-    stretches, glance = _prepared(streamed)
-    observations = _observations(stretches)
+    stretches, glance = prepare(streamed)
+    observations = count_observations(stretches)
     rounding = Rounding.of(glance, basis)
     if observations <= basis.size or not rounding.usual_target:
-        return _solution(basis, Found(basis.point(basis.least_squares), 0.0, 0, converged=True))
+        return as_solution(basis, Found(basis.point(basis.least_squares), 0.0, 0, converged=True))
 
-    start = _AllRows(streamed, stretches, observations, rounding).s_estimate(seed)
+    start = _AllRows(streamed, stretches, observations, rounding).s_estimate(sample, seed)
     if not start.scale:
-        return _solution(basis, start)
+        return as_solution(basis, start)
     minimum = minimise(
         Objective(stretches, loss),
         start.point,
@@ -70,7 +75,7 @@ def solve_mm(
         rounding=rounding.of_residual(start.point),
     )
     converged = start.converged and minimum.converged
-    return _solution(basis, Found(minimum.point, start.scale, minimum.steps, converged))
+    return as_solution(basis, Found(minimum.point, start.scale, minimum.steps, converged))
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,13 +87,10 @@ class _AllRows:
     observations: float
     rounding: Rounding
 
-    def s_estimate(self, seed: int) -> Found:
+    def s_estimate(self, sample: Sample, seed: int) -> Found:
         basis = self.streamed.basis
         if not basis.size:
             return self._refined(Candidate(np.zeros(0), self.rounding.usual_target))
-        per_column = SAMPLE_CELLS // basis.size**2
-        per_column = min(max(per_column, FEWEST_ROWS_PER_COLUMN), MOST_ROWS_PER_COLUMN)
-        sample = draw_sample(self.streamed, SAMPLE_ROWS, per_column, seed).in_order()
         search = Search(sample, basis, self.observations)
         candidates = search.candidates(seed)
         if sample.is_whole:
@@ -109,7 +111,7 @@ class _AllRows:
         change = categories.to_best_places(residuals, sample.counts, scale)
         if not change.any():
             return found
-        moved = self._refined(Candidate(found.point + categories.point(change, basis), scale))
+        moved = self._refined(Candidate(found.point + as_point(change, basis), scale))
         return moved if moved.scale <= found.scale else found
 
     def _refined(self, candidate: Candidate) -> Found:

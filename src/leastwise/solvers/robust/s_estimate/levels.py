@@ -15,7 +15,7 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.solvers.robust.basis import Basis
 from leastwise.solvers.robust.s_estimate.points import room_left
-from leastwise.solvers.robust.s_estimate.sample import Sample
+from leastwise.solvers.robust.s_estimate.sample import Sample, are_flags
 
 Entries = tuple[Integers, Floats]  # the rows in which a column is not zero, and its values there
 
@@ -89,10 +89,9 @@ class Levels:
 
 
 class Categories(NamedTuple):
-    """A sample's levels. Their changes are to the slopes of x − centre, and then the constant."""
+    """A sample's levels. Their changes are to the slopes of x − origin, and then the constant."""
 
     runs: list[Levels]
-    centre: Floats  # a usual value of each column; zero for a flag, or without an intercept
     is_level: Mask  # for each column
     size: int  # of a change
 
@@ -101,14 +100,9 @@ class Categories(NamedTuple):
         """Sparse columns count as levels, and so do any that mostly have one value."""
         block = sample.block
         is_dense = basis.columns >= block.sparse_width
-        dense = block.dense[:, basis.columns[is_dense] - block.sparse_width]
-        are_flags = ((dense == 0) | (dense == 1)).all(axis=0)
-        centre = np.zeros(len(basis.columns))
-        if basis.intercept:
-            centre[is_dense] = np.where(are_flags, 0.0, middle_of(dense))
-        dense = dense - centre[is_dense]
+        dense = sample.dense(basis) - basis.origin[is_dense]
         is_level = ~is_dense
-        is_level[is_dense] = are_flags | (2 * np.count_nonzero(dense, axis=0) < len(dense))
+        is_level[is_dense] = are_flags(dense) | (2 * np.count_nonzero(dense, axis=0) < len(dense))
 
         entries = list(_sparse_entries(block, basis.columns[~is_dense]))
         for column in dense.T[is_level[is_dense]]:
@@ -116,7 +110,6 @@ class Categories(NamedTuple):
         runs = _runs(zip(np.flatnonzero(is_level), entries, strict=True), len(block))
         return cls(
             runs=[_levels_of(run, sample.roots, basis.intercept) for run in runs],
-            centre=centre,
             is_level=is_level,
             size=basis.size,
         )
@@ -137,14 +130,6 @@ class Categories(NamedTuple):
             levels.move(levels.best_moves(residuals, counts, scale), residuals, change)
         return change
 
-    def point(self, change: Floats, basis: Basis) -> Floats:
-        """A change in the basis' coordinates."""
-        slopes = change[: len(self.centre)]
-        multiples = slopes if basis.root is None else np.linalg.solve(basis.root, slopes)
-        if not basis.intercept:
-            return multiples
-        return np.append(multiples, change[-1] + slopes @ (basis.origin - self.centre))
-
     def shares(self, counts: Floats) -> Floats:
         """The largest share that each row has of any of its levels."""
         shares = np.zeros(len(counts))
@@ -153,11 +138,6 @@ class Categories(NamedTuple):
             of_level = own / np.bincount(levels.codes, own)[levels.codes]
             shares[levels.rows] = np.maximum(shares[levels.rows], of_level)
         return shares
-
-
-def middle_of(values: Floats) -> Floats:
-    """Each column's median, or the value just above it."""
-    return np.sort(values, axis=0)[len(values) // 2]
 
 
 def _sparse_entries(block: Block, columns: Integers) -> Iterator[Entries]:

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats, Integers
+from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.rows import stretches
 from leastwise.core.sampling import scrambled
 from leastwise.core.weights import frequencies_of, precisions_of
+from leastwise.solvers.robust.basis import Basis
+from leastwise.solvers.robust.s_estimate.points import Balance
+from leastwise.solvers.robust.scales import median_of
 from leastwise.solvers.robust.stretches import StreamedRows, Stretch
 
 
@@ -22,6 +25,28 @@ class Sample(NamedTuple):
 
     def take(self, rows: Integers, counts: Floats) -> "Sample":
         return self._replace(block=self.block.take(rows), roots=self.roots[rows], counts=counts)
+
+    def dense(self, basis: Basis) -> Floats:
+        """Those of the basis' columns that are dense."""
+        places = basis.columns - self.block.sparse_width
+        return self.block.dense[:, places[places >= 0]]
+
+    def recentred(self, basis: Basis) -> Basis:
+        """The basis about these rows' medians, since far rows may have drawn its origin away.
+
+        Levels and flags keep their zeros.
+        """
+        origin = np.zeros(len(basis.columns))
+        target_origin = 0.0
+        if basis.intercept:
+            dense = self.dense(basis)
+            medians = [median_of(column, self.counts) for column in dense.T]
+            origin[len(origin) - len(medians) :] = np.where(are_flags(dense), 0.0, medians)
+            target_origin = median_of(self.block.targets[:, 0], self.counts)
+        root = basis.root
+        if root is not None:
+            root = Balance.of(self.block.features()[:, basis.columns] - origin).to_slopes
+        return replace(basis, origin=origin, target_origin=target_origin, root=root)
 
     def in_order(self) -> "Sample":
         """Sorted by value, with copies merged.
@@ -70,6 +95,10 @@ def draw_sample(rows: StreamedRows, size: int, per_column: int, seed: int) -> Sa
         counts=np.concatenate(counts),
         is_whole=is_whole,
     )
+
+
+def are_flags(columns: Floats) -> Mask:
+    return ((columns == 0) | (columns == 1)).all(axis=0)
 
 
 def thinned(counts: Floats, chances: Floats, seed: int) -> tuple[Integers, Floats]:

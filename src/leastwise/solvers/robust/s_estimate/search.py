@@ -7,11 +7,13 @@ import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats
 from leastwise.solvers.robust.basis import Basis
-from leastwise.solvers.robust.s_estimate.levels import Categories, middle_of
+from leastwise.solvers.robust.s_estimate.levels import Categories
 from leastwise.solvers.robust.s_estimate.points import Balance, Points
 from leastwise.solvers.robust.s_estimate.refining import Fits, settled
+from leastwise.solvers.robust.s_estimate.regions import nearest_half, regions
 from leastwise.solvers.robust.s_estimate.sample import Sample, thinned
 from leastwise.solvers.robust.s_estimate.starts import affordable, rough_fits
+from leastwise.solvers.robust.scales import median_of
 from leastwise.solvers.trimmed import central_rows
 
 SCREENING_ROWS = 400  # on which the many starts are tried, and besides:
@@ -22,9 +24,8 @@ FINALIST_BUDGET = 2_000_000  # multiplications in one step
 ROUGHLY_SETTLED = 1e-4  # the fall in the scale in one step, while levels may yet be moved
 MOST_ROUNDS = 8  # of placing the levels and refining the fit
 MANY_LEVELS = 40  # past this, no subset has a sound row of each: only M-S starts are tried
-SWEEPS = 2  # of medians for the levels, and then slopes for what they leave
 SWEPT_STARTS = 2
-FAR_WEIGHT = 1e-3  # of a row that is not central, in its level's median
+FAR_WEIGHT = 1e-3  # of a row that is far in its numeric columns, in its level's median
 ROUNDING = 256 * EPSILON  # of a usual target: a smaller scale comes from the arithmetic
 
 
@@ -42,8 +43,12 @@ class Search:
         self.basis = basis
         self.categories = Categories.of(sample, basis)
         is_numeric = ~self.categories.is_level
-        centred = sample.block.features()[:, basis.columns] - self.categories.centre
-        self.central = central_rows(centred[:, is_numeric], fewest=len(centred) // 2 + 1)
+        centred = sample.block.features()[:, basis.columns] - basis.origin
+        targets = sample.block.targets[:, 0].astype(np.float64)
+        varying = centred[:, is_numeric]
+        self.nearest = nearest_half(varying)
+        self.central = central_rows(varying, fewest=len(centred) // 2 + 1)
+        self.regions = np.vstack([self.central, regions(varying, targets)])
         if basis.intercept:
             centred = np.column_stack([centred, np.ones(len(centred))])
             is_numeric = np.append(is_numeric, True)
@@ -51,7 +56,6 @@ class Search:
         self.is_numeric = is_numeric
         self.numeric = columns[:, is_numeric]
         self.balance = Balance.of(columns)
-        targets = sample.block.targets[:, 0].astype(np.float64)
         self.points = Points(
             basis=columns @ self.balance.to_slopes,
             targets=(targets - basis.target_origin) * sample.roots,
@@ -68,7 +72,7 @@ class Search:
         fits = _finalists(self.points, settled(self.points, fits))
         slopes = fits.coefficients @ self.balance.to_slopes.T
         return [
-            Candidate(point=self.categories.point(one, self.basis), scale=float(scale))
+            Candidate(point=as_point(one, self.basis), scale=float(scale))
             for one, scale in zip(slopes, fits.scales, strict=True)
         ]
 
@@ -85,35 +89,39 @@ class Search:
         """From many starts, which are tried on a few of the rows."""
         size = SCREENING_ROWS + SCREENING_ROWS_PER_COLUMN * points.width
         if len(points) <= 2 * size:
-            return rough_fits(points, self.central, seed, known)
+            return rough_fits(points, self.regions, seed, known)
         rows, counts = thinned(points.counts, size * points.shares + more_chances, seed)
         some = points.take(rows, counts)
-        fits = rough_fits(some, self.central[rows], seed, known)
+        fits = rough_fits(some, self.regions[:, rows], seed, known)
         return Fits.ranked(points, fits.coefficients, near=fits.scales)
 
     def _swept_starts(self, seed: int) -> Floats:
         """M-S starts (Maronna and Yohai, 2000): levels by medians, and slopes from what is left."""
         points = self.points
-        counts = points.counts * np.where(self.central, 1.0, FAR_WEIGHT)
-        slopes = [np.zeros(self.numeric.shape[1])]
+        starts = []
+        best = np.zeros(self.numeric.shape[1])
+        for is_near in (self.nearest, self.central):
+            counts = points.counts * np.where(is_near, 1.0, FAR_WEIGHT)
+            found = self._slopes_within_levels(best, counts, seed)
+            best = found[0]
+            for slopes in found:
+                start, _ = self.categories.to_medians(points.targets - self.numeric @ slopes, counts)
+                start[self.is_numeric] += slopes
+                starts.append(start)
+        return np.array(starts) @ self.balance.from_slopes.T
 
-        def swept(values: Floats) -> tuple[Floats, Floats]:
-            return self.categories.to_medians(values, counts)
-
-        varying = self.numeric.shape[1] - self.basis.intercept
-        if varying:
-            columns = self.numeric.copy()
-            columns[:, :varying] = np.transpose([swept(one)[1] for one in columns.T[:varying]])
-            to_slopes = Balance.of(columns).to_slopes
-            for _ in range(SWEEPS):
-                best = slopes[-1]
-                _, left = swept(points.targets - self.numeric @ best)
-                within = replace(points, basis=columns @ to_slopes, targets=left)
-                fits = self._rough_fits(within, seed).best(SWEPT_STARTS)
-                slopes += [best + to_slopes @ one for one in fits.coefficients[::-1]]
-        starts = np.array([swept(points.targets - self.numeric @ one)[0] for one in slopes])
-        starts[:, self.is_numeric] += slopes
-        return starts @ self.balance.from_slopes.T
+    def _slopes_within_levels(self, guess: Floats, counts: Floats, seed: int) -> Floats:
+        """The best few for the numeric columns, once every level's medians are taken out."""
+        varying = len(guess) - self.basis.intercept
+        if not varying:
+            return guess[None]
+        swept = self.numeric.copy()
+        for column in swept.T[:varying]:
+            column[:] = self.categories.to_medians(column, counts)[1]
+        _, left = self.categories.to_medians(self.points.targets - self.numeric @ guess, counts)
+        to_slopes = Balance.of(swept).to_slopes
+        within = replace(self.points, basis=swept @ to_slopes, targets=left)
+        return guess + self._rough_fits(within, seed).best(SWEPT_STARTS).coefficients @ to_slopes.T
 
     def _with_levels_placed(self, fits: Fits) -> Fits:
         """Refined in turn level by level and as a whole, until no level has a better place."""
@@ -131,6 +139,14 @@ class Search:
         return fits
 
 
+def as_point(slopes: Floats, basis: Basis) -> Floats:
+    """Slopes on the shifted columns, and then any constant, in the basis' coordinates."""
+    if basis.root is None:
+        return slopes
+    count = len(basis.columns)
+    return np.append(np.linalg.solve(basis.root, slopes[:count]), slopes[count:])
+
+
 def loss_share(observations: float, coefficients: int) -> float:
     """The mean loss at the right scale: a half, less a share for the coefficients, as in R."""
     return (1 - coefficients / observations) / 2
@@ -142,4 +158,4 @@ def _finalists(points: Points, fits: Fits) -> Fits:
 
 def _least_scale(targets: Floats) -> float:
     sizes = np.abs(targets[targets != 0])
-    return ROUNDING * float(middle_of(sizes)) if len(sizes) else ROUNDING
+    return ROUNDING * median_of(sizes, None) if len(sizes) else ROUNDING

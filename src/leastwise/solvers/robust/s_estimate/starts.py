@@ -20,17 +20,17 @@ REWEIGHTING_STEPS = 2
 RIDGE = 1e-12  # a subset may lack a level: in the directions left open, it keeps to the anchor
 
 
-def rough_fits(points: Points, central: Mask, seed: int, known: Floats | None = None) -> Fits:
+def rough_fits(points: Points, regions: Mask, seed: int, known: Floats | None = None) -> Fits:
     """The best of many starts, a little refined. `known` are further starts.
 
     Small subsets find any fit that most rows follow, if the columns are few. With more columns it
-    falls to the trimmed fits and the central rows, which leave out whole regions.
+    falls to the trimmed fits and to the `regions`, each a set of rows that is fitted by least squares.
     """
     pool = _pool(points)
     covered = (len(pool) + points.width + 1) // 2
     trimmed = trimmed_fits(points.basis[pool], points.targets[pool], covered, seed)
-    of_central = points.steps(central[None].astype(float), (central * points.targets)[None])
-    others = [of_central] if known is None else [of_central, known]
+    of_regions = points.steps(regions.astype(np.float64), regions * points.targets)
+    others = [of_regions] if known is None else [of_regions, known]
     count = affordable(points, REWEIGHTING_BUDGET, FEWEST_REWEIGHTED, MOST_REWEIGHTED)
     broad = Fits.ranked(points, np.vstack([*others, trimmed[: math.ceil(count / 3)]]))
 
