@@ -13,7 +13,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.losses import BREAKDOWN_TUNING, Bisquare
 from leastwise.core.rows import Rows
 from leastwise.solvers.robust.basis import Basis
-from leastwise.solvers.robust.fit import MOST_SCALES, as_solution, count_observations, prepare
+from leastwise.solvers.robust.fit import MOST_SCALES, as_solution, prepare
 from leastwise.solvers.robust.newton import minimise
 from leastwise.solvers.robust.objective import Objective
 from leastwise.solvers.robust.rounding import Rounding
@@ -26,7 +26,7 @@ from leastwise.solvers.robust.s_estimate.points import (
 )
 from leastwise.solvers.robust.s_estimate.sample import Sample, draw_sample
 from leastwise.solvers.robust.s_estimate.search import Candidate, Search, as_point, loss_share
-from leastwise.solvers.robust.scale_search import Found, search_scale
+from leastwise.solvers.robust.scale_search import Found, ScaleSearch
 from leastwise.solvers.robust.stretches import StreamedRows, Stretch, Stretches
 from leastwise.solvers.solution import Solution
 
@@ -41,6 +41,10 @@ MOST_LEVEL_ROWS = 400_000  # of all the levels together
 
 NEARLY_AS_GOOD = 1.1  # a sample cannot tell the order of scales within this factor
 MOST_REFINED = 3  # on all the rows
+
+# In scales. The last step is still taken. Any finer would be lost in the rounding of a level that
+# lies at a code such as 999999999.
+TOLERANCE = 1e-6
 
 
 def solve_mm(
@@ -58,7 +62,7 @@ def solve_mm(
     basis = sample.recentred(basis)
     streamed = StreamedRows(rows, basis, by_frequency)
     stretches, glance = prepare(streamed)
-    observations = count_observations(stretches)
+    observations = basis.observations(by_frequency)
     rounding = Rounding.of(glance, basis)
     if observations <= basis.size or not rounding.usual_target:
         return as_solution(basis, Found(basis.point(basis.least_squares), 0.0, 0, converged=True))
@@ -73,6 +77,7 @@ def solve_mm(
         damping=1.0,
         observations=observations,
         rounding=rounding.of_residual(start.point),
+        tolerance=TOLERANCE,
     )
     converged = start.converged and minimum.converged
     return as_solution(basis, Found(minimum.point, start.scale, minimum.steps, converged))
@@ -115,15 +120,15 @@ class _AllRows:
         return moved if moved.scale <= found.scale else found
 
     def _refined(self, candidate: Candidate) -> Found:
-        return search_scale(
-            Objective(self.stretches, Bisquare(BREAKDOWN_TUNING)),
-            self._s_scale,
-            candidate.point,
-            candidate.scale,
+        search = ScaleSearch(
+            rule=self._s_scale,
             observations=self.observations,
             rounding=self.rounding,
             most_steps=MOST_SCALES,
+            tolerance=TOLERANCE,
         )
+        objective = Objective(self.stretches, Bisquare(BREAKDOWN_TUNING))
+        return search.run(objective, candidate.point, candidate.scale)
 
     def _s_scale(self, objective: Objective, point: Floats, scale: float) -> float:
         """The scale of a point's residuals, as `Points.scales` finds it, from a scale near it."""

@@ -68,11 +68,11 @@ def draw_sample(rows: StreamedRows, size: int, per_column: int, seed: int) -> Sa
 
     A level's leverages sum to one or more. So each level gets that many rows, or all that it has.
     """
-    is_whole = rows.rows.shape[0] <= size + per_column * rows.basis.size
+    is_whole = rows.basis.rows <= size + per_column * rows.basis.size
     if not is_whole:
         products = rows.reduce(lambda stretch: stretch.cross_products(np.ones(len(stretch))), add)
         inverse = _inverse(products)
-        observations = rows.reduce(lambda stretch: stretch.observations, add)
+        observations = rows.basis.observations(rows.by_frequency)
 
     def of_block(block: Block) -> list[tuple[Block, Floats]]:
         block = Block(block.dense, block.targets, weights=block.weights, sparse=block.sparse)
