@@ -33,10 +33,14 @@ mm <- function(file, formula, weights = NULL) {
   for (step in 1:1000) {
     best <- lm.wfit(x, y, MASS::psi.bisquare(drop(y - x %*% best) / scale))$coefficients
   }
+  described <- function(coefficients, scale) {
+    fitted <- head(unname(drop(x %*% coefficients) / roots), 8)
+    list(coefficients = unname(coefficients), fitted = fitted, scale = scale)
+  }
   list(
     file = file, formula = formula, weights = weights,
-    rlm = list(coefficients = unname(coef(own)), scale = own$s, worst_scale = max(scales)),
-    thorough = list(coefficients = unname(best), scale = scale)
+    rlm = c(described(coef(own), own$s), worst_scale = max(scales)),
+    thorough = described(best, scale)
   )
 }
 

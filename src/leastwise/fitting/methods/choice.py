@@ -37,10 +37,12 @@ def _by_loss(options: ModelOptions) -> Method:
         from leastwise.fitting.methods.by_loss.quantile import QuantileRegression
 
         return QuantileRegression(options)
+    if options.chosen_loss == "mm":
+        from leastwise.fitting.methods.by_loss.mm import MMRegression
+
+        return MMRegression(options)
     from leastwise.fitting.methods.by_loss.robust import HuberRegression
 
-    if options.chosen_loss == "mm":
-        raise OptionError("--loss mm is not available. Use --loss huber.")
     return HuberRegression(options)
 
 

@@ -17,7 +17,7 @@ from leastwise.solvers.robust.fit import MOST_SCALES, as_solution, prepare
 from leastwise.solvers.robust.newton import minimise
 from leastwise.solvers.robust.objective import Objective
 from leastwise.solvers.robust.rounding import Rounding
-from leastwise.solvers.robust.s_estimate.levels import Categories
+from leastwise.solvers.robust.s_estimate.levels import SAME_PLACE, Categories
 from leastwise.solvers.robust.s_estimate.points import (
     MOST_SCALE_STEPS,
     SCALE_TOLERANCE,
@@ -67,20 +67,29 @@ def solve_mm(
     if observations <= basis.size or not rounding.usual_target:
         return as_solution(basis, Found(basis.point(basis.least_squares), 0.0, 0, converged=True))
 
-    start = _AllRows(streamed, stretches, observations, rounding).s_estimate(sample, seed)
+    all_rows = _AllRows(streamed, stretches, observations, rounding)
+    categories = Categories.of(sample, basis)
+    candidates = [Candidate(point=np.zeros(0), scale=rounding.usual_target)]
+    if basis.size:
+        candidates = Search(sample, categories, basis, observations).candidates(seed)
+    start = all_rows.s_estimate(candidates[:1] if sample.is_whole else candidates)
+    if categories.runs and not sample.is_whole:
+        # The search saw few rows of each level, and may have sided with the wild ones.
+        per_level = min(ROWS_PER_LEVEL, MOST_LEVEL_ROWS // basis.size)
+        sample = draw_sample(streamed, SAMPLE_ROWS, per_level, seed)
+        categories = Categories.of(sample, basis)
+        start = all_rows.with_levels_placed(start, sample, categories)
     if not start.scale:
         return as_solution(basis, start)
-    minimum = minimise(
-        Objective(stretches, loss),
-        start.point,
-        start.scale,
-        damping=1.0,
-        observations=observations,
-        rounding=rounding.of_residual(start.point),
-        tolerance=TOLERANCE,
-    )
-    converged = start.converged and minimum.converged
-    return as_solution(basis, Found(minimum.point, start.scale, minimum.steps, converged))
+
+    # The S loss is so narrow that two wild rows of a level, if they agree closely, can outweigh
+    # four sound ones. So a level is moved if this loss prefers rows that now have no weight.
+    found = all_rows.downhill(start, loss)
+    wide_scale = found.scale * loss.tuning / BREAKDOWN_TUNING
+    move = all_rows.level_move(found.point, wide_scale, sample, categories, least=BREAKDOWN_TUNING)
+    if move.any() and Objective(stretches, loss).gain(found.point, found.scale, move) > 0:
+        found = all_rows.downhill(found._replace(point=found.point + move), loss)
+    return as_solution(basis, found)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,32 +101,42 @@ class _AllRows:
     observations: float
     rounding: Rounding
 
-    def s_estimate(self, sample: Sample, seed: int) -> Found:
-        basis = self.streamed.basis
-        if not basis.size:
-            return self._refined(Candidate(np.zeros(0), self.rounding.usual_target))
-        search = Search(sample, basis, self.observations)
-        candidates = search.candidates(seed)
-        if sample.is_whole:
-            return self._refined(candidates[0])
+    def s_estimate(self, candidates: list[Candidate]) -> Found:
         limit = NEARLY_AS_GOOD * candidates[0].scale
         refined = [self._refined(one) for one in candidates[:MOST_REFINED] if one.scale <= limit]
-        best = min(refined, key=lambda found: found.scale)
-        return self._with_levels_placed(best, seed) if search.categories.runs else best
+        return min(refined, key=lambda found: found.scale)
 
-    def _with_levels_placed(self, found: Found, seed: int) -> Found:
-        """The search saw few rows of each level, and may have sided with the wild ones."""
-        basis = self.streamed.basis
-        per_level = min(ROWS_PER_LEVEL, MOST_LEVEL_ROWS // basis.size)
-        sample = draw_sample(self.streamed, SAMPLE_ROWS, per_level, seed)
-        categories = Categories.of(sample, basis)
-        residuals = self.streamed.stretch_of(sample.block).residuals(found.point)
+    def with_levels_placed(self, found: Found, sample: Sample, categories: Categories) -> Found:
         scale = found.scale or self.rounding.least_scale(found.point)
-        change = categories.to_best_places(residuals, sample.counts, scale)
-        if not change.any():
+        move = self.level_move(found.point, scale, sample, categories, least=SAME_PLACE)
+        if not move.any():
             return found
-        moved = self._refined(Candidate(found.point + as_point(change, basis), scale))
+        moved = self._refined(Candidate(found.point + move, scale))
         return moved if moved.scale <= found.scale else found
+
+    def level_move(
+        self, point: Floats, scale: float, sample: Sample, categories: Categories, least: float
+    ) -> Floats:
+        """The step that takes each level to its best place, if that is `least` scales away."""
+        if not categories.runs:
+            return np.zeros(len(point))
+        residuals = self.streamed.stretch_of(sample.block).residuals(point)
+        change = categories.to_best_places(residuals, sample.counts, scale, least)
+        return as_point(change, self.streamed.basis)
+
+    def downhill(self, start: Found, loss: Bisquare) -> Found:
+        """The nearest minimum of the loss, at the start's scale."""
+        minimum = minimise(
+            Objective(self.stretches, loss),
+            start.point,
+            start.scale,
+            damping=1.0,
+            observations=self.observations,
+            rounding=self.rounding.of_residual(start.point),
+            tolerance=TOLERANCE,
+        )
+        converged = start.converged and minimum.converged
+        return Found(minimum.point, start.scale, minimum.steps, converged)
 
     def _refined(self, candidate: Candidate) -> Found:
         search = ScaleSearch(
@@ -143,7 +162,9 @@ class _AllRows:
         for _ in range(MOST_SCALE_STEPS):
             squares, cubes = objective.rows.reduce(measure, add) / self.observations
             before = scale
-            scale = max(float(newton_scale(scale, 1 - cubes - wanted, 3 * (squares - cubes))), least)
+            scale = max(
+                float(newton_scale(scale, 1 - cubes - wanted, 3 * (squares - cubes))), least
+            )
             if abs(scale - before) < SCALE_TOLERANCE * before:
                 break
         return scale

@@ -43,8 +43,8 @@ class Levels:
         """How far to move each level, to the median of its residuals."""
         return self._quantiles(residuals[self.rows], counts[self.rows], np.array([0.5]))[0]
 
-    def best_moves(self, residuals: Floats, counts: Floats, scale: float) -> Floats:
-        """How far to move each level to its place of least loss: zero, if it is near there."""
+    def best_moves(self, residuals: Floats, counts: Floats, scale: float, least: float) -> Floats:
+        """How far each level is from its place of least loss; or zero, within `least` scales."""
         own = residuals[self.rows]
         counts = counts[self.rows]
         moves = np.vstack([np.zeros(self.count), self._quantiles(own, counts, PLACES)])
@@ -57,7 +57,7 @@ class Levels:
         merits = self._sums(room * room * room * counts)
         best = (merits >= merits.max(axis=0) - LEAST_GAIN).argmax(axis=0)
         step = moves[best, np.arange(self.count)]
-        is_elsewhere = np.abs(step - moves[0]) * self._typical_values > SAME_PLACE * scale
+        is_elsewhere = np.abs(step - moves[0]) * self._typical_values > least * scale
         return np.where(is_elsewhere, step, 0.0)
 
     def move(self, moves: Floats, residuals: Floats, change: Floats) -> None:
@@ -122,12 +122,14 @@ class Categories(NamedTuple):
             levels.move(levels.medians(residuals, counts), residuals, change)
         return change, residuals
 
-    def to_best_places(self, residuals: Floats, counts: Floats, scale: float) -> Floats:
+    def to_best_places(
+        self, residuals: Floats, counts: Floats, scale: float, least: float = SAME_PLACE
+    ) -> Floats:
         """The change that moves each level to its place of least loss, at this scale."""
         residuals = residuals.copy()
         change = np.zeros(self.size)
         for levels in self.runs:
-            levels.move(levels.best_moves(residuals, counts, scale), residuals, change)
+            levels.move(levels.best_moves(residuals, counts, scale, least), residuals, change)
         return change
 
     def shares(self, counts: Floats) -> Floats:

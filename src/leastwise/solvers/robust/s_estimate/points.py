@@ -99,7 +99,7 @@ def room_left(residuals: Floats, scales: Floats | float) -> Floats:
     return np.subtract(1.0, room, out=room)
 
 
-def newton_scale(scales: Floats, excess: Floats, slopes: Floats) -> Floats:
+def newton_scale(scales: Floats | float, excess: Floats, slopes: Floats) -> Floats:
     """A step towards no excess loss, given the loss's derivative by the log of 1 / scale²."""
     factors = 1 - excess / np.maximum(slopes, 1e-300)
     return scales / np.sqrt(np.clip(factors, 1 / LONGEST_STEP, LONGEST_STEP**4))

@@ -39,9 +39,11 @@ class Candidate(NamedTuple):
 class Search:
     """Fast-S, with M-S starts and a search of each level where there are categories."""
 
-    def __init__(self, sample: Sample, basis: Basis, observations: float) -> None:
+    def __init__(
+        self, sample: Sample, categories: Categories, basis: Basis, observations: float
+    ) -> None:
         self.basis = basis
-        self.categories = Categories.of(sample, basis)
+        self.categories = categories
         is_numeric = ~self.categories.is_level
         centred = sample.block.features()[:, basis.columns] - basis.origin
         targets = sample.block.targets[:, 0].astype(np.float64)
@@ -84,7 +86,11 @@ class Search:
         return self._rough_fits(self.points, seed, known=swept, more_chances=by_level)
 
     def _rough_fits(
-        self, points: Points, seed: int, known: Floats | None = None, more_chances: Floats | float = 0.0
+        self,
+        points: Points,
+        seed: int,
+        known: Floats | None = None,
+        more_chances: Floats | float = 0.0,
     ) -> Fits:
         """From many starts, which are tried on a few of the rows."""
         size = SCREENING_ROWS + SCREENING_ROWS_PER_COLUMN * points.width
@@ -105,7 +111,9 @@ class Search:
             found = self._slopes_within_levels(best, counts, seed)
             best = found[0]
             for slopes in found:
-                start, _ = self.categories.to_medians(points.targets - self.numeric @ slopes, counts)
+                start, _ = self.categories.to_medians(
+                    points.targets - self.numeric @ slopes, counts
+                )
                 start[self.is_numeric] += slopes
                 starts.append(start)
         return np.array(starts) @ self.balance.from_slopes.T

@@ -24,7 +24,7 @@ def rough_fits(points: Points, regions: Mask, seed: int, known: Floats | None = 
     """The best of many starts, a little refined. `known` are further starts.
 
     Small subsets find any fit that most rows follow, if the columns are few. With more columns it
-    falls to the trimmed fits and to the `regions`, each a set of rows that is fitted by least squares.
+    falls to the trimmed fits, and to least squares on each of the `regions`.
     """
     pool = _pool(points)
     covered = (len(pool) + points.width + 1) // 2
