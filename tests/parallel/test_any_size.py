@@ -128,6 +128,15 @@ def test_every_route_gives_the_same_model(route, options):
     assert_same(model, lw.fit(FRAME, target="y", **options))
 
 
+def test_every_route_gives_the_same_quantile(route):
+    data, running = route
+    options = {"quantile": 0.8, "split": "80/20", "folds": 0, "no_checks": True}
+    model = lw.fit(data, "y ~ price + area", **options, **running)
+    expected = lw.fit(FRAME, "y ~ price + area", **options)
+    assert_allclose(column(model, "estimate"), column(expected, "estimate"), rtol=1e-10)
+    assert model.metrics["test"]["loss"] == pytest.approx(expected.metrics["test"]["loss"])
+
+
 def test_every_route_gives_each_group_its_own_fit(route):
     data, running = route
     frame = pl.from_pandas(FRAME)

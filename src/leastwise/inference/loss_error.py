@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.order_statistics import Tally
-from leastwise.inference.held_out_gain import ROUNDING, folds_agree
+from leastwise.inference.held_out_gain import folds_agree
 
 # Where the features say nothing, the model's held-out loss is on average the higher, so a test at
 # this level passes less than one time in twenty.
@@ -36,7 +36,8 @@ class LossError(NamedTuple):
     weight: float  # of the rows
     loss_weight: float  # what their losses are averaged over
     observations: float
-    gain_squares: float  # the sum of the squares of what the model gains on each observation
+    gain: float  # the constant's loss less the model's, summed over the observations
+    gain_squares: float  # and the sum of its squares
 
     def merge(self, other: "LossError") -> "LossError":
         return LossError(
@@ -45,18 +46,14 @@ class LossError(NamedTuple):
             weight=self.weight + other.weight,
             loss_weight=self.loss_weight + other.loss_weight,
             observations=self.observations + other.observations,
+            gain=self.gain + other.gain,
             gain_squares=self.gain_squares + other.gain_squares,
         )
 
     @property
-    def gain(self) -> float:
-        """The constant's loss less the model's."""
-        return self.constant.loss - self.model.loss
-
-    @property
     def share_gained(self) -> float | None:
         """Of the constant's loss. For a quantile this is Koenker and Machado's R¹."""
-        return self.gain / self.constant.loss if self.constant.loss > 0 else None
+        return 1 - self.model.loss / self.constant.loss if self.constant.loss > 0 else None
 
 
 def beats_constant(folds: Sequence[LossError], has_related_rows: bool) -> bool:
@@ -66,7 +63,7 @@ def beats_constant(folds: Sequence[LossError], has_related_rows: bool) -> bool:
     """
     count = sum(fold.observations for fold in folds)
     gain = sum(fold.gain for fold in folds)
-    if count < 3 or not gain > ROUNDING * sum(fold.constant.loss for fold in folds):
+    if count < 3 or not gain > 0:
         return False
     gains = np.array([fold.gain / fold.observations for fold in folds])
     if has_related_rows and len(folds) > 2 and not folds_agree(gains):

@@ -39,7 +39,8 @@ def _held_out(analysis: Analysis, explained: Explained) -> Statistics:
     share_gained = defined(judged.pooled_loss().share_gained)
     if share_gained is None:  # the scale is zero, or the target does not vary
         return Statistics()
-    is_better = beats_constant(judged.by_loss, analysis.data.splitter.has_related_rows)
+    has_slopes = bool(analysis.estimate.slopes.any())
+    is_better = has_slopes and beats_constant(judged.by_loss, analysis.data.splitter.has_related_rows)
     statistics = Statistics(beats_constant=is_better)
     if explained.kind == "quantile":  # the robust R² is no share of a loss
         statistics["held_out_r_squared"] = share_gained

@@ -16,6 +16,10 @@ from leastwise.inference.loss_error import LossError, Misses
 ON_THE_FIT = 256 * EPSILON  # of the sizes of a prediction's parts: a smaller residual is rounding
 NEAR_THE_FIT = 1e-6  # of the target's size: only rows so near are worth that closer look
 
+# Of a row's error. Predictions that differ by less are equally wrong: then neither the rounding of
+# a wild row's loss nor a solver's tolerance counts as a gain.
+LEAST_DIFFERENCE = 1e-6
+
 
 class Rivals(NamedTuple):
     """A model and a constant, fitted to the same rows by the same loss."""
@@ -95,7 +99,8 @@ class ScoreFolds:
         of_constant[np.abs(of_constant) <= ON_THE_FIT * abs(level)] = 0.0
         model, model_losses = self._misses(block, of_model, weights, copies)
         constant, constant_losses = self._misses(block, of_constant, weights, copies)
-        gains = constant_losses - model_losses
+        differs = np.abs(of_constant - of_model) > LEAST_DIFFERENCE * np.abs(of_constant)
+        gains = np.where(differs, constant_losses - model_losses, 0.0)
         weight = float(weights.sum())
         observations = float(copies.sum())
         return LossError(
@@ -104,6 +109,7 @@ class ScoreFolds:
             weight=weight,
             loss_weight=weight if self.yardstick.scale is None else observations,
             observations=observations,
+            gain=float(gains @ copies),
             gain_squares=float((gains * copies) @ gains),
         )
 
