@@ -19,7 +19,7 @@ TABLE = pl.DataFrame(R["table"])  # simulated
 TRAIN = TABLE[:120]
 TEST = TABLE[120:]
 FORMULA = "y ~ x + z + g"
-LOSSES = {"huber": {"loss": "huber"}, "quantile": {"quantile": 0.73}}
+LOSSES = {"huber": {"loss": "huber"}, "mm": {"loss": "mm"}, "quantile": {"quantile": 0.73}}
 TOLERANCES = {"huber": 1e-6, "mm": 1e-3, "quantile": 1e-9}
 
 each_loss = pytest.mark.parametrize("loss", LOSSES)
@@ -147,16 +147,15 @@ def test_lags_are_validated_on_later_rows(loss):
 
 
 @each_loss
-@pytest.mark.parametrize("files", [1, 3])
-def test_streamed_files_give_the_fit_of_a_frame(loss, files, tmp_path, monkeypatch):
-    table = simulated(2400)
-    for at, piece in enumerate(table.iter_slices(len(table) // files)):
+def test_streamed_files_give_the_fit_of_a_frame(loss, tmp_path, monkeypatch):
+    table = simulated(1200)
+    for at, piece in enumerate(table.iter_slices(400)):
         piece.write_csv(tmp_path / f"part{at}.csv")
     options = {"split": "80/20", "folds": 2, **LOSSES[loss]}
     expected = lw.fit(table, FORMULA, **options)
     spools = []
     monkeypatch.setattr(delimited, "MEMORY_BYTES", 1 << 12)
-    monkeypatch.setattr(content, "CHUNK_BYTES", 1 << 15)
+    monkeypatch.setattr(content, "CHUNK_BYTES", 1 << 14)
     monkeypatch.setattr(spool.tempfile, "TemporaryFile", noting(spools))
     model = lw.fit(str(tmp_path / "part*.csv"), FORMULA, **options)
     assert spools
