@@ -71,7 +71,8 @@ def compare(*models: Model | TableSource, **options: Unpack[CompareKeywords]) ->
     """Set models side by side: `compare(first, second)`, or `compare(data, *formulas)`.
 
     The second form is `leastwise compare`, and takes its options. It fits every formula to the
-    same rows and folds, with one kind of standard error. Models that are already fitted take only
+    same rows and folds, with one kind of standard error for each loss. `loss` and `quantile` may
+    be lists, and every formula is fitted by each. Models that are already fitted take only
     `names`, `format`, `output` and `full`.
     """
     settings = CompareOptions.of(**options)
@@ -98,11 +99,12 @@ def compare_in_table(
     data: TableSource, formulas: Sequence[str], settings: CompareOptions
 ) -> Comparison:
     """Fit the formulas to one table, and compare them."""
-    names = _names(settings, len(formulas))
+    by_loss = settings.for_each_loss()
+    names = _names(settings, len(formulas) * len(by_loss))
     sources = (data, settings.validation, settings.test)
     _check_output(settings, [one for one in sources if isinstance(one, str | os.PathLike)])
     with connected(settings.scheduler, thread_count(settings.threads)):
-        result, candidates = compare_formulas(data, formulas, names, settings)
+        result, candidates = compare_formulas(data, formulas, names, by_loss)
     warn_of_shortfalls(result.findings)
     return _finished(result, settings, candidates[0].provenance.paths)
 

@@ -84,6 +84,11 @@ class LossKeywords(TypedDict, total=False):
     quantile: float | None
 
 
+class ComparedLossKeywords(TypedDict, total=False):
+    loss: LossKind | Iterable[LossKind] | None
+    quantile: float | Iterable[float] | None
+
+
 class PenaltyKeywords(TypedDict, total=False):
     penalty: PenaltyKind | None
     strength: float | StrengthRule | None
@@ -221,7 +226,7 @@ class SweepKeywords(OutputKeywords, GridKeywords, ModelKeywords):
     """The keywords of `sweep`."""
 
 
-class CompareKeywords(LayoutKeywords, ModelKeywords):
+class CompareKeywords(LayoutKeywords, InferenceKeywords, ComparedLossKeywords, DataKeywords):
     """The keywords of `compare`."""
 
 

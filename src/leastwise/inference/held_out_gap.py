@@ -18,7 +18,7 @@ FEWEST_BATCHES = 3  # two would leave the gap's variance a single degree of free
 class BatchErrors(NamedTuple):
     """A model's sums over each batch of held-out rows."""
 
-    squared_errors: Floats  # weighted
+    squared_errors: Floats  # weighted; or the losses, of a fit by another loss
     weights: Floats
     rows: int  # in all the batches
 
@@ -29,8 +29,11 @@ class BatchErrors(NamedTuple):
             rows=self.rows + later.rows,
         )
 
+    def mean(self) -> float:
+        return float(self.squared_errors.sum() / self.weights.sum())
+
     def rmse(self) -> float:
-        return math.sqrt(self.squared_errors.sum() / self.weights.sum())
+        return math.sqrt(self.mean())
 
 
 def gap_p_value(

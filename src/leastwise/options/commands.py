@@ -18,6 +18,7 @@ from leastwise.options.data import (
     SubjectOptions,
 )
 from leastwise.options.fitting import (
+    ComparedLossOptions,
     ConfidenceOptions,
     DescentOptions,
     GridOptions,
@@ -62,8 +63,16 @@ class SweepOptions(OutputOptions, GridOptions, ModelOptions):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CompareOptions(LayoutOptions, ModelOptions):
+class CompareOptions(LayoutOptions, InferenceOptions, ComparedLossOptions, DataOptions):
     """The options of `compare`, given a table and formulas."""
+
+    def for_each_loss(self) -> list[ModelOptions]:
+        """The options that `fit` would take."""
+        names = ModelOptions.declarations().keys() - LossOptions.declarations().keys()
+        shared = {name: getattr(self, name) for name in names}
+        return [
+            ModelOptions(loss=one.loss, quantile=one.quantile, **shared) for one in self.losses()
+        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

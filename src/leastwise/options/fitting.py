@@ -24,6 +24,7 @@ from leastwise.support.declarations import (
     option,
     pairs,
     repeated,
+    several,
     switch,
     whole,
 )
@@ -66,6 +67,28 @@ class LossOptions(Options):
         if self.chosen_loss == "squared":
             return
         raise OptionError(f"{self.loss_flag} cannot be used with {other}. {remedy}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparedLossOptions(Options):
+    """Losses"""
+
+    loss: tuple[LossKind, ...] = several(
+        LossOptions.declarations()["loss"], "fit every formula by this loss (default: squared)"
+    )
+    quantile: tuple[float, ...] = several(
+        LossOptions.declarations()["quantile"], "fit this quantile of every formula, such as 0.9"
+    )
+
+    def losses(self) -> list[LossOptions]:
+        """In the order given. The quantiles come where their loss is named, or else last."""
+        quantiles = [LossOptions(quantile=quantile) for quantile in self.quantile]
+        losses = []
+        for kind in self.loss:
+            losses += quantiles if kind == "quantile" and quantiles else [LossOptions(loss=kind)]
+        if "quantile" not in self.loss:
+            losses += quantiles
+        return losses or [LossOptions()]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import Field, dataclass, field
+from dataclasses import Field, dataclass, field, replace
 from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar, get_args
@@ -83,6 +83,18 @@ def choice(default: T, help: str, *, among: object) -> T:
     return _declare(
         default, Declaration(help=help, accept=accept, words=words, metavar="|".join(words))
     )
+
+
+def several(single: Declaration, help: str) -> tuple[T, ...]:
+    """Any number of another option's values: a list in Python, and a flag for each."""
+
+    def accept(name: str, value: object) -> tuple[object, ...]:
+        values: Iterable[object] = [value]
+        if isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1):
+            values = value
+        return tuple(dict.fromkeys(single.accept(name, each) for each in values))
+
+    return _declare((), replace(single, help=help, accept=accept, repeats=True))
 
 
 def whole(default: T, help: str, *, low: int, high: float = math.inf, unless: object = None) -> T:

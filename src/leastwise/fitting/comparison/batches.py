@@ -9,6 +9,8 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.losses import Loss
+from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding
 from leastwise.design.fingerprints import fingerprints
@@ -24,6 +26,22 @@ BATCHES = 1009  # so many lose no power, and a prime falls in step with no patte
 STRETCHES = 12  # of rows in order: few, so that each is long beside the memory of the noise
 
 
+class Cost(NamedTuple):
+    """What a held-out row costs a model that is not fitted by least squares."""
+
+    loss: Loss
+    scale: float | None  # that every model is judged at; None for a quantile
+    by_frequency: bool
+
+    def of(self, block: Block, predicted: Floats) -> tuple[Floats, Floats | None]:
+        """Each row's loss on the fitted scale, and what it counts for."""
+        residuals = block.targets[:, 0] - predicted
+        if self.scale is None:
+            return self.loss.rho(residuals), block.weights
+        scaled = residuals * np.sqrt(precisions_of(block, self.by_frequency)) / self.scale
+        return self.loss.rho(scaled), frequencies_of(block, self.by_frequency)
+
+
 class HeldOut(NamedTuple):
     """The rows that a model is judged on, and the fit that predicts each fold of them."""
 
@@ -31,6 +49,7 @@ class HeldOut(NamedTuple):
     fits: dict[int, Coefficients]
     source: int  # which of the dataset's tables they are in
     own_bases: tuple[FoldModel, ...] = ()  # if there are any, they stand in for `fits`
+    cost: Cost | None = None  # None for the squared error
 
     @classmethod
     def of(cls, dataset: Dataset, estimate: Estimate) -> "HeldOut | None":
@@ -95,21 +114,25 @@ class Batching:
 
 
 def batch_errors(
-    block: Block, batches: Integers, encoding: Encoding, predicted: Floats
+    block: Block, batches: Integers, encoding: Encoding, predicted: Floats, cost: Cost | None
 ) -> BatchErrors:
-    """In the target's own units, of the rows that have a prediction."""
+    """Of the rows that have a prediction. Squared errors are in the target's own units."""
     is_scored = ~np.isnan(predicted)
     scored = None if is_scored.all() else np.flatnonzero(is_scored)
     batches = take_rows(batches, scored)
-    weights = None if block.weights is None else take_rows(block.weights, scored)
     restore = encoding.target.restore
     with np.errstate(over="ignore", invalid="ignore"):
-        errors = restore(block.targets[:, 0]) - restore(predicted)
-        squares = np.square(take_rows(errors, scored))
+        if cost:
+            losses, weights = cost.of(block, predicted)
+        else:
+            losses = np.square(restore(block.targets[:, 0]) - restore(predicted))
+            weights = block.weights
+        losses = take_rows(losses, scored)
         if weights is not None:
-            squares *= weights
+            weights = take_rows(weights, scored)
+            losses *= weights
     return BatchErrors(
-        squared_errors=np.bincount(batches, squares, BATCHES),
+        squared_errors=np.bincount(batches, losses, BATCHES),
         weights=np.bincount(batches, weights, BATCHES).astype(np.float64),
         rows=len(batches),
     )

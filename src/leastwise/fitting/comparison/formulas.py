@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,14 @@ from leastwise.errors import DataError, OptionError
 from leastwise.figures import Metrics, defined
 from leastwise.findings import Finding, note
 from leastwise.fitting.comparison.batches import Batching, HeldOut
+from leastwise.fitting.comparison.by_loss import fit_by_loss
 from leastwise.fitting.comparison.judgement import judge
-from leastwise.fitting.comparison.records import Candidate, ComparisonResult
+from leastwise.fitting.comparison.models import errors_by_batch
+from leastwise.fitting.comparison.records import Candidate, ComparisonResult, ErrorsByBatch
 from leastwise.fitting.comparison.sameness import Sameness
 from leastwise.fitting.comparison.second_pass import Found, Wanted, read_together
 from leastwise.fitting.cross_validation import cross_validate, must_relearn, pooled, with_own_bases
+from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.data.shared import read_shared
 from leastwise.fitting.inference_options import check_inference
 from leastwise.fitting.measurements import Measure
@@ -32,27 +36,79 @@ from leastwise.support.wording import counted, joined
 MANY_ROWS = 200_000  # with more, a gap too small to show in a few folds is too small to matter
 
 
+class _Fitted(NamedTuple):
+    """The models of one loss."""
+
+    candidates: list[Candidate]
+    errors: ErrorsByBatch  # where the fit has found them already
+    shortfalls: list[Finding]
+
+
 def compare_formulas(
-    source: TableSource, formulas: Sequence[str], names: Sequence[str], options: ModelOptions
+    source: TableSource,
+    formulas: Sequence[str],
+    names: Sequence[str],
+    by_loss: Sequence[ModelOptions],
 ) -> tuple[ComparisonResult, list[Candidate]]:
-    """Fit each formula, as far as the table needs, and compare the fits."""
-    if options.no_checks:
+    """Fit each formula by each loss in turn, as far as the table needs, and compare the fits."""
+    # The options that have another loss are the ones that refuse what it cannot serve.
+    strictest = max(by_loss, key=lambda options: options.chosen_loss != "squared")
+    if strictest.no_checks:
         raise OptionError("no_checks has no meaning for compare, which runs no checks.")
-    check_inference(options)
-    method = LeastSquares(options)
-    methods = [direct_method(options, formula) for formula in formulas]
-    shared = read_shared(source, formulas, method.hold_out(options), method.anticipate)
+    for options in by_loss:
+        check_inference(options)
+    methods = [[direct_method(options, formula) for formula in formulas] for options in by_loss]
+    plain = LeastSquares(strictest)
+    shared = read_shared(source, formulas, plain.hold_out(strictest), plain.anticipate)
+
+    candidates: list[Candidate] = []
+    known: ErrorsByBatch = {}
+    shortfalls: list[Finding] = []
+    for options, own_methods in zip(by_loss, methods, strict=True):
+        own_names = names[len(candidates) : len(candidates) + len(formulas)]
+        if options.chosen_loss == "squared":
+            fitted = _by_least_squares(shared.members, own_methods, own_names, options)
+            candidates += fitted.candidates
+            known = fitted.errors
+            shortfalls = fitted.shortfalls
+        else:
+            candidates += fit_by_loss(shared.members, own_methods, own_names, options)
+
+    def errors_of(rivals: Sequence[Candidate]) -> ErrorsByBatch:
+        return errors_by_batch(rivals) if rivals[0].result.summary.loss else known
+
+    compared = judge(candidates, Sameness(shares_rows=True), errors_of)
+    rows_given_up = shared.rows_given_up * len(by_loss)
+    columns = [
+        replace(model, rows_given_up=rows)
+        for model, rows in zip(compared.models, rows_given_up, strict=True)
+    ]
+    findings = [
+        *shared.findings,
+        *_cost_of_sharing(names, rows_given_up),
+        *compared.findings,
+        *shortfalls,
+    ]
+    return replace(compared, models=columns, findings=findings), candidates
+
+
+def _by_least_squares(
+    members: Sequence[TrainingData],
+    methods: Sequence[Method],
+    names: Sequence[str],
+    options: ModelOptions,
+) -> _Fitted:
+    """One second read serves every model's standard errors and its held-out errors."""
     unchecked = replace(options, no_checks=True)
     estimates = [
-        with_own_bases(own, data, own.fit(data))
-        for own, data in zip(methods, shared.members, strict=True)
+        with_own_bases(own, data, own.fit(data)) for own, data in zip(methods, members, strict=True)
     ]
     with blas_threads_for(max(estimates, key=lambda estimate: estimate.design.encoding.width)):
         models = [
             examine(data, own, estimate, unchecked)
-            for own, data, estimate in zip(methods, shared.members, estimates, strict=True)
+            for own, data, estimate in zip(methods, members, estimates, strict=True)
         ]
-        models, found = _with_same_errors(models, method, options)
+        models, found = _with_same_errors(models, LeastSquares(options), options)
         shortfalls: list[Finding] = []
         if _any_absorbs(models):
             found, metrics, shortfalls = _scored_within(models, found, methods, options)
@@ -65,24 +121,12 @@ def compare_formulas(
             _candidate(name, model, of_model, held_out, options)
             for name, model, of_model, held_out in zip(names, models, found, metrics, strict=True)
         ]
-        errors = {
-            candidate: of_model.errors
-            for candidate, of_model in zip(candidates, found, strict=True)
-            if of_model.errors
-        }
-        compared = judge(candidates, Sameness(shares_rows=True), lambda _: errors)
-
-    columns = [
-        replace(model, rows_given_up=rows)
-        for model, rows in zip(compared.models, shared.rows_given_up, strict=True)
-    ]
-    findings = [
-        *shared.findings,
-        *_cost_of_sharing(names, shared.rows_given_up),
-        *compared.findings,
-        *shortfalls,
-    ]
-    return replace(compared, models=columns, findings=findings), candidates
+    errors = {
+        candidate: of_model.errors
+        for candidate, of_model in zip(candidates, found, strict=True)
+        if of_model.errors
+    }
+    return _Fitted(candidates=candidates, errors=errors, shortfalls=shortfalls)
 
 
 def _any_absorbs(models: list[Examined]) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from leastwise.findings import ABOUT_INSTRUMENTS, DYNAMIC_BIAS, Finding, note
 from leastwise.fitting.comparison.nesting import nested_test, rank, unshared_columns
 from leastwise.fitting.comparison.records import (
+    Aim,
     Candidate,
     ComparedModel,
     ComparisonResult,
@@ -54,7 +55,7 @@ def judge(
             aic=candidate.result.summary.statistics.get("aic")
             if candidate in fitted_alike
             else None,
-            held_out_rmse=candidate.held_out_rmse if candidate in scored_alike else None,
+            held_out=candidate.held_out if candidate in scored_alike else None,
             nested=_test_against_nearest(candidate, candidates, sameness),
         )
         for candidate in candidates
@@ -66,12 +67,19 @@ def judge(
     ]
     held_out_set = scored_alike[0].held_out_set if scored_alike else None
     metrics = scored_alike[0].result.summary.metrics[held_out_set] if held_out_set else None
-    contenders = {one: model for one, model in models.items() if model.is_contender}
+    contenders: dict[Aim, dict[Candidate, ComparedModel]] = {}
+    for candidate, model in models.items():
+        if model.is_contender:
+            contenders.setdefault(candidate.aim, {})[candidate] = model
     return ComparisonResult(
         models=list(models.values()),
         held_out_set=held_out_set,
         folds=metrics.get("folds") if metrics else None,
-        lead=_lead(contenders, errors_by_batch) if len(contenders) > 1 else None,
+        leads={
+            aim: _lead(rivals, errors_by_batch)
+            for aim, rivals in contenders.items()
+            if len(rivals) > 1
+        },
         findings=findings,
     )
 
@@ -96,7 +104,7 @@ def _test_against_nearest(
     """Against the largest of the models that are nested in it, and of equal ones the last."""
     by_size = sorted(candidates, key=lambda one: rank(one.result))
     for smaller in reversed(by_size):
-        if smaller is larger or sameness.in_fit(smaller, larger):
+        if smaller is larger or smaller.aim != larger.aim or sameness.in_fit(smaller, larger):
             continue
         if test := nested_test(smaller, larger):
             return test
@@ -108,13 +116,15 @@ def _lead(
     errors_by_batch: Callable[[Sequence[Candidate]], ErrorsByBatch],
 ) -> Lead:
     """The lead is clear only if it is so over every other model."""
-    best, *others = sorted(contenders, key=_held_out_rmse)
+    best, *others = sorted(contenders, key=_held_out_error)
     lead = Lead(best=contenders[best], rival=contenders[others[0]], verdict="untested")
-    spread = best.result.summary.metrics["train"]["baseline_rmse"] or 0.0
-    gap = _held_out_rmse(others[0]) - _held_out_rmse(best)
-    if gap <= TIED * max(spread, _held_out_rmse(best)):
+    spread = _spread(best)
+    gap = _held_out_error(others[0]) - _held_out_error(best)
+    if gap <= TIED * max(spread, _held_out_error(best)):
         return lead._replace(verdict="tie")
     errors = errors_by_batch(list(contenders))
+    if errors and best.result.summary.loss and any(_gap(best, one, errors) <= 0 for one in others):
+        return lead._replace(note="their mean losses, at one scale, rank the models otherwise")
     p_values = {}
     for other in others:
         p_value = _gap_p_value(best, other, errors) if errors else None
@@ -136,16 +146,35 @@ def _why_untested(candidates: list[Candidate], *, has_errors: bool) -> str:
         return "that takes the rows, which a saved model lacks"
     if any(candidate.result.design.absorbed for candidate in candidates):
         return "with absorbed effects that takes their formulas, to be fitted together"
+    if any((one.result.summary.loss or {}).get("scale") == 0 for one in candidates):
+        return "one fits most rows exactly, and so gives their loss no scale"
     return "the models are not clustered alike"
 
 
-def _held_out_rmse(candidate: Candidate) -> float:
-    assert candidate.held_out_rmse is not None
-    return candidate.held_out_rmse
+def _held_out_error(candidate: Candidate) -> float:
+    assert candidate.held_out
+    error = candidate.aim.error_in(candidate.held_out)
+    assert error is not None
+    return error
+
+
+def _spread(candidate: Candidate) -> float:
+    """The error of a constant, by the same measure."""
+    train = candidate.result.summary.metrics["train"]
+    if candidate.result.summary.loss is None:
+        return train["baseline_rmse"] or 0.0
+    return train.get("baseline_median_error", train.get("baseline_loss")) or 0.0
+
+
+def _gap(best: Candidate, other: Candidate, errors: ErrorsByBatch) -> float:
+    """By how much the other's mean loss is the higher."""
+    if best.result.summary.loss:
+        return errors[other].mean() - errors[best].mean()
+    return _held_out_error(other) ** 2 - _held_out_error(best) ** 2
 
 
 def _gap_p_value(best: Candidate, other: Candidate, errors: ErrorsByBatch) -> float | None:
-    gap = _held_out_rmse(other) ** 2 - _held_out_rmse(best) ** 2
+    gap = _gap(best, other, errors)
     refitted = unshared_columns(best.result, other.result) if best.held_out_set == "cv" else 0
     if best.held_out_set == "cv":  # so are the absorbed effects that only one of them has
         refitted = max(refitted, abs(rank(best.result) - rank(other.result)))
@@ -174,21 +203,23 @@ def _differences(
             )
             odd_ones.setdefault((difference, peer), []).append(candidate.name)
     for (difference, peer), names in odd_ones.items():
-        yield _warning(difference, peer.name, list(dict.fromkeys(names)))
+        yield _warning(difference, peer, list(dict.fromkeys(names)))
 
 
-def _warning(difference: Difference, peer: str, names: list[str]) -> Finding:
+def _warning(difference: Difference, peer: Candidate, names: list[str]) -> Finding:
     match difference:
+        case "scale" if peer.result.summary.loss:
+            figures = "R² and held-out losses"
         case "scale":
             figures = "R² and AIC"
         case "folds" | "scored":
             figures = "held-out errors"
         case _:
             figures = "R², AIC and held-out errors"
-    pair = f"{peer} and {names[0]}"
+    pair = f"{peer.name} and {names[0]}"
     message = f"Models {pair} {DIFFERENCES[difference]}, so their {figures} cannot be compared."
     if names[1:]:
-        message += f" The same holds for {peer} against {joined(names[1:])}."
+        message += f" The same holds for {peer.name} against {joined(names[1:])}."
     return Finding(kind=f"different_{difference}", message=message)
 
 

@@ -3,12 +3,30 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from leastwise.figures import HELD_OUT_SETS
+from leastwise.figures import HELD_OUT_SETS, Metrics
 from leastwise.findings import Finding
 from leastwise.fitting.provenance import Provenance
 from leastwise.inference.held_out_gap import BatchErrors
 from leastwise.inference.hypotheses import FTest
 from leastwise.results import Result
+
+
+class Aim(NamedTuple):
+    """What a model minimises. Only models with the same are ranked, or tested, together."""
+
+    loss: str = "squared"
+    quantile: float | None = None
+
+    @classmethod
+    def of(cls, result: Result) -> "Aim":
+        loss = result.summary.loss
+        return cls(loss=loss["kind"], quantile=loss.get("quantile")) if loss else cls()
+
+    def error_in(self, metrics: Metrics) -> float | None:
+        """The figure to rank by. Huber's loss and MM's depend on each fit's own scale."""
+        if self.loss == "squared":
+            return metrics["rmse"]
+        return metrics.get("median_error") if self.quantile is None else metrics.get("loss")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +43,12 @@ class Candidate:
         return next((name for name in HELD_OUT_SETS if name in self.result.summary.metrics), None)
 
     @property
-    def held_out_rmse(self) -> float | None:
-        """In the target's own units."""
-        return self.result.summary.metrics[self.held_out_set]["rmse"] if self.held_out_set else None
+    def held_out(self) -> Metrics | None:
+        return self.result.summary.metrics[self.held_out_set] if self.held_out_set else None
+
+    @property
+    def aim(self) -> Aim:
+        return Aim.of(self.result)
 
     @property
     def training_rows(self) -> int:
@@ -53,14 +74,28 @@ class ComparedModel:
     result: Result
     rows: int  # that it was fitted to
     aic: float | None
-    held_out_rmse: float | None
+    held_out: Metrics | None
     nested: NestedTest | None
     rows_given_up: int | None = None  # to be fitted to the same rows as the others
 
     @property
+    def aim(self) -> Aim:
+        return Aim.of(self.result)
+
+    @property
+    def held_out_error(self) -> float | None:
+        """By the measure that goes with its loss."""
+        return self.aim.error_in(self.held_out) if self.held_out else None
+
+    @property
+    def held_out_rmse(self) -> float | None:
+        """In the target's own units, for least squares alone."""
+        return None if self.result.summary.loss else self.held_out_error
+
+    @property
     def is_contender(self) -> bool:
         """Whether it is judged by its held-out error. With instruments that is not its aim."""
-        return self.held_out_rmse is not None and not self.result.design.endogenous
+        return self.held_out_error is not None and not self.result.design.endogenous
 
 
 class Lead(NamedTuple):
@@ -78,5 +113,9 @@ class ComparisonResult:
     models: list[ComparedModel]
     held_out_set: str | None  # None unless some models were scored on the same rows
     folds: int | None
-    lead: Lead | None
+    leads: dict[Aim, Lead]  # for each loss that has two contenders
     findings: list[Finding]
+
+    @property
+    def aims(self) -> list[Aim]:
+        return list(dict.fromkeys(model.aim for model in self.models))

@@ -31,12 +31,18 @@ class Sameness:
         """What keeps their likelihoods from being compared, if anything does."""
         if difference := self._in_data(first, second):
             return difference
-        return None if first.result.encoding.target == second.result.encoding.target else "scale"
+        return None if _is_on_scale(first, second) else "scale"
 
     def in_held_out(self, first: Candidate, second: Candidate) -> Difference | None:
         """Likewise for their held-out errors. Those are in the target's own units, at any scale."""
         if difference := self._in_data(first, second):
             return difference
+        if (
+            first.result.summary.loss
+            and first.aim == second.aim
+            and not _is_on_scale(first, second)
+        ):
+            return "scale"  # such a loss is measured on the fitted scale
         name = first.held_out_set
         if name != second.held_out_set:
             return "folds"
@@ -87,6 +93,10 @@ class Sameness:
 def _own_units(candidate: Candidate) -> Factor:
     """What the model predicts, once any transform is undone."""
     return candidate.result.encoding.target.outcome
+
+
+def _is_on_scale(first: Candidate, second: Candidate) -> bool:
+    return first.result.encoding.target == second.result.encoding.target
 
 
 def _weight_kind(candidate: Candidate) -> str | None:

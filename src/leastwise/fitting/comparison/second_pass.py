@@ -98,7 +98,7 @@ class _MeasureEach:
                     predicted = held_out_predictions(own_bases, chunk, reader, filtered)
                 else:
                     predicted = predict_by_fold(block, held_out.fits)
-                errors = batch_errors(block, batches, model.encoding, predicted)
+                errors = batch_errors(block, batches, model.encoding, predicted, held_out.cost)
             if model.sandwich:
                 identity = model.row_filter.identity(chunk, filtered.rows, model.keys)
                 measured = model.sandwich(block, identity)

@@ -1,6 +1,6 @@
 """A comparison as plain data, for `--json`."""
 
-from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
+from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult, Lead
 from leastwise.report.comparison.sentences import verdict
 from leastwise.results import Summary, finding_records
 
@@ -9,15 +9,12 @@ COEFFICIENT_FIELDS = ("term", "estimate", "std_error", "t_value", "p_value", "ci
 
 def comparison_record(comparison: ComparisonResult) -> dict[str, object]:
     """A figure that is withheld is None."""
-    lead = comparison.lead
-    prediction = {
-        "held_out": comparison.held_out_set,
-        "folds": comparison.folds,
-        "best": lead.best.name if lead else None,
-        "against": lead.rival.name if lead else None,
-        "verdict": lead.verdict if lead else None,
-        "p_value": lead.p_value if lead else None,
-    }
+    aims = comparison.aims
+    prediction: dict[str, object] = {"held_out": comparison.held_out_set, "folds": comparison.folds}
+    prediction |= _lead_record(None if aims[1:] else comparison.leads.get(aims[0]))
+    if aims[1:]:
+        leads = comparison.leads.items()
+        prediction["by_loss"] = [aim._asdict() | _lead_record(lead) for aim, lead in leads]
     return {
         "models": [_model_record(model) for model in comparison.models],
         "tests": [
@@ -30,6 +27,15 @@ def comparison_record(comparison: ComparisonResult) -> dict[str, object]:
         "prediction": prediction,
         "answer": verdict(comparison),
         "findings": finding_records(comparison.findings),
+    }
+
+
+def _lead_record(lead: Lead | None) -> dict[str, object]:
+    return {
+        "best": lead.best.name if lead else None,
+        "against": lead.rival.name if lead else None,
+        "verdict": lead.verdict if lead else None,
+        "p_value": lead.p_value if lead else None,
     }
 
 
@@ -51,7 +57,19 @@ def _model_record(model: ComparedModel) -> dict[str, object]:
         "aic": model.aic,
         **(_absorbed_record(summary) if summary.absorbed else {}),
         "held_out_rmse": model.held_out_rmse,
+        **_loss_figures(model),
     } | _instrument_figures(summary)
+
+
+def _loss_figures(model: ComparedModel) -> dict[str, object]:
+    summary = model.result.summary
+    if summary.loss is None:
+        return {}
+    figures = {"loss": summary.loss, "r_squared_kind": summary.statistics.get("r_squared_kind")}
+    if model.aim.quantile is None:
+        return figures | {"held_out_median_error": model.held_out_error}
+    share = model.held_out.get("share_below") if model.held_out else None
+    return figures | {"held_out_loss": model.held_out_error, "held_out_share_below": share}
 
 
 def _instrument_figures(summary: Summary) -> dict[str, object]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
+from leastwise.fitting.comparison.records import Aim, ComparedModel, ComparisonResult
 from leastwise.report.comparison.cells import STARS
+from leastwise.report.comparison.losses import has_other_loss, loss_notes
 from leastwise.report.fit_tables import date_notes, shown_baselines
 from leastwise.results import CoefficientRow
 from leastwise.support.wording import counted, joined, p_phrase
@@ -12,7 +13,9 @@ from leastwise.support.wording import counted, joined, p_phrase
 def verdict(comparison: ComparisonResult) -> str:
     """Which model predicts best, of those that aim to."""
     instrumented = [model.name for model in comparison.models if model.result.design.endogenous]
-    sentences = [_best_predictor(comparison)]
+    sentences = [_best_predictor(comparison, aim) for aim in comparison.aims]
+    if len(comparison.aims) > 1:
+        sentences.append("Each loss aims at something else, so no model is ranked across losses.")
     if instrumented and len(comparison.models) > 1:
         subject = "Models {} are" if instrumented[1:] else "Model {} is"
         sentences.append(
@@ -22,10 +25,10 @@ def verdict(comparison: ComparisonResult) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _best_predictor(comparison: ComparisonResult) -> str:
-    """Which it is, and whether its lead is more than noise."""
-    lead = comparison.lead
-    models = comparison.models
+def _best_predictor(comparison: ComparisonResult, aim: Aim) -> str:
+    """Which it is under one loss, and whether its lead is more than noise."""
+    lead = comparison.leads.get(aim)
+    models = [model for model in comparison.models if model.aim == aim]
     if lead is None:
         if sum(not model.result.design.endogenous for model in models) < 2:
             return ""
@@ -33,10 +36,14 @@ def _best_predictor(comparison: ComparisonResult) -> str:
         reason = "their held-out errors cannot be compared"
         if scored < 2:
             reason = "that takes held-out rows for two of them"
-        return f"Which model predicts best cannot be said: {reason}."
+        which = "model"
+        if len(models) < len(comparison.models):
+            which = f"of {joined([model.name for model in models], 30)}"
+        return f"Which {which} predicts best cannot be said: {reason}."
 
     contenders = [model.name for model in models if model.is_contender]
-    opening = "Model" if len(contenders) == len(models) else f"Of {joined(contenders, 30)}, model"
+    is_of_all = len(contenders) == len(comparison.models)
+    opening = "Model" if is_of_all else f"Of {joined(contenders, 30)}, model"
     best = f"{opening} {lead.best.name}"
     rival = lead.rival.name
     lowest = f"{best} has the lowest held-out error, but"
@@ -69,12 +76,14 @@ def table_notes(
         names = [name for name, one in summaries.items() if one.where == condition]
         which = "" if len(names) == len(models) else f" in {joined(names)}"
         yield f"Only rows where {condition} are used{which}."
-    if uncentred := [name for name, one in summaries.items() if "r_squared_kind" in one.statistics]:
+    kinds = {name: one.statistics.get("r_squared_kind") for name, one in summaries.items()}
+    if uncentred := [name for name, kind in kinds.items() if kind == "uncentred"]:
         yield f"With no constant, the R² of {joined(uncentred)} is uncentred."
     if any(model.result.design.endogenous for model in models):
         yield "2SLS is two-stage least squares, for which R² and AIC have no meaning."
     if len({one.result.design.absorbed for one in models if one.result.design.absorbed}) > 1:
         yield "Within R² can be compared only between models that absorb the same effects."
+    yield from loss_notes(comparison)
     yield from _held_out_note(comparison)
     yield from _test_notes(models)
 
@@ -103,7 +112,7 @@ def _coefficient_notes(
 
 
 def _held_out_note(comparison: ComparisonResult) -> Iterator[str]:
-    scored = [model for model in comparison.models if model.held_out_rmse is not None]
+    scored = [model for model in comparison.models if model.held_out_error is not None]
     if not scored:
         return
     rows = f"on the same {comparison.held_out_set} rows"
@@ -114,7 +123,15 @@ def _held_out_note(comparison: ComparisonResult) -> Iterator[str]:
     targets = [model.result.encoding.target for model in scored]
     is_transformed = any(target.is_transformed for target in targets)
     units = f", in the units of {targets[0].outcome_name}" if is_transformed else ""
-    yield f"Held-out RMSE is {rows}{units}."
+    if not has_other_loss(comparison):
+        yield f"Held-out RMSE is {rows}{units}."
+    elif is_transformed and any(model.aim.quantile for model in scored):
+        others = (
+            "" if all(model.aim.quantile for model in scored) else f", and the others{units[1:]}"
+        )
+        yield f"Held-out errors are {rows}. Pinball losses are on the fitted scale{others}."
+    else:
+        yield f"Held-out errors are {rows}{units}."
     metrics = [model.result.summary.metrics[comparison.held_out_set or ""] for model in scored]
     if any(one.get("unscored_rows") or one.get("is_partial") for one in metrics):
         yield f"Every model is scored on the same {counted(metrics[0]['rows'], 'row')} of those."
@@ -129,7 +146,8 @@ def has_test(model: ComparedModel) -> bool:
 
 def _test_notes(models: Sequence[ComparedModel]) -> Iterator[str]:
     if tested := list(filter(has_test, models)):
-        is_robust = any(model.result.summary.std_errors != "classical" for model in tested)
+        summaries = (model.result.summary for model in tested)
+        is_robust = any(one.std_errors != "classical" or one.loss for one in summaries)
         how = ", by a Wald test under the larger model's standard errors" if is_robust else ""
         yield f"F tests what a model adds to one that is nested in it{how}."
     for model in models:

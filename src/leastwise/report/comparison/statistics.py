@@ -12,13 +12,11 @@ from leastwise.report.comparison.cells import (
     count_cell,
     figure_cell,
     number_cell,
-    shared_style,
 )
 from leastwise.report.comparison.instruments import instrument_rows
+from leastwise.report.comparison.losses import error_row, held_out_loss_rows, loss_fit_rows
 from leastwise.report.comparison.sentences import has_test
 from leastwise.support.wording import figure, p_figure, t_figure
-
-RMSE_DIGITS = 4
 
 KIND_NAMES = {
     "classical": "classical",
@@ -90,9 +88,7 @@ def _fit(comparison: ComparisonResult) -> Iterator[Row]:
 
 
 def _held_out(comparison: ComparisonResult) -> Iterator[Row]:
-    errors = [model.held_out_rmse for model in comparison.models]
-    style = shared_style(errors, errors, RMSE_DIGITS)
-    yield Row("Held-out RMSE", [figure_cell(error, style) for error in errors])
+    yield error_row("Held-out RMSE", [model.held_out_rmse for model in comparison.models])
 
 
 def _nested_tests(comparison: ComparisonResult) -> Iterator[Row]:
@@ -110,10 +106,11 @@ def _nested_tests(comparison: ComparisonResult) -> Iterator[Row]:
 
 
 def _statistic_cells(comparison: ComparisonResult, name: str, style: str) -> list[Cell]:
-    """Shares of variation, which an instrumented fit is not judged by."""
+    """Least squares' shares of variation, which an instrumented fit is not judged by."""
     results = (model.result for model in comparison.models)
     values = (
-        None if one.design.endogenous else one.summary.statistics.get(name) for one in results
+        None if one.design.endogenous or one.summary.loss else one.summary.statistics.get(name)
+        for one in results
     )
     return [figure_cell(one if isinstance(one, int | float) else None, style) for one in values]
 
@@ -125,6 +122,8 @@ STATISTICS = (
     _penalty,
     _rows,
     _fit,
+    loss_fit_rows,
     _held_out,
+    held_out_loss_rows,
     _nested_tests,
 )

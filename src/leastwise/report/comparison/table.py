@@ -6,6 +6,7 @@ from leastwise.findings import ABOUT_INSTRUMENTS, DYNAMIC_BIAS
 from leastwise.fitting.comparison.records import ComparisonResult
 from leastwise.report.comparison.cells import Cell, Row
 from leastwise.report.comparison.coefficients import coefficient_rows
+from leastwise.report.comparison.losses import loss_heading
 from leastwise.report.comparison.sentences import table_notes, verdict
 from leastwise.report.comparison.statistics import statistic_rows
 
@@ -28,7 +29,12 @@ def model_table(comparison: ComparisonResult, *, full: bool) -> ModelTable:
     notes = list(table_notes(comparison, coefficients.shown))
     if coefficients.folded:
         notes.append("Yes marks a model that has a coefficient for each level of a term.")
-    sections = [coefficients.rows, coefficients.folded, statistic_rows(comparison)]
+    sections = [
+        loss_heading(comparison),
+        coefficients.rows,
+        coefficients.folded,
+        statistic_rows(comparison),
+    ]
     return ModelTable(
         names=[model.name for model in comparison.models],
         targets=[result.encoding.target.name() for result in results],
