@@ -79,6 +79,8 @@ MODELS = {
         "-absorbed": (DATED_ROWS, "y ~ a + tax | town + state:sale", {}),
         "-lags": (ROWS, "diff(y) ~ lag(a) + lag(sale) + factor(b > 22)", {"panel": "firm"}),
         "-instruments": (ROWS, "y ~ b + sale | tax ~ state + idle", {"std_errors": "hc1"}),
+        "-huber": (ROWS, "y ~ a + b + sale", {"loss": "huber"}),
+        "-quantile": (ROWS, "log(price) ~ log(size) + sale", {"quantile": 0.75}),
     },
 }
 

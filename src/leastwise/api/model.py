@@ -240,8 +240,9 @@ class Model(Presentation):
         """A frame with a row for each row of `data` or, without it, of the training table.
 
         It has `fitted` and `residual`, on the fitted scale; `leverage`, `studentised` and
-        `cooks_distance`, for the rows that trained the model; and a `note`. With `output`, the
-        rows are written there as they are made, and nothing is returned.
+        `cooks_distance`, for the rows that trained the model; and a `note`. In place of those
+        three, Huber and MM fits have `scaled` and `robustness_weight`, and a quantile has none.
+        With `output`, the rows are written there as they are made, and nothing is returned.
         """
         from leastwise.postfit.residuals.table import residuals
 

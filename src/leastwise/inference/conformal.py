@@ -19,7 +19,9 @@ ROWS_PER_KNOT = 25  # the number of knots grows as the root of the rows over thi
 MOST_KNOTS = 9
 LEAST_KNOT_WEIGHT = 5  # a mean of fewer rows is too rough, and too near to the rows themselves
 LEAST_SCALE = 0.02  # of the largest, so that no interval shrinks to nothing
-TAME_SHARE = 0.9  # of the errors: larger ones are cut to this size, so that none sets a scale
+# A wild error would set the scale near it, so each is cut to this multiple of this quantile of all.
+WILD_MULTIPLE = 3
+WILD_QUANTILE = 0.9
 
 
 class Offsets(NamedTuple):
@@ -68,7 +70,7 @@ class Conformal:
         That takes twice the rows. A level that lacks them has one margin for both sides.
         """
         sizes = np.abs(errors)
-        tame = np.minimum(sizes, np.quantile(sizes, TAME_SHARE))
+        tame = np.minimum(sizes, WILD_MULTIPLE * np.quantile(sizes, WILD_QUANTILE))
         knots, scales = _noise_curve(fitted, tame, frequencies) if adapts else _level_curve()
         scores = errors / scale_at(fitted, knots, scales)
         margins = _upper_bounds(np.abs(scores), frequencies, np.array(LEVELS))

@@ -122,13 +122,13 @@ def _held_out_note(comparison: ComparisonResult) -> Iterator[str]:
         rows = rows.replace("the same ", "")
     targets = [model.result.encoding.target for model in scored]
     is_transformed = any(target.is_transformed for target in targets)
-    units = f", in the units of {targets[0].outcome_name}" if is_transformed else ""
+    outcome = targets[0].outcome_name
+    units = f", in the units of {outcome}" if is_transformed else ""
     if not has_other_loss(comparison):
         yield f"Held-out RMSE is {rows}{units}."
     elif is_transformed and any(model.aim.quantile for model in scored):
-        others = (
-            "" if all(model.aim.quantile for model in scored) else f", and the others{units[1:]}"
-        )
+        has_others = not all(model.aim.quantile for model in scored)
+        others = f", and the others in the units of {outcome}" if has_others else ""
         yield f"Held-out errors are {rows}. Pinball losses are on the fitted scale{others}."
     else:
         yield f"Held-out errors are {rows}{units}."
