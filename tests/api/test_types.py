@@ -68,7 +68,7 @@ follow_imports = skip
 ignore_missing_imports = True
 warn_unused_ignores = True
 
-[mypy-leastwise,leastwise.api.*,leastwise.options,leastwise.figures,leastwise.findings]
+[mypy-leastwise,leastwise.api.*,leastwise.options.*,leastwise.figures,leastwise.findings]
 follow_imports = silent
 
 [mypy-leastwise.parallel.forks,leastwise.support.*]
@@ -89,7 +89,7 @@ def typed_keywords(function):
 def literal_words(hint):
     if get_origin(hint) is Literal:
         return get_args(hint)
-    return tuple(word for member in get_args(hint) for word in literal_words(member))
+    return tuple(dict.fromkeys(word for member in get_args(hint) for word in literal_words(member)))
 
 
 @pytest.mark.parametrize("function", OPTIONS, ids=lambda function: function.__qualname__)
