@@ -92,6 +92,17 @@ def test_the_interval_of_the_fitted_value_is_from_rlms_covariance():
 
 
 @each_loss
+def test_a_fitted_value_that_two_rows_decide_has_no_interval(loss, tmp_path):
+    rows = simulated(600)
+    rows.loc[:1, "g"] = "rare"
+    model = lw.fit(rows, "y ~ x + g", save=tmp_path / "m.json", **loss)
+    for one in (model, lw.load(tmp_path / "m.json")):
+        found = one.predict(rows, 0.95, interval_kind="mean")
+        assert found.lower.isna().equals(rows.g == "rare")
+        assert found.note[0].startswith("no interval")
+
+
+@each_loss
 def test_what_assumes_a_mean_is_refused(loss):
     rows = simulated()
     for formula in ("y ~ x", "log(y) ~ x"):

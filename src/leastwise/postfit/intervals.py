@@ -8,10 +8,11 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.errors import DataError, OptionError
+from leastwise.findings import FEW_ROWS
 from leastwise.inference.conformal import Offsets
 from leastwise.inference.covariance import Covariance
 from leastwise.postfit.absorbed import for_workers, precision_of, why_no_precision
-from leastwise.postfit.obstacles import caution
+from leastwise.postfit.obstacles import caution, why_no_covariance
 from leastwise.postfit.predicted import predicted_statistic, what_is_predicted
 from leastwise.results import Result
 from leastwise.tables.scan import Reader
@@ -98,6 +99,10 @@ class Intervals:
             variances = self._with_effects(block, absorbed, covariance)
         else:
             variances = covariance.mean_variances(block, self.result.design.matrix_columns)
+        if self.result.summary.has_finding(FEW_ROWS):
+            from leastwise.postfit.thin_predictions import is_decided_by_few
+
+            variances[is_decided_by_few(self.result, block)] = np.nan
         if self.kind != "mean":
             variances += covariance.typical_noise_variance / self._relative_weights(chunk)
         return covariance.critical_value(self.level) * np.sqrt(variances)
@@ -111,6 +116,10 @@ class Intervals:
             return reason
         if summary.std_errors and summary.has_finding("withheld"):
             return "a level or a pattern has under 5 training rows, and a saved model hides them"
+        if self.result.covariance and summary.has_finding(FEW_ROWS):
+            return "it may rest on too few training rows"
+        if summary.loss and self.result.covariance is None:
+            return why_no_covariance(self.result)
         return "the model has no standard errors"
 
     def doubt(self) -> str | None:
