@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from leastwise.figures import SET_ASIDE
 from leastwise.fitting.comparison.records import Aim, ComparedModel, ComparisonResult
 from leastwise.report.comparison.cells import Cell, Row, figure_cell, shared_style
 
@@ -62,7 +63,10 @@ def error_row(label: str, errors: list[float | None]) -> Row:
 def loss_notes(comparison: ComparisonResult) -> Iterator[str]:
     kinds = {aim.loss for aim in comparison.aims}
     if kinds & {"huber", "mm"}:
-        yield "A robust fit models the typical value, and sets aside rows that are far from it."
+        yield (
+            "Huber and MM fits model the typical value. A row is set aside if its robustness "
+            f"weight is below {SET_ASIDE:.2f}."
+        )
     if "quantile" in kinds:
         yield "R¹ is the share of a constant's pinball loss that a quantile's model saves."
     if len(comparison.aims) > 1:
