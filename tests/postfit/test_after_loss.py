@@ -159,7 +159,8 @@ def test_a_saved_model_and_its_sql_predict_the_same(loss, formula, tmp_path):
         assert expected.lower.notna().all()
         pd.testing.assert_frame_equal(loaded.predict(rows, 0.9, interval_kind=kind), expected)
     assert loaded.answers == model.answers
-    assert loaded.to_dict() | {"findings": []} == model.to_dict() | {"findings": []}
+    of_rows = {"findings": None, "down_weighted": None}
+    assert loaded.to_dict() | of_rows == model.to_dict() | of_rows
 
     sql = loaded.export("sql", dialect="sqlite")
     assert sql.startswith("/* Predicts the ")
@@ -187,6 +188,7 @@ def test_a_saved_model_names_no_wild_row(loss, tmp_path):
     lw.fit(rows, "y ~ x + g", save=tmp_path / "m.json", **loss)
     text = (tmp_path / "m.json").read_text()
     assert not any(value in text for value in ("3.14159", "271828", "271,828", "row 137"))
+    assert "down_weighted" not in text
     assert not any(finding.rows for finding in lw.load(tmp_path / "m.json").findings)
 
 

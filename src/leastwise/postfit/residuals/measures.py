@@ -4,7 +4,7 @@ A fit by Huber's loss or MM has its robustness weights in their place, as `rlm` 
 """
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,6 @@ from leastwise.core.blocks import Block
 from leastwise.core.weights import precisions_of
 from leastwise.diagnostics.influence import cooks_distance
 from leastwise.diagnostics.outliers import externally_studentised
-from leastwise.diagnostics.residuals import ROUNDING
 from leastwise.figures import LossRecord
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE
@@ -130,15 +129,15 @@ class RowMeasures:
 
     def _robustness(self, block: Block, residuals: Floats, loss: LossRecord) -> list[Floats]:
         """Each residual in units of the fit's scale, and the weight that the loss gives to that."""
-        precisions = precisions_of(block, is_by_frequency(self.result))
-        if block.weights is None and self.result.design.weights:
-            precisions = precisions * self.result.design.typical_weight
-        if not loss["scale"]:  # most rows fit exactly, and the others count for nothing
-            sizes = block.absolute().times(np.abs(self.result.coefficients.slopes))
-            is_exact = np.abs(residuals) <= ROUNDING * (sizes + abs(self.result.intercept))
-            return [np.full(len(block), np.nan), is_exact.astype(np.float64)]
-        scaled = residuals * np.sqrt(precisions) / loss["scale"]
-        return [scaled, loss_function(loss).weight(scaled)]
+        from leastwise.diagnostics.by_loss.scores import Scoring
+
+        result = self.result
+        if block.weights is None and result.design.weights:  # the table lacks them
+            block = replace(block, weights=np.full(len(block), result.design.typical_weight))
+        function = loss_function(loss)
+        scoring = Scoring.of_fit(loss, function, result.coefficients, is_by_frequency(result))
+        scaled = scoring.in_scales(block, residuals)
+        return [scaled if loss["scale"] else np.full(len(block), np.nan), function.weight(scaled)]
 
     def _mean_variances(
         self, block: Block, absorbed: "RowEffects | None", bread: Covariance

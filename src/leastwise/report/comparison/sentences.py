@@ -6,6 +6,7 @@ from leastwise.fitting.comparison.records import Aim, ComparedModel, ComparisonR
 from leastwise.report.comparison.cells import STARS
 from leastwise.report.comparison.losses import has_other_loss, loss_notes
 from leastwise.report.fit_tables import date_notes, shown_baselines
+from leastwise.report.losses import fits_from_zero
 from leastwise.results import CoefficientRow
 from leastwise.support.wording import counted, joined, p_phrase
 
@@ -76,8 +77,7 @@ def table_notes(
         names = [name for name, one in summaries.items() if one.where == condition]
         which = "" if len(names) == len(models) else f" in {joined(names)}"
         yield f"Only rows where {condition} are used{which}."
-    kinds = {name: one.statistics.get("r_squared_kind") for name, one in summaries.items()}
-    if uncentred := [name for name, kind in kinds.items() if kind == "uncentred"]:
+    if uncentred := [model.name for model in models if fits_from_zero(model.result)]:
         yield f"With no constant, the R² of {joined(uncentred)} is uncentred."
     if any(model.result.design.endogenous for model in models):
         yield "2SLS is two-stage least squares, for which R² and AIC have no meaning."
