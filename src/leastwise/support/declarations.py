@@ -90,7 +90,8 @@ def several(single: Declaration, help: str) -> tuple[T, ...]:
 
     def accept(name: str, value: object) -> tuple[object, ...]:
         values: Iterable[object] = [value]
-        if isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1):
+        is_single = isinstance(value, str) or getattr(value, "ndim", None) == 0
+        if isinstance(value, Iterable) and not is_single:
             values = value
         return tuple(dict.fromkeys(single.accept(name, each) for each in values))
 

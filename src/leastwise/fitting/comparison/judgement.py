@@ -146,7 +146,8 @@ def _why_untested(candidates: list[Candidate], *, has_errors: bool) -> str:
         return "that takes the rows, which a saved model lacks"
     if any(candidate.result.design.absorbed for candidate in candidates):
         return "with absorbed effects that takes their formulas, to be fitted together"
-    if any((one.result.summary.loss or {}).get("scale") == 0 for one in candidates):
+    losses = (candidate.result.summary.loss for candidate in candidates)
+    if any(loss and loss.get("scale") == 0 for loss in losses):
         return "one fits most rows exactly, and so gives their loss no scale"
     return "the models are not clustered alike"
 
