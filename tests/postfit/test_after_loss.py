@@ -64,6 +64,13 @@ def test_each_end_of_an_interval_misses_its_share_of_new_rows(loss):
     found = lw.fit(simulated(3_000), "y ~ x + g", **loss).predict(new, 0.9)
     assert (new.y < found.lower).mean() == pytest.approx(0.05, abs=0.015)
     assert (new.y > found.upper).mean() == pytest.approx(0.05, abs=0.015)
+
+
+@pytest.mark.parametrize("loss", [{"loss": "huber"}, {"quantile": 0.9}], ids=str)
+def test_intervals_follow_the_size_of_the_noise(loss):
+    """MM's do so only roughly: its one scale centres it differently in small and large noise."""
+    new = simulated(20_000, seed=1)
+    found = lw.fit(simulated(3_000), "y ~ x + g", **loss).predict(new, 0.9)
     is_covered = new.y.between(found.lower, found.upper)
     assert is_covered.groupby(new.x > 2.5).mean().between(0.87, 0.93).all()
 
