@@ -19,7 +19,7 @@ from leastwise.core.factorisation import factorise
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import ArrayRows
 from leastwise.core.sparse_columns import SparseColumns
-from leastwise.solvers.quantile import fit, optimum
+from leastwise.solvers.quantile import fit, optimum, reduction
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference" / "quantile.json").read_text())
 KINDS = ["heavy tails", "counts", "categories", "grid", "mostly exact", "decimals", "copies"]
@@ -252,7 +252,31 @@ def test_a_fold_takes_few_passes_from_the_whole_fit():
     assert len(rows.passes) == 2
 
 
-def test_with_no_columns_it_is_the_sample_quantile():
+@pytest.mark.parametrize("kind", ["heavy tails", "grid", "decimals"])
+@pytest.mark.parametrize("weights", [None, np.arange(4003) % 3 / 2])
+def test_the_kernel_changes_nothing(kind, weights, small_samples, monkeypatch):
+    block = simulate(kind, 4003, 3)
+    block = replace(block, dense=np.asfortranarray(block.dense), weights=weights)
+    plain = solve(block, 0.7)
+    monkeypatch.setattr(reduction, "COMPILED_FROM_WORK", 0)
+    compiled = solve(block, 0.7, rows=Pieces(block))
+    assert compiled.converged.all()
+    assert compiled.slopes == pytest.approx(plain.slopes, rel=1e-12)
+
+
+@pytest.mark.parametrize("rows", [1, 10, 1000, 60_000])
+@pytest.mark.parametrize("quantile", [0.001, 0.25, 0.5])
+@pytest.mark.parametrize("digits", [0, 12])
+def test_with_no_columns_it_is_numpys_weighted_quantile(rows, quantile, digits):
+    random = np.random.default_rng(rows)
+    y = 1000 + random.normal(size=rows).round(digits)
+    counts = np.append(2, random.integers(0, 3, rows - 1) ** 6)
+    block = block_of(np.zeros((rows, 0)), y, counts.astype(float))
+    expected = np.quantile(np.repeat(y, counts), quantile, method="inverted_cdf")
+    assert solve(block, quantile).intercepts[0] == expected
+
+
+def test_any_value_between_two_rows_may_be_their_quantile():
     solution = solve(block_of(np.zeros((10, 0)), np.arange(10, 0, -1)), 0.3)
     assert solution.intercepts[0] == 3
     assert not solution.unique[0]

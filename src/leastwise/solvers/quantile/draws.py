@@ -69,6 +69,6 @@ class Draw(NamedTuple):
 
 def drawn_by(keys: Floats, size: int, cutoff: float = np.inf) -> tuple[Integers, float]:
     """The places of the keys below the cutoff, once that is low enough to leave only so many."""
-    if len(keys) > size:
-        cutoff = min(cutoff, float(np.partition(keys, size)[size]))
+    if np.count_nonzero(keys < cutoff) > size:
+        cutoff = float(np.partition(keys, size)[size])
     return np.flatnonzero(keys < cutoff), cutoff

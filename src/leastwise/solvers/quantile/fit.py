@@ -15,7 +15,8 @@ from leastwise.core.moments import ColumnMoments
 from leastwise.core.rows import CACHE_CELLS, Rows
 from leastwise.parallel.threads import single_threaded_blas
 from leastwise.solvers.quantile.coordinates import Coordinates
-from leastwise.solvers.quantile.optimum import is_unique, optimum_of
+from leastwise.solvers.quantile.level import level_at
+from leastwise.solvers.quantile.optimum import is_unique, optimum_of, proof_of
 from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
 from leastwise.solvers.quantile.reduction import Problem
 from leastwise.solvers.quantile.start import at_quantile
@@ -24,7 +25,7 @@ from leastwise.solvers.solution import Iteration, Solution
 # A reduced programme's rows. Each pass divides the error by about √(rows / coefficients).
 LEAST_SIZE = 2_000
 SIZE_PER_COEFFICIENT = 40
-SIZE_PER_ROOT = 3  # times √(rows × coefficients), so that two passes after the sample suffice
+SIZE_PER_ROOT = 2  # times √(rows × coefficients), with which two reduced programmes often suffice
 LARGEST_START = 100_000
 WHOLE_BELOW = 3  # times that size, under which one solve of all the rows is quicker
 USUAL_PASSES = 4  # after so many, the size doubles with each
@@ -72,6 +73,12 @@ def solve_quantile(
     """
     problem = problem_of(rows, moments, quantile, factorisation, intercept=intercept)
     coordinates = problem.coordinates
+    if intercept and not coordinates.kept.any():
+        found = level_at(rows, quantile, moments.total_weight)
+        if found:
+            level = np.array([found.value])
+            optimum = Optimum(level, pivots=0, is_proved=True, is_unique=found.is_unique)
+            return optimum.solution(replace(coordinates, target_origin=0.0))
     is_warm = start is not None
     if start is None:
         start = Coefficients(
@@ -143,6 +150,11 @@ def minimise(
             continue
         pivots += outcome.pivots
         is_final = is_whole or (point is not None and outcome.point.is_same_vertex(point))
+        if not is_final and point and programme.is_exact_between(point, outcome.point):
+            programme = completed(problem.at(outcome.point, size))
+            proof = proof_of(programme, outcome.point)
+            is_final = proof is not None
+            outcome = proof or outcome
         point = outcome.point
         if is_final:
             return Optimum(

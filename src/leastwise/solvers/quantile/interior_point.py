@@ -15,14 +15,14 @@ from leastwise.core.factorisation import NUMPY_WIDTH
 from leastwise.solvers.quantile.coordinates import Matrix
 from leastwise.solvers.quantile.programme import Programme
 
-MOST_STEPS = 60  # about 12 are usual, and 30 for an extreme quantile
+MOST_STEPS = 60  # about 14 are usual, and 30 for an extreme quantile
 TO_BOUNDARY = 0.9995  # the share of the way that a step may go
 CLIP = 1e4  # typical residuals; beyond that only a row's side is likely to matter
 NUDGE = 1e-5  # typical residuals: more than the method resolves, and less than most gaps
-GAP = 1e-10  # for each row, in typical residuals
+GAP = 1e-9  # for each row, in typical residuals
 DIVERGED = 1e4  # times the first gap, which only a programme with no optimum comes to
 LIFT = 1e-13  # of a diagonal, to get past rounding in a matrix that is nearly singular
-LEAST_START = 0.02  # a start that is nearer to a bound makes the first steps short
+FIRST_GAP = 0.3  # for each row, in mean residuals; less would trust the start too far
 
 
 class _Variables(NamedTuple):
@@ -58,12 +58,7 @@ def residuals_near_optimum(programme: Programme, residuals: Floats) -> Floats:
     matrix = _scaled_rows(programme.matrix, spans / unit)
     totals = -(programme.pull + programme.lower @ programme.matrix) / unit
 
-    margin = np.minimum(np.abs(targets), spans / unit).mean()
-    point = _Variables(
-        shares=np.clip(-programme.lower / spans, LEAST_START, 1 - LEAST_START),
-        above=np.maximum(targets, 0) + margin,
-        below=np.maximum(-targets, 0) + margin,
-    )
+    point = _central(targets, FIRST_GAP * float(np.minimum(np.abs(targets), spans / unit).mean()))
     first_gap = point.gap
     with np.errstate(all="ignore"):  # a step that breaks down is not taken
         for _ in range(MOST_STEPS):
@@ -77,6 +72,16 @@ def residuals_near_optimum(programme: Programme, residuals: Floats) -> Floats:
             if point.gap < GAP * len(targets):
                 break
     return np.maximum(point.above, point.below) / spans
+
+
+def _central(residuals: Floats, product: float) -> _Variables:
+    """The point at which every row adds twice this product to the gap."""
+    radius = np.hypot(residuals, 2 * product)
+    larger = product + (radius + np.abs(residuals)) / 2
+    smaller = product * larger / (larger - product)
+    above = np.where(residuals > 0, larger, smaller)
+    below = np.where(residuals > 0, smaller, larger)
+    return _Variables(shares=product / below, above=above, below=below)
 
 
 def _advance(matrix: Matrix, totals: Floats, point: _Variables) -> _Variables:

@@ -49,6 +49,15 @@ def _by_few_pivots(programme: Programme, start: Point) -> Outcome | None:
     return descend(programme, basis, start, TRIAL_PIVOTS + programme.width)
 
 
+def proof_of(programme: Programme, point: Point) -> Outcome | None:
+    """None unless the point is a vertex of the programme, and optimal."""
+    basis = basis_of(programme, point)
+    if basis is None:
+        return None
+    outcome = descend(programme, basis, point, limit=0)
+    return outcome if outcome.is_optimal else None
+
+
 def is_unique(programme: Programme, optimum: Outcome) -> bool:
     """Whether the opposite preference among optima leads to the same coefficients."""
     basis = basis_of(programme, optimum.point)

@@ -67,6 +67,7 @@ class Programme:
     pull: Floats  # Σ d x over the rows that are left out, each held to its side
     pull_terms: Floats  # about Σ |d x| over the same, which bounds its rounding
     tilts: Floats  # among optima, their products with β are minimised in turn
+    stand_ins: Mask | None = None  # which of the first rows stand for others too
 
     @classmethod
     def of(
@@ -120,6 +121,13 @@ class Programme:
     def bounds(self, is_above: Mask) -> Floats:
         """Upper or lower. Products are quicker than a choice that no processor can predict."""
         return self.upper * is_above + self.lower * ~is_above
+
+    def is_exact_between(self, first: Point, second: Point) -> bool:
+        """Whether every row that stands for others is on the same side of both points."""
+        if self.stand_ins is None:
+            return False
+        has_crossed = self.duals(first) != self.duals(second)
+        return not (has_crossed[: len(self.stand_ins)] & self.stand_ins).any()
 
     def tilted_back(self) -> "Programme":
         """The same programme, with the opposite preference among its optima."""

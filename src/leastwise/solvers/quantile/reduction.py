@@ -15,7 +15,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.core.rows import Rows
+from leastwise.core.passes import COMPILED_FROM_WORK
+from leastwise.core.rows import Rows, moment_work, stretches
 from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.draws import Draw, drawn_by
 from leastwise.solvers.quantile.fingerprints import (
@@ -25,10 +26,11 @@ from leastwise.solvers.quantile.fingerprints import (
     nudges_of,
 )
 from leastwise.solvers.quantile.programme import Point, Programme
+from leastwise.solvers.quantile.sides import SKETCH_WIDTH, sides_of, sums_by_side
 
-SKETCH_WIDTH = 3  # random directions, which give each row's leverage to within a small factor
 LEAST_LEVERAGE = 1 / 4  # of the average, so that an unlucky sketch overlooks no row
 FLOOR_SHARE = 1 / 6  # of the rows that are kept, those drawn whatever their residuals
+STRETCH_ROWS = 1 << 16  # few enough for a number for each to stay in cache
 SUM_ROUNDINGS = 4  # a long sum is rounded so many times more than a short one
 
 
@@ -51,15 +53,25 @@ class Problem:
         survey = _Survey(problem=self, point=point, size=size, seed=seed, sketch=self._sketch(seed))
         return survey.programme(self.rows.reduce(survey.measure, survey.merge))
 
+    def at(self, point: Point, size: int) -> Programme:
+        """Of the tied rows alone, which is quicker and enough to prove that a vertex is optimal."""
+        survey = _Survey(
+            problem=self, point=point, size=size, seed=0, sketch=self._sketch(0), draws_apart=False
+        )
+        return survey.programme(self.rows.reduce(survey.measure, survey.merge))
+
     def _sketch(self, seed: int) -> Floats:
-        """Slopes whose squared products with a centred row sum to about 1, on average."""
+        """Slopes and levels of functions whose squares sum to about 1 at an average row."""
         coordinates = self.coordinates
         shape = (len(coordinates.kept), SKETCH_WIDTH)
         directions = np.random.default_rng(seed).standard_normal(shape)
         directions /= np.sqrt(SKETCH_WIDTH * coordinates.width)
         if coordinates.root is not None:
-            return (coordinates.root @ directions).T
-        return directions.T / np.where(coordinates.deviations > 0, coordinates.deviations, np.inf)
+            slopes = (coordinates.root @ directions).T
+        else:
+            deviations = coordinates.deviations
+            slopes = directions.T / np.where(deviations > 0, deviations, np.inf)
+        return np.column_stack([slopes, -slopes @ coordinates.means])
 
 
 class _Found(NamedTuple):
@@ -67,7 +79,27 @@ class _Found(NamedTuple):
 
     apart: Draw
     tied: Draw
-    sums: Floats  # of weight × row: for those above the point, and for those below
+    sums: Floats  # as `sums_by_side` gives them
+
+
+class _Picks(NamedTuple):
+    """Some of a block's rows, before they are copied."""
+
+    places: Integers
+    residuals: Floats
+    leverages: Floats  # rough, and about 1 on average
+    keys: Floats
+
+    @classmethod
+    def of(cls, stretch: slice, places: Integers, *of_stretch: Floats) -> "_Picks":
+        return cls(stretch.start + places, *(values[places] for values in of_stretch))
+
+    @classmethod
+    def join(cls, picks: list["_Picks"]) -> "_Picks":
+        return cls(*map(np.concatenate, zip(*picks, strict=True)))
+
+    def take(self, chosen: Integers | Mask) -> "_Picks":
+        return _Picks(*(values[chosen] for values in self))
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,19 +109,23 @@ class _Survey:
     size: int
     seed: int
     sketch: Floats
+    draws_apart: bool = True  # or only from the tied rows
+
+    @property
+    def _floor_rate(self) -> float:
+        return FLOOR_SHARE * self.size / self.problem.count
 
     def measure(self, block: Block) -> _Found:
         block = self.problem.coordinates.shifted(block)
-        residuals, leverages = self._residuals_and_leverages(block)
-        is_above = residuals > 0
-        ties = self._ties(block, residuals)
-        tied, is_above[ties] = self._draw_tied(block.take(ties), leverages[ties])
-        residuals[ties] = np.inf
-        return _Found(
-            apart=self._draw_apart(block, residuals, leverages),
-            tied=tied,
-            sums=self._sums(block, is_above),
-        )
+        with np.errstate(all="ignore"):  # a row with no weight gets an infinite key
+            near, far, cutoff, sums = self._read(block)
+            is_tied = self._are_tied(block, near)
+            ties = near.take(is_tied)
+            apart = self._draw_apart(block, _Picks.join([near.take(~is_tied), far]), cutoff)
+        tied_rows = block.take(ties.places)
+        tied, is_above = self._draw_tied(tied_rows, ties.leverages)
+        sums += sums_by_side(tied_rows, is_above) - sums_by_side(tied_rows, ties.residuals > 0)
+        return _Found(apart=apart, tied=tied, sums=sums)
 
     def merge(self, first: _Found, second: _Found) -> _Found:
         return _Found(
@@ -110,64 +146,89 @@ class _Survey:
         if self.point is None:
             return inflated
 
-        above, below = found.sums - self._sums(rows, drawn.is_above)
-        of_the_rest = problem.quantile * above + (problem.quantile - 1) * below
+        above, below = found.sums - sums_by_side(rows, drawn.is_above)
+        pulls = problem.quantile * above + (problem.quantile - 1) * below
+        of_the_rest = problem.coordinates.gather(pulls[:-1], pulls[-1])
         of_inflation = (plain.duals(self.point) * (stand_for - 1)) @ plain.matrix
         terms = SUM_ROUNDINGS * problem.total_weight * problem.coordinates.sizes
-        return replace(inflated, pull=of_the_rest - of_inflation, pull_terms=terms)
+        return replace(
+            inflated, pull=of_the_rest - of_inflation, pull_terms=terms, stand_ins=stand_for > 1
+        )
 
-    def _residuals_and_leverages(self, block: Block) -> tuple[Floats, Floats]:
-        """The leverages are rough, leave out the weights, and average about 1."""
-        coordinates = self.problem.coordinates
-        coefficients = self.point.coefficients if self.point else np.zeros(coordinates.width)
-        slopes, level = coordinates.scatter(coefficients)
-        products = _products(np.vstack([slopes, self.sketch]), block)
-        residuals = np.subtract(block.targets[:, 0], products[0], out=products[0])
-        residuals -= level
-        if self.point is None:
-            residuals[:] = 1.0
-        sketched = products[1:]
-        sketched -= (self.sketch @ coordinates.means)[:, None]
-        leverages = np.einsum("ij,ij->j", sketched, sketched)
-        leverages += max(LEAST_LEVERAGE, 1 / coordinates.width)
-        return residuals, leverages
-
-    def _ties(self, block: Block, residuals: Floats) -> Integers:
-        """The rows that have weight, and whose residuals are within the point's blur."""
-        if self.point is None:
-            return np.zeros(0, np.intp)
-        coordinates = self.problem.coordinates
-        widest = np.sqrt(self.problem.count) * (coordinates.sizes @ self.point.blur)
-        near = np.flatnonzero(np.abs(residuals) <= widest)
-        if block.weights is not None:
-            near = near[block.weights[near] > 0]
-        of_slopes, of_level = coordinates.scatter(self.point.blur)
-        blurs = block.take(near).absolute().times(of_slopes) + of_level
-        return near[np.abs(residuals[near]) <= blurs]
-
-    def _draw_apart(self, block: Block, residuals: Floats, leverages: Floats) -> Draw:
-        """From the rows that are off the fit. The others' residuals are given as infinite."""
+    def _read(self, block: Block) -> tuple[_Picks, _Picks, float, Floats]:
+        """The rows that may be tied; the others whose keys are below a cutoff; that; the sums."""
         problem = self.problem
-        if block.weights is not None:
-            leverages = leverages * (block.weights * (problem.count / problem.total_weight))
+        coordinates = problem.coordinates
+        point = self.point or Point.at(np.zeros(coordinates.width))
+        functions = np.vstack([np.append(*coordinates.scatter(point.coefficients)), self.sketch])
+        compiled = moment_work(*problem.rows.shape) > COMPILED_FROM_WORK
+        widest_blur = np.sqrt(problem.count) * (coordinates.sizes @ point.blur)
         of_block = hash(float(block.targets[:: len(block) // 16 + 1].sum())) % 2**63
-        lots = np.random.default_rng([self.seed, of_block]).random(len(block))
-        floor_rate = FLOOR_SHARE * self.size / problem.count
-        with np.errstate(all="ignore"):  # a row with no weight gets an infinite key
-            odds = np.divide(lots, leverages, out=lots)
-            odds *= odds >= floor_rate
-            squares = self._squares(residuals)
-            keys = np.multiply(squares, odds, out=odds)
-            places, cutoff = drawn_by(keys, self.size)
-        rows = block.take(places)
+        random = np.random.default_rng([self.seed, of_block])
+
+        near = []
+        far = _Picks(np.zeros(0, np.intp), np.zeros(0), np.zeros(0), np.zeros(0))
+        cutoff = np.inf
+        sums = np.zeros((2, block.width))
+        for cut in stretches(len(block), 1, STRETCH_ROWS):
+            rows = block[cut]
+            residuals, leverages, of_stretch = sides_of(rows, functions, compiled=compiled)
+            sums += of_stretch
+            leverages += max(LEAST_LEVERAGE, 1 / coordinates.width)
+            if self.point is None:
+                residuals[:] = 1.0
+            may_tie = np.flatnonzero(np.abs(residuals) <= widest_blur)
+            keys = self._keys(rows, residuals, leverages, random)
+            near.append(_Picks.of(cut, may_tie, residuals, leverages, keys))
+            if not self.draws_apart:
+                continue
+            keys[may_tie] = np.inf
+            drawn, cutoff = drawn_by(keys, self.size, cutoff)
+            far = _Picks.join([far, _Picks.of(cut, drawn, residuals, leverages, keys)])
+            chosen, cutoff = drawn_by(far.keys, self.size, cutoff)
+            far = far.take(chosen)
+        return _Picks.join(near), far, cutoff, sums
+
+    def _keys(
+        self, rows: Block, residuals: Floats, leverages: Floats, random: np.random.Generator
+    ) -> Floats:
+        """The cutoff above which each row is drawn."""
+        if not self.draws_apart:
+            return np.broadcast_to(np.inf, len(rows))
+        lots = random.random(len(rows))
+        lots /= self._weighted(leverages, rows)
+        lots *= lots >= self._floor_rate
+        lots *= self._squares(residuals)
+        return lots
+
+    def _weighted(self, leverages: Floats, rows: Block) -> Floats:
+        if rows.weights is None:
+            return leverages
+        return leverages * rows.weights * (self.problem.count / self.problem.total_weight)
+
+    def _are_tied(self, block: Block, picks: _Picks) -> Mask:
+        """Whether they have weight, and residuals within the point's blur."""
+        if self.point is None:
+            return np.zeros(len(picks.places), bool)
+        rows = block.take(picks.places)
+        of_slopes, of_level = self.problem.coordinates.scatter(self.point.blur)
+        is_tied = np.abs(picks.residuals) <= rows.absolute().times(of_slopes) + of_level
+        return is_tied if rows.weights is None else is_tied & (rows.weights > 0)
+
+    def _draw_apart(self, block: Block, picks: _Picks, cutoff: float) -> Draw:
+        """From the rows that are off the fit."""
+        chosen, cutoff = drawn_by(picks.keys, self.size, cutoff)
+        picks = picks.take(chosen)
+        rows = block.take(picks.places)
+        leverages = self._weighted(picks.leverages, rows)
         return Draw(
             rows=replace(rows, weights=None),
             fingerprints=fingerprints_of(rows),
             weights=np.ones(len(rows)) if rows.weights is None else rows.weights,
-            is_above=residuals[places] > 0,
-            remoteness=squares[places] / leverages[places],
-            floors=floor_rate * leverages[places],
-            keys=keys[places],
+            is_above=picks.residuals > 0,
+            remoteness=self._squares(picks.residuals) / leverages,
+            floors=self._floor_rate * leverages,
+            keys=picks.keys,
             cutoff=cutoff,
         )
 
@@ -176,7 +237,8 @@ class _Survey:
         squares = residuals * residuals
         quantile = self.problem.quantile
         if quantile != 1 / 2:
-            squares[residuals < 0] *= quantile / (1 - quantile)
+            is_below = residuals < 0
+            squares *= is_below * (quantile / (1 - quantile)) + ~is_below
         return squares
 
     def _draw_tied(self, tied: Block, leverages: Floats) -> tuple[Draw, Mask]:
@@ -204,22 +266,3 @@ class _Survey:
             cutoff=cutoff,
         )
         return draw, residuals[places] > 0
-
-    def _sums(self, block: Block, is_above: Mask) -> Floats:
-        """Kept apart from the quantile, the sums of whole numbers are exact."""
-        sides = np.array([is_above, ~is_above], dtype=np.float64)
-        if block.weights is not None:
-            sides *= block.weights
-        of_features = sides @ block.dense
-        if block.sparse:
-            of_features = np.hstack([sides @ block.sparse.to_scipy(), of_features])
-        gather = self.problem.coordinates.gather
-        return np.array(list(map(gather, of_features, sides.sum(axis=1))))
-
-
-def _products(slopes: Floats, block: Block) -> Floats:
-    """Each row of slopes times each of the block's rows."""
-    products = slopes[:, block.sparse_width :] @ block.dense.T
-    if block.sparse:
-        products += (block.sparse.to_scipy() @ slopes[:, : block.sparse_width].T).T
-    return products
