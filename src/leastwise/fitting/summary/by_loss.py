@@ -40,7 +40,9 @@ def _held_out(analysis: Analysis, explained: Explained) -> Statistics:
     if share_gained is None:  # the scale is zero, or the target does not vary
         return Statistics()
     has_slopes = bool(analysis.estimate.slopes.any())
-    is_better = has_slopes and beats_constant(judged.by_loss, analysis.data.splitter.has_related_rows)
+    is_better = has_slopes and beats_constant(
+        judged.by_loss, analysis.data.splitter.has_related_rows
+    )
     statistics = Statistics(beats_constant=is_better)
     if explained.kind == "quantile":  # the robust R² is no share of a loss
         statistics["held_out_r_squared"] = share_gained

@@ -212,6 +212,8 @@ class ByLoss(LeastSquares, ABC):
         """The solver's answer, and the same on the whole model matrix."""
         task = self._task(data, optimum, training)
         solution = self.minimise(task, start)
+        if start and not solution.converged.all():  # a held-out row may have led the start astray
+            solution = self.minimise(task, None)
         slopes, intercept, _ = solution.coefficients()
         problem = self._problem(data)
         return solution, problem.coefficients(task.matrix_columns, slopes, intercept, optimum.sizes)
