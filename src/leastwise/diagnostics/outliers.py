@@ -108,12 +108,17 @@ class BulkRule(NamedTuple):
         return rows[is_far], sizes[is_far]
 
 
+def to_name(alone: Suspects, together: Suspects) -> Suspects:
+    """Those that stand out from the bulk's fit, if it shows more than the model's own does."""
+    return together if together.count > alone.count else alone
+
+
 def check_outliers(
     alone: Suspects, together: Suspects, design: Design, residuals: Residuals
 ) -> Iterator[Finding]:
     """The rows that stand out `alone` from the model's fit, or `together` from the bulk's."""
-    are_masked = together.count > alone.count
-    outliers = together if are_masked else alone
+    outliers = to_name(alone, together)
+    are_masked = outliers is together
     if not outliers.count:
         return
     largest = outliers.worst[0].size

@@ -1,6 +1,6 @@
 """One sweep of a block that applies the rules of `outliers`, `influence` and `levers` to it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from leastwise.core.identity import Identity
 from leastwise.core.weights import precisions_of
 from leastwise.diagnostics.forward_search import LEAST_BOUND
 from leastwise.diagnostics.influence import cooks_distance, is_influential
+from leastwise.diagnostics.leaving_out import RowSet
 from leastwise.diagnostics.levers import Lever
 from leastwise.diagnostics.outliers import (
     BulkRule,
@@ -62,12 +63,15 @@ class RowScreen:
     def __call__(self, block: Block, identity: Identity, residuals: Floats) -> UnusualRows:
         apart_from_bulk = Suspects()
         if self.bulk_rule:
-            apart_from_bulk = self._suspects(block, identity, *self.bulk_rule.far_rows(block))
+            apart_from_bulk = self._outliers(
+                block, identity, residuals, *self.bulk_rule.far_rows(block)
+            )
 
         equations = self.equations
         freedom = equations.degrees_of_freedom
         deviation = np.sqrt(equations.noise_variance)
         precisions = self._precisions(block)
+        raw = residuals
         if block.weights is not None or self.level_weights:
             residuals = residuals * np.sqrt(precisions)
         if not self.every_leverage:
@@ -75,6 +79,7 @@ class RowScreen:
             rows = np.flatnonzero(np.abs(residuals) > NEAR_CUTOFF * cutoff * deviation)
             block = block.take(rows)
             identity = identity.take(rows)
+            raw = raw[rows]
             residuals = residuals[rows]
             precisions = precisions[rows]
 
@@ -94,7 +99,7 @@ class RowScreen:
         is_lever = leverages >= self.least_lever
         is_lever[rows[moves_fit]] = False  # it is named already
         return UnusualRows(
-            outliers=self._suspects(block, identity, rows[is_outlier], external[is_outlier]),
+            outliers=self._outliers(block, identity, raw, rows[is_outlier], external[is_outlier]),
             apart_from_bulk=apart_from_bulk,
             influential=self._suspects(block, identity, rows[moves_fit], distances[moves_fit]),
             levers=self._levers(block, identity, np.flatnonzero(is_lever), residuals),
@@ -132,6 +137,15 @@ class RowScreen:
         # Fractional frequencies can leave a level with no whole observation to leave out.
         lightest = np.where(lightest > precisions, lightest, np.inf)
         return precisions / (1 - precisions * (1 / lightest - of_constant))
+
+    def _outliers(
+        self, block: Block, identity: Identity, residuals: Floats, rows: Integers, sizes: Floats
+    ) -> Suspects:
+        """The formula for leaving them out does not hold with absorbed effects or instruments."""
+        suspects = self._suspects(block, identity, rows, sizes)
+        if not len(rows) or self.level_weights or self.equations.bread.stand_in:
+            return suspects
+        return replace(suspects, together=RowSet.of(block, rows, residuals[rows], self.equations))
 
     def _suspects(
         self, block: Block, identity: Identity, rows: Integers, sizes: Floats

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from leastwise.core.arrays import Floats
+from leastwise.diagnostics.leaving_out import RowSet
 from leastwise.figures import WeightedRow
 from leastwise.support.wording import counted
 
@@ -30,10 +31,14 @@ class Suspect(NamedTuple):
 class Suspects:
     count: int = 0
     worst: list[Suspect] = field(default_factory=list)  # the largest first
+    together: RowSet | None = None  # all of them, where their effect on the fit is wanted
 
     def merge(self, other: "Suspects") -> "Suspects":
         worst = sorted(self.worst + other.worst, key=lambda row: -row.size)
-        return Suspects(count=self.count + other.count, worst=worst[:MOST_KEPT])
+        together = self.together or other.together
+        if self.together and other.together:
+            together = self.together.merge(other.together)
+        return Suspects(count=self.count + other.count, worst=worst[:MOST_KEPT], together=together)
 
     @property
     def numbers(self) -> tuple[int, ...]:

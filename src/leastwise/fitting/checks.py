@@ -15,13 +15,13 @@ from leastwise.diagnostics.intercept import intercept_finding
 from leastwise.diagnostics.leakage import check_leakage
 from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
 from leastwise.diagnostics.missing_codes import check_missing_codes
-from leastwise.diagnostics.outliers import check_outliers
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.trending import check_trending
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measurements
+from leastwise.fitting.outlier_advice import check_outliers_with_advice
 from leastwise.fitting.robust_findings import limits_of_robust_errors
 from leastwise.fitting.row_checks import (
     check_autocorrelation,
@@ -75,7 +75,14 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
 
         findings += check_rows_within(analysis, analysis.first_look.within)
     elif analysis.first_look.is_checked:
-        findings += _check_rows(analysis, analysis.first_look, analysis.measured, can_penalise)
+        findings += _check_rows(
+            analysis,
+            analysis.first_look,
+            analysis.measured,
+            can_penalise=can_penalise,
+            can_change_loss=is_plain
+            and not (options.penalty or options.positive or estimate.descent),
+        )
     return findings
 
 
@@ -135,7 +142,12 @@ def _limits_of_the_figures(analysis: Analysis, can_penalise: bool) -> Iterator[F
 
 
 def _check_rows(
-    analysis: Analysis, first_look: FirstLook, measured: Measurements, can_penalise: bool
+    analysis: Analysis,
+    first_look: FirstLook,
+    measured: Measurements,
+    *,
+    can_penalise: bool,
+    can_change_loss: bool,
 ) -> Iterator[Finding]:
     data = analysis.data
     estimate = analysis.estimate
@@ -158,7 +170,9 @@ def _check_rows(
     yield from check_autocorrelation(analysis, first_look)
     if not residuals.lacks_intercept:  # or any columns that are far from zero would seem collinear
         yield from check_collinear_columns(analysis, can_penalise=can_penalise)
-    yield from check_outliers(unusual.outliers, unusual.apart_from_bulk, design, residuals)
+    yield from check_outliers_with_advice(
+        analysis, unusual, residuals, can_change_loss=can_change_loss
+    )
     yield from check_influential_rows(analysis)
 
 
