@@ -66,4 +66,4 @@ class RowSet:
 
 def _joined(first: Floats, second: Floats) -> Floats:
     cells = np.vstack([first, second])
-    return np.linalg.qr(cells, mode="r") if len(cells) > 2 * cells.shape[1] else cells
+    return np.asarray(np.linalg.qr(cells, mode="r")) if len(cells) > 2 * cells.shape[1] else cells
