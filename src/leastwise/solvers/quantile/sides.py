@@ -51,7 +51,7 @@ def sums_by_side(block: Block, is_above: Mask) -> Floats:
 def _by_kernel(block: Block, functions: Floats) -> Sides:
     from leastwise.core.kernels.compiling import read_only
     from leastwise.core.kernels.instructions import LANES
-    from leastwise.solvers.kernels.sides import read_sides
+    from leastwise.solvers.kernels.quantile import read_sides
 
     whole = len(block) - len(block) % LANES
     found = np.empty((2, len(block)))
