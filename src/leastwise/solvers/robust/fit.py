@@ -57,7 +57,7 @@ def solve_huber(
     objective = Objective(stretches, loss, ridge)
     if is_tall and not found.converged:
         with single_threaded_blas():
-            found = tall.TallProblem(objective, search, sample, basis.rows).solve(point, scale)
+            found = tall.TallProblem(objective, search, sample, streamed).solve(point, scale)
     if not found.converged:
         found = search.run(objective, found.point, found.scale)
     return as_solution(basis, found)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.core.rows import Rows, stretches
+from leastwise.core.passes import COMPILED_FROM_WORK
+from leastwise.core.rows import Rows, moment_work, stretches
 from leastwise.core.sampling import spread_out
 from leastwise.solvers.robust.basis import Basis
 
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 HELD_CELLS = 1 << 22  # 32 megabytes: no more rows than this are copied into the basis and kept
-STRETCH_CELLS = 1 << 17  # a megabyte, which stays in cache
+STRETCH_CELLS = 1 << 17  # two megabytes: fewer would not repay the calls into NumPy
+COMPILED_UP_TO_WIDTH = 32  # with more columns, BLAS is as quick
 SPARSE_FROM_WIDTH = 64  # fewer sparse columns are quicker as dense ones
 
 
@@ -31,6 +33,7 @@ class Stretch:
     design: "Floats | csr_array"  # a column for each coordinate
     targets: Floats
     counts: Floats | None  # how many observations each row stands for, if not one
+    compiled: bool = False  # whether a kernel may find the cross-products
 
     @classmethod
     def join(cls, pieces: list["Stretch"]) -> "Stretch":
@@ -49,6 +52,7 @@ class Stretch:
             design=design,
             targets=np.concatenate([piece.targets for piece in pieces]),
             counts=np.concatenate(counts) if counts else None,
+            compiled=first.compiled,
         )
 
     def __len__(self) -> int:
@@ -62,6 +66,7 @@ class Stretch:
             else design[rows],
             targets=self.targets[rows],
             counts=None if self.counts is None else self.counts[rows],
+            compiled=self.compiled,
         )
 
     def thinned(self, size: int) -> "Stretch":
@@ -92,6 +97,8 @@ class Stretch:
         weights = self.counted(weights)
         if not isinstance(self.design, np.ndarray):
             return (self.design.T @ self.design.multiply(weights[:, None])).toarray()
+        if self.compiled:
+            return _compiled_products(self.design, weights)
         if weights.min(initial=0) < 0:
             return self.design.T @ (self.design * weights[:, None])
         weighted = self.design * np.sqrt(weights)[:, None]
@@ -126,6 +133,21 @@ class StreamedRows:
 
         return self.rows.reduce(measure_block, merge)
 
+    def furthest_move(self, step: Floats) -> float:
+        """The most that a step moves any residual. It needs no shifted copy of the rows."""
+        basis = self.basis
+        slopes = basis.coefficients(step).slopes
+        height = step[-1] - slopes[basis.columns] @ basis.origin if basis.intercept else 0.0
+
+        def measure(block: Block) -> float:
+            moves = np.abs(block.times(slopes) + height)
+            if block.weights is not None:
+                moves *= block.weights > 0 if self.by_frequency else np.sqrt(block.weights)
+            return float(moves.max(initial=0))
+
+        rounding = EPSILON * basis.size * (np.abs(slopes[basis.columns]) @ np.abs(basis.origin))
+        return self.rows.reduce(measure, max) + float(rounding)
+
     def held(self) -> Stretch:
         """All the rows at once."""
         return Stretch.join(self.rows.reduce(lambda block: [self.stretch_of(block)], list.__add__))
@@ -145,7 +167,7 @@ class StreamedRows:
             block = block.take(np.flatnonzero(block.weights))
         design = self._sparse_design(block) if self._stays_sparse(block) else self._design(block)
         targets = np.subtract(block.targets[:, 0], self.basis.target_origin, dtype=np.float64)
-        stretch = Stretch(design=design, targets=targets, counts=None)
+        stretch = Stretch(design=design, targets=targets, counts=None, compiled=self._is_compiled)
         if block.weights is None:
             return stretch
         if self.by_frequency:
@@ -155,6 +177,14 @@ class StreamedRows:
         if not isinstance(design, np.ndarray):
             design = design.tocsr()
         return replace(stretch, design=design, targets=targets * roots)
+
+    @property
+    def _is_compiled(self) -> bool:
+        """Only where the rows are so many that their moments have loaded numba already."""
+        size = self.basis.size
+        return (
+            size <= COMPILED_UP_TO_WIDTH and moment_work(self.basis.rows, size) > COMPILED_FROM_WORK
+        )
 
     def _design(self, block: Block) -> Floats:
         basis = self.basis
@@ -187,6 +217,14 @@ class StreamedRows:
         ones = np.ones((len(block), int(basis.intercept)))
         others = sparse.csr_array(np.hstack([dense, ones]))
         return sparse.hstack([levels, others], format="csr", dtype=np.float64)
+
+
+def _compiled_products(design: Floats, weights: Floats) -> Floats:
+    from leastwise.solvers.kernels.weighted_products import add_weighted_products
+
+    sums = np.zeros((design.shape[1],) * 2)
+    add_weighted_products(np.ascontiguousarray(design.T), weights[None], sums)
+    return sums
 
 
 def _spread(count: int, total: int) -> Integers:

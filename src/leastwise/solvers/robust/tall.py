@@ -66,14 +66,14 @@ class TallProblem:
     objective: Objective
     search: ScaleSearch
     sample: Stretch
-    rows: int
+    rows: StreamedRows
 
     def solve(self, point: Floats, scale: float) -> Found:
         """The exact answer or, with `converged` false, a good start from which to search for it."""
         found = self._fit_of_sample(point, scale)
         if not found.scale:
             return Found(point, scale, steps=0, converged=False)
-        margin = min(MARGIN, HELD_CELLS / (KEPT_PER_MARGIN * self.rows * len(point)))
+        margin = min(MARGIN, HELD_CELLS / (KEPT_PER_MARGIN * self.rows.basis.rows * len(point)))
         found = found._replace(converged=False)
         for attempt, tolerance in enumerate(STEP_TOLERANCES):
             trusts_sample = attempt == 0 and margin == MARGIN
@@ -140,9 +140,4 @@ class TallProblem:
         step = after.point - before.point
         corner_move = self.objective.loss.tuning * abs(after.scale - before.scale)
         room = margin * before.scale - corner_move
-        if room <= 0:
-            return False
-        furthest = self.objective.rows.reduce(
-            lambda stretch: float(np.abs(stretch.design @ step).max(initial=0)), max
-        )
-        return furthest < room
+        return room > 0 and self.rows.furthest_move(step) < room
