@@ -185,7 +185,8 @@ def test_the_streamed_median_is_exact(count):
 
 @pytest.mark.parametrize("rule", [median_scale, concomitant_scale])
 @pytest.mark.parametrize("kind", ["plain", "precision", "frequency", "tied", "leverage", "rare"])
-def test_summing_the_rows_that_keep_their_side_changes_nothing(kind, rule, monkeypatch):
+@pytest.mark.parametrize("compiled", [False, True])
+def test_summing_the_rows_that_keep_their_side_changes_nothing(kind, rule, compiled, monkeypatch):
     X, y = simulated(21_001, 2)
     weights = 1.0 + np.arange(len(y)) % 4 if kind in ("precision", "frequency") else None
     if kind == "tied":
@@ -208,6 +209,8 @@ def test_summing_the_rows_that_keep_their_side_changes_nothing(kind, rule, monke
         return np.concatenate([solution.intercepts, solution.slopes[:, 0], solution.scales])
 
     monkeypatch.setattr(tall, "SCALE_ROWS", 3000)
-    by_sums = solved()
+    with monkeypatch.context() as patch:
+        patch.setattr(StreamedRows, "is_compiled", compiled)
+        by_sums = solved()
     monkeypatch.setattr(tall, "TALL_FROM_ROWS", np.inf)
     assert by_sums == pytest.approx(solved(), rel=1e-9)

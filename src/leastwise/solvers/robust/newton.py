@@ -40,10 +40,11 @@ def minimise(
     observations: float,
     rounding: float,
     tolerance: float = TOLERANCE,
+    most_steps: int = MOST_STEPS,
 ) -> Minimum:
     """The nearest minimum downhill of the point. `rounding` is the error in a residual."""
     tangent = np.zeros(len(point))
-    for steps in range(1, MOST_STEPS + 1):
+    for steps in range(1, most_steps + 1):
         derivatives = objective.derivatives(point, scale, damping)
         solve = _solver_of(derivatives.curvature)
         if solve is None:
@@ -63,7 +64,7 @@ def minimise(
         point = point + share * step
         damping = damping / EASING if share == 1 else damping / share
         damping = min(1.0, max(LEAST_DAMPING, damping))
-    return Minimum(point, tangent, damping, MOST_STEPS, converged=False)
+    return Minimum(point, tangent, damping, most_steps, converged=False)
 
 
 def _solver_of(curvature: Floats) -> Callable[[Floats], Floats] | None:

@@ -28,7 +28,7 @@ def median_scale(objective: Objective, point: Floats, scale: float) -> float:
     assert isinstance(rows, Stretch)
     sums = objective.settled.sums
     ranks = (sums.observations + rows.observations) * (0.5 + EITHER_SIDE) - sums.below
-    if ranks[0] < 0 or ranks[1] > rows.observations:
+    if ranks[0] < 0 or ranks[1] >= rows.observations:
         return math.nan  # the median is among the rows that were summed
     return value_at(np.abs(rows.residuals(point)), rows.counts, ranks) / NORMAL_MEDIAN
 

@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from leastwise.core.arrays import Floats, Mask
-from leastwise.solvers.robust.stretches import Stretch
+from leastwise.core.arrays import Floats
 
 
 class Sums(NamedTuple):
@@ -19,22 +16,6 @@ class Sums(NamedTuple):
     beyond: float  # how many those are
     below: float  # how many are smaller than the median
     observations: float
-
-    @classmethod
-    def of(
-        cls, stretch: Stretch, residuals: Floats, *, inside: Mask, beyond: Mask, below: Mask
-    ) -> "Sums":
-        near = residuals * inside
-        beyond_count = stretch.count(beyond)
-        return cls(
-            cross=stretch.cross_products(inside.astype(np.float64)),
-            products=stretch.column_sums(near),
-            squares=float(stretch.counted(near) @ near),
-            signed=stretch.column_sums(np.copysign(beyond.astype(np.float64), residuals)),
-            beyond=beyond_count,
-            below=stretch.count(below),
-            observations=stretch.count(inside) + beyond_count,
-        )
 
 
 @dataclass(frozen=True, slots=True)

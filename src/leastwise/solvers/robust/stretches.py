@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 HELD_CELLS = 1 << 22  # 32 megabytes: no more rows than this are copied into the basis and kept
-STRETCH_CELLS = 1 << 17  # two megabytes: fewer would not repay the calls into NumPy
+STRETCH_CELLS = 1 << 17  # a megabyte: fewer would not repay the calls into NumPy
 COMPILED_UP_TO_WIDTH = 32  # with more columns, BLAS is as quick
 SPARSE_FROM_WIDTH = 64  # fewer sparse columns are quicker as dense ones
 
@@ -125,13 +125,15 @@ class StreamedRows:
     by_frequency: bool
 
     def reduce(self, measure: Callable[[Stretch], T], merge: Callable[[T, T], T]) -> T:
-        def measure_block(block: Block) -> T:
-            stored_width = block.width - (block.sparse_width if self._stays_sparse(block) else 0)
-            cells = max(STRETCH_CELLS, self.basis.size**2)
-            cuts = stretches(len(block), stored_width, cells)
-            return reduce(merge, (measure(self.stretch_of(block[cut])) for cut in cuts))
+        return self.rows.reduce(lambda block: self.reduce_block(block, measure, merge), merge)
 
-        return self.rows.reduce(measure_block, merge)
+    def reduce_block(
+        self, block: Block, measure: Callable[[Stretch], T], merge: Callable[[T, T], T]
+    ) -> T:
+        stored_width = block.width - (block.sparse_width if self._stays_sparse(block) else 0)
+        cells = max(STRETCH_CELLS, self.basis.size**2)
+        cuts = stretches(len(block), stored_width, cells)
+        return reduce(merge, (measure(self.stretch_of(block[cut])) for cut in cuts))
 
     def furthest_move(self, step: Floats) -> float:
         """The most that a step moves any residual. It needs no shifted copy of the rows."""
@@ -167,7 +169,7 @@ class StreamedRows:
             block = block.take(np.flatnonzero(block.weights))
         design = self._sparse_design(block) if self._stays_sparse(block) else self._design(block)
         targets = np.subtract(block.targets[:, 0], self.basis.target_origin, dtype=np.float64)
-        stretch = Stretch(design=design, targets=targets, counts=None, compiled=self._is_compiled)
+        stretch = Stretch(design=design, targets=targets, counts=None, compiled=self.is_compiled)
         if block.weights is None:
             return stretch
         if self.by_frequency:
@@ -179,7 +181,7 @@ class StreamedRows:
         return replace(stretch, design=design, targets=targets * roots)
 
     @property
-    def _is_compiled(self) -> bool:
+    def is_compiled(self) -> bool:
         """Only where the rows are so many that their moments have loaded numba already."""
         size = self.basis.size
         return (

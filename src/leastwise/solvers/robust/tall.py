@@ -7,17 +7,15 @@ answer is exact. Portnoy and Koenker (1997) do the like for quantiles.
 """
 
 from dataclasses import dataclass, replace
-from operator import add
-from typing import NamedTuple
-
-import numpy as np
+from functools import partial
 
 from leastwise.core.arrays import Floats
 from leastwise.core.losses import NORMAL_MEDIAN
-from leastwise.solvers.robust.newton import LEAST_DAMPING, minimise
+from leastwise.solvers.robust.newton import LEAST_DAMPING, Minimum, minimise
 from leastwise.solvers.robust.objective import Objective
 from leastwise.solvers.robust.scale_search import Found, ScaleSearch
-from leastwise.solvers.robust.settled import Settled, Sums
+from leastwise.solvers.robust.settled import Settled
+from leastwise.solvers.robust.sides import Edges, sort_by_side
 from leastwise.solvers.robust.stretches import HELD_CELLS, StreamedRows, Stretch
 
 # The first fit is of so many rows for each coefficient, which leaves it a twentieth of a scale out.
@@ -27,26 +25,13 @@ TALL_FROM_SAMPLES = 4  # likewise, counted in such samples
 SCALE_ROWS = 50_000  # give the scale to half a percent
 
 SAMPLE_TOLERANCE = 0.02  # no finer than the sample is like the whole
-STEP_TOLERANCES = (0.2, 1e-3, 1e-5)  # of Newton's steps on all the rows, in each attempt
+SHORT_STEP = 0.2  # in scales: one of Newton's steps that is no longer can be trusted
+STEP_TOLERANCE = 1e-3  # of the steps that are taken otherwise
+ATTEMPTS = 3  # since each brings the scale nearer
 
 # A row is kept if its size is within this many scales of a corner or of the median.
 MARGIN = 0.03
 KEPT_PER_MARGIN = 2.5  # the share of rows that this keeps is about so many margins
-
-
-class Sorted(NamedTuple):
-    """Rows as those that may change side, and the sums of the others."""
-
-    kept: list[Stretch] | None  # None if they are too many, as ties can make them
-    sums: Sums
-
-    def merge(self, other: "Sorted") -> "Sorted":
-        sums = Sums(*map(add, self.sums, other.sums))
-        if self.kept is None or other.kept is None:
-            return Sorted(kept=None, sums=sums)
-        kept = self.kept + other.kept
-        cells = sum(piece.design.size for piece in kept)
-        return Sorted(kept=kept if cells <= 2 * HELD_CELLS else None, sums=sums)
 
 
 def is_tall(rows: int, size: int) -> bool:
@@ -75,9 +60,9 @@ class TallProblem:
             return Found(point, scale, steps=0, converged=False)
         margin = min(MARGIN, HELD_CELLS / (KEPT_PER_MARGIN * self.rows.basis.rows * len(point)))
         found = found._replace(converged=False)
-        for attempt, tolerance in enumerate(STEP_TOLERANCES):
-            trusts_sample = attempt == 0 and margin == MARGIN
-            found = self._improved(found, tolerance, trusts_sample=trusts_sample)
+        for attempt in range(ATTEMPTS):
+            minimum = self._minimum_near(found, is_first=attempt == 0)
+            found = self._rescaled(found, minimum, by_sample=attempt == 0 and margin == MARGIN)
             reduced = self._reduced(found, margin)
             if reduced is None:
                 break
@@ -98,40 +83,36 @@ class TallProblem:
         rough = replace(self.search, observations=fewer.observations, tolerance=SAMPLE_TOLERANCE)
         return rough.run(self._on(fewer), point, scale)
 
-    def _improved(self, found: Found, tolerance: float, *, trusts_sample: bool) -> Found:
-        """After Newton's steps on all the rows, and a new measure of the scale."""
-        minimum = minimise(
-            self.objective,
-            found.point,
-            found.scale,
+    def _minimum_near(self, found: Found, *, is_first: bool) -> Minimum:
+        """Of all the rows, roughly, at this scale. From the sample's fit, one step usually does."""
+        descend = partial(
+            minimise,
+            point=found.point,
+            scale=found.scale,
             damping=LEAST_DAMPING,
             observations=self.search.observations,
             rounding=self.search.rounding.of_residual(found.point),
-            tolerance=tolerance,
         )
-        measured = self._on(self.sample) if trusts_sample else self.objective
+        if is_first and (summed := self._reduced(found, margin=0.0)):
+            minimum = descend(summed, tolerance=SHORT_STEP, most_steps=1)
+            if minimum.converged:
+                return minimum
+        return descend(self.objective, tolerance=STEP_TOLERANCE)
+
+    def _rescaled(self, found: Found, minimum: Minimum, *, by_sample: bool) -> Found:
+        """The minimum, moved to the scale of its own residuals."""
+        measured = self._on(self.sample) if by_sample else self.objective
         scale = self.search.rule(measured, minimum.point, found.scale) or found.scale
         point = minimum.point + (scale - found.scale) * minimum.tangent
         return Found(point, scale, steps=found.steps + 1, converged=False)
 
     def _reduced(self, found: Found, margin: float) -> Objective | None:
-        """The objective with most rows summed. None if too many, or none, are left."""
-        corner = self.objective.loss.tuning * found.scale
-        median = NORMAL_MEDIAN * found.scale
-        reach = margin * found.scale
-
-        def measure(stretch: Stretch) -> Sorted:
-            residuals = stretch.residuals(found.point)
-            sizes = np.abs(residuals)
-            below = sizes < median - reach
-            above = (sizes > median + reach) & (sizes < corner - reach)
-            beyond = sizes > corner + reach
-            inside = below | above
-            sums = Sums.of(stretch, residuals, inside=inside, beyond=beyond, below=below)
-            return Sorted(kept=[stretch.take(np.flatnonzero(~(inside | beyond)))], sums=sums)
-
-        kept, sums = self.objective.rows.reduce(measure, Sorted.merge)
-        if kept is None or not any(map(len, kept)):
+        """The objective with most rows summed. None if too many are left."""
+        tuning = self.objective.loss.tuning
+        places = (NORMAL_MEDIAN - margin, NORMAL_MEDIAN + margin, tuning - margin, tuning + margin)
+        edges = Edges(*(place * found.scale for place in places))
+        kept, sums = sort_by_side(self.rows, found.point, edges)
+        if kept is None:
             return None
         return replace(self.objective, rows=Stretch.join(kept), settled=Settled(sums, found.point))
 
