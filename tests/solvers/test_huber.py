@@ -208,7 +208,6 @@ def test_summing_the_rows_that_keep_their_side_changes_nothing(kind, rule, compi
         assert solution.shortfall() is None
         return np.concatenate([solution.intercepts, solution.slopes[:, 0], solution.scales])
 
-    monkeypatch.setattr(tall, "SCALE_ROWS", 3000)
     with monkeypatch.context() as patch:
         patch.setattr(StreamedRows, "is_compiled", compiled)
         by_sums = solved()

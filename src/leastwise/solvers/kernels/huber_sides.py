@@ -4,9 +4,11 @@ A run of rows is shifted into a buffer that stays in cache. That has a row for e
 columns, and then one for the residuals.
 """
 
+import numpy as np
+
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.kernels.compiling import kernel, step
-from leastwise.core.kernels.lanes import LANES, fma, load, splat, total
+from leastwise.core.kernels.lanes import LANES, fma, load, splat, store, total
 from leastwise.solvers.kernels.weighted_products import add_weighted_products
 
 RUN = 256  # rows
@@ -46,10 +48,7 @@ def add_sides(
         _shift(dense[start:], targets[start:], count, columns, origin, buffer)
         if len(weights):
             _weigh(weights[start:], count, by_frequency, buffer, marks)
-        for j in range(size):
-            multiple = point[j]
-            for at in range(RUN):
-                buffer[size, at] -= multiple * buffer[j, at]
+        _subtract_fit(point, buffer)
         _mark(buffer[size], edges, marks, is_kept[start:], count)
 
         add_weighted_products(buffer, marks[INSIDE : INSIDE + 1], products)
@@ -64,10 +63,14 @@ def _shift(
 ) -> None:
     """The rest of a short run keeps earlier values, which count for nothing."""
     last = len(buffer) - 1
+    by_columns = dense.T
+    whole = count - count % LANES if dense.strides[0] == dense.itemsize else 0
     for j in range(len(columns)):
         column = dense[:, columns[j]]
         shift = origin[j]
-        for at in range(count):
+        for at in range(0, whole, LANES):
+            store(buffer, j, at, load(by_columns, columns[j], at) - splat(shift))
+        for at in range(np.uintp(whole), np.uintp(count)):
             buffer[j, at] = column[at] - shift
     for j in range(len(columns), last):
         for at in range(count):
@@ -86,6 +89,15 @@ def _weigh(weights: Floats, count: int, by_frequency: bool, buffer: Floats, mark
         for j in range(len(buffer)):
             for at in range(count):
                 buffer[j, at] *= marks[ROOTS, at]
+
+
+@step
+def _subtract_fit(point: Floats, buffer: Floats) -> None:
+    last = len(point)
+    for j in range(last):
+        multiple = splat(-point[j])
+        for at in range(0, RUN, LANES):
+            store(buffer, last, at, fma(multiple, load(buffer, j, at), load(buffer, last, at)))
 
 
 @step

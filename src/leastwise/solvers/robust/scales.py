@@ -49,7 +49,7 @@ def concomitant_scale(objective: Objective, point: Floats, scale: float) -> floa
             settled.squares(point) / scale**2 + objective.loss.tuning**2 * settled.sums.beyond
         )
         observations += settled.sums.observations
-    return scale * float(np.sqrt(squares / observations))
+    return scale * float(np.sqrt(max(squares, 0.0) / observations))
 
 
 def median_size(rows: Stretches, point: Floats) -> float:

@@ -32,7 +32,7 @@ class Settled:
     def squares(self, point: Floats) -> float:
         """Σ residual², between the corners."""
         fall = (point - self.base) @ (self.sums.products + self.products(point))
-        return max(self.sums.squares - float(fall), 0.0)
+        return self.sums.squares - float(fall)
 
     def pull(self, point: Floats, corner: float) -> Floats:
         """Minus the gradient, with the corners at residuals of this size."""

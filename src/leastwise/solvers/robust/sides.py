@@ -41,12 +41,13 @@ def sort_by_side(rows: StreamedRows, point: Floats, edges: Edges) -> Sides:
         is_plain = not block.sparse and rows.basis.root is None and block.dense.dtype == np.float64
         if rows.is_compiled and is_plain:
             return _by_kernel(rows, point, edges, block)
-        return rows.reduce_block(block, partial(_of_stretch, point, edges), Sides.merge)
+        return rows.reduce_block(block, partial(sides_of, point, edges), Sides.merge)
 
     return rows.rows.reduce(of_block, Sides.merge)
 
 
-def _of_stretch(point: Floats, edges: Edges, stretch: Stretch) -> Sides:
+def sides_of(point: Floats, edges: Edges, stretch: Stretch) -> Sides:
+    """The same for one stretch."""
     residuals = stretch.residuals(point)
     sizes = np.abs(residuals)
     below = sizes < edges.under_median

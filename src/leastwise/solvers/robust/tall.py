@@ -7,22 +7,24 @@ answer is exact. Portnoy and Koenker (1997) do the like for quantiles.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from operator import sub
+
+import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.losses import NORMAL_MEDIAN
-from leastwise.solvers.robust.newton import LEAST_DAMPING, Minimum, minimise
+from leastwise.solvers.robust.newton import LEAST_DAMPING, MOST_STEPS, minimise
 from leastwise.solvers.robust.objective import Objective
 from leastwise.solvers.robust.scale_search import Found, ScaleSearch
-from leastwise.solvers.robust.settled import Settled
-from leastwise.solvers.robust.sides import Edges, sort_by_side
+from leastwise.solvers.robust.settled import Settled, Sums
+from leastwise.solvers.robust.sides import Edges, sides_of, sort_by_side
 from leastwise.solvers.robust.stretches import HELD_CELLS, StreamedRows, Stretch
 
 # The first fit is of so many rows for each coefficient, which leaves it a twentieth of a scale out.
 ROWS_PER_COEFFICIENT = 500
+FEWEST_SAMPLED = 4000  # which give the scale to 2%
 TALL_FROM_ROWS = 20_000  # fewer are as quickly fitted whole
 TALL_FROM_SAMPLES = 4  # likewise, counted in such samples
-SCALE_ROWS = 50_000  # give the scale to half a percent
 
 SAMPLE_TOLERANCE = 0.02  # no finer than the sample is like the whole
 SHORT_STEP = 0.2  # in scales: one of Newton's steps that is no longer can be trusted
@@ -42,8 +44,10 @@ def is_tall(rows: int, size: int) -> bool:
 
 
 def sample_of(rows: StreamedRows) -> Stretch:
-    """Enough rows for the first fit, and for the scale."""
-    return rows.sample(max(SCALE_ROWS, ROWS_PER_COEFFICIENT * rows.basis.size))
+    """Some rows, which together stand for as many observations as all of them."""
+    sample = rows.sample(max(FEWEST_SAMPLED, ROWS_PER_COEFFICIENT * rows.basis.size))
+    multiple = rows.basis.observations(rows.by_frequency) / sample.observations
+    return replace(sample, counts=sample.counted(np.full(len(sample), multiple)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,66 +59,70 @@ class TallProblem:
 
     def solve(self, point: Floats, scale: float) -> Found:
         """The exact answer or, with `converged` false, a good start from which to search for it."""
-        found = self._fit_of_sample(point, scale)
-        if not found.scale:
+        rough = replace(self.search, tolerance=SAMPLE_TOLERANCE)
+        of_sample = rough.run(replace(self.objective, rows=self.sample), point, scale)
+        if not of_sample.scale:
             return Found(point, scale, steps=0, converged=False)
         margin = min(MARGIN, HELD_CELLS / (KEPT_PER_MARGIN * self.rows.basis.rows * len(point)))
-        found = found._replace(converged=False)
+        found = self._after_one_step(of_sample) or self._after_steps(of_sample)
         for attempt in range(ATTEMPTS):
-            minimum = self._minimum_near(found, is_first=attempt == 0)
-            found = self._rescaled(found, minimum, by_sample=attempt == 0 and margin == MARGIN)
-            reduced = self._reduced(found, margin)
-            if reduced is None:
+            if attempt or margin < MARGIN:
+                found = self._after_steps(found)
+            kept, sums = sort_by_side(self.rows, found.point, self._edges(found.scale, margin))
+            if kept is None:
                 break
+            settled = Settled(sums, found.point)
+            reduced = replace(self.objective, rows=Stretch.join(kept), settled=settled)
             exact = self.search.run(reduced, found.point, found.scale)
             if exact.converged and self._is_within(margin, found, exact):
                 return exact._replace(steps=found.steps + exact.steps)
         return found
 
-    def _on(self, sample: Stretch) -> Objective:
-        """The objective of a sample, with its share of the penalty."""
-        ridge = self.objective.ridge
-        if ridge is not None:
-            ridge = ridge * (sample.observations / self.search.observations)
-        return replace(self.objective, rows=sample, ridge=ridge)
+    def _after_one_step(self, found: Found) -> Found | None:
+        """From one pass, if Newton's step is short. None if it is not.
 
-    def _fit_of_sample(self, point: Floats, scale: float) -> Found:
-        fewer = self.sample.thinned(ROWS_PER_COEFFICIENT * len(point))
-        rough = replace(self.search, observations=fewer.observations, tolerance=SAMPLE_TOLERANCE)
-        return rough.run(self._on(fewer), point, scale)
+        Near this point, all the rows are like the sample plus what their sums exceed its sums by.
+        """
+        edges = self._edges(found.scale, margin=0.0)
+        of_all = sort_by_side(self.rows, found.point, edges).sums
+        of_sample = sides_of(found.point, edges, self.sample).sums
+        excess = Settled(Sums(*map(sub, of_all, of_sample)), found.point)
+        corrected = replace(self.objective, rows=self.sample, settled=excess)
+        return self._moved(corrected, found, tolerance=SHORT_STEP, most_steps=1)
 
-    def _minimum_near(self, found: Found, *, is_first: bool) -> Minimum:
-        """Of all the rows, roughly, at this scale. From the sample's fit, one step usually does."""
-        descend = partial(
-            minimise,
-            point=found.point,
-            scale=found.scale,
+    def _after_steps(self, found: Found) -> Found:
+        """From as many passes as they take, and the exact scale of the residuals."""
+        moved = self._moved(self.objective, found, tolerance=STEP_TOLERANCE, most_steps=MOST_STEPS)
+        return moved or found._replace(converged=False)
+
+    def _moved(
+        self, objective: Objective, found: Found, *, tolerance: float, most_steps: int
+    ) -> Found | None:
+        """To the minimum at this scale, and then to the scale of that minimum's residuals."""
+        minimum = minimise(
+            objective,
+            found.point,
+            found.scale,
             damping=LEAST_DAMPING,
             observations=self.search.observations,
             rounding=self.search.rounding.of_residual(found.point),
+            tolerance=tolerance,
+            most_steps=most_steps,
         )
-        if is_first and (summed := self._reduced(found, margin=0.0)):
-            minimum = descend(summed, tolerance=SHORT_STEP, most_steps=1)
-            if minimum.converged:
-                return minimum
-        return descend(self.objective, tolerance=STEP_TOLERANCE)
-
-    def _rescaled(self, found: Found, minimum: Minimum, *, by_sample: bool) -> Found:
-        """The minimum, moved to the scale of its own residuals."""
-        measured = self._on(self.sample) if by_sample else self.objective
-        scale = self.search.rule(measured, minimum.point, found.scale) or found.scale
+        scale = self.search.rule(objective, minimum.point, found.scale)
+        if not (minimum.converged and scale > 0):
+            return None
         point = minimum.point + (scale - found.scale) * minimum.tangent
         return Found(point, scale, steps=found.steps + 1, converged=False)
 
-    def _reduced(self, found: Found, margin: float) -> Objective | None:
-        """The objective with most rows summed. None if too many are left."""
+    def _edges(self, scale: float, margin: float) -> Edges:
         tuning = self.objective.loss.tuning
-        places = (NORMAL_MEDIAN - margin, NORMAL_MEDIAN + margin, tuning - margin, tuning + margin)
-        edges = Edges(*(place * found.scale for place in places))
-        kept, sums = sort_by_side(self.rows, found.point, edges)
-        if kept is None:
-            return None
-        return replace(self.objective, rows=Stretch.join(kept), settled=Settled(sums, found.point))
+        return Edges(
+            under_median=(NORMAL_MEDIAN - margin) * scale,
+            over_median=(NORMAL_MEDIAN + margin) * scale,
+            under_corner=(tuning - margin) * scale,
+            over_corner=(tuning + margin) * scale,
+        )
 
     def _is_within(self, margin: float, before: Found, after: Found) -> bool:
         """Whether every summed row must have kept its side."""
