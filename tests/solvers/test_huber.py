@@ -135,6 +135,26 @@ def test_an_exact_fit_of_most_rows_has_a_scale_of_zero(line, wrong, route):
     assert found[2] == 0
 
 
+def test_a_row_far_along_the_line_does_not_keep_the_fit_from_settling():
+    X, y = simulated(60, 1)
+    X[0] = 1e10
+    y[0] = 1e10
+    weights = np.append(0.0, np.ones(59))
+    with_slope_one = huber(X[:, :0], y - X[:, 0], weights)
+    found = huber(X, y)
+    assert found[1] == pytest.approx(1, rel=1e-8)
+    assert found[0] == pytest.approx(with_slope_one[0], abs=0.02)  # one more row is in the median
+
+
+def test_a_level_of_two_wild_rows_is_put_where_reweighting_leaves_it():
+    """Anywhere between them is as good."""
+    X, y = simulated(60, 1)
+    levels = np.eye(4)[np.append([0, 0, 1, 1], 2 + np.arange(56) % 2), 1:]
+    y[[0, 2]] += 40
+    X = np.hstack([levels, X])
+    assert huber(X, y) == pytest.approx(reweighted(X, y), abs=1e-7)
+
+
 def test_rows_of_no_weight_and_redundant_columns_change_nothing(route):
     X, y = simulated(80, 2)
     weights = np.repeat([0.0, 1.0], [30, 50])

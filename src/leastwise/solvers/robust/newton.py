@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import EPSILON, Floats
 from leastwise.core.factorisation import NUMPY_WIDTH
 from leastwise.solvers.robust.objective import Objective
+from leastwise.solvers.robust.rounding import ARITHMETIC_MARGIN
 
 MOST_STEPS = 500  # ten are usual, and a loss that is nearly the absolute value may take a hundred
 
@@ -15,8 +16,9 @@ MOST_STEPS = 500  # ten are usual, and a loss that is nearly the absolute value 
 TOLERANCE = 1e-10  # the last step is still taken, which leaves far less
 UNCHECKED_BELOW = 1e-6  # what a shorter step gains is lost in rounding
 
-# Some damping is always left, for directions in which no row is in the curved part of the loss.
-LEAST_DAMPING = 1e-8
+# Some damping is always left, for directions in which no row is in the curved part of the loss. It
+# must stand well above rounding, for the fit to move in those as reweighting would.
+LEAST_DAMPING = 1e-5
 EASING = 30  # the damping falls so many times with each full step, and rises likewise
 SHORTENING = 4  # a step that gains nothing is made so many times shorter
 SHORTEST_SHARE = 1e-12  # of a step
@@ -40,10 +42,12 @@ def minimise(
     observations: float,
     rounding: float,
     tolerance: float = TOLERANCE,
-    most_steps: int = MOST_STEPS,
+    most_steps: int | None = None,
 ) -> Minimum:
     """The nearest minimum downhill of the point. `rounding` is the error in a residual."""
     tangent = np.zeros(len(point))
+    most_steps = most_steps or MOST_STEPS
+    last_length = np.inf
     for steps in range(1, most_steps + 1):
         derivatives = objective.derivatives(point, scale, damping)
         solve = _solver_of(derivatives.curvature)
@@ -52,7 +56,11 @@ def minimise(
             continue
         step, tangent = solve(np.column_stack([derivatives.pull, derivatives.drift])).T
         length = np.sqrt(abs((step / scale) @ (derivatives.pull / scale)) / observations)
-        if length <= tolerance + rounding / scale:
+        has_stalled = length > last_length / 2 and (
+            length <= _rounding_of(point / scale, derivatives.curvature, observations)
+        )
+        last_length = length
+        if length <= tolerance + rounding / scale or has_stalled:
             return Minimum(point + step, tangent, damping, steps, converged=True)
 
         share = 1.0
@@ -67,18 +75,33 @@ def minimise(
     return Minimum(point, tangent, damping, most_steps, converged=False)
 
 
+def _rounding_of(point: Floats, curvature: Floats, observations: float) -> float:
+    """The length of a step that is only rounding. Far rows can make it more than a usual row's."""
+    sizes = np.sqrt(np.abs(curvature.diagonal()) / observations)
+    return ARITHMETIC_MARGIN * EPSILON * float(sizes @ np.abs(point))
+
+
 def _solver_of(curvature: Floats) -> Callable[[Floats], Floats] | None:
     """What multiplies by the inverse, or None if the curvature is not positive."""
     diagonal = curvature.diagonal()
     lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))[:, None]
     scaled = curvature / lengths / lengths.T
-    scaled.flat[:: len(scaled) + 1] += LIFT * len(scaled) + (diagonal == 0)
-    try:
-        lower = np.linalg.cholesky(scaled)
-    except np.linalg.LinAlgError:
+    scaled.flat[:: len(scaled) + 1] += diagonal == 0
+    lower = _cholesky(scaled)
+    if lower is None or lower.diagonal().min(initial=1) ** 2 < LIFT:
+        scaled.flat[:: len(scaled) + 1] += LIFT * len(scaled)
+        lower = _cholesky(scaled)
+    if lower is None:
         return None
     if len(lower) <= NUMPY_WIDTH + 1:
         return lambda sides: np.linalg.solve(scaled, sides / lengths) / lengths
     from scipy.linalg import cho_solve
 
     return lambda sides: cho_solve((lower.T, False), sides / lengths, check_finite=False) / lengths
+
+
+def _cholesky(matrix: Floats) -> Floats | None:
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return None

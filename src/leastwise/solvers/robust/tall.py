@@ -13,7 +13,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.losses import NORMAL_MEDIAN
-from leastwise.solvers.robust.newton import LEAST_DAMPING, MOST_STEPS, minimise
+from leastwise.solvers.robust.newton import LEAST_DAMPING, minimise
 from leastwise.solvers.robust.objective import Objective
 from leastwise.solvers.robust.scale_search import Found, ScaleSearch
 from leastwise.solvers.robust.settled import Settled, Sums
@@ -92,11 +92,11 @@ class TallProblem:
 
     def _after_steps(self, found: Found) -> Found:
         """From as many passes as they take, and the exact scale of the residuals."""
-        moved = self._moved(self.objective, found, tolerance=STEP_TOLERANCE, most_steps=MOST_STEPS)
+        moved = self._moved(self.objective, found, tolerance=STEP_TOLERANCE)
         return moved or found._replace(converged=False)
 
     def _moved(
-        self, objective: Objective, found: Found, *, tolerance: float, most_steps: int
+        self, objective: Objective, found: Found, *, tolerance: float, most_steps: int | None = None
     ) -> Found | None:
         """To the minimum at this scale, and then to the scale of that minimum's residuals."""
         minimum = minimise(
