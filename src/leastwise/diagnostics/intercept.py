@@ -36,12 +36,16 @@ class MissingIntercept(NamedTuple):
 
 
 def find_missing_intercept(
-    design: Design, residuals: Residuals, ranges: dict[str, ColumnRange], in_time: bool
+    design: Design,
+    residuals: Residuals,
+    ranges: dict[str, ColumnRange],
+    in_time: bool,
+    is_known: bool = False,
 ) -> MissingIntercept | None:
     """None if the columns span a constant, or none is needed.
 
     A constant can also stand in for a curve that does pass through the origin. So it must still be
-    needed beside each curve or product that the rows call for.
+    needed beside each curve or product that the rows call for, unless that `is_known` already.
     """
     if design.intercept or not can_try_terms(residuals):
         return None
@@ -59,12 +63,15 @@ def find_missing_intercept(
     gains = clear_gains([constant])
     if not gains:
         return None
+    found = MissingIntercept(improvement=gains[0], has_penalty=residuals.bread is None)
+    if is_known:
+        return found
     effects = main_effects(design, residuals, rows)
     terms = [one.values for one in (*curves(effects, design, ranges), *products(effects, design))]
     needed = clear_gains(terms, constant) if terms else []
     if not all(clear_gains([constant], terms[one.candidate]) for one in needed):
         return None
-    return MissingIntercept(improvement=gains[0], has_penalty=residuals.bread is None)
+    return found
 
 
 def intercept_finding(found: MissingIntercept, design: Design, loss_flags: str = "") -> Finding:

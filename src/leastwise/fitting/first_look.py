@@ -86,11 +86,17 @@ def look_at_sample(
     missing_intercept = None
     if is_checked and not (estimate.design.intercept or estimate.instrumented):
         in_time = clock is not None
-        if by_loss is None:
-            missing_intercept = _missing_intercept(data, estimate, residuals, bulk, in_time)
-        elif scores := by_loss.telling_scores(data, residuals, bulk):
+        missing_intercept = _missing_intercept(data, estimate, residuals, bulk, in_time)
+        if by_loss:
+            # The scores of a line that is far out seem curved, so they cannot rule out a curve.
+            is_known = missing_intercept is not None
+            scores = by_loss.telling_scores(data, residuals, bulk)
             ranges = data.encoder.summary.ranges
-            missing_intercept = find_missing_intercept(estimate.design, scores, ranges, in_time)
+            missing_intercept = (
+                find_missing_intercept(estimate.design, scores, ranges, in_time, is_known)
+                if scores
+                else None
+            )
     if missing_intercept:
         residuals = replace(residuals, lacks_intercept=True)
     return FirstLook(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from leastwise.design.terms import Factor, Term
 from leastwise.figures import HELD_OUT_SETS, Metrics
-from leastwise.findings import MISSING_TERMS
+from leastwise.findings import MISSING_TERMS, NO_ERRORS
 from leastwise.report import instruments, losses, within
 from leastwise.report.directions import direction_sentence, size_sentences
 from leastwise.report.earlier_release import FIT_AGAIN, NOT_KNOWN, lacks_overall_test
@@ -64,6 +64,12 @@ def _has_doubtful_tests(summary: Summary) -> bool:
     return has_tests and summary.has_finding("copied_rows")
 
 
+def _is_exact(summary: Summary) -> bool:
+    if summary.loss:
+        return summary.has_finding("identity")
+    return summary.statistics.get("residual_std_error") == 0
+
+
 def _relation(result: Result) -> str:
     """Judged by the F test or, for a fit that has no tests, by the error on held-out rows."""
     summary = result.summary
@@ -114,15 +120,23 @@ def _relation(result: Result) -> str:
         )
     if not statistics.get("degrees_of_freedom"):
         return "Cannot tell: with no more rows than coefficients, any target would fit exactly."
-    if statistics.get("residual_std_error") == 0:
+    if _is_exact(summary):
         return f"Yes, an exact one: the model gives {target.name()} with no error."
+    if losses.fits_most_rows_exactly(result):
+        return f"Yes: the model gives {target.name()} with no error in most of the rows."
     if all(shape.obstacle == "constant" for shape in summary.shapes.values()):
         return "Cannot tell: no variable varies."
     # One variable's test is enough, if it allows for how many were tried (Bonferroni).
     p_values = [row.p_value for row in summary.variables if row.p_value is not None]
     if summary.is_significant(min(p_values, default=None), among=len(p_values)):
         return f"Yes. {strength}, though these standard errors allow no test of it as a whole."
-    return f"Cannot tell. {strength}, but these standard errors allow no test of it as a whole."
+    return f"Cannot tell. {strength}, but {_no_overall_test(summary)}."
+
+
+def _no_overall_test(summary: Summary) -> str:
+    if summary.has_finding(NO_ERRORS):
+        return "it has no standard errors to test that by"
+    return "these standard errors allow no test of it as a whole"
 
 
 def _relation_on_held_out_rows(summary: Summary, strength: str) -> str:
@@ -182,7 +196,7 @@ def _linearity(result: Result) -> str:
     encoding = result.encoding
     if gain := _best_addition(result, kinds=MISSING_TERMS):
         return f"No. {gain}."
-    if summary.statistics.get("residual_std_error") == 0:
+    if _is_exact(summary):
         return "The model as written fits exactly."
     if summary.has_finding("trending"):
         return "Cannot tell, since series that wander can seem to curve by chance."
@@ -205,7 +219,7 @@ def _linearity(result: Result) -> str:
         if result.design.endogenous:
             return instruments.UNCHECKED_LINEARITY
         if summary.loss and summary.has_finding("influential"):
-            return "Cannot tell while rows that are far out in their features pull the fit."
+            return "Cannot tell while rows that are far out in their features decide the fit."
         return "That was not checked."
     if all(map(encoding.is_plain, encoding.variables)) and not encoding.target.steps:
         return "As far as can be seen: no curved term or product would lower the error much."

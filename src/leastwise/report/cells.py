@@ -60,6 +60,9 @@ def share_notes(result: Result) -> Iterator[str]:
     if has_shares(summary):
         is_sampled = summary.statistics.get("shares") == "sampled"
         shares = "Shares, from sampled orders," if is_sampled else "Shares"
-        yield f"{shares} add up to {r_squared}; Unique is what it loses without the variable."
+        unique = (
+            "; Unique is what it loses without the variable" if has_unique_shares(summary) else ""
+        )
+        yield f"{shares} add up to {r_squared}{unique}."
     elif has_unique_shares(summary):
         yield f"Unique is what {r_squared} loses without the variable."

@@ -1,5 +1,6 @@
 """Which variables may be named as important: those with evidence of their own."""
 
+import numpy as np
 from scipy import special
 
 from leastwise.report.directions import ranked
@@ -42,15 +43,26 @@ def _is_found(result: Result, row: VariableRow) -> bool:
 def _is_stand_in(result: Result, row: VariableRow) -> bool:
     """Whether nearly all its share is also the others', and chance could give it the rest."""
     own = row.unique_share or 0.0
+    if _is_of_a_quantile(result):  # it has no unique shares, but F is their ratio to chance's
+        own = _chance_share(result, row) * (row.f_value or 0.0)
     columns = row.degrees_of_freedom or 1
     # What noise adds to the explained sum of squares is χ², in units of its variance.
     reach_of_chance = _chance_share(result, row) * special.chdtri(columns, STAND_IN_LEVEL) / columns
     return bool(own < STAND_IN_SHARE * share_of(row) and own < reach_of_chance)
 
 
+def _is_of_a_quantile(result: Result) -> bool:
+    return result.summary.statistics.get("r_squared_kind") == "quantile"
+
+
 def _chance_share(result: Result, row: VariableRow) -> float:
     """What so many columns of pure noise would add to R², on average."""
     statistics = result.summary.statistics
+    if _is_of_a_quantile(result):  # wild targets shrink R¹, but its ratio to chance's is still F
+        slopes = np.count_nonzero(result.slopes)
+        times_chance = (statistics.get("f_value") or 0.0) * slopes
+        per_column = (result.summary.explained_share or 0.0) / times_chance if times_chance else 0.0
+        return float((row.degrees_of_freedom or 0) * per_column)
     freedom = statistics.get("degrees_of_freedom")
     unexplained = 1 - (result.summary.explained_share or 0.0)
     return (row.degrees_of_freedom or 0) * unexplained / freedom if freedom else 0.0

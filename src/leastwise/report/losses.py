@@ -13,6 +13,9 @@ METHOD_NAMES = {
     "quantile": "Quantile regression",
 }
 R_SQUARED_NAMES = {"robust": "robust R²", "quantile": "R¹"}
+SPARE_FACTOR = (
+    4  # rows to a coefficient, so that half of them are twice what any fit passes through
+)
 AT_THE_EDGE = "In these charts, a triangle stands for a row that lies further out than is shown."
 
 
@@ -50,6 +53,15 @@ def fits_from_zero(result: Result) -> bool:
     return statistics.get("r_squared_kind") == "uncentred" or "is_from_zero" in statistics
 
 
+def fits_most_rows_exactly(result: Result) -> bool:
+    """Whether a line that is not level does, with too few coefficients to do so by force."""
+    summary = result.summary
+    if not summary.loss or summary.loss.get("scale") != 0:
+        return False
+    has_rows_to_spare = summary.metrics["train"]["rows"] > SPARE_FACTOR * len(summary.coefficients)
+    return has_rows_to_spare and summary.statistics.get("r_squared") == 1
+
+
 def r_squared_name(result: Result) -> str:
     """Of the figure that the variables share out."""
     if result.design.absorbed:
@@ -61,13 +73,13 @@ def strength(result: Result, share: float) -> str:
     """How much better than a constant the model fits, as a sentence without its end."""
     loss = result.summary.loss
     assert loss
-    subject = f"The model, which is of {modelled_target(result)},"
+    subject = f"For {modelled_target(result)}, the model"
     target = result.encoding.target
     if "quantile" not in loss:
         about = " about zero" if fits_from_zero(result) else ""
         return (
             f"{subject} accounts for {percent(share)} of the variation in {target.name()}{about}, "
-            "with rows counted by their weights"
+            "once far rows are down-weighted"
         )
     rival = "predicting zero" if fits_from_zero(result) else "a constant"
     return f"{subject} has {percent(share)} less pinball loss{_scale_of(target)} than {rival}"
@@ -78,21 +90,35 @@ def held_out_sentences(result: Result, metrics: Metrics, opening: str, digits: i
     loss = result.summary.loss
     assert loss
     target = result.encoding.target
-    ours = figure(metrics.get("loss"), digits)
-    constant = figure(metrics.get("baseline_loss"), digits)
-    sentences = [
-        f"It predicts {modelled_target(result)}.",
-        f"{opening} its mean {LOSS_NAMES[loss['kind']]}{_scale_of(target)} is {ours}, "
-        f"against {constant} for a constant.",
-    ]
+    sentences = [f"It predicts {modelled_target(result)}."]
+    if losses := _two_losses(metrics, digits):
+        name = f"{LOSS_NAMES[loss['kind']]}{_scale_of(target)}"
+        sentences.append(f"{opening} its mean {name} is {losses}.")
     if (share := metrics.get("share_below")) is not None:
         aim = f"{100 * loss['quantile']:.10g}%"
-        sentences.append(f"{share:.1%} of those rows fall below it, where {aim} should.")
+        has_ties = result.summary.statistics.get("f_value") is None
+        ties = ", counting any that lie on it as half" if has_ties else ""
+        sentences.append(f"Of those rows {share:.1%} fall below it{ties}, where {aim} should.")
     if (error := metrics.get("median_error")) is not None:
         units = f" in the units of {target.outcome_name}" if target.steps else ""
         baseline = figure(metrics.get("baseline_median_error"), digits)
-        sentences.append(f"Its median error is {figure(error, digits)}{units}, against {baseline}.")
+        subject = "Its" if losses else f"{opening} its"
+        rival = "" if losses else " for a constant"
+        sentences.append(
+            f"{subject} median error is {figure(error, digits)}{units}, against {baseline}{rival}."
+        )
     return " ".join(sentences)
+
+
+def _two_losses(metrics: Metrics, digits: int) -> str | None:
+    """The model's and a constant's. None if the scale is zero, so that there are none."""
+    ours = metrics.get("loss")
+    constant = metrics.get("baseline_loss")
+    if ours is None or constant is None:
+        return None
+    if ours < constant and figure(ours, digits) == figure(constant, digits):  # as with a wild row
+        return f"{figure(ours, digits)}, which is {figure(constant - ours, 2)} below a constant's"
+    return f"{figure(ours, digits)}, against {figure(constant, digits)} for a constant"
 
 
 def loss_captions(result: Result) -> dict[str, str]:
@@ -116,6 +142,10 @@ def loss_captions(result: Result) -> dict[str, str]:
     if "quantile" in loss:
         modelled_name = predicted_name(result, result.encoding.target.outcome_name)
         return captions | {
+            "shares": (
+                "R¹ is the part of a constant's pinball loss that the model removes. It is divided "
+                "by each variable's part in the variation of the fitted values."
+            ),
             "predicted": f"The line is the fitted {modelled_name}. {AT_THE_EDGE}",
         }
     return captions | {

@@ -90,20 +90,25 @@ def find_pull(
     )
 
 
+def try_mm(quantile: float | None) -> str:
+    """The way out, for a Huber fit or for one of this quantile."""
+    if quantile is None:
+        return "Try --loss mm in place of --loss huber."
+    return (
+        f"Try --loss mm instead, though it fits the typical value, not the {percentile(quantile)}."
+    )
+
+
 def pull_finding(found: Pull, design: Design, quantile: float | None) -> Finding:
     are_many = found.rows.count > 1
     lies = "They are" if are_many else "It is"
     moves = "they move" if are_many else "it moves"
     term = design.names[found.slope]
-    advice = "Try --loss mm in place of --loss huber."
-    if quantile is not None:
-        modelled = percentile(quantile)
-        advice = f"Try --loss mm instead, though it models the typical value, not the {modelled}."
     message = (
         f"Influential: {found.rows.named()}. {lies} far out in the features and off the other "
         f"rows' line, and this loss does not resist that: {moves} the fit by more than its "
         f"uncertainty. The slope of {quoted(term)} is {figure(found.fitted, 3)}, where least "
-        f"squares without any outliers gives {figure(found.in_bulk, 3)}. {advice}"
+        f"squares without any outliers gives {figure(found.in_bulk, 3)}. {try_mm(quantile)}"
     )
     evidence = {
         "count": found.rows.count,

@@ -12,15 +12,16 @@ import numpy as np
 from leastwise.core.moments import DenseMoments
 from leastwise.diagnostics.by_loss.down_weighted import down_weighted_record, outlier_note
 from leastwise.diagnostics.by_loss.generalisation import Losses, check_losses
-from leastwise.diagnostics.by_loss.pull import Pull, find_pull, pull_finding
+from leastwise.diagnostics.by_loss.pull import Pull, find_pull, pull_finding, try_mm
 from leastwise.diagnostics.collinearity import check_collinearity
 from leastwise.diagnostics.generalisation import IDLE_WITHIN
+from leastwise.diagnostics.influence import FAR
 from leastwise.diagnostics.intercept import intercept_finding
 from leastwise.diagnostics.leakage import check_leakage
 from leastwise.diagnostics.levers import check_levers
 from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
 from leastwise.diagnostics.missing_codes import check_missing_codes
-from leastwise.diagnostics.residuals import Residuals
+from leastwise.diagnostics.residuals import Residuals, robust_deviation
 from leastwise.diagnostics.trending import check_trending
 from leastwise.figures import HELD_OUT_SETS, DownWeighted
 from leastwise.findings import Finding
@@ -40,7 +41,7 @@ def check_by_loss(analysis: Analysis) -> Iterator[Finding]:
     yield from _check_held_out(analysis)
     if first_look.is_checked:
         yield from _check_patterns(analysis, first_look, look)
-        yield from _check_leverage(analysis, look)
+        yield from _check_leverage(analysis)
     yield from outlier_note(analysis.measured.unusual_rows.light)
 
 
@@ -56,7 +57,7 @@ def down_weighted_rows(analysis: Analysis) -> DownWeighted | None:
 def rows_for_linearity(analysis: Analysis) -> Residuals | None:
     """The scores in which a missing term would show. None if they cannot be trusted to."""
     first_look, look = _looks(analysis)
-    if not first_look.is_checked or _pull(analysis):
+    if not first_look.is_checked or _has_leverage(analysis):
         return None
     scores = look.telling_scores(analysis.data, first_look.residuals, first_look.bulk)
     return scores if scores and can_check_linearity(scores) else None
@@ -77,7 +78,7 @@ def _check_held_out(analysis: Analysis) -> Iterator[Finding]:
     first_look = analysis.first_look
     if not (estimate.loss and name and estimate.matrix_columns and first_look):
         return
-    if first_look.missing_intercept or _pull(analysis):
+    if first_look.missing_intercept or _has_leverage(analysis):
         return
     splitter = analysis.data.splitter
     losses = Losses(
@@ -107,17 +108,19 @@ def _check_patterns(analysis: Analysis, first_look: FirstLook, look: LossLook) -
     if not trending:
         yield from _check_leakage(analysis, first_look)
         yield from _check_linearity(analysis, first_look, look)
-    # A quantile is fitted because the spread may change. That matters only to classical errors.
-    minds_spread = look.scoring.quantile is None or analysis.std_errors.kind == "classical"
-    if (
-        first_look.heteroscedasticity
-        and minds_spread
-        and not (trending or residuals.lacks_intercept)
-    ):
-        yield uneven_noise_finding(analysis, first_look.heteroscedasticity)
-    yield from check_autocorrelation(analysis, first_look)
+    if not (look.scoring.scale == 0 or _has_leverage(analysis)):
+        if not (trending or residuals.lacks_intercept):
+            yield from _check_spread(analysis, first_look, look)
+        yield from check_autocorrelation(analysis, first_look)
     if not residuals.lacks_intercept:
         yield from _check_collinearity(analysis, first_look, look)
+
+
+def _check_spread(analysis: Analysis, first_look: FirstLook, look: LossLook) -> Iterator[Finding]:
+    """A quantile is fitted because the spread may change, which only classical errors mind."""
+    has_classical_errors = analysis.std_errors.kind == "classical" and analysis.covariance
+    if first_look.heteroscedasticity and (look.scoring.quantile is None or has_classical_errors):
+        yield uneven_noise_finding(analysis, first_look.heteroscedasticity)
 
 
 def _check_linearity(
@@ -144,12 +147,15 @@ def _check_linearity(
 
 
 def _check_leakage(analysis: Analysis, first_look: FirstLook) -> Iterator[Finding]:
-    estimate = analysis.estimate
-    if first_look.bulk:
-        for finding in check_leakage(estimate.design, _moments_of(first_look.bulk.residuals)):
-            yield replace(finding, message=f"Outliers aside, {finding.message}")
-    elif isinstance(estimate.moments, DenseMoments):
-        yield from check_leakage(estimate.design, estimate.moments)
+    """One row that is far out in both the target and a column would correlate them by itself."""
+    rows = first_look.bulk.residuals if first_look.bulk else first_look.residuals
+    distances = np.abs(rows.targets - np.median(rows.targets))
+    is_central = distances <= (FAR * robust_deviation(distances) or np.inf)
+    if not is_central.all():
+        rows = replace(rows, sample=rows.sample.take(np.flatnonzero(is_central)))
+    scope = "Outliers aside, " if len(rows) < len(first_look.residuals) else ""
+    for finding in check_leakage(analysis.estimate.design, _moments_of(rows)):
+        yield replace(finding, message=scope + finding.message)
 
 
 def _check_collinearity(
@@ -189,8 +195,14 @@ def _moments_of(rows: Residuals) -> DenseMoments:
     )
 
 
-def _check_leverage(analysis: Analysis, look: LossLook) -> Iterator[Finding]:
+def _has_leverage(analysis: Analysis) -> bool:
+    """Whether a few rows decide the fit, which then explains any pattern in the others."""
+    return any(_check_leverage(analysis))
+
+
+def _check_leverage(analysis: Analysis) -> Iterator[Finding]:
     """Rows that pull the fit from the others or, failing that, that set a slope by themselves."""
+    _, look = _looks(analysis)
     estimate = analysis.estimate
     if pull := _pull(analysis):
         yield pull_finding(pull, estimate.design, look.scoring.quantile)
@@ -200,9 +212,11 @@ def _check_leverage(analysis: Analysis, look: LossLook) -> Iterator[Finding]:
     light = {(row["file"] or "", row["row"]) for _, row in unusual.light.furthest}
     levers = tuple(one for one in unusual.levers if (one.row.file, one.row.number) not in light)
     ranges = analysis.data.encoder.summary.ranges
-    yield from check_levers(
+    for finding in check_levers(
         levers, estimate.design, ranges, estimate.slopes, look.plain, is_least_squares=False
-    )
+    ):
+        offer = "" if look.resists_leverage else f" {try_mm(look.scoring.quantile)}"
+        yield replace(finding, message=finding.message + offer)
 
 
 def _pull(analysis: Analysis) -> Pull | None:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from leastwise.report.cells import has_shares
+from leastwise.report.cells import has_shares, has_unique_shares
 from leastwise.report.charts.canvas import BLUE, GREY, ORANGE, PANEL_INCHES, label, one_panel
 from leastwise.report.directions import ranked
 from leastwise.report.folding import MOST_CHARTED
@@ -198,7 +198,9 @@ def shares(result: Result) -> Figure:
     rows = _leading(result)
     figure, panel = _panel_of_variables([row.variable for row in rows])
     unique_shares = [row.unique_share for row in rows]
-    if has_shares(result.summary):
+    if not has_unique_shares(result.summary):
+        _draw_bars(panel, [row.share for row in rows], 0.0, BLUE, "share")
+    elif has_shares(result.summary):
         _draw_bars(panel, [row.share for row in rows], -BAR_HEIGHT / 2, BLUE, "share")
         _draw_bars(panel, unique_shares, BAR_HEIGHT / 2, ORANGE, "unique share")
     else:
