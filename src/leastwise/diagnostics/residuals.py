@@ -59,6 +59,11 @@ class Residuals:
     def __len__(self) -> int:
         return len(self.sample.block)
 
+    def only(self, is_kept: Mask) -> "Residuals":
+        if is_kept.all():
+            return self
+        return replace(self, sample=self.sample.take(np.flatnonzero(is_kept)))
+
     def without_copies(self) -> "Residuals":
         """With only the first of any rows that have the same residual, as copies do."""
         scale = np.abs(self.raw).max(initial=0) or 1.0

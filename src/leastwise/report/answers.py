@@ -78,6 +78,8 @@ def _relation(result: Result) -> str:
     if "r_squared" not in statistics:  # only a model from an earlier release lacks it
         return NOT_KNOWN
     r_squared = statistics["r_squared"]
+    if r_squared is None and summary.loss and summary.metrics["train"]["baseline_rmse"]:
+        return f"None shows: most rows have the same {target.outcome_name}, and the fit is flat."
     if r_squared is None:
         return f"There is nothing to explain: {target.outcome_name} does not vary."
     if result.design.endogenous:

@@ -42,7 +42,7 @@ def _error_notes(result: Result, loss: LossRecord) -> Iterator[str]:
     if target.is_transformed:
         others = "MAE is" if "quantile" in loss else "the median error and MAE are"
         units = f"in the units of {target.outcome_name}"
-        yield f"Losses are measured in {target.name()}; {others} {units}."
+        yield f"Losses are for {target.name()}, but {others} {units}."
     if sampled_rows := result.summary.statistics.get("sampled_rows"):
         yield f"MAE is estimated from {figure(sampled_rows)} sampled rows."
 
@@ -75,7 +75,9 @@ def down_weighted_table(result: Result, *, full: bool) -> list[Element]:
         return footnote(["No row has a weight under 0.5."])
     shown = found["rows"] if full else found["rows"][:MOST_BRIEF_ROWS]
     if not (full or found["outliers"]) and found["count"] > MOST_BRIEF_ROWS:
-        return footnote([_how_many(found), "None is an outlier. --full lists the lightest."])
+        return footnote(
+            [_how_many(found), "None is clearly an outlier. --full lists the lightest."]
+        )
 
     rows = [
         [

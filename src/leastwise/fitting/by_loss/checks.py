@@ -150,9 +150,7 @@ def _check_leakage(analysis: Analysis, first_look: FirstLook) -> Iterator[Findin
     """One row that is far out in both the target and a column would correlate them by itself."""
     rows = first_look.bulk.residuals if first_look.bulk else first_look.residuals
     distances = np.abs(rows.targets - np.median(rows.targets))
-    is_central = distances <= (FAR * robust_deviation(distances) or np.inf)
-    if not is_central.all():
-        rows = replace(rows, sample=rows.sample.take(np.flatnonzero(is_central)))
+    rows = rows.only(distances <= (FAR * robust_deviation(distances) or np.inf))
     scope = "Outliers aside, " if len(rows) < len(first_look.residuals) else ""
     for finding in check_leakage(analysis.estimate.design, _moments_of(rows)):
         yield replace(finding, message=scope + finding.message)
@@ -162,22 +160,23 @@ def _check_collinearity(
     analysis: Analysis, first_look: FirstLook, look: LossLook
 ) -> Iterator[Finding]:
     """Rows that the fit sets aside neither tie its columns together nor tell them apart."""
-    bulk = first_look.bulk
-    if not (bulk and look.resists_leverage and analysis.inflation is not None):
+    if not look.resists_leverage or analysis.inflation is None:
         yield from check_collinear_columns(analysis, can_penalise=False)
         return
-    bread = bulk.residuals.bread
-    assert bread
-    moments = _moments_of(bulk.residuals)
+    estimate = analysis.estimate
+    rows = first_look.residuals
+    rows = rows.only(look.scoring.weights(rows) > 0)
+    moments = _moments_of(rows)
     if not analysis.data.intercept:
         moments = moments.about_zero()
-    inflation = np.square(bread.slope_errors()) * moments.sums_of_squares[:-1]
+    varying = np.flatnonzero(estimate.kept & (moments.sums_of_squares[:-1] > 0))
+    lengths = np.sqrt(moments.sums_of_squares[varying])
+    correlations = moments.cross_products()[np.ix_(varying, varying)] / np.outer(lengths, lengths)
+    inflation = np.full(len(estimate.kept), np.nan)
+    inflation[varying] = np.linalg.pinv(correlations, hermitian=True).diagonal()
+    freedom = rows.observations - look.plain.bread.rank
     yield from check_collinearity(
-        analysis.estimate.design,
-        np.where(analysis.estimate.kept, inflation, np.nan),
-        analysis.estimability,
-        bread.degrees_of_freedom,
-        can_penalise=False,
+        estimate.design, inflation, analysis.estimability, freedom, can_penalise=False
     )
 
 

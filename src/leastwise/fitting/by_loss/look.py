@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.identity import Identity
@@ -26,6 +24,9 @@ from leastwise.results import loss_function
 
 # The median of the absolute residuals is 37% as efficient as their standard deviation.
 SCALE_EFFICIENCY = 0.37
+# With fewer rows to a coefficient, a fit can hug some of them, and understate the scale.
+AMPLE_ROWS = 5
+SURELY_OUTLYING = 100.0  # scales, even then
 NO_BOUND = 1e100  # no studentised residual reaches it, and its square is finite
 
 
@@ -57,9 +58,7 @@ class LossLook(NamedTuple):
         if bulk:
             far_rows, _ = self.far_rule(bulk, None).far_rows(rows.sample.block)
             is_kept[far_rows] = False
-        if not is_kept.all():
-            rows = replace(rows, sample=rows.sample.take(np.flatnonzero(is_kept)))
-        return self.scoring.of(rows)
+        return self.scoring.of(rows.only(is_kept))
 
 
 def look_at_loss(data: TrainingData, estimate: Estimate, options: ModelOptions) -> LossLook:
@@ -103,6 +102,13 @@ def loss_screen(look: LossLook, plain: RowScreen | None, bulk: Bulk | None) -> L
         levers = replace(plain, outlier_rule=OutlierRule(NO_BOUND), bulk_rule=far_rule)
     weights = None
     if look.lists_rows:
-        freedom = max(SCALE_EFFICIENCY * look.plain.degrees_of_freedom, 1)
-        weights = WeightScreen(look.scoring, bound=outlier_bound(look.rows, freedom))
+        weights = WeightScreen(look.scoring, bound=_bound_in_scales(look))
     return LossScreen(weights=weights, levers=levers) if weights or levers else None
+
+
+def _bound_in_scales(look: LossLook) -> float:
+    """Past which a row is called an outlier."""
+    plain = look.plain
+    bound = outlier_bound(look.rows, max(SCALE_EFFICIENCY * plain.degrees_of_freedom, 1))
+    is_ample = plain.observations >= AMPLE_ROWS * plain.bread.rank
+    return bound if is_ample else max(bound, SURELY_OUTLYING)

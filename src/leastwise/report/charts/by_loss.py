@@ -55,25 +55,32 @@ class Marks(NamedTuple):
         dots(panel, x[ordinary], y[ordinary], legend=legend)
         if (light := self.is_light & ~is_beyond).any():
             dots(panel, x[light], y[light], colour=RED, legend="weight under 0.5")
-        for colour, of_colour in ((RED, self.is_light), (BLUE, ~self.is_light)):
-            sides = {"^": y > up.places, "v": y < up.places}
-            is_level = y == up.places
-            sides |= {">": is_level & (x > across.places), "<": is_level & (x < across.places)}
-            for marker, on_side in sides.items():
+        is_level = y == up.places
+        sides = {
+            "^": y > up.places,
+            "v": y < up.places,
+            ">": is_level & (x > across.places),
+            "<": is_level & (x < across.places),
+        }
+        for marker, on_side in sides.items():
+            for colour, of_colour in ((RED, self.is_light), (BLUE, ~self.is_light)):
                 if (chosen := on_side & of_colour).any():
-                    places = across.places[chosen], up.places[chosen]
+                    places = (across.places[chosen], up.places[chosen])
                     dots(panel, *places, colour=colour, marker=marker, legend="off the chart")
         panel.set(xlim=across.limits, ylim=up.limits)
-        named = np.flatnonzero(self.is_light | is_beyond)
-        named = named[np.argsort(-self.sizes[named], kind="stable")[:MOST_NUMBERED]]
-        hidden_values = np.where(up.places != y, y, x)
-        names = [
-            f"{self.numbers[row]}, at {hidden_values[row]:.3g}"
-            if is_beyond[row]
-            else str(self.numbers[row])
-            for row in named
-        ]
+
+        named = self._furthest(light)
+        names = [str(number) for number in self.numbers[named]]
+        if is_beyond.any():  # one is enough to show how far the triangles are from their places
+            row = self._furthest(is_beyond)[0]
+            value = x[row] if is_level[row] else y[row]
+            named = np.append(row, named)
+            names = [f"row {self.numbers[row]} is at {value:.3g}", *names]
         number_rows(panel, across.places[named], up.places[named], names)
+
+    def _furthest(self, is_chosen: Mask) -> Integers:
+        rows = np.flatnonzero(is_chosen)
+        return rows[np.argsort(-self.sizes[rows], kind="stable")[:MOST_NUMBERED]]
 
 
 class _Axis(NamedTuple):
