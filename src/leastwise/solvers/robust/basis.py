@@ -30,6 +30,7 @@ class Basis:
     width: int  # how many features a block has
     columns: Integers  # those of them that are kept, in ascending order
     origin: Floats  # of each kept column
+    lengths: Floats  # likewise: the root of its sum of squares
     target_origin: float
     intercept: bool
     root: Floats | None  # which whitens the kept columns, if they are too much alike
@@ -73,6 +74,7 @@ class Basis:
             width=width,
             columns=places[kept],
             origin=origin[:-1][kept],
+            lengths=lengths,
             target_origin=float(origin[-1]),
             intercept=intercept,
             root=root if inflation.max(initial=0) > WHITENED_FROM_INFLATION else None,

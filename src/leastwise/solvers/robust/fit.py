@@ -60,7 +60,8 @@ def solve_huber(
             found = tall.TallProblem(objective, search, sample, streamed).solve(point, scale)
     if not found.converged:
         found = search.run(objective, found.point, found.scale)
-    return as_solution(basis, found)
+    solution = as_solution(basis, found)
+    return solution if found.scale else rounding.without_dust(solution)
 
 
 def solve_at_scale(

@@ -8,6 +8,7 @@ from leastwise.core.arrays import EPSILON, Floats
 from leastwise.solvers.robust.basis import Basis
 from leastwise.solvers.robust.scales import median_of
 from leastwise.solvers.robust.stretches import Stretch
+from leastwise.solvers.solution import Solution
 
 GLANCE_ROWS = 256  # enough to tell the size of a usual row
 ARITHMETIC_MARGIN = 16  # a residual is a sum, whose terms each round
@@ -35,6 +36,16 @@ class Rounding:
         """The error that arithmetic leaves in a usual residual."""
         terms = self.magnitudes.design @ np.abs(point)
         return ARITHMETIC_MARGIN * EPSILON * (self.usual_target + median_of(terms, None))
+
+    def without_dust(self, solution: Solution) -> Solution:
+        """With zero for each coefficient that is only rounding, so that zeros fit exactly."""
+        basis = self.basis
+        least = ARITHMETIC_MARGIN * EPSILON * self.usual_target
+        slopes = solution.slopes.copy()
+        effects = np.abs(slopes[basis.columns, 0]) * basis.lengths / np.sqrt(basis.total_weight)
+        slopes[basis.columns[effects <= least]] = 0.0
+        intercepts = np.where(np.abs(solution.intercepts) <= least, 0.0, solution.intercepts)
+        return solution._replace(slopes=slopes, intercepts=intercepts)
 
     def least_scale(self, point: Floats) -> float:
         """Up to this, a scale may be nothing but rounding: by arithmetic, or in the data itself."""

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats
+from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.coefficients import Coefficients
+from leastwise.core.coefficients import ON_THE_FIT, Coefficients
 from leastwise.core.losses import Loss
 from leastwise.core.order_statistics import Tally
 from leastwise.design.terms import Factor
 from leastwise.inference.loss_error import LossError, Misses
 
-ON_THE_FIT = 256 * EPSILON  # of the sizes of a prediction's parts: a smaller residual is rounding
 NEAR_THE_FIT = 1e-6  # of the target's size: only rows so near are worth that closer look
 
 # Of a row's error. Predictions that differ by less are equally wrong: then neither the rounding of
@@ -66,8 +65,7 @@ def residuals_beyond_rounding(block: Block, coefficients: Coefficients) -> Float
     lengths = np.abs(residuals)
     reach = NEAR_THE_FIT * (np.abs(targets) + abs(coefficients.intercept))
     near = np.flatnonzero(lengths <= reach + NEAR_THE_FIT * lengths.sum() / max(len(block), 1))
-    parts = block.take(near).absolute().times(np.abs(coefficients.slopes))
-    is_rounding = lengths[near] <= ON_THE_FIT * (parts + abs(coefficients.intercept))
+    is_rounding = coefficients.passes_through(block.take(near), lengths[near])
     residuals[near[is_rounding]] = 0.0
     return residuals
 
