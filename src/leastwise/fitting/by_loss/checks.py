@@ -160,7 +160,7 @@ def _check_collinearity(
     analysis: Analysis, first_look: FirstLook, look: LossLook
 ) -> Iterator[Finding]:
     """Rows that the fit sets aside neither tie its columns together nor tell them apart."""
-    if not look.resists_leverage or analysis.inflation is None:
+    if not (look.resists_leverage and look.scoring.scale) or analysis.inflation is None:
         yield from check_collinear_columns(analysis, can_penalise=False)
         return
     estimate = analysis.estimate

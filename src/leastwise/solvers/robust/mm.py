@@ -80,7 +80,7 @@ def solve_mm(
         categories = Categories.of(sample, basis)
         start = all_rows.with_levels_placed(start, sample, categories)
     if not start.scale:
-        return as_solution(basis, start)
+        return rounding.without_dust(as_solution(basis, start))
 
     # The S loss is so narrow that two wild rows of a level, if they agree closely, can outweigh
     # four sound ones. So a level is moved if this loss prefers rows that now have no weight.
