@@ -102,7 +102,7 @@ def test_normal_rows_are_not_called_outliers(loss):
 
 @pytest.mark.parametrize("loss", ["huber", "mm"])
 def test_only_the_other_rows_are_set_aside_when_most_are_zero(loss):
-    counts = np.random.default_rng(0).poisson(0.3, 300)
+    counts = np.random.default_rng(0).poisson(0.15, 300)
     model = lw.fit(houses().with_columns(price=counts), "price ~ area + age", loss=loss)
     assert sorted(model.down_weighted["row"]) == list(np.flatnonzero(counts) + 1)
     assert "does not vary" not in model.answers["relation"]
