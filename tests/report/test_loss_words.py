@@ -117,6 +117,14 @@ def test_a_wild_row_flattens_no_chart(options):
         assert any(text.get_text() == "row 17 is at 1e+07" for text in panel.texts)
 
 
+def test_a_feature_that_is_set_aside_does_not_stretch_the_effects():
+    table = houses()
+    clean = lw.fit(table, "price ~ area + age", loss="mm").variables["standardised"]
+    table[16, "area"] = 1e4
+    found = lw.fit(table, "price ~ area + age", loss="mm").variables["standardised"]
+    assert found.to_list() == pytest.approx(clean.to_list(), rel=0.1)
+
+
 def test_a_quantiles_chart_has_its_line():
     model = lw.fit(houses(), "price ~ area", quantile=0.9)
     lines = {line.get_label(): line for line in model.plot("feature").axes[0].lines}

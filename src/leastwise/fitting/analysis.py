@@ -30,6 +30,8 @@ from leastwise.inference.prediction_error import PredictionError
 if TYPE_CHECKING:
     from leastwise.fitting.within.evaluation import WithinEvaluation
 
+WILD_INFLATION = 2  # of a numeric column's deviation, by rows that a robust fit sets aside
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -116,6 +118,8 @@ class Analysis:
         """Of every column of the model matrix, before any absorbed effects were taken out."""
         moments = self.estimate.all_moments
         absorption = absorption_of(self.data)
+        if self.estimate.explained:
+            return _without_wild_rows(moments.deviations[:-1], self.estimate)
         if absorption is None:
             return moments.deviations[:-1]
         squares = absorption.for_encoding(self.estimate.design.encoding).total_squares
@@ -145,3 +149,17 @@ class Analysis:
             residuals=residuals,
             dataset=dataset,
         )
+
+
+def _without_wild_rows(deviations: Floats, estimate: Estimate) -> Floats:
+    """A number's deviation is by the fit's weights, if rows that count for nothing inflate it."""
+    assert estimate.explained
+    design = estimate.design
+    weighted = estimate.explained.moments.deviations
+    deviations = deviations.copy()
+    for term, slopes in zip(design.encoding.terms, design.members, strict=True):
+        for slope in slopes if design.encoding.is_numeric(term) else ():
+            column = design.matrix_columns[slope]
+            if deviations[column] > WILD_INFLATION * weighted[slope] > 0:
+                deviations[column] = weighted[slope]
+    return deviations

@@ -40,7 +40,7 @@ class Rounding:
     def without_dust(self, solution: Solution) -> Solution:
         """With zero for each coefficient that is only rounding, so that zeros fit exactly."""
         basis = self.basis
-        least = ARITHMETIC_MARGIN * EPSILON * self.usual_target
+        least = ZERO_MARGIN * ARITHMETIC_MARGIN * EPSILON * self.usual_target
         slopes = solution.slopes.copy()
         effects = np.abs(slopes[basis.columns, 0]) * basis.lengths / np.sqrt(basis.total_weight)
         slopes[basis.columns[effects <= least]] = 0.0
