@@ -1,7 +1,7 @@
 """Rows that are read block by block, and where to cut them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import pairwise
@@ -50,6 +50,24 @@ class ArrayRows:
         if len(cuts) == 1:
             return measure(self.block)
         tasks = (partial(measure, self.block[cut]) for cut in cuts)
+        return reduce(merge, in_order(tasks, self.threads))
+
+
+@dataclass(frozen=True, slots=True)
+class HeldBlocks:
+    """Rows in memory, left in the blocks that they came in, since joining those would copy them."""
+
+    blocks: Sequence[Block]
+    threads: int | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(map(len, self.blocks)), self.blocks[0].width
+
+    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        if len(self.blocks) == 1:
+            return ArrayRows(self.blocks[0], self.threads).reduce(measure, merge)
+        tasks = (partial(measure, block) for block in self.blocks)
         return reduce(merge, in_order(tasks, self.threads))
 
 

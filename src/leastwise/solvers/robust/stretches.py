@@ -82,7 +82,7 @@ class Stretch:
         return int(np.count_nonzero(rows)) if self.counts is None else float(self.counts @ rows)
 
     def residuals(self, point: Floats) -> Floats:
-        return self.targets - self.design @ point
+        return self.targets - self.design.dot(point)  # @ is slow on one column
 
     def counted(self, values: Floats) -> Floats:
         """Each row's value, times the observations that the row stands for."""

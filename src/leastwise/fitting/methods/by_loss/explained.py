@@ -88,17 +88,19 @@ def _fitted_values(
     return of_fitted, factorisation, variation
 
 
-def robustness_weights(block: Block, fit: Coefficients, yardstick: Yardstick) -> Floats:
+def robustness_weights(
+    block: Block, fit: Coefficients, residuals: Floats, yardstick: Yardstick
+) -> Floats:
     """From 0 to 1. At a scale of zero, only the rows that are fitted exactly count."""
     if not yardstick.scale:
         return (residuals_beyond_rounding(block, fit) == 0).astype(np.float64)
-    residuals = block.targets[:, 0] - fit.predict(block)
     even = yardstick.in_even_units(residuals, row_weights(block))
     return yardstick.loss.weight(even / yardstick.scale)
 
 
 def _reweighted(block: Block, fit: Coefficients, yardstick: Yardstick) -> Block:
-    robustness = robustness_weights(block, fit, yardstick)
+    fitted = fit.predict(block)
+    robustness = robustness_weights(block, fit, block.targets[:, 0] - fitted, yardstick)
     # A wild target that has no weight must not take the digits of the others.
-    targets = np.where(robustness > 0, block.targets[:, 0], fit.predict(block))
+    targets = np.where(robustness > 0, block.targets[:, 0], fitted)
     return replace(block, targets=targets[:, None], weights=robustness * row_weights(block))

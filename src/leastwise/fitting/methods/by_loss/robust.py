@@ -78,7 +78,8 @@ class _Totals:
 
     def __call__(self, block: Block) -> Floats:
         weights = row_weights(block)
-        losses = self.yardstick.losses(block.targets[:, 0] - self.fit.predict(block), weights)
-        is_light = robustness_weights(block, self.fit, self.yardstick) < SET_ASIDE
+        residuals = block.targets[:, 0] - self.fit.predict(block)
+        losses = self.yardstick.losses(residuals, weights)
+        is_light = robustness_weights(block, self.fit, residuals, self.yardstick) < SET_ASIDE
         set_aside = np.count_nonzero(is_light & (weights > 0))
         return np.array([self.yardstick.copies(weights) @ losses, set_aside])

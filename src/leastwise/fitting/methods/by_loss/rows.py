@@ -1,19 +1,20 @@
 """A table's rows, encoded once and kept to be read many times: in memory, or else on disk."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from leastwise.core.blocks import Block
-from leastwise.core.rows import ArrayRows, Rows
+from leastwise.core.rows import BLOCK_CELLS, HeldBlocks, Rows
 from leastwise.core.spool import Spool
 from leastwise.fitting.data.protocol import TrainingData
 
 T = TypeVar("T")
 
 DENSE_UP_TO_LEVELS = 8  # so few columns take less room and time dense than sparse
+SMALL_BELOW_ONE_IN = 8  # of the cells that a block in memory may have
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +42,14 @@ class KeptRows:
         self._is_in_memory = all(scan.table.fits_in_memory for scan, _ in dataset.sources)
         blocks = dataset.rows(data.encoder.encoding).blocks()
         self._blocks: list[Block] | Spool
-        self._blocks = [Block.join(list(blocks))] if self._is_in_memory else Spool(blocks)
+        self._blocks = _joined_if_small(list(blocks)) if self._is_in_memory else Spool(blocks)
 
     @property
     def all(self) -> Rows:
         """With every column of the model matrix."""
         if isinstance(self._blocks, Spool):
             return self._blocks
-        return ArrayRows(self._blocks[0], self._threads)
+        return HeldBlocks(self._blocks, self._threads)
 
     def in_folds(self, folds: Sequence[int]) -> Rows:
         """The rows in these folds, with every column, picked out as they are read."""
@@ -56,13 +57,22 @@ class KeptRows:
 
     def copied(self, folds: Sequence[int], matrix_columns: Sequence[int]) -> Rows:
         """A copy of the rows in these folds, with only these columns, which must rise."""
-        blocks = self._each(lambda block: _in_folds(_with_columns(block, matrix_columns), folds))
-        if self._is_in_memory:
-            return ArrayRows(next(blocks), self._threads)
-        return Spool(blocks)
 
-    def _each(self, change: Callable[[Block], Block]) -> Iterator[Block]:
-        return (change(self._blocks[at]) for at in range(len(self._blocks)))
+        def copy(block: Block) -> Block:
+            return _in_folds(_with_columns(block, matrix_columns), folds)
+
+        if self._is_in_memory:
+            copies = self.all.reduce(lambda block: [copy(block)], list.__add__)
+            return HeldBlocks([one for one in copies if len(one)] or copies, self._threads)
+        return Spool(copy(self._blocks[at]) for at in range(len(self._blocks)))
+
+
+def _joined_if_small(blocks: list[Block]) -> list[Block]:
+    """Long blocks are not worth copying, and short ones are not worth a thread each."""
+    cells = sum(len(block) * block.width for block in blocks)
+    if cells < len(blocks) * BLOCK_CELLS // SMALL_BELOW_ONE_IN:
+        return [Block.join(blocks)]
+    return [block for block in blocks if len(block)]
 
 
 def _in_folds(block: Block, folds: Sequence[int]) -> Block:
