@@ -108,10 +108,8 @@ def tables():
     yield alone("MM", "mm", TALL)
 
     pfn, fn, br = ({f"rq {method}": method} for method in ("pfn", "fn", "br"))
-    yield from against_peers(
-        "Median", "quantile", TALL, pfn | fn, statsmodels=sm.QuantReg, target=3
-    )
-    yield from against_peers("Median", "quantile", SMALL, fn | br, statsmodels=sm.QuantReg)
+    yield from against_peers("Median", "quantile", TALL, pfn, statsmodels=sm.QuantReg, target=3)
+    yield from against_peers("Median", "quantile", SMALL, fn | br)  # statsmodels stalls
     yield from against_peers("Median", "quantile", WIDE, fn)
 
 
