@@ -114,7 +114,7 @@ def test_an_exact_fit_of_most_rows_is_found(rows):
     y[sound] = 3 + X[sound] @ [0.1, -2]
     np.testing.assert_allclose(solved(X, y), [3, 0.1, -2, 0], rtol=1e-10)
     y[sound] = 0
-    np.testing.assert_allclose(solved(X, y), 0, atol=1e-12)
+    assert not solved(X, y).any()
     np.testing.assert_allclose(solved(X, np.full(rows, 7.0)), [7, 0, 0, 0], atol=1e-12)
 
 

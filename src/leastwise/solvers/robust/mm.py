@@ -82,14 +82,8 @@ def solve_mm(
     if not start.scale:
         return rounding.without_dust(as_solution(basis, start))
 
-    # The S loss is so narrow that two wild rows of a level, if they agree closely, can outweigh
-    # four sound ones. So a level is moved if this loss prefers rows that now have no weight.
     found = all_rows.downhill(start, loss)
-    wide_scale = found.scale * loss.tuning / BREAKDOWN_TUNING
-    move = all_rows.level_move(found.point, wide_scale, sample, categories, least=BREAKDOWN_TUNING)
-    if move.any() and Objective(stretches, loss).gain(found.point, found.scale, move) > 0:
-        found = all_rows.downhill(found._replace(point=found.point + move), loss)
-    return as_solution(basis, found)
+    return as_solution(basis, all_rows.with_levels_rescued(found, loss, sample, categories))
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +107,23 @@ class _AllRows:
             return found
         moved = self._refined(Candidate(found.point + move, scale))
         return moved if moved.scale <= found.scale else found
+
+    def with_levels_rescued(
+        self, found: Found, loss: Bisquare, sample: Sample, categories: Categories
+    ) -> Found:
+        """With any level moved to rows that now have no weight, if that lowers the loss.
+
+        The S loss is so narrow that two wild rows of a level, if they agree closely, can outweigh
+        four sound ones.
+        """
+        scale = found.scale * loss.tuning / BREAKDOWN_TUNING  # makes the S loss as wide as this one
+        move = self.level_move(found.point, scale, sample, categories, least=BREAKDOWN_TUNING)
+        if (
+            not move.any()
+            or Objective(self.stretches, loss).gain(found.point, found.scale, move) <= 0
+        ):
+            return found
+        return self.downhill(found._replace(point=found.point + move), loss)
 
     def level_move(
         self, point: Floats, scale: float, sample: Sample, categories: Categories, least: float

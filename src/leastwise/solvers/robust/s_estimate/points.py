@@ -12,6 +12,7 @@ from leastwise.core.losses import BREAKDOWN_TUNING, NORMAL_MEDIAN
 SCALE_TOLERANCE = 1e-6  # of a Newton step, so that the error left is about its square
 MOST_SCALE_STEPS = 100
 LONGEST_STEP = 16.0  # as a factor in the squared scale, where Newton's method overshoots
+TOGETHER_UP_TO_WIDTH = 40  # wider fits are summed in turn, without their rows of no weight
 DAMPING = 1e-14  # of a diagonal: a direction that no row with weight spans is left as it is
 
 
@@ -50,7 +51,9 @@ class Points:
         room = room_left(residuals, scales)
         return 1 - (room * room * room) @ self.shares
 
-    def scales(self, residuals: Floats, near: Floats | None = None) -> Floats:
+    def scales(
+        self, residuals: Floats, near: Floats | None = None, tolerance: float = SCALE_TOLERANCE
+    ) -> Floats:
         """The scale at which each fit's mean loss is `loss_share`.
 
         The loss is concave in 1 / scale², so Newton's method in that closes in from one side.
@@ -67,14 +70,13 @@ class Points:
             excess = 1 - cubes - self.loss_share
             before = scales
             scales = np.maximum(newton_scale(scales, excess, slopes), self.least_scale)
-            if np.abs(scales / before - 1).max() < SCALE_TOLERANCE:
+            if np.abs(scales / before - 1).max() < tolerance:
                 break
         return scales
 
     def steps(self, weights: Floats, pulls: Floats) -> Floats:
         """For each row of weights and of pulls, the d that solves XᵀWX d = Xᵀ pulls."""
-        columns = self._columns
-        products = (columns * (weights * self.shares)[:, None, :]) @ self.basis
+        products = self._cross_products(weights * self.shares)
         diagonals = np.einsum("kii->ki", products)
         diagonals += DAMPING * (np.abs(diagonals) + 1 / len(self))
         gradients = (pulls * self.shares) @ self.basis
@@ -82,6 +84,17 @@ class Points:
             return np.linalg.solve(products, gradients[..., None])[..., 0]
         except np.linalg.LinAlgError:  # only weights of both signs can cancel so
             return np.zeros_like(gradients)
+
+    def _cross_products(self, weights: Floats) -> Floats:
+        if self.width <= TOGETHER_UP_TO_WIDTH:
+            return (self._columns * weights[:, None, :]) @ self.basis
+        products = np.zeros((len(weights), self.width, self.width))
+        for total, of_fit in zip(products, weights, strict=True):
+            for sign in (1.0, -1.0):
+                rows = np.flatnonzero(sign * of_fit > 0)
+                weighted = self.basis[rows] * np.sqrt(sign * of_fit[rows])[:, None]
+                total += sign * (weighted.T @ weighted)
+        return products
 
     @cached_property
     def _columns(self) -> Floats:

@@ -10,6 +10,7 @@ from leastwise.solvers.robust.s_estimate.points import Points, room_left
 SETTLED = 1e-8  # the relative fall in the scale, in one step
 MOST_STEPS = 200
 SAME_SCALE = 1e-7  # fits whose scales are relatively so near are taken to be one
+ROUGH_TOLERANCE = 0.2  # of a step of the scale, which leaves it a few percent out
 STRETCH = 3.0  # reweighting falls short, by about so much where the loss is flat
 
 
@@ -25,6 +26,13 @@ class Fits(NamedTuple):
         residuals = points.residuals(coefficients)
         scales = points.scales(residuals, near)
         order = np.lexsort([points.losses(residuals, scales[:, None]), scales])
+        return cls(coefficients=coefficients[order], scales=scales[order])
+
+    @classmethod
+    def roughly_ranked(cls, points: Points, coefficients: Floats) -> "Fits":
+        """With scales that are only good enough to reweight by."""
+        scales = points.scales(points.residuals(coefficients), tolerance=ROUGH_TOLERANCE)
+        order = np.argsort(scales, kind="stable")
         return cls(coefficients=coefficients[order], scales=scales[order])
 
     def best(self, count: int, apart: float = SAME_SCALE) -> "Fits":

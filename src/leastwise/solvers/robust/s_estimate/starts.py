@@ -17,6 +17,7 @@ MOST_REWEIGHTED = 60
 FEWEST_REWEIGHTED = 3
 REWEIGHTING_BUDGET = 2_000_000  # multiplications in one step
 REWEIGHTING_STEPS = 2
+RANKS = np.linspace(0.1, 0.9, 9)
 RIDGE = 1e-12  # a subset may lack a level: in the directions left open, it keeps to the anchor
 
 
@@ -27,23 +28,32 @@ def rough_fits(points: Points, regions: Mask, seed: int, known: Floats | None = 
     falls to the trimmed fits, and to least squares on each of the `regions`.
     """
     pool = _pool(points)
+    if points.width == 1:
+        return _through_single_rows(points, pool)
     covered = (len(pool) + points.width + 1) // 2
     trimmed = trimmed_fits(points.basis[pool], points.targets[pool], covered, seed)
     of_regions = points.steps(regions.astype(np.float64), regions * points.targets)
     others = [of_regions] if known is None else [of_regions, known]
     count = affordable(points, REWEIGHTING_BUDGET, FEWEST_REWEIGHTED, MOST_REWEIGHTED)
-    broad = Fits.ranked(points, np.vstack([*others, trimmed[: math.ceil(count / 3)]]))
+    broad = Fits.roughly_ranked(points, np.vstack([*others, trimmed[: math.ceil(count / 3)]]))
 
     exact = _subset_fits(points, pool, broad.coefficients[0], seed)
     losses = points.losses(points.residuals(exact), broad.scales[0])
     promising = exact[np.argsort(losses, kind="stable")[:count]]
-    starts = Fits.ranked(points, np.vstack([broad.coefficients, promising]))
+    starts = Fits.roughly_ranked(points, np.vstack([broad.coefficients, promising]))
     return reweighted(points, starts, REWEIGHTING_STEPS)
 
 
 def affordable(points: Points, budget: int, fewest: int, most: int) -> int:
     """How many fits can take a step of reweighting, for so many multiplications."""
     return min(max(budget // (len(points) * points.width**2), fewest), most)
+
+
+def _through_single_rows(points: Points, pool: Integers) -> Fits:
+    """With one coefficient, those at a few ranks among the rows' own cover every case."""
+    rows = pool[points.basis[pool, 0] != 0]
+    own = np.sort(np.append(points.targets[rows] / points.basis[rows, 0], 0.0))
+    return Fits.ranked(points, own[(RANKS * len(own)).astype(np.intp), None])
 
 
 def _pool(points: Points) -> Integers:
