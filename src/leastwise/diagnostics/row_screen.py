@@ -10,7 +10,6 @@ from leastwise.core.identity import Identity
 from leastwise.core.weights import precisions_of
 from leastwise.diagnostics.forward_search import LEAST_BOUND
 from leastwise.diagnostics.influence import cooks_distance, is_influential
-from leastwise.diagnostics.leaving_out import RowSet
 from leastwise.diagnostics.levers import Lever
 from leastwise.diagnostics.outliers import (
     BulkRule,
@@ -145,6 +144,8 @@ class RowScreen:
         suspects = self._suspects(block, identity, rows, sizes)
         if not len(rows) or self.level_weights or self.equations.bread.stand_in:
             return suspects
+        from leastwise.diagnostics.leaving_out import RowSet
+
         return replace(suspects, together=RowSet.of(block, rows, residuals[rows], self.equations))
 
     def _suspects(

@@ -1,12 +1,14 @@
 """The rows that a check singles out, and how a message names them."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from leastwise.core.arrays import Floats
-from leastwise.diagnostics.leaving_out import RowSet
 from leastwise.figures import WeightedRow
 from leastwise.support.wording import counted
+
+if TYPE_CHECKING:
+    from leastwise.diagnostics.leaving_out import RowSet
 
 MOST_KEPT = 100
 MOST_NAMED = 20  # in a message
@@ -31,7 +33,7 @@ class Suspect(NamedTuple):
 class Suspects:
     count: int = 0
     worst: list[Suspect] = field(default_factory=list)  # the largest first
-    together: RowSet | None = None  # all of them, where their effect on the fit is wanted
+    together: "RowSet | None" = None  # all of them, where their effect on the fit is wanted
 
     def merge(self, other: "Suspects") -> "Suspects":
         worst = sorted(self.worst + other.worst, key=lambda row: -row.size)

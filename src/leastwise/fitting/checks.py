@@ -21,7 +21,6 @@ from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measurements
-from leastwise.fitting.outlier_advice import check_outliers_with_advice
 from leastwise.fitting.robust_findings import limits_of_robust_errors
 from leastwise.fitting.row_checks import (
     check_autocorrelation,
@@ -170,9 +169,12 @@ def _check_rows(
     yield from check_autocorrelation(analysis, first_look)
     if not residuals.lacks_intercept:  # or any columns that are far from zero would seem collinear
         yield from check_collinear_columns(analysis, can_penalise=can_penalise)
-    yield from check_outliers_with_advice(
-        analysis, unusual, residuals, can_change_loss=can_change_loss
-    )
+    if unusual.outliers.count or unusual.apart_from_bulk.count:
+        from leastwise.fitting.outlier_advice import check_outliers_with_advice
+
+        yield from check_outliers_with_advice(
+            analysis, unusual, residuals, can_change_loss=can_change_loss
+        )
     yield from check_influential_rows(analysis)
 
 
