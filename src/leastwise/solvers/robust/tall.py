@@ -26,7 +26,7 @@ FEWEST_SAMPLED = 4000  # which give the scale to 2%
 TALL_FROM_ROWS = 20_000  # fewer are as quickly fitted whole
 TALL_FROM_SAMPLES = 4  # likewise, counted in such samples
 
-SAMPLE_TOLERANCE = 0.02  # no finer than the sample is like the whole
+SAMPLE_TOLERANCE = 0.01  # no finer than the sample is like the whole
 SHORT_STEP = 0.2  # in scales: one of Newton's steps that is no longer can be trusted
 STEP_TOLERANCE = 1e-3  # of the steps that are taken otherwise
 ATTEMPTS = 3  # since each brings the scale nearer
@@ -76,6 +76,8 @@ class TallProblem:
             exact = self.search.run(reduced, found.point, found.scale)
             if exact.converged and self._is_within(margin, found, exact):
                 return exact._replace(steps=found.steps + exact.steps)
+            if exact.converged and abs(exact.scale - found.scale) < SHORT_STEP * found.scale:
+                found = exact._replace(steps=found.steps, converged=False)
         return found
 
     def _after_one_step(self, found: Found) -> Found | None:
@@ -88,7 +90,13 @@ class TallProblem:
         of_sample = sides_of(found.point, edges, self.sample).sums
         excess = Settled(Sums(*map(sub, of_all, of_sample)), found.point)
         corrected = replace(self.objective, rows=self.sample, settled=excess)
-        return self._moved(corrected, found, tolerance=SHORT_STEP, most_steps=1)
+        moved = self._moved(corrected, found, tolerance=SHORT_STEP, most_steps=1)
+        if moved is None:
+            return None
+        search = replace(self.search, tolerance=STEP_TOLERANCE)
+        closer = search.run(corrected, moved.point, moved.scale)
+        is_better = closer.converged and closer.scale > 0
+        return closer._replace(steps=moved.steps, converged=False) if is_better else moved
 
     def _after_steps(self, found: Found) -> Found:
         """From as many passes as they take, and the exact scale of the residuals."""
