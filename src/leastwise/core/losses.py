@@ -91,7 +91,7 @@ class Check:
         return u * self.psi(u)
 
     def psi(self, u: Floats) -> Floats:
-        return np.where(u < 0, self.quantile - 1, self.quantile)
+        return self.quantile - (u < 0)
 
     def psi_slope(self, u: Floats) -> Floats:
         """Nothing, but for the jump at 0: standard errors need the density of the noise there."""
