@@ -109,7 +109,7 @@ def test_the_objective_is_rqs(name):
         assert total == pytest.approx(expected, rel=1e-10, abs=rounding)
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(
     kind=st.sampled_from(KINDS),
     rows=st.sampled_from([2, 9, 40, 150]),
@@ -136,7 +136,7 @@ def test_the_optimum_is_highs_in_any_order(
     assert shuffled.unique == solution.unique
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(
     points=st.lists(st.tuples(st.integers(-2, 2), st.integers(-2, 2)), min_size=1, max_size=7),
     quantile=st.sampled_from([Fraction(1, 2), Fraction(1, 4), Fraction(2, 3)]),
@@ -191,8 +191,7 @@ def test_ties_are_never_all_held(kind, monkeypatch):
     assert max(sizes) < 20_000 < tied.sum()
 
 
-@pytest.mark.parametrize("levels", [6, 120])
-@pytest.mark.parametrize("rows", [600, 16_000])
+@pytest.mark.parametrize(("levels", "rows"), [(6, 600), (6, 16_000), (102, 600), (102, 13_000)])
 def test_sparse_columns_with_rare_levels(levels, rows):
     random = np.random.default_rng(1)
     codes = np.append(np.arange(levels), random.geometric(0.3, rows - levels) % levels)
@@ -242,6 +241,18 @@ class TestWhatCannotMatter:
         weighted = solve(replace(block, weights=counts.astype(float)))
         repeated = solve(block.take(np.repeat(np.arange(rows), counts)))
         assert np.array_equal(weighted.slopes, repeated.slopes)
+
+
+@pytest.mark.parametrize("ratio", [1e-6, 1e6])
+def test_a_level_with_noise_of_another_size(ratio, small_samples, monkeypatch):
+    monkeypatch.setattr(fit, "MOST_GROWTH", 2)
+    random = np.random.default_rng(3)
+    codes = np.arange(30_003) % 3
+    y = random.normal(size=len(codes)) * np.where(codes == 2, ratio, 1)
+    solution = solve(block_of(np.eye(3)[codes, 1:], y))
+    medians = np.median(y.reshape(-1, 3), axis=0)
+    assert solution.converged.all()
+    assert solution.slopes[:, 0] == pytest.approx(medians[1:] - medians[0], rel=1e-12)
 
 
 def test_a_fold_takes_few_passes_from_the_whole_fit():

@@ -88,7 +88,7 @@ def _pivot_rows(rows: Floats) -> tuple[Integers, Floats]:
         factors, swaps, _ = lapack.dgetrf(rows, overwrite_a=True)
         order = np.arange(len(rows))
         for place, other in enumerate(swaps):
-            order[place], order[other] = order[other], order[place]
+            order[[place, other]] = order[[other, place]]
         return order[:width], factors.diagonal()
     chosen = np.zeros(width, np.intp)
     pivots = np.zeros(width)

@@ -17,8 +17,10 @@ from leastwise.parallel.threads import single_threaded_blas
 from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.level import level_at
 from leastwise.solvers.quantile.optimum import is_unique, optimum_of, proof_of
+from leastwise.solvers.quantile.play import likely_moves
 from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
 from leastwise.solvers.quantile.reduction import Problem
+from leastwise.solvers.quantile.simplex import Outcome
 from leastwise.solvers.quantile.start import at_quantile
 from leastwise.solvers.solution import Iteration, Solution
 
@@ -28,7 +30,8 @@ SIZE_PER_COEFFICIENT = 40
 SIZE_PER_ROOT = 2  # times √(rows × coefficients), with which two reduced programmes often suffice
 LARGEST_START = 100_000
 WHOLE_BELOW = 3  # times that size, under which one solve of all the rows is quicker
-USUAL_PASSES = 4  # after so many, the size doubles with each
+EVEN_PASSES = 2  # after so many, nearness is judged by the noise around each row
+USUAL_PASSES = 5  # after so many, the size doubles with each
 MOST_GROWTH = 16  # which bounds the memory
 MOST_PASSES = 40
 
@@ -131,42 +134,82 @@ def minimise(
     width = problem.coordinates.width
     if not width:
         return Optimum(coefficients=np.zeros(0), pivots=0, is_proved=True, is_unique=True)
-    origin = Point.at(np.zeros(width))
-    first_size = _first_size(problem.count, width)
-    size = first_size
-    pivots = 0
+    search = _Search(problem, completed, point)
     for done in range(MOST_PASSES):
-        is_whole = problem.count <= WHOLE_BELOW * size
-        programme = completed(problem.whole() if is_whole else problem.reduced(point, size, done))
         try:
-            outcome = optimum_of(programme, point or origin)
+            if found := search.advance(done):
+                return found
         except NoOptimum:
-            if is_whole:
+            if search.is_whole:
                 break
-            if done:
-                size = min(2 * size, MOST_GROWTH * first_size)
-            else:
-                point = None  # the start was worse than none
-            continue
-        pivots += outcome.pivots
-        is_final = is_whole or (point is not None and outcome.point.is_same_vertex(point))
-        if not is_final and point and programme.is_exact_between(point, outcome.point):
-            programme = completed(problem.at(outcome.point, size))
-            proof = proof_of(programme, outcome.point)
-            is_final = proof is not None
-            outcome = proof or outcome
-        point = outcome.point
-        if is_final:
-            return Optimum(
-                coefficients=point.with_exact_zeros,
-                pivots=pivots,
-                is_proved=outcome.is_optimal,
-                is_unique=is_unique(programme, outcome),
-            )
+            search.recover(done)
+    coefficients = search.start.coefficients
+    return Optimum(coefficients, pivots=search.pivots, is_proved=False, is_unique=True)
+
+
+class _Search:
+    """What one reduced programme hands on to the next."""
+
+    def __init__(
+        self, problem: Problem, completed: Callable[[Programme], Programme], point: Point | None
+    ) -> None:
+        self.problem = problem
+        self.completed = completed
+        self.point = point
+        self.moves: Floats | None = None
+        self.size = _first_size(problem.count, problem.coordinates.width)
+        self.largest_size = MOST_GROWTH * self.size
+        self.pivots = 0
+
+    @property
+    def is_whole(self) -> bool:
+        return self.problem.count <= WHOLE_BELOW * self.size
+
+    @property
+    def start(self) -> Point:
+        return self.point or Point.at(np.zeros(self.problem.coordinates.width))
+
+    def advance(self, done: int) -> Optimum | None:
+        """Solve one more programme. None if that does not settle it."""
+        programme = self._programme(done)
+        start = self.start
+        outcome = optimum_of(programme, start)
+        self.pivots += outcome.pivots
+        self.point = outcome.point
+        if self.is_whole or outcome.point.is_same_vertex(start):
+            return self._optimum(programme, outcome)
+        if programme.is_exact_between(start, outcome.point):
+            of_ties = self.completed(self.problem.at(outcome.point, self.size))
+            if proof := proof_of(of_ties, outcome.point):
+                return self._optimum(of_ties, proof)
+        if done + 1 >= EVEN_PASSES:
+            self.moves = likely_moves(programme, outcome.point, seed=done)
         if done + 1 >= USUAL_PASSES:
-            size = min(2 * size, MOST_GROWTH * first_size)
-    coefficients = (point or origin).coefficients
-    return Optimum(coefficients=coefficients, pivots=pivots, is_proved=False, is_unique=True)
+            self._grow()
+        return None
+
+    def recover(self, done: int) -> None:
+        """From a programme with no optimum. If it was the first, the start was worse than none."""
+        if done:
+            self._grow()
+        else:
+            self.point = None
+
+    def _programme(self, seed: int) -> Programme:
+        if self.is_whole:
+            return self.completed(self.problem.whole())
+        return self.completed(self.problem.reduced(self.point, self.size, seed, self.moves))
+
+    def _grow(self) -> None:
+        self.size = min(2 * self.size, self.largest_size)
+
+    def _optimum(self, programme: Programme, outcome: Outcome) -> Optimum:
+        return Optimum(
+            coefficients=outcome.point.with_exact_zeros,
+            pivots=self.pivots,
+            is_proved=outcome.is_optimal,
+            is_unique=is_unique(programme, outcome),
+        )
 
 
 def fits_whole(problem: Problem) -> bool:

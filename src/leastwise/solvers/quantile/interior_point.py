@@ -91,7 +91,7 @@ def _advance(matrix: Matrix, totals: Floats, point: _Variables) -> _Variables:
     below_rate = below / shares
     above_rate = above / rest
     weights = 1 / (below_rate + above_rate)
-    solve = _normal_equations(matrix, weights)
+    solve = normal_equations(matrix, weights)
     shortfall = totals - shares @ matrix
 
     def newton_step(aim_above: Floats | float, aim_below: Floats | float) -> _Variables:
@@ -120,13 +120,14 @@ def _length(*rates: float) -> float:
     return TO_BOUNDARY / max(-min(rates), TO_BOUNDARY)
 
 
-def _normal_equations(matrix: Matrix, weights: Floats) -> Callable[[Floats], Floats]:
+def normal_equations(matrix: Matrix, weights: Floats) -> Callable[[Floats], Floats]:
     """What solves matrixᵀ diag(weights) matrix · x = b."""
     scaled = _scaled_rows(matrix, np.sqrt(weights))
     gram = scaled.T @ scaled
     if not isinstance(gram, np.ndarray):
         gram = gram.toarray()
-    np.fill_diagonal(gram, gram.diagonal() * (1 + LIFT))
+    diagonal = gram.diagonal()
+    np.fill_diagonal(gram, np.where(diagonal > 0, diagonal * (1 + LIFT), 1.0))
     if len(gram) <= NUMPY_WIDTH:
         root = np.linalg.inv(np.linalg.cholesky(gram))
         return lambda totals: (root @ totals) @ root

@@ -31,6 +31,7 @@ from leastwise.solvers.quantile.sides import SKETCH_WIDTH, sides_of, sums_by_sid
 LEAST_LEVERAGE = 1 / 4  # of the average, so that an unlucky sketch overlooks no row
 FLOOR_SHARE = 1 / 6  # of the rows that are kept, those drawn whatever their residuals
 STRETCH_ROWS = 1 << 16  # few enough for a number for each to stay in cache
+SEEDING_ROWS = 4  # their values give each block lots of its own
 SUM_ROUNDINGS = 4  # a long sum is rounded so many times more than a short one
 
 
@@ -48,9 +49,14 @@ class Problem:
         blocks = self.rows.reduce(lambda block: [self.coordinates.shifted(block)], list.__add__)
         return Programme.of(Block.join(blocks), self.coordinates, self.quantile)
 
-    def reduced(self, point: Point | None, size: int, seed: int) -> Programme:
-        """The programme of about `size` rows. Without a point, they are only a sample."""
-        survey = _Survey(problem=self, point=point, size=size, seed=seed, sketch=self._sketch(seed))
+    def reduced(self, point: Point | None, size: int, seed: int, moves: Floats | None) -> Programme:
+        """The programme of about `size` rows. Without a point, they are only a sample.
+
+        Without `likely_moves` to go by, the noise is taken to be even.
+        """
+        survey = _Survey(
+            problem=self, point=point, size=size, seed=seed, sketch=self._sketch(seed), moves=moves
+        )
         return survey.programme(self.rows.reduce(survey.measure, survey.merge))
 
     def at(self, point: Point, size: int) -> Programme:
@@ -88,6 +94,7 @@ class _Picks(NamedTuple):
     places: Integers
     residuals: Floats
     leverages: Floats  # rough, and about 1 on average
+    squares: Floats  # over the leverages, these are the rows' remoteness
     keys: Floats
 
     @classmethod
@@ -109,11 +116,16 @@ class _Survey:
     size: int
     seed: int
     sketch: Floats
+    moves: Floats | None = None
     draws_apart: bool = True  # or only from the tied rows
 
     @property
     def _floor_rate(self) -> float:
         return FLOOR_SHARE * self.size / self.problem.count
+
+    @property
+    def _is_compiled(self) -> bool:
+        return moment_work(*self.problem.rows.shape) > COMPILED_FROM_WORK
 
     def measure(self, block: Block) -> _Found:
         block = self.problem.coordinates.shifted(block)
@@ -160,37 +172,37 @@ class _Survey:
         problem = self.problem
         coordinates = problem.coordinates
         point = self.point or Point.at(np.zeros(coordinates.width))
-        functions = np.vstack([np.append(*coordinates.scatter(point.coefficients)), self.sketch])
-        compiled = moment_work(*problem.rows.shape) > COMPILED_FROM_WORK
+        functions = np.vstack([self._function(point.coefficients), self.sketch])
         widest_blur = np.sqrt(problem.count) * (coordinates.sizes @ point.blur)
-        of_block = hash(float(block.targets[:: len(block) // 16 + 1].sum())) % 2**63
-        random = np.random.default_rng([self.seed, of_block])
+        first_rows = fingerprints_of(block[0 : min(len(block), SEEDING_ROWS)])
+        random = np.random.default_rng([self.seed, *first_rows.tolist()])
 
         near = []
-        far = _Picks(np.zeros(0, np.intp), np.zeros(0), np.zeros(0), np.zeros(0))
+        far = _Picks(np.zeros(0, np.intp), *np.zeros((4, 0)))
         cutoff = np.inf
         sums = np.zeros((2, block.width))
         for cut in stretches(len(block), 1, STRETCH_ROWS):
             rows = block[cut]
-            residuals, leverages, of_stretch = sides_of(rows, functions, compiled=compiled)
+            residuals, leverages, of_stretch = sides_of(rows, functions, compiled=self._is_compiled)
             sums += of_stretch
             leverages += max(LEAST_LEVERAGE, 1 / coordinates.width)
             if self.point is None:
                 residuals[:] = 1.0
             may_tie = np.flatnonzero(np.abs(residuals) <= widest_blur)
-            keys = self._keys(rows, residuals, leverages, random)
-            near.append(_Picks.of(cut, may_tie, residuals, leverages, keys))
+            squares = self._squares(rows, residuals, leverages)
+            keys = self._keys(rows, squares, leverages, random)
+            near.append(_Picks.of(cut, may_tie, residuals, leverages, squares, keys))
             if not self.draws_apart:
                 continue
             keys[may_tie] = np.inf
             drawn, cutoff = drawn_by(keys, self.size, cutoff)
-            far = _Picks.join([far, _Picks.of(cut, drawn, residuals, leverages, keys)])
+            far = _Picks.join([far, _Picks.of(cut, drawn, residuals, leverages, squares, keys)])
             chosen, cutoff = drawn_by(far.keys, self.size, cutoff)
             far = far.take(chosen)
         return _Picks.join(near), far, cutoff, sums
 
     def _keys(
-        self, rows: Block, residuals: Floats, leverages: Floats, random: np.random.Generator
+        self, rows: Block, squares: Floats, leverages: Floats, random: np.random.Generator
     ) -> Floats:
         """The cutoff above which each row is drawn."""
         if not self.draws_apart:
@@ -198,7 +210,7 @@ class _Survey:
         lots = random.random(len(rows))
         lots /= self._weighted(leverages, rows)
         lots *= lots >= self._floor_rate
-        lots *= self._squares(residuals)
+        lots *= squares
         return lots
 
     def _weighted(self, leverages: Floats, rows: Block) -> Floats:
@@ -226,15 +238,23 @@ class _Survey:
             fingerprints=fingerprints_of(rows),
             weights=np.ones(len(rows)) if rows.weights is None else rows.weights,
             is_above=picks.residuals > 0,
-            remoteness=self._squares(picks.residuals) / leverages,
+            remoteness=picks.squares / leverages,
             floors=self._floor_rate * leverages,
             keys=picks.keys,
             cutoff=cutoff,
         )
 
-    def _squares(self, residuals: Floats) -> Floats:
+    def _function(self, coefficients: Floats) -> Floats:
+        """As `sides_of` takes it."""
+        return np.append(*self.problem.coordinates.scatter(coefficients))
+
+    def _squares(self, rows: Block, residuals: Floats, leverages: Floats) -> Floats:
         """Made smaller on the side that has fewer rows, since each of those pulls harder."""
         squares = residuals * residuals
+        if self.moves is not None:
+            functions = np.array([self._function(move) for move in self.moves])
+            functions = np.vstack([np.zeros(rows.width), functions])
+            squares *= leverages / sides_of(rows, functions, compiled=self._is_compiled).squares
         quantile = self.problem.quantile
         if quantile != 1 / 2:
             is_below = residuals < 0

@@ -1,12 +1,12 @@
 """Quantile regression."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from operator import add
 
+from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.coefficients import Coefficients
 from leastwise.core.rows import Rows
 from leastwise.errors import DataError
 from leastwise.figures import LossRecord, defined
@@ -15,7 +15,7 @@ from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.by_loss.explained import explained_by_quantile
 from leastwise.fitting.methods.by_loss.method import ByLoss, Task
-from leastwise.fitting.methods.by_loss.scoring import residuals_beyond_rounding, row_weights
+from leastwise.fitting.methods.by_loss.scoring import residuals_beyond_rounding
 from leastwise.fitting.methods.least_squares.method import ExactFits
 from leastwise.fitting.submodels import Submodels
 from leastwise.options import ModelOptions
@@ -78,8 +78,8 @@ class QuantileRegression(ByLoss):
         fit = estimate.coefficients
         training = range(data.splitter.training_folds)
         level = self.constant(data, training) if Submodels(estimate).has_constant else 0.0
-        objective = self._objective(rows, fit)
-        baseline = self._objective(rows, fit._replace(slopes=0 * fit.slopes, intercept=level))
+        objective = self._objective(rows, lambda block: residuals_beyond_rounding(block, fit))
+        baseline = self._objective(rows, lambda block: block.targets[:, 0] - level)
         record = estimate.loss.copy()
         record["objective"] = defined(objective)
         return replace(
@@ -89,10 +89,10 @@ class QuantileRegression(ByLoss):
             findings=[*estimate.findings, *self._findings(data, estimate, solution)],
         )
 
-    def _objective(self, rows: Rows, fit: Coefficients) -> float:
+    def _objective(self, rows: Rows, residuals_of: Callable[[Block], Floats]) -> float:
         def of_block(block: Block) -> float:
-            losses = self.yardstick.loss.rho(residuals_beyond_rounding(block, fit))
-            return float(row_weights(block) @ losses)
+            losses = self.yardstick.loss.rho(residuals_of(block))
+            return float(losses.sum() if block.weights is None else block.weights @ losses)
 
         return rows.reduce(of_block, add)
 
