@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from leastwise.core.blocks import Block
+from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import factorise
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import ArrayRows
@@ -253,6 +254,15 @@ def test_a_level_with_noise_of_another_size(ratio, small_samples, monkeypatch):
     medians = np.median(y.reshape(-1, 3), axis=0)
     assert solution.converged.all()
     assert solution.slopes[:, 0] == pytest.approx(medians[1:] - medians[0], rel=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rows_that_all_fit_but_for_their_rounding(seed):
+    x = np.random.default_rng(seed).normal(size=(5000, 1))
+    start = Coefficients(slopes=np.array([2.0]), intercept=0.1, unseen=np.zeros(1, bool))
+    solution = solve(block_of(x, 0.7 * x[:, 0] + 0.1), start=start)
+    assert solution.converged.all()
+    assert solution.slopes[0, 0] == pytest.approx(0.7, rel=1e-14, abs=0)
 
 
 def test_a_fold_takes_few_passes_from_the_whole_fit():

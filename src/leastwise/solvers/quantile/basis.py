@@ -52,12 +52,16 @@ def inverse_of(rows: Floats) -> Floats:
         raise NoOptimum from None
 
 
-def through(rows: Floats, inverse: Floats, targets: Floats, slack: float) -> tuple[Floats, Floats]:
+def through(
+    programme: Programme, basis: Integers, inverse: Floats, slack: float
+) -> tuple[Floats, Floats]:
     """The coefficients that fit these rows, to their last digit; and their blur.
 
     The blur is how far rounding in the data could have moved each (Skeel, 1979). Nearly collinear
     columns move together, so no more is allowed than would change a row by its own rounding.
     """
+    rows = as_dense(programme.matrix[basis])
+    targets = programme.targets[basis]
     coefficients = inverse @ targets
     magnitudes = np.abs(rows)
     terms = magnitudes @ np.abs(coefficients)
@@ -68,7 +72,7 @@ def through(rows: Floats, inverse: Floats, targets: Floats, slack: float) -> tup
         coefficients[np.abs(coefficients) <= REFINED_NOISE * sensitivity] = 0.0
         if (np.abs(correction) <= SETTLED * np.abs(coefficients)).all():
             break
-    ceiling = terms.max() / magnitudes.max(axis=0)
+    ceiling = terms.max() / np.maximum(magnitudes.max(axis=0), programme.column_sizes)
     blur = np.maximum(np.minimum(sensitivity, ceiling), np.abs(coefficients))
     return coefficients, slack * EPSILON * blur
 

@@ -108,6 +108,10 @@ class Programme:
     def magnitudes(self) -> Matrix:
         return abs(self.matrix)
 
+    @cached_property
+    def column_sizes(self) -> Floats:
+        return np.ravel(self.magnitudes.mean(axis=0))
+
     def residuals(self, point: Point) -> tuple[Floats, Floats]:
         """Those of the targets, with exact zeros for the tied rows; and those of the nudges."""
         residuals = self.targets - self.matrix @ point.coefficients

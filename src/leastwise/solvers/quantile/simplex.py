@@ -21,6 +21,7 @@ STILL = 1e-10  # beside the row that leaves, one that moves less is taken not to
 FIRST_BREAKS = 64  # most steps pass fewer rows, so the rest need no sorting
 
 # Rows that tie only up to their rounding can move the optimum for ever by next to nothing.
+TINY_MOVE = 1e6  # roundings
 FALSE_FINISHES = 2  # so many are usual, and after more the ties are widened
 SLACK_GROWTH = 4.0
 MOST_SLACK = 1e4  # roundings, which come to 2e-12
@@ -64,10 +65,10 @@ def descend(programme: Programme, basis: Integers, point: Point | None, limit: i
             pivots += 1
             edge = walk.best_edge()
         basis = walk.basis
-        point = None if walk.has_moved else walk.start
-        finishes += edge is None and walk.has_moved
+        finishes += edge is None and walk.change.any()
         if finishes > FALSE_FINISHES:
             slack = min(slack * SLACK_GROWTH, MOST_SLACK)
+        point = walk.end(slack)
 
 
 class _Walk:
@@ -82,18 +83,17 @@ class _Walk:
     is_above: Mask
     duals: Floats
     dual_terms: Floats  # Σ |d x|
-    has_moved: bool
+    change: Floats  # of the coefficients, since the start
     has_flat_edge: bool
 
     def __init__(
         self, programme: Programme, basis: Integers, point: Point | None, slack: float
     ) -> None:
-        rows = as_dense(programme.matrix[basis])
         self.programme = programme
         self.basis = basis.copy()
-        self.inverse = inverse_of(rows)
+        self.inverse = inverse_of(as_dense(programme.matrix[basis]))
         if point is None:
-            coefficients, blur = through(rows, self.inverse, programme.targets[basis], slack)
+            coefficients, blur = through(programme, basis, self.inverse, slack)
         else:
             coefficients = point.coefficients
             blur = point.blur
@@ -105,7 +105,7 @@ class _Walk:
             slack=slack,
         )
         self.residuals, self.nudge_residuals = programme.residuals(self.start)
-        self.has_moved = False
+        self.change = np.zeros(programme.width)
         self.has_flat_edge = False
         self._take_sides()
         self.dual_terms = np.abs(self.duals) @ programme.magnitudes + programme.pull_terms
@@ -148,11 +148,12 @@ class _Walk:
         moves[self.basis[edge.place]] = edge.sign
 
         if self.residuals[entering]:
-            changes = moves * (self.residuals[entering] / moves[entering])
+            distance = self.residuals[entering] / moves[entering]
+            changes = distance * moves
             self.residuals -= changes
             is_tied = np.abs(self.residuals) <= self.start.slack * EPSILON * np.abs(changes)
             self.residuals[is_tied] = 0.0
-            self.has_moved = True
+            self.change += distance * direction
         self.nudge_residuals -= moves * (self.nudge_residuals[entering] / moves[entering])
 
         shares = row @ self.inverse
@@ -161,6 +162,20 @@ class _Walk:
         self.inverse[:, edge.place] = column
         self.basis[edge.place] = entering
         self._take_sides()
+
+    def end(self, slack: float) -> Point | None:
+        """None if it is better found afresh from the basis.
+
+        After a tiny move it is not: the basis may be of neighbouring rows that tie only up to
+        their rounding, and a fit through them would magnify that.
+        """
+        start = self.start
+        blur = start.blur / start.slack
+        if (np.abs(self.change) > TINY_MOVE * blur).any():
+            return None
+        return start._replace(
+            coefficients=start.coefficients + self.change, blur=slack * blur, slack=slack
+        )
 
     def _take_sides(self) -> None:
         self.residuals[self.basis] = 0.0
