@@ -1,5 +1,6 @@
 """The checks of Huber, MM and quantile fits, on simulated tables."""
 
+import re
 import shlex
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 import leastwise as lw
+from leastwise.tables.sources import content, delimited
 
 LOSSES = {"huber": {"loss": "huber"}, "mm": {"loss": "mm"}, "quantile": {"quantile": 0.75}}
 each_loss = pytest.mark.parametrize("options", LOSSES.values(), ids=LOSSES)
@@ -124,6 +126,36 @@ def test_an_outlier_neither_hides_nor_makes_overfitting(loss):
     held_out = pl.DataFrame(table)[300:]
     held_out[0, "y"] = 1e6
     assert not warnings_of(pl.DataFrame(table)[:300], "y ~ .", loss=loss, test=held_out)
+
+
+@each_loss
+def test_the_standard_errors_that_are_advised_work(options):
+    table = columns(400)
+    table["y"] += np.exp(table["x"]) * np.random.default_rng(5).normal(size=400)
+    table["y"] += 3 * np.sin(np.arange(400) / 5)
+    found = warnings_of(table, std_errors="classical", **options)
+    for kind in ("uneven_noise", "autocorrelation"):
+        (advised,) = re.findall(r"--std-errors (\w+)", found[kind].message)
+        left = warnings_of(table, std_errors=advised, **options).get(kind)
+        assert left is None or "--std-errors" not in left.message
+
+
+@pytest.mark.parametrize("loss", ["huber", "quantile"])
+def test_a_streamed_file_names_the_same_rows(loss, tmp_path, monkeypatch):
+    table = columns(25_000)
+    table["x"][20_001] = 1e5
+    table["y"][777] = 1e3
+    pl.DataFrame(table).write_csv(tmp_path / "table.csv")
+
+    def named():
+        model = lw.fit(tmp_path / "table.csv", "y ~ x + z", loss=loss, folds=0)
+        return {one.kind: one.rows for one in model.findings}
+
+    in_memory = named()
+    monkeypatch.setattr(delimited, "MEMORY_BYTES", 1 << 12)
+    monkeypatch.setattr(content, "CHUNK_BYTES", 1 << 17)
+    assert named() == in_memory
+    assert in_memory["influential"] == (20_003,)
 
 
 def test_tied_quantiles_are_not_said_to_be_linear():

@@ -141,7 +141,11 @@ def _spread_ratio(sizes: Floats, driver: Floats) -> float:
 
 
 def heteroscedasticity_finding(
-    found: Heteroscedasticity, design: Design, std_errors: str | None, is_positive: bool
+    found: Heteroscedasticity,
+    design: Design,
+    std_errors: str | None,
+    is_positive: bool,
+    better_errors: str = "hc3",
 ) -> Finding:
     """`is_positive` says that the target is above zero in every row, so it has a logarithm."""
     terms: tuple[str, ...] = ()
@@ -159,7 +163,7 @@ def heteroscedasticity_finding(
         f"({p_phrase(found.p_value)})."
     ]
     if std_errors == "classical":
-        sentences.append("Use --std-errors hc3.")
+        sentences.append(f"Use --std-errors {better_errors}.")
     elif std_errors:
         sentences.append("Standard errors allow for it.")
     if is_positive:

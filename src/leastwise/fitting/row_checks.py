@@ -12,14 +12,20 @@ from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.first_look import FirstLook
 
 
-def uneven_noise_finding(analysis: Analysis, found: Heteroscedasticity) -> Finding:
+def uneven_noise_finding(
+    analysis: Analysis, found: Heteroscedasticity, better_errors: str = "hc3"
+) -> Finding:
     """Its advice depends on whether the target could be logged."""
     design = analysis.estimate.design
     target = design.encoding.target
     ranges = analysis.data.encoder.summary.ranges
     is_positive = not target.steps and ranges[target.column].low > 0
     return heteroscedasticity_finding(
-        found, design, analysis.std_errors.kind, is_positive=is_positive
+        found,
+        design,
+        analysis.std_errors.kind,
+        is_positive=is_positive,
+        better_errors=better_errors,
     )
 
 

@@ -1,8 +1,9 @@
-"""The columns that a fit's tables have in common."""
+"""The cells and notes that a fit's tables have in common."""
 
 from collections.abc import Iterator
 
 from leastwise.figures import Metrics
+from leastwise.report.document import Element, footnote
 from leastwise.report.losses import r_squared_name
 from leastwise.results import Result, Summary, VariableRow
 from leastwise.support.wording import figure
@@ -19,6 +20,16 @@ SET_NAMES = {
 def set_name(name: str, metrics: Metrics) -> str:
     """Of a set of rows, in a table of errors."""
     return f"{metrics['folds']}-fold {SET_NAMES[name]}" if "folds" in metrics else SET_NAMES[name]
+
+
+def figures_line(result: Result, figures: dict[str, float | None]) -> list[Element]:
+    """Those of these figures of the whole fit that are known, as a footnote."""
+    known = [f"{name} {figure(value)}" for name, value in figures.items() if value is not None]
+    if not known:
+        return []
+    target = result.encoding.target
+    opening = f"For {target.name()}" if target.is_transformed else "Overall"
+    return footnote([f"{opening}: {', '.join(known)}."])
 
 
 def interval_heading(summary: Summary) -> str:

@@ -10,6 +10,7 @@ from leastwise.findings import MISSING_TERMS
 from leastwise.report import within
 from leastwise.report.cells import (
     UNDEFINED,
+    figures_line,
     interval_cell,
     interval_heading,
     set_name,
@@ -264,9 +265,4 @@ def statistics_line(result: Result) -> list[Element]:
         "AIC": statistics.get("aic"),
         "BIC": statistics.get("bic"),
     }
-    known = [f"{name} {figure(value)}" for name, value in figures.items() if value is not None]
-    if not known:
-        return []
-    target = result.encoding.target
-    opening = f"For {target.name()}" if target.is_transformed else "Overall"
-    return footnote([f"{opening}: {', '.join(known)}."])
+    return figures_line(result, figures)

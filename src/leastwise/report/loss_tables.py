@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from leastwise.figures import LOSS_NAMES, DownWeighted, LossRecord, Metrics
-from leastwise.report.cells import UNDEFINED, set_name
+from leastwise.report.cells import UNDEFINED, figures_line, set_name
 from leastwise.report.document import Element, Grid, footnote
 from leastwise.report.losses import fits_from_zero, r_squared_name
 from leastwise.results import Result
@@ -58,12 +58,7 @@ def loss_statistics_line(result: Result, loss: LossRecord) -> list[Element]:
         "scale of the noise": loss.get("scale"),
         "Wald F": statistics.get("f_value"),
     }
-    known = [f"{name} {figure(value)}" for name, value in figures.items() if value is not None]
-    if not known:
-        return []
-    target = result.encoding.target
-    opening = f"For {target.name()}" if target.is_transformed else "Overall"
-    return footnote([f"{opening}: {', '.join(known)}."])
+    return figures_line(result, figures)
 
 
 def down_weighted_table(result: Result, *, full: bool) -> list[Element]:

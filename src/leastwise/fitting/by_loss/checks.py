@@ -118,9 +118,11 @@ def _check_patterns(analysis: Analysis, first_look: FirstLook, look: LossLook) -
 
 def _check_spread(analysis: Analysis, first_look: FirstLook, look: LossLook) -> Iterator[Finding]:
     """A quantile is fitted because the spread may change, which only classical errors mind."""
-    has_classical_errors = analysis.std_errors.kind == "classical" and analysis.covariance
-    if first_look.heteroscedasticity and (look.scoring.quantile is None or has_classical_errors):
-        yield uneven_noise_finding(analysis, first_look.heteroscedasticity)
+    uneven = first_look.heteroscedasticity
+    if uneven and look.scoring.quantile is None:
+        yield uneven_noise_finding(analysis, uneven)
+    elif uneven and analysis.std_errors.kind == "classical" and analysis.covariance:
+        yield uneven_noise_finding(analysis, uneven, better_errors="auto")
 
 
 def _check_linearity(

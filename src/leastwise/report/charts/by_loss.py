@@ -114,7 +114,8 @@ def weights(result: Result, rows: Residuals) -> Figure:
     numbers = rows.sample.identity.numbers
     values = scoring_of(result, rows).weights(rows)
     found = result.summary.down_weighted
-    if found and not rows.sample.is_whole:
+    is_training_table = rows.sample.table_rows == result.summary.rows["read"]
+    if found and is_training_table and not rows.sample.is_whole:
         unsampled = [row for row in found["rows"] if row["row"] not in numbers]
         numbers = np.append(numbers, [row["row"] for row in unsampled]).astype(np.int64)
         values = np.append(values, [row["weight"] for row in unsampled])
