@@ -155,6 +155,13 @@ def test_a_level_of_two_wild_rows_is_put_where_reweighting_leaves_it():
     assert huber(X, y) == pytest.approx(reweighted(X, y), abs=1e-7)
 
 
+def test_many_columns_agree_with_reweighting():
+    X, y = simulated(600, 50)
+    X[:, :2] = np.repeat(np.eye(300)[:, :2], 2, axis=0)  # two levels of two rows each
+    y[[0, 2]] += 100
+    assert huber(X, y) == pytest.approx(reweighted(X, y, steps=100), abs=1e-7)
+
+
 def test_rows_of_no_weight_and_redundant_columns_change_nothing(route):
     X, y = simulated(80, 2)
     weights = np.repeat([0.0, 1.0], [30, 50])

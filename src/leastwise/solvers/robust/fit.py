@@ -1,5 +1,7 @@
 """An M-estimate of some rows: at a given scale, or at the scale of its own residuals."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from leastwise.core.arrays import Floats
@@ -9,6 +11,7 @@ from leastwise.core.rows import Rows
 from leastwise.parallel.threads import single_threaded_blas
 from leastwise.solvers.robust import tall
 from leastwise.solvers.robust.basis import Basis
+from leastwise.solvers.robust.curvature import REMEMBERED_FROM_WIDTH, RememberedCurvature
 from leastwise.solvers.robust.newton import minimise
 from leastwise.solvers.robust.objective import Objective, SmoothLoss
 from leastwise.solvers.robust.rounding import Rounding
@@ -58,6 +61,8 @@ def solve_huber(
     if is_tall and not found.converged:
         with single_threaded_blas():
             found = tall.TallProblem(objective, search, sample, streamed).solve(point, scale)
+    if isinstance(stretches, Stretch) and basis.size >= REMEMBERED_FROM_WIDTH:
+        objective = replace(objective, remembered=RememberedCurvature(stretches))
     if not found.converged:
         found = search.run(objective, found.point, found.scale)
     solution = as_solution(basis, found)

@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.losses import Bisquare, Huber
+from leastwise.solvers.robust.curvature import RememberedCurvature
 from leastwise.solvers.robust.settled import Settled
 from leastwise.solvers.robust.stretches import Stretch, Stretches
 
@@ -29,6 +30,7 @@ class Objective:
     loss: SmoothLoss
     ridge: Floats | None = None
     settled: Settled | None = None  # further rows, under Huber's loss
+    remembered: RememberedCurvature | None = None  # of `rows`, if they are one stretch
 
     def derivatives(self, point: Floats, scale: float, damping: float) -> Derivatives:
         """With no damping the curvature is Newton's, and with a damping of 1, reweighting's."""
@@ -40,7 +42,9 @@ class Objective:
             weights = loss.weight(u)
             return Derivatives(
                 pull=scale * stretch.column_sums(weights * u),
-                curvature=stretch.cross_products(slopes + damping * (weights - slopes)),
+                curvature=(self.remembered or stretch).cross_products(
+                    slopes + damping * (weights - slopes)
+                ),
                 drift=-stretch.column_sums(slopes * u),
             )
 
