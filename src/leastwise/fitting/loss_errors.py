@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.core.arrays import EPSILON
 from leastwise.core.double_double import rounded
 from leastwise.core.rows import Rows
+from leastwise.diagnostics.autocorrelation import measure_autocorrelation
 from leastwise.errors import OptionError
 from leastwise.fitting.classical_doubts import understates_variance
 from leastwise.fitting.data.protocol import TrainingData
@@ -52,6 +53,29 @@ def _rounding(estimate: Estimate) -> float:
     offset = sizes @ np.abs(rounded(estimate.moments.mean)[:-1])
     offset += abs(estimate.coefficients.intercept)
     return float(ROUNDINGS * EPSILON * offset + SOLVED_TO * spread)
+
+
+def with_scores_in_time(first_look: FirstLook, equations: EstimatingEquations) -> FirstLook:
+    """With each row's score for its residual, if the rows have times.
+
+    It is the scores that must be independent, and a few wild residuals could hide their ties.
+    """
+    residuals = first_look.residuals
+    sample = residuals.sample
+    if sample.identity.times is None or not equations.noise_variance:
+        return first_look
+    assert isinstance(equations, LossEquations)
+    scores = equations.psi(equations.rows.noise(sample.block).residuals)
+    block = replace(sample.block, targets=(scores / np.sqrt(residuals.precisions))[:, None])
+    slopes = np.zeros_like(residuals.coefficients.slopes)
+    residuals = replace(
+        residuals,
+        sample=replace(sample, block=block),
+        coefficients=residuals.coefficients._replace(slopes=slopes, intercept=0.0),
+    )
+    return first_look._replace(
+        residuals=residuals, autocorrelation=measure_autocorrelation(residuals)
+    )
 
 
 def kind_for_independent_rows(

@@ -160,13 +160,22 @@ def choose_standard_errors(
     if first_look is None or data.dataset is None:  # the other kinds need the rows
         return StandardErrors("classical", equations)
     dataset = data.dataset
+    in_time = first_look
+    if estimate.loss:
+        from leastwise.fitting.loss_errors import with_scores_in_time
+
+        in_time = with_scores_in_time(first_look, equations)
     choice = Agreed(kind=options.std_errors, shared_by=None, units=())
     if options.std_errors == "auto":
-        choice = agreed or _panel_structure(dataset, estimate, equations, first_look, options)
+        choice = agreed or _panel_structure(dataset, estimate, equations, in_time, options)
     columns = _named_clusters(dataset) or choice.units
     if choice.shared_by == "times":
         columns = ()
-    kind = choice.kind or _automatic_kind(estimate, equations, first_look, options, bool(columns))
+    kind = (
+        choice.kind
+        or _kind_for_related_rows(equations, in_time, options, bool(columns))
+        or _kind_for_independent_rows(estimate, equations, first_look)
+    )
     chosen = StandardErrors(kind, equations, shared_by=choice.shared_by, units=choice.units)
     if estimate.loss:
         from leastwise.fitting.loss_errors import for_loss
@@ -179,7 +188,7 @@ def choose_standard_errors(
     if kind in CLUSTERED:
         return _clustered(chosen, dataset, estimate, columns, options)
     if kind == "hac":
-        serial = serial_sandwich(dataset, estimate, first_look, options)
+        serial = serial_sandwich(dataset, estimate, in_time, options)
         return replace(chosen, sandwich=serial, lags=serial.lags)
     if kind == "driscoll-kraay":
         from leastwise.inference.sandwich.serial import DriscollKraaySandwich
@@ -289,25 +298,33 @@ def _panel_structure(
     return found._replace(shared_by="both" if is_by_time_too else "units", units=units)
 
 
-def _automatic_kind(
-    estimate: Estimate,
+def _kind_for_related_rows(
     equations: EstimatingEquations,
     first_look: FirstLook,
     options: ModelOptions,
     has_clusters: bool,
-) -> str:
+) -> str | None:
+    """What "auto" chooses, or None if the rows' noise seems independent."""
     if options.lags is not None:
         return "hac"
     if has_clusters:
         return "cluster"
     if not equations.noise_variance:
-        return "classical"
+        return None
     if first_look.clock and is_mildly_autocorrelated(
         first_look.autocorrelation, first_look.residuals
     ):
         return "hac"
     if shares_noise_within_times(first_look.residuals):
         return "cluster"
+    return None
+
+
+def _kind_for_independent_rows(
+    estimate: Estimate, equations: EstimatingEquations, first_look: FirstLook
+) -> str:
+    if not equations.noise_variance:
+        return "classical"
     if estimate.loss:
         from leastwise.fitting.loss_errors import kind_for_independent_rows
 

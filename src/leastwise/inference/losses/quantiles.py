@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.losses import Check
 from leastwise.inference.estimating_equations import EstimatingEquations
@@ -39,9 +39,9 @@ FEW_TIED = 3  # so many may be chance, or copies of a row
 TYPICAL_ROWS = 1.5  # added to each level's part of the window, which may otherwise be empty
 MOST_ROUNDS = 5  # of fitting each row's window to its own noise
 SETTLED = 1.25  # a round that changes no direction's density by this factor is the last
-FREEDOM_PER_ROW = 0.8  # in the window: the density is known only as well as they tell it
 
-KERNEL_REACH = 5.0  # windows; the kernel is under 1e-8 beyond
+KERNEL_REACH = 3.5  # windows; the kernel has 1e-5 of its area beyond
+AMPLE_ROWS = 300  # in the window, to a coefficient: chance then seldom unsettles the first round
 
 
 class Densities(NamedTuple):
@@ -53,6 +53,10 @@ class Densities(NamedTuple):
 
     def merge(self, other: "Densities") -> "Densities":
         return Densities(*map(operator.add, self, other))
+
+    def slope(self, observations: float) -> Floats:
+        """Over the mean density."""
+        return self.seen * (observations / (self.kernel or np.inf)) + self.assumed
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +83,7 @@ class QuantileEquations(LossEquations):
     rounding: float  # a residual this small is of a row on the fit
     window: Window
     bandwidth: float  # of the textbook's kernel
+    score_variance: float  # as found. Without a constant, it can be well over τ (1 − τ)
 
     @classmethod
     def of(
@@ -91,6 +96,7 @@ class QuantileEquations(LossEquations):
         residual_sum = plain.residual_sum
         if not obstacle:
             residual_sum = quantile * (1 - quantile) / window.density**2 * plain.degrees_of_freedom
+        squared_scores = residuals.above * quantile**2 + residuals.below * (1 - quantile) ** 2
         return cls(
             bread=plain.bread,
             matrix_columns=plain.matrix_columns,
@@ -104,6 +110,7 @@ class QuantileEquations(LossEquations):
             rounding=rounding,
             window=window,
             bandwidth=0.0 if obstacle else powell_bandwidth(residuals, quantile),
+            score_variance=squared_scores / residuals.size,
         )
 
     def with_own_precisions(self) -> "QuantileEquations":
@@ -128,6 +135,8 @@ class QuantileEquations(LossEquations):
     def sandwiched(self, kind: str, *, is_automatic: bool) -> Sandwiched:
         slope = self._local_slope() if is_automatic else self._textbook_slope()
         variance = self.quantile * (1 - self.quantile)
+        if is_automatic:
+            variance = max(variance, self.score_variance)
         signs = Signs(
             quantile=self.quantile,
             weighing=self.rows.weighing,
@@ -144,8 +153,12 @@ class QuantileEquations(LossEquations):
         if kind in ("hc0", "hc1"):
             correction = self.observations / self.degrees_of_freedom if kind == "hc1" else 1.0
             meat = variance * correction * np.eye(self.bread.root.shape[1])
-        freedom = max(1.0, FREEDOM_PER_ROW * self.window.share * self.observations)
+        freedom = max(1.0, self._rows_in_window)  # the density is known only as they tell it
         return Sandwiched(equations, meat=meat, most_freedom=freedom if is_automatic else None)
+
+    @property
+    def _rows_in_window(self) -> float:
+        return self.window.share * self.observations
 
     def _textbook_slope(self) -> Spectrum:
         def measure(noise: Noise) -> Floats:
@@ -156,17 +169,38 @@ class QuantileEquations(LossEquations):
 
     def _local_slope(self) -> Spectrum:
         """With the window as the kernel, widened for each row by what its noise is found to be."""
+        if self._rows_in_window >= AMPLE_ROWS * self.bread.rank:
+            slope = Spectrum.of(self._slope_of_near_rows(), self.bread)
+            if _is_settled(slope):
+                return slope._replace(values=slope.values * self.window.density)
         inverse = None
         change = np.eye(self.bread.root.shape[1])
         for _ in range(MOST_ROUNDS):
             relative = self._relative_slope(inverse)
             slope = Spectrum.of(relative, self.bread)
-            factors = Spectrum.of(change @ relative @ change, self.bread).values
-            if (np.maximum(factors, 1 / factors) < SETTLED).all():
+            if _is_settled(Spectrum.of(change @ relative @ change, self.bread)):
                 break
             inverse = slope.power(-1)
             change = slope.power(-0.5)
         return slope._replace(values=slope.values * self.window.density)
+
+    def _slope_of_near_rows(self) -> Floats:
+        """A first round with no typical rows added, which need whiten only those near the fit."""
+
+        def measure(noise: Noise) -> Densities:
+            near, kernel = self._kernel(noise, widths=1.0)
+            seen = cross_products(self.whitened(self.rows.noise(noise.block.take(near))), kernel)
+            return Densities(seen=seen, assumed=np.zeros_like(seen), kernel=float(kernel.sum()))
+
+        return self.rows.reduce(measure, Densities.merge).slope(self.observations)
+
+    def _kernel(self, noise: Noise, widths: Floats | float) -> tuple[Integers, Floats]:
+        """The rows near the fit, but not on it, and their weights: a bell of the window's area."""
+        residuals = without_rounding(noise, self.rounding)
+        distances = self.window.distances(residuals) / widths
+        near = np.flatnonzero((distances < KERNEL_REACH) & (residuals != 0))
+        copies = 1.0 if noise.frequencies is None else noise.frequencies[near]
+        return near, copies * np.exp(-np.pi / 4 * distances[near] ** 2)
 
     def _relative_slope(self, inverse: Floats | None) -> Floats:
         """The slope over the mean density, given the inverse of the last round's."""
@@ -180,19 +214,18 @@ class QuantileEquations(LossEquations):
                 np.divide(spreads, leverages, out=widths, where=leverages > 0)
             typical = TYPICAL_ROWS * leverages
             pulls = typical / (typical + self.window.share)
-            residuals = without_rounding(noise, self.rounding)
-            distances = self.window.distances(residuals) / widths
-            near = np.flatnonzero((distances < KERNEL_REACH) & (residuals != 0))
-            copies = 1.0 if noise.frequencies is None else noise.frequencies[near]
-            kernel = copies * np.exp(-np.pi / 4 * distances[near] ** 2)  # of the window's area
+            near, kernel = self._kernel(noise, widths)
             return Densities(
                 seen=cross_products(whitened[near], kernel * (1 - pulls[near]) / widths[near]),
                 assumed=cross_products(whitened, noise.counted(pulls / widths)),
                 kernel=float(kernel.sum()),
             )
 
-        sums = self.rows.total(measure, Densities.merge)
-        return sums.seen * (self.observations / (sums.kernel or np.inf)) + sums.assumed
+        return self.rows.total(measure, Densities.merge).slope(self.observations)
+
+
+def _is_settled(change: Spectrum) -> bool:
+    return bool(((change.values > 1 / SETTLED) & (change.values < SETTLED)).all())
 
 
 def _obstacle(residuals: Residuals, window: Window, quantile: float, rank: int) -> str | None:

@@ -16,6 +16,7 @@ from leastwise.inference.losses.fitted_rows import FittedRows, Noise
 
 # Of the rows beyond the quantile. A window that reaches further is as wide as the wildest of them.
 MOST_REACH = 0.35
+WIDEST_REACH = 0.15  # of all the rows: further out, heavy tails are much sparser than their centre
 NORMAL_QUARTILES = 1.34  # the distance between them, rounded as in R's quantreg
 
 
@@ -92,9 +93,9 @@ class Window(NamedTuple):
 
     def distances(self, residuals: Floats) -> Floats:
         """From the fit, where the window's edge on that side is at one."""
-        return np.abs(residuals) / np.where(
-            residuals < 0, self.below or self.above, self.above or self.below
-        )
+        below = self.below or self.above
+        above = self.above or self.below
+        return np.maximum(residuals / above, residuals / -below)
 
 
 def without_rounding(noise: Noise, rounding: float) -> Floats:
@@ -116,7 +117,8 @@ def hall_sheather(quantile: float, count: float) -> float:
 
 def reach_of(quantile: float, count: float) -> float:
     """The share of the rows that the window holds on each side."""
-    return min(hall_sheather(quantile, count), MOST_REACH * min(quantile, 1 - quantile))
+    tail = min(quantile, 1 - quantile)
+    return min(hall_sheather(quantile, count), MOST_REACH * tail, WIDEST_REACH)
 
 
 def powell_bandwidth(residuals: Residuals, quantile: float) -> float:
