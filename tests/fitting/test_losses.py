@@ -159,6 +159,8 @@ def test_streamed_files_give_the_fit_of_a_frame(loss, tmp_path, monkeypatch):
     monkeypatch.setattr(spool.tempfile, "TemporaryFile", noting(spools))
     model = lw.fit(str(tmp_path / "part*.csv"), FORMULA, **options)
     assert spools
+    errors = [one.coefficients["std_error"].to_list() for one in (model, expected)]
+    assert errors[0] == pytest.approx(errors[1], rel=1e-5)
     assert estimates(model) == pytest.approx(estimates(expected), rel=1e-6)
     for name in ("cv", "test"):
         ours = model.to_dict()["metrics"][name]
