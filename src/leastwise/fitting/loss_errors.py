@@ -1,6 +1,7 @@
 """What a Huber, MM or quantile fit adds to the choice of standard errors."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,17 +14,23 @@ from leastwise.fitting.classical_doubts import understates_variance
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
-from leastwise.fitting.standard_errors import StandardErrors
 from leastwise.inference.estimating_equations import EstimatingEquations
-from leastwise.inference.losses.equations import LossEquations
+from leastwise.inference.losses.equations import LossEquations, Sandwiched
 from leastwise.inference.losses.fitted_rows import FittedRows, Weighing
 from leastwise.inference.losses.m_estimates import MEquations
 from leastwise.inference.losses.quantiles import QuantileEquations
 from leastwise.inference.losses.thin_rows import find_thin_rows
+from leastwise.inference.thin import ThinRows
 from leastwise.results import loss_function
 
 ROUNDINGS = 16  # that a fitted value may carry, each of its terms' size
 SOLVED_TO = 1e-11  # of the fitted values' spread: how near the solver puts the rows on the fit
+
+
+class LossParts(NamedTuple):
+    sandwiched: Sandwiched | None = None
+    thin: ThinRows | None = None
+    obstacle: str | None = None
 
 
 def loss_equations(
@@ -91,25 +98,23 @@ def kind_for_independent_rows(
     return "hc3" if is_uneven else "classical"
 
 
-def for_loss(
-    chosen: StandardErrors, first_look: FirstLook, *, is_automatic: bool
-) -> StandardErrors:
-    """With what a sandwich needs of the loss, and the rows that are too few for a test."""
-    equations = chosen.equations
+def loss_parts(
+    kind: str, equations: EstimatingEquations, first_look: FirstLook, *, is_automatic: bool
+) -> LossParts:
+    """What errors of this kind need of the loss, or why there are none."""
     if not isinstance(equations, LossEquations):  # the fit is exact
-        return chosen
-    assert chosen.kind
-    if isinstance(equations, QuantileEquations) and chosen.kind in ("hc2", "hc3"):
+        return LossParts()
+    if isinstance(equations, QuantileEquations) and kind in ("hc2", "hc3"):
         raise OptionError(
-            f"--std-errors {chosen.kind} corrects squared residuals, which a quantile's errors "
+            f"--std-errors {kind} corrects squared residuals, which a quantile's errors "
             "do not use. Use --std-errors auto, or hc0 for R's kernel errors."
         )
     if equations.classical is None:
-        return replace(chosen, obstacle=equations.obstacle)
+        return LossParts(obstacle=equations.obstacle)
     sandwiched = None
-    if chosen.kind != "classical":
-        sandwiched = equations.sandwiched(chosen.kind, is_automatic=is_automatic)
+    if kind != "classical":
+        sandwiched = equations.sandwiched(kind, is_automatic=is_automatic)
     thin = None
     if is_automatic or (sandwiched and sandwiched.is_singular):
         thin = find_thin_rows(equations, first_look.residuals.sample.block)
-    return replace(chosen, sandwiched=sandwiched, thin=thin)
+    return LossParts(sandwiched=sandwiched, thin=thin)

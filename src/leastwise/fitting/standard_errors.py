@@ -178,10 +178,13 @@ def choose_standard_errors(
     )
     chosen = StandardErrors(kind, equations, shared_by=choice.shared_by, units=choice.units)
     if estimate.loss:
-        from leastwise.fitting.loss_errors import for_loss
+        from leastwise.fitting.loss_errors import loss_parts
 
         is_automatic = options.std_errors == "auto" and options.lags is None
-        chosen = for_loss(chosen, first_look, is_automatic=is_automatic)
+        sandwiched, thin, obstacle = loss_parts(
+            kind, equations, first_look, is_automatic=is_automatic
+        )
+        chosen = replace(chosen, sandwiched=sandwiched, thin=thin, obstacle=obstacle)
     has_meat = chosen.sandwiched is not None and chosen.sandwiched.meat is not None
     if kind == "classical" or equations.classical is None or has_meat:
         return chosen

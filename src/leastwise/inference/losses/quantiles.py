@@ -39,6 +39,7 @@ FEW_TIED = 3  # so many may be chance, or copies of a row
 TYPICAL_ROWS = 1.5  # added to each level's part of the window, which may otherwise be empty
 MOST_ROUNDS = 5  # of fitting each row's window to its own noise
 SETTLED = 1.25  # a round that changes no direction's density by this factor is the last
+FREEDOM_PER_ROW = 1.25  # in the window: the density is known only as well as they tell it
 
 KERNEL_REACH = 3.5  # windows; the kernel has 1e-5 of its area beyond
 AMPLE_ROWS = 300  # in the window, to a coefficient: chance then seldom unsettles the first round
@@ -153,7 +154,7 @@ class QuantileEquations(LossEquations):
         if kind in ("hc0", "hc1"):
             correction = self.observations / self.degrees_of_freedom if kind == "hc1" else 1.0
             meat = variance * correction * np.eye(self.bread.root.shape[1])
-        freedom = max(1.0, self._rows_in_window)  # the density is known only as they tell it
+        freedom = max(1.0, FREEDOM_PER_ROW * self._rows_in_window)
         return Sandwiched(equations, meat=meat, most_freedom=freedom if is_automatic else None)
 
     @property

@@ -16,7 +16,7 @@ from leastwise.inference.losses.fitted_rows import FittedRows, Noise
 
 # Of the rows beyond the quantile. A window that reaches further is as wide as the wildest of them.
 MOST_REACH = 0.35
-WIDEST_REACH = 0.15  # of all the rows: further out, heavy tails are much sparser than their centre
+WIDEST_REACH = 0.125  # of all the rows: further out, heavy tails are much sparser than their centre
 NORMAL_QUARTILES = 1.34  # the distance between them, rounded as in R's quantreg
 
 
