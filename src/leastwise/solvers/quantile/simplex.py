@@ -65,7 +65,7 @@ def descend(programme: Programme, basis: Integers, point: Point | None, limit: i
             pivots += 1
             edge = walk.best_edge()
         basis = walk.basis
-        finishes += edge is None and walk.change.any()
+        finishes += edge is None and bool(walk.change.any())
         if finishes > FALSE_FINISHES:
             slack = min(slack * SLACK_GROWTH, MOST_SLACK)
         point = walk.end(slack)
