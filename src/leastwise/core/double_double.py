@@ -100,6 +100,15 @@ Numbers: TypeAlias = Floats | DoubleDouble
 _Operand: TypeAlias = Numbers | float
 
 
+def side_by_side(first: Numbers, second: Numbers) -> Numbers:
+    """Two arrays joined along their last axis, in double-double if either is."""
+    if not (isinstance(first, DoubleDouble) or isinstance(second, DoubleDouble)):
+        return np.hstack([first, second])
+    first = DoubleDouble.of(first)
+    second = DoubleDouble.of(second)
+    return DoubleDouble(np.hstack([first.high, second.high]), np.hstack([first.low, second.low]))
+
+
 @overload
 def rounded(numbers: Numbers) -> Floats: ...
 @overload

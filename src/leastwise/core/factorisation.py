@@ -103,7 +103,7 @@ def _by_cholesky(
 
     projections = root.T @ cross[:count, count:]
     slopes = root @ projections
-    residual_sums = cross.diagonal()[count:] - (projections * projections).sum(axis=0)
+    residual_sums = moments.diagonal[count:] - (projections * projections).sum(axis=0)
     if residuals:
         residual_errors = error[count:] + feature_error @ slopes**2
         if (residual_errors > RESIDUAL_TOLERANCE * residual_sums).any():
@@ -194,6 +194,13 @@ class _Elimination:
         targets = slice(count, border)
         result = self.table.high
         remainders = result.diagonal()
+        if self.moments.target_squares is None:
+            intercepts = result[border, targets]
+        else:
+            assert not residuals, "that needs each target's own moments"
+            intercepts = result[targets, -1]
+            explained = np.einsum("ij,ji->i", result[targets, :count], self._target_products)
+            remainders = np.append(remainders[:count], self.moments.diagonal[targets] + explained)
 
         has_residual = [
             not residuals or self._stands_out(target, RESIDUAL_TOLERANCE)
@@ -205,11 +212,15 @@ class _Elimination:
         return Factorisation(
             kept=kept,
             slopes=0.0 - result[targets, :count].T,  # negation would give -0.0
-            intercepts=result[border, targets].copy(),
+            intercepts=intercepts.copy(),
             residual_sums=np.where(has_residual, np.maximum(remainders[targets], 0.0), 0.0),
             root=combinations.T * inverse_lengths,
             relations=self._relations(combinations, kept),
         )
+
+    @property
+    def _target_products(self) -> Floats:
+        return rounded(self.moments.cross)[: self.count, self.count :]
 
     def _eliminate_features(self) -> Mask:
         """Eliminate each feature that is not redundant, and return which those are."""
@@ -249,13 +260,19 @@ class _Elimination:
 
 
 def _bordered_table(moments: DenseMoments, count: int, ridge: Floats | float) -> DoubleDouble:
-    """The cross-products with the ridge added, and the means as a last row and column."""
+    """The cross-products with the ridge added, and the means as a last row and column.
+
+    Separate targets have rows but no columns.
+    """
     width = moments.width
     mean = moments.mean
-    table = DoubleDouble.zeros(width + 1, width + 1)
-    table[:width, :width] = moments.cross
-    table[width, :width] = mean
-    table[:width, width] = mean
+    crossed = moments.crossed
+    cross = DoubleDouble.of(moments.cross)
+    table = DoubleDouble.zeros(width + 1, crossed + 1)
+    table[:crossed, :crossed] = cross[:, :crossed]
+    table[crossed:width, :crossed] = DoubleDouble(cross.high.T, cross.low.T)[crossed:]
+    table[width, :crossed] = mean[:crossed]
+    table[:width, crossed] = mean
     if np.any(ridge):
         features = np.arange(count)
         table[features, features] = table[features, features] + ridge

@@ -33,6 +33,7 @@ def scaled(moments: DenseMoments, factor: float) -> DenseMoments:
         origin=origin,
         offset=move + moments.offset,
         cross=moments.cross * factor,
+        target_squares=None if moments.target_squares is None else moments.target_squares * factor,
         error=np.where(moments.error > 0, np.maximum(error, LEAST_ERROR), error),
     )
 

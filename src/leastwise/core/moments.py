@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
-from leastwise.core.double_double import DoubleDouble, Numbers, rounded
+from leastwise.core.double_double import DoubleDouble, Numbers, rounded, side_by_side
 from leastwise.core.rank_one import add_outer
 
 # The relative error of a sum in double-double: its 106 bits, less ten for accumulation.
@@ -91,11 +91,21 @@ class ColumnMoments(Protocol):
 M = TypeVar("M", bound=ColumnMoments)
 
 
+class TargetSums(NamedTuple):
+    """Weighted sums of targets Y and features X, each less its origin."""
+
+    products: Numbers  # [X, 1]ᵀ Y
+    squares: Numbers  # the diagonal of YᵀY
+
+
 @dataclass(frozen=True, slots=True)
 class DenseMoments:
     """`ColumnMoments` as weighted means and centred cross-products, in float64 or double-double.
 
     The mean is origin + offset. Apart, they keep the digits that a far origin would take.
+
+    Many targets are kept separate, and never multiplied by each other: `cross` then has rows for
+    the features only, XᵀX beside XᵀY, and `target_squares` has the diagonal of YᵀY.
     """
 
     rows: int
@@ -106,6 +116,7 @@ class DenseMoments:
     error: Floats  # arithmetic has moved cross[i, j] by about sqrt(error[i] * error[j])
     precise: Mask  # the columns whose cross-products were summed in double-double
     precision: Floats
+    target_squares: Numbers | None = None  # None unless the targets are separate
 
     @classmethod
     def from_sums(
@@ -129,9 +140,40 @@ class DenseMoments:
             precision=precision,
         )
 
+    def with_targets(self, origin: Floats, sums: TargetSums, precision: Floats) -> "DenseMoments":
+        """These moments of features, and separate targets of this origin and precision."""
+        totals = sums.products[-1]
+        offset = totals / self.weight if self.rows else totals
+        products = sums.products[:-1].copy()
+        add_outer(products, -self.offset, totals)
+        precise = np.full(len(origin), isinstance(products, DoubleDouble))
+        return replace(
+            self,
+            origin=np.append(self.origin, origin),
+            offset=side_by_side(self.offset, offset),
+            cross=side_by_side(self.cross, products),
+            error=np.append(self.error, rounded(sums.squares) * _epsilons(precise)),
+            precise=np.append(self.precise, precise),
+            precision=np.append(self.precision, precision),
+            target_squares=sums.squares - offset * totals,
+        )
+
     @property
     def width(self) -> int:
         return len(self.origin)
+
+    @property
+    def crossed(self) -> int:
+        """How many columns have their products with every other: all but separate targets."""
+        return len(rounded(self.cross))
+
+    @property
+    def diagonal(self) -> Floats:
+        """Each column's product with itself, which rounding may have taken below zero."""
+        diagonal = rounded(self.cross).diagonal()
+        if self.target_squares is None:
+            return diagonal
+        return np.append(diagonal, rounded(self.target_squares))
 
     @property
     def total_weight(self) -> float:
@@ -143,7 +185,7 @@ class DenseMoments:
 
     @property
     def sums_of_squares(self) -> Floats:
-        return np.maximum(rounded(self.cross).diagonal(), 0.0)
+        return np.maximum(self.diagonal, 0.0)
 
     @property
     def deviations(self) -> Floats:
@@ -173,7 +215,10 @@ class DenseMoments:
         gap = (other_origin - self.origin) + (other.offset - self.offset)
         step = gap * (other.weight / weight)
         weighted_gap = step * self.weight
-        add_outer(cross, weighted_gap, gap)
+        squares = None
+        if self.target_squares is not None and other.target_squares is not None:
+            squares = self.target_squares + other.target_squares
+        squares = _add_products(cross, squares, weighted_gap, gap)
         precise = self.precise & other.precise
         added_error = rounded(weighted_gap) * rounded(gap) * _epsilons(precise)
         return DenseMoments(
@@ -185,22 +230,40 @@ class DenseMoments:
             error=self.error + other.error + added_error,
             precise=precise,
             precision=np.maximum(self.precision, other.precision),
+            target_squares=squares,
         )
 
     def select(self, columns: Sequence[int] | Integers) -> "DenseMoments":
         chosen = np.asarray(columns, dtype=np.intp)
         if np.array_equal(chosen, np.arange(self.width)):
             return self
+        cross, squares = self._products_among(chosen)
         return DenseMoments(
             rows=self.rows,
             weight=self.weight,
             origin=self.origin[chosen],
             offset=self.offset[chosen],
-            cross=self.cross[np.ix_(chosen, chosen)],
+            cross=cross,
             error=self.error[chosen],
             precise=self.precise[chosen],
             precision=self.precision[chosen],
+            target_squares=squares,
         )
+
+    def _products_among(self, chosen: Integers) -> tuple[Numbers, Numbers | None]:
+        """`cross` and `target_squares` of some columns. A single target is no longer separate."""
+        if self.target_squares is None:
+            return self.cross[np.ix_(chosen, chosen)], None
+        count = np.count_nonzero(chosen < self.crossed)
+        features, targets = np.split(chosen, [count])
+        assert (features < self.crossed).all(), "separate targets come last"
+        squares = self.target_squares[targets - self.crossed]
+        if len(targets) != 1:
+            return self.cross[np.ix_(features, chosen)], squares if len(targets) else None
+        cross = self.cross[np.ix_(np.append(features, 0), chosen)]  # with a row to write over
+        cross[-1, :-1] = cross[:-1, -1]
+        cross[-1, -1:] = squares
+        return cross, None
 
     def extended(self, combinations: Floats) -> "DenseMoments":
         """With a further column for each row of multiples of these columns.
@@ -245,11 +308,15 @@ class DenseMoments:
     def about_zero(self) -> "DenseMoments":
         mean = self.mean
         cross = self.cross.copy()
-        add_outer(cross, mean * self.weight, mean)
-        error = self.error + rounded(cross).diagonal() * _epsilons(self.precise)
-        return replace(
-            self, origin=self.origin * 0.0, offset=self.offset * 0.0, cross=cross, error=error
+        squares = _add_products(cross, self.target_squares, mean * self.weight, mean)
+        uncentred = replace(
+            self,
+            origin=self.origin * 0.0,
+            offset=self.offset * 0.0,
+            cross=cross,
+            target_squares=squares,
         )
+        return replace(uncentred, error=self.error + uncentred.diagonal * _epsilons(self.precise))
 
     @property
     def is_precise(self) -> bool:
@@ -267,11 +334,18 @@ class DenseMoments:
             error=self.error + EPSILON * squares_about_origin,
             precise=np.zeros(self.width, bool),
             precision=self.precision,
+            target_squares=None if self.target_squares is None else rounded(self.target_squares),
         )
 
     def settled(self) -> "DenseMoments":
         """The same moments for rows that cannot be read again: their error now counts as noise."""
-        return replace(self, cross=DoubleDouble.of(self.cross), precise=np.ones(self.width, bool))
+        squares = self.target_squares
+        return replace(
+            self,
+            cross=DoubleDouble.of(self.cross),
+            precise=np.ones(self.width, bool),
+            target_squares=None if squares is None else DoubleDouble.of(squares),
+        )
 
     def squared_error(self, slopes: Floats, intercept: float) -> float:
         """cᵀCc + w (mᵀc − intercept)², where c = [−slopes, 1] combines columns into residuals."""
@@ -292,6 +366,18 @@ class DenseMoments:
         spreads = np.einsum("ij,ij->i", combinations @ rounded(self.cross), combinations)
         biases = combinations @ rounded(self.mean) + intercepts
         return np.maximum(spreads, 0.0) + self.total_weight * biases**2
+
+
+def _add_products(
+    cross: Numbers, target_squares: Numbers | None, left: Numbers, right: Numbers
+) -> Numbers | None:
+    """Add left ⊗ right to `cross` in place, and return the separate targets' squares with it."""
+    if target_squares is None:
+        add_outer(cross, left, right)
+        return None
+    crossed = len(rounded(cross))
+    add_outer(cross, left[:crossed], right)
+    return target_squares + left[crossed:] * right[crossed:]
 
 
 def _epsilons(precise: Mask) -> Floats:

@@ -52,6 +52,7 @@ class Pass:
     # The columns whose products, with every column, are summed in double-double.
     precise: tuple[bool, ...]
     compiled: bool
+    separate_targets: bool = False  # whether they are kept from being multiplied by each other
 
     @classmethod
     def first(
@@ -86,13 +87,18 @@ class Pass:
         return replace(self, precise=tuple(precise.tolist()), compiled=compiled)
 
     def __call__(self, block: Block) -> list[DenseMoments]:
+        if self.separate_targets:
+            from leastwise.core.many_targets import with_separate_targets
+
+            return with_separate_targets(block, self)
         precision = block.column_precision()
         block, sparse_shifts = block.with_full_columns_shifted()
         origin = provisional_centre(block)
         precise = np.array(self.precise)
         with np.errstate(all="ignore"):  # overflow and NaN are found from the result
             sums = self._shifted_sums(block, origin, precise)
-        _check_magnitudes(block, origin, sums)
+        squares = reduce(np.add, (rounded(fold_sums).diagonal() for fold_sums in sums))
+        check_magnitudes(block, origin, squares[:-1])
         origin[: block.sparse_width] = sparse_shifts
         row_counts = _row_counts(block, self.fold_count)
         return [
@@ -149,10 +155,9 @@ def _row_counts(block: Block, fold_count: int) -> list[int]:
     return [int(np.count_nonzero(folds == fold)) for fold in range(fold_count)]
 
 
-def _check_magnitudes(block: Block, origin: Floats, sums: list[Numbers]) -> None:
+def check_magnitudes(block: Block, origin: Floats, squares: Floats) -> None:
     """Refuse what squaring would turn into infinity or zero. The sums show where to look."""
-    squares = reduce(np.add, (rounded(fold_sums).diagonal() for fold_sums in sums))
-    sizes = np.sqrt(squares[:-1]) + np.abs(origin)
+    sizes = np.sqrt(squares) + np.abs(origin)
     if sizes.min() > SMALLEST and sizes.max() < LARGEST:
         return
     is_in_range = (sizes > SMALLEST) & (sizes < LARGEST)

@@ -44,6 +44,10 @@ class ArrayRows:
     def shape(self) -> tuple[int, int]:
         return len(self.block), self.block.width
 
+    @property
+    def target_count(self) -> int:
+        return self.block.target_count
+
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         rows, width = self.shape
         cuts = block_slices(rows, width, stored_width=width - self.block.sparse_width)

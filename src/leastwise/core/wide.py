@@ -138,6 +138,13 @@ class WideMoments:
             precision=chosen.precision,
         )
 
+    def compacted(self) -> "WideMoments":
+        """The same moments on a table of their own, so that other columns cost them nothing."""
+        table = _Table(
+            values=self.table.values[self.columns], origin=self.origin, precision=self.precision
+        )
+        return replace(self, table=table, columns=np.arange(self.width))
+
     @property
     def is_precise(self) -> bool:
         return False

@@ -36,10 +36,6 @@ class MemoryRows(ArrayRows):
     is_flat: bool = True
 
     @property
-    def target_count(self) -> int:
-        return self.block.target_count
-
-    @property
     def wide_block(self) -> Block | None:
         block = self.block
         features = block.width - block.target_count
@@ -71,7 +67,8 @@ class MemoryRows(ArrayRows):
         if self.wide_block is not None:
             return self._reweighted(splits)
 
-        has_room = len(splits) * self.block.width**2 <= MOST_FOLD_CELLS
+        width = self.block.width
+        has_room = len(splits) * (width - self.target_count + 1) * width <= MOST_FOLD_CELLS
         labels = fold_labels(splits, count) if has_room else None
         if labels is not None:
             labelled = ArrayRows(replace(self.block, folds=labels), self.threads)

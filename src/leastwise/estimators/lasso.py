@@ -68,12 +68,9 @@ class CoordinateModel(LinearModel):
         self._adopt(solution, flat=flat)
 
         # scikit-learn gives the gap in the target's own units, and counts at least one sweep.
-        gaps = [
-            float(gap * target.deviations[-1] ** 2)
-            for gap, target in zip(solution.gaps.tolist(), targets, strict=True)
-        ]
+        gaps = (solution.gaps * moments.deviations[self.n_features_in_ :] ** 2).tolist()
         sweeps = [max(1, steps) for steps in solution.steps.tolist()]
-        if len(targets) == 1:
+        if len(solutions) == 1:
             self.coef_ = self.coef_.ravel()
             self.dual_gap_ = gaps[0]
             self.n_iter_ = sweeps[0]

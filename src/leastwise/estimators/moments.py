@@ -1,25 +1,39 @@
 """Measuring an estimator's rows as a cross-product matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
+
+from leastwise.core.many_targets import are_many
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import Rows
-from leastwise.core.wide import MAX_MOMENT_COLUMNS
+from leastwise.core.wide import MAX_MOMENT_COLUMNS, WideMoments
 from leastwise.errors import DataError
 
 T = TypeVar("T")
 
 
 def require_room_for_matrix(rows: Rows) -> None:
-    """Refuse a cross-product matrix that is too large, before it is allocated."""
-    _, width = rows.shape
+    """Refuse a cross-product matrix that is too large, before it is allocated.
+
+    The targets count as one column, since many of them take no matrix of their own.
+    """
+    width = rows.shape[1] - _target_count(rows) + 1
     if width > MAX_MOMENT_COLUMNS:
         raise DataError(
             f"This needs the moments of {width:,} columns; the limit is {MAX_MOMENT_COLUMNS:,}. "
             "Wider data must be sparse or have fewer rows than columns, and go to fit in one piece."
         )
+
+
+def first_pass(rows: Rows, fold_count: int = 1, *, may_be_precise: bool = True) -> Pass:
+    """The pass to try first, which keeps the targets separate if they are many."""
+    plan = Pass.first(rows.shape, fold_count, compiled=True, may_be_precise=may_be_precise)
+    features = rows.shape[1] - _target_count(rows)
+    return replace(plan, separate_targets=are_many(_target_count(rows), features))
 
 
 def with_dense_moments(rows: Rows, use: Callable[[DenseMoments], T]) -> T:
@@ -32,12 +46,12 @@ def with_dense_moments(rows: Rows, use: Callable[[DenseMoments], T]) -> T:
         return use(moments)
 
     require_room_for_matrix(rows)
-    return with_enough_precision(rows, use_only_fold, Pass.first(rows.shape, compiled=True))
+    return with_enough_precision(rows, use_only_fold, first_pass(rows))
 
 
 def precise_moments(rows: Rows) -> DenseMoments:
     """The moments in double-double at once, for rows that cannot be read again."""
-    precise_pass = Pass.first(rows.shape, compiled=True).refined(rows.shape)
+    precise_pass = first_pass(rows).refined(rows.shape)
     (moments,) = rows.reduce(precise_pass, merge_foldwise)
     return moments
 
@@ -45,12 +59,20 @@ def precise_moments(rows: Rows) -> DenseMoments:
 def fold_moments(rows: Rows, fold_count: int = 1) -> list[DenseMoments]:
     """The moments of each fold from one pass, in float64, which is all that a path uses."""
     require_room_for_matrix(rows)
-    fast_pass = Pass.first(rows.shape, fold_count, compiled=True, may_be_precise=False)
+    fast_pass = first_pass(rows, fold_count, may_be_precise=False)
     return rows.reduce(fast_pass, merge_foldwise)
 
 
-def each_target(moments: ColumnMoments, features: int) -> list[ColumnMoments]:
-    """For each target, the moments of the features and that target alone."""
+def each_target(moments: ColumnMoments, features: int) -> Iterator[ColumnMoments]:
+    """For each target in turn, the moments of the features and that target alone."""
     if moments.width == features + 1:
-        return [moments]
-    return [moments.select([*range(features), target]) for target in range(features, moments.width)]
+        yield moments
+        return
+    for target in range(features, moments.width):
+        alone = moments.select(np.append(np.arange(features), target))
+        yield alone.compacted() if isinstance(alone, WideMoments) else alone
+
+
+def _target_count(rows: Rows) -> int:
+    """Training rows say how many targets they have. Rows that do not say have one."""
+    return getattr(rows, "target_count", 1)

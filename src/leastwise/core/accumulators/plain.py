@@ -1,5 +1,7 @@
 """A block's shifted cross-products with NumPy alone, for jobs that end sooner than numba loads."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from leastwise.core.arrays import Floats
@@ -43,6 +45,22 @@ def _precise_square(table: DoubleDouble) -> DoubleDouble:
         smaller_terms = DoubleDouble(high=mixed + mixed.T, low=tiny + tiny.T + rest.T @ rest)
         square = square + top.T @ top + smaller_terms
     return square
+
+
+def precise_product(
+    left: DoubleDouble,
+    right: DoubleDouble,
+    multiply: Callable[[Floats, Floats], Floats] = lambda left, right: left.T @ right,
+) -> DoubleDouble:
+    """leftᵀ right, or what else `multiply` sums over the rows, which number SLICE_ROWS at most."""
+    top, middle, bottom = _slices(left)
+    other_top, other_middle, other_bottom = (
+        (top, middle, bottom) if right is left else _slices(right)
+    )
+    mixed = multiply(top, other_middle) + multiply(middle, other_top)
+    tiny = multiply(top, other_bottom) + multiply(bottom, other_top)
+    tiny += multiply(middle + bottom, other_middle + other_bottom)
+    return DoubleDouble(high=mixed, low=tiny) + multiply(top, other_top)
 
 
 def _slices(rows: DoubleDouble) -> tuple[Floats, Floats, Floats]:

@@ -1,0 +1,84 @@
+"""The sums of many targets: their products with the features, and each one's own square.
+
+A tile of targets at a time is shifted into a buffer that stays in cache, and BLAS multiplies it.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from leastwise.core.accumulators.plain import SLICE_ROWS, precise_product
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.double_double import DoubleDouble
+from leastwise.core.moments import TargetSums
+from leastwise.core.rows import CACHE_CELLS
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+TILE_ROWS = 256  # enough to repay updating the sums
+
+
+def target_sums(block: Block, origin: Floats, *, precise: bool) -> TargetSums:
+    """The sums of all the block's rows, about this origin of its columns."""
+    count = block.width - block.target_count
+    shape = (count + 1, block.target_count)
+    if precise:
+        sums = TargetSums(products=DoubleDouble.zeros(*shape), squares=DoubleDouble.zeros(shape[1]))
+    else:
+        sums = TargetSums(products=np.zeros(shape), squares=np.zeros(shape[1]))
+    add_rows = _add_precisely if precise else _add
+    step = SLICE_ROWS if precise else TILE_ROWS
+    for start in range(0, len(block), step):
+        add_rows(sums, block[start : start + step], origin[:count], origin[count:])
+    return sums
+
+
+def _add(sums: TargetSums, rows: Block, feature_origin: Floats, target_origin: Floats) -> None:
+    features = _shifted_features(rows, feature_origin)
+    tiles = _tiles(rows, len(feature_origin))
+    buffer = np.empty((len(rows), tiles[0].stop))
+    for tile in tiles:
+        given = rows.targets[:, tile]
+        targets = np.subtract(given, target_origin[tile], out=buffer[:, : given.shape[1]])
+        weighted = targets if rows.weights is None else targets * rows.weights[:, None]
+        sums.products[:, tile] += features @ weighted
+        sums.squares[tile] += np.einsum("ij,ij->j", targets, weighted)
+
+
+def _shifted_features(rows: Block, origin: Floats) -> "Floats | csc_array":
+    """[features − origin, 1]ᵀ, which is sparse if the rows are. Sparse columns have no origin."""
+    dense = np.ones((len(rows), rows.dense.shape[1] + 1))
+    np.subtract(rows.dense, origin[rows.sparse_width :], out=dense[:, :-1])
+    if not rows.sparse:
+        return dense.T
+    from scipy import sparse
+
+    return sparse.hstack([rows.sparse.to_scipy(), sparse.csr_array(dense)], format="csr").T
+
+
+def _add_precisely(
+    sums: TargetSums, rows: Block, feature_origin: Floats, target_origin: Floats
+) -> None:
+    with_ones = np.column_stack([rows.features(), np.ones(len(rows))])
+    features = _shifted_exactly(with_ones, np.append(feature_origin, 0.0), rows.weights)
+    for tile in _tiles(rows, len(feature_origin)):
+        targets = _shifted_exactly(rows.targets[:, tile], target_origin[tile], rows.weights)
+        sums.products[:, tile] += precise_product(features, targets)
+        sums.squares[tile] += precise_product(targets, targets, _column_products)
+
+
+def _shifted_exactly(columns: Floats, origin: Floats, weights: Floats | None) -> DoubleDouble:
+    shifted = DoubleDouble.of(np.asarray(columns, np.float64)) - origin
+    return shifted if weights is None else shifted * np.sqrt(weights)[:, None]
+
+
+def _column_products(left: Floats, right: Floats) -> Floats:
+    return np.einsum("ij,ij->j", left, right)
+
+
+def _tiles(rows: Block, features: int) -> list[slice]:
+    """Runs of targets that fit in cache, and are long enough to repay fetching the features."""
+    step = min(max(CACHE_CELLS // len(rows), features), rows.target_count)
+    return [slice(start, start + step) for start in range(0, rows.target_count, step)]
