@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from leastwise.core.accumulators import plain
+from leastwise.core.accumulators import plain, replica
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import Numbers, rounded
@@ -53,6 +53,7 @@ class Pass:
     precise: tuple[bool, ...]
     compiled: bool
     separate_targets: bool = False  # whether they are kept from being multiplied by each other
+    is_small: bool = False  # whether all the rows are too few to repay loading numba
 
     @classmethod
     def first(
@@ -71,6 +72,7 @@ class Pass:
             fold_count=fold_count,
             precise=(is_precise,) * width,
             compiled=compiled or work > COMPILED_FROM_WORK,
+            is_small=compiled and work <= COMPILED_FROM_WORK,
         )
 
     def refined(self, shape: tuple[int, int], doubtful: Integers | None = None) -> "Pass":
@@ -109,6 +111,8 @@ class Pass:
     def _shifted_sums(self, block: Block, origin: Floats, precise: Mask) -> list[Numbers]:
         if not self.compiled:
             return plain.shifted_sums(block, origin, self.fold_count, precise=any(self.precise))
+        if self.is_small and replica.allowance.covers(block, self.fold_count, precise):
+            return replica.shifted_sums(block, origin, self.fold_count, precise=all(self.precise))
         from leastwise.core.accumulators import compiled
 
         return compiled.shifted_sums(block, origin, self.fold_count, precise=precise)

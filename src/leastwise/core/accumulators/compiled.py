@@ -3,6 +3,8 @@
 A few rows at a time are shifted into a buffer that stays in cache, and multiplied by themselves
 there. The buffer holds the dense columns, the targets and a column of ones, padded to a whole
 number of registers. The sums have the sparse columns first, and the buffer's from `corner` on.
+
+`replica` repeats its arithmetic on dense rows, so a change to any rounding must be made there too.
 """
 
 from collections.abc import Callable
@@ -10,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from leastwise.core.accumulators.buffers import buffer_length
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble, Numbers
@@ -20,13 +23,6 @@ from leastwise.core.kernels.sparse_products import add_sparse_products
 from leastwise.core.kernels.tiles import add_precise_square, add_square
 
 NO_FOLDS = read_only(np.empty(0, np.int16))
-
-# The buffer must be long enough to repay updating the sums, and short enough to stay in cache.
-FEWEST_BUFFER_ROWS = 64
-WIDE_BUFFER_ROWS = 128  # it has a row for each column, up to so many
-ROWS_PER_MIXED_FOLD = 48  # folds whose rows alternate share the buffer, so each adds to it
-MOST_MIXED_FOLDS = 8
-GLANCE_ROWS = 16  # enough to tell whether folds alternate
 
 MIRROR_ROWS = 16  # a band of so many rows stays in cache while it is transposed
 
@@ -78,21 +74,13 @@ def _accumulator(
     folds = NO_FOLDS if block.folds is None else read_only(block.folds, np.int16)
     sparse = sparse_arguments(block.sparse) if block.sparse else None
 
-    buffer_rows = _buffer_rows(block, fold_count)
+    buffer_rows = buffer_length(block, fold_count)
     buffer_count = 2 if with_lows else 1
     stored_origin = origin[block.sparse_width :]
     buffers = aligned_zeros(buffer_count, 1 + buffer_rows, padded(len(stored_origin) + 1))
     buffers[0, 0, : len(stored_origin)] = stored_origin
     places = np.arange(buffer_rows + fold_count)
     return partial(_accumulate, read_only(dense), targets, weights, folds, sparse, buffers, places)
-
-
-def _buffer_rows(block: Block, fold_count: int) -> int:
-    rows = max(FEWEST_BUFFER_ROWS, min(block.width + 1, WIDE_BUFFER_ROWS))
-    folds_alternate = block.folds is not None and len(set(block.folds[:GLANCE_ROWS].tolist())) > 1
-    if folds_alternate:
-        return max(rows, ROWS_PER_MIXED_FOLD * min(fold_count, MOST_MIXED_FOLDS))
-    return rows
 
 
 @kernel

@@ -1,0 +1,26 @@
+"""What a new process loads for a small fit."""
+
+import subprocess
+import sys
+
+SCRIPT = """
+import sys
+import numpy as np
+import leastwise as lw
+
+random = np.random.default_rng(0)
+X = random.normal(size=(5000, 8))
+y = X.sum(axis=1) + random.normal(size=5000)
+first = lw.LinearRegression().fit(X, y).coef_
+for model in (lw.Ridge(), lw.HuberRegressor(), lw.QuantileRegressor(alpha=0)):
+    model.fit(X[:2000], y[:2000]).predict(X)
+assert not {"numba", "skl2onnx", "sklearn.linear_model"} & set(sys.modules)
+
+for _ in range(20):
+    assert np.array_equal(lw.LinearRegression().fit(X, y).coef_, first)
+assert "numba" in sys.modules
+"""
+
+
+def test_small_fits_load_no_kernel_until_they_are_many_and_then_change_no_digit():
+    subprocess.run([sys.executable, "-c", SCRIPT], check=True)
