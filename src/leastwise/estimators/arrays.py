@@ -69,6 +69,11 @@ def _checked_weights(sample_weight: ArrayLike, count: int, first_row: int) -> Fl
         weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(count, weights)
+    if weights.ndim > 1:
+        raise DataError(
+            f"Sample weights must be 1D array or scalar, but sample_weight has shape "
+            f"{weights.shape}. Give one per row."
+        )
     if weights.shape != (count,):
         raise DataError(
             f"sample_weight has shape {weights.shape}, but X has {count:,} rows. Give one per row."

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from leastwise.core.arrays import Floats
 from leastwise.core.rows import CACHE_CELLS, stretches
+from leastwise.estimators import parameters
 from leastwise.estimators.arrays import from_tensor, not_finite_error
-from leastwise.estimators.inputs import check_switch, feature_matrix, training_rows
+from leastwise.estimators.inputs import feature_matrix, training_rows
 from leastwise.estimators.rows import TrainingRows
 from leastwise.parallel.dask_tasks import is_dask
 from leastwise.solvers.solution import Solution
@@ -25,6 +26,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
     """An estimator that predicts X @ coef_ + intercept_."""
 
     takes_several_targets = True
+    _parameter_constraints = parameters.ANY_MODEL
 
     # Parameters. The last two have no default here: a class that does not take one must not seem
     # to, since meta-estimators look with `hasattr`.
@@ -63,8 +65,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, *, reset: bool = True
     ) -> TrainingRows:
         """The arguments of `fit`, validated. Without `reset`, X must match the earlier ones."""
-        check_switch("fit_intercept", self.fit_intercept)
-        check_switch("positive", getattr(self, "positive", False))
+        parameters.check_parameters(self)
         return training_rows(
             self,
             X,

@@ -11,12 +11,11 @@ from leastwise.core.losses import Huber
 from leastwise.core.rows import ArrayRows, Rows
 from leastwise.core.wide import MAX_MOMENT_COLUMNS, is_wide
 from leastwise.errors import DataError
+from leastwise.estimators import parameters
 from leastwise.estimators.base import LinearModel, warn_if_short
-from leastwise.estimators.inputs import check_switch
 from leastwise.estimators.moments import with_dense_moments
 from leastwise.solvers.robust.concomitant import ConcomitantProblem, RowSpace
 from leastwise.solvers.solution import Solution
-from leastwise.support.arguments import check_number, check_whole
 
 MOST_WIDE_CELLS = 1 << 27  # of data with more columns than rows, whose dense copy takes a gigabyte
 EXACT_SHARE = 1e-12  # of a row's terms: with no scale, a smaller residual is only rounding
@@ -31,6 +30,7 @@ class HuberRegressor(LinearModel):
     """
 
     takes_several_targets = False
+    _parameter_constraints = parameters.HUBER
 
     epsilon: float
     max_iter: int
@@ -57,10 +57,6 @@ class HuberRegressor(LinearModel):
         """Fit on these rows. A weight of 2 counts a row twice."""
         rows = self._training_rows(X, y, sample_weight)
         rows.require_weight()
-        check_number("epsilon", self.epsilon, 1)
-        check_number("alpha", self.alpha, 0)
-        check_whole("max_iter", self.max_iter, 0)
-        check_switch("warm_start", self.warm_start)
         local = rows.held_locally()
         with rows.naming_bad_cells():
             solution = self._solve_any(local, rows.block)

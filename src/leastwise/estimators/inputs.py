@@ -3,18 +3,16 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from leastwise.core.arrays import Floats
-from leastwise.errors import DataError, OptionError
+from leastwise.errors import DataError
 from leastwise.estimators.arrays import array_block, as_data_errors, from_tensor
 from leastwise.estimators.distributed import DaskRows, by_rows
 from leastwise.estimators.in_memory import MemoryRows
 from leastwise.estimators.rows import TrainingRows
 from leastwise.parallel.dask_tasks import is_dask
-from leastwise.support.arguments import check_number
 
 if TYPE_CHECKING:
     from dask.array import Array
@@ -67,20 +65,6 @@ def feature_matrix(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
         return validate_data(
             estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
         )
-
-
-def check_switch(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise OptionError(f"{name} must be True or False, not {value!r}.")
-
-
-def checked_alphas(alphas: ArrayLike, *, allow_zero: bool = True) -> Floats:
-    """A grid of one or more alphas, as a vector."""
-    grid = np.ravel(alphas)
-    ends = "[)" if allow_zero else "()"
-    for alpha in grid.tolist() or [None]:  # an empty grid is refused as a missing number
-        check_number("Each of alphas", alpha, 0, ends=ends)
-    return grid.astype(float)
 
 
 def _is_plain(array: object) -> bool:

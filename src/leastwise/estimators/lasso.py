@@ -10,18 +10,24 @@ from leastwise.core.arrays import Floats
 from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Penalty
 from leastwise.errors import OptionError
-from leastwise.estimators.arrays import as_data_errors
+from leastwise.estimators import parameters
+from leastwise.estimators.arrays import as_data_errors, from_tensor
 from leastwise.estimators.base import LinearModel, warn_if_short
+from leastwise.estimators.gram import check_gram
 from leastwise.estimators.moments import each_target
-from leastwise.solvers.paths import solve_at
+from leastwise.estimators.paths import elastic_net_path, gaps_in_own_units
+from leastwise.solvers.paths import MOST_SWEEPS, solve_at
 from leastwise.solvers.solution import Solution
-from leastwise.support.arguments import check_number, check_whole
+from leastwise.support.arguments import check_number
 
 
 class CoordinateModel(LinearModel):
     """What the lasso and elastic-net classes share, with and without cross-validation."""
 
-    max_iter: int
+    path = staticmethod(elastic_net_path)
+
+    max_iter: int | None
+    precompute: ArrayLike
     penalty_factors: ArrayLike | None
 
     dual_gap_: Floats | float
@@ -35,7 +41,6 @@ class CoordinateModel(LinearModel):
     def _penalty(self, l1_ratio: float) -> Penalty:
         """The penalty that the parameters describe, once they are checked."""
         check_number("l1_ratio", l1_ratio, 0, 1, "[]")
-        check_whole("max_iter", self.max_iter, 1)
         return Penalty(
             l1_ratio=float(l1_ratio),
             standardised=False,
@@ -62,14 +67,19 @@ class CoordinateModel(LinearModel):
     ) -> None:
         """Solve for each target, and set the fitted attributes."""
         targets = each_target(moments, self.n_features_in_)
-        solutions = [solve_at(target, penalty, alpha, self.max_iter) for target in targets]
+        starts = self._starts(moments.width - self.n_features_in_)
+        solutions = [
+            solve_at(target, penalty, alpha, self.max_iter or MOST_SWEEPS, start)
+            for target, start in zip(targets, starts, strict=True)
+        ]
         warn_if_short(solutions)
         solution = Solution.join(solutions)
         self._adopt(solution, flat=flat)
 
-        # scikit-learn gives the gap in the target's own units, and counts at least one sweep.
-        gaps = (solution.gaps * moments.deviations[self.n_features_in_ :] ** 2).tolist()
-        sweeps = [max(1, steps) for steps in solution.steps.tolist()]
+        gaps = gaps_in_own_units(solution, moments, penalty).tolist()
+        # As in scikit-learn, a fit from zero counts at least one sweep.
+        fewest_sweeps = 1 if starts[0] is None else 0
+        sweeps = [max(fewest_sweeps, steps) for steps in solution.steps.tolist()]
         if len(solutions) == 1:
             self.coef_ = self.coef_.ravel()
             self.dual_gap_ = gaps[0]
@@ -78,15 +88,25 @@ class CoordinateModel(LinearModel):
             self.dual_gap_ = np.array(gaps)
             self.n_iter_ = sweeps
 
+    def _starts(self, targets: int) -> list[Floats | None]:
+        """For each target, the last fit's slopes, if they are wanted and have the right shape."""
+        if getattr(self, "warm_start", False) and "coef_" in vars(self):
+            slopes = np.atleast_2d(np.asarray(from_tensor(self.coef_), float))
+            if slopes.shape == (targets, self.n_features_in_):
+                return list(slopes)
+        return [None] * targets
+
 
 class ElasticNet(CoordinateModel):
     """Minimises RSS / 2n + alpha · (l1_ratio · |coef|₁ + (1 − l1_ratio) / 2 · |coef|²).
 
     The coefficients are in the columns' own units. `penalty_factors` multiplies each feature's
-    penalty; zero always keeps it. `max_iter` limits the sweeps. The duality gap is always taken to
-    1e-13 of the target's variance, so `tol`, `precompute`, `warm_start`, `selection`,
-    `random_state` and `copy_X` have no effect.
+    penalty; zero always keeps it. `max_iter` limits the sweeps, and `warm_start` begins them at the
+    last fit. The duality gap is always taken to 1e-13 of the target's variance, so `tol`,
+    `selection`, `random_state` and `copy_X` have no effect, and `precompute` is only checked.
     """
+
+    _parameter_constraints = parameters.ELASTIC_NET
 
     alpha: float
     l1_ratio: float
@@ -113,12 +133,15 @@ class ElasticNet(CoordinateModel):
         """Fit on these rows. A weight of 2 counts a row twice."""
         rows = self._training_rows(X, y, sample_weight)
         rows.require_weight()
-        check_number("alpha", self.alpha, 0)
         penalty = self._penalty(self.l1_ratio)
+
+        def fit_moments(moments: ColumnMoments) -> None:
+            if check_input:
+                check_gram(self.precompute, rows, moments, intercept=self.fit_intercept)
+            self._fit_moments(moments, penalty, self.alpha, flat=rows.is_flat)
+
         with rows.naming_bad_cells():
-            rows.with_moments(
-                lambda moments: self._fit_moments(moments, penalty, self.alpha, flat=rows.is_flat)
-            )
+            rows.with_moments(fit_moments)
         return self
 
 
@@ -126,6 +149,7 @@ class Lasso(ElasticNet):
     """Minimises RSS / 2n + alpha · |coef|₁. The other parameters are as for `ElasticNet`."""
 
     l1_ratio = 1.0
+    _parameter_constraints = parameters.LASSO
 
     def __init__(
         self,

@@ -15,6 +15,7 @@ from leastwise.core.forgetting import merge_into_heavier, scaled
 from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Penalty
 from leastwise.errors import DataError, OptionError
+from leastwise.estimators import parameters
 from leastwise.estimators.base import LinearModel, warn_if_short
 from leastwise.estimators.kept_moments import KeptMoments
 from leastwise.estimators.moments import (
@@ -126,6 +127,8 @@ class LinearRegression(_DirectModel):
     decided from the rounding of the input itself.
     """
 
+    _parameter_constraints = parameters.LINEAR_REGRESSION
+
     rank_: int | None
 
     def __init__(
@@ -172,6 +175,8 @@ class Ridge(_DirectModel):
     and `random_state` have no effect, nor has `copy_X`.
     """
 
+    _parameter_constraints = parameters.RIDGE
+
     alpha: ArrayLike
 
     n_iter_: Integers
@@ -207,7 +212,8 @@ class Ridge(_DirectModel):
         alphas = np.ravel(self.alpha).tolist()
         if len(alphas) not in (1, targets):
             raise OptionError(
-                f"alpha has {len(alphas)} values for {targets} targets. Give one, or one each."
+                "Number of targets and number of penalties do not correspond: "
+                f"{len(alphas)} != {targets}. Give one alpha, or one for each target."
             )
         for alpha in alphas:
             check_number("alpha", alpha, 0)

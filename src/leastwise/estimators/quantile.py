@@ -14,13 +14,13 @@ from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.rows import ArrayRows, Rows
 from leastwise.core.wide import WideMoments, is_wide
 from leastwise.errors import DataError
+from leastwise.estimators import parameters
 from leastwise.estimators.base import LinearModel, warn_if_short
 from leastwise.estimators.moments import with_dense_moments
 from leastwise.estimators.rows import TrainingRows
 from leastwise.solvers.quantile.fit import solve_quantile
 from leastwise.solvers.quantile.penalised import solve_penalised
 from leastwise.solvers.solution import Solution
-from leastwise.support.arguments import check_number
 
 MOST_UNPENALISED_CELLS = 1 << 27  # of wide data, whose dense copy then takes a gigabyte
 
@@ -34,6 +34,7 @@ class QuantileRegressor(LinearModel):
     """
 
     takes_several_targets = False
+    _parameter_constraints = parameters.QUANTILE
 
     quantile: float
     alpha: float
@@ -55,8 +56,6 @@ class QuantileRegressor(LinearModel):
         """Fit on these rows. A weight of 2 counts a row twice."""
         rows = self._training_rows(X, y, sample_weight)
         rows.require_weight()
-        check_number("quantile", self.quantile, 0, 1, "()")
-        check_number("alpha", self.alpha, 0)
         with rows.naming_bad_cells():
             solution = self._penalised(rows) if self.alpha else self._unpenalised(rows)
         warn_if_short([solution])

@@ -8,22 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
-from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Penalty
-from leastwise.errors import OptionError
+from leastwise.estimators import parameters
 from leastwise.estimators.base import warn_if_short
-from leastwise.estimators.inputs import checked_alphas
+from leastwise.estimators.gram import check_gram
 from leastwise.estimators.lasso import CoordinateModel
+from leastwise.estimators.paths import alpha_grid, lasso_path
 from leastwise.estimators.splits import Split
 from leastwise.solvers.choice import can_solve_directly
 from leastwise.solvers.held_out import held_out_errors
-from leastwise.solvers.paths import solve_path, strongest
+from leastwise.solvers.paths import solve_path
 from leastwise.solvers.solution import Solution
-from leastwise.support.arguments import check_number, check_whole
-
-MOST_ALPHAS = 100_000  # a path holds every slope at each of them
-# Where no feature is correlated with the target, scikit-learn's grid starts here.
-SMALLEST_TOP_ALPHA = float(np.finfo(float).resolution)
 
 
 class ElasticNetCV(CoordinateModel):
@@ -35,8 +30,10 @@ class ElasticNetCV(CoordinateModel):
     """
 
     takes_several_targets = False
+    _parameter_constraints = parameters.ELASTIC_NET_CV
 
     l1_ratio: ArrayLike
+    max_iter: int
     eps: float
     alphas: ArrayLike
     cv: Any
@@ -75,8 +72,11 @@ class ElasticNetCV(CoordinateModel):
         penalties = [self._penalty(ratio) for ratio in ratios]
         with rows.naming_bad_cells():
             whole, splits = rows.split_moments(self.cv, X, groups)
+        check_gram(self.precompute, rows, whole, intercept=self.fit_intercept)
 
-        grids = np.array([self._grid(whole, penalty) for penalty in penalties])
+        grids = np.array(
+            [alpha_grid(whole, penalty, self.alphas, self.eps) for penalty in penalties]
+        )
         errors = self._held_out_errors(splits, penalties, grids)
         best_ratio, best_alpha = np.unravel_index(errors.mean(axis=-1).argmin(), grids.shape)
         penalty = penalties[best_ratio]
@@ -93,20 +93,6 @@ class ElasticNetCV(CoordinateModel):
             whole = whole.settled()
         self._fit_moments(whole, penalty, self.alpha_, flat=True)
         return self
-
-    def _grid(self, whole: ColumnMoments, penalty: Penalty) -> Floats:
-        """The alphas to try, from strongest to weakest."""
-        if not isinstance(self.alphas, Integral):
-            return np.sort(checked_alphas(self.alphas))[::-1]
-        check_whole("alphas", self.alphas, 1, MOST_ALPHAS)
-        check_number("eps", self.eps, 0, 1, "(]")
-        if not penalty.l1_ratio:
-            raise OptionError(
-                "With l1_ratio=0 no alpha is large enough to start a grid from. "
-                "Give alphas, or use RidgeCV."
-            )
-        top = strongest(whole, penalty) or SMALLEST_TOP_ALPHA
-        return top * self.eps ** np.linspace(0, 1, int(self.alphas))
 
     def _held_out_errors(
         self, splits: Iterable[Split], penalties: list[Penalty], grids: Floats
@@ -130,6 +116,8 @@ class LassoCV(ElasticNetCV):
     """`Lasso`, with `alpha` chosen by cross-validation. Its parameters are `ElasticNetCV`'s."""
 
     l1_ratio = 1.0
+    path = staticmethod(lasso_path)
+    _parameter_constraints = parameters.LASSO_CV
 
     def __init__(
         self,

@@ -12,9 +12,9 @@ from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Normalised, Penalty
 from leastwise.errors import DataError, OptionError
+from leastwise.estimators import parameters
 from leastwise.estimators.arrays import features_of
 from leastwise.estimators.base import LinearModel
-from leastwise.estimators.inputs import checked_alphas
 from leastwise.estimators.least_squares import Ridge
 from leastwise.estimators.moments import each_target
 from leastwise.estimators.rows import TrainingRows
@@ -32,6 +32,8 @@ class RidgeCV(LinearModel):
     The default score is the negated mean squared error for leave-one-out, and R² for a splitter.
     `gcv_mode` has no effect.
     """
+
+    _parameter_constraints = parameters.RIDGE_CV
 
     alphas: ArrayLike
     scoring: Scoring | None
@@ -60,11 +62,10 @@ class RidgeCV(LinearModel):
         """Choose `alpha`, then fit on all the rows. `groups` goes to the splitter."""
         rows = self._training_rows(X, y, sample_weight)
         rows.require_weight()
-        alphas = checked_alphas(self.alphas, allow_zero=self.cv is not None)
+        alphas = parameters.checked_alphas(self.alphas, allow_zero=self.cv is not None)
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
-            raise OptionError(
-                "store_cv_results and alpha_per_target go with leave-one-out only. Set cv=None."
-            )
+            switch = "store_cv_results" if self.store_cv_results else "alpha_per_target"
+            raise OptionError(f"cv!=None and {switch}=True are incompatible. Set cv=None.")
         if self._needs_each_row and rows.block is None:
             raise OptionError(
                 "scoring and store_cv_results need every row's prediction, "

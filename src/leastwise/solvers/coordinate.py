@@ -28,16 +28,21 @@ class Subproblem(NamedTuple):
     gradient: Floats  # their products with the residuals at the start
 
 
-def descend_from_zero(
-    problem: Normalised, correlations: Floats, strengths: Floats, most_sweeps: int
+def descend_on_all(
+    problem: Normalised,
+    correlations: Floats,
+    strengths: Floats,
+    most_sweeps: int,
+    start: Floats | None,
 ) -> Solution:
     """A fit on all the features at each strength, from strongest to weakest."""
-    whole = Subproblem(
-        columns=slice(None),
-        gram=correlations[:-1, :-1],
-        start=np.zeros(len(problem.l1)),
-        gradient=correlations[-1, :-1],
-    )
+    gram = correlations[:-1, :-1]
+    gradient = correlations[-1, :-1]
+    if start is None:
+        start = np.zeros(len(gram))
+    else:
+        gradient = gradient - gram @ start
+    whole = Subproblem(columns=slice(None), gram=gram, start=start, gradient=gradient)
     return descend(problem, whole, strengths, most_sweeps)
 
 

@@ -27,8 +27,8 @@ class Correlations(Protocol):
     def spectrum(self) -> Spectrum:
         """The decomposition that solves ridge at every strength."""
 
-    def descend(self, strengths: Floats, most_sweeps: int) -> Solution:
-        """A fit at each strength, from strongest to weakest, by coordinate descent."""
+    def descend(self, strengths: Floats, most_sweeps: int, start: Floats | None = None) -> Solution:
+        """A fit at each strength, from strongest to weakest, by descent from `start` or zero."""
 
 
 def correlations_of(problem: Normalised) -> Correlations:
@@ -49,10 +49,10 @@ class _Stored:
     def spectrum(self) -> Spectrum:
         return Spectrum.of_matrix(self.problem, self.matrix)
 
-    def descend(self, strengths: Floats, most_sweeps: int) -> Solution:
-        from leastwise.solvers.coordinate import descend_from_zero
+    def descend(self, strengths: Floats, most_sweeps: int, start: Floats | None = None) -> Solution:
+        from leastwise.solvers.coordinate import descend_on_all
 
-        return descend_from_zero(self.problem, self.matrix, strengths, most_sweeps)
+        return descend_on_all(self.problem, self.matrix, strengths, most_sweeps, start)
 
 
 @dataclass(slots=True)
@@ -70,10 +70,10 @@ class _FromRows:
     def spectrum(self) -> Spectrum:
         return Spectrum.of_rows(self.problem, self.moments)
 
-    def descend(self, strengths: Floats, most_sweeps: int) -> Solution:
+    def descend(self, strengths: Floats, most_sweeps: int, start: Floats | None = None) -> Solution:
         from leastwise.solvers.screening import Screening
 
-        screening = Screening(self.problem, self.moments, self.with_residuals, most_sweeps)
+        screening = Screening(self.problem, self.moments, self.with_residuals, most_sweeps, start)
         return screening.descend(strengths)
 
 

@@ -11,6 +11,7 @@ from leastwise.solvers.choice import can_solve_directly
 from leastwise.solvers.correlations import correlations_of
 from leastwise.solvers.direct import solve_direct
 from leastwise.solvers.solution import Solution
+from leastwise.solvers.warm_start import WarmStart, warm_start
 
 MOST_SWEEPS = 10_000
 # The approach to one strength by way of stronger ones takes this many to each factor of ten.
@@ -23,7 +24,11 @@ OVERWHELMING_STRENGTH = 1e100
 
 
 def solve_path(
-    moments: ColumnMoments, penalty: Penalty, strengths: Floats, most_sweeps: int = MOST_SWEEPS
+    moments: ColumnMoments,
+    penalty: Penalty,
+    strengths: Floats,
+    most_sweeps: int = MOST_SWEEPS,
+    start: WarmStart | None = None,
 ) -> Solution:
     """A fit at each strength, in the columns' own units. They run from strongest to weakest."""
     problem = Normalised(moments, penalty)
@@ -37,17 +42,25 @@ def solve_path(
             gaps=np.zeros(len(strengths)),
             converged=np.ones(len(strengths), bool),
         )
-    normalised = correlations.descend(strengths, most_sweeps)
+    first_point = None if start is None else start.coefficients
+    normalised = correlations.descend(strengths, most_sweeps, first_point)
     slopes, intercepts = problem.to_own_units(normalised.slopes.T)
     return normalised._replace(slopes=slopes.T, intercepts=intercepts)
 
 
 def solve_at(
-    moments: ColumnMoments, penalty: Penalty, strength: float, most_sweeps: int = MOST_SWEEPS
+    moments: ColumnMoments,
+    penalty: Penalty,
+    strength: float,
+    most_sweeps: int = MOST_SWEEPS,
+    earlier_slopes: Floats | None = None,
 ) -> Solution:
     """The fit at one strength. Its steps are the most that any fit on the way to it took."""
-    strengths = _approach(moments, penalty, strength)
-    solution = solve_path(moments, penalty, strengths, most_sweeps)
+    start = None
+    if earlier_slopes is not None and strength and not _is_plain_ridge(penalty):
+        start = warm_start(Normalised(moments, penalty), earlier_slopes, strength)
+    strengths = _approach(moments, penalty, strength, start)
+    solution = solve_path(moments, penalty, strengths, most_sweeps, start)
     if len(strengths) > 1:
         most_steps = solution.steps.max(keepdims=True)
         solution = solution.only(len(strengths) - 1)._replace(steps=most_steps)
@@ -78,13 +91,15 @@ def _is_plain_ridge(penalty: Penalty) -> bool:
     return not (penalty.l1_ratio or penalty.positive) and bool(np.all(penalty.factors))
 
 
-def _approach(moments: ColumnMoments, penalty: Penalty, strength: float) -> Floats:
+def _approach(
+    moments: ColumnMoments, penalty: Penalty, strength: float, start: WarmStart | None
+) -> Floats:
     """The strengths to pass through, ending at this one.
 
     With more columns than rows, a lasso is reached fastest by way of stronger penalties.
     """
     if penalty.l1_ratio and moments.width > moments.rows and strength > 0:
-        top = strongest(moments, penalty)
+        top = strongest(moments, penalty) if start is None else start.strength
         if strength < top:
             between = int(APPROACH_STRENGTHS_PER_DECADE * math.log10(top / strength))
             return np.geomspace(top, strength, min(MOST_APPROACH_STRENGTHS, between + 2))

@@ -42,17 +42,19 @@ class Screening:
         moments: WideMoments,
         gradients_at: Callable[[Integers, Floats], Floats],
         most_sweeps: int,
+        start: Floats | None,
     ) -> None:
-        """`gradients_at` is `Correlations.with_residuals`."""
+        """`gradients_at` is `Correlations.with_residuals`. With no `start`, begin at zero."""
         self._problem = problem
         self._moments = moments
         self._gradients_at = gradients_at
         self._most_sweeps = most_sweeps
         self._is_sparse = not isinstance(moments.table.values, np.ndarray)
 
-        self._coefficients = np.zeros(len(problem.l1))
+        self._coefficients = np.zeros(len(problem.l1)) if start is None else start
         self._retained: Integers = np.zeros(0, np.intp)  # columns that the next try must include
-        self._gradient = gradients_at(self._retained, np.zeros((1, 0)))[0]
+        used = np.flatnonzero(self._coefficients)
+        self._gradient = gradients_at(used, self._coefficients[None, used])[0]
         self._extra_candidates = FIRST_CANDIDATES
 
     def descend(self, strengths: Floats) -> Solution:

@@ -24,6 +24,8 @@ from leastwise.solvers.kernels.workspace import (
 )
 
 GAP_TOLERANCE = 1e-13  # as a share of the target's variance
+# For each unit of the coefficients' total size: a little above what a Newton step leaves.
+PULL_TOLERANCE = 1e-12
 # A pull that passes the lasso penalty by less than this is rounding, and moves nothing off zero.
 SMALLEST_EXCESS = 1e-15
 # The rounding in a gradient, for each unit of the coefficients' total size.
@@ -75,7 +77,11 @@ def descend_path(
         always_factorise = not has_ridge or at == len(strengths) - 1
         sweeping_cost = 0.0
         gaps[at] = _gap(work, count, positive)
-        while gaps[at] > GAP_TOLERANCE and sweeps[at] < most_sweeps:
+        while sweeps[at] < most_sweeps:
+            # With a ridge the gap goes with the square of a pull, and so overlooks a slight one.
+            is_pulled = has_ridge and always_factorise and _is_any_pulled(work, count, positive)
+            if not (gaps[at] > GAP_TOLERANCE or is_pulled):
+                break
             sweeps[at] += 1
             nonzero = _sweep(gram, work, count, positive)
             sweeping_cost += (nonzero + SCAN_COST) * (count + MOVE_COST)
@@ -170,6 +176,23 @@ def _move(gram: Floats, work: Floats, j: int, value: float, count: int) -> None:
     if value != work[COEFFICIENT, j]:
         add_row(gram, j, work[COEFFICIENT, j] - value, work, GRADIENT, count)
         work[COEFFICIENT, j] = value
+
+
+@step
+def _is_any_pulled(work: Floats, count: int, positive: bool) -> bool:
+    """Whether any coefficient is further from its optimality condition than rounding explains."""
+    total_size = 1.0  # the target's coefficient
+    largest = 0.0
+    for j in range(count):
+        value = work[COEFFICIENT, j]
+        gradient = work[GRADIENT, j]
+        total_size += abs(value)
+        if value != 0:
+            excess = abs(gradient - np.copysign(work[L1, j], value) - work[L2, j] * value)
+        else:
+            excess = (gradient if positive else abs(gradient)) - work[L1, j]
+        largest = max(largest, excess)
+    return largest > PULL_TOLERANCE * total_size
 
 
 @step
