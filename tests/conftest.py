@@ -14,6 +14,7 @@ from sklearn.model_selection import train_test_split
 from leastwise.cli import main
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 settings.register_profile(
     "seeded",

@@ -147,6 +147,7 @@ def test_a_pickle_holds_moments_only_if_partial_fit_built_them(estimator):
     X, y = frame[["income", "odd"]].to_numpy(float), frame.y.to_numpy()
     fitted = estimator().fit(X, y)
     assert b"DenseMoments" not in pickle.dumps(fitted)
+    assert b"cross" not in pickle.dumps(fitted)
     assert_allclose(pickle.loads(pickle.dumps(fitted)).predict(X), fitted.predict(X))
 
     streamed = estimator().partial_fit(X[:100], y[:100])

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Iterable
+from copy import deepcopy
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from leastwise.core.arrays import Floats
 from leastwise.core.rows import CACHE_CELLS, stretches
+from leastwise.errors import DataError
 from leastwise.estimators import parameters
 from leastwise.estimators.arrays import from_tensor, not_finite_error
 from leastwise.estimators.inputs import feature_matrix, training_rows
+from leastwise.estimators.kept_moments import KeptMoments
+from leastwise.estimators.registration import register
 from leastwise.estimators.rows import TrainingRows
 from leastwise.parallel.dask_tasks import is_dask
 from leastwise.solvers.solution import Solution
@@ -38,17 +42,28 @@ class LinearModel(RegressorMixin, BaseEstimator):
     coef_: Floats
     intercept_: Any  # a number, or an array with one for each target
 
+    def __init_subclass__(cls, **keywords: object) -> None:
+        super().__init_subclass__(**keywords)
+        if cls.__module__.startswith("leastwise."):  # a user's subclass may predict otherwise
+            register(cls)
+
     def predict(self, X: Any) -> Floats:
         """X @ coef_ + intercept_, in float64."""
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
         X = feature_matrix(self, X, reset=False)
+        coefficients = np.asarray(self.coef_, np.float64)  # they may have been set by hand
+        if coefficients.shape[-1:] != X.shape[1:]:
+            raise DataError(
+                f"X has {X.shape[1]:,} features, but coef_ has shape {coefficients.shape}. "
+                "It needs one value for each feature, in a row for each target."
+            )
         if not is_dask(X):
-            return _predict(self.coef_.T, self.intercept_, X)
-        predict_chunk = partial(_predict, self.coef_.T, self.intercept_)
-        if self.coef_.ndim == 1:
+            return _predict(coefficients.T, self.intercept_, X)
+        predict_chunk = partial(_predict, coefficients.T, self.intercept_)
+        if coefficients.ndim == 1:
             return X.map_blocks(predict_chunk, drop_axis=1, meta=np.empty(0))
-        chunks = (X.chunks[0], len(self.coef_))
+        chunks = (X.chunks[0], len(coefficients))
         return X.map_blocks(predict_chunk, chunks=chunks, meta=np.empty((0, 0)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -91,6 +106,30 @@ class LinearModel(RegressorMixin, BaseEstimator):
             self.intercept_ = solution.intercepts
         if not self.fit_intercept:
             self.intercept_ = 0.0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What pickle and skops save. It holds no type of this package."""
+        state = dict(super().__getstate__())
+        if "_kept" in state:
+            state["_kept"] = state["_kept"].to_state()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(state.get("_kept"), dict):  # an older pickle holds the record itself
+            self._kept = KeptMoments.from_state(state["_kept"])
+
+    def __copy__(self) -> Self:
+        """A copy in memory keeps everything, though a saved state does not."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        twin = object.__new__(type(self))
+        memo[id(self)] = twin
+        vars(twin).update(deepcopy(vars(self), memo))
+        return twin
 
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in vars(self)

@@ -144,6 +144,23 @@ class GradientDescentRegressor(LinearModel):
         self._adopt_run(problem, run)
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The features' extremes are cells of rows, so they are saved only with the moments."""
+        state = super().__getstate__()
+        if (extremes := state.get("_extremes")) is not None:
+            state["_extremes"] = None if state["_kept"]["moments"] is None else list(extremes)
+        if "_order" in state:
+            state["_order"] = dict(vars(self._order))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(state.get("_extremes"), list):
+            self._extremes = Extremes(*state["_extremes"])
+        if isinstance(state.get("_order"), dict):
+            self._order = RowOrder(seed=None)
+            vars(self._order).update(state["_order"])
+
     def _options(self) -> DescentOptions:
         """The parameters, checked."""
         check_number("strength", self.strength, 0)

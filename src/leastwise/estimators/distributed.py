@@ -94,6 +94,11 @@ class DaskRows:
             raise OptionError(
                 "With Dask arrays, cv must be a number of folds: a splitter would list every row."
             )
+        if groups is not None:
+            raise OptionError(
+                "With Dask arrays the folds are consecutive rows, so they cannot follow groups. "
+                "Use arrays in memory, or leave groups out."
+            )
         splits = list_splits(cv, len(self.features), X, None, groups)
         starts = consecutive_fold_edges(len(self.features), len(splits))[1:-1]
         in_folds = replace(self, fold_starts=tuple(starts))

@@ -58,7 +58,7 @@ def feature_matrix(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
         return _dask_matrix(estimator, X, reset=reset)
     X = from_tensor(X)
     is_unnamed = _is_plain(X) and X.ndim == 2 and "feature_names_in_" not in vars(estimator)
-    if is_unnamed and (reset or X.shape[1] == estimator.n_features_in_):
+    if is_unnamed and (reset or X.shape[1] == vars(estimator).get("n_features_in_")):
         estimator.n_features_in_ = X.shape[1]
         return X
     with as_data_errors():

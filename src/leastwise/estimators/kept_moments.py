@@ -1,24 +1,52 @@
 """The moments that an estimator keeps, so that `partial_fit` can add rows to them."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, fields
+from typing import Any, Self, TypedDict
 
+from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import DenseMoments
+
+
+class KeptState(TypedDict):
+    """`KeptMoments` in built-in types and arrays, which skops loads without being told to trust."""
+
+    moments: dict[str, Any] | None  # each field, with a double-double as its high and low parts
+    is_streamed: bool
+    was_left_out: bool
 
 
 @dataclass(frozen=True, slots=True)
 class KeptMoments:
-    """A pickle leaves them out unless `partial_fit` built them, since they can give a row away."""
+    """A file leaves them out unless `partial_fit` built them, since they can give a row away."""
 
     moments: DenseMoments | None  # of the rows so far; None if those were too wide, or if left out
     is_streamed: bool = False  # whether `partial_fit` built them
     was_left_out: bool = False
 
-    def __reduce__(self) -> tuple[type[Self], tuple[DenseMoments | None, bool, bool]]:
-        if self.is_streamed or self.moments is None:
-            return type(self), (self.moments, self.is_streamed, self.was_left_out)
-        return type(self), (None, False, True)
+    def to_state(self) -> KeptState:
+        """What may be saved."""
+        if self.moments is None:
+            return KeptState(moments=None, is_streamed=False, was_left_out=self.was_left_out)
+        if not self.is_streamed:
+            return KeptState(moments=None, is_streamed=False, was_left_out=True)
+        saved = {}
+        for field in fields(self.moments):
+            value = getattr(self.moments, field.name)
+            is_precise = isinstance(value, DoubleDouble)
+            saved[field.name] = (value.high, value.low) if is_precise else value
+        return KeptState(moments=saved, is_streamed=True, was_left_out=False)
+
+    @classmethod
+    def from_state(cls, state: KeptState) -> Self:
+        moments = None
+        if state["moments"] is not None:
+            values: dict[str, Any] = {
+                name: DoubleDouble(*value) if isinstance(value, tuple) else value
+                for name, value in state["moments"].items()
+            }
+            moments = DenseMoments(**values)
+        return cls(moments, is_streamed=state["is_streamed"], was_left_out=state["was_left_out"])
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
-        """A copy in memory keeps them. They never change, so it can share them."""
+        """They never change, so a copy can share them."""
         return self

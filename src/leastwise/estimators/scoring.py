@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
@@ -29,7 +31,8 @@ class Scorer:
             self._scorer = check_scoring(scoring=scoring)
         self._flat = flat
         self._targets = block.targets[:, 0] if flat else block.targets
-        self._weighting = {} if block.weights is None else {"sample_weight": block.weights}
+        is_weighted = block.weights is not None and _wants_weights(self._scorer)
+        self._weighting = {"sample_weight": block.weights} if is_weighted else {}
 
     def of_model(self, model: BaseEstimator, X: Floats | sparse.csr_array) -> float:
         return self._scorer(model, X, self._targets, **self._weighting)
@@ -40,6 +43,13 @@ class Scorer:
         if self._flat:
             by_alpha = by_alpha[:, :, 0]
         return np.array([self.of_model(_Echo(), predicted) for predicted in by_alpha])
+
+
+def _wants_weights(scorer: Scoring) -> bool:
+    """Under metadata routing, a scorer gets the weights only if it asks for them."""
+    if not get_config()["enable_metadata_routing"]:
+        return True
+    return bool(get_routing_for_object(scorer).consumes("score", ["sample_weight"]))
 
 
 class _Echo(RegressorMixin, BaseEstimator):

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.moments import ColumnMoments, DenseMoments, all_but_each, merge_all
-from leastwise.errors import DataError
-from leastwise.estimators.arrays import as_data_errors
+from leastwise.errors import DataError, OptionError
+from leastwise.estimators.arrays import as_data_errors, from_tensor
 
 DEFAULT_FOLDS = 5  # as in scikit-learn
 MOST_LABELLED_FOLDS = int(np.iinfo(np.int16).max)
@@ -63,21 +64,18 @@ class SplitMoments(NamedTuple):
 
 
 def list_splits(cv: Any, count: int, X: Any, y: Floats | None, groups: Any) -> list[RowSplit]:
-    """The splits of `count` rows. `cv` is a number of folds, a splitter, or a list of splits."""
+    """The splits of `count` rows. `cv` is a number of folds, a splitter, or a list of splits.
+
+    With `groups`, a number of folds means scikit-learn's `GroupKFold`.
+    """
     folds = DEFAULT_FOLDS if cv is None else cv
+    if groups is not None:
+        return _grouped_splits(folds, count, X, y, from_tensor(groups))
     if isinstance(folds, Integral) and 2 <= int(folds) <= count:
         edges = consecutive_fold_edges(count, int(folds))
         return [RowSplit(training=None, held=slice(start, end)) for start, end in pairwise(edges)]
-
-    grouping = {} if groups is None else {"groups": groups}
     with as_data_errors():
-        listed = list(check_cv(cv).split(X, y, **grouping))
-    if not listed:
-        raise DataError("cv gave no splits. Was it a generator that has already been used?")
-    return [
-        RowSplit(training=_row_numbers(training, count), held=_row_numbers(held, count))
-        for training, held in listed
-    ]
+        return _row_splits(check_cv(cv).split(X, y), count)
 
 
 def consecutive_fold_edges(count: int, folds: int) -> list[int]:
@@ -102,6 +100,49 @@ def fold_labels(splits: list[RowSplit], count: int) -> Integers | None:
                 return None
         labels[held] = fold
     return None if labels.min() == NO_FOLD else labels
+
+
+def _grouped_splits(cv: Any, count: int, X: Any, y: Floats | None, groups: Any) -> list[RowSplit]:
+    """Splits that heed the groups. A user's own splitter is left to heed them in its own way."""
+    with as_data_errors():
+        splitter = GroupKFold(int(cv)) if isinstance(cv, Integral) else check_cv(cv)
+        if not type(splitter).__module__.startswith("sklearn."):
+            return _row_splits(splitter.split(X, y, groups=groups), count)
+        if np.shape(groups) not in ((count,), (count, 1)):
+            raise DataError(
+                f"groups has shape {np.shape(groups)}, but X has {count:,} rows. Give one per row."
+            )
+        if "groups" in get_routing_for_object(splitter).split.requests:
+            return _row_splits(splitter.split(X, y, groups=groups), count)
+        splits = _row_splits(splitter.split(X, y), count)
+    _require_groups_apart(splits, np.ravel(groups))
+    return splits
+
+
+def _require_groups_apart(splits: list[RowSplit], groups: np.ndarray) -> None:
+    """Refuse splits that were made without the groups, unless they keep each to one side anyway."""
+    labels, codes = np.unique(groups, return_inverse=True)
+    for at, split in enumerate(splits):
+        is_held = np.zeros(len(labels), bool)
+        is_held[codes[split.held]] = True
+        training_codes = codes[split.training_rows(len(codes))]
+        on_both_sides = training_codes[is_held[training_codes]]
+        if len(on_both_sides):
+            raise OptionError(
+                f"This cv ignores groups: its split {at} has group {labels[on_both_sides[0]]} on "
+                "both sides. Use a number of folds or a splitter such as GroupKFold, or leave "
+                "groups out."
+            )
+
+
+def _row_splits(sides: Iterable[tuple[ArrayLike, ArrayLike]], count: int) -> list[RowSplit]:
+    splits = [
+        RowSplit(training=_row_numbers(training, count), held=_row_numbers(held, count))
+        for training, held in sides
+    ]
+    if not splits:
+        raise DataError("cv gave no splits. Was it a generator that has already been used?")
+    return splits
 
 
 def _row_numbers(side: ArrayLike, count: int) -> Integers:

@@ -14,6 +14,7 @@ from leastwise.estimators.base import warn_if_short
 from leastwise.estimators.gram import check_gram
 from leastwise.estimators.lasso import CoordinateModel
 from leastwise.estimators.paths import alpha_grid, lasso_path
+from leastwise.estimators.routing import CrossValidatedModel
 from leastwise.estimators.splits import Split
 from leastwise.solvers.choice import can_solve_directly
 from leastwise.solvers.held_out import held_out_errors
@@ -21,7 +22,7 @@ from leastwise.solvers.paths import solve_path
 from leastwise.solvers.solution import Solution
 
 
-class ElasticNetCV(CoordinateModel):
+class ElasticNetCV(CrossValidatedModel, CoordinateModel):
     """`ElasticNet`, with `alpha` and `l1_ratio` chosen by cross-validation.
 
     `alphas` is a grid, or how many values to spread over the ratio `eps`. `cv` is a number of folds
@@ -64,14 +65,17 @@ class ElasticNetCV(CoordinateModel):
     ) -> None:
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose the penalty, then fit on all the rows. `groups` goes to the splitter."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Choose the penalty, then fit on all the rows. Folds keep each of `groups` whole."""
         rows = self._training_rows(X, y, sample_weight)
         rows.require_weight()
+        cv = self._routed_cv(X, y, sample_weight, groups, params)
         ratios = np.ravel(self.l1_ratio).tolist() or [None]  # an empty list is refused too
         penalties = [self._penalty(ratio) for ratio in ratios]
         with rows.naming_bad_cells():
-            whole, splits = rows.split_moments(self.cv, X, groups)
+            whole, splits = rows.split_moments(cv, X, groups)
         check_gram(self.precompute, rows, whole, intercept=self.fit_intercept)
 
         grids = np.array(

@@ -14,9 +14,9 @@ from leastwise.core.penalty import Normalised, Penalty
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators import parameters
 from leastwise.estimators.arrays import features_of
-from leastwise.estimators.base import LinearModel
 from leastwise.estimators.least_squares import Ridge
 from leastwise.estimators.moments import each_target
+from leastwise.estimators.routing import CrossValidatedModel
 from leastwise.estimators.rows import TrainingRows
 from leastwise.estimators.scoring import Scorer, Scoring, r_squared
 from leastwise.estimators.splits import Split
@@ -26,7 +26,7 @@ from leastwise.solvers.paths import solve_path
 from leastwise.solvers.solution import Solution
 
 
-class RidgeCV(LinearModel):
+class RidgeCV(CrossValidatedModel):
     """`Ridge`, with `alpha` chosen by exact leave-one-out or, given `cv`, by any splitter.
 
     The default score is the negated mean squared error for leave-one-out, and R² for a splitter.
@@ -58,11 +58,19 @@ class RidgeCV(LinearModel):
     ) -> None:
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose `alpha`, then fit on all the rows. `groups` goes to the splitter."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Choose `alpha`, then fit on all the rows. Folds keep each of `groups` whole."""
         rows = self._training_rows(X, y, sample_weight)
         rows.require_weight()
         alphas = parameters.checked_alphas(self.alphas, allow_zero=self.cv is not None)
+        cv = self._routed_cv(X, y, sample_weight, groups, params)
+        if self.cv is None and groups is not None:
+            raise OptionError(
+                "RidgeCV leaves out one row at a time unless it has a cv, which would ignore "
+                "groups. Set cv=5 or cv=LeaveOneGroupOut()."
+            )
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
             switch = "store_cv_results" if self.store_cv_results else "alpha_per_target"
             raise OptionError(f"cv!=None and {switch}=True are incompatible. Set cv=None.")
@@ -76,7 +84,7 @@ class RidgeCV(LinearModel):
             if self.cv is None:
                 scores = rows.with_moments(partial(self._leave_one_out_scores, rows, alphas))
             else:
-                _, splits = rows.split_moments(self.cv, X, groups)
+                _, splits = rows.split_moments(cv, X, groups)
                 by_split = [self._split_scores(rows, alphas, split) for split in splits]
                 scores = np.mean(by_split, axis=0)
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
