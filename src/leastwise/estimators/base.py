@@ -122,13 +122,13 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def __copy__(self) -> Self:
         """A copy in memory keeps everything, though a saved state does not."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
         twin = object.__new__(type(self))
         memo[id(self)] = twin
-        vars(twin).update(deepcopy(vars(self), memo))
+        twin.__dict__.update(deepcopy(vars(self), memo))
         return twin
 
     def __sklearn_is_fitted__(self) -> bool:
