@@ -99,6 +99,12 @@ def stretches(rows: int, width: int, cells: int = CACHE_CELLS) -> list[slice]:
     return _equal_cuts(rows, math.ceil(rows / longest))
 
 
+def batches(count: int, cells_each: int, cells: int = BLOCK_CELLS) -> list[slice]:
+    """Cuts of some items, each with about so many cells in all, or with a single item."""
+    longest = max(1, cells // max(cells_each, 1))
+    return _equal_cuts(count, math.ceil(count / longest))
+
+
 def _equal_cuts(rows: int, count: int) -> list[slice]:
     """So many slices, and at least one, whose lengths differ by no more than a row."""
     count = max(count, 1)

@@ -11,11 +11,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.factorisation import is_constant
-from leastwise.core.moments import ColumnMoments
 from leastwise.errors import OptionError
 from leastwise.estimators.arrays import as_data_errors
-from leastwise.solvers.solution import Solution
 
 Scoring = str | Callable[..., float]
 
@@ -57,12 +54,3 @@ class _Echo(RegressorMixin, BaseEstimator):
 
     def predict(self, predictions: Floats) -> Floats:
         return predictions
-
-
-def r_squared(path: Solution, held: ColumnMoments) -> Floats:
-    """The R² of each fit on held-out rows, from their moments alone."""
-    errors = held.squared_errors(path.slopes.T, path.intercepts)
-    if is_constant(held)[-1]:
-        # Where the target does not vary, scikit-learn scores 1 for no error and otherwise 0.
-        return np.where(errors == 0, 1.0, 0.0)
-    return 1 - errors / held.sums_of_squares[-1]

@@ -1,5 +1,7 @@
 """`RidgeCV`."""
 
+import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -9,20 +11,25 @@ from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.moments import ColumnMoments
-from leastwise.core.penalty import Normalised, Penalty
+from leastwise.core.rows import batches
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators import parameters
 from leastwise.estimators.arrays import features_of
 from leastwise.estimators.least_squares import Ridge
-from leastwise.estimators.moments import each_target
+from leastwise.estimators.ridge_errors import (
+    LeftOut,
+    held_block,
+    held_out_errors,
+    leave_one_out,
+    refit_on_moments,
+    training_fits,
+)
 from leastwise.estimators.routing import CrossValidatedModel
 from leastwise.estimators.rows import TrainingRows
-from leastwise.estimators.scoring import Scorer, Scoring, r_squared
-from leastwise.estimators.splits import Split
-from leastwise.solvers.correlations import correlations_of
-from leastwise.solvers.leave_one_out import left_out_by_kernel, left_out_by_spectrum
-from leastwise.solvers.paths import solve_path
+from leastwise.estimators.scoring import Scorer, Scoring
+from leastwise.estimators.split_r_squared import SplitRSquared
+from leastwise.estimators.splits import Split, SplitMoments
+from leastwise.solvers.ridge_path import RidgeFits
 from leastwise.solvers.solution import Solution
 
 
@@ -30,6 +37,7 @@ class RidgeCV(CrossValidatedModel):
     """`Ridge`, with `alpha` chosen by exact leave-one-out or, given `cv`, by any splitter.
 
     The default score is the negated mean squared error for leave-one-out, and R² for a splitter.
+    Where a split holds out a single row, that is one R² of all the held-out rows together.
     `gcv_mode` has no effect.
     """
 
@@ -82,16 +90,19 @@ class RidgeCV(CrossValidatedModel):
 
         with rows.naming_bad_cells():
             if self.cv is None:
-                scores = rows.with_moments(partial(self._leave_one_out_scores, rows, alphas))
+                left_out = leave_one_out(rows, alphas.min(), intercept=self.fit_intercept)
+                self._choose(alphas, self._leave_one_out_scores(rows, alphas, left_out))
+                refit = left_out.refit
             else:
-                _, splits = rows.split_moments(cv, X, groups)
-                by_split = [self._split_scores(rows, alphas, split) for split in splits]
-                scores = np.mean(by_split, axis=0)
-        best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
-        self.alpha_ = alphas[best]
-        self.best_score_ = scores.max(axis=0)
+                measured = rows.split_moments(cv, X, groups)
+                self._choose(alphas, self._split_scores(rows, alphas, measured))
+                refit = partial(refit_on_moments, measured.whole, intercept=self.fit_intercept)
 
-        final = Ridge(self.alpha_, fit_intercept=self.fit_intercept)._fit_rows(rows)
+        solution = refit(np.full(rows.target_count, self.alpha_))
+        if solution is None:
+            final = Ridge(self.alpha_, fit_intercept=self.fit_intercept)._fit_rows(rows)
+        else:
+            final = self._as_ridge(solution, self.alpha_, flat=rows.is_flat)
         self.coef_ = final.coef_
         self.intercept_ = final.intercept_
         return self
@@ -100,53 +111,46 @@ class RidgeCV(CrossValidatedModel):
     def _needs_each_row(self) -> bool:
         return self.scoring is not None or self.store_cv_results
 
-    @property
-    def _penalty(self) -> Penalty:
-        return Penalty(l1_ratio=0.0, standardised=False, intercept=self.fit_intercept)
+    def _choose(self, alphas: Floats, scores: Floats) -> None:
+        """Take the best alpha, from a score for each or from alphas × targets of them."""
+        is_finite = np.isfinite(scores)
+        if not is_finite.any(axis=0).all():
+            raise DataError(
+                "No alpha has a finite score, so none can be chosen. Use another scoring, such as "
+                '"neg_mean_squared_error", or hold out more rows at a time.'
+            )
+        if not is_finite.all():
+            first = alphas[np.argwhere(~is_finite)[0, 0]]
+            warnings.warn(
+                f"Alphas whose score is not finite, such as {first:g}, were passed over.",
+                stacklevel=3,
+            )
+        usable = np.where(is_finite, scores, -np.inf)
+        self.alpha_ = alphas[usable.argmax(axis=0)]
+        self.best_score_ = usable.max(axis=0)
 
     def _leave_one_out_scores(
-        self, rows: TrainingRows, alphas: Floats, moments: ColumnMoments
+        self, rows: TrainingRows, alphas: Floats, left_out: LeftOut
     ) -> Floats:
         """A score for each alpha or, with `alpha_per_target`, alphas × targets."""
-        if moments.rows < 2:
-            raise DataError("Leaving one out needs at least 2 rows, not 1 sample.")
-        errors = [
-            self._left_out_errors(rows, alphas, target, target_moments)
-            for target, target_moments in enumerate(each_target(moments, self.n_features_in_))
-        ]
-        per_target = self.alpha_per_target and len(errors) > 1
-        if self._needs_each_row and rows.block is not None:
-            residuals = np.stack(errors, axis=1)
-            return self._score_residuals(
-                rows.block, residuals, per_target=per_target, flat=rows.is_flat
-            )
-        count, _ = rows.shape
-        scores = -np.array(errors).T / count
-        return scores if per_target else scores.mean(axis=1)
+        per_target = self.alpha_per_target and rows.target_count > 1
+        block = rows.block
+        if block is None or not self._needs_each_row:
+            count, _ = rows.shape
+            scores = -left_out.errors(alphas, per_row=False).T / count
+            return scores if per_target else scores.mean(axis=1)
 
-    def _left_out_errors(
-        self, rows: TrainingRows, alphas: Floats, target: int, moments: ColumnMoments
-    ) -> Floats:
-        """One target's residuals, rows × alphas, or only their sums of squares if those will do."""
-        wide_block = rows.wide_block
-        if wide_block is not None and wide_block.sparse:
-            return left_out_by_kernel(
-                wide_block,
-                target=target,
-                alphas=alphas,
-                intercept=self.fit_intercept,
-                per_row=self._needs_each_row,
+        cuts = [slice(None)] if self.store_cv_results else batches(len(alphas), block.targets.size)
+        by_batch = [
+            self._score_residuals(
+                block,
+                left_out.errors(alphas[cut], per_row=True),
+                per_target=per_target,
+                flat=rows.is_flat,
             )
-        problem = Normalised(moments, self._penalty)
-        measure = partial(
-            left_out_by_spectrum,
-            target=target,
-            problem=problem,
-            spectrum=correlations_of(problem).spectrum(),
-            strengths=alphas / moments.total_weight,
-            per_row=self._needs_each_row,
-        )
-        return rows.add_up(measure)
+            for cut in cuts
+        ]
+        return np.concatenate(by_batch)
 
     def _score_residuals(
         self, block: Block, residuals: Floats, *, per_target: bool, flat: bool
@@ -167,49 +171,45 @@ class RidgeCV(CrossValidatedModel):
             self.cv_results_ = results[:, 0] if flat else results
         return scores
 
-    def _split_scores(self, rows: TrainingRows, alphas: Floats, split: Split) -> Floats:
-        """Each alpha's score on the held-out side of one split."""
-        paths = self._paths(rows, alphas, split)
-        if self.scoring is None:
-            held_targets = each_target(split.held, self.n_features_in_)
-            by_target = [
-                r_squared(path, held) for path, held in zip(paths, held_targets, strict=True)
+    def _split_scores(self, rows: TrainingRows, alphas: Floats, measured: SplitMoments) -> Floats:
+        """Each alpha's score on the held-out sides of the splits."""
+        if self.scoring not in (None, "r2"):
+            by_split = [self._scorer_scores(rows, alphas, split) for split in measured.splits]
+            return np.mean(by_split, axis=0)
+        r_squared = SplitRSquared(measured.whole, self.n_features_in_, len(alphas))
+        for split in measured.splits:
+            errors = [
+                held_out_errors(rows, split, fits) for fits in self._fits(rows, alphas, split)
             ]
-            return np.mean(by_target, axis=0)
+            r_squared.add(split.held, np.hstack(errors))
+        return r_squared.scores()
 
-        block = rows.block
-        assert block is not None, "fit refuses a scorer for rows on Dask"
-        held_block = block.take(np.arange(len(block))[split.held_rows])
-        scorer = Scorer(self.scoring, held_block, flat=rows.is_flat)
-        held_features = features_of(held_block)
-        scores = []
-        for at, alpha in enumerate(alphas):
-            solution = Solution.join([path.only(at) for path in paths])
-            model = self._as_ridge(solution, alpha, flat=rows.is_flat)
-            scores.append(scorer.of_model(model, held_features))
-        return np.array(scores)
-
-    def _paths(self, rows: TrainingRows, alphas: Floats, split: Split) -> list[Solution]:
-        """For each target, the fit at every alpha on the training side of one split."""
-        wide_block = rows.wide_block
-        if wide_block is not None and wide_block.sparse:
-            from leastwise.solvers.iterative import RowSystem
-
-            training = replace(wide_block, weights=split.training_weights)
-            system = RowSystem(training, self.fit_intercept)
-            return [system.solve_path(target, alphas) for target in range(rows.target_count)]
+    def _scorer_scores(self, rows: TrainingRows, alphas: Floats, split: Split) -> list[float]:
+        """What `scoring` gives each alpha on the held-out side of one split."""
+        assert rows.block is not None, "fit refuses a scorer for rows on Dask"
+        assert self.scoring is not None
+        held = held_block(rows.block, split)
+        scorer = Scorer(self.scoring, held, flat=rows.is_flat)
+        features = features_of(held)
+        solutions = (
+            solution for fits in self._fits(rows, alphas, split) for solution in fits.by_alpha()
+        )
         return [
-            solve_path(target, self._penalty, alphas / target.total_weight)
-            for target in each_target(split.training, self.n_features_in_)
+            scorer.of_model(self._as_ridge(solution, alpha, flat=rows.is_flat), features)
+            for solution, alpha in zip(solutions, alphas, strict=True)
         ]
 
-    def _as_ridge(self, solution: Solution, alpha: float, *, flat: bool) -> Ridge:
-        """A fitted estimator to show to a scorer."""
+    def _fits(self, rows: TrainingRows, alphas: Floats, split: Split) -> Iterator[RidgeFits]:
+        """The fits on the training side of one split, a batch of alphas at a time."""
+        fit = training_fits(rows, split, alphas.min(), intercept=self.fit_intercept)
+        for cut in batches(len(alphas), self.n_features_in_ * rows.target_count):
+            yield fit(alphas[cut])
+
+    def _as_ridge(self, solution: Solution, alpha: Floats | float, *, flat: bool) -> Ridge:
+        """The fitted estimator that has this solution."""
         model = Ridge(alpha, fit_intercept=self.fit_intercept)
         model.n_features_in_ = self.n_features_in_
-        # Without the status, which is that of a step on a path and not of a fit by itself.
-        bare = Solution(slopes=solution.slopes, intercepts=solution.intercepts)
-        model._adopt(bare, flat=flat)
+        model._adopt(solution, flat=flat)
         return model
 
 

@@ -4,9 +4,15 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
-from leastwise.core.factorisation import factorise
+from leastwise.core.factorisation import Factorisation, factorise
 from leastwise.core.moments import DenseMoments
 from leastwise.solvers.solution import Solution
+
+# Up to so many different alphas, a factorisation for each is quicker than one decomposition.
+FEW_ALPHAS = 8
+# Alphas share a decomposition while they shrink no direction by more than this factor beyond the
+# least of them, which is how much that may magnify the rounding.
+SHARED_SHRINKAGE = 100
 
 
 def solve_direct(moments: DenseMoments, alphas: Floats, *, intercept: bool) -> Solution:
@@ -15,14 +21,15 @@ def solve_direct(moments: DenseMoments, alphas: Floats, *, intercept: bool) -> S
     The last columns are the targets, and each has its alpha. Where many slopes do equally well,
     this gives the shortest.
     """
-    targets = len(alphas)
-    features = moments.width - targets
-    if targets > 1 and np.ptp(alphas):
-        return _target_by_target(moments, alphas, intercept=intercept)
     if not intercept:
         moments = moments.about_zero()
+    if len(alphas) > 1 and np.ptp(alphas):
+        return _in_bands(moments, alphas)
+    return _shortest(moments, factorise(moments, len(alphas), alphas[0]))
 
-    fit = factorise(moments, targets, alphas[0])
+
+def _shortest(moments: DenseMoments, fit: Factorisation) -> Solution:
+    features = len(fit.slopes)
     rank = features - len(fit.relations)
     if rank == features:
         return Solution(slopes=fit.slopes, intercepts=fit.intercepts, rank=rank)
@@ -45,11 +52,46 @@ def along_relations(slopes: Floats, relations: Floats) -> Floats:
     return relations.T @ np.linalg.lstsq(relations.T, slopes, rcond=0)[0]
 
 
-def _target_by_target(moments: DenseMoments, alphas: Floats, *, intercept: bool) -> Solution:
-    """Targets with different alphas cannot share a factorisation."""
+def _in_bands(moments: DenseMoments, alphas: Floats) -> Solution:
+    """Factorise at the least alpha of each band of them, and shrink from there for the others."""
     features = moments.width - len(alphas)
-    solutions = []
-    for target in range(len(alphas)):
-        alone = moments.select([*range(features), features + target])
-        solutions.append(solve_direct(alone, alphas[[target]], intercept=intercept))
-    return Solution.join(solutions)
+    feature_means = rounded(moments.mean)[:features]
+    slopes = np.empty((features, len(alphas)))
+    intercepts = np.empty(len(alphas))
+    rank = features
+    remaining = np.argsort(alphas, kind="stable")
+    while len(remaining):
+        band = remaining[: _band_length(alphas[remaining])]
+        least = alphas[band[0]]
+        chosen = moments.select(np.append(np.arange(features), features + band))
+        fit = factorise(chosen, len(band), least)
+        solution = _shortest(chosen, fit)
+        rank = min(rank, features - len(fit.relations))
+        # An alpha too slight to settle the rank gives no inverse to shrink by.
+        count = np.count_nonzero(alphas[band] == least) if len(fit.relations) else len(band)
+        band = band[:count]
+        shrinkage = _shrinkage(fit.root, solution.slopes[:, :count], alphas[band] - least)
+        slopes[:, band] = solution.slopes[:, :count] - shrinkage
+        intercepts[band] = solution.intercepts[:count] + feature_means @ shrinkage
+        remaining = remaining[count:]
+    return Solution(slopes=slopes, intercepts=intercepts, rank=rank)
+
+
+def _band_length(ascending: Floats) -> int:
+    """How many of these alphas are to share the factorisation at the first."""
+    near = ascending[ascending / SHARED_SHRINKAGE <= ascending[0]]
+    if len(np.unique(near)) > FEW_ALPHAS:
+        return len(near)
+    return int(np.count_nonzero(near == near[0]))
+
+
+def _shrinkage(root: Floats, slopes: Floats, extra: Floats) -> Floats:
+    """What an extra alpha δ takes from each column of slopes b: δ R (I + δ RᵀR)⁻¹ Rᵀ b.
+
+    R Rᵀ inverts the cross-products with the ridge that gave b.
+    """
+    if not extra.any():
+        return np.zeros(slopes.shape)
+    values, vectors = np.linalg.eigh(root.T @ root)
+    directions = root @ vectors
+    return directions @ ((directions.T @ slopes) * (extra / (1 + extra * values[:, None])))

@@ -1,94 +1,62 @@
-"""Ridge's exact leave-one-out errors, at every strength from one decomposition.
+"""Ridge's exact leave-one-out errors on tall rows, for every target and alpha at once.
 
 A row's residual under the fit to all the other rows is e / (1 − h), where e is its residual and h
-its leverage in the fit to every row.
-
-Both routes here take `per_row`. With it they give those residuals, rows × strengths. Without it,
-they give only each strength's weighted sum of their squares.
+its leverage in the fit to every row. `row_spectrum` has the same for wide rows.
 """
 
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.double_double import rounded
 from leastwise.core.kernels.compiling import kernel
-from leastwise.core.penalty import Normalised
-from leastwise.core.rows import stretches
-from leastwise.core.wide import MAX_MOMENT_COLUMNS
-from leastwise.errors import OptionError
-from leastwise.solvers.spectral import Spectrum, eigen
+from leastwise.core.rows import batches, stretches
+from leastwise.solvers.ridge_path import RidgePath
 
 # Rows are taken in chunks of this many cells, so that their residuals stay in cache.
 CHUNK_CELLS = 1 << 17
+# The targets are taken in batches that have about so many fits, at all the alphas together.
+BATCH_FITS = 256
 
 
-def left_out_by_spectrum(
-    block: Block,
-    *,
-    target: int,
-    problem: Normalised,
-    spectrum: Spectrum,
-    strengths: Floats,
-    per_row: bool,
-) -> Floats:
-    """The leave-one-out errors of some of the rows that the problem was made from."""
-    mean = rounded(problem.moments.mean)
-    rotation = spectrum.directions * problem.inverse_lengths[:-1, None]
-    shrinkage = 1 / (spectrum.variances[:, None] + strengths)
-    effects = shrinkage * (spectrum.projections * problem.target_length)[:, None]
-    intercept_leverage = 1 / problem.moments.total_weight if problem.penalty.intercept else 0.0
+def left_out_by_path(block: Block, *, path: RidgePath, alphas: Floats, per_row: bool) -> Floats:
+    """The leave-one-out errors of some of the rows that the path was made from.
 
-    totals = np.zeros(len(strengths))
-    kept = []
-    for cut in stretches(len(block), max(len(strengths), block.width), CHUNK_CELLS):
-        rows = block[cut]
-        scores = (rows.features() - mean[:-1]) @ rotation
-        values = scores @ effects  # fitted values, until the kernel makes residuals of them
-        leverages = np.square(scores, out=scores) @ shrinkage
-        targets = rows.targets[:, target] - mean[-1]
-        weights = np.ones(len(rows)) if rows.weights is None else np.array(rows.weights)
-        _inflate_residuals(values, leverages, targets, weights, intercept_leverage, totals)
-        if per_row:
-            kept.append(values)
-    return np.vstack(kept) if per_row else totals
-
-
-def left_out_by_kernel(
-    block: Block, *, target: int, alphas: Floats, intercept: bool, per_row: bool
-) -> Floats:
-    """The leave-one-out errors of wide sparse rows, from their products with each other.
-
-    It is the products that are centred, since centring the rows would fill them in.
+    With `per_row` they are the residuals, rows × targets × alphas. Without it they are the weighted
+    sums of their squares, targets × alphas.
     """
-    if intercept:
-        block, _ = block.with_full_columns_shifted()
-    assert block.sparse
-    if len(block) > MAX_MOMENT_COLUMNS:
-        raise OptionError(
-            f"On wide sparse data, leave-one-out takes at most {MAX_MOMENT_COLUMNS:,} rows. "
-            "Set cv=5."
-        )
-    weights = np.ones(len(block)) if block.weights is None else block.weights
-    shares = weights / weights.sum() if intercept else np.zeros(len(block))  # of the mean
+    features, directions = path.rotation.shape
+    shrinkage = 1 / (path.squares[:, None] + alphas)
+    target_batches = batches(block.target_count, len(alphas), BATCH_FITS)
+    totals = np.zeros((block.target_count, len(alphas)))
+    residuals = np.empty((len(block) if per_row else 0, *totals.shape))
 
-    rows = block.sparse.to_scipy().astype(float)
-    products = (rows @ rows.T).toarray()
-    means = products @ shares
-    products = products - means - means[:, None] + means @ shares
-    targets = block.targets[:, target]
-    targets = targets - targets @ shares
+    for cut in stretches(len(block), max(min(totals.size, BATCH_FITS), features), CHUNK_CELLS):
+        rows = block[cut]
+        scores = _scores(rows, path)
+        leverages = np.square(scores) @ shrinkage
+        weights = np.ones(len(rows)) if rows.weights is None else np.array(rows.weights)
+        for batch in target_batches:
+            effects = path.effects(alphas, batch)
+            values = scores @ effects.reshape(directions, totals[batch].size)
+            values = values.reshape(len(rows), *totals[batch].shape)
+            targets = np.subtract(rows.targets[:, batch], path.target_means[batch], order="C")
+            _inflate_residuals(
+                values, leverages, targets, weights, path.intercept_leverage, totals[batch]
+            )
+            if per_row:
+                residuals[cut, batch] = values
+    return residuals if per_row else totals
 
-    roots = np.sqrt(weights)
-    variances, vectors = eigen(products * roots * roots[:, None])
-    scores = products @ (vectors * roots[:, None] / np.sqrt(variances))
-    shrinkage = 1 / (variances[:, None] + alphas)
-    projections = (weights * targets) @ scores
-    fitted = scores @ (shrinkage * projections[:, None])
 
-    slope_leverages = weights[:, None] * (scores**2 @ shrinkage)
-    residuals = (targets[:, None] - fitted) / (1 - shares[:, None] - slope_leverages)
-    return residuals if per_row else weights @ residuals**2
+def _scores(rows: Block, path: RidgePath) -> Floats:
+    """The centred features along the path's directions. Sparse rows are not filled in."""
+    if not rows.sparse:
+        return (rows.dense - path.feature_means) @ path.rotation
+    shifted, shifts = rows.with_full_columns_shifted()
+    assert shifted.sparse
+    scores: Floats = shifted.sparse.to_scipy() @ path.rotation
+    scores -= (path.feature_means - shifts) @ path.rotation
+    return scores
 
 
 @kernel
@@ -105,12 +73,14 @@ def _inflate_residuals(
     The leverages are for a unit of weight.
     """
     for row in range(len(targets)):
-        target = targets[row]
         weight = weights[row]
-        values = fitted[row]
         slope_leverages = leverages[row]
-        for at in range(len(totals)):
-            leverage = weight * (intercept_leverage + slope_leverages[at])
-            residual = (target - values[at]) / (1 - leverage)
-            values[at] = residual
-            totals[at] += weight * residual * residual
+        for column in range(len(totals)):
+            target = targets[row, column]
+            values = fitted[row, column]
+            sums = totals[column]
+            for at in range(len(sums)):
+                leverage = weight * (intercept_leverage + slope_leverages[at])
+                residual = (target - values[at]) / (1 - leverage)
+                values[at] = residual
+                sums[at] += weight * residual * residual

@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats
+from leastwise.core.arrays import EPSILON, Floats, Mask
 from leastwise.core.penalty import Normalised
 from leastwise.core.wide import WideMoments
 
 # Past this ratio of variances, a symmetric eigensolver would lose the small columns.
 EVEN_SCALES = 1e6
+# Past so many columns Jacobi's method would take many minutes, so three more digits are given up.
+SLOW_JACOBI_WIDTH = 2_000
+NEARLY_EVEN_SCALES = 1e9
 # An eigenvalue is only rounding below this share of the largest, for each row of the matrix.
 EIGENVALUE_ROUNDING = 4 * EPSILON
 # Values of dgejsv's JOBA, which say what scaling must not spoil the accuracy.
@@ -33,10 +36,7 @@ class Spectrum(NamedTuple):
         """From the correlations of every column with every other, the target last."""
         stretch = _stretch(problem)
         among_features = correlations[:-1, :-1]
-        if _is_graded(stretch):
-            variances, vectors = _graded_eigen(among_features, stretch)
-        else:
-            variances, vectors = eigen(among_features * stretch * stretch[:, None])
+        variances, vectors = decompose_matrix(among_features, stretch, graded=is_graded(stretch))
         directions = vectors * stretch[:, None]
         return cls(
             directions=directions,
@@ -52,16 +52,10 @@ class Spectrum(NamedTuple):
         columns *= (problem.inverse_lengths * np.append(stretch, 1.0))[:, None]
         features = columns[:-1]  # features × rows
         target = columns[-1]
-        if _is_graded(stretch):
-            left, singular, right = _jacobi_svd(features, SCALED_ROWS_AND_COLUMNS)
-            variances = singular**2
-        else:
-            variances, right = eigen(features.T @ features)
-            singular = np.sqrt(variances)
-            left = features @ (right / singular)
+        left, singular, right = decompose_rows(features, graded=is_graded(stretch))
         return cls(
             directions=left * stretch[:, None],
-            variances=variances,
+            variances=singular**2,
             projections=singular * (target @ right),
         )
 
@@ -85,8 +79,28 @@ class _SingularFactors(NamedTuple):
 def eigen(matrix: Floats) -> Eigen:
     """Decompose a symmetric matrix, without the directions in which there is only rounding."""
     values, vectors = np.linalg.eigh(matrix)
-    kept = values > EIGENVALUE_ROUNDING * len(values) * values.max(initial=0)
-    return Eigen(values=values[kept], vectors=vectors[:, kept])
+    kept = ~is_rounding(values)
+    return Eigen(values=values[kept], vectors=np.compress(kept, vectors, axis=1))
+
+
+def is_rounding(eigenvalues: Floats) -> Mask:
+    return eigenvalues <= EIGENVALUE_ROUNDING * len(eigenvalues) * eigenvalues.max(initial=0)
+
+
+def decompose_matrix(correlations: Floats, stretch: Floats, *, graded: bool) -> Eigen:
+    """Decompose the products of features that have these correlations and these lengths."""
+    if graded:
+        return _graded_eigen(correlations, stretch)
+    return eigen(correlations * stretch * stretch[:, None])
+
+
+def decompose_rows(features: Floats, *, graded: bool) -> _SingularFactors:
+    """The singular values and vectors of wide data, given as features × rows."""
+    if graded:
+        return _jacobi_svd(features, SCALED_ROWS_AND_COLUMNS)
+    variances, right = eigen(features.T @ features)
+    singular = np.sqrt(variances)
+    return _SingularFactors(left=features @ (right / singular), singular=singular, right=right)
 
 
 def _stretch(problem: Normalised) -> Floats:
@@ -94,10 +108,14 @@ def _stretch(problem: Normalised) -> Floats:
     return np.divide(1.0, np.sqrt(problem.l2), out=np.zeros(len(problem.l2)), where=problem.l2 > 0)
 
 
-def _is_graded(stretch: Floats) -> bool:
-    """Whether the stretched features differ too much in size for a symmetric eigensolver."""
-    used = stretch[stretch > 0]
-    return len(used) > 0 and used.max() ** 2 > EVEN_SCALES * used.min() ** 2
+def is_graded(lengths: Floats, ridge: float = 0.0) -> bool:
+    """Whether features of these lengths differ too much in size for a symmetric eigensolver.
+
+    What is lost of a column that is small beside the ridge does not matter.
+    """
+    squares = lengths[lengths > 0] ** 2
+    limit = NEARLY_EVEN_SCALES if ridge and len(squares) > SLOW_JACOBI_WIDTH else EVEN_SCALES
+    return len(squares) > 0 and bool(squares.max() / limit > max(squares.min(), ridge))
 
 
 def _graded_eigen(correlations: Floats, stretch: Floats) -> Eigen:

@@ -3,14 +3,17 @@
 With X and y centred, the slopes are Xᵀ (X Xᵀ + alpha · I)⁻¹ y. X Xᵀ is called the kernel.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from leastwise.core.arrays import EPSILON, Floats
+from leastwise.core.arrays import EPSILON, Floats, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.passes import NotFiniteError
+from leastwise.solvers.direct import FEW_ALPHAS
 from leastwise.solvers.solution import Solution
 
 # Down to this reciprocal condition number, one round of refinement restores every digit.
@@ -24,30 +27,53 @@ class _Centred(NamedTuple):
     mean: Floats
 
 
+class RowKernel(NamedTuple):
+    """Centred rows and their kernel, ready to be solved at any alphas."""
+
+    features: _Centred
+    targets: _Centred
+    kernel: Floats  # with an intercept, the direction that centring left empty is filled
+    intercept: bool
+
+    @classmethod
+    def of(cls, block: Block, *, intercept: bool) -> "RowKernel":
+        features = centred(block.dense, block.weights, intercept=intercept)
+        targets = centred(block.targets, block.weights, intercept=intercept)
+        kernel = features.values @ features.values.T
+        if intercept:
+            _fill_constant_direction(kernel, block.weights)
+        return cls(features=features, targets=targets, kernel=kernel, intercept=intercept)
+
+    def solve(self, alphas: Floats) -> Solution:
+        """The fit of each target at its own alpha."""
+        features = self.features.values
+        rank = len(features) - self.intercept
+        slopes = np.empty((features.shape[1], len(alphas)))
+        is_solved = np.zeros(len(alphas), bool)
+        if len(np.unique(alphas)) > FEW_ALPHAS:
+            is_solved, answer = _by_eigenvectors(features, self.kernel, self.targets.values, alphas)
+            slopes[:, is_solved] = answer
+
+        basis = None
+        for alpha in np.unique(alphas[~is_solved]):
+            chosen = alphas == alpha
+            wanted = self.targets.values[:, chosen]
+            found = _by_kernel(features, self.kernel, wanted, alpha)
+            if found is None:
+                basis = _column_space(features) if basis is None else basis
+                found = _by_orthogonal_factors(features, basis, wanted, alpha)
+                rank = basis.shape[1]
+            slopes[:, slice(None) if chosen.all() else chosen] = found
+        intercepts = self.targets.mean - self.features.mean @ slopes
+        return Solution(slopes=slopes, intercepts=intercepts, rank=rank)
+
+
 def solve_wide(block: Block, alphas: Floats, *, intercept: bool) -> Solution:
     """The same answer as `solve_direct`, with no columns × columns matrix."""
-    features = _centred(block.dense, block.weights, intercept=intercept)
-    targets = _centred(block.targets, block.weights, intercept=intercept)
-    kernel = features.values @ features.values.T
-    rank = len(block)
-    if intercept:
-        _fill_constant_direction(kernel, block.weights)
-        rank -= 1
-
-    slopes = np.empty((len(features.mean), len(alphas)))
-    for alpha in np.unique(alphas):
-        chosen = alphas == alpha
-        wanted = targets.values[:, chosen]
-        answer = _by_kernel(features.values, kernel, wanted, alpha)
-        if answer is None:
-            basis = _column_space(features.values)
-            answer = _by_orthogonal_factors(features.values, basis, wanted, alpha)
-            rank = basis.shape[1]
-        slopes[:, chosen] = answer
-    return Solution(slopes=slopes, intercepts=targets.mean - features.mean @ slopes, rank=rank)
+    return RowKernel.of(block, intercept=intercept).solve(alphas)
 
 
-def _centred(columns: Floats, weights: Floats | None, *, intercept: bool) -> _Centred:
+def centred(columns: Floats, weights: Floats | None, *, intercept: bool) -> _Centred:
     """A copy in float64. Without an intercept, the mean is taken to be zero."""
     values = np.array(columns, dtype=np.float64)
     mean = np.zeros(columns.shape[1])
@@ -90,10 +116,31 @@ def _by_kernel(features: Floats, kernel: Floats, targets: Floats, alpha: float) 
         return None
 
     factor = (upper, False)  # SciPy's way to say that it is not the lower one
-    duals = linalg.cho_solve(factor, targets)
+    return _refined(partial(linalg.cho_solve, factor), features, targets, alpha)
+
+
+def _by_eigenvectors(
+    features: Floats, kernel: Floats, targets: Floats, alphas: Floats
+) -> tuple[Mask, Floats]:
+    """The targets whose alpha leaves the kernel well conditioned, and their slopes."""
+    values, vectors = np.linalg.eigh(kernel)
+    chosen = values[0] + alphas > WELL_CONDITIONED * (values[-1] + alphas)
+    lifted = values[:, None] + alphas[chosen]
+
+    def solve(wanted: Floats) -> Floats:
+        return vectors @ (vectors.T @ wanted / lifted)
+
+    return chosen, _refined(solve, features, targets[:, chosen], alphas[chosen])
+
+
+def _refined(
+    solve: Callable[[Floats], Floats], features: Floats, targets: Floats, alphas: Floats | float
+) -> Floats:
+    """The slopes, after one round of refinement. `solve` applies the lifted kernel's inverse."""
+    duals = solve(targets)
     slopes = features.T @ duals
-    unmet = targets - features @ slopes - alpha * duals
-    return slopes + features.T @ linalg.cho_solve(factor, unmet)
+    unmet = targets - features @ slopes - alphas * duals
+    return slopes + features.T @ solve(unmet)
 
 
 def _column_space(features: Floats) -> Floats:
