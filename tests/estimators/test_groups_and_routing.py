@@ -50,6 +50,9 @@ def evidence(model):
 
 
 class FirstGroupOut:
+    def get_n_splits(self, X=None, y=None, groups=None):
+        return 1
+
     def split(self, X, y=None, groups=None):
         yield np.flatnonzero(groups != 0), np.flatnonzero(groups == 0)
 
