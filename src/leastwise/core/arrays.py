@@ -10,3 +10,4 @@ Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)  # the gap between 1 and the next float64
+SINGLE_EPSILON = float(np.finfo(np.float32).eps)

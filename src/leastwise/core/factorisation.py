@@ -84,10 +84,7 @@ def _by_cholesky(
     cross = rounded(moments.cross)
     noise = moments.noise[:count]
     feature_error = error[:count]
-    diagonal = cross.diagonal()[:count] + ridge
-    kept = diagonal + NOISE_MARGIN * feature_error > NOISE_MARGIN * noise
-
-    gram = _gram_matrix(cross[:count, :count], diagonal, kept)
+    gram, kept = gram_matrix(moments, count, ridge, error)
     root, is_singular = _inverse_root_or_lifted(gram, feature_error)
     if not kept.all():
         root[~kept] = 0.0
@@ -119,15 +116,22 @@ def _by_cholesky(
     )
 
 
-def _gram_matrix(cross: Floats, diagonal: Floats, kept: Mask) -> Floats:
-    """The cross-products with this diagonal, and the identity's in place of the constants'."""
-    gram = cross.copy()
+def gram_matrix(
+    moments: DenseMoments, count: int, ridge: Floats | float, error: Floats
+) -> tuple[Floats, Mask]:
+    """The features' cross-products with the ridge, and which features are not plainly constant.
+
+    The constants have the identity's rows and columns.
+    """
+    gram = rounded(moments.cross)[:count, :count].copy()
+    diagonal = gram.diagonal() + ridge
+    kept = diagonal + NOISE_MARGIN * error[:count] > NOISE_MARGIN * moments.noise[:count]
     if not kept.all():
         gram[~kept] = 0.0
         gram[:, ~kept] = 0.0
         diagonal = np.where(kept, diagonal, 1.0)
     np.fill_diagonal(gram, diagonal)
-    return gram
+    return gram, kept
 
 
 def _inverse_root_or_lifted(gram: Floats, error: Floats) -> tuple[Floats, bool]:

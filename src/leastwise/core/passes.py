@@ -8,11 +8,11 @@ from typing import TypeVar
 import numpy as np
 
 from leastwise.core.accumulators import plain, replica
-from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.arrays import EPSILON, SINGLE_EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import Numbers, rounded
 from leastwise.core.moments import DenseMoments, merge_foldwise
-from leastwise.core.rows import Rows, moment_work
+from leastwise.core.rows import BLAS_FROM_COLUMNS, BlasMeasure, Rows, moment_work
 from leastwise.errors import DataError
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class NotFiniteError(DataError):
 
 
 @dataclass(frozen=True, slots=True)
-class Pass:
+class Pass(BlasMeasure):
     """One way to measure blocks. Called on a block, it gives the moments of each fold."""
 
     fold_count: int
@@ -54,6 +54,7 @@ class Pass:
     compiled: bool
     separate_targets: bool = False  # whether they are kept from being multiplied by each other
     is_small: bool = False  # whether all the rows are too few to repay loading numba
+    single: bool = False  # whether BLAS multiplies float32 features in float32
 
     @classmethod
     def first(
@@ -88,6 +89,10 @@ class Pass:
             precise = np.ones(width, bool)
         return replace(self, precise=tuple(precise.tolist()), compiled=compiled)
 
+    def uses_blas(self, block: Block) -> bool:
+        is_wide = block.dense.shape[1] >= BLAS_FROM_COLUMNS and not block.sparse
+        return is_wide and self.compiled and not any(self.precise)
+
     def __call__(self, block: Block) -> list[DenseMoments]:
         if self.separate_targets:
             from leastwise.core.many_targets import with_separate_targets
@@ -103,16 +108,25 @@ class Pass:
         check_magnitudes(block, origin, squares[:-1])
         origin[: block.sparse_width] = sparse_shifts
         row_counts = _row_counts(block, self.fold_count)
-        return [
+        folds = [
             DenseMoments.from_sums(rows, origin, fold_sums, precise, precision)
             for rows, fold_sums in zip(row_counts, sums, strict=True)
         ]
+        if self.single:
+            # An error of one rounding, which is half the gap between neighbours.
+            coarseness = SINGLE_EPSILON / 2 / EPSILON
+            return [replace(fold, error=fold.error * coarseness) for fold in folds]
+        return folds
 
     def _shifted_sums(self, block: Block, origin: Floats, precise: Mask) -> list[Numbers]:
         if not self.compiled:
             return plain.shifted_sums(block, origin, self.fold_count, precise=any(self.precise))
         if self.is_small and replica.allowance.covers(block, self.fold_count, precise):
             return replica.shifted_sums(block, origin, self.fold_count, precise=all(self.precise))
+        if self.uses_blas(block):
+            from leastwise.core.accumulators import blas
+
+            return [*blas.shifted_sums(block, origin, self.fold_count, single=self.single)]
         from leastwise.core.accumulators import compiled
 
         return compiled.shifted_sums(block, origin, self.fold_count, precise=precise)

@@ -8,18 +8,32 @@ from itertools import pairwise
 from typing import Protocol, TypeVar
 
 from leastwise.core.blocks import Block
-from leastwise.parallel.threads import in_order
+from leastwise.parallel.threads import in_order, limited_blas
 
 T = TypeVar("T")
 
 BLOCK_CELLS = 1 << 22  # enough to repay handing a block to a thread
 MERGE_ROWS_PER_COLUMN = 16  # enough to repay merging a block's moments
+BLAS_ROWS_PER_COLUMN = 128  # the same, where one thread merges what all have summed
 CACHE_CELLS = 1 << 16  # half a megabyte of float64, which stays in cache
 SHORTEST_STRETCH = 512  # rows; fewer would not repay the calls into NumPy
 
 HANDLING_WORK = 32  # fetching and shifting a cell costs about so many multiplications
 SHARED_FROM_WORK = 1 << 26  # enough to repay a second thread
 COMPILED_FROM_ROWS = 1_000_000  # a fit of so many loads numba in any case
+
+# From so many dense columns, BLAS multiplies faster than the compiled tiles, and its threads have
+# enough to share in one matrix.
+BLAS_FROM_COLUMNS = 512
+
+
+class BlasMeasure:
+    """A measure that may leave a block to BLAS's threads. Such blocks are taken one at a time."""
+
+    __slots__ = ()
+
+    def uses_blas(self, block: Block) -> bool:
+        raise NotImplementedError
 
 
 class Rows(Protocol):
@@ -50,6 +64,10 @@ class ArrayRows:
 
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         rows, width = self.shape
+        if isinstance(measure, BlasMeasure) and measure.uses_blas(self.block):
+            cuts = stretches(rows, width, cells=BLAS_ROWS_PER_COLUMN * width * width)
+            with limited_blas(self.threads):
+                return reduce(merge, (measure(self.block[cut]) for cut in cuts))
         cuts = block_slices(rows, width, stored_width=width - self.block.sparse_width)
         if len(cuts) == 1:
             return measure(self.block)

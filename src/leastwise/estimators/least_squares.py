@@ -12,8 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.double_double import rounded
 from leastwise.core.forgetting import merge_into_heavier, scaled
-from leastwise.core.moments import ColumnMoments
+from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.penalty import Penalty
+from leastwise.core.rows import ArrayRows
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators import parameters
 from leastwise.estimators.base import LinearModel, warn_if_short
@@ -25,7 +26,7 @@ from leastwise.estimators.moments import (
     with_dense_moments,
 )
 from leastwise.estimators.rows import TrainingRows
-from leastwise.solvers.choice import can_solve_directly, solve_on_rows
+from leastwise.solvers.choice import can_solve_directly, solve_on_rows, suits_single_precision
 from leastwise.solvers.direct import solve_direct
 from leastwise.solvers.paths import solve_at
 from leastwise.solvers.solution import Iteration, Solution
@@ -86,9 +87,7 @@ class _DirectModel(LinearModel):
         kept = None
         with rows.naming_bad_cells():
             if wide_block is None:
-                kept, solution = with_dense_moments(
-                    rows, lambda moments: (moments, self._solve(moments, alphas))
-                )
+                kept, solution = self._solve_tall(rows, alphas)
             elif self.positive:
                 solution = rows.with_moments(lambda moments: self._solve(moments, alphas))
             else:
@@ -101,9 +100,25 @@ class _DirectModel(LinearModel):
         self._adopt(solution, flat=rows.is_flat)
         return self
 
-    def _solve(self, moments: ColumnMoments, alphas: Floats) -> Solution:
+    def _solve_tall(
+        self, rows: TrainingRows, alphas: Floats
+    ) -> tuple[DenseMoments | None, Solution]:
+        """The moments, unless they are too rough to add rows to, and the solution."""
+        in_memory = rows if isinstance(rows, ArrayRows) else None
+        if in_memory and not self.positive and suits_single_precision(in_memory.block, alphas):
+            from leastwise.solvers.refinement import solve_in_single
+
+            if solution := solve_in_single(in_memory, alphas[0], intercept=self.fit_intercept):
+                return None, solution
+        return with_dense_moments(
+            rows, lambda moments: (moments, self._solve(moments, alphas, in_memory))
+        )
+
+    def _solve(
+        self, moments: ColumnMoments, alphas: Floats, rows: ArrayRows | None = None
+    ) -> Solution:
         if can_solve_directly(moments, positive=self.positive):
-            return solve_direct(moments, alphas, intercept=self.fit_intercept)
+            return solve_direct(moments, alphas, intercept=self.fit_intercept, rows=rows)
         penalty = Penalty(
             l1_ratio=0.0, standardised=False, intercept=self.fit_intercept, positive=self.positive
         )

@@ -1,11 +1,12 @@
 """Work on threads. It leaves no thread behind and no setting changed, so it is safe to fork."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -78,42 +79,60 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
 
 
 class _BlasLimit:
-    """Holds BLAS to one thread. When users overlap, only the last to leave restores the setting."""
+    """Holds BLAS to the fewest threads that any user asks for. The last to leave restores it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._users = 0
+        self._requests: list[int] = []
+        self._limit: int | None = None
         self._restoration = ExitStack()
 
-    def acquire(self) -> None:
+    def acquire(self, threads: int) -> None:
         with self._lock:
-            if not self._users:
-                limiter = _controller().limit(limits=1, user_api="blas")
-                self._restoration.callback(limiter.restore_original_limits)
-            self._users += 1
+            self._requests.append(threads)
+            self._apply()
 
-    def release(self) -> None:
+    def release(self, threads: int) -> None:
         with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._restoration.close()
+            self._requests.remove(threads)
+            self._apply()
+
+    def _apply(self) -> None:
+        limit = min(self._requests, default=None)
+        if limit == self._limit:
+            return
+        self._restoration.close()
+        self._limit = limit
+        if limit is not None:
+            controller = _controller(has_scipy="scipy.linalg" in sys.modules)
+            limiter = controller.limit(limits=limit, user_api="blas")
+            self._restoration.callback(limiter.restore_original_limits)
 
 
 _blas_limit = _BlasLimit()
 
 
 @cache
-def _controller() -> "ThreadpoolController":
+def _controller(*, has_scipy: bool) -> "ThreadpoolController":
+    """It knows only the libraries that were loaded when it was made, and SciPy has its own BLAS."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 
 
 @contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, lest passes whose own threads call it oversubscribe the cores."""
-    _blas_limit.acquire()
+def limited_blas(threads: int | None) -> Iterator[None]:
+    """Hold BLAS to so many threads. None, or as many as there are cores, leaves it as it is."""
+    if not threads or threads >= max(2, thread_count()):
+        yield
+        return
+    _blas_limit.acquire(threads)
     try:
         yield
     finally:
-        _blas_limit.release()
+        _blas_limit.release(threads)
+
+
+def single_threaded_blas() -> AbstractContextManager[None]:
+    """Hold BLAS to one thread, lest passes whose own threads call it oversubscribe the cores."""
+    return limited_blas(1)

@@ -2,11 +2,18 @@
 
 from typing import TypeGuard
 
+import numpy as np
+
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.rows import BLAS_FROM_COLUMNS
 from leastwise.core.wide import MAX_MOMENT_COLUMNS
 from leastwise.solvers.solution import Solution
+
+# A correction costs four products for each feature and target. With fewer features for each target
+# than this, it would take back all that float32 saves.
+SINGLE_FEATURES_PER_TARGET = 6
 
 
 def can_solve_directly(
@@ -18,6 +25,15 @@ def can_solve_directly(
     with no bound on the slopes, and no lasso term.
     """
     return isinstance(moments, DenseMoments) and not (positive or has_lasso)
+
+
+def suits_single_precision(block: Block, alphas: Floats) -> bool:
+    """Whether to try products in float32: for one ridge on many features that came in float32."""
+    features = block.dense.shape[1]
+    fewest = max(BLAS_FROM_COLUMNS, SINGLE_FEATURES_PER_TARGET * block.target_count)
+    if block.dense.dtype != np.float32 or not fewest <= features < MAX_MOMENT_COLUMNS:
+        return False
+    return bool(alphas[0] > 0 and not np.ptp(alphas))
 
 
 def solve_on_rows(

@@ -6,6 +6,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation, factorise
 from leastwise.core.moments import DenseMoments
+from leastwise.core.rows import ArrayRows
 from leastwise.solvers.solution import Solution
 
 # Up to so many different alphas, a factorisation for each is quicker than one decomposition.
@@ -13,18 +14,27 @@ FEW_ALPHAS = 8
 # Alphas share a decomposition while they shrink no direction by more than this factor beyond the
 # least of them, which is how much that may magnify the rounding.
 SHARED_SHRINKAGE = 100
+# From so many features, a correction from the rows costs much less than a precise pass.
+REFINED_FROM_FEATURES = 64
 
 
-def solve_direct(moments: DenseMoments, alphas: Floats, *, intercept: bool) -> Solution:
+def solve_direct(
+    moments: DenseMoments, alphas: Floats, *, intercept: bool, rows: ArrayRows | None = None
+) -> Solution:
     """Minimise RSS + alpha · |slopes|², in the columns' own units.
 
     The last columns are the targets, and each has its alpha. Where many slopes do equally well,
-    this gives the shortest.
+    this gives the shortest. The moments' own `rows`, if they are at hand, may save a precise pass.
     """
     if not intercept:
         moments = moments.about_zero()
     if len(alphas) > 1 and np.ptp(alphas):
         return _in_bands(moments, alphas)
+    if moments.width - len(alphas) >= REFINED_FROM_FEATURES and not moments.is_precise:
+        from leastwise.solvers.refinement import solve_refined
+
+        if refined := solve_refined(moments, len(alphas), alphas[0], rows, intercept=intercept):
+            return refined
     return _shortest(moments, factorise(moments, len(alphas), alphas[0]))
 
 

@@ -12,6 +12,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
 from leastwise.core.passes import Pass, with_enough_precision
+from leastwise.core.rows import BLAS_FROM_COLUMNS
 from leastwise.core.wide import WideMoments
 from leastwise.design.bases.passes import learned_bases
 from leastwise.design.cleaning import data_findings
@@ -26,6 +27,7 @@ from leastwise.findings import Finding
 from leastwise.fitting.effects.averages import measure_changes
 from leastwise.fitting.folds import fold_plan
 from leastwise.options import DataOptions
+from leastwise.parallel.threads import limited_blas
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
@@ -155,7 +157,9 @@ class TableData:
 
             return with_precise_enough_moments(self.dataset, keep_and_use)
         plan = self._first_pass()
-        return with_enough_precision(self.rows, keep_and_use, plan, self._summed_ahead)
+        is_wide = self.rows.shape[1] >= BLAS_FROM_COLUMNS
+        with limited_blas(self.dataset.options.threads if is_wide else None):
+            return with_enough_precision(self.rows, keep_and_use, plan, self._summed_ahead)
 
     def _without_instruments(self, folds: Sequence[ColumnMoments]) -> Sequence[ColumnMoments]:
         if self.encoder.joint is None:

@@ -1,0 +1,184 @@
+"""Least squares and ridge on many features, corrected from the rows where the moments fall short.
+
+Rounded cross-products give slopes whose error grows with the square of the condition number. The
+residuals of the rows themselves show that error, and the same factor then takes it out: these are
+Björck's (1987) corrected seminormal equations. A correction reads the rows once, at the cost of two
+predictions, where a precise pass would cost several products of all the columns.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
+from leastwise.core.cholesky import Cholesky
+from leastwise.core.double_double import rounded
+from leastwise.core.factorisation import fit_tolerance
+from leastwise.core.moments import DenseMoments, merge_foldwise
+from leastwise.core.passes import Pass
+from leastwise.core.rows import BLOCK_CELLS, CACHE_CELLS, ArrayRows, stretches
+from leastwise.parallel.threads import in_order, single_threaded_blas
+from leastwise.solvers.solution import Solution
+
+# Residuals in float64 leave an error of about √(ε · the moments' relative error). Up to this, that
+# is the 1e-12 which any fit is allowed.
+LARGEST_CORRECTED_ERROR = 1e-8
+
+SINGLE_TOLERANCE = 1e-6  # the relative error allowed in a fit to float32: its last three bits
+SLOWEST_CONTRACTION = 0.25  # corrections that shrink more slowly cost more than a better pass
+MOST_CORRECTIONS = 3
+ROWS_PER_TARGET = 8  # so many rows at a time repay updating the sums
+MIXTURES = 4  # so many random sums of many targets show whether they need a correction
+
+
+class _Fit(NamedTuple):
+    """Slopes, and the fitted targets at the features' origin, less the targets' own origin."""
+
+    slopes: Floats
+    levels: Floats
+
+
+def solve_refined(
+    moments: DenseMoments, targets: int, alpha: float, rows: ArrayRows | None, *, intercept: bool
+) -> Solution | None:
+    """The fit from float64 moments. None if it needs precise ones, or rows that are not given.
+
+    Without an intercept, the moments must be about zero.
+    """
+    count = moments.width - targets
+    factor = Cholesky.of(moments, count, alpha)
+    if factor is None:
+        return None
+    equations = _Equations(moments=moments, factor=factor, alpha=alpha, intercept=intercept)
+    error = factor.relative_error.max()
+    tolerance = fit_tolerance(count)
+    if error <= tolerance:
+        return equations.solution(equations.first_fit())
+    if rows is None or rows.block.sparse or error > LARGEST_CORRECTED_ERROR:
+        return None
+    return equations.converged(rows, equations.first_fit(), tolerance)
+
+
+def solve_in_single(rows: ArrayRows, alpha: float, *, intercept: bool) -> Solution | None:
+    """The fit from products in float32, which take half the time, checked against the rows.
+
+    None if the columns are too strongly correlated for corrections to reach float32's digits.
+    """
+    plan = replace(Pass.first(rows.shape, compiled=True, may_be_precise=False), single=True)
+    (moments,) = rows.reduce(plan, merge_foldwise)
+    if not intercept:
+        moments = moments.about_zero()
+    factor = Cholesky.of(moments, moments.width - rows.target_count, alpha)
+    if factor is None or not factor.kept.all():
+        return None
+    equations = _Equations(moments=moments, factor=factor, alpha=alpha, intercept=intercept)
+    if not equations.contraction <= SLOWEST_CONTRACTION:
+        return None
+    fit = equations.first_fit()
+    may_suffice = factor.relative_error.max() <= SINGLE_TOLERANCE
+    is_worth_a_look = may_suffice and rows.target_count > 2 * MIXTURES
+    if is_worth_a_look and equations.typical_error(rows, fit) <= SINGLE_TOLERANCE:
+        return equations.solution(fit)
+    return equations.converged(rows, fit, SINGLE_TOLERANCE)
+
+
+@dataclass(frozen=True, slots=True)
+class _Equations:
+    """The normal equations as the moments give them, and the corrections that the rows call for."""
+
+    moments: DenseMoments
+    factor: Cholesky
+    alpha: float
+    intercept: bool
+
+    @property
+    def count(self) -> int:
+        return len(self.factor.kept)
+
+    @property
+    def contraction(self) -> float:
+        """About what share of the error a correction leaves: the norm of a random matrix."""
+        errors = self.factor.relative_error
+        return 2 * math.sqrt(errors.max() * errors.sum())
+
+    def first_fit(self) -> _Fit:
+        count = self.count
+        slopes = self.factor.solve(rounded(self.moments.cross)[:count, count:])
+        offset = rounded(self.moments.offset)
+        return _Fit(slopes=slopes, levels=offset[count:] - _combined(offset[:count], slopes))
+
+    def solution(self, fit: _Fit) -> Solution:
+        origin = self.moments.origin
+        at_zero = origin[self.count :] - _combined(origin[: self.count], fit.slopes)
+        rank = int(self.factor.kept.sum())
+        return Solution(slopes=fit.slopes, intercepts=at_zero + fit.levels, rank=rank)
+
+    def converged(self, rows: ArrayRows, fit: _Fit, tolerance: float) -> Solution | None:
+        """Correct the fit until the error that is left is within the tolerance, if it gets so."""
+        for _ in range(MOST_CORRECTIONS):
+            step = self._correction(rows, fit)
+            fit = _Fit(slopes=fit.slopes + step.slopes, levels=fit.levels + step.levels)
+            error_left = self.contraction * self._lengths(step)
+            if (error_left <= tolerance * self._lengths(fit)).all():
+                return self.solution(fit)
+        return None
+
+    def typical_error(self, rows: ArrayRows, fit: _Fit) -> float:
+        """The root mean square of the targets' relative errors, measured on a few sums of them."""
+        lengths = self._lengths(fit)
+        normal = np.random.default_rng(0).standard_normal((len(lengths), MIXTURES))
+        mixture = normal / np.where(lengths > 0, lengths, np.inf)[:, None]
+        slopes = np.einsum("ij,jk->ik", fit.slopes, mixture)
+        mixed = _Fit(slopes=slopes, levels=_combined(fit.levels, mixture))
+        errors = self._lengths(self._correction(rows, mixed, mixture))
+        return math.sqrt(np.mean(errors**2) / len(lengths))
+
+    def _lengths(self, fit: _Fit) -> Floats:
+        """The length of each target's slopes, on standardised features."""
+        scales = np.sqrt(self.moments.sums_of_squares[: self.count])
+        return np.linalg.norm(scales[:, None] * fit.slopes, axis=0)
+
+    def _correction(self, rows: ArrayRows, fit: _Fit, mixture: Floats | None = None) -> _Fit:
+        """Newton's step from this fit of the targets, or of these sums of them."""
+        measure = partial(_residual_products, origin=self.moments.origin, fit=fit, mixture=mixture)
+        cuts = stretches(*rows.shape, cells=BLOCK_CELLS // 2)
+        tasks = (partial(measure, rows.block[cut]) for cut in cuts)
+        with single_threaded_blas():
+            sums = sum(in_order(tasks, rows.threads), start=np.zeros(1))
+            totals = sums[-1] if self.intercept else np.zeros(len(fit.levels))
+            offset = rounded(self.moments.offset)[: self.count]
+            gradient = sums[:-1] - np.outer(offset, totals) - self.alpha * fit.slopes
+            slopes = self.factor.solve(gradient)
+        levels = totals / self.moments.total_weight - _combined(offset, slopes)
+        return _Fit(slopes=slopes, levels=levels)
+
+
+def _residual_products(block: Block, origin: Floats, fit: _Fit, mixture: Floats | None) -> Floats:
+    """[X − origin, 1]ᵀ W r in float64, where r holds the residuals of each target."""
+    count = len(fit.slopes)
+    sums = np.zeros((count + 1, len(fit.levels)))
+    step = max(CACHE_CELLS // count, ROWS_PER_TARGET * len(fit.levels))
+    buffer = np.empty_like(block.dense[:step], dtype=np.float64)
+    for start in range(0, len(block), step):
+        cut = slice(start, start + step)
+        targets = block.targets[cut] - origin[count:]
+        features = buffer[: len(targets)]
+        features[...] = block.dense[cut]
+        features -= origin[:count]
+        if mixture is not None:
+            targets = targets @ mixture
+        residuals = targets - features @ fit.slopes - fit.levels
+        if block.weights is not None:
+            residuals *= block.weights[cut, None]
+        sums[:-1] += features.T @ residuals
+        sums[-1] += residuals.sum(axis=0)
+    return sums
+
+
+def _combined(multiples: Floats, matrix: Floats) -> Floats:
+    """multiples @ matrix, without waking NumPy's BLAS threads to compete with SciPy's."""
+    return np.asarray(np.einsum("i,ij->j", multiples, matrix))
