@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import TypedDict
 
+from numpy.typing import ArrayLike
+
 from leastwise.options import (
     Backend,
     BackTransform,
@@ -44,7 +46,7 @@ class ColumnKeywords(TypedDict, total=False):
     drop: ColumnNames | None
     categorical: ColumnNames | None
     no_intercept: bool | None
-    weights: ColumnName | None
+    weights: ColumnName | ArrayLike | None
     weight_kind: WeightKind | None
     missing: MissingRule | None
 
@@ -73,9 +75,9 @@ class EvaluationKeywords(FoldKeywords, total=False):
     split: str | Sequence[float] | None
     validation: TableSource | None
     test: TableSource | None
-    group: ColumnName | None
-    time: ColumnName | None
-    panel: ColumnName | None
+    group: ColumnName | ArrayLike | None
+    time: ColumnName | ArrayLike | None
+    panel: ColumnName | ArrayLike | None
     gap: int | None
 
 
@@ -103,7 +105,7 @@ class ConfidenceKeywords(TypedDict, total=False):
 
 class InferenceKeywords(ConfidenceKeywords, total=False):
     std_errors: StdErrorKind | None
-    cluster: ColumnNames | None
+    cluster: ColumnNames | ArrayLike | None
     lags: int | None
     no_checks: bool | None
 

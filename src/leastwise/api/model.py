@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
 import polars as pl
+from numpy.typing import ArrayLike
 
 from leastwise.api.keywords import FitKeywords, PredictKeywords, ResidualKeywords, TableKeywords
 from leastwise.api.presentation import (
@@ -33,11 +34,11 @@ from leastwise.options import (
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
 from leastwise.parallel.threads import thread_count
-from leastwise.report.command import repeating_command
+from leastwise.report.command import repeating_array_call, repeating_command
 from leastwise.report.document import Element
 from leastwise.results import CoefficientRow, Result, VariableRow
 from leastwise.support.files import PathLike, replacing
-from leastwise.support.frames import Frame, TableSource
+from leastwise.support.frames import Frame, TableSource, reopenable
 from leastwise.tables.sources.frames import as_frame
 
 if TYPE_CHECKING:
@@ -323,21 +324,36 @@ class Model(Presentation):
         from leastwise.report.charts.effect import requested_charts
         from leastwise.report.charts.fit import fit_charts
 
+        data = reopenable(data)
         rows = self._provenance.residuals if data is None else residuals_of(self._result, data)
         charts = fit_charts(self._result, rows)
         return charts | requested_charts(self._population(data))
 
 
 @safe_after_fork
-def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeywords]) -> Model:
+def fit(
+    data: TableSource, formula: str | ArrayLike | None = None, **options: Unpack[FitKeywords]
+) -> Model:
     """Fit, evaluate and explain a linear model.
 
-    `data` is a path, an address, or a pandas, polars or Arrow frame. Say what to explain with
-    `target=`, or with a formula such as "sales ~ youtube * facebook". Every option of
-    `leastwise fit` is a keyword, with underscores; those that repeat are lists (`features`,
-    `drop`, `categorical`, `na`). None stands for an option's default.
+    `data` is a path, an address, a pandas, polars or Arrow frame, a cursor, or a stream of frames.
+    Say what to explain with `target=`, or with a formula such as "sales ~ youtube * facebook".
+    Every option of `leastwise fit` is a keyword, with underscores; those that repeat are lists
+    (`features`, `drop`, `categorical`, `na`). None stands for an option's default.
+
+    `fit(X, y)` takes arrays, and then `weights`, `cluster`, `group`, `time` and `panel` may be
+    arrays too. `validation` and `test` may be pairs (X, y).
     """
-    settings = FitOptions.of(**options)
+    if formula is None or isinstance(formula, str):
+        settings = FitOptions.of(**options)
+        return _fit(data, formula, settings, repeating_command("fit", data, formula, settings))
+    from leastwise.api.arrays import array_call
+
+    table, settings, arrays = array_call(data, formula, options)
+    return _fit(table, None, settings, repeating_array_call(settings, arrays))
+
+
+def _fit(data: TableSource, formula: str | None, settings: FitOptions, command: str) -> Model:
     if settings.keep and settings.residuals is None:
         raise OptionError("--keep copies a column to the residuals, so it needs --residuals FILE.")
     sources = [data, settings.validation, settings.test]
@@ -352,7 +368,6 @@ def fit(data: TableSource, formula: str | None = None, **options: Unpack[FitKeyw
         from leastwise.postfit.hypotheses.answers import with_hypotheses
 
         result = with_hypotheses(result, settings.hypothesis)
-    command = repeating_command("fit", data, formula, settings)
     model = Model(result, provenance, command, full=settings.full)
     warn_of_shortfalls(model.findings)
     if settings.residuals is not None:

@@ -3,7 +3,8 @@
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 from typing import NamedTuple, TypeVar
 
@@ -91,11 +92,18 @@ class Spool:
         )
         self._chunks.append(chunk)
         self.shape = (self.shape[0] + len(block), block.width)
-        try:
+        with full_disk_errors():
             for array in arrays:
                 np.save(self._file, array, allow_pickle=False)
-        except OSError as error:
-            raise FileError(
-                f"Cannot keep the rows in {tempfile.gettempdir()}: "
-                f"{error.strerror or 'it is full'}. Set TMPDIR to a larger disk."
-            ) from None
+
+
+@contextmanager
+def full_disk_errors() -> Iterator[None]:
+    """Turn a failure to write a temporary file into a message for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(
+            f"Cannot keep the rows in {tempfile.gettempdir()}: "
+            f"{error.strerror or 'it is full'}. Set TMPDIR to a larger disk."
+        ) from None

@@ -42,6 +42,7 @@ class Design:
     absorbed: tuple[Key, ...] = ()  # each has an effect for every level, beside the coefficients
     endogenous: tuple[Term, ...] = ()  # those of the encoding's terms that were instrumented
     instruments: tuple[str, ...] = ()  # the excluded ones, each as a formula writes it
+    array_columns: tuple[str, ...] = ()  # after a fit to X and y, the names of X's, in order
 
     @property
     def shows_intercept(self) -> bool:

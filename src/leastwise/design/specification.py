@@ -303,6 +303,8 @@ class _Names:
 
     def others(self, target: str) -> list[str]:
         """The columns that "." stands for."""
+        if self.table.features:
+            return [name for name in self.table.features if name not in self._reserved]
         others = [
             name for name in self.table.names if name != target and name not in self._reserved
         ]

@@ -13,23 +13,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.passes import NotFiniteError
 from leastwise.core.sparse_columns import SparseColumns
 from leastwise.errors import DataError, LeastwiseError
-
-FLOAT32_BYTES = 4
-
-
-def from_tensor(values: Any) -> Any:
-    """A framework's tensor as an array, wherever it lives. Anything else comes back as it is."""
-    package = type(values).__module__.partition(".")[0]
-    if package == "torch":
-        tensor = values.detach().cpu()
-        if tensor.is_floating_point() and tensor.element_size() < FLOAT32_BYTES:
-            tensor = tensor.float()
-        return tensor.numpy()
-    if package in ("tensorflow", "keras", "jax", "jaxlib", "mxnet"):
-        array = values.asnumpy() if package == "mxnet" else np.asarray(values)
-        is_bfloat16 = array.dtype.kind == "V"
-        return array.astype(np.float32) if is_bfloat16 else array
-    return values
+from leastwise.support.tensors import from_tensor as from_tensor
 
 
 def array_block(X: Any, y: Floats, sample_weight: ArrayLike | None, first_row: int = 0) -> Block:

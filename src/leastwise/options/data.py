@@ -16,6 +16,7 @@ from leastwise.support.declarations import (
     option,
     repeated,
     switch,
+    table,
     whole,
 )
 from leastwise.support.frames import TableSource
@@ -84,8 +85,8 @@ class EvaluationOptions(FoldOptions):
     split: str | Sequence[float] | None = option(
         None, "shares for training/test or training/validation/test", metavar="70/15/15"
     )
-    validation: TableSource | None = option(None, "a table of validation rows", metavar="FILE")
-    test: TableSource | None = option(None, "a table of test rows", metavar="FILE")
+    validation: TableSource | None = table("a table of validation rows")
+    test: TableSource | None = table("a table of test rows")
     group: str | None = column("keep each of this column's groups within one fold or split")
     time: str | None = column("order lags by this column, and validate on later rows only")
     panel: str | None = column(

@@ -11,7 +11,7 @@ from leastwise.design.reading import replay, target_types
 from leastwise.design.row_filter import RowFilter, Source
 from leastwise.design.terms import columns_of
 from leastwise.options import TableOptions
-from leastwise.support.frames import TableSource
+from leastwise.support.frames import TableSource, is_array
 from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.names import loose
 from leastwise.tables.scan import Reader, Scan
@@ -39,7 +39,7 @@ def open_new_rows(
     The columns `if_present` are read likewise.
     """
     options = replace(options, na=(*design.na, *options.na))
-    table = open_table(data, options, design.derived.stored_types(design.column_types))
+    table = _open(design, data, options, design.derived.stored_types(design.column_types))
     column_types = dict(design.column_types)
     optional = dict(if_present or {})
     if with_weights and design.weights:
@@ -64,7 +64,7 @@ def open_observed(
     options = replace(options, na=(*design.na, *options.na))
     used = [*design.column_types, *design.encoding.target.columns]
     expected = stored_columns(used, design.derived.definitions)
-    table = data if isinstance(data, Table) else open_table(data, options, expected)
+    table = _open(design, _paired(design, data, weights), options, expected)
     request = _in_line_with(table, keep)
     source = _complete_rows(
         design, table, with_target=True, weights=weights, request=request, options=options
@@ -74,6 +74,7 @@ def open_observed(
 
 def open_with_target(design: Design, data: TableSource) -> Source:
     """The rows that have the target and every number that the model needs, unweighted."""
+    data = _paired(design, data, weights=None)
     table = _open_for(design, data, [*design.column_types, *design.encoding.target.columns])
     return _complete_rows(design, table, with_target=True, weights=None)
 
@@ -95,7 +96,30 @@ def _in_line_with(table: Table, keep: Sequence[str]) -> Request:
 
 def _open_for(design: Design, data: TableSource, expected: Collection[str]) -> Table:
     stored = stored_columns(expected, design.derived.definitions)
-    return open_table(data, TableOptions(na=design.na), stored)
+    return _open(design, data, TableOptions(na=design.na), stored)
+
+
+def _open(
+    design: Design, data: TableSource, options: TableOptions, expected: Collection[str]
+) -> Table:
+    """An array takes the names of the X that the model was fitted to."""
+    if isinstance(data, Table):
+        return data
+    if design.array_columns and is_array(data):
+        from leastwise.tables.sources.arrays import ArrayTable
+
+        data = ArrayTable(data, names=design.array_columns)
+    return open_table(data, options, expected)
+
+
+def _paired(design: Design, data: TableSource, weights: str | None) -> TableSource:
+    """After a fit to X and y, other rows may come with their target in the same way."""
+    if not (design.array_columns and isinstance(data, tuple)):
+        return data
+    from leastwise.tables.sources.arrays import with_target
+
+    target = design.encoding.target.column
+    return with_target(data, design.array_columns, target, weights, label="the data")
 
 
 def _complete_rows(

@@ -47,7 +47,7 @@ class RowTable:
         """In the kind of frame that the scan was opened from, or else in polars'."""
         whole = joined(self.pieces())
         kind = self.scan.table.frame_kind
-        if kind == "polars" or isinstance(data, pl.DataFrame):
+        if kind == "polars" or isinstance(data, pl.DataFrame) or not hasattr(data, "columns"):
             return as_frame(whole, kind)
         return in_frame_like(data, whole, self._positions)
 

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import Field, fields
 from typing import NamedTuple, TypeGuard
 
@@ -29,6 +29,21 @@ def repeating_command(name: str, data: object, formula: str | None, options: Opt
     if all(map(_is_path, tables)):
         return _shell_command(name, data, formula, settings)
     return _python_call(name, data, formula, settings)
+
+
+def repeating_array_call(options: Options, arrays: Collection[str]) -> str:
+    """A call of `fit` on X and y. A variable's name stands for each option among `arrays`."""
+    arguments = ["X", "y"]
+    for option, value in _settings(options):
+        if option.name in (*arrays, *TABLE_OPTIONS) and not _is_held_out_file(option, value):
+            arguments.append(f"{option.name}={option.name}")
+        elif option.name != "target":
+            arguments.append(f"{option.name}={_python_literal(value)}")
+    return f"lw.fit({', '.join(arguments)})"
+
+
+def _is_held_out_file(option: Field[object], value: object) -> bool:
+    return option.name in TABLE_OPTIONS and _is_path(value)
 
 
 def _settings(options: Options) -> list[_Setting]:

@@ -116,6 +116,7 @@ def save_design(design: Design) -> schema.Design:
         derived=save_derived(design.derived),
         endogenous=tuple(map(design.encoding.terms.index, design.endogenous)),
         instruments=design.instruments,
+        array_columns=design.array_columns,
     )
 
 
@@ -137,6 +138,7 @@ def restore_design(saved: schema.Design) -> Design:
         derived=restore_derived(saved.derived, saved.encoding),
         endogenous=tuple(encoding.terms[at] for at in saved.endogenous),
         instruments=saved.instruments,
+        array_columns=saved.array_columns,
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 
 from leastwise.errors import OptionError
 from leastwise.support.arguments import check_choice, check_number, check_whole, without_numpy
+from leastwise.support.frames import TableSource, reopenable
 
 T = TypeVar("T")
 
@@ -50,8 +51,17 @@ def switch(help: str) -> bool:
 
 
 def option(default: T, help: str, *, metavar: str) -> T:
-    """A value that is checked where it is used, such as a path or a table."""
+    """A value that is checked where it is used, such as a path."""
     return _declare(default, Declaration(help=help, metavar=metavar))
+
+
+def table(help: str) -> TableSource | None:
+    """A table besides the data. A fit opens it more than once, so a stream's rows are kept."""
+
+    def accept(name: str, value: object) -> object:
+        return reopenable(value)
+
+    return _declare(None, Declaration(help=help, accept=accept, metavar="FILE"))
 
 
 def count_or_span(default: T, help: str, *, metavar: str) -> T:

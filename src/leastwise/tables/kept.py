@@ -44,6 +44,7 @@ def in_frame_like(data: Frame, output: pl.DataFrame, kept: Mapping[str, int]) ->
     """
     kind = frame_kind(data)
     index = data.index if kind == "pandas" else None
+    kept = {name: at for name, at in kept.items() if at < data.shape[1]}  # y is not among X's
     frame = as_frame(output.drop(pl.selectors.by_name(*kept)), kind, index)
     for at, (name, position) in enumerate(kept.items()):
         if kind == "pandas":

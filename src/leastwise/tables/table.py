@@ -122,6 +122,9 @@ class Table(ABC):
     fits_in_memory = True
     has_types = True  # whether it stores each column's type, as a frame does and a text file cannot
     is_distributed = False  # whether its passes run on Dask
+    is_private = False  # whether its rows are in a file that only this process can read
+    # The columns of X, if the target came apart from it. All are features, as if they were named.
+    features: tuple[str, ...] = ()
     paths: Sequence[Path] = ()  # the local files behind it, which no output may overwrite
     content: "Content | None" = None  # the bytes of a table that is one file
     frame_kind = "polars"  # the library in whose frames results go back

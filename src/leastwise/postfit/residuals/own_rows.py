@@ -29,7 +29,7 @@ def own_rows(result: Result, dataset: "Dataset", residual_sum: float) -> Observe
         return None
     observer = Observer(result, row_filter, training_folds=dataset.splitter.training_folds)
     rows = ObservedRows(scan, observer)
-    may_be_edited = isinstance(table, FrameTable) and table.frame_kind == "pandas"
+    may_be_edited = isinstance(table, FrameTable) and table.shares_memory
     if may_be_edited and not math.isclose(_residual_sum(rows), residual_sum, rel_tol=SAME):
         return None
     return rows

@@ -33,6 +33,7 @@ class Design(model_1.Design):
     derived: DerivedColumns | None = None
     endogenous: tuple[int, ...] = ()  # positions among the encoding's terms
     instruments: tuple[str, ...] = ()
+    array_columns: tuple[str, ...] = ()
 
 
 class Uncertainty(model_1.Uncertainty):

@@ -62,6 +62,9 @@ def validate_design(design: schema.Design) -> None:
     for column, limits in design.limits.items():
         require_ascending(f"limits.{column}", limits)
     require_positive("design.typical_weight", design.typical_weight)
+    if names := design.array_columns:
+        require(len(set(names)) == len(names), "`array_columns` repeats a name")
+        require(set(design.readings) <= set(names), "`array_columns` lacks a column of the model")
 
 
 def _validate_uncertainty(uncertainty: schema.Uncertainty, slope_count: int) -> None:

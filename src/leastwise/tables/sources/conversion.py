@@ -33,13 +33,13 @@ def from_rows(rows: Sequence[object], label: str) -> pl.DataFrame:
 def from_columns(given: Mapping[object, object], label: str) -> pl.DataFrame:
     """A dict of columns. pandas' Series are matched by their indexes, and others by position."""
     columns = {str(name): _as_series(cells) for name, cells in given.items()}
-    indexes = {str(name): cells.index for name, cells in given.items() if _has_index(cells)}
+    indexes = {str(name): cells.index for name, cells in given.items() if has_index(cells)}
     for name, rows in _aligned_rows(indexes, label).items():
         columns[name] = columns[name].gather(rows)
     return pl.DataFrame(columns)
 
 
-def _has_index(cells: object) -> TypeGuard["pandas.Series"]:
+def has_index(cells: object) -> TypeGuard["pandas.Series"]:
     return frame_kind(cells) == "pandas" and hasattr(cells, "iloc")
 
 
@@ -80,6 +80,14 @@ def _as_series(cells: object) -> pl.Series:
     return pl.DataFrame({"cells": cells}, strict=False).to_series()
 
 
+def from_array(array: np.ndarray) -> RawColumn:
+    """A vector as a column. Plain numbers are not copied."""
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    is_plain = array.dtype.kind in "fiu" and array.dtype != np.longdouble
+    return array if is_plain else _from_numpy(array)
+
+
 def _from_numpy(array: np.ndarray) -> pl.Series:
     kind = array.dtype.kind
     if kind == "O" and array.ndim == 1:
@@ -105,8 +113,7 @@ def from_pandas(column: "pandas.Series", *, as_numbers: bool = False) -> RawColu
         return _from_pandas_cells(column) if as_numbers else _from_pandas_category(column)
     match _numpy_kind(column):
         case "f" | "i" | "u":
-            array = column.to_numpy()
-            return array.astype(float) if array.dtype == np.longdouble else array
+            return from_array(column.to_numpy())
         case "b":
             return pl.Series(column.to_numpy().astype(bool))
         case "m" | "M":

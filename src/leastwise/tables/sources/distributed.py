@@ -100,6 +100,7 @@ class ClusterFiles(DistributedTable):
         self.paths = table.paths
         self.separator = table.separator
         self.frame_kind = table.frame_kind
+        self.features = table.features
         self._placed: dict[bool, list[_PlacedShard]] = {}  # by whether empty rows count
 
     def first_chunk(self, request: Request) -> Chunk:

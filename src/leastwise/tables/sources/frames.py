@@ -51,6 +51,11 @@ class FrameTable(Table):
         self.header = list(frame.columns)
         self.names, self.assumptions = tidy_names(self.header)
 
+    @property
+    def shares_memory(self) -> bool:
+        """Whether its numbers change when the caller edits their own."""
+        return self.frame_kind == "pandas"
+
     def find(self, name: str) -> str:
         try:
             return super().find(name)
@@ -63,7 +68,7 @@ class FrameTable(Table):
         )
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        given = self._columns(request)
+        given = self.columns(request)
         zones = {name: zone for name, column in given.items() if (zone := _bare_offset(column))}
         offsets = {name: _in_seconds(zone) for name, zone in zones.items()}
         columns = given | {name: _in_utc(given[name]) for name in zones}
@@ -78,7 +83,7 @@ class FrameTable(Table):
                 utc_offsets=offsets,
             )
 
-    def _columns(self, request: Request) -> dict[str, RawColumn]:
+    def columns(self, request: Request) -> dict[str, RawColumn]:
         """Found by position, because the frame's own names may repeat, or may not be text."""
         names = request.columns
         positions = self.positions

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import IO, Any, TypeGuard
+from typing import IO, Any, TypeGuard, cast
 
 import polars as pl
 
@@ -13,14 +13,13 @@ from leastwise.options import TableOptions
 from leastwise.parallel.dask_tasks import is_dask
 from leastwise.support.addresses import without_secrets
 from leastwise.support.files import PathLike
-from leastwise.support.frames import TableSource
+from leastwise.support.frames import Reopenable, TableSource, is_array, is_cursor, is_read_once
 from leastwise.support.wording import quoted
 from leastwise.tables.sources import packing
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.delimited import DelimitedTable
 from leastwise.tables.sources.frames import FrameTable, LazyTable, read_errors
 from leastwise.tables.sources.gathering import open_name, open_names
-from leastwise.tables.sources.queries import SpooledQuery, open_query
 from leastwise.tables.sources.signatures import (
     SIGNATURE_BYTES,
     Archive,
@@ -50,7 +49,7 @@ def open_table(
 
         return DaskFrameTable(data, label)
     table = _open_locally(data, options, expected, label)
-    if options.scheduler is None or isinstance(table, SpooledQuery):  # whose files are private
+    if options.scheduler is None or table.is_private:
         return table
     from leastwise.tables.sources.distributed import ClusterFiles
 
@@ -60,7 +59,14 @@ def open_table(
 def _open_locally(
     data: TableSource, options: TableOptions, expected: Collection[str], label: str
 ) -> Table:
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, Reopenable):
+        data.table = data.table or _open_locally(data.source, options, expected, label)
+        return cast(Table, data.table)
     if isinstance(data, pl.LazyFrame):
+        from leastwise.tables.sources.queries import open_query
+
         return open_query(data, label)
     if isinstance(data, os.PathLike):
         data = os.fspath(data)
@@ -70,14 +76,28 @@ def _open_locally(
     if _is_list_of_paths(data):
         names = [os.fspath(path) for path in data]
         return open_names(names, open_one, label=f"{without_secrets(names[0])} and others")
+    if is_read_once(data):
+        return _open_batches(data, label)
     if _is_stream(data):
         return _open_file(Content(data), options, expected)
     if isinstance(data, Mapping) or hasattr(data, "columns") or _is_list_of_rows(data):
         return FrameTable(data, label)
+    if is_array(data):
+        from leastwise.tables.sources.arrays import ArrayTable
+
+        return ArrayTable(data, label.replace("frame", "array"))
     raise DataError(
-        f"A {type(data).__name__} is not a table with named columns. "
-        "Pass a path, a frame or a dict of columns; for bare arrays, use lw.LinearRegression."
+        f"A {type(data).__name__} is not a table. Pass a path, a frame, a dict of columns, "
+        "an array, a cursor or an iterable of frames."
     )
+
+
+def _open_batches(source: TableSource, label: str) -> Table:
+    from leastwise.tables.sources.batches import batches_of
+    from leastwise.tables.sources.spooled import SpooledTable
+
+    label = label.replace("frame", "query" if is_cursor(source) else "stream")
+    return SpooledTable(batches_of(source, label), label)
 
 
 def _is_list_of_paths(data: object) -> TypeGuard[Sequence[PathLike]]:

@@ -3,7 +3,7 @@
 Every cell has a say in the column's type, and no cell is changed to fit the others.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -130,11 +130,16 @@ def _of_containers(cells: Sequence[object]) -> pl.Series | None:
 
 
 def _as_printed(cells: Sequence[object]) -> pl.Series:
-    """Text, with the value beside each cell that is a number."""
+    """Text, with the value beside each cell that is a number, if any is."""
+    mixed = as_mixed(cells)
+    has_numbers = mixed.struct.field("typed_number").is_not_null().any()
+    return mixed if has_numbers else mixed.struct.field("printed").alias("")
+
+
+def as_mixed(cells: Collection[object] | pl.Series) -> pl.Series:
+    """Each cell's text, and beside it the value of one that is a number."""
     texts = pl.Series([None if cell is None else printed(cell) for cell in cells], dtype=pl.String)
     numbers = pl.Series([_number(cell) for cell in cells], dtype=pl.Float64)
-    if numbers.null_count() == len(numbers):
-        return texts
     return pl.DataFrame([texts, numbers], schema=MIXED.to_schema()).to_struct()
 
 

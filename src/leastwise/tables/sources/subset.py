@@ -83,6 +83,7 @@ class Subset(Table):
         self.paths = whole.paths
         self.separator = whole.separator
         self.frame_kind = whole.frame_kind
+        self.features = whole.features
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         return self.choice.kept_rows(self.whole.chunks(self.choice.widen(request)), request)

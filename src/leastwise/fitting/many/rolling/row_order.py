@@ -8,7 +8,8 @@ from leastwise.core.arrays import Integers
 from leastwise.design.dataset import Dataset
 from leastwise.findings import Finding, note
 from leastwise.fitting.many.rolling.order import Order
-from leastwise.support.frames import Frame, frame_kind
+from leastwise.support.frames import Frame
+from leastwise.tables.sources.conversion import has_index
 from leastwise.tables.witnesses import Times, find_witness
 
 _FOLLOWED = note(
@@ -36,7 +37,7 @@ def check_row_order(
 
 def _index_levels(data: Frame, row_numbers: Integers | None) -> Iterator[Times]:
     """Those of a pandas index that hold dates, or numbers under a name."""
-    if frame_kind(data) != "pandas":
+    if not has_index(data):
         return
     for level in map(data.index.get_level_values, range(data.index.nlevels)):
         if level.dtype.kind == "M":

@@ -196,6 +196,7 @@ def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
         storage=data.encoder.storage(data.column_types, data.derived.definitions),
         derived=data.derived,
         absorbed=data.dataset.formula.absorbed if data.dataset else (),
+        array_columns=data.dataset.scan.table.features if data.dataset else (),
     )
 
 
