@@ -8,11 +8,14 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.api as sm
+from hypothesis import given
+from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 import leastwise as lw
 from leastwise.saving.model import encode_model
+from leastwise.tables.ranges import RowMajorRanges
 from leastwise.tables.sources.arrays import ArrayTable
 from leastwise.tables.table import Request
 
@@ -86,6 +89,14 @@ def test_nan_is_missing_and_the_arrays_are_unchanged():
     np.testing.assert_array_equal(features, before)
 
 
+@given(arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=70)))
+def test_the_ranges_of_a_matrix_by_rows(matrix):
+    positions = {str(at): at for at in range(matrix.shape[1])}
+    ranges = RowMajorRanges(matrix, positions)
+    expected = np.c_[matrix.min(axis=0), matrix.max(axis=0)]
+    np.testing.assert_array_equal([ranges.of(name) for name in positions], expected)
+
+
 def test_no_number_is_copied():
     table = ArrayTable(X)
     table.add("y", Y, "y")
@@ -102,6 +113,16 @@ def test_frames_and_series_keep_their_names(library):
     assert_allclose(model.predict(X[:, :2])["prediction"], model.predict(frame)["prediction"])
     assert isinstance(model.residuals(keep=["a", "price"]), library.DataFrame)
     assert list(lw.fit(frame["a"], frame[["price"]]).coefficients["term"])[1:] == ["a"]
+
+
+def test_a_series_to_predict_from_keeps_its_labels():
+    frame = pd.DataFrame(COLUMNS)
+    model = lw.fit(X, Y)
+    row = frame.loc[7, ["x3", "x1", "x2"]]
+    assert model.predict(row)["prediction"][7] == pytest.approx(ols(X, Y).fittedvalues[7])
+    assert list(lw.fit(frame["x1"], Y).predict(frame["x1"][5:7]).index) == [5, 6]
+    numbered = lw.fit(pd.DataFrame(X), pd.DataFrame(Y), std_errors="classical")
+    assert_agrees(numbered, ols(X, Y))
 
 
 def test_arrow_tables_and_a_column_called_y():
@@ -180,6 +201,7 @@ def test_an_array_alone_is_a_table():
         (X, Y, {"cluster": ["firm"]}, 'no column "firm"'),
         (X, Y, {"target": "x1"}, "Leave out target"),
         (X, 3, {}, "formula"),
+        (COLUMNS, ["y ~ x1"], {}, "one formula"),
         (sparse.csr_array(X), Y, {}, "sparse.*toarray"),
         (X[None], Y, {}, r"shape \(1, 120, 3\)"),
         (X + 1j, Y, {}, "complex"),

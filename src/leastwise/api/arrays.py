@@ -23,9 +23,10 @@ class ArrayCall(NamedTuple):
 
 
 def array_call(X: Frame, y: Frame, options: Mapping[str, object]) -> ArrayCall:
-    if not (is_array(y) or hasattr(y, "columns")):
+    are_formulas = isinstance(y, list | tuple) and any("~" in str(item) for item in y[:1])
+    if are_formulas or not (is_array(y) or hasattr(y, "columns")):
         raise OptionError(
-            f'After the data comes a formula, such as "y ~ x", or the target\'s values, '
+            f'After the data comes one formula, such as "y ~ x", or the target\'s values, '
             f"not a {type(y).__name__}."
         )
     if options.get("target") is not None:
@@ -34,7 +35,7 @@ def array_call(X: Frame, y: Frame, options: Mapping[str, object]) -> ArrayCall:
     if not table.names:
         raise DataError("X has no columns. Give it one for each feature.")
     table.features = tuple(table.names)
-    if (name := name_of(y)) in table.names and isinstance(getattr(y, "name", name), str):
+    if (name := name_of(y)) in table.names:
         raise DataError(
             f"X has a column {quoted(name)}, and y has that name too. "
             "Leave the target out of X, or rename y."

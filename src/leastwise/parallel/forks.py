@@ -12,6 +12,8 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import ParamSpec, TypeVar
 
+from leastwise.errors import DataError
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -46,8 +48,15 @@ def _in_fresh_interpreter(job: Callable[[], T]) -> T:
     import subprocess
 
     script = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as forks; forks._serve()"
+    try:
+        call = pickle.dumps(job)
+    except TypeError as refusal:  # as for a generator or a cursor
+        raise DataError(
+            f"A forked process must hand its tables to a fresh one, but {refusal}. "
+            'Pass a frame or a path, or start processes with "spawn".'
+        ) from None
     served = subprocess.run(
-        [sys.executable, "-c", script], input=pickle.dumps(job), stdout=subprocess.PIPE, check=True
+        [sys.executable, "-c", script], input=call, stdout=subprocess.PIPE, check=True
     )
     result, error = pickle.loads(served.stdout)
     if error:

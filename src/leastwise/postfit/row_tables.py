@@ -47,7 +47,9 @@ class RowTable:
         """In the kind of frame that the scan was opened from, or else in polars'."""
         whole = joined(self.pieces())
         kind = self.scan.table.frame_kind
-        if kind == "polars" or isinstance(data, pl.DataFrame) or not hasattr(data, "columns"):
+        if not hasattr(data, "columns"):  # a Series, say, whose frame has its index
+            data = getattr(self.scan.table, "frame", None)
+        if kind == "polars" or data is None or isinstance(data, pl.DataFrame):
             return as_frame(whole, kind)
         return in_frame_like(data, whole, self._positions)
 

@@ -28,6 +28,7 @@ from leastwise.tables.cells.text import (
     Text,
     level_name,
 )
+from leastwise.tables.ranges import RowMajorRanges
 from leastwise.tables.table import Chunk, RawColumn
 
 
@@ -137,20 +138,30 @@ def _without_sentinels(values: Floats, na: tuple[str, ...]) -> Floats:
 def summarised(values: Floats, chunk: Chunk, name: str) -> Numbers:
     """The values with their range. One that is too large to square is refused."""
     present = values
-    low = float(values.min()) if len(values) else np.inf
+    low, high = _extremes(values, chunk, name)
     if np.isnan(low):  # the minimum shows whether any is missing, with no pass of its own
         present = values[~np.isnan(values)]
-        low = float(present.min(initial=np.inf))
+        low, high = _extremes(present, chunk, name)
     missing = len(values) - len(present)
     if not len(present):
         return Numbers(values=values, low=np.inf, high=-np.inf, missing=missing, precision=EPSILON)
-    high = float(present.max())
     if max(-low, high) >= LARGEST:
         raise _too_large_error(values, chunk, name)
     precision = EPSILON
     if values.dtype != np.float64:
         precision = float(stored_precision(present[:, None])[0])
     return Numbers(values=values, low=low, high=high, missing=missing, precision=precision)
+
+
+def _extremes(values: Floats, chunk: Chunk, name: str) -> tuple[float, float]:
+    """The least and the greatest. Both are NaN if any value is."""
+    if not len(values):
+        return np.inf, -np.inf
+    ranges = chunk.derived.get(RowMajorRanges)
+    if ranges and name in ranges.positions and values is chunk.columns[name]:
+        return ranges.of(name)
+    low = float(values.min())
+    return low, low if np.isnan(low) else float(values.max())
 
 
 def _too_large_error(values: Floats, chunk: Chunk, name: str) -> DataError:

@@ -1,6 +1,6 @@
 """Features, a target and more as arrays, seen as one table. Their numbers are not copied."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,11 +9,14 @@ from leastwise.errors import DataError
 from leastwise.parallel.dask_tasks import is_dask
 from leastwise.support.frames import Frame, frame_kind, is_array, is_read_once
 from leastwise.support.tensors import from_tensor
-from leastwise.support.wording import counted, listed
-from leastwise.tables.names import tidy_names
+from leastwise.support.wording import counted, listed, quoted
+from leastwise.tables.names import loose, tidy_names
+from leastwise.tables.ranges import RowMajorRanges
 from leastwise.tables.sources.conversion import from_array, from_pandas, has_index
 from leastwise.tables.sources.frames import FrameTable
-from leastwise.tables.table import RawColumn, Request, Table
+from leastwise.tables.table import Chunk, RawColumn, Request, Table
+
+_CELLS_PER_CACHE_LINE = 8  # of float64, in 64 bytes
 
 
 class ArrayTable(FrameTable):
@@ -24,8 +27,8 @@ class ArrayTable(FrameTable):
         self.label = label
         self._added: dict[str, Frame] = {}
         self._named: FrameTable | None = None
-        if name_of(X) is not None and len(names) <= 1 and len(X.shape) == 1:
-            X = X.to_frame(*names)
+        if _is_series(X):
+            X = _series_as_frame(X, names)
         if isinstance(X, np.ndarray) and X.dtype.names:
             X = {name: X[name] for name in X.dtype.names}
         if is_array(X):
@@ -46,7 +49,14 @@ class ArrayTable(FrameTable):
         return True
 
     def find(self, name: str) -> str:
-        return Table.find(self, name) if self._named is None else super().find(name)
+        if self._named is not None:
+            return super().find(name)
+        if self.features or loose(name) in map(loose, self.names):
+            return Table.find(self, name)
+        raise DataError(
+            f"{self.label} has no column {quoted(name)}: an array's are {listed(self.names)}. "
+            "For other names, give a frame or a dict of columns."
+        )
 
     def add(self, name: str, values: Frame, argument: str) -> None:
         """Put one more column beside X. `argument` is what messages call it."""
@@ -68,6 +78,15 @@ class ArrayTable(FrameTable):
         self.names = [*self.names, name]
         vars(self).pop("positions", None)
 
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        of_x = {name: self.positions[name] for name in request.columns if name not in self._added}
+        reads_by_row = self._named is None and _is_quicker_by_row(self._matrix, wanted=len(of_x))
+        for chunk in super().chunks(request):
+            if reads_by_row:
+                rows = self._matrix[chunk.first : chunk.first + chunk.count]
+                chunk.derived[RowMajorRanges] = RowMajorRanges(rows, of_x)
+            yield chunk
+
     def columns(self, request: Request) -> dict[str, RawColumn]:
         of_x = tuple(name for name in request.columns if name not in self._added)
         if self._named is None:
@@ -80,13 +99,13 @@ class ArrayTable(FrameTable):
 
 
 def name_of(values: Frame) -> str | None:
-    """The name of a Series, or of a frame's only column, if it has one."""
+    """The name of a Series, or of a frame's only column, if it has one in words."""
     if len(getattr(values, "shape", ())) == 1:
         name = getattr(values, "name", None)
     else:
         header = list(getattr(values, "column_names", getattr(values, "columns", ())))
         name = header[0] if len(header) == 1 else None
-    return None if name in (None, "") else tidy_names([name]).names[0]
+    return tidy_names([name]).names[0] if isinstance(name, str) and name else None
 
 
 def with_target(
@@ -101,6 +120,23 @@ def with_target(
     if more and weights is not None and weights not in table.names:
         table.add(weights, more[0], argument="its weights")
     return table
+
+
+def _is_quicker_by_row(matrix: np.ndarray, wanted: int) -> bool:
+    """Reading one column of a matrix in C order loads whole lines of the cache."""
+    is_plain = matrix.dtype in (np.float64, np.float32) and matrix.flags.c_contiguous
+    return is_plain and wanted > 1 and wanted * _CELLS_PER_CACHE_LINE >= matrix.shape[1]
+
+
+def _is_series(values: Frame) -> bool:
+    return isinstance(values, pl.Series) or (has_index(values) and values.ndim == 1)
+
+
+def _series_as_frame(series: Frame, names: Sequence[str]) -> Frame:
+    """A column or, for a model of several, a row, which in pandas has labels of its own."""
+    if len(names) <= 1:
+        return series.to_frame(names[0] if names else name_of(series) or "x1")
+    return series.to_frame().T.infer_objects() if has_index(series) else series.to_numpy()
 
 
 def _as_named(X: Frame, label: str) -> FrameTable:
@@ -138,8 +174,7 @@ def _as_vector(values: Frame, argument: str) -> Frame:
         return values.to_series()
     if has_index(values) and values.shape[1:] == (1,):
         return values.iloc[:, 0]
-    is_series = isinstance(values, pl.Series) or (has_index(values) and values.ndim == 1)
-    if is_series:
+    if _is_series(values):
         return values
     if frame_kind(values) == "pandas" and getattr(values, "ndim", 0) == 1:  # as a Categorical is
         import pandas

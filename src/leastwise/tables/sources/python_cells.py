@@ -4,6 +4,7 @@ Every cell has a say in the column's type, and no cell is changed to fit the oth
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -33,6 +34,9 @@ def column_of(cells: Sequence[object]) -> pl.Series:
     types = set(map(type, cells)) - {NoneType}
     if types == {float}:
         return pl.Series(cells, dtype=pl.Float64)
+    if types == {int} and None not in cells:
+        with suppress(OverflowError):  # which leaves those past 64 bits to be printed
+            return pl.Series(np.array(cells, np.int64))
     if not types <= _PLAIN:
         cells = [_tidied(cell) for cell in cells]
     if any(issubclass(one, timedelta | np.timedelta64) for one in types):

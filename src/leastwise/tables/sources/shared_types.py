@@ -35,7 +35,7 @@ def concatenated(frames: list[pl.DataFrame]) -> pl.DataFrame:
             seen.add(frame)
         dtypes = seen.shared()
         frames = [in_types(frame, dtypes) for frame in frames]
-    return pl.concat(frames, rechunk=True)
+    return pl.concat(frames, rechunk=False)
 
 
 def in_types(columns: Iterable[pl.Series], dtypes: dict[str, pl.DataType]) -> pl.DataFrame:

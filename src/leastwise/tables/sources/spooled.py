@@ -94,7 +94,7 @@ class SpooledTable(Table):
                 break
         self._kept: FrameTable | _Spool
         if self.fits_in_memory:
-            self._kept = FrameTable(concatenated(held), label)
+            self._kept = FrameTable(concatenated(held).rechunk(), label)
         else:
             self._kept = _Spool(chain(_emptied(held), pieces))
         self.rows = self._kept.rows
@@ -132,7 +132,7 @@ def _even_pieces(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
                 waiting = []
                 cells = 0
             elif len(waiting) > _MOST_WAITING:
-                waiting = [concatenated(waiting)]
+                waiting = [concatenated(waiting).rechunk()]
     if cells or not is_any_given:
         yield concatenated(waiting)
 
