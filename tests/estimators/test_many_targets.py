@@ -50,6 +50,14 @@ def test_an_ill_conditioned_fit_keeps_every_digit():
     assert_allclose(model.intercept_, 5, rtol=1e-10)
 
 
+@pytest.mark.parametrize("gap", [0.0, 1e-3, 1e-6])  # redundant, corrected, and summed again
+def test_nearly_equal_columns_among_many(gap):
+    X, Y, _ = simulated(1500, 130, targets=33)
+    X[:, 1] = X[:, 0] + gap * X[:, 1]
+    expected = np.linalg.lstsq(X - X.mean(axis=0), Y - Y.mean(axis=0), rcond=1e-12)[0]
+    assert_allclose(LinearRegression().fit(X, Y).coef_.T, expected, rtol=1e-6, atol=1e-8)
+
+
 @pytest.mark.parametrize("decay", [1.0, 0.5])
 def test_rows_can_be_added(decay):
     X, Y, _ = simulated(2000)

@@ -2,6 +2,7 @@
 
 import dask.array as da
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -9,8 +10,8 @@ from sklearn import linear_model as theirs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, LeaveOneOut, ShuffleSplit
 
-from leastwise import Ridge, RidgeCV
-from leastwise.errors import DataError
+from leastwise import Ridge, RidgeCV, fit
+from leastwise.errors import DataError, OptionError
 
 ALPHAS = np.array([0.01, 1.0, 30.0, 1000.0])
 SHAPES = [(120, 6), (12, 11), (12, 20), (25, 140)]
@@ -162,3 +163,25 @@ def test_each_target_has_its_own_alpha(shape, intercept):
         alone = Ridge(alpha, fit_intercept=intercept).fit(X, Y[:, target], weights)
         assert_allclose(together.coef_[target], alone.coef_, rtol=1e-8)
         assert_allclose(together.predict(X)[:, target], alone.predict(X), rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(40, 3), (1500, 6), (25, 140)])
+@pytest.mark.parametrize(
+    "model", [Ridge(1e308), RidgeCV([1e308]), RidgeCV([1e308], cv=2)], ids=repr
+)
+@pytest.mark.filterwarnings("error")
+def test_the_largest_alpha_leaves_the_mean(shape, model):
+    X, Y, _ = simulated(*shape, targets=2)
+    model.fit(X, Y)
+    assert_allclose(model.intercept_, Y.mean(axis=0))
+    assert_allclose(model.coef_ * 1e308, (Y - Y.mean(axis=0)).T @ X, rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_strength_leaves_the_mean_of_a_table():
+    X, Y, _ = simulated(50, 2, 1)
+    table = pl.DataFrame({"x": X[:, 0] * 1e4, "z": X[:, 1], "y": Y[:, 0]})
+    model = fit(table, "y ~ x + z", penalty="ridge", strength=1e100)
+    assert_allclose(model.predict(table)["prediction"], Y.mean())
+    with pytest.raises(OptionError, match=r"at most 1e\+100"):
+        fit(table, "y ~ x + z", penalty="ridge", strength=1e308)

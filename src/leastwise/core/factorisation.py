@@ -31,6 +31,9 @@ NUMPY_WIDTH = 24
 # Raising a diagonal by this multiple of its error, for each feature, gets past a singularity.
 LIFT = 64
 
+# A larger ridge would overflow. This one dwarfs any sum of squares, so it predicts the same.
+LARGEST_RIDGE = 1e280
+
 
 class Factorisation(NamedTuple):
     """The least-squares fit of the last columns of some moments on the first."""
@@ -52,6 +55,7 @@ def factorise(
     accurate residual sum too, which near zero takes more precision than the slopes.
     """
     count = moments.width - targets
+    ridge = np.minimum(ridge, LARGEST_RIDGE)
     if not isinstance(moments.cross, DoubleDouble):
         return _by_cholesky(moments, count, ridge, moments.error, residuals=residuals)
     if count > ALWAYS_ELIMINATED_WIDTH:
@@ -69,7 +73,8 @@ def is_constant(moments: ColumnMoments) -> Mask:
 def standardised_ridge(moments: ColumnMoments, strength: float) -> Floats:
     """The ridge on each slope, in its own units, that is this strength on standardised features."""
     squares = np.where(is_constant(moments), 0.0, moments.sums_of_squares)
-    return strength * squares[:-1]
+    with np.errstate(over="ignore"):
+        return np.minimum(strength * squares[:-1], LARGEST_RIDGE)
 
 
 def fit_tolerance(features: int) -> float:

@@ -14,6 +14,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import NeedsPrecision
+from leastwise.core.rows import ArrayRows
 from leastwise.core.wide import MAX_MOMENT_COLUMNS
 from leastwise.errors import DataError
 from leastwise.estimators.arrays import features_of
@@ -72,14 +73,19 @@ def _by_columns(
 
     if rows.wide_block is not None:
         return LeftOut(errors=errors)
-    return LeftOut(errors=errors, refit=partial(refit_on_moments, moments, intercept=intercept))
+    return LeftOut(
+        errors=errors, refit=partial(refit_on_moments, rows, moments, intercept=intercept)
+    )
 
 
-def refit_on_moments(moments: ColumnMoments, alphas: Floats, *, intercept: bool) -> Solution | None:
+def refit_on_moments(
+    rows: TrainingRows, moments: ColumnMoments, alphas: Floats, *, intercept: bool
+) -> Solution | None:
     """The fit from moments that are already measured, if they are stored and precise enough."""
+    in_memory = rows if isinstance(rows, ArrayRows) else None
     if isinstance(moments, DenseMoments):
         with suppress(NeedsPrecision):
-            return solve_direct(moments, alphas, intercept=intercept)
+            return solve_direct(moments, alphas, intercept=intercept, rows=in_memory)
     return None
 
 

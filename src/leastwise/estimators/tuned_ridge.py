@@ -96,7 +96,9 @@ class RidgeCV(CrossValidatedModel):
             else:
                 measured = rows.split_moments(cv, X, groups)
                 self._choose(alphas, self._split_scores(rows, alphas, measured))
-                refit = partial(refit_on_moments, measured.whole, intercept=self.fit_intercept)
+                refit = partial(
+                    refit_on_moments, rows, measured.whole, intercept=self.fit_intercept
+                )
 
         solution = refit(np.full(rows.target_count, self.alpha_))
         if solution is None:

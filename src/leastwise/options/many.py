@@ -6,6 +6,7 @@ from datetime import timedelta
 from leastwise.options.base import Options
 from leastwise.options.kinds import ManyPenaltyKind, ManyStdErrorKind
 from leastwise.options.output import PageOptions
+from leastwise.support.arguments import LARGEST_STRENGTH
 from leastwise.support.declarations import (
     choice,
     column,
@@ -58,7 +59,7 @@ class EachFitOptions(Options):
     penalty: ManyPenaltyKind | None = choice(
         None, "shrink the standardised slopes", among=ManyPenaltyKind
     )
-    strength: float | None = number(None, "of the penalty", low=0)
+    strength: float | None = number(None, "of the penalty", low=0, high=LARGEST_STRENGTH, ends="[]")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

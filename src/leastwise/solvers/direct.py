@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
-from leastwise.core.factorisation import Factorisation, factorise
+from leastwise.core.factorisation import LARGEST_RIDGE, Factorisation, factorise
 from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import ArrayRows
 from leastwise.solvers.solution import Solution
@@ -26,6 +26,11 @@ def solve_direct(
     The last columns are the targets, and each has its alpha. Where many slopes do equally well,
     this gives the shortest. The moments' own `rows`, if they are at hand, may save a precise pass.
     """
+    if alphas.max() > LARGEST_RIDGE:
+        # Out there the slopes are inversely proportional to alpha.
+        capped = solve_direct(moments, np.minimum(alphas, LARGEST_RIDGE), intercept=intercept)
+        shrinkage = LARGEST_RIDGE / np.maximum(alphas, LARGEST_RIDGE)
+        return capped._replace(slopes=capped.slopes * shrinkage)
     if not intercept:
         moments = moments.about_zero()
     if len(alphas) > 1 and np.ptp(alphas):

@@ -118,7 +118,8 @@ class Screening:
     def _check_and_advance(self, columns: Integers, fits: Floats, strengths: Floats) -> int:
         """Count the fits, from the first, that no other column would improve, and move on."""
         gradients = self._gradients_at(columns, fits)
-        excess = self._pull(gradients) - np.outer(strengths, self._problem.l1)
+        with np.errstate(over="ignore"):  # nothing pulls harder than an infinite penalty
+            excess = self._pull(gradients) - np.outer(strengths, self._problem.l1)
         excess[:, columns] = 0.0
         is_optimal = excess.max(axis=1) <= ROUNDING_EXCESS
         optimal = len(fits) if is_optimal.all() else int(is_optimal.argmin())
@@ -147,8 +148,9 @@ class Screening:
 
         work = np.zeros((SPARSE_WORK_ROWS, len(self._coefficients)))
         work[COEFFICIENT] = self._coefficients
-        work[L1] = strength * problem.l1
-        work[L2] = strength * problem.l2
+        with np.errstate(over="ignore"):  # an infinite penalty keeps its slope at zero
+            work[L1] = strength * problem.l1
+            work[L2] = strength * problem.l2
         gap, sweeps = descend_sparse(
             (features.indptr, features.indices, features.data),
             scales[:-1],

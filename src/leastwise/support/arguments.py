@@ -16,6 +16,9 @@ _OTHER_NAMES = {
     "iid": "classical",
 }
 
+# Of a penalty on standardised slopes. It leaves only the mean, and its square cannot overflow.
+LARGEST_STRENGTH = 1e100
+
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Refuse anything but one of the choices."""

@@ -1,6 +1,6 @@
 """The sums of many targets: their products with the features, and each one's own square.
 
-A tile of targets at a time is shifted into a buffer that stays in cache, and BLAS multiplies it.
+A tile of targets at a time is shifted, and BLAS multiplies it while it is still in cache.
 """
 
 from typing import TYPE_CHECKING
@@ -12,12 +12,13 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import TargetSums
-from leastwise.core.rows import CACHE_CELLS
+from leastwise.core.rows import CACHE_CELLS, batches
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
 TILE_ROWS = 256  # enough to repay updating the sums
+TILE_CELLS = 1 << 20  # long runs of each row are fetched fastest, and so many still stay in cache
 
 
 def target_sums(block: Block, origin: Floats, *, precise: bool) -> TargetSums:
@@ -37,11 +38,8 @@ def target_sums(block: Block, origin: Floats, *, precise: bool) -> TargetSums:
 
 def _add(sums: TargetSums, rows: Block, feature_origin: Floats, target_origin: Floats) -> None:
     features = _shifted_features(rows, feature_origin)
-    tiles = _tiles(rows, len(feature_origin))
-    buffer = np.empty((len(rows), tiles[0].stop))
-    for tile in tiles:
-        given = rows.targets[:, tile]
-        targets = np.subtract(given, target_origin[tile], out=buffer[:, : given.shape[1]])
+    for tile in batches(rows.target_count, len(rows), TILE_CELLS):
+        targets = rows.targets[:, tile] - target_origin[tile]
         weighted = targets if rows.weights is None else targets * rows.weights[:, None]
         sums.products[:, tile] += features @ weighted
         sums.squares[tile] += np.einsum("ij,ij->j", targets, weighted)
@@ -63,7 +61,8 @@ def _add_precisely(
 ) -> None:
     with_ones = np.column_stack([rows.features(), np.ones(len(rows))])
     features = _shifted_exactly(with_ones, np.append(feature_origin, 0.0), rows.weights)
-    for tile in _tiles(rows, len(feature_origin)):
+    cells = max(CACHE_CELLS, with_ones.size)  # enough to repay slicing the features again
+    for tile in batches(rows.target_count, len(rows), cells):
         targets = _shifted_exactly(rows.targets[:, tile], target_origin[tile], rows.weights)
         sums.products[:, tile] += precise_product(features, targets)
         sums.squares[tile] += precise_product(targets, targets, _column_products)
@@ -76,9 +75,3 @@ def _shifted_exactly(columns: Floats, origin: Floats, weights: Floats | None) ->
 
 def _column_products(left: Floats, right: Floats) -> Floats:
     return np.einsum("ij,ij->j", left, right)
-
-
-def _tiles(rows: Block, features: int) -> list[slice]:
-    """Runs of targets that fit in cache, and are long enough to repay fetching the features."""
-    step = min(max(CACHE_CELLS // len(rows), features), rows.target_count)
-    return [slice(start, start + step) for start in range(0, rows.target_count, step)]
