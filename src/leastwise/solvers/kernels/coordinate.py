@@ -10,7 +10,7 @@ Throughout, `count` is the number of features, and `size` the number in the fact
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.core.kernels.compiling import kernel, step
+from leastwise.core.kernels.compiling import inlined, kernel, step
 from leastwise.solvers.kernels.cholesky import append, remove, solve_lower, solve_upper
 from leastwise.solvers.kernels.workspace import (
     COEFFICIENT,
@@ -61,7 +61,7 @@ def descend_path(
     `work` arrives with the coefficients to start from, and their gradient.
     """
     count = len(l1)
-    size = 0
+    size = np.intp(0)  # given a plain 0, numba would compile `remove` for that value too
     has_ridge = False
     for j in range(count):
         has_ridge |= l2[j] > 0
@@ -144,7 +144,7 @@ def descend_sparse(
     return gap, sweep
 
 
-@step
+@inlined
 def _sweep(gram: Floats, work: Floats, count: int, positive: bool) -> int:
     """Move each coefficient in turn to its best value. Returns how many are nonzero.
 
@@ -159,7 +159,7 @@ def _sweep(gram: Floats, work: Floats, count: int, positive: bool) -> int:
     return nonzero
 
 
-@step
+@inlined
 def _best_value(work: Floats, j: int, squared_length: float, positive: bool) -> float:
     """The optimum of one coefficient with the others held still, by soft thresholding."""
     unpenalised = work[GRADIENT, j] + squared_length * work[COEFFICIENT, j]
@@ -178,7 +178,7 @@ def _move(gram: Floats, work: Floats, j: int, value: float, count: int) -> None:
         work[COEFFICIENT, j] = value
 
 
-@step
+@inlined
 def _is_any_pulled(work: Floats, count: int, positive: bool) -> bool:
     """Whether any coefficient is further from its optimality condition than rounding explains."""
     total_size = 1.0  # the target's coefficient
@@ -222,7 +222,7 @@ def _gap(work: Floats, count: int, positive: bool) -> float:
     return max(0.0, gap - rounding * total_size)
 
 
-@step
+@inlined
 def _newton(
     gram: Floats,
     work: Floats,
@@ -249,7 +249,7 @@ def _newton(
             return size
 
 
-@step
+@inlined
 def _factorise_nonzero(
     gram: Floats, work: Floats, factor: Floats, index: Integers, size: int, count: int
 ) -> int:
@@ -263,7 +263,7 @@ def _factorise_nonzero(
     return size
 
 
-@step
+@inlined
 def _step_within_signs(
     gram: Floats, work: Floats, index: Integers, size: int, count: int, positive: bool
 ) -> bool:
