@@ -12,13 +12,15 @@ random = np.random.default_rng(0)
 X = random.normal(size=(5000, 8))
 y = X.sum(axis=1) + random.normal(size=5000)
 first = lw.LinearRegression().fit(X, y).coef_
-for model in (lw.Ridge(), lw.HuberRegressor(), lw.QuantileRegressor(alpha=0)):
+score = lw.RidgeCV().fit(X[:2000], X[:2000, :2] ** 2, abs(y[:2000])).best_score_
+for model in (lw.HuberRegressor(), lw.QuantileRegressor(alpha=0)):
     model.fit(X[:2000], y[:2000]).predict(X)
 assert not {"numba", "skl2onnx", "sklearn.linear_model"} & set(sys.modules)
 
 for _ in range(20):
     assert np.array_equal(lw.LinearRegression().fit(X, y).coef_, first)
 assert "numba" in sys.modules
+assert lw.RidgeCV().fit(X[:2000], X[:2000, :2] ** 2, abs(y[:2000])).best_score_ == score
 """
 
 

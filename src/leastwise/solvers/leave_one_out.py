@@ -4,11 +4,13 @@ A row's residual under the fit to all the other rows is e / (1 − h), where e i
 its leverage in the fit to every row. `row_spectrum` has the same for wide rows.
 """
 
+import sys
+from collections.abc import Callable
+
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.kernels.compiling import kernel
 from leastwise.core.rows import batches, stretches
 from leastwise.solvers.ridge_path import RidgePath
 
@@ -16,6 +18,8 @@ from leastwise.solvers.ridge_path import RidgePath
 CHUNK_CELLS = 1 << 17
 # The targets are taken in batches that have about so many fits, at all the alphas together.
 BATCH_FITS = 256
+# NumPy works out fewer residuals in a tenth of the time that loading numba takes.
+COMPILED_FROM_RESIDUALS = 4_000_000
 
 
 def left_out_by_path(block: Block, *, path: RidgePath, alphas: Floats, per_row: bool) -> Floats:
@@ -29,6 +33,7 @@ def left_out_by_path(block: Block, *, path: RidgePath, alphas: Floats, per_row: 
     target_batches = batches(block.target_count, len(alphas), BATCH_FITS)
     totals = np.zeros((block.target_count, len(alphas)))
     residuals = np.empty((len(block) if per_row else 0, *totals.shape))
+    inflate = _inflater(len(block) * totals.size)
 
     for cut in stretches(len(block), max(min(totals.size, BATCH_FITS), features), CHUNK_CELLS):
         rows = block[cut]
@@ -40,9 +45,7 @@ def left_out_by_path(block: Block, *, path: RidgePath, alphas: Floats, per_row: 
             values = scores @ effects.reshape(directions, totals[batch].size)
             values = values.reshape(len(rows), *totals[batch].shape)
             targets = np.subtract(rows.targets[:, batch], path.target_means[batch], order="C")
-            _inflate_residuals(
-                values, leverages, targets, weights, path.intercept_leverage, totals[batch]
-            )
+            inflate(values, leverages, targets, weights, path.intercept_leverage, totals[batch])
             if per_row:
                 residuals[cut, batch] = values
     return residuals if per_row else totals
@@ -59,8 +62,16 @@ def _scores(rows: Block, path: RidgePath) -> Floats:
     return scores
 
 
-@kernel
-def _inflate_residuals(
+def _inflater(residual_count: int) -> Callable[..., None]:
+    """The kernel, if it is worth loading or numba is loaded anyway. Both give the same bits."""
+    if residual_count < COMPILED_FROM_RESIDUALS and "numba" not in sys.modules:
+        return inflate_with_numpy
+    from leastwise.solvers.kernels.left_out import inflate_residuals
+
+    return inflate_residuals
+
+
+def inflate_with_numpy(
     fitted: Floats,
     leverages: Floats,
     targets: Floats,
@@ -68,19 +79,10 @@ def _inflate_residuals(
     intercept_leverage: float,
     totals: Floats,
 ) -> None:
-    """Turn fitted values into leave-one-out residuals, in place, and total their weighted squares.
-
-    The leverages are for a unit of weight.
-    """
-    for row in range(len(targets)):
-        weight = weights[row]
-        slope_leverages = leverages[row]
-        for column in range(len(totals)):
-            target = targets[row, column]
-            values = fitted[row, column]
-            sums = totals[column]
-            for at in range(len(sums)):
-                leverage = weight * (intercept_leverage + slope_leverages[at])
-                residual = (target - values[at]) / (1 - leverage)
-                values[at] = residual
-                sums[at] += weight * residual * residual
+    """As the kernel `inflate_residuals`, and summing in the same order."""
+    weights = weights[:, None, None]
+    whole_leverages = weights * (intercept_leverage + leverages[:, None])
+    with np.errstate(all="ignore"):
+        fitted[...] = (targets[:, :, None] - fitted) / (1 - whole_leverages)
+        terms = np.concatenate([totals[None], weights * fitted * fitted])
+        totals[...] = terms.cumsum(axis=0)[-1]
