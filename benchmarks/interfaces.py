@@ -237,6 +237,8 @@ def first_calls():
     """Each in a new process: with no compiled kernels, as after installing, then with a cache."""
     calls = {
         "`LinearRegression.fit`": "LinearRegression()",
+        "`RidgeCV.fit`": "RidgeCV()",
+        "`HuberRegressor.fit`": "HuberRegressor()",
         "`LassoCV.fit`": "LassoCV()",
         "`GradientDescentRegressor.fit`": "GradientDescentRegressor()",
     }

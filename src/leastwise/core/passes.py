@@ -121,12 +121,12 @@ class Pass(BlasMeasure):
     def _shifted_sums(self, block: Block, origin: Floats, precise: Mask) -> list[Numbers]:
         if not self.compiled:
             return plain.shifted_sums(block, origin, self.fold_count, precise=any(self.precise))
-        if self.is_small and replica.allowance.covers(block, self.fold_count, precise):
-            return replica.shifted_sums(block, origin, self.fold_count, precise=all(self.precise))
         if self.uses_blas(block):
             from leastwise.core.accumulators import blas
 
             return [*blas.shifted_sums(block, origin, self.fold_count, single=self.single)]
+        if self.is_small and replica.allowance.covers(block, self.fold_count, precise):
+            return replica.shifted_sums(block, origin, self.fold_count, precise=all(self.precise))
         from leastwise.core.accumulators import compiled
 
         return compiled.shifted_sums(block, origin, self.fold_count, precise=precise)
