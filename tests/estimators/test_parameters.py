@@ -59,6 +59,10 @@ def test_every_attribute_and_method_of_the_namesake_is_there(name):
     theirs = getattr(linear_model, name)().fit(X, Y)
     public = [attribute for attribute in dir(theirs) if not attribute.startswith("_")]
     assert not [attribute for attribute in public if not hasattr(ours, attribute)]
+    for attribute in public:
+        expected = getattr(theirs, attribute)
+        if attribute.endswith("_") and expected is not None:
+            assert isinstance(getattr(ours, attribute), type(expected)), attribute
 
 
 @pytest.mark.parametrize("kind", [lw.RidgeCV, lw.LassoCV])

@@ -62,7 +62,7 @@ class HuberRegressor(LinearModel):
             solution = self._solve_any(local, rows.block)
         warn_if_short([solution])
         self._adopt(solution, flat=True)
-        self.scale_ = float(solution.scales[0])
+        self.scale_ = solution.scales[0]
         self.n_iter_ = min(max(1, int(solution.steps[0])), self.max_iter)
         self.outliers_ = np.concatenate(local.reduce(self._outliers_in, list.__add__))
         return self

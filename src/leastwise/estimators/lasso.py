@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn import get_config
 
 from leastwise.core.arrays import Floats
 from leastwise.core.moments import ColumnMoments
@@ -34,9 +35,11 @@ class CoordinateModel(LinearModel):
     n_iter_: list[int] | int
 
     @property
-    def sparse_coef_(self) -> sparse.csr_array:
-        """`coef_` as a sparse matrix, with a row for each target."""
-        return sparse.csr_array(np.atleast_2d(self.coef_))
+    def sparse_coef_(self) -> sparse.csr_array | sparse.csr_matrix:
+        """`coef_` with a row for each target, of the sparse kind that scikit-learn is set to."""
+        wants_array = get_config().get("sparse_interface") == "sparray"
+        kind = sparse.csr_array if wants_array else sparse.csr_matrix
+        return kind(np.atleast_2d(from_tensor(self.coef_)))
 
     def _penalty(self, l1_ratio: float) -> Penalty:
         """The penalty that the parameters describe, once they are checked."""
@@ -76,7 +79,7 @@ class CoordinateModel(LinearModel):
         solution = Solution.join(solutions)
         self._adopt(solution, flat=flat)
 
-        gaps = gaps_in_own_units(solution, moments, penalty).tolist()
+        gaps = gaps_in_own_units(solution, moments, penalty)
         # As in scikit-learn, a fit from zero counts at least one sweep.
         fewest_sweeps = 1 if starts[0] is None else 0
         sweeps = [max(fewest_sweeps, steps) for steps in solution.steps.tolist()]
@@ -85,7 +88,7 @@ class CoordinateModel(LinearModel):
             self.dual_gap_ = gaps[0]
             self.n_iter_ = sweeps[0]
         else:
-            self.dual_gap_ = np.array(gaps)
+            self.dual_gap_ = gaps
             self.n_iter_ = sweeps
 
     def _starts(self, targets: int) -> list[Floats | None]:

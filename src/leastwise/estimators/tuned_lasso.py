@@ -85,12 +85,12 @@ class ElasticNetCV(CrossValidatedModel, CoordinateModel):
         best_ratio, best_alpha = np.unravel_index(errors.mean(axis=-1).argmin(), grids.shape)
         penalty = penalties[best_ratio]
 
-        self.alpha_ = float(grids[best_ratio, best_alpha])
+        self.alpha_ = np.float64(grids[best_ratio, best_alpha])
         self.mse_path_ = errors.squeeze()
         grids_differ = len(grids) > 1 and isinstance(self.alphas, Integral)
         self.alphas_ = grids if grids_differ else grids[0]
         if "l1_ratio" in vars(self):  # for `LassoCV` it is not a parameter
-            self.l1_ratio_ = penalty.l1_ratio
+            self.l1_ratio_ = np.float64(penalty.l1_ratio)
 
         if not self.alpha_ and can_solve_directly(whole):
             # The direct solver will finish this fit, and must not ask for another pass.
