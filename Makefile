@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test lint bench setup frameworks mxnet
+.PHONY: demo test conformity lint bench setup frameworks mxnet
 
 demo: setup
 	@mkdir -p build
@@ -14,6 +14,10 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest $(PYTEST)
+
+# scikit-learn's own tests of its linear models, with our classes swapped in.
+conformity: setup
+	$(BIN)/python tests/conformity/run.py $(PYTEST)
 
 lint: setup
 	$(BIN)/ruff check

@@ -1,5 +1,6 @@
 import graphlib
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,12 @@ def test_every_path_on_the_architecture_page_exists():
     missing = [path for path in paths if not (ROOT / "src" / "leastwise" / path).exists()]
     assert paths
     assert not missing
+
+
+def test_each_of_scikit_learns_tests_that_fails_is_explained_on_the_migration_page():
+    page = (ROOT / "docs" / "migrating.md").read_text("utf-8")
+    listed = (ROOT / "tests" / "conformity" / "expected_failures.toml").read_text("utf-8")
+    entries = [entry for module in tomllib.loads(listed).values() for entry in module.values()]
+    differences = {entry["reason"].partition(": ")[0] for entry in entries} - {"Internals"}
+    assert differences
+    assert not [name for name in differences if f"\n| {name} |" not in page]
