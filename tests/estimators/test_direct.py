@@ -181,6 +181,13 @@ def test_bad_input_is_named(X, y, weights, message):
         lw.LinearRegression().fit(X, y, weights)
 
 
+@pytest.mark.parametrize("kind", [lw.LinearRegression, lw.Ridge, lw.RidgeCV])
+def test_wide_values_too_large_to_square_are_refused(kind):
+    X, y = simulated(20, 200)
+    with pytest.raises(lw.DataError, match="out of range"):
+        kind().fit(X * 1e200, y)
+
+
 def test_a_float32_column_that_varies_in_its_last_few_bits_keeps_its_slope():
     X = (1e6 + np.arange(4000) % 10 * 0.25).astype(np.float32)[:, None]
     assert_allclose(fitted(X, 3 * (X[:, 0] - 1e6)), [-3e6, 3])

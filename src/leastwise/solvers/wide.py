@@ -12,7 +12,7 @@ from scipy import linalg
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
 from leastwise.core.blocks import Block
-from leastwise.core.passes import NotFiniteError
+from leastwise.core.passes import NotFiniteError, out_of_range
 from leastwise.solvers.direct import FEW_ALPHAS
 from leastwise.solvers.solution import Solution
 
@@ -39,7 +39,10 @@ class RowKernel(NamedTuple):
     def of(cls, block: Block, *, intercept: bool) -> "RowKernel":
         features = centred(block.dense, block.weights, intercept=intercept)
         targets = centred(block.targets, block.weights, intercept=intercept)
-        kernel = features.values @ features.values.T
+        with np.errstate(over="ignore", invalid="ignore"):
+            kernel = features.values @ features.values.T
+            if not np.isfinite(kernel.trace()):
+                raise out_of_range(float(np.abs(block.dense).max()))
         if intercept:
             _fill_constant_direction(kernel, block.weights)
         return cls(features=features, targets=targets, kernel=kernel, intercept=intercept)
