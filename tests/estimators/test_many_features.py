@@ -75,7 +75,7 @@ def test_blas_gives_each_folds_moments(layout, folds):
     labels = {None: None, "alternate": places % 2, "consecutive": places // 1699}[folds]
     block = Block(dense=X, targets=Y, weights=weights, folds=labels)
     plan = Pass.first((len(X), block.width), 3 if folds else 1)
-    assert plan.uses_blas(block)
+    assert plan.shares(block)
     measured = ArrayRows(block).reduce(plan, merge_foldwise)
     chosen = labels == 0 if folds else places >= 0
     table = np.hstack([X, Y])[chosen]
@@ -172,6 +172,22 @@ def test_more_threads_take_no_more_matrices():
     tracemalloc.stop()
     assert peak < 3 * alone.cross.nbytes
     np.testing.assert_allclose(shared.cross, alone.cross, rtol=0, atol=1e-14 * alone.cross.max())
+
+
+@pytest.mark.parametrize("noise", [1.0, 1e-5])
+def test_threads_change_no_bit_of_a_precise_fit(monkeypatch, noise):
+    """With little noise every column is summed precisely, and otherwise only the redundant ones."""
+    X, Y, _ = simulated(700, WIDTH, noise=noise)
+    X[:, 100] = X[:, 0] + X[:, 1]
+    fits = []
+    for threads in (1, 5):
+        for module in ("core.rank_one", "core.accumulators.compiled"):
+            monkeypatch.setattr(f"leastwise.{module}.spare_threads", lambda count=threads: count)
+        fits.append(lw.LinearRegression().fit(X, Y))
+    assert np.array_equal(fits[0].coef_, fits[1].coef_)
+    assert fits[1].rank_ == WIDTH - 1
+    shortest = np.linalg.lstsq(X - X.mean(axis=0), Y - Y.mean(), rcond=1e-12)[0]
+    assert error(fits[1], shortest) < 1e-10 / noise**0.5
 
 
 def test_overlapping_limits_on_blas_are_undone():

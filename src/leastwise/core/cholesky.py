@@ -4,7 +4,6 @@
 as the factor itself. A few random vectors tell as much.
 """
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +12,6 @@ from scipy.linalg import blas, lapack
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.factorisation import NOISE_MARGIN, gram_matrix
 from leastwise.core.moments import DenseMoments
-from leastwise.core.rows import BLAS_FROM_COLUMNS
-from leastwise.parallel.threads import single_threaded_blas
 
 # The mean of so many squared normal values is below half its expectation once in 3,000 times.
 PROBES = 64
@@ -35,16 +32,16 @@ class Cholesky:
     def of(cls, moments: DenseMoments, count: int, ridge: float) -> "Cholesky | None":
         """For the first `count` columns. None if their rank is in doubt."""
         gram, kept = gram_matrix(moments, count, ridge, moments.error)
-        # Below that width BLAS's threads gain little, and go on spinning while ours have work.
-        with single_threaded_blas() if count < BLAS_FROM_COLUMNS else nullcontext():
-            lower, failed = lapack.dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
-            if failed:
-                return None
-            from_noise = _carried(lower, moments.noise[:count] * kept)
-            from_arithmetic = _carried(lower, moments.error[:count] * kept)
-        if not NOISE_MARGIN * from_noise.max() < 1:
+        lower, failed = lapack.dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
+        if failed:
             return None
-        return cls(lower=lower, kept=kept, relative_error=from_arithmetic)
+        error = moments.error[:count] * kept
+        noise = NOISE_MARGIN * moments.noise[:count] * kept
+        relative_error = _carried(lower, error)
+        is_above_noise = (noise * relative_error.max() <= error).all()  # which saves a solve
+        if not (is_above_noise or _carried(lower, noise).max() < 1):
+            return None
+        return cls(lower=lower, kept=kept, relative_error=relative_error)
 
     def solve(self, products: Floats) -> Floats:
         """The slopes for each column of products with the features. A constant's are zero."""

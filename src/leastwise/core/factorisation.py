@@ -14,7 +14,7 @@ from leastwise.core.arrays import EPSILON, Floats, Mask
 from leastwise.core.double_double import DoubleDouble, rounded
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import NeedsPrecision
-from leastwise.core.rank_one import eliminate_below
+from leastwise.core.rank_one import eliminate
 
 # A column must be eight times as long as its noise. The margin applies to sums of squares.
 NOISE_MARGIN = 8.0**2
@@ -197,8 +197,9 @@ class _Elimination:
         self.floor = NOISE_MARGIN * (moments.noise + moments.error - self.coarse_error)
 
     def solve(self, *, residuals: bool) -> Factorisation:
-        kept = self._eliminate_features()
         count = self.count
+        tolerance = fit_tolerance(count)
+        kept = eliminate(self.table, count, lambda k: self._stands_out(k, tolerance))
         border = self.moments.width
         targets = slice(count, border)
         result = self.table.high
@@ -230,18 +231,6 @@ class _Elimination:
     @property
     def _target_products(self) -> Floats:
         return rounded(self.moments.cross)[: self.count, self.count :]
-
-    def _eliminate_features(self) -> Mask:
-        """Eliminate each feature that is not redundant, and return which those are."""
-        tolerance = fit_tolerance(self.count)
-        kept = np.zeros(self.count, bool)
-        for k in range(self.count):
-            kept[k] = self._stands_out(k, tolerance)
-            if kept[k]:
-                eliminate_below(self.table, k)
-            else:
-                self.table[k + 1 :, k] = 0.0
-        return kept
 
     def _stands_out(self, k: int, tolerance: float) -> bool:
         """Whether more remains of column k than rounding can explain."""

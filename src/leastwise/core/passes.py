@@ -12,7 +12,7 @@ from leastwise.core.arrays import EPSILON, SINGLE_EPSILON, Floats, Integers, Mas
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import Numbers, rounded
 from leastwise.core.moments import DenseMoments, merge_foldwise
-from leastwise.core.rows import BLAS_FROM_COLUMNS, BlasMeasure, Rows, moment_work
+from leastwise.core.rows import Rows, SharingMeasure, fills_a_shared_matrix, moment_work
 from leastwise.errors import DataError
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class NotFiniteError(DataError):
 
 
 @dataclass(frozen=True, slots=True)
-class Pass(BlasMeasure):
+class Pass(SharingMeasure):
     """One way to measure blocks. Called on a block, it gives the moments of each fold."""
 
     fold_count: int
@@ -89,9 +89,8 @@ class Pass(BlasMeasure):
             precise = np.ones(width, bool)
         return replace(self, precise=tuple(precise.tolist()), compiled=compiled)
 
-    def uses_blas(self, block: Block) -> bool:
-        is_wide = block.dense.shape[1] >= BLAS_FROM_COLUMNS and not block.sparse
-        return is_wide and self.compiled and not any(self.precise)
+    def shares(self, block: Block) -> bool:
+        return self.compiled and fills_a_shared_matrix(block)
 
     def __call__(self, block: Block) -> list[DenseMoments]:
         if self.separate_targets:
@@ -121,7 +120,7 @@ class Pass(BlasMeasure):
     def _shifted_sums(self, block: Block, origin: Floats, precise: Mask) -> list[Numbers]:
         if not self.compiled:
             return plain.shifted_sums(block, origin, self.fold_count, precise=any(self.precise))
-        if self.uses_blas(block):
+        if self.shares(block) and not precise.any():
             from leastwise.core.accumulators import blas
 
             return [*blas.shifted_sums(block, origin, self.fold_count, single=self.single)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import pairwise
@@ -14,7 +15,7 @@ T = TypeVar("T")
 
 BLOCK_CELLS = 1 << 22  # enough to repay handing a block to a thread
 MERGE_ROWS_PER_COLUMN = 16  # enough to repay merging a block's moments
-BLAS_ROWS_PER_COLUMN = 128  # the same, where one thread merges what all have summed
+SHARED_ROWS_PER_COLUMN = 128  # the same, where one thread merges what all have summed
 CACHE_CELLS = 1 << 16  # half a megabyte of float64, which stays in cache
 SHORTEST_STRETCH = 512  # rows; fewer would not repay the calls into NumPy
 
@@ -27,12 +28,12 @@ COMPILED_FROM_ROWS = 1_000_000  # a fit of so many loads numba in any case
 BLAS_FROM_COLUMNS = 512
 
 
-class BlasMeasure:
-    """A measure that may leave a block to BLAS's threads. Such blocks are taken one at a time."""
+class SharingMeasure:
+    """A measure that may share a block among threads. Such blocks are taken one at a time."""
 
     __slots__ = ()
 
-    def uses_blas(self, block: Block) -> bool:
+    def shares(self, block: Block) -> bool:
         raise NotImplementedError
 
 
@@ -64,8 +65,8 @@ class ArrayRows:
 
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         rows, width = self.shape
-        if isinstance(measure, BlasMeasure) and measure.uses_blas(self.block):
-            cuts = stretches(rows, width, cells=BLAS_ROWS_PER_COLUMN * width * width)
+        if isinstance(measure, SharingMeasure) and measure.shares(self.block):
+            cuts = stretches(rows, width, cells=SHARED_ROWS_PER_COLUMN * width * width)
             with limited_blas(self.threads):
                 return reduce(merge, (measure(self.block[cut]) for cut in cuts))
         cuts = block_slices(rows, width, stored_width=width - self.block.sparse_width)
@@ -91,6 +92,16 @@ class HeldBlocks:
             return ArrayRows(self.blocks[0], self.threads).reduce(measure, merge)
         tasks = (partial(measure, block) for block in self.blocks)
         return reduce(merge, in_order(tasks, self.threads))
+
+
+def fills_a_shared_matrix(block: Block) -> bool:
+    """Whether threads should add to one matrix of the block's products, and not to one each."""
+    return block.dense.shape[1] >= BLAS_FROM_COLUMNS and not block.sparse
+
+
+def limited_if_wide(threads: int | None, width: int) -> AbstractContextManager[None]:
+    """Hold the work on a shared matrix to so many threads. A narrow fit does no such work."""
+    return limited_blas(threads) if threads and width >= BLAS_FROM_COLUMNS else nullcontext()
 
 
 def moment_work(rows: int, width: int) -> int:

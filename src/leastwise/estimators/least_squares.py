@@ -14,7 +14,7 @@ from leastwise.core.double_double import rounded
 from leastwise.core.forgetting import merge_into_heavier, scaled
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.penalty import Penalty
-from leastwise.core.rows import ArrayRows
+from leastwise.core.rows import ArrayRows, limited_if_wide
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators import parameters
 from leastwise.estimators.base import LinearModel, warn_if_short
@@ -87,7 +87,8 @@ class _DirectModel(LinearModel):
         kept = None
         with rows.naming_bad_cells():
             if wide_block is None:
-                kept, solution = self._solve_tall(rows, alphas)
+                with limited_if_wide(self._threads(), rows.shape[1]):
+                    kept, solution = self._solve_tall(rows, alphas)
             elif self.positive:
                 solution = rows.with_moments(lambda moments: self._solve(moments, alphas))
             else:

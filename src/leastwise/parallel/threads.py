@@ -84,7 +84,7 @@ class _BlasLimit:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._requests: list[int] = []
-        self._limit: int | None = None
+        self.limit: int | None = None
         self._restoration = ExitStack()
 
     def acquire(self, threads: int) -> None:
@@ -99,10 +99,10 @@ class _BlasLimit:
 
     def _apply(self) -> None:
         limit = min(self._requests, default=None)
-        if limit == self._limit:
+        if limit == self.limit:
             return
         self._restoration.close()
-        self._limit = limit
+        self.limit = limit
         if limit is not None:
             controller = _controller(has_scipy="scipy.linalg" in sys.modules)
             limiter = controller.limit(limits=limit, user_api="blas")
@@ -136,3 +136,10 @@ def limited_blas(threads: int | None) -> Iterator[None]:
 def single_threaded_blas() -> AbstractContextManager[None]:
     """Hold BLAS to one thread, lest passes whose own threads call it oversubscribe the cores."""
     return limited_blas(1)
+
+
+def spare_threads() -> int:
+    """How many threads may share the work on one matrix: as many as BLAS, or one on our threads."""
+    if threading.current_thread().name.startswith(_THREAD_NAME):
+        return 1
+    return _blas_limit.limit or thread_count()

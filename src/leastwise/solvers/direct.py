@@ -1,11 +1,14 @@
 """Least squares and ridge from a cross-product matrix, as scikit-learn defines them."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import LARGEST_RIDGE, Factorisation, factorise
 from leastwise.core.moments import DenseMoments
+from leastwise.core.passes import NeedsPrecision
 from leastwise.core.rows import ArrayRows
 from leastwise.solvers.solution import Solution
 
@@ -16,6 +19,8 @@ FEW_ALPHAS = 8
 SHARED_SHRINKAGE = 100
 # From so many features, a correction from the rows costs much less than a precise pass.
 REFINED_FROM_FEATURES = 64
+# From so many, estimating a factor's error costs less than inverting it.
+UNINVERTED_FROM_FEATURES = 512
 
 
 def solve_direct(
@@ -35,11 +40,20 @@ def solve_direct(
         moments = moments.about_zero()
     if len(alphas) > 1 and np.ptp(alphas):
         return _in_bands(moments, alphas)
-    if moments.width - len(alphas) >= REFINED_FROM_FEATURES and not moments.is_precise:
-        from leastwise.solvers.refinement import solve_refined
+    features = moments.width - len(alphas)
+    if features < REFINED_FROM_FEATURES or moments.is_precise:
+        return _by_inverse(moments, alphas)
+    if features < UNINVERTED_FROM_FEATURES:
+        with suppress(NeedsPrecision):
+            return _by_inverse(moments, alphas)
+    from leastwise.solvers.refinement import solve_refined
 
-        if refined := solve_refined(moments, len(alphas), alphas[0], rows, intercept=intercept):
-            return refined
+    refined = solve_refined(moments, len(alphas), alphas[0], rows, intercept=intercept)
+    return refined or _by_inverse(moments, alphas)
+
+
+def _by_inverse(moments: DenseMoments, alphas: Floats) -> Solution:
+    """From the moments alone. If they fall short, it says which columns to sum precisely."""
     return _shortest(moments, factorise(moments, len(alphas), alphas[0]))
 
 

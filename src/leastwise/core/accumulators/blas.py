@@ -67,26 +67,25 @@ def _lower_sums(block: Block, rows: Integers, origin: Floats, dtype: DTypeLike) 
     size = block.width + 1
     sums = np.zeros((size, size), dtype)
     memory = np.empty(min(len(rows), PANEL_ROWS) * size, dtype)
-    row_stride, column_stride = np.abs(block.dense.strides)
     for start in range(0, len(rows), PANEL_ROWS):
         chosen = rows[start : start + PANEL_ROWS]
-        cells = memory[: len(chosen) * size]
-        # The panel lies in memory as the rows do, so that filling it transposes nothing.
-        panel = cells.reshape(size, -1).T if row_stride < column_stride else cells.reshape(-1, size)
-        _fill(panel, block, chosen, origin)
-        add_lower_square(sums, panel)
+        add_lower_square(sums, _panel(block, chosen, origin, memory[: len(chosen) * size]))
     return sums
 
 
-def _fill(panel: Floats, block: Block, rows: Integers, origin: Floats) -> None:
-    """Write these rows of Z into the panel."""
+def _panel(block: Block, rows: Integers, origin: Floats, memory: Floats) -> Floats:
+    """These rows of Z. They lie in the memory as they were read, so that nothing is transposed."""
     are_consecutive = rows[-1] - rows[0] == len(rows) - 1
     chosen = slice(rows[0], rows[-1] + 1) if are_consecutive else rows
-    count = block.dense.shape[1]
+    features = block.dense[chosen]
+    count = features.shape[1]
+    row_stride, column_stride = np.abs(features.strides)
+    panel = memory.reshape((len(rows), -1), order="F" if row_stride < column_stride else "C")
     # The origin is made of the block's own values, so it is exact in their dtype.
     feature_origin = origin[:count].astype(panel.dtype)
-    np.subtract(block.dense[chosen], feature_origin, out=panel[:, :count], dtype=panel.dtype)
+    np.subtract(features, feature_origin, out=panel[:, :count], dtype=panel.dtype)
     np.subtract(block.targets[chosen], origin[count:], out=panel[:, count:-1])
     panel[:, -1] = 1.0
     if block.weights is not None:
         panel *= np.sqrt(block.weights[chosen], dtype=np.float64).astype(panel.dtype)[:, None]
+    return panel

@@ -21,8 +21,11 @@ from leastwise.core.kernels.compiling import SparseArrays, kernel, read_only, sp
 from leastwise.core.kernels.lanes import aligned_zeros, padded
 from leastwise.core.kernels.sparse_products import add_sparse_products
 from leastwise.core.kernels.tiles import add_precise_square, add_square
+from leastwise.core.rows import fills_a_shared_matrix
+from leastwise.parallel.threads import in_order, spare_threads
 
 NO_FOLDS = read_only(np.empty(0, np.int16))
+WHOLE = (0, 1)  # the share of a thread that works alone
 
 MIRROR_ROWS = 16  # a band of so many rows stays in cache while it is transposed
 
@@ -33,28 +36,52 @@ def shifted_sums(block: Block, origin: Floats, fold_count: int, *, precise: Mask
     corner = block.sparse_width
     padded_size = corner + padded(size - corner)
     shape = (fold_count, padded_size, padded_size)
-    is_any_precise = bool(precise.any())
-    accumulate = _accumulator(block, origin, fold_count, with_lows=is_any_precise)
 
     sums: Numbers
     if precise.all():
-        sums = DoubleDouble.zeros(*shape)
-        accumulate(sums.high, sums.low, np.ones(size - corner, bool))
+        sums = _precise_sums(block, origin, shape, np.ones(size - corner, bool))
     else:
-        sums = aligned_zeros(*shape)
-        accumulate(sums, None, None)
-        if is_any_precise:
-            sums = _refined(sums, accumulate, precise, corner)
+        sums = _coarse_sums(block, origin, shape)
+        if precise.any():
+            sums = _refined(sums, block, origin, precise)
     return [sums[fold, :size, :size] for fold in range(fold_count)]
 
 
-def _refined(
-    coarse: Floats, accumulate: Callable[..., None], precise: Mask, corner: int
+def _coarse_sums(block: Block, origin: Floats, shape: tuple[int, ...]) -> Floats:
+    sums = aligned_zeros(*shape)
+    if not fills_a_shared_matrix(block):
+        _accumulator(block, origin, len(sums), with_lows=False)(sums, None, None, WHOLE)
+        return sums
+    from leastwise.core.accumulators import blas
+
+    size = block.width + 1
+    for fold, fold_sums in enumerate(blas.shifted_sums(block, origin, len(sums), single=False)):
+        sums[fold, :size, :size] = fold_sums
+    return sums
+
+
+def _precise_sums(
+    block: Block, origin: Floats, shape: tuple[int, ...], wanted: Mask
 ) -> DoubleDouble:
+    """On wide data each thread reads every row, for its own rows of the sums. No bit changes."""
+    sums = DoubleDouble.zeros(*shape)
+    threads = spare_threads() if fills_a_shared_matrix(block) else 1
+
+    def add_share(index: int) -> None:
+        accumulate = _accumulator(block, origin, shape[0], with_lows=True)
+        accumulate(sums.high, sums.low, wanted, (index, threads))
+
+    list(in_order((partial(add_share, index) for index in range(threads)), threads))
+    if threads > 1:
+        _mirror_shared(sums.high, sums.low, wanted)
+    return sums
+
+
+def _refined(coarse: Floats, block: Block, origin: Floats, precise: Mask) -> DoubleDouble:
     """The sums, with those of the precise columns, the sparse ones and the ones summed again."""
+    corner = block.sparse_width
     wanted = np.append(precise[corner:], True)
-    strips = DoubleDouble.zeros(*coarse.shape)
-    accumulate(strips.high, strips.low, wanted)
+    strips = _precise_sums(block, origin, coarse.shape, wanted)
     columns = np.flatnonzero(np.append(np.ones(corner, bool), wanted))
     sums = DoubleDouble(coarse, np.zeros(coarse.shape))
     sums[:, columns] = strips[:, columns]
@@ -64,7 +91,7 @@ def _refined(
 
 def _accumulator(
     block: Block, origin: Floats, fold_count: int, *, with_lows: bool
-) -> Callable[[Floats, Floats | None, Mask | None], None]:
+) -> Callable[[Floats, Floats | None, Mask | None, tuple[int, int]], None]:
     """`_accumulate`, given its scratch space and the block in the few types it is compiled for."""
     dense = block.dense
     if dense.dtype not in (np.float64, np.float32):  # float features are not copied
@@ -95,11 +122,12 @@ def _accumulate(
     sums: Floats,
     lows: Floats | None,
     wanted: Mask | None,
+    share: tuple[int, int],
 ) -> None:
     """Add each fold's cross-products to its sums.
 
     In a precise pass, `lows` are the sums' low parts, and `wanted` marks the columns of the buffer
-    to sum. In a fast pass both are None.
+    to sum. In a fast pass both are None. `share` is this thread's place, and the count of threads.
 
     Kernels allocate nothing, so `buffers` and `places` are scratch space. Row 0 of each buffer is
     spare: it holds the origin in the first, and column lengths in the second.
@@ -143,12 +171,23 @@ def _accumulate(
                 add_square(rows, ones_column + 1, sums[fold], corner)
             else:
                 row_lows = buffer_lows[first:end]
-                add_precise_square(rows, row_lows, sums[fold], lows[fold], corner, wanted, lengths)
+                add_precise_square(
+                    rows, row_lows, sums[fold], lows[fold], corner, wanted, lengths, share
+                )
 
+    if share[1] > 1:  # the others may not have finished
+        return
     for fold in range(len(sums)):
         _mirror(sums[fold], corner, wanted)
         if lows is not None:
             _mirror(lows[fold], corner, wanted)
+
+
+@kernel
+def _mirror_shared(sums: Floats, lows: Floats, wanted: Mask) -> None:
+    for fold in range(len(sums)):
+        _mirror(sums[fold], 0, wanted)
+        _mirror(lows[fold], 0, wanted)
 
 
 @step

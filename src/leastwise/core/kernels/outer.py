@@ -3,7 +3,7 @@
 A double-double number or array is passed as two arguments: its high part, then its low part.
 """
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Mask
 from leastwise.core.kernels.compiling import kernel, step
 from leastwise.core.kernels.lanes import fma
 from leastwise.core.kernels.tiles import two_sum
@@ -41,14 +41,22 @@ def add_double_double(
 
 
 @kernel
-def eliminate_below(high: Floats, low: Floats, k: int) -> None:
-    """Add to each row below k the multiple of row k that clears column k, and store it there."""
-    for i in range(k + 1, len(high)):
-        multiple = -high[i, k] / high[k, k]
-        remainder, _ = plus_product(high[i, k], low[i, k], multiple, 0.0, high[k, k], low[k, k])
-        multiple_low = -remainder / high[k, k]
-        _add_multiple(high[i], low[i], multiple, multiple_low, high[k], low[k])
-        high[i, k], low[i, k] = two_sum(multiple, multiple_low)
+def eliminate(high: Floats, low: Floats, first: int, kept: Mask, start: int, stop: int) -> None:
+    """Clear a column for each of `kept`, from `first` on, in the rows from `start` to `stop`.
+
+    Each row gains the multiple of row k that clears column k, and stores it there.
+    """
+    for i in range(start, stop):
+        for k in range(first, first + len(kept)):
+            if not kept[k - first]:
+                high[i, k] = 0.0
+                low[i, k] = 0.0
+                continue
+            multiple = -high[i, k] / high[k, k]
+            remainder, _ = plus_product(high[i, k], low[i, k], multiple, 0.0, high[k, k], low[k, k])
+            multiple_low = -remainder / high[k, k]
+            _add_multiple(high[i], low[i], multiple, multiple_low, high[k], low[k])
+            high[i, k], low[i, k] = two_sum(multiple, multiple_low)
 
 
 @step

@@ -109,10 +109,12 @@ def add_precise_square(
     corner: int,
     wanted: Mask,
     lengths: Floats,
+    share: tuple[int, int],
 ) -> None:
     """As `add_square`, in double-double. `lengths` is one row of scratch space.
 
-    It fills the lower triangle or, if only some columns are wanted, their whole rows.
+    It fills the lower triangle or, if only some columns are wanted, their whole rows. Of the rows
+    of the sums, it takes those that leave the remainder share[0] when divided by share[1].
 
     Each total starts far above anything that the products can add. Then `total - next_total` is
     exact, and one more fused multiply-add recovers what the first rounded away.
@@ -129,7 +131,7 @@ def add_precise_square(
         lengths[0, j] = np.sqrt(lengths[0, j])
         wants_all &= wanted[j]
 
-    for i in range(len(wanted)):
+    for i in range(share[0], len(wanted), share[1]):
         if not wanted[i]:
             continue
         end = i + 1 if wants_all else width

@@ -12,7 +12,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
 from leastwise.core.passes import Pass, with_enough_precision
-from leastwise.core.rows import BLAS_FROM_COLUMNS
+from leastwise.core.rows import limited_if_wide
 from leastwise.core.wide import WideMoments
 from leastwise.design.bases.passes import learned_bases
 from leastwise.design.cleaning import data_findings
@@ -27,7 +27,6 @@ from leastwise.findings import Finding
 from leastwise.fitting.effects.averages import measure_changes
 from leastwise.fitting.folds import fold_plan
 from leastwise.options import DataOptions
-from leastwise.parallel.threads import limited_blas
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
@@ -157,8 +156,7 @@ class TableData:
 
             return with_precise_enough_moments(self.dataset, keep_and_use)
         plan = self._first_pass()
-        is_wide = self.rows.shape[1] >= BLAS_FROM_COLUMNS
-        with limited_blas(self.dataset.options.threads if is_wide else None):
+        with limited_if_wide(self.dataset.options.threads, self.rows.shape[1]):
             return with_enough_precision(self.rows, keep_and_use, plan, self._summed_ahead)
 
     def _without_instruments(self, folds: Sequence[ColumnMoments]) -> Sequence[ColumnMoments]:
