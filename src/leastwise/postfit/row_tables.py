@@ -47,7 +47,7 @@ class RowTable:
         """In the kind of frame that the scan was opened from, or else in polars'."""
         whole = joined(self.pieces())
         kind = self.scan.table.frame_kind
-        if not hasattr(data, "columns"):  # a Series, say, whose frame has its index
+        if not hasattr(type(data), "columns"):  # a Series, say, whose frame has its index
             data = getattr(self.scan.table, "frame", None)
         if kind == "polars" or data is None or isinstance(data, pl.DataFrame):
             return as_frame(whole, kind)
