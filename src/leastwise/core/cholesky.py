@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.devices.decompositions import cholesky_on, device_for
 from leastwise.core.factorisation import NOISE_MARGIN, gram_matrix
 from leastwise.core.moments import DenseMoments
 
@@ -32,8 +33,8 @@ class Cholesky:
     def of(cls, moments: DenseMoments, count: int, ridge: float) -> "Cholesky | None":
         """For the first `count` columns. None if their rank is in doubt."""
         gram, kept = gram_matrix(moments, count, ridge, moments.error)
-        lower, failed = lapack.dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
-        if failed:
+        lower = _lower_factor(gram)
+        if lower is None:
             return None
         error = moments.error[:count] * kept
         noise = NOISE_MARGIN * moments.noise[:count] * kept
@@ -47,6 +48,13 @@ class Cholesky:
         """The slopes for each column of products with the features. A constant's are zero."""
         halfway = blas.dtrsm(1.0, self.lower, products * self.kept[:, None], lower=True)
         return np.asarray(blas.dtrsm(1.0, self.lower, halfway, lower=True, trans_a=True))
+
+
+def _lower_factor(gram: Floats) -> Floats | None:
+    if device := device_for(gram):
+        return cholesky_on(device, gram)
+    lower, failed = lapack.dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
+    return None if failed else lower
 
 
 def _carried(lower: Floats, variances: Floats) -> Floats:

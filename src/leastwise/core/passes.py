@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from leastwise.core.double_double import Numbers, rounded
 from leastwise.core.moments import DenseMoments, merge_foldwise
 from leastwise.core.rows import Rows, SharingMeasure, fills_a_shared_matrix, moment_work
 from leastwise.errors import DataError
+
+if TYPE_CHECKING:
+    from leastwise.core.devices.block import DeviceBlock
 
 T = TypeVar("T")
 
@@ -55,6 +58,7 @@ class Pass(SharingMeasure):
     separate_targets: bool = False  # whether they are kept from being multiplied by each other
     is_small: bool = False  # whether all the rows are too few to repay loading numba
     single: bool = False  # whether BLAS multiplies float32 features in float32
+    device: str | None = None  # the name of one to send blocks to, which multiplies them
 
     @classmethod
     def first(
@@ -90,9 +94,11 @@ class Pass(SharingMeasure):
         return replace(self, precise=tuple(precise.tolist()), compiled=compiled)
 
     def shares(self, block: Block) -> bool:
-        return self.compiled and fills_a_shared_matrix(block)
+        return self.compiled and not self.device and fills_a_shared_matrix(block)
 
-    def __call__(self, block: Block) -> list[DenseMoments]:
+    def __call__(self, block: "Block | DeviceBlock") -> list[DenseMoments]:
+        if self.device or not isinstance(block, Block):
+            return self._on_device(block)
         if self.separate_targets:
             from leastwise.core.many_targets import with_separate_targets
 
@@ -116,6 +122,25 @@ class Pass(SharingMeasure):
             coarseness = SINGLE_EPSILON / 2 / EPSILON
             return [replace(fold, error=fold.error * coarseness) for fold in folds]
         return folds
+
+    def _on_device(self, block: "Block | DeviceBlock") -> list[DenseMoments]:
+        """On a device, a precise pass is never confined to some columns."""
+        from leastwise.core.accumulators.device import DeviceAccumulator, source_of
+
+        rows = source_of(block, self.device)
+        origin = provisional_centre(rows.sample(CENTRE_ROWS))
+        accumulator = DeviceAccumulator(
+            device=rows.device,
+            origin=origin,
+            precise=any(self.precise),
+            separate_targets=self.separate_targets,
+        )
+        folds = [accumulator.measure(fold) for fold in rows.by_fold(self.fold_count)]
+        squares = reduce(np.add, (fold.squares for fold in folds))
+        sizes = np.sqrt(squares) + np.abs(origin)
+        if not _are_in_range(sizes):
+            check_magnitudes(rows.extremes(), origin, squares)
+        return [fold.moments for fold in folds]
 
     def _shifted_sums(self, block: Block, origin: Floats, precise: Mask) -> list[Numbers]:
         if not self.compiled:
@@ -175,7 +200,7 @@ def _row_counts(block: Block, fold_count: int) -> list[int]:
 def check_magnitudes(block: Block, origin: Floats, squares: Floats) -> None:
     """Refuse what squaring would turn into infinity or zero. The sums show where to look."""
     sizes = np.sqrt(squares) + np.abs(origin)
-    if sizes.min() > SMALLEST and sizes.max() < LARGEST:
+    if _are_in_range(sizes):
         return
     is_in_range = (sizes > SMALLEST) & (sizes < LARGEST)
     stored = [*block.dense.T, *block.targets.T]
@@ -185,6 +210,10 @@ def check_magnitudes(block: Block, origin: Floats, squares: Floats) -> None:
         else:
             values = stored[column - block.sparse_width]
         _check_column(values, sizes[column])
+
+
+def _are_in_range(sizes: Floats) -> bool:
+    return bool(sizes.min() > SMALLEST and sizes.max() < LARGEST)
 
 
 def _check_column(values: Floats, size: float) -> None:

@@ -7,18 +7,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.moments import DenseMoments
-from leastwise.core.passes import NotFiniteError, provisional_centre
+from leastwise.core.passes import CENTRE_ROWS, NotFiniteError, provisional_centre
 from leastwise.core.sparse_columns import SparseColumns
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+    from leastwise.core.devices.block import DeviceBlock
+    from leastwise.core.devices.matrix import DeviceMatrix
+
+_Matrix: TypeAlias = "Floats | csr_array | DeviceMatrix"
 
 WIDE_FROM_COLUMNS = 128  # below this, a cross-product matrix is cheap however few the rows
 WIDE_SPARSE_FROM_COLUMNS = 2_000  # from here, sparse rows are cheaper to keep than their matrix
@@ -50,12 +55,14 @@ def is_wide(
 class _Table:
     """A block's columns less an origin, transposed, so that each lies together in memory."""
 
-    values: "Floats | csr_array"  # columns × rows
+    values: _Matrix  # columns × rows
     origin: Floats
     precision: Floats
 
     @classmethod
-    def of(cls, block: Block, *, keep_sparse: bool) -> "_Table":
+    def of(cls, block: "Block | DeviceBlock", *, keep_sparse: bool) -> "_Table":
+        if not isinstance(block, Block):
+            return cls._on_device(block)
         precision = block.column_precision()
         block, sparse_shifts = block.with_full_columns_shifted()
         origin = provisional_centre(block)
@@ -66,8 +73,20 @@ class _Table:
         origin[: block.sparse_width] = sparse_shifts
         return cls(values=values, origin=origin, precision=precision)
 
+    @classmethod
+    def _on_device(cls, block: "DeviceBlock") -> "_Table":
+        from leastwise.core.devices.wide import shifted_transpose
+
+        origin = provisional_centre(block.sample(CENTRE_ROWS))
+        values = shifted_transpose(block, origin)
+        return cls(values=values, origin=origin, precision=block.precision)
+
+    @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.values, "nnz")
+
     @cached_property
-    def squares(self) -> "Floats | csr_array":
+    def squares(self) -> _Matrix:
         return self.values * self.values
 
 
@@ -102,11 +121,12 @@ class WideMoments:
     centred: bool = True  # on the means; otherwise on zero
 
     @classmethod
-    def of(cls, block: Block, *, keep_sparse: bool = False) -> "WideMoments":
+    def of(cls, block: "Block | DeviceBlock", *, keep_sparse: bool = False) -> "WideMoments":
         """The moments of all the block's rows and columns."""
+        weights = block.weights if isinstance(block, Block) else block.labels().weights
         whole = cls(
             table=_Table.of(block, keep_sparse=keep_sparse),
-            weights=np.ones(len(block)) if block.weights is None else block.weights,
+            weights=np.ones(len(block)) if weights is None else weights,
             columns=np.arange(block.width),
         )
         with np.errstate(all="ignore"):
@@ -211,7 +231,7 @@ class WideMoments:
     def _shifted_squares(self) -> Floats:
         return self._weighted_sums(self.table.squares)
 
-    def _weighted_sums(self, values: "Floats | csr_array") -> Floats:
+    def _weighted_sums(self, values: _Matrix) -> Floats:
         if self.width == 1:
             return values[self.columns] @ self.weights
         return (values @ self.weights)[self.columns]  # quicker than copying many columns out
@@ -248,11 +268,11 @@ class WideMoments:
 
     def cross_block(self, which: Integers) -> Floats:
         """XᵀWX: the cross-products of these centred columns."""
-        if isinstance(self.table.values, np.ndarray):
+        if not self.table.is_sparse:
             centred = self.centred_rows(which)
             return centred @ centred.T
         # Centring would fill sparse columns in, so their products are centred afterwards.
-        values = self.table.values[self.columns[which]]
+        values = cast("csr_array", self.table.values)[self.columns[which]]
         products = (values.multiply(self.weights).tocsr() @ values.T).toarray()
         mean = self._shifted_mean[which]
         gap = self.offset[which] - mean

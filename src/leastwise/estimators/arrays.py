@@ -15,6 +15,8 @@ from leastwise.core.sparse_columns import SparseColumns
 from leastwise.errors import DataError, LeastwiseError
 from leastwise.support.tensors import from_tensor as from_tensor
 
+NO_WEIGHT = "Every sample_weight is zero. At least one weight must be non-zero."
+
 
 def array_block(X: Any, y: Floats, sample_weight: ArrayLike | None, first_row: int = 0) -> Block:
     """These rows as a block. X is a NumPy array or a SciPy sparse one.
@@ -22,12 +24,9 @@ def array_block(X: Any, y: Floats, sample_weight: ArrayLike | None, first_row: i
     Where they are a chunk of more, `first_row` is their place, for the error messages.
     """
     count = X.shape[0]
-    if len(y) != count:
-        raise DataError(
-            f"X has {count:,} rows and y has {len(y):,}: inconsistent numbers of samples."
-        )
+    require_same_length(count, len(y))
     targets = y[:, None] if y.ndim == 1 else y
-    weights = None if sample_weight is None else _checked_weights(sample_weight, count, first_row)
+    weights = None if sample_weight is None else checked_weights(sample_weight, count, first_row)
     if type(X) is np.ndarray or not sparse.issparse(X):
         return Block(dense=X, targets=targets, weights=weights)
     if X.format != "csr" or not X.has_canonical_format:
@@ -36,6 +35,21 @@ def array_block(X: Any, y: Floats, sample_weight: ArrayLike | None, first_row: i
     return Block(
         dense=np.empty((count, 0)), targets=targets, weights=weights, sparse=SparseColumns.of(X)
     )
+
+
+def require_same_length(rows: int, targets: int) -> None:
+    if targets != rows:
+        raise DataError(
+            f"X has {rows:,} rows and y has {targets:,}: inconsistent numbers of samples."
+        )
+
+
+def require_slope_for_each(coef_shape: tuple[int, ...], features: int) -> None:
+    if coef_shape[-1:] != (features,):
+        raise DataError(
+            f"X has {features:,} features, but coef_ has shape {coef_shape}. "
+            "It needs one value for each feature, in a row for each target."
+        )
 
 
 def features_of(block: Block) -> Floats | sparse.csr_array:
@@ -48,7 +62,7 @@ def targets_of(block: Block) -> Floats:
     return block.targets[:, 0] if block.target_count == 1 else block.targets
 
 
-def _checked_weights(sample_weight: ArrayLike, count: int, first_row: int) -> Floats:
+def checked_weights(sample_weight: ArrayLike, count: int, first_row: int) -> Floats:
     with as_data_errors():
         weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim == 0:

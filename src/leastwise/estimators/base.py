@@ -10,16 +10,28 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from leastwise.core.arrays import Floats
+from leastwise.core.devices.device import Device, DeviceArray, library_of
 from leastwise.core.rows import CACHE_CELLS, stretches
-from leastwise.errors import DataError
 from leastwise.estimators import parameters
-from leastwise.estimators.arrays import from_tensor, not_finite_error
-from leastwise.estimators.inputs import feature_matrix, training_rows
+from leastwise.estimators.arrays import from_tensor, not_finite_error, require_slope_for_each
+from leastwise.estimators.inputs import (
+    device_matrix,
+    device_targets,
+    feature_matrix,
+    training_rows,
+)
 from leastwise.estimators.kept_moments import KeptMoments
+from leastwise.estimators.placement import (
+    as_result,
+    require_same_place,
+    result_device,
+    working_device,
+)
 from leastwise.estimators.registration import register
 from leastwise.estimators.rows import TrainingRows
 from leastwise.parallel.dask_tasks import is_dask
@@ -31,6 +43,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
 
     takes_several_targets = True
     _parameter_constraints = parameters.ANY_MODEL
+    fits_on_devices = False  # if it does, its methods that fit are marked `follows_X`
 
     # Parameters. The last two have no default here: a class that does not take one must not seem
     # to, since meta-estimators look with `hasattr`.
@@ -48,19 +61,38 @@ class LinearModel(RegressorMixin, BaseEstimator):
             register(cls)
 
     def predict(self, X: Any) -> Floats:
-        """X @ coef_ + intercept_, in float64."""
+        """X @ coef_ + intercept_, in float64. Under `array_api_dispatch`, it is where X is."""
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
+        if self.fits_on_devices and (library_of(X) or library_of(self.coef_)):
+            return self._placed_predictions(X)
+        return self._host_predictions(X)
+
+    def _placed_predictions(self, X: DeviceArray) -> DeviceArray:
+        require_same_place(self, X)
+        destination = result_device(X)
+        device = working_device(X)
+        if device is None:
+            predictions = self._host_predictions(X)
+        else:
+            with device.computing():
+                predictions = self._device_predictions(X, device)
+        return as_result(predictions, destination) if destination else from_tensor(predictions)
+
+    def _device_predictions(self, X: DeviceArray, device: Device) -> DeviceArray:
+        from leastwise.estimators.device_predictions import predictions_on
+
+        X = device_matrix(self, X, device, reset=False)
+        return predictions_on(device, X, self.coef_, self.intercept_)
+
+    def _host_predictions(self, X: Any) -> Floats:
         X = feature_matrix(self, X, reset=False)
-        coefficients = np.asarray(self.coef_, np.float64)  # they may have been set by hand
-        if coefficients.shape[-1:] != X.shape[1:]:
-            raise DataError(
-                f"X has {X.shape[1]:,} features, but coef_ has shape {coefficients.shape}. "
-                "It needs one value for each feature, in a row for each target."
-            )
+        coefficients = np.asarray(from_tensor(self.coef_), np.float64)  # perhaps set by hand
+        require_slope_for_each(coefficients.shape, X.shape[1])
+        intercepts = from_tensor(self.intercept_)
         if not is_dask(X):
-            return _predict(coefficients.T, self.intercept_, X)
-        predict_chunk = partial(_predict, coefficients.T, self.intercept_)
+            return _predict(coefficients.T, intercepts, X)
+        predict_chunk = partial(_predict, coefficients.T, intercepts)
         if coefficients.ndim == 1:
             return X.map_blocks(predict_chunk, drop_axis=1, meta=np.empty(0))
         chunks = (X.chunks[0], len(coefficients))
@@ -68,7 +100,20 @@ class LinearModel(RegressorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions."""
-        return super().score(X, from_tensor(y), from_tensor(sample_weight))
+        device = self._working_device(X)
+        if device is None or X.shape[0] < 2:  # one row has no R², and scikit-learn says so
+            predictions = from_tensor(self.predict(X))
+            return r2_score(from_tensor(y), predictions, sample_weight=from_tensor(sample_weight))
+        from leastwise.estimators.device_predictions import r_squared_on
+
+        check_is_fitted(self, "coef_")
+        require_same_place(self, X)
+        with device.computing():
+            y = device_targets(y, device, several_targets=True)
+            return r_squared_on(device, self._device_predictions(X, device), y, sample_weight)
+
+    def _working_device(self, X: object) -> Device | None:
+        return working_device(X) if self.fits_on_devices else None
 
     def _keep_parameters(self, arguments: dict[str, object]) -> None:
         """Store a constructor's `locals()` under their own names, as scikit-learn requires."""
@@ -89,6 +134,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
             several_targets=self.takes_several_targets,
             threads=self._threads(),
             reset=reset,
+            device=self._working_device(X),
         )
 
     def _threads(self) -> int | None:
@@ -137,6 +183,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.array_api_support = self.fits_on_devices
         tags.target_tags.multi_output = self.takes_several_targets
         return tags
 

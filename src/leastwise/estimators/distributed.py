@@ -65,6 +65,10 @@ class DaskRows:
         return None
 
     @property
+    def on_device(self) -> None:
+        return None
+
+    @property
     def wide_block(self) -> None:
         return None
 

@@ -13,7 +13,7 @@ from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.rows import ArrayRows
 from leastwise.core.wide import WideMoments, is_wide
 from leastwise.errors import DataError
-from leastwise.estimators.arrays import naming_bad_cells, targets_of
+from leastwise.estimators.arrays import NO_WEIGHT, naming_bad_cells, targets_of
 from leastwise.estimators.moments import fold_moments, with_dense_moments
 from leastwise.estimators.splits import (
     RowSplit,
@@ -36,6 +36,10 @@ class MemoryRows(ArrayRows):
     is_flat: bool = True
 
     @property
+    def on_device(self) -> None:
+        return None
+
+    @property
     def wide_block(self) -> Block | None:
         block = self.block
         features = block.width - block.target_count
@@ -44,7 +48,7 @@ class MemoryRows(ArrayRows):
     def require_weight(self) -> None:
         weights = self.block.weights
         if weights is not None and not weights.any():
-            raise DataError("Every sample_weight is zero. At least one weight must be non-zero.")
+            raise DataError(NO_WEIGHT)
 
     def naming_bad_cells(self) -> AbstractContextManager[None]:
         return naming_bad_cells(self.block)
@@ -65,36 +69,15 @@ class MemoryRows(ArrayRows):
         count = len(self.block)
         splits = list_splits(cv, count, X, targets_of(self.block), groups)
         if self.wide_block is not None:
-            return self._reweighted(splits)
+            return reweighted_splits(WideMoments.of(self.block, keep_sparse=True), splits)
 
-        width = self.block.width
-        has_room = len(splits) * (width - self.target_count + 1) * width <= MOST_FOLD_CELLS
-        labels = fold_labels(splits, count) if has_room else None
+        labels = shared_out_folds(splits, self.shape, self.target_count)
         if labels is not None:
             labelled = ArrayRows(replace(self.block, folds=labels), self.threads)
             return SplitMoments.of_folds(fold_moments(labelled, len(splits)), splits)
 
         (whole,) = fold_moments(self)
         return SplitMoments.of(whole, map(self._copied_and_measured, splits))
-
-    def _reweighted(self, splits: list[RowSplit]) -> SplitMoments:
-        """Wide moments keep their rows, so each side of a split is only a change of weights."""
-        count = len(self.block)
-        whole = WideMoments.of(self.block, keep_sparse=True)
-
-        def moments_of(rows: Integers) -> WideMoments:
-            return whole.only(np.bincount(rows, minlength=count))
-
-        def measured(split: RowSplit) -> Split:
-            training = moments_of(split.training_rows(count))
-            return Split(
-                training=training,
-                held=moments_of(split.held_rows(count)),
-                held_rows=split.held,
-                training_weights=training.weights,
-            )
-
-        return SplitMoments.of(whole, map(measured, splits))
 
     def _copied_and_measured(self, split: RowSplit) -> Split:
         count = len(self.block)
@@ -107,3 +90,31 @@ class MemoryRows(ArrayRows):
     def _moments_of(self, rows: Integers) -> DenseMoments:
         (moments,) = fold_moments(ArrayRows(self.block.take(rows), self.threads))
         return moments
+
+
+def shared_out_folds(
+    splits: list[RowSplit], shape: tuple[int, int], target_count: int
+) -> Integers | None:
+    """Each row's fold, if the splits share out the rows and there is room for all their moments."""
+    count, width = shape
+    has_room = len(splits) * (width - target_count + 1) * width <= MOST_FOLD_CELLS
+    return fold_labels(splits, count) if has_room else None
+
+
+def reweighted_splits(whole: WideMoments, splits: list[RowSplit]) -> SplitMoments:
+    """Wide moments keep their rows, so each side of a split is only a change of weights."""
+    count = len(whole.weights)
+
+    def moments_of(rows: Integers) -> WideMoments:
+        return whole.only(np.bincount(rows, minlength=count))
+
+    def measured(split: RowSplit) -> Split:
+        training = moments_of(split.training_rows(count))
+        return Split(
+            training=training,
+            held=moments_of(split.held_rows(count)),
+            held_rows=split.held,
+            training_weights=training.weights,
+        )
+
+    return SplitMoments.of(whole, map(measured, splits))

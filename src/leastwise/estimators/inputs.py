@@ -7,10 +7,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from leastwise.core.arrays import Floats
+from leastwise.core.devices.device import Device, DeviceArray
 from leastwise.errors import DataError
 from leastwise.estimators.arrays import array_block, as_data_errors, from_tensor
 from leastwise.estimators.distributed import DaskRows, by_rows
 from leastwise.estimators.in_memory import MemoryRows
+from leastwise.estimators.placement import moved_within_library
 from leastwise.estimators.rows import TrainingRows
 from leastwise.parallel.dask_tasks import is_dask
 
@@ -29,11 +31,21 @@ def training_rows(
     several_targets: bool,
     threads: int | None,
     reset: bool,
+    device: Device | None = None,
 ) -> TrainingRows:
-    """The arguments of `fit`, validated. `reset` is as for `feature_matrix`."""
+    """The arguments of `fit`, validated. `reset` is as for `feature_matrix`.
+
+    Given the `device` that X is on, y and the weights follow it there.
+    """
     if y is None:
         name = type(estimator).__name__
         raise DataError(f"{name} requires y to be passed, but the target y is None.")
+    if device:
+        from leastwise.estimators.on_device import DeviceRows
+
+        X = device_matrix(estimator, X, device, reset=reset)
+        y = device_targets(y, device, several_targets=several_targets)
+        return DeviceRows.of(device, X, y, sample_weight)
     X = feature_matrix(estimator, X, reset=reset)
     y = from_tensor(y)
     sample_weight = from_tensor(sample_weight)
@@ -65,6 +77,24 @@ def feature_matrix(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
         return validate_data(
             estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
         )
+
+
+def device_matrix(
+    estimator: BaseEstimator, X: DeviceArray, device: Device, *, reset: bool
+) -> DeviceArray:
+    """As `feature_matrix`, for a matrix that stays on its device. A stand-in carries its width."""
+    feature_matrix(estimator, np.zeros((1, X.shape[1])), reset=reset)
+    return device.taken(X)
+
+
+def device_targets(y: DeviceArray, device: Device, *, several_targets: bool) -> DeviceArray:
+    """y on the device. Unless it is plainly fine, it is checked on the host first."""
+    there = moved_within_library(y, device)
+    dimensions = (1, 2) if several_targets else (1,)
+    if there is not None and there.ndim in dimensions and 0 not in there.shape:
+        return there
+    checked = _target_array(from_tensor(y), several_targets=several_targets)
+    return device.upload(checked.astype(np.float64, copy=False))
 
 
 def _is_plain(array: object) -> bool:

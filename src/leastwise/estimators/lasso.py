@@ -17,6 +17,7 @@ from leastwise.estimators.base import LinearModel, warn_if_short
 from leastwise.estimators.gram import check_gram
 from leastwise.estimators.moments import each_target
 from leastwise.estimators.paths import elastic_net_path, gaps_in_own_units
+from leastwise.estimators.placement import follows_X
 from leastwise.solvers.paths import MOST_SWEEPS, solve_at
 from leastwise.solvers.solution import Solution
 from leastwise.support.arguments import check_number
@@ -25,6 +26,7 @@ from leastwise.support.arguments import check_number
 class CoordinateModel(LinearModel):
     """What the lasso and elastic-net classes share, with and without cross-validation."""
 
+    fits_on_devices = True
     path = staticmethod(elastic_net_path)
 
     max_iter: int | None
@@ -132,6 +134,7 @@ class ElasticNet(CoordinateModel):
     ) -> None:
         self._keep_parameters(locals())
 
+    @follows_X
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit on these rows. A weight of 2 counts a row twice."""
         rows = self._training_rows(X, y, sample_weight)

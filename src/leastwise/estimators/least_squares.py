@@ -3,7 +3,7 @@
 import warnings
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,7 @@ from leastwise.estimators.moments import (
     require_room_for_matrix,
     with_dense_moments,
 )
+from leastwise.estimators.placement import follows_X
 from leastwise.estimators.rows import TrainingRows
 from leastwise.solvers.choice import can_solve_directly, solve_on_rows, suits_single_precision
 from leastwise.solvers.direct import solve_direct
@@ -32,16 +33,23 @@ from leastwise.solvers.paths import solve_at
 from leastwise.solvers.solution import Iteration, Solution
 from leastwise.support.arguments import check_number
 
+if TYPE_CHECKING:
+    from leastwise.core.devices.block import DeviceBlock
+
 
 class _DirectModel(LinearModel):
     """Minimises RSS + alpha · |coef|² for each target, and can take in more rows afterwards."""
 
+    fits_on_devices = True
+
     _kept: KeptMoments
 
+    @follows_X
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on these rows alone. A weight of 2 counts a row twice."""
         return self._fit_rows(self._training_rows(X, y, sample_weight))
 
+    @follows_X
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, decay: float = 1.0) -> Self:
         """Add rows to those already seen. The result is that of one `fit` on them all.
 
@@ -96,7 +104,7 @@ class _DirectModel(LinearModel):
                     wide_block, alphas, intercept=self.fit_intercept, threads=self._threads()
                 )
                 if shortfall := solution.shortfall():
-                    warnings.warn(shortfall, ConvergenceWarning, stacklevel=3)
+                    warnings.warn(shortfall, ConvergenceWarning, stacklevel=4)
         self._kept = KeptMoments(kept)
         self._adopt(solution, flat=rows.is_flat)
         return self
@@ -112,11 +120,12 @@ class _DirectModel(LinearModel):
             if solution := solve_in_single(in_memory, alphas[0], intercept=self.fit_intercept):
                 return None, solution
         return with_dense_moments(
-            rows, lambda moments: (moments, self._solve(moments, alphas, in_memory))
+            rows,
+            lambda moments: (moments, self._solve(moments, alphas, in_memory or rows.on_device)),
         )
 
     def _solve(
-        self, moments: ColumnMoments, alphas: Floats, rows: ArrayRows | None = None
+        self, moments: ColumnMoments, alphas: Floats, rows: "ArrayRows | DeviceBlock | None" = None
     ) -> Solution:
         if can_solve_directly(moments, positive=self.positive):
             return solve_direct(moments, alphas, intercept=self.fit_intercept, rows=rows)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -25,6 +25,9 @@ from leastwise.solvers.direct import solve_direct
 from leastwise.solvers.ridge_path import RidgeFits, RidgePath
 from leastwise.solvers.solution import Solution
 
+if TYPE_CHECKING:
+    from leastwise.core.devices.block import DeviceBlock
+
 # Where leave-one-out is out of reach, the rows are dealt into so many folds, always the same way.
 STAND_IN_FOLDS = 10
 STAND_IN_SEED = 0
@@ -43,6 +46,11 @@ def leave_one_out(rows: TrainingRows, least_alpha: float, *, intercept: bool) ->
     """Decompose the products of the columns or those of the rows, whichever are the fewer."""
     block = rows.block
     features = rows.shape[1] - rows.target_count
+    if rows.on_device is not None:
+        count = rows.on_device.weighted_rows
+        _require_two(count)
+        if count <= features + intercept or rows.wide_block is not None:
+            return _by_rows(rows, rows.on_device, least_alpha, intercept=intercept)
     if block is not None:
         count = len(block) if block.weights is None else int(np.count_nonzero(block.weights))
         _require_two(count)
@@ -69,6 +77,10 @@ def _by_columns(
     path = RidgePath.of(moments, features, least_alpha, intercept=intercept)
 
     def errors(alphas: Floats, *, per_row: bool) -> Floats:
+        if rows.on_device is not None:
+            from leastwise.solvers.leave_one_out_on_device import left_out_on_device
+
+            return left_out_on_device(rows.on_device, path=path, alphas=alphas, per_row=per_row)
         return rows.add_up(partial(left_out_by_path, path=path, alphas=alphas, per_row=per_row))
 
     if rows.wide_block is not None:
@@ -82,20 +94,23 @@ def refit_on_moments(
     rows: TrainingRows, moments: ColumnMoments, alphas: Floats, *, intercept: bool
 ) -> Solution | None:
     """The fit from moments that are already measured, if they are stored and precise enough."""
-    in_memory = rows if isinstance(rows, ArrayRows) else None
+    at_hand = rows if isinstance(rows, ArrayRows) else rows.on_device
     if isinstance(moments, DenseMoments):
         with suppress(NeedsPrecision):
-            return solve_direct(moments, alphas, intercept=intercept, rows=in_memory)
+            return solve_direct(moments, alphas, intercept=intercept, rows=at_hand)
     return None
 
 
-def _by_rows(rows: TrainingRows, block: Block, least_alpha: float, *, intercept: bool) -> LeftOut:
+def _by_rows(
+    rows: TrainingRows, block: "Block | DeviceBlock", least_alpha: float, *, intercept: bool
+) -> LeftOut:
     from leastwise.solvers.row_spectrum import RowSpectrum
     from leastwise.solvers.wide import RowKernel
 
-    if block.sparse and rows.wide_block is not None:
-        return LeftOut(errors=RowSpectrum.of_sparse(block, intercept=intercept).left_out)
-    block = replace(block, dense=block.features(), sparse=None)
+    if isinstance(block, Block):
+        if block.sparse and rows.wide_block is not None:
+            return LeftOut(errors=RowSpectrum.of_sparse(block, intercept=intercept).left_out)
+        block = replace(block, dense=block.features(), sparse=None)
     kernel = RowKernel.of(block, intercept=intercept)
     errors = RowSpectrum.of_dense(block, kernel, least_alpha).left_out
     if rows.wide_block is None:
@@ -108,7 +123,7 @@ def _by_folds(block: Block, *, intercept: bool) -> LeftOut:
     warnings.warn(
         f"Exact leave-one-out needs fewer than {MAX_MOMENT_COLUMNS:,} rows or columns, so alpha is "
         f"chosen by leaving out each of {STAND_IN_FOLDS} random folds. Set cv to choose the folds.",
-        stacklevel=4,
+        stacklevel=5,
     )
     folds = np.random.default_rng(STAND_IN_SEED).permutation(len(block)) % STAND_IN_FOLDS
     weights = np.ones(len(block)) if block.weights is None else block.weights
@@ -130,7 +145,7 @@ def training_fits(
 ) -> Callable[[Floats], RidgeFits]:
     """What gives the fits at some alphas, on the training side of a split."""
     block = rows.wide_block
-    if block is not None and block.sparse:
+    if isinstance(block, Block) and block.sparse:
         training = replace(block, weights=split.training_weights)
         return partial(_iterated_fits, training, intercept=intercept)
     features = rows.shape[1] - rows.target_count
@@ -159,7 +174,8 @@ def held_out_errors(rows: TrainingRows, split: Split, fits: RidgeFits) -> Floats
     """The weighted sums of squared residuals on the held-out side of a split: targets × alphas."""
     if rows.wide_block is None:
         return fits.squared_errors(split.held)
-    held = held_block(rows.wide_block, split)
+    assert rows.block is not None, "wide rows are split on the host"
+    held = held_block(rows.block, split)
     return _sums_of_squares(_residuals(fits, held), held)
 
 

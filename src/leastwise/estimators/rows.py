@@ -1,4 +1,4 @@
-"""What an estimator may ask of its training rows, whether they are in memory or on Dask."""
+"""What an estimator may ask of its training rows, in memory, on Dask or on a device."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -11,13 +11,14 @@ from leastwise.core.rows import ArrayRows, Rows
 from leastwise.estimators.splits import SplitMoments
 
 if TYPE_CHECKING:
+    from leastwise.core.devices.block import DeviceBlock
     from leastwise.core.spool import Spool
 
 T = TypeVar("T")
 
 
 class TrainingRows(Rows, Protocol):
-    """`MemoryRows` or `DaskRows`. `inputs.training_rows` chooses between them."""
+    """`MemoryRows`, `DaskRows` or `DeviceRows`. `inputs.training_rows` chooses between them."""
 
     @property
     def target_count(self) -> int: ...
@@ -31,8 +32,12 @@ class TrainingRows(Rows, Protocol):
         """All the rows at once, if they are in memory."""
 
     @property
-    def wide_block(self) -> Block | None:
-        """The same, but only if they are too wide for a cross-product matrix to pay."""
+    def on_device(self) -> "DeviceBlock | None":
+        """All the rows at once, if they are on a device."""
+
+    @property
+    def wide_block(self) -> "Block | DeviceBlock | None":
+        """Either of those, but only if they are too wide for a cross-product matrix to pay."""
 
     def require_weight(self) -> None:
         """Refuse weights that are all zero, if that can be seen without a pass."""

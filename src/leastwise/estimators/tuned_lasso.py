@@ -14,6 +14,7 @@ from leastwise.estimators.base import warn_if_short
 from leastwise.estimators.gram import check_gram
 from leastwise.estimators.lasso import CoordinateModel
 from leastwise.estimators.paths import alpha_grid, lasso_path
+from leastwise.estimators.placement import follows_X
 from leastwise.estimators.routing import CrossValidatedModel
 from leastwise.estimators.splits import Split
 from leastwise.solvers.choice import can_solve_directly
@@ -65,6 +66,7 @@ class ElasticNetCV(CrossValidatedModel, CoordinateModel):
     ) -> None:
         self._keep_parameters(locals())
 
+    @follows_X
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
     ) -> Self:

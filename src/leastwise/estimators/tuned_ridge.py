@@ -15,7 +15,9 @@ from leastwise.core.rows import batches
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators import parameters
 from leastwise.estimators.arrays import features_of
+from leastwise.estimators.in_memory import MemoryRows
 from leastwise.estimators.least_squares import Ridge
+from leastwise.estimators.placement import follows_X
 from leastwise.estimators.ridge_errors import (
     LeftOut,
     held_block,
@@ -42,6 +44,7 @@ class RidgeCV(CrossValidatedModel):
     """
 
     _parameter_constraints = parameters.RIDGE_CV
+    fits_on_devices = True
 
     alphas: ArrayLike
     scoring: Scoring | None
@@ -66,6 +69,7 @@ class RidgeCV(CrossValidatedModel):
     ) -> None:
         self._keep_parameters(locals())
 
+    @follows_X
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
     ) -> Self:
@@ -82,7 +86,9 @@ class RidgeCV(CrossValidatedModel):
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
             switch = "store_cv_results" if self.store_cv_results else "alpha_per_target"
             raise OptionError(f"cv!=None and {switch}=True are incompatible. Set cv=None.")
-        if self._needs_each_row and rows.block is None:
+        if rows.on_device is not None and self._splits_on_host(rows):
+            rows = MemoryRows(rows.on_device.on_host(), is_flat=rows.is_flat)
+        if self._needs_each_row and rows.block is None and rows.on_device is None:
             raise OptionError(
                 "scoring and store_cv_results need every row's prediction, "
                 "so they cannot take Dask arrays."
@@ -113,6 +119,11 @@ class RidgeCV(CrossValidatedModel):
     def _needs_each_row(self) -> bool:
         return self.scoring is not None or self.store_cv_results
 
+    def _splits_on_host(self, rows: TrainingRows) -> bool:
+        """Whether the splits are scored on the rows themselves, for which moments will not do."""
+        has_scorer = self.scoring not in (None, "r2")
+        return self.cv is not None and (has_scorer or rows.wide_block is not None)
+
     def _choose(self, alphas: Floats, scores: Floats) -> None:
         """Take the best alpha, from a score for each or from alphas × targets of them."""
         is_finite = np.isfinite(scores)
@@ -125,7 +136,7 @@ class RidgeCV(CrossValidatedModel):
             first = alphas[np.argwhere(~is_finite)[0, 0]]
             warnings.warn(
                 f"Alphas whose score is not finite, such as {first:g}, were passed over.",
-                stacklevel=3,
+                stacklevel=4,
             )
         usable = np.where(is_finite, scores, -np.inf)
         self.alpha_ = alphas[usable.argmax(axis=0)]
@@ -137,6 +148,8 @@ class RidgeCV(CrossValidatedModel):
         """A score for each alpha or, with `alpha_per_target`, alphas × targets."""
         per_target = self.alpha_per_target and rows.target_count > 1
         block = rows.block
+        if rows.on_device is not None and self._needs_each_row:
+            block = rows.on_device.labels()
         if block is None or not self._needs_each_row:
             count, _ = rows.shape
             scores = -left_out.errors(alphas, per_row=False).T / count

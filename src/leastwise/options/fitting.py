@@ -163,7 +163,7 @@ class TrainingOptions(Options):
     scale: ScaleKind = choice("standard", "how features are scaled inside", among=ScaleKind)
     no_shuffle: bool = switch("take the rows in their own order")
     backend: Backend = choice("native", "what applies the updates", among=Backend)
-    device: str = option("cpu", "for torch and jax, such as cuda or cuda:1", metavar="NAME")
+    device: str = option("cpu", "such as cuda: for a direct fit, or torch and jax", metavar="NAME")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -183,7 +183,8 @@ class DescentOptions(TrainingOptions):
     @property
     def descends(self) -> bool:
         """Whether descent was asked for, by name or by changing one of its settings."""
-        settings = [entry for entry in fields(DescentOptions) if entry.name != "solver"]
+        shared = ("solver", "device")  # with a direct fit
+        settings = [entry for entry in fields(DescentOptions) if entry.name not in shared]
         changed = [entry.name for entry in settings if getattr(self, entry.name) != entry.default]
         if changed and self.solver == "direct":
             raise OptionError(
@@ -191,6 +192,11 @@ class DescentOptions(TrainingOptions):
                 "Use --solver descent, or leave it out."
             )
         return bool(changed) or self.solver == "descent"
+
+    @property
+    def direct_device(self) -> str | None:
+        """The device of a direct fit, unless that is the processor."""
+        return None if self.device == "cpu" or self.descends else self.device
 
 
 @dataclass(frozen=True, eq=False, repr=False)

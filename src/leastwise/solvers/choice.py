@@ -1,6 +1,6 @@
 """Which solver a problem goes to."""
 
-from typing import TypeGuard
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.rows import BLAS_FROM_COLUMNS
 from leastwise.core.wide import MAX_MOMENT_COLUMNS
 from leastwise.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    from leastwise.core.devices.block import DeviceBlock
 
 # A correction costs four products for each feature and target. With fewer features for each target
 # than this, it would take back all that float32 saves.
@@ -37,7 +40,7 @@ def suits_single_precision(block: Block, alphas: Floats) -> bool:
 
 
 def solve_on_rows(
-    block: Block, alphas: Floats, *, intercept: bool, threads: int | None = None
+    block: "Block | DeviceBlock", alphas: Floats, *, intercept: bool, threads: int | None = None
 ) -> Solution:
     """Minimise RSS + alpha · |slopes|² for each target, on rows too wide for moments.
 
@@ -51,5 +54,5 @@ def solve_on_rows(
 
     from leastwise.solvers.iterative import RowSystem
 
-    system = RowSystem(block, intercept, threads)
+    system = RowSystem(block if isinstance(block, Block) else block.on_host(), intercept, threads)
     return Solution.join([system.solve(target, alpha) for target, alpha in enumerate(alphas)])

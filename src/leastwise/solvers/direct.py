@@ -1,6 +1,7 @@
 """Least squares and ridge from a cross-product matrix, as scikit-learn defines them."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import NeedsPrecision
 from leastwise.core.rows import ArrayRows
 from leastwise.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    from leastwise.core.devices.block import DeviceBlock
 
 # Up to so many different alphas, a factorisation for each is quicker than one decomposition.
 FEW_ALPHAS = 8
@@ -24,7 +28,11 @@ UNINVERTED_FROM_FEATURES = 512
 
 
 def solve_direct(
-    moments: DenseMoments, alphas: Floats, *, intercept: bool, rows: ArrayRows | None = None
+    moments: DenseMoments,
+    alphas: Floats,
+    *,
+    intercept: bool,
+    rows: "ArrayRows | DeviceBlock | None" = None,
 ) -> Solution:
     """Minimise RSS + alpha · |slopes|², in the columns' own units.
 

@@ -9,7 +9,7 @@ predictions, where a precise pass would cost several products of all the columns
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from leastwise.core.passes import Pass
 from leastwise.core.rows import BLOCK_CELLS, CACHE_CELLS, ArrayRows, stretches
 from leastwise.parallel.threads import in_order, single_threaded_blas
 from leastwise.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    from leastwise.core.devices.block import DeviceBlock
 
 # Residuals in float64 leave an error of about √(ε · the moments' relative error). Up to this, that
 # is the 1e-12 which any fit is allowed.
@@ -43,7 +46,12 @@ class _Fit(NamedTuple):
 
 
 def solve_refined(
-    moments: DenseMoments, targets: int, alpha: float, rows: ArrayRows | None, *, intercept: bool
+    moments: DenseMoments,
+    targets: int,
+    alpha: float,
+    rows: "ArrayRows | DeviceBlock | None",
+    *,
+    intercept: bool,
 ) -> Solution | None:
     """The fit from float64 moments. None if it needs precise ones, or rows that are not given.
 
@@ -58,7 +66,8 @@ def solve_refined(
     tolerance = fit_tolerance(count)
     if error <= tolerance:
         return equations.solution(equations.first_fit())
-    if rows is None or rows.block.sparse or error > LARGEST_CORRECTED_ERROR:
+    is_sparse = isinstance(rows, ArrayRows) and rows.block.sparse
+    if rows is None or is_sparse or error > LARGEST_CORRECTED_ERROR:
         return None
     return equations.converged(rows, equations.first_fit(), tolerance)
 
@@ -117,7 +126,9 @@ class _Equations:
         rank = int(self.factor.kept.sum())
         return Solution(slopes=fit.slopes, intercepts=at_zero + fit.levels, rank=rank)
 
-    def converged(self, rows: ArrayRows, fit: _Fit, tolerance: float) -> Solution | None:
+    def converged(
+        self, rows: "ArrayRows | DeviceBlock", fit: _Fit, tolerance: float
+    ) -> Solution | None:
         """Correct the fit until the error that is left is within the tolerance, if it gets so."""
         for _ in range(MOST_CORRECTIONS):
             step = self._correction(rows, fit)
@@ -142,13 +153,20 @@ class _Equations:
         scales = np.sqrt(self.moments.sums_of_squares[: self.count])
         return np.linalg.norm(scales[:, None] * fit.slopes, axis=0)
 
-    def _correction(self, rows: ArrayRows, fit: _Fit, mixture: Floats | None = None) -> _Fit:
+    def _correction(
+        self, rows: "ArrayRows | DeviceBlock", fit: _Fit, mixture: Floats | None = None
+    ) -> _Fit:
         """Newton's step from this fit of the targets, or of these sums of them."""
-        measure = partial(_residual_products, origin=self.moments.origin, fit=fit, mixture=mixture)
-        cuts = stretches(*rows.shape, cells=BLOCK_CELLS // 2)
-        tasks = (partial(measure, rows.block[cut]) for cut in cuts)
+        origin = self.moments.origin
+        if isinstance(rows, ArrayRows):
+            measure = partial(_residual_products, origin=origin, fit=fit, mixture=mixture)
+            cuts = stretches(*rows.shape, cells=BLOCK_CELLS // 2)
+            tasks = (partial(measure, rows.block[cut]) for cut in cuts)
+            with single_threaded_blas():
+                sums = sum(in_order(tasks, rows.threads), start=np.zeros(1))
+        else:
+            sums = _residual_products_on_device(rows, origin, fit)
         with single_threaded_blas():
-            sums = sum(in_order(tasks, rows.threads), start=np.zeros(1))
             totals = sums[-1] if self.intercept else np.zeros(len(fit.levels))
             offset = rounded(self.moments.offset)[: self.count]
             gradient = sums[:-1] - np.outer(offset, totals) - self.alpha * fit.slopes
@@ -177,6 +195,25 @@ def _residual_products(block: Block, origin: Floats, fit: _Fit, mixture: Floats 
         sums[:-1] += features.T @ residuals
         sums[-1] += residuals.sum(axis=0)
     return sums
+
+
+def _residual_products_on_device(block: "DeviceBlock", origin: Floats, fit: _Fit) -> Floats:
+    """As `_residual_products`, with one transfer to the host."""
+    device = block.device
+    xp = device.xp
+    count = len(fit.slopes)
+    feature_origin = device.upload(origin[:count])
+    target_origin = device.upload(origin[count:])
+    slopes = device.upload(fit.slopes)
+    levels = device.upload(fit.levels)
+    sums = device.ones(count + 1, len(fit.levels)) * 0.0
+    for rows in block.stretches():
+        features = rows.features - feature_origin
+        residuals = (rows.targets - target_origin) - features @ slopes - levels
+        if rows.weights is not None:
+            residuals *= rows.weights[:, None]
+        sums += xp.concat([features.T @ residuals, xp.sum(residuals, axis=0, keepdims=True)])
+    return device.download(sums)
 
 
 def _combined(multiples: Floats, matrix: Floats) -> Floats:

@@ -5,15 +5,19 @@ residual under the fit to the others is its own over its entry on M's diagonal (
 2007). Nothing is subtracted from 1, so this holds even where the fit nearly interpolates.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
+from leastwise.core.devices.decompositions import eigh
 from leastwise.core.passes import NotFiniteError
 from leastwise.solvers.spectral import Eigen, decompose_rows, is_graded, is_rounding
 from leastwise.solvers.wide import RowKernel, centred
+
+if TYPE_CHECKING:
+    from leastwise.core.devices.block import DeviceBlock
 
 
 class RowSpectrum(NamedTuple):
@@ -28,21 +32,23 @@ class RowSpectrum(NamedTuple):
     unused_targets: Floats  # centred
 
     @classmethod
-    def of_dense(cls, block: Block, rows: RowKernel, least_alpha: float) -> "RowSpectrum":
+    def of_dense(
+        cls, block: "Block | DeviceBlock", rows: RowKernel, least_alpha: float
+    ) -> "RowSpectrum":
         """From a block and its kernel, for alphas from `least_alpha` up."""
-        features = rows.features.values
-        contrasts = _Contrasts(block, intercept=rows.intercept)
+        labels = block if isinstance(block, Block) else block.labels()
+        contrasts = _Contrasts(labels, intercept=rows.intercept)
         used = contrasts.used
-        lengths = np.sqrt(np.einsum("ij,ij->j", features, features))
-        unused = block.dense[~used] - rows.features.mean
-        if is_graded(lengths, least_alpha):
+        unused = _features_of(block, np.flatnonzero(~used)) - rows.feature_means
+        if is_graded(rows.feature_lengths(), least_alpha):
+            features = rows.features_on_host()
             left, singular, right = decompose_rows(contrasts.of(features[used]).T, graded=True)
             eigen = Eigen(values=singular**2, vectors=contrasts.to_rows(right))
             unused_scores = unused @ left * singular
         else:
             eigen = contrasts.decompose(rows.kernel[np.ix_(used, used)])
-            unused_scores = (unused @ features.T)[:, used] @ eigen.vectors
-        return cls._of(block, contrasts, eigen, unused_scores)
+            unused_scores = (unused @ rows.features.T)[:, used] @ eigen.vectors
+        return cls._of(labels, contrasts, eigen, unused_scores)
 
     @classmethod
     def of_sparse(cls, block: Block, *, intercept: bool) -> "RowSpectrum":
@@ -97,6 +103,10 @@ class RowSpectrum(NamedTuple):
         return errors
 
 
+def _features_of(block: "Block | DeviceBlock", rows: Integers) -> Floats:
+    return block.dense[rows] if isinstance(block, Block) else block.only(rows).on_host().dense
+
+
 class _Contrasts:
     """Orthonormal coordinates for the weighted rows, without the direction of the intercept.
 
@@ -121,7 +131,7 @@ class _Contrasts:
 
     def decompose(self, kernel: Floats) -> Eigen:
         """Every direction is kept, and an eigenvalue that is only rounding is zero."""
-        values, vectors = np.linalg.eigh(self.of(self.of(kernel).T))
+        values, vectors = eigh(self.of(self.of(kernel).T))
         values[is_rounding(values)] = 0.0
         return Eigen(values=values, vectors=self.to_rows(vectors))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
+from leastwise.core.devices.decompositions import eigh
 from leastwise.core.penalty import Normalised
 from leastwise.core.wide import WideMoments
 
@@ -78,7 +79,7 @@ class _SingularFactors(NamedTuple):
 
 def eigen(matrix: Floats) -> Eigen:
     """Decompose a symmetric matrix, without the directions in which there is only rounding."""
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = eigh(matrix)
     kept = ~is_rounding(values)
     return Eigen(values=values[kept], vectors=np.compress(kept, vectors, axis=1))
 

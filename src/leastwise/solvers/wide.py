@@ -5,16 +5,23 @@ With X and y centred, the slopes are Xᵀ (X Xᵀ + alpha · I)⁻¹ y. X Xᵀ i
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import linalg
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
 from leastwise.core.blocks import Block
+from leastwise.core.devices.decompositions import eigh
 from leastwise.core.passes import NotFiniteError, out_of_range
 from leastwise.solvers.direct import FEW_ALPHAS
 from leastwise.solvers.solution import Solution
+
+if TYPE_CHECKING:
+    from leastwise.core.devices.block import DeviceBlock
+    from leastwise.core.devices.matrix import DeviceMatrix
+
+_Features: TypeAlias = "Floats | DeviceMatrix"
 
 # Down to this reciprocal condition number, one round of refinement restores every digit.
 WELL_CONDITIONED = 1e-8
@@ -30,27 +37,52 @@ class _Centred(NamedTuple):
 class RowKernel(NamedTuple):
     """Centred rows and their kernel, ready to be solved at any alphas."""
 
-    features: _Centred
+    features: _Features  # as `centred` gives them
+    feature_means: Floats
     targets: _Centred
     kernel: Floats  # with an intercept, the direction that centring left empty is filled
     intercept: bool
 
     @classmethod
-    def of(cls, block: Block, *, intercept: bool) -> "RowKernel":
-        features = centred(block.dense, block.weights, intercept=intercept)
-        targets = centred(block.targets, block.weights, intercept=intercept)
+    def of(cls, block: "Block | DeviceBlock", *, intercept: bool) -> "RowKernel":
+        features: _Features
+        if isinstance(block, Block):
+            features, means = centred(block.dense, block.weights, intercept=intercept)
+        else:
+            from leastwise.core.devices.wide import centred_features
+
+            features, means = centred_features(block, CENTRING_ROUNDS if intercept else 0)
+        labels = block if isinstance(block, Block) else block.labels()
+        targets = centred(labels.targets, labels.weights, intercept=intercept)
         with np.errstate(over="ignore", invalid="ignore"):
-            kernel = features.values @ features.values.T
+            kernel = features @ features.T
             if not np.isfinite(kernel.trace()):
-                raise out_of_range(float(np.abs(block.dense).max()))
+                extremes = block if isinstance(block, Block) else block.extremes()
+                raise out_of_range(float(np.abs(extremes.dense).max()))
         if intercept:
-            _fill_constant_direction(kernel, block.weights)
-        return cls(features=features, targets=targets, kernel=kernel, intercept=intercept)
+            _fill_constant_direction(kernel, labels.weights)
+        return cls(
+            features=features,
+            feature_means=means,
+            targets=targets,
+            kernel=kernel,
+            intercept=intercept,
+        )
+
+    def features_on_host(self) -> Floats:
+        """For the decompositions that the array API lacks: pivoted QR, and Jacobi's."""
+        return self.features if isinstance(self.features, np.ndarray) else self.features.toarray()
+
+    def feature_lengths(self) -> Floats:
+        features = self.features
+        if isinstance(features, np.ndarray):
+            return np.sqrt(np.einsum("ij,ij->j", features, features))
+        return np.sqrt(np.ones(len(self.kernel)) @ (features * features))
 
     def solve(self, alphas: Floats) -> Solution:
         """The fit of each target at its own alpha."""
-        features = self.features.values
-        rank = len(features) - self.intercept
+        features = self.features
+        rank = len(self.kernel) - self.intercept
         slopes = np.empty((features.shape[1], len(alphas)))
         is_solved = np.zeros(len(alphas), bool)
         if len(np.unique(alphas)) > FEW_ALPHAS:
@@ -63,15 +95,16 @@ class RowKernel(NamedTuple):
             wanted = self.targets.values[:, chosen]
             found = _by_kernel(features, self.kernel, wanted, alpha)
             if found is None:
-                basis = _column_space(features) if basis is None else basis
-                found = _by_orthogonal_factors(features, basis, wanted, alpha)
+                on_host = self.features_on_host()
+                basis = _column_space(on_host) if basis is None else basis
+                found = _by_orthogonal_factors(on_host, basis, wanted, alpha)
                 rank = basis.shape[1]
             slopes[:, slice(None) if chosen.all() else chosen] = found
-        intercepts = self.targets.mean - self.features.mean @ slopes
+        intercepts = self.targets.mean - self.feature_means @ slopes
         return Solution(slopes=slopes, intercepts=intercepts, rank=rank)
 
 
-def solve_wide(block: Block, alphas: Floats, *, intercept: bool) -> Solution:
+def solve_wide(block: "Block | DeviceBlock", alphas: Floats, *, intercept: bool) -> Solution:
     """The same answer as `solve_direct`, with no columns × columns matrix."""
     return RowKernel.of(block, intercept=intercept).solve(alphas)
 
@@ -104,7 +137,7 @@ def _fill_constant_direction(kernel: Floats, weights: Floats | None) -> None:
     kernel += np.outer(roots, roots) * (average_eigenvalue / (roots @ roots))
 
 
-def _by_kernel(features: Floats, kernel: Floats, targets: Floats, alpha: float) -> Floats | None:
+def _by_kernel(features: _Features, kernel: Floats, targets: Floats, alpha: float) -> Floats | None:
     """The slopes from a Cholesky factor of the kernel, or None if it is ill conditioned."""
     lifted = kernel + alpha * np.eye(len(kernel))
     try:
@@ -123,10 +156,10 @@ def _by_kernel(features: Floats, kernel: Floats, targets: Floats, alpha: float) 
 
 
 def _by_eigenvectors(
-    features: Floats, kernel: Floats, targets: Floats, alphas: Floats
+    features: _Features, kernel: Floats, targets: Floats, alphas: Floats
 ) -> tuple[Mask, Floats]:
     """The targets whose alpha leaves the kernel well conditioned, and their slopes."""
-    values, vectors = np.linalg.eigh(kernel)
+    values, vectors = eigh(kernel)
     chosen = values[0] + alphas > WELL_CONDITIONED * (values[-1] + alphas)
     lifted = values[:, None] + alphas[chosen]
 
@@ -137,7 +170,7 @@ def _by_eigenvectors(
 
 
 def _refined(
-    solve: Callable[[Floats], Floats], features: Floats, targets: Floats, alphas: Floats | float
+    solve: Callable[[Floats], Floats], features: _Features, targets: Floats, alphas: Floats | float
 ) -> Floats:
     """The slopes, after one round of refinement. `solve` applies the lifted kernel's inverse."""
     duals = solve(targets)

@@ -16,6 +16,7 @@ class _Requirement(NamedTuple):
 _REQUIREMENTS = {
     "torch": _Requirement(packages=["torch"], command="pip install torch"),
     "keras": _Requirement(packages=["keras", "tensorflow"], command="pip install keras tensorflow"),
+    "cupy": _Requirement(packages=["cupy"], command="pip install cupy-cuda12x"),
     "jax": _Requirement(packages=["jax"], command="pip install jax"),
     "onnx": _Requirement(packages=["onnx"], command="pip install onnx"),
     "dask": _Requirement(

@@ -51,11 +51,15 @@ def precise_product(
     left: DoubleDouble,
     right: DoubleDouble,
     multiply: Callable[[Floats, Floats], Floats] = lambda left, right: left.T @ right,
+    ceilings: Callable[[Floats], Floats] | None = None,
 ) -> DoubleDouble:
-    """leftᵀ right, or what else `multiply` sums over the rows, which number SLICE_ROWS at most."""
-    top, middle, bottom = _slices(left)
+    """leftᵀ right, or what else `multiply` sums over the rows, which number SLICE_ROWS at most.
+
+    `ceilings` stands in for `_ceilings`, for arrays that are not NumPy's.
+    """
+    top, middle, bottom = _slices(left, ceilings)
     other_top, other_middle, other_bottom = (
-        (top, middle, bottom) if right is left else _slices(right)
+        (top, middle, bottom) if right is left else _slices(right, ceilings)
     )
     mixed = multiply(top, other_middle) + multiply(middle, other_top)
     tiny = multiply(top, other_bottom) + multiply(bottom, other_top)
@@ -63,10 +67,17 @@ def precise_product(
     return DoubleDouble(high=mixed, low=tiny) + multiply(top, other_top)
 
 
-def _slices(rows: DoubleDouble) -> tuple[Floats, Floats, Floats]:
+def _ceilings(rows: Floats) -> Floats:
+    """The least power of two above each column."""
+    _, exponents = np.frexp(np.abs(rows).max(axis=0))
+    return np.ldexp(1.0, exponents)
+
+
+def _slices(
+    rows: DoubleDouble, ceilings: Callable[[Floats], Floats] | None = None
+) -> tuple[Floats, Floats, Floats]:
     """Three arrays that sum to the rows: each column's first SLICE_BITS, its next, and the rest."""
-    _, exponents = np.frexp(np.abs(rows.high).max(axis=0))
-    ceiling = np.ldexp(1.0, exponents)
+    ceiling = (ceilings or _ceilings)(rows.high)
     top = _to_multiple(rows.high, ceiling * 2.0**-SLICE_BITS)
     below_top = rows.high - top
     middle = _to_multiple(below_top, ceiling * 4.0**-SLICE_BITS)

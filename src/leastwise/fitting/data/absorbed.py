@@ -35,6 +35,8 @@ def check_method(options: DataOptions) -> None:
         raise OptionError(f"A sweep cannot absorb effects. {_INSTEAD}")
     if isinstance(options, FitOptions) and options.descends:
         raise OptionError(f"Descent cannot absorb effects. {_INSTEAD}")
+    if isinstance(options, FitOptions) and options.direct_device:
+        raise OptionError("--device cannot be used with absorbed effects. Leave it out.")
     if isinstance(options, PenaltyOptions) and (options.penalty or options.positive):
         name = "--penalty" if options.penalty else "--positive"
         raise OptionError(f"{name} cannot be used with absorbed effects. {_INSTEAD}")

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -23,10 +23,11 @@ from leastwise.design.learning import learn_encoder, learn_encoders
 from leastwise.design.rows import reduce_each
 from leastwise.design.sample import draw_sample
 from leastwise.design.specification import open_and_specify
+from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.effects.averages import measure_changes
 from leastwise.fitting.folds import fold_plan
-from leastwise.options import DataOptions
+from leastwise.options import DataOptions, DescentOptions
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
@@ -142,7 +143,13 @@ class TableData:
             yield from batch
 
     def _first_pass(self) -> Pass:
-        return Pass.first(self.rows.shape, self.dataset.fold_count)
+        plan = Pass.first(self.rows.shape, self.dataset.fold_count)
+        return replace(plan, device=self._device)
+
+    @property
+    def _device(self) -> str | None:
+        options = self.dataset.options
+        return options.direct_device if isinstance(options, DescentOptions) else None
 
     def with_enough_precision(self, use: Callable[[Sequence[ColumnMoments]], T]) -> T:
         def keep_and_use(folds: Sequence[ColumnMoments]) -> T:
@@ -168,6 +175,11 @@ class TableData:
 
     def _wide_folds(self) -> list[WideMoments]:
         block = Block.join(self.rows.reduce(_in_list, operator.add))
+        if self._device:
+            raise OptionError(
+                "--device cannot be used with a penalty on more columns than rows. Leave it out, "
+                "or give arrays on the device to lw.Ridge, lw.Lasso or lw.ElasticNet."
+            )
         whole = WideMoments.of(block)
         return [
             whole.only(np.asarray(block.folds == fold)) for fold in range(self.dataset.fold_count)

@@ -10,6 +10,11 @@ from leastwise.options import FitOptions, ModelOptions
 def choose_method(options: FitOptions, formula: str | None) -> Method:
     if options.descends:
         options.refuse_loss_with("descent", "It has its own solver: leave out descent's options.")
+    if options.direct_device:
+        from leastwise.core.devices.finding import device_named
+
+        options.refuse_loss_with("--device", "Leave one of them out.")
+        device_named(options.direct_device)  # a missing one is best found before any reading
     _check_loss(options, formula)
     if has_instruments(formula):
         return _two_stages(options, descends=options.descends)
