@@ -138,6 +138,13 @@ def test_float32_products_keep_float32s_digits(passes, kind, targets):
     assert np.abs(model.predict(X[:50]).reshape(expected.shape) - expected).max() < 1e-5 * Y.std()
 
 
+def test_small_float32_features_keep_their_slopes_beside_large_ones():
+    X, _, _ = simulated(2500, WIDTH, noise=30)
+    X = (X * np.logspace(-7, 5, WIDTH)).astype(np.float32)
+    Y = X @ np.random.default_rng(1).standard_normal((WIDTH, 12))
+    assert error(lw.Ridge().fit(X, Y), by_qr(X, Y, 1.0)[0]) < 2e-6
+
+
 @pytest.mark.parametrize(("scale", "noise"), [(1e-25, 1.0), (1e25, 1.0), (1.0, 1e-3)])
 def test_float32_beyond_its_range_or_its_digits_is_summed_in_float64(scale, noise):
     X, Y, _ = simulated(1500, WIDTH, noise=noise)

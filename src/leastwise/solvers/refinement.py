@@ -84,7 +84,9 @@ def solve_in_single(rows: ArrayRows, alpha: float, *, intercept: bool) -> Soluti
     factor = Cholesky.of(moments, moments.width - rows.target_count, alpha)
     if factor is None or not factor.kept.all():
         return None
-    equations = _Equations(moments=moments, factor=factor, alpha=alpha, intercept=intercept)
+    equations = _Equations(
+        moments=moments, factor=factor, alpha=alpha, intercept=intercept, in_own_units=True
+    )
     if not equations.contraction <= SLOWEST_CONTRACTION:
         return None
     fit = equations.first_fit()
@@ -103,6 +105,7 @@ class _Equations:
     factor: Cholesky
     alpha: float
     intercept: bool
+    in_own_units: bool = False  # whether errors must be small there too, not only standardised
 
     @property
     def count(self) -> int:
@@ -134,19 +137,31 @@ class _Equations:
             step = self._correction(rows, fit)
             fit = _Fit(slopes=fit.slopes + step.slopes, levels=fit.levels + step.levels)
             error_left = self.contraction * self._lengths(step)
-            if (error_left <= tolerance * self._lengths(fit)).all():
+            if (error_left <= tolerance * self._yardsticks(fit)).all():
                 return self.solution(fit)
         return None
 
     def typical_error(self, rows: ArrayRows, fit: _Fit) -> float:
         """The root mean square of the targets' relative errors, measured on a few sums of them."""
-        lengths = self._lengths(fit)
+        lengths = self._yardsticks(fit)
         normal = np.random.default_rng(0).standard_normal((len(lengths), MIXTURES))
         mixture = normal / np.where(lengths > 0, lengths, np.inf)[:, None]
         slopes = np.einsum("ij,jk->ik", fit.slopes, mixture)
         mixed = _Fit(slopes=slopes, levels=_combined(fit.levels, mixture))
         errors = self._lengths(self._correction(rows, mixed, mixture))
         return math.sqrt(np.mean(errors**2) / len(lengths))
+
+    def _yardsticks(self, fit: _Fit) -> Floats:
+        """The length against which each target's standardised error is judged.
+
+        In their own units, the slopes of small features magnify such an error most.
+        """
+        if not self.in_own_units:
+            return self._lengths(fit)
+        squares = self.moments.sums_of_squares[: self.count]
+        gains = np.sqrt(squares) / (squares + self.alpha)
+        typical_gain = math.sqrt(np.mean(gains**2)) or 1.0
+        return np.minimum(self._lengths(fit), np.linalg.norm(fit.slopes, axis=0) / typical_gain)
 
     def _lengths(self, fit: _Fit) -> Floats:
         """The length of each target's slopes, on standardised features."""
