@@ -13,6 +13,7 @@ from leastwise.core.arrays import Floats, Integers
 
 MOST_BINS = 1 << 15  # half a megabyte
 MAGNITUDE = np.int64(2**63 - 1)  # every bit but the sign
+MEDIAN_TO_DEVIATION = 1.4826  # for the absolute values of normal noise
 SLACK = 1e-13  # of the total weight, since the sum of fractional weights depends on their order
 
 

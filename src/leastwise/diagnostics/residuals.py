@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.order_statistics import MEDIAN_TO_DEVIATION
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.design.sample import RUN, Sample
 from leastwise.inference.covariance import Covariance
@@ -17,7 +18,6 @@ from leastwise.inference.estimating_equations import FULL_LEVERAGE
 MOST_CELLS = 2_000_000  # once the levels are spread out into columns
 LEAST_ROWS = 500  # however wide the model
 MOST_OBSERVATIONS = 10_000  # once rows are repeated by their frequency weights
-MEDIAN_TO_DEVIATION = 1.4826  # for the absolute values of normal noise
 ROUNDING = 1e-12  # of a typical target: smaller residuals come from the arithmetic
 OFF_GRID = 1e-3  # of a step: so near a multiple of it, a value is on the grid
 

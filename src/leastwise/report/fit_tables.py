@@ -18,7 +18,6 @@ from leastwise.report.cells import (
     share_notes,
 )
 from leastwise.report.document import Element, Grid, footnote
-from leastwise.report.loss_tables import loss_error_table, loss_statistics_line
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, joined, p_figure, t_figure
 
@@ -178,6 +177,8 @@ def term_table(summary: Summary) -> list[Element]:
 def error_table(result: Result) -> list[Element]:
     """The error on the training rows, and on each set that was held out."""
     if result.summary.loss:
+        from leastwise.report.loss_tables import loss_error_table
+
         return loss_error_table(result, result.summary.loss)
     header = ["Error", "Rows", "RMSE", "MAE", "RMSE of the mean", "R²"]
     if result.design.absorbed:
@@ -246,6 +247,8 @@ def _generalises(summary: Summary) -> bool:
 def statistics_line(result: Result) -> list[Element]:
     """The figures of a fit as a whole, on the fitted scale. Some kinds of fit have none."""
     if result.summary.loss:
+        from leastwise.report.loss_tables import loss_statistics_line
+
         return loss_statistics_line(result, result.summary.loss)
     statistics = result.summary.statistics
     if "aic" not in statistics:

@@ -34,7 +34,6 @@ from leastwise.report.instruments import (
     instrumented_sentence,
     own_captions,
 )
-from leastwise.report.loss_tables import down_weighted_table
 from leastwise.report.losses import METHOD_NAMES, loss_captions, modelled_target
 from leastwise.report.variable_table import variable_table
 from leastwise.report.within import absorbing_phrase, within_captions
@@ -84,7 +83,7 @@ def _in_full(result: Result) -> list[Element]:
         *instrument_table(result),
         *hypothesis_table(summary),
         *effect_tables(result, full=True),
-        *down_weighted_table(result, full=True),
+        *_down_weighted(result, full=True),
         *error_table(result),
         *statistics_line(result),
     ]
@@ -112,7 +111,7 @@ def _in_brief(result: Result) -> list[Element]:
     tables += instrument_table(result)
     tables += hypothesis_table(summary)
     tables += effect_tables(result, full=False)
-    tables += down_weighted_table(result, full=False)
+    tables += _down_weighted(result, full=False)
     return [*opening, *tables, *error_table(result), *statistics_line(result)]
 
 
@@ -242,12 +241,21 @@ def _page_variables(result: Result) -> list[Element]:
     return elements
 
 
+def _down_weighted(result: Result, *, full: bool) -> list[Element]:
+    found = result.summary.down_weighted
+    if found is None:
+        return []
+    from leastwise.report.loss_tables import down_weighted_table
+
+    return down_weighted_table(result, found, full=full)
+
+
 def _page_weights(result: Result, captions: dict[str, str]) -> list[Element]:
     """The rows that count least, folded if they are many, and the chart of every row's weight."""
     found = result.summary.down_weighted
     if found is None:
         return [Charts(heading="Down-weighted rows", names=("weights",), captions=captions)]
-    table = down_weighted_table(result, full=True)
+    table = _down_weighted(result, full=True)
     if len(found["rows"]) > folding.SHORT_TABLE:
         table = [Fold(f"{counted(found['count'], 'row')} with a weight under 0.5", table)]
     chart = Charts(heading="", names=("weights",), captions=captions)

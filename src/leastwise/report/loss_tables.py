@@ -61,11 +61,8 @@ def loss_statistics_line(result: Result, loss: LossRecord) -> list[Element]:
     return figures_line(result, figures)
 
 
-def down_weighted_table(result: Result, *, full: bool) -> list[Element]:
+def down_weighted_table(result: Result, found: DownWeighted, *, full: bool) -> list[Element]:
     """The rows that count least. In brief, none if they are many and no more than noise."""
-    found = result.summary.down_weighted
-    if found is None:
-        return []
     if not found["count"]:
         return footnote(["No row has a weight under 0.5."])
     shown = found["rows"] if full else found["rows"][:MOST_BRIEF_ROWS]

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.core.losses import NORMAL_MEDIAN
+from leastwise.core.order_statistics import MEDIAN_TO_DEVIATION
 from leastwise.core.sampling import scrambled
 from leastwise.solvers.solution import Solution
 
@@ -63,7 +63,7 @@ def central_rows(numeric: Floats, fewest: int) -> Mask:
     """
     some = np.sort(numeric[:: math.ceil(len(numeric) / MEDIAN_ROWS)], axis=0)
     middle = len(some) // 2
-    spreads = np.sort(np.abs(some - some[middle]), axis=0)[middle] / NORMAL_MEDIAN
+    spreads = MEDIAN_TO_DEVIATION * np.sort(np.abs(some - some[middle]), axis=0)[middle]
     distances = np.abs(numeric - some[middle])
     distances /= np.where(spreads > 0, spreads, np.inf)  # a flag has no far values
     furthest = distances.max(axis=1, initial=0)
