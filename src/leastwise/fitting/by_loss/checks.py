@@ -12,13 +12,11 @@ import numpy as np
 from leastwise.core.moments import DenseMoments
 from leastwise.diagnostics.by_loss.down_weighted import down_weighted_record, outlier_note
 from leastwise.diagnostics.by_loss.generalisation import Losses, check_losses
-from leastwise.diagnostics.by_loss.pull import Pull, find_pull, pull_finding, try_mm
 from leastwise.diagnostics.collinearity import check_collinearity
 from leastwise.diagnostics.generalisation import IDLE_WITHIN
 from leastwise.diagnostics.influence import FAR
 from leastwise.diagnostics.intercept import intercept_finding
 from leastwise.diagnostics.leakage import check_leakage
-from leastwise.diagnostics.levers import check_levers
 from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
 from leastwise.diagnostics.missing_codes import check_missing_codes
 from leastwise.diagnostics.residuals import Residuals, robust_deviation
@@ -26,6 +24,7 @@ from leastwise.diagnostics.trending import check_trending
 from leastwise.figures import HELD_OUT_SETS, DownWeighted
 from leastwise.findings import Finding
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.by_loss.leverage import check_leverage
 from leastwise.fitting.by_loss.look import LossLook
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.row_checks import (
@@ -38,10 +37,13 @@ from leastwise.fitting.row_checks import (
 def check_by_loss(analysis: Analysis) -> Iterator[Finding]:
     first_look, look = _looks(analysis)
     assert analysis.measured
-    yield from _check_held_out(analysis)
+    # Where a few rows decide the fit, that explains its errors and any pattern in the others.
+    of_leverage = list(check_leverage(analysis, first_look, look))
+    if not (of_leverage or first_look.missing_intercept):
+        yield from _check_held_out(analysis)
     if first_look.is_checked:
-        yield from _check_patterns(analysis, first_look, look)
-        yield from _check_leverage(analysis)
+        yield from _check_patterns(analysis, first_look, look, has_leverage=bool(of_leverage))
+        yield from of_leverage
     yield from outlier_note(analysis.measured.unusual_rows.light)
 
 
@@ -57,10 +59,9 @@ def down_weighted_rows(analysis: Analysis) -> DownWeighted | None:
 def rows_for_linearity(analysis: Analysis) -> Residuals | None:
     """The scores in which a missing term would show. None if they cannot be trusted to."""
     first_look, look = _looks(analysis)
-    if not first_look.is_checked or _has_leverage(analysis):
+    if not first_look.is_checked or any(check_leverage(analysis, first_look, look)):
         return None
-    scores = look.telling_scores(analysis.data, first_look.residuals, first_look.bulk)
-    return scores if scores and can_check_linearity(scores) else None
+    return _telling_scores(analysis, first_look, look)
 
 
 def _looks(analysis: Analysis) -> tuple[FirstLook, LossLook]:
@@ -70,15 +71,16 @@ def _looks(analysis: Analysis) -> tuple[FirstLook, LossLook]:
     return first_look, first_look.by_loss
 
 
+def _telling_scores(analysis: Analysis, first_look: FirstLook, look: LossLook) -> Residuals | None:
+    scores = look.telling_scores(analysis.data, first_look.residuals, first_look.bulk)
+    return scores if scores and can_check_linearity(scores) else None
+
+
 def _check_held_out(analysis: Analysis) -> Iterator[Finding]:
-    """Not where a few rows pull the fit or it lacks an intercept, which are then the cause."""
     estimate = analysis.estimate
     errors = analysis.prediction_errors
     name = next((name for name in HELD_OUT_SETS if name in errors), None)
-    first_look = analysis.first_look
-    if not (estimate.loss and name and estimate.matrix_columns and first_look):
-        return
-    if first_look.missing_intercept or _has_leverage(analysis):
+    if not (estimate.loss and name and estimate.matrix_columns):
         return
     splitter = analysis.data.splitter
     losses = Losses(
@@ -94,7 +96,9 @@ def _check_held_out(analysis: Analysis) -> Iterator[Finding]:
     yield from check_losses(losses, estimate.design.encoding.target, int(is_idle.sum()))
 
 
-def _check_patterns(analysis: Analysis, first_look: FirstLook, look: LossLook) -> Iterator[Finding]:
+def _check_patterns(
+    analysis: Analysis, first_look: FirstLook, look: LossLook, *, has_leverage: bool
+) -> Iterator[Finding]:
     design = analysis.estimate.design
     ranges = analysis.data.encoder.summary.ranges
     residuals = first_look.residuals
@@ -107,8 +111,9 @@ def _check_patterns(analysis: Analysis, first_look: FirstLook, look: LossLook) -
         yield intercept_finding(first_look.missing_intercept, design, look.flags)
     if not trending:
         yield from _check_leakage(analysis, first_look)
+    if not (trending or has_leverage):
         yield from _check_linearity(analysis, first_look, look)
-    if not (look.scoring.scale == 0 or _has_leverage(analysis)):
+    if not (look.scoring.scale == 0 or has_leverage):
         if not (trending or residuals.lacks_intercept):
             yield from _check_spread(analysis, first_look, look)
         yield from check_autocorrelation(analysis, first_look)
@@ -132,7 +137,7 @@ def _check_linearity(
 
     That is not asked of a quantile other than the median, which those rows may rightly decide.
     """
-    scores = rows_for_linearity(analysis)
+    scores = _telling_scores(analysis, first_look, look)
     if scores is None:
         return
     design = analysis.estimate.design
@@ -193,46 +198,4 @@ def _moments_of(rows: Residuals) -> DenseMoments:
         sums=table.T @ table,
         precise=np.zeros(len(origin), bool),
         precision=np.zeros(len(origin)),
-    )
-
-
-def _has_leverage(analysis: Analysis) -> bool:
-    """Whether a few rows decide the fit, which then explains any pattern in the others."""
-    return any(_check_leverage(analysis))
-
-
-def _check_leverage(analysis: Analysis) -> Iterator[Finding]:
-    """Rows that pull the fit from the others or, failing that, that set a slope by themselves."""
-    _, look = _looks(analysis)
-    estimate = analysis.estimate
-    if pull := _pull(analysis):
-        yield pull_finding(pull, estimate.design, look.scoring.quantile)
-        return
-    assert analysis.measured
-    unusual = analysis.measured.unusual_rows
-    light = {(row["file"] or "", row["row"]) for _, row in unusual.light.furthest}
-    levers = tuple(one for one in unusual.levers if (one.row.file, one.row.number) not in light)
-    ranges = analysis.data.encoder.summary.ranges
-    for finding in check_levers(
-        levers, estimate.design, ranges, estimate.slopes, look.plain, is_least_squares=False
-    ):
-        offer = "" if look.resists_leverage else f" {try_mm(look.scoring.quantile)}"
-        yield replace(finding, message=finding.message + offer)
-
-
-def _pull(analysis: Analysis) -> Pull | None:
-    first_look, look = _looks(analysis)
-    residuals = first_look.residuals
-    if look.resists_leverage or not (first_look.bulk and analysis.measured):
-        return None
-    suspects = analysis.measured.unusual_rows.apart_from_bulk
-    if not suspects.count or look.scoring.is_tied(residuals):
-        return None
-    estimate = analysis.estimate
-    return find_pull(
-        suspects,
-        rule=look.far_rule(first_look.bulk, first_look.heteroscedasticity),
-        scores=look.scoring.of(residuals),
-        design=estimate.design,
-        is_whole=len(residuals) == estimate.moments.rows,
     )
