@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 WIDE_FROM_COLUMNS = 128  # below this, a cross-product matrix is cheap however few the rows
 WIDE_SPARSE_FROM_COLUMNS = 2_000  # from here, sparse rows are cheaper to keep than their matrix
 MAX_MOMENT_COLUMNS = 10_000  # their cross-product matrix takes 800 MB
+MAX_COPIED_CELLS = 1 << 27  # of wide data, whose dense copy then takes a gigabyte
 
 # A sum of squares within this multiple of its arithmetic error counts as zero.
 ERROR_MARGIN = 1024

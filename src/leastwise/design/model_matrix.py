@@ -89,6 +89,16 @@ class Design:
         ]
 
     @cached_property
+    def numeric_slopes(self) -> dict[int, Term]:
+        """The positions of the coefficients whose terms have no category, each with its term."""
+        return {
+            slope: term
+            for term, slopes in zip(self.encoding.terms, self.members, strict=True)
+            if self.encoding.is_numeric(term)
+            for slope in slopes
+        }
+
+    @cached_property
     def formula(self) -> str:
         """A formula that would give this design again."""
         return self.formula_with()

@@ -79,11 +79,8 @@ def _numeric_slopes(design: Design, ranges: dict[str, ColumnRange]) -> list[int]
     flags = {column for column, values in ranges.items() if is_flag_for_one_row(values)}
     return [
         slope
-        for term, slopes in zip(encoding.terms, design.members, strict=True)
-        for slope in slopes
-        if encoding.is_numeric(term)
-        and frozenset(term) not in by_level
-        and flags.isdisjoint(columns_of(term))
+        for slope, term in design.numeric_slopes.items()
+        if frozenset(term) not in by_level and flags.isdisjoint(columns_of(term))
     ]
 
 

@@ -35,12 +35,7 @@ class _Series(NamedTuple):
 
 def check_trending(design: Design, residuals: Residuals) -> Iterator[Finding]:
     """For rows that have times, or are in time order."""
-    numeric = {
-        slope: term
-        for term, slopes in zip(design.encoding.terms, design.members, strict=True)
-        for slope in slopes
-        if design.encoding.is_numeric(term)
-    }
+    numeric = design.numeric_slopes
     series = _in_time_order(residuals, list(numeric)) if numeric else None
     if series is None or not _persists(series.residuals):
         return

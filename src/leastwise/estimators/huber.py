@@ -9,7 +9,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.losses import Huber
 from leastwise.core.rows import ArrayRows, Rows
-from leastwise.core.wide import MAX_MOMENT_COLUMNS, is_wide
+from leastwise.core.wide import MAX_COPIED_CELLS, MAX_MOMENT_COLUMNS, is_wide
 from leastwise.errors import DataError
 from leastwise.estimators.base import LinearModel, warn_if_short
 from leastwise.estimators.inputs import check_switch
@@ -18,7 +18,6 @@ from leastwise.solvers.robust.concomitant import ConcomitantProblem, RowSpace
 from leastwise.solvers.solution import Solution
 from leastwise.support.arguments import check_number, check_whole
 
-MOST_WIDE_CELLS = 1 << 27  # of data with more columns than rows, whose dense copy takes a gigabyte
 EXACT_SHARE = 1e-12  # of a row's terms: with no scale, a smaller residual is only rounding
 
 
@@ -75,14 +74,14 @@ class HuberRegressor(LinearModel):
         """Data with more columns than rows is first turned into as many columns as rows."""
         features = self.n_features_in_
         count, _ = rows.shape
-        if block is not None and is_wide(count, features) and count * features <= MOST_WIDE_CELLS:
+        if block is not None and is_wide(count, features) and count * features <= MAX_COPIED_CELLS:
             space = RowSpace.of(block, intercept=self.fit_intercept)
             return space.widened(self._solve(ArrayRows(space.block), None))
         if features >= MAX_MOMENT_COLUMNS:
             raise DataError(
                 f"X has {count:,} rows and {features:,} columns. HuberRegressor needs fewer than "
                 f"{MAX_MOMENT_COLUMNS:,} columns, or rows in memory with no more than "
-                f"{MOST_WIDE_CELLS:,} cells. Use fewer features."
+                f"{MAX_COPIED_CELLS:,} cells. Use fewer features."
             )
         return self._solve(rows, self._last_fit())
 

@@ -12,7 +12,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.factorisation import factorise, is_constant
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.rows import ArrayRows, Rows
-from leastwise.core.wide import WideMoments, is_wide
+from leastwise.core.wide import MAX_COPIED_CELLS, WideMoments, is_wide
 from leastwise.errors import DataError
 from leastwise.estimators.base import LinearModel, warn_if_short
 from leastwise.estimators.moments import with_dense_moments
@@ -21,8 +21,6 @@ from leastwise.solvers.quantile.fit import solve_quantile
 from leastwise.solvers.quantile.penalised import solve_penalised
 from leastwise.solvers.solution import Solution
 from leastwise.support.arguments import check_number
-
-MOST_UNPENALISED_CELLS = 1 << 27  # of wide data, whose dense copy then takes a gigabyte
 
 
 class QuantileRegressor(LinearModel):
@@ -95,9 +93,9 @@ class QuantileRegressor(LinearModel):
 
     def _spanning_columns(self, block: Block) -> Integers:
         """No more columns than there are rows, which can fit whatever all the columns can."""
-        if len(block) * block.width > MOST_UNPENALISED_CELLS:
+        if len(block) * block.width > MAX_COPIED_CELLS:
             raise DataError(
-                f"X has more columns than rows, and over {MOST_UNPENALISED_CELLS:,} cells, "
+                f"X has more columns than rows, and over {MAX_COPIED_CELLS:,} cells, "
                 "which is too many for alpha=0. Use an alpha above 0."
             )
         moments: ColumnMoments = WideMoments.of(block, keep_sparse=True)

@@ -152,14 +152,13 @@ class Analysis:
 
 
 def _without_wild_rows(deviations: Floats, estimate: Estimate) -> Floats:
-    """A number's deviation is by the fit's weights, if rows that count for nothing inflate it."""
+    """The deviations, with the robustly weighted one for each number that wild rows inflate."""
     assert estimate.explained
     design = estimate.design
     weighted = estimate.explained.moments.deviations
     deviations = deviations.copy()
-    for term, slopes in zip(design.encoding.terms, design.members, strict=True):
-        for slope in slopes if design.encoding.is_numeric(term) else ():
-            column = design.matrix_columns[slope]
-            if deviations[column] > WILD_INFLATION * weighted[slope] > 0:
-                deviations[column] = weighted[slope]
+    for slope in design.numeric_slopes:
+        column = design.matrix_columns[slope]
+        if deviations[column] > WILD_INFLATION * weighted[slope] > 0:
+            deviations[column] = weighted[slope]
     return deviations

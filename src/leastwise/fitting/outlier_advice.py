@@ -60,7 +60,7 @@ def _moves(analysis: Analysis, without: Floats, rows: str) -> str:
 
     first, *others = np.argsort(-moves, kind="stable")[:MOST_NAMED]
     names = estimate.design.names
-    noun = "slope" if _is_numeric(analysis, first) else "coefficient"
+    noun = "slope" if first in estimate.design.numeric_slopes else "coefficient"
     pair = _pair(without[first], estimate.slopes[first])
     clauses = [f"the {noun} of {quoted(names[first])} would be {pair}"]
     for at in others:
@@ -74,12 +74,6 @@ def _proviso(analysis: Analysis) -> str:
     """A refit would also learn its knots, scales or filled values afresh."""
     dataset = analysis.data.dataset
     return ", and with the same columns" if dataset and dataset.learns_numbers else ""
-
-
-def _is_numeric(analysis: Analysis, slope: int) -> bool:
-    design = analysis.estimate.design
-    pairs = zip(design.encoding.terms, design.members, strict=True)
-    return any(slope in slopes and design.encoding.is_numeric(term) for term, slopes in pairs)
 
 
 def _pair(without: float, slope: float) -> str:

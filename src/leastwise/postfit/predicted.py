@@ -14,6 +14,11 @@ def fitted_statistic(loss: LossRecord | None) -> str:
     return percentile(loss["quantile"]) if "quantile" in loss else TYPICAL
 
 
+def measure_of(loss: LossRecord, name: str) -> str:
+    """Such as "median of price" or "typical value of price", if price rises with the fit."""
+    return f"{fitted_statistic(loss)} of {name}"
+
+
 def predicted_statistic(result: Result) -> str | None:
     """Of the target in its own units. None for least squares.
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from leastwise.design.model_matrix import Design
 from leastwise.findings import MISSING_TERMS
+from leastwise.postfit.predicted import measure_of
 from leastwise.report.earlier_release import FIT_AGAIN, lacks_direction
-from leastwise.report.losses import measure_of, modelled, modelled_target, rising_with_fit
+from leastwise.report.losses import modelled, modelled_target, rising_with_fit
 from leastwise.report.quantities import ONE_PERCENT, Comparison, TargetScale, comparison
 from leastwise.report.within import within_the_same
 from leastwise.results import Result, Summary, VariableRow
@@ -82,8 +83,9 @@ def direction_sentence(result: Result) -> str:
         return f"If the instruments are valid{others}, {sentence}"
     if len(rows) > 1 and is_claimed:
         return f"With the other variables held equal, {sentence}"
-    opening = modelled_target(result) if result.summary.loss else "the model "
-    return f"T{sentence[1:]}" if sentence.startswith((opening, "the model ")) else sentence
+    # A column's name keeps its case, even where it opens the sentence.
+    own_words = ("the model ", modelled_target(result)) if result.summary.loss else "the model "
+    return f"T{sentence[1:]}" if sentence.startswith(own_words) else sentence
 
 
 def _claims(result: Result, rows: list[VariableRow]) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """What a fit by another loss than the square models, and how well, in words."""
 
 from leastwise.design.terms import Factor
-from leastwise.figures import LOSS_NAMES, LossRecord, Metrics
-from leastwise.postfit.predicted import fitted_statistic, predicted_statistic
+from leastwise.figures import LOSS_NAMES, Metrics
+from leastwise.postfit.predicted import measure_of, predicted_statistic
 from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
 from leastwise.support.wording import figure, percentile
@@ -13,9 +13,8 @@ METHOD_NAMES = {
     "quantile": "Quantile regression",
 }
 R_SQUARED_NAMES = {"robust": "robust R²", "quantile": "R¹"}
-SPARE_FACTOR = (
-    4  # rows to a coefficient, so that half of them are twice what any fit passes through
-)
+# Rows to a coefficient, so that half of them are twice what any fit passes through.
+SPARE_FACTOR = 4
 AT_THE_EDGE = "In these charts, a triangle stands for a row that lies further out than is shown."
 
 
@@ -26,18 +25,13 @@ def rising_with_fit(target: Factor) -> str:
     return target.spoken_name if is_turned else target.outcome_name
 
 
-def measure_of(loss: LossRecord, name: str) -> str:
-    """Such as "median of price" or "typical value of price", if price rises with the fit."""
-    return f"{fitted_statistic(loss)} of {name}"
-
-
 def modelled(summary: Summary, name: str) -> str:
     """What a slope is a change in: "price" for least squares, or else "the median of price"."""
     return f"the {measure_of(summary.loss, name)}" if summary.loss else name
 
 
 def modelled_target(result: Result) -> str:
-    """The same of the target. Its quantiles survive a transform, so it is in its own units."""
+    """Such as "the median of price", even for log(price): a quantile survives a transform."""
     return modelled(result.summary, rising_with_fit(result.encoding.target))
 
 
@@ -54,7 +48,7 @@ def fits_from_zero(result: Result) -> bool:
 
 
 def fits_most_rows_exactly(result: Result) -> bool:
-    """Whether a line that is not level does, with too few coefficients to do so by force."""
+    """Not if the fit is flat, nor if it has so many coefficients that any rows would lie on it."""
     summary = result.summary
     if not summary.loss or summary.loss.get("scale") != 0:
         return False

@@ -52,8 +52,12 @@ class Scoring(NamedTuple):
         return np.where(is_on_fit, 0.0, sizes)
 
     def weights(self, rows: Residuals) -> Floats:
-        """How much each row counts, from 0 to 1."""
-        return self.loss.weight(self.in_scales(rows.sample.block, rows.raw))
+        """How much each of the sampled rows counts, from 0 to 1."""
+        return self.weights_in(rows.sample.block, rows.raw)
+
+    def weights_in(self, block: Block, residuals: Floats) -> Floats:
+        """The same for any rows. At a scale of zero, only those that are fitted exactly count."""
+        return self.loss.weight(self.in_scales(block, residuals))
 
     def of(self, rows: Residuals) -> "Scores":
         """The same rows, with their scores in place of their residuals."""

@@ -13,7 +13,7 @@ from leastwise.design.terms import term_name
 from leastwise.postfit.combinations import RowEstimates, estimate_rows
 from leastwise.postfit.effects.choices import Setting
 from leastwise.postfit.obstacles import Reasons, first_reasons, has_reason
-from leastwise.postfit.predicted import fitted_statistic
+from leastwise.postfit.predicted import measure_of
 from leastwise.results import Result
 from leastwise.support.wording import joined, quoted
 
@@ -77,7 +77,7 @@ def table_of(
     table = found.frame()
     name = result.encoding.target.name()
     if loss := result.summary.loss:
-        name = f"{fitted_statistic(loss)} of {name}"
+        name = measure_of(loss, name)
     scale = pl.lit(name).alias("scale")
     table = table.select(pl.exclude("note"), scale, "note")
     if contrasts is not None:

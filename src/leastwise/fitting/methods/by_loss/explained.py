@@ -4,21 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import Factorisation, factorise, is_constant
 from leastwise.core.losses import Bisquare
 from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import Rows
+from leastwise.diagnostics.by_loss.scores import Scoring
 from leastwise.fitting.estimate import Estimate, Explained
 from leastwise.fitting.methods.by_loss.rows import ChangedRows
-from leastwise.fitting.methods.by_loss.scoring import (
-    Yardstick,
-    residuals_beyond_rounding,
-    row_weights,
-)
+from leastwise.fitting.methods.by_loss.scoring import row_weights
 from leastwise.fitting.submodels import Submodels
 
 # E w(z) / E z ψ(z) for the bisquare and normal z. It makes up for the large residuals that get
@@ -26,19 +21,19 @@ from leastwise.fitting.submodels import Submodels
 BISQUARE_CORRECTION = 1.207617
 
 
-def robustly_explained(estimate: Estimate, rows: Rows, yardstick: Yardstick) -> Explained:
+def robustly_explained(estimate: Estimate, rows: Rows, scoring: Scoring) -> Explained:
     """Renaud and Victoria-Feser's (2010) R², as in robustbase: ESS / (ESS + correction · RSS).
 
     Both sums have bisquare weights, even for Huber's fit. Under Huber's own weights a wild row's
     part of RSS would grow without bound.
     """
     fit = estimate.coefficients
-    bisquare = replace(yardstick, loss=Bisquare())
-    reweighted = ChangedRows(rows, lambda block: _reweighted(block, fit, bisquare))
+    bisquare = scoring._replace(loss=Bisquare())
+    reweighted = ChangedRows(rows, lambda block: _reweighted(block, bisquare))
 
     def explain(folds: list[DenseMoments]) -> Explained:
         (moments,) = folds
-        residual_sum = moments.squared_error(fit.slopes, fit.intercept) if yardstick.scale else 0.0
+        residual_sum = moments.squared_error(fit.slopes, fit.intercept) if scoring.scale else 0.0
         moments = moments.select([*estimate.matrix_columns, moments.width - 1])
         of_fitted, factorisation, variation = _fitted_values(estimate, moments)
         total = variation + BISQUARE_CORRECTION * residual_sum
@@ -88,19 +83,9 @@ def _fitted_values(
     return of_fitted, factorisation, variation
 
 
-def robustness_weights(
-    block: Block, fit: Coefficients, residuals: Floats, yardstick: Yardstick
-) -> Floats:
-    """From 0 to 1. At a scale of zero, only the rows that are fitted exactly count."""
-    if not yardstick.scale:
-        return (residuals_beyond_rounding(block, fit) == 0).astype(np.float64)
-    even = yardstick.in_even_units(residuals, row_weights(block))
-    return yardstick.loss.weight(even / yardstick.scale)
-
-
-def _reweighted(block: Block, fit: Coefficients, yardstick: Yardstick) -> Block:
-    fitted = fit.predict(block)
-    robustness = robustness_weights(block, fit, block.targets[:, 0] - fitted, yardstick)
+def _reweighted(block: Block, scoring: Scoring) -> Block:
+    fitted = scoring.coefficients.predict(block)
+    robustness = scoring.weights_in(block, block.targets[:, 0] - fitted)
     # A wild target that has no weight must not take the digits of the others.
     targets = np.where(robustness > 0, block.targets[:, 0], fitted)
     return replace(block, targets=targets[:, None], weights=robustness * row_weights(block))

@@ -9,15 +9,12 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.coefficients import Coefficients
 from leastwise.core.losses import HUBER_TUNING, Huber
+from leastwise.diagnostics.by_loss.scores import Scoring
 from leastwise.figures import SET_ASIDE, LossRecord, defined
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
-from leastwise.fitting.methods.by_loss.explained import (
-    robustly_explained,
-    robustness_weights,
-)
+from leastwise.fitting.methods.by_loss.explained import robustly_explained
 from leastwise.fitting.methods.by_loss.method import ByLoss, Task
 from leastwise.fitting.methods.by_loss.scoring import Yardstick, row_weights
 from leastwise.solvers.robust.basis import Basis
@@ -44,12 +41,15 @@ class RobustRegression(ByLoss, ABC):
     def conclude(self, data: TrainingData, estimate: Estimate, solution: Solution) -> Estimate:
         assert estimate.loss
         rows = self.training_rows(data)
-        totals = _Totals(estimate.coefficients, self.yardstick)
-        objective, set_aside = rows.reduce(totals, add)
+        yardstick = self.yardstick
+        scoring = Scoring.of_fit(
+            estimate.loss, yardstick.loss, estimate.coefficients, yardstick.by_frequency
+        )
+        objective, set_aside = rows.reduce(_Totals(scoring, yardstick), add)
         record = estimate.loss.copy()
         record["objective"] = defined(objective)
         record["rows_set_aside"] = int(set_aside)
-        explained = robustly_explained(estimate, rows, self.yardstick)
+        explained = robustly_explained(estimate, rows, scoring)
         return replace(estimate, loss=record, explained=explained)
 
 
@@ -73,13 +73,13 @@ class HuberRegression(RobustRegression):
 class _Totals:
     """Measures a block: the sum of its losses, and how many of its rows are set aside."""
 
-    fit: Coefficients
+    scoring: Scoring
     yardstick: Yardstick
 
     def __call__(self, block: Block) -> Floats:
         weights = row_weights(block)
-        residuals = block.targets[:, 0] - self.fit.predict(block)
+        residuals = block.targets[:, 0] - self.scoring.coefficients.predict(block)
         losses = self.yardstick.losses(residuals, weights)
-        is_light = robustness_weights(block, self.fit, residuals, self.yardstick) < SET_ASIDE
+        is_light = self.scoring.weights_in(block, residuals) < SET_ASIDE
         set_aside = np.count_nonzero(is_light & (weights > 0))
         return np.array([self.yardstick.copies(weights) @ losses, set_aside])

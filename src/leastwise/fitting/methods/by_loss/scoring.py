@@ -13,7 +13,7 @@ from leastwise.core.order_statistics import Tally
 from leastwise.design.terms import Factor
 from leastwise.inference.loss_error import LossError, Misses
 
-NEAR_THE_FIT = 1e-6  # of the target's size: only rows so near are worth that closer look
+NEAR_THE_FIT = 1e-6  # of the target's size: only a row so near is tested for lying on the fit
 
 # Of a row's error. Predictions that differ by less are equally wrong: then neither the rounding of
 # a wild row's loss nor a solver's tolerance counts as a gain.
@@ -43,11 +43,8 @@ class Yardstick:
             return losses if self.by_frequency else losses * weights
         if not self.scale:
             return np.full(len(residuals), np.nan)
-        return self.loss.rho(self.in_even_units(residuals, weights) / self.scale)
-
-    def in_even_units(self, residuals: Floats, weights: Floats) -> Floats:
-        """As they would be in rows of precision one."""
-        return residuals if self.by_frequency else residuals * np.sqrt(weights)
+        even = residuals if self.by_frequency else residuals * np.sqrt(weights)
+        return self.loss.rho(even / self.scale)
 
     def copies(self, weights: Floats) -> Floats:
         """How many observations each row stands for."""
