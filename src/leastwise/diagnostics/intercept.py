@@ -40,12 +40,13 @@ def find_missing_intercept(
     residuals: Residuals,
     ranges: dict[str, ColumnRange],
     in_time: bool,
-    is_known: bool = False,
+    *,
+    tries_curves: bool = True,
 ) -> MissingIntercept | None:
     """None if the columns span a constant, or none is needed.
 
     A constant can also stand in for a curve that does pass through the origin. So it must still be
-    needed beside each curve or product that the rows call for, unless that `is_known` already.
+    needed beside each curve or product that the rows call for, if it `tries_curves`.
     """
     if design.intercept or not can_try_terms(residuals):
         return None
@@ -64,7 +65,7 @@ def find_missing_intercept(
     if not gains:
         return None
     found = MissingIntercept(improvement=gains[0], has_penalty=residuals.bread is None)
-    if is_known:
+    if not tries_curves:
         return found
     effects = main_effects(design, residuals, rows)
     terms = [one.values for one in (*curves(effects, design, ranges), *products(effects, design))]

@@ -30,9 +30,7 @@ class UnusualRows:
     apart_from_bulk: Suspects = field(default_factory=Suspects)
     influential: Suspects = field(default_factory=Suspects)
     levers: tuple[Lever, ...] = ()  # there can be few more than there are coefficients
-    light: LightRows = field(
-        default_factory=LightRows
-    )  # those that Huber's loss or MM down-weights
+    light: LightRows = field(default_factory=LightRows)  # by Huber's loss or MM
 
     @property
     def is_any(self) -> bool:

@@ -74,13 +74,13 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
 
         findings += check_rows_within(analysis, analysis.first_look.within)
     elif analysis.first_look.is_checked:
+        is_unconstrained = not (options.penalty or options.positive)
         findings += _check_rows(
             analysis,
             analysis.first_look,
             analysis.measured,
             can_penalise=can_penalise,
-            can_change_loss=is_plain
-            and not (options.penalty or options.positive or estimate.descent),
+            can_change_loss=is_plain and is_unconstrained and not estimate.descent,
         )
     return findings
 

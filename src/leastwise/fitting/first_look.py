@@ -88,14 +88,9 @@ def look_at_sample(
         in_time = clock is not None
         missing_intercept = _missing_intercept(data, estimate, residuals, bulk, in_time)
         if by_loss:
-            # The scores of a line that is far out seem curved, so they cannot rule out a curve.
-            is_known = missing_intercept is not None
             scores = by_loss.telling_scores(data, residuals, bulk)
-            ranges = data.encoder.summary.ranges
-            missing_intercept = (
-                find_missing_intercept(estimate.design, scores, ranges, in_time, is_known)
-                if scores
-                else None
+            missing_intercept = _missing_in_scores(
+                data, estimate, scores, missing_intercept, in_time
             )
     if missing_intercept:
         residuals = replace(residuals, lacks_intercept=True)
@@ -136,6 +131,23 @@ def _missing_intercept(
         return found
     found = find(bulk.residuals)
     return found._replace(rows_set_aside=len(residuals) - len(bulk.residuals)) if found else None
+
+
+def _missing_in_scores(
+    data: TrainingData,
+    estimate: Estimate,
+    scores: Residuals | None,
+    in_residuals: MissingIntercept | None,
+    in_time: bool,
+) -> MissingIntercept | None:
+    """A line that is far out has scores that seem curved, so the residuals may rule out a curve."""
+    if scores is None:
+        return None
+    ranges = data.encoder.summary.ranges
+    tries_curves = in_residuals is None
+    return find_missing_intercept(
+        estimate.design, scores, ranges, in_time, tries_curves=tries_curves
+    )
 
 
 def _has_an_order(options: ModelOptions) -> bool:

@@ -18,19 +18,19 @@ FEWEST_BATCHES = 3  # two would leave the gap's variance a single degree of free
 class BatchErrors(NamedTuple):
     """A model's sums over each batch of held-out rows."""
 
-    squared_errors: Floats  # weighted; or the losses, of a fit by another loss
+    losses: Floats  # weighted; for least squares, the squared errors
     weights: Floats
     rows: int  # in all the batches
 
     def merge(self, later: "BatchErrors") -> "BatchErrors":
         return BatchErrors(
-            squared_errors=self.squared_errors + later.squared_errors,
+            losses=self.losses + later.losses,
             weights=self.weights + later.weights,
             rows=self.rows + later.rows,
         )
 
     def mean(self) -> float:
-        return float(self.squared_errors.sum() / self.weights.sum())
+        return float(self.losses.sum() / self.weights.sum())
 
     def rmse(self) -> float:
         return math.sqrt(self.mean())
@@ -48,8 +48,8 @@ def gap_p_value(
     """
     is_filled = first.weights > 0
     count = int(is_filled.sum())
-    scale = min(first.squared_errors.sum(), second.squared_errors.sum()) / first.rows
-    gaps = (first.squared_errors - second.squared_errors)[is_filled]
+    scale = min(first.losses.sum(), second.losses.sum()) / first.rows
+    gaps = (first.losses - second.losses)[is_filled]
     if count < FEWEST_BATCHES or not np.isfinite(gaps).all():
         return None
     unit = max(scale, float(np.abs(gaps).max()))  # so that no square overflows

@@ -71,9 +71,9 @@ def share_notes(result: Result) -> Iterator[str]:
     if has_shares(summary):
         is_sampled = summary.statistics.get("shares") == "sampled"
         shares = "Shares, from sampled orders," if is_sampled else "Shares"
-        unique = (
-            "; Unique is what it loses without the variable" if has_unique_shares(summary) else ""
-        )
-        yield f"{shares} add up to {r_squared}{unique}."
+        note = f"{shares} add up to {r_squared}"
+        if has_unique_shares(summary):
+            note += "; Unique is what it loses without the variable"
+        yield f"{note}."
     elif has_unique_shares(summary):
         yield f"Unique is what {r_squared} loses without the variable."

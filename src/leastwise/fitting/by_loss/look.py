@@ -15,6 +15,7 @@ from leastwise.diagnostics.heteroscedasticity import Heteroscedasticity
 from leastwise.diagnostics.outliers import BulkRule, OutlierRule
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.row_screen import RowScreen, UnusualRows
+from leastwise.figures import LossRecord
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.least_squares.method import least_squares_equations
@@ -70,12 +71,16 @@ def look_at_loss(data: TrainingData, estimate: Estimate, options: ModelOptions) 
         ),
         plain=least_squares_equations(data, estimate),
         rows=estimate.moments.rows,
-        flags=f"--quantile {record['quantile']!r}"
-        if "quantile" in record
-        else f"--loss {record['kind']}",
+        flags=_flags(record),
         resists_leverage=record["kind"] == "mm",
         lists_rows="scale" in record and not options.no_checks,
     )
+
+
+def _flags(record: LossRecord) -> str:
+    if "quantile" in record:
+        return f"--quantile {record['quantile']!r}"
+    return f"--loss {record['kind']}"
 
 
 @dataclass(frozen=True, slots=True)

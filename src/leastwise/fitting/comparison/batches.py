@@ -132,7 +132,7 @@ def batch_errors(
             weights = take_rows(weights, scored)
             losses *= weights
     return BatchErrors(
-        squared_errors=np.bincount(batches, losses, BATCHES),
+        losses=np.bincount(batches, losses, BATCHES),
         weights=np.bincount(batches, weights, BATCHES).astype(np.float64),
         rows=len(batches),
     )

@@ -239,7 +239,7 @@ def _folds_will_do(model: Examined) -> bool:
 def _errors_by_fold(model: Examined, method: Method) -> BatchErrors:
     folds = cross_validate(method, model.data, model.estimate)
     return BatchErrors(
-        squared_errors=np.array([fold.squared_error for fold in folds]),
+        losses=np.array([fold.squared_error for fold in folds]),
         weights=np.array([fold.target.total_weight for fold in folds]),
         rows=sum(fold.target.rows for fold in folds),
     )

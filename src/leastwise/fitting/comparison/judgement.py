@@ -118,7 +118,7 @@ def _lead(
     """The lead is clear only if it is so over every other model."""
     best, *others = sorted(contenders, key=_held_out_error)
     lead = Lead(best=contenders[best], rival=contenders[others[0]], verdict="untested")
-    spread = _spread(best)
+    spread = best.aim.baseline_in(best.result.summary.metrics["train"]) or 0.0
     gap = _held_out_error(others[0]) - _held_out_error(best)
     if gap <= TIED * max(spread, _held_out_error(best)):
         return lead._replace(verdict="tie")
@@ -157,14 +157,6 @@ def _held_out_error(candidate: Candidate) -> float:
     error = candidate.aim.error_in(candidate.held_out)
     assert error is not None
     return error
-
-
-def _spread(candidate: Candidate) -> float:
-    """The error of a constant, by the same measure."""
-    train = candidate.result.summary.metrics["train"]
-    if candidate.result.summary.loss is None:
-        return train["baseline_rmse"] or 0.0
-    return train.get("baseline_median_error", train.get("baseline_loss")) or 0.0
 
 
 def _gap(best: Candidate, other: Candidate, errors: ErrorsByBatch) -> float:

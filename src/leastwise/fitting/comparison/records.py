@@ -28,6 +28,14 @@ class Aim(NamedTuple):
             return metrics["rmse"]
         return metrics.get("median_error") if self.quantile is None else metrics.get("loss")
 
+    def baseline_in(self, metrics: Metrics) -> float | None:
+        """The same figure for a constant."""
+        if self.loss == "squared":
+            return metrics["baseline_rmse"]
+        if self.quantile is None:
+            return metrics.get("baseline_median_error")
+        return metrics.get("baseline_loss")
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:

@@ -37,11 +37,8 @@ class Sameness:
         """Likewise for their held-out errors. Those are in the target's own units, at any scale."""
         if difference := self._in_data(first, second):
             return difference
-        if (
-            first.result.summary.loss
-            and first.aim == second.aim
-            and not _is_on_scale(first, second)
-        ):
+        share_other_loss = first.aim == second.aim and first.aim.loss != "squared"
+        if share_other_loss and not _is_on_scale(first, second):
             return "scale"  # such a loss is measured on the fitted scale
         name = first.held_out_set
         if name != second.held_out_set:

@@ -59,7 +59,7 @@ class Scores:
                 mean_rmse=rmse(predictions.of_mean),
             )
             by_batch = BatchErrors(
-                squared_errors=np.bincount(batches, weights * errors**2, BATCHES),
+                losses=np.bincount(batches, weights * errors**2, BATCHES),
                 weights=np.bincount(batches, weights, BATCHES),
                 rows=len(errors),
             )

@@ -107,18 +107,15 @@ class RowMeasures:
         if absorbed:
             figures[0] += absorbed.totals
         figures[1] = block.targets[:, 0] - figures[0]
+        is_training = np.asarray(block.folds == TRAINING)
         loss = self.result.summary.loss
         if loss is not None:
             if "scale" in loss:
                 figures[2:] = self._robustness(block, figures[1], loss)
-            has_no_noise = loss.get("scale") == 0
-            lacks[np.asarray(block.folds == TRAINING)] = (
-                Lack.NOISE if has_no_noise else Lack.NOTHING
-            )
+            lacks[is_training] = Lack.NOISE if loss.get("scale") == 0 else Lack.NOTHING
         elif self.bread is not None:
             variances = self._mean_variances(block, absorbed, self.bread)
             figures[2:], own_lacks = self._influence(block, figures[1], variances, self.bread)
-            is_training = np.asarray(block.folds == TRAINING)
             figures[2:, ~is_training] = np.nan
             lacks[is_training] = own_lacks[is_training]
         if loss is not None or (lacks == Lack.TRAINING).any():

@@ -8,12 +8,12 @@ from leastwise.report.comparison.cells import Cell, Row, figure_cell, shared_sty
 
 ERROR_DIGITS = 4
 
-LOSS_NAMES = {"squared": "squared", "huber": "Huber", "mm": "MM"}
+HEADINGS = {"squared": "squared", "huber": "Huber", "mm": "MM"}
 
 
 def loss_name(aim: Aim) -> str:
     """Such as "Huber" or "quantile 0.9"."""
-    return LOSS_NAMES.get(aim.loss) or f"quantile {aim.quantile:.10g}"
+    return HEADINGS.get(aim.loss) or f"quantile {aim.quantile:.10g}"
 
 
 def has_other_loss(comparison: ComparisonResult) -> bool:

@@ -11,8 +11,10 @@ def comparison_record(comparison: ComparisonResult) -> dict[str, object]:
     """A figure that is withheld is None."""
     aims = comparison.aims
     prediction: dict[str, object] = {"held_out": comparison.held_out_set, "folds": comparison.folds}
-    prediction |= _lead_record(None if aims[1:] else comparison.leads.get(aims[0]))
-    if aims[1:]:
+    if len(aims) == 1:
+        prediction |= _lead_record(comparison.leads.get(aims[0]))
+    else:
+        prediction |= _lead_record(None)
         leads = comparison.leads.items()
         prediction["by_loss"] = [aim._asdict() | _lead_record(lead) for aim, lead in leads]
     return {
