@@ -69,3 +69,19 @@ def test_intervals_cover(loss, noise, rows):
     of_slopes = simulate(loss, noise, rows, runs=80)[:, :4]
     assert not np.isnan(of_slopes).any()
     assert 0.92 <= np.mean(of_slopes > 0.05) <= 0.98
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+@pytest.mark.parametrize(("rows", "tolerance"), [(2_000, 0.3), (40_000, 0.15)])
+def test_a_weighted_medians_errors_are_the_asymptotic_ones(power, rows, tolerance):
+    """Koenker (2005), theorem 5.1, for simulated noise that falls as this power of the weight."""
+    random = np.random.default_rng(1)
+    x, noise = random.normal(size=(2, rows))
+    weights = random.uniform(0.2, 5, rows)
+    columns = np.column_stack([np.ones(rows), x])
+    densities = stats.norm.pdf(0) * weights**power
+    bread = np.linalg.inv((columns.T * weights * densities) @ columns)
+    expected = np.sqrt(np.diag(bread @ (columns.T * weights**2 / 4) @ columns @ bread))
+    simulated = pl.DataFrame({"x": x, "w": weights, "y": noise / weights**power})
+    model = lw.fit(simulated, "y ~ x", quantile=0.5, weights="w", folds=0, no_checks=True)
+    assert model.coefficients["std_error"].to_numpy() == pytest.approx(expected, rel=tolerance)

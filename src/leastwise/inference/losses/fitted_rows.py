@@ -41,7 +41,7 @@ class Weighing(NamedTuple):
     """What the rows' weights mean."""
 
     by_frequency: bool
-    power: int = 1  # a precision is the weight to this power
+    power: float = 1  # a precision is the weight to this power
 
     def __call__(self, block: Block, residuals: Floats) -> Noise:
         if self.by_frequency or block.weights is None:

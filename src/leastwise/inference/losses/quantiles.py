@@ -16,6 +16,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.losses import Check
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.losses.equations import LossEquations, Sandwiched, Spectrum, rewhitened
+from leastwise.inference.losses.evenness import evening_power
 from leastwise.inference.losses.fitted_rows import (
     FittedRows,
     Noise,
@@ -50,7 +51,7 @@ class Densities(NamedTuple):
 
     seen: Floats  # Σ k zzᵀ, for a kernel k that is yet to be scaled
     assumed: Floats  # the same of the densities that the last round gave
-    kernel: float  # Σ k, as if every window were as wide
+    kernel: float  # Σ k in the first round's windows
 
     def merge(self, other: "Densities") -> "Densities":
         return Densities(*map(operator.add, self, other))
@@ -85,6 +86,8 @@ class QuantileEquations(LossEquations):
     window: Window
     bandwidth: float  # of the textbook's kernel
     score_variance: float  # as found. Without a constant, it can be well over τ (1 − τ)
+    has_precisions: bool = False
+    width_power: float = 0.0  # of its precision weight, to which a row's window is in proportion
 
     @classmethod
     def of(
@@ -123,7 +126,8 @@ class QuantileEquations(LossEquations):
 
         bread, _ = rewhitened(self.bread, self.rows.total(measure, operator.add))
         typical_variance = bread.typical_noise_variance / bread.typical_weight
-        return replace(self, bread=replace(bread, typical_noise_variance=typical_variance))
+        bread = replace(bread, typical_noise_variance=typical_variance)
+        return replace(self, bread=bread, has_precisions=True)
 
     @property
     def thin_leverage(self) -> float:
@@ -134,7 +138,7 @@ class QuantileEquations(LossEquations):
         """Only the few rows near the fit show the density, so unevenness would often be missed."""
 
     def sandwiched(self, kind: str, *, is_automatic: bool) -> Sandwiched:
-        slope = self._local_slope() if is_automatic else self._textbook_slope()
+        slope = self._evened()._local_slope() if is_automatic else self._textbook_slope()
         variance = self.quantile * (1 - self.quantile)
         if is_automatic:
             variance = max(variance, self.score_variance)
@@ -168,16 +172,43 @@ class QuantileEquations(LossEquations):
 
         return Spectrum.of(self.rows.total(measure, operator.add), self.bread)
 
+    def _evened(self) -> "QuantileEquations":
+        """With the window of the residuals that a power of the precision weights makes even."""
+        if not self.has_precisions:
+            return self
+        power = evening_power(self.rows, self.rounding)
+        rows = replace(self.rows, weighing=self.rows.weighing._replace(power=2 * power))
+        window = Window.of(Residuals.of(rows, self.rounding), self.quantile, self.bread.rank)
+        return replace(self, window=window, width_power=1 - power)
+
+    def _even_widths(self, noise: Noise) -> Floats:
+        """Each row's window, in units of `window`, if its noise depends on its weight alone."""
+        if not self.width_power or noise.block.weights is None:
+            return np.ones(len(noise.residuals))
+        return noise.block.weights**self.width_power
+
+    def _even_slope(self) -> Spectrum:
+        """The slope over the window's density, if those widths are right."""
+
+        def measure(noise: Noise) -> Floats:
+            return cross_products(self.whitened(noise), 1 / self._even_widths(noise))
+
+        if not self.width_power:
+            return Spectrum.of(np.eye(self.bread.root.shape[1]), self.bread)
+        return Spectrum.of(self.rows.total(measure, operator.add), self.bread)
+
     def _local_slope(self) -> Spectrum:
         """With the window as the kernel, widened for each row by what its noise is found to be."""
+        even = self._even_slope()
+        change = even.power(-0.5)
         if self._rows_in_window >= AMPLE_ROWS * self.bread.rank:
-            slope = Spectrum.of(self._slope_of_near_rows(), self.bread)
-            if _is_settled(slope):
-                return slope._replace(values=slope.values * self.window.density)
+            relative = self._slope_of_near_rows()
+            if _is_settled(Spectrum.of(change @ relative @ change, self.bread)):
+                return Spectrum.of(relative * self.window.density, self.bread)
+        even_inverse = even.power(-1) if self.width_power else None
         inverse = None
-        change = np.eye(self.bread.root.shape[1])
         for _ in range(MOST_ROUNDS):
-            relative = self._relative_slope(inverse)
+            relative = self._relative_slope(inverse, even_inverse)
             slope = Spectrum.of(relative, self.bread)
             if _is_settled(Spectrum.of(change @ relative @ change, self.bread)):
                 break
@@ -189,13 +220,15 @@ class QuantileEquations(LossEquations):
         """A first round with no typical rows added, which need whiten only those near the fit."""
 
         def measure(noise: Noise) -> Densities:
-            near, kernel = self._kernel(noise, widths=1.0)
-            seen = cross_products(self.whitened(self.rows.noise(noise.block.take(near))), kernel)
+            widths = self._even_widths(noise)
+            near, kernel = self._kernel(noise, widths)
+            whitened = self.whitened(self.rows.noise(noise.block.take(near)))
+            seen = cross_products(whitened, kernel / widths[near])
             return Densities(seen=seen, assumed=np.zeros_like(seen), kernel=float(kernel.sum()))
 
         return self.rows.reduce(measure, Densities.merge).slope(self.observations)
 
-    def _kernel(self, noise: Noise, widths: Floats | float) -> tuple[Integers, Floats]:
+    def _kernel(self, noise: Noise, widths: Floats) -> tuple[Integers, Floats]:
         """The rows near the fit, but not on it, and their weights: a bell of the window's area."""
         residuals = without_rounding(noise, self.rounding)
         distances = self.window.distances(residuals) / widths
@@ -203,15 +236,19 @@ class QuantileEquations(LossEquations):
         copies = 1.0 if noise.frequencies is None else noise.frequencies[near]
         return near, copies * np.exp(-np.pi / 4 * distances[near] ** 2)
 
-    def _relative_slope(self, inverse: Floats | None) -> Floats:
-        """The slope over the mean density, given the inverse of the last round's."""
+    def _relative_slope(self, inverse: Floats | None, even_inverse: Floats | None) -> Floats:
+        """The slope over the window's density, given the inverses of the last and the even one.
+
+        The kernel is scaled alike in every round. Otherwise an error in the widths would compound.
+        """
 
         def measure(noise: Noise) -> Densities:
             whitened = self.whitened(noise)
-            leverages = leverages_of(whitened)
-            widths = np.ones(len(whitened))
+            widths = self._even_widths(noise)
+            _, even_kernel = self._kernel(noise, widths)
+            leverages = _spreads(whitened, even_inverse) / widths
             if inverse is not None:
-                spreads = np.einsum("ij,ij->i", whitened @ inverse, whitened)
+                spreads = _spreads(whitened, inverse)
                 np.divide(spreads, leverages, out=widths, where=leverages > 0)
             typical = TYPICAL_ROWS * leverages
             pulls = typical / (typical + self.window.share)
@@ -219,10 +256,17 @@ class QuantileEquations(LossEquations):
             return Densities(
                 seen=cross_products(whitened[near], kernel * (1 - pulls[near]) / widths[near]),
                 assumed=cross_products(whitened, noise.counted(pulls / widths)),
-                kernel=float(kernel.sum()),
+                kernel=float(even_kernel.sum()),
             )
 
         return self.rows.total(measure, Densities.merge).slope(self.observations)
+
+
+def _spreads(whitened: Floats, inverse: Floats | None) -> Floats:
+    """zᵀ M⁻¹ z for each row z, where None stands for the identity."""
+    if inverse is None:
+        return leverages_of(whitened)
+    return np.einsum("ij,ij->i", whitened @ inverse, whitened)
 
 
 def _is_settled(change: Spectrum) -> bool:
