@@ -78,7 +78,8 @@ def _proviso(analysis: Analysis) -> str:
 
 def _pair(without: float, slope: float) -> str:
     for digits in DIGITS:
-        new, old = (figure(float(one), digits).removesuffix(".") for one in (without, slope))
+        new = figure(float(without), digits)
+        old = figure(float(slope), digits)
         if new != old:
             break
     return f"{new}, not {old}"

@@ -115,6 +115,6 @@ class TargetScale:
 
     def _size(self, change: float) -> str:
         if self.log_base is None:
-            return figure(abs(change), 3).removesuffix(".")
+            return figure(abs(change), 3)
         relative = math.expm1(change * math.log(self.log_base))
-        return figure(100 * abs(relative), 3).removesuffix(".") + "%"
+        return figure(100 * abs(relative), 3) + "%"

@@ -78,7 +78,7 @@ def figure(value: object, digits: int = 4) -> str:
     if needs_no_decimals:
         return f"{value:,.0f}"
     if _SMALLEST_PLAIN <= abs(value) < _LARGEST_PLAIN:
-        return f"{value:#.{digits}g}"
+        return f"{value:#.{digits}g}".removesuffix(".")  # which 99.96 leaves, as "100."
     if value == 0:
         return "0"
     return f"{value:.{digits - 1}e}"

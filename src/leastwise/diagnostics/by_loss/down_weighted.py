@@ -74,7 +74,7 @@ def outlier_note(found: LightRows) -> Iterator[Finding]:
     else:
         lies = "They lie up to" if outliers.count > 1 else "It lies"
         distance = "over a million" if largest > LARGEST_TOLD else figure(largest, 3)
-        extent = f"{lies} {distance.removesuffix('.')} times the noise's scale from the fit."
+        extent = f"{lies} {distance} times the noise's scale from the fit."
         evidence["largest"] = largest
     action = "Set aside" if furthest[-1][1]["weight"] == 0 else "Down-weighted"
     as_what = "outliers" if outliers.count > 1 else "an outlier"

@@ -40,7 +40,7 @@ def group_name(keys: Keys) -> str:
 def amount(value: float | None, digits: int = 3) -> str:
     if value is None or math.isnan(value):
         return UNDEFINED
-    return figure(value, digits).removesuffix(".")
+    return figure(value, digits)
 
 
 def of_groups(result: FitsResult, summary: FitsSummary) -> list[Element]:
