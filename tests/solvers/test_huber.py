@@ -18,6 +18,9 @@ from leastwise.core.rows import ArrayRows
 from leastwise.core.sparse_columns import SparseColumns
 from leastwise.solvers.robust import fit, tall
 from leastwise.solvers.robust.basis import Basis
+from leastwise.solvers.robust.newton import minimise
+from leastwise.solvers.robust.objective import Objective
+from leastwise.solvers.robust.scale_search import Found
 from leastwise.solvers.robust.scales import concomitant_scale, median_scale, median_size
 from leastwise.solvers.robust.stretches import StreamedRows
 
@@ -188,7 +191,12 @@ def test_sparse_columns_fit_as_dense_ones_do(count, route):
 @pytest.mark.parametrize("loss", [Huber(), Bisquare()])
 def test_a_given_scale_is_kept(loss, route):
     X, y = simulated(100, 3)
-    solution = fit.solve_at_scale(*prepared(X, y), loss, 1.5, by_frequency=False)
+    rows, basis = prepared(X, y)
+    stretches, _ = fit.prepare(StreamedRows(rows, basis, by_frequency=False))
+    start = basis.point(basis.least_squares)
+    objective = Objective(stretches, loss)
+    minimum = minimise(objective, start, 1.5, damping=1.0, observations=len(y), rounding=0.0)
+    solution = fit.as_solution(basis, Found(minimum.point, 1.5, minimum.steps, minimum.converged))
     found = np.concatenate([solution.intercepts, solution.slopes[:, 0], solution.scales])
     assert found == pytest.approx(reweighted(X, y, loss, 1.5), rel=1e-9)
 

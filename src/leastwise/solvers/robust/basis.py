@@ -1,6 +1,5 @@
 """Coordinates in which neither the columns' units nor their origins matter."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,46 +42,31 @@ class Basis:
 
     @classmethod
     def of(
-        cls,
-        moments: ColumnMoments,
-        factorisation: Factorisation,
-        *,
-        intercept: bool,
-        columns: Sequence[int] | None = None,
-        width: int | None = None,
+        cls, moments: ColumnMoments, factorisation: Factorisation, *, intercept: bool
     ) -> "Basis":
-        """From the moments of some features and the target, and their least-squares fit.
-
-        If those are not all of a block's features, they are its `columns`, of `width` in all.
-        """
+        """From the moments of a block's features and target, and their least-squares fit."""
         if not intercept:
             moments = moments.about_zero()
-        width = moments.width - 1 if width is None else width
-        places = np.arange(width) if columns is None else np.asarray(columns, np.intp)
+        width = moments.width - 1
         kept = factorisation.kept
         origin = _midst(moments)
         root = factorisation.root[np.ix_(kept, kept)]
         lengths = np.sqrt(moments.sums_of_squares[:-1][kept])
         inflation = np.square(root * lengths[:, None]).sum(axis=1)
 
-        def widened(values: Floats) -> Floats:
-            everywhere = np.zeros((*values.shape[:-1], width))
-            everywhere[..., places] = values
-            return everywhere
-
         return cls(
             width=width,
-            columns=places[kept],
+            columns=np.flatnonzero(kept),
             origin=origin[:-1][kept],
             lengths=lengths,
             target_origin=float(origin[-1]),
             intercept=intercept,
             root=root if inflation.max(initial=0) > WHITENED_FROM_INFLATION else None,
-            relations=widened(factorisation.relations),
-            redundant=places[~kept],
-            means=widened(rounded(moments.mean)[:-1]),
+            relations=factorisation.relations,
+            redundant=np.flatnonzero(~kept),
+            means=rounded(moments.mean)[:-1],
             least_squares=Coefficients(
-                slopes=widened(factorisation.slopes[:, 0]),
+                slopes=factorisation.slopes[:, 0],
                 intercept=float(factorisation.intercepts[0]),
                 unseen=np.zeros(width, bool),
             ),

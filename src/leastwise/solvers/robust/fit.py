@@ -1,4 +1,4 @@
-"""An M-estimate of some rows: at a given scale, or at the scale of its own residuals."""
+"""Huber's fit of some rows, at the scale of its own residuals."""
 
 from dataclasses import replace
 
@@ -12,8 +12,7 @@ from leastwise.parallel.threads import single_threaded_blas
 from leastwise.solvers.robust import tall
 from leastwise.solvers.robust.basis import Basis
 from leastwise.solvers.robust.curvature import REMEMBERED_FROM_WIDTH, RememberedCurvature
-from leastwise.solvers.robust.newton import minimise
-from leastwise.solvers.robust.objective import Objective, SmoothLoss
+from leastwise.solvers.robust.objective import Objective
 from leastwise.solvers.robust.rounding import Rounding
 from leastwise.solvers.robust.scale_search import Found, ScaleSearch
 from leastwise.solvers.robust.scales import ScaleRule, median_scale, median_size
@@ -67,34 +66,6 @@ def solve_huber(
         found = search.run(objective, found.point, found.scale)
     solution = as_solution(basis, found)
     return solution if found.scale else rounding.without_dust(solution)
-
-
-def solve_at_scale(
-    rows: Rows,
-    basis: Basis,
-    loss: SmoothLoss,
-    scale: float,
-    *,
-    by_frequency: bool,
-    start: Coefficients | None = None,
-) -> Solution:
-    """The minimum of Σ ρ(residual / scale) that lies downhill of the start.
-
-    The first step is one of reweighting, so that a loss with several minima keeps to the start's.
-    """
-    point = basis.point(start or basis.least_squares)
-    if not scale:
-        return as_solution(basis, Found(point, scale=0.0, steps=0, converged=True))
-    stretches, sample = prepare(StreamedRows(rows, basis, by_frequency))
-    minimum = minimise(
-        Objective(stretches, loss),
-        point,
-        scale,
-        damping=1.0,
-        observations=basis.observations(by_frequency),
-        rounding=Rounding.of(sample, basis).of_residual(point),
-    )
-    return as_solution(basis, Found(minimum.point, scale, minimum.steps, minimum.converged))
 
 
 def prepare(streamed: StreamedRows) -> tuple[Stretches, Stretch]:
