@@ -213,6 +213,7 @@ class DenseMoments:
         cross = self.cross[np.ix_(places, places)]
         offset = self.offset[places]
         for at, combination in enumerate(combinations, self.width):
+            # A row of zeros still uses one column, so that no sum is empty.
             used = np.flatnonzero(combination) if combination.any() else np.zeros(1, np.intp)
             products = cross[:, used] @ combination[used]
             products[at] = products[used] @ combination[used]

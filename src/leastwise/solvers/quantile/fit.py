@@ -125,7 +125,7 @@ def problem_of(
 def minimise(
     problem: Problem,
     point: Point | None,
-    completed: Callable[[Programme], Programme] = replace,
+    completed: Callable[[Programme], Programme] = lambda programme: programme,
 ) -> Optimum:
     """Solve reduced programmes until one's optimum is the point that it was made at.
 

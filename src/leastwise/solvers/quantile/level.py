@@ -18,6 +18,14 @@ class Level(NamedTuple):
     is_unique: bool
 
 
+class _Bracketed(NamedTuple):
+    below: float  # the weight of the targets under the bracket
+    within: Tally
+
+    def merge(self, other: "_Bracketed") -> "_Bracketed":
+        return _Bracketed(below=self.below + other.below, within=self.within.merge(other.within))
+
+
 def level_at(rows: Rows, quantile: float, total_weight: float) -> Level | None:
     """From a sample and one pass (Floyd and Rivest, 1975). None if the sample's bracket misses."""
     sample = np.sort(sampled(rows, lambda block: block.targets[:, 0]))
@@ -27,17 +35,17 @@ def level_at(rows: Rows, quantile: float, total_weight: float) -> Level | None:
     low = ends[max(int(rank - margin), 0)]
     high = ends[min(int(rank + margin), len(ends) - 1)]
 
-    def measure(block: Block) -> tuple[float, Tally]:
+    def measure(block: Block) -> _Bracketed:
         targets = block.targets[:, 0].astype(np.float64, copy=False)
         is_below = targets < low
         within = np.flatnonzero(~is_below & (targets <= high))
         if block.weights is None:
-            return float(np.count_nonzero(is_below)), Tally.of(targets[within], None)
+            return _Bracketed(float(np.count_nonzero(is_below)), Tally.of(targets[within], None))
         within = within[block.weights[within] > 0]
         below = (block.weights * is_below).sum()
-        return float(below), Tally.of(targets[within], block.weights[within])
+        return _Bracketed(float(below), Tally.of(targets[within], block.weights[within]))
 
-    below, tally = rows.reduce(measure, lambda a, b: (a[0] + b[0], a[1].merge(b[1])))
+    below, tally = rows.reduce(measure, _Bracketed.merge)
     slack = 2 * SLACK * total_weight
     ranks = quantile * total_weight - below + np.array([-slack, slack])
     if ranks[0] <= 0 or ranks[1] >= tally.weights.sum():

@@ -118,10 +118,8 @@ class _AllRows:
         """
         scale = found.scale * loss.tuning / BREAKDOWN_TUNING  # makes the S loss as wide as this one
         move = self.level_move(found.point, scale, sample, categories, least=BREAKDOWN_TUNING)
-        if (
-            not move.any()
-            or Objective(self.stretches, loss).gain(found.point, found.scale, move) <= 0
-        ):
+        objective = Objective(self.stretches, loss)
+        if not move.any() or objective.gain(found.point, found.scale, move) <= 0:
             return found
         return self.downhill(found._replace(point=found.point + move), loss)
 
@@ -172,10 +170,10 @@ class _AllRows:
 
         for _ in range(MOST_SCALE_STEPS):
             squares, cubes = objective.rows.reduce(measure, add) / self.observations
+            excess = 1 - cubes - wanted
+            slope = 3 * (squares - cubes)
             before = scale
-            scale = max(
-                float(newton_scale(scale, 1 - cubes - wanted, 3 * (squares - cubes))), least
-            )
+            scale = max(float(newton_scale(scale, excess, slope)), least)
             if abs(scale - before) < SCALE_TOLERANCE * before:
                 break
         return scale

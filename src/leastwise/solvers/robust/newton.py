@@ -56,9 +56,9 @@ def minimise(
             continue
         step, tangent = solve(np.column_stack([derivatives.pull, derivatives.drift])).T
         length = np.sqrt(abs((step / scale) @ (derivatives.pull / scale)) / observations)
-        has_stalled = length > last_length / 2 and (
-            length <= _rounding_of(point / scale, derivatives.curvature, observations)
-        )
+        has_stalled = False
+        if length > last_length / 2:
+            has_stalled = length <= _rounding_of(point / scale, derivatives.curvature, observations)
         last_length = length
         if length <= tolerance + rounding / scale or has_stalled:
             return Minimum(point + step, tangent, damping, steps, converged=True)

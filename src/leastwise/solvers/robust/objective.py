@@ -40,11 +40,10 @@ class Objective:
             u = stretch.residuals(point) / scale
             slopes = loss.psi_slope(u)
             weights = loss.weight(u)
+            damped = slopes + damping * (weights - slopes)
             return Derivatives(
                 pull=scale * stretch.column_sums(weights * u),
-                curvature=(self.remembered or stretch).cross_products(
-                    slopes + damping * (weights - slopes)
-                ),
+                curvature=(self.remembered or stretch).cross_products(damped),
                 drift=-stretch.column_sums(slopes * u),
             )
 

@@ -73,9 +73,8 @@ class ScaleSearch:
                 low = scale
             else:
                 high = scale
-            if min(abs(trial.excess), high - low) <= self.tolerance * scale + error * (
-                scale > least
-            ):
+            precision = self.tolerance * scale + (error if scale > least else 0.0)
+            if min(abs(trial.excess), high - low) <= precision:
                 return Found(point, scale, steps, converged=True)
 
             scale = max(_next_scale(trial, last, low, high), least / 2)

@@ -45,9 +45,8 @@ def concomitant_scale(objective: Objective, point: Floats, scale: float) -> floa
 
     squares, observations = objective.rows.reduce(measure, add)
     if settled := objective.settled:
-        squares += (
-            settled.squares(point) / scale**2 + objective.loss.tuning**2 * settled.sums.beyond
-        )
+        of_beyond = objective.loss.tuning**2 * settled.sums.beyond
+        squares += settled.squares(point) / scale**2 + of_beyond
         observations += settled.sums.observations
     return scale * float(np.sqrt(max(squares, 0.0) / observations))
 

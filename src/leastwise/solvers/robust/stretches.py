@@ -60,10 +60,9 @@ class Stretch:
 
     def take(self, rows: Integers) -> "Stretch":
         design = self.design
+        is_dense = isinstance(design, np.ndarray)  # and stored by columns, which is kept
         return Stretch(
-            design=design.T.take(rows, axis=1).T
-            if isinstance(design, np.ndarray)
-            else design[rows],
+            design=design.T.take(rows, axis=1).T if is_dense else design[rows],
             targets=self.targets[rows],
             counts=None if self.counts is None else self.counts[rows],
             compiled=self.compiled,
