@@ -78,8 +78,8 @@ class LossEquations(EstimatingEquations, ABC):
     def whitened(self, noise: Noise) -> Floats:
         return noise.whitened(self.bread, self.matrix_columns)
 
-    def plain(self) -> EstimatingEquations:
-        """Without the rows, so that they can be sent to wherever a table is read."""
+    def without_rows(self) -> EstimatingEquations:
+        """The same equations, light enough to be sent to wherever a table is read."""
         return EstimatingEquations(
             bread=self.bread,
             matrix_columns=self.matrix_columns,

@@ -152,7 +152,7 @@ class MEquations(LossEquations):
         slope = slope._replace(values=np.where(is_flat, typical_slope, slope.values))
         score_variance = self.scaled.scale**2 * self.means.psi_squared / self.means.weight
         equations = replace(
-            self.plain(),
+            self.without_rows(),
             bread=bread,
             residual_sum=score_variance * self.observations,
             scores=self.scaled.scores,

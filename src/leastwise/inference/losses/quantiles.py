@@ -25,7 +25,7 @@ from leastwise.inference.losses.fitted_rows import (
     leverages_of,
 )
 from leastwise.inference.losses.sparsity import (
-    Residuals,
+    ResidualTally,
     Window,
     normal_density,
     powell_bandwidth,
@@ -94,7 +94,7 @@ class QuantileEquations(LossEquations):
         cls, plain: EstimatingEquations, rows: FittedRows, quantile: float, rounding: float
     ) -> "QuantileEquations":
         """`classical` is τ (1 − τ) / f² (XᵀX)⁻¹, with one density f for all the rows."""
-        residuals = Residuals.of(rows, rounding)
+        residuals = ResidualTally.of(rows, rounding)
         window = Window.of(residuals, quantile, plain.bread.rank)
         obstacle = _obstacle(residuals, window, quantile, plain.bread.rank)
         residual_sum = plain.residual_sum
@@ -149,7 +149,7 @@ class QuantileEquations(LossEquations):
             on_fit=0.5 if is_automatic else 1.0,
         )
         equations = replace(
-            self.plain(),
+            self.without_rows(),
             residual_sum=variance * self.degrees_of_freedom,
             scores=signs,
             inverse_slope=slope.power(-1),
@@ -178,7 +178,7 @@ class QuantileEquations(LossEquations):
             return self
         power = evening_power(self.rows, self.rounding)
         rows = replace(self.rows, weighing=self.rows.weighing._replace(power=2 * power))
-        window = Window.of(Residuals.of(rows, self.rounding), self.quantile, self.bread.rank)
+        window = Window.of(ResidualTally.of(rows, self.rounding), self.quantile, self.bread.rank)
         return replace(self, window=window, width_power=1 - power)
 
     def _even_widths(self, noise: Noise) -> Floats:
@@ -273,7 +273,7 @@ def _is_settled(change: Spectrum) -> bool:
     return bool(((change.values > 1 / SETTLED) & (change.values < SETTLED)).all())
 
 
-def _obstacle(residuals: Residuals, window: Window, quantile: float, rank: int) -> str | None:
+def _obstacle(residuals: ResidualTally, window: Window, quantile: float, rank: int) -> str | None:
     """Why the density at the quantile cannot be measured, if it cannot."""
     tail = min(quantile, 1 - quantile)
     if round(tail * residuals.size, 6) < FEWEST_BEYOND:

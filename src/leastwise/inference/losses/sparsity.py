@@ -20,7 +20,7 @@ WIDEST_REACH = 0.125  # of all the rows: further out, heavy tails are much spars
 NORMAL_QUARTILES = 1.34  # the distance between them, rounded as in R's quantreg
 
 
-class Residuals(NamedTuple):
+class ResidualTally(NamedTuple):
     """All of a fit's residuals, with those that are only rounding set to zero."""
 
     tally: Tally
@@ -31,8 +31,8 @@ class Residuals(NamedTuple):
     squares: float
 
     @classmethod
-    def of(cls, rows: FittedRows, rounding: float) -> "Residuals":
-        def measure(noise: Noise) -> Residuals:
+    def of(cls, rows: FittedRows, rounding: float) -> "ResidualTally":
+        def measure(noise: Noise) -> ResidualTally:
             values = without_rounding(noise, rounding)
             return cls(
                 tally=Tally.of(values, noise.frequencies),
@@ -45,9 +45,9 @@ class Residuals(NamedTuple):
 
         return rows.reduce(measure, cls.merge)
 
-    def merge(self, other: "Residuals") -> "Residuals":
+    def merge(self, other: "ResidualTally") -> "ResidualTally":
         sums = np.add(self[1:], other[1:]).tolist()
-        return Residuals(self.tally.merge(other.tally), *sums)
+        return ResidualTally(self.tally.merge(other.tally), *sums)
 
     @property
     def above(self) -> float:
@@ -74,7 +74,7 @@ class Window(NamedTuple):
     density: float
 
     @classmethod
-    def of(cls, residuals: Residuals, quantile: float, rank: int) -> "Window":
+    def of(cls, residuals: ResidualTally, quantile: float, rank: int) -> "Window":
         """The rows that the fit passes through, one for each coefficient, are left out."""
         free = residuals.size - rank
         reach = reach_of(quantile, residuals.size)
@@ -121,7 +121,7 @@ def reach_of(quantile: float, count: float) -> float:
     return min(hall_sheather(quantile, count), MOST_REACH * tail, WIDEST_REACH)
 
 
-def powell_bandwidth(residuals: Residuals, quantile: float) -> float:
+def powell_bandwidth(residuals: ResidualTally, quantile: float) -> float:
     """Of the normal kernel in R's summary.rq(se = "ker")."""
     reach = hall_sheather(quantile, residuals.size)
     while reach > min(quantile, 1 - quantile):
