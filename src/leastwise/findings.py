@@ -5,7 +5,7 @@ from typing import Literal
 
 # Findings of these kinds describe the file, its unused columns or single rows, so a saved model
 # leaves them out.
-ABOUT_THE_FILE = ("assumed", "left_out", "outliers", "influential")
+ABOUT_THE_FILE = ("assumed", "left_out", "outliers", "influential", "bent_by_outliers")
 
 MISSING_TERMS = ("curvature", "interaction")  # the kinds that show that a term should be added
 

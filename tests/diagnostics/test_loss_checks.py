@@ -56,9 +56,25 @@ def test_outliers_make_no_curve(options):
     assert not warnings_of(table, **options)
 
 
-def test_a_run_of_outliers_makes_no_curve(data):
+def test_a_run_of_outliers_makes_no_curve_but_bends_hubers_fit(data):
+    """R's rlm gives a slope of 2.04, and lm without the years 1964 to 1970 gives 1.11."""
     findings = lw.fit(data / "textbook/phones.csv", "calls ~ year", loss="huber").findings
-    assert [one.kind for one in findings] == ["outliers"]
+    assert [one.kind for one in findings] == ["bent_by_outliers", "outliers"]
+    assert "is 2.04, where least squares without them gives 1.11" in findings[0].message
+
+
+@pytest.mark.parametrize("rows", [200, 40_000])
+def test_outliers_at_one_end_bend_hubers_fit_and_the_advice_works(rows):
+    table = columns(rows)
+    table["y"][(table["x"] > 0.3) & (table["x"] < 1)] += 50
+    assert "--loss mm" in warnings_of(table, loss="huber", folds=0)["bent_by_outliers"].message
+    assert not warnings_of(table, loss="mm", folds=0)
+
+
+def test_scattered_outliers_bend_no_slope():
+    table = columns()
+    table["y"][np.random.default_rng(1).random(200) < 0.2] += 50
+    assert not warnings_of(table, loss="huber")
 
 
 @each_movable_loss

@@ -114,7 +114,7 @@ def test_a_wild_row_flattens_no_chart(options):
     for kind in ("predicted", "residuals", "feature", "partial_residuals"):
         panel = model.plot(kind).axes[0]
         assert np.ptp(panel.get_ylim()) < 100
-        assert any(text.get_text() == "row 17 is at 1e+07" for text in panel.texts)
+        assert any(text.get_text() == "row 17 is at 10,000,000" for text in panel.texts)
 
 
 def test_a_feature_that_is_set_aside_does_not_stretch_the_effects():
@@ -141,3 +141,17 @@ def test_the_report_lists_and_draws_the_light_rows(tmp_path):
     assert "weight in the fit" in page
     assert not OF_LEAST_SQUARES.search(page)
     assert model.down_weighted["row"][0] == 17
+
+
+@pytest.mark.parametrize("options", [{"loss": "huber"}, {"loss": "mm"}, {"quantile": 0.5}])
+def test_a_fit_with_no_errors_neither_names_nor_advises_a_kind(options):
+    table = houses().with_columns(price=np.maximum(np.sin(np.arange(300) / 9) - 0.8, 0))
+    model = lw.fit(table, "price ~ area", **options)
+    text = " ".join([model.summary(), *(one.message for one in model.findings)])
+    assert "no standard errors" in text
+    assert not re.search("Standard errors|--std-errors|Normal noise|as outliers", text)
+    assert "classical" not in lw.compare(table, "price ~ area", "price ~ age", **options).summary()
+
+
+def test_a_quantiles_errors_are_not_named_as_those_of_least_squares():
+    assert "kernel sandwich" in lw.fit(houses(), "price ~ area", quantile=0.9).summary()

@@ -96,7 +96,7 @@ def _check_copies(analysis: Analysis) -> Iterator[Finding]:
     dataset = analysis.data.dataset
     if dataset and dataset.copies:
         is_clustered = bool(analysis.std_errors.cluster_columns)
-        yield copies_finding(dataset.copies, analysis.std_errors.kind, is_clustered)
+        yield copies_finding(dataset.copies, analysis.std_errors.given_kind, is_clustered)
 
 
 def _check_generalisation(analysis: Analysis, can_penalise: bool) -> Iterator[Finding]:

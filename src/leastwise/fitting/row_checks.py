@@ -23,7 +23,7 @@ def uneven_noise_finding(
     return heteroscedasticity_finding(
         found,
         design,
-        analysis.std_errors.kind,
+        analysis.std_errors.given_kind,
         is_positive=is_positive,
         better_errors=better_errors,
     )
@@ -35,7 +35,10 @@ def check_autocorrelation(analysis: Analysis, first_look: FirstLook) -> Iterator
     if first_look.autocorrelation.is_worth_a_warning and not is_explained:
         has_time_folds = analysis.data.splitter.time is not None
         yield autocorrelation_finding(
-            first_look.autocorrelation, first_look.clock, analysis.std_errors.kind, has_time_folds
+            first_look.autocorrelation,
+            first_look.clock,
+            analysis.std_errors.given_kind,
+            has_time_folds,
         )
 
 

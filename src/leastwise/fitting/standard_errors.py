@@ -67,6 +67,11 @@ class StandardErrors:
     obstacle: str | None = None  # why there are no errors, though there are rows to spare
 
     @property
+    def given_kind(self) -> str | None:
+        """The kind to speak of in a finding. None if there are no errors, of this kind or any."""
+        return None if self.obstacle else self.kind
+
+    @property
     def for_sandwich(self) -> EstimatingEquations | None:
         """The equations whose scores the sandwich sums, if there is one."""
         if self.sandwich is None:

@@ -6,7 +6,7 @@ from leastwise.design.model_matrix import INTERCEPT, Design
 from leastwise.design.terms import Term, columns_of
 from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
 from leastwise.figures import Metrics, Statistics
-from leastwise.findings import MISSING_TERMS
+from leastwise.findings import MISSING_TERMS, NO_ERRORS
 from leastwise.report import within
 from leastwise.report.cells import (
     UNDEFINED,
@@ -74,7 +74,7 @@ def method_notes(result: Result) -> Iterator[str]:
 def _standard_error_notes(summary: Summary) -> Iterator[str]:
     statistics = summary.statistics
     degrees = statistics.get("degrees_of_freedom")
-    if not (summary.std_errors and degrees):
+    if not (summary.std_errors and degrees) or summary.has_finding(NO_ERRORS):
         return
     freedom = f"{degrees:,.10g} degrees of freedom"
     after_clusters = ""
@@ -93,6 +93,8 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
             yield f"Standard errors: Driscoll-Kraay, with {lags} of {time}."
         case "hac":
             yield f"Standard errors: HAC with {statistics.get('lags')} lags, {freedom}."
+        case "hc0" | "hc1" as kind if summary.loss and "quantile" in summary.loss:
+            yield f"Standard errors: kernel sandwich ({kind.upper()}), {freedom}."
         case kind:
             yield f"Standard errors: {kind.replace('hc', 'HC')}, {freedom}."
 

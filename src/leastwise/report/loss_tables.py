@@ -81,12 +81,17 @@ def down_weighted_table(result: Result, found: DownWeighted, *, full: bool) -> l
     ]
     target = result.encoding.target
     residual = f"Residual in {target.name()}" if target.is_transformed else "Residual"
-    notes = [_how_many(found)]
+    is_exact = result.summary.loss and result.summary.loss.get("scale") == 0
+    notes = [_how_many_off_fit(found) if is_exact else _how_many(found)]
     if len(shown) < found["count"]:
         notes.append(f"These are the {len(shown)} furthest.")
     if len(shown) < len(found["rows"]):
         notes.append("--full lists more.")
     return [Grid(header=["Down-weighted row", residual, "Weight"], rows=rows), *footnote(notes)]
+
+
+def _how_many_off_fit(found: DownWeighted) -> str:
+    return f"With a scale of zero, any row off the fit has no weight: {found['count']:,} in all."
 
 
 def _how_many(found: DownWeighted) -> str:

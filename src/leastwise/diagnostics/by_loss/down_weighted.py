@@ -69,14 +69,15 @@ def outlier_note(found: LightRows) -> Iterator[Finding]:
     outliers = Suspects(count=found.outliers, worst=suspects)
     largest = suspects[0].size
     evidence: dict[str, float] = {"count": outliers.count}
+    as_what = "outliers" if outliers.count > 1 else "an outlier"
     if np.isinf(largest):
         extent = "The other rows are fitted exactly."
+        as_what = "off the fit"  # with no noise to judge by, they may be ordinary rows
     else:
         lies = "They lie up to" if outliers.count > 1 else "It lies"
         distance = "over a million" if largest > LARGEST_TOLD else figure(largest, 3)
         extent = f"{lies} {distance} times the noise's scale from the fit."
         evidence["largest"] = largest
     action = "Set aside" if furthest[-1][1]["weight"] == 0 else "Down-weighted"
-    as_what = "outliers" if outliers.count > 1 else "an outlier"
     message = f"{action} as {as_what}: {outliers.named()}. {extent}"
     yield Finding("outliers", message, level="note", evidence=evidence, rows=outliers.numbers)

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.core.moments import DenseMoments
+from leastwise.diagnostics.by_loss.bending import check_bending
 from leastwise.diagnostics.by_loss.down_weighted import down_weighted_record, outlier_note
 from leastwise.diagnostics.by_loss.generalisation import Losses, check_losses
 from leastwise.diagnostics.collinearity import check_collinearity
@@ -22,7 +23,7 @@ from leastwise.diagnostics.missing_codes import check_missing_codes
 from leastwise.diagnostics.residuals import Residuals, robust_deviation
 from leastwise.diagnostics.trending import check_trending
 from leastwise.figures import HELD_OUT_SETS, DownWeighted
-from leastwise.findings import Finding
+from leastwise.findings import MISSING_TERMS, Finding
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.by_loss.leverage import check_leverage
 from leastwise.fitting.by_loss.look import LossLook
@@ -42,8 +43,12 @@ def check_by_loss(analysis: Analysis) -> Iterator[Finding]:
     if not (of_leverage or first_look.missing_intercept):
         yield from _check_held_out(analysis)
     if first_look.is_checked:
-        yield from _check_patterns(analysis, first_look, look, has_leverage=bool(of_leverage))
+        patterns = list(_check_patterns(analysis, first_look, look, has_leverage=bool(of_leverage)))
+        yield from patterns
         yield from of_leverage
+        lacks_term = any(finding.kind in MISSING_TERMS for finding in patterns)
+        if not (of_leverage or lacks_term or first_look.missing_intercept):
+            yield from _check_bending(analysis, first_look, look)
     yield from outlier_note(analysis.measured.unusual_rows.light)
 
 
@@ -119,6 +124,19 @@ def _check_patterns(
         yield from check_autocorrelation(analysis, first_look)
     if not residuals.lacks_intercept:
         yield from _check_collinearity(analysis, first_look, look)
+
+
+def _check_bending(analysis: Analysis, first_look: FirstLook, look: LossLook) -> Iterator[Finding]:
+    """Only of Huber's fit: MM sets such rows aside, and a quantile is meant to count them."""
+    if look.resists_leverage or not (
+        look.scoring.scale and first_look.bulk and analysis.covariance
+    ):
+        return
+    estimate = analysis.estimate
+    errors = analysis.covariance.slope_errors()
+    yield from check_bending(
+        first_look.residuals, first_look.bulk, estimate.design, estimate.slopes, errors
+    )
 
 
 def _check_spread(analysis: Analysis, first_look: FirstLook, look: LossLook) -> Iterator[Finding]:

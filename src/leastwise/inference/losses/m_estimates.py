@@ -38,11 +38,13 @@ LEAST_SLOPE = 0.25  # of the mean slope, in any direction: the bisquare's can ca
 
 NO_SCALE = (
     "Most rows lie exactly on the fit, which leaves no noise to measure. So there are no standard "
-    "errors or tests."
+    "errors or tests. If most targets share one value, such as zero, least squares can test their "
+    "mean, or --where can leave those rows out."
 )
 NO_SLOPE = (
     "Too few rows are near the fit to tell how firmly they hold it. So there are no standard "
-    "errors or tests."
+    "errors or tests. If most targets share one value, such as zero, least squares can test their "
+    "mean, or --where can leave those rows out."
 )
 
 

@@ -20,6 +20,7 @@ from leastwise.report.charts.canvas import (
     one_panel,
 )
 from leastwise.results import Result, loss_function
+from leastwise.support.wording import figure
 
 CORE = (0.1, 0.9)  # the quantiles between which a chart's ordinary rows lie
 REACH = 4  # times the width of that core: rows further from it are drawn at the edge
@@ -75,7 +76,7 @@ class Marks(NamedTuple):
             row = self._furthest(is_beyond)[0]
             value = x[row] if is_level[row] else y[row]
             named = np.append(row, named)
-            names = [f"row {self.numbers[row]} is at {value:.3g}", *names]
+            names = [f"row {self.numbers[row]} is at {figure(float(value), 3)}", *names]
         number_rows(panel, across.places[named], up.places[named], names)
 
     def _furthest(self, is_chosen: Mask) -> Integers:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from leastwise.design.terms import key_name
 from leastwise.figures import Statistics
+from leastwise.findings import NO_ERRORS
 from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
 from leastwise.report.cells import UNDEFINED
 from leastwise.report.comparison.cells import (
@@ -45,7 +46,8 @@ def _absorbed(comparison: ComparisonResult) -> Iterator[Row]:
 
 def _std_errors(comparison: ComparisonResult) -> Iterator[Row]:
     def kind(model: ComparedModel) -> Cell:
-        name = model.result.summary.std_errors
+        summary = model.result.summary
+        name = None if summary.has_finding(NO_ERRORS) else summary.std_errors
         return Cell(KIND_NAMES.get(name, name.upper()) if name else UNDEFINED)
 
     yield _each(comparison, "Standard errors", kind)

@@ -106,7 +106,7 @@ class QuantileRegression(ByLoss):
             message = (
                 f"The {self.quantile} quantile has only about {counted(round(beyond), 'row')} "
                 f"{self._side} it, for {counted(coefficients, 'coefficient')}. So the fit follows "
-                "single rows, and its standard errors are rough. "
+                "single rows, and any standard errors are rough. "
                 "Use more rows, or a quantile nearer to 0.5."
             )
             yield Finding("extreme_quantile", message, evidence={"rows_beyond": beyond / SLACK})
