@@ -150,7 +150,9 @@ def test_a_fit_with_no_errors_neither_names_nor_advises_a_kind(options):
     text = " ".join([model.summary(), *(one.message for one in model.findings)])
     assert "no standard errors" in text
     assert not re.search("Standard errors|--std-errors|Normal noise|as outliers", text)
-    assert "classical" not in lw.compare(table, "price ~ area", "price ~ age", **options).summary()
+    compared = lw.compare(table, "price ~ area", "price ~ area + age", **options)
+    assert not re.search("classical|as many coefficients", str(compared))
+    assert "no_std_errors" in [one.kind for one in compared.findings]
 
 
 def test_a_quantiles_errors_are_not_named_as_those_of_least_squares():

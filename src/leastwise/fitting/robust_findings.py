@@ -14,12 +14,17 @@ FEW_CLUSTERS = 20
 MOST_NAMED = 5  # coefficients, in one message
 
 
+def errors_that_a_loss_lacks(analysis: Analysis) -> Iterator[Finding]:
+    """Why a Huber, MM or quantile fit has no standard error for some terms, or for any."""
+    yield from _thin_terms(analysis)
+    if analysis.std_errors.obstacle:
+        yield Finding(NO_ERRORS, analysis.std_errors.obstacle)
+
+
 def limits_of_robust_errors(analysis: Analysis) -> Iterator[Finding]:
     yield from _lone_terms(analysis)
-    yield from _thin_terms(analysis)
+    yield from errors_that_a_loss_lacks(analysis)
     std_errors = analysis.std_errors
-    if std_errors.obstacle:
-        yield Finding(NO_ERRORS, std_errors.obstacle)
     sums = std_errors.cluster_sums(analysis.measured)
     if sums is None:
         return

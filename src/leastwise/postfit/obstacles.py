@@ -60,7 +60,8 @@ def why_no_covariance(result: Result) -> str:
     if summary.has_finding(NO_ERRORS):
         return "there are too many ties, or too few rows, to measure the noise around this fit"
     if summary.std_errors is None:
-        return "the fit stopped short of the least-squares solution"
+        goal = "its optimum" if summary.loss else "the least-squares solution"
+        return f"the fit stopped short of {goal}"
     if summary.statistics.get("degrees_of_freedom") and summary.has_finding("withheld"):
         return HIDDEN_ROWS
     return "the model has as many coefficients as rows"

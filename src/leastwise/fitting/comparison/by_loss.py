@@ -9,6 +9,7 @@ from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import Examined, blas_threads_for, conclude, examine
+from leastwise.fitting.robust_findings import errors_that_a_loss_lacks
 from leastwise.fitting.second_pass import read_again
 from leastwise.fitting.standard_errors import most_cautious
 from leastwise.fitting.summary import summarise_briefly
@@ -38,9 +39,8 @@ def fit_by_loss(
     agreeing = _with_same_errors(models, unchecked)
     for name, (model, measured), errors in zip(names, agreeing, prediction_errors, strict=True):
         analysis = replace(conclude(model, measured), prediction_errors=errors)
-        result = summarise_briefly(
-            analysis, metric_table(analysis), model.estimate.findings, options
-        )
+        findings = [*model.estimate.findings, *errors_that_a_loss_lacks(analysis)]
+        result = summarise_briefly(analysis, metric_table(analysis), findings, options)
         candidates.append(Candidate(name=name, result=result, provenance=analysis.provenance()))
     return candidates
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from leastwise.findings import ABOUT_INSTRUMENTS, DYNAMIC_BIAS, Finding, note
+from leastwise.findings import ABOUT_INSTRUMENTS, DYNAMIC_BIAS, FEW_ROWS, NO_ERRORS, Finding, note
 from leastwise.fitting.comparison.nesting import nested_test, rank, unshared_columns
 from leastwise.fitting.comparison.records import (
     Aim,
@@ -24,7 +24,16 @@ TIED = 1e-11  # of the target's spread: a smaller gap is rounding
 Differ = Callable[[Candidate, Candidate], Difference | None]
 
 # What a model's own findings say of figures that the table shows.
-KINDS_PASSED_ON = ("redundant", "not_converged", "tuned", DYNAMIC_BIAS, *ABOUT_INSTRUMENTS)
+KINDS_PASSED_ON = (
+    "redundant",
+    "not_converged",
+    "tuned",
+    "extreme_quantile",
+    NO_ERRORS,
+    FEW_ROWS,
+    DYNAMIC_BIAS,
+    *ABOUT_INSTRUMENTS,
+)
 
 DIFFERENCES: dict[Difference, str] = {
     "target": "explain different targets",

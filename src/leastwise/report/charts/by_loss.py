@@ -76,7 +76,7 @@ class Marks(NamedTuple):
             row = self._furthest(is_beyond)[0]
             value = x[row] if is_level[row] else y[row]
             named = np.append(row, named)
-            names = [f"row {self.numbers[row]} is at {figure(float(value), 3)}", *names]
+            names = [f"row {self.numbers[row]} is at {_roughly(value)}", *names]
         number_rows(panel, across.places[named], up.places[named], names)
 
     def _furthest(self, is_chosen: Mask) -> Integers:
@@ -134,3 +134,8 @@ def weights(result: Result, rows: Residuals) -> Figure:
     panel.locator_params(axis="x", integer=True, nbins=6)
     number_rows(panel, numbers[light].astype(float), values[light], numbers[light])
     return figure
+
+
+def _roughly(value: float) -> str:
+    """To three digits, such as 1,640."""
+    return figure(float(f"{value:.3g}"), 3)
