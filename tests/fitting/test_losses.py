@@ -10,6 +10,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.core import spool
+from leastwise.fitting.methods.by_loss import robust
 from leastwise.results import loss_function
 from leastwise.solvers.robust.fit import solve_huber
 from leastwise.tables.sources import content, delimited
@@ -280,3 +281,21 @@ def test_a_report_repeats_the_loss(run, tmp_path):
         run("fit", tmp_path / "table.csv", "y ~ x", "--quantile", 0.8, "--report", report)[0] == 0
     )
     assert "--quantile 0.8" in report.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ spline(x, 4)"])
+def test_a_fold_that_stops_short_is_noted(formula, monkeypatch):
+    """With a spline, only the refits in each fold's own basis stop short."""
+    whole_and_plain_folds = 6 if "spline" in formula else 1
+    calls = []
+
+    def short_later(rows, basis, *arguments, **options):
+        solution = solve_huber(rows, basis, *arguments, **options)
+        if len(basis.columns):
+            calls.append(basis)
+        is_short = len(basis.columns) and len(calls) > whole_and_plain_folds
+        return solution._replace(converged=np.array([False])) if is_short else solution
+
+    assert "fold_not_converged" not in json.dumps(lw.fit(TABLE, formula, loss="huber").to_dict())
+    monkeypatch.setattr(robust, "solve_huber", short_later)
+    assert "fold_not_converged" in json.dumps(lw.fit(TABLE, formula, loss="huber").to_dict())

@@ -5,11 +5,12 @@ its u is the residual itself.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.blocks import Block
 
 HUBER_TUNING = 1.345  # 95% as efficient as least squares, on normal noise
 BISQUARE_TUNING = 4.685  # likewise
@@ -100,3 +101,30 @@ class Check:
     def weight(self, u: Floats) -> Floats:
         """Every row counts, by its side of the fit alone."""
         return np.ones_like(u)
+
+
+class Cost(NamedTuple):
+    """A loss as it applies to weighted rows, at one scale so that all are judged alike."""
+
+    loss: Loss
+    scale: float | None  # of the noise in a row of weight one; None for a quantile
+    by_frequency: bool
+
+    def of(self, block: Block, residuals: Floats) -> Floats:
+        """Each row's loss, before it is multiplied by `counts`. NaN if the scale is zero."""
+        if self.scale is None:
+            return self.loss.rho(residuals)
+        if not self.scale:
+            return np.full(len(residuals), np.nan)
+        return self.loss.rho(self.in_scales(block, residuals))
+
+    def in_scales(self, block: Block, residuals: Floats) -> Floats:
+        """Each residual over the scale of its own row's noise."""
+        assert self.scale
+        if self.by_frequency or block.weights is None:
+            return residuals / self.scale
+        return residuals * np.sqrt(block.weights) / self.scale
+
+    def counts(self, block: Block) -> Floats | None:
+        """What each row's loss counts for, unless for one. A scale has taken in any precisions."""
+        return block.weights if self.by_frequency or self.scale is None else None

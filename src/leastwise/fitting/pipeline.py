@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.blas import blas_threads
 from leastwise.fitting.checks import run_checks
 from leastwise.fitting.cross_validation import evaluate, with_own_bases
 from leastwise.fitting.data.protocol import TrainingData
@@ -19,6 +18,7 @@ from leastwise.fitting.second_pass import read_again
 from leastwise.fitting.standard_errors import Agreed, StandardErrors, choose_standard_errors
 from leastwise.fitting.summary import summarise
 from leastwise.options import ModelOptions
+from leastwise.parallel.threads import blas_threads
 from leastwise.results import Result
 
 

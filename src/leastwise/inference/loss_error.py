@@ -19,7 +19,7 @@ class Misses(NamedTuple):
     """Weighted sums over some rows, for one set of predictions."""
 
     loss: float  # on the fitted scale; NaN if the fit's scale is zero
-    below: float  # the weight of the rows below their predictions, and half that of those on them
+    below: float  # for a quantile: the weight of the rows below it, and half that of those on it
     sizes: Tally | None  # the absolute errors in the target's own units, if their median is wanted
 
     def merge(self, other: "Misses") -> "Misses":

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from leastwise.inference.loss_error import LossError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PredictionError:
     target: ColumnMoments  # of the target alone, over these rows
     squared_error: float
@@ -25,6 +25,7 @@ class PredictionError:
     folds: int = 1  # how many were pooled
     residuals: ResidualSummary | None = None  # of a transformed target's training rows
     by_loss: "tuple[LossError, ...]" = ()  # of each fold, if the fit's loss is not the squared one
+    is_short: bool = False  # whether the fit of some fold stopped short of its optimum
 
     @classmethod
     def of(
@@ -53,8 +54,10 @@ class PredictionError:
             folds=self.folds + other.folds,
             residuals=self.residuals and other.residuals and self.residuals.merge(other.residuals),
             by_loss=self.by_loss + other.by_loss,
+            is_short=self.is_short or other.is_short,
         )
 
+    @cached_property
     def pooled_loss(self) -> "LossError":
         """Over all the folds. Only for a fit that has `by_loss`."""
         return reduce(lambda first, second: first.merge(second), self.by_loss)

@@ -5,12 +5,17 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
+
+NARROW = 200  # columns
+# A fit with no more rows and cells than these is over too soon to repay limiting BLAS.
+FEW_ROWS = 10_000
+FEW_CELLS = 1 << 16
 
 T = TypeVar("T")
 
@@ -117,3 +122,9 @@ def single_threaded_blas() -> Iterator[None]:
         yield
     finally:
         _blas_limit.release()
+
+
+def blas_threads(rows: int, width: int) -> AbstractContextManager[None]:
+    """On narrow data BLAS gains nothing from its threads, which spin while ours have work to do."""
+    is_hindered = width < NARROW and (rows > FEW_ROWS or rows * width > FEW_CELLS)
+    return single_threaded_blas() if is_hindered else nullcontext()

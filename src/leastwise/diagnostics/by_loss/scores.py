@@ -13,8 +13,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
-from leastwise.core.losses import Loss
-from leastwise.core.weights import precisions_of
+from leastwise.core.losses import Cost, Loss
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.figures import LossRecord
 
@@ -43,10 +42,14 @@ class Scoring(NamedTuple):
             by_frequency=by_frequency,
         )
 
+    @property
+    def cost(self) -> Cost:
+        return Cost(loss=self.loss, scale=self.scale, by_frequency=self.by_frequency)
+
     def in_scales(self, block: Block, residuals: Floats) -> Floats:
         """What the loss is a function of. With a scale of zero, any real residual is infinite."""
         if self.scale:
-            return residuals * np.sqrt(precisions_of(block, self.by_frequency)) / self.scale
+            return self.cost.in_scales(block, residuals)
         is_on_fit = self.coefficients.passes_through(block, residuals)
         sizes = residuals if self.scale is None else np.copysign(np.inf, residuals)
         return np.where(is_on_fit, 0.0, sizes)

@@ -23,7 +23,7 @@ from leastwise.diagnostics.missing_codes import check_missing_codes
 from leastwise.diagnostics.residuals import Residuals, robust_deviation
 from leastwise.diagnostics.trending import check_trending
 from leastwise.figures import HELD_OUT_SETS, DownWeighted
-from leastwise.findings import MISSING_TERMS, Finding
+from leastwise.findings import MISSING_TERMS, Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.by_loss.leverage import check_leverage
 from leastwise.fitting.by_loss.look import LossLook
@@ -38,6 +38,7 @@ from leastwise.fitting.row_checks import (
 def check_by_loss(analysis: Analysis) -> Iterator[Finding]:
     first_look, look = _looks(analysis)
     assert analysis.measured
+    yield from check_folds_converged(analysis)
     # Where a few rows decide the fit, that explains its errors and any pattern in the others.
     of_leverage = list(check_leverage(analysis, first_look, look))
     if not (of_leverage or first_look.missing_intercept):
@@ -81,6 +82,17 @@ def _telling_scores(analysis: Analysis, first_look: FirstLook, look: LossLook) -
     return scores if scores and can_check_linearity(scores) else None
 
 
+def check_folds_converged(analysis: Analysis) -> Iterator[Finding]:
+    """A note if the model reached its optimum, but a fit that cross-validates it did not."""
+    error = analysis.prediction_errors.get("cv")
+    if error and error.is_short and analysis.estimate.is_optimal:
+        yield note(
+            "fold_not_converged",
+            "The fit of some fold stopped short of its optimum, so the cross-validated error "
+            "is approximate. The model itself reached its own.",
+        )
+
+
 def _check_held_out(analysis: Analysis) -> Iterator[Finding]:
     estimate = analysis.estimate
     errors = analysis.prediction_errors
@@ -90,8 +102,8 @@ def _check_held_out(analysis: Analysis) -> Iterator[Finding]:
     splitter = analysis.data.splitter
     losses = Losses(
         record=estimate.loss,
-        training=errors["train"].pooled_loss(),
-        held_out=errors[name].pooled_loss(),
+        training=errors["train"].pooled_loss,
+        held_out=errors[name].pooled_loss,
         has_same_rows=name == "cv" and splitter.time is None,
         in_time=splitter.time is not None,
     )

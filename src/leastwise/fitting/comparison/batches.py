@@ -9,8 +9,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
-from leastwise.core.losses import Loss
-from leastwise.core.weights import frequencies_of, precisions_of
+from leastwise.core.losses import Cost
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import Encoding
 from leastwise.design.fingerprints import fingerprints
@@ -24,22 +23,6 @@ from leastwise.tables.table import Chunk
 
 BATCHES = 1009  # so many lose no power, and a prime falls in step with no pattern of the rows
 STRETCHES = 12  # of rows in order: few, so that each is long beside the memory of the noise
-
-
-class Cost(NamedTuple):
-    """What a held-out row costs a model that is not fitted by least squares."""
-
-    loss: Loss
-    scale: float | None  # that every model is judged at; None for a quantile
-    by_frequency: bool
-
-    def of(self, block: Block, predicted: Floats) -> tuple[Floats, Floats | None]:
-        """Each row's loss on the fitted scale, and what it counts for."""
-        residuals = block.targets[:, 0] - predicted
-        if self.scale is None:
-            return self.loss.rho(residuals), block.weights
-        scaled = residuals * np.sqrt(precisions_of(block, self.by_frequency)) / self.scale
-        return self.loss.rho(scaled), frequencies_of(block, self.by_frequency)
 
 
 class HeldOut(NamedTuple):
@@ -123,7 +106,8 @@ def batch_errors(
     restore = encoding.target.restore
     with np.errstate(over="ignore", invalid="ignore"):
         if cost:
-            losses, weights = cost.of(block, predicted)
+            losses = cost.of(block, block.targets[:, 0] - predicted)
+            weights = cost.counts(block)
         else:
             losses = np.square(restore(block.targets[:, 0]) - restore(predicted))
             weights = block.weights

@@ -24,6 +24,8 @@ def fit_by_loss(
     options: ModelOptions,
 ) -> list[Candidate]:
     """Each as `fit` would make it, but with one kind of standard error, and without the checks."""
+    from leastwise.fitting.by_loss.checks import check_folds_converged
+
     unchecked = replace(options, no_checks=True)
     models = []
     prediction_errors = []
@@ -39,7 +41,11 @@ def fit_by_loss(
     agreeing = _with_same_errors(models, unchecked)
     for name, (model, measured), errors in zip(names, agreeing, prediction_errors, strict=True):
         analysis = replace(conclude(model, measured), prediction_errors=errors)
-        findings = [*model.estimate.findings, *errors_that_a_loss_lacks(analysis)]
+        findings = [
+            *model.estimate.findings,
+            *errors_that_a_loss_lacks(analysis),
+            *check_folds_converged(analysis),
+        ]
         result = summarise_briefly(analysis, metric_table(analysis), findings, options)
         candidates.append(Candidate(name=name, result=result, provenance=analysis.provenance()))
     return candidates

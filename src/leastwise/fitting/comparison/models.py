@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from leastwise.fitting.comparison.batches import Batching, Cost, HeldOut
+from leastwise.core.losses import Cost
+from leastwise.fitting.comparison.batches import Batching, HeldOut
 from leastwise.fitting.comparison.judgement import judge
 from leastwise.fitting.comparison.records import Candidate, ComparisonResult, ErrorsByBatch
 from leastwise.fitting.comparison.sameness import Sameness

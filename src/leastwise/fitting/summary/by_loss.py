@@ -36,7 +36,7 @@ def _held_out(analysis: Analysis, explained: Explained) -> Statistics:
     judged = next((errors[name] for name in HELD_OUT_SETS if name in errors), None)
     if judged is None:
         return Statistics()
-    share_gained = defined(judged.pooled_loss().share_gained)
+    share_gained = defined(judged.pooled_loss.share_gained)
     if share_gained is None:  # the scale is zero, or the target does not vary
         return Statistics()
     has_slopes = bool(analysis.estimate.slopes.any())

@@ -19,7 +19,7 @@ def metric_table(analysis: Analysis) -> dict[str, Metrics]:
         if error.by_loss:
             from leastwise.fitting.summary.by_loss import with_loss_metrics
 
-            metrics = with_loss_metrics(metrics, error.pooled_loss())
+            metrics = with_loss_metrics(metrics, error.pooled_loss)
         elif name == "train" and not analysis.data.intercept:
             _use_uncentred_r_squared(metrics, error)
         if analysis.measured:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,8 +11,8 @@ from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
-from leastwise.core.rows import CACHE_CELLS, Rows
-from leastwise.parallel.threads import single_threaded_blas
+from leastwise.core.rows import Rows
+from leastwise.parallel.threads import blas_threads
 from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.level import level_at
 from leastwise.solvers.quantile.optimum import is_unique, optimum_of, proof_of
@@ -34,8 +33,6 @@ EVEN_PASSES = 2  # after so many, nearness is judged by the noise around each ro
 USUAL_PASSES = 5  # after so many, the size doubles with each
 MOST_GROWTH = 16  # which bounds the memory
 MOST_PASSES = 40
-
-THREADED_FROM_WIDTH = 200
 
 
 class Optimum(NamedTuple):
@@ -89,17 +86,10 @@ def solve_quantile(
             intercept=float(factorisation.intercepts[0]),
             unseen=~factorisation.kept,
         )
-    with blas_threads_for(problem):
+    with blas_threads(problem.count, coordinates.width):
         if intercept and not is_warm:
             start = at_quantile(start, rows, quantile)
         return minimise(problem, Point.at(coordinates.inward(start))).solution(coordinates)
-
-
-def blas_threads_for(problem: Problem) -> AbstractContextManager[None]:
-    """BLAS's threads help only with many columns. With few they spin, and hinder our own."""
-    width = problem.coordinates.width
-    is_hindered = width < THREADED_FROM_WIDTH and problem.count * width > CACHE_CELLS
-    return single_threaded_blas() if is_hindered else nullcontext()
 
 
 def problem_of(

@@ -9,10 +9,9 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.moments import ColumnMoments
 from leastwise.core.rows import Rows
 from leastwise.core.sampling import scrambled
-from leastwise.parallel.threads import single_threaded_blas
+from leastwise.parallel.threads import blas_threads, single_threaded_blas
 from leastwise.solvers.quantile.fit import (
     Optimum,
-    blas_threads_for,
     fits_whole,
     minimise,
     problem_of,
@@ -42,7 +41,7 @@ def solve_penalised(
     if len(sizes) > ALL_AT_ONCE and fits_whole(problem):
         with single_threaded_blas():  # the working set is narrow
             return _by_working_set(problem.whole(), strength, sizes).solution(coordinates)
-    with blas_threads_for(problem):
+    with blas_threads(problem.count, coordinates.width):
         completed = partial(_penalised, strength=strength, sizes=sizes)
         return minimise(problem, None, completed).solution(coordinates)
 

@@ -8,7 +8,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.losses import NORMAL_MEDIAN, Huber
 from leastwise.core.rows import Rows
-from leastwise.parallel.threads import single_threaded_blas
+from leastwise.parallel.threads import blas_threads
 from leastwise.solvers.robust import tall
 from leastwise.solvers.robust.basis import Basis
 from leastwise.solvers.robust.curvature import REMEMBERED_FROM_WIDTH, RememberedCurvature
@@ -58,12 +58,13 @@ def solve_huber(
     )
     objective = Objective(stretches, loss, ridge)
     if is_tall and not found.converged:
-        with single_threaded_blas():
+        with blas_threads(basis.rows, basis.size):
             found = tall.TallProblem(objective, search, sample, streamed).solve(point, scale)
     if isinstance(stretches, Stretch) and basis.size >= REMEMBERED_FROM_WIDTH:
         objective = replace(objective, remembered=RememberedCurvature(stretches))
     if not found.converged:
-        found = search.run(objective, found.point, found.scale)
+        with blas_threads(basis.rows, basis.size):
+            found = search.run(objective, found.point, found.scale)
     solution = as_solution(basis, found)
     return solution if found.scale else rounding.without_dust(solution)
 

@@ -95,9 +95,13 @@ def _solver_of(curvature: Floats) -> Callable[[Floats], Floats] | None:
         return None
     if len(lower) <= NUMPY_WIDTH + 1:
         return lambda sides: np.linalg.solve(scaled, sides / lengths) / lengths
-    from scipy.linalg import cho_solve
+    from scipy.linalg.blas import dtrsv
 
-    return lambda sides: cho_solve((lower.T, False), sides / lengths, check_finite=False) / lengths
+    def solve_one(side: Floats) -> Floats:
+        """Several at once would wake SciPy's own threads, which then spin against NumPy's."""
+        return np.asarray(dtrsv(lower.T, dtrsv(lower.T, side, trans=1)))
+
+    return lambda sides: np.apply_along_axis(solve_one, 0, sides / lengths) / lengths
 
 
 def _cholesky(matrix: Floats) -> Floats | None:

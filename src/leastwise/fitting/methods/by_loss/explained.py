@@ -13,7 +13,6 @@ from leastwise.core.rows import Rows
 from leastwise.diagnostics.by_loss.scores import Scoring
 from leastwise.fitting.estimate import Estimate, Explained
 from leastwise.fitting.methods.by_loss.rows import ChangedRows
-from leastwise.fitting.methods.by_loss.scoring import row_weights
 from leastwise.fitting.submodels import Submodels
 
 # E w(z) / E z ψ(z) for the bisquare and normal z. It makes up for the large residuals that get
@@ -88,4 +87,5 @@ def _reweighted(block: Block, scoring: Scoring) -> Block:
     robustness = scoring.weights_in(block, block.targets[:, 0] - fitted)
     # A wild target that has no weight must not take the digits of the others.
     targets = np.where(robustness > 0, block.targets[:, 0], fitted)
-    return replace(block, targets=targets[:, None], weights=robustness * row_weights(block))
+    weights = robustness if block.weights is None else robustness * block.weights
+    return replace(block, targets=targets[:, None], weights=weights)

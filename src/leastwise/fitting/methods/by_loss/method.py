@@ -12,21 +12,23 @@ from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import Factorisation, factorise
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_all, target_alone
 from leastwise.core.rows import Rows
+from leastwise.diagnostics.by_loss.scores import Scoring
 from leastwise.errors import DataError
-from leastwise.figures import LossRecord
-from leastwise.findings import Finding, note
-from leastwise.fitting.blas import blas_threads
+from leastwise.figures import LossRecord, defined
+from leastwise.findings import Finding
 from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.fitting.folds import rounds_with_moments
 from leastwise.fitting.loss_errors import loss_equations
 from leastwise.fitting.methods.by_loss.rows import KeptRows
-from leastwise.fitting.methods.by_loss.scoring import Rivals, ScoreFolds, Yardstick
+from leastwise.fitting.methods.by_loss.scoring import Rivals, ScoreFolds
 from leastwise.fitting.methods.least_squares.method import ExactFits, LeastSquares
 from leastwise.fitting.methods.least_squares.problem import Optimum
 from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.inference.loss_error import LossError
 from leastwise.inference.prediction_error import PredictionError
 from leastwise.options import ModelOptions
+from leastwise.parallel.threads import blas_threads
 from leastwise.results import loss_function
 from leastwise.solvers.solution import Solution
 from leastwise.support.wording import counted, figure
@@ -81,7 +83,7 @@ class ByLoss(LeastSquares, ABC):
 
     @abstractmethod
     def conclude(self, data: TrainingData, estimate: Estimate, solution: Solution) -> Estimate:
-        """With its objective, its R², and what else this loss has to say."""
+        """With its R², and what else this loss has to say."""
 
     def fit(self, data: TrainingData) -> Estimate:
         exact_fits = self.solve(data)
@@ -92,16 +94,17 @@ class ByLoss(LeastSquares, ABC):
     def _fit_from(self, data: TrainingData, exact_fits: ExactFits) -> Estimate:
         optimum = exact_fits.optimum
         self._tables = []
+        self._short_fits: list[Coefficients] = []  # of rounds that stopped short of their optimum
         training = range(data.splitter.training_folds)
         solution, coefficients = self._solve(data, optimum, training, None)
         record = self.describe(solution)
-        self.yardstick = Yardstick(
-            loss=loss_function(record),
-            scale=record.get("scale"),
-            target=data.encoder.encoding.target,
-            by_frequency=data.weight_kind == "frequency",
-        )
-        self._is_any_fold_short = False
+        by_frequency = data.weight_kind == "frequency"
+        self.scoring = Scoring.of_fit(record, loss_function(record), coefficients, by_frequency)
+        self._target = data.encoder.encoding.target
+        filled = [fold for fold, moments in enumerate(data.folds) if moments.rows]
+        whole = FoldFit(coefficients, list(training))
+        self._errors = self._loss_errors(data, dict.fromkeys(filled, whole))
+        record["objective"] = defined(sum(error.model.loss for error in self.training_errors(data)))
         plain = self.estimate(data, exact_fits)
         estimate = replace(
             plain,
@@ -110,7 +113,8 @@ class ByLoss(LeastSquares, ABC):
             is_optimal=record["converged"],
             loss=record,
         )
-        estimate.findings.extend(self._shortfalls(solution))
+        if shortfall := solution.shortfall():
+            estimate.findings.append(Finding("not_converged", shortfall))
         return self.conclude(data, estimate, solution)
 
     def refit(self, data: TrainingData, training: list[int]) -> Coefficients | None:
@@ -125,15 +129,15 @@ class ByLoss(LeastSquares, ABC):
         """A fit that is not of the mean has no residuals for smearing."""
         if not fits:
             return {}
-        with _blas_threads(data):
-            rivals = {
-                fold: Rivals(fit.coefficients, self.constant(data, fit.training))
-                for fold, fit in fits.items()
-            }
-            measure = ScoreFolds(rivals, self.yardstick, data.encoder.encoding.target)
-            by_loss = self._table(data).rows.all.reduce(measure, merge_by_key)
+        is_whole = all(fit.coefficients is self.scoring.coefficients for fit in fits.values())
+        by_loss = self._errors if is_whole else self._loss_errors(data, fits)
         return {
-            fold: replace(error, by_loss=(by_loss[fold],), residuals=None)
+            fold: replace(
+                error,
+                by_loss=(by_loss[fold],),
+                residuals=None,
+                is_short=any(fits[fold].coefficients is short for short in self._short_fits),
+            )
             for fold, error in super().score(data, fits).items()
         }
 
@@ -149,7 +153,26 @@ class ByLoss(LeastSquares, ABC):
         """With every column of the model matrix. Reading them parses nothing again."""
         return self._table(data).rows.in_folds(range(data.splitter.training_folds))
 
-    def constant(self, data: TrainingData, training: Sequence[int]) -> float:
+    def training_errors(self, data: TrainingData) -> list[LossError]:
+        """The whole fit's, on each of its training folds."""
+        training_folds = data.splitter.training_folds
+        return [error for fold, error in self._errors.items() if fold < training_folds]
+
+    def _loss_errors(self, data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, LossError]:
+        with _blas_threads(data):
+            rivals = {
+                fold: Rivals(fit.coefficients, self._constant(data, fit.training))
+                for fold, fit in fits.items()
+            }
+            measure = ScoreFolds(
+                rivals=rivals,
+                cost=self.scoring.cost,
+                common_target=self._target,
+                target=data.encoder.encoding.target,
+            )
+            return self._table(data).rows.all.reduce(measure, merge_by_key)
+
+    def _constant(self, data: TrainingData, training: Sequence[int]) -> float:
         """What this loss would fit to these folds with no features."""
         constants = self._table(data).constants
         key = tuple(training)
@@ -241,19 +264,9 @@ class ByLoss(LeastSquares, ABC):
             return None
         start = whole.solution if whole and _has_same_columns(optimum, whole.optimum) else None
         solution, coefficients = self._solve(data, optimum, training, start)
-        self._is_any_fold_short |= not solution.converged.all()
+        if not solution.converged.all():
+            self._short_fits.append(coefficients)
         return coefficients
-
-    def _shortfalls(self, solution: Solution) -> list[Finding]:
-        if shortfall := solution.shortfall():
-            return [Finding("not_converged", shortfall)]
-        if self._is_any_fold_short:
-            message = (
-                "The fit of some fold stopped short of its optimum, so the cross-validated error "
-                "is approximate. The model itself reached its own."
-            )
-            return [note("fold_not_converged", message)]
-        return []
 
 
 def _blas_threads(data: TrainingData) -> AbstractContextManager[None]:

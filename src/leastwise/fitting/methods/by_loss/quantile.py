@@ -1,21 +1,19 @@
 """Quantile regression."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from operator import add
 
-from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.rows import Rows
 from leastwise.errors import DataError
-from leastwise.figures import LossRecord, defined
+from leastwise.figures import LossRecord
 from leastwise.findings import Finding, note
 from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.by_loss.explained import explained_by_quantile
 from leastwise.fitting.methods.by_loss.method import ByLoss, Task
-from leastwise.fitting.methods.by_loss.scoring import residuals_beyond_rounding
+from leastwise.fitting.methods.by_loss.scoring import total
 from leastwise.fitting.methods.least_squares.method import ExactFits
 from leastwise.fitting.submodels import Submodels
 from leastwise.options import ModelOptions
@@ -73,28 +71,19 @@ class QuantileRegression(ByLoss):
         )
 
     def conclude(self, data: TrainingData, estimate: Estimate, solution: Solution) -> Estimate:
-        assert estimate.loss
-        rows = self.training_rows(data)
-        fit = estimate.coefficients
-        training = range(data.splitter.training_folds)
-        level = self.constant(data, training) if Submodels(estimate).has_constant else 0.0
-        objective = self._objective(rows, lambda block: residuals_beyond_rounding(block, fit))
-        baseline = self._objective(rows, lambda block: block.targets[:, 0] - level)
-        record = estimate.loss.copy()
-        record["objective"] = defined(objective)
+        errors = self.training_errors(data)
+        objective = sum(error.model.loss for error in errors)
+        baseline = sum(error.constant.loss for error in errors)
+        if not Submodels(estimate).has_constant:
+            baseline = self.training_rows(data).reduce(self._loss_of_zero, add)
         return replace(
             estimate,
-            loss=record,
             explained=explained_by_quantile(estimate, objective, baseline),
             findings=[*estimate.findings, *self._findings(data, estimate, solution)],
         )
 
-    def _objective(self, rows: Rows, residuals_of: Callable[[Block], Floats]) -> float:
-        def of_block(block: Block) -> float:
-            losses = self.yardstick.loss.rho(residuals_of(block))
-            return float(losses.sum() if block.weights is None else block.weights @ losses)
-
-        return rows.reduce(of_block, add)
+    def _loss_of_zero(self, block: Block) -> float:
+        return total(self.scoring.loss.rho(block.targets[:, 0]), block.weights)
 
     def _findings(
         self, data: TrainingData, estimate: Estimate, solution: Solution

@@ -1,22 +1,19 @@
 """Huber and MM regression, which give less weight to the rows that lie far from the fit."""
 
 from abc import ABC
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import add
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.losses import HUBER_TUNING, Huber
-from leastwise.diagnostics.by_loss.scores import Scoring
-from leastwise.figures import SET_ASIDE, LossRecord, defined
+from leastwise.figures import SET_ASIDE, LossRecord
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.by_loss.explained import robustly_explained
 from leastwise.fitting.methods.by_loss.method import ByLoss, Task
-from leastwise.fitting.methods.by_loss.scoring import Yardstick, row_weights
 from leastwise.solvers.robust.basis import Basis
 from leastwise.solvers.robust.fit import solve_huber
 from leastwise.solvers.solution import Solution
@@ -41,16 +38,17 @@ class RobustRegression(ByLoss, ABC):
     def conclude(self, data: TrainingData, estimate: Estimate, solution: Solution) -> Estimate:
         assert estimate.loss
         rows = self.training_rows(data)
-        yardstick = self.yardstick
-        scoring = Scoring.of_fit(
-            estimate.loss, yardstick.loss, estimate.coefficients, yardstick.by_frequency
-        )
-        objective, set_aside = rows.reduce(_Totals(scoring, yardstick), add)
         record = estimate.loss.copy()
-        record["objective"] = defined(objective)
-        record["rows_set_aside"] = int(set_aside)
-        explained = robustly_explained(estimate, rows, scoring)
+        record["rows_set_aside"] = rows.reduce(self._count_set_aside, add)
+        explained = robustly_explained(estimate, rows, self.scoring)
         return replace(estimate, loss=record, explained=explained)
+
+    def _count_set_aside(self, block: Block) -> int:
+        residuals = block.targets[:, 0] - self.scoring.coefficients.predict(block)
+        is_light = self.scoring.weights_in(block, residuals) < SET_ASIDE
+        if block.weights is not None:
+            is_light &= block.weights > 0
+        return int(np.count_nonzero(is_light))
 
 
 class HuberRegression(RobustRegression):
@@ -67,19 +65,3 @@ class HuberRegression(RobustRegression):
             by_frequency=task.by_frequency,
             start=start.coefficients() if start else None,
         )
-
-
-@dataclass(frozen=True, slots=True)
-class _Totals:
-    """Measures a block: the sum of its losses, and how many of its rows are set aside."""
-
-    scoring: Scoring
-    yardstick: Yardstick
-
-    def __call__(self, block: Block) -> Floats:
-        weights = row_weights(block)
-        residuals = block.targets[:, 0] - self.scoring.coefficients.predict(block)
-        losses = self.yardstick.losses(residuals, weights)
-        is_light = self.scoring.weights_in(block, residuals) < SET_ASIDE
-        set_aside = np.count_nonzero(is_light & (weights > 0))
-        return np.array([self.yardstick.copies(weights) @ losses, set_aside])

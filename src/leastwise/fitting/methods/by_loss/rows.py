@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from leastwise.core.arrays import Integers
 from leastwise.core.blocks import Block
 from leastwise.core.rows import BLOCK_CELLS, HeldBlocks, Rows
 from leastwise.core.spool import Spool
@@ -40,6 +41,8 @@ class KeptRows:
         assert dataset, "a loss needs the rows themselves"
         self._threads = dataset.options.threads
         self._is_in_memory = all(scan.table.fits_in_memory for scan, _ in dataset.sources)
+        self._filled = {fold for fold, moments in enumerate(data.folds) if moments.rows}
+        self._fold_count = len(data.folds)
         blocks = dataset.rows(data.encoder.encoding).blocks()
         self._blocks: list[Block] | Spool
         self._blocks = _joined_if_small(list(blocks)) if self._is_in_memory else Spool(blocks)
@@ -53,18 +56,26 @@ class KeptRows:
 
     def in_folds(self, folds: Sequence[int]) -> Rows:
         """The rows in these folds, with every column, picked out as they are read."""
-        return ChangedRows(self.all, lambda block: _in_folds(block, folds))
+        return ChangedRows(self.all, lambda block: self._in_folds(block, folds))
 
     def copied(self, folds: Sequence[int], matrix_columns: Sequence[int]) -> Rows:
         """A copy of the rows in these folds, with only these columns, which must rise."""
 
         def copy(block: Block) -> Block:
-            return _in_folds(_with_columns(block, matrix_columns), folds)
+            return self._in_folds(_with_columns(block, matrix_columns), folds)
 
         if self._is_in_memory:
             copies = self.all.reduce(lambda block: [copy(block)], list.__add__)
             return HeldBlocks([one for one in copies if len(one)] or copies, self._threads)
         return Spool(copy(self._blocks[at]) for at in range(len(self._blocks)))
+
+    def _in_folds(self, block: Block, folds: Sequence[int]) -> Block:
+        assert block.folds is not None
+        unlabelled = replace(block, folds=None)
+        if self._filled.issubset(folds):
+            return unlabelled
+        is_wanted = np.isin(np.arange(self._fold_count), folds).take(block.folds)
+        return unlabelled if is_wanted.all() else _taken(unlabelled, np.flatnonzero(is_wanted))
 
 
 def _joined_if_small(blocks: list[Block]) -> list[Block]:
@@ -75,11 +86,12 @@ def _joined_if_small(blocks: list[Block]) -> list[Block]:
     return [block for block in blocks if len(block)]
 
 
-def _in_folds(block: Block, folds: Sequence[int]) -> Block:
-    assert block.folds is not None
-    is_wanted = np.isin(block.folds, folds, kind="table")
-    block = replace(block, folds=None)
-    return block if is_wanted.all() else block.take(np.flatnonzero(is_wanted))
+def _taken(block: Block, rows: Integers) -> Block:
+    """As `Block.take`, but columns that are stored whole stay so, as the kernels like them."""
+    if not block.dense.flags.f_contiguous:
+        return block.take(rows)
+    others = replace(block, dense=block.dense[:, :0]).take(rows)
+    return replace(others, dense=block.dense.T.take(rows, axis=1).T)
 
 
 def _with_columns(block: Block, matrix_columns: Sequence[int]) -> Block:

@@ -1,6 +1,6 @@
 """Errors by a fit's own loss, beside those of a constant."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import ON_THE_FIT, Coefficients
-from leastwise.core.losses import Loss
+from leastwise.core.losses import Cost
 from leastwise.core.order_statistics import Tally
 from leastwise.design.terms import Factor
 from leastwise.inference.loss_error import LossError, Misses
@@ -27,32 +27,8 @@ class Rivals(NamedTuple):
     constant: float
 
 
-@dataclass(frozen=True, slots=True)
-class Yardstick:
-    """The whole fit's loss, scale and target, so that every fold is judged alike."""
-
-    loss: Loss
-    scale: float | None  # None for a quantile, whose weights multiply its loss
-    target: Factor
-    by_frequency: bool
-
-    def losses(self, residuals: Floats, weights: Floats) -> Floats:
-        """What each observation costs. NaN if the scale is zero."""
-        if self.scale is None:
-            losses = self.loss.rho(residuals)
-            return losses if self.by_frequency else losses * weights
-        if not self.scale:
-            return np.full(len(residuals), np.nan)
-        even = residuals if self.by_frequency else residuals * np.sqrt(weights)
-        return self.loss.rho(even / self.scale)
-
-    def copies(self, weights: Floats) -> Floats:
-        """How many observations each row stands for."""
-        return weights if self.by_frequency else (weights > 0).astype(np.float64)
-
-
-def row_weights(block: Block) -> Floats:
-    return np.ones(len(block)) if block.weights is None else block.weights
+def total(values: Floats, weights: Floats | None) -> float:
+    return float(values.sum() if weights is None else values @ weights)
 
 
 def residuals_beyond_rounding(block: Block, coefficients: Coefficients) -> Floats:
@@ -60,8 +36,8 @@ def residuals_beyond_rounding(block: Block, coefficients: Coefficients) -> Float
     targets = block.targets[:, 0]
     residuals = targets - coefficients.predict(block)
     lengths = np.abs(residuals)
-    reach = NEAR_THE_FIT * (np.abs(targets) + abs(coefficients.intercept))
-    near = np.flatnonzero(lengths <= reach + NEAR_THE_FIT * lengths.sum() / max(len(block), 1))
+    usual_size = abs(coefficients.intercept) + lengths.sum() / max(len(block), 1)
+    near = np.flatnonzero(lengths <= NEAR_THE_FIT * (np.abs(targets) + usual_size))
     is_rounding = coefficients.passes_through(block.take(near), lengths[near])
     residuals[near[is_rounding]] = 0.0
     return residuals
@@ -72,60 +48,70 @@ class ScoreFolds:
     """Measures a block: the error on each fold of the rivals that are listed under it."""
 
     rivals: dict[int, Rivals]
-    yardstick: Yardstick
+    cost: Cost  # the whole fit's, so that every fold is judged alike
+    common_target: Factor  # likewise
     target: Factor  # as the blocks have it, which a fold may have learned for itself
 
     def __call__(self, block: Block) -> dict[int, LossError]:
         errors = {}
         model = None
+        targets = Block(dense=block.dense[:, :0], targets=block.targets, weights=block.weights)
         for fold, rivals in self.rivals.items():
             if rivals.model is not model:  # the whole fit is listed under every fold
                 model = rivals.model
                 residuals = residuals_beyond_rounding(block, model)
-            places = np.flatnonzero(block.folds == fold)
-            targets = replace(block, dense=block.dense[:, :0], sparse=None).take(places)
-            errors[fold] = self._error(targets, residuals[places], rivals.constant)
+            is_in_fold = np.asarray(block.folds == fold)
+            if is_in_fold.all():
+                errors[fold] = self._error(targets, residuals, rivals.constant)
+            else:
+                places = np.flatnonzero(is_in_fold)
+                errors[fold] = self._error(targets.take(places), residuals[places], rivals.constant)
         return errors
 
     def _error(self, block: Block, of_model: Floats, level: float) -> LossError:
-        weights = row_weights(block)
-        copies = self.yardstick.copies(weights)
         of_constant = block.targets[:, 0] - level
-        of_constant[np.abs(of_constant) <= ON_THE_FIT * abs(level)] = 0.0
-        model, model_losses = self._misses(block, of_model, weights, copies)
-        constant, constant_losses = self._misses(block, of_constant, weights, copies)
-        differs = np.abs(of_constant - of_model) > LEAST_DIFFERENCE * np.abs(of_constant)
-        gains = np.where(differs, constant_losses - model_losses, 0.0)
-        weight = float(weights.sum())
-        observations = float(copies.sum())
+        sizes = np.abs(of_constant)
+        is_level = sizes <= ON_THE_FIT * abs(level)
+        of_constant[is_level] = sizes[is_level] = 0.0
+        model, model_losses = self._misses(block, of_model)
+        constant, gains = self._misses(block, of_constant)
+        gains -= model_losses
+        gains[np.abs(of_constant - of_model) <= LEAST_DIFFERENCE * sizes] = 0.0
+
+        counts = self.cost.counts(block)
+        counted_gains = gains if counts is None else gains * counts
+        weight = observations = float(len(block))
+        if block.weights is not None:
+            weight = float(block.weights.sum())
+            with_weight = float(np.count_nonzero(block.weights))
+            observations = weight if self.cost.by_frequency else with_weight
         return LossError(
             model=model,
             constant=constant,
             weight=weight,
-            loss_weight=weight if self.yardstick.scale is None else observations,
+            loss_weight=weight if self.cost.scale is None else observations,
             observations=observations,
-            gain=float(gains @ copies),
-            gain_squares=float((gains * copies) @ gains),
+            gain=float(counted_gains.sum()),
+            gain_squares=total(counted_gains, gains if self.cost.by_frequency else counted_gains),
         )
 
-    def _misses(
-        self, block: Block, residuals: Floats, weights: Floats, copies: Floats
-    ) -> tuple[Misses, Floats]:
-        """The sums, and each observation's loss."""
+    def _misses(self, block: Block, residuals: Floats) -> tuple[Misses, Floats]:
+        """The sums, and each row's loss."""
         targets = block.targets[:, 0]
-        predicted = targets - residuals
-        below = float(weights @ (1 - np.sign(residuals))) / 2
+        below = 0.0
         sizes = None
-        if self.yardstick.scale is not None:
-            errors = self.target.restore(targets) - self.target.restore(predicted)
-            sizes = Tally.of(np.abs(errors), block.weights)
-        if self.target != self.yardstick.target:
-            residuals = self._on_common_scale(targets) - self._on_common_scale(predicted)
-        losses = self.yardstick.losses(residuals, weights)
-        return Misses(loss=float(copies @ losses), below=below, sizes=sizes), losses
+        if self.cost.scale is None:
+            below = total(1 - np.sign(residuals), block.weights) / 2
+        else:
+            errors = self.target.restore(targets) - self.target.restore(targets - residuals)
+            sizes = Tally.of(np.abs(errors, out=errors), block.weights)
+        if self.target != self.common_target:
+            residuals = self._on_common_scale(targets) - self._on_common_scale(targets - residuals)
+        losses = self.cost.of(block, residuals)
+        return Misses(loss=total(losses, self.cost.counts(block)), below=below, sizes=sizes), losses
 
     def _on_common_scale(self, values: Floats) -> Floats:
-        common = self.yardstick.target
+        common = self.common_target
         values = self.target.restore(values)
         with np.errstate(all="ignore"):  # a prediction beyond the transform's range has no loss
             for step in common.steps[len(common.outcome.steps) :]:
