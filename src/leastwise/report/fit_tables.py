@@ -6,7 +6,7 @@ from leastwise.design.model_matrix import INTERCEPT, Design
 from leastwise.design.terms import Term, columns_of
 from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
 from leastwise.figures import Metrics, Statistics
-from leastwise.findings import MISSING_TERMS
+from leastwise.findings import MISSING_TERMS, NO_ERRORS
 from leastwise.report import within
 from leastwise.report.cells import (
     UNDEFINED,
@@ -18,7 +18,6 @@ from leastwise.report.cells import (
     share_notes,
 )
 from leastwise.report.document import Element, Grid, footnote
-from leastwise.report.loss_tables import loss_error_table, loss_statistics_line
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, joined, p_figure, t_figure
 
@@ -75,7 +74,7 @@ def method_notes(result: Result) -> Iterator[str]:
 def _standard_error_notes(summary: Summary) -> Iterator[str]:
     statistics = summary.statistics
     degrees = statistics.get("degrees_of_freedom")
-    if not (summary.std_errors and degrees):
+    if not (summary.std_errors and degrees) or summary.has_finding(NO_ERRORS):
         return
     freedom = f"{degrees:,.10g} degrees of freedom"
     after_clusters = ""
@@ -94,6 +93,8 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
             yield f"Standard errors: Driscoll-Kraay, with {lags} of {time}."
         case "hac":
             yield f"Standard errors: HAC with {statistics.get('lags')} lags, {freedom}."
+        case "hc0" | "hc1" as kind if summary.loss and "quantile" in summary.loss:
+            yield f"Standard errors: kernel sandwich ({kind.upper()}), {freedom}."
         case kind:
             yield f"Standard errors: {kind.replace('hc', 'HC')}, {freedom}."
 
@@ -178,6 +179,8 @@ def term_table(summary: Summary) -> list[Element]:
 def error_table(result: Result) -> list[Element]:
     """The error on the training rows, and on each set that was held out."""
     if result.summary.loss:
+        from leastwise.report.loss_tables import loss_error_table
+
         return loss_error_table(result, result.summary.loss)
     header = ["Error", "Rows", "RMSE", "MAE", "RMSE of the mean", "R²"]
     if result.design.absorbed:
@@ -246,6 +249,8 @@ def _generalises(summary: Summary) -> bool:
 def statistics_line(result: Result) -> list[Element]:
     """The figures of a fit as a whole, on the fitted scale. Some kinds of fit have none."""
     if result.summary.loss:
+        from leastwise.report.loss_tables import loss_statistics_line
+
         return loss_statistics_line(result, result.summary.loss)
     statistics = result.summary.statistics
     if "aic" not in statistics:

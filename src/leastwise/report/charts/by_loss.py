@@ -20,6 +20,7 @@ from leastwise.report.charts.canvas import (
     one_panel,
 )
 from leastwise.results import Result, loss_function
+from leastwise.support.wording import figure
 
 CORE = (0.1, 0.9)  # the quantiles between which a chart's ordinary rows lie
 REACH = 4  # times the width of that core: rows further from it are drawn at the edge
@@ -75,7 +76,7 @@ class Marks(NamedTuple):
             row = self._furthest(is_beyond)[0]
             value = x[row] if is_level[row] else y[row]
             named = np.append(row, named)
-            names = [f"row {self.numbers[row]} is at {value:.3g}", *names]
+            names = [f"row {self.numbers[row]} is at {_roughly(value)}", *names]
         number_rows(panel, across.places[named], up.places[named], names)
 
     def _furthest(self, is_chosen: Mask) -> Integers:
@@ -133,3 +134,8 @@ def weights(result: Result, rows: Residuals) -> Figure:
     panel.locator_params(axis="x", integer=True, nbins=6)
     number_rows(panel, numbers[light].astype(float), values[light], numbers[light])
     return figure
+
+
+def _roughly(value: float) -> str:
+    """To three digits, such as 1,640."""
+    return figure(float(f"{value:.3g}"), 3)
