@@ -75,6 +75,13 @@ def test_elastic_net_fits_each_target_as_it_would_alone(shape):
         assert_allclose(together.coef_[target], alone.coef_, atol=1e-6)
 
 
+def test_threads_change_no_digit():
+    X, Y, weights = simulated(300, 4, 2500)
+    alone = LinearRegression(n_jobs=1).fit(X, Y, weights)
+    assert_same_fit(LinearRegression(n_jobs=3).fit(X, Y, weights), alone, tolerance=0)
+    assert_same_fit(alone, theirs.LinearRegression().fit(X, Y, weights))
+
+
 def test_a_bad_cell_among_many_targets_is_named():
     X, Y, _ = simulated(1500)
     Y[7, 35] = np.nan

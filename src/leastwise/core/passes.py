@@ -12,7 +12,13 @@ from leastwise.core.arrays import EPSILON, SINGLE_EPSILON, Floats, Integers, Mas
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import Numbers, rounded
 from leastwise.core.moments import DenseMoments, merge_foldwise
-from leastwise.core.rows import Rows, SharingMeasure, fills_a_shared_matrix, moment_work
+from leastwise.core.rows import (
+    TASK_TARGETS,
+    Rows,
+    SharingMeasure,
+    fills_a_shared_matrix,
+    moment_work,
+)
 from leastwise.errors import DataError
 
 if TYPE_CHECKING:
@@ -94,15 +100,15 @@ class Pass(SharingMeasure):
         return replace(self, precise=tuple(precise.tolist()), compiled=compiled)
 
     def shares(self, block: Block) -> bool:
-        return self.compiled and not self.device and fills_a_shared_matrix(block)
+        has_many_tasks = self.separate_targets and block.target_count > TASK_TARGETS
+        is_wide = self.compiled and fills_a_shared_matrix(block)
+        return not self.device and (has_many_tasks or is_wide)
 
     def __call__(self, block: "Block | DeviceBlock") -> list[DenseMoments]:
         if self.device or not isinstance(block, Block):
             return self._on_device(block)
         if self.separate_targets:
-            from leastwise.core.many_targets import with_separate_targets
-
-            return with_separate_targets(block, self)
+            return self._with_separate_targets(block)
         precision = block.column_precision()
         block, sparse_shifts = block.with_full_columns_shifted()
         origin = provisional_centre(block)
@@ -141,6 +147,28 @@ class Pass(SharingMeasure):
         if not _are_in_range(sizes):
             check_magnitudes(rows.extremes(), origin, squares)
         return [fold.moments for fold in folds]
+
+    def _with_separate_targets(self, block: Block) -> list[DenseMoments]:
+        """The features' moments by this pass, with the targets' beside them."""
+        from leastwise.core.many_targets import sums_of_each_fold
+
+        count = block.width - block.target_count
+        precision = block.column_precision()
+        of_features = replace(self, precise=self.precise[:count], separate_targets=False)
+        folds = of_features(replace(block, targets=block.targets[:, :0], precision=None))
+
+        block, _ = block.with_full_columns_shifted()
+        origin = provisional_centre(block)
+        origin[block.sparse_width : count] = folds[0].origin[block.sparse_width :]
+        with np.errstate(all="ignore"):  # overflow and NaN are found from the result
+            sums = sums_of_each_fold(block, origin, self.fold_count, precise=any(self.precise))
+            squares = np.sum([rounded(fold_sums.squares) for fold_sums in sums], axis=0)
+        targets = Block(dense=block.dense[:, :0], targets=block.targets)
+        check_magnitudes(targets, origin[count:], squares)
+        return [
+            moments.with_targets(origin[count:], fold_sums, precision[count:])
+            for moments, fold_sums in zip(folds, sums, strict=True)
+        ]
 
     def _shifted_sums(self, block: Block, origin: Floats, precise: Mask) -> list[Numbers]:
         if not self.compiled:

@@ -26,6 +26,8 @@ COMPILED_FROM_ROWS = 1_000_000  # a fit of so many loads numba in any case
 # From so many dense columns, BLAS multiplies faster than the compiled tiles, and its threads have
 # enough to share in one matrix.
 BLAS_FROM_COLUMNS = 512
+# Separate targets go to the threads so many at a time, which is enough for BLAS to run at speed.
+TASK_TARGETS = 1024
 
 
 class SharingMeasure:

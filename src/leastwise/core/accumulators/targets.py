@@ -3,6 +3,8 @@
 A tile of targets at a time is shifted, and BLAS multiplies it while it is still in cache.
 """
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,13 +14,13 @@ from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import TargetSums
-from leastwise.core.rows import CACHE_CELLS, batches
+from leastwise.core.rows import CACHE_CELLS, TASK_TARGETS, batches
+from leastwise.parallel.threads import in_order, limited_blas, spare_threads
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
 TILE_ROWS = 256  # enough to repay updating the sums
-TILE_CELLS = 1 << 20  # long runs of each row are fetched fastest, and so many still stay in cache
 
 
 def target_sums(block: Block, origin: Floats, *, precise: bool) -> TargetSums:
@@ -29,20 +31,32 @@ def target_sums(block: Block, origin: Floats, *, precise: bool) -> TargetSums:
         sums = TargetSums(products=DoubleDouble.zeros(*shape), squares=DoubleDouble.zeros(shape[1]))
     else:
         sums = TargetSums(products=np.zeros(shape), squares=np.zeros(shape[1]))
-    add_rows = _add_precisely if precise else _add
-    step = SLICE_ROWS if precise else TILE_ROWS
-    for start in range(0, len(block), step):
-        add_rows(sums, block[start : start + step], origin[:count], origin[count:])
+    runs = batches(block.target_count, 1, TASK_TARGETS)
+    tasks = [partial(_add_run, sums, block, origin, run) for run in runs]
+    threads = min(spare_threads(), len(tasks))
+    with limited_blas(spare_threads() if threads == 1 else 1):
+        list(in_order(tasks, threads))
     return sums
 
 
+def _add_run(sums: TargetSums, block: Block, origin: Floats, run: slice) -> None:
+    """Fill in the sums of some consecutive targets, which no other thread touches."""
+    count = block.width - block.target_count
+    own_sums = TargetSums(products=sums.products[:, run], squares=sums.squares[run])
+    own_block = replace(block, targets=block.targets[:, run])
+    is_precise = isinstance(sums.squares, DoubleDouble)
+    add_rows = _add_precisely if is_precise else _add
+    step = SLICE_ROWS if is_precise else TILE_ROWS
+    with np.errstate(all="ignore"):  # overflow and NaN are found from the result
+        for start in range(0, len(block), step):
+            add_rows(own_sums, own_block[start : start + step], origin[:count], origin[count:][run])
+
+
 def _add(sums: TargetSums, rows: Block, feature_origin: Floats, target_origin: Floats) -> None:
-    features = _shifted_features(rows, feature_origin)
-    for tile in batches(rows.target_count, len(rows), TILE_CELLS):
-        targets = rows.targets[:, tile] - target_origin[tile]
-        weighted = targets if rows.weights is None else targets * rows.weights[:, None]
-        sums.products[:, tile] += features @ weighted
-        sums.squares[tile] += np.einsum("ij,ij->j", targets, weighted)
+    targets = rows.targets - target_origin
+    weighted = targets if rows.weights is None else targets * rows.weights[:, None]
+    sums.products[...] += _shifted_features(rows, feature_origin) @ weighted
+    sums.squares[...] += np.einsum("ij,ij->j", targets, weighted)
 
 
 def _shifted_features(rows: Block, origin: Floats) -> "Floats | csc_array":
