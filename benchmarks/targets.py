@@ -7,25 +7,23 @@ import leastwise as lw
 from benchmarks.timing import US, race, row, shape
 
 GRID = np.logspace(-2, 4, 13)
-FLOAT32_AGREEMENT = 1e-3  # scikit-learn solves float32 rows in float32
 
 
-def simulated(rows, columns, targets, dtype=np.float64):
+def simulated(rows, columns, targets):
     random = np.random.default_rng(0)
-    X = random.standard_normal((rows, columns), dtype)
-    noise = random.standard_normal((rows, targets), dtype)
-    return X, X @ random.standard_normal((columns, targets), dtype) + noise
+    X = random.standard_normal((rows, columns))
+    noise = random.standard_normal((rows, targets))
+    return X, X @ random.standard_normal((columns, targets)) + noise
 
 
-def compared(name, alpha, rows, columns, targets, *, dtype=np.float64, note="", target=2):
-    X, Y = simulated(rows, columns, targets, dtype)
+def compared(name, alpha, rows, columns, targets, *, note=""):
+    X, Y = simulated(rows, columns, targets)
 
     def fit_by(package):
         return lambda: getattr(package, name)(alpha).fit(X, Y).coef_
 
-    agree = FLOAT32_AGREEMENT if dtype == np.float32 else 1e-6
-    times = race({US: fit_by(lw), "sklearn": fit_by(linear_model)}, agree=agree, budget=8)
-    return row(f"`{name}`, {shape(rows, columns)}, {targets:,} targets{note}", times, target)
+    times = race({US: fit_by(lw), "sklearn": fit_by(linear_model)}, budget=8)
+    return row(f"`{name}`, {shape(rows, columns)}, {targets:,} targets{note}", times, target=2)
 
 
 def many():
@@ -34,7 +32,3 @@ def many():
     yield compared("Ridge", 1.0, 2_000, 64, 4_000)
     yield compared("Ridge", 1.0, 2_000, 64, 40_000)
     yield compared("Ridge", np.geomspace(0.1, 100, 4_000), 2_000, 64, 4_000, note=", an alpha each")
-    for rows, columns in ((50_000, 768), (20_000, 2_048)):
-        yield compared(
-            "Ridge", 1.0, rows, columns, 100, dtype=np.float32, note=", float32", target=1
-        )

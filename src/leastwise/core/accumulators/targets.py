@@ -20,7 +20,7 @@ from leastwise.parallel.threads import in_order, limited_blas, spare_threads
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
-TILE_ROWS = 256  # enough to repay updating the sums
+TILE_ROWS = 512  # enough to repay updating the sums
 
 
 def target_sums(block: Block, origin: Floats, *, precise: bool) -> TargetSums:
