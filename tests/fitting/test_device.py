@@ -76,6 +76,8 @@ def test_with_a_back_end_it_means_descent(passes_made):
     ("formula", "options", "message"),
     [
         ("y ~ a", {"device": "cuda:99"}, "no device .cuda:99. for float64 here .torch: "),
+        ("y ~ a", {"device": ""}, "no device"),
+        ("y ~ a", {"device": 0}, "no device"),
         ("y ~ a", {"device": "meta"}, "no float64 arithmetic"),
         ("y ~ a", {"device": "cuda:x"}, "a whole number"),
         ("y ~ a", {"device": "cpu:0", "loss": "huber"}, "cannot be used with --device"),

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
-from leastwise.core.devices.decompositions import device_for, inverse_root_on
 from leastwise.core.double_double import DoubleDouble, rounded
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import NeedsPrecision
@@ -164,10 +163,12 @@ def _inverse_root(gram: Floats) -> Floats | None:
             return np.linalg.inv(np.linalg.cholesky(gram.T).T)
         except np.linalg.LinAlgError:
             return None
-    if device := device_for(gram):
-        return inverse_root_on(device, gram)
     from scipy.linalg import lapack
 
+    from leastwise.core.devices.decompositions import device_for, inverse_root_on
+
+    if device := device_for(gram):
+        return inverse_root_on(device, gram)
     lower, failed = lapack.dpotrf(gram.T, lower=True)
     if failed:
         return None

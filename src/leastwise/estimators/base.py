@@ -77,7 +77,9 @@ class LinearModel(RegressorMixin, BaseEstimator):
         else:
             with device.computing():
                 predictions = self._device_predictions(X, device)
-        return as_result(predictions, destination) if destination else from_tensor(predictions)
+        if destination:
+            return as_result(predictions, destination)
+        return device.download(predictions) if device else predictions
 
     def _device_predictions(self, X: DeviceArray, device: Device) -> DeviceArray:
         from leastwise.estimators.device_predictions import predictions_on

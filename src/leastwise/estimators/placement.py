@@ -27,7 +27,8 @@ def working_device(X: object) -> Device | None:
     device = Device.of(array)
     if device.is_host and not _dispatches():
         return None
-    is_matrix = array.ndim == 2 and 0 not in array.shape
+    is_dense = device.library != "torch" or str(array.layout) == "torch.strided"
+    is_matrix = is_dense and array.ndim == 2 and 0 not in array.shape
     return device if is_matrix and _is_real(array, device) and device.can_compute else None
 
 

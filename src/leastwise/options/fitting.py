@@ -196,7 +196,8 @@ class DescentOptions(TrainingOptions):
     @property
     def direct_device(self) -> str | None:
         """The device of a direct fit, unless that is the processor."""
-        return None if self.device == "cpu" or self.descends else self.device
+        name = str(self.device)  # it may be PyTorch's own object
+        return None if name == "cpu" or self.descends else name
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -96,12 +96,12 @@ class DeviceAccumulator:
         columns = [rows.features] if self.separate_targets else [rows.features, rows.targets]
         shifts = xp.concat([origin[:crossed], self.device.ones(1) * 0.0])
         table = self._in_batches(xp.concat([*columns, ones], axis=1), shifts, rows.weights)
-        square = self._summed(table, table, _products)
+        square = self._summed(table, table, self._products)
         if not self.separate_targets:
             return [square]
         targets = self._in_batches(rows.targets, origin[crossed:], rows.weights)
         squares = self._summed(targets, targets, lambda left, right: xp.sum(left * right, axis=1))
-        return [square, self._summed(table, targets, _products), squares]
+        return [square, self._summed(table, targets, self._products), squares]
 
     def _in_batches(
         self, columns: DeviceArray, shifts: DeviceArray, weights: DeviceArray | None
@@ -130,6 +130,9 @@ class DeviceAccumulator:
                 odd_ones.append(terms[count - 1, ...])
             terms = terms[:half, ...] + terms[half : 2 * half, ...]
         return sum(odd_ones, start=terms[0, ...])
+
+    def _products(self, left: DeviceArray, right: DeviceArray) -> DeviceArray:
+        return self.device.xp.matrix_transpose(left) @ right
 
     def _ceilings(self, batches: DeviceArray) -> DeviceArray:
         """The least power of two above each column of each batch (Rump, 2009).
@@ -172,7 +175,3 @@ def source_of(block: Block | DeviceBlock, device_name: str | None) -> DeviceSour
         return block
     assert device_name is not None
     return UploadedBlock(device=device_named(device_name), block=block)
-
-
-def _products(left: DeviceArray, right: DeviceArray) -> DeviceArray:
-    return left.mT @ right

@@ -41,6 +41,8 @@ def _array_on(name: str, library: str) -> DeviceArray:
     """A small array on that device. Each library has its own error if there is none."""
     module = import_with(library, library)
     kind, separator, index = name.partition(":")
+    if not kind:
+        raise ValueError("it needs a name")
     if separator and not index.isdecimal():
         raise ValueError("a whole number must follow the colon")
     is_gpu = kind in ("cuda", "gpu")

@@ -10,7 +10,7 @@ from leastwise.options import FitOptions, ModelOptions
 def choose_method(options: FitOptions, formula: str | None) -> Method:
     if options.descends:
         options.refuse_loss_with("descent", "It has its own solver: leave out descent's options.")
-    if options.direct_device:
+    if options.direct_device is not None:
         from leastwise.core.devices.finding import device_named
 
         options.refuse_loss_with("--device", "Leave one of them out.")
