@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
 import leastwise as lw
-from leastwise.parallel.threads import thread_count
+from leastwise.parallel.threads import single_threaded_blas, thread_count
 
 X, Y = simulated(150_000, 30)
 FRAME = pd.DataFrame(X).assign(y=Y)
@@ -46,6 +46,23 @@ def test_grid_search_workers_do_not_oversubscribe():
     search.fit(X, Y)
     assert search.best_params_ == {"alpha": 1}
     assert search.cv_results_["mean_test_threads"].max() <= max(1, multiprocessing.cpu_count() // 2)
+
+
+def blas_pool_sizes():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_one_thread_may_limit_blas_and_another_restore_it():
+    before = blas_pool_sizes()
+    with single_threaded_blas():
+        pass
+    limit = single_threaded_blas()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(limit.__enter__).result()
+        while_limited = blas_pool_sizes()
+        limit.__exit__(None, None, None)
+        assert while_limited == {1}
+        assert blas_pool_sizes() == before
 
 
 @pytest.mark.parametrize("job", [fit_arrays, fit_frame])

@@ -108,10 +108,13 @@ class _BlasLimit:
             return
         self._restoration.close()
         self.limit = limit
+        controller = _controller(has_scipy="scipy.linalg" in sys.modules)
         if limit is not None:
-            controller = _controller(has_scipy="scipy.linalg" in sys.modules)
             limiter = controller.limit(limits=limit, user_api="blas")
             self._restoration.callback(limiter.restore_original_limits)
+        # threadpoolctl ignores other threads until the one that set a limit has left such a block.
+        with controller.limit(limits=None):
+            pass
 
 
 _blas_limit = _BlasLimit()
