@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
+from leastwise.core.separate_columns import SeparateColumns
 from leastwise.core.sparse_columns import SparseColumns
 
 # float32 has few digits to spare, so its noise gets less of a margin than float64's.
@@ -15,11 +17,28 @@ NARROW_SHARE = 1 / 4
 GLANCE_ROWS = 32
 
 
-@dataclass(frozen=True, slots=True)
+class _GatheredOnUse:
+    """A block's dense columns. They may be given apart, and become a matrix when it is read."""
+
+    def __get__(self, block: "Block", _: type) -> Floats:
+        stored = block.stored
+        if isinstance(stored, SeparateColumns):
+            stored = stored[:]
+            self.__set__(block, stored)
+        return stored
+
+    def __set__(self, block: "Block", columns: Floats | SeparateColumns) -> None:
+        vars(block)["stored"] = columns
+
+
+@dataclass(frozen=True)
 class Block:
     """Some rows of the model matrix, with their targets.
 
     The columns are numbered in this order: sparse, dense, targets.
+
+    Reading `dense`, as slicing and `replace` also do, copies a table's separate columns side by
+    side. A pass that need not copy them reads `stored`.
     """
 
     dense: Floats  # rows × columns, of any real dtype and memory order
@@ -34,6 +53,11 @@ class Block:
     # What absorbed effects took from each row's target, if that is needed to undo a transform.
     absorbed: Floats | None = None
     levels: tuple[Integers, ...] = ()  # of each factor whose effects were taken out
+
+    @property
+    def stored(self) -> Floats | SeparateColumns:
+        """The dense columns as they lie. Either kind has a shape, and gives rows as a matrix."""
+        return vars(self)["stored"]
 
     @classmethod
     def join(cls, blocks: Sequence["Block"]) -> "Block":
@@ -78,7 +102,7 @@ class Block:
         if joint is not None:
             joint = joint[rows] if isinstance(rows, slice) else joint.take(rows)
         return Block(
-            dense=self.dense[rows],
+            dense=self.dense[rows] if isinstance(rows, slice) else self.stored[rows],
             targets=self.targets[rows],
             weights=None if self.weights is None else self.weights[rows],
             folds=None if self.folds is None else self.folds[rows],
@@ -105,7 +129,7 @@ class Block:
     @property
     def width(self) -> int:
         """How many columns there are, counting the targets."""
-        return self.sparse_width + self.dense.shape[1] + self.targets.shape[1]
+        return self.sparse_width + self.stored.shape[1] + self.targets.shape[1]
 
     def features(self) -> Floats:
         """The sparse and dense columns as one array."""
@@ -155,10 +179,19 @@ class Block:
             of_entries = stored_precision(self.sparse.values[None])
             rough_columns = self.sparse.columns[of_entries > EPSILON]
             precision[rough_columns] = of_entries.max(initial=0)
-        if self.dense.dtype != np.float64:
+        if self.stored.dtype != np.float64:
             dense_columns = slice(self.sparse_width, self.width - self.target_count)
             precision[dense_columns] = stored_precision(self.dense)
         return precision
+
+
+# Set here, since in the class it would pass for a default.
+Block.dense = _GatheredOnUse()  # type: ignore[assignment]
+
+
+def ungathered(stored: Floats | SeparateColumns) -> Floats:
+    """Columns to give a block as its `dense`, which gathers them only if that is read."""
+    return cast(Floats, stored)
 
 
 def stored_precision(columns: Floats) -> Floats:

@@ -19,6 +19,7 @@ from leastwise.core.rows import (
     fills_a_shared_matrix,
     moment_work,
 )
+from leastwise.core.separate_columns import column_of
 from leastwise.errors import DataError
 
 if TYPE_CHECKING:
@@ -211,7 +212,7 @@ def provisional_centre(block: Block) -> Floats:
     origin = np.zeros(block.width)
     if len(block):
         stride = max(1, len(block) // CENTRE_ROWS)
-        sample = np.concatenate([block.dense[::stride], block.targets[::stride]], axis=1)
+        sample = np.concatenate([block.stored[::stride], block.targets[::stride]], axis=1)
         sample.sort(axis=0)
         origin[block.sparse_width :] = sample[len(sample) // 2]
     return origin
@@ -231,12 +232,15 @@ def check_magnitudes(block: Block, origin: Floats, squares: Floats) -> None:
     if _are_in_range(sizes):
         return
     is_in_range = (sizes > SMALLEST) & (sizes < LARGEST)
-    stored = [*block.dense.T, *block.targets.T]
-    for column in np.flatnonzero(~is_in_range):
-        if block.sparse and column < block.sparse_width:
+    dense_width = block.stored.shape[1]
+    for column in np.flatnonzero(~is_in_range).tolist():
+        place = column - block.sparse_width
+        if block.sparse and place < 0:
             values = block.sparse.values
+        elif place < dense_width:
+            values = column_of(block.stored, place)
         else:
-            values = stored[column - block.sparse_width]
+            values = block.targets[:, place - dense_width]
         _check_column(values, sizes[column])
 
 

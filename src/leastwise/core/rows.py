@@ -98,7 +98,7 @@ class HeldBlocks:
 
 def fills_a_shared_matrix(block: Block) -> bool:
     """Whether threads should add to one matrix of the block's products, and not to one each."""
-    return block.dense.shape[1] >= BLAS_FROM_COLUMNS and not block.sparse
+    return block.stored.shape[1] >= BLAS_FROM_COLUMNS and not block.sparse
 
 
 def limited_if_wide(threads: int | None, width: int) -> AbstractContextManager[None]:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers
-from leastwise.core.blocks import Block
+from leastwise.core.blocks import Block, ungathered
+from leastwise.core.separate_columns import SeparateColumns
 from leastwise.core.sparse_columns import SparseColumns
 from leastwise.design.bases.columns import as_columns
 from leastwise.design.derived.definitions import Definitions, stored_columns
@@ -169,8 +170,8 @@ class Encoding:
         A missing number that is not imputed gives NaN.
         """
         values = FactorValues(chunk, reader, rows, self.fills, self.case_sensitive)
-        numeric_columns = [values.product(term, term) for term in self._numeric_terms]
-        dense = _side_by_side(numeric_columns, values.count)
+        is_most_of_chunk = 2 * values.count > chunk.count
+        dense = ungathered(self._dense_columns(values, rows, may_stay=is_most_of_chunk))
         if with_target:
             targets = values.factor(self.target)[:, None]
         else:
@@ -179,6 +180,24 @@ class Encoding:
         return Block(
             dense=dense, targets=targets, sparse=self._sparse_columns(values), precision=precision
         )
+
+    def _dense_columns(
+        self, values: FactorValues, rows: Integers | None, *, may_stay: bool
+    ) -> Floats | SeparateColumns:
+        """The columns of the numeric terms. With `may_stay`, long ones stay where they are."""
+        if not self._numeric_terms:
+            return np.empty((values.count, 0), order="F")
+        stored = [values.as_stored(name) if name else None for name in self._plain_columns]
+        plain = [column for column in stored if column is not None]
+        if len(plain) == len(stored):
+            columns = SeparateColumns.of(plain, rows)
+        else:
+            terms = [values.product(term, term) for term in self._numeric_terms]
+            columns = SeparateColumns.of([one for term in terms for one in as_columns(term).T])
+        if values.count <= VIEW_ABOVE_ROWS or not may_stay:
+            return columns[:]
+        view = columns.as_one_view()
+        return columns if view is None else view
 
     def _sparse_columns(self, values: FactorValues) -> SparseColumns | None:
         """The columns of the terms with categories.
@@ -210,13 +229,23 @@ class Encoding:
 
     def _precision(self, values: FactorValues, *, with_target: bool) -> Floats:
         """The relative rounding that each of a block's columns carries from the table."""
-        block_width = self.width + 1 if with_target else self.width
-        precision = np.full(block_width, EPSILON)
-        for term, columns in zip(self.terms, self.term_columns, strict=True):
-            precision[columns.start : columns.stop] = values.precision(self.numeric_factors(term))
+        precision = np.full(self.width + 1 if with_target else self.width, EPSILON)
+        for name, positions in self.variables.items():
+            if (rounding := values.column_precision(name)) > EPSILON:
+                for at in positions:
+                    own = slice(self.term_columns[at].start, self.term_columns[at].stop)
+                    precision[own] = np.maximum(precision[own], rounding)
         if with_target:
-            precision[-1] = values.precision(self.numeric_factors((self.target,)))
+            precision[-1] = values.precision([self.target])
         return precision
+
+    @cached_property
+    def _plain_columns(self) -> list[str | None]:
+        """For each numeric term, the table's column if the term is only that."""
+        return [
+            term[0].column if term == (Factor(term[0].column),) else None
+            for term in self._numeric_terms
+        ]
 
     @cached_property
     def _numeric_terms(self) -> list[Term]:
@@ -236,37 +265,6 @@ class Encoding:
             column: {level_key(name, self.case_sensitive): code for code, name in enumerate(names)}
             for column, names in self.levels.items()
         }
-
-
-def _side_by_side(terms: list[Floats], row_count: int) -> Floats:
-    """The terms' columns as one matrix, without copying a large table if that can be avoided."""
-    columns = [column for term in terms for column in as_columns(term).T]
-    if row_count > VIEW_ABOVE_ROWS:
-        view = _as_one_view(columns)
-        if view is not None:
-            return view
-    matrix = np.empty((row_count, len(columns)), order="F")
-    for at, column in enumerate(columns):
-        matrix[:, at] = column
-    return matrix
-
-
-def _as_one_view(columns: list[Floats]) -> Floats | None:
-    """A view of the columns, if they are evenly spaced in one array, as in a pandas frame."""
-    layouts = {(id(column.base), column.strides) for column in columns}
-    if len(layouts) != 1:
-        return None
-    first = columns[0]
-    addresses = [column.ctypes.data for column in columns]
-    gaps = set(np.diff(addresses).tolist())
-    if len(gaps) != 1 or not isinstance(first.base, np.ndarray):
-        return None
-    return np.lib.stride_tricks.as_strided(
-        first,
-        shape=(len(first), len(columns)),
-        strides=(first.strides[0], gaps.pop()),
-        writeable=False,
-    )
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,11 @@ class FactorValues(ChunkValues):
         self._check_finite(product, term)
         return product
 
+    def as_stored(self, column: str) -> Floats | None:
+        """A column in all the chunk's rows and in its own dtype, unless gaps must be filled."""
+        numbers = self._reader.numbers(self._chunk, column)
+        return None if numbers.missing and column in self._fills else numbers.values
+
     def level_codes(self, column: str, code: Callable[[str, str], int]) -> Integers:
         """`code(column, level)` for each row's level of a category."""
         levels = self._reader.levels(self._chunk, column)
@@ -72,10 +77,13 @@ class FactorValues(ChunkValues):
 
     def precision(self, factors: Sequence[Factor]) -> float:
         """The coarsest relative rounding among the columns of these numeric factors."""
-        reader = self._reader
-        columns = (column for column in columns_of(factors) if not reader.is_category(column))
-        precisions = (reader.numbers(self._chunk, column).precision for column in columns)
-        return max(precisions, default=EPSILON)
+        return max(map(self.column_precision, columns_of(factors)), default=EPSILON)
+
+    def column_precision(self, column: str) -> float:
+        """The relative rounding that a column was stored with."""
+        if self._reader.is_category(column):
+            return EPSILON
+        return self._reader.numbers(self._chunk, column).precision
 
     def last_step(self, factor: Factor, inner: Floats) -> Floats:
         step = factor.steps[-1]

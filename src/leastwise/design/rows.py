@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Generic, TypeVar
 
-from leastwise.core.blocks import Block
+from leastwise.core.blocks import Block, ungathered
 from leastwise.core.identity import Identity, Key
 from leastwise.core.rows import block_slices
 from leastwise.design.encoder import Encoding
@@ -164,4 +164,10 @@ def encode_rows(
     held_out = None
     if fold_models:
         held_out = held_out_predictions(fold_models, chunk, row_filter.reader, filtered)
-    return replace(block, weights=filtered.weights, folds=filtered.folds, held_out=held_out)
+    return replace(
+        block,
+        dense=ungathered(block.stored),
+        weights=filtered.weights,
+        folds=filtered.folds,
+        held_out=held_out,
+    )

@@ -8,6 +8,7 @@ number of registers. The sums have the sparse columns first, and the buffer's fr
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,12 +17,20 @@ from leastwise.core.accumulators.buffers import buffer_length
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble, Numbers
-from leastwise.core.kernels.buffering import group_by_fold, shift_column, shift_rows, weigh_rows
+from leastwise.core.kernels.buffering import (
+    group_by_fold,
+    shift_column,
+    shift_columns,
+    shift_rows,
+    weigh_rows,
+)
+from leastwise.core.kernels.columns import ColumnArrays, column_arguments
 from leastwise.core.kernels.compiling import SparseArrays, kernel, read_only, sparse_arguments, step
 from leastwise.core.kernels.lanes import aligned_zeros, padded
 from leastwise.core.kernels.sparse_products import add_sparse_products
 from leastwise.core.kernels.tiles import add_precise_square, add_square
 from leastwise.core.rows import fills_a_shared_matrix
+from leastwise.core.separate_columns import SeparateColumns
 from leastwise.parallel.threads import in_order, spare_threads
 
 NO_FOLDS = read_only(np.empty(0, np.int16))
@@ -32,6 +41,8 @@ MIRROR_ROWS = 16  # a band of so many rows stays in cache while it is transposed
 
 def shifted_sums(block: Block, origin: Floats, fold_count: int, *, precise: Mask) -> list[Numbers]:
     """For each fold, ZᵀZ with Z = √weights · [columns − origin, 1]."""
+    if block.stored.dtype not in (np.float64, np.float32):  # float features are not copied
+        block = replace(block, dense=block.dense.astype(np.float64))
     size = block.width + 1
     corner = block.sparse_width
     padded_size = corner + padded(size - corner)
@@ -93,9 +104,6 @@ def _accumulator(
     block: Block, origin: Floats, fold_count: int, *, with_lows: bool
 ) -> Callable[[Floats, Floats | None, Mask | None, tuple[int, int]], None]:
     """`_accumulate`, given its scratch space and the block in the few types it is compiled for."""
-    dense = block.dense
-    if dense.dtype not in (np.float64, np.float32):  # float features are not copied
-        dense = dense.astype(np.float64)
     targets = read_only(block.targets, np.float64)
     weights = None if block.weights is None else read_only(block.weights, np.float64)
     folds = NO_FOLDS if block.folds is None else read_only(block.folds, np.int16)
@@ -107,12 +115,18 @@ def _accumulator(
     buffers = aligned_zeros(buffer_count, 1 + buffer_rows, padded(len(stored_origin) + 1))
     buffers[0, 0, : len(stored_origin)] = stored_origin
     places = np.arange(buffer_rows + fold_count)
-    return partial(_accumulate, read_only(dense), targets, weights, folds, sparse, buffers, places)
+    stored = block.stored
+    if isinstance(stored, SeparateColumns) or stored.strides[1] != stored.itemsize:
+        dense = partial(_accumulate, None, column_arguments(stored, buffer_rows))
+    else:
+        dense = partial(_accumulate, read_only(stored), None)
+    return partial(dense, targets, weights, folds, sparse, buffers, places)
 
 
 @kernel
 def _accumulate(
-    dense: Floats,
+    by_row: Floats | None,
+    by_column: ColumnArrays | None,
     targets: Floats,
     weights: Floats | None,
     folds: Integers,
@@ -125,6 +139,8 @@ def _accumulate(
     share: tuple[int, int],
 ) -> None:
     """Add each fold's cross-products to its sums.
+
+    The dense columns are either `by_row` or `by_column`, and the other is None.
 
     In a precise pass, `lows` are the sums' low parts, and `wanted` marks the columns of the buffer
     to sum. In a fast pass both are None. `share` is this thread's place, and the count of threads.
@@ -140,13 +156,20 @@ def _accumulate(
     positions = places[:buffer_rows]  # of each row in the buffer
     fold_ends = places[buffer_rows:]
     corner = sums.shape[1] - buffer.shape[1]
-    first_target = dense.shape[1]
+    first_target = 0
+    if by_row is not None:
+        first_target = by_row.shape[1]
+    if by_column is not None:
+        first_target = by_column[0].shape[1]
     ones_column = first_target + targets.shape[1]
 
-    for start in range(0, len(dense), buffer_rows):
-        count = min(buffer_rows, len(dense) - start)
+    for start in range(0, len(targets), buffer_rows):
+        count = min(buffer_rows, len(targets) - start)
         group_by_fold(folds, start, count, positions, fold_ends)
-        shift_rows(dense, start, count, origin, positions, buffer, buffer_lows, lows)
+        if by_row is not None:
+            shift_rows(by_row, start, count, origin, positions, buffer, buffer_lows, lows)
+        if by_column is not None:
+            shift_columns(by_column, start, count, origin, positions, buffer, buffer_lows, lows)
         for j in range(first_target, ones_column):
             target = targets[start:, j - first_target]
             shift_column(target, count, origin, j, positions, buffer, buffer_lows, lows)

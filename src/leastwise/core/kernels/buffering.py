@@ -7,12 +7,13 @@ a fast pass and an array otherwise: numba compiles a test for None away, as it c
 """
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.core.kernels.compiling import step
+from leastwise.core.kernels.columns import ColumnArrays, fetch_ahead, load_across, open_stretch
+from leastwise.core.kernels.compiling import inlined, step
 from leastwise.core.kernels.instructions import LANES
 from leastwise.core.kernels.lanes import (
-    CACHE_LINE_FLOATS,
     fma,
     load,
     load_rest,
@@ -60,28 +61,57 @@ def shift_rows(
     buffer_lows: Floats,
     precise: Floats | None,
 ) -> None:
-    """Fill the buffer's first columns with the source's, less the origin.
+    """Fill the buffer's first columns with those of a matrix by rows, less the origin.
 
-    It reads along whichever axis lies together in memory, and fetches the next rows meanwhile.
+    It fetches the next rows meanwhile.
     """
-    is_row_major = source.strides[1] == source.itemsize
-    if is_row_major:
+    for row in range(count):
+        for j in range(0, source.shape[1], LANES):
+            prefetch(source, (start + count + row, j))
+            values = load_rest(source, start + row, j)
+            centre = load(origin, 0, j)
+            _store_shifted(values, centre, positions[row], j, buffer, buffer_lows, precise)
+
+
+@step
+def shift_columns(
+    columns: ColumnArrays,
+    start: int,
+    count: int,
+    origin: Floats,
+    positions: Integers,
+    buffer: Floats,
+    buffer_lows: Floats,
+    precise: Floats | None,
+) -> None:
+    """As `shift_rows`, for columns that each lie together."""
+    open_stretch(columns, start, count)
+    _, _, places, _ = columns
+    for j in range(0, len(places), LANES):
+        fetch_ahead(columns, j, j + LANES, start + count, count)
+        neighbours = to_fixed_tuple(places[j:], LANES)
+        centre = load(origin, 0, j)
         for row in range(count):
-            for j in range(0, source.shape[1], LANES):
-                prefetch(source, (start + count + row, j))
-                values = load_rest(source, start + row, j)
-                centre = load(origin, 0, j)
-                if precise is None:
-                    store(buffer, positions[row], j, values - centre)
-                else:
-                    high, low = two_sum(values, splat(0.0) - centre)
-                    store(buffer, positions[row], j, high)
-                    store(buffer_lows, positions[row], j, low)
-        return
-    for j in range(source.shape[1]):
-        for ahead in range(0, count, CACHE_LINE_FLOATS):
-            prefetch(source, (start + count + ahead, j))
-        shift_column(source[start:, j], count, origin, j, positions, buffer, buffer_lows, precise)
+            values = load_across(neighbours, row)
+            _store_shifted(values, centre, positions[row], j, buffer, buffer_lows, precise)
+
+
+@inlined
+def _store_shifted(
+    values: Floats,
+    centre: Floats,
+    position: int,
+    j: int,
+    buffer: Floats,
+    buffer_lows: Floats,
+    precise: Floats | None,
+) -> None:
+    if precise is None:
+        store(buffer, position, j, values - centre)
+    else:
+        high, low = two_sum(values, splat(0.0) - centre)
+        store(buffer, position, j, high)
+        store(buffer_lows, position, j, low)
 
 
 @step
