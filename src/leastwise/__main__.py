@@ -1,12 +1,19 @@
 """The process behind the `leastwise` command."""
 
 import gc
+import importlib.util
 import os
 import signal
 import sys
+from types import ModuleType
+
+from leastwise.support.after_import import after_import
 
 # Most of a short run goes on imports, whose objects never become garbage, so collect it seldom.
 ALLOCATIONS_PER_COLLECTION = 200_000
+
+# SciPy copies every name from NumPy, and so loads these, which takes longer than a small fit.
+UNUSED_PARTS_OF_NUMPY = ("char", "ctypeslib", "f2py", "fft", "testing")
 
 
 def run() -> None:
@@ -18,12 +25,26 @@ def run() -> None:
     signal.signal(signal.SIGTERM, _interrupt)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # and not ignored
         signal.signal(signal.SIGINT, _interrupt)
+    after_import("numpy", _defer_unused_parts)
 
     from leastwise.cli import main
 
     status = main()
     gc.freeze()  # spares the time of tearing the imports down again
     sys.exit(status)
+
+
+def _defer_unused_parts(numpy: ModuleType) -> None:
+    """Leave each to be loaded when something in it is first asked for."""
+    for part in UNUSED_PARTS_OF_NUMPY:
+        name = f"numpy.{part}"
+        spec = None if name in sys.modules else importlib.util.find_spec(name)
+        if spec is None or spec.loader is None:
+            continue
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        setattr(numpy, part, module)
 
 
 def _interrupt(*_: object) -> None:

@@ -1,7 +1,8 @@
 """The ways into the pipeline: each pairs some training data with a method."""
 
+from typing import TYPE_CHECKING
+
 from leastwise.errors import OptionError
-from leastwise.fitting.data.moments import SavedMoments
 from leastwise.fitting.data.table import TableData
 from leastwise.fitting.inference_options import check_inference
 from leastwise.fitting.methods.choice import choose_method
@@ -12,6 +13,9 @@ from leastwise.fitting.provenance import Provenance
 from leastwise.options import FitOptions, ModelOptions
 from leastwise.results import Result
 from leastwise.support.frames import TableSource
+
+if TYPE_CHECKING:
+    from leastwise.fitting.data.moments import SavedMoments
 
 
 def fit_table(
@@ -30,7 +34,7 @@ def fit_table_by(
     return fit(data, method, options)
 
 
-def fit_moments(moments: SavedMoments, options: ModelOptions) -> tuple[Result, Provenance]:
+def fit_moments(moments: "SavedMoments", options: ModelOptions) -> tuple[Result, Provenance]:
     """Fit saved moments by least squares, which is all that moments can serve."""
     method = LeastSquares(options)
     if method.is_tuned and len(moments.folds) < 2:

@@ -1,9 +1,9 @@
 """What every group of options has: its declarations, and their checks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import Field, FrozenInstanceError, dataclass, fields
 from functools import cache
-from typing import Self
+from typing import ClassVar, Self, dataclass_transform
 
 from leastwise.errors import OptionError
 from leastwise.support.declarations import (
@@ -13,10 +13,26 @@ from leastwise.support.declarations import (
 from leastwise.support.wording import quoted, suggestion
 
 
-# Nothing compares or prints options, and generating those methods would slow every start-up.
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False)
 class Options:
-    """The base of every group of options."""
+    """The base of every group of options, each of which is a frozen dataclass.
+
+    They share these few methods, since generating each group's own would slow every start-up.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Field[object]]]
+
+    def __init_subclass__(cls) -> None:
+        dataclass(init=False, eq=False, repr=False)(cls)
+
+    def __init__(self, **values: object) -> None:
+        defaults = self._defaults()
+        if unknown := values.keys() - defaults.keys():
+            raise TypeError(f"{type(self).__name__} has no option {quoted(min(unknown))}.")
+        vars(self).update(defaults, **values)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(f"The option {quoted(name)} cannot be changed.")
 
     @classmethod
     def of(cls, **given: object) -> Self:
@@ -29,6 +45,11 @@ class Options:
             if value is not None:
                 values[name] = known[name].accept(name, value)
         return cls(**values)
+
+    @classmethod
+    @cache
+    def _defaults(cls) -> Mapping[str, object]:
+        return {entry.name: entry.default for entry in fields(cls)}
 
     @classmethod
     @cache

@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Self
 
 from leastwise.errors import OptionError
@@ -37,32 +36,26 @@ from leastwise.options.output import (
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class TableOptions(RunningOptions, ReadingOptions):
     """All that it takes to read a table."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class DataOptions(TableOptions, PenaltyOptions, EvaluationOptions, RowOptions, ColumnOptions):
     """All that it takes to turn a table into numeric rows."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ModelOptions(InferenceOptions, LossOptions, DataOptions):
     """All that defines a model, whichever solver finds it."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class FitOptions(OutputOptions, AfterFitOptions, DescentOptions, ModelOptions):
     """The options of `fit`."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class SweepOptions(OutputOptions, GridOptions, ModelOptions):
     """The options of `sweep`."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class CompareOptions(LayoutOptions, InferenceOptions, ComparedLossOptions, DataOptions):
     """The options of `compare`, given a table and formulas."""
 
@@ -75,7 +68,6 @@ class CompareOptions(LayoutOptions, InferenceOptions, ComparedLossOptions, DataO
         ]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ManyOptions(
     FitsOutputOptions,
     TableOptions,
@@ -105,27 +97,22 @@ class ManyOptions(
         return DataOptions(folds=0, **{name: getattr(self, name) for name in shared})
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class RollingOptions(ManyOptions, WindowOptions):
     """The options of `fit_rolling`."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class PredictOptions(TableOptions, PredictionOptions):
     """The options of `predict`."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ResidualOptions(TableOptions, ResidualTableOptions):
     """The options of `Model.residuals`."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ExploreOptions(PageOptions, TableOptions, RowOptions, SubjectOptions):
     """The options of `explore`."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class MomentOptions(TableOptions, FoldOptions, RowOptions, ColumnOptions):
     """The options of `Moments.compute`."""
 
@@ -135,7 +122,6 @@ class MomentOptions(TableOptions, FoldOptions, RowOptions, ColumnOptions):
         return super().of(**given)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class MomentFitOptions(ConfidenceOptions, PenaltyOptions):
     """The options of `Moments.fit`."""
 

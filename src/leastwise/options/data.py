@@ -1,7 +1,6 @@
 """Options that say which columns and rows to use, and how to read them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from leastwise.options.base import Options
 from leastwise.options.kinds import (
@@ -24,7 +23,6 @@ from leastwise.support.frames import TableSource
 MAX_FOLDS = 100  # each fold keeps a matrix of moments
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ColumnOptions(Options):
     """Columns"""
 
@@ -40,7 +38,6 @@ class ColumnOptions(Options):
     missing: MissingRule = choice("drop", "what to do with a missing number", among=MissingRule)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class RowOptions(Options):
     """Rows"""
 
@@ -49,7 +46,6 @@ class RowOptions(Options):
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ReadingOptions(Options):
     """Reading (each is detected unless given)"""
 
@@ -65,7 +61,6 @@ class ReadingOptions(Options):
     case_sensitive: bool = switch("keep apart levels that differ only in letter case")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class FoldOptions(Options):
     """Cross-validation"""
 
@@ -78,7 +73,6 @@ class FoldOptions(Options):
     seed: int = whole(0, "for folds, splits and shuffles", low=0, high=2**63)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class EvaluationOptions(FoldOptions):
     """Held-out rows"""
 
@@ -97,7 +91,6 @@ class EvaluationOptions(FoldOptions):
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class SubjectOptions(Options):
     """Columns"""
 
@@ -107,7 +100,6 @@ class SubjectOptions(Options):
     categorical: tuple[str, ...] = repeated("a column to treat as a category", flag="categorical")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class RunningOptions(Options):
     """Running"""
 

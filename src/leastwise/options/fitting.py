@@ -1,7 +1,7 @@
 """Options that say what is minimised and how, and how its uncertainty is estimated."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 from leastwise.errors import OptionError
 from leastwise.options.base import Options
@@ -33,7 +33,6 @@ from leastwise.support.declarations import (
 MAX_EPOCHS = 10_000_000  # each epoch keeps a row of history
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class LossOptions(Options):
     """Loss"""
 
@@ -70,7 +69,6 @@ class LossOptions(Options):
         raise OptionError(f"{self.loss_flag} cannot be used with {other}. {remedy}")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ComparedLossOptions(Options):
     """Losses"""
 
@@ -92,7 +90,6 @@ class ComparedLossOptions(Options):
         return losses or [LossOptions()]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class PenaltyOptions(Options):
     """Penalty"""
 
@@ -114,7 +111,6 @@ class PenaltyOptions(Options):
     positive: bool = switch("allow no negative slope")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ConfidenceOptions(Options):
     """Intervals"""
 
@@ -123,7 +119,6 @@ class ConfidenceOptions(Options):
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class InferenceOptions(ConfidenceOptions):
     """Inference"""
 
@@ -137,7 +132,6 @@ class InferenceOptions(ConfidenceOptions):
     no_checks: bool = switch("look for no curvature, outliers or other faults")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class TrainingOptions(Options):
     """Descent"""
 
@@ -166,7 +160,6 @@ class TrainingOptions(Options):
     device: str = option("cpu", "such as cuda: for a direct fit, or torch and jax", metavar="NAME")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class DescentOptions(TrainingOptions):
     """Solver"""
 
@@ -200,7 +193,6 @@ class DescentOptions(TrainingOptions):
         return None if name == "cpu" or self.descends else name
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class GridOptions(TrainingOptions):
     """Grid"""
 

@@ -1,6 +1,5 @@
 """Options of a fit for each group or window."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 
 from leastwise.options.base import Options
@@ -19,7 +18,6 @@ from leastwise.support.declarations import (
 from leastwise.support.files import PathLike
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class GroupingOptions(Options):
     """Groups"""
 
@@ -30,7 +28,6 @@ class GroupingOptions(Options):
     panel: str | None = column("the column that names each series in a group, for lags")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class WindowOptions(Options):
     """Windows"""
 
@@ -49,7 +46,6 @@ class WindowOptions(Options):
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class EachFitOptions(Options):
     """Each fit"""
 
@@ -62,7 +58,6 @@ class EachFitOptions(Options):
     strength: float | None = number(None, "of the penalty", low=0, high=LARGEST_STRENGTH, ends="[]")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class FitsOutputOptions(PageOptions):
     """Output"""
 

@@ -1,7 +1,5 @@
 """Options that say what to give once a model is fitted, and where to write it."""
 
-from dataclasses import dataclass
-
 from leastwise.options.base import Options
 from leastwise.options.kinds import BackTransform, ChartFormat, ComparisonFormat, IntervalKind
 from leastwise.support.declarations import (
@@ -14,7 +12,6 @@ from leastwise.support.declarations import (
 from leastwise.support.files import PathLike
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class PageOptions(Options):
     """Pages and charts"""
 
@@ -23,7 +20,6 @@ class PageOptions(Options):
     chart_format: ChartFormat = choice("png", "of those files", among=ChartFormat)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class OutputOptions(PageOptions):
     """Output"""
 
@@ -31,7 +27,6 @@ class OutputOptions(PageOptions):
     save: PathLike | None = option(None, "write the model to this file", metavar="MODEL.json")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class AfterFitOptions(Options):
     """After the fit"""
 
@@ -52,7 +47,6 @@ class AfterFitOptions(Options):
     keep: tuple[str, ...] = repeated("a column to copy to that file", flag="keep")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class PredictionOptions(Options):
     """Prediction"""
 
@@ -71,7 +65,6 @@ class PredictionOptions(Options):
     keep: tuple[str, ...] = repeated("a column to copy to the output", flag="keep")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ResidualTableOptions(Options):
     """Residuals"""
 
@@ -79,7 +72,6 @@ class ResidualTableOptions(Options):
     keep: tuple[str, ...] = repeated("a column to copy to the output", flag="keep")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class LayoutOptions(Options):
     """The table"""
 

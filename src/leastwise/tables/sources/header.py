@@ -3,10 +3,11 @@
 The main clue is in the columns that hold numbers further down: a header has words there.
 """
 
-import statistics
 from collections.abc import Collection, Sequence
 from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
+
+import numpy as np
 
 from leastwise.tables.names import loose
 from leastwise.tables.sources.rows import (
@@ -16,6 +17,7 @@ from leastwise.tables.sources.rows import (
     is_number,
     is_word,
     numeric_columns,
+    usual_width,
 )
 
 # A header with the user's names in it is looked for among this many rows.
@@ -47,7 +49,7 @@ class Head:
         self.rows = {at: row for at, row in filled_rows.items() if at not in comments}
         # Titles and preambles are at the top, so the lower half shows what data looks like.
         body = list(self.rows.values())[len(self.rows) // 2 :]
-        self._width = statistics.mode(map(len, body))
+        self._width = usual_width(map(len, body))
         self._numeric_columns = numeric_columns(body)
         self._full = _full_rows(self.rows, body)
         self._candidates = list(self.rows)[:NAMED_HEADER_WITHIN]
@@ -201,7 +203,7 @@ def _has_text(cell: str) -> bool:
 
 def _full_rows(rows: dict[int, list[str]], body: Sequence[Row]) -> list[int]:
     """The positions of the rows that fill enough cells to be part of the table."""
-    usual = statistics.median(map(count_filled, body))
+    usual = float(np.median([count_filled(row) for row in body]))
     more_than_a_title = max(2, FULL_SHARE * usual)
     enough = min(usual, more_than_a_title)  # a table may have only one column
     return [at for at, row in rows.items() if count_filled(row) >= enough]

@@ -1,6 +1,5 @@
 """Where a table lies in a grid of text: its header, and the first row of its data."""
 
-import statistics
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import takewhile
@@ -12,7 +11,7 @@ from leastwise.errors import DataError
 from leastwise.tables.names import loose, tidy_names
 from leastwise.tables.sources import reasons
 from leastwise.tables.sources.header import Head
-from leastwise.tables.sources.rows import Row, count_filled, is_word, trimmed
+from leastwise.tables.sources.rows import Row, count_filled, is_word, trimmed, usual_width
 from leastwise.tables.sources.usual_row import UsualRow
 
 # The layout is found from this many rows: enough for the lower half to be data.
@@ -102,7 +101,7 @@ def _width(header: Row, body: Sequence[Row]) -> int:
     lengths = [len(row) for row in body if not row[0].startswith("#")] or list(map(len, body))
     if not lengths:
         return len(header)
-    width = statistics.mode(lengths)
+    width = usual_width(lengths)
     extra = [row[len(header)] for row in body if len(row) > len(header)]
     has_remarks = len(header) in lengths and all(map(is_word, extra))
     return min(width, len(header)) if has_remarks else width

@@ -1,7 +1,8 @@
 """Rows of text, as a file or a sheet holds them, and quick guesses at what their cells are."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from leastwise.tables.cells.text import MISSING_NUMBER
 
@@ -39,6 +40,12 @@ def trimmed(row: Row) -> tuple[str, ...]:
 def count_filled(row: Row) -> int:
     """How many of the cells are not blank."""
     return len([cell for cell in row if cell.strip()])
+
+
+def usual_width(lengths: Iterable[int]) -> int:
+    """The commonest of some rows' lengths, and the earliest of any that tie."""
+    ((width, _),) = Counter(lengths).most_common(1)
+    return width
 
 
 def is_number(cell: str) -> bool:
