@@ -45,7 +45,8 @@ def in_frame_like(data: Frame, output: pl.DataFrame, kept: Mapping[str, int]) ->
     kind = frame_kind(data)
     index = data.index if kind == "pandas" else None
     kept = {name: at for name, at in kept.items() if at < data.shape[1]}  # y is not among X's
-    frame = as_frame(output.drop(pl.selectors.by_name(*kept)), kind, index)
+    figures = output.drop(pl.selectors.by_name(*kept)) if kept else output
+    frame = as_frame(figures, kind, index)
     for at, (name, position) in enumerate(kept.items()):
         if kind == "pandas":
             frame.insert(at, name, data.iloc[:, position].copy())

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -34,9 +35,12 @@ _PADDING = " \t\n\r\u00a0\u202f\u3000\u200b\ufeff"
 
 # Python looks up so many cells in less time than polars takes to plan a query.
 FEW_CELLS = 500
+# It also numbers the cells of so many rows sooner.
+FEW_ROWS = 2_000
 # Writing out so many integers takes longer than planning one.
 MANY_ROWS = 10_000
 
+_WORDS = re.compile(r"[A-Za-z]\D*")
 # Such as 4.0 or 4,00. Three zeros are left alone, because they may be thousands.
 _NEEDLESS_DECIMALS = re.compile(r"(?P<whole>-?\d+)[.,]00?")
 # Such as 1,5, which is the same level as 1.5.
@@ -71,11 +75,23 @@ class Text:
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
         cells = as_text(cells)
+        if len(cells) <= FEW_ROWS:
+            return cls._from_few(cells.to_list())
         if cells.has_nulls():
             cells = cells.fill_null("")
         distinct = cells.unique(maintain_order=True)
         codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
         return cls(distinct=distinct.str.strip_chars(_PADDING), codes=codes, untrimmed=distinct)
+
+    @classmethod
+    def _from_few(cls, cells: list[str | None]) -> "Text":
+        code_of: dict[str, int] = {}
+        codes = [code_of.setdefault(cell or "", len(code_of)) for cell in cells]
+        return cls(
+            distinct=pl.Series([cell.strip(_PADDING) for cell in code_of], dtype=pl.String),
+            codes=np.array(codes, np.uint32),
+            untrimmed=pl.Series(list(code_of), dtype=pl.String),
+        )
 
     @classmethod
     def _from_many(cls, cells: pl.Series) -> "Text":
@@ -124,7 +140,13 @@ class Text:
         """Which distinct cells, in lower case, are one of these words."""
         if len(self.distinct) > FEW_CELLS:
             return self.lowered.is_in(list(words)).to_numpy()
-        return np.array([cell in words for cell in self.lowered.to_list()], bool)
+        return np.array([cell.lower() in words for cell in self.distinct.to_list()], bool)
+
+    def are_words(self, chosen: Mask) -> bool:
+        """Whether the cells are few, and each chosen one has a letter first and no digit."""
+        if len(self.distinct) > FEW_CELLS:
+            return False
+        return all(map(_WORDS.fullmatch, compress(self.distinct.to_list(), chosen)))
 
     def matches(self, pattern: str) -> Mask:
         """Which distinct cells this regular expression is found in."""

@@ -75,13 +75,18 @@ class TextSurvey:
     def evidence(self) -> Evidence:
         self.fits["boolean"] = self.text.is_among(BOOLEANS)
         self.traits |= traits_of_capitals(self.text, self.filled, self.na)
-        if self.text.matches(_MAY_BE_NUMBER_OR_DATE)[self.filled].any():
+        if self._may_hold_numbers_or_dates():
             self.traits["mark"] = self.filled & self.text.matches(MISSING_MARK)
             self.filled = self.filled & ~self.traits["mark"]
             self.spellings = self.text.distinct.filter(self.filled)
             self.traits |= traits_of_digits(self.text, self.filled, self.name)
             self._try_numbers_and_dates()
         return self._summary()
+
+    def _may_hold_numbers_or_dates(self) -> bool:
+        if self.text.are_words(self.filled):
+            return False
+        return bool(self.text.matches(_MAY_BE_NUMBER_OR_DATE)[self.filled].any())
 
     def _try_numbers_and_dates(self) -> None:
         numbers = parsed_numbers(self.chunk, self.name)
@@ -179,7 +184,7 @@ class TextSurvey:
             ambiguous=ambiguous,
             affixes=self.affixes,
             affix_cells=self.affix_cells,
-            words=frozenset(self.text.distinct.gather(first_words)),
+            words=frozenset(self.text.distinct[code] for code in first_words.tolist()),
             suffixed=self.suffixed,
             is_declared=self.chunk.series(self.name).dtype != pl.String,
             traits=self._traits(),
@@ -188,11 +193,13 @@ class TextSurvey:
 
     def _traits(self) -> Traits:
         found = {trait: mask for trait, mask in self.traits.items() if mask.any()}
-        if not found and self.spellings.is_empty():
-            return Traits()
+        counts = Counter({trait: self.text.count_rows(mask) for trait, mask in found.items()})
+        cells = {trait: self._first(mask) for trait, mask in found.items()}
+        if self.spellings.is_empty():
+            return Traits(counts=counts, cells=cells)
         return Traits(
-            counts=Counter({trait: self.text.count_rows(mask) for trait, mask in found.items()}),
-            cells={trait: self._first(mask) for trait, mask in found.items()},
+            counts=counts,
+            cells=cells,
             spellings=frozenset(self.spellings.head(LABELS_AT_MOST + 1)),
             widths=frozenset(self.spellings.str.len_chars().unique()),
             short_values=short_values(self.spellings),

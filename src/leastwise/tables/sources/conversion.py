@@ -107,9 +107,10 @@ def from_pandas(column: "pandas.Series", *, as_numbers: bool = False) -> RawColu
 
     With `as_numbers`, a category gives the values of its labels, and not their text.
     """
-    if column.dtype.name.startswith("period"):
+    own_dtype = "" if _numpy_kind(column) else column.dtype.name  # NumPy is slow to name its own
+    if own_dtype.startswith("period"):
         column = column.dt.to_timestamp()
-    if column.dtype.name == "category":
+    if own_dtype == "category":
         return _from_pandas_cells(column) if as_numbers else _from_pandas_category(column)
     match _numpy_kind(column):
         case "f" | "i" | "u":
