@@ -6,16 +6,16 @@ boundary. Entries that are zero in theory are zero exactly, so that no column is
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 
 ORDER = 4  # the coefficients of a cubic
 
 
 def natural_cubics(knots: Floats) -> Floats:
     """Pieces × columns × powers of the distance from the piece's knot, with a line at each end."""
-    padded = np.pad(knots, ORDER - 1, mode="edge")
-    starts = np.flatnonzero(np.diff(padded) > 0).tolist()
-    inner = np.array([_b_splines(padded, start) for start in starts])
+    padded = np.concatenate([knots[:1].repeat(ORDER - 1), knots, knots[-1:].repeat(ORDER - 1)])
+    starts = np.flatnonzero(np.diff(padded) > 0)
+    inner = _b_splines(padded, starts)
     last_width = knots[-1] - padded[starts[-1]]
 
     below = inner[0] * [1, 1, 0, 0]
@@ -30,19 +30,19 @@ def natural_cubics(knots: Floats) -> Floats:
     return np.einsum("pbk,bc->pck", pieces[:, 1:], _null_space(curvatures[1:]))
 
 
-def _b_splines(padded: Floats, start: int) -> Floats:
-    """Each B-spline's cubic from this knot to the next, by the recursion of Cox and de Boor."""
-    origin = padded[start]
-    splines = np.zeros((len(padded) - 1, ORDER))
-    splines[start, 0] = 1.0
+def _b_splines(padded: Floats, starts: Integers) -> Floats:
+    """From each of these knots to the next, each B-spline's cubic (Cox and de Boor)."""
+    origins = padded[starts, None, None]
+    splines = np.zeros((len(starts), len(padded) - 1, ORDER))
+    splines[np.arange(len(starts)), starts, 0] = 1.0
     for degree in range(1, ORDER):
-        lows = padded[:-degree][: len(splines), None]
+        lows = padded[:-degree, None]
         highs = padded[degree:, None]
         shares = splines / np.where(highs > lows, highs - lows, np.inf)
-        times_offset = np.roll(shares, 1, axis=1)  # the highest power is still zero
-        rising = (origin - lows) * shares + times_offset
-        falling = (highs - origin) * shares - times_offset
-        splines = rising[:-1] + falling[1:]
+        times_offset = shares[..., np.arange(ORDER) - 1]  # the highest power is still zero
+        rising = (origins - lows) * shares + times_offset
+        falling = (highs - origins) * shares - times_offset
+        splines = rising[:, :-1] + falling[:, 1:]
     return splines
 
 

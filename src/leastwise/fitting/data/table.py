@@ -65,6 +65,7 @@ class TableData:
         self.splitter = dataset.splitter
         self.folds: Sequence[ColumnMoments] = []
         self._summed_ahead: list[DenseMoments] | None = None
+        self._is_only_scored = False  # so that float64 serves, unless a solver doubts it
 
     @classmethod
     def read(
@@ -134,7 +135,7 @@ class TableData:
         at_once = max(1, min(MOST_RELEARNED, SHARED_READ_CELLS // max(cells, 1)))
         for start in range(0, len(fold_sets), at_once):
             encoders = learn_encoders(dataset, fold_sets[start : start + at_once], whole)
-            batch = [cls(dataset, encoder) for encoder in encoders]
+            batch = [cls._for_a_round(dataset, encoder) for encoder in encoders]
             if len(batch) > 1 and not (dataset.scan.table.fits_in_memory or dataset.absorption):
                 plans = [data._first_pass() for data in batch]
                 summed = reduce_each([data.rows for data in batch], plans, merge_foldwise)
@@ -142,8 +143,16 @@ class TableData:
                     data._summed_ahead = folds
             yield from batch
 
+    @classmethod
+    def _for_a_round(cls, dataset: Dataset, encoder: FittedEncoder) -> "TableData":
+        data = cls(dataset, encoder)
+        data._is_only_scored = True
+        return data
+
     def _first_pass(self) -> Pass:
-        plan = Pass.first(self.rows.shape, self.dataset.fold_count)
+        plan = Pass.first(
+            self.rows.shape, self.dataset.fold_count, may_be_precise=not self._is_only_scored
+        )
         return replace(plan, device=self._device)
 
     @property
@@ -189,7 +198,7 @@ class TableData:
     def original_targets(self) -> Sequence[ColumnMoments]:
         target = self.encoder.encoding.target
         if not target.is_transformed:
-            return [target_alone(fold).coarse() for fold in self.folds]
+            return [target_alone(fold.coarse()) for fold in self.folds]
         row_count, _ = self.rows.shape
         plan = Pass.first((row_count, 1), self.dataset.fold_count)
         return self.rows.reduce(_OriginalTarget(target.restore, plan), merge_foldwise)

@@ -109,7 +109,8 @@ class LeastSquares:
             strength = Tuner(problem, folds, data.splitter).strength(training)
             if strength is None:
                 return None
-            return problem.solve(merge_all(folds[fold] for fold in training), strength).coefficients
+            moments = merge_all(folds[fold] for fold in training)
+            return problem.solve(moments, strength, residuals=True).coefficients
 
         return data.with_enough_precision(solve)
 
