@@ -51,9 +51,13 @@ class DoubleDouble:
         return DoubleDouble(-self.high, -self.low)
 
     def __add__(self, other: _Operand) -> DoubleDouble:
-        other = DoubleDouble.of(other)
-        total, lost = two_sum(self.high, other.high)
-        high, low = two_sum(total, lost + (self.low + other.low))
+        if isinstance(other, DoubleDouble):
+            total, lost = two_sum(self.high, other.high)
+            rest = self.low + other.low
+        else:
+            total, lost = two_sum(self.high, cast(Floats, other))
+            rest = self.low
+        high, low = two_sum(total, lost + rest)
         return DoubleDouble(high, low)
 
     def __sub__(self, other: _Operand) -> DoubleDouble:

@@ -72,6 +72,8 @@ def is_constant(moments: ColumnMoments) -> Mask:
 
 def standardised_ridge(moments: ColumnMoments, strength: float) -> Floats:
     """The ridge on each slope, in its own units, that is this strength on standardised features."""
+    if not strength:
+        return np.zeros(moments.width - 1)
     squares = np.where(is_constant(moments), 0.0, moments.sums_of_squares)
     with np.errstate(over="ignore"):
         return np.minimum(strength * squares[:-1], LARGEST_RIDGE)

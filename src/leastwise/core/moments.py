@@ -235,7 +235,7 @@ class DenseMoments:
 
     def select(self, columns: Sequence[int] | Integers) -> "DenseMoments":
         chosen = np.asarray(columns, dtype=np.intp)
-        if np.array_equal(chosen, np.arange(self.width)):
+        if len(chosen) == self.width and np.array_equal(chosen, np.arange(self.width)):
             return self
         cross, squares = self._products_among(chosen)
         return DenseMoments(
@@ -253,7 +253,7 @@ class DenseMoments:
     def _products_among(self, chosen: Integers) -> tuple[Numbers, Numbers | None]:
         """`cross` and `target_squares` of some columns. A single target is no longer separate."""
         if self.target_squares is None:
-            return self.cross[np.ix_(chosen, chosen)], None
+            return self.cross[chosen[:, None], chosen], None
         count = np.count_nonzero(chosen < self.crossed)
         features, targets = np.split(chosen, [count])
         assert (features < self.crossed).all(), "separate targets come last"
@@ -350,15 +350,21 @@ class DenseMoments:
 
     def squared_error(self, slopes: Floats, intercept: float) -> float:
         """cᵀCc + w (mᵀc − intercept)², where c = [−slopes, 1] combines columns into residuals."""
-        combination = np.append(-slopes, 1.0)
+        combination = np.concatenate([-slopes, [1.0]])
         if isinstance(self.cross, DoubleDouble):
             # Its cost is repaid only where float64 would cancel several digits.
-            in_float64 = self.coarse().squared_error(slopes, intercept)
+            mean = self.origin + rounded(self.offset)
+            in_float64 = self._squared_error(self.cross.high, mean, combination, intercept)
             sizes = self.sums_of_squares + ORIGIN_SHARE * self.total_weight * self.origin**2
             if TOLERATED_CANCELLATION * in_float64 > (sizes * combination) @ combination:
                 return in_float64
-        spread = float(rounded((self.cross @ combination) @ combination))
-        bias = float(rounded(self.mean @ combination - intercept))
+        return self._squared_error(self.cross, self.mean, combination, intercept)
+
+    def _squared_error(
+        self, cross: Numbers, mean: Numbers, combination: Floats, intercept: float
+    ) -> float:
+        spread = float(rounded((cross @ combination) @ combination))
+        bias = float(rounded(mean @ combination - intercept))
         return max(spread, 0.0) + self.total_weight * bias**2
 
     def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats:

@@ -107,7 +107,7 @@ def _bends(values: Floats, knots: Floats) -> Floats:
     """
     span = knots[-1] - knots[0]
     past_knots = np.maximum(values - knots[:-1, None], 0) / span
-    cubes = past_knots**3 * (span / (knots[-1] - knots[:-1, None]))
+    cubes = past_knots**2 * past_knots * (span / (knots[-1] - knots[:-1, None]))
     columns = np.vstack([np.ones_like(values), past_knots[0], cubes[:-1] - cubes[-1]])
     return np.linalg.qr(columns.T)[0].T[2:]
 

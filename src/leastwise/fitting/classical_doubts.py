@@ -92,6 +92,8 @@ def understates_variance(
     shares = _as_shares([*in_effects, *toward_tails, *at_levels])
     ratios = shares @ squares
     is_harmful = ratios > HARMFUL_RATIO
+    if not is_harmful.any():
+        return False
     variances = squares.var(ddof=1) * len(squares) * shares[is_harmful].var(axis=1)
     p_values = special.gammaincc(1 / variances, ratios[is_harmful] / variances)
     # Robust errors would cost a large table another read, so that takes a warning's evidence.
@@ -141,7 +143,7 @@ def _toward_tail(centred: Floats) -> Floats:
 
     Noise often grows that way, and all the rows show it better than the tail's few.
     """
-    side = np.sign(np.sum(centred**3))
+    side = np.sign(centred**2 @ centred)
     oriented = np.round(side * centred / np.abs(centred).max(), TIED_DECIMALS)
     return np.square(np.searchsorted(np.sort(oriented), oriented) / len(centred))
 

@@ -52,7 +52,7 @@ def measure_generalisation(
 
 def _fitted_error(folds: Sequence[ColumnMoments], fits: dict[int, FoldFit]) -> PredictionError:
     """The error of each fit on the fold that it is listed under, with no transform undone."""
-    targets = [target_alone(fold).coarse() for fold in folds]
+    targets = [target_alone(fold.coarse()) for fold in folds]
     errors = []
     for fold, fit in fits.items():
         coefficients = fit.coefficients
@@ -77,7 +77,7 @@ def _departures(
     distinct_share = 1 - copies.share if copies else 1.0  # a copy is no new evidence
     departures = []
     for fold, fit in fits.items():
-        training_mean = np.average(means[fit.training], weights=weights[fit.training])
+        training_mean = (means * weights)[fit.training].sum() / weights[fit.training].sum()
         sums = Departures.of(folds[fold], fit.coefficients, float(training_mean))
         departures.append(sums._replace(rows=max(1, round(sums.rows * distinct_share))))
     return departures

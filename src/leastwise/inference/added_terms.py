@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 from leastwise.inference.estimating_equations import FULL_LEVERAGE
 
 MOST_SCORED = 4  # the candidates with the most evidence get their leave-one-out error computed
 REDUNDANT = 1e-9  # of a column's sum of squares: with less left over, the model has it already
 ROUNDING = 1e-18  # of the residual sum of squares: the least that a candidate is taken to leave
+LEAST_VARIANCE = 1e-15  # of a covariance's largest eigenvalue: a smaller one is rounding
 CLEAR_GROWTH = 1.5  # standard errors, of the noise's growth towards the rows that set a slope
 FEWEST_EFFECTIVE_ROWS = 4  # so that a plain curve can be shown however skewed its column
 MOST_PERSISTENT = 0.99  # at one, the constant would vanish from the model
@@ -94,7 +95,7 @@ class AddedTerms:
                 improvements.append(corrected)
         return [one for one in improvements if one.hopeful_p_value < level]
 
-    def _gains(self, stacked: Floats, starts: Floats, sizes: Floats) -> Floats:
+    def _gains(self, stacked: Floats, starts: Integers, sizes: Integers) -> Floats:
         """How much each would lower the residual sum of squares. Zero if it is partly redundant."""
         squares = np.einsum("ij,ij->i", stacked, stacked)
         lengths = np.sqrt(np.where(squares > 0, squares, np.inf))
@@ -102,15 +103,17 @@ class AddedTerms:
         scores = stacked @ self.residuals / lengths
         remainders = (squares > 0) - np.square(in_model).sum(axis=1)
         gains = (scores**2 / np.where(remainders > REDUNDANT, remainders, np.inf))[starts]
-        for at in np.flatnonzero(sizes > 1):
-            own = slice(starts[at], starts[at] + sizes[at])
-            cosines = stacked[own] @ stacked[own].T / np.outer(lengths[own], lengths[own])
-            variances, vectors = np.linalg.eigh(cosines - in_model[own] @ in_model[own].T)
-            is_new = variances[0] > REDUNDANT
-            gains[at] = ((scores[own] @ vectors) ** 2 / variances).sum() if is_new else 0.0
+        for size in set(sizes.tolist()) - {1}:  # candidates of one size are decomposed together
+            is_alike = sizes == size
+            own = starts[is_alike, None] + np.arange(size)
+            cosines = _squared(stacked[own]) / _squared(lengths[own, None])
+            variances, vectors = np.linalg.eigh(cosines - _squared(in_model[own]))
+            variances[variances[:, 0] <= REDUNDANT] = np.inf
+            along = np.einsum("ci,cij->cj", scores[own], vectors)
+            gains[is_alike] = (along**2 / variances).sum(axis=1)
         return gains
 
-    def _classical_p_values(self, gains: Floats, sizes: Floats) -> Floats:
+    def _classical_p_values(self, gains: Floats, sizes: Integers) -> Floats:
         freedom = np.maximum(self.degrees_of_freedom - sizes, 1)
         total = self.residuals @ self.residuals
         variances = np.maximum((total - gains) / freedom, ROUNDING * total)
@@ -167,11 +170,19 @@ class AddedTerms:
         return model._score(0, differenced(columns)).hopeful_p_value
 
 
+def _squared(matrices: Floats) -> Floats:
+    """Each of a stack of matrices, times its own transpose."""
+    return matrices @ matrices.swapaxes(1, 2)
+
+
 def _robust_f_value(slopes: Floats, scores: Floats) -> float:
     """Of the Wald test with HC3 errors (MacKinnon and White, 1985), from left-out scores."""
     size = len(slopes)
-    covariance = scores.T @ scores + ROUNDING * (slopes @ slopes) * np.eye(size)
-    return float(slopes @ np.linalg.pinv(covariance, hermitian=True) @ slopes / size)
+    variances, vectors = np.linalg.eigh(scores.T @ scores)
+    variances += ROUNDING * (slopes @ slopes)
+    is_real = variances > LEAST_VARIANCE * variances[-1]
+    along = slopes @ vectors[:, is_real]
+    return float((along / variances[is_real]) @ along / size)
 
 
 def _clustered_p_value(

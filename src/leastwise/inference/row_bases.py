@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 
 SINGULAR = 1e-13  # of a correlation matrix's root: below this, its rows are not independent
+SAFE_SQUARE = 1e-250  # a larger sum of squares has lost nothing to underflow
 
 
 class Basis(NamedTuple):
@@ -22,11 +23,15 @@ class Basis(NamedTuple):
 
     def whiten(self, values: Floats) -> Floats:
         """From a value for each original row, one for each of these."""
-        return np.linalg.solve(self.triangle, values / self.lengths)
+        scaled = values / self.lengths
+        return scaled if len(self.rows) == 1 else np.linalg.solve(self.triangle, scaled)
 
 
 def row_lengths(rows: Floats) -> Floats:
     """Even where their squares are beyond float64, as for a tiny target and a huge feature."""
+    squares = np.einsum("ij,ij->i", rows, rows)
+    if all(SAFE_SQUARE < square < 1 / SAFE_SQUARE for square in squares.tolist()):
+        return np.sqrt(squares)
     _, exponents = np.frexp(np.abs(rows).max(axis=1, initial=0))
     scales = np.ldexp(1.0, exponents)  # powers of two, so that no digit changes
     return np.linalg.norm(rows / scales[:, None], axis=1) * scales

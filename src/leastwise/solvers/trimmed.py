@@ -83,7 +83,7 @@ def _orthonormalising(features: Floats) -> Floats:
 def _starts(basis: Floats, residuals: Floats, covered: int, seed: int) -> Mask:
     """Subsets of the rows, of which one at least should be nearly free of outliers."""
     rows, width = basis.shape
-    count = int(np.clip(STEP_BUDGET // (rows * max(width, 1) ** 2), FEWEST_STARTS, MOST_STARTS))
+    count = max(FEWEST_STARTS, min(STEP_BUDGET // (rows * max(width, 1) ** 2), MOST_STARTS))
     draws = scrambled(np.arange(count * rows), seed).reshape(count, rows)
     elemental = smallest(draws, width + 1)
 
@@ -118,6 +118,14 @@ def smallest(values: Floats | Integers, count: int) -> Mask:
 
 def _fit_subsets(basis: Floats, targets: Floats, subsets: Mask) -> Floats:
     """A row of least-squares coefficients for each subset."""
-    chosen = np.ascontiguousarray(basis.T) * subsets.astype(float)[:, None, :]
-    products = chosen @ basis + RIDGE * np.eye(basis.shape[1])
-    return np.linalg.solve(products, (chosen @ targets)[..., None])[..., 0]
+    count = len(subsets)
+    rows, width = basis.shape
+    columns = np.ascontiguousarray(basis.T)
+    weights = subsets.astype(float)
+    if width < count:  # then the rows' own products are the smaller array
+        products = weights @ (columns[:, None] * columns).reshape(-1, rows).T
+    else:
+        products = (columns * weights[:, None]) @ basis
+    products = products.reshape(count, width, width) + RIDGE * np.eye(width)
+    with_targets = weights @ (columns * targets).T
+    return np.linalg.solve(products, with_targets[..., None])[..., 0]

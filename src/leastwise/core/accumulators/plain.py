@@ -43,7 +43,7 @@ def _precise_square(table: DoubleDouble) -> DoubleDouble:
         mixed = top.T @ middle
         tiny = top.T @ bottom
         smaller_terms = DoubleDouble(high=mixed + mixed.T, low=tiny + tiny.T + rest.T @ rest)
-        square = square + top.T @ top + smaller_terms
+        square = (square + smaller_terms if start else smaller_terms) + top.T @ top
     return square
 
 

@@ -57,10 +57,11 @@ def exact_work(game: Game) -> float:
 
 def _widest_first(game: Game) -> list[int]:
     """The variables in the order that shrinks the matrices soonest."""
-    widths = np.zeros(game.count)
-    for block, width in zip(game.blocks, game.widths, strict=True):
-        widths[list(block.variables)] += width
-    return list(np.argsort(-widths, kind="stable").tolist())
+    widths = [0] * game.count
+    for block in game.blocks:
+        for variable in block.variables:
+            widths[variable] += block.columns.shape[1]
+    return sorted(range(game.count), key=lambda variable: -widths[variable])
 
 
 def _turns(game: Game) -> list[int]:

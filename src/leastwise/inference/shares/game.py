@@ -17,6 +17,8 @@ NEARLY_SINGULAR = 1e-4
 RIDGE_ROUNDINGS = 4
 # Matrices are factorised together in batches of this many cells, which stay in cache.
 BATCH_CELLS = 2**15
+# From this size, they are quicker one at a time, since LAPACK then works on them in place.
+SINGLY_FROM_COLUMNS = 48
 # A QR factorisation takes about this many times as long as Cholesky's.
 QR_SLOWNESS = 8
 
@@ -111,6 +113,8 @@ class Game:
             triangles = np.asarray(np.linalg.qr(matrices, mode="r"))
             return triangles[:, : columns.shape[1], -1]
         cross = self.cross_products
+        if chosen.shape[1] >= SINGLY_FROM_COLUMNS:
+            return np.array([_last_row_of_factor(cross, order) for order in chosen])
         matrices = cross.take(chosen[:, :, None] * len(cross) + chosen[:, None, :])
         return np.linalg.cholesky(matrices)[:, -1, :-1]
 
@@ -133,6 +137,17 @@ class Game:
         """A row for each block, padded by repeating its variables."""
         most = max(len(block.variables) for block in self.blocks)
         return np.array([(list(block.variables) * most)[:most] for block in self.blocks])
+
+
+def _last_row_of_factor(cross: Floats, order: Integers) -> Floats:
+    """Of Cholesky's lower factor of the cross-products in this order, up to its diagonal."""
+    from scipy.linalg import lapack
+
+    matrix = cross.take(order, axis=0).take(order, axis=1, mode="wrap")
+    lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("Matrix is not positive definite")
+    return np.array(lower[-1, :-1])
 
 
 def _is_well_conditioned(columns: Floats) -> bool:

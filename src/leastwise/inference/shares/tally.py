@@ -19,7 +19,7 @@ class Orders(NamedTuple):
     @property
     def variables(self) -> Integers:
         """The variable at each position that counts."""
-        return np.argsort(self.positions, axis=1)[:, : self.depth]
+        return np.argsort(self.positions, axis=1, kind="stable")[:, : self.depth]  # in linear time
 
 
 def draw_orders(random: np.random.Generator, count: int, depth: int, pairs: int) -> Orders:
