@@ -83,7 +83,7 @@ class WideSolution:
         moments = self.moments
         decay = _decay(self.ridge, scaling, moments)
         residual_sum = moments.squared_error(self.slopes, self.intercept)
-        rank = int(np.count_nonzero(scaling.factor)) + 1
+        rank = int(np.count_nonzero(scaling.factor)) + int(self.has_intercept)
         return OptimalityGap(
             scaling=scaling,
             optimum=scaling.to_weights(self.slopes, self.intercept),
