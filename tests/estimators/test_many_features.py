@@ -1,5 +1,6 @@
 """Simulated rows of many features: BLAS's sums, corrections from the rows, and float32 products."""
 
+import pickle
 import tracemalloc
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.moments import merge_foldwise
 from leastwise.core.passes import Pass
 from leastwise.core.rows import BLAS_FROM_COLUMNS, ArrayRows
+from leastwise.estimators import kept_moments
 from leastwise.parallel.threads import limited_blas
 
 WIDTH = BLAS_FROM_COLUMNS + 3
@@ -101,8 +103,23 @@ def test_correlated_columns_are_corrected_without_a_precise_pass(passes, alpha, 
 
 def test_rows_can_be_added_to_a_corrected_fit():
     X, Y, _ = simulated(3000, 80, noise=3e-3)
-    model = lw.LinearRegression().fit(X[:2000], Y[:2000]).partial_fit(X[2000:], Y[2000:])
-    assert error(model, by_qr(X, Y, 0.0)[0]) < 1e-8
+    first = X[:2000].copy()
+    model = lw.LinearRegression().fit(first, Y[:2000])
+    first[:] = 0  # the caller reuses the buffer
+    assert len(pickle.dumps(model)) < 10_000
+    assert error(model.partial_fit(X[2000:], Y[2000:]), by_qr(X, Y, 0.0)[0]) < 1e-11
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("targets", [1, 70])
+def test_a_correction_outlasts_rows_too_many_to_copy(monkeypatch, targets, intercept):
+    monkeypatch.setattr(kept_moments, "MOST_COPIED_BYTES", 0)
+    X, Y, weights = simulated(3000, 80, noise=3e-3, targets=targets)
+    model = lw.Ridge(1e-3, fit_intercept=intercept).fit(X[:-1], Y[:-1], weights[:-1])
+    model.partial_fit(X[-1:], Y[-1:], weights[-1:])
+    slopes, intercepts = by_qr(X, Y, 1e-3, weights, intercept)
+    assert error(model, slopes) < 3e-11
+    assert np.abs(model.intercept_ - intercepts).max() < 1e-10
 
 
 def test_nearly_redundant_columns_still_take_the_precise_pass(passes):
@@ -161,11 +178,37 @@ def test_a_bad_cell_is_named(dtype):
         lw.Ridge().fit(X.astype(dtype), Y)
 
 
-def test_rows_are_not_added_to_float32_products():
-    X, Y, _ = simulated(1500, WIDTH)
-    model = lw.Ridge().fit(X.astype(np.float32), Y)
-    with pytest.raises(lw.DataError, match="partial_fit from the start"):
-        model.partial_fit(X, Y)
+@pytest.mark.parametrize(
+    ("noise", "copied", "tolerance"), [(0.3, 1 << 26, 1e-11), (0.3, 0, 2e-6), (30, 0, 2e-6)]
+)
+def test_rows_can_be_added_to_float32_products(monkeypatch, passes, noise, copied, tolerance):
+    monkeypatch.setattr(kept_moments, "MOST_COPIED_BYTES", copied)
+    X, Y, _ = simulated(2500, WIDTH, noise=noise, targets=12)
+    X = X.astype(np.float32)
+    model = lw.Ridge().fit(X[:2000], Y[:2000])
+    assert passes == {"single"}
+    assert error(model.partial_fit(X[2000:], Y[2000:]), by_qr(X, Y, 1.0)[0]) < tolerance
+
+
+@pytest.mark.parametrize("noise", [0.3, 30])
+def test_float32s_digits_hold_for_unlike_scales_and_a_target_of_noise(passes, noise):
+    X, Y, weights = simulated(2500, WIDTH, noise=noise, targets=12)
+    X = (X * np.logspace(-4, 4, WIDTH)).astype(np.float32)
+    Y[:, 0] = weights
+    model = lw.Ridge(1e-6).fit(X, Y)
+    assert passes == {"single"}
+    assert error(model, by_qr(X, Y, 1e-6)[0]) < 2e-6
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("scale", ["standard", "minmax"])
+def test_descent_remembers_a_wide_fits_rows(scale):
+    X, Y, _ = simulated(130, 140)
+    y = Y[:, 0]
+    model = lw.GradientDescentRegressor(strength=1.0, epochs=3, scale=scale).fit(X[:120], y[:120])
+    moments = model.partial_fit(X[120:], y[120:])._kept.moments
+    assert moments.rows == 130
+    assert np.allclose(moments.cross_products(), 129 * np.cov(np.hstack([X, Y]).T))
 
 
 def test_more_threads_take_no_more_matrices():

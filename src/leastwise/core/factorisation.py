@@ -97,7 +97,9 @@ def _by_cholesky(
         root[~kept] = 0.0
 
     # Column k of the root combines the features into what remains of feature k, at unit length.
-    risk = feature_error / fit_tolerance(count) + NOISE_MARGIN * noise
+    # As in elimination, an error that no other pass would remove counts as noise.
+    lasting = np.where(moments.precise, moments.error, 0.0)[:count]
+    risk = (feature_error - lasting) / fit_tolerance(count) + NOISE_MARGIN * (noise + lasting)
     squared_root = root * root
     doubtful = risk @ squared_root > 1
     if is_singular or doubtful.any():

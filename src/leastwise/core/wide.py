@@ -146,17 +146,19 @@ class WideMoments:
     def select(self, columns: Sequence[int] | Integers) -> "WideMoments | DenseMoments":
         """The moments of these columns. Those of a single column are dense."""
         chosen = replace(self, columns=self.columns[np.asarray(columns, np.intp)])
-        if len(columns) != 1:
-            return chosen
+        return chosen.stored() if len(columns) == 1 else chosen
+
+    def stored(self) -> DenseMoments:
+        """The same moments as a matrix, which needs no rows."""
         return DenseMoments(
             rows=self.rows,
             weight=np.float64(self.total_weight),
-            origin=chosen.origin,
-            offset=chosen.offset,
-            cross=chosen.sums_of_squares[:, None],
-            error=chosen.error,
-            precise=np.zeros(1, bool),
-            precision=chosen.precision,
+            origin=self.origin,
+            offset=self.offset,
+            cross=self.sums_of_squares[:, None] if self.width == 1 else self.cross_products(),
+            error=self.error,
+            precise=np.zeros(self.width, bool),
+            precision=self.precision,
         )
 
     def compacted(self) -> "WideMoments":

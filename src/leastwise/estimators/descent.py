@@ -15,7 +15,7 @@ from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import ArrayRows
 from leastwise.core.sampling import deal, spread_evenly
-from leastwise.core.wide import WideMoments
+from leastwise.core.wide import MAX_MOMENT_COLUMNS, WideMoments
 from leastwise.descent.backends import Iterates
 from leastwise.descent.batches import RowOrder
 from leastwise.descent.exact import FactorisedSolution, WideSolution
@@ -127,7 +127,7 @@ class GradientDescentRegressor(LinearModel):
         if not count or is_weightless:
             return self
 
-        earlier = self._kept.moments if is_started else None
+        earlier = self._kept.resumed() if is_started else None
         problem = self._problem(rows, options, self._seed(), earlier)
         self._kept = KeptMoments(self._kept.moments, is_streamed=True)
         iterates = Iterates.zeros(runs=1, size=width)
@@ -250,8 +250,11 @@ class GradientDescentRegressor(LinearModel):
             ridge=ridge,
             has_intercept=self.fit_intercept,
         )
-        self._kept = KeptMoments(None)
-        return DescentProblem.of(ArrayRows(block), exact, options, seed)
+        may_resume = moments.width <= MAX_MOMENT_COLUMNS
+        self._kept = KeptMoments(None, wide=moments if may_resume else None)
+        problem = DescentProblem.of(ArrayRows(block), exact, options, seed)
+        self._extremes = problem.extremes
+        return problem
 
     def _start_stream(self, problem: DescentProblem) -> None:
         """Forget earlier epochs, so that `partial_fit` goes on from rest."""

@@ -1,10 +1,19 @@
 """The moments that an estimator keeps, so that `partial_fit` can add rows to them."""
 
+from copy import deepcopy
 from dataclasses import dataclass, fields
-from typing import Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import DenseMoments
+from leastwise.core.rows import ArrayRows, Rows
+from leastwise.core.wide import WideMoments
+from leastwise.estimators.moments import precise_moments
+
+if TYPE_CHECKING:
+    from leastwise.solvers.corrected import CorrectedFit
+
+MOST_COPIED_BYTES = 1 << 26  # of rows; more would be a burden on those who keep many models
 
 
 class KeptState(TypedDict):
@@ -22,6 +31,30 @@ class KeptMoments:
     moments: DenseMoments | None  # of the rows so far; None if those were too wide, or if left out
     is_streamed: bool = False  # whether `partial_fit` built them
     was_left_out: bool = False
+    corrected: "CorrectedFit | None" = None  # the fit to them, if the rows had to correct it
+    rows: ArrayRows | None = None  # a copy of those rows, if they are few enough
+    wide: WideMoments | None = None  # in place of moments whose matrix is not yet needed
+
+    @classmethod
+    def after_fit(
+        cls, moments: DenseMoments | None, corrected: "CorrectedFit | None", rows: Rows
+    ) -> Self:
+        """Moments that fell short are kept with the means to make up for that."""
+        if corrected and not corrected.is_slight and isinstance(rows, ArrayRows):
+            size = rows.block.dense.nbytes + rows.block.targets.nbytes
+            if size <= MOST_COPIED_BYTES:
+                return cls(moments, rows=deepcopy(rows))
+        return cls(moments, corrected=corrected)
+
+    def resumed(self) -> DenseMoments | None:
+        """The moments to add rows to. That takes work, which `fit` leaves until it is needed."""
+        if self.rows is not None:
+            return precise_moments(self.rows)
+        if self.wide is not None:
+            return self.wide.stored()
+        if self.moments is None or self.corrected is None:
+            return self.moments
+        return self.corrected.carried_into(self.moments)
 
     def to_state(self) -> KeptState:
         """What may be saved."""

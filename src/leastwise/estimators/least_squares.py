@@ -62,7 +62,7 @@ class _DirectModel(LinearModel):
         require_room_for_matrix(rows)
 
         _, width = rows.shape
-        earlier = self._kept.moments if started else None
+        earlier = self._kept.resumed() if started else None
         if started and self._kept.was_left_out:
             raise DataError(
                 "A pickle of a model that `fit` made holds no moments, since they could give a row "
@@ -105,20 +105,20 @@ class _DirectModel(LinearModel):
                 )
                 if shortfall := solution.shortfall():
                     warnings.warn(shortfall, ConvergenceWarning, stacklevel=4)
-        self._kept = KeptMoments(kept)
+        self._kept = KeptMoments.after_fit(kept, solution.corrected, rows)
         self._adopt(solution, flat=rows.is_flat)
         return self
 
-    def _solve_tall(
-        self, rows: TrainingRows, alphas: Floats
-    ) -> tuple[DenseMoments | None, Solution]:
-        """The moments, unless they are too rough to add rows to, and the solution."""
+    def _solve_tall(self, rows: TrainingRows, alphas: Floats) -> tuple[DenseMoments, Solution]:
+        """The moments, and the solution."""
         in_memory = rows if isinstance(rows, ArrayRows) else None
         if in_memory and not self.positive and suits_single_precision(in_memory.block, alphas):
-            from leastwise.solvers.refinement import solve_in_single
+            from leastwise.solvers.refinement import moments_in_single, solve_in_single
 
-            if solution := solve_in_single(in_memory, alphas[0], intercept=self.fit_intercept):
-                return None, solution
+            rough = moments_in_single(in_memory)
+            solution = solve_in_single(rough, in_memory, alphas[0], intercept=self.fit_intercept)
+            if solution:
+                return rough, solution
         return with_dense_moments(
             rows,
             lambda moments: (moments, self._solve(moments, alphas, in_memory or rows.on_device)),

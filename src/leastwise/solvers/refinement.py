@@ -22,6 +22,7 @@ from leastwise.core.moments import DenseMoments, merge_foldwise
 from leastwise.core.passes import Pass
 from leastwise.core.rows import BLOCK_CELLS, CACHE_CELLS, ArrayRows, stretches
 from leastwise.parallel.threads import in_order, single_threaded_blas
+from leastwise.solvers.corrected import CorrectedFit
 from leastwise.solvers.solution import Solution
 
 if TYPE_CHECKING:
@@ -72,13 +73,20 @@ def solve_refined(
     return equations.converged(rows, equations.first_fit(), tolerance)
 
 
-def solve_in_single(rows: ArrayRows, alpha: float, *, intercept: bool) -> Solution | None:
-    """The fit from products in float32, which take half the time, checked against the rows.
+def moments_in_single(rows: ArrayRows) -> DenseMoments:
+    """The moments from products in float32, which take half the time."""
+    plan = replace(Pass.first(rows.shape, compiled=True, may_be_precise=False), single=True)
+    (moments,) = rows.reduce(plan, merge_foldwise)
+    return moments
+
+
+def solve_in_single(
+    moments: DenseMoments, rows: ArrayRows, alpha: float, *, intercept: bool
+) -> Solution | None:
+    """The fit from `moments_in_single`, checked against the rows.
 
     None if the columns are too strongly correlated for corrections to reach float32's digits.
     """
-    plan = replace(Pass.first(rows.shape, compiled=True, may_be_precise=False), single=True)
-    (moments,) = rows.reduce(plan, merge_foldwise)
     if not intercept:
         moments = moments.about_zero()
     factor = Cholesky.of(moments, moments.width - rows.target_count, alpha)
@@ -138,8 +146,17 @@ class _Equations:
             fit = _Fit(slopes=fit.slopes + step.slopes, levels=fit.levels + step.levels)
             error_left = self.contraction * self._lengths(step)
             if (error_left <= tolerance * self._yardsticks(fit)).all():
-                return self.solution(fit)
+                return self.solution(fit)._replace(corrected=self._record(fit, tolerance))
         return None
+
+    def _record(self, fit: _Fit, tolerance: float) -> CorrectedFit:
+        return CorrectedFit(
+            slopes=fit.slopes.copy(),  # the caller may change its own
+            levels=fit.levels,
+            alpha=self.alpha,
+            has_intercept=self.intercept,
+            is_slight=bool(self.factor.relative_error.max() <= tolerance),
+        )
 
     def typical_error(self, rows: ArrayRows, fit: _Fit) -> float:
         """The root mean square of the targets' relative errors, measured on a few sums of them."""

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.coefficients import Coefficients
+
+if TYPE_CHECKING:
+    from leastwise.solvers.corrected import CorrectedFit
 
 
 class Iteration(Enum):
@@ -36,6 +39,7 @@ class Solution(NamedTuple):
     converged: Mask = np.zeros(0, bool)
     unique: Mask = np.zeros(0, bool)  # whether no other coefficients do equally well
     scales: Floats = np.zeros(0)  # of a robust fit's residuals; 0 if it fits most rows exactly
+    corrected: "CorrectedFit | None" = None  # if the rows gave digits that the moments lack
 
     @classmethod
     def join(cls, solutions: Sequence["Solution"]) -> "Solution":
