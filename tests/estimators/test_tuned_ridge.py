@@ -9,8 +9,9 @@ from scipy import sparse
 from sklearn import linear_model as theirs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, LeaveOneOut, ShuffleSplit
+from sklearn.utils._param_validation import InvalidParameterError
 
-from leastwise import Ridge, RidgeCV, fit
+from leastwise import GradientDescentRegressor, Ridge, RidgeCV, fit
 from leastwise.errors import DataError, OptionError
 
 ALPHAS = np.array([0.01, 1.0, 30.0, 1000.0])
@@ -178,10 +179,23 @@ def test_the_largest_alpha_leaves_the_mean(shape, model):
 
 
 @pytest.mark.filterwarnings("error")
-def test_the_largest_strength_leaves_the_mean_of_a_table():
+@pytest.mark.parametrize("penalty", ["ridge", "lasso", "elastic-net"])
+def test_the_largest_strength_leaves_the_mean_of_a_table(penalty):
     X, Y, _ = simulated(50, 2, 1)
     table = pl.DataFrame({"x": X[:, 0] * 1e4, "z": X[:, 1], "y": Y[:, 0]})
-    model = fit(table, "y ~ x + z", penalty="ridge", strength=1e100)
+    model = fit(table, "y ~ x + z", penalty=penalty, strength=1e308)
     assert_allclose(model.predict(table)["prediction"], Y.mean())
-    with pytest.raises(OptionError, match=r"at most 1e\+100"):
-        fit(table, "y ~ x + z", penalty="ridge", strength=1e308)
+
+
+@pytest.mark.filterwarnings("error")
+def test_descent_takes_the_largest_strength():
+    X, Y, _ = simulated(50, 2, 1)
+    model = GradientDescentRegressor(strength=1e308).fit(X, Y[:, 0])
+    assert_allclose(model.predict(X), Y.mean(), atol=1e-2 * Y.std())
+
+
+def test_an_unknown_scoring_is_a_bad_parameter():
+    X, Y, _ = simulated(50, 2, 1)
+    with pytest.raises(InvalidParameterError, match="'scoring' parameter") as caught:
+        RidgeCV(scoring="rmse").fit(X, Y)
+    assert isinstance(caught.value, OptionError)

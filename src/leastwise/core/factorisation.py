@@ -15,6 +15,7 @@ from leastwise.core.double_double import DoubleDouble, rounded
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import NeedsPrecision
 from leastwise.core.rank_one import eliminate
+from leastwise.support.arguments import LARGEST_STRENGTH
 
 # A column must be eight times as long as its noise. The margin applies to sums of squares.
 NOISE_MARGIN = 8.0**2
@@ -76,7 +77,7 @@ def standardised_ridge(moments: ColumnMoments, strength: float) -> Floats:
         return np.zeros(moments.width - 1)
     squares = np.where(is_constant(moments), 0.0, moments.sums_of_squares)
     with np.errstate(over="ignore"):
-        return np.minimum(strength * squares[:-1], LARGEST_RIDGE)
+        return np.minimum(min(strength, LARGEST_STRENGTH) * squares[:-1], LARGEST_RIDGE)
 
 
 def fit_tolerance(features: int) -> float:

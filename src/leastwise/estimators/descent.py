@@ -34,7 +34,7 @@ from leastwise.estimators.rows import TrainingRows
 from leastwise.figures import EpochRecord
 from leastwise.options import DescentOptions
 from leastwise.solvers.solution import Solution
-from leastwise.support.arguments import LARGEST_STRENGTH, check_number
+from leastwise.support.arguments import check_number
 
 
 class GradientDescentRegressor(LinearModel):
@@ -163,7 +163,7 @@ class GradientDescentRegressor(LinearModel):
 
     def _options(self) -> DescentOptions:
         """The parameters, checked."""
-        check_number("strength", self.strength, 0, LARGEST_STRENGTH, "[]")
+        check_number("strength", self.strength, 0)
         return DescentOptions.of(
             batch_size=self.batch_size,
             learning_rate=self.learning_rate,

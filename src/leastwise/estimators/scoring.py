@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.errors import OptionError
-from leastwise.estimators.arrays import as_data_errors
+from leastwise.estimators.parameters import ParameterError
 
 Scoring = str | Callable[..., float]
 
@@ -24,8 +24,10 @@ class Scorer:
         """With `flat`, the scorer sees its one target as a vector."""
         if not (isinstance(scoring, str) or callable(scoring)):
             raise OptionError(f"scoring must be one name or one function, not {scoring!r}.")
-        with as_data_errors():
+        try:
             self._scorer = check_scoring(scoring=scoring)
+        except ValueError as error:
+            raise ParameterError(str(error)) from None
         self._flat = flat
         self._targets = block.targets[:, 0] if flat else block.targets
         is_weighted = block.weights is not None and _wants_weights(self._scorer)

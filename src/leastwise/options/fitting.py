@@ -18,7 +18,6 @@ from leastwise.options.kinds import (
     StopKind,
     StrengthRule,
 )
-from leastwise.support.arguments import LARGEST_STRENGTH
 from leastwise.support.declarations import (
     choice,
     number,
@@ -95,12 +94,7 @@ class PenaltyOptions(Options):
 
     penalty: PenaltyKind | None = choice(None, "shrink the standardised slopes", among=PenaltyKind)
     strength: float | StrengthRule | None = number(
-        None,
-        "of the penalty (default: cv)",
-        low=0,
-        high=LARGEST_STRENGTH,
-        ends="[]",
-        unless=StrengthRule,
+        None, "of the penalty (default: cv)", low=0, unless=StrengthRule
     )
     l1_ratio: float | None = number(
         None, "the lasso's share of an elastic net (default: 0.5)", low=0, high=1, ends="[]"
