@@ -204,6 +204,11 @@ def with_enough_precision(
             folds = None
 
 
+def repays_compiling(rows: int, width: int) -> bool:
+    """Whether the moments of so many rows are summed by kernels, so that numba is loaded anyway."""
+    return moment_work(rows, width) > COMPILED_FROM_WORK
+
+
 def provisional_centre(block: Block) -> Floats:
     """The median of a few rows, and zero for the sparse columns.
 

@@ -1,6 +1,6 @@
 """Mostly-zero columns, such as a category's levels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -91,13 +91,6 @@ class SparseColumns(NamedTuple):
     def row_sums(self, entries: Floats) -> Floats:
         """Given a number for each entry, their sum in each row."""
         return np.bincount(self._entry_rows(), weights=entries, minlength=self.row_count)
-
-    def times_each(self, slopes: Floats) -> Iterator[Floats]:
-        """The columns times each row of slopes."""
-        rows = self._entry_rows()
-        columns = self.columns.astype(np.intp, copy=False)
-        for of_one_fit in slopes:
-            yield np.bincount(rows, self.values * of_one_fit.take(columns), self.row_count)
 
     def may_have_full_column(self) -> bool:
         """A quick test: false only if every column lacks an entry in some row."""

@@ -18,8 +18,6 @@ from leastwise.inference.sandwich.meat import Meat, Sandwich, measure_meat
 if TYPE_CHECKING:
     from leastwise.inference.instruments.auxiliary import Auxiliary
 
-MOST_STACKED = 12  # fits that are applied in one matrix product
-
 Screen = Callable[[Block, Identity, Floats], UnusualRows]  # of some rows, with their residuals
 
 
@@ -80,10 +78,13 @@ class Measure:
     screen: Screen | None
     sandwich: Sandwich | None
     auxiliaries: "Sequence[Auxiliary]" = ()
+    compiled: bool = False  # whether the fit is large enough to have loaded numba
 
     def __call__(self, block: Block, identity: Identity) -> Measurements:
         assert block.folds is not None
-        fitted, held_out = fitted_and_held_out(block, self.coefficients, self.fold_coefficients)
+        fitted, held_out = fitted_and_held_out(
+            block, self.coefficients, self.fold_coefficients, compiled=self.compiled
+        )
         errors = self._absolute_errors(block, fitted, held_out)
         has_training_rows = errors.weights[: self.training_folds].any()
         if not has_training_rows or not (self.screen or self.sandwich):
@@ -96,14 +97,18 @@ class Measure:
             fitted = fitted[training]
         residuals = block.targets[:, 0] - fitted
         unusual = self.screen(block, identity, residuals) if self.screen else UnusualRows()
-        if not (self.sandwich and self.equations):
+        sandwich = self.sandwich
+        equations = self.equations
+        if not (sandwich and equations):
             return Measurements(absolute_errors=errors, unusual_rows=unusual, meat=None)
+        meat = measure_meat(sandwich, equations, block, identity, residuals, compiled=self.compiled)
         return Measurements(
             absolute_errors=errors,
             unusual_rows=unusual,
-            meat=measure_meat(self.sandwich, self.equations, block, identity, residuals),
+            meat=meat,
             auxiliary_meats=tuple(
-                one.meat(self.sandwich, self.equations, block, identity) for one in self.auxiliaries
+                one.meat(sandwich, equations, block, identity, compiled=self.compiled)
+                for one in self.auxiliaries
             ),
         )
 
@@ -111,21 +116,29 @@ class Measure:
         folds = block.folds
         assert folds is not None
         count = self.training_folds + 2  # validation and test
-        weights = _by_fold(folds, block.weights, count)
         restore = self.restore
         if restore is None:
             unknown = np.full(count, np.nan)
+            weights = _by_fold(folds, block.weights, count)
             return AbsoluteErrors(weights=weights, fitted=unknown, held_out=unknown)
         actual = restore(block.with_effects(block.targets[:, 0]))
+        fitted = restore(block.with_effects(fitted))
+        held_out = restore(block.with_effects(held_out)) if self.fold_coefficients else fitted
+        if self.compiled:
+            from leastwise.core.kernels.fitted import absolute_errors
+
+            sums = absolute_errors(actual, fitted, held_out, block.weights, folds, count)
+            return AbsoluteErrors(*sums)
 
         def summed_errors(predicted: Floats) -> Floats:
-            sizes = actual - restore(block.with_effects(predicted))
-            np.abs(sizes, out=sizes)
+            sizes = np.abs(actual - predicted)
             return _by_fold(folds, sizes if block.weights is None else sizes * block.weights, count)
 
-        of_fitted = summed_errors(fitted)
-        of_held_out = summed_errors(held_out) if self.fold_coefficients else of_fitted
-        return AbsoluteErrors(weights=weights, fitted=of_fitted, held_out=of_held_out)
+        return AbsoluteErrors(
+            weights=_by_fold(folds, block.weights, count),
+            fitted=summed_errors(fitted),
+            held_out=summed_errors(held_out),
+        )
 
 
 def _by_fold(folds: Integers, values: Floats | None, count: int) -> Floats:
@@ -138,36 +151,51 @@ def _by_fold(folds: Integers, values: Floats | None, count: int) -> Floats:
 
 
 def fitted_and_held_out(
-    block: Block, coefficients: Coefficients, fold_coefficients: dict[int, Coefficients]
+    block: Block,
+    coefficients: Coefficients,
+    fold_coefficients: dict[int, Coefficients],
+    *,
+    compiled: bool = False,
 ) -> tuple[Floats, Floats]:
     """Each row's prediction by the model, and by the fit made without its fold if there is one."""
     assert block.folds is not None
     fits = [coefficients, *fold_coefficients.values()]
-    predictions = _predict_with_each(block, fits)
-    if not fold_coefficients:
-        return predictions[0], predictions[0]
     last_fold = max([int(block.folds.max(initial=0)), *fold_coefficients])
     fit_of_fold = np.zeros(last_fold + 1, np.intp)
     fit_of_fold[list(fold_coefficients)] = np.arange(1, len(fits))
-    # Indexing the flat array is several times quicker than indexing by fit and by row.
-    own = fit_of_fold.take(block.folds) * len(block) + np.arange(len(block))
-    held_out = predictions.ravel().take(own)
+    own_fits = fit_of_fold.take(block.folds)
+
+    slopes = np.array([fit.slopes for fit in fits])
+    intercepts = np.array([fit.intercept for fit in fits])
+    sparse_slopes, dense_slopes = np.hsplit(slopes, [block.sparse_width])
+    if compiled:
+        from leastwise.core.kernels.fitted import by_first_and_own
+
+        fitted, held_out = by_first_and_own(block.stored, dense_slopes, intercepts, own_fits)
+    else:
+        fitted, held_out = _by_first_and_own(block.dense, dense_slopes, intercepts, own_fits)
+    if sparse := block.sparse:
+        fitted += sparse.row_sums(sparse.values * sparse_slopes[0].take(sparse.columns))
+        fit_of_entries = own_fits.repeat(np.diff(sparse.starts))
+        own_slopes = sparse_slopes.take(fit_of_entries * sparse.width + sparse.columns)
+        held_out += sparse.row_sums(sparse.values * own_slopes)
+    if not fold_coefficients:
+        return fitted, fitted
     if block.held_out is not None:
         held_out = np.where(np.isnan(block.held_out), held_out, block.held_out)
-    return predictions[0], held_out
+    return fitted, held_out
 
 
-def _predict_with_each(block: Block, fits: list[Coefficients]) -> Floats:
-    """A row of predictions for each fit."""
-    if len(fits) > MOST_STACKED:
-        return np.array([fit.predict(block) for fit in fits])
-    slopes = np.array([fit.slopes for fit in fits])
-    sparse_slopes, dense_slopes = np.hsplit(slopes, [block.sparse_width])
-    predictions = np.empty((len(fits), len(block)))
-    for rows in stretches(len(block), block.dense.shape[1]):
-        np.matmul(dense_slopes, block.dense[rows].T, out=predictions[:, rows])
-    if block.sparse:
-        for fit, from_sparse in enumerate(block.sparse.times_each(sparse_slopes)):
-            predictions[fit] += from_sparse
-    predictions += np.array([[fit.intercept] for fit in fits])
-    return predictions
+def _by_first_and_own(
+    dense: Floats, slopes: Floats, intercepts: Floats, own_fits: Integers
+) -> tuple[Floats, Floats]:
+    """Each row's value by the first fit, and by its own. `slopes` has a row for each fit."""
+    by_first = np.empty(len(dense))
+    by_own = np.empty(len(dense))
+    for rows in stretches(len(dense), dense.shape[1] + len(slopes)):
+        by_each = slopes @ dense[rows].T
+        count = by_each.shape[1]
+        by_first[rows] = by_each[0]
+        # Indexing the flat array is several times quicker than indexing by fit and by row.
+        by_own[rows] = by_each.take(own_fits[rows] * count + np.arange(count))
+    return by_first + intercepts[0], by_own + intercepts.take(own_fits)

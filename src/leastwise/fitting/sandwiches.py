@@ -8,7 +8,6 @@ import numpy as np
 from leastwise.core.double_double import rounded
 from leastwise.core.identity import Key
 from leastwise.core.moments import DenseMoments
-from leastwise.core.rows import COMPILED_FROM_ROWS
 from leastwise.design.dataset import Dataset
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
@@ -44,8 +43,7 @@ def clustered_sandwich(
     ways = tuple(
         Way(key=key, kind=asked, needs_jackknife=kind == "cr3", absorbed=absorbed) for key in keys
     )
-    is_large = estimate.moments.rows >= COMPILED_FROM_ROWS
-    return ClusteredSandwich(ways=ways, levels=_levels(estimate), compiled=is_large)
+    return ClusteredSandwich(ways=ways, levels=_levels(estimate))
 
 
 def _levels(estimate: Estimate) -> "Indicators":

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from leastwise.core.passes import repays_compiling
 from leastwise.design.sample import Sample
 from leastwise.diagnostics.bulk import LEAST_FREEDOM
 from leastwise.diagnostics.influence import has_dominant_row, needs_every_leverage
@@ -50,6 +51,7 @@ def read_again(
         if sample.is_whole or not _has_unusual_rows(data, estimate, measure, sample, of_sample):
             return of_sample
     rows = replace(data.dataset.rows(encoding), fold_models=estimate.fold_models)
+    measure = replace(measure, compiled=repays_compiling(*rows.shape))
     with single_threaded_blas():
         measured = rows.inspect(measure, Measurements.merge, std_errors.keys)
         closer = std_errors.for_another_read(measured)

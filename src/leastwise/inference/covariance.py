@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.rows import stretches
+from leastwise.core.separate_columns import SeparateColumns
 from leastwise.inference.reliance import Reliance
 from leastwise.inference.row_bases import row_lengths
 
@@ -32,6 +33,14 @@ class StandIn(NamedTuple):
         root[0, 0] = constant
         root[1:, 1:] = basis[:, :-1].T
         return cls(centre=centre, root=root)
+
+
+class Whitening(NamedTuple):
+    """The whitened rows are [1, features − centre] @ root."""
+
+    features: Floats | SeparateColumns
+    centre: Floats
+    root: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,23 +76,28 @@ class Covariance:
         """A root about this centre, with the intercept's row in place of the mean's."""
         return np.vstack([root[0] - self.centre @ root[1:], root[1:]])
 
+    def whitening(self, block: Block, matrix_columns: Sequence[int]) -> Whitening:
+        """What `whiten` multiplies. The block's columns are copied only if some must be picked."""
+        if stand_in := self.stand_in:
+            assert block.joint is not None
+            joint = replace(self, centre=stand_in.centre, root=stand_in.root, stand_in=None)
+            return joint.whitening(block.joint, range(len(stand_in.centre)))
+        features = block.stored
+        if block.sparse or len(matrix_columns) < features.shape[1]:
+            features = block.features()[:, list(matrix_columns)]
+        return Whitening(features=features, centre=self.centre, root=self.root)
+
     def whiten(
         self, block: Block, matrix_columns: Sequence[int], order: Literal["C", "F"] = "C"
     ) -> Floats:
         """[1, x − centre] @ root for each row, where the slopes belong to these columns."""
-        if stand_in := self.stand_in:
-            assert block.joint is not None
-            joint = replace(self, centre=stand_in.centre, root=stand_in.root, stand_in=None)
-            return joint.whiten(block.joint, range(len(stand_in.centre)), order)
-        features = block.features()
-        if len(matrix_columns) < features.shape[1] or block.sparse:
-            features = features[:, list(matrix_columns)]
-        whitened = np.empty((len(block), self.root.shape[1]), order=order)
-        for rows in stretches(len(block), block.width):
-            np.matmul(features[rows] - self.centre, self.root[1:], out=whitened[rows])
-            whitened[rows] += self.root[0]
+        features, centre, root = self.whitening(block, matrix_columns)
+        whitened = np.empty((len(block), root.shape[1]), order=order)
+        for rows in stretches(len(block), len(root)):
+            np.matmul(features[rows] - centre, root[1:], out=whitened[rows])
+            whitened[rows] += root[0]
         if self.withheld:
-            whitened[features[:, list(self.withheld)].any(axis=1)] = np.nan
+            whitened[features[:][:, list(self.withheld)].any(axis=1)] = np.nan
         return whitened
 
     def mean_variances(self, block: Block, matrix_columns: Sequence[int]) -> Floats:

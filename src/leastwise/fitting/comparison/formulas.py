@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.core.passes import repays_compiling
 from leastwise.design.folds.splits import DEFAULT_FOLDS
 from leastwise.errors import DataError, OptionError
 from leastwise.figures import Metrics, defined
@@ -211,6 +212,7 @@ def _wanted(model: Examined) -> Wanted:
         screen=None,
         sandwich=std_errors.sandwich,
         auxiliaries=instrumented.auxiliaries if instrumented else (),
+        compiled=repays_compiling(*dataset.rows(encoding).shape),
     )
     return Wanted(
         dataset=dataset,

@@ -54,13 +54,20 @@ class Auxiliary:
         return replace(model, bread=bread, residual_sum=self.residual_sum)
 
     def meat(
-        self, sandwich: Sandwich, model: EstimatingEquations, block: Block, identity: Identity
+        self,
+        sandwich: Sandwich,
+        model: EstimatingEquations,
+        block: Block,
+        identity: Identity,
+        *,
+        compiled: bool,
     ) -> Meat:
         """Of a block of training rows, under the model's sandwich."""
         equations = self.equations(model)
         if isinstance(sandwich, HeteroscedasticSandwich):
             sandwich = replace(sandwich, noise_variance=equations.noise_variance)
-        return measure_meat(sandwich, equations, block, identity, self.residuals(block))
+        residuals = self.residuals(block)
+        return measure_meat(sandwich, equations, block, identity, residuals, compiled=compiled)
 
     def wald(self, model: EstimatingEquations, meat: Meat | None) -> Wald:
         """The projections with their covariance: from this meat, or else the classical one."""

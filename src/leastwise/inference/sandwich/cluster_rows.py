@@ -12,6 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums, SumsByGroup, places_of
+from leastwise.inference.sandwich.whitened_rows import WhitenedRows
 
 
 class LabelledRows(NamedTuple):
@@ -27,9 +28,18 @@ class ClusterRows:
     tall: KeyedSums  # the matrices, flattened
 
     @classmethod
-    def of(cls, rows: Floats, clusters: Groups, tall_ids: Integers | None = None) -> "ClusterRows":
-        """A cluster gets a matrix if it has more rows than columns, or is among `tall_ids`."""
-        width = rows.shape[1]
+    def of(
+        cls,
+        rows: WhitenedRows,
+        clusters: Groups,
+        tall_ids: Integers | None = None,
+        scales: Floats | None = None,
+    ) -> "ClusterRows":
+        """A cluster gets a matrix if it has more rows than columns, or is among `tall_ids`.
+
+        Each row is first multiplied by its scale.
+        """
+        width = rows.values.shape[1]
         ids = clusters.ids[:, 0]
         sizes = np.bincount(clusters.codes, minlength=len(ids))
         is_tall = sizes > width
@@ -37,13 +47,14 @@ class ClusterRows:
             is_tall |= np.isin(ids, tall_ids)
         in_tall = is_tall.take(clusters.codes)
         places = np.flatnonzero(in_tall)
-        columns = rows.T.take(places[order_of(clusters.codes[places])], axis=1)
         ends = np.cumsum(sizes[is_tall])
-        matrices = np.empty((len(ends), width, width))
-        for matrix, start, end in zip(matrices, ends - sizes[is_tall], ends, strict=True):
-            np.matmul(columns[:, start:end], columns[:, start:end].T, out=matrix)
+        matrices = rows.squares(scales, places[order_of(clusters.codes[places])], ends)
         tall = SumsByGroup(ids=clusters.ids[is_tall], sums=matrices.reshape(len(ends), width**2))
-        short = LabelledRows(rows=rows[~in_tall], ids=ids[clusters.codes[~in_tall]])
+        others = np.flatnonzero(~in_tall)
+        other_rows = rows.values[others]
+        if scales is not None:
+            other_rows *= scales[others, None]
+        short = LabelledRows(rows=other_rows, ids=ids[clusters.codes[others]])
         return cls(short=(short,), tall=KeyedSums((tall,)))
 
     @property
@@ -61,7 +72,7 @@ class ClusterRows:
         rows = np.vstack([piece.rows for piece in self.short])
         clusters = Groups.of_ids(np.concatenate([piece.ids for piece in self.short]))
         tall = self.tall.whole
-        of_rows = ClusterRows.of(rows, clusters, tall_ids=tall.ids[:, 0])
+        of_rows = ClusterRows.of(WhitenedRows(rows), clusters, tall_ids=tall.ids[:, 0])
         pieces = [tall, *(piece for piece in of_rows.tall.pieces if len(piece.ids))]
         return ClusterRows(short=of_rows.short, tall=KeyedSums((KeyedSums(tuple(pieces)).whole,)))
 

@@ -10,6 +10,7 @@ clusters. The jackknife takes the place of a way's plain meat, but never of a cr
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -24,7 +25,6 @@ from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums, column_su
 from leastwise.inference.sandwich.meat import ScoredRows, between_bread, with_lone_noise
 from leastwise.inference.sandwich.mending import at_least_each, is_indefinite, mended, outside
 from leastwise.inference.sandwich.one_way import NEARLY_FULL_LEVERAGE, Way, WaySums
-from leastwise.inference.sandwich.row_scores import RowScores
 
 DEPENDENT = 1e-9  # an eigenvalue of the levels' correlations: less is a relation among them
 
@@ -41,7 +41,6 @@ class Indicators(NamedTuple):
 class ClusteredSandwich:
     ways: tuple[Way, ...]  # all of one kind
     levels: Indicators
-    compiled: bool = False
 
     @property
     def kind(self) -> str:
@@ -52,14 +51,19 @@ class ClusteredSandwich:
 
     def meat(self, rows: ScoredRows) -> "ClusterSums":
         if self.ways[0].absorbed:
-            rows.drop_constant()
-        scores = RowScores(rows, compiled=self.compiled)
+            rows.whitened.drop_constant()
+        sizes = rows.psi
+        leverages = rows.whitened.squared_lengths
+        if (weights := rows.weights) is not None:
+            sizes = sizes * weights
+            leverages = leverages * weights
+        summed = partial(rows.whitened.sums, sizes=sizes, leverages=leverages)
         indicators: list[Floats] = []
         if self.levels.columns:
-            indicators.extend(rows.block.features().T[self.levels.columns])
+            indicators.extend(rows.block[rows.stretch].features().T[self.levels.columns])
 
         def totals(groups: Groups) -> KeyedSums:
-            sums = scores.summed(groups)
+            sums = summed(groups)
             if indicators:
                 sums = np.hstack([sums, column_sums(groups, indicators)])
             return KeyedSums.of_sums(groups, sums)
@@ -75,7 +79,7 @@ class ClusteredSandwich:
             sandwich=self,
             ways=tuple(way.measure(rows, groups, totals(groups)) for way, groups in pairs),
             crossings=tuple(
-                KeyedSums.of_sums(groups, scores.summed(groups)[:, :-1]) for groups in crossings
+                KeyedSums.of_sums(groups, summed(groups)[:, :-1]) for groups in crossings
             ),
         )
 

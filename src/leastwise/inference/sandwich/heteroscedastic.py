@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.rows import BLOCK_CELLS, CACHE_CELLS
+from leastwise.core.rows import BLOCK_CELLS
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
 from leastwise.inference.reliance import (
@@ -24,6 +24,7 @@ from leastwise.inference.sandwich.absorbed import AbsorbedLevels
 from leastwise.inference.sandwich.keyed_sums import Groups
 from leastwise.inference.sandwich.meat import ScoredRows, between_bread
 
+STRETCH_CELLS = 1 << 18  # they stay in cache, and threads seldom wait for the interpreter's lock
 CACHED_UP_TO_COLUMNS = 200  # wider meats cost too much to merge for every few rows
 
 
@@ -69,22 +70,21 @@ class HeteroscedasticSandwich:
 
     def cells_at_once(self, width: int) -> int:
         looks_up_levels = self.absorbed and self.kind in ("hc2", "hc3")
-        return BLOCK_CELLS if looks_up_levels or width >= CACHED_UP_TO_COLUMNS else CACHE_CELLS
+        return BLOCK_CELLS if looks_up_levels or width >= CACHED_UP_TO_COLUMNS else STRETCH_CELLS
 
     def meat(self, rows: ScoredRows) -> IndependentMeat:
         if self.absorbed:
-            rows.drop_constant()
+            rows.whitened.drop_constant()
         sizes = np.abs(rows.precisions * rows.psi)
         heavy = None
         if self.kind in ("hc2", "hc3"):
-            of_slopes = rows.precisions * np.einsum("ij,ij->i", rows.whitened, rows.whitened)
+            of_slopes = rows.precisions * rows.whitened.squared_lengths
             leverages = self._with_effects(of_slopes, rows)
             sizes = self._adjusted_for_leverage(sizes, leverages, rows)
             if self.adjusts_tests:
                 heavy = _heavy_rows(rows, of_slopes, leverages)
         sizes *= np.sqrt(rows.frequencies)
-        scores = np.multiply(rows.whitened, sizes[:, None], out=rows.whitened)
-        return IndependentMeat(kind=self.kind, total=scores.T @ scores, heavy=heavy)
+        return IndependentMeat(kind=self.kind, total=rows.whitened.square(sizes), heavy=heavy)
 
     def _with_effects(self, of_slopes: Floats, rows: ScoredRows) -> Floats:
         """An absorbed factor adds to each row's leverage its share of its level's weight."""
@@ -105,14 +105,14 @@ class HeteroscedasticSandwich:
 
 def _heavy_rows(rows: ScoredRows, of_slopes: Floats, leverages: Floats) -> list[HeavyUnits]:
     """Those of high leverage whose own residual stands for their noise, if there are any."""
-    width = rows.whitened.shape[1]
+    width = rows.whitened.values.shape[1]
     least = max(HEAVY_LEVERAGE, width**2 / MOST_KEPT_CELLS)  # all leverages add up to the width
     heavy = np.flatnonzero((of_slopes > least) & (leverages <= FULL_LEVERAGE))
     if not len(heavy):
         return []
     copies = rows.frequencies[heavy]  # each is a unit, with its part of the row's share
     units = HeavyUnits(
-        rows=rows.whitened[heavy] * np.sqrt(rows.precisions[heavy] * copies)[:, None],
+        rows=rows.whitened.values[heavy] * np.sqrt(rows.precisions[heavy] * copies)[:, None],
         inflations=1 / ((1 - leverages[heavy]) * copies),
         starts=np.arange(len(heavy)),
     )

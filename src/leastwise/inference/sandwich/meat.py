@@ -11,22 +11,23 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.blocks import Block
+from leastwise.core.blocks import Block, ungathered
 from leastwise.core.identity import Identity, Key, RowLevels
 from leastwise.core.rows import stretches
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.inference.sandwich.whitened_rows import WhitenedRows, whiten_stretches
 
 
 class ScoredRows(NamedTuple):
     """A stretch of a block's training rows, with what their scores are made from."""
 
-    block: Block
-    whitened: Floats  # the features; a sandwich may overwrite them
+    whitened: WhitenedRows  # the features; a sandwich may overwrite them
     psi: Floats
     precisions: Floats
     frequencies: Floats
+    block: Block  # the whole of it
     identity: Identity  # of the whole block
     stretch: slice  # where in the block these rows are
 
@@ -35,14 +36,15 @@ class ScoredRows(NamedTuple):
         codes, ids = dict(self.identity.keys)[key]
         return RowLevels(codes=codes[self.stretch], ids=ids)
 
-    def drop_constant(self) -> None:
-        """Absorbed effects hold the constant, so it has neither scores nor leverage of its own."""
-        self.whitened[:, 0] = 0
+    @property
+    def weights(self) -> Floats | None:
+        """The precisions times the frequencies, unless all are one."""
+        return None if self.block.weights is None else self.precisions * self.frequencies
 
     def scores(self) -> Floats:
-        """w ψ(r) x for each row, written over the features."""
+        """w ψ(r) x for each row, stored by column."""
         sizes = self.psi * self.precisions * self.frequencies
-        return np.multiply(self.whitened, sizes[:, None], out=self.whitened)
+        return np.multiply(self.whitened.values, sizes[:, None], order="F")
 
 
 class Meat(Protocol):
@@ -69,31 +71,34 @@ def measure_meat(
     block: Block,
     identity: Identity,
     residuals: Floats,
+    *,
+    compiled: bool = False,
 ) -> Meat:
-    """The meat of a block of training rows."""
+    """The meat of a block of training rows. A fit that has loaded numba asks for `compiled`."""
     frequencies = frequencies_of(block, equations.by_frequency)
     if equations.scores:
         psi, precisions = equations.scores(block, residuals)
-        block = replace(block, weights=precisions * frequencies)
+        block = replace(block, dense=ungathered(block.stored), weights=precisions * frequencies)
     else:
         psi = equations.psi(residuals)
         precisions = precisions_of(block, equations.by_frequency)
 
-    def meat_of(stretch: slice) -> Meat:
+    def meat_of(stretch: slice, whitened: WhitenedRows) -> Meat:
         rows = ScoredRows(
-            block=block[stretch],
-            # Stored by column, narrow rows are much quicker to scale and to sum.
-            whitened=equations.bread.whiten(block[stretch], equations.matrix_columns, order="F"),
+            whitened=whitened,
             psi=psi[stretch],
             precisions=precisions[stretch],
             frequencies=frequencies[stretch],
+            block=block,
             identity=identity,
             stretch=stretch,
         )
         return sandwich.meat(rows)
 
     cuts = stretches(len(block), block.width, sandwich.cells_at_once(block.width))
-    return reduce(lambda first, later: first.merge(later), map(meat_of, cuts))
+    columns = equations.matrix_columns
+    whitened = whiten_stretches(equations.bread, block, columns, cuts, compiled=compiled)
+    return reduce(lambda first, later: first.merge(later), map(meat_of, cuts, whitened))
 
 
 def with_lone_noise(meat: Floats, lone: Floats, equations: EstimatingEquations) -> Floats:

@@ -21,6 +21,7 @@ from leastwise.inference.sandwich.absorbed import AbsorbedLevels, Nesting, Refit
 from leastwise.inference.sandwich.cluster_rows import ClusterRows, OrthogonalRows, runs
 from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums, places_of
 from leastwise.inference.sandwich.meat import ScoredRows
+from leastwise.inference.sandwich.whitened_rows import WhitenedRows
 
 # The plain estimator understates a variance by at most the largest leverage of a cluster.
 EVEN_LEVERAGE = 0.05
@@ -72,7 +73,7 @@ class Way:
 
     def measure(self, rows: ScoredRows, clusters: Groups, totals: KeyedSums) -> "WaySums":
         """`totals` are each cluster's scores, its leverage, and its rows in any categories."""
-        width = rows.whitened.shape[1]
+        width = rows.whitened.values.shape[1]
         detail = self._detail(rows, clusters) if self._wants_detail(totals, width) else None
         nestings = tuple(
             Nesting.of(*rows.coded(factor.key), clusters) for factor in self.other_factors
@@ -102,19 +103,19 @@ class Way:
 
     def _detail(self, rows: ScoredRows, clusters: Groups) -> Detail:
         chosen: Mask | slice = slice(None)
+        whitened = rows.whitened
         if self.examined is not None:
             chosen = np.isin(clusters.ids[:, 0], self.examined)[clusters.codes]
             clusters = clusters.only(chosen)
-        whitened = rows.whitened[chosen]
+            whitened = WhitenedRows(whitened.values[chosen])
         weights = (rows.precisions * rows.frequencies)[chosen]
         shared = []
         for factor in self.other_factors:
             codes, ids = rows.coded(factor.key)
             cells = clusters.crossed(Groups.of_codes(codes[chosen], ids))
-            shared.append(SharedLevels.of(cells, weights, rows.psi[chosen], whitened))
-        if rows.block.weights is not None:
-            whitened = whitened * np.sqrt(weights)[:, None]
-        return Detail(rows=ClusterRows.of(whitened, clusters), shared=tuple(shared))
+            shared.append(SharedLevels.of(cells, weights, rows.psi[chosen], whitened.values))
+        roots = None if rows.block.weights is None else np.sqrt(weights)
+        return Detail(rows=ClusterRows.of(whitened, clusters, scales=roots), shared=tuple(shared))
 
 
 @dataclass(frozen=True, eq=False)
@@ -253,5 +254,5 @@ class WaySums:
             return OrthogonalRows(rows=self.scores[:0], clusters=np.zeros(0, np.intp))
         kept = self.detail.rows
         for refit in self._refits:
-            kept = kept.merge(ClusterRows.of(refit.rows, Groups.of_ids(refit.ids)))
+            kept = kept.merge(ClusterRows.of(WhitenedRows(refit.rows), Groups.of_ids(refit.ids)))
         return kept.orthogonal(self._ids, least)

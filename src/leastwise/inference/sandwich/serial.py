@@ -71,7 +71,7 @@ class SerialSandwich:
 
     def meat(self, rows: ScoredRows) -> Meat:
         if self.is_absorbed:
-            rows.drop_constant()
+            rows.whitened.drop_constant()
         scores = rows.scores()
         times = None if rows.identity.times is None else rows.identity.times[rows.stretch]
         if times is not None and not self.is_sorted:

@@ -1,0 +1,101 @@
+"""Rows in whitened coordinates, and the sums of them that sandwiches are made from."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Integers
+from leastwise.core.blocks import Block
+from leastwise.inference.covariance import Covariance
+from leastwise.inference.sandwich.keyed_sums import Groups, column_sums
+
+COMPILED_UP_TO_COLUMNS = 128  # BLAS multiplies wider rows faster
+
+
+def whiten_stretches(
+    bread: Covariance,
+    block: Block,
+    matrix_columns: Sequence[int],
+    cuts: list[slice],
+    *,
+    compiled: bool,
+) -> Iterator["WhitenedRows"]:
+    """`compiled` says that the fit is large enough to have loaded numba."""
+    width = bread.root.shape[1]
+    if not compiled or max(width, block.width) > COMPILED_UP_TO_COLUMNS:
+        # Stored by column, narrow rows are much quicker for NumPy to scale and to sum.
+        for cut in cuts:
+            yield WhitenedRows(bread.whiten(block[cut], matrix_columns, order="F"))
+        return
+    from leastwise.core.kernels.whitening import Whitener
+
+    each: Iterator[tuple[Floats, Floats]]
+    if block.sparse:  # levels become dense a stretch at a time
+        each = (Whitener(*bread.whitening(block[cut], matrix_columns))(slice(None)) for cut in cuts)
+    else:
+        each = map(Whitener(*bread.whitening(block, matrix_columns)), cuts)
+    for padded, squared_lengths in each:
+        yield _PaddedRows(padded, width, squared_lengths)
+
+
+class WhitenedRows:
+    def __init__(self, values: Floats) -> None:
+        self.values = values
+
+    @cached_property
+    def squared_lengths(self) -> Floats:
+        return np.einsum("ij,ij->i", self.values, self.values)
+
+    def drop_constant(self) -> None:
+        """Absorbed effects hold the constant, so it has neither scores nor leverage of its own."""
+        self.values[:, 0] = 0
+
+    def square(self, scales: Floats) -> Floats:
+        """Σ scale² xxᵀ. It may overwrite the rows."""
+        scaled = np.multiply(self.values, scales[:, None], out=self.values)
+        return scaled.T @ scaled
+
+    def squares(self, scales: Floats | None, order: Integers, ends: Integers) -> Floats:
+        """Σ scale² xxᵀ for each group, whose rows are listed in `order` up to its end."""
+        columns = self.values.T.take(order, axis=1)
+        if scales is not None:
+            columns *= scales[order]
+        matrices = np.empty((len(ends), len(columns), len(columns)))
+        for matrix, start, end in zip(matrices, [0, *ends], ends, strict=False):
+            np.matmul(columns[:, start:end], columns[:, start:end].T, out=matrix)
+        return matrices
+
+    def sums(self, groups: Groups, sizes: Floats, leverages: Floats) -> Floats:
+        """A row for each group: Σ size · x, and last the sum of its leverages."""
+        return column_sums(groups, [*(self.values.T * sizes), leverages])
+
+
+class _PaddedRows(WhitenedRows):
+    """Stored by row, in whole registers, for kernels."""
+
+    def __init__(self, padded: Floats, width: int, squared_lengths: Floats) -> None:
+        super().__init__(padded[:, :width])
+        self.squared_lengths = squared_lengths
+        self._padded = padded
+
+    def drop_constant(self) -> None:
+        self.squared_lengths = (self.squared_lengths - np.square(self.values[:, 0])).clip(0)
+        super().drop_constant()
+
+    def square(self, scales: Floats) -> Floats:
+        return self.squares(scales, np.arange(len(scales)), np.array([len(scales)]))[0]
+
+    def squares(self, scales: Floats | None, order: Integers, ends: Integers) -> Floats:
+        from leastwise.core.kernels.scores import grouped_squares
+
+        return grouped_squares(self._padded, self.values.shape[1], scales, order, ends)
+
+    def sums(self, groups: Groups, sizes: Floats, leverages: Floats) -> Floats:
+        from leastwise.core.kernels.compiling import read_only
+        from leastwise.core.kernels.scores import add_scores
+
+        sums = np.zeros((len(groups.ids), self.values.shape[1] + 1))
+        codes = read_only(groups.codes, np.int64).view(np.uint64)
+        add_scores(sums, codes, self._padded, read_only(sizes, np.float64), leverages)
+        return sums
