@@ -8,14 +8,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
-from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 import leastwise as lw
 from leastwise.saving.model import encode_model
-from leastwise.tables.ranges import RowMajorRanges
 from leastwise.tables.sources.arrays import ArrayTable
 from leastwise.tables.table import Request
 
@@ -87,14 +84,6 @@ def test_nan_is_missing_and_the_arrays_are_unchanged():
     assert_agrees(lw.fit(features, Y, std_errors="classical"), ols(features, Y))
     lw.fit(features, Y, missing="impute")
     np.testing.assert_array_equal(features, before)
-
-
-@given(arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=70)))
-def test_the_ranges_of_a_matrix_by_rows(matrix):
-    positions = {str(at): at for at in range(matrix.shape[1])}
-    ranges = RowMajorRanges(matrix, positions)
-    expected = np.c_[matrix.min(axis=0), matrix.max(axis=0)]
-    np.testing.assert_array_equal([ranges.of(name) for name in positions], expected)
 
 
 def test_no_number_is_copied():

@@ -12,7 +12,7 @@ from leastwise.core.arrays import Integers, Mask
 from leastwise.design.row_filter import take_rows
 from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.cells.numbers import SCALES
-from leastwise.tables.cells.parsing import BOOLEANS, is_text
+from leastwise.tables.cells.parsing import BOOLEANS, is_plain, is_text
 from leastwise.tables.cells.text import MISSING_LEVEL, MISSING_NUMBER, Text
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
@@ -83,6 +83,8 @@ def of_category(chunk: Chunk, reader: Reader, column: str, rows: Integers | None
 def of_numbers(chunk: Chunk, reader: Reader, column: str) -> Storage:
     name = reader.spellings[column]
     cells = chunk.columns[name]
+    if is_plain(cells):
+        return USUAL
     if not is_text(cells):
         is_boolean = isinstance(cells, pl.Series) and cells.dtype == pl.Boolean
         is_zoned = bool(getattr(cells.dtype, "time_zone", None))

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from leastwise.core.arrays import Floats
+from leastwise.core.extents import Extent, extents
+from leastwise.core.separate_columns import SeparateColumns
 from leastwise.design.row_filter import RowFilter, UsableRows, take_rows, training_rows
 from leastwise.design.storage import USUAL, Storage, merge_storage, of_category, of_numbers
 from leastwise.errors import DataError
-from leastwise.tables.cells.values import Numbers
 from leastwise.tables.scan import merge_by_key
 from leastwise.tables.table import Chunk
 
@@ -107,10 +109,8 @@ class Summariser:
     max_levels: int = 0
 
     def __call__(self, chunk: Chunk) -> TrainingSummary:
-        reader = self.row_filter.reader
         filtered = self.row_filter(chunk)
         training = training_rows(filtered, self.training)
-        ranges = {name: self._range(reader.numbers(chunk, name), training) for name in self.numeric}
         levels = {names: self._count_levels(chunk, names, training) for names in self.crossings}
         return TrainingSummary(
             read=chunk.count,
@@ -118,7 +118,7 @@ class Summariser:
             training=chunk.count if training.rows is None else len(training.rows),
             log_weights=0.0 if training.weights is None else float(np.log(training.weights).sum()),
             dropped=filtered.dropped,
-            ranges=ranges,
+            ranges=self._ranges(chunk, training),
             levels=levels,
             storage=self._storage(chunk, training),
         )
@@ -130,30 +130,44 @@ class Summariser:
         for name, *crossed_with in self.crossings:
             if reader.is_stored(name) and not crossed_with:
                 storage[name] = of_category(chunk, reader, name, training.rows)
-        return {name: stored for name, stored in storage.items() if stored != USUAL}
+        return {
+            name: stored
+            for name, stored in storage.items()
+            if stored is not USUAL and stored != USUAL
+        }
 
-    def _range(self, numbers: Numbers, training: UsableRows) -> ColumnRange:
-        values = take_rows(numbers.values, training.rows)
+    def _ranges(self, chunk: Chunk, training: UsableRows) -> dict[str, ColumnRange]:
+        read = [self.row_filter.reader.numbers(chunk, name) for name in self.numeric]
+        if training.rows is None or not read:  # those of the whole chunk are known from reading it
+            found = [Extent(numbers.low, numbers.high, numbers.missing) for numbers in read]
+        else:
+            found = extents(SeparateColumns.of([one.values for one in read], training.rows))
+        return {
+            name: self._range(numbers.values, extent, training)
+            for name, numbers, extent in zip(self.numeric, read, found, strict=True)
+        }
+
+    def _range(self, column: Floats, extent: Extent, training: UsableRows) -> ColumnRange:
+        low, high, missing = extent
+        rows = training.rows
+        filled = len(column if rows is None else rows) - missing
+        first = column[:GLANCED_ROWS] if rows is None else column[rows[:GLANCED_ROWS]]
+        if not (missing or self.impute) and np.count_nonzero(first) == len(first):
+            return ColumnRange(low=low, high=high, missing=0, nonzero=filled)
+
+        values = take_rows(column, rows)
         weights = training.weights
-        row_count = len(values)
-        if numbers.missing:
+        if missing:
             is_present = ~np.isnan(values)
             values = values[is_present]
             weights = None if weights is None else weights[is_present]
-        missing = row_count - len(values)
-        if len(values) == 0:
-            return ColumnRange(low=np.inf, high=-np.inf, missing=missing, nonzero=0)
-
-        # The range of the whole chunk is known from reading it.
-        low = numbers.low if training.rows is None else float(values.min())
-        high = numbers.high if training.rows is None else float(values.max())
         may_be_mostly_zero = not values[:GLANCED_ROWS].all()
-        nonzero = int(np.count_nonzero(values != 0)) if may_be_mostly_zero else len(values)
+        nonzero = int(np.count_nonzero(values != 0)) if may_be_mostly_zero else filled
         if not self.impute:
             return ColumnRange(low=low, high=high, missing=missing, nonzero=nonzero)
 
         if weights is None:
-            weights = np.ones(len(values))
+            weights = np.ones(filled)
         return ColumnRange(
             low=low,
             high=high,

@@ -1,35 +1,50 @@
-"""The ranges of a matrix's columns, found together, since by rows it is slow to read just one."""
+"""The ranges of all of a chunk's plain numbers, found together, in one sweep of memory."""
 
-from functools import cached_property
-
-import numpy as np
+from typing import NamedTuple
 
 from leastwise.core.arrays import Floats
+from leastwise.core.extents import Extent, extents
+from leastwise.core.separate_columns import KINDS, SeparateColumns
+from leastwise.tables.cells.parsing import is_plain, native_numbers
+from leastwise.tables.table import Chunk
 
-# NumPy reduces rows quickly only if they are long, so short ones are laid end to end to this many.
-_CELLS_AT_ONCE = 1024
+
+class RowMajor(NamedTuple):
+    """A matrix in C order that some of a chunk's columns are views of. It is read by rows."""
+
+    matrix: Floats
+    positions: dict[str, int]
 
 
-class RowMajorRanges:
-    """Of a matrix in C order, with at least one row. Nothing is read until a range is asked for."""
+class PlainColumn(NamedTuple):
+    """Typed numbers as they are stored, with NaN for null."""
 
-    def __init__(self, matrix: Floats, positions: dict[str, int]) -> None:
-        self._matrix = matrix
-        self.positions = positions
+    values: Floats
+    extent: Extent
 
-    def of(self, name: str) -> tuple[float, float]:
-        """The least and the greatest value of a column. Both are NaN if any value is."""
-        lows, highs = self._ranges
-        at = self.positions[name]
-        return float(lows[at]), float(highs[at])
 
-    @cached_property
-    def _ranges(self) -> tuple[Floats, Floats]:
-        return self._reduced(np.minimum), self._reduced(np.maximum)
+def plain_columns(chunk: Chunk) -> dict[str, PlainColumn]:
+    """Those of the usual dtypes of numbers, worked out once."""
+    if PlainColumn not in chunk.derived:
+        numbers = {
+            name: native_numbers(column)
+            for name, column in chunk.columns.items()
+            if is_plain(column)
+        }
+        chunk.derived[PlainColumn] = {
+            name: PlainColumn(numbers[name], found)
+            for name, found in _extents(numbers, chunk.derived.get(RowMajor)).items()
+        }
+    return chunk.derived[PlainColumn]
 
-    def _reduced(self, extreme: np.ufunc) -> Floats:
-        rows, width = self._matrix.shape
-        together = min(rows, max(1, _CELLS_AT_ONCE // width))
-        whole = rows - rows % together
-        partial = extreme.reduce(self._matrix[:whole].reshape(-1, together * width))
-        return extreme.reduce(np.vstack([partial.reshape(together, width), self._matrix[whole:]]))
+
+def _extents(numbers: dict[str, Floats], row_major: RowMajor | None) -> dict[str, Extent]:
+    found = {}
+    if row_major:
+        of_matrix = extents(row_major.matrix)
+        found = {name: of_matrix[at] for name, at in row_major.positions.items() if name in numbers}
+    others = [name for name in numbers if name not in found and numbers[name].dtype in KINDS]
+    if others:
+        separate = SeparateColumns(tuple(numbers[name] for name in others))
+        found.update(zip(others, extents(separate), strict=True))
+    return found

@@ -11,6 +11,7 @@ from leastwise.parallel.threads import in_order
 from leastwise.tables.cells.column_types import ColumnType, Kind, decide
 from leastwise.tables.cells.conventions import Conventions, agreed_decimal_mark
 from leastwise.tables.cells.evidence import Evidence
+from leastwise.tables.cells.parsing import is_plain
 from leastwise.tables.cells.values import Levels, Numbers, declared_order, read_levels, read_numbers
 from leastwise.tables.dialects import Dialects
 from leastwise.tables.survey import Survey, Surveyor
@@ -171,7 +172,7 @@ class Scan:
         Those that serve only as `keys` are labels whatever they hold, so a glance is enough.
         """
         surveyor = Surveyor(columns=tuple(columns), na=self.options.na, keys=keys)
-        surveys = self.reduce(surveyor, merge_by_key)
+        surveys = self._survey(surveyor)
         # What a chunk made of its own cells may not hold for the column: then look again.
         altered = {name for name, survey in surveys.items() if survey.lost_spellings()}
         altered -= self.request.as_text
@@ -222,6 +223,19 @@ class Scan:
             na=self.options.na,
             exceptions=exceptions,
         )
+
+    def _survey(self, surveyor: Surveyor) -> dict[str, Survey]:
+        """A frame's plain numbers are known by their type, so they need no look at each chunk."""
+        if len(self._kept) > 1:
+            cells = self._kept[0].columns
+            plain = tuple(name for name in surveyor.columns if is_plain(cells[name]))
+            if whole := self.table.at_once(self.request._replace(columns=plain)):
+                surveys = replace(surveyor, columns=plain)(whole)
+                if others := tuple(name for name in surveyor.columns if name not in surveys):
+                    by_chunk = self.reduce(replace(surveyor, columns=others), merge_by_key)
+                    surveys |= by_chunk
+                return {name: surveys[name] for name in surveyor.columns}
+        return self.reduce(surveyor, merge_by_key)
 
     def _read_as_written(self, columns: set[str]) -> None:
         """From now on, keep the spelling of these columns' cells."""

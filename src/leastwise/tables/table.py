@@ -137,6 +137,10 @@ class Table(ABC):
     def first_chunk(self, request: Request) -> Chunk:
         return next(self.chunks(request))
 
+    def at_once(self, request: Request) -> Chunk | None:
+        """Every row of some columns of plain numbers as one chunk, if that takes no reading."""
+        return None
+
     def sample(self) -> Chunk:
         """The first rows of every column, in which to look for the table's conventions."""
         return self.first_chunk(Request(tuple(self.names)))

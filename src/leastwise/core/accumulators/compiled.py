@@ -24,11 +24,11 @@ from leastwise.core.kernels.buffering import (
     shift_rows,
     weigh_rows,
 )
-from leastwise.core.kernels.columns import ColumnArrays, column_arguments
+from leastwise.core.kernels.columns import ColumnArrays, column_arguments, fetch_ahead
 from leastwise.core.kernels.compiling import SparseArrays, kernel, read_only, sparse_arguments, step
-from leastwise.core.kernels.lanes import aligned_zeros, padded
+from leastwise.core.kernels.lanes import LANES, aligned_zeros, padded
 from leastwise.core.kernels.sparse_products import add_sparse_products
-from leastwise.core.kernels.tiles import add_precise_square, add_square
+from leastwise.core.kernels.tiles import add_band, add_precise_square
 from leastwise.core.rows import fills_a_shared_matrix
 from leastwise.core.separate_columns import SeparateColumns
 from leastwise.parallel.threads import in_order, spare_threads
@@ -191,7 +191,10 @@ def _accumulate(
                 continue
             rows = buffer[first:end]
             if lows is None:
-                add_square(rows, ones_column + 1, sums[fold], corner)
+                for i in range(0, ones_column + 1, LANES):
+                    if by_column is not None:  # a little at a time, so that the sums never wait
+                        fetch_ahead(by_column, i, i + LANES, start + count + first, end - first)
+                    add_band(rows, ones_column + 1, sums[fold], corner, i)
             else:
                 row_lows = buffer_lows[first:end]
                 add_precise_square(

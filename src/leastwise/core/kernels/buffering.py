@@ -10,7 +10,7 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.core.kernels.columns import ColumnArrays, fetch_ahead, load_across, open_stretch
+from leastwise.core.kernels.columns import ColumnArrays, load_across, open_stretch
 from leastwise.core.kernels.compiling import inlined, step
 from leastwise.core.kernels.instructions import LANES
 from leastwise.core.kernels.lanes import (
@@ -84,11 +84,10 @@ def shift_columns(
     buffer_lows: Floats,
     precise: Floats | None,
 ) -> None:
-    """As `shift_rows`, for columns that each lie together."""
+    """As `shift_rows`, for columns that each lie together. It fetches nothing ahead."""
     open_stretch(columns, start, count)
     _, _, places, _ = columns
     for j in range(0, len(places), LANES):
-        fetch_ahead(columns, j, j + LANES, start + count, count)
         neighbours = to_fixed_tuple(places[j:], LANES)
         centre = load(origin, 0, j)
         for row in range(count):

@@ -82,6 +82,17 @@ def emit_fma(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value) -> ir
     return _emit_call(builder, name, a.type, [a, b, c])
 
 
+def emit_choice(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, comparison: str) -> ir.Value:
+    """a in the lanes where it compares so with b, and b in the others."""
+    return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def emit_is_nan(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    """One in the lanes that hold NaN, and zero in the others."""
+    is_nan = builder.fcmp_unordered("uno", vector, vector)
+    return builder.select(is_nan, VECTOR([1.0] * LANES), VECTOR(None))
+
+
 def emit_total(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
     """The sum of the lanes, by adding halves until one is left."""
     while vector.type.count > 1:

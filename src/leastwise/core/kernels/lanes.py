@@ -8,6 +8,7 @@ and a function that emits the instructions.
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -24,7 +25,9 @@ from leastwise.core.kernels.instructions import LANES as LANES
 from leastwise.core.kernels.instructions import (
     VECTOR,
     emit_address,
+    emit_choice,
     emit_fma,
+    emit_is_nan,
     emit_length,
     emit_load,
     emit_masked_load,
@@ -115,6 +118,24 @@ def fma(_: object, a: types.Type, b: types.Type, c: types.Type) -> Definition:
 def total(_: object, values: Lanes) -> Definition:
     """The sum of the lanes."""
     return types.float64(lanes), _emitter(emit_total)
+
+
+@intrinsic
+def lesser(_: object, a: Lanes, b: Lanes) -> Definition:
+    """In each lane a if it is less than b, and otherwise b, as where a is NaN."""
+    return lanes(lanes, lanes), _emitter(partial(emit_choice, comparison="<"))
+
+
+@intrinsic
+def greater(_: object, a: Lanes, b: Lanes) -> Definition:
+    """In each lane a if it is greater than b, and otherwise b, as where a is NaN."""
+    return lanes(lanes, lanes), _emitter(partial(emit_choice, comparison=">"))
+
+
+@intrinsic
+def is_nan(_: object, values: Lanes) -> Definition:
+    """In each lane 1 for NaN, and otherwise 0."""
+    return lanes(lanes), _emitter(emit_is_nan)
 
 
 @intrinsic

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from leastwise.core import error_free
 from leastwise.core.accumulators.buffers import HEADROOM
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.kernels.compiling import named, step
+from leastwise.core.kernels.compiling import inlined, named, step
 from leastwise.core.kernels.instructions import (
     LANES,
     VECTOR,
@@ -94,10 +94,16 @@ def add_square(rows: Floats, used: int, sums: Floats, corner: int) -> None:
     The rows' columns from `used` on are padding.
     """
     for i in range(0, used, LANES):
-        if used - i > LANES // 2:
-            _add_band(rows, sums[corner:, corner:], i)
-        else:
-            _add_half_band(rows, sums[corner:, corner:], i)
+        add_band(rows, used, sums, corner, i)
+
+
+@inlined
+def add_band(rows: Floats, used: int, sums: Floats, corner: int, i: int) -> None:
+    """The part of `add_square` that multiplies the LANES columns from i on."""
+    if used - i > LANES // 2:
+        _add_band(rows, sums[corner:, corner:], i)
+    else:
+        _add_half_band(rows, sums[corner:, corner:], i)
 
 
 @step

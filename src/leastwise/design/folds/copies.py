@@ -4,7 +4,7 @@ Ratings, counts and designed experiments repeat rows innocently. They also hold 
 that differ in just one column. Copies come without near misses, or all come in the same multiple.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ MOST_ROWS = 2_000
 MOST_CELLS = 25_000
 LEAST_ROWS = 200  # however wide the table
 KEY_COLUMNS = 3  # hashing every column of every row would take longer than the fit
+CEILING_MARGIN = 2  # so many times the sample's rows are expected to have keys below the ceiling
+CEILING_BELOW_SHARE = 0.05  # of the rows: a higher ceiling would save next to nothing
 
 
 class Copies(NamedTuple):
@@ -41,11 +43,22 @@ class _KeyedRows(NamedTuple):
 
 def find_copies(source: Source, columns: tuple[str, ...]) -> Copies | None:
     """`columns` are those that copies agree in: the features, and last the target."""
-    sampler = _KeySampler(source.row_filter, columns)
-    sampled = source.scan.reduce(sampler, sampler.merge)
+    sampled = _sample(source, _KeySampler(source.row_filter, columns))
     is_whole = len(sampled.keys) == sampled.table_rows
     numbers = sampled.numbers if is_whole else _with_complete_keys(sampled)
     return judge_copies(numbers, is_whole)
+
+
+def _sample(source: Source, sampler: "_KeySampler") -> _KeyedRows:
+    """Keys spread evenly, so in a long frame the lowest nearly always lie below a known ceiling."""
+    table = source.scan.table
+    share = CEILING_MARGIN * sampler.size / max(table.rows, 1)
+    if table.fits_in_memory and share < CEILING_BELOW_SHARE:
+        hopeful = replace(sampler, ceiling=int(share * 2**64))
+        sampled = source.scan.reduce(hopeful, hopeful.merge)
+        if len(sampled.keys) == sampler.size:
+            return sampled
+    return source.scan.reduce(sampler, sampler.merge)
 
 
 def judge_copies(numbers: Floats, is_whole: bool) -> Copies | None:
@@ -97,6 +110,7 @@ class _KeySampler:
 
     row_filter: RowFilter
     columns: tuple[str, ...]
+    ceiling: int | None = None  # rows with higher keys are passed over
 
     @property
     def size(self) -> int:
@@ -106,7 +120,11 @@ class _KeySampler:
         reader = self.row_filter.reader
         usable = self.row_filter(chunk).rows
         keys = take_rows(self._keys(chunk), usable)
-        chosen = _lowest(keys, self.size)
+        if self.ceiling is None:
+            chosen = _lowest(keys, self.size)
+        else:
+            low_enough = np.flatnonzero(keys <= np.uint64(self.ceiling))
+            chosen = low_enough[_lowest(keys[low_enough], self.size)]
         rows = chosen if usable is None else usable[chosen]
         numbers = [cell_numbers(chunk, reader, column)[rows] for column in self.columns]
         return _KeyedRows(keys[chosen], numbers=np.array(numbers, np.float64), table_rows=len(keys))

@@ -21,6 +21,11 @@ def is_text(column: RawColumn) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum) or is_mixed(column)
 
 
+def is_plain(column: RawColumn) -> bool:
+    """Whether it is typed as numbers."""
+    return isinstance(column, np.ndarray) or column.dtype.is_numeric()
+
+
 def native_numbers(column: RawColumn) -> Floats:
     """A column that is not text, as an array with NaN for null.
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import stored_precision
+from leastwise.core.extents import Extent, extent
 from leastwise.core.passes import LARGEST
 from leastwise.errors import DataError
 from leastwise.tables.cells.column_types import ColumnType
@@ -28,7 +29,7 @@ from leastwise.tables.cells.text import (
     Text,
     level_name,
 )
-from leastwise.tables.ranges import RowMajorRanges
+from leastwise.tables.ranges import plain_columns
 from leastwise.tables.table import Chunk, RawColumn
 
 
@@ -75,17 +76,29 @@ def declared_order(chunk: Chunk, name: str) -> tuple[str, ...]:
 
 def read_numbers(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str, ...]) -> Numbers:
     """A chunk's column as numbers, worked out once. Dates are days since 1970-01-01."""
-    key = (column_type, name)
-    if key not in chunk.derived:
-        column = chunk.columns[name]
-        if is_text(column):
-            values = _from_text(chunk, name, column_type, na)
-        else:
-            values = _from_native(column, column_type)
-        if column_type.kind == "number":
-            values = _without_sentinels(values, na)
-        chunk.derived[key] = summarised(values, chunk, name)
-    return chunk.derived[key]
+    # Every pass asks for every column, and hashing a column's type is slow beside this test.
+    last_type, numbers = chunk.derived.get((Numbers, name), (None, None))
+    if last_type is not column_type:
+        if last_type != column_type:
+            numbers = _read_numbers(chunk, name, column_type, na)
+        chunk.derived[Numbers, name] = (column_type, numbers)
+    return numbers
+
+
+def _read_numbers(chunk: Chunk, name: str, column_type: ColumnType, na: tuple[str, ...]) -> Numbers:
+    column = chunk.columns[name]
+    plain = plain_columns(chunk).get(name)
+    if plain:
+        values = _from_native(plain.values, column_type)
+    elif is_text(column):
+        values = _from_text(chunk, name, column_type, na)
+    else:
+        values = _from_native(column, column_type)
+    if column_type.kind == "number":
+        values = _without_sentinels(values, na)
+    return summarised(
+        values, chunk, name, plain.extent if plain and values is plain.values else None
+    )
 
 
 def _from_native(column: RawColumn, column_type: ColumnType) -> Floats:
@@ -135,33 +148,16 @@ def _without_sentinels(values: Floats, na: tuple[str, ...]) -> Floats:
     return values
 
 
-def summarised(values: Floats, chunk: Chunk, name: str) -> Numbers:
-    """The values with their range. One that is too large to square is refused."""
-    present = values
-    low, high = _extremes(values, chunk, name)
-    if np.isnan(low):  # the minimum shows whether any is missing, with no pass of its own
-        present = values[~np.isnan(values)]
-        low, high = _extremes(present, chunk, name)
-    missing = len(values) - len(present)
-    if not len(present):
-        return Numbers(values=values, low=np.inf, high=-np.inf, missing=missing, precision=EPSILON)
+def summarised(values: Floats, chunk: Chunk, name: str, known: Extent | None = None) -> Numbers:
+    """The values with their extent, which may be `known`. One too large to square is refused."""
+    low, high, missing = known or extent(values)
     if max(-low, high) >= LARGEST:
         raise _too_large_error(values, chunk, name)
     precision = EPSILON
-    if values.dtype != np.float64:
+    if values.dtype != np.float64 and missing < len(values):
+        present = values[~np.isnan(values)] if missing else values
         precision = float(stored_precision(present[:, None])[0])
     return Numbers(values=values, low=low, high=high, missing=missing, precision=precision)
-
-
-def _extremes(values: Floats, chunk: Chunk, name: str) -> tuple[float, float]:
-    """The least and the greatest. Both are NaN if any value is."""
-    if not len(values):
-        return np.inf, -np.inf
-    ranges = chunk.derived.get(RowMajorRanges)
-    if ranges and name in ranges.positions and values is chunk.columns[name]:
-        return ranges.of(name)
-    low = float(values.min())
-    return low, low if np.isnan(low) else float(values.max())
 
 
 def _too_large_error(values: Floats, chunk: Chunk, name: str) -> DataError:

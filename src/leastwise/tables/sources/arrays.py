@@ -11,7 +11,7 @@ from leastwise.support.frames import Frame, frame_kind, is_array, is_read_once
 from leastwise.support.tensors import from_tensor
 from leastwise.support.wording import counted, listed, quoted
 from leastwise.tables.names import loose, tidy_names
-from leastwise.tables.ranges import RowMajorRanges
+from leastwise.tables.ranges import RowMajor
 from leastwise.tables.sources.conversion import from_array, from_pandas, has_index
 from leastwise.tables.sources.frames import FrameTable
 from leastwise.tables.table import Chunk, RawColumn, Request, Table
@@ -84,7 +84,7 @@ class ArrayTable(FrameTable):
         for chunk in super().chunks(request):
             if reads_by_row:
                 rows = self._matrix[chunk.first : chunk.first + chunk.count]
-                chunk.derived[RowMajorRanges] = RowMajorRanges(rows, of_x)
+                chunk.derived[RowMajor] = RowMajor(rows, of_x)
             yield chunk
 
     def columns(self, request: Request) -> dict[str, RawColumn]:

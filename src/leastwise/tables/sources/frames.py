@@ -83,6 +83,9 @@ class FrameTable(Table):
                 utc_offsets=offsets,
             )
 
+    def at_once(self, request: Request) -> Chunk:
+        return Chunk(label=self.label, columns=self.columns(request), count=self.rows, numbering=1)
+
     def columns(self, request: Request) -> dict[str, RawColumn]:
         """Found by position, because the frame's own names may repeat, or may not be text."""
         names = request.columns
