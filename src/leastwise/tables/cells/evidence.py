@@ -5,7 +5,7 @@ Evidence merges, so a cell far down a file counts like one at the top.
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from leastwise.tables.cells.dates import ORDERS
 from leastwise.tables.cells.numbers import DECIMAL_MARKS
@@ -22,6 +22,8 @@ DATE_STYLES = ("date", *ORDERS)  # with its fields in any order, and in each
 # How a cell can have two meanings: 1,234 and 01/02/2024 and 31/12/49.
 Ambiguity = Literal["number", "date", "short year"]
 
+_Part = TypeVar("_Part", Suffixed, Traits, Months)
+
 # A few words among numbers are slips, to be pointed out. More distinct words than this mark codes,
 # such as ticket numbers.
 STRAY_WORDS_AT_MOST = 20
@@ -32,6 +34,12 @@ class Affix(NamedTuple):
 
     currency: str
     unit: str
+
+
+# What typed numbers leave as it is. Sharing these makes their evidence quick to build and to merge.
+_NO_SUFFIXES = Suffixed()
+_NO_TRAITS = Traits()
+_NO_MONTHS = Months()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +54,11 @@ class Evidence:
     affixes: Counter[Affix] = field(default_factory=Counter)  # of the numbers other than zero
     affix_cells: dict[Affix, Cell] = field(default_factory=dict)  # the first with each
     words: frozenset[str] = frozenset()  # neither numbers nor dates; stops growing past the limit
-    suffixed: Suffixed = field(default_factory=Suffixed)
+    suffixed: Suffixed = _NO_SUFFIXES
     unusable: str = ""  # a dtype that cannot be a feature
     is_declared: bool = False  # whether its dtype makes it a category
-    traits: Traits = field(default_factory=Traits)
-    months: Months = field(default_factory=Months)
+    traits: Traits = _NO_TRAITS
+    months: Months = _NO_MONTHS
 
     def merge(self, later: "Evidence") -> "Evidence":
         """The evidence of both stretches of rows. Where each has an example, the earlier stays."""
@@ -63,11 +71,11 @@ class Evidence:
             affixes=self.affixes + later.affixes,
             affix_cells=later.affix_cells | self.affix_cells,
             words=self.words if self.has_many_words else self.words | later.words,
-            suffixed=self.suffixed.merge(later.suffixed),
+            suffixed=_merged(self.suffixed, later.suffixed, _NO_SUFFIXES),
             unusable=self.unusable or later.unusable,
             is_declared=self.is_declared or later.is_declared,
-            traits=self.traits.merge(later.traits),
-            months=self.months.merge(later.months),
+            traits=_merged(self.traits, later.traits, _NO_TRAITS),
+            months=_merged(self.months, later.months, _NO_MONTHS),
         )
 
     @property
@@ -76,3 +84,7 @@ class Evidence:
 
     def all_fit(self, style: str) -> bool:
         return self.fits[style] == self.filled
+
+
+def _merged(earlier: _Part, later: _Part, nothing: _Part) -> _Part:
+    return earlier if later is nothing else earlier.merge(later)

@@ -58,10 +58,11 @@ def _with_bare_numbers(evidence: Evidence, chunk: Chunk, name: str) -> Evidence:
 
 def _of_typed_series(column: pl.Series, rows: int) -> Evidence:
     dtype = column.dtype
-    is_usable = dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.Boolean, pl.Null)
-    if not is_usable:
-        return Evidence(unusable=str(dtype.base_type()))
     filled = rows - column.null_count()
+    if dtype.is_numeric():
+        return _of_numbers(column, rows=rows, filled=filled)
+    if not (dtype.is_temporal() or dtype in (pl.Boolean, pl.Null)):
+        return Evidence(unusable=str(dtype.base_type()))
     if dtype == pl.Boolean:
         return Evidence(rows=rows, filled=filled, fits=_all_fitting(["boolean"], filled))
     if dtype in (pl.Date, pl.Datetime):

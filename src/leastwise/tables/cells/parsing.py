@@ -18,7 +18,7 @@ _NANOSECONDS_PER_HOUR = 3600e9
 def is_text(column: RawColumn) -> bool:
     if not isinstance(column, pl.Series):
         return False
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum) or is_mixed(column)
+    return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum) or is_mixed(column)
 
 
 def is_plain(column: RawColumn) -> bool:
@@ -33,12 +33,14 @@ def native_numbers(column: RawColumn) -> Floats:
     """
     if isinstance(column, np.ndarray):
         return column
-    if column.dtype == pl.Duration:
+    dtype = column.dtype
+    if dtype.is_float():
+        return column.to_numpy()
+    if dtype == pl.Duration:
         return column.dt.total_microseconds().to_numpy() / float(MICROSECONDS_PER_DAY)
-    if column.dtype == pl.Time:
+    if dtype == pl.Time:
         return column.to_physical().to_numpy() / _NANOSECONDS_PER_HOUR
-    is_numpy_integer = column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128)
-    if column.dtype.is_float() or is_numpy_integer:
+    if dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128):  # which NumPy lacks
         return column.to_numpy()
     return column.cast(pl.Float64).to_numpy()
 

@@ -98,10 +98,19 @@ def _fetched(cursor: Frame, label: str) -> Iterator[Batch]:
     while rows:
         if isinstance(rows[0], Mapping):
             rows = [row.values() for row in rows]
-        columns = map(column_of, zip(*rows, strict=True))
-        frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
-        yield Batch(frame=frame, header=header, frame_kind="polars")
+        yield Batch(frame=_frame_of_rows(rows, names), header=header, frame_kind="polars")
         rows = cursor.fetchmany(max(FEWEST_SLICE_ROWS, FETCHED_CELLS // len(names)))
+
+
+def _frame_of_rows(rows: Sequence[Iterable[object]], names: list[str]) -> pl.DataFrame:
+    """By slices of one list, since `zip(*rows)` keeps the garbage collector busy."""
+    cells: list[object] = []
+    for row in rows:
+        cells.extend(row)
+    width = len(names)
+    if len(cells) != len(rows) * width:
+        raise ValueError(f"its rows do not all have the {counted(width, 'column')} it describes")
+    return pl.DataFrame([column_of(cells[at::width]).alias(name) for at, name in enumerate(names)])
 
 
 def _from_frame(item: Frame, label: str) -> Batch:

@@ -3,10 +3,11 @@
 A record is one row of the file, with data in it or not. Inside quotes it may span lines.
 """
 
-import csv
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec, module_from_spec
+from types import ModuleType
 from typing import NamedTuple
 
 from leastwise.errors import DataError
@@ -22,6 +23,19 @@ LONGEST_RECORD_BYTES = 64 << 20
 # Put on a line after the text. It comes back as a record of its own unless a quote is open.
 _END_MARK = "\x1e"
 _OTHER_SPACES = str.maketrans("\t\v\f\N{IDEOGRAPHIC SPACE}", "    ")
+
+
+def _own_csv_module() -> ModuleType:
+    """Another copy of the csv module's reader, so that the process keeps its own limit on cells."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(LONGEST_RECORD_BYTES)
+    return module
+
+
+csv = _own_csv_module()
 
 
 class _Records(NamedTuple):
@@ -59,8 +73,6 @@ class CarefulParser:
     def _split(self, lines: Iterable[str]) -> Iterator[list[str]]:
         if self.separator == " ":  # columns are aligned with any amount of white space
             lines = (line.translate(_OTHER_SPACES).strip(" \n") + "\n" for line in lines)
-        # The limit is the whole process's, so it is only ever raised.
-        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD_BYTES))
         try:
             yield from csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         except csv.Error as error:

@@ -106,7 +106,9 @@ class FastParser:
             return None
         if self._has_comments(text, frame):
             return None
-        return None if self._may_have_other_lines(frame) else frame
+        if self._may_have_other_lines(frame):
+            return None
+        return frame.rechunk()  # as NumPy will need, and here it is done without the GIL
 
     def _null_marks(self, numeric: set[str], request: Request) -> list[str] | dict[str, str]:
         """The marks for polars to take as missing. In a column of text, "NA" must stay "NA"."""

@@ -12,6 +12,7 @@ import polars as pl
 
 from leastwise.core.rows import block_slices
 from leastwise.errors import DataError
+from leastwise.parallel.threads import ahead
 from leastwise.support.frames import Frame, frame_kind
 from leastwise.support.wording import quoted
 from leastwise.tables.names import tidy_names
@@ -23,8 +24,11 @@ if TYPE_CHECKING:
 
 # A query up to this size is collected once and kept. A larger one is run again by each pass.
 MEMORY_CELLS = 1 << 24
-# How much of a larger one is collected at a time.
-STREAMED_CHUNK_CELLS = 1 << 21
+# How much of a larger one is collected at a time. Each column of a chunk costs some time under
+# the GIL, so with smaller chunks the threads would wait for each other.
+STREAMED_CHUNK_CELLS = 1 << 22
+# The rows on which a fit is rehearsed are this many times fewer, since they are read again.
+REHEARSED_ONE_IN = 4
 # How much of it one worker of a cluster reads in one task.
 SHARD_CELLS = 1 << 23
 # However wide the table, a slice of it has this many rows, so as to be worth its overhead.
@@ -68,19 +72,16 @@ class FrameTable(Table):
         )
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        given = self.columns(request)
-        zones = {name: zone for name, column in given.items() if (zone := _bare_offset(column))}
-        offsets = {name: _in_seconds(zone) for name, zone in zones.items()}
-        columns = given | {name: _in_utc(given[name]) for name in zones}
-        width = len(columns) + 1
+        whole = _as_chunk(self.columns(request), self.rows, self.label)
+        width = len(whole.columns) + 1
         for rows in block_slices(self.rows, width, width):
             yield Chunk(
                 label=self.label,
-                columns={name: column[rows] for name, column in columns.items()},
+                columns={name: column[rows] for name, column in whole.columns.items()},
                 count=rows.stop - rows.start,
                 numbering=rows.start + 1,
                 first=rows.start,
-                utc_offsets=offsets,
+                utc_offsets=whole.utc_offsets,
             )
 
     def at_once(self, request: Request) -> Chunk:
@@ -117,24 +118,26 @@ class LazyTable(Table):
         self._rows_before = 0  # in the table that this is a slice of
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        names = request.columns or self.names[:1]  # with no column, there would be no rows to count
-        query = self.query.select(pl.nth(self.positions[name]) for name in names)
         with read_errors(self.label):
-            batch_start = 0
-            for batch in self._batches(query, width=len(request.columns) + 1):
-                for chunk in FrameTable(batch, self.label).chunks(request):
-                    first = batch_start + chunk.first
-                    yield replace(chunk, first=first, numbering=self._rows_before + first + 1)
-                batch_start += len(batch)
+            for chunk in self._chunks(self._selected(request), request):
+                yield replace(chunk, numbering=self._rows_before + chunk.first + 1)
 
-    def _batches(self, query: pl.LazyFrame, width: int) -> Iterable[pl.DataFrame]:
+    def _chunks(self, query: pl.LazyFrame, request: Request) -> Iterator[Chunk]:
         if self.fits_in_memory:
-            return [query.collect()]
-        return query.collect_batches(chunk_size=STREAMED_CHUNK_CELLS // width, lazy=True)
+            return FrameTable(query.collect(), self.label).chunks(request)
+        batch_rows = STREAMED_CHUNK_CELLS // (len(request.columns) + 1)
+        batches = query.collect_batches(chunk_size=batch_rows, lazy=True)
+        # NumPy needs each column in one piece, and polars joins the pieces without the GIL.
+        return chunk_for_each(ahead(batch.rechunk() for batch in batches), request, self.label)
 
     def first_chunk(self, request: Request) -> Chunk:
-        head = self._slice(0, self._rows_holding(STREAMED_CHUNK_CELLS))
-        return next(head.chunks(request))
+        head = self._slice(0, self._rows_holding(STREAMED_CHUNK_CELLS // REHEARSED_ONE_IN))
+        with read_errors(self.label):
+            return next(chunk_for_each([head._selected(request).collect()], request, self.label))
+
+    def _selected(self, request: Request) -> pl.LazyFrame:
+        names = request.columns or self.names[:1]  # with no column, there would be no rows to count
+        return self.query.select(pl.nth(self.positions[name]) for name in names)
 
     def shards(self) -> list[Table]:
         size = self._rows_holding(SHARD_CELLS)
@@ -151,6 +154,28 @@ class LazyTable(Table):
         piece.fits_in_memory = True
         piece._rows_before = start
         return piece
+
+
+def chunk_for_each(frames: Iterable[pl.DataFrame], request: Request, label: str) -> Iterator[Chunk]:
+    """Consecutive frames, which have tidy names and are of a chunk's size, as a table's chunks."""
+    first = 0
+    for frame in frames:
+        columns: dict[str, RawColumn] = {name: frame.get_column(name) for name in request.columns}
+        yield _as_chunk(columns, len(frame), label, first)
+        first += len(frame)
+
+
+def _as_chunk(columns: dict[str, RawColumn], count: int, label: str, first: int = 0) -> Chunk:
+    """Times at a bare offset go into UTC, and the chunk notes the offset."""
+    zones = {name: zone for name, column in columns.items() if (zone := _bare_offset(column))}
+    return Chunk(
+        label=label,
+        columns=columns | {name: _in_utc(columns[name]) for name in zones},
+        count=count,
+        numbering=first + 1,
+        first=first,
+        utc_offsets={name: _in_seconds(zone) for name, zone in zones.items()},
+    )
 
 
 def as_frame(frame: pl.DataFrame, kind: str, index: "pandas.Index | None" = None) -> Frame:

@@ -102,7 +102,8 @@ class GridTable(Table):
 
     def _columns(self, raw: RawChunk, count: int, request: Request) -> dict[str, RawColumn]:
         """The requested columns of the first `count` rows, which are those above any footer."""
-        return {name: raw.frame.get_column(name)[:count] for name in request.columns}
+        rows = raw.frame.head(count)
+        return {name: rows.get_column(name) for name in request.columns}
 
     def _footer_rows(self, last: RawChunk, *, first_is_label: bool) -> Counter[str]:
         """The rows to cut off, by reason. A level may be called "Total", so a total must add up."""

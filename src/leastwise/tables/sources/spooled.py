@@ -5,7 +5,6 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from leastwise.core.spool import full_disk_errors
 from leastwise.tables.names import tidy_names
 from leastwise.tables.sources import frames
 from leastwise.tables.sources.batches import Batch
-from leastwise.tables.sources.frames import FrameTable
+from leastwise.tables.sources.frames import FrameTable, chunk_for_each
 from leastwise.tables.sources.shared_types import SeenTypes, concatenated, in_types
 from leastwise.tables.table import Chunk, Request, Table
 
@@ -24,6 +23,8 @@ from leastwise.tables.table import Chunk, Request, Table
 _BYTES_PER_CELL = 8
 # Each batch has some overhead however few its rows, so no more than these wait to be joined.
 _MOST_WAITING = 1000
+# A piece is smaller than a file's chunk, since the rows that were held still take up memory.
+_PIECES_TO_A_CHUNK = 2
 
 
 class _Stored(NamedTuple):
@@ -102,14 +103,9 @@ class SpooledTable(Table):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         if isinstance(self._kept, FrameTable):
-            yield from self._kept.chunks(request)
-            return
-        first = 0
+            return self._kept.chunks(request)
         names = request.columns or self.names[:1]  # with no column, there would be no rows to count
-        for piece in self._kept.pieces(names):
-            for chunk in FrameTable(piece, self.label).chunks(request):
-                yield replace(chunk, first=first, numbering=first + 1)
-                first += chunk.count
+        return chunk_for_each(self._kept.pieces(names), request, self.label)
 
 
 def _cells(frame: pl.DataFrame) -> int:
@@ -117,16 +113,17 @@ def _cells(frame: pl.DataFrame) -> int:
 
 
 def _even_pieces(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Small batches joined and large ones cut, to about a chunk. Only a sole piece is empty."""
+    """Small batches joined and large ones cut, to about one size. Only a sole piece is empty."""
     waiting: list[pl.DataFrame] = []
     cells = 0
     is_any_given = False
+    piece_cells = frames.STREAMED_CHUNK_CELLS // _PIECES_TO_A_CHUNK
     for batch in batches:
-        longest = max(frames.FEWEST_SLICE_ROWS, frames.STREAMED_CHUNK_CELLS // max(1, batch.width))
+        longest = max(frames.FEWEST_SLICE_ROWS, piece_cells // max(1, batch.width))
         for part in batch.iter_slices(longest) if len(batch) > longest else [batch]:
             waiting.append(part)
             cells += _cells(part)
-            if 2 * cells > frames.STREAMED_CHUNK_CELLS:
+            if 2 * cells > piece_cells:
                 yield concatenated(waiting)
                 is_any_given = True
                 waiting = []
