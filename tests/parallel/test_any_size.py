@@ -215,7 +215,48 @@ def test_every_route_sums_groups_as_it_finds_them(route, monkeypatch, by):
         (lw.fit_groups, {"by": "w", "features": ["price", "zone"]}),
     ],
 )
-def test_a_large_file_is_read_once(write, small_memory, monkeypatch, fit, options):
+def test_a_large_file_is_read_once(write, reads, fit, options):
+    path = write(simulated_table(40_000).drop(columns="day").to_csv(index=False))
+    fit(path, target="y", **options)
+    assert len(reads) == 1
+
+
+@pytest.mark.parametrize("surprise", ["copies", "level"])
+def test_a_surprise_costs_one_more_read(write, reads, surprise):
+    frame = simulated_table(10_000).drop(columns="day")
+    if surprise == "copies":
+        frame = pd.concat([frame, frame])
+    else:
+        frame.loc[9_000:, "zone"] = "late"
+    model = lw.fit(write(frame.to_csv(index=False)), target="y", std_errors="classical")
+    assert len(reads) == 2
+    assert_same(model, lw.fit(frame, target="y", std_errors="classical"))
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "expected_reads"),
+    [("2.5", 2.5, 1), ('"$1,200.5"', 1200.5, 2), ("n/a", np.nan, 2)],
+)
+def test_predictions_survey_a_file_only_if_they_must(write, reads, cell, value, expected_reads):
+    model = lw.fit({"x": [0.0, 1.0, 2.0], "y": [1.0, 3.0, 5.0]}, "y ~ x")
+    plain = "1.5,a\n" * 50_000
+    predicted = model.predict(write(f"x,label\n{plain}{cell},a\n{plain}"))
+    assert_allclose(predicted["prediction"], [4.0] * 50_000 + [1 + 2 * value] + [4.0] * 50_000)
+    assert len(reads) == expected_reads
+
+
+def test_a_late_bad_cell_leaves_no_predictions(write, small_memory, tmp_path):
+    model = lw.fit({"x": [0.0, 1.0, 2.0], "y": [1.0, 3.0, 5.0]}, "y ~ x")
+    path = write("x,label\n" + "1.5,a\n" * 100_000 + "oops,a\n")
+    for name in ("predicted.csv", "predicted.parquet"):
+        with pytest.raises(lw.DataError, match=r'row 100002, column "x": "oops"'):
+            model.predict(path, output=tmp_path / name)
+        assert not (tmp_path / name).exists()
+
+
+@pytest.fixture
+def reads(small_memory, monkeypatch):
+    """It gains an item whenever a streamed text file is read."""
     reads = []
     raw_chunks = delimited.DelimitedTable.raw_chunks
 
@@ -224,9 +265,7 @@ def test_a_large_file_is_read_once(write, small_memory, monkeypatch, fit, option
         return raw_chunks(*arguments, **keywords)
 
     monkeypatch.setattr(delimited.DelimitedTable, "raw_chunks", count_and_read)
-    path = write(simulated_table(40_000).drop(columns="day").to_csv(index=False))
-    fit(path, target="y", **options)
-    assert len(reads) == 1
+    return reads
 
 
 @pytest.mark.parametrize("size", [8, 1e5])

@@ -17,10 +17,16 @@ _HALF_WORD = np.uint64(32)
 def scrambled(numbers: Integers, seed: int) -> Integers:
     """The SplitMix64 hash of each number. The shifts and multipliers are that generator's own."""
     start = np.uint64(seed * _SEED_STRIDE % 2**64)
-    mixed = (numbers.astype(np.uint64) + start) * _GOLDEN + _GOLDEN
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    mixed = numbers.astype(np.uint64)
+    mixed += start
+    mixed *= _GOLDEN
+    mixed += _GOLDEN
+    mixed ^= mixed >> np.uint64(30)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> np.uint64(27)
+    mixed *= np.uint64(0x94D049BB133111EB)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
 
 
 def spread_out(numbers: Integers) -> Integers:

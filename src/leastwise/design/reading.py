@@ -20,6 +20,7 @@ from leastwise.support.wording import quoted
 from leastwise.tables.cells.column_types import ColumnType, Kind, likely_kind
 from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.cells.labels import are_padded_codes
+from leastwise.tables.deferred import DeferredScan, may_defer
 from leastwise.tables.scan import Reader, Scan, merge_by_key
 from leastwise.tables.table import Request, Table
 
@@ -214,11 +215,14 @@ def replay(
     request: Request,
     options: TableOptions,
     derived: DerivedColumns = NONE_DERIVED,
+    *,
+    is_mapped_once: bool = False,
 ) -> tuple[Scan, Reader]:
     """Read another table's columns as the training table's were, whatever its own dialect.
 
     `request` is what the caller needs of the table besides those columns. Any of them that is
-    `derived` is worked out again, from this table's rows alone.
+    `derived` is worked out again, from this table's rows alone. `is_mapped_once` promises that the
+    caller will only call `Scan.map`, which may then be the table's only read.
     """
     derived = derived.only(column_types)
     column_types = derived.stored_types(column_types)
@@ -234,11 +238,20 @@ def replay(
         as_numbers=frozenset(spellings.values()) - labels,
         as_stored=as_stored,
     )
-    scan = Scan(table, wider, options)
 
-    scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)
-    own_types = {
-        name: scan.decide(trained.kind, spellings[name], trained)
-        for name, trained in column_types.items()
-    }
-    return scan, _with_derived(scan, scan.reader(own_types, spellings), derived)
+    def decided_reader(scan: Scan) -> Reader:
+        own_types = {
+            name: scan.decide(trained.kind, spellings[name], trained)
+            for name, trained in column_types.items()
+        }
+        return scan.reader(own_types, spellings)
+
+    def surveyed_reader(scan: Scan) -> Reader:
+        scan.evidence(spelling for spelling in spellings.values() if spelling not in labels)
+        return decided_reader(scan)
+
+    scan = Scan(table, wider, options)
+    if is_mapped_once and not derived.definitions and may_defer(table, column_types.values()):
+        provisional = decided_reader(scan)
+        return DeferredScan(table, wider, options, provisional, surveyed_reader), provisional
+    return scan, _with_derived(scan, surveyed_reader(scan), derived)

@@ -33,10 +33,11 @@ def open_new_rows(
     keep: Sequence[str] = (),
     with_weights: bool = False,
     if_present: Mapping[str, ColumnType] | None = None,
+    is_mapped_once: bool = False,
 ) -> NewRows:
     """The rows to predict for. `with_weights` reads their weights too, if the table has them.
 
-    The columns `if_present` are read likewise.
+    The columns `if_present` are read likewise. `is_mapped_once` is as for `replay`.
     """
     options = replace(options, na=(*design.na, *options.na))
     table = _open(design, data, options, design.derived.stored_types(design.column_types))
@@ -48,7 +49,9 @@ def open_new_rows(
         if loose(column) in map(loose, table.names):
             column_types.setdefault(column, column_type)
     request = _in_line_with(table, keep)
-    scan, reader = replay(table, column_types, request, options, design.derived)
+    scan, reader = replay(
+        table, column_types, request, options, design.derived, is_mapped_once=is_mapped_once
+    )
     return NewRows(scan=scan, reader=reader, kept=request.columns)
 
 

@@ -129,7 +129,12 @@ def predictions(result: Result, data: TableSource, options: PredictOptions) -> R
     level = asked_level(options)
     back_transform = choose_back_transform(result, options.back_transform)
     rows = open_new_rows(
-        result.design, data, options, keep=options.keep, with_weights=level is not None
+        result.design,
+        data,
+        options,
+        keep=options.keep,
+        with_weights=level is not None,
+        is_mapped_once=True,
     )
     intervals = None
     if level is not None:

@@ -23,7 +23,10 @@ def fuse_passes(scan: Scan, job: Callable[[Scan], object]) -> None:
     """Leave the scan ready with the answers that this job is likely to want."""
     if scan.table.fits_in_memory:
         return
-    questions = _likely_questions(scan, job)
+    answered = [answer.measure for answer in scan.answers]
+    questions = [one for one in _likely_questions(scan, job) if one.measure not in answered]
+    if not questions:
+        return
     fused = _FusedMeasure(questions)
     results = scan.reduce(fused, fused.merge)
     for question, result in zip(questions, results, strict=True):

@@ -77,16 +77,16 @@ class TableData:
     ) -> "TableData":
         """Open a table. If it is large, the same read also measures what `anticipate` asks for."""
         scan, specification = open_and_specify(source, formula, options)
+        rehearsed: list[Encoding] = []
 
-        def prepare(scan: Scan) -> TableData:
-            return cls(Dataset(scan, specification, options))
+        def rehearse(data: TableData) -> None:
+            rehearsed.append(data.encoder.encoding)
+            data._ask_ahead(anticipate)
 
         def first_passes(first_chunk: Scan) -> None:
-            data = prepare(first_chunk)
+            data = cls(Dataset(first_chunk, specification, options))
             if data.dataset.is_foretold_by_one_chunk:
-                draw_sample(data.dataset.sources[:1], data.encoder.encoding)
-                measure_changes(data.dataset, data.encoder.encoding)
-                anticipate(data)
+                rehearse(data)
             elif learned_bases(data.encoder.encoding) and data.dataset.deals_folds_by_row:
                 data._start_relearning()
 
@@ -103,10 +103,15 @@ class TableData:
                 fuse_passes(scan, partial(data._passes_after_learning, anticipate))
             return data
         if looks_back(specification.derived):  # one chunk cannot foretell lags
-            return prepare(scan)
+            return cls(Dataset(scan, specification, options))
         fuse_passes(scan, first_passes)
-        data = prepare(scan)
-        if learned_bases(data.encoder.encoding):
+        dataset = Dataset(scan, specification, options)
+        has_new_folds = dataset.copies or not dataset.deals_folds_by_row
+        if has_new_folds and not dataset.learns_numbers:
+            fuse_passes(scan, lambda first_chunk: rehearse(cls(dataset.through(first_chunk))))
+        data = cls(dataset)
+        has_new_columns = rehearsed and rehearsed[-1] != data.encoder.encoding
+        if has_new_columns or learned_bases(data.encoder.encoding):
             fuse_passes(scan, partial(data._passes_after_learning, anticipate))
         return data
 
@@ -120,11 +125,15 @@ class TableData:
     def _passes_after_learning(
         self, anticipate: Callable[["TableData"], object], first_chunk: Scan
     ) -> None:
-        trial = TableData(self.dataset.through(first_chunk), self.encoder)
-        if self.dataset.learns_only_coordinates or self.dataset.absorption:
-            draw_sample(trial.dataset.sources[:1], self.encoder.encoding)
-        measure_changes(trial.dataset, self.encoder.encoding)
-        anticipate(trial)
+        TableData(self.dataset.through(first_chunk), self.encoder)._ask_ahead(anticipate)
+
+    def _ask_ahead(self, anticipate: Callable[["TableData"], object]) -> None:
+        """Ask for what the fit will need, now that the columns are known."""
+        dataset = self.dataset
+        if not dataset.learns_numbers or dataset.learns_only_coordinates or dataset.absorption:
+            draw_sample(dataset.sources[:1], self.encoder.encoding)
+        measure_changes(dataset, self.encoder.encoding)
+        anticipate(self)
 
     @classmethod
     def relearned(

@@ -45,6 +45,7 @@ def predictions_by_key(result: FitsResult, data: TableSource, options: PredictOp
         keep=options.keep,
         with_weights=level is not None,
         if_present=latest.lookup.time_types,
+        is_mapped_once=True,
     )
     predictor = GroupPredictor(
         result=replace(latest, keys=pl.DataFrame()),  # which a worker does not need

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # The units of NumPy's times that polars has too.
 _POLARS_TIME_UNITS = ("ms", "us", "ns")
+# The built-in bases of pyarrow's errors for a column that it has no type for, such as a sparse one.
+_ARROW_REFUSALS = (TypeError, ValueError, OverflowError, NotImplementedError)
 
 
 def from_rows(rows: Sequence[object], label: str) -> pl.DataFrame:
@@ -121,10 +123,15 @@ def from_pandas(column: "pandas.Series", *, as_numbers: bool = False) -> RawColu
             return _from_pandas_times(column.to_numpy())
         case "O":
             return _from_pandas_cells(column)
+    return _from_pandas_extension(column)
+
+
+def _from_pandas_extension(column: "pandas.Series") -> pl.Series:
+    """One of pandas' own dtypes, such as Int64 or str: through Arrow, or else cell by cell."""
     try:
         return cast(pl.Series, pl.from_pandas(column))
-    except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
-        return _from_pandas_cells(column)  # there is no pyarrow, or no Arrow type
+    except (ImportError, *_ARROW_REFUSALS):  # pyarrow is optional
+        return _from_pandas_cells(column)
 
 
 def _numpy_kind(column: "pandas.Series") -> str | None:

@@ -12,7 +12,6 @@ import polars as pl
 
 from leastwise.core.rows import block_slices
 from leastwise.errors import DataError
-from leastwise.parallel.threads import ahead
 from leastwise.support.frames import Frame, frame_kind
 from leastwise.support.wording import quoted
 from leastwise.tables.names import tidy_names
@@ -35,7 +34,8 @@ SHARD_CELLS = 1 << 23
 FEWEST_SLICE_ROWS = 1000
 
 # Without this, polars panics at a file or a frame that has times at an offset such as +05:30.
-# It looks at the environment afresh in each of its threads, so the setting has to stay.
+# It looks at the environment afresh in each of its threads, so the setting has to stay. It is
+# made on import so that a cluster's workers have it too.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
@@ -128,7 +128,7 @@ class LazyTable(Table):
         batch_rows = STREAMED_CHUNK_CELLS // (len(request.columns) + 1)
         batches = query.collect_batches(chunk_size=batch_rows, lazy=True)
         # NumPy needs each column in one piece, and polars joins the pieces without the GIL.
-        return chunk_for_each(ahead(batch.rechunk() for batch in batches), request, self.label)
+        return chunk_for_each((batch.rechunk() for batch in batches), request, self.label)
 
     def first_chunk(self, request: Request) -> Chunk:
         head = self._slice(0, self._rows_holding(STREAMED_CHUNK_CELLS // REHEARSED_ONE_IN))
