@@ -222,7 +222,8 @@ def test_a_large_file_is_read_once(write, reads, fit, options):
 
 
 @pytest.mark.parametrize("surprise", ["copies", "level"])
-def test_a_surprise_costs_one_more_read(write, reads, surprise):
+def test_a_surprise_costs_one_more_read(write, reads, monkeypatch, surprise):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 1 << 20)  # or the rehearsal would have every row
     frame = simulated_table(10_000).drop(columns="day")
     if surprise == "copies":
         frame = pd.concat([frame, frame])

@@ -28,7 +28,8 @@ _OTHER_SPACES = str.maketrans("\t\v\f\N{IDEOGRAPHIC SPACE}", "    ")
 def _own_csv_module() -> ModuleType:
     """Another copy of the csv module's reader, so that the process keeps its own limit on cells."""
     spec = find_spec("_csv")
-    assert spec and spec.loader
+    assert spec is not None
+    assert spec.loader is not None
     module = module_from_spec(spec)
     spec.loader.exec_module(module)
     module.field_size_limit(LONGEST_RECORD_BYTES)
