@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
+from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.separate_columns import SeparateColumns
 from leastwise.core.sparse_columns import SparseColumns
 
@@ -121,6 +122,14 @@ class Block:
     @property
     def sparse_width(self) -> int:
         return self.sparse.width if self.sparse else 0
+
+    @property
+    def has_many_levels(self) -> bool:
+        """Whether the sparse columns are so many for each entry that they should stay sparse."""
+        if not (self.sparse and len(self)):
+            return False
+        entries_per_row = len(self.sparse.values) / len(self)
+        return self.sparse_width >= FEWEST_LEVELS * max(entries_per_row, 1)
 
     @property
     def target_count(self) -> int:

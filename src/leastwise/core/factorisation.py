@@ -12,6 +12,8 @@ import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
 from leastwise.core.double_double import DoubleDouble, rounded
+from leastwise.core.level_products import LevelProducts
+from leastwise.core.level_root import level_root
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import NeedsPrecision
 from leastwise.core.rank_one import eliminate
@@ -57,7 +59,7 @@ def factorise(
     """
     count = moments.width - targets
     ridge = np.minimum(ridge, LARGEST_RIDGE)
-    if not isinstance(moments.cross, DoubleDouble):
+    if not moments.is_precise:
         return _by_cholesky(moments, count, ridge, moments.error, residuals=residuals)
     if count > ALWAYS_ELIMINATED_WIDTH:
         error_once_rounded = moments.error + EPSILON * moments.sums_of_squares
@@ -89,11 +91,16 @@ def _by_cholesky(
     moments: DenseMoments, count: int, ridge: Floats | float, error: Floats, *, residuals: bool
 ) -> Factorisation:
     """Fit on `count` features in float64, if each is plainly independent or plainly constant."""
-    cross = rounded(moments.cross)
     noise = moments.noise[:count]
     feature_error = error[:count]
-    gram, kept = gram_matrix(moments, count, ridge, error)
-    root, is_singular = _inverse_root_or_lifted(gram, feature_error)
+    kept = _may_vary(moments, count, ridge, error)
+    root = None
+    is_singular = False
+    if isinstance(moments.products, LevelProducts):
+        root = level_root(moments.products, ridge + np.zeros(count), kept, _inverse_root)
+    if root is None:
+        gram, _ = gram_matrix(moments, count, ridge, error)
+        root, is_singular = _inverse_root_or_lifted(gram, feature_error)
     if not kept.all():
         root[~kept] = 0.0
 
@@ -101,14 +108,13 @@ def _by_cholesky(
     # As in elimination, an error that no other pass would remove counts as noise.
     lasting = np.where(moments.precise, moments.error, 0.0)[:count]
     risk = (feature_error - lasting) / fit_tolerance(count) + NOISE_MARGIN * (noise + lasting)
-    squared_root = root * root
-    doubtful = risk @ squared_root > 1
+    doubtful = np.einsum("i,ij,ij->j", risk, root, root) > 1
     if is_singular or doubtful.any():
-        involved = risk * squared_root[:, doubtful].max(axis=1, initial=0) > 1 / count
+        involved = risk * np.square(root[:, doubtful]).max(axis=1, initial=0) > 1 / count
         targets = np.arange(count, moments.width)
         raise NeedsPrecision(np.append(np.flatnonzero(involved), targets))
 
-    projections = root.T @ cross[:count, count:]
+    projections = root.T @ moments.cross_columns(count)[:count]
     slopes = root @ projections
     residual_sums = moments.diagonal[count:] - (projections * projections).sum(axis=0)
     if residuals:
@@ -122,7 +128,7 @@ def _by_cholesky(
         intercepts=mean[count:] - mean[:count] @ slopes,
         residual_sums=residual_sums,
         root=root,
-        relations=np.zeros((0, count)) if kept.all() else np.eye(count)[~kept],
+        relations=(np.flatnonzero(~kept)[:, None] == np.arange(count)).astype(float),
     )
 
 
@@ -135,13 +141,19 @@ def gram_matrix(
     """
     gram = rounded(moments.cross)[:count, :count].copy()
     diagonal = gram.diagonal() + ridge
-    kept = diagonal + NOISE_MARGIN * error[:count] > NOISE_MARGIN * moments.noise[:count]
+    kept = _may_vary(moments, count, ridge, error)
     if not kept.all():
         gram[~kept] = 0.0
         gram[:, ~kept] = 0.0
         diagonal = np.where(kept, diagonal, 1.0)
     np.fill_diagonal(gram, diagonal)
     return gram, kept
+
+
+def _may_vary(moments: DenseMoments, count: int, ridge: Floats | float, error: Floats) -> Mask:
+    """The features that are not plainly constant."""
+    diagonal = moments.diagonal[:count] + ridge
+    return diagonal + NOISE_MARGIN * error[:count] > NOISE_MARGIN * moments.noise[:count]
 
 
 def _inverse_root_or_lifted(gram: Floats, error: Floats) -> tuple[Floats, bool]:

@@ -32,7 +32,7 @@ def scaled(moments: DenseMoments, factor: float) -> DenseMoments:
         weight=DoubleDouble.of(moments.weight) * factor,
         origin=origin,
         offset=move + moments.offset,
-        cross=moments.cross * factor,
+        products=moments.cross * factor,
         target_squares=None if moments.target_squares is None else moments.target_squares * factor,
         error=np.where(moments.error > 0, np.maximum(error, LEAST_ERROR), error),
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.double_double import DoubleDouble, Numbers, rounded, side_by_side
+from leastwise.core.level_products import LevelProducts
 from leastwise.core.rank_one import add_outer
 
 # The relative error of a sum in double-double: its 106 bits, less ten for accumulation.
@@ -106,13 +107,16 @@ class DenseMoments:
 
     Many targets are kept separate, and never multiplied by each other: `cross` then has rows for
     the features only, XᵀX beside XᵀY, and `target_squares` has the diagonal of YᵀY.
+
+    With a large category, `products` leaves out the square of its levels. `cross` then makes the
+    whole matrix each time that it is asked for.
     """
 
     rows: int
     weight: Numbers | float  # the total
     origin: Floats
     offset: Numbers
-    cross: Numbers
+    products: Numbers | LevelProducts
     error: Floats  # arithmetic has moved cross[i, j] by about sqrt(error[i] * error[j])
     precise: Mask  # the columns whose cross-products were summed in double-double
     precision: Floats
@@ -120,21 +124,31 @@ class DenseMoments:
 
     @classmethod
     def from_sums(
-        cls, rows: int, origin: Floats, sums: Numbers, precise: Mask, precision: Floats
+        cls,
+        rows: int,
+        origin: Floats,
+        sums: Numbers | LevelProducts,
+        precise: Mask,
+        precision: Floats,
     ) -> "DenseMoments":
         """Centre the sums ZᵀZ, where Z = √weights · [columns − origin, 1]."""
-        weight = sums[-1, -1]
-        totals = sums[-1, :-1]
-        cross = sums[:-1, :-1].copy()
-        error = rounded(cross).diagonal() * _epsilons(precise)
+        with_ones = sums.strip[:, -1] if isinstance(sums, LevelProducts) else sums[-1]
+        weight = with_ones[-1]
+        totals = with_ones[:-1]
+        error = diagonal_of(sums)[:-1] * _epsilons(precise)
         offset = totals / weight if rows else totals
-        add_outer(cross, -offset, totals)
+        cross: Numbers | LevelProducts
+        if isinstance(sums, LevelProducts):
+            cross = sums.centred()
+        else:
+            cross = sums[:-1, :-1].copy()
+            add_outer(cross, -offset, totals)
         return cls(
             rows=rows,
             weight=weight,
             origin=origin,
             offset=offset,
-            cross=cross,
+            products=cross,
             error=error,
             precise=precise,
             precision=precision,
@@ -151,7 +165,7 @@ class DenseMoments:
             self,
             origin=np.append(self.origin, origin),
             offset=side_by_side(self.offset, offset),
-            cross=side_by_side(self.cross, products),
+            products=side_by_side(self.cross, products),
             error=np.append(self.error, rounded(sums.squares) * _epsilons(precise)),
             precise=np.append(self.precise, precise),
             precision=np.append(self.precision, precision),
@@ -163,14 +177,27 @@ class DenseMoments:
         return len(self.origin)
 
     @property
+    def cross(self) -> Numbers:
+        """The centred cross-products, as a matrix."""
+        if isinstance(self.products, LevelProducts):
+            return self.products.columns(np.arange(self.width))
+        return self.products
+
+    def cross_columns(self, first: int) -> Floats:
+        """The columns of `cross` from this one on, in float64."""
+        if isinstance(self.products, LevelProducts):
+            return self.products.columns(np.arange(first, self.width))
+        return rounded(self.products)[:, first:]
+
+    @property
     def crossed(self) -> int:
         """How many columns have their products with every other: all but separate targets."""
-        return len(rounded(self.cross))
+        return self.width if self.target_squares is None else len(rounded(self.cross))
 
     @property
     def diagonal(self) -> Floats:
         """Each column's product with itself, which rounding may have taken below zero."""
-        diagonal = rounded(self.cross).diagonal()
+        diagonal = diagonal_of(self.products)
         if self.target_squares is None:
             return diagonal
         return np.append(diagonal, rounded(self.target_squares))
@@ -208,9 +235,8 @@ class DenseMoments:
         if not other.rows:
             return self
         weight = self.weight + other.weight
-        cross = self.cross + other.cross
         other_origin: Numbers = other.origin
-        if isinstance(cross, DoubleDouble):
+        if self.is_precise or other.is_precise:
             other_origin = DoubleDouble.of(other_origin)  # so that the origins subtract exactly
         gap = (other_origin - self.origin) + (other.offset - self.offset)
         step = gap * (other.weight / weight)
@@ -218,7 +244,12 @@ class DenseMoments:
         squares = None
         if self.target_squares is not None and other.target_squares is not None:
             squares = self.target_squares + other.target_squares
-        squares = _add_products(cross, squares, weighted_gap, gap)
+        cross: Numbers | LevelProducts
+        if isinstance(self.products, LevelProducts) and isinstance(other.products, LevelProducts):
+            cross = self.products.merged(other.products, rounded(weighted_gap), rounded(gap))
+        else:
+            cross = self.cross + other.cross
+            squares = _add_products(cross, squares, weighted_gap, gap)
         precise = self.precise & other.precise
         added_error = rounded(weighted_gap) * rounded(gap) * _epsilons(precise)
         return DenseMoments(
@@ -226,7 +257,7 @@ class DenseMoments:
             weight=weight,
             origin=self.origin,
             offset=self.offset + step,
-            cross=cross,
+            products=cross,
             error=self.error + other.error + added_error,
             precise=precise,
             precision=np.maximum(self.precision, other.precision),
@@ -243,15 +274,17 @@ class DenseMoments:
             weight=self.weight,
             origin=self.origin[chosen],
             offset=self.offset[chosen],
-            cross=cross,
+            products=cross,
             error=self.error[chosen],
             precise=self.precise[chosen],
             precision=self.precision[chosen],
             target_squares=squares,
         )
 
-    def _products_among(self, chosen: Integers) -> tuple[Numbers, Numbers | None]:
-        """`cross` and `target_squares` of some columns. A single target is no longer separate."""
+    def _products_among(self, chosen: Integers) -> tuple[Numbers | LevelProducts, Numbers | None]:
+        """`products` and `target_squares` of some columns. One target is no longer separate."""
+        if isinstance(self.products, LevelProducts):
+            return self.products.among(chosen), None
         if self.target_squares is None:
             return self.cross[chosen[:, None], chosen], None
         count = np.count_nonzero(chosen < self.crossed)
@@ -291,7 +324,7 @@ class DenseMoments:
             self,
             origin=np.append(self.origin, np.zeros(count)),
             offset=offset,
-            cross=cross,
+            products=cross,
             error=np.append(self.error, inherited),
             precise=precise,
             precision=np.append(self.precision, np.full(count, EPSILON)),
@@ -304,24 +337,29 @@ class DenseMoments:
 
     def moved(self, shifts: Floats) -> "DenseMoments":
         """The moments of the columns with these constants added, which rounds nothing."""
-        return replace(self, origin=shifts, offset=self.offset + self.origin)
+        return replace(self, origin=shifts, offset=self.offset + self.origin, products=self.cross)
 
     def about_zero(self) -> "DenseMoments":
         mean = self.mean
-        cross = self.cross.copy()
-        squares = _add_products(cross, self.target_squares, mean * self.weight, mean)
+        cross: Numbers | LevelProducts
+        if isinstance(self.products, LevelProducts):
+            cross = self.products.about_zero(rounded(mean))
+            squares = None
+        else:
+            cross = self.products.copy()
+            squares = _add_products(cross, self.target_squares, mean * self.weight, mean)
         uncentred = replace(
             self,
             origin=self.origin * 0.0,
             offset=self.offset * 0.0,
-            cross=cross,
+            products=cross,
             target_squares=squares,
         )
         return replace(uncentred, error=self.error + uncentred.diagonal * _epsilons(self.precise))
 
     @property
     def is_precise(self) -> bool:
-        return isinstance(self.cross, DoubleDouble)
+        return isinstance(self.products, DoubleDouble)
 
     def coarse(self) -> "DenseMoments":
         offset = rounded(self.offset)
@@ -331,7 +369,9 @@ class DenseMoments:
             weight=rounded(self.weight),
             origin=self.origin,
             offset=offset,
-            cross=rounded(self.cross),
+            products=self.products.high
+            if isinstance(self.products, DoubleDouble)
+            else self.products,
             error=self.error + EPSILON * squares_about_origin,
             precise=np.zeros(self.width, bool),
             precision=self.precision,
@@ -343,7 +383,7 @@ class DenseMoments:
         squares = self.target_squares
         return replace(
             self,
-            cross=DoubleDouble.of(self.cross),
+            products=DoubleDouble.of(self.cross),
             precise=np.ones(self.width, bool),
             target_squares=None if squares is None else DoubleDouble.of(squares),
         )
@@ -351,17 +391,17 @@ class DenseMoments:
     def squared_error(self, slopes: Floats, intercept: float) -> float:
         """cᵀCc + w (mᵀc − intercept)², where c = [−slopes, 1] combines columns into residuals."""
         combination = np.concatenate([-slopes, [1.0]])
-        if isinstance(self.cross, DoubleDouble):
+        if isinstance(self.products, DoubleDouble):
             # Its cost is repaid only where float64 would cancel several digits.
             mean = self.origin + rounded(self.offset)
-            in_float64 = self._squared_error(self.cross.high, mean, combination, intercept)
+            in_float64 = self._squared_error(self.products.high, mean, combination, intercept)
             sizes = self.sums_of_squares + ORIGIN_SHARE * self.total_weight * self.origin**2
             if TOLERATED_CANCELLATION * in_float64 > (sizes * combination) @ combination:
                 return in_float64
-        return self._squared_error(self.cross, self.mean, combination, intercept)
+        return self._squared_error(self.products, self.mean, combination, intercept)
 
     def _squared_error(
-        self, cross: Numbers, mean: Numbers, combination: Floats, intercept: float
+        self, cross: Numbers | LevelProducts, mean: Numbers, combination: Floats, intercept: float
     ) -> float:
         spread = float(rounded((cross @ combination) @ combination))
         bias = float(rounded(mean @ combination - intercept))
@@ -373,6 +413,11 @@ class DenseMoments:
         spreads = np.einsum("ij,ij->i", combinations @ rounded(self.cross), combinations)
         biases = combinations @ rounded(self.mean) + intercepts
         return np.maximum(spreads, 0.0) + self.total_weight * biases**2
+
+
+def diagonal_of(products: Numbers | LevelProducts) -> Floats:
+    """Each column's product with itself, in float64."""
+    return (products.high if isinstance(products, DoubleDouble) else products).diagonal()
 
 
 def _add_products(

@@ -1,8 +1,8 @@
 """From rows to moments: the fast pass, the precise pass, and the choice between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -11,7 +11,8 @@ from leastwise.core.accumulators import plain, replica
 from leastwise.core.arrays import EPSILON, SINGLE_EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import Numbers, rounded
-from leastwise.core.moments import DenseMoments, merge_foldwise
+from leastwise.core.level_products import LevelProducts
+from leastwise.core.moments import DenseMoments, diagonal_of, merge_foldwise
 from leastwise.core.rows import (
     TASK_TARGETS,
     Rows,
@@ -66,6 +67,7 @@ class Pass(SharingMeasure):
     is_small: bool = False  # whether all the rows are too few to repay loading numba
     single: bool = False  # whether BLAS multiplies float32 features in float32
     device: str | None = None  # the name of one to send blocks to, which multiplies them
+    levels: range | None = None  # of a large category: each row has one entry among these columns
 
     @classmethod
     def first(
@@ -98,7 +100,7 @@ class Pass(SharingMeasure):
             precise[doubtful] = True
         else:
             precise = np.ones(width, bool)
-        return replace(self, precise=tuple(precise.tolist()), compiled=compiled)
+        return replace(self, precise=tuple(precise.tolist()), compiled=compiled, levels=None)
 
     def shares(self, block: Block) -> bool:
         has_many_tasks = self.separate_targets and block.target_count > TASK_TARGETS
@@ -115,8 +117,8 @@ class Pass(SharingMeasure):
         origin = provisional_centre(block)
         precise = np.array(self.precise)
         with np.errstate(all="ignore"):  # overflow and NaN are found from the result
-            sums = self._shifted_sums(block, origin, precise)
-        squares = reduce(np.add, (rounded(fold_sums).diagonal() for fold_sums in sums))
+            sums = self._sums(block, origin, precise)
+        squares = reduce(np.add, (diagonal_of(fold_sums) for fold_sums in sums))
         check_magnitudes(block, origin, squares[:-1])
         origin[: block.sparse_width] = sparse_shifts
         row_counts = _row_counts(block, self.fold_count)
@@ -170,6 +172,16 @@ class Pass(SharingMeasure):
             moments.with_targets(origin[count:], fold_sums, precision[count:])
             for moments, fold_sums in zip(folds, sums, strict=True)
         ]
+
+    def _sums(
+        self, block: Block, origin: Floats, precise: Mask
+    ) -> Sequence[Numbers | LevelProducts]:
+        if self.levels is None or precise.any():
+            return self._shifted_sums(block, origin, precise)
+        from leastwise.core.accumulators import levels
+
+        sum_others = partial(self._shifted_sums, precise=np.delete(precise, self.levels))
+        return levels.shifted_sums(block, origin, self.levels, sum_others)
 
     def _shifted_sums(self, block: Block, origin: Floats, precise: Mask) -> list[Numbers]:
         if not self.compiled:

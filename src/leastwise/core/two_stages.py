@@ -80,7 +80,7 @@ class TwoStages:
         error[explained] += left.error + left.sums_of_squares * self._stray_share()
         precise = moments.precise.copy()
         precise[explained] = left.precise
-        return replace(moments, cross=cross, error=error, precise=precise)
+        return replace(moments, products=cross, error=error, precise=precise)
 
     @cached_property
     def fitted_regressors(self) -> Floats:

@@ -155,7 +155,7 @@ class WideMoments:
             weight=np.float64(self.total_weight),
             origin=self.origin,
             offset=self.offset,
-            cross=self.sums_of_squares[:, None] if self.width == 1 else self.cross_products(),
+            products=self.sums_of_squares[:, None] if self.width == 1 else self.cross_products(),
             error=self.error,
             precise=np.zeros(self.width, bool),
             precision=self.precision,

@@ -26,7 +26,7 @@ def variance_inflation(
     """Each slope's VIF: 1 / (1 − R²) of its column on the others. NaN for a redundant one."""
     if not intercept:
         moments = moments.about_zero()
-    inverse_diagonal = np.square(factorisation.root).sum(axis=1)
+    inverse_diagonal = np.einsum("ij,ij->i", factorisation.root, factorisation.root)
     return np.where(factorisation.kept, inverse_diagonal * moments.sums_of_squares[:-1], np.nan)
 
 

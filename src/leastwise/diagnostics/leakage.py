@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from leastwise.core.double_double import rounded
 from leastwise.core.moments import DenseMoments
 from leastwise.design.model_matrix import Design
 from leastwise.diagnostics.plain_columns import plain_columns
@@ -21,7 +20,9 @@ def check_leakage(design: Design, moments: DenseMoments) -> Iterator[Finding]:
         return
     lengths = np.sqrt(moments.sums_of_squares)
     scales = lengths * lengths[-1]
-    correlations = rounded(moments.cross)[-1] / np.where(scales > 0, scales, np.inf)
+    correlations = moments.cross_columns(moments.width - 1)[:, 0] / np.where(
+        scales > 0, scales, np.inf
+    )
     # What is past cannot leak, however much a series resembles its own lag.
     lags = [name for name, one in design.derived.definitions.items() if one.function == "lag"]
     columns = {name: at for name, at in plain_columns(design).items() if name not in lags}

@@ -67,6 +67,7 @@ class KeptMoments:
             value = getattr(self.moments, field.name)
             is_precise = isinstance(value, DoubleDouble)
             saved[field.name] = (value.high, value.low) if is_precise else value
+        saved["cross"] = saved.pop("products")  # its name in saved files
         return KeptState(moments=saved, is_streamed=True, was_left_out=False)
 
     @classmethod
@@ -77,7 +78,7 @@ class KeptMoments:
                 name: DoubleDouble(*value) if isinstance(value, tuple) else value
                 for name, value in state["moments"].items()
             }
-            moments = DenseMoments(**values)
+            moments = DenseMoments(products=values.pop("cross"), **values)
         return cls(moments, is_streamed=state["is_streamed"], was_left_out=state["was_left_out"])
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:

@@ -109,13 +109,10 @@ def influences(estimate: Estimate, residuals: Residuals) -> list[Floats]:
     submodels = Submodels(estimate)
     variables = estimate.design.encoding.variables.values()
     roots = (submodels.without(terms).apply(residuals.bread.root[1:]) for terms in variables)
-    bases = [basis.rows for basis in map(orthonormal_basis, roots) if basis]
-    if not bases:
-        return []
-    stacked = np.vstack(bases) @ residuals.whitened.T
-    stacked *= np.sqrt(residuals.precisions)
-    ends = np.cumsum([len(basis) for basis in bases])
-    return np.split(stacked[:, residuals.informative_rows], ends[:-1])
+    bases = [basis for basis in map(orthonormal_basis, roots) if basis]
+    roots_of_precisions = np.sqrt(residuals.precisions)
+    projections = (basis.project(residuals.whitened) * roots_of_precisions for basis in bases)
+    return [projection[:, residuals.informative_rows] for projection in projections]
 
 
 def _as_shares(weights: list[Floats]) -> Floats:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leastwise.core.double_double import rounded
 from leastwise.core.identity import Key
 from leastwise.core.moments import DenseMoments
 from leastwise.design.dataset import Dataset
@@ -62,7 +61,7 @@ def _levels(estimate: Estimate) -> "Indicators":
     return Indicators(
         columns=columns,
         terms=np.array(list(term_of_column.values()), np.intp),
-        cross=rounded(estimate.all_moments.cross)[np.ix_(columns, columns)],
+        cross=estimate.all_moments.select(columns).cross_products(),
     )
 
 

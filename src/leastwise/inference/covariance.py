@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.rows import stretches
 from leastwise.core.separate_columns import SeparateColumns
@@ -72,9 +72,13 @@ class Covariance:
         """The slopes' standard errors."""
         return row_lengths(self.root[1:])
 
+    def of_intercept(self, root: Floats) -> Floats:
+        """The intercept's row, from a root about this centre."""
+        return root[0] - self.centre @ root[1:]
+
     def of_coefficients(self, root: Floats) -> Floats:
         """A root about this centre, with the intercept's row in place of the mean's."""
-        return np.vstack([root[0] - self.centre @ root[1:], root[1:]])
+        return np.vstack([self.of_intercept(root), root[1:]])
 
     def whitening(self, block: Block, matrix_columns: Sequence[int]) -> Whitening:
         """What `whiten` multiplies. The block's columns are copied only if some must be picked."""
@@ -91,6 +95,9 @@ class Covariance:
         self, block: Block, matrix_columns: Sequence[int], order: Literal["C", "F"] = "C"
     ) -> Floats:
         """[1, x − centre] @ root for each row, where the slopes belong to these columns."""
+        if block.has_many_levels and not self.stand_in:
+            whitened = self._whiten_by_levels(block, np.array(matrix_columns, np.intp))
+            return np.asarray(whitened, order=order)
         features, centre, root = self.whitening(block, matrix_columns)
         whitened = np.empty((len(block), root.shape[1]), order=order)
         for rows in stretches(len(block), len(root)):
@@ -98,6 +105,24 @@ class Covariance:
             whitened[rows] += root[0]
         if self.withheld:
             whitened[features[:][:, list(self.withheld)].any(axis=1)] = np.nan
+        return whitened
+
+    def _whiten_by_levels(self, block: Block, matrix_columns: Integers) -> Floats:
+        """Each row looks up its own levels' rows of the root, and all share the levels' centre."""
+        assert block.sparse
+        levels = block.sparse.to_scipy()
+        levels.resize(len(block), block.width)  # so that a dense column's slope picks nothing
+        levels = levels[:, matrix_columns]
+        is_dense = matrix_columns >= block.sparse_width
+        dense = block.dense[:, matrix_columns[is_dense] - block.sparse_width]
+        slope_roots = self.root[1:]
+        whitened = levels @ slope_roots
+        whitened += (dense - self.centre[is_dense]) @ slope_roots[is_dense]
+        whitened += self.root[0] - (self.centre * ~is_dense) @ slope_roots
+        if self.withheld:
+            is_withheld = np.isin(np.arange(len(is_dense)), self.withheld)
+            in_levels = abs(levels) @ is_withheld > 0
+            whitened[in_levels | dense[:, is_withheld[is_dense]].any(axis=1)] = np.nan
         return whitened
 
     def mean_variances(self, block: Block, matrix_columns: Sequence[int]) -> Floats:

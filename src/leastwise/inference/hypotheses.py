@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.row_bases import Basis, directions, orthonormal_basis, row_lengths
 
@@ -33,7 +34,11 @@ class Combinations:
 
     def apply(self, by_slope: Floats) -> Floats:
         """The combinations of a vector, or of a matrix's rows, with one for each slope."""
-        chosen = by_slope[self.positions]
+        is_long_run = len(self.positions) >= FEWEST_LEVELS and (np.diff(self.positions) == 1).all()
+        if is_long_run and by_slope.ndim > 1:  # a view, since a copy could be very large
+            chosen = by_slope[self.positions[0] : self.positions[-1] + 1]
+        else:
+            chosen = by_slope[self.positions]
         return chosen if self.multiples is None else self.multiples @ chosen
 
     def recombined(self, multiples: Floats) -> "Combinations":
@@ -75,11 +80,13 @@ class Wald:
     def coefficients(self, intercept: float, level: float) -> Estimates:
         """Of the intercept, and then of each slope."""
 
-        def of_coefficients(root: Floats) -> Floats:
+        def intercept_row(root: Floats) -> Floats:
             assert self.covariance
-            return self.covariance.of_coefficients(root)
+            return self.covariance.of_intercept(root)[None]
 
-        return self._estimates(np.append(intercept, self.slopes), of_coefficients, level)
+        of_intercept = self._estimates(np.array([intercept]), intercept_row, level)
+        of_slopes = self._estimates(self.slopes, lambda root: root[1:], level)
+        return Estimates(*map(np.append, of_intercept, of_slopes))
 
     def combined(self, intercept: float, rows: Floats, constants: Floats) -> "Wald":
         """One whose slopes are rows @ [intercept, *slopes] + constants."""

@@ -186,7 +186,7 @@ def _restore_fold(saved: schema.Fold) -> DenseMoments:
         weight=_restore_double_double(saved.weight),
         origin=np.array(saved.origin),
         offset=_restore_double_double(saved.offset),
-        cross=_restore_double_double(saved.cross),
+        products=_restore_double_double(saved.cross),
         error=np.array(saved.error),
         precise=np.ones(len(saved.origin), bool),
         precision=np.array(saved.precision),

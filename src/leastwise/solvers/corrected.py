@@ -44,7 +44,7 @@ class CorrectedFit:
         cross[:count, count:] = products
         if moments.target_squares is None:
             cross[count:, :count] = DoubleDouble(products.high.T, products.low.T)
-        return replace(moments, cross=cross, offset=offset)
+        return replace(moments, products=cross, offset=offset)
 
 
 def _product(left: DoubleDouble, right: DoubleDouble) -> DoubleDouble:

@@ -80,7 +80,7 @@ class Absorption:
             weight=self.panel.total_weight,
             origin=zeros,
             offset=zeros,
-            cross=self.within,
+            products=self.within,
             error=error,
             precise=np.zeros(len(zeros), bool),
             precision=self.precision,

@@ -10,6 +10,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import limited_if_wide
@@ -23,6 +24,7 @@ from leastwise.design.learning import learn_encoder, learn_encoders
 from leastwise.design.rows import reduce_each
 from leastwise.design.sample import draw_sample
 from leastwise.design.specification import open_and_specify
+from leastwise.design.terms import numeric_width
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.effects.averages import measure_changes
@@ -162,7 +164,20 @@ class TableData:
         plan = Pass.first(
             self.rows.shape, self.dataset.fold_count, may_be_precise=not self._is_only_scored
         )
-        return replace(plan, device=self._device)
+        return replace(plan, device=self._device, levels=self._large_category)
+
+    @property
+    def _large_category(self) -> range | None:
+        """The columns of the term with most levels, if it has many, and one column for each."""
+        encoding = self.encoder.encoding
+        if self.dataset.absorption or self.encoder.joint:
+            return None
+        candidates = [
+            columns
+            for term, columns in zip(encoding.terms, encoding.term_columns, strict=True)
+            if len(columns) >= FEWEST_LEVELS and numeric_width(term) == 1
+        ]
+        return max(candidates, key=len, default=None)
 
     @property
     def _device(self) -> str | None:

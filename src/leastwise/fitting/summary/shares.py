@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Mask
 from leastwise.core.factorisation import factorise
+from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.moments import DenseMoments
+from leastwise.core.triangular import solve_upper
 from leastwise.design.terms import Term, columns_of
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.effects.evidence import is_absorbed
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
-from leastwise.inference.shares.blocks import Block
+from leastwise.inference.shares.blocks import Block, condensed
 from leastwise.inference.shares.game import Game
 from leastwise.inference.shares.shapley import may_be_affordable, shapley_shares
 from leastwise.parallel.threads import single_threaded_blas
@@ -52,7 +54,7 @@ def variable_shares(analysis: Analysis) -> VariableShares | None:
         r_squared = max(0.0, 1 - equations.residual_sum / total)
     if len(names) == 1:
         return VariableShares({names[0]: r_squared}, is_exact=True)
-    rank = int(estimate.kept.sum())
+    rank = _game_rank(estimate)
     if not may_be_affordable(len(names), rank):
         return None
     if analysis.submodels.has_constant and not estimate.design.intercept:
@@ -75,6 +77,24 @@ def _with_intercept(estimate: Estimate) -> Estimate:
     return replace(estimate, design=design, kept=factorisation.kept, factorisation=factorisation)
 
 
+def _large_term(estimate: Estimate) -> Mask:
+    """The kept slopes of a term that has far more than all the others, and lends them nothing."""
+    is_large = np.zeros(len(estimate.kept), bool)
+    is_large[max(estimate.design.members, key=len)] = True
+    is_large &= estimate.kept
+    if is_large.sum() < max(FEWEST_LEVELS, 2 * np.count_nonzero(~is_large)):
+        return np.zeros_like(is_large)
+    lends = any(multiples[is_large].any() for _, multiples in Submodels(estimate).borrowed)
+    return is_large & (not lends)
+
+
+def _game_rank(estimate: Estimate) -> int:
+    """A large term keeps only about as many directions as the others have."""
+    rank = int(estimate.kept.sum())
+    large = int(_large_term(estimate).sum())
+    return 2 * (rank - large) + 1 if large else rank
+
+
 def _game(estimate: Estimate, names: list[str], absorbed: set[str], total: float) -> Game:
     """In the coordinates that the fit's factorisation makes orthonormal.
 
@@ -83,12 +103,23 @@ def _game(estimate: Estimate, names: list[str], absorbed: set[str], total: float
     factorisation = estimate.factorisation
     assert factorisation
     kept = estimate.kept
-    coordinates = np.zeros((kept.sum(), len(kept)))
-    coordinates[:, kept] = np.linalg.inv(factorisation.root[np.ix_(kept, kept)])
+    root = factorisation.root if kept.all() else factorisation.root[np.ix_(kept, kept)]
+    is_large = _large_term(estimate)
+    others = np.flatnonzero(kept & ~is_large)
+    each_alone = np.flatnonzero(kept)[:, None] == others
+    vectors = solve_upper(root, np.column_stack([each_alone, factorisation.slopes[kept]]))
+    places = others
+    if is_large.any():
+        vectors, of_large = condensed(vectors, complement=root[~is_large[kept]])
+        vectors = np.hstack([of_large, vectors])
+        # These stand in for the term's first slopes, and the rest of them get no direction.
+        places = np.append(np.flatnonzero(is_large)[: of_large.shape[1]], others)
+    coordinates = np.zeros((len(vectors), len(kept)))
+    coordinates[:, places] = vectors[:, :-1]
     return Game.of(
         count=len(names),
         blocks=_blocks(estimate, names, absorbed, coordinates),
-        target=coordinates @ factorisation.slopes[:, 0] / total**0.5,
+        target=vectors[:, -1] / total**0.5,
     )
 
 

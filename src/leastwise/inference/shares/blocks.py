@@ -40,6 +40,17 @@ def orthonormal_blocks(blocks: list[Block]) -> list[Block]:
     return [block for block in done if block.columns.size]
 
 
+def condensed(vectors: Floats, complement: Floats) -> tuple[Floats, Floats]:
+    """The vectors in fewer coordinates, and in those, all of a large block that bears on them.
+
+    The block is all that is orthogonal to the rows of `complement`. Only the vectors' projections
+    on it decide what any set explains, so its other directions can go.
+    """
+    outside = len(complement)
+    triangle = np.asarray(np.linalg.qr(np.hstack([complement.T, vectors]), mode="r"))
+    return triangle[:, outside:], np.eye(len(triangle))[:, outside:]
+
+
 def _basis(columns: Floats, is_independent: bool) -> Floats:
     if not is_independent:
         directions, lengths, _ = np.linalg.svd(columns, full_matrices=False)

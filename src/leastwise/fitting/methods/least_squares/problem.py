@@ -193,7 +193,7 @@ class LeastSquaresProblem:
         return replace(
             seen,
             offset=rounded(held_out.offset) @ mixing,  # the origin of a level's column is zero
-            cross=mixing.T @ rounded(held_out.cross) @ mixing,
+            products=mixing.T @ rounded(held_out.cross) @ mixing,
             weight=held_out.total_weight,
         )
 
