@@ -19,10 +19,14 @@ assert not {"numba", "skl2onnx", "sklearn.linear_model"} & set(sys.modules)
 
 for _ in range(20):
     assert np.array_equal(lw.LinearRegression().fit(X, y).coef_, first)
+assert "numba" not in sys.modules
+
+lw.LinearRegression().fit(np.tile(X, (10, 1)), np.tile(y, 10))
 assert "numba" in sys.modules
+assert np.array_equal(lw.LinearRegression().fit(X, y).coef_, first)
 assert lw.RidgeCV().fit(X[:2000], X[:2000, :2] ** 2, abs(y[:2000])).best_score_ == score
 """
 
 
-def test_small_fits_load_no_kernel_until_they_are_many_and_then_change_no_digit():
+def test_small_fits_load_no_kernel_and_a_loaded_one_changes_no_digit():
     subprocess.run([sys.executable, "-c", SCRIPT], check=True)

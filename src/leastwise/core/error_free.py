@@ -1,7 +1,5 @@
 """Error-free transformations: a rounded sum or product, and exactly what rounding took from it."""
 
-import numpy as np
-
 from leastwise.core.arrays import Floats
 
 # Multiplying by this cuts a 53-bit significand into two halves of 26 bits (Veltkamp).
@@ -29,22 +27,6 @@ def two_product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     b_top, b_rest = _halves(b)
     lost = ((a_top * b_top - product) + a_top * b_rest + a_rest * b_top) + a_rest * b_rest
     return product, lost
-
-
-def fused_multiply_add(a: Floats, b: Floats, c: Floats) -> Floats:
-    """a × b + c with one rounding, as the processor gives it (Boldo and Melquiond, 2008)."""
-    product, product_lost = two_product(a, b)
-    total, total_lost = two_sum(c, product)
-    return total + _sum_to_odd(total_lost, product_lost)
-
-
-def _sum_to_odd(a: Floats, b: Floats) -> Floats:
-    """a + b if that is exact, and otherwise its neighbour whose last bit is 1."""
-    total, lost = two_sum(a, b)
-    is_inexact = lost != 0
-    has_overshot = is_inexact & (np.signbit(lost) != np.signbit(total))
-    towards_zero = total.view(np.int64) - has_overshot
-    return (towards_zero | is_inexact).view(np.float64)
 
 
 def _halves(a: Floats) -> tuple[Floats, Floats]:

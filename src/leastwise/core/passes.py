@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from leastwise.core.accumulators import plain, replica
+from leastwise.core.accumulators import plain
 from leastwise.core.arrays import EPSILON, SINGLE_EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import Numbers, rounded
@@ -64,7 +64,7 @@ class Pass(SharingMeasure):
     precise: tuple[bool, ...]
     compiled: bool
     separate_targets: bool = False  # whether they are kept from being multiplied by each other
-    is_small: bool = False  # whether all the rows are too few to repay loading numba
+    compiled_from: int = COMPILED_FROM_WORK  # the work above which numba is worth loading
     single: bool = False  # whether BLAS multiplies float32 features in float32
     device: str | None = None  # the name of one to send blocks to, which multiplies them
     levels: range | None = None  # of a large category: each row has one entry among these columns
@@ -75,7 +75,7 @@ class Pass(SharingMeasure):
         shape: tuple[int, int],
         fold_count: int = 1,
         *,
-        compiled: bool = False,
+        compiled_from: int = COMPILED_FROM_WORK,
         may_be_precise: bool = True,
     ) -> "Pass":
         """The fast pass, unless the precise one costs next to nothing."""
@@ -85,13 +85,13 @@ class Pass(SharingMeasure):
         return cls(
             fold_count=fold_count,
             precise=(is_precise,) * width,
-            compiled=compiled or work > COMPILED_FROM_WORK,
-            is_small=compiled and work <= COMPILED_FROM_WORK,
+            compiled=work > compiled_from,
+            compiled_from=compiled_from,
         )
 
     def refined(self, shape: tuple[int, int], doubtful: Integers | None = None) -> "Pass":
         """A precise pass. On wide data, the first is confined to a few doubtful columns."""
-        compiled = self.compiled or moment_work(*shape) * NUMPY_PRECISE_COST > COMPILED_FROM_WORK
+        compiled = self.compiled or moment_work(*shape) * NUMPY_PRECISE_COST > self.compiled_from
         width = len(self.precise)
         may_confine = compiled and width > CONFINED_FROM_WIDTH and not any(self.precise)
         are_few = doubtful is not None and 0 < len(doubtful) < width // CONFINED_BELOW_ONE_IN
@@ -190,8 +190,6 @@ class Pass(SharingMeasure):
             from leastwise.core.accumulators import blas
 
             return [*blas.shifted_sums(block, origin, self.fold_count, single=self.single)]
-        if self.is_small and replica.allowance.covers(block, self.fold_count, precise):
-            return replica.shifted_sums(block, origin, self.fold_count, precise=all(self.precise))
         from leastwise.core.accumulators import compiled
 
         return compiled.shifted_sums(block, origin, self.fold_count, precise=precise)

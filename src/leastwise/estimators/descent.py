@@ -214,7 +214,7 @@ class GradientDescentRegressor(LinearModel):
 
         require_room_for_matrix(rows)
         with rows.naming_bad_cells():
-            exact = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled=True))
+            exact = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled_from=0))
         self._kept = KeptMoments(exact.moments)
 
         earlier_extremes = self._extremes if earlier else None
@@ -281,7 +281,7 @@ def _validate_on(problem: DescentProblem, held: Block, *, is_wide: bool) -> None
         if is_wide:
             problem.optimality_gap.validate_on_wide(WideMoments.of(held, keep_sparse=True))
         else:
-            measure = Pass.first((len(held), held.width), compiled=True)
+            measure = Pass.first((len(held), held.width), compiled_from=0)
             problem.optimality_gap.validate_on(measure(held)[0])
 
 

@@ -9,11 +9,16 @@ import numpy as np
 from leastwise.core.many_targets import are_many
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise
 from leastwise.core.passes import Pass, with_enough_precision
-from leastwise.core.rows import Rows
+from leastwise.core.rows import Rows, moment_work
 from leastwise.core.wide import MAX_MOMENT_COLUMNS, WideMoments
 from leastwise.errors import DataError
 
 T = TypeVar("T")
+
+# A class is often fitted in a loop, where the kernel's speed counts for more than its loading.
+# NumPy keeps up with it to this much work, as `moment_work` counts it.
+COMPILED_FROM_WORK = 4_000_000
+PRECISE_UP_TO_WORK = 20_000  # beyond this, NumPy's precise pass would be much of a fit's time
 
 
 def require_room_for_matrix(rows: Rows) -> None:
@@ -31,9 +36,18 @@ def require_room_for_matrix(rows: Rows) -> None:
 
 def first_pass(rows: Rows, fold_count: int = 1, *, may_be_precise: bool = True) -> Pass:
     """The pass to try first, which keeps the targets separate if they are many."""
-    plan = Pass.first(rows.shape, fold_count, compiled=True, may_be_precise=may_be_precise)
-    features = rows.shape[1] - _target_count(rows)
-    return replace(plan, separate_targets=are_many(_target_count(rows), features))
+    count, width = rows.shape
+    is_tiny = moment_work(count, width) <= PRECISE_UP_TO_WORK
+    plan = Pass.first(
+        (count, width),
+        fold_count,
+        compiled_from=COMPILED_FROM_WORK,
+        may_be_precise=may_be_precise and is_tiny,
+    )
+    targets = _target_count(rows)
+    if are_many(targets, width - targets):
+        return replace(plan, separate_targets=True)
+    return plan
 
 
 def with_dense_moments(rows: Rows, use: Callable[[DenseMoments], T]) -> T:
@@ -50,8 +64,8 @@ def with_dense_moments(rows: Rows, use: Callable[[DenseMoments], T]) -> T:
 
 
 def precise_moments(rows: Rows) -> DenseMoments:
-    """The moments in double-double at once, for rows that cannot be read again."""
-    precise_pass = first_pass(rows).refined(rows.shape)
+    """The moments in double-double at once, for one of many chunks that cannot be read again."""
+    precise_pass = replace(first_pass(rows), compiled=True).refined(rows.shape)
     (moments,) = rows.reduce(precise_pass, merge_foldwise)
     return moments
 

@@ -75,7 +75,7 @@ def solve_refined(
 
 def moments_in_single(rows: ArrayRows) -> DenseMoments:
     """The moments from products in float32, which take half the time."""
-    plan = replace(Pass.first(rows.shape, compiled=True, may_be_precise=False), single=True)
+    plan = replace(Pass.first(rows.shape, compiled_from=0, may_be_precise=False), single=True)
     (moments,) = rows.reduce(plan, merge_foldwise)
     return moments
 

@@ -49,7 +49,7 @@ class Screening:
         self._moments = moments
         self._gradients_at = gradients_at
         self._most_sweeps = most_sweeps
-        self._is_sparse = not isinstance(moments.table.values, np.ndarray)
+        self._is_sparse = moments.table.is_sparse
 
         self._coefficients = np.zeros(len(problem.l1)) if start is None else start
         self._retained: Integers = np.zeros(0, np.intp)  # columns that the next try must include

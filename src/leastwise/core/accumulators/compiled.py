@@ -3,8 +3,6 @@
 A few rows at a time are shifted into a buffer that stays in cache, and multiplied by themselves
 there. The buffer holds the dense columns, the targets and a column of ones, padded to a whole
 number of registers. The sums have the sparse columns first, and the buffer's from `corner` on.
-
-`replica` repeats its arithmetic on dense rows, so a change to any rounding must be made there too.
 """
 
 from collections.abc import Callable
@@ -13,7 +11,6 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.core.accumulators.buffers import buffer_length
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble, Numbers
@@ -35,6 +32,13 @@ from leastwise.parallel.threads import in_order, spare_threads
 
 NO_FOLDS = read_only(np.empty(0, np.int16))
 WHOLE = (0, 1)  # the share of a thread that works alone
+
+# The buffer must be long enough to repay updating the sums, and short enough to stay in cache.
+FEWEST_BUFFER_ROWS = 64
+WIDE_BUFFER_ROWS = 128  # it has a row for each column, up to so many
+ROWS_PER_MIXED_FOLD = 48  # folds whose rows alternate share the buffer, so each adds to it
+MOST_MIXED_FOLDS = 8
+GLANCE_ROWS = 16  # enough to tell whether folds alternate
 
 MIRROR_ROWS = 16  # a band of so many rows stays in cache while it is transposed
 
@@ -82,8 +86,10 @@ def _precise_sums(
         accumulate = _accumulator(block, origin, shape[0], with_lows=True)
         accumulate(sums.high, sums.low, wanted, (index, threads))
 
-    list(in_order((partial(add_share, index) for index in range(threads)), threads))
-    if threads > 1:
+    if threads == 1:
+        add_share(0)
+    else:
+        list(in_order((partial(add_share, index) for index in range(threads)), threads))
         _mirror_shared(sums.high, sums.low, wanted)
     return sums
 
@@ -109,7 +115,7 @@ def _accumulator(
     folds = NO_FOLDS if block.folds is None else read_only(block.folds, np.int16)
     sparse = sparse_arguments(block.sparse) if block.sparse else None
 
-    buffer_rows = buffer_length(block, fold_count)
+    buffer_rows = _buffer_rows(block, fold_count)
     buffer_count = 2 if with_lows else 1
     stored_origin = origin[block.sparse_width :]
     buffers = aligned_zeros(buffer_count, 1 + buffer_rows, padded(len(stored_origin) + 1))
@@ -121,6 +127,14 @@ def _accumulator(
     else:
         dense = partial(_accumulate, read_only(stored), None)
     return partial(dense, targets, weights, folds, sparse, buffers, places)
+
+
+def _buffer_rows(block: Block, fold_count: int) -> int:
+    rows = max(FEWEST_BUFFER_ROWS, min(block.width + 1, WIDE_BUFFER_ROWS))
+    folds_alternate = block.folds is not None and len(set(block.folds[:GLANCE_ROWS].tolist())) > 1
+    if folds_alternate:
+        return max(rows, ROWS_PER_MIXED_FOLD * min(fold_count, MOST_MIXED_FOLDS))
+    return rows
 
 
 @kernel

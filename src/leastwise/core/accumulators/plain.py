@@ -15,15 +15,35 @@ SLICE_ROWS = 2 ** (SIGNIFICAND_BITS - 2 * SLICE_BITS)  # so many such products s
 
 def shifted_sums(block: Block, origin: Floats, fold_count: int, *, precise: bool) -> list[Numbers]:
     """For each fold, ZᵀZ with Z = √weights · [columns − origin, 1]."""
-    table: Numbers = np.column_stack([block.features(), block.targets, np.ones(len(block))])
-    if precise:
-        table = DoubleDouble.of(table)
-    shifted = table - np.append(origin, 0.0)
-    if block.weights is not None:
-        shifted = shifted * np.sqrt(block.weights)[:, None]
+    shifted = _shifted_precisely(block, origin) if precise else _shifted(block, origin)
     if block.folds is None:
         return [_square(shifted)]
     return [_square(shifted[block.folds == fold]) for fold in range(fold_count)]
+
+
+def _shifted(block: Block, origin: Floats) -> Floats:
+    """Z, with each column contiguous, since NumPy is slow along short rows."""
+    features = block.features()
+    count = features.shape[1]
+    columns = np.empty((len(origin) + 1, len(block)))
+    np.subtract(features.T, origin[:count, None], out=columns[:count])
+    np.subtract(block.targets.T, origin[count:, None], out=columns[count:-1])
+    columns[-1] = 1.0
+    if block.weights is not None:
+        columns *= np.sqrt(block.weights)
+    return columns.T
+
+
+def _shifted_precisely(block: Block, origin: Floats) -> DoubleDouble:
+    """Z, in double-double."""
+    table = np.column_stack([block.features(), block.targets, np.ones(len(block))])
+    return shifted_exactly(table, np.append(origin, 0.0), block.weights)
+
+
+def shifted_exactly(columns: Floats, origin: Floats, weights: Floats | None) -> DoubleDouble:
+    """√weights · (columns − origin), with what rounding takes from it."""
+    shifted = DoubleDouble.of(np.asarray(columns, np.float64)) - origin
+    return shifted if weights is None else shifted * np.sqrt(weights)[:, None]
 
 
 def _square(table: Numbers) -> Numbers:

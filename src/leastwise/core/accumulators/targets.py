@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leastwise.core.accumulators.plain import SLICE_ROWS, precise_product
+from leastwise.core.accumulators.plain import SLICE_ROWS, precise_product, shifted_exactly
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble
@@ -74,17 +74,12 @@ def _add_precisely(
     sums: TargetSums, rows: Block, feature_origin: Floats, target_origin: Floats
 ) -> None:
     with_ones = np.column_stack([rows.features(), np.ones(len(rows))])
-    features = _shifted_exactly(with_ones, np.append(feature_origin, 0.0), rows.weights)
+    features = shifted_exactly(with_ones, np.append(feature_origin, 0.0), rows.weights)
     cells = max(CACHE_CELLS, with_ones.size)  # enough to repay slicing the features again
     for tile in batches(rows.target_count, len(rows), cells):
-        targets = _shifted_exactly(rows.targets[:, tile], target_origin[tile], rows.weights)
+        targets = shifted_exactly(rows.targets[:, tile], target_origin[tile], rows.weights)
         sums.products[:, tile] += precise_product(features, targets)
         sums.squares[tile] += precise_product(targets, targets, _column_products)
-
-
-def _shifted_exactly(columns: Floats, origin: Floats, weights: Floats | None) -> DoubleDouble:
-    shifted = DoubleDouble.of(np.asarray(columns, np.float64)) - origin
-    return shifted if weights is None else shifted * np.sqrt(weights)[:, None]
 
 
 def _column_products(left: Floats, right: Floats) -> Floats:

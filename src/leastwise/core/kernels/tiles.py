@@ -10,7 +10,6 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from leastwise.core import error_free
-from leastwise.core.accumulators.buffers import HEADROOM
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.kernels.compiling import inlined, named, step
 from leastwise.core.kernels.instructions import (
@@ -26,6 +25,10 @@ from leastwise.core.kernels.instructions import (
 from leastwise.core.kernels.lanes import Definition, Values, fma, load, splat, store
 
 two_sum = step(error_free.two_sum)
+
+# By Cauchy and Schwarz, two columns' products sum to at most the product of their lengths. A total
+# that starts at this multiple of that never moves by a factor of two.
+HEADROOM = 4.0
 
 
 def _tile_adder(height: int, registers: int) -> Callable[[Floats, Floats, int, int], None]:
