@@ -21,7 +21,7 @@ import leastwise as lw
 from leastwise.core import passes
 from leastwise.core.devices import decompositions
 from leastwise.core.devices import device as devices
-from leastwise.estimators.arrays import from_tensor
+from leastwise.support.tensors import from_tensor
 
 TORCH = pytest.param("torch", marks=pytest.mark.framework("torch"))
 JAX = pytest.param("jax", marks=pytest.mark.framework("jax"))

@@ -13,7 +13,6 @@ from leastwise.core.blocks import Block
 from leastwise.core.passes import NotFiniteError
 from leastwise.core.sparse_columns import SparseColumns
 from leastwise.errors import DataError, LeastwiseError
-from leastwise.support.tensors import from_tensor as from_tensor
 
 NO_WEIGHT = "Every sample_weight is zero. At least one weight must be non-zero."
 

@@ -18,7 +18,7 @@ from leastwise.core.arrays import Floats
 from leastwise.core.devices.device import Device, DeviceArray, library_of
 from leastwise.core.rows import CACHE_CELLS, stretches
 from leastwise.estimators import parameters
-from leastwise.estimators.arrays import from_tensor, not_finite_error, require_slope_for_each
+from leastwise.estimators.arrays import not_finite_error, require_slope_for_each
 from leastwise.estimators.inputs import (
     device_matrix,
     device_targets,
@@ -36,6 +36,7 @@ from leastwise.estimators.registration import register
 from leastwise.estimators.rows import TrainingRows
 from leastwise.parallel.dask_tasks import is_dask
 from leastwise.solvers.solution import Solution
+from leastwise.support.tensors import from_tensor
 
 
 class LinearModel(RegressorMixin, BaseEstimator):

@@ -7,12 +7,12 @@ from leastwise.core.devices.device import Device, DeviceArray
 from leastwise.errors import DataError
 from leastwise.estimators.arrays import (
     NO_WEIGHT,
-    from_tensor,
     require_same_length,
     require_slope_for_each,
 )
 from leastwise.estimators.on_device import not_finite_on, weights_on
 from leastwise.estimators.placement import moved_within_library
+from leastwise.support.tensors import from_tensor
 
 
 def predictions_on(device: Device, X: DeviceArray, coef: object, intercept: object) -> DeviceArray:

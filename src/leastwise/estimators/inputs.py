@@ -9,12 +9,13 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from leastwise.core.arrays import Floats
 from leastwise.core.devices.device import Device, DeviceArray
 from leastwise.errors import DataError
-from leastwise.estimators.arrays import array_block, as_data_errors, from_tensor
+from leastwise.estimators.arrays import array_block, as_data_errors
 from leastwise.estimators.distributed import DaskRows, by_rows
 from leastwise.estimators.in_memory import MemoryRows
 from leastwise.estimators.placement import moved_within_library
 from leastwise.estimators.rows import TrainingRows
 from leastwise.parallel.dask_tasks import is_dask
+from leastwise.support.tensors import from_tensor
 
 if TYPE_CHECKING:
     from dask.array import Array

@@ -12,7 +12,7 @@ from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Penalty
 from leastwise.errors import OptionError
 from leastwise.estimators import parameters
-from leastwise.estimators.arrays import as_data_errors, from_tensor
+from leastwise.estimators.arrays import as_data_errors
 from leastwise.estimators.base import LinearModel, warn_if_short
 from leastwise.estimators.gram import check_gram
 from leastwise.estimators.moments import each_target
@@ -21,6 +21,7 @@ from leastwise.estimators.placement import follows_X
 from leastwise.solvers.paths import MOST_SWEEPS, solve_at
 from leastwise.solvers.solution import Solution
 from leastwise.support.arguments import check_number
+from leastwise.support.tensors import from_tensor
 
 
 class CoordinateModel(LinearModel):

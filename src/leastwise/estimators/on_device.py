@@ -21,7 +21,6 @@ from leastwise.errors import DataError
 from leastwise.estimators.arrays import (
     NO_WEIGHT,
     checked_weights,
-    from_tensor,
     not_finite_error,
     require_same_length,
 )
@@ -29,6 +28,7 @@ from leastwise.estimators.in_memory import reweighted_splits, shared_out_folds
 from leastwise.estimators.moments import fold_moments, with_dense_moments
 from leastwise.estimators.placement import moved_within_library
 from leastwise.estimators.splits import RowSplit, Split, SplitMoments, list_splits
+from leastwise.support.tensors import from_tensor
 
 T = TypeVar("T")
 

@@ -13,7 +13,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.moments import ColumnMoments, DenseMoments, all_but_each, merge_all
 from leastwise.errors import DataError, OptionError
-from leastwise.estimators.arrays import as_data_errors, from_tensor
+from leastwise.estimators.arrays import as_data_errors
+from leastwise.support.tensors import from_tensor
 
 DEFAULT_FOLDS = 5  # as in scikit-learn
 MOST_LABELLED_FOLDS = int(np.iinfo(np.int16).max)
