@@ -132,6 +132,11 @@ class Block:
         return self.sparse_width >= FEWEST_LEVELS * max(entries_per_row, 1)
 
     @property
+    def weighted_rows(self) -> int:
+        """How many rows have a positive weight."""
+        return len(self) if self.weights is None else int(np.count_nonzero(self.weights))
+
+    @property
     def target_count(self) -> int:
         return self.targets.shape[1]
 

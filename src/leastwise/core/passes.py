@@ -236,7 +236,7 @@ def provisional_centre(block: Block) -> Floats:
 def _row_counts(block: Block, fold_count: int) -> list[int]:
     """How many rows of each fold have a positive weight."""
     if block.folds is None:
-        return [len(block) if block.weights is None else int(np.count_nonzero(block.weights))]
+        return [block.weighted_rows]
     folds = block.folds if block.weights is None else block.folds[block.weights > 0]
     return [int(np.count_nonzero(folds == fold)) for fold in range(fold_count)]
 

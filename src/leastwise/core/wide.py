@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
+from leastwise.core.accumulators.plain import write_shifted
 from leastwise.core.arrays import EPSILON, Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.moments import DenseMoments
@@ -93,11 +94,8 @@ class _Table:
 
 def _dense_transpose(block: Block, origin: Floats) -> Floats:
     values = np.empty((block.width, len(block)))
-    features = block.features()
-    count = features.shape[1]
     with np.errstate(invalid="ignore"):  # what is not finite is found from the squares
-        np.subtract(features.T, origin[:count, None], out=values[:count])
-        values[count:] = (block.targets - origin[count:]).T
+        write_shifted(block, origin, out=values)
     return values
 
 

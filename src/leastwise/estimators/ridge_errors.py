@@ -8,7 +8,6 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
@@ -18,6 +17,7 @@ from leastwise.core.rows import ArrayRows
 from leastwise.core.wide import MAX_MOMENT_COLUMNS
 from leastwise.errors import DataError
 from leastwise.estimators.arrays import features_of
+from leastwise.estimators.base import warn_if_short
 from leastwise.estimators.moments import with_dense_moments
 from leastwise.estimators.rows import TrainingRows
 from leastwise.estimators.splits import Split
@@ -52,7 +52,7 @@ def leave_one_out(rows: TrainingRows, least_alpha: float, *, intercept: bool) ->
         if count <= features + intercept or rows.wide_block is not None:
             return _by_rows(rows, rows.on_device, least_alpha, intercept=intercept)
     if block is not None:
-        count = len(block) if block.weights is None else int(np.count_nonzero(block.weights))
+        count = block.weighted_rows
         _require_two(count)
         if block.sparse and count > MAX_MOMENT_COLUMNS and features >= MAX_MOMENT_COLUMNS:
             return _by_folds(block, intercept=intercept)
@@ -158,8 +158,7 @@ def _iterated_fits(block: Block, alphas: Floats, *, intercept: bool) -> RidgeFit
     system = RowSystem(block, intercept)
     paths = [system.solve_path(target, alphas) for target in range(block.target_count)]
     solution = Solution.join(paths)
-    if shortfall := solution.shortfall():
-        warnings.warn(shortfall, ConvergenceWarning, stacklevel=2)
+    warn_if_short([solution])
     shape = (block.target_count, len(alphas))
     return RidgeFits(
         slopes=solution.slopes.reshape(-1, *shape), intercepts=solution.intercepts.reshape(shape)

@@ -1,4 +1,4 @@
-"""The errors of `leave_one_out`, for rows on a device: by whole arrays, where it has a kernel."""
+"""Ridge's exact leave-one-out errors on tall rows that are on a device."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def left_out_on_device(
     target_batches = batches(block.target_count, len(alphas), BATCH_FITS)
     fits = min(block.target_count * len(alphas), max(BATCH_FITS, len(alphas)))
 
-    totals = device.ones(block.target_count, len(alphas)) * 0.0
+    totals = device.zeros(block.target_count, len(alphas))
     kept = []
     for rows in block.stretches(width=block.width + fits):
         count = rows.features.shape[0]
@@ -34,7 +34,6 @@ def left_out_on_device(
         leverages = weights[:, None] * (path.intercept_leverage + (scores * scores) @ shrinkage)
         errors = []
         for batch in target_batches:
-            batch = slice(*batch.indices(block.target_count))
             effects = projections[:, batch, None] * shrinkage[:, None, :]
             _, target_count, _ = effects.shape
             fitted = scores @ xp.reshape(effects, (directions, target_count * len(alphas)))

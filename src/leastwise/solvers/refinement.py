@@ -238,7 +238,7 @@ def _residual_products_on_device(block: "DeviceBlock", origin: Floats, fit: _Fit
     target_origin = device.upload(origin[count:])
     slopes = device.upload(fit.slopes)
     levels = device.upload(fit.levels)
-    sums = device.ones(count + 1, len(fit.levels)) * 0.0
+    sums = device.zeros(count + 1, len(fit.levels))
     for rows in block.stretches():
         features = rows.features - feature_origin
         residuals = (rows.targets - target_origin) - features @ slopes - levels

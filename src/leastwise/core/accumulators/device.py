@@ -89,12 +89,12 @@ class DeviceAccumulator:
             rows = Stretch(
                 features=self.device.ones(1, features),
                 targets=self.device.ones(1, rows.targets.shape[1]),
-                weights=self.device.ones(1) * 0.0,
+                weights=self.device.zeros(1),
             )
         ones = self.device.ones(max(count, 1), 1)
         crossed = features if self.separate_targets else len(self.origin)
         columns = [rows.features] if self.separate_targets else [rows.features, rows.targets]
-        shifts = xp.concat([origin[:crossed], self.device.ones(1) * 0.0])
+        shifts = xp.concat([origin[:crossed], self.device.zeros(1)])
         table = self._in_batches(xp.concat([*columns, ones], axis=1), shifts, rows.weights)
         square = self._summed(table, table, self._products)
         if not self.separate_targets:

@@ -23,15 +23,20 @@ def shifted_sums(block: Block, origin: Floats, fold_count: int, *, precise: bool
 
 def _shifted(block: Block, origin: Floats) -> Floats:
     """Z, with each column contiguous, since NumPy is slow along short rows."""
-    features = block.features()
-    count = features.shape[1]
     columns = np.empty((len(origin) + 1, len(block)))
-    np.subtract(features.T, origin[:count, None], out=columns[:count])
-    np.subtract(block.targets.T, origin[count:, None], out=columns[count:-1])
+    write_shifted(block, origin, out=columns[:-1])
     columns[-1] = 1.0
     if block.weights is not None:
         columns *= np.sqrt(block.weights)
     return columns.T
+
+
+def write_shifted(block: Block, origin: Floats, out: Floats) -> None:
+    """Fill `out`, which is columns × rows, with the block's columns less their origin."""
+    features = block.features()
+    count = features.shape[1]
+    np.subtract(features.T, origin[:count, None], out=out[:count])
+    np.subtract(block.targets.T, origin[count:, None], out=out[count:])
 
 
 def _shifted_precisely(block: Block, origin: Floats) -> DoubleDouble:

@@ -6,13 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
+from leastwise.core.arrays import EPSILON, SINGLE_EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import GLANCE_ROWS, NARROW_SHARE, Block
 from leastwise.core.devices.device import Device, DeviceArray
-
-# Shorter floats are taken as exact in float32, as they are on the host. With their own rounding,
-# columns that are merely correlated would be called redundant.
-FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 
 
 class Stretch(NamedTuple):
@@ -64,8 +60,7 @@ class UploadedBlock:
 
     @property
     def weighted_rows(self) -> int:
-        weights = self.block.weights
-        return len(self) if weights is None else int(np.count_nonzero(weights))
+        return self.block.weighted_rows
 
     def __len__(self) -> int:
         return len(self.block)
@@ -182,7 +177,7 @@ class DeviceBlock:
 
     def extremes(self) -> Block:
         xp = self.device.xp
-        sizes = self.device.ones(self.width) * 0.0
+        sizes = self.device.zeros(self.width)
         for features, targets, _ in self.stretches():
             in_stretch = [xp.max(xp.abs(columns), axis=0) for columns in (features, targets)]
             sizes = xp.maximum(sizes, xp.concat(in_stretch))
@@ -218,14 +213,18 @@ class DeviceBlock:
         return int(self.device.download(xp.stack(counts)).sum())
 
     def _narrow_precision(self) -> Floats:
-        """Of features in a float shorter than float64, by the rule of `stored_precision`."""
+        """Of features in a float shorter than float64, by the rule of `stored_precision`.
+
+        Floats shorter than float32 count as float32, as they do on the host. With their own
+        rounding, columns that are merely correlated would be called redundant.
+        """
         is_exact = self.only(slice(GLANCE_ROWS))._hold_exact_integers()
         if is_exact.any():
             is_exact = self._hold_exact_integers()
-        return np.where(is_exact, EPSILON, FLOAT32_EPSILON * NARROW_SHARE)
+        return np.where(is_exact, EPSILON, SINGLE_EPSILON * NARROW_SHARE)
 
     def _hold_exact_integers(self) -> Mask:
-        largest = 2 / FLOAT32_EPSILON
+        largest = 2 / SINGLE_EPSILON
         xp = self.device.xp
         by_stretch = [
             xp.all((features == xp.round(features)) & (xp.abs(features) <= largest), axis=0)

@@ -120,5 +120,8 @@ class Device:
         """
         return self.xp.astype(array, self.xp.float64, copy=False)
 
+    def zeros(self, *shape: int) -> DeviceArray:
+        return self.xp.zeros(shape, dtype=self.xp.float64, device=self.place)
+
     def ones(self, *shape: int) -> DeviceArray:
         return self.xp.ones(shape, dtype=self.xp.float64, device=self.place)

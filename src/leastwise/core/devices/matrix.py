@@ -8,7 +8,7 @@ from leastwise.core.devices.device import Device, DeviceArray
 
 @dataclass(frozen=True, slots=True)
 class DeviceMatrix:
-    """It stands in as a SciPy sparse matrix does. Its products are NumPy arrays."""
+    """The part of a sparse matrix's interface that solvers use. Products are NumPy arrays."""
 
     device: Device
     array: DeviceArray  # in float64

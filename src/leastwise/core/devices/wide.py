@@ -24,7 +24,7 @@ def centred_features(block: DeviceBlock, rounds: int) -> tuple[DeviceMatrix, Flo
     xp = device.xp
     values, _, given = block.stretch(slice(None))
     weights = device.ones(len(block)) if given is None else given
-    mean = device.ones(block.feature_count) * 0.0
+    mean = device.zeros(block.feature_count)
     with np.errstate(invalid="ignore"):
         for _ in range(rounds):
             remaining = (weights @ values) / xp.sum(weights)
