@@ -4,7 +4,6 @@ A row's residual under the fit to all the other rows is e / (1 − h), where e i
 its leverage in the fit to every row. `row_spectrum` has the same for wide rows.
 """
 
-import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -18,8 +17,8 @@ from leastwise.solvers.ridge_path import RidgePath
 CHUNK_CELLS = 1 << 17
 # The targets are taken in batches that have about so many fits, at all the alphas together.
 BATCH_FITS = 256
-# NumPy works out fewer residuals in a tenth of the time that loading numba takes.
-COMPILED_FROM_RESIDUALS = 4_000_000
+# NumPy works out fewer residuals in about a millisecond, which no kernel is needed to shorten.
+COMPILED_FROM_RESIDUALS = 250_000
 
 
 def left_out_by_path(block: Block, *, path: RidgePath, alphas: Floats, per_row: bool) -> Floats:
@@ -63,15 +62,15 @@ def _scores(rows: Block, path: RidgePath) -> Floats:
 
 
 def _inflater(residual_count: int) -> Callable[..., None]:
-    """The kernel, if it is worth loading or numba is loaded anyway. Both give the same bits."""
-    if residual_count < COMPILED_FROM_RESIDUALS and "numba" not in sys.modules:
-        return inflate_with_numpy
+    """The kernel if there are enough residuals to repay it. Size alone decides."""
+    if residual_count < COMPILED_FROM_RESIDUALS:
+        return _inflate_with_numpy
     from leastwise.solvers.kernels.left_out import inflate_residuals
 
     return inflate_residuals
 
 
-def inflate_with_numpy(
+def _inflate_with_numpy(
     fitted: Floats,
     leverages: Floats,
     targets: Floats,
@@ -79,10 +78,9 @@ def inflate_with_numpy(
     intercept_leverage: float,
     totals: Floats,
 ) -> None:
-    """As the kernel `inflate_residuals`, and summing in the same order."""
-    weights = weights[:, None, None]
-    whole_leverages = weights * (intercept_leverage + leverages[:, None])
+    """As the kernel `inflate_residuals`, on whole arrays."""
+    whole_leverages = weights[:, None] * (intercept_leverage + leverages)
     with np.errstate(all="ignore"):
-        fitted[...] = (targets[:, :, None] - fitted) / (1 - whole_leverages)
-        terms = np.concatenate([totals[None], weights * fitted * fitted])
-        totals[...] = terms.cumsum(axis=0)[-1]
+        residuals = np.subtract(targets[:, :, None], fitted, out=fitted)
+        residuals /= 1 - whole_leverages[:, None]
+        totals += np.einsum("r,rta,rta->ta", weights, residuals, residuals)
