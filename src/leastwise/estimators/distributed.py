@@ -93,7 +93,7 @@ class DaskRows:
     def with_moments(self, use: Callable[[ColumnMoments], T]) -> T:
         return with_dense_moments(self, use)
 
-    def split_moments(self, cv: Any, X: Any, groups: Any) -> SplitMoments:
+    def split_moments(self, cv: object, X: object, groups: object) -> SplitMoments:
         if not (cv is None or isinstance(cv, Integral)):
             raise OptionError(
                 "With Dask arrays, cv must be a number of folds: a splitter would list every row."

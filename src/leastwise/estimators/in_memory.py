@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class MemoryRows(ArrayRows):
             return use(WideMoments.of(self.block, keep_sparse=True))
         return with_dense_moments(self, use)
 
-    def split_moments(self, cv: Any, X: Any, groups: Any) -> SplitMoments:
+    def split_moments(self, cv: object, X: object, groups: object) -> SplitMoments:
         """Folds that share out the rows take a single pass. Other splits take one for each side."""
         count = len(self.block)
         splits = list_splits(cv, count, X, targets_of(self.block), groups)

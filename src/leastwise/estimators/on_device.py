@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 from sklearn import model_selection
@@ -108,7 +108,7 @@ class DeviceRows:
             return use(WideMoments.of(self.on_device))
         return with_dense_moments(self, use)
 
-    def split_moments(self, cv: Any, X: Any, groups: Any) -> SplitMoments:
+    def split_moments(self, cv: object, X: object, groups: object) -> SplitMoments:
         """A splitter lists its rows on the host, and their numbers are sent to the device."""
         count, _ = self.shape
         splits = list_splits(cv, count, X, self._targets_for(cv), groups)

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
@@ -31,8 +32,8 @@ class CrossValidatedModel(LinearModel):
         return router
 
     def _routed_cv(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, params: dict[str, Any]
-    ) -> Any:
+        self, X: object, y: object, sample_weight: object, groups: object, params: dict[str, object]
+    ) -> object:
         """`cv`, or its splits if it asks for metadata other than `groups`."""
         name = type(self).__name__
         if not get_config()["enable_metadata_routing"]:
@@ -61,8 +62,10 @@ class CrossValidatedModel(LinearModel):
 class _Listed:
     """A splitter whose splits are already made, from whatever metadata it wanted."""
 
-    def __init__(self, splits: list[Any]) -> None:
+    def __init__(self, splits: list[tuple[ArrayLike, ArrayLike]]) -> None:
         self._splits = splits
 
-    def split(self, X: Any, y: Any, groups: Any = None) -> list[Any]:
+    def split(
+        self, X: object, y: object, groups: object = None
+    ) -> list[tuple[ArrayLike, ArrayLike]]:
         return self._splits

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
@@ -54,5 +54,5 @@ class TrainingRows(Rows, Protocol):
     def with_moments(self, use: Callable[[ColumnMoments], T]) -> T:
         """Hand `use` the rows' moments, and again more precisely if it raises `NeedsPrecision`."""
 
-    def split_moments(self, cv: Any, X: Any, groups: Any) -> SplitMoments:
+    def split_moments(self, cv: object, X: object, groups: object) -> SplitMoments:
         """The moments of all the rows, and of each split. X and `groups` go to the splitter."""

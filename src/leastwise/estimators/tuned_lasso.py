@@ -38,7 +38,6 @@ class ElasticNetCV(CrossValidatedModel, CoordinateModel):
     max_iter: int
     eps: float
     alphas: ArrayLike
-    cv: Any
 
     alpha_: float
     alphas_: Floats

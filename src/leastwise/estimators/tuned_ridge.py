@@ -48,7 +48,6 @@ class RidgeCV(CrossValidatedModel):
 
     alphas: ArrayLike
     scoring: Scoring | None
-    cv: Any
     store_cv_results: bool
     alpha_per_target: bool
 
