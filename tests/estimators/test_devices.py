@@ -206,6 +206,13 @@ def test_more_columns_than_rows(downloads, estimator):
     assert_allclose(found(model), found(clone(estimator).fit(X, y, weights)), atol=1e-9)
 
 
+def test_many_candidates_on_a_device_are_not_taken_for_sparse(monkeypatch):
+    monkeypatch.setattr("leastwise.solvers.screening.SPARSE_MATRIX_COLUMNS", 2)
+    X, y = simulated(40, 200)
+    expected = linear_model.Lasso(0.1, tol=1e-14, max_iter=100_000).fit(X, y)
+    assert_allclose(found(lw.Lasso(0.1).fit(put(X), put(y))), found(expected), atol=1e-8)
+
+
 def test_wide_rows_that_repeat_each_other():
     X, y = simulated(10, 200)
     X[1] = X[0]
