@@ -11,7 +11,7 @@ from scipy.linalg import blas, lapack
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.devices.decompositions import cholesky_on, device_for
-from leastwise.core.factorisation import NOISE_MARGIN, gram_matrix
+from leastwise.core.factorisation import NOISE_MARGIN, gram_matrix, may_vary
 from leastwise.core.moments import DenseMoments
 
 # The mean of so many squared normal values is below half its expectation once in 3,000 times.
@@ -32,12 +32,14 @@ class Cholesky:
     @classmethod
     def of(cls, moments: DenseMoments, count: int, ridge: float) -> "Cholesky | None":
         """For the first `count` columns. None if their rank is in doubt."""
-        gram, kept = gram_matrix(moments, count, ridge, moments.error)
-        lower = _lower_factor(gram)
+        error = moments.error[:count]
+        noise = moments.noise[:count]
+        kept = may_vary(moments, ridge, error, noise)
+        lower = _lower_factor(gram_matrix(moments, ridge, kept))
         if lower is None:
             return None
-        error = moments.error[:count] * kept
-        noise = NOISE_MARGIN * moments.noise[:count] * kept
+        error = error * kept
+        noise = NOISE_MARGIN * noise * kept
         relative_error = _carried(lower, error)
         is_above_noise = (noise * relative_error.max() <= error).all()  # which saves a solve
         if not (is_above_noise or _carried(lower, noise).max() < 1):

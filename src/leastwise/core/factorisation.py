@@ -93,13 +93,13 @@ def _by_cholesky(
     """Fit on `count` features in float64, if each is plainly independent or plainly constant."""
     noise = moments.noise[:count]
     feature_error = error[:count]
-    kept = _may_vary(moments, count, ridge, error)
+    kept = may_vary(moments, ridge, feature_error, noise)
     root = None
     is_singular = False
     if isinstance(moments.products, LevelProducts):
         root = level_root(moments.products, ridge + np.zeros(count), kept, _inverse_root)
     if root is None:
-        gram, _ = gram_matrix(moments, count, ridge, error)
+        gram = gram_matrix(moments, ridge, kept)
         root, is_singular = _inverse_root_or_lifted(gram, feature_error)
     if not kept.all():
         root[~kept] = 0.0
@@ -132,28 +132,23 @@ def _by_cholesky(
     )
 
 
-def gram_matrix(
-    moments: DenseMoments, count: int, ridge: Floats | float, error: Floats
-) -> tuple[Floats, Mask]:
-    """The features' cross-products with the ridge, and which features are not plainly constant.
-
-    The constants have the identity's rows and columns.
-    """
+def gram_matrix(moments: DenseMoments, ridge: Floats | float, kept: Mask) -> Floats:
+    """The features' cross-products with the ridge. Those not kept have the identity's rows."""
+    count = len(kept)
     gram = rounded(moments.cross)[:count, :count].copy()
     diagonal = gram.diagonal() + ridge
-    kept = _may_vary(moments, count, ridge, error)
     if not kept.all():
         gram[~kept] = 0.0
         gram[:, ~kept] = 0.0
         diagonal = np.where(kept, diagonal, 1.0)
     np.fill_diagonal(gram, diagonal)
-    return gram, kept
+    return gram
 
 
-def _may_vary(moments: DenseMoments, count: int, ridge: Floats | float, error: Floats) -> Mask:
-    """The features that are not plainly constant."""
-    diagonal = moments.diagonal[:count] + ridge
-    return diagonal + NOISE_MARGIN * error[:count] > NOISE_MARGIN * moments.noise[:count]
+def may_vary(moments: DenseMoments, ridge: Floats | float, error: Floats, noise: Floats) -> Mask:
+    """The features that are not plainly constant, given the error and the noise of each."""
+    diagonal = moments.diagonal[: len(error)] + ridge
+    return diagonal + NOISE_MARGIN * error > NOISE_MARGIN * noise
 
 
 def _inverse_root_or_lifted(gram: Floats, error: Floats) -> tuple[Floats, bool]:
