@@ -1,6 +1,8 @@
 """Run suites, and put each table between its marks on the benchmark page.
 
-Usage: python -m benchmarks [SUITE ...]
+Usage: python -m benchmarks [--smoke] [SUITE or SUITE.TABLE ...]
+
+With --smoke, each job is about a hundredth of its size and runs once, and the page is left alone.
 """
 
 import importlib
@@ -8,17 +10,21 @@ import importlib.metadata
 import os
 import platform
 import re
+import shutil
 import sys
+import tempfile
+import time
+import traceback
 from pathlib import Path
 
-from benchmarks.timing import HEADER
+from benchmarks import headline
+from benchmarks.page import PAGE, Page, markdown
+from benchmarks.timing import HEADER, SMOKE_VARIABLE
 
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 LIBRARIES = ["numpy", "numba", "polars", "pandas", "scikit-learn", "statsmodels"]
 
 
 def machine():
-    import numpy  # noqa: F401  (loads the BLAS that threadpoolctl reports)
     from threadpoolctl import threadpool_info
 
     info = Path("/proc/cpuinfo")
@@ -28,29 +34,59 @@ def machine():
     processor = named[1] if named else platform.processor()
     return (
         f"{processor}, {os.cpu_count()} cores, {platform.system()}, "
-        f"BLAS kernel {', '.join(kernels)}. Python {platform.python_version()}, {versions}."
+        f"BLAS kernel {', '.join(kernels)}. Python {platform.python_version()}, {versions}. "
+        f"R {'took part' if shutil.which('Rscript') else 'was absent'}."
     )
 
 
-def publish(mark, text):
-    before, rest = PAGE.read_text().split(f"<!-- {mark} -->\n")
-    PAGE.write_text(f"{before}<!-- {mark} -->\n{text}\n{rest[rest.index('<!-- end -->') :]}")
+def measure(page, mark):
+    """Publish a table, or as much of it as ran. Returns whether all of it did."""
+    module, function = mark.split(".")
+    header = HEADER
+    rows = []
+    try:
+        suite = getattr(importlib.import_module(f"benchmarks.{module}"), function)
+        header = getattr(suite, "header", HEADER)
+        for cells in suite():
+            rows.append(cells)
+            print(" | ".join(cells), flush=True)
+    except Exception:
+        traceback.print_exc()
+        page.publish(mark, markdown(header, rows) + "\n\nThe rest of this table failed to run.")
+        return False
+    page.publish(mark, markdown(header, rows))
+    return True
+
+
+def run(page, marks):
+    """Returns the marks of the tables that failed."""
+    page.publish("machine", machine())
+    failed = []
+    began = time.perf_counter()
+    for mark in marks:
+        start = time.perf_counter()
+        if not measure(page, mark):
+            failed.append(mark)
+        headline.refresh(page)
+        now = time.perf_counter()
+        print(f"== {mark}: {now - start:.0f} s, {(now - began) / 60:.1f} min in all\n", flush=True)
+    return failed
 
 
 def main():
-    marks = re.findall(r"<!-- (\w+)\.(\w+) -->", PAGE.read_text())
-    publish("machine", machine())
-    print(machine())
-    for module, function in marks:
-        if sys.argv[1:] and not {module, f"{module}.{function}"} & set(sys.argv[1:]):
-            continue
-        suite = getattr(importlib.import_module(f"benchmarks.{module}"), function)
-        header = getattr(suite, "header", HEADER)
-        lines = [f"| {' | '.join(header)} |", "|" + "---|" * len(header)]
-        for cells in suite():
-            lines.append(f"| {' | '.join(cells)} |")
-            print(lines[-1], flush=True)
-        publish(f"{module}.{function}", "\n".join(lines))
+    page = Page(PAGE)
+    names = set(sys.argv[1:]) - {"--smoke"}
+    known = {mark: {mark, mark.split(".")[0]} for mark in page.tables()}
+    if unknown := names.difference(*known.values()):
+        sys.exit(f"No such suite: {', '.join(sorted(unknown))}. The tables are {', '.join(known)}.")
+    marks = [mark for mark, spellings in known.items() if not names or names & spellings]
+    with tempfile.TemporaryDirectory() as folder:
+        if "--smoke" in sys.argv:
+            os.environ[SMOKE_VARIABLE] = "1"
+            page = Page(Path(shutil.copy(PAGE, folder)))
+        if failed := run(page, marks):
+            sys.exit(f"Failed: {' '.join(failed)}")
 
 
-main()
+if __name__ == "__main__":
+    main()

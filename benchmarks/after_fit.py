@@ -1,18 +1,28 @@
-"""What follows a fit: effects, residuals and tables of models."""
+"""What follows a fit: effects, tests, means, residuals and tables of models."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import statsmodels.formula.api as smf
-from statsmodels.iolib.summary2 import summary_col
 
 import leastwise as lw
-from benchmarks.interfaces import mixed_frame
-from benchmarks.outside import outside
-from benchmarks.timing import COMMAND, US, process, race, row
+from benchmarks.outside import FIXEST, in_r, outside
+from benchmarks.timing import (
+    BARE,
+    BY_DEFAULT,
+    COMMAND,
+    US,
+    WITH_DEFAULT,
+    mixed_frame,
+    process,
+    race,
+    row,
+    row_with_default,
+)
 
-SIZES = (531, 1_000_003)
+SIZES = (531, 200_003)
 MARGINAL_EFFECTS = ".venv-marginaleffects/bin/python"
 GROUPS = {"": "overall", "c0": "by a variable", "c1": "by another column"}
 FORMULAS = [
@@ -22,16 +32,26 @@ FORMULAS = [
     "y ~ x0 + x1 + x2 + x3 + x4 + x5 + x6 + c0 + c1",
     "y ~ x0 * x1 + x2 + x3 + x4 + x5 + x6 + x7 + x8 + c0 + c1",
 ]
+LARGEST = FORMULAS[-1]
+WITHIN_ONE_FIT = 0.5  # no more than twice as long
 
 
 def tools():
     for rows in SIZES:
         table = mixed_frame(rows)
-        for job in (effects, residuals, comparison, splines):
-            yield from job(table, f"{rows:,} rows", is_large=rows > 100_000)
+        size = f"{rows:,} rows"
+        yield from effects(table, size, target=20 if rows == SIZES[-1] else 2)
+        model = lw.fit(table, LARGEST)
+        fitted = smf.ols(LARGEST, table).fit()
+        with in_r(table, f"{FIXEST}; m <- lm({LARGEST}, d)") as r:
+            yield hypothesis(model, fitted, r, size)
+            yield from means(model, r, size)
+            yield residuals(model, fitted, r, size)
+            yield from comparison(table, r, size)
+    yield comparison_command(table, size)
 
 
-def effects(table, size, is_large):
+def effects(table, size, target):
     model = lw.fit(table, "y ~ x0 * x1 + x0^2 + x0 * c0")
     with outside(MARGINAL_EFFECTS, "average_slopes.py", table) as peer:
         for by, name in GROUPS.items():
@@ -39,47 +59,86 @@ def effects(table, size, is_large):
                 US: lambda by=by: np.sort(model.effects("x0", by=by or None)["estimate"]),
                 "marginaleffects": peer(by),
             }
-            times = race(contenders, rounds=3, budget=10)
-            yield row(f"effects, {name}, {size}", times, 20 if is_large else 2)
+            yield row(f"`effects`, {name}, {size}", race(contenders), target)
 
 
-def residuals(table, size, is_large):
-    """statsmodels refits for each external residual, so it is asked for Cook's distance alone."""
-    model = lw.fit(table, FORMULAS[-1])
-    peer = smf.ols(FORMULAS[-1], table).fit()
+def hypothesis(model, fitted, r, size):
+    restrictions = "x2 = x3, x4 = 0"
     contenders = {
-        US: lambda: model.residuals()["cooks_distance"].to_numpy(),
-        "statsmodels": lambda: np.asarray(peer.get_influence().cooks_distance[0]),
+        US: lambda: model.test(restrictions)["f_value"],
+        "statsmodels": lambda: fitted.f_test(restrictions).fvalue,
+        **r({"car": "car::linearHypothesis(m, c('x2 = x3', 'x4 = 0'))$F[2]"}),
     }
-    yield row(f"residuals, {size}", race(contenders, rounds=3), 2)
+    return row(f"`test`, {size}", race(contenders))
 
 
-def comparison(table, size, is_large):
+def means(model, r, size):
+    grid = "emmeans::emmeans(m, 'c0')"
+    for method, code in {
+        "means": f"({grid})$emmean",
+        "contrasts": f"(pairs({grid}))$estimate",
+    }.items():
+        contenders = {
+            US: lambda method=method: np.sort(np.abs(getattr(model, method)("c0")["estimate"])),
+            **r({"emmeans": f"sort(abs(summary{code}))"}),
+        }
+        yield row(f"`{method}`, {size}", race(contenders))
+
+
+def residuals(model, fitted, r, size):
+    """statsmodels refits for each external residual, so it is asked for Cook's distance alone."""
+    in_lm = "i <- lm.influence(m, do.coef = FALSE); rstudent(m, i); max(cooks.distance(m, i))"
+    contenders = {
+        US: lambda: model.residuals()["cooks_distance"].max(),
+        "statsmodels": lambda: fitted.get_influence().cooks_distance[0].max(),
+        **r({"R's lm": in_lm}),
+    }
+    return row(f"`residuals`, {size}", race(contenders), 2)
+
+
+def comparison(table, r, size):
+    fits = ", ".join(f"feols({formula}, d)" for formula in FORMULAS)
     contenders = {
         US: lambda: str(lw.compare(table, *FORMULAS)),
-        "statsmodels": lambda: str(summary_col([smf.ols(one, table).fit() for one in FORMULAS])),
-        "one lw.fit": lambda: lw.fit(table, FORMULAS[-1]),
+        "one `lw.fit`": lambda: lw.fit(table, LARGEST),
+        **r({"fixest": f"etable({fits})"}),
     }
-    times = race(contenders, agree=None, rounds=3)
-    yield row(f"compare of 5, {size}", times, 0.5, against="one lw.fit")
+    times = race(contenders, agree=None)
+    one_fit = {US: times[US], "one `lw.fit`": times.pop("one `lw.fit`")}
+    yield row(f"`compare` of 5, {size}", times)
+    yield row("the same, against its largest model", one_fit, WITHIN_ONE_FIT)
+
+
+def comparison_command(table, size):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
         table.to_csv(path, index=False)
         contenders = {
             US: process(COMMAND, "compare", path, *FORMULAS),
-            "one fit": process(COMMAND, "fit", path, FORMULAS[-1]),
+            "one `fit`": process(COMMAND, "fit", path, LARGEST),
         }
-        yield row(f"the same, whole process, {size}", race(contenders, rounds=3), 0.5)
+        return row(f"the same, whole process, {size}", race(contenders), WITHIN_ONE_FIT)
 
 
-def splines(table, size, is_large):
-    """The peer's natural spline has the same knots, but it neither cross-validates nor checks."""
-    knots = table["x0"].quantile([0.25, 0.5, 0.75]).tolist()
-    formula = "y ~ spline(x0, 4) + x1"
-    contenders = {
-        US: lambda: lw.fit(table, formula, folds=0, no_checks=True).metrics["train"]["r_squared"],
-        "statsmodels": lambda: smf.ols(f"y ~ cr(x0, knots={knots}) + x1 - 1", table).fit().rsquared,
-    }
-    yield row(f"a spline, no folds or checks, {size}", race(contenders, rounds=3), 2)
-    contenders[US] = lambda: lw.fit(table, formula).metrics["train"]["r_squared"]
-    yield row(f"a spline, by default, {size}", race(contenders, rounds=3))
+def r_squared(table, formula, **options):
+    return lw.fit(table, formula, **options).metrics["train"]["r_squared"]
+
+
+def splines():
+    """The peers' natural splines have the same knots."""
+    for rows in SIZES:
+        table = mixed_frame(rows)
+        knots = table["x0"].quantile([0.25, 0.5, 0.75]).tolist()
+        ours = partial(r_squared, table, "y ~ spline(x0, 4) + x1")
+        theirs = partial(smf.ols, f"y ~ cr(x0, knots={knots}) + x1 - 1", table)
+        with in_r(table, "library(splines)") as r:
+            contenders = {
+                US: partial(ours, **BARE),
+                BY_DEFAULT: ours,
+                "statsmodels": lambda theirs=theirs: theirs().fit().rsquared,
+                **r({"R's lm": "summary(lm(y ~ ns(x0, 4) + x1, d))$r.squared"}),
+            }
+            yield row_with_default(f"A spline, {rows:,} rows", race(contenders), 2)
+
+
+splines.header = WITH_DEFAULT

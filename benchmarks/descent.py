@@ -1,6 +1,8 @@
 """Gradient descent, row by row and as a study."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +11,11 @@ from sklearn.linear_model import SGDRegressor
 from sklearn.model_selection import train_test_split
 
 import leastwise as lw
-from benchmarks.timing import US, race, row, shape, simulated
+from benchmarks.timing import US, is_smoke, race, row, shape, simulated
 
-SHAPES = {
-    (6_000, 8): 100,
-    (2_000_000, 8): 5,
-    (1_000_000, 32): 5,
-    (300_000, 200): 5,
-}  # and their epochs
+# Each shape has its number of epochs.
+SHAPES = {(6_000, 8): 100, (1_000_000, 8): 3, (500_000, 32): 3, (100_000, 200): 3}
+SWEEPS = {(6_000, 8): 100, (200_000, 8): 3, (100_000, 32): 3, (30_000, 200): 3}
 RATE = 1e-4
 
 
@@ -59,7 +58,8 @@ def rows():
     for size, epochs in SHAPES.items():
         X, y = standardised(*size)
         for batch_size in (1, 128):
-            times = race(contenders(X, y, epochs, batch_size), agree=0.05, rounds=3)
+            agree = None if is_smoke() else 0.05  # too few rows do not converge
+            times = race(contenders(X, y, epochs, batch_size), agree)
             per_row = {name: seconds / (epochs * len(y)) for name, seconds in times.items()}
             yield row(f"{shape(*size)}, batch {batch_size}, per row", per_row, 3)
 
@@ -73,17 +73,17 @@ def many_rates(X, y, epochs):
         "epochs": epochs,
         "split": "100/0",
     }
-    one_by_one = {"32 SGDRegressor fits": lambda: [sgd(X, y, epochs, rate) for rate in rates]}
-    return race(
-        {US: lambda: lw.sweep(frame, target="y", **options)} | one_by_one,
-        agree=None,
-        rounds=3,
-        budget=6,
-    )
+
+    def on_every_core():
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(partial(sgd, X, y, epochs), rates))
+
+    ours = {US: lambda: lw.sweep(frame, target="y", **options)}
+    return race(ours | {"32 SGDRegressor fits on every core": on_every_core}, agree=None)
 
 
 def sweeps():
-    for size, epochs in SHAPES.items():
+    for size, epochs in SWEEPS.items():
         yield row(
             f"{shape(*size)}, 32 rates, batch 1, {epochs} epochs",
             many_rates(*standardised(*size), epochs),
@@ -128,4 +128,4 @@ def seoul_study(path):
                 counts.append(len(history))
         return counts
 
-    return race({US: ours, "NumPy loop": plain}, agree=0.01, rounds=3)
+    return race({US: ours, "NumPy loop": plain}, agree=0.01)

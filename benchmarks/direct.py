@@ -2,14 +2,15 @@
 
 import tracemalloc
 from contextlib import suppress
+from functools import partial
 
-import glum
 import numpy as np
 from polars_ds.linear_models import LR
 from sklearn import linear_model
 
 import leastwise as lw
-from benchmarks.timing import US, race, row, shape, simulated
+from benchmarks.by_hand import NUMPY, shortest_slopes_by_hand
+from benchmarks.timing import US, is_smoke, race, row, shape, simulated
 
 SHAPES = {
     (6_132, 7): 1,
@@ -18,14 +19,14 @@ SHAPES = {
     (500_000, 100): 2,
     (50_000, 1_000): 1.4,
 }
+SMALL = (6_132, 7)
+REDUNDANT_SHAPES = [SMALL, (1_000_000, 32), (20_000, 1_000)]
 
 
 def peers(X, y):
     contenders = {
         US: lambda: lw.LinearRegression().fit(X, y).coef_,
-        "sklearn": lambda: linear_model.LinearRegression().fit(X, y).coef_,
         "sklearn Ridge": lambda: linear_model.Ridge(1e-9).fit(X, y).coef_,
-        "glum": lambda: glum.GeneralizedLinearRegressor(alpha=0).fit(X, y).coef_,
         "polars-ds": lambda: LR(has_bias=True).fit(X, y.reshape(-1, 1)).coeffs(),
     }
     with suppress(ImportError):  # built for x86-64 only
@@ -35,27 +36,35 @@ def peers(X, y):
     return contenders
 
 
+def by_lstsq(X, y):
+    return {"sklearn": lambda: linear_model.LinearRegression().fit(X, y).coef_}
+
+
+def sample(rows, columns):
+    """A smoke run has fewer columns too, so that the rows still outnumber them."""
+    return simulated(rows, min(columns, 100) if is_smoke() else columns)
+
+
 def arrays():
     for size, target in SHAPES.items():
-        times = race(peers(*simulated(*size)), rounds=3)
+        X, y = sample(*size)
+        times = race(peers(X, y) | (by_lstsq(X, y) if size == SMALL else {}))
         yield row(shape(*size), times, target)
-        if target == 1:
-            yield row(shape(*size), {name: times[name] for name in (US, "sklearn")}, 4)
+        if size == SMALL:
+            yield row(shape(*size), times, 4, against="sklearn")
 
 
 def redundant():
-    for size in SHAPES:
-        X, y = simulated(*size)
-        for kind, remainder in (("redundant", 0), ("nearly redundant", 1e-5)):
-            X[:, -1] = (
-                X[:, 0] + X[:, 1] + remainder * np.random.default_rng(1).standard_normal(len(y))
-            )
-            contenders = peers(X, y)
-            yield row(
-                f"{shape(*size)}, {kind}",
-                race({name: contenders[name] for name in (US, "sklearn")}, rounds=2),
-                2,
-            )
+    """The normal equations serve for an exact redundancy, but lose their digits near one."""
+    for size in REDUNDANT_SHAPES:
+        X, y = sample(*size)
+        X = X.copy()
+        ours = {US: peers(X, y)[US]}
+        X[:, -1] = X[:, 0] + X[:, 1]
+        times = race(ours | {NUMPY: partial(shortest_slopes_by_hand, X, y)})
+        yield row(f"{shape(*size)}, redundant", times, 2)
+        X[:, -1] += 1e-5 * np.random.default_rng(1).standard_normal(len(y))
+        yield row(f"{shape(*size)}, nearly redundant", race(ours | by_lstsq(X, y)), 2)
 
 
 def memory():

@@ -1,6 +1,7 @@
-"""One epoch on each back end, beside its framework's usual loop.
+"""One epoch on each back end, beside its framework's fastest loop.
 
-Each framework runs in a process of its own.
+Each loop shuffles once an epoch, and has its gradient written out. Each framework runs in a process
+of its own.
 """
 
 import json
@@ -15,92 +16,102 @@ from benchmarks.descent import standardised
 from benchmarks.timing import US, elsewhere, race, row, shape
 
 RATE = 0.001
-JOBS = [(6_132, 7, 128), (6_132, 7, 10), (500_000, 32, 128)]
+JOBS = [(6_132, 7, 128), (6_132, 7, 10), (200_000, 32, 128)]
+NATIVE_TARGET = 3  # against lax.scan
 
 
-def torch_loop(X, y, batch_size):
+def torch_loop(Z, y, batch_size):
     import torch
 
-    rows = torch.utils.data.TensorDataset(torch.tensor(X), torch.tensor(y[:, None]))
-    loader = torch.utils.data.DataLoader(rows, batch_size, shuffle=True)
-    model = torch.nn.Linear(X.shape[1], 1, dtype=torch.float64)
-    optimiser = torch.optim.SGD(model.parameters(), RATE)
+    Z = torch.tensor(Z)
+    y = torch.tensor(y)
+    weights = torch.zeros(Z.shape[1], dtype=torch.float64)
+
+    @torch.inference_mode()
+    def epoch():
+        order = torch.randperm(len(y))
+        batches = Z.index_select(0, order).split(batch_size)
+        for features, targets in zip(batches, y[order].split(batch_size), strict=True):
+            errors = torch.addmv(targets, features, weights, beta=-1)
+            weights.addmv_(features.T, errors, alpha=-RATE / batch_size)
+
+    return {"sliced tensors": epoch}
+
+
+def shuffled_batches(random, rows, batch_size):
+    """Row numbers, a batch to a line. The last few rows, short of a batch, are left out."""
+    return random.permutation(rows)[: rows // batch_size * batch_size].reshape(-1, batch_size)
+
+
+def keras_loop(Z, y, batch_size):
+    import tensorflow as tf
+
+    random = np.random.default_rng(0)
+    on_device = tf.constant(Z), tf.constant(y)
+
+    @tf.function(jit_compile=True)
+    def loop(batches, Z, y):
+        weights = tf.zeros(Z.shape[1], tf.float64)
+        for batch in batches:
+            features = tf.gather(Z, batch)
+            errors = tf.linalg.matvec(features, weights) - tf.gather(y, batch)
+            weights -= RATE / batch_size * tf.linalg.matvec(features, errors, transpose_a=True)
+        return weights
 
     def epoch():
-        for features, targets in loader:
-            optimiser.zero_grad()
-            torch.nn.functional.mse_loss(model(features), targets).backward()
-            optimiser.step()
+        loop(tf.constant(shuffled_batches(random, len(y), batch_size)), *on_device).numpy()
 
-    return {"DataLoader": epoch}
+    return {"a loop compiled by XLA": epoch}
 
 
-def keras_loop(X, y, batch_size):
-    import keras
+def mxnet_loop(Z, y, batch_size):
+    from mxnet import nd
 
-    model = keras.Sequential(
-        [keras.Input(X.shape[1:], dtype="float64"), keras.layers.Dense(1, dtype="float64")]
-    )
-    model.compile(keras.optimizers.SGD(RATE), "mse")
-    return {"fit": lambda: model.fit(X, y, batch_size, verbose=0) and None}
-
-
-def mxnet_loop(X, y, batch_size):
-    from mxnet import autograd, gluon, nd
-
-    loader = gluon.data.DataLoader(gluon.data.ArrayDataset(X, y), batch_size, shuffle=True)
-    model, loss = gluon.nn.Dense(1, dtype="float64"), gluon.loss.L2Loss()
-    model.initialize()
-    trainer = gluon.Trainer(model.collect_params(), "sgd", {"learning_rate": RATE})
+    random = np.random.default_rng(0)
 
     def epoch():
-        for features, targets in loader:
-            with autograd.record():
-                error = loss(model(features), targets)
-            error.backward()
-            trainer.step(len(targets))
+        order = random.permutation(len(y))
+        rows = nd.array(Z[order], dtype="float64")
+        targets = nd.array(y[order, None], dtype="float64")
+        weights = nd.zeros((Z.shape[1], 1), dtype="float64")
+        for start in range(0, len(y), batch_size):
+            batch = slice(start, start + batch_size)
+            features = rows[batch]
+            errors = nd.linalg.gemm(features, weights, targets[batch], beta=-1)
+            weights = nd.linalg.gemm(
+                features, errors, weights, transpose_a=True, alpha=-RATE / batch_size
+            )
         nd.waitall()
 
-    return {"gluon DataLoader": epoch}
+    return {"sliced arrays": epoch}
 
 
-def jax_loop(X, y, batch_size):
+def jax_loop(Z, y, batch_size):
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    Z, random = np.column_stack([np.ones(len(y)), X]), np.random.default_rng(0)
+    random = np.random.default_rng(0)
     on_device = jax.device_put((Z, y))
 
     @jax.jit
-    def step(weights, features, targets):
-        return weights - RATE * jax.grad(lambda w: ((features @ w - targets) ** 2).mean() / 2)(
-            weights
-        )
+    def scan(batches, Z, y):
+        def step(weights, batch):
+            return weights - RATE / batch_size * ((Z[batch] @ weights - y[batch]) @ Z[batch]), None
 
-    @jax.jit
-    def scan(weights, batches, Z, y):
-        return jax.lax.scan(lambda w, batch: (step(w, Z[batch], y[batch]), None), weights, batches)[
-            0
-        ]
+        return jax.lax.scan(step, np.zeros(Z.shape[1]), batches)[0]
 
-    def stepped():
-        weights, order = np.zeros(Z.shape[1]), random.permutation(len(y))
-        for batch in (order[start : start + batch_size] for start in range(0, len(y), batch_size)):
-            weights = step(weights, Z[batch], y[batch])
-        weights.block_until_ready()
+    def epoch():
+        scan(shuffled_batches(random, len(y), batch_size), *on_device).block_until_ready()
 
-    def scanned():
-        batches = random.permutation(len(y))[: len(y) // batch_size * batch_size].reshape(
-            -1, batch_size
-        )
-        scan(np.zeros(Z.shape[1]), batches, *on_device).block_until_ready()
+    return {"lax.scan": epoch}
 
-    return {"jitted step": stepped, "lax.scan": scanned}
+
+LOOPS = {"torch": torch_loop, "keras": keras_loop, "jax": jax_loop, "mxnet": mxnet_loop}
 
 
 def our_epoch(X, y, batch_size, backend):
     """The median epoch in a fit's own history: the shared loop counts, and compiling does not."""
-    epochs = 30 if len(y) < 10_000 else 4
+    epochs = 12 if len(y) < 10_000 else 5
     model = lw.GradientDescentRegressor(
         batch_size, RATE, epochs=epochs, stop="never", backend=backend
     ).fit(X, y)
@@ -110,24 +121,17 @@ def our_epoch(X, y, batch_size, backend):
 def measure(backend):
     for rows, columns, batch_size in JOBS:
         X, y = standardised(rows, columns)
-        usual = race(globals()[f"{backend}_loop"](X, y, batch_size), agree=None, rounds=3, budget=8)
-        job, ours = (
-            f"{shape(rows, columns)}, batch {batch_size}",
-            {US: our_epoch(X, y, batch_size, backend)},
-        )
-        first = next(iter(usual))
-        yield row(f"{backend}: {job}", ours | {first: usual[first]}, 4 if batch_size == 128 else 1)
-        if (rows, batch_size) == (6_132, 128) and backend in ("torch", "jax"):
-            peer, target = ("DataLoader", 200) if backend == "torch" else ("lax.scan", 3)
-            yield row(
-                f"native: {job}",
-                {US: our_epoch(X, y, batch_size, "native"), f"{backend} {peer}": usual[peer]},
-                target,
-            )
+        Z = np.column_stack([np.ones(len(y)), X])
+        fastest = race(LOOPS[backend](Z, y, batch_size), agree=None)
+        job = f"{shape(rows, columns)}, batch {batch_size}"
+        yield row(f"{backend}: {job}", {US: our_epoch(X, y, batch_size, backend)} | fastest)
+        if backend == "jax":
+            native = {US: our_epoch(X, y, batch_size, "native")}
+            yield row(f"native: {job}", native | fastest, NATIVE_TARGET)
 
 
 def epochs():
-    for backend in ("torch", "keras", "jax", "mxnet"):
+    for backend in LOOPS:
         python = Path(".venv-mxnet/bin/python") if backend == "mxnet" else sys.executable
         yield from elsewhere(python, "benchmarks.frameworks", backend)
 

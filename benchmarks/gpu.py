@@ -63,7 +63,7 @@ def _rows(device):
         contenders = _contenders(job, device)
         failed = [name for name, run in contenders.items() if name != US and _fails(run)]
         working = {name: run for name, run in contenders.items() if name not in failed}
-        times = race(working, agree=1e-6 if job.dtype == "float64" else 1e-2, rounds=3)
+        times = race(working, agree=1e-6 if job.dtype == "float64" else 1e-2)
         label = f"{job}" + "".join(f" ({name} fails)" for name in failed)
         for peer, target in TARGETS.items():
             if peer in times:

@@ -1,76 +1,43 @@
 """Every feature through every interface, on inputs that nothing was tuned to."""
 
-import os
-import pickle
-import sys
 import tempfile
-import time
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from polars_ds.linear_models import LR
 from sklearn import linear_model, model_selection
 
 import leastwise as lw
-from benchmarks.timing import COMMAND, US, process, race, row, shape, simulated
+from benchmarks.by_hand import NUMPY, errors_by_hand
+from benchmarks.outside import FIXEST, in_r
+from benchmarks.timing import BARE, US, mixed_frame, race, row, scaled, shape, simulated
 
-PRELUDE = (
-    "import sys, pandas as pd\ntable = pd.read_csv(sys.argv[1])\nX = "
-    "pd.get_dummies(table.drop(columns='y'), dtype=float)\n"
-)
-SCRIPTS = {
-    "lasso": (
-        "from sklearn.linear_model import LassoCV\nLassoCV().fit((X - X.mean()) / X.std(), table.y)"
-    ),
-    "hc3": "import statsmodels.api as sm\nprint(sm.OLS(table.y, X).fit(cov_type='HC3').summary())",
-    "descent": (
-        "from sklearn.linear_model import SGDRegressor\n"
-        "SGDRegressor().fit((X - X.mean()) / X.std(), table.y)"
-    ),
-    "sweep": (
-        "from sklearn.linear_model import SGDRegressor as S\n"
-        "Z = (X - X.mean()) / X.std()\n"
-        "for rate in (0.0003, 0.001, 0.003, 0.01): "
-        "S(learning_rate='constant', eta0=rate, max_iter=5, tol=None).fit(Z, table.y)"
-    ),
-    "explore": (
-        "print(table.describe(include='all'), table.nunique(), table.corr(numeric_only=True))"
-    ),
-    "report": (
-        "import statsmodels.api as sm, matplotlib; matplotlib.use('svg')\n"
-        "fit = sm.OLS(table.y, X).fit()\n"
-        "import matplotlib.pyplot as plt\n"
-        "some = slice(2000)\n"
-        "for at in range(8):\n"
-        "    plt.figure(layout='constrained'); "
-        "plt.plot(X.iloc[some, at], fit.resid[some], '.', rasterized=True); "
-        "plt.savefig(sys.argv[1] + '.svg')"
-    ),
-    "predict": "(X @ ([1.0] * X.shape[1])).to_csv(sys.argv[1] + '.out', index=False)",
-}
+TINY_FITS = 1_000
+FOLDS = 5
 
 
-def mixed_frame(rows, columns=9, categories=2, levels=7):
-    X, y = simulated(rows, columns, seed=3)
-    frame, random = pd.DataFrame(X.round(4)).add_prefix("x"), np.random.default_rng(3)
-    for at in range(categories):
-        frame[f"c{at}"] = np.array([f"level {k}" for k in range(levels)])[
-            random.integers(0, levels, rows)
-        ]
-    return frame.assign(y=y.round(4))
-
-
-def beside(name, *data, method="fit", peers=(), **options):
-    """One of our classes beside its namesake and any other peers."""
-    contenders = {
-        label: lambda package=package: (
-            getattr(getattr(package, name)(**options), method)(*data).coef_
-        )
-        for label, package in ((US, lw), ("sklearn", linear_model))
+def beside(name, *data, **options):
+    """One of our classes beside its namesakes, each with its quickest settings."""
+    quickest = {"precompute": True} if name == "Lasso" else {}
+    models = {
+        US: lambda: getattr(lw, name)(**options),
+        "sklearn": lambda: getattr(linear_model, name)(**options, **quickest),
     }
-    return race(contenders | dict(peers), agree=2e-2, rounds=3, budget=4)
+    if name == "Ridge" and len(data[0]) > data[0].shape[1]:
+        with suppress(ImportError):  # built for x86-64 only
+            from sklearnex import linear_model as intel
+
+            models["sklearn-intelex"] = lambda: intel.Ridge(**options)
+    contenders = {
+        label: lambda make=make: make().fit(*data).coef_ for label, make in models.items()
+    }
+    return race(contenders, agree=2e-2)
 
 
 def estimators():
@@ -96,22 +63,19 @@ def estimators():
         }
         times = race(
             {name: lambda one=one, data=data: one.fit(*data) for name, one in descents.items()},
-            None,
-            3,
+            agree=None,
         )
         yield row(f"`GradientDescentRegressor.fit`, {shape(*data[0].shape)}", times)
 
-    tiny = [simulated(23, 3, seed) for seed in range(10_000)]
+    tiny = [simulated(23, 3, seed) for seed in range(scaled(TINY_FITS, floor=10))]
     fits = {
         US: lambda X, y: lw.LinearRegression().fit(X, y).coef_,
-        "sklearn": lambda X, y: linear_model.LinearRegression().fit(X, y).coef_,
         "polars-ds": lambda X, y: LR(has_bias=True).fit(X, y.reshape(-1, 1)).coeffs(),
     }
     yield row(
-        "10,000 fits of 23 × 3",
+        f"{TINY_FITS:,} fits of 23 × 3",
         race(
             {name: lambda fit=fit: [fit(*data) for data in tiny] for name, fit in fits.items()},
-            rounds=2,
         ),
     )
     fitted = {US: lw.Ridge().fit(X, y), "sklearn": linear_model.Ridge().fit(X, y)}
@@ -123,142 +87,108 @@ def estimators():
                     name: lambda one=one, rows=rows: one.predict(rows)
                     for name, one in fitted.items()
                 },
-                rounds=3,
             ),
         )
 
 
-def table_fits(frame):
-    """For each job, our call and the peers'."""
-    formula, few = "y ~ " + " + ".join(frame.columns[:-1]), frame[:1]
-    model, reference = lw.fit(frame, target="y"), smf.ols(formula, frame).fit()
+def encoded(frame):
+    """The features, one-hot and standardised, and the target."""
+    X = pd.get_dummies(frame.drop(columns="y"), drop_first=True).to_numpy(float)
+    return (X - X.mean(axis=0)) / X.std(axis=0), frame.y.to_numpy()
 
-    def dummies():
-        X = pd.get_dummies(frame.drop(columns="y"), dtype=float, drop_first=True)
-        return (X - X.mean()) / X.std(), frame.y
 
-    yield (
-        "fit, with 5 folds",
-        lambda: lw.fit(frame, target="y"),
-        {"sklearn": lambda: model_selection.cross_validate(linear_model.Ridge(), *dummies())},
-    )
+def formula_of(frame):
+    return "y ~ " + " + ".join(frame.columns[:-1])
+
+
+def cross_validated(frame):
+    """Like ours, it also fits all the rows."""
+
+    def theirs():
+        X, y = encoded(frame)
+        model_selection.cross_val_score(linear_model.Ridge(), X, y, cv=FOLDS)
+        linear_model.Ridge().fit(X, y)
+
+    return {US: lambda: lw.fit(frame, target="y"), "sklearn": theirs}
+
+
+def fits(frame, r):
+    """Each job, with its contenders."""
+    yield f"fit, with {FOLDS} folds", cross_validated(frame)
     yield (
         "fit, HC3",
-        lambda: lw.fit(frame, target="y", std_errors="hc3", folds=0, no_checks=True),
-        {"statsmodels": lambda: smf.ols(formula, frame).fit(cov_type="HC3").bse},
-    )
-    yield (
-        "fit, tuned lasso",
-        lambda: lw.fit(frame, target="y", penalty="lasso"),
-        {"sklearn, not nested": lambda: linear_model.LassoCV().fit(*dummies())},
-    )
-    yield (
-        "fit, descent",
-        lambda: lw.fit(frame, target="y", solver="descent", folds=0, no_checks=True),
-        {"SGDRegressor": lambda: linear_model.SGDRegressor().fit(*dummies())},
-    )
-    yield (
-        "explore",
-        lambda: lw.explore(frame, "y"),
         {
-            "pandas": lambda: (
-                frame.describe(include="all"),
-                frame.nunique(),
-                frame.corr(numeric_only=True),
-            )
+            US: lambda: lw.fit(frame, target="y", std_errors="hc3", **BARE),
+            NUMPY: lambda: errors_by_hand(*encoded(frame), hc3=True),
+            **r({"fixest": f"se(feols({formula_of(frame)}, d, vcov = 'hc3'))"}),
         },
     )
     yield (
+        "fit, tuned lasso",
+        {
+            US: lambda: lw.fit(frame, target="y", penalty="lasso"),
+            "sklearn, not nested": lambda: linear_model.LassoCV().fit(*encoded(frame)),
+        },
+    )
+    yield (
+        "fit, descent",
+        {
+            US: lambda: lw.fit(frame, target="y", solver="descent", **BARE),
+            "SGDRegressor": lambda: linear_model.SGDRegressor().fit(*encoded(frame)),
+        },
+    )
+    table = pl.from_pandas(frame)
+    numbers = table.select(pl.selectors.numeric())
+    yield (
+        "explore",
+        {
+            US: lambda: lw.explore(table, "y"),
+            "polars": lambda: (table.describe(), table.select(pl.all().n_unique()), numbers.corr()),
+        },
+    )
+
+
+def uses(frame, r):
+    """Each job for a fitted model, with its contenders."""
+    model = lw.fit(frame, target="y")
+    reference = smf.ols(formula_of(frame), frame).fit()
+    few = frame[:1]
+    yield (
         "predict, with intervals",
-        lambda: model.predict(frame, 0.95),
-        {"statsmodels": lambda: reference.get_prediction(frame).conf_int(obs=True)},
+        {
+            US: lambda: model.predict(frame, 0.95),
+            "statsmodels": lambda: reference.get_prediction(frame).conf_int(obs=True),
+            **r({"R's lm": "predict(m, d, interval = 'prediction'); NULL"}),
+        },
     )
     yield (
         "predict one row",
-        lambda: model.predict(few),
-        {"statsmodels": lambda: reference.predict(few)},
+        {
+            US: lambda: model.predict(few),
+            "statsmodels": lambda: reference.predict(few),
+            **r({"R's lm": "predict(m, few)"}),
+        },
     )
+    # Fitted on arrays, since a formula's model keeps its frame even after remove_data.
+    lean = sm.OLS(reference.model.endog, reference.model.exog).fit()
+    lean.summary()
+    lean.remove_data()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
-        peers = {
-            "statsmodels pickle": lambda: (reference.save(path), pickle.loads(path.read_bytes()))
-        }
-        yield "save and load", lambda: (model.save(path), lw.load(path)), peers
+        yield (
+            "save and load",
+            {
+                US: lambda: (model.save(path), lw.load(path)),
+                "statsmodels without its rows": lambda: (lean.save(path), sm.load(path)),
+            },
+        )
 
 
 def tables():
-    for rows in (173, 250_007):
-        for job, ours, peers in table_fits(mixed_frame(rows)):
-            yield row(
-                f"{job}, {rows:,} rows", race({US: ours} | peers, agree=None, rounds=3, budget=4)
-            )
-    job, ours, peers = next(table_fits(mixed_frame(50_021, 3, 25, 12)))
-    yield row(
-        f"{job}, 50,021 rows, 25 categories",
-        race({US: ours} | peers, agree=None, rounds=3, budget=4),
-    )
-
-
-def commands():
-    with tempfile.TemporaryDirectory() as folder:
-        path, model = Path(folder, "table.csv"), Path(folder, "model.json")
-        fit = ["fit", path, "--target", "y"]
-        jobs = {
-            "hc3": [*fit, "--std-errors", "hc3", "--save", model],
-            "lasso": [*fit, "--penalty", "lasso"],
-            "descent": [*fit, "--solver", "descent"],
-            "sweep": [
-                "sweep",
-                *fit[1:],
-                "--batch-sizes",
-                1,
-                "--learning-rates",
-                "0.0003,0.001,0.003,0.01",
-                "--stop",
-                "never",
-                "--epochs",
-                5,
-            ],
-            "explore": ["explore", *fit[1:]],
-            "report": [*fit, "--report", Path(folder, "report.html")],
-            "predict": ["predict", model, path, "--output", Path(folder, "out.csv")],
-        }
-        for rows in (173, 250_007):
-            mixed_frame(rows).to_csv(path, index=False)
-            for job, arguments in jobs.items():
-                script = process(sys.executable, "-c", PRELUDE + SCRIPTS[job], path)
-                yield row(
-                    f"{job}, {rows:,} rows",
-                    race({US: process(COMMAND, *arguments), "a script": script}, rounds=2),
-                )
-
-
-def first_calls():
-    """Each in a new process: with no compiled kernels, as after installing, then with a cache."""
-    calls = {
-        "`LinearRegression.fit`": "LinearRegression()",
-        "`RidgeCV.fit`": "RidgeCV()",
-        "`HuberRegressor.fit`": "HuberRegressor()",
-        "`LassoCV.fit`": "LassoCV()",
-        "`GradientDescentRegressor.fit`": "GradientDescentRegressor()",
-    }
-    for job, call in calls.items():
-        script = (
-            "import numpy as np, leastwise as lw; X = np.random.rand(5000, 9); "
-            f"lw.{call}.fit(X[:, 1:].copy(), X[:, 0])"
-        )
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["NUMBA_CACHE_DIR"], times = cache, []
-            for code in (
-                script,
-                script,
-                script.replace("leastwise", "sklearn.linear_model").replace(
-                    "GradientDescent", "SGD"
-                ),
-            ):
-                start = time.perf_counter()
-                process(sys.executable, "-c", code)()
-                times.append(time.perf_counter() - start)
-            del os.environ["NUMBA_CACHE_DIR"]
-        for when, seconds in zip(("first after installing", "later"), times, strict=False):
-            yield row(f"{job}, 5,000 × 8, {when}", {US: seconds, "sklearn": times[2]})
+    for rows in (173, 100_003):
+        frame = mixed_frame(rows)
+        with in_r(frame, f"{FIXEST}; m <- lm(y ~ ., d); few <- d[1, ]") as r:
+            for job, contenders in chain(fits(frame, r), uses(frame, r)):
+                yield row(f"{job}, {rows:,} rows", race(contenders, agree=None))
+    times = race(cross_validated(mixed_frame(50_021, 3, 25, 12)), agree=None)
+    yield row(f"fit, with {FOLDS} folds, 50,021 rows, 25 categories", times)

@@ -9,8 +9,7 @@ import polars as pl
 import polars_ds
 
 import leastwise as lw
-from benchmarks.timing import COMMAND, US, process, race, row
-from leastwise.support.wording import duration
+from benchmarks.timing import COMMAND, US, growth, process, race, row, scaled
 
 MOST_GROWTH = 12  # of the time, for ten times the groups or the rows
 
@@ -27,6 +26,7 @@ fits.explode("fit").unnest("fit").write_csv(sys.argv[2])
 
 def simulated_groups(groups, rows, features, interleaved=True):
     """So many groups of so many rows. Each has a level and a first slope of its own."""
+    groups = scaled(groups, floor=50)
     random = np.random.default_rng(0)
     store = np.repeat(np.arange(groups), rows)
     if interleaved:
@@ -53,58 +53,50 @@ def our_groups(table, **options):
     return run
 
 
-def their_groups(table, errors=False):
-    """A pandas table is converted, as its user would have to."""
-    features = features_of(table)
-    if errors:
-        fit = polars_ds.lin_reg_report(*features, target="y", add_bias=True)
-        slope = fit.struct.field("beta").first()
-    else:
-        slope = polars_ds.lin_reg(*features, target="y", add_bias=True)
-
-    def run():
-        frame = table if isinstance(table, pl.DataFrame) else pl.from_pandas(table)
-        slopes = frame.group_by("store").agg(slope=slope)["slope"]
-        return np.sort((slopes if errors else slopes.list.first()).to_numpy())
-
-    return run
+def their_groups(table):
+    slope = polars_ds.lin_reg(*features_of(table), target="y", add_bias=True)
+    return lambda: np.sort(table.group_by("store").agg(slope=slope)["slope"].list.first())
 
 
 def against_bare(job, table, target):
     """Ours with standard errors, against the peer's coefficients alone."""
-    contenders = {
-        US: our_groups(table),
-        BARE: their_groups(table),
-        WITH_ERRORS: their_groups(table, errors=True),
-    }
-    return row(job, race(contenders, rounds=3), target, against=BARE)
+    return row(job, race({US: our_groups(table), BARE: their_groups(table)}), target)
 
 
 def groups():
     small = simulated_groups(100_000, 23, 3)
-    yield against_bare("100,000 groups of 23 × 3, rows interleaved", small, 15)
-    yield against_bare("the same from pandas", small.to_pandas(), 15)
-    named = small.with_columns(store=pl.format("Store {}", "store"))
-    yield against_bare("the same with keys in text", named, 1)
-    contenders = {US: our_groups(small, std_errors="hc3"), BARE: their_groups(small)}
-    yield row("the same with HC3 errors", race(contenders, rounds=3))
-    yield all_collinear(small)
-    yield groups_command(small)
+    yield from variations(small)
+    yield groups_command(simulated_groups(10_000, 23, 3))
     large = simulated_groups(3_000, 1_250, 5, interleaved=False)
     yield against_bare("3,000 groups of 1,250 × 5, rows in order", large, 2)
     yield against_bare("the same, rows interleaved", simulated_groups(3_000, 1_250, 5), 2)
     yield against_bare("50 groups of 100 × 3", simulated_groups(50, 100, 3), 1)
     for count, rows in [(1_000_000, 23), (100_000, 230)]:
         job = f"{count:,} groups of {rows} × 3, rows interleaved"
-        yield growth(job, our_groups(simulated_groups(count, rows, 3)), our_groups(small))
+        tenfold = our_groups(simulated_groups(count, rows, 3))
+        yield growth(job, tenfold, our_groups(small), MOST_GROWTH)
 
 
-def all_collinear(table):
-    """Every group is then summed again, in double-double."""
-    collinear = table.with_columns(x3=pl.col("x1") / 3 - pl.col("x2"))
-    contenders = {US: our_groups(collinear), BARE: their_groups(table)}
-    job = "the same with every group collinear; the peer's are not"
-    return row(job, race(contenders, agree=None, rounds=3))
+def variations(table):
+    """They share one race, in which the peer has the plain table and so the easiest job."""
+    named = table.with_columns(store=pl.format("Store {}", "store"))
+    collinear = our_groups(table.with_columns(x3=pl.col("x1") / 3 - pl.col("x2")))
+
+    def with_other_slopes():
+        collinear()
+
+    others = {
+        "the same from pandas": (our_groups(table.to_pandas()), 15),
+        "the same with keys in text": (our_groups(named), 1),
+        "the same with HC3 errors": (our_groups(table, std_errors="hc3"), 1),
+        "the same with every group collinear": (with_other_slopes, 1),
+    }
+    contenders = {job: run for job, (run, _) in others.items()}
+    times = race({US: our_groups(table), BARE: their_groups(table), **contenders})
+    peer = {BARE: times[BARE]}
+    yield row("100,000 groups of 23 × 3, rows interleaved", {US: times[US]} | peer, 15)
+    for job, (_, target) in others.items():
+        yield row(job, {US: times[job]} | peer, target)
 
 
 def groups_command(table):
@@ -117,12 +109,4 @@ def groups_command(table):
             US: process(COMMAND, "groups", path, formula, "--by", "store", "--output", output),
             WITH_ERRORS: process(sys.executable, "-c", GROUPS_SCRIPT, path, output),
         }
-        return row("the same from CSV to CSV, whole process", race(contenders, rounds=3))
-
-
-def growth(job, tenfold, tenth):
-    times = race({US: tenfold, "a tenth": tenth}, agree=None, rounds=3)
-    ratio = times[US] / times["a tenth"]
-    missed = "" if ratio <= MOST_GROWTH else ", **missed**"
-    goal = f"at most {MOST_GROWTH}×{missed}"
-    return [job, duration(times[US]), "", f"{ratio:.1f}× the time", goal]
+        return row("10,000 groups of 23 × 3, from CSV to CSV, whole process", race(contenders))

@@ -1,9 +1,6 @@
 """Absorbed effects on simulated panels, with standard errors clustered by unit."""
 
-import shutil
-import sys
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +8,19 @@ import polars as pl
 import pyfixest
 
 import leastwise as lw
-from benchmarks.outside import outside
-from benchmarks.timing import COMMAND, HEADER, US, process, race, row
-from leastwise.support.wording import duration
+from benchmarks.outside import FIXEST, HAS_R, in_r, r_process
+from benchmarks.timing import (
+    BARE,
+    BY_DEFAULT,
+    COMMAND,
+    US,
+    WITH_DEFAULT,
+    growth,
+    process,
+    race,
+    row_with_default,
+    scaled,
+)
 
 YEARS = 10
 UNITS = 200_000
@@ -24,20 +31,16 @@ MOST_GROWTH = 12  # of the time, for ten times the rows and units
 
 AGREE = 1e-5  # at their default tolerances, the peers stop iterating a little short
 
-BY_DEFAULT = "by default"
 TWO_WAY = "y ~ x1 + x2 + x3 | unit + year"
 THREE_WAY = f"{TWO_WAY} + firm"
 INSTRUMENTED = "y ~ x2 + x3 | unit + year | x1 ~ z"
 
-PYFIXEST_SCRIPT = """
-import sys, pandas, pyfixest
-table = pandas.read_csv(sys.argv[1], engine="pyarrow")
-pyfixest.feols(sys.argv[2], table, vcov={"CRV1": "unit"}, copy_data=False, lean=True).summary()
-"""
+FEOLS = "m <- feols({}, d, cluster = ~unit, lean = TRUE)"
 
 
 def simulated_panel(units, firms_are_local=False):
     """Rows by unit and then by year. Each feature is correlated with the effects."""
+    units = scaled(units)
     random = np.random.default_rng(0)
     firms = units // UNITS_PER_FIRM
     shape = (units, YEARS)
@@ -71,7 +74,7 @@ def ours(table, formula, **options):
 
 def bare(table, formula):
     """With neither cross-validation nor checks, which the peers do not have."""
-    return ours(table, formula, folds=0, no_checks=True)
+    return ours(table, formula, **BARE)
 
 
 def with_pyfixest(table, formula, demeaner):
@@ -90,41 +93,38 @@ def with_pyfixest(table, formula, demeaner):
     return run
 
 
-def against_peers(job, table, formula, target, demeaner=None):
-    """pyfixest's alternating projections are its quickest, unless the panel is poorly linked."""
-    frame = table.to_pandas()
-    contenders = {
-        US: bare(table, formula),
-        BY_DEFAULT: ours(table, formula),
-        "pyfixest": with_pyfixest(frame, formula, demeaner or pyfixest.MapDemeaner()),
-    }
-    with ExitStack() as stack:
-        if shutil.which("Rscript"):
-            fixest = stack.enter_context(outside("Rscript", "panels.R", frame))
-            contenders["fixest"] = fixest(formula)
-        times = race(contenders, AGREE)
-    by_default = times.pop(BY_DEFAULT)
-    return [*row(job, times, target), duration(by_default)]
+def against_peers(job, table, formula, target, is_poorly_linked=False):
+    """fixest is the quicker peer, unless the panel is poorly linked."""
+    contenders = {US: bare(table, formula), BY_DEFAULT: ours(table, formula)}
+    if is_poorly_linked or not HAS_R:
+        demeaner = pyfixest.LsmrDemeaner() if is_poorly_linked else pyfixest.MapDemeaner()
+        contenders["pyfixest"] = with_pyfixest(table.to_pandas(), formula, demeaner)
+        return row_with_default(job, race(contenders, AGREE), target)
+    with in_r(table, FIXEST) as r:
+        contenders |= r({"fixest": f"{FEOLS.format(formula)}; c(coef(m), log(se(m)))"})
+        return row_with_default(job, race(contenders, AGREE), target)
 
 
 def absorbed():
     table = simulated_panel(UNITS)
-    job = f"{len(table):,} × 3; {UNITS:,} units and {YEARS} years"
+    job = f"{UNITS * YEARS:,} × 3; {UNITS:,} units and {YEARS} years"
     yield against_peers(job, table, TWO_WAY, 3)
     firms = UNITS // UNITS_PER_FIRM
     yield against_peers(f"and {firms:,} firms, assigned at random", table, THREE_WAY, 2)
     job = f"and {firms:,} firms, where {MOVERS:.0%} move each year to one nearby"
     local = simulated_panel(UNITS, firms_are_local=True)
-    yield against_peers(job, local, THREE_WAY, 3, pyfixest.LsmrDemeaner())
+    yield against_peers(job, local, THREE_WAY, 3, is_poorly_linked=True)
     named = table.with_columns(unit=pl.format("Unit {}", "unit"))
     yield against_peers("units and years, with units named in text", named, TWO_WAY, 1)
     yield against_peers("units and years, with an instrument", table, INSTRUMENTED, 2)
     yield against_peers("5,000 × 3; 500 units and 10 years", simulated_panel(500), TWO_WAY, 1)
-    yield command(table)
-    yield growth(table)
+    yield command(simulated_panel(UNITS // 4))
+    tenfold = bare(simulated_panel(1_000_000), TWO_WAY)
+    tenth = bare(simulated_panel(100_000), TWO_WAY)
+    yield [*growth("10,000,000 × 3, against a tenth", tenfold, tenth, MOST_GROWTH), ""]
 
 
-absorbed.header = [*HEADER, "With folds and checks"]
+absorbed.header = WITH_DEFAULT
 
 
 def command(table):
@@ -135,19 +135,7 @@ def command(table):
         contenders = {
             US: process(*fit, "--folds", 0, "--no-checks"),
             BY_DEFAULT: process(*fit),
-            "pandas + pyfixest": process(sys.executable, "-c", PYFIXEST_SCRIPT, path, TWO_WAY),
+            **r_process("fixest", f"{FIXEST}; {FEOLS.format(TWO_WAY)}; print(m)", path),
         }
-        times = race(contenders, rounds=3)
-    by_default = times.pop(BY_DEFAULT)
-    return [*row("units and years, from CSV, whole process", times, 2), duration(by_default)]
-
-
-def growth(table):
-    tenfold = simulated_panel(10 * UNITS)
-    contenders = {US: bare(tenfold, TWO_WAY), "a tenth": bare(table, TWO_WAY)}
-    times = race(contenders, agree=None, rounds=3)
-    ratio = times[US] / times["a tenth"]
-    missed = "" if ratio <= MOST_GROWTH else ", **missed**"
-    job = f"{len(tenfold):,} × 3; {10 * UNITS:,} units and {YEARS} years"
-    goal = f"at most {MOST_GROWTH}×{missed}"
-    return [job, duration(times[US]), "", f"{ratio:.1f}× the time", goal, ""]
+        job = f"{len(table):,} × 3; units and years, from CSV, whole process"
+        return row_with_default(job, race(contenders), 2)

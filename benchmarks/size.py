@@ -1,114 +1,128 @@
 """Large files, sparse data and clusters."""
 
 import os
-import shutil
-import statistics
 import sys
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import polars as pl
 from scipy import sparse
+from scipy.sparse import linalg
 from sklearn import linear_model
 
 import leastwise as lw
-from benchmarks.tables import simulated_frame
-from benchmarks.timing import COMMAND, US, peak_memory, race, row
+from benchmarks.timing import COMMAND, HEADER, US, peak_memory, race, row, scaled, simulated_frame
 from leastwise.support.wording import duration
 
-PANDAS_SCRIPT = """
-import sys, pandas, sklearn.linear_model
-table = getattr(pandas, "read_" + sys.argv[1].rpartition(".")[2])(sys.argv[1])
-target = table.pop("y")
-model = sklearn.linear_model.LinearRegression().fit(table, target)
-if sys.argv[2:]:
-    pandas.DataFrame({"prediction": model.predict(table)}).to_csv(sys.argv[2], index=False)
+ROWS = 2_245_000  # of 22 columns, which come to 400 MB of CSV
+COPIES = 10
+MOST_MEMORY_GROWTH = 1.2
+WITHIN_STREAM = 0.8  # no more than 1.25 times as long
+
+# Ridge with next to no penalty is scikit-learn's quickest least squares.
+FIT_SCRIPT = """
+import importlib, sys, sklearn.linear_model
+library, path = sys.argv[1:]
+table = getattr(importlib.import_module(library), "read_" + path.rpartition(".")[2])(path)
+matrix = table.to_numpy()
+sklearn.linear_model.Ridge(1e-9).fit(matrix[:, :-1], matrix[:, -1])
 """
-PANDAS_PREDICT = """
-import sys, pandas, numpy
-table = pandas.read_csv(sys.argv[1]).drop(columns="y")
-(table @ numpy.ones(table.shape[1])).to_csv(sys.argv[2], index=False)
+STREAM_SCRIPT = """
+import sys, polars as pl
+pl.scan_csv(sys.argv[1]).sum().collect(engine="streaming")
+"""
+PREDICT_SCRIPT = """
+import sys, polars as pl
+pl.scan_csv(sys.argv[1]).select(pl.sum_horizontal(0.5 * pl.exclude("y"))).sink_csv(sys.argv[2])
 """
 
 
 @contextmanager
-def large_file():
-    """3,000,000 rows of 22 columns, about 535 MB."""
+def large_files(count):
+    """So many files of different rows, alone in a folder."""
     with tempfile.TemporaryDirectory() as folder:
-        simulated_frame(3_000_000, 21).write_csv(Path(folder, "large.csv"), float_precision=5)
-        yield Path(folder, "large.csv")
+        paths = [Path(folder, f"part-{seed}.csv") for seed in range(count)]
+        for seed, path in enumerate(paths):
+            simulated_frame(ROWS, 21, seed).write_csv(path, float_precision=5)
+        yield paths
 
 
-def measured(*arguments, rounds=3):
-    runs = [peak_memory(*arguments) for _ in range(rounds + 1)][1:]
-    return statistics.median(seconds for seconds, _ in runs), max(
-        megabytes for _, megabytes in runs
-    )
+def race_processes(commands):
+    """Each process's median seconds, and the megabytes at its last run's peak."""
+    peaks = {}
+
+    def run(name):
+        peaks[name] = peak_memory(*commands[name])
+
+    return race({name: partial(run, name) for name in commands}), peaks
+
+
+def python(script, *arguments):
+    return [sys.executable, "-c", script, *arguments]
+
+
+def fit(path):
+    return [COMMAND, "fit", path, "--target", "y"]
 
 
 def files():
-    with large_file() as path:
-        parquet, model, output, tenfold = (
-            path.with_name(name) for name in ("l.parquet", "m.json", "o.csv", "x10.csv")
-        )
+    with large_files(2) as (path, _), tempfile.TemporaryDirectory() as folder:
+        yield from csv_fits(path, Path(folder))
+        parquet = Path(folder, "table.parquet")
         pl.scan_csv(path).sink_parquet(parquet)
-        size = f"{path.stat().st_size / 1e6:.0f} MB CSV"
-        jobs = {
-            f"fit, {size}": (
-                ["fit", path, "--target", "y", "--save", model],
-                [PANDAS_SCRIPT, path],
-                3,
-            ),
-            "fit, the same as Parquet": (
-                ["fit", parquet, "--target", "y"],
-                [PANDAS_SCRIPT, parquet],
-                1,
-            ),
-            f"predict, {size}": (
-                ["predict", model, path, "--output", output],
-                [PANDAS_PREDICT, path, output],
-                1,
-            ),
+        theirs = {"polars + sklearn": python(FIT_SCRIPT, "polars", parquet)}
+        yield with_memory("fit, the same as Parquet", *race_processes({US: fit(parquet)} | theirs))
+        output = Path(folder, "predictions.csv")
+        commands = {
+            US: [COMMAND, "predict", Path(folder, "model.json"), path, "--output", output],
+            "polars": python(PREDICT_SCRIPT, path, output),
         }
-        found = {}
-        for job, (ours, theirs, target) in jobs.items():
-            found[job], peer = measured(COMMAND, *ours), measured(sys.executable, "-c", *theirs)
-            yield [
-                *row(job, {US: found[job][0], "pandas + sklearn": peer[0]}, target),
-                f"{found[job][1]:.0f} MB, against {peer[1]:,.0f}",
-            ]
-        with tenfold.open("wb") as copies:
-            for copy in range(10):
-                with path.open("rb") as source:
-                    source.seek(len(source.readline()) if copy else 0)
-                    shutil.copyfileobj(source, copies)
-        (seconds, peak), (base_seconds, base_peak) = (
-            measured(COMMAND, "fit", tenfold, "--target", "y", rounds=1),
-            found[f"fit, {size}"],
-        )
-        growth = f"{seconds / base_seconds:.1f}× the time, {peak / base_peak:.2f}× the memory"
-        missed = "" if seconds <= 11 * base_seconds and peak <= 1.2 * base_peak else ", **missed**"
-        yield [
-            "fit, ten times the CSV",
-            duration(seconds),
-            "",
-            growth,
-            f"at most 11× and 1.2×{missed}",
-            f"{peak:.0f} MB",
-        ]
+        yield with_memory("predict, 400 MB of CSV", *race_processes(commands))
 
 
-files.header = [
-    "Job, whole process",
-    US,
-    "Peers",
-    "Speed-up",
-    "Target",
-    "Peak memory (target: under 700 MB)",
-]
+files.header = [*HEADER, "Peak memory (target: under 700 MB)"]
+
+
+def with_memory(job, times, peaks, target=1):
+    """A row, with our peak and that of the fastest peer."""
+    fastest = min((name for name in times if name != US), key=times.get)
+    return [*row(job, times, target), f"{peaks[US]:,.0f} MB, against {peaks[fastest]:,.0f}"]
+
+
+def csv_fits(path, folder):
+    """They share one race. Ours leaves its model in the folder."""
+    copied = folder / "copied.csv"
+    tenth = pl.read_csv(path, n_rows=scaled(ROWS) // COPIES)
+    pl.concat([tenth] * COPIES).write_csv(copied, float_precision=5)
+    commands = {
+        US: [*fit(path), "--save", folder / "model.json"],
+        "polars + sklearn": python(FIT_SCRIPT, "polars", path),
+        "pandas + sklearn": python(FIT_SCRIPT, "pandas", path),
+        "polars only streaming it": python(STREAM_SCRIPT, path),
+        "copied": fit(copied),
+        "twice": fit(path.parent),
+    }
+    times, peaks = race_processes(commands)
+    for job, peer, target in [
+        ("fit, 400 MB of CSV", "polars + sklearn", 1),
+        ("the same, against pandas", "pandas + sklearn", 2.5),
+        ("the same, against no fit at all", "polars only streaming it", WITHIN_STREAM),
+    ]:
+        yield with_memory(job, {name: times[name] for name in (US, peer)}, peaks, target)
+    for job, name, most in [
+        (f"the same size, with {COPIES} copies of each row", "copied", 1.1),
+        ("fit, two such files", "twice", 2.2),
+    ]:
+        longer = times[name] / times[US]
+        larger = peaks[name] / peaks[US]
+        missed = "" if longer <= most and larger <= MOST_MEMORY_GROWTH else ", **missed**"
+        ratios = f"{longer:.1f}× the time, {larger:.2f}× the memory"
+        goal = f"at most {most}× and {MOST_MEMORY_GROWTH}×{missed}"
+        yield [job, duration(times[name]), "", ratios, goal, f"{peaks[name]:,.0f} MB"]
 
 
 @contextmanager
@@ -131,65 +145,61 @@ def cluster(workers):
 
 
 def clusters():
-    import dask.array
-    from dask_ml.linear_model import LinearRegression
-
-    with large_file() as path:
-        for copy in range(3):
-            os.link(path, path.with_name(f"copy-{copy}.csv"))
-        times = {}
-        for workers in (1, 2):
-            with cluster(workers) as client:
-                address = client.scheduler.address
-                times[workers] = race(
-                    {
-                        US: lambda address=address: lw.fit(
-                            path.parent, target="y", scheduler=address
-                        )
-                    },
-                    None,
-                    2,
-                )[US]
-        yield row(
-            f"`lw.fit`, {4 * path.stat().st_size / 1e9:.1f} GB of CSV, two workers",
-            {US: times[2], "one worker": times[1]},
-            1.6,
-        )
-    with cluster(2):
-        X = (
-            dask.array.random.default_rng(0)
-            .standard_normal((4_000_000, 20), chunks=(500_000, 20))
-            .persist()
-        )
-        y = (
-            X @ np.linspace(-1, 1, 20)
-            + dask.array.random.default_rng(1).standard_normal(len(X), chunks=500_000)
-        ).persist()
+    with large_files(2) as paths, cluster(1) as one, cluster(2) as two:
+        ours = partial(lw.fit, paths[0].parent, target="y")
         contenders = {
-            US: lambda: lw.LinearRegression().fit(X, y).coef_,
-            "dask-ml": lambda: LinearRegression(C=1e9).fit(X, y).coef_,
+            US: partial(ours, scheduler=two.scheduler.address),
+            "one worker": partial(ours, scheduler=one.scheduler.address),
         }
-        yield row(
-            "`LinearRegression`, a Dask array of 4,000,000 × 20, two workers",
-            race(contenders, 1e-3, 3),
-            5,
-        )
+        yield row("`lw.fit`, 800 MB of CSV, two workers", race(contenders, agree=None), 1.6)
+        yield dask_array()  # on the later cluster, whose client is the default
+
+
+def dask_array():
+    import dask.array
+
+    random = dask.array.random.default_rng(0)
+    chunk = scaled(500_000)
+    X = random.standard_normal((8 * chunk, 20), chunks=(chunk, 20)).persist()
+    y = (X @ np.linspace(-1, 1, 20) + random.standard_normal(len(X), chunks=chunk)).persist()
+
+    def products(X, y):
+        design = np.column_stack([np.ones(len(y)), X, y])
+        return design.T @ design
+
+    def by_hand():
+        pairs = zip(X.to_delayed().ravel(), y.to_delayed(), strict=True)
+        total = sum(dask.compute(*[dask.delayed(products)(*pair) for pair in pairs]))
+        return np.linalg.solve(total[:-1, :-1], total[:-1, -1])[1:]
+
+    contenders = {US: lambda: lw.LinearRegression().fit(X, y).coef_, "Dask by hand": by_hand}
+    return row("`LinearRegression`, a Dask array of 4,000,000 × 20, two workers", race(contenders))
+
+
+def by_conjugate_gradients(X, y):
+    """Ridge with a strength of 1, preconditioned by the columns' sums of squares."""
+    means = X.mean(axis=0)
+    squares = np.bincount(X.indices, X.data**2, X.shape[1]) + 1
+
+    def product(slopes):
+        return X.T @ (X @ slopes - means @ slopes) + slopes
+
+    system = linalg.LinearOperator((X.shape[1],) * 2, product, dtype=float)
+    return linalg.cg(system, X.T @ (y - y.mean()), rtol=1e-12, M=sparse.diags_array(1 / squares))[0]
 
 
 def sparse_ridge():
     random = np.random.default_rng(0)
-    X = sparse.random_array((1_000_000, 100_000), density=2e-4, format="csr", rng=random)
+    size = (scaled(500_000), scaled(50_000))
+    X = sparse.random_array(size, density=20 / size[1], format="csr", rng=random)
     y = X @ random.normal(size=X.shape[1]) + random.normal(size=X.shape[0])
-    for name, matrix in (
-        ("even", X),
-        ("uneven", sparse.csr_array(X * 10 ** random.uniform(-1, 1, X.shape[1]))),
-    ):
+    uneven = sparse.csr_array(X * 10 ** random.uniform(-1, 1, X.shape[1]))
+    for name, matrix in (("even", X), ("uneven", uneven)):
         contenders = {
             US: lambda matrix=matrix: lw.Ridge().fit(matrix, y).coef_,
-            "sklearn": lambda matrix=matrix: linear_model.Ridge(tol=1e-12).fit(matrix, y).coef_,
+            "SciPy's preconditioned `cg`": partial(by_conjugate_gradients, matrix, y),
         }
-        yield row(
-            f"`Ridge`, sparse 1,000,000 × 100,000, 20 entries a row, {name} scales",
-            race(contenders, 1e-8, 3),
-            2,
-        )
+        if matrix is X:  # with uneven scales, it takes dozens of times as long
+            contenders["sklearn"] = lambda: linear_model.Ridge(tol=1e-12).fit(X, y).coef_
+        job = f"`Ridge`, sparse 500,000 × 50,000, 20 entries a row, {name} scales"
+        yield row(job, race(contenders, agree=1e-7), 2)

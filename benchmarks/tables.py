@@ -1,31 +1,38 @@
 """From a file or a frame to a model."""
 
-import sys
 import tempfile
+import time
+import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import polars as pl
-from sklearn import linear_model
+from scipy import sparse
+from sklearn import linear_model, preprocessing
 
 import leastwise as lw
-from benchmarks.timing import COMMAND, US, process, race, row, simulated
+from benchmarks.outside import FIXEST, in_r
+from benchmarks.timing import (
+    BARE,
+    BY_DEFAULT,
+    US,
+    WITH_DEFAULT,
+    race,
+    row,
+    row_with_default,
+    scaled,
+    simulated_frame,
+)
 from leastwise.core.blocks import Block
 from leastwise.core.moments import merge_foldwise
 from leastwise.core.passes import Pass
 from leastwise.core.rows import ArrayRows
+from leastwise.support.wording import duration
 
-STATSMODELS_SCRIPT = """
-import sys, pandas, statsmodels.api as sm
-table = pandas.read_csv(sys.argv[1])
-print(sm.OLS(table.pop("y"), sm.add_constant(table)).fit().summary())
-"""
-
-
-def simulated_frame(rows, columns, seed=0):
-    X, y = simulated(rows, columns, seed)
-    return pl.DataFrame(X, [f"x{k}" for k in range(columns)], orient="row").with_columns(y=y)
+# For a category of 4,900 levels: a tenth of what the fit once took.
+MOST_SECONDS = 3
+MOST_MEGABYTES = 310
 
 
 def slopes(model):
@@ -35,13 +42,6 @@ def slopes(model):
 def files():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
-        simulated_frame(200, 3).write_csv(path, float_precision=2)
-        contenders = {
-            US: process(COMMAND, "fit", path, "--target", "y"),
-            "pandas + statsmodels": process(sys.executable, "-c", STATSMODELS_SCRIPT, path),
-        }
-        yield row("Command line, 200 rows, whole process", race(contenders), 2)
-
         simulated_frame(1_000_000, 21).write_csv(path, float_precision=5)
 
         def unchecked():
@@ -56,36 +56,50 @@ def files():
         )
         yield row("`lw.fit` on a clean CSV, 1,000,000 × 22: the cost of the checks", times, 0.87)
 
-    frame = simulated_frame(500_000, 3).to_pandas()
-    frame["shop"] = [
-        f"shop {number}" for number in np.random.default_rng(0).integers(0, 1000, len(frame))
-    ]
 
-    def one_hot():
-        X = pd.get_dummies(frame.drop(columns="y"), drop_first=True, dtype=float)
-        return linear_model.LinearRegression().fit(X, frame.y).coef_[:3]
-
-    times = race(
-        {US: lambda: slopes(lw.fit(frame, target="y"))[:3], "sklearn, dense one-hot": one_hot}
-    )
-    yield row("`lw.fit`, 500,000 rows, a category of 1,000 levels", times, 10)
+def by_sparse_one_hot(frame):
+    """It gives no standard errors."""
+    levels = preprocessing.OneHotEncoder(drop="first").fit_transform(frame[["shop"]])
+    X = sparse.hstack([frame.filter(like="x").to_numpy(), levels], format="csr")
+    return linear_model.LinearRegression().fit(X, frame.y).coef_[:3]
 
 
-def inference():
-    import statsmodels.api as sm
+def first_slopes(frame, **options):
+    return slopes(lw.fit(frame, target="y", **options))[:3]
 
-    frame = simulated_frame(1_000_000, 32).to_pandas()
-    X = sm.add_constant(frame.drop(columns="y"))
-    for kind, target in (("auto", 30), ("classical", 30), ("hc3", 10)):
-        options = {} if kind == "auto" else {"std_errors": kind, "no_checks": True, "folds": 0}
-        contenders = {
-            US: lambda options=options: lw.fit(frame, target="y", **options).coefficients.std_error,
-            "statsmodels": lambda kind=kind: (
-                sm.OLS(frame.y, X).fit(cov_type="HC3" if kind == "hc3" else "nonrobust").bse
-            ),
-        }
-        job = "with its default folds and checks" if kind == "auto" else f"{kind} errors alone"
-        yield row(f"`lw.fit`, 1,000,000 × 32, {job}", race(contenders, rounds=3), target)
+
+def categories():
+    for rows, levels in [(500_000, 1_000), (100_000, 4_900)]:
+        frame = simulated_frame(rows, 3).to_pandas()
+        shops = np.random.default_rng(0).integers(0, scaled(levels, floor=10), len(frame))
+        frame["shop"] = [f"shop {number}" for number in shops]
+        with in_r(frame, FIXEST) as r:
+            contenders = {
+                US: partial(first_slopes, frame, **BARE),
+                BY_DEFAULT: partial(first_slopes, frame),
+                "sklearn's sparse one-hot": partial(by_sparse_one_hot, frame),
+                **r({"fixest": "m <- feols(y ~ x0 + x1 + x2 | shop, d); fixef(m); coef(m)"}),
+            }
+            job = f"`lw.fit`, {rows:,} rows, a category of {levels:,} levels"
+            yield row_with_default(job, race(contenders, agree=1e-3))
+    yield cost(frame)
+
+
+def cost(frame):
+    start = time.process_time()
+    first_slopes(frame)
+    seconds = time.process_time() - start
+    tracemalloc.start()
+    first_slopes(frame)
+    megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    missed = "" if seconds <= MOST_SECONDS and megabytes <= MOST_MEGABYTES else ", **missed**"
+    used = f"{duration(seconds)} of CPU, {megabytes:,.0f} MB in arrays"
+    goal = f"at most {MOST_SECONDS} s and {MOST_MEGABYTES} MB{missed}"
+    return ["the same by default, at its peak", used, "", "", goal, ""]
+
+
+categories.header = WITH_DEFAULT
 
 
 def reports():
@@ -97,7 +111,6 @@ def reports():
                 US: lambda: models[1_000_000].report(paths[1_000_000]),
                 "200 rows": lambda: models[200].report(paths[200]),
             },
-            rounds=3,
         )
         megabytes = paths[1_000_000].stat().st_size / 1e6
         yield row(

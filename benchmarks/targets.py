@@ -4,7 +4,7 @@ import numpy as np
 from sklearn import linear_model
 
 import leastwise as lw
-from benchmarks.timing import US, race, row, shape
+from benchmarks.timing import US, race, row, scaled, shape
 
 GRID = np.logspace(-2, 4, 13)
 
@@ -17,12 +17,15 @@ def simulated(rows, columns, targets):
 
 
 def compared(name, alpha, rows, columns, targets, *, note=""):
-    X, Y = simulated(rows, columns, targets)
+    X, Y = simulated(scaled(rows), scaled(columns, floor=64), scaled(targets, floor=4_000))
 
-    def fit_by(package):
-        return lambda: getattr(package, name)(alpha).fit(X, Y).coef_
-
-    times = race({US: fit_by(lw), "sklearn": fit_by(linear_model)}, budget=8)
+    # One decomposition then serves every target's strength.
+    options = {"solver": "svd"} if name == "Ridge" and np.ndim(alpha) else {}
+    contenders = {
+        US: lambda: getattr(lw, name)(alpha).fit(X, Y).coef_,
+        "sklearn": lambda: getattr(linear_model, name)(alpha, **options).fit(X, Y).coef_,
+    }
+    times = race(contenders)
     return row(f"`{name}`, {shape(rows, columns)}, {targets:,} targets{note}", times, target=2)
 
 

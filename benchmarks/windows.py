@@ -9,8 +9,7 @@ import polars_ds
 import polars_ols
 
 import leastwise as lw
-from benchmarks.timing import COMMAND, US, process, race, row, shape, simulated
-from leastwise.support.wording import duration
+from benchmarks.timing import COMMAND, US, growth, process, race, row, scaled, shape, simulated
 
 WINDOW = 252  # the trading days of a year
 SERIES_ROWS = 2_500  # and of ten, for each stock
@@ -18,13 +17,13 @@ LONG_WINDOW = 100_000
 MOST_GROWTH = 12  # of the time, for ten times the rows
 SAME_TIME = 1.1  # what timing's own noise may add
 
-POLARS_OLS_SCRIPT = """
-import sys, polars, polars_ols
-table = polars.read_csv(sys.argv[1])
-fit = polars.col("y").least_squares.rolling_ols(
-    "x1", window_size=252, min_periods=252, add_intercept=True, mode="coefficients"
-)
-table.select(fit).unnest("coefficients").write_parquet(sys.argv[2])
+COVARIANCE = "polars `rolling_cov`"
+
+POLARS_SCRIPT = """
+import sys, polars as pl
+slope = pl.rolling_cov("x1", "y", window_size=252) / pl.col("x1").rolling_var(252)
+intercept = pl.col("y").rolling_mean(252) - slope * pl.col("x1").rolling_mean(252)
+pl.scan_csv(sys.argv[1]).select(slope=slope, intercept=intercept).sink_parquet(sys.argv[2])
 """
 
 
@@ -35,7 +34,7 @@ def simulated_series(rows, columns):
 
 def simulated_stocks(rows):
     """A row for each day and stock, by day. The stocks are named in text."""
-    stocks = rows // SERIES_ROWS
+    stocks = scaled(rows) // SERIES_ROWS
     number = pl.int_range(pl.len())
     return simulated_series(rows, 1).with_columns(
         stock=pl.format("Stock {}", number % stocks), day=(number // stocks).cast(pl.Date)
@@ -58,8 +57,7 @@ def ours(table, window=WINDOW, **options):
     return run
 
 
-def peers(table, by=None):
-    """Each is given a polars frame, or else makes one."""
+def peers(table):
     features = features_of(table)
     in_ols = polars_ols.compute_rolling_least_squares(
         "y",
@@ -71,12 +69,7 @@ def peers(table, by=None):
     in_ds = polars_ds.rolling_lin_reg(*features, target="y", window_size=WINDOW, add_bias=True)
 
     def contender(fits, first_slope):
-        def run():
-            frame = table if isinstance(table, pl.DataFrame) else pl.from_pandas(table)
-            found = frame.select(fit=fits.over(by) if by else fits)
-            return found.tail(WINDOW).select(first_slope).to_numpy()
-
-        return run
+        return lambda: table.select(fit=fits).tail(WINDOW).select(first_slope).to_numpy()
 
     fields = pl.col("fit").struct
     return {
@@ -85,32 +78,48 @@ def peers(table, by=None):
     }
 
 
+def by_covariance(table, by=None):
+    """With one feature, polars alone gives the slope and the intercept."""
+    x = pl.col("x1")
+    slope = pl.rolling_cov(x, "y", window_size=WINDOW) / x.rolling_var(WINDOW)
+    intercept = pl.col("y").rolling_mean(WINDOW) - slope * x.rolling_mean(WINDOW)
+    fits = [slope.alias("slope"), intercept.alias("intercept")]
+    query = table.lazy().select([one.over(by) for one in fits] if by else fits)
+    return {COVARIANCE: lambda: query.collect()["slope"].tail(WINDOW).to_numpy()}
+
+
 def rolling():
     narrow = simulated_series(2_000_000, 1)
-    wide = simulated_series(1_000_000, 5)
-    for table, target in ((narrow, 6), (wide, 5)):
-        job = f"Windows of {WINDOW}, {shape(len(table), table.width - 1)}"
-        yield row(job, race({US: ours(table), **peers(table)}), target)
-    frame = wide.to_pandas()
-    yield row("the same from pandas", race({US: ours(frame), **peers(frame)}))
+    library = {"polars-ols": peers(narrow)["polars-ols"]}
+    times = race({US: ours(narrow), **library, **by_covariance(narrow)})
+    job = f"Windows of {WINDOW}, 2,000,000 × 1"
+    yield row(job, times)
+    yield row(job, times, 6, against="polars-ols")
 
-    stocks = simulated_stocks(len(narrow))
+    wide = simulated_series(1_000_000, 5)
+    times = race({US: ours(wide), "pandas": ours(wide.to_pandas()), **peers(wide)})
+    from_pandas = times.pop("pandas")
+    yield row(f"Windows of {WINDOW}, 1,000,000 × 5", times, 5)
+    yield row("the same from pandas, against the peers on polars", times | {US: from_pandas})
+
+    stocks = simulated_stocks(2_000_000)
     within = {"by": "stock", "time": "day"}
-    job = f"{shape(len(stocks), 1)}, by day, for {len(stocks) // SERIES_ROWS} stocks named in text"
-    yield row(job, race({US: ours(stocks, **within), **peers(stocks, "stock")}))
-    job = f"the same with a span of {WINDOW} days, against the peers' count of rows"
-    yield row(job, race({US: ours(stocks, f"{WINDOW}d", **within), **peers(stocks, "stock")}))
+    peer = by_covariance(stocks, "stock")
+    job = "2,000,000 × 1, by day, for 800 stocks named in text"
+    yield row(job, race({US: ours(stocks, **within), **peer}))
+    job = f"the same with a span of {WINDOW} days, against the peer's count of rows"
+    yield row(job, race({US: ours(stocks, f"{WINDOW}d", **within), **peer}))
 
     small = simulated_series(SERIES_ROWS, 1)
-    yield row(shape(len(small), 1), race({US: ours(small), **peers(small)}))
+    yield row(shape(SERIES_ROWS, 1), race({US: ours(small), **by_covariance(small)}))
     yield command(narrow)
 
     job = f"Windows of {LONG_WINDOW:,}, against {WINDOW}, {shape(len(wide), 5)}"
-    yield growth(job, ours(wide, LONG_WINDOW), ours(wide), SAME_TIME)
+    yield growth(job, ours(wide, scaled(LONG_WINDOW)), ours(wide), SAME_TIME)
     yield growth("expanding windows, likewise", ours(wide, "expanding"), ours(wide), SAME_TIME)
-    tenfold = simulated_series(10 * len(narrow), 1)
-    job = f"{shape(len(tenfold), 1)}, against a tenth of the rows"
-    yield growth(job, ours(tenfold), ours(narrow), MOST_GROWTH)
+    tenfold = ours(simulated_series(10_000_000, 1))
+    tenth = ours(simulated_series(1_000_000, 1))
+    yield growth("10,000,000 × 1, against a tenth of the rows", tenfold, tenth, MOST_GROWTH)
 
 
 def command(table):
@@ -119,13 +128,6 @@ def command(table):
         output = Path(folder, "fits.parquet")
         table.write_csv(path, float_precision=5)
         fit = [COMMAND, "rolling", path, "y ~ x1", "--window", WINDOW, "--output", output]
-        peer = [sys.executable, "-c", POLARS_OLS_SCRIPT, path, output]
-        times = race({US: process(*fit), "polars-ols": process(*peer)}, rounds=3)
+        peer = [sys.executable, "-c", POLARS_SCRIPT, path, output]
+        times = race({US: process(*fit), COVARIANCE: process(*peer)})
     return row(f"{shape(len(table), 1)}, from CSV to Parquet, whole process", times)
-
-
-def growth(job, larger, smaller, most):
-    times = race({US: larger, "smaller": smaller}, agree=None, rounds=3)
-    ratio = times[US] / times["smaller"]
-    missed = "" if ratio <= most else ", **missed**"
-    return [job, duration(times[US]), "", f"{ratio:.2f}× the time", f"at most {most:g}×{missed}"]
