@@ -89,7 +89,12 @@ def _relearn(method: Method, data: TrainingData, estimate: Estimate) -> Relearne
         return None
     rounds = _rounds(estimate.fold_fits)
     fold_sets = [one.training for one in rounds]
-    by_round = TableData.relearned(data.dataset, fold_sets, data.encoder.encoding)
+    # Only the direct solver can tell whether float64 has left the errors their digits.
+    is_least_squares = not (estimate.loss or estimate.descent or estimate.instrumented)
+    is_direct = is_least_squares and estimate.factorisation is not None
+    by_round = TableData.relearned(
+        data.dataset, fold_sets, data.encoder.encoding, tries_float64=is_direct
+    )
     relearned = Relearned(errors={}, fits={}, moments={}, models=())
     models = []
     for (training, held_out), own in zip(rounds, by_round, strict=True):

@@ -67,7 +67,7 @@ class TableData:
         self.splitter = dataset.splitter
         self.folds: Sequence[ColumnMoments] = []
         self._summed_ahead: list[DenseMoments] | None = None
-        self._is_only_scored = False  # so that float64 serves, unless a solver doubts it
+        self._tries_float64 = False  # even if the table is so small that it need not
 
     @classmethod
     def read(
@@ -139,14 +139,21 @@ class TableData:
 
     @classmethod
     def relearned(
-        cls, dataset: Dataset, fold_sets: list[list[int]], whole: Encoding
+        cls,
+        dataset: Dataset,
+        fold_sets: list[list[int]],
+        whole: Encoding,
+        *,
+        tries_float64: bool = False,
     ) -> Iterator["TableData"]:
         """As learned from each set of folds alone. Several share each read of a streamed table."""
         cells = dataset.fold_count * whole.width**2
         at_once = max(1, min(MOST_RELEARNED, SHARED_READ_CELLS // max(cells, 1)))
         for start in range(0, len(fold_sets), at_once):
             encoders = learn_encoders(dataset, fold_sets[start : start + at_once], whole)
-            batch = [cls._for_a_round(dataset, encoder) for encoder in encoders]
+            batch = [cls(dataset, encoder) for encoder in encoders]
+            for data in batch:
+                data._tries_float64 = tries_float64
             if len(batch) > 1 and not (dataset.scan.table.fits_in_memory or dataset.absorption):
                 plans = [data._first_pass() for data in batch]
                 summed = reduce_each([data.rows for data in batch], plans, merge_foldwise)
@@ -154,15 +161,9 @@ class TableData:
                     data._summed_ahead = folds
             yield from batch
 
-    @classmethod
-    def _for_a_round(cls, dataset: Dataset, encoder: FittedEncoder) -> "TableData":
-        data = cls(dataset, encoder)
-        data._is_only_scored = True
-        return data
-
     def _first_pass(self) -> Pass:
         plan = Pass.first(
-            self.rows.shape, self.dataset.fold_count, may_be_precise=not self._is_only_scored
+            self.rows.shape, self.dataset.fold_count, may_be_precise=not self._tries_float64
         )
         return replace(plan, device=self._device, levels=self._large_category)
 
