@@ -65,7 +65,7 @@ def look_at_sample(
     bulk = None
     heteroscedasticity = None
     autocorrelation = Autocorrelation()
-    if has_noise:
+    if has_noise and _noise_matters(data, estimate, options):
         if equations and not estimate.instrumented:  # the search refits by least squares
             bulk = find_bulk(residuals, equations, estimate.moments.rows)
         ordinary = bulk.residuals if bulk else residuals
@@ -148,6 +148,17 @@ def _missing_in_scores(
     return find_missing_intercept(
         estimate.design, scores, ranges, in_time, tries_curves=tries_curves
     )
+
+
+def _noise_matters(data: TrainingData, estimate: Estimate, options: ModelOptions) -> bool:
+    """Whether its pattern has a say: in the checks, the standard errors or the intervals."""
+    if not options.no_checks or estimate.loss:
+        return True
+    chooses_errors = options.std_errors == "auto" and not options.cluster
+    has_lags = options.std_errors in ("hac", "driscoll-kraay") or options.lags is not None
+    holds_rows_out = bool(estimate.fold_fits) or len(data.folds) > data.splitter.training_folds
+    calibrates_intervals = holds_rows_out and not estimate.design.absorbed
+    return chooses_errors or has_lags or calibrates_intervals
 
 
 def _has_an_order(options: ModelOptions) -> bool:
