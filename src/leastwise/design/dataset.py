@@ -15,7 +15,6 @@ from leastwise.design.derived.definitions import DerivedColumns, stored_columns
 from leastwise.design.encoder import Encoding
 from leastwise.design.folds.copies import Copies, find_copies
 from leastwise.design.folds.splits import OneFold, Splitter, by_group, by_values, plain_splitter
-from leastwise.design.folds.time_folds import by_time
 from leastwise.design.parsing.formula import Formula
 from leastwise.design.reading import derived_by, read_and_select, replay
 from leastwise.design.row_filter import RowFilter, Source
@@ -185,6 +184,8 @@ class Dataset:
         if roles.kept_together is not None:
             return by_group(splitter, self.scan, self.reader, roles.kept_together)
         if roles.time is not None:
+            from leastwise.design.folds.time_folds import by_time
+
             return by_time(splitter, self.scan, self.reader, roles.time, self.options.gap or 0)
         return splitter
 

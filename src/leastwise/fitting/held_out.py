@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from leastwise.core.double_double import rounded
-from leastwise.core.moments import ColumnMoments, merge_all, target_alone
+from leastwise.core.moments import ColumnMoments, target_alone
 from leastwise.diagnostics.generalisation import Generalisation
 from leastwise.figures import HELD_OUT_SETS
 from leastwise.fitting.cross_validation import pooled
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.inference.held_out_gain import Departures, beats_mean
-from leastwise.inference.prediction_error import PredictionError
+from leastwise.inference.prediction_error import PredictionError, target_mean
 
 
 def measure_generalisation(
@@ -60,7 +57,7 @@ def _fitted_error(folds: Sequence[ColumnMoments], fits: dict[int, FoldFit]) -> P
         error = PredictionError.of(
             target=targets[fold],
             squared_error=squared_error,
-            training_target=merge_all(targets[other] for other in fit.training),
+            training_mean=target_mean(targets[other] for other in fit.training),
             unseen_rows=0,
         )
         errors.append(error)
@@ -71,13 +68,11 @@ def _departures(
     data: TrainingData, folds: Sequence[ColumnMoments], fits: dict[int, FoldFit]
 ) -> list[Departures]:
     folds = [fold.coarse() for fold in folds]
-    means = np.array([rounded(fold.mean)[-1] for fold in folds])
-    weights = np.array([fold.total_weight for fold in folds])
     copies = data.dataset.copies if data.dataset else None
     distinct_share = 1 - copies.share if copies else 1.0  # a copy is no new evidence
     departures = []
     for fold, fit in fits.items():
-        training_mean = (means * weights)[fit.training].sum() / weights[fit.training].sum()
-        sums = Departures.of(folds[fold], fit.coefficients, float(training_mean))
+        training_mean = target_mean(folds[other] for other in fit.training)
+        sums = Departures.of(folds[fold], fit.coefficients, training_mean)
         departures.append(sums._replace(rows=max(1, round(sums.rows * distinct_share))))
     return departures

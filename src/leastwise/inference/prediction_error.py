@@ -1,6 +1,7 @@
 """How well a model predicts a set of rows."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING
@@ -14,6 +15,16 @@ from leastwise.inference.smearing import ResidualSummary
 
 if TYPE_CHECKING:
     from leastwise.inference.loss_error import LossError
+
+
+def target_mean(folds: Iterable[ColumnMoments]) -> float:
+    """Of the last column, over these sets of rows. It is exact if they all have the same."""
+    filled = [(fold.total_weight, float(rounded(fold.mean)[-1])) for fold in folds if fold.rows]
+    if not filled:
+        return 0.0
+    _, origin = max(filled)
+    total = sum(weight for weight, _ in filled)
+    return origin + sum(weight / total * (mean - origin) for weight, mean in filled)
 
 
 @dataclass(frozen=True)
@@ -32,11 +43,10 @@ class PredictionError:
         cls,
         target: ColumnMoments,
         squared_error: float,
-        training_target: ColumnMoments,
+        training_mean: float,
         unseen_rows: int,
         residuals: ResidualSummary | None = None,
     ) -> "PredictionError":
-        training_mean = float(rounded(training_target.mean)[0])
         return cls(
             target=target,
             squared_error=squared_error,

@@ -41,7 +41,7 @@ class Notes:
     def series(self) -> pl.Series:
         """The notes as a column, with null for a row that has none."""
         if self._texts is None:
-            return pl.Series("note", [], pl.String).clear(self._row_count)
+            return pl.Series("note", [None], pl.String).new_from_index(0, self._row_count)
         return pl.Series("note", [text or None for text in self._texts], pl.String)
 
 

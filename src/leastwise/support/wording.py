@@ -1,6 +1,5 @@
 """Names and numbers as they appear in messages and tables."""
 
-import difflib
 from collections.abc import Iterable
 
 _UNDEFINED = "–"
@@ -63,6 +62,8 @@ def percentile(quantile: float) -> str:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence with the nearest known name or, failing that, the choices."""
+    import difflib
+
     by_folded = {choice.casefold(): choice for choice in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if nearest:

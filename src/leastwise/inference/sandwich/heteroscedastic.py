@@ -6,6 +6,7 @@ The meat is Σ ω xxᵀ, where ω is a row's squared residual r², adjusted for 
 """
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +21,11 @@ from leastwise.inference.reliance import (
     HeavyUnits,
     Reliance,
 )
-from leastwise.inference.sandwich.absorbed import AbsorbedLevels
 from leastwise.inference.sandwich.keyed_sums import Groups
 from leastwise.inference.sandwich.meat import ScoredRows, between_bread
+
+if TYPE_CHECKING:
+    from leastwise.inference.sandwich.absorbed import AbsorbedLevels
 
 STRETCH_CELLS = 1 << 18  # they stay in cache, and threads seldom wait for the interpreter's lock
 CACHED_UP_TO_COLUMNS = 200  # wider meats cost too much to merge for every few rows
@@ -66,7 +69,7 @@ class HeteroscedasticSandwich:
     kind: str  # "hc0" to "hc3"
     noise_variance: float
     adjusts_tests: bool = False  # whether each gets its own degrees of freedom
-    absorbed: tuple[AbsorbedLevels, ...] = ()  # at most one, for HC2 and HC3
+    absorbed: "tuple[AbsorbedLevels, ...]" = ()  # at most one, for HC2 and HC3
 
     def cells_at_once(self, width: int) -> int:
         looks_up_levels = self.absorbed and self.kind in ("hc2", "hc3")

@@ -58,12 +58,16 @@ class WhitenedRows:
 
     def squares(self, scales: Floats | None, order: Integers, ends: Integers) -> Floats:
         """Σ scale² xxᵀ for each group, whose rows are listed in `order` up to its end."""
-        columns = self.values.T.take(order, axis=1)
-        if scales is not None:
-            columns *= scales[order]
-        matrices = np.empty((len(ends), len(columns), len(columns)))
-        for matrix, start, end in zip(matrices, [0, *ends], ends, strict=False):
-            np.matmul(columns[:, start:end], columns[:, start:end].T, out=matrix)
+        width = self.values.shape[1]
+        sizes = np.diff(ends, prepend=0)
+        matrices = np.empty((len(ends), width, width))
+        for size in set(sizes.tolist()):  # groups of one size are multiplied together
+            is_alike = sizes == size
+            places = order[ends[is_alike, None] - size + np.arange(size)]
+            columns = self.values.T.take(places, axis=1)
+            if scales is not None:
+                columns *= scales[places]
+            matrices[is_alike] = columns.transpose(1, 0, 2) @ columns.transpose(1, 2, 0)
         return matrices
 
     def sums(self, groups: Groups, sizes: Floats, leverages: Floats) -> Floats:

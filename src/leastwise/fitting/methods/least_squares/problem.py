@@ -21,7 +21,6 @@ from leastwise.errors import OptionError
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.options import PenaltyOptions
 from leastwise.solvers.choice import can_solve_directly
-from leastwise.solvers.paths import solve_at
 from leastwise.support.arguments import check_number
 from leastwise.support.wording import quoted
 from leastwise.tables.names import find_column
@@ -143,6 +142,8 @@ class LeastSquaresProblem:
             intercept = factorisation.intercepts[0]
             kept = factorisation.kept
         else:
+            from leastwise.solvers.paths import solve_at
+
             solution = solve_at(moments, penalty, strength)
             slopes, intercept, _ = solution.coefficients()
             kept = ~is_constant(moments if self.intercept else moments.about_zero())[:-1]

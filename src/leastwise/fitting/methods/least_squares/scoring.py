@@ -8,11 +8,11 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
-from leastwise.core.moments import has_rows_in, merge_all
+from leastwise.core.moments import has_rows_in
 from leastwise.design.terms import Factor
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import FoldFit
-from leastwise.inference.prediction_error import PredictionError
+from leastwise.inference.prediction_error import PredictionError, target_mean
 from leastwise.inference.smearing import ResidualSummary
 from leastwise.tables.scan import merge_by_key
 
@@ -66,8 +66,8 @@ def squared_errors(data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, Pr
     is_transformed = encoding.target.is_transformed
     totals = _row_totals(data, fits)
     targets = data.original_targets
-    training_targets = {
-        training: merge_all(targets[fold] for fold in training)
+    training_means = {
+        training: target_mean(targets[fold] for fold in training)
         for training in {tuple(fit.training) for fit in fits.values()}
     }
     errors = {}
@@ -82,7 +82,7 @@ def squared_errors(data: TrainingData, fits: dict[int, FoldFit]) -> dict[int, Pr
         errors[fold] = PredictionError.of(
             target=targets[fold],
             squared_error=float(squared_error),
-            training_target=training_targets[tuple(fit.training)],
+            training_mean=training_means[tuple(fit.training)],
             unseen_rows=int(totals.unseen_rows[fold]) if totals else 0,
             residuals=totals.residuals.get(fold) if totals else None,
         )

@@ -17,7 +17,6 @@ from leastwise.fitting.methods.least_squares.problem import (
     is_tuned,
 )
 from leastwise.solvers.held_out import Curve, held_out_errors
-from leastwise.solvers.paths import solve_path, strongest
 from leastwise.solvers.solution import Solution
 
 GRID_SIZE = 100
@@ -71,6 +70,8 @@ class Tuner:
         if not restricted.penalty.l1_ratio:
             top = STRONGEST_RIDGE * max(1, moments.width / moments.rows)
             return np.geomspace(top, WEAKEST_RIDGE, GRID_SIZE)
+        from leastwise.solvers.paths import strongest
+
         top = strongest(moments, restricted.penalty) or 1.0
         span = WIDE_LASSO_SPAN if moments.width > moments.rows else LASSO_SPAN
         return np.geomspace(top, top * span, GRID_SIZE)
@@ -134,6 +135,8 @@ class Tuner:
         return self._errors[training]
 
     def _path(self, training: tuple[int, ...]) -> tuple[Solution, Restricted]:
+        from leastwise.solvers.paths import solve_path
+
         restricted = self.problem.restrict(merge_all(self._coarse_folds[fold] for fold in training))
         path = solve_path(restricted.moments, restricted.penalty, self.grid)
         self.shortfall = self.shortfall or path.shortfall()
