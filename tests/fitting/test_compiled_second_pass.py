@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import leastwise as lw
-from leastwise.core.kernels.fitted import by_first_and_own
+from leastwise.core.kernels.fitted import by_first_and_own, by_one_fit
 from leastwise.core.kernels.whitening import Whitener
 from leastwise.core.separate_columns import SeparateColumns
 from leastwise.fitting import second_pass
@@ -27,6 +27,7 @@ def test_kernels_read_columns_of_any_dtype_and_length(rows, width):
     by_first, by_own = by_first_and_own(stored, slopes, intercepts, own)
     np.testing.assert_allclose(by_first, by_each[:, 0], atol=1e-12)
     np.testing.assert_allclose(by_own, by_each[np.arange(rows), own], atol=1e-12)
+    np.testing.assert_allclose(by_one_fit(stored, slopes[0]), matrix @ slopes[0], atol=1e-12)
 
     centre = random.normal(size=width)
     full = random.normal(size=(width + 1, width + 1))

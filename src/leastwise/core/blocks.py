@@ -151,9 +151,15 @@ class Block:
             return self.dense
         return np.hstack([self.sparse.to_dense(), self.dense])
 
-    def times(self, slopes: Floats) -> Floats:
-        """The features times a slope for each: Xβ."""
-        from_dense = self.dense @ slopes[self.sparse_width :]
+    def times(self, slopes: Floats, *, compiled: bool = False) -> Floats:
+        """The features times a slope for each: Xβ. If `compiled`, no column is copied."""
+        dense_slopes = slopes[self.sparse_width :]
+        if compiled:
+            from leastwise.core.kernels.fitted import by_one_fit
+
+            from_dense = by_one_fit(self.stored, dense_slopes)
+        else:
+            from_dense = self.dense @ dense_slopes
         if not self.sparse:
             return from_dense
         products = self.sparse.values * slopes[self.sparse.columns]

@@ -17,9 +17,9 @@ class Coefficients(NamedTuple):
     intercept: float
     unseen: Mask  # the columns that were empty in the rows that trained these coefficients
 
-    def predict(self, block: Block) -> Floats:
+    def predict(self, block: Block, *, compiled: bool = False) -> Floats:
         """The fitted value of each row."""
-        return block.times(self.slopes) + self.intercept
+        return block.times(self.slopes, compiled=compiled) + self.intercept
 
     def passes_through(self, block: Block, residuals: Floats) -> Mask:
         """The rows whose residuals are no more than rounding."""

@@ -95,10 +95,10 @@ class BulkRule(NamedTuple):
             rule=rule._replace(bound=rule.bound * max(1.0, float(widest))),
         )
 
-    def far_rows(self, block: Block) -> tuple[Integers, Floats]:
+    def far_rows(self, block: Block, *, compiled: bool = False) -> tuple[Integers, Floats]:
         """The outliers, and each one's error over the standard error of predicting it."""
         precisions = precisions_of(block, self.by_frequency)
-        errors = np.abs(block.targets[:, 0] - self.coefficients.predict(block))
+        errors = np.abs(block.targets[:, 0] - self.coefficients.predict(block, compiled=compiled))
         sizes = errors * np.sqrt(precisions / self.noise_variance)
         rows = np.flatnonzero(sizes > self.rule.bound)
         candidates = block.take(rows)

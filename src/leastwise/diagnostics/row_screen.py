@@ -56,31 +56,34 @@ class RowScreen:
     least_lever: float  # as a leverage
     every_leverage: bool  # if not, only rows with a large residual get theirs computed
     level_weights: tuple[Floats, ...] = ()  # for each absorbed factor
+    compiled: bool = False  # whether the fit is large enough to have loaded numba
 
     def __call__(self, block: Block, identity: Identity, residuals: Floats) -> UnusualRows:
         apart_from_bulk = Suspects()
         if self.bulk_rule:
-            apart_from_bulk = self._outliers(
-                block, identity, residuals, *self.bulk_rule.far_rows(block)
-            )
+            far_rows = self.bulk_rule.far_rows(block, compiled=self.compiled)
+            apart_from_bulk = self._outliers(block, identity, residuals, *far_rows)
 
         equations = self.equations
         freedom = equations.degrees_of_freedom
         deviation = np.sqrt(equations.noise_variance)
-        precisions = self._precisions(block)
         raw = residuals
         if block.weights is not None or self.level_weights:
-            residuals = residuals * np.sqrt(precisions)
+            residuals = residuals * np.sqrt(self._precisions(block))
         if not self.every_leverage:
             cutoff = internally_studentised(self.outlier_rule.bound, freedom)
             rows = np.flatnonzero(np.abs(residuals) > NEAR_CUTOFF * cutoff * deviation)
+            if not len(rows):
+                return UnusualRows(apart_from_bulk=apart_from_bulk)
             block = block.take(rows)
             identity = identity.take(rows)
             raw = raw[rows]
             residuals = residuals[rows]
-            precisions = precisions[rows]
 
-        leverages = precisions * equations.bread.mean_variances(block, equations.matrix_columns)
+        columns = equations.matrix_columns
+        compiled = self.compiled and self.every_leverage  # a few rows need no kernel
+        variances = equations.bread.mean_variances(block, columns, compiled=compiled)
+        leverages = self._precisions(block) * variances
         is_free = leverages < FULL_LEVERAGE
         adjusted = np.abs(residuals) * is_free / np.sqrt(np.where(is_free, 1 - leverages, 1.0))
         rows = np.flatnonzero(adjusted > LEAST_BOUND * np.sqrt(self.least_variance))
@@ -155,10 +158,11 @@ class RowScreen:
 
     def _suspect(self, block: Block, identity: Identity, row: int, size: float) -> Suspect:
         file, number = identity.place(row)
-        precision = precisions_of(block[row : row + 1], self.equations.by_frequency)[0]
+        alone = block.take(np.array([row]))
+        precision = precisions_of(alone, self.equations.by_frequency)[0]
         levels = tuple(
             InLevel(code=int(codes[row]), share=float(precision / weights[codes[row]]))
             for weights, codes in zip(self.level_weights, block.levels, strict=True)
         )
-        values = block.dense[row].copy()
+        values = alone.dense[0]
         return Suspect(float(size), file=file, number=number, values=values, levels=levels)

@@ -4,22 +4,18 @@ Each check lives in `diagnostics`. The notes worded here only say why a figure i
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from leastwise.core.moments import DenseMoments
-from leastwise.diagnostics.bulk import Bulk
 from leastwise.diagnostics.copied_rows import copies_finding
 from leastwise.diagnostics.generalisation import check_generalisation, count_idle_slopes
 from leastwise.diagnostics.identity import check_identity
 from leastwise.diagnostics.intercept import intercept_finding
 from leastwise.diagnostics.leakage import check_leakage
-from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
 from leastwise.diagnostics.missing_codes import check_missing_codes
-from leastwise.diagnostics.residuals import Residuals
-from leastwise.diagnostics.trending import check_trending
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.first_look import FirstLook
+from leastwise.fitting.form_checks import FormFindings, bulk_if_bent
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.robust_findings import limits_of_robust_errors
 from leastwise.fitting.row_checks import (
@@ -31,10 +27,8 @@ from leastwise.fitting.row_checks import (
 from leastwise.options import ModelOptions
 from leastwise.support.wording import counted
 
-BENT_BELOW = 0.8  # the noise variance without the outliers, over that with them
 
-
-def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
+def run_checks(analysis: Analysis, of_form: FormFindings, options: ModelOptions) -> list[Finding]:
     """What was done to the data, what the method found, and what deserves a second look."""
     is_plain = not (analysis.estimate.instrumented or analysis.estimate.design.absorbed)
     can_penalise = is_plain and not analysis.estimate.loss and _can_penalise(options)
@@ -79,6 +73,7 @@ def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
             analysis,
             analysis.first_look,
             analysis.measured,
+            of_form,
             can_penalise=can_penalise,
             can_change_loss=is_plain and is_unconstrained and not estimate.descent,
         )
@@ -110,7 +105,8 @@ def _check_generalisation(analysis: Analysis, can_penalise: bool) -> Iterator[Fi
         )
         # Where outliers or a missing intercept swamp the error, other features are not the remedy.
         lacks_intercept = analysis.first_look and analysis.first_look.missing_intercept
-        is_swamped = lacks_intercept or _bulk_if_bent(analysis)
+        equations = analysis.std_errors.equations
+        is_swamped = lacks_intercept or bulk_if_bent(analysis.first_look, equations)
         yield from (one for one in findings if not (is_swamped and one.kind == "underfitting"))
 
 
@@ -144,6 +140,7 @@ def _check_rows(
     analysis: Analysis,
     first_look: FirstLook,
     measured: Measurements,
+    of_form: FormFindings,
     *,
     can_penalise: bool,
     can_change_loss: bool,
@@ -155,15 +152,13 @@ def _check_rows(
     unusual = measured.unusual_rows
 
     yield from check_missing_codes(design, data.encoder.summary.ranges, residuals)
-    # Series that trend correlate closely, and seem to curve or to spread, by chance.
-    trending = list(check_trending(design, residuals)) if first_look.clock else []
+    trending = of_form.trending
     yield from trending
     if estimate.factorisation and isinstance(estimate.moments, DenseMoments) and not trending:
         yield from check_leakage(design, estimate.moments)
     if first_look.missing_intercept:
         yield intercept_finding(first_look.missing_intercept, design)
-    if can_check_linearity(residuals) and not (trending or estimate.instrumented):
-        yield from _check_linearity(analysis, first_look)
+    yield from of_form.nonlinear
     if first_look.heteroscedasticity and not (trending or residuals.lacks_intercept):
         yield uneven_noise_finding(analysis, first_look.heteroscedasticity)
     yield from check_autocorrelation(analysis, first_look)
@@ -176,37 +171,3 @@ def _check_rows(
             analysis, unusual, residuals, can_change_loss=can_change_loss
         )
     yield from check_influential_rows(analysis)
-
-
-def _bulk_if_bent(analysis: Analysis) -> Bulk | None:
-    """The sample without its outliers, if they are a large part of the model's error."""
-    bulk = analysis.first_look.bulk if analysis.first_look else None
-    equations = analysis.std_errors.equations
-    if bulk and equations and bulk.noise_variance < BENT_BELOW * equations.noise_variance:
-        return bulk
-    return None
-
-
-def _check_linearity(analysis: Analysis, first_look: FirstLook) -> Iterator[Finding]:
-    """A curve that only reaches for outliers is not reported, and one that they hide is."""
-    data = analysis.data
-    in_time = first_look.clock is not None
-
-    def check(residuals: Residuals) -> Iterator[Finding]:
-        if data.dataset and data.dataset.copies:
-            residuals = residuals.without_copies()
-        ranges = data.encoder.summary.ranges
-        return check_linearity(analysis.estimate.design, residuals, ranges, in_time)
-
-    findings = check(first_look.residuals)
-    bulk = _bulk_if_bent(analysis)
-    if bulk is None:
-        yield from findings
-    elif can_check_linearity(bulk.residuals):
-        of_all_rows = {(finding.kind, finding.terms): finding for finding in findings}
-        set_aside = len(first_look.residuals) - len(bulk.residuals)
-        for finding in check(bulk.residuals):
-            message = f"Outliers aside, {finding.message[0].lower()}{finding.message[1:]}"
-            evidence = finding.evidence | {"rows_set_aside": set_aside}
-            aside = replace(finding, message=message, evidence=evidence)
-            yield of_all_rows.get((finding.kind, finding.terms), aside)

@@ -159,6 +159,9 @@ def fitted_and_held_out(
 ) -> tuple[Floats, Floats]:
     """Each row's prediction by the model, and by the fit made without its fold if there is one."""
     assert block.folds is not None
+    if not fold_coefficients:
+        fitted = coefficients.predict(block, compiled=compiled)
+        return fitted, fitted
     fits = [coefficients, *fold_coefficients.values()]
     last_fold = max([int(block.folds.max(initial=0)), *fold_coefficients])
     fit_of_fold = np.zeros(last_fold + 1, np.intp)
@@ -179,8 +182,6 @@ def fitted_and_held_out(
         fit_of_entries = own_fits.repeat(np.diff(sparse.starts))
         own_slopes = sparse_slopes.take(fit_of_entries * sparse.width + sparse.columns)
         held_out += sparse.row_sums(sparse.values * own_slopes)
-    if not fold_coefficients:
-        return fitted, fitted
     if block.held_out is not None:
         held_out = np.where(np.isnan(block.held_out), held_out, block.held_out)
     return fitted, held_out

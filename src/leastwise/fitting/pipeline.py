@@ -2,14 +2,17 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from leastwise.core.passes import repays_compiling
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.checks import run_checks
 from leastwise.fitting.cross_validation import evaluate, with_own_bases
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook, look_at_sample
+from leastwise.fitting.form_checks import FormFindings, check_form
 from leastwise.fitting.intervals import choose_intervals
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.methods.protocol import Method
@@ -18,7 +21,7 @@ from leastwise.fitting.second_pass import read_again
 from leastwise.fitting.standard_errors import Agreed, StandardErrors, choose_standard_errors
 from leastwise.fitting.summary import summarise
 from leastwise.options import ModelOptions
-from leastwise.parallel.threads import blas_threads
+from leastwise.parallel.threads import beside, blas_threads, is_tall_and_narrow
 from leastwise.results import Result
 
 
@@ -47,7 +50,7 @@ def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Resu
     with blas_threads_for(estimate):
         examined = examine(data, method, estimate, options)
         first_look = examined.first_look
-        measured = read_again(data, estimate, first_look, examined.std_errors, options)
+        measured, of_form = _read_and_check_form(examined, options)
         analysis = conclude(examined, measured)
         intervals = choose_intervals(data, estimate, first_look, analysis.covariance)
         analysis = replace(analysis, prediction_errors=prediction_errors, intervals=intervals)
@@ -56,7 +59,8 @@ def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Resu
 
             within = evaluate_within(method, data, estimate, cross_validates=options.folds != 0)
             analysis = replace(analysis, within=within)
-        return summarise(analysis, run_checks(analysis, options), options), analysis.provenance()
+        findings = run_checks(analysis, of_form, options)
+        return summarise(analysis, findings, options), analysis.provenance()
 
 
 def examine(
@@ -67,6 +71,21 @@ def examine(
     first_look = look_at_sample(data, estimate, equations, options)
     std_errors = choose_standard_errors(data, estimate, equations, first_look, options)
     return Examined(data=data, estimate=estimate, first_look=first_look, std_errors=std_errors)
+
+
+def _read_and_check_form(
+    examined: Examined, options: ModelOptions
+) -> tuple[Measurements | None, FormFindings]:
+    """Both at once, unless the read is too short to repay a thread or BLAS has its own."""
+    data, estimate, first_look, std_errors = examined
+    rows = estimate.moments.rows
+    width = estimate.design.encoding.width
+    is_long = repays_compiling(rows, width) and is_tall_and_narrow(rows, width)
+    return beside(
+        partial(read_again, data, estimate, first_look, std_errors, options),
+        partial(check_form, data, estimate, first_look, std_errors.equations),
+        threads=data.dataset.options.threads if data.dataset and is_long else 1,
+    )
 
 
 def conclude(examined: Examined, measured: Measurements | None) -> Analysis:

@@ -112,6 +112,7 @@ def _row_screen(
     else:
         ranges = data.encoder.summary.ranges
         every_leverage = needs_every_leverage(estimate.design, moments, ranges)
+    compiled = repays_compiling(moments.rows, estimate.design.encoding.width)
     if within := first_look.within:
         panel = data.dataset and data.dataset.panel
         assert panel
@@ -123,6 +124,7 @@ def _row_screen(
             least_lever=least_leverage(equations),
             every_leverage=every_leverage,
             level_weights=panel.weights,
+            compiled=compiled,
         )
     uneven = first_look.heteroscedasticity
     bulk = first_look.bulk
@@ -134,4 +136,5 @@ def _row_screen(
         least_variance=residuals.least_variance,
         least_lever=least_leverage(equations),
         every_leverage=every_leverage,
+        compiled=compiled,
     )

@@ -1,6 +1,6 @@
 """The coefficients' covariance, kept as a square root so that no variance can turn negative."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -15,6 +15,9 @@ from leastwise.inference.row_bases import row_lengths
 
 if TYPE_CHECKING:
     from leastwise.inference.thin import ThinRows
+
+KERNEL_UP_TO_COLUMNS = 128  # BLAS whitens wider rows faster
+KERNEL_CELLS = 1 << 18  # they stay in cache, and threads seldom wait for the interpreter's lock
 
 
 class StandIn(NamedTuple):
@@ -125,8 +128,32 @@ class Covariance:
             whitened[in_levels | dense[:, is_withheld[is_dense]].any(axis=1)] = np.nan
         return whitened
 
-    def mean_variances(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
-        """The variance of the fitted mean in each row."""
+    def suits_kernel(self, block: Block) -> bool:
+        return max(len(self.centre), block.width) <= KERNEL_UP_TO_COLUMNS
+
+    def whiten_by_kernel(
+        self, block: Block, matrix_columns: Sequence[int], cuts: list[slice]
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """For each cut, its whitened rows, padded with zeros, and their squared lengths."""
+        from leastwise.core.kernels.whitening import Whitener
+
+        if not block.sparse:
+            yield from map(Whitener(*self.whitening(block, matrix_columns)), cuts)
+            return
+        for cut in cuts:  # levels become dense a stretch at a time
+            yield Whitener(*self.whitening(block[cut], matrix_columns))(slice(None))
+
+    def mean_variances(
+        self, block: Block, matrix_columns: Sequence[int], *, compiled: bool = False
+    ) -> Floats:
+        """The variance of the fitted mean in each row.
+
+        A fit that is large enough to have loaded numba asks for `compiled`.
+        """
+        if compiled and len(block) and not self.withheld and self.suits_kernel(block):
+            cuts = stretches(len(block), block.width, KERNEL_CELLS)
+            whitened_rows = self.whiten_by_kernel(block, matrix_columns, cuts)
+            return np.concatenate([squared_lengths for _, squared_lengths in whitened_rows])
         variances = []
         for rows in stretches(len(block), block.width):  # levels become dense a few rows at a time
             whitened = self.whiten(block[rows], matrix_columns)

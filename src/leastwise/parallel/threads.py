@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import copy_context
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -19,6 +20,7 @@ FEW_ROWS = 10_000
 FEW_CELLS = 1 << 16
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 _THREAD_NAME = "leastwise"
 _WAIT_SECONDS = 0.1  # the longest that Ctrl-C goes unnoticed
@@ -72,6 +74,17 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> It
             yield result_of(running.popleft())
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def beside(
+    work: Callable[[], T], errand: Callable[[], U], threads: int | None = None
+) -> tuple[T, U]:
+    """Both results. The errand has a thread of its own; it must be short, as nothing stops it."""
+    if thread_count(threads) == 1:
+        return work(), errand()
+    with ThreadPoolExecutor(1, thread_name_prefix=_THREAD_NAME) as pool:
+        running = pool.submit(copy_context().run, errand)  # with NumPy's handling of errors
+        return work(), result_of(running)
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
@@ -155,5 +168,8 @@ def spare_threads() -> int:
 
 def blas_threads(rows: int, width: int) -> AbstractContextManager[None]:
     """On narrow data BLAS gains nothing from its threads, which spin while ours have work to do."""
-    is_hindered = width < NARROW and (rows > FEW_ROWS or rows * width > FEW_CELLS)
-    return single_threaded_blas() if is_hindered else nullcontext()
+    return single_threaded_blas() if is_tall_and_narrow(rows, width) else nullcontext()
+
+
+def is_tall_and_narrow(rows: int, width: int) -> bool:
+    return width < NARROW and (rows > FEW_ROWS or rows * width > FEW_CELLS)

@@ -1,4 +1,4 @@
-"""Each row's fitted value by two fits, in one sweep of the columns, and the errors' sums."""
+"""Each row's fitted value by one fit or two, in one sweep of the columns, and the errors' sums."""
 
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
@@ -8,10 +8,13 @@ from leastwise.core.kernels.columns import (
     ColumnArrays,
     column_arguments,
     load_across,
+    load_down,
     open_stretch,
+    value_at,
 )
 from leastwise.core.kernels.compiling import kernel, read_only
 from leastwise.core.kernels.lanes import (
+    FLOAT_BYTES,
     LANES,
     aligned_zeros,
     fma,
@@ -24,6 +27,33 @@ from leastwise.core.kernels.lanes import (
 from leastwise.core.separate_columns import SeparateColumns
 
 STRETCH_ROWS = 1024  # long enough for the processor to fetch ahead, and the totals stay in cache
+
+
+def by_one_fit(stored: Floats | SeparateColumns, slopes: Floats) -> Floats:
+    """The columns times the slopes."""
+    products = np.empty((1, stored.shape[0]))
+    _multiply(column_arguments(stored, STRETCH_ROWS), read_only(slopes, np.float64), products)
+    return products[0]
+
+
+@kernel
+def _multiply(columns: ColumnArrays, slopes: Floats, products: Floats) -> None:
+    places = columns[2]
+    for start in range(0, products.shape[1], STRETCH_ROWS):
+        count = min(STRETCH_ROWS, products.shape[1] - start)
+        in_registers = count - count % LANES
+        open_stretch(columns, start, count)
+        for row in range(start, start + count):
+            products[0, np.uintp(row)] = 0.0
+        for j in range(len(slopes)):
+            place = places[j]
+            slope = slopes[j]
+            for row in range(0, in_registers, LANES):
+                so_far = load(products, 0, start + row)
+                store(products, 0, start + row, fma(load_down(place, row), splat(slope), so_far))
+            for row in range(in_registers, count):
+                value = value_at(place + row * FLOAT_BYTES, np.float64)
+                products[0, start + row] = fma(value, slope, products[0, start + row])
 
 
 def by_first_and_own(

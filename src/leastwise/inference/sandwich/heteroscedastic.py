@@ -12,7 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.rows import BLOCK_CELLS
-from leastwise.inference.covariance import Covariance
+from leastwise.inference.covariance import KERNEL_CELLS, Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
 from leastwise.inference.reliance import (
     HEAVY_LEVERAGE,
@@ -27,7 +27,6 @@ from leastwise.inference.sandwich.meat import ScoredRows, between_bread
 if TYPE_CHECKING:
     from leastwise.inference.sandwich.absorbed import AbsorbedLevels
 
-STRETCH_CELLS = 1 << 18  # they stay in cache, and threads seldom wait for the interpreter's lock
 CACHED_UP_TO_COLUMNS = 200  # wider meats cost too much to merge for every few rows
 
 
@@ -73,7 +72,7 @@ class HeteroscedasticSandwich:
 
     def cells_at_once(self, width: int) -> int:
         looks_up_levels = self.absorbed and self.kind in ("hc2", "hc3")
-        return BLOCK_CELLS if looks_up_levels or width >= CACHED_UP_TO_COLUMNS else STRETCH_CELLS
+        return BLOCK_CELLS if looks_up_levels or width >= CACHED_UP_TO_COLUMNS else KERNEL_CELLS
 
     def meat(self, rows: ScoredRows) -> IndependentMeat:
         if self.absorbed:

@@ -10,8 +10,6 @@ from leastwise.core.blocks import Block
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.sandwich.keyed_sums import Groups, column_sums
 
-COMPILED_UP_TO_COLUMNS = 128  # BLAS multiplies wider rows faster
-
 
 def whiten_stretches(
     bread: Covariance,
@@ -22,21 +20,13 @@ def whiten_stretches(
     compiled: bool,
 ) -> Iterator["WhitenedRows"]:
     """`compiled` says that the fit is large enough to have loaded numba."""
-    width = bread.root.shape[1]
-    if not compiled or max(width, block.width) > COMPILED_UP_TO_COLUMNS:
-        # Stored by column, narrow rows are much quicker for NumPy to scale and to sum.
-        for cut in cuts:
-            yield WhitenedRows(bread.whiten(block[cut], matrix_columns, order="F"))
+    if compiled and bread.suits_kernel(block):
+        for padded, squared_lengths in bread.whiten_by_kernel(block, matrix_columns, cuts):
+            yield _PaddedRows(padded, bread.root.shape[1], squared_lengths)
         return
-    from leastwise.core.kernels.whitening import Whitener
-
-    each: Iterator[tuple[Floats, Floats]]
-    if block.sparse:  # levels become dense a stretch at a time
-        each = (Whitener(*bread.whitening(block[cut], matrix_columns))(slice(None)) for cut in cuts)
-    else:
-        each = map(Whitener(*bread.whitening(block, matrix_columns)), cuts)
-    for padded, squared_lengths in each:
-        yield _PaddedRows(padded, width, squared_lengths)
+    for cut in cuts:
+        # Stored by column, narrow rows are much quicker for NumPy to scale and to sum.
+        yield WhitenedRows(bread.whiten(block[cut], matrix_columns, order="F"))
 
 
 class WhitenedRows:

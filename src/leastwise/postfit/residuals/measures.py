@@ -13,6 +13,7 @@ import polars as pl
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
+from leastwise.core.rows import stretches
 from leastwise.core.weights import precisions_of
 from leastwise.diagnostics.influence import cooks_distance
 from leastwise.diagnostics.outliers import externally_studentised
@@ -37,6 +38,8 @@ FIGURES = (*OF_EVERY_FIT, "leverage", "studentised", "cooks_distance")
 ROBUST_FIGURES = (*OF_EVERY_FIT, "scaled", "robustness_weight")
 
 MANY_ROWS = 10_000  # of a chunk: its own thread is busy enough, and BLAS's would only spin
+
+_NO_NOTES = pl.Series("note", [], pl.String)
 
 
 class Lack(IntEnum):
@@ -69,6 +72,7 @@ class RowMeasures:
     observer: Observer
     bread: Covariance | None  # None unless the observer's training rows are the model's
     precision: "Precision | None" = None  # of any absorbed effects, if there is a bread
+    compiled: bool = False  # whether the table is so large that its moments have loaded numba
 
     @property
     def result(self) -> Result:
@@ -95,7 +99,8 @@ class RowMeasures:
             lacks = all_lacks
         named = zip(self.names, figures, strict=True)
         columns = [pl.Series(name, values, nan_to_null=True) for name, values in named]
-        return pl.DataFrame([*columns, self._notes().gather(lacks)])
+        notes = self._notes().gather(lacks) if lacks.any() else _NO_NOTES.clear(chunk.count)
+        return pl.DataFrame([*columns, notes])
 
     def _of_block(self, block: Block, absorbed: "RowEffects | None") -> tuple[Floats, Integers]:
         """A row of the matrix for each of the figures, and each of the block's rows' `Lack`."""
@@ -103,7 +108,7 @@ class RowMeasures:
         lacks = np.full(len(block), Lack.TRAINING, np.uint32)
         if not len(block):
             return figures, lacks
-        figures[0] = self.result.coefficients.predict(block)
+        figures[0] = self.result.coefficients.predict(block, compiled=self.compiled)
         if absorbed:
             figures[0] += absorbed.totals
         figures[1] = block.targets[:, 0] - figures[0]
@@ -115,9 +120,14 @@ class RowMeasures:
             lacks[is_training] = Lack.NOISE if loss.get("scale") == 0 else Lack.NOTHING
         elif self.bread is not None:
             variances = self._mean_variances(block, absorbed, self.bread)
-            figures[2:], own_lacks = self._influence(block, figures[1], variances, self.bread)
-            figures[2:, ~is_training] = np.nan
-            lacks[is_training] = own_lacks[is_training]
+            precisions = precisions_of(block, is_by_frequency(self.result))
+            for rows in stretches(len(block), len(FIGURES)):  # whose workings stay in cache
+                figures[2:, rows], lacks[rows] = self._influence(
+                    figures[1, rows], variances[rows], precisions[rows], self.bread
+                )
+            held_out = np.flatnonzero(~is_training)
+            figures[2:, held_out] = np.nan
+            lacks[held_out] = Lack.TRAINING
         if loss is not None or (lacks == Lack.TRAINING).any():
             lacks_prediction = ~is_predictable(self.result, block, absorbed)
             figures[:, lacks_prediction] = np.nan
@@ -142,22 +152,21 @@ class RowMeasures:
         """Of each row's fitted value, for noise of variance one."""
         matrix_columns = self.result.design.matrix_columns
         if absorbed is None:
-            return bread.mean_variances(block, matrix_columns)
+            return bread.mean_variances(block, matrix_columns, compiled=self.compiled)
         assert self.precision
         within = absorbed.within(block, matrix_columns)
         return bread.slope_variances(within) + self.precision.variances(absorbed.codes)
 
     def _influence(
-        self, block: Block, residuals: Floats, variances: Floats, bread: Covariance
+        self, residuals: Floats, variances: Floats, precisions: Floats, bread: Covariance
     ) -> tuple[list[Floats], Integers]:
         """Leverage, the externally studentised residual and Cook's distance, as if all trained."""
-        precisions = precisions_of(block, is_by_frequency(self.result))
         leverages = precisions * variances
         is_free = leverages < FULL_LEVERAGE
         free_leverages = np.where(is_free, leverages, np.nan)
         deviation = self.result.summary.statistics.get("residual_std_error") or np.nan
         internal = residuals * np.sqrt(precisions / (1 - free_leverages)) / deviation
-        external = np.full(len(block), np.nan)
+        external = np.full(len(residuals), np.nan)
         if bread.degrees_of_freedom > 1:  # or else leaving out a row leaves no noise
             external = externally_studentised(internal, bread.degrees_of_freedom)
         distances = cooks_distance(internal, free_leverages, bread.rank)

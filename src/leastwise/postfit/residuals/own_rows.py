@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leastwise.core.blocks import Block
+from leastwise.core.passes import repays_compiling
 from leastwise.postfit.residuals.observed import TRAINING, ObservedRows, Observer
 from leastwise.postfit.residuals.training import SAME
 from leastwise.results import Result
@@ -38,9 +39,10 @@ def own_rows(result: Result, dataset: "Dataset", residual_sum: float) -> Observe
 def _residual_sum(rows: ObservedRows) -> float:
     """Of the training rows as they are now: the scan does not copy a frame's numbers."""
     coefficients = rows.observer.result.coefficients
+    compiled = repays_compiling(*rows.shape)
 
     def of_block(block: Block) -> float:
-        squares = np.square(block.targets[:, 0] - coefficients.predict(block))
+        squares = np.square(block.targets[:, 0] - coefficients.predict(block, compiled=compiled))
         if block.weights is not None:
             squares *= block.weights
         return float(squares.sum(where=np.asarray(block.folds == TRAINING)))

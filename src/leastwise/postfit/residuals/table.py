@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from leastwise.core.passes import repays_compiling
 from leastwise.errors import OptionError
 from leastwise.options import ReadingOptions, ResidualOptions, TableOptions
 from leastwise.parallel.dask_tasks import connected, is_dask
@@ -71,7 +72,8 @@ def _from_own_scan(result: Result, provenance: "Provenance") -> RowTable | None:
     if rows is None:
         return None
     bread = None if why_no_influence(result) else provenance.residuals.bread
-    return RowTable(rows.scan, RowMeasures(rows.observer, bread), kept=(), reserved=())
+    measures = RowMeasures(rows.observer, bread, compiled=repays_compiling(*rows.shape))
+    return RowTable(rows.scan, measures, kept=(), reserved=())
 
 
 def _row_table(
