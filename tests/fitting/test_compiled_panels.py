@@ -7,7 +7,7 @@ import pytest
 import leastwise as lw
 from leastwise.core import rows
 from leastwise.design.absorbed import panel, solving
-from leastwise.fitting import sandwiches
+from leastwise.fitting import second_pass
 
 
 def simulated_panel(is_sorted):
@@ -51,6 +51,6 @@ def test_compiled_cluster_sums_agree_with_plain_ones(monkeypatch, cluster, weigh
         return model.coefficients["std_error"].to_list()
 
     expected = errors()
-    monkeypatch.setattr(sandwiches, "COMPILED_FROM_ROWS", 0)
+    monkeypatch.setattr(second_pass, "repays_compiling", lambda *_: True)
     monkeypatch.setattr(rows, "BLOCK_CELLS", 1000)
     assert errors() == pytest.approx(expected, rel=1e-9)

@@ -44,13 +44,18 @@ def find_bulk(residuals: Residuals, equations: EstimatingEquations, table_rows: 
     if len(rows) - rank < LEAST_FREEDOM:
         return None
     roots = np.sqrt(residuals.precisions[rows])
+    basis = residuals.whitened.take(rows, axis=0)
+    is_used = equations.bread.root.any(axis=0)
+    if not is_used.all():
+        basis = basis[:, is_used]
+    basis *= roots[:, None]
     search = ForwardSearch(
-        basis=residuals.whitened[rows][:, equations.bread.root.any(axis=0)] * roots[:, None],
+        basis=basis,
         targets=residuals.targets[rows] * roots,
         table_rows=table_rows,
         least_variance=residuals.least_variance,
     )
-    numeric = residuals.sample.block.dense[rows]
+    numeric = residuals.sample.block.dense.T.take(rows, axis=1).T  # it is stored by column
     central = central_rows(numeric, fewest=_covered(len(rows), rank))
     kept = search.grow(_core(search, central, residuals.adjusted[rows]))
     if not kept.all():

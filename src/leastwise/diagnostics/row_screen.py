@@ -72,7 +72,8 @@ class RowScreen:
             residuals = residuals * np.sqrt(self._precisions(block))
         if not self.every_leverage:
             cutoff = internally_studentised(self.outlier_rule.bound, freedom)
-            rows = np.flatnonzero(np.abs(residuals) > NEAR_CUTOFF * cutoff * deviation)
+            least = NEAR_CUTOFF * cutoff * deviation
+            rows = np.flatnonzero((residuals > least) | (residuals < -least))
             if not len(rows):
                 return UnusualRows(apart_from_bulk=apart_from_bulk)
             block = block.take(rows)

@@ -12,7 +12,7 @@ from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
-from leastwise.inference.row_bases import orthonormal_basis
+from leastwise.inference.row_bases import orthonormal_basis, project_on_each
 
 DOUBT_RATE = 0.1  # how often even, independent noise may get robust errors
 
@@ -86,10 +86,11 @@ def understates_variance(
         return True
 
     toward_tails = [
-        _toward_tail(values) for values, *others in effects if not others and _is_skewed(values)
+        _toward_tail(values) for values, *more in effects if not more and _is_skewed(values)
     ]
     at_levels = sample.block.features()[:, _levels(estimate)][rows].T
-    shares = _as_shares([*in_effects, *toward_tails, *at_levels])
+    others = [*toward_tails, *at_levels]
+    shares = _as_shares([*in_effects, *others]) if others else in_effects
     ratios = shares @ squares
     is_harmful = ratios > HARMFUL_RATIO
     if not is_harmful.any():
@@ -110,8 +111,10 @@ def influences(estimate: Estimate, residuals: Residuals) -> list[Floats]:
     variables = estimate.design.encoding.variables.values()
     roots = (submodels.without(terms).apply(residuals.bread.root[1:]) for terms in variables)
     bases = [basis for basis in map(orthonormal_basis, roots) if basis]
-    roots_of_precisions = np.sqrt(residuals.precisions)
-    projections = (basis.project(residuals.whitened) * roots_of_precisions for basis in bases)
+    projections = project_on_each(bases, residuals.whitened)
+    if residuals.sample.block.weights is not None:
+        roots_of_precisions = np.sqrt(residuals.precisions)
+        projections = [projection * roots_of_precisions for projection in projections]
     return [projection[:, residuals.informative_rows] for projection in projections]
 
 

@@ -89,6 +89,19 @@ class TriangularBasis:
 Basis = DecomposedBasis | TriangularBasis
 
 
+def project_on_each(bases: list[Basis], vectors: Floats) -> list[Floats]:
+    """Each one's `project`. Small bases share one product, which reads the vectors once."""
+    small = [basis.rows for basis in bases if isinstance(basis, DecomposedBasis)]
+    if len(small) < 2:
+        return [basis.project(vectors) for basis in bases]
+    ends = np.cumsum([len(rows) for rows in small])
+    of_small = iter(np.split(np.vstack(small) @ vectors.T, ends[:-1]))
+    return [
+        next(of_small) if isinstance(basis, DecomposedBasis) else basis.project(vectors)
+        for basis in bases
+    ]
+
+
 def row_lengths(rows: Floats) -> Floats:
     """Even where their squares are beyond float64, as for a tiny target and a huge feature."""
     squares = np.einsum("ij,ij->i", rows, rows)

@@ -64,7 +64,8 @@ def central_rows(numeric: Floats, fewest: int) -> Mask:
     some = np.sort(numeric[:: math.ceil(len(numeric) / MEDIAN_ROWS)], axis=0)
     middle = len(some) // 2
     spreads = MEDIAN_TO_DEVIATION * np.sort(np.abs(some - some[middle]), axis=0)[middle]
-    distances = np.abs(numeric - some[middle])
+    distances = numeric - some[middle]
+    np.abs(distances, out=distances)
     distances /= np.where(spreads > 0, spreads, np.inf)  # a flag has no far values
     furthest = distances.max(axis=1, initial=0)
     return furthest <= max(CENTRAL_WITHIN, np.partition(furthest, fewest - 1)[fewest - 1])
