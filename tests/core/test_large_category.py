@@ -131,6 +131,22 @@ def test_a_fit_agrees_with_the_textbook(table, kind):
     assert np.allclose(model.coefficients["std_error"], np.sqrt(covariance.diagonal()), rtol=1e-9)
 
 
+@pytest.mark.parametrize("start", ["", "0 + "])
+def test_weighted_hc3_beside_a_second_category_agrees_with_the_textbook(table, start):
+    weights = 1.0 + np.arange(ROWS) % 3
+    table = table.assign(h=np.where(table.b > 0.5, "yes", "no"), w=weights)
+    model = lw.fit(table, f"y ~ {start}g + a + h", std_errors="hc3", weights="w", folds=0)
+    levels = pd.get_dummies(table.g, dtype=float).to_numpy(copy=True)
+    if not start:
+        levels[:, 0] = 1.0
+    X = np.column_stack([levels, table.a, table.h == "yes"]) * np.sqrt(weights)[:, None]
+    y = table.y.to_numpy() * np.sqrt(weights)
+    influences = X @ np.linalg.inv(X.T @ X)
+    sizes = (y - X @ (y @ influences)) / (1 - (influences * X).sum(axis=1))
+    expected = np.linalg.norm(influences * sizes[:, None], axis=0)
+    assert np.allclose(model.coefficients["std_error"], expected, rtol=1e-9)
+
+
 def test_shares_and_the_joint_test_agree_with_refitting(table):
     rows = lw.fit(table, "y ~ a + g + b", std_errors="classical").to_dict()["variables"]
     orders = list(permutations("agb"))

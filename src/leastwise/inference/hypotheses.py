@@ -228,9 +228,8 @@ class Wald:
         """
         assert self.covariance
         count = len(combinations)
-        multiples = basis.multiples()
-        values = multiples @ combinations.apply(self.slopes)
-        roots = multiples @ combinations.apply(self.covariance.root[1:])
+        values = basis.whiten(combinations.apply(self.slopes))
+        roots = basis.whiten(combinations.apply(self.covariance.root[1:]))
         variances = roots @ roots.T
         expected = np.trace(variances)
         if not expected:

@@ -27,8 +27,8 @@ class DecomposedBasis(NamedTuple):
         return np.linalg.inv(self.triangle) / self.lengths
 
     def whiten(self, values: Floats) -> Floats:
-        """From a value for each original row, one for each of these."""
-        scaled = values / self.lengths
+        """From a value, or a row of them, for each original row, one for each of these."""
+        scaled = (values.T / self.lengths).T
         return scaled if len(self.rows) == 1 else np.linalg.solve(self.triangle, scaled)
 
     def project(self, vectors: Floats) -> Floats:
@@ -78,10 +78,12 @@ class TriangularBasis:
 
     def project(self, vectors: Floats) -> Floats:
         _, own, later = np.split(vectors.T, [self.start, self.start + len(self.tail)])
-        return self._shrunk(own + self.tail @ later) if later.size else own
+        return self._shrunk(own + self.tail @ later if later.size else own)
 
     def _shrunk(self, values: Floats) -> Floats:
         """(I + E Eᵀ)^-½ @ values"""
+        if not len(self.sizes):
+            return values
         changes = 1 / np.hypot(1, self.sizes) - 1
         return values + (self.axes * changes) @ (self.axes.T @ values)
 

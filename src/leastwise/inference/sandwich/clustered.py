@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Indicators(NamedTuple):
 class ClusteredSandwich:
     ways: tuple[Way, ...]  # all of one kind
     levels: Indicators
+    only_squares: ClassVar[bool] = False
 
     @property
     def kind(self) -> str:

@@ -6,7 +6,7 @@ The meat is Σ ω xxᵀ, where ω is a row's squared residual r², adjusted for 
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -69,6 +69,7 @@ class HeteroscedasticSandwich:
     noise_variance: float
     adjusts_tests: bool = False  # whether each gets its own degrees of freedom
     absorbed: "tuple[AbsorbedLevels, ...]" = ()  # at most one, for HC2 and HC3
+    only_squares: ClassVar[bool] = True
 
     def cells_at_once(self, width: int) -> int:
         looks_up_levels = self.absorbed and self.kind in ("hc2", "hc3")
@@ -107,14 +108,14 @@ class HeteroscedasticSandwich:
 
 def _heavy_rows(rows: ScoredRows, of_slopes: Floats, leverages: Floats) -> list[HeavyUnits]:
     """Those of high leverage whose own residual stands for their noise, if there are any."""
-    width = rows.whitened.values.shape[1]
+    width = rows.whitened.width
     least = max(HEAVY_LEVERAGE, width**2 / MOST_KEPT_CELLS)  # all leverages add up to the width
     heavy = np.flatnonzero((of_slopes > least) & (leverages <= FULL_LEVERAGE))
     if not len(heavy):
         return []
     copies = rows.frequencies[heavy]  # each is a unit, with its part of the row's share
     units = HeavyUnits(
-        rows=rows.whitened.values[heavy] * np.sqrt(rows.precisions[heavy] * copies)[:, None],
+        rows=rows.whitened.take(heavy) * np.sqrt(rows.precisions[heavy] * copies)[:, None],
         inflations=1 / ((1 - leverages[heavy]) * copies),
         starts=np.arange(len(heavy)),
     )

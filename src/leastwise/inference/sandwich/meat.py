@@ -6,14 +6,16 @@ columns lose no digits.
 
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple, Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block, ungathered
 from leastwise.core.identity import Identity, Key, RowLevels
+from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.rows import stretches
+from leastwise.core.triangular import times_upper, upper_root
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
@@ -59,6 +61,8 @@ class Meat(Protocol):
 class Sandwich(Protocol):
     """One kind of standard error."""
 
+    only_squares: ClassVar[bool]  # whether it needs only the rows' lengths and their square
+
     def cells_at_once(self, width: int) -> int:
         """How large a stretch of rows it should be given."""
 
@@ -95,8 +99,13 @@ def measure_meat(
         )
         return sandwich.meat(rows)
 
-    cuts = stretches(len(block), block.width, sandwich.cells_at_once(block.width))
     columns = equations.matrix_columns
+    if sandwich.only_squares and block.sparse_width >= FEWEST_LEVELS:
+        from leastwise.inference.sandwich.level_rows import LevelRows
+
+        if by_levels := LevelRows.of(equations.bread, block, columns):
+            return meat_of(slice(0, len(block)), by_levels)
+    cuts = stretches(len(block), block.width, sandwich.cells_at_once(block.width))
     whitened = whiten_stretches(equations.bread, block, columns, cuts, compiled=compiled)
     return reduce(lambda first, later: first.merge(later), map(meat_of, cuts, whitened))
 
@@ -109,12 +118,15 @@ def with_lone_noise(meat: Floats, lone: Floats, equations: EstimatingEquations) 
 def between_bread(meat: Floats, equations: EstimatingEquations) -> Covariance:
     """bread · meat · bread, with the residual degrees of freedom."""
     assert equations.classical
-    values, vectors = np.linalg.eigh(meat)
-    root = vectors * np.sqrt(values.clip(0))
+    bread_root = equations.bread.root
     if equations.inverse_slope is not None:
-        root = equations.inverse_slope @ root
-    return replace(
-        equations.classical,
-        root=equations.bread.root @ root,
-        degrees_of_freedom=float(equations.degrees_of_freedom),
-    )
+        bread_root = bread_root @ equations.inverse_slope
+    # A triangle is many times quicker to find, and keeps a large term's joint test cheap.
+    triangle = upper_root(meat) if len(meat) >= FEWEST_LEVELS else None
+    if triangle is None:
+        values, vectors = np.linalg.eigh(meat)
+        root = bread_root @ (vectors * np.sqrt(values.clip(0)))
+    else:
+        root = times_upper(bread_root, triangle)
+    freedom = float(equations.degrees_of_freedom)
+    return replace(equations.classical, root=root, degrees_of_freedom=freedom)

@@ -7,7 +7,7 @@ Driscoll-Kraay errors by that name are the same, with the lags and the correctio
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -65,6 +65,7 @@ class SerialSandwich:
     most_freedom: float = math.inf  # where times are tied, one less than the periods
     adjusted_freedom: float | None = None  # None for the textbook's tests
     is_absorbed: bool = False
+    only_squares: ClassVar[bool] = False
 
     def cells_at_once(self, width: int) -> int:
         return BLOCK_CELLS  # each merge costs three more sums
@@ -157,6 +158,7 @@ class UnorderedMeat:
 class DriscollKraaySandwich:
     lags: int | None  # None for the fourth root of the number of periods
     is_absorbed: bool
+    only_squares: ClassVar[bool] = False
 
     def cells_at_once(self, width: int) -> int:
         return BLOCK_CELLS

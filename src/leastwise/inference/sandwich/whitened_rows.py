@@ -33,6 +33,13 @@ class WhitenedRows:
     def __init__(self, values: Floats) -> None:
         self.values = values
 
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    def take(self, rows: Integers) -> Floats:
+        return self.values[rows]
+
     @cached_property
     def squared_lengths(self) -> Floats:
         return np.einsum("ij,ij->i", self.values, self.values)
