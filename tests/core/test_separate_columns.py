@@ -12,6 +12,10 @@ from leastwise.core.extents import extents
 from leastwise.core.kernels.extents import find_extents
 from leastwise.core.passes import Pass
 from leastwise.core.separate_columns import SeparateColumns
+from leastwise.fitting.data.table import TableData
+from leastwise.options import FitOptions
+from leastwise.tables.cells.text import Text
+from leastwise.tables.table import Chunk
 
 ROWS = 1003
 
@@ -49,6 +53,28 @@ def test_extents_in_numpy_and_compiled(matrix):
     for stored in (matrix, SeparateColumns.of(list(matrix.T))):
         np.testing.assert_array_equal(extents(stored), expected)
         np.testing.assert_array_equal(find_extents(stored).T, expected)
+
+
+def test_ranges_are_of_the_rows_that_are_used():
+    rng = np.random.default_rng(2)
+    a, b, y = rng.standard_normal((3, 500))
+    a[7] = 1e6  # in a row that is dropped
+    y[7] = np.nan
+    frame = pl.DataFrame({"a": a, "b": b, "y": y})
+    data = TableData.read(frame, "y ~ a + b", FitOptions(), anticipate=lambda _: None)
+    for name, values in {"a": a, "b": b, "y": y}.items():
+        found = data.encoder.summary.ranges[name]
+        used = np.delete(values, 7)
+        assert (found.low, found.high, found.missing) == (used.min(), used.max(), 0)
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["unused", "c", " b", "a"])])
+def test_a_long_declared_category_is_coded_in_order_of_appearance(dtype):
+    cells = ["a", " b", "a", "c"] * 3000
+    columns = {"g": pl.Series(cells, dtype=dtype)}
+    text = Text.of(Chunk(label="", columns=columns, count=len(cells), numbering=1), "g")
+    assert text.distinct.to_list() == ["a", "b", "c"]
+    assert text.untrimmed.gather(text.codes).to_list() == cells
 
 
 def test_a_long_frame_with_gaps_and_mixed_dtypes():

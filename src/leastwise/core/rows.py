@@ -16,6 +16,7 @@ T = TypeVar("T")
 BLOCK_CELLS = 1 << 22  # enough to repay handing a block to a thread
 MERGE_ROWS_PER_COLUMN = 16  # enough to repay merging a block's moments
 SHARED_ROWS_PER_COLUMN = 128  # the same, where one thread merges what all have summed
+MANY_THREADS = 16  # the cuts of a long table keep so many busy to the end
 CACHE_CELLS = 1 << 16  # half a megabyte of float64, which stays in cache
 SHORTEST_STRETCH = 512  # rows; fewer would not repay the calls into NumPy
 
@@ -122,6 +123,17 @@ def block_slices(rows: int, width: int, stored_width: int) -> list[slice]:
     if moment_work(rows, width) > SHARED_FROM_WORK:
         count += count % 2  # so that neither of two threads waits for the other
     return _equal_cuts(rows, count)
+
+
+def shared_slices(rows: int, width: int) -> list[slice]:
+    """As `block_slices` of dense columns, in a count that the usual numbers of cores share evenly.
+
+    It is the nearest power of two or, for a long table, the nearest multiple of MANY_THREADS.
+    """
+    count = len(block_slices(rows, width, width))
+    if count > MANY_THREADS:
+        return _equal_cuts(rows, round(count / MANY_THREADS) * MANY_THREADS)
+    return _equal_cuts(rows, 2 ** round(math.log2(count)))
 
 
 def stretches(rows: int, width: int, cells: int = CACHE_CELLS) -> list[slice]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 from leastwise.core.extents import Extent, extents
 from leastwise.core.separate_columns import SeparateColumns
 from leastwise.design.row_filter import RowFilter, UsableRows, take_rows, training_rows
 from leastwise.design.storage import USUAL, Storage, merge_storage, of_category, of_numbers
 from leastwise.errors import DataError
+from leastwise.tables.cells.values import Numbers
 from leastwise.tables.scan import merge_by_key
 from leastwise.tables.table import Chunk
 
@@ -20,6 +21,7 @@ from leastwise.tables.table import Chunk
 SPELLINGS_PER_LEVEL = 20
 
 GLANCED_ROWS = 64  # a column that starts with so many nonzero values is not worth counting
+FEW_LEFT_OUT = 0.1  # of the rows: so few seldom hold the end of a range
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,10 +140,7 @@ class Summariser:
 
     def _ranges(self, chunk: Chunk, training: UsableRows) -> dict[str, ColumnRange]:
         read = [self.row_filter.reader.numbers(chunk, name) for name in self.numeric]
-        if training.rows is None or not read:  # those of the whole chunk are known from reading it
-            found = [Extent(numbers.low, numbers.high, numbers.missing) for numbers in read]
-        else:
-            found = extents(SeparateColumns.of([one.values for one in read], training.rows))
+        found = _extents_among(read, training.rows, chunk.count)
         return {
             name: self._range(numbers.values, extent, training)
             for name, numbers, extent in zip(self.numeric, read, found, strict=True)
@@ -201,6 +200,29 @@ class Summariser:
             counts.rows[levels] += int(rows[cell])
             counts.weight[levels] += weights[cell].item()
         return counts
+
+
+def _extents_among(read: list[Numbers], rows: Integers | None, count: int) -> list[Extent]:
+    """Each column's extent in these of a chunk's `count` rows.
+
+    That of the whole chunk is known, and it stands unless one of its ends is in the other rows.
+    """
+    found = [Extent(numbers.low, numbers.high, numbers.missing) for numbers in read]
+    if rows is None or not read:
+        return found
+    columns = SeparateColumns.of([numbers.values for numbers in read]).columns
+    if not 0 < count - len(rows) < FEW_LEFT_OUT * count:
+        return extents(SeparateColumns(columns, rows))
+
+    is_left_out = np.ones(count, bool)
+    is_left_out[rows] = False
+    of_left_out = extents(SeparateColumns(columns, np.flatnonzero(is_left_out)))
+    for at, (whole, left_out) in enumerate(zip(found, of_left_out, strict=True)):
+        if whole.low < left_out.low and left_out.high < whole.high:
+            found[at] = whole._replace(missing=whole.missing - left_out.missing)
+        else:
+            (found[at],) = extents(SeparateColumns((columns[at],), rows))
+    return found
 
 
 def too_many_levels(name: str, limit: int) -> DataError:

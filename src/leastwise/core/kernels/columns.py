@@ -44,17 +44,27 @@ def _emit_pointer(builder: ir.IRBuilder, address: ir.Value, element: ir.Type) ->
 
 
 @intrinsic
-def value_at(
-    _: object, address: types.Integer, dtype: "types.NumberClass[types.Number]"
+def _value_after(
+    _: object,
+    address: types.Integer,
+    place: types.Integer,
+    dtype: "types.NumberClass[types.Number]",
 ) -> Definition:
-    """The number of this dtype at an address, as float64."""
+    """The number of this dtype that lies so many places after an address, as float64."""
     stored = dtype.instance_type
 
     def emit(context: BaseContext, builder: ir.IRBuilder, _: Signature, given: Values) -> ir.Value:
-        pointer = _emit_pointer(builder, given[0], context.get_value_type(stored))
-        return context.cast(builder, builder.load(pointer, align=1), stored, types.float64)
+        first = _emit_pointer(builder, given[0], context.get_value_type(stored))
+        value = builder.load(builder.gep(first, [given[1]]), align=1)
+        return context.cast(builder, value, stored, types.float64)
 
-    return types.float64(types.int64, dtype), emit
+    return types.float64(types.int64, types.intp, dtype), emit
+
+
+@inlined
+def value_at(address: int, dtype: type) -> float:
+    """The number of this dtype at an address, as float64."""
+    return _value_after(address, 0, dtype)
 
 
 @intrinsic
@@ -139,7 +149,7 @@ def _convert(
             values[row] = value_at(address + rows[np.uintp(start + row)] * stride, dtype)
     elif stride == size:  # a stride that is known while compiling lets it use vectors
         for row in range(count):
-            values[row] = value_at(address + (start + row) * size, dtype)
+            values[row] = _value_after(address, start + row, dtype)
     else:
         for row in range(count):
             values[row] = value_at(address + (start + row) * stride, dtype)

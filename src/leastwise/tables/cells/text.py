@@ -72,6 +72,9 @@ class Text:
     def _from_cells(cls, cells: pl.Series) -> "Text":
         if cells.dtype.is_integer() and len(cells) > MANY_ROWS and not cells.has_nulls():
             return cls._from_integers(cells)
+        is_coded = isinstance(cells.dtype, pl.Categorical | pl.Enum)
+        if is_coded and len(cells) > MANY_ROWS and not cells.has_nulls():
+            return cls._from_codes(cells)
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
         cells = as_text(cells)
@@ -112,6 +115,21 @@ class Text:
         codes = cells.replace_strict(distinct, np.arange(len(distinct), dtype=np.uint32))
         written = distinct.cast(pl.String)
         return cls(distinct=written, codes=codes.to_numpy(), untrimmed=written)
+
+    @classmethod
+    def _from_codes(cls, cells: pl.Series) -> "Text":
+        """A declared category has a code for each row already, which need only be renumbered."""
+        stored = cells.to_physical()
+        firsts = stored.arg_unique()
+        own_codes = stored.gather(firsts).to_numpy()
+        places = np.empty(int(own_codes.max()) + 1, np.uint32)
+        places[own_codes] = np.arange(len(own_codes))
+        written = as_text(cells.gather(firsts))
+        return cls(
+            distinct=written.str.strip_chars(_PADDING),
+            codes=places.take(stored.to_numpy()),
+            untrimmed=written,
+        )
 
     @cached_property
     def counts(self) -> Integers:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import polars as pl
 
-from leastwise.core.rows import block_slices
+from leastwise.core.rows import shared_slices
 from leastwise.errors import DataError
 from leastwise.support.frames import Frame, frame_kind
 from leastwise.support.wording import quoted
@@ -74,10 +74,10 @@ class FrameTable(Table):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         whole = _as_chunk(self.columns(request), self.rows, self.label)
         width = len(whole.columns) + 1
-        for rows in block_slices(self.rows, width, width):
+        for rows in shared_slices(self.rows, width):
             yield Chunk(
                 label=self.label,
-                columns={name: column[rows] for name, column in whole.columns.items()},
+                columns={name: _cut(column, rows) for name, column in whole.columns.items()},
                 count=rows.stop - rows.start,
                 numbering=rows.start + 1,
                 first=rows.start,
@@ -223,6 +223,13 @@ def _as_polars(data: Frame, label: str) -> pl.DataFrame:
     if isinstance(data, list):
         return from_rows(data, label)
     return pl.DataFrame(data, strict=False)
+
+
+def _cut(column: RawColumn, rows: slice) -> RawColumn:
+    """A series is several times quicker to cut by its own method than by an index."""
+    if isinstance(column, np.ndarray):
+        return column[rows]
+    return column.slice(rows.start, rows.stop - rows.start)
 
 
 def _bare_offset(column: RawColumn) -> str | None:
