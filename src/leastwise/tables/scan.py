@@ -172,7 +172,7 @@ class Scan:
         Those that serve only as `keys` are labels whatever they hold, so a glance is enough.
         """
         surveyor = Surveyor(columns=tuple(columns), na=self.options.na, keys=keys)
-        surveys = self._survey(surveyor)
+        surveys = self._surveys_by(surveyor)
         # What a chunk made of its own cells may not hold for the column: then look again.
         altered = {name for name, survey in surveys.items() if survey.lost_spellings()}
         altered -= self.request.as_text
@@ -224,7 +224,7 @@ class Scan:
             exceptions=exceptions,
         )
 
-    def _survey(self, surveyor: Surveyor) -> dict[str, Survey]:
+    def _surveys_by(self, surveyor: Surveyor) -> dict[str, Survey]:
         """A frame's plain numbers are known by their type, so they need no look at each chunk."""
         if len(self._kept) > 1:
             cells = self._kept[0].columns
