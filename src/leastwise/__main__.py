@@ -8,6 +8,7 @@ import sys
 from types import ModuleType
 
 from leastwise.support.after_import import after_import
+from leastwise.support.process import runs_one_command
 
 # Most of a short run goes on imports, whose objects never become garbage, so collect it seldom.
 ALLOCATIONS_PER_COLLECTION = 200_000
@@ -18,6 +19,7 @@ UNUSED_PARTS_OF_NUMPY = ("char", "ctypeslib", "f2py", "fft", "testing")
 
 def run() -> None:
     """Set the process up, run the command, and exit with its status."""
+    runs_one_command.set()
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     # TensorFlow would bury our notes under its own.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

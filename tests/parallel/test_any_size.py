@@ -20,6 +20,7 @@ from leastwise.core import order_statistics
 from leastwise.descent.batches import RowOrder
 from leastwise.fitting.many.groups import first_read
 from leastwise.postfit.predict import Predictor
+from leastwise.support.process import runs_one_command
 from leastwise.tables.keys import tally
 from leastwise.tables.sources import content, delimited, frames, multi_file
 
@@ -253,6 +254,14 @@ def test_a_late_bad_cell_leaves_no_predictions(write, small_memory, tmp_path):
         with pytest.raises(lw.DataError, match=r'row 100002, column "x": "oops"'):
             model.predict(path, output=tmp_path / name)
         assert not (tmp_path / name).exists()
+
+
+def test_the_command_sums_a_streamed_file_without_kernels(folder, small_memory, monkeypatch):
+    expected = lw.fit(FRAME, target="y")
+    monkeypatch.setattr("leastwise.core.passes.COMPILED_FROM_WORK", 1_000_000)
+    monkeypatch.setattr("leastwise.core.accumulators.compiled.shifted_sums", None)
+    monkeypatch.setattr(runs_one_command, "is_set", lambda: True)
+    assert_same(lw.fit(folder / "whole.csv", target="y"), expected)
 
 
 @pytest.fixture

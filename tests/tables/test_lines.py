@@ -1,5 +1,6 @@
 """Every line of a file is used, or counted in a note with its reason."""
 
+import csv
 import re
 
 import numpy as np
@@ -255,3 +256,11 @@ def test_rotated_files_are_read_and_overlapping_names_are_read_once(write):
     folder = first.parent
     for source in (folder, [folder, first], [folder, folder / "*.csv"]):
         assert_fits_all(lw.fit(source, "y ~ x"))
+
+
+def test_a_long_cell_leaves_the_limit_of_the_csv_module_alone(write):
+    limit = csv.field_size_limit()
+    remark = "a" * (limit + 1)
+    path = write(f'x,y,remark\n1,3,"{remark}"\n# a comment\n2,5,b\n3,7,c\n')
+    assert list(lw.fit(path, "y ~ x").coefficients["estimate"]) == pytest.approx([1, 2])
+    assert csv.field_size_limit() == limit

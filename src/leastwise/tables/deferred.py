@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-import polars as pl
-
 from leastwise.options import TableOptions
 from leastwise.tables.cells.column_types import ColumnType
+from leastwise.tables.cells.parsing import is_plain
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Chunk, Request, Table
 
@@ -44,18 +43,17 @@ class DeferredScan(Scan):
     def map(self, measure: Callable[[Chunk], T]) -> Iterator[T]:
         for result in super().map(partial(self._measure_if_plain, measure)):
             if isinstance(result, Chunk):
-                self._survey()
+                self._settle_types()
                 yield measure(result)
             else:
                 yield result
 
     def _measure_if_plain(self, measure: Callable[[Chunk], T], chunk: Chunk) -> T | Chunk:
         """A chunk that must wait for the survey comes back as it is."""
-        columns = (chunk.columns[name] for name in self._unsurveyed)
-        is_plain = all(isinstance(one, pl.Series) and one.dtype.is_numeric() for one in columns)
-        return measure(chunk) if is_plain else chunk
+        are_plain = all(is_plain(chunk.columns[name]) for name in self._unsurveyed)
+        return measure(chunk) if are_plain else chunk
 
-    def _survey(self) -> None:
+    def _settle_types(self) -> None:
         if not self._unsurveyed:
             return
         surveyed = self._surveyed_reader(Scan(self.table, self.request, self.options))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
 from types import MappingProxyType
@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 # Plain numbers may arrive as an array, so that they are not copied. All else is a series.
 RawColumn: TypeAlias = Floats | pl.Series
+
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
 # A column of text in which some cells came as numbers. Those have their value beside their text.
 MIXED = pl.Struct({"printed": pl.String, "typed_number": pl.Float64})
@@ -63,6 +65,11 @@ class Chunk:
     # In seconds, of the columns whose times came at a bare offset, and are now in UTC.
     utc_offsets: dict[str, int] = field(default_factory=dict)
     derived: dict[object, Any] = field(default_factory=dict)  # parsed from the columns so far
+
+    def after(self, rows: int) -> "Chunk":
+        """A frame's chunk, placed and numbered in a table that has so many rows above the frame."""
+        first = rows + self.first
+        return replace(self, first=first, numbering=first + 1)
 
     def row_numbers(self) -> Integers:
         if isinstance(self.numbering, int):
@@ -144,6 +151,10 @@ class Table(ABC):
     def sample(self) -> Chunk:
         """The first rows of every column, in which to look for the table's conventions."""
         return self.first_chunk(Request(tuple(self.names)))
+
+    def columns_to_read(self, request: Request) -> Sequence[str]:
+        """The requested columns or else one, since with none there would be no rows to count."""
+        return request.columns or self.names[:1]
 
     @property
     def units(self) -> dict[str, str]:

@@ -15,6 +15,7 @@ from leastwise.support.files import PathLike, replacing
 from leastwise.support.wording import quoted
 from leastwise.tables.kept import conformed, joined
 from leastwise.tables.printing import as_text, needs_printing
+from leastwise.tables.table import TEXT_TYPES
 
 # Standard output is held back in memory up to this size, and beyond it on disk.
 HELD_BYTES = 16 << 20
@@ -145,8 +146,7 @@ def _defused_frame(frame: pl.DataFrame, *, for_terminal: bool) -> pl.DataFrame:
 
 
 def _holds_text(column: pl.Series) -> bool:
-    has_text_type = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    return has_text_type and column.null_count() < len(column)
+    return column.dtype in TEXT_TYPES and column.null_count() < len(column)
 
 
 def _defused(cells: pl.Series, *, for_terminal: bool) -> pl.Series:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.double_double import DoubleDouble, Numbers
 
@@ -18,7 +18,15 @@ def shifted_sums(block: Block, origin: Floats, fold_count: int, *, precise: bool
     shifted = _shifted_precisely(block, origin) if precise else _shifted(block, origin)
     if block.folds is None:
         return [_square(shifted)]
-    return [_square(shifted[block.folds == fold]) for fold in range(fold_count)]
+    fold_rows = (np.flatnonzero(block.folds == fold) for fold in range(fold_count))
+    return [_square(_rows_of(shifted, rows)) for rows in fold_rows]
+
+
+def _rows_of(table: Numbers, rows: Integers) -> Numbers:
+    """Column by column, which is much the quicker way for a table in Fortran's order."""
+    if isinstance(table, DoubleDouble):
+        return table[rows]
+    return table.T.take(rows, axis=1).T
 
 
 def _shifted(block: Block, origin: Floats) -> Floats:

@@ -13,7 +13,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
 from leastwise.core.passes import Pass, with_enough_precision
-from leastwise.core.rows import limited_if_wide
+from leastwise.core.rows import limited_if_wide, moment_work
 from leastwise.core.wide import WideMoments
 from leastwise.design.bases.passes import learned_bases
 from leastwise.design.cleaning import data_findings
@@ -31,6 +31,7 @@ from leastwise.fitting.effects.averages import measure_changes
 from leastwise.fitting.folds import fold_plan
 from leastwise.options import DataOptions, DescentOptions
 from leastwise.support.frames import TableSource
+from leastwise.support.process import runs_one_command
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
 
@@ -39,6 +40,10 @@ T = TypeVar("T")
 # These bound the memory of the rounds of cross-validation that share a read.
 MOST_RELEARNED = 10
 SHARED_READ_CELLS = 2_000_000  # of their moments
+
+# Up to this much work, as in 4,000,000 rows of 20 columns, one pass in NumPy loses less time than
+# loading numba would take.
+COMPILED_FOR_ONE_PASS_FROM_WORK = 4_500_000_000
 
 
 class TableData:
@@ -165,7 +170,16 @@ class TableData:
         plan = Pass.first(
             self.rows.shape, self.dataset.fold_count, may_be_precise=not self._tries_float64
         )
-        return replace(plan, device=self._device, levels=self._large_category)
+        compiled = plan.compiled and self._repays_numba
+        return replace(plan, compiled=compiled, device=self._device, levels=self._large_category)
+
+    @property
+    def _repays_numba(self) -> bool:
+        """A command loads it for one fit alone, and a streamed table often has just one pass."""
+        is_streamed = not self.dataset.scan.table.fits_in_memory
+        if self._large_category or not (runs_one_command.is_set() and is_streamed):
+            return True
+        return moment_work(*self.rows.shape) > COMPILED_FOR_ONE_PASS_FROM_WORK
 
     @property
     def _large_category(self) -> range | None:

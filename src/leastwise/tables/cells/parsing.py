@@ -9,7 +9,7 @@ from leastwise.tables.cells.dates import MICROSECONDS_PER_DAY, parse_dates
 from leastwise.tables.cells.durations import parse_durations
 from leastwise.tables.cells.numbers import DECIMAL_MARKS, parse_numbers
 from leastwise.tables.cells.text import Text
-from leastwise.tables.table import Chunk, RawColumn, is_mixed
+from leastwise.tables.table import TEXT_TYPES, Chunk, RawColumn, is_mixed
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 _NANOSECONDS_PER_HOUR = 3600e9
@@ -18,7 +18,7 @@ _NANOSECONDS_PER_HOUR = 3600e9
 def is_text(column: RawColumn) -> bool:
     if not isinstance(column, pl.Series):
         return False
-    return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum) or is_mixed(column)
+    return isinstance(column.dtype, TEXT_TYPES) or is_mixed(column)
 
 
 def is_plain(column: RawColumn) -> bool:

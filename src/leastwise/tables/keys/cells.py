@@ -13,9 +13,8 @@ from leastwise.tables.keys.integers import NO_LEVEL
 from leastwise.tables.keys.levels import Coded, KeyLevels, Part
 from leastwise.tables.keys.reading import whole_numbers
 from leastwise.tables.scan import Reader
-from leastwise.tables.table import Chunk
+from leastwise.tables.table import TEXT_TYPES, Chunk
 
-_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _TRUTHS = ["true", "false", "True", "False", "TRUE", "FALSE"]  # as polars, pandas and R write them
 _PLAIN_DECIMAL = r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?$"  # 007 and 1e5 are more likely codes
 
@@ -72,7 +71,7 @@ class KeyCells(NamedTuple):
         frame = every_cell[firsts]
         respelled = {name for piece in pieces for name in piece.respelled}
         for column in frame:
-            if column.dtype in _TEXT_TYPES and (column[codes] != every_cell[column.name]).any():
+            if column.dtype in TEXT_TYPES and (column[codes] != every_cell[column.name]).any():
                 respelled.add(column.name)
         numbers = [piece.row_numbers for piece in pieces if piece.row_numbers is not None]
         return cls(
@@ -136,7 +135,7 @@ def _derived_cells(part: Part, order: tuple[str, ...]) -> pl.Series:
 
 
 def _is_respelled(chunk: Chunk, name: str, coded: Coded) -> bool:
-    if chunk.columns[name].dtype not in _TEXT_TYPES or whole_numbers(chunk, name) is not None:
+    if chunk.columns[name].dtype not in TEXT_TYPES or whole_numbers(chunk, name) is not None:
         return False
     text = Text.of(chunk, name, is_key=True)
     marks_of_blanks = 0 if coded.blanks is None else len(np.unique(text.codes[coded.blanks]))

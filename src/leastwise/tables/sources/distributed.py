@@ -253,9 +253,7 @@ def partition_chunks(
     frame: "pandas.DataFrame", label: str, first: int, request: Request
 ) -> Iterator[Chunk]:
     """The chunks of a partition that has `first` rows of the table before it."""
-    for chunk in FrameTable(frame, label).chunks(request):
-        rows_before = first + chunk.first
-        yield replace(chunk, first=rows_before, numbering=rows_before + 1)
+    return (chunk.after(first) for chunk in FrameTable(frame, label).chunks(request))
 
 
 def _work_on_partition(

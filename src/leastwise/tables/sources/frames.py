@@ -136,7 +136,7 @@ class LazyTable(Table):
             return next(chunk_for_each([head._selected(request).collect()], request, self.label))
 
     def _selected(self, request: Request) -> pl.LazyFrame:
-        names = request.columns or self.names[:1]  # with no column, there would be no rows to count
+        names = self.columns_to_read(request)
         return self.query.select(pl.nth(self.positions[name]) for name in names)
 
     def shards(self) -> list[Table]:

@@ -4,7 +4,6 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import polars as pl
 
@@ -67,8 +66,7 @@ class LargeJsonLinesTable(Table):
         with read_errors(self.label):
             for frame in self._frames(self._schema):
                 for chunk in FrameTable(frame, self.label).chunks(request):
-                    first = rows_before + chunk.first
-                    yield replace(chunk, first=first, numbering=first + 1)
+                    yield chunk.after(rows_before)
                 rows_before += len(frame)
 
     def _frames(self, schema: pl.Schema | None) -> Iterator[pl.DataFrame]:

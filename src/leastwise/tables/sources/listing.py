@@ -72,25 +72,28 @@ def _of_folders(folders: list[Path]) -> Listing:
         for file in _files_below(folder):
             if _is_bookkeeping(file):
                 continue
-            if not any(
-                step.startswith(_HIDDEN_PREFIXES) for step in file.relative_to(folder).parts
-            ):
+            steps = file.relative_to(folder).parts
+            if not any(step.startswith(_HIDDEN_PREFIXES) for step in steps):
                 visible.append(file)
             elif _is_named_as_table(file):
                 skipped.append(file)
 
     named = {file for file in visible if _is_named_as_table(file)}
     doubtful = {file for file in visible if file not in named and _may_be_table(file)}
-    # Beside a.csv, each of a.csv.gz, a.zip and a.dta is likely to hold the same rows again.
-    stems = {file.with_suffix("") for file in named}
-    copies = {file for file in named | doubtful if file.with_suffix("") in named}
-    copies |= {file for file in doubtful if file.with_suffix("") in stems}
-    copies = {file for file in copies if not file.suffix[1:].isdecimal()}  # a.csv.1 is rotated
-    files = _once_each((named | doubtful) - copies)
+    files = _once_each((named | doubtful) - _likely_copies(named, doubtful))
     skipped += set(visible).difference(files)
     return Listing(
         files=files, doubtful=frozenset(doubtful), skipped=sorted(skipped, key=_natural_order)
     )
+
+
+def _likely_copies(named: set[Path], doubtful: set[Path]) -> set[Path]:
+    """Beside a.csv, each of a.csv.gz, a.zip and a.dta is likely to hold the same rows again."""
+    stems = {file.with_suffix("") for file in named}
+    packed = {file for file in named | doubtful if file.with_suffix("") in named}
+    converted = {file for file in doubtful if file.with_suffix("") in stems}
+    rotated = {file for file in doubtful if file.suffix[1:].isdecimal()}  # as a.csv.1 is
+    return (packed | converted) - rotated
 
 
 def _files_below(folder: Path) -> Iterator[Path]:

@@ -18,8 +18,8 @@ from leastwise.support.wording import quoted
 from leastwise.tables.sources import packing
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.delimited import DelimitedTable
+from leastwise.tables.sources.folders import open_name, open_names
 from leastwise.tables.sources.frames import FrameTable, LazyTable, read_errors
-from leastwise.tables.sources.gathering import open_name, open_names
 from leastwise.tables.sources.signatures import (
     SIGNATURE_BYTES,
     Archive,

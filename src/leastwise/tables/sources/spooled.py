@@ -104,7 +104,7 @@ class SpooledTable(Table):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         if isinstance(self._kept, FrameTable):
             return self._kept.chunks(request)
-        names = request.columns or self.names[:1]  # with no column, there would be no rows to count
+        names = self.columns_to_read(request)
         return chunk_for_each(self._kept.pieces(names), request, self.label)
 
 

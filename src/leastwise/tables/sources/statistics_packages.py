@@ -14,6 +14,8 @@ from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.frames import FrameTable
 from leastwise.tables.sources.signatures import Package
 
+Labels = Mapping[float | str, str]  # of one column, by code
+
 _MAKERS: dict[Package, str] = {
     "dta": "Stata",
     "sav": "SPSS",
@@ -39,9 +41,6 @@ def open_package_file(content: Content, kind: Package, encoding: str | None) -> 
     if odd_codes:
         table.assume(f"{listed(odd_codes)} as numbers (use --na for codes that mean missing)")
     return table
-
-
-Labels = Mapping[float | str, str]
 
 
 def _read(
