@@ -28,7 +28,7 @@ def mixed_columns():
     return [*typed, numbers[5, ::2], numbers[6, ::-2].astype(np.float32)[::-1]]
 
 
-@pytest.mark.parametrize("rows", [None, np.flatnonzero(np.arange(ROWS) % 7)])
+@pytest.mark.parametrize("rows", [None, *(np.flatnonzero(np.arange(ROWS) % n) for n in (7, 400))])
 def test_moments_need_no_copy_of_the_columns(rows):
     columns = mixed_columns()
     matrix = np.column_stack(columns)[slice(None) if rows is None else rows]

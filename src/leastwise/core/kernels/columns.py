@@ -110,6 +110,9 @@ def open_stretch(columns: ColumnArrays, start: int, count: int) -> None:
     Contiguous float64 stays where it is, and anything else is converted.
     """
     layout, rows, places, converted = columns
+    if len(rows) and _are_consecutive(rows, start, count):  # as most are, where few are dropped
+        start = rows[start]
+        rows = rows[:0]
     width = layout.shape[1]
     for j in range(width):
         address = layout[ADDRESS, j]
@@ -130,6 +133,14 @@ def open_stretch(columns: ColumnArrays, start: int, count: int) -> None:
             _convert(address, stride, np.int32, 4, rows, start, count, values)
     for j in range(width, len(places)):
         places[j] = places[0]
+
+
+@inlined
+def _are_consecutive(rows: Integers, start: int, count: int) -> bool:
+    row = 1
+    while row < count and rows[start + row] == rows[start] + row:
+        row += 1
+    return row == count
 
 
 @inlined
