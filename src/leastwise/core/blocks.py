@@ -155,11 +155,11 @@ class Block:
         """The features times a slope for each: Xβ. If `compiled`, no column is copied."""
         dense_slopes = slopes[self.sparse_width :]
         if compiled:
-            from leastwise.core.kernels.fitted import by_one_fit
+            from leastwise.core.kernels.fitted import by_one_fit, of_sparse
 
             from_dense = by_one_fit(self.stored, dense_slopes)
-        else:
-            from_dense = self.dense @ dense_slopes
+            return from_dense + of_sparse(self.sparse, slopes[None]) if self.sparse else from_dense
+        from_dense = self.dense @ dense_slopes
         if not self.sparse:
             return from_dense
         products = self.sparse.values * slopes[self.sparse.columns]

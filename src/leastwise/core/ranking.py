@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.core.rows import stretches
 
 CODE = np.int32
 
@@ -91,5 +92,6 @@ def added_at(places: Sequence[Integers], pieces: Sequence[Floats], count: int) -
         if is_a_run(own):
             sums[own[0] : own[-1] + 1] += piece
         else:
-            sums[own] = sums.take(own, axis=0) + piece
+            for cut in stretches(*piece.shape):  # each copy stays in cache
+                sums[own[cut]] = sums.take(own[cut], axis=0) + piece[cut]
     return sums

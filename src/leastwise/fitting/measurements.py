@@ -11,6 +11,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
 from leastwise.core.identity import Identity
 from leastwise.core.rows import stretches
+from leastwise.core.sparse_columns import SparseColumns
 from leastwise.diagnostics.row_screen import UnusualRows
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.sandwich.meat import Meat, Sandwich, measure_meat
@@ -172,19 +173,27 @@ def fitted_and_held_out(
     intercepts = np.array([fit.intercept for fit in fits])
     sparse_slopes, dense_slopes = np.hsplit(slopes, [block.sparse_width])
     if compiled:
-        from leastwise.core.kernels.fitted import by_first_and_own
+        from leastwise.core.kernels import fitted as kernels
 
-        fitted, held_out = by_first_and_own(block.stored, dense_slopes, intercepts, own_fits)
+        fitted, held_out = kernels.by_first_and_own(
+            block.stored, dense_slopes, intercepts, own_fits
+        )
     else:
         fitted, held_out = _by_first_and_own(block.dense, dense_slopes, intercepts, own_fits)
-    if sparse := block.sparse:
-        fitted += sparse.row_sums(sparse.values * sparse_slopes[0].take(sparse.columns))
-        fit_of_entries = own_fits.repeat(np.diff(sparse.starts))
-        own_slopes = sparse_slopes.take(fit_of_entries * sparse.width + sparse.columns)
-        held_out += sparse.row_sums(sparse.values * own_slopes)
+    if block.sparse:
+        of_sparse = kernels.of_sparse if compiled else _of_sparse
+        fitted += of_sparse(block.sparse, sparse_slopes, None)
+        held_out += of_sparse(block.sparse, sparse_slopes, own_fits)
     if block.held_out is not None:
         held_out = np.where(np.isnan(block.held_out), held_out, block.held_out)
     return fitted, held_out
+
+
+def _of_sparse(sparse: SparseColumns, slopes: Floats, own_fits: Integers | None = None) -> Floats:
+    """What sparse columns add to each row by its own fit's slopes, or else by the first fit's."""
+    fit_of_entries = 0 if own_fits is None else own_fits.repeat(np.diff(sparse.starts))
+    own_slopes = slopes.take(fit_of_entries * sparse.width + sparse.columns)
+    return sparse.row_sums(sparse.values * own_slopes)
 
 
 def _by_first_and_own(

@@ -12,7 +12,7 @@ from leastwise.core.kernels.columns import (
     open_stretch,
     value_at,
 )
-from leastwise.core.kernels.compiling import kernel, read_only
+from leastwise.core.kernels.compiling import SparseArrays, kernel, read_only, sparse_arguments
 from leastwise.core.kernels.lanes import (
     FLOAT_BYTES,
     LANES,
@@ -25,6 +25,7 @@ from leastwise.core.kernels.lanes import (
     total,
 )
 from leastwise.core.separate_columns import SeparateColumns
+from leastwise.core.sparse_columns import SparseColumns
 
 STRETCH_ROWS = 1024  # long enough for the processor to fetch ahead, and the totals stay in cache
 
@@ -107,6 +108,27 @@ def _predict(
             by_own[at] = total(load(totals, row, LANES)) + intercepts[fits[row]]
             store(totals, row, 0, splat(0.0))
             store(totals, row, LANES, splat(0.0))
+
+
+def of_sparse(sparse: SparseColumns, slopes: Floats, own_fits: Integers | None = None) -> Floats:
+    """What sparse columns add to each row by its own fit's slopes, or else by the first fit's."""
+    totals = np.empty(sparse.row_count)
+    fits = None if own_fits is None else read_only(own_fits, np.int64)
+    _multiply_sparse(sparse_arguments(sparse), read_only(slopes, np.float64), fits, totals)
+    return totals
+
+
+@kernel
+def _multiply_sparse(
+    sparse: SparseArrays, slopes: Floats, own_fits: Integers | None, totals: Floats
+) -> None:
+    starts, columns, values = sparse
+    for row in range(len(totals)):
+        fit = np.uintp(0 if own_fits is None else own_fits[row])
+        so_far = 0.0
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            so_far += values[entry] * slopes[fit, np.uintp(columns[entry])]
+        totals[row] = so_far
 
 
 def absolute_errors(
