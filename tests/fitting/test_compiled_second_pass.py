@@ -42,6 +42,7 @@ def test_kernels_read_columns_of_any_dtype_and_length(rows, width):
     ("formula", "options"),
     [
         ("y ~ a + b", {"std_errors": "hc3"}),
+        ("y ~ a + b", {"std_errors": "hc3", "split": "60/20/20"}),
         ("y ~ 1", {"std_errors": "hc2"}),
         ("log(y) ~ a + b + kind", {"std_errors": "hc2", "weights": "w"}),
         ("y ~ a + b + kind", {"cluster": "few", "weights": "w"}),

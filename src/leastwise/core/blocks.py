@@ -98,6 +98,15 @@ class Block:
         sparse = self.sparse.take(rows) if self.sparse else None
         return self._with_rows(rows, sparse)
 
+    def pick(self, rows: Integers) -> "Block":
+        """As `take`, but separate columns stay where they are, and so are kept whole."""
+        stored = self.stored
+        if not isinstance(stored, SeparateColumns):
+            return self.take(rows)
+        others = replace(self, dense=np.empty((len(self), 0))).take(rows)
+        places = rows if stored.rows is None else stored.rows[rows]
+        return replace(others, dense=ungathered(replace(stored, rows=places)))
+
     def _with_rows(self, rows: slice | Integers, sparse: SparseColumns | None) -> "Block":
         joint = self.joint
         if joint is not None:

@@ -93,7 +93,7 @@ class Measure:
 
         if errors.weights[self.training_folds :].any():
             training = np.flatnonzero(block.folds < self.training_folds)
-            block = block.take(training)
+            block = block.pick(training)
             identity = identity.take(training)
             fitted = fitted[training]
         residuals = block.targets[:, 0] - fitted
