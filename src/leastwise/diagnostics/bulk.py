@@ -55,7 +55,8 @@ def find_bulk(residuals: Residuals, equations: EstimatingEquations, table_rows: 
         table_rows=table_rows,
         least_variance=residuals.least_variance,
     )
-    numeric = residuals.sample.block.dense.T.take(rows, axis=1).T  # it is stored by column
+    block = residuals.sample.block
+    numeric = block.dense.T.take(rows, axis=1).T  # it is stored by column
     central = central_rows(numeric, fewest=_covered(len(rows), rank))
     kept = search.grow(_core(search, central, residuals.adjusted[rows]))
     if not kept.all():

@@ -44,13 +44,10 @@ class ScoredRows(NamedTuple):
         return None if self.block.weights is None else self.precisions * self.frequencies
 
     def scores(self) -> Floats:
-        """w ψ(r) x for each row, stored by column. It may overwrite the features."""
+        """w ψ(r) x for each row, written over the features."""
         sizes = self.psi * self.precisions * self.frequencies
         features = self.whitened.values
-        scores = features if features.flags.f_contiguous else np.empty(features.shape, order="F")
-        for rows in stretches(*features.shape):  # rows turn into columns quickly only in cache
-            np.multiply(features[rows].T, sizes[rows], out=scores[rows].T)
-        return scores
+        return np.multiply(features, sizes[:, None], out=features)
 
 
 class Meat(Protocol):
