@@ -12,8 +12,9 @@ demo: setup
 	@head -n 4 build/predictions.csv
 	@echo "The report is build/report.html"
 
+# A process for each core. BLAS's own threads would only spin while they wait for one.
 test: setup
-	$(BIN)/python -m pytest $(PYTEST)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(PYTEST)
 
 # scikit-learn's own tests of its linear models, with our classes swapped in.
 conformity: setup

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from oracle import column, simulated, simulated_table
 from sklearn.model_selection import GridSearchCV
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import leastwise as lw
 from leastwise.parallel.threads import single_threaded_blas, thread_count
@@ -48,11 +48,19 @@ def test_grid_search_workers_do_not_oversubscribe():
     assert search.cv_results_["mean_test_threads"].max() <= max(1, multiprocessing.cpu_count() // 2)
 
 
+@pytest.fixture
+def two_blas_threads():
+    """Whatever the environment says, so that a limit of one thread is a change."""
+    limits = threadpool_limits(2, user_api="blas")
+    yield
+    limits.restore_original_limits()
+
+
 def blas_pool_sizes():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
-def test_one_thread_may_limit_blas_and_another_restore_it():
+def test_one_thread_may_limit_blas_and_another_restore_it(two_blas_threads):
     before = blas_pool_sizes()
     with single_threaded_blas():
         pass
@@ -66,7 +74,7 @@ def test_one_thread_may_limit_blas_and_another_restore_it():
 
 
 @pytest.mark.parametrize("job", [fit_arrays, fit_frame])
-def test_concurrent_threads(job):
+def test_concurrent_threads(job, two_blas_threads):
     expected = job()
     pools_before = threadpool_info()
     threads_before = threading.active_count()
