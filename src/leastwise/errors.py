@@ -4,7 +4,7 @@ from typing import Any
 
 
 class LeastwiseError(Exception):
-    """Base of every error that bad input can cause."""
+    """The base of every error that bad input can cause."""
 
     exit_status = 2  # of the command that it ends
 
@@ -40,7 +40,7 @@ class ClusterError(LeastwiseError, ConnectionError):
 
 
 class ModelFileError(LeastwiseError, ValueError):
-    """A saved model is damaged, or comes from a newer release."""
+    """A saved file is damaged, or comes from a newer release."""
 
 
 class NotConvergedWarning(UserWarning):

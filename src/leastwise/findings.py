@@ -23,7 +23,13 @@ EARLIER_RELEASE = "earlier_release"  # the kind of note that a model gets when i
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One thing to know: a message for people, and the same facts for programs."""
+    """One thing to know: a message for people, and the same facts for programs.
+
+    `kind` names the check, `level` is "note" or "warning", and `message` is the sentence. `terms`
+    and `rows` say what it concerns, and `evidence` holds the figures behind it. Where another model
+    would do better, `formula` is one to try, which brings in `suggested_term` in place of any
+    `replaced_term`.
+    """
 
     kind: str
     message: str

@@ -30,7 +30,11 @@ MAX_MODELS = 30  # every pair may be checked for nesting, and no page has room f
 
 
 class Comparison:
-    """Models side by side. Make one with `compare`."""
+    """Models side by side. Make one with `compare`.
+
+    Printing it gives a table of their coefficients, their fit, and the F tests of nested models,
+    and says which predicts best.
+    """
 
     def __init__(self, result: ComparisonResult, layout: LayoutOptions) -> None:
         self._result = result
@@ -45,7 +49,10 @@ class Comparison:
         return list(self._result.findings)
 
     def to_dict(self) -> dict[str, object]:
-        """What `leastwise compare --json` prints."""
+        """What `leastwise compare --json` prints.
+
+        It has `models`, `tests`, `prediction`, `answer` and `findings`.
+        """
         return comparison_record(self._result)
 
     def to_markdown(self) -> str:

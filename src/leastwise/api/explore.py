@@ -21,7 +21,10 @@ from leastwise.tables.sources.frames import as_frame
 
 
 class Exploration(Presentation):
-    """A table, described column by column. Make one with `explore`."""
+    """A table, described column by column. Make one with `explore`.
+
+    The kinds that `plot` draws are "features", "correlations" and "scatter_matrix".
+    """
 
     def __init__(self, description: Description, command: str) -> None:
         super().__init__(inputs=description.paths, command=command)

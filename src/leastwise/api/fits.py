@@ -30,7 +30,11 @@ if TYPE_CHECKING:
 
 
 class Fits(Presentation):
-    """Many fits of one formula. Make them with `fit_groups` or `fit_rolling`."""
+    """Many fits of one formula. Make them with `fit_groups` or `fit_rolling`.
+
+    Its frames have a row for each group or, for rolling fits, for each row of the table. `len`
+    counts them. What a fit cannot give is empty, and the `note` in `statistics` says why.
+    """
 
     def __init__(self, result: FitsResult, provenance: Provenance, command: str = "") -> None:
         super().__init__(inputs=[*provenance.paths, *provenance.loaded_from], command=command)
@@ -67,7 +71,10 @@ class Fits(Presentation):
 
     @property
     def forecasts(self) -> Frame:
-        """A frame of the keys and `forecast`, from the window that ends before each row's time."""
+        """A frame of the keys and `forecast`, from the window that ends before each row's time.
+
+        Only rolling fits have it, and it is not saved. Otherwise it raises `OptionError`.
+        """
         if self._result.windows is None:
             raise OptionError("Only rolling fits have forecasts. For groups, use predict.")
         if self._result.is_loaded:
@@ -138,7 +145,7 @@ class Fits(Presentation):
         return cls(read_fits(path), Provenance(loaded_from=(Path(path).absolute(),)))
 
     def export(self, to: str, output: PathLike | None = None, **options: object) -> NoReturn:
-        """Refused: only a `Model` can be exported."""
+        """Raise `OptionError`, since only a single `Model` can be exported."""
         from leastwise.api.model_file import NO_EXPORT_OF_FITS
 
         raise OptionError(NO_EXPORT_OF_FITS)

@@ -63,7 +63,11 @@ WEIGHT_SCHEMA = {
 
 
 class Model(Presentation):
-    """A fitted linear model, with its evaluation. Make one with `fit` or `load`."""
+    """A fitted linear model, with its evaluation. Make one with `fit` or `load`.
+
+    Printing it gives what `leastwise fit` prints. Its frames are of the same kind as the table that
+    was fitted, such as pandas, and otherwise they are polars frames.
+    """
 
     def __init__(
         self, result: Result, provenance: Provenance, command: str = "", *, full: bool = False
@@ -75,7 +79,12 @@ class Model(Presentation):
 
     @property
     def coefficients(self) -> Frame:
-        """A frame with a row for each term, in the data's own units."""
+        """A frame with a row for each coefficient, in the data's own units.
+
+        Its columns are `term`, `estimate`, `std_error`, `t_value`, `p_value`, `ci_low`, `ci_high`,
+        `standardised` (the change for one standard deviation of the term) and `vif`. A redundant
+        term has no estimate, and a penalised fit has no errors or tests.
+        """
         rows = [asdict(entry) for entry in self._result.summary.coefficients]
         schema = {name: pl.String if name == "term" else pl.Float64 for name in COEFFICIENT_FIELDS}
         return as_frame(pl.DataFrame(rows, schema), self._provenance.frame_kind)
@@ -102,20 +111,33 @@ class Model(Presentation):
 
     @property
     def variables(self) -> Frame:
-        """A frame with a row for each column used: its test, effect, direction and share of R²."""
+        """A frame with a row for each column used: its test, effect, direction and share of R².
+
+        The test is of every term that uses the `variable`, and is under `degrees_of_freedom`,
+        `f_value` and `p_value`. `effect` is its average slope on the fitted scale or, for two
+        levels, that of `level` against `compared_with`. The other columns are `effect_std_error`,
+        `effect_low`, `effect_high`, `standardised`, `direction`, `share` and `unique_share`.
+        """
         rows = [asdict(row) for row in self._result.summary.variables]
         return as_frame(pl.DataFrame(rows, VARIABLE_SCHEMA), self._provenance.frame_kind)
 
     @property
     def answers(self) -> dict[str, str]:
-        """Sentences under "relation", "direction", "importance", "linearity" and "prediction"."""
+        """The sentences that answer five questions about the model.
+
+        Their keys are "relation", "direction", "importance", "linearity" and "prediction".
+        """
         from leastwise.report.answers import answer_texts
 
         return answer_texts(self._result)
 
     @property
     def metrics(self) -> dict[str, dict[str, Any]]:
-        """RMSE and R² under "train" and, where they apply, "cv", "validation" and "test"."""
+        """The errors under "train" and, where they apply, "cv", "validation" and "test".
+
+        Each has `rows`, `rmse`, `mae`, `r_squared` and `baseline_rmse`, in the target's own units.
+        Robust and quantile fits add their own `loss`.
+        """
         return self._result.to_dict()["metrics"]
 
     @property
@@ -137,7 +159,7 @@ class Model(Presentation):
 
     @property
     def history(self) -> Frame:
-        """After descent, a frame with a row for each epoch. Otherwise None."""
+        """After descent, a frame of each epoch's RMSE and `distance` from the optimum, or None."""
         descent = self._result.summary.descent
         if descent is None:
             return None
@@ -213,7 +235,10 @@ class Model(Presentation):
         at: Mapping[str, object] | None = None,
         data: TableSource | None = None,
     ) -> Frame:
-        """The difference between each pair of `means`, adjusted by "tukey", "holm" or "none"."""
+        """The difference between each pair of `means`, adjusted by "tukey", "holm" or "none".
+
+        `by`, `at` and `data` are as for `means`. A pair that is not estimable has a `note`.
+        """
         from leastwise.postfit.effects.contrasts import pairwise_contrasts
 
         population = self._population(data)
@@ -225,9 +250,12 @@ class Model(Presentation):
     ) -> Frame:
         """A frame of the same kind as `data`, with a `prediction` and a `note` for each row.
 
+        Columns are matched by name, and predictions are in the target's own units. A row that lacks
+        a number or has a new level gets an empty prediction, and its `note` says why.
+
         `interval`, such as 0.95, adds `lower` and `upper`. The other options are those of
-        `leastwise predict`. With `output`, the rows are written there as they are made, and
-        nothing is returned.
+        `leastwise predict`. With `output`, the rows are written there as they are made, and nothing
+        is returned.
         """
         from leastwise.postfit.predict import deliver_predictions, predictions
 
@@ -260,7 +288,12 @@ class Model(Presentation):
     def plot(self, kind: str, data: TableSource | None = None, **details: object) -> "Figure":
         """One chart, as a matplotlib figure. After `load`, charts of rows need `data`.
 
-        "effect" takes a variable as `feature`, and `by` and `at` as `effects` does.
+        The kinds are "effects", "shares", "predicted", "residuals", "qq", "leverage" and
+        "partial_residuals". There are also "history" after descent, "path" and "error_curve" after
+        tuning a penalty, and "weights" after a Huber or MM fit.
+
+        "feature" and "effect" take a variable as `feature`. "effect" also takes `by` and `at`, as
+        `effects` does.
         """
         if kind != "effect":
             return super().plot(kind, data, **details)
@@ -269,7 +302,11 @@ class Model(Presentation):
         return draw(kind, partial(effect, self._population(data)), details)
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON. It holds no row, and hides those that the fit singles out."""
+        """Write the model as JSON, for `load` and `leastwise predict`.
+
+        The file holds no rows, and leaves out figures from which a row that the fit singles out
+        could be worked out. It does hold the names of levels and the knots of a spline.
+        """
         from leastwise.saving.model import encode_model
         from leastwise.saving.privacy import shareable
 
@@ -334,15 +371,19 @@ class Model(Presentation):
 def fit(
     data: TableSource, formula: str | ArrayLike | None = None, **options: Unpack[FitKeywords]
 ) -> Model:
-    """Fit, evaluate and explain a linear model.
+    """Fit, evaluate and explain a linear model, and return it as a `Model`.
 
-    `data` is a path, an address, a pandas, polars or Arrow frame, a cursor, or a stream of frames.
-    Say what to explain with `target=`, or with a formula such as "sales ~ youtube * facebook".
-    Every option of `leastwise fit` is a keyword, with underscores; those that repeat are lists
-    (`features`, `drop`, `categorical`, `na`). None stands for an option's default.
+    `data` is a path, a folder, a pattern, an address, a dict of columns, a pandas, polars, Arrow or
+    Dask frame, a database cursor, or a stream of frames. Say what to explain with `target=`, or
+    with a formula such as `"sales ~ youtube * facebook"`.
+
+    Every option of `leastwise fit` is a keyword, with underscores. Those that repeat, such as
+    `features` and `drop`, are lists. None stands for an option's default.
 
     `fit(X, y)` takes arrays, and then `weights`, `cluster`, `group`, `time` and `panel` may be
     arrays too. `validation` and `test` may be pairs (X, y).
+
+    Data that cannot be fitted raises `DataError`, and a bad option or formula `OptionError`.
     """
     if formula is None or isinstance(formula, str):
         settings = FitOptions.of(**options)

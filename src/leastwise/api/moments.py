@@ -26,6 +26,9 @@ class Moments:
     """All that a fit needs from a table: counts, means and cross-products, for each fold.
 
     Unlike a saved model, they can give rows away. Keep them as confidential as the rows themselves.
+
+    Make them with `Moments.compute`. They add with `+` or `sum`. A positive number scales them, so
+    `0.9 * old + new` lets each old row count as 0.9 of an observation.
     """
 
     __array_ufunc__ = None  # makes a NumPy number times these defer to this class
@@ -38,9 +41,10 @@ class Moments:
     def compute(
         cls, data: TableSource, formula: str | None = None, **options: Unpack[MomentKeywords]
     ) -> "Moments":
-        """Read a table once.
+        """The moments of a table, which is given with its formula as for `fit`.
 
-        The options are those of `fit` for columns, reading and running, with `folds` and `seed`.
+        The options are those of `fit` for columns, rows, reading and running, with `folds` and
+        `seed`. Terms that learn from the rows, such as `scale` and `spline`, are refused.
         """
         saved_moments, provenance = _compute(data, formula, MomentOptions.of(**options))
         return cls(saved_moments, provenance)
@@ -57,7 +61,7 @@ class Moments:
 
     @property
     def observations(self) -> float:
-        """How many the rows count as in a fit's degrees of freedom, and so in its errors."""
+        """The number of observations that the rows count as in a fit's degrees of freedom."""
         return self._saved_moments.observations
 
     def merge(self, other: "Moments") -> "Moments":
@@ -91,9 +95,10 @@ class Moments:
     __rmul__ = __mul__
 
     def fit(self, **options: Unpack[MomentFitKeywords]) -> Model:
-        """A model, with its cross-validated error.
+        """A `Model` of these rows, with classical standard errors and a cross-validated error.
 
-        The options are those of `fit` for the penalty, and `confidence`.
+        The options are those of `fit` for the penalty, and `confidence`. The checks, MAE and
+        conformal intervals need the rows, so the model has none.
         """
         settings = MomentFitOptions.of(**options)
         result, provenance = fit_moments(self._saved_moments, _with_defaults(settings))

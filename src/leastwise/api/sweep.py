@@ -22,7 +22,12 @@ from leastwise.tables.sources.frames import as_frame
 
 
 class Sweep(Presentation):
-    """The runs of a grid of batch sizes and learning rates. Make one with `sweep`."""
+    """The runs of a grid of batch sizes and learning rates. Make one with `sweep`.
+
+    The kinds that `plot` draws are "heatmap", "total_time", "largest_rates",
+    "epochs_by_batch_size", "time_by_batch_size", "epochs_by_rate", "time_by_rate", and those of the
+    best model.
+    """
 
     def __init__(
         self, result: SweepResult, provenance: Provenance, command: str, *, full: bool
@@ -34,7 +39,7 @@ class Sweep(Presentation):
 
     @property
     def findings(self) -> list[Finding]:
-        """Those of the best run or, if no run finished, of the direct solution."""
+        """The findings of the best run or, if no run finished, of the direct solution."""
         fitted = self._result.result
         return list(fitted.summary.findings)
 
@@ -60,7 +65,7 @@ class Sweep(Presentation):
 
     @property
     def model(self) -> Model:
-        """The model that the best run reached."""
+        """The `Model` that the best run reached. It raises `OptionError` if no run finished."""
         if self._result.best is None:
             raise OptionError(
                 "No run finished, so there is no best model. Try smaller rates or more epochs."

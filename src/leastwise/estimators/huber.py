@@ -26,6 +26,9 @@ class HuberRegressor(LinearModel):
     H is the square up to `epsilon`, and a straight line beyond. The answer is the true optimum
     whatever the columns' units and origins, so `tol` has no effect. `n_iter_` counts the scales
     that were tried, and `max_iter` limits them. `scale_` is 0 if most rows are fitted exactly.
+
+    After fitting, it also has `coef_`, `intercept_` and `outliers_`, a mask of the rows that lie
+    beyond `epsilon` scales.
     """
 
     takes_several_targets = False

@@ -110,6 +110,9 @@ class ElasticNet(CoordinateModel):
     penalty; zero always keeps it. `max_iter` limits the sweeps, and `warm_start` begins them at the
     last fit. The duality gap is always taken to 1e-13 of the target's variance, so `tol`,
     `selection`, `random_state` and `copy_X` have no effect, and `precompute` is only checked.
+
+    After fitting, it has `coef_`, `intercept_`, `n_iter_` and `dual_gap_`. `path(X, y)` gives the
+    alphas of a grid, the coefficients at each, and their duality gaps.
     """
 
     _parameter_constraints = parameters.ELASTIC_NET

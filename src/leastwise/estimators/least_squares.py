@@ -150,6 +150,8 @@ class LinearRegression(_DirectModel):
 
     `n_jobs` limits the threads. `copy_X` and `tol` have no effect: X is never changed, and rank is
     decided from the rounding of the input itself.
+
+    After fitting, it has `coef_`, `intercept_`, `rank_` and `singular_`.
     """
 
     _parameter_constraints = parameters.LINEAR_REGRESSION
@@ -198,6 +200,8 @@ class Ridge(_DirectModel):
 
     `alpha` may hold one value for each target. The answer is exact, so `solver`, `tol`, `max_iter`
     and `random_state` have no effect, nor has `copy_X`.
+
+    After fitting, it has `coef_`, `intercept_`, `solver_` and `n_iter_`.
     """
 
     _parameter_constraints = parameters.RIDGE

@@ -29,6 +29,9 @@ class ElasticNetCV(CrossValidatedModel, CoordinateModel):
     `alphas` is a grid, or how many values to spread over the ratio `eps`. `cv` is a number of folds
     or any scikit-learn splitter. `n_jobs` limits the threads. `verbose` has no effect, nor have the
     solver's settings that `ElasticNet` lists.
+
+    After fitting, `alpha_` and `l1_ratio_` are its choice, `alphas_` is the grid, and `mse_path_`
+    holds each fold's error along it. `coef_` and `intercept_` are those of all the rows.
     """
 
     takes_several_targets = False

@@ -41,6 +41,9 @@ class RidgeCV(CrossValidatedModel):
     The default score is the negated mean squared error for leave-one-out, and R² for a splitter.
     Where a split holds out a single row, that is one R² of all the held-out rows together.
     `gcv_mode` has no effect.
+
+    After fitting, it has `alpha_`, `best_score_`, `coef_` and `intercept_`, and `cv_results_` if
+    `store_cv_results` is set.
     """
 
     _parameter_constraints = parameters.RIDGE_CV

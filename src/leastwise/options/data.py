@@ -49,10 +49,14 @@ class RowOptions(Options):
 class ReadingOptions(Options):
     """Reading (each is detected unless given)"""
 
-    separator: str | None = option(None, 'one character, "tab" or "space"', metavar="CHAR")
+    separator: str | None = option(
+        None, 'what separates cells: one character, "tab" or "space"', metavar="CHAR"
+    )
     decimal: DecimalMark | None = choice(None, "the decimal mark", among=DecimalMark)
     date_order: DateOrder | None = choice(None, "how to read 01/02/2024", among=DateOrder)
-    encoding: str | None = option(None, "such as utf-8 or cp1251", metavar="NAME")
+    encoding: str | None = option(
+        None, "the text's encoding, such as utf-8 or cp1251", metavar="NAME"
+    )
     skip_rows: int | None = whole(None, "rows above the header", low=0)
     sheet: str | int | None = option(
         None, "a sheet, or an archive's table, by name or counted from 1", metavar="NAME"
@@ -70,7 +74,7 @@ class FoldOptions(Options):
         low=0,
         high=MAX_FOLDS,
     )
-    seed: int = whole(0, "for folds, splits and shuffles", low=0, high=2**63)
+    seed: int = whole(0, "the seed of folds, splits and shuffles", low=0, high=2**63)
 
 
 class EvaluationOptions(FoldOptions):

@@ -94,7 +94,7 @@ class PenaltyOptions(Options):
 
     penalty: PenaltyKind | None = choice(None, "shrink the standardised slopes", among=PenaltyKind)
     strength: float | StrengthRule | None = number(
-        None, "of the penalty (default: cv)", low=0, unless=StrengthRule
+        None, "the penalty's strength (default: cv)", low=0, unless=StrengthRule
     )
     l1_ratio: float | None = number(
         None, "the lasso's share of an elastic net (default: 0.5)", low=0, high=1, ends="[]"
@@ -116,12 +116,15 @@ class ConfidenceOptions(Options):
 class InferenceOptions(ConfidenceOptions):
     """Inference"""
 
-    std_errors: StdErrorKind = choice("auto", "how to estimate them", among=StdErrorKind)
+    std_errors: StdErrorKind = choice("auto", "the kind of standard error", among=StdErrorKind)
     cluster: tuple[str, ...] = repeated(
         "allow for correlated noise within this column's groups (up to 3 columns)", flag="cluster"
     )
     lags: int | None = whole(
-        None, "of HAC or Driscoll-Kraay errors (default: from the data)", low=0, high=100_000
+        None,
+        "the lags of HAC or Driscoll-Kraay errors (default: from the data)",
+        low=0,
+        high=100_000,
     )
     no_checks: bool = switch("look for no curvature, outliers or other faults")
 
@@ -130,10 +133,16 @@ class TrainingOptions(Options):
     """Descent"""
 
     momentum: float | None = number(
-        None, "of the updates (default: chosen when the rate is, else 0)", low=0, high=1
+        None,
+        "the momentum of the updates (default: chosen when the rate is, else 0)",
+        low=0,
+        high=1,
     )
     epochs: int | None = whole(
-        None, "the most to run, or with --stop never the number to run", low=1, high=MAX_EPOCHS
+        None,
+        "the most epochs to run, or with --stop never the number to run",
+        low=1,
+        high=MAX_EPOCHS,
     )
     stop: StopKind | None = choice(
         None, "when to stop (default: optimum; direct in a sweep)", among=StopKind
@@ -151,14 +160,18 @@ class TrainingOptions(Options):
     scale: ScaleKind = choice("standard", "how features are scaled inside", among=ScaleKind)
     no_shuffle: bool = switch("take the rows in their own order")
     backend: Backend = choice("native", "what applies the updates", among=Backend)
-    device: str = option("cpu", "such as cuda: for a direct fit, or torch and jax", metavar="NAME")
+    device: str = option(
+        "cpu", "where a direct fit, torch or jax computes, such as cuda", metavar="NAME"
+    )
 
 
 class DescentOptions(TrainingOptions):
     """Solver"""
 
     solver: SolverKind | None = choice(
-        None, "(default: direct, unless a descent option is set)", among=SolverKind
+        None,
+        "how to find the coefficients (default: direct, unless a descent option is set)",
+        among=SolverKind,
     )
     batch_size: int | BatchSizeRule = whole(
         "auto", "rows in each update", low=1, unless=BatchSizeRule

@@ -50,12 +50,14 @@ class EachFitOptions(Options):
     """Each fit"""
 
     std_errors: ManyStdErrorKind | None = choice(
-        None, "how to estimate them (default: classical)", among=ManyStdErrorKind
+        None, "the kind of standard error (default: classical)", among=ManyStdErrorKind
     )
     penalty: ManyPenaltyKind | None = choice(
         None, "shrink the standardised slopes", among=ManyPenaltyKind
     )
-    strength: float | None = number(None, "of the penalty", low=0, high=LARGEST_STRENGTH, ends="[]")
+    strength: float | None = number(
+        None, "the penalty's strength", low=0, high=LARGEST_STRENGTH, ends="[]"
+    )
 
 
 class FitsOutputOptions(PageOptions):

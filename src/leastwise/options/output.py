@@ -17,7 +17,7 @@ class PageOptions(Options):
 
     report: PathLike | None = option(None, "write a self-contained report", metavar="REPORT.html")
     charts: PathLike | None = option(None, "write every chart into this folder", metavar="FOLDER")
-    chart_format: ChartFormat = choice("png", "of those files", among=ChartFormat)
+    chart_format: ChartFormat = choice("png", "the format of those charts", among=ChartFormat)
 
 
 class OutputOptions(PageOptions):
@@ -44,7 +44,7 @@ class AfterFitOptions(Options):
     residuals: PathLike | None = option(
         None, "write each row's residual and influence, in the extension's format", metavar="FILE"
     )
-    keep: tuple[str, ...] = repeated("a column to copy to that file", flag="keep")
+    keep: tuple[str, ...] = repeated("a column to copy to the file of residuals", flag="keep")
 
 
 class PredictionOptions(Options):
@@ -79,7 +79,9 @@ class LayoutOptions(Options):
         "a heading for each model in turn (default: its number)", flag="name", metavar="TEXT"
     )
     format: ComparisonFormat | None = choice(
-        None, "(default: that of --output's extension, or else text)", among=ComparisonFormat
+        None,
+        "the table's format (default: that of --output's extension, or else text)",
+        among=ComparisonFormat,
     )
     output: PathLike | None = option(None, "write the table to this file", metavar="FILE")
     full: bool = switch("give every level of a long category its own row")
