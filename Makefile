@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test conformity lint bench setup frameworks mxnet
+.PHONY: demo test conformity lint site bench setup frameworks mxnet
 
 demo: setup
 	@mkdir -p build
@@ -25,6 +25,11 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual, as build/site/index.html.
+site: setup
+	$(UV) sync --quiet --frozen --inexact --compile-bytecode --group docs
+	$(BIN)/mkdocs build
 
 # The unset variables would slow the peers' BLAS, and every import.
 bench: frameworks mxnet

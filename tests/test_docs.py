@@ -62,7 +62,7 @@ def test_links(page):
 
 
 def test_every_public_name_and_option_is_documented():
-    text = "".join(page.read_text() for page in PAGES)
+    text = "".join(page.read_text() for page in PAGES if page.stem != "reference")
     flags = {
         flag
         for name in ("fit", "compare", "groups", "predict", "explore", "sweep", "export")
@@ -70,6 +70,11 @@ def test_every_public_name_and_option_is_documented():
     }
     assert [name for name in [*lw.__all__, *flags] if name not in text] == []
     assert all(getattr(lw, name) for name in lw.__all__)
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    assert set(re.findall(r"^::: leastwise\.(\w+)$", reference, re.M)) == set(lw.__all__)
 
 
 def help_flags(command):
