@@ -16,12 +16,12 @@ from leastwise.fitting.data.protocol import TrainingData, absorption_of
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.exposure import Exposure
 from leastwise.fitting.first_look import FirstLook
-from leastwise.fitting.held_out import measure_generalisation
 from leastwise.fitting.intervals import IntervalChoice
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.provenance import Provenance
-from leastwise.fitting.standard_errors import StandardErrors
+from leastwise.fitting.standard_errors.records import StandardErrors
 from leastwise.fitting.submodels import Submodels
+from leastwise.fitting.validation.generalisation import measure_generalisation
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimability import Estimability
 from leastwise.inference.hypotheses import Wald

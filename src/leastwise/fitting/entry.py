@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from leastwise.errors import OptionError
 from leastwise.fitting.data.table import TableData
-from leastwise.fitting.inference_options import check_inference
 from leastwise.fitting.methods.choice import choose_method
 from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import fit
 from leastwise.fitting.provenance import Provenance
+from leastwise.fitting.standard_errors.refusals import check_inference
 from leastwise.options import FitOptions, ModelOptions
 from leastwise.results import Result
 from leastwise.support.frames import TableSource

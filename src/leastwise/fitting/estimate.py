@@ -1,5 +1,6 @@
 """What a method of fitting returns."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from leastwise.design.model_matrix import Design
 from leastwise.figures import DescentRecord, LossRecord, PenaltyRecord
 from leastwise.findings import Finding
 from leastwise.inference.prediction_error import PredictionError
+from leastwise.parallel.threads import blas_threads
 
 if TYPE_CHECKING:
     from leastwise.inference.instruments.regressions import InstrumentedFit
@@ -81,3 +83,7 @@ class Estimate:
     @property
     def fold_coefficients(self) -> dict[int, Coefficients]:
         return {fold: fit.coefficients for fold, fit in self.fold_fits.items()}
+
+
+def blas_threads_for(estimate: Estimate) -> AbstractContextManager[None]:
+    return blas_threads(estimate.moments.rows, estimate.design.encoding.width)

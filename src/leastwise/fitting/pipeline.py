@@ -1,27 +1,28 @@
 """The fit from end to end: for a table or saved moments, and for every method."""
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from leastwise.core.passes import repays_compiling
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.checks import run_checks
-from leastwise.fitting.cross_validation import evaluate, with_own_bases
+from leastwise.fitting.checks.findings import run_checks
+from leastwise.fitting.checks.form import FormFindings, check_form
 from leastwise.fitting.data.protocol import TrainingData
-from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.estimate import Estimate, blas_threads_for
 from leastwise.fitting.first_look import FirstLook, look_at_sample
-from leastwise.fitting.form_checks import FormFindings, check_form
 from leastwise.fitting.intervals import choose_intervals
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.provenance import Provenance
 from leastwise.fitting.second_pass import read_again
-from leastwise.fitting.standard_errors import Agreed, StandardErrors, choose_standard_errors
+from leastwise.fitting.standard_errors.choice import choose_standard_errors
+from leastwise.fitting.standard_errors.records import Agreed, StandardErrors
 from leastwise.fitting.summary import summarise
+from leastwise.fitting.validation.cross_validation import fit_with_rounds
+from leastwise.fitting.validation.evaluation import Evaluation, evaluate
 from leastwise.options import ModelOptions
-from leastwise.parallel.threads import beside, blas_threads, is_tall_and_narrow
+from leastwise.parallel.threads import beside, is_tall_and_narrow
 from leastwise.results import Result
 
 
@@ -45,20 +46,12 @@ class Examined(NamedTuple):
 
 def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Result, Provenance]:
     """Estimate, validate, find the standard errors, check and summarise."""
-    estimate = with_own_bases(method, data, method.fit(data))
-    prediction_errors = evaluate(method, data, estimate, cross_validates=options.folds != 0)
+    estimate = fit_with_rounds(method, data)
+    evaluation = evaluate(method, data, estimate, cross_validates=options.folds != 0)
     with blas_threads_for(estimate):
         examined = examine(data, method, estimate, options)
-        first_look = examined.first_look
         measured, of_form = _read_and_check_form(examined, options)
-        analysis = conclude(examined, measured)
-        intervals = choose_intervals(data, estimate, first_look, analysis.covariance)
-        analysis = replace(analysis, prediction_errors=prediction_errors, intervals=intervals)
-        if estimate.design.absorbed:
-            from leastwise.fitting.within.evaluation import evaluate_within
-
-            within = evaluate_within(method, data, estimate, cross_validates=options.folds != 0)
-            analysis = replace(analysis, within=within)
+        analysis = _with_intervals(conclude(examined, measured, evaluation))
         findings = run_checks(analysis, of_form, options)
         return summarise(analysis, findings, options), analysis.provenance()
 
@@ -88,13 +81,16 @@ def _read_and_check_form(
     )
 
 
-def conclude(examined: Examined, measured: Measurements | None) -> Analysis:
-    """The analysis as far as the covariance, with nothing yet about predictions."""
+def conclude(
+    examined: Examined, measured: Measurements | None, evaluation: Evaluation | None = None
+) -> Analysis:
+    """The analysis as far as the covariance, with no intervals yet for new rows."""
     std_errors = examined.std_errors.settled(measured)
     return Analysis(
         data=examined.data,
         estimate=examined.estimate,
-        prediction_errors={},
+        prediction_errors=evaluation.errors if evaluation else {},
+        within=evaluation.within if evaluation else None,
         first_look=examined.first_look,
         measured=measured,
         std_errors=std_errors,
@@ -103,5 +99,8 @@ def conclude(examined: Examined, measured: Measurements | None) -> Analysis:
     )
 
 
-def blas_threads_for(estimate: Estimate) -> AbstractContextManager[None]:
-    return blas_threads(estimate.moments.rows, estimate.design.encoding.width)
+def _with_intervals(analysis: Analysis) -> Analysis:
+    intervals = choose_intervals(
+        analysis.data, analysis.estimate, analysis.first_look, analysis.covariance
+    )
+    return replace(analysis, intervals=intervals)

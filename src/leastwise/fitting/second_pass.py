@@ -13,7 +13,7 @@ from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.measurements import Measure, Measurements, Screen
-from leastwise.fitting.standard_errors import StandardErrors
+from leastwise.fitting.standard_errors.records import StandardErrors
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.options import ModelOptions
 from leastwise.parallel.threads import single_threaded_blas

@@ -27,12 +27,12 @@ from leastwise.findings import MISSING_TERMS, Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.by_loss.leverage import check_leverage
 from leastwise.fitting.by_loss.look import LossLook
-from leastwise.fitting.first_look import FirstLook
-from leastwise.fitting.row_checks import (
+from leastwise.fitting.checks.shared import (
     check_autocorrelation,
     check_collinear_columns,
     uneven_noise_finding,
 )
+from leastwise.fitting.first_look import FirstLook
 
 
 def check_by_loss(analysis: Analysis) -> Iterator[Finding]:

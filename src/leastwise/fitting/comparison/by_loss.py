@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from leastwise.fitting.checks.robust_errors import errors_that_a_loss_lacks
 from leastwise.fitting.comparison.records import Candidate
-from leastwise.fitting.cross_validation import evaluate, with_own_bases
 from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.estimate import blas_threads_for
 from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.methods.protocol import Method
-from leastwise.fitting.pipeline import Examined, blas_threads_for, conclude, examine
-from leastwise.fitting.robust_findings import errors_that_a_loss_lacks
+from leastwise.fitting.pipeline import Examined, conclude, examine
 from leastwise.fitting.second_pass import read_again
-from leastwise.fitting.standard_errors import most_cautious
+from leastwise.fitting.standard_errors.records import most_cautious
 from leastwise.fitting.summary import summarise_briefly
 from leastwise.fitting.summary.metrics import metric_table
+from leastwise.fitting.validation.cross_validation import fit_with_rounds
+from leastwise.fitting.validation.evaluation import evaluate
 from leastwise.options import ModelOptions
 
 
@@ -28,19 +30,17 @@ def fit_by_loss(
 
     unchecked = replace(options, no_checks=True)
     models = []
-    prediction_errors = []
+    evaluations = []
     for data, method in zip(members, methods, strict=True):
-        estimate = with_own_bases(method, data, method.fit(data))
-        prediction_errors.append(
-            evaluate(method, data, estimate, cross_validates=options.folds != 0)
-        )
+        estimate = fit_with_rounds(method, data)
+        evaluations.append(evaluate(method, data, estimate, cross_validates=options.folds != 0))
         with blas_threads_for(estimate):
             models.append(examine(data, method, estimate, unchecked))
 
     candidates = []
     agreeing = _with_same_errors(models, unchecked)
-    for name, (model, measured), errors in zip(names, agreeing, prediction_errors, strict=True):
-        analysis = replace(conclude(model, measured), prediction_errors=errors)
+    for name, (model, measured), evaluation in zip(names, agreeing, evaluations, strict=True):
+        analysis = conclude(model, measured, evaluation)
         findings = [
             *model.estimate.findings,
             *errors_that_a_loss_lacks(analysis),

@@ -8,6 +8,7 @@ from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import DerivedColumns
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.folds.splits import Splitter
+from leastwise.design.terms import Factor
 from leastwise.findings import Finding
 from leastwise.tables.cells.column_types import ColumnType
 
@@ -87,6 +88,12 @@ def absorbed_count(data: TrainingData) -> int:
     """The degrees of freedom that absorbed effects take, besides the intercept's."""
     absorption = absorption_of(data)
     return absorption.panel.effect_count - 1 if absorption else 0
+
+
+def absorbed_terms(data: TrainingData) -> frozenset[frozenset[Factor]]:
+    """The lower terms that the model's products lack, but that its absorbed effects span."""
+    absorption = absorption_of(data)
+    return absorption.lower_terms if absorption else frozenset()
 
 
 def observations(data: TrainingData, moments: ColumnMoments) -> float:

@@ -28,7 +28,7 @@ from leastwise.design.terms import numeric_width
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.effects.averages import measure_changes
-from leastwise.fitting.folds import fold_plan
+from leastwise.fitting.validation.rounds import fold_plan
 from leastwise.options import DataOptions, DescentOptions
 from leastwise.support.frames import TableSource
 from leastwise.support.process import runs_one_command

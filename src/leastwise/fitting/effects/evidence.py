@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.core.factorisation import NOISE_MARGIN, is_constant
 from leastwise.design.terms import columns_of
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.methods.least_squares.problem import absorbed_terms
+from leastwise.fitting.data.protocol import absorbed_terms
 from leastwise.inference.hypotheses import Combinations, FTest, squared_distance
 from leastwise.shapes import Obstacle
 

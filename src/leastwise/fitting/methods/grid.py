@@ -6,8 +6,8 @@ from leastwise.descent.ranges import batch_sizes, learning_rates
 from leastwise.descent.stopping import StopRule
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
-from leastwise.fitting.inference_options import check_inference
 from leastwise.fitting.methods.descent import DescentMethod, with_validation_rows
+from leastwise.fitting.standard_errors.refusals import check_inference
 from leastwise.options import ModelOptions, SweepOptions
 from leastwise.results import FINISHED_STATUSES, ranks_by_error
 

@@ -14,12 +14,12 @@ from leastwise.diagnostics.within.overfitting import check_overfitting
 from leastwise.diagnostics.within.persistence import check_persistence
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.row_checks import (
+from leastwise.fitting.checks.shared import (
     check_collinear_columns,
     check_influential_rows,
     uneven_noise_finding,
 )
-from leastwise.fitting.standard_errors import SERIAL
+from leastwise.fitting.standard_errors.records import SERIAL
 from leastwise.fitting.within.evaluation import WithinEvaluation
 from leastwise.fitting.within.look import WithinLook
 from leastwise.fitting.within.scores import Scores

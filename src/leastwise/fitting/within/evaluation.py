@@ -27,11 +27,11 @@ from leastwise.design.learning import learn_encoders
 from leastwise.design.row_filter import Source
 from leastwise.design.terms import Key, key_name
 from leastwise.figures import HELD_OUT_SETS
-from leastwise.fitting.cross_validation import must_relearn
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
-from leastwise.fitting.folds import Round, fold_plan
 from leastwise.fitting.methods.protocol import Method
+from leastwise.fitting.validation.cross_validation import must_relearn
+from leastwise.fitting.validation.rounds import Round, fold_plan
 from leastwise.fitting.within.round_data import RoundData
 from leastwise.fitting.within.rounds import Outcome, Predictions, predict_round
 from leastwise.fitting.within.scores import Scores

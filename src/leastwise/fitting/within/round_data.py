@@ -19,7 +19,10 @@ class RoundData(TableData):
     """It serves only `Method.refit`. The block's rows are its only fold."""
 
     def __init__(self, whole: TrainingData, encoder: FittedEncoder, block: Block) -> None:
-        vars(self).update(vars(whole))
+        assert whole.dataset
+        super().__init__(
+            whole.dataset, whole.encoder
+        )  # whose effects are known, so nothing is read
         self.encoder = encoder
         self.splitter = Splitter(training_folds=1)
         self._block = block

@@ -18,12 +18,12 @@ from leastwise.figures import LossRecord, defined
 from leastwise.findings import Finding
 from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate, FoldFit
-from leastwise.fitting.folds import rounds_with_moments
-from leastwise.fitting.loss_errors import loss_equations
 from leastwise.fitting.methods.by_loss.rows import KeptRows
 from leastwise.fitting.methods.by_loss.scoring import Rivals, ScoreFolds
 from leastwise.fitting.methods.least_squares.method import ExactFits, LeastSquares
 from leastwise.fitting.methods.least_squares.problem import Optimum
+from leastwise.fitting.standard_errors.by_loss import loss_equations
+from leastwise.fitting.validation.rounds import rounds_with_moments
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.loss_error import LossError
 from leastwise.inference.prediction_error import PredictionError

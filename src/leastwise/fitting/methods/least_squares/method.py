@@ -17,18 +17,22 @@ from leastwise.design.training_summary import far_limits
 from leastwise.diagnostics.redundancy import check_redundancy
 from leastwise.figures import PenaltyRecord
 from leastwise.findings import Finding, note
-from leastwise.fitting.data.protocol import TrainingData, absorbed_count, observations
+from leastwise.fitting.data.protocol import (
+    TrainingData,
+    absorbed_count,
+    absorbed_terms,
+    observations,
+)
 from leastwise.fitting.estimate import Estimate, FoldFit
-from leastwise.fitting.folds import rounds_with_moments
 from leastwise.fitting.methods.least_squares.problem import (
     LeastSquaresProblem,
     Optimum,
-    absorbed_terms,
     check_penalty,
     is_tuned,
 )
 from leastwise.fitting.methods.least_squares.scoring import squared_errors
 from leastwise.fitting.methods.least_squares.tuning import Tuner
+from leastwise.fitting.validation.rounds import rounds_with_moments
 from leastwise.inference.estimating_equations import EstimatingEquations, least_squares_bread
 from leastwise.inference.prediction_error import PredictionError
 from leastwise.options import ModelOptions, PenaltyOptions

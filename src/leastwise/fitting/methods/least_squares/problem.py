@@ -18,7 +18,6 @@ from leastwise.design.encoder import FittedEncoder
 from leastwise.design.model_matrix import coded_columns
 from leastwise.design.terms import Factor, term_name
 from leastwise.errors import OptionError
-from leastwise.fitting.data.protocol import TrainingData
 from leastwise.options import PenaltyOptions
 from leastwise.solvers.choice import can_solve_directly
 from leastwise.support.arguments import check_number
@@ -48,12 +47,6 @@ def check_penalty(options: PenaltyOptions) -> None:
 def is_tuned(options: PenaltyOptions) -> bool:
     """Whether the penalty's strength is to be chosen from the data."""
     return bool(options.penalty) and options.strength in (None, "cv", "cv-1se")
-
-
-def absorbed_terms(data: TrainingData) -> frozenset[frozenset[Factor]]:
-    """The lower terms that the model's products lack, but that its absorbed effects span."""
-    absorption = data.dataset.absorption if data.dataset else None
-    return absorption.lower_terms if absorption else frozenset()
 
 
 class Restricted(NamedTuple):

@@ -10,12 +10,12 @@ from leastwise.core.moments import ColumnMoments, merge_all
 from leastwise.design.folds.splits import Splitter
 from leastwise.errors import DataError
 from leastwise.figures import PenaltyPath
-from leastwise.fitting.folds import Round, fold_plan
 from leastwise.fitting.methods.least_squares.problem import (
     LeastSquaresProblem,
     Restricted,
     is_tuned,
 )
+from leastwise.fitting.validation.rounds import Round, fold_plan
 from leastwise.solvers.held_out import Curve, held_out_errors
 from leastwise.solvers.solution import Solution
 

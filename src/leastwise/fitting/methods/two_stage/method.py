@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import columns_of
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, absorbed_terms
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.least_squares.method import ExactFits, LeastSquares
-from leastwise.fitting.methods.least_squares.problem import absorbed_terms
 from leastwise.fitting.methods.two_stage.identification import check_identification
 from leastwise.fitting.methods.two_stage.problem import TwoStageProblem
 from leastwise.inference.estimating_equations import EstimatingEquations

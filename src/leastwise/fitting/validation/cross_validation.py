@@ -1,4 +1,4 @@
-"""A fit's error on its training rows, under cross-validation, and on the rows held out."""
+"""Each round's error, under a fit that learned nothing from the round's held-out rows."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,36 +8,12 @@ from itertools import groupby
 from leastwise.design.bases.passes import is_only_scaled, learned_bases
 from leastwise.design.dataset import Dataset
 from leastwise.design.folds.fold_models import FoldModel
-from leastwise.errors import DataError
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.data.table import TableData
 from leastwise.fitting.estimate import Estimate, FoldFit, Relearned
-from leastwise.fitting.folds import Round
 from leastwise.fitting.methods.protocol import Method
+from leastwise.fitting.validation.rounds import Round
 from leastwise.inference.prediction_error import PredictionError
-
-
-def evaluate(
-    method: Method, data: TrainingData, estimate: Estimate, cross_validates: bool
-) -> dict[str, PredictionError]:
-    """The errors under "train" and, where they apply, "cv", "validation" and "test"."""
-    splitter = data.splitter
-    training = list(range(splitter.training_folds))
-    whole = FoldFit(estimate.coefficients, training)
-    filled = [fold for fold, moments in enumerate(data.folds) if moments.rows]
-    by_fold = method.score(data, dict.fromkeys(filled, whole))
-
-    errors = {"train": pooled(by_fold[fold] for fold in training if fold in by_fold)}
-    if estimate.design.absorbed:  # `within` scores its held-out rows
-        return errors
-    if cross_validates and (folds := cross_validate(method, data, estimate)):
-        errors["cv"] = pooled(folds)
-    for name, fold in (("validation", splitter.validation), ("test", splitter.test)):
-        if fold in by_fold:
-            errors[name] = by_fold[fold]
-    if data.dataset:
-        _check_held_out_rows(data.dataset, errors)
-    return errors
 
 
 def cross_validate(method: Method, data: TrainingData, estimate: Estimate) -> list[PredictionError]:
@@ -54,12 +30,13 @@ def cross_validate(method: Method, data: TrainingData, estimate: Estimate) -> li
     ]
 
 
-def with_own_bases(method: Method, data: TrainingData, estimate: Estimate) -> Estimate:
-    """With fold fits that learned their own bases, for every held-out figure to come from.
+def fit_with_rounds(method: Method, data: TrainingData) -> Estimate:
+    """The method's estimate, with fold fits that learned their own bases.
 
     A spline is ill determined wherever a fold has no rows between two of the whole's knots.
     Absorbed effects were learned from every fold, so with them no fold fit here is honest.
     """
+    estimate = method.fit(data)
     if estimate.design.absorbed:
         return replace(estimate, fold_fits={})
     encoding = estimate.design.encoding
@@ -112,16 +89,3 @@ def _relearn(method: Method, data: TrainingData, estimate: Estimate) -> Relearne
 def pooled(errors: Iterable[PredictionError]) -> PredictionError:
     """The error over all these sets of rows."""
     return reduce(PredictionError.merge, errors)
-
-
-def _check_held_out_rows(dataset: Dataset, errors: dict[str, PredictionError]) -> None:
-    """Refuse validation or test rows that were asked for, but of which none is usable."""
-    _, validation_share, test_share = dataset.splitter.shares
-    asked = [
-        ("validation", validation_share, dataset.options.validation),
-        ("test", test_share, dataset.options.test),
-    ]
-    for name, share, table in asked:
-        if name not in errors and (share or table is not None):
-            fix = "Give it a larger share, or use cross-validation" if share else "Check that table"
-            raise DataError(f"No usable row is left for {name}. {fix}.")

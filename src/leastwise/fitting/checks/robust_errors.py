@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.design.specification import Roles
 from leastwise.findings import FEW_ROWS, NO_ERRORS, Finding, note
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.standard_errors import StandardErrors
+from leastwise.fitting.standard_errors.records import StandardErrors
 from leastwise.support.wording import joined, quoted
 
 FEW_CLUSTERS = 20

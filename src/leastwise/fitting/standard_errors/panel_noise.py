@@ -4,21 +4,18 @@ Clustering both ways would give the variance V(units) + V(times) − V(rows) (Ca
 Miller, 2011). One way is enough if it comes near that for every variable.
 """
 
-from typing import Literal
-
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.diagnostics.autocorrelation import Autocorrelation
 from leastwise.diagnostics.residuals import Residuals
-from leastwise.fitting.classical_doubts import (
+from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.standard_errors.classical_doubts import (
     HARMFUL_RATIO,
     influences,
     shares_noise_within_times,
 )
-from leastwise.fitting.estimate import Estimate
-
-SharedBy = Literal["units", "times", "both"]
+from leastwise.fitting.standard_errors.records import SharedBy
 
 
 def find_shared_noise(

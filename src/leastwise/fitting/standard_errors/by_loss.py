@@ -10,10 +10,10 @@ from leastwise.core.double_double import rounded
 from leastwise.core.rows import Rows
 from leastwise.diagnostics.autocorrelation import measure_autocorrelation
 from leastwise.errors import OptionError
-from leastwise.fitting.classical_doubts import understates_variance
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
+from leastwise.fitting.standard_errors.classical_doubts import understates_variance
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.losses.equations import LossEquations, Sandwiched
 from leastwise.inference.losses.fitted_rows import FittedRows, Weighing

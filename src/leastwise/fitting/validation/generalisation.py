@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from leastwise.core.moments import ColumnMoments, target_alone
 from leastwise.diagnostics.generalisation import Generalisation
 from leastwise.figures import HELD_OUT_SETS
-from leastwise.fitting.cross_validation import pooled
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate, FoldFit
+from leastwise.fitting.validation.cross_validation import pooled
 from leastwise.inference.held_out_gain import Departures, beats_mean
 from leastwise.inference.prediction_error import PredictionError, target_mean
 

@@ -1,0 +1,1 @@
+"""A fit's warnings and notes. Start at `findings.py`."""

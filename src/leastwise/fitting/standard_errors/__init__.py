@@ -1,0 +1,1 @@
+"""Which standard errors a fit gets. Start at `choice.py`."""
