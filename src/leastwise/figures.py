@@ -1,6 +1,7 @@
 """The sections of a summary that are plain dictionaries. Their keys are those of `--json`."""
 
 import math
+from collections.abc import Container
 from typing import Literal, NotRequired, TypedDict
 
 HELD_OUT_SETS = ("cv", "validation", "test")  # the first that a fit has is the one that is judged
@@ -198,3 +199,8 @@ class InstrumentTests(TypedDict, total=False):
 def defined(value: float | None) -> float | None:
     """A figure as JSON can hold it: None in place of NaN or infinity."""
     return float(value) if value is not None and math.isfinite(value) else None
+
+
+def judged_set(names: Container[str]) -> str | None:
+    """Among these sets of rows, the held-out one that a model is judged on, if there is any."""
+    return next((name for name in HELD_OUT_SETS if name in names), None)

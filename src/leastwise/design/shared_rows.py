@@ -72,8 +72,18 @@ class MemberDataset(Dataset):
     """One formula's view of the union's rows."""
 
     def __init__(self, union: UnionDataset, asked: Specification) -> None:
-        vars(self).update(vars(union))  # the table, its folds and its copies are settled
+        """It reads nothing, since the union has settled the table, its folds and its copies."""
         self._union = union
+        self.scan = union.scan
+        self.reader = union.reader
+        self.options = union.options
+        self.splitter = union.splitter
+        self.imputes = union.imputes
+        self.sources = union.sources
+        self.copies = union.copies
+        self.selection_findings = union.selection_findings
+        self._stamps = union._stamps
+
         usable = set(union.formula.terms)
         terms = [term for term in asked.formula.terms if term in usable]
         self.formula = replace(asked.formula, terms=terms)

@@ -50,17 +50,23 @@ def check_redundancy(
         yield Finding("redundant", message, terms=rest)
 
 
+def emptied_terms(design: Design, moments: ColumnMoments) -> list[int]:
+    """The positions of the terms of which the absorbed effects leave nothing."""
+    is_gone = is_constant(moments)
+    return [at for at, slopes in enumerate(design.members) if is_gone[slopes].all()]
+
+
 def _absorbed_lower_terms(design: Design, moments: ColumnMoments, kept: Mask) -> list[int]:
     """The positions of the absorbed terms that are part of a product with an estimate."""
     if not design.absorbed:
         return []
-    is_gone = is_constant(moments)
-    terms = list(zip(map(frozenset, design.encoding.terms), design.members, strict=True))
-    products = [factors for factors, slopes in terms if len(factors) > 1 and kept[slopes].any()]
+    terms = list(map(frozenset, design.encoding.terms))
+    members = design.members
+    products = [term for at, term in enumerate(terms) if len(term) > 1 and kept[members[at]].any()]
     return [
         at
-        for at, (factors, slopes) in enumerate(terms)
-        if slopes and is_gone[slopes].all() and any(factors < product for product in products)
+        for at in emptied_terms(design, moments)
+        if members[at] and any(terms[at] < product for product in products)
     ]
 
 

@@ -10,9 +10,11 @@ import numpy as np
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.factorisation import is_constant
 from leastwise.design.encoder import rare_columns
+from leastwise.design.terms import columns_of
 from leastwise.diagnostics.collinearity import variance_inflation
 from leastwise.diagnostics.generalisation import Generalisation
-from leastwise.fitting.data.protocol import TrainingData, absorption_of
+from leastwise.diagnostics.redundancy import emptied_terms
+from leastwise.fitting.data.protocol import TrainingData, absorbed_terms, absorption_of
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.exposure import Exposure
 from leastwise.fitting.first_look import FirstLook
@@ -97,6 +99,21 @@ class Analysis:
             slopes = [slope for term in terms for slope in design.members[term]]
             involved[variable] = np.count_nonzero(self.estimability.relations[:, slopes], 1) > 0
         return involved
+
+    @cached_property
+    def absorbed_variables(self) -> set[str]:
+        """Those of which absorbed effects leave nothing: in all their terms, or by themselves."""
+        design = self.estimate.design
+        if not design.absorbed:
+            return set()
+        emptied = set(emptied_terms(design, self.estimate.moments))
+        spanned = [*(design.encoding.terms[at] for at in emptied), *absorbed_terms(self.data)]
+        alone = {columns[0] for columns in map(columns_of, spanned) if len(columns) == 1}
+        return {
+            variable
+            for variable, terms in design.encoding.variables.items()
+            if variable in alone or emptied.issuperset(terms)
+        }
 
     @cached_property
     def total_sum_of_squares(self) -> float:

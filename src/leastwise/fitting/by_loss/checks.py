@@ -22,7 +22,7 @@ from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
 from leastwise.diagnostics.missing_codes import check_missing_codes
 from leastwise.diagnostics.residuals import Residuals, robust_deviation
 from leastwise.diagnostics.trending import check_trending
-from leastwise.figures import HELD_OUT_SETS, DownWeighted
+from leastwise.figures import DownWeighted, judged_set
 from leastwise.findings import MISSING_TERMS, Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.by_loss.leverage import check_leverage
@@ -96,7 +96,7 @@ def check_folds_converged(analysis: Analysis) -> Iterator[Finding]:
 def _check_held_out(analysis: Analysis) -> Iterator[Finding]:
     estimate = analysis.estimate
     errors = analysis.prediction_errors
-    name = next((name for name in HELD_OUT_SETS if name in errors), None)
+    name = judged_set(errors)
     if not (estimate.loss and name and estimate.matrix_columns):
         return
     splitter = analysis.data.splitter

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from leastwise.fitting.checks.robust_errors import errors_that_a_loss_lacks
 from leastwise.fitting.comparison.records import Candidate
+from leastwise.fitting.comparison.same_errors import with_same_errors
+from leastwise.fitting.comparison.second_pass import Found
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import blas_threads_for
-from leastwise.fitting.measurements import Measurements
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import Examined, conclude, examine
 from leastwise.fitting.second_pass import read_again
-from leastwise.fitting.standard_errors.records import most_cautious
 from leastwise.fitting.summary import summarise_briefly
 from leastwise.fitting.summary.metrics import metric_table
 from leastwise.fitting.validation.cross_validation import fit_with_rounds
@@ -38,9 +39,9 @@ def fit_by_loss(
             models.append(examine(data, method, estimate, unchecked))
 
     candidates = []
-    agreeing = _with_same_errors(models, unchecked)
-    for name, (model, measured), evaluation in zip(names, agreeing, evaluations, strict=True):
-        analysis = conclude(model, measured, evaluation)
+    models, found = with_same_errors(models, partial(_read_each, options=unchecked), unchecked)
+    for name, model, of_model, evaluation in zip(names, models, found, evaluations, strict=True):
+        analysis = conclude(model, of_model.measured, evaluation)
         findings = [
             *model.estimate.findings,
             *errors_that_a_loss_lacks(analysis),
@@ -51,22 +52,10 @@ def fit_by_loss(
     return candidates
 
 
-def _with_same_errors(
-    models: list[Examined], options: ModelOptions
-) -> list[tuple[Examined, Measurements | None]]:
-    """With the most cautious of their standard errors, which only a read of the rows settles."""
-    agreed = most_cautious([model.std_errors for model in models])
-    read = [_read(model.with_errors(agreed, options), options) for model in models]
-    settled = [model.std_errors.settled(measured) for model, measured in read]
-    if len({errors.kind for errors in settled}) == 1:
-        return read
-    agreed = most_cautious(settled)
-    return [_read(model.with_errors(agreed, options), options) for model, _ in read]
-
-
-def _read(model: Examined, options: ModelOptions) -> tuple[Examined, Measurements | None]:
-    with blas_threads_for(model.estimate):
-        measured = read_again(
-            model.data, model.estimate, model.first_look, model.std_errors, options
-        )
-    return model, measured
+def _read_each(models: list[Examined], options: ModelOptions) -> list[Found]:
+    found = []
+    for data, estimate, first_look, std_errors in models:
+        with blas_threads_for(estimate):
+            measured = read_again(data, estimate, first_look, std_errors, options)
+        found.append(Found(measured=measured))
+    return found

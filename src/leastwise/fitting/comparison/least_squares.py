@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from leastwise.figures import Metrics, defined
 from leastwise.findings import Finding
 from leastwise.fitting.comparison.batches import Batching, HeldOut
 from leastwise.fitting.comparison.records import Candidate, ErrorsByBatch
+from leastwise.fitting.comparison.same_errors import with_same_errors
 from leastwise.fitting.comparison.second_pass import Found, Wanted, read_together
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import blas_threads_for
@@ -20,7 +22,7 @@ from leastwise.fitting.measurements import Measure
 from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import Examined, conclude, examine
-from leastwise.fitting.standard_errors.records import CLUSTERED, SERIAL, most_cautious
+from leastwise.fitting.standard_errors.records import CLUSTERED, SERIAL
 from leastwise.fitting.summary import summarise_briefly
 from leastwise.fitting.validation.cross_validation import (
     cross_validate,
@@ -56,7 +58,8 @@ def fit_by_least_squares(
             examine(data, own, estimate, unchecked)
             for own, data, estimate in zip(methods, members, estimates, strict=True)
         ]
-        models, found = _with_same_errors(models, LeastSquares(options), options)
+        read = partial(_read_closely, method=LeastSquares(options))
+        models, found = with_same_errors(models, read, options)
         shortfalls: list[Finding] = []
         if _any_absorbs(models):
             found, metrics, shortfalls = _scored_within(models, found, methods, options)
@@ -98,31 +101,16 @@ def _scored_within(
     return with_errors, metrics, list(shortfalls)
 
 
-def _with_same_errors(
-    models: list[Examined], method: Method, options: ModelOptions
-) -> tuple[list[Examined], list[Found]]:
-    """The models with the most cautious of their standard errors, and what the rows show of each.
-
-    Only a read shows which models need the jackknife. If just some do, it takes another.
-    """
-    agreed = most_cautious([model.std_errors for model in models])
-    models = [model.with_errors(agreed, options) for model in models]
+def _read_closely(models: list[Examined], method: Method) -> list[Found]:
+    """In one read, or in two if the first passed over some heavy clusters."""
     found = _read_again(models, method)
     closer = [
         model._replace(std_errors=model.std_errors.for_another_read(of_model.measured))
         for model, of_model in zip(models, found, strict=True)
     ]
-    if any(new.std_errors is not old.std_errors for new, old in zip(closer, models, strict=True)):
-        found = _read_again(closer, method)
-    settled = [
-        model.std_errors.settled(of_model.measured)
-        for model, of_model in zip(models, found, strict=True)
-    ]
-    if len({errors.kind for errors in settled}) == 1:
-        return models, found
-    agreed = most_cautious(settled)
-    models = [model.with_errors(agreed, options) for model in models]
-    return models, _read_again(models, method)
+    if all(new.std_errors is old.std_errors for new, old in zip(closer, models, strict=True)):
+        return found
+    return _read_again(closer, method)
 
 
 def _read_again(models: list[Examined], method: Method) -> list[Found]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from leastwise.figures import HELD_OUT_SETS, Metrics
+from leastwise.figures import Metrics, judged_set
 from leastwise.findings import Finding
 from leastwise.fitting.provenance import Provenance
 from leastwise.inference.held_out_gap import BatchErrors
@@ -48,7 +48,7 @@ class Candidate:
     @property
     def held_out_set(self) -> str | None:
         """The rows that it is judged on: "cv", "validation" or "test"."""
-        return next((name for name in HELD_OUT_SETS if name in self.result.summary.metrics), None)
+        return judged_set(self.result.summary.metrics)
 
     @property
     def held_out(self) -> Metrics | None:

@@ -4,10 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.core.factorisation import NOISE_MARGIN, is_constant
-from leastwise.design.terms import columns_of
+from leastwise.core.factorisation import NOISE_MARGIN
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.data.protocol import absorbed_terms
 from leastwise.inference.hypotheses import Combinations, FTest, squared_distance
 from leastwise.shapes import Obstacle
 
@@ -47,7 +45,7 @@ def weigh_evidence(
         unique_share=_unique_share(analysis, hypothesis, gain),
         tied_to=_tied_to(analysis, variable),
     )
-    if is_absorbed(analysis, variable):
+    if variable in analysis.absorbed_variables:
         return replace(evidence, obstacle="absorbed")
     if not len(hypothesis):
         return replace(evidence, obstacle="inseparable")
@@ -76,18 +74,6 @@ def _unique_share(analysis: Analysis, hypothesis: Combinations, gain: float) -> 
         return unique_share_by_loss(estimate, estimate.explained, hypothesis)
     total = analysis.total_sum_of_squares
     return gain / total if total and not estimate.instrumented else None
-
-
-def is_absorbed(analysis: Analysis, variable: str) -> bool:
-    """Whether absorbed effects leave nothing of all its terms, or of it by itself, term or not."""
-    design = analysis.estimate.design
-    if not design.absorbed:
-        return False
-    is_gone = is_constant(analysis.estimate.moments)
-    terms = design.encoding.variables[variable]
-    gone = [design.encoding.terms[at] for at in terms if is_gone[design.members[at]].all()]
-    spanned = [*gone, *absorbed_terms(analysis.data)]
-    return len(gone) == len(terms) or any(columns_of(term) == [variable] for term in spanned)
 
 
 def _is_borrowed(analysis: Analysis, variable: str, terms: list[int], confidence: float) -> bool:

@@ -1,6 +1,6 @@
 """The figures of a Huber, MM or quantile fit that take the place of those of least squares."""
 
-from leastwise.figures import HELD_OUT_SETS, Metrics, Statistics, defined
+from leastwise.figures import Metrics, Statistics, defined, judged_set
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.estimate import Estimate, Explained
 from leastwise.inference.estimating_equations import least_squares_bread
@@ -33,9 +33,10 @@ def whole_fit_by_loss(analysis: Analysis, explained: Explained) -> Statistics:
 
 def _held_out(analysis: Analysis, explained: Explained) -> Statistics:
     errors = analysis.prediction_errors
-    judged = next((errors[name] for name in HELD_OUT_SETS if name in errors), None)
-    if judged is None:
+    name = judged_set(errors)
+    if name is None:
         return Statistics()
+    judged = errors[name]
     share_gained = defined(judged.pooled_loss.share_gained)
     if share_gained is None:  # the scale is zero, or the target does not vary
         return Statistics()

@@ -14,7 +14,6 @@ from leastwise.core.moments import DenseMoments
 from leastwise.core.triangular import solve_upper
 from leastwise.design.terms import Term, columns_of
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.effects.evidence import is_absorbed
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
 from leastwise.inference.shares.blocks import Block, condensed
@@ -61,9 +60,8 @@ def variable_shares(analysis: Analysis) -> VariableShares | None:
         estimate = _with_intercept(estimate)
     if not estimate.kept.any():
         return VariableShares(dict.fromkeys(names, 0.0), is_exact=True)
-    absorbed = {name for name in names if is_absorbed(analysis, name)}
     with single_threaded_blas() if rank > THREADED_RANK else nullcontext():
-        shares = shapley_shares(_game(estimate, names, absorbed, total))
+        shares = shapley_shares(_game(estimate, names, analysis.absorbed_variables, total))
     if shares is None:
         return None
     return VariableShares(dict(zip(names, shares.values.tolist(), strict=True)), shares.is_exact)

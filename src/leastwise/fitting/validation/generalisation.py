@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from leastwise.core.moments import ColumnMoments, target_alone
 from leastwise.diagnostics.generalisation import Generalisation
-from leastwise.figures import HELD_OUT_SETS
+from leastwise.figures import judged_set
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.fitting.validation.cross_validation import pooled
@@ -16,7 +16,7 @@ def measure_generalisation(
     data: TrainingData, estimate: Estimate, errors: dict[str, PredictionError]
 ) -> Generalisation | None:
     """None if no rows were held out. `errors` are in the target's own units."""
-    name = next((name for name in HELD_OUT_SETS if name in errors), None)
+    name = judged_set(errors)
     if name is None:
         return None
     splitter = data.splitter

@@ -26,7 +26,7 @@ from leastwise.design.instruments import places_in_joint
 from leastwise.design.learning import learn_encoders
 from leastwise.design.row_filter import Source
 from leastwise.design.terms import Key, key_name
-from leastwise.figures import HELD_OUT_SETS
+from leastwise.figures import judged_set
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.protocol import Method
@@ -77,7 +77,8 @@ class WithinEvaluation:
 
     @property
     def judged(self) -> Scores | None:
-        return next((self.scores[name] for name in HELD_OUT_SETS if name in self.scores), None)
+        name = judged_set(self.scores)
+        return self.scores[name] if name else None
 
 
 def evaluate_within(

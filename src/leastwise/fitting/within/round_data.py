@@ -20,9 +20,7 @@ class RoundData(TableData):
 
     def __init__(self, whole: TrainingData, encoder: FittedEncoder, block: Block) -> None:
         assert whole.dataset
-        super().__init__(
-            whole.dataset, whole.encoder
-        )  # whose effects are known, so nothing is read
+        super().__init__(whole.dataset, whole.encoder)  # its effects are known: nothing is read
         self.encoder = encoder
         self.splitter = Splitter(training_folds=1)
         self._block = block
