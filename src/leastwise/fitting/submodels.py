@@ -19,6 +19,7 @@ from leastwise.fitting.estimate import Estimate
 from leastwise.inference.hypotheses import Combinations
 
 NEGLIGIBLE = 1e-7  # of a direction's length; relations among float32 columns are no better
+CANCELLED = 1e-12  # of the columns' own variation, or of 1: what is left below this is rounding
 
 
 class Submodels:
@@ -177,4 +178,5 @@ class Submodels:
         # A column that is merely far from zero comes close too, but nothing in it cancels.
         variation = multiples @ rounded(moments.cross)[:-1, :-1] @ multiples
         uncancelled = multiples**2 @ moments.sums_of_squares[:-1]
-        return multiples if variation <= 1e-12 * uncancelled + 1e-24 * weight else None
+        is_constant = variation <= CANCELLED * uncancelled + CANCELLED**2 * weight
+        return multiples if is_constant else None

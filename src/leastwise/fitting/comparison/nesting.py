@@ -124,9 +124,9 @@ def _sampled_columns(first: Candidate, second: Candidate) -> tuple[Floats, Float
         are_same = np.array_equal(ours.sample.block.targets, theirs.sample.block.targets)
     if not are_same:
         return None
-    return _kept_columns(ours.sample.block, first.result), _kept_columns(
-        theirs.sample.block, second.result
-    )
+    our_columns = _kept_columns(ours.sample.block, first.result)
+    their_columns = _kept_columns(theirs.sample.block, second.result)
+    return our_columns, their_columns
 
 
 def _kept_columns(block: Block, result: Result) -> Floats:

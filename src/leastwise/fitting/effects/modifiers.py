@@ -14,6 +14,7 @@ LOW_AND_HIGH = np.array([0.1, 0.9])  # the quantiles of a number at which the ef
 MOST_MODIFIERS = 2  # those with the most evidence
 MOST_LEVELS = 50
 LEAST_CHANGE = 0.05  # of the larger effect, to be worth a sentence
+SLACK = 1e-9  # of a unit, so that a value which is already round is not moved by its rounding
 
 
 def joint_modifiers(surface: Surface, variable: str) -> tuple[str, ...]:
@@ -95,5 +96,5 @@ def _low_and_high(surface: Surface, points: Points, variable: str) -> list[float
         return [low]
     decimals = 1 - math.floor(math.log10(high - low))
     unit = 10.0**-decimals
-    inwards = (math.ceil(low / unit - 1e-9), math.floor(high / unit + 1e-9))
+    inwards = (math.ceil(low / unit - SLACK), math.floor(high / unit + SLACK))
     return [round(multiple * unit, decimals) for multiple in inwards]

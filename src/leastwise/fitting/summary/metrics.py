@@ -29,13 +29,7 @@ def metric_table(analysis: Analysis) -> dict[str, Metrics]:
             metrics["coverage"] = analysis.intervals.coverage.get(name)
         table[name] = metrics
     if analysis.within:
-        table["train"]["r_squared_kind"] = "within"
-        spread = analysis.overall_sum_of_squares / analysis.estimate.moments.total_weight
-        table["train"]["mean_rmse"] = spread**0.5
-        if training := analysis.within.training:
-            table["train"]["mean_rmse"] = training.metrics["mean_rmse"]
-            table["train"]["baseline_rmse"] = training.metrics["baseline_rmse"]
-            table["train"]["r_squared"] = training.metrics["r_squared"]
+        _use_within_r_squared(table["train"], analysis)
         table |= {name: scores.metrics for name, scores in analysis.within.scores.items()}
     return table
 
@@ -45,6 +39,19 @@ def _use_uncentred_r_squared(metrics: Metrics, error: PredictionError) -> None:
     metrics["r_squared_kind"] = "uncentred"
     metrics["centred_r_squared"] = metrics["r_squared"]
     metrics["r_squared"] = defined(error.r_squared(centred=False))
+
+
+def _use_within_r_squared(metrics: Metrics, analysis: Analysis) -> None:
+    """The baseline is the effects alone, so the error of the plain mean is given beside it."""
+    assert analysis.within
+    metrics["r_squared_kind"] = "within"
+    if from_rows := analysis.within.training:
+        metrics["mean_rmse"] = from_rows.metrics["mean_rmse"]
+        metrics["baseline_rmse"] = from_rows.metrics["baseline_rmse"]
+        metrics["r_squared"] = from_rows.metrics["r_squared"]
+    else:
+        variance = analysis.overall_sum_of_squares / analysis.estimate.moments.total_weight
+        metrics["mean_rmse"] = variance**0.5
 
 
 def _folds_of(name: str, analysis: Analysis) -> list[int]:
