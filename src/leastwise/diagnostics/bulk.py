@@ -22,6 +22,7 @@ SURELY_WITHIN = 2.5  # robust deviations of the trimmed fit: the search starts f
 LEAST_FREEDOM = 2  # one row can then be left out, and the noise still be estimated
 INFLATED = 1.1  # the model's noise variance over the sample's, if it has outliers elsewhere
 FEWEST_ON_A_SIDE = 0.2  # of the far rows, for them to look like wide noise and not like a cluster
+COPY_DECIMALS = 9  # of their range: the fitted values of copies agree to so many
 
 # These bound the cost.
 MOST_COLUMNS = 400  # for any search
@@ -81,7 +82,7 @@ def _distinct_rows(residuals: Residuals) -> tuple[Integers, Integers]:
     is_new = np.diff(targets[order], prepend=-np.inf) > 0
     if not is_new.all():
         fitted = residuals.fitted
-        fitted = np.round((fitted - fitted.min()) / (np.ptp(fitted) or 1.0), 9)
+        fitted = np.round((fitted - fitted.min()) / (np.ptp(fitted) or 1.0), COPY_DECIMALS)
         order = np.lexsort([fitted, targets])
         is_new[1:] |= np.diff(fitted[order]) != 0
     places = np.empty_like(order)

@@ -55,19 +55,25 @@ def main_effects(design: Design, residuals: Residuals, rows: Integers | slice) -
         if len(term) > 1 or not slopes or levels > MOST_LEVELS or _is_power(factor):
             continue
         values = np.ascontiguousarray(residuals.features[rows, slopes[0] : slopes[-1] + 1].T)
-        deviations = None if levels else values.std(axis=1, keepdims=True)
-        if deviations is not None and not deviations.all():
-            continue
-        own = residuals.coefficients.slopes[[design.matrix_columns[slope] for slope in slopes]]
-        effect = float((own @ values).std())
-        if len(encoding.variables[factor.column]) > 1:
-            effect = math.inf  # its own slope then depends on an origin or a baseline
-        if deviations is None:
-            values = scaled = values[len(values) - levels + 1 :]
-        else:  # without an intercept, a shift would change what a square or a product adds
+        if levels:
+            scaled = values[len(values) - levels + 1 :]
+        elif (deviations := values.std(axis=1, keepdims=True)).all():
+            # Without an intercept, a shift would change what a square or a product adds.
             origins = values.mean(axis=1, keepdims=True) if design.intercept else 0.0
             scaled = (values - origins) / deviations
-        found.append(MainEffect(factor, bool(levels), effect, values=values, scaled=scaled))
+        else:
+            continue
+        own = residuals.coefficients.slopes[[design.matrix_columns[slope] for slope in slopes]]
+        # In several terms, a variable's own slope depends on an origin or a baseline.
+        is_in_several = len(encoding.variables[factor.column]) > 1
+        main_effect = MainEffect(
+            factor=factor,
+            is_category=bool(levels),
+            effect=math.inf if is_in_several else float((own @ values).std()),
+            values=scaled if levels else values,
+            scaled=scaled,
+        )
+        found.append(main_effect)
     return [one for one in found if len(one.values)]
 
 

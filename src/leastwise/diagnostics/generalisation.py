@@ -58,14 +58,15 @@ def check_generalisation(
     if held_out_r_squared is None or 1 - held_out_r_squared <= ROUNDING:
         return
     loses_to_mean = held_out_r_squared <= 0
-    training = found.training
-    if loses_to_mean and explains_little(training.r_squared() or 0.0, training.target.rows):
+    r_squared = found.training.r_squared() or 0.0
+    rows = found.training.target.rows
+    if loses_to_mean and explains_little(r_squared, rows):
         message = (
             "The model underfits: on held-out rows it does no better than predicting the mean. "
             "Try other features, products or transforms."
         )
         yield Finding("underfitting", message)
-    elif _has_room_to_overfit(found, idle_slopes):
+    elif has_room_to_overfit(idle_slopes, r_squared, rows, in_time=found.in_time):
         ratio = 1.0 if loses_to_mean else OVERFITTING_RATIO
         if _ratio_p_value(found, ratio) < ALARM_RATE:
             yield _overfitting_finding(found, target, loses_to_mean, can_penalise)
@@ -80,10 +81,11 @@ def explains_little(r_squared: float, rows: float) -> bool:
     return shortfall > correlation_margin(rows)
 
 
-def _has_room_to_overfit(found: Generalisation, idle_slopes: int) -> bool:
-    if found.in_time and idle_slopes < IDLE_PER_ROW_IN_TIME * found.training.target.rows:
+def has_room_to_overfit(idle_slopes: int, r_squared: float, rows: float, *, in_time: bool) -> bool:
+    """Whether the fit explains something of its training rows, with enough slopes to spare."""
+    if in_time and idle_slopes < IDLE_PER_ROW_IN_TIME * rows:
         return False
-    return idle_slopes >= FEWEST_IDLE_SLOPES and (found.training.r_squared() or 0) > EXPLAINS_LITTLE
+    return idle_slopes >= FEWEST_IDLE_SLOPES and r_squared > EXPLAINS_LITTLE
 
 
 def _ratio_p_value(found: Generalisation, ratio: float) -> float:

@@ -23,6 +23,11 @@ MOST_MEASURED = 3  # the strongest candidates get their ratio measured
 CLIPPED_AT = 3  # mean sizes: a few outliers are another check's business
 ORDINARY = 0.95  # so many of the sizes count in full in that mean
 LEAST_BIN = 10  # rows, for a spread that can be trusted
+FIFTHS_FROM = 100  # rows; fewer are cut into thirds
+TIED_DECIMALS = 9  # candidates whose strengths agree to so many are equally strong
+CONSTANT_BELOW = 1e-9  # of a candidate's sum of squares: less variation is rounding
+MOST_STRENGTH = 1 - 1e-12  # as a squared correlation, so that its F value is finite
+LEAST_SPREAD = 1e-6  # of the widest, so that a bin with no noise gives a finite ratio
 
 
 class Heteroscedasticity(NamedTuple):
@@ -42,9 +47,11 @@ class NoiseCurve(NamedTuple):
     def of(cls, driver: Floats, residuals: Floats) -> "NoiseCurve":
         bins = _bins(driver)
         rows = np.bincount(bins)
-        knots = np.bincount(bins, driver)[rows > 0] / rows[rows > 0]
-        spreads = np.bincount(bins, np.abs(residuals))[rows > 0] / rows[rows > 0]
-        usual = np.sqrt(np.average(spreads**2, weights=rows[rows > 0]))
+        is_filled = rows > 0
+        rows = rows[is_filled]
+        knots = np.bincount(bins, driver)[is_filled] / rows
+        spreads = np.bincount(bins, np.abs(residuals))[is_filled] / rows
+        usual = np.sqrt(np.average(spreads**2, weights=rows))
         return cls(knots=knots, scales=spreads / (usual or 1.0))
 
     def times_usual(self, driver: Floats) -> Floats:
@@ -73,7 +80,7 @@ def find_heteroscedasticity(residuals: Residuals) -> Heteroscedasticity | None:
     tries = 2 * len(columns)  # two shapes for each
     p_values = special.fdtrc(1, freedom, strengths / (1 - strengths) * freedom) * tries
     # A straight line's fitted values tie with its one column, and rounding must not choose.
-    for at in np.argsort(-strengths.round(9), kind="stable")[:MOST_MEASURED]:
+    for at in np.argsort(-strengths.round(TIED_DECIMALS), kind="stable")[:MOST_MEASURED]:
         if p_values[at] < ALARM_RATE:
             ratio = _spread_ratio(sizes, candidates[:, at])
             if ratio > MARKED_RATIO:
@@ -118,14 +125,15 @@ def _squared_correlations(sizes: Floats, candidates: Floats) -> Floats:
     for shape in (trends, np.abs(trends)):
         squares = np.einsum("ij,ij->j", shape, shape)
         variation = squares - len(sizes) * shape.mean(axis=0) ** 2
-        variation = np.where(variation > 1e-9 * squares, variation, np.inf)  # a constant gets zero
+        varies = variation > CONSTANT_BELOW * squares
+        variation = np.where(varies, variation, np.inf)  # a constant's strength is zero
         strengths.append((centred_sizes @ shape) ** 2 / variation)
-    return np.max(strengths, axis=0).clip(0, 1 - 1e-12)
+    return np.max(strengths, axis=0).clip(0, MOST_STRENGTH)
 
 
 def _bins(driver: Floats) -> Integers:
     """Each row's fifth of the driver, or its third if the rows are few."""
-    count = 5 if len(driver) >= 100 else 3
+    count = 5 if len(driver) >= FIFTHS_FROM else 3
     edges = np.unique(np.quantile(driver, np.linspace(0, 1, count + 1)[1:-1]))
     return np.searchsorted(edges, driver, side="left" if edges[-1] < driver.max() else "right")
 
@@ -137,7 +145,7 @@ def _spread_ratio(sizes: Floats, driver: Floats) -> float:
     means = np.bincount(bins, sizes)[rows >= LEAST_BIN] / rows[rows >= LEAST_BIN]
     if not means.any():
         return 1.0
-    return float(means.max() / max(means.min(), 1e-6 * means.max()))
+    return float(means.max() / max(means.min(), LEAST_SPREAD * means.max()))
 
 
 def heteroscedasticity_finding(
@@ -148,16 +156,7 @@ def heteroscedasticity_finding(
     better_errors: str = "hc3",
 ) -> Finding:
     """`is_positive` says that the target is above zero in every row, so it has a logarithm."""
-    terms: tuple[str, ...] = ()
-    where = f"along the {'fit of the second stage' if design.endogenous else 'fitted values'}"
-    encoding = design.encoding
-    for at, columns in enumerate(encoding.term_columns):
-        if found.column is not None and found.column in columns:
-            terms = (design.term_names[at],)
-            has_numbers = encoding.numeric_factors(encoding.terms[at])
-            where = f"{'along' if has_numbers else 'between levels of'} {quoted(terms[0])}"
-            if encoding.terms[at] in design.endogenous:
-                where = f"along the first stage's fit of {quoted(terms[0])}"
+    where, terms = _driver_in_words(found.column, design)
     sentences = [
         f"The noise is uneven: its spread changes {found.ratio:.1f}-fold {where} "
         f"({p_phrase(found.p_value)})."
@@ -173,3 +172,18 @@ def heteroscedasticity_finding(
         sentences.append("Weights may even it out.")
     evidence = {"ratio": found.ratio, "p_value": found.p_value}
     return Finding("uneven_noise", " ".join(sentences), terms=terms, evidence=evidence)
+
+
+def _driver_in_words(column: int | None, design: Design) -> tuple[str, tuple[str, ...]]:
+    """Such as "along the fitted values", and the name of any term that has this column."""
+    encoding = design.encoding
+    for at, term in enumerate(encoding.terms):
+        if column is None or column not in encoding.term_columns[at]:
+            continue
+        name = design.term_names[at]
+        relation = "along" if encoding.numeric_factors(term) else "between levels of"
+        if term in design.endogenous:
+            relation = "along the first stage's fit of"
+        return f"{relation} {quoted(name)}", (name,)
+    fit = "fit of the second stage" if design.endogenous else "fitted values"
+    return f"along the {fit}", ()

@@ -42,9 +42,8 @@ def is_influential(studentised: Floats, leverages: Floats, equations: Estimating
     freedom = equations.degrees_of_freedom
     is_far = leverages > min(HIGH_LEVERAGE, TIMES_MEAN_LEVERAGE * rank / equations.observations)
     is_flagged = is_far & (cooks_distance(studentised, leverages, rank) > INFLUENTIAL)
-    p_values = 2 * special.stdtr(
-        freedom - 1, -externally_studentised(studentised[is_flagged], freedom)
-    )
+    external = externally_studentised(studentised[is_flagged], freedom)
+    p_values = 2 * special.stdtr(freedom - 1, -external)
     is_flagged[is_flagged] = p_values < INFLUENCE_RATE * leverages[is_flagged] / rank
     return is_flagged
 

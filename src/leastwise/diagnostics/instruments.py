@@ -30,13 +30,14 @@ def check_strength(
         return
     names = tuple(stage["term"] for stage in weak)
     subject = joined(map(quoted, names))
-    least = min((value for stage in weak if (value := strength(stage)) is not None), default=None)
+    f_values = [value for value in map(strength, weak) if value is not None]
+    least = min(f_values, default=None)
     evidence = {"needed": needed}
     if least is None:
         grounds = f"may be weak for {subject}: these standard errors allow no first-stage F"
     else:
         evidence["f_value"] = least
-        kind = "conditional first-stage F" if stages[1:] else "first-stage F"
+        kind = "conditional first-stage F" if len(stages) > 1 else "first-stage F"
         grounds = (
             f"are weak for {subject}: the {kind} is {figure(least, 3)}, and the usual tests need "
             f"{needed:g}"

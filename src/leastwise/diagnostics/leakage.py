@@ -20,9 +20,8 @@ def check_leakage(design: Design, moments: DenseMoments) -> Iterator[Finding]:
         return
     lengths = np.sqrt(moments.sums_of_squares)
     scales = lengths * lengths[-1]
-    correlations = moments.cross_columns(moments.width - 1)[:, 0] / np.where(
-        scales > 0, scales, np.inf
-    )
+    with_target = moments.cross_columns(moments.width - 1)[:, 0]
+    correlations = with_target / np.where(scales > 0, scales, np.inf)
     # What is past cannot leak, however much a series resembles its own lag.
     lags = [name for name, one in design.derived.definitions.items() if one.function == "lag"]
     columns = {name: at for name, at in plain_columns(design).items() if name not in lags}

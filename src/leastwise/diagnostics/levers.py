@@ -37,6 +37,15 @@ class Lever(NamedTuple):
     residual: float  # likewise
 
 
+class _LeveredSlope(NamedTuple):
+    """A slope that one row sets."""
+
+    position: int
+    fitted: float
+    without: float  # that row
+    error_without: float
+
+
 def least_leverage(equations: EstimatingEquations) -> float:
     """One that is high, and that chance seldom gives: among a few rows, some row always is far.
 
@@ -62,10 +71,12 @@ def check_levers(
         return
     numeric = np.array(_numeric_slopes(design, ranges), np.intp)
     numeric = numeric[equations.bread.slope_errors()[numeric] > 0]
-    findings = (
-        _finding(lever, numeric, design, slopes, equations, is_least_squares) for lever in levers
-    )
-    yield from [finding for finding in findings if finding][:MOST_REPORTED]
+    findings = [
+        _finding(lever, levered, design, is_least_squares)
+        for lever in levers
+        if (levered := _levered_slope(lever, numeric, slopes, equations))
+    ]
+    yield from findings[:MOST_REPORTED]
 
 
 def _numeric_slopes(design: Design, ranges: dict[str, ColumnRange]) -> list[int]:
@@ -84,19 +95,13 @@ def _numeric_slopes(design: Design, ranges: dict[str, ColumnRange]) -> list[int]
     ]
 
 
-def _finding(
-    lever: Lever,
-    numeric: Integers,
-    design: Design,
-    slopes: Floats,
-    fit: EstimatingEquations,
-    is_least_squares: bool,
-) -> Finding | None:
-    """For the slope that owes most to the row, by the formulas for leaving one row out."""
+def _levered_slope(
+    lever: Lever, numeric: Integers, slopes: Floats, fit: EstimatingEquations
+) -> _LeveredSlope | None:
+    """The slope that owes most to the row, if that is enough. The row is left out by formula."""
     if not len(numeric):
         return None
-    leverage = lever.row.size
-    room = 1 - min(leverage, FULL_LEVERAGE)
+    room = 1 - min(lever.row.size, FULL_LEVERAGE)
     roots = fit.bread.root[1:][numeric]
     pulls = roots @ lever.whitened
     variances = np.einsum("ij,ij->i", roots, roots)
@@ -117,18 +122,27 @@ def _finding(
     is_shown_without = abs(slope_without) > critical * error_without
     if shares[at] < NEARLY_ALL and (is_shown_without or not is_shown):
         return None
+    return _LeveredSlope(
+        position=int(numeric[at]),
+        fitted=float(slope),
+        without=float(slope_without),
+        error_without=error_without,
+    )
 
+
+def _finding(lever: Lever, slope: _LeveredSlope, design: Design, is_least_squares: bool) -> Finding:
+    leverage = lever.row.size
     if leverage >= FULL_LEVERAGE:
         effect = "The fit passes through it, whether or not it is right"
     elif not is_least_squares:  # the slope without it is only a rough one
         effect = "The fit follows it, whether or not it is right"
     else:
         effect = (
-            f"The slope is {figure(float(slope), 3)}; without that row it would be "
-            f"{figure(float(slope_without), 3)}, with a standard error of "
-            f"{figure(error_without, 2)}"
+            f"The slope is {figure(slope.fitted, 3)}; without that row it would be "
+            f"{figure(slope.without, 3)}, with a standard error of "
+            f"{figure(slope.error_without, 2)}"
         )
-    term = design.names[numeric[at]]
+    term = design.names[slope.position]
     row = Suspects(count=1, worst=[lever.row])
     message = (
         f"Influential: {row.named()} sets the slope of {quoted(term)}, with a leverage of "

@@ -19,6 +19,7 @@ STRINGS_OF_NINES = {
     for decimals in ("", ".9", ".99")
 }
 MISSING_CODES = STRINGS_OF_NINES | {-9.0, -888.0, 888.0, -998.0, 998.0, -32768.0}
+PLAUSIBLE_NEGATIVE = -9  # this code may well be a real value, even as the only negative one
 
 
 def check_missing_codes(
@@ -50,4 +51,4 @@ def _stands_apart(code: float, others: Floats) -> bool:
     if len(others) <= 2:
         return False
     is_far = np.abs(others - code).min() > np.ptp(others)
-    return bool(is_far or (code < -9 and others.min() >= 0))
+    return bool(is_far or (code < PLAUSIBLE_NEGATIVE and others.min() >= 0))

@@ -18,10 +18,9 @@ from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.suspects import MOST_NAMED, Suspects
 from leastwise.findings import Finding
 from leastwise.inference.covariance import Covariance
-from leastwise.support.wording import figure
 
 LEAST_REMAINDER = 1e-13  # of the residual sum, once a row is left out: any less is rounding
-LARGEST_TOLD = 1e6  # standard deviations; past this, rounding blurs the figure
+ONE_DECIMAL_BELOW = 100  # standard deviations, in a message
 FEWEST_SHARING = 3  # outliers with one value, for that value to be mentioned
 RARER_BY = 10  # among all the rows than among the outliers
 
@@ -122,14 +121,11 @@ def check_outliers(
     if not outliers.count:
         return
     largest = outliers.worst[0].size
-    distance = f"{largest:.1f}" if largest < 100 else figure(largest, 3)
-    if largest > LARGEST_TOLD:
-        distance = "over a million"
-    lies = "They lie up to" if outliers.count > 1 else "It lies"
+    lies = outliers.extent(f"{largest:.1f}" if largest < ONE_DECIMAL_BELOW else None)
     advice = "Check for errors in the data."
     if are_masked and outliers.count > 1:
         advice = "Check for errors in the data, or for something that sets these rows apart."
-    extent = f"{lies} {distance} standard deviations from a fit to the other rows."
+    extent = f"{lies} standard deviations from a fit to the other rows."
     evidence = {"count": outliers.count, "largest": largest}
     if design.endogenous:  # only a refit would give that distance
         extent = "The noise cannot explain so large a residual."

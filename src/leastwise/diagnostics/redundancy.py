@@ -15,6 +15,10 @@ from leastwise.support.wording import joined
 
 MOST_RELATIONS = 10  # that are written out
 MOST_ADDENDS = 8  # in one relation
+# A relation's constant is rounding if it is under this share of its parts' sizes, or under so many
+# times the rounding that the columns were stored with.
+LEAST_CONSTANT = 1e-9
+ROUNDING_MARGIN = 8
 
 
 def check_redundancy(
@@ -97,7 +101,8 @@ def constant_of(relation: Floats, moments: ColumnMoments) -> float:
     """The value in every row of this combination of features and target. Rounding is zero."""
     means = rounded(moments.mean)
     constant = float(means @ relation)
-    rounding = max(1e-9, 8 * moments.precision.max()) * (np.abs(means) @ np.abs(relation))
+    least_share = max(LEAST_CONSTANT, ROUNDING_MARGIN * moments.precision.max())
+    rounding = least_share * (np.abs(means) @ np.abs(relation))
     return constant if abs(constant) > rounding else 0.0
 
 

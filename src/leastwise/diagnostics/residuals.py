@@ -20,6 +20,8 @@ LEAST_ROWS = 500  # however wide the model
 MOST_OBSERVATIONS = 10_000  # once rows are repeated by their frequency weights
 ROUNDING = 1e-12  # of a typical target: smaller residuals come from the arithmetic
 OFF_GRID = 1e-3  # of a step: so near a multiple of it, a value is on the grid
+LEAST_DEVIATION = 1e-150  # so that its square is not zero
+LEAST_ROOM = 1e-8  # as 1 − h, which is zero in a row that has a coefficient to itself
 
 
 def robust_deviation(residuals: Floats) -> float:
@@ -28,6 +30,18 @@ def robust_deviation(residuals: Floats) -> float:
         return 0.0
     middle = len(residuals) // 2
     return MEDIAN_TO_DEVIATION * float(np.partition(np.abs(residuals), middle)[middle])
+
+
+def _grid_step(in_order: Floats, rounding: float) -> float:
+    """The least gap between these values, if every gap is a multiple of it, or else zero."""
+    gaps = np.diff(in_order)
+    gaps = gaps[gaps > rounding]
+    varies = in_order[-2] > in_order[1]  # a constant with one slip is not a grid
+    if not (varies and len(gaps) and gaps.max() * ROUNDING < gaps.min()):
+        return 0.0
+    steps = gaps / gaps.min()
+    is_on_grid = np.abs(steps - np.rint(steps)).max() < OFF_GRID
+    return float(gaps.min()) if is_on_grid else 0.0
 
 
 def lightest_levels(level_weights: Sequence[Floats], codes: Sequence[Integers]) -> Floats:
@@ -119,14 +133,8 @@ class Residuals:
         """
         targets = np.sort(self.targets)
         typical = max(abs(targets[len(targets) // 4]), abs(targets[3 * len(targets) // 4]))
-        deviation = max(ROUNDING * typical, 1e-150)
-        gaps = np.diff(targets)
-        gaps = gaps[gaps > deviation]
-        varies = targets[-2] > targets[1]  # a constant with one slip is not a grid
-        if varies and len(gaps) and gaps.max() * ROUNDING < gaps.min():
-            steps = gaps / gaps.min()
-            if np.abs(steps - np.rint(steps)).max() < OFF_GRID:
-                deviation = max(deviation, gaps.min() / np.sqrt(12))
+        deviation = max(ROUNDING * typical, LEAST_DEVIATION)
+        deviation = max(deviation, _grid_step(targets, rounding=deviation) / np.sqrt(12))
         return float(deviation**2 * self.precisions.mean())
 
     @cached_property
@@ -160,7 +168,7 @@ class Residuals:
     @property
     def adjustments(self) -> Floats:
         """√(w / (1 − h)) for each row, or zero if it is not free."""
-        freedom = np.maximum(1 - self.leverages, 1e-8)
+        freedom = np.maximum(1 - self.leverages, LEAST_ROOM)
         return np.sqrt(self.precisions / freedom) * self.is_free
 
     @cached_property

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from leastwise.core.arrays import Floats
 from leastwise.figures import WeightedRow
-from leastwise.support.wording import counted
+from leastwise.support.wording import counted, figure
 
 if TYPE_CHECKING:
     from leastwise.diagnostics.leaving_out import RowSet
 
 MOST_KEPT = 100
 MOST_NAMED = 20  # in a message
+LARGEST_TOLD = 1e6  # times the noise; past this, rounding blurs the figure
 
 
 class InLevel(NamedTuple):
@@ -45,6 +46,14 @@ class Suspects:
     @property
     def numbers(self) -> tuple[int, ...]:
         return tuple(row.number for row in self.worst)
+
+    def extent(self, written_size: str | None = None) -> str:
+        """Such as "They lie up to 12.3", for a unit to follow. The size is the furthest row's."""
+        largest = self.worst[0].size
+        distance = written_size or figure(largest, 3)
+        if largest > LARGEST_TOLD:
+            distance = "over a million"
+        return f"They lie up to {distance}" if self.count > 1 else f"It lies {distance}"
 
     def named(self) -> str:
         """Such as "rows 4, 17 of a.csv; 9 of b.csv"."""

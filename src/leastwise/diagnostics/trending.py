@@ -23,6 +23,7 @@ FEWEST_TIMES = 12  # fewer cannot show that residuals persist
 PERSISTENCE_LEVEL = 0.025  # of the test that residuals persist, which is cautious on short series
 DIFFERENCES_LEVEL = 0.01  # each series that passes by chance is taken for related
 SHARED_BY_TIME = 0.5  # of the residuals' variance; with less, the fit rests on rows of one time
+EVEN_WITHIN = 0.1  # of their mean: steps that vary less are even, as the lengths of months are
 
 
 class _Series(NamedTuple):
@@ -88,7 +89,7 @@ def _p_values_in_differences(series: _Series) -> Floats:
     changes = np.diff(series.features, axis=0)
     lengths = np.linalg.norm(changes, axis=0)
     changes = changes / np.where(lengths > 0, lengths, 1.0)
-    rises_evenly = changes.std(axis=0) < 0.1 * np.abs(changes.mean(axis=0))  # as months do
+    rises_evenly = changes.std(axis=0) < EVEN_WITHIN * np.abs(changes.mean(axis=0))
     if not rises_evenly.any():
         changes = np.column_stack([changes, np.full(len(target), len(target) ** -0.5)])
 

@@ -17,10 +17,8 @@ from leastwise.diagnostics.by_loss.scores import Scoring
 from leastwise.diagnostics.suspects import MOST_KEPT, LightRows, Suspect, Suspects
 from leastwise.figures import SET_ASIDE, DownWeighted, WeightedRow
 from leastwise.findings import Finding
-from leastwise.support.wording import figure
 
 SIZES = np.linspace(0, 5, 5_001)  # in scales: among these is the one whose weight is a half
-LARGEST_TOLD = 1e6  # scales
 
 
 class WeightScreen(NamedTuple):
@@ -74,9 +72,7 @@ def outlier_note(found: LightRows) -> Iterator[Finding]:
         extent = "The other rows are fitted exactly."
         as_what = "off the fit"  # with no noise to judge by, they may be ordinary rows
     else:
-        lies = "They lie up to" if outliers.count > 1 else "It lies"
-        distance = "over a million" if largest > LARGEST_TOLD else figure(largest, 3)
-        extent = f"{lies} {distance} times the noise's scale from the fit."
+        extent = f"{outliers.extent()} times the noise's scale from the fit."
         evidence["largest"] = largest
     action = "Set aside" if furthest[-1][1]["weight"] == 0 else "Down-weighted"
     message = f"{action} as {as_what}: {outliers.named()}. {extent}"

@@ -12,11 +12,9 @@ from scipy import special
 
 from leastwise.design.terms import Factor
 from leastwise.diagnostics.generalisation import (
-    EXPLAINS_LITTLE,
-    FEWEST_IDLE_SLOPES,
-    IDLE_PER_ROW_IN_TIME,
     OVERFITTING_RATIO,
     explains_little,
+    has_room_to_overfit,
 )
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.figures import LOSS_NAMES, LossRecord
@@ -53,8 +51,9 @@ def check_losses(found: Losses, target: Factor, idle_slopes: int) -> Iterator[Fi
         yield Finding("underfitting", message)
         return
 
-    fewest_idle = IDLE_PER_ROW_IN_TIME * training.observations if found.in_time else 0
-    if idle_slopes < max(FEWEST_IDLE_SLOPES, fewest_idle) or r_squared <= EXPLAINS_LITTLE:
+    if not has_room_to_overfit(
+        idle_slopes, r_squared, training.observations, in_time=found.in_time
+    ):
         return
     if _p_value(found, ratio=1.0 if loses_to_constant else OVERFITTING_RATIO) < ALARM_RATE:
         scale = f" in {target.name()}" if target.is_transformed else ""

@@ -21,6 +21,7 @@ from leastwise.inference.row_bases import directions
 from leastwise.support.wording import figure, percentile, quoted
 
 TIMES_MEAN_LEVERAGE = 2  # the usual mark of a row that is far out in its features
+REDUNDANT_BELOW = 1e-13  # of the largest singular value, once some rows are left out
 
 
 class Pull(NamedTuple):
@@ -46,7 +47,7 @@ def imbalance_of(scores: Scores, kept: Mask) -> float:
     pulls = scores.raw[kept] * roots
     columns = scores.whitened[kept] * roots[:, None]
     columns = directions(columns.T).T
-    along_columns = columns @ np.linalg.lstsq(columns, pulls, rcond=1e-13)[0]
+    along_columns = columns @ np.linalg.lstsq(columns, pulls, rcond=REDUNDANT_BELOW)[0]
     observations = scores.weights[kept].sum() if scores.by_frequency else kept.sum()
     return float(observations * (along_columns @ along_columns) / (pulls @ pulls or 1.0))
 
@@ -59,11 +60,12 @@ def find_pull(
     They must do so too without every row of high leverage, outlying or not. Otherwise the long
     tail of skewed noise would pass for a pull.
     """
+    slope_errors = rule.bread.slope_errors()
     numeric = [
         slope
         for term, slopes in zip(design.encoding.terms, design.members, strict=True)
         for slope in slopes
-        if design.encoding.numeric_factors(term) and rule.bread.slope_errors()[slope]
+        if design.encoding.numeric_factors(term) and slope_errors[slope]
     ]
     if not (suspects.count and numeric):
         return None
@@ -79,7 +81,7 @@ def find_pull(
 
     fitted = scores.coefficients.slopes[rule.matrix_columns]
     in_bulk = rule.coefficients.slopes[rule.matrix_columns]
-    shifts = np.abs(fitted - in_bulk)[numeric] / rule.bread.slope_errors()[numeric]
+    shifts = np.abs(fitted - in_bulk)[numeric] / slope_errors[numeric]
     slope = numeric[int(shifts.argmax())]
     return Pull(
         rows=suspects,
