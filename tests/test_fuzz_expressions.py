@@ -188,7 +188,7 @@ def test_limits(excess):
 
 
 def test_repeated_products_are_refused_though_their_terms_are_few(monkeypatch):
-    monkeypatch.setattr("leastwise.design.parsing.formula.MAX_WORK", 10_000)
+    monkeypatch.setattr("leastwise.design.parsing.expansion.MAX_WORK", 10_000)
     for terms in ("(a + b + g)^30:" * 100 + "a", ". + " * 3_000 + "a"):
         with pytest.raises(lw.OptionError, match="more than 10,000 factors"):
             fit(f"y ~ {terms}")

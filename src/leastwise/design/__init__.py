@@ -6,7 +6,7 @@ A formula becomes columns in three steps:
 2. `learning` finds what they need in a `dataset`'s training rows: levels, means and `bases`.
 3. `encoder` gives each term its columns of the model matrix, and `Encoding.encode` fills them.
 
-`model_matrix` then says which of those columns have a coefficient, and names them.
+`model_matrix` then says which of those columns have a coefficient, and names them by `writing`.
 
 Which columns of the table are used is settled in `specification`, `reading` and `selection`, and
 which rows in `where`, `row_filter` and `folds`. A fit reads the encoded rows through `rows` and

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
-from leastwise.design.terms import Factor, Step, written_constant
+from leastwise.design.terms import Factor, Step
 from leastwise.design.transforms import Precedence
+from leastwise.design.writing import ISO_DATE, written_constant
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.column_types import ColumnType, Kind
@@ -15,8 +16,7 @@ from leastwise.tables.cells.text import level_name
 
 MATCHES = ("equal", "unequal", "in")  # the only steps that a category can take
 
-# Only this order of a date's fields means the same to everyone.
-_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
+_DATE = re.compile(ISO_DATE)
 _NUMBER = re.compile(r"[-+]?\d{1,99}(?:\.\d+)?")
 
 

@@ -12,7 +12,7 @@ from leastwise.core.blocks import Block
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.model_matrix import coded_columns
 from leastwise.design.parsing.formula import Formula
-from leastwise.design.terms import Factor, columns_of, term_name
+from leastwise.design.terms import Factor, columns_of, factors_of, term_name
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
 
@@ -40,7 +40,7 @@ def structural_encoder(joint: FittedEncoder, formula: Formula) -> FittedEncoder:
     """The encoder of the formula's terms alone, which remembers the joint one."""
     whole = joint.encoding
     terms = whole.terms[: len(formula.terms)]
-    used = set(columns_of(factor for term in terms for factor in term))
+    used = set(columns_of(factors_of(terms)))
     encoding = replace(
         whole,
         terms=terms,

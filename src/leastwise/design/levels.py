@@ -11,9 +11,8 @@ from leastwise.tables.cells.text import level_key, level_name
 
 
 class Category(NamedTuple):
-    levels: tuple[
-        str, ...
-    ]  # in their declared or else natural order, each in its most frequent spelling
+    # In their declared or else natural order, each in its most frequent spelling.
+    levels: tuple[str, ...]
     baseline: str  # the first of ordered levels, or else the most frequent
 
 

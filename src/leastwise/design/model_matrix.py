@@ -15,7 +15,8 @@ from leastwise.core.arrays import Mask
 from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns, makes_category
 from leastwise.design.encoder import Encoding
 from leastwise.design.storage import Storage
-from leastwise.design.terms import BARE_NAME, Factor, Key, Term, key_name, quote_name, term_name
+from leastwise.design.terms import Factor, Key, Term, key_name, term_name
+from leastwise.design.writing import BARE_NAME, quote_name
 from leastwise.tables.cells.column_types import ColumnType
 
 INTERCEPT = "(intercept)"

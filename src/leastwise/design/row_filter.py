@@ -117,11 +117,7 @@ class RowFilter:
         if lacks_history is not None:
             unusable = self._apart_from(lacks_history, unusable)
         if unusable and self.refuse_missing:
-            column, is_missing = next(iter(unusable.items()))
-            place = self.reader.place(chunk, int(is_missing.argmax()), column)
-            is_label = column in self._key_columns or self.reader.is_category(column)
-            ways = "drop or impute" if self.can_impute and not is_label else "drop"
-            raise DataError(f"{place}: the value is missing.\nFill it in, or use --missing {ways}.")
+            raise self._missing_value(chunk, unusable)
         weights = None
         if self.weights:
             weights = self._read_weights(chunk, self.weights)
@@ -129,15 +125,15 @@ class RowFilter:
             if is_weightless.any():
                 unusable[ZERO_WEIGHT] = is_weightless
         if lacks_history is not None:
-            has_no_other_cause = lacks_history & ~np.any(list(unusable.values()), axis=0)
+            has_no_other_cause = _not_yet_dropped(lacks_history, unusable)
             if has_no_other_cause.any():
                 unusable[NO_HISTORY] = has_no_other_cause
         if isinstance(self.splitter, Splitter) and self.splitter.gaps:
             is_in_gap = self.splitter.is_in_gap(chunk, self.reader)
-            unusable[IN_GAP] = is_in_gap & ~np.any(list(unusable.values()), axis=0)
+            unusable[IN_GAP] = _not_yet_dropped(is_in_gap, unusable)
         folds = self.splitter.label(chunk, self.reader)
         if self.panel is not None:
-            unusable |= self._without_effects(self.panel, chunk, folds, list(unusable.values()))
+            unusable |= self._without_effects(self.panel, chunk, folds, unusable)
         if not unusable:
             return FilteredRows(rows=None, weights=weights, folds=folds, dropped=Counter())
 
@@ -150,14 +146,22 @@ class RowFilter:
             dropped=Counter({cause: int(mask.sum()) for cause, mask in unusable.items()}),
         )
 
+    def _missing_value(self, chunk: Chunk, missing: dict[str, Mask]) -> DataError:
+        """The error for the first gap in the first of these columns."""
+        column, is_missing = next(iter(missing.items()))
+        place = self.reader.place(chunk, int(is_missing.argmax()), column)
+        is_label = column in self._key_columns or self.reader.is_category(column)
+        ways = "drop or impute" if self.can_impute and not is_label else "drop"
+        return DataError(f"{place}: the value is missing.\nFill it in, or use --missing {ways}.")
+
     def _without_effects(
-        self, panel: "Panel", chunk: Chunk, folds: Integers, dropped: list[Mask]
+        self, panel: "Panel", chunk: Chunk, folds: Integers, unusable: dict[str, Mask]
     ) -> dict[str, Mask]:
         """The rows that could be used, but that the panel lacks a level of theirs."""
         lacks_level = panel.lacks_level(chunk, self.reader)
         if not lacks_level.any():
             return {}
-        lacks_level &= ~np.any(dropped, axis=0)
+        lacks_level = _not_yet_dropped(lacks_level, unusable)
         training_folds = self.splitter.training_folds if isinstance(self.splitter, Splitter) else 0
         is_training = folds < training_folds
         causes = {SINGLETON: lacks_level & is_training, NEW_LEVEL: lacks_level & ~is_training}
@@ -208,6 +212,11 @@ class RowFilter:
                 "Weights must be 0 or more."
             )
         return numbers.values.astype(np.float64, copy=False)
+
+
+def _not_yet_dropped(rows: Mask, unusable: dict[str, Mask]) -> Mask:
+    """Those of these rows that none of the causes found so far applies to."""
+    return rows & ~np.any(list(unusable.values()), axis=0)
 
 
 class Source(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 
 from leastwise.design.encoder import Encoding
-from leastwise.design.parsing.formula import MAX_TERMS
+from leastwise.design.parsing.limits import MAX_TERMS
 from leastwise.design.terms import numeric_width
 from leastwise.errors import DataError, OptionError
 

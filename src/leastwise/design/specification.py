@@ -14,7 +14,7 @@ from leastwise.design.derived.definitions import (
 )
 from leastwise.design.parsing.formula import Formula, parse_formula
 from leastwise.design.parsing.tokens import mentioned_names
-from leastwise.design.terms import Factor, Term, columns_of
+from leastwise.design.terms import Factor, Term, columns_of, factors_of
 from leastwise.design.where.chosen_rows import open_chosen_rows
 from leastwise.errors import OptionError
 from leastwise.options import DataOptions, InferenceOptions
@@ -76,8 +76,7 @@ class Specification:
     @cached_property
     def features(self) -> KeysView[str]:
         """The columns that the terms and any instruments use, in order."""
-        factors = (factor for term in self.formula.joint_terms for factor in term)
-        return dict.fromkeys(columns_of(factors)).keys()
+        return dict.fromkeys(columns_of(factors_of(self.formula.joint_terms))).keys()
 
     @cached_property
     def target_kinds(self) -> dict[str, Kind]:
@@ -223,7 +222,7 @@ def _specify(
         categories=dict.fromkeys(categorical) | written.categories,
         derived={**derived_keys, **written.derived},
     )
-    features = set(columns_of(factor for term in formula.terms for factor in term))
+    features = set(columns_of(factors_of(formula.terms)))
     _check_formula(formula, features)
     if written.instruments:
         from leastwise.design.instruments import check_instruments

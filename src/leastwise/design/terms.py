@@ -5,35 +5,24 @@ shift and the logarithm are the steps of the first factor.
 """
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
 from leastwise.core import identity
 from leastwise.core.arrays import Floats, Mask
+from leastwise.design import writing
 from leastwise.design.bases.columns import Basis, Standardisation
 from leastwise.design.inverses import Operation
-from leastwise.design.transforms import (
-    TRANSFORMS,
-    Domain,
-    Function,
-    Precedence,
-    Transform,
-)
-
-# A name that needs no backticks. It may start with digits, unless it reads as a number like 1e5.
-BARE_NAME = r"[^\W\d][\w.]*|\d+(?![eE][-+]?\d+\b)[^\W\d][\w.]*"
+from leastwise.design.transforms import TRANSFORMS, Domain, Function, Transform
 
 # Functions of one column and one number. Their factors have names in a style of their own.
 SIMPLE_FUNCTIONS = frozenset(["log", "log2", "log10", "sqrt", "boxcox", "power", "shift"])
 
 CURVES = frozenset(["poly", "raw_poly", "spline"])  # their argument is how many columns they give
 LEARNED_BASES = frozenset(["scale", "poly", "spline"])
-
-NAME_DIGITS = 10  # of a number in a coefficient's name; a formula has them all
 
 Choices = tuple[float | str, ...]  # what follows `in`
 
@@ -254,19 +243,20 @@ class Factor:
 
     def name(self, in_formula: bool = False) -> str:
         """The factor as text. With `in_formula`, text that the parser would read back."""
-        if not self.steps:
-            return quote_name(self.column) if in_formula else self.column
-        written = _written(self, in_formula=in_formula, is_simple=self.is_simple)
-        bare_from = Precedence.POWER if self.is_simple else Precedence.CALL
-        return written.text if written.precedence >= bare_from else f"I({written.text})"
+        return writing.name_of(self, in_formula)
 
     def expression(self, in_formula: bool = False) -> str:
         """The factor as arithmetic, such as "a / b": its name without the I() around it."""
-        return _written(self, in_formula=in_formula, is_simple=self.is_simple).text
+        return writing.expression_of(self, in_formula)
 
 
 Term = tuple[Factor, ...]  # the product of these factors
 Key = identity.Key
+
+
+def factors_of(terms: Iterable[Term]) -> list[Factor]:
+    """Every factor of these terms, in order and with any repeats."""
+    return [factor for term in terms for factor in term]
 
 
 def columns_of(factors: Iterable[Factor]) -> list[str]:
@@ -285,75 +275,3 @@ def term_name(term: Term, in_formula: bool = False) -> str:
 
 def key_name(key: Key, in_formula: bool = False) -> str:
     return term_name(tuple(map(Factor, key)), in_formula)
-
-
-def quote_name(column: str) -> str:
-    """A column's name as a formula must write it: in backticks, if it needs them."""
-    if re.fullmatch(BARE_NAME, column):
-        return column
-    return "`" + column.replace("`", "``") + "`"
-
-
-class _Written(NamedTuple):
-    text: str
-    precedence: int  # of its outermost operator
-
-    def within(self, least: int, opening: str = "(") -> str:
-        """In brackets, unless it holds together at least this tightly."""
-        return self.text if self.precedence >= least else f"{opening}{self.text})"
-
-
-def _written(factor: Factor, *, in_formula: bool, is_simple: bool = False) -> _Written:
-    """The factor with the fewest brackets that give it back.
-
-    A simple factor has I() for the brackets of a sum, and its name has none between two powers.
-    """
-    written = _Written(Factor(factor.column).name(in_formula), Precedence.CALL)
-    for step in factor.steps:
-        precedence = step.transform.precedence
-        other = _written_other_side(step, in_formula)
-        if precedence == Precedence.CALL:
-            text = step.transform.name(written.text, other.text)
-        elif is_simple and written.precedence < precedence:
-            text = step.transform.name(written.within(precedence, "I("), other.text)
-        elif is_simple and not in_formula:
-            text = step.transform.name(written.text, other.text)
-        elif step.reflected:
-            text = _operation(step, left=other, right=written)
-        else:
-            text = _operation(step, left=written, right=other)
-        written = _Written(text, precedence)
-    return written
-
-
-def _operation(step: Step, left: _Written, right: _Written) -> str:
-    precedence = step.transform.precedence
-    joins_from_left = precedence not in (Precedence.POWER, Precedence.COMPARISON, Precedence.SIGN)
-    left_text = left.within(precedence if joins_from_left else precedence + 1)
-    right_text = right.within(Precedence.SIGN if precedence == Precedence.POWER else precedence + 1)
-    if step.function == "shift" and step.reflected:  # a sign on the right is not the number's
-        return TRANSFORMS["add"].name(left_text, right_text)
-    return step.transform.name(left_text, right_text)
-
-
-def _written_other_side(step: Step, in_formula: bool) -> _Written:
-    if isinstance(step.operand, Factor):
-        return _written(step.operand, in_formula=in_formula)
-    if isinstance(step.operand, tuple):
-        return _Written(f"({', '.join(map(written_constant, step.operand))})", Precedence.CALL)
-    if step.operand is not None:
-        return _Written(written_constant(step.operand), Precedence.CALL)
-    if step.fitted:
-        return _Written("", Precedence.CALL)
-    number = step.argument or 0.0
-    is_exact = in_formula or step.transform.is_condition
-    text = written_constant(number) if is_exact else f"{number:.{NAME_DIGITS}g}"
-    return _Written(text, Precedence.SIGN if number < 0 else Precedence.CALL)
-
-
-def written_constant(constant: float | str) -> str:
-    """A number with all its digits, or a text in quotes."""
-    if isinstance(constant, str):
-        return "'" + constant.replace("'", "''") + "'"
-    short = f"{constant:.{NAME_DIGITS}g}"
-    return short if float(short) == constant else repr(float(constant)).removesuffix(".0")

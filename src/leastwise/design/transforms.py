@@ -87,14 +87,14 @@ class Transform:
 
     apply: Callable[[Floats, Floats], Floats]
     derivative: Callable[[Floats, Floats], Floats]
-    # A value beyond the function's range maps to the nearest end of its domain. None if there is
-    # no inverse, or if it has a pole.
-    inverse: Callable[[float], list[Operation] | None]
-    # None where any number will do.
-    domain: Callable[[float], Domain | None]
     # From the text of what is transformed, and of the argument if the formula gave one.
     name: Callable[[str, str], str]
     precedence: Precedence = Precedence.CALL
+    # A value beyond the function's range maps to the nearest end of its domain. None if there is
+    # no inverse, or if it has a pole.
+    inverse: Callable[[float], list[Operation] | None] = lambda _: None
+    # None where any number will do.
+    domain: Callable[[float], Domain | None] = lambda _: None
     # Whether it gives 1 for true and 0 for false, and so has jumps where others have a slope.
     is_condition: bool = False
     # The same three for an operator's right side. The inverse takes the number on the left.
@@ -155,8 +155,6 @@ def _condition(
     return Transform(
         apply=apply,
         derivative=lambda values, _: np.zeros_like(values),
-        inverse=lambda _: None,
-        domain=lambda _: None,
         name=name,
         precedence=precedence,
         is_condition=True,
@@ -167,19 +165,23 @@ def _comparison(symbol: str, compare: np.ufunc) -> Transform:
     return _condition(lambda left, right: _truth(compare(left, right), left, right), _infix(symbol))
 
 
+def _logarithm(name: str, take: np.ufunc, base: float) -> Transform:
+    return Transform(
+        apply=lambda values, _: take(values),
+        derivative=lambda values, _: 1 / (values * math.log(base)),
+        inverse=lambda _: exponential(base),
+        domain=lambda _: POSITIVE,
+        name=lambda inner, _: f"{name}({inner})",
+    )
+
+
 def _of_basis(name: Callable[[str, str], str]) -> Transform:
     """A function whose values are those of its step's basis (see `bases`)."""
 
     def unlearned(values: Floats, _: Floats) -> Floats:
         raise AssertionError("the step has no basis yet")
 
-    return Transform(
-        apply=unlearned,
-        derivative=unlearned,
-        inverse=lambda _: None,
-        domain=lambda _: None,
-        name=name,
-    )
+    return Transform(apply=unlearned, derivative=unlearned, name=name)
 
 
 TRANSFORMS: dict[Function, Transform] = {
@@ -190,20 +192,8 @@ TRANSFORMS: dict[Function, Transform] = {
         domain=lambda _: POSITIVE,
         name=lambda inner, _: f"log({inner})",
     ),
-    "log2": Transform(
-        apply=lambda values, _: np.log2(values),
-        derivative=lambda values, _: 1 / (values * math.log(2)),
-        inverse=lambda _: exponential(base=2),
-        domain=lambda _: POSITIVE,
-        name=lambda inner, _: f"log2({inner})",
-    ),
-    "log10": Transform(
-        apply=lambda values, _: np.log10(values),
-        derivative=lambda values, _: 1 / (values * math.log(10)),
-        inverse=lambda _: exponential(base=10),
-        domain=lambda _: POSITIVE,
-        name=lambda inner, _: f"log10({inner})",
-    ),
+    "log2": _logarithm("log2", np.log2, base=2),
+    "log10": _logarithm("log10", np.log10, base=10),
     "sqrt": Transform(
         apply=lambda values, _: np.sqrt(values),
         derivative=lambda values, _: 0.5 / np.sqrt(values),
@@ -230,7 +220,6 @@ TRANSFORMS: dict[Function, Transform] = {
         apply=lambda values, shift: values + shift,
         derivative=lambda values, _: np.ones_like(values),
         inverse=lambda shift: [Operation("add", -shift)],
-        domain=lambda _: None,
         name=_shift_name,
         precedence=Precedence.SUM,
         right_derivative=lambda _, right: np.ones_like(right),
@@ -239,22 +228,18 @@ TRANSFORMS: dict[Function, Transform] = {
     "abs": Transform(
         apply=lambda values, _: np.abs(values),
         derivative=lambda values, _: np.sign(values),
-        inverse=lambda _: None,
-        domain=lambda _: None,
         name=lambda inner, _: f"abs({inner})",
     ),
     "exp": Transform(
         apply=lambda values, _: np.exp(values),
         derivative=lambda values, _: np.exp(values),
         inverse=lambda _: logarithm(base=math.e),
-        domain=lambda _: None,
         name=lambda inner, _: f"exp({inner})",
     ),
     "negate": Transform(
         apply=lambda values, _: -values,
         derivative=lambda values, _: -np.ones_like(values),
         inverse=lambda _: [Operation("multiply", -1.0)],
-        domain=lambda _: None,
         name=lambda inner, _: f"-{inner}",
         precedence=Precedence.SIGN,
     ),
@@ -262,7 +247,6 @@ TRANSFORMS: dict[Function, Transform] = {
         apply=np.add,
         derivative=lambda left, _: np.ones_like(left),
         inverse=lambda right: [Operation("add", -right)],
-        domain=lambda _: None,
         name=_infix("+"),
         precedence=Precedence.SUM,
         right_derivative=lambda _, right: np.ones_like(right),
@@ -271,7 +255,6 @@ TRANSFORMS: dict[Function, Transform] = {
         apply=np.subtract,
         derivative=lambda left, _: np.ones_like(left),
         inverse=lambda right: [Operation("add", right)],
-        domain=lambda _: None,
         name=_infix("-"),
         precedence=Precedence.SUM,
         right_derivative=lambda _, right: -np.ones_like(right),
@@ -281,7 +264,6 @@ TRANSFORMS: dict[Function, Transform] = {
         apply=np.multiply,
         derivative=lambda left, right: np.ones_like(left) * right,
         inverse=product_inverse,
-        domain=lambda _: None,
         name=_infix("*"),
         precedence=Precedence.PRODUCT,
         right_derivative=lambda left, right: left * np.ones_like(right),
@@ -291,7 +273,6 @@ TRANSFORMS: dict[Function, Transform] = {
         apply=np.divide,
         derivative=lambda left, right: np.ones_like(left) / right,
         inverse=lambda right: [Operation("multiply", right)],
-        domain=lambda _: None,
         name=_infix("/"),
         precedence=Precedence.PRODUCT,
         right_derivative=lambda left, right: -left / right / right,
@@ -300,8 +281,6 @@ TRANSFORMS: dict[Function, Transform] = {
     "raise": Transform(
         apply=np.power,
         derivative=lambda base, exponent: exponent * base ** (exponent - 1),
-        inverse=lambda _: None,
-        domain=lambda _: None,
         name=lambda base, exponent: f"{base}^{exponent}",
         precedence=Precedence.POWER,
         right_derivative=lambda base, exponent: base**exponent * np.log(base),

@@ -11,11 +11,11 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.design.encoder import Encoding
-from leastwise.design.terms import Factor
+from leastwise.design.terms import Factor, factors_of
 
 
 def factors_by_name(encoding: Encoding) -> dict[str, Factor]:
-    return {factor.name(): factor for term in encoding.terms for factor in term}
+    return {factor.name(): factor for factor in factors_of(encoding.terms)}
 
 
 def alone(encoding: Encoding, factor: Factor) -> Encoding:

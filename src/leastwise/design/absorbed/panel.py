@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.rows import COMPILED_FROM_ROWS
-from leastwise.design.row_filter import RowFilter, Source, training_rows
+from leastwise.design.row_filter import RowFilter, Source, take_rows, training_rows
 from leastwise.design.terms import Key
 from leastwise.solvers.absorption.factors import Factors
 from leastwise.solvers.absorption.groups import group_totals
@@ -52,7 +52,7 @@ class Panel:
             levels.codes_of(reader.key(chunk, key, self.case_sensitive))
             for key, levels in zip(self.keys, self.levels, strict=True)
         ]
-        return codes if rows is None else [of_key[rows] for of_key in codes]
+        return [take_rows(of_key, rows) for of_key in codes]
 
     def lacks_level(self, chunk: Chunk, reader: Reader) -> Mask:
         """The rows with a level that is not among these."""
@@ -130,7 +130,7 @@ class _RowCoder:
     def __call__(self, chunk: Chunk) -> list[_CodedRows]:
         rows, weights = training_rows(self.row_filter(chunk), self.training)
         keys = [
-            Coded(coded.levels, coded.codes if rows is None else coded.codes[rows])
+            Coded(coded.levels, take_rows(coded.codes, rows))
             for coded in self.row_filter.absorbed_keys(chunk)
         ]
         return [_CodedRows(keys, weights)]

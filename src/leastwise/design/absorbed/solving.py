@@ -28,6 +28,8 @@ CANCELLATION = 1e-10
 ROUGH_BITS = 44
 # The solver judges its error by its residual, which understates it in a poorly linked panel.
 SOLVER_MARGIN = 100
+# Of the root of a column's sum of squares. It is below the moments' limit, which is checked later.
+LEAST_SIZE = SMALLEST**1.1
 
 
 class _Round(NamedTuple):
@@ -150,9 +152,9 @@ def _check_size(panel: Panel, encoding: Encoding) -> None:
 def _check_magnitudes(squares: Floats, sums: Floats) -> None:
     """Refuse what squaring has turned into infinity or zero, before it is taken for absorbed."""
     sizes = np.sqrt(squares)
-    if ((sizes >= SMALLEST**1.1) & (sizes < LARGEST)).all():
+    if ((sizes >= LEAST_SIZE) & (sizes < LARGEST)).all():
         return
     largest = np.abs(sums).max(axis=0)
-    is_out_of_range = ~(sizes < LARGEST) | ((largest > 0) & (sizes < SMALLEST**1.1))
+    is_out_of_range = ~(sizes < LARGEST) | ((largest > 0) & (sizes < LEAST_SIZE))
     if is_out_of_range.any():
         raise out_of_range(float(largest[is_out_of_range][0]))

@@ -20,7 +20,7 @@ from leastwise.design.bases.learners import (
 from leastwise.design.encoder import Encoding
 from leastwise.design.factor_values import FactorValues
 from leastwise.design.row_filter import RowFilter, Source, training_rows
-from leastwise.design.terms import Factor, Step, Term
+from leastwise.design.terms import Factor, Step, Term, factors_of
 from leastwise.errors import DataError
 from leastwise.tables.fusion import reduce_together
 from leastwise.tables.table import Chunk
@@ -137,7 +137,7 @@ def _learner(step: Step) -> Learner:
 
 
 def _factors(encoding: Encoding) -> list[Factor]:
-    return [encoding.target, *(factor for term in encoding.terms for factor in term)]
+    return [encoding.target, *factors_of(encoding.terms)]
 
 
 def _learning_parts(factors: Iterable[Factor]) -> Iterator[Factor]:

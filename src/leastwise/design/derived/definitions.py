@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from leastwise.design.terms import Factor, quote_name
+from leastwise.design.terms import Factor
+from leastwise.design.writing import quote_name
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.column_types import ColumnType
 

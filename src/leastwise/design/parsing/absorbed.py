@@ -7,6 +7,7 @@ column   = name | function "(" arguments ")"
 
 from leastwise.design.parsing.derived_calls import as_category
 from leastwise.design.parsing.expression import ExpressionParser
+from leastwise.design.parsing.function_calls import parse_function
 from leastwise.design.parsing.hints import function_name
 from leastwise.design.terms import Key
 
@@ -56,7 +57,7 @@ def _column(expressions: ExpressionParser) -> str:
         if function_name(name.text) in ("C", "I"):
             factor = expressions.factor()
         else:
-            factor = expressions.as_factor(expressions.call(name))
+            factor = expressions.as_factor(parse_function(expressions, name))
     if factor.steps:
         factor = as_category(expressions, factor, name)
     return factor.column

@@ -18,13 +18,13 @@ line more tightly than the one before:
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 from typing import NoReturn
 
 import numpy as np
 
-from leastwise.design.derived.definitions import RULES, Derivation
-from leastwise.design.parsing.hints import function_hint, function_name
+from leastwise.design.derived.definitions import Derivation
+from leastwise.design.parsing.function_calls import parse_function
+from leastwise.design.parsing.hints import function_name
 from leastwise.design.parsing.limits import (
     MAX_CHOICES,
     MAX_DEPTH,
@@ -33,52 +33,22 @@ from leastwise.design.parsing.limits import (
     MAX_STEPS,
     excess,
 )
+from leastwise.design.parsing.operators import (
+    MIRRORED,
+    NOT,
+    OPERATORS,
+    negation_is_next,
+    next_precedence,
+)
+from leastwise.design.parsing.products import is_plain, plain_pieces
 from leastwise.design.parsing.tokens import Token, TokenStream
 from leastwise.design.terms import Choices, Factor, Step, Term
-from leastwise.design.transforms import TRANSFORMS, Function, Precedence
+from leastwise.design.transforms import Function, Precedence
 from leastwise.errors import LeastwiseError, OptionError
 
 Value = Factor | float | str  # a part of an expression, which need not use a column
 
-OPERATORS: dict[str, Function] = {
-    "or": "or",
-    "OR": "or",
-    "|": "or",
-    "||": "or",
-    "and": "and",
-    "AND": "and",
-    "&": "and",
-    "&&": "and",
-    "==": "equal",
-    "!=": "unequal",
-    "<": "less",
-    "<=": "at_most",
-    ">": "greater",
-    ">=": "at_least",
-    "in": "in",
-    "IN": "in",
-    "%in%": "in",
-    "+": "add",
-    "-": "subtract",
-    "*": "multiply",
-    "/": "divide",
-    "^": "raise",
-    "**": "raise",
-}
-NOT = ("not", "NOT", "!")
-
-# Each comparison, with its sides exchanged.
-MIRRORED: dict[Function, Function] = {
-    "equal": "equal",
-    "unequal": "unequal",
-    "less": "greater",
-    "at_most": "at_least",
-    "greater": "less",
-    "at_least": "at_most",
-}
-
 CONSTANTS = {"true": 1.0, "false": 0.0, "pi": math.pi}  # unless a column has the name
-LOGARITHMS: dict[float, Function] = {math.e: "log", 2.0: "log2", 10.0: "log10"}  # by base
 
 
 def parse_condition(
@@ -104,23 +74,6 @@ def parse_condition(
     return factor
 
 
-def _exponents(factor: Factor) -> dict[Factor, float]:
-    """The pieces that a factor ends by multiplying and dividing, each with its net exponent."""
-    start = len(factor.steps)
-    while start and _is_product(factor.steps[start - 1]):
-        start -= 1
-    exponents = {factor.up_to(start): 1.0}
-    for step in factor.steps[start:]:
-        assert isinstance(step.operand, Factor)
-        change = 1 if step.function == "multiply" else -1
-        exponents[step.operand] = exponents.get(step.operand, 0.0) + change
-    return exponents
-
-
-def _is_product(step: Step) -> bool:
-    return step.function in ("multiply", "divide") and isinstance(step.operand, Factor)
-
-
 class ExpressionParser:
     """Takes expressions from a stream of tokens, which the parser of a formula may share."""
 
@@ -130,7 +83,7 @@ class ExpressionParser:
         self.derived: dict[str, Derivation] = {}  # each column that a call has made
         self._depth = 0
         self._is_in_target = False
-        self._in_own_call: set[Factor] = set()  # what the current term has in an inner I()
+        self.in_own_call: set[Factor] = set()  # what the current term has in an inner I()
 
     # What other parsers ask for
 
@@ -157,24 +110,12 @@ class ExpressionParser:
 
     def term(self) -> Term:
         """The inside of I(). A product or ratio of plain pieces is their term, as a:b:c^-1."""
-        self._in_own_call.clear()
+        self.in_own_call.clear()
         factor = self.factor()
-        exponents = _exponents(factor)
-        if not all(self._is_plain(base) for base in exponents):
+        pieces = plain_pieces(factor, self.in_own_call)
+        if pieces is None:
             return (factor,)
-        if not all(0 < abs(exponent) <= MAX_POWER for exponent in exponents.values()):
-            return (factor,)
-        return tuple(self.raised(base, exponent) for base, exponent in exponents.items())
-
-    def _is_plain(self, factor: Factor) -> bool:
-        """Whether it is simple, and each sum in it was written inside a function or I()."""
-        functions = [step.function for step in factor.steps]
-        sums = (
-            factor.up_to(count)
-            for count, pair in enumerate(pairwise([*functions, "power"]), start=1)
-            if pair == ("shift", "power")
-        )
-        return factor.is_simple and all(each in self._in_own_call for each in sums)
+        return tuple(self.raised(base, exponent) for base, exponent in pieces.items())
 
     def number(self) -> float:
         """A number with any sign, or arithmetic of numbers in brackets."""
@@ -192,6 +133,10 @@ class ExpressionParser:
         if not (number.is_integer() and least <= number <= most):
             self.tokens.fail(f"expected a whole number from {least} to {most}", at=token)
         return int(number)
+
+    def degree(self) -> int:
+        """Of a polynomial, a spline or a set of interactions."""
+        return self.whole_number(1, MAX_POWER)
 
     def as_factor(self, value: Value) -> Factor:
         if isinstance(value, str):
@@ -233,7 +178,7 @@ class ExpressionParser:
         """As far as the operators bind at least this tightly."""
         value = self._prefixed()
         was_comparison = False
-        while (precedence := self._next_precedence()) >= least:
+        while (precedence := next_precedence(self.tokens)) >= least:
             is_comparison = precedence == Precedence.COMPARISON
             if is_comparison and was_comparison:
                 self.tokens.fail("comparisons cannot be chained. Write 1 < x and x < 5")
@@ -241,25 +186,13 @@ class ExpressionParser:
             value = self._operation(value, precedence)
         return value
 
-    def _next_precedence(self) -> int:
-        """Of the operator that comes next, or 0 if none does."""
-        token = self.tokens.next
-        if token.kind not in ("symbol", "name"):
-            return 0
-        if token.text == "%in%":
-            return Precedence.PERCENT
-        following = self.tokens.after_next
-        if token.text in NOT and following.text in ("in", "IN"):
-            return Precedence.COMPARISON
-        return TRANSFORMS[OPERATORS[token.text]].precedence if token.text in OPERATORS else 0
-
     def _operation(self, left: Value, precedence: int) -> Value:
         operator = self.tokens.advance()
         if operator.text in NOT:
-            return self._then(self._operation(left, precedence), Step("not"), operator)
+            return self.then(self._operation(left, precedence), Step("not"), operator)
         function = OPERATORS.get(operator.text, "in")
         if function == "in":
-            return self._then(self.as_factor(left), Step("in", operand=self._choices()), operator)
+            return self.then(self.as_factor(left), Step("in", operand=self._choices()), operator)
         if function == "raise":
             with self._deeper():
                 right = self.expression(Precedence.POWER)
@@ -303,24 +236,15 @@ class ExpressionParser:
 
     def _prefixed(self) -> Value:
         token = self.tokens.next
-        if self._is_negation():
+        if negation_is_next(self.tokens):
             self.tokens.advance()
             with self._deeper():
-                return self._then(self.expression(Precedence.NOT), Step("not"), token)
+                return self.then(self.expression(Precedence.NOT), Step("not"), token)
         if sign := self.tokens.take("-", "+"):
             with self._deeper():
                 value = self.expression(Precedence.SIGN)
-            return self._then(value, Step("negate"), token) if sign == "-" else value
+            return self.then(value, Step("negate"), token) if sign == "-" else value
         return self._atom()
-
-    def _is_negation(self) -> bool:
-        """A column may be called "not", so the word negates only if something follows it."""
-        token = self.tokens.next
-        following = self.tokens.after_next
-        if token.kind == "quoted" or token.text not in NOT:
-            return False
-        starts_value = following.kind != "symbol" or following.text in ("(", "-", "!")
-        return token.kind == "symbol" or starts_value
 
     def _atom(self) -> Value:
         token = self.tokens.next
@@ -336,7 +260,7 @@ class ExpressionParser:
             return self._checked(float(token.text), token)
         if token.kind == "name" and self.tokens.take("("):
             with self.brackets():
-                return self.call(token)
+                return parse_function(self, token)
         return self._named(token)
 
     def _named(self, name: Token) -> Value:
@@ -347,73 +271,6 @@ class ExpressionParser:
             if constant is None or name.kind == "quoted":
                 raise
             return constant
-
-    # Functions
-
-    def call(self, name: Token) -> Value:
-        """A function of the arguments that come next, up to its closing bracket."""
-        match function_name(name.text):
-            case "I":
-                value = self.expression()
-                if isinstance(value, Factor):
-                    self._in_own_call.add(value)
-                return value
-            case "log":
-                return self._logarithm(name)
-            case "log2" | "log10" | "sqrt" | "exp" | "abs" as function:
-                return self._then(self.expression(), Step(function), name)
-            case "log1p":
-                shifted = self._then(self.expression(), Step("shift", 1.0), name)
-                return self._then(shifted, Step("log"), name)
-            case "boxcox":
-                return self._boxcox()
-            case derived if derived in RULES:
-                from leastwise.design.parsing.derived_calls import parse_call
-
-                return parse_call(self, derived, name)
-            case "C" if name.text != "C":
-                from leastwise.design.parsing.derived_calls import as_category
-
-                return as_category(self, self.factor(), name)
-            case "scale":
-                return self._scale()
-            case "C" | "powers" | "poly" | "spline":
-                problem = "this makes terms, so it cannot be part of an expression"
-            case _:
-                problem = f"there is no such function. {function_hint(name.text)}"
-        raise self.tokens.error(problem, at=name)
-
-    def _logarithm(self, name: Token) -> Value:
-        """The inside of log(x), log(x, 2) or log(x, base=2)."""
-        value = self.expression()
-        if not self.tokens.take(","):
-            return self._then(value, Step("log"), name)
-        self.tokens.take_sequence("base", "=")
-        start = self.tokens.next
-        base = self.expression()
-        if not isinstance(base, float) or base <= 0 or base == 1:
-            self.tokens.fail("the base must be a number above 0, other than 1", at=start)
-        if base in LOGARITHMS:
-            return self._then(value, Step(LOGARITHMS[base]), name)
-        natural = self._then(value, Step("log"), name)
-        return self._then(natural, Step("divide", math.log(base)), name)
-
-    def _scale(self) -> Factor:
-        factor = self.numeric(self.factor())
-        if self.tokens.next.text == ",":
-            self.tokens.fail("scale() takes one argument. For other numbers, write I((x - 5) / 2)")
-        return factor.then(Step("scale"))
-
-    def _boxcox(self) -> Factor:
-        """The inside of boxcox(x), boxcox(x, 0.5) or boxcox(x, lambda=0.5)."""
-        factor = self.numeric(self.factor())
-        if not self.tokens.take(","):
-            if any(step.learns_basis for step in factor.every_step()):
-                self.tokens.fail("boxcox() cannot be fitted to a scale(). Give its lambda")
-            return factor.then(Step("boxcox", fitted=True))
-        if self.tokens.take_sequence("lambda"):
-            self.tokens.expect("=")
-        return factor.then(Step("boxcox", self.number()))
 
     # Putting the parts together
 
@@ -428,7 +285,7 @@ class ExpressionParser:
         takes_text = function in MIRRORED or function == "subtract"  # the days since a date
         if isinstance(other, str) and not (takes_text and isinstance(chain, Factor)):
             self._refuse_text(at)
-        return self._then(chain, Step(function, operand=other, reflected=is_reflected), at)
+        return self.then(chain, Step(function, operand=other, reflected=is_reflected), at)
 
     def _with_number(self, chain: Value, step: Step, at: Token) -> Value:
         """Shifts and powers have steps of their own."""
@@ -441,15 +298,16 @@ class ExpressionParser:
             case Step("raise", reflected=False) if isinstance(chain, Factor):
                 raised = self.raised(chain, number)
                 # A root would not give back the sign of y - 5, so such a power is not undone.
-                loses_sign = number.is_integer() and number > 1 and not self._is_plain(chain)
-                return self._then(chain, step, at) if self._is_in_target and loses_sign else raised
+                is_whole_power = number.is_integer() and number > 1
+                loses_sign = is_whole_power and not is_plain(chain, self.in_own_call)
+                return self.then(chain, step, at) if self._is_in_target and loses_sign else raised
             case Step("divide", 0, reflected=False):
                 self.tokens.fail("this divides by zero", at=at)
             case Step("divide", 1, reflected=True) if isinstance(chain, Factor) and chain.is_simple:
                 return self.raised(chain, -1)
-        return self._then(chain, step, at)
+        return self.then(chain, step, at)
 
-    def _then(self, value: Value, step: Step, at: Token) -> Value:
+    def then(self, value: Value, step: Step, at: Token) -> Value:
         """The value after one more step. That of a number is worked out at once."""
         if isinstance(value, str):
             self._refuse_text(at)

@@ -9,28 +9,23 @@ It is a recursive-descent parser, with a method for each rule of this grammar:
     power    = atom [ ("^" | "**") number ]
     atom     = name | "." | "0" | "1" | "(" sum ")" | function "(" arguments ")"
 
-The target and a function's arguments are arithmetic, which `expression` parses. After a bar come
-the effects that `absorbed` parses, and then the endogenous terms with their instruments.
+`term_calls` parses the functions, and `expansion` multiplies the terms out. The target and a
+function's arguments are arithmetic, which `expression` parses. After a bar come the effects that
+`absorbed` parses, and then the endogenous terms with their instruments.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
-from leastwise.design.bases.columns import Polynomials
 from leastwise.design.derived.definitions import Definitions, looks_back, stored_columns
+from leastwise.design.parsing.expansion import Expansion
 from leastwise.design.parsing.expression import ExpressionParser
-from leastwise.design.parsing.hints import function_name
-from leastwise.design.parsing.limits import MAX_POWER
-from leastwise.design.parsing.tokens import Token, TokenStream
-from leastwise.design.terms import CURVES, Factor, Key, Step, Term, columns_of, term_name
+from leastwise.design.parsing.term_calls import Categories, TermCalls
+from leastwise.design.parsing.tokens import TokenStream
+from leastwise.design.terms import CURVES, Factor, Key, Term, columns_of, factors_of, term_name
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
-
-MAX_TERMS = 50_000  # products multiply, so a short formula can ask for any number of terms
-MAX_WORK = 3_000_000  # factors handled in expanding it; every product of 12 columns takes fewer
-
-Categories = dict[str, str | None]  # the columns in C(), each with any baseline that was asked for
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,7 @@ class Formula:
     @property
     def columns(self) -> list[str]:
         """Those of the target, the terms and the instruments, derived or not."""
-        return columns_of([self.target, *(factor for term in self.joint_terms for factor in term)])
+        return columns_of([self.target, *factors_of(self.joint_terms)])
 
 
 def parse_formula(
@@ -95,12 +90,12 @@ def parse_term(text: str, find: Callable[[str], str]) -> tuple[Term, Categories]
     terms = parser.power()
     if len(terms) != 1 or parser.tokens.next.kind != "end":
         return None
-    return terms[0], parser.categories
+    return terms[0], parser.calls.categories
 
 
 def _in_later_parts(formula: Formula) -> set[str]:
     """The table's columns that come after a bar, which "." leaves out."""
-    factors = (factor for term in (*formula.endogenous, *formula.instruments) for factor in term)
+    factors = factors_of([*formula.endogenous, *formula.instruments])
     return set(stored_columns([*formula.absorbed_columns, *columns_of(factors)], formula.derived))
 
 
@@ -126,19 +121,15 @@ class _Parser:
         others: Callable[[str], list[str]],
         becomes_category: Mapping[str, bool],
     ) -> None:
-        # C(x) makes x itself a category, and factor(x) a derived one, unless this says otherwise.
-        self.becomes_category = becomes_category
         self.tokens = tokens
         self.find = find
         self.others = others
         self.target = Factor("")
         self.intercept = True
-        self.categories: Categories = {}
         self.expressions = ExpressionParser(tokens, find)
-        self.work = 0
+        self.calls = TermCalls(self.expressions, becomes_category)
+        self.expansion = Expansion(tokens)
         self.is_after_bar = False
-
-    # The rules of the grammar
 
     def formula(self) -> Formula:
         self.target = self.expressions.target()
@@ -150,11 +141,11 @@ class _Parser:
             target=self.target,
             terms=terms,
             intercept=self.intercept or bool(absorbed),
-            categories=self.categories,
+            categories=self.calls.categories,
             derived=self.expressions.derived,
             absorbed=absorbed,
         )
-        if self.tokens.next.text == "|" and self.tokens.comes_before("~", "|", skipping=1):
+        if self.instruments_are_next():
             formula = self.instrumented(formula)
         if self.tokens.next.kind != "end":
             self.tokens.fail_expecting("+ or the end")
@@ -162,7 +153,7 @@ class _Parser:
 
     def absorbed(self) -> tuple[Key, ...]:
         """The keys after a bar, unless what follows it is the instruments' part."""
-        if self.tokens.next.text != "|" or self.tokens.comes_before("~", "|", skipping=1):
+        if self.tokens.next.text != "|" or self.instruments_are_next():
             return ()
         from leastwise.design.parsing.absorbed import parse_absorbed
 
@@ -195,7 +186,7 @@ class _Parser:
             elif sign == "+":
                 for term in self.crossing():
                     terms.setdefault(frozenset(term), term)
-                self.check_size(len(terms))
+                self.expansion.check_size(len(terms))
             else:
                 for term in self.crossing():
                     terms.pop(frozenset(term), None)
@@ -206,18 +197,14 @@ class _Parser:
         terms = self.product()
         while operator := self.tokens.take("*", "/"):
             right = self.product()
-            if operator == "*":
-                terms = _distinct([*terms, *right, *self.multiply(terms, right)])
-            else:  # as in R, (a + b) / x is a + b + a:b:x
-                every_factor = tuple(factor for term in terms for factor in term)
-                terms = _distinct([*terms, *self.multiply([every_factor], right)])
-            self.check_size(len(terms))
+            combine = self.expansion.crossed if operator == "*" else self.expansion.nested
+            terms = combine(terms, right)
         return terms
 
     def product(self) -> list[Term]:
         terms = self.power()
         while self.tokens.take(":"):
-            terms = self.multiply(terms, self.power())
+            terms = self.expansion.multiplied(terms, self.power())
         return terms
 
     def power(self) -> list[Term]:
@@ -228,18 +215,14 @@ class _Parser:
             if factor.steps and factor.steps[-1].function in CURVES:
                 self.tokens.fail("a poly or a spline has several columns, so it has no power")
             return [(self.expressions.raised(factor, self.expressions.number()),)]
-        # As in R, (a + b)^2 is every interaction up to that order.
-        terms = base
-        for _ in range(self.degree() - 1):
-            terms = _distinct([*terms, *self.multiply(terms, base)])
-        return terms
+        return self.expansion.up_to_order(base, self.expressions.degree())
 
     def atom(self) -> list[Term]:
         if self.is_after_bar and self.tokens.next.text == "." and not self.tokens.next.is_name:
             self.tokens.fail('"." belongs before the |. Name each column here')
         if self.tokens.take("."):
             others = self.others(self.target.column)
-            self.count_work(len(others))
+            self.expansion.count_work(len(others))
             in_target = stored_columns(self.target.columns, self.expressions.derived)
             return [(Factor(column),) for column in others if column not in in_target]
         if self.tokens.take("("):
@@ -257,86 +240,12 @@ class _Parser:
         name = self.tokens.advance()
         if name.kind == "name" and self.tokens.take("("):
             with self.expressions.brackets():
-                return self.call(name)
+                return self.calls.parse(name)
         return [(Factor(self.find(name.text)),)]
 
-    # The arguments of functions
-
-    def call(self, name: Token) -> list[Term]:
-        """A function that makes terms. Any other is part of an expression."""
-        match function_name(name.text):
-            case "C":
-                return [(self.category(name),)]
-            case "I":
-                return [self.expressions.term()]
-            case "poly":
-                return [(self.poly(),)]
-            case "spline":
-                return [(self.spline(),)]
-            case "powers":
-                factor = self.expressions.factor()
-                self.tokens.expect(",")
-                exponents = range(1, self.degree() + 1)
-                return [(self.expressions.raised(factor, exponent),) for exponent in exponents]
-        return [(self.expressions.as_factor(self.expressions.call(name)),)]
-
-    def poly(self) -> Factor:
-        """The inside of poly(x, 3), poly(x, degree=3) or poly(x, 3, raw=TRUE)."""
-        factor = self.expressions.numeric(self.expressions.factor())
-        degree = self.column_count("degree", "expected a degree, as in poly(x, 3)")
-        if self.tokens.take_sequence(",", "raw", "=") and self.truth():
-            return factor.then(Step("raw_poly", float(degree), basis=Polynomials.raw(degree)))
-        return factor.then(Step("poly", float(degree)))
-
-    def spline(self) -> Factor:
-        """The inside of spline(x, 4) or ns(x, df=4)."""
-        factor = self.expressions.numeric(self.expressions.factor())
-        problem = "expected degrees of freedom, as in spline(x, 4). The knots are at quantiles"
-        return factor.then(Step("spline", float(self.column_count("df", problem))))
-
-    def column_count(self, keyword: str, problem: str) -> int:
-        """The second argument of a poly or a spline."""
-        has_comma = self.tokens.take(",")
-        self.tokens.take_sequence(keyword, "=")
-        if not has_comma or self.tokens.next.is_name:
-            self.tokens.fail(problem)
-        return self.degree()
-
-    def truth(self) -> bool:
-        word = self.tokens.next.text.lower()
-        if word not in ("true", "t", "false", "f"):
-            self.tokens.fail("expected TRUE or FALSE")
-        self.tokens.advance()
-        return word.startswith("t")
-
-    def category(self, name: Token) -> Factor:
-        """The inside of C(column) or C(column, base=LEVEL). An expression is a derived column."""
-        factor = self.expressions.factor()
-        is_stored = not factor.steps and factor.column not in self.expressions.derived
-        is_own_category = is_stored and self.becomes_category.get(factor.column, name.text == "C")
-        if not is_own_category:
-            from leastwise.design.parsing.derived_calls import as_category
-
-            factor = as_category(self.expressions, factor, name)
-        if self.tokens.take(","):
-            baseline = self.baseline()
-            if self.categories.get(factor.column) not in (None, baseline):
-                self.tokens.fail(f"{quoted(factor.column)} already has another baseline. Keep one")
-            self.categories[factor.column] = baseline
-        elif is_own_category:
-            self.categories.setdefault(factor.column, None)
-        return factor
-
-    def baseline(self) -> str:
-        if not self.tokens.take_sequence("base"):
-            self.tokens.fail("expected base=LEVEL")
-        self.tokens.expect("=")
-        if self.tokens.next.kind in ("symbol", "end"):
-            self.tokens.fail("expected a level, in quotes if it has spaces or symbols")
-        level = self.tokens.advance()
-        return level.unquoted if level.kind == "text" else level.text
-
-    # Pieces that several rules share
+    def instruments_are_next(self) -> bool:
+        """Whether a bar comes next, and the part after it has a ~."""
+        return self.tokens.next.text == "|" and self.tokens.comes_before("~", "|", skipping=1)
 
     def refuse_random_effect(self) -> None:
         """At the bar of lme4's (1 | g), (x | g) or (x || g)."""
@@ -347,34 +256,6 @@ class _Parser:
                 "or allow for it in the standard errors with --cluster. "
                 "For either of two conditions, write I(a > 1 or b > 1)",
                 at=bar,
-            )
-
-    def degree(self) -> int:
-        return self.expressions.whole_number(1, MAX_POWER)
-
-    def multiply(self, left: list[Term], right: list[Term]) -> list[Term]:
-        """Each term on the left times each on the right. As in R, a:a is a."""
-        # Checked before any work, and leniently, since repeats may yet bring the count down.
-        self.check_size(len(left) * len(right) // 4)
-        self.count_work(len(right) * sum(map(len, left)) + len(left) * sum(map(len, right)))
-        products = (tuple(dict.fromkeys(first + second)) for first in left for second in right)
-        terms = _distinct(products)
-        self.check_size(len(terms))
-        return terms
-
-    def count_work(self, factors: int) -> None:
-        """Repeats keep the terms few, but each still takes time."""
-        self.work += factors
-        if self.work > MAX_WORK:
-            self.tokens.fail(
-                f"expanding this takes more than {MAX_WORK:,} factors, which is the limit. "
-                "Use fewer products"
-            )
-
-    def check_size(self, term_count: int) -> None:
-        if term_count > MAX_TERMS:
-            self.tokens.fail(
-                f"this makes more than {MAX_TERMS:,} terms, which is the limit. Use fewer products"
             )
 
 
@@ -403,11 +284,3 @@ def _only_factor(terms: list[Term]) -> Factor | None:
         case [(factor,)]:
             return factor
     return None
-
-
-def _distinct(terms: Iterable[Term]) -> list[Term]:
-    """The terms without repeats, where b:a repeats a:b."""
-    first: dict[frozenset[Factor], Term] = {}
-    for term in terms:
-        first.setdefault(frozenset(term), term)
-    return list(first.values())

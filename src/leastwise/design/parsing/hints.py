@@ -1,5 +1,6 @@
 """What a formula's functions are called, here and elsewhere, and advice for what it cannot read."""
 
+from leastwise.design.derived.definitions import RULES
 from leastwise.support.wording import suggestion
 
 FUNCTIONS = (
@@ -17,17 +18,8 @@ FUNCTIONS = (
     "spline",
     "ns",
     "C",
-    "factor",
     "I",
-    "lag",
-    "diff",
-    "year",
-    "month",
-    "weekday",
-    "hour",
-    "month_number",
-    "weekday_number",
-    "hour_number",
+    *RULES,
 )
 
 # What R and Python call the same functions.

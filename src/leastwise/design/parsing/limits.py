@@ -1,7 +1,8 @@
-"""How large an expression may be, whether it is parsed or comes from a saved file."""
+"""How large a formula or an expression may be, whether it is parsed or comes from a saved file."""
 
 from leastwise.design.terms import Factor
 
+MAX_TERMS = 50_000  # products multiply, so a short formula can ask for any number of terms
 MAX_DEPTH = 20  # of brackets and of operands; it keeps well inside Python's limit on recursion
 MAX_STEPS = 500  # in one expression, since each is a pass over the rows
 MAX_CHOICES = 10_000  # after `in`

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple, NoReturn
 
 from leastwise.design.parsing.hints import token_hint
-from leastwise.design.terms import BARE_NAME
+from leastwise.design.writing import BARE_NAME, ISO_DATE
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
 
@@ -13,7 +13,7 @@ MAX_LENGTH = 1_000_000  # characters; it bounds the work that a formula can ask 
 # A date without quotes is a text, since nobody means the arithmetic. Other orders and slashes count
 # only just after a comparison, where they are then refused as they were written.
 _BARE_DATE = (
-    r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
+    rf"{ISO_DATE}"
     r"|(?:(?<=[<>=])|(?<=[<>=] ))"
     r"(?:(?:19|20)\d\d(?:[-/.]\d\d?){2}|(?:\d\d?[-/.]){2}(?:19|20)\d\d)"
 )

@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from leastwise.design.parsing.formula import Categories, parse_term
-from leastwise.design.terms import BARE_NAME, Term
+from leastwise.design.parsing.formula import parse_term
+from leastwise.design.parsing.term_calls import Categories
+from leastwise.design.terms import Term
+from leastwise.design.writing import BARE_NAME
 from leastwise.errors import LeastwiseError, OptionError
 from leastwise.postfit.effects.choices import matching_name
 

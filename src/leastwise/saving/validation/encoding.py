@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from leastwise.design.constants import implied_kinds
-from leastwise.design.parsing.formula import MAX_TERMS
+from leastwise.design.parsing.limits import MAX_TERMS
 from leastwise.design.terms import columns_of, numeric_width
 from leastwise.saving.encoding import restore_factor
 from leastwise.saving.schemas.reading import Reading
