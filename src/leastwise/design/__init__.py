@@ -8,7 +8,7 @@ A formula becomes columns in three steps:
 
 `model_matrix` then says which of those columns have a coefficient, and names them by `writing`.
 
-Which columns of the table are used is settled in `specification`, `reading` and `selection`, and
-which rows in `where`, `row_filter` and `folds`. A fit reads the encoded rows through `rows` and
-`sample`.
+Which columns of the table are used is settled in `opening`, `reading` and `selection`, as a
+`specification`, and which rows in `where`, `row_filter` and `folds`. A fit reads the encoded rows
+through `rows` and `sample`.
 """

@@ -1,6 +1,5 @@
 """How a row of the model matrix changes with one variable. Times the slopes, that is its effect."""
 
-from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -11,30 +10,9 @@ from leastwise.design.bases.columns import as_columns, row_product
 from leastwise.design.encoder import Encoding
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.jumps import HOLDS_ABOVE, threshold_of, thresholds
+from leastwise.design.points import Points
 from leastwise.design.terms import Factor, Step, Term, numeric_width
 from leastwise.tables.cells.values import Levels
-
-PROPORTIONAL = ("multiply", "divide", "power", "sqrt")  # a logarithm turns them into sums
-LINEAR = ("shift", "subtract", "negate", "multiply", "divide")  # with a number
-
-
-@dataclass(frozen=True, slots=True)
-class Points:
-    """Some rows as the values of their variables: numbers, or the codes of levels."""
-
-    values: dict[str, Floats]
-    weights: Floats
-
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    def take(self, rows: Integers | slice) -> "Points":
-        return Points({name: each[rows] for name, each in self.values.items()}, self.weights[rows])
-
-    def setting(self, variable: str, values: Floats | float) -> "Points":
-        """The same rows, with one variable given other values."""
-        changed = np.broadcast_to(values, len(self))
-        return replace(self, values=self.values | {variable: changed})
 
 
 class PointValues(Evaluator):
@@ -211,59 +189,3 @@ def _derivative(encoding: Encoding, term: Term, values: PointValues, by: Factor)
             parts = [derivative if each == factor else values.factor(each) for each in factors]
             total += as_columns(reduce(row_product, parts))
     return total
-
-
-def uses(encoding: Encoding, variable: str) -> list[Factor]:
-    """Each chain of steps that starts from the variable, as a factor or within one."""
-    chains = (chain for factor in encoding.factors_using(variable) for chain in factor.chains())
-    return [chain for chain in chains if chain.column == variable]
-
-
-def common_transform(encoding: Encoding, variable: str) -> Factor:
-    """The longest run of steps that every use of the variable starts with.
-
-    It stops short of any other column, of any comparison, and of any basis.
-    """
-    common = Factor(variable)
-    for steps in zip(*(use.steps for use in uses(encoding, variable)), strict=False):
-        step = steps[0]
-        if len(set(steps)) > 1 or isinstance(step.operand, Factor) or step.transform.is_condition:
-            break
-        if step.basis:
-            break
-        common = common.then(step)
-    return common
-
-
-def is_under_logarithms(encoding: Encoding, variable: str) -> bool:
-    """Whether each factor that has it is the logarithm of a product or a ratio, as log(a / b) is.
-
-    1% more of the variable then adds the same to the factor in every row.
-    """
-    return all(
-        factor.is_logarithm
-        and all(step.function in PROPORTIONAL for step in factor.up_to(-1).every_step())
-        for factor in encoding.factors_using(variable)
-    )
-
-
-def spoken_transform(encoding: Encoding, variable: str) -> Factor:
-    """The transform of a variable in which its effect may be simplest to state."""
-    is_simple = all(factor.is_simple for factor in encoding.factors_using(variable))
-    if not is_simple and is_under_logarithms(encoding, variable):
-        return Factor(variable).then(Step("log"))
-    return common_transform(encoding, variable)
-
-
-def constant_slope(factor: Factor, by: Factor) -> float | None:
-    """The derivative, if the factor is only `by` shifted and scaled."""
-    if factor.up_to(len(by.steps)) != by:
-        return None
-    slope = 1.0
-    for step in factor.steps[len(by.steps) :]:
-        is_reciprocal = step.function == "divide" and step.reflected
-        is_linear = step.width == 1 if step.basis else step.function in LINEAR
-        if not is_linear or is_reciprocal or isinstance(step.operand, Factor):
-            return None
-        slope *= float(step.derivative(np.ones(1))[0])
-    return slope

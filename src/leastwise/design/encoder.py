@@ -1,7 +1,6 @@
 """Where a formula's terms become columns: `Encoding.encode`, for fitting and predicting alike."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -24,7 +23,6 @@ from leastwise.tables.cells.text import level_key
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
-FEWEST_ROWS = 5  # a column that fewer rows fill could give those rows away in a saved model
 VIEW_ABOVE_ROWS = 10_000  # with fewer, copying the columns is quicker than looking for a view
 
 
@@ -287,43 +285,3 @@ class FittedEncoder:
         storage = merge_storage(self.summary.storage, merged_names)
         stored = stored_columns(columns, definitions)
         return {column: storage[column] for column in stored if column in storage}
-
-
-def rare_columns(encoder: FittedEncoder) -> frozenset[int]:
-    """The model matrix's columns that only a few training rows fill.
-
-    They belong to rare levels, or to terms with a numeric column that is nearly always zero.
-    """
-    encoding = encoder.encoding
-    rare: set[int] = set()
-    for term, matrix_columns in zip(encoding.terms, encoding.term_columns, strict=True):
-        if any(_is_nearly_always_zero(column, encoder.summary) for column in columns_of(term)):
-            rare.update(matrix_columns)
-        if not encoding.is_numeric(term):
-            rare.update(matrix_columns[code] for code in _rare_combinations(term, encoder))
-    return frozenset(rare)
-
-
-def _is_nearly_always_zero(column: str, summary: TrainingSummary) -> bool:
-    if column not in summary.ranges:
-        return False
-    return 0 < summary.ranges[column].nonzero < min(FEWEST_ROWS, summary.training / 2)
-
-
-def _rare_combinations(term: Term, encoder: FittedEncoder) -> list[int]:
-    """The places, among the term's `combinations`, of those that only a few training rows have."""
-    rows = combination_rows(term, encoder)
-    firsts = (first for first, count in rows.items() if count < FEWEST_ROWS)
-    return [first + offset for first in firsts for offset in range(numeric_width(term))]
-
-
-def combination_rows(term: Term, encoder: FittedEncoder) -> Counter[int]:
-    """The training rows in each of the term's `combinations` that has any, by its first place."""
-    encoding = encoder.encoding
-    categories = tuple(encoding.categories(term))
-    counts = encoder.summary.levels[categories]
-    rows: Counter[int] = Counter()
-    for levels, count in counts.rows.items():  # several spellings may be one combination
-        codes = list(map(encoding.code, categories, levels))
-        rows[encoding.position(term, codes)] += count
-    return rows

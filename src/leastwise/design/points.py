@@ -1,11 +1,10 @@
-"""A chunk's usable rows, as the values of a model's variables."""
+"""Rows as the values of a model's variables, at which its effects are worked out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.design.derivatives import Points
 from leastwise.design.encoder import Encoding
 from leastwise.design.factor_values import FactorValues
 from leastwise.design.row_filter import RowFilter, training_rows
@@ -14,7 +13,28 @@ from leastwise.tables.table import Chunk
 
 
 @dataclass(frozen=True, slots=True)
+class Points:
+    """Some rows as the values of their variables: numbers, or the codes of levels."""
+
+    values: dict[str, Floats]
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: Integers | slice) -> "Points":
+        return Points({name: each[rows] for name, each in self.values.items()}, self.weights[rows])
+
+    def setting(self, variable: str, values: Floats | float) -> "Points":
+        """The same rows, with one variable given other values."""
+        changed = np.broadcast_to(values, len(self))
+        return replace(self, values=self.values | {variable: changed})
+
+
+@dataclass(frozen=True, slots=True)
 class PointReader:
+    """Gives a chunk's training rows as points."""
+
     encoding: Encoding
     row_filter: RowFilter
     training: tuple[bool, ...]  # for each fold, whether its rows count

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.factorisation import is_constant
-from leastwise.design.encoder import rare_columns
+from leastwise.design.rare_columns import rare_columns
 from leastwise.design.terms import columns_of
 from leastwise.diagnostics.collinearity import variance_inflation
 from leastwise.diagnostics.generalisation import Generalisation

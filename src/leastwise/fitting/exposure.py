@@ -14,8 +14,9 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.double_double import rounded
 from leastwise.design.bases.columns import as_columns
 from leastwise.design.dataset import Dataset
-from leastwise.design.derivatives import Points, PointValues
-from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.design.derivatives import PointValues
+from leastwise.design.points import Points
+from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.design.terms import Factor
 from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.residuals import Residuals

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from leastwise.design.derivatives import uses
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import Factor, Step
+from leastwise.design.variable_uses import uses
 from leastwise.results import VariableRow
 from leastwise.shapes import Shape
 from leastwise.support.wording import figure

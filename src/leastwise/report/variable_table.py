@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from leastwise.design.derivatives import uses
 from leastwise.design.jumps import has_slope
 from leastwise.design.terms import Step
+from leastwise.design.variable_uses import uses
 from leastwise.report.cells import interval_cell, interval_heading, share_cells, share_notes
 from leastwise.report.document import Element, Grid, footnote
 from leastwise.report.losses import modelled

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from leastwise.core.moments import DenseMoments
-from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.design.training_summary import LevelCounts, TrainingSummary
 
 Crossing = tuple[str, ...]  # a category, or several that a term multiplies

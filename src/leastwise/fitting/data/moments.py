@@ -15,7 +15,7 @@ from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.folds.splits import Splitter
 from leastwise.design.levels import find_level, settle
-from leastwise.design.specification import open_and_specify
+from leastwise.design.opening import open_and_specify
 from leastwise.design.terms import Term, numeric_width, term_name
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError, OptionError

@@ -8,9 +8,9 @@ from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import with_enough_precision
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
+from leastwise.design.opening import open_and_specify_each
 from leastwise.design.sample import draw_sample
 from leastwise.design.shared_rows import UnionDataset
-from leastwise.design.specification import open_and_specify_each
 from leastwise.findings import Finding
 from leastwise.fitting.data.table import TableData
 from leastwise.options import DataOptions

@@ -21,9 +21,9 @@ from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.learning import learn_encoder, learn_encoders
+from leastwise.design.opening import open_and_specify
 from leastwise.design.rows import reduce_each
 from leastwise.design.sample import draw_sample
-from leastwise.design.specification import open_and_specify
 from leastwise.design.terms import numeric_width
 from leastwise.errors import OptionError
 from leastwise.findings import Finding

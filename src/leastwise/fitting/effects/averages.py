@@ -12,13 +12,14 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.sampling import in_sample
 from leastwise.design.dataset import Dataset
-from leastwise.design.derivatives import Points, changes, constant_slope, spoken_transform
+from leastwise.design.derivatives import changes
 from leastwise.design.encoder import Encoding
 from leastwise.design.jumps import jumps_of
-from leastwise.design.points import PointReader
+from leastwise.design.points import PointReader, Points
 from leastwise.design.row_filter import table_positions
 from leastwise.design.sample import SAMPLE_ROWS
 from leastwise.design.terms import Factor, Step, Term, numeric_width
+from leastwise.design.variable_uses import constant_slope, spoken_transform
 from leastwise.tables.table import Chunk
 
 

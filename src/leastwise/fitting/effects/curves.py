@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.derivatives import Changes, Points, changes, contributions
+from leastwise.design.derivatives import Changes, changes, contributions
+from leastwise.design.points import Points
 from leastwise.design.terms import Factor
 from leastwise.fitting.effects.surface import Surface, rows_at_quantiles
 from leastwise.shapes import Turn

@@ -4,9 +4,10 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from leastwise.design.derivatives import Points, common_transform, constant_slope, spoken_transform
 from leastwise.design.jumps import conditions_on, has_slope, parts
+from leastwise.design.points import Points
 from leastwise.design.terms import Factor, columns_of
+from leastwise.design.variable_uses import common_transform, constant_slope, spoken_transform
 from leastwise.fitting.effects.categories import level_spread
 from leastwise.fitting.effects.curves import (
     Signs,

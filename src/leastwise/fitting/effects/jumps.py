@@ -6,9 +6,11 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.design.constants import as_number, constants_of
-from leastwise.design.derivatives import Changes, Points, contributions, uses
+from leastwise.design.derivatives import Changes, contributions
 from leastwise.design.jumps import conditions_on, jumps_of, parts, threshold_of
+from leastwise.design.points import Points
 from leastwise.design.terms import Factor
+from leastwise.design.variable_uses import uses
 from leastwise.fitting.effects.curves import QUANTILES, Signs, signs_of
 from leastwise.fitting.effects.modifiers import modifiers
 from leastwise.fitting.effects.surface import Effect, Surface, rows_at_quantiles

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from leastwise.design.derivatives import Points
+from leastwise.design.points import Points
 from leastwise.design.terms import Factor, columns_of
 from leastwise.fitting.effects.surface import Surface, rows_at_quantiles
 from leastwise.shapes import Modifier

@@ -9,8 +9,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.double_double import rounded
-from leastwise.design.derivatives import Points, changes, contributions
-from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.design.derivatives import changes, contributions
+from leastwise.design.points import Points
+from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.design.terms import Factor
 from leastwise.figures import defined
 from leastwise.fitting.analysis import Analysis

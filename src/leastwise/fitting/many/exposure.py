@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.rows import BLOCK_CELLS, stretches
-from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.errors import LeastwiseError
 from leastwise.fits_result import FitsResult
 from leastwise.fitting.exposure import (

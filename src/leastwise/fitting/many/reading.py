@@ -5,11 +5,13 @@ from typing import TypeVar
 
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back
-from leastwise.design.encoder import Encoding, FittedEncoder, combination_rows
+from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.folds.copies import Copies
 from leastwise.design.folds.splits import Splitter
 from leastwise.design.model_matrix import Design, coded_columns
-from leastwise.design.specification import Specification, open_and_specify
+from leastwise.design.opening import open_and_specify
+from leastwise.design.rare_columns import combination_rows
+from leastwise.design.specification import Specification
 from leastwise.design.terms import key_name, numeric_width
 from leastwise.design.training_summary import far_limits
 from leastwise.errors import OptionError

@@ -10,8 +10,9 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.rows import stretches
 from leastwise.design.bases.columns import as_columns
-from leastwise.design.derivatives import Changes, Points, PointValues, changes, term_values
+from leastwise.design.derivatives import Changes, PointValues, changes, term_values
 from leastwise.design.encoder import Encoding
+from leastwise.design.points import Points
 from leastwise.design.terms import Factor, columns_of
 from leastwise.postfit.effects.choices import Setting, most_estimates
 from leastwise.postfit.effects.groups import Group, Groups

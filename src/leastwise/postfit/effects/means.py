@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats
-from leastwise.design.derivatives import Points
+from leastwise.design.points import Points
 from leastwise.errors import OptionError
 from leastwise.postfit.effects.averages import Part, points_of
 from leastwise.postfit.effects.choices import (

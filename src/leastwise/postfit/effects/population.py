@@ -8,8 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from leastwise.design.dataset import Dataset
-from leastwise.design.derivatives import Points
-from leastwise.design.points import PointReader
+from leastwise.design.points import PointReader, Points
 from leastwise.design.row_filter import Source
 from leastwise.design.terms import Factor
 from leastwise.errors import DataError, LeastwiseError, OptionError

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.design.derivatives import Points
+from leastwise.design.points import Points
 from leastwise.postfit.effects.groups import Groups
 
 

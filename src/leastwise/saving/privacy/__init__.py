@@ -13,7 +13,8 @@ import numpy as np
 
 from leastwise.design.bases.columns import NaturalSpline
 from leastwise.design.bases.passes import learned_bases
-from leastwise.design.encoder import FEWEST_ROWS, Encoding
+from leastwise.design.encoder import Encoding
+from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.diagnostics.autocorrelation import without_clock
 from leastwise.figures import DescentRecord, PenaltyRecord, Statistics
 from leastwise.findings import ABOUT_THE_FILE, Finding, note

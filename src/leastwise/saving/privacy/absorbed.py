@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.inference.covariance import Covariance
 from leastwise.results import Result
 

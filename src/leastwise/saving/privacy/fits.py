@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.design.encoder import FEWEST_ROWS
+from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.findings import ABOUT_THE_FILE, Finding, note
 from leastwise.fits_result import FitsResult, Shortfall
 from leastwise.fitting.many.exposure import singles_out_rows

@@ -1,7 +1,7 @@
 """That a saved model's table of variables fits its design, so that every sentence can be made."""
 
-from leastwise.design.derivatives import common_transform
 from leastwise.design.encoder import Encoding
+from leastwise.design.variable_uses import common_transform
 from leastwise.saving.encoding import restore_encoding
 from leastwise.saving.schemas import model as schema
 from leastwise.saving.validation.rules import (
