@@ -21,7 +21,7 @@ from leastwise.design.row_filter import RowFilter, Source
 from leastwise.design.rows import TableRows
 from leastwise.design.size_limits import HELD_OUT_FOLDS, MAX_COLUMNS
 from leastwise.design.specification import Specification
-from leastwise.design.terms import columns_of
+from leastwise.design.terms import columns_of, factors_of
 from leastwise.design.training_summary import Summariser, TrainingSummary
 from leastwise.design.where.chosen_rows import open_chosen_rows
 from leastwise.errors import DataError
@@ -91,6 +91,11 @@ class Dataset:
         return tuple(fold < self.splitter.training_folds for fold in range(self.splitter.test + 1))
 
     @property
+    def by_frequency(self) -> bool:
+        """Whether a weight, if there are any, counts as so many rows."""
+        return self.options.weight_kind == "frequency"
+
+    @property
     def paths(self) -> list[Path]:
         """The files that the rows come from."""
         return [path for scan, _ in self.sources for path in scan.table.paths]
@@ -98,13 +103,15 @@ class Dataset:
     @property
     def learns_numbers(self) -> bool:
         """Whether the columns' values depend on which rows train, so each fold learns its own."""
-        features = (factor for term in self.formula.joint_terms for factor in term)
-        factors = [self.formula.target, *features]
+        factors = [self.formula.target, *factors_of(self.formula.joint_terms)]
         return self.imputes or any(factor.is_learned for factor in factors)
 
     @property
     def is_foretold_by_one_chunk(self) -> bool:
-        """One chunk cannot foretell learned numbers, or folds by group, time or unit."""
+        """Whether the first chunk can show how the whole table will be encoded and dealt.
+
+        It does not with learned numbers, or with folds by group, time or unit.
+        """
         return self.deals_folds_by_row and not self.learns_numbers
 
     @property
@@ -196,7 +203,7 @@ class Dataset:
         """
         roles = self.specification.roles
         features = self.specification.features
-        repeats_rows = roles.weights is not None and self.options.weight_kind == "frequency"
+        repeats_rows = roles.weights is not None and self.by_frequency
         if not features or roles.group or roles.panel or repeats_rows or self.formula.absorbed:
             return None
         time = [] if roles.time is None else [roles.time]
@@ -254,7 +261,7 @@ class Dataset:
 
     def _compared_categories(self) -> list[str]:
         """Those in comparisons, which have no answer where the level is missing."""
-        factors = (factor for term in self.formula.joint_terms for factor in term if factor.steps)
+        factors = (factor for factor in factors_of(self.formula.joint_terms) if factor.steps)
         return [column for column in columns_of(factors) if self.reader.is_category(column)]
 
     # Summaries

@@ -17,7 +17,7 @@ from leastwise.design.bases.columns import as_columns
 from leastwise.design.derived.definitions import Definitions, stored_columns
 from leastwise.design.factor_values import FactorValues
 from leastwise.design.storage import Storage, merge_storage
-from leastwise.design.terms import Factor, Term, columns_of, numeric_width
+from leastwise.design.terms import Factor, Term, columns_of, factors_of, numeric_width
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.tables.cells.text import level_key
 from leastwise.tables.scan import Reader
@@ -103,13 +103,17 @@ class Encoding:
 
     def partners(self, variable: str) -> list[str]:
         """The other variables that it shares a term with."""
-        factors = (factor for at in self.variables[variable] for factor in self.terms[at])
-        return [column for column in columns_of(factors) if column != variable]
+        columns = columns_of(self._factors_beside(variable))
+        return [column for column in columns if column != variable]
 
     def factors_using(self, variable: str) -> list[Factor]:
         """The distinct factors that the variable is in."""
-        factors = (factor for at in self.variables[variable] for factor in self.terms[at])
-        return [factor for factor in dict.fromkeys(factors) if variable in factor.columns]
+        factors = dict.fromkeys(self._factors_beside(variable))
+        return [factor for factor in factors if variable in factor.columns]
+
+    def _factors_beside(self, variable: str) -> list[Factor]:
+        """Every factor of the terms that the variable is in."""
+        return factors_of(self.terms[at] for at in self.variables[variable])
 
     def is_plain(self, variable: str) -> bool:
         """Whether its only term is itself, so that its effect is the same in every row."""

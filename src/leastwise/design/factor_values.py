@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.design.bases.columns import row_product
 from leastwise.design.evaluation import Evaluator
+from leastwise.design.row_filter import take_rows
 from leastwise.design.terms import Factor, Term, columns_of, term_name
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
@@ -47,7 +48,7 @@ class ChunkValues(Evaluator):
         return levels._replace(codes=self._in_rows(levels.codes))
 
     def _in_rows(self, values: Floats) -> Floats:
-        return values if self._rows is None else values[self._rows]
+        return take_rows(values, self._rows)
 
 
 class FactorValues(ChunkValues):

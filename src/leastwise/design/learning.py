@@ -45,7 +45,7 @@ def learn_encoders(
         encodings,
         trainings,
         dataset.sources[0],
-        by_frequency=dataset.options.weight_kind == "frequency",
+        by_frequency=dataset.by_frequency,
         whole=whole and whole.with_instruments,
     )
     encoders = [
@@ -109,8 +109,7 @@ def _settle_category(
     dataset: Dataset, column: str, summary: TrainingSummary, *, use_asked_baseline: bool
 ) -> Category:
     case_sensitive = dataset.options.case_sensitive
-    by_frequency = dataset.options.weight_kind == "frequency"
-    category = settle(summary.levels[(column,)], case_sensitive, by_frequency)
+    category = settle(summary.levels[(column,)], case_sensitive, dataset.by_frequency)
     if len(category.levels) > MAX_COLUMNS:
         raise too_many_levels(column, MAX_COLUMNS)
     asked = dataset.formula.categories.get(column)

@@ -12,7 +12,7 @@ from leastwise.design.constants import (
 from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns
 from leastwise.design.selection import Profiler, why_unusable
 from leastwise.design.specification import Specification, terms_without
-from leastwise.design.terms import Factor
+from leastwise.design.terms import Factor, factors_of
 from leastwise.errors import DataError
 from leastwise.findings import Finding, note
 from leastwise.options import TableOptions
@@ -61,18 +61,18 @@ def read_and_select(scan: Scan, asked: Specification) -> Selection:
             )
         message = f"Left out {reasons}. Naming a column keeps it."
         findings.append(note("left_out", message, *left_out))
-    joint_terms = [*terms, *asked.formula.instruments]
-    for factor in (*asked.targets, *(factor for term in joint_terms for factor in term)):
-        check_types(factor, reader.column_types)
-    for target in asked.targets:
-        if (
-            target.column in asked.derived
-            and reader.is_category(target.column)
-            and not target.steps
-        ):
-            raise DataError(f"The target must be a number, but {target.column} is a category.")
     chosen = replace(asked, formula=replace(asked.formula, terms=terms))
+    _check_types(chosen, reader)
     return Selection(reader=reader, specification=chosen, findings=findings)
+
+
+def _check_types(chosen: Specification, reader: Reader) -> None:
+    for factor in (*chosen.targets, *factors_of(chosen.formula.joint_terms)):
+        check_types(factor, reader.column_types)
+    for target in chosen.targets:
+        is_derived_column = target.column in chosen.formula.derived and not target.steps
+        if is_derived_column and reader.is_category(target.column):
+            raise DataError(f"The target must be a number, but {target.column} is a category.")
 
 
 def _derived_columns(
@@ -168,7 +168,7 @@ def _needs_dates(name: str, asked: Specification) -> bool:
 
 
 def _needs_numbers(name: str, asked: Specification) -> bool:
-    factors = [factor for term in asked.formula.joint_terms for factor in term]
+    factors = factors_of(asked.formula.joint_terms)
     factors += [derivation.source for derivation in asked.derived.values()]
     is_transformed = any(name in computed_columns(factor) for factor in factors)
     differenced = (one.source for one in asked.derived.values() if one.rule.takes == "number")

@@ -20,12 +20,13 @@ if TYPE_CHECKING:
     from leastwise.design.absorbed.removal import Absorption
     from leastwise.tables.keys.levels import Coded
 
-# The cause of a dropped row is the name of a column whose value is missing, or else this.
+# The cause of a dropped row is the name of a column whose value is missing, or else one of these.
+# They are blank, so that no column can have one as its name.
 ZERO_WEIGHT = ""
-IN_GAP = " "  # or this, for a usable row that --gap leaves out; no column has either name
-NO_HISTORY = "  "  # or this, for a row whose lag would come from a row that the table lacks
-SINGLETON = "   "  # or this, for a training row that an absorbed effect of its own would fit
-NEW_LEVEL = "    "  # or this, for a held-out row with an absorbed level that did not train
+IN_GAP = " "  # a usable row that --gap leaves out
+NO_HISTORY = "  "  # its lag would come from a row that the table lacks
+SINGLETON = "   "  # a training row that an absorbed effect of its own would fit
+NEW_LEVEL = "    "  # a held-out row with an absorbed level that did not train
 
 
 class FilteredRows(NamedTuple):
@@ -36,19 +37,20 @@ class FilteredRows(NamedTuple):
     folds: Integers
     dropped: Counter[str]  # how many of the other rows each cause applies to
 
+    def take(self, places: Integers) -> "FilteredRows":
+        """Some of these rows, by their places among them."""
+        return self._replace(
+            rows=places if self.rows is None else self.rows[places],
+            weights=None if self.weights is None else self.weights[places],
+            folds=self.folds[places],
+        )
+
     def cut(self, slices: list[slice]) -> list["FilteredRows"]:
         """These rows, as several runs of them."""
         if len(slices) <= 1:
             return [self]
-        rows = np.arange(len(self.folds)) if self.rows is None else self.rows
-        return [
-            self._replace(
-                rows=rows[run],
-                weights=None if self.weights is None else self.weights[run],
-                folds=self.folds[run],
-            )
-            for run in slices
-        ]
+        places = np.arange(len(self.folds))
+        return [self.take(places[run]) for run in slices]
 
 
 class UsableRows(NamedTuple):

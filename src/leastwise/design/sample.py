@@ -11,7 +11,7 @@ from leastwise.core.sampling import in_sample, scrambled
 from leastwise.design.encoder import Encoding
 from leastwise.design.extreme_rows import ExtremeRows, extreme_rows
 from leastwise.design.folds.fold_models import FoldModel
-from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions
+from leastwise.design.row_filter import FilteredRows, RowFilter, Source, table_positions, take_rows
 from leastwise.design.rows import encode_rows, usable_runs
 from leastwise.design.terms import numeric_width
 from leastwise.tables.table import Chunk
@@ -134,7 +134,7 @@ class _Sampler:
         if not groupings:
             return np.zeros(len(chosen.folds))
         key = self.row_filter.key(chunk, groupings[-1])
-        codes = key.codes if chosen.rows is None else key.codes[chosen.rows]
+        codes = take_rows(key.codes, chosen.rows)
         return scrambled(key.levels.ids[codes], seed=0).astype(np.float64)  # so that none is zero
 
     def _sampled_rows(self, chunk: Chunk, table_rows: int) -> Integers:
@@ -148,13 +148,7 @@ class _Sampler:
 
 def _only(filtered: FilteredRows, rows: Integers) -> FilteredRows:
     """Those of the filtered rows that are at these places in the chunk."""
-    among_filtered = rows
-    if filtered.rows is not None:
-        rows, _, among_filtered = np.intersect1d(
-            rows, filtered.rows, assume_unique=True, return_indices=True
-        )
-    return filtered._replace(
-        rows=rows,
-        weights=None if filtered.weights is None else filtered.weights[among_filtered],
-        folds=filtered.folds[among_filtered],
-    )
+    if filtered.rows is None:
+        return filtered.take(rows)
+    _, _, places = np.intersect1d(rows, filtered.rows, assume_unique=True, return_indices=True)
+    return filtered.take(places)

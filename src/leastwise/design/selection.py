@@ -22,6 +22,8 @@ MAX_DEFAULT_LEVELS = 2_000  # a category with more is a feature only if the user
 MAX_SPARSE_LEVELS = 10  # with more, and under two rows for each, it is taken for free text
 MAX_IDENTIFIER_LEVELS = 50  # with more, a name such as "shop_id" is taken at its word
 MIN_COUNTED_ROWS = 20  # in fewer rows, 1, 2, 3 and so on may well be measurements
+MAX_TIDIED_TEXTS = 10 * MAX_DEFAULT_LEVELS  # more distinct cells are surely too many levels
+MAX_EMPTY_SHARE = 0.99  # in a message, so that a column with values is never 100% empty
 QUICK_LOOK_ROWS = 16  # enough to show that most columns do not rise, without reading them
 
 # Names that mark an identifier: "id", "user_id", "customerId", "zip".
@@ -95,7 +97,7 @@ class Profiler:
 
     def _profile_category(self, chunk: Chunk, name: str) -> Profile:
         text = Text.of(chunk, name)
-        if len(text.distinct) > 10 * MAX_DEFAULT_LEVELS:
+        if len(text.distinct) > MAX_TIDIED_TEXTS:
             # So far past the limit, it is not worth tidying each one. A few suffice to show it.
             too_many = frozenset(text.distinct[: 2 * MAX_DEFAULT_LEVELS])
             return Profile(rows=chunk.count, missing=0, levels=too_many)
@@ -140,7 +142,7 @@ def why_unusable(name: str, kind: Kind, profile: Profile, names: Sequence[str]) 
     if profile.filled == 0:
         return "empty"
     if profile.missing > profile.filled:
-        share = min(profile.missing / profile.rows, 0.99)  # never rounded up to all of it
+        share = min(profile.missing / profile.rows, MAX_EMPTY_SHARE)
         return f"{share:.0%} empty"
     if kind == "category":
         return why_not_a_category(name, len(profile.levels), profile.rows)

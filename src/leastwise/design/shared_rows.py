@@ -59,7 +59,7 @@ class UnionDataset(Dataset):
     def _panel_of(self, source: Source) -> "Panel":
         from leastwise.design.absorbed.panel import find_panel
 
-        return find_panel(source, self.is_training, self.options.weight_kind == "frequency")
+        return find_panel(source, self.is_training, self.by_frequency)
 
     def summarise(self, trainings: list[tuple[bool, ...]]) -> list[TrainingSummary]:
         """Measured once, for all the formulas."""

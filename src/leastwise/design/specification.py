@@ -5,12 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from leastwise.design.constants import implied_kinds
-from leastwise.design.derived.definitions import (
-    Definitions,
-    looks_back,
-    needed_for,
-    stored_columns,
-)
+from leastwise.design.derived.definitions import Definitions, looks_back, needed_for, stored_columns
 from leastwise.design.parsing.formula import Formula
 from leastwise.design.terms import Factor, Term, columns_of, factors_of
 from leastwise.tables.cells.column_types import Kind

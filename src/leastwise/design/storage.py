@@ -106,9 +106,9 @@ def of_numbers(chunk: Chunk, reader: Reader, column: str) -> Storage:
 def _is_common(cells: pl.Series, reading: ColumnType) -> Mask:
     """Whether each cell is a number or a date in one of the common spellings."""
     if reading.kind == "date":
-        shapes = (
-            [_YEAR_FIRST, _YEAR_LAST] if reading.date_order in ("dmy", "mdy") else [_YEAR_FIRST]
-        )
+        shapes = [_YEAR_FIRST]
+        if reading.date_order in ("dmy", "mdy"):
+            shapes.append(_YEAR_LAST)
     else:
         for affix in filter(None, (reading.currency, reading.unit, " ")):
             cells = cells.str.replace_all(affix, "", literal=True)

@@ -12,6 +12,7 @@ from leastwise.core.separate_columns import SeparateColumns
 from leastwise.design.row_filter import RowFilter, UsableRows, take_rows, training_rows
 from leastwise.design.storage import USUAL, Storage, merge_storage, of_category, of_numbers
 from leastwise.errors import DataError
+from leastwise.support.wording import quoted
 from leastwise.tables.cells.values import Numbers
 from leastwise.tables.scan import merge_by_key
 from leastwise.tables.table import Chunk
@@ -227,7 +228,7 @@ def _extents_among(read: list[Numbers], rows: Integers | None, count: int) -> li
 
 def too_many_levels(name: str, limit: int) -> DataError:
     return DataError(
-        f'"{name}" has more than {limit:,} levels, which is the limit. '
+        f"{quoted(name)} has more than {limit:,} levels, which is the limit. "
         f"To allow for it without a coefficient for each, absorb it, as in y ~ x | {name}. "
         "Otherwise group its levels, or leave it out."
     )

@@ -148,7 +148,8 @@ def _refit(residuals: Residuals, kept: Mask) -> Bulk:
     rows = np.flatnonzero(kept)
     roots = np.sqrt(residuals.weights[rows])
     basis = residuals.whitened[rows] * roots[:, None]
-    search = ForwardSearch(basis, residuals.targets[rows] * roots, len(rows), least_variance=0.0)
+    targets = residuals.targets[rows] * roots
+    search = ForwardSearch(basis, targets, table_rows=len(rows), least_variance=0.0)
     fit = search.fit(np.ones(len(rows), bool))
 
     at_centre, *by_column = bread.root @ fit.slopes

@@ -35,6 +35,14 @@ class Candidate(NamedTuple):
     tries: int = 1  # that it counts as, when p-values are corrected for their number
 
 
+class _Curve(NamedTuple):
+    """The fields of a `Candidate` that differ among the curves of one number."""
+
+    term: str
+    values: Floats
+    tries: int
+
+
 class MainEffect(NamedTuple):
     """A term of one factor, which is not a power."""
 
@@ -85,14 +93,14 @@ def curves(
     numbers = [one for one in effects if not one.is_category and one.factor.width == 1]
     return [
         Candidate(
-            term=term,
+            term=curve.term,
             claim=f"The relation with {quoted(one.factor.name())} is curved",
             columns=one.factor.columns,
-            values=values,
-            tries=tries,
+            values=curve.values,
+            tries=curve.tries,
         )
         for one in strongest(numbers, MOST_CURVED)
-        for term, values, tries in _curves_of(one, design, one.factor.column in positive)
+        for curve in _curves_of(one, design, one.factor.column in positive)
     ]
 
 
@@ -128,9 +136,7 @@ def strongest(effects: list[MainEffect], count: int) -> list[MainEffect]:
     return [one for one in effects if one.factor in chosen]
 
 
-def _curves_of(
-    effect: MainEffect, design: Design, is_positive: bool
-) -> Iterator[tuple[str, Floats, int]]:
+def _curves_of(effect: MainEffect, design: Design, is_positive: bool) -> Iterator[_Curve]:
     """The next power or two and, of a positive column as it stands, the logarithm.
 
     Each comes with its count of tries. The logarithm's is added to the cube's, whether or not it
@@ -144,21 +150,22 @@ def _curves_of(
     squares = effect.scaled * effect.scaled
     cubes = squares * effect.scaled
     if (square,) not in terms:
-        yield square.name(in_formula=True), squares, 1
+        yield _Curve(square.name(in_formula=True), squares, tries=1)
     if factor.steps:
         return
 
     name = factor.name(in_formula=True)
     if (cube,) not in terms:
         if (square,) in terms:
-            yield cube.name(in_formula=True), cubes, 2
+            yield _Curve(cube.name(in_formula=True), cubes, tries=2)
         else:
-            yield f"powers({name}, 3)", np.concatenate([squares, cubes]), 2
+            yield _Curve(f"powers({name}, 3)", np.concatenate([squares, cubes]), tries=2)
     is_number = design.column_types[factor.column].kind == "number"  # and not a date
     has_logarithm = (factor.then(Step("log")),) in terms
     if is_number and is_positive and not has_logarithm:
         unit = effect.values.mean() if design.intercept else 1.0
-        yield f"log({name})", np.log(effect.values / unit), int((cube,) in terms)
+        tries = 1 if (cube,) in terms else 0
+        yield _Curve(f"log({name})", np.log(effect.values / unit), tries=tries)
 
 
 def _product(first: MainEffect, second: MainEffect) -> Candidate:

@@ -40,7 +40,9 @@ def allowing_for_curves(
     excess = straight_sum - straight.residual_sum
     if straight_sum - curved.fit(near).residual_sum > ACCOUNTED_FOR * excess:
         kept = near
-    return curved.grow(kept) | ~central if is_curved else kept
+    if not is_curved:
+        return kept
+    return curved.grow(kept) | ~central
 
 
 def _squares_and_cubes(columns: Floats, kept: Mask) -> Floats:

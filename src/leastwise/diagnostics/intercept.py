@@ -14,12 +14,12 @@ from leastwise.design.model_matrix import Design
 from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.candidate_terms import curves, main_effects, products
 from leastwise.diagnostics.linearity import (
+    advice_to_try,
     can_try_terms,
     evidence_of,
     is_worthwhile,
     rows_to_try,
     start_trial,
-    step_to,
     written_gain,
 )
 from leastwise.diagnostics.residuals import Residuals
@@ -83,7 +83,7 @@ def intercept_finding(found: MissingIntercept, design: Design, loss_flags: str =
         f"{scope} rows call for an intercept, and the model has none: {proviso}adding one "
         f"{written_gain(found.improvement, design, loss_flags)}. Until then, curves and patterns "
         'in the noise cannot be judged. Leave out "- 1" or --no-intercept. '
-        f"{step_to(formula, loss_flags)}"
+        f"{advice_to_try(formula, loss_flags)}"
     )
     evidence = evidence_of(found.improvement, loss_flags)
     if found.rows_set_aside:

@@ -137,14 +137,14 @@ def _finding(
         terms = tuple((new,) if term == (old,) else term for term in design.encoding.terms)
         formula = replace(design, encoding=replace(design.encoding, terms=terms)).formula
         change = f"using {suggested} in place of {replaced}"
-        step = step_to(formula, loss_flags, otherwise="Try that in the formula.")
+        advice = advice_to_try(formula, loss_flags, otherwise="Try that in the formula.")
     else:
         formula = design.formula_with(suggested)
         change = f"adding {suggested}"
-        step = step_to(formula, loss_flags)
+        advice = advice_to_try(formula, loss_flags)
     return Finding(
         kind=kind,
-        message=f"{candidate.claim}: {change} {written_gain(found, design, loss_flags)}. {step}",
+        message=f"{candidate.claim}: {change} {written_gain(found, design, loss_flags)}. {advice}",
         terms=candidate.columns,
         evidence=evidence_of(found, loss_flags),
         formula=formula,
@@ -165,7 +165,10 @@ def written_gain(found: Improvement, design: Design, loss_flags: str) -> str:
     )
 
 
-def step_to(formula: str, loss_flags: str, otherwise: str = "Try adding it to the formula.") -> str:
+def advice_to_try(
+    formula: str, loss_flags: str, otherwise: str = "Try adding it to the formula."
+) -> str:
+    """A sentence with the formula to try, or `otherwise` if that is too long to write out."""
     if len(formula) > LONGEST_FORMULA:
         return otherwise
     return f"Try: {shlex.quote(formula)} {loss_flags}" if loss_flags else f"Try: {formula}"

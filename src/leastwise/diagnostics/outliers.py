@@ -107,7 +107,7 @@ class BulkRule(NamedTuple):
         return rows[is_far], sizes[is_far]
 
 
-def to_name(alone: Suspects, together: Suspects) -> Suspects:
+def outliers_to_name(alone: Suspects, together: Suspects) -> Suspects:
     """Those that stand out from the bulk's fit, if it shows more than the model's own does."""
     return together if together.count > alone.count else alone
 
@@ -116,7 +116,7 @@ def check_outliers(
     alone: Suspects, together: Suspects, design: Design, residuals: Residuals
 ) -> Iterator[Finding]:
     """The rows that stand out `alone` from the model's fit, or `together` from the bulk's."""
-    outliers = to_name(alone, together)
+    outliers = outliers_to_name(alone, together)
     are_masked = outliers is together
     if not outliers.count:
         return

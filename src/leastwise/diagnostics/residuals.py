@@ -63,6 +63,8 @@ def training_sample(sample: Sample, training_folds: int) -> Sample:
 
 @dataclass(frozen=True)
 class Residuals:
+    """Sampled rows, a fit, and what follows from the two. Each figure is computed once."""
+
     sample: Sample
     coefficients: Coefficients
     matrix_columns: list[int]  # those that have a slope

@@ -107,7 +107,7 @@ def _p_values_in_differences(series: _Series) -> Floats:
 def _differenced(design: Design, doubtful: list[str]) -> str:
     """An example of a formula in differences: the target on one of the series that wander."""
     encoding = design.encoding
-    feature = next(iter(encoding.factors_using(doubtful[0])))
+    feature = encoding.factors_using(doubtful[0])[0]
     if feature.is_learned:
         feature = Factor(doubtful[0])
     target = encoding.target

@@ -19,6 +19,9 @@ from leastwise.tables.keys.tally import Tally, is_time_to_join
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
+# Joining renumbers every row, so it waits until the later pieces have so many times the levels.
+GROWTH_BEFORE_JOINING = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Panel:
@@ -95,7 +98,9 @@ class _LevelCounter:
 
 def _from_counts(row_filter: RowFilter, tally: Tally, by_frequency: bool) -> Panel:
     levels, (rows, weights) = tally.whole
-    is_singleton = (rows == 1) & (weights <= 1) if by_frequency else rows == 1
+    is_singleton = rows == 1
+    if by_frequency:  # one row may stand for several
+        is_singleton &= weights <= 1
     is_kept = (rows > 0) & ~is_singleton
     return Panel(
         keys=row_filter.absorbed,
@@ -139,7 +144,7 @@ class _RowCoder:
 def _pile_up(first: list[_CodedRows], second: list[_CodedRows]) -> list[_CodedRows]:
     """Each piece has its own list of levels, so they are joined once those outgrow the first's."""
     pieces = first + second
-    is_due = is_time_to_join((piece.level_count for piece in pieces), growth=4)
+    is_due = is_time_to_join((piece.level_count for piece in pieces), GROWTH_BEFORE_JOINING)
     return [_joined(pieces)] if is_due else pieces
 
 
@@ -158,9 +163,9 @@ def _from_codes(row_filter: RowFilter, coded: _CodedRows, by_frequency: bool) ->
         weights=coded.weights,
     )
     frequencies = np.ceil(coded.weights) if by_frequency and coded.weights is not None else None
-    may_have_some = factors.weights is not None or any(1 in totals for totals in factors.totals)
+    is_weighted = factors.weights is not None  # its totals are then no counts of rows
     is_singleton = np.zeros(0, bool)
-    if may_have_some:
+    if is_weighted or any(1 in totals for totals in factors.totals):
         is_singleton = find_singletons(factors.codes, factors.level_counts, frequencies)
     if is_singleton.any():
         factors = factors.take(~is_singleton)

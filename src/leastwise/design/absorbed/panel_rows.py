@@ -78,12 +78,12 @@ class PanelRows:
 
     def copies(self) -> copies.Copies | None:
         """Judged from the first units, since the copies of a row are all in its unit."""
-        is_whole = len(self) <= copies.MOST_ROWS
         if not len(self):
             return None
+        is_whole = self.sample.is_whole and len(self) <= copies.MOST_ROWS
         last_unit = np.searchsorted(np.cumsum(np.bincount(self.units)), copies.MOST_ROWS)
         some = self.take(np.flatnonzero(self.units <= last_unit))
-        return copies.judge_copies(some._cells(), is_whole and self.sample.is_whole)
+        return copies.judge_copies(some._cells(), is_whole)
 
     def distinct_rows(self) -> Integers:
         """The first of each set of equal rows."""
@@ -111,7 +111,9 @@ def gather_panel(
         pieces += scan.reduce(gatherer, operator.add)
     sample = Sample.join([piece.sample for piece in pieces])
     ids = [np.concatenate(of_key) for of_key in zip(*(piece.ids for piece in pieces), strict=True)]
-    levels = [ranked(of_key) for of_key in ids or [np.zeros(len(sample.block), np.int64)]]
+    if not keys:
+        ids = [np.zeros(len(sample.block), np.int64)]
+    levels = [ranked(of_key) for of_key in ids]
     factors = Factors.of(
         codes=[of_key.codes for of_key in levels],
         level_counts=[len(of_key.distinct) for of_key in levels],
@@ -134,15 +136,11 @@ class _Gatherer:
 
     def __call__(self, chunk: Chunk) -> list[_Piece]:
         usable = self.row_filter(chunk)
-        chosen = self._chosen(chunk, usable.rows)
-        rows = chosen
-        if usable.rows is not None:
-            rows = take_rows(usable.rows, chosen)
-        block = replace(
-            self.encoding.encode(chunk, self.row_filter.reader, rows),
-            weights=None if usable.weights is None else take_rows(usable.weights, chosen),
-            folds=take_rows(usable.folds, chosen),
-        )
+        if not self.thinning.takes_all:
+            usable = usable.take(self._chosen(chunk, usable.rows))
+        rows = usable.rows
+        encoded = self.encoding.encode(chunk, self.row_filter.reader, rows)
+        block = replace(encoded, weights=usable.weights, folds=usable.folds)
         sample = Sample(
             block=block,
             identity=self.row_filter.identity(chunk, rows),
@@ -153,11 +151,9 @@ class _Gatherer:
         )
         return [_Piece(sample=sample, ids=[self._ids(chunk, key, rows) for key in self.keys])]
 
-    def _chosen(self, chunk: Chunk, rows: Integers | None) -> Integers | None:
-        """Places among these rows, or None for them all."""
+    def _chosen(self, chunk: Chunk, rows: Integers | None) -> Integers:
+        """The places, among these rows, of those that the thinning takes."""
         thinning = self.thinning
-        if thinning.takes_all:
-            return None
         units = self.row_filter.key(chunk, *thinning.unit)
         is_taken = _lots(units.levels.ids) <= thinning.of_units
         is_chosen = np.append(is_taken, False).take(take_rows(units.codes, rows))

@@ -10,7 +10,7 @@ from leastwise.core.passes import LARGEST, SMALLEST, out_of_range
 from leastwise.core.rows import COMPILED_FROM_ROWS
 from leastwise.design.absorbed.panel import Panel
 from leastwise.design.absorbed.removal import Absorption, LevelEffects
-from leastwise.design.absorbed.sums import GroupSums, RoughEffects, Summer, first_origin
+from leastwise.design.absorbed.sums import GroupSummer, GroupSums, RoughEffects, first_origin
 from leastwise.design.encoder import Encoding
 from leastwise.design.row_filter import Source
 from leastwise.errors import DataError
@@ -61,7 +61,9 @@ def find_absorption(
     if first.converged and (first.left < REFINED_BELOW * first.squares).any():
         rough = _on_one_grid(first.effects, origin)
         zeros = (0.0,) * len(origin)
-        summer = Summer(encoding, row_filter, training, zeros, RoughEffects(panel, rough))
+        summer = GroupSummer(
+            encoding, row_filter, training, origin=zeros, rough=RoughEffects(panel, rough)
+        )
         last = _solve(panel, scan.reduce(summer, GroupSums.merge))
 
     means = origin + first.means
@@ -73,7 +75,8 @@ def find_absorption(
     is_absorbed = last.left <= NOISE_MARGIN * noise + CANCELLATION * last.squares
     # Moments judge their noise from the size of what they are given, which is now much smaller.
     precision = np.sqrt(noise / np.where(is_absorbed, np.inf, last.left + from_means))
-    within = None if rough or (is_absorbed & (first.squares > 0)).any() else sums.within_levels()
+    has_lost_column = (is_absorbed & (first.squares > 0)).any()
+    within = None if rough or has_lost_column else sums.within_levels()
     return Absorption(
         panel=panel,
         encoding=encoding,
@@ -91,10 +94,10 @@ def find_absorption(
 
 def first_sums(
     source: Source, encoding: Encoding, training: tuple[bool, ...]
-) -> tuple[Summer, GroupSums]:
+) -> tuple[GroupSummer, GroupSums]:
     """The group sums about a point among the first rows, and the measure that gave them."""
     scan, row_filter = source
-    summer = Summer(
+    summer = GroupSummer(
         encoding=encoding,
         row_filter=row_filter,
         training=training,

@@ -101,7 +101,7 @@ class _RunSums(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Summer:
+class GroupSummer:
     """Gives a chunk's `GroupSums`, by the chunk's own levels, so it need not wait for the panel."""
 
     encoding: Encoding

@@ -41,22 +41,22 @@ def with_bases(
     Where those give no basis, that of the `whole` is taken or, with none, it is an error.
     """
     fallbacks = learned_bases(whole) if whole else {}
-    lessons = [_Lesson(*pair) for pair in zip(encodings, trainings, strict=True)]
-    while unfinished := [lesson for lesson in lessons if lesson.find_learners()]:
+    learnings = [_Learning(*pair) for pair in zip(encodings, trainings, strict=True)]
+    while unfinished := [learning for learning in learnings if learning.find_learners()]:
         measures = [
             _Summarise(
-                learners=tuple((factor.inner, one) for factor, one in lesson.learners.items()),
-                fills=lesson.encoding.fills,
+                learners=tuple((factor.inner, one) for factor, one in learning.learners.items()),
+                fills=learning.encoding.fills,
                 row_filter=source.row_filter,
-                training=lesson.training,
+                training=learning.training,
                 by_frequency=by_frequency,
             )
-            for lesson in unfinished
+            for learning in unfinished
         ]
         measured = reduce_together(source.scan, measures, _merge)
-        for lesson, summaries in zip(unfinished, measured, strict=True):
-            lesson.conclude(summaries, fallbacks)
-    return [lesson.encoding for lesson in lessons]
+        for learning, summaries in zip(unfinished, measured, strict=True):
+            learning.conclude(summaries, fallbacks)
+    return [learning.encoding for learning in learnings]
 
 
 def learned_bases(encoding: Encoding) -> dict[str, Basis]:
@@ -90,8 +90,8 @@ def is_only_scaled(target: Factor, intercept: bool) -> bool:
 
 
 @dataclass
-class _Lesson:
-    """What one set of training rows has taught so far."""
+class _Learning:
+    """The bases that one set of training rows has given so far, and those that are under way."""
 
     encoding: Encoding
     training: tuple[bool, ...]  # for each fold, whether it trains

@@ -84,9 +84,9 @@ def infer_period(times: Times) -> Period:
     for unit in _likely_units(times):
         if size := _even_step(times.steps(unit)):
             is_daily = unit == "day" and size == 1
-            return (
-                Period("trading day") if is_daily and _skip_weekends(times) else Period(unit, size)
-            )
+            if is_daily and _skip_weekends(times):
+                return Period("trading day")
+            return Period(unit, size)
     # Where the units share their uneven times, as in the waves of a survey, one can be missed.
     share_times = np.median(times.steps("time")) == 1
     return Period("time" if share_times else "row")

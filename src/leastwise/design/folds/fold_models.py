@@ -27,7 +27,7 @@ def held_out_predictions(
     for model in models:
         places = np.flatnonzero(np.isin(filtered.folds, model.held_out, kind="sort"))
         if len(places):
-            rows = places if filtered.rows is None else filtered.rows[places]
+            rows = filtered.take(places).rows
             block = model.encoding.encode(chunk, reader, rows, with_target=False)
             predictions[places] = model.coefficients.predict(block)
     return predictions

@@ -243,7 +243,8 @@ def by_values(splitter: Splitter, columns: tuple[str, ...], prints: Integers | N
     if prints is not None:
         edges = np.quantile(lots(prints, splitter.seed), edges).tolist()
     if not splitter.shares.test:  # the last fold that is in use takes every lot that is left
-        edges = edges[: -1 if splitter.shares.validation else -2]
+        last_fold = splitter.validation if splitter.shares.validation else splitter.validation - 1
+        edges = edges[:last_fold]
     return replace(splitter, copied_columns=columns, lot_edges=tuple(edges))
 
 

@@ -182,7 +182,8 @@ class _Parser:
             if self.tokens.next.kind == "number" and self.tokens.next.text in ("0", "1"):
                 if self.is_after_bar:
                     self.tokens.fail("the intercept is kept or removed before the |")
-                self.intercept = sign + self.tokens.advance().text in ("+1", "-0")
+                signed = sign + self.tokens.advance().text
+                self.intercept = signed in ("+1", "-0")
             elif sign == "+":
                 for term in self.crossing():
                     terms.setdefault(frozenset(term), term)

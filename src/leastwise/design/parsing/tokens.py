@@ -13,8 +13,7 @@ MAX_LENGTH = 1_000_000  # characters; it bounds the work that a formula can ask 
 # A date without quotes is a text, since nobody means the arithmetic. Other orders and slashes count
 # only just after a comparison, where they are then refused as they were written.
 _BARE_DATE = (
-    rf"{ISO_DATE}"
-    r"|(?:(?<=[<>=])|(?<=[<>=] ))"
+    rf"{ISO_DATE}|(?:(?<=[<>=])|(?<=[<>=] ))"
     r"(?:(?:19|20)\d\d(?:[-/.]\d\d?){2}|(?:\d\d?[-/.]){2}(?:19|20)\d\d)"
 )
 

@@ -31,8 +31,10 @@ class WeightScreen(NamedTuple):
         sizes = np.abs(self.scoring.in_scales(block, residuals))
         weights = self.scoring.loss.weight(sizes)
         rows = np.flatnonzero(weights < SET_ASIDE)
+        # At a scale of zero the sizes are all infinite, and the residuals break the tie.
+        furthest_first = np.lexsort([-np.abs(residuals[rows]), -sizes[rows]])
         furthest = []
-        for row in rows[np.lexsort([-np.abs(residuals[rows]), -sizes[rows]])[:MOST_KEPT]]:
+        for row in rows[furthest_first[:MOST_KEPT]]:
             file, number = identity.place(row)
             record = WeightedRow(
                 row=number,

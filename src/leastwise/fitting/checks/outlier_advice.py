@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.diagnostics.leaving_out import RowSet
-from leastwise.diagnostics.outliers import check_outliers, to_name
+from leastwise.diagnostics.outliers import check_outliers, outliers_to_name
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.row_screen import UnusualRows
 from leastwise.findings import Finding
@@ -28,7 +28,7 @@ def check_outliers_with_advice(
 ) -> Iterator[Finding]:
     design = analysis.estimate.design
     equations = analysis.std_errors.equations
-    outliers = to_name(unusual.outliers, unusual.apart_from_bulk)
+    outliers = outliers_to_name(unusual.outliers, unusual.apart_from_bulk)
     for finding in check_outliers(unusual.outliers, unusual.apart_from_bulk, design, residuals):
         if outliers.together is None or equations is None:
             yield finding
