@@ -59,7 +59,8 @@ class Statistics(TypedDict, total=False):
     beats_mean: bool  # on held-out rows, by more than chance
     beats_constant: bool  # in its place for another loss: a constant, judged by that loss
     beats_effects: bool  # likewise, the absorbed effects alone
-    noise_persists: bool  # within absorbed levels. Present only where that was found
+    # Of a new row's variance. Present only where noise persists within absorbed levels.
+    next_period_inflation: float
     degrees_of_freedom: int | float
     residual_std_error: float | None
     adjusted_r_squared: float | None

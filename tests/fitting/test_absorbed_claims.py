@@ -14,11 +14,11 @@ UNITS = 40
 YEARS = 10
 
 
-def simulated_panel(persistence=0.0, years=YEARS):
+def simulated_panel(persistence=0.0, years=YEARS, units=UNITS):
     random = np.random.default_rng(0)
-    unit = np.repeat(np.arange(UNITS), years)
-    year = np.tile(np.arange(years), UNITS)
-    noise = random.normal(size=(UNITS, years))
+    unit = np.repeat(np.arange(units), years)
+    year = np.tile(np.arange(years), units)
+    noise = random.normal(size=(units, years))
     for at in range(1, years):
         noise[:, at] += persistence * noise[:, at - 1]
     x = random.normal(size=len(unit))
@@ -124,6 +124,17 @@ def test_intervals_say_when_the_noise_persists(persistence, tmp_path):
     for one in (model, lw.load(tmp_path / "model.json")):
         note = one.predict(table.head(1), 0.95)["note"][0] or ""
         assert ("autocorrelated" in note) == bool(persistence)
+
+
+@pytest.mark.parametrize(("persistence", "years"), [(0.0, 8), (0.7, 4), (0.7, 8), (1.0, 8)])
+def test_intervals_cover_the_next_period(persistence, years):
+    units = 5000  # so that the share covered has a standard error of 0.003
+    table = simulated_panel(persistence, years + 1, units)
+    model = lw.fit(table.filter(pl.col("year") < years), "y ~ x * treated + treated:year | unit")
+    following = table.filter(pl.col("year") == years)
+    limits = model.predict(following, 0.95)
+    covered = following["y"].is_between(limits["lower"], limits["upper"])
+    assert covered.mean() == pytest.approx(0.95, abs=0.012)
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ class Intervals:
         """Half the width of each row's classical interval.
 
         For the mean that is t √(xᵀVx), with V the coefficients' covariance. For a new row of
-        weight w it is t √(xᵀVx + σ² / w).
+        weight w it is t √(xᵀVx + σ² / w), and wider where a panel's noise persists.
         """
         covariance = self.result.covariance
         if self.kind == "conformal" or covariance is None:
@@ -105,6 +105,7 @@ class Intervals:
             variances[is_decided_by_few(self.result, block)] = np.nan
         if self.kind != "mean":
             variances += covariance.typical_noise_variance / self._relative_weights(chunk)
+            variances *= self.result.summary.statistics.get("next_period_inflation", 1.0)
         return covariance.critical_value(self.level) * np.sqrt(variances)
 
     def why_missing(self) -> str:
@@ -127,8 +128,9 @@ class Intervals:
         if self.kind == "conformal":
             return None
         doubts = [caution(self.result)]
-        if self.result.summary.statistics.get("noise_persists"):
-            doubts.append("the noise is autocorrelated, so a later period's interval is too narrow")
+        if "next_period_inflation" in self.result.summary.statistics:
+            limit = "is too narrow" if self.kind == "mean" else "holds for the next period only"
+            doubts.append(f"the noise is autocorrelated, so the interval {limit}")
         return "; ".join(filter(None, doubts)) or None
 
     def _with_effects(self, block: Block, absorbed: "RowEffects", covariance: Covariance) -> Floats:

@@ -10,6 +10,7 @@ from leastwise.diagnostics.autocorrelation import Autocorrelation, without_extre
 from leastwise.diagnostics.thresholds import FEWEST_ROWS
 from leastwise.diagnostics.within.residuals import WithinResiduals
 from leastwise.findings import Finding
+from leastwise.inference.next_period import next_period_inflation
 from leastwise.support.wording import p_phrase, quoted
 
 
@@ -36,6 +37,14 @@ def measure_persistence(residuals: WithinResiduals) -> Autocorrelation | None:
     p_value = float(special.ndtr(-excesses.sum() / np.linalg.norm(excesses)))
     found = Autocorrelation(value=excess, p_value=p_value)
     return found if excess > 0 and found.is_marked else None
+
+
+def inflation_by_persistence(residuals: WithinResiduals) -> float | None:
+    """The factor for the variance of a prediction for the next period. None if none is needed."""
+    if measure_persistence(residuals) is None:
+        return None
+    values = without_extremes(residuals.raw * np.sqrt(residuals.precisions))
+    return next_period_inflation(values, residuals.units)
 
 
 def check_persistence(residuals: WithinResiduals, unit: Key) -> Iterator[Finding]:

@@ -67,19 +67,19 @@ def _r_squared(analysis: Analysis) -> Statistics:
     if judged := analysis.within and analysis.within.judged:
         statistics["held_out_r_squared"] = judged.within_r_squared
         statistics["beats_effects"] = judged.beats_effects
-    if _noise_persists(analysis):
-        statistics["noise_persists"] = True
+    if inflation := _next_period_inflation(analysis):
+        statistics["next_period_inflation"] = inflation
     return statistics
 
 
-def _noise_persists(analysis: Analysis) -> bool:
-    """Within absorbed levels. Clustering mends the slopes' errors, but no new row's interval."""
+def _next_period_inflation(analysis: Analysis) -> float | None:
+    """If noise persists within absorbed levels. Clustering mends no new row's interval."""
     look = analysis.first_look.within if analysis.first_look else None
     if look is None or look.residuals is None:
-        return False
-    from leastwise.diagnostics.within.persistence import measure_persistence
+        return None
+    from leastwise.diagnostics.within.persistence import inflation_by_persistence
 
-    return measure_persistence(look.residuals) is not None
+    return inflation_by_persistence(look.residuals)
 
 
 def _overall_test(analysis: Analysis, equations: EstimatingEquations, total: float) -> FTest:

@@ -97,7 +97,7 @@ class Statistics(model_1.Statistics, total=False):
     beats_mean: bool
     beats_constant: bool
     beats_effects: bool
-    noise_persists: bool
+    next_period_inflation: float
     adjusted_tests: bool
     is_from_zero: bool
     clustered_by: dict[str, int]

@@ -182,6 +182,7 @@ def _validate_statistics(statistics: schema.Statistics) -> None:
     require_not_negative("statistics.degrees_of_freedom", [statistics.get("degrees_of_freedom")])
     require_not_negative("residual_std_error", [statistics.get("residual_std_error")])
     require_not_negative("statistics.f_value", [statistics.get("f_value")])
+    require_not_negative("next_period_inflation", [statistics.get("next_period_inflation")])
     require_between("f_p_value", [statistics.get("f_p_value")], 0, 1)
 
 
