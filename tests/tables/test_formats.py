@@ -274,6 +274,7 @@ def test_east_asian_files(data, name, area, district, level):
         ("cp1252", "Größe", ["a", "b"]),
         ("cp1252", "Temperature(°C)", ["a", "b"]),
         ("cp1252", "m²", ["a", "b"]),
+        ("cp1252", "dust (µg/m³)", ["under 3 µm", "over 3 µm"]),
         ("cp1252", "price (£)", ["a", "b"]),
         ("cp1252", "año", ["España", "Perú"]),
         ("cp1252", "x", ["a", "é"]),
@@ -293,17 +294,12 @@ def test_an_encoding_is_found(write, encoding, name, levels):
     assert terms(model) == terms(lw.fit(frame, target="y"))
 
 
-@pytest.mark.parametrize("pattern", ["£{}", "{}°", "{} m²", "{} €"])
+@pytest.mark.parametrize("pattern", ["£{}", "{}°", "{} m²", "{} €", "{} µm"])
 def test_a_symbol_down_a_long_column_stays_cp1252(write, pattern):
     text = "x,y\n" + "".join(f"{pattern.format(x)},{2 * x + 1}\n" for x in range(500))
     model = lw.fit(write(text.encode("cp1252")), "y ~ x")
     assert "encoding cp1252" in messages(model, "assumed")
     assert_allclose(column(model), [1, 2])
-
-
-def test_a_unit_that_the_detector_misreads_still_gives_the_numbers(write):
-    text = "x,y\n" + "".join(f"{x} µm,{2 * x + 1}\n" for x in range(500))
-    assert_allclose(column(lw.fit(write(text.encode("cp1252")), "y ~ x")), [1, 2])
 
 
 def test_long_utf8_is_not_mistaken_where_the_sample_cuts_a_character(write):
@@ -329,11 +325,23 @@ def test_the_file_behind_a_stream_is_not_overwritten(run, write, monkeypatch):
     assert path.read_bytes() == CSV
 
 
-def test_an_undeclared_code_with_a_label_is_named(tmp_path):
+def survey_with_code(label, folder):
     frame = pd.DataFrame({"x": [1.0, 2, 3, 4, 5, -9], "y": [2.0, 3, 5, 4, 7, 1]})
-    labels = {"x": {1: "Never", 5: "Always", -9: "Refused"}}
-    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels=labels)
-    note = messages(lw.fit(tmp_path / "t.sav", "y ~ x"), "assumed")
-    assert '-9 "Refused" in x' in note
+    labels = {"x": {1: "Never", 5: "Always", -9: label}}
+    pyreadstat.write_sav(frame, folder / "t.sav", variable_value_labels=labels)
+    return folder / "t.sav"
+
+
+@pytest.mark.parametrize("label", ["Refused", "-9. Don't know", "NOT APPLICABLE"])
+def test_a_code_that_is_labelled_as_no_answer_is_missing(label, tmp_path):
+    model = lw.fit(survey_with_code(label, tmp_path), "y ~ x")
+    assert_allclose(column(model), [0.9, 1.1])  # by hand, from the other five rows
+    assert f'-9 "{label}" in x as missing' in messages(model, "assumed")
+
+
+def test_another_labelled_code_that_lies_apart_is_named(tmp_path):
+    path = survey_with_code("Verweigert", tmp_path)
+    note = messages(lw.fit(path, "y ~ x"), "assumed")
+    assert '-9 "Verweigert" in x as numbers' in note
     assert "Always" not in note
-    assert lw.fit(tmp_path / "t.sav", "y ~ x", na=["-9"]).to_dict()["rows"]["used"] == 5
+    assert lw.fit(path, "y ~ x", na=["-9"]).to_dict()["rows"]["used"] == 5

@@ -1,6 +1,7 @@
 """From a file's own encoding to UTF-8, which is all that the parsers read."""
 
 import codecs
+import re
 from collections.abc import Callable
 
 from leastwise.errors import DataError, OptionError
@@ -14,6 +15,9 @@ SAMPLE_BYTES = 256
 _WESTERN_DOMAIN = b"fr"
 
 _ASCII = bytes(range(128))
+# The detector takes the µ of a unit such as µm, and the next letter, for one Chinese character.
+_MICRO_UNIT = re.compile(rb"\xb5[A-Za-z]")
+_UNIT_SYMBOLS = "µ°²³±".encode("cp1252")
 
 
 class Decoder:
@@ -70,7 +74,10 @@ def _guess_encoding(block: bytes) -> str:
     first = len(block) - len(block.lstrip(_ASCII))
     start = block.rfind(b"\n", 0, first) + 1
     end = block.find(b"\n", first + SAMPLE_BYTES) + 1 or len(block)
-    return chardetng_py.detect(block[start:end], allow_utf8=True, tld=_WESTERN_DOMAIN)
+    lines = block[start:end]
+    if _MICRO_UNIT.search(lines) and lines.translate(None, _UNIT_SYMBOLS).isascii():
+        return "cp1252"
+    return chardetng_py.detect(lines, allow_utf8=True, tld=_WESTERN_DOMAIN)
 
 
 def _incremental_decoder(encoding: str) -> codecs.IncrementalDecoder:

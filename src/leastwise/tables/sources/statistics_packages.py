@@ -1,6 +1,7 @@
 """The files of Stata, SPSS and SAS."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import partial
@@ -9,7 +10,7 @@ import polars as pl
 import pyreadstat
 
 from leastwise.errors import DataError
-from leastwise.support.wording import listed, quoted
+from leastwise.support.wording import joined, listed, quoted
 from leastwise.tables.sources.content import Content
 from leastwise.tables.sources.frames import FrameTable
 from leastwise.tables.sources.signatures import Package
@@ -24,22 +25,34 @@ _MAKERS: dict[Package, str] = {
     "xport": "SAS",
 }
 
+# Surveys often label such codes without declaring them missing. A label may repeat its code first.
+_NO_ANSWER = re.compile(
+    r"(?i)[-\d.:\s]*(refus(ed|al)|do(n['’]?t| not) know|no (answer|response)|missing|unknown"
+    r"|inapplicable|not (answered|applicable|ascertained|asked|stated))\W*"
+)
+
 
 def open_package_file(content: Content, kind: Package, encoding: str | None) -> FrameTable:
     """The table, with its declared missing values missing, and its labelled codes as categories."""
     frame, value_labels = _read(content, kind, encoding)
     categories = []
+    unanswered = []
     odd_codes = []
     for name, labels in value_labels.items():
         if _has_word_labels(frame[name], labels):
             categories.append(_as_category(frame[name], labels))
         elif frame[name].dtype.is_numeric():
-            odd_codes += _odd_codes(frame[name], labels)
+            codes = _codes_for_no_answer(frame[name], labels)
+            frame = frame.with_columns(frame[name].replace(codes, None))
+            unanswered += _described(codes, name, labels)
+            odd_codes += _described(_odd_codes(frame[name], labels), name, labels)
     table = FrameTable(frame.with_columns(categories), content.label)
     if categories:
         table.assume(f"value labels as the levels of {listed(each.name for each in categories)}")
+    if unanswered:
+        table.assume(f"{joined(unanswered)} as missing")
     if odd_codes:
-        table.assume(f"{listed(odd_codes)} as numbers (use --na for codes that mean missing)")
+        table.assume(f"{joined(odd_codes)} as numbers (use --na for codes that mean missing)")
     return table
 
 
@@ -88,17 +101,24 @@ def _has_word_labels(column: pl.Series, labels: Labels) -> bool:
     return not ((words == "") | is_number).any()
 
 
-def _odd_codes(column: pl.Series, labels: Labels) -> list[str]:
-    """Labelled values that lie apart from the others, as -9 for "Refused" does."""
+def _codes_for_no_answer(column: pl.Series, labels: Labels) -> list[float]:
+    """The column's values that have a label such as "Refused"."""
+    values = column.drop_nulls().unique().sort().to_list()
+    return [value for value in values if _NO_ANSWER.fullmatch(labels.get(value, ""))]
+
+
+def _odd_codes(column: pl.Series, labels: Labels) -> list[float]:
+    """Labelled values that lie apart from the others, and so may not be quantities."""
     values = column.drop_nulls().unique().sort().to_list()
     plain = [value for value in values if value not in labels]
     if not plain:
         return []
-    return [
-        f"{value:g} {quoted(labels[value])} in {column.name}"
-        for value in values
-        if not plain[0] - 1 <= value <= plain[-1] + 1  # the ends of a scale are next to the rest
-    ]
+    # The ends of a scale are next to the rest.
+    return [value for value in values if not plain[0] - 1 <= value <= plain[-1] + 1]
+
+
+def _described(codes: list[float], name: str, labels: Labels) -> list[str]:
+    return [f"{code:g} {quoted(labels[code])} in {name}" for code in codes]
 
 
 def _as_category(column: pl.Series, labels: Labels) -> pl.Series:
