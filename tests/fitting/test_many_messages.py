@@ -25,7 +25,7 @@ def test_numbered_times_may_not_run_backwards(name, start):
     for by in ("unit", None):
         with pytest.raises(lw.DataError, match=f"newest first.*--time {name}"):
             lw.fit_rolling(frame.reverse(), "y ~ x", window=4, by=by)
-    with pytest.raises(lw.DataError, match=r"newest first.*reset_index"):
+    with pytest.raises(lw.DataError, match=f"newest first.*--time {name}"):
         lw.fit_rolling(frame.reverse().to_pandas().set_index(name), "y ~ x", window=4)
 
 
@@ -54,9 +54,6 @@ def test_keys_that_are_given_wrongly_get_the_remedy():
             lw.fit_groups(frame, "y ~ x", by=by)
     with pytest.raises(lw.OptionError, match="--by unit --by Year"):
         lw.fit_groups(frame, "y ~ x", by="unit,Year")
-    for options in ({"by": "Year"}, {"time": "Year"}, {"time": "Year", "where": "x > 0"}):
-        with pytest.raises(lw.DataError, match="reset_index"):
-            lw.fit_rolling(frame.set_index("Year"), "y ~ x", window=4, **options)
 
 
 def test_an_interval_that_the_axis_cuts_is_marked():

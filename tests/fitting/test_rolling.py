@@ -340,7 +340,7 @@ def test_rows_that_run_newest_first_are_refused_without_a_time():
     for by in ("g", None):
         with pytest.raises(lw.DataError, match=r'"day".* newest first'):
             lw.fit_rolling(frame.reverse(), "y ~ x", window=5, by=by)
-    with pytest.raises(lw.DataError, match=r"the index.* newest first"):
+    with pytest.raises(lw.DataError, match=r'"day".* newest first'):
         lw.fit_rolling(frame.reverse().to_pandas().set_index("day"), "y ~ x", window=5)
 
 

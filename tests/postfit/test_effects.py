@@ -203,6 +203,26 @@ def test_other_rows_are_weighted_and_need_no_target():
         model.effects("price", data=rows[1:2])
 
 
+def test_a_frame_may_be_edited_after_the_fit():
+    frame = FRAME.copy()
+    model = lw.fit(frame, "y ~ price^2")
+    expected = model.effects("price", by="kind")
+    frame.loc[:100, "price"] = 1.0
+    del frame["kind"]
+    assert_same(model.effects("price", by="kind"), expected)
+
+
+@pytest.mark.parametrize("edited", [1, slice(None)], ids=["one cell", "every cell"])
+def test_an_array_that_was_edited_after_the_fit_is_refused(edited):
+    array = FRAME[["price", "y"]].to_numpy(float, copy=True)
+    model = lw.fit(array, "x2 ~ x1^2")
+    slope = model.coefficients["estimate"][1]
+    assert_allclose(model.effects("x1")["estimate"], 2 * slope * FRAME.price.mean())
+    array[edited, 0] *= 1000
+    with pytest.raises(DataError, match="changed since the fit"):
+        model.effects("x1")
+
+
 def test_a_file_that_has_changed_is_not_read_again(write):
     path = write(FRAME.to_csv(index=False))
     model = lw.fit(path, "y ~ price^2", where="area > 2000")

@@ -136,13 +136,20 @@ def test_another_table_gets_residuals_alone(other):
     assert found.note.str.contains("not exactly the training rows").all()
 
 
-def test_a_frame_that_was_edited_after_the_fit_gets_no_false_influence():
+def test_a_frame_that_was_edited_after_the_fit_keeps_its_residuals():
     rows = simulated()
     expected = by_refitting(rows)
     model = lw.fit(rows, FORMULA)
     assert_same(model.residuals(), expected)
     rows.loc[3, "y"] += 5
-    assert model.residuals()[INFLUENCE].isna().all(axis=None)
+    assert_same(model.residuals(), expected)
+
+
+def test_an_array_that_was_edited_after_the_fit_gets_no_false_influence():
+    array = np.random.default_rng(0).normal(size=(30, 2))
+    model = lw.fit(array, "x2 ~ x1")
+    array[3, 1] += 5
+    assert model.residuals().to_pandas()[INFLUENCE].isna().all(axis=None)
 
 
 def test_rows_with_no_prediction_or_no_target_are_empty():

@@ -30,6 +30,7 @@ from leastwise.options import DataOptions
 from leastwise.support.files import change_stamp
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import reduce_together
+from leastwise.tables.ranges import was_edited
 from leastwise.tables.scan import Reader, Scan
 from leastwise.tables.table import Request
 
@@ -177,11 +178,20 @@ class Dataset:
         wide = is_wide(rows, encoding.width, from_columns=WIDE_FROM, most_cells=MAX_KEPT_CELLS)
         return wide and bool(self.options.penalty)
 
-    def check_unchanged(self, remedy: str = "Fit it again, or give a table as data=.") -> None:
-        """Before the training table is read again, refuse a file that is not as it was."""
-        for path, stamp in zip(self.scan.table.paths, self._stamps, strict=True):
-            if change_stamp(path) != stamp:
-                raise DataError(f"{path} has changed since the fit. {remedy}")
+    def check_unchanged(
+        self, remedy: str = "Fit it again, or give a table as data=.", *, reopens: bool = False
+    ) -> None:
+        """Before the training rows are used again, refuse a table that is not as it was.
+
+        A file whose rows are in memory matters only to a caller that `reopens` it.
+        """
+        table = self.scan.table
+        if reopens or not table.fits_in_memory:
+            for path, stamp in zip(table.paths, self._stamps, strict=True):
+                if change_stamp(path) != stamp:
+                    raise DataError(f"{path} has changed since the fit. {remedy}")
+        if table.fits_in_memory and not table.paths and any(self.scan.map(was_edited)):
+            raise DataError(f"The numbers of {table.label} have changed since the fit. {remedy}")
 
     # Setting up
 

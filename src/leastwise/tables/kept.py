@@ -72,7 +72,7 @@ def own_cells(
     own = as_frame(cells, kind)
     rows = row_numbers - 1
     for at, name in enumerate(cells.columns):
-        if name not in positions:
+        if name not in positions or positions[name] >= frame.shape[1]:  # derived, or in the index
             continue
         if kind == "pandas":
             own[name] = frame.iloc[rows, positions[name]].reset_index(drop=True)

@@ -1,5 +1,6 @@
 """The ranges of all of a chunk's plain numbers, found together, in one sweep of memory."""
 
+import zlib
 from typing import NamedTuple
 
 from leastwise.core.arrays import Floats
@@ -7,6 +8,9 @@ from leastwise.core.extents import Extent, extents
 from leastwise.core.separate_columns import KINDS, SeparateColumns
 from leastwise.tables.cells.parsing import is_plain, native_numbers
 from leastwise.tables.table import Chunk
+
+# So many of a column's values in a chunk are checksummed. All of them would slow every fit.
+CHECKED_VALUES = 64
 
 
 class RowMajor(NamedTuple):
@@ -21,6 +25,7 @@ class PlainColumn(NamedTuple):
 
     values: Floats
     extent: Extent
+    checksum: int  # of evenly spaced values
 
 
 def plain_columns(chunk: Chunk) -> dict[str, PlainColumn]:
@@ -31,11 +36,26 @@ def plain_columns(chunk: Chunk) -> dict[str, PlainColumn]:
             for name, column in chunk.columns.items()
             if is_plain(column)
         }
-        chunk.derived[PlainColumn] = {
-            name: PlainColumn(numbers[name], found)
-            for name, found in _extents(numbers, chunk.derived.get(RowMajor)).items()
-        }
+        chunk.derived[PlainColumn] = _measured(numbers, chunk)
     return chunk.derived[PlainColumn]
+
+
+def was_edited(chunk: Chunk) -> bool:
+    """Whether its numbers, which may be a view of the caller's array, have visibly changed."""
+    before: dict[str, PlainColumn] = chunk.derived.get(PlainColumn, {})
+    now = _measured({name: column.values for name, column in before.items()}, chunk)
+    return any(
+        (column.extent, column.checksum) != (now[name].extent, now[name].checksum)
+        for name, column in before.items()
+    )
+
+
+def _measured(numbers: dict[str, Floats], chunk: Chunk) -> dict[str, PlainColumn]:
+    step = chunk.count // CHECKED_VALUES + 1
+    return {
+        name: PlainColumn(numbers[name], found, zlib.crc32(numbers[name][::step].tobytes()))
+        for name, found in _extents(numbers, chunk.derived.get(RowMajor)).items()
+    }
 
 
 def _extents(numbers: dict[str, Floats], row_major: RowMajor | None) -> dict[str, Extent]:

@@ -152,6 +152,10 @@ class Table(ABC):
         """The first rows of every column, in which to look for the table's conventions."""
         return self.first_chunk(Request(tuple(self.names)))
 
+    def index_table(self, row_numbers: Integers | None = None) -> "Table | None":
+        """The named or dated levels of any pandas index, for all its rows or for these."""
+        return None
+
     def columns_to_read(self, request: Request) -> Sequence[str]:
         """The requested columns or else one, since with none there would be no rows to count."""
         return request.columns or self.names[:1]

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Integers
 from leastwise.errors import DataError
 from leastwise.tables.cells.column_types import likely_kind
 from leastwise.tables.cells.gathering import gather
@@ -16,12 +17,19 @@ from leastwise.tables.table import Chunk, Request
 
 
 def find_clock(scan: Scan) -> str | None:
-    """The first date column that is in order, whether or not the model uses it."""
-    for name, own_scan, reader in date_columns(scan):
+    """The first date column or index that is in order, whether or not the model uses it."""
+    for name, own_scan, reader in chain.from_iterable(map(date_columns, with_index(scan))):
         with suppress(DataError):  # some dates fail only as their rows are read
             if is_in_order(own_scan, reader, name):
                 return name
     return None
+
+
+def with_index(scan: Scan, row_numbers: Integers | None = None) -> Iterator[Scan]:
+    """The scan, and then one of its table's index, if that could hold times."""
+    yield scan
+    if index := scan.table.index_table(row_numbers):
+        yield Scan(index, Request(columns=()), scan.options)
 
 
 def date_columns(scan: Scan) -> Iterator[tuple[str, Scan, Reader]]:

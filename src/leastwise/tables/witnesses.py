@@ -2,17 +2,17 @@
 
 import re
 import shlex
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
 from leastwise.tables.keys.times import TIME_NAME
 from leastwise.tables.scan import Scan
-from leastwise.tables.time_order import date_columns, read_as_numbers
+from leastwise.tables.time_order import date_columns, read_as_numbers, with_index
 
 # Of the steps between times. Several series, one after another, each have a step the other way.
 NEWEST_FIRST_SHARE = 0.75
@@ -28,17 +28,14 @@ Steps = Callable[[Floats], tuple[Mask, Mask]]
 class Times(NamedTuple):
     values: Floats
     heading: str  # as the table has it
-    is_index: bool = False
 
     @property
     def name(self) -> str:
         """In a sentence."""
-        return "the index" if self.is_index else quoted(self.heading)
+        return quoted(self.heading)
 
     @property
     def remedy(self) -> str:
-        if self.is_index:
-            return "Make it a column with reset_index(), to give to --time"
         return f"Add --time {shlex.quote(self.heading)}"
 
     @property
@@ -69,16 +66,17 @@ class Witness(NamedTuple):
 
 
 def find_witness(
-    scan: Scan, steps: Steps, measured: Container[str], index: Sequence[Times] = ()
+    scan: Scan, steps: Steps, measured: Container[str], row_numbers: Integers | None = None
 ) -> Witness | None:
     """Dates decide, or else years, or else other numbers with the name of a time.
 
-    A column that is `measured`, such as a runner's time, orders nothing.
+    A column that is `measured`, such as a runner's time, orders nothing. A pandas index counts as
+    columns do. `row_numbers` are those of the scan's rows, if it lacks some of the frame's.
     """
-    dated_index = [level for level in index if level.values.dtype.kind == "M"]
-    if witness := _witness([*_dates_of(scan), *dated_index], steps):
+    scans = list(with_index(scan, row_numbers))
+    if witness := _witness((times for one in scans for times in _dates_of(one)), steps):
         return witness
-    numbered = list(_numbered_times(scan, measured, index))
+    numbered = [times for one in scans for times in _numbered_times(one, measured)]
     if witness := _witness((one for one in numbered if one.are_years), steps):
         return witness
     witness = _witness((one for one in numbered if TIME_NAME.fullmatch(one.heading)), steps)
@@ -106,17 +104,12 @@ def _dates_of(scan: Scan) -> Iterator[Times]:
         yield Times(np.concatenate(pieces), name)
 
 
-def _numbered_times(
-    scan: Scan, measured: Container[str], index: Sequence[Times]
-) -> Iterator[Times]:
+def _numbered_times(scan: Scan, measured: Container[str]) -> Iterator[Times]:
     """Numbers whose name suggests a time."""
     for name in filter(_suggests_time, scan.table.names):
         values = None if name in measured else read_as_numbers(scan, name)
         if values is not None:
             yield Times(values, name)
-    for level in index:
-        if level.values.dtype.kind != "M" and _suggests_time(level.heading):
-            yield level
 
 
 def _suggests_time(name: str) -> bool:

@@ -16,7 +16,7 @@ from leastwise.results import loss_function
 def compare_models(candidates: Sequence[Candidate]) -> ComparisonResult:
     for candidate in candidates:
         dataset = candidate.provenance.dataset
-        if dataset and not dataset.scan.table.fits_in_memory:
+        if dataset:
             dataset.check_unchanged(remedy="Fit it again.")
     return judge(candidates, Sameness(shares_rows=False), errors_by_batch)
 

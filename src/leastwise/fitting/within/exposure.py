@@ -68,8 +68,7 @@ def hats_of(
         rare=sorted(rare),
     )
     try:
-        if not scan.table.fits_in_memory:
-            dataset.check_unchanged()
+        dataset.check_unchanged()
         with connected(scan.options.scheduler, thread_count(scan.options.threads)):
             levers = scan.reduce(finder, Levers.merge)
     except LeastwiseError:  # the rows are gone, which must not keep the model from being saved

@@ -127,8 +127,8 @@ class Population:
         scan, row_filter = self._source
         dividers = {name: Divider(Factor(name), row_filter.reader) for name in by}
         others = [name for name in by if name not in row_filter.reader.column_types]
-        if self.dataset and self.data is None and (others or not scan.table.fits_in_memory):
-            self.dataset.check_unchanged()
+        if self.dataset and self.data is None:
+            self.dataset.check_unchanged(reopens=bool(others))
         if not others:
             return scan, dividers
         stored = [name for name in others if name in scan.table.names]

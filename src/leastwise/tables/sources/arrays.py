@@ -50,7 +50,8 @@ class ArrayTable(FrameTable):
 
     def find(self, name: str) -> str:
         if self._named is not None:
-            return super().find(name)
+            found = super().find(name)
+            return found if found in self._added else self._named.find(found)
         if self.features or loose(name) in map(loose, self.names):
             return Table.find(self, name)
         raise DataError(

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import polars as pl
 
+from leastwise.core.arrays import Integers
 from leastwise.core.rows import shared_slices
 from leastwise.errors import DataError
 from leastwise.support.frames import Frame, frame_kind
-from leastwise.support.wording import quoted
 from leastwise.tables.names import tidy_names
 from leastwise.tables.sources.conversion import from_columns, from_pandas, from_rows
 from leastwise.tables.table import Chunk, RawColumn, Request, Table
@@ -47,7 +48,13 @@ class FrameTable(Table):
     def __init__(self, frame: Frame, label: str) -> None:
         self.label = label
         self.frame_kind = frame_kind(frame)
-        if self.frame_kind != "pandas" and not isinstance(frame, pl.DataFrame):
+        self._is_of_arrays = isinstance(frame, Mapping)
+        # A shallow copy keeps these rows when the caller edits their own, from pandas 3 on.
+        if self.frame_kind == "pandas":
+            frame = frame.copy(deep=False)
+        elif isinstance(frame, pl.DataFrame):
+            frame = frame.clone()
+        else:
             with read_errors(label):
                 frame = _as_polars(frame, label)
         self.frame = frame
@@ -57,19 +64,48 @@ class FrameTable(Table):
 
     @property
     def shares_memory(self) -> bool:
-        """Whether its numbers change when the caller edits their own."""
-        return self.frame_kind == "pandas"
+        """Whether its numbers may change when the caller edits their own."""
+        return self.frame_kind == "pandas" or self._is_of_arrays
 
     def find(self, name: str) -> str:
+        """A level of a pandas index becomes one more column, once it is asked for by name."""
         try:
             return super().find(name)
         except DataError:
-            if self.frame_kind != "pandas" or name not in self.frame.index.names:
+            if name not in self._index_levels:
                 raise
-        raise DataError(
-            f"{self.label} has no column {quoted(name)}, which is in its index. "
-            "Make it a column with reset_index()."
+        self.positions[name] = len(self.names)
+        self.names.append(name)
+        self.header = [*self.header, name]
+        return name
+
+    def index_table(self, row_numbers: Integers | None = None) -> Table | None:
+        if not self._index_levels:
+            return None
+        import pandas
+
+        levels = pandas.DataFrame({name: self._index_level(name) for name in self._index_levels})
+        return FrameTable(
+            levels if row_numbers is None else levels.iloc[row_numbers - 1], self.label
         )
+
+    @cached_property
+    def _index_levels(self) -> dict[str, int]:
+        """Their positions in the index, by name. Dates that have no name are called "index"."""
+        if self.frame_kind != "pandas":
+            return {}
+        index = self.frame.index
+        holds_dates = index.dtype.name.startswith(("datetime", "period"))
+        names = ["index"] if holds_dates and index.name is None else index.names
+        return {
+            name: at
+            for at, name in enumerate(names)
+            if isinstance(name, str) and name not in self.positions
+        }
+
+    def _index_level(self, name: str) -> "pandas.Series":
+        level = self.frame.index.get_level_values(self._index_levels[name])
+        return level.to_series().reset_index(drop=True)
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         whole = _as_chunk(self.columns(request), self.rows, self.label)
@@ -95,6 +131,9 @@ class FrameTable(Table):
             return {name: self.frame.to_series(positions[name]) for name in names}
         wanted = {positions[name] for name in names}
         series = {at: column for at, (_, column) in enumerate(self.frame.items()) if at in wanted}
+        series |= {
+            positions[name]: self._index_level(name) for name in self._index_levels.keys() & names
+        }
         return {
             name: from_pandas(series[positions[name]], as_numbers=name in request.as_numbers)
             for name in names

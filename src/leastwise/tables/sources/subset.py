@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leastwise.core.arrays import Mask
+from leastwise.core.arrays import Integers, Mask
 from leastwise.tables.sources.distributed import DistributedTable, Work
 from leastwise.tables.table import Chunk, Excluded, Request, Table
 
@@ -97,6 +97,10 @@ class Subset(Table):
 
     def find(self, name: str) -> str:
         return self.whole.find(name)
+
+    def index_table(self, row_numbers: Integers | None = None) -> Table | None:
+        """Of the whole, whose row numbers the chosen rows keep."""
+        return self.whole.index_table(row_numbers)
 
     def sample(self) -> Chunk:
         """Of the whole, since its conventions, such as the decimal mark, hold for every row."""

@@ -55,7 +55,7 @@ def fit_each_window(
     order = put_in_order(labels.groups, instants, labels.has_place, options.threads)
     findings = groups.findings(case_sensitive=options.case_sensitive) if groups else []
     if labels.times is None:
-        findings.append(check_row_order(source, dataset, order, labels.row_numbers))
+        findings.append(check_row_order(dataset, order, labels.row_numbers))
     windows = windows_of(reach, order.edges, labels.times and labels.times.sorted(order))
 
     baselines = Baselines.of(design)
