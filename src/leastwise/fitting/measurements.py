@@ -102,6 +102,8 @@ class Measure:
         equations = self.equations
         if not (sandwich and equations):
             return Measurements(absolute_errors=errors, unusual_rows=unusual, meat=None)
+        if equations.residuals:
+            residuals = equations.residuals(block)
         meat = measure_meat(sandwich, equations, block, identity, residuals, compiled=self.compiled)
         return Measurements(
             absolute_errors=errors,

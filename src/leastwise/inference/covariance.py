@@ -10,6 +10,7 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.rows import stretches
 from leastwise.core.separate_columns import SeparateColumns
+from leastwise.inference.far_means import FarMeans
 from leastwise.inference.reliance import Reliance
 from leastwise.inference.row_bases import row_lengths
 
@@ -30,11 +31,13 @@ class StandIn(NamedTuple):
     root: Floats
 
     @classmethod
-    def of(cls, centre: Floats, constant: float, basis: Floats) -> "StandIn":
+    def of(cls, centre: Floats, constant: float, basis: Floats, far: FarMeans | None) -> "StandIn":
         """From the whitened constant, and combinations whose last multiple is the target's."""
         root = np.zeros((len(centre) + 1, len(basis) + 1))
         root[0, 0] = constant
         root[1:, 1:] = basis[:, :-1].T
+        if far:
+            root[0] += far.whitened_rounding(root[1:])
         return cls(centre=centre, root=root)
 
 

@@ -18,6 +18,7 @@ from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
 from leastwise.inference.covariance import Covariance
+from leastwise.inference.far_means import FarMeans
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class EstimatingEquations:
     scores: Callable[[Block, Floats], tuple[Floats, Floats]] | None = None
     # Where the equations' slope is not the bread's inverse: its own inverse, once whitened.
     inverse_slope: Floats | None = None
+    # In place of the targets less the fitted values, where rounding those would cost digits.
+    residuals: Callable[[Block], Floats] | None = None
 
     @property
     def degrees_of_freedom(self) -> float:
@@ -77,6 +80,8 @@ def least_squares_bread(
     if intercept:
         rank += 1
         root[0, 0] = 1 / np.sqrt(moments.total_weight)
+        if far := FarMeans.of(moments):
+            root[0] += far.whitened_rounding(root[1:])
     else:
         centre *= 0.0
     typical_weight = moments.total_weight / observations

@@ -16,6 +16,7 @@ from leastwise.core.identity import Identity
 from leastwise.core.moments import DenseMoments
 from leastwise.inference.covariance import StandIn
 from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.inference.far_means import FarMeans
 from leastwise.inference.hypotheses import Wald
 from leastwise.inference.sandwich.heteroscedastic import HeteroscedasticSandwich
 from leastwise.inference.sandwich.meat import Meat, Sandwich, measure_meat
@@ -30,9 +31,12 @@ class Auxiliary:
     projections: Floats  # of the response, on the tested ones
     residual: Floats  # a combination
     residual_sum: float
+    far: FarMeans | None  # in place of `centre`, if that is too coarse
 
     def residuals(self, block: Block) -> Floats:
         assert block.joint is not None
+        if self.far:
+            return self.far.combine(block.joint, block.targets[:, 0], self.residual)
         from_target = self.residual[-1] * block.targets[:, 0]
         return block.joint.times(self.residual[:-1]) + from_target - self.centre @ self.residual
 
@@ -49,7 +53,7 @@ class Auxiliary:
             root=np.eye(width)[[0, *range(width - tested, width)]],
             degrees_of_freedom=model.degrees_of_freedom - more_features,
             rank=model.bread.rank + more_features,
-            stand_in=StandIn.of(stand_in.centre, stand_in.root[0, 0], self.basis),
+            stand_in=StandIn.of(stand_in.centre, stand_in.root[0, 0], self.basis, self.far),
         )
         return replace(model, bread=bread, residual_sum=self.residual_sum)
 
@@ -109,6 +113,7 @@ def regress(
             projections=projections[:, at],
             residual=response - fit.slopes[:, at] @ features,
             residual_sum=float(fit.residual_sums[at]),
+            far=FarMeans.of(moments),
         )
         for at, response in enumerate(responses)
     ]

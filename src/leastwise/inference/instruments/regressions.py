@@ -12,6 +12,7 @@ from leastwise.core.factorisation import factorise
 from leastwise.core.two_stages import TwoStages
 from leastwise.inference.covariance import StandIn
 from leastwise.inference.estimating_equations import EstimatingEquations
+from leastwise.inference.far_means import FarMeans
 from leastwise.inference.instruments.auxiliary import Auxiliary, regress
 
 
@@ -77,12 +78,14 @@ class InstrumentedFit:
     def estimating_equations(self, plain: EstimatingEquations) -> EstimatingEquations:
         """Those of least squares on the same terms, with (X̂ᵀWX̂)⁻¹ as the bread."""
         stages = self.stages
-        root = plain.bread.root.copy()
+        root = np.zeros_like(plain.bread.root)
+        root[0, 0] = plain.bread.root[0, 0]
         root[1:, 1:] = stages.second.root
         stand_in = StandIn.of(
             centre=rounded(stages.moments.mean)[:-1],
             constant=root[0, 0],
             basis=stages.second.root.T @ stages.fitted_regressors,
+            far=FarMeans.of(stages.moments),
         )
         bread = replace(plain.bread, root=root, stand_in=stand_in)
         return replace(plain, bread=bread, residual_sum=self.residual_sum)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ from leastwise.fitting.methods.least_squares.scoring import squared_errors
 from leastwise.fitting.methods.least_squares.tuning import Tuner
 from leastwise.fitting.validation.rounds import rounds_with_moments
 from leastwise.inference.estimating_equations import EstimatingEquations, least_squares_bread
+from leastwise.inference.far_means import FarMeans
 from leastwise.inference.prediction_error import PredictionError
 from leastwise.options import ModelOptions, PenaltyOptions
 
@@ -143,6 +145,7 @@ def least_squares_equations(data: TrainingData, estimate: Estimate) -> Estimatin
     assert factorisation
     count = observations(data, estimate.moments)
     absorbed = absorbed_count(data)
+    far = FarMeans.of(estimate.all_moments) if data.intercept else None
     return EstimatingEquations(
         bread=least_squares_bread(estimate.moments, factorisation, data.intercept, count, absorbed),
         matrix_columns=estimate.matrix_columns,
@@ -151,6 +154,7 @@ def least_squares_equations(data: TrainingData, estimate: Estimate) -> Estimatin
         observations=count,
         by_frequency=data.weight_kind == "frequency",
         absorbed=absorbed,
+        residuals=partial(far.residuals, slopes=estimate.coefficients.slopes) if far else None,
     )
 
 
