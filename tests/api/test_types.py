@@ -45,6 +45,10 @@ assert_type(model, lw.Model)
 assert_type(model.export("sql"), str)
 model.export("onnx", "m.onnx")
 lw.Ridge
+lw.load("m.json").summary(full=True)
+loaded = lw.load("fits.json")
+if isinstance(loaded, lw.Fits):
+    loaded.std_errors
 
 lw.fit("a.csv", penality="lasso")  # type: ignore[call-arg]
 lw.fit("a.csv", std_errors="hc9")  # type: ignore[arg-type]
@@ -57,6 +61,7 @@ model.predict("a.csv", interval_kind="rows")  # type: ignore[arg-type]
 model.design_matrix("a.csv", keep=["id"])  # type: ignore[call-arg]
 model.save_charts("charts", "jpeg")  # type: ignore[arg-type]
 model.export("pmml")  # type: ignore[call-overload]
+lw.load("m.json").sumary()  # type: ignore[union-attr]
 lw.Rigde  # type: ignore[attr-defined]
 """
 

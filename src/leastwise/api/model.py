@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
 
 import polars as pl
 from numpy.typing import ArrayLike
@@ -45,6 +45,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from leastwise.postfit.effects.population import Population
+
+# Only the file says which `load` gives. With `Model | Fits`, every caller would have to check.
+MaybeFits: TypeAlias = Any
 
 COEFFICIENT_FIELDS = [field.name for field in fields(CoefficientRow)]
 VARIABLE_SCHEMA = {field.name: pl.Float64() for field in fields(VariableRow)} | {
@@ -419,7 +422,7 @@ def _fit(data: TableSource, formula: str | None, settings: FitOptions, command: 
     return model
 
 
-def load(path: PathLike) -> Model:
+def load(path: PathLike) -> Model | MaybeFits:
     """Open a model that `Model.save` wrote, in this or any earlier release.
 
     A file that `Fits.save` wrote gives `Fits`. For a type checker, say so with `Fits.load`.
@@ -433,5 +436,5 @@ def load(path: PathLike) -> Model:
         from leastwise.api.fits import Fits
         from leastwise.saving.fits import read_fits
 
-        return cast(Model, Fits(read_fits(path, document), provenance))
+        return Fits(read_fits(path, document), provenance)
     return Model(read_model(path, document), provenance)
