@@ -72,7 +72,8 @@ class Lookup:
 
     levels: KeyLevels | None  # None for rolling fits of a single series
     fits: Integers  # for each level, its group's fit or latest window
-    factors: Factors | None = None  # for each fit; only groups have them
+    # For each fit of `FitsResult.latest`. Windows have them only if one has an empty term.
+    factors: Factors | None = None
     input_precision: Floats | float = EPSILON  # the relative rounding of each slope's column
     time_types: dict[str, ColumnType] = field(default_factory=dict)  # of the windows' time
     last_times: Floats | None = None  # where each window of `FitsResult.latest` ends

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from oracle import exact_fit
 from stores import simulated_stores
 
 import leastwise as lw
@@ -156,15 +157,69 @@ def test_a_window_that_is_not_before_the_row_is_noted(unit, tmp_path):
         assert one.predict(new.drop(columns="day")).note.str.contains("may hold later").all()
 
 
-def test_a_latest_window_that_lacks_a_fit_or_a_term_predicts_nothing():
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_latest_window_with_an_empty_term_predicts_what_it_can_estimate(shuffled, tmp_path):
+    rows = ROWS.assign(x=ROWS.x.mask((ROWS.store == "s2") & (ROWS.day > 20), 1.5))
+    rows = rows.sample(frac=1, random_state=0) if shuffled else rows
+    fits = lw.fit_rolling(rows, "y ~ x + price", window=10, time="day", by="store")
+    fits.save(tmp_path / "fits.json")
+    new = pd.DataFrame({"store": ["s2", "s2", "s0"], "x": [1.5, 2, 2], "price": 1.2, "day": 40})
+    constant, varying = (rows[(rows.store == store) & (rows.day >= 30)] for store in ("s2", "s0"))
+    expected = [
+        exact_fit(constant[["price"]].values, constant.y) @ [1, 1.2],
+        np.nan,
+        exact_fit(varying[["x", "price"]].values, varying.y) @ [1, 2, 1.2],
+    ]
+    for one in (fits, lw.load(tmp_path / "fits.json")):
+        predicted = one.predict(new)
+        assert_allclose(predicted.prediction, expected, rtol=1e-11)
+        assert predicted.note.isna().tolist() == [True, False, True]
+        assert predicted.note[1].startswith("not estimable: no row of the latest window")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"window": 8},
+        {"window": 8, "weights": "w", "no_intercept": True},
+        {"window": 8, "penalty": "ridge", "strength": 0.5},
+        {"window": "expanding"},
+        {"half_life": 4, "weights": "w"},
+    ],
+    ids=str,
+)
+def test_predictions_from_the_latest_window_are_the_next_forecasts(options):
+    """The forecasts come from the windows' own solver. Some stores never see the baseline."""
+    rows = ROWS.assign(kind=np.where(ROWS.day % 2, "b", "c"), flag=0.0)
+    rows.loc[(rows.store == "s0") & (rows.day % 3 == 0), "kind"] = "a"
+    rows.loc[(rows.store == "s1") & (rows.day % 5 == 0), "flag"] = 1.0
+    rows.loc[(rows.store == "s3") & (rows.day == 39), "kind"] = "a"
+    rows.loc[rows.day == 36, "y"] = np.nan
+    is_last = rows.day == 39
+    options |= {"formula": "y ~ x + flag + kind", "time": "day", "by": "store", "min_rows": 6}
+    forecasts = lw.fit_rolling(rows, **options).forecasts.forecast[is_last]
+    predicted = lw.fit_rolling(rows[~is_last], **options).predict(rows[is_last]).prediction
+    assert predicted.notna().sum() >= 3
+    assert_allclose(predicted, forecasts, rtol=1e-9)
+
+
+def test_a_saved_window_that_hides_a_relation_does_not_guess(tmp_path):
+    rows = ROWS[ROWS.store == "s0"]
+    rows = rows.assign(price=rows.price.mask(rows.day > 20, 2 * rows.x))
+    fits = lw.fit_rolling(rows, "y ~ x + price", window=10, save=tmp_path / "fits.json")
+    new = pd.DataFrame({"x": [1.0, 1.0], "price": [2.0, 3.0]})
+    assert fits.predict(new).prediction.notna().tolist() == [True, False]
+    predicted = lw.load(tmp_path / "fits.json").predict(new)
+    assert predicted.prediction.isna().all()
+    assert predicted.note.str.contains("lacks a relation").all()
+
+
+def test_a_latest_window_that_lacks_a_fit_predicts_nothing():
     rows = ROWS.assign(x=ROWS.x.mask((ROWS.store == "s0") & (ROWS.day > 20), 1.0))
     rows = rows.assign(day=rows.day.mask(rows.store == "s1"))
     fits = lw.fit_rolling(rows, "y ~ x", window=10, time="day", by="store")
     predicted = fits.predict(NEW[:3].assign(day=40))
     assert predicted.prediction.isna().tolist() == [True, True, False]
-    assert predicted.note[:2].tolist() == [
-        "the latest window has a term with no estimate",
-        "the latest window has no fit",
-    ]
+    assert predicted.note[1] == "the latest window has no fit"
     with pytest.raises(lw.OptionError, match="Rolling fits give no interval"):
         fits.predict(NEW, 0.9)

@@ -19,7 +19,7 @@ class PlacedRows:
     precision: Floats  # the relative rounding of each of those
 
     def fitted(self) -> Floats:
-        """Without factors, it is NaN wherever the fit has an empty coefficient."""
+        """From the factors if there are any, since they know the line of a fit with empty terms."""
         factors = self.result.lookup.factors
         if factors is not None:
             intercepts = factors.intercepts[self.fits]

@@ -112,6 +112,11 @@ class GroupPredictor:
         flag_beyond_range(columns, restored, target, sizes, notes)
         return prediction_frame(restored, notes)
 
+    @property
+    def _whose(self) -> str:
+        """What a note calls the rows that a fit was made from."""
+        return "the latest window" if self.result.windows else "its group"
+
     def _find_fits(self, chunk: Chunk, notes: Notes) -> Integers:
         """Each row's fit, or NO_LEVEL and a note if it has none."""
         result = self.result
@@ -127,9 +132,8 @@ class GroupPredictor:
 
         lacks_fit = (fits != NO_LEVEL) & ~result.has_estimates[fits]
         is_withheld = lacks_fit & result.has(Shortfall.WITHHELD, fits)
-        whose = "the latest window" if result.windows else "its group"
-        notes.add(is_withheld, f"{whose} has so few rows that the saved file hides its fit")
-        notes.add(lacks_fit & ~is_withheld, f"{whose} has no fit")
+        notes.add(is_withheld, f"{self._whose} has so few rows that the saved file hides its fit")
+        notes.add(lacks_fit & ~is_withheld, f"{self._whose} has no fit")
         return np.where(lacks_fit, NO_LEVEL, fits)
 
     def _evaluate(
@@ -156,15 +160,15 @@ class GroupPredictor:
 
         fitted[is_broken] = np.nan
         notes.add(
-            is_broken, "not estimable: no row of its group had such a level, value or combination"
+            is_broken,
+            f"not estimable: no row of {self._whose} had such a level, value or combination",
         )
+        if result.windows:  # a saved window always hides its relations, so a guess would be usual
+            fitted[is_unchecked] = np.nan
         notes.add(
             is_unchecked,
             "may not be estimable: to hide a few rows, the saved file lacks a relation",
         )
-        if result.lookup.factors is None:
-            has_empty_term = np.isnan(result.coefficients[fits]).any(axis=1) & (fits != NO_LEVEL)
-            notes.add(has_empty_term, "the latest window has a term with no estimate")
         return fitted, self._margins(chunk, fits, leverages, typical_weights)
 
     def _margins(

@@ -32,7 +32,7 @@ def validate_fits(fits: schema.Fits) -> None:
     require_positive("count", fits.count)
     _validate_keys(fits)
     _validate_figures(fits)
-    require((fits.factors is None) != (fits.windows is None), "it needs `factors` or `windows`")
+    require(fits.factors or fits.windows, "it needs `factors` or `windows`")
     if fits.factors:
         _validate_factors(fits.factors, fits.count, slopes=len(fits.design.slots))
     if fits.windows:

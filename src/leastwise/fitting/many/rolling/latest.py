@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from leastwise.core.arrays import Integers
 from leastwise.design.dataset import Dataset
 from leastwise.fits_result import Lookup
 from leastwise.fitting.many.rolling.labels import Labels
@@ -16,8 +17,7 @@ def latest_windows(
     dataset: Dataset, levels: KeyLevels | None, labels: Labels, order: Order
 ) -> Lookup:
     """A group none of whose rows has a time gets one of those rows, and so no fit."""
-    last_rows = order.edges[1:] - 1
-    fits = last_rows if order.rows is None else order.rows[last_rows]
+    fits = _last_rows(order)
     if levels is not None and labels.groups is not None:
         placed = fits
         unplaced = np.flatnonzero(~labels.has_place & (labels.groups >= 0))
@@ -35,3 +35,17 @@ def latest_windows(
         last_times = last_times / labels.times.per_day + 1 / MICROSECONDS_PER_DAY
     time_types = {time: dataset.reader.column_types[time]}
     return replace(lookup, time_types=time_types, last_times=last_times)
+
+
+def latest_places(lookup: Lookup, order: Order) -> Integers:
+    """For each of the lookup's windows, its group's place in the order. Zero if it has none."""
+    last_rows = _last_rows(order)
+    places = np.zeros(order.table_rows, np.intp)
+    places[last_rows] = np.arange(len(last_rows))
+    return places[lookup.fits]
+
+
+def _last_rows(order: Order) -> Integers:
+    """Where each group's last row is in the table."""
+    last_rows = order.edges[1:] - 1
+    return last_rows if order.rows is None else order.rows[last_rows]

@@ -23,9 +23,10 @@ from leastwise.fitting.many.reading import (
 )
 from leastwise.fitting.many.result import explain_lacking_levels, result_of
 from leastwise.fitting.many.rolling import refusals
+from leastwise.fitting.many.rolling.factors import latest_factors
 from leastwise.fitting.many.rolling.forecasts import judge_forecasts
 from leastwise.fitting.many.rolling.labels import read_labels
-from leastwise.fitting.many.rolling.latest import latest_windows
+from leastwise.fitting.many.rolling.latest import latest_places, latest_windows
 from leastwise.fitting.many.rolling.lengths import distinct_windows, length_findings
 from leastwise.fitting.many.rolling.order import Order, put_in_order
 from leastwise.fitting.many.rolling.row_order import check_row_order
@@ -66,6 +67,8 @@ def fit_each_window(
     is_distinct = distinct_windows(windows)
     has_baselines = _has_any(rows.is_at_baseline, windows)
     has_levels = _has_any(_is_at_levels(rows, baselines), windows)
+    factors = latest_factors(fitted.fits, rows, windows, design, options)
+    precision = rows.precision[:-1]
     del rows, windows  # a large table needs the room
 
     result = result_of(
@@ -98,6 +101,9 @@ def fit_each_window(
     )
     own_keys = own_rows(source, labels.cells, dataset.scan.table.positions, labels.row_numbers)
     lookup = latest_windows(dataset, groups.levels if groups else None, labels, order)
+    if factors is not None:
+        factors = factors.take(latest_places(lookup, order))
+        lookup = replace(lookup, factors=factors, input_precision=precision)
     result = replace(result, windows=rolling, lookup=lookup)
     return result, replace(provenance_of(dataset), own_keys=own_keys)
 
