@@ -19,7 +19,7 @@ import leastwise as lw
 from leastwise.core import order_statistics
 from leastwise.descent.batches import RowOrder
 from leastwise.fitting.many.groups import first_read
-from leastwise.postfit.predict import Predictor
+from leastwise.postfit.prediction.table import Predictor
 from leastwise.support.process import runs_one_command
 from leastwise.tables.keys import tally
 from leastwise.tables.sources import content, delimited, frames, multi_file

@@ -123,7 +123,7 @@ class Fits(Presentation):
         Rolling fits use each group's latest window, and note the rows that are not later than it.
         """
         from leastwise.postfit.many.predict import predictions_by_key
-        from leastwise.postfit.predict import deliver_predictions
+        from leastwise.postfit.prediction.table import deliver_predictions
 
         settings = PredictOptions.of(interval=interval, **options)
         predict = partial(predictions_by_key, self._result)

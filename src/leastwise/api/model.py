@@ -260,7 +260,7 @@ class Model(Presentation):
         `leastwise predict`. With `output`, the rows are written there as they are made, and nothing
         is returned.
         """
-        from leastwise.postfit.predict import deliver_predictions, predictions
+        from leastwise.postfit.prediction.table import deliver_predictions, predictions
 
         settings = PredictOptions.of(interval=interval, **options)
         return deliver_predictions(partial(predictions, self._result), data, settings, self._inputs)
@@ -284,7 +284,7 @@ class Model(Presentation):
     @safe_after_fork
     def design_matrix(self, data: TableSource, **reading: Unpack[TableKeywords]) -> Floats:
         """The numeric terms of these rows: a column for each coefficient but the intercept."""
-        from leastwise.postfit.predict import design_matrix
+        from leastwise.postfit.design_matrix import design_matrix
 
         return design_matrix(self._result, data, TableOptions.of(**reading))
 
@@ -360,12 +360,14 @@ class Model(Presentation):
         return fit_text.page(self._result)
 
     def _charts(self, data: TableSource | None) -> ChartMakers:
-        from leastwise.postfit.predict import residuals_of
+        from leastwise.postfit.residuals.sample import sampled_residuals
         from leastwise.report.charts.effect import requested_charts
         from leastwise.report.charts.fit import fit_charts
 
         data = reopenable(data)
-        rows = self._provenance.residuals if data is None else residuals_of(self._result, data)
+        rows = self._provenance.residuals
+        if data is not None:
+            rows = sampled_residuals(self._result, data)
         charts = fit_charts(self._result, rows)
         return charts | requested_charts(self._population(data))
 

@@ -11,7 +11,7 @@ from leastwise.support.files import PathLike
 from leastwise.support.frames import TableSource
 
 if TYPE_CHECKING:
-    from leastwise.postfit.predict import Predict
+    from leastwise.postfit.prediction.table import Predict
 
 NO_EXPORT_OF_FITS = (
     "A fit for each group or window cannot be exported. Write their coefficients with --output, "
@@ -27,7 +27,7 @@ class ModelFile:
 
     def write_predictions(self, data: TableSource, **options: object) -> list[str]:
         """Write to `output`, or else to standard output. Returns notes for the user."""
-        from leastwise.postfit.predict import write_predictions
+        from leastwise.postfit.prediction.table import write_predictions
 
         return write_predictions(self._predict(), data, PredictOptions.of(**options), [self._path])
 
@@ -41,7 +41,7 @@ class ModelFile:
         return export(read_for_predicting(self._path, document), to, output, [self._path], dialect)
 
     def _predict(self) -> "Predict":
-        from leastwise.postfit.predict import predictions
+        from leastwise.postfit.prediction.table import predictions
 
         document = MODEL_FILE.read_json(self._path)
         if not holds_many_fits(document):

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.design.inverses import Operation
 from leastwise.errors import OptionError
-from leastwise.postfit.predicted import predicted_statistic
+from leastwise.postfit.fitted_statistic import predicted_statistic
 from leastwise.results import Result
 
 FUNCTIONS = {

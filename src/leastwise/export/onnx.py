@@ -8,7 +8,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
 from leastwise.core.arrays import Floats
-from leastwise.postfit.predicted import what_is_predicted
+from leastwise.postfit.fitted_statistic import what_is_predicted
 from leastwise.results import Result
 
 # Both are older than the library's own defaults, which runtimes lag behind.

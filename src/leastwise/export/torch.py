@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from leastwise.design.inverses import Operation
-from leastwise.postfit.predicted import what_is_predicted
+from leastwise.postfit.fitted_statistic import what_is_predicted
 from leastwise.results import Result
 
 METHODS = {

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.design.model_matrix import Design
 from leastwise.findings import MISSING_TERMS
-from leastwise.postfit.predicted import measure_of
+from leastwise.postfit.fitted_statistic import measure_of
 from leastwise.report.earlier_release import FIT_AGAIN, lacks_direction
 from leastwise.report.losses import modelled, modelled_target, rising_with_fit
 from leastwise.report.quantities import ONE_PERCENT, Comparison, TargetScale, comparison

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from leastwise.postfit.predicted import fitted_statistic
+from leastwise.postfit.fitted_statistic import fitted_statistic
 from leastwise.report.cells import interval_cell, interval_heading
 from leastwise.report.document import Charts, Element, Grid, footnote
 from leastwise.report.losses import modelled

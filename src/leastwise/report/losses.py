@@ -2,7 +2,7 @@
 
 from leastwise.design.terms import Factor
 from leastwise.figures import LOSS_NAMES, Metrics
-from leastwise.postfit.predicted import measure_of, predicted_statistic
+from leastwise.postfit.fitted_statistic import measure_of, predicted_statistic
 from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
 from leastwise.support.wording import figure, percentile

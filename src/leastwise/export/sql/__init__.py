@@ -14,7 +14,7 @@ from leastwise.export.sql.absorbed import AbsorbedSums
 from leastwise.export.sql.dialects import find_dialect, first_that_applies, number
 from leastwise.export.sql.terms import Terms
 from leastwise.inference.estimability import Estimability
-from leastwise.postfit.predicted import predicted_statistic
+from leastwise.postfit.fitted_statistic import predicted_statistic
 from leastwise.results import Result
 
 # Engines limit the depth of an expression, so longer sums are bracketed in groups.

@@ -5,7 +5,7 @@ import numpy as np
 from leastwise.core.arrays import Mask
 from leastwise.design.terms import key_name
 from leastwise.postfit.absorbed.rows import RowEffects
-from leastwise.postfit.notes import Notes, changed_within_levels
+from leastwise.postfit.prediction.notes import Notes, changed_within_levels
 from leastwise.support.wording import joined, quoted
 from leastwise.tables.keys.integers import NO_LEVEL
 from leastwise.tables.keys.levels import Coded

@@ -11,7 +11,7 @@ from leastwise.design.row_filter import Source
 from leastwise.design.sample import SAMPLE_CELLS, SAMPLE_ROWS, Sample
 from leastwise.postfit.absorbed import for_workers
 from leastwise.postfit.absorbed.rows import RowEffects
-from leastwise.postfit.predictable import is_predictable
+from leastwise.postfit.estimable_rows import is_predictable
 from leastwise.results import Result
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk

@@ -12,8 +12,8 @@ from leastwise.design.encoder import Encoding
 from leastwise.design.terms import term_name
 from leastwise.postfit.combinations import RowEstimates, estimate_rows
 from leastwise.postfit.effects.choices import Setting
+from leastwise.postfit.fitted_statistic import measure_of
 from leastwise.postfit.obstacles import Reasons, first_reasons, has_reason
-from leastwise.postfit.predicted import measure_of
 from leastwise.results import Result
 from leastwise.support.wording import joined, quoted
 

@@ -11,12 +11,12 @@ from leastwise.core.rows import stretches
 from leastwise.errors import OptionError
 from leastwise.fits_result import FitsResult, Shortfall
 from leastwise.options import PredictOptions
-from leastwise.postfit.intervals import relative_weights
 from leastwise.postfit.many.lines import PlacedRows
 from leastwise.postfit.new_rows import open_new_rows
-from leastwise.postfit.notes import Notes, note_missing_history, notes_on_inputs
-from leastwise.postfit.original_units import flag_beyond_range, in_original_units
-from leastwise.postfit.predict import OUTPUT_COLUMNS, asked_level, prediction_frame
+from leastwise.postfit.prediction.intervals import relative_weights
+from leastwise.postfit.prediction.notes import Notes, note_missing_history, notes_on_inputs
+from leastwise.postfit.prediction.original_units import flag_beyond_range, in_original_units
+from leastwise.postfit.prediction.table import OUTPUT_COLUMNS, asked_level, prediction_frame
 from leastwise.postfit.row_tables import RowTable
 from leastwise.support.frames import TableSource
 from leastwise.support.wording import joined, quoted

@@ -22,8 +22,8 @@ from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import FULL_LEVERAGE
 from leastwise.parallel.threads import single_threaded_blas
 from leastwise.postfit.absorbed import why_no_precision
+from leastwise.postfit.estimable_rows import is_predictable
 from leastwise.postfit.obstacles import why_no_covariance
-from leastwise.postfit.predictable import is_predictable
 from leastwise.postfit.residuals.observed import TRAINING, Observer
 from leastwise.postfit.residuals.training import is_by_frequency
 from leastwise.results import Result, loss_function

@@ -12,7 +12,7 @@ from leastwise.core.arrays import Floats
 from leastwise.postfit.effects.choices import At, Names
 from leastwise.postfit.effects.curves import Curve, Curves, effect_curves, is_drawable
 from leastwise.postfit.effects.population import Population
-from leastwise.postfit.predicted import fitted_statistic
+from leastwise.postfit.fitted_statistic import fitted_statistic
 from leastwise.report.charts.canvas import (
     BLUE,
     GREY,

@@ -8,8 +8,8 @@ import numpy as np
 from leastwise.core.arrays import Floats, Mask
 from leastwise.design.terms import Factor
 from leastwise.errors import OptionError
-from leastwise.postfit.notes import Notes
-from leastwise.postfit.predicted import what_is_predicted
+from leastwise.postfit.fitted_statistic import what_is_predicted
+from leastwise.postfit.prediction.notes import Notes
 from leastwise.results import Result
 
 ROUNDING = 1e-12  # of the fit's own sizes: a fitted value this near the range's end is within it

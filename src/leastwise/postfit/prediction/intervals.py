@@ -12,8 +12,8 @@ from leastwise.findings import FEW_ROWS
 from leastwise.inference.conformal import Offsets
 from leastwise.inference.covariance import Covariance
 from leastwise.postfit.absorbed import for_workers, precision_of, why_no_precision
+from leastwise.postfit.fitted_statistic import predicted_statistic, what_is_predicted
 from leastwise.postfit.obstacles import caution, why_no_covariance
-from leastwise.postfit.predicted import predicted_statistic, what_is_predicted
 from leastwise.results import Result
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
@@ -100,7 +100,7 @@ class Intervals:
         else:
             variances = covariance.mean_variances(block, self.result.design.matrix_columns)
         if self.result.summary.has_finding(FEW_ROWS):
-            from leastwise.postfit.thin_predictions import is_decided_by_few
+            from leastwise.postfit.prediction.thin import is_decided_by_few
 
             variances[is_decided_by_few(self.result, block)] = np.nan
         if self.kind != "mean":

@@ -1,37 +1,33 @@
 """Predictions for the rows of a table: one for each, with an interval and a note."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats
-from leastwise.design.sample import draw_sample
-from leastwise.diagnostics.residuals import Residuals, training_sample
-from leastwise.errors import DataError, OptionError
-from leastwise.inference.covariance import Covariance
-from leastwise.options import PredictOptions, TableOptions
+from leastwise.errors import OptionError
+from leastwise.options import PredictOptions
 from leastwise.parallel.dask_tasks import connected, is_dask
 from leastwise.parallel.threads import thread_count
 from leastwise.postfit.absorbed import effects_of, for_workers
-from leastwise.postfit.intervals import Intervals
-from leastwise.postfit.new_rows import open_new_rows, open_with_target
-from leastwise.postfit.notes import (
+from leastwise.postfit.fitted_statistic import reversal
+from leastwise.postfit.new_rows import open_new_rows
+from leastwise.postfit.prediction.intervals import Intervals
+from leastwise.postfit.prediction.notes import (
     Notes,
     note_broken_relations,
     note_missing_history,
     notes_on_inputs,
 )
-from leastwise.postfit.original_units import (
+from leastwise.postfit.prediction.original_units import (
     Restore,
     choose_back_transform,
     flag_beyond_range,
     in_original_units,
 )
-from leastwise.postfit.predictable import is_predictable
-from leastwise.postfit.predicted import reversal
 from leastwise.postfit.row_tables import RowTable
 from leastwise.results import Result
 from leastwise.support.files import PathLike
@@ -186,59 +182,3 @@ def write_predictions(
     if noted_rows:
         messages.append(f"See the note column for {noted_rows:,} of {counted(rows, 'row')}.")
     return messages
-
-
-def design_matrix(result: Result, data: TableSource, options: TableOptions) -> Floats:
-    """The table as a matrix with a column for each slope. A row with no prediction is all NaN."""
-    design = result.design
-    rows = open_new_rows(design, data, options)
-    pieces = []
-    for chunk in rows.scan.chunks():
-        block = design.encoding.encode(chunk, rows.reader, with_target=False)
-        piece = block.features()[:, list(design.matrix_columns)]
-        absorbed = effects_of(result, chunk, rows.reader)
-        has_no_prediction = ~is_predictable(result, block, absorbed) | np.isnan(piece).any(axis=1)
-        if (lacks_history := rows.reader.lacks_history(chunk)) is not None:
-            has_no_prediction |= lacks_history
-        piece[has_no_prediction] = np.nan
-        pieces.append(piece)
-    matrix = pieces[0] if len(pieces) == 1 else np.vstack(pieces)
-    return np.ascontiguousarray(matrix)
-
-
-def residuals_of(result: Result, data: TableSource) -> Residuals:
-    """The residuals in a sample of a table that has the target too.
-
-    They are for the charts of a saved model, which holds no rows of its own.
-    """
-    design = result.design
-    source = open_with_target(design, data)
-    if design.absorbed:
-        from leastwise.postfit.absorbed.sample import sample_within
-
-        sample = sample_within(result, source)
-    else:
-        sample = draw_sample([source], design.encoding)
-        sample = sample.take(np.flatnonzero(is_predictable(result, sample.block)))
-    if len(sample.block) == 0:
-        table = source.scan.table
-        raise DataError(f"No row of {table.label} has both a target and a prediction.")
-    return Residuals(
-        sample=training_sample(sample, training_folds=1),
-        coefficients=result.coefficients,
-        matrix_columns=list(design.matrix_columns),
-        bread=_bread(result),
-        by_frequency=False,
-    )
-
-
-def _bread(result: Result) -> Covariance | None:
-    """(XᵀX)⁻¹, where the model still holds it: a whole classical covariance is that times σ²."""
-    covariance = result.covariance
-    if covariance is None or result.summary.std_errors != "classical":
-        return None
-    if result.design.endogenous or result.design.absorbed or result.summary.loss:
-        return None
-    if covariance.withheld or not covariance.typical_noise_variance:
-        return None
-    return replace(covariance, root=covariance.root / np.sqrt(covariance.typical_noise_variance))
