@@ -258,6 +258,7 @@ def test_effects_that_fall_short_in_a_fold_or_a_sample_say_so(monkeypatch):
     messages = " ".join(str(warning.message) for warning in caught)
     assert "for the held-out errors" in messages
     assert "for the checks" in messages
+    assert {warning.filename for warning in caught} == {__file__}  # the caller's line is named
     with pytest.warns(lw.NotConvergedWarning):
         compared = lw.compare(simulated_islands(), "y ~ x | unit", "y ~ x | unit + firm")
     assert "not_converged" in [finding.kind for finding in compared.findings]

@@ -1,12 +1,11 @@
 """`compare`, and the `Comparison` that it returns."""
 
-import os
 from collections.abc import Sequence
 from typing import Unpack
 
 from leastwise.api.keywords import CompareKeywords
 from leastwise.api.model import Model
-from leastwise.api.presentation import warn_of_shortfalls
+from leastwise.api.presentation import paths_among, warn_of_shortfalls
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.comparison.formulas import compare_formulas
@@ -15,7 +14,6 @@ from leastwise.fitting.comparison.records import Candidate, ComparisonResult
 from leastwise.options import CompareOptions, ComparisonFormat, LayoutOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
-from leastwise.parallel.threads import thread_count
 from leastwise.report import terminal
 from leastwise.report.comparison import format_of, written
 from leastwise.report.comparison.html import html_table
@@ -109,8 +107,8 @@ def compare_in_table(
     by_loss = settings.for_each_loss()
     names = _names(settings, len(formulas) * len(by_loss))
     sources = (data, settings.validation, settings.test)
-    _check_output(settings, [one for one in sources if isinstance(one, str | os.PathLike)])
-    with connected(settings.scheduler, thread_count(settings.threads)):
+    _check_output(settings, paths_among(sources))
+    with connected(settings.scheduler, settings.threads):
         result, candidates = compare_formulas(data, formulas, names, by_loss)
     warn_of_shortfalls(result.findings)
     return _finished(result, settings, candidates[0].provenance.paths)
@@ -151,7 +149,7 @@ def _names(layout: LayoutOptions, count: int) -> list[str]:
 
 
 def _check_output(layout: LayoutOptions, inputs: Sequence[PathLike]) -> None:
-    """Done before the work, a slip costs no time."""
+    """Refuse an output that cannot be written, before any work is done."""
     if layout.output is not None:
         check_output(layout.output, inputs)
         format_of(layout.output, layout.format)

@@ -1,10 +1,13 @@
-"""What a model, a sweep and an exploration share: they print, plot and write files alike."""
+"""What a model, many fits, a sweep and an exploration share: how they print, plot and write."""
 
 import inspect
 import os
+import sys
+import traceback
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from leastwise.errors import NotConvergedWarning, OptionError
@@ -77,7 +80,7 @@ class Presentation(ABC):
         """Write one self-contained HTML page. After `load`, charts of rows need `data`."""
         from leastwise.report.page import page
 
-        with replacing(path, [*self._inputs, *_paths([data])]) as draft:
+        with replacing(path, [*self._inputs, *paths_among([data])]) as draft:
             html = page(self._page(), self._charts(data), self._command)
             draft.write_bytes(html.encode())
 
@@ -114,7 +117,14 @@ def warn_of_shortfalls(findings: Sequence[Finding]) -> None:
     """Raise a Python warning for each solver that fell short."""
     for finding in findings:
         if finding.kind == "not_converged":
-            warnings.warn(finding.message, NotConvergedWarning, stacklevel=3)
+            warnings.warn(finding.message, NotConvergedWarning, stacklevel=_own_frames() + 1)
+
+
+def _own_frames() -> int:
+    """How many of the calls that led here are this package's, so that a warning can skip them."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    modules = (frame.f_globals.get("__name__", "") for frame in frames)
+    return len(list(takewhile(lambda name: name.startswith("leastwise."), modules)))
 
 
 def write_pages(result: Presentation, options: PageOptions) -> None:
@@ -133,13 +143,13 @@ def check_outputs(
     residuals: PathLike | None = None,
     table: PathLike | None = None,
 ) -> None:
-    """Refuse outputs that cannot be written. Done before the work, a slip costs no time."""
+    """Refuse outputs that cannot be written, before any work is done."""
     outputs = {"model": save, "report": report, "residuals": residuals, "table": table}
     written: dict[str, str] = {}  # what goes to each file
     for name, output in outputs.items():
         if output is None:
             continue
-        check_output(output, _paths(sources))
+        check_output(output, paths_among(sources))
         first = written.setdefault(os.path.realpath(output), name)
         if first != name:
             raise OptionError(
@@ -152,5 +162,6 @@ def check_outputs(
         table_suffix(table)
 
 
-def _paths(sources: Sequence[TableSource | None]) -> list[PathLike]:
+def paths_among(sources: Sequence[TableSource | None]) -> list[PathLike]:
+    """The sources that are files, which no output may overwrite."""
     return [source for source in sources if isinstance(source, str | os.PathLike)]
