@@ -161,6 +161,15 @@ class Summary:
     def has_weak_instruments(self) -> bool:
         return self.has_finding(WEAK_INSTRUMENTS)
 
+    @property
+    def weights_column(self) -> str | None:
+        return self.weights["column"] if self.weights else None
+
+    @property
+    def is_by_frequency(self) -> bool:
+        """Whether there are weights, and they count observations."""
+        return self.weights is not None and self.weights["kind"] == "frequency"
+
     def is_significant(self, p_value: float | None, among: int = 1) -> bool:
         """At the level that `confidence` sets, allowing for how many tests it is among."""
         return p_value is not None and p_value * among < 1 - self.confidence

@@ -23,6 +23,7 @@ class ArrayCall(NamedTuple):
 
 
 def array_call(X: Frame, y: Frame, options: Mapping[str, object]) -> ArrayCall:
+    """One table of X, y and every option that was given as an array."""
     are_formulas = isinstance(y, list | tuple) and any("~" in str(item) for item in y[:1])
     if are_formulas or not (is_array(y) or hasattr(y, "columns")):
         raise OptionError(
@@ -69,19 +70,20 @@ def _add(table: ArrayTable, values: Frame, argument: str) -> str:
     if loose(name) in taken:
         name = argument
     if loose(name) in taken:
-        name = next(free for at in count(2) if loose(free := f"{argument}_{at}") not in taken)
+        numbered = (f"{argument}_{number}" for number in count(2))
+        name = next(each for each in numbered if loose(each) not in taken)
     table.add(name, values, argument)
     return name
 
 
 def _holds_values(option: Frame, table: ArrayTable) -> bool:
-    """Whether it is not the name of a column, nor a list of such names."""
+    """Whether an option gives a value for each row, and not the names of columns."""
     if not isinstance(option, list | tuple):
         return is_array(option) or hasattr(option, "columns")
     if not all(isinstance(item, str | int) for item in option):
         return True
     names = set(map(str, option))
-    if len(names) < len(option):
+    if len(names) < len(option):  # labels repeat, and names do not
         return True
     may_be_misspelt = len(option) != table.rows and all(isinstance(item, str) for item in option)
     return not (may_be_misspelt or names.issubset(table.names))

@@ -12,7 +12,6 @@ from leastwise.findings import Finding
 from leastwise.options import ExploreOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
-from leastwise.parallel.threads import thread_count
 from leastwise.report import table_text
 from leastwise.report.command import repeating_command
 from leastwise.report.document import Element
@@ -78,7 +77,7 @@ def explore(
     """
     settings = ExploreOptions.of(target=target, **options)
     check_outputs([data], report=settings.report)
-    with connected(settings.scheduler, thread_count(settings.threads)):
+    with connected(settings.scheduler, settings.threads):
         description = describe(data, settings)
     explored = Exploration(description, repeating_command("explore", data, None, settings))
     write_pages(explored, settings)

@@ -9,7 +9,6 @@ from leastwise.fitting.many.groups.route import fit_each_group
 from leastwise.options import ManyOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
-from leastwise.parallel.threads import thread_count
 from leastwise.report.command import repeating_command
 from leastwise.support.frames import TableSource
 
@@ -26,7 +25,7 @@ def fit_groups(
     """
     settings = ManyOptions.of(**options)
     check_outputs([data], report=settings.report, save=settings.save, table=settings.output)
-    with connected(settings.scheduler, thread_count(settings.threads)):
+    with connected(settings.scheduler, settings.threads):
         result, provenance = fit_each_group(data, formula, settings)
     command = repeating_command("groups", data, formula, settings)
     fits = Fits(result, provenance, command)

@@ -33,7 +33,6 @@ from leastwise.options import (
 )
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
-from leastwise.parallel.threads import thread_count
 from leastwise.report.command import repeating_array_call, repeating_command
 from leastwise.report.document import Element
 from leastwise.results import CoefficientRow, Result, VariableRow
@@ -404,7 +403,7 @@ def _fit(data: TableSource, formula: str | None, settings: FitOptions, command: 
         raise OptionError("--keep copies a column to the residuals, so it needs --residuals FILE.")
     sources = [data, settings.validation, settings.test]
     check_outputs(sources, report=settings.report, save=settings.save, residuals=settings.residuals)
-    with connected(settings.scheduler, thread_count(settings.threads)):
+    with connected(settings.scheduler, settings.threads):
         result, provenance = fit_table(data, formula, settings)
         if settings.effects or settings.contrasts:
             from leastwise.postfit.effects.requested import with_effects

@@ -14,7 +14,6 @@ from leastwise.fitting.provenance import Provenance
 from leastwise.options import ModelOptions, MomentFitOptions, MomentOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
-from leastwise.parallel.threads import thread_count
 from leastwise.saving.moments import encode_moments, read_moments
 from leastwise.support.arguments import check_number, without_numpy
 from leastwise.support.files import PathLike, replacing
@@ -122,7 +121,7 @@ class Moments:
 def _compute(
     data: TableSource, formula: str | None, options: MomentOptions
 ) -> tuple[SavedMoments, Provenance]:
-    with connected(options.scheduler, thread_count(options.threads)):
+    with connected(options.scheduler, options.threads):
         return compute_moments(data, formula, _with_defaults(options))
 
 

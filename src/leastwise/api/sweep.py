@@ -13,7 +13,6 @@ from leastwise.fitting.provenance import Provenance
 from leastwise.options import SweepOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
-from leastwise.parallel.threads import thread_count
 from leastwise.report.command import repeating_command
 from leastwise.report.document import Element
 from leastwise.results import SweepResult
@@ -110,7 +109,7 @@ def sweep(data: TableSource, formula: str | None = None, **options: Unpack[Sweep
     settings = SweepOptions.of(**options)
     sources = [data, settings.validation, settings.test]
     check_outputs(sources, report=settings.report, save=settings.save)
-    with connected(settings.scheduler, thread_count(settings.threads)):
+    with connected(settings.scheduler, settings.threads):
         result, provenance = sweep_table(data, formula, settings)
     command = repeating_command("sweep", data, formula, settings)
     swept = Sweep(result, provenance, command, full=settings.full)

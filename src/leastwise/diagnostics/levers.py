@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import columns_of
 from leastwise.design.training_summary import ColumnRange
@@ -17,7 +18,7 @@ from leastwise.diagnostics.influence import is_flag_for_one_row
 from leastwise.diagnostics.suspects import Suspect, Suspects
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.findings import Finding
-from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
+from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.support.wording import figure, quoted
 
 # Shares of all that is known of a slope, which come from one row.

@@ -9,11 +9,11 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.core.order_statistics import MEDIAN_TO_DEVIATION
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.design.sample import RUN, Sample
 from leastwise.inference.covariance import Covariance
-from leastwise.inference.estimating_equations import FULL_LEVERAGE
 
 MOST_CELLS = 2_000_000  # once the levels are spread out into columns
 LEAST_ROWS = 500  # however wide the model

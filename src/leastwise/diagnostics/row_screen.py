@@ -6,6 +6,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
+from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.core.identity import Identity
 from leastwise.core.weights import precisions_of
 from leastwise.diagnostics.forward_search import LEAST_BOUND
@@ -19,7 +20,7 @@ from leastwise.diagnostics.outliers import (
 )
 from leastwise.diagnostics.residuals import lightest_levels
 from leastwise.diagnostics.suspects import MOST_KEPT, InLevel, LightRows, Suspect, Suspects
-from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
+from leastwise.inference.estimating_equations import EstimatingEquations
 
 NEAR_CUTOFF = 0.9  # a modest leverage cannot lift a smaller residual past the cutoff
 

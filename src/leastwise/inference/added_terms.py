@@ -7,12 +7,14 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.inference.estimating_equations import FULL_LEVERAGE
+from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
+from leastwise.inference.row_bases import squared_lengths
 
 MOST_SCORED = 4  # the candidates with the most evidence get their leave-one-out error computed
 REDUNDANT = 1e-9  # of a column's sum of squares: with less left over, the model has it already
 ROUNDING = 1e-18  # of the residual sum of squares: the least that a candidate is taken to leave
 LEAST_VARIANCE = 1e-15  # of a covariance's largest eigenvalue: a smaller one is rounding
+LEAST_SPAN = 1e-10  # likewise of some columns' cross-products, which square their rounding
 CLEAR_GROWTH = 1.5  # standard errors, of the noise's growth towards the rows that set a slope
 FEWEST_EFFECTIVE_ROWS = 4  # so that a plain curve can be shown however skewed its column
 MOST_PERSISTENT = 0.99  # at one, the constant would vanish from the model
@@ -55,7 +57,7 @@ class AddedTerms:
         self.basis = _orthonormal(columns * self.root_weights[:, None])
         weighted = residuals * self.root_weights
         self.residuals = weighted - self.basis @ (weighted @ self.basis)
-        self.leverages = np.einsum("ij,ij->i", self.basis, self.basis)
+        self.leverages = squared_lengths(self.basis)
         self.degrees_of_freedom = len(residuals) - self.basis.shape[1]
         self.in_time = in_time
         self.groups = groups
@@ -97,7 +99,7 @@ class AddedTerms:
 
     def _gains(self, stacked: Floats, starts: Integers, sizes: Integers) -> Floats:
         """How much each would lower the residual sum of squares. Zero if it is partly redundant."""
-        squares = np.einsum("ij,ij->i", stacked, stacked)
+        squares = squared_lengths(stacked)
         lengths = np.sqrt(np.where(squares > 0, squares, np.inf))
         in_model = stacked @ self.basis / lengths[:, None]
         scores = stacked @ self.residuals / lengths
@@ -106,14 +108,15 @@ class AddedTerms:
         for size in set(sizes.tolist()) - {1}:  # candidates of one size are decomposed together
             is_alike = sizes == size
             own = starts[is_alike, None] + np.arange(size)
-            cosines = _squared(stacked[own]) / _squared(lengths[own, None])
-            variances, vectors = np.linalg.eigh(cosines - _squared(in_model[own]))
+            cosines = _gram(stacked[own]) / _gram(lengths[own, None])
+            variances, vectors = np.linalg.eigh(cosines - _gram(in_model[own]))
             variances[variances[:, 0] <= REDUNDANT] = np.inf
             along = np.einsum("ci,cij->cj", scores[own], vectors)
             gains[is_alike] = (along**2 / variances).sum(axis=1)
         return gains
 
     def _classical_p_values(self, gains: Floats, sizes: Integers) -> Floats:
+        """Of each candidate's F test, or 1 if it would leave no degrees of freedom."""
         freedom = np.maximum(self.degrees_of_freedom - sizes, 1)
         total = self.residuals @ self.residuals
         variances = np.maximum((total - gains) / freedom, ROUNDING * total)
@@ -170,7 +173,7 @@ class AddedTerms:
         return model._score(0, differenced(columns)).hopeful_p_value
 
 
-def _squared(matrices: Floats) -> Floats:
+def _gram(matrices: Floats) -> Floats:
     """Each of a stack of matrices, times its own transpose."""
     return matrices @ matrices.swapaxes(1, 2)
 
@@ -228,5 +231,5 @@ def _left_out(residuals: Floats, leverages: Floats) -> Floats:
 def _orthonormal(columns: Floats) -> Floats:
     """A basis for the columns, less the directions that hold only rounding."""
     variances, vectors = np.linalg.eigh(columns.T @ columns)
-    is_real = variances > 1e-10 * variances.max(initial=0)
+    is_real = variances > LEAST_SPAN * variances.max(initial=0)
     return columns @ (vectors[:, is_real] / np.sqrt(variances[is_real]))

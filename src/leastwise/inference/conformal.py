@@ -22,6 +22,8 @@ LEAST_SCALE = 0.02  # of the largest, so that no interval shrinks to nothing
 # A wild error would set the scale near it, so each is cut to this multiple of this quantile of all.
 WILD_MULTIPLE = 3
 WILD_QUANTILE = 0.9
+RANK_ROUNDING = 1e-9  # so that a rank which should be whole, such as 0.95 × 20, is not raised
+TINY = 1e-300  # stands in for zero, which has no logarithm
 
 
 class Offsets(NamedTuple):
@@ -49,7 +51,7 @@ class Conformal:
     def of(cls, fitted: Floats, errors: Floats, frequencies: Floats, adapts: bool) -> "Conformal":
         """From held-out errors. With `adapts`, the intervals follow the size of the noise."""
         sizes = np.abs(errors)
-        knots, scales = _noise_curve(fitted, sizes, frequencies) if adapts else _level_curve()
+        knots, scales = _noise_curve(fitted, sizes, frequencies) if adapts else _flat_curve()
         scores = sizes / scale_at(fitted, knots, scales)
         levels = np.array(LEVELS)
         quantiles = _upper_bounds(scores, frequencies, levels)
@@ -71,7 +73,7 @@ class Conformal:
         """
         sizes = np.abs(errors)
         tame = np.minimum(sizes, WILD_MULTIPLE * np.quantile(sizes, WILD_QUANTILE))
-        knots, scales = _noise_curve(fitted, tame, frequencies) if adapts else _level_curve()
+        knots, scales = _noise_curve(fitted, tame, frequencies) if adapts else _flat_curve()
         scores = errors / scale_at(fitted, knots, scales)
         margins = _upper_bounds(np.abs(scores), frequencies, np.array(LEVELS))
         is_reached = ~np.isnan(margins)
@@ -116,7 +118,7 @@ def _upper_bounds(scores: Floats, frequencies: Floats, levels: Floats) -> Floats
     order = np.argsort(scores)
     counts = np.cumsum(frequencies[order])
     total = counts[-1] + 1  # the new row counts too
-    ranks = np.searchsorted(counts, levels * total - 1e-9)
+    ranks = np.searchsorted(counts, levels * total - RANK_ROUNDING)
     return np.append(scores[order], np.nan)[ranks]
 
 
@@ -132,7 +134,8 @@ def scale_at(fitted: Floats, knots: Floats, scales: Floats) -> Floats:
     return scale
 
 
-def _level_curve() -> tuple[Floats, Floats]:
+def _flat_curve() -> tuple[Floats, Floats]:
+    """The knots and scales of noise that has one size everywhere."""
     return np.zeros(1), np.ones(1)
 
 
@@ -147,12 +150,12 @@ def _noise_curve(fitted: Floats, sizes: Floats, frequencies: Floats) -> tuple[Fl
     knots = np.bincount(bins, frequencies * fitted)[is_full] / weights[is_full]
     scales = np.bincount(bins, frequencies * sizes)[is_full] / weights[is_full]
     if len(knots) < 2 or not scales.any():
-        return _level_curve()
+        return _flat_curve()
     decimals = 1 - int(np.floor(np.log10(np.diff(knots).min())))  # enough to keep the knots apart
     scales = np.maximum(scales, LEAST_SCALE * scales.max())
     return np.round(knots, decimals), _up_to_three_digits(scales)
 
 
 def _up_to_three_digits(values: Floats) -> Floats:
-    unit = 10 ** (np.floor(np.log10(np.maximum(np.abs(values), 1e-300))) - 2)
+    unit = 10 ** (np.floor(np.log10(np.maximum(np.abs(values), TINY))) - 2)
     return np.array([float(f"{value:.3g}") for value in np.ceil(values / unit) * unit])

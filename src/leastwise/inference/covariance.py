@@ -12,13 +12,14 @@ from leastwise.core.rows import stretches
 from leastwise.core.separate_columns import SeparateColumns
 from leastwise.inference.far_means import FarMeans
 from leastwise.inference.reliance import Reliance
-from leastwise.inference.row_bases import row_lengths
+from leastwise.inference.row_bases import row_lengths, squared_lengths
 
 if TYPE_CHECKING:
     from leastwise.inference.thin import ThinRows
 
 KERNEL_UP_TO_COLUMNS = 128  # BLAS whitens wider rows faster
 KERNEL_CELLS = 1 << 18  # they stay in cache, and threads seldom wait for the interpreter's lock
+SINGULAR = 1e-15  # of the largest singular value of some rows of unit length: less is rounding
 
 
 class StandIn(NamedTuple):
@@ -156,17 +157,17 @@ class Covariance:
         if compiled and len(block) and not self.withheld and self.suits_kernel(block):
             cuts = stretches(len(block), block.width, KERNEL_CELLS)
             whitened_rows = self.whiten_by_kernel(block, matrix_columns, cuts)
-            return np.concatenate([squared_lengths for _, squared_lengths in whitened_rows])
+            return np.concatenate([squares for _, squares in whitened_rows])
         variances = []
         for rows in stretches(len(block), block.width):  # levels become dense a few rows at a time
             whitened = self.whiten(block[rows], matrix_columns)
-            variances.append(np.einsum("ij,ij->i", whitened, whitened))
+            variances.append(squared_lengths(whitened))
         return np.concatenate(variances)
 
     def slope_variances(self, features: Floats) -> Floats:
         """For rows with a column for each slope, the variance of (x − centre) times the slopes."""
         whitened = (features - self.centre) @ self.root[1:]
-        return np.einsum("ij,ij->i", whitened, whitened)
+        return squared_lengths(whitened)
 
     def without_reliance(self) -> "Covariance":
         """As it is saved. Adjusted degrees of freedom are kept only if every test has the same.
@@ -190,7 +191,7 @@ class Covariance:
         known = np.flatnonzero(~withheld & slope_roots.any(axis=1))
         known_roots = slope_roots[known]
         lengths = self.slope_errors()[known]
-        shift = np.linalg.lstsq(known_roots.T / lengths, mean_root, rcond=1e-15)[0] / lengths
+        shift = np.linalg.lstsq(known_roots.T / lengths, mean_root, rcond=SINGULAR)[0] / lengths
         centre = np.zeros_like(self.centre)
         centre[known] = self.centre[known] - shift
 

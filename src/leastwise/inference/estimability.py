@@ -17,9 +17,7 @@ from leastwise.core.blocks import Block
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import NOISE_MARGIN, Factorisation
 from leastwise.core.moments import ColumnMoments
-
-LEAST_TOLERANCE = 1e-10  # well above float64's rounding, summed over any number of rows
-ROUNDING_MARGIN = 256  # times the input's own rounding, which matters for float32
+from leastwise.core.relations import relation_tolerances
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +37,7 @@ class Estimability:
     def of(cls, moments: ColumnMoments, fit: Factorisation, intercept: bool) -> "Estimability":
         means = rounded(moments.mean)[:-1]
         typical_sizes = np.abs(means) + moments.deviations[:-1]
-        tolerance = max(LEAST_TOLERANCE, ROUNDING_MARGIN * float(moments.precision[:-1].max()))
+        tolerance = float(relation_tolerances(moments.precision[:-1]).max())
         # Rank is decided by sums of squares, so one row may hold what all the rows were allowed.
         in_one_row = math.sqrt(NOISE_MARGIN * moments.rows) * moments.precision[:-1]
         allowances = np.maximum(tolerance, in_one_row) * typical_sizes
@@ -87,7 +85,8 @@ class Estimability:
         """
         sizes = block.absolute()
         width = block.width - block.target_count
-        tolerances = np.maximum(self.tolerance, ROUNDING_MARGIN * block.column_precision()[:width])
+        precision = block.column_precision()[:width]
+        tolerances = np.maximum(self.tolerance, relation_tolerances(precision))
         by_relation = self.constants if constants is None else constants.T
         for relation, constant, slack in zip(self.relations, by_relation, self.slacks, strict=True):
             multiples = np.zeros(width)

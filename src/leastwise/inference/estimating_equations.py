@@ -12,7 +12,6 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.degrees_of_freedom import FULL_LEVERAGE as FULL_LEVERAGE
 from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
@@ -23,6 +22,8 @@ from leastwise.inference.far_means import FarMeans
 
 @dataclass(frozen=True)
 class EstimatingEquations:
+    """The bread of a fit, and how each row's score follows from its residual."""
+
     bread: Covariance  # (XᵀWX)⁻¹: the covariance for noise of variance one
     matrix_columns: list[int]  # those that have a slope
     psi: Callable[[Floats], Floats]

@@ -17,6 +17,8 @@ from leastwise.core.moments import ColumnMoments
 
 LEVEL = 0.04  # a little under 5%, since the test is approximate
 ROUNDING = 1e-9  # of the mean's squared error: a smaller gain is no gain
+FEWEST_FOLDS = 3  # with two, almost no gain could pass a test of the folds
+FEWEST_ROWS = 3  # two would leave the noise no degree of freedom
 
 # Under cross-validation each pair of rows meets twice, since each is used to predict the other.
 CROSS_VALIDATION_VARIANCE = 2.0
@@ -56,14 +58,14 @@ def beats_mean(folds: Sequence[Departures], has_related_rows: bool) -> bool:
     Related rows, such as those of one group, are not independent, so the folds must agree as well.
     """
     pooled = Departures(*map(sum, zip(*folds, strict=True)))
-    if pooled.rows < 3 or not pooled.gain > ROUNDING * pooled.target_squares:
+    if pooled.rows < FEWEST_ROWS or not pooled.gain > ROUNDING * pooled.target_squares:
         return False
     if not pooled.predicted_squares > 0:
         return False
-    variance = CROSS_VALIDATION_VARIANCE if len(folds) > 1 else 1.0
     gains = np.array([fold.gain / fold.rows for fold in folds])
-    if has_related_rows and len(folds) > 2 and not folds_agree(gains):
+    if has_related_rows and not folds_agree(gains):
         return False
+    variance = CROSS_VALIDATION_VARIANCE if len(folds) > 1 else 1.0
     explained = pooled.products * (pooled.products / pooled.predicted_squares)  # a square overflows
     freedom = pooled.rows - 2
     noise = (pooled.target_squares - explained) / freedom
@@ -71,7 +73,9 @@ def beats_mean(folds: Sequence[Departures], has_related_rows: bool) -> bool:
 
 
 def folds_agree(gains: Floats) -> bool:
-    """A t test that takes each fold's mean gain as one observation."""
+    """A t test that takes each fold's mean gain as one observation. Too few folds pass it."""
+    if len(gains) < FEWEST_FOLDS:
+        return True
     gains = gains / np.abs(gains).max()
     std_error = gains.std(ddof=1) / math.sqrt(len(gains))
     return bool(gains.mean() > -special.stdtrit(len(gains) - 1, LEVEL) * std_error)

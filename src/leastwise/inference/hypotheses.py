@@ -29,6 +29,11 @@ class Combinations:
         used = np.flatnonzero(rows.any(axis=0))
         return cls(used.tolist(), rows[:, used])
 
+    @classmethod
+    def each_of(cls, count: int) -> "Combinations":
+        """Each of so many slopes by itself."""
+        return cls(list(range(count)))
+
     def __len__(self) -> int:
         return len(self.positions if self.multiples is None else self.multiples)
 
@@ -89,7 +94,7 @@ class Wald:
         return Estimates(*map(np.append, of_intercept, of_slopes))
 
     def combined(self, intercept: float, rows: Floats, constants: Floats) -> "Wald":
-        """One whose slopes are rows @ [intercept, *slopes] + constants."""
+        """The tests of some combinations, which are rows @ [intercept, *slopes] + constants."""
         values = rows @ np.append(intercept, self.slopes) + constants
         covariance = self.covariance
         if covariance is None:
@@ -145,7 +150,12 @@ class Wald:
                 combinations = combinations.recombined(undecided @ basis.multiples())
         return self._test(combinations)
 
+    def test_all(self) -> FTest:
+        """That every slope is zero."""
+        return self.test(Combinations.each_of(len(self.slopes)))
+
     def _test(self, combinations: Combinations) -> FTest:
+        """By Wald's test, or by the pooled one if the covariance is too rough to invert."""
         count = len(combinations)
         covariance = self.covariance
         if covariance is None:

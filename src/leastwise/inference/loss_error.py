@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.order_statistics import Tally
-from leastwise.inference.held_out_gain import folds_agree
+from leastwise.inference.held_out_gain import FEWEST_ROWS, folds_agree
 
 # Where the features say nothing, the model's held-out loss is on average the higher, so a test at
 # this level passes less than one time in twenty.
@@ -31,6 +31,8 @@ class Misses(NamedTuple):
 
 
 class LossError(NamedTuple):
+    """The model's and the constant's misses on the same rows, which merge across blocks."""
+
     model: Misses
     constant: Misses
     weight: float  # of the rows
@@ -63,10 +65,10 @@ def beats_constant(folds: Sequence[LossError], has_related_rows: bool) -> bool:
     """
     count = sum(fold.observations for fold in folds)
     gain = sum(fold.gain for fold in folds)
-    if count < 3 or not gain > 0:
+    if count < FEWEST_ROWS or not gain > 0:
         return False
     gains = np.array([fold.gain / fold.observations for fold in folds])
-    if has_related_rows and len(folds) > 2 and not folds_agree(gains):
+    if has_related_rows and not folds_agree(gains):
         return False
     spread = max(0.0, sum(fold.gain_squares for fold in folds) - gain * (gain / count))
     std_error = math.sqrt(spread * count / (count - 1))

@@ -29,6 +29,8 @@ def target_mean(folds: Iterable[ColumnMoments]) -> float:
 
 @dataclass(frozen=True)
 class PredictionError:
+    """Weighted sums of squared errors over some rows, which merge across folds."""
+
     target: ColumnMoments  # of the target alone, over these rows
     squared_error: float
     baseline_error: float  # of predicting the training rows' mean

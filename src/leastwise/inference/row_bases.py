@@ -104,9 +104,14 @@ def project_on_each(bases: list[Basis], vectors: Floats) -> list[Floats]:
     ]
 
 
+def squared_lengths(rows: Floats) -> Floats:
+    """Of whitened rows, these are their leverages."""
+    return np.einsum("ij,ij->i", rows, rows)
+
+
 def row_lengths(rows: Floats) -> Floats:
     """Even where their squares are beyond float64, as for a tiny target and a huge feature."""
-    squares = np.einsum("ij,ij->i", rows, rows)
+    squares = squared_lengths(rows)
     lengths = np.sqrt(squares)
     extreme = [
         at

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
 from leastwise.errors import ClusterError, LeastwiseError
+from leastwise.parallel.threads import thread_count
 from leastwise.support.optional import import_with
 
 if TYPE_CHECKING:
@@ -40,11 +41,11 @@ def is_dask(data: object) -> bool:
 
 
 @contextmanager
-def connected(address: str | None, workers: int) -> Iterator[None]:
+def connected(address: str | None, workers: int | None) -> Iterator[None]:
     """Within the block, run tasks on the scheduler at this address.
 
-    "local" starts a cluster of so many workers on loopback, which lasts as long as the block.
-    A block within another keeps the outer one's cluster.
+    "local" starts a cluster on loopback, which lasts as long as the block. It has so many workers,
+    or else one for each core. A block within another keeps the outer one's cluster.
     """
     if address is None or _client.get() is not None:
         yield
@@ -58,7 +59,8 @@ def connected(address: str | None, workers: int) -> Iterator[None]:
         with _reported_as_cluster_error(address):
             scheduler = address
             if address == "local":
-                scheduler = stack.enter_context(_local_cluster(distributed, workers))
+                cluster = _local_cluster(distributed, thread_count(workers))
+                scheduler = stack.enter_context(cluster)
             client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
             stack.callback(client.close)
             client.wait_for_workers(1, timeout=WORKER_SECONDS)

@@ -15,9 +15,9 @@ from leastwise.errors import OptionError
 from leastwise.inference.hypotheses import Combinations, Estimates, FTest, Wald, t_estimates
 from leastwise.postfit.obstacles import (
     Reasons,
-    caution,
     first_reasons,
     has_reason,
+    instrument_caution,
     table_rows,
     why_no_covariance,
     why_no_errors,
@@ -26,6 +26,7 @@ from leastwise.postfit.obstacles import (
 from leastwise.postfit.saved_tests import FREEDOM_NOT_SAVED, SavedTests
 from leastwise.results import Result
 
+# Why there is no test.
 LONE = "it rests on one cluster or one time"
 THIN = "too few rows decide it"
 EXACT_FIT = "the fit is exact, which leaves no noise to judge by"
@@ -68,9 +69,8 @@ def estimate_rows(result: Result, rows: Floats, constants: Floats | None = None)
     not_estimable = why_not_estimable(result, rows)
     no_errors = first_reasons(not_estimable, why_no_errors(result, rows))
     level = result.summary.confidence
-    each = Combinations(list(range(len(rows))))
     wald = _wald_of(result, rows, constants)
-    found = wald.estimate(each, level)
+    found = wald.estimate(Combinations.each_of(len(rows)), level)
     thin = [f"no standard error: {THIN}" if is_thin else None for is_thin in wald.thin_slopes()]
     no_errors = first_reasons(no_errors, thin)
     errors = np.where(has_reason(no_errors), np.nan, found.std_errors)
@@ -97,7 +97,7 @@ def estimate_rows(result: Result, rows: Floats, constants: Floats | None = None)
         lows=tested.lows,
         highs=tested.highs,
         freedoms=tested.freedoms,
-        notes=first_reasons(no_errors, untested, [caution(result)] * len(rows)),
+        notes=first_reasons(no_errors, untested, [instrument_caution(result)] * len(rows)),
     )
 
 
@@ -117,10 +117,10 @@ def joint_test(result: Result, rows: Floats, constants: Floats | None = None) ->
         if freedom is None:
             return JointTest(untested, f"no test: {FREEDOM_NOT_SAVED}")
         wald = replace(wald, covariance=replace(wald.covariance, degrees_of_freedom=freedom))
-    test = wald.test(Combinations(list(range(len(rows)))))
+    test = wald.test_all()
     if test.p_value is None or test.degrees_of_freedom < len(rows):
         return JointTest(untested, f"no test: {_why_no_joint_test(wald)}")
-    return JointTest(test, caution(result))
+    return JointTest(test, instrument_caution(result))
 
 
 def covariance_matrix(result: Result) -> Floats:

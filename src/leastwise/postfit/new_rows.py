@@ -134,7 +134,7 @@ def _complete_rows(
     request: Request | None = None,
     options: TableOptions | None = None,
 ) -> Source:
-    """Unweighted if the table lacks the weights."""
+    """The rows that have every number that is not imputed. They are unweighted without weights."""
     request = request or Request(columns=())
     options = options or TableOptions(na=design.na)
     if weights is not None and loose(weights) not in map(loose, table.names):
@@ -146,6 +146,7 @@ def _complete_rows(
     column_types = scoring | design.column_types
     scan, reader = replay(table, column_types, request, options, design.derived)
     computed = columns_of(factor for term in encoding.terms for factor in term if factor.steps)
+    # A missing level is a level of its own, unless some term computes with it.
     needed = [name for name in column_types if not reader.is_category(name) or name in computed]
     required = (*(name for name in needed if name not in encoding.fills), *scoring)
     row_filter = RowFilter(

@@ -67,7 +67,7 @@ def why_no_covariance(result: Result) -> str:
     return "the model has as many coefficients as rows"
 
 
-def caution(result: Result) -> str | None:
+def instrument_caution(result: Result) -> str | None:
     """Why the figures that every combination does get should be doubted."""
     return UNSAFE if result.summary.has_weak_instruments else None
 

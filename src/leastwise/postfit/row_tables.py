@@ -26,6 +26,8 @@ class _WithKept:
 
 
 class RowTable:
+    """Figures that are worked out chunk by chunk, when they are asked for."""
+
     def __init__(
         self,
         scan: Scan,

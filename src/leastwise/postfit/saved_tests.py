@@ -28,6 +28,8 @@ FREEDOM_NOT_SAVED = (
 
 @dataclass(frozen=True)
 class SavedTests:
+    """What a loaded model's table of coefficients still tells of its tests."""
+
     result: Result
 
     @classmethod

@@ -9,7 +9,6 @@ from leastwise.fitting.comparison.records import Candidate, ComparisonResult, Er
 from leastwise.fitting.comparison.sameness import Sameness
 from leastwise.fitting.comparison.second_pass import Wanted, read_together
 from leastwise.fitting.standard_errors.records import SERIAL
-from leastwise.postfit.residuals.training import is_by_frequency
 from leastwise.results import loss_function
 
 
@@ -60,5 +59,5 @@ def _shared_cost(candidates: Sequence[Candidate]) -> Cost | None:
     return Cost(
         loss=loss_function(losses[0]),
         scale=min((loss["scale"] for loss in losses if "scale" in loss), default=None),
-        by_frequency=is_by_frequency(candidates[0].result),
+        by_frequency=candidates[0].result.summary.is_by_frequency,
     )

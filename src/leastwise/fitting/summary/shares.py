@@ -16,7 +16,7 @@ from leastwise.design.terms import Term, columns_of
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
-from leastwise.inference.shares.blocks import Block, condensed
+from leastwise.inference.shares.blocks import TermColumns, condensed
 from leastwise.inference.shares.game import Game
 from leastwise.inference.shares.shapley import may_be_affordable, shapley_shares
 from leastwise.parallel.threads import single_threaded_blas
@@ -129,7 +129,7 @@ def _credited(term: Term, absorbed: set[str]) -> list[str]:
 
 def _blocks(
     estimate: Estimate, names: list[str], absorbed: set[str], coordinates: Floats
-) -> list[Block]:
+) -> list[TermColumns]:
     """All that the terms of each set of variables span, whichever columns the fit dropped."""
     design = estimate.design
     numbers = {name: number for number, name in enumerate(names)}
@@ -147,7 +147,7 @@ def _blocks(
             columns[made_of[term]].append(coordinates @ multiples / uncancelled)
             borrowers.add(made_of[term])
     return [
-        Block(variables, np.array(vectors).T, is_independent=variables not in borrowers)
+        TermColumns(variables, np.array(vectors).T, is_independent=variables not in borrowers)
         for variables, vectors in columns.items()
         if vectors
     ]

@@ -17,10 +17,8 @@ from leastwise.design.row_filter import RowFilter, training_rows
 from leastwise.errors import LeastwiseError
 from leastwise.inference.covariance import Covariance
 from leastwise.parallel.dask_tasks import connected
-from leastwise.parallel.threads import thread_count
 from leastwise.postfit.absorbed import for_workers, precision_of
 from leastwise.postfit.absorbed.rows import RowEffects
-from leastwise.postfit.residuals.training import is_by_frequency
 from leastwise.results import Result
 from leastwise.tables.table import Chunk
 
@@ -69,7 +67,7 @@ def hats_of(
     )
     try:
         dataset.check_unchanged()
-        with connected(scan.options.scheduler, thread_count(scan.options.threads)):
+        with connected(scan.options.scheduler, scan.options.threads):
             levers = scan.reduce(finder, Levers.merge)
     except LeastwiseError:  # the rows are gone, which must not keep the model from being saved
         return None
@@ -99,7 +97,8 @@ class _LeverFinder:
         block = self.result.encoding.encode(chunk, reader, rows, with_target=False)
         absorbed = RowEffects.of(self.result, chunk, reader, rows)
         within = absorbed.within(block, self.result.design.matrix_columns)
-        precisions = precisions_of(replace(block, weights=weights), is_by_frequency(self.result))
+        by_frequency = self.result.summary.is_by_frequency
+        precisions = precisions_of(replace(block, weights=weights), by_frequency)
         leverages = precisions * self.bread.slope_variances(within)
         chosen = np.flatnonzero(leverages > LEAST_LEVERAGE)
         chosen = chosen[~block.take(chosen).features()[:, self.rare].any(axis=1)]

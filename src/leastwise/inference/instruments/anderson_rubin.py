@@ -74,10 +74,11 @@ class AndersonRubin:
         ends = [-math.inf, *self._crossings(critical * self.instruments), math.inf]
         pieces: list[tuple[float, float]] = []
         for low, high in pairwise(ends):
-            between = math.tan((math.atan(low) + math.atan(high)) / 2)
+            between = math.tan((math.atan(low) + math.atan(high)) / 2)  # an end may be infinite
             if self._f_value(between) <= critical:
                 joins_last = bool(pieces) and pieces[-1][1] == low
-                pieces.append((pieces.pop()[0] if joins_last else low, high))
+                start = pieces.pop()[0] if joins_last else low
+                pieces.append((start, high))
         slopes = np.sort(self.estimate - self.step * np.reshape(pieces, (-1, 2)))
         return sorted((low, high) for low, high in slopes.tolist())
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from leastwise.figures import FirstStage, InstrumentTest, InstrumentTests, Interval, defined
 from leastwise.inference.estimating_equations import EstimatingEquations
-from leastwise.inference.hypotheses import Combinations, FTest, Wald, f_test
+from leastwise.inference.hypotheses import FTest, Wald, f_test
 from leastwise.inference.instruments.anderson_rubin import AndersonRubin
 from leastwise.inference.instruments.auxiliary import Auxiliary, tested_freedom
 from leastwise.inference.instruments.regressions import InstrumentedFit, Shifted
@@ -16,6 +16,8 @@ from leastwise.inference.sandwich.meat import Meat
 
 
 class Verdicts:
+    """The first stages' tests, and those of validity, endogeneity and the endogenous slopes."""
+
     def __init__(
         self, fit: InstrumentedFit, equations: EstimatingEquations, meats: Sequence[Meat]
     ) -> None:
@@ -32,7 +34,7 @@ class Verdicts:
         """`names` are those of the model's slopes."""
         records = []
         for column, regression in self._fit.first_stages.items():
-            test = _test_all(self._walds[regression])
+            test = self._walds[regression].test_all()
             explained = regression.projections @ regression.projections
             record = FirstStage(
                 term=names[self._fit.stages.columns.regressors.index(column)],
@@ -54,9 +56,9 @@ class Verdicts:
         if fit.overidentification:
             tests["overidentification"] = self._overidentification(fit.overidentification)
         if fit.endogeneity:
-            tests["endogeneity"] = _record("Wu-Hausman", _test_all(self._walds[fit.endogeneity]))
+            tests["endogeneity"] = _record("Wu-Hausman", self._walds[fit.endogeneity].test_all())
         if fit.reduced_form:
-            at_zero = _test_all(self._walds[fit.reduced_form])
+            at_zero = self._walds[fit.reduced_form].test_all()
             tests["anderson_rubin"] = _record("Anderson-Rubin", at_zero)
         if fit.shifted:
             tests |= self._anderson_rubin(fit.shifted, level)
@@ -65,7 +67,7 @@ class Verdicts:
     def _conditional_test(self, regression: Auxiliary) -> FTest:
         """Sanderson and Windmeijer's (2016): each other endogenous column uses up an instrument."""
         wald = self._walds[regression]
-        test = _test_all(wald)
+        test = wald.test_all()
         tested = test.degrees_of_freedom - (len(self._fit.conditional) - 1)
         if test.f_value is None:
             return FTest(tested)
@@ -83,7 +85,7 @@ class Verdicts:
         if self._is_classical:
             observations = self._equations.observations - self._equations.absorbed
             statistic = observations * (wald.slopes @ wald.slopes) / regression.residual_sum
-        elif (f_value := _test_all(_unadjusted(wald)).f_value) is not None:
+        elif (f_value := _unadjusted(wald).test_all().f_value) is not None:
             statistic = f_value * count
         return InstrumentTest(
             name="Sargan" if self._is_classical else "Hansen",
@@ -96,7 +98,7 @@ class Verdicts:
         stages = self._fit.stages
         ((column, first_stage),) = self._fit.first_stages.items()
         regressions = (shifted.at_estimate, shifted.one_step_lower, first_stage)
-        if any(_test_all(self._walds[one]).f_value is None for one in regressions):
+        if any(self._walds[one].test_all().f_value is None for one in regressions):
             untested = FTest(len(first_stage.projections))
             return InstrumentTests(anderson_rubin=_record("Anderson-Rubin", untested))
         inverted = AndersonRubin.of(
@@ -112,10 +114,6 @@ class Verdicts:
             anderson_rubin=_record("Anderson-Rubin", inverted.test(0.0)),
             confidence_set=[Interval(low=defined(low), high=defined(high)) for low, high in pieces],
         )
-
-
-def _test_all(wald: Wald) -> FTest:
-    return wald.test(Combinations(list(range(len(wald.slopes)))))
 
 
 def _unadjusted(wald: Wald) -> Wald:

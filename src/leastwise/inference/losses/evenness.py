@@ -9,7 +9,7 @@ import operator
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.inference.losses.fitted_rows import FittedRows, Noise, cross_products
+from leastwise.inference.losses.fitted_rows import FittedRows, Noise
 from leastwise.inference.losses.sparsity import without_rounding
 
 LEAST_VARIANCE = 1e-6  # of the weights' logs: with less, every power gives the same residuals
@@ -21,11 +21,11 @@ def evening_power(rows: FittedRows, rounding: float) -> float:
     def measure(noise: Noise) -> Floats:
         assert noise.block.weights is not None
         sizes = np.abs(without_rounding(noise, rounding))
-        weights = noise.block.weights[sizes > 0]
-        columns = np.column_stack(
-            [np.ones(len(weights)), np.log(weights), np.log(sizes[sizes > 0])]
-        )
-        return cross_products(columns, np.ones(len(weights)))
+        is_off_fit = sizes > 0
+        log_sizes = np.log(sizes[is_off_fit])
+        log_weights = np.log(noise.block.weights[is_off_fit])
+        columns = np.column_stack([np.ones(len(log_sizes)), log_weights, log_sizes])
+        return columns.T @ columns
 
     sums = rows.reduce(measure, operator.add)
     means = sums / (sums[0, 0] or 1.0)

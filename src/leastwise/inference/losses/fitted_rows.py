@@ -84,7 +84,3 @@ class FittedRows:
 def cross_products(whitened: Floats, weights: Floats) -> Floats:
     """Σ w zzᵀ over the rows z."""
     return (whitened.T * weights) @ whitened
-
-
-def leverages_of(whitened: Floats) -> Floats:
-    return np.einsum("ij,ij->i", whitened, whitened)

@@ -27,8 +27,8 @@ from leastwise.inference.losses.fitted_rows import (
     Noise,
     Weighing,
     cross_products,
-    leverages_of,
 )
+from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.thin import THIN_LEVERAGE
 
 # For automatic errors, a row's ψ′ is drawn toward the mean as if each level had so many typical
@@ -36,16 +36,12 @@ from leastwise.inference.thin import THIN_LEVERAGE
 TYPICAL_ROWS = 10.0
 LEAST_SLOPE = 0.25  # of the mean slope, in any direction: the bisquare's can cancel by chance
 
-NO_SCALE = (
-    "Most rows lie exactly on the fit, which leaves no noise to measure. So there are no standard "
-    "errors or tests. If most targets share one value, such as zero, least squares can test their "
-    "mean, or --where can leave those rows out."
+_ADVICE = (
+    "So there are no standard errors or tests. If most targets share one value, such as zero, "
+    "least squares can test their mean, or --where can leave those rows out."
 )
-NO_SLOPE = (
-    "Too few rows are near the fit to tell how firmly they hold it. So there are no standard "
-    "errors or tests. If most targets share one value, such as zero, least squares can test their "
-    "mean, or --where can leave those rows out."
-)
+NO_SCALE = f"Most rows lie exactly on the fit, which leaves no noise to measure. {_ADVICE}"
+NO_SLOPE = f"Too few rows are near the fit to tell how firmly they hold it. {_ADVICE}"
 
 
 class Means(NamedTuple):
@@ -85,6 +81,8 @@ class ScaledLoss:
 
 @dataclass(frozen=True, kw_only=True)
 class MEquations(LossEquations):
+    """Those of an M-estimate, whose scale is taken as known."""
+
     scaled: ScaledLoss
     means: Means
 
@@ -140,7 +138,7 @@ class MEquations(LossEquations):
             weights = loss.weight(u)
             slopes = loss.psi_slope(u)
             if is_automatic:
-                pull = TYPICAL_ROWS * leverages_of(whitened)
+                pull = TYPICAL_ROWS * squared_lengths(whitened)
                 slopes = (slopes + pull * typical_slope * weights) / (1 + pull)
             both = (weights, slopes)
             return np.array([cross_products(whitened, noise.counted(each)) for each in both])

@@ -22,7 +22,6 @@ from leastwise.inference.losses.fitted_rows import (
     Noise,
     Weighing,
     cross_products,
-    leverages_of,
 )
 from leastwise.inference.losses.sparsity import (
     ResidualTally,
@@ -31,6 +30,7 @@ from leastwise.inference.losses.sparsity import (
     powell_bandwidth,
     without_rounding,
 )
+from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.thin import THIN_LEVERAGE
 
 # These were set by simulation, for intervals that cover from 50 rows up.
@@ -265,7 +265,7 @@ class QuantileEquations(LossEquations):
 def _spreads(whitened: Floats, inverse: Floats | None) -> Floats:
     """zᵀ M⁻¹ z for each row z, where None stands for the identity."""
     if inverse is None:
-        return leverages_of(whitened)
+        return squared_lengths(whitened)
     return np.einsum("ij,ij->i", whitened @ inverse, whitened)
 
 

@@ -54,20 +54,24 @@ class ResidualTally(NamedTuple):
         return self.size - self.below - self.on_fit
 
     def at(self, *ranks: float) -> Floats:
-        """The smallest has every rank up to one."""
+        """The residuals of these ranks. The smallest has every rank up to one."""
         return self.tally.near(np.array(ranks))
 
     def normal_deviation(self) -> float:
         """The standard deviation or, if it is less, what the quartiles make it (Silverman)."""
         variance = (self.squares - self.total**2 / self.size) / (self.size - 1)
         places = 1 + (self.size - 1) * np.array([0.25, 0.75])
-        lower = self.at(*np.floor(places))
-        quartiles = lower + places % 1 * (self.at(*np.floor(places) + 1) - lower)
+        ranks, fractions = np.divmod(places, 1)
+        lower = self.at(*ranks)
+        upper = self.at(*(ranks + 1))
+        quartiles = lower + fractions * (upper - lower)
         by_quartiles = float(quartiles[1] - quartiles[0]) / NORMAL_QUARTILES
         return min(variance**0.5, by_quartiles or np.inf)
 
 
 class Window(NamedTuple):
+    """The range of residuals around the fit in which their density is measured."""
+
     below: float  # how far it reaches under the fit
     above: float
     share: float  # of the rows, that it is meant to hold
@@ -82,9 +86,9 @@ class Window(NamedTuple):
         each_side = max(1.0, round(reach * free - tied / 2))
         under = min(each_side, residuals.below)
         over = min(each_side, residuals.above)
-        low, high = residuals.at(
-            residuals.below - under + min(under, 1.0), residuals.size - residuals.above + over
-        )
+        first_rank = residuals.below - under + min(under, 1.0)
+        last_rank = residuals.size - residuals.above + over
+        low, high = residuals.at(first_rank, last_rank)
         below = -float(low) if under else 0.0
         above = float(high) if over else 0.0
         width = below + above

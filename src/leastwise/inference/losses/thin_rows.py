@@ -5,8 +5,9 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.inference.losses.equations import SINGULAR, LossEquations, Spectrum
-from leastwise.inference.losses.fitted_rows import Noise, cross_products, leverages_of
+from leastwise.inference.losses.fitted_rows import Noise, cross_products
 from leastwise.inference.reliance import MOST_KEPT_CELLS
+from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.thin import ThinRows
 
 ROUNDING = 1e-7  # of a leverage, or of a share of one
@@ -18,14 +19,14 @@ def find_thin_rows(equations: LossEquations, sample: Block) -> ThinRows | None:
     width = bread.root.shape[1]
     least = max(equations.thin_leverage, width**2 / MOST_KEPT_CELLS) * (1 - ROUNDING)
     sampled = equations.whitened(equations.rows.noise(sample))
-    light = sampled[leverages_of(sampled) < least]
+    light = sampled[squared_lengths(sampled) < least]
     if (Spectrum.of(light.T @ light, bread).values > SINGULAR).all():
         return None
 
     def heavy_rows(noise: Noise) -> Floats:
         """Each with its number of copies last."""
         whitened = equations.whitened(noise)
-        is_heavy = leverages_of(whitened) >= least
+        is_heavy = squared_lengths(whitened) >= least
         copies = noise.counted(np.ones(len(whitened)))
         return np.column_stack([whitened[is_heavy], copies[is_heavy]])
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums, SumsByGroup, places_of
 from leastwise.inference.sandwich.whitened_rows import WhitenedRows
 
@@ -97,7 +98,7 @@ class OrthogonalRows(NamedTuple):
 
     @property
     def leverages(self) -> Floats:
-        return np.einsum("ij,ij->i", self.rows, self.rows)
+        return squared_lengths(self.rows)
 
 
 def order_of(clusters: Integers) -> Integers:

@@ -39,6 +39,8 @@ class Indicators(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ClusteredSandwich:
+    """Sums the scores by cluster, for each way and for each crossing of ways."""
+
     ways: tuple[Way, ...]  # all of one kind
     levels: Indicators
     only_squares: ClassVar[bool] = False
@@ -104,6 +106,8 @@ def _clusters_of(rows: ScoredRows, way: Way) -> Groups:
 
 @dataclass(frozen=True, eq=False)
 class ClusterSums:
+    """The meat of clustered errors, as sums that are squared only once every row is in."""
+
     sandwich: ClusteredSandwich
     ways: tuple[WaySums, ...]
     crossings: tuple[KeyedSums, ...]  # the scores, by each combination of two or more ways

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.core.rows import BLOCK_CELLS
 from leastwise.inference.covariance import KERNEL_CELLS, Covariance
-from leastwise.inference.estimating_equations import FULL_LEVERAGE, EstimatingEquations
+from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.reliance import (
     HEAVY_LEVERAGE,
     MOST_KEPT_CELLS,

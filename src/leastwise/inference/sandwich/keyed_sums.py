@@ -57,7 +57,7 @@ class Groups(NamedTuple):
 
 
 class SumsByGroup(NamedTuple):
-    """Each has a row for each group."""
+    """The ids and the sums, each with a row for each group."""
 
     ids: Integers
     sums: Floats

@@ -13,6 +13,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.inference.covariance import Covariance
+from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.sandwich.whitened_rows import WhitenedRows
 
 MOST_SHARED_CELLS = 20_000_000  # of a block's other columns, which are made dense
@@ -78,8 +79,8 @@ class LevelRows(WhitenedRows):
 
     @cached_property
     def squared_lengths(self) -> Floats:
-        of_levels = np.einsum("ij,ij->i", self.remainders, self.remainders)
-        of_loadings = np.einsum("ij,ij->i", self.loadings, self.loadings)
+        of_levels = squared_lengths(self.remainders)
+        of_loadings = squared_lengths(self.loadings)
         return of_loadings + np.square(self.entries) * of_levels[self.slopes]
 
     def take(self, rows: Integers) -> Floats:

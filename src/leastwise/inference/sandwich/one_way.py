@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.core.identity import Key
 from leastwise.errors import DataError
-from leastwise.inference.estimating_equations import FULL_LEVERAGE
 from leastwise.inference.reliance import HEAVY_LEVERAGE, MOST_KEPT_CELLS, HeavyUnits
 from leastwise.inference.sandwich.absorbed import AbsorbedLevels, Nesting, Refit, SharedLevels
 from leastwise.inference.sandwich.cluster_rows import ClusterRows, OrthogonalRows, runs
@@ -120,6 +120,8 @@ class Way:
 
 @dataclass(frozen=True, eq=False)
 class WaySums:
+    """One way's sums over some rows. Its length is their number of clusters."""
+
     way: Way
     totals: KeyedSums
     width: int

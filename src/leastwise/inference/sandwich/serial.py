@@ -28,6 +28,8 @@ VANISHING = 1e-13  # of the meat's largest eigenvalue: less is rounding
 FREEDOM_PER_WINDOW = 0.6
 
 LAGS_PER_ROOT_PERIOD = 1.3  # the rule for tests, of Lazarus, Lewis, Stock and Watson (2018)
+BARTLETT_CONSTANT = 1.1447  # of the best bandwidth for this kernel (Andrews, 1991)
+MOST_AUTOCORRELATION = 0.99  # at one, that bandwidth would be infinite
 
 
 class Periods(NamedTuple):
@@ -60,6 +62,8 @@ class Periods(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SerialSandwich:
+    """Newey and West's estimator, over so many lags."""
+
     lags: int
     is_sorted: bool  # whether the rows come in time order, forward or backward
     most_freedom: float = math.inf  # where times are tied, one less than the periods
@@ -210,8 +214,8 @@ def bartlett_sum(scores: Floats, lags: int) -> Floats:
 
 def textbook_lags(periods: int, autocorrelation: float) -> int:
     """Andrews's (1991) bandwidth for AR(1) noise, or Newey and West's rule of thumb if larger."""
-    rho = min(abs(autocorrelation), 0.99)
-    andrews = 1.1447 * (periods * 4 * rho**2 / (1 - rho**2) ** 2) ** (1 / 3)
+    rho = min(abs(autocorrelation), MOST_AUTOCORRELATION)
+    andrews = BARTLETT_CONSTANT * (periods * 4 * rho**2 / (1 - rho**2) ** 2) ** (1 / 3)
     rule_of_thumb = int(4 * (periods / 100) ** (2 / 9))
     return max(1, min(periods // 4, max(math.ceil(andrews), rule_of_thumb)))
 

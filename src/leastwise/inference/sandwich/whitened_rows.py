@@ -30,6 +30,8 @@ def whiten_stretches(
 
 
 class WhitenedRows:
+    """A row for each observation, in coordinates where the bread is an identity."""
+
     def __init__(self, values: Floats) -> None:
         self.values = values
 

@@ -13,21 +13,21 @@ from leastwise.core.arrays import Floats
 ROUNDING = 1e-11
 
 
-class Block(NamedTuple):
-    """The columns of the terms that are made of just these variables."""
+class TermColumns(NamedTuple):
+    """A block: the columns of the terms that are made of just these variables."""
 
     variables: frozenset[int]
     columns: Floats  # each divided by the size that its rounding is relative to
     is_independent: bool  # whether none of them was redundant in the whole model
 
 
-def orthonormal_blocks(blocks: list[Block]) -> list[Block]:
+def orthonormal_blocks(blocks: list[TermColumns]) -> list[TermColumns]:
     """An orthonormal basis of what each block adds to the blocks that always come with it.
 
     That changes no set's span. But it leaves no trace of coding, units or origin, nor of the
     collinearity of powers and products.
     """
-    done: list[Block] = []
+    done: list[TermColumns] = []
     for block in sorted(blocks, key=lambda block: len(block.variables)):
         lower = [other for other in done if other.variables < block.variables]
         is_independent = all(other.is_independent for other in [block, *lower])
@@ -36,7 +36,7 @@ def orthonormal_blocks(blocks: list[Block]) -> list[Block]:
             spanned = _basis(np.hstack([other.columns for other in lower]), is_independent)
             for _ in range(2):  # the second time removes the rounding of the first
                 remainder = remainder - spanned @ (spanned.T @ remainder)
-        done.append(Block(block.variables, _basis(remainder, is_independent), is_independent))
+        done.append(TermColumns(block.variables, _basis(remainder, is_independent), is_independent))
     return [block for block in done if block.columns.size]
 
 

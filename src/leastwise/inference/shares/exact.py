@@ -12,6 +12,7 @@ from leastwise.inference.shares.game import Game
 
 MOST_VARIABLES = 20  # each one doubles the memory, which is then about 50 MB
 SLIGHT_WORK = 1e7  # steps: exact values are worth this much, even if sampling would be quicker
+STEPS_PER_SET = 30.0  # to weigh its R² into the shares
 
 
 def explained_by_every_set(game: Game) -> Floats:
@@ -47,10 +48,11 @@ def exact_work(game: Game) -> float:
         positions = np.argsort(_widest_first(game))
         return 2**game.count * game.work(positions[None], depth=game.count // 2 + 1)
     turns = _turns(game)
-    work = 30.0 * 2**game.count
+    work = STEPS_PER_SET * 2**game.count
     columns_left = game.widths.sum() + 1.0
     for turn, width in sorted(zip(turns, game.widths.tolist(), strict=True)):
-        work += 2**turn * columns_left**2 * (5 + width / 8)
+        steps_per_cell = 5 + width / 8  # measured, for eliminating so many columns
+        work += 2**turn * columns_left**2 * steps_per_cell
         columns_left -= width
     return work
 
@@ -107,5 +109,6 @@ def _removed_by_first(stack: Floats, width: int) -> Floats:
 
 def _set_by_set(game: Game) -> Floats:
     """Slower, but without cross-products: each set is an order with all its variables first."""
-    is_absent = ~np.arange(2**game.count)[:, None] >> np.arange(game.count) & 1
-    return game.gains(positions=is_absent, depth=1)[:, 0]
+    sets = np.arange(2**game.count)[:, None]
+    is_member = (sets >> np.arange(game.count)) & 1
+    return game.gains(positions=1 - is_member, depth=1)[:, 0]

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Integers
-from leastwise.inference.shares.blocks import ROUNDING, Block, orthonormal_blocks
+from leastwise.inference.shares.blocks import ROUNDING, TermColumns, orthonormal_blocks
 
 # If a combination of the columns is shorter than this, cross-products keep under half their digits.
 NEARLY_SINGULAR = 1e-4
@@ -21,6 +21,10 @@ BATCH_CELLS = 2**15
 SINGLY_FROM_COLUMNS = 48
 # A QR factorisation takes about this many times as long as Cholesky's.
 QR_SLOWNESS = 8
+# Putting the columns in order takes this many steps for each column and each variable.
+SORTING_STEPS = 25.0
+# A matrix of any size takes this many steps, in calls to NumPy.
+CALL_STEPS = 1500
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,13 @@ class Game:
     """A set of variables explains the target's projection on the blocks made only of them."""
 
     count: int  # of variables
-    blocks: list[Block]  # orthonormal, each within itself
+    blocks: list[TermColumns]  # orthonormal, each within itself
     target: Floats  # its squared length is R²
     has_relations: bool  # whether some blocks span directions of others
     is_well_conditioned: bool  # whether, apart from those, cross-products are accurate enough
 
     @classmethod
-    def of(cls, count: int, blocks: list[Block], target: Floats) -> "Game":
+    def of(cls, count: int, blocks: list[TermColumns], target: Floats) -> "Game":
         """From any blocks that together span the whole model."""
         orthonormal = orthonormal_blocks(blocks)
         columns = np.hstack([block.columns for block in orthonormal])
@@ -95,7 +99,7 @@ class Game:
     def work(self, positions: Integers, depth: int) -> float:
         """The steps that `gains` takes."""
         counts = np.count_nonzero(self._arrivals(positions) < depth, axis=1).astype(float)
-        sorting = 25.0 * (self.widths.sum() + self.count)
+        sorting = SORTING_STEPS * (self.widths.sum() + self.count)
         if self.is_well_conditioned:
             return float(np.sum(sorting + order_work(counts)))
         return float(np.sum(sorting + QR_SLOWNESS * order_work(counts, len(self._ridged))))
@@ -162,4 +166,5 @@ def _is_well_conditioned(columns: Floats) -> bool:
 def order_work(columns: Floats, rows: int = 0) -> Floats:
     """The steps to gather and factorise a matrix of so many columns, square unless it is taller."""
     cells = columns * np.maximum(columns, rows)
-    return 1500 + cells * (5.5 + columns / 100)
+    steps_per_cell = 5.5 + columns / 100  # measured: to gather it, and to factorise it
+    return CALL_STEPS + cells * steps_per_cell

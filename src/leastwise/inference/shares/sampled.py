@@ -12,7 +12,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.inference.shares.control import Control, leading_control, no_control
 from leastwise.inference.shares.game import Game, order_work
-from leastwise.inference.shares.tally import Orders, Tally, draw_orders
+from leastwise.inference.shares.tally import GainTally, Orders, draw_orders
 
 SEED = 0  # fixed, since the user's seed must not move a share
 WANTED_ERROR = 0.001  # sampling stops once no share has a larger standard error
@@ -66,21 +66,21 @@ def _work_by_depth(game: Game, random: np.random.Generator) -> dict[int, float]:
     return {depth: game.work(typical.positions, depth) for depth in depths}
 
 
-def _first_round(game: Game, orders: Orders) -> tuple[Control, Tally]:
+def _first_round(game: Game, orders: Orders) -> tuple[Control, GainTally]:
     """The control that these orders call for, and the tally of their gains beyond its own."""
     gains = game.gains(orders.positions, orders.depth)
-    plain = Tally(orders, gains)
+    plain = GainTally(orders, gains)
     errors = plain.errors()
     if errors.max() > WANTED_ERROR:
         least_stable_first = np.argsort(-errors)[: np.count_nonzero(errors > NEGLIGIBLE_ERROR)]
         control = leading_control(game, least_stable_first.tolist())
-        controlled = Tally(orders, gains - control.gains(orders))
+        controlled = GainTally(orders, gains - control.gains(orders))
         if CONTROL_GAIN * controlled.errors().max() < errors.max():
             return control, controlled
     return no_control(game.count), plain
 
 
-def _best_depth(tally: Tally, work_of_pair: dict[int, float]) -> int:
+def _best_depth(tally: GainTally, work_of_pair: dict[int, float]) -> int:
     """That of the orders which take the most variance from unstable shares, for their work."""
     variances = tally.variances()[tally.errors() > WANTED_ERROR].sum(axis=0)
     removed = np.cumsum(variances / tally.squares**2)

@@ -39,7 +39,7 @@ def _latin_squares(random: np.random.Generator, count: int, squares: int) -> Int
     return np.take_along_axis(positions[:, None, :], cyclic, axis=2).reshape(-1, count)
 
 
-class Tally:
+class GainTally:
     """Running sums, as arrays of variables × positions. It starts from whole orders."""
 
     def __init__(self, orders: Orders, gains: Floats) -> None:

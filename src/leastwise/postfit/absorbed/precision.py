@@ -16,6 +16,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.rows import stretches
 from leastwise.design.absorbed.fixed_effects import FixedEffects
+from leastwise.inference.row_bases import squared_lengths
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -42,6 +43,8 @@ class _Others:
 
 @dataclass(frozen=True, slots=True)
 class Precision:
+    """The variances and covariances of rows' totals of effects, for noise of variance one."""
+
     largest: int  # the factor's position
     weights: Floats  # of its levels
     others: _Others | None
@@ -61,7 +64,7 @@ class Precision:
             return variances
         for rows in stretches(len(variances), len(self.others.root)):
             whitened = self.others.whiten([own[rows] for own in codes], self.largest)
-            variances[rows] += np.einsum("ij,ij->i", whitened, whitened)
+            variances[rows] += squared_lengths(whitened)
         return variances
 
     def most_from_others(self) -> float:

@@ -20,7 +20,7 @@ from leastwise.tables.table import Chunk
 
 @dataclass(frozen=True)
 class RowEffects:
-    """A figure means nothing in a row that is not estimable."""
+    """What the absorbed effects give each row. It means nothing in a row that is not estimable."""
 
     effects: FixedEffects  # settled
     codes: tuple[Integers, ...]  # for each factor, with NO_LEVEL where the model lacks the level
@@ -85,6 +85,10 @@ class RowEffects:
         features = block.features()[:, list(matrix_columns)]
         return features - self._summed(factor.column_effects for factor in self.effects)
 
+    def residuals(self, block: Block, result: Result) -> Floats:
+        """Each row's target, less its effects and the rest of its prediction."""
+        return block.targets[:, 0] - self.totals - result.coefficients.predict(block)
+
     def as_fitted(self, block: Block, result: Result) -> Block:
         """The block with the effects taken out, and the same residuals.
 
@@ -97,8 +101,7 @@ class RowEffects:
         within[:, is_redundant] = result.covariance.centre[is_redundant]
         features = np.zeros((len(block), result.encoding.width))
         features[:, matrix_columns] = within
-        residuals = block.targets[:, 0] - self.totals - result.coefficients.predict(block)
-        targets = residuals + within @ result.slopes + result.intercept
+        targets = self.residuals(block, result) + within @ result.slopes + result.intercept
         return replace(block, dense=features, sparse=None, targets=targets[:, None])
 
     def _summed(self, by_factor: Iterable[Floats | None]) -> Floats:

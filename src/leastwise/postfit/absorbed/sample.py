@@ -29,7 +29,7 @@ def sample_within(result: Result, source: Source) -> Sample:
         return panel.sample
     absorbed = _effects_at(result, source, panel.sample.positions)
     block = panel.sample.block
-    residuals = block.targets[:, 0] - absorbed.totals - result.coefficients.predict(block)
+    residuals = absorbed.residuals(block, result)
     predictable = np.flatnonzero(is_predictable(result, block, absorbed))
     panel = panel.take(predictable)
     if not len(panel):

@@ -22,7 +22,7 @@ STRETCH_ROWS = 16_000  # so that the values of their terms stay in the cache
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class ModelPart:
     """Some of the terms or, with `slope_of`, the derivative of all that use that number."""
 
     encoding: Encoding
@@ -34,7 +34,7 @@ class Part:
         terms = self.encoding.terms
         return list(columns_of(factor for term in self.terms for factor in terms[term]))
 
-    def pieces(self) -> list["Part"]:
+    def pieces(self) -> list["ModelPart"]:
         """Parts that add up to this one, each with as few variables as it can have."""
         if self.slope_of is not None:
             return [self]
@@ -70,7 +70,9 @@ class _Totals(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _SumRows:
-    part: Part
+    """Each group's weighted sum of the part's rows, at each of the settings."""
+
+    part: ModelPart
     settings: list[Setting]
 
     def __call__(self, points: Points, groups: Groups) -> list[_Totals]:
@@ -83,12 +85,12 @@ class _SumRows:
             for rows in stretches(len(pooled), 1, longest):
                 some = pooled.take(rows)
                 for at, setting in enumerate(self.settings):
-                    found = piece(_with(some, setting))
+                    found = piece(_set_in_every_row(some, setting))
                     totals[:, at] += found.totals(some.weights, owners[rows], count)
         weights = np.bincount(groups.codes, points.weights)
         return list(map(_Totals, weights, totals))
 
-    def _pieces(self) -> list[Part]:
+    def _pieces(self) -> list[ModelPart]:
         """Pooling the rows for each term pays only if they are then used several times."""
         if not self.settings:
             return []
@@ -114,14 +116,15 @@ def _pooled(
 
 
 def average_rows(
-    population: Population, part: Part, settings: list[Setting], by: Sequence[str]
+    population: Population, part: ModelPart, settings: list[Setting], by: Sequence[str]
 ) -> Averages:
     """Weighted as the fit was. Every setting is of the same variables."""
     most_groups = most_estimates(population.result.design) // len(settings)
     measure = _SumRows(part, settings)
     if free := [name for name in part.variables if name not in settings[0]]:
         totals = population.summarise(measure, free, by, most_groups)
-        return Averages(list(totals), np.array([rows / weight for weight, rows in totals.values()]))
+        means = np.array([rows / weight for weight, rows in totals.values()])
+        return Averages(groups=list(totals), rows=means)
 
     # All rows are then alike, so one is worked out, and the table only says which groups there are.
     groups = list(population.summarise(replace(measure, settings=[]), [], by, most_groups))
@@ -138,7 +141,7 @@ def points_of(settings: list[Setting]) -> Points:
     return Points(values, np.ones(len(settings)))
 
 
-def _with(points: Points, setting: Setting) -> Points:
+def _set_in_every_row(points: Points, setting: Setting) -> Points:
     for variable, value in setting.items():
         points = points.setting(variable, value)
     return points

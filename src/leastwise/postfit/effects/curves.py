@@ -11,7 +11,7 @@ from leastwise.core.arrays import Floats
 from leastwise.design.jumps import thresholds
 from leastwise.design.model_matrix import Design
 from leastwise.errors import OptionError
-from leastwise.postfit.effects.averages import Part, average_rows
+from leastwise.postfit.effects.averages import ModelPart, average_rows
 from leastwise.postfit.effects.choices import At, Names, every_level, settings_of
 from leastwise.postfit.effects.estimates import estimate_matrix_rows
 from leastwise.postfit.effects.groups import Group, labels_of
@@ -114,8 +114,8 @@ def _mean_rows(
     other_terms = [term for term in range(len(encoding.terms)) if term not in own_terms]
     settings = settings_of(design, question.at)
     along = settings_of(design, question.at | {question.variable: tuple(values.tolist())})
-    others = average_rows(population, Part(encoding, other_terms), settings, question.by)
-    own = average_rows(population, Part(encoding, own_terms), along, question.by)
+    others = average_rows(population, ModelPart(encoding, other_terms), settings, question.by)
+    own = average_rows(population, ModelPart(encoding, own_terms), along, question.by)
     rows = own.rows.reshape(-1, len(values), encoding.width)
     return own.groups, rows + others.rows.reshape(-1, 1, encoding.width)
 

@@ -61,8 +61,8 @@ def note_far_values(result: Result, found: RowEstimates, settings: list[Setting]
     limits = result.design.limits
     remarks: Reasons = []
     for setting in settings:
-        numbers = (name for name in setting if name in limits)
-        far = [name for name in numbers if not limits[name][0] <= setting[name] <= limits[name][1]]
+        ranges = [(name, *limits[name]) for name in setting if name in limits]
+        far = [name for name, low, high in ranges if not low <= setting[name] <= high]
         remarks.append(f"{quoted(far[0])} is far outside the training range" if far else None)
     return found._replace(notes=first_reasons(found.notes, remarks))
 

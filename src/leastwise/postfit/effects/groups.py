@@ -68,6 +68,8 @@ class Divider(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Grouping:
+    """Called on some rows of a chunk, it finds the group of each."""
+
     encoding: Encoding
     dividers: dict[str, Divider]  # by name
     most_groups: int

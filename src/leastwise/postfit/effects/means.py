@@ -13,7 +13,7 @@ import polars as pl
 from leastwise.core.arrays import Floats
 from leastwise.design.points import Points
 from leastwise.errors import OptionError
-from leastwise.postfit.effects.averages import Part, points_of
+from leastwise.postfit.effects.averages import ModelPart, points_of
 from leastwise.postfit.effects.choices import (
     At,
     Axes,
@@ -101,7 +101,7 @@ class ReferenceGrid:
         fixed = points_of(self.settings)
         rows = np.zeros((len(fixed), design.encoding.width))
         for term in self.terms:
-            part = Part(design.encoding, [term])
+            part = ModelPart(design.encoding, [term])
             free = {name: self._axes[name] for name in part.variables if name not in fixed.values}
             grid = points_of(settings_of(design, free))
             columns = design.encoding.term_columns[term]
@@ -128,7 +128,7 @@ class ReferenceGrid:
         """The values of every variable that matters."""
         design = self.population.result.design
         levels = design.encoding.levels
-        used = dict.fromkeys([*Part(design.encoding, self.terms).variables, *self.dividing])
+        used = dict.fromkeys([*ModelPart(design.encoding, self.terms).variables, *self.dividing])
         axes = {name: every_level(design, name) for name in used if name in levels}
         numbers = [name for name in used if name not in levels and name not in self.at]
         return axes | self._typical_values(numbers) | self.at
@@ -137,8 +137,7 @@ class ReferenceGrid:
         """Precision weights do not move a mean, as in R. Frequencies count as so many rows."""
         if not numbers:
             return {}
-        weights = self.population.result.summary.weights
-        by_frequency = weights is not None and weights["kind"] == "frequency"
+        by_frequency = self.population.result.summary.is_by_frequency
         measure = MeasureSpread(numbers, is_weighted=by_frequency)
         spread = self.population.summarise(measure, numbers)[()]
         axes: Axes = {}
@@ -149,7 +148,7 @@ class ReferenceGrid:
         return axes
 
 
-def _mean_over(part: Part, fixed: Points, grid: Points, columns: range) -> Floats:
+def _mean_over(part: ModelPart, fixed: Points, grid: Points, columns: range) -> Floats:
     """For each of the fixed points, a term's columns averaged over the grid of its other values."""
     owners = np.repeat(np.arange(len(fixed)), len(grid))
     others = grid.take(np.tile(np.arange(len(grid)), len(fixed)))

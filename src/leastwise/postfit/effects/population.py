@@ -13,7 +13,6 @@ from leastwise.design.row_filter import Source
 from leastwise.design.terms import Factor
 from leastwise.errors import DataError, LeastwiseError, OptionError
 from leastwise.parallel.dask_tasks import connected
-from leastwise.parallel.threads import thread_count
 from leastwise.postfit.effects.choices import every_level, matching_name, settings_of
 from leastwise.postfit.effects.expressions import GroupExpression, looks_like_expression
 from leastwise.postfit.effects.groups import Divider, Group, Grouping, Groups, labels_of
@@ -31,6 +30,8 @@ GroupMeasure = Callable[[Points, Groups], list[T]]  # gives a summary of each gr
 
 @dataclass(frozen=True)
 class Population:
+    """Summarises its rows by group. A loaded model with no `data` has only its levels."""
+
     result: Result
     dataset: Dataset | None  # None once the training rows are gone
     data: TableSource | None = None
@@ -76,7 +77,7 @@ class Population:
             return self._without_rows(measure, variables, by, most_groups)
         encoding = self.result.encoding
         scan, row_filter = self._source
-        with connected(scan.options.scheduler, thread_count(scan.options.threads)):
+        with connected(scan.options.scheduler, scan.options.threads):
             scan, dividers = self._scan_with(by)
             of_chunk = _ChunkMeasure(
                 points=PointReader(encoding, row_filter, self._folds, tuple(variables)),
@@ -102,32 +103,29 @@ class Population:
             raise OptionError(f"There are more than {most:,} groups, which is the limit here.")
         values = {name: np.array([cell[name] for cell in cells]) for name in variables}
         names = [labels_of(design, cell) for cell in cells]
-        summaries = measure(
-            Points(values, np.ones(len(cells))), Groups(names, np.arange(len(cells)))
-        )
+        points = Points(values, np.ones(len(cells)))
+        summaries = measure(points, Groups(names=names, codes=np.arange(len(cells))))
         return dict(zip(names, summaries, strict=True))
 
     @cached_property
     def _source(self) -> Source:
         if self.data is not None:
-            weights = self.result.summary.weights
-            return open_to_average(
-                self.result.design, self.data, weights["column"] if weights else None
-            )
+            weights = self.result.summary.weights_column
+            return open_to_average(self.result.design, self.data, weights)
         assert self.dataset
         return self.dataset.sources[0]
 
     @property
     def _folds(self) -> tuple[bool, ...]:
         """Which folds count. A new table has just one."""
-        return self.dataset.is_training if self.dataset and self.data is None else (True,)
+        return self.dataset.is_training if self.dataset and self.is_training else (True,)
 
     def _scan_with(self, by: Sequence[str]) -> tuple[Scan, dict[str, Divider]]:
         """A scan that has what these columns and expressions need too, and how each is read."""
         scan, row_filter = self._source
         dividers = {name: Divider(Factor(name), row_filter.reader) for name in by}
         others = [name for name in by if name not in row_filter.reader.column_types]
-        if self.dataset and self.data is None:
+        if self.dataset and self.is_training:
             self.dataset.check_unchanged(reopens=bool(others))
         if not others:
             return scan, dividers

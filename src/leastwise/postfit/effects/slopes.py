@@ -9,7 +9,7 @@ from leastwise.design.encoder import Encoding
 from leastwise.design.jumps import conditions_on, has_slope
 from leastwise.errors import OptionError
 from leastwise.postfit.combinations import RowEstimates
-from leastwise.postfit.effects.averages import Averages, Part, average_rows
+from leastwise.postfit.effects.averages import Averages, ModelPart, average_rows
 from leastwise.postfit.effects.choices import (
     At,
     Axes,
@@ -73,7 +73,7 @@ def average_effects(
         averages, contrasts = _level_differences(population, question)
         settings = [setting for setting in settings for _ in contrasts]
     else:
-        slope = Part(encoding, encoding.variables[variable], slope_of=variable)
+        slope = ModelPart(encoding, encoding.variables[variable], slope_of=variable)
         averages = average_rows(population, slope, settings, question.by)
         contrasts = []
 
@@ -88,7 +88,8 @@ def average_effects(
     columns = key_columns([*question.by, *question.at], keys)
     if not contrasts:
         return table_of(result, columns, found)
-    return table_of(result, columns, found, contrasts * (len(keys) // len(contrasts)))
+    repeats = len(keys) // len(contrasts)
+    return table_of(result, columns, found, contrasts * repeats)
 
 
 def _beside_jumps(found: RowEstimates, encoding: Encoding, variable: str) -> RowEstimates:
@@ -114,7 +115,7 @@ def _level_differences(population: Population, question: Question) -> tuple[Aver
     if len(levels) == 1:
         raise OptionError(f"{quoted(variable)} has only one level, so it has no effect to measure.")
     settings = settings_of(design, question.at | {variable: every_level(design, variable)})
-    own_terms = Part(encoding, encoding.variables[variable])
+    own_terms = ModelPart(encoding, encoding.variables[variable])
     groups, rows = average_rows(population, own_terms, settings, question.by)
     by_level = rows.reshape(len(groups), -1, len(levels), encoding.width)
     baseline = _baseline(population.result, variable)

@@ -30,7 +30,8 @@ def hypothesis_row(result: Result, hypothesis: str | Sequence[str]) -> Hypothesi
         )
     text = _as_one_text(hypothesis)
     parsed = Parser(text, Names(result.design), "hypothesis").restrictions()
-    distinct = list({(*one.multiples.items(), one.constant): one for one in parsed}.values())
+    by_content = {(*one.multiples.items(), one.constant): one for one in parsed}
+    distinct = list(by_content.values())
     restrictions = Restrictions.of(distinct, 1 + len(result.slopes)).independent()
     if restrictions is None:
         raise OptionError(

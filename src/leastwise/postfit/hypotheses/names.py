@@ -105,7 +105,8 @@ class Names:
             elif not design.is_unseen[column]:
                 self._add(term, parts, ())
             elif self._known_parts.issuperset(parts) and not self.find(parts):
-                self._by_parts[tuple(sorted(parts))].append(Named(":".join(parts), (), True))
+                unseen = Named(":".join(parts), coefficients=(), is_unseen=True)
+                self._by_parts[tuple(sorted(parts))].append(unseen)
 
     def _add(
         self, factors: Iterable[Factor], parts: tuple[str, ...], coefficients: tuple[int, ...]

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.relations import relation_tolerances
 from leastwise.fits_result import FitsResult
-from leastwise.inference.estimability import LEAST_TOLERANCE, ROUNDING_MARGIN
+from leastwise.inference.row_bases import squared_lengths
 from leastwise.solvers.stacks.factors import Factors
 
 
@@ -29,7 +30,7 @@ class PlacedRows:
         from_slopes = np.einsum("ij,ij->i", self.features, coefficients[:, first:])
         return from_slopes + coefficients[:, 0] if first else from_slopes
 
-    def relations(self) -> tuple[Mask, Mask]:
+    def check_relations(self) -> tuple[Mask, Mask]:
         """The rows that break a relation of their group, and those that a withheld one might."""
         is_broken = np.zeros(len(self.fits), bool)
         is_unchecked = is_broken.copy()
@@ -51,13 +52,13 @@ class PlacedRows:
         deviations = np.where(is_known, inverse_variances, np.inf) ** -0.5
         sizes = np.abs(features) + np.abs(own.centres) + deviations
         precision = np.maximum(self.precision, self.result.lookup.input_precision)
-        roundings = sizes * np.maximum(LEAST_TOLERANCE, ROUNDING_MARGIN * precision)
+        roundings = sizes * relation_tolerances(precision)
         return roundings + own.combined(np.abs(own.multiples), roundings)
 
     def leverages(self) -> Floats:
         """xᵀ(XᵀWX)⁻¹x, or NaN where a saved file withholds it."""
         whitened = self._factors.whitened(self.features, self.result.design.intercept)
-        return np.einsum("ij,ij->i", whitened, whitened)
+        return squared_lengths(whitened)
 
     def typical_weights(self) -> Floats:
         """The mean precision weight in each row's group."""

@@ -151,9 +151,9 @@ class GroupPredictor:
         for cut in stretches(len(rows), block.width + len(columns) ** 2, STRETCH_CELLS):
             some = rows[cut]
             features = block.take(some).features()[:, columns].astype(float, copy=False)
-            placed = PlacedRows(result, fits[some], features, precision)
+            placed = PlacedRows(result, fits=fits[some], features=features, precision=precision)
             fitted[some] = placed.fitted()
-            is_broken[some], is_unchecked[some] = placed.relations()
+            is_broken[some], is_unchecked[some] = placed.check_relations()
             if self.level is not None:
                 leverages[some] = placed.leverages()
                 typical_weights[some] = placed.typical_weights()

@@ -13,7 +13,7 @@ from leastwise.inference.conformal import Offsets
 from leastwise.inference.covariance import Covariance
 from leastwise.postfit.absorbed import for_workers, precision_of, why_no_precision
 from leastwise.postfit.fitted_statistic import predicted_statistic, what_is_predicted
-from leastwise.postfit.obstacles import caution, why_no_covariance
+from leastwise.postfit.obstacles import instrument_caution, why_no_covariance
 from leastwise.results import Result
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
@@ -127,7 +127,7 @@ class Intervals:
         """Why the intervals that there are may mislead. Conformal ones use no standard error."""
         if self.kind == "conformal":
             return None
-        doubts = [caution(self.result)]
+        doubts = [instrument_caution(self.result)]
         if "next_period_inflation" in self.result.summary.statistics:
             limit = "is too narrow" if self.kind == "mean" else "holds for the next period only"
             doubts.append(f"the noise is autocorrelated, so the interval {limit}")

@@ -11,7 +11,6 @@ from leastwise.core.arrays import Floats
 from leastwise.errors import OptionError
 from leastwise.options import PredictOptions
 from leastwise.parallel.dask_tasks import connected, is_dask
-from leastwise.parallel.threads import thread_count
 from leastwise.postfit.absorbed import effects_of, for_workers
 from leastwise.postfit.fitted_statistic import reversal
 from leastwise.postfit.new_rows import open_new_rows
@@ -153,7 +152,7 @@ def deliver_predictions(
         return None
     if is_dask(data):
         return predict(data, options).lazy(data)
-    with connected(options.scheduler, thread_count(options.threads)):
+    with connected(options.scheduler, options.threads):
         return predict(data, options).frame(data)
 
 
@@ -174,7 +173,7 @@ def write_predictions(
             noted_rows += len(frame) - frame["note"].null_count()
             yield frame
 
-    with connected(options.scheduler, thread_count(options.threads)):
+    with connected(options.scheduler, options.threads):
         predicted = predict(data, options)
         table = predicted.scan.table
         write_table(counting(predicted.pieces()), options.output, [*inputs, *table.paths])

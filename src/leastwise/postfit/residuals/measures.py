@@ -13,19 +13,18 @@ import polars as pl
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
+from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.core.rows import stretches
 from leastwise.core.weights import precisions_of
 from leastwise.diagnostics.influence import cooks_distance
 from leastwise.diagnostics.outliers import externally_studentised
 from leastwise.figures import LossRecord
 from leastwise.inference.covariance import Covariance
-from leastwise.inference.estimating_equations import FULL_LEVERAGE
 from leastwise.parallel.threads import single_threaded_blas
 from leastwise.postfit.absorbed import why_no_precision
 from leastwise.postfit.estimable_rows import is_predictable
 from leastwise.postfit.obstacles import why_no_covariance
 from leastwise.postfit.residuals.observed import TRAINING, Observer
-from leastwise.postfit.residuals.training import is_by_frequency
 from leastwise.results import Result, loss_function
 from leastwise.tables.table import Chunk
 
@@ -46,11 +45,11 @@ class Lack(IntEnum):
     """Why a row has fewer than all the figures."""
 
     NOTHING = 0
-    DROPPED = 1
-    PREDICTION = 2
-    TRAINING = 3
-    FREEDOM = 4
-    NOISE = 5
+    DROPPED = 1  # it has no figures, since it cannot be used
+    PREDICTION = 2  # nor has it any if it is not estimable
+    TRAINING = 3  # it did not train the model, so it has no influence
+    FREEDOM = 4  # its leverage is one
+    NOISE = 5  # the other rows fit exactly
 
 
 def why_no_influence(result: Result) -> str | None:
@@ -108,25 +107,27 @@ class RowMeasures:
         lacks = np.full(len(block), Lack.TRAINING, np.uint32)
         if not len(block):
             return figures, lacks
-        figures[0] = self.result.coefficients.predict(block, compiled=self.compiled)
+        fitted, residuals = figures[: len(OF_EVERY_FIT)]
+        of_method = figures[len(OF_EVERY_FIT) :]
+        fitted[:] = self.result.coefficients.predict(block, compiled=self.compiled)
         if absorbed:
-            figures[0] += absorbed.totals
-        figures[1] = block.targets[:, 0] - figures[0]
+            fitted += absorbed.totals
+        residuals[:] = block.targets[:, 0] - fitted
         is_training = np.asarray(block.folds == TRAINING)
         loss = self.result.summary.loss
         if loss is not None:
             if "scale" in loss:
-                figures[2:] = self._robustness(block, figures[1], loss)
+                of_method[:] = self._robustness(block, residuals, loss)
             lacks[is_training] = Lack.NOISE if loss.get("scale") == 0 else Lack.NOTHING
         elif self.bread is not None:
             variances = self._mean_variances(block, absorbed, self.bread)
-            precisions = precisions_of(block, is_by_frequency(self.result))
+            precisions = precisions_of(block, self.result.summary.is_by_frequency)
             for rows in stretches(len(block), len(FIGURES)):  # whose workings stay in cache
-                figures[2:, rows], lacks[rows] = self._influence(
-                    figures[1, rows], variances[rows], precisions[rows], self.bread
+                of_method[:, rows], lacks[rows] = self._influence(
+                    residuals[rows], variances[rows], precisions[rows], self.bread
                 )
             held_out = np.flatnonzero(~is_training)
-            figures[2:, held_out] = np.nan
+            of_method[:, held_out] = np.nan
             lacks[held_out] = Lack.TRAINING
         if loss is not None or (lacks == Lack.TRAINING).any():
             lacks_prediction = ~is_predictable(self.result, block, absorbed)
@@ -142,7 +143,8 @@ class RowMeasures:
         if block.weights is None and result.design.weights:  # the table lacks them
             block = replace(block, weights=np.full(len(block), result.design.typical_weight))
         function = loss_function(loss)
-        scoring = Scoring.of_fit(loss, function, result.coefficients, is_by_frequency(result))
+        by_frequency = result.summary.is_by_frequency
+        scoring = Scoring.of_fit(loss, function, result.coefficients, by_frequency)
         scaled = scoring.in_scales(block, residuals)
         return [scaled if loss["scale"] else np.full(len(block), np.nan), function.weight(scaled)]
 

@@ -8,7 +8,6 @@ from leastwise.core.passes import repays_compiling
 from leastwise.errors import OptionError
 from leastwise.options import ReadingOptions, ResidualOptions, TableOptions
 from leastwise.parallel.dask_tasks import connected, is_dask
-from leastwise.parallel.threads import thread_count
 from leastwise.postfit.absorbed import for_workers, precision_of
 from leastwise.postfit.new_rows import open_observed
 from leastwise.postfit.residuals.measures import RowMeasures, why_no_influence
@@ -52,7 +51,7 @@ def residuals(
         source = _whole_table(dataset)
         reading = _as_in_training(dataset, options)
         data = getattr(source, "frame", None)
-    with connected(reading.scheduler, thread_count(reading.threads)):
+    with connected(reading.scheduler, reading.threads):
         table = _from_own_scan(result, provenance) if takes_own_scan else None
         table = table or _row_table(result, dataset, source, reading, options.keep)
         if options.output is not None:
@@ -83,7 +82,7 @@ def _row_table(
     options: TableOptions,
     keep: Sequence[str],
 ) -> RowTable:
-    weights = result.summary.weights["column"] if result.summary.weights else None
+    weights = result.summary.weights_column
     opened, kept = open_observed(result.design, source, options, keep=keep, weights=weights)
     scan, row_filter = opened
     measures = _measures(result, dataset, scan, Observer(for_workers(result), row_filter))

@@ -35,7 +35,7 @@ def bread_if_training(result: Result, rows: ObservedRows) -> Covariance | None:
         if moments.rows != training_rows:
             return None
         fit = factorise(moments if design.intercept else moments.about_zero(), residuals=True)
-        observations = moments.total_weight if is_by_frequency(result) else moments.rows
+        observations = moments.total_weight if result.summary.is_by_frequency else moments.rows
         bread = least_squares_bread(moments, fit, design.intercept, observations)
         if design.absorbed:  # their effects count too
             freedom = result.summary.statistics["degrees_of_freedom"]
@@ -46,11 +46,6 @@ def bread_if_training(result: Result, rows: ObservedRows) -> Covariance | None:
         return bread if is_same else None
 
     return with_enough_precision(rows, examine, Pass.first(rows.shape, FOLD_COUNT))
-
-
-def is_by_frequency(result: Result) -> bool:
-    weights = result.summary.weights
-    return weights is not None and weights["kind"] == "frequency"
 
 
 def _has_same_means(result: Result, moments: DenseMoments) -> bool:

@@ -7,6 +7,7 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.factorisation import NOISE_MARGIN
 from leastwise.core.kernels.compiling import inlined, step
 from leastwise.core.kernels.tiles import two_sum
+from leastwise.core.relations import LEAST_TOLERANCE
 from leastwise.core.windows.sums import (
     GAPS,
     OFFSETS,
@@ -24,9 +25,6 @@ from leastwise.core.windows.sums import (
 )
 from leastwise.solvers.kernels.small_fits import CROSS, ERROR, INVERSE, MEAN, WEIGHT, leave_empty
 from leastwise.solvers.stacks.fits import Settings, SmallFits, Status
-
-# What rounding may leave of a relation, as a share of the sizes that cancel in it.
-RELATION_TOLERANCE = 1e-10
 
 
 class Job(NamedTuple):
@@ -159,7 +157,7 @@ def _obeys_relations(
             multiple = 1.0 if j == k else table[CROSS + k, j]
             remainder += multiple * sums[GAPS, j]
             noise = noise_margin * precision[j] * abs(features[j, row])
-            allowed += abs(multiple) * (noise + RELATION_TOLERANCE * abs(sums[GAPS, j]))
+            allowed += abs(multiple) * (noise + LEAST_TOLERANCE * abs(sums[GAPS, j]))
         if not abs(remainder) <= allowed:
             return False
     return True
