@@ -15,8 +15,8 @@ from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
 from leastwise.report.command import repeating_command
 from leastwise.report.document import Element
-from leastwise.results import SweepResult
 from leastwise.support.frames import Frame, TableSource
+from leastwise.sweep_result import SweepResult
 from leastwise.tables.sources.frames import as_frame
 
 

@@ -8,8 +8,8 @@ from leastwise.fitting.entry import fit_table_by
 from leastwise.fitting.methods.grid import BestOfGrid
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import SweepOptions
-from leastwise.results import SweepResult, SweepRun
 from leastwise.support.frames import TableSource
+from leastwise.sweep_result import SweepResult, SweepRun
 
 
 def sweep_table(

@@ -2,8 +2,8 @@
 
 from leastwise.report import fit_text
 from leastwise.report.document import Charts, Element, Grid, Paragraph
-from leastwise.results import SweepResult, SweepRun, ranks_by_error
 from leastwise.support.wording import counted, duration, figure
+from leastwise.sweep_result import SweepResult, SweepRun, ranks_by_error
 
 RMSE_DIGITS = 6  # enough to tell a run that converged from the direct solution
 

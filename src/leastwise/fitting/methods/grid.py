@@ -9,7 +9,7 @@ from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.descent import DescentMethod, with_validation_rows
 from leastwise.fitting.standard_errors.refusals import check_inference
 from leastwise.options import ModelOptions, SweepOptions
-from leastwise.results import FINISHED_STATUSES, ranks_by_error
+from leastwise.sweep_result import FINISHED_STATUSES, ranks_by_error
 
 # The rows that each run may visit, unless the user sets the epochs. A sweep makes many runs, so
 # this is less than a single fit gets.

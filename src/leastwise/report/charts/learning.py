@@ -12,7 +12,7 @@ from matplotlib.typing import ColorType
 
 from leastwise.figures import DescentRecord, EpochRecord
 from leastwise.report.charts.canvas import BLUE, GREY, ORANGE, logarithmic, panels
-from leastwise.results import SweepResult, SweepRun
+from leastwise.sweep_result import SweepResult, SweepRun
 
 T = TypeVar("T")
 

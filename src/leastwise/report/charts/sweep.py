@@ -20,8 +20,8 @@ from leastwise.report.charts.learning import (
     curves,
     evenly_spaced,
 )
-from leastwise.results import SweepResult, SweepRun, has_finished
 from leastwise.support.wording import duration
+from leastwise.sweep_result import SweepResult, SweepRun, has_finished
 
 MOST_BATCH_TICKS = 10
 LEAST_TICK_RATIO = 1.3  # labels that are closer than this on a log scale would overlap
