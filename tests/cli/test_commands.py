@@ -53,6 +53,7 @@ def test_fit_then_predict(run, path, tmp_path):
         (["--target", "yy"], 'Did you mean "y"?'),
         ([], "Name the column to explain"),
         (["--taget", "y"], 'Did you mean "--target"?'),
+        (["y ~ x", ""], "unrecognized arguments"),
         (["--target", "y", "--folds", "many"], "folds must be a whole number"),
         (["--target", "y", "--split", "70/20"], "add up to 100"),
         (["--target", "y", "--missing", "inpute"], 'Did you mean "impute"?'),

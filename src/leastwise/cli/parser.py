@@ -75,7 +75,7 @@ class Parser(argparse.ArgumentParser):
 
     def _hint(self, message: str) -> str:
         """The flag that was probably meant or, failing that, where to look."""
-        mistyped = message.removeprefix("unrecognized arguments: ").split()[0]
+        mistyped, _, _ = message.removeprefix("unrecognized arguments: ").partition(" ")
         if mistyped.startswith("--"):
             guess = suggestion(mistyped, self._option_string_actions)
             if guess.endswith("?"):  # and not a list of every flag

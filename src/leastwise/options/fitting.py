@@ -20,10 +20,10 @@ from leastwise.options.kinds import (
 )
 from leastwise.support.declarations import (
     choice,
+    grouping,
     number,
     option,
     pairs,
-    repeated,
     several,
     switch,
     whole,
@@ -117,7 +117,7 @@ class InferenceOptions(ConfidenceOptions):
     """Inference"""
 
     std_errors: StdErrorKind = choice("auto", "the kind of standard error", among=StdErrorKind)
-    cluster: tuple[str, ...] = repeated(
+    cluster: tuple[str, ...] = grouping(
         "allow for correlated noise within this column's groups (up to 3 columns)", flag="cluster"
     )
     lags: int | None = whole(

@@ -10,9 +10,9 @@ from leastwise.support.declarations import (
     choice,
     column,
     count_or_span,
+    grouping,
     number,
     option,
-    repeated,
     whole,
 )
 from leastwise.support.files import PathLike
@@ -21,7 +21,7 @@ from leastwise.support.files import PathLike
 class GroupingOptions(Options):
     """Groups"""
 
-    by: tuple[str, ...] = repeated(
+    by: tuple[str, ...] = grouping(
         "fit each value of this column, or of a call such as year(d), apart", flag="by"
     )
     time: str | None = column("the column that puts the rows in order")

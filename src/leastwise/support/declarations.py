@@ -81,6 +81,13 @@ def repeated(help: str, *, flag: str, metavar: str = "COL") -> tuple[str, ...]:
     )
 
 
+def grouping(help: str, *, flag: str) -> tuple[str, ...]:
+    """The names of columns that group the rows. Other libraries take their values instead."""
+    return _declare(
+        (), Declaration(help=help, accept=_group_names, metavar="COL", flag=flag, repeats=True)
+    )
+
+
 def pairs(help: str, *, flag: str, metavar: str) -> tuple[str, ...]:
     """A value for each of some names: a dict in Python, and NAME=VALUE on the command line."""
     return _declare((), Declaration(help=help, metavar=metavar, flag=flag, repeats=True))
@@ -182,15 +189,23 @@ def _one_name(name: str, value: object) -> str:
     return str(value)
 
 
-def _names(name: str, value: str | float | Iterable[object]) -> tuple[str, ...]:
+def _names(name: str, value: object) -> tuple[str, ...]:
+    value = without_numpy(value)
     if isinstance(value, str | int | float):
         return (str(value),)
-    if name in ("by", "cluster") and _holds_cells(value):
+    if not isinstance(value, Iterable):
+        raise OptionError(f"{name} must be text or a list of texts, not a {type(value).__name__}.")
+    return tuple(map(str, value))
+
+
+def _group_names(name: str, value: object) -> tuple[str, ...]:
+    value = without_numpy(value)
+    if isinstance(value, Iterable) and _holds_cells(value):
         raise OptionError(
             f"{name} takes a column's name, not its values. Give the name as text, after adding "
             "the column to the table if it is not there."
         )
-    return tuple(map(str, value))
+    return _names(name, value)
 
 
 def _holds_cells(value: Iterable[object]) -> bool:
