@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from oracle import simulated_table
 
 import leastwise as lw
+from leastwise.describe.table import describe
+from leastwise.options import ExploreOptions
 
 FRAME = simulated_table(400)
 FRAME.loc[::7, "price"] = np.nan
@@ -39,3 +41,15 @@ def test_a_column_that_cannot_be_read_is_described_with_the_reason(run, write):
     assert status == 0
     assert [column["kind"] for column in result["columns"]] == ["unreadable", "number", "number"]
     assert 'row 4, column "x": "oops"' in result["findings"][0]["message"]
+
+
+def test_a_column_with_no_correlation_at_all_is_the_least_relevant():
+    table = {"none": [-1, 1, -1, 1], "slight": [-1, 1, -0.8, 1.2], "y": [-1, -1, 1, 1]}
+    description = describe(table, ExploreOptions(target="y"))
+    assert description.with_target("none") == 0
+    assert description.by_relevance(with_categories=False) == ["slight", "none"]
+
+
+def test_what_is_neither_a_name_nor_a_list_is_refused():
+    with pytest.raises(lw.OptionError, match="drop must be text or a list of texts, not a slice"):
+        lw.explore(FRAME, drop=slice(2))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.figures import defined
 from leastwise.findings import Finding
 
 # A column with no correlation to show, such as a category, ranks as a modestly related one.
@@ -47,7 +48,7 @@ class Description:
             return None
         row = self.correlated.index(name)
         column = self.correlated.index(self.target)
-        return _defined(float(self.correlations[row, column]))
+        return defined(self.correlations[row, column])
 
     def by_relevance(self, with_categories: bool) -> list[str]:
         """The columns worth drawing, those most correlated with the target first."""
@@ -67,13 +68,14 @@ class Description:
         if self.where:
             record["where"] = self.where
         record["columns"] = [self._column_record(name) for name in self.columns]
-        matrix = [[_defined(value) for value in row] for row in self.correlations.tolist()]
+        matrix = [[defined(value) for value in row] for row in self.correlations.tolist()]
         record["correlations"] = {"columns": self.correlated, "matrix": matrix}
         record["findings"] = [_finding_record(finding) for finding in self.findings]
         return record
 
     def _relevance(self, name: str) -> float:
-        return abs(self.with_target(name) or ASSUMED_CORRELATION)
+        correlation = self.with_target(name)
+        return ASSUMED_CORRELATION if correlation is None else abs(correlation)
 
     def _column_record(self, name: str) -> dict[str, object]:
         column = self.columns[name]
@@ -98,7 +100,3 @@ def _finding_record(finding: Finding) -> dict[str, object]:
         "message": finding.message,
         "level": finding.level,
     }
-
-
-def _defined(value: float) -> float | None:
-    return None if np.isnan(value) else value

@@ -11,6 +11,7 @@ from leastwise.describe.digest import MOST_DISTINCT, SAMPLE_ROWS, Digest, Digest
 from leastwise.design.selection import why_not_a_category
 from leastwise.design.where.chosen_rows import excluded_rows, open_chosen_rows
 from leastwise.errors import DataError
+from leastwise.figures import defined
 from leastwise.findings import Finding, note
 from leastwise.options import ExploreOptions
 from leastwise.parallel.threads import single_threaded_blas
@@ -160,7 +161,7 @@ def _statistics(
         "q3": upper_quartile,
         "max": numbers.high,
     }
-    return {name: float(value) if np.isfinite(value) else None for name, value in figures.items()}
+    return {name: defined(value) for name, value in figures.items()}
 
 
 def _category_column(
