@@ -10,7 +10,7 @@ from leastwise.descent.batches import Advance, Batches, RowOrder
 from leastwise.descent.optimality_gap import Errors, OptimalityGap
 from leastwise.descent.schedule import Schedule
 from leastwise.descent.stopping import Referee, StopRule
-from leastwise.descent.trajectory import Epoch, FinalSettings, Status, Trajectory
+from leastwise.descent.trajectory import Epoch, FinalSettings, Trajectory
 
 
 def descend(
@@ -32,7 +32,7 @@ def descend(
         for errors in optimality_gap.measure(iterates.weights)
     ]
     active = runs  # those that have not stopped, in the order of the iterates' rows
-    referee = Referee(rule, optimality_gap)
+    referee = Referee(rule, optimality_gap, can_overshoot=schedule.can_overshoot)
     began = time.perf_counter()
 
     with np.errstate(all="ignore"):  # a diverging run overflows, and is then judged for it
@@ -48,17 +48,8 @@ def descend(
             for place, errors in enumerate(measured):
                 run = active[place]
                 run.history.append(_history_entry(epoch, seconds, errors, optimality_gap))
-                status: Status | None
-                if schedule.can_overshoot and referee.is_overshooting(run, errors, settings, place):
-                    status = "diverged"
-                else:
-                    status = referee.verdict(run, errors)
-                run.latest_excess = errors.excess
-
-                ends_without_best = status is not None and run.best_epoch is None
-                if run.best_epoch == epoch or ends_without_best:
-                    run.weights = iterates.weights[place].copy()
-                    run.excess = errors.excess
+                status = referee.verdict(run, errors, settings, place)
+                run.note(errors.excess, iterates.weights[place], is_last=status is not None)
                 if status is None:
                     going.append(place)
                 else:

@@ -88,9 +88,7 @@ class DescentProblem:
     def fit(self, options: DescentOptions, *, quiet: bool) -> tuple[Trajectory, StopRule]:
         """Descend from zero weights. Raises DivergenceError if they blow up."""
         gap = self.optimality_gap
-        schedule = choose_schedule(
-            options.batch_size, options.learning_rate, options.momentum, self.batches, gap
-        )
+        schedule = choose_schedule(options, self.batches, gap)
         rule = StopRule.of(
             options,
             default_kind="optimum",
@@ -106,14 +104,7 @@ class DescentProblem:
     def fit_chunk(self, options: DescentOptions, stream: StreamState) -> Trajectory:
         """Continue a stream for one epoch, and update its state. Raises DivergenceError too."""
         gap = self.optimality_gap
-        schedule = choose_chunk_schedule(
-            options.batch_size,
-            options.learning_rate,
-            options.momentum,
-            self.batches,
-            gap,
-            damping=stream.damping,
-        )
+        schedule = choose_chunk_schedule(options, self.batches, gap, stream.damping)
         rule = StopRule("partial", epochs=1)
         (run,) = descend(
             self.batches, gap, schedule, rule, stream.order, ignore_progress, start=stream.iterates

@@ -11,6 +11,7 @@ from leastwise.core.arrays import Floats
 from leastwise.descent.backends import Iterates
 from leastwise.descent.batches import Batches, StepSettings
 from leastwise.descent.optimality_gap import OptimalityGap
+from leastwise.options import DescentOptions
 
 FIRST_BATCH_SIZE = 32  # where a batch size left on auto starts
 MAX_BATCH_SIZE = 2**40  # more rows than any data has, so that doubling may stop
@@ -118,19 +119,17 @@ def rows_per_batch(batch_size: int | str, rows: int) -> int:
 
 
 def choose_schedule(
-    batch_size: int | str,
-    rate: float | str,
-    momentum: float | None,
-    batches: Batches,
-    optimality_gap: OptimalityGap,
+    options: DescentOptions, batches: Batches, optimality_gap: OptimalityGap
 ) -> Schedule:
     """The schedule of a whole fit. "auto", or a momentum of None, leaves that setting to us."""
-    size = rows_per_batch(batch_size, batches.count)
+    rate = options.learning_rate
+    momentum = options.momentum
+    size = rows_per_batch(options.batch_size, batches.count)
     fixed_momentum = momentum or 0.0
 
     if not isinstance(rate, str):
         rates = np.array([float(rate)])
-        if batch_size == "auto":
+        if options.batch_size == "auto":
             return GrowingBatch(FIRST_BATCH_SIZE, rates, fixed_momentum)
         return Schedule(size, rates, fixed_momentum)
 
@@ -144,18 +143,13 @@ def choose_schedule(
 
 
 def choose_chunk_schedule(
-    batch_size: int | str,
-    rate: float | str,
-    momentum: float | None,
-    batches: Batches,
-    optimality_gap: OptimalityGap,
-    damping: float,
+    options: DescentOptions, batches: Batches, optimality_gap: OptimalityGap, damping: float
 ) -> Schedule:
     """The schedule for one chunk of a stream. `damping` is where the last chunk's left off."""
-    if batch_size == "auto":
-        batch_size = FIRST_BATCH_SIZE
+    rate = options.learning_rate
+    batch_size = FIRST_BATCH_SIZE if options.batch_size == "auto" else options.batch_size
     size = rows_per_batch(batch_size, batches.count)
-    fixed_momentum = momentum or 0.0
+    fixed_momentum = options.momentum or 0.0
     if not isinstance(rate, str):
         return Schedule(size, np.array([float(rate)]), fixed_momentum)
 

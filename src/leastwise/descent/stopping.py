@@ -87,30 +87,26 @@ def _default_epochs(kind: str, rows: int, row_budget: float) -> int:
 class Referee:
     """Applies a stop rule to each run, after each epoch."""
 
-    def __init__(self, rule: StopRule, optimality_gap: OptimalityGap) -> None:
+    def __init__(
+        self, rule: StopRule, optimality_gap: OptimalityGap, *, can_overshoot: bool
+    ) -> None:
         self.rule = rule
+        self.can_overshoot = can_overshoot
         self.optimality_gap = optimality_gap
         self.allowed_excess = rule.allowed_excess(optimality_gap)
         self.allowed_validation_error = rule.allowed_validation_error(optimality_gap)
         self.blown_up_error = BLOWN_UP * optimality_gap.starting_error
         self.no_worse_error = optimality_gap.starting_error * ROUNDING_MARGIN
 
-    def is_overshooting(
+    def verdict(
         self, run: Trajectory, errors: Errors, settings: StepSettings, place: int
-    ) -> bool:
-        """Whether the excess rose, at a rate above 2 (1 + momentum) / the largest curvature.
+    ) -> Status | None:
+        """How the run ends with its latest epoch, or None if it goes on.
 
-        Past that rate even exact gradients overshoot by more at every step, so there is no need
-        to wait and see.
+        `place` is that of the run's rate among the settings.
         """
-        gap = self.optimality_gap
-        is_rising = errors.excess > run.latest_excess and errors.excess > gap.floor
-        if not is_rising:
-            return False
-        return bool(settings.rates[place] * gap.steepest > 2 * (1 + settings.momentum))
-
-    def verdict(self, run: Trajectory, errors: Errors) -> Status | None:
-        """How the run ends with its latest epoch, or None if it goes on."""
+        if self.can_overshoot and self._is_overshooting(run, errors, settings, place):
+            return "diverged"
         if math.isnan(errors.training) or errors.training > self.blown_up_error:
             return "diverged"
         if errors.excess <= self.allowed_excess:
@@ -124,6 +120,20 @@ class Referee:
         if len(run.history) < self.rule.epochs:
             return None
         return self._verdict_at_limit(errors)
+
+    def _is_overshooting(
+        self, run: Trajectory, errors: Errors, settings: StepSettings, place: int
+    ) -> bool:
+        """Whether the excess rose, at a rate above 2 (1 + momentum) / the largest curvature.
+
+        Past that rate even exact gradients overshoot by more at every step, so there is no need
+        to wait and see.
+        """
+        gap = self.optimality_gap
+        is_rising = errors.excess > run.latest_excess and errors.excess > gap.floor
+        if not is_rising:
+            return False
+        return bool(settings.rates[place] * gap.steepest > 2 * (1 + settings.momentum))
 
     def _patience_ends(self, run: Trajectory, validation_error: float) -> bool:
         """Note the latest epoch if it is the run's best, and say if the best is too long ago."""

@@ -83,6 +83,14 @@ class Trajectory:
             return self.history[-1]
         return self.history[self.best_epoch - 1]
 
+    def note(self, excess: float, weights: Floats, *, is_last: bool) -> None:
+        """Take in the latest epoch's excess, and keep its weights if it is the `kept_epoch`."""
+        self.latest_excess = excess
+        is_kept = is_last if self.best_epoch is None else self.best_epoch == len(self.history)
+        if is_kept:
+            self.weights = weights.copy()
+            self.excess = excess
+
     def history_records(self) -> list[EpochRecord]:
         """The history for JSON. What overflowed, in the epoch that ended the run, is None."""
         records = [epoch.record() for epoch in self.history]
