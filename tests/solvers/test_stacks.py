@@ -49,7 +49,8 @@ def rows_of(X, y, codes, weights=None, **cuts):
 
 def solve(rows, **options):
     options.setdefault("group_count", int(rows.codes.max()) + 1)
-    return GroupsProblem(features=tuple(range(rows.block.width - 1)), **options).solve(rows)
+    problem = GroupsProblem(features=tuple(range(rows.block.width - 1)), **options)
+    return problem.factorise(rows).fits
 
 
 def plain_groups(groups, rows, seed=0, features=FEATURES):
@@ -264,7 +265,7 @@ def test_sparse_levels_and_many_columns():
     sparse = SparseColumns(np.arange(len(y) + 1), levels, np.ones(len(y)), width=7)
     block = Block(dense=X.astype(np.float32), targets=y[:, None], sparse=sparse)
     problem = GroupsProblem(group_count=3, features=tuple(range(1, 11)))
-    fits = problem.solve(CutRows(block, codes, blocks=2))
+    fits = problem.factorise(CutRows(block, codes, blocks=2)).fits
     assert fits.statuses.tolist() == [Status.FITTED, Status.CONSTANT, Status.FITTED]
     for code in range(3):
         features = block.features()[codes == code, 1:]
@@ -291,6 +292,6 @@ def test_many_columns_that_are_doubtful_keep_their_digits_and_robust_errors():
 
 def test_too_large_a_stack_is_refused_before_any_row_is_read():
     with pytest.raises(DataError, match=r"30,000,000 groups .* the limit is 13,888,888"):
-        GroupsProblem(group_count=30_000_000, features=(0, 1, 2)).solve(None)
+        GroupsProblem(group_count=30_000_000, features=(0, 1, 2)).factorise(None)
     with pytest.raises(DataError, match="2,001 columns, and the limit is 1,000"):
-        GroupsProblem(group_count=2, features=tuple(range(2000))).solve(None)
+        GroupsProblem(group_count=2, features=tuple(range(2000))).factorise(None)

@@ -76,7 +76,7 @@ def solve_stack(
     fits: SmallFits,
     factors: Floats,
 ) -> None:
-    """Fit groups [start, stop), and keep their factors if there is room for any."""
+    """Fit groups [start, stop), and keep their factors."""
     width = table.shape[1]
     for group in range(start, stop):
         if low is None:
@@ -84,9 +84,8 @@ def solve_stack(
         else:
             _centre_precisely(stack, group, width, table, low)
         solve_small(table, low, width, int(stack[RECENT, group, ROWS]), settings, fits, group)
-        if len(factors):
-            variance = fits.residual_sums[group] / fits.degrees_of_freedom[group]
-            _keep_factor(stack, group, table, variance, settings.intercept, factors[group])
+        variance = fits.residual_sums[group] / fits.degrees_of_freedom[group]
+        _keep_factor(stack, group, table, variance, settings.intercept, factors[group])
 
 
 @inlined

@@ -1,6 +1,6 @@
 """A least-squares fit for every group: one pass, and another for doubtful groups or HC errors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +17,13 @@ from leastwise.solvers.stacks.robust import Influences
 
 class _Solved(NamedTuple):
     fits: SmallFits
-    factors: Floats  # a row for each group, if they are kept
+    factors: Floats  # a row of cells for each group
     precision: Floats  # the relative rounding of each column
-    classical_errors: Floats | None = None  # if those of the fits are robust
 
 
 class FactorisedFits(NamedTuple):
+    """Every group's fit, and what it takes to predict from it."""
+
     fits: SmallFits
     factors: Factors
     precision: Floats  # the relative rounding of each feature
@@ -41,40 +42,28 @@ class GroupsProblem:
     ridge: Floats | float = 0.0  # the strength, for all features or for each
     errors: str = "classical"  # or "hc0" to "hc3"; a penalised fit has none
     threads: int | None = None
-    keeps_factors: bool = False  # HC errors keep them anyway
 
-    def solve(self, rows: GroupedRows, stack: GroupSums | None = None) -> SmallFits:
+    def factorise(self, rows: GroupedRows, stack: GroupSums | None = None) -> FactorisedFits:
         """A fit for each code from zero up to the count of groups. None is left DOUBTFUL.
 
         `stack` has the rows' moments, if they have been summed already.
         """
-        return self._solve(rows, stack).fits
-
-    def factorise(self, rows: GroupedRows, stack: GroupSums | None = None) -> FactorisedFits:
-        """The same fits, with what it takes to predict from them."""
-        fits, cells, precision, classical = replace(self, keeps_factors=True)._solve(rows, stack)
-        factors = unpack_factors(cells, self._width, fits.weights, self.intercept)
-        return FactorisedFits(
-            fits=fits, factors=factors, precision=precision[:-1], classical_errors=classical
-        )
-
-    def _solve(self, rows: GroupedRows, stack: GroupSums | None) -> _Solved:
         check_size(self.group_count, self._width)
         solved, means = self._solve_coarsely(rows, stack)
         if len(means):
             self._settle_doubts(rows, solved, means)
-        if not self._is_robust:
-            return solved
-        influences = Influences(
-            kind=self.errors,
-            width=self._width,
-            factors=solved.factors,
-            by_frequency=self.by_frequency,
+
+        fits = solved.fits
+        classical_errors = None
+        if self._is_robust:
+            classical_errors = fits.std_errors
+            fits = fits._replace(std_errors=self._robust_errors(rows, solved))
+        return FactorisedFits(
+            fits=fits,
+            factors=unpack_factors(solved.factors, self._width, fits.weights, self.intercept),
+            precision=solved.precision[:-1],
+            classical_errors=classical_errors,
         )
-        sums = self._read(rows, influences, self.group_count).sums
-        std_errors = influences.std_errors(sums, solved.fits)
-        robust = solved.fits._replace(std_errors=std_errors)
-        return solved._replace(fits=robust, classical_errors=solved.fits.std_errors)
 
     @property
     def _width(self) -> int:
@@ -106,8 +95,18 @@ class GroupsProblem:
         settled = self._solve_stack(stack, precise=True)
         for figures, settled_figures in zip(solved.fits, settled.fits, strict=True):
             figures[doubtful] = settled_figures
-        if len(solved.factors):
-            solved.factors[doubtful] = settled.factors
+        solved.factors[doubtful] = settled.factors
+
+    def _robust_errors(self, rows: GroupedRows, solved: _Solved) -> Floats:
+        """HC errors, from one more pass."""
+        influences = Influences(
+            kind=self.errors,
+            width=self._width,
+            factors=solved.factors,
+            by_frequency=self.by_frequency,
+        )
+        sums = self._read(rows, influences, self.group_count).sums
+        return influences.std_errors(sums, solved.fits)
 
     def _read(
         self, rows: GroupedRows, summation: Summation, count: int, places: Integers | None = None
@@ -131,8 +130,7 @@ class GroupsProblem:
             centres_total=self.centres_total,
         )
         fits = SmallFits.unfilled(count, len(self.features) + self.intercept)
-        kept = count if self._is_robust or self.keeps_factors else 0
-        factors = np.empty((kept, factor_cells(self._width)))
+        factors = np.empty((count, factor_cells(self._width)))
 
         def solve(groups: range) -> None:
             table = new_table(stack.precision, strengths)
