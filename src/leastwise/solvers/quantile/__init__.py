@@ -5,6 +5,7 @@ fit             the way in: from rows to a `Solution`, in as many passes as it t
 penalised       the same with an L1 penalty, on any number of columns
 level           a shortcut for a fit with no features
 start           where to start without an earlier fit
+problem         the rows and the quantile that are to be fitted
 coordinates     the columns that the solver works on
 programme       the linear programme of some rows in memory, and a point in it
 fingerprints    a hash of each row, which finds copies and breaks ties

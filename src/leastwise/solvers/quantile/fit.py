@@ -17,8 +17,9 @@ from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.level import level_at
 from leastwise.solvers.quantile.optimum import is_unique, optimum_of, proof_of
 from leastwise.solvers.quantile.play import likely_moves
+from leastwise.solvers.quantile.problem import Problem
 from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
-from leastwise.solvers.quantile.reduction import Problem
+from leastwise.solvers.quantile.reduction import programme_of_ties, reduced_programme
 from leastwise.solvers.quantile.simplex import Outcome
 from leastwise.solvers.quantile.start import at_quantile
 from leastwise.solvers.solution import Iteration, Solution
@@ -71,7 +72,7 @@ def solve_quantile(
     of zero. `converged` says whether the duals prove the optimum, and `unique` whether it is the
     only one. If it is not, the choice depends on neither the start nor the order of the rows.
     """
-    problem = problem_of(rows, moments, quantile, factorisation, intercept=intercept)
+    problem = Problem.of(rows, moments, quantile, factorisation, intercept=intercept)
     coordinates = problem.coordinates
     if intercept and not coordinates.kept.any():
         found = level_at(rows, quantile, moments.total_weight)
@@ -89,27 +90,8 @@ def solve_quantile(
     with blas_threads(problem.count, coordinates.width):
         if intercept and not is_warm:
             start = at_quantile(start, rows, quantile)
-        return minimise(problem, Point.at(coordinates.inward(start))).solution(coordinates)
-
-
-def problem_of(
-    rows: Rows,
-    moments: ColumnMoments,
-    quantile: float,
-    factorisation: Factorisation | None,
-    *,
-    intercept: bool,
-) -> Problem:
-    coordinates = Coordinates.of(moments, factorisation, intercept=intercept)
-    if coordinates.origin.any() or len(coordinates.nearly_redundant):
-        coordinates = coordinates.beside_sparse(rows.reduce(lambda block: block.sparse_width, max))
-    return Problem(
-        rows=rows,
-        quantile=quantile,
-        coordinates=coordinates,
-        count=moments.rows,
-        total_weight=moments.total_weight,
-    )
+        point = Point.at(coordinates.inward(start))
+        return minimise(problem, point).solution(coordinates)
 
 
 def minimise(
@@ -169,7 +151,7 @@ class _Search:
         if self.is_whole or outcome.point.is_same_vertex(start):
             return self._optimum(programme, outcome)
         if programme.is_exact_between(start, outcome.point):
-            of_ties = self.completed(self.problem.at(outcome.point, self.size))
+            of_ties = self.completed(programme_of_ties(self.problem, outcome.point, self.size))
             if proof := proof_of(of_ties, outcome.point):
                 return self._optimum(of_ties, proof)
         if done + 1 >= EVEN_PASSES:
@@ -188,7 +170,8 @@ class _Search:
     def _programme(self, seed: int) -> Programme:
         if self.is_whole:
             return self.completed(self.problem.whole())
-        return self.completed(self.problem.reduced(self.point, self.size, seed, self.moves))
+        reduced = reduced_programme(self.problem, self.point, self.size, seed, self.moves)
+        return self.completed(reduced)
 
     def _grow(self) -> None:
         self.size = min(2 * self.size, self.largest_size)

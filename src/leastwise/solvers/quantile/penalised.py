@@ -10,13 +10,9 @@ from leastwise.core.moments import ColumnMoments
 from leastwise.core.rows import Rows
 from leastwise.core.sampling import scrambled
 from leastwise.parallel.threads import blas_threads, single_threaded_blas
-from leastwise.solvers.quantile.fit import (
-    Optimum,
-    fits_whole,
-    minimise,
-    problem_of,
-)
+from leastwise.solvers.quantile.fit import Optimum, fits_whole, minimise
 from leastwise.solvers.quantile.optimum import is_unique, optimum_of
+from leastwise.solvers.quantile.problem import Problem
 from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
 from leastwise.solvers.solution import Solution
 
@@ -31,7 +27,7 @@ def solve_penalised(
     rows: Rows, moments: ColumnMoments, quantile: float, alpha: float, *, intercept: bool
 ) -> Solution:
     """Minimise the weighted mean of the check loss, plus alpha · |slopes|₁, for alpha above 0."""
-    problem = problem_of(rows, moments, quantile, None, intercept=intercept)
+    problem = Problem.of(rows, moments, quantile, None, intercept=intercept)
     # The loss pulls on a slope by no more than this, so a stronger penalty holds it at zero.
     most_pull = max(quantile, 1 - quantile) * problem.coordinates.deviations
     coordinates = replace(problem.coordinates, kept=most_pull >= NEARLY_BINDING * alpha)

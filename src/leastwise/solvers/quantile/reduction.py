@@ -16,7 +16,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.passes import COMPILED_FROM_WORK
-from leastwise.core.rows import Rows, moment_work, stretches
+from leastwise.core.rows import moment_work, stretches
 from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.draws import Draw, drawn_by
 from leastwise.solvers.quantile.fingerprints import (
@@ -25,6 +25,7 @@ from leastwise.solvers.quantile.fingerprints import (
     lots_of,
     nudges_of,
 )
+from leastwise.solvers.quantile.problem import Problem
 from leastwise.solvers.quantile.programme import Point, Programme
 from leastwise.solvers.quantile.sides import SKETCH_WIDTH, sides_of, sums_by_side
 
@@ -35,49 +36,38 @@ SEEDING_ROWS = 4  # their values give each block lots of its own
 SUM_ROUNDINGS = 4  # a long sum is rounded so many times more than a short one
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """What is to be fitted, and what least squares found out about its rows."""
+def reduced_programme(
+    problem: Problem, point: Point | None, size: int, seed: int, moves: Floats | None
+) -> Programme:
+    """The programme of about `size` rows. Without a point, they are only a sample.
 
-    rows: Rows
-    quantile: float
-    coordinates: Coordinates
-    count: int  # of the rows that have any weight
-    total_weight: float
+    Without `likely_moves` to go by, the noise is taken to be even.
+    """
+    sketch = _sketch(problem.coordinates, seed)
+    survey = _Survey(problem=problem, point=point, size=size, seed=seed, sketch=sketch, moves=moves)
+    return survey.run()
 
-    def whole(self) -> Programme:
-        blocks = self.rows.reduce(lambda block: [self.coordinates.shifted(block)], list.__add__)
-        return Programme.of(Block.join(blocks), self.coordinates, self.quantile)
 
-    def reduced(self, point: Point | None, size: int, seed: int, moves: Floats | None) -> Programme:
-        """The programme of about `size` rows. Without a point, they are only a sample.
+def programme_of_ties(problem: Problem, point: Point, size: int) -> Programme:
+    """Of the tied rows alone, which is quicker and enough to prove that a vertex is optimal."""
+    sketch = _sketch(problem.coordinates, seed=0)
+    survey = _Survey(
+        problem=problem, point=point, size=size, seed=0, sketch=sketch, draws_apart=False
+    )
+    return survey.run()
 
-        Without `likely_moves` to go by, the noise is taken to be even.
-        """
-        survey = _Survey(
-            problem=self, point=point, size=size, seed=seed, sketch=self._sketch(seed), moves=moves
-        )
-        return survey.programme(self.rows.reduce(survey.measure, survey.merge))
 
-    def at(self, point: Point, size: int) -> Programme:
-        """Of the tied rows alone, which is quicker and enough to prove that a vertex is optimal."""
-        survey = _Survey(
-            problem=self, point=point, size=size, seed=0, sketch=self._sketch(0), draws_apart=False
-        )
-        return survey.programme(self.rows.reduce(survey.measure, survey.merge))
-
-    def _sketch(self, seed: int) -> Floats:
-        """Slopes and levels of functions whose squares sum to about 1 at an average row."""
-        coordinates = self.coordinates
-        shape = (len(coordinates.kept), SKETCH_WIDTH)
-        directions = np.random.default_rng(seed).standard_normal(shape)
-        directions /= np.sqrt(SKETCH_WIDTH * coordinates.width)
-        if coordinates.root is not None:
-            slopes = (coordinates.root @ directions).T
-        else:
-            deviations = coordinates.deviations
-            slopes = directions.T / np.where(deviations > 0, deviations, np.inf)
-        return np.column_stack([slopes, -slopes @ coordinates.means])
+def _sketch(coordinates: Coordinates, seed: int) -> Floats:
+    """Slopes and levels of functions whose squares sum to about 1 at an average row."""
+    shape = (len(coordinates.kept), SKETCH_WIDTH)
+    directions = np.random.default_rng(seed).standard_normal(shape)
+    directions /= np.sqrt(SKETCH_WIDTH * coordinates.width)
+    if coordinates.root is not None:
+        slopes = (coordinates.root @ directions).T
+    else:
+        deviations = coordinates.deviations
+        slopes = directions.T / np.where(deviations > 0, deviations, np.inf)
+    return np.column_stack([slopes, -slopes @ coordinates.means])
 
 
 class _Found(NamedTuple):
@@ -98,8 +88,15 @@ class _Picks(NamedTuple):
     keys: Floats
 
     @classmethod
-    def of(cls, stretch: slice, places: Integers, *of_stretch: Floats) -> "_Picks":
-        return cls(stretch.start + places, *(values[places] for values in of_stretch))
+    def empty(cls) -> "_Picks":
+        nothing = np.zeros(0)
+        return cls(
+            places=np.zeros(0, np.intp),
+            residuals=nothing,
+            leverages=nothing,
+            squares=nothing,
+            keys=nothing,
+        )
 
     @classmethod
     def join(cls, picks: list["_Picks"]) -> "_Picks":
@@ -109,8 +106,38 @@ class _Picks(NamedTuple):
         return _Picks(*(values[chosen] for values in self))
 
 
+class _Stretch(NamedTuple):
+    """The figures of `_Picks`, for all of some consecutive rows."""
+
+    start: int  # in the block
+    residuals: Floats
+    leverages: Floats
+    squares: Floats
+    keys: Floats
+
+    def pick(self, places: Integers) -> _Picks:
+        return _Picks(
+            places=self.start + places,
+            residuals=self.residuals[places],
+            leverages=self.leverages[places],
+            squares=self.squares[places],
+            keys=self.keys[places],
+        )
+
+
+class _Reading(NamedTuple):
+    """What one read of a block picks out of it."""
+
+    near: _Picks  # the rows that may be tied
+    far: _Picks  # the others whose keys are below the cutoff
+    cutoff: float
+    sums: Floats  # as `sums_by_side` gives them, with each tied row on its residual's side
+
+
 @dataclass(frozen=True, slots=True)
 class _Survey:
+    """One pass over the rows, which draws some of them and sums them all by side."""
+
     problem: Problem
     point: Point | None
     size: int
@@ -127,7 +154,10 @@ class _Survey:
     def _is_compiled(self) -> bool:
         return moment_work(*self.problem.rows.shape) > COMPILED_FROM_WORK
 
-    def measure(self, block: Block) -> _Found:
+    def run(self) -> Programme:
+        return self._programme(self.problem.rows.reduce(self._measure, self._merge))
+
+    def _measure(self, block: Block) -> _Found:
         block = self.problem.coordinates.shifted(block)
         with np.errstate(all="ignore"):  # a row with no weight gets an infinite key
             near, far, cutoff, sums = self._read(block)
@@ -139,21 +169,23 @@ class _Survey:
         sums += sums_by_side(tied_rows, is_above) - sums_by_side(tied_rows, ties.residuals > 0)
         return _Found(apart=apart, tied=tied, sums=sums)
 
-    def merge(self, first: _Found, second: _Found) -> _Found:
+    def _merge(self, first: _Found, second: _Found) -> _Found:
         return _Found(
             apart=first.apart.join(second.apart).thinned(self.size),
             tied=first.tied.join(second.tied).without_copies().thinned(self.size),
             sums=first.sums + second.sums,
         )
 
-    def programme(self, found: _Found) -> Programme:
+    def _programme(self, found: _Found) -> Programme:
+        """Of the drawn rows, each standing for 1 / its chance, with the pull of the rest."""
         problem = self.problem
         drawn = found.apart.join(found.tied)
         rows = drawn.weighted_rows()
         plain = Programme.of(rows, problem.coordinates, problem.quantile, drawn.fingerprints)
         _, places = copies_among(drawn.fingerprints)
         chances = np.append(found.apart.chances, found.tied.chances)
-        stand_for = np.bincount(places, drawn.weights / chances) / np.bincount(places, rows.weights)
+        represented = np.bincount(places, drawn.weights / chances)
+        stand_for = represented / np.bincount(places, drawn.weights)
         inflated = replace(plain, lower=plain.lower * stand_for, upper=plain.upper * stand_for)
         if self.point is None:
             return inflated
@@ -167,8 +199,7 @@ class _Survey:
             inflated, pull=of_the_rest - of_inflation, pull_terms=terms, stand_ins=stand_for > 1
         )
 
-    def _read(self, block: Block) -> tuple[_Picks, _Picks, float, Floats]:
-        """The rows that may be tied; the others whose keys are below a cutoff; that; the sums."""
+    def _read(self, block: Block) -> _Reading:
         problem = self.problem
         coordinates = problem.coordinates
         point = self.point or Point.at(np.zeros(coordinates.width))
@@ -178,7 +209,7 @@ class _Survey:
         random = np.random.default_rng([self.seed, *first_rows.tolist()])
 
         near = []
-        far = _Picks(np.zeros(0, np.intp), *np.zeros((4, 0)))
+        far = _Picks.empty()
         cutoff = np.inf
         sums = np.zeros((2, block.width))
         for cut in stretches(len(block), 1, STRETCH_ROWS):
@@ -191,15 +222,22 @@ class _Survey:
             may_tie = np.flatnonzero(np.abs(residuals) <= widest_blur)
             squares = self._squares(rows, residuals, leverages)
             keys = self._keys(rows, squares, leverages, random)
-            near.append(_Picks.of(cut, may_tie, residuals, leverages, squares, keys))
+            stretch = _Stretch(
+                start=cut.start,
+                residuals=residuals,
+                leverages=leverages,
+                squares=squares,
+                keys=keys,
+            )
+            near.append(stretch.pick(may_tie))
             if not self.draws_apart:
                 continue
             keys[may_tie] = np.inf
             drawn, cutoff = drawn_by(keys, self.size, cutoff)
-            far = _Picks.join([far, _Picks.of(cut, drawn, residuals, leverages, squares, keys)])
+            far = _Picks.join([far, stretch.pick(drawn)])
             chosen, cutoff = drawn_by(far.keys, self.size, cutoff)
             far = far.take(chosen)
-        return _Picks.join(near), far, cutoff, sums
+        return _Reading(near=_Picks.join(near), far=far, cutoff=cutoff, sums=sums)
 
     def _keys(
         self, rows: Block, squares: Floats, leverages: Floats, random: np.random.Generator
@@ -228,7 +266,7 @@ class _Survey:
         return is_tied if rows.weights is None else is_tied & (rows.weights > 0)
 
     def _draw_apart(self, block: Block, picks: _Picks, cutoff: float) -> Draw:
-        """From the rows that are off the fit."""
+        """A draw from the rows that are off the fit."""
         chosen, cutoff = drawn_by(picks.keys, self.size, cutoff)
         picks = picks.take(chosen)
         rows = block.take(picks.places)
@@ -245,11 +283,11 @@ class _Survey:
         )
 
     def _function(self, coefficients: Floats) -> Floats:
-        """As `sides_of` takes it."""
+        """A slope for each feature and then the level, as `sides_of` takes them."""
         return np.append(*self.problem.coordinates.scatter(coefficients))
 
     def _squares(self, rows: Block, residuals: Floats, leverages: Floats) -> Floats:
-        """Made smaller on the side that has fewer rows, since each of those pulls harder."""
+        """Squared residuals, made smaller on the side with fewer rows, which each pull harder."""
         squares = residuals * residuals
         if self.moves is not None:
             functions = np.array([self._function(move) for move in self.moves])

@@ -19,6 +19,7 @@ DUAL_ROUNDINGS = 4  # of each of its terms, by which a dual variable may pass it
 PIVOT_ROUNDINGS = 64  # of each of its terms, that a row's movement must exceed
 STILL = 1e-10  # beside the row that leaves, one that moves less is taken not to move
 FIRST_BREAKS = 64  # most steps pass fewer rows, so the rest need no sorting
+BREAKS_GROWTH = 16  # a step that passes more may pass most, so their number grows quickly
 
 # Rows that tie only up to their rounding can move the optimum for ever by next to nothing.
 TINY_MOVE = 1e6  # roundings
@@ -65,7 +66,8 @@ def descend(programme: Programme, basis: Integers, point: Point | None, limit: i
             pivots += 1
             edge = walk.best_edge()
         basis = walk.basis
-        finishes += edge is None and bool(walk.change.any())
+        if edge is None and walk.change.any():
+            finishes += 1
         if finishes > FALSE_FINISHES:
             slack = min(slack * SLACK_GROWTH, MOST_SLACK)
         point = walk.end(slack)
@@ -202,7 +204,7 @@ class _Walk:
                 return int(rows[last])
             if count >= len(ahead):
                 raise NoOptimum
-            count *= 16
+            count *= BREAKS_GROWTH
 
 
 def _smallest(values: Floats, count: int) -> Integers:
