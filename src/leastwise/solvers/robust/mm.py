@@ -55,17 +55,15 @@ def solve_mm(
     It takes no warm start. The loss has several minima, so a start from a fit to more rows would
     let held-out rows choose among them.
     """
-    per_column = SAMPLE_CELLS // max(basis.size, 1) ** 2
-    per_column = min(max(per_column, FEWEST_ROWS_PER_COLUMN), MOST_ROWS_PER_COLUMN)
-    sample = draw_sample(StreamedRows(rows, basis, by_frequency), SAMPLE_ROWS, per_column, seed)
-    sample = sample.in_order()
+    sample = _search_sample(StreamedRows(rows, basis, by_frequency), seed)
     basis = sample.recentred(basis)
     streamed = StreamedRows(rows, basis, by_frequency)
     stretches, glance = prepare(streamed)
     observations = basis.observations(by_frequency)
     rounding = Rounding.of(glance, basis)
     if observations <= basis.size or not rounding.usual_target:
-        return as_solution(basis, Found(basis.point(basis.least_squares), 0.0, 0, converged=True))
+        exact = Found(basis.point(basis.least_squares), scale=0.0, steps=0, converged=True)
+        return as_solution(basis, exact)
 
     all_rows = _AllRows(streamed, stretches, observations, rounding)
     categories = Categories.of(sample, basis)
@@ -86,6 +84,13 @@ def solve_mm(
     return as_solution(basis, all_rows.with_levels_rescued(found, loss, sample, categories))
 
 
+def _search_sample(rows: StreamedRows, seed: int) -> Sample:
+    """The rows on which the S estimate is sought, with as many for each column as fit."""
+    affordable = SAMPLE_CELLS // max(rows.basis.size, 1) ** 2
+    per_column = min(max(affordable, FEWEST_ROWS_PER_COLUMN), MOST_ROWS_PER_COLUMN)
+    return draw_sample(rows, SAMPLE_ROWS, per_column, seed).in_order()
+
+
 @dataclass(frozen=True, slots=True)
 class _AllRows:
     """Takes what the search finds in a sample, and settles it on all the rows."""
@@ -96,11 +101,13 @@ class _AllRows:
     rounding: Rounding
 
     def s_estimate(self, candidates: list[Candidate]) -> Found:
+        """The least scale that the best few candidates lead to."""
         limit = NEARLY_AS_GOOD * candidates[0].scale
         refined = [self._refined(one) for one in candidates[:MOST_REFINED] if one.scale <= limit]
         return min(refined, key=lambda found: found.scale)
 
     def with_levels_placed(self, found: Found, sample: Sample, categories: Categories) -> Found:
+        """With each level moved to its best place, unless that raises the scale."""
         scale = found.scale or self.rounding.least_scale(found.point)
         move = self.level_move(found.point, scale, sample, categories, least=SAME_PLACE)
         if not move.any():
@@ -169,11 +176,9 @@ class _AllRows:
             return np.array([weights.sum(), weights @ room])
 
         for _ in range(MOST_SCALE_STEPS):
-            squares, cubes = objective.rows.reduce(measure, add) / self.observations
-            excess = 1 - cubes - wanted
-            slope = 3 * (squares - cubes)
+            mean_squares, mean_cubes = objective.rows.reduce(measure, add) / self.observations
             before = scale
-            scale = max(float(newton_scale(scale, excess, slope)), least)
+            scale = max(float(newton_scale(scale, mean_squares, mean_cubes, wanted)), least)
             if abs(scale - before) < SCALE_TOLERANCE * before:
                 break
         return scale

@@ -12,6 +12,7 @@ from leastwise.core.losses import BREAKDOWN_TUNING, NORMAL_MEDIAN
 SCALE_TOLERANCE = 1e-6  # of a Newton step, so that the error left is about its square
 MOST_SCALE_STEPS = 100
 LONGEST_STEP = 16.0  # as a factor in the squared scale, where Newton's method overshoots
+LEAST_SLOPE = 1e-300  # where the loss is flat, this gives the longest step and no overflow
 TOGETHER_UP_TO_WIDTH = 40  # wider fits are summed in turn, without their rows of no weight
 DAMPING = 1e-14  # of a diagonal: a direction that no row with weight spans is left as it is
 
@@ -65,11 +66,11 @@ class Points:
         for _ in range(MOST_SCALE_STEPS):
             room = room_left(residuals, scales[:, None])
             squares = room * room
-            cubes = (squares * room) @ self.shares
-            slopes = 3 * (squares @ self.shares - cubes)
-            excess = 1 - cubes - self.loss_share
+            mean_squares = squares @ self.shares
+            mean_cubes = (squares * room) @ self.shares
             before = scales
-            scales = np.maximum(newton_scale(scales, excess, slopes), self.least_scale)
+            stepped = newton_scale(scales, mean_squares, mean_cubes, self.loss_share)
+            scales = np.maximum(stepped, self.least_scale)
             if np.abs(scales / before - 1).max() < tolerance:
                 break
         return scales
@@ -112,9 +113,16 @@ def room_left(residuals: Floats, scales: Floats | float) -> Floats:
     return np.subtract(1.0, room, out=room)
 
 
-def newton_scale(scales: Floats | float, excess: Floats, slopes: Floats) -> Floats:
-    """A step towards no excess loss, given the loss's derivative by the log of 1 / scale²."""
-    factors = 1 - excess / np.maximum(slopes, 1e-300)
+def newton_scale(
+    scales: Floats | float, mean_squares: Floats, mean_cubes: Floats, loss_share: float
+) -> Floats:
+    """Newton's step in 1 / scale², towards the scale at which the mean loss is `loss_share`.
+
+    The means are of the squares and of the cubes of `room_left`, at these scales.
+    """
+    excess = 1 - mean_cubes - loss_share
+    slopes = 3 * (mean_squares - mean_cubes)  # of the loss, by the log of 1 / scale²
+    factors = 1 - excess / np.maximum(slopes, LEAST_SLOPE)
     return scales / np.sqrt(np.clip(factors, 1 / LONGEST_STEP, LONGEST_STEP**4))
 
 
