@@ -2,6 +2,7 @@
 
 =============  ==========================================================================
 direct         least squares and ridge, by factorising a cross-product matrix
+refinement     the same on many features, corrected from the rows
 wide           the same for dense rows that are fewer than their columns
 iterative      the same for sparse or very many wide rows, by conjugate gradients
 spectral       ridge at every strength, from one eigendecomposition
@@ -10,7 +11,10 @@ screening      the same for wide rows, on a few likely columns at a time
 trimmed        least trimmed squares, on rows: a fit that outliers cannot move
 quantile       quantile regression, on rows: the exact optimum of a linear programme
 robust         Huber's and other M-estimates, on rows, by Newton's steps
+absorption     the effects of absorbed factors, from their group sums
+stacks         least squares for every group
+windows        least squares for every window of a sorted table
 =============  ==========================================================================
 
-`choice` says which of the first three applies, and `paths` leads to the next three.
+`choice` picks among `direct`, `wide` and `iterative`, and `paths` leads to the next three.
 """

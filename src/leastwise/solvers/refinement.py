@@ -8,21 +8,20 @@ predictions, where a precise pass would cost several products of all the columns
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.blocks import Block
 from leastwise.core.cholesky import Cholesky
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import fit_tolerance
 from leastwise.core.moments import DenseMoments, merge_foldwise
 from leastwise.core.passes import Pass
-from leastwise.core.rows import BLOCK_CELLS, CACHE_CELLS, ArrayRows, stretches
-from leastwise.parallel.threads import in_order, single_threaded_blas
+from leastwise.core.rows import ArrayRows
+from leastwise.parallel.threads import single_threaded_blas
 from leastwise.solvers.corrected import CorrectedFit
+from leastwise.solvers.residual_products import ShiftedFit, residual_products
 from leastwise.solvers.solution import Solution
 
 if TYPE_CHECKING:
@@ -35,15 +34,7 @@ LARGEST_CORRECTED_ERROR = 1e-8
 SINGLE_TOLERANCE = 1e-6  # the relative error allowed in a fit to float32: its last three bits
 SLOWEST_CONTRACTION = 0.25  # corrections that shrink more slowly cost more than a better pass
 MOST_CORRECTIONS = 3
-ROWS_PER_TARGET = 8  # so many rows at a time repay updating the sums
 MIXTURES = 4  # so many random sums of many targets show whether they need a correction
-
-
-class _Fit(NamedTuple):
-    """Slopes, and the fitted targets at the features' origin, less the targets' own origin."""
-
-    slopes: Floats
-    levels: Floats
 
 
 def solve_refined(
@@ -125,31 +116,31 @@ class _Equations:
         errors = self.factor.relative_error
         return 2 * math.sqrt(errors.max() * errors.sum())
 
-    def first_fit(self) -> _Fit:
+    def first_fit(self) -> ShiftedFit:
         count = self.count
         slopes = self.factor.solve(rounded(self.moments.cross)[:count, count:])
         offset = rounded(self.moments.offset)
-        return _Fit(slopes=slopes, levels=offset[count:] - _combined(offset[:count], slopes))
+        return ShiftedFit(slopes=slopes, levels=offset[count:] - _combined(offset[:count], slopes))
 
-    def solution(self, fit: _Fit) -> Solution:
+    def solution(self, fit: ShiftedFit) -> Solution:
         origin = self.moments.origin
         at_zero = origin[self.count :] - _combined(origin[: self.count], fit.slopes)
         rank = int(self.factor.kept.sum())
         return Solution(slopes=fit.slopes, intercepts=at_zero + fit.levels, rank=rank)
 
     def converged(
-        self, rows: "ArrayRows | DeviceBlock", fit: _Fit, tolerance: float
+        self, rows: "ArrayRows | DeviceBlock", fit: ShiftedFit, tolerance: float
     ) -> Solution | None:
         """Correct the fit until the error that is left is within the tolerance, if it gets so."""
         for _ in range(MOST_CORRECTIONS):
             step = self._correction(rows, fit)
-            fit = _Fit(slopes=fit.slopes + step.slopes, levels=fit.levels + step.levels)
+            fit = ShiftedFit(slopes=fit.slopes + step.slopes, levels=fit.levels + step.levels)
             error_left = self.contraction * self._lengths(step)
             if (error_left <= tolerance * self._yardsticks(fit)).all():
                 return self.solution(fit)._replace(corrected=self._record(fit, tolerance))
         return None
 
-    def _record(self, fit: _Fit, tolerance: float) -> CorrectedFit:
+    def _record(self, fit: ShiftedFit, tolerance: float) -> CorrectedFit:
         return CorrectedFit(
             slopes=fit.slopes.copy(),  # the caller may change its own
             levels=fit.levels,
@@ -158,17 +149,17 @@ class _Equations:
             is_slight=bool(self.factor.relative_error.max() <= tolerance),
         )
 
-    def typical_error(self, rows: ArrayRows, fit: _Fit) -> float:
+    def typical_error(self, rows: ArrayRows, fit: ShiftedFit) -> float:
         """The root mean square of the targets' relative errors, measured on a few sums of them."""
         lengths = self._yardsticks(fit)
         normal = np.random.default_rng(0).standard_normal((len(lengths), MIXTURES))
         mixture = normal / np.where(lengths > 0, lengths, np.inf)[:, None]
         slopes = np.einsum("ij,jk->ik", fit.slopes, mixture)
-        mixed = _Fit(slopes=slopes, levels=_combined(fit.levels, mixture))
+        mixed = ShiftedFit(slopes=slopes, levels=_combined(fit.levels, mixture))
         errors = self._lengths(self._correction(rows, mixed, mixture))
         return math.sqrt(np.mean(errors**2) / len(lengths))
 
-    def _yardsticks(self, fit: _Fit) -> Floats:
+    def _yardsticks(self, fit: ShiftedFit) -> Floats:
         """The length against which each target's standardised error is judged.
 
         In their own units, the slopes of small features magnify such an error most.
@@ -180,72 +171,23 @@ class _Equations:
         typical_gain = math.sqrt(np.mean(gains**2)) or 1.0
         return np.minimum(self._lengths(fit), np.linalg.norm(fit.slopes, axis=0) / typical_gain)
 
-    def _lengths(self, fit: _Fit) -> Floats:
+    def _lengths(self, fit: ShiftedFit) -> Floats:
         """The length of each target's slopes, on standardised features."""
         scales = np.sqrt(self.moments.sums_of_squares[: self.count])
         return np.linalg.norm(scales[:, None] * fit.slopes, axis=0)
 
     def _correction(
-        self, rows: "ArrayRows | DeviceBlock", fit: _Fit, mixture: Floats | None = None
-    ) -> _Fit:
+        self, rows: "ArrayRows | DeviceBlock", fit: ShiftedFit, mixture: Floats | None = None
+    ) -> ShiftedFit:
         """Newton's step from this fit of the targets, or of these sums of them."""
-        origin = self.moments.origin
-        if isinstance(rows, ArrayRows):
-            measure = partial(_residual_products, origin=origin, fit=fit, mixture=mixture)
-            cuts = stretches(*rows.shape, cells=BLOCK_CELLS // 2)
-            tasks = (partial(measure, rows.block[cut]) for cut in cuts)
-            with single_threaded_blas():
-                sums = sum(in_order(tasks, rows.threads), start=np.zeros(1))
-        else:
-            sums = _residual_products_on_device(rows, origin, fit)
+        sums = residual_products(rows, self.moments.origin, fit, mixture)
         with single_threaded_blas():
             totals = sums[-1] if self.intercept else np.zeros(len(fit.levels))
             offset = rounded(self.moments.offset)[: self.count]
             gradient = sums[:-1] - np.outer(offset, totals) - self.alpha * fit.slopes
             slopes = self.factor.solve(gradient)
         levels = totals / self.moments.total_weight - _combined(offset, slopes)
-        return _Fit(slopes=slopes, levels=levels)
-
-
-def _residual_products(block: Block, origin: Floats, fit: _Fit, mixture: Floats | None) -> Floats:
-    """[X − origin, 1]ᵀ W r in float64, where r holds the residuals of each target."""
-    count = len(fit.slopes)
-    sums = np.zeros((count + 1, len(fit.levels)))
-    step = max(CACHE_CELLS // count, ROWS_PER_TARGET * len(fit.levels))
-    buffer = np.empty_like(block.dense[:step], dtype=np.float64)
-    for start in range(0, len(block), step):
-        cut = slice(start, start + step)
-        targets = block.targets[cut] - origin[count:]
-        features = buffer[: len(targets)]
-        features[...] = block.dense[cut]
-        features -= origin[:count]
-        if mixture is not None:
-            targets = targets @ mixture
-        residuals = targets - features @ fit.slopes - fit.levels
-        if block.weights is not None:
-            residuals *= block.weights[cut, None]
-        sums[:-1] += features.T @ residuals
-        sums[-1] += residuals.sum(axis=0)
-    return sums
-
-
-def _residual_products_on_device(block: "DeviceBlock", origin: Floats, fit: _Fit) -> Floats:
-    """As `_residual_products`, with one transfer to the host."""
-    device = block.device
-    xp = device.xp
-    count = len(fit.slopes)
-    feature_origin = device.upload(origin[:count])
-    target_origin = device.upload(origin[count:])
-    slopes = device.upload(fit.slopes)
-    levels = device.upload(fit.levels)
-    sums = device.zeros(count + 1, len(fit.levels))
-    for rows in block.stretches():
-        features = rows.features - feature_origin
-        residuals = (rows.targets - target_origin) - features @ slopes - levels
-        if rows.weights is not None:
-            residuals *= rows.weights[:, None]
-        sums += xp.concat([features.T @ residuals, xp.sum(residuals, axis=0, keepdims=True)])
-    return device.download(sums)
+        return ShiftedFit(slopes=slopes, levels=levels)
 
 
 def _combined(multiples: Floats, matrix: Floats) -> Floats:
