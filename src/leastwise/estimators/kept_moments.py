@@ -11,7 +11,7 @@ from leastwise.core.wide import WideMoments
 from leastwise.estimators.moments import precise_moments
 
 if TYPE_CHECKING:
-    from leastwise.solvers.corrected import CorrectedFit
+    from leastwise.solvers.refinement.corrected import CorrectedFit
 
 MOST_COPIED_BYTES = 1 << 26  # of rows; more would be a burden on those who keep many models
 

@@ -113,7 +113,7 @@ class _DirectModel(LinearModel):
         """The moments, and the solution."""
         in_memory = rows if isinstance(rows, ArrayRows) else None
         if in_memory and not self.positive and suits_single_precision(in_memory.block, alphas):
-            from leastwise.solvers.refinement import moments_in_single, solve_in_single
+            from leastwise.solvers.refinement.fit import moments_in_single, solve_in_single
 
             rough = moments_in_single(in_memory)
             solution = solve_in_single(rough, in_memory, alphas[0], intercept=self.fit_intercept)

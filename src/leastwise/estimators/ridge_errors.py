@@ -70,7 +70,7 @@ def _require_two(count: int) -> None:
 def _by_columns(
     rows: TrainingRows, features: int, least_alpha: float, *, intercept: bool
 ) -> LeftOut:
-    from leastwise.solvers.leave_one_out import left_out_by_path
+    from leastwise.solvers.leave_one_out.tall import left_out_by_path
 
     moments = with_dense_moments(rows, lambda moments: moments)
     _require_two(moments.rows)
@@ -78,7 +78,7 @@ def _by_columns(
 
     def errors(alphas: Floats, *, per_row: bool) -> Floats:
         if rows.on_device is not None:
-            from leastwise.solvers.leave_one_out_on_device import left_out_on_device
+            from leastwise.solvers.leave_one_out.device import left_out_on_device
 
             return left_out_on_device(rows.on_device, path=path, alphas=alphas, per_row=per_row)
         return rows.add_up(partial(left_out_by_path, path=path, alphas=alphas, per_row=per_row))
@@ -104,7 +104,7 @@ def refit_on_moments(
 def _by_rows(
     rows: TrainingRows, block: "Block | DeviceBlock", least_alpha: float, *, intercept: bool
 ) -> LeftOut:
-    from leastwise.solvers.row_spectrum import RowSpectrum
+    from leastwise.solvers.leave_one_out.wide import RowSpectrum
     from leastwise.solvers.wide import RowKernel
 
     if isinstance(block, Block):

@@ -54,7 +54,7 @@ def solve_direct(
     if features < UNINVERTED_FROM_FEATURES:
         with suppress(NeedsPrecision):
             return _by_inverse(moments, alphas)
-    from leastwise.solvers.refinement import solve_refined
+    from leastwise.solvers.refinement.fit import solve_refined
 
     refined = solve_refined(moments, len(alphas), alphas[0], rows, intercept=intercept)
     return refined or _by_inverse(moments, alphas)

@@ -10,7 +10,7 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.coefficients import Coefficients
 
 if TYPE_CHECKING:
-    from leastwise.solvers.corrected import CorrectedFit
+    from leastwise.solvers.refinement.corrected import CorrectedFit
 
 
 class Iteration(Enum):

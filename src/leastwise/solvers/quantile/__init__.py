@@ -11,7 +11,7 @@ programme       the linear programme of some rows in memory, and a point in it
 fingerprints    a hash of each row, which finds copies and breaks ties
 sides           one read of some rows, for their residuals and their sums on each side
 draws           a sample of bounded size, mostly of the rows near a fit
-play            how far the optimum may yet move, which says what is near
+moves           how far the optimum may yet move, which says what is near
 reduction       a small programme that agrees with that of many rows near a point
 optimum         a programme's optimum, by the next three
 interior_point  quickly to near the optimum

@@ -15,8 +15,8 @@ from leastwise.core.rows import Rows
 from leastwise.parallel.threads import blas_threads
 from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.level import level_at
+from leastwise.solvers.quantile.moves import likely_moves
 from leastwise.solvers.quantile.optimum import is_unique, optimum_of, proof_of
-from leastwise.solvers.quantile.play import likely_moves
 from leastwise.solvers.quantile.problem import Problem
 from leastwise.solvers.quantile.programme import NoOptimum, Point, Programme
 from leastwise.solvers.quantile.reduction import programme_of_ties, reduced_programme

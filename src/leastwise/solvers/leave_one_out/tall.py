@@ -1,7 +1,7 @@
 """Ridge's exact leave-one-out errors on tall rows, for every target and alpha at once.
 
 A row's residual under the fit to all the other rows is e / (1 − h), where e is its residual and h
-its leverage in the fit to every row. `row_spectrum` has the same for wide rows.
+its leverage in the fit to every row.
 """
 
 from collections.abc import Callable

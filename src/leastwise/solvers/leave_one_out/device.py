@@ -5,7 +5,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.devices.block import DeviceBlock
 from leastwise.core.rows import batches
-from leastwise.solvers.leave_one_out import BATCH_FITS
+from leastwise.solvers.leave_one_out.tall import BATCH_FITS
 from leastwise.solvers.ridge_path import RidgePath
 
 

@@ -20,8 +20,8 @@ from leastwise.core.moments import DenseMoments, merge_foldwise
 from leastwise.core.passes import Pass
 from leastwise.core.rows import ArrayRows
 from leastwise.parallel.threads import single_threaded_blas
-from leastwise.solvers.corrected import CorrectedFit
-from leastwise.solvers.residual_products import ShiftedFit, residual_products
+from leastwise.solvers.refinement.corrected import CorrectedFit
+from leastwise.solvers.refinement.residual_products import ShiftedFit, residual_products
 from leastwise.solvers.solution import Solution
 
 if TYPE_CHECKING:
