@@ -26,6 +26,10 @@ class Penalty:
     positive: bool = False  # whether negative slopes are ruled out
     factors: Floats | float = 1.0  # on each slope's penalty
 
+    def pull(self, gradient: Floats) -> Floats:
+        """How hard the residuals pull each slope away from zero, in a direction that it may go."""
+        return gradient if self.positive else np.abs(gradient)
+
 
 class Normalised:
     """A problem whose features and target all have unit length, and the way back to their units.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from leastwise.core.arrays import Integers, Mask
+from leastwise.core.arrays import Floats, Integers, Mask
 
 # 2⁶⁴ over the golden ratio. Its multiples, modulo 2⁶⁴, spread as evenly as any can.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -27,6 +27,16 @@ def scrambled(numbers: Integers, seed: int) -> Integers:
     mixed *= np.uint64(0x94D049BB133111EB)
     mixed ^= mixed >> np.uint64(31)
     return mixed
+
+
+def as_fractions(hashes: Integers) -> Floats:
+    """Each 64-bit hash as a number from 0 to 1."""
+    return hashes / 2.0**64
+
+
+def lots(numbers: Integers, seed: int) -> Floats:
+    """A seeded draw from 0 to 1 for each number. Equal numbers get equal draws."""
+    return as_fractions(scrambled(numbers, seed))
 
 
 def spread_out(numbers: Integers) -> Integers:

@@ -11,11 +11,11 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.rows import ArrayRows, Rows
 from leastwise.core.spool import Spool
 from leastwise.descent.backends import Backend, BackendMaker, Iterates, Objective
+from leastwise.descent.kernels import ROW_OVERHEAD_CELLS
 
 # A back end gets this many cells at a time: few enough to stay in cache once gathered, and for
 # Ctrl-C to be heard.
 STRETCH_CELLS = 1 << 20
-ROW_OVERHEAD_CELLS = 16  # what a row costs beyond its own cells
 
 # Told of each share of an epoch that is done.
 Advance = Callable[[float], None]

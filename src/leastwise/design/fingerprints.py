@@ -33,8 +33,3 @@ def fingerprints(chunk: Chunk, reader: Reader, columns: Sequence[str]) -> Intege
     for at, column in enumerate(columns):
         total += cell_hashes(cell_numbers(chunk, reader, column)[None], first_column=at)[0]
     return total
-
-
-def lots(prints: Integers, seed: int) -> Floats:
-    """A seeded draw between 0 and 1 for each fingerprint."""
-    return scrambled(prints, seed) / 2.0**64

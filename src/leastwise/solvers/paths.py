@@ -80,9 +80,8 @@ def strongest(moments: ColumnMoments, penalty: Penalty) -> float:
     used = np.flatnonzero(free_fit)
     (gradient,) = correlations.with_residuals(used, free_fit[:, used])
 
-    pull = gradient if penalty.positive else np.abs(gradient)
     penalised = problem.l1 > 0
-    entry_strengths = pull[penalised] / problem.l1[penalised]
+    entry_strengths = penalty.pull(gradient)[penalised] / problem.l1[penalised]
     return float(entry_strengths.max(initial=0))
 
 

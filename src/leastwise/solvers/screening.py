@@ -86,7 +86,7 @@ class Screening:
     def _likeliest_columns(self) -> Integers | None:
         """The columns to try next, or None if so many are better read from the sparse rows."""
         penalties = np.maximum(self._problem.l1, VANISHING_PENALTY)
-        priority = self._pull(self._gradient) / penalties
+        priority = self._problem.penalty.pull(self._gradient) / penalties
         priority[self._retained] = np.inf
         priority[self._coefficients != 0] = np.inf
 
@@ -102,10 +102,6 @@ class Screening:
             )
         return np.sort(np.argpartition(-priority, wanted - 1)[:wanted])
 
-    def _pull(self, gradient: Floats) -> Floats:
-        """How hard the residuals pull each slope away from zero, in a direction that it may go."""
-        return gradient if self._problem.penalty.positive else np.abs(gradient)
-
     def _subproblem(self, columns: Integers) -> Subproblem:
         scales = self._problem.inverse_lengths[columns]
         return Subproblem(
@@ -119,7 +115,7 @@ class Screening:
         """Count the fits, from the first, that no other column would improve, and move on."""
         gradients = self._gradients_at(columns, fits)
         with np.errstate(over="ignore"):  # nothing pulls harder than an infinite penalty
-            excess = self._pull(gradients) - np.outer(strengths, self._problem.l1)
+            excess = self._problem.penalty.pull(gradients) - np.outer(strengths, self._problem.l1)
         excess[:, columns] = 0.0
         is_optimal = excess.max(axis=1) <= ROUNDING_EXCESS
         optimal = len(fits) if is_optimal.all() else int(is_optimal.argmin())

@@ -38,6 +38,5 @@ def warm_start(problem: Normalised, slopes: Floats, strength: float) -> WarmStar
 
     penalty_slopes = problem.l1 + problem.l2 * sizes
     penalised = penalty_slopes > 0
-    pull = at_start if problem.penalty.positive else np.abs(at_start)
-    balancing = pull[penalised] / penalty_slopes[penalised]
+    balancing = problem.penalty.pull(at_start)[penalised] / penalty_slopes[penalised]
     return WarmStart(coefficients=coefficients, strength=float(balancing.max(initial=0)))

@@ -7,3 +7,5 @@ named here. Compiled code has these numbers built in, so delete its cache after 
 CENTRE = 0  # a scaled feature is (x − centre) · factor
 FACTOR = 1
 DECAY = 2  # the ridge penalty on the feature's weight
+
+ROW_OVERHEAD_CELLS = 16  # what a row costs beyond its own cells

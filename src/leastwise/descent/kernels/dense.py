@@ -17,7 +17,7 @@ from leastwise.core.arrays import Floats, Integers
 from leastwise.core.kernels.compiling import kernel, step
 from leastwise.core.kernels.instructions import LANES
 from leastwise.core.kernels.lanes import fma, load, load_rest, prefetch, splat, store, total
-from leastwise.descent.kernels import CENTRE, DECAY, FACTOR
+from leastwise.descent.kernels import CENTRE, DECAY, FACTOR, ROW_OVERHEAD_CELLS
 
 # A tuple's length is known when compiling, which lets narrow rows do without loops.
 Registers = tuple[int, ...] | None
@@ -35,7 +35,6 @@ GRADIENT = 2
 # Shuffled rows miss the cache, so each is asked for about this many cells before it is needed.
 LOOKAHEAD_CELLS = 768
 MIN_LOOKAHEAD_ROWS = 4
-ROW_OVERHEAD_CELLS = 16  # what a row costs beyond its own cells
 
 
 @kernel

@@ -13,9 +13,10 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
+from leastwise.core.sampling import lots
 from leastwise.design.absorbed.panel import Panel
 from leastwise.design.encoder import Encoding
-from leastwise.design.fingerprints import cell_hashes, lots
+from leastwise.design.fingerprints import cell_hashes
 from leastwise.design.folds import copies
 from leastwise.design.row_filter import RowFilter, Source, table_positions, take_rows
 from leastwise.design.sample import Sample

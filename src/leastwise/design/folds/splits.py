@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Integers, Mask
-from leastwise.core.sampling import deal, spread_evenly
-from leastwise.design.fingerprints import fingerprints, lots
+from leastwise.core.sampling import deal, lots, spread_evenly
+from leastwise.design.fingerprints import fingerprints
 from leastwise.errors import DataError, OptionError
 from leastwise.options import EvaluationOptions
 from leastwise.support.wording import quoted

@@ -1,5 +1,8 @@
 """One small least-squares fit, by the elimination and the rank rule of `core/factorisation.py`.
 
+A kernel cannot call that NumPy code, so the rule is written again here, with the same margins.
+Tests hold the two to the same decisions.
+
 A kernel fills a table from `new_table` with a fit's moments, and calls `solve_small`:
 
     table[WEIGHT, 0]       the total weight
@@ -19,6 +22,7 @@ import math
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats
+from leastwise.core.degrees_of_freedom import FREEDOM_DECIMALS
 from leastwise.core.factorisation import NOISE_MARGIN, RESIDUAL_TOLERANCE
 from leastwise.core.kernels.compiling import inlined, step
 from leastwise.core.kernels.pairs import minus, over, plus, times
@@ -38,8 +42,7 @@ _NOISE = 7  # the sum of squares that rounding the input alone could have given 
 _SPREAD = 8  # its sum of squares about its mean, or zero if it is constant
 CROSS = 9
 
-# A sum of weights may just miss the rank: see `residual_degrees_of_freedom`.
-_FREEDOM_STEPS = 1e9
+_FREEDOM_STEPS = 10.0**FREEDOM_DECIMALS
 
 
 def new_table(precision: Floats, ridge: Floats) -> Floats:

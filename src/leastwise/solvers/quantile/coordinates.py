@@ -16,7 +16,7 @@ from leastwise.core.coefficients import Coefficients
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
-from leastwise.solvers.quantile.fingerprints import lots_of
+from leastwise.core.sampling import lots
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -133,7 +133,7 @@ class Coordinates:
         That is the lowest on average, as a sample's quantile is usually defined. The second row
         decides between fits that are equally low. Neither depends on units or origins.
         """
-        arbitrary = 1 + lots_of(np.arange(len(self.kept)), seed=0)
+        arbitrary = 1 + lots(np.arange(len(self.kept)), seed=0)
         of_slopes = self.gather(arbitrary * self.deviations, 0.0)
         return np.array([self.gather(self.average, 1.0), of_slopes])
 

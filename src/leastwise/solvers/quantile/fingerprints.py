@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
-from leastwise.core.sampling import scrambled, spread_out
+from leastwise.core.sampling import as_fractions, scrambled, spread_out
 
 HALF_WORD = np.uint64(32)
 
@@ -23,12 +23,7 @@ def fingerprints_of(block: Block) -> Integers:
 
 def nudges_of(fingerprints: Integers) -> Floats:
     """Where each target is moved by a vanishing amount, so that no tie remains: -1/2 to 1/2."""
-    return fingerprints / 2.0**64 - 0.5
-
-
-def lots_of(fingerprints: Integers, seed: int) -> Floats:
-    """A number from 0 to 1 for each row, by which to draw a sample."""
-    return scrambled(fingerprints, seed) / 2.0**64
+    return as_fractions(fingerprints) - 0.5
 
 
 def copies_among(fingerprints: Integers) -> tuple[Integers, Integers]:

@@ -135,7 +135,7 @@ class _Search:
 
     @property
     def is_whole(self) -> bool:
-        return self.problem.count <= WHOLE_BELOW * self.size
+        return _is_few(self.problem.count, self.size)
 
     @property
     def start(self) -> Point:
@@ -187,7 +187,12 @@ class _Search:
 
 def fits_whole(problem: Problem) -> bool:
     """Whether the rows are so few, for their width, that they are solved all at once."""
-    return problem.count <= WHOLE_BELOW * _first_size(problem.count, problem.coordinates.width)
+    return _is_few(problem.count, _first_size(problem.count, problem.coordinates.width))
+
+
+def _is_few(count: int, size: int) -> bool:
+    """Whether one solve of so many rows is quicker than reduced programmes of this size."""
+    return count <= WHOLE_BELOW * size
 
 
 def _first_size(count: int, width: int) -> int:

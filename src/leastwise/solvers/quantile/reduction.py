@@ -17,14 +17,10 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.passes import COMPILED_FROM_WORK
 from leastwise.core.rows import moment_work, stretches
+from leastwise.core.sampling import lots
 from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.draws import Draw, drawn_by
-from leastwise.solvers.quantile.fingerprints import (
-    copies_among,
-    fingerprints_of,
-    lots_of,
-    nudges_of,
-)
+from leastwise.solvers.quantile.fingerprints import copies_among, fingerprints_of, nudges_of
 from leastwise.solvers.quantile.problem import Problem
 from leastwise.solvers.quantile.programme import Point, Programme
 from leastwise.solvers.quantile.sides import SKETCH_WIDTH, sides_of, sums_by_side
@@ -245,11 +241,11 @@ class _Survey:
         """The cutoff above which each row is drawn."""
         if not self.draws_apart:
             return np.broadcast_to(np.inf, len(rows))
-        lots = random.random(len(rows))
-        lots /= self._weighted(leverages, rows)
-        lots *= lots >= self._floor_rate
-        lots *= squares
-        return lots
+        keys = random.random(len(rows))
+        keys /= self._weighted(leverages, rows)
+        keys *= keys >= self._floor_rate  # a key of zero is drawn at any cutoff
+        keys *= squares
+        return keys
 
     def _weighted(self, leverages: Floats, rows: Block) -> Floats:
         if rows.weights is None:
@@ -311,7 +307,7 @@ class _Survey:
             slopes, level = coordinates.scatter(self.point.nudge_coefficients)
             residuals -= tied.times(slopes)[kinds] + level
         remoteness = residuals**2 / (leverages[kinds] * weights)
-        keys = remoteness * lots_of(fingerprints, self.seed)
+        keys = remoteness * lots(fingerprints, self.seed)
         drawn, cutoff = drawn_by(keys, self.size)
         draw = Draw(
             rows=replace(tied, weights=None).take(kinds[drawn]),

@@ -12,7 +12,7 @@ from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.passes import COMPILED_FROM_WORK
 from leastwise.core.rows import Rows, moment_work, stretches
-from leastwise.core.sampling import spread_out
+from leastwise.core.sampling import as_fractions, spread_out
 from leastwise.solvers.robust.basis import Basis
 
 if TYPE_CHECKING:
@@ -231,5 +231,5 @@ def _compiled_products(design: Floats, weights: Floats) -> Floats:
 def _spread(count: int, total: int) -> Integers:
     """So many of the places up to a total: evenly, though in no step that a period could match."""
     edges = np.arange(count + 1) * total // max(count, 1)
-    fractions = spread_out(np.arange(count, dtype=np.uint64)) / 2.0**64
+    fractions = as_fractions(spread_out(np.arange(count, dtype=np.uint64)))
     return edges[:-1] + (fractions * np.diff(edges)).astype(np.intp)

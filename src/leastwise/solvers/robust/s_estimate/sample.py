@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.core.arrays import EPSILON, Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.rows import stretches
-from leastwise.core.sampling import scrambled
+from leastwise.core.sampling import lots
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.solvers.robust.basis import Basis
 from leastwise.solvers.robust.s_estimate.points import Balance
@@ -103,7 +103,7 @@ def are_flags(columns: Floats) -> Mask:
 
 def thinned(counts: Floats, chances: Floats, seed: int) -> tuple[Integers, Floats]:
     """Rows drawn with these chances, and counts by which they stand for the others too."""
-    draws = scrambled(np.arange(len(counts)), seed + len(counts)) / 2.0**64
+    draws = lots(np.arange(len(counts)), seed + len(counts))
     chosen = np.flatnonzero(draws < chances)
     return chosen, counts[chosen] / np.minimum(chances[chosen], 1.0)
 
