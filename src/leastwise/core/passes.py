@@ -54,6 +54,11 @@ class NeedsPrecision(Exception):
 class NotFiniteError(DataError):
     """Some cell is NaN or infinite. Callers that know the rows' names say which."""
 
+    def __init__(
+        self, message: str = "The data holds NaN or infinity. Remove or replace those values."
+    ) -> None:
+        super().__init__(message)
+
 
 @dataclass(frozen=True, slots=True)
 class Pass(SharingMeasure):
@@ -267,7 +272,7 @@ def _check_column(values: Floats, size: float) -> None:
     """Refuse a column whose size is out of range, unless that is because it is all zeros."""
     largest = float(np.abs(values.astype(float)).max(initial=0))
     if not np.isfinite(largest):
-        raise NotFiniteError("The data holds NaN or infinity. Remove or replace those values.")
+        raise NotFiniteError
     overflows = not size < LARGEST  # an overflow may have left NaN
     if largest and (largest < SMALLEST or overflows):
         raise out_of_range(largest)

@@ -194,7 +194,7 @@ class RowSystem:
             else:
                 self._features = _DenseFeatures(block.dense, self._weights, intercept=intercept)
         if not np.isfinite(self._features.squares.sum() + block.targets.sum()):
-            raise NotFiniteError("The data holds NaN or infinity.")
+            raise NotFiniteError
         self.varies = self._features.lengths > ROUNDING_SHARE * self._features.squares
 
     def solve(self, target: int, ridge: Floats | float, start: Floats | None = None) -> Solution:

@@ -120,7 +120,7 @@ def centred(columns: Floats, weights: Floats | None, *, intercept: bool) -> _Cen
                 values -= remaining
                 mean += remaining
         if not np.isfinite(values.sum()):
-            raise NotFiniteError("The data holds NaN or infinity.")
+            raise NotFiniteError
     if weights is not None:
         values *= np.sqrt(weights)[:, None]
     return _Centred(values=values, mean=mean)

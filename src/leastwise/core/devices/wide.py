@@ -33,5 +33,5 @@ def centred_features(block: DeviceBlock, rounds: int) -> tuple[DeviceMatrix, Flo
         if given is not None:
             values = values * xp.sqrt(given)[:, None]
         if not device.download(xp.isfinite(xp.sum(values))):
-            raise NotFiniteError("The data holds NaN or infinity.")
+            raise NotFiniteError
     return DeviceMatrix(device, values), device.download(mean)

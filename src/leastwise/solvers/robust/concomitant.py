@@ -63,7 +63,7 @@ class RowSpace:
     def of(cls, block: Block, *, intercept: bool) -> "RowSpace":
         block = replace(block, dense=block.features().astype(np.float64), sparse=None)
         if not np.isfinite(block.dense).all():
-            raise NotFiniteError("The data holds NaN or infinity.")
+            raise NotFiniteError
         origin = provisional_centre(block)[:-1] * intercept
         directions, triangle = np.linalg.qr((block.dense - origin).T)
         return cls(block=replace(block, dense=triangle.T), directions=directions, origin=origin)
