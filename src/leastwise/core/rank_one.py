@@ -22,7 +22,8 @@ PANEL_ROWS = 32
 
 def add_outer(matrix: Numbers, left: Numbers, right: Numbers) -> None:
     """matrix += left ⊗ right"""
-    if not _repays_kernels(matrix):
+    is_large = _is_large(matrix)
+    if not (is_large or _has_kernels(matrix)):
         matrix[...] = matrix + left[:, None] * right
         return
     from leastwise.core.kernels import outer
@@ -31,7 +32,8 @@ def add_outer(matrix: Numbers, left: Numbers, right: Numbers) -> None:
     if isinstance(matrix, DoubleDouble):
         left = DoubleDouble.of(left).copy()
         right = DoubleDouble.of(right).copy()
-        outer.add_double_double(matrix.high, matrix.low, left.high, left.low, right.high, right.low)
+        add = outer.add_double_double if is_large else outer.add_small
+        add(matrix.high, matrix.low, left.high, left.low, right.high, right.low)
     else:
         outer.add_plain(matrix, left.copy(), right.copy())
 
@@ -44,14 +46,14 @@ def eliminate(table: DoubleDouble, count: int, is_pivot: Callable[[int], bool]) 
     """
     kept = np.zeros(count, bool)
     height = len(table.high)
-    is_large = height >= SHARED_FROM_ROWS
-    panel_rows = PANEL_ROWS if is_large else height
+    is_shared = height >= SHARED_FROM_ROWS
+    panel_rows = PANEL_ROWS if is_shared else height
     for first in range(0, count, panel_rows):
         end = min(first + panel_rows, height)
         for k in range(first, min(end, count)):
             kept[k] = is_pivot(k)
             _clear_column(table, k, kept[k : k + 1], end)
-        if is_large:
+        if is_shared:
             _clear_panel(table, first, kept[first:end], end)
     return kept
 
@@ -59,16 +61,20 @@ def eliminate(table: DoubleDouble, count: int, is_pivot: Callable[[int], bool]) 
 def _clear_column(table: DoubleDouble, k: int, kept: Mask, end: int) -> None:
     """Clear column k from the rows between row k and `end`."""
     below = slice(k + 1, end)
-    if _repays_kernels(table):
+    if _is_large(table):
         from leastwise.core.kernels import outer
 
         outer.eliminate(table.high, table.low, k, kept, k + 1, end)
-    elif kept.all():
+    elif not kept.all():
+        table[below, k] = 0.0
+    elif _has_kernels(table):
+        from leastwise.core.kernels import outer
+
+        outer.eliminate_small(table.high, table.low, k, end)
+    else:
         multiples = table[below, k] / -table[k, k]
         add_outer(table[below], multiples, table[k])
         table[below, k] = multiples
-    else:
-        table[below, k] = 0.0
 
 
 def _clear_panel(table: DoubleDouble, first: int, kept: Mask, start: int) -> None:
@@ -81,8 +87,13 @@ def _clear_panel(table: DoubleDouble, first: int, kept: Mask, start: int) -> Non
     list(in_order((partial(clear, *rows) for rows in pairwise(edges)), threads))
 
 
-def _repays_kernels(matrix: Numbers) -> bool:
-    """Whether the matrix is large, or is in double-double and the kernels are loaded anyway."""
-    if isinstance(matrix, DoubleDouble) and "leastwise.core.kernels.outer" in sys.modules:
-        return True
+def _is_large(matrix: Numbers) -> bool:
     return rounded(matrix).size >= COMPILED_FROM_CELLS
+
+
+def _has_kernels(matrix: Numbers) -> bool:
+    """Whether it is in double-double, and the kernels are loaded anyway.
+
+    Those for small matrices give the same bits as NumPy, so no result depends on what ran before.
+    """
+    return isinstance(matrix, DoubleDouble) and "leastwise.core.kernels.outer" in sys.modules

@@ -1,4 +1,4 @@
-"""Rank-one updates of large matrices, with no temporary. `core/rank_one.py` chooses them.
+"""Rank-one updates of matrices, with no temporary. `core/rank_one.py` chooses them.
 
 A double-double number or array is passed as two arguments: its high part, then its low part.
 """
@@ -6,6 +6,7 @@ A double-double number or array is passed as two arguments: its high part, then 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.kernels.compiling import kernel, step
 from leastwise.core.kernels.lanes import fma
+from leastwise.core.kernels.pairs import Pair, over, plus, times
 from leastwise.core.kernels.tiles import two_sum
 
 
@@ -57,6 +58,32 @@ def eliminate(high: Floats, low: Floats, first: int, kept: Mask, start: int, sto
             multiple_low = -remainder / high[k, k]
             _add_multiple(high[i], low[i], multiple, multiple_low, high[k], low[k])
             high[i, k], low[i, k] = two_sum(multiple, multiple_low)
+
+
+@kernel
+def add_small(
+    high: Floats, low: Floats, left: Floats, left_low: Floats, right: Floats, right_low: Floats
+) -> None:
+    """As `add_double_double`, but slower, and with every bit as `DoubleDouble` would give it."""
+    for i in range(len(left)):
+        _add_small_multiple(high[i], low[i], (left[i], left_low[i]), right, right_low)
+
+
+@kernel
+def eliminate_small(high: Floats, low: Floats, k: int, stop: int) -> None:
+    """As `eliminate`, for one pivot and the rows below it, with the bits of `DoubleDouble`."""
+    for i in range(k + 1, stop):
+        multiple = over((high[i, k], low[i, k]), (-high[k, k], -low[k, k]))
+        _add_small_multiple(high[i], low[i], multiple, high[k], low[k])
+        high[i, k], low[i, k] = multiple
+
+
+@step
+def _add_small_multiple(
+    row: Floats, row_low: Floats, multiple: Pair, other: Floats, other_low: Floats
+) -> None:
+    for j in range(len(other)):
+        row[j], row_low[j] = plus((row[j], row_low[j]), times(multiple, (other[j], other_low[j])))
 
 
 @step
