@@ -11,6 +11,7 @@ from leastwise.core.double_double import rounded
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.rows import Rows
 from leastwise.core.wide import WideMoments
+from leastwise.options import ScaleKind
 
 KINDS_BY_RANGE = ("minmax", "mean")
 
@@ -41,7 +42,7 @@ class Extremes(NamedTuple):
         return Extremes(low=np.minimum(self.low, other.low), high=np.maximum(self.high, other.high))
 
 
-def extremes_for(kind: str, rows: Rows, earlier: Extremes | None) -> Extremes | None:
+def extremes_for(kind: ScaleKind, rows: Rows, earlier: Extremes | None) -> Extremes | None:
     """The extremes of these rows and of earlier ones. A kind that needs none reads nothing."""
     if kind not in KINDS_BY_RANGE:
         return None
@@ -60,7 +61,7 @@ class Scaling:
     @classmethod
     def of(
         cls,
-        kind: str,
+        kind: ScaleKind,
         moments: ColumnMoments,
         extremes: Extremes | None,
         *,

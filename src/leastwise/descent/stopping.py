@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 from leastwise.descent.batches import StepSettings
 from leastwise.descent.optimality_gap import Errors, OptimalityGap
 from leastwise.descent.trajectory import Status, Trajectory
-from leastwise.options import TrainingOptions
+from leastwise.options import StopKind, TrainingOptions
+
+RuleKind = StopKind | Literal["partial"]
 
 STOPS_THAT_VALIDATE = ("direct", "patience")
 
@@ -35,7 +38,7 @@ class StopRule:
     partial   the same, but it is no failure to end with a larger error than zero weights have
     """
 
-    kind: str
+    kind: RuleKind
     epochs: int  # the most to run
     factor: float | None = None
     patience: int = 0
@@ -45,7 +48,7 @@ class StopRule:
         cls,
         options: TrainingOptions,
         *,
-        default_kind: str,
+        default_kind: StopKind,
         rate_is_fixed: bool,
         rows: int,
         row_budget: float,
@@ -76,7 +79,7 @@ class StopRule:
         return factor**2 * (gap.best_validation_error or 0.0) + gap.floor
 
 
-def _default_epochs(kind: str, rows: int, row_budget: float) -> int:
+def _default_epochs(kind: StopKind, rows: int, row_budget: float) -> int:
     """The limit falls as the rows grow, so that a lost cause ends."""
     if kind == "never":
         return FIXED_EPOCHS

@@ -56,15 +56,16 @@ def trimmed_fits(
 
 
 def central_rows(numeric: Floats, fewest: int) -> Mask:
-    """Those that are not far from the median of any column.
+    """The rows that are not far from the median of any column, or else the `fewest` nearest.
 
     A line through a distant cluster and a part of the other rows can fit so well that even a
     trimmed fit prefers it. So distant rows have no say until the others are seen to agree.
     """
     some = np.sort(numeric[:: math.ceil(len(numeric) / MEDIAN_ROWS)], axis=0)
     middle = len(some) // 2
-    spreads = MEDIAN_TO_DEVIATION * np.sort(np.abs(some - some[middle]), axis=0)[middle]
-    distances = numeric - some[middle]
+    medians = some[middle]
+    spreads = MEDIAN_TO_DEVIATION * np.sort(np.abs(some - medians), axis=0)[middle]
+    distances = numeric - medians
     np.abs(distances, out=distances)
     distances /= np.where(spreads > 0, spreads, np.inf)  # a flag has no far values
     furthest = distances.max(axis=1, initial=0)
@@ -84,7 +85,8 @@ def _orthonormalising(features: Floats) -> Floats:
 def _starts(basis: Floats, residuals: Floats, covered: int, seed: int) -> Mask:
     """Subsets of the rows, of which one at least should be nearly free of outliers."""
     rows, width = basis.shape
-    count = max(FEWEST_STARTS, min(STEP_BUDGET // (rows * max(width, 1) ** 2), MOST_STARTS))
+    affordable = STEP_BUDGET // (rows * max(width, 1) ** 2)
+    count = max(FEWEST_STARTS, min(affordable, MOST_STARTS))
     draws = scrambled(np.arange(count * rows), seed).reshape(count, rows)
     elemental = smallest(draws, width + 1)
 

@@ -184,6 +184,7 @@ def _plain_span(name: str, value: object) -> object:
 
 
 def _one_name(name: str, value: object) -> str:
+    value = without_numpy(value)
     if not isinstance(value, str | int):
         raise OptionError(f"{name} must be the name of one column, not a {type(value).__name__}.")
     return str(value)

@@ -21,7 +21,7 @@ from leastwise.findings import Finding, note
 from leastwise.fitting.data.protocol import TrainingData, observations
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.least_squares.method import ExactFits, LeastSquares
-from leastwise.options import FitOptions, ModelOptions, SweepOptions
+from leastwise.options import FitOptions, ModelOptions, StopKind, SweepOptions
 
 DENSE_UP_TO_COLUMNS = 300  # with more, a category's levels stay sparse
 
@@ -29,7 +29,7 @@ DENSE_UP_TO_COLUMNS = 300  # with more, a category's levels stay sparse
 class DescentMethod(LeastSquares):
     """What a single descent and a sweep share: both are measured against the exact solution."""
 
-    def __init__(self, options: FitOptions | SweepOptions, stop: str) -> None:
+    def __init__(self, options: FitOptions | SweepOptions, stop: StopKind) -> None:
         super().__init__(options)
         self.options = options
         self.stop = stop

@@ -78,10 +78,11 @@ def _solve(
     other_sums = np.concatenate([sums[factor] for factor in roles.others])
     effects = np.zeros_like(other_sums)
     unit_effects, fitted_sums = system.fit_units(unit_sums, effects)
-    by_units = column_products(unit_effects, unit_sums)
+    by_units = column_products(unit_effects, unit_sums)  # the squares that they alone explain
     iterations = 0
     for preconditioner in system.preconditioners():
         residual = other_sums - fitted_sums
+        # What the other factors add: an estimate of what is left, and what has been found so far.
         by_others = column_products(residual, preconditioner.apply(residual))
         if effects.any():
             explained = column_products(unit_effects, unit_sums)
@@ -91,15 +92,17 @@ def _solve(
         floor = ROUNDING if preconditioner.patience else TOLERANCE
         stopping = Stopping(goal=GOAL**2 * by_others + FINEST**2 * whole, floor=floor**2 * whole)
         correction = conjugate_gradients(system.times, preconditioner, residual, stopping)
+
         iterations += correction.iterations
         effects += correction.values
         unit_effects, fitted_sums = system.fit_units(unit_sums, effects)
         residual = other_sums - fitted_sums
-        left = np.abs(column_products(residual, preconditioner.apply(residual)))
-        error = float(np.sqrt(left / np.where(whole > 0, whole, 1.0)).max(initial=0.0))
+        error_squares = np.abs(column_products(residual, preconditioner.apply(residual)))
+        error = float(np.sqrt(error_squares / np.where(whole > 0, whole, 1.0)).max(initial=0.0))
         converged = correction.is_finished and error <= TOLERANCE
         if converged:
             break
+
     values = [effects[place] for place in roles.others.values()]
     values.insert(roles.unit, np.ascontiguousarray(unit_effects))
     return Effects(values=tuple(values), converged=converged, error=error, iterations=iterations)

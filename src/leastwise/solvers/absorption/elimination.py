@@ -81,7 +81,7 @@ def _factorise(edges: Edges, count: int, uniforms: Floats) -> Triangle:
         pivots=np.zeros(count),
     )
     node = 0
-    while node < count:
+    while node < count:  # the kernel allocates nothing, so it returns whenever it needs more room
         more = len(triangle.rows) + len(following) + count
         triangle = triangle._replace(
             rows=np.pad(triangle.rows, (0, more)), shares=np.pad(triangle.shares, (0, more))

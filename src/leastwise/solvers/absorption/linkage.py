@@ -85,11 +85,11 @@ class Linkage:
         joined = {0}
         tree = []
         while len(joined) < len(self.is_present):
-            leaving = [
-                pair for pair in turned if {pair.first, pair.second} & joined == {pair.first}
-            ]
-            tree.append(max(leaving, key=lambda pair: pair.count))
-            joined.add(tree[-1].second)
+            from_tree = [pair for pair in turned if pair.first in joined]
+            leaving = [pair for pair in from_tree if pair.second not in joined]
+            branch = max(leaving, key=lambda pair: pair.count)
+            tree.append(branch)
+            joined.add(branch.second)
         return tree
 
     def is_estimable(self, codes: Sequence[Integers]) -> Mask:
@@ -145,7 +145,7 @@ def _connect(
     while start < len(codes) and (roots[is_present] != lowest).any():
         rows = slice(start, 2 * start + FIRST_STRETCH)
         others = other_codes[rows].astype(np.intp)
-        earlier = partners.copy()
+        earlier = partners.copy()  # a level keeps the partner that an earlier stretch gave it
         partners[others] = codes[rows]
         np.copyto(partners, earlier, where=is_met)
         is_met[others] = True

@@ -97,9 +97,9 @@ def _unit_starts(factors: Factors, unit: int) -> Integers:
     sizes = factors.totals[unit]
     if factors.weights is not None:
         sizes = group_totals(factors.codes[unit], len(sizes))
-    kind = "uint32" if factors.row_count < 2**32 else "uint64"
-    starts: Integers = np.zeros(len(sizes) + 1, kind)
-    np.cumsum(sizes, dtype=kind, out=starts[1:])
+    dtype = "uint32" if factors.row_count < 2**32 else "uint64"
+    starts: Integers = np.zeros(len(sizes) + 1, dtype)
+    np.cumsum(sizes, dtype=dtype, out=starts[1:])
     return starts
 
 
@@ -115,4 +115,5 @@ def _sorted_by_unit(
     side_by_side = np.empty((len(units), len(codes)), np.uint32)  # one cache miss for each row
     sorted_weights = np.empty(0 if weights is None else len(weights))
     sort_by_unit(units, tuple(codes), weights, starts.copy(), side_by_side, sorted_weights)
-    return tuple(read_only(side_by_side).T), None if weights is None else read_only(sorted_weights)
+    sorted_codes = tuple(read_only(side_by_side).T)
+    return sorted_codes, None if weights is None else read_only(sorted_weights)

@@ -13,8 +13,12 @@ from leastwise.solvers.kernels.weighted_products import add_weighted_products
 
 RUN = 256  # rows
 
-# The rows of `marks`: how many observations each row has in a part, and how it is scaled.
-INSIDE, BELOW, SIGNED, ROOTS, COUNTS = range(5)
+# The rows of `marks`, which has a column for each row of a run.
+INSIDE = 0  # its observations, if it is summed and lies between the corners
+BELOW = 1  # its observations, if it is summed and is smaller than the median
+SIGNED = 2  # its observations, with its residual's sign, if it is summed and lies beyond a corner
+ROOTS = 3  # the root of its weight
+COUNTS = 4  # its observations
 MARKS = 5
 
 
@@ -108,15 +112,16 @@ def _mark(
     is_kept: Mask,
     count: int,
 ) -> None:
+    under_median, over_median, under_corner, over_corner = edges
     for at in range(RUN):
         size = abs(residuals[at])
         observations = marks[COUNTS, at]
-        is_below = size < edges[0]
-        is_inside = is_below | ((size >= edges[1]) & (size < edges[2]))
+        is_below = size < under_median
+        is_inside = is_below | ((size >= over_median) & (size < under_corner))
         signed = observations if residuals[at] > 0 else -observations
         marks[BELOW, at] = observations if is_below else 0.0
         marks[INSIDE, at] = observations if is_inside else 0.0
-        marks[SIGNED, at] = signed if size >= edges[3] else 0.0
+        marks[SIGNED, at] = signed if size >= over_corner else 0.0
     for at in range(count):
         is_summed = (marks[INSIDE, at] != 0) | (marks[SIGNED, at] != 0)
         is_kept[at] = (marks[COUNTS, at] != 0) & ~is_summed
@@ -132,6 +137,7 @@ def _dot(left: Floats, i: int, right: Floats, j: int) -> float:
 
 @step
 def _add_counts(marks: Floats, counts: Floats) -> None:
+    """Total the first three marks, as their products with ones, which take the roots' place."""
     for at in range(RUN):
         marks[SIGNED, at] = abs(marks[SIGNED, at])
         marks[ROOTS, at] = 1.0

@@ -34,7 +34,8 @@ def left_out_by_path(block: Block, *, path: RidgePath, alphas: Floats, per_row: 
     residuals = np.empty((len(block) if per_row else 0, *totals.shape))
     inflate = _inflater(len(block) * totals.size)
 
-    for cut in stretches(len(block), max(min(totals.size, BATCH_FITS), features), CHUNK_CELLS):
+    row_cells = max(min(totals.size, BATCH_FITS), features)
+    for cut in stretches(len(block), row_cells, CHUNK_CELLS):
         rows = block[cut]
         scores = _scores(rows, path)
         leverages = np.square(scores) @ shrinkage

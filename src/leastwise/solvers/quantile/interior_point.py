@@ -38,7 +38,9 @@ class _Variables(NamedTuple):
 
     def along(self, step: "_Variables") -> "_Variables":
         """As far along the step as the bounds allow, and no further than its end."""
-        dual = _length((step.shares / self.shares).min(), -(step.shares / (1 - self.shares)).max())
+        towards_zero = (step.shares / self.shares).min()
+        towards_one = (step.shares / (1 - self.shares)).max()
+        dual = _length(towards_zero, -towards_one)
         primal = _length((step.above / self.above).min(), (step.below / self.below).min())
         return _Variables(
             shares=self.shares + dual * step.shares,
@@ -53,12 +55,14 @@ def residuals_near_optimum(programme: Programme, residuals: Floats) -> Floats:
     typical = np.median(sizes) if len(sizes) else 1.0
     spans = programme.upper - programme.lower
     unit = np.median(spans)
+    row_scales = spans / unit
     targets = np.clip(residuals / typical, -CLIP, CLIP) + NUDGE * programme.nudges
-    targets *= spans / unit
-    matrix = _scaled_rows(programme.matrix, spans / unit)
+    targets *= row_scales
+    matrix = _scaled_rows(programme.matrix, row_scales)
     totals = -(programme.pull + programme.lower @ programme.matrix) / unit
 
-    point = _central(targets, FIRST_GAP * float(np.minimum(np.abs(targets), spans / unit).mean()))
+    mean_size = float(np.minimum(np.abs(targets), row_scales).mean())
+    point = _central(targets, FIRST_GAP * mean_size)
     first_gap = point.gap
     with np.errstate(all="ignore"):  # a step that breaks down is not taken
         for _ in range(MOST_STEPS):
@@ -107,7 +111,9 @@ def _advance(matrix: Matrix, totals: Floats, point: _Variables) -> _Variables:
 
     predictor = newton_step(0.0, 0.0)
     gap = point.gap
-    centre = (point.along(predictor).gap / gap) ** 3 * gap / (2 * len(shares))
+    # Mehrotra's rule: the less that the predictor gains, the nearer the centre the corrector aims.
+    centring = (point.along(predictor).gap / gap) ** 3
+    centre = centring * gap / (2 * len(shares))
     corrector = newton_step(
         (centre + predictor.shares * predictor.above) / rest,
         (centre - predictor.shares * predictor.below) / shares,
@@ -121,7 +127,7 @@ def _length(*rates: float) -> float:
 
 
 def normal_equations(matrix: Matrix, weights: Floats) -> Callable[[Floats], Floats]:
-    """What solves matrixᵀ diag(weights) matrix · x = b."""
+    """A function that solves matrixᵀ diag(weights) matrix · x = b."""
     scaled = _scaled_rows(matrix, np.sqrt(weights))
     gram = scaled.T @ scaled
     if not isinstance(gram, np.ndarray):

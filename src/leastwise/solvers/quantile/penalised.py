@@ -72,7 +72,7 @@ def _by_working_set(programme: Programme, strength: float, sizes: Floats) -> Opt
     count = len(sizes)
     unpenalised = np.arange(count, programme.width)
     coefficients = np.zeros(programme.width)
-    working = np.zeros(0, np.intp) if len(unpenalised) else np.zeros(1, np.intp)
+    working = np.arange(0 if len(unpenalised) else 1)  # a programme needs at least one column
     pivots = 0
     rounds = 0
     while True:
@@ -98,7 +98,8 @@ def _by_working_set(programme: Programme, strength: float, sizes: Floats) -> Opt
         if rounds < PRUNED_ROUNDS:
             working = working[pulls[working] > WORTH_KEEPING]
         intake = max(LEAST_INTAKE, np.count_nonzero(coefficients))
-        working = np.union1d(working, wanted[np.argsort(-pulls[wanted])[:intake]])
+        hardest_pulled = wanted[np.argsort(-pulls[wanted])[:intake]]
+        working = np.union1d(working, hardest_pulled)
 
 
 def _on_columns(programme: Programme, columns: Integers) -> Programme:

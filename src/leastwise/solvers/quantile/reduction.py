@@ -156,14 +156,16 @@ class _Survey:
     def _measure(self, block: Block) -> _Found:
         block = self.problem.coordinates.shifted(block)
         with np.errstate(all="ignore"):  # a row with no weight gets an infinite key
-            near, far, cutoff, sums = self._read(block)
-            is_tied = self._are_tied(block, near)
-            ties = near.take(is_tied)
-            apart = self._draw_apart(block, _Picks.join([near.take(~is_tied), far]), cutoff)
+            reading = self._read(block)
+            is_tied = self._are_tied(block, reading.near)
+            ties = reading.near.take(is_tied)
+            untied = _Picks.join([reading.near.take(~is_tied), reading.far])
+            apart = self._draw_apart(block, untied, reading.cutoff)
         tied_rows = block.take(ties.places)
         tied, is_above = self._draw_tied(tied_rows, ties.leverages)
-        sums += sums_by_side(tied_rows, is_above) - sums_by_side(tied_rows, ties.residuals > 0)
-        return _Found(apart=apart, tied=tied, sums=sums)
+        # The tied rows move from their residuals' sides to those of their nudges.
+        moved = sums_by_side(tied_rows, is_above) - sums_by_side(tied_rows, ties.residuals > 0)
+        return _Found(apart=apart, tied=tied, sums=reading.sums + moved)
 
     def _merge(self, first: _Found, second: _Found) -> _Found:
         return _Found(

@@ -54,6 +54,7 @@ def minimise(
         if solve is None:
             damping = min(1.0, damping * EASING)
             continue
+
         step, tangent = solve(np.column_stack([derivatives.pull, derivatives.drift])).T
         length = np.sqrt(abs((step / scale) @ (derivatives.pull / scale)) / observations)
         has_stalled = False
@@ -82,14 +83,15 @@ def _rounding_of(point: Floats, curvature: Floats, observations: float) -> float
 
 
 def _solver_of(curvature: Floats) -> Callable[[Floats], Floats] | None:
-    """What multiplies by the inverse, or None if the curvature is not positive."""
+    """A function that multiplies by the inverse, or None if the curvature is not positive."""
     diagonal = curvature.diagonal()
     lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))[:, None]
     scaled = curvature / lengths / lengths.T
-    scaled.flat[:: len(scaled) + 1] += diagonal == 0
+    on_diagonal = slice(None, None, len(scaled) + 1)
+    scaled.flat[on_diagonal] += diagonal == 0
     lower = _cholesky(scaled)
     if lower is None or lower.diagonal().min(initial=1) ** 2 < LIFT:
-        scaled.flat[:: len(scaled) + 1] += LIFT * len(scaled)
+        scaled.flat[on_diagonal] += LIFT * len(scaled)
         lower = _cholesky(scaled)
     if lower is None:
         return None

@@ -89,6 +89,7 @@ def _next_scale(trial: Trial, last: Trial | None, low: float, high: float) -> fl
     if last is None or last.scale == trial.scale:
         return measured
     slope = (trial.excess - last.excess) / (trial.scale - last.scale)
+    # A secant that does not fall has no root on the side that the excess points to.
     root = trial.scale - trial.excess / slope if slope < 0 else trial.excess * math.inf
     if low > 0 and high < math.inf:
         is_nearing = abs(trial.excess) < abs(last.excess) / 2

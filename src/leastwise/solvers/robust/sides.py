@@ -76,7 +76,7 @@ def _by_kernel(rows: StreamedRows, point: Floats, edges: Edges, block: Block) ->
     basis = rows.basis
     size = basis.size
     products = np.zeros((size + 1, size + 1))
-    totals = np.zeros(size + 3)
+    totals = np.zeros(size + 3)  # the signed sums, and then three counts
     is_kept = np.empty(len(block), bool)
     add_sides(
         read_only(block.dense),

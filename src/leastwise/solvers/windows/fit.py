@@ -53,9 +53,10 @@ def fit_windows(
     A row that is not `usable`, or has no weight, joins no fit and may hold anything. It still has a
     window and, if its features are numbers, a forecast. `min_rows` counts the usable rows. `ridge`
     is the strength on each feature, standardised within the window. `precision` is the relative
-    rounding of each column as it was given, with the target's last. Features that
-    lie in memory column by column are not copied. `centres_total` measures R² from the mean even
-    with no intercept.
+    rounding of each column as it was given, with the target's last. `centres_total` measures R²
+    from the mean even with no intercept.
+
+    Features that lie in memory column by column are not copied.
     """
     count, feature_count = features.shape
     strengths = np.broadcast_to(ridge, feature_count)
@@ -130,7 +131,8 @@ def _fit_tasks(
     if doubtful is None:
         has_long = any(_longest(job, first) > STRETCH for first in firsts)
     else:
-        firsts = [firsts[task] for task in np.flatnonzero(np.bincount(doubtful // TASK_WINDOWS))]
+        doubtful_tasks = np.flatnonzero(np.bincount(doubtful // TASK_WINDOWS))
+        firsts = [firsts[task] for task in doubtful_tasks]
         has_long = job.fits.rows[doubtful].max() > STRETCH
 
     def tree_of(rows: Series) -> Tree:
@@ -169,4 +171,5 @@ def _leave_first_times_empty(forecasts: Floats, windows: Windows) -> None:
     firsts = windows.edges[:-1][np.diff(windows.edges) > 0]
     sizes = windows.ends[firsts] - firsts
     rows_before = np.cumsum(sizes) - sizes
-    forecasts[np.repeat(firsts - rows_before, sizes) + np.arange(sizes.sum())] = np.nan
+    rows_of_first_times = np.repeat(firsts - rows_before, sizes) + np.arange(sizes.sum())
+    forecasts[rows_of_first_times] = np.nan

@@ -22,6 +22,7 @@ Entries = tuple[Integers, Floats]  # the rows in which a column is not zero, and
 PLACES = (np.arange(9) + 0.5) / 9  # the quantiles of a level at which it is tried
 PLACE_STEPS = 2  # of reweighting from each, so that it competes with a place that is refined
 LEAST_GAIN = 1e-6  # of one observation's loss: a level is not moved between places that tie
+SHARE_ROUNDING = 1e-6  # a running sum of shares may fall so far short of a quantile that it meets
 SAME_PLACE = 0.25  # in scales: refining the whole fit will make so short a move
 MEDIAN_SWEEPS = 2  # through several categories, since each one's medians depend on the others
 
@@ -54,7 +55,7 @@ class Levels:
             totals = self._sums(weights * self.values)
             moves += self._sums(weights * left) / np.where(totals > 0, totals, 1.0)
         room = room_left(own - moves[:, self.codes] * self.values, scale)
-        merits = self._sums(room * room * room * counts)
+        merits = self._sums(room * room * room * counts)  # each level's count, less its loss
         best = (merits >= merits.max(axis=0) - LEAST_GAIN).argmax(axis=0)
         step = moves[best, np.arange(self.count)]
         is_elsewhere = np.abs(step - moves[0]) * self._typical_values > least * scale
@@ -79,7 +80,7 @@ class Levels:
         totals = np.bincount(self.codes, counts)
         # Each level's rows fill the stretch from its code to the next.
         running = np.cumsum((counts / totals[self.codes])[order])
-        wanted = np.arange(self.count) + shares[:, None] - LEAST_GAIN
+        wanted = np.arange(self.count) + shares[:, None] - SHARE_ROUNDING
         return moves[order[np.searchsorted(running, wanted)]]
 
     def _sums(self, entries: Floats) -> Floats:
@@ -102,7 +103,8 @@ class Categories(NamedTuple):
         is_dense = basis.columns >= block.sparse_width
         dense = sample.dense(basis) - basis.origin[is_dense]
         is_level = ~is_dense
-        is_level[is_dense] = are_flags(dense) | (2 * np.count_nonzero(dense, axis=0) < len(dense))
+        is_mostly_zero = 2 * np.count_nonzero(dense, axis=0) < len(dense)
+        is_level[is_dense] = are_flags(dense) | is_mostly_zero
 
         entries = list(_sparse_entries(block, basis.columns[~is_dense]))
         for column in dense.T[is_level[is_dense]]:
@@ -143,6 +145,7 @@ class Categories(NamedTuple):
 
 
 def _sparse_entries(block: Block, columns: Integers) -> Iterator[Entries]:
+    """Those of each of these sparse columns in turn."""
     if sparse := block.sparse:
         rows = np.repeat(np.arange(len(block)), np.diff(sparse.starts))
         order = np.argsort(sparse.columns, kind="stable")
@@ -173,7 +176,8 @@ def _levels_of(run: dict[int, Entries], roots: Floats, intercept: bool) -> Level
     values = np.concatenate([values for _, values in run.values()])
     codes = np.repeat(np.arange(len(run)), [len(rows) for rows, _ in run.values()])
     if intercept and (values == 1).all():
-        codes = np.append(codes, np.full(len(roots) - len(rows), len(run)))
-        rows = np.append(rows, np.flatnonzero(np.bincount(rows, minlength=len(roots)) == 0))
+        left_out = np.flatnonzero(np.bincount(rows, minlength=len(roots)) == 0)
+        codes = np.append(codes, np.full(len(left_out), len(run)))
+        rows = np.append(rows, left_out)
         values = np.ones(len(rows))
     return Levels(rows=rows, codes=codes, values=values * roots[rows], columns=np.array(list(run)))

@@ -143,7 +143,8 @@ class Balance(NamedTuple):
         middles = np.minimum((zeros + len(sizes)) // 2, len(sizes) - 1)
         units = sizes[middles, np.arange(features.shape[1])]  # the median size, zeros aside
         units[units == 0] = 1.0
-        directions = unit_rows(features / units)[0] / np.sqrt(len(features))
+        directions, _ = unit_rows(features / units)
+        directions /= np.sqrt(len(features))
         triangle = np.linalg.qr(np.vstack([directions, DAMPING * np.eye(len(units))]), mode="r")
         return cls(to_slopes=np.linalg.inv(triangle) / units[:, None], from_slopes=triangle * units)
 

@@ -50,8 +50,8 @@ def reweighted(points: Points, fits: Fits, steps: int) -> Fits:
         weights = room_left(residuals, scales[:, None]) ** 2
         coefficients = coefficients + points.steps(weights, weights * residuals)
         residuals = points.residuals(coefficients)
-        excess = points.losses(residuals, scales[:, None]) / points.loss_share
-        scales = np.maximum(scales * np.sqrt(np.maximum(excess, 0.0)), points.least_scale)
+        loss_ratios = points.losses(residuals, scales[:, None]) / points.loss_share
+        scales = np.maximum(scales * np.sqrt(np.maximum(loss_ratios, 0.0)), points.least_scale)
     return Fits.ranked(points, coefficients, near=scales)
 
 
@@ -79,7 +79,7 @@ def _stepped(points: Points, coefficients: Floats, scales: Floats) -> tuple[Floa
     room = room_left(residuals, scales[:, None])
     weights = room * room
     pulls = weights * residuals
-    curvatures = 5 * weights - 4 * room
+    curvatures = 5 * weights - 4 * room  # the bisquare's second derivative
     both = points.steps(np.concatenate([weights, curvatures]), np.concatenate([pulls, pulls]))
     plain, newton = both.reshape(2, *coefficients.shape)
     tried = coefficients + np.array([plain, STRETCH * plain, newton / STRETCH, newton])

@@ -59,7 +59,8 @@ class Sample(NamedTuple):
             return self.take(order, self.counts[order])
         cells = np.column_stack([self.roots, self.block.features(), targets])
         order = np.lexsort(cells.T)
-        firsts = np.append(0, 1 + np.flatnonzero(np.diff(cells[order], axis=0).any(axis=1)))
+        differs_from_next = np.diff(cells[order], axis=0).any(axis=1)
+        firsts = np.append(0, 1 + np.flatnonzero(differs_from_next))
         return self.take(order[firsts], np.add.reduceat(self.counts[order], firsts))
 
 

@@ -47,10 +47,13 @@ class Search:
         is_numeric = ~self.categories.is_level
         centred = sample.block.features()[:, basis.columns] - basis.origin
         targets = sample.block.targets[:, 0].astype(np.float64)
+
+        # Sets of rows that may be free of outliers, judged by the numeric columns.
         varying = centred[:, is_numeric]
         self.nearest = nearest_half(varying)
         self.central = central_rows(varying, fewest=len(centred) // 2 + 1)
         self.regions = np.vstack([self.central, regions(varying, targets)])
+
         if basis.intercept:
             centred = np.column_stack([centred, np.ones(len(centred))])
             is_numeric = np.append(is_numeric, True)
@@ -111,9 +114,8 @@ class Search:
             found = self._slopes_within_levels(best, counts, seed)
             best = found[0]
             for slopes in found:
-                start, _ = self.categories.to_medians(
-                    points.targets - self.numeric @ slopes, counts
-                )
+                residuals = points.targets - self.numeric @ slopes
+                start, _ = self.categories.to_medians(residuals, counts)
                 start[self.is_numeric] += slopes
                 starts.append(start)
         return np.array(starts) @ self.balance.from_slopes.T
@@ -129,7 +131,8 @@ class Search:
         _, left = self.categories.to_medians(self.points.targets - self.numeric @ guess, counts)
         to_slopes = Balance.of(swept).to_slopes
         within = replace(self.points, basis=swept @ to_slopes, targets=left)
-        return guess + self._rough_fits(within, seed).best(SWEPT_STARTS).coefficients @ to_slopes.T
+        best = self._rough_fits(within, seed).best(SWEPT_STARTS)
+        return guess + best.coefficients @ to_slopes.T
 
     def _with_levels_placed(self, fits: Fits) -> Fits:
         """Refined in turn level by level and as a whole, until no level has a better place."""

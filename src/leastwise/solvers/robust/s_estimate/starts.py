@@ -17,7 +17,8 @@ MOST_REWEIGHTED = 60
 FEWEST_REWEIGHTED = 3
 REWEIGHTING_BUDGET = 2_000_000  # multiplications in one step
 REWEIGHTING_STEPS = 2
-RANKS = np.linspace(0.1, 0.9, 9)
+REWEIGHTED_PER_TRIMMED = 3  # so many starts are afforded for each trimmed fit that is kept
+RANKS = np.linspace(0.1, 0.9, 9)  # the quantiles at which a single coefficient is tried
 RIDGE = 1e-12  # a subset may lack a level: in the directions left open, it keeps to the anchor
 
 
@@ -35,7 +36,8 @@ def rough_fits(points: Points, regions: Mask, seed: int, known: Floats | None = 
     of_regions = points.steps(regions.astype(np.float64), regions * points.targets)
     others = [of_regions] if known is None else [of_regions, known]
     count = affordable(points, REWEIGHTING_BUDGET, FEWEST_REWEIGHTED, MOST_REWEIGHTED)
-    broad = Fits.roughly_ranked(points, np.vstack([*others, trimmed[: math.ceil(count / 3)]]))
+    best_trimmed = trimmed[: math.ceil(count / REWEIGHTED_PER_TRIMMED)]
+    broad = Fits.roughly_ranked(points, np.vstack([*others, best_trimmed]))
 
     exact = _subset_fits(points, pool, broad.coefficients[0], seed)
     losses = points.losses(points.residuals(exact), broad.scales[0])
@@ -53,7 +55,8 @@ def _through_single_rows(points: Points, pool: Integers) -> Fits:
     """With one coefficient, those at a few ranks among the rows' own cover every case."""
     rows = pool[points.basis[pool, 0] != 0]
     own = np.sort(np.append(points.targets[rows] / points.basis[rows, 0], 0.0))
-    return Fits.ranked(points, own[(RANKS * len(own)).astype(np.intp), None])
+    places = (RANKS * len(own)).astype(np.intp)
+    return Fits.ranked(points, own[places, None])
 
 
 def _pool(points: Points) -> Integers:
@@ -68,9 +71,10 @@ def _subset_fits(points: Points, pool: Integers, anchor: Floats, seed: int) -> F
     width = points.width
     count = min(SUBSETS_PER_CLEAN_ONE * 2**width, MOST_SUBSETS, SUBSET_BUDGET // width**3)
     size = min(width, len(pool))
-    to_a_shuffle = len(pool) // size
-    draws = scrambled(np.arange(math.ceil(count / to_a_shuffle) * len(pool)), seed)
-    shuffles = np.argsort(draws.reshape(-1, len(pool)))[:, : to_a_shuffle * size]
+    per_shuffle = len(pool) // size
+    shuffle_count = math.ceil(count / per_shuffle)
+    draws = scrambled(np.arange(shuffle_count * len(pool)), seed)
+    shuffles = np.argsort(draws.reshape(-1, len(pool)))[:, : per_shuffle * size]
     subsets = pool[shuffles].reshape(-1, size)[:count]
 
     directions, lengths = unit_rows(points.basis)
