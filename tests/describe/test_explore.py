@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from oracle import simulated_table
@@ -17,10 +18,18 @@ FRAME["area"] += 1e9
 NUMBERS = ["price", "area", "w", "y"]
 
 
-@pytest.mark.parametrize("cells", [1 << 22, 1])
-def test_the_figures_match_pandas_however_the_rows_are_cut(monkeypatch, cells):
-    monkeypatch.setattr("leastwise.core.rows.BLOCK_CELLS", cells)
+@pytest.fixture(params=[1 << 22, 1], ids=["whole", "in chunks"])
+def any_cut(request, monkeypatch):
+    monkeypatch.setattr("leastwise.core.rows.BLOCK_CELLS", request.param)
     monkeypatch.setattr("leastwise.core.rows.MERGE_ROWS_PER_COLUMN", 4)
+
+
+def related_columns():
+    x, noise = np.random.default_rng(0).standard_normal((2, 400))
+    return pd.DataFrame({"x": x, "y": x + noise})
+
+
+def test_the_figures_match_pandas_however_the_rows_are_cut(any_cut):
     explored = lw.explore(FRAME, target="y")
     columns = explored.columns.set_index("name")
     kinds = ["number", "number", "category", "number", "date", "number", "number"]
@@ -33,6 +42,43 @@ def test_the_figures_match_pandas_however_the_rows_are_cut(monkeypatch, cells):
         rtol=1e-10,
     )
     assert_allclose(explored.correlations.loc[NUMBERS, NUMBERS], FRAME[NUMBERS].corr(), atol=1e-9)
+
+
+def test_a_far_column_that_begins_late_keeps_its_digits(any_cut):
+    frame = related_columns()
+    frame.loc[:100, "x"] = np.nan
+    frame["x"] += 1e9
+    near = frame - [1e9, 0]
+    explored = lw.explore(frame)
+    assert_allclose(explored.columns.sd, near.std(), rtol=1e-12)
+    assert_allclose(explored.correlations, near.corr(), rtol=1e-12)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_units_change_no_correlation(any_cut, unit):
+    frame = related_columns()
+    assert_allclose(lw.explore(frame * unit).correlations, frame.corr(), rtol=1e-12)
+
+
+@pytest.mark.parametrize("level", [0.1, 0.3, 0.7, 1.1])
+def test_a_column_that_is_constant_beside_another_has_no_correlation_with_it(any_cut, level):
+    frame = related_columns()
+    frame.loc[100:, "x"] = level
+    frame.loc[:99, "y"] = np.nan
+    assert_allclose(lw.explore(frame).correlations, [[1, np.nan], [np.nan, 1]])
+
+
+@pytest.mark.parametrize("row", [0, 300])
+def test_an_infinite_cell_makes_its_column_unreadable_wherever_it_is(any_cut, row):
+    frame = related_columns()
+    frame.loc[[row, 399], "x"] = np.inf
+    place = f'row {row + 1}, column "x": the value is infinite'
+    explored = lw.explore(frame)
+    assert explored.columns.kind.tolist() == ["unreadable", "number"]
+    assert explored.correlations.columns.tolist() == ["y"]
+    assert place in explored.findings[0].message
+    with pytest.raises(lw.DataError, match=place):
+        lw.explore(frame, target="x")
 
 
 def test_a_column_that_cannot_be_read_is_described_with_the_reason(run, write):

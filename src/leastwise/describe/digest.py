@@ -8,7 +8,8 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.sampling import in_sample
 from leastwise.describe.pairwise import PairwiseSums
-from leastwise.tables.cells.values import Levels, Numbers
+from leastwise.errors import DataError
+from leastwise.tables.cells.values import Levels, Numbers, summarised
 from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
@@ -61,7 +62,8 @@ class Digest:
     sampled: Integers  # the positions of the rows in the columns' samples
     numeric: dict[str, NumericDigest]
     categories: dict[str, CategoryDigest]
-    pairwise: PairwiseSums  # of the numeric columns, each less its origin
+    pairwise: PairwiseSums  # of the numeric columns
+    refusals: dict[str, str]  # for each of those that has a cell that cannot be read, the first
 
     def merge(self, later: "Digest") -> "Digest":
         sampled = np.append(self.sampled, later.sampled)
@@ -79,6 +81,7 @@ class Digest:
                 for name, column in self.categories.items()
             },
             pairwise=self.pairwise.merge(later.pairwise),
+            refusals=later.refusals | self.refusals,
         )
 
 
@@ -87,14 +90,14 @@ class Digester:
     """The measure that makes a chunk's digest."""
 
     reader: Reader
-    origins: dict[str, float]  # near each numeric column's values, so that squares do not cancel
+    numeric: tuple[str, ...]
     categories: tuple[str, ...]
 
     def __call__(self, chunk: Chunk) -> Digest:
         end = chunk.first + chunk.count
         positions = chunk.first + np.arange(chunk.count)
         chosen = np.flatnonzero(in_sample(positions, SAMPLE_ROWS, end))
-        numbers = {name: self.reader.numbers(chunk, name) for name in self.origins}
+        numbers, refusals = self._read_numbers(chunk)
         return Digest(
             rows=chunk.count,
             end=end,
@@ -104,16 +107,21 @@ class Digester:
                 name: _digest_levels(self.reader.levels(chunk, name), chosen)
                 for name in self.categories
             },
-            pairwise=self._pairwise_sums(numbers, chunk.count),
+            pairwise=PairwiseSums.of(list(numbers.values()), chunk.count),
+            refusals=refusals,
         )
 
-    def _pairwise_sums(self, numbers: dict[str, Numbers], rows: int) -> PairwiseSums:
-        shifted = np.empty((len(numbers), rows))
-        for at, (name, column) in enumerate(numbers.items()):
-            np.subtract(column.values, self.origins[name], out=shifted[at], dtype=np.float64)
-        if any(column.missing for column in numbers.values()):
-            return PairwiseSums.of_incomplete(shifted)
-        return PairwiseSums.of_complete(shifted)
+    def _read_numbers(self, chunk: Chunk) -> tuple[dict[str, Numbers], dict[str, str]]:
+        """Each numeric column, and why any was refused. One that was has only missing values."""
+        numbers = {}
+        refusals = {}
+        for name in self.numeric:
+            try:
+                numbers[name] = self.reader.numbers(chunk, name)
+            except DataError as error:
+                numbers[name] = summarised(np.full(chunk.count, np.nan), chunk, name)
+                refusals[name] = str(error)
+        return numbers, refusals
 
 
 def _digest_numbers(numbers: Numbers, chosen: Integers) -> NumericDigest:

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
 from leastwise.describe.description import Column, Description
 from leastwise.describe.digest import MOST_DISTINCT, SAMPLE_ROWS, Digest, Digester, NumericDigest
 from leastwise.design.selection import why_not_a_category
@@ -20,17 +20,16 @@ from leastwise.tables.cells.column_types import ColumnType, Kind, likely_kind
 from leastwise.tables.cells.evidence import Evidence
 from leastwise.tables.cells.text import MISSING_NAME, level_key
 from leastwise.tables.fusion import fuse_passes
-from leastwise.tables.scan import Reader, Scan
-from leastwise.tables.table import Chunk, Request, Table
+from leastwise.tables.scan import Scan
+from leastwise.tables.table import Request, Table
 
 MOST_COLUMNS = 2_000  # the correlations grow with the square of this
 LEVELS_LISTED = 10  # enough to show what a category holds
-ORIGIN_VALUES = 15  # the median of these is typical even if a few are wild
 
 
 @dataclass(frozen=True, slots=True)
 class _Measured:
-    digester: Digester
+    column_types: dict[str, ColumnType]
     digest: Digest
     unreadable: list[Finding]
 
@@ -52,7 +51,7 @@ def describe(data: TableSource, options: ExploreOptions) -> Description:
         raise DataError(f"{table.label} has no rows of data.")
 
     columns = dict.fromkeys(names, Column(kind="unreadable"))
-    columns |= _numeric_columns(measured.digester, digest)
+    columns |= _numeric_columns(measured.column_types, digest)
     for name, category in digest.categories.items():
         columns[name] = _category_column(
             name, category.spellings, digest.rows, case_sensitive=options.case_sensitive
@@ -90,27 +89,38 @@ def _chosen_columns(table: Table, target: str | None, options: ExploreOptions) -
 def _measure(scan: Scan, target: str | None) -> _Measured:
     """Decide how to read each column, and digest those that can be read."""
     column_types: dict[str, ColumnType] = {}
-    origins: dict[str, float] = {}
-    unreadable: list[Finding] = []
-    first_chunk = scan.first_chunk()
+    refusals: dict[str, str] = {}
     for name, evidence in scan.evidence(scan.request.columns).items():
-        kind = _kind(name, evidence, target, scan.request)
         try:
-            column_type = scan.decide(kind, name)
-            if kind != "category":
-                origins[name] = _origin(scan.reader({name: column_type}), first_chunk, name)
-            column_types[name] = column_type
+            column_types[name] = scan.decide(_kind(name, evidence, target, scan.request), name)
         except DataError as error:
             if name == target:
                 raise
-            reason = str(error).replace("\n", " ")
-            unreadable.append(Finding(kind="unreadable", message=reason, terms=(name,)))
+            refusals[name] = str(error)
 
+    digest = _digest(scan, column_types)
+    if target in digest.refusals:
+        raise DataError(digest.refusals[target])
+    if digest.refusals:  # some cells, such as an infinite one, are refused only as they are read
+        refusals |= digest.refusals
+        column_types = {name: one for name, one in column_types.items() if name not in refusals}
+        digest = _digest(scan, column_types)
+    unreadable = [
+        Finding(kind="unreadable", message=refusals[name].replace("\n", " "), terms=(name,))
+        for name in scan.request.columns
+        if name in refusals
+    ]
+    return _Measured(column_types=column_types, digest=digest, unreadable=unreadable)
+
+
+def _digest(scan: Scan, column_types: dict[str, ColumnType]) -> Digest:
     reader = scan.reader(column_types)
-    categories = tuple(filter(reader.is_category, column_types))
-    digester = Digester(reader=reader, origins=origins, categories=categories)
-    digest = scan.reduce(digester, Digest.merge)
-    return _Measured(digester=digester, digest=digest, unreadable=unreadable)
+    digester = Digester(
+        reader=reader,
+        numeric=tuple(filterfalse(reader.is_category, column_types)),
+        categories=tuple(filter(reader.is_category, column_types)),
+    )
+    return scan.reduce(digester, Digest.merge)
 
 
 def _kind(name: str, evidence: Evidence, target: str | None, request: Request) -> Kind:
@@ -121,18 +131,10 @@ def _kind(name: str, evidence: Evidence, target: str | None, request: Request) -
     return likely_kind(evidence)
 
 
-def _origin(reader: Reader, chunk: Chunk, name: str) -> float:
-    """A typical value of the column: the median of its first few."""
-    early = _present(reader.numbers(chunk, name).values)[:ORIGIN_VALUES]
-    return float(np.median(early)) if len(early) else 0.0
-
-
-def _numeric_columns(digester: Digester, digest: Digest) -> dict[str, Column]:
-    origins = np.array(list(digester.origins.values()))
-    means = origins + digest.pairwise.means()
+def _numeric_columns(column_types: dict[str, ColumnType], digest: Digest) -> dict[str, Column]:
+    means = digest.pairwise.means()
     deviations = digest.pairwise.deviations()
     counts = digest.pairwise.counts.diagonal()
-    column_types = digester.reader.column_types
     columns = {}
     for at, (name, numbers) in enumerate(digest.numeric.items()):
         distinct = len(numbers.distinct)
@@ -149,7 +151,7 @@ def _statistics(
     numbers: NumericDigest, *, mean: float, deviation: float
 ) -> dict[str, float | None]:
     """The quartiles are those of the sample. The rest are exact."""
-    sample = _present(numbers.sample)
+    sample = numbers.sample[~np.isnan(numbers.sample)]
     quartiles = np.quantile(sample, [0.25, 0.5, 0.75]) if len(sample) else np.full(3, np.nan)
     lower_quartile, median, upper_quartile = quartiles
     figures = {
@@ -193,7 +195,3 @@ def _notes(table: Table, digest: Digest) -> list[Finding]:
     if digest.rows > SAMPLE_ROWS:
         messages.append(f"Quartiles and charts are from a sample of {len(digest.sampled):,} rows.")
     return [note("assumed", message) for message in messages]
-
-
-def _present(values: Floats) -> Floats:
-    return values[~np.isnan(values)]
