@@ -101,6 +101,17 @@ def test_every_format_names_each_columns_loss(format, run, write):
     assert "best" not in printed
 
 
+def test_a_quantiles_errors_are_not_named_after_squared_residuals():
+    def kinds(**options):
+        table = lw.compare(simulated(), "y ~ x", loss="huber", quantile=0.9, **options)
+        (line,) = (line for line in table.to_markdown().splitlines() if "| Standard errors" in line)
+        return [cell.strip() for cell in line.strip("|").split("|")[1:]]
+
+    assert kinds()[1] == "kernel"
+    assert kinds(std_errors="hc0") == ["HC0", "kernel"]
+    assert kinds(cluster="firm", std_errors="cluster") == ["clustered", "clustered"]
+
+
 def test_refusals():
     rows = simulated()
     with pytest.raises(lw.OptionError, match="--loss huber cannot be used with absorbed effects"):

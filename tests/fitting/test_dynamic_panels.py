@@ -128,3 +128,11 @@ def test_a_column_with_a_sign_in_its_name_is_a_cluster():
 def test_there_are_no_leads(term):
     with pytest.raises(LeastwiseError, match="here are no leads"):
         lw.fit(simulated(), f"y ~ {term}", **PANEL)
+
+
+def test_a_comparison_of_formulas_warns_of_the_bias_as_the_fit_does():
+    rows = simulated()
+    formula = "y ~ lag(y) + x | firm"
+    (alone,) = bias_findings(lw.fit(rows, formula, **PANEL))
+    (compared,) = bias_findings(lw.compare(rows, "y ~ lag(y) + x", formula, **PANEL))
+    assert compared["message"] == f"In (2): {alone['message']}"

@@ -299,3 +299,6 @@ def test_a_fold_that_stops_short_is_noted(formula, monkeypatch):
     assert "fold_not_converged" not in json.dumps(lw.fit(TABLE, formula, loss="huber").to_dict())
     monkeypatch.setattr(robust, "solve_huber", short_later)
     assert "fold_not_converged" in json.dumps(lw.fit(TABLE, formula, loss="huber").to_dict())
+    calls.clear()
+    compared = lw.compare(TABLE, formula, loss="huber")
+    assert "fold_not_converged" in json.dumps(compared.to_dict()["findings"])

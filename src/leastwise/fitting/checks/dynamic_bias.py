@@ -20,10 +20,12 @@ FEWEST_PERIODS = 2  # a unit with fewer is a singleton, unless weights repeat it
 
 def check_dynamic_bias(analysis: Analysis) -> Iterator[Finding]:
     """A warning if the bias is over a standard error, and otherwise a note."""
+    design = analysis.estimate.design
+    if not (design.absorbed and design.derived.looks_back):
+        return
     dataset = analysis.data.dataset
     assert dataset
     assert dataset.panel
-    design = analysis.estimate.design
     unit = design.derived.panel
     lags = _biased_lags(dataset.formula)
     by_key = zip(dataset.panel.keys, dataset.panel.rows, strict=True)

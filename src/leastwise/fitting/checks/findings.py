@@ -10,6 +10,7 @@ from leastwise.diagnostics.generalisation import check_generalisation, count_idl
 from leastwise.diagnostics.identity import check_identity
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.checks.dynamic_bias import check_dynamic_bias
 from leastwise.fitting.checks.form import FormFindings, bulk_if_bent
 from leastwise.fitting.checks.least_squares import Remedies, check_least_squares
 from leastwise.fitting.checks.robust_errors import limits_of_robust_errors
@@ -26,21 +27,18 @@ def run_checks(analysis: Analysis, of_form: FormFindings, options: ModelOptions)
         *analysis.estimate.findings,
         *_limits_of_the_figures(analysis, remedies.can_penalise),
         *_check_generalisation(analysis, remedies.can_penalise),
-        *_check_absorbed(analysis),
+        *check_dynamic_bias(analysis),
+        *_check_held_out_within(analysis),
         *(() if options.no_checks else _check_exact_fit(analysis)),
         *_check_rows(analysis, of_form, remedies),
     ]
 
 
-def _check_absorbed(analysis: Analysis) -> Iterator[Finding]:
+def _check_held_out_within(analysis: Analysis) -> Iterator[Finding]:
     if analysis.within is None:
         return
     from leastwise.fitting.within.checks import check_held_out
 
-    if analysis.estimate.design.derived.looks_back:
-        from leastwise.fitting.checks.dynamic_bias import check_dynamic_bias
-
-        yield from check_dynamic_bias(analysis)
     yield from check_held_out(analysis, analysis.within)
 
 

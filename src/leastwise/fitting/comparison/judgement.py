@@ -27,6 +27,7 @@ Differ = Callable[[Candidate, Candidate], Difference | None]
 KINDS_PASSED_ON = (
     "redundant",
     "not_converged",
+    "fold_not_converged",
     "tuned",
     "extreme_quantile",
     NO_ERRORS,

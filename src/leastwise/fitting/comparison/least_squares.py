@@ -12,6 +12,7 @@ from leastwise.design.folds.splits import DEFAULT_FOLDS
 from leastwise.errors import DataError
 from leastwise.figures import Metrics, defined
 from leastwise.findings import Finding
+from leastwise.fitting.checks.dynamic_bias import check_dynamic_bias
 from leastwise.fitting.comparison.batches import Batching, HeldOut
 from leastwise.fitting.comparison.records import Candidate, ErrorsByBatch
 from leastwise.fitting.comparison.same_errors import with_same_errors
@@ -191,7 +192,8 @@ def _candidate(
     spread = None if target.is_transformed else float(moments.deviations[-1])
     metrics = {"train": Metrics(rmse=None, r_squared=None, baseline_rmse=spread, rows=moments.rows)}
     metrics |= held_out
-    result = summarise_briefly(analysis, metrics, model.estimate.findings, options)
+    findings = [*model.estimate.findings, *check_dynamic_bias(analysis)]
+    result = summarise_briefly(analysis, metrics, findings, options)
     return Candidate(name=name, result=result, provenance=analysis.provenance())
 
 

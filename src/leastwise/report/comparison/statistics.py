@@ -25,6 +25,8 @@ KIND_NAMES = {
     "cr3": "CR3",
     "driscoll-kraay": "Driscoll-Kraay",
 }
+# A quantile's errors come from the noise's density at the fit, and not from squared residuals.
+QUANTILE_KIND_NAMES = KIND_NAMES | {"hc0": "kernel", "hc1": "kernel (HC1)"}
 
 
 def statistic_rows(comparison: ComparisonResult) -> list[Row]:
@@ -48,7 +50,8 @@ def _std_errors(comparison: ComparisonResult) -> Iterator[Row]:
     def kind(model: ComparedModel) -> Cell:
         summary = model.result.summary
         name = None if summary.has_finding(NO_ERRORS) else summary.std_errors
-        return Cell(KIND_NAMES.get(name, name.upper()) if name else UNDEFINED)
+        names = KIND_NAMES if model.aim.quantile is None else QUANTILE_KIND_NAMES
+        return Cell(names.get(name, name.upper()) if name else UNDEFINED)
 
     yield _each(comparison, "Standard errors", kind)
     statistics = [model.result.summary.statistics for model in comparison.models]
