@@ -1,7 +1,7 @@
 """All that the pipeline finds out, before it is checked and put into a result."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,10 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.factorisation import is_constant
+from leastwise.design.model_matrix import Design
 from leastwise.design.rare_columns import rare_columns
 from leastwise.design.terms import columns_of
+from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.collinearity import variance_inflation
 from leastwise.diagnostics.generalisation import Generalisation
 from leastwise.diagnostics.redundancy import emptied_terms
@@ -49,6 +51,15 @@ class Analysis:
     intervals: IntervalChoice | None
     projected: Wald | None = None  # the tests that the answers rest on, if instruments are weak
     within: "WithinEvaluation | None" = None  # the held-out errors, if effects are absorbed
+
+    @property
+    def design(self) -> Design:
+        return self.estimate.design
+
+    @property
+    def ranges(self) -> dict[str, ColumnRange]:
+        """Of each numeric variable, in the training rows."""
+        return self.data.encoder.summary.ranges
 
     @cached_property
     def inflation(self) -> Floats | None:
@@ -93,7 +104,7 @@ class Analysis:
     def variables_in_relations(self) -> dict[str, Mask]:
         """For each variable, which of the relations involve one of its terms."""
         assert self.estimability
-        design = self.estimate.design
+        design = self.design
         involved = {}
         for variable, terms in design.encoding.variables.items():
             slopes = [slope for term in terms for slope in design.members[term]]
@@ -103,7 +114,7 @@ class Analysis:
     @cached_property
     def absorbed_variables(self) -> set[str]:
         """Those of which absorbed effects leave nothing: in all their terms, or by themselves."""
-        design = self.estimate.design
+        design = self.design
         if not design.absorbed:
             return set()
         emptied = set(emptied_terms(design, self.estimate.moments))
@@ -139,33 +150,27 @@ class Analysis:
             return _without_wild_rows(moments.deviations[:-1], self.estimate)
         if absorption is None:
             return moments.deviations[:-1]
-        squares = absorption.for_encoding(self.estimate.design.encoding).total_squares
+        squares = absorption.for_encoding(self.design.encoding).total_squares
         return np.sqrt(squares[:-1] / moments.total_weight)
 
     def has_any_slope(self, terms: Iterable[int]) -> bool:
         """Whether any slope of the terms at these positions is other than zero."""
-        members = self.estimate.design.members
+        members = self.design.members
         return any(self.estimate.slopes[members[term]].any() for term in terms)
 
     def provenance(self) -> Provenance:
-        encoder = self.data.encoder
         residuals = self.first_look.residuals if self.first_look else None
         exposure = Exposure(
             estimate=self.estimate,
-            ranges=encoder.summary.ranges,
-            rare=rare_columns(encoder),
+            ranges=self.ranges,
+            rare=rare_columns(self.data.encoder),
             residuals=residuals,
         )
         dataset = self.data.dataset
         if dataset is None:
             return Provenance(exposure=exposure)
-        return Provenance(
-            paths=tuple(dataset.paths),
-            frame_kind=dataset.scan.table.frame_kind,
-            exposure=exposure,
-            residuals=residuals,
-            dataset=dataset,
-        )
+        of_files = Provenance.of(dataset)
+        return replace(of_files, exposure=exposure, residuals=residuals, dataset=dataset)
 
 
 def _without_wild_rows(deviations: Floats, estimate: Estimate) -> Floats:

@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from leastwise.design.dataset import Dataset
+from leastwise.design.model_matrix import Design
 from leastwise.design.sample import Sample, draw_sample
 from leastwise.diagnostics.autocorrelation import Autocorrelation, measure_autocorrelation
 from leastwise.diagnostics.bulk import Bulk, find_bulk
 from leastwise.diagnostics.heteroscedasticity import Heteroscedasticity, find_heteroscedasticity
 from leastwise.diagnostics.intercept import MissingIntercept, find_missing_intercept
 from leastwise.diagnostics.residuals import Residuals, training_sample
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, distinct_rows, sets_rows_aside
 from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.standard_errors.kinds import SERIAL
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.options import ModelOptions
 from leastwise.tables.time_order import find_clock
@@ -32,9 +35,18 @@ class FirstLook(NamedTuple):
     heteroscedasticity: Heteroscedasticity | None
     autocorrelation: Autocorrelation
     clock: str | None  # a column that puts the rows in time order
-    missing_intercept: MissingIntercept | None
+    missing_intercept: MissingIntercept | None = None
     within: "WithinLook | None" = None  # with absorbed effects, the checks look here instead
     by_loss: "LossLook | None" = None  # None for least squares
+
+    @property
+    def without_outliers(self) -> Residuals:
+        return self.bulk.residuals if self.bulk else self.residuals
+
+    @property
+    def in_time(self) -> bool:
+        """Whether the rows are known to be in time order."""
+        return self.clock is not None
 
 
 def look_at_sample(
@@ -59,18 +71,16 @@ def look_at_sample(
         coefficients=estimate.coefficients,
         matrix_columns=estimate.matrix_columns,
         bread=equations.bread if equations else None,
-        by_frequency=data.weight_kind == "frequency",
+        by_frequency=data.by_frequency,
     )
     has_noise = len(residuals) > 2 and not _is_exact(estimate, equations, residuals)
     bulk = None
     heteroscedasticity = None
     autocorrelation = Autocorrelation()
-    if has_noise and _noise_matters(data, estimate, options):
+    if has_noise and _noise_matters(dataset, estimate, options):
         if equations and not estimate.instrumented:  # the search refits by least squares
             bulk = find_bulk(residuals, equations, estimate.moments.rows)
-        ordinary = bulk.residuals if bulk else residuals
-        if dataset.copies:
-            ordinary = ordinary.without_copies()
+        ordinary = distinct_rows(data, bulk.residuals if bulk else residuals)
         heteroscedasticity = find_heteroscedasticity(_on_exogenous(ordinary, estimate))
         if _has_an_order(options):
             autocorrelation = measure_autocorrelation(ordinary)
@@ -83,18 +93,7 @@ def look_at_sample(
         from leastwise.fitting.within.look import look_within
 
         within = look_within(data, estimate, equations)
-    missing_intercept = None
-    if is_checked and not (estimate.design.intercept or estimate.instrumented):
-        in_time = clock is not None
-        missing_intercept = _missing_intercept(data, estimate, residuals, bulk, in_time)
-        if by_loss:
-            scores = by_loss.telling_scores(data, residuals, bulk)
-            missing_intercept = _missing_in_scores(
-                data, estimate, scores, missing_intercept, in_time
-            )
-    if missing_intercept:
-        residuals = replace(residuals, lacks_intercept=True)
-    return FirstLook(
+    first_look = FirstLook(
         sample=sample,
         residuals=residuals,
         bulk=bulk,
@@ -102,10 +101,12 @@ def look_at_sample(
         heteroscedasticity=heteroscedasticity,
         autocorrelation=autocorrelation,
         clock=clock,
-        missing_intercept=missing_intercept,
         within=within,
         by_loss=by_loss,
     )
+    if is_checked and not (estimate.design.intercept or estimate.instrumented):
+        return _with_missing_intercept(first_look, data, estimate.design)
+    return first_look
 
 
 def _on_exogenous(residuals: Residuals, estimate: Estimate) -> Residuals:
@@ -116,47 +117,48 @@ def _on_exogenous(residuals: Residuals, estimate: Estimate) -> Residuals:
     return on_fitted_regressors(residuals, estimate)
 
 
-def _missing_intercept(
-    data: TrainingData, estimate: Estimate, residuals: Residuals, bulk: Bulk | None, in_time: bool
+def _with_missing_intercept(first_look: FirstLook, data: TrainingData, design: Design) -> FirstLook:
+    """With the finding, if the rows call for the intercept that the model lacks."""
+    missing = _missing_in_residuals(first_look, data, design)
+    if look := first_look.by_loss:  # whose scores have the last word
+        scores = look.telling_scores(data, first_look.residuals, first_look.bulk)
+        if scores is None:
+            return first_look
+        ranges = data.encoder.summary.ranges
+        # A line that is far out has scores that seem curved, so the residuals may rule out a curve.
+        missing = find_missing_intercept(
+            design, scores, ranges, first_look.in_time, tries_curves=missing is None
+        )
+    if missing is None:
+        return first_look
+    residuals = replace(first_look.residuals, lacks_intercept=True)
+    return first_look._replace(residuals=residuals, missing_intercept=missing)
+
+
+def _missing_in_residuals(
+    first_look: FirstLook, data: TrainingData, design: Design
 ) -> MissingIntercept | None:
     """In all the sampled rows or else, since outliers can hide it, in their bulk."""
 
     def find(rows: Residuals) -> MissingIntercept | None:
-        if data.dataset and data.dataset.copies:
-            rows = rows.without_copies()
-        return find_missing_intercept(estimate.design, rows, data.encoder.summary.ranges, in_time)
+        ranges = data.encoder.summary.ranges
+        return find_missing_intercept(design, distinct_rows(data, rows), ranges, first_look.in_time)
 
-    found = find(residuals)
-    if found or bulk is None:
+    found = find(first_look.residuals)
+    if found or first_look.bulk is None:
         return found
-    found = find(bulk.residuals)
-    return found._replace(rows_set_aside=len(residuals) - len(bulk.residuals)) if found else None
+    found = find(first_look.bulk.residuals)
+    set_aside = len(first_look.residuals) - len(first_look.bulk.residuals)
+    return found._replace(rows_set_aside=set_aside) if found else None
 
 
-def _missing_in_scores(
-    data: TrainingData,
-    estimate: Estimate,
-    scores: Residuals | None,
-    in_residuals: MissingIntercept | None,
-    in_time: bool,
-) -> MissingIntercept | None:
-    """A line that is far out has scores that seem curved, so the residuals may rule out a curve."""
-    if scores is None:
-        return None
-    ranges = data.encoder.summary.ranges
-    tries_curves = in_residuals is None
-    return find_missing_intercept(
-        estimate.design, scores, ranges, in_time, tries_curves=tries_curves
-    )
-
-
-def _noise_matters(data: TrainingData, estimate: Estimate, options: ModelOptions) -> bool:
+def _noise_matters(dataset: Dataset, estimate: Estimate, options: ModelOptions) -> bool:
     """Whether its pattern has a say: in the checks, the standard errors or the intervals."""
     if not options.no_checks or estimate.loss:
         return True
     chooses_errors = options.std_errors == "auto" and not options.cluster
-    has_lags = options.std_errors in ("hac", "driscoll-kraay") or options.lags is not None
-    holds_rows_out = bool(estimate.fold_fits) or len(data.folds) > data.splitter.training_folds
+    has_lags = options.std_errors in SERIAL or options.lags is not None
+    holds_rows_out = bool(estimate.fold_fits) or sets_rows_aside(dataset)
     calibrates_intervals = holds_rows_out and not estimate.design.absorbed
     return chooses_errors or has_lags or calibrates_intervals
 

@@ -9,20 +9,18 @@ from scipy import special
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.weights import frequencies_of, precisions_of
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, sets_rows_aside
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
-from leastwise.fitting.measurements import fitted_and_held_out
+from leastwise.fitting.validation.predictions import fitted_and_held_out
 from leastwise.inference.conformal import Conformal, Offsets
 from leastwise.inference.covariance import Covariance
 
-LEVEL = 0.95
-# The classical interval is given up only if its coverage is off by this much, on so many rows, and
-# by more than chance would explain.
-TOLERANCE = 0.015
-FEWEST_ROWS = 200
-CHANCE = 0.005
-CALIBRATION_GROUPS = 4
+LEVEL = 0.95  # of the interval whose coverage is judged and reported
+TOLERANCE = 0.015  # the classical interval is kept if its coverage is no further off than this
+FEWEST_ROWS = 200  # fewer cannot show that it is, nor how the noise's size changes
+CHANCE = 0.005  # how seldom chance alone may put the coverage so far off
+CALIBRATION_GROUPS = 4  # each is judged by a conformal interval from the others
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,16 +88,15 @@ def choose_intervals(
 
 def _held_out(data: TrainingData, estimate: Estimate, first_look: FirstLook) -> _HeldOut:
     splitter = data.splitter
-    has_other_rows = len(data.folds) > splitter.training_folds
-    sample = first_look.sample if has_other_rows else first_look.residuals.sample
+    assert data.dataset
+    sample = first_look.sample if sets_rows_aside(data.dataset) else first_look.residuals.sample
     block = sample.block
     assert block.folds is not None
     fitted, predicted = fitted_and_held_out(
         block, estimate.coefficients, estimate.fold_coefficients
     )
 
-    by_frequency = data.weight_kind == "frequency"
-    precisions = precisions_of(block, by_frequency) / estimate.design.typical_weight
+    precisions = precisions_of(block, data.by_frequency) / estimate.design.typical_weight
     sets = {
         "cv": np.isin(block.folds, list(estimate.fold_fits)),
         "validation": block.folds == splitter.validation,
@@ -110,7 +107,7 @@ def _held_out(data: TrainingData, estimate: Estimate, first_look: FirstLook) -> 
         fitted=fitted,
         errors=(block.targets[:, 0] - predicted) * np.sqrt(precisions),
         precisions=precisions,
-        frequencies=frequencies_of(block, by_frequency),
+        frequencies=frequencies_of(block, data.by_frequency),
         sets={name: rows for name, rows in sets.items() if rows.any()},
         calibrating=sets["cv"] | sets["validation"],
         is_centred=estimate.loss is None,

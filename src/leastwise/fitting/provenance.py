@@ -26,6 +26,11 @@ class Provenance:
     dataset: "Dataset | None" = None  # to read the training rows again
     grouped_rows: "GroupedRows | None" = None  # likewise, of a fit for each group
 
+    @classmethod
+    def of(cls, dataset: "Dataset") -> "Provenance":
+        """The files or the kind of frame that the rows came from, and nothing else yet."""
+        return cls(paths=tuple(dataset.paths), frame_kind=dataset.scan.table.frame_kind)
+
     def __getstate__(self) -> dict[str, object]:
         """A pickle leaves the training table behind, as a saved model does."""
         state = {entry.name: getattr(self, entry.name) for entry in fields(self)}

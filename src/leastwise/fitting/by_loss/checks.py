@@ -116,13 +116,11 @@ def _check_held_out(analysis: Analysis) -> Iterator[Finding]:
 def _check_patterns(
     analysis: Analysis, first_look: FirstLook, look: LossLook, *, has_leverage: bool
 ) -> Iterator[Finding]:
-    design = analysis.estimate.design
-    ranges = analysis.data.encoder.summary.ranges
+    design = analysis.design
     residuals = first_look.residuals
-    ordinary = first_look.bulk.residuals if first_look.bulk else residuals
 
-    yield from check_missing_codes(design, ranges, residuals)
-    trending = list(check_trending(design, ordinary)) if first_look.clock else []
+    yield from check_missing_codes(design, analysis.ranges, residuals)
+    trending = list(check_trending(design, first_look.without_outliers)) if first_look.clock else []
     yield from trending
     if first_look.missing_intercept:
         yield intercept_finding(first_look.missing_intercept, design, look.flags)
@@ -140,9 +138,8 @@ def _check_patterns(
 
 def _check_bending(analysis: Analysis, first_look: FirstLook, look: LossLook) -> Iterator[Finding]:
     """Only of Huber's fit: MM sets such rows aside, and a quantile is meant to count them."""
-    if look.resists_leverage or not (
-        look.scoring.scale and first_look.bulk and analysis.covariance
-    ):
+    is_huber = bool(look.scoring.scale) and not look.resists_leverage
+    if not (is_huber and first_look.bulk and analysis.covariance):
         return
     estimate = analysis.estimate
     errors = analysis.covariance.slope_errors()
@@ -170,9 +167,9 @@ def _check_linearity(
     scores = _telling_scores(analysis, first_look, look)
     if scores is None:
         return
-    design = analysis.estimate.design
-    ranges = analysis.data.encoder.summary.ranges
-    in_time = first_look.clock is not None
+    design = analysis.design
+    ranges = analysis.ranges
+    in_time = first_look.in_time
     findings = list(check_linearity(design, scores, ranges, in_time, look.flags))
     bulk = first_look.bulk
     is_central = look.scoring.quantile in (None, 0.5)
@@ -185,11 +182,12 @@ def _check_linearity(
 
 def _check_leakage(analysis: Analysis, first_look: FirstLook) -> Iterator[Finding]:
     """One row that is far out in both the target and a column would correlate them by itself."""
-    rows = first_look.bulk.residuals if first_look.bulk else first_look.residuals
+    rows = first_look.without_outliers
     distances = np.abs(rows.targets - np.median(rows.targets))
-    rows = rows.only(distances <= (FAR * robust_deviation(distances) or np.inf))
+    farthest = FAR * robust_deviation(distances) or np.inf  # if most targets are equal, keep all
+    rows = rows.only(distances <= farthest)
     scope = "Outliers aside, " if len(rows) < len(first_look.residuals) else ""
-    for finding in check_leakage(analysis.estimate.design, _moments_of(rows)):
+    for finding in check_leakage(analysis.design, _moments_of(rows)):
         yield replace(finding, message=scope + finding.message)
 
 

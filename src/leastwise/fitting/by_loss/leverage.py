@@ -21,11 +21,16 @@ def check_leverage(analysis: Analysis, first_look: FirstLook, look: LossLook) ->
     unusual = analysis.measured.unusual_rows
     light = {(row["file"] or "", row["row"]) for _, row in unusual.light.furthest}
     levers = tuple(one for one in unusual.levers if (one.row.file, one.row.number) not in light)
-    ranges = analysis.data.encoder.summary.ranges
     offer = "" if look.resists_leverage else f" {try_mm(look.scoring.quantile)}"
-    for finding in check_levers(
-        levers, estimate.design, ranges, estimate.slopes, look.plain, is_least_squares=False
-    ):
+    findings = check_levers(
+        levers,
+        estimate.design,
+        analysis.ranges,
+        estimate.slopes,
+        look.plain,
+        is_least_squares=False,
+    )
+    for finding in findings:
         yield replace(finding, message=finding.message + offer)
 
 

@@ -16,7 +16,7 @@ from leastwise.diagnostics.outliers import BulkRule, OutlierRule
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.row_screen import RowScreen, UnusualRows
 from leastwise.figures import LossRecord
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, distinct_rows
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.least_squares.method import least_squares_equations
 from leastwise.inference.estimating_equations import EstimatingEquations
@@ -51,8 +51,7 @@ class LossLook(NamedTuple):
 
         None if the scores cannot show a pattern.
         """
-        if data.dataset and data.dataset.copies:
-            rows = rows.without_copies()
+        rows = distinct_rows(data, rows)
         if not self.scoring.can_show_patterns(rows):
             return None
         is_kept = self.scoring.weights(rows) > 0
@@ -67,7 +66,7 @@ def look_at_loss(data: TrainingData, estimate: Estimate, options: ModelOptions) 
     assert record
     return LossLook(
         scoring=Scoring.of_fit(
-            record, loss_function(record), estimate.coefficients, data.weight_kind == "frequency"
+            record, loss_function(record), estimate.coefficients, data.by_frequency
         ),
         plain=least_squares_equations(data, estimate),
         rows=estimate.moments.rows,

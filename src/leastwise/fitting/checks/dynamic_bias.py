@@ -20,7 +20,7 @@ FEWEST_PERIODS = 2  # a unit with fewer is a singleton, unless weights repeat it
 
 def check_dynamic_bias(analysis: Analysis) -> Iterator[Finding]:
     """A warning if the bias is over a standard error, and otherwise a note."""
-    design = analysis.estimate.design
+    design = analysis.design
     if not (design.absorbed and design.derived.looks_back):
         return
     dataset = analysis.data.dataset
@@ -89,7 +89,7 @@ def _plain_lags(design: Design, lags: list[str]) -> dict[Term, int]:
 
 def _persistence(analysis: Analysis, lags: list[str]) -> float:
     """The sum of the plain lags' slopes, within the range of a series that does not explode."""
-    design = analysis.estimate.design
+    design = analysis.design
     places = (design.encoding.terms.index(term) for term in _plain_lags(design, lags))
     total = sum(float(analysis.estimate.slopes[design.members[at]].sum()) for at in places)
     return min(max(total, -1.0), 1.0)

@@ -9,7 +9,7 @@ from leastwise.diagnostics.linearity import can_check_linearity, check_linearity
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.trending import check_trending
 from leastwise.findings import Finding
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, distinct_rows
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
 from leastwise.inference.estimating_equations import EstimatingEquations
@@ -56,12 +56,11 @@ def _check_linearity(
     equations: EstimatingEquations | None,
 ) -> Iterator[Finding]:
     """A curve that only reaches for outliers is not reported, and one that they hide is."""
-    in_time = first_look.clock is not None
+    ranges = data.encoder.summary.ranges
 
     def check(residuals: Residuals) -> Iterator[Finding]:
-        if data.dataset and data.dataset.copies:
-            residuals = residuals.without_copies()
-        return check_linearity(estimate.design, residuals, data.encoder.summary.ranges, in_time)
+        rows = distinct_rows(data, residuals)
+        return check_linearity(estimate.design, rows, ranges, first_look.in_time)
 
     findings = check(first_look.residuals)
     bulk = bulk_if_bent(first_look, equations)

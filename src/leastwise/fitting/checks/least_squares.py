@@ -47,13 +47,12 @@ def check_least_squares(
     of_form: FormFindings,
     remedies: Remedies,
 ) -> Iterator[Finding]:
-    data = analysis.data
     estimate = analysis.estimate
     design = estimate.design
     residuals = first_look.residuals
     unusual = measured.unusual_rows
 
-    yield from check_missing_codes(design, data.encoder.summary.ranges, residuals)
+    yield from check_missing_codes(design, analysis.ranges, residuals)
     trending = of_form.trending
     yield from trending
     if estimate.factorisation and isinstance(estimate.moments, DenseMoments) and not trending:

@@ -26,7 +26,7 @@ DIGITS = range(3, 10)  # the fewest of these that tell two slopes apart
 def check_outliers_with_advice(
     analysis: Analysis, unusual: UnusualRows, residuals: Residuals, *, can_change_loss: bool
 ) -> Iterator[Finding]:
-    design = analysis.estimate.design
+    design = analysis.design
     equations = analysis.std_errors.equations
     outliers = outliers_to_name(unusual.outliers, unusual.apart_from_bulk)
     for finding in check_outliers(unusual.outliers, unusual.apart_from_bulk, design, residuals):

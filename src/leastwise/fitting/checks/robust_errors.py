@@ -83,7 +83,7 @@ def _thin_terms(analysis: Analysis) -> Iterator[Finding]:
     """The terms that have a coefficient which a few rows decide."""
     if analysis.std_errors.thin is None:
         return
-    design = analysis.estimate.design
+    design = analysis.design
     is_thin = analysis.wald.thin_slopes()
     members = zip(design.term_names, design.members, strict=True)
     terms = [name for name, slopes in members if is_thin[slopes].any()]
@@ -98,7 +98,7 @@ def _thin_terms(analysis: Analysis) -> Iterator[Finding]:
 
 def _lone_terms(analysis: Analysis) -> Iterator[Finding]:
     """The terms that rest on one cluster or one time."""
-    design = analysis.estimate.design
+    design = analysis.design
     is_lone = analysis.wald.lone_slopes()
     if not is_lone.any():
         return

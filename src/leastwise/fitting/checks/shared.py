@@ -16,10 +16,9 @@ def uneven_noise_finding(
     analysis: Analysis, found: Heteroscedasticity, better_errors: str = "hc3"
 ) -> Finding:
     """Its advice depends on whether the target could be logged."""
-    design = analysis.estimate.design
+    design = analysis.design
     target = design.encoding.target
-    ranges = analysis.data.encoder.summary.ranges
-    is_positive = not target.steps and ranges[target.column].low > 0
+    is_positive = not target.steps and analysis.ranges[target.column].low > 0
     return heteroscedasticity_finding(
         found,
         design,
@@ -68,5 +67,6 @@ def check_influential_rows(analysis: Analysis) -> Iterator[Finding]:
     unusual = analysis.measured.unusual_rows
     yield from check_influence(unusual.influential)
     if equations := analysis.std_errors.equations:
-        ranges = analysis.data.encoder.summary.ranges
-        yield from check_levers(unusual.levers, estimate.design, ranges, estimate.slopes, equations)
+        yield from check_levers(
+            unusual.levers, estimate.design, analysis.ranges, estimate.slopes, equations
+        )

@@ -120,23 +120,3 @@ def batch_errors(
         weights=np.bincount(batches, weights, BATCHES).astype(np.float64),
         rows=len(batches),
     )
-
-
-def predict_by_fold(block: Block, fits: dict[int, Coefficients]) -> Floats:
-    """Each row's prediction by its fold's fit alone, or NaN if its fold has none."""
-    assert block.folds is not None
-    own_fits = block.folds.astype(np.intp)
-    fold_count = max(int(own_fits.max(initial=0)), *fits) + 1
-    slopes = np.zeros((fold_count, block.width - block.target_count))
-    intercepts = np.full(fold_count, np.nan)
-    for fold, fit in fits.items():
-        slopes[fold] = fit.slopes
-        intercepts[fold] = fit.intercept
-    predicted = intercepts.take(own_fits)
-    for by_fit, values in zip(slopes.T[block.sparse_width :], block.dense.T, strict=True):
-        predicted += by_fit.take(own_fits) * values
-    if sparse := block.sparse:
-        entry_fits = np.repeat(own_fits, np.diff(sparse.starts))
-        entry_slopes = slopes.ravel().take(entry_fits * slopes.shape[1] + sparse.columns)
-        predicted += sparse.row_sums(entry_slopes * sparse.values)
-    return predicted

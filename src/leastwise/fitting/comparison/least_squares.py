@@ -23,7 +23,7 @@ from leastwise.fitting.measurements import Measure
 from leastwise.fitting.methods.least_squares.method import LeastSquares
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import Examined, conclude, examine
-from leastwise.fitting.standard_errors.records import CLUSTERED, SERIAL
+from leastwise.fitting.standard_errors.kinds import CLUSTERED, SERIAL
 from leastwise.fitting.summary import summarise_briefly
 from leastwise.fitting.validation.cross_validation import (
     cross_validate,

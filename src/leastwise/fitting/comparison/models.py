@@ -8,7 +8,7 @@ from leastwise.fitting.comparison.judgement import judge
 from leastwise.fitting.comparison.records import Candidate, ComparisonResult, ErrorsByBatch
 from leastwise.fitting.comparison.sameness import Sameness
 from leastwise.fitting.comparison.second_pass import Wanted, read_together
-from leastwise.fitting.standard_errors.records import SERIAL
+from leastwise.fitting.standard_errors.kinds import SERIAL
 from leastwise.results import loss_function
 
 

@@ -10,13 +10,9 @@ from leastwise.design.encoder import Encoding
 from leastwise.design.folds.fold_models import held_out_predictions
 from leastwise.design.row_filter import RowFilter
 from leastwise.design.rows import encode_rows
-from leastwise.fitting.comparison.batches import (
-    Batching,
-    HeldOut,
-    batch_errors,
-    predict_by_fold,
-)
+from leastwise.fitting.comparison.batches import Batching, HeldOut, batch_errors
 from leastwise.fitting.measurements import Measure, Measurements
+from leastwise.fitting.validation.predictions import predict_by_fold
 from leastwise.inference.held_out_gap import BatchErrors
 from leastwise.parallel.threads import single_threaded_blas
 from leastwise.tables.table import Chunk

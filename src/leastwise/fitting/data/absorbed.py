@@ -15,6 +15,7 @@ from leastwise.design.encoder import FittedEncoder
 from leastwise.design.learning import learn_encoder
 from leastwise.design.specification import Specification
 from leastwise.errors import OptionError
+from leastwise.fitting.data.protocol import sets_rows_aside
 from leastwise.options import DataOptions, FitOptions, LossOptions, PenaltyOptions, SweepOptions
 from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
@@ -67,12 +68,9 @@ def read_panel(scan: Scan, specification: Specification, options: DataOptions) -
 
 
 def with_effects_out(dataset: Dataset, encoder: FittedEncoder | None) -> Absorbed:
-    """Whichever of the levels, the encoder and its columns' effects are not yet known."""
-    if (
-        encoder
-        and dataset.absorption
-        and dataset.absorption.encoding == encoder.encoding.with_instruments
-    ):
+    """Find whichever of the levels, the encoder and its columns' effects are not yet known."""
+    known = dataset.absorption
+    if encoder and known and known.encoding == encoder.encoding.with_instruments:
         return Absorbed(dataset, encoder)
     panel = dataset.panel or _panel_of(dataset)
     dataset = dataset.among(panel).absorbing(None)
@@ -94,8 +92,7 @@ def has_known_moments(dataset: Dataset) -> bool:
     absorption = dataset.absorption
     if absorption is None or absorption.within is None:
         return False
-    holds_out = dataset.fold_count > dataset.splitter.training_folds
-    return not (holds_out or absorption.encoding.target.is_transformed)
+    return not (sets_rows_aside(dataset) or absorption.encoding.target.is_transformed)
 
 
 def with_precise_enough_moments(dataset: Dataset, use: Callable[[list[DenseMoments]], T]) -> T:

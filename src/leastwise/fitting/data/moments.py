@@ -57,13 +57,17 @@ class SavedMoments:
     counted: CountedRows | None = None  # only if some of the rows were scaled
 
     @property
+    def by_frequency(self) -> bool:
+        return self.weight_kind == "frequency"
+
+    @property
     def counted_rows(self) -> float | None:
         return self.counted.total if self.counted else None
 
     @property
     def observations(self) -> float:
         """How many the rows count as."""
-        if self.weight_kind == "frequency":
+        if self.by_frequency:
             return sum(fold.total_weight for fold in self.folds)
         return self._counted_or_in_full().total
 
@@ -83,7 +87,6 @@ class SavedMoments:
     def encoder(self) -> FittedEncoder:
         """A baseline is chosen only now, since merging may change which level is the commonest."""
         encoding = self.encoding
-        by_frequency = self.weight_kind == "frequency"
         baselines = {}
         for column, levels in encoding.levels.items():
             asked = self.declared.get(column)
@@ -91,7 +94,7 @@ class SavedMoments:
                 baselines[column] = find_level(column, asked, levels, encoding.case_sensitive)
             else:
                 counts = self.summary.levels[column,]
-                _, baselines[column] = settle(counts, encoding.case_sensitive, by_frequency)
+                _, baselines[column] = settle(counts, encoding.case_sensitive, self.by_frequency)
         return FittedEncoder(
             encoding=encoding, baselines=baselines, declared=self.declared, summary=self.summary
         )

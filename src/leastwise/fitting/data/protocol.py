@@ -9,6 +9,7 @@ from leastwise.design.derived.definitions import DerivedColumns
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.folds.splits import Splitter
 from leastwise.design.terms import Factor
+from leastwise.diagnostics.residuals import Residuals
 from leastwise.findings import Finding
 from leastwise.tables.cells.column_types import ColumnType
 
@@ -41,6 +42,10 @@ class TrainingData(Protocol):
 
     @property
     def weight_kind(self) -> str: ...
+
+    @property
+    def by_frequency(self) -> bool:
+        """Whether a weight counts its row's copies. If not, it is the row's precision."""
 
     @property
     def counted_rows(self) -> float | None:
@@ -79,6 +84,21 @@ class TrainingData(Protocol):
         """What was done to the data."""
 
 
+def filled_folds(data: TrainingData) -> list[int]:
+    """The folds that have rows, whether or not they train."""
+    return [fold for fold, moments in enumerate(data.folds) if moments.rows]
+
+
+def sets_rows_aside(dataset: Dataset) -> bool:
+    """Whether any rows are kept for validation or a test."""
+    return dataset.fold_count > dataset.splitter.training_folds
+
+
+def distinct_rows(data: TrainingData, rows: Residuals) -> Residuals:
+    """Without any copies of a row, which a check would take for new evidence."""
+    return rows.without_copies() if data.dataset and data.dataset.copies else rows
+
+
 def absorption_of(data: TrainingData) -> "Absorption | None":
     """The effects that were taken out of the rows, if any were."""
     return data.dataset.absorption if data.dataset else None
@@ -98,6 +118,6 @@ def absorbed_terms(data: TrainingData) -> frozenset[frozenset[Factor]]:
 
 def observations(data: TrainingData, moments: ColumnMoments) -> float:
     """How many rows the moments hold, each counted as often as its frequency weight says."""
-    if data.weight_kind == "frequency":
+    if data.by_frequency:
         return moments.total_weight
     return data.counted_rows or moments.rows

@@ -66,6 +66,7 @@ class TableData:
         self.intercept = dataset.formula.intercept
         self.weights = specification.roles.weights
         self.weight_kind = dataset.options.weight_kind
+        self.by_frequency = self.weight_kind == "frequency"
         self.counted_rows = None
         self.na = dataset.options.na
         self.where = dataset.options.where

@@ -65,7 +65,7 @@ class Surface:
     def __init__(self, analysis: Analysis, confidence: float) -> None:
         self.analysis = analysis
         self.confidence = confidence
-        self.encoding = analysis.estimate.design.encoding
+        self.encoding = analysis.design.encoding
         self.slopes = analysis.estimate.coefficients.slopes
         self._estimate = analysis.estimate
         self._training = analysis.data.encoder.summary
@@ -158,7 +158,7 @@ class Surface:
     def level_weights(self, variable: str) -> Floats:
         """Each level's share of the training rows."""
         counts = self._training.levels[variable,]
-        by_frequency = self.analysis.data.weight_kind == "frequency"
+        by_frequency = self.analysis.data.by_frequency
         weights = np.zeros(len(self.encoding.levels[variable]))
         for (name,), count in (counts.weight if by_frequency else counts.rows).items():
             weights[self.encoding.code(variable, name)] += count

@@ -19,7 +19,7 @@ def matter_together(
     slopes = {name: own for name in failing if (own := _own_slopes(analysis, name))}
     if len(slopes) < 2 or sum(map(len, slopes.values())) > MOST_COLUMNS:
         return []
-    terms_of = analysis.estimate.design.encoding.variables
+    terms_of = analysis.design.encoding.variables
     related = _related_sets(analysis, slopes)
     passing = []
     for names in related:

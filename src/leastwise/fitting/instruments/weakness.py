@@ -28,11 +28,11 @@ def with_instrument_findings(summary: Summary, analysis: Analysis) -> Summary:
     findings = [
         *weakness,
         *check_agreement(tests, are_weak=are_weak),
-        *check_uninstrumented(analysis.estimate.design),
+        *check_uninstrumented(analysis.design),
         *(one for one in summary.findings if not (are_weak and one.kind in NEED_STRENGTH)),
     ]
     if analysis.first_look and analysis.first_look.is_checked:
-        has_effects = bool(analysis.estimate.design.absorbed)
+        has_effects = bool(analysis.design.absorbed)
         findings.append(unchecked_note(are_weak=are_weak, has_effects=has_effects))
     return replace(summary, findings=findings)
 

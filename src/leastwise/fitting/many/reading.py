@@ -15,7 +15,6 @@ from leastwise.design.specification import Specification
 from leastwise.design.terms import key_name, numeric_width
 from leastwise.design.training_summary import far_limits
 from leastwise.errors import OptionError
-from leastwise.fitting.provenance import Provenance
 from leastwise.options import ManyOptions
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
@@ -122,7 +121,3 @@ def row_counts(encoder: FittedEncoder) -> dict[str, int]:
 def weights_record(dataset: Dataset) -> dict[str, str] | None:
     column = dataset.specification.roles.weights
     return None if column is None else {"column": column, "kind": dataset.options.weight_kind}
-
-
-def provenance_of(dataset: Dataset) -> Provenance:
-    return Provenance(paths=tuple(dataset.paths), frame_kind=dataset.scan.table.frame_kind)

@@ -8,6 +8,7 @@ from leastwise.core.identity import Key
 from leastwise.design.terms import key_name
 from leastwise.errors import DataError, OptionError
 from leastwise.fitting.measurements import Measurements
+from leastwise.fitting.standard_errors.kinds import BY_CAUTION, MOST_WAYS
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.sandwich.meat import Sandwich
@@ -18,13 +19,6 @@ if TYPE_CHECKING:
     from leastwise.inference.sandwich.clustered import ClusterSums
     from leastwise.inference.sandwich.serial import DriscollKraayMeat
     from leastwise.inference.thin import ThinRows
-
-CLUSTERED = ("cluster", "cr3")
-SERIAL = ("hac", "driscoll-kraay")
-# The kinds that "auto" chooses among.
-BY_CAUTION = ("classical", "hc0", "hc1", "hc3", "cluster", "cr3", "hac")
-
-MOST_WAYS = 3  # of clustering: each further one doubles the sums that are kept
 
 SharedBy = Literal["units", "times", "both"]  # what the rows of a panel share their noise with
 

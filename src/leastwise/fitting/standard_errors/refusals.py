@@ -1,7 +1,7 @@
 """Which options for standard errors can be given together."""
 
 from leastwise.errors import OptionError
-from leastwise.fitting.standard_errors.records import CLUSTERED, MOST_WAYS, SERIAL
+from leastwise.fitting.standard_errors.kinds import CLUSTERED, MOST_WAYS, SERIAL
 from leastwise.options import AfterFitOptions, ModelOptions
 
 

@@ -12,7 +12,8 @@ from leastwise.design.dataset import Dataset
 from leastwise.errors import OptionError
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
-from leastwise.fitting.standard_errors.records import CLUSTERED, MOST_WAYS, StandardErrors
+from leastwise.fitting.standard_errors.kinds import CLUSTERED, MOST_WAYS
+from leastwise.fitting.standard_errors.records import StandardErrors
 from leastwise.options import ModelOptions
 from leastwise.tables.time_order import is_in_order
 

@@ -50,7 +50,7 @@ def _depends_on_names(analysis: Analysis) -> Mask:
     Of numbers in a relation, the one that the user wrote last is dropped, and the rest are tested
     without it. Which level is dropped is nobody's choice, so what depends on it gets no test.
     """
-    design = analysis.estimate.design
+    design = analysis.design
     estimability = analysis.estimability
     if estimability is None:
         return np.zeros(1 + len(design.matrix_columns), bool)

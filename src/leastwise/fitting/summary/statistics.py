@@ -84,7 +84,7 @@ def _next_period_inflation(analysis: Analysis) -> float | None:
 
 def _overall_test(analysis: Analysis, equations: EstimatingEquations, total: float) -> FTest:
     """That nothing is needed but a constant, or the absorbed effects."""
-    every_term = range(len(analysis.estimate.design.term_names))
+    every_term = range(len(analysis.design.term_names))
     hypothesis = analysis.submodels.without(every_term)
     tested = len(hypothesis)
     residual_sum = equations.residual_sum

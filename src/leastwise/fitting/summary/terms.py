@@ -7,7 +7,7 @@ from leastwise.results import TermSummary, VariableRow
 
 def term_table(analysis: Analysis, variables: list[VariableRow]) -> list[TermSummary]:
     """Each term is tested after all the others but the products that contain it."""
-    design = analysis.estimate.design
+    design = analysis.design
     if analysis.std_errors.kind is None or not analysis.estimate.kept.any():
         return []
     encoding = design.encoding

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from leastwise.design.dataset import Dataset
 from leastwise.errors import DataError
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, filled_folds
 from leastwise.fitting.estimate import Estimate, FoldFit, blas_threads_for
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.validation.cross_validation import cross_validate, pooled
@@ -26,8 +26,7 @@ def evaluate(
     splitter = data.splitter
     training = list(range(splitter.training_folds))
     whole = FoldFit(estimate.coefficients, training)
-    filled = [fold for fold, moments in enumerate(data.folds) if moments.rows]
-    by_fold = method.score(data, dict.fromkeys(filled, whole))
+    by_fold = method.score(data, dict.fromkeys(filled_folds(data), whole))
 
     errors = {"train": pooled(by_fold[fold] for fold in training if fold in by_fold)}
     if estimate.design.absorbed:
@@ -47,10 +46,10 @@ def evaluate(
 
 def _check_held_out_rows(dataset: Dataset, errors: dict[str, PredictionError]) -> None:
     """Refuse validation or test rows that were asked for, but of which none is usable."""
-    _, validation_share, test_share = dataset.splitter.shares
+    shares = dataset.splitter.shares
     asked = [
-        ("validation", validation_share, dataset.options.validation),
-        ("test", test_share, dataset.options.test),
+        ("validation", shares.validation, dataset.options.validation),
+        ("test", shares.test, dataset.options.test),
     ]
     for name, share, table in asked:
         if name not in errors and (share or table is not None):

@@ -19,7 +19,7 @@ from leastwise.fitting.checks.shared import (
     check_influential_rows,
     uneven_noise_finding,
 )
-from leastwise.fitting.standard_errors.records import SERIAL
+from leastwise.fitting.standard_errors.kinds import SERIAL
 from leastwise.fitting.within.evaluation import WithinEvaluation
 from leastwise.fitting.within.look import WithinLook
 from leastwise.fitting.within.scores import Scores
@@ -60,8 +60,8 @@ def check_rows_within(analysis: Analysis, look: WithinLook) -> Iterator[Finding]
     first_look = analysis.first_look
     assert first_look
     assert analysis.measured
-    design = analysis.estimate.design
-    ranges = analysis.data.encoder.summary.ranges
+    design = analysis.design
+    ranges = analysis.ranges
     kind = analysis.std_errors.kind
     is_clustered = bool(analysis.std_errors.cluster_columns)
 
@@ -99,7 +99,7 @@ def _check_patterns(analysis: Analysis, look: WithinLook) -> Iterator[Finding]:
     """Those that series which trend would show by chance."""
     estimate = analysis.estimate
     design = estimate.design
-    ranges = analysis.data.encoder.summary.ranges
+    ranges = analysis.ranges
     if isinstance(estimate.moments, DenseMoments):
         yield from check_leakage(design, estimate.moments)
     if look.residuals and can_check_linearity(look.residuals):

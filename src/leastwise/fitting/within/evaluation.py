@@ -27,7 +27,7 @@ from leastwise.design.learning import learn_encoders
 from leastwise.design.row_filter import Source
 from leastwise.design.terms import Key, key_name
 from leastwise.figures import judged_set
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, sets_rows_aside
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.validation.cross_validation import must_relearn
@@ -38,8 +38,8 @@ from leastwise.fitting.within.scores import Scores
 
 # A larger table is sampled, by whole units. On so many rows an RMSE is good to about 0.3%.
 SAMPLED_ROWS = 60_000
-SAMPLED_CELLS = 3_000_000  # a wide model gets fewer rows,
-ROWS_PER_EFFECT = 100  # but so many for each slope, and each level beside the units
+SAMPLED_CELLS = 3_000_000  # a wide model gets fewer rows, to bound the time
+ROWS_PER_EFFECT = 100  # at least, for each slope and for each level of the smaller factors
 ENOUGH_SCORED = 100_000  # where the rows cannot be thinned, later rounds are left out instead
 MOST_CELLS = 100_000_000  # bounds the memory, whatever else is asked for
 
@@ -105,8 +105,9 @@ def thinning_for(dataset: Dataset, factors: Sequence[FactorSize], width: int) ->
     rows = sum(scan.table.rows for scan, _ in dataset.sources)
     shared_effects = width + sum(factor.size for factor in others)
     wanted = max(min(SAMPLED_ROWS, SAMPLED_CELLS / (width + 1)), ROWS_PER_EFFECT * shared_effects)
-    has_other_rows = dataset.fold_count > dataset.splitter.training_folds
-    if has_other_rows or 2 * wanted > rows:  # those that the user set aside are all scored
+    if (
+        sets_rows_aside(dataset) or 2 * wanted > rows
+    ):  # those that the user set aside are all scored
         wanted = rows
     wanted = min(wanted, MOST_CELLS / (width + 1 + len(factors)))
     return Thinning.to(wanted / rows, unit)
@@ -134,7 +135,7 @@ class Evaluator:
             if len(found.predictions.rows) >= ENOUGH_SCORED and len(outcomes) < len(rounds):
                 found = replace(found, rounds=len(rounds), is_partial=True)
             yield "cv", found
-        if self._dataset.fold_count > splitter.training_folds:
+        if sets_rows_aside(self._dataset):
             for name, fold in (("validation", splitter.validation), ("test", splitter.test)):
                 if len(self._rows_in([fold])):
                     yield name, self._by_the_model([fold])
@@ -149,7 +150,7 @@ class Evaluator:
     @cached_property
     def _distinct_rows(self) -> Integers | None:
         """If there are copies, which would help to estimate each other's effects."""
-        repeats_rows = self._data.weights and self._data.weight_kind == "frequency"
+        repeats_rows = self._data.weights and self._data.by_frequency
         if repeats_rows or not self._all_rows.copies():
             return None
         return self._all_rows.distinct_rows()

@@ -24,7 +24,6 @@ from leastwise.fitting.many.reading import (
     UnsplitDataset,
     in_one_read,
     open_for_many,
-    provenance_of,
     shared_design,
 )
 from leastwise.fitting.many.result import explain_lacking_levels, result_of
@@ -60,7 +59,7 @@ def fit_each_group(
     result = _result(prepared, _solve(prepared, options), options)
     cells = prepared.groups.cells
     own_keys = own_cells(source, cells.frame, scan.table.positions, cells.row_numbers)
-    provenance = provenance_of(prepared.dataset)
+    provenance = Provenance.of(prepared.dataset)
     return result, replace(provenance, own_keys=own_keys, grouped_rows=prepared.rows)
 
 

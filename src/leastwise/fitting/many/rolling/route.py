@@ -18,7 +18,6 @@ from leastwise.fitting.many.reading import (
     UnsplitDataset,
     in_one_read,
     open_for_many,
-    provenance_of,
     shared_design,
 )
 from leastwise.fitting.many.result import explain_lacking_levels, result_of
@@ -105,7 +104,7 @@ def fit_each_window(
         factors = factors.take(latest_places(lookup, order))
         lookup = replace(lookup, factors=factors, input_precision=precision)
     result = replace(result, windows=rolling, lookup=lookup)
-    return result, replace(provenance_of(dataset), own_keys=own_keys)
+    return result, replace(Provenance.of(dataset), own_keys=own_keys)
 
 
 class _WindowedDataset(UnsplitDataset):

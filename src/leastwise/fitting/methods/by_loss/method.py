@@ -12,11 +12,12 @@ from leastwise.core.coefficients import Coefficients
 from leastwise.core.factorisation import Factorisation, factorise
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_all, target_alone
 from leastwise.core.rows import Rows
+from leastwise.design.terms import Factor
 from leastwise.diagnostics.by_loss.scores import Scoring
 from leastwise.errors import DataError
 from leastwise.figures import LossRecord, defined
 from leastwise.findings import Finding
-from leastwise.fitting.data.protocol import TrainingData, observations
+from leastwise.fitting.data.protocol import TrainingData, filled_folds, observations
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.fitting.methods.by_loss.rows import KeptRows
 from leastwise.fitting.methods.by_loss.scoring import Rivals, ScoreFolds
@@ -68,10 +69,16 @@ class ByLoss(LeastSquares, ABC):
     One of these serves one fit, since it keeps that fit's rows and scale.
     """
 
+    # `fit` sets these, from the fit of all the training rows.
+    scoring: Scoring
+    _target: Factor
+    _errors: dict[int, LossError]  # by fold
+
     def __init__(self, options: ModelOptions) -> None:
         super().__init__(options)
         self.options = options
         self._tables: list[_Table] = []  # the whole fit's, and that of the latest relearned round
+        self._short_fits: list[Coefficients] = []  # of rounds that stopped short of their optimum
 
     @abstractmethod
     def minimise(self, task: Task, start: Solution | None) -> Solution:
@@ -94,16 +101,15 @@ class ByLoss(LeastSquares, ABC):
     def _fit_from(self, data: TrainingData, exact_fits: ExactFits) -> Estimate:
         optimum = exact_fits.optimum
         self._tables = []
-        self._short_fits: list[Coefficients] = []  # of rounds that stopped short of their optimum
+        self._short_fits = []
         training = range(data.splitter.training_folds)
         solution, coefficients = self._solve(data, optimum, training, None)
         record = self.describe(solution)
-        by_frequency = data.weight_kind == "frequency"
-        self.scoring = Scoring.of_fit(record, loss_function(record), coefficients, by_frequency)
+        loss = loss_function(record)
+        self.scoring = Scoring.of_fit(record, loss, coefficients, data.by_frequency)
         self._target = data.encoder.encoding.target
-        filled = [fold for fold, moments in enumerate(data.folds) if moments.rows]
         whole = FoldFit(coefficients, list(training))
-        self._errors = self._loss_errors(data, dict.fromkeys(filled, whole))
+        self._errors = self._loss_errors(data, dict.fromkeys(filled_folds(data), whole))
         record["objective"] = defined(sum(error.model.loss for error in self.training_errors(data)))
         plain = self.estimate(data, exact_fits)
         estimate = replace(
@@ -202,9 +208,8 @@ class ByLoss(LeastSquares, ABC):
         return self._tables[-1]
 
     def _task(self, data: TrainingData, optimum: Optimum, training: Sequence[int]) -> Task:
-        places = sorted(
-            np.flatnonzero(optimum.kept).tolist(), key=optimum.matrix_columns.__getitem__
-        )
+        kept = np.flatnonzero(optimum.kept).tolist()
+        places = sorted(kept, key=lambda place: optimum.matrix_columns[place])
         moments = optimum.moments.select([*places, optimum.moments.width - 1])
         columns = [optimum.matrix_columns[place] for place in places]
         return self._task_of(data, training, columns, moments, intercept=data.intercept)
@@ -226,7 +231,7 @@ class ByLoss(LeastSquares, ABC):
             moments=moments,
             factorisation=factorise(settled if intercept else settled.about_zero()),
             intercept=intercept,
-            by_frequency=data.weight_kind == "frequency",
+            by_frequency=data.by_frequency,
         )
 
     def _solve(

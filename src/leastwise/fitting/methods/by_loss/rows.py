@@ -1,5 +1,6 @@
 """A table's rows, encoded once and kept to be read many times: in memory, or else on disk."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -10,7 +11,7 @@ from leastwise.core.arrays import Integers
 from leastwise.core.blocks import Block
 from leastwise.core.rows import BLOCK_CELLS, HeldBlocks, Rows
 from leastwise.core.spool import Spool
-from leastwise.fitting.data.protocol import TrainingData
+from leastwise.fitting.data.protocol import TrainingData, filled_folds
 
 T = TypeVar("T")
 
@@ -41,7 +42,7 @@ class KeptRows:
         assert dataset, "a loss needs the rows themselves"
         self._threads = dataset.options.threads
         self._is_in_memory = all(scan.table.fits_in_memory for scan, _ in dataset.sources)
-        self._filled = {fold for fold, moments in enumerate(data.folds) if moments.rows}
+        self._filled = set(filled_folds(data))
         self._fold_count = len(data.folds)
         blocks = dataset.rows(data.encoder.encoding).blocks()
         self._blocks: list[Block] | Spool
@@ -65,7 +66,7 @@ class KeptRows:
             return self._in_folds(_with_columns(block, matrix_columns), folds)
 
         if self._is_in_memory:
-            copies = self.all.reduce(lambda block: [copy(block)], list.__add__)
+            copies = self.all.reduce(lambda block: [copy(block)], operator.add)
             return HeldBlocks([one for one in copies if len(one)] or copies, self._threads)
         return Spool(copy(self._blocks[at]) for at in range(len(self._blocks)))
 

@@ -62,7 +62,7 @@ class LeastSquares:
     def hold_out(self, options: ModelOptions) -> ModelOptions:
         if not self.is_tuned or options.folds:
             return options
-        _, validation_share, _ = plain_splitter(options).shares
+        validation_share = plain_splitter(options).shares.validation
         has_validation = options.validation is not None or validation_share > 0
         if has_validation and options.strength != "cv-1se":  # that rule needs the folds' spread
             return options
@@ -71,9 +71,8 @@ class LeastSquares:
     def anticipate(self, data: TrainingData) -> None:
         """A plain solve shows whether the moments will be needed in double-double."""
         problem = self._problem(data)
-        strength = (
-            TYPICAL_STRENGTH if self.is_tuned else float(self.penalty_options.strength or 0.0)
-        )
+        given = self.penalty_options.strength
+        strength = TYPICAL_STRENGTH if self.is_tuned else float(given or 0.0)
         data.with_enough_precision(
             lambda folds: problem.solve(merge_all(folds), strength, residuals=True)
         )
@@ -152,7 +151,7 @@ def least_squares_equations(data: TrainingData, estimate: Estimate) -> Estimatin
         psi=_derivative_of_half_square,
         residual_sum=float(factorisation.residual_sums[0]),
         observations=count,
-        by_frequency=data.weight_kind == "frequency",
+        by_frequency=data.by_frequency,
         absorbed=absorbed,
         residuals=partial(far.residuals, slopes=estimate.coefficients.slopes) if far else None,
     )
@@ -188,7 +187,7 @@ def _fit_folds(tuner: Tuner, folds: Sequence[ColumnMoments]) -> dict[int, FoldFi
 def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
     optimum = exact_fits.optimum
     ranges = data.encoder.summary.ranges
-    precisions = data.weights if data.weight_kind == "precision" else None
+    precisions = None if data.by_frequency else data.weights
     mean_weight = optimum.moments.total_weight / observations(data, optimum.moments)
     return Design(
         encoding=data.encoder.encoding,
