@@ -8,7 +8,8 @@ from leastwise.api.keywords import MomentFitKeywords, MomentKeywords
 from leastwise.api.model import Model
 from leastwise.design.terms import term_name
 from leastwise.errors import OptionError
-from leastwise.fitting.data.moments import SavedMoments, compute_moments
+from leastwise.fitting.data.moments import SavedMoments
+from leastwise.fitting.data.reduction import compute_moments
 from leastwise.fitting.entry import fit_moments
 from leastwise.fitting.provenance import Provenance
 from leastwise.options import ModelOptions, MomentFitOptions, MomentOptions

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.factorisation import is_constant
 from leastwise.design.model_matrix import Design
 from leastwise.design.rare_columns import rare_columns
 from leastwise.design.terms import columns_of
@@ -61,11 +60,16 @@ class Analysis:
         """Of each numeric variable, in the training rows."""
         return self.data.encoder.summary.ranges
 
+    @property
+    def has_tests(self) -> bool:
+        """False after a penalty, or short of the optimum."""
+        return self.std_errors.kind is not None
+
     @cached_property
     def inflation(self) -> Floats | None:
         """Each slope's variance inflation factor, where the fit has standard errors."""
         estimate = self.estimate
-        if self.std_errors.kind is None or estimate.factorisation is None:
+        if not self.has_tests or estimate.factorisation is None:
             return None
         if estimate.instrumented:
             from leastwise.fitting.instruments.second_stage import second_stage_inflation
@@ -129,11 +133,7 @@ class Analysis:
     @cached_property
     def total_sum_of_squares(self) -> float:
         """Of the fitted target: about its mean or, if the model has no constant, about zero."""
-        moments = self.estimate.moments
-        target = moments.select([moments.width - 1])
-        if not self.submodels.has_constant:
-            target = target.about_zero()
-        return 0.0 if is_constant(target)[0] else float(target.sums_of_squares[0])
+        return self.submodels.total_sum_of_squares(self.estimate.moments)
 
     @property
     def overall_sum_of_squares(self) -> float:

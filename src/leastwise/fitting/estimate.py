@@ -48,6 +48,8 @@ class Explained(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
+    """The coefficients of all the training rows and of each round, and what they came from."""
+
     design: Design
     coefficients: Coefficients
     moments: ColumnMoments  # of the columns that have a slope, and the target

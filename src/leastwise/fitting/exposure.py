@@ -16,20 +16,19 @@ from leastwise.design.bases.columns import as_columns
 from leastwise.design.dataset import Dataset
 from leastwise.design.derivatives import PointValues
 from leastwise.design.points import Points
-from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.design.terms import Factor
 from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.telling_rows import (
+    LARGEST_GROUP,
+    LEAST_FREEDOM_FOR_GROUPS,
+    LEAST_IN_GROUP,
+    ROUNDING,
+    TELLING_LEVERAGE,
+)
 from leastwise.inference.covariance import Covariance
-from leastwise.inference.estimating_equations import least_squares_bread
 from leastwise.results import Result
-
-# At a leverage of h, a row can be worked out to about √(1 − h) of each column's deviation.
-TELLING_LEVERAGE = 0.98
-LARGEST_GROUP = FEWEST_ROWS - 1
-LEAST_FREEDOM_FOR_GROUPS = 2 * FEWEST_ROWS  # with less, any few rows share a combination
-ROUNDING = 1e-6  # of a leverage, or of a combination that is about 1 in its own rows
 
 
 class Hidden(NamedTuple):
@@ -51,7 +50,10 @@ class Exposure:
     def hidden(self, result: Result, dataset: Dataset | None) -> Hidden:
         """The rare columns, and whatever else it takes to hide the rows that are singled out."""
         if result.design.absorbed:
-            return Hidden(self.rare, every_column=self._singles_out_within(result, dataset))
+            from leastwise.fitting.within.exposure import may_single_out_rows
+
+            is_telling = may_single_out_rows(self.estimate, result, dataset, self.rare)
+            return Hidden(self.rare, every_column=is_telling)
         residuals = self.residuals
         has_every_row = residuals is not None and len(residuals) == self.estimate.moments.rows
         # Leverages among a first stage's fitted values do not show an extreme endogenous value.
@@ -69,35 +71,13 @@ class Exposure:
             columns.update(levels.tolist())
         return Hidden(frozenset(columns))
 
-    def _singles_out_within(self, result: Result, dataset: Dataset | None) -> bool:
-        """Whether the slopes may single out a row or a few, beside absorbed effects."""
-        from leastwise.fitting.within.exposure import hats_of
-
-        estimate = self.estimate
-        if not estimate.kept.any():
-            return False
-        assert estimate.factorisation
-        moments = estimate.moments
-        bread = least_squares_bread(moments, estimate.factorisation, True, moments.rows)
-        hats = hats_of(result, dataset, bread, self.rare) if dataset else None
-        if hats is None:
-            return True
-        has_room = result.summary.statistics["degrees_of_freedom"] >= LEAST_FREEDOM_FOR_GROUPS
-        for row, hat in enumerate(hats.of_slopes + hats.of_effects):
-            if hats.share_to_themselves(np.array([row])) >= TELLING_LEVERAGE:
-                return True
-            group = np.argsort(-np.abs(hat))[:LARGEST_GROUP]
-            if has_room and hats.share_to_themselves(group) > 1 - ROUNDING:
-                return True
-        return False
-
     def _levers(self, residuals: Residuals) -> Floats:
         """The whitened rows whose leverage is high enough to be in a telling group.
 
         Those that fill a rare column are hidden along with it.
         """
         block = residuals.sample.block
-        rows = np.flatnonzero(residuals.leverages > 1 / LARGEST_GROUP - ROUNDING)
+        rows = np.flatnonzero(residuals.leverages > LEAST_IN_GROUP)
         rows = rows[~block.take(rows).features()[:, sorted(self.rare)].any(axis=1)]
         return residuals.whitened[rows] * np.sqrt(residuals.precisions[rows, None])
 
@@ -160,7 +140,7 @@ def _is_telling_range(scores: Floats, rows: int) -> bool:
     leverage = (1 + scores.max() ** 2) / rows  # in a fit on that column alone, so a lower bound
     # The product is 1 only if every value is at one end or the other (Bhatia and Davis, 2000).
     has_two_values = abs(scores.prod() - 1) < ROUNDING
-    is_shared_by_few = has_two_values and leverage > 1 / LARGEST_GROUP - ROUNDING
+    is_shared_by_few = has_two_values and leverage > LEAST_IN_GROUP
     return bool(leverage >= TELLING_LEVERAGE or (is_shared_by_few and rows > 2 * LARGEST_GROUP))
 
 

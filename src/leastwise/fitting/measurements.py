@@ -46,6 +46,8 @@ class AbsoluteErrors(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Measurements:
+    """Of a block or, once merged, of all the rows."""
+
     absolute_errors: AbsoluteErrors
     unusual_rows: UnusualRows
     meat: Meat | None

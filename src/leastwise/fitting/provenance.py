@@ -32,6 +32,6 @@ class Provenance:
         return cls(paths=tuple(dataset.paths), frame_kind=dataset.scan.table.frame_kind)
 
     def __getstate__(self) -> dict[str, object]:
-        """A pickle leaves the training table behind, as a saved model does."""
+        """A pickle leaves the training table behind. Unlike a saved model, it keeps the sample."""
         state = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         return state | {"dataset": None, "grouped_rows": None}

@@ -12,7 +12,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import DenseMoments
+from leastwise.core.factorisation import is_constant
+from leastwise.core.moments import ColumnMoments, DenseMoments, target_alone
 from leastwise.design.bases.columns import straight_line
 from leastwise.design.terms import Factor, numeric_width
 from leastwise.fitting.estimate import Estimate
@@ -23,6 +24,8 @@ CANCELLED = 1e-12  # of the columns' own variation, or of 1: what is left below 
 
 
 class Submodels:
+    """The hypotheses that can be put to one estimate. Terms are named by their positions."""
+
     def __init__(self, estimate: Estimate) -> None:
         self._estimate = estimate
         self._design = estimate.design
@@ -32,6 +35,13 @@ class Submodels:
     def has_constant(self) -> bool:
         """Whether the model has an intercept, or columns that add up to one, as all levels do."""
         return self._design.intercept or self._constant_direction is not None
+
+    def total_sum_of_squares(self, moments: ColumnMoments) -> float:
+        """Of their last column: about its mean or, if the model has no constant, about zero."""
+        last = target_alone(moments)
+        if not self.has_constant:
+            last = last.about_zero()
+        return 0.0 if is_constant(last)[0] else float(last.sums_of_squares[0])
 
     def without(self, dropped: Collection[int], but_for: Sequence[Floats] = ()) -> Combinations:
         """What is zero if the terms at these positions can go, but for some of their directions.
@@ -57,6 +67,10 @@ class Submodels:
         _, singular_values, directions = np.linalg.svd(overlap)
         rank = int((singular_values > NEGLIGIBLE).sum())
         return Combinations(positions, directions[rank:] * self._lengths[positions])
+
+    def without_any_term(self) -> Combinations:
+        """What is zero if a constant will do, or the absorbed effects alone."""
+        return self.without(range(len(self._terms)))
 
     def containing(self, term: int) -> set[int]:
         """The other terms that have all of this term's factors."""

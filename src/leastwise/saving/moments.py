@@ -8,7 +8,8 @@ from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import DenseMoments
 from leastwise.design.training_summary import ColumnRange, LevelCounts, TrainingSummary
 from leastwise.fitting.data.counted_rows import CountedRows
-from leastwise.fitting.data.moments import SavedMoments, units_of
+from leastwise.fitting.data.moments import SavedMoments
+from leastwise.fitting.data.units import units_of
 from leastwise.saving.derived import restore_derived, save_derived
 from leastwise.saving.encoding import (
     restore_column_types,

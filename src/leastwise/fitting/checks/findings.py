@@ -106,7 +106,7 @@ def _limits_of_the_figures(analysis: Analysis, can_penalise: bool) -> Iterator[F
             "An error that the tuning does not flatter takes 3 or more folds or groups, "
             "so none is given.",
         )
-    if analysis.std_errors.kind and not (analysis.covariance or analysis.std_errors.obstacle):
+    if analysis.has_tests and not (analysis.covariance or analysis.std_errors.obstacle):
         advice = "--penalty ridge" if can_penalise else "fewer features"
         yield Finding(
             "saturated",

@@ -19,7 +19,7 @@ HIGH_LEVERAGE = 2.5  # times the mean: Huber's loss does not resist rows that ar
 MANY = 0.05  # of the rows: so many that hide each other pull Huber's fit too
 SLIGHT = 0.1  # standard errors: a smaller move is not worth its figures
 ALSO_NAMED_FROM = 1.0  # standard errors, for a slope other than the one that moves most
-MOST_NAMED = 3
+MOST_NAMED = 3  # slopes, so that the sentence stays short
 DIGITS = range(3, 10)  # the fewest of these that tell two slopes apart
 
 

@@ -10,7 +10,7 @@ from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.standard_errors.records import StandardErrors
 from leastwise.support.wording import joined, quoted
 
-FEW_CLUSTERS = 20
+FEW_CLUSTERS = 20  # with fewer, the errors are themselves too uncertain to go without a note
 MOST_NAMED = 5  # coefficients, in one message
 
 

@@ -10,21 +10,21 @@ NOT_CLASSICAL = "the added effects have no test, since that takes classical stan
 
 def added_effects_test(smaller: Candidate, larger: Candidate) -> NestedTest | None:
     """R's anova of the two as fits with dummies. None unless the smaller is known to be nested."""
-    ours = smaller.result.summary.statistics
-    theirs = larger.result.summary.statistics
-    deviation = theirs.get("residual_std_error")
-    deviation_without = ours.get("residual_std_error")
+    of_smaller = smaller.result.summary.statistics
+    of_larger = larger.result.summary.statistics
+    deviation = of_larger.get("residual_std_error")
+    deviation_without = of_smaller.get("residual_std_error")
     if not (deviation and deviation_without and _is_nested(smaller.result, larger.result)):
         return None
     if not (_counts_exactly(smaller.result) and _counts_exactly(larger.result)):
         return None
-    freedom = theirs["degrees_of_freedom"]
-    added = round(ours["degrees_of_freedom"] - freedom)
+    freedom = of_larger["degrees_of_freedom"]
+    added = round(of_smaller["degrees_of_freedom"] - freedom)
     if added < 1:
         return None
     if larger.result.summary.std_errors != "classical":
         return NestedTest(against=smaller.name, test=FTest(added), note=NOT_CLASSICAL)
-    gain = (deviation_without / deviation) ** 2 * ours["degrees_of_freedom"] - freedom
+    gain = (deviation_without / deviation) ** 2 * of_smaller["degrees_of_freedom"] - freedom
     return NestedTest(against=smaller.name, test=f_test(max(gain, 0.0) / added, added, freedom))
 
 

@@ -62,9 +62,7 @@ def judge(
             name=candidate.name,
             result=candidate.result,
             rows=candidate.training_rows,
-            aic=candidate.result.summary.statistics.get("aic")
-            if candidate in fitted_alike
-            else None,
+            aic=candidate.aic if candidate in fitted_alike else None,
             held_out=candidate.held_out if candidate in scored_alike else None,
             nested=_test_against_nearest(candidate, candidates, sameness),
         )
@@ -178,9 +176,10 @@ def _gap(best: Candidate, other: Candidate, errors: ErrorsByBatch) -> float:
 
 def _gap_p_value(best: Candidate, other: Candidate, errors: ErrorsByBatch) -> float | None:
     gap = _gap(best, other, errors)
-    refitted = unshared_columns(best.result, other.result) if best.held_out_set == "cv" else 0
-    if best.held_out_set == "cv":  # so are the absorbed effects that only one of them has
-        refitted = max(refitted, abs(rank(best.result) - rank(other.result)))
+    refitted = 0  # the coefficients that only one of them has, if each fold estimated them anew
+    if best.held_out_set == "cv":
+        with_effects = abs(rank(best.result) - rank(other.result))
+        refitted = max(unshared_columns(best.result, other.result), with_effects)
     return gap_p_value(errors[best], errors[other], gap, refitted)
 
 

@@ -118,19 +118,22 @@ def _read_again(models: list[Examined], method: Method) -> list[Found]:
     """The sandwiches' meats and the held-out errors, in one read or none."""
     wanted = [_wanted(model) for model in models]
     first = wanted[0]
-    batching = Batching()
-    if _any_absorbs(models):
-        return read_together([one._replace(held_out=None) for one in wanted], batching)
+    if _any_absorbs(models):  # their held-out errors take whole units, which are read later
+        return _read_for_sandwiches(wanted)
     if all(map(_folds_will_do, models)):
-        found = read_together([one._replace(held_out=None) for one in wanted], batching)
         return [
             of_model._replace(errors=_errors_by_fold(model, method))
-            for model, of_model in zip(models, found, strict=True)
+            for model, of_model in zip(models, _read_for_sandwiches(wanted), strict=True)
         ]
+    batching = Batching()
     if first.held_out:
         is_serial = models[0].std_errors.kind in SERIAL
         batching = Batching.of(first.dataset, first.encoding, first.held_out, is_serial=is_serial)
     return read_together(wanted, batching)
+
+
+def _read_for_sandwiches(wanted: list[Wanted]) -> list[Found]:
+    return read_together([one._replace(held_out=None) for one in wanted], Batching())
 
 
 def _wanted(model: Examined) -> Wanted:

@@ -59,6 +59,10 @@ class Candidate:
         return Aim.of(self.result)
 
     @property
+    def aic(self) -> float | None:
+        return self.result.summary.statistics.get("aic")
+
+    @property
     def training_rows(self) -> int:
         return self.result.summary.metrics["train"]["rows"]
 

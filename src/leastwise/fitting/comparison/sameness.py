@@ -73,9 +73,8 @@ class Sameness:
             return "unknown"  # its figures are rounded
         if _have_same_figures(first, second, "train"):
             return None
-        return (
-            "rows" if first.result.summary.weights == second.result.summary.weights else "weights"
-        )
+        has_same_weights = first.result.summary.weights == second.result.summary.weights
+        return "rows" if has_same_weights else "weights"
 
     def _have_rows(self, *candidates: Candidate) -> bool:
         return not any(map(self.rests_on_figures, candidates))

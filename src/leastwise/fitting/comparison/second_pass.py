@@ -87,7 +87,8 @@ class _MeasureEach:
         for model in self.models:
             filtered = model.row_filter(chunk)
             block = encode_rows(chunk, model.encoding, model.row_filter, filtered)
-            errors = measured = None
+            errors = None
+            measured = None
             if held_out := model.held_out:
                 if own_bases := held_out.own_bases:
                     reader = model.row_filter.reader

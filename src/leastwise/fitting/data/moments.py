@@ -9,33 +9,21 @@ import numpy as np
 
 from leastwise.core.forgetting import merge_into_heavier, scaled
 from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
-from leastwise.core.passes import LARGEST, Pass
-from leastwise.design.dataset import Dataset
+from leastwise.core.passes import LARGEST
 from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns
 from leastwise.design.encoder import Encoding, FittedEncoder
 from leastwise.design.folds.splits import Splitter
 from leastwise.design.levels import find_level, settle
-from leastwise.design.opening import open_and_specify
 from leastwise.design.terms import Term, numeric_width, term_name
 from leastwise.design.training_summary import TrainingSummary
 from leastwise.errors import DataError, OptionError
 from leastwise.findings import Finding, note
 from leastwise.fitting.data.counted_rows import CountedRows, scaled_summary
-from leastwise.fitting.data.table import TableData
-from leastwise.fitting.provenance import Provenance
-from leastwise.options import DataOptions
-from leastwise.support.frames import TableSource
-from leastwise.support.wording import counted, figure, listed, quoted
+from leastwise.fitting.data.units import check_same_units
+from leastwise.support.wording import counted, figure, listed
 from leastwise.tables.cells.column_types import ColumnType
-from leastwise.tables.cells.units import singular
-from leastwise.tables.fusion import fuse_passes
-from leastwise.tables.scan import Scan
 
 T = TypeVar("T")
-
-_DURATION_UNITS = {"days": "durations", "sixtieths": "durations like 1:30"}
-# A bare number takes the unit of its column, except these: 0.07 beside 5% could mean either.
-_NEVER_LEFT_UNSAID = ("%", *_DURATION_UNITS.values())
 
 
 @dataclass(frozen=True)
@@ -152,7 +140,7 @@ class SavedMoments:
     def merge(self, other: "SavedMoments") -> "SavedMoments":
         """The moments of both tables' rows, with every level that either has."""
         self._check_mergeable(other)
-        self._check_same_units(other)
+        check_same_units(self.units, other.units)
         summary = self.summary.merge(other.summary)
         levels = {}
         for column in self.encoding.levels:
@@ -187,17 +175,6 @@ class SavedMoments:
 
     def _counted_or_in_full(self) -> CountedRows:
         return self.counted or CountedRows.in_full(self.folds, self.summary)
-
-    def _check_same_units(self, other: "SavedMoments") -> None:
-        for name in self.units | other.units:
-            ours = self.units.get(name, "")
-            theirs = other.units.get(name, "")
-            if not _can_be_pooled(ours, theirs):
-                raise DataError(
-                    f"{quoted(name)} is in {ours or 'plain numbers'} in one set of moments, but in "
-                    f"{theirs or 'plain numbers'} in the other. Convert one table, and compute "
-                    "its moments again."
-                )
 
     def _check_mergeable(self, other: "SavedMoments") -> None:
         their_aspects = other._aspects()
@@ -244,22 +221,6 @@ class SavedMoments:
         return [fold.select(sources) for fold in self.folds]
 
 
-def units_of(column_types: dict[str, ColumnType]) -> dict[str, str]:
-    """What each column's numbers count, for those whose cells say."""
-    units = {
-        name: _DURATION_UNITS.get(entry.duration) or entry.currency + entry.unit
-        for name, entry in column_types.items()
-    }
-    return {name: unit for name, unit in units.items() if unit}
-
-
-def _can_be_pooled(unit: str, other: str) -> bool:
-    """Whether numbers in these units can share a column. Either may be empty, for bare numbers."""
-    if unit and other:
-        return singular(unit) == singular(other)
-    return (unit or other) not in _NEVER_LEFT_UNSAID
-
-
 def _position_in_term(encoding: Encoding, term: Term, levels: dict[str, str | None]) -> int:
     """The first of a term's columns to have these levels. None stands for a new one."""
     codes = [
@@ -267,60 +228,3 @@ def _position_in_term(encoding: Encoding, term: Term, levels: dict[str, str | No
         for column, level in levels.items()
     ]
     return encoding.position(term, codes)
-
-
-def compute_moments(
-    source: TableSource, formula: str | None, options: DataOptions
-) -> tuple[SavedMoments, Provenance]:
-    """Read a table once."""
-    scan, specification = open_and_specify(source, formula, options)
-    if specification.formula.absorbed:
-        raise OptionError(
-            "Moments cannot hold absorbed effects: a level's rows may be in another piece of the "
-            "table. Use lw.fit, which streams a large file."
-        )
-    for name, derivation in specification.derived.items():
-        if derivation.rule.looks_back:
-            raise OptionError(
-                f"Moments cannot hold {name}: it needs earlier rows, which may be in another "
-                "piece of the table. Use lw.fit, which streams a large file."
-            )
-
-    def reduce(scan: Scan) -> SavedMoments:
-        return _moments_of(Dataset(scan, specification, options))
-
-    fuse_passes(scan, reduce)
-    provenance = Provenance(paths=tuple(scan.table.paths), frame_kind=scan.table.frame_kind)
-    return reduce(scan), provenance
-
-
-def _moments_of(dataset: Dataset) -> SavedMoments:
-    if dataset.formula.instruments:
-        raise OptionError(
-            "Moments cannot hold instruments. Use lw.fit, which streams a large file."
-        )
-    if dataset.learns_numbers or dataset.formula.target.steps:
-        raise OptionError(
-            "Moments cannot hold imputed values, a fitted boxcox(), scale(), poly(), spline() or a "
-            "transformed target: those need the rows. powers(x, 3) gives the fit of poly(x, 3)."
-        )
-    data = TableData(dataset)
-    precise = Pass.first(data.rows.shape, dataset.fold_count).refined(data.rows.shape)
-    used = dataset.specification.columns
-    table = dataset.scan.table
-    below_header = {name: unit for name, unit in table.units.items() if name in used}
-    in_cells = units_of({name: dataset.reader.column_types[name] for name in used})
-    return SavedMoments(
-        encoding=data.encoder.encoding,
-        column_types=data.column_types,
-        units=below_header | in_cells,
-        na=data.na,
-        conditions=(data.where,),
-        intercept=data.intercept,
-        declared=data.encoder.declared,
-        weights=data.weights,
-        weight_kind=data.weight_kind,
-        summary=data.encoder.summary,
-        folds=data.rows.reduce(precise, merge_foldwise),
-        derived=data.derived,
-    )

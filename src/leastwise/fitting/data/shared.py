@@ -12,7 +12,7 @@ from leastwise.design.opening import open_and_specify_each
 from leastwise.design.sample import draw_sample
 from leastwise.design.shared_rows import UnionDataset
 from leastwise.findings import Finding
-from leastwise.fitting.data.table import TableData
+from leastwise.fitting.data.table import Anticipate, TableData
 from leastwise.options import DataOptions
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
@@ -31,7 +31,7 @@ def read_shared(
     source: TableSource,
     formulas: Sequence[str],
     options: DataOptions,
-    anticipate: Callable[[TableData], object],
+    anticipate: Anticipate,
 ) -> SharedData:
     """As `TableData.read`, for several formulas on the rows that they can all use."""
     scan, specifications = open_and_specify_each(source, formulas, options)

@@ -24,6 +24,7 @@ from leastwise.design.learning import learn_encoder, learn_encoders
 from leastwise.design.opening import open_and_specify
 from leastwise.design.rows import reduce_each
 from leastwise.design.sample import draw_sample
+from leastwise.design.specification import Specification
 from leastwise.design.terms import numeric_width
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
@@ -36,6 +37,8 @@ from leastwise.tables.fusion import fuse_passes
 from leastwise.tables.scan import Scan
 
 T = TypeVar("T")
+
+Anticipate = Callable[["TableData"], object]  # asks a first chunk for what a method will need
 
 # These bound the memory of the rounds of cross-validation that share a read.
 MOST_RELEARNED = 10
@@ -77,49 +80,48 @@ class TableData:
 
     @classmethod
     def read(
-        cls,
-        source: TableSource,
-        formula: str | None,
-        options: DataOptions,
-        anticipate: Callable[["TableData"], object],
+        cls, source: TableSource, formula: str | None, options: DataOptions, anticipate: Anticipate
     ) -> "TableData":
         """Open a table. If it is large, the same read also measures what `anticipate` asks for."""
         scan, specification = open_and_specify(source, formula, options)
-        rehearsed: list[Encoding] = []
+        if specification.formula.absorbed:
+            return cls._read_absorbed(scan, specification, options, anticipate)
+        if looks_back(specification.derived):  # one chunk cannot foretell lags
+            return cls(Dataset(scan, specification, options))
+        foreseen: list[Encoding] = []  # as the first chunk gave them
 
-        def rehearse(data: TableData) -> None:
-            rehearsed.append(data.encoder.encoding)
+        def ask_ahead(data: TableData) -> None:
+            foreseen.append(data.encoder.encoding)
             data._ask_ahead(anticipate)
 
         def first_passes(first_chunk: Scan) -> None:
             data = cls(Dataset(first_chunk, specification, options))
             if data.dataset.is_foretold_by_one_chunk:
-                rehearse(data)
+                ask_ahead(data)
             elif learned_bases(data.encoder.encoding) and data.dataset.deals_folds_by_row:
                 data._start_relearning()
 
-        if specification.formula.absorbed:
-            from leastwise.fitting.data.absorbed import (
-                check_method,
-                has_known_moments,
-                read_panel,
-            )
-
-            check_method(options)
-            data = cls(*read_panel(scan, specification, options))
-            if not has_known_moments(data.dataset):
-                fuse_passes(scan, partial(data._passes_after_learning, anticipate))
-            return data
-        if looks_back(specification.derived):  # one chunk cannot foretell lags
-            return cls(Dataset(scan, specification, options))
         fuse_passes(scan, first_passes)
         dataset = Dataset(scan, specification, options)
+        # Whatever the first chunk got wrong, of the folds or the columns, takes another read.
         has_new_folds = dataset.copies or not dataset.deals_folds_by_row
         if has_new_folds and not dataset.learns_numbers:
-            fuse_passes(scan, lambda first_chunk: rehearse(cls(dataset.through(first_chunk))))
+            fuse_passes(scan, lambda first_chunk: ask_ahead(cls(dataset.through(first_chunk))))
         data = cls(dataset)
-        has_new_columns = rehearsed and rehearsed[-1] != data.encoder.encoding
+        has_new_columns = foreseen and foreseen[-1] != data.encoder.encoding
         if has_new_columns or learned_bases(data.encoder.encoding):
+            fuse_passes(scan, partial(data._passes_after_learning, anticipate))
+        return data
+
+    @classmethod
+    def _read_absorbed(
+        cls, scan: Scan, specification: Specification, options: DataOptions, anticipate: Anticipate
+    ) -> "TableData":
+        from leastwise.fitting.data.absorbed import check_method, has_known_moments, read_panel
+
+        check_method(options)
+        data = cls(*read_panel(scan, specification, options))
+        if not has_known_moments(data.dataset):
             fuse_passes(scan, partial(data._passes_after_learning, anticipate))
         return data
 
@@ -130,12 +132,10 @@ class TableData:
         if 0 < len(rounds) <= MOST_RELEARNED and not dataset.learns_only_coordinates:
             learn_encoders(dataset, [one.training for one in rounds], self.encoder.encoding)
 
-    def _passes_after_learning(
-        self, anticipate: Callable[["TableData"], object], first_chunk: Scan
-    ) -> None:
+    def _passes_after_learning(self, anticipate: Anticipate, first_chunk: Scan) -> None:
         TableData(self.dataset.through(first_chunk), self.encoder)._ask_ahead(anticipate)
 
-    def _ask_ahead(self, anticipate: Callable[["TableData"], object]) -> None:
+    def _ask_ahead(self, anticipate: Anticipate) -> None:
         """Ask for what the fit will need, now that the columns are known."""
         dataset = self.dataset
         if not dataset.learns_numbers or dataset.learns_only_coordinates or dataset.absorption:

@@ -115,7 +115,7 @@ def average_from_means(encoding: Encoding, by: Factor, means: Floats) -> Floats 
         columns = encoding.term_columns[position]
         if by.column in encoding.levels:  # the second level, less the first
             axis = encoding.categories(term).index(by.column)
-            signs = np.array([-1.0, 1.0, 0.0])
+            signs = np.array([-1.0, 1.0, 0.0])  # the last column is for a new level
             rest_means = np.moveaxis(np.multiply.outer(signs, rest_means), 0, axis)
         average[columns.start : columns.stop] = multiple * rest_means.ravel()
     return average

@@ -41,7 +41,7 @@ def _are_comparable(surface: Surface, variable: str) -> bool:
     if not surface.encoding.is_plain(variable):
         rows = _mean_rows(surface, variable)
         return rows is not None and bool(surface.is_estimable(rows[1:] - rows[0]).all())
-    if analysis.std_errors.kind is None:
+    if not analysis.has_tests:
         return True
     tested = analysis.submodels.without(surface.encoding.variables[variable])
     return len(tested) == len(surface.encoding.levels[variable]) - 1

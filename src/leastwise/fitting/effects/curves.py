@@ -1,5 +1,6 @@
 """Where a variable's fitted curve turns, and whether its slope changes sign within the data."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ def curved_terms(surface: Surface, variable: str) -> tuple[str, ...]:
     """The variable's polys and splines that fit clearly better than a straight line would."""
     analysis = surface.analysis
     encoding = surface.encoding
-    if analysis.std_errors.kind is None or not analysis.submodels.has_constant:
+    if not (analysis.has_tests and analysis.submodels.has_constant):
         return ()
     curves = [term[0] for term in encoding.terms if len(term) == 1 and term[0].width > 1]
     own = [curve for curve in curves if curve.inner == Factor(variable)]
@@ -104,12 +105,9 @@ def turns(surface: Surface, points: Points, variable: str) -> tuple[Turn, ...]:
     is_rising = slopes[has_sign] > 0
     found = []
     for at in np.flatnonzero(is_rising[:-1] != is_rising[1:]):
-        bracket = grid[at : at + 2]
-        for _ in range(REFINEMENTS):
-            finer = np.linspace(bracket[0], bracket[1], GRID)
-            crossed = max(1, int(np.argmax((slopes_at(finer) > 0) != is_rising[at])))
-            bracket = finer[crossed - 1 : crossed + 1]
-        found.append(Turn(at=float(bracket.mean()), is_peak=bool(is_rising[at]), is_clear=False))
+        is_peak = bool(is_rising[at])
+        place = _narrowed(slopes_at, grid[at : at + 2], is_peak=is_peak)
+        found.append(Turn(at=place, is_peak=is_peak, is_clear=False))
     if not found:
         return ()
     has_clear_slope = _stretches_with_clear_slope(surface, points, others, variable, found)
@@ -123,6 +121,16 @@ def turns(surface: Surface, points: Points, variable: str) -> tuple[Turn, ...]:
         for at, turn in enumerate(found)
         if is_estimable[at]
     )
+
+
+def _narrowed(slopes_at: Callable[[Floats], Floats], bracket: Floats, *, is_peak: bool) -> float:
+    """Where the slope changes its sign, between these two values."""
+    for _ in range(REFINEMENTS):
+        finer = np.linspace(bracket[0], bracket[1], GRID)
+        is_past_turn = (slopes_at(finer) > 0) != is_peak
+        crossed = max(1, int(np.argmax(is_past_turn)))
+        bracket = finer[crossed - 1 : crossed + 1]
+    return float(bracket.mean())
 
 
 def _stretches_with_clear_slope(

@@ -76,10 +76,12 @@ def describe_variable(
 
 def _lacks_a_sign(as_fitted: AsFitted) -> bool:
     """Whether it would be given a direction that the interval of its effect does not settle."""
-    amount = as_fitted.shape.amount or _amount(as_fitted.effect)
     if as_fitted.direction not in ("higher", "lower"):
         return False
-    return not amount or amount.low is None or amount.high is None or amount.low <= 0 <= amount.high
+    amount = as_fitted.shape.amount or _amount(as_fitted.effect)
+    if amount is None or amount.low is None or amount.high is None:
+        return True
+    return amount.low <= 0 <= amount.high
 
 
 def _as_far_as_evidence_goes(as_fitted: AsFitted, evidence: Evidence) -> AsFitted:
@@ -143,9 +145,8 @@ def _two_levels(surface: Surface, variable: str, levels: tuple[str, ...]) -> AsF
     if surface.encoding.is_plain(variable):
         effect = surface.average_effect(Factor(variable), sign)
         size = _size(surface, variable, effect.value if effect else 0.0)
-        as_fitted = AsFitted(
-            _direction(effect, None), Shape(amount=_amount(effect), size=size), effect
-        )
+        shape = Shape(amount=_amount(effect), size=size)
+        as_fitted = AsFitted(_direction(effect, signs=None), shape, effect)
     else:
         as_fitted = _uneven(surface, variable, Shape(), sign)
     compared_with, level = levels[::-1] if is_reversed else levels

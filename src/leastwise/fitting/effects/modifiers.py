@@ -12,7 +12,7 @@ from leastwise.shapes import Modifier
 
 LOW_AND_HIGH = np.array([0.1, 0.9])  # the quantiles of a number at which the effect is shown
 MOST_MODIFIERS = 2  # those with the most evidence
-MOST_LEVELS = 50
+MOST_LEVELS = 50  # of a partner, since each takes a pass over the sample
 LEAST_CHANGE = 0.05  # of the larger effect, to be worth a sentence
 SLACK = 1e-9  # of a unit, so that a value which is already round is not moved by its rounding
 
@@ -52,7 +52,7 @@ def _p_value(surface: Surface, terms: Collection[int]) -> float:
     is certain.
     """
     analysis = surface.analysis
-    if analysis.std_errors.kind is None:
+    if not analysis.has_tests:
         return 0.0 if analysis.has_any_slope(terms) else 1.0
     p_value = analysis.wald.test(analysis.submodels.without(terms)).p_value
     return 1.0 if p_value is None else p_value

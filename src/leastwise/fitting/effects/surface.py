@@ -20,8 +20,10 @@ from leastwise.inference.hypotheses import Combinations, Estimates
 from leastwise.shapes import Amount
 
 GRID_VALUES = 9  # of each number, where saved moments have only its range
-MOST_GRID_POINTS = 10_000
+MOST_GRID_POINTS = 10_000  # as many as a sample of real rows would have
 RARE_SHARE = 0.1  # of the rows that the average level has
+COUNT_DECIMALS = 6  # a count that was worked out from a share is whole to so many
+SAME_VARIANCE = 1e-9  # relative: a smaller difference is rounding
 
 
 class Effect(NamedTuple):
@@ -114,10 +116,10 @@ class Surface:
     def clear_signs(self, rows: Floats) -> Floats:
         """Of each change's effect, or zero if its interval holds zero. With no tests, as fitted."""
         effects = self.effects(rows)
-        is_clear = (
-            (effects.lows > 0) | (effects.highs < 0) | (self.analysis.std_errors.kind is None)
-        )
-        return np.where(is_clear & self.is_estimable(rows), np.sign(effects.values), 0.0)
+        is_clear = self.is_estimable(rows)
+        if self.analysis.has_tests:
+            is_clear &= (effects.lows > 0) | (effects.highs < 0)
+        return np.where(is_clear, np.sign(effects.values), 0.0)
 
     def effect(self, change: Floats) -> Effect | None:
         """The effect of one change, or None if the data do not determine it."""
@@ -158,9 +160,9 @@ class Surface:
     def level_weights(self, variable: str) -> Floats:
         """Each level's share of the training rows."""
         counts = self._training.levels[variable,]
-        by_frequency = self.analysis.data.by_frequency
+        sizes = counts.weight if self.analysis.data.by_frequency else counts.rows
         weights = np.zeros(len(self.encoding.levels[variable]))
-        for (name,), count in (counts.weight if by_frequency else counts.rows).items():
+        for (name,), count in sizes.items():
             weights[self.encoding.code(variable, name)] += count
         return weights / weights.sum()
 
@@ -171,7 +173,7 @@ class Surface:
         """
         rows = self.level_weights(variable) * self._estimate.moments.rows
         for least in (max(FEWEST_ROWS, RARE_SHARE * rows.mean()), FEWEST_ROWS):
-            common = np.flatnonzero(rows.round(6) >= least)
+            common = np.flatnonzero(rows.round(COUNT_DECIMALS) >= least)
             if len(common) > 1:
                 return common
         return np.arange(len(rows))
@@ -190,13 +192,13 @@ class Surface:
         if found is None:
             return False
         mean, deviation = found
-        return math.isclose(deviation**2, mean * (1 - mean), rel_tol=1e-9)
+        return math.isclose(deviation**2, mean * (1 - mean), rel_tol=SAME_VARIANCE)
 
     def _mean_and_deviation(self, variable: str) -> tuple[float, float] | None:
         """From the moments if the number is a term, and otherwise from the sampled rows."""
         column = self._own_columns.get(variable)
         if column is not None:
-            return float(self._means[column]), float(self._deviations[column])
+            return float(self._means[column]), float(self.analysis.column_deviations[column])
         if self._measured is None:
             return None
         points = self._measured.points
@@ -227,7 +229,3 @@ class Surface:
     @cached_property
     def _means(self) -> Floats:
         return rounded(self._estimate.all_moments.mean)[:-1]
-
-    @cached_property
-    def _deviations(self) -> Floats:
-        return self.analysis.column_deviations

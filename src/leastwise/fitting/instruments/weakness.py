@@ -1,40 +1,13 @@
-"""What an instrumented fit may claim, given the strength and agreement of its instruments."""
+"""The tests and intervals that an instrumented fit may give, if its instruments are weak."""
 
 from dataclasses import replace
 
 from leastwise.core.arrays import Floats
 from leastwise.core.double_double import rounded
-from leastwise.diagnostics.instruments import (
-    check_agreement,
-    check_strength,
-    check_uninstrumented,
-    unchecked_note,
-)
 from leastwise.fitting.analysis import Analysis
 from leastwise.inference.hypotheses import FTest
 from leastwise.inference.instruments.projected_wald import AllowedSlopes, ProjectedWald
 from leastwise.results import Summary
-
-NEED_STRENGTH = ("outliers", "collinearity")  # findings that a wild estimate would make up
-
-
-def with_instrument_findings(summary: Summary, analysis: Analysis) -> Summary:
-    """The warnings about the instruments come first, since all else rests on them."""
-    tests = summary.instrument_tests
-    weakness = []
-    if summary.statistics.get("residual_std_error"):
-        weakness = list(check_strength(summary.first_stage, tests, summary.confidence))
-    are_weak = bool(weakness)
-    findings = [
-        *weakness,
-        *check_agreement(tests, are_weak=are_weak),
-        *check_uninstrumented(analysis.design),
-        *(one for one in summary.findings if not (are_weak and one.kind in NEED_STRENGTH)),
-    ]
-    if analysis.first_look and analysis.first_look.is_checked:
-        has_effects = bool(analysis.design.absorbed)
-        findings.append(unchecked_note(are_weak=are_weak, has_effects=has_effects))
-    return replace(summary, findings=findings)
 
 
 def allowing_for_weakness(analysis: Analysis, summary: Summary) -> Analysis:

@@ -11,9 +11,10 @@ from leastwise.core.rows import BLOCK_CELLS, stretches
 from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.errors import LeastwiseError
 from leastwise.fits_result import FitsResult
-from leastwise.fitting.exposure import (
+from leastwise.fitting.telling_rows import (
     LARGEST_GROUP,
     LEAST_FREEDOM_FOR_GROUPS,
+    LEAST_IN_GROUP,
     ROUNDING,
     TELLING_LEVERAGE,
 )
@@ -96,13 +97,15 @@ class _Search:
             if some.weights is not None:
                 whitened *= np.sqrt(some.weights)[:, None]
             leverages[cut] = np.einsum("ij,ij->i", whitened, whitened)
-            is_lever = leverages[cut] > 1 / LARGEST_GROUP - ROUNDING
+            is_lever = leverages[cut] > LEAST_IN_GROUP
             levers.append(whitened[is_lever])
             owners.append(own[is_lever])
             filling, columns = np.nonzero(features[:, : block.sparse_width])
             np.add.at(level_rows, (own[filling], columns), 1)
         leverage_sums = np.bincount(fits[rows], leverages, minlength=count)
-        return _Found(leverage_sums, level_rows, levers, owners)
+        return _Found(
+            leverage_sums=leverage_sums, level_rows=level_rows, levers=levers, owners=owners
+        )
 
 
 def _with_shared_combinations(levers: Floats, owners: Integers) -> Integers:

@@ -13,8 +13,8 @@ from leastwise.design.opening import open_and_specify
 from leastwise.design.rare_columns import combination_rows
 from leastwise.design.specification import Specification
 from leastwise.design.terms import key_name, numeric_width
-from leastwise.design.training_summary import far_limits
 from leastwise.errors import OptionError
+from leastwise.fitting.data.records import limits_of
 from leastwise.options import ManyOptions
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import fuse_passes
@@ -85,7 +85,6 @@ def shared_design(dataset: Dataset, encoder: FittedEncoder) -> Design:
     coded = coded_columns(encoding, intercept, baselines, absorbed=())
     needed = [*encoding.variables, *roles.by]
     column_types = {column: dataset.reader.column_types[column] for column in needed}
-    ranges = encoder.summary.ranges
     return Design(
         encoding=encoding,
         column_types=column_types,
@@ -93,7 +92,7 @@ def shared_design(dataset: Dataset, encoder: FittedEncoder) -> Design:
         baselines=baselines,
         matrix_columns=tuple(column for column in coded if column not in unseen),
         unseen=tuple(sorted(unseen)),
-        limits={name: far_limits(ranges[name]) for name in ranges if name in column_types},
+        limits=limits_of(encoder, column_types),
         weights=roles.weights if options.weight_kind == "precision" else None,
         na=options.na,
         declared=encoder.declared,
@@ -109,15 +108,7 @@ def _unseen_columns(encoder: FittedEncoder) -> set[int]:
         if not encoding.is_numeric(term):
             filled = combination_rows(term, encoder)
             width = numeric_width(term)
-            unseen.update(one for at, one in enumerate(columns) if at - at % width not in filled)
+            for start in range(0, len(columns), width):  # of each combination's own columns
+                if start not in filled:
+                    unseen.update(columns[start : start + width])
     return unseen
-
-
-def row_counts(encoder: FittedEncoder) -> dict[str, int]:
-    summary = encoder.summary
-    return {"read": summary.read, "used": summary.used, "dropped": summary.read - summary.used}
-
-
-def weights_record(dataset: Dataset) -> dict[str, str] | None:
-    column = dataset.specification.roles.weights
-    return None if column is None else {"column": column, "kind": dataset.options.weight_kind}

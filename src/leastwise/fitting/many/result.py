@@ -9,8 +9,8 @@ from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.model_matrix import Design
 from leastwise.fits_result import NO_ESTIMATES, FitsResult, Shortfall
+from leastwise.fitting.data.records import row_counts, weights_record
 from leastwise.fitting.many.baselines import Baselines
-from leastwise.fitting.many.reading import row_counts, weights_record
 from leastwise.options import ManyOptions
 from leastwise.solvers.stacks.fits import SmallFits, Status
 
@@ -52,7 +52,7 @@ def result_of(
         row_counts=row_counts(encoder),
         findings=data_findings(dataset, encoder),
         confidence=options.confidence,
-        weights=weights_record(dataset),
+        weights=weights_record(dataset.specification.roles.weights, dataset.options.weight_kind),
         ridge_strength=options.strength,
         where=options.where,
     )
@@ -63,7 +63,10 @@ def _in_place_of_sums(fits: SmallFits, *, has_errors: bool) -> tuple[Floats, Flo
     fits.total_sums[fits.total_sums <= 0] = np.nan
     unexplained = np.divide(fits.residual_sums, fits.total_sums, out=fits.total_sums)
     r_squared = np.subtract(1, unexplained, out=unexplained)
-    fits.residual_sums[fits.degrees_of_freedom <= 0 if has_errors else slice(None)] = np.nan
+    if has_errors:
+        fits.residual_sums[fits.degrees_of_freedom <= 0] = np.nan
+    else:
+        fits.residual_sums.fill(np.nan)
     variances = np.divide(fits.residual_sums, fits.degrees_of_freedom, out=fits.residual_sums)
     return r_squared, np.sqrt(variances, out=variances)
 

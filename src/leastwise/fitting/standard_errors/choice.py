@@ -4,8 +4,6 @@ A kind that is asked for gives the textbook's figures. One that "auto" chooses h
 adjusted, so that they keep their level.
 """
 
-from dataclasses import replace
-
 from leastwise.design.dataset import Dataset
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate
@@ -13,8 +11,8 @@ from leastwise.fitting.first_look import FirstLook
 from leastwise.fitting.standard_errors.classical_doubts import (
     is_mildly_autocorrelated,
     shares_noise_within_times,
-    understates_variance,
 )
+from leastwise.fitting.standard_errors.least_squares import LeastSquaresRules
 from leastwise.fitting.standard_errors.records import Agreed, StandardErrors
 from leastwise.fitting.standard_errors.sandwiches import with_sandwich
 from leastwise.inference.estimating_equations import EstimatingEquations
@@ -35,11 +33,8 @@ def choose_standard_errors(
     if first_look is None or data.dataset is None:  # the other kinds need the rows
         return StandardErrors("classical", equations)
     dataset = data.dataset
-    in_time = first_look
-    if estimate.loss:
-        from leastwise.fitting.standard_errors.by_loss import with_scores_in_time
-
-        in_time = with_scores_in_time(first_look, equations)
+    rules = _rules_for(estimate, equations, first_look)
+    in_time = rules.look_in_time()
     choice = Agreed(kind=options.std_errors, shared_by=None, units=())
     if options.std_errors == "auto":
         choice = agreed or _panel_structure(dataset, estimate, equations, in_time, options)
@@ -49,21 +44,25 @@ def choose_standard_errors(
     kind = (
         choice.kind
         or _kind_for_related_rows(equations, in_time, options, bool(columns))
-        or _kind_for_independent_rows(estimate, equations, first_look)
+        or (rules.kind_for_independent_rows() if equations.noise_variance else "classical")
     )
     chosen = StandardErrors(kind, equations, shared_by=choice.shared_by, units=choice.units)
-    if estimate.loss:
-        from leastwise.fitting.standard_errors.by_loss import loss_parts
-
-        is_automatic = options.std_errors == "auto" and options.lags is None
-        sandwiched, thin, obstacle = loss_parts(
-            kind, equations, first_look, is_automatic=is_automatic
-        )
-        chosen = replace(chosen, sandwiched=sandwiched, thin=thin, obstacle=obstacle)
+    is_automatic = options.std_errors == "auto" and options.lags is None
+    chosen = rules.completed(chosen, is_automatic=is_automatic)
     has_meat = chosen.sandwiched is not None and chosen.sandwiched.meat is not None
     if kind == "classical" or equations.classical is None or has_meat:
         return chosen
     return with_sandwich(chosen, dataset, estimate, in_time, columns, options)
+
+
+def _rules_for(
+    estimate: Estimate, equations: EstimatingEquations, first_look: FirstLook
+) -> LeastSquaresRules:
+    if estimate.loss is None:
+        return LeastSquaresRules(estimate, equations, first_look)
+    from leastwise.fitting.standard_errors.by_loss import LossRules
+
+    return LossRules(estimate, equations, first_look)
 
 
 def _named_clusters(dataset: Dataset) -> tuple[str, ...]:
@@ -116,24 +115,9 @@ def _kind_for_related_rows(
         return "cluster"
     if not equations.noise_variance:
         return None
-    if first_look.clock and is_mildly_autocorrelated(
-        first_look.autocorrelation, first_look.residuals
-    ):
+    residuals = first_look.residuals
+    if first_look.clock and is_mildly_autocorrelated(first_look.autocorrelation, residuals):
         return "hac"
-    if shares_noise_within_times(first_look.residuals):
+    if shares_noise_within_times(residuals):
         return "cluster"
     return None
-
-
-def _kind_for_independent_rows(
-    estimate: Estimate, equations: EstimatingEquations, first_look: FirstLook
-) -> str:
-    if not equations.noise_variance:
-        return "classical"
-    if estimate.loss:
-        from leastwise.fitting.standard_errors.by_loss import kind_for_independent_rows
-
-        return kind_for_independent_rows(estimate, equations, first_look)
-    if first_look.heteroscedasticity or understates_variance(estimate, first_look.residuals):
-        return "hc3"
-    return "classical"

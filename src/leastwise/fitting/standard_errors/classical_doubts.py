@@ -85,9 +85,8 @@ def understates_variance(
     if is_whole and (in_effects[_rests_on_few(in_effects)] @ squares > HARMFUL_RATIO).any():
         return True
 
-    toward_tails = [
-        _toward_tail(values) for values, *more in effects if not more and _is_skewed(values)
-    ]
+    single_columns = (effect[0] for effect in effects if len(effect) == 1)
+    toward_tails = [_toward_tail(column) for column in single_columns if _is_skewed(column)]
     at_levels = sample.block.features()[:, _levels(estimate)][rows].T
     others = [*toward_tails, *at_levels]
     shares = _as_shares([*in_effects, *others]) if others else in_effects

@@ -33,6 +33,8 @@ class Agreed(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class StandardErrors:
+    """A kind of standard error, with all that its covariance takes but the rows' own sums."""
+
     kind: str | None = None  # None after a penalty, or short of the optimum
     equations: EstimatingEquations | None = None
     sandwich: Sandwich | None = None  # None if the rows need not be read again
@@ -136,8 +138,7 @@ def most_cautious(given: Sequence[StandardErrors]) -> Agreed:
 
     A panel's noise is taken to be shared in every way that any of the models found.
     """
-    kinds = (errors.kind for errors in given)
-    kind = max(kinds, key=lambda kind: BY_CAUTION.index(kind) if kind in BY_CAUTION else -1)
+    kind = max((errors.kind for errors in given), key=_caution)
     ways = {errors.shared_by for errors in given if errors.shared_by}
     units = dict.fromkeys(column for errors in given for column in errors.units)
     return Agreed(
@@ -145,3 +146,8 @@ def most_cautious(given: Sequence[StandardErrors]) -> Agreed:
         shared_by="both" if len(ways) > 1 else next(iter(ways), None),
         units=tuple(units)[:MOST_WAYS],
     )
+
+
+def _caution(kind: str | None) -> int:
+    """Any other kind was asked for, so that all the models have it."""
+    return BY_CAUTION.index(kind) if kind in BY_CAUTION else -1

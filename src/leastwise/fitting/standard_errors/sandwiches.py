@@ -12,7 +12,7 @@ from leastwise.design.dataset import Dataset
 from leastwise.errors import OptionError
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.first_look import FirstLook
-from leastwise.fitting.standard_errors.kinds import CLUSTERED, MOST_WAYS
+from leastwise.fitting.standard_errors.kinds import CLUSTERED, MOST_WAYS, NEED_LEVERAGES
 from leastwise.fitting.standard_errors.records import StandardErrors
 from leastwise.options import ModelOptions
 from leastwise.tables.time_order import is_in_order
@@ -75,7 +75,7 @@ def _heteroscedastic(
     assert equations
     kind = chosen.kind
     absorbed = _absorbed_levels(dataset)
-    if kind in ("hc2", "hc3") and len(absorbed) > 1:
+    if kind in NEED_LEVERAGES and len(absorbed) > 1:
         if not is_automatic:
             raise OptionError(
                 f"{kind} needs each row's leverage, which is not known with several absorbed "
@@ -88,7 +88,7 @@ def _heteroscedastic(
         adjusts_tests=is_automatic,
         absorbed=absorbed,
     )
-    keys = dataset.formula.absorbed if kind in ("hc2", "hc3") else ()
+    keys = dataset.formula.absorbed if kind in NEED_LEVERAGES else ()
     return replace(chosen, kind=kind, sandwich=sandwich, keys=tuple(keys))
 
 

@@ -6,6 +6,7 @@ from leastwise.figures import Metrics
 from leastwise.findings import Finding
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.data.protocol import absorption_of
+from leastwise.fitting.data.records import row_counts, weights_record
 from leastwise.fitting.summary.coefficients import coefficient_table
 from leastwise.fitting.summary.metrics import metric_table
 from leastwise.fitting.summary.statistics import how_errors_were_made, how_examined, whole_fit
@@ -49,26 +50,24 @@ def summarise_briefly(
     """The coefficients and the figures of the whole, which is all that a comparison shows."""
     data = analysis.data
     estimate = analysis.estimate
-    rows = data.encoder.summary
     summary = Summary(
-        rows={"read": rows.read, "used": rows.used, "dropped": rows.read - rows.used},
+        rows=row_counts(data.encoder),
         coefficients=coefficient_table(analysis, options.confidence),
         metrics=metrics,
         findings=findings,
         confidence=options.confidence,
         std_errors=analysis.std_errors.kind,
         statistics=whole_fit(analysis) | how_errors_were_made(analysis),
-        weights={"column": data.weights, "kind": data.weight_kind} if data.weights else None,
+        weights=weights_record(data.weights, data.weight_kind),
         penalty=estimate.penalty,
         descent=estimate.descent,
         where=data.where,
         loss=estimate.loss,
     )
     if estimate.instrumented:
-        from leastwise.fitting.instruments.weakness import with_instrument_findings
-        from leastwise.fitting.summary.instruments import with_instrument_tests
+        from leastwise.fitting.summary.instruments import with_instruments
 
-        summary = with_instrument_findings(with_instrument_tests(summary, analysis), analysis)
+        summary = with_instruments(summary, analysis)
     result = Result(
         design=estimate.design,
         intercept=estimate.coefficients.intercept,

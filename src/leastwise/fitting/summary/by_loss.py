@@ -56,7 +56,7 @@ def _tested(analysis: Analysis, explained: Explained) -> Statistics:
         return Statistics()
     freedom = max(equations.degrees_of_freedom, 0)
     statistics = Statistics(degrees_of_freedom=freedom, f_value=None, f_p_value=None)
-    every_term = analysis.submodels.without(range(len(analysis.design.term_names)))
+    every_term = analysis.submodels.without_any_term()
     if analysis.covariance and len(every_term):
         test = analysis.wald.test(every_term)
         statistics["f_value"] = test.f_value

@@ -25,10 +25,8 @@ def whole_fit(analysis: Analysis) -> Statistics:
         variance = equations.residual_sum / freedom
         residual_std_error = variance**0.5
         if overall := analysis.overall_sum_of_squares:
-            total_variance = overall / (
-                equations.observations - int(analysis.submodels.has_constant)
-            )
-            adjusted_r_squared = 1 - variance / total_variance
+            total_freedom = equations.observations - int(analysis.submodels.has_constant)
+            adjusted_r_squared = 1 - variance / (overall / total_freedom)
     test = _overall_test(analysis, equations, total)
     statistics = Statistics(
         degrees_of_freedom=max(freedom, 0),
@@ -84,8 +82,7 @@ def _next_period_inflation(analysis: Analysis) -> float | None:
 
 def _overall_test(analysis: Analysis, equations: EstimatingEquations, total: float) -> FTest:
     """That nothing is needed but a constant, or the absorbed effects."""
-    every_term = range(len(analysis.design.term_names))
-    hypothesis = analysis.submodels.without(every_term)
+    hypothesis = analysis.submodels.without_any_term()
     tested = len(hypothesis)
     residual_sum = equations.residual_sum
     if not (analysis.covariance and residual_sum and tested):

@@ -8,7 +8,7 @@ from leastwise.results import TermSummary, VariableRow
 def term_table(analysis: Analysis, variables: list[VariableRow]) -> list[TermSummary]:
     """Each term is tested after all the others but the products that contain it."""
     design = analysis.design
-    if analysis.std_errors.kind is None or not analysis.estimate.kept.any():
+    if not (analysis.has_tests and analysis.estimate.kept.any()):
         return []
     encoding = design.encoding
     sole_variables = {}  # of the terms that are all there is of one variable

@@ -40,9 +40,8 @@ def fit_with_rounds(method: Method, data: TrainingData) -> Estimate:
     if estimate.design.absorbed:
         return replace(estimate, fold_fits={})
     encoding = estimate.design.encoding
-    is_comparable = not encoding.target.is_learned or is_only_scaled(
-        encoding.target, data.intercept
-    )
+    target = encoding.target
+    is_comparable = not target.is_learned or is_only_scaled(target, data.intercept)
     if not (is_comparable and learned_bases(encoding)):
         return estimate
     return replace(estimate, relearned=_relearn(method, data, estimate))
@@ -55,7 +54,10 @@ def _rounds(fits: dict[int, FoldFit]) -> list[Round]:
 
 
 def must_relearn(dataset: Dataset, estimate: Estimate) -> bool:
-    """Least squares predicts alike in any coordinates, so a fold's own would change nothing."""
+    """Whether each round must learn its own columns.
+
+    Not if only their coordinates would differ, since plain least squares predicts alike in any.
+    """
     is_plain = estimate.penalty is None and not dataset.options.positive
     return dataset.learns_numbers and not (is_plain and dataset.learns_only_coordinates)
 

@@ -38,11 +38,12 @@ def measure_generalisation(
         training = _fitted_error(data.folds, dict.fromkeys(filled, whole))
         held_out = _fitted_error(folds, fits)
     is_better = held_out.squared_error < held_out.baseline_error
+    if is_better:  # but perhaps by chance
+        is_better = beats_mean(_departures(data, folds, fits), splitter.has_related_rows)
     return Generalisation(
         training=training,
         held_out=held_out,
-        beats_mean=is_better
-        and beats_mean(_departures(data, folds, fits), splitter.has_related_rows),
+        beats_mean=is_better,
         in_time=splitter.time is not None,
     )
 

@@ -15,7 +15,15 @@ from leastwise.core.weights import precisions_of
 from leastwise.design.dataset import Dataset
 from leastwise.design.row_filter import RowFilter, training_rows
 from leastwise.errors import LeastwiseError
+from leastwise.fitting.estimate import Estimate
+from leastwise.fitting.telling_rows import (
+    LARGEST_GROUP,
+    LEAST_FREEDOM_FOR_GROUPS,
+    ROUNDING,
+    TELLING_LEVERAGE,
+)
 from leastwise.inference.covariance import Covariance
+from leastwise.inference.estimating_equations import least_squares_bread
 from leastwise.parallel.dask_tasks import connected
 from leastwise.postfit.absorbed import for_workers, precision_of
 from leastwise.postfit.absorbed.rows import RowEffects
@@ -24,7 +32,6 @@ from leastwise.tables.table import Chunk
 
 # Four rows that stand out from the other four of their level have an eighth each.
 LEAST_LEVERAGE = 0.1
-ROUNDING = 1e-6  # of an eigenvalue of M, which is at most 1
 
 
 class Levers(NamedTuple):
@@ -53,7 +60,29 @@ class Hats(NamedTuple):
         return float(np.linalg.eigvalsh(basis.T @ self.of_slopes[among] @ basis).max(initial=0))
 
 
-def hats_of(
+def may_single_out_rows(
+    estimate: Estimate, result: Result, dataset: Dataset | None, rare: frozenset[int]
+) -> bool:
+    """Whether the slopes single out a row or a few, or the rows are not there to tell."""
+    if not estimate.kept.any():
+        return False
+    assert estimate.factorisation
+    moments = estimate.moments
+    bread = least_squares_bread(moments, estimate.factorisation, True, moments.rows)
+    hats = _hats_of(result, dataset, bread, rare) if dataset else None
+    if hats is None:
+        return True
+    has_room = result.summary.statistics["degrees_of_freedom"] >= LEAST_FREEDOM_FOR_GROUPS
+    for row, hat in enumerate(hats.of_slopes + hats.of_effects):
+        if hats.share_to_themselves(np.array([row])) >= TELLING_LEVERAGE:
+            return True
+        group = np.argsort(-np.abs(hat))[:LARGEST_GROUP]
+        if has_room and hats.share_to_themselves(group) > 1 - ROUNDING:
+            return True
+    return False
+
+
+def _hats_of(
     result: Result, dataset: Dataset, bread: Covariance, rare: frozenset[int]
 ) -> Hats | None:
     """In one read, apart from rows that fill a rare column. None if they cannot be worked out."""
@@ -77,10 +106,8 @@ def hats_of(
     precision = precision_of(result)
     if precision is None:
         return None
-    of_effects = precision.covariances(list(levers.codes.T)) * np.outer(
-        levers.scales, levers.scales
-    )
-    return Hats(of_slopes=of_slopes, of_effects=of_effects)
+    unscaled = precision.covariances(list(levers.codes.T))
+    return Hats(of_slopes=of_slopes, of_effects=unscaled * np.outer(levers.scales, levers.scales))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

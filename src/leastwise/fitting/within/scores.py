@@ -44,9 +44,8 @@ class Scores:
 
         errors = predictions.of_model
         with np.errstate(all="ignore"):
-            leaves_nothing = weights @ predictions.of_effects**2 <= ROUNDING * (
-                weights @ predictions.of_mean**2
-            )
+            left_by_mean = weights @ predictions.of_mean**2
+            leaves_nothing = weights @ predictions.of_effects**2 <= ROUNDING * left_by_mean
             in_own_units = share_explained(errors, predictions.of_effects)
             as_fitted = share_explained(predictions.fitted_of_model, predictions.fitted_of_effects)
             metrics = Metrics(

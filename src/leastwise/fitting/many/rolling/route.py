@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Mask
 from leastwise.core.windows.bounds import Windows
 from leastwise.design.dataset import Dataset
 from leastwise.design.encoder import FittedEncoder
@@ -170,7 +170,7 @@ def _has_any(is_at_levels: Mask, windows: Windows) -> Mask:
 
 
 def _in_table_order(fits: SmallFits, order: Order) -> SmallFits:
-    def unsorted(name: str, figures: Floats) -> Floats:
-        return order.unsorted(figures, {"rows": 0, "statuses": Status.NO_ROWS}.get(name, np.nan))
-
-    return SmallFits(*map(unsorted, fits._fields, fits))
+    """A row that has no place in the order gets no rows, and NaN for every other figure."""
+    fills = {"rows": 0, "statuses": Status.NO_ROWS}
+    by_name = fits._asdict().items()
+    return SmallFits(*(order.unsorted(values, fills.get(name, np.nan)) for name, values in by_name))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.core.blocks import Block
-from leastwise.core.factorisation import Factorisation, factorise, is_constant
+from leastwise.core.factorisation import Factorisation, factorise
 from leastwise.core.losses import Bisquare
 from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import Pass, with_enough_precision
@@ -75,11 +75,7 @@ def _fitted_values(
     combination = np.append(estimate.slopes, 0.0)
     of_fitted = moments.extended(combination[None]).select([*range(count), count + 1])
     factorisation = factorise(of_fitted if estimate.design.intercept else of_fitted.about_zero())
-    fitted = of_fitted.select([count])
-    if not Submodels(estimate).has_constant:
-        fitted = fitted.about_zero()
-    variation = 0.0 if is_constant(fitted)[0] else float(fitted.sums_of_squares[0])
-    return of_fitted, factorisation, variation
+    return of_fitted, factorisation, Submodels(estimate).total_sum_of_squares(of_fitted)
 
 
 def _reweighted(block: Block, scoring: Scoring) -> Block:

@@ -24,9 +24,8 @@ from leastwise.support.wording import counted, figure
 MEDIAN = 0.5
 QUARTILE = 0.25  # a quantile nearer the middle is short of rows only if the whole fit is
 
-# With fewer rows beyond it than this, in all or for each coefficient, a fit follows single rows.
-FEWEST_BEYOND = 10
-FEWEST_BEYOND_PER_COEFFICIENT = 2
+FEWEST_BEYOND = 10  # with fewer rows beyond it, a fit follows single rows
+FEWEST_BEYOND_PER_COEFFICIENT = 2  # likewise
 SLACK = 1 + 1e-9  # since 1 − 0.9 is a little less than a tenth
 
 

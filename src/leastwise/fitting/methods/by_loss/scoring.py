@@ -72,7 +72,8 @@ class ScoreFolds:
         of_constant = block.targets[:, 0] - level
         sizes = np.abs(of_constant)
         is_level = sizes <= ON_THE_FIT * abs(level)
-        of_constant[is_level] = sizes[is_level] = 0.0
+        of_constant[is_level] = 0.0
+        sizes[is_level] = 0.0
         model, model_losses = self._misses(block, of_model)
         constant, gains = self._misses(block, of_constant)
         gains -= model_losses

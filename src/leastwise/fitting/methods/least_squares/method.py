@@ -14,7 +14,6 @@ from leastwise.core.moments import ColumnMoments, merge_all
 from leastwise.core.passes import NeedsPrecision
 from leastwise.design.folds.splits import DEFAULT_FOLDS, plain_splitter
 from leastwise.design.model_matrix import Design
-from leastwise.design.training_summary import far_limits
 from leastwise.diagnostics.redundancy import check_redundancy
 from leastwise.figures import PenaltyRecord
 from leastwise.findings import Finding, note
@@ -24,6 +23,7 @@ from leastwise.fitting.data.protocol import (
     absorbed_terms,
     observations,
 )
+from leastwise.fitting.data.records import limits_of
 from leastwise.fitting.estimate import Estimate, FoldFit
 from leastwise.fitting.methods.least_squares.problem import (
     LeastSquaresProblem,
@@ -186,7 +186,6 @@ def _fit_folds(tuner: Tuner, folds: Sequence[ColumnMoments]) -> dict[int, FoldFi
 
 def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
     optimum = exact_fits.optimum
-    ranges = data.encoder.summary.ranges
     precisions = None if data.by_frequency else data.weights
     mean_weight = optimum.moments.total_weight / observations(data, optimum.moments)
     return Design(
@@ -196,7 +195,7 @@ def _design(data: TrainingData, exact_fits: ExactFits) -> Design:
         baselines=exact_fits.problem.baselines,
         matrix_columns=tuple(optimum.matrix_columns),
         unseen=tuple(np.flatnonzero(optimum.coefficients.unseen).tolist()),
-        limits={name: far_limits(ranges[name]) for name in ranges if name in data.column_types},
+        limits=limits_of(data.encoder, data.column_types),
         weights=precisions,
         typical_weight=mean_weight if precisions else 1.0,
         na=data.na,

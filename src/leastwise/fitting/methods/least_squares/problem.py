@@ -59,6 +59,8 @@ class Restricted(NamedTuple):
 
 
 class Optimum(NamedTuple):
+    """The solution for one set of training rows, at one strength."""
+
     coefficients: Coefficients
     matrix_columns: list[int]  # those that have a slope
     moments: ColumnMoments  # of those columns, and the target

@@ -19,15 +19,17 @@ from leastwise.fitting.validation.rounds import Round, fold_plan
 from leastwise.solvers.held_out import Curve, held_out_errors
 from leastwise.solvers.solution import Solution
 
-GRID_SIZE = 100
+GRID_SIZE = 100  # strengths, as in glmnet
 STRONGEST_RIDGE = 1e3  # leaves almost nothing of a standardised slope
-WEAKEST_RIDGE = 1e-7
+WEAKEST_RIDGE = 1e-7  # leaves almost all of one
 LASSO_SPAN = 1e-4  # the weakest strength over the strongest, as in glmnet
 WIDE_LASSO_SPAN = 1e-2  # with more columns than rows
 MOST_TRACED = 50  # terms whose paths are kept for the chart
 
 
 class Tuner:
+    """Gives the strength for any set of folds: the user's own, or that of least held-out error."""
+
     def __init__(
         self, problem: LeastSquaresProblem, folds: Sequence[ColumnMoments], splitter: Splitter
     ) -> None:
