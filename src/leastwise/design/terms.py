@@ -133,6 +133,11 @@ class Factor:
         return self.steps[-1].width if self.steps else 1
 
     @property
+    def is_curve(self) -> bool:
+        """Whether it is a poly or a spline, to which a formula can apply nothing more."""
+        return bool(self.steps) and self.steps[-1].function in CURVES
+
+    @property
     def is_learned(self) -> bool:
         """Whether its values depend on the training rows."""
         return any(step.fitted or step.learns_basis for step in self.every_step())

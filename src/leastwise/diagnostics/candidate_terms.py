@@ -90,7 +90,7 @@ def curves(
 ) -> list[Candidate]:
     """`ranges` are those of the training rows."""
     positive = {column for column, values in ranges.items() if values.low > 0}
-    numbers = [one for one in effects if not one.is_category and one.factor.width == 1]
+    numbers = [one for one in effects if not (one.is_category or one.factor.is_curve)]
     return [
         Candidate(
             term=curve.term,
