@@ -41,6 +41,22 @@ def test_formulas_span_what_statsmodels_fits(ours, theirs):
     assert_allclose(model.predict(FRAME).prediction, reference.fittedvalues, rtol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("rest", "has_intercept"),  # as R's terms() has it
+    [
+        ("- (1)", False),
+        ("- (area + 1)", False),
+        ("- (area - 1)", True),
+        ("- 1 - (area + 0)", True),
+        ("- (area - (1))", True),
+        ("- (area) - 1", False),
+    ],
+)
+def test_a_minus_applies_to_an_intercept_in_brackets(rest, has_intercept):
+    expected = ["(intercept)", "price"] if has_intercept else ["price"]
+    assert terms(lw.fit(FRAME, f"y ~ price {rest}")) == expected
+
+
 def test_names_and_baselines():
     model = lw.fit(
         FRAME.rename(columns={"area": "floor m²"}),

@@ -23,7 +23,7 @@ from leastwise.design.parsing.expansion import Expansion
 from leastwise.design.parsing.expression import ExpressionParser
 from leastwise.design.parsing.term_calls import Categories, TermCalls
 from leastwise.design.parsing.tokens import TokenStream
-from leastwise.design.terms import CURVES, Factor, Key, Term, columns_of, factors_of, term_name
+from leastwise.design.terms import Factor, Key, Term, columns_of, factors_of, term_name
 from leastwise.errors import OptionError
 from leastwise.support.wording import quoted
 
@@ -130,6 +130,7 @@ class _Parser:
         self.calls = TermCalls(self.expressions, becomes_category)
         self.expansion = Expansion(tokens)
         self.is_after_bar = False
+        self.is_removing = False  # whether an odd number of minus signs apply to what comes next
 
     def formula(self) -> Formula:
         self.target = self.expressions.target()
@@ -183,16 +184,24 @@ class _Parser:
                 if self.is_after_bar:
                     self.tokens.fail("the intercept is kept or removed before the |")
                 signed = sign + self.tokens.advance().text
-                self.intercept = signed in ("+1", "-0")
+                keeps_intercept = signed in ("+1", "-0")
+                self.intercept = keeps_intercept != self.is_removing
             elif sign == "+":
                 for term in self.crossing():
                     terms.setdefault(frozenset(term), term)
                 self.expansion.check_size(len(terms))
             else:
-                for term in self.crossing():
+                for term in self.removed():
                     terms.pop(frozenset(term), None)
             sign = self.tokens.take("+", "-")
         return list(terms.values())
+
+    def removed(self) -> list[Term]:
+        """What follows a minus. As in R, - (x + 1) removes the intercept too."""
+        self.is_removing = not self.is_removing
+        terms = self.crossing()
+        self.is_removing = not self.is_removing
+        return terms
 
     def crossing(self) -> list[Term]:
         terms = self.product()
@@ -213,7 +222,7 @@ class _Parser:
         if not self.tokens.take("^", "**"):
             return base
         if factor := _only_factor(base):
-            if factor.steps and factor.steps[-1].function in CURVES:
+            if factor.is_curve:
                 self.tokens.fail("a poly or a spline has several columns, so it has no power")
             return [(self.expressions.raised(factor, self.expressions.number()),)]
         return self.expansion.up_to_order(base, self.expressions.degree())
