@@ -308,10 +308,22 @@ def test_refusals(call, formula, options, problem):
         call(PANELS["balanced"], formula, **options)
 
 
-def test_a_category_with_too_many_levels_points_to_the_bar():
-    rows = pl.DataFrame({"firm": np.arange(12_000) // 2, "y": np.arange(12_000.0)})
-    with pytest.raises(lw.DataError, match=r"y ~ x \| firm"):
-        lw.fit(rows, "y ~ C(firm)")
+@pytest.mark.parametrize(
+    ("term", "key"),
+    [
+        ("C(firm)", "firm"),
+        ("C(`firm id`)", "`firm id`"),
+        ("factor(`firm id` + 1)", "factor(`firm id` + 1)"),
+    ],
+)
+def test_a_category_with_too_many_levels_points_to_the_bar(term, key):
+    firms = np.arange(12_000) // 2
+    noise = np.random.default_rng(0).normal(size=(2, 12_000))
+    rows = pl.DataFrame({"firm": firms, "firm id": firms, "x": noise[0], "y": noise[1]})
+    with pytest.raises(lw.DataError) as refusal:
+        lw.fit(rows, f"y ~ {term}")
+    assert f"as in y ~ x | {key}. " in str(refusal.value)
+    assert lw.fit(rows, f"y ~ x | {key}").coefficients["term"].to_list() == ["x"]
 
 
 # Large tables

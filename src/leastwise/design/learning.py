@@ -111,7 +111,7 @@ def _settle_category(
     case_sensitive = dataset.options.case_sensitive
     category = settle(summary.levels[(column,)], case_sensitive, dataset.by_frequency)
     if len(category.levels) > MAX_COLUMNS:
-        raise too_many_levels(column, MAX_COLUMNS)
+        raise too_many_levels((column,), dataset.reader, MAX_COLUMNS)
     asked = dataset.formula.categories.get(column)
     if asked is None or not use_asked_baseline:
         return category

@@ -9,12 +9,14 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.extents import Extent, extents
 from leastwise.core.separate_columns import SeparateColumns
+from leastwise.design.reading import derived_by
 from leastwise.design.row_filter import RowFilter, UsableRows, take_rows, training_rows
 from leastwise.design.storage import USUAL, Storage, merge_storage, of_category, of_numbers
+from leastwise.design.terms import Key, key_name
 from leastwise.errors import DataError
 from leastwise.support.wording import quoted
 from leastwise.tables.cells.values import Numbers
-from leastwise.tables.scan import merge_by_key
+from leastwise.tables.scan import Reader, merge_by_key
 from leastwise.tables.table import Chunk
 
 # Several spellings may yet turn out to be one level, so a chunk is refused only when it has this
@@ -184,7 +186,7 @@ class Summariser:
         categories = [self.row_filter.reader.levels(chunk, column) for column in columns]
         shape = [max(1, len(category.names)) for category in categories]
         if np.prod(shape, dtype=float) > SPELLINGS_PER_LEVEL * self.max_levels:
-            raise too_many_levels(":".join(columns), self.max_levels)
+            raise too_many_levels(columns, self.row_filter.reader, self.max_levels)
         row_codes = [take_rows(category.codes, training.rows) for category in categories]
         cells = np.ravel_multi_index(row_codes, shape)
         rows = np.bincount(cells)
@@ -226,10 +228,13 @@ def _extents_among(read: list[Numbers], rows: Integers | None, count: int) -> li
     return found
 
 
-def too_many_levels(name: str, limit: int) -> DataError:
+def too_many_levels(columns: Key, reader: Reader, limit: int) -> DataError:
+    """The error for a category, or for the product of several."""
+    name = key_name(columns)
+    written = derived_by(reader).in_formula(key_name(columns, in_formula=True))
     return DataError(
         f"{quoted(name)} has more than {limit:,} levels, which is the limit. "
-        f"To allow for it without a coefficient for each, absorb it, as in y ~ x | {name}. "
+        f"To allow for it without a coefficient for each, absorb it, as in y ~ x | {written}. "
         "Otherwise group its levels, or leave it out."
     )
 
