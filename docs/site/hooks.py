@@ -14,8 +14,9 @@ ROOT = Path(__file__).parents[2]
 PAGES_AT_ROOT = {"index.md": "README.md", "changelog.md": "CHANGELOG.md"}
 LINK_OUT_OF_DOCS = re.compile(r"\]\(\.\./([^)#]+)")
 CODE_IN_A_LINE = re.compile(r"(`+).+?\1")
+ONE_WORD_OF_CODE = re.compile(r"<code>([^<\s]+)</code>")
 KEYWORDS_MARK = re.compile(r"<!-- keywords of (\w+) -->")
-TABLE_HEAD = ["| Keyword | Flag | Meaning | Choices | Default |", "|---|---|---|---|---|"]
+TABLE_HEAD = ["| Keyword | Flag | Meaning | Default |", "|---|---|---|---|"]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
@@ -38,6 +39,11 @@ def on_page_markdown(markdown: str, **context: object) -> str:
     markdown = LINK_OUT_OF_DOCS.sub(r"](\1", markdown)
     markdown = CODE_IN_A_LINE.sub(_with_plain_bars, markdown)
     return KEYWORDS_MARK.sub(lambda mark: _keyword_table(getattr(options, mark[1])), markdown)
+
+
+def on_page_content(html: str, **context: object) -> str:
+    """The page with its single words of code marked, so that a table does not break them."""
+    return ONE_WORD_OF_CODE.sub(r'<code class="name">\1</code>', html)
 
 
 def _with_plain_bars(code: re.Match[str]) -> str:
@@ -67,12 +73,12 @@ def _keyword_row(entry: Field[object]) -> str:
     has_plain_default = entry.default not in (None, ())
     choices = [f"`{word!r}`" for word in declaration.words]
     if declaration.parse in (int, float):
-        choices.insert(0, "A number")
+        choices.insert(0, "a number")
+    takes = ". It takes " + " or ".join(choices)
     cells = [
         f"`{entry.name}`",
-        f"`{flag_of(entry)}`" + (", repeated" if declaration.repeats else ""),
-        meaning[0].upper() + meaning[1:],
-        ", ".join(choices),
+        f"`{flag_of(entry)}`" + (" (repeats)" if declaration.repeats else ""),
+        meaning[0].upper() + meaning[1:] + (takes if choices else ""),
         f"`{entry.default!r}`" if has_plain_default else described_default.removesuffix(")"),
     ]
     return f"| {' | '.join(cells)} |"
