@@ -235,7 +235,9 @@ def test_a_series_does_not_leak_into_its_own_lag():
     frame["t"] = np.arange(500)
     model = lw.fit(frame, "y ~ lag(y) + diff(x)", time="t")
     assert not messages(model, "leakage") + messages(model, "identity")
-    assert "diff(y) ~ diff(x)" in messages(lw.fit(frame, "y ~ x", time="t"), "trending")
+    for term in ("x", "scale(x)", "poly(x, 2, raw=TRUE)"):
+        model = lw.fit(frame, f"y ~ {term}", time="t")
+        assert "diff(y) ~ diff(x)." in messages(model, "trending")
 
 
 INSTANTS = pd.date_range("2023-12-30", periods=400, freq="23h", tz="UTC")

@@ -108,7 +108,7 @@ def _differenced(design: Design, doubtful: list[str]) -> str:
     """An example of a formula in differences: the target on one of the series that wander."""
     encoding = design.encoding
     feature = encoding.factors_using(doubtful[0])[0]
-    if feature.is_learned:
+    if feature.is_learned or feature.is_curve:  # diff() takes neither
         feature = Factor(doubtful[0])
     target = encoding.target
     if target.is_learned:
