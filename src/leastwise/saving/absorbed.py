@@ -11,7 +11,7 @@ from leastwise.design.absorbed.held import factors_by_name
 from leastwise.design.terms import key_name
 from leastwise.figures import AbsorbedRecord
 from leastwise.results import Result
-from leastwise.saving.packed import FLOAT, as_bytes, as_lines, coded_lines, lines_of
+from leastwise.saving.packed import as_bytes, as_lines, coded_lines, floats_of, lines_of
 from leastwise.saving.schemas import absorbed as schema
 from leastwise.saving.validation.rules import require
 
@@ -55,9 +55,9 @@ def _restore_factor(saved: schema.AbsorbedFactor, case_sensitive: bool) -> Absor
     require(rows.min() > 0, "`absorbed.rows` holds what is not a count")
     offsets = None
     if saved.offsets is not None:
-        offsets = np.frombuffer(saved.offsets, FLOAT).reshape(len(order), -1)[order]
+        offsets = floats_of(saved.offsets).reshape(len(order), -1)[order]
         require(not np.isinf(offsets).any(), "`absorbed.offsets` holds an infinity")
-    held = {name: np.frombuffer(own, FLOAT)[order] for name, own in saved.held.items()}
+    held = {name: floats_of(own)[order] for name, own in saved.held.items()}
     require(not np.isinf(list(held.values())).any(), "`absorbed.held` holds an infinity")
     return AbsorbedFactor(
         key=saved.key,
@@ -73,6 +73,6 @@ def _restore_factor(saved: schema.AbsorbedFactor, case_sensitive: bool) -> Absor
 
 
 def _finite(field: str, saved: bytes, order: Integers) -> Floats:
-    figures = np.frombuffer(saved, FLOAT)[order]
+    figures = floats_of(saved)[order]
     require(np.isfinite(figures).all(), f"`absorbed.{field}` holds what is not a number")
     return figures

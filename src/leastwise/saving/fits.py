@@ -11,7 +11,7 @@ from leastwise.fits_result import FitsResult, Lookup, Rolling
 from leastwise.saving.encoding import restore_column_types, save_column_types
 from leastwise.saving.envelope import FITS_FORMAT, FileFormat, conform
 from leastwise.saving.model import restore_design, restore_findings, save_design
-from leastwise.saving.packed import FLOAT, as_bytes, as_lines, coded_lines
+from leastwise.saving.packed import as_bytes, as_lines, coded_lines, floats_of
 from leastwise.saving.schemas import fits as schema
 from leastwise.saving.validation.fits import validate_fits
 from leastwise.solvers.stacks.factors import Factors, multiples_of
@@ -102,11 +102,11 @@ def _restore(saved: schema.Fits) -> FitsResult:
     design = restore_design(saved.design)
     design = replace(design, derived=replace(design.derived, by=saved.lags_by))
     shape = (saved.count, len(design.matrix_columns) + design.intercept)
-    coefficients = _floats(saved.coefficients).reshape(shape)
+    coefficients = floats_of(saved.coefficients).reshape(shape)
     bits = np.unpackbits(np.frombuffer(saved.empty, np.uint8), count=coefficients.size)
     std_errors = np.full(shape, np.nan)
     if saved.std_errors is not None:
-        std_errors = _floats(saved.std_errors).reshape(shape)
+        std_errors = floats_of(saved.std_errors).reshape(shape)
     keys, lookup = _restore_keys(saved)
     if saved.factors:
         factors = _restore_factors(saved.factors, coefficients, design.intercept)
@@ -119,9 +119,9 @@ def _restore(saved: schema.Fits) -> FitsResult:
         coefficients=np.where(bits.reshape(shape), np.nan, coefficients),
         std_errors=std_errors,
         rows=np.frombuffer(saved.rows, "<i8"),
-        degrees_of_freedom=_floats(saved.degrees_of_freedom),
-        r_squared=_floats(saved.r_squared),
-        residual_std_error=_floats(saved.residual_std_error),
+        degrees_of_freedom=floats_of(saved.degrees_of_freedom),
+        r_squared=floats_of(saved.r_squared),
+        residual_std_error=floats_of(saved.residual_std_error),
         shortfalls=np.frombuffer(saved.shortfalls, "<u2"),
         std_error_kind=saved.std_error_kind,
         row_counts=cast(dict[str, int], saved.row_counts),
@@ -151,10 +151,10 @@ def _restore_factors(saved: schema.Factors, coefficients: Floats, intercept: boo
     return Factors(
         intercepts=coefficients[:, 0] if intercept else np.zeros(count),
         slopes=slopes,
-        weights=_floats(saved.weights),
-        centres=_floats(saved.centres).reshape(count, width),
-        inverses=_floats(saved.inverses).reshape(count, width),
-        multiples=_floats(saved.multiples).reshape(count, multiples_of(width).start),
+        weights=floats_of(saved.weights),
+        centres=floats_of(saved.centres).reshape(count, width),
+        inverses=floats_of(saved.inverses).reshape(count, width),
+        multiples=floats_of(saved.multiples).reshape(count, multiples_of(width).start),
     )
 
 
@@ -176,9 +176,5 @@ def _with_times(lookup: Lookup, saved: schema.Windows | None) -> Lookup:
     return replace(
         lookup,
         time_types=restore_column_types({saved.time: saved.time_reading}),
-        last_times=_floats(saved.last_times),
+        last_times=floats_of(saved.last_times),
     )
-
-
-def _floats(saved: bytes) -> Floats:
-    return np.frombuffer(saved, FLOAT)

@@ -38,3 +38,7 @@ def coded_lines(field: str, texts: Iterable[str], case_sensitive: bool) -> Coded
 
 def as_bytes(figures: Floats) -> bytes:
     return figures.astype(FLOAT, copy=False).tobytes()
+
+
+def floats_of(saved: bytes) -> Floats:
+    return np.frombuffer(saved, FLOAT)

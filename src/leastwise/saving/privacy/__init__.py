@@ -5,9 +5,7 @@ it is taken out of that, any exact figure that still counts the row, such as a m
 R², would give it away by subtraction.
 """
 
-from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import TypeVar, cast
 
 import numpy as np
 
@@ -16,33 +14,21 @@ from leastwise.design.bases.passes import learned_bases
 from leastwise.design.encoder import Encoding
 from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.diagnostics.autocorrelation import without_clock
-from leastwise.figures import DescentRecord, PenaltyRecord, Statistics
 from leastwise.findings import ABOUT_THE_FILE, Finding, note
 from leastwise.fitting.exposure import Hidden
 from leastwise.fitting.provenance import Provenance
 from leastwise.inference.covariance import Covariance
-from leastwise.results import CoefficientRow, Result, Summary, TermSummary
+from leastwise.results import CoefficientRow, Result
 from leastwise.saving.privacy.absorbed import (
     covariance_to_keep,
     has_rare_absorbed_level,
     with_allowance,
     without_rare_offsets,
 )
-from leastwise.saving.privacy.instruments import blurred_instruments
 from leastwise.saving.privacy.relations import RareRelations
-from leastwise.saving.privacy.rounding import (
-    rounded,
-    rounded_if_known,
-    rounded_p_value,
-    rounded_share,
-)
-from leastwise.saving.privacy.variables import blurred_share, blurred_variables
+from leastwise.saving.privacy.scores import blurred_summary
+from leastwise.saving.privacy.variables import blurred_variables
 from leastwise.support.wording import joined
-
-Section = TypeVar("Section", bound=Mapping[str, object])
-
-EXACT_STATISTICS = ("degrees_of_freedom", "residual_std_error")  # the covariance holds them anyway
-EXACT_OF_LOSS = ("quantile", "tuning", "scale")  # they define the fit, and count no rare row
 
 
 def shareable(result: Result, provenance: Provenance) -> Result:
@@ -84,7 +70,7 @@ def _hide_rows(result: Result, hidden: Hidden) -> Result:
         _estimate_only(row) if is_hidden else _without_spread(row)
         for row, is_hidden in zip(result.summary.coefficients, row_is_hidden, strict=True)
     ]
-    summary = _blurred_summary(blurred_variables(result, lacks_interval, is_rare))
+    summary = blurred_summary(blurred_variables(result, lacks_interval, is_rare))
     findings = [relations.reword(finding) for finding in summary.findings]
     findings.append(_withheld_note(covariance, has_absorbed=bool(design.absorbed)))
     summary = replace(summary, coefficients=coefficients, findings=findings)
@@ -131,56 +117,3 @@ def _withheld_note(covariance: Covariance | None, *, has_absorbed: bool) -> Find
         f"saved model {steps} quotes no effect that is an average. Its predictions for those rows "
         "are still near their targets.",
     )
-
-
-def _blurred_summary(summary: Summary) -> Summary:
-    """With its scores rounded, and without the tuning path or the history of descent."""
-    return replace(
-        blurred_instruments(summary),
-        terms=[_blurred_term(term, summary) for term in summary.terms],
-        findings=[replace(one, evidence=_blurred(one.evidence)) for one in summary.findings],
-        metrics={name: _blurred(metrics) for name, metrics in summary.metrics.items()},
-        statistics=_blurred_statistics(summary),
-        descent=_blurred_descent(summary.descent) if summary.descent else None,
-        penalty=_without_path(summary.penalty) if summary.penalty else None,
-        loss=_blurred(summary.loss, exact=EXACT_OF_LOSS) if summary.loss else None,
-    )
-
-
-def _blurred_term(term: TermSummary, summary: Summary) -> TermSummary:
-    return replace(
-        term,
-        f_value=rounded_if_known(term.f_value),
-        p_value=rounded_p_value(term.p_value, summary.confidence),
-        share=blurred_share(term.share, summary),
-    )
-
-
-def _blurred_statistics(summary: Summary) -> Statistics:
-    statistics = _blurred(summary.statistics, exact=EXACT_STATISTICS)
-    if r_squared := summary.statistics.get("r_squared"):
-        statistics["r_squared"] = rounded_share(r_squared)
-    if p_value := summary.statistics.get("f_p_value"):
-        statistics["f_p_value"] = rounded_p_value(p_value, summary.confidence)
-    return statistics
-
-
-def _blurred_descent(descent: DescentRecord) -> DescentRecord:
-    blurred = _blurred(descent)
-    blurred["history"] = []
-    return blurred
-
-
-def _without_path(penalty: PenaltyRecord) -> PenaltyRecord:
-    kept = penalty.copy()
-    kept.pop("path", None)
-    return kept
-
-
-def _blurred(section: Section, exact: Collection[str] = ()) -> Section:
-    """A copy in which every float is rounded, but for those named `exact`."""
-    blurred = {
-        name: rounded(value) if isinstance(value, float) and name not in exact else value
-        for name, value in section.items()
-    }
-    return cast(Section, blurred)  # the same keys, with values of the same types

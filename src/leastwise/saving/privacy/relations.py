@@ -59,6 +59,4 @@ class RareRelations:
     def _holds_values(self, slopes: list[int]) -> bool:
         """Whether a relation among these slopes' columns takes a multiple from a rare row."""
         kinds = {self._numeric_factors[slope] for slope in slopes}
-        if not self._is_rare[slopes].any():
-            return False
-        return len(kinds) > 1
+        return len(kinds) > 1 and bool(self._is_rare[slopes].any())

@@ -167,10 +167,9 @@ def _as_in_format_1(name: str) -> str:
 
 
 def _validate_metrics(field: str, metrics: schema.Metrics) -> None:
-    require_counts(field, [metrics["rows"], metrics.get("folds")])
-    require_counts(field, [metrics.get("unscored_rows")])
-    require_not_negative(field, [metrics.get("mean_rmse")])
-    require_not_negative(field, [metrics["rmse"], metrics["baseline_rmse"]])
+    require_counts(field, [metrics["rows"], metrics.get("folds"), metrics.get("unscored_rows")])
+    rmses = [metrics.get("mean_rmse"), metrics["rmse"], metrics["baseline_rmse"]]
+    require_not_negative(field, rmses)
     require_not_negative(field, [metrics.get("mae"), metrics.get("coverage")])
 
 
