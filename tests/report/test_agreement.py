@@ -1,5 +1,7 @@
 """The sentences, the tables and the charts agree with each other. All the data are simulated."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -66,3 +68,12 @@ def test_collinear_variables_matter_together(count, tmp_path):
 
 def test_collinear_variables_that_explain_nothing_do_not_matter_together():
     assert "together" not in direction(lw.fit(near_copies(2, slope=0.0), "y ~ ."))
+
+
+def test_unique_shares_beside_absorbed_effects_are_said_to_be_of_within_r_squared():
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 200))
+    frame = pl.DataFrame({"x": x, "z": z, "firm": np.arange(200) % 10, "y": 2 * x + z + noise})
+    result = lw.fit(frame, "y ~ x + z | firm")._result
+    unshared = [replace(row, share=None) for row in result.summary.variables]  # as in a wide model
+    result = replace(result, summary=replace(result.summary, variables=unshared))
+    assert "what within R² loses" in answer_texts(result)["importance"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from leastwise.figures import Metrics
-from leastwise.report.document import Element, footnote
+from leastwise.findings import NO_ERRORS
 from leastwise.report.losses import r_squared_name
 from leastwise.results import Result, Summary, VariableRow
 from leastwise.support.wording import figure
@@ -15,21 +15,26 @@ SET_NAMES = {
     "validation": "validation",
     "test": "test",
 }
+STD_ERROR_NAMES = {
+    "classical": "classical",
+    "cluster": "clustered",
+    "driscoll-kraay": "Driscoll-Kraay",
+}
+
+
+def std_error_name(summary: Summary) -> str:
+    """Of the fit's kind of standard errors. A quantile's are not those of least squares."""
+    kind = summary.std_errors
+    if kind is None or summary.has_finding(NO_ERRORS):
+        return UNDEFINED
+    if kind in ("hc0", "hc1") and summary.loss and "quantile" in summary.loss:
+        return f"kernel sandwich ({kind.upper()})"
+    return STD_ERROR_NAMES.get(kind, kind.upper())
 
 
 def set_name(name: str, metrics: Metrics) -> str:
     """Of a set of rows, in a table of errors."""
     return f"{metrics['folds']}-fold {SET_NAMES[name]}" if "folds" in metrics else SET_NAMES[name]
-
-
-def figures_line(result: Result, figures: dict[str, float | None]) -> list[Element]:
-    """Those of these figures of the whole fit that are known, as a footnote."""
-    known = [f"{name} {figure(value)}" for name, value in figures.items() if value is not None]
-    if not known:
-        return []
-    target = result.encoding.target
-    opening = f"For {target.name()}" if target.is_transformed else "Overall"
-    return footnote([f"{opening}: {', '.join(known)}."])
 
 
 def interval_heading(summary: Summary) -> str:

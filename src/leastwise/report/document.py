@@ -28,6 +28,11 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
+    @classmethod
+    def of_cells(cls, rows: Sequence[Mapping[str, str]]) -> "Grid":
+        """From each row's cells, by the heading of their column."""
+        return cls(header=list(rows[0]), rows=[list(cells.values()) for cells in rows])
+
     @property
     def width(self) -> int:
         """In characters, as plain text."""

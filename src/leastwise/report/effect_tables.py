@@ -101,8 +101,7 @@ def _table(
     notes = [note, *_reasons(summary, shown)]
     if rest := len(rows) - len(shown):
         notes.append(f"Not shown: {rest:,} more. --full prints everything.")
-    grid = Grid(header=list(table[0]), rows=[list(cells.values()) for cells in table])
-    return [grid, *footnote(notes)]
+    return [Grid.of_cells(table), *footnote(notes)]
 
 
 def _cells(summary: Summary, row: EstimateRow, with_tests: bool) -> dict[str, str]:

@@ -4,24 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from leastwise.design.model_matrix import INTERCEPT, Design
 from leastwise.design.terms import Term, columns_of
-from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
-from leastwise.figures import Metrics, Statistics
-from leastwise.findings import MISSING_TERMS, NO_ERRORS
-from leastwise.report import within
+from leastwise.figures import Statistics
+from leastwise.findings import NO_ERRORS
 from leastwise.report.cells import (
-    UNDEFINED,
-    figures_line,
     interval_cell,
     interval_heading,
     set_name,
     share_cells,
     share_notes,
+    std_error_name,
 )
 from leastwise.report.document import Element, Grid, footnote
+from leastwise.report.kinds import wording_of
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, figure, joined, p_figure, t_figure
-
-SIGNS_OF_A_POOR_FIT = ("overfitting", "underfitting", "missing_intercept", *MISSING_TERMS)
 
 
 def coefficient_table(
@@ -43,8 +39,7 @@ def coefficient_table(
         for cells, row in zip(table, shown, strict=True):
             cells |= share_cells(summary, variables.get(row.term))
         notes += share_notes(result)
-    grid = Grid(header=list(table[0]), rows=[list(cells.values()) for cells in table])
-    return [grid, *footnote(notes)]
+    return [Grid.of_cells(table), *footnote(notes)]
 
 
 def _coefficient_cells(summary: Summary, row: CoefficientRow) -> dict[str, str]:
@@ -93,10 +88,8 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
             yield f"Standard errors: Driscoll-Kraay, with {lags} of {time}."
         case "hac":
             yield f"Standard errors: HAC with {statistics.get('lags')} lags, {freedom}."
-        case "hc0" | "hc1" as kind if summary.loss and "quantile" in summary.loss:
-            yield f"Standard errors: kernel sandwich ({kind.upper()}), {freedom}."
-        case kind:
-            yield f"Standard errors: {kind.replace('hc', 'HC')}, {freedom}."
+        case _:
+            yield f"Standard errors: {std_error_name(summary)}, {freedom}."
 
 
 def _clusters(statistics: Statistics) -> str:
@@ -178,96 +171,20 @@ def term_table(summary: Summary) -> list[Element]:
 
 def error_table(result: Result) -> list[Element]:
     """The error on the training rows, and on each set that was held out."""
-    if result.summary.loss:
-        from leastwise.report.loss_tables import loss_error_table
-
-        return loss_error_table(result, result.summary.loss)
-    header = ["Error", "Rows", "RMSE", "MAE", "RMSE of the mean", "R²"]
-    if result.design.absorbed:
-        target = result.encoding.target
-        scale = f" in {target.outcome_name}" if target.is_transformed else ""
-        header[-2:] = ["RMSE of the effects", f"Within R²{scale}"]
-    rows = [_error_cells(name, metrics) for name, metrics in result.summary.metrics.items()]
-    if result.design.absorbed and not result.summary.variables:  # it is its own baseline
-        header = header[:-2]
-        rows = [cells[:-2] for cells in rows]
-    return [Grid(header=header, rows=rows), *footnote(_error_notes(result))]
-
-
-def _error_cells(name: str, metrics: Metrics) -> list[str]:
-    return [
-        set_name(name, metrics),
-        figure(metrics["rows"]),
-        figure(metrics["rmse"]),
-        figure(metrics.get("mae")),
-        figure(metrics["baseline_rmse"]),
-        UNDEFINED if metrics["r_squared"] is None else f"{metrics['r_squared']:.4f}",
-    ]
-
-
-def _error_notes(result: Result) -> Iterator[str]:
-    summary = result.summary
-    target = result.encoding.target
-    if target.is_transformed:
-        yield f"This table is in the units of {target.outcome_name}, and not of {target.name()}."
-
-    if summary.absorbed:
-        yield from within.error_notes(summary)
-
-    was_tuned = summary.penalty and "chosen_by" in summary.penalty
-    if was_tuned and "cv" in summary.metrics:
-        yield "Each fold chose its own strength, so the tuning does not flatter this error."
-
-    if sampled_rows := summary.statistics.get("sampled_rows"):
-        yield f"MAE is estimated from {figure(sampled_rows)} sampled rows."
-
-    if result.design.endogenous:
-        yield "With instruments, R² may be negative, and is no measure of the model's worth."
-    elif _generalises(summary):
-        yield (
-            "Held-out error is near training error and below that of the mean: "
-            "no sign of over- or underfitting."
-        )
-
-    training = summary.metrics["train"]
-    if "centred_r_squared" in training:
-        centred = figure(training["centred_r_squared"], 6)
-        yield f"With no intercept, this table's training R² is uncentred; centred, it is {centred}."
-
-
-def _generalises(summary: Summary) -> bool:
-    """Whether the validation rows show a sound fit. That no warning was given is not enough."""
-    if any(finding.kind in SIGNS_OF_A_POOR_FIT for finding in summary.findings):
-        return False
-    validation = summary.metrics.get("validation")
-    if validation is None or validation["rmse"] is None or not summary.statistics.get("beats_mean"):
-        return False
-    is_near = validation["rmse"] <= OVERFITTING_RATIO * (summary.metrics["train"]["rmse"] or 0)
-    return is_near and validation["rmse"] < (validation["baseline_rmse"] or 0)
+    wording = wording_of(result)
+    table = []
+    for name, metrics in result.summary.metrics.items():
+        cells = {"Error": set_name(name, metrics), "Rows": figure(metrics["rows"])}
+        table.append(cells | wording.error_cells(metrics))
+    return [Grid.of_cells(table), *footnote(wording.error_notes())]
 
 
 def statistics_line(result: Result) -> list[Element]:
-    """The figures of a fit as a whole, on the fitted scale. Some kinds of fit have none."""
-    if result.summary.loss:
-        from leastwise.report.loss_tables import loss_statistics_line
-
-        return loss_statistics_line(result, result.summary.loss)
-    statistics = result.summary.statistics
-    if "aic" not in statistics:
+    """The figures of a fit as a whole that are known, as a footnote."""
+    figures = wording_of(result).overall_figures()
+    known = [f"{name} {figure(value)}" for name, value in figures.items() if value is not None]
+    if not known:
         return []
-    figures = {}
-    if "r_squared" in statistics:
-        is_uncentred = "r_squared_kind" in statistics
-        figures["R² (uncentred)" if is_uncentred else "R²"] = statistics["r_squared"]
-    test = "F" if result.summary.std_errors == "classical" else "robust F"
-    if result.design.absorbed:
-        test += " of the slopes"
-    figures |= {
-        "adjusted R²": statistics.get("adjusted_r_squared"),
-        "within R²": statistics.get("within_r_squared") if result.summary.variables else None,
-        "residual SD": statistics.get("residual_std_error"),
-        test: statistics.get("f_value"),
-        "AIC": statistics.get("aic"),
-        "BIC": statistics.get("bic"),
-    }
-    return figures_line(result, figures)
+    target = result.encoding.target
+    opening = f"For {target.name()}" if target.is_transformed else "Overall"
+    return footnote([f"{opening}: {', '.join(known)}."])

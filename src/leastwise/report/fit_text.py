@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from leastwise.design.model_matrix import Design
-from leastwise.figures import DescentRecord
 from leastwise.findings import Finding
 from leastwise.report import folding
 from leastwise.report.answers import answers
-from leastwise.report.directions import size_sentences
 from leastwise.report.document import (
     WIDEST_PROSE,
     Charts,
@@ -28,37 +26,21 @@ from leastwise.report.fit_tables import (
     term_table,
 )
 from leastwise.report.hypothesis_table import hypothesis_table
-from leastwise.report.instruments import (
-    endogenous_names,
-    instrument_table,
-    instrumented_sentence,
-    own_captions,
-)
-from leastwise.report.losses import METHOD_NAMES, loss_captions, modelled_target
+from leastwise.report.instruments import instrument_table
+from leastwise.report.kinds import wording_of
+from leastwise.report.method import method_sentences
+from leastwise.report.sizes import size_sentences
 from leastwise.report.variable_table import variable_table
-from leastwise.report.within import absorbing_phrase, within_captions
 from leastwise.results import CoefficientRow, Result, Summary
-from leastwise.support.wording import counted, figure, joined
+from leastwise.support.wording import counted, joined
 
 BRIEF_LINES = 64  # what a long model's summary aims at, with its notes: a tall screen
-FRAME_LINES = (
-    14  # of those, blank lines, headers, footnotes and the table of errors take about this
-)
+FRAME_LINES = 14  # of those, about what blank lines, headers, footnotes and the errors take
 SHORT_MODEL_DETAILS = 5  # sentences on how much; the tables have the other amounts
 LONG_MODEL_DETAILS = 3
 MOST_RELATIONS = 2  # more warnings of redundant terms are put as one
 LONGEST_FORMULA = 2 * WIDEST_PROSE  # characters
 CUT_FORMULA = 80  # so that a longer one takes one line, with its count of terms
-STRENGTH_RULES = {
-    "cv": "has the least cross-validated error",
-    "cv-1se": "is the greatest whose cross-validated error is within a standard error of the least",
-    "validation": "has the least validation error",
-}
-DESCENT_ENDINGS = {
-    "converged": "converged in",
-    "completed": "ran for",
-    "epoch_limit": "did not converge in",
-}
 ROW_CHARTS = ("predicted", "residuals", "qq", "leverage", "feature", "partial_residuals")
 
 
@@ -74,7 +56,7 @@ def _in_full(result: Result) -> list[Element]:
     summary = result.summary
     return [
         Paragraph(result.design.formula, "title"),
-        *map(Paragraph, _method_sentences(result)),
+        *map(Paragraph, method_sentences(result)),
         *_answer_paragraphs(result, sizes=list(size_sentences(result))),
         *remarks(summary.findings, "warning"),
         *variable_table(result, folding.in_reading_order(result)),
@@ -97,7 +79,7 @@ def _in_brief(result: Result) -> list[Element]:
     shown_sizes = sizes[: SHORT_MODEL_DETAILS if is_short else LONG_MODEL_DETAILS]
     opening: list[Element] = [
         Paragraph(short_formula(result.design), "title"),
-        *map(Paragraph, _method_sentences(result)),
+        *map(Paragraph, method_sentences(result)),
         *_answer_paragraphs(result, sizes=shown_sizes),
         *_brief_warnings(summary, pointer="--full gives the relations."),
     ]
@@ -196,17 +178,12 @@ def _brief_warnings(summary: Summary, pointer: str) -> list[Element]:
 def page(result: Result) -> list[Element]:
     """The answers first, then the evidence, then what was done to the data."""
     summary = result.summary
-    target = result.encoding.target
-    title = f"What is associated with {target.outcome_name}?"
-    if summary.loss:
-        title = f"What is associated with {modelled_target(result)}?"
-    if result.design.endogenous:
-        title = f"What is the effect of {endogenous_names(result.design)} on {target.outcome_name}?"
-    captions = within_captions(result.design) | loss_captions(result)
+    wording = wording_of(result)
+    captions = wording.captions()
     return [
-        Paragraph(title, "title"),
+        Paragraph(wording.title(), "title"),
         Paragraph(short_formula(result.design), "aside"),
-        *(Paragraph(sentence, "aside") for sentence in _method_sentences(result)),
+        *(Paragraph(sentence, "aside") for sentence in method_sentences(result)),
         *_answer_paragraphs(result),
         *_warnings_section(summary),
         Paragraph("Effects", "heading"),
@@ -219,7 +196,7 @@ def page(result: Result) -> list[Element]:
         Paragraph("Errors", "heading"),
         *error_table(result),
         *statistics_line(result),
-        Charts(heading="", names=ROW_CHARTS, captions=captions | own_captions(result.design)),
+        Charts(heading="", names=ROW_CHARTS, captions=captions),
         *_page_weights(result, captions),
         Charts(heading="How it was fitted", names=("history", "path", "error_curve")),
         Paragraph("What was done to the data", "heading"),
@@ -245,7 +222,7 @@ def _down_weighted(result: Result, *, full: bool) -> list[Element]:
     found = result.summary.down_weighted
     if found is None:
         return []
-    from leastwise.report.loss_tables import down_weighted_table
+    from leastwise.report.down_weighted import down_weighted_table
 
     return down_weighted_table(result, found, full=full)
 
@@ -306,57 +283,3 @@ def short_formula(design: Design) -> str:
     if cut < 0:
         return design.formula
     return f"{design.formula[:cut]} + … ({len(design.encoding.terms)} terms)"
-
-
-def _method_sentences(result: Result) -> Iterator[str]:
-    """How the model was fitted, and to what."""
-    summary = result.summary
-    training_rows = summary.metrics["train"]["rows"]
-    sentence = f"{_method_name(result)} on {counted(training_rows, 'row')}"
-    if summary.where:
-        sentence += f" where {summary.where}"
-    if summary.absorbed:
-        sentence += f", {absorbing_phrase(summary)}"
-    if summary.weights:
-        sentence += f", with {summary.weights['kind']} weights from {summary.weights['column']}"
-    yield f"{sentence}."
-    if result.design.endogenous:
-        yield instrumented_sentence(result.design)
-    if summary.penalty and "chosen_by" in summary.penalty:
-        yield f"The strength {STRENGTH_RULES[summary.penalty['chosen_by']]}."
-    if summary.descent:
-        yield _descent_sentence(summary.descent, training_rows)
-
-
-def _method_name(result: Result) -> str:
-    if result.design.endogenous:
-        return "Two-stage least squares"
-    if loss := result.summary.loss:
-        return f"{METHOD_NAMES[loss['kind']]} for {modelled_target(result)},"
-    name = "Least squares"
-    penalty = result.summary.penalty
-    if not penalty:
-        return name
-    if kind := penalty["kind"]:
-        name = kind.capitalize().replace("-", " ")
-        if kind == "elastic-net":
-            name += f" (l1 ratio {penalty['l1_ratio']:g})"
-        name += f" at strength {figure(penalty['strength'], 3)}"
-    if penalty["positive"]:
-        name += " with no negative slope"
-    return name
-
-
-def _descent_sentence(descent: DescentRecord, training_rows: int) -> str:
-    batch_size = descent["batch_size"]
-    batches = "full batches" if batch_size == training_rows else f"batches of {batch_size:,}"
-    settings = f"{batches} at rate {descent['learning_rate']:.3g}"
-    if descent["momentum"]:
-        settings += f", momentum {descent['momentum']:.3g}"
-    if descent["adapted"]:
-        settings = f"adapting, and ending on {settings}"
-
-    outcome = f"{DESCENT_ENDINGS[descent['status']]} {counted(descent['epochs'], 'epoch')}"
-    if descent["distance"] is not None:
-        outcome += f", {figure(descent['distance'], 2)} standard errors from the optimum"
-    return f"Descent ({descent['backend']}; {settings}) {outcome}."

@@ -89,7 +89,7 @@ def _by_size(result: Result, rows: list[VariableRow]) -> str:
     unsized = joined([name for name in moving if shapes[name].size is None], MOST_LISTED)
     if len(sized) < 2:
         return f"Cannot tell, since {unsized} cannot be measured apart from the others."
-    ranking = f"{sized[0]}, then {joined(sized[1:MOST_NAMED])}"
+    ranking = in_order(sized[:MOST_NAMED])
     caveat = f" {unsized} cannot be measured, and may matter more." if unsized else ""
     return f"{ranking}, by how much each moves the predictions.{caveat}"
 
@@ -112,13 +112,18 @@ def _ranking(result: Result, named: list[VariableRow]) -> str:
     explained = result.summary.explained_share
     if first.share is None or not explained:
         figures = [f"{row.variable} ({share_of(row):.3g})" for row in named]
-        order = f"{figures[0]}, then {joined(figures[1:])}" if others else figures[0]
-        r_squared = r_squared_name(result) if result.summary.loss else "R²"
-        return f"{order}, ranked by unique share: what {r_squared} loses without each."
+        lost = f"what {r_squared_name(result)} loses without each"
+        return f"{in_order(figures)}, ranked by unique share: {lost}."
     whole = "the within R²" if result.design.absorbed else "what is explained"
-    sentence = f"{first.variable} ({percent(first.share / explained)} of {whole})"
-    rest = joined(f"{row.variable} ({percent(share_of(row) / explained)})" for row in others)
-    return f"{sentence}, then {rest}." if others else f"{sentence}."
+    figures = [f"{first.variable} ({percent(first.share / explained)} of {whole})"]
+    figures += [f"{row.variable} ({percent(share_of(row) / explained)})" for row in others]
+    return f"{in_order(figures)}."
+
+
+def in_order(phrases: list[str]) -> str:
+    """Such as "area, then age and rooms"."""
+    first, *others = phrases
+    return f"{first}, then {joined(others)}" if others else first
 
 
 def _outranks(row: VariableRow, named: list[VariableRow]) -> bool:

@@ -23,8 +23,7 @@ def variable_table(
         return []
     with_effects = with_effects and any(row.effect is not None for row in rows)
     table = [_cells(result, row, with_effects) for row in rows]
-    grid = Grid(header=list(table[0]), rows=[list(cells.values()) for cells in table])
-    return [grid, *footnote(_notes(result, rows, with_effects))]
+    return [Grid.of_cells(table), *footnote(_notes(result, rows, with_effects))]
 
 
 def variable_label(row: VariableRow) -> str:
