@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import leastwise as lw
+from leastwise.report.charts.canvas import ORANGE
 from leastwise.support.wording import percentile
 
 LOSSES = {
@@ -157,3 +158,15 @@ def test_a_fit_with_no_errors_neither_names_nor_advises_a_kind(options):
 
 def test_a_quantiles_errors_are_not_named_as_those_of_least_squares():
     assert "kernel sandwich" in lw.fit(houses(), "price ~ area", quantile=0.9).summary()
+
+
+@pytest.mark.parametrize("kind", ["residuals", "partial_residuals"])
+def test_the_local_curve_does_not_follow_a_run_of_rows_that_are_set_aside(kind):
+    area = np.linspace(1, 10, 300)
+    noise = np.random.default_rng(0).normal(size=300)
+    price = 3 * area + noise + np.where(abs(area - 6) < 0.8, 200, 0)
+    model = lw.fit(pl.DataFrame({"area": area, "price": price}), "price ~ area", loss="mm")
+    (curve,) = [line for line in model.plot(kind).axes[0].lines if line.get_color() == ORANGE]
+    places, heights = curve.get_data()
+    expected = 3 * (places - np.median(area)) if kind == "partial_residuals" else 0
+    assert np.abs(heights - expected).max() < 1

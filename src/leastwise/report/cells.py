@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from leastwise.figures import Metrics
-from leastwise.findings import NO_ERRORS
 from leastwise.report.losses import r_squared_name
 from leastwise.results import Result, Summary, VariableRow
 from leastwise.support.wording import figure
@@ -15,21 +14,6 @@ SET_NAMES = {
     "validation": "validation",
     "test": "test",
 }
-STD_ERROR_NAMES = {
-    "classical": "classical",
-    "cluster": "clustered",
-    "driscoll-kraay": "Driscoll-Kraay",
-}
-
-
-def std_error_name(summary: Summary) -> str:
-    """Of the fit's kind of standard errors. A quantile's are not those of least squares."""
-    kind = summary.std_errors
-    if kind is None or summary.has_finding(NO_ERRORS):
-        return UNDEFINED
-    if kind in ("hc0", "hc1") and summary.loss and "quantile" in summary.loss:
-        return f"kernel sandwich ({kind.upper()})"
-    return STD_ERROR_NAMES.get(kind, kind.upper())
 
 
 def set_name(name: str, metrics: Metrics) -> str:

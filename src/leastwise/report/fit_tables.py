@@ -12,7 +12,6 @@ from leastwise.report.cells import (
     set_name,
     share_cells,
     share_notes,
-    std_error_name,
 )
 from leastwise.report.document import Element, Grid, footnote
 from leastwise.report.kinds import wording_of
@@ -88,8 +87,10 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
             yield f"Standard errors: Driscoll-Kraay, with {lags} of {time}."
         case "hac":
             yield f"Standard errors: HAC with {statistics.get('lags')} lags, {freedom}."
-        case _:
-            yield f"Standard errors: {std_error_name(summary)}, {freedom}."
+        case "hc0" | "hc1" as kind if summary.loss and "quantile" in summary.loss:
+            yield f"Standard errors: kernel sandwich ({kind.upper()}), {freedom}."
+        case kind:
+            yield f"Standard errors: {kind.replace('hc', 'HC')}, {freedom}."
 
 
 def _clusters(statistics: Statistics) -> str:

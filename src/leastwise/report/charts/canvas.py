@@ -216,6 +216,12 @@ def logarithmic(axis: XAxis | YAxis) -> None:
     axis.set_minor_formatter(minor_label)
 
 
+def date_axis(panel: Axes, most_ticks: int) -> None:
+    """Label the horizontal axis with dates, for days since 1970."""
+    panel.locator_params(axis="x", nbins=most_ticks)
+    panel.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(math.floor(days), "D")))
+
+
 def render(figure: Figure, kind: str) -> bytes:
     """The figure as the bytes of a "png" or an "svg" file."""
     stream = io.BytesIO()

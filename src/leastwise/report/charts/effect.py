@@ -19,6 +19,7 @@ from leastwise.report.charts.canvas import (
     ORANGE,
     PANEL_INCHES,
     RED,
+    date_axis,
     label,
     one_panel,
 )
@@ -81,8 +82,7 @@ def effect(
     if levels:
         _name_levels(panel, levels)
     elif result.design.column_types[found.variable].kind == "date":
-        panel.locator_params(axis="x", nbins=4)
-        panel.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(int(days), "D")))
+        date_axis(panel, most_ticks=4)
     _add_words(figure, panel, result, found)
     return figure
 

@@ -124,10 +124,13 @@ def _draw_rows(
         dots(panel, x, y, legend=legend)
 
 
-def _local_quantile(result: Result) -> float | None:
-    """The one at which the residuals should be zero. None for their mean."""
-    loss = result.summary.loss
-    return loss.get("quantile", 0.5) if loss else None
+def _draw_trend(panel: Axes, result: Result, rows: Residuals, x: Floats, y: Floats) -> None:
+    """The local mean, or the local quantile of the rows that the fit does not set aside."""
+    if loss := result.summary.loss:
+        counts = ~Marks.of(result, rows).is_light
+        trend(panel, x[counts], y[counts], loss.get("quantile", 0.5))
+    else:
+        trend(panel, x, y)
 
 
 def residuals(result: Result, rows: Residuals) -> Figure:
@@ -136,7 +139,7 @@ def residuals(result: Result, rows: Residuals) -> Figure:
     figure, panel = one_panel()
     _draw_rows(panel, result, rows, rows.fitted, rows.raw)
     if not result.design.endogenous:
-        trend(panel, rows.fitted, rows.raw, _local_quantile(result))
+        _draw_trend(panel, result, rows, rows.fitted, rows.raw)
     panel.axhline(0, color=GREY, linewidth=1)
     fitted = _within(result, f"fitted {label(target.name())}")
     panel.set(xlabel=fitted, ylabel="residual", title="Residuals")
@@ -214,7 +217,7 @@ def partial_residuals(result: Result, rows: Residuals) -> Figure:
         drawn = np.argsort(values) if term.curve else [values.argmin(), values.argmax()]
         _draw_rows(panel, result, rows, values, with_residuals)
         panel.plot(values[drawn], contribution[drawn], color=GREY, linewidth=1)
-        trend(panel, values, with_residuals, _local_quantile(result))
+        _draw_trend(panel, result, rows, values, with_residuals)
         panel.set_xlabel(_within(result, label(term.name, 28)))
         panel.locator_params(nbins=4)
     figure.suptitle("Partial residuals")

@@ -14,6 +14,7 @@ from leastwise.report.charts.canvas import (
     ORANGE,
     PANEL_INCHES,
     SMALL_PANEL_INCHES,
+    date_axis,
     dots,
     label,
     one_panel,
@@ -84,9 +85,10 @@ def _draw_scatter(panel: Axes, values: Floats, target: Floats, *, is_date: bool)
     has_both = ~np.isnan(values + target)
     dots(panel, values[has_both], target[has_both])
     trend(panel, values[has_both], target[has_both])
-    panel.locator_params(axis="x", nbins=3 if is_date else 4)
     if is_date:
-        panel.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(int(days), "D")))
+        date_axis(panel, most_ticks=3)
+    else:
+        panel.locator_params(axis="x", nbins=4)
 
 
 def correlations(table: Description) -> Figure:
