@@ -93,6 +93,12 @@ def test_a_difference_in_differences_is_told_as_one(product):
     assert levels == (["note"] if "*" in product else [])
 
 
+@pytest.mark.parametrize("full", [False, True])
+def test_the_summary_tells_a_difference_in_differences_before_any_control(full):
+    text = lw.fit(PANEL, "y ~ treated:post + x | town + year").summary(full=full)
+    assert text.index("Relative to treated = 0") < text.index("For each unit of x")
+
+
 def test_an_absorbed_term_that_is_in_no_product_is_still_a_warning():
     findings = lw.fit(PANEL, "y ~ post + treated * x | town + year").to_dict()["findings"]
     assert [one["terms"] for one in findings if one["kind"] == "redundant"] == [["post"]]

@@ -239,3 +239,9 @@ def test_a_sentence_without_tests_starts_with_a_capital():
     frame = noise(50, "x")
     model = lw.fit(frame.assign(y=frame.y + frame.x), "y ~ x", penalty="ridge", strength=0.1)
     assert model.answers["direction"].startswith("The model predicts higher y with x.")
+
+
+def test_a_direction_that_opens_with_our_own_words_has_a_capital():
+    frame = noise(90, ["x"]).assign(zone=np.tile(["north", "south", "west"], 30))
+    model = lw.fit(frame, "y ~ zone", penalty="ridge", strength=0.1)
+    assert model.answers["direction"].startswith("The predicted y varies with zone.")

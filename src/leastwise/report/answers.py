@@ -3,7 +3,8 @@
 They speak of variables and not of coefficients, and of cause only where there are instruments.
 """
 
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from leastwise.design.terms import Factor, Term
@@ -36,7 +37,7 @@ def answers(result: Result) -> list[Answer]:
         if explained := wording.effects_alone():
             return [Answer("relation", "How much do the effects explain?", explained), prediction]
         return [prediction]
-    details = tuple(islice(chain(gap_sentences(result), size_sentences(result)), MOST_DETAILS))
+    details = tuple(islice(detail_sentences(result), MOST_DETAILS))
     return [
         Answer("relation", "Is there a relation?", _relation(wording)),
         Answer("direction", "In which direction?", _direction(wording), details=details),
@@ -49,6 +50,12 @@ def answers(result: Result) -> list[Answer]:
 def answer_texts(result: Result) -> dict[str, str]:
     """The answers as the JSON holds them."""
     return {answer.key: " ".join([answer.text, *answer.details]) for answer in answers(result)}
+
+
+def detail_sentences(result: Result) -> Iterator[str]:
+    """All the sentences on how much. A difference in differences comes before any control."""
+    yield from gap_sentences(result)
+    yield from size_sentences(result)
 
 
 def _has_doubtful_tests(summary: Summary) -> bool:

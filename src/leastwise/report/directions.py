@@ -76,8 +76,10 @@ def direction_sentence(result: Result) -> str:
     if len(rows) > 1 and is_claimed:
         return f"With the other variables held equal, {sentence}"
     # A column's name keeps its case, even where it opens the sentence.
-    own_words = ("the model ", modelled_target(result)) if result.summary.loss else "the model "
-    return f"T{sentence[1:]}" if sentence.startswith(own_words) else sentence
+    own_words = ["the model ", "the predicted "]
+    if result.summary.loss:
+        own_words.append(modelled_target(result))
+    return f"T{sentence[1:]}" if sentence.startswith(tuple(own_words)) else sentence
 
 
 def absorbed_names(design: Design) -> str:

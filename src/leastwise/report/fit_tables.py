@@ -75,6 +75,7 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
     if statistics.get("adjusted_tests"):
         freedom = "adjusted degrees of freedom"
         after_clusters = f", {freedom}"
+    lags = counted(statistics.get("lags", 0), "lag")
     match summary.std_errors:
         case "cluster":
             yield f"Standard errors: clustered{_clusters(statistics)}{after_clusters}."
@@ -82,11 +83,10 @@ def _standard_error_notes(summary: Summary) -> Iterator[str]:
             clusters = _clusters(statistics)
             yield f"Standard errors: cluster jackknife (CR3){clusters}{after_clusters}."
         case "driscoll-kraay":
-            lags = counted(statistics.get("lags", 0), "lag")
             time = statistics.get("time_column")
             yield f"Standard errors: Driscoll-Kraay, with {lags} of {time}."
         case "hac":
-            yield f"Standard errors: HAC with {statistics.get('lags')} lags, {freedom}."
+            yield f"Standard errors: HAC with {lags}, {freedom}."
         case "hc0" | "hc1" as kind if summary.loss and "quantile" in summary.loss:
             yield f"Standard errors: kernel sandwich ({kind.upper()}), {freedom}."
         case kind:

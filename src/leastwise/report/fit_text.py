@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from leastwise.design.model_matrix import Design
 from leastwise.findings import Finding
 from leastwise.report import folding
-from leastwise.report.answers import answers
+from leastwise.report.answers import answers, detail_sentences
 from leastwise.report.document import (
     WIDEST_PROSE,
     Charts,
@@ -29,7 +29,6 @@ from leastwise.report.hypothesis_table import hypothesis_table
 from leastwise.report.instruments import instrument_table
 from leastwise.report.kinds import wording_of
 from leastwise.report.method import method_sentences
-from leastwise.report.sizes import size_sentences
 from leastwise.report.variable_table import variable_table
 from leastwise.results import CoefficientRow, Result, Summary
 from leastwise.support.wording import counted, joined
@@ -57,7 +56,7 @@ def _in_full(result: Result) -> list[Element]:
     return [
         Paragraph(result.design.formula, "title"),
         *map(Paragraph, method_sentences(result)),
-        *_answer_paragraphs(result, sizes=list(size_sentences(result))),
+        *_answer_paragraphs(result, details=list(detail_sentences(result))),
         *remarks(summary.findings, "warning"),
         *variable_table(result, folding.in_reading_order(result)),
         *term_table(summary),
@@ -74,19 +73,19 @@ def _in_full(result: Result) -> list[Element]:
 def _in_brief(result: Result) -> list[Element]:
     """The answers and warnings, and as much of the tables as there is then room for."""
     summary = result.summary
-    sizes = list(size_sentences(result))
+    details = list(detail_sentences(result))
     is_short = len(summary.variables) <= folding.SHORT_TABLE
-    shown_sizes = sizes[: SHORT_MODEL_DETAILS if is_short else LONG_MODEL_DETAILS]
+    shown_details = details[: SHORT_MODEL_DETAILS if is_short else LONG_MODEL_DETAILS]
     opening: list[Element] = [
         Paragraph(short_formula(result.design), "title"),
         *map(Paragraph, method_sentences(result)),
-        *_answer_paragraphs(result, sizes=shown_sizes),
+        *_answer_paragraphs(result, details=shown_details),
         *_brief_warnings(summary, pointer="--full gives the relations."),
     ]
     prose = [*opening, *remarks(summary.findings, "note")]
     room = BRIEF_LINES - FRAME_LINES - _wrapped_lines(prose)
     tables, omitted = _brief_tables(result, room)
-    if rest := len(sizes) - len(shown_sizes):
+    if rest := len(details) - len(shown_details):
         omitted.append(f"{counted(rest, 'sentence')} on how much")
     if omitted:
         tables += footnote([f"Not shown: {'; '.join(omitted)}. --full prints everything."])
@@ -256,12 +255,12 @@ def _page_terms(result: Result) -> Iterator[Fold]:
         )
 
 
-def _answer_paragraphs(result: Result, sizes: Sequence[str] = ()) -> Iterator[Paragraph]:
-    """Each answer with its details. `sizes` replaces those of the direction, which say how much."""
+def _answer_paragraphs(result: Result, details: Sequence[str] = ()) -> Iterator[Paragraph]:
+    """Each answer with its details. Any that are given replace those of the direction."""
     for answer in answers(result):
         yield Paragraph(answer.text, lead=answer.question)
-        details = sizes if sizes and answer.key == "direction" else answer.details
-        for detail in details:
+        shown = details if details and answer.key == "direction" else answer.details
+        for detail in shown:
             yield Paragraph(detail, "detail")
 
 
