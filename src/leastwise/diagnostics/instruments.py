@@ -6,7 +6,7 @@ from leastwise.design.model_matrix import Design
 from leastwise.design.terms import columns_of, term_name
 from leastwise.figures import FirstStage, InstrumentTests, Interval
 from leastwise.findings import OVERIDENTIFICATION, WEAK_INSTRUMENTS, Finding, note
-from leastwise.support.wording import figure, joined, p_phrase, quoted
+from leastwise.support.wording import figure, joined, p_phrase, percentage, quoted
 
 # From this first-stage F up, a t test at 5% rejects a true null in under 8% of runs, however strong
 # the endogeneity. The familiar 10 allows 15% with one instrument, and far more with many.
@@ -48,7 +48,8 @@ def check_strength(
     ]
     if "confidence_set" in tests:
         allowed = written_set(tests["confidence_set"])
-        sentences.append(f"The {100 * confidence:g}% Anderson-Rubin set, which is safe, {allowed}.")
+        level = percentage(confidence)
+        sentences.append(f"The {level} Anderson-Rubin set, which is safe, {allowed}.")
     advice = "stronger instruments, fewer of them" if spare else "stronger instruments"
     sentences.append(f"Try {advice} or more rows.")
     yield Finding(WEAK_INSTRUMENTS, " ".join(sentences), terms=names, evidence=evidence)

@@ -25,8 +25,10 @@ class OriginalUnits(torch.nn.Module):
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         for name, operand in self.operations:
-            if name in ("exp", "log"):
-                values = values.exp() if name == "exp" else values.log()
+            if name == "exp":
+                values = values.exp()
+            elif name == "log":
+                values = values.log()
             else:
                 values = METHODS[name](values, operand)
         return values

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from leastwise.design.model_matrix import Design
 from leastwise.figures import Metrics
 from leastwise.report.losses import r_squared_name
 from leastwise.results import Result, Summary, VariableRow
-from leastwise.support.wording import figure
+from leastwise.support.wording import UNDEFINED, figure, percentage
 
-UNDEFINED = "–"
 SET_NAMES = {
     "train": "training",
     "cv": "cross-validation",
@@ -22,11 +22,18 @@ def set_name(name: str, metrics: Metrics) -> str:
 
 
 def interval_heading(summary: Summary) -> str:
-    return f"{100 * summary.confidence:g}% interval"
+    return f"{percentage(summary.confidence)} interval"
 
 
 def interval_cell(low: float | None, high: float | None) -> str:
     return UNDEFINED if low is None else f"{figure(low, 3)} to {figure(high, 3)}"
+
+
+def effect_step(design: Design, variable: str, *, is_between_levels: bool) -> str:
+    """What a variable's effect is a change for."""
+    if is_between_levels:
+        return "between the two levels"
+    return "per day" if design.column_types[variable].kind == "date" else "per unit"
 
 
 def has_shares(summary: Summary) -> bool:

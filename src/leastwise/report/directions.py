@@ -42,6 +42,7 @@ OBSTACLES = {
     ),
 }
 MOST_TIES_NAMED = 2  # inseparable variables that get a clause of their own
+SHARE_DECIMALS = 12  # to which shares are compared, so that rounding cannot order equals
 WEAK_EVIDENCE = 2  # a p-value within this many times the level is not called "no evidence"
 
 
@@ -52,7 +53,7 @@ def ranked(result: Result) -> list[VariableRow]:
     def weight(row: VariableRow) -> float:
         for measure in (row.share, row.unique_share):
             if measure is not None:
-                return round(measure, 12)  # so that rounding cannot order equals
+                return round(measure, SHARE_DECIMALS)
         return summary.shapes[row.variable].size or 0.0
 
     return sorted(summary.variables, key=lambda row: (-weight(row), row.variable))

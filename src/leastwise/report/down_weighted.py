@@ -1,6 +1,6 @@
 """The table of the rows that a Huber or MM fit down-weights."""
 
-from leastwise.figures import DownWeighted
+from leastwise.figures import SET_ASIDE, DownWeighted
 from leastwise.report.document import Element, Grid, footnote
 from leastwise.results import Result
 from leastwise.support.wording import counted, figure
@@ -11,7 +11,7 @@ MOST_BRIEF_ROWS = 8  # of the down-weighted rows, in a terminal
 def down_weighted_table(result: Result, found: DownWeighted, *, full: bool) -> list[Element]:
     """The rows that count least. In brief, none if they are many and no more than noise."""
     if not found["count"]:
-        return footnote(["No row has a weight under 0.5."])
+        return footnote([f"No row has a weight under {SET_ASIDE}."])
     shown = found["rows"] if full else found["rows"][:MOST_BRIEF_ROWS]
     if not (full or found["outliers"]) and found["count"] > MOST_BRIEF_ROWS:
         return footnote(
@@ -46,6 +46,6 @@ def _how_many(found: DownWeighted) -> str:
     expected = found["expected"]
     by_chance = f"about {expected:,.0f}" if expected >= 1 else "less than one"
     return (
-        f"{counted(found['count'], 'row')} {verb} a weight under 0.5, out of a full 1. "
+        f"{counted(found['count'], 'row')} {verb} a weight under {SET_ASIDE}, out of a full 1. "
         f"Normal noise would give {by_chance}."
     )

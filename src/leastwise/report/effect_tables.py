@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from leastwise.postfit.fitted_statistic import fitted_statistic
-from leastwise.report.cells import interval_cell, interval_heading
+from leastwise.report.cells import effect_step, interval_cell, interval_heading
 from leastwise.report.document import Charts, Element, Grid, footnote
 from leastwise.report.losses import modelled
 from leastwise.results import ContrastRow, EstimateRow, Result, Summary
@@ -68,14 +68,10 @@ def _effect_name(row: ContrastRow) -> str:
 
 
 def _effect_note(result: Result) -> str:
-    steps: dict[str, None] = {}
-    for row in result.summary.effects:
-        if row.contrast:
-            steps["between the two levels"] = None
-        elif result.design.column_types[row.variable].kind == "date":
-            steps["per day"] = None
-        else:
-            steps["per unit"] = None
+    steps = dict.fromkeys(
+        effect_step(result.design, row.variable, is_between_levels=bool(row.contrast))
+        for row in result.summary.effects
+    )
     changed = _changed(result)
     return (
         f"Each is the change in {changed} {', or '.join(steps)}, averaged over the training rows."

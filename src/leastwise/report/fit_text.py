@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from leastwise.design.model_matrix import Design
+from leastwise.figures import SET_ASIDE
 from leastwise.findings import Finding
 from leastwise.report import folding
 from leastwise.report.answers import answers, detail_sentences
@@ -233,7 +234,7 @@ def _page_weights(result: Result, captions: dict[str, str]) -> list[Element]:
         return [Charts(heading="Down-weighted rows", names=("weights",), captions=captions)]
     table = _down_weighted(result, full=True)
     if len(found["rows"]) > folding.SHORT_TABLE:
-        table = [Fold(f"{counted(found['count'], 'row')} with a weight under 0.5", table)]
+        table = [Fold(f"{counted(found['count'], 'row')} with a weight under {SET_ASIDE}", table)]
     chart = Charts(heading="", names=("weights",), captions=captions)
     return [Paragraph("Down-weighted rows", "heading"), *table, chart]
 

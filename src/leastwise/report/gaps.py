@@ -24,6 +24,13 @@ class _Sides(NamedTuple):
     others: list[str]  # in the order of their coefficients
 
 
+class _Change(NamedTuple):
+    """Of the gap, from the baseline to one period."""
+
+    size: float
+    text: str  # such as "+1.20 at 2020"
+
+
 def gap_sentences(result: Result) -> Iterator[str]:
     """For each product that has estimates, and whose variables are all absorbed."""
     summary = result.summary
@@ -80,14 +87,15 @@ def _many_changes(
         verdict = f"changes with {periods.name} ({p_phrase(p_value)})."
     else:
         return f"shows no clear change with {periods.name} ({p_phrase(p_value)})."
-    places = (other.removeprefix(f"{periods.name} = ") for other in periods.others)
-    changes = [(row.estimate or 0.0, place) for row, place in zip(rows, places, strict=True)]
+    changes = []
+    for row, condition in zip(rows, periods.others, strict=True):
+        size = row.estimate or 0.0
+        period = condition.removeprefix(f"{periods.name} = ")
+        changes.append(_Change(size=size, text=f"{scale.signed(size)} at {period}"))
     opening = f"{verdict} Measured from {periods.baseline}, the change"
     if len(changes) > MOST_LEVELS_LISTED:
-        lowest, highest = (f"{scale.signed(by)} at {to}" for by, to in (min(changes), max(changes)))
-        return f"{opening} ranges from {lowest} to {highest}."
-    listed = (f"{scale.signed(by)} at {to}" for by, to in changes)
-    return f"{opening} is {joined(listed, MOST_LEVELS_LISTED)}."
+        return f"{opening} ranges from {min(changes).text} to {max(changes).text}."
+    return f"{opening} is {joined([change.text for change in changes], MOST_LEVELS_LISTED)}."
 
 
 def _groups_and_periods(result: Result, at: int, coefficients: int) -> tuple[_Sides, _Sides] | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from leastwise.report.directions import in_suggested_terms, ranked
+from leastwise.report.directions import SHARE_DECIMALS, in_suggested_terms, ranked
 from leastwise.report.earlier_release import NOT_KNOWN, lacks_importance
 from leastwise.report.leaders import is_mostly_chance, leaders, share_of
 from leastwise.report.losses import r_squared_name
@@ -12,7 +12,7 @@ from leastwise.support.wording import joined
 
 MOST_NAMED = 3
 MOST_LISTED = 4  # of the variables that are passed over
-TIE = 1e-12  # shares that differ by less are equal but for rounding
+TIE = 10.0**-SHARE_DECIMALS  # shares that differ by less are equal but for rounding
 NONE_BY_ITSELF = "No variable can be said to matter by itself."
 
 

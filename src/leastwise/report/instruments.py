@@ -8,7 +8,7 @@ from leastwise.diagnostics.instruments import written_set
 from leastwise.figures import FirstStage
 from leastwise.report.document import Element, Grid, footnote
 from leastwise.results import Result, Summary
-from leastwise.support.wording import joined, p_figure, t_figure
+from leastwise.support.wording import joined, p_figure, percentage, t_figure
 
 
 def endogenous_names(design: Design) -> str:
@@ -61,6 +61,6 @@ def _table_notes(summary: Summary) -> Iterator[str]:
         yield "A small p for endogeneity shows that least squares would differ by more than chance."
     if "confidence_set" in tests:
         yield (
-            f"The {100 * summary.confidence:g}% Anderson-Rubin set for "
+            f"The {percentage(summary.confidence)} Anderson-Rubin set for "
             f"{summary.first_stage[0]['term']} {written_set(tests['confidence_set'])}."
         )

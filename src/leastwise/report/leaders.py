@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from leastwise.report.directions import ranked
+from leastwise.report.directions import SHARE_DECIMALS, ranked
 from leastwise.results import Result, VariableRow
 
 STAND_IN_SHARE = 0.1  # of a variable's share: the most that a stand-in has to itself
@@ -14,7 +14,11 @@ MOSTLY_CHANCE = 0.5  # of a category's share
 def leaders(result: Result) -> list[VariableRow]:
     """In order of share, less what chance would give so many columns."""
     rows = [row for row in ranked(result) if _has_own_evidence(result, row)]
-    return sorted(rows, key=lambda row: _chance_share(result, row) - round(share_of(row), 12))
+
+    def beyond_chance(row: VariableRow) -> float:
+        return round(share_of(row), SHARE_DECIMALS) - _chance_share(result, row)
+
+    return sorted(rows, key=beyond_chance, reverse=True)
 
 
 def share_of(row: VariableRow) -> float:

@@ -16,12 +16,16 @@ LARGEST_RATIO = 1_000  # past this a percentage says little, and a fall rounds t
 DAYS_IN_YEAR = 365.25
 YEARLY_FROM_DAYS = 1_000  # a longer range of dates is spoken of by the year
 
+LEAST_WHOLE_PERCENT = 0.095  # a smaller share would have only one digit
+MOST_WHOLE_PERCENT = 0.99  # a larger one might round to 100%
+ROUNDS_TO_ALL = 0.9995  # from here, it would even with a decimal
+
 
 def percent(share: float) -> str:
     """A whole percentage, but with a decimal near the ends, and never rounded up to 100%."""
-    if 0.095 < abs(share) < 0.99:
+    if LEAST_WHOLE_PERCENT < abs(share) < MOST_WHOLE_PERCENT:
         return f"{share:.0%}"
-    if share < 0.9995:
+    if share < ROUNDS_TO_ALL:
         return f"{share:.1%}"
     return "over 99.9%"
 
@@ -49,13 +53,14 @@ class Comparison:
 
 
 def comparison(design: Design, row: VariableRow, shape: Shape) -> Comparison:
+    """The most natural one for this variable: two levels, 1% more, or a step in its own units."""
     name = row.variable
     if row.level is not None:
         return Comparison(f"Where {name} is {row.level} rather than {row.compared_with}", 1.0)
     if shape.in_percent:
         return Comparison(f"For each 1% more {name}", math.log(ONE_PERCENT), is_relative=True)
     if shape.steps:
-        factor = _measured_factor(design, name, shape.steps)
+        factor = uses(design.encoding, name)[0].up_to(shape.steps)
         if not factor.is_logarithm:
             return Comparison(f"For each unit of {factor.name()}", 1.0)
         size = math.log(ONE_PERCENT, LOG_BASES[factor.steps[-1].function])
@@ -64,12 +69,7 @@ def comparison(design: Design, row: VariableRow, shape: Shape) -> Comparison:
         return Comparison(f"Where {name} is 1 rather than 0", 1.0)
     column_type = design.column_types[name]
     if column_type.kind == "date":
-        low, high = design.limits[name]
-        if high - low > 2 * YEARLY_FROM_DAYS:  # the limits span twice the training range
-            return Comparison(f"As {name} moves on by a year", DAYS_IN_YEAR)
-        if shape.step_size >= 1:
-            return Comparison(f"As {name} moves on by a day", 1.0)
-        return Comparison(f"As {name} moves on by an hour", 1 / 24)
+        return _step_in_time(design, name, shape)
     unit = "percentage point" if column_type.unit == "%" else column_type.unit
     size = shape.step_size
     if column_type.currency:
@@ -78,8 +78,14 @@ def comparison(design: Design, row: VariableRow, shape: Shape) -> Comparison:
     return Comparison(f"For each {count}{unit or 'unit'} of {name}", size)
 
 
-def _measured_factor(design: Design, variable: str, steps: int) -> Factor:
-    return uses(design.encoding, variable)[0].up_to(steps)
+def _step_in_time(design: Design, name: str, shape: Shape) -> Comparison:
+    """The slope of a date is per day."""
+    low, high = design.limits[name]
+    if high - low > 2 * YEARLY_FROM_DAYS:  # the limits span twice the training range
+        return Comparison(f"As {name} moves on by a year", DAYS_IN_YEAR)
+    if shape.step_size >= 1:
+        return Comparison(f"As {name} moves on by a day", 1.0)
+    return Comparison(f"As {name} moves on by an hour", 1 / 24)
 
 
 @dataclass(frozen=True, slots=True)

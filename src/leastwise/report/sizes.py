@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.design.model_matrix import Design
+from leastwise.report.cells import interval_heading
 from leastwise.report.directions import ranked
 from leastwise.report.losses import modelled
 from leastwise.report.quantities import ONE_PERCENT, Comparison, TargetScale, comparison
@@ -100,7 +101,7 @@ def _amount_sentence(result: Result, amount: Amount, step: Comparison, *, is_eve
         sentence += _over_the_rows(result)
     if limits and limits[0] != limits[1]:
         interval = scale.between(step.size * limits[0], step.size * limits[1])
-        sentence += f" ({100 * result.summary.confidence:g}% interval {interval})"
+        sentence += f" ({interval_heading(result.summary)} {interval})"
     if step.is_relative and scale.log_base:
         elasticity = amount.value * step.size * math.log(scale.log_base) / math.log(ONE_PERCENT)
         sentence += f": an elasticity of {figure(elasticity, 3)}"

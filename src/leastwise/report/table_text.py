@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.describe.description import Column, Description
 from leastwise.describe.digest import MOST_DISTINCT
 from leastwise.report.document import Charts, Element, Grid, Paragraph, remarks
-from leastwise.support.wording import counted, figure, joined
+from leastwise.support.wording import UNDEFINED, counted, figure, joined
 
 STRONG_CORRELATION = 0.9  # above it, two columns nearly repeat each other
 UNCOUNTABLE_KINDS = ("text", "unreadable")  # "2 text", but "2 numbers"
@@ -128,7 +128,7 @@ def _number_cells(table: Description, name: str) -> list[str]:
     cells += [figure(column.statistics[statistic]) for statistic in STATISTICS]
     if table.target:
         correlation = table.with_target(name)
-        cells.append("–" if correlation is None else f"{correlation:.2f}")
+        cells.append(UNDEFINED if correlation is None else f"{correlation:.2f}")
     return cells
 
 

@@ -5,7 +5,13 @@ from collections.abc import Iterator, Sequence
 from leastwise.design.jumps import has_slope
 from leastwise.design.terms import Step
 from leastwise.design.variable_uses import uses
-from leastwise.report.cells import interval_cell, interval_heading, share_cells, share_notes
+from leastwise.report.cells import (
+    effect_step,
+    interval_cell,
+    interval_heading,
+    share_cells,
+    share_notes,
+)
 from leastwise.report.document import Element, Grid, footnote
 from leastwise.report.losses import modelled
 from leastwise.report.quantities import comparison
@@ -84,9 +90,13 @@ def _notes(result: Result, rows: Sequence[VariableRow], with_effects: bool) -> I
 
 
 def _effect_note(result: Result, rows: Sequence[VariableRow]) -> str:
-    steps = sorted({_step(result, row) for row in rows if row.effect is not None}, reverse=True)
+    steps = {
+        effect_step(result.design, row.variable, is_between_levels=row.level is not None)
+        for row in rows
+        if row.effect is not None
+    }
     target = modelled(result.summary, result.encoding.target.name())
-    return f"Effect is the average change in {target} {', or '.join(steps)}."
+    return f"Effect is the average change in {target} {', or '.join(sorted(steps, reverse=True))}."
 
 
 def _why_no_effect(result: Result, row: VariableRow) -> Iterator[str]:
@@ -121,9 +131,3 @@ def _has_root(result: Result, row: VariableRow) -> bool:
 def _is_root(step: Step) -> bool:
     is_power = step.function in ("power", "raise") and not step.reflected
     return step.function == "sqrt" or (is_power and 0 < (step.argument or 0.0) < 1)
-
-
-def _step(result: Result, row: VariableRow) -> str:
-    if row.level is not None:
-        return "between the two levels"
-    return "per day" if result.design.column_types[row.variable].kind == "date" else "per unit"

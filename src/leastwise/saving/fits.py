@@ -38,8 +38,8 @@ def encode_fits(result: FitsResult) -> bytes:
         lags_by=result.design.derived.by,
         count=len(result),
         keys=tuple(as_lines(part.names.gather(places_in(lookup.fits))) for part in parts),
-        rows=result.rows.astype("<i8").tobytes(),
-        shortfalls=result.shortfalls.astype("<u2").tobytes(),
+        rows=result.rows.astype(schema.ROWS_TYPE).tobytes(),
+        shortfalls=result.shortfalls.astype(schema.SHORTFALLS_TYPE).tobytes(),
         coefficients=as_bytes(_for_predicting(result)),
         empty=np.packbits(np.isnan(result.coefficients).ravel()).tobytes(),
         std_errors=as_bytes(result.std_errors) if has_errors else None,
@@ -65,6 +65,7 @@ def read_fits(path: PathLike, document: object = None) -> FitsResult:
 
 
 def _for_predicting(result: FitsResult) -> Floats:
+    """The coefficients that predictions use, which have figures where no estimate is shown."""
     factors = result.lookup.factors
     if factors is None:
         return result.coefficients
@@ -103,7 +104,7 @@ def _restore(saved: schema.Fits) -> FitsResult:
     design = replace(design, derived=replace(design.derived, by=saved.lags_by))
     shape = (saved.count, len(design.matrix_columns) + design.intercept)
     coefficients = floats_of(saved.coefficients).reshape(shape)
-    bits = np.unpackbits(np.frombuffer(saved.empty, np.uint8), count=coefficients.size)
+    is_empty = np.unpackbits(np.frombuffer(saved.empty, np.uint8), count=coefficients.size)
     std_errors = np.full(shape, np.nan)
     if saved.std_errors is not None:
         std_errors = floats_of(saved.std_errors).reshape(shape)
@@ -116,13 +117,13 @@ def _restore(saved: schema.Fits) -> FitsResult:
         design=design,
         by=saved.by,
         keys=keys,
-        coefficients=np.where(bits.reshape(shape), np.nan, coefficients),
+        coefficients=np.where(is_empty.reshape(shape), np.nan, coefficients),
         std_errors=std_errors,
-        rows=np.frombuffer(saved.rows, "<i8"),
+        rows=np.frombuffer(saved.rows, schema.ROWS_TYPE),
         degrees_of_freedom=floats_of(saved.degrees_of_freedom),
         r_squared=floats_of(saved.r_squared),
         residual_std_error=floats_of(saved.residual_std_error),
-        shortfalls=np.frombuffer(saved.shortfalls, "<u2"),
+        shortfalls=np.frombuffer(saved.shortfalls, schema.SHORTFALLS_TYPE),
         std_error_kind=saved.std_error_kind,
         row_counts=cast(dict[str, int], saved.row_counts),
         findings=restore_findings(saved.findings),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-_UNDEFINED = "–"
+UNDEFINED = "–"  # in place of a figure that there is none of
 
 # Outside this range, a figure is shorter with an exponent.
 _SMALLEST_PLAIN = 1e-4
@@ -12,12 +12,14 @@ _ORDINAL_ENDINGS = {"1": "st", "2": "nd", "3": "rd"}
 _SECONDS_IN = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 
 
+def shortened(text: str, limit: int) -> str:
+    """The text in at most `limit` characters, of which the last is an ellipsis if it was cut."""
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
 def quoted(text: object, limit: int = 60) -> str:
     """Users' text for a message: in quotes, and cut short if it is long."""
-    text = str(text)
-    if len(text) <= limit:
-        return f'"{text}"'
-    return f'"{text[: limit - 1]}…"'
+    return f'"{shortened(str(text), limit)}"'
 
 
 def listed(names: Iterable[object], limit: int = 8) -> str:
@@ -60,6 +62,11 @@ def percentile(quantile: float) -> str:
     return f"{number}{ending} percentile"
 
 
+def percentage(fraction: float) -> str:
+    """A level that the user chose, with just the digits that it needs: '95%' or '97.5%'."""
+    return f"{100 * fraction:.10g}%"
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence with the nearest known name or, failing that, the choices."""
     import difflib
@@ -74,7 +81,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def figure(value: object, digits: int = 4) -> str:
     """A number to so many significant digits, with thousands marks, or a dash if it is none."""
     if not isinstance(value, int | float):
-        return _UNDEFINED
+        return UNDEFINED
     needs_no_decimals = isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < _LARGEST_PLAIN
     if needs_no_decimals:
         return f"{value:,.0f}"
@@ -88,14 +95,14 @@ def figure(value: object, digits: int = 4) -> str:
 def t_figure(value: float | None) -> str:
     """A t statistic for a table."""
     if value is None:
-        return _UNDEFINED
+        return UNDEFINED
     return f"{value:.2f}" if abs(value) < 1e5 else f"{value:.1e}"
 
 
 def p_figure(value: float | None) -> str:
     """A p-value for a table: '0.042' or '<0.001'."""
     if value is None:
-        return _UNDEFINED
+        return UNDEFINED
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 

@@ -5,6 +5,7 @@ row that breaks a relation among the training rows' columns. A cell that it cann
 does stops the query.
 """
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -55,11 +56,12 @@ def build(result: Result, dialect: str | None = None) -> str:
     for operation in encoding.target.portable_inverse():
         expression = engine.write(OPERATIONS[operation.name], expression, number(operation.operand))
     if result.estimability:
-        expression = _null_unless_estimable(expression, terms, result.estimability, absorbed)
-    if absorbed and (is_unlinked := absorbed.is_unlinked()):
-        expression = first_that_applies([(is_unlinked, "NULL")], otherwise=expression)
-    if absorbed and (branches := [(change, "NULL") for change in absorbed.changes(terms)]):
-        expression = first_that_applies(branches, otherwise=expression)
+        expression = _null_where(
+            _broken_relations(terms, result.estimability, absorbed), expression
+        )
+    if absorbed:
+        expression = _null_where(absorbed.unlinked(), expression)
+        expression = _null_where(absorbed.changes(terms), expression)
     if not engine.name and (encoding.terms or absorbed):
         expression = UNLESS_MYSQL.format(expression)
     if statistic := predicted_statistic(result):  # not the target's name, which could end a comment
@@ -78,11 +80,16 @@ def _sum(addends: list[str]) -> str:
     return addends[0]
 
 
-def _null_unless_estimable(
-    expression: str, terms: Terms, estimability: Estimability, absorbed: AbsorbedSums | None
-) -> str:
-    """The test of `Estimability.breaking_rows`, for each relation in turn."""
-    branches = []
+def _null_where(conditions: Iterable[str], expression: str) -> str:
+    """NULL if any of the conditions holds, and otherwise the expression."""
+    branches = [(condition, "NULL") for condition in conditions]
+    return first_that_applies(branches, otherwise=expression) if branches else expression
+
+
+def _broken_relations(
+    terms: Terms, estimability: Estimability, absorbed: AbsorbedSums | None
+) -> Iterator[str]:
+    """A condition for each relation: that the row breaks it, as in `Estimability.breaking_rows`."""
     for at, relation in enumerate(estimability.relations):
         addends = _relation_addends(np.nan_to_num(relation), terms)
         if not addends:  # the whole relation is withheld
@@ -95,8 +102,7 @@ def _null_unless_estimable(
         allowed = f"{number(estimability.slacks[at])} + {number(estimability.tolerance)} * {size}"
         withheld = _relation_addends(np.isnan(relation).astype(float), terms)
         conditions = [f"ABS({gap}) > {allowed}", *(f"{addend} = 0" for addend in withheld)]
-        branches.append((" AND ".join(conditions), "NULL"))
-    return first_that_applies(branches, otherwise=expression) if branches else expression
+        yield " AND ".join(conditions)
 
 
 def _relation_addends(relation: Floats, terms: Terms) -> list[str]:

@@ -42,10 +42,10 @@ class AbsorbedSums:
         offsets = [factor.offsets for factor in self._effects]
         return self._summed([own[:, relation] for own in offsets if own is not None])
 
-    def is_unlinked(self) -> str | None:
-        """A condition, unless the training rows link all the levels."""
-        links = [factor.links for factor in self._effects if factor.links is not None]
-        return f"ABS({self._summed(links)}) >= {number(LINKED)}" if links else None
+    def unlinked(self) -> Iterator[str]:
+        """The condition that no training rows link the row's levels, unless they link all."""
+        if links := [factor.links for factor in self._effects if factor.links is not None]:
+            yield f"ABS({self._summed(links)}) >= {number(LINKED)}"
 
     def changes(self, terms: Terms) -> Iterator[str]:
         """A condition for each factor that the levels hold: that the row has another value."""

@@ -95,7 +95,7 @@ def _has_layout(column: Column, layout: _Layout) -> str:
     pattern = re.sub("[ymd]", "_", layout.picture)
     if not layout.marks:
         # A column of whole numbers may be stored as one of decimals.
-        decimals = column.dialect.write("SUBSTR({0}, {1}, 99)", text, len(pattern) + 2)
+        decimals = column.dialect.substring(text, len(pattern) + 2)
         is_whole = f"{text} LIKE '{pattern}.0%' AND {_holds_only(column, decimals, '0')}"
         has_shape = f"{text} LIKE '{pattern}' OR {is_whole}"
     elif len(pattern) == FULL_DATE_LENGTH:
@@ -103,7 +103,8 @@ def _has_layout(column: Column, layout: _Layout) -> str:
     else:
         has_shape = _is_like(text, pattern, layout.marks)
     fields = [_field_text(column, field) for field in re.finditer("[ymd]+", layout.picture)]
-    return " AND ".join([f"({has_shape})", *(_holds_only(column, text, DIGITS) for text in fields)])
+    are_digits = [_holds_only(column, field, DIGITS) for field in fields]
+    return " AND ".join([f"({has_shape})", *are_digits])
 
 
 def _is_like(text: str, pattern: str, marks: str) -> str:
@@ -119,8 +120,8 @@ def _ends_well(column: Column) -> str:
     dialect = column.dialect
     text = column.lowered
     date = "_" * FULL_DATE_LENGTH
-    hour = dialect.write("SUBSTR({0}, {1}, 2)", text, _HOUR_START)
-    minute = dialect.write("SUBSTR({0}, {1}, 2)", text, _MINUTE_START)
+    hour = dialect.substring(text, _HOUR_START, 2)
+    minute = dialect.substring(text, _MINUTE_START, 2)
     zone = dialect.skip(_after_minute(column), f"{DIGITS}:.")
     offset = dialect.skip(zone, _ZONE_LETTERS)
     has_time = [
@@ -134,13 +135,13 @@ def _ends_well(column: Column) -> str:
 
 
 def _after_minute(column: Column) -> str:
-    return column.dialect.write("SUBSTR({0}, {1}, 99)", column.lowered, _MINUTE_START + 2)
+    return column.dialect.substring(column.lowered, _MINUTE_START + 2)
 
 
 def _field_text(column: Column, field: re.Match[str]) -> str:
     """The cell's text at the place of one of the picture's fields."""
     start = field.start() + 1
-    return column.dialect.write("SUBSTR({0}, {1}, {2})", column.text, start, len(field[0]))
+    return column.dialect.substring(column.text, start, len(field[0]))
 
 
 def _field(column: Column, layout: _Layout, letter: str) -> str:
@@ -160,7 +161,7 @@ def _is_in_range(column: Column, layout: _Layout) -> str:
 
 def _digits(column: Column, text: str, start: int, length: int = 2) -> str:
     """The number at a place in some text, counting from 1."""
-    return column.dialect.double(column.dialect.write("SUBSTR({0}, {1}, {2})", text, start, length))
+    return column.dialect.double(column.dialect.substring(text, start, length))
 
 
 def _days_since_1970(written_year: str, written_month: str, day: str) -> str:
@@ -184,7 +185,7 @@ def _seconds_past_midnight(column: Column) -> str:
     after_minute = _after_minute(column)
     zone = dialect.skip(after_minute, f"{DIGITS}:.")
     seconds_length = dialect.write("LENGTH({0}) - LENGTH({1}) - 1", after_minute, zone)
-    seconds_text = dialect.write("SUBSTR({0}, 2, {1})", after_minute, seconds_length)
+    seconds_text = dialect.substring(after_minute, 2, seconds_length)
     second = f"CASE WHEN {after_minute} LIKE ':%' THEN {dialect.double(seconds_text)} ELSE 0 END"
 
     # Such as +053000: a sign, then hours, minutes and seconds. It is all zeros where there is none.

@@ -10,6 +10,7 @@ from leastwise.support.wording import quoted
 
 # The largest BIGINT. One below its negative is the only integer whose absolute value overflows.
 LARGEST_INTEGER = 2**63 - 1
+TO_THE_END = 99  # characters, more than any date has. Some engines need a substring's length
 
 _ALIASES = {"mariadb": "mysql", "postgresql": "postgres"}
 # What stands for a template's fields while sqlglot translates it.
@@ -70,6 +71,10 @@ class Dialect:
 
     def double(self, value: str) -> str:
         return self.write("CAST({0} AS DOUBLE PRECISION)", value)
+
+    def substring(self, text: str, start: int, length: int | str = TO_THE_END) -> str:
+        """`start` counts from 1."""
+        return self.write("SUBSTR({0}, {1}, {2})", text, start, length)
 
     def skip(self, text: str, characters: str) -> str:
         """The text from its first character that is not one of these. A hyphen must come last."""

@@ -135,10 +135,12 @@ class Expressions:
         if step.function in _OPERATORS:
             return _OPERATORS[step.function].format(left, right)
         if step.function in _BASES:
-            return f"({write('LN({0})', left)} / {number(math.log(_BASES[step.function]))})"
-        if step.function == "boxcox" and step.argument:
-            return f"(({write(_FUNCTIONS['power'], left, right)} - 1) / {right})"
-        return write(_FUNCTIONS["log" if step.function == "boxcox" else step.function], left, right)
+            return f"({write(_FUNCTIONS['log'], left)} / {number(math.log(_BASES[step.function]))})"
+        if step.function != "boxcox":
+            return write(_FUNCTIONS[step.function], left, right)
+        if not step.argument:  # its limit at a power of zero
+            return write(_FUNCTIONS["log"], left)
+        return f"(({write(_FUNCTIONS['power'], left, right)} - 1) / {right})"
 
 
 def refuse_too_long(length: int, term: Term) -> None:

@@ -36,7 +36,7 @@ def numeric_value(column: Column) -> str:
 def is_plain_number(text: str, dialect: Dialect) -> str:
     """Whether text is like -1.5e3, and not like --, e1 or 5-."""
     rest = dialect.skip(text, f"{DIGITS}.eE+-")
-    first = dialect.write("SUBSTR({0}, 1, 1)", dialect.skip(text, ".+-"))
+    first = dialect.substring(dialect.skip(text, ".+-"), 1, 1)
     return f"COALESCE({rest}, '') = '' AND {first} BETWEEN '0' AND '9' AND {text} NOT LIKE '%-'"
 
 

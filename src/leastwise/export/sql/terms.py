@@ -18,7 +18,7 @@ class Terms:
 
     def __init__(self, design: Design, dialect: Dialect) -> None:
         self.design = design
-        self._variables = Variables(design, dialect, evaluate=self._as_stored)
+        self._variables = Variables(design, dialect, evaluate=self._unimputed)
         self._expressions = Expressions(self._variables, dialect)
         self._dialect = dialect
         self.tests_for = self._variables.tests_for
@@ -30,7 +30,7 @@ class Terms:
         coefficient = self._by_level(term, encoding.categories(term), coefficients)
         return " * ".join([coefficient, *map(self._expressions.value, single)])
 
-    def _as_stored(self, factor: Factor) -> str:
+    def _unimputed(self, factor: Factor) -> str:
         """A derived column is made before any gap is filled."""
         return Expressions(self._variables, self._dialect, is_imputed=False).value(factor)
 

@@ -20,7 +20,7 @@ from leastwise.report.charts.canvas import (
     one_panel,
 )
 from leastwise.results import Result, loss_function
-from leastwise.support.wording import figure
+from leastwise.support import wording
 
 CORE = (0.1, 0.9)  # the quantiles between which a chart's ordinary rows lie
 REACH = 4  # times the width of that core: rows further from it are drawn at the edge
@@ -51,33 +51,36 @@ class Marks(NamedTuple):
         """Light rows are red. Those that would flatten the chart are triangles at its edge."""
         across = _Axis.of(x, ~self.is_light)
         up = _Axis.of(y, ~self.is_light)
-        is_beyond = (across.places != x) | (up.places != y)
+        is_beyond = across.is_moved | up.is_moved
         ordinary = ~(self.is_light | is_beyond)
         dots(panel, x[ordinary], y[ordinary], legend=legend)
         if (light := self.is_light & ~is_beyond).any():
-            dots(panel, x[light], y[light], colour=RED, legend="weight under 0.5")
-        is_level = y == up.places
-        sides = {
-            "^": y > up.places,
-            "v": y < up.places,
-            ">": is_level & (x > across.places),
-            "<": is_level & (x < across.places),
-        }
-        for marker, on_side in sides.items():
-            for colour, of_colour in ((RED, self.is_light), (BLUE, ~self.is_light)):
-                if (chosen := on_side & of_colour).any():
-                    places = (across.places[chosen], up.places[chosen])
-                    dots(panel, *places, colour=colour, marker=marker, legend="off the chart")
+            dots(panel, x[light], y[light], colour=RED, legend=f"weight under {SET_ASIDE}")
+        self._draw_at_edges(panel, across, up)
         panel.set(xlim=across.limits, ylim=up.limits)
 
         named = self._furthest(light)
         names = [str(number) for number in self.numbers[named]]
         if is_beyond.any():  # one is enough to show how far the triangles are from their places
             row = self._furthest(is_beyond)[0]
-            value = x[row] if is_level[row] else y[row]
+            value = y[row] if up.is_moved[row] else x[row]
             named = np.append(row, named)
             names = [f"row {self.numbers[row]} is at {_roughly(value)}", *names]
         number_rows(panel, across.places[named], up.places[named], names)
+
+    def _draw_at_edges(self, panel: Axes, across: "_Axis", up: "_Axis") -> None:
+        """Each triangle points to where its row is. Up and down come before sideways."""
+        sides = {
+            "^": up.values > up.places,
+            "v": up.values < up.places,
+            ">": ~up.is_moved & (across.values > across.places),
+            "<": ~up.is_moved & (across.values < across.places),
+        }
+        for marker, on_side in sides.items():
+            for colour, of_colour in ((RED, self.is_light), (BLUE, ~self.is_light)):
+                if (chosen := on_side & of_colour).any():
+                    places = (across.places[chosen], up.places[chosen])
+                    dots(panel, *places, colour=colour, marker=marker, legend="off the chart")
 
     def _furthest(self, is_chosen: Mask) -> Integers:
         rows = np.flatnonzero(is_chosen)
@@ -85,6 +88,9 @@ class Marks(NamedTuple):
 
 
 class _Axis(NamedTuple):
+    """Where the rows go along one axis, so that the ordinary ones fill it."""
+
+    values: Floats
     places: Floats  # of the rows, with the far ones moved to the edge
     limits: tuple[float, float] | None  # None if the rows have no width
 
@@ -101,7 +107,11 @@ class _Axis(NamedTuple):
         places = values.clip(in_view.min() - gap, in_view.max() + gap)
         margin = MARGIN * (np.nanmax(places) - np.nanmin(places))
         limits = (np.nanmin(places) - margin, np.nanmax(places) + margin)
-        return cls(places=places, limits=limits if margin else None)
+        return cls(values=values, places=places, limits=limits if margin else None)
+
+    @property
+    def is_moved(self) -> Mask:
+        return np.not_equal(self.places, self.values)
 
 
 def scoring_of(result: Result, rows: Residuals) -> Scoring:
@@ -138,4 +148,4 @@ def weights(result: Result, rows: Residuals) -> Figure:
 
 def _roughly(value: float) -> str:
     """To three digits, such as 1,640."""
-    return figure(float(f"{value:.3g}"), 3)
+    return wording.figure(float(f"{value:.3g}"), 3)

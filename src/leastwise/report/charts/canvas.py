@@ -12,14 +12,16 @@ from typing import Literal
 import matplotlib as mpl
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.figure import Figure
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.errors import FileError
-from leastwise.report.document import printable
+from leastwise.report.document import one_line
 from leastwise.support.files import PathLike, replacing
+from leastwise.support.wording import shortened
 
 BLUE = "#2166ac"  # the data
 ORANGE = "#e08214"  # what is compared with it
@@ -29,6 +31,7 @@ RED = "#b2182b"  # limits and choices
 PANEL_INCHES = (5.4, 3.6)  # two fit across a page
 SMALL_PANEL_INCHES = (2.7, 2.3)  # for a chart with a panel for each term
 DOTS_PER_INCH = 130
+SMALL_TEXT = 8  # points
 
 MOST_DOTS = 2000  # more would make the file larger, and show nothing new
 EXTREME_DOTS = 20  # at each end of each axis, these are always drawn
@@ -116,8 +119,13 @@ def one_panel(size: tuple[float, float] = PANEL_INCHES) -> tuple[Figure, Axes]:
 
 def label(name: object, limit: int = 32) -> str:
     """A user's name for something, on one line of at most `limit` characters."""
-    text = printable(str(name)).replace("\n", " ")
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return shortened(one_line(str(name)), limit)
+
+
+def legend_entries(panel: Axes) -> dict[str, Artist]:
+    """By its label, one of each sort of mark, however often that sort was drawn."""
+    handles, texts = panel.get_legend_handles_labels()
+    return dict(zip(texts, handles, strict=True))
 
 
 def dots(
@@ -173,12 +181,13 @@ def number_rows(panel: Axes, x: Floats, y: Floats, numbers: Integers | Sequence[
                 xytext=(-4 if goes_left else 4, 2),
                 horizontalalignment="right" if goes_left else "left",
                 textcoords="offset points",
-                fontsize=8,
+                fontsize=SMALL_TEXT,
             )
 
 
 def trend(panel: Axes, x: Floats, y: Floats, quantile: float | None = None) -> None:
     """Draw the mean of y, or else this quantile, in bins of x that hold equally many rows."""
+    # Few rows lie beyond an extreme quantile, so its bins must be larger.
     telling_rows = len(x) if quantile is None else 2 * min(quantile, 1 - quantile) * len(x)
     bin_count = min(MOST_TREND_BINS, int(np.sqrt(telling_rows / 3)))
     if bin_count < FEWEST_TREND_BINS:
@@ -191,10 +200,9 @@ def trend(panel: Axes, x: Floats, y: Floats, quantile: float | None = None) -> N
         middles = np.bincount(bins, x)[is_filled] / rows[is_filled]
         heights = np.bincount(bins, y)[is_filled] / rows[is_filled]
     else:
-        middles = np.array([np.median(x[bins == at]) for at in np.flatnonzero(is_filled)])
-        heights = np.array(
-            [np.quantile(y[bins == at], quantile) for at in np.flatnonzero(is_filled)]
-        )
+        members = [bins == at for at in np.flatnonzero(is_filled)]
+        middles = np.array([np.median(x[in_bin]) for in_bin in members])
+        heights = np.array([np.quantile(y[in_bin], quantile) for in_bin in members])
     panel.plot(middles, heights, color=ORANGE, linewidth=1.8)
 
 

@@ -19,12 +19,14 @@ from leastwise.report.charts.canvas import (
     ORANGE,
     PANEL_INCHES,
     RED,
+    SMALL_TEXT,
     date_axis,
     label,
     one_panel,
 )
 from leastwise.report.effect_tables import effect_chart_names
 from leastwise.results import Result
+from leastwise.support.wording import percentage
 
 # One for each curve that a chart has room for. The first few suit the colour-blind.
 COLOURS = (
@@ -44,7 +46,6 @@ SLOT_WIDTH = 0.5  # of the gap between two levels, shared by the groups' marks
 LEGEND_INCHES = 1.3
 LEVEL_INCHES = 0.16  # for a label that stands upright
 MOST_LEVEL_TEXT = 50  # characters that fit side by side along the axis
-SMALL_TEXT = 8  # points
 FOOTNOTE_CHARACTERS = 75  # to a line
 
 
@@ -72,7 +73,9 @@ def effect(
     levels = found.value_names
     width, height = PANEL_INCHES
     width = max(width, LEVEL_INCHES * len(levels))
-    figure, panel = one_panel(size=(width + (LEGEND_INCHES if found.divided_by else 0), height))
+    if found.divided_by:
+        width += LEGEND_INCHES
+    figure, panel = one_panel(size=(width, height))
     for place, (curve, colour) in enumerate(zip(found.curves, COLOURS, strict=False)):
         if levels:
             offset = SLOT_WIDTH * ((place + 0.5) / len(found.curves) - 0.5)
@@ -112,7 +115,7 @@ def _name_levels(panel: Axes, levels: list[str]) -> None:
 def _add_words(figure: Figure, panel: Axes, result: Result, found: Curves) -> None:
     title = f"Effect of {label(found.variable, 24)}"
     if any(np.isfinite(curve.lows).any() for curve in found.curves):
-        title += f", with {100 * result.summary.confidence:g}% intervals"
+        title += f", with {percentage(result.summary.confidence)} intervals"
         if result.summary.has_weak_instruments:
             title += "\nthat weak instruments make unsafe"
     target = label(result.encoding.target.name(), 24)

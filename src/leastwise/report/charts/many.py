@@ -1,7 +1,7 @@
 """The charts of many fits, one for each term, and the groups that a chart shows."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -72,9 +72,9 @@ def _chosen(result: FitsResult, fits: Integers, group: object) -> Integers:
     """Those of the fits whose group is this one, or one of a list. Several keys make a tuple."""
     if not result.by:
         raise OptionError("These fits have no groups to choose from. Leave group out.")
-    several_keys = len(result.by) > 1
-    is_list = isinstance(group, list) or (isinstance(group, tuple) and not several_keys)
-    wanted = list(group) if is_list and isinstance(group, Sequence) else [group]
+    wanted = [group]
+    if isinstance(group, list) or (isinstance(group, tuple) and len(result.by) == 1):
+        wanted = list(group)
     if not wanted:
         raise OptionError("group is an empty list. Name a group, or leave it out.")
     keys = result.keys[fits, : len(result.by)]
@@ -87,17 +87,23 @@ def _row_of(keys: pl.DataFrame, group: object) -> int:
         raise OptionError(f"A group needs a value for each of {listed(keys.columns)}, in a tuple.")
     matches = np.ones(keys.height, bool)
     for column, value in zip(keys, values, strict=True):
-        if column.dtype.is_numeric() and isinstance(value, int | float):
-            matches &= (column == value).to_numpy()
-        else:
-            is_time = column.dtype == pl.Datetime
-            texts = column.cast(pl.String)
-            texts = texts.str.replace(r"( 00:00:00)?\.0+$", "") if is_time else texts
-            text = str(value).removesuffix(" 00:00:00")
-            matches &= (texts == (text.lower() if column.dtype == pl.Boolean else text)).to_numpy()
+        matches &= _is_key(column, value).to_numpy()
     if not matches.any():
         raise OptionError(
             f"No group {quoted(group)} has an estimate of this term. "
             "The frame of coefficients has the groups' keys."
         )
     return int(matches.argmax())
+
+
+def _is_key(column: pl.Series, value: object) -> pl.Series:
+    """Numbers are compared as numbers, and all else as text, in which midnight is left out."""
+    if column.dtype.is_numeric() and isinstance(value, int | float):
+        return column == value
+    texts = column.cast(pl.String)
+    text = str(value).removesuffix(" 00:00:00")
+    if column.dtype == pl.Datetime:
+        texts = texts.str.replace(r"( 00:00:00)?\.0+$", "")
+    elif column.dtype == pl.Boolean:
+        text = text.lower()
+    return texts == text

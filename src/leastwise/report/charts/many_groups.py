@@ -12,12 +12,15 @@ from leastwise.fitting.many.summary.group_tests import keys_of
 from leastwise.fitting.many.summary.records import TermSummary
 from leastwise.report.charts.canvas import BLUE, GREY, ORANGE, label, one_panel
 from leastwise.report.many.tables import group_label
-from leastwise.support.wording import counted
+from leastwise.support.wording import counted, percentage
 
 WIDTH_INCHES = 5.8
 MOST_NAMED = 40  # groups that each have a line of their own
 MOST_INTERVALS = 200  # more would merge into a block
 TRIMMED = 0.02  # of the estimates at each end, which may be too wild for the axis to hold
+SPARE_RANGE = 0.1  # of the estimates' range, which the axis adds at each end
+SPARE_HALF_WIDTHS = 1.5  # of the usual interval, which it adds too, so that most intervals fit
+LEAST_ROOM = 1e-12  # of the estimates' size: an axis that is any shorter shows only rounding
 CUT = "cut"  # the name of the marks on intervals that the axis cannot hold
 
 
@@ -31,15 +34,16 @@ def interval_words(result: FitsResult) -> str:
     """To end a title."""
     has_errors = not np.isnan(result.std_errors).all()
     kind = " HC3" if result.std_error_kind == "hc3" else ""
-    return f", with {100 * result.confidence:g}%{kind} intervals" if has_errors else ""
+    return f", with {percentage(result.confidence)}{kind} intervals" if has_errors else ""
 
 
 def view_limits(values: Floats, half_widths: Floats, trimmed: float) -> tuple[float, float] | None:
     """Limits that hold the estimates and the usual intervals, though not the wildest."""
     low, high = np.quantile(values, [trimmed, 1 - trimmed])
     known = half_widths[np.isfinite(half_widths)]
-    room = 0.1 * (high - low) + (1.5 * np.median(known) if len(known) else 0.0)
-    is_visible = room > 1e-12 * max(abs(low), abs(high))
+    usual_half_width = np.median(known) if len(known) else 0.0
+    room = SPARE_RANGE * (high - low) + SPARE_HALF_WIDTHS * usual_half_width
+    is_visible = room > LEAST_ROOM * max(abs(low), abs(high))
     return (float(low - room), float(high + room)) if is_visible else None
 
 

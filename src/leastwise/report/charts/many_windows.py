@@ -1,5 +1,7 @@
 """A coefficient's path through the windows, with its band."""
 
+import math
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -43,26 +45,32 @@ def _draw_path(
 ) -> None:
     """Windows that have only begun to fill are left out, since they can be wild."""
     values = result.coefficients[fits, term]
-    values[~series.settled(result.rows[fits], result, windows, ~np.isnan(values))] = np.nan
+    is_settled = series.settled(result.rows[fits], result, windows, ~np.isnan(values))
+    values[~is_settled] = np.nan
     kept = _thinned(values, stretches)
     fits = fits[kept]
     values = values[kept]
     half_widths = margins(result, term, fits)
     times = _times(result, windows, fits)
-    panel.fill_between(
-        times, values - half_widths, values + half_widths, color=BLUE, alpha=0.2, lw=0
-    )
-    marker = "." if np.count_nonzero(~np.isnan(values)) <= MOST_DOTTED else ""
+    lows = values - half_widths
+    highs = values + half_widths
+    is_drawn = ~np.isnan(values)
+    panel.fill_between(times, lows, highs, color=BLUE, alpha=0.2, lw=0)
+    marker = "." if np.count_nonzero(is_drawn) <= MOST_DOTTED else ""
     panel.plot(times, values, color=BLUE, linewidth=1.1, marker=marker)
 
-    is_drawn = ~np.isnan(values)
     if limits := view_limits(values[is_drawn], half_widths[is_drawn], trimmed=0.0):
-        panel.set_ylim(limits)
-        if ((values - half_widths < limits[0]) | (values + half_widths > limits[1])).any():
+        bottom, top = limits
+        panel.set_ylim(bottom, top)
+        if ((lows < bottom) | (highs > top)).any():
             words = "the band runs past the axis"
             panel.text(0.99, 0.02, words, transform=panel.transAxes, ha="right", color=GREY, size=7)
-        if limits[0] < 0 < limits[1]:
+        if bottom < 0 < top:
             panel.axhline(0, color=GREY, linewidth=0.7, zorder=0)
+    _label_times(panel, times)
+
+
+def _label_times(panel: Axes, times: Floats) -> None:
     if times.dtype.kind == "M":
         locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         panel.xaxis.set_major_locator(locator)
@@ -77,7 +85,7 @@ def _thinned(values: Floats, stretches: int) -> Integers:
     """The places of the lowest and the highest in each stretch, and of the first and the last."""
     if len(values) <= 2 * stretches:
         return np.arange(len(values))
-    length = -(-len(values) // stretches)
+    length = math.ceil(len(values) / stretches)
     padded = np.pad(values, (0, -len(values) % length), constant_values=np.nan).reshape(-1, length)
     starts = length * np.arange(len(padded))
     lowest = np.where(np.isnan(padded), np.inf, padded).argmin(axis=1)

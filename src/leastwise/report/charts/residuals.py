@@ -23,6 +23,7 @@ from leastwise.report.charts.canvas import (
     SMALL_PANEL_INCHES,
     dots,
     label,
+    legend_entries,
     number_rows,
     one_panel,
     panels,
@@ -100,8 +101,7 @@ def against_feature(result: Result, rows: Residuals, feature: str | None = None)
         ylabel=_target_label(result),
         title="Actual and predicted, against one term",
     )
-    handles, texts = panel.get_legend_handles_labels()
-    entries = dict(zip(texts, handles, strict=True))  # one for each sort of mark
+    entries = legend_entries(panel)
     keys = panel.legend(entries.values(), entries.keys(), markerscale=2).legend_handles
     for key in filter(None, keys):
         key.set_alpha(1)
@@ -127,8 +127,8 @@ def _draw_rows(
 def _draw_trend(panel: Axes, result: Result, rows: Residuals, x: Floats, y: Floats) -> None:
     """The local mean, or the local quantile of the rows that the fit does not set aside."""
     if loss := result.summary.loss:
-        counts = ~Marks.of(result, rows).is_light
-        trend(panel, x[counts], y[counts], loss.get("quantile", 0.5))
+        is_kept = ~Marks.of(result, rows).is_light
+        trend(panel, x[is_kept], y[is_kept], loss.get("quantile", 0.5))
     else:
         trend(panel, x, y)
 

@@ -9,18 +9,27 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.report.cells import has_shares, has_unique_shares
-from leastwise.report.charts.canvas import BLUE, GREY, ORANGE, PANEL_INCHES, label, one_panel
+from leastwise.report.charts.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PANEL_INCHES,
+    SMALL_TEXT,
+    label,
+    legend_entries,
+    one_panel,
+)
 from leastwise.report.directions import ranked
 from leastwise.report.folding import MOST_CHARTED
 from leastwise.report.losses import modelled, r_squared_name
 from leastwise.report.variable_table import many_levels, variable_label
 from leastwise.results import Result, VariableRow
 from leastwise.shapes import Amount, Obstacle
+from leastwise.support.wording import percentage
 
 FRAME_INCHES = 1.6  # for the title, the axis and the legend
 ROW_INCHES = 0.3
 BAR_HEIGHT = 0.4  # as a part of a row, which holds two
-SMALL_TEXT = 8  # points
 LONGEST_NAME = 28  # characters; more would leave the marks little room
 LONGEST_AXIS_LABEL = 40  # characters to a line, which fit beside the longest names
 WHY_UNKNOWN: dict[Obstacle, str] = {
@@ -60,13 +69,21 @@ def effects(result: Result) -> Figure:
             _draw_effect(panel, height, effect, _marker(result, row))
         elif spread := _level_spread(result, row):
             legend = "levels differ (± 1 SD)"
-            panel.barh(height, 2 * spread, 0.5, -spread, color=BLUE, alpha=0.25, label=legend)
+            panel.barh(
+                height,
+                width=2 * spread,
+                height=0.5,
+                left=-spread,
+                color=BLUE,
+                alpha=0.25,
+                label=legend,
+            )
         else:
             _write_in_row(panel, height, _why_not_drawn(result, row))
 
     title = "Within effects" if result.design.absorbed else "Effects"
     if any(row.effect_low is not None for row in rows):
-        title += f", with {100 * result.summary.confidence:g}% intervals"
+        title += f", with {percentage(result.summary.confidence)} intervals"
     panel.set_title(_with_count(result, title))
     target = label(result.encoding.target.name(), 20)
     wording = f"change in {modelled(result.summary, target)} {_steps(result, rows)}"
@@ -240,9 +257,7 @@ def _panel_of_variables(names: list[str]) -> tuple[Figure, Axes]:
 
 def _add_legend(figure: Figure, panel: Axes) -> None:
     """Below the panel, with one entry for each sort of mark."""
-    handles, texts = panel.get_legend_handles_labels()
-    entries = dict(zip(texts, handles, strict=True))
-    if entries:
+    if entries := legend_entries(panel):
         figure.legend(
             entries.values(),
             entries.keys(),

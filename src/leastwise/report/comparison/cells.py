@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from leastwise.report.cells import UNDEFINED
+from leastwise.support.wording import UNDEFINED
 
 STARS = {"*": 0.05, "**": 0.01, "***": 0.001}  # the p-value that each is below, as in R
 

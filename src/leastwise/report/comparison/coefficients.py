@@ -7,7 +7,6 @@ from typing import NamedTuple
 from leastwise.design.model_matrix import INTERCEPT
 from leastwise.design.terms import Term, columns_of
 from leastwise.fitting.comparison.nesting import name_key
-from leastwise.report.cells import UNDEFINED
 from leastwise.report.comparison.cells import (
     Cell,
     Row,
@@ -17,6 +16,7 @@ from leastwise.report.comparison.cells import (
     stars_for,
 )
 from leastwise.results import CoefficientRow, Result
+from leastwise.support.wording import UNDEFINED
 
 MOST_LEVELS = 6  # coefficients of one term: a longer run of levels is there as a control
 MOST_GAPS = 60  # five years of months: an event study that is any longer outgrows a page

@@ -33,7 +33,7 @@ def instrument_rows(comparison: ComparisonResult) -> Iterator[Row]:
 
 def _strengths(summary: Summary) -> dict[str, Cell]:
     """By the label of their row."""
-    kind = "Conditional F" if summary.first_stage[1:] else "First-stage F"
+    kind = "Conditional F" if len(summary.first_stage) > 1 else "First-stage F"
     return {
         f"{kind}: {stage['term']}": number_cell(t_figure(strength(stage)))
         for stage in summary.first_stage

@@ -6,7 +6,7 @@ from leastwise.figures import SET_ASIDE
 from leastwise.fitting.comparison.records import Aim, ComparedModel, ComparisonResult
 from leastwise.report.comparison.cells import Cell, Row, figure_cell, shared_style
 
-ERROR_DIGITS = 4
+ERROR_DIGITS = 4  # enough to tell close models apart
 
 HEADINGS = {"squared": "squared", "huber": "Huber", "mm": "MM"}
 

@@ -10,6 +10,8 @@ from leastwise.report.losses import fits_from_zero
 from leastwise.results import CoefficientRow
 from leastwise.support.wording import counted, joined, p_phrase
 
+MOST_NAMED = 30  # models in a sentence, which is in effect all: their names are short
+
 
 def verdict(comparison: ComparisonResult) -> str:
     """Which model predicts best, of those that aim to."""
@@ -18,9 +20,10 @@ def verdict(comparison: ComparisonResult) -> str:
     if len(comparison.aims) > 1:
         sentences.append("Each loss aims at something else, so no model is ranked across losses.")
     if instrumented and len(comparison.models) > 1:
-        subject = "Models {} are" if instrumented[1:] else "Model {} is"
+        names = joined(instrumented, MOST_NAMED)
+        subject = f"Models {names} are" if len(instrumented) > 1 else f"Model {names} is"
         sentences.append(
-            f"{subject.format(joined(instrumented, 30))} not ranked by held-out error, since "
+            f"{subject} not ranked by held-out error, since "
             "instruments aim at an effect, and not at prediction."
         )
     return " ".join(filter(None, sentences))
@@ -39,12 +42,12 @@ def _best_predictor(comparison: ComparisonResult, aim: Aim) -> str:
             reason = "that takes held-out rows for two of them"
         which = "model"
         if len(models) < len(comparison.models):
-            which = f"of {joined([model.name for model in models], 30)}"
+            which = f"of {joined([model.name for model in models], MOST_NAMED)}"
         return f"Which {which} predicts best cannot be said: {reason}."
 
     contenders = [model.name for model in models if model.is_contender]
     is_of_all = len(contenders) == len(comparison.models)
-    opening = "Model" if is_of_all else f"Of {joined(contenders, 30)}, model"
+    opening = "Model" if is_of_all else f"Of {joined(contenders, MOST_NAMED)}, model"
     best = f"{opening} {lead.best.name}"
     rival = lead.rival.name
     lowest = f"{best} has the lowest held-out error, but"

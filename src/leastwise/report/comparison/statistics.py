@@ -1,23 +1,16 @@
 """The rows of statistics under the coefficients. To add one, add a function to `STATISTICS`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from leastwise.design.terms import key_name
 from leastwise.figures import Statistics
 from leastwise.findings import NO_ERRORS
 from leastwise.fitting.comparison.records import ComparedModel, ComparisonResult
-from leastwise.report.cells import UNDEFINED
-from leastwise.report.comparison.cells import (
-    Cell,
-    Row,
-    count_cell,
-    figure_cell,
-    number_cell,
-)
+from leastwise.report.comparison.cells import Cell, Row, count_cell, figure_cell, number_cell
 from leastwise.report.comparison.instruments import instrument_rows
 from leastwise.report.comparison.losses import error_row, held_out_loss_rows, loss_fit_rows
 from leastwise.report.comparison.sentences import has_test
-from leastwise.support.wording import figure, p_figure, t_figure
+from leastwise.support.wording import UNDEFINED, figure, p_figure, t_figure
 
 KIND_NAMES = {
     "classical": "classical",
@@ -35,10 +28,6 @@ def statistic_rows(comparison: ComparisonResult) -> list[Row]:
     return [row for row in rows if any(cell.text not in ("", UNDEFINED) for cell in row.cells)]
 
 
-def _each(comparison: ComparisonResult, label: str, cell: Callable[[ComparedModel], Cell]) -> Row:
-    return Row(label, [cell(model) for model in comparison.models])
-
-
 def _absorbed(comparison: ComparisonResult) -> Iterator[Row]:
     absorbed = [model.result.design.absorbed for model in comparison.models]
     for key in dict.fromkeys(key for keys in absorbed for key in keys):
@@ -46,14 +35,17 @@ def _absorbed(comparison: ComparisonResult) -> Iterator[Row]:
         yield Row(f"Effects of {key_name(key)}", cells)
 
 
-def _std_errors(comparison: ComparisonResult) -> Iterator[Row]:
-    def kind(model: ComparedModel) -> Cell:
-        summary = model.result.summary
-        name = None if summary.has_finding(NO_ERRORS) else summary.std_errors
-        names = KIND_NAMES if model.aim.quantile is None else QUANTILE_KIND_NAMES
-        return Cell(names.get(name, name.upper()) if name else UNDEFINED)
+def _std_error_name(model: ComparedModel) -> str:
+    summary = model.result.summary
+    kind = summary.std_errors
+    if kind is None or summary.has_finding(NO_ERRORS):
+        return UNDEFINED
+    names = KIND_NAMES if model.aim.quantile is None else QUANTILE_KIND_NAMES
+    return names.get(kind, kind.upper())
 
-    yield _each(comparison, "Standard errors", kind)
+
+def _std_errors(comparison: ComparisonResult) -> Iterator[Row]:
+    yield Row("Standard errors", [Cell(_std_error_name(model)) for model in comparison.models])
     statistics = [model.result.summary.statistics for model in comparison.models]
     yield Row("Clustered by", [Cell(", ".join(one.get("clustered_by", ()))) for one in statistics])
     yield Row("Clusters", [_clusters(one) for one in statistics])
@@ -82,14 +74,14 @@ def _penalty(comparison: ComparisonResult) -> Iterator[Row]:
 def _rows(comparison: ComparisonResult) -> Iterator[Row]:
     weights = [model.result.summary.weights for model in comparison.models]
     yield Row("Weights", [Cell(one["column"] if one else "") for one in weights])
-    yield _each(comparison, "Rows", lambda model: count_cell(model.rows))
+    yield Row("Rows", [count_cell(model.rows) for model in comparison.models])
 
 
 def _fit(comparison: ComparisonResult) -> Iterator[Row]:
     yield Row("R²", _statistic_cells(comparison, "r_squared", "z.3f"))
     yield Row("Adjusted R²", _statistic_cells(comparison, "adjusted_r_squared", "z.3f"))
     yield Row("Within R²", _statistic_cells(comparison, "within_r_squared", "z.3f"))
-    yield _each(comparison, "AIC", lambda model: figure_cell(model.aic, "z,.1f"))
+    yield Row("AIC", [figure_cell(model.aic, "z,.1f") for model in comparison.models])
 
 
 def _held_out(comparison: ComparisonResult) -> Iterator[Row]:
@@ -102,12 +94,8 @@ def _nested_tests(comparison: ComparisonResult) -> Iterator[Row]:
     yield Row(
         "Restrictions", [count_cell(one.test.degrees_of_freedom if one else None) for one in tests]
     )
-    figures = {
-        "F": [one and t_figure(one.test.f_value) for one in tests],
-        "p": [one and p_figure(one.test.p_value) for one in tests],
-    }
-    for label, texts in figures.items():
-        yield Row(label, [number_cell(text) if text else Cell() for text in texts])
+    yield Row("F", [number_cell(t_figure(one.test.f_value)) if one else Cell() for one in tests])
+    yield Row("p", [number_cell(p_figure(one.test.p_value)) if one else Cell() for one in tests])
 
 
 def _statistic_cells(comparison: ComparisonResult, name: str, style: str) -> list[Cell]:

@@ -16,7 +16,9 @@ def comparison_text(comparison: ComparisonResult, *, full: bool, with_notes: boo
     if sentence := verdict(comparison):
         elements.append(Paragraph(sentence))
     elements += remarks(comparison.findings, "warning")
-    return elements + remarks(comparison.findings, "note") if with_notes else elements
+    if with_notes:
+        elements += remarks(comparison.findings, "note")
+    return elements
 
 
 def _grid(table: ModelTable) -> Grid:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from leastwise.figures import LOSS_NAMES, LossRecord, Metrics
+from leastwise.figures import LOSS_NAMES, SET_ASIDE, LossRecord, Metrics
 from leastwise.findings import Finding
-from leastwise.report.cells import UNDEFINED
 from leastwise.report.kinds.least_squares import HELD_OUT, FitWording
 from leastwise.report.losses import fits_from_zero, modelled_target, predicted_name, r_squared_name
 from leastwise.report.quantities import percent
 from leastwise.results import Result
-from leastwise.support.wording import figure, percentile
+from leastwise.support.wording import UNDEFINED, figure, percentage, percentile
 
 METHOD_NAMES = {
     "huber": "Huber regression",
@@ -45,7 +44,7 @@ class LossWording(FitWording):
                 "the orders in which variables can be added. A unique share is what is lost "
                 "without the variable."
             ),
-            "predicted": f"Red rows have a weight under 0.5. {AT_THE_EDGE}",
+            "predicted": f"Red rows have a weight under {SET_ASIDE}. {AT_THE_EDGE}",
             "qq": "Normal noise lies along the line. This fit allows for ends that peel away.",
             "weights": (
                 "How much each row counts, beside one that is fitted exactly. Most weights are "
@@ -118,7 +117,7 @@ class LossWording(FitWording):
             loss_name = f"{LOSS_NAMES[self._loss['kind']]}{self._on_fitted_scale()}"
             sentences.append(f"{HELD_OUT[name]} its mean {loss_name} is {losses}.")
         if (share := metrics.get("share_below")) is not None:
-            aim = f"{100 * self._loss['quantile']:.10g}%"
+            aim = percentage(self._loss["quantile"])
             has_ties = self.summary.statistics.get("f_value") is None
             ties = ", counting any that lie on it as half" if has_ties else ""
             sentences.append(f"Of those rows {share:.1%} fall below it{ties}, where {aim} should.")

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from leastwise.diagnostics.generalisation import OVERFITTING_RATIO
 from leastwise.figures import HELD_OUT_SETS, Metrics
 from leastwise.findings import MISSING_TERMS, Finding
-from leastwise.report.cells import UNDEFINED
 from leastwise.report.importance import importance_sentence
 from leastwise.report.losses import fits_from_zero
 from leastwise.report.quantities import percent
 from leastwise.results import Result, Summary
-from leastwise.support.wording import figure
+from leastwise.support.wording import UNDEFINED, figure
 
 SIGNS_OF_A_POOR_FIT = ("overfitting", "underfitting", "missing_intercept", *MISSING_TERMS)
 TOO_FEW_ROWS = "Cannot tell: with no more rows than coefficients, any target would fit exactly."

@@ -31,9 +31,8 @@ def answers(result: FitsResult, summary: FitsSummary) -> list[Element]:
         return [Paragraph(f"Not tested. {_why_untested(result, summary)}", lead=DIFFER)]
     is_unchecked = result.std_error_kind == "classical" and summary.noise is None
     proviso = IF_EVENLY_NOISY if is_unchecked else ""
-    persistent = (
-        [_subject(result, term) for term in summary.noise.persistent] if summary.noise else []
-    )
+    persistent_terms = summary.noise.persistent if summary.noise else ()
+    persistent = [_subject(result, term) for term in persistent_terms]
     return [*_whether_they_differ(tests, proviso, persistent), *_which_stand_out(tests)]
 
 

@@ -6,13 +6,13 @@ import math
 from leastwise.fits_result import FitsResult
 from leastwise.fitting.many.summary.group_tests import slope_places
 from leastwise.fitting.many.summary.records import FitsSummary, Keys, ListedFit, TermSummary
-from leastwise.report.cells import UNDEFINED
 from leastwise.report.document import Element, Grid, footnote
-from leastwise.support.wording import counted, figure
+from leastwise.support.wording import UNDEFINED, counted, figure, shortened
 
 MOST_TERMS = 12  # rows of a table of terms
 MOST_LISTED_TERMS = 5  # columns of a table of groups
 LONGEST_KEY = 40  # characters
+RANGE_HEADINGS = ("Lowest", "25%", "Median", "75%", "Highest")
 
 
 def key_text(value: object) -> str:
@@ -21,8 +21,7 @@ def key_text(value: object) -> str:
         value = value.date()
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    text = str(value)
-    return text if len(text) <= LONGEST_KEY else text[: LONGEST_KEY - 1] + "…"
+    return shortened(str(value), LONGEST_KEY)
 
 
 def group_label(keys: Keys) -> str:
@@ -38,6 +37,7 @@ def group_name(keys: Keys) -> str:
 
 
 def amount(value: float | None, digits: int = 3) -> str:
+    """As `figure`, but for many fits, in which NaN is an empty figure."""
     if value is None or math.isnan(value):
         return UNDEFINED
     return figure(value, digits)
@@ -50,14 +50,14 @@ def of_groups(result: FitsResult, summary: FitsSummary) -> list[Element]:
 
 def _range_table(summary: FitsSummary) -> list[Element]:
     """A row for each term: how many fits estimate it, and how the estimates are spread."""
-    header = ["Term", "Groups", "Lowest", "25%", "Median", "75%", "Highest"]
+    header = ["Term", "Groups", *RANGE_HEADINGS]
     rows = [[term.term, *_range_cells(term)] for term in summary.terms[:MOST_TERMS]]
     return [Grid(header, rows), *_more_terms(len(summary.terms) - MOST_TERMS)]
 
 
 def latest_table(summary: FitsSummary, latest: ListedFit) -> list[Element]:
     """A row for each term of one series: its latest estimate, and its range over the windows."""
-    header = ["Term", "Latest", "Windows", "Lowest", "25%", "Median", "75%", "Highest"]
+    header = ["Term", "Latest", "Windows", *RANGE_HEADINGS]
     rows = [
         [term.term, _estimate_cell(latest, term.term), *_range_cells(term)]
         for term in summary.terms[:MOST_TERMS]
@@ -94,7 +94,7 @@ def _estimate_cell(fit: ListedFit, term: str) -> str:
 
 def _range_cells(term: TermSummary) -> list[str]:
     if (known := term.range) is None:
-        return ["0", *[UNDEFINED] * 5]
+        return ["0", *[UNDEFINED] * len(RANGE_HEADINGS)]
     ends = known.lowest, known.lower_quartile, known.median, known.upper_quartile, known.highest
     return [f"{known.fits:,}", *map(amount, ends)]
 

@@ -40,7 +40,9 @@ def summary_text(result: FitsResult, summary: FitsSummary, *, with_notes: bool) 
         elements += group_answers.answers(result, summary)
         elements += _group_tables(result, summary)
     elements += remarks(result.findings, "warning")
-    return elements + remarks(result.findings, "note") if with_notes else elements
+    if with_notes:
+        elements += remarks(result.findings, "note")
+    return elements
 
 
 def page(result: FitsResult, summary: FitsSummary, charts: Sequence[str]) -> list[Element]:

@@ -15,6 +15,8 @@ NEARLY_ONE = 0.99  # from here up, an R² that was rounded to two digits makes n
 
 
 class OldFit:
+    """A result as it was read from a file of format 1, before its summary is brought up to date."""
+
     def __init__(self, result: Result) -> None:
         self.result = result
         self.design = result.design

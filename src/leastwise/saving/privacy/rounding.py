@@ -8,7 +8,8 @@ from leastwise.core.arrays import Floats
 
 KEPT_DIGITS = 2  # enough to judge the model by, and too few to subtract
 NEARLY_ALL = 0.985  # from here up, two digits would turn a share into 99% or 100%
-TINY_P_VALUE = 0.001
+TINY_P_VALUE = 0.001  # tables and sentences say only that a p-value is below this
+ALL_DIGITS = 17  # so many tell any two doubles apart
 
 
 def rounded(figure: float) -> float:
@@ -44,7 +45,7 @@ def rounded_p_value(p_value: float | None, confidence: float) -> float | None:
     if p_value < TINY_P_VALUE:  # its exponent is as exact as F, and its digits are more so
         coarse = 10 ** rounded(math.log10(p_value))
     level = 1 - confidence
-    candidates = (float(f"{coarse:.{digits}g}") for digits in range(KEPT_DIGITS, 17))
+    candidates = (float(f"{coarse:.{digits}g}") for digits in range(KEPT_DIGITS, ALL_DIGITS))
     return next((one for one in candidates if (one < level) == (p_value < level)), p_value)
 
 

@@ -56,7 +56,8 @@ def blurred_share(share: float | None, summary: Summary) -> float | None:
     r_squared = summary.explained_share
     if share is None or not r_squared:
         return rounded_if_known(share)
-    return round(rounded_share(share / r_squared) * rounded_share(r_squared), 15)
+    product = rounded_share(share / r_squared) * rounded_share(r_squared)
+    return round(product, 15)  # so that it is written without a tail of rounding error
 
 
 def _blurred_scores(row: VariableRow, summary: Summary) -> VariableRow:

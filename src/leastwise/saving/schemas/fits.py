@@ -17,6 +17,10 @@ RowCounts = model_1.RowCounts
 Weights = model_1.Weights
 ErrorKind = Literal["classical", "hc0", "hc1", "hc2", "hc3"]
 
+# As NumPy names the types of the bytes that are not floats.
+ROWS_TYPE = "<i8"
+SHORTFALLS_TYPE = "<u2"
+
 
 class Factors(Struct):
     weights: bytes

@@ -1,12 +1,14 @@
 """That saved fits have keys that can be read, and a possible figure for each fit."""
 
+import math
+
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.fits_result import Shortfall
 from leastwise.saving.derived import restore_derived
+from leastwise.saving.packed import FLOAT, floats_of
 from leastwise.saving.schemas import fits as schema
-from leastwise.saving.validation.absorbed import FLOAT_BYTES
 from leastwise.saving.validation.model import validate_design, validate_row_counts
 from leastwise.saving.validation.rules import (
     LARGEST_FLOAT,
@@ -20,6 +22,8 @@ from leastwise.saving.validation.rules import (
 )
 from leastwise.solvers.stacks.factors import multiples_of
 from leastwise.support.wording import quoted
+
+EVERY_SHORTFALL = sum(Shortfall)  # each is a bit of its own
 
 
 def validate_fits(fits: schema.Fits) -> None:
@@ -47,7 +51,8 @@ def _validate_keys(fits: schema.Fits) -> None:
     require(fits.lags_by in ((), fits.by), "`lags_by` is not `by`")
     if derived := fits.design.derived:
         restored = restore_derived(derived, fits.design.encoding)
-        for column in fits.lags_by if restored.looks_back else ():
+        bounding_columns = fits.lags_by if restored.looks_back else ()
+        for column in bounding_columns:
             is_known = column in restored.sources or column in restored.definitions
             require(is_known, f"lags stay within {quoted(column)}, which `derived` lacks")
     require_length("keys", fits.keys, len(fits.by))
@@ -57,16 +62,13 @@ def _validate_keys(fits: schema.Fits) -> None:
 
 def _validate_figures(fits: schema.Fits) -> None:
     count = fits.count
-    for field, saved, kind, most in (
-        ("rows", fits.rows, "<i8", fits.row_counts["used"]),
-        ("shortfalls", fits.shortfalls, "<u2", 2 * max(Shortfall) - 1),
-    ):
-        require_length(field, saved, count * np.dtype(kind).itemsize)
-        entries = np.frombuffer(saved, kind)
-        require_between(field, [int(entries.min()), int(entries.max())], 0, most)
+    _validate_integers("rows", fits.rows, schema.ROWS_TYPE, count, high=fits.row_counts["used"])
+    _validate_integers(
+        "shortfalls", fits.shortfalls, schema.SHORTFALLS_TYPE, count, high=EVERY_SHORTFALL
+    )
     cells = count * (len(fits.design.slots) + fits.design.intercept)
     _validate_floats("coefficients", fits.coefficients, cells)
-    require_length("empty", fits.empty, -(-cells // 8))
+    require_length("empty", fits.empty, math.ceil(cells / 8))  # a bit for each
     if fits.std_errors is not None:
         _validate_floats("std_errors", fits.std_errors, cells, low=0)
     _validate_floats("degrees_of_freedom", fits.degrees_of_freedom, count)
@@ -95,12 +97,18 @@ def _validate_windows(windows: schema.Windows, count: int) -> None:
         _validate_floats("windows.last_times", windows.last_times, count)
 
 
+def _validate_integers(field: str, saved: bytes, dtype: str, count: int, high: int) -> None:
+    require_length(field, saved, count * np.dtype(dtype).itemsize)
+    entries = np.frombuffer(saved, dtype)
+    require_between(field, [int(entries.min()), int(entries.max())], 0, high)
+
+
 def _validate_floats(
     field: str, saved: bytes, count: int, low: float = -LARGEST_FLOAT, high: float = LARGEST_FLOAT
 ) -> Floats:
     """NaN is an empty figure, and passes any range."""
-    require_length(field, saved, count * FLOAT_BYTES)
-    figures = np.frombuffer(saved, "<f8")
+    require_length(field, saved, count * FLOAT.itemsize)
+    figures = floats_of(saved)
     outside = figures[(figures < low) | (figures > high)]
     require_between(field, outside[:1].tolist(), low, high)
     return figures

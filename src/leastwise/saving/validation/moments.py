@@ -45,9 +45,8 @@ def validate_moments(moments: schema.Moments) -> None:
     for fold in moments.folds:
         _validate_fold(fold, width=encoding.width + 1)
         if moments.weights is None and moments.counted is None:
-            require(
-                sum(fold.weight) == fold.rows, "an unweighted fold's `weight` is not its `rows`"
-            )
+            counts_rows = sum(fold.weight) == fold.rows
+            require(counts_rows, "an unweighted fold's `weight` is not its `rows`")
     rows = sum(fold.rows for fold in moments.folds)
     training = moments.counts.training
     require(rows == training, f"`folds` hold {rows} rows, but `counts` says {training}")
