@@ -64,6 +64,11 @@ def test_the_best_is_the_fastest_to_converge(swept):
     assert largest == converged.groupby("batch_size").learning_rate.max().to_dict()
 
 
+def test_runs_of_a_fixed_length_are_not_said_to_converge():
+    swept = lw.sweep(FRAME, "y ~ price", learning_rates="1e-6", epochs=2, stop="never")
+    assert swept.plot("largest_rates").axes[0].get_title().startswith("Largest stable rate")
+
+
 def test_lists_and_ranges():
     assert batch_sizes("8..64,100:300:100,full") == [8, 16, 32, 64, 100, 200, 300, "full"]
     rates = learning_rates("0.001..0.1:3,0.005:0.007:0.001")

@@ -134,7 +134,7 @@ def test_a_zero_factor_keeps_a_term_unshrunk(run, write):
         "--penalty-factor",
         "7=0",
     )[1]
-    assert "1 of 12 slopes are nonzero" in output
+    assert "1 of 12 slopes is nonzero" in output
 
 
 def test_positive_slopes_get_no_p_values():

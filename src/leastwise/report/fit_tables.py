@@ -61,7 +61,8 @@ def method_notes(result: Result) -> Iterator[str]:
     penalty = result.summary.penalty
     if penalty and (penalty["l1_ratio"] or penalty["positive"]):
         slopes = counted(len(result.design.matrix_columns), "slope")
-        yield f"{penalty['nonzero']:,} of {slopes} are nonzero."
+        verb = "is" if penalty["nonzero"] == 1 else "are"
+        yield f"{penalty['nonzero']:,} of {slopes} {verb} nonzero."
     yield from _box_cox_notes(result.design)
 
 

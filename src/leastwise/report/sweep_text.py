@@ -84,10 +84,14 @@ def _run_row(run: SweepRun) -> list[str]:
     return row
 
 
+def largest_rate_heading(sweep: SweepResult) -> str:
+    """A run that never stops early finishes if it is stable, whether or not it converges."""
+    return "Largest stable rate" if sweep.stop == "never" else "Largest rate that converges"
+
+
 def _largest_rates(sweep: SweepResult) -> Grid:
     """A table of the largest rate at which each batch size finished."""
-    heading = "Largest stable rate" if sweep.stop == "never" else "Largest rate that converges"
     rows = [
         [f"{size:,}", f"{rate:g}" if rate else "none"] for size, rate in sweep.largest_rates.items()
     ]
-    return Grid(["Batch", heading], rows)
+    return Grid(["Batch", largest_rate_heading(sweep)], rows)

@@ -11,7 +11,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from leastwise.report.charts.canvas import BLUE, GREY, RED, logarithmic, panels
+from leastwise.report.charts.canvas import BLUE, GREY, RED, logarithmic, one_panel
 from leastwise.report.charts.learning import (
     BATCH_SIZE,
     LEARNING_RATE,
@@ -20,6 +20,7 @@ from leastwise.report.charts.learning import (
     curves,
     evenly_spaced,
 )
+from leastwise.report.sweep_text import largest_rate_heading
 from leastwise.support.wording import duration
 from leastwise.sweep_result import SweepResult, SweepRun, has_finished
 
@@ -51,7 +52,7 @@ def sweep_charts(sweep: SweepResult) -> dict[str, Callable[[], Figure]]:
 
 def total_time(sweep: SweepResult) -> Figure:
     """The time of a whole fit against the batch size, with a line for each rate."""
-    figure, (panel,) = panels()
+    figure, panel = one_panel()
     colours = colours_for(evenly_spaced(sweep.learning_rates, MOST_KEYS))
     for rate, colour in colours.items():
         runs = [run for run in sweep.finished if run["learning_rate"] == rate]
@@ -71,7 +72,7 @@ def total_time(sweep: SweepResult) -> Figure:
 
 def largest_rates(sweep: SweepResult) -> Figure:
     """The largest rate that finished, against the batch size."""
-    figure, (panel,) = panels()
+    figure, panel = one_panel()
     largest = {size: rate for size, rate in sweep.largest_rates.items() if rate}
     panel.plot(list(largest), list(largest.values()), "o-", color=BLUE)
     for size, rate in largest.items():
@@ -81,7 +82,7 @@ def largest_rates(sweep: SweepResult) -> Figure:
     _batch_size_axis(panel, sweep)
     logarithmic(panel.yaxis)
     panel.margins(y=0.15)
-    panel.set(ylabel="learning rate", title="The largest rate of the grid that converges")
+    panel.set(ylabel="learning rate", title=f"{largest_rate_heading(sweep)}, in this grid")
     return figure
 
 
@@ -106,7 +107,7 @@ def heat_map(sweep: SweepResult) -> Figure:
     rates = sweep.learning_rates
     width = min(14, max(6.4, 2 + 0.72 * len(rates)))
     height = min(12, 1.7 + 0.5 * len(sizes))
-    figure, (panel,) = panels(size=(width, height))
+    figure, panel = one_panel(size=(width, height))
 
     times = [run["seconds"] if has_finished(run) else np.nan for run in sweep.runs]
     seconds = np.array(times).reshape(len(sizes), len(rates))
