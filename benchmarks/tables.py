@@ -65,7 +65,8 @@ def by_sparse_one_hot(frame):
 
 
 def first_slopes(frame, **options):
-    return slopes(lw.fit(frame, target="y", **options))[:3]
+    """The formula names the category, since one of so many levels is otherwise left out."""
+    return slopes(lw.fit(frame, "y ~ x0 + x1 + x2 + shop", **options))[:3]
 
 
 def categories():
@@ -73,6 +74,7 @@ def categories():
         frame = simulated_frame(rows, 3).to_pandas()
         shops = np.random.default_rng(0).integers(0, scaled(levels, floor=10), len(frame))
         frame["shop"] = [f"shop {number}" for number in shops]
+        frame["y"] += np.sin(shops)  # so that a fit without the category would not agree
         with in_r(frame, FIXEST) as r:
             contenders = {
                 US: partial(first_slopes, frame, **BARE),
@@ -81,7 +83,7 @@ def categories():
                 **r({"fixest": "m <- feols(y ~ x0 + x1 + x2 | shop, d); fixef(m); coef(m)"}),
             }
             job = f"`lw.fit`, {rows:,} rows, a category of {levels:,} levels"
-            yield row_with_default(job, race(contenders, agree=1e-3))
+            yield row_with_default(job, race(contenders, agree=1e-5))
     yield cost(frame)
 
 
