@@ -1,13 +1,10 @@
 """The fit from end to end: for a table or saved moments, and for every method."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
-from leastwise.core.passes import repays_compiling
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.checks.findings import run_checks
-from leastwise.fitting.checks.form import FormFindings, check_form
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import Estimate, blas_threads_for
 from leastwise.fitting.first_look import FirstLook, look_at_sample
@@ -22,7 +19,6 @@ from leastwise.fitting.summary import summarise
 from leastwise.fitting.validation.cross_validation import fit_with_rounds
 from leastwise.fitting.validation.evaluation import Evaluation, evaluate
 from leastwise.options import ModelOptions
-from leastwise.parallel.threads import beside, is_tall_and_narrow
 from leastwise.results import Result
 
 
@@ -50,9 +46,9 @@ def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Resu
     evaluation = evaluate(method, data, estimate, cross_validates=options.folds != 0)
     with blas_threads_for(estimate):
         examined = examine(data, method, estimate, options)
-        measured, of_form = _read_and_check_form(examined, options)
+        measured = read_again(data, estimate, examined.first_look, examined.std_errors, options)
         analysis = _with_intervals(conclude(examined, measured, evaluation))
-        findings = run_checks(analysis, of_form, options)
+        findings = run_checks(analysis, options)
         return summarise(analysis, findings, options), analysis.provenance()
 
 
@@ -64,21 +60,6 @@ def examine(
     first_look = look_at_sample(data, estimate, equations, options)
     std_errors = choose_standard_errors(data, estimate, equations, first_look, options)
     return Examined(data=data, estimate=estimate, first_look=first_look, std_errors=std_errors)
-
-
-def _read_and_check_form(
-    examined: Examined, options: ModelOptions
-) -> tuple[Measurements | None, FormFindings]:
-    """Both at once, unless the read is too short to repay a thread or BLAS has its own."""
-    data, estimate, first_look, std_errors = examined
-    rows = estimate.moments.rows
-    width = estimate.design.encoding.width
-    is_long = repays_compiling(rows, width) and is_tall_and_narrow(rows, width)
-    return beside(
-        partial(read_again, data, estimate, first_look, std_errors, options),
-        partial(check_form, data, estimate, first_look, std_errors.equations),
-        threads=data.dataset.options.threads if data.dataset and is_long else 1,
-    )
 
 
 def conclude(

@@ -11,14 +11,14 @@ from leastwise.diagnostics.identity import check_identity
 from leastwise.findings import Finding, note
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.checks.dynamic_bias import check_dynamic_bias
-from leastwise.fitting.checks.form import FormFindings, bulk_if_bent
+from leastwise.fitting.checks.form import bulk_if_bent
 from leastwise.fitting.checks.least_squares import Remedies, check_least_squares
 from leastwise.fitting.checks.robust_errors import limits_of_robust_errors
 from leastwise.options import ModelOptions
 from leastwise.support.wording import counted
 
 
-def run_checks(analysis: Analysis, of_form: FormFindings, options: ModelOptions) -> list[Finding]:
+def run_checks(analysis: Analysis, options: ModelOptions) -> list[Finding]:
     """What was done to the data, what the method found, and what deserves a second look."""
     remedies = Remedies.of(analysis.estimate, options)
     return [
@@ -30,7 +30,7 @@ def run_checks(analysis: Analysis, of_form: FormFindings, options: ModelOptions)
         *check_dynamic_bias(analysis),
         *_check_held_out_within(analysis),
         *(() if options.no_checks else _check_exact_fit(analysis)),
-        *_check_rows(analysis, of_form, remedies),
+        *_check_rows(analysis, remedies),
     ]
 
 
@@ -51,7 +51,7 @@ def _check_exact_fit(analysis: Analysis) -> Iterator[Finding]:
         yield from check_identity(estimate.design, estimate.moments, estimate.slopes, equations)
 
 
-def _check_rows(analysis: Analysis, of_form: FormFindings, remedies: Remedies) -> Iterator[Finding]:
+def _check_rows(analysis: Analysis, remedies: Remedies) -> Iterator[Finding]:
     """Each kind of fit has its own checks of the rows, in its own order."""
     first_look = analysis.first_look
     if first_look is None or analysis.measured is None:
@@ -69,7 +69,7 @@ def _check_rows(analysis: Analysis, of_form: FormFindings, remedies: Remedies) -
 
         yield from check_rows_within(analysis, first_look.within)
     elif first_look.is_checked:
-        yield from check_least_squares(analysis, first_look, analysis.measured, of_form, remedies)
+        yield from check_least_squares(analysis, first_look, analysis.measured, remedies)
 
 
 def _check_copies(analysis: Analysis) -> Iterator[Finding]:

@@ -7,9 +7,10 @@ from leastwise.core.moments import DenseMoments
 from leastwise.diagnostics.intercept import intercept_finding
 from leastwise.diagnostics.leakage import check_leakage
 from leastwise.diagnostics.missing_codes import check_missing_codes
+from leastwise.diagnostics.trending import check_trending
 from leastwise.findings import Finding
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.checks.form import FormFindings
+from leastwise.fitting.checks.form import check_form
 from leastwise.fitting.checks.shared import (
     check_autocorrelation,
     check_collinear_columns,
@@ -44,7 +45,6 @@ def check_least_squares(
     analysis: Analysis,
     first_look: FirstLook,
     measured: Measurements,
-    of_form: FormFindings,
     remedies: Remedies,
 ) -> Iterator[Finding]:
     estimate = analysis.estimate
@@ -53,13 +53,15 @@ def check_least_squares(
     unusual = measured.unusual_rows
 
     yield from check_missing_codes(design, analysis.ranges, residuals)
-    trending = of_form.trending
+    # Series that trend correlate closely, and seem to curve or to spread, by chance.
+    trending = list(check_trending(design, residuals)) if first_look.clock else []
     yield from trending
     if estimate.factorisation and isinstance(estimate.moments, DenseMoments) and not trending:
         yield from check_leakage(design, estimate.moments)
     if first_look.missing_intercept:
         yield intercept_finding(first_look.missing_intercept, design)
-    yield from of_form.nonlinear
+    if not (trending or estimate.instrumented):
+        yield from check_form(analysis, first_look)
     if first_look.heteroscedasticity and not (trending or residuals.lacks_intercept):
         yield uneven_noise_finding(analysis, first_look.heteroscedasticity)
     yield from check_autocorrelation(analysis, first_look)
