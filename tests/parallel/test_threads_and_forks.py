@@ -14,7 +14,11 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import leastwise as lw
-from leastwise.parallel.threads import single_threaded_blas, thread_count
+from leastwise.options import TableOptions
+from leastwise.parallel.threads import shared_unless_brief, single_threaded_blas, thread_count
+from leastwise.tables.scan import Scan
+from leastwise.tables.sources.frames import FrameTable
+from leastwise.tables.table import Request
 
 X, Y = simulated(150_000, 30)
 FRAME = pd.DataFrame(X).assign(y=Y)
@@ -58,6 +62,24 @@ def two_blas_threads():
 
 def blas_pool_sizes():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_pass_over_many_chunks_holds_blas_to_one_thread(is_streamed, two_blas_threads):
+    table = FrameTable(pd.DataFrame(np.zeros((200_000, 30))).add_prefix("x"), "the frame")
+    table.fits_in_memory = not is_streamed
+    scan = Scan(table, Request(tuple(table.names)), TableOptions(quiet=True))
+    assert scan.reduce(lambda _: blas_pool_sizes(), set.union) == {1}
+    assert blas_pool_sizes() == {2}
+
+
+@pytest.mark.parametrize(("limit", "ends_here"), [(np.inf, True), (0.0, False)])
+def test_brief_work_returns_to_the_calling_thread_in_order(limit, ends_here, monkeypatch):
+    monkeypatch.setattr("leastwise.parallel.threads.BRIEF_SECONDS", limit)
+    done = list(shared_unless_brief(lambda item: (item, threading.get_ident()), range(20), 2))
+    items, threads = zip(*done, strict=True)
+    assert items == tuple(range(20))
+    assert (threads[-1] == threading.get_ident()) == ends_here
 
 
 def test_one_thread_may_limit_blas_and_another_restore_it(two_blas_threads):

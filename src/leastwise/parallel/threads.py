@@ -3,12 +3,12 @@
 import os
 import sys
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ NARROW = 200  # columns
 # A fit with no more rows and cells than these is over too soon to repay limiting BLAS.
 FEW_ROWS = 10_000
 FEW_CELLS = 1 << 16
+BRIEF_SECONDS = 0.001  # less than it takes to read a chunk's cells from memory
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -76,15 +77,32 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> It
         pool.shutdown(cancel_futures=True)
 
 
-def beside(
-    work: Callable[[], T], errand: Callable[[], U], threads: int | None = None
-) -> tuple[T, U]:
-    """Both results. The errand has a thread of its own; it must be short, as nothing stops it."""
-    if thread_count(threads) == 1:
-        return work(), errand()
-    with ThreadPoolExecutor(1, thread_name_prefix=_THREAD_NAME) as pool:
-        running = pool.submit(copy_context().run, errand)  # with NumPy's handling of errors
-        return work(), result_of(running)
+def shared_unless_brief(
+    work: Callable[[U], T], items: Sequence[U], threads: int | None = None
+) -> Iterator[T]:
+    """The work's result for each item, in order. If it proves brief, this thread does the rest.
+
+    Brief work is mostly Python's own, so threads would only wait for each other's GIL.
+    """
+    seconds: list[float] = []
+
+    def timed(item: U) -> T:
+        start = time.thread_time()
+        result = work(item)
+        seconds.append(time.thread_time() - start)
+        return result
+
+    def is_brief() -> bool:
+        return bool(seconds) and max(seconds) < BRIEF_SECONDS
+
+    remaining = deque(items)
+
+    def shared_tasks() -> Iterator[Callable[[], T]]:
+        while remaining and not is_brief():
+            yield partial(timed, remaining.popleft())
+
+    yield from in_order(shared_tasks(), threads)
+    yield from map(work, remaining)
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:

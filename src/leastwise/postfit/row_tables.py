@@ -47,7 +47,8 @@ class RowTable:
 
     def frame(self, data: TableSource) -> Frame:
         """In the kind of frame that the scan was opened from, or else in polars'."""
-        whole = joined(self.pieces())
+        with self.scan.blas_threads():
+            whole = joined(self.pieces())
         kind = self.scan.table.frame_kind
         if not hasattr(type(data), "columns"):  # a Series, say, whose frame has its index
             data = getattr(self.scan.table, "frame", None)

@@ -1,13 +1,14 @@
 """Passes over the chunks of a table, and the values in them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.options import DecimalMark, TableOptions
-from leastwise.parallel.threads import in_order
+from leastwise.parallel.threads import blas_threads, shared_unless_brief, single_threaded_blas
 from leastwise.tables.cells.column_types import ColumnType, Kind, decide
 from leastwise.tables.cells.conventions import Conventions, agreed_decimal_mark
 from leastwise.tables.cells.evidence import Evidence
@@ -147,7 +148,7 @@ class Scan:
             return self.table.map(self.request, measure, self.options)
         if len(self._kept) == 1:  # not worth starting a thread
             return iter([measure(self._kept[0])])
-        return in_order((partial(measure, chunk) for chunk in self._kept), self.options.threads)
+        return shared_unless_brief(measure, self._kept, self.options.threads)
 
     def reduce(self, measure: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         """The measure of the whole table, merged from those of its chunks in a fixed order.
@@ -158,9 +159,18 @@ class Scan:
         for answer in self.answers:
             if answer.measure == measure:
                 return answer.result
-        if self._kept:
-            return reduce(merge, self.map(measure))
-        return self.table.reduce(self.request, measure, merge, self.options)
+        with self.blas_threads():
+            if self._kept:
+                return reduce(merge, self.map(measure))
+            return self.table.reduce(self.request, measure, merge, self.options)
+
+    def blas_threads(self) -> AbstractContextManager[None]:
+        """For a pass. After one call, BLAS's own threads spin on the cores that it needs."""
+        if not self._kept:
+            return single_threaded_blas()
+        if len(self._kept) == 1:
+            return nullcontext()
+        return blas_threads(self.table.rows, len(self.request.columns))
 
     # Deciding how to read the columns: first `evidence`, then `decide`, and last `reader`.
 

@@ -176,7 +176,8 @@ def write_predictions(
     with connected(options.scheduler, options.threads):
         predicted = predict(data, options)
         table = predicted.scan.table
-        write_table(counting(predicted.pieces()), options.output, [*inputs, *table.paths])
+        with predicted.scan.blas_threads():
+            write_table(counting(predicted.pieces()), options.output, [*inputs, *table.paths])
     messages = list(table.notes())
     if noted_rows:
         messages.append(f"See the note column for {noted_rows:,} of {counted(rows, 'row')}.")

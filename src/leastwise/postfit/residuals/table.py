@@ -55,7 +55,8 @@ def residuals(
         table = _from_own_scan(result, provenance) if takes_own_scan else None
         table = table or _row_table(result, dataset, source, reading, options.keep)
         if options.output is not None:
-            write_table(table.pieces(), options.output, [*inputs, *table.scan.table.paths])
+            with table.scan.blas_threads():
+                write_table(table.pieces(), options.output, [*inputs, *table.scan.table.paths])
             return None
         return table.lazy(data) if is_dask(data) else table.frame(data)
 
