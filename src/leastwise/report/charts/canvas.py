@@ -15,6 +15,8 @@ from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from leastwise.core.arrays import Floats, Integers
@@ -231,14 +233,18 @@ def date_axis(panel: Axes, most_ticks: int) -> None:
 
 
 def render(figure: Figure, kind: str) -> bytes:
-    """The figure as the bytes of a "png" or an "svg" file."""
+    """The figure as the bytes of a "png" or an "svg" file.
+
+    A canvas lays it out and draws it in one go, where `savefig` would first draw it in rehearsal.
+    """
     stream = io.BytesIO()
-    metadata = None
+    figure.set_dpi(DOTS_PER_INCH)
     with styled(), warnings.catch_warnings():
         if kind == "svg":
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer draws the text
-            metadata = {"Date": None, "Creator": None}
-        figure.savefig(stream, format=kind, dpi=DOTS_PER_INCH, metadata=metadata)
+            FigureCanvasSVG(figure).print_svg(stream, metadata={"Date": None, "Creator": None})
+        else:
+            FigureCanvasAgg(figure).print_png(stream)
     return stream.getvalue()
 
 
