@@ -11,7 +11,12 @@ from leastwise.support.after_import import after_import
 from leastwise.support.process import runs_one_command
 
 # Most of a short run goes on imports, whose objects never become garbage, so collect it seldom.
-ALLOCATIONS_PER_COLLECTION = 200_000
+# They make up to half a million objects, with numba or matplotlib.
+ALLOCATIONS_PER_COLLECTION = 1_000_000
+
+# OpenBLAS's idle threads spin for 2 to this power of cycles, about a millisecond, and then sleep.
+# By default they would keep cores from the reader for a tenth of a second after each use.
+BLAS_SPIN_EXPONENT = "22"
 
 # SciPy copies every name from NumPy, and so loads these, which takes longer than a small fit.
 UNUSED_PARTS_OF_NUMPY = ("char", "ctypeslib", "f2py", "fft", "testing")
@@ -21,6 +26,7 @@ def run() -> None:
     """Set the process up, run the command, and exit with its status."""
     runs_one_command.set()
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", BLAS_SPIN_EXPONENT)
     # TensorFlow would bury our notes under its own.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Being terminated counts as Ctrl-C, so that drafts are removed.

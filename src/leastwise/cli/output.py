@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from leastwise.errors import DivergenceError
@@ -25,7 +25,9 @@ def print_result(result: "Presentation", *, as_json: bool, quiet: bool) -> None:
         show(brief_without_notes(result))
 
 
-def print_notes(notes: Iterable[Element]) -> None:
+def print_notes(notes: Sequence[Element]) -> None:
+    if not notes:
+        return
     from leastwise.report.terminal import show
 
     show(notes, sys.stderr)
