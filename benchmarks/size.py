@@ -43,11 +43,12 @@ pl.scan_csv(sys.argv[1]).select(pl.sum_horizontal(0.5 * pl.exclude("y"))).sink_c
 
 @contextmanager
 def large_files(count):
-    """So many files of different rows, alone in a folder."""
+    """So many files of different rows from one model, alone in a folder."""
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"part-{seed}.csv") for seed in range(count)]
-        for seed, path in enumerate(paths):
-            simulated_frame(ROWS, 21, seed).write_csv(path, float_precision=5)
+        paths = [Path(folder, f"part-{number}.csv") for number in range(count)]
+        parts = simulated_frame(count * ROWS, 21).iter_slices(scaled(ROWS))
+        for path, part in zip(paths, parts, strict=True):
+            part.write_csv(path, float_precision=5)
         yield paths
 
 
