@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable
+from importlib.util import find_spec
 
 from leastwise.errors import DataError, OptionError
 from leastwise.support.wording import quoted
@@ -69,6 +70,8 @@ class Decoder:
 
 def _guess_encoding(block: bytes) -> str:
     """What Firefox's detector makes of the first few lines that are not ASCII."""
+    if not find_spec("chardetng_py"):  # as on Python 3.15, where the user must name any other
+        return "utf-8"
     import chardetng_py
 
     first = len(block) - len(block.lstrip(_ASCII))
