@@ -51,4 +51,5 @@ def test_a_sandwich_uses_the_methods_own_scores():
     bread = np.linalg.inv(matrix.T @ matrix)
     scores = matrix * clipped(sm.OLS(y, matrix).fit().resid)[:, None]
     expected = np.sqrt(np.diag(bread @ scores.T @ scores @ bread))
-    assert_allclose([row.std_error for row in result.summary.coefficients], expected, rtol=1e-10)
+    errors = [row.std_error for row in result.whole.summary.coefficients]
+    assert_allclose(errors, expected, rtol=1e-10)

@@ -1,7 +1,7 @@
 """`Model`, and the two ways to get one: `fit` and `load`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
@@ -23,6 +23,7 @@ from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.entry import fit_table
 from leastwise.fitting.provenance import Provenance
+from leastwise.fitting.summary.deferred import DeferredResult
 from leastwise.options import (
     Adjustment,
     ExportFormat,
@@ -48,7 +49,9 @@ if TYPE_CHECKING:
 # Only the file says which `load` gives. With `Model | Fits`, every caller would have to check.
 MaybeFits: TypeAlias = Any
 
-COEFFICIENT_FIELDS = [field.name for field in fields(CoefficientRow)]
+COEFFICIENT_SCHEMA = {field.name: pl.Float64() for field in fields(CoefficientRow)} | {
+    "term": pl.String()
+}
 VARIABLE_SCHEMA = {field.name: pl.Float64() for field in fields(VariableRow)} | {
     "variable": pl.String(),
     "degrees_of_freedom": pl.Int64(),
@@ -72,12 +75,26 @@ class Model(Presentation):
     """
 
     def __init__(
-        self, result: Result, provenance: Provenance, command: str = "", *, full: bool = False
+        self,
+        result: DeferredResult,
+        provenance: Provenance,
+        command: str = "",
+        *,
+        full: bool = False,
     ) -> None:
         super().__init__(inputs=provenance.paths + provenance.loaded_from, command=command)
-        self._result = result
+        self._deferred = result
         self._provenance = provenance
         self._prints_in_full = full
+
+    @property
+    def _result(self) -> Result:
+        return self._deferred.whole
+
+    @property
+    def _fitted(self) -> Result:
+        """The result, perhaps still without its tables of variables and terms."""
+        return self._deferred.so_far
 
     @property
     def coefficients(self) -> Frame:
@@ -87,9 +104,7 @@ class Model(Presentation):
         `standardised` (the change for one standard deviation of the term) and `vif`. A redundant
         term has no estimate, and a penalised fit has no errors or tests.
         """
-        rows = [asdict(entry) for entry in self._result.summary.coefficients]
-        schema = {name: pl.String if name == "term" else pl.Float64 for name in COEFFICIENT_FIELDS}
-        return as_frame(pl.DataFrame(rows, schema), self._provenance.frame_kind)
+        return self._table(self._fitted.summary.coefficients, COEFFICIENT_SCHEMA)
 
     @property
     def fixed_effects(self) -> Frame:
@@ -98,18 +113,18 @@ class Model(Presentation):
         The first factor's effects hold the intercept. In each other factor the first level has an
         effect of zero, as does the first in each further set that no rows link to the rest.
         """
-        if self._result.fixed_effects is None:
+        if self._fitted.fixed_effects is None:
             return None
         from leastwise.postfit.absorbed.table import effects_frame
 
-        return as_frame(effects_frame(self._result), self._provenance.frame_kind)
+        return as_frame(effects_frame(self._fitted), self._provenance.frame_kind)
 
     @property
     def covariance(self) -> Floats:
         """A square array in the order of `coefficients`, with NaN for those that have no error."""
         from leastwise.postfit.combinations import covariance_matrix
 
-        return covariance_matrix(self._result)
+        return covariance_matrix(self._fitted)
 
     @property
     def variables(self) -> Frame:
@@ -120,8 +135,7 @@ class Model(Presentation):
         levels, that of `level` against `compared_with`. The other columns are `effect_std_error`,
         `effect_low`, `effect_high`, `standardised`, `direction`, `share` and `unique_share`.
         """
-        rows = [asdict(row) for row in self._result.summary.variables]
-        return as_frame(pl.DataFrame(rows, VARIABLE_SCHEMA), self._provenance.frame_kind)
+        return self._table(self._result.summary.variables, VARIABLE_SCHEMA)
 
     @property
     def answers(self) -> dict[str, str]:
@@ -140,12 +154,12 @@ class Model(Presentation):
         Each has `rows`, `rmse`, `mae`, `r_squared` and `baseline_rmse`, in the target's own units.
         Robust and quantile fits add their own `loss`.
         """
-        return self._result.to_dict()["metrics"]
+        return self._fitted.to_dict()["metrics"]
 
     @property
     def findings(self) -> list[Finding]:
         """What was done to the data, and what deserves a second look."""
-        return list(self._result.summary.findings)
+        return list(self._fitted.summary.findings)
 
     @property
     def down_weighted(self) -> Frame:
@@ -154,7 +168,7 @@ class Model(Presentation):
         They are up to 100 of those with a weight under 0.5, the furthest first. It is None for
         other fits, with `no_checks`, and after `load`.
         """
-        found = self._result.summary.down_weighted
+        found = self._fitted.summary.down_weighted
         if found is None:
             return None
         return as_frame(pl.DataFrame(found["rows"], WEIGHT_SCHEMA), self._provenance.frame_kind)
@@ -162,7 +176,7 @@ class Model(Presentation):
     @property
     def history(self) -> Frame:
         """After descent, a frame of each epoch's RMSE and `distance` from the optimum, or None."""
-        descent = self._result.summary.descent
+        descent = self._fitted.summary.descent
         if descent is None:
             return None
         return as_frame(pl.DataFrame(descent["history"]), self._provenance.frame_kind)
@@ -184,13 +198,13 @@ class Model(Presentation):
         """
         from leastwise.postfit.hypotheses.answers import hypothesis_frame
 
-        return as_frame(hypothesis_frame(self._result, hypothesis), self._provenance.frame_kind)
+        return as_frame(hypothesis_frame(self._fitted, hypothesis), self._provenance.frame_kind)
 
     def estimate(self, combination: str) -> Frame:
         """One row: a sum of coefficients, such as "a + 2 * a:b", with its test and its interval."""
         from leastwise.postfit.hypotheses.answers import estimate_frame
 
-        return as_frame(estimate_frame(self._result, combination), self._provenance.frame_kind)
+        return as_frame(estimate_frame(self._fitted, combination), self._provenance.frame_kind)
 
     @safe_after_fork
     def effects(
@@ -262,7 +276,7 @@ class Model(Presentation):
         from leastwise.postfit.prediction.table import deliver_predictions, predictions
 
         settings = PredictOptions.of(interval=interval, **options)
-        return deliver_predictions(partial(predictions, self._result), data, settings, self._inputs)
+        return deliver_predictions(partial(predictions, self._fitted), data, settings, self._inputs)
 
     @safe_after_fork
     def residuals(
@@ -278,14 +292,14 @@ class Model(Presentation):
         from leastwise.postfit.residuals.table import residuals
 
         settings = ResidualOptions.of(**options)
-        return residuals(self._result, self._provenance, data, settings, self._inputs)
+        return residuals(self._fitted, self._provenance, data, settings, self._inputs)
 
     @safe_after_fork
     def design_matrix(self, data: TableSource, **reading: Unpack[TableKeywords]) -> Floats:
         """The numeric terms of these rows: a column for each coefficient but the intercept."""
         from leastwise.postfit.design_matrix import design_matrix
 
-        return design_matrix(self._result, data, TableOptions.of(**reading))
+        return design_matrix(self._fitted, data, TableOptions.of(**reading))
 
     def plot(self, kind: str, data: TableSource | None = None, **details: object) -> "Figure":
         """One chart, as a matplotlib figure. After `load`, charts of rows need `data`.
@@ -338,6 +352,14 @@ class Model(Presentation):
         from leastwise.export import export
 
         return export(self._result, to, output, self._inputs, dialect)
+
+    def _table(self, rows: Sequence[object], schema: Mapping[str, pl.DataType]) -> Frame:
+        """A frame of these fields of the rows, of the same kind as the training table."""
+        columns = [
+            pl.Series(name, [getattr(row, name) for row in rows], dtype)
+            for name, dtype in schema.items()
+        ]
+        return as_frame(pl.DataFrame(columns), self._provenance.frame_kind)
 
     def _population(self, data: TableSource | None) -> "Population":
         from leastwise.postfit.effects.population import Population
@@ -408,11 +430,14 @@ def _fit(data: TableSource, formula: str | None, settings: FitOptions, command: 
         if settings.effects or settings.contrasts:
             from leastwise.postfit.effects.requested import with_effects
 
-            result = with_effects(result, provenance.dataset, settings.effects, settings.contrasts)
+            dataset = provenance.dataset
+            result = DeferredResult(
+                with_effects(result.whole, dataset, settings.effects, settings.contrasts)
+            )
     if settings.hypothesis:
         from leastwise.postfit.hypotheses.answers import with_hypotheses
 
-        result = with_hypotheses(result, settings.hypothesis)
+        result = DeferredResult(with_hypotheses(result.whole, settings.hypothesis))
     model = Model(result, provenance, command, full=settings.full)
     warn_of_shortfalls(model.findings)
     if settings.residuals is not None:
@@ -438,4 +463,4 @@ def load(path: PathLike) -> Model | MaybeFits:
         from leastwise.saving.fits import read_fits
 
         return Fits(read_fits(path, document), provenance)
-    return Model(read_model(path, document), provenance)
+    return Model(DeferredResult(read_model(path, document)), provenance)

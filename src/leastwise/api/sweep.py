@@ -10,6 +10,7 @@ from leastwise.api.presentation import ChartMakers, Presentation, check_outputs,
 from leastwise.errors import OptionError
 from leastwise.findings import Finding
 from leastwise.fitting.provenance import Provenance
+from leastwise.fitting.summary.deferred import DeferredResult
 from leastwise.options import SweepOptions
 from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
@@ -69,7 +70,8 @@ class Sweep(Presentation):
             raise OptionError(
                 "No run finished, so there is no best model. Try smaller rates or more epochs."
             )
-        return Model(self._result.result, self._provenance, full=self._prints_in_full)
+        result = DeferredResult(self._result.result)
+        return Model(result, self._provenance, full=self._prints_in_full)
 
     def to_dict(self) -> dict[str, Any]:
         """What `leastwise sweep --json` prints."""

@@ -158,6 +158,17 @@ class Analysis:
         members = self.design.members
         return any(self.estimate.slopes[members[term]].any() for term in terms)
 
+    def without_rows(self) -> "Analysis":
+        """Only what the tests and the effects need, so that a model may keep it."""
+        return replace(
+            self,
+            first_look=None,
+            measured=None,
+            std_errors=self.std_errors.without_rows(),
+            intervals=None,
+            within=None,
+        )
+
     def provenance(self) -> Provenance:
         residuals = self.first_look.residuals if self.first_look else None
         exposure = Exposure(

@@ -10,8 +10,8 @@ from leastwise.fitting.methods.protocol import Method
 from leastwise.fitting.pipeline import fit
 from leastwise.fitting.provenance import Provenance
 from leastwise.fitting.standard_errors.refusals import check_inference
+from leastwise.fitting.summary.deferred import DeferredResult
 from leastwise.options import FitOptions, ModelOptions
-from leastwise.results import Result
 from leastwise.support.frames import TableSource
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def fit_table(
     source: TableSource, formula: str | None, options: FitOptions
-) -> tuple[Result, Provenance]:
+) -> tuple[DeferredResult, Provenance]:
     """Fit a table by the method that the options ask for."""
     check_inference(options)
     return fit_table_by(choose_method(options, formula), source, formula, options)
@@ -28,13 +28,15 @@ def fit_table(
 
 def fit_table_by(
     method: Method, source: TableSource, formula: str | None, options: ModelOptions
-) -> tuple[Result, Provenance]:
+) -> tuple[DeferredResult, Provenance]:
     """Read a table as this method needs it, and fit it."""
     data = TableData.read(source, formula, method.hold_out(options), method.anticipate)
     return fit(data, method, options)
 
 
-def fit_moments(moments: "SavedMoments", options: ModelOptions) -> tuple[Result, Provenance]:
+def fit_moments(
+    moments: "SavedMoments", options: ModelOptions
+) -> tuple[DeferredResult, Provenance]:
     """Fit saved moments by least squares, which is all that moments can serve."""
     method = LeastSquares(options)
     if method.is_tuned and len(moments.folds) < 2:

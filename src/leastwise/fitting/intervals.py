@@ -118,6 +118,8 @@ def _classical_coverage(
     held_out: _HeldOut, covariance: Covariance, matrix_columns: list[int]
 ) -> dict[str, float]:
     """For each set, and for the calibrating rows together."""
+    if not held_out.sets:
+        return {}
     mean_variances = covariance.mean_variances(held_out.block, matrix_columns)
     variances = covariance.typical_noise_variance + held_out.precisions * mean_variances
     offsets = Offsets.either_side(covariance.critical_value(LEVEL) * np.sqrt(variances))

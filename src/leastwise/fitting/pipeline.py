@@ -16,10 +16,10 @@ from leastwise.fitting.second_pass import read_again
 from leastwise.fitting.standard_errors.choice import choose_standard_errors
 from leastwise.fitting.standard_errors.records import Agreed, StandardErrors
 from leastwise.fitting.summary import summarise
+from leastwise.fitting.summary.deferred import DeferredResult
 from leastwise.fitting.validation.cross_validation import fit_with_rounds
 from leastwise.fitting.validation.evaluation import Evaluation, evaluate
 from leastwise.options import ModelOptions
-from leastwise.results import Result
 
 
 class Examined(NamedTuple):
@@ -40,7 +40,9 @@ class Examined(NamedTuple):
         return self._replace(std_errors=std_errors)
 
 
-def fit(data: TrainingData, method: Method, options: ModelOptions) -> tuple[Result, Provenance]:
+def fit(
+    data: TrainingData, method: Method, options: ModelOptions
+) -> tuple[DeferredResult, Provenance]:
     """Estimate, validate, find the standard errors, check and summarise."""
     estimate = fit_with_rounds(method, data)
     evaluation = evaluate(method, data, estimate, cross_validates=options.folds != 0)

@@ -24,7 +24,7 @@ def sweep_table(
     swept = SweepResult(
         runs=[_record(point) for point in method.points],
         best=method.points.index(method.best) if method.best else None,
-        result=result,
+        result=result.whole,
         direct=method.direct_errors,
         stop=method.stop,
     )

@@ -64,6 +64,10 @@ class EstimatingEquations:
             return 0.0
         return self.classical.typical_noise_variance * self.classical.typical_weight
 
+    def without_rows(self) -> "EstimatingEquations":
+        """Those of least squares hold none."""
+        return self
+
 
 def least_squares_bread(
     moments: ColumnMoments,

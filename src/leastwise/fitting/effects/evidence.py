@@ -58,7 +58,8 @@ def weigh_evidence(
         return replace(evidence, is_found=is_found)
     if analysis.projected:
         return replace(evidence, obstacle="weak_instruments")
-    if equations.classical and not equations.noise_variance:  # an exact fit leaves only rounding
+    estimates_noise = equations.classical and not analysis.std_errors.obstacle
+    if estimates_noise and not equations.noise_variance:  # an exact fit leaves only rounding
         combination = np.append(estimate.slopes, 1.0)
         rounding = (estimate.moments.noise * combination) @ combination
         return replace(evidence, is_found=bool(gain > NOISE_MARGIN * rounding))

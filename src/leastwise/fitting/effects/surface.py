@@ -15,7 +15,7 @@ from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.design.terms import Factor
 from leastwise.figures import defined
 from leastwise.fitting.analysis import Analysis
-from leastwise.fitting.effects.averages import average_from_means, measure_changes
+from leastwise.fitting.effects.averages import ChangeTotals, average_from_means
 from leastwise.inference.hypotheses import Combinations, Estimates
 from leastwise.shapes import Amount
 
@@ -64,7 +64,9 @@ def rows_at_quantiles(values: Floats, weights: Floats, quantiles: Floats) -> Int
 class Surface:
     """A "change" is a row of the model matrix's width: times the slopes, it is an effect."""
 
-    def __init__(self, analysis: Analysis, confidence: float) -> None:
+    def __init__(
+        self, analysis: Analysis, measured: ChangeTotals | None, confidence: float
+    ) -> None:
         self.analysis = analysis
         self.confidence = confidence
         self.encoding = analysis.design.encoding
@@ -72,8 +74,7 @@ class Surface:
         self._estimate = analysis.estimate
         self._training = analysis.data.encoder.summary
         self.ranges = self._training.ranges
-        dataset = analysis.data.dataset
-        self._measured = measure_changes(dataset, self.encoding) if dataset else None
+        self._measured = measured  # None for saved moments, or if every variable is plain
 
     @property
     def has_rows(self) -> bool:

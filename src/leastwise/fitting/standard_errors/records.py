@@ -64,6 +64,11 @@ class StandardErrors:
     def choice(self) -> Agreed:
         return Agreed(kind=self.kind, shared_by=self.shared_by, units=self.units)
 
+    def without_rows(self) -> "StandardErrors":
+        """What remains of use once the covariance is known."""
+        equations = self.equations.without_rows() if self.equations else None
+        return StandardErrors(kind=self.kind, equations=equations, obstacle=self.obstacle)
+
     def cluster_sums(self, measured: Measurements | None) -> "ClusterSums | None":
         """None unless the errors are clustered."""
         return cast("ClusterSums", measured.meat) if measured and self.cluster_columns else None

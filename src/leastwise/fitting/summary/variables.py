@@ -6,6 +6,7 @@ from typing import NamedTuple
 from leastwise.figures import Statistics
 from leastwise.findings import DYNAMIC_BIAS, Finding
 from leastwise.fitting.analysis import Analysis
+from leastwise.fitting.effects.averages import ChangeTotals
 from leastwise.fitting.effects.description import describe_variable
 from leastwise.fitting.effects.evidence import weigh_evidence
 from leastwise.fitting.effects.surface import Surface
@@ -21,12 +22,14 @@ class VariableTable(NamedTuple):
     how_shared: Statistics
 
 
-def variable_table(analysis: Analysis, findings: list[Finding], confidence: float) -> VariableTable:
+def variable_table(
+    analysis: Analysis, changes: ChangeTotals | None, findings: list[Finding], confidence: float
+) -> VariableTable:
     """In the order in which the formula first uses the variables."""
     is_trending = any(finding.kind == "trending" for finding in findings)
     warnings = [finding for finding in findings if finding.level == "warning"]
     biased = {name for one in warnings if one.kind == DYNAMIC_BIAS for name in one.terms}
-    surface = Surface(analysis, confidence)
+    surface = Surface(analysis, changes, confidence)
     shares = variable_shares(analysis)
     table = VariableTable(rows=[], shapes={}, how_shared=Statistics())
     for variable in surface.encoding.variables:
