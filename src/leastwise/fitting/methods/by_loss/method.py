@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,11 @@ class _Table:
     rows: KeptRows
     constants: dict[tuple[int, ...], Solution] = field(default_factory=dict)  # by training folds
 
+    @cached_property
+    def targets(self) -> list[ColumnMoments]:
+        """Each fold's moments of the target. They only start a solver, so float64 serves."""
+        return [target_alone(fold.coarse()) for fold in self.data.folds]
+
 
 class ByLoss(LeastSquares, ABC):
     """Implements `Method`. Least squares decides the columns and the rank, and gives a start.
@@ -111,11 +117,10 @@ class ByLoss(LeastSquares, ABC):
         whole = FoldFit(coefficients, list(training))
         self._errors = self._loss_errors(data, dict.fromkeys(filled_folds(data), whole))
         record["objective"] = defined(sum(error.model.loss for error in self.training_errors(data)))
-        plain = self.estimate(data, exact_fits)
         estimate = replace(
-            plain,
+            self.estimate(data, exact_fits),
             coefficients=coefficients,
-            fold_fits=self._fit_folds(data, plain.fold_fits, Whole(optimum, solution)),
+            fold_fits=self._fit_folds(data, exact_fits, Whole(optimum, solution)),
             is_optimal=record["converged"],
             loss=record,
         )
@@ -180,11 +185,19 @@ class ByLoss(LeastSquares, ABC):
 
     def _constant(self, data: TrainingData, training: Sequence[int]) -> float:
         """What this loss would fit to these folds with no features."""
-        constants = self._table(data).constants
+        table = self._table(data)
+        constants = table.constants
         key = tuple(training)
         if key not in constants:
-            moments = merge_all(target_alone(data.folds[fold]) for fold in training)
-            task = self._task_of(data, training, [], moments, intercept=True)
+            moments = merge_all(table.targets[fold] for fold in training)
+            task = Task(
+                rows=table.rows.copied(training, []),
+                matrix_columns=[],
+                moments=moments,
+                factorisation=_factorised(moments, intercept=True),
+                intercept=True,
+                by_frequency=data.by_frequency,
+            )
             constants[key] = self.minimise(task, next(iter(constants.values()), None))
         return float(constants[key].intercepts[0])
 
@@ -212,25 +225,15 @@ class ByLoss(LeastSquares, ABC):
         places = sorted(kept, key=lambda place: optimum.matrix_columns[place])
         moments = optimum.moments.select([*places, optimum.moments.width - 1])
         columns = [optimum.matrix_columns[place] for place in places]
-        return self._task_of(data, training, columns, moments, intercept=data.intercept)
-
-    def _task_of(
-        self,
-        data: TrainingData,
-        training: Sequence[int],
-        matrix_columns: list[int],
-        moments: ColumnMoments,
-        *,
-        intercept: bool,
-    ) -> Task:
-        assert isinstance(moments, DenseMoments), "only these are factorised"
-        settled = moments.settled()
+        factorisation = optimum.factorisation
+        if factorisation is None or columns != optimum.matrix_columns:
+            factorisation = _factorised(moments, intercept=data.intercept)
         return Task(
-            rows=self._table(data).rows.copied(training, matrix_columns),
-            matrix_columns=matrix_columns,
+            rows=self._table(data).rows.copied(training, columns),
+            matrix_columns=columns,
             moments=moments,
-            factorisation=factorise(settled if intercept else settled.about_zero()),
-            intercept=intercept,
+            factorisation=factorisation,
+            intercept=data.intercept,
             by_frequency=data.by_frequency,
         )
 
@@ -246,18 +249,15 @@ class ByLoss(LeastSquares, ABC):
         problem = self._problem(data)
         return solution, problem.coefficients(task.matrix_columns, slopes, intercept, optimum.sizes)
 
-    def _fit_folds(
-        self, data: TrainingData, plain: dict[int, FoldFit], whole: Whole
-    ) -> dict[int, FoldFit]:
-        """For the folds that least squares could fit, as `plain` lists them."""
-        problem = self._problem(data)
+    def _fit_folds(self, data: TrainingData, plain: ExactFits, whole: Whole) -> dict[int, FoldFit]:
+        """For the folds that least squares could fit."""
         fits: dict[int, FoldFit] = {}
-        folds = data.folds[: data.splitter.training_folds]
-        for (training, held_out), moments in rounds_with_moments(folds, data.splitter):
-            scored = [fold for fold in held_out if fold in plain]
+        for (training, held_out), moments in rounds_with_moments(plain.fold_moments, data.splitter):
+            scored = [fold for fold in held_out if fold in plain.fold_fits]
             if not scored:
                 continue
-            coefficients = self._fit_round(data, problem.solve(moments, 0.0), training, whole)
+            optimum = plain.problem.solve(moments, 0.0)
+            coefficients = self._fit_round(data, optimum, training, whole)
             if coefficients is not None:
                 fits |= dict.fromkeys(scored, FoldFit(coefficients, training))
         return fits
@@ -272,6 +272,12 @@ class ByLoss(LeastSquares, ABC):
         if not solution.converged.all():
             self._short_fits.append(coefficients)
         return coefficients
+
+
+def _factorised(moments: ColumnMoments, *, intercept: bool) -> Factorisation:
+    assert isinstance(moments, DenseMoments), "only these are factorised"
+    settled = moments.settled()
+    return factorise(settled if intercept else settled.about_zero())
 
 
 def _blas_threads(data: TrainingData) -> AbstractContextManager[None]:

@@ -75,7 +75,7 @@ class KeptRows:
         unlabelled = replace(block, folds=None)
         if self._filled.issubset(folds):
             return unlabelled
-        is_wanted = np.isin(np.arange(self._fold_count), folds).take(block.folds)
+        is_wanted = np.array([fold in folds for fold in range(self._fold_count)]).take(block.folds)
         return unlabelled if is_wanted.all() else _taken(unlabelled, np.flatnonzero(is_wanted))
 
 

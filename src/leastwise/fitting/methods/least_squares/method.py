@@ -49,6 +49,7 @@ class ExactFits(NamedTuple):
     tuner: Tuner
     optimum: Optimum
     fold_fits: dict[int, FoldFit]
+    fold_moments: Sequence[ColumnMoments]  # of the training folds, as precise as those fits needed
 
 
 class LeastSquares:
@@ -87,7 +88,8 @@ class LeastSquares:
             tuner = Tuner(problem, folds, data.splitter)
             training = merge_all(folds[: data.splitter.training_folds])
             optimum = problem.solve(training, tuner.final_strength(), residuals=True)
-            return ExactFits(problem, tuner, optimum, fold_fits=_fit_without_each_fold(tuner))
+            fold_fits, fold_moments = _fit_without_each_fold(tuner)
+            return ExactFits(problem, tuner, optimum, fold_fits, fold_moments)
 
         return data.with_enough_precision(solve_all)
 
@@ -161,13 +163,14 @@ def _derivative_of_half_square(residuals: Floats) -> Floats:
     return residuals
 
 
-def _fit_without_each_fold(tuner: Tuner) -> dict[int, FoldFit]:
-    """Folds are only scored, so float64 serves unless the solver doubts it."""
+def _fit_without_each_fold(tuner: Tuner) -> tuple[dict[int, FoldFit], Sequence[ColumnMoments]]:
+    """The fits and their moments. They are only scored, so float64 serves unless it is in doubt."""
     folds = tuner.folds[: tuner.splitter.training_folds]
     if folds[0].is_precise:
+        coarse = [fold.coarse() for fold in folds]
         with suppress(NeedsPrecision):
-            return _fit_folds(tuner, [fold.coarse() for fold in folds])
-    return _fit_folds(tuner, folds)
+            return _fit_folds(tuner, coarse), coarse
+    return _fit_folds(tuner, folds), folds
 
 
 def _fit_folds(tuner: Tuner, folds: Sequence[ColumnMoments]) -> dict[int, FoldFit]:
