@@ -18,7 +18,7 @@ NARROW = 200  # columns
 # A fit with no more rows and cells than these is over too soon to repay limiting BLAS.
 FEW_ROWS = 10_000
 FEW_CELLS = 1 << 16
-BRIEF_SECONDS = 0.001  # less than it takes to read a chunk's cells from memory
+BRIEF_SECONDS = 0.001  # on average: less than it takes to read a chunk's cells from memory
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -93,7 +93,7 @@ def shared_unless_brief(
         return result
 
     def is_brief() -> bool:
-        return bool(seconds) and max(seconds) < BRIEF_SECONDS
+        return sum(seconds) < len(seconds) * BRIEF_SECONDS
 
     remaining = deque(items)
 
