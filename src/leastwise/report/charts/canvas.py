@@ -1,6 +1,7 @@
 """What every chart shares: its look, its panels, and how it is written."""
 
 import io
+import logging
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -59,6 +60,14 @@ FALLBACK_FONTS = (
     "Malgun Gothic",
     "Nirmala UI",
 )
+
+
+def _concerns_another_font(record: logging.LogRecord) -> bool:
+    """matplotlib warns of each fallback font that has no bold face, even if no title needs it."""
+    return not any(f"bold for {name}," in record.getMessage() for name in FALLBACK_FONTS)
+
+
+logging.getLogger(font_manager.__name__).addFilter(_concerns_another_font)
 
 
 @cache
