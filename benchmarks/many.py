@@ -1,4 +1,7 @@
-"""A fit for every group of a simulated table."""
+"""A fit for every group of a simulated table.
+
+The races are run with classical errors. The default reads the rows again to choose its errors.
+"""
 
 import sys
 import tempfile
@@ -9,7 +12,18 @@ import polars as pl
 import polars_ds
 
 import leastwise as lw
-from benchmarks.timing import COMMAND, US, growth, process, race, row, scaled
+from benchmarks.timing import (
+    BY_DEFAULT,
+    COMMAND,
+    HEADER,
+    US,
+    growth,
+    process,
+    race,
+    row,
+    row_with_default,
+    scaled,
+)
 
 MOST_GROWTH = 12  # of the time, for ten times the groups or the rows
 
@@ -41,12 +55,12 @@ def features_of(table):
     return [name for name in table.columns if name.startswith("x")]
 
 
-def our_groups(table, **options):
+def our_groups(table, std_errors="classical"):
     """It makes the frames of coefficients and of errors, and answers with each first slope."""
     formula = f"y ~ {' + '.join(features_of(table))}"
 
     def run():
-        fits = lw.fit_groups(table, formula, by="store", **options)
+        fits = lw.fit_groups(table, formula, by="store", std_errors=std_errors)
         assert len(fits.std_errors)
         return np.sort(fits.coefficients["x1"].to_numpy())
 
@@ -60,7 +74,12 @@ def their_groups(table):
 
 def against_bare(job, table, target):
     """Ours with standard errors, against the peer's coefficients alone."""
-    return row(job, race({US: our_groups(table), BARE: their_groups(table)}), target)
+    contenders = {
+        US: our_groups(table),
+        BY_DEFAULT: our_groups(table, std_errors=None),
+        BARE: their_groups(table),
+    }
+    return row_with_default(job, race(contenders), target)
 
 
 def groups():
@@ -74,7 +93,10 @@ def groups():
     for count, rows in [(1_000_000, 23), (100_000, 230)]:
         job = f"{count:,} groups of {rows} × 3, rows interleaved"
         tenfold = our_groups(simulated_groups(count, rows, 3))
-        yield growth(job, tenfold, our_groups(small), MOST_GROWTH)
+        yield [*growth(job, tenfold, our_groups(small), MOST_GROWTH), ""]
+
+
+groups.header = [*HEADER, "With default errors"]
 
 
 def variations(table):
@@ -92,11 +114,12 @@ def variations(table):
         "the same with every group collinear": (with_other_slopes, 1),
     }
     contenders = {job: run for job, (run, _) in others.items()}
+    contenders[BY_DEFAULT] = our_groups(table, std_errors=None)
     times = race({US: our_groups(table), BARE: their_groups(table), **contenders})
-    peer = {BARE: times[BARE]}
-    yield row("100,000 groups of 23 × 3, rows interleaved", {US: times[US]} | peer, 15)
+    plain = {name: times[name] for name in (US, BY_DEFAULT, BARE)}
+    yield row_with_default("100,000 groups of 23 × 3, rows interleaved", plain, 15)
     for job, (_, target) in others.items():
-        yield row(job, {US: times[job]} | peer, target)
+        yield [*row(job, {US: times[job], BARE: times[BARE]}, target), ""]
 
 
 def groups_command(table):
@@ -104,9 +127,11 @@ def groups_command(table):
         path = Path(folder, "stores.csv")
         output = Path(folder, "fits.csv")
         table.write_csv(path, float_precision=5)
-        formula = "y ~ x1 + x2 + x3"
+        fit = [COMMAND, "groups", path, "y ~ x1 + x2 + x3", "--by", "store", "--output", output]
         contenders = {
-            US: process(COMMAND, "groups", path, formula, "--by", "store", "--output", output),
+            US: process(*fit, "--std-errors", "classical"),
+            BY_DEFAULT: process(*fit),
             WITH_ERRORS: process(sys.executable, "-c", GROUPS_SCRIPT, path, output),
         }
-        return row("10,000 groups of 23 × 3, from CSV to CSV, whole process", race(contenders))
+        job = "10,000 groups of 23 × 3, from CSV to CSV, whole process"
+        return row_with_default(job, race(contenders))

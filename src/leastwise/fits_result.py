@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from enum import IntFlag
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,8 @@ from leastwise.findings import Finding
 from leastwise.solvers.stacks.factors import Factors
 from leastwise.tables.cells.column_types import ColumnType
 from leastwise.tables.keys.levels import KeyLevels
+
+EXACT_FIT = 1e-14  # a smaller share of unexplained variance is rounding, and no measure of noise
 
 
 class Shortfall(IntFlag):
@@ -39,6 +42,14 @@ NO_ESTIMATES = (
     | Shortfall.NO_PLACE
     | Shortfall.WITHHELD
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoiseCheck:
+    """What the groups' residuals show."""
+
+    std_errors: Literal["classical", "hc3"]  # those that were chosen
+    persistent: list[str]  # the terms whose errors are too small, since the noise persists
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +118,7 @@ class FitsResult:
     ridge_strength: float | None = None
     where: str | None = None  # the condition that chose the rows
     classical_std_errors: Floats | None = None  # beside robust ones, for comparing the groups
-    has_default_errors: bool = False  # no kind was named, so the answer may choose its own
+    noise: NoiseCheck | None = None  # of groups whose errors were not named; it is not saved
     windows: Rolling | None = None  # None for groups
     lookup: Lookup = NO_LOOKUP  # which the route fills in last
     is_loaded: bool = False  # then it has only each group's latest window, and no forecasts
@@ -122,6 +133,16 @@ class FitsResult:
     @cached_property
     def has_estimates(self) -> Mask:
         return ~self.has(NO_ESTIMATES)
+
+    @cached_property
+    def has_noise(self) -> Mask:
+        return (self.r_squared < 1 - EXACT_FIT) & (self.residual_std_error > 0)
+
+    @property
+    def slope_places(self) -> range:
+        """The terms but the intercept, which depends on each column's zero; or it alone."""
+        count = len(self.terms)
+        return range(int(self.design.intercept and count > 1), count)
 
     @property
     def latest(self) -> "FitsResult":

@@ -213,7 +213,7 @@ def test_every_route_sums_groups_as_it_finds_them(route, monkeypatch, by):
     [
         (lw.fit, {"penalty": "lasso"}),
         (lw.fit, {"std_errors": "classical"}),
-        (lw.fit_groups, {"by": "w", "features": ["price", "zone"]}),
+        (lw.fit_groups, {"by": "w", "features": ["price", "zone"], "std_errors": "classical"}),
     ],
 )
 def test_a_large_file_is_read_once(write, reads, fit, options):

@@ -115,7 +115,7 @@ def test_a_dask_frame_is_predicted_lazily():
     [
         ({}, {"back_transform": "mean"}, "each group's residuals"),
         ({}, {"interval": 0.9, "interval_kind": "conformal"}, "held-out rows"),
-        ({"std_errors": "hc3"}, {"interval": 0.9}, "hc3 errors"),
+        ({"std_errors": "hc3"}, {"interval": 0.9, "interval_kind": "mean"}, "hc3 errors"),
         ({"penalty": "ridge", "strength": 1}, {"interval": 0.9}, "no errors"),
     ],
 )

@@ -1,10 +1,12 @@
-"""The answer for groups keeps its level under uneven or persistent noise, on simulated tables."""
+"""Groups keep their level under uneven or persistent noise, on simulated tables."""
 
 import pickle
 
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.formula.api as smf
+from scipy import stats
 
 import leastwise as lw
 
@@ -38,9 +40,51 @@ def test_power_is_kept_under_even_noise():
     assert share_of_yes(spread=0.2) >= 0.7
 
 
+def coverage(table, term, truth, std_errors=None):
+    """The share of the groups whose 95% interval holds the true coefficient."""
+    fits = lw.fit_groups(table, "y ~ x", by="g", std_errors=std_errors)
+    margins = stats.t.ppf(0.975, fits.statistics["rows"] - 2) * fits.std_errors[term].to_numpy()
+    return np.mean(np.abs(fits.coefficients[term].to_numpy() - truth) < margins)
+
+
+@pytest.mark.parametrize("uneven", [False, True])
+@pytest.mark.parametrize(("groups", "rows"), [(1, 200), (30, 30), (3_000, 12)])
+def test_default_intervals_cover_the_slope(groups, rows, uneven):
+    seeds = range(max(1, 300 // groups))
+    tables = [simulated(seed, groups, rows, uneven=uneven) for seed in seeds]
+    assert 0.92 <= np.mean([coverage(table, "x", 2) for table in tables]) <= 0.98
+
+
+def test_noise_that_misleads_only_about_the_intercept_is_found():
+    random = np.random.default_rng(0)
+    x = random.uniform(size=200_000)
+    y = np.sqrt(1 - x) * random.normal(size=len(x))
+    table = pl.DataFrame({"g": np.arange(len(x)) % 2_000, "x": x, "y": y})
+    assert coverage(table, "(intercept)", 0, "classical") < 0.92
+    assert coverage(table, "(intercept)", 0) >= 0.93
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1, 1e100])
+@pytest.mark.parametrize(("uneven", "kind"), [(False, "nonrobust"), (True, "HC3")])
+def test_the_chosen_errors_are_those_of_statsmodels_in_any_unit(uneven, kind, unit):
+    table = simulated(0, uneven=uneven)
+    errors = lw.fit_groups(table.with_columns(pl.col("x") * unit), "y ~ x", by="g").std_errors
+    each = table.to_pandas().groupby("g")
+    expected = [smf.ols("y ~ x", rows).fit(cov_type=kind).bse["x"] for _, rows in each]
+    np.testing.assert_allclose(errors["x"] * unit, expected, rtol=1e-9)
+
+
+def test_intervals_for_new_rows_cover_on_average_under_uneven_noise():
+    fits = lw.fit_groups(simulated(0, groups=100, rows=100, uneven=True), "y ~ x", by="g")
+    new = simulated(1, groups=100, rows=100, uneven=True)
+    limits = fits.predict(new, interval=0.95)
+    assert 0.92 <= new["y"].is_between(limits["lower"], limits["upper"]).mean() <= 0.98
+    assert limits["note"].str.contains("only on average").all()
+
+
 @pytest.mark.parametrize("kind", [None, "precision", "frequency"])
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + z + I(2 * z) + c", "y ~ x + z - 1"])
-def test_uneven_noise_gets_the_answer_of_hc3_and_the_frame_stays_classical(formula, kind):
+def test_uneven_noise_gets_hc3_in_the_frames_and_in_the_answer(formula, kind):
     row = pl.int_range(pl.len())
     table = simulated(0, spread=1, uneven=True).sample(fraction=1, shuffle=True, seed=0)
     table = table.with_columns(z=row.sin() + pl.col("x"), w=row % 3, c=pl.format("c{}", row % 4))
@@ -50,7 +94,7 @@ def test_uneven_noise_gets_the_answer_of_hc3_and_the_frame_stays_classical(formu
     classical = lw.fit_groups(table, formula, std_errors="classical", **options)
     assert "use HC3 errors" in repr(fits)
     assert "if the noise is even" in repr(classical)
-    assert fits.std_errors.equals(classical.std_errors)
+    assert fits.std_errors.equals(robust.std_errors)
     drawn, expected = (one.plot().axes[0].collections[0].get_segments() for one in (fits, robust))
     np.testing.assert_allclose(drawn, expected, rtol=1e-9)
 
@@ -62,7 +106,8 @@ def test_persistent_noise_is_given_as_the_reason_in_any_interleaving():
     assert "like that of the row before" in text
 
 
-def test_fits_without_their_rows_keep_the_condition():
-    table = simulated(0, spread=1)
-    fits = lw.fit_groups(table, "y ~ x", by="g")
-    assert "if the noise is even" in repr(pickle.loads(pickle.dumps(fits)))
+def test_only_loaded_fits_forget_what_the_residuals_showed(tmp_path):
+    fits = lw.fit_groups(simulated(0, spread=1), "y ~ x", by="g", save=tmp_path / "fits.json")
+    assert repr(pickle.loads(pickle.dumps(fits))) == repr(fits)
+    assert "if the noise is even" not in repr(fits)
+    assert "if the noise is even" in repr(lw.load(tmp_path / "fits.json"))

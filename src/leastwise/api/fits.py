@@ -25,7 +25,6 @@ from leastwise.tables.writing import write_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from leastwise.fitting.many.summary.noise import Checked
     from leastwise.fitting.many.summary.records import FitsSummary
 
 
@@ -100,19 +99,13 @@ class Fits(Presentation):
         from leastwise.report.charts.many import term_chart
 
         with styled():
-            return term_chart(self._checked.result, self._summary, term, group)
-
-    @cached_property
-    def _checked(self) -> "Checked":
-        from leastwise.fitting.many.summary.noise import check_noise
-
-        return check_noise(self._result, self._provenance)
+            return term_chart(self._result, self._summary, term, group)
 
     @cached_property
     def _summary(self) -> "FitsSummary":
         from leastwise.fitting.many.summary.summarise import summarise
 
-        return summarise(self._result, self._checked)
+        return summarise(self._result)
 
     @safe_after_fork
     def predict(
@@ -176,7 +169,7 @@ class Fits(Presentation):
 
         if data is not None:
             raise OptionError("The charts of many fits show no rows. Leave data out.")
-        return term_charts(self._checked.result, self._summary)
+        return term_charts(self._result, self._summary)
 
 
 def write_outputs(fits: Fits, options: FitsOutputOptions) -> None:

@@ -21,7 +21,8 @@ def fit_groups(
 
     `by` names the groups: a column, a call such as "year(d)", or a list of those. The rows may be
     in any order. The data and the formula are as for `fit`, and every option of `leastwise groups`
-    is a keyword. Standard errors are classical unless `std_errors` says otherwise.
+    is a keyword. Unless `std_errors` names a kind, the standard errors are classical, or HC3 if the
+    residuals show uneven noise.
     """
     settings = ManyOptions.of(**options)
     check_outputs([data], report=settings.report, save=settings.save, table=settings.output)

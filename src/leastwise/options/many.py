@@ -50,7 +50,9 @@ class EachFitOptions(Options):
     """Each fit"""
 
     std_errors: ManyStdErrorKind | None = choice(
-        None, "the kind of standard error (default: classical)", among=ManyStdErrorKind
+        None,
+        "the kind of standard error (default: classical, or hc3 for groups with uneven noise)",
+        among=ManyStdErrorKind,
     )
     penalty: ManyPenaltyKind | None = choice(
         None, "shrink the standardised slopes", among=ManyPenaltyKind

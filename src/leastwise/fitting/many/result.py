@@ -48,7 +48,6 @@ def result_of(
         residual_std_error=residual_std_error,
         shortfalls=shortfalls,
         std_error_kind=(options.std_errors or "classical") if has_errors else None,
-        has_default_errors=has_errors and options.std_errors is None,
         row_counts=row_counts(encoder),
         findings=data_findings(dataset, encoder),
         confidence=options.confidence,

@@ -1,7 +1,7 @@
 """Whether the groups' residuals, pooled, show that classical errors are too small.
 
 A row's pull is how far its noise moves a coefficient, scaled so that a group's squared pulls add
-up to 1. Each array has a column for each coefficient that is tested.
+up to 1. Each array has a column for each coefficient.
 """
 
 from typing import NamedTuple
@@ -44,9 +44,11 @@ def is_uneven(ratios: Floats, variances: Floats) -> bool:
     is_significant = _upper_tail(means, mean_variances) < POOLED_LEVEL / len(means)
     if (is_significant & (means > LEAST_POOLED_RATIO)).any():
         return True
-    is_large = is_known & (ratios > LEAST_RATIO)
-    p_values = _upper_tail(ratios[is_large], variances[is_large])
-    return bool((p_values < SINGLE_LEVEL / counts.sum()).any())
+    level = SINGLE_LEVEL / counts.sum()
+    # So far out, χ² has a heavier tail than the normal, which cheaply rules out nearly every group.
+    is_far = (ratios - 1) ** 2 > special.ndtri(level) ** 2 * variances
+    is_large = is_known & is_far & (ratios > LEAST_RATIO)
+    return bool((_upper_tail(ratios[is_large], variances[is_large]) < level).any())
 
 
 def persists(lags: LagSums) -> Mask:

@@ -25,6 +25,7 @@ from leastwise.tables.scan import Reader
 from leastwise.tables.table import Chunk
 
 STRETCH_CELLS = 1 << 20  # each row gathers its group's factor, so rows are taken a few at a time
+HOLDS_ON_AVERAGE = "where noise is uneven, the interval holds only on average over a group's rows"
 
 
 def predictions_by_key(result: FitsResult, data: TableSource, options: PredictOptions) -> RowTable:
@@ -69,10 +70,10 @@ def _check_interval(result: FitsResult, kind: str) -> None:
         )
     if result.std_error_kind is None:
         raise OptionError("A penalty leaves these fits no errors, so they can give no interval.")
-    if result.std_error_kind != "classical":
+    if kind == "mean" and result.std_error_kind != "classical":
         raise OptionError(
-            f"These fits have {result.std_error_kind} errors, which allow for uneven noise, and "
-            "an interval would assume that it is even. Fit with --std-errors classical."
+            f"These fits have {result.std_error_kind} errors, which allow for uneven noise, and an "
+            "interval for the mean would assume that it is even. Fit with --std-errors classical."
         )
 
 
@@ -100,6 +101,8 @@ class GroupPredictor:
         columns = {"prediction": fitted}
         if self.level is not None:
             self._note_missing_intervals(fits, np.isnan(margins) & ~np.isnan(fitted), notes)
+            if self.result.std_error_kind != "classical":
+                notes.add(~np.isnan(margins + fitted), HOLDS_ON_AVERAGE)
             columns["lower"] = fitted - margins
             columns["upper"] = fitted + margins
         target = design.encoding.target

@@ -12,7 +12,6 @@ from leastwise.core.arrays import Integers
 from leastwise.errors import OptionError
 from leastwise.fits_result import FitsResult
 from leastwise.fitting.many.summary import series
-from leastwise.fitting.many.summary.group_tests import slope_places
 from leastwise.fitting.many.summary.records import FitsSummary
 from leastwise.report.charts.many_groups import sorted_estimates
 from leastwise.report.charts.many_windows import paths
@@ -26,7 +25,7 @@ def term_chart(
     result: FitsResult, summary: FitsSummary, term: str | None, group: object = None
 ) -> Figure:
     """The chart of a term, by default the first slope, for all the groups or those chosen."""
-    place = slope_places(result)[0] if term is None else _place_of(result, str(term))
+    place = result.slope_places[0] if term is None else _place_of(result, str(term))
     if np.isnan(result.coefficients[:, place]).all():
         raise OptionError(f"No fit has an estimate of {quoted(result.terms[place])} to draw.")
     if result.is_loaded and not result.by:
@@ -48,7 +47,7 @@ def term_charts(result: FitsResult, summary: FitsSummary) -> dict[str, Callable[
     """A function to draw each chart, by a name that is safe for a file. The slopes come first."""
     if result.is_loaded and not result.by:
         return {}
-    slopes = slope_places(result)
+    slopes = result.slope_places
     places = [*slopes, *range(slopes.start)]
     drawn = [at for at in places if not np.isnan(result.coefficients[:, at]).all()]
     kind = "path" if result.windows and not result.is_loaded else "estimates"

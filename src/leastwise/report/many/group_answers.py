@@ -13,7 +13,7 @@ STAND_OUT = "Which stand out?"
 IF_EVENLY_NOISY = ", if the noise is even within each group"  # else classical errors mislead
 CHOSEN_ERRORS = {
     "classical": "They use classical errors, since the residuals show no need for HC3.",
-    "hc3": "They and the charts use HC3 errors, since the noise is uneven within groups.",
+    "hc3": "They use HC3 errors, since the noise is uneven within groups.",
 }
 INDEPENDENT = "They take a group's rows to be independent."
 PERSISTS = "Noise persists from row to row, so some errors and intervals are too small."

@@ -4,7 +4,6 @@ import datetime
 import math
 
 from leastwise.fits_result import FitsResult
-from leastwise.fitting.many.summary.group_tests import slope_places
 from leastwise.fitting.many.summary.records import FitsSummary, Keys, ListedFit, TermSummary
 from leastwise.report.document import Element, Grid, footnote
 from leastwise.support.wording import UNDEFINED, counted, figure, shortened
@@ -69,7 +68,7 @@ def _listing(result: FitsResult, summary: FitsSummary) -> list[Element]:
     """A row for each of a few groups."""
     terms = result.terms
     if len(terms) > MOST_LISTED_TERMS:
-        terms = [terms[at] for at in slope_places(result)][:MOST_LISTED_TERMS]
+        terms = [terms[at] for at in result.slope_places][:MOST_LISTED_TERMS]
     has_times = summary.listed[0].time is not None
     time = [str(result.windows.time)] if result.windows and has_times else []
     header = [" / ".join(result.by), *time, "Rows", *terms, "R²"]

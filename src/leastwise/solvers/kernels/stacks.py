@@ -1,4 +1,4 @@
-"""Solving every group of a stack, and the second pass that gives their HC errors.
+"""Solving every group of a stack, and the second pass, over their residuals.
 
 That pass needs each group's factor, a row of cells: the two below, then four runs with a cell for
 each column, then the multiples of `solve_small`, row by row.
@@ -31,6 +31,23 @@ _OFFSETS = 1  # from the origin to the mean
 _INVERSES = 2
 _REMAINDER_MEANS = 3
 _MULTIPLES = 4
+
+# The runs of a group's sums in the second pass, each with a cell for each coefficient. Named HC
+# errors need only the first. `NoiseEvidence` says what the next five are.
+VARIANCES = 0
+HC2_RATIOS = 1
+FOURTH_POWERS = 2
+LAG_PRODUCTS = 3
+LAG_SQUARES = 4
+LAG_SIZES = 5
+SUMMED_RUNS = 6
+_LAST_PULLS = 6  # of the group's latest row
+_LAST_REMAINDERS = 7  # likewise, times its root weight, which is in one more cell after them
+_EVIDENCE_RUNS = 8
+
+
+def evidence_cells(width: int) -> int:
+    return _EVIDENCE_RUNS * width + 1
 
 
 def factor_cells(width: int) -> int:
@@ -159,8 +176,9 @@ def add_influences(
     start: int,
     stop: int,
     batch: Integers,
-    values: Floats,
+    scratch: Floats,
     factors: Floats,
+    pull_units: Floats | None,
     by_frequency: bool,
     power: int,
     full_leverage: float,
@@ -168,7 +186,10 @@ def add_influences(
     """Add each row's ω ((XᵀWX)⁻¹ x)², the intercept's first, for groups [start, stop).
 
     ω is its squared score over (1 − leverage) to this power, in units of its group's noise.
+    With `pull_units`, which turn each group's influences into pulls, add the evidence on its noise.
     """
+    values = scratch[0]
+    influences = scratch[1]
     width = len(columns)
     target = width - 1
     cell_count = _multiple_cell(width, width, 0)
@@ -178,7 +199,9 @@ def add_influences(
             if at + ROWS_AHEAD < count:
                 coming = codes[batch[at + ROWS_AHEAD]]
                 fetch(factors, np.uint64(coming), cell_count)
-                fetch(sums, np.uint64(coming - first), width)
+                fetch(sums, np.uint64(coming - first), sums.shape[1])
+                if pull_units is not None:
+                    fetch(pull_units, np.uint64(coming), width)
             row = batch[at]
             weight = weights[row] if len(weights) else 1.0
             factor = factors[np.uint64(codes[row])]
@@ -188,25 +211,77 @@ def add_influences(
                 shifted = columns[j][row] - factor[_cell(width, _ORIGINS, j)]
                 values[j] = shifted - factor[_cell(width, _OFFSETS, j)]
             _to_remainders(values, factor, width)
+            leverage = _to_influences(values, factor, width, influences)
 
-            leverage = factor[_MEAN_LEVERAGE]
-            on_intercept = factor[_MEAN_LEVERAGE]
-            for k in range(target):
-                scaled = values[k] * factor[_cell(width, _INVERSES, k)]
-                leverage += scaled * values[k]
-                on_intercept -= scaled * factor[_cell(width, _REMAINDER_MEANS, k)]
-                values[k] = scaled
             precision = 1.0 if by_frequency else weight
-            residual = values[target] * factor[_INVERSE_NOISE]
-            share = weight * _adjusted(residual, precision, leverage, power, full_leverage)
-
+            values[target] *= factor[_INVERSE_NOISE]
+            share = weight * _adjusted(values[target], precision, leverage, power, full_leverage)
             own = sums[np.uint64(codes[row] - first)]
-            own[0] += (share * on_intercept) * on_intercept
-            for j in range(target):
-                on_slope = values[j]
-                for k in range(j + 1, target):
-                    on_slope += factor[_multiple_cell(width, k, j)] * values[k]
-                own[1 + j] += (share * on_slope) * on_slope
+            for j in range(width):
+                own[VARIANCES * width + j] += (share * influences[j]) * influences[j]
+            if pull_units is None:
+                continue
+
+            root = math.sqrt(precision)
+            for j in range(width):
+                influences[j] *= root * pull_units[np.uint64(codes[row]), j]
+            copies = weight if by_frequency else 1.0
+            unbiased = _adjusted(values[target], precision, leverage, 1, full_leverage)
+            _add_unevenness(own, width, influences, copies, unbiased)
+            _add_lag(own, width, influences, values, factor, root)
+
+
+@inlined
+def _to_influences(remainders: Floats, factor: Floats, width: int, influences: Floats) -> float:
+    """Fill in a row's (XᵀWX)⁻¹ x, the intercept's first, and return its xᵀ(XᵀWX)⁻¹ x."""
+    features = width - 1
+    leverage = factor[_MEAN_LEVERAGE]
+    on_intercept = factor[_MEAN_LEVERAGE]
+    for k in range(features):
+        scaled = remainders[k] * factor[_cell(width, _INVERSES, k)]
+        leverage += scaled * remainders[k]
+        on_intercept -= scaled * factor[_cell(width, _REMAINDER_MEANS, k)]
+        influences[1 + k] = scaled
+        for j in range(k):
+            influences[1 + j] += factor[_multiple_cell(width, k, j)] * scaled
+    influences[0] = on_intercept
+    return leverage
+
+
+@inlined
+def _add_unevenness(own: Floats, width: int, pulls: Floats, copies: float, unbiased: float) -> None:
+    """`unbiased` is the row's squared residual as HC2 adjusts it."""
+    for j in range(width):
+        square = pulls[j] * pulls[j]
+        own[HC2_RATIOS * width + j] += copies * square * unbiased
+        own[FOURTH_POWERS * width + j] += copies * square * square
+
+
+@inlined
+def _add_lag(
+    own: Floats, width: int, pulls: Floats, remainders: Floats, factor: Floats, root: float
+) -> None:
+    """Pair a row with its group's last, and then keep it in that row's place.
+
+    Under independent noise, two residuals' product has a mean of minus their hat value.
+    """
+    target = width - 1
+    last = _LAST_REMAINDERS * width
+    last_root = own[last + width]
+    hat = factor[_MEAN_LEVERAGE] * last_root
+    for k in range(target):
+        hat += remainders[k] * factor[_cell(width, _INVERSES, k)] * own[last + k]
+    excess = root * (remainders[target] * own[last + target] + hat)
+    for j in range(width):
+        last_pull = own[_LAST_PULLS * width + j]
+        if last_root:  # or else this is the group's first row
+            product = pulls[j] * last_pull * excess
+            own[LAG_PRODUCTS * width + j] += product
+            own[LAG_SQUARES * width + j] += product * product
+            own[LAG_SIZES * width + j] += (pulls[j] * pulls[j] + last_pull * last_pull) / 2
+        own[_LAST_PULLS * width + j] = pulls[j]
+        own[last + j] = root * remainders[j]
+    own[last + width] = root
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""A least-squares fit for every group: one pass, and another for doubtful groups or HC errors."""
+"""A least-squares fit for every group: one pass, and others for doubtful groups and residuals."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from leastwise.solvers.kernels.small_fits import new_table
 from leastwise.solvers.kernels.stacks import factor_cells, solve_stack, unpack_factors
 from leastwise.solvers.stacks.factors import Factors
 from leastwise.solvers.stacks.fits import Settings, SmallFits, Status
-from leastwise.solvers.stacks.robust import Influences
+from leastwise.solvers.stacks.robust import Influences, NoiseEvidence, pull_units
 
 
 class _Solved(NamedTuple):
@@ -28,6 +28,7 @@ class FactorisedFits(NamedTuple):
     factors: Factors
     precision: Floats  # the relative rounding of each feature
     classical_errors: Floats | None = None  # if those of the fits are robust
+    evidence: NoiseEvidence | None = None  # if the errors are yet to be chosen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +41,7 @@ class GroupsProblem:
     centres_total: bool = False  # so that R² is about the mean, even with no intercept
     by_frequency: bool = False
     ridge: Floats | float = 0.0  # the strength, for all features or for each
-    errors: str = "classical"  # or "hc0" to "hc3"; a penalised fit has none
+    errors: str = "classical"  # or "hc0" to "hc3", or "auto" for the evidence to choose by
     threads: int | None = None
 
     def factorise(self, rows: GroupedRows, stack: GroupSums | None = None) -> FactorisedFits:
@@ -55,14 +56,21 @@ class GroupsProblem:
 
         fits = solved.fits
         classical_errors = None
-        if self._is_robust:
-            classical_errors = fits.std_errors
-            fits = fits._replace(std_errors=self._robust_errors(rows, solved))
+        evidence = None
+        if self._needs_residuals:
+            influences = self._influences(solved)
+            sums = self._read(rows, influences, self.group_count).sums
+            if self.errors == "auto":
+                evidence = influences.evidence(sums, fits)
+            else:
+                classical_errors = fits.std_errors
+                fits = fits._replace(std_errors=influences.std_errors(sums, fits))
         return FactorisedFits(
             fits=fits,
             factors=unpack_factors(solved.factors, self._width, fits.weights, self.intercept),
             precision=solved.precision[:-1],
             classical_errors=classical_errors,
+            evidence=evidence,
         )
 
     @property
@@ -74,7 +82,8 @@ class GroupsProblem:
         return np.full(len(self.features), self.ridge, float)
 
     @property
-    def _is_robust(self) -> bool:
+    def _needs_residuals(self) -> bool:
+        """A penalised fit has no errors."""
         return self.errors != "classical" and not self._strengths.any()
 
     def _solve_coarsely(self, rows: GroupedRows, stack: GroupSums | None) -> tuple[_Solved, Floats]:
@@ -97,16 +106,15 @@ class GroupsProblem:
             figures[doubtful] = settled_figures
         solved.factors[doubtful] = settled.factors
 
-    def _robust_errors(self, rows: GroupedRows, solved: _Solved) -> Floats:
-        """HC errors, from one more pass."""
-        influences = Influences(
-            kind=self.errors,
+    def _influences(self, solved: _Solved) -> Influences:
+        is_auto = self.errors == "auto"
+        return Influences(
+            kind="hc3" if is_auto else self.errors,
             width=self._width,
             factors=solved.factors,
             by_frequency=self.by_frequency,
+            pull_units=pull_units(solved.fits, self._width) if is_auto else None,
         )
-        sums = self._read(rows, influences, self.group_count).sums
-        return influences.std_errors(sums, solved.fits)
 
     def _read(
         self, rows: GroupedRows, summation: Summation, count: int, places: Integers | None = None

@@ -18,6 +18,7 @@ from leastwise.errors import OptionError
 from leastwise.fits_result import FitsResult, Lookup, Shortfall
 from leastwise.fitting.many.baselines import Baselines, filled_columns
 from leastwise.fitting.many.groups.first_read import sum_by_levels
+from leastwise.fitting.many.groups.noise import with_chosen_errors
 from leastwise.fitting.many.groups.rows import GroupedTableRows
 from leastwise.fitting.many.keys import Groups, find_groups
 from leastwise.fitting.many.reading import (
@@ -31,6 +32,7 @@ from leastwise.fitting.provenance import Provenance
 from leastwise.options import ManyOptions
 from leastwise.solvers.stacks.fits import SmallFits
 from leastwise.solvers.stacks.groups import FactorisedFits, GroupsProblem
+from leastwise.solvers.stacks.robust import NoiseEvidence
 from leastwise.support.frames import TableSource
 from leastwise.tables.kept import own_cells
 from leastwise.tables.keys.integers import places_in
@@ -91,7 +93,7 @@ def _solve(prepared: _Prepared, options: ManyOptions) -> FactorisedFits:
         centres_total=design.levels_stand_for_intercept,
         by_frequency=options.weight_kind == "frequency",
         ridge=options.strength or 0.0,
-        errors=options.std_errors or "classical",
+        errors="classical" if options.penalty else options.std_errors or "auto",
         threads=options.threads,
     )
     return problem.factorise(prepared.rows, prepared.stack)
@@ -121,6 +123,9 @@ def _result(prepared: _Prepared, solved: FactorisedFits, options: ManyOptions) -
     if solved.classical_errors is not None:
         classical = take_rows(solved.classical_errors, groups.order)
         result = replace(result, classical_std_errors=classical)
+    if solved.evidence is not None:
+        evidence = NoiseEvidence(*(take_rows(figures, groups.order) for figures in solved.evidence))
+        result = with_chosen_errors(result, evidence)
     return replace(result, lookup=lookup)
 
 

@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwise.core.arrays import Integers, Mask
+from leastwise.core.arrays import Integers
 from leastwise.fits_result import FitsResult
 from leastwise.fitting.many.summary.records import GroupTest, Keys, Outstanding, Untested
 from leastwise.inference.groups.differences import differences
 from leastwise.inference.groups.estimates import GroupEstimates
 
 MOST_NAMED = 5  # of the groups that stand out in a term
-EXACT_FIT = 1e-14  # a smaller share of unexplained variance is rounding, and no measure of noise
 
 
 def why_untested(result: FitsResult) -> Untested | None:
@@ -19,16 +18,6 @@ def why_untested(result: FitsResult) -> Untested | None:
     if result.std_error_kind is None:
         return "penalty"
     return None if result.std_error_kind in ("classical", "hc3") else "small_errors"
-
-
-def slope_places(result: FitsResult) -> range:
-    """The terms but the intercept, which depends on where each column's zero is; or it alone."""
-    count = len(result.terms)
-    return range(int(result.design.intercept and count > 1), count)
-
-
-def has_noise(result: FitsResult) -> Mask:
-    return (result.r_squared < 1 - EXACT_FIT) & (result.residual_std_error > 0)
 
 
 def in_doubt(test: GroupTest) -> GroupTest:
@@ -47,8 +36,9 @@ def in_doubt(test: GroupTest) -> GroupTest:
 
 def group_tests(result: FitsResult) -> dict[int, GroupTest]:
     """By the term's place, for each slope that two groups or more give with an error."""
-    is_noisy = has_noise(result)
-    is_usable = {at: is_noisy & (result.std_errors[:, at] > 0) for at in slope_places(result)}
+    is_usable = {
+        at: result.has_noise & (result.std_errors[:, at] > 0) for at in result.slope_places
+    }
     tested = [at for at, usable in is_usable.items() if np.count_nonzero(usable) > 1]
     return {at: _test(result, at, np.flatnonzero(is_usable[at]), len(tested)) for at in tested}
 

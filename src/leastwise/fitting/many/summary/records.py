@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from leastwise.fits_result import ForecastError
+from leastwise.fits_result import ForecastError, NoiseCheck
 from leastwise.inference.groups.differences import Verdict
 
 Keys = dict[str, object]  # by column
@@ -42,14 +42,6 @@ class GroupTest:
     real_share: float | None  # of the variance of a typical group's estimate
     standing_out: int
     furthest: list[Outstanding]  # of those, from the median
-
-
-@dataclass(frozen=True, kw_only=True)
-class NoiseCheck:
-    """What the groups' residuals show."""
-
-    std_errors: Literal["classical", "hc3"]  # those that the tests and the charts use
-    persistent: list[str]  # the terms whose errors are too small, since the noise persists
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,5 +85,5 @@ class FitsSummary:
     terms: list[TermSummary]
     listed: list[ListedFit]  # empty if the groups are many
     untested: Untested | None = None  # why no groups are compared
-    noise: NoiseCheck | None = None  # None if the errors were named, or the rows are gone
+    noise: NoiseCheck | None = None  # None if the errors were named, or the fits were loaded
     windows: WindowSummary | None = None

@@ -10,7 +10,6 @@ from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.fits_result import FitsResult, Rolling, Shortfall
 from leastwise.fitting.many.summary import series
 from leastwise.fitting.many.summary.group_tests import group_tests, in_doubt, keys_of, why_untested
-from leastwise.fitting.many.summary.noise import Checked
 from leastwise.fitting.many.summary.records import (
     FitsSummary,
     GroupTest,
@@ -25,7 +24,7 @@ MOST_LISTED = 12  # groups, which then fit on a screen with the answers
 QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 
 
-def summarise(result: FitsResult, checked: Checked) -> FitsSummary:
+def summarise(result: FitsResult) -> FitsSummary:
     """Windows are never compared: they share rows, so they are not independent."""
     windows = result.windows
     is_counted = np.ones(len(result), bool)
@@ -40,7 +39,7 @@ def summarise(result: FitsResult, checked: Checked) -> FitsSummary:
         groups = len(result)
         current: Integers = np.arange(groups)
         untested = why_untested(result)
-        tests = {} if untested else _tests(checked)
+        tests = {} if untested else _tests(result)
     else:
         groups = len(windows.edges) - 1
         current = series.latest_fits(windows, is_fitted)
@@ -66,7 +65,7 @@ def summarise(result: FitsResult, checked: Checked) -> FitsSummary:
         terms=terms,
         listed=[_listed_fit(result, fit) for fit in listed],
         untested=untested,
-        noise=checked.noise,
+        noise=result.noise,
         windows=window_summary,
     )
 
@@ -89,11 +88,11 @@ def json_record(result: FitsResult, summary: FitsSummary) -> dict[str, Any]:
     return given | {"findings": finding_records(result.findings)}
 
 
-def _tests(checked: Checked) -> dict[int, GroupTest]:
-    persistent = checked.noise.persistent if checked.noise else []
+def _tests(result: FitsResult) -> dict[int, GroupTest]:
+    persistent = result.noise.persistent if result.noise else []
     return {
-        at: in_doubt(test) if checked.result.terms[at] in persistent else test
-        for at, test in group_tests(checked.result).items()
+        at: in_doubt(test) if result.terms[at] in persistent else test
+        for at, test in group_tests(result).items()
     }
 
 
