@@ -14,6 +14,7 @@ from leastwise.errors import DataError
 from leastwise.estimators import parameters
 from leastwise.estimators.base import LinearModel, warn_if_short
 from leastwise.estimators.moments import with_dense_moments
+from leastwise.parallel.threads import blas_threads
 from leastwise.solvers.robust.concomitant import ConcomitantProblem, RowSpace
 from leastwise.solvers.solution import Solution
 
@@ -60,7 +61,7 @@ class HuberRegressor(LinearModel):
         rows = self._training_rows(X, y, sample_weight)
         rows.require_weight()
         local = rows.held_locally()
-        with rows.naming_bad_cells():
+        with rows.naming_bad_cells(), blas_threads(*rows.shape):
             solution = self._solve_any(local, rows.block)
         warn_if_short([solution])
         self._adopt(solution, flat=True)

@@ -3,6 +3,9 @@
 Reweighting fits and measures in turn, and nears that scale ever more slowly. Here it is the root
 of `measured − scale`, found by secants. For Huber's loss that function is straight between the
 scales at which a row changes side, so the last secant is exact.
+
+The fit at a scale that is about to be left need not be exact. So a rough approach comes first, with
+one or two of Newton's steps at each scale. It only supplies the start of the exact search.
 """
 
 import math
@@ -20,6 +23,11 @@ from leastwise.solvers.robust.scales import ScaleRule
 LEAST_REACH = 2.0
 MOST_REACH = 1000.0
 
+# In the approach, a fit ends with a step that is no longer than the last change of scale.
+LONGEST_LAST_STEP = 0.03  # in scales: what a longer one leaves could mislead the secant
+NEAR_ENOUGH = 1e-4  # after a smaller relative change of scale, an exact fit is about as quick
+MOST_ROUGH_SCALES = 8  # five are usual
+
 
 class Found(NamedTuple):
     point: Floats
@@ -33,6 +41,15 @@ class Trial(NamedTuple):
     excess: float  # of the measured scale
 
 
+class _Start(NamedTuple):
+    """Where to look next, and what is known so far."""
+
+    point: Floats
+    scale: float
+    last: Trial | None = None
+    steps: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class ScaleSearch:
     rule: ScaleRule
@@ -43,11 +60,40 @@ class ScaleSearch:
 
     def run(self, objective: Objective, point: Floats, scale: float) -> Found:
         """From a point and a positive scale. The scale found is 0 if most rows fit exactly."""
+        return self._search(objective, self._approach(objective, _Start(point, scale)))
+
+    def _approach(self, objective: Objective, start: _Start) -> _Start:
+        """Follow the secants through rough fits, for as long as those near the root."""
+        change = math.inf
+        most_steps = min(MOST_ROUGH_SCALES, self.most_steps // 2)
+        while start.steps < most_steps and change > max(NEAR_ENOUGH, self.tolerance):
+            point, scale, last, steps = start
+            minimum = minimise(
+                objective,
+                point,
+                scale,
+                damping=LEAST_DAMPING,
+                observations=self.observations,
+                rounding=self.rounding.of_residual(point),
+                tolerance=min(change, LONGEST_LAST_STEP),
+            )
+            trial = Trial(scale=scale, excess=self.rule(objective, minimum.point, scale) - scale)
+            is_nearing = abs(trial.excess) < (abs(last.excess) if last else math.inf)
+            next_scale = _next_scale(trial, last, 0.0, math.inf)
+            if not (is_nearing and next_scale > self.rounding.least_scale(minimum.point)):
+                return start._replace(last=None)
+            point = minimum.point + (next_scale - scale) * minimum.tangent
+            start = _Start(point, next_scale, last=trial, steps=steps + 1)
+            change = abs(next_scale / scale - 1)
+        return start
+
+    def _search(self, objective: Objective, start: _Start) -> Found:
+        """Close in on the root through exact fits, which alone can bracket it."""
+        point, scale, last, rough_steps = start
         low = 0.0
         high = math.inf
-        last = None
         damping = LEAST_DAMPING
-        for steps in range(1, self.most_steps + 1):
+        for steps in range(rough_steps + 1, self.most_steps + 1):
             error = self.rounding.of_residual(point)
             minimum = minimise(
                 objective,
