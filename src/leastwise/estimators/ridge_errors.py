@@ -112,10 +112,10 @@ def _by_rows(
             return LeftOut(errors=RowSpectrum.of_sparse(block, intercept=intercept).left_out)
         block = replace(block, dense=block.features(), sparse=None)
     kernel = RowKernel.of(block, intercept=intercept)
-    errors = RowSpectrum.of_dense(block, kernel, least_alpha).left_out
+    spectrum = RowSpectrum.of_dense(block, kernel, least_alpha)
     if rows.wide_block is None:
-        return LeftOut(errors=errors)
-    return LeftOut(errors=errors, refit=kernel.solve)
+        return LeftOut(errors=spectrum.left_out)
+    return LeftOut(errors=spectrum.left_out, refit=partial(kernel.solve, eigen=spectrum.eigen()))
 
 
 def _by_folds(block: Block, *, intercept: bool) -> LeftOut:

@@ -16,6 +16,7 @@ from leastwise.core.devices.decompositions import eigh
 from leastwise.core.passes import NotFiniteError, out_of_range
 from leastwise.solvers.direct import FEW_ALPHAS
 from leastwise.solvers.solution import Solution
+from leastwise.solvers.spectral import Eigen
 
 if TYPE_CHECKING:
     from leastwise.core.devices.block import DeviceBlock
@@ -79,14 +80,16 @@ class RowKernel(NamedTuple):
             return np.sqrt(np.einsum("ij,ij->j", features, features))
         return np.sqrt(np.ones(len(self.kernel)) @ (features * features))
 
-    def solve(self, alphas: Floats) -> Solution:
-        """The fit of each target at its own alpha."""
+    def solve(self, alphas: Floats, eigen: Eigen | None = None) -> Solution:
+        """The fit of each target at its own alpha. `eigen` is the kernel's, if it is at hand."""
         features = self.features
         rank = len(self.kernel) - self.intercept
         slopes = np.empty((features.shape[1], len(alphas)))
         is_solved = np.zeros(len(alphas), bool)
-        if len(np.unique(alphas)) > FEW_ALPHAS:
-            is_solved, answer = _by_eigenvectors(features, self.kernel, self.targets.values, alphas)
+        if eigen is None and len(np.unique(alphas)) > FEW_ALPHAS:
+            eigen = Eigen(*eigh(self.kernel))
+        if eigen is not None:
+            is_solved, answer = _by_eigenvectors(features, eigen, self.targets.values, alphas)
             slopes[:, is_solved] = answer
 
         basis = None
@@ -156,11 +159,11 @@ def _by_kernel(features: _Features, kernel: Floats, targets: Floats, alpha: floa
 
 
 def _by_eigenvectors(
-    features: _Features, kernel: Floats, targets: Floats, alphas: Floats
+    features: _Features, eigen: Eigen, targets: Floats, alphas: Floats
 ) -> tuple[Mask, Floats]:
     """The targets whose alpha leaves the kernel well conditioned, and their slopes."""
-    values, vectors = eigh(kernel)
-    chosen = values[0] + alphas > WELL_CONDITIONED * (values[-1] + alphas)
+    values, vectors = eigen
+    chosen = values.min() + alphas > WELL_CONDITIONED * (values.max() + alphas)
     lifted = values[:, None] + alphas[chosen]
 
     def solve(wanted: Floats) -> Floats:

@@ -85,6 +85,12 @@ class RowSpectrum(NamedTuple):
             unused_targets=block.targets[~used] - targets.mean,
         )
 
+    def eigen(self) -> Eigen:
+        """The decomposition with an entry for every row, which is zero for those of no weight."""
+        vectors = np.zeros((len(self.used), len(self.squares)))
+        vectors[self.used] = self.vectors
+        return Eigen(values=self.squares, vectors=vectors)
+
     def left_out(self, alphas: Floats, *, per_row: bool) -> Floats:
         """As `left_out_by_path` gives them: residuals, or their weighted sums of squares."""
         shape = (self.projections.shape[1], len(alphas))
