@@ -102,3 +102,16 @@ def test_a_sum_rounded_to_float32_is_redundant():
     X, y, _ = sparse_problem(3000, 2, 0.7)
     with_sum = sparse.hstack([X, X @ sparse.csr_array([[1], [1]])]).astype("float32")
     assert lw.LinearRegression().fit(with_sum, y).rank_ == 2
+
+
+def test_many_rare_columns_take_few_steps():
+    """Words with Zipf's frequencies. A preconditioner with no floor takes over 500 steps."""
+    random = np.random.default_rng(0)
+    frequencies = 1 / np.arange(1, 5001)
+    counts = random.multinomial(100, frequencies / frequencies.sum(), size=300).astype(float)
+    y = random.normal(size=300)
+    model = lw.Ridge(0.01).fit(sparse.csr_array(counts), y)
+    centred = counts - counts.mean(axis=0)
+    duals = np.linalg.solve(centred @ centred.T + 0.01 * np.eye(300), y - y.mean())
+    assert_allclose(model.coef_, duals @ centred, atol=1e-10)
+    assert model.n_iter_[0] < 200

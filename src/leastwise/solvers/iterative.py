@@ -1,11 +1,12 @@
 """Least squares and ridge past the width where moments fit, by conjugate gradients on the rows.
 
 The normal equations (XᵀWX + ridge) b = XᵀWy, with X and y centred, are applied without being
-formed (Hestenes and Stiefel, 1952). Their diagonal is the preconditioner.
+formed (Hestenes and Stiefel, 1952). Their diagonal is the preconditioner, with a floor where there
+are more columns than rows.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
@@ -200,7 +201,7 @@ class RowSystem:
     def solve(self, target: int, ridge: Floats | float, start: Floats | None = None) -> Solution:
         """Minimise RSS + Σ ridge · slope² for one target, from the slopes `start` or from zero."""
         equations = self._equations(target, ridge)
-        search = equations.search(equations.inverse_diagonal, start, MOST_STEPS)
+        search = equations.search(self._preconditioner(equations), start, MOST_STEPS)
         if not np.any(ridge):
             search = self._shortened(equations, search)
         feature_means = self._features.mean + self._shifts
@@ -235,6 +236,21 @@ class RowSystem:
             inverse_diagonal=1 / diagonal,
         )
 
+    def _preconditioner(self, equations: _Equations) -> Floats:
+        """The inverse diagonal or, under one ridge for all the columns, that with a floor.
+
+        In every direction that no row has, the equations have the ridge as their eigenvalue, so
+        one step settles them all. Scaling each of many rare columns apart would spread those out.
+        """
+        if np.ndim(equations.ridge) or not equations.ridge:
+            return equations.inverse_diagonal
+        return np.minimum(equations.inverse_diagonal, 1 / (self._floor + equations.ridge))
+
+    @cached_property
+    def _floor(self) -> float:
+        lengths = self._features.lengths[self.varies]
+        return _shared_eigenvalue(lengths, int(np.count_nonzero(self._weights)))
+
     def _shortened(self, equations: _Equations, found: _Search) -> _Search:
         """Of many equally good answers, the shortest, if it can be reached in reasonable time.
 
@@ -247,6 +263,20 @@ class RowSystem:
             steps=found.steps + plain.steps,
             converged=found.converged,
         )
+
+
+def _shared_eigenvalue(lengths: Floats, rows: int) -> float:
+    """About the eigenvalue that the short columns make together, or 0 if columns are few.
+
+    Each long column takes one of the rows' directions. The rest share out their sums of squares
+    among the directions that are left, and a column is long if it exceeds such a share.
+    """
+    if len(lengths) <= rows:
+        return 0.0
+    ascending = np.sort(lengths)
+    shares = np.cumsum(ascending)[-rows:] / np.arange(1, rows + 1)
+    last_short = np.flatnonzero(ascending[-rows:] <= shares)[-1]
+    return float(shares[last_short])
 
 
 def _dot(first: Floats, second: Floats) -> float:
