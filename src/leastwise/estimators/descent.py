@@ -29,7 +29,7 @@ from leastwise.estimators.arrays import naming_bad_cells
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.in_memory import MemoryRows
 from leastwise.estimators.kept_moments import KeptMoments
-from leastwise.estimators.moments import require_room_for_matrix
+from leastwise.estimators.moments import COMPILED_FROM_WORK, first_pass, require_room_for_matrix
 from leastwise.estimators.rows import TrainingRows
 from leastwise.figures import EpochRecord
 from leastwise.options import DescentOptions
@@ -95,7 +95,7 @@ class GradientDescentRegressor(LinearModel):
         if is_wide and rows.block is not None:
             problem = self._wide_problem(rows.block, options, seed)
         else:
-            problem = self._problem(rows, options, seed, earlier=None)
+            problem = self._problem(rows, first_pass(rows), options, seed, earlier=None)
         if held is not None:
             _validate_on(problem, held, is_wide=is_wide)
 
@@ -128,7 +128,8 @@ class GradientDescentRegressor(LinearModel):
             return self
 
         earlier = self._kept.resumed() if is_started else None
-        problem = self._problem(rows, options, self._seed(), earlier)
+        plan = Pass.first(rows.shape, compiled_from=0)  # precise for a small chunk, as of a stream
+        problem = self._problem(rows, plan, options, self._seed(), earlier)
         self._kept = KeptMoments(self._kept.moments, is_streamed=True)
         iterates = Iterates.zeros(runs=1, size=width)
         if is_started:
@@ -204,7 +205,12 @@ class GradientDescentRegressor(LinearModel):
         return training, block.take(np.flatnonzero(is_held))
 
     def _problem(
-        self, rows: TrainingRows, options: DescentOptions, seed: int, earlier: DenseMoments | None
+        self,
+        rows: TrainingRows,
+        plan: Pass,
+        options: DescentOptions,
+        seed: int,
+        earlier: DenseMoments | None,
     ) -> DescentProblem:
         """A descent through these rows, towards the optimum of them and the earlier ones."""
 
@@ -214,7 +220,7 @@ class GradientDescentRegressor(LinearModel):
 
         require_room_for_matrix(rows)
         with rows.naming_bad_cells():
-            exact = with_enough_precision(rows, solve, Pass.first(rows.shape, compiled_from=0))
+            exact = with_enough_precision(rows, solve, plan)
         self._kept = KeptMoments(exact.moments)
 
         earlier_extremes = self._extremes if earlier else None
@@ -281,7 +287,7 @@ def _validate_on(problem: DescentProblem, held: Block, *, is_wide: bool) -> None
         if is_wide:
             problem.optimality_gap.validate_on_wide(WideMoments.of(held, keep_sparse=True))
         else:
-            measure = Pass.first((len(held), held.width), compiled_from=0)
+            measure = Pass.first((len(held), held.width), compiled_from=COMPILED_FROM_WORK)
             problem.optimality_gap.validate_on(measure(held)[0])
 
 

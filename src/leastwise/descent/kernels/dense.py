@@ -83,7 +83,7 @@ def update_dense(
                 rates,
             )
             continue
-        first = 0
+        first = int(np.intp(0))  # given a plain 0, numba would compile for that value too
         while first < count:
             end = min(count, first + batch_size - in_batch)
             in_batch += end - first
