@@ -229,6 +229,7 @@ def test_threads_change_no_bit_of_a_precise_fit(monkeypatch, noise):
     """With little noise every column is summed precisely, and otherwise only the redundant ones."""
     X, Y, _ = simulated(700, WIDTH, noise=noise)
     X[:, 100] = X[:, 0] + X[:, 1]
+    monkeypatch.setattr("leastwise.solvers.redundancy.SEPARATE_FROM_WORK", np.inf)
     fits = []
     for threads in (1, 5):
         for module in ("core.rank_one", "core.accumulators.compiled"):

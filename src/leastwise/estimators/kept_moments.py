@@ -2,16 +2,14 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Self, TypedDict
+from typing import Any, Self, TypedDict
 
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import ArrayRows, Rows
 from leastwise.core.wide import WideMoments
 from leastwise.estimators.moments import precise_moments
-
-if TYPE_CHECKING:
-    from leastwise.solvers.refinement.corrected import CorrectedFit
+from leastwise.solvers.solution import Correction
 
 MOST_COPIED_BYTES = 1 << 26  # of rows; more would be a burden on those who keep many models
 
@@ -31,13 +29,13 @@ class KeptMoments:
     moments: DenseMoments | None  # of the rows so far; None if those were too wide, or if left out
     is_streamed: bool = False  # whether `partial_fit` built them
     was_left_out: bool = False
-    corrected: "CorrectedFit | None" = None  # the fit to them, if the rows had to correct it
+    corrected: Correction | None = None  # if the fit needed more from the rows than these
     rows: ArrayRows | None = None  # a copy of those rows, if they are few enough
     wide: WideMoments | None = None  # in place of moments whose matrix is not yet needed
 
     @classmethod
     def after_fit(
-        cls, moments: DenseMoments | None, corrected: "CorrectedFit | None", rows: Rows
+        cls, moments: DenseMoments | None, corrected: Correction | None, rows: Rows
     ) -> Self:
         """Moments that fell short are kept with the means to make up for that."""
         if corrected and not corrected.is_slight and isinstance(rows, ArrayRows):

@@ -11,6 +11,7 @@ from leastwise.core.factorisation import LARGEST_RIDGE, Factorisation, factorise
 from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import NeedsPrecision
 from leastwise.core.rows import ArrayRows
+from leastwise.solvers.redundancy import Redundancy
 from leastwise.solvers.solution import Solution
 
 if TYPE_CHECKING:
@@ -48,6 +49,24 @@ def solve_direct(
         moments = moments.about_zero()
     if len(alphas) > 1 and np.ptp(alphas):
         return _in_bands(moments, alphas)
+    try:
+        return _at_one_alpha(moments, alphas, rows, intercept=intercept)
+    except NeedsPrecision as need:
+        if alphas.any() or not intercept or not isinstance(rows, ArrayRows):
+            raise
+        if redundancy := Redundancy.among(need.columns, moments, rows):
+            with suppress(NeedsPrecision):  # the first need names the columns by their own places
+                return _without_redundant(moments, alphas, redundancy)
+        raise
+
+
+def _at_one_alpha(
+    moments: DenseMoments,
+    alphas: Floats,
+    rows: "ArrayRows | DeviceBlock | None",
+    *,
+    intercept: bool,
+) -> Solution:
     features = moments.width - len(alphas)
     if features < REFINED_FROM_FEATURES or moments.is_precise:
         return _by_inverse(moments, alphas)
@@ -62,23 +81,38 @@ def solve_direct(
 
 def _by_inverse(moments: DenseMoments, alphas: Floats) -> Solution:
     """From the moments alone. If they fall short, it says which columns to sum precisely."""
-    return _shortest(moments, factorise(moments, len(alphas), alphas[0]))
+    return _solution_of(moments, factorise(moments, len(alphas), alphas[0]))
 
 
-def _shortest(moments: DenseMoments, fit: Factorisation) -> Solution:
+def _without_redundant(moments: DenseMoments, alphas: Floats, redundancy: Redundancy) -> Solution:
+    """Fit on the other features, and then share out the slopes along the relations."""
+    kept = redundancy.kept
+    columns = np.flatnonzero(np.append(kept, np.ones(len(alphas), bool)))
+    on_kept = _at_one_alpha(moments.select(columns), alphas, rows=None, intercept=True)
+    slopes = np.zeros((len(kept), len(alphas)))
+    slopes[kept] = on_kept.slopes
+    solution = on_kept._replace(slopes=slopes, corrected=redundancy)
+    return shortest(solution, redundancy.relations, rounded(moments.mean)[: len(kept)])
+
+
+def _solution_of(moments: DenseMoments, fit: Factorisation) -> Solution:
     features = len(fit.slopes)
     rank = features - len(fit.relations)
+    solution = Solution(slopes=fit.slopes, intercepts=fit.intercepts, rank=rank)
     if rank == features:
-        return Solution(slopes=fit.slopes, intercepts=fit.intercepts, rank=rank)
+        return solution
+    return shortest(solution, fit.relations, rounded(moments.mean)[:features])
 
-    # Adding a relation to the slopes moves every fitted value by the same amount, which the
-    # intercept can take up. So the shortest slopes have no component along any relation.
-    slack = along_relations(fit.slopes, fit.relations)
-    feature_means = rounded(moments.mean)[:features]
-    return Solution(
-        slopes=fit.slopes - slack,
-        intercepts=fit.intercepts + feature_means @ slack,
-        rank=rank,
+
+def shortest(solution: Solution, relations: Floats, feature_means: Floats) -> Solution:
+    """The same fitted values from the shortest slopes, which have no component along a relation.
+
+    Adding a relation to the slopes moves every fitted value by the same amount, which the intercept
+    can take up.
+    """
+    slack = along_relations(solution.slopes, relations)
+    return solution._replace(
+        slopes=solution.slopes - slack, intercepts=solution.intercepts + feature_means @ slack
     )
 
 
@@ -102,7 +136,7 @@ def _in_bands(moments: DenseMoments, alphas: Floats) -> Solution:
         least = alphas[band[0]]
         chosen = moments.select(np.append(np.arange(features), features + band))
         fit = factorise(chosen, len(band), least)
-        solution = _shortest(chosen, fit)
+        solution = _solution_of(chosen, fit)
         rank = min(rank, features - len(fit.relations))
         # An alpha too slight to settle the rank gives no inverse to shrink by.
         count = np.count_nonzero(alphas[band] == least) if len(fit.relations) else len(band)

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.coefficients import Coefficients
-
-if TYPE_CHECKING:
-    from leastwise.solvers.refinement.corrected import CorrectedFit
+from leastwise.core.moments import DenseMoments
 
 
 class Iteration(Enum):
@@ -20,6 +18,17 @@ class Iteration(Enum):
     COORDINATE_DESCENT = auto()
     SIMPLEX = auto()
     REWEIGHTING = auto()
+
+
+class Correction(Protocol):
+    """What a solver learned from the rows that their float64 moments could not tell it."""
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether the corrected moments are good enough to add any rows to."""
+
+    def carried_into(self, moments: DenseMoments) -> DenseMoments:
+        """The moments, made to agree with what was learned."""
 
 
 class Solution(NamedTuple):
@@ -39,7 +48,7 @@ class Solution(NamedTuple):
     converged: Mask = np.zeros(0, bool)
     unique: Mask = np.zeros(0, bool)  # whether no other coefficients do equally well
     scales: Floats = np.zeros(0)  # of a robust fit's residuals; 0 if it fits most rows exactly
-    corrected: "CorrectedFit | None" = None  # if the rows gave digits that the moments lack
+    corrected: Correction | None = None  # if the rows gave digits that the moments lack
 
     @classmethod
     def join(cls, solutions: Sequence["Solution"]) -> "Solution":

@@ -12,7 +12,7 @@ from leastwise.core.losses import Huber
 from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import NotFiniteError, provisional_centre
 from leastwise.core.rows import Rows
-from leastwise.solvers.direct import along_relations
+from leastwise.solvers.direct import along_relations, shortest
 from leastwise.solvers.robust.basis import Basis
 from leastwise.solvers.robust.fit import solve_huber
 from leastwise.solvers.robust.scales import concomitant_scale
@@ -45,10 +45,7 @@ class ConcomitantProblem:
             ridge=self.alpha * (to_slopes.T @ to_slopes) if self.alpha else None,
             most_steps=self.most_steps,
         )
-        slack = along_relations(solution.slopes, basis.relations)
-        return solution._replace(
-            slopes=solution.slopes - slack, intercepts=solution.intercepts + basis.means @ slack
-        )
+        return shortest(solution, basis.relations, basis.means)
 
 
 @dataclass(frozen=True, slots=True)
