@@ -119,3 +119,10 @@ def test_a_long_table_is_folded_and_stays_escaped(tmp_path):
     folded = re.search(r"<details>\n<summary>\d+ coefficients.*?</details>", text, re.S)[0]
     assert folded.count("<td>town[&lt;b&gt;town") == 39
     assert "<b>" not in text
+
+
+def test_a_fallback_font_with_no_bold_brings_no_warning(tmp_path, monkeypatch, caplog):
+    fonts = ["DejaVu Sans", "DejaVu Sans Display"]  # both come with matplotlib
+    monkeypatch.setattr("leastwise.report.charts.canvas._fonts", lambda: fonts)
+    lw.fit(simulated_table(50), target="y").save_charts(tmp_path)
+    assert not caplog.messages

@@ -248,13 +248,28 @@ def render(figure: Figure, kind: str) -> bytes:
     """
     stream = io.BytesIO()
     figure.set_dpi(DOTS_PER_INCH)
-    with styled(), warnings.catch_warnings():
+    with styled(), _any_weight_of_fallback(), warnings.catch_warnings():
         if kind == "svg":
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer draws the text
             FigureCanvasSVG(figure).print_svg(stream, metadata={"Date": None, "Creator": None})
         else:
             FigureCanvasAgg(figure).print_png(stream)
     return stream.getvalue()
+
+
+@contextmanager
+def _any_weight_of_fallback() -> Iterator[None]:
+    """A fallback font may have no bold. Its plain letters will do, so matplotlib need not warn."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return "Failed to find font weight" not in record.getMessage()
+
+    logger = logging.getLogger(font_manager.__name__)
+    logger.addFilter(is_news)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_news)
 
 
 def write_charts(
