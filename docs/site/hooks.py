@@ -30,7 +30,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         files.append(File.generated(config, path, abs_src_path=str(ROOT / path)))
     for page_name, source in PAGES_AT_ROOT.items():
         text = (ROOT / source).read_text(encoding="utf-8")
-        files.append(File.generated(config, page_name, content=text.replace("](docs/", "](")))
+        text = text.replace("](docs/", "](").replace("](CHANGELOG.md", "](changelog.md")
+        files.append(File.generated(config, page_name, content=text))
     return files
 
 
