@@ -257,10 +257,16 @@ def test_large_json_lines_are_read_in_blocks(write, monkeypatch):
 # Encodings.
 
 
+NEEDS_DETECTOR = pytest.mark.skipif(
+    sys.version_info >= (3, 15), reason="the detector of encodings has no build for this Python"
+)
+
+
 @pytest.mark.parametrize(
     ("name", "area", "district", "level"),
     [("gbk.csv", "面积", "区", "西区"), ("sjis.csv", "面積", "地区", "西")],
 )
+@NEEDS_DETECTOR
 def test_east_asian_files(data, name, area, district, level):
     model = lw.fit(data / "awkward" / name, target="y", features=[area])
     assert_allclose(column(model), LINE)
@@ -281,15 +287,23 @@ def test_east_asian_files(data, name, area, district, level):
         ("cp1252", "x", ["Malmö", "Tromsø"]),
         ("utf-16", "面积", ["a", "é"]),
         ("utf-8", "x", ["a", "é"]),
-        ("gbk", "价格", ["上海", "北京"]),
-        ("cp932", "価格", ["大阪", "東京①"]),
-        ("cp949", "면적", ["부산", "서울"]),
-        ("cp1251", "площадь", ["Казань", "Москва"]),
+        pytest.param("gbk", "价格", ["上海", "北京"], marks=NEEDS_DETECTOR),
+        pytest.param("cp932", "価格", ["大阪", "東京①"], marks=NEEDS_DETECTOR),
+        pytest.param("cp949", "면적", ["부산", "서울"], marks=NEEDS_DETECTOR),
+        pytest.param("cp1251", "площадь", ["Казань", "Москва"], marks=NEEDS_DETECTOR),
     ],
 )
 def test_an_encoding_is_found(write, encoding, name, levels):
     first, second = levels
     frame = FRAME.rename(columns={"x": name}).assign(g=[first, first, second] * 4)
+    model = lw.fit(write(frame.to_csv(index=False).encode(encoding)), target="y")
+    assert terms(model) == terms(lw.fit(frame, target="y"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_western_text_needs_no_detector(write, monkeypatch, encoding):
+    monkeypatch.setitem(sys.modules, "chardetng_py", None)
+    frame = FRAME.rename(columns={"x": "Größe (°C)"})
     model = lw.fit(write(frame.to_csv(index=False).encode(encoding)), target="y")
     assert terms(model) == terms(lw.fit(frame, target="y"))
 

@@ -70,14 +70,15 @@ class Decoder:
 
 def _guess_encoding(block: bytes) -> str:
     """What Firefox's detector makes of the first few lines that are not ASCII."""
-    if not find_spec("chardetng_py"):  # as on Python 3.15, where the user must name any other
-        return "utf-8"
-    import chardetng_py
-
     first = len(block) - len(block.lstrip(_ASCII))
     start = block.rfind(b"\n", 0, first) + 1
     end = block.find(b"\n", first + SAMPLE_BYTES) + 1 or len(block)
     lines = block[start:end]
+    if not find_spec("chardetng_py"):  # it has no build for Python 3.15
+        is_utf8 = lines.decode(errors="ignore").encode() == lines
+        return "utf-8" if is_utf8 else "cp1252"
+    import chardetng_py
+
     if _MICRO_UNIT.search(lines) and lines.translate(None, _UNIT_SYMBOLS).isascii():
         return "cp1252"
     return chardetng_py.detect(lines, allow_utf8=True, tld=_WESTERN_DOMAIN)
