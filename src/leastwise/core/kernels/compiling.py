@@ -1,10 +1,12 @@
 """How kernels are compiled: once, cached on disk, and free of the interpreter's lock."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
 from numpy.typing import DTypeLike
 
@@ -27,10 +29,22 @@ _OPTIONS = {
 
 def kernel(function: Callable[..., object]) -> Callable[..., Any]:
     """Compile a function that Python calls. numba takes its types from each call's arguments."""
-    try:
-        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(function, nogil=True, **_OPTIONS)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
+        compiled._cache = _KernelCache(function)
+    return compiled
+
+
+class _KernelCache(FunctionCache):
+    """numba's cache on disk, which loads a kernel without first setting the compiler up.
+
+    That would take longer than importing numba. Of all it sets up, compiled code needs only the
+    allocator, which kernels never call.
+    """
+
+    def load_overload(self, signature: object, target_context: object) -> object:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
 
 def step(function: Callable[..., object]) -> Callable[..., Any]:
