@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 from oracle import coefficients, column, simulated, simulated_table
 
 import leastwise as lw
+from leastwise.core.spool import Spool
+from leastwise.fitting.methods import descent
 
 FRAME = simulated_table(203)
 NEEDS = {"torch": ["torch"], "keras": ["keras", "tensorflow"], "mxnet": ["mxnet"], "jax": ["jax"]}
@@ -83,11 +85,51 @@ def test_seoul(backend, seoul):
             "stop": "never",
             "epochs": 2,
         },
+        {"batch_size": 29, "learning_rate": 0.03, "weights": "w", "stop": "never", "epochs": 3},
+        {"batch_size": 20, "penalty": "ridge", "strength": 0.07, "stop": "never", "epochs": 9},
+        {"learning_rate": 0.2},
         {},
     ],
 )
 def test_one_seed_gives_one_trajectory(backend, options):
     assert_same_trajectory(backend, data=FRAME, target="y", **options)
+
+
+def test_batches_span_chunks_on_disk(backend, monkeypatch):
+    def in_chunks(*arguments):
+        block = read_rows(*arguments).block
+        return Spool(block[start : start + 70] for start in range(0, len(block), 70))
+
+    read_rows = descent._read_training_rows
+    monkeypatch.setattr(descent, "_read_training_rows", in_chunks)
+    assert_same_trajectory(
+        backend, data=FRAME, target="y", batch_size=30, learning_rate=0.03, stop="never", epochs=1
+    )
+
+
+def test_momentum_starts_from_the_last_gradient_of_steps_without_it(backend):
+    X, y = simulated(60, 3)
+    row_weights = np.arange(60) % 3  # some are zero
+    reached = []
+    for name in ("native", backend):
+        model = lw.GradientDescentRegressor(batch_size=8, learning_rate=0.05, backend=name)
+        model.partial_fit(X, y, row_weights)
+        model.set_params(momentum=0.9).partial_fit(X, y, row_weights)
+        reached.append(coefficients(model))
+    assert_allclose(reached[1], reached[0], rtol=1e-9)
+
+
+@pytest.mark.framework("keras", "tensorflow")
+def test_keras_keeps_its_trajectory_when_it_compiles(monkeypatch):
+    module = import_module("leastwise.descent.backends.keras")
+    monkeypatch.setattr(module, "STEPS_BEFORE_COMPILING", 30)
+    module._traced_steps.cache_clear()
+    options = {"batch_size": 20, "learning_rate": 0.03, "momentum": 0.3, "stop": "never"}
+
+    assert_same_trajectory("keras", data=FRAME, target="y", epochs=3, **options)
+    assert module._traced_steps.cache_info().currsize == 1
+    assert_same_trajectory("keras", data=FRAME, target="y", epochs=6, **options)
+    assert module._traced_steps.cache_info().currsize == 2
 
 
 def test_divergence_is_reported_alike(backend):

@@ -5,13 +5,13 @@
     weights  = weights − rate · velocity
 
 A back end is a module of this package with a function `find_device(name)` and a class
-`Backend(block, objective, device)`.
+`Backend(block, objective, device)`. `augmented.py` makes the arrays that the frameworks take.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -23,14 +23,6 @@ from leastwise.support.optional import import_with
 from leastwise.support.wording import quoted
 
 
-class ScaledRows(NamedTuple):
-    """A block as a framework takes it: three float64 matrices with the same rows."""
-
-    features: Floats  # the intercept's column first
-    targets: Floats
-    row_weights: Floats
-
-
 @dataclass(frozen=True, slots=True)
 class Objective:
     """What is minimised: half of the weighted mean squared residual plus Σ decay · weight²."""
@@ -39,19 +31,6 @@ class Objective:
     decay: Floats  # the ridge penalty on each weight
     # Row weights are divided by this, so that a rate means the same with them as without.
     mean_weight: float
-
-    def scaled_rows(self, block: Block) -> ScaledRows:
-        if block.sparse:
-            raise OptionError(
-                "Only the native back end takes sparse rows, or hundreds of levels. "
-                "Use --backend native."
-            )
-        weights = np.ones(len(block)) if block.weights is None else block.weights / self.mean_weight
-        return ScaledRows(
-            features=self.scaling.apply(block),
-            targets=block.targets.astype(np.float64),
-            row_weights=weights[:, None],
-        )
 
 
 @dataclass(slots=True)

@@ -9,6 +9,12 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.descent.backends import Iterates, Objective, absent_device
+from leastwise.descent.backends.augmented import (
+    augmented_rows,
+    split_batches,
+    stack_state,
+    store_state,
+)
 
 WeightsAndVelocity = tuple[jax.Array, jax.Array]
 
@@ -24,54 +30,33 @@ def find_device(name: str) -> jax.Device:
 
 class Backend:
     def __init__(self, block: Block, objective: Objective, device: jax.Device) -> None:
-        table = np.hstack(objective.scaled_rows(block))
+        self.decay = objective.decay
         with jax.enable_x64(True):
-            self.table, self.decay = jax.device_put((table, objective.decay), device)
+            self.table = jax.device_put(augmented_rows(block, objective), device)
 
     def update(
         self, iterates: Iterates, order: Integers, batch_size: int, rates: Floats, momentum: float
     ) -> None:
-        start = np.stack([iterates.weights, iterates.velocity])
+        state = stack_state(iterates, rates, momentum, self.decay)
         with jax.enable_x64(True):
-            end = _epoch(self.table, self.decay, start, order, rates, float(momentum), batch_size)
-            iterates.weights[:], iterates.velocity[:] = np.asarray(end)
+            end = _steps(self.table, state, order, batch_size)
+        store_state(iterates, np.asarray(end))
 
 
 @partial(jax.jit, static_argnames="batch_size")
-def _epoch(
-    table: jax.Array,
-    decay: jax.Array,
-    start: jax.Array,
-    order: jax.Array,
-    rates: jax.Array,
-    momentum: jax.Array,
-    batch_size: int,
-) -> jax.Array:
-    """The weights stacked on the velocity, after the rows of `order`. `start` is stacked alike."""
+def _steps(table: jax.Array, state: jax.Array, order: Integers, batch_size: int) -> jax.Array:
+    """The weights stacked on the velocity, after the rows of `order`."""
+    weights, velocity, rates, momentum, decay = state
 
-    def loss(weights: jax.Array, rows: jax.Array) -> jax.Array:
-        """Summed over the runs, so that one gradient holds each run's own."""
-        features = rows[None, :, :-2]
-        targets = rows[None, :, -2]
-        row_weights = rows[None, :, -1]
-        residuals = (features * weights[:, None]).sum(axis=2) - targets
-        error = (row_weights * residuals**2).mean(axis=1).sum()
-        penalty = (decay[None] * weights**2).sum()
-        return (error + penalty) / 2
+    def step(moving: WeightsAndVelocity, batch: jax.Array) -> tuple[WeightsAndVelocity, None]:
+        weights, velocity = moving
+        rows = table.at[batch].get(mode="promise_in_bounds")
+        residuals = weights @ rows.T
+        gradient = residuals @ rows / len(rows) + decay * weights
+        velocity = momentum * velocity + gradient
+        return (weights - rates * velocity, velocity), None
 
-    def step(state: WeightsAndVelocity, batch: jax.Array) -> tuple[WeightsAndVelocity, None]:
-        weights, velocity = state
-        velocity = momentum * velocity + jax.grad(loss)(weights, batch)
-        weights = weights - rates[:, None] * velocity
-        return (weights, velocity), None
-
-    def gather(rows: jax.Array) -> jax.Array:
-        return table.at[rows].get(mode="promise_in_bounds")
-
-    # A scan needs batches of one size, so a short last batch takes a step of its own.
-    in_whole_batches = len(order) // batch_size * batch_size
-    batches = gather(order[:in_whole_batches].reshape(-1, batch_size))
-    state, _ = jax.lax.scan(step, tuple(start), batches)
-    if in_whole_batches < len(order):
-        state, _ = step(state, gather(order[in_whole_batches:]))
-    return jnp.stack(state)
+    leading, last = split_batches(order, batch_size)
+    moving, _ = jax.lax.scan(step, (weights, velocity), leading)
+    moving, _ = step(moving, last)
+    return jnp.stack(moving)

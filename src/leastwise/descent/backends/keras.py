@@ -1,4 +1,7 @@
-"""Keras 3 on TensorFlow. A whole epoch is one graph, traced once for every shape."""
+"""Keras 3 on TensorFlow. The loop over batches is one graph, which XLA compiles in a long fit."""
+
+from collections import Counter
+from functools import cache
 
 import keras
 import numpy as np
@@ -7,7 +10,18 @@ import tensorflow as tf
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.descent.backends import Iterates, Objective, require_cpu
+from leastwise.descent.backends.augmented import (
+    LAYERS,
+    augmented_rows,
+    split_batches,
+    stack_state,
+    store_state,
+)
 from leastwise.errors import OptionError
+
+# XLA makes small steps many times faster, but it compiles anew for each shape, which costs as much
+# as some 20,000 steps of the graph. Waiting this long keeps that under half of any fit's time.
+STEPS_BEFORE_COMPILING = 35_000
 
 
 def find_device(name: str) -> str:
@@ -21,69 +35,62 @@ def find_device(name: str) -> str:
 class Backend:
     def __init__(self, block: Block, objective: Objective, device: str) -> None:
         self.device = device
+        self.decay = objective.decay
+        self.steps_by_shape: Counter[tuple[int, int, int]] = Counter()
         with tf.device(device):
-            self.table = tf.constant(np.hstack(objective.scaled_rows(block)))
-            self.decay = tf.constant(objective.decay)
+            self.table = tf.constant(augmented_rows(block, objective))
 
     def update(
         self, iterates: Iterates, order: Integers, batch_size: int, rates: Floats, momentum: float
     ) -> None:
+        state = stack_state(iterates, rates, momentum, self.decay)
+        leading, last = split_batches(order.astype(np.int64), batch_size)
+
+        shape = (len(order), batch_size, len(rates))
+        steps = _traced_steps(compiled=self.steps_by_shape[shape] >= STEPS_BEFORE_COMPILING)
+        self.steps_by_shape[shape] += len(leading)
+
         with tf.device(self.device):
-            weights, velocity = _epoch(
-                self.table,
-                self.decay,
-                iterates.weights.T,
-                iterates.velocity.T,
-                order.astype(np.int64),
-                rates,
-                np.float64(momentum),
-                np.int32(batch_size),
-            )
-        iterates.weights[:] = weights.numpy().T
-        iterates.velocity[:] = velocity.numpy().T
+            end = steps(self.table, tf.constant(state), tf.constant(leading), tf.constant(last))
+        store_state(iterates, end.numpy())
 
 
-@tf.function(
-    input_signature=[
-        tf.TensorSpec([None, None], tf.float64),  # table
-        tf.TensorSpec([None], tf.float64),  # decay
-        tf.TensorSpec([None, None], tf.float64),  # weights
-        tf.TensorSpec([None, None], tf.float64),  # velocity
-        tf.TensorSpec([None], tf.int64),  # order
-        tf.TensorSpec([None], tf.float64),  # rates
-        tf.TensorSpec([], tf.float64),  # momentum
-        tf.TensorSpec([], tf.int32),  # batch_size
-    ],
-    autograph=False,
-)
-def _epoch(
-    table: tf.Tensor,
-    decay: tf.Tensor,
-    weights: tf.Tensor,
-    velocity: tf.Tensor,
-    order: tf.Tensor,
-    rates: tf.Tensor,
-    momentum: tf.Tensor,
-    batch_size: tf.Tensor,
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """The weights and the velocity, with a column for each run, after the rows of `order`."""
+@cache
+def _traced_steps(*, compiled: bool) -> tf.types.experimental.ConcreteFunction:
+    """`_steps` as a graph for every shape. Calling it skips TensorFlow's search for a trace."""
+    return tf.function(_steps, autograph=False, jit_compile=compiled).get_concrete_function(
+        table=tf.TensorSpec([None, None], tf.float64),
+        state=tf.TensorSpec([LAYERS, None, None], tf.float64),
+        leading=tf.TensorSpec([None, None], tf.int64),
+        last=tf.TensorSpec([None], tf.int64),
+    )
 
-    def has_rows_left(start: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
-        return start < tf.size(order)
+
+def _steps(table: tf.Tensor, state: tf.Tensor, leading: tf.Tensor, last: tf.Tensor) -> tf.Tensor:
+    """The weights stacked on the velocity, after the leading batches and then the last."""
+    weights, velocity, rates, momentum, decay = tf.unstack(state)
+    count = tf.shape(leading)[0]
+    batch_size = tf.cast(tf.shape(leading)[1], tf.float64)
+    last_size = tf.cast(tf.size(last), tf.float64)
 
     def step(
-        start: tf.Tensor, weights: tf.Tensor, velocity: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        rows = tf.gather(table, order[start : start + batch_size])
-        features, targets, row_weights = tf.split(rows, [-1, 1, 1], axis=1)
-        with tf.GradientTape() as tape:
-            tape.watch(weights)
-            predictions = keras.ops.matmul(features, weights)
-        count = keras.ops.cast(keras.ops.shape(rows)[0], "float64")
-        slope_of_loss = (predictions - targets) * row_weights / count
-        gradient = tape.gradient(predictions, weights, slope_of_loss)
-        velocity = momentum * velocity + gradient + decay[:, None] * weights
-        return start + batch_size, weights - rates * velocity, velocity
+        batch: tf.Tensor, size: tf.Tensor, weights: tf.Tensor, velocity: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        rows = tf.gather(table, batch)
+        residuals = keras.ops.matmul(weights, keras.ops.transpose(rows))
+        gradient = keras.ops.matmul(residuals, rows) / size
+        velocity = tf.add_n([momentum * velocity, gradient, decay * weights])
+        return weights - rates * velocity, velocity
 
-    _, weights, velocity = tf.while_loop(has_rows_left, step, (0, weights, velocity))
-    return weights, velocity
+    def has_batches_left(done: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
+        return done < count
+
+    def leading_step(
+        done: tf.Tensor, weights: tf.Tensor, velocity: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        return done + 1, *step(tf.gather(leading, done), batch_size, weights, velocity)
+
+    _, weights, velocity = tf.while_loop(
+        has_batches_left, leading_step, (0, weights, velocity), parallel_iterations=1
+    )
+    return tf.stack(step(last, last_size, weights, velocity))

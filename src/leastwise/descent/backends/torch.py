@@ -1,10 +1,18 @@
-"""PyTorch. An epoch's rows are gathered in one call, which leaves each batch only its autograd."""
+"""PyTorch. The rows are gathered in one call, and each batch takes a few operations in place."""
 
+import numpy as np
 import torch
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.descent.backends import Iterates, Objective, absent_device
+from leastwise.descent.backends.augmented import (
+    augmented_rows,
+    is_plain,
+    split_batches,
+    stack_state,
+    store_state,
+)
 
 
 def find_device(name: str) -> torch.device:
@@ -17,55 +25,49 @@ def find_device(name: str) -> torch.device:
 
 
 class Backend:
-    """Its methods switch autograd on for themselves, since the caller may have it off."""
-
-    @torch.inference_mode(False)
     def __init__(self, block: Block, objective: Objective, device: torch.device) -> None:
         self.device = device
-        rows = objective.scaled_rows(block)
-        self.features = self._tensor(rows.features)
-        self.targets = self._tensor(rows.targets)
-        self.row_weights = self._tensor(rows.row_weights)
-        self.decay = self._tensor(objective.decay[:, None])
+        self.decay = objective.decay
+        self.is_penalised = bool(objective.decay.any())
+        self.table = self._tensor(augmented_rows(block, objective))
 
-    @torch.inference_mode(False)
-    @torch.enable_grad()
+    @torch.inference_mode()
     def update(
         self, iterates: Iterates, order: Integers, batch_size: int, rates: Floats, momentum: float
     ) -> None:
-        weights = self._tensor(iterates.weights.T)
-        velocity = self._tensor(iterates.velocity.T)
-        rate_tensor = self._tensor(rates)
+        state = self._tensor(stack_state(iterates, rates, momentum, self.decay))
+        weights, velocity, rate_tensor, _, decay = state.unbind()
 
-        rows = self._tensor(order.astype("int64"))
-        features = self.features.index_select(0, rows)
-        targets = self.targets.index_select(0, rows)
-        shares = _shares_of_batch(self.row_weights.index_select(0, rows), batch_size)
-        batches = zip(
-            features.split(batch_size),
-            targets.split(batch_size),
-            shares.split(batch_size),
-            strict=True,
-        )
+        def step(rows: torch.Tensor) -> None:
+            residuals = torch.nn.functional.linear(weights, rows)
+            velocity.addmm_(residuals, rows, beta=momentum, alpha=1 / rows.shape[0])
+            if self.is_penalised:
+                velocity.addcmul_(decay, weights)
+            weights.addcmul_(rate_tensor, velocity, value=-1)
 
-        tracked = weights.detach().requires_grad_()  # the same memory, so it follows each step
-        for batch_features, batch_targets, batch_shares in batches:
-            residuals = torch.addmm(batch_targets, batch_features, tracked, beta=-1)
-            (gradient,) = torch.autograd.grad(residuals, tracked, residuals.detach() * batch_shares)
-            gradient.addcmul_(self.decay, weights)
-            velocity = gradient.add_(velocity, alpha=momentum)
-            weights.addcmul_(velocity, rate_tensor, value=-1)
-        iterates.weights[:] = weights.T.cpu().numpy()
-        iterates.velocity[:] = velocity.T.cpu().numpy()
+        leading, last = split_batches(order, batch_size)
+        batches = self._gather(leading)
+        if is_plain(rates, momentum, self.decay):
+            _plain_steps(weights[0], batches, float(rates[0]))
+        else:
+            for rows in batches:
+                step(rows)
+        step(self._gather(last))
+        store_state(iterates, state.cpu().numpy())
 
-    def _tensor(self, values: Floats) -> torch.Tensor:
-        return torch.tensor(values, device=self.device)
+    def _gather(self, numbers: Integers) -> torch.Tensor:
+        """The table's row in place of each of these row numbers."""
+        index = self._tensor(numbers.astype(np.int64).ravel())
+        return self.table.index_select(0, index).unflatten(0, numbers.shape)
+
+    def _tensor(self, values: Floats | Integers) -> torch.Tensor:
+        return torch.as_tensor(values, device=self.device)
 
 
-def _shares_of_batch(row_weights: torch.Tensor, batch_size: int) -> torch.Tensor:
-    """Each row's weight, divided by the size of its batch. The last batch may be short."""
-    shares = row_weights / batch_size
-    left_over = len(row_weights) % batch_size
-    if left_over:
-        shares[-left_over:] = row_weights[-left_over:] / left_over
-    return shares
+def _plain_steps(weights: torch.Tensor, batches: torch.Tensor, rate: float) -> None:
+    """Steps of one run with no momentum or penalty, which need no velocity. Works in place."""
+    free_weights = weights[:-1]
+    features_by_column = batches[:, :, :-1].mT
+    multiplier = -rate / batches.shape[1]
+    for rows, features in zip(batches, features_by_column, strict=True):
+        free_weights.addmv_(features, rows.mv(weights), alpha=multiplier)
