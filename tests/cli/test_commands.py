@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
@@ -104,3 +105,16 @@ def test_a_small_fit_loads_no_heavy_library(write):
     )
     heavy = {"numba", "sklearn", "matplotlib", "pandas", "scipy.stats", "sqlglot"}
     assert not heavy & set(loaded.stdout.split())
+
+
+def test_a_medium_fit_by_the_command_needs_no_kernel(tmp_path):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(100_000, 20))
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=X.sum(axis=1) + random.normal(size=len(X)))
+    frame.to_parquet(path := tmp_path / "medium.parquet")
+    command = [sys.executable, "-X", "importtime", "-m", "leastwise", "fit", path, "--target", "y"]
+    done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=True)
+    assert "numba" not in done.stderr
+    estimates = [row["estimate"] for row in json.loads(done.stdout)["coefficients"]]
+    expected, *_ = np.linalg.lstsq(np.column_stack([np.ones(len(X)), X]), frame["y"])
+    assert estimates == pytest.approx(expected, abs=1e-12)

@@ -258,7 +258,7 @@ def test_a_late_bad_cell_leaves_no_predictions(write, small_memory, tmp_path):
 
 def test_the_command_sums_a_streamed_file_without_kernels(folder, small_memory, monkeypatch):
     expected = lw.fit(FRAME, target="y")
-    monkeypatch.setattr("leastwise.core.passes.COMPILED_FROM_WORK", 1_000_000)
+    monkeypatch.setattr("leastwise.core.passes.COMPILED_IN_COMMAND_FROM_WORK", 1_000_000)
     monkeypatch.setattr("leastwise.core.accumulators.compiled.shifted_sums", None)
     monkeypatch.setattr(runs_one_command, "is_set", lambda: True)
     assert_same(lw.fit(folder / "whole.csv", target="y"), expected)

@@ -22,6 +22,7 @@ from leastwise.core.rows import (
 )
 from leastwise.core.separate_columns import column_of
 from leastwise.errors import DataError
+from leastwise.support.process import runs_one_command
 
 if TYPE_CHECKING:
     from leastwise.core.devices.block import DeviceBlock
@@ -31,6 +32,7 @@ T = TypeVar("T")
 # Work is counted by `moment_work`.
 ALWAYS_PRECISE_WORK = 400_000  # so little that double-double costs next to nothing
 COMPILED_FROM_WORK = 100_000_000  # enough to repay loading numba
+COMPILED_IN_COMMAND_FROM_WORK = 500_000_000  # the same, where it is loaded for one fit alone
 NUMPY_PRECISE_COST = 8  # of a precise pass in NumPy, counted in fast ones
 
 # A precise pass is confined to the doubtful columns only where that saves much.
@@ -80,10 +82,12 @@ class Pass(SharingMeasure):
         shape: tuple[int, int],
         fold_count: int = 1,
         *,
-        compiled_from: int = COMPILED_FROM_WORK,
+        compiled_from: int | None = None,
         may_be_precise: bool = True,
     ) -> "Pass":
         """The fast pass, unless the precise one costs next to nothing."""
+        if compiled_from is None:
+            compiled_from = _work_that_repays_numba()
         rows, width = shape
         work = moment_work(rows, width)
         is_precise = may_be_precise and work <= ALWAYS_PRECISE_WORK
@@ -221,7 +225,11 @@ def with_enough_precision(
 
 def repays_compiling(rows: int, width: int) -> bool:
     """Whether the moments of so many rows are summed by kernels, so that numba is loaded anyway."""
-    return moment_work(rows, width) > COMPILED_FROM_WORK
+    return moment_work(rows, width) > _work_that_repays_numba()
+
+
+def _work_that_repays_numba() -> int:
+    return COMPILED_IN_COMMAND_FROM_WORK if runs_one_command.is_set() else COMPILED_FROM_WORK
 
 
 def provisional_centre(block: Block) -> Floats:
