@@ -7,7 +7,7 @@ zeros elsewhere, so that whole registers can be read. The diagonal is kept apart
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.core.kernels.compiling import step
+from leastwise.core.kernels.compiling import inlined
 from leastwise.core.kernels.instructions import LANES
 from leastwise.core.kernels.lanes import fma, load, splat, total
 from leastwise.solvers.kernels.workspace import (
@@ -25,7 +25,7 @@ from leastwise.solvers.kernels.workspace import (
 JITTER = 1e-12
 
 
-@step
+@inlined
 def solve_lower(factor: Floats, work: Floats, size: int) -> None:
     """Replace the step by L⁻¹ step."""
     for place in range(size):
@@ -35,7 +35,7 @@ def solve_lower(factor: Floats, work: Floats, size: int) -> None:
         work[STEP, place] = (work[STEP, place] - total(products)) / work[DIAGONAL, place]
 
 
-@step
+@inlined
 def solve_upper(factor: Floats, work: Floats, size: int) -> None:
     """Replace the step by L⁻ᵀ step."""
     for place in range(size - 1, -1, -1):
@@ -43,7 +43,7 @@ def solve_upper(factor: Floats, work: Floats, size: int) -> None:
         add_row(factor, place, -work[STEP, place], work, STEP, place)
 
 
-@step
+@inlined
 def append(
     gram: Floats, factor: Floats, work: Floats, index: Integers, size: int, feature: int
 ) -> int:
@@ -61,7 +61,7 @@ def append(
     return size + 1
 
 
-@step
+@inlined
 def remove(factor: Floats, work: Floats, index: Integers, size: int, gone: int) -> int:
     """Drop the member at place `gone`. Returns the new size.
 

@@ -10,7 +10,7 @@ Throughout, `count` is the number of features, and `size` the number in the fact
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.core.kernels.compiling import inlined, kernel, step
+from leastwise.core.kernels.compiling import inlined, kernel
 from leastwise.solvers.kernels.cholesky import append, remove, solve_lower, solve_upper
 from leastwise.solvers.kernels.workspace import (
     COEFFICIENT,
@@ -170,7 +170,7 @@ def _best_value(work: Floats, j: int, squared_length: float, positive: bool) -> 
     return 0.0
 
 
-@step
+@inlined
 def _move(gram: Floats, work: Floats, j: int, value: float, count: int) -> None:
     """Set one coefficient, and bring the gradient up to date."""
     if value != work[COEFFICIENT, j]:
@@ -195,7 +195,7 @@ def _is_any_pulled(work: Floats, count: int, positive: bool) -> bool:
     return largest > PULL_TOLERANCE * total_size
 
 
-@step
+@inlined
 def _gap(work: Floats, count: int, positive: bool) -> float:
     """The duality gap at the residuals, less what rounding alone would leave.
 

@@ -4,7 +4,7 @@ Its vectors are the rows of two arrays, `work` and `index`, which keeps the kern
 """
 
 from leastwise.core.arrays import Floats
-from leastwise.core.kernels.compiling import step
+from leastwise.core.kernels.compiling import inlined
 from leastwise.core.kernels.instructions import LANES
 from leastwise.core.kernels.lanes import fma, load, splat, store
 
@@ -28,7 +28,7 @@ PLACE = 1  # one more than each feature's place there, or zero if it has none
 INDEX_ROWS = 2
 
 
-@step
+@inlined
 def add_row(
     source: Floats, row: int, multiple: float, work: Floats, target: int, length: int
 ) -> None:
