@@ -25,7 +25,7 @@ X, Y = simulated(30, 3)
 
 def words(error):
     """In any order, since scikit-learn prints its choices as a set."""
-    return sorted(str(error).translate(str.maketrans("", "", "{},")).split())
+    return sorted(str(error).translate(str.maketrans("", "", "{},.")).split())
 
 
 @pytest.mark.parametrize("name", NAMES)
