@@ -1,5 +1,6 @@
 """A category of many levels, against dense matrices of its indicators. All data is simulated."""
 
+import json
 from dataclasses import replace
 from itertools import permutations
 
@@ -10,6 +11,7 @@ from scipy import sparse
 
 import leastwise as lw
 from leastwise.core.blocks import Block
+from leastwise.core.compact_rows import CompactRows, as_matrix
 from leastwise.core.factorisation import factorise
 from leastwise.core.level_products import LevelProducts
 from leastwise.core.moments import merge_all
@@ -71,8 +73,12 @@ def test_the_root_is_the_dense_one_wherever_the_levels_are(before, after, ridge)
     moments, columns, weights = summed(0)
     chosen = [*before, *range(4, 3 + LEVELS), *after]
     gram = products_of(columns[:, chosen], weights) + ridge * np.eye(len(chosen))
-    root = factorise(moments.select([*chosen, moments.width - 1]), 1, ridge).root
-    assert np.allclose(root, np.linalg.inv(np.linalg.cholesky(gram).T), rtol=1e-9, atol=1e-12)
+    factorisation = factorise(moments.select([*chosen, moments.width - 1]), 1, ridge)
+    triangle = np.linalg.inv(np.linalg.cholesky(gram).T)
+    assert np.allclose(factorisation.root, triangle, rtol=1e-9, atol=1e-12)
+    assert isinstance(factorisation.any_root, CompactRows)
+    compact = as_matrix(factorisation.any_root)
+    assert np.allclose(compact @ compact.T, np.linalg.inv(gram), rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("later", [0, 4])
@@ -168,9 +174,10 @@ def test_the_later_of_two_redundant_columns_is_still_the_one_dropped(table):
     assert np.allclose(coefficients["estimate"].fillna(0), np.append(expected, 0), rtol=1e-9)
 
 
-def test_a_loaded_model_gives_the_same_intervals_but_for_a_rare_level(table, tmp_path):
+@pytest.mark.parametrize("kind", ["classical", "hc3"])
+def test_a_loaded_model_gives_the_same_intervals_but_for_a_rare_level(table, tmp_path, kind):
     rare = pd.concat([table, table[:2].assign(g="rare")], ignore_index=True)
-    model = lw.fit(rare, "y ~ a + g + b", std_errors="classical", folds=0)
+    model = lw.fit(rare, "y ~ a + g + b", std_errors=kind, folds=0)
     model.save(tmp_path / "model.json")
     rows = rare.iloc[[0, 1, 500, -1]]
     before = model.predict(rows, interval=0.95).select_dtypes("number").to_numpy()
@@ -182,3 +189,40 @@ def test_a_loaded_model_gives_the_same_intervals_but_for_a_rare_level(table, tmp
     )
     assert np.allclose(after[:3], before[:3], rtol=1e-9)
     assert np.isnan(after[3, -1])
+
+
+def saved(table, path):
+    lw.fit(table, "y ~ a + g + b", std_errors="classical", folds=0).save(path)
+    return json.loads(path.read_text())
+
+
+def test_the_saved_covariance_is_compact_and_has_no_trace_of_a_lone_row(table, tmp_path):
+    first, second = (
+        saved(pd.concat([table, lone], ignore_index=True), tmp_path / "model.json")["uncertainty"]
+        for lone in (table[:1].assign(g="rare"), table[:1].assign(g="rare", a=9.0, b=-4.0, y=30.0))
+    )
+    assert sum(np.size(part) for part in first["compact_root"].values()) < 20 * LEVELS
+    assert np.allclose(first["centre"], second["centre"], rtol=1e-9, atol=1e-12)
+    for name, part in first["compact_root"].items():
+        assert np.allclose(part, second["compact_root"][name], rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("field", "damage"),
+    [
+        ("columns", lambda columns: [10**6, *columns[1:]]),
+        ("columns", lambda columns: [5] * len(columns)),
+        ("entries", lambda entries: entries[1:]),
+        ("loadings", lambda loadings: [[], *loadings[1:]]),
+        ("axes", lambda axes: [*axes[1:], [0.0]]),
+        ("axes", lambda axes: []),
+    ],
+)
+def test_a_damaged_compact_root_is_refused(table, tmp_path, field, damage):
+    path = tmp_path / "model.json"
+    content = saved(table, path)
+    root = content["uncertainty"]["compact_root"]
+    root[field] = damage(root[field])
+    path.write_text(json.dumps(content))
+    with pytest.raises(lw.LeastwiseError, match="compact_root"):
+        lw.load(path)

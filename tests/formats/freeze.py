@@ -49,6 +49,7 @@ WITH_RARE_LEVEL = ROWS.assign(town=ROWS.town.mask(ROWS.index == 0, "castle"))
 DATED_ROWS = simulated_rows(120, seed=1).assign(
     day=pd.date_range("2019-11-01", periods=120, freq="78h").astype(str)
 )
+WITH_MANY_LEVELS = simulated_rows(1050, seed=2)
 EVERY_KIND_OF_TERM = (
     "log(price / 10) ~ I((a - 11)^2 / b + 2^idle) + abs(5 - tax * idle) + exp(-idle) + scale(flat)"
     " + I(a > 12 and not b <= 22 or sale == 'yes') + I(firm in (1, 2, 3)) + poly(a, 2)"
@@ -79,6 +80,7 @@ MODELS = {
         "-absorbed": (DATED_ROWS, "y ~ a + tax | town + state:sale", {}),
         "-lags": (ROWS, "diff(y) ~ lag(a) + lag(sale) + factor(b > 22)", {"panel": "firm"}),
         "-instruments": (ROWS, "y ~ b + sale | tax ~ state + idle", {"std_errors": "hc1"}),
+        "-compact": (WITH_MANY_LEVELS, "y ~ a + factor(firm)", {"std_errors": "classical"}),
         "-huber": (ROWS, "y ~ a + b + sale", {"loss": "huber"}),
         "-quantile": (ROWS, "log(price) ~ log(size) + sale", {"quantile": 0.75}),
     },

@@ -154,11 +154,15 @@ class Block:
         """How many columns there are, counting the targets."""
         return self.sparse_width + self.stored.shape[1] + self.targets.shape[1]
 
-    def features(self) -> Floats:
-        """The sparse and dense columns as one array."""
+    def features(self, columns: Integers | None = None) -> Floats:
+        """The sparse and dense columns as one array, or only some, whose numbers must rise."""
         if not self.sparse:
-            return self.dense
-        return np.hstack([self.sparse.to_dense(), self.dense])
+            return self.dense if columns is None else self.dense[:, columns]
+        if columns is None:
+            return np.hstack([self.sparse.to_dense(), self.dense])
+        is_sparse = columns < self.sparse_width
+        dense = self.dense[:, columns[~is_sparse] - self.sparse_width]
+        return np.hstack([self.sparse.select(columns[is_sparse]).to_dense(), dense])
 
     def times(self, slopes: Floats, *, compiled: bool = False) -> Floats:
         """The features times a slope for each: Xβ. If `compiled`, no column is copied."""

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
+from leastwise.core.compact_rows import CompactRows, Rows
 from leastwise.core.double_double import DoubleDouble, rounded
 from leastwise.core.level_products import LevelProducts
-from leastwise.core.level_root import level_root
+from leastwise.core.level_root import LevelRoots
 from leastwise.core.moments import ColumnMoments, DenseMoments
 from leastwise.core.passes import NeedsPrecision
 from leastwise.core.rank_one import eliminate
@@ -45,8 +46,18 @@ class Factorisation(NamedTuple):
     slopes: Floats  # features × targets; zero for a redundant feature
     intercepts: Floats
     residual_sums: Floats  # with the ridge penalty, if there is one
-    root: Floats  # upper triangular, and root @ root.T inverts the kept features' cross-products
+    any_root: Rows  # times its transpose, it inverts the kept features' cross-products
     relations: Floats  # for each redundant feature, a combination of features that is constant
+    level_roots: LevelRoots | None = None  # for a large category
+
+    @property
+    def root(self) -> Floats:
+        """The root that is upper triangular. It takes the square of a large category's levels."""
+        if not isinstance(self.any_root, CompactRows):
+            return self.any_root
+        triangle = self.level_roots.triangular if self.level_roots else None
+        assert triangle is not None, "a compact root is kept only far from singularity"
+        return triangle
 
 
 def factorise(
@@ -94,27 +105,26 @@ def _by_cholesky(
     noise = moments.noise[:count]
     feature_error = error[:count]
     kept = may_vary(moments, ridge, feature_error, noise)
-    root = None
-    is_singular = False
-    if isinstance(moments.products, LevelProducts):
-        root = level_root(moments.products, ridge + np.zeros(count), kept, _inverse_root)
-    if root is None:
-        gram = gram_matrix(moments, ridge, kept)
-        root, is_singular = _inverse_root_or_lifted(gram, feature_error)
-    if not kept.all():
-        root[~kept] = 0.0
-
-    # Column k of the root combines the features into what remains of feature k, at unit length.
     # As in elimination, an error that no other pass would remove counts as noise.
     lasting = np.where(moments.precise, moments.error, 0.0)[:count]
     risk = (feature_error - lasting) / fit_tolerance(count) + NOISE_MARGIN * (noise + lasting)
-    doubtful = np.einsum("i,ij,ij->j", risk, root, root) > 1
-    if is_singular or doubtful.any():
-        involved = risk * np.square(root[:, doubtful]).max(axis=1, initial=0) > 1 / count
-        targets = np.arange(count, moments.width)
-        raise NeedsPrecision(np.append(np.flatnonzero(involved), targets))
+    roots = None
+    if isinstance(moments.products, LevelProducts):
+        roots = LevelRoots(moments.products, ridge + np.zeros(count), kept, _inverse_root)
+    root: Rows
+    if roots and roots.compact is not None and _greatest_risk(roots.compact, risk) <= 1:
+        root = roots.compact
+    else:
+        triangle = roots.triangular if roots else None
+        is_singular = False
+        if triangle is None:
+            gram = gram_matrix(moments, ridge, kept)
+            triangle, is_singular = _inverse_root_or_lifted(gram, feature_error)
+            triangle[~kept] = 0.0
+        _require_precision(triangle, risk, moments.width, is_singular=is_singular)
+        root = triangle
 
-    projections = root.T @ moments.cross_columns(count)[:count]
+    projections = (moments.cross_columns(count)[:count].T @ root).T
     slopes = root @ projections
     residual_sums = moments.diagonal[count:] - (projections * projections).sum(axis=0)
     if residuals:
@@ -127,9 +137,26 @@ def _by_cholesky(
         slopes=slopes,
         intercepts=mean[count:] - mean[:count] @ slopes,
         residual_sums=residual_sums,
-        root=root,
+        any_root=root,
         relations=(np.flatnonzero(~kept)[:, None] == np.arange(count)).astype(float),
+        level_roots=roots,
     )
+
+
+def _require_precision(root: Floats, risk: Floats, width: int, *, is_singular: bool) -> None:
+    """Column k of the root combines the features into what remains of feature k, at unit length."""
+    count = len(root)
+    doubtful = np.einsum("i,ij,ij->j", risk, root, root) > 1
+    if is_singular or doubtful.any():
+        involved = risk * np.square(root[:, doubtful]).max(axis=1, initial=0) > 1 / count
+        raise NeedsPrecision(np.append(np.flatnonzero(involved), np.arange(count, width)))
+
+
+def _greatest_risk(root: CompactRows, risk: Floats) -> float:
+    """A bound on the risk of any combination of unit length, and so of any root's columns."""
+    weighted = root * np.sqrt(risk)[:, None]
+    shared = weighted.loadings * np.linalg.norm(weighted.axes, axis=1)  # the axes are orthogonal
+    return float((weighted.entries.max() + np.linalg.norm(shared)) ** 2)
 
 
 def gram_matrix(moments: DenseMoments, ridge: Floats | float, kept: Mask) -> Floats:
@@ -240,7 +267,7 @@ class _Elimination:
             slopes=0.0 - result[targets, :count].T,  # negation would give -0.0
             intercepts=intercepts.copy(),
             residual_sums=np.where(has_residual, np.maximum(remainders[targets], 0.0), 0.0),
-            root=combinations.T * inverse_lengths,
+            any_root=combinations.T * inverse_lengths,
             relations=self._relations(combinations, kept),
         )
 

@@ -69,9 +69,8 @@ def find_heteroscedasticity(residuals: Residuals) -> Heteroscedasticity | None:
     sizes = np.minimum(sizes, CLIPPED_AT * mean_size)
 
     tried = _columns_to_try(residuals)
-    features = residuals.sample.block.features()
-    if len(tried) < features.shape[1]:
-        features = features[:, tried]
+    block = residuals.sample.block
+    features = block.features(tried if len(tried) < block.width - block.target_count else None)
     candidates = np.column_stack([residuals.fitted, features])[rows]
     columns = [None, *tried.tolist()]
 

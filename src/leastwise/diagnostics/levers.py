@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.core.compact_rows import as_matrix
 from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import columns_of
@@ -103,7 +104,7 @@ def _levered_slope(
     if not len(numeric):
         return None
     room = 1 - min(lever.row.size, FULL_LEVERAGE)
-    roots = fit.bread.root[1:][numeric]
+    roots = as_matrix(fit.bread.root[1:][numeric])
     pulls = roots @ lever.whitened
     variances = np.einsum("ij,ij->i", roots, roots)
     variances_without = variances + pulls**2 / room

@@ -9,11 +9,13 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.compact_rows import Rows, as_matrix
 from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.core.order_statistics import MEDIAN_TO_DEVIATION
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.design.sample import RUN, Sample
 from leastwise.inference.covariance import Covariance
+from leastwise.inference.row_bases import squared_lengths
 
 MOST_CELLS = 2_000_000  # once the levels are spread out into columns
 LEAST_ROWS = 500  # however wide the model
@@ -140,17 +142,22 @@ class Residuals:
         return float(deviation**2 * self.precisions.mean())
 
     @cached_property
-    def whitened(self) -> Floats:
+    def whitened_rows(self) -> Rows:
         """The features in coordinates that make them orthonormal over all the training rows."""
         assert self.bread
-        return self.bread.whiten(self.sample.block, self.matrix_columns)
+        return self.bread.whitened_rows(self.sample.block, self.matrix_columns)
+
+    @cached_property
+    def whitened(self) -> Floats:
+        """The same, written out."""
+        return as_matrix(self.whitened_rows)
 
     @cached_property
     def leverages(self) -> Floats:
         """The diagonal of the hat matrix, or zeros where there is no bread."""
         if self.bread is None:
             return np.zeros(len(self))
-        return self.precisions * np.einsum("ij,ij->i", self.whitened, self.whitened)
+        return self.precisions * squared_lengths(self.whitened_rows)
 
     @cached_property
     def is_free(self) -> Mask:

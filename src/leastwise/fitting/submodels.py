@@ -185,8 +185,8 @@ class Submodels:
         moments = self._estimate.moments
         assert isinstance(moments, DenseMoments)
         weight = moments.total_weight
-        root = factorisation.root
-        multiples = root @ (root.T @ (weight * rounded(moments.mean)[:-1]))  # ones, regressed
+        root = factorisation.any_root
+        multiples = root @ (weight * rounded(moments.mean)[:-1] @ root)  # ones, regressed
         if abs(multiples @ rounded(moments.mean)[:-1] - 1) > NEGLIGIBLE:
             return None
         # A column that is merely far from zero comes close too, but nothing in it cancels.

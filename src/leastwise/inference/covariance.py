@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
+from leastwise.core.compact_rows import CompactRows, Rows, as_matrix
 from leastwise.core.rows import stretches
 from leastwise.core.separate_columns import SeparateColumns
 from leastwise.inference.far_means import FarMeans
@@ -15,11 +16,12 @@ from leastwise.inference.reliance import Reliance
 from leastwise.inference.row_bases import row_lengths, squared_lengths
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from leastwise.inference.thin import ThinRows
 
 KERNEL_UP_TO_COLUMNS = 128  # BLAS whitens wider rows faster
 KERNEL_CELLS = 1 << 18  # they stay in cache, and threads seldom wait for the interpreter's lock
-SINGULAR = 1e-15  # of the largest singular value of some rows of unit length: less is rounding
 
 
 class StandIn(NamedTuple):
@@ -58,7 +60,7 @@ class Covariance:
     """
 
     centre: Floats
-    root: Floats
+    root: Rows
     degrees_of_freedom: float
     typical_noise_variance: float  # in a row of typical weight
     typical_weight: float
@@ -79,13 +81,13 @@ class Covariance:
         """The slopes' standard errors."""
         return row_lengths(self.root[1:])
 
-    def of_intercept(self, root: Floats) -> Floats:
+    def of_intercept(self, root: Rows) -> Floats:
         """The intercept's row, from a root about this centre."""
         return root[0] - self.centre @ root[1:]
 
-    def of_coefficients(self, root: Floats) -> Floats:
+    def of_coefficients(self, root: Rows) -> Floats:
         """A root about this centre, with the intercept's row in place of the mean's."""
-        return np.vstack([self.of_intercept(root), root[1:]])
+        return np.vstack([self.of_intercept(root), as_matrix(root[1:])])
 
     def whitening(self, block: Block, matrix_columns: Sequence[int]) -> Whitening:
         """What `whiten` multiplies. The block's columns are copied only if some must be picked."""
@@ -96,15 +98,21 @@ class Covariance:
         features = block.stored
         if block.sparse or len(matrix_columns) < features.shape[1]:
             features = block.features()[:, list(matrix_columns)]
-        return Whitening(features=features, centre=self.centre, root=self.root)
+        return Whitening(features=features, centre=self.centre, root=as_matrix(self.root))
 
     def whiten(
         self, block: Block, matrix_columns: Sequence[int], order: Literal["C", "F"] = "C"
     ) -> Floats:
         """[1, x − centre] @ root for each row, where the slopes belong to these columns."""
-        if block.has_many_levels and not self.stand_in:
-            whitened = self._whiten_by_levels(block, np.array(matrix_columns, np.intp))
-            return np.asarray(whitened, order=order)
+        return np.asarray(as_matrix(self.whitened_rows(block, matrix_columns, order)), order=order)
+
+    def whitened_rows(
+        self, block: Block, matrix_columns: Sequence[int], order: Literal["C", "F"] = "C"
+    ) -> Rows:
+        """The same, but compact if the root is."""
+        is_compact = isinstance(self.root, CompactRows)
+        if block.sparse and (is_compact or block.has_many_levels) and not self.stand_in:
+            return self._whiten_by_levels(block, np.array(matrix_columns, np.intp))
         features, centre, root = self.whitening(block, matrix_columns)
         whitened = np.empty((len(block), root.shape[1]), order=order)
         for rows in stretches(len(block), len(root)):
@@ -114,7 +122,7 @@ class Covariance:
             whitened[features[:][:, list(self.withheld)].any(axis=1)] = np.nan
         return whitened
 
-    def _whiten_by_levels(self, block: Block, matrix_columns: Integers) -> Floats:
+    def _whiten_by_levels(self, block: Block, matrix_columns: Integers) -> Rows:
         """Each row looks up its own levels' rows of the root, and all share the levels' centre."""
         assert block.sparse
         levels = block.sparse.to_scipy()
@@ -123,13 +131,20 @@ class Covariance:
         is_dense = matrix_columns >= block.sparse_width
         dense = block.dense[:, matrix_columns[is_dense] - block.sparse_width]
         slope_roots = self.root[1:]
-        whitened = levels @ slope_roots
-        whitened += (dense - self.centre[is_dense]) @ slope_roots[is_dense]
-        whitened += self.root[0] - (self.centre * ~is_dense) @ slope_roots
+        centred = dense - self.centre[is_dense]
+        constant = self.root[0] - (self.centre * ~is_dense) @ slope_roots
+        ones = np.ones(len(block))
         if self.withheld:
             is_withheld = np.isin(np.arange(len(is_dense)), self.withheld)
             in_levels = abs(levels) @ is_withheld > 0
-            whitened[in_levels | dense[:, is_withheld[is_dense]].any(axis=1)] = np.nan
+            ones[in_levels | dense[:, is_withheld[is_dense]].any(axis=1)] = np.nan
+        if isinstance(slope_roots, CompactRows):
+            compact = _looked_up(slope_roots, levels, centred, is_dense)
+            if compact is not None:
+                return compact.plus(ones[:, None], constant[None])
+            slope_roots = as_matrix(slope_roots)
+        whitened = levels @ slope_roots
+        whitened += np.column_stack([centred, ones]) @ np.vstack([slope_roots[is_dense], constant])
         return whitened
 
     def suits_kernel(self, block: Block) -> bool:
@@ -159,8 +174,9 @@ class Covariance:
             whitened_rows = self.whiten_by_kernel(block, matrix_columns, cuts)
             return np.concatenate([squares for _, squares in whitened_rows])
         variances = []
-        for rows in stretches(len(block), block.width):  # levels become dense a few rows at a time
-            whitened = self.whiten(block[rows], matrix_columns)
+        width = len(self.root.axes) if isinstance(self.root, CompactRows) else block.width
+        for rows in stretches(len(block), width):  # levels become dense a few rows at a time
+            whitened = self.whitened_rows(block[rows], matrix_columns)
             variances.append(squared_lengths(whitened))
         return np.concatenate(variances)
 
@@ -180,25 +196,18 @@ class Covariance:
         freedom = float(adjustment.most_freedom)
         return replace(self, reliance=None, thin=None, even_freedom=freedom)
 
-    def without(self, withheld: Mask) -> "Covariance":
-        """The same variances for rows that are zero in these columns, with no trace of the others.
 
-        The centre moves to where the remaining covariance alone puts it. The old centre is the mean
-        of all the rows, and the difference between the two would be the very row to hide.
-        """
-        slope_roots = self.root[1:]
-        mean_root = self.root[0] - self.centre[withheld] @ slope_roots[withheld]
-        known = np.flatnonzero(~withheld & slope_roots.any(axis=1))
-        known_roots = slope_roots[known]
-        lengths = self.slope_errors()[known]
-        shift = np.linalg.lstsq(known_roots.T / lengths, mean_root, rcond=SINGULAR)[0] / lengths
-        centre = np.zeros_like(self.centre)
-        centre[known] = self.centre[known] - shift
-
-        # A triangle with a positive diagonal is the one root that the covariance alone determines.
-        triangle = np.linalg.qr(np.vstack([mean_root - shift @ known_roots, known_roots]).T)[1].T
-        triangle = triangle * np.copysign(1, triangle.diagonal()) + 0.0  # −0.0 would keep a sign
-        root = np.zeros((len(self.root), len(known) + 1))
-        root[np.append(0, known + 1), : triangle.shape[1]] = triangle
-        hidden = tuple(np.flatnonzero(withheld).tolist())
-        return replace(self.without_reliance(), centre=centre, root=root, withheld=hidden)
+def _looked_up(
+    roots: CompactRows, levels: "csr_array", centred: Floats, is_dense: Mask
+) -> CompactRows | None:
+    """The rows times the slopes' roots. None if that would give some row two entries."""
+    has_entry = roots.entries != 0
+    used = levels.astype(bool)
+    if has_entry[is_dense].any() or (used @ has_entry.astype(float)).max(initial=0) > 1:
+        return None
+    return CompactRows(
+        columns=used @ (roots.columns * has_entry),
+        entries=levels @ roots.entries,
+        loadings=levels @ roots.loadings + centred @ roots.loadings[is_dense],
+        axes=roots.axes,
+    )

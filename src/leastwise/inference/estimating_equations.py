@@ -12,6 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.compact_rows import CompactRows, Rows
 from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
@@ -79,22 +80,32 @@ def least_squares_bread(
     """(XᵀWX)⁻¹. Rows that it whitens are orthonormal, so it also gives their leverages."""
     slopes = len(factorisation.kept)
     rank = int(factorisation.kept.sum())
-    root = np.zeros((slopes + 1, slopes + 1))
-    root[1:, 1:] = factorisation.root
+    slope_roots = factorisation.any_root
+    mean_root = np.zeros(slopes + 1)
     centre = rounded(moments.mean)[:slopes].copy()
     if intercept:
         rank += 1
-        root[0, 0] = 1 / np.sqrt(moments.total_weight)
+        mean_root[0] = 1 / np.sqrt(moments.total_weight)
         if far := FarMeans.of(moments):
-            root[0] += far.whitened_rounding(root[1:])
+            mean_root[1:] = far.whitened_rounding(slope_roots)
     else:
         centre *= 0.0
     typical_weight = moments.total_weight / observations
     return Covariance(
         centre=centre,
-        root=root,
+        root=_bordered(mean_root, slope_roots),
         degrees_of_freedom=residual_degrees_of_freedom(observations, rank + absorbed),
         typical_noise_variance=1 / typical_weight,
         typical_weight=typical_weight,
         rank=rank,
     )
+
+
+def _bordered(mean_root: Floats, slope_roots: Rows) -> Rows:
+    """The mean's row above the slopes', which have nothing in its first column."""
+    if isinstance(slope_roots, CompactRows):
+        return slope_roots.padded(1, 1).plus(np.eye(len(mean_root), 1), mean_root[None])
+    root = np.zeros((len(mean_root), len(mean_root)))
+    root[0] = mean_root
+    root[1:, 1:] = slope_roots
+    return root

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.compact_rows import CompactRows, Rows, as_matrix, times_transposed
 from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.inference.covariance import Covariance
-from leastwise.inference.row_bases import Basis, directions, orthonormal_basis, row_lengths
+from leastwise.inference.row_bases import (
+    Basis,
+    directions,
+    orthonormal_basis,
+    row_lengths,
+    squared_lengths,
+    whiten_rows,
+)
 
 # Inverting a robust covariance inflates F by about q / freedom, for q combinations: here by 2%.
 FREEDOM_TO_INVERT = 50
@@ -37,10 +45,16 @@ class Combinations:
     def __len__(self) -> int:
         return len(self.positions if self.multiples is None else self.multiples)
 
-    def apply(self, by_slope: Floats) -> Floats:
+    @overload
+    def apply(self, by_slope: Floats) -> Floats: ...
+
+    @overload
+    def apply(self, by_slope: CompactRows) -> Rows: ...
+
+    def apply(self, by_slope: Rows) -> Rows:
         """The combinations of a vector, or of a matrix's rows, with one for each slope."""
         is_long_run = len(self.positions) >= FEWEST_LEVELS and (np.diff(self.positions) == 1).all()
-        if is_long_run and by_slope.ndim > 1:  # a view, since a copy could be very large
+        if is_long_run and len(by_slope.shape) > 1:  # a view, since a copy could be very large
             chosen = by_slope[self.positions[0] : self.positions[-1] + 1]
         else:
             chosen = by_slope[self.positions]
@@ -85,7 +99,7 @@ class Wald:
     def coefficients(self, intercept: float, level: float) -> Estimates:
         """Of the intercept, and then of each slope."""
 
-        def intercept_row(root: Floats) -> Floats:
+        def intercept_row(root: Rows) -> Floats:
             assert self.covariance
             return self.covariance.of_intercept(root)[None]
 
@@ -102,7 +116,7 @@ class Wald:
         centred = rows.copy()  # the intercept is the mean at the centre, less centre @ slopes
         centred[:, 1:] -= np.outer(rows[:, 0], covariance.centre)
 
-        def of_rows(root: Floats) -> Floats:
+        def of_rows(root: Rows) -> Floats:
             return np.vstack([np.zeros(root.shape[1]), centred @ root])
 
         reliance = covariance.reliance
@@ -143,7 +157,7 @@ class Wald:
         thin = self.covariance.thin if self.covariance else None
         basis = orthonormal_basis(combinations.apply(thin.bread_root[1:])) if thin else None
         if thin and basis:
-            undecided = thin.undecided(basis.rows)
+            undecided = thin.undecided(as_matrix(basis.rows))
             if not len(undecided):
                 return FTest(len(combinations))
             if len(undecided) < len(combinations):
@@ -191,15 +205,15 @@ class Wald:
         elif len(larger) > covariance.rank:
             return FTest(count)
         basis = orthonormal_basis(larger.apply(root[1:]))
-        other_roots = directions(smaller.apply(root[1:]))
+        other_roots = directions(as_matrix(smaller.apply(root[1:])))
         if basis is None or not other_roots.any(axis=1).all():
             return FTest(count)
         # In an orthonormal basis for the larger, the smaller's complement is what SVD leaves last.
-        complement = np.linalg.svd(other_roots @ basis.rows.T)[2][len(smaller) :]
+        complement = np.linalg.svd(basis.project(other_roots).T)[2][len(smaller) :]
         return self.test(larger.recombined(complement @ basis.multiples()))
 
     def _estimates(
-        self, values: Floats, combine: Callable[[Floats], Floats], level: float
+        self, values: Floats, combine: Callable[[Rows], Rows], level: float
     ) -> Estimates:
         """`combine` takes the values' own rows from the root of any covariance."""
         covariance = self.covariance
@@ -217,7 +231,7 @@ class Wald:
             if not reliance.shows_lone_errors:
                 errors[is_lone] = np.nan
         if thin := covariance.thin:
-            is_thin = thin.decide(directions(combine(thin.bread_root)))
+            is_thin = thin.decide(directions(as_matrix(combine(thin.bread_root))))
             freedom = np.where(is_thin, np.nan, freedom)
             errors[is_thin] = np.nan
         return t_estimates(values, errors, freedom, level)
@@ -239,9 +253,9 @@ class Wald:
         assert self.covariance
         count = len(combinations)
         values = basis.whiten(combinations.apply(self.slopes))
-        roots = basis.whiten(combinations.apply(self.covariance.root[1:]))
-        variances = roots @ roots.T
-        expected = np.trace(variances)
+        roots = whiten_rows(basis, combinations.apply(self.covariance.root[1:]))
+        variances = times_transposed(roots, roots)
+        expected = variances.trace()
         if not expected:
             return FTest(count)
         f_value = float(values @ values / expected)
@@ -249,9 +263,9 @@ class Wald:
         return FTest(count, f_value, float(p_value))
 
 
-def pooled_freedoms(variances: Floats, freedom: float, rank: int) -> tuple[float, float]:
+def pooled_freedoms(variances: Rows, freedom: float, rank: int) -> tuple[float, float]:
     """Both sides' degrees of freedom, for a pooled test of values with this covariance."""
-    tested = 1 / np.square(variances / np.trace(variances)).sum()
+    tested = 1 / squared_lengths(variances / variances.trace()).sum()
     evenness = min(1.0, tested / min(len(variances), rank))
     return tested, max(1.0, freedom * evenness)
 

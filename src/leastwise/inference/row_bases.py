@@ -1,18 +1,20 @@
 """The rows of a covariance's root: their lengths, their directions, and a basis for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Mask
+from leastwise.core.compact_rows import CompactRows, Rows, as_matrix, times_transposed
 from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.triangular import solve_upper
 
 SINGULAR = 1e-13  # of a correlation matrix's root: below this, its rows are not independent
 SAFE_SQUARE = 1e-250  # a larger sum of squares has lost nothing to underflow
 LONGEST_TAIL = 1e3  # shrinking a longer one would cancel more than three digits
+LEAST_PIVOT = 1e-3  # of its row's length: dividing by a smaller entry would cost three digits
 
 
 class DecomposedBasis(NamedTuple):
@@ -88,29 +90,111 @@ class TriangularBasis:
         return values + (self.axes * changes) @ (self.axes.T @ values)
 
 
-Basis = DecomposedBasis | TriangularBasis
+@dataclass(frozen=True)
+class CompactBasis:
+    """The same for compact rows of a root, once each is divided by its entry.
+
+    All but a few of their combinations then have nothing of the axes, and are orthonormal already.
+    Only those few are decomposed.
+    """
+
+    scaled: CompactRows
+    scales: Floats
+    is_pivot: Mask  # the rows that were divided by their entries; the rest are among the few
+    few: Floats  # orthonormal columns: the multiples of the scaled rows that make each of the few
+    of_few: DecomposedBasis
+
+    @classmethod
+    def of(cls, rows: CompactRows, lengths: Floats) -> "CompactBasis | None":
+        """None if the rows are not independent."""
+        is_pivot = are_pivots(rows, lengths)
+        scales = np.where(is_pivot, rows.entries, lengths)
+        scaled = rows / scales[:, None]
+        few = few_combinations(scaled, is_pivot)
+        few_rows = few.T @ scaled
+        few_lengths = row_lengths(few_rows)
+        if few_lengths.min() < SINGULAR or not (of_few := _decomposed(few_rows, few_lengths)):
+            return None
+        return cls(scaled=scaled, scales=scales, is_pivot=is_pivot, few=few, of_few=of_few)
+
+    @cached_property
+    def rows(self) -> CompactRows:
+        pivots = self.scaled.entries_only() * self.is_pivot[:, None]
+        return pivots.plus(self.few, self.of_few.rows - self.few.T @ pivots)
+
+    def multiples(self) -> Floats:
+        return self.whiten(np.eye(len(self.scales)))
+
+    def whiten(self, values: Floats) -> Floats:
+        scaled = (values.T / self.scales).T
+        in_few = self.few.T @ scaled
+        return scaled - self.few @ in_few + self.few @ self.of_few.whiten(in_few)
+
+    def whiten_compact(self, values: CompactRows) -> CompactRows:
+        scaled = values / self.scales[:, None]
+        whitened = replace(scaled, loadings=self.whiten(values.loadings))
+        in_few = self.few.T @ scaled.entries_only()
+        return whitened.plus(self.few, self.of_few.whiten(in_few) - in_few)
+
+    def project(self, vectors: Floats) -> Floats:
+        return self.rows @ vectors.T
 
 
-def project_on_each(bases: list[Basis], vectors: Floats) -> list[Floats]:
-    """Each one's `project`. Small bases share one product, which reads the vectors once."""
+def are_pivots(rows: CompactRows, lengths: Floats) -> Mask:
+    """The rows that may be divided by their entries."""
+    return np.abs(rows.entries) > LEAST_PIVOT * lengths
+
+
+def few_combinations(rows: CompactRows, is_pivot: Mask) -> Floats:
+    """Orthonormal multiples of some rows whose entries at the pivots are one.
+
+    Any multiples that are orthogonal to these take nothing from the axes, or from the other rows,
+    and make a row that is orthogonal to the axes.
+    """
+    pivots = rows[is_pivot]
+    of_pivots, _ = np.linalg.qr(np.hstack([pivots.loadings, pivots.axes.T[pivots.columns]]))
+    on_every_row = np.zeros((len(rows), of_pivots.shape[1]))
+    on_every_row[is_pivot] = of_pivots
+    each_other = np.arange(len(rows))[:, None] == np.flatnonzero(~is_pivot)
+    return np.hstack([on_every_row, each_other])
+
+
+Basis = DecomposedBasis | TriangularBasis | CompactBasis
+
+
+def whiten_rows(basis: Basis, rows: Rows) -> Rows:
+    """Its `whiten`, which keeps compact rows compact if it can."""
+    if isinstance(basis, CompactBasis) and isinstance(rows, CompactRows):
+        return basis.whiten_compact(rows)
+    return basis.whiten(as_matrix(rows))
+
+
+def project_on_each(bases: list[Basis], vectors: Rows) -> list[Rows]:
+    """vectors @ rows.T for each. Small bases share one product, which reads the vectors once."""
+    if isinstance(vectors, CompactRows):
+        return [times_transposed(vectors, basis.rows) for basis in bases]
     small = [basis.rows for basis in bases if isinstance(basis, DecomposedBasis)]
     if len(small) < 2:
-        return [basis.project(vectors) for basis in bases]
+        return [basis.project(vectors).T for basis in bases]
     ends = np.cumsum([len(rows) for rows in small])
     of_small = iter(np.split(np.vstack(small) @ vectors.T, ends[:-1]))
     return [
-        next(of_small) if isinstance(basis, DecomposedBasis) else basis.project(vectors)
+        next(of_small).T if isinstance(basis, DecomposedBasis) else basis.project(vectors).T
         for basis in bases
     ]
 
 
-def squared_lengths(rows: Floats) -> Floats:
+def squared_lengths(rows: Rows) -> Floats:
     """Of whitened rows, these are their leverages."""
+    if isinstance(rows, CompactRows):
+        return rows.squared_lengths()
     return np.einsum("ij,ij->i", rows, rows)
 
 
-def row_lengths(rows: Floats) -> Floats:
+def row_lengths(rows: Rows) -> Floats:
     """Even where their squares are beyond float64, as for a tiny target and a huge feature."""
+    if isinstance(rows, CompactRows):
+        return _scaled_lengths(rows, rows.bounds())
     squares = squared_lengths(rows)
     lengths = np.sqrt(squares)
     extreme = [
@@ -119,29 +203,45 @@ def row_lengths(rows: Floats) -> Floats:
         if not SAFE_SQUARE < square < 1 / SAFE_SQUARE
     ]
     if extreme:
-        lengths[extreme] = _scaled_lengths(rows[extreme])
+        chosen = rows[extreme]
+        lengths[extreme] = _scaled_lengths(chosen, np.abs(chosen).max(axis=1, initial=0))
     return lengths
 
 
-def _scaled_lengths(rows: Floats) -> Floats:
-    _, exponents = np.frexp(np.abs(rows).max(axis=1, initial=0))
+def _scaled_lengths(rows: Rows, sizes: Floats) -> Floats:
+    _, exponents = np.frexp(sizes)
     scales = np.ldexp(1.0, exponents)  # powers of two, so that no digit changes
-    return np.linalg.norm(rows / scales[:, None], axis=1) * scales
+    return np.sqrt(squared_lengths(rows / scales[:, None])) * scales
 
 
-def directions(rows: Floats) -> Floats:
+@overload
+def directions(rows: Floats) -> Floats: ...
+
+
+@overload
+def directions(rows: CompactRows) -> CompactRows: ...
+
+
+def directions(rows: Rows) -> Rows:
     """Each row at unit length, or zero if it has none."""
     lengths = row_lengths(rows)
     return rows / np.where(lengths > 0, lengths, 1.0)[:, None]
 
 
-def orthonormal_basis(rows: Floats) -> Basis | None:
+def orthonormal_basis(rows: Rows) -> Basis | None:
     """None if there are no rows, or they are not independent."""
     lengths = row_lengths(rows)
     if not len(rows) or not lengths.all():
         return None
-    if len(rows) >= FEWEST_LEVELS and (basis := TriangularBasis.of(rows, lengths)):
-        return basis
+    if len(rows) >= FEWEST_LEVELS:
+        if isinstance(rows, CompactRows):
+            return CompactBasis.of(rows, lengths)
+        if basis := TriangularBasis.of(rows, lengths):
+            return basis
+    return _decomposed(as_matrix(rows), lengths)
+
+
+def _decomposed(rows: Floats, lengths: Floats) -> DecomposedBasis | None:
     unit_rows = rows / lengths[:, None]
     if len(rows) == 1:  # much quicker than a decomposition
         return DecomposedBasis(rows=unit_rows, triangle=np.ones((1, 1)), lengths=lengths)

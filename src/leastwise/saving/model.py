@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.compact_rows import CompactRows
 from leastwise.design.model_matrix import Design
 from leastwise.findings import Finding
 from leastwise.inference.conformal import Conformal
@@ -143,9 +144,11 @@ def restore_design(saved: schema.Design) -> Design:
 
 
 def _save_covariance(covariance: Covariance) -> schema.Uncertainty:
+    root = covariance.root
     return schema.Uncertainty(
         centre=covariance.centre.tolist(),
-        root=covariance.root.tolist(),
+        root=[] if isinstance(root, CompactRows) else root.tolist(),
+        compact_root=_save_compact(root) if isinstance(root, CompactRows) else msgspec.UNSET,
         degrees_of_freedom=covariance.degrees_of_freedom,
         row_variance=covariance.typical_noise_variance,
         typical_weight=covariance.typical_weight,
@@ -158,13 +161,31 @@ def _save_covariance(covariance: Covariance) -> schema.Uncertainty:
 def _restore_covariance(saved: schema.Uncertainty) -> Covariance:
     return Covariance(
         centre=_array(saved.centre),
-        root=_array(saved.root),
+        root=_restore_compact(saved.compact_root) if saved.compact_root else _array(saved.root),
         degrees_of_freedom=float(saved.degrees_of_freedom),
         typical_noise_variance=_number(saved.row_variance),
         typical_weight=saved.typical_weight,
         rank=saved.rank,
         withheld=saved.withheld,
         even_freedom=saved.even_freedom,
+    )
+
+
+def _save_compact(root: CompactRows) -> schema.CompactRoot:
+    return schema.CompactRoot(
+        columns=root.columns.tolist(),
+        entries=root.entries.tolist(),
+        loadings=root.loadings.tolist(),
+        axes=root.axes.tolist(),
+    )
+
+
+def _restore_compact(saved: schema.CompactRoot) -> CompactRows:
+    return CompactRows(
+        columns=np.array(saved.columns, np.intp),
+        entries=_array(saved.entries),
+        loadings=_array(saved.loadings),
+        axes=_array(saved.axes),
     )
 
 

@@ -38,10 +38,10 @@ class WithinResiduals(Residuals):
         return self.within.remainders @ np.append(-self.coefficients.slopes, 1.0)
 
     @cached_property
-    def whitened(self) -> Floats:
+    def whitened_rows(self) -> Floats:
         """With the effects taken out, and so with no constant."""
         assert self.bread
-        return self.within.remainders[:, self.matrix_columns] @ self.bread.root[1:, 1:]
+        return (self.within.remainders[:, self.matrix_columns] @ self.bread.root[1:])[:, 1:]
 
     @cached_property
     def effect_leverages(self) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.compact_rows import as_matrix
 from leastwise.design.terms import columns_of
 from leastwise.fitting.analysis import Analysis
 
@@ -49,7 +50,7 @@ def _related_sets(analysis: Analysis, slopes: dict[str, list[int]]) -> list[list
     factorisation = analysis.estimate.factorisation
     if factorisation is None:
         return []
-    root = factorisation.root[[slope for own in slopes.values() for slope in own]]
+    root = as_matrix(factorisation.any_root[[slope for own in slopes.values() for slope in own]])
     of_slopes = _correlations(root @ root.T)
     of_columns = _correlations(np.linalg.pinv(of_slopes, hermitian=True))
     is_close = np.maximum(np.abs(of_slopes), np.abs(of_columns)) >= CLOSELY_RELATED

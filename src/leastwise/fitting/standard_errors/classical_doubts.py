@@ -6,13 +6,15 @@ Robust errors cost little where they were not needed, so they take less evidence
 import numpy as np
 from scipy import special
 
-from leastwise.core.arrays import Floats, Mask
+from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.blocks import Block
+from leastwise.core.compact_rows import Rows, as_matrix
 from leastwise.diagnostics.autocorrelation import Autocorrelation
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
-from leastwise.inference.row_bases import orthonormal_basis, project_on_each
+from leastwise.inference.row_bases import orthonormal_basis, project_on_each, squared_lengths
 
 DOUBT_RATE = 0.1  # how often even, independent noise may get robust errors
 
@@ -77,7 +79,7 @@ def understates_variance(
     effects = influences(estimate, residuals)
     if not effects:
         return False
-    in_effects = _as_shares([np.einsum("ij,ij->j", each, each) for each in effects])
+    in_effects = _as_shares([squared_lengths(each) for each in effects])
     if not len(in_effects):
         return False
     sample = residuals.sample
@@ -85,9 +87,9 @@ def understates_variance(
     if is_whole and (in_effects[_rests_on_few(in_effects)] @ squares > HARMFUL_RATIO).any():
         return True
 
-    single_columns = (effect[0] for effect in effects if len(effect) == 1)
+    single_columns = (as_matrix(effect)[:, 0] for effect in effects if effect.shape[1] == 1)
     toward_tails = [_toward_tail(column) for column in single_columns if _is_skewed(column)]
-    at_levels = sample.block.features()[:, _levels(estimate)][rows].T
+    at_levels = sample.block.features(_sampled_levels(estimate, sample.block))[rows].T
     others = [*toward_tails, *at_levels]
     shares = _as_shares([*in_effects, *others]) if others else in_effects
     ratios = shares @ squares
@@ -100,8 +102,8 @@ def understates_variance(
     return bool((p_values * len(ratios) < (DOUBT_RATE if is_whole else ALARM_RATE)).any())
 
 
-def influences(estimate: Estimate, residuals: Residuals) -> list[Floats]:
-    """For each variable, what its columns add to the others', as orthonormal rows.
+def influences(estimate: Estimate, residuals: Residuals) -> list[Rows]:
+    """For each variable, what its columns add to the others', as orthonormal columns.
 
     Their summed squares, the partial leverages, depend on no baseline, origin or order of terms.
     """
@@ -110,11 +112,11 @@ def influences(estimate: Estimate, residuals: Residuals) -> list[Floats]:
     variables = estimate.design.encoding.variables.values()
     roots = (submodels.without(terms).apply(residuals.bread.root[1:]) for terms in variables)
     bases = [basis for basis in map(orthonormal_basis, roots) if basis]
-    projections = project_on_each(bases, residuals.whitened)
+    projections = project_on_each(bases, residuals.whitened_rows)
     if residuals.sample.block.weights is not None:
-        roots_of_precisions = np.sqrt(residuals.precisions)
+        roots_of_precisions = np.sqrt(residuals.precisions)[:, None]
         projections = [projection * roots_of_precisions for projection in projections]
-    return [projection[:, residuals.informative_rows] for projection in projections]
+    return [projection[residuals.informative_rows] for projection in projections]
 
 
 def _as_shares(weights: list[Floats]) -> Floats:
@@ -147,12 +149,15 @@ def _toward_tail(centred: Floats) -> Floats:
     return np.square(np.searchsorted(np.sort(oriented), oriented) / len(centred))
 
 
-def _levels(estimate: Estimate) -> list[int]:
-    """The model matrix's columns for the levels of categories that have more than two."""
+def _sampled_levels(estimate: Estimate, block: Block) -> Integers:
+    """The model matrix's columns for these rows' levels, of categories that have more than two."""
     encoding = estimate.design.encoding
-    return [
+    levels = [
         column
         for term, columns in zip(encoding.terms, encoding.term_columns, strict=True)
         if not encoding.numeric_factors(term) and len(columns) > TWO_LEVELS_AND_UNSEEN
         for column in columns
     ]
+    if not (levels and block.sparse):
+        return np.array(levels, np.intp)
+    return np.intersect1d(levels, block.sparse.columns)

@@ -7,6 +7,7 @@ Miller, 2011). One way is enough if it comes near that for every variable.
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.compact_rows import as_matrix
 from leastwise.diagnostics.autocorrelation import Autocorrelation
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.fitting.estimate import Estimate
@@ -32,7 +33,8 @@ def find_shared_noise(
     if times is None or not shares_noise_within_times(residuals):
         return "units"
     rows = residuals.informative_rows
-    scores = [each * residuals.adjusted[rows] for each in influences(estimate, residuals)]
+    effects = influences(estimate, residuals)
+    scores = [as_matrix(effect).T * residuals.adjusted[rows] for effect in effects]
     by_row = np.array([np.square(each).sum() for each in scores])
     by_unit = _variances(scores, sample.groups[rows])
     by_time = _variances(scores, times[rows])

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Mask
-from leastwise.core.factorisation import factorise
+from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.compact_rows import CompactRows, as_matrix
+from leastwise.core.factorisation import Factorisation, factorise
 from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.moments import DenseMoments
 from leastwise.core.triangular import solve_upper
@@ -16,6 +17,7 @@ from leastwise.design.terms import Term, columns_of
 from leastwise.fitting.analysis import Analysis
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
+from leastwise.inference.row_bases import orthonormal_basis
 from leastwise.inference.shares.blocks import TermColumns, condensed
 from leastwise.inference.shares.game import Game
 from leastwise.inference.shares.shapley import may_be_affordable, shapley_shares
@@ -101,14 +103,14 @@ def _game(estimate: Estimate, names: list[str], absorbed: set[str], total: float
     factorisation = estimate.factorisation
     assert factorisation
     kept = estimate.kept
-    root = factorisation.root if kept.all() else factorisation.root[np.ix_(kept, kept)]
     is_large = _large_term(estimate)
     others = np.flatnonzero(kept & ~is_large)
     each_alone = np.flatnonzero(kept)[:, None] == others
-    vectors = solve_upper(root, np.column_stack([each_alone, factorisation.slopes[kept]]))
+    multiples = np.column_stack([each_alone, factorisation.slopes[kept]])
+    vectors, of_others = _in_coordinates(factorisation, multiples, others)
     places = others
     if is_large.any():
-        vectors, of_large = condensed(vectors, complement=root[~is_large[kept]])
+        vectors, of_large = condensed(vectors, complement=of_others)
         vectors = np.hstack([of_large, vectors])
         # These stand in for the term's first slopes, and the rest of them get no direction.
         places = np.append(np.flatnonzero(is_large)[: of_large.shape[1]], others)
@@ -119,6 +121,20 @@ def _game(estimate: Estimate, names: list[str], absorbed: set[str], total: float
         blocks=_blocks(estimate, names, absorbed, coordinates),
         target=vectors[:, -1] / total**0.5,
     )
+
+
+def _in_coordinates(
+    factorisation: Factorisation, multiples: Floats, slopes: Integers
+) -> tuple[Floats, Floats]:
+    """Some combinations of the kept columns, and these slopes' rows of the root."""
+    kept = factorisation.kept
+    root = factorisation.any_root
+    if isinstance(root, CompactRows) and (basis := orthonormal_basis(root[kept])):
+        return basis.whiten(multiples), basis.project(as_matrix(root[slopes])).T
+    triangle = factorisation.root
+    if not kept.all():
+        triangle = triangle[np.ix_(kept, kept)]
+    return solve_upper(triangle, multiples), factorisation.root[np.ix_(slopes, kept)]
 
 
 def _credited(term: Term, absorbed: set[str]) -> list[str]:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats
+from leastwise.core.compact_rows import as_matrix
 from leastwise.inference.hypotheses import FTest, Wald, may_invert, pooled_freedoms
 from leastwise.inference.instruments.auxiliary import tested_freedom
 
@@ -109,5 +110,5 @@ class AndersonRubin:
 
 def _variances(wald: Wald) -> Floats:
     assert wald.covariance
-    roots = wald.covariance.root[1:]
+    roots = as_matrix(wald.covariance.root[1:])
     return roots @ roots.T

@@ -46,7 +46,7 @@ class Auxiliary:
         assert stand_in
         width = 1 + len(self.basis)
         tested = len(self.projections)
-        more_features = len(self.basis) - int(np.count_nonzero(model.bread.root[1:].any(axis=1)))
+        more_features = len(self.basis) - int(np.count_nonzero(model.bread.slope_errors()))
         bread = replace(
             model.bread,
             centre=np.zeros(tested),

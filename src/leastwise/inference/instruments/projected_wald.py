@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.compact_rows import as_matrix
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.hypotheses import Combinations, Estimates, FTest, Wald
 from leastwise.inference.row_bases import orthonormal_basis
@@ -84,7 +85,7 @@ class ProjectedWald(Wald):
         moves = allowed.moves
         slopes = self.slopes + moves * (slope - self.slopes[allowed.position])
         noise_ratio = np.sqrt(allowed.residual_sum(slopes) / allowed.residual_sum(self.slopes))
-        root = covariance.root.copy()
+        root = as_matrix(covariance.root).copy()
         root[1:] -= np.outer(moves, root[1 + allowed.position])
         return Wald(slopes, replace(covariance, root=root * noise_ratio))
 

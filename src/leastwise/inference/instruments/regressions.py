@@ -78,8 +78,8 @@ class InstrumentedFit:
     def estimating_equations(self, plain: EstimatingEquations) -> EstimatingEquations:
         """Those of least squares on the same terms, with (X̂ᵀWX̂)⁻¹ as the bread."""
         stages = self.stages
-        root = np.zeros_like(plain.bread.root)
-        root[0, 0] = plain.bread.root[0, 0]
+        root = np.zeros(plain.bread.root.shape)
+        root[0, 0] = plain.bread.root[0][0]
         root[1:, 1:] = stages.second.root
         stand_in = StandIn.of(
             centre=rounded(stages.moments.mean)[:-1],

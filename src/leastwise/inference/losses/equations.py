@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.compact_rows import as_matrix
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.losses.fitted_rows import FittedRows, Noise
@@ -40,7 +41,7 @@ class Sandwiched(NamedTuple):
         if self.most_freedom is None:
             return covariance
         root = self.equations.bread.root
-        reliance = covariance.reliance or Reliance(bread_root=root, lone=root[:0])
+        reliance = covariance.reliance or Reliance(bread_root=root, lone=as_matrix(root[:0]))
         adjustment = reliance.adjustment or Adjustment(covariance.degrees_of_freedom)
         freedom = min(adjustment.most_freedom, self.most_freedom)
         reliance = reliance._replace(adjustment=adjustment._replace(most_freedom=freedom))
@@ -98,7 +99,7 @@ class Spectrum(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Floats, bread: Covariance) -> "Spectrum":
-        filled = np.flatnonzero(bread.root.any(axis=0))
+        filled = np.flatnonzero(as_matrix(bread.root).any(axis=0))
         values, some_vectors = np.linalg.eigh(matrix[np.ix_(filled, filled)])
         vectors = np.zeros((len(matrix), len(filled)))
         vectors[filled] = some_vectors

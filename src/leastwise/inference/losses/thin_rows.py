@@ -4,6 +4,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.compact_rows import as_matrix
 from leastwise.inference.losses.equations import SINGULAR, LossEquations, Spectrum
 from leastwise.inference.losses.fitted_rows import Noise, cross_products
 from leastwise.inference.reliance import MOST_KEPT_CELLS
@@ -37,4 +38,5 @@ def find_thin_rows(equations: LossEquations, sample: Block) -> ThinRows | None:
     own = held.vectors[:, held.values > 1 - ROUNDING]  # the directions that no other row has
     if not own.size:
         return None
-    return ThinRows(bread_root=bread.root, rows=rows @ own @ own.T, copies=copies, leverage=least)
+    root = as_matrix(bread.root)
+    return ThinRows(bread_root=root, rows=rows @ own @ own.T, copies=copies, leverage=least)

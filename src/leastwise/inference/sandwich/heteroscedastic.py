@@ -24,6 +24,7 @@ from leastwise.inference.reliance import (
 )
 from leastwise.inference.sandwich.keyed_sums import Groups
 from leastwise.inference.sandwich.meat import ScoredRows, between_bread
+from leastwise.inference.sandwich.whitened_rows import Square
 
 if TYPE_CHECKING:
     from leastwise.inference.sandwich.absorbed import AbsorbedLevels
@@ -34,7 +35,7 @@ CACHED_UP_TO_COLUMNS = 200  # wider meats cost too much to merge for every few r
 @dataclass(frozen=True, slots=True)
 class IndependentMeat:
     kind: str
-    total: Floats
+    total: Square
     heavy: list[HeavyUnits] | None  # None for the textbook's tests
 
     def merge(self, later: "IndependentMeat") -> "IndependentMeat":
@@ -50,7 +51,7 @@ class IndependentMeat:
             return covariance
         reliance = Reliance(
             bread_root=equations.bread.root,
-            lone=self.total[:0],
+            lone=np.zeros((0, equations.bread.root.shape[1])),
             adjustment=Adjustment(equations.degrees_of_freedom, _joined(self.heavy)),
         )
         return replace(covariance, reliance=reliance)

@@ -1,7 +1,8 @@
 """Whitened rows of a model with one large category, which are never spread out in full.
 
-Such a row is its level's row of the bread's root, plus a few rows that every level shares. The
-shared ones are made orthonormal and taken out of the levels' own, so no digits cancel in a square.
+This is for a bread whose root is not compact, as beside a second large category. Such a row is its
+level's row of that root, plus a few rows that every level shares. The shared ones are made
+orthonormal and taken out of the levels' own, so no digits cancel in a square.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
+from leastwise.core.compact_rows import as_matrix
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.sandwich.whitened_rows import WhitenedRows
@@ -57,7 +59,7 @@ class LevelRows(WhitenedRows):
         level_centre = bread.centre.copy()
         level_centre[shared_slopes] = 0.0
 
-        slope_roots = bread.root[1:]
+        slope_roots = as_matrix(bread.root[1:])
         constant = bread.root[0] - level_centre @ slope_roots
         axes, triangle = np.linalg.qr(np.vstack([constant, slope_roots[shared_slopes]]).T)
         along_axes = slope_roots @ axes

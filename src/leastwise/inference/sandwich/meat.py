@@ -12,6 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block, ungathered
+from leastwise.core.compact_rows import CompactRows, Rows, times_transposed
 from leastwise.core.identity import Identity, Key, RowLevels
 from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.rows import stretches
@@ -19,7 +20,13 @@ from leastwise.core.triangular import times_upper, upper_root
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.estimating_equations import EstimatingEquations
-from leastwise.inference.sandwich.whitened_rows import WhitenedRows, whiten_stretches
+from leastwise.inference.sandwich.whitened_rows import (
+    CompactSquare,
+    CompactWhitenedRows,
+    Square,
+    WhitenedRows,
+    whiten_stretches,
+)
 
 
 class ScoredRows(NamedTuple):
@@ -101,6 +108,10 @@ def measure_meat(
         return sandwich.meat(rows)
 
     columns = equations.matrix_columns
+    if sandwich.only_squares and isinstance(equations.bread.root, CompactRows):
+        compact = equations.bread.whitened_rows(block, columns)
+        assert isinstance(compact, CompactRows), "a training row has one level of the category"
+        return meat_of(slice(0, len(block)), CompactWhitenedRows(compact))
     if sandwich.only_squares and block.sparse_width >= FEWEST_LEVELS:
         from leastwise.inference.sandwich.level_rows import LevelRows
 
@@ -116,18 +127,27 @@ def with_lone_noise(meat: Floats, lone: Floats, equations: EstimatingEquations) 
     return meat + equations.noise_variance * lone.T @ lone
 
 
-def between_bread(meat: Floats, equations: EstimatingEquations) -> Covariance:
+def between_bread(meat: Square, equations: EstimatingEquations) -> Covariance:
     """bread · meat · bread, with the residual degrees of freedom."""
     assert equations.classical
     bread_root = equations.bread.root
     if equations.inverse_slope is not None:
         bread_root = bread_root @ equations.inverse_slope
+    freedom = float(equations.degrees_of_freedom)
+    return replace(
+        equations.classical, root=_times_root(bread_root, meat), degrees_of_freedom=freedom
+    )
+
+
+def _times_root(bread_root: Rows, meat: Square) -> Rows:
+    """The bread's root times one of the meat."""
+    if isinstance(meat, CompactSquare):
+        return times_transposed(bread_root, meat.rows)
     # A triangle is many times quicker to find, and keeps a large term's joint test cheap.
     triangle = upper_root(meat) if len(meat) >= FEWEST_LEVELS else None
     if triangle is None:
         values, vectors = np.linalg.eigh(meat)
-        root = bread_root @ (vectors * np.sqrt(values.clip(0)))
-    else:
-        root = times_upper(bread_root, triangle)
-    freedom = float(equations.degrees_of_freedom)
-    return replace(equations.classical, root=root, degrees_of_freedom=freedom)
+        return bread_root @ (vectors * np.sqrt(values.clip(0)))
+    if isinstance(bread_root, CompactRows):
+        return bread_root @ triangle
+    return times_upper(bread_root, triangle)

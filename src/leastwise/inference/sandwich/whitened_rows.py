@@ -1,12 +1,14 @@
 """Rows in whitened coordinates, and the sums of them that sandwiches are made from."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
+from leastwise.core.compact_rows import CompactRows, as_matrix
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.sandwich.keyed_sums import Groups, column_sums
 
@@ -50,7 +52,7 @@ class WhitenedRows:
         """Absorbed effects hold the constant, so it has neither scores nor leverage of its own."""
         self.values[:, 0] = 0
 
-    def square(self, scales: Floats) -> Floats:
+    def square(self, scales: Floats) -> "Square":
         """Σ scale² xxᵀ. It may overwrite the rows."""
         scaled = np.multiply(self.values, scales[:, None], out=self.values)
         return scaled.T @ scaled
@@ -72,6 +74,49 @@ class WhitenedRows:
     def sums(self, groups: Groups, sizes: Floats, leverages: Floats) -> Floats:
         """A row for each group: Σ size · x, and last the sum of its leverages."""
         return column_sums(groups, [*(self.values.T * sizes), leverages])
+
+
+class CompactWhitenedRows(WhitenedRows):
+    """They have no `values`, so they serve only a sandwich that `only_squares` its rows."""
+
+    def __init__(self, rows: CompactRows) -> None:
+        self._rows = rows
+
+    @property
+    def width(self) -> int:
+        return self._rows.shape[1]
+
+    def take(self, rows: Integers) -> Floats:
+        return as_matrix(self._rows[rows])
+
+    @cached_property
+    def squared_lengths(self) -> Floats:
+        return self._rows.squared_lengths()
+
+    def drop_constant(self) -> None:
+        self._rows = replace(self._rows, axes=self._rows.axes * (np.arange(self.width) > 0))
+
+    def square(self, scales: Floats) -> "CompactSquare":
+        return CompactSquare((self._rows * scales[:, None]).condensed())
+
+
+@dataclass(frozen=True, slots=True)
+class CompactSquare:
+    """The matrix Σ xxᵀ of these rows."""
+
+    rows: CompactRows
+
+    def __add__(self, other: "Square") -> "CompactSquare":
+        assert isinstance(other, CompactSquare), "one bread whitens every block alike"
+        return CompactSquare(self.rows.above(other.rows).condensed())
+
+    __radd__ = __add__
+
+    def __mul__(self, factor: float) -> "CompactSquare":
+        return CompactSquare(self.rows * factor**0.5)
+
+
+Square = Floats | CompactSquare
 
 
 class _PaddedRows(WhitenedRows):

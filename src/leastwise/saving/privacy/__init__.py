@@ -18,6 +18,7 @@ from leastwise.findings import ABOUT_THE_FILE, Finding, note
 from leastwise.fitting.exposure import Hidden
 from leastwise.fitting.provenance import Provenance
 from leastwise.inference.covariance import Covariance
+from leastwise.inference.withholding import without_slopes
 from leastwise.results import CoefficientRow, Result
 from leastwise.saving.privacy.absorbed import (
     covariance_to_keep,
@@ -61,7 +62,7 @@ def _hide_rows(result: Result, hidden: Hidden) -> Result:
     covariance = None
     differs_from_means = bool(hidden.columns) and holds_means(design.encoding)
     if result.covariance and not hides_all and not differs_from_means:
-        covariance = covariance_to_keep(result).without(is_rare)
+        covariance = without_slopes(covariance_to_keep(result), is_rare)
     relations = RareRelations(design, is_rare, has_rare_baseline)
     estimability = relations.withhold(result.estimability) if result.estimability else None
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from leastwise.core.compact_rows import as_matrix
 from leastwise.design.rare_columns import FEWEST_ROWS
 from leastwise.inference.covariance import Covariance
 from leastwise.results import Result
@@ -60,7 +61,7 @@ def covariance_to_keep(result: Result) -> Covariance:
     assert covariance
     if result.fixed_effects is None:
         return covariance
-    root = covariance.root.copy()
+    root = as_matrix(covariance.root).copy()
     root[0] = 0.0
     return replace(covariance, root=root)
 

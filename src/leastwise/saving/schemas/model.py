@@ -5,7 +5,7 @@ A new field has a default, which is what a file of format 1 is read with.
 
 from typing import Literal, NotRequired, TypedDict
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from leastwise.saving.schemas import model_1
 from leastwise.saving.schemas.absorbed import AbsorbedFactor
@@ -36,8 +36,16 @@ class Design(model_1.Design):
     array_columns: tuple[str, ...] = ()
 
 
+class CompactRoot(Struct):
+    columns: list[int]
+    entries: list[Figure]
+    loadings: list[list[Figure]]
+    axes: list[list[Figure]]
+
+
 class Uncertainty(model_1.Uncertainty):
     even_freedom: float | None = None
+    compact_root: CompactRoot | UnsetType = UNSET  # in place of `root`, which is then empty
 
 
 class Conformal(model_1.Conformal, omit_defaults=True):

@@ -69,9 +69,12 @@ def validate_design(design: schema.Design) -> None:
 
 def _validate_uncertainty(uncertainty: schema.Uncertainty, slope_count: int) -> None:
     require_length("centre", uncertainty.centre, slope_count)
-    require_length("root", uncertainty.root, slope_count + 1)
-    row_lengths = {len(row) for row in uncertainty.root}
-    require(len(row_lengths) == 1, "the rows of `root` differ in length")
+    if uncertainty.compact_root:
+        require_length("root", uncertainty.root, 0)
+        _validate_compact_root(uncertainty.compact_root, slope_count + 1)
+    else:
+        require_length("root", uncertainty.root, slope_count + 1)
+        _require_rectangular("root", uncertainty.root)
     require_not_negative("uncertainty.degrees_of_freedom", [uncertainty.degrees_of_freedom])
     require_not_negative("row_variance", [uncertainty.row_variance])
     require_positive("uncertainty.typical_weight", uncertainty.typical_weight)
@@ -79,6 +82,23 @@ def _validate_uncertainty(uncertainty: schema.Uncertainty, slope_count: int) -> 
     require_indices("withheld", uncertainty.withheld, slope_count)
     if uncertainty.even_freedom is not None:
         require_positive("even_freedom", uncertainty.even_freedom)
+
+
+def _validate_compact_root(root: schema.CompactRoot, rows: int) -> None:
+    require_length("compact_root.columns", root.columns, rows)
+    require_length("compact_root.entries", root.entries, rows)
+    require_length("compact_root.loadings", root.loadings, rows)
+    require(root.axes, "`compact_root.axes` is empty")
+    _require_rectangular("compact_root.axes", root.axes)
+    for loadings in root.loadings:
+        require_length("compact_root.loadings", loadings, len(root.axes))
+    require_between("compact_root.columns", root.columns, 0, len(root.axes[0]) - 1)
+    filled = [column for column, entry in zip(root.columns, root.entries, strict=True) if entry]
+    require(len(set(filled)) == len(filled), "two entries of `compact_root` share a column")
+
+
+def _require_rectangular(field: str, rows: list[list[schema.Figure]]) -> None:
+    require(len({len(row) for row in rows}) == 1, f"the rows of `{field}` differ in length")
 
 
 def _validate_conformal(conformal: schema.Conformal) -> None:
