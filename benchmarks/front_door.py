@@ -47,12 +47,17 @@ def errors(table, **options):
     ]
 
 
+def whole_fit(table):
+    """A model makes its table of variables only when asked."""
+    return lw.fit(table, target="y").variables
+
+
 def overhead():
     X, y = simulated(*SIZE)
     frame = simulated_frame(*SIZE)
     for kind, table in (("polars", frame), ("pandas", frame.to_pandas())):
         contenders = {
-            US: partial(lw.fit, table, target="y"),
+            US: partial(whole_fit, table),
             "our `LinearRegression`": lambda: lw.LinearRegression().fit(X, y),
         }
         yield row(f"A {kind} frame of 1,000,000 × 32", race(contenders, agree=None), WITHIN_CLASS)
@@ -60,7 +65,7 @@ def overhead():
         path = Path(folder, "table.parquet")
         simulated_frame(*TALLER).write_parquet(path)
         contenders = {
-            US: lambda: lw.fit(path, target="y"),
+            US: partial(whole_fit, path),
             "polars reading it": lambda: pl.read_parquet(path).height,
         }
         yield row("Parquet of 4,000,000 × 32", race(contenders, agree=None), WITHIN_READ)

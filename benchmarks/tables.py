@@ -31,6 +31,7 @@ from leastwise.core.rows import ArrayRows
 from leastwise.support.wording import duration
 
 # For a category of 4,900 levels: a tenth of what the fit once took.
+WITH_SHOP = "y ~ x0 + x1 + x2 + shop"  # a category of so many levels is left out unless named
 MOST_SECONDS = 3
 MOST_MEGABYTES = 310
 
@@ -65,8 +66,7 @@ def by_sparse_one_hot(frame):
 
 
 def first_slopes(frame, **options):
-    """The formula names the category, since one of so many levels is otherwise left out."""
-    return slopes(lw.fit(frame, "y ~ x0 + x1 + x2 + shop", **options))[:3]
+    return slopes(lw.fit(frame, WITH_SHOP, **options))[:3]
 
 
 def categories():
@@ -84,21 +84,26 @@ def categories():
             }
             job = f"`lw.fit`, {rows:,} rows, a category of {levels:,} levels"
             yield row_with_default(job, race(contenders, agree=1e-5))
-    yield cost(frame)
+    yield cost("the same by default, with its summary", frame)
+    yield cost("the same with HC3 errors", frame, std_errors="hc3")
 
 
-def cost(frame):
+def cost(job, frame, **options):
+    def summarise():
+        lw.fit(frame, WITH_SHOP, **options).summary()
+
+    summarise()
     start = time.process_time()
-    first_slopes(frame)
+    summarise()
     seconds = time.process_time() - start
     tracemalloc.start()
-    first_slopes(frame)
+    summarise()
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
     missed = "" if seconds <= MOST_SECONDS and megabytes <= MOST_MEGABYTES else ", **missed**"
-    used = f"{duration(seconds)} of CPU, {megabytes:,.0f} MB in arrays"
+    used = f"{duration(seconds)} of CPU, {megabytes:,.0f} MB in arrays at the peak"
     goal = f"at most {MOST_SECONDS} s and {MOST_MEGABYTES} MB{missed}"
-    return ["the same by default, at its peak", used, "", "", goal, ""]
+    return [job, used, "", "", goal, ""]
 
 
 categories.header = WITH_DEFAULT
