@@ -215,3 +215,41 @@ def test_ames_keeps_the_tests_of_its_main_variables(data):
     p_values = {row["variable"]: row["p_value"] for row in result["variables"]}
     assert result["std_errors"] == "hc3"
     assert max(p_values[name] for name in ("Neighborhood", "OverallQual", "BsmtQual")) < 0.05
+
+
+def events_that_two_levels_never_vary_in(seed, outcome):
+    """Simulated. The target is 0 throughout level 3, and `outcome` throughout level 4."""
+    level = np.arange(2000) % 5
+    y = (np.random.default_rng(seed).random(len(level)) < 0.4).astype(float)
+    y[level == 3] = 0
+    y[level == 4] = outcome
+    return pd.DataFrame({"g": [f"level {code}" for code in level], "y": y})
+
+
+@pytest.mark.parametrize("outcome", [0, 1])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_singular_covariance_is_never_inverted(seed, outcome):
+    table = events_that_two_levels_never_vary_in(seed, outcome)
+    (named,) = lw.fit(table, "y ~ g", std_errors="hc3").to_dict()["variables"]
+    assert named["f_value"] is None
+
+    # With levels of one size, the pooled F is the means' variance over their mean HC3 variance.
+    (by_default,) = lw.fit(table, "y ~ g").to_dict()["variables"]
+    levels = table.groupby("g").y
+    expected = levels.mean().var() / (levels.var() / (levels.size() - 1)).mean()
+    assert by_default["f_value"] == pytest.approx(expected, rel=1e-9)
+
+
+def test_levels_with_no_noise_have_no_measured_ratio_of_spreads():
+    model = lw.fit(events_that_two_levels_never_vary_in(0, 0), "y ~ g")
+    (finding,) = findings(model, "uneven_noise")
+    assert "more than 100-fold" in finding.message
+
+
+def test_a_level_with_tiny_noise_keeps_its_error():
+    table = events_that_two_levels_never_vary_in(0, 0)
+    is_quiet = table.g == "level 3"
+    table.loc[is_quiet, "y"] = np.random.default_rng(1).normal(scale=1e-9, size=400)
+    model = lw.fit(table, "y ~ 0 + g", std_errors="hc3")
+    expected = table.y[is_quiet].std() / np.sqrt(399)
+    assert coefficient(model, "g[level 3]")["std_error"] == pytest.approx(expected, rel=1e-6, abs=0)

@@ -27,6 +27,7 @@ FIFTHS_FROM = 100  # rows; fewer are cut into thirds
 TIED_DECIMALS = 9  # candidates whose strengths agree to so many are equally strong
 CONSTANT_BELOW = 1e-9  # of a candidate's sum of squares: less variation is rounding
 MOST_STRENGTH = 1 - 1e-12  # as a squared correlation, so that its F value is finite
+LARGEST_TOLD = 100  # a larger ratio says only that some rows have next to no noise
 LEAST_SPREAD = 1e-6  # of the widest, so that a bin with no noise gives a finite ratio
 
 
@@ -156,9 +157,9 @@ def heteroscedasticity_finding(
 ) -> Finding:
     """`is_positive` says that the target is above zero in every row, so it has a logarithm."""
     where, terms = _driver_in_words(found.column, design)
+    ratio = f"{found.ratio:.1f}" if found.ratio <= LARGEST_TOLD else f"more than {LARGEST_TOLD}"
     sentences = [
-        f"The noise is uneven: its spread changes {found.ratio:.1f}-fold {where} "
-        f"({p_phrase(found.p_value)})."
+        f"The noise is uneven: its spread changes {ratio}-fold {where} ({p_phrase(found.p_value)})."
     ]
     if std_errors == "classical":
         sentences.append(f"Use --std-errors {better_errors}.")

@@ -18,6 +18,7 @@ LEVELS = (
 ROWS_PER_KNOT = 25  # the number of knots grows as the root of the rows over this
 MOST_KNOTS = 9
 LEAST_KNOT_WEIGHT = 5  # a mean of fewer rows is too rough, and too near to the rows themselves
+TIED = 1e-12  # of the largest fitted value: two that differ by less must share a bin
 LEAST_SCALE = 0.02  # of the largest, so that no interval shrinks to nothing
 # A wild error would set the scale near it, so each is cut to this multiple of this quantile of all.
 WILD_MULTIPLE = 3
@@ -144,7 +145,8 @@ def _noise_curve(fitted: Floats, sizes: Floats, frequencies: Floats) -> tuple[Fl
     count = int(np.clip(np.sqrt(len(fitted) / ROWS_PER_KNOT) + 1, 1, MOST_KNOTS))
     # The bins are finer at the ends, where the noise changes most.
     shares = (1 - np.cos(np.linspace(0, np.pi, count + 1)[1:-1])) / 2
-    bins = np.searchsorted(np.unique(np.quantile(fitted, shares)), fitted)
+    edges = np.quantile(fitted, shares) + TIED * np.abs(fitted).max()
+    bins = np.searchsorted(np.unique(edges), fitted)
     weights = np.bincount(bins, frequencies)
     is_full = weights >= LEAST_KNOT_WEIGHT
     knots = np.bincount(bins, frequencies * fitted)[is_full] / weights[is_full]

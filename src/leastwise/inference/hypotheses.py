@@ -184,7 +184,10 @@ class Wald:
             return self._wald_test(combinations, covariance.degrees_of_freedom)
         freedom = reliance.adjustment.joint_freedom(basis.rows)
         if may_invert(count, freedom):
-            return self._wald_test(combinations, freedom)
+            test = self._wald_test(combinations, freedom)
+            # Levels with no noise, as where a rare event never happens, leave nothing to invert.
+            if count == 1 or test.f_value is not None:
+                return test
         return self._pooled_test(combinations, basis, freedom)
 
     def test_beyond(self, larger: Combinations, smaller: Combinations) -> FTest:

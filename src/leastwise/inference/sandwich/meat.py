@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import EPSILON, Floats
 from leastwise.core.blocks import Block, ungathered
 from leastwise.core.compact_rows import CompactRows, Rows, times_transposed
 from leastwise.core.identity import Identity, Key, RowLevels
@@ -27,6 +27,8 @@ from leastwise.inference.sandwich.whitened_rows import (
     WhitenedRows,
     whiten_stretches,
 )
+
+ROUNDING = 10 * EPSILON  # of a sum of many rows' products
 
 
 class ScoredRows(NamedTuple):
@@ -146,8 +148,19 @@ def _times_root(bread_root: Rows, meat: Square) -> Rows:
     # A triangle is many times quicker to find, and keeps a large term's joint test cheap.
     triangle = upper_root(meat) if len(meat) >= FEWEST_LEVELS else None
     if triangle is None:
-        values, vectors = np.linalg.eigh(meat)
-        return bread_root @ (vectors * np.sqrt(values.clip(0)))
+        return bread_root @ _spectral_root(meat)
     if isinstance(bread_root, CompactRows):
         return bread_root @ triangle
     return times_upper(bread_root, triangle)
+
+
+def _spectral_root(meat: Floats) -> Floats:
+    """A root of a meat that may be singular, as where the target is constant within a level.
+
+    The square root of an eigenvalue that is only rounding would pass for a real error.
+    """
+    sizes = np.sqrt(meat.diagonal().clip(0))
+    sizes[sizes == 0] = 1.0
+    values, vectors = np.linalg.eigh(meat / np.outer(sizes, sizes))
+    values[values < ROUNDING * len(meat) * values[-1]] = 0.0
+    return sizes[:, None] * vectors * np.sqrt(values)
