@@ -115,6 +115,7 @@ def test_a_streamed_file_has_the_same_folds(write, monkeypatch):
     assert_same_fit(lw.fit(path, "y ~ x + region", where=LATE), expected)
 
 
+@pytest.mark.framework("dask")
 def test_several_files_and_a_dask_frame_have_the_same_folds(write):
     import dask.dataframe
 

@@ -2,7 +2,6 @@
 
 import tracemalloc
 
-import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -28,13 +27,22 @@ def assert_same_fit(ours, expected, tolerance=1e-9):
     assert_allclose(ours.intercept_, expected.intercept_, rtol=tolerance, atol=tolerance)
 
 
+def in_three_chunks(X):
+    import dask.array as da
+
+    return da.from_array(X, (len(X) // 3, -1))
+
+
+IN_DASK = pytest.param(in_three_chunks, marks=pytest.mark.framework("dask"))
+
+
 @pytest.mark.parametrize("rows", [50, 1500])  # a precise pass, and a fast one
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("container", [np.array, np.asfortranarray, sparse.csr_array, da.asarray])
+@pytest.mark.parametrize("container", [np.array, np.asfortranarray, sparse.csr_array, IN_DASK])
 def test_ridge_matches_scikit_learn(rows, intercept, container):
     X, Y, weights = simulated(rows)
     X[::2, :3] = 0
-    given = container(X).rechunk((rows // 3, -1)) if container is da.asarray else container(X)
+    given = container(X)
     ours = Ridge(2.0, fit_intercept=intercept).fit(given, Y, weights)
     assert_same_fit(ours, theirs.Ridge(2.0, fit_intercept=intercept).fit(X, Y, weights))
 

@@ -1,6 +1,8 @@
 """Bad parameters get the errors that scikit-learn's classes raise."""
 
 import pickle
+import re
+from numbers import Integral
 
 import numpy as np
 import pytest
@@ -24,8 +26,15 @@ X, Y = simulated(30, 3)
 
 
 def words(error):
-    """In any order, since scikit-learn prints its choices as a set."""
-    return sorted(str(error).translate(str.maketrans("", "", "{},.")).split())
+    """Without the choices, which scikit-learn prints in any order."""
+    return re.sub(r"{.*?}", "{}", str(error))
+
+
+def choices(error):
+    """A later scikit-learn may drop one that we still take."""
+    return {
+        choice for listed in re.findall(r"{(.*?)}", str(error)) for choice in listed.split(", ")
+    }
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -36,13 +45,14 @@ def test_what_the_namesake_refuses_is_refused_in_its_words(name, value):
             getattr(linear_model, name)(**{parameter: value})._validate_params()
         except ValueError as theirs:
             kind = type(theirs)
-            expected = words(theirs)
+            expected = str(theirs)
         else:
             continue
         with pytest.raises(kind) as ours:
             getattr(lw, name)(**{parameter: value}).fit(X, Y)
         assert isinstance(ours.value, lw.OptionError)
-        assert words(ours.value) == expected
+        assert words(ours.value) == words(expected)
+        assert choices(ours.value) >= choices(expected)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -62,7 +72,9 @@ def test_every_attribute_and_method_of_the_namesake_is_there(name):
     for attribute in public:
         expected = getattr(theirs, attribute)
         if attribute.endswith("_") and expected is not None:
-            assert isinstance(getattr(ours, attribute), type(expected)), attribute
+            # Whether a rank is Python's integer or NumPy's depends on SciPy's version.
+            kind = Integral if isinstance(expected, Integral) else type(expected)
+            assert isinstance(getattr(ours, attribute), kind), attribute
 
 
 @pytest.mark.parametrize("kind", [lw.RidgeCV, lw.LassoCV])

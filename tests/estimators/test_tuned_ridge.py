@@ -1,6 +1,5 @@
 """`RidgeCV` on every route, against refitting without each row and against scikit-learn."""
 
-import dask.array as da
 import numpy as np
 import polars as pl
 import pytest
@@ -86,8 +85,11 @@ def test_splits_match_scikit_learn(shape, cv, scoring):
     assert_allclose(ours.coef_, expected.coef_, atol=1e-8)
 
 
+@pytest.mark.framework("dask")
 @pytest.mark.parametrize("cv", [None, 4])
 def test_dask_gives_what_memory_does(cv):
+    import dask.array as da
+
     X, Y, _ = simulated(120, 6)
     chunked = RidgeCV(ALPHAS, cv=cv).fit(da.from_array(X, (50, 6)), Y)
     assert chunked.best_score_ == pytest.approx(RidgeCV(ALPHAS, cv=cv).fit(X, Y).best_score_)
