@@ -16,8 +16,9 @@ from leastwise.core.factorisation import factorise
 from leastwise.core.level_products import LevelProducts
 from leastwise.core.moments import merge_all
 from leastwise.core.passes import Pass
+from leastwise.core.row_lengths import row_lengths
 from leastwise.core.sparse_columns import SparseColumns
-from leastwise.inference.row_bases import TriangularBasis, orthonormal_basis, row_lengths
+from leastwise.inference.row_bases import TriangularBasis, orthonormal_basis
 
 LEVELS = 230
 ROWS = 3000
@@ -75,9 +76,9 @@ def test_the_root_is_the_dense_one_wherever_the_levels_are(before, after, ridge)
     gram = products_of(columns[:, chosen], weights) + ridge * np.eye(len(chosen))
     factorisation = factorise(moments.select([*chosen, moments.width - 1]), 1, ridge)
     triangle = np.linalg.inv(np.linalg.cholesky(gram).T)
-    assert np.allclose(factorisation.root, triangle, rtol=1e-9, atol=1e-12)
-    assert isinstance(factorisation.any_root, CompactRows)
-    compact = as_matrix(factorisation.any_root)
+    assert np.allclose(factorisation.triangular_root, triangle, rtol=1e-9, atol=1e-12)
+    assert isinstance(factorisation.root, CompactRows)
+    compact = as_matrix(factorisation.root)
     assert np.allclose(compact @ compact.T, np.linalg.inv(gram), rtol=1e-9, atol=1e-12)
 
 

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import leastwise as lw
 from leastwise.options import TableOptions
-from leastwise.parallel.threads import shared_unless_brief, single_threaded_blas, thread_count
+from leastwise.parallel.threads import single_threaded_blas, thread_count, threaded_unless_brief
 from leastwise.tables.scan import Scan
 from leastwise.tables.sources.frames import FrameTable
 from leastwise.tables.table import Request
@@ -76,7 +76,7 @@ def test_a_pass_over_many_chunks_holds_blas_to_one_thread(is_streamed, two_blas_
 @pytest.mark.parametrize(("limit", "ends_here"), [(np.inf, True), (0.0, False)])
 def test_brief_work_returns_to_the_calling_thread_in_order(limit, ends_here, monkeypatch):
     monkeypatch.setattr("leastwise.parallel.threads.BRIEF_SECONDS", limit)
-    done = list(shared_unless_brief(lambda item: (item, threading.get_ident()), range(20), 2))
+    done = list(threaded_unless_brief(lambda item: (item, threading.get_ident()), range(20), 2))
     items, threads = zip(*done, strict=True)
     assert items == tuple(range(20))
     assert (threads[-1] == threading.get_ident()) == ends_here

@@ -1,6 +1,5 @@
 """The charts of effects and shares draw the table of variables."""
 
-import logging
 from typing import get_args
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 import statsmodels.formula.api as smf
 
 import leastwise as lw
-from leastwise.report.charts.canvas import FALLBACK_FONTS
 from leastwise.report.charts.variables import WHY_UNKNOWN, _effect
 from leastwise.shapes import Obstacle
 
@@ -98,11 +96,3 @@ def test_the_logarithm_of_a_skewed_number_is_measured_by_its_own_deviation():
     slope = smf.ols("y ~ np.log(x) + z", frame).fit().params["np.log(x)"]
     drawn = _effect(result, result.summary.variables[0])
     assert drawn.value == pytest.approx(slope * np.std(3 * logs))
-
-
-def test_only_our_fallback_fonts_may_lack_bold_quietly(caplog):
-    for name in (FALLBACK_FONTS[0], "The user's own"):
-        logging.getLogger("matplotlib.font_manager").warning(
-            "findfont: Failed to find font weight %s for %s, now using %s.", "bold", name, 400
-        )
-    assert ["The user's own" in message for message in caplog.messages] == [True]

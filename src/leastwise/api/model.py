@@ -92,7 +92,7 @@ class Model(Presentation):
         return self._deferred.whole
 
     @property
-    def _fitted(self) -> Result:
+    def _without_variables(self) -> Result:
         """The result, perhaps still without its tables of variables and terms."""
         return self._deferred.so_far
 
@@ -104,7 +104,7 @@ class Model(Presentation):
         `standardised` (the change for one standard deviation of the term) and `vif`. A redundant
         term has no estimate, and a penalised fit has no errors or tests.
         """
-        return self._table(self._fitted.summary.coefficients, COEFFICIENT_SCHEMA)
+        return self._table(self._without_variables.summary.coefficients, COEFFICIENT_SCHEMA)
 
     @property
     def fixed_effects(self) -> Frame:
@@ -113,18 +113,18 @@ class Model(Presentation):
         The first factor's effects hold the intercept. In each other factor the first level has an
         effect of zero, as does the first in each further set that no rows link to the rest.
         """
-        if self._fitted.fixed_effects is None:
+        if self._without_variables.fixed_effects is None:
             return None
         from leastwise.postfit.absorbed.table import effects_frame
 
-        return as_frame(effects_frame(self._fitted), self._provenance.frame_kind)
+        return as_frame(effects_frame(self._without_variables), self._provenance.frame_kind)
 
     @property
     def covariance(self) -> Floats:
         """A square array in the order of `coefficients`, with NaN for those that have no error."""
         from leastwise.postfit.combinations import covariance_matrix
 
-        return covariance_matrix(self._fitted)
+        return covariance_matrix(self._without_variables)
 
     @property
     def variables(self) -> Frame:
@@ -154,12 +154,12 @@ class Model(Presentation):
         Each has `rows`, `rmse`, `mae`, `r_squared` and `baseline_rmse`, in the target's own units.
         Robust and quantile fits add their own `loss`.
         """
-        return self._fitted.to_dict()["metrics"]
+        return self._without_variables.to_dict()["metrics"]
 
     @property
     def findings(self) -> list[Finding]:
         """What was done to the data, and what deserves a second look."""
-        return list(self._fitted.summary.findings)
+        return list(self._without_variables.summary.findings)
 
     @property
     def down_weighted(self) -> Frame:
@@ -168,7 +168,7 @@ class Model(Presentation):
         They are up to 100 of those with a weight under 0.5, the furthest first. It is None for
         other fits, with `no_checks`, and after `load`.
         """
-        found = self._fitted.summary.down_weighted
+        found = self._without_variables.summary.down_weighted
         if found is None:
             return None
         return as_frame(pl.DataFrame(found["rows"], WEIGHT_SCHEMA), self._provenance.frame_kind)
@@ -176,7 +176,7 @@ class Model(Presentation):
     @property
     def history(self) -> Frame:
         """After descent, a frame of each epoch's RMSE and `distance` from the optimum, or None."""
-        descent = self._fitted.summary.descent
+        descent = self._without_variables.summary.descent
         if descent is None:
             return None
         return as_frame(pl.DataFrame(descent["history"]), self._provenance.frame_kind)
@@ -198,13 +198,17 @@ class Model(Presentation):
         """
         from leastwise.postfit.hypotheses.answers import hypothesis_frame
 
-        return as_frame(hypothesis_frame(self._fitted, hypothesis), self._provenance.frame_kind)
+        return as_frame(
+            hypothesis_frame(self._without_variables, hypothesis), self._provenance.frame_kind
+        )
 
     def estimate(self, combination: str) -> Frame:
         """One row: a sum of coefficients, such as "a + 2 * a:b", with its test and its interval."""
         from leastwise.postfit.hypotheses.answers import estimate_frame
 
-        return as_frame(estimate_frame(self._fitted, combination), self._provenance.frame_kind)
+        return as_frame(
+            estimate_frame(self._without_variables, combination), self._provenance.frame_kind
+        )
 
     @safe_after_fork
     def effects(
@@ -276,7 +280,9 @@ class Model(Presentation):
         from leastwise.postfit.prediction.table import deliver_predictions, predictions
 
         settings = PredictOptions.of(interval=interval, **options)
-        return deliver_predictions(partial(predictions, self._fitted), data, settings, self._inputs)
+        return deliver_predictions(
+            partial(predictions, self._without_variables), data, settings, self._inputs
+        )
 
     @safe_after_fork
     def residuals(
@@ -292,14 +298,14 @@ class Model(Presentation):
         from leastwise.postfit.residuals.table import residuals
 
         settings = ResidualOptions.of(**options)
-        return residuals(self._fitted, self._provenance, data, settings, self._inputs)
+        return residuals(self._without_variables, self._provenance, data, settings, self._inputs)
 
     @safe_after_fork
     def design_matrix(self, data: TableSource, **reading: Unpack[TableKeywords]) -> Floats:
         """The numeric terms of these rows: a column for each coefficient but the intercept."""
         from leastwise.postfit.design_matrix import design_matrix
 
-        return design_matrix(self._fitted, data, TableOptions.of(**reading))
+        return design_matrix(self._without_variables, data, TableOptions.of(**reading))
 
     def plot(self, kind: str, data: TableSource | None = None, **details: object) -> "Figure":
         """One chart, as a matplotlib figure. After `load`, charts of rows need `data`.

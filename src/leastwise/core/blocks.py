@@ -154,15 +154,19 @@ class Block:
         """How many columns there are, counting the targets."""
         return self.sparse_width + self.stored.shape[1] + self.targets.shape[1]
 
-    def features(self, columns: Integers | None = None) -> Floats:
-        """The sparse and dense columns as one array, or only some, whose numbers must rise."""
-        if not self.sparse:
-            return self.dense if columns is None else self.dense[:, columns]
+    def features(self, columns: Sequence[int] | Integers | None = None) -> Floats:
+        """The sparse and dense columns as one array, or only these, in the order given."""
         if columns is None:
-            return np.hstack([self.sparse.to_dense(), self.dense])
-        is_sparse = columns < self.sparse_width
-        dense = self.dense[:, columns[~is_sparse] - self.sparse_width]
-        return np.hstack([self.sparse.select(columns[is_sparse]).to_dense(), dense])
+            return np.hstack([self.sparse.to_dense(), self.dense]) if self.sparse else self.dense
+        chosen = np.array(columns, np.intp)
+        if not self.sparse:
+            return self.dense[:, chosen]
+        is_sparse = chosen < self.sparse_width
+        rising, places = np.unique(chosen[is_sparse], return_inverse=True)
+        features = np.empty((len(self), len(chosen)), order="F")
+        features[:, is_sparse] = self.sparse.select(rising).to_dense()[:, places]
+        features[:, ~is_sparse] = self.dense[:, chosen[~is_sparse] - self.sparse_width]
+        return features
 
     def times(self, slopes: Floats, *, compiled: bool = False) -> Floats:
         """The features times a slope for each: Xβ. If `compiled`, no column is copied."""

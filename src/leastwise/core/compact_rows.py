@@ -38,18 +38,18 @@ class CompactRows:
     @overload
     def __getitem__(self, rows: slice | Integers | Mask | list[int]) -> "CompactRows": ...
 
-    def __getitem__(self, rows: int | slice | Integers | Mask | list[int]) -> "Rows":
-        if isinstance(rows, int):
+    def __getitem__(self, rows: int | slice | Integers | Mask | list[int]) -> "AnyRows":
+        if isinstance(rows, int | np.integer):
             return as_matrix(self[[rows]])[0]
         return CompactRows(self.columns[rows], self.entries[rows], self.loadings[rows], self.axes)
 
     def __mul__(self, scales: Floats | float) -> "CompactRows":
         """By a number, or by a column that has one for each row."""
-        entries = self.entries * np.ravel(scales)
+        entries = self.entries * _by_row(scales)
         return replace(self, entries=entries, loadings=self.loadings * scales)
 
     def __truediv__(self, scales: Floats | float) -> "CompactRows":
-        entries = self.entries / np.ravel(scales)
+        entries = self.entries / _by_row(scales)
         return replace(self, entries=entries, loadings=self.loadings / scales)
 
     def __matmul__(self, values: Floats) -> Floats:
@@ -126,12 +126,17 @@ class CompactRows:
         )
 
 
+def _by_row(scales: Floats | float) -> Floats:
+    assert np.ndim(scales) != 1, "a vector would scale the columns, which have no compact form"
+    return np.ravel(scales)
+
+
 # Either kind has a shape, gives some of its rows, and can be scaled or multiplied by an array.
-Rows = Floats | CompactRows
+AnyRows = Floats | CompactRows
 
 
-def as_matrix(rows: Rows) -> Floats:
-    """With every element written out. For all of a root, that takes the square of the levels."""
+def as_matrix(rows: AnyRows) -> Floats:
+    """With every element written out. A whole root then needs memory for levels × levels."""
     if not isinstance(rows, CompactRows):
         return rows
     matrix = rows.loadings @ rows.axes
@@ -139,12 +144,15 @@ def as_matrix(rows: Rows) -> Floats:
     return matrix
 
 
-def times_transposed(left: Rows, right: Rows) -> Rows:
-    """left @ right.T, which is compact if both are. Right's entries are in distinct columns."""
+def times_transposed(left: AnyRows, right: AnyRows) -> AnyRows:
+    """left @ right.T, which is compact if both are. Right's entries are in distinct columns.
+
+    With right = E + L A, for its entries, loadings and axes, the product is left Eᵀ + (left Aᵀ) Lᵀ.
+    """
     if not (isinstance(left, CompactRows) and isinstance(right, CompactRows)):
         return left @ as_matrix(right).T
     filled = np.flatnonzero(right.entries)
-    row_at = np.zeros(right.shape[1], np.intp)
+    row_at = np.zeros(right.shape[1], np.intp)  # any row will do for a column with no entry
     row_at[right.columns[filled]] = filled
     entry_at = np.bincount(right.columns, right.entries, right.shape[1])
     on_entries = CompactRows(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
-from leastwise.core.compact_rows import CompactRows, Rows
+from leastwise.core.compact_rows import AnyRows, CompactRows
 from leastwise.core.double_double import DoubleDouble, rounded
 from leastwise.core.level_products import LevelProducts
 from leastwise.core.level_root import LevelRoots
@@ -46,15 +46,15 @@ class Factorisation(NamedTuple):
     slopes: Floats  # features × targets; zero for a redundant feature
     intercepts: Floats
     residual_sums: Floats  # with the ridge penalty, if there is one
-    any_root: Rows  # times its transpose, it inverts the kept features' cross-products
+    root: AnyRows  # times its transpose, it inverts the kept features' cross-products
     relations: Floats  # for each redundant feature, a combination of features that is constant
     level_roots: LevelRoots | None = None  # for a large category
 
     @property
-    def root(self) -> Floats:
-        """The root that is upper triangular. It takes the square of a large category's levels."""
-        if not isinstance(self.any_root, CompactRows):
-            return self.any_root
+    def triangular_root(self) -> Floats:
+        """An upper triangular root, which needs memory for a large category's levels × levels."""
+        if not isinstance(self.root, CompactRows):
+            return self.root
         triangle = self.level_roots.triangular if self.level_roots else None
         assert triangle is not None, "a compact root is kept only far from singularity"
         return triangle
@@ -105,13 +105,15 @@ def _by_cholesky(
     noise = moments.noise[:count]
     feature_error = error[:count]
     kept = may_vary(moments, ridge, feature_error, noise)
+    # A feature's risk is the sum of squares that its error and noise could account for.
+    # A combination of unit length is in doubt if Σ risk · multiple² is over one.
     # As in elimination, an error that no other pass would remove counts as noise.
     lasting = np.where(moments.precise, moments.error, 0.0)[:count]
     risk = (feature_error - lasting) / fit_tolerance(count) + NOISE_MARGIN * (noise + lasting)
     roots = None
     if isinstance(moments.products, LevelProducts):
         roots = LevelRoots(moments.products, ridge + np.zeros(count), kept, _inverse_root)
-    root: Rows
+    root: AnyRows
     if roots and roots.compact is not None and _greatest_risk(roots.compact, risk) <= 1:
         root = roots.compact
     else:
@@ -137,7 +139,7 @@ def _by_cholesky(
         slopes=slopes,
         intercepts=mean[count:] - mean[:count] @ slopes,
         residual_sums=residual_sums,
-        any_root=root,
+        root=root,
         relations=(np.flatnonzero(~kept)[:, None] == np.arange(count)).astype(float),
         level_roots=roots,
     )
@@ -153,9 +155,12 @@ def _require_precision(root: Floats, risk: Floats, width: int, *, is_singular: b
 
 
 def _greatest_risk(root: CompactRows, risk: Floats) -> float:
-    """A bound on the risk of any combination of unit length, and so of any root's columns."""
+    """A bound on the risk of any combination of unit length, and so of any root's columns.
+
+    The axes must be orthogonal, as those of `LevelRoots` are.
+    """
     weighted = root * np.sqrt(risk)[:, None]
-    shared = weighted.loadings * np.linalg.norm(weighted.axes, axis=1)  # the axes are orthogonal
+    shared = weighted.loadings * np.linalg.norm(weighted.axes, axis=1)
     return float((weighted.entries.max() + np.linalg.norm(shared)) ** 2)
 
 
@@ -267,7 +272,7 @@ class _Elimination:
             slopes=0.0 - result[targets, :count].T,  # negation would give -0.0
             intercepts=intercepts.copy(),
             residual_sums=np.where(has_residual, np.maximum(remainders[targets], 0.0), 0.0),
-            any_root=combinations.T * inverse_lengths,
+            root=combinations.T * inverse_lengths,
             relations=self._relations(combinations, kept),
         )
 

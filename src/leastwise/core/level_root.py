@@ -1,7 +1,7 @@
-"""Roots of the inverse of `LevelProducts`, in no more time than it takes to write them down.
+"""Square roots of the inverse of `LevelProducts`, without factorising a matrix of every level.
 
-The compact root takes the levels first, so it never holds their square. The triangular one keeps
-the columns in order, and is the root that a dense matrix would give.
+The compact root takes the levels first, so it holds nothing of levels × levels.
+The triangular one keeps the columns in order, and is the root that a dense matrix would give.
 """
 
 from collections.abc import Callable
@@ -20,9 +20,9 @@ LEVELS_PER_OTHER_COLUMN = 8  # with fewer, a compact root saves no time
 
 @dataclass(frozen=True)
 class LevelRoots:
-    """Of the first columns, one for each of `kept`, with the ridge on their diagonal.
+    """Matrices R for which R Rᵀ inverts the features' cross-products plus the ridge.
 
-    Those that are not kept have rows of zeros. A root is None if the matrix is singular.
+    Features that are not kept have rows of zeros. A root is None if the matrix is singular.
     """
 
     products: LevelProducts
@@ -32,7 +32,7 @@ class LevelRoots:
 
     @cached_property
     def compact(self) -> CompactRows | None:
-        """Also None if the other columns are too many."""
+        """With the levels eliminated first. None also if the other columns are too many."""
         others = self._others
         if len(others) * LEVELS_PER_OTHER_COLUMN > len(self._squares):
             return None
@@ -55,10 +55,10 @@ class LevelRoots:
         entries[levels] = self.kept[levels] / np.sqrt(self._squares)
         axis = np.zeros(count)
         axis[levels] = entries[levels] * self.products.shared
-        left = 1 - axis @ axis  # for plain levels, the baseline's share of the rows
-        if left <= 0:
+        remaining = 1 - axis @ axis  # for plain levels, the baseline's share of the rows
+        if remaining <= 0:
             return None
-        loadings = entries * axis / (np.sqrt(left) + left)
+        loadings = entries * axis / (np.sqrt(remaining) + remaining)
         return CompactRows(np.arange(count), entries, loadings[:, None], axis[None])
 
     @cached_property

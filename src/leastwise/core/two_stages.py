@@ -122,4 +122,4 @@ class TwoStages:
     def _stray_share(self) -> float:
         """How much of a residual's sum of squares the instruments' own rounding could explain."""
         noise = self.moments.noise[self.columns.instruments]
-        return float(noise @ np.square(self.first.root).sum(axis=1))
+        return float(noise @ np.square(self.first.triangular_root).sum(axis=1))

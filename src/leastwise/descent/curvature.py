@@ -41,7 +41,7 @@ class StoredRoot:
         kept = np.flatnonzero(factorisation.kept)
         if len(kept):
             # The factorisation holds a root of the inverse of the cross-products, so invert that.
-            upper, _ = lapack.dtrtri(factorisation.root[np.ix_(kept, kept)])
+            upper, _ = lapack.dtrtri(factorisation.triangular_root[np.ix_(kept, kept)])
             scaled = upper.T * scaling.factor[kept, None] / np.sqrt(moments.total_weight)
             self.matrix[np.ix_(kept + 1, kept + 1)] = scaled
 

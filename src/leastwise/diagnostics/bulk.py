@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.core.compact_rows import as_matrix
 from leastwise.diagnostics.curved_search import allowing_for_curves
 from leastwise.diagnostics.forward_search import LEAST_BOUND, ForwardSearch
 from leastwise.diagnostics.heteroscedasticity import NoiseCurve, find_heteroscedasticity
@@ -47,7 +46,7 @@ def find_bulk(residuals: Residuals, equations: EstimatingEquations, table_rows: 
         return None
     roots = np.sqrt(residuals.precisions[rows])
     basis = residuals.whitened.take(rows, axis=0)
-    is_used = as_matrix(equations.bread.root).any(axis=0)
+    is_used = equations.bread.used_directions()
     if not is_used.all():
         basis = basis[:, is_used]
     basis *= roots[:, None]

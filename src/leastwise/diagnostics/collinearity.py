@@ -9,13 +9,13 @@ from scipy import special
 from leastwise.core.arrays import Floats
 from leastwise.core.factorisation import Factorisation
 from leastwise.core.moments import ColumnMoments
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import columns_of
 from leastwise.diagnostics.plain_columns import plain_columns
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.findings import Finding
 from leastwise.inference.estimability import Estimability
-from leastwise.inference.row_bases import squared_lengths
 from leastwise.support.wording import figure, listed
 
 HIGH_VIF = 10.0
@@ -27,7 +27,7 @@ def variance_inflation(
     """Each slope's VIF: 1 / (1 − R²) of its column on the others. NaN for a redundant one."""
     if not intercept:
         moments = moments.about_zero()
-    inverse_diagonal = squared_lengths(factorisation.any_root)
+    inverse_diagonal = squared_lengths(factorisation.root)
     return np.where(factorisation.kept, inverse_diagonal * moments.sums_of_squares[:-1], np.nan)
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.row_lengths import directions
 from leastwise.design.model_matrix import Design
 from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.candidate_terms import curves, main_effects, products
@@ -26,7 +27,6 @@ from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.findings import Finding
 from leastwise.inference.added_terms import Improvement
-from leastwise.inference.row_bases import directions
 
 
 class MissingIntercept(NamedTuple):

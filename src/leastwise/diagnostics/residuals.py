@@ -9,13 +9,13 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.coefficients import Coefficients
-from leastwise.core.compact_rows import Rows, as_matrix
+from leastwise.core.compact_rows import AnyRows, as_matrix
 from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.core.order_statistics import MEDIAN_TO_DEVIATION
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.design.sample import RUN, Sample
 from leastwise.inference.covariance import Covariance
-from leastwise.inference.row_bases import squared_lengths
 
 MOST_CELLS = 2_000_000  # once the levels are spread out into columns
 LEAST_ROWS = 500  # however wide the model
@@ -142,7 +142,7 @@ class Residuals:
         return float(deviation**2 * self.precisions.mean())
 
     @cached_property
-    def whitened_rows(self) -> Rows:
+    def whitened_rows(self) -> AnyRows:
         """The features in coordinates that make them orthonormal over all the training rows."""
         assert self.bread
         return self.bread.whitened_rows(self.sample.block, self.matrix_columns)

@@ -159,7 +159,10 @@ class Analysis:
         return any(self.estimate.slopes[members[term]].any() for term in terms)
 
     def without_rows(self) -> "Analysis":
-        """Only what the tests and the effects need, so that a model may keep it."""
+        """Without the residuals and the second read's measurements, so that a model may keep it.
+
+        `data` stays, but its rows must not be read.
+        """
         return replace(
             self,
             first_look=None,

@@ -185,7 +185,7 @@ class Submodels:
         moments = self._estimate.moments
         assert isinstance(moments, DenseMoments)
         weight = moments.total_weight
-        root = factorisation.any_root
+        root = factorisation.root
         multiples = root @ (weight * rounded(moments.mean)[:-1] @ root)  # ones, regressed
         if abs(multiples @ rounded(moments.mean)[:-1] - 1) > NEGLIGIBLE:
             return None

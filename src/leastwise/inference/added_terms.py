@@ -8,7 +8,7 @@ from scipy import special
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
-from leastwise.inference.row_bases import squared_lengths
+from leastwise.core.row_lengths import squared_lengths
 
 MOST_SCORED = 4  # the candidates with the most evidence get their leave-one-out error computed
 REDUNDANT = 1e-9  # of a column's sum of squares: with less left over, the model has it already

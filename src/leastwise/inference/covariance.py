@@ -8,12 +8,12 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.core.compact_rows import CompactRows, Rows, as_matrix
+from leastwise.core.compact_rows import AnyRows, CompactRows, as_matrix
+from leastwise.core.row_lengths import row_lengths, squared_lengths
 from leastwise.core.rows import stretches
 from leastwise.core.separate_columns import SeparateColumns
 from leastwise.inference.far_means import FarMeans
 from leastwise.inference.reliance import Reliance
-from leastwise.inference.row_bases import row_lengths, squared_lengths
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -60,7 +60,7 @@ class Covariance:
     """
 
     centre: Floats
-    root: Rows
+    root: AnyRows
     degrees_of_freedom: float
     typical_noise_variance: float  # in a row of typical weight
     typical_weight: float
@@ -81,11 +81,15 @@ class Covariance:
         """The slopes' standard errors."""
         return row_lengths(self.root[1:])
 
-    def of_intercept(self, root: Rows) -> Floats:
+    def used_directions(self) -> Mask:
+        """The root's columns that are not all zero."""
+        return np.asarray(as_matrix(self.root).any(axis=0))
+
+    def of_intercept(self, root: AnyRows) -> Floats:
         """The intercept's row, from a root about this centre."""
         return root[0] - self.centre @ root[1:]
 
-    def of_coefficients(self, root: Rows) -> Floats:
+    def of_coefficients(self, root: AnyRows) -> Floats:
         """A root about this centre, with the intercept's row in place of the mean's."""
         return np.vstack([self.of_intercept(root), as_matrix(root[1:])])
 
@@ -97,7 +101,7 @@ class Covariance:
             return joint.whitening(block.joint, range(len(stand_in.centre)))
         features = block.stored
         if block.sparse or len(matrix_columns) < features.shape[1]:
-            features = block.features()[:, list(matrix_columns)]
+            features = block.features(matrix_columns)
         return Whitening(features=features, centre=self.centre, root=as_matrix(self.root))
 
     def whiten(
@@ -108,8 +112,8 @@ class Covariance:
 
     def whitened_rows(
         self, block: Block, matrix_columns: Sequence[int], order: Literal["C", "F"] = "C"
-    ) -> Rows:
-        """The same, but compact if the root is."""
+    ) -> AnyRows:
+        """The rows of `whiten`, left compact if the root is and no row has two of its entries."""
         is_compact = isinstance(self.root, CompactRows)
         if block.sparse and (is_compact or block.has_many_levels) and not self.stand_in:
             return self._whiten_by_levels(block, np.array(matrix_columns, np.intp))
@@ -122,7 +126,7 @@ class Covariance:
             whitened[features[:][:, list(self.withheld)].any(axis=1)] = np.nan
         return whitened
 
-    def _whiten_by_levels(self, block: Block, matrix_columns: Integers) -> Rows:
+    def _whiten_by_levels(self, block: Block, matrix_columns: Integers) -> AnyRows:
         """Each row looks up its own levels' rows of the root, and all share the levels' centre."""
         assert block.sparse
         levels = block.sparse.to_scipy()

@@ -12,7 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.compact_rows import CompactRows, Rows
+from leastwise.core.compact_rows import AnyRows, CompactRows
 from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
@@ -80,7 +80,7 @@ def least_squares_bread(
     """(XᵀWX)⁻¹. Rows that it whitens are orthonormal, so it also gives their leverages."""
     slopes = len(factorisation.kept)
     rank = int(factorisation.kept.sum())
-    slope_roots = factorisation.any_root
+    slope_roots = factorisation.root
     mean_root = np.zeros(slopes + 1)
     centre = rounded(moments.mean)[:slopes].copy()
     if intercept:
@@ -101,7 +101,7 @@ def least_squares_bread(
     )
 
 
-def _bordered(mean_root: Floats, slope_roots: Rows) -> Rows:
+def _bordered(mean_root: Floats, slope_roots: AnyRows) -> AnyRows:
     """The mean's row above the slopes', which have nothing in its first column."""
     if isinstance(slope_roots, CompactRows):
         return slope_roots.padded(1, 1).plus(np.eye(len(mean_root), 1), mean_root[None])

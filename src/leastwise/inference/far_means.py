@@ -11,7 +11,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.compact_rows import Rows
+from leastwise.core.compact_rows import AnyRows
 from leastwise.core.double_double import DoubleDouble, rounded
 from leastwise.core.moments import ColumnMoments, DenseMoments
 
@@ -50,6 +50,6 @@ class FarMeans(NamedTuple):
         """Of the fit that has these slopes and passes through the means."""
         return self.combine(block, block.targets[:, 0], np.append(-slopes, 1.0))
 
-    def whitened_rounding(self, slope_roots: Rows) -> Floats:
+    def whitened_rounding(self, slope_roots: AnyRows) -> Floats:
         """How far the features' rounded means are from the true ones, in whitened coordinates."""
         return -self.remainders[:-1] @ slope_roots

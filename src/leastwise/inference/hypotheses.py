@@ -8,17 +8,11 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.compact_rows import CompactRows, Rows, as_matrix, times_transposed
+from leastwise.core.compact_rows import AnyRows, CompactRows, as_matrix, times_transposed
 from leastwise.core.level_products import FEWEST_LEVELS
+from leastwise.core.row_lengths import directions, row_lengths, squared_lengths
 from leastwise.inference.covariance import Covariance
-from leastwise.inference.row_bases import (
-    Basis,
-    directions,
-    orthonormal_basis,
-    row_lengths,
-    squared_lengths,
-    whiten_rows,
-)
+from leastwise.inference.row_bases import Basis, orthonormal_basis, whiten_rows
 
 # Inverting a robust covariance inflates F by about q / freedom, for q combinations: here by 2%.
 FREEDOM_TO_INVERT = 50
@@ -49,9 +43,9 @@ class Combinations:
     def apply(self, by_slope: Floats) -> Floats: ...
 
     @overload
-    def apply(self, by_slope: CompactRows) -> Rows: ...
+    def apply(self, by_slope: CompactRows) -> AnyRows: ...
 
-    def apply(self, by_slope: Rows) -> Rows:
+    def apply(self, by_slope: AnyRows) -> AnyRows:
         """The combinations of a vector, or of a matrix's rows, with one for each slope."""
         is_long_run = len(self.positions) >= FEWEST_LEVELS and (np.diff(self.positions) == 1).all()
         if is_long_run and len(by_slope.shape) > 1:  # a view, since a copy could be very large
@@ -99,7 +93,7 @@ class Wald:
     def coefficients(self, intercept: float, level: float) -> Estimates:
         """Of the intercept, and then of each slope."""
 
-        def intercept_row(root: Rows) -> Floats:
+        def intercept_row(root: AnyRows) -> Floats:
             assert self.covariance
             return self.covariance.of_intercept(root)[None]
 
@@ -116,7 +110,7 @@ class Wald:
         centred = rows.copy()  # the intercept is the mean at the centre, less centre @ slopes
         centred[:, 1:] -= np.outer(rows[:, 0], covariance.centre)
 
-        def of_rows(root: Rows) -> Floats:
+        def of_rows(root: AnyRows) -> Floats:
             return np.vstack([np.zeros(root.shape[1]), centred @ root])
 
         reliance = covariance.reliance
@@ -216,7 +210,7 @@ class Wald:
         return self.test(larger.recombined(complement @ basis.multiples()))
 
     def _estimates(
-        self, values: Floats, combine: Callable[[Rows], Rows], level: float
+        self, values: Floats, combine: Callable[[AnyRows], AnyRows], level: float
     ) -> Estimates:
         """`combine` takes the values' own rows from the root of any covariance."""
         covariance = self.covariance
@@ -266,7 +260,7 @@ class Wald:
         return FTest(count, f_value, float(p_value))
 
 
-def pooled_freedoms(variances: Rows, freedom: float, rank: int) -> tuple[float, float]:
+def pooled_freedoms(variances: AnyRows, freedom: float, rank: int) -> tuple[float, float]:
     """Both sides' degrees of freedom, for a pooled test of values with this covariance."""
     tested = 1 / squared_lengths(variances / variances.trace()).sum()
     evenness = min(1.0, tested / min(len(variances), rank))

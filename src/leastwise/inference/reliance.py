@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
-from leastwise.core.compact_rows import Rows
+from leastwise.core.compact_rows import AnyRows
 
 # Units of less leverage leave any estimate 200 degrees of freedom, so they need not be told apart.
 HEAVY_LEVERAGE = 0.005
@@ -26,7 +26,7 @@ class HeavyUnits(NamedTuple):
     inflations: Floats  # 1 / (1 − h) for each of those rows
     starts: Integers  # each unit's first row
 
-    def shares(self, directions: Rows) -> Floats:
+    def shares(self, directions: AnyRows) -> Floats:
         """A column for each direction of unit length: each heavy row's share of its variance."""
         return np.square(directions @ self.rows.T).T
 
@@ -49,14 +49,14 @@ class Adjustment(NamedTuple):
     most_freedom: float  # if every unit mattered alike
     heavy: tuple[HeavyUnits, ...] = ()  # one for each way of clustering that has some
 
-    def freedom_of_each(self, directions: Rows) -> Floats:
+    def freedom_of_each(self, directions: AnyRows) -> Floats:
         """For each row of unit length, as an estimate by itself."""
         fewest = np.full(len(directions), self.most_freedom)
         for units in self.heavy:
             fewest = np.minimum(fewest, units.freedom(units.shares(directions), self.most_freedom))
         return fewest
 
-    def joint_freedom(self, directions: Rows) -> float:
+    def joint_freedom(self, directions: AnyRows) -> float:
         """For the summed variance of orthonormal rows."""
         fewest = self.most_freedom
         for units in self.heavy:
@@ -68,12 +68,12 @@ class Adjustment(NamedTuple):
 class Reliance(NamedTuple):
     """What a sandwich knows of its units, beyond the covariance. It is never saved."""
 
-    bread_root: Rows
+    bread_root: AnyRows
     lone: Floats  # orthonormal rows: the directions that a single unit decides
     adjustment: Adjustment | None = None  # None for the textbook's tests
     shows_lone_errors: bool = False  # as the textbook's figure, though they support no test
     least_lone_share: float = LEAST_LONE_SHARE  # more where those directions are not exact
 
-    def is_lone(self, directions: Rows) -> Mask:
+    def is_lone(self, directions: AnyRows) -> Mask:
         """For each row of unit length: whether it could not be estimated without some one unit."""
         return np.square(directions @ self.lone.T).sum(axis=1) > self.least_lone_share

@@ -1,18 +1,18 @@
-"""The rows of a covariance's root: their lengths, their directions, and a basis for them."""
+"""Orthonormal bases for some rows of a covariance's root, as joint tests need."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, overload
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
-from leastwise.core.compact_rows import CompactRows, Rows, as_matrix, times_transposed
+from leastwise.core.compact_rows import AnyRows, CompactRows, as_matrix, times_transposed
 from leastwise.core.level_products import FEWEST_LEVELS
+from leastwise.core.row_lengths import row_lengths
 from leastwise.core.triangular import solve_upper
 
-SINGULAR = 1e-13  # of a correlation matrix's root: below this, its rows are not independent
-SAFE_SQUARE = 1e-250  # a larger sum of squares has lost nothing to underflow
+DEPENDENT_BELOW = 1e-13  # what is left of a row of unit length, once the others are taken out
 LONGEST_TAIL = 1e3  # shrinking a longer one would cancel more than three digits
 LEAST_PIVOT = 1e-3  # of its row's length: dividing by a smaller entry would cost three digits
 
@@ -40,7 +40,7 @@ class DecomposedBasis(NamedTuple):
 
 @dataclass(frozen=True)
 class TriangularBasis:
-    """The same for rows [0, T, T E] with T upper triangular, as one term has in a classical root.
+    """A basis for rows [0, T, T E] with T upper triangular, as one term has in a classical root.
 
     The basis is (I + E Eᵀ)^-½ [0, I, E]. E is narrow, so nothing here takes the cube of the rows.
     """
@@ -59,7 +59,7 @@ class TriangularBasis:
             return None
         start = int(firsts[0])
         _, triangle, later = np.split(rows, [start, start + len(rows)], axis=1)
-        if np.abs(triangle.diagonal() / lengths).min() < SINGULAR:
+        if np.abs(triangle.diagonal() / lengths).min() < DEPENDENT_BELOW:
             return None
         tail = solve_upper(triangle, later) if later.size else later
         axes, sizes, _ = np.linalg.svd(tail, full_matrices=False)
@@ -92,17 +92,19 @@ class TriangularBasis:
 
 @dataclass(frozen=True)
 class CompactBasis:
-    """The same for compact rows of a root, once each is divided by its entry.
+    """A basis for compact rows of a root.
 
-    All but a few of their combinations then have nothing of the axes, and are orthonormal already.
-    Only those few are decomposed.
+    A pivot is a row with a sizeable entry. Divided by their entries, the rows are S = P + L A,
+    where P has a single one in each pivot's row. Combinations that are orthogonal to L, and to A's
+    columns at those ones, are orthonormal already. The few others are `coupled`, and only they are
+    decomposed.
     """
 
     scaled: CompactRows
     scales: Floats
-    is_pivot: Mask  # the rows that were divided by their entries; the rest are among the few
-    few: Floats  # orthonormal columns: the multiples of the scaled rows that make each of the few
-    of_few: DecomposedBasis
+    is_pivot: Mask  # the other rows are divided by their lengths, and are all coupled
+    coupled: Floats  # orthonormal columns, each with a multiple for each scaled row
+    of_coupled: DecomposedBasis
 
     @classmethod
     def of(cls, rows: CompactRows, lengths: Floats) -> "CompactBasis | None":
@@ -110,31 +112,37 @@ class CompactBasis:
         is_pivot = are_pivots(rows, lengths)
         scales = np.where(is_pivot, rows.entries, lengths)
         scaled = rows / scales[:, None]
-        few = few_combinations(scaled, is_pivot)
-        few_rows = few.T @ scaled
-        few_lengths = row_lengths(few_rows)
-        if few_lengths.min() < SINGULAR or not (of_few := _decomposed(few_rows, few_lengths)):
+        coupled = coupled_combinations(scaled, is_pivot)
+        coupled_rows = coupled.T @ scaled
+        coupled_lengths = row_lengths(coupled_rows)
+        if coupled_lengths.min() < DEPENDENT_BELOW:
             return None
-        return cls(scaled=scaled, scales=scales, is_pivot=is_pivot, few=few, of_few=of_few)
+        of_coupled = _decomposed(coupled_rows, coupled_lengths)
+        if of_coupled is None:
+            return None
+        return cls(
+            scaled=scaled, scales=scales, is_pivot=is_pivot, coupled=coupled, of_coupled=of_coupled
+        )
 
     @cached_property
     def rows(self) -> CompactRows:
         pivots = self.scaled.entries_only() * self.is_pivot[:, None]
-        return pivots.plus(self.few, self.of_few.rows - self.few.T @ pivots)
+        return pivots.plus(self.coupled, self.of_coupled.rows - self.coupled.T @ pivots)
 
     def multiples(self) -> Floats:
         return self.whiten(np.eye(len(self.scales)))
 
     def whiten(self, values: Floats) -> Floats:
         scaled = (values.T / self.scales).T
-        in_few = self.few.T @ scaled
-        return scaled - self.few @ in_few + self.few @ self.of_few.whiten(in_few)
+        in_coupled = self.coupled.T @ scaled
+        uncoupled = scaled - self.coupled @ in_coupled
+        return uncoupled + self.coupled @ self.of_coupled.whiten(in_coupled)
 
     def whiten_compact(self, values: CompactRows) -> CompactRows:
         scaled = values / self.scales[:, None]
         whitened = replace(scaled, loadings=self.whiten(values.loadings))
-        in_few = self.few.T @ scaled.entries_only()
-        return whitened.plus(self.few, self.of_few.whiten(in_few) - in_few)
+        in_coupled = self.coupled.T @ scaled.entries_only()
+        return whitened.plus(self.coupled, self.of_coupled.whiten(in_coupled) - in_coupled)
 
     def project(self, vectors: Floats) -> Floats:
         return self.rows @ vectors.T
@@ -145,7 +153,7 @@ def are_pivots(rows: CompactRows, lengths: Floats) -> Mask:
     return np.abs(rows.entries) > LEAST_PIVOT * lengths
 
 
-def few_combinations(rows: CompactRows, is_pivot: Mask) -> Floats:
+def coupled_combinations(rows: CompactRows, is_pivot: Mask) -> Floats:
     """Orthonormal multiples of some rows whose entries at the pivots are one.
 
     Any multiples that are orthogonal to these take nothing from the axes, or from the other rows,
@@ -162,14 +170,14 @@ def few_combinations(rows: CompactRows, is_pivot: Mask) -> Floats:
 Basis = DecomposedBasis | TriangularBasis | CompactBasis
 
 
-def whiten_rows(basis: Basis, rows: Rows) -> Rows:
-    """Its `whiten`, which keeps compact rows compact if it can."""
+def whiten_rows(basis: Basis, rows: AnyRows) -> AnyRows:
+    """The rows in the basis's coordinates. Compact ones stay so, if the basis is compact too."""
     if isinstance(basis, CompactBasis) and isinstance(rows, CompactRows):
         return basis.whiten_compact(rows)
     return basis.whiten(as_matrix(rows))
 
 
-def project_on_each(bases: list[Basis], vectors: Rows) -> list[Rows]:
+def project_on_each(bases: list[Basis], vectors: AnyRows) -> list[AnyRows]:
     """vectors @ rows.T for each. Small bases share one product, which reads the vectors once."""
     if isinstance(vectors, CompactRows):
         return [times_transposed(vectors, basis.rows) for basis in bases]
@@ -184,51 +192,7 @@ def project_on_each(bases: list[Basis], vectors: Rows) -> list[Rows]:
     ]
 
 
-def squared_lengths(rows: Rows) -> Floats:
-    """Of whitened rows, these are their leverages."""
-    if isinstance(rows, CompactRows):
-        return rows.squared_lengths()
-    return np.einsum("ij,ij->i", rows, rows)
-
-
-def row_lengths(rows: Rows) -> Floats:
-    """Even where their squares are beyond float64, as for a tiny target and a huge feature."""
-    if isinstance(rows, CompactRows):
-        return _scaled_lengths(rows, rows.bounds())
-    squares = squared_lengths(rows)
-    lengths = np.sqrt(squares)
-    extreme = [
-        at
-        for at, square in enumerate(squares.tolist())
-        if not SAFE_SQUARE < square < 1 / SAFE_SQUARE
-    ]
-    if extreme:
-        chosen = rows[extreme]
-        lengths[extreme] = _scaled_lengths(chosen, np.abs(chosen).max(axis=1, initial=0))
-    return lengths
-
-
-def _scaled_lengths(rows: Rows, sizes: Floats) -> Floats:
-    _, exponents = np.frexp(sizes)
-    scales = np.ldexp(1.0, exponents)  # powers of two, so that no digit changes
-    return np.sqrt(squared_lengths(rows / scales[:, None])) * scales
-
-
-@overload
-def directions(rows: Floats) -> Floats: ...
-
-
-@overload
-def directions(rows: CompactRows) -> CompactRows: ...
-
-
-def directions(rows: Rows) -> Rows:
-    """Each row at unit length, or zero if it has none."""
-    lengths = row_lengths(rows)
-    return rows / np.where(lengths > 0, lengths, 1.0)[:, None]
-
-
-def orthonormal_basis(rows: Rows) -> Basis | None:
+def orthonormal_basis(rows: AnyRows) -> Basis | None:
     """None if there are no rows, or they are not independent."""
     lengths = row_lengths(rows)
     if not len(rows) or not lengths.all():
@@ -246,6 +210,6 @@ def _decomposed(rows: Floats, lengths: Floats) -> DecomposedBasis | None:
     if len(rows) == 1:  # much quicker than a decomposition
         return DecomposedBasis(rows=unit_rows, triangle=np.ones((1, 1)), lengths=lengths)
     columns, triangle = np.linalg.qr(unit_rows.T)
-    if len(triangle) < len(rows) or np.abs(triangle.diagonal()).min() < SINGULAR:
+    if len(triangle) < len(rows) or np.abs(triangle.diagonal()).min() < DEPENDENT_BELOW:
         return None
     return DecomposedBasis(rows=columns.T, triangle=triangle.T, lengths=lengths)

@@ -18,7 +18,7 @@ NARROW = 200  # columns
 # A fit with no more rows and cells than these is over too soon to repay limiting BLAS.
 FEW_ROWS = 10_000
 FEW_CELLS = 1 << 16
-BRIEF_SECONDS = 0.001  # on average: less than it takes to read a chunk's cells from memory
+BRIEF_SECONDS = 0.001  # work that averages less for a chunk is mostly Python's own
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -77,7 +77,7 @@ def in_order(tasks: Iterable[Callable[[], T]], threads: int | None = None) -> It
         pool.shutdown(cancel_futures=True)
 
 
-def shared_unless_brief(
+def threaded_unless_brief(
     work: Callable[[U], T], items: Sequence[U], threads: int | None = None
 ) -> Iterator[T]:
     """The work's result for each item, in order. If it proves brief, this thread does the rest.

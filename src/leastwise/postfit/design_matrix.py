@@ -18,7 +18,7 @@ def design_matrix(result: Result, data: TableSource, options: TableOptions) -> F
     pieces = []
     for chunk in rows.scan.chunks():
         block = design.encoding.encode(chunk, rows.reader, with_target=False)
-        piece = block.features()[:, list(design.matrix_columns)]
+        piece = block.features(design.matrix_columns)
         absorbed = effects_of(result, chunk, rows.reader)
         has_no_prediction = ~is_predictable(result, block, absorbed) | np.isnan(piece).any(axis=1)
         if (lacks_history := rows.reader.lacks_history(chunk)) is not None:

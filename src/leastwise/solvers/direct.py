@@ -141,7 +141,8 @@ def _in_bands(moments: DenseMoments, alphas: Floats) -> Solution:
         # An alpha too slight to settle the rank gives no inverse to shrink by.
         count = np.count_nonzero(alphas[band] == least) if len(fit.relations) else len(band)
         band = band[:count]
-        shrinkage = _shrinkage(fit.root, solution.slopes[:, :count], alphas[band] - least)
+        root = fit.triangular_root
+        shrinkage = _shrinkage(root, solution.slopes[:, :count], alphas[band] - least)
         slopes[:, band] = solution.slopes[:, :count] - shrinkage
         intercepts[band] = solution.intercepts[:count] + feature_means @ shrinkage
         remaining = remaining[count:]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.options import DecimalMark, TableOptions
-from leastwise.parallel.threads import blas_threads, shared_unless_brief, single_threaded_blas
+from leastwise.parallel.threads import blas_threads, single_threaded_blas, threaded_unless_brief
 from leastwise.tables.cells.column_types import ColumnType, Kind, decide
 from leastwise.tables.cells.conventions import Conventions, agreed_decimal_mark
 from leastwise.tables.cells.evidence import Evidence
@@ -148,7 +148,7 @@ class Scan:
             return self.table.map(self.request, measure, self.options)
         if len(self._kept) == 1:  # not worth starting a thread
             return iter([measure(self._kept[0])])
-        return shared_unless_brief(measure, self._kept, self.options.threads)
+        return threaded_unless_brief(measure, self._kept, self.options.threads)
 
     def reduce(self, measure: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         """The measure of the whole table, merged from those of its chunks in a fixed order.
@@ -165,7 +165,7 @@ class Scan:
             return self.table.reduce(self.request, measure, merge, self.options)
 
     def blas_threads(self) -> AbstractContextManager[None]:
-        """For a pass. After one call, BLAS's own threads spin on the cores that it needs."""
+        """Limit BLAS during a pass, since its idle threads spin on the cores that read rows."""
         if not self._kept:
             return single_threaded_blas()
         if len(self._kept) == 1:

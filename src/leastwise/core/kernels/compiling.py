@@ -43,8 +43,11 @@ class _KernelCache(FunctionCache):
     """
 
     def load_overload(self, signature: object, target_context: object) -> object:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
+        try:
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(signature, target_context)
+        except AttributeError:  # both methods are private, so a later numba may lack them
+            return super().load_overload(signature, target_context)
 
 
 def step(function: Callable[..., object]) -> Callable[..., Any]:

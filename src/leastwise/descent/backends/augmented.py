@@ -17,6 +17,8 @@ from leastwise.descent.backends import Iterates, Objective
 from leastwise.errors import OptionError
 
 LAYERS = 5  # of a stacked state
+WEIGHTS = 0
+VELOCITY = 1
 
 
 def augmented_rows(block: Block, objective: Objective) -> Floats:
@@ -42,14 +44,14 @@ def stack_state(iterates: Iterates, rates: Floats, momentum: float, decay: Float
     layers = [iterates.weights, iterates.velocity, rates[:, None], momentum, decay]
     for layer, values in enumerate(layers):
         state[layer, :, :-1] = values
-    state[0, :, -1] = -1  # the target's weight
+    state[WEIGHTS, :, -1] = -1  # the target's weight
     return state
 
 
 def store_state(iterates: Iterates, state: Floats) -> None:
-    """Copy the first two layers, the weights and the velocity, back to the iterates."""
-    iterates.weights[:] = state[0, :, :-1]
-    iterates.velocity[:] = state[1, :, :-1]
+    """Copy the weights and the velocity back to the iterates."""
+    iterates.weights[:] = state[WEIGHTS, :, :-1]
+    iterates.velocity[:] = state[VELOCITY, :, :-1]
 
 
 def split_batches(order: Integers, batch_size: int) -> tuple[Integers, Integers]:
@@ -58,7 +60,7 @@ def split_batches(order: Integers, batch_size: int) -> tuple[Integers, Integers]
     return order[:last_start].reshape(-1, batch_size), order[last_start:]
 
 
-def is_plain(rates: Floats, momentum: float, decay: Floats) -> bool:
+def needs_no_velocity(rates: Floats, momentum: float, decay: Floats) -> bool:
     """Whether there is one run, with no momentum or penalty.
 
     Its steps need no velocity. Only the last must leave one, in case momentum follows.

@@ -11,7 +11,7 @@ from leastwise.descent.backends import Iterates, Objective, require_cpu
 from leastwise.descent.backends.augmented import (
     LAYERS,
     augmented_rows,
-    is_plain,
+    needs_no_velocity,
     split_batches,
     stack_state,
     store_state,
@@ -40,7 +40,7 @@ class Backend:
         graph, input_names = _graph(
             leading_size=batch_size if len(leading) else None,
             last_size=len(last),
-            plain=is_plain(rates, momentum, self.decay),
+            plain=needs_no_velocity(rates, momentum, self.decay),
         )
         state = stack_state(iterates, rates, momentum, self.decay)
         inputs = {"table": self.table, "state": self._array(state), "last": self._array(last)}

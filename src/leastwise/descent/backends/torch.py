@@ -8,7 +8,7 @@ from leastwise.core.blocks import Block
 from leastwise.descent.backends import Iterates, Objective, absent_device
 from leastwise.descent.backends.augmented import (
     augmented_rows,
-    is_plain,
+    needs_no_velocity,
     split_batches,
     stack_state,
     store_state,
@@ -47,7 +47,7 @@ class Backend:
 
         leading, last = split_batches(order, batch_size)
         batches = self._gather(leading)
-        if is_plain(rates, momentum, self.decay):
+        if needs_no_velocity(rates, momentum, self.decay):
             _plain_steps(weights[0], batches, float(rates[0]))
         else:
             for rows in batches:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Mask
+from leastwise.core.row_lengths import directions
 from leastwise.design.model_matrix import Design
 from leastwise.diagnostics.bulk import Bulk
 from leastwise.diagnostics.by_loss.scores import Scores
@@ -17,7 +18,6 @@ from leastwise.diagnostics.outliers import BulkRule
 from leastwise.diagnostics.suspects import Suspects
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.findings import Finding
-from leastwise.inference.row_bases import directions
 from leastwise.support.wording import figure, percentile, quoted
 
 TIMES_MEAN_LEVERAGE = 2  # the usual mark of a row that is far out in its features

@@ -131,7 +131,7 @@ def _sampled_columns(first: Candidate, second: Candidate) -> tuple[Floats, Float
 
 def _kept_columns(block: Block, result: Result) -> Floats:
     """With ones first, for an intercept."""
-    features = block.features()[:, list(result.design.matrix_columns)]
+    features = block.features(result.design.matrix_columns)
     return np.column_stack([np.ones(len(block)), features])[:, _is_kept(result)]
 
 

@@ -50,7 +50,7 @@ def _related_sets(analysis: Analysis, slopes: dict[str, list[int]]) -> list[list
     factorisation = analysis.estimate.factorisation
     if factorisation is None:
         return []
-    root = as_matrix(factorisation.any_root[[slope for own in slopes.values() for slope in own]])
+    root = as_matrix(factorisation.root[[slope for own in slopes.values() for slope in own]])
     of_slopes = _correlations(root @ root.T)
     of_columns = _correlations(np.linalg.pinv(of_slopes, hermitian=True))
     is_close = np.maximum(np.abs(of_slopes), np.abs(of_columns)) >= CLOSELY_RELATED

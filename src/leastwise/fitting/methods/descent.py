@@ -162,7 +162,7 @@ class _TrainingRows:
             block = block.take(np.flatnonzero(is_training))
 
         if not block.sparse or len(self.matrix_columns) <= DENSE_UP_TO_COLUMNS:
-            dense = np.ascontiguousarray(block.features()[:, self.matrix_columns])
+            dense = np.ascontiguousarray(block.features(self.matrix_columns))
             return Block(dense=dense, targets=block.targets, weights=block.weights)
 
         from scipy import sparse

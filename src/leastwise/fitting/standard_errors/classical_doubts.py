@@ -8,13 +8,14 @@ from scipy import special
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
-from leastwise.core.compact_rows import Rows, as_matrix
+from leastwise.core.compact_rows import AnyRows, as_matrix
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.diagnostics.autocorrelation import Autocorrelation
 from leastwise.diagnostics.residuals import Residuals
 from leastwise.diagnostics.thresholds import ALARM_RATE
 from leastwise.fitting.estimate import Estimate
 from leastwise.fitting.submodels import Submodels
-from leastwise.inference.row_bases import orthonormal_basis, project_on_each, squared_lengths
+from leastwise.inference.row_bases import orthonormal_basis, project_on_each
 
 DOUBT_RATE = 0.1  # how often even, independent noise may get robust errors
 
@@ -102,7 +103,7 @@ def understates_variance(
     return bool((p_values * len(ratios) < (DOUBT_RATE if is_whole else ALARM_RATE)).any())
 
 
-def influences(estimate: Estimate, residuals: Residuals) -> list[Rows]:
+def influences(estimate: Estimate, residuals: Residuals) -> list[AnyRows]:
     """For each variable, what its columns add to the others', as orthonormal columns.
 
     Their summed squares, the partial leverages, depend on no baseline, origin or order of terms.

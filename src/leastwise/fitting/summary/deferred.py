@@ -6,7 +6,7 @@ from leastwise.results import Result
 
 
 class DeferredResult:
-    """Those tables take about a third of a small fit, and a loop of fits seldom looks at them.
+    """The tables of variables and terms take a third of a small fit, and often go unread.
 
     `complete` adds them. It must read no rows, since the table may have changed by then.
     """

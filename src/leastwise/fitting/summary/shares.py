@@ -126,15 +126,18 @@ def _game(estimate: Estimate, names: list[str], absorbed: set[str], total: float
 def _in_coordinates(
     factorisation: Factorisation, multiples: Floats, slopes: Integers
 ) -> tuple[Floats, Floats]:
-    """Some combinations of the kept columns, and these slopes' rows of the root."""
+    """Some combinations of the kept columns, and these slopes' rows of the root.
+
+    Both are in coordinates where the kept columns' cross-products are an identity.
+    """
     kept = factorisation.kept
-    root = factorisation.any_root
+    root = factorisation.root
     if isinstance(root, CompactRows) and (basis := orthonormal_basis(root[kept])):
         return basis.whiten(multiples), basis.project(as_matrix(root[slopes])).T
-    triangle = factorisation.root
+    triangle = factorisation.triangular_root
     if not kept.all():
         triangle = triangle[np.ix_(kept, kept)]
-    return solve_upper(triangle, multiples), factorisation.root[np.ix_(slopes, kept)]
+    return solve_upper(triangle, multiples), factorisation.triangular_root[np.ix_(slopes, kept)]
 
 
 def _credited(term: Term, absorbed: set[str]) -> list[str]:

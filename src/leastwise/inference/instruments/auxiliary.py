@@ -104,8 +104,9 @@ def regress(
 
     features = np.vstack([np.eye(width)[columns], added])
     last = controls + np.flatnonzero(fit.kept[controls:])
-    projections = np.linalg.solve(fit.root[np.ix_(last, last)], fit.slopes[last])
-    basis = fit.root[:, fit.kept].T @ features
+    root = fit.triangular_root
+    projections = np.linalg.solve(root[np.ix_(last, last)], fit.slopes[last])
+    basis = root[:, fit.kept].T @ features
     return [
         Auxiliary(
             centre=rounded(moments.mean),

@@ -80,11 +80,11 @@ class InstrumentedFit:
         stages = self.stages
         root = np.zeros(plain.bread.root.shape)
         root[0, 0] = plain.bread.root[0][0]
-        root[1:, 1:] = stages.second.root
+        root[1:, 1:] = stages.second.triangular_root
         stand_in = StandIn.of(
             centre=rounded(stages.moments.mean)[:-1],
             constant=root[0, 0],
-            basis=stages.second.root.T @ stages.fitted_regressors,
+            basis=stages.second.triangular_root.T @ stages.fitted_regressors,
             far=FarMeans.of(stages.moments),
         )
         bread = replace(plain.bread, root=root, stand_in=stand_in)

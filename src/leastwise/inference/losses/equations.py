@@ -99,7 +99,7 @@ class Spectrum(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Floats, bread: Covariance) -> "Spectrum":
-        filled = np.flatnonzero(as_matrix(bread.root).any(axis=0))
+        filled = np.flatnonzero(bread.used_directions())
         values, some_vectors = np.linalg.eigh(matrix[np.ix_(filled, filled)])
         vectors = np.zeros((len(matrix), len(filled)))
         vectors[filled] = some_vectors

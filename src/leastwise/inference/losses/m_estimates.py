@@ -14,6 +14,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.losses import Loss
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.losses.equations import (
     SINGULAR,
@@ -28,7 +29,6 @@ from leastwise.inference.losses.fitted_rows import (
     Weighing,
     cross_products,
 )
-from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.thin import THIN_LEVERAGE
 
 # For automatic errors, a row's ψ′ is drawn toward the mean as if each level had so many typical

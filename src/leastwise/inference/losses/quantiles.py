@@ -14,6 +14,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.losses import Check
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.losses.equations import LossEquations, Sandwiched, Spectrum, rewhitened
 from leastwise.inference.losses.evenness import evening_power
@@ -30,7 +31,6 @@ from leastwise.inference.losses.sparsity import (
     powell_bandwidth,
     without_rounding,
 )
-from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.thin import THIN_LEVERAGE
 
 # These were set by simulation, for intervals that cover from 50 rows up.

@@ -5,10 +5,10 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.compact_rows import as_matrix
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.inference.losses.equations import SINGULAR, LossEquations, Spectrum
 from leastwise.inference.losses.fitted_rows import Noise, cross_products
 from leastwise.inference.reliance import MOST_KEPT_CELLS
-from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.thin import ThinRows
 
 ROUNDING = 1e-7  # of a leverage, or of a share of one

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.inference.row_bases import squared_lengths
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.inference.sandwich.keyed_sums import Groups, KeyedSums, SumsByGroup, places_of
 from leastwise.inference.sandwich.whitened_rows import WhitenedRows
 

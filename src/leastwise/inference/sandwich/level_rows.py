@@ -14,8 +14,8 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.compact_rows import as_matrix
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.inference.covariance import Covariance
-from leastwise.inference.row_bases import squared_lengths
 from leastwise.inference.sandwich.whitened_rows import WhitenedRows
 
 MOST_SHARED_CELLS = 20_000_000  # of a block's other columns, which are made dense

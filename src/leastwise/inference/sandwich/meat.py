@@ -12,7 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats
 from leastwise.core.blocks import Block, ungathered
-from leastwise.core.compact_rows import CompactRows, Rows, times_transposed
+from leastwise.core.compact_rows import AnyRows, CompactRows, times_transposed
 from leastwise.core.identity import Identity, Key, RowLevels
 from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.rows import stretches
@@ -141,7 +141,7 @@ def between_bread(meat: Square, equations: EstimatingEquations) -> Covariance:
     )
 
 
-def _times_root(bread_root: Rows, meat: Square) -> Rows:
+def _times_root(bread_root: AnyRows, meat: Square) -> AnyRows:
     """The bread's root times one of the meat."""
     if isinstance(meat, CompactSquare):
         return times_transposed(bread_root, meat.rows)

@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
 from leastwise.core.compact_rows import CompactRows, as_matrix
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.sandwich.keyed_sums import Groups, column_sums
 
@@ -23,8 +24,8 @@ def whiten_stretches(
 ) -> Iterator["WhitenedRows"]:
     """`compiled` says that the fit is large enough to have loaded numba."""
     if compiled and bread.suits_kernel(block):
-        for padded, squared_lengths in bread.whiten_by_kernel(block, matrix_columns, cuts):
-            yield _PaddedRows(padded, bread.root.shape[1], squared_lengths)
+        for padded, squares in bread.whiten_by_kernel(block, matrix_columns, cuts):
+            yield _PaddedRows(padded, bread.root.shape[1], squares)
         return
     for cut in cuts:
         # Stored by column, narrow rows are much quicker for NumPy to scale and to sum.
@@ -46,7 +47,7 @@ class WhitenedRows:
 
     @cached_property
     def squared_lengths(self) -> Floats:
-        return np.einsum("ij,ij->i", self.values, self.values)
+        return squared_lengths(self.values)
 
     def drop_constant(self) -> None:
         """Absorbed effects hold the constant, so it has neither scores nor leverage of its own."""

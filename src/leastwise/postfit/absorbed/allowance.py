@@ -12,8 +12,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.row_lengths import row_lengths
 from leastwise.inference.covariance import Covariance
-from leastwise.inference.row_bases import row_lengths
 from leastwise.postfit.absorbed import precision_of
 from leastwise.postfit.absorbed.rows import RowEffects
 from leastwise.results import Result
@@ -46,7 +46,7 @@ def bounded_variances(
     """At least the variance of each row's fitted mean."""
     effects = absorbed.effects
     assert effects.allowance is not None
-    features = block.features()[:, list(result.design.matrix_columns)]
+    features = block.features(result.design.matrix_columns)
     level_rows = effects.factors[effects.largest].rows[absorbed.codes[effects.largest]]
     of_level = covariance.typical_noise_variance / level_rows
     return 2 * covariance.slope_variances(features) + of_level + effects.allowance

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.core.rows import stretches
 from leastwise.design.absorbed.fixed_effects import FixedEffects
-from leastwise.inference.row_bases import squared_lengths
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -1,6 +1,6 @@
 """Some rows of a table, placed among a model's absorbed levels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -80,9 +80,9 @@ class RowEffects:
         """What each relation among the columns must come to in each row. NaN if it is withheld."""
         return self._summed(factor.offsets for factor in self.effects)
 
-    def within(self, block: Block, matrix_columns: Iterable[int]) -> Floats:
+    def within(self, block: Block, matrix_columns: Sequence[int]) -> Floats:
         """The slopes' columns as the fit saw its own: with their effects taken out."""
-        features = block.features()[:, list(matrix_columns)]
+        features = block.features(matrix_columns)
         return features - self._summed(factor.column_effects for factor in self.effects)
 
     def residuals(self, block: Block, result: Result) -> Floats:

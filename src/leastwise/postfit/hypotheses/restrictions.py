@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from leastwise.core.arrays import Floats
-from leastwise.inference.row_bases import directions, row_lengths
+from leastwise.core.row_lengths import directions, row_lengths
 from leastwise.postfit.hypotheses.linear import Linear
 
 DEPENDENT = 1e-12  # of a row's length: if less is left after the others, that is rounding

@@ -7,8 +7,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.relations import relation_tolerances
+from leastwise.core.row_lengths import squared_lengths
 from leastwise.fits_result import FitsResult
-from leastwise.inference.row_bases import squared_lengths
 from leastwise.solvers.stacks.factors import Factors
 
 

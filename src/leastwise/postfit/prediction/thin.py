@@ -6,8 +6,8 @@ import numpy as np
 
 from leastwise.core.arrays import Mask
 from leastwise.core.blocks import Block
+from leastwise.core.row_lengths import directions
 from leastwise.core.rows import stretches
-from leastwise.inference.row_bases import directions
 from leastwise.postfit.saved_tests import SavedTests
 from leastwise.results import Result
 
@@ -24,5 +24,5 @@ def _of_stretch(result: Result, block: Block) -> Mask:
     if covariance and (thin := covariance.thin):
         whitened = replace(covariance, root=thin.bread_root).whiten(block, matrix_columns)
         return thin.decide(directions(np.nan_to_num(whitened)))
-    rows = np.column_stack([np.ones(len(block)), block.features()[:, matrix_columns]])
+    rows = np.column_stack([np.ones(len(block)), block.features(matrix_columns)])
     return SavedTests(result).may_be_lone(rows)

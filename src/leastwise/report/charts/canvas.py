@@ -62,14 +62,6 @@ FALLBACK_FONTS = (
 )
 
 
-def _concerns_another_font(record: logging.LogRecord) -> bool:
-    """matplotlib warns of each fallback font that has no bold face, even if no title needs it."""
-    return not any(f"bold for {name}," in record.getMessage() for name in FALLBACK_FONTS)
-
-
-logging.getLogger(font_manager.__name__).addFilter(_concerns_another_font)
-
-
 @cache
 def _fonts() -> list[str]:
     installed = set(font_manager.get_font_names())

@@ -72,6 +72,9 @@ class Coordinates:
             moments = moments.about_zero()
         deviations = moments.deviations
         origin = _round_origin(rounded(moments.mean), deviations)
+        root = None
+        if factorisation:
+            root = factorisation.triangular_root * np.sqrt(moments.total_weight)
         return cls(
             kept=factorisation.kept if factorisation else np.ones(moments.width - 1, bool),
             intercept=intercept,
@@ -79,7 +82,7 @@ class Coordinates:
             target_origin=float(origin[-1]),
             deviations=deviations[:-1],
             average=(average - origin)[:-1],
-            root=factorisation.root * np.sqrt(moments.total_weight) if factorisation else None,
+            root=root,
         )
 
     @property

@@ -50,7 +50,7 @@ class Basis:
         width = moments.width - 1
         kept = factorisation.kept
         origin = _midst(moments)
-        root = factorisation.root[np.ix_(kept, kept)]
+        root = factorisation.triangular_root[np.ix_(kept, kept)]
         lengths = np.sqrt(moments.sums_of_squares[:-1][kept])
         inflation = np.square(root * lengths[:, None]).sum(axis=1)
 

@@ -45,7 +45,7 @@ class Sample(NamedTuple):
             target_origin = median_of(self.block.targets[:, 0], self.counts)
         root = basis.root
         if root is not None:
-            root = Balance.of(self.block.features()[:, basis.columns] - origin).to_slopes
+            root = Balance.of(self.block.features(basis.columns) - origin).to_slopes
         return replace(basis, origin=origin, target_origin=target_origin, root=root)
 
     def in_order(self) -> "Sample":

@@ -45,7 +45,7 @@ class Search:
         self.basis = basis
         self.categories = categories
         is_numeric = ~self.categories.is_level
-        centred = sample.block.features()[:, basis.columns] - basis.origin
+        centred = sample.block.features(basis.columns) - basis.origin
         targets = sample.block.targets[:, 0].astype(np.float64)
 
         # Sets of rows that may be free of outliers, judged by the numeric columns.
