@@ -303,3 +303,13 @@ def test_the_command_writes_utf8_and_survives_a_closed_output(tmp_path):
     closed = subprocess.run(["sh", "-c", '"$@" >&-', "sh", *command], capture_output=True)
     assert closed.returncode == lw.FileError.exit_status
     assert closed.stderr.decode() == "Error: Bad file descriptor.\n"
+
+
+def test_a_nested_category_grows_the_query_with_its_levels_and_not_their_square():
+    def length(towns):
+        town = np.arange(10 * towns) % towns
+        columns = {"town": [f"t{at}" for at in town], "state": [f"s{at // 4}" for at in town]}
+        frame = pl.DataFrame(columns | {"y": np.sin(np.arange(len(town)))})
+        return len(lw.fit(frame, "y ~ state + town", folds=0).export("sql"))
+
+    assert length(160) < 5 * length(40)

@@ -37,11 +37,14 @@ class LevelTests(NamedTuple):
     conditions: dict[int, str]  # by the level's code, in the order in which to try them
     checks: list[tuple[str, str]]  # branches to try first, which stop a query that would go wrong
     subject: str = ""  # if there is one, each condition is only a value for it to equal
+    missing: int | None = None  # the missing level's code, if its marks might match other levels
 
     def case(self, outcomes: Sequence[str], otherwise: str = "NULL") -> str:
         """The outcome of the row's level. There is one for each code."""
-        # A level with no outcome keeps its branch, or a later, looser one might take it.
         branches = [(condition, outcomes[code]) for code, condition in self.conditions.items()]
+        # A level with no outcome needs a branch only to keep the missing level's from taking it.
+        if self.missing is None or outcomes[self.missing] == otherwise:
+            branches = [branch for branch in branches if branch[1] != otherwise] or branches[:1]
         return first_that_applies([*self.checks, *branches], otherwise, self.subject)
 
 
@@ -88,7 +91,11 @@ def level_tests(column: Column) -> LevelTests:
         conditions[code] = column.is_among(own, in_any_case=in_any_case or level == MISSING_NAME)
         if level in numbers:
             conditions[code] += f" OR {_number_or_null(column)} = {number(numbers[level])}"
-    return LevelTests(conditions=conditions, checks=_checks(column, codes, in_any_case))
+    return LevelTests(
+        conditions=conditions,
+        checks=_checks(column, codes, in_any_case),
+        missing=levels.index(MISSING_NAME) if MISSING_NAME in levels else None,
+    )
 
 
 def _codes_by_spelling(column: Column) -> dict[str, int]:
