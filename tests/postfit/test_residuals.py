@@ -145,11 +145,14 @@ def test_a_frame_that_was_edited_after_the_fit_keeps_its_residuals():
     assert_same(model.residuals(), expected)
 
 
-def test_an_array_that_was_edited_after_the_fit_gets_no_false_influence():
-    array = np.random.default_rng(0).normal(size=(30, 2))
-    model = lw.fit(array, "x2 ~ x1")
-    array[3, 1] += 5
-    assert model.residuals().to_pandas()[INFLUENCE].isna().all(axis=None)
+@pytest.mark.parametrize("edited", [0, 1])
+def test_an_array_that_was_edited_after_the_fit_is_refused(edited):
+    random = np.random.default_rng(0)
+    arrays = random.normal(size=(30, 2)), random.normal(size=30)
+    model = lw.fit(*arrays)
+    arrays[edited][3] += 50
+    with pytest.raises(lw.DataError, match="changed since the fit"):
+        model.residuals()
 
 
 def test_rows_with_no_prediction_or_no_target_are_empty():

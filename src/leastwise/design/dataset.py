@@ -191,7 +191,7 @@ class Dataset:
                 if change_stamp(path) != stamp:
                     raise DataError(f"{path} has changed since the fit. {remedy}")
         if table.fits_in_memory and not table.paths and any(self.scan.map(was_edited)):
-            raise DataError(f"The numbers of {table.label} have changed since the fit. {remedy}")
+            raise DataError(f"The training numbers have changed since the fit. {remedy}")
 
     # Setting up
 

@@ -48,6 +48,7 @@ def residuals(
             raise OptionError(
                 "This model does not hold its training rows. Give them, as in residuals(data)."
             )
+        dataset.check_unchanged(reopens=bool(options.keep))
         source = _whole_table(dataset)
         reading = _as_in_training(dataset, options)
         data = getattr(source, "frame", None)
