@@ -142,3 +142,39 @@ def test_an_average_effect_is_rounded_in_the_table_and_not_quoted(saved):
 @pytest.mark.parametrize("p_value", [0.0496, 0.04999, 0.05001, 0.0504])
 def test_rounding_never_moves_a_p_value_across_the_level(p_value):
     assert (rounded_p_value(p_value, 0.95) < 1 - 0.95) == (p_value < 0.05)
+
+
+@pytest.mark.parametrize("shop_count", [30, 220])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"std_errors": "hc1"},
+        {"cluster": "shop"},
+        {"cluster": "shop", "std_errors": "cluster"},
+        {"cluster": "chain", "std_errors": "cluster"},
+        {"cluster": "year"},
+        {"cluster": "year", "std_errors": "cluster"},
+        {"cluster": ["shop", "year"], "std_errors": "cluster"},
+        {"panel": "shop", "time": "year", "std_errors": "driscoll-kraay"},
+    ],
+    ids=str,
+)
+def test_a_singular_covariance_has_no_trace_of_a_one_row_level(saved, shop_count, options):
+    random = np.random.default_rng(0)
+    shops, years = np.divmod(np.arange(shop_count * 8 + 1), 8)  # the last shop has one row
+    x, z, noise = random.normal(size=(3, len(shops)))
+    frame = pd.DataFrame({"x": x + np.cos(shops), "z": z + 40, "y": x + z + np.sin(shops) + noise})
+    frame = frame.assign(shop=[f"s{shop:03}" for shop in shops], chain=shops // 4, year=years)
+
+    def centre_and_root():
+        model, path = saved(frame, "y ~ x + z + shop", folds=0, **options)
+        common = frame[:-1]
+        before, after = (
+            one.predict(common, 0.95, interval_kind="row").lower for one in (model, lw.load(path))
+        )
+        assert_allclose(after, before, rtol=1e-8)
+        return numbers(json.loads(path.read_text())["uncertainty"])
+
+    first = centre_and_root()
+    frame.loc[len(frame) - 1, ["x", "z", "y"]] += [2, -1, 3]
+    assert_allclose(centre_and_root(), first, rtol=1e-6, atol=1e-9)

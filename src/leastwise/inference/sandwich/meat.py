@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from leastwise.core.arrays import EPSILON, Floats
+from leastwise.core.arrays import EPSILON, Floats, Mask
 from leastwise.core.blocks import Block, ungathered
 from leastwise.core.compact_rows import AnyRows, CompactRows, times_transposed
 from leastwise.core.identity import Identity, Key, RowLevels
@@ -129,38 +129,50 @@ def with_lone_noise(meat: Floats, lone: Floats, equations: EstimatingEquations) 
     return meat + equations.noise_variance * lone.T @ lone
 
 
-def between_bread(meat: Square, equations: EstimatingEquations) -> Covariance:
-    """bread · meat · bread, with the residual degrees of freedom."""
+def between_bread(
+    meat: Square, equations: EstimatingEquations, *, has_cancelled: bool = True
+) -> Covariance:
+    """bread · meat · bread, with the residual degrees of freedom.
+
+    Scores that are summed before they are squared may cancel, as a level's do within its cluster.
+    An element of the meat that is small beside the others is then only rounding.
+    """
     assert equations.classical
     bread_root = equations.bread.root
     if equations.inverse_slope is not None:
         bread_root = bread_root @ equations.inverse_slope
+    root = _times_root(bread_root, meat, has_cancelled)
     freedom = float(equations.degrees_of_freedom)
-    return replace(
-        equations.classical, root=_times_root(bread_root, meat), degrees_of_freedom=freedom
-    )
+    return replace(equations.classical, root=root, degrees_of_freedom=freedom)
 
 
-def _times_root(bread_root: AnyRows, meat: Square) -> AnyRows:
+def _times_root(bread_root: AnyRows, meat: Square, has_cancelled: bool) -> AnyRows:
     """The bread's root times one of the meat."""
     if isinstance(meat, CompactSquare):
         return times_transposed(bread_root, meat.rows)
     # A triangle is many times quicker to find, and keeps a large term's joint test cheap.
     triangle = upper_root(meat) if len(meat) >= FEWEST_LEVELS else None
-    if triangle is None:
-        return bread_root @ _spectral_root(meat)
+    if triangle is None or (has_cancelled and _is_rounding(triangle.diagonal() ** 2).any()):
+        return bread_root @ _spectral_root(meat, has_cancelled)
     if isinstance(bread_root, CompactRows):
         return bread_root @ triangle
     return times_upper(bread_root, triangle)
 
 
-def _spectral_root(meat: Floats) -> Floats:
+def _spectral_root(meat: Floats, has_cancelled: bool) -> Floats:
     """A root of a meat that may be singular, as where the target is constant within a level.
 
     The square root of an eigenvalue that is only rounding would pass for a real error.
     """
-    sizes = np.sqrt(meat.diagonal().clip(0))
-    sizes[sizes == 0] = 1.0
+    sizes = np.ones(len(meat))
+    if not has_cancelled:  # at a unit diagonal, noise that is tiny but real is kept
+        sizes = np.sqrt(meat.diagonal(), out=sizes, where=meat.diagonal() > 0)
     values, vectors = np.linalg.eigh(meat / np.outer(sizes, sizes))
-    values[values < ROUNDING * len(meat) * values[-1]] = 0.0
+    values[_is_rounding(values)] = 0.0
     return sizes[:, None] * vectors * np.sqrt(values)
+
+
+def _is_rounding(variances: Floats) -> Mask:
+    """Those that are negative, or are tiny beside the largest without being zero."""
+    least = ROUNDING * len(variances) * variances.max(initial=0)
+    return (variances < least) & (variances != 0)
