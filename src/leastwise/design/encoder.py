@@ -84,7 +84,7 @@ class Encoding:
         for levels in product(*choices):
             yield from repeat(dict(zip(categories, levels, strict=True)), numeric_width(term))
 
-    def combination(self, term: Term, codes_of: Callable[[str], Integers]) -> Integers | int:
+    def combination(self, term: Term, codes_of: Callable[[str], Integers | int]) -> Integers | int:
         """For each row, the first place of its levels among the term's `combinations`."""
         combination: Integers | int = 0
         for column in self.categories(term):
@@ -119,11 +119,6 @@ class Encoding:
         """Whether its only term is itself, so that its effect is the same in every row."""
         first, *others = self.variables[variable]
         return not others and self.terms[first] == (Factor(variable),)
-
-    def position(self, term: Term, codes: list[int]) -> int:
-        """The first place, among the term's `combinations`, of the levels with these codes."""
-        shape = [self.code_count(column) for column in self.categories(term)]
-        return int(np.ravel_multi_index(codes, shape)) * numeric_width(term) if codes else 0
 
     @cached_property
     def term_columns(self) -> list[range]:

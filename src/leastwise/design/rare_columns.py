@@ -2,6 +2,9 @@
 
 from collections import Counter
 
+import numpy as np
+
+from leastwise.core.arrays import Integers
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.terms import Term, columns_of, numeric_width
 from leastwise.design.training_summary import TrainingSummary
@@ -38,9 +41,14 @@ def combination_rows(term: Term, encoder: FittedEncoder) -> Counter[int]:
     """The training rows in each of the term's `combinations` that has any, by its first place."""
     encoding = encoder.encoding
     categories = tuple(encoding.categories(term))
-    counts = encoder.summary.levels[categories]
+    counts = encoder.summary.levels[categories].rows
+
+    def codes_of(column: str) -> Integers:
+        at = categories.index(column)
+        return np.array([encoding.code(column, levels[at]) for levels in counts], np.int64)
+
+    places = np.atleast_1d(encoding.combination(term, codes_of)).tolist()
     rows: Counter[int] = Counter()
-    for levels, count in counts.rows.items():  # several spellings may be one combination
-        codes = list(map(encoding.code, categories, levels))
-        rows[encoding.position(term, codes)] += count
+    for place, count in zip(places, counts.values(), strict=True):
+        rows[place] += count  # several spellings may be one combination
     return rows

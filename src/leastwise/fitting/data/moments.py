@@ -223,8 +223,9 @@ class SavedMoments:
 
 def _position_in_term(encoding: Encoding, term: Term, levels: dict[str, str | None]) -> int:
     """The first of a term's columns to have these levels. None stands for a new one."""
-    codes = [
-        len(encoding.levels[column]) if level is None else encoding.code(column, level)
-        for column, level in levels.items()
-    ]
-    return encoding.position(term, codes)
+
+    def code_of(column: str) -> int:
+        level = levels[column]
+        return len(encoding.levels[column]) if level is None else encoding.code(column, level)
+
+    return int(encoding.combination(term, code_of))
