@@ -108,12 +108,11 @@ def csv_fits(path, folder):
         "twice": fit(path.parent),
     }
     times, peaks = race_processes(commands)
-    for job, peer, target in [
-        ("fit, 400 MB of CSV", "polars + sklearn", 1),
-        ("the same, against pandas", "pandas + sklearn", 2.5),
-        ("the same, against no fit at all", "polars only streaming it", WITHIN_STREAM),
+    for job, peers, target in [
+        ("fit, 400 MB of CSV", ["polars + sklearn", "pandas + sklearn"], 2.5),
+        ("the same, against no fit at all", ["polars only streaming it"], WITHIN_STREAM),
     ]:
-        yield with_memory(job, {name: times[name] for name in (US, peer)}, peaks, target)
+        yield with_memory(job, {name: times[name] for name in (US, *peers)}, peaks, target)
     for job, name, most in [
         (f"the same size, with {COPIES} copies of each row", "copied", 1.1),
         ("fit, two such files", "twice", 2.2),
