@@ -139,3 +139,19 @@ def test_another_currency_is_refused_and_a_short_form_is_spelled_out():
     from_short_form = model.predict({"a": "0.004k"})["prediction"][0]
     from_number = model.predict({"a": [4, 2.5]})["prediction"][0]
     assert from_short_form == pytest.approx(from_number)
+
+
+def test_the_stated_coverage_holds_for_noise_that_cycles_with_the_rows():
+    """Simulated quarters, of which the last is much the noisiest."""
+    random = np.random.default_rng(0)
+
+    def quarters(rows):
+        quarter = np.arange(rows) % 4
+        y = quarter + random.normal(size=rows) * np.where(quarter == 3, 10, 1)
+        return pd.DataFrame({"quarter": [f"Q{code + 1}" for code in quarter], "y": y})
+
+    model = lw.fit(quarters(2000), "y ~ quarter")
+    later = quarters(20_000)
+    predicted = model.predict(later, interval=0.95)
+    covered = later.y.between(predicted.lower, predicted.upper).mean()
+    assert model.to_dict()["metrics"]["cv"]["coverage"] == pytest.approx(covered, abs=0.02)

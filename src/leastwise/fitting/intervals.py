@@ -8,6 +8,7 @@ from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
+from leastwise.core.sampling import deal
 from leastwise.core.weights import frequencies_of, precisions_of
 from leastwise.fitting.data.protocol import TrainingData, sets_rows_aside
 from leastwise.fitting.estimate import Estimate
@@ -21,6 +22,7 @@ TOLERANCE = 0.015  # the classical interval is kept if its coverage is no furthe
 FEWEST_ROWS = 200  # fewer cannot show that it is, nor how the noise's size changes
 CHANCE = 0.005  # how seldom chance alone may put the coverage so far off
 CALIBRATION_GROUPS = 4  # each is judged by a conformal interval from the others
+CALIBRATION_SEED = 977  # not the folds' own, so that a group is not a fold
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +139,7 @@ def _miscovers(coverage: dict[str, float], held_out: _HeldOut) -> bool:
 def _conformal_coverage(held_out: _HeldOut, conformal: Conformal, adapts: bool) -> dict[str, float]:
     """Rows that set the interval would flatter it, so each is judged by one from the others."""
     offsets = conformal.offsets(held_out.fitted, LEVEL)
-    groups = np.arange(len(held_out.fitted)) % CALIBRATION_GROUPS
+    groups = deal(np.arange(CALIBRATION_GROUPS), 0, len(held_out.fitted), CALIBRATION_SEED)
     for group in range(CALIBRATION_GROUPS):
         rows = held_out.calibrating & (groups == group)
         others = held_out.conformal(held_out.calibrating & ~rows, adapts)
