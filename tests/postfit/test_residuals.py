@@ -155,6 +155,30 @@ def test_an_array_that_was_edited_after_the_fit_is_refused(edited):
         model.residuals()
 
 
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_edited_arrays_are_refused_after_a_fit_of_some_rows(loss):
+    random = np.random.default_rng(0)
+    arrays = {"x": random.normal(size=50), "y": random.normal(size=50)}
+    model = lw.fit(arrays, "y ~ x", where="x > -1", loss=loss)
+    assert len(model.residuals()["residual"]) == 50
+    arrays["y"] += 5
+    with pytest.raises(lw.DataError, match="changed since the fit"):
+        model.residuals()
+
+
+@pytest.mark.parametrize(
+    ("formula", "fitting", "asking"),
+    [("y ~ x | g", {}, {}), ("y ~ x", {"where": "x > -1"}, {}), ("y ~ x", {}, {"threads": 1})],
+)
+def test_a_changed_file_is_refused_whenever_it_is_read_again(tmp_path, formula, fitting, asking):
+    path = tmp_path / "rows.csv"
+    simulated().to_csv(path, index=False)
+    model = lw.fit(path, formula, **fitting)
+    simulated().eval("y = y + 100").to_csv(path, index=False)
+    with pytest.raises(lw.DataError, match="has changed since the fit"):
+        model.residuals(**asking)
+
+
 def test_rows_with_no_prediction_or_no_target_are_empty():
     other = simulated(4, seed=1)
     other.loc[0, "g"] = "new"

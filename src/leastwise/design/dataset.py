@@ -30,8 +30,9 @@ from leastwise.options import DataOptions
 from leastwise.support.files import change_stamp
 from leastwise.support.frames import TableSource
 from leastwise.tables.fusion import reduce_together
-from leastwise.tables.ranges import was_edited
+from leastwise.tables.ranges import have_same_numbers, was_edited
 from leastwise.tables.scan import Reader, Scan
+from leastwise.tables.sources.subset import Subset
 from leastwise.tables.table import Request
 
 if TYPE_CHECKING:
@@ -183,14 +184,20 @@ class Dataset:
     ) -> None:
         """Before the training rows are used again, refuse a table that is not as it was.
 
-        A file whose rows are in memory matters only to a caller that `reopens` it.
+        Where the fit holds a copy of the rows, their source matters only if a caller `reopens` it.
         """
         table = self.scan.table
         if reopens or not table.fits_in_memory:
             for path, stamp in zip(table.paths, self._stamps, strict=True):
                 if change_stamp(path) != stamp:
                     raise DataError(f"{path} has changed since the fit. {remedy}")
-        if table.fits_in_memory and not table.paths and any(self.scan.map(was_edited)):
+        if table.paths or not table.fits_in_memory:
+            return
+        if reopens and isinstance(table, Subset):  # the scan holds copies of the chosen rows
+            is_same = have_same_numbers(self.scan.chunks(), table.chunks(self.scan.request))
+        else:
+            is_same = not any(self.scan.map(was_edited))
+        if not is_same:
             raise DataError(f"The training numbers have changed since the fit. {remedy}")
 
     # Setting up

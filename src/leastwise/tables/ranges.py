@@ -1,6 +1,7 @@
 """The ranges of all of a chunk's plain numbers, found together, in one sweep of memory."""
 
 import zlib
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from leastwise.core.arrays import Floats
@@ -44,10 +45,17 @@ def was_edited(chunk: Chunk) -> bool:
     """Whether its numbers, which may be a view of the caller's array, have visibly changed."""
     before: dict[str, PlainColumn] = chunk.derived.get(PlainColumn, {})
     now = _measured({name: column.values for name, column in before.items()}, chunk)
-    return any(
-        (column.extent, column.checksum) != (now[name].extent, now[name].checksum)
-        for name, column in before.items()
-    )
+    return _fingerprints(now) != _fingerprints(before)
+
+
+def have_same_numbers(chunks: Iterable[Chunk], others: Iterable[Chunk]) -> bool:
+    """As far as each column's extent and checksum show."""
+    ours = [_fingerprints(plain_columns(chunk)) for chunk in chunks]
+    return ours == [_fingerprints(plain_columns(chunk)) for chunk in others]
+
+
+def _fingerprints(columns: dict[str, PlainColumn]) -> dict[str, tuple[Extent, int]]:
+    return {name: (column.extent, column.checksum) for name, column in columns.items()}
 
 
 def _measured(numbers: dict[str, Floats], chunk: Chunk) -> dict[str, PlainColumn]:

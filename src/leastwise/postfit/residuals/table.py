@@ -48,13 +48,16 @@ def residuals(
             raise OptionError(
                 "This model does not hold its training rows. Give them, as in residuals(data)."
             )
-        dataset.check_unchanged(reopens=bool(options.keep))
+        dataset.check_unchanged(reopens=not takes_own_scan)
         source = _whole_table(dataset)
         reading = _as_in_training(dataset, options)
         data = getattr(source, "frame", None)
     with connected(reading.scheduler, reading.threads):
         table = _from_own_scan(result, provenance) if takes_own_scan else None
-        table = table or _row_table(result, dataset, source, reading, options.keep)
+        if table is None:
+            if dataset and takes_own_scan:  # but it could not serve
+                dataset.check_unchanged(reopens=True)
+            table = _row_table(result, dataset, source, reading, options.keep)
         if options.output is not None:
             with table.scan.blas_threads():
                 write_table(table.pieces(), options.output, [*inputs, *table.scan.table.paths])
