@@ -253,3 +253,45 @@ def test_a_level_with_tiny_noise_keeps_its_error():
     model = lw.fit(table, "y ~ 0 + g", std_errors="hc3")
     expected = table.y[is_quiet].std() / np.sqrt(399)
     assert coefficient(model, "g[level 3]")["std_error"] == pytest.approx(expected, rel=1e-6, abs=0)
+
+
+def two_levels_with_one_constant(levels, quiet):
+    """Simulated. The quiet levels' difference and its robust error are both exactly zero."""
+    random = np.random.default_rng(1)
+    level = np.arange(max(2400, 20 * levels)) % levels
+    y = np.where(np.isin(level, quiet), 0.0, random.normal(size=len(level)))
+    names = [f"g{code:03}" for code in level]
+    return pd.DataFrame({"g": names, "y": y, "site": random.integers(40, size=len(level))})
+
+
+@pytest.mark.parametrize("options", [{}, {"std_errors": "hc1"}, {"cluster": "site"}])
+@pytest.mark.parametrize("levels", [6, 201])
+def test_an_error_that_is_only_rounding_supports_no_test(levels, options, tmp_path):
+    table = two_levels_with_one_constant(levels, quiet=[0, 1, 2])
+    model = lw.fit(table, "y ~ g", folds=0, **options)
+    for term in ("(intercept)", "g[g001]"):
+        assert coefficient(model, term)["std_error"] == 0
+        assert coefficient(model, term)["p_value"] is None
+    assert coefficient(model, "g[g003]")["p_value"] is not None
+
+    table = two_levels_with_one_constant(levels, quiet=[2, 3])
+    model = lw.fit(table, "y ~ g", folds=0, save=tmp_path / "model.json", **options)
+    for one in (model, lw.load(tmp_path / "model.json")):
+        assert pd.isna(one.estimate("g[g003] - g[g002]")["p_value"][0])
+    assert "rows that decide it have no noise" in model.estimate("g[g003] - g[g002]")["note"][0]
+
+
+@pytest.mark.parametrize("levels", [199, 201])
+def test_a_singular_covariance_of_many_levels_is_never_inverted(levels):
+    table = two_levels_with_one_constant(levels, quiet=[0, 1])
+    table.loc[table.g == "g002", "y"] = 1.0
+    (variable,) = lw.fit(table, "y ~ g", folds=0, std_errors="hc3").to_dict()["variables"]
+    assert variable["f_value"] is None
+
+
+def test_a_group_has_no_error_that_is_only_rounding():
+    table = two_levels_with_one_constant(4, quiet=[0, 1])
+    table["part"] = np.arange(len(table)) // 120
+    errors = lw.fit_groups(table, "y ~ g", by="part", std_errors="hc3").std_errors
+    assert (errors["g[g001]"] == 0).all()
+    assert (errors["g[g002]"] > 0.05).all()

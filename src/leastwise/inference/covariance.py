@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers, Mask
+from leastwise.core.arrays import LEAST_ERROR, Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.compact_rows import AnyRows, CompactRows, as_matrix
 from leastwise.core.row_lengths import row_lengths, squared_lengths
@@ -22,6 +22,18 @@ if TYPE_CHECKING:
 
 KERNEL_UP_TO_COLUMNS = 128  # BLAS whitens wider rows faster
 KERNEL_CELLS = 1 << 18  # they stay in cache, and threads seldom wait for the interpreter's lock
+
+
+def without_rounding(root_rows: AnyRows, expected_errors: Floats) -> AnyRows:
+    """Rows of a root, with zeros in place of those that are only rounding."""
+    is_rounding = row_lengths(root_rows) < LEAST_ERROR * expected_errors
+    return root_rows * ~is_rounding[:, None] if is_rounding.any() else root_rows
+
+
+def combined_root(multiples: Floats, root_rows: AnyRows) -> Floats:
+    """multiples @ root_rows: the root of some combinations, which is zero where they cancel."""
+    uncancelled_errors = np.abs(multiples) @ row_lengths(root_rows)
+    return as_matrix(without_rounding(multiples @ root_rows, uncancelled_errors))
 
 
 class StandIn(NamedTuple):
@@ -87,7 +99,7 @@ class Covariance:
 
     def of_intercept(self, root: AnyRows) -> Floats:
         """The intercept's row, from a root about this centre."""
-        return root[0] - self.centre @ root[1:]
+        return combined_root(np.append(1.0, -self.centre)[None], root)[0]
 
     def of_coefficients(self, root: AnyRows) -> Floats:
         """A root about this centre, with the intercept's row in place of the mean's."""

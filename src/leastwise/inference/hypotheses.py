@@ -11,7 +11,7 @@ from leastwise.core.arrays import Floats, Mask
 from leastwise.core.compact_rows import AnyRows, CompactRows, as_matrix, times_transposed
 from leastwise.core.level_products import FEWEST_LEVELS
 from leastwise.core.row_lengths import directions, row_lengths, squared_lengths
-from leastwise.inference.covariance import Covariance
+from leastwise.inference.covariance import Covariance, combined_root
 from leastwise.inference.row_bases import Basis, orthonormal_basis, whiten_rows
 
 # Inverting a robust covariance inflates F by about q / freedom, for q combinations: here by 2%.
@@ -54,6 +54,11 @@ class Combinations:
             chosen = by_slope[self.positions]
         return chosen if self.multiples is None else self.multiples @ chosen
 
+    def root_of(self, root: AnyRows) -> AnyRows:
+        """Their own covariance's root, from that of the mean and the slopes."""
+        chosen = Combinations(self.positions).apply(root[1:])
+        return chosen if self.multiples is None else combined_root(self.multiples, chosen)
+
     def recombined(self, multiples: Floats) -> "Combinations":
         """Combinations of these combinations."""
         own = self.multiples
@@ -88,7 +93,7 @@ class Wald:
 
     def estimate(self, combinations: Combinations, level: float) -> Estimates:
         values = combinations.apply(self.slopes)
-        return self._estimates(values, lambda root: combinations.apply(root[1:]), level)
+        return self._estimates(values, combinations.root_of, level)
 
     def coefficients(self, intercept: float, level: float) -> Estimates:
         """Of the intercept, and then of each slope."""
@@ -111,7 +116,7 @@ class Wald:
         centred[:, 1:] -= np.outer(rows[:, 0], covariance.centre)
 
         def of_rows(root: AnyRows) -> Floats:
-            return np.vstack([np.zeros(root.shape[1]), centred @ root])
+            return np.vstack([np.zeros(root.shape[1]), combined_root(centred, root)])
 
         reliance = covariance.reliance
         if reliance:
@@ -290,7 +295,7 @@ def squared_distance(
     combinations: Combinations, slopes: Floats, covariance: Covariance
 ) -> float | None:
     """bᵀ V⁻¹ b, or None if V is singular. With the bread as V, it is a sum of squares."""
-    basis = orthonormal_basis(combinations.apply(covariance.root[1:]))
+    basis = orthonormal_basis(combinations.root_of(covariance.root))
     if basis is None:
         return None
     whitened = basis.whiten(combinations.apply(slopes))

@@ -116,7 +116,7 @@ def _unsigned_zeros(values: Floats) -> Floats:
 def _with_levels(dense: Floats, axes: Floats, levels: CompactRows, is_level: Mask) -> AnyRows:
     """The levels' rows along the dense rows' axes, and in new columns a symmetric root of the rest.
 
-    Divided by their entries, that root is I + V (Σ − I) Vᵀ, for a coupled singular values Σ.
+    Divided by their entries, that root is I + V (Σ − I) Vᵀ, for a few singular values Σ.
     """
     along_axes = levels @ axes
     rest = levels.plus(-along_axes, axes.T) / levels.entries[:, None]

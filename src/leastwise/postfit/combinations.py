@@ -30,6 +30,7 @@ from leastwise.results import Result
 LONE = "it rests on one cluster or one time"
 THIN = "too few rows decide it"
 EXACT_FIT = "the fit is exact, which leaves no noise to judge by"
+NO_NOISE = "the rows that decide it have no noise to judge by"
 
 
 class RowEstimates(NamedTuple):
@@ -88,7 +89,8 @@ def estimate_rows(result: Result, rows: Floats, constants: Floats | None = None)
 
     values = np.where(has_reason(not_estimable), np.nan, found.values)
     tested = t_estimates(values, errors, np.where(np.isnan(errors), np.nan, freedoms), level)
-    untested = _why_untested(tested, rows, no_freedom)
+    is_exact = result.covariance and not result.covariance.typical_noise_variance
+    untested = _why_untested(tested, rows, no_freedom, EXACT_FIT if is_exact else NO_NOISE)
     return RowEstimates(
         estimates=values,
         std_errors=errors,
@@ -150,7 +152,7 @@ def _wald_of(result: Result, rows: Floats, constants: Floats | None) -> Wald:
     return Wald(result.slopes, result.covariance).combined(result.intercept, finite_rows, constants)
 
 
-def _why_untested(tested: Estimates, rows: Floats, no_freedom: str) -> Reasons:
+def _why_untested(tested: Estimates, rows: Floats, no_freedom: str, no_error: str) -> Reasons:
     reasons: Reasons = [None] * len(rows)
     for at in np.flatnonzero(np.isnan(tested.p_values)):
         if not rows[at].any():
@@ -158,7 +160,7 @@ def _why_untested(tested: Estimates, rows: Floats, no_freedom: str) -> Reasons:
         elif np.isnan(tested.freedoms[at]):
             reasons[at] = no_freedom
         else:
-            reasons[at] = f"no test: {EXACT_FIT}"
+            reasons[at] = f"no test: {no_error}"
     return reasons
 
 

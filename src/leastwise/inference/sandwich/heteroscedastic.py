@@ -45,8 +45,8 @@ class IndependentMeat:
     def covariance(self, equations: EstimatingEquations) -> Covariance:
         if self.kind == "hc1":
             correction = equations.observations / equations.degrees_of_freedom
-            return between_bread(self.total * correction, equations, has_cancelled=False)
-        covariance = between_bread(self.total, equations, has_cancelled=False)
+            return between_bread(self.total * correction, equations, may_cancel=False)
+        covariance = between_bread(self.total, equations, may_cancel=False)
         if self.heavy is None:
             return covariance
         reliance = Reliance(

@@ -15,10 +15,11 @@ from leastwise.core.blocks import Block, ungathered
 from leastwise.core.compact_rows import AnyRows, CompactRows, times_transposed
 from leastwise.core.identity import Identity, Key, RowLevels
 from leastwise.core.level_products import FEWEST_LEVELS
+from leastwise.core.row_lengths import row_lengths
 from leastwise.core.rows import stretches
 from leastwise.core.triangular import times_upper, upper_root
 from leastwise.core.weights import frequencies_of, precisions_of
-from leastwise.inference.covariance import Covariance
+from leastwise.inference.covariance import Covariance, without_rounding
 from leastwise.inference.estimating_equations import EstimatingEquations
 from leastwise.inference.sandwich.whitened_rows import (
     CompactSquare,
@@ -130,42 +131,51 @@ def with_lone_noise(meat: Floats, lone: Floats, equations: EstimatingEquations) 
 
 
 def between_bread(
-    meat: Square, equations: EstimatingEquations, *, has_cancelled: bool = True
+    meat: Square, equations: EstimatingEquations, *, may_cancel: bool = True
 ) -> Covariance:
     """bread · meat · bread, with the residual degrees of freedom.
 
-    Scores that are summed before they are squared may cancel, as a level's do within its cluster.
-    An element of the meat that is small beside the others is then only rounding.
+    Scores that are summed before they are squared `may_cancel`, as a level's do within its
+    cluster. An element of the meat that is small beside the others is then only rounding.
     """
     assert equations.classical
     bread_root = equations.bread.root
     if equations.inverse_slope is not None:
         bread_root = bread_root @ equations.inverse_slope
-    root = _times_root(bread_root, meat, has_cancelled)
+    root = _times_root(bread_root, meat, may_cancel)
+    root = without_rounding(root, _errors_at_most_noise(root, bread_root))
     freedom = float(equations.degrees_of_freedom)
     return replace(equations.classical, root=root, degrees_of_freedom=freedom)
 
 
-def _times_root(bread_root: AnyRows, meat: Square, has_cancelled: bool) -> AnyRows:
+def _errors_at_most_noise(root: AnyRows, bread_root: AnyRows) -> Floats:
+    """Each row's standard error, were its noise that of the noisiest."""
+    at_unit_noise = row_lengths(bread_root)
+    is_estimated = at_unit_noise > 0
+    noises = row_lengths(root)[is_estimated] / at_unit_noise[is_estimated]
+    return at_unit_noise * noises.max(initial=0)
+
+
+def _times_root(bread_root: AnyRows, meat: Square, may_cancel: bool) -> AnyRows:
     """The bread's root times one of the meat."""
     if isinstance(meat, CompactSquare):
         return times_transposed(bread_root, meat.rows)
     # A triangle is many times quicker to find, and keeps a large term's joint test cheap.
     triangle = upper_root(meat) if len(meat) >= FEWEST_LEVELS else None
-    if triangle is None or (has_cancelled and _is_rounding(triangle.diagonal() ** 2).any()):
-        return bread_root @ _spectral_root(meat, has_cancelled)
+    if triangle is None or (may_cancel and _is_rounding(triangle.diagonal() ** 2).any()):
+        return bread_root @ _spectral_root(meat, may_cancel)
     if isinstance(bread_root, CompactRows):
         return bread_root @ triangle
     return times_upper(bread_root, triangle)
 
 
-def _spectral_root(meat: Floats, has_cancelled: bool) -> Floats:
+def _spectral_root(meat: Floats, may_cancel: bool) -> Floats:
     """A root of a meat that may be singular, as where the target is constant within a level.
 
     The square root of an eigenvalue that is only rounding would pass for a real error.
     """
     sizes = np.ones(len(meat))
-    if not has_cancelled:  # at a unit diagonal, noise that is tiny but real is kept
+    if not may_cancel:  # at a unit diagonal, noise that is tiny but real is kept
         sizes = np.sqrt(meat.diagonal(), out=sizes, where=meat.diagonal() > 0)
     values, vectors = np.linalg.eigh(meat / np.outer(sizes, sizes))
     values[_is_rounding(values)] = 0.0

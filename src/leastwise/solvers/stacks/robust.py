@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Integers
+from leastwise.core.arrays import LEAST_ERROR, Floats, Integers
 from leastwise.core.degrees_of_freedom import FULL_LEVERAGE
 from leastwise.core.kernels.picking import new_batch
 from leastwise.core.stacks.piles import KernelRows
@@ -89,6 +89,7 @@ class Influences:
         if self.kind == "hc1":
             variances *= self._observations(fits) / _freedom(fits)
         errors = np.sqrt(self._run(sums, kernels.VARIANCES, fits)) * np.sqrt(variances)[:, None]
+        errors[errors < LEAST_ERROR * fits.std_errors] = 0.0
         errors[np.isnan(fits.std_errors)] = np.nan
         return errors
 
