@@ -1,6 +1,7 @@
 """Least squares by the normal equations, as an expert in a hurry writes it in NumPy."""
 
 import numpy as np
+from scipy import sparse
 
 NUMPY = "NumPy by hand"
 BLOCK_ROWS = 4_096  # few enough to stay in the cache, which spares a centred copy of the table
@@ -43,6 +44,22 @@ def errors_by_hand(X, y, hc3=False):
         left_out_residuals = (targets - block @ slopes) / (1 - leverage)
         variances += left_out_residuals**2 @ influence**2
     return np.sqrt(variances)
+
+
+def clustered_errors_by_hand(X, y, clusters):
+    """The slopes' standard errors, as fixest gives them. The clusters are numbered from zero."""
+    rows, columns = X.shape
+    count = clusters.max() + 1
+    means = column_means(X)
+    y = y - y.mean()
+    gram, with_target = cross_products(X, y, means)
+    inverse = np.linalg.inv(gram)
+    slopes = inverse @ with_target
+    residuals = y - X @ slopes + means @ slopes
+    by_cluster = sparse.csc_array((residuals, clusters, np.arange(rows + 1)), shape=(count, rows))
+    scores = by_cluster @ X - np.outer(np.bincount(clusters, residuals), means)
+    correction = count / (count - 1) * (rows - 1) / (rows - columns - 1)
+    return np.sqrt(correction * np.square(scores @ inverse).sum(axis=0))
 
 
 def shortest_slopes_by_hand(X, y):

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 import leastwise as lw
-from benchmarks.by_hand import NUMPY, errors_by_hand
+from benchmarks.by_hand import NUMPY, clustered_errors_by_hand, errors_by_hand
 from benchmarks.outside import FIXEST, in_r
 from benchmarks.timing import (
     BARE,
@@ -109,6 +109,7 @@ def inference():
     yield against("HC3 errors", peers, std_errors="hc3")
     with in_r(frame, FIXEST) as r:
         peers = r({"fixest": f"se(feols(y ~ {FEATURES}, d, cluster = ~firm, lean = TRUE))[-1]"})
+        peers[NUMPY] = lambda: clustered_errors_by_hand(X, y, frame["firm"].to_numpy())
         yield against(f"{CLUSTERS:,} clusters", peers, cluster="firm", std_errors="cluster")
 
 

@@ -23,7 +23,7 @@ JOBS = [
     ("Huber, 500,000 × 10", "robust.tables", "Huber, 500,000"),
     ("A fit for each of 100,000 groups", "many.groups", "100,000 groups of 23 "),
     ("Rolling windows, 1,000,000 × 5", "windows.rolling", "Windows of 252, 1,000,000"),
-    ("Gradient descent, 500,000 × 32", "descent.rows", "500,000 × 32, batch 1,"),
+    ("Descent, 500,000 × 32, per row", "descent.rows", "500,000 × 32, batch 1,"),
     ("A first LassoCV after installing", "commands.first_calls", "`LassoCV.fit`"),
 ]
 
