@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from leastwise.api.explore import Exploration, explore
     from leastwise.api.fits import Fits
     from leastwise.api.groups import fit_groups
-    from leastwise.api.model import Model, fit, load
+    from leastwise.api.load import load
+    from leastwise.api.model import Model
     from leastwise.api.moments import Moments
+    from leastwise.api.one_fit import fit
     from leastwise.api.rolling import fit_rolling
     from leastwise.api.sweep import Sweep, sweep
     from leastwise.estimators.descent import GradientDescentRegressor
@@ -91,10 +93,10 @@ _HOMES = {
     "Sweep": "api.sweep",
     "compare": "api.comparison",
     "explore": "api.explore",
-    "fit": "api.model",
+    "fit": "api.one_fit",
     "fit_groups": "api.groups",
     "fit_rolling": "api.rolling",
-    "load": "api.model",
+    "load": "api.load",
     "sweep": "api.sweep",
 }
 

@@ -1,40 +1,30 @@
-"""`Model`, and the two ways to get one: `fit` and `load`."""
+"""`Model`: what a fit gives, and all that can be asked of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import polars as pl
-from numpy.typing import ArrayLike
 
-from leastwise.api.keywords import FitKeywords, PredictKeywords, ResidualKeywords, TableKeywords
+from leastwise.api.keywords import PredictKeywords, ResidualKeywords, TableKeywords
 from leastwise.api.presentation import (
     ChartMakers,
     Presentation,
-    check_outputs,
     draw,
-    warn_of_shortfalls,
-    write_pages,
 )
 from leastwise.core.arrays import Floats
-from leastwise.errors import OptionError
 from leastwise.findings import Finding
-from leastwise.fitting.entry import fit_table
 from leastwise.fitting.provenance import Provenance
 from leastwise.fitting.summary.deferred import DeferredResult
 from leastwise.options import (
     Adjustment,
     ExportFormat,
-    FitOptions,
     PredictOptions,
     ResidualOptions,
     TableOptions,
 )
-from leastwise.parallel.dask_tasks import connected
 from leastwise.parallel.forks import safe_after_fork
-from leastwise.report.command import repeating_array_call, repeating_command
 from leastwise.report.document import Element
 from leastwise.results import CoefficientRow, Result, VariableRow
 from leastwise.support.files import PathLike, replacing
@@ -45,9 +35,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from leastwise.postfit.effects.population import Population
-
-# Only the file says which `load` gives. With `Model | Fits`, every caller would have to check.
-MaybeFits: TypeAlias = Any
 
 COEFFICIENT_SCHEMA = {field.name: pl.Float64() for field in fields(CoefficientRow)} | {
     "term": pl.String()
@@ -397,76 +384,3 @@ class Model(Presentation):
             rows = sampled_residuals(self._result, data)
         charts = fit_charts(self._result, rows)
         return charts | requested_charts(self._population(data))
-
-
-@safe_after_fork
-def fit(
-    data: TableSource, formula: str | ArrayLike | None = None, **options: Unpack[FitKeywords]
-) -> Model:
-    """Fit, evaluate and explain a linear model, and return it as a `Model`.
-
-    `data` is a path, a folder, a pattern, an address, a dict of columns, a pandas, polars, Arrow or
-    Dask frame, a database cursor, or a stream of frames. Say what to explain with `target=`, or
-    with a formula such as `"sales ~ youtube * facebook"`.
-
-    Every option of `leastwise fit` is a keyword, with underscores. Those that repeat, such as
-    `features` and `drop`, are lists. None stands for an option's default.
-
-    `fit(X, y)` takes arrays, and then `weights`, `cluster`, `group`, `time` and `panel` may be
-    arrays too. `validation` and `test` may be pairs (X, y).
-
-    Data that cannot be fitted raises `DataError`, and a bad option or formula `OptionError`.
-    """
-    if formula is None or isinstance(formula, str):
-        settings = FitOptions.of(**options)
-        return _fit(data, formula, settings, repeating_command("fit", data, formula, settings))
-    from leastwise.api.arrays import array_call
-
-    table, settings, arrays = array_call(data, formula, options)
-    return _fit(table, None, settings, repeating_array_call(settings, arrays))
-
-
-def _fit(data: TableSource, formula: str | None, settings: FitOptions, command: str) -> Model:
-    if settings.keep and settings.residuals is None:
-        raise OptionError("--keep copies a column to the residuals, so it needs --residuals FILE.")
-    sources = [data, settings.validation, settings.test]
-    check_outputs(sources, report=settings.report, save=settings.save, residuals=settings.residuals)
-    with connected(settings.scheduler, settings.threads):
-        result, provenance = fit_table(data, formula, settings)
-        if settings.effects or settings.contrasts:
-            from leastwise.postfit.effects.requested import with_effects
-
-            dataset = provenance.dataset
-            result = DeferredResult(
-                with_effects(result.whole, dataset, settings.effects, settings.contrasts)
-            )
-    if settings.hypothesis:
-        from leastwise.postfit.hypotheses.answers import with_hypotheses
-
-        result = DeferredResult(with_hypotheses(result.whole, settings.hypothesis))
-    model = Model(result, provenance, command, full=settings.full)
-    warn_of_shortfalls(model.findings)
-    if settings.residuals is not None:
-        model.residuals(output=settings.residuals, keep=settings.keep)
-    write_pages(model, settings)
-    if settings.save is not None:
-        model.save(settings.save)
-    return model
-
-
-def load(path: PathLike) -> Model | MaybeFits:
-    """Open a model that `Model.save` wrote, in this or any earlier release.
-
-    A file that `Fits.save` wrote gives `Fits`. For a type checker, say so with `Fits.load`.
-    """
-    from leastwise.saving.envelope import holds_many_fits
-    from leastwise.saving.model import MODEL_FILE, read_model
-
-    document = MODEL_FILE.read_json(path)
-    provenance = Provenance(loaded_from=(Path(path).absolute(),))
-    if holds_many_fits(document):
-        from leastwise.api.fits import Fits
-        from leastwise.saving.fits import read_fits
-
-        return Fits(read_fits(path, document), provenance)
-    return Model(DeferredResult(read_model(path, document)), provenance)

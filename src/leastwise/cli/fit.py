@@ -18,7 +18,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(data: str, formula: str | None, json: bool, **options: Any) -> int:
-    from leastwise.api.model import fit
+    from leastwise.api.one_fit import fit
 
     try:
         # A warning would repeat what the output says.
