@@ -11,10 +11,10 @@ from scipy import sparse
 
 import leastwise as lw
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import merge_all
 from leastwise.core.compact_rows import CompactRows, as_matrix
 from leastwise.core.factorisation import factorise
 from leastwise.core.level_products import LevelProducts
-from leastwise.core.moments import merge_all
 from leastwise.core.passes import Pass
 from leastwise.core.row_lengths import row_lengths
 from leastwise.core.sparse_columns import SparseColumns

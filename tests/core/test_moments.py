@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import all_but_each, merge_all
 from leastwise.core.double_double import DoubleDouble
-from leastwise.core.moments import all_but_each, merge_all, merge_foldwise
+from leastwise.core.moments import merge_foldwise
 from leastwise.core.passes import Pass
 from leastwise.core.rows import ArrayRows
 from leastwise.core.sparse_columns import SparseColumns

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import EPSILON, Floats, Mask
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.compact_rows import AnyRows, CompactRows
 from leastwise.core.double_double import DoubleDouble, rounded
 from leastwise.core.level_products import LevelProducts
 from leastwise.core.level_root import LevelRoots
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import NeedsPrecision
 from leastwise.core.rank_one import eliminate
 from leastwise.support.arguments import LARGEST_STRENGTH

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import is_constant
-from leastwise.core.moments import ColumnMoments
 
 
 @dataclass(frozen=True, slots=True)

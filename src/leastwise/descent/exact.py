@@ -6,9 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.wide import WideMoments
 from leastwise.descent.curvature import RowRoot, StoredRoot
 from leastwise.descent.optimality_gap import OptimalityGap

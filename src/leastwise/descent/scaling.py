@@ -7,8 +7,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import Rows
 from leastwise.core.wide import WideMoments
 from leastwise.options import ScaleKind

@@ -5,8 +5,9 @@ from typing import Protocol
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.wide import WideMoments
 from leastwise.descent.scaling import Scaling
 

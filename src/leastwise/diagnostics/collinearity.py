@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from leastwise.core.arrays import Floats
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import ColumnMoments
 from leastwise.core.row_lengths import squared_lengths
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import columns_of

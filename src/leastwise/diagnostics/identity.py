@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.factorisation import NOISE_MARGIN, is_constant
-from leastwise.core.moments import ColumnMoments
 from leastwise.design.model_matrix import Design
 from leastwise.diagnostics.redundancy import constant_of, written_sum
 from leastwise.findings import Finding

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from scipy import special
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import ColumnMoments
 from leastwise.design.model_matrix import Design
 from leastwise.design.training_summary import ColumnRange
 from leastwise.diagnostics.outliers import externally_studentised

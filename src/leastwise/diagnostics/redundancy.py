@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation, is_constant
-from leastwise.core.moments import ColumnMoments
 from leastwise.design.model_matrix import Design
 from leastwise.design.terms import key_name
 from leastwise.findings import Finding, note

@@ -13,7 +13,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.moments import ColumnMoments
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.arrays import array_block, naming_bad_cells
 from leastwise.estimators.moments import fold_moments, with_dense_moments

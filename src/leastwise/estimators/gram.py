@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import ColumnMoments
 from leastwise.errors import DataError
 from leastwise.estimators.rows import TrainingRows
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.blocks import Block
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.column_moments import ColumnMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import ArrayRows
 from leastwise.core.wide import WideMoments, is_wide
 from leastwise.errors import DataError

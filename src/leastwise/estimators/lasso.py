@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import get_config
 
 from leastwise.core.arrays import Floats
-from leastwise.core.moments import ColumnMoments
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.penalty import Penalty
 from leastwise.errors import OptionError
 from leastwise.estimators import parameters

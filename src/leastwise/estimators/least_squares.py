@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.core.arrays import Floats, Integers
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
 from leastwise.core.forgetting import merge_into_heavier, scaled
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.penalty import Penalty
 from leastwise.core.rows import ArrayRows, limited_if_wide
 from leastwise.errors import DataError, OptionError

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.many_targets import are_many
-from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise
+from leastwise.core.moments import DenseMoments, merge_foldwise
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import Rows, moment_work
 from leastwise.core.wide import MAX_MOMENT_COLUMNS, WideMoments

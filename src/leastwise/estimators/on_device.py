@@ -11,9 +11,10 @@ from sklearn import model_selection
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.devices.block import DeviceBlock
 from leastwise.core.devices.device import Device, DeviceArray
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import NotFiniteError
 from leastwise.core.rows import ArrayRows
 from leastwise.core.wide import WideMoments, is_wide

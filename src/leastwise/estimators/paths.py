@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
-from leastwise.core.moments import ColumnMoments
 from leastwise.core.penalty import Penalty
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators import parameters

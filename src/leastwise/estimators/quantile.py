@@ -9,8 +9,9 @@ from sklearn.utils import Tags
 
 from leastwise.core.arrays import Integers
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.factorisation import factorise, is_constant
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import ArrayRows, Rows
 from leastwise.core.wide import MAX_COPIED_CELLS, WideMoments, is_wide
 from leastwise.errors import DataError

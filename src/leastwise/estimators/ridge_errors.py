@@ -11,7 +11,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.column_moments import ColumnMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import NeedsPrecision
 from leastwise.core.rows import ArrayRows
 from leastwise.core.wide import MAX_MOMENT_COLUMNS

@@ -3,9 +3,9 @@
 import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import is_constant
-from leastwise.core.moments import ColumnMoments
 
 
 class SplitRSquared:

@@ -11,7 +11,8 @@ from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.core.moments import ColumnMoments, DenseMoments, all_but_each, merge_all
+from leastwise.core.column_moments import ColumnMoments, all_but_each, merge_all
+from leastwise.core.moments import DenseMoments
 from leastwise.errors import DataError, OptionError
 from leastwise.estimators.arrays import as_data_errors
 from leastwise.support.tensors import from_tensor

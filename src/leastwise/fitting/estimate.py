@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import ColumnMoments
 from leastwise.design.folds.fold_models import FoldModel
 from leastwise.design.model_matrix import Design
 from leastwise.figures import DescentRecord, LossRecord, PenaltyRecord

@@ -11,9 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.column_moments import ColumnMoments, target_alone
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import is_constant
-from leastwise.core.moments import ColumnMoments, DenseMoments, target_alone
+from leastwise.core.moments import DenseMoments
 from leastwise.design.bases.columns import straight_line
 from leastwise.design.terms import Factor, numeric_width
 from leastwise.fitting.estimate import Estimate

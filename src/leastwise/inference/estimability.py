@@ -14,9 +14,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import NOISE_MARGIN, Factorisation
-from leastwise.core.moments import ColumnMoments
 from leastwise.core.relations import relation_tolerances
 
 

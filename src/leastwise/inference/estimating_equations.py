@@ -12,11 +12,11 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.compact_rows import AnyRows, CompactRows
 from leastwise.core.degrees_of_freedom import residual_degrees_of_freedom
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import ColumnMoments
 from leastwise.inference.covariance import Covariance
 from leastwise.inference.far_means import FarMeans
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.compact_rows import AnyRows
 from leastwise.core.double_double import DoubleDouble, rounded
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import DenseMoments
 
 FAR = 1e4  # standard deviations from zero: a nearer mean costs under four digits
 

@@ -13,7 +13,7 @@ from scipy import special
 
 from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
-from leastwise.core.moments import ColumnMoments
+from leastwise.core.column_moments import ColumnMoments
 
 LEVEL = 0.04  # a little under 5%, since the test is approximate
 ROUNDING = 1e-9  # of the mean's squared error: a smaller gain is no gain

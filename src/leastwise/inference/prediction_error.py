@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import is_constant
-from leastwise.core.moments import ColumnMoments
 from leastwise.inference.smearing import ResidualSummary
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.column_moments import ColumnMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import BLAS_FROM_COLUMNS
 from leastwise.core.wide import MAX_MOMENT_COLUMNS
 from leastwise.solvers.solution import Solution

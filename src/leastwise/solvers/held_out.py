@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.moments import ColumnMoments
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.solvers.solution import Solution
 
 

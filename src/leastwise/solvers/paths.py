@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.column_moments import ColumnMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.penalty import Normalised, Penalty
 from leastwise.solvers.choice import can_solve_directly
 from leastwise.solvers.correlations import correlations_of

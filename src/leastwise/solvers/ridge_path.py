@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import is_constant
-from leastwise.core.moments import ColumnMoments
 from leastwise.core.wide import WideMoments
 from leastwise.solvers.solution import Solution
 from leastwise.solvers.spectral import decompose_matrix, decompose_rows, is_graded

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from leastwise.core.column_moments import ColumnMoments, target_alone
 from leastwise.core.forgetting import merge_into_heavier, scaled
-from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
+from leastwise.core.moments import DenseMoments, merge_foldwise
 from leastwise.core.passes import LARGEST
 from leastwise.design.derived.definitions import NONE_DERIVED, DerivedColumns
 from leastwise.design.encoder import Encoding, FittedEncoder

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from leastwise.core.moments import ColumnMoments
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import DerivedColumns
 from leastwise.design.encoder import FittedEncoder

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.column_moments import ColumnMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.passes import with_enough_precision
 from leastwise.design.dataset import Dataset
 from leastwise.design.derived.definitions import looks_back

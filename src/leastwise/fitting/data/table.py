@@ -10,8 +10,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import ColumnMoments, target_alone
 from leastwise.core.level_products import FEWEST_LEVELS
-from leastwise.core.moments import ColumnMoments, DenseMoments, merge_foldwise, target_alone
+from leastwise.core.moments import DenseMoments, merge_foldwise
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import limited_if_wide, moment_work
 from leastwise.core.wide import WideMoments

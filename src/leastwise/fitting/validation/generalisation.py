@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from leastwise.core.moments import ColumnMoments, target_alone
+from leastwise.core.column_moments import ColumnMoments, target_alone
 from leastwise.diagnostics.generalisation import Generalisation
 from leastwise.figures import judged_set
 from leastwise.fitting.data.protocol import TrainingData

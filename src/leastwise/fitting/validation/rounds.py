@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from leastwise.core.moments import ColumnMoments, all_but_each, merge_all
+from leastwise.core.column_moments import ColumnMoments, all_but_each, merge_all
 from leastwise.design.folds.splits import Splitter
 
 

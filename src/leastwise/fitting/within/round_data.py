@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from leastwise.core.blocks import Block
-from leastwise.core.moments import ColumnMoments
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.passes import Pass, with_enough_precision
 from leastwise.core.rows import ArrayRows
 from leastwise.design.encoder import FittedEncoder

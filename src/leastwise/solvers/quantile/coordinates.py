@@ -13,9 +13,9 @@ import numpy as np
 from leastwise.core.arrays import Floats, Integers, Mask
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import ColumnMoments
 from leastwise.core.sampling import lots
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import ColumnMoments
 from leastwise.core.rows import Rows
 from leastwise.parallel.threads import blas_threads
 from leastwise.solvers.quantile.coordinates import Coordinates

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
-from leastwise.core.moments import ColumnMoments
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.rows import Rows
 from leastwise.core.sampling import scrambled
 from leastwise.parallel.threads import blas_threads, single_threaded_blas

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from leastwise.core.blocks import Block
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import ColumnMoments
 from leastwise.core.rows import Rows
 from leastwise.solvers.quantile.coordinates import Coordinates
 from leastwise.solvers.quantile.programme import Programme

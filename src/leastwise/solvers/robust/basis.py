@@ -6,9 +6,10 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Integers
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.column_moments import ColumnMoments
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.moments import DenseMoments
 
 # Columns whose variances are inflated by more than this are whitened, at the cost of a product.
 # The others are only shifted, and leave half of float64's digits for the solver's steps.

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.column_moments import ColumnMoments, merge_all, target_alone
 from leastwise.core.factorisation import Factorisation, factorise
-from leastwise.core.moments import ColumnMoments, DenseMoments, merge_all, target_alone
+from leastwise.core.moments import DenseMoments
 from leastwise.core.rows import Rows
 from leastwise.design.terms import Factor
 from leastwise.diagnostics.by_loss.scores import Scoring

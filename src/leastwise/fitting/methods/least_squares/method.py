@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.coefficients import Coefficients
-from leastwise.core.moments import ColumnMoments, merge_all
+from leastwise.core.column_moments import ColumnMoments, merge_all
 from leastwise.core.passes import NeedsPrecision
 from leastwise.design.folds.splits import DEFAULT_FOLDS, plain_splitter
 from leastwise.design.model_matrix import Design

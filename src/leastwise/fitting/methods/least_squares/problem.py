@@ -10,9 +10,10 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Mask
 from leastwise.core.coefficients import Coefficients
+from leastwise.core.column_moments import ColumnMoments, has_rows_in
 from leastwise.core.double_double import rounded
 from leastwise.core.factorisation import Factorisation, factorise, is_constant, standardised_ridge
-from leastwise.core.moments import ColumnMoments, DenseMoments, has_rows_in
+from leastwise.core.moments import DenseMoments
 from leastwise.core.penalty import Penalty
 from leastwise.design.encoder import FittedEncoder
 from leastwise.design.model_matrix import coded_columns

@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.blocks import Block
 from leastwise.core.coefficients import Coefficients
-from leastwise.core.moments import has_rows_in
+from leastwise.core.column_moments import has_rows_in
 from leastwise.design.terms import Factor
 from leastwise.fitting.data.protocol import TrainingData
 from leastwise.fitting.estimate import FoldFit

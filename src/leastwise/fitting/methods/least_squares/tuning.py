@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.moments import ColumnMoments, merge_all
+from leastwise.core.column_moments import ColumnMoments, merge_all
 from leastwise.design.folds.splits import Splitter
 from leastwise.errors import DataError
 from leastwise.figures import PenaltyPath

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from leastwise.core.moments import ColumnMoments, DenseMoments
+from leastwise.core.column_moments import ColumnMoments
+from leastwise.core.moments import DenseMoments
 from leastwise.core.two_stages import Columns, TwoStages
 from leastwise.design.instruments import excluded_columns, places_in_joint
 from leastwise.fitting.methods.least_squares.problem import LeastSquaresProblem, Optimum
