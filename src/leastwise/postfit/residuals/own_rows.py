@@ -28,6 +28,7 @@ def own_rows(result: Result, dataset: "Dataset", residual_sum: float) -> Observe
     lacks_rows = isinstance(table, Subset) or bool(table.set_aside)
     if lacks_rows or result.design.absorbed or not table.fits_in_memory:
         return None
+    dataset.check_unchanged()
     observer = Observer(result, row_filter, training_folds=dataset.splitter.training_folds)
     rows = ObservedRows(scan, observer)
     may_be_edited = isinstance(table, FrameTable) and table.shares_memory

@@ -38,31 +38,40 @@ def residuals(
 ) -> Frame:
     """A frame or, with an output, None."""
     dataset = provenance.dataset
+    is_of_training = data is None
     if options.output is not None:
         check_output(options.output, inputs)
-    source = data
     reading: TableOptions = options
-    takes_own_scan = data is None and not (options.keep or options.threads or options.scheduler)
     if data is None:
         if dataset is None:
             raise OptionError(
                 "This model does not hold its training rows. Give them, as in residuals(data)."
             )
-        dataset.check_unchanged(reopens=not takes_own_scan)
-        source = _whole_table(dataset)
         reading = _as_in_training(dataset, options)
-        data = getattr(source, "frame", None)
+        data = getattr(_whole_table(dataset), "frame", None)
     with connected(reading.scheduler, reading.threads):
-        table = _from_own_scan(result, provenance) if takes_own_scan else None
-        if table is None:
-            if dataset and takes_own_scan:  # but it could not serve
-                dataset.check_unchanged(reopens=True)
-            table = _row_table(result, dataset, source, reading, options.keep)
+        if is_of_training:
+            table = _of_training_table(result, provenance, reading, options)
+        else:
+            table = _row_table(result, dataset, data, reading, options.keep)
         if options.output is not None:
             with table.scan.blas_threads():
                 write_table(table.pieces(), options.output, [*inputs, *table.scan.table.paths])
             return None
         return table.lazy(data) if is_dask(data) else table.frame(data)
+
+
+def _of_training_table(
+    result: Result, provenance: "Provenance", reading: TableOptions, options: ResidualOptions
+) -> RowTable:
+    """From the fit's own scan where that can serve, and otherwise by opening the table again."""
+    dataset = provenance.dataset
+    assert dataset
+    needs_new_scan = options.keep or options.threads or options.scheduler
+    if not needs_new_scan and (table := _from_own_scan(result, provenance)):
+        return table
+    dataset.check_unchanged(reopens=True)
+    return _row_table(result, dataset, _whole_table(dataset), reading, options.keep)
 
 
 def _from_own_scan(result: Result, provenance: "Provenance") -> RowTable | None:
