@@ -73,7 +73,7 @@ def choose_intervals(
         covariance = None
         is_uneven = bool(held_out.calibrating.sum() >= FEWEST_ROWS)
     conformal = held_out.conformal(held_out.calibrating, adapts=is_uneven)
-    if covariance and not covariance.typical_noise_variance:  # an exact fit
+    if covariance and covariance.is_exact_fit:
         return IntervalChoice(kind="row", conformal=conformal)
     usable = conformal if conformal and conformal.reaches(LEVEL) else None
     prefers_conformal = usable is not None and is_uneven

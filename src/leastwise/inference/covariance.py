@@ -83,6 +83,11 @@ class Covariance:
     stand_in: StandIn | None = None  # only in a bread: `whiten` then gives these features
     thin: "ThinRows | None" = None  # what these few rows decide gets no test. It is never saved
 
+    @property
+    def is_exact_fit(self) -> bool:
+        """Whether the fit leaves no noise."""
+        return not self.typical_noise_variance
+
     def critical_value(self, level: float) -> float:
         """Student's t for a two-sided interval at this level."""
         from scipy import special  # loading it takes longer than a small prediction

@@ -89,7 +89,7 @@ def estimate_rows(result: Result, rows: Floats, constants: Floats | None = None)
 
     values = np.where(has_reason(not_estimable), np.nan, found.values)
     tested = t_estimates(values, errors, np.where(np.isnan(errors), np.nan, freedoms), level)
-    is_exact = result.covariance and not result.covariance.typical_noise_variance
+    is_exact = result.covariance and result.covariance.is_exact_fit
     untested = _why_untested(tested, rows, no_freedom, EXACT_FIT if is_exact else NO_NOISE)
     return RowEstimates(
         estimates=values,
@@ -167,7 +167,7 @@ def _why_untested(tested: Estimates, rows: Floats, no_freedom: str, no_error: st
 def _why_no_joint_test(wald: Wald) -> str:
     covariance = wald.covariance
     assert covariance
-    if not covariance.typical_noise_variance:
+    if covariance.is_exact_fit:
         return EXACT_FIT
     if wald.lone_slopes().any():
         return LONE

@@ -36,7 +36,7 @@ class SavedTests:
     def of(cls, result: Result) -> "SavedTests | None":
         """None if the model has lost nothing that its tests need."""
         covariance = result.covariance
-        if covariance is None or not covariance.typical_noise_variance:
+        if covariance is None or covariance.is_exact_fit:
             return None
         if covariance.reliance or covariance.thin:
             return None

@@ -148,8 +148,10 @@ def _holds_in_all_rows(multiples: Floats, smaller: Candidate, larger: Candidate)
     """Whether those multiples of the larger's columns have the smaller's sums of squares."""
 
     def cross_products(candidate: Candidate) -> Floats:
-        assert candidate.provenance.exposure
-        centred = candidate.provenance.exposure.estimate.moments.cross_products()[:-1, :-1]
+        exposure = candidate.provenance.exposure
+        assert exposure
+        moments = exposure.estimate.moments
+        centred = moments.cross_products()[:-1, :-1]
         is_kept = _is_kept(candidate.result)
         return np.pad(centred, (1, 0))[np.ix_(is_kept, is_kept)]
 

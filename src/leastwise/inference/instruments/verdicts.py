@@ -32,12 +32,14 @@ class Verdicts:
 
     def first_stages(self, names: Sequence[str]) -> list[FirstStage]:
         """`names` are those of the model's slopes."""
+        stages = self._fit.stages
+        name_of = dict(zip(stages.columns.regressors, names, strict=True))
         records = []
         for column, regression in self._fit.first_stages.items():
             test = self._walds[regression].test_all()
             explained = regression.projections @ regression.projections
             record = FirstStage(
-                term=names[self._fit.stages.columns.regressors.index(column)],
+                term=name_of[column],
                 f_value=defined(test.f_value),
                 p_value=defined(test.p_value),
                 degrees_of_freedom=test.degrees_of_freedom,

@@ -22,7 +22,7 @@ from leastwise.support.frames import TableSource
 from leastwise.support.wording import joined, quoted
 from leastwise.tables.cells.column_types import likely_kind
 from leastwise.tables.scan import Mergeable, Scan
-from leastwise.tables.table import Chunk
+from leastwise.tables.table import Chunk, Table
 
 T = TypeVar("T", bound=Mergeable)
 GroupMeasure = Callable[[Points, Groups], list[T]]  # gives a summary of each group
@@ -47,19 +47,20 @@ class Population:
     @property
     def given_kind(self) -> str | None:
         """The library whose frame `data` is, if there is any."""
-        return None if self.data is None else self._source.scan.table.frame_kind
+        return None if self.data is None else self._table.frame_kind
 
     def find(self, name: str) -> str:
         """The spelling of one of the model's variables, or of any column. Else an expression."""
-        if self.has_rows and name in self._source.scan.table.names:
-            stored = self._source.row_filter.reader.spellings
+        if self.has_rows and name in self._table.names:
+            _, row_filter = self._source
+            stored = row_filter.reader.spellings
             return next((own for own, spelling in stored.items() if spelling == name), name)
         if found := matching_name(name, self.result.encoding.variables):
             return found
         if not self.has_rows:
             raise _needs_rows(f"The groups of {quoted(name)} are in the rows")
         try:
-            return self._source.scan.table.find(name)
+            return self._table.find(name)
         except LeastwiseError:
             if looks_like_expression(name):
                 return name
@@ -114,6 +115,10 @@ class Population:
             return open_to_average(self.result.design, self.data, weights)
         assert self.dataset
         return self.dataset.sources[0]
+
+    @property
+    def _table(self) -> Table:
+        return self._source.scan.table
 
     @property
     def _folds(self) -> tuple[bool, ...]:

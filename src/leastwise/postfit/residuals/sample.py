@@ -44,6 +44,6 @@ def _bread(result: Result) -> Covariance | None:
         return None
     if result.design.endogenous or result.design.absorbed or result.summary.loss:
         return None
-    if covariance.withheld or not covariance.typical_noise_variance:
+    if covariance.withheld or covariance.is_exact_fit:
         return None
     return replace(covariance, root=covariance.root / np.sqrt(covariance.typical_noise_variance))
